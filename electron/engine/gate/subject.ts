@@ -1,0 +1,52 @@
+import type { ChangeKind } from '../../protocol/changes.ts';
+import type { Rule } from '../../protocol/gate.ts';
+import type { Mode } from '../../protocol/modes.ts';
+
+/** A connected folder, as the gate needs to know it. */
+export interface Root {
+  name: string;
+  /** The real folder on the host. */
+  path: string;
+  /** Its copy in the sandbox. */
+  guestPath: string;
+  readOnly: boolean;
+}
+
+/** What a verdict needs of a rule. */
+export type RuleTerms = Pick<Rule, 'id' | 'effect' | 'kind' | 'pattern'>;
+
+/** Everything besides the action that a verdict depends on. */
+export interface Policy {
+  mode: Mode;
+  /** Only those in force for the task. */
+  rules: readonly RuleTerms[];
+  roots: readonly Root[];
+  /** Where commands and relative paths start: the first root, or a scratch folder when there is none. */
+  cwd: string;
+}
+
+/** The facts about a proposed action. They are gathered by its proposer, so that a verdict needs no I/O. */
+export type Subject =
+  /** `target` is an absolute path in the sandbox, with links and dots resolved. */
+  | { class: 'read' | 'edit'; tool: string; target: string }
+  | { class: 'command'; tool: string; command: string }
+  | { class: 'delegate'; tool: string }
+  | { class: 'network'; host: string; port: number; packageSource: boolean };
+
+/** The facts about one path of an apply. */
+export interface AppliedPath {
+  /** A root's name. */
+  folder: string;
+  /** Relative to that root. */
+  path: string;
+  kind: ChangeKind;
+  /** Of the new version; for a deletion, of the old one. */
+  type: 'file' | 'link' | 'folder';
+  /** It is, or becomes, a link that leads out of its root, directly or through other links. */
+  leadsOut: boolean;
+  /** False when what it replaces cannot be saved. */
+  undoable: boolean;
+}
+
+/** How many files and links lie below a directory of a root (`''` for the root itself) before the apply. */
+export type CountFiles = (folder: string, directory: string) => number;

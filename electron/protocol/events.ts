@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import { Action } from './gate.ts';
+import { Id, Message, Task } from './task.ts';
+
+export const EngineEvent = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('task/updated'), task: Task }),
+  z.object({ type: z.literal('task/removed'), task: Id }),
+  z.object({ type: z.literal('message/updated'), message: Message }),
+  z.object({ type: z.literal('message/appended'), task: Id, id: Id, text: z.string() }),
+  z.object({ type: z.literal('action/updated'), action: Action }),
+  /** Replaces the output of a running action. */
+  z.object({ type: z.literal('action/output'), task: Id, id: Id, output: z.string() }),
+  // These three only say that it is time to read again.
+  z.object({ type: z.literal('changes/updated'), task: Id }),
+  z.object({ type: z.literal('rules/updated') }),
+  z.object({ type: z.literal('model/updated') }),
+]);
+export type EngineEvent = z.infer<typeof EngineEvent>;
+
+/** What the engine sends unasked. */
+export const notifications = {
+  /** To clients that called `state/subscribe`. A snapshot already holds every event up to its own `seq`. */
+  event: z.object({ seq: z.number(), event: EngineEvent }),
+  /** Base64. The process is paused while too many bytes lack a `process/acknowledge`. */
+  'process/output': z.object({ process: Id, stream: z.enum(['stdout', 'stderr']), data: z.string() }),
+  /** Either the exit status, or why there is none. */
+  'process/exit': z.object({ process: Id, status: z.number().nullable(), error: z.string().nullable() }),
+};
+
+export type NotificationName = keyof typeof notifications;
+export type Notification<N extends NotificationName> = z.infer<(typeof notifications)[N]>;

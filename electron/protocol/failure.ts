@@ -1,0 +1,48 @@
+/** An expected failure: a stable code for programs, and a message that tells a person what to do. */
+export class Failure extends Error {
+  readonly code: FailureCode;
+
+  constructor(code: FailureCode, message: string) {
+    super(message);
+    this.name = 'Failure';
+    this.code = code;
+  }
+}
+
+export type FailureCode =
+  | 'usage'
+  | 'internal'
+  | 'not_found'
+  | 'engine_unreachable'
+  | 'engine_outdated'
+  | 'data_too_new'
+  | 'folder_missing'
+  | 'folder_refused'
+  | 'folder_too_large'
+  | 'isolation_unavailable'
+  | 'qemu_missing'
+  | 'image_unavailable'
+  | 'vm_boot_failed'
+  | 'vm_boot_timeout'
+  | 'sandbox_lost'
+  | 'sync_failed'
+  | 'file_refused'
+  | 'model_not_chosen'
+  | 'model_not_configured'
+  | 'model_key_rejected'
+  | 'model_unreachable'
+  | 'model_not_found'
+  | 'model_failed'
+  | 'step_limit'
+  | 'already_decided'
+  | 'fingerprint_mismatch'
+  | 'changes_would_be_lost'
+  | 'nothing_to_undo'
+  | 'rule_invalid';
+
+/** The JSON-RPC error number of every Failure. The error's `data.code` holds the FailureCode. */
+export const FAILURE_RPC_CODE = -32000;
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,121 @@
+import { z } from 'zod';
+import { Id } from './task.ts';
+
+export const Effect = z.enum(['allow', 'ask', 'deny']);
+export type Effect = z.infer<typeof Effect>;
+
+export const RuleKind = z.enum(['tool', 'command', 'path', 'host']);
+export type RuleKind = z.infer<typeof RuleKind>;
+
+export const RuleScope = z.enum(['task', 'project', 'everywhere']);
+export type RuleScope = z.infer<typeof RuleScope>;
+
+export const Rule = z.object({
+  id: Id,
+  effect: Effect,
+  kind: RuleKind,
+  pattern: z.string(),
+  scope: RuleScope,
+  /** Null for a rule that holds everywhere. */
+  project: Id.nullable(),
+  task: Id.nullable(),
+  /** The scope for people: "everywhere", the project's folders, or the task's title. */
+  where: z.string(),
+  /** How it came to be, for people. */
+  origin: z.string(),
+  createdAt: z.number(),
+  uses: z.number(),
+  lastUsedAt: z.number().nullable(),
+});
+export type Rule = z.infer<typeof Rule>;
+
+export const Verdict = z.object({
+  effect: Effect,
+  source: z.enum(['floor', 'rule', 'always', 'mode']),
+  /** The ids of the rules that decided it. */
+  rules: z.array(Id),
+  /** Whole sentences, for the person and the model. */
+  reason: z.string(),
+});
+export type Verdict = z.infer<typeof Verdict>;
+
+/** A narrow allow rule that a card offers. It lasts until it is revoked. */
+export const RuleOffer = z.object({ kind: RuleKind, pattern: z.string(), description: z.string() });
+export type RuleOffer = z.infer<typeof RuleOffer>;
+
+/**
+ * pending -> approved -> running -> done | failed | stopped | unknown. `unknown` means cut off by a crash.
+ * An action that never ran ends as rejected (by a person), denied (by the gate), cancelled or superseded.
+ */
+export const ActionState = z.enum([
+  'pending',
+  'approved',
+  'running',
+  'done',
+  'failed',
+  'stopped',
+  'unknown',
+  'rejected',
+  'denied',
+  'cancelled',
+  'superseded',
+]);
+export type ActionState = z.infer<typeof ActionState>;
+
+export const Action = z.object({
+  id: Id,
+  task: Id,
+  agent: Id,
+  /** "main", or a subagent's name. */
+  agentName: z.string(),
+  position: z.number(),
+  kind: z.enum(['tool', 'network', 'apply']),
+  /** For the kind `apply`: `apply` or `undo`, with ApplyArguments. */
+  tool: z.string(),
+  arguments: z.record(z.string(), z.unknown()),
+  /** SHA-256 over the kind, the tool and the arguments. */
+  fingerprint: z.string(),
+  state: ActionState,
+  verdict: Verdict,
+  /** Allow rules that together would let this action run. Empty when none is narrow enough. */
+  offers: z.array(RuleOffer),
+  /** For a file tool: the path in the sandbox that the arguments lead to, after links. */
+  target: z.string().nullable(),
+  /** For an edit: unified diff hunks against the file as it was when the edit was proposed. */
+  preview: z.string().nullable(),
+  /** `app`, `browser` or `cli` for a person; `gate` otherwise. Null while pending. */
+  decidedBy: z.string().nullable(),
+  /** A rejection's free text. */
+  reason: z.string().nullable(),
+  /** The result. While the action runs, the end of its output so far. */
+  output: z.string(),
+  createdAt: z.number(),
+});
+export type Action = z.infer<typeof Action>;
+
+export const AuditEvent = z.enum(['proposed', 'verdict', 'decided', 'started', 'outcome', 'rule', 'mode']);
+export type AuditEvent = z.infer<typeof AuditEvent>;
+
+export const AuditEntry = z.object({
+  seq: z.number(),
+  at: z.number(),
+  task: Id.nullable(),
+  action: Id.nullable(),
+  event: AuditEvent,
+  /** An agent's name, `gate`, or the client of a person: `app`, `browser` or `cli`. */
+  actor: z.string(),
+  tool: z.string().nullable(),
+  detail: z.record(z.string(), z.unknown()),
+  previous: z.string(),
+  hash: z.string(),
+});
+export type AuditEntry = z.infer<typeof AuditEntry>;
+
+export const AuditCheck = z.object({
+  ok: z.boolean(),
+  entries: z.number(),
+  /** The last hash that checked out. */
+  head: z.string(),
+  problem: z.string().nullable(),
+});
+export type AuditCheck = z.infer<typeof AuditCheck>;

@@ -1,0 +1,24 @@
+const MB = 1024 * 1024;
+
+/** Every stated limit. Sizes are in bytes. */
+export const LIMITS = {
+  rpcMessage: 128 * MB,
+  prompt: MB,
+  reason: 20_000,
+  rulePattern: 2_000,
+  toolArguments: 4 * MB,
+  /** Linux allows 128 KiB in one argument, and a command is one argument of bash. */
+  command: 120_000,
+  /** Characters of one tool result that reach the model and the chat. */
+  toolResult: 30_000,
+  /** The largest file that `read_file` and `edit_file` open. */
+  textFile: 16 * MB,
+  /** The largest file that is shown as a diff. */
+  diffFile: 2 * MB,
+  pathsPerFolder: 500_000,
+  collectedFile: 8192 * MB,
+  stepsPerAgent: 500,
+  callsPerStep: 64,
+  subagentDepth: 2,
+  subagentsPerTurn: 16,
+} as const;

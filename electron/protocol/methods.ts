@@ -1,0 +1,164 @@
+import { z } from 'zod';
+import { ApplyResult, FileDiff, Review } from './changes.ts';
+import { Action, AuditCheck, AuditEntry, AuditEvent, Effect, Rule, RuleKind, RuleScope, Verdict } from './gate.ts';
+import { LIMITS } from './limits.ts';
+import { Diagnosis, FolderListing, ModelSettings, ModelVariables, Provider } from './machine.ts';
+import { Mode } from './modes.ts';
+import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
+
+export const PROTOCOL_VERSION = 1;
+
+const None = z.object({});
+const OfTask = z.object({ task: Id });
+const OfProcess = z.object({ process: Id });
+const Text = z.string().max(8192);
+const Size = z.object({ cols: z.int().min(1).max(2000), rows: z.int().min(1).max(2000) });
+/** Names of changes, or of folders that hold some. Absent means all. */
+const Names = z.array(Text).optional();
+
+function method<P extends z.ZodType, R extends z.ZodType>(params: P, result: R): { params: P; result: R } {
+  return { params, result };
+}
+
+export const methods = {
+  /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
+  'client/hello': method(
+    z.object({ protocol: z.int(), client: z.enum(['cli', 'app']), variables: ModelVariables }),
+    None,
+  ),
+  /** A snapshot, after which events follow. A client that reconnects takes a new one. */
+  'state/subscribe': method(None, z.object({ seq: z.number(), tasks: z.array(Task), approvals: z.array(Action) })),
+
+  'task/create': method(
+    z.object({
+      folders: z.array(z.object({ path: Text, readOnly: z.boolean().optional() })).max(32),
+      mode: Mode.optional(),
+      model: Text.optional(),
+      isolation: Isolation.optional(),
+    }),
+    Task,
+  ),
+  'task/list': method(None, z.array(Task)),
+  'task/read': method(
+    OfTask,
+    z.object({ seq: z.number(), task: Task, messages: z.array(Message), actions: z.array(Action) }),
+  ),
+  'task/configure': method(OfTask.extend({ mode: Mode.optional(), model: Text.optional() }), Task),
+  /** Starts a turn, or queues the prompt during one. Returns at once. */
+  'task/send': method(OfTask.extend({ prompt: z.string().max(LIMITS.prompt) }), Task),
+  /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
+  'task/wait': method(
+    OfTask.extend({ until: z.enum(['settled', 'ended']) }),
+    z.object({ state: TaskState, reply: z.string(), error: Problem.nullable() }),
+  ),
+  'task/stop': method(OfTask, Task),
+  /** Fails with `changes_would_be_lost` unless `yes` is set. */
+  'task/remove': method(OfTask.extend({ yes: z.boolean().optional() }), None),
+
+  'action/read': method(z.object({ id: Id }), Action),
+  'approval/list': method(z.object({ task: Id.optional() }), z.array(Action)),
+  /** Fails with `already_decided`, saying how, for all but one caller. `always` saves the card's offers. */
+  'approval/decide': method(
+    z.object({
+      id: Id,
+      fingerprint: Text,
+      decision: z.enum(['approve', 'reject']),
+      reason: z.string().max(LIMITS.reason).optional(),
+      always: RuleScope.optional(),
+    }),
+    z.object({ action: Action, rules: z.array(Rule), apply: ApplyResult.nullable() }),
+  ),
+
+  /** `refresh` looks at the real folders and a running sandbox first. */
+  'changes/list': method(OfTask.extend({ refresh: z.boolean().optional() }), Review),
+  'changes/diff': method(OfTask.extend({ names: Names }), z.array(FileDiff)),
+  /** With `fingerprint`, fails with `fingerprint_mismatch` unless the review still has it. `yes` answers cautions. */
+  'changes/apply': method(
+    OfTask.extend({ names: Names, fingerprint: Text.optional(), yes: z.boolean().optional() }),
+    ApplyResult,
+  ),
+  'changes/discard': method(
+    OfTask.extend({ names: Names, fingerprint: Text.optional() }),
+    z.object({ discarded: z.array(z.string()) }),
+  ),
+  /** Keeping `task` turns the conflict into an ordinary change, which still has to be applied. */
+  'changes/resolve': method(OfTask.extend({ name: Text, keep: z.enum(['host', 'task']) }), None),
+  'changes/undo': method(OfTask, ApplyResult),
+
+  'rule/list': method(None, z.array(Rule)),
+  /** `task` names the task, or through it the project, unless the scope is `everywhere`. */
+  'rule/add': method(
+    z.object({
+      effect: Effect,
+      kind: RuleKind,
+      pattern: z.string().max(LIMITS.rulePattern),
+      scope: RuleScope,
+      task: Id.optional(),
+    }),
+    Rule,
+  ),
+  'rule/revoke': method(z.object({ id: Id }), None),
+  /** The verdict that a command would get, and that of each simple command in it. */
+  'rule/explain': method(
+    z.object({ command: z.string().max(LIMITS.command), task: Id.optional(), mode: Mode.optional() }),
+    Verdict.extend({ mode: Mode, parts: z.array(Verdict.extend({ command: z.string() })) }),
+  ),
+
+  /** Oldest first from `after`, or with `newestFirst`, newest first from `before`. */
+  'audit/list': method(
+    z.object({
+      task: Id.optional(),
+      action: Id.optional(),
+      event: AuditEvent.optional(),
+      tool: Text.optional(),
+      actor: Text.optional(),
+      text: Text.optional(),
+      since: z.number().optional(),
+      after: z.int().optional(),
+      before: z.int().optional(),
+      newestFirst: z.boolean().optional(),
+      limit: z.int().min(1).max(1000).optional(),
+    }),
+    z.object({ entries: z.array(AuditEntry), more: z.boolean() }),
+  ),
+  'audit/verify': method(None, AuditCheck),
+
+  'model/read': method(None, ModelSettings),
+  /** Makes this the model of new tasks. An absent key or address is kept, and an empty one is forgotten. */
+  'model/save': method(
+    z.object({ provider: Provider, name: Text, url: Text.optional(), key: Text.optional() }),
+    ModelSettings,
+  ),
+
+  /** For the browser's folder chooser. Starts in the home folder. */
+  'folder/browse': method(z.object({ path: Text.optional() }), FolderListing),
+
+  /**
+   * The user's own command in the sandbox, or without `argv` a shell. The client picks the id. Returns once the
+   * process runs, which may take a boot. It ends with the connection.
+   */
+  'process/open': method(
+    z.object({
+      process: Id,
+      task: Id,
+      argv: z.array(z.string().max(LIMITS.command)).min(1).optional(),
+      terminal: Size.optional(),
+    }),
+    None,
+  ),
+  /** Base64; null closes the input. Returns when there is room for more. */
+  'process/write': method(OfProcess.extend({ data: z.string().nullable() }), None),
+  'process/acknowledge': method(OfProcess.extend({ bytes: z.int().min(0) }), None),
+  'process/resize': method(OfProcess.extend(Size.shape), None),
+  'process/close': method(OfProcess, None),
+
+  'doctor/run': method(z.object({ recheck: z.boolean().optional() }), Diagnosis),
+  'engine/status': method(None, z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) })),
+  'engine/stop': method(None, None),
+  /** Serves the app on loopback for as long as this connection lasts. */
+  'browser/open': method(z.object({ port: z.int().min(0).max(65535).optional() }), z.object({ url: z.string() })),
+};
+
+export type MethodName = keyof typeof methods;
+export type Params<M extends MethodName> = z.infer<(typeof methods)[M]['params']>;
+export type Result<M extends MethodName> = z.infer<(typeof methods)[M]['result']>;

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+
+export const Mode = z.enum(['ask', 'edits', 'sandbox', 'auto']);
+export type Mode = z.infer<typeof Mode>;
+
+export const DEFAULT_MODE: Mode = 'sandbox';
+
+export type ActionClass = 'read' | 'delegate' | 'edit' | 'command' | 'network' | 'packages' | 'apply';
+
+export interface ModeTerms {
+  label: string;
+  summary: string;
+  /** The classes that run without a question. All others ask. */
+  runs: readonly ActionClass[];
+}
+
+/** The gate decides by this table, and the mode picker and the model's briefing are written from it. */
+export const MODES: Record<Mode, ModeTerms> = {
+  ask: {
+    label: 'Ask first',
+    summary: 'Reads freely. Asks before every edit and command, and before changing your folder.',
+    runs: ['read', 'delegate'],
+  },
+  edits: {
+    label: 'Edit the copy',
+    summary: 'Reads and edits its copy freely. Asks before every command, and before changing your folder.',
+    runs: ['read', 'delegate', 'edit'],
+  },
+  sandbox: {
+    label: 'Work in the sandbox',
+    summary: 'Edits and runs commands freely on its copy. Asks before changing your folder.',
+    runs: ['read', 'delegate', 'edit', 'command'],
+  },
+  auto: {
+    label: 'Full autonomy',
+    summary: 'Works freely, then applies its changes to your folder without asking. You can undo them.',
+    runs: ['read', 'delegate', 'edit', 'command', 'packages', 'apply'],
+  },
+};
+
+/** Refused in every mode, whatever the rules say. */
+export const FLOOR: readonly string[] = [
+  'Changing anything outside the connected folders',
+  'Changing a read-only folder, or anything inside .git',
+  'The agent changing rules, modes or settings',
+];
+
+/** Never applied without a person's yes, in any mode. */
+export const ALWAYS_ASKS: readonly string[] = [
+  'Deleting over 50 files, or over half of a folder of ten or more',
+  'Files that your computer runs or obeys by itself, such as editor tasks, hooks, CI workflows and ignore files',
+  'A link that points out of the folder',
+  'An overwrite that could not be undone',
+];

@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { Mode } from './modes.ts';
+
+export const Id = z.string().min(1).max(64);
+
+export const Problem = z.object({ code: z.string(), message: z.string() });
+export type Problem = z.infer<typeof Problem>;
+
+export const Folder = z.object({
+  /** Unique within a project. The copy is at `/work/<name>` in the sandbox. */
+  name: z.string(),
+  /** The real path on the host. */
+  path: z.string(),
+  readOnly: z.boolean(),
+});
+export type Folder = z.infer<typeof Folder>;
+
+export const SandboxStatus = z.object({
+  state: z.enum(['off', 'starting', 'ready']),
+  /** What a start is doing now, in words for people. */
+  progress: z.string().nullable(),
+  /** What isolates the running sandbox, such as "QEMU virtual machine, software emulation". Null unless it runs. */
+  mechanism: z.string().nullable(),
+});
+export type SandboxStatus = z.infer<typeof SandboxStatus>;
+
+/** `waiting` means that the turn is held by an approval. A pending apply holds nothing: the task is `idle`. */
+export const TaskState = z.enum(['idle', 'running', 'waiting', 'failed']);
+export type TaskState = z.infer<typeof TaskState>;
+
+export const Isolation = z.enum(['vm', 'fence', 'none']);
+export type Isolation = z.infer<typeof Isolation>;
+
+export const Task = z.object({
+  id: Id,
+  project: Id,
+  /** The start of the first request; empty until there is one. */
+  title: z.string(),
+  folders: z.array(Folder),
+  mode: Mode,
+  /** `provider/name`. */
+  model: z.string().nullable(),
+  isolation: Isolation,
+  state: TaskState,
+  /** Why the last turn failed. */
+  error: Problem.nullable(),
+  sandbox: SandboxStatus,
+  createdAt: z.number(),
+});
+export type Task = z.infer<typeof Task>;
+
+/** The `agent` of everything that the task's own agent does. A subagent's is the id of its `delegate` action. */
+export const MAIN_AGENT = 'main';
+
+export const Message = z.object({
+  id: Id,
+  task: Id,
+  agent: Id,
+  /** Messages and actions of a task share one order. */
+  position: z.number(),
+  /** `notice` and `error` come from the app. In a subagent's thread, `user` is its brief. */
+  role: z.enum(['user', 'assistant', 'notice', 'error']),
+  text: z.string(),
+  /** `queued`: typed during a turn, and not yet shown to the model. It gets a new position when it is. */
+  state: z.enum(['queued', 'streaming', 'complete']),
+});
+export type Message = z.infer<typeof Message>;

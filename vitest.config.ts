@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: 'unit', include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'], testTimeout: 60_000 } },
+      { test: { name: 'vm', include: ['e2e/**/*.test.ts'], testTimeout: 240_000, hookTimeout: 240_000 } },
+    ],
+    maxWorkers: 2,
+  },
+});
