@@ -1,0 +1,128 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { createConnection } from 'node:net';
+import { tmpdir } from 'node:os';
+import { dirname, join, relative, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openSession } from '../../electron/client/session.ts';
+
+export const ROOT = resolve(import.meta.dirname, '../..');
+export const CLI = join(ROOT, 'dist', 'cli.js');
+
+/** Polls until `check` gives something truthy, and returns that. */
+export async function until(check, seconds = 90) {
+  const deadline = Date.now() + seconds * 1000;
+  for (;;) {
+    const value = await check();
+    if (value) return value;
+    if (Date.now() > deadline) throw new Error(`Still waiting after ${seconds} s for: ${check}`);
+    await sleep(50);
+  }
+}
+
+export function isAlive(pid) {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+export function writeFiles(root, files) {
+  mkdirSync(root, { recursive: true });
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), content);
+  }
+  return root;
+}
+
+/** Every file below a folder, .git included, by relative path. */
+export function filesIn(root) {
+  const entries = readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const paths = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
+  return Object.fromEntries(paths.map((path) => [relative(root, path), readFileSync(path, 'latin1')]));
+}
+
+export const git = (cwd, ...args) =>
+  execFileSync('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.invalid', ...args], {
+    cwd,
+    encoding: 'utf8',
+  });
+
+/** A data folder and engine of its own, with room beside them for folders to connect. */
+export function createWorld(variables = {}) {
+  const base = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-test-')));
+  const home = join(base, 'data');
+  // No real key or address may reach an engine under test.
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(ANTHROPIC|OPENAI|GEMINI|GUESTHOUSE_MODEL)_/.test(name),
+  );
+  const env = { ...Object.fromEntries(inherited), GUESTHOUSE_HOME: home, ...variables };
+  const address = () => JSON.parse(readFileSync(join(home, 'engine.json'), 'utf8'));
+
+  function start(args, options = {}) {
+    const child = spawn(process.execPath, [CLI, ...args], { cwd: base, env: { ...env, ...options.env } });
+    if (options.input !== null) child.stdin.on('error', () => {}).end(options.input);
+    const output = { stdout: '', stderr: '' };
+    for (const name of ['stdout', 'stderr']) {
+      child[name].setEncoding('utf8').on('data', (text) => {
+        output[name] += text;
+      });
+    }
+    const done = new Promise((settle) => child.on('close', (status) => settle({ status, ...output })));
+    return { child, output, done };
+  }
+
+  /** Runs a command with --json, and gives its status and value. */
+  async function attempt(...args) {
+    const { status, stdout } = await start(['--json', ...args]).done;
+    return { status, value: JSON.parse(stdout) };
+  }
+
+  /** Runs a command with --json that must succeed, and gives its value. */
+  async function cli(...args) {
+    const { status, value } = await attempt(...args);
+    if (status !== 0) throw new Error(`guesthouse ${args.join(' ')} exited with ${status}: ${JSON.stringify(value)}`);
+    return value;
+  }
+
+  return {
+    base,
+    home,
+    env,
+    start,
+    attempt,
+    cli,
+    folder: (name, files = {}) => writeFiles(join(base, name), files),
+
+    /** Runs a shell script in a task's sandbox, as the user would, and gives its output. */
+    async sh(task, script) {
+      const { status, stdout, stderr } = await start(['exec', task, '--', 'sh', '-ec', script]).done;
+      if (status !== 0) throw new Error(`${script} exited with ${status}: ${stdout}${stderr}`);
+      return stdout;
+    },
+
+    /** A protocol client on the running engine's socket. */
+    connect: (client = 'app') => openSession(createConnection(address().socket), client),
+
+    /** Runs `guesthouse serve`, and gives the address with its token. */
+    async serve() {
+      const { child, output } = start(['serve']);
+      const url = await until(() => /http:\/\/\S+/.exec(output.stdout)?.[0]);
+      return { url, stop: () => child.kill() };
+    },
+
+    /** `kill -9` for this world's engine. Returns once it and its VMs are gone. */
+    async crash() {
+      const { pid, vms } = await cli('engine', 'status');
+      process.kill(pid, 'SIGKILL');
+      await until(() => ![pid, ...vms.map((vm) => vm.pid)].some(isAlive));
+    },
+
+    async dispose() {
+      await attempt('engine', 'stop');
+      rmSync(base, { recursive: true, force: true });
+    },
+  };
+}

@@ -1,0 +1,39 @@
+import type { Socket } from 'node:net';
+import { lineReader } from '../protocol/lines.ts';
+import { MODEL_VARIABLES, type ModelVariables } from '../protocol/machine.ts';
+import { type Params, PROTOCOL_VERSION } from '../protocol/methods.ts';
+import { Peer } from '../protocol/peer.ts';
+
+/** The first call of every client: who it is, and the model variables of its environment. */
+export function greeting(client: 'cli' | 'app'): Params<'client/hello'> {
+  const variables: ModelVariables = {};
+  for (const name of MODEL_VARIABLES) if (process.env[name]) variables[name] = process.env[name];
+  return { protocol: PROTOCOL_VERSION, client, variables };
+}
+
+export function readLines(socket: Socket, onLine: (line: string) => void): void {
+  socket.setEncoding('utf8').on(
+    'data',
+    lineReader(onLine, () => socket.destroy()),
+  );
+}
+
+export interface Session {
+  peer: Peer;
+  closed: Promise<void>;
+  close(): void;
+}
+
+export async function openSession(socket: Socket, client: 'cli' | 'app'): Promise<Session> {
+  const peer = new Peer((message) => socket.write(`${message}\n`));
+  readLines(socket, (line) => peer.receive(line));
+  const closed = new Promise<void>((resolve) => socket.once('close', () => resolve())).then(() => peer.close());
+  const close = (): void => void socket.destroy();
+  try {
+    await peer.call('client/hello', greeting(client));
+  } catch (error) {
+    close();
+    throw error;
+  }
+  return { peer, closed, close };
+}

@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buildImage, GUEST_ARCH } from './build.ts';
+
+export interface Image {
+  digest: string;
+  kernel: string;
+  initrd: string;
+  root: string;
+}
+
+const FILES = ['kernel', 'initrd', 'root.squashfs'];
+const DIGEST = /^[0-9a-f]{32}$/;
+const ABANDONED_AFTER_MS = 6 * 60 * 60 * 1000;
+
+async function digestOf(directory: string, names: readonly string[], salt = ''): Promise<string> {
+  const hash = createHash('sha256').update(salt);
+  for (const name of names) {
+    const path = join(directory, name);
+    hash.update(`${name}\0${(await stat(path)).size}\0`);
+    for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
+  }
+  return hash.digest('hex').slice(0, 32);
+}
+
+/** The cache of guest images: `images/<digest>/`, and `recipes/<hash of the recipe>`, which holds a digest. */
+export class Images {
+  readonly #recipe: string;
+  readonly #cache: string;
+  /** The files' inodes and change times when each image was last hashed. */
+  readonly #verified = new Map<string, string>();
+  readonly #watchers = new Set<(step: string) => void>();
+  #building: Promise<Image> | null = null;
+
+  constructor(recipe: string, cache: string) {
+    this.#recipe = recipe;
+    this.#cache = cache;
+  }
+
+  /** The image of that digest, if it is there and every byte is right. */
+  async find(digest: string): Promise<Image | null> {
+    if (!DIGEST.test(digest)) return null;
+    const directory = join(this.#cache, 'images', digest);
+    try {
+      const stats = await Promise.all(FILES.map((name) => stat(join(directory, name), { bigint: true })));
+      const stamp = stats.map((file) => `${file.ino}:${file.ctimeNs}`).join();
+      if (this.#verified.get(digest) !== stamp && (await digestOf(directory, FILES)) !== digest) return null;
+      this.#verified.set(digest, stamp);
+    } catch {
+      return null;
+    }
+    const [kernel, initrd, root] = FILES.map((name) => join(directory, name)) as [string, string, string];
+    return { digest, kernel, initrd, root };
+  }
+
+  /** The image of today's recipe, if it has been built. */
+  async current(): Promise<Image | 'missing' | 'damaged'> {
+    const digest = await readFile(await this.#pointer(), 'utf8').catch(() => null);
+    return digest === null ? 'missing' : ((await this.find(digest)) ?? 'damaged');
+  }
+
+  async ensure(onProgress: (step: string) => void): Promise<Image> {
+    const current = await this.current();
+    if (typeof current !== 'string') return current;
+    const why = current === 'damaged' ? 'Rebuilding the damaged sandbox image' : 'Building the sandbox image';
+    const watcher = (step: string): void => onProgress(`${why}: ${step}`);
+    this.#watchers.add(watcher);
+    this.#building ??= this.#build().finally(() => {
+      this.#building = null;
+    });
+    return this.#building.finally(() => this.#watchers.delete(watcher));
+  }
+
+  async #pointer(): Promise<string> {
+    const hash = await digestOf(this.#recipe, (await readdir(this.#recipe)).sort(), GUEST_ARCH);
+    return join(this.#cache, 'recipes', hash);
+  }
+
+  /** Builds beside the final place and renames, so that a build that is cut off leaves nothing that could boot. */
+  async #build(): Promise<Image> {
+    const images = join(this.#cache, 'images');
+    await mkdir(images, { recursive: true });
+    await mkdir(join(this.#cache, 'recipes'), { recursive: true });
+    for (const name of await readdir(images)) {
+      const path = join(images, name);
+      if (name.startsWith('building-') && Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) {
+        await rm(path, { recursive: true, force: true });
+      }
+    }
+    const pointer = await this.#pointer();
+    const directory = await mkdtemp(join(images, 'building-'));
+    try {
+      await buildImage(this.#recipe, directory, (step) => {
+        for (const watcher of this.#watchers) watcher(step);
+      });
+      const digest = await digestOf(directory, FILES);
+      const previous = await readFile(pointer, 'utf8').catch(() => '');
+      if (DIGEST.test(previous) && !(await this.find(previous))) {
+        await rm(join(images, previous), { recursive: true, force: true });
+      }
+      if (!(await this.find(digest))) await rename(directory, join(images, digest));
+      await writeFile(`${pointer}.${process.pid}`, digest);
+      await rename(`${pointer}.${process.pid}`, pointer);
+      const image = await this.find(digest);
+      if (!image) throw new Error('The new image changed while it was stored.');
+      return image;
+    } finally {
+      await rm(directory, { recursive: true, force: true });
+    }
+  }
+}

@@ -1,0 +1,150 @@
+import { randomBytes } from 'node:crypto';
+import { constants } from 'node:os';
+import type { Duplex } from 'node:stream';
+import type { Client, ClientChannel, ExecOptions } from 'ssh2';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { settlesWithin } from '../deadline.ts';
+import type { GuestProcess, GuestScript, Sandbox, ScriptOutcome, TerminalSize } from '../sandbox.ts';
+import { TrailerReader } from './trailer.ts';
+
+const SCRIPTS = '/run/guesthouse';
+const STOP_DEADLINE_MS = 6000;
+const SHUTDOWN_DEADLINE_MS = 15_000;
+
+/** What a hypervisor adds to the link. */
+export interface Machine extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'ended'> {
+  powerOff(): void;
+}
+
+export function quote(word: string): string {
+  return `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+function lost(): Failure {
+  return new Failure('sandbox_lost', 'The sandbox stopped unexpectedly. It starts again when it is next needed.');
+}
+
+/** A sandbox that is reached over SSH, whichever hypervisor runs it. */
+export class LinkedGuest implements Sandbox {
+  readonly mechanism: string;
+  readonly pid: number;
+  readonly newDisk: boolean;
+  readonly ended: Promise<void>;
+  readonly #client: Client;
+  readonly #machine: Machine;
+  #leaving = false;
+
+  constructor(client: Client, machine: Machine) {
+    this.#client = client;
+    this.#machine = machine;
+    ({ mechanism: this.mechanism, pid: this.pid, newDisk: this.newDisk, ended: this.ended } = machine);
+    // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
+    const onLoss = (): void => {
+      if (!this.#leaving) machine.powerOff();
+    };
+    client.on('error', onLoss).on('close', onLoss);
+  }
+
+  async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess> {
+    const id = randomBytes(8).toString('hex');
+    const { channel, exit } = await this.#open(
+      ['sh', `${SCRIPTS}/run`, id, cwd, terminal ? 'terminal' : 'program', ...argv],
+      terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
+    );
+    return {
+      stdin: channel,
+      stdout: channel,
+      stderr: channel.stderr,
+      exit,
+      resize: ({ cols, rows }) => channel.setWindow(rows, cols, 0, 0),
+      stop: () => this.#stop(id, channel),
+    };
+  }
+
+  async runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript> {
+    const id = randomBytes(8).toString('hex');
+    const mark = randomBytes(12).toString('hex');
+    const { channel, exit } = await this.#open(['sh', `${SCRIPTS}/run`, id, cwd, 'script', mark]);
+    const outcome = new Promise<ScriptOutcome>((resolve, reject) => {
+      const reader = new TrailerReader(mark, onOutput);
+      const onData = (data: Buffer): void => {
+        const found = reader.push(data);
+        if (!found) return;
+        // What background processes print from here on is dropped. Closing the channel would break their pipes.
+        channel.off('data', onData).resume();
+        resolve(found);
+      };
+      channel.on('data', onData);
+      exit.then((status) => resolve({ status, stillRunning: [] }), reject);
+    });
+    outcome.catch(() => {});
+    channel.stderr.resume();
+    channel.end(script);
+    return { outcome, stop: () => this.#stop(id, channel) };
+  }
+
+  async openFileService(): Promise<Duplex> {
+    const { channel } = await this.#open(['/usr/bin/python3', '-X', 'utf8', '-ESB', `${SCRIPTS}/files`]);
+    channel.stderr.resume();
+    return channel;
+  }
+
+  async shutDown(): Promise<void> {
+    this.#leaving = true;
+    this.#client.end();
+    if (!(await settlesWithin(this.ended, SHUTDOWN_DEADLINE_MS))) await this.kill();
+  }
+
+  async kill(): Promise<void> {
+    this.#machine.powerOff();
+    await this.ended;
+  }
+
+  async #stop(id: string, channel: ClientChannel): Promise<void> {
+    let confirmed = false;
+    const stopping = this.#open(['sh', `${SCRIPTS}/stop`, id]).then(async (stopper) => {
+      stopper.channel.resume().stderr.resume();
+      confirmed = (await stopper.exit) === 0;
+    });
+    await settlesWithin(stopping, STOP_DEADLINE_MS);
+    if (!confirmed) await this.kill();
+    // Unread output would keep the channel open.
+    channel.resume().stderr.resume();
+    channel.close();
+  }
+
+  #open(
+    argv: readonly string[],
+    options: ExecOptions = {},
+  ): Promise<{ channel: ClientChannel; exit: Promise<number> }> {
+    const command = `exec ${argv.map(quote).join(' ')}`;
+    if (command.includes('\0')) throw new Failure('usage', 'A command cannot hold a NUL character.');
+    if (Buffer.byteLength(command) > LIMITS.command) {
+      throw new Failure('usage', `The command is longer than ${LIMITS.command} bytes. Put it in a file.`);
+    }
+    return new Promise((resolve, reject) => {
+      try {
+        this.#client.exec(command, options, (error, channel) => {
+          if (error) reject(lost());
+          else resolve({ channel, exit: exitOf(channel) });
+        });
+      } catch {
+        reject(lost());
+      }
+    });
+  }
+}
+
+function exitOf(channel: ClientChannel): Promise<number> {
+  const exit = new Promise<number>((resolve, reject) => {
+    let status: number | null = null;
+    channel.on('error', () => {});
+    channel.once('exit', (code: number | null, signal?: NodeJS.Signals) => {
+      status = code ?? 128 + ((signal && constants.signals[signal]) || 0);
+    });
+    channel.once('close', () => (status === null ? reject(lost()) : resolve(status)));
+  });
+  exit.catch(() => {});
+  return exit;
+}

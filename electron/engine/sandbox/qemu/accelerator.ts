@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto';
+import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { release } from 'node:os';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { settlesWithin } from '../deadline.ts';
+import { GUEST_ARCH } from '../image/build.ts';
+import type { Image } from '../image/images.ts';
+import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
+import { type Accelerator, probeArguments } from './arguments.ts';
+
+const PROBE_DEADLINE_MS = 10_000;
+const CANDIDATES: Partial<Record<NodeJS.Platform, Accelerator>> = { linux: 'kvm', darwin: 'hvf', win32: 'whpx' };
+
+const Choice = z.object({ accelerator: z.enum(['kvm', 'hvf', 'whpx', 'tcg']), detail: z.string() });
+export type Choice = z.infer<typeof Choice>;
+
+function emulation(why: string): Choice {
+  return { accelerator: 'tcg', detail: `Software emulation, which is several times slower, because ${why}` };
+}
+
+async function probe(qemu: string, accelerator: Accelerator, image: Image): Promise<Choice> {
+  const args = probeArguments({ arch: GUEST_ARCH, accelerator, cpus: 2, memoryMb: 512, image });
+  const { child, ended, cut } = spawnTethered(qemu, args, 'KILL');
+  const tail = keepTail(child);
+  const inTime = await settlesWithin(ended, PROBE_DEADLINE_MS);
+  cut();
+  await ended;
+  if (tail().includes('guesthouse: probe passed')) {
+    return { accelerator, detail: `Hardware acceleration (${accelerator}), proved by a test boot.` };
+  }
+  return emulation(
+    inTime
+      ? `${accelerator} was refused: ${lastLines(tail(), 2)}`
+      : `a test boot with ${accelerator} did not finish in ${PROBE_DEADLINE_MS / 1000} seconds.`,
+  );
+}
+
+/** An accelerator counts only once it has booted the guest's kernel. The result is kept for each QEMU and host kernel. */
+export async function chooseAccelerator(qemu: string, image: Image, cache: string, recheck: boolean): Promise<Choice> {
+  const candidate = CANDIDATES[process.platform];
+  if (!candidate) return emulation('QEMU has no accelerator for this system.');
+  if (candidate === 'kvm') {
+    const problem = await access('/dev/kvm', constants.R_OK | constants.W_OK).catch((error) => error.code as string);
+    if (problem === 'ENOENT') return emulation('there is no /dev/kvm. Switch on virtualisation in the firmware.');
+    if (problem) return emulation('you may not open /dev/kvm. Join the "kvm" group and log in again.');
+  }
+  const identity = `${qemu}\0${(await stat(qemu)).mtimeMs}\0${release()}`;
+  const file = join(cache, `accelerator-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}.json`);
+  if (!recheck) {
+    const known = await readFile(file, 'utf8')
+      .then((text) => Choice.parse(JSON.parse(text)))
+      .catch(() => null);
+    if (known) return known;
+  }
+  const choice = await probe(qemu, candidate, image);
+  await mkdir(cache, { recursive: true });
+  await writeFile(file, JSON.stringify(choice));
+  return choice;
+}

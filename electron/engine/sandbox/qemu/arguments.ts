@@ -1,0 +1,57 @@
+import type { Image } from '../image/images.ts';
+
+export type Accelerator = 'kvm' | 'hvf' | 'whpx' | 'tcg';
+
+export interface MachinePlan {
+  arch: 'amd64' | 'arm64';
+  accelerator: Accelerator;
+  cpus: number;
+  memoryMb: number;
+  image: Image;
+}
+
+/** In an option's value a comma is written twice. */
+function escaped(value: string): string {
+  return value.replaceAll(',', ',,');
+}
+
+function machineArguments(plan: MachinePlan, extraCommandLine: string): string[] {
+  const { arch, accelerator, image } = plan;
+  const emulated = accelerator === 'tcg';
+  const emulatedCpu = arch === 'amd64' ? 'max,-la57' : 'cortex-a72';
+  const cpu = emulated ? emulatedCpu : accelerator === 'whpx' ? 'qemu64' : 'host';
+  const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
+  return [
+    // No default devices means no network card, display or monitor.
+    ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
+    // "microvm" boots unreliably under emulation.
+    ...['-machine', arch === 'amd64' ? 'q35' : 'virt', '-accel', accelerator, '-cpu', cpu],
+    // Debian's kernel panics now and then on two emulated processors.
+    ...['-smp', String(emulated ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
+    ...['-kernel', image.kernel, '-initrd', image.initrd],
+    // With "panic=-1", a kernel panic ends the process and does not hang it.
+    ...['-no-reboot', '-append', `console=${console} quiet panic=-1 ${extraCommandLine}`.trim()],
+    ...['-serial', 'stdio'],
+  ];
+}
+
+/** A boot that only shows whether the accelerator works. */
+export function probeArguments(plan: MachinePlan): string[] {
+  return machineArguments(plan, 'guesthouse.probe');
+}
+
+/** The link is descriptor 3, a socket pair with the engine: nothing listens anywhere on the host. */
+export function taskArguments(plan: MachinePlan, disk: string, seed: string): string[] {
+  const drive = (file: string, options: string): string[] => [
+    '-drive',
+    `if=virtio,format=raw,file.driver=file,file.filename=${escaped(file)},${options}`,
+  ];
+  return [
+    ...machineArguments(plan, ''),
+    ...drive(plan.image.root, 'readonly=on'),
+    ...drive(disk, 'discard=unmap'),
+    ...drive(seed, 'readonly=on'),
+    ...['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],
+    ...['-chardev', 'socket,id=link,fd=3', '-device', 'virtserialport,chardev=link,name=guesthouse.link'],
+  ];
+}

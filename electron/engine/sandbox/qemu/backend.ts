@@ -1,0 +1,118 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { availableParallelism, totalmem } from 'node:os';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Diagnosis } from '../../../protocol/machine.ts';
+import { unlessAborted } from '../deadline.ts';
+import { GUEST_ARCH } from '../image/build.ts';
+import { type Image, Images } from '../image/images.ts';
+import { findProgram } from '../lifeline.ts';
+import type { Backend, Sandbox, StartOptions } from '../sandbox.ts';
+import { type Choice, chooseAccelerator } from './accelerator.ts';
+import { boot, mechanismOf } from './boot.ts';
+
+const MEMORY_MB = 2048;
+const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
+
+export interface QemuSettings {
+  /** The `vm-images` folder. */
+  sources: string;
+  cache: string;
+  bootSeconds: number;
+}
+
+function findQemu(): string | Failure {
+  const name = process.env.GUESTHOUSE_QEMU || PROGRAM;
+  const debianPackage = GUEST_ARCH === 'arm64' ? 'qemu-system-arm' : 'qemu-system-x86';
+  return (
+    findProgram(name) ??
+    new Failure(
+      'qemu_missing',
+      `QEMU, which runs the sandbox, was not found (${name}). Run "npm run setup" in Guesthouse's folder, or install ` +
+        `the package ${debianPackage}, then try again. Nothing was run on this computer instead.`,
+    )
+  );
+}
+
+export class QemuBackend implements Backend {
+  /** Together, the VMs may take 60% of the host's memory. */
+  readonly capacity = Math.max(1, Math.floor((totalmem() * 0.6) / (MEMORY_MB * 1024 * 1024)));
+  readonly #settings: QemuSettings;
+  readonly #images: Images;
+
+  constructor(settings: QemuSettings) {
+    this.#settings = settings;
+    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache);
+  }
+
+  /** Does ahead of time what a first start would have to. */
+  async prepare(onProgress: (step: string) => void): Promise<Choice> {
+    const qemu = findQemu();
+    if (qemu instanceof Failure) throw qemu;
+    return chooseAccelerator(qemu, await this.#images.ensure(onProgress), this.#settings.cache, false);
+  }
+
+  async start(options: StartOptions): Promise<Sandbox> {
+    const { directory, signal, onProgress } = options;
+    const qemu = findQemu();
+    if (qemu instanceof Failure) throw qemu;
+
+    const imageFile = join(directory, 'image');
+    const previous = await readFile(imageFile, 'utf8').catch(() => null);
+    const kept = previous === null ? null : await this.#images.find(previous);
+    const image = kept ?? (await unlessAborted(this.#images.ensure(onProgress), signal));
+
+    onProgress('Starting the sandbox');
+    const { accelerator } = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
+    const sandbox = await boot({
+      qemu,
+      plan: { arch: GUEST_ARCH, accelerator, cpus: Math.min(4, availableParallelism()), memoryMb: MEMORY_MB, image },
+      scripts: join(this.#settings.sources, 'guest'),
+      directory,
+      deadlineMs: this.#settings.bootSeconds * 1000,
+      signal,
+    });
+    if (kept) return sandbox;
+    await writeFile(imageFile, image.digest).catch(async (error: unknown) => {
+      await sandbox.kill();
+      throw error;
+    });
+    if (previous !== null) {
+      options.onNotice(
+        'The image of this sandbox was missing or damaged, so installed programs are gone. The copies of your folders are kept.',
+      );
+    }
+    return sandbox;
+  }
+
+  async diagnose(recheck: boolean): Promise<Diagnosis> {
+    const qemu = findQemu();
+    const image = await this.#images.current();
+    const checks = [
+      { name: 'qemu', ok: typeof qemu === 'string', detail: typeof qemu === 'string' ? qemu : qemu.message },
+      { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
+    ];
+    const ready = typeof qemu === 'string' && typeof image !== 'string';
+    const choice = ready ? await chooseAccelerator(qemu, image, this.#settings.cache, recheck) : null;
+    if (choice) checks.push({ name: 'accelerator', ok: true, detail: choice.detail });
+    return {
+      // `verified` would need the boundary to have been tried from inside on this machine, which this check does not do.
+      isolation: [
+        {
+          name: 'vm',
+          mechanism: choice ? mechanismOf(choice) : 'QEMU virtual machine',
+          available: ready,
+          enforced: ready,
+          verified: false,
+        },
+      ],
+      accelerator: choice?.accelerator ?? null,
+      checks,
+    };
+  }
+}
+
+function describeImage(image: Image | 'missing' | 'damaged'): string {
+  if (typeof image !== 'string') return `Checked against its digest, ${image.digest}.`;
+  return `The sandbox image is ${image}. It is built by "npm run setup", or when a task next needs it.`;
+}

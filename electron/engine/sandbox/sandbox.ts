@@ -1,0 +1,70 @@
+import type { Duplex, Readable, Writable } from 'node:stream';
+import type { Diagnosis } from '../../protocol/machine.ts';
+
+/** Where the copies of folders are, inside a sandbox. */
+export const WORK = '/work';
+export const HOME = '/home/agent';
+
+export interface TerminalSize {
+  cols: number;
+  rows: number;
+}
+
+export interface Stoppable {
+  /** Ends it with all its descendants. If the sandbox does not confirm that soon, it is powered off. */
+  stop(): Promise<void>;
+}
+
+export interface GuestProcess extends Stoppable {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Settles once the output has ended. Fails with `sandbox_lost` when there is no status. */
+  exit: Promise<number>;
+  resize(size: TerminalSize): void;
+}
+
+export interface ScriptOutcome {
+  status: number;
+  /** Its background processes, by name and id. */
+  stillRunning: string[];
+}
+
+export interface GuestScript extends Stoppable {
+  /** Settles when the script itself ends, whatever it left running. */
+  outcome: Promise<ScriptOutcome>;
+}
+
+/** A running sandbox. Everything that comes out of one is untrusted. */
+export interface Sandbox {
+  /** What isolates it, for people. */
+  readonly mechanism: string;
+  readonly pid: number;
+  /** Its disk was made for this start, so nothing that an agent wrote can be on it. */
+  readonly newDisk: boolean;
+  /** Settles when it has ended, for whatever reason. */
+  readonly ended: Promise<void>;
+  spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess>;
+  /** Runs a bash script with no input. Both its output streams go to `onOutput`. */
+  runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript>;
+  /** A byte stream to a new instance of the guest's file service. */
+  openFileService(): Promise<Duplex>;
+  /** Powers off in order, or by force after a deadline. */
+  shutDown(): Promise<void>;
+  kill(): Promise<void>;
+}
+
+export interface StartOptions {
+  /** The task's own folder on the host, for its disk. */
+  directory: string;
+  signal: AbortSignal;
+  onProgress(step: string): void;
+  onNotice(text: string): void;
+}
+
+export interface Backend {
+  /** How many sandboxes this machine can run at once. */
+  readonly capacity: number;
+  start(options: StartOptions): Promise<Sandbox>;
+  diagnose(recheck: boolean): Promise<Diagnosis>;
+}

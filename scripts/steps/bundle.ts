@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import { chmod, readdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { ROOT, say } from './run.ts';
+
+const DIST = join(ROOT, 'dist');
+
+async function sourceHash(): Promise<string> {
+  const hash = createHash('sha256');
+  const files = [join(ROOT, 'package-lock.json'), import.meta.filename];
+  for (const folder of ['electron', 'renderer']) {
+    for (const entry of await readdir(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
+      if (entry.isFile()) files.push(join(entry.parentPath, entry.name));
+    }
+  }
+  for (const file of files.sort()) hash.update(file).update(await readFile(file));
+  return hash.digest('hex');
+}
+
+/** The engine and the CLI. */
+export async function bundleNode(): Promise<void> {
+  const { build } = await import('esbuild');
+  await build({
+    absWorkingDir: ROOT,
+    entryPoints: { engine: 'electron/engine/server/main.ts', cli: 'electron/cli/main.ts' },
+    outdir: DIST,
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    // The CLI runs on the user's own Node.
+    target: 'node20',
+    // ssh2 works without its native add-ons, and they would need a compiler.
+    external: ['cpu-features', '*.node'],
+    // What bundled CommonJS packages expect to find.
+    banner: {
+      js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
+    },
+    logLevel: 'warning',
+  });
+  await chmod(join(DIST, 'cli.js'), 0o755);
+}
+
+/** The Electron shell and the renderer. */
+export async function bundleApp(): Promise<void> {
+  const [esbuild, vite] = await Promise.all([import('esbuild'), import('vite')]);
+  await esbuild.build({
+    absWorkingDir: ROOT,
+    entryPoints: { shell: 'electron/shell/main.ts', preload: 'electron/shell/preload.ts' },
+    outdir: DIST,
+    // A sandboxed preload must be one CommonJS file.
+    outExtension: { '.js': '.cjs' },
+    format: 'cjs',
+    bundle: true,
+    platform: 'node',
+    target: 'node18',
+    external: ['electron'],
+    logLevel: 'warning',
+  });
+  await vite.build({ configFile: join(ROOT, 'renderer/vite.config.ts'), logLevel: 'warn' });
+}
+
+/** Builds everything into dist/, unless the source is as it was last time. */
+export async function bundle(): Promise<void> {
+  const stampFile = join(DIST, '.source-hash');
+  const stamp = await sourceHash();
+  if ((await readFile(stampFile, 'utf8').catch(() => '')) === stamp) return;
+  say('Building the app...');
+  await bundleNode();
+  await bundleApp();
+  await writeFile(stampFile, stamp);
+}

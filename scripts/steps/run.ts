@@ -1,0 +1,39 @@
+import { type SpawnOptions, spawn } from 'node:child_process';
+import { resolve } from 'node:path';
+import { Failure } from '../../electron/protocol/failure.ts';
+
+export const ROOT = resolve(import.meta.dirname, '../..');
+
+export function say(text: string): void {
+  console.error(text);
+}
+
+/** Runs a program in the foreground, passing on interruptions, and gives its exit status. */
+export function run(program: string, args: readonly string[], options: SpawnOptions = {}): Promise<number> {
+  const child = spawn(program, args, { cwd: ROOT, stdio: 'inherit', ...options });
+  let interrupted = false;
+  const forward = (signal: NodeJS.Signals): void => {
+    interrupted = true;
+    child.kill(signal);
+  };
+  process.on('SIGINT', forward).on('SIGTERM', forward);
+  return new Promise<number>((settle) => {
+    child.once('error', () => settle(127));
+    child.once('exit', (code) => settle(code ?? 1));
+  }).then((status) => {
+    process.off('SIGINT', forward).off('SIGTERM', forward);
+    if (interrupted) process.exit(130);
+    return status;
+  });
+}
+
+/** Ends the script with a plain message for an expected failure. */
+export async function main(body: () => Promise<number>): Promise<void> {
+  try {
+    process.exitCode = await body();
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    say(error.message);
+    process.exitCode = 1;
+  }
+}

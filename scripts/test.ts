@@ -1,0 +1,25 @@
+import { bundle } from './steps/bundle.ts';
+import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
+import { main, run, say } from './steps/run.ts';
+import { program } from './steps/system.ts';
+import { prepareVm } from './steps/vm.ts';
+
+await main(async () => {
+  await bundle();
+  const electron = await findElectron();
+  await prepareVm([
+    program('chromium', 'chromium', 'runs the browser tests'),
+    program('xvfb-run', 'xvfb', 'gives the window tests a display'),
+    program('xauth', 'xauth', 'needed by xvfb'),
+    ...(electron ? WINDOW_NEEDS : []),
+  ]);
+
+  const vitest = await run('vitest', ['run']);
+  const playwright = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', 'playwright', 'test'], {
+    env: { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' },
+  });
+  if (!electron) {
+    say('\nThe Electron window was NOT tested: Electron could not be had. Name a copy in ELECTRON_OVERRIDE_DIST_PATH.');
+  }
+  return vitest || playwright;
+});

@@ -1,0 +1,112 @@
+"""From the engine into the copy. A path that changed since the engine last saw it is left alone."""
+
+import contextlib
+import errno
+import os
+import stat
+
+from copies import AGENT, index_of
+from index import STATE, Index, record_of, stamp_of
+from wire import from_wire, receive, to_wire
+
+INCOMING = STATE + '/incoming'
+
+
+class Moved(Exception):
+    """The copy has work here that the engine has not seen."""
+
+
+def _receive_file(item: dict) -> bool:
+    """Reads a file's frames to their end whatever happens, so that the stream stays in step."""
+    error = None
+    descriptor = None
+    try:
+        descriptor = os.open(INCOMING, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except OSError as caught:
+        error = caught
+    while isinstance(frame := receive(), bytes):
+        try:
+            while frame and not error:
+                frame = frame[os.write(descriptor, frame) :]
+        except OSError as caught:
+            error = caught
+    if descriptor is not None:
+        os.fchown(descriptor, AGENT, AGENT)
+        os.fchmod(descriptor, item['mode'])
+        os.close(descriptor)
+    if error:
+        raise error
+    return frame['whole']
+
+
+def _make_directory(full: str) -> None:
+    os.mkdir(full, 0o755)
+    os.chown(full, AGENT, AGENT)
+
+
+def _check_parents(root: str, path: str, create: bool) -> bool:
+    full = root
+    for part in path.split('/')[:-1]:
+        full += '/' + part
+        try:
+            if not stat.S_ISDIR(os.lstat(full).st_mode):
+                return False
+        except FileNotFoundError:
+            if not create:
+                return False
+            _make_directory(full)
+    return True
+
+
+def _place(index: Index, path: str, kind: str, force: bool) -> os.stat_result | None:
+    full = f'{index.root}/{path}'
+    if not _check_parents(index.root, path, kind != 'gone'):
+        if kind == 'gone':
+            return None
+        raise Moved
+    status = os.lstat(full) if os.path.lexists(full) else None
+    is_directory = status is not None and stat.S_ISDIR(status.st_mode)
+    if kind == 'folder' and is_directory:
+        return status
+    if not force and (status and stamp_of(status)) != index.records.get(path, (None,))[0]:
+        raise Moved
+    if is_directory:
+        try:
+            os.rmdir(full)
+        except OSError as error:
+            raise Moved if error.errno == errno.ENOTEMPTY else error
+    elif status and kind in ('gone', 'folder'):
+        os.unlink(full)
+    if kind == 'gone':
+        return None
+    if kind == 'folder':
+        _make_directory(full)
+    else:
+        os.rename(INCOMING, full)
+    return os.lstat(full)
+
+
+def put(request: dict) -> dict:
+    index = index_of(request)
+    changes = {}
+    refused = []
+    while 'path' in (item := receive()):
+        path = from_wire(item['path'])
+        with contextlib.suppress(OSError):
+            os.unlink(INCOMING)
+        try:
+            if item['type'] == 'file' and not _receive_file(item):
+                continue
+            if item['type'] == 'link':
+                os.symlink(from_wire(item['target']), INCOMING)
+                os.lchown(INCOMING, AGENT, AGENT)
+            status = _place(index, path, item['type'], request['force'])
+            changes[path] = status and record_of(status)
+        except Moved:
+            refused.append([to_wire(path), None])
+        except OSError as error:
+            refused.append([to_wire(path), error.strerror or str(error)])
+    with contextlib.suppress(OSError):
+        os.unlink(INCOMING)
+    index.prepare(changes)
+    return {'refused': refused}

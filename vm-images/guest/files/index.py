@@ -1,0 +1,106 @@
+"""What the engine has been told about one copy: a stamp for each path, kept in a journal on the task's disk."""
+
+import ctypes
+import marshal
+import os
+import stat
+import time
+
+WORK = '/work'
+STATE = WORK + '/.guesthouse'
+DIRECTORY = ('directory',)
+# File times move in ticks, so a write this soon after another may leave the same stamp.
+TICK_NS = 30_000_000
+
+Stamp = tuple
+# A stamp, and whether finding it again proves the path unchanged.
+Record = tuple[Stamp | None, bool]
+UNSURE: Record = (None, False)
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    if stat.S_ISDIR(status.st_mode):
+        return DIRECTORY
+    return (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+def record_of(status: os.stat_result) -> Record:
+    return (stamp_of(status), stat.S_ISDIR(status.st_mode) or abs(time.time_ns() - status.st_ctime_ns) > TICK_NS)
+
+
+def sync_disk() -> None:
+    descriptor = os.open(WORK, os.O_RDONLY)
+    try:
+        if _libc.syncfs(descriptor) != 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(descriptor)
+
+
+class Index:
+    """
+    Changes take two steps around the engine's own commit. `prepare` makes the files durable and their records unsure;
+    `commit` trusts the records. A crash between the two only makes the next scan report those paths again.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self.root = f'{WORK}/{folder}'
+        self.journal = f'{STATE}/{folder}.index'
+        self.records: dict[str, Record] = {}
+        self.pending: dict[str, Record | None] = {}
+        self.loaded = False
+
+    def load(self) -> bool:
+        if self.loaded:
+            return True
+        batches = 0
+        try:
+            with open(self.journal, 'r+b') as file:
+                while header := file.read(8):
+                    try:
+                        self._merge(marshal.loads(file.read(int.from_bytes(header))))
+                    except (EOFError, ValueError, TypeError, MemoryError, OverflowError):
+                        batches = -1 if batches else 0
+                        break
+                    batches += 1
+        except FileNotFoundError:
+            return False
+        if batches == 0:
+            return False
+        if batches < 0 or batches > 200:
+            self.replace(self.records)
+        self.loaded = True
+        return True
+
+    def replace(self, records: dict[str, Record]) -> None:
+        self._write(self.journal + '.new', 'wb', records)
+        sync_disk()
+        os.rename(self.journal + '.new', self.journal)
+        self.records, self.pending, self.loaded = records, {}, True
+
+    def prepare(self, changes: dict[str, Record | None]) -> None:
+        self._append(dict.fromkeys(changes, UNSURE))
+        self.pending = changes
+        sync_disk()
+
+    def commit(self) -> None:
+        self._append(self.pending)
+        self.pending = {}
+
+    def _append(self, changes: dict[str, Record | None]) -> None:
+        self._write(self.journal, 'ab', changes)
+        self._merge(changes)
+
+    def _write(self, path: str, mode: str, changes: dict) -> None:
+        data = marshal.dumps(changes)
+        with open(path, mode) as file:
+            file.write(len(data).to_bytes(8) + data)
+
+    def _merge(self, changes: dict[str, Record | None]) -> None:
+        for path, record in changes.items():
+            if record is None:
+                self.records.pop(path, None)
+            else:
+                self.records[path] = record

@@ -1,0 +1,125 @@
+"""From the copy to the engine: which paths differ from the index, and what they hold."""
+
+import hashlib
+import os
+import stat
+
+from copies import index_of, token_of
+from index import DIRECTORY, record_of, stamp_of
+from wire import CHUNK, from_wire, send, to_wire
+
+BATCH = 200
+
+
+def scan(request: dict) -> dict:
+    """Lists each path whose stamp is new, unsure or gone. New directories that the engine skips are not entered."""
+    index = index_of(request)
+    if token_of(index) != request['token'] or not index.load():
+        return {'known': False}
+    records = index.records
+    skip_names = set(request['skipNames'])
+    skip_paths = {from_wire(path) for path in request['skipPaths']}
+    unseen = set(records)
+    found = []
+
+    def report(path: str, directory: bool) -> None:
+        found.append([to_wire(path), directory])
+        if len(found) == BATCH:
+            send({'paths': found})
+            found.clear()
+
+    directories = ['']
+    while directories:
+        prefix = directories.pop()
+        try:
+            entries = list(os.scandir(f'{index.root}/{prefix}'))
+        except OSError:
+            # What lay below stays unseen, and `fetch` finds out what became of it.
+            continue
+        for entry in entries:
+            path = prefix + entry.name
+            record = records.get(path)
+            try:
+                stamp = DIRECTORY if entry.is_dir(follow_symlinks=False) else stamp_of(entry.stat(follow_symlinks=False))
+            except OSError:
+                continue
+            unseen.discard(path)
+            if record != (stamp, True):
+                report(path, stamp is DIRECTORY)
+            if stamp is DIRECTORY and (record or not (entry.name in skip_names or path in skip_paths)):
+                directories.append(path + '/')
+    for path in unseen:
+        report(path, False)
+    send({'paths': found})
+    return {'known': True}
+
+
+def _is_direct(root: str, path: str, checked: set[str]) -> bool:
+    """Whether every parent is a real directory. A path below a link belongs to wherever the link leads."""
+    parent = os.path.dirname(path)
+    if parent and parent not in checked:
+        if not _is_direct(root, parent, checked) or not stat.S_ISDIR(os.lstat(f'{root}/{parent}').st_mode):
+            return False
+        checked.add(parent)
+    return True
+
+
+def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | None:
+    with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), 'rb', 0) as file:
+        # Taken before the read, so that a write during it shows in the next scan.
+        status = os.fstat(file.fileno())
+        mode = status.st_mode & 0o777
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
+            send({'type': 'large' if stat.S_ISREG(status.st_mode) else 'special'})
+            return None
+        if known and known['size'] == status.st_size and hashlib.file_digest(file, 'sha256').hexdigest() == known['hash']:
+            send({'type': 'same', 'mode': mode})
+            return status
+        file.seek(0)
+        left = status.st_size
+        while left and (data := file.read(min(CHUNK, left))):
+            send(data)
+            left -= len(data)
+        send({'type': 'file', 'mode': mode})
+        return status
+
+
+def fetch(request: dict) -> dict:
+    """Answers each path with its bytes, if they are new, and then with one message that says what it is."""
+    index = index_of(request)
+    if token_of(index) != request['token']:
+        raise OSError('the copy was replaced while it was read')
+    changes = {}
+    checked = set()
+    for name, known in request['paths']:
+        path = from_wire(name)
+        full = f'{index.root}/{path}'
+        try:
+            if not _is_direct(index.root, path, checked):
+                raise FileNotFoundError
+            status = os.lstat(full)
+            record = record_of(status)
+            if stat.S_ISDIR(status.st_mode):
+                send({'type': 'folder'})
+            elif stat.S_ISLNK(status.st_mode):
+                send({'type': 'link', 'target': to_wire(os.readlink(full))})
+            elif not stat.S_ISREG(status.st_mode):
+                send({'type': 'special'})
+                continue
+            elif read := _send_file(full, known, request['limit']):
+                record = (stamp_of(read), record[1] and record[0] == stamp_of(read))
+            else:
+                continue
+            changes[path] = record
+        except (FileNotFoundError, NotADirectoryError):
+            send({'type': 'gone'})
+            changes[path] = None
+        except OSError as error:
+            send({'type': 'unreadable', 'why': error.strerror or str(error)})
+    index.prepare(changes)
+    return {}
+
+
+def commit(request: dict) -> dict:
+    index_of(request).commit()
+    return {}

@@ -1,0 +1,47 @@
+"""Frames on standard input and output: one type byte (J for JSON, D for data), four bytes of length, the payload."""
+
+import json
+import re
+import struct
+import sys
+
+CHUNK = 256 * 1024
+
+_input = sys.stdin.buffer
+_output = sys.stdout.buffer
+
+
+def _exactly(size: int) -> bytes:
+    data = _input.read(size)
+    if len(data) < size:
+        sys.exit(0)
+    return data
+
+
+def receive() -> dict | bytes:
+    _output.flush()
+    kind, size = struct.unpack('>cI', _exactly(5))
+    payload = _exactly(size)
+    return json.loads(payload) if kind == b'J' else payload
+
+
+def send(message: dict | bytes) -> None:
+    kind, payload = (b'D', message) if isinstance(message, bytes) else (b'J', json.dumps(message).encode())
+    _output.write(struct.pack('>cI', kind, len(payload)))
+    _output.write(payload)
+
+
+# On the wire a byte that is not UTF-8 is U+F700 plus its value, and a real character of that range is its three bytes.
+_ESCAPED = re.compile('[\uf780-\uf7ff]')
+_TO_ESCAPE = re.compile('[\udc80-\udcff\uf780-\uf7ff]')
+
+
+def to_wire(name: str) -> str:
+    return _TO_ESCAPE.sub(lambda m: ''.join(chr(0xF700 + b) for b in m[0].encode('utf-8', 'surrogateescape')), name)
+
+
+def from_wire(name: str) -> str:
+    if name.isascii():
+        return name
+    raw = _ESCAPED.sub(lambda m: chr(ord(m[0]) - 0xF700 + 0xDC00), name).encode('utf-8', 'surrogateescape')
+    return raw.decode('utf-8', 'surrogateescape')
