@@ -1,0 +1,51 @@
+import type { Effect } from '../../../protocol/gate.ts';
+import { type ActionClass, ALWAYS_ASKS, FLOOR, MODES } from '../../../protocol/modes.ts';
+import type { Policy } from '../subject.ts';
+import { CLASS_NAMES } from './precedence.ts';
+import { list } from './wording.ts';
+
+const BY_PRECEDENCE: readonly Effect[] = ['deny', 'ask', 'allow'];
+
+function bullets(heading: string, items: readonly string[]): string {
+  return [heading, ...items.map((item) => `- ${item}`)].join('\n');
+}
+
+function modeParagraph(policy: Policy): string {
+  const { label, runs } = MODES[policy.mode];
+  const asks = (Object.keys(CLASS_NAMES) as ActionClass[]).filter((name) => !runs.includes(name));
+  const named = (classes: readonly ActionClass[]): string => list(classes.map((name) => CLASS_NAMES[name]));
+  return [
+    `Every action of yours passes an approval gate. Current mode: ${policy.mode} ("${label}").`,
+    `These run without a question: ${named(runs)}.`,
+    `These wait for the user's approval: ${named(asks)}.`,
+    'Do not ask for permission in the chat: propose the action, and the gate asks.',
+    'A refusal comes back as the result, with its reason. Do not try to reach the same end by another route.',
+  ].join(' ');
+}
+
+function rulesParagraph(policy: Policy): string {
+  if (policy.rules.length === 0) return 'No standing rules are in force.';
+  const lines = BY_PRECEDENCE.flatMap((effect) =>
+    policy.rules
+      .filter((rule) => rule.effect === effect)
+      .map((rule) => `${effect} ${rule.kind} ${JSON.stringify(rule.pattern)}`),
+  );
+  const heading =
+    'Standing rules, which come before the mode. Deny beats ask, and ask beats allow. A command rule matches the ' +
+    'first words of a command; a line is allowed only if every command in it is, and it has no substitution, loop ' +
+    'or redirect to a file. A path rule covers everything below its path; deny and ask also hold when changes are ' +
+    'applied, however they were made:';
+  return bullets(heading, [...new Set(lines)]);
+}
+
+/** What the model is told about the gate, written from the tables that the gate decides by. */
+export function briefing(policy: Policy): string {
+  const readOnly = policy.roots.filter((root) => root.readOnly).map((root) => JSON.stringify(root.guestPath));
+  return [
+    modeParagraph(policy),
+    bullets('Refused in every mode:', FLOOR),
+    ...(readOnly.length > 0 ? [`Read-only: ${list(readOnly)}.`] : []),
+    bullets("Never applied to the real folder without the user's approval, in any mode:", ALWAYS_ASKS),
+    rulesParagraph(policy),
+  ].join('\n\n');
+}

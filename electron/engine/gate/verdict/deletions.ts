@@ -1,0 +1,35 @@
+import type { AppliedPath, CountFiles } from '../subject.ts';
+import { quote } from './wording.ts';
+
+const MAX_DELETED = 50;
+const MIN_DIRECTORY = 10;
+
+/** The directories around a path, from its root (`''`) inwards. */
+function directoriesOf(path: string): string[] {
+  return ['', ...[...path.matchAll(/\//g)].map((slash) => path.slice(0, slash.index))];
+}
+
+/** Looks at all the deletions of a set, and then tells for each of them whether it is part of a mass deletion. */
+export function massDeletions(
+  deleted: readonly AppliedPath[],
+  countFiles: CountFiles,
+): (path: AppliedPath) => string | null {
+  const files = deleted.filter((path) => path.type !== 'folder');
+  if (files.length > MAX_DELETED) {
+    const reason = `This is part of deleting ${files.length} files at once.`;
+    return () => reason;
+  }
+  const emptied: { folder: string; prefix: string; reason: string }[] = [];
+  for (const [folder, paths] of Map.groupBy(files, (path) => path.folder)) {
+    const directories = paths.flatMap(({ path }) => directoriesOf(path));
+    for (const [directory, { length: count }] of Map.groupBy(directories, (name) => name)) {
+      if (count * 2 <= MIN_DIRECTORY) continue;
+      const total = countFiles(folder, directory);
+      if (total < MIN_DIRECTORY || count * 2 <= total) continue;
+      const reason = `This is part of deleting ${count} of the ${total} files in ${quote(directory || folder)}.`;
+      emptied.push({ folder, prefix: directory && `${directory}/`, reason });
+    }
+  }
+  return ({ folder, path }) =>
+    emptied.find((directory) => directory.folder === folder && `${path}/`.startsWith(directory.prefix))?.reason ?? null;
+}

@@ -1,0 +1,25 @@
+/** Characters that HFS+ skips when it compares names. */
+const IGNORABLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
+
+function withoutTrailingDots(name: string): string {
+  let end = name.length;
+  while (name[end - 1] === '.' || name[end - 1] === ' ') end--;
+  return name.slice(0, end) || name;
+}
+
+/** One spelling for all the paths that some host's file system takes for the same. */
+export function foldPath(path: string): string {
+  const folded = /^[ -~]*$/.test(path)
+    ? path.toLowerCase()
+    : path.replace(IGNORABLE, '').normalize('NFD').toLowerCase().toUpperCase().toLowerCase().normalize('NFD');
+  return /[. ](?:\/|$)/.test(folded) ? folded.split('/').map(withoutTrailingDots).join('/') : folded;
+}
+
+/** A path's folded names as Windows would also read them: `\` separates, and `:` begins a stream's name. */
+export function hostNames(path: string): string[] {
+  return foldPath(/[\\:]/.test(path) ? path.replaceAll('\\', '/').replace(/:[^/]*/g, '') : path).split('/');
+}
+
+export function isInGit(names: readonly string[]): boolean {
+  return names.some((name) => name === '.git' || /^git~\d+$/.test(name));
+}

@@ -1,0 +1,111 @@
+import { posix } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import type { RuleKind } from '../../../protocol/gate.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import type { Policy, RuleTerms } from '../subject.ts';
+import { parseHostPattern } from './hosts.ts';
+import { literalWords, shellText } from './shell/literal.ts';
+
+const DRIVE = /^[A-Za-z]:[\\/]/;
+
+function invalid(message: string): Failure {
+  return new Failure('rule_invalid', message);
+}
+
+export function isAbsolute(path: string): boolean {
+  return path.startsWith('/') || path.startsWith('\\\\') || DRIVE.test(path);
+}
+
+function withSlashes(path: string): string {
+  const windows = DRIVE.test(path) || path.startsWith('\\\\');
+  return windows ? path.charAt(0).toUpperCase() + path.slice(1).replaceAll('\\', '/') : path;
+}
+
+/** A host or sandbox path in the form that absolute patterns have. */
+export function absolutePath(path: string): string {
+  return posix.normalize(withSlashes(path)).replace(/(?<=[^:])\/$/, '');
+}
+
+function toolPattern(text: string): string {
+  if (/^[\w.:/-]*\*?$/.test(text)) return text;
+  throw invalid('A tool rule takes the name of one tool, such as "bash". It may end in * to cover several.');
+}
+
+function commandPattern(text: string): string {
+  const words = literalWords(text);
+  if (words) return shellText(words);
+  throw invalid(
+    'A command rule takes the first words of one command, such as "npm test", and covers any arguments after them. ' +
+      'Leave out wildcards, variables, ~, redirects, pipes and chains.',
+  );
+}
+
+function pathPattern(text: string): string {
+  const path = withSlashes(text).replace(/(^|\/)\*\*\/?$/, '$1');
+  const names = path.split('/');
+  if (names.includes('..'))
+    throw invalid('A path rule cannot contain "..". Write the path from the top of the folder.');
+  if (names[0] === '~') throw invalid('A path rule cannot start with "~". Write the whole path.');
+  if (path.includes('\\')) throw invalid('Write a path rule with / between its parts, such as "src/private".');
+  // A name that is wholly in brackets is how web frameworks name a route's folder.
+  if (
+    names.some((name) => /[*?]|\{.*,.*\}|^!/.test(name) || (/\[.*\]/.test(name) && !/^\[.*\](?:\.\w+)*$/.test(name)))
+  ) {
+    throw invalid('A path rule takes no wildcards. Name a file, or a folder such as "src" to cover all that is in it.');
+  }
+  return absolutePath(path);
+}
+
+function hostPattern(text: string): string {
+  const parsed = parseHostPattern(text);
+  if (parsed) return `${parsed.wildcard ? '*.' : ''}${parsed.host}${parsed.port === null ? '' : `:${parsed.port}`}`;
+  throw invalid(
+    'A host rule takes a name ("example.com"), the names below one ("*.example.com") or an IP address, ' +
+      'with a port from 1 to 65535 if you like ("example.com:443"). Leave out "https://" and any path.',
+  );
+}
+
+const NORMALIZERS: Record<RuleKind, (text: string) => string> = {
+  tool: toolPattern,
+  command: commandPattern,
+  path: pathPattern,
+  host: hostPattern,
+};
+
+/** The one spelling of a pattern, so that equal rules compare equal. Throws `rule_invalid`. */
+export function normalizePattern(kind: RuleKind, pattern: string): string {
+  const text = pattern.trim();
+  const tooLong = `A rule's pattern can have at most ${LIMITS.rulePattern} characters.`;
+  if (text === '') throw invalid('A rule needs a pattern.');
+  if (text.length > LIMITS.rulePattern) throw invalid(tooLong);
+  const normal = /(?!\t)\p{Cc}/u.test(text) ? null : NORMALIZERS[kind](text);
+  if (normal === null || /\p{Cc}/u.test(normal)) {
+    throw invalid("A rule's pattern must be one line, without control characters.");
+  }
+  if (normal.length > LIMITS.rulePattern) throw invalid(tooLong);
+  return normal;
+}
+
+export function normalOrNull(kind: RuleKind, pattern: string): string | null {
+  try {
+    return normalizePattern(kind, pattern);
+  } catch (error) {
+    if (error instanceof Failure) return null;
+    throw error;
+  }
+}
+
+/** A policy's rules of one kind, with normal patterns. One whose pattern is not valid matches nothing. */
+export function rulesOf(policy: Policy, kind: RuleKind): RuleTerms[] {
+  return policy.rules.flatMap((rule) => {
+    const pattern = rule.kind === kind ? normalOrNull(kind, rule.pattern) : null;
+    return pattern === null ? [] : [{ ...rule, pattern }];
+  });
+}
+
+export function toolRules(tool: string, policy: Policy): RuleTerms[] {
+  return rulesOf(policy, 'tool').filter(({ effect, pattern }) => {
+    const [name, wanted] = effect === 'allow' ? [tool, pattern] : [tool.toLowerCase(), pattern.toLowerCase()];
+    return wanted.endsWith('*') ? name.startsWith(wanted.slice(0, -1)) : name === wanted;
+  });
+}

@@ -1,0 +1,94 @@
+import type { Effect, RuleKind, Verdict } from '../../../protocol/gate.ts';
+import { type ActionClass, MODES, type Mode } from '../../../protocol/modes.ts';
+import type { RuleTerms } from '../subject.ts';
+import { list, quote } from './wording.ts';
+
+export const CLASS_NAMES: Record<ActionClass, string> = {
+  read: 'reading files',
+  delegate: 'starting subagents',
+  edit: 'editing files in the copy',
+  command: 'running commands',
+  network: 'connecting to a new host',
+  packages: 'connecting to package sources',
+  apply: 'applying changes to the real folder',
+};
+
+const VERBS: Record<Effect, [one: string, several: string]> = {
+  allow: ['allows', 'allow'],
+  ask: ['asks about', 'ask about'],
+  deny: ['denies', 'deny'],
+};
+
+const NOUNS: Record<RuleKind, string> = {
+  tool: 'the tool',
+  command: 'the command',
+  path: 'the path',
+  host: 'the host',
+};
+
+const MAX_NAMED = 4;
+
+/** Everything that bears on one action. */
+export interface Findings {
+  class: ActionClass;
+  /** The rules that match. */
+  rules: readonly RuleTerms[];
+  floor?: string | null;
+  always?: string | null;
+  /** Deny and ask rules that may match, and why. */
+  suspected?: { rules: readonly RuleTerms[]; why: string } | null;
+  /** A sentence on why no allow rule matched. */
+  miss?: string | null;
+}
+
+/** "A rule denies the command "rm"", for rules of one effect. */
+function stated(rules: readonly RuleTerms[], effect: Effect): string {
+  const named = [...new Set(rules.map((rule) => `${NOUNS[rule.kind]} ${quote(rule.pattern)}`))];
+  const shown =
+    named.length > MAX_NAMED ? [...named.slice(0, MAX_NAMED - 1), `${named.length - MAX_NAMED + 1} more`] : named;
+  const [one, several] = VERBS[effect];
+  return `${named.length === 1 ? `A rule ${one}` : `Rules ${several}`} ${list(shown)}`;
+}
+
+function idsOf(rules: readonly RuleTerms[]): string[] {
+  return [...new Set(rules.map((rule) => rule.id))];
+}
+
+function byRules(all: readonly RuleTerms[], effect: Effect): Verdict | null {
+  const rules = all.filter((rule) => rule.effect === effect);
+  return rules.length === 0
+    ? null
+    : { effect, source: 'rule', rules: idsOf(rules), reason: `${stated(rules, effect)}.` };
+}
+
+function bySuspicion({ suspected }: Findings): Verdict | null {
+  if (!suspected) return null;
+  const effect = suspected.rules.some((rule) => rule.effect === 'deny') ? 'deny' : 'ask';
+  const rules = suspected.rules.filter((rule) => rule.effect === effect);
+  const reason = `${stated(rules, effect)}. This could be another spelling, because it ${suspected.why}.`;
+  return { effect: 'ask', source: 'rule', rules: idsOf(suspected.rules), reason };
+}
+
+function byMode(findings: Findings, mode: Mode): Verdict {
+  const { label, runs } = MODES[mode];
+  const what = CLASS_NAMES[findings.class];
+  if (runs.includes(findings.class)) {
+    return { effect: 'allow', source: 'mode', rules: [], reason: `The mode "${label}" allows ${what}.` };
+  }
+  const reason = `The mode "${label}" asks before ${what}.${findings.miss ? ` ${findings.miss}` : ''}`;
+  return { effect: 'ask', source: 'mode', rules: [], reason };
+}
+
+/** The one place that ranks findings: floor, deny rule, always-ask, ask rule, allow rule, mode. */
+export function decide(findings: Findings, mode: Mode): Verdict {
+  const { floor, always, rules } = findings;
+  if (floor) return { effect: 'deny', source: 'floor', rules: [], reason: floor };
+  return (
+    byRules(rules, 'deny') ??
+    (always ? { effect: 'ask', source: 'always', rules: [], reason: always } : null) ??
+    byRules(rules, 'ask') ??
+    bySuspicion(findings) ??
+    byRules(rules, 'allow') ??
+    byMode(findings, mode)
+  );
+}

@@ -1,0 +1,67 @@
+import { posix } from 'node:path';
+import { type Call, markUnreadable, mention } from './call.ts';
+import { DECLARERS, NAME_TAKERS } from './programs.ts';
+import { holdsCommand, variableObstacle } from './variables.ts';
+import { couldBe, type Word } from './word.ts';
+
+/** Bash runs the substitution in `name[$(…)]` wherever it takes the text for a variable, however it was quoted. */
+const CODE_IN_SUBSCRIPT = /\[[^[\]]*(?:\$\(|`)/;
+
+const MAX_PLACES = 32;
+
+/** Where the shell may be. There are several candidates, because a `cd` can fail or be skipped. */
+export interface Whereabouts {
+  /** Null once it may have left the connected folders. */
+  places: ReadonlySet<string> | null;
+  isInside: (path: string) => boolean;
+}
+
+export function either(a: Whereabouts['places'], b: Whereabouts['places']): Whereabouts['places'] {
+  const places = a && b && new Set([...a, ...b]);
+  return places && places.size <= MAX_PLACES ? places : null;
+}
+
+export function noteVariables(call: Call, assignments: readonly Word[]): void {
+  for (const assignment of assignments) {
+    call.obstacle ??= variableObstacle(assignment);
+    if (CODE_IN_SUBSCRIPT.test(assignment.lead)) markUnreadable(call, 'has a substitution in a subscript');
+    if (holdsCommand(assignment)) mention(call, [assignment]);
+  }
+}
+
+function changeDirectory(call: Call, args: readonly Word[], where: Whereabouts, certain: boolean): void {
+  const [operand, ...others] = args[0]?.value === '--' ? args.slice(1) : args;
+  const target = others.length === 0 ? operand?.value : null;
+  const starts = target?.startsWith('/') ? ['/'] : where.places;
+  const places =
+    target && !target.startsWith('-') && starts ? [...starts].map((at) => posix.resolve(at, target)) : null;
+  const next = places?.every(where.isInside) ? new Set(places) : null;
+  if (next) call.role = 'free';
+  where.places = certain ? next : either(where.places, next);
+}
+
+function takesName(name: string, args: readonly Word[]): boolean {
+  if (name === 'printf') return args[0] !== undefined && (args[0].lead.startsWith('-v') || couldBe(args[0], '-v'));
+  if (name === 'test' || name === '[') {
+    return args.some((word, index) => word.many || (couldBe(word, '-v') && args[index + 1]?.value !== ']'));
+  }
+  return name !== 'wait' || args.length > 0;
+}
+
+/**
+ * Records what a builtin does to the commands after it. `certain` means that they run only if it succeeded.
+ */
+export function noteEffects(call: Call, where: Whereabouts, certain: boolean): void {
+  const [first, ...args] = call.words;
+  const name = first?.value ?? '';
+  if (name === 'cd') changeDirectory(call, args, where, certain);
+  else if (name === 'pushd' || name === 'popd') where.places = null;
+  else if (DECLARERS.has(name)) {
+    noteVariables(call, args);
+    if (name === 'export' && args.length > 0) call.role = 'free';
+  } else if (NAME_TAKERS.has(name) && takesName(name, args)) {
+    call.obstacle ??= 'uses variables in a way that is not checked';
+    if (args.some((word) => CODE_IN_SUBSCRIPT.test(word.lead))) call.doubt ??= 'has a substitution in a subscript';
+    if (name === 'mapfile' || name === 'readarray') mention(call, args);
+  }
+}

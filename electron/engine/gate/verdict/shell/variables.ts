@@ -1,0 +1,32 @@
+import { quote } from '../wording.ts';
+import type { Word } from './word.ts';
+
+/** Variables that change how a program reports or how hard it works, and never which code it loads. */
+const HARMLESS = new Set(
+  `CI NODE_ENV RAILS_ENV RACK_ENV MIX_ENV APP_ENV DEBUG VERBOSE LOG_LEVEL PORT TZ LANG LANGUAGE LC_ALL LC_COLLATE
+  LC_CTYPE LC_MESSAGES LC_NUMERIC LC_TIME TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE
+  NODE_NO_WARNINGS NODE_DISABLE_COLORS PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONUTF8
+  PYTHONFAULTHANDLER RUST_BACKTRACE RUST_LOG RUST_TEST_THREADS CARGO_TERM_COLOR CGO_ENABLED GOOS GOARCH GOMAXPROCS
+  OMP_NUM_THREADS DEBIAN_FRONTEND SOURCE_DATE_EPOCH DO_NOT_TRACK`.split(/\s+/),
+);
+
+/** Variables whose value some program runs as a command. */
+const HOLDS_COMMAND =
+  /^(?:\w*(?:EDITOR|PAGER|COMMAND|ASKPASS|_SSH|_DIFF)|VISUAL|BROWSER|BASH_ENV|BASH_(?:CMDS|ALIASES)|PS4)\b/;
+
+export function isAssignment(word: Word): boolean {
+  return !word.many && /^[A-Za-z_]\w*=/.test(word.lead);
+}
+
+export function holdsCommand(assignment: Word): boolean {
+  return HOLDS_COMMAND.test(assignment.lead);
+}
+
+/** Why an allow rule cannot cover a command that runs with this `NAME=value`. Null when it is harmless. */
+export function variableObstacle(assignment: Word): string | null {
+  const name = /^\w+/.exec(assignment.lead)?.[0];
+  if (name === undefined) return 'changes variables in a way that is not checked';
+  if (!HARMLESS.has(name)) return `sets ${quote(name)}, which could change what runs`;
+  const plain = assignment.value !== null && /^\w+=[\w.,:*+=@/ -]*$/.test(assignment.value);
+  return plain ? null : `sets ${quote(name)} to something other than plain text`;
+}

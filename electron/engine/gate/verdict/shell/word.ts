@@ -1,0 +1,99 @@
+import type { Command, CommandArgument, CommandExpansionPart, WordPart } from 'unbash';
+
+/** What is known of a word before the shell expands it. */
+export interface Word {
+  /** Null unless the word is literal. */
+  value: string | null;
+  /** Whatever it expands to starts with `lead` and ends with `tail`. */
+  lead: string;
+  tail: string;
+  /** It may become several words, or none. */
+  many: boolean;
+}
+
+export const ANY_WORD: Word = { value: null, lead: '', tail: '', many: false };
+export const ANY_WORDS: Word = { ...ANY_WORD, many: true };
+
+export function literal(value: string): Word {
+  return { value, lead: value, tail: value, many: false };
+}
+
+export function couldBe(word: Word, text: string): boolean {
+  return word.value === null ? text.startsWith(word.lead) && text.endsWith(word.tail) : word.value === text;
+}
+
+/** The file name that a command word runs, in lower case because a Mac finds `rm` by `RM`. Null when unknown. */
+export function programOf(word: Word): string | null {
+  if (word.value === null && (word.many || !word.tail.includes('/'))) return null;
+  return word.tail.slice(word.tail.lastIndexOf('/') + 1).toLowerCase();
+}
+
+/** A program's name without its version: `python3.13` gives `python`. */
+export function familyOf(program: string): string {
+  return /^(.{0,63}?[a-z])-?(?:\d[\d.]*[a-z]?)?(?:\.exe|\.cmd)?$/.exec(program)?.[1] ?? program;
+}
+
+/** The `cat` and the text of `$(cat <<'EOF' … EOF)`, the usual way to pass several lines as one argument. */
+export function quotedText(part: CommandExpansionPart): { cat: Command; text: string } | null {
+  const opening = /^\$\( *cat +<< *(['"])(\w+)\1 *\n/.exec(part.text);
+  const [statement, ...others] = (opening && part.script?.commands) || [];
+  if (!opening || statement?.command.type !== 'Command' || others.length > 0 || part.script?.errors?.length)
+    return null;
+  const document = statement.command.redirects[0];
+  if (document?.type !== 'HereDoc' || !document.closing) return null;
+  const text = document.body.text;
+  // Inside a substitution, bash also ends the document at a line that only begins with the delimiter.
+  if (`\n${text}`.includes(`\n${opening[2]}`)) return null;
+  let end = text.length;
+  while (text[end - 1] === '\n') end--;
+  return { cat: statement.command, text: text.slice(0, end) };
+}
+
+/** `splits` is an expansion whose result is cut into words, so that the text around it says nothing about them. */
+type Piece = { text: string } | 'one' | 'several' | 'splits';
+
+function piecesOf(part: WordPart, quoted: boolean): Piece[] {
+  switch (part.type) {
+    case 'Literal':
+    case 'SingleQuoted':
+    case 'AnsiCQuoted':
+      return [{ text: part.value }];
+    case 'DoubleQuoted':
+    case 'LocaleString':
+      return part.parts.flatMap((child) => piecesOf(child, true));
+    case 'Glob':
+      return ['several'];
+    case 'BraceExpansion':
+      return [/[$`]/.test(part.text) ? 'splits' : 'several'];
+    case 'ProcessSubstitution':
+      return [{ text: '/dev/fd/' }, 'one'];
+    case 'CommandExpansion':
+      return [quoted ? (quotedText(part) ?? 'one') : 'splits'];
+    default:
+      return [quoted && !/[@!]/.test(part.text) ? 'one' : 'splits'];
+  }
+}
+
+function joined(pieces: readonly Piece[]): string {
+  return pieces.map((piece) => (typeof piece === 'string' ? '' : piece.text)).join('');
+}
+
+export function wordOf(node: CommandArgument): Word {
+  if (node.type === 'Assignment') {
+    const name = `${node.name}${node.index ? `[${node.index.text}]` : ''}${node.append ? '+' : ''}=`;
+    const value = node.value.type === 'Word' ? wordOf(node.value).value : null;
+    return value === null ? { ...ANY_WORD, lead: name } : literal(name + value);
+  }
+  const pieces = node.parts?.flatMap((part) => piecesOf(part, false)) ?? [{ text: node.value }];
+  if (pieces.includes('splits')) return ANY_WORDS;
+  const home = node.text.startsWith('~');
+  const first = pieces.findIndex((piece) => typeof piece === 'string');
+  if (first < 0 && !home) return literal(joined(pieces));
+  const tail = joined(pieces.slice(pieces.findLastIndex((piece) => typeof piece === 'string') + 1));
+  return {
+    value: null,
+    lead: home ? '/' : joined(pieces.slice(0, first)),
+    tail: first < 0 ? tail.replace(/^[^/]*/, '') : tail,
+    many: pieces.includes('several'),
+  };
+}

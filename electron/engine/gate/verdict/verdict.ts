@@ -1,0 +1,66 @@
+import type { Verdict } from '../../../protocol/gate.ts';
+import type { Policy, Subject } from '../subject.ts';
+import { callsOf, commandFindings, commandRules, partsOf } from './command.ts';
+import { floorIn } from './floor.ts';
+import { canonicalHost, matchesHost } from './hosts.ts';
+import { hostNames } from './names.ts';
+import { locate, pathRulesIn, pathRulesOutside } from './paths.ts';
+import { rulesOf, toolRules } from './pattern.ts';
+import { decide, type Findings } from './precedence.ts';
+import { quote } from './wording.ts';
+
+const NEEDS_NO_RULE = 'This only prepares for the other commands, so it needs no rule of its own.';
+
+function fileFindings(subject: Extract<Subject, { target: string }>, policy: Policy): Findings {
+  const place = locate(subject.target, policy);
+  const paths = place ? pathRulesIn(place.root, policy)(place.path, false) : pathRulesOutside(subject.target, policy);
+  const findings = { class: subject.class, rules: [...toolRules(subject.tool, policy), ...paths] };
+  if (subject.class === 'read') return findings;
+  const inside = policy.roots.length > 0 ? 'the connected folders' : `the working folder ${quote(policy.cwd)}`;
+  const floor = place ? floorIn(place.root, hostNames(place.path)) : `${quote(subject.target)} is outside ${inside}.`;
+  return { ...findings, floor: floor && `${floor} Scratch files can be made with bash, in /tmp for instance.` };
+}
+
+function networkFindings(subject: Extract<Subject, { class: 'network' }>, policy: Policy): Findings {
+  const host = canonicalHost(subject.host);
+  if (host === null) return { class: 'network', rules: [], floor: `${quote(subject.host)} is not a valid host name.` };
+  const rules = rulesOf(policy, 'host').filter((rule) => matchesHost(rule.pattern, host, subject.port));
+  return { class: subject.packageSource ? 'packages' : 'network', rules };
+}
+
+function findingsOf(subject: Subject, policy: Policy): Findings {
+  switch (subject.class) {
+    case 'read':
+    case 'edit':
+      return fileFindings(subject, policy);
+    case 'command': {
+      const rules = commandRules(policy);
+      const calls = rules.length > 0 ? callsOf(subject.command, policy) : [];
+      return commandFindings(calls, rules, toolRules(subject.tool, policy));
+    }
+    case 'delegate':
+      return { class: 'delegate', rules: toolRules(subject.tool, policy) };
+    case 'network':
+      return networkFindings(subject, policy);
+  }
+}
+
+export function verdict(subject: Subject, policy: Policy): Verdict {
+  return decide(findingsOf(subject, policy), policy.mode);
+}
+
+/** The verdict on a line given to the `bash` tool, and on each command in it. */
+export function explainCommand(
+  command: string,
+  policy: Policy,
+): Verdict & { parts: (Verdict & { command: string })[] } {
+  const calls = callsOf(command, policy);
+  const rules = commandRules(policy);
+  const tool = toolRules('bash', policy);
+  const parts = partsOf(calls, rules).map((call): Verdict & { command: string } => {
+    const own = decide(commandFindings([call], rules, tool), policy.mode);
+    const free = call.role === 'free' && call.obstacle === null && own.source === 'mode' && own.effect === 'ask';
+    return { ...own, ...(free && { effect: 'allow', reason: NEEDS_NO_RULE }), command: call.text };
+  });
+  return { ...decide(commandFindings(calls, rules, tool), policy.mode), parts };
+}

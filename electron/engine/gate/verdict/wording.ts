@@ -1,0 +1,13 @@
+import { visibleLine } from '../../../protocol/visible.ts';
+
+const MAX_QUOTED = 80;
+
+/** Untrusted text, made fit to stand inside a sentence. */
+export function quote(text: string): string {
+  const short = text.length > MAX_QUOTED ? `${text.slice(0, MAX_QUOTED).toWellFormed()}…` : text;
+  return `"${visibleLine(short)}"`;
+}
+
+export function list(items: readonly string[]): string {
+  return items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} and ${items.at(-1)}`;
+}
