@@ -4,15 +4,18 @@ import { DECLARERS, NAME_TAKERS } from './programs.ts';
 import { holdsCommand, variableObstacle } from './variables.ts';
 import { couldBe, type Word } from './word.ts';
 
-/** Bash runs the substitution in `name[$(…)]` wherever it takes the text for a variable, however it was quoted. */
-const CODE_IN_SUBSCRIPT = /\[[^[\]]*(?:\$\(|`)/;
+/** Bash runs the substitution in `a[$(…)]` or `a=($(…))` wherever it takes the text for a variable, however it was quoted. */
+const CODE_IN_SUBSCRIPT = /(?:\[|^\w+\+?=\()[^[\]]*(?:\$\(|`)/;
 
+/** Beyond these the shell's place counts as unknown, which bounds the work. */
 const MAX_PLACES = 32;
+const MAX_MOVES = 100;
 
 /** Where the shell may be. There are several candidates, because a `cd` can fail or be skipped. */
 export interface Whereabouts {
   /** Null once it may have left the connected folders. */
   places: ReadonlySet<string> | null;
+  moves: number;
   isInside: (path: string) => boolean;
 }
 
@@ -31,7 +34,7 @@ export function noteVariables(call: Call, assignments: readonly Word[]): void {
 
 function changeDirectory(call: Call, args: readonly Word[], where: Whereabouts, certain: boolean): void {
   const [operand, ...others] = args[0]?.value === '--' ? args.slice(1) : args;
-  const target = others.length === 0 ? operand?.value : null;
+  const target = others.length === 0 && ++where.moves <= MAX_MOVES ? operand?.value : null;
   const starts = target?.startsWith('/') ? ['/'] : where.places;
   const places =
     target && !target.startsWith('-') && starts ? [...starts].map((at) => posix.resolve(at, target)) : null;
@@ -43,7 +46,8 @@ function changeDirectory(call: Call, args: readonly Word[], where: Whereabouts, 
 function takesName(name: string, args: readonly Word[]): boolean {
   if (name === 'printf') return args[0] !== undefined && (args[0].lead.startsWith('-v') || couldBe(args[0], '-v'));
   if (name === 'test' || name === '[') {
-    return args.some((word, index) => word.many || (couldBe(word, '-v') && args[index + 1]?.value !== ']'));
+    const subscripted = (word: Word | undefined): boolean => word !== undefined && (word.value?.includes('[') ?? true);
+    return args.some((word, index) => word.many || (couldBe(word, '-v') && subscripted(args[index + 1])));
   }
   return name !== 'wait' || args.length > 0;
 }

@@ -1,6 +1,6 @@
 import { INTERPRETERS, names, RUNNERS, SHELLS } from './programs.ts';
 import { isAssignment } from './variables.ts';
-import { ANY_WORD, ANY_WORDS, familyOf, literal, programOf, type Word } from './word.ts';
+import { ANY_WORD, ANY_WORDS, couldBe, familyOf, literal, programOf, type Word } from './word.ts';
 
 /** How a command runs another. `plain` means that it adds nothing of its own, so a rule for the other covers both. */
 export type Launch =
@@ -26,7 +26,7 @@ interface Wrapper {
 }
 
 const WRAPPERS = new Map<string, Wrapper>([
-  ['env', { variables: true, plain: true }],
+  ['env', { flags: /^-i$/, valued: /^-[uC]$/, variables: true, plain: true }],
   ['time', { flags: /^-p$/, plain: true }],
   ['command', { plain: true }],
   ['nice', { flags: /^-n?\d+$/, valued: /^-n$/, plain: true }],
@@ -94,7 +94,9 @@ function unwrap(wrapper: Wrapper, args: readonly Word[], trusted: boolean): Laun
   const start = wrapper.variables ? rest.findIndex((word) => !isAssignment(word)) : 0;
   const words = start < 0 ? [] : rest.slice(start);
   if (wrapper.variables && words[0]?.lead.includes('=')) return { kind: 'somewhere', words: rest };
-  const plain = trusted && wrapper.plain === true && words.length > 0 && own.every((word) => word.value !== null);
+  // The options of `env` change the environment; those of the other plain wrappers only set limits.
+  const modest = wrapper.variables ? own.length === 0 : own.every((word) => word.value !== null);
+  const plain = trusted && wrapper.plain === true && modest && words.length > 0;
   return { kind: 'command', words, variables: rest.slice(0, Math.max(start, 0)), plain };
 }
 
@@ -159,7 +161,9 @@ function xargs(args: readonly Word[]): Launch {
 
 function find(args: readonly Word[]): Launch[] {
   if (args.some((word) => word.many && word.lead === '' && word.tail === '')) return [LATE];
-  const launches: Launch[] = [];
+  const disguised = args.some((word) => word.value === null && couldBe(word, '-exec'));
+  const ends = args.some((word) => word.value === ';' || word.value === '+');
+  const launches: Launch[] = disguised && ends ? [{ kind: 'code', words: args }] : [];
   let words: Word[] | null = null;
   for (const word of [...args, literal(';')]) {
     if (words === null) {

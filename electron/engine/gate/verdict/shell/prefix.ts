@@ -15,6 +15,9 @@ const OPEN_ENDED = names(`exec x dlx eval repl shell sh run run-script create in
 /** Tools for which `run` takes the name of one of the project's scripts. */
 const SCRIPT_RUNNERS = names('npm pnpm yarn bun composer');
 
+/** Tools that run a program when no script has its name: `yarn node` is node. */
+const BIN_RUNNERS = names('pnpm yarn bun');
+
 /** Tools whose first operand is a group of subcommands. */
 const GROUPED = names('gh glab aws gcloud az');
 const GROUPS = names('compose pip');
@@ -43,19 +46,20 @@ function runsAnything(family: string): boolean {
 }
 
 function isName(text: string | undefined): text is string {
-  return text !== undefined && /^[a-z][\w:.-]{0,39}$/.test(text) && !runsAnything(familyOf(text));
+  return text !== undefined && /^[a-z][\w:.-]{0,39}$/.test(text);
 }
 
 /** How many leading words name one job of a tool with subcommands; 0 when none do. */
 function subcommandLength(family: string, [first, second]: readonly string[]): number {
-  if ((first === 'run' || first === 'run-script') && SCRIPT_RUNNERS.has(family)) return isName(second) ? 3 : 0;
-  if (first === 'run' && family === 'cargo') return 2;
-  if (first === 'init' && family === 'git') return 2;
+  const script = (first === 'run' || first === 'run-script') && SCRIPT_RUNNERS.has(family);
+  const named = familyOf((script ? second : first) ?? '');
+  if (BIN_RUNNERS.has(family) && (runsAnything(named) || SUBCOMMANDS.has(named) || TASK_RUNNERS.has(named))) return 0;
+  if (script) return isName(second) ? 3 : 0;
+  if (['cargo run', 'git init'].includes(`${family} ${first}`)) return 2;
   const grouped = GROUPED.has(family) || GROUPS.has(first ?? '') || (family === 'deno' && first === 'task');
-  if (first === undefined || !isName(first) || OPEN_ENDED.has(first)) return 0;
-  if (grouped) return isName(second) && !OPEN_ENDED.has(second) ? 3 : 0;
-  // `yarn git` runs git, with whatever follows.
-  return SUBCOMMANDS.has(first) || TASK_RUNNERS.has(first) ? 0 : 2;
+  if (!isName(first) || OPEN_ENDED.has(first)) return 0;
+  if (!grouped) return 2;
+  return isName(second) && !OPEN_ENDED.has(second) ? 3 : 0;
 }
 
 function prefixLength(words: readonly string[]): number {

@@ -21,6 +21,8 @@ interface Scope {
   /** Scripts and wrappers around this point. */
   level: number;
   depth: number;
+  /** Bash may expand this text a second time, when its quotes are gone. */
+  twice: boolean;
   where: Whereabouts;
   calls: Call[];
 }
@@ -53,12 +55,21 @@ const INERT = new Set<Kind>([
   'SimpleExpansion',
   'Assignment',
   'FileDescriptor',
-  'HereDocDelimiter',
   'HereDocBody',
 ]);
 
 function isCommandLevel(kind: Kind): boolean {
   return GROUPING.has(kind) || CONSTRUCTS.has(kind) || ['Script', 'AndOr', 'Command', 'Redirected'].includes(kind);
+}
+
+function expandsTwice(node: SyntaxNode): boolean {
+  if (node.type === 'Redirect') return node.operator === '>&';
+  return node.type === 'ArithmeticExpansion' || node.type === 'ParameterExpansion';
+}
+
+function hidesSubstitution(node: SyntaxNode): boolean {
+  const leaf = 'value' in node && !('parts' in node && node.parts);
+  return leaf && typeof node.value === 'string' && /\$\(|`/.test(node.value);
 }
 
 function add(node: SyntaxNode, scope: Scope, words: readonly Word[] = []): Call {
@@ -78,7 +89,12 @@ function inspect(node: SyntaxNode, call: Call, outer: Scope, parent: Kind): void
     visit(node, scope);
     return;
   }
+  scope.twice ||= expandsTwice(node);
+  if (scope.twice && hidesSubstitution(node)) markUnreadable(call, 'has a quoted substitution that may still run');
   switch (node.type) {
+    case 'HereDocDelimiter':
+      if (/[$`]/.test(node.text)) markUnreadable(call, NOT_POSIX);
+      break;
     case 'Redirect':
     case 'HereDoc':
     case 'HereString':
@@ -184,13 +200,17 @@ function visitChain(node: AndOr, scope: Scope): void {
 }
 
 function visit(node: SyntaxNode, outer: Scope): void {
-  const scope = { ...outer, depth: outer.depth + 1 };
+  const scope = { ...outer, depth: outer.depth + 1, twice: false };
   if (scope.depth > MAX_NODE_DEPTH) markUnreadable(add(node, scope), TOO_DEEP);
   else if (node.type === 'Command') visitCommand(node, scope, false);
   else if (node.type === 'AndOr') visitChain(node, scope);
   else if (node.type === 'Script') {
     scope.source = node.source ?? scope.source;
-    if (node.errors?.length) markUnreadable(add(node, scope), BROKEN);
+    if (node.errors?.length) {
+      markUnreadable(add(node, scope), BROKEN);
+      // What is nested in broken text is a guess, and the slowest kind to parse.
+      scope.level = MAX_LEVELS;
+    }
     for (const statement of node.commands) visit(statement, scope);
   } else if (GROUPING.has(node.type)) forEachChild(node, (child) => visit(child, scope));
   else {
@@ -198,6 +218,7 @@ function visit(node: SyntaxNode, outer: Scope): void {
     if (node.type === 'Redirected') call.role = 'free';
     else call.obstacle = CONSTRUCTS.get(node.type) ?? 'has syntax that is not checked';
     if (!scope.bash && (node.type === 'TestCommand' || node.type === 'ArithmeticCommand')) call.doubt = NOT_POSIX;
+    scope.twice = node.type !== 'Redirected' && node.type !== 'Case';
     forEachChild(node, (child) => inspect(child, call, scope, node.type));
   }
 }
@@ -224,8 +245,8 @@ function readSource(scope: Scope): void {
 
 /** Every command that a line can be seen to run, in the order written. */
 export function readLine(line: string, cwd: string, isInside: (path: string) => boolean): Call[] {
-  const where = { places: new Set([cwd]), isInside };
-  const scope: Scope = { source: line, bash: true, level: 0, depth: 0, where, calls: [] };
+  const where = { places: new Set([cwd]), moves: 0, isInside };
+  const scope: Scope = { source: line, bash: true, level: 0, depth: 0, twice: false, where, calls: [] };
   if (line.length > LIMITS.command) giveUp(scope, 'is too long to read');
   else readSource(scope);
   return scope.calls;

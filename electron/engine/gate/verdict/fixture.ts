@@ -1,0 +1,38 @@
+import type { Effect, RuleKind } from '../../../protocol/gate.ts';
+import type { Mode } from '../../../protocol/modes.ts';
+import type { Policy, Root, Subject } from '../subject.ts';
+
+export const APP: Root = { name: 'app', path: '/home/ada/app', guestPath: '/work/app', readOnly: false };
+export const LIB: Root = { name: 'lib', path: 'C:\\Users\\Ada\\lib', guestPath: '/work/lib', readOnly: false };
+export const DOCS: Root = { name: 'docs', path: '/home/ada/docs', guestPath: '/work/docs', readOnly: true };
+
+/** A rule in a test, such as `allow command npm test`. The text is also its id. */
+export type RuleText = `${Effect} ${RuleKind} ${string}`;
+
+export function policyOf(mode: Mode, rules: readonly RuleText[] = [], roots: readonly Root[] = [APP]): Policy {
+  return {
+    mode,
+    roots,
+    cwd: roots[0]?.guestPath ?? '/work/scratch',
+    rules: rules.map((id) => {
+      const [effect, kind, ...pattern] = id.split(' ');
+      return { id, effect: effect as Effect, kind: kind as RuleKind, pattern: pattern.join(' ') };
+    }),
+  };
+}
+
+export function run(command: string): Subject {
+  return { class: 'command', tool: 'bash', command };
+}
+
+export function edit(target: string): Subject {
+  return { class: 'edit', tool: 'write_file', target };
+}
+
+export function read(target: string): Subject {
+  return { class: 'read', tool: 'read_file', target };
+}
+
+export function connect(host: string, port = 443, packageSource = false): Subject {
+  return { class: 'network', host, port, packageSource };
+}

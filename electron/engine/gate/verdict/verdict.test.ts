@@ -1,0 +1,121 @@
+import { describe, expect, it } from 'vitest';
+import { ALWAYS_ASKS, FLOOR, Mode } from '../../../protocol/modes.ts';
+import type { Subject } from '../subject.ts';
+import { briefing } from './briefing.ts';
+import { APP, connect, DOCS, edit, LIB, policyOf, type RuleText, read, run } from './fixture.ts';
+import { verdict } from './verdict.ts';
+
+describe('the mode ladder', () => {
+  it.each<[string, Subject, string]>([
+    ['a read', read('/work/app/a'), 'allow allow allow allow'],
+    ["a read of the sandbox's own disk", read('/etc/os-release'), 'allow allow allow allow'],
+    ['a subagent', { class: 'delegate', tool: 'delegate' }, 'allow allow allow allow'],
+    ['an edit', edit('/work/app/a'), 'ask allow allow allow'],
+    ['a command', run('ls'), 'ask ask allow allow'],
+    ['a package source', connect('pkg.test', 443, true), 'ask ask ask allow'],
+    ['another host', connect('example.com'), 'ask ask ask ask'],
+  ])('decides %s', (_, subject, effects) => {
+    const verdicts = Mode.options.map((mode) => verdict(subject, policyOf(mode)));
+    expect(verdicts.map(({ effect }) => effect).join(' ')).toBe(effects);
+    for (const each of verdicts) expect(each).toMatchObject({ source: 'mode', rules: [] });
+  });
+});
+
+describe('precedence', () => {
+  it.each<[RuleText[], string, RuleText]>([
+    [['allow path src', 'ask path src', 'deny path src'], 'deny', 'deny path src'],
+    [['allow path src/a', 'deny tool write_*'], 'deny', 'deny tool write_*'],
+    [['allow tool write_file', 'ask path .'], 'ask', 'ask path .'],
+    [['allow path src', 'deny tool bash', 'deny command src'], 'allow', 'allow path src'],
+  ])('ranks %j in every mode', (rules, effect, decider) => {
+    for (const mode of Mode.options) {
+      const found = verdict(edit('/work/app/src/a'), policyOf(mode, rules));
+      expect(found).toMatchObject({ effect, source: 'rule', rules: [decider] });
+    }
+  });
+});
+
+describe('the floor', () => {
+  it.each([
+    '/etc/passwd',
+    '/work/app-old/a',
+    '/work/app/../a',
+    '/work/docs/a',
+    '/work/app/.git/config',
+    '/work/app/vendor/.GIT/hooks/pre-commit',
+  ])('refuses an edit of %s whatever the rules say', (target) => {
+    const found = verdict(edit(target), policyOf('auto', ['allow tool *', 'allow path /'], [APP, DOCS]));
+    expect(found).toMatchObject({ effect: 'deny', source: 'floor', reason: expect.stringContaining('with bash') });
+  });
+
+  it('lets a task without folders edit below its working folder only', () => {
+    const policy = policyOf('edits', [], []);
+    expect(verdict(edit('/work/scratch/a'), policy).effect).toBe('allow');
+    expect(verdict(edit('/work/a'), policy).source).toBe('floor');
+  });
+
+  it('leaves reads alone', () => {
+    expect(verdict(read('/work/docs/.git/HEAD'), policyOf('ask', [], [DOCS])).effect).toBe('allow');
+  });
+});
+
+describe('path rules', () => {
+  it.each(['src', './src/', 'src/**', '/home/ada/app/src', '/work/app/src/'])('mean the same written as %s', (src) => {
+    const policy = policyOf('ask', [`allow path ${src}`, `deny path ${src.replace('src', 'src/private')}`]);
+    const effect = (path: string) => verdict(edit(`/work/app/${path}`), policy).effect;
+    expect(['src/a', 'lib/../src/a', 'src/private-notes'].map(effect)).toEqual(['allow', 'allow', 'allow']);
+    expect(['src-old/a', 'SRC/a', 'lib/src/a'].map(effect)).toEqual(['ask', 'ask', 'ask']);
+    expect(['src/private', 'src/x/../private/a', 'Src/PRIVATE./a'].map(effect)).toEqual(['deny', 'deny', 'deny']);
+  });
+
+  it.each<[RuleText, string, string]>([
+    ['deny path caf\u00e9', '/work/app/CAFE\u0301/a', 'deny'],
+    ['deny path src', '/work/lib/src/a', 'deny'],
+    ['deny path lib/src', '/work/lib/src/a', 'deny'],
+    ['deny path lib/src', '/work/app/src/a', 'allow'],
+    ['deny path lib', '/work/lib/a', 'deny'],
+    ['deny path c:\\users\\ada\\lib\\src', '/work/lib/src/a', 'deny'],
+    ['deny path /home/ada', '/work/app/a', 'deny'],
+    ['deny path /home/ad', '/work/app/a', 'allow'],
+    ['ask path /etc', '/etc/passwd', 'ask'],
+    ['deny path etc', '/etc/passwd', 'allow'],
+    ['deny path .', '/etc/passwd', 'allow'],
+  ])('%s, on a read of %s: %s', (rule, target, effect) => {
+    expect(verdict(read(target), policyOf('ask', [rule], [APP, LIB])).effect).toBe(effect);
+  });
+});
+
+describe('host rules', () => {
+  it.each<[string, string, number, boolean]>([
+    ['example.com', 'EXAMPLE.com.', 22, true],
+    ['example.com', 'a.example.com', 443, false],
+    ['example.com:443', 'example.com', 80, false],
+    ['*.example.com', 'a.b.example.com', 443, true],
+    ['*.example.com', 'example.com', 443, false],
+    ['*.example.com', 'badexample.com', 443, false],
+    ['192.0.2.1', '0xc0000201', 80, true],
+    ['192.0.2.1', '::ffff:192.0.2.1', 80, true],
+    ['[2001:db8::1]:80', '2001:DB8:0::1', 80, true],
+  ])('%s against %s:%i', (pattern, host, port, matches) => {
+    const found = verdict(connect(host, port), policyOf('auto', [`allow host ${pattern}`]));
+    expect(found.effect).toBe(matches ? 'allow' : 'ask');
+  });
+
+  it('come before the mode for a package source', () => {
+    expect(verdict(connect('pkg.test', 443, true), policyOf('auto', ['deny host pkg.test'])).effect).toBe('deny');
+  });
+
+  it.each(['', '*.com', 'a.test/.example.com', 'a@example.com'])('never match the malformed host %j', (host) => {
+    expect(verdict(connect(host), policyOf('auto', ['allow host *.com'])).effect).toBe('deny');
+  });
+});
+
+describe('the briefing', () => {
+  it('states the mode, the floor, the always-ask cases and the rules', () => {
+    const text = briefing(policyOf('edits', ['deny command echo "a"'], [APP, DOCS]));
+    for (const part of ['mode: edits', ...FLOOR, ...ALWAYS_ASKS, 'deny command "echo \\"a\\""', '"/work/docs"']) {
+      expect(text).toContain(part);
+    }
+    expect(text).toMatch(/without a question: [^.]*editing[^.]*\. These wait[^.]*running commands/);
+  });
+});
