@@ -1,0 +1,59 @@
+import { mkdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { app, type BrowserWindow, dialog } from 'electron';
+import { dataFolder } from '../client/places.ts';
+import { messageOf } from '../protocol/failure.ts';
+import { CHANNELS } from './channels.ts';
+import { handle } from './ipc.ts';
+import { installMenu } from './menu.ts';
+import { confinePage, registerScheme, servePage } from './page.ts';
+import { guardQuit } from './quit.ts';
+import { Relay } from './relay.ts';
+import { bringForward, createWindow, loadPage } from './window.ts';
+
+const APP_ROOT = dirname(__dirname);
+
+/** Electron's lock lives in its profile, so a profile inside the data folder gives one app per data folder. */
+function claimDataFolder(): boolean {
+  const profile = join(dataFolder(), 'window');
+  try {
+    mkdirSync(profile, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new Error(
+      `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
+    );
+  }
+  app.setPath('userData', profile);
+  return app.requestSingleInstanceLock();
+}
+
+async function pickFolder(window: BrowserWindow): Promise<string | null> {
+  const { canceled, filePaths } = await dialog.showOpenDialog(window, {
+    title: 'Choose a folder for the agent to work on',
+    properties: ['openDirectory', 'createDirectory'],
+  });
+  return canceled ? null : (filePaths[0] ?? null);
+}
+
+async function start(): Promise<void> {
+  if (!claimDataFolder()) return app.exit(0);
+  registerScheme();
+  await app.whenReady();
+  confinePage();
+  servePage(join(APP_ROOT, 'dist', 'renderer'));
+  installMenu();
+
+  const window = createWindow(APP_ROOT);
+  const relay = new Relay(APP_ROOT, window.webContents);
+  handle(window, CHANNELS.connect, (link) => relay.connect(link));
+  handle(window, CHANNELS.send, (link, message) => relay.send(link, message));
+  handle(window, CHANNELS.pickFolder, () => pickFolder(window));
+  guardQuit(window, relay);
+  app.on('second-instance', () => bringForward(window));
+  await loadPage(window);
+}
+
+start().catch((error: unknown) => {
+  dialog.showErrorBox('Guesthouse could not start', messageOf(error));
+  app.exit(1);
+});

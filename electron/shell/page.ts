@@ -1,0 +1,57 @@
+import { readFile } from 'node:fs/promises';
+import { extname, join, sep } from 'node:path';
+import { protocol, session } from 'electron';
+
+/** A scheme of its own, because under file: the policy's 'self' would mean every file on the computer. */
+const SCHEME = 'app';
+export const PAGE_ORIGIN = `${SCHEME}://guesthouse`;
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  // xterm writes style elements.
+  "style-src 'self' 'unsafe-inline'",
+  "img-src 'self' data:",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+const TYPES: Record<string, string> = {
+  '.html': 'text/html; charset=utf-8',
+  '.js': 'text/javascript; charset=utf-8',
+  '.css': 'text/css; charset=utf-8',
+  '.svg': 'image/svg+xml',
+};
+
+/** Must run before the app is ready. */
+export function registerScheme(): void {
+  protocol.registerSchemesAsPrivileged([{ scheme: SCHEME, privileges: { standard: true, secure: true } }]);
+}
+
+export function servePage(folder: string): void {
+  protocol.handle(SCHEME, async (request) => {
+    const file = join(folder, new URL(request.url).pathname);
+    const type = TYPES[extname(file)];
+    const ours = request.url.startsWith(`${PAGE_ORIGIN}/`) && file.startsWith(folder + sep);
+    const body = ours && type ? await readFile(file, 'utf8').catch(() => null) : null;
+    if (body === null || !type) return new Response('Not found', { status: 404 });
+    return new Response(body, {
+      headers: { 'content-type': type, 'content-security-policy': POLICY, 'x-content-type-options': 'nosniff' },
+    });
+  });
+}
+
+/** The page gets no permission but to copy text, and reaches nothing but its own files. */
+export function confinePage(): void {
+  const { defaultSession } = session;
+  const granted = (permission: string): boolean => permission === 'clipboard-sanitized-write';
+  defaultSession.setPermissionRequestHandler((_contents, permission, answer) => answer(granted(permission)));
+  defaultSession.setPermissionCheckHandler((_contents, permission) => granted(permission));
+  defaultSession.webRequest.onBeforeRequest(({ url }, answer) => {
+    answer({ cancel: !/^(app|blob|data|devtools):/.test(url) });
+  });
+  // The spelling checker would download dictionaries.
+  defaultSession.setSpellCheckerLanguages([]);
+  defaultSession.setSpellCheckerEnabled(false);
+}

@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { app, type BrowserWindow, dialog } from 'electron';
+import { findEngine } from '../client/engine.ts';
+import { openSession, type Session } from '../client/session.ts';
+import type { Relay } from './relay.ts';
+
+const ANSWER_MS = 3_000;
+const STOP_MS = 15_000;
+
+/** Null when the work fails or is late: an engine in trouble must not keep the app open. */
+function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
+  return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
+}
+
+async function runningEngine(): Promise<Session | null> {
+  const socket = await findEngine();
+  return socket && openSession(socket, 'app');
+}
+
+async function mayQuit(window: BrowserWindow, engine: Session): Promise<boolean> {
+  const tasks = await within(ANSWER_MS, engine.peer.call('task/list', {}));
+  const running = tasks?.filter((task) => task.state === 'running').length ?? 0;
+  if (running === 0) return true;
+  const { response } = await dialog.showMessageBox(window, {
+    type: 'warning',
+    message: running === 1 ? 'A task is still working.' : `${running} tasks are still working.`,
+    detail: 'Quitting interrupts the work. Chats, and changes that wait for your review, are kept.',
+    buttons: ['Keep working', 'Quit'],
+    defaultId: 0,
+    cancelId: 0,
+  });
+  return response === 1;
+}
+
+/** Closing the window and quitting are one act: ask if work would be interrupted, stop the engine, leave. */
+export function guardQuit(window: BrowserWindow, relay: Relay): void {
+  let phase: 'open' | 'leaving' | 'done' = 'open';
+
+  async function leave(): Promise<void> {
+    const engine = await within(ANSWER_MS, runningEngine());
+    if (engine && !(await mayQuit(window, engine))) {
+      engine.close();
+      phase = 'open';
+      return;
+    }
+    relay.end();
+    window.hide();
+    if (engine) {
+      const stopped = engine.peer.call('engine/stop', {}).then(() => engine.closed);
+      await within(STOP_MS, stopped);
+    }
+    phase = 'done';
+    app.quit();
+  }
+
+  function intercept(event: { preventDefault(): void }): void {
+    if (phase === 'done') return;
+    event.preventDefault();
+    if (phase === 'leaving') return;
+    phase = 'leaving';
+    void leave();
+  }
+
+  window.on('close', intercept);
+  app.on('before-quit', intercept);
+}

@@ -1,0 +1,76 @@
+import type { Socket } from 'node:net';
+import type { WebContents } from 'electron';
+import { reachEngine } from '../client/engine.ts';
+import { greeting, readLines } from '../client/session.ts';
+import { messageOf } from '../protocol/failure.ts';
+import { LIMITS } from '../protocol/limits.ts';
+import { Peer } from '../protocol/peer.ts';
+import { CHANNELS } from './channels.ts';
+
+const QUITTING = 'Guesthouse is quitting.';
+
+/** Carries messages between the page and the engine's socket, over one connection at a time. */
+export class Relay {
+  readonly #appRoot: string;
+  readonly #page: WebContents;
+  #link: { id: number; socket: Socket | null } | null = null;
+  #ended = false;
+
+  constructor(appRoot: string, page: WebContents) {
+    this.#appRoot = appRoot;
+    this.#page = page;
+  }
+
+  /** Resolves to null once connected, or to the reason why not. */
+  async connect(id: unknown): Promise<string | null> {
+    if (typeof id !== 'number') throw new Error('A link is named by a number.');
+    if (this.#ended) return QUITTING;
+    this.#link?.socket?.destroy();
+    const link: { id: number; socket: Socket | null } = { id, socket: null };
+    this.#link = link;
+    try {
+      const socket = await this.#open(id);
+      if (this.#link === link) link.socket = socket;
+      else socket.destroy();
+      return null;
+    } catch (error) {
+      return messageOf(error);
+    }
+  }
+
+  send(id: unknown, message: unknown): void {
+    // A line break would make two messages of one.
+    if (typeof message !== 'string' || message.length > LIMITS.rpcMessage || message.includes('\n')) {
+      throw new Error('A message is one line of text.');
+    }
+    if (this.#link && this.#link.id === id) this.#link.socket?.write(`${message}\n`);
+  }
+
+  /** After this the page cannot start the engine again. */
+  end(): void {
+    this.#ended = true;
+    this.#link?.socket?.destroy();
+    this.#link = null;
+  }
+
+  /** The greeting holds keys from the environment, so it is sent from here and the page never sees it. */
+  async #open(id: number): Promise<Socket> {
+    const socket = await reachEngine(this.#appRoot);
+    const greeter = new Peer((message) => socket.write(`${message}\n`));
+    let greeted = false;
+    readLines(socket, (line) => (greeted ? this.#tell(CHANNELS.message, id, line) : greeter.receive(line)));
+    socket.once('close', () => (greeted ? this.#tell(CHANNELS.closed, id) : greeter.close()));
+    try {
+      await greeter.call('client/hello', greeting('app'));
+    } catch (error) {
+      socket.destroy();
+      throw error;
+    }
+    greeted = true;
+    return socket;
+  }
+
+  #tell(channel: string, ...args: unknown[]): void {
+    if (!this.#ended && !this.#page.isDestroyed()) this.#page.send(channel, ...args);
+  }
+}
