@@ -1,0 +1,53 @@
+import type { ReactElement } from 'react';
+import type { Action } from '../../electron/protocol/gate.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { Diff } from '../changes/Diff.tsx';
+import { useOverview } from '../engine/store.ts';
+import { Callout } from '../kit/Callout.tsx';
+import { ScrollBox } from '../kit/CodeBox.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { Fields } from './Fields.tsx';
+
+/** The arguments that a preview stands for. All others are shown beside it. */
+const PREVIEWED = ['content', 'old_text', 'new_text'];
+
+/** Where the path really leads, if that is not where it appears to. */
+function surprisingTarget({ target, arguments: { path } }: Action, task: Task | undefined): string | null {
+  const folder = task?.folders[0]?.name;
+  const plain = target === path || target === `/work/${folder}/${String(path).replace(/^\.\//, '')}`;
+  return plain ? null : target;
+}
+
+export function Arguments({ action }: { action: Action }): ReactElement {
+  const target = useOverview(({ tasks }) =>
+    surprisingTarget(
+      action,
+      tasks.find(({ id }) => id === action.task),
+    ),
+  );
+  const { preview } = action;
+  const entries = Object.entries(action.arguments).filter(([key]) => !preview || !PREVIEWED.includes(key));
+  return (
+    <>
+      <Fields values={Object.fromEntries(entries)} />
+      {target && (
+        <Callout tone="warn">
+          In the sandbox, this path leads to <Name text={target} />
+        </Callout>
+      )}
+      {preview && (
+        <>
+          <ScrollBox label="Proposed edit">
+            <Diff hunks={preview} />
+          </ScrollBox>
+          <Disclosure summary="Exact arguments">
+            <Fields
+              values={Object.fromEntries(Object.entries(action.arguments).filter(([key]) => PREVIEWED.includes(key)))}
+            />
+          </Disclosure>
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,79 @@
+import {
+  Bot,
+  FilePen,
+  FilePlus,
+  FileText,
+  FolderInput,
+  Globe,
+  type LucideIcon,
+  SquareTerminal,
+  Undo2,
+  Wrench,
+} from 'lucide-react';
+import { ApplyArguments } from '../../electron/protocol/changes.ts';
+import type { Action, ActionState } from '../../electron/protocol/gate.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { count } from '../kit/words.ts';
+
+export const STATES: Record<ActionState, { words: string; tone: string; explanation?: string }> = {
+  pending: { words: 'Waiting for you', tone: 'accent' },
+  approved: { words: 'About to start', tone: 'muted' },
+  running: { words: 'Running', tone: 'muted' },
+  done: { words: 'Done', tone: 'muted' },
+  failed: { words: 'Failed', tone: 'bad' },
+  stopped: { words: 'Stopped', tone: 'warn' },
+  unknown: {
+    words: 'Outcome unknown',
+    tone: 'warn',
+    explanation: 'Guesthouse was interrupted while this ran. It may or may not have finished, and was not run again.',
+  },
+  rejected: { words: 'Rejected', tone: 'warn' },
+  denied: { words: 'Not allowed', tone: 'bad' },
+  cancelled: { words: 'Cancelled', tone: 'muted' },
+  superseded: { words: 'Replaced by newer changes', tone: 'muted' },
+};
+
+interface ToolTerms {
+  icon: LucideIcon;
+  /** For a row in the chat. */
+  verb: string;
+  /** For a card's heading. */
+  request: string;
+  /** The argument that says most. */
+  lead?: string;
+}
+
+const TOOLS = new Map<string, ToolTerms>([
+  ['bash', { icon: SquareTerminal, verb: 'Run', request: 'Run a command', lead: 'command' }],
+  ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', lead: 'path' }],
+  ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', lead: 'path' }],
+  ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', lead: 'path' }],
+  ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', lead: 'name' }],
+]);
+
+export function changesIn(action: Action): ApplyArguments['changes'] {
+  return ApplyArguments.safeParse(action.arguments).data?.changes ?? [];
+}
+
+export function termsOf(action: Action): ToolTerms {
+  if (action.kind === 'network') return { icon: Globe, verb: 'Connect', request: 'Reach the network', lead: 'host' };
+  if (action.kind === 'apply') {
+    const changes = count(changesIn(action).length, 'change');
+    return action.tool === 'undo'
+      ? { icon: Undo2, verb: `Undo ${changes} in your folder`, request: `Undo ${changes}` }
+      : { icon: FolderInput, verb: `Apply ${changes} to your folder`, request: `${changes} to review` };
+  }
+  const name = visibleLine(action.tool);
+  return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
+}
+
+const GIST_LENGTH = 200;
+
+/** A short reminder of an action. Never enough to decide by. */
+export function gistOf(action: Action): string {
+  const { lead } = termsOf(action);
+  const value = lead && action.arguments[lead];
+  if (typeof value !== 'string') return '';
+  const line = value.slice(0, GIST_LENGTH).split('\n', 1)[0] ?? '';
+  return line.length < value.length ? `${line} …` : line;
+}

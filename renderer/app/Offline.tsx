@@ -1,0 +1,44 @@
+import { Unplug } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { connect } from '../engine/connection.ts';
+import { useEngine } from '../engine/store.ts';
+import { Button } from '../kit/Button.tsx';
+import { Empty } from '../kit/Empty.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+
+/** The whole window, until the first snapshot. */
+export function Starting(): ReactElement {
+  const problem = useEngine((state) => state.problem);
+  if (!problem) {
+    return (
+      <main className="starting">
+        <Progress>Starting Guesthouse…</Progress>
+      </main>
+    );
+  }
+  return (
+    <main className="starting">
+      <div role="alert">
+        <Empty icon={Unplug} title="Guesthouse is not connected">
+          {problem}
+        </Empty>
+      </div>
+      <Button onClick={connect}>Try again</Button>
+    </main>
+  );
+}
+
+export function OfflineBanner(): ReactElement | null {
+  const online = useEngine((state) => state.peer !== null);
+  const problem = useEngine((state) => state.problem);
+  if (online) return null;
+  return (
+    <div className="offline row" role="alert">
+      <Unplug className="warn" />
+      <p className="grow">
+        <strong>Connection lost.</strong> {problem ?? 'Reconnecting…'} Your tasks and waiting decisions are kept.
+      </p>
+      <Button onClick={connect}>Try again</Button>
+    </div>
+  );
+}

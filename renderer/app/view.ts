@@ -1,0 +1,56 @@
+import { create } from 'zustand';
+import { createJSONStorage, persist } from 'zustand/middleware';
+import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
+
+export type Page = 'task' | 'rules' | 'audit';
+
+/** What belongs to this window alone. It survives a reload. */
+export interface View {
+  page: Page;
+  /** Null, or a task that is gone, shows the form for a new one. */
+  task: string | null;
+  /** Unsent text, by task or NEW_TASK. */
+  drafts: Record<string, string>;
+  newFolder: string | null;
+  newMode: Mode;
+  wideReview: boolean;
+}
+
+export const NEW_TASK = '';
+
+const INITIAL: View = {
+  page: 'task',
+  task: null,
+  drafts: {},
+  newFolder: null,
+  newMode: DEFAULT_MODE,
+  wideReview: false,
+};
+
+const storage = createJSONStorage<View>(() => ({
+  getItem: (key) => sessionStorage.getItem(key),
+  removeItem: (key) => sessionStorage.removeItem(key),
+  setItem(key, value) {
+    try {
+      sessionStorage.setItem(key, value);
+    } catch {
+      // A draft too large to store is still kept in memory.
+    }
+  },
+}));
+
+export const useView = create<View>()(persist(() => INITIAL, { name: 'view', storage }));
+
+export function showTask(task: string | null): void {
+  useView.setState({ page: 'task', task });
+}
+
+export function setDraft(key: string, text: string): void {
+  useView.setState(({ drafts }) => ({ drafts: { ...drafts, [key]: text } }));
+}
+
+/** Removes what was sent from a draft, and keeps what has been typed since. */
+export function clearSent(key: string, sent: string): void {
+  const draft = useView.getState().drafts[key] ?? '';
+  if (draft.startsWith(sent)) setDraft(key, draft.slice(sent.length));
+}

@@ -1,0 +1,62 @@
+import { Bot } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Action } from '../../electron/protocol/gate.ts';
+import { MAIN_AGENT } from '../../electron/protocol/task.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { Arguments } from '../actions/Arguments.tsx';
+import { changesIn, termsOf } from '../actions/describe.ts';
+import { showTask } from '../app/view.ts';
+import { PathList } from '../changes/PathList.tsx';
+import { useOverview } from '../engine/store.ts';
+import { Callout } from '../kit/Callout.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+import { titleOf } from '../kit/words.ts';
+import { Decision } from './Decision.tsx';
+
+const SHORT_FINGERPRINT = 8;
+
+function Why({ action }: { action: Action }): ReactElement | null {
+  const reason = visible(action.verdict.reason);
+  if (action.verdict.source === 'always') return <Callout tone="warn">{reason}</Callout>;
+  // That changes wait for a review needs no explaining.
+  if (action.kind === 'apply' && action.verdict.source === 'mode') return null;
+  return <p className="small muted">{reason}</p>;
+}
+
+export function Card({ action }: { action: Action }): ReactElement {
+  const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === action.task));
+  const { icon: Icon, request } = termsOf(action);
+  return (
+    <article className="card stack" aria-label={request}>
+      <header>
+        <div className="row">
+          <Icon className="accent" />
+          <h3 className="grow">{request}</h3>
+          <code className="muted" title={`The fingerprint of exactly this action: ${action.fingerprint}`}>
+            {action.fingerprint.slice(0, SHORT_FINGERPRINT)}
+          </code>
+        </div>
+        <div className="card-origin row small muted">
+          <button type="button" className="clip" title="Show this task" onClick={() => showTask(action.task)}>
+            Task: {task ? titleOf(task) : action.task}
+          </button>
+          {action.agent !== MAIN_AGENT && (
+            <span className="tag row">
+              <Bot />
+              <span className="clip">Subagent {visibleLine(action.agentName)}</span>
+            </span>
+          )}
+        </div>
+      </header>
+      <Why action={action} />
+      {action.kind === 'apply' ? (
+        <Disclosure summary="Files">
+          <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
+        </Disclosure>
+      ) : (
+        <Arguments action={action} />
+      )}
+      <Decision action={action} />
+    </article>
+  );
+}

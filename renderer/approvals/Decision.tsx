@@ -1,0 +1,129 @@
+import { type ReactElement, useEffect, useRef, useState } from 'react';
+import type { Action, RuleScope } from '../../electron/protocol/gate.ts';
+import { LIMITS } from '../../electron/protocol/limits.ts';
+import type { Params } from '../../electron/protocol/methods.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { showReview } from '../changes/showReview.ts';
+import { call, failedWith } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { Segmented } from '../kit/Field.tsx';
+import { useArmed } from '../kit/useArmed.ts';
+import { KINDS, REACH, SCOPES } from '../rules/terms.ts';
+
+type Answer = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
+type Step = 'choose' | 'reject' | 'always';
+
+async function decide({ id, fingerprint }: Action, answer: Answer): Promise<void> {
+  try {
+    await call('approval/decide', { id, fingerprint, ...answer });
+  } catch (error) {
+    // The card is gone by now, so it cannot say this itself.
+    if (failedWith(error, 'already_decided')) toast(visible(error.message));
+    else throw error;
+  }
+}
+
+interface OfferProps {
+  action: Action;
+  scope: RuleScope;
+  onScope(scope: RuleScope): void;
+}
+
+function Offers({ action, scope, onScope }: OfferProps): ReactElement {
+  const several = action.offers.length > 1;
+  return (
+    <>
+      <strong>Approve this, and add {several ? 'these rules' : 'this rule'}</strong>
+      <ul className="plain-list stack">
+        {action.offers.map(({ kind, pattern, description }) => (
+          <li key={`${kind} ${pattern}`} className="offer">
+            <span className="tag good">Allow {KINDS[kind].toLowerCase()}</span> <Name text={pattern} />
+            <p className="small muted">{visible(description)}</p>
+          </li>
+        ))}
+      </ul>
+      <Segmented label="Where it holds" value={scope} options={SCOPES} onChange={onScope} />
+      <p className="small muted">
+        {REACH[scope]}, until you revoke {several ? 'them' : 'it'} on the Rules page.
+      </p>
+    </>
+  );
+}
+
+/** A card's buttons. Changes are applied only from the Changes pane, beside their diffs, so that card leads there. */
+export function Decision({ action }: { action: Action }): ReactElement {
+  const [step, setStep] = useState<Step>('choose');
+  const [reason, setReason] = useState('');
+  const [scope, setScope] = useState<RuleScope>('project');
+  const { busy, error, run } = useAttempt();
+  const form = useRef<HTMLDivElement>(null);
+  const buttons = useRef<HTMLDivElement>(null);
+  const armed = useArmed(buttons, `${action.fingerprint} ${step}`);
+  const guarded = { decisive: true, disabled: !armed || busy };
+  const answer = (given: Answer) => (): void => run(() => decide(action, given));
+
+  // Only the user's own click leaves the first step, so the focus is theirs to move.
+  useEffect(() => {
+    if (step === 'choose') return;
+    form.current?.querySelector<HTMLElement>('textarea, input:checked')?.focus();
+    buttons.current?.scrollIntoView({ block: 'nearest' });
+  }, [step]);
+
+  return (
+    <div ref={form} className={`decision stack ${step}`}>
+      {step === 'always' && <Offers action={action} scope={scope} onScope={setScope} />}
+      {step === 'reject' && (
+        <textarea
+          className="input"
+          rows={2}
+          maxLength={LIMITS.reason}
+          aria-label="Reason"
+          placeholder="Tell the agent why, or what to do instead (optional)"
+          value={reason}
+          onChange={(event) => setReason(event.target.value)}
+        />
+      )}
+      <Trouble error={error} />
+      <div ref={buttons} className="decision-buttons row wrap">
+        {step === 'choose' && (
+          <>
+            {action.kind === 'apply' ? (
+              <Button onClick={() => showReview(action.task)}>Review changes</Button>
+            ) : (
+              <Button look="primary" {...guarded} onClick={answer({ decision: 'approve' })}>
+                Approve
+              </Button>
+            )}
+            {action.offers.length > 0 && (
+              <Button {...guarded} onClick={() => setStep('always')}>
+                Always allow…
+              </Button>
+            )}
+            <Button {...guarded} onClick={() => setStep('reject')}>
+              Reject…
+            </Button>
+          </>
+        )}
+        {step === 'always' && (
+          <Button look="primary" {...guarded} onClick={answer({ decision: 'approve', always: scope })}>
+            Approve and always allow
+          </Button>
+        )}
+        {step === 'reject' && (
+          <Button
+            look="danger"
+            {...guarded}
+            onClick={answer({ decision: 'reject', reason: reason.trim() || undefined })}
+          >
+            Reject
+          </Button>
+        )}
+        {step !== 'choose' && <Button onClick={() => setStep('choose')}>Back</Button>}
+      </div>
+    </div>
+  );
+}

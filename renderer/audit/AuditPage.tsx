@@ -1,0 +1,129 @@
+import './audit.css';
+import { Download, RotateCw, ScrollText, ShieldCheck } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import type { AuditCheck, AuditEvent } from '../../electron/protocol/gate.ts';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Empty } from '../kit/Empty.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { SelectField, TextField } from '../kit/Field.tsx';
+import { count } from '../kit/words.ts';
+import { taskOptions } from '../rules/terms.ts';
+import { EntryRow, EVENTS } from './EntryRow.tsx';
+import { exportEntries, type Filter } from './export.ts';
+
+const PAGE_SIZE = 50;
+
+function CheckResult({ check }: { check: AuditCheck }): ReactElement {
+  if (!check.ok) return <Callout tone="bad">The log has been altered or damaged. {check.problem}</Callout>;
+  return (
+    <Callout tone="good">
+      The chain of {count(check.entries, 'entry', 'entries')} is intact. Its latest hash is <Name text={check.head} />
+    </Callout>
+  );
+}
+
+export function AuditPage(): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const [filter, setFilter] = useState<Filter>({});
+  // Where each page after the first begins.
+  const [cursors, setCursors] = useState<number[]>([]);
+  const [reloads, setReloads] = useState(0);
+  const [check, setCheck] = useState<AuditCheck | null>(null);
+  const { busy, error, run } = useAttempt();
+  const page = useQuery(
+    'audit/list',
+    { ...filter, before: cursors.at(-1), newestFirst: true, limit: PAGE_SIZE },
+    reloads,
+  );
+  const oldest = page.data?.more ? page.data.entries.at(-1)?.seq : undefined;
+
+  function narrow(change: Filter): void {
+    setFilter({ ...filter, ...change });
+    setCursors([]);
+  }
+
+  async function verify(): Promise<void> {
+    setCheck(null);
+    setCheck(await call('audit/verify', {}));
+  }
+
+  return (
+    <>
+      <header className="bar">
+        <h1 className="grow clip">Audit log</h1>
+        <Button look="quiet" icon={RotateCw} label="Refresh" onClick={() => setReloads(reloads + 1)} />
+        <Button icon={ShieldCheck} disabled={busy} onClick={() => run(verify)}>
+          Verify
+        </Button>
+        <Button icon={Download} disabled={busy} onClick={() => run(() => exportEntries(filter))}>
+          Export
+        </Button>
+      </header>
+      <div className="page">
+        <div className="stack loose">
+          <p className="muted">
+            Everything that was proposed, who decided it and how it ended. Each entry is chained to the one before, and
+            Verify checks that chain. Export saves the entries that match the filters.
+          </p>
+          <div className="form-row">
+            <TextField
+              className="grow"
+              label="Search"
+              type="search"
+              placeholder="A command, a path, a reason…"
+              value={filter.text ?? ''}
+              onChange={(text) => narrow({ text: text || undefined })}
+            />
+            <SelectField
+              label="Task"
+              value={filter.task ?? ''}
+              options={{ '': 'All tasks', ...taskOptions(tasks) }}
+              onChange={(task) => narrow({ task: task || undefined })}
+            />
+            <SelectField<AuditEvent | ''>
+              label="Event"
+              value={filter.event ?? ''}
+              options={{ '': 'All events', ...EVENTS }}
+              onChange={(event) => narrow({ event: event || undefined })}
+            />
+          </div>
+          <Trouble error={error ?? page.error} />
+          {check && <CheckResult check={check} />}
+          <div className="panel entries">
+            {page.data?.entries.length === 0 && (
+              <Empty icon={ScrollText} title="No entries">
+                {Object.values(filter).some(Boolean)
+                  ? 'Nothing matches these filters.'
+                  : 'The log fills as agents work.'}
+              </Empty>
+            )}
+            <ul className="plain-list" aria-label="Entries">
+              {page.data?.entries.map((entry) => (
+                <EntryRow key={entry.seq} entry={entry} />
+              ))}
+            </ul>
+          </div>
+          {(cursors.length > 0 || oldest !== undefined) && (
+            <div className="row">
+              <span className="grow muted">Page {cursors.length + 1}</span>
+              <Button disabled={cursors.length === 0} onClick={() => setCursors(cursors.slice(0, -1))}>
+                Newer
+              </Button>
+              <Button
+                disabled={oldest === undefined || oldest === cursors.at(-1)}
+                onClick={() => oldest && setCursors([...cursors, oldest])}
+              >
+                Older
+              </Button>
+            </div>
+          )}
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,33 @@
+export interface DiffLine {
+  /** Its place in the diff. */
+  index: number;
+  kind: 'hunk' | 'added' | 'removed' | 'same' | 'remark';
+  text: string;
+  before: number | null;
+  after: number | null;
+}
+
+const HUNK_HEADER = /^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@/;
+
+/** Numbers the lines of unified hunks. A line that is not understood is kept as a remark, never dropped. */
+export function linesOf(hunks: string): DiffLine[] {
+  if (hunks === '') return [];
+  let before = 0;
+  let after = 0;
+  return hunks
+    .replace(/\n$/, '')
+    .split('\n')
+    .map((line, index): DiffLine => {
+      const header = HUNK_HEADER.exec(line);
+      if (header) {
+        before = Number(header[1]);
+        after = Number(header[2]);
+        return { index, kind: 'hunk', text: line, before: null, after: null };
+      }
+      const text = line.slice(1);
+      if (line[0] === '+') return { index, kind: 'added', text, before: null, after: after++ };
+      if (line[0] === '-') return { index, kind: 'removed', text, before: before++, after: null };
+      if (line[0] === ' ') return { index, kind: 'same', text, before: before++, after: after++ };
+      return { index, kind: 'remark', text: line.replace(/^\\ /, ''), before: null, after: null };
+    });
+}

@@ -1,0 +1,31 @@
+import { useEffect, useState } from 'react';
+import type { Review } from '../../electron/protocol/changes.ts';
+import { messageOf } from '../../electron/protocol/failure.ts';
+import { useEngine, useOverview } from '../engine/store.ts';
+import { type Query, useQuery } from '../engine/useQuery.ts';
+
+/** A task's review. The user edits their files in other windows, so returning to this one looks at them again. */
+export function useReview(task: string): Query<Review> & { reread(): void } {
+  const peer = useEngine((state) => state.peer);
+  const revision = useOverview(({ revisions }) => revisions.changes[task] ?? 0);
+  const [rereads, setRereads] = useState(0);
+  const [refreshError, setRefreshError] = useState<string | null>(null);
+  const { data, error } = useQuery('changes/list', { task }, `${revision} ${rereads}`);
+
+  useEffect(() => {
+    if (!peer) return;
+    let underWay = false;
+    const refresh = async (): Promise<void> => {
+      if (underWay) return;
+      underWay = true;
+      setRefreshError(await peer.call('changes/list', { task, refresh: true }).then(() => null, messageOf));
+      underWay = false;
+      setRereads((count) => count + 1);
+    };
+    void refresh();
+    window.addEventListener('focus', refresh);
+    return () => window.removeEventListener('focus', refresh);
+  }, [peer, task]);
+
+  return { data, error: peer && (error ?? refreshError), reread: () => setRereads((count) => count + 1) };
+}

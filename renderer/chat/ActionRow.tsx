@@ -1,0 +1,77 @@
+import { Check, ChevronRight } from 'lucide-react';
+import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react';
+import type { Action } from '../../electron/protocol/gate.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { Arguments } from '../actions/Arguments.tsx';
+import { changesIn, gistOf, STATES, termsOf } from '../actions/describe.ts';
+import { PathList } from '../changes/PathList.tsx';
+import { ScrollBox } from '../kit/CodeBox.tsx';
+import { Exact } from '../kit/Exact.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { useFollow } from '../kit/useFollow.ts';
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
+const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
+
+function Output({ text }: { text: string }): ReactElement {
+  const ref = useRef<HTMLElement>(null);
+  useFollow(ref);
+  return (
+    <ScrollBox ref={ref} label="Output">
+      <pre>
+        <Exact text={text.replace(COLOUR_CODES, '').replace(/\r\n?/g, '\n')} />
+      </pre>
+    </ScrollBox>
+  );
+}
+
+/** Why an action did not simply run, which is worth knowing without a click. */
+function remarkOn({ state, reason, verdict }: Action): string | undefined {
+  if (state === 'rejected' && reason) return `Reason given: ${reason}`;
+  return state === 'denied' ? verdict.reason : STATES[state].explanation;
+}
+
+interface Props {
+  action: Action;
+  /** A subagent's conversation. */
+  children?: ReactNode;
+}
+
+export const ActionRow = memo(function ActionRow({ action, children }: Props): ReactElement {
+  const [toggled, setToggled] = useState<boolean | null>(null);
+  const open = toggled ?? Boolean(children);
+  const { icon: Icon, verb } = termsOf(action);
+  const { words, tone } = STATES[action.state];
+  const gist = visibleLine(gistOf(action));
+  const remark = remarkOn(action);
+  // A remark already says what the output would, and so does a finished subagent's last message.
+  const hasOutput = action.output !== '' && !remark && !(children && action.state === 'done');
+  const showOutput = hasOutput && (open || (toggled === null && action.state === 'running'));
+
+  return (
+    <article className="action" aria-label={`${verb} ${gist}`.trim()}>
+      <button type="button" className="action-head row" aria-expanded={open} onClick={() => setToggled(!open)}>
+        <ChevronRight className="chevron muted" />
+        <Icon className="muted" />
+        <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
+        <code className="exact clip grow muted">{gist}</code>
+        <span className={`action-state row small ${tone}`}>
+          {action.state === 'running' && <Spinner />}
+          {action.state === 'done' && <Check className="good" />}
+          {words}
+        </span>
+      </button>
+      {(open || showOutput || remark) && (
+        <div className="action-body stack">
+          {remark && <p className="small muted">{visible(remark)}</p>}
+          {open && children && <div className="subagent">{children}</div>}
+          {open && action.kind === 'apply' && (
+            <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
+          )}
+          {open && !children && action.kind !== 'apply' && <Arguments action={action} />}
+          {showOutput && <Output text={action.output} />}
+        </div>
+      )}
+    </article>
+  );
+});

@@ -1,0 +1,80 @@
+import { Cpu, Gauge, Square } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { MODES } from '../../electron/protocol/modes.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { clearSent } from '../app/view.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { ModeDialog } from '../settings/ModeDialog.tsx';
+import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+import { PromptBox } from './PromptBox.tsx';
+
+export function Composer({ task, onSent }: { task: Task; onSent(): void }): ReactElement {
+  const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
+  const sending = useAttempt();
+  const stopping = useAttempt();
+  const inTurn = task.state === 'running' || task.state === 'waiting';
+  const mode = MODES[task.mode];
+  const model = task.model ? modelName(task.model) : 'Choose a model';
+  const close = (): void => setDialog(null);
+
+  async function send(prompt: string): Promise<void> {
+    await call('task/send', { task: task.id, prompt });
+    clearSent(task.id, prompt);
+    onSent();
+  }
+
+  return (
+    <div className="composer stack">
+      <Trouble error={sending.error ?? stopping.error} />
+      <PromptBox
+        draftKey={task.id}
+        label="Message"
+        placeholder={inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent…'}
+        verb="Send"
+        busy={sending.busy}
+        onSubmit={(prompt) => sending.run(() => send(prompt))}
+      >
+        <Button
+          look="quiet"
+          icon={Gauge}
+          aria-label={`Mode: ${mode.label}`}
+          title={mode.summary}
+          onClick={() => setDialog('mode')}
+        >
+          {mode.label}
+        </Button>
+        <Button
+          look="quiet"
+          className="shrinks"
+          icon={Cpu}
+          label={`Model: ${model}`}
+          onClick={() => setDialog('model')}
+        >
+          <span className="clip">{model}</span>
+        </Button>
+        <span className="grow" />
+        {inTurn && (
+          <Button
+            className="stop"
+            icon={Square}
+            disabled={stopping.busy}
+            onClick={() => stopping.run(() => call('task/stop', { task: task.id }))}
+          >
+            Stop
+          </Button>
+        )}
+      </PromptBox>
+      {dialog === 'mode' && (
+        <ModeDialog
+          current={task.mode}
+          onChoose={(chosen) => call('task/configure', { task: task.id, mode: chosen })}
+          onClose={close}
+        />
+      )}
+      {dialog === 'model' && <ModelDialog current={task.model} task={task.id} onClose={close} />}
+    </div>
+  );
+}

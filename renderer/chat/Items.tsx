@@ -1,0 +1,20 @@
+import type { ReactElement } from 'react';
+import { ActionRow } from './ActionRow.tsx';
+import { MessageRow } from './MessageRow.tsx';
+import { isMessage, type Timeline } from './timeline.ts';
+
+/** One agent's part of the conversation, with each subagent's nested in the action that started it. */
+export function Items({ timeline, agent }: { timeline: Timeline; agent: string }): ReactElement {
+  return (
+    <>
+      {timeline.get(agent)?.map((item) => {
+        if (isMessage(item)) return <MessageRow key={item.id} message={item} />;
+        return (
+          <ActionRow key={item.id} action={item}>
+            {timeline.has(item.id) ? <Items timeline={timeline} agent={item.id} /> : undefined}
+          </ActionRow>
+        );
+      })}
+    </>
+  );
+}

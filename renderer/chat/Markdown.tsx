@@ -1,0 +1,67 @@
+import './markdown.css';
+import { Check, Copy, ImageOff } from 'lucide-react';
+import { type ReactElement, type ReactNode, useRef, useState } from 'react';
+import ReactMarkdown, { type Components } from 'react-markdown';
+import remarkGfm from 'remark-gfm';
+import remend from 'remend';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { Button } from '../kit/Button.tsx';
+import { Exact } from '../kit/Exact.tsx';
+
+/** Copies what is on show, so that nothing hidden reaches the clipboard. */
+function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
+  const ref = useRef<HTMLPreElement>(null);
+  const [copied, setCopied] = useState(false);
+
+  async function copy(): Promise<void> {
+    await navigator.clipboard.writeText(ref.current?.textContent?.replace(/\n$/, '') ?? '');
+    setCopied(true);
+  }
+
+  return (
+    <div className="code-block">
+      <pre ref={ref}>{children}</pre>
+      <Button
+        look="quiet"
+        icon={copied ? Check : Copy}
+        label={copied ? 'Copied' : 'Copy'}
+        onClick={copy}
+        onBlur={() => setCopied(false)}
+      />
+    </div>
+  );
+}
+
+/** An address that the page loaded or followed would carry data out of the sandbox, so both become text. */
+const COMPONENTS: Components = {
+  a: ({ href, children }) => (
+    <>
+      {children}
+      {href && href !== children && !href.startsWith('#') && <span className="muted"> ({visibleLine(href)})</span>}
+    </>
+  ),
+  img: ({ alt }) => (
+    <span className="image-stand-in muted">
+      <ImageOff /> Image not loaded{alt ? `: ${alt}` : ''}
+    </span>
+  ),
+  pre: ({ children }) => <CodeBlock>{children}</CodeBlock>,
+  code: ({ children }) => (
+    <code>
+      <Exact text={String(children ?? '')} />
+    </code>
+  ),
+};
+
+const PLUGINS = [remarkGfm];
+
+/** Raw HTML is shown as text: react-markdown only parses it with a plug-in. */
+export function Markdown({ text, streaming }: { text: string; streaming: boolean }): ReactElement {
+  return (
+    <div className="markdown">
+      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+        {streaming ? remend(text, { linkMode: 'text-only', katex: false }) : text}
+      </ReactMarkdown>
+    </div>
+  );
+}

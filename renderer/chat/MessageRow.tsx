@@ -1,0 +1,35 @@
+import { Clock, Info } from 'lucide-react';
+import { memo, type ReactElement } from 'react';
+import type { Message } from '../../electron/protocol/task.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { Callout } from '../kit/Callout.tsx';
+import { Markdown } from './Markdown.tsx';
+
+export const MessageRow = memo(function MessageRow({ message }: { message: Message }): ReactElement {
+  const { role, text, state } = message;
+  switch (role) {
+    case 'assistant':
+      return <Markdown text={text} streaming={state === 'streaming'} />;
+    case 'error':
+      return <Callout tone="bad">{visible(text)}</Callout>;
+    case 'notice':
+      return (
+        <p className="notice small muted">
+          <Info />
+          {visible(text)}
+        </p>
+      );
+    case 'user':
+      return (
+        <div className={`request ${state}`}>
+          {text}
+          {state === 'queued' && (
+            <p className="notice small muted">
+              <Clock />
+              Queued. The agent has not read this yet.
+            </p>
+          )}
+        </div>
+      );
+  }
+});

@@ -1,0 +1,29 @@
+import type { Action } from '../../electron/protocol/gate.ts';
+import type { Message } from '../../electron/protocol/task.ts';
+import type { Thread } from '../engine/reducers.ts';
+
+export type Item = Message | Action;
+
+/** What each agent said and did, in order. */
+export type Timeline = ReadonlyMap<string, Item[]>;
+
+export function isMessage(item: Item): item is Message {
+  return 'role' in item;
+}
+
+/** A queued message comes last whatever its position, since the agent has not read it yet. */
+function byTurn(a: Item, b: Item): number {
+  return Number(a.state === 'queued') - Number(b.state === 'queued') || a.position - b.position;
+}
+
+export function timelineOf({ messages, actions }: Thread): Timeline {
+  const timeline = new Map<string, Item[]>();
+  for (const item of [...messages, ...actions].sort(byTurn)) {
+    // Each edit to the copy supersedes the review before it, which is of no interest afterwards.
+    if (item.state === 'superseded' || (isMessage(item) && item.text === '')) continue;
+    const items = timeline.get(item.agent) ?? [];
+    items.push(item);
+    timeline.set(item.agent, items);
+  }
+  return timeline;
+}

@@ -1,0 +1,69 @@
+import { Failure, messageOf } from '../../electron/protocol/failure.ts';
+import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
+import { Peer } from '../../electron/protocol/peer.ts';
+import { overviewOf, reduceOverview, reduceThread } from './reducers.ts';
+import { advance, awaiting, type Numbered, settle } from './replica.ts';
+import { useEngine } from './store.ts';
+import { openTransport, type Send } from './transport.ts';
+
+const FIRST_RETRY_MS = 300;
+const LAST_RETRY_MS = 15_000;
+
+let retryMs = FIRST_RETRY_MS;
+let retryTimer: number | undefined;
+let connecting = false;
+
+function onEvent(numbered: Numbered): void {
+  useEngine.setState(({ overview, thread }) => ({
+    overview: advance(overview, numbered, reduceOverview),
+    thread: thread && advance(thread, numbered, reduceThread),
+  }));
+}
+
+function retryLater(): void {
+  clearTimeout(retryTimer);
+  retryTimer = window.setTimeout(connect, retryMs);
+  retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
+}
+
+/** Connects and takes a snapshot, and does so again whenever the connection is lost. */
+export async function connect(): Promise<void> {
+  if (connecting || useEngine.getState().peer) return;
+  connecting = true;
+  let send: Send | undefined;
+  const peer = new Peer((message) => send?.(message));
+  peer.on('event', onEvent);
+
+  function onClose(): void {
+    peer.close();
+    useEngine.setState({ peer: null });
+    retryLater();
+  }
+
+  try {
+    send = await openTransport((message) => peer.receive(message), onClose);
+    useEngine.setState(({ overview }) => ({ overview: awaiting(overview.value) }));
+    const { seq, tasks, approvals } = await peer.call('state/subscribe', {});
+    useEngine.setState(({ overview }) => ({
+      peer,
+      problem: null,
+      overview: settle(overview, overviewOf(tasks, approvals), seq, reduceOverview),
+    }));
+    retryMs = FIRST_RETRY_MS;
+  } catch (error) {
+    useEngine.setState({ problem: messageOf(error) });
+    retryLater();
+  } finally {
+    connecting = false;
+  }
+}
+
+export async function call<M extends MethodName>(method: M, params: Params<M>): Promise<Result<M>> {
+  const { peer } = useEngine.getState();
+  if (!peer) throw new Failure('engine_unreachable', 'Guesthouse is reconnecting. Try again in a moment.');
+  return peer.call(method, params);
+}
+
+export function failedWith(error: unknown, code: Failure['code']): error is Failure {
+  return error instanceof Failure && error.code === code;
+}

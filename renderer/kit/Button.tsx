@@ -1,0 +1,37 @@
+import type { LucideIcon } from 'lucide-react';
+import type { ComponentProps, MouseEvent, ReactElement } from 'react';
+
+interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
+  look?: 'plain' | 'primary' | 'danger' | 'quiet';
+  icon?: LucideIcon;
+  /** The name of a button that shows only its icon. */
+  label?: string;
+  /** For what cannot be taken back: the second click of a double click was aimed at whatever was here before. */
+  decisive?: boolean;
+  onClick?(): void;
+}
+
+/** A disabled one stays focusable, so that the keyboard keeps its place while work is under way. */
+export function Button(props: Props): ReactElement {
+  const { look = 'plain', icon: Icon, label, decisive, disabled, onClick, className, children, ...rest } = props;
+
+  function click(event: MouseEvent): void {
+    if (disabled || (decisive && event.detail > 1)) event.preventDefault();
+    else onClick?.();
+  }
+
+  return (
+    <button
+      type="button"
+      className={`button ${look} ${children ? '' : 'icon-only'} ${className ?? ''}`}
+      aria-label={label}
+      title={label}
+      aria-disabled={disabled || undefined}
+      onClick={click}
+      {...rest}
+    >
+      {Icon && <Icon />}
+      {children}
+    </button>
+  );
+}

@@ -1,0 +1,45 @@
+import { type ReactElement, type ReactNode, type RefObject, useLayoutEffect, useRef, useState } from 'react';
+import { Exact } from './Exact.tsx';
+import { count } from './words.ts';
+
+interface BoxProps {
+  label: string;
+  ref?: RefObject<HTMLElement | null>;
+  children: ReactNode;
+}
+
+export function ScrollBox({ label, ref, children }: BoxProps): ReactElement {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
+    <section ref={ref} className="code-box" aria-label={label} tabIndex={0}>
+      {children}
+    </section>
+  );
+}
+
+/** The whole of a text. When some is out of sight it says so, since many systems hide their scroll bars. */
+export function CodeBox({ label, text }: { label: string; text: string }): ReactElement {
+  const ref = useRef<HTMLElement>(null);
+  const [overflows, setOverflows] = useState(false);
+
+  useLayoutEffect(() => {
+    const box = ref.current;
+    if (!box || !text) return;
+    const observer = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 1));
+    observer.observe(box);
+    return () => observer.disconnect();
+  }, [text]);
+
+  return (
+    <>
+      <ScrollBox ref={ref} label={label}>
+        <pre>{text ? <Exact text={text} /> : <i className="muted">empty</i>}</pre>
+      </ScrollBox>
+      {overflows && (
+        <p className="small warn">
+          Scroll to read it all: {count(text.split('\n').length, 'line')}, {count(text.length, 'character')}.
+        </p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,23 @@
+import { createElement, memo, type ReactElement } from 'react';
+import { segments, visible, visibleLine } from '../../electron/protocol/visible.ts';
+
+/** Past this many, stand-ins are still shown but not highlighted: an element for each would stall the page. */
+const MOST_MARKS = 2_000;
+
+/** Untrusted text with every character visible and in its stored order. */
+export const Exact = memo(function Exact({ text }: { text: string }): ReactElement {
+  const parts = segments(text);
+  if (parts.length > MOST_MARKS) return <span className="exact">{visible(text)}</span>;
+  const children = parts.map((part) => (part.hidden ? createElement('mark', null, part.text) : part.text));
+  return createElement('span', { className: 'exact' }, ...children);
+});
+
+/** A file's name, or anything else untrusted that must stay on one line. */
+export function Name({ text, className = '' }: { text: string; className?: string }): ReactElement {
+  const shown = visibleLine(text);
+  return (
+    <code className={`exact ${className}`} title={shown}>
+      {shown}
+    </code>
+  );
+}

@@ -1,0 +1,79 @@
+import { type FormEvent, type ReactElement, useState } from 'react';
+import type { Effect, RuleKind, RuleScope } from '../../electron/protocol/gate.ts';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { SelectField, TextField } from '../kit/Field.tsx';
+import { folderNames, titleOf } from '../kit/words.ts';
+import { EFFECTS, KINDS } from './terms.ts';
+
+const PATTERNS: Record<RuleKind, { example: string; meaning: string }> = {
+  command: { example: 'npm test', meaning: 'Matches commands that start with these words.' },
+  path: { example: 'src/private', meaning: 'Matches this file or folder, and all that is inside it.' },
+  tool: { example: 'edit_file', meaning: 'Matches every use of this tool.' },
+  host: { example: '*.example.com', meaning: 'Matches a name, *.name or an address, with an optional :port.' },
+};
+
+interface Place {
+  words: string;
+  scope: RuleScope;
+  task?: string;
+}
+
+export function AddRule(): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const [effect, setEffect] = useState<Effect>('allow');
+  const [kind, setKind] = useState<RuleKind>('command');
+  const [pattern, setPattern] = useState('');
+  const [where, setWhere] = useState('everywhere');
+  const { busy, error, run } = useAttempt();
+
+  const places = new Map<string, Place>([['everywhere', { words: 'Everywhere', scope: 'everywhere' }]]);
+  for (const task of tasks) {
+    places.set(`project ${task.project}`, { words: `Project: ${folderNames(task)}`, scope: 'project', task: task.id });
+  }
+  for (const task of tasks) {
+    places.set(`task ${task.id}`, { words: `Task: ${titleOf(task)}`, scope: 'task', task: task.id });
+  }
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    run(async () => {
+      const place = places.get(where);
+      if (!place) throw new Error('That task has been removed. Choose again where the rule holds.');
+      await call('rule/add', { effect, kind, pattern, scope: place.scope, task: place.task });
+      setPattern('');
+    });
+  }
+
+  return (
+    <form className="panel padded stack" aria-label="Add a rule" onSubmit={submit}>
+      <h2>Add a rule</h2>
+      <div className="form-row">
+        <SelectField label="Effect" value={effect} options={EFFECTS} onChange={setEffect} />
+        <SelectField label="Kind" value={kind} options={KINDS} onChange={setKind} />
+        <TextField
+          className="grow"
+          label="Pattern"
+          required
+          placeholder={PATTERNS[kind].example}
+          value={pattern}
+          onChange={setPattern}
+        />
+        <SelectField
+          label="Where"
+          value={where}
+          options={Object.fromEntries([...places].map(([key, { words }]) => [key, words]))}
+          onChange={setWhere}
+        />
+        <Button type="submit" disabled={busy}>
+          Add
+        </Button>
+      </div>
+      <p className="small muted">{PATTERNS[kind].meaning}</p>
+      <Trouble error={error} />
+    </form>
+  );
+}

@@ -1,0 +1,84 @@
+import { type ReactElement, useState } from 'react';
+import type { Effect } from '../../electron/protocol/gate.ts';
+import { MODES, type Mode } from '../../electron/protocol/modes.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { useOverview } from '../engine/store.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Trouble } from '../kit/Callout.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { SelectField, TextField } from '../kit/Field.tsx';
+import { EFFECT_TONES, EFFECTS, taskOptions } from './terms.ts';
+
+const OUTCOMES: Record<Effect, string> = {
+  allow: 'It would run.',
+  ask: 'It would ask you.',
+  deny: 'It would be refused.',
+};
+
+const MODE_OPTIONS = Object.fromEntries(Object.entries(MODES).map(([mode, { label }]) => [mode, label]));
+
+interface Trial {
+  command: string;
+  task?: string;
+  mode?: Mode;
+}
+
+function Explanation({ trial, revision }: { trial: Trial; revision: number }): ReactElement {
+  const { data: verdict, error } = useQuery('rule/explain', trial, revision);
+  if (error || !verdict) return <Trouble error={error} />;
+  const parts = new Map(verdict.parts.map((part) => [part.command, part]));
+  return (
+    <div className="stack" role="status">
+      <p>
+        <strong className={EFFECT_TONES[verdict.effect]}>{OUTCOMES[verdict.effect]}</strong> {visible(verdict.reason)}
+      </p>
+      {parts.size > 1 && (
+        <ul className="plain-list panel">
+          {[...parts.values()].map(({ command, effect, reason }) => (
+            <li key={command} className="rule">
+              <span className={`tag ${EFFECT_TONES[effect]}`}>{EFFECTS[effect]}</span>
+              <div className="grow">
+                <Name text={command} />
+                <p className="small muted">{visible(reason)}</p>
+              </div>
+            </li>
+          ))}
+        </ul>
+      )}
+    </div>
+  );
+}
+
+export function TryCommand({ revision }: { revision: number }): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const [command, setCommand] = useState('');
+  const [task, setTask] = useState('');
+  const [mode, setMode] = useState('');
+  const trial: Trial = { command, task: task || undefined, mode: (mode as Mode) || undefined };
+  return (
+    <section className="panel padded stack" aria-label="Try a command">
+      <h2>Try a command</h2>
+      <div className="form-row">
+        <TextField
+          className="grow"
+          label="Command"
+          placeholder="npm test && git push"
+          value={command}
+          onChange={setCommand}
+        />
+        <SelectField
+          label="Task"
+          value={task}
+          options={{ '': 'A new task', ...taskOptions(tasks) }}
+          onChange={setTask}
+        />
+        <SelectField label="Mode" value={mode} options={{ '': "The task's own", ...MODE_OPTIONS }} onChange={setMode} />
+      </div>
+      {command.trim() ? (
+        <Explanation trial={trial} revision={revision} />
+      ) : (
+        <p className="small muted">See what would happen if the agent proposed it. Nothing is run.</p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,23 @@
+import type { Effect, RuleKind, RuleScope } from '../../electron/protocol/gate.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { folderNames, titleOf } from '../kit/words.ts';
+
+export const EFFECTS: Record<Effect, string> = { allow: 'Allow', ask: 'Ask', deny: 'Deny' };
+export const EFFECT_TONES: Record<Effect, string> = { allow: 'good', ask: 'warn', deny: 'bad' };
+export const KINDS: Record<RuleKind, string> = { command: 'Command', path: 'Path', tool: 'Tool', host: 'Host' };
+export const SCOPES: Record<RuleScope, string> = {
+  task: 'This task',
+  project: 'This project',
+  everywhere: 'Everywhere',
+};
+
+export const REACH: Record<RuleScope, string> = {
+  task: 'For this task only',
+  project: 'For every task on the same folders',
+  everywhere: 'For every task on any folder',
+};
+
+/** Tasks as the options of a list. */
+export function taskOptions(tasks: Task[]): Record<string, string> {
+  return Object.fromEntries(tasks.map((task) => [task.id, `${titleOf(task)} (${folderNames(task)})`]));
+}

@@ -1,0 +1,57 @@
+import './settings.css';
+import { Check } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { ALWAYS_ASKS, FLOOR, MODES, Mode } from '../../electron/protocol/modes.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+
+interface Props {
+  current: Mode;
+  onChoose(mode: Mode): Promise<unknown>;
+  onClose(): void;
+}
+
+function Limits({ title, items }: { title: string; items: readonly string[] }): ReactElement {
+  return (
+    <section className="small">
+      <h3>{title}</h3>
+      <ul className="bullets muted">
+        {items.map((item) => (
+          <li key={item}>{item}</li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export function ModeDialog({ current, onChoose, onClose }: Props): ReactElement {
+  const { error, run } = useAttempt();
+  return (
+    <Dialog title="How much may the agent do without asking?" onClose={onClose}>
+      <div>
+        {Mode.options.map((mode) => (
+          <button
+            key={mode}
+            type="button"
+            className="mode row"
+            aria-pressed={mode === current}
+            data-initial={mode === current || undefined}
+            onClick={(event) => event.detail < 2 && run(() => onChoose(mode).then(onClose))}
+          >
+            <span className="grow">
+              <strong>{MODES[mode].label}</strong>
+              <span className="small muted">{MODES[mode].summary}</span>
+            </span>
+            {mode === current && <Check className="accent" />}
+          </button>
+        ))}
+      </div>
+      <Trouble error={error} />
+      <div className="mode-limits stack">
+        <Limits title="Refused even with full autonomy" items={FLOOR} />
+        <Limits title="Still asked with full autonomy" items={ALWAYS_ASKS} />
+      </div>
+    </Dialog>
+  );
+}

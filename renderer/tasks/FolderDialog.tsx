@@ -1,0 +1,84 @@
+import { ArrowUp, Folder } from 'lucide-react';
+import { type FormEvent, type ReactElement, useState } from 'react';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Capped } from '../kit/Capped.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { TextField } from '../kit/Field.tsx';
+
+interface Props {
+  start: string | null;
+  onChoose(path: string): void;
+  onClose(): void;
+}
+
+/** A browser's own picker never tells a page where a folder is, so the engine lists them. */
+export function FolderDialog({ start, onChoose, onClose }: Props): ReactElement {
+  const [path, setPath] = useState(start ?? undefined);
+  const [typed, setTyped] = useState<string | null>(null);
+  const { data: listing, error } = useQuery('folder/browse', { path });
+  const choosing = useAttempt();
+  const shown = typed ?? path ?? listing?.path ?? '';
+
+  function go(to: string): void {
+    setPath(to || undefined);
+    setTyped(null);
+  }
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    go(shown);
+  }
+
+  async function choose(): Promise<void> {
+    onChoose((await call('folder/browse', { path: shown })).path);
+    onClose();
+  }
+
+  const footer = (
+    <>
+      <Button onClick={onClose}>Cancel</Button>
+      <Button look="primary" disabled={!shown || choosing.busy} onClick={() => choosing.run(choose)}>
+        Use this folder
+      </Button>
+    </>
+  );
+  return (
+    <Dialog title="Choose a folder" footer={footer} onClose={onClose}>
+      <form className="form-row" onSubmit={submit}>
+        <TextField className="grow" label="Path" data-initial value={shown} onChange={setTyped} />
+        <Button type="submit">Go</Button>
+        <Button
+          icon={ArrowUp}
+          label="Up one folder"
+          disabled={!listing?.parent}
+          onClick={() => go(listing?.parent ?? '')}
+        />
+      </form>
+      <Trouble error={choosing.error ?? error} />
+      <div key={listing?.path} className="panel folder-list">
+        {listing?.folders.length === 0 && <p className="empty muted">There are no folders inside this one.</p>}
+        <Capped items={listing?.folders ?? []} step={300}>
+          {(folders) =>
+            folders.map((folder) => (
+              <button
+                key={folder.path}
+                type="button"
+                className="nav-link"
+                // The second click of a double click would land on a folder inside this one.
+                onClick={(event) => event.detail < 2 && go(folder.path)}
+              >
+                <Folder />
+                <span className="clip">{visibleLine(folder.name)}</span>
+              </button>
+            ))
+          }
+        </Capped>
+      </div>
+    </Dialog>
+  );
+}

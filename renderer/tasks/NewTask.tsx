@@ -1,0 +1,122 @@
+import { Cpu, FolderOpen, Gauge, type LucideIcon } from 'lucide-react';
+import { type ReactElement, type ReactNode, useState } from 'react';
+import { messageOf } from '../../electron/protocol/failure.ts';
+import { MODES } from '../../electron/protocol/modes.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { clearSent, NEW_TASK, setDraft, showTask, useView } from '../app/view.ts';
+import { PromptBox } from '../chat/PromptBox.tsx';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { bridge } from '../engine/transport.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { ModeDialog } from '../settings/ModeDialog.tsx';
+import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+import { FolderDialog } from './FolderDialog.tsx';
+
+interface ChoiceProps {
+  icon: LucideIcon;
+  noun: string;
+  /** Null until it is chosen. */
+  value: string | null;
+  onChoose(): void;
+  children: ReactNode;
+}
+
+function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): ReactElement {
+  const verb = value === null ? 'Choose' : 'Change';
+  return (
+    <li className="row">
+      <Icon className={value === null ? 'muted' : 'accent'} />
+      <div className="grow">
+        <strong>{value ?? `No ${noun} yet`}</strong>
+        <p className="small muted">{children}</p>
+      </div>
+      <Button aria-label={`${verb} ${noun}`} onClick={onChoose}>
+        {verb}…
+      </Button>
+    </li>
+  );
+}
+
+export function NewTask(): ReactElement {
+  const folder = useView((view) => view.newFolder);
+  const mode = useView((view) => view.newMode);
+  const revision = useOverview(({ revisions }) => revisions.model);
+  const model = useQuery('model/read', {}, revision).data?.model ?? null;
+  const [dialog, setDialog] = useState<'folder' | 'model' | 'mode' | null>(null);
+  const { busy, error, run } = useAttempt();
+  const close = (): void => setDialog(null);
+
+  function setFolder(newFolder: string | null): void {
+    if (newFolder) useView.setState({ newFolder });
+  }
+
+  function chooseFolder(): void {
+    const native = bridge;
+    if (native) run(() => native.pickFolder().then(setFolder));
+    else setDialog('folder');
+  }
+
+  async function start(prompt: string): Promise<void> {
+    if (!folder) throw new Error('Choose a folder for the agent to work on first.');
+    if (!model) throw new Error('Choose a model first.');
+    const { id } = await call('task/create', { folders: [{ path: folder }], mode, model });
+    try {
+      await call('task/send', { task: id, prompt });
+    } catch (failure) {
+      // The task exists now, so the request waits there rather than making a second one.
+      setDraft(id, prompt);
+      toast(messageOf(failure));
+    }
+    clearSent(NEW_TASK, prompt);
+    showTask(id);
+  }
+
+  return (
+    <div className="new-task">
+      <div className="stack loose">
+        <header>
+          <h1>What should the agent work on?</h1>
+          <p className="muted">
+            It gets a computer of its own, with a copy of your folder and no network. You see what it changed, and can
+            undo what you accept.
+          </p>
+        </header>
+        <ul className="plain-list panel choices">
+          <Choice
+            icon={FolderOpen}
+            noun="folder"
+            value={folder && visibleLine(folder.split(/[\\/]/).findLast(Boolean) ?? folder)}
+            onChoose={chooseFolder}
+          >
+            {folder ? visibleLine(folder) : 'The agent sees nothing else on your computer.'}
+          </Choice>
+          <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
+            What the agent reads is sent to the model's provider.
+          </Choice>
+          <Choice icon={Gauge} noun="mode" value={MODES[mode].label} onChoose={() => setDialog('mode')}>
+            {MODES[mode].summary}
+          </Choice>
+        </ul>
+        <PromptBox
+          draftKey={NEW_TASK}
+          label="Request"
+          placeholder="Describe what you want done…"
+          verb="Start"
+          busy={busy}
+          onSubmit={(prompt) => run(() => start(prompt))}
+        />
+        <Trouble error={error} />
+      </div>
+      {dialog === 'folder' && <FolderDialog start={folder} onChoose={setFolder} onClose={close} />}
+      {dialog === 'model' && <ModelDialog current={model} onClose={close} />}
+      {dialog === 'mode' && (
+        <ModeDialog current={mode} onChoose={async (newMode) => useView.setState({ newMode })} onClose={close} />
+      )}
+    </div>
+  );
+}

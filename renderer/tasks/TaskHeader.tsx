@@ -1,0 +1,55 @@
+import { SquareTerminal, Trash2 } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import type { Task } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call, failedWith } from '../engine/connection.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { folderNames, titleOf } from '../kit/words.ts';
+import { toggleTerminal, useTerminals } from '../terminal/terminals.ts';
+
+export function TaskHeader({ task }: { task: Task }): ReactElement {
+  const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
+  const [question, setQuestion] = useState<'remove' | 'lose' | null>(null);
+  const dismiss = (which: typeof question): void => setQuestion((now) => (now === which ? null : now));
+
+  async function remove(): Promise<void> {
+    try {
+      await call('task/remove', { task: task.id });
+    } catch (error) {
+      if (!failedWith(error, 'changes_would_be_lost')) throw error;
+      setQuestion('lose');
+    }
+  }
+
+  return (
+    <header className="bar">
+      <h1 className="clip">{titleOf(task)}</h1>
+      <span className="task-folder clip muted" title={task.folders.map(({ path }) => visibleLine(path)).join('\n')}>
+        {folderNames(task)}
+      </span>
+      <Button look="quiet" icon={SquareTerminal} aria-pressed={terminalShown} onClick={() => toggleTerminal(task.id)}>
+        Terminal
+      </Button>
+      <Button look="quiet" icon={Trash2} label="Remove task" onClick={() => setQuestion('remove')} />
+      {question === 'remove' && (
+        <Confirm title="Remove this task?" verb="Remove" onConfirm={remove} onClose={() => dismiss('remove')}>
+          <p>Its chat and its sandbox are deleted. Your folder stays as it is now.</p>
+        </Confirm>
+      )}
+      {question === 'lose' && (
+        <Confirm
+          title="Lose this task's changes?"
+          verb="Remove and lose changes"
+          onConfirm={() => call('task/remove', { task: task.id, yes: true })}
+          onClose={() => dismiss('lose')}
+        >
+          <Callout tone="warn">
+            This task has changes that were never applied to your folder. Removing it deletes them for good.
+          </Callout>
+        </Confirm>
+      )}
+    </header>
+  );
+}
