@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export const ChangeKind = z.enum(['added', 'modified', 'deleted']);
+export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);
 export type ChangeKind = z.infer<typeof ChangeKind>;
 
 export const Change = z.object({
@@ -10,6 +10,8 @@ export const Change = z.object({
   /** How the other methods name this path: `path`, or `<folder>/<path>` when the task has several folders. */
   name: z.string(),
   kind: ChangeKind,
+  /** For a rename: the old `path`. */
+  from: z.string().optional(),
   type: z.enum(['file', 'link', 'folder']),
   /** The real folder changed here too. Nothing moves until one side is kept. */
   conflict: z.boolean(),
@@ -29,6 +31,12 @@ export const Review = z.object({
   changes: z.array(Change),
   /** Made in the sandbox, and not brought back: ignored paths, for instance. */
   left: z.array(Held),
+  /** In the real folders, and unreadable or not downloaded, so missing from the copy. */
+  unavailable: z.array(Held),
+  /** Why the listing may be out of date, such as a folder that has gone away. */
+  problem: z.string().nullable(),
+  /** The folders whose copies are git repositories. Their work can be taken as a branch. */
+  repositories: z.array(z.string()),
   /** How many paths the latest remaining apply wrote; 0 when there is nothing to undo. */
   undoable: z.number(),
 });
@@ -40,6 +48,10 @@ export const FileDiff = z.object({
   hunks: z.string(),
   /** What the hunks cannot show: a mode, a link, a binary or very large file. */
   notes: z.array(z.string()),
+  /** Its hunks can be applied or discarded one by one. */
+  divisible: z.boolean(),
+  /** For a conflict: the hunks that a clean merge would make to the real folder's version. Null when there is none. */
+  merge: z.string().nullable(),
 });
 export type FileDiff = z.infer<typeof FileDiff>;
 
@@ -53,3 +65,42 @@ export const ApplyArguments = z.object({
   ),
 });
 export type ApplyArguments = z.infer<typeof ApplyArguments>;
+
+/** The state of a task's copy and chat at the end of a turn. Number 0 is the start. */
+export const Checkpoint = z.object({
+  number: z.number(),
+  /** The start of the turn's request. */
+  title: z.string(),
+  /** Messages and actions up to this position belong to it. */
+  position: z.number(),
+  createdAt: z.number(),
+});
+export type Checkpoint = z.infer<typeof Checkpoint>;
+
+/** What of a folder would go into a copy. */
+export const Survey = z.object({
+  /** The real path. */
+  path: z.string(),
+  files: z.number(),
+  bytes: z.number(),
+  /** A withheld folder stands for all that it holds. With `partial`, its size is only a lower bound. */
+  withheld: z.array(
+    z.object({
+      path: z.string(),
+      folder: z.boolean(),
+      reason: z.string(),
+      bytes: z.number(),
+      partial: z.boolean(),
+      /** An override can let it in. */
+      overridable: z.boolean(),
+    }),
+  ),
+  /** How many more are withheld than are listed. */
+  more: z.number(),
+  overrides: z.array(z.object({ path: z.string(), choice: z.enum(['include', 'exclude']) })),
+});
+export type Survey = z.infer<typeof Survey>;
+
+/** Bytes in the store. The quota limits `history` (undo data and checkpoints), never changes that wait for review. */
+export const Storage = z.object({ quota: z.number(), history: z.number(), pending: z.number() });
+export type Storage = z.infer<typeof Storage>;

@@ -10,7 +10,8 @@ export const EngineEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('action/updated'), action: Action }),
   /** Replaces the output of a running action. */
   z.object({ type: z.literal('action/output'), task: Id, id: Id, output: z.string() }),
-  // These three only say that it is time to read again.
+  // These only say that it is time to read again.
+  z.object({ type: z.literal('task/rewound'), task: Id }),
   z.object({ type: z.literal('changes/updated'), task: Id }),
   z.object({ type: z.literal('rules/updated') }),
   z.object({ type: z.literal('model/updated') }),

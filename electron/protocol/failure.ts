@@ -38,6 +38,9 @@ export type FailureCode =
   | 'fingerprint_mismatch'
   | 'changes_would_be_lost'
   | 'nothing_to_undo'
+  | 'git_failed'
+  | 'disk_full'
+  | 'stopped'
   | 'rule_invalid';
 
 /** The JSON-RPC error number of every Failure. The error's `data.code` holds the FailureCode. */

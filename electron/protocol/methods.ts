@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ApplyResult, FileDiff, Review } from './changes.ts';
+import { ApplyResult, Checkpoint, FileDiff, Held, Review, Storage, Survey } from './changes.ts';
 import { Action, AuditCheck, AuditEntry, AuditEvent, Effect, Rule, RuleKind, RuleScope, Verdict } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { Diagnosis, FolderListing, ModelSettings, ModelVariables, Provider } from './machine.ts';
@@ -15,6 +15,8 @@ const Text = z.string().max(8192);
 const Size = z.object({ cols: z.int().min(1).max(2000), rows: z.int().min(1).max(2000) });
 /** Names of changes, or of folders that hold some. Absent means all. */
 const Names = z.array(Text).optional();
+/** Indexes, from 0, into the hunks of the one change that `names` holds. */
+const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 function method<P extends z.ZodType, R extends z.ZodType>(params: P, result: R): { params: P; result: R } {
   return { params, result };
@@ -74,16 +76,41 @@ export const methods = {
   'changes/diff': method(OfTask.extend({ names: Names }), z.array(FileDiff)),
   /** With `fingerprint`, fails with `fingerprint_mismatch` unless the review still has it. `yes` answers cautions. */
   'changes/apply': method(
-    OfTask.extend({ names: Names, fingerprint: Text.optional(), yes: z.boolean().optional() }),
+    OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional(), yes: z.boolean().optional() }),
     ApplyResult,
   ),
   'changes/discard': method(
-    OfTask.extend({ names: Names, fingerprint: Text.optional() }),
+    OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional() }),
     z.object({ discarded: z.array(z.string()) }),
   ),
-  /** Keeping `task` turns the conflict into an ordinary change, which still has to be applied. */
-  'changes/resolve': method(OfTask.extend({ name: Text, keep: z.enum(['host', 'task']) }), None),
+  /** Keeping `task` or `merge` turns the conflict into an ordinary change, which still has to be applied. */
+  'changes/resolve': method(
+    OfTask.extend({ name: Text, keep: z.enum(['host', 'task', 'merge']), fingerprint: Text.optional() }),
+    None,
+  ),
   'changes/undo': method(OfTask, ApplyResult),
+  /** Turns a file or folder that was left in the sandbox into changes. `changes/apply` does so for a name it is given. */
+  'changes/pull': method(OfTask.extend({ name: Text }), z.object({ pulled: z.array(z.string()), held: z.array(Held) })),
+  /** Gives a new file of the task another path in its folder, for a name that the real disk refuses. */
+  'changes/rename': method(OfTask.extend({ name: Text, to: Text }), None),
+  /** Up to 1 MB of the task's version of a changed file, in base64. `hash` is the same for all parts of one version. */
+  'changes/read': method(
+    OfTask.extend({ name: Text, offset: z.int().min(0) }),
+    z.object({ data: z.string(), size: z.number(), hash: z.string() }),
+  ),
+  /** Makes a new branch in the real repository from the task's commits and remaining work. No file there changes. */
+  'changes/branch': method(
+    OfTask.extend({ folder: Text.optional(), name: Text.optional() }),
+    z.object({ folder: z.string(), branch: z.string(), commit: z.string() }),
+  ),
+  'checkpoint/list': method(OfTask, z.array(Checkpoint)),
+  /** Returns the copy and the chat to a checkpoint, stopping a turn first. The real folders stay as they are. */
+  'checkpoint/rewind': method(
+    OfTask.extend({ number: z.int().min(0) }),
+    z.object({ restored: z.array(z.string()), held: z.array(Held) }),
+  ),
+  /** Cleans up, and with `quota` first sets that. */
+  'storage/clean': method(z.object({ quota: z.int().min(0).optional() }), Storage),
 
   'rule/list': method(None, z.array(Rule)),
   /** `task` names the task, or through it the project, unless the scope is `everywhere`. */
@@ -132,6 +159,16 @@ export const methods = {
 
   /** For the browser's folder chooser. Starts in the home folder. */
   'folder/browse': method(z.object({ path: Text.optional() }), FolderListing),
+  'folder/survey': method(z.object({ path: Text }), Survey),
+  /** Lets a path of a folder in or keeps it out, in every task. `default` drops the override. */
+  'folder/override': method(
+    z.object({ path: Text, entry: Text, choice: z.enum(['include', 'exclude', 'default']) }),
+    None,
+  ),
+  /** Connects a folder to a task's project, and so to all its tasks. */
+  'folder/add': method(OfTask.extend({ path: Text, readOnly: z.boolean().optional() }), Task),
+  /** Wipes the folder's copy in all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set. */
+  'folder/remove': method(OfTask.extend({ name: Text, yes: z.boolean().optional() }), Task),
 
   /**
    * The user's own command in the sandbox, or without `argv` a shell. The client picks the id. Returns once the

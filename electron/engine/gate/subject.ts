@@ -39,7 +39,8 @@ export interface AppliedPath {
   folder: string;
   /** Relative to that root. */
   path: string;
-  kind: ChangeKind;
+  /** A rename is two paths: the old one `modified`, since its bytes live on, and the new one `added`. */
+  kind: Exclude<ChangeKind, 'renamed'>;
   /** Of the new version; for a deletion, of the old one. */
   type: 'file' | 'link' | 'folder';
   /** It is, or becomes, a link that leads out of its root, directly or through other links. */

@@ -3,6 +3,8 @@ import type { Diagnosis } from '../../protocol/machine.ts';
 
 /** Where the copies of folders are, inside a sandbox. */
 export const WORK = '/work';
+/** Where the files of vm-images/guest are. */
+export const SCRIPTS = '/run/guesthouse';
 export const HOME = '/home/agent';
 
 export interface TerminalSize {

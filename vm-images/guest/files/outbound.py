@@ -72,8 +72,9 @@ def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | No
         if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
             send({'type': 'large' if stat.S_ISREG(status.st_mode) else 'special'})
             return None
-        if known and known['size'] == status.st_size and hashlib.file_digest(file, 'sha256').hexdigest() == known['hash']:
-            send({'type': 'same', 'mode': mode})
+        alike = known and (known['size'], known['mode']) == (status.st_size, mode)
+        if alike and hashlib.file_digest(file, 'sha256').hexdigest() == known['hash']:
+            send({'type': 'same'})
             return status
         file.seek(0)
         left = status.st_size

@@ -5,10 +5,16 @@ import type { Client, ClientChannel, ExecOptions } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../deadline.ts';
-import type { GuestProcess, GuestScript, Sandbox, ScriptOutcome, TerminalSize } from '../sandbox.ts';
+import {
+  type GuestProcess,
+  type GuestScript,
+  type Sandbox,
+  SCRIPTS,
+  type ScriptOutcome,
+  type TerminalSize,
+} from '../sandbox.ts';
 import { TrailerReader } from './trailer.ts';
 
-const SCRIPTS = '/run/guesthouse';
 const STOP_DEADLINE_MS = 6000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 

@@ -1,0 +1,197 @@
+import { stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { saveResult } from '../client/save.ts';
+import type { ApplyResult, Held } from '../protocol/changes.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { absolute, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
+
+function heldLines(held: readonly Held[]): string[] {
+  return held.map(({ path, reason }) => `Held ${visibleLine(path)}: ${reason}`);
+}
+
+export function describeApply({ applied, held }: ApplyResult, verb: string): string[] {
+  const hint = held.some(({ reason }) => reason.includes('explicit yes')) ? ['Give that yes with --yes.'] : [];
+  return [`${verb} ${plural(applied.length, 'change')}.`, ...heldLines(held), ...hint];
+}
+
+function report(value: { held: Held[] }, lines: string[]): void {
+  print(value, lines);
+  if (value.held.length > 0) process.exitCode = EXIT.held;
+}
+
+function named(paths: string[]): string[] | undefined {
+  return paths.length > 0 ? paths : undefined;
+}
+
+function hunkOption(): Option {
+  return new Option('--hunk <n>', 'only this hunk of the one file, counted from 1 (repeatable)').argParser(
+    (text, earlier: number[] = []) => {
+      if (wholeNumber(text) === 0) throw new InvalidArgumentError('Hunks are counted from 1.');
+      return [...earlier, wholeNumber(text) - 1];
+    },
+  );
+}
+
+function addReviewCommands(program: Command): void {
+  program
+    .command('changes <task>')
+    .description("list what differs in a task's copy")
+    .option('--left', 'list instead what was made at withheld paths and stays in the sandbox')
+    .action(async (task: string, options: { left?: boolean }) => {
+      const { changes, left, unavailable, problem } = await call('changes/list', { task, refresh: true });
+      if (problem) tell(problem);
+      for (const { path, reason } of unavailable) tell(`Not in the copy: ${visibleLine(path)}. ${reason}`);
+      if (options.left)
+        return print(
+          left,
+          table(
+            left.map(({ path, reason }) => [path, reason]),
+            'Nothing was left in the sandbox.',
+          ),
+        );
+      const rows = changes.map((change) => [
+        change.kind,
+        `${change.from ? `${change.from} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
+        change.conflict ? 'CONFLICT' : (change.blocked ?? change.caution ?? ''),
+      ]);
+      const behind = left.length > 0 ? [`${plural(left.length, 'path')} left in the sandbox: see --left.`] : [];
+      print(changes, [...table(rows, 'No changes.'), ...behind]);
+    });
+
+  program
+    .command('diff <task> [paths...]')
+    .description('show the changes, from the real folder to the copy')
+    .action(async (task: string, paths: string[]) => {
+      const { problem } = await call('changes/list', { task, refresh: true });
+      if (problem) tell(problem);
+      const diffs = await call('changes/diff', { task, names: named(paths) });
+      const lines = diffs.flatMap(({ name, notes, hunks, merge }) => [
+        `--- a/${visibleLine(name)}\n+++ b/${visibleLine(name)}`,
+        ...[...notes, ...(merge === null ? [] : ['This conflict can be merged cleanly.'])].map(
+          (note) => `# ${visibleLine(note)}`,
+        ),
+        // A changed line ending must be seen.
+        ...(hunks ? [hunks.replaceAll('\r', visibleLine('\r')).replace(/\n$/, '')] : []),
+      ]);
+      print(diffs, lines.length > 0 ? lines : 'No changes.');
+    });
+
+  program
+    .command('save <task> <path> <destination>')
+    .description("save the task's version of a changed file somewhere else, without applying it")
+    .action(async (task: string, name: string, destination: string) => {
+      const place = absolute(destination);
+      const file = (await stat(place).catch(() => null))?.isDirectory() ? join(place, basename(name)) : place;
+      const { peer } = await engine();
+      await peer.call('changes/list', { task, refresh: true });
+      await saveResult(peer, task, name, file);
+      print({ file }, `Saved ${file}.`);
+    });
+}
+
+function addDecisionCommands(program: Command): void {
+  program
+    .command('apply <task> [paths...]')
+    .description('write changes to the real folder')
+    .option('--yes', 'also those that always ask, though never a conflict')
+    .addOption(hunkOption())
+    .action(async (task: string, paths: string[], { yes, hunk }: { yes?: boolean; hunk?: number[] }) => {
+      const result = await call('changes/apply', { task, names: named(paths), yes, hunks: hunk });
+      report(result, describeApply(result, 'Applied'));
+    });
+
+  program
+    .command('undo <task>')
+    .description("take back the task's latest apply")
+    .action(async (task: string) => {
+      const result = await call('changes/undo', { task });
+      report(result, describeApply(result, 'Undid'));
+    });
+
+  program
+    .command('discard <task> [paths...]')
+    .description('drop changes from the copy')
+    .addOption(hunkOption())
+    .action(async (task: string, paths: string[], { hunk }: { hunk?: number[] }) => {
+      const result = await call('changes/discard', { task, names: named(paths), hunks: hunk });
+      print(result, `Discarded ${plural(result.discarded.length, 'change')}.`);
+    });
+
+  program
+    .command('resolve <task> <path>')
+    .description('end a conflict')
+    .addOption(
+      new Option('--keep <side>', "your version, the task's, or a clean merge")
+        .choices(['host', 'task', 'merge'])
+        .makeOptionMandatory(),
+    )
+    .action(async (task: string, name: string, { keep }: { keep: 'host' | 'task' | 'merge' }) => {
+      await call('changes/resolve', { task, name, keep });
+      print({ path: name, keep }, keep === 'host' ? 'Kept your version.' : 'Resolved. Apply it to change your folder.');
+    });
+
+  program
+    .command('pull <task> <path>')
+    .description('turn what was left in the sandbox at an ignored path into changes')
+    .action(async (task: string, name: string) => {
+      const result = await call('changes/pull', { task, name });
+      report(result, [`Pulled ${plural(result.pulled.length, 'file')}.`, ...heldLines(result.held)]);
+    });
+
+  program
+    .command('rename <task> <path> <new-path>')
+    .description('give a new file of the task another path in its folder')
+    .action(async (task: string, name: string, to: string) => {
+      await call('changes/rename', { task, name, to });
+      print({ path: to }, 'Renamed in the copy.');
+    });
+
+  program
+    .command('branch <task> [name]')
+    .description("take the task's work as a new branch of the real repository")
+    .option('--folder <name>', 'which folder, when several are repositories')
+    .action(async (task: string, name: string | undefined, { folder }: { folder?: string }) => {
+      const result = await call('changes/branch', { task, name, folder });
+      print(result, result.branch);
+    });
+}
+
+function addCheckpointCommands(program: Command): void {
+  program
+    .command('checkpoints <task>')
+    .description('list the turns that a task can be rewound to')
+    .action(async (task: string) => {
+      const checkpoints = await call('checkpoint/list', { task });
+      print(
+        checkpoints,
+        table(
+          checkpoints.map(({ number, createdAt, title }) => [
+            String(number),
+            new Date(createdAt).toLocaleString(),
+            title,
+          ]),
+          '',
+        ),
+      );
+    });
+
+  program
+    .command('rewind')
+    .description('return the copy and the chat to the end of a turn; 0 is the start')
+    .argument('<task>')
+    .argument('<n>', 'a checkpoint', wholeNumber)
+    .action(async (task: string, number: number) => {
+      const result = await call('checkpoint/rewind', { task, number });
+      report(result, [
+        `Rewound ${plural(result.restored.length, 'path')} in the copy. Your folder has not changed.`,
+        ...heldLines(result.held),
+      ]);
+    });
+}
+
+export function addChangeCommands(program: Command): void {
+  addReviewCommands(program);
+  addDecisionCommands(program);
+  addCheckpointCommands(program);
+}

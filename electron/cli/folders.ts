@@ -1,0 +1,80 @@
+import type { Command } from 'commander';
+import type { Survey } from '../protocol/changes.ts';
+import type { Task } from '../protocol/task.ts';
+import { absolute, call, plural, print, size, table, wholeNumber } from './shared.ts';
+
+function printFolders({ folders }: Task): void {
+  print(
+    folders,
+    table(
+      folders.map(({ name, path, readOnly }) => [name, path, readOnly ? 'read-only' : '']),
+      'No folders.',
+    ),
+  );
+}
+
+function describeSurvey({ path, files, bytes, withheld, more, overrides }: Survey): string[] {
+  const rows = withheld.map((entry) => [
+    `  ${entry.path}${entry.folder ? '/' : ''}`,
+    `${entry.partial ? 'over ' : ''}${size(entry.bytes)}`,
+    entry.reason,
+  ]);
+  return [
+    `${path}: ${plural(files, 'file')} (${size(bytes)}) go in.`,
+    'Withheld:',
+    ...table(rows, '  nothing'),
+    ...(more > 0 ? [`  and ${more} more`] : []),
+    ...overrides.map((override) => `Override: ${override.choice} ${override.path}`),
+  ];
+}
+
+export function addFolderCommands(program: Command): void {
+  const folders = program
+    .command('folders <task>')
+    .description("list a task's folders")
+    .action(async (task: string) => printFolders((await call('task/read', { task })).task));
+
+  folders
+    .command('add <task> <dir>')
+    .description("connect a folder to the task's project")
+    .option('--read-only', 'never write to it')
+    .action(async (task: string, path: string, { readOnly }: { readOnly?: boolean }) =>
+      printFolders(await call('folder/add', { task, path: absolute(path), readOnly })),
+    );
+
+  folders
+    .command('rm <task> <name>')
+    .description("disconnect a folder from the task's project, and wipe its copies")
+    .option('--yes', 'even if changes would be lost')
+    .action(async (task: string, name: string, { yes }: { yes?: boolean }) =>
+      printFolders(await call('folder/remove', { task, name, yes })),
+    );
+
+  const more = (entry: string, earlier: string[] = []): string[] => [...earlier, entry];
+  program
+    .command('survey <dir>')
+    .description('show what of a folder goes into a copy, and what is withheld')
+    .option('--include <path>', 'let a withheld path in from now on (repeatable)', more)
+    .option('--exclude <path>', 'keep a path out from now on (repeatable)', more)
+    .option('--default <path>', 'drop the override for a path (repeatable)', more)
+    .action(async (dir: string, options: Partial<Record<'include' | 'exclude' | 'default', string[]>>) => {
+      const path = absolute(dir);
+      for (const choice of ['default', 'include', 'exclude'] as const) {
+        for (const entry of options[choice] ?? []) await call('folder/override', { path, entry, choice });
+      }
+      const survey = await call('folder/survey', { path });
+      print(survey, describeSurvey(survey));
+    });
+
+  program
+    .command('storage')
+    .description('clean up the store of changes and undo data, and show its size')
+    .option('--quota <megabytes>', 'how much undo and checkpoint data to keep', wholeNumber)
+    .action(async ({ quota }: { quota?: number }) => {
+      const storage = await call('storage/clean', { quota: quota && quota * 1024 * 1024 });
+      print(storage, [
+        `Undo and checkpoints: ${size(storage.history)} of ${size(storage.quota)}`,
+        `Changes that wait for review: ${size(storage.pending)}`,
+      ]);
+    });
+}

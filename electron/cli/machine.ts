@@ -1,0 +1,94 @@
+import { spawn } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import { findEngine } from '../client/engine.ts';
+import { readLines } from '../client/session.ts';
+import { Failure } from '../protocol/failure.ts';
+import type { Result } from '../protocol/methods.ts';
+import { Peer } from '../protocol/peer.ts';
+import { call, EXIT, engine, print, table, tell, wholeNumber } from './shared.ts';
+
+const NO_ENGINE = { pid: null, vms: [] };
+
+/** Starts no engine, and skips the greeting, so that an engine of any version can be seen and stopped. */
+async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | null> {
+  const socket = await findEngine();
+  if (!socket) return null;
+  const peer = new Peer((message) => socket.write(`${message}\n`));
+  readLines(socket, (line) => peer.receive(line));
+  const closed = new Promise((resolve) => socket.once('close', resolve)).then(() => peer.close());
+  const status = await peer.call('engine/status', {}).catch(() => null);
+  if (stop) await peer.call('engine/stop', {}).catch(() => {});
+  else socket.destroy();
+  // The socket closes as the process ends, and the process is gone a moment later.
+  await closed;
+  if (stop) await sleep(50);
+  return status;
+}
+
+function openInBrowser(url: string): void {
+  const program = { darwin: 'open', win32: 'explorer' }[process.platform as string] ?? 'xdg-open';
+  spawn(program, [url], { stdio: 'ignore', detached: true })
+    .on('error', () => tell('No browser could be opened. Open the address yourself.'))
+    .unref();
+}
+
+export function addMachineCommands(program: Command): void {
+  program
+    .command('doctor')
+    .description('check this machine')
+    .option('--recheck', 'test hardware acceleration again')
+    .action(async ({ recheck }: { recheck?: boolean }) => {
+      const diagnosis = await call('doctor/run', { recheck });
+      const isolation = diagnosis.isolation.map(({ name, mechanism, available, verified }) => [
+        available ? 'ok' : 'PROBLEM',
+        name,
+        `${mechanism}.${verified ? '' : ' Its boundary has not been tested on this machine.'}`,
+      ]);
+      print(
+        diagnosis,
+        table(
+          [...diagnosis.checks.map(({ name, ok, detail }) => [ok ? 'ok' : 'PROBLEM', name, detail]), ...isolation],
+          '',
+        ),
+      );
+      if (diagnosis.checks.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
+    });
+
+  const group = program.command('engine').description('see or stop the background process');
+  group
+    .command('status')
+    .description('show its process and its virtual machines')
+    .action(async () => {
+      const status = await runningEngine(false);
+      print(
+        status ?? NO_ENGINE,
+        status
+          ? [`Engine: pid ${status.pid}`, ...status.vms.map(({ task, pid }) => `VM of ${task}: pid ${pid}`)]
+          : 'No engine is running.',
+      );
+    });
+  group
+    .command('stop')
+    .description('stop it; approvals and changes are kept')
+    .action(async () =>
+      print(NO_ENGINE, (await runningEngine(true)) ? 'The engine has stopped.' : 'No engine is running.'),
+    );
+
+  program
+    .command('serve')
+    .description('serve the app to a browser on this computer, until interrupted')
+    .option('--port <port>', 'on this port', wholeNumber)
+    .option('--open', 'and open it')
+    .action(async (options: { port?: number; open?: boolean }) => {
+      const { url } = await call('browser/open', { port: options.port });
+      print({ url }, url);
+      tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
+      if (options.open) openInBrowser(url);
+      const interrupted = new Promise<boolean>((resolve) =>
+        process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
+      );
+      if (!(await Promise.race([interrupted, (await engine()).closed])))
+        throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
+    });
+}

@@ -1,0 +1,64 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
+import { addChangeCommands } from './changes.ts';
+import { addFolderCommands } from './folders.ts';
+import { addGateCommands } from './gate.ts';
+import { addMachineCommands } from './machine.ts';
+import { addProcessCommands } from './processes.ts';
+import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
+import { addTaskCommands } from './tasks.ts';
+
+const STATUS: Partial<Record<FailureCode, number>> = {
+  usage: EXIT.usage,
+  rule_invalid: EXIT.usage,
+  already_decided: EXIT.held,
+  fingerprint_mismatch: EXIT.held,
+};
+
+function toFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  if (!(error instanceof CommanderError)) return new Failure('internal', messageOf(error));
+  const message =
+    error.code === 'commander.help' ? 'Name a command' : error.message.replace(/^error: /, '').replace(/\.$/, '');
+  return new Failure('usage', `${message}. See "guesthouse --help".`);
+}
+
+const program = new Command('guesthouse')
+  .description(manifest.description)
+  .version(manifest.version)
+  .option('--json', 'print one JSON value on standard output, and nothing else there')
+  .configureOutput({
+    outputError: () => {},
+    writeOut: (text) => (asJson ? print({ text }, '') : void process.stdout.write(text)),
+  })
+  .exitOverride();
+for (const add of [
+  addTaskCommands,
+  addProcessCommands,
+  addGateCommands,
+  addChangeCommands,
+  addFolderCommands,
+  addMachineCommands,
+])
+  add(program);
+
+let passesStatusThrough = false;
+program.hook('preAction', (_program, command) => {
+  passesStatusThrough = ['exec', 'shell'].includes(command.name());
+});
+// A reader that has gone, as with "| head", wants no more.
+process.stdout.on('error', () => process.exit());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError && error.exitCode === 0)) {
+    const { code, message } = toFailure(error);
+    if (asJson) print({ error: { code, message } }, '');
+    else tell(code === 'changes_would_be_lost' ? `${message} Add --yes to do it anyway.` : message);
+    process.exitCode = passesStatusThrough ? EXIT.execFailed : (STATUS[code] ?? EXIT.failed);
+  }
+}
+await disconnect();

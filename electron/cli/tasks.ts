@@ -1,0 +1,160 @@
+import { type Command, Option } from 'commander';
+import { Failure } from '../protocol/failure.ts';
+import type { Params } from '../protocol/methods.ts';
+import { MODES, Mode } from '../protocol/modes.ts';
+import { Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
+import { headline } from './card.ts';
+import { follow } from './follow.ts';
+import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shared.ts';
+
+type NewTask = Params<'task/create'>;
+
+/** Returns what the flags ask for. Folders keep the order in which they were given, whichever flag gave them. */
+function addTaskOptions(command: Command): () => NewTask {
+  const folders: NewTask['folders'] = [];
+  const connect = (readOnly: boolean) => (path: string) => folders.push({ path: absolute(path), readOnly });
+  command
+    .option('--folder <dir>', 'connect a folder (repeatable)', connect(false))
+    .option('--read-only <dir>', 'connect a folder that is never written to (repeatable)', connect(true))
+    .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
+    .option('--model <provider/name>', 'anthropic/NAME or compatible/NAME')
+    .addOption(new Option('--isolation <kind>', 'what the agent runs in').choices(Isolation.options));
+  return () => {
+    const { mode, model, isolation } = command.opts<Omit<NewTask, 'folders'>>();
+    return { folders, mode, model, isolation };
+  };
+}
+
+async function send(task: string, prompt: string, detach: boolean): Promise<void> {
+  if (detach) {
+    const { state } = await call('task/send', { task, prompt });
+    return print({ task, state, reply: '' }, task);
+  }
+  const unfollow = await follow(task);
+  process.once('SIGINT', () => {
+    tell('\nStopping. Press Ctrl-C again to leave at once.');
+    call('task/stop', { task }).catch(() => {});
+  });
+  const { state, reply, error } = await call('task/send', { task, prompt })
+    .then(() => call('task/wait', { task, until: 'ended' }))
+    .finally(unfollow);
+  print({ task, state, reply, ...(error ? { error } : {}) }, '');
+  if (error) {
+    process.exitCode = EXIT.failed;
+    if (!asJson) tell(`${error.message}\nThe task is ${task}.`);
+    return;
+  }
+  const { changes } = await call('changes/list', { task });
+  if (changes.length > 0)
+    tell(
+      `\n${plural(changes.length, 'change')} not yet in your folder. See "guesthouse diff ${task}", then "guesthouse apply ${task}".`,
+    );
+}
+
+function describe(task: Task): string[] {
+  return [
+    `${task.id}  ${task.state}  ${task.title}`,
+    `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
+  ];
+}
+
+export function addTaskCommands(program: Command): void {
+  const create = program.command('new').description('make a task');
+  const newTask = addTaskOptions(create);
+  create.action(async () => {
+    const { id } = await call('task/create', newTask());
+    print({ task: id }, id);
+  });
+
+  const run = program
+    .command('run <prompt>')
+    .description('make a task and send it a request')
+    .option('--detach', 'return at once');
+  const runTask = addTaskOptions(run);
+  run.action(async (prompt: string, { detach = false }) => {
+    if (!prompt.trim()) throw new Failure('usage', 'The message is empty.');
+    await send((await call('task/create', runTask())).id, prompt, detach);
+  });
+
+  program
+    .command('send <task> <prompt>')
+    .description('send a request, and follow the turn to its end')
+    .option('--detach', 'return at once')
+    .action((task: string, prompt: string, { detach = false }) => send(task, prompt, detach));
+
+  program
+    .command('wait <task>')
+    .description('wait until a task is not running')
+    .action(async (task: string) => {
+      const { state, error } = await call('task/wait', { task, until: 'settled' });
+      print({ state, ...(error ? { failure: error } : {}) }, error ? [state, error.message] : state);
+    });
+
+  program
+    .command('stop <task>')
+    .description('stop the turn in progress')
+    .action(async (task: string) => {
+      const { state } = await call('task/stop', { task });
+      print({ task, state }, state);
+    });
+
+  program
+    .command('rm <task>')
+    .description('remove a task with its chat, its sandbox and its undo')
+    .option('--yes', 'even if changes would be lost')
+    .action(async (task: string, { yes = false }) => {
+      await call('task/remove', { task, yes });
+      print({ task }, `Removed ${task}.`);
+    });
+
+  program
+    .command('tasks')
+    .description('list tasks, newest first')
+    .action(async () => {
+      const tasks = await call('task/list', {});
+      const rows = tasks.map((task) => [
+        task.id,
+        task.state,
+        task.folders.map(({ name }) => name).join(', '),
+        task.title,
+      ]);
+      print(
+        tasks.map((task) => ({ task: task.id, ...task })),
+        table(rows, 'No tasks.'),
+      );
+    });
+
+  program
+    .command('show <task>')
+    .description('show a task with its conversation')
+    .action(async (id: string) => {
+      const { task, messages, actions } = await call('task/read', { task: id });
+      const lines = [...messages, ...actions]
+        .sort((a, b) => a.position - b.position)
+        .map((entry) => {
+          const text =
+            'role' in entry
+              ? `${entry.role}: ${entry.text}`
+              : `${headline(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
+          return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
+        });
+      print({ task: id, ...task, messages, actions }, [...describe(task), ...lines]);
+    });
+
+  program
+    .command('mode <task> [mode]')
+    .description(`show or switch a task's mode: ${Mode.options.join(', ')}`)
+    .action(async (task: string, wanted: Mode | undefined) => {
+      const { mode } = await call('task/configure', { task, mode: wanted });
+      print({ task, mode }, `${mode}: ${MODES[mode].summary}`);
+    });
+
+  program
+    .command('model <task> [provider/name]')
+    .description("show or switch a task's model")
+    .action(async (task: string, wanted: string | undefined) => {
+      const { model } = await call('task/configure', { task, model: wanted });
+      print({ task, model }, model ?? 'No model is chosen.');
+    });
+}

@@ -1,0 +1,149 @@
+import { MAIN_AGENT, type Message } from '../../protocol/task.ts';
+import { type Database, newId } from '../store/database.ts';
+import type { Part } from './reply.ts';
+
+export interface StoredMessage extends Message {
+  /** What the model is sent. Null for what only people see. */
+  content: string | Part[] | null;
+  model: string | null;
+}
+
+type Row = Message & { content: string | null; model: string | null };
+
+const COLUMNS = 'id, task, agent, position, role, text, state';
+
+/** A reply on its way in. Until it is finished, its text is only in memory. */
+export interface Draft {
+  append(text: string): void;
+  /** Without parts, only the text so far is kept. Returns the message's id. */
+  finish(parts: Part[] | null): string;
+}
+
+/** The messages of all tasks. */
+export class Chat {
+  readonly #db: Database;
+  /** By the id of a streaming message or a running action. */
+  readonly live = new Map<string, string>();
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** What people see. */
+  list(task: string): Message[] {
+    const rows = this.#db.all<Message>(`SELECT ${COLUMNS} FROM messages WHERE task = ? ORDER BY position`, task);
+    return rows.map((row) => ({ ...row, text: this.live.get(row.id) ?? row.text })).filter(({ text }) => text !== '');
+  }
+
+  /** What one agent's model is sent. */
+  thread(task: string, agent: string): StoredMessage[] {
+    const sql =
+      "SELECT * FROM messages WHERE task = ? AND agent = ? AND state = 'complete' AND content IS NOT NULL ORDER BY position";
+    return this.#db.all<Row>(sql, task, agent).map((row) => ({ ...row, content: JSON.parse(row.content ?? 'null') }));
+  }
+
+  addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): void {
+    this.#insert({ task, agent, role: 'user', text, state }, content, null);
+  }
+
+  /** With `forModel`, the model is told that too. */
+  addNotice(task: string, role: 'notice' | 'error', text: string, forModel: string | null = null): void {
+    this.#insert(
+      { task, agent: MAIN_AGENT, role, text, state: 'complete' },
+      forModel && `[Guesthouse] ${forModel}`,
+      null,
+    );
+  }
+
+  hasQueued(task: string): boolean {
+    return this.#db.get("SELECT 1 FROM messages WHERE task = ? AND state = 'queued'", task) !== undefined;
+  }
+
+  /** Moves queued messages to the end of the conversation. */
+  deliverQueued(task: string): void {
+    if (!this.hasQueued(task)) return;
+    this.#db.transaction(() => {
+      for (const { id } of this.#db.all<Message>(
+        "SELECT id FROM messages WHERE task = ? AND state = 'queued' ORDER BY position",
+        task,
+      )) {
+        this.#db.run(
+          "UPDATE messages SET state = 'complete', position = ? WHERE id = ?",
+          this.#db.nextPosition(task),
+          id,
+        );
+        this.#announce(id);
+      }
+    });
+  }
+
+  /** The main agent's last words since the last request. */
+  reply(task: string): string {
+    const sql = `SELECT role, text FROM messages WHERE task = ? AND agent = ? AND state = 'complete'
+      AND role IN ('user', 'assistant') AND text != '' ORDER BY position DESC LIMIT 1`;
+    const last = this.#db.get<Message>(sql, task, MAIN_AGENT);
+    return last?.role === 'assistant' ? last.text : '';
+  }
+
+  firstPromptAfter(task: string, position: number): string {
+    const sql = "SELECT text FROM messages WHERE task = ? AND role = 'user' AND position > ? ORDER BY position LIMIT 1";
+    return this.#db.get<Message>(sql, task, position)?.text ?? '';
+  }
+
+  draft(task: string, agent: string, model: string): Draft {
+    let id: string | null = null;
+    let text = '';
+    const start = (state: Message['state']): string =>
+      this.#insert({ task, agent, role: 'assistant', text, state }, null, model);
+    return {
+      append: (more) => {
+        text += more;
+        if (id) this.#db.emit({ type: 'message/appended', task, id, text: more });
+        else if (text.trim()) id = start('streaming');
+        if (id) this.live.set(id, text);
+      },
+      finish: (parts) => {
+        if (!text.trim()) text = '';
+        id ??= start('complete');
+        this.live.delete(id);
+        const content = parts ?? (text ? [{ type: 'text', text }] : []);
+        const json = content.some((part) => part.type !== 'reasoning') ? JSON.stringify(content) : null;
+        this.#db.run("UPDATE messages SET text = ?, state = 'complete', content = ? WHERE id = ?", text, json, id);
+        this.#announce(id);
+        return id;
+      },
+    };
+  }
+
+  /** After a crash: a reply that was on its way in is gone. */
+  dropDrafts(): void {
+    this.#db.run("DELETE FROM messages WHERE state = 'streaming'");
+  }
+
+  #insert(message: Omit<Message, 'id' | 'position'>, content: string | null, model: string | null): string {
+    const id = newId('m');
+    const { task, agent, role, text, state } = message;
+    this.#db.transaction(() => {
+      const json = content === null ? null : JSON.stringify(content);
+      this.#db.run(
+        'INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)',
+        id,
+        task,
+        agent,
+        this.#db.nextPosition(task),
+        role,
+        text,
+        state,
+        json,
+        model,
+      );
+      this.#announce(id);
+    });
+    return id;
+  }
+
+  #announce(id: string): void {
+    const message = this.#db.get<Message>(`SELECT ${COLUMNS} FROM messages WHERE id = ?`, id);
+    if (message?.text) this.#db.emit({ type: 'message/updated', message: { ...message } });
+  }
+}

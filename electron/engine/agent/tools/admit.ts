@@ -1,0 +1,63 @@
+import { jsonSchema, type ToolSet } from 'ai';
+import { z } from 'zod';
+import { LIMITS } from '../../../protocol/limits.ts';
+import type { ToolTerms } from './tool.ts';
+
+const DEEPEST = 32;
+
+/** A call as it is written down, with why it is refused unread, if it is. */
+export interface Admission {
+  tool: string;
+  arguments: Record<string, unknown>;
+  refusal: string | null;
+}
+
+/** The SDK gets the shapes only to pass them on. It neither checks nor runs a call. */
+export function declare(tools: readonly ToolTerms<unknown>[]): ToolSet {
+  return Object.fromEntries(
+    tools.map(({ name, description, parameters }) => {
+      const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { target: 'draft-7', io: 'input' });
+      return [name, { description, inputSchema: jsonSchema(schema as never) }];
+    }),
+  );
+}
+
+function isTooDeep(value: unknown, depth = 0): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth > DEEPEST || Object.values(value).some((inner) => isTooDeep(inner, depth + 1));
+}
+
+/** The one entrance for the model's calls: checks the name, the size and the shape. */
+export function admit(name: string, input: unknown, tools: readonly ToolTerms<unknown>[]): Admission {
+  const tool = name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
+  const unreadable = (text: string, refusal: string): Admission => ({
+    tool,
+    arguments: { unreadable: text.slice(0, 2000).toWellFormed() },
+    refusal,
+  });
+  if (isTooDeep(input)) return unreadable('', `The arguments are nested more than ${DEEPEST} deep.`);
+  const json = typeof input === 'string' ? input : (JSON.stringify(input) ?? '');
+  if (Buffer.byteLength(json) > LIMITS.toolArguments) {
+    return unreadable(
+      json,
+      `The arguments are larger than ${LIMITS.toolArguments / 1024 / 1024} MB. Do the work in smaller pieces.`,
+    );
+  }
+  if (typeof input !== 'object' || input === null || Array.isArray(input)) {
+    return unreadable(json, 'The arguments are not a complete JSON object. Make the call again.');
+  }
+  const admission = { tool, arguments: input as Record<string, unknown> };
+  const terms = tools.find((candidate) => candidate.name === name);
+  if (!terms)
+    return {
+      ...admission,
+      refusal: `There is no tool "${tool}". The tools are ${tools.map((known) => known.name).join(', ')}.`,
+    };
+  const issues = terms.parameters.safeParse(input).error?.issues;
+  return {
+    ...admission,
+    refusal: issues
+      ? `The arguments are not valid. ${issues.map((issue) => `${issue.path.join('.')}: ${issue.message}`).join('; ')}.`
+      : null,
+  };
+}

@@ -1,0 +1,37 @@
+import { StringDecoder } from 'node:string_decoder';
+import { LIMITS } from '../../../protocol/limits.ts';
+
+const HEAD = LIMITS.toolResult / 3;
+const TAIL = LIMITS.toolResult - HEAD;
+
+/** Keeps the start and the end of any amount of output, in bounded memory and without splitting a character. */
+export class Capture {
+  readonly #decoder = new StringDecoder('utf8');
+  #head = '';
+  #tail = '';
+  #dropped = 0;
+
+  add(data: Buffer): void {
+    this.#tail += this.#decoder.write(data);
+    if (this.#head.length < HEAD) {
+      const end = boundary(this.#tail, HEAD - this.#head.length);
+      this.#head += this.#tail.slice(0, end);
+      this.#tail = this.#tail.slice(end);
+    }
+    if (this.#tail.length > TAIL) {
+      const start = boundary(this.#tail, this.#tail.length - TAIL);
+      this.#dropped += start;
+      this.#tail = this.#tail.slice(start);
+    }
+  }
+
+  get text(): string {
+    const gap = this.#dropped > 0 ? `\n[... ${this.#dropped} characters of output left out ...]\n` : '';
+    return (this.#head + gap + this.#tail).replaceAll('\0', '\ufffd');
+  }
+}
+
+/** `index`, or one more if that lies inside a surrogate pair. */
+export function boundary(text: string, index: number): number {
+  return (text.codePointAt(index - 1) ?? 0) > 0xffff ? index + 1 : index;
+}

@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import type { FileService } from '../../folders/guest/service.ts';
+import type { StoredAction } from '../../gate/actions.ts';
+import type { Outcome } from '../../gate/gate.ts';
+import type { Subject } from '../../gate/subject.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+
+/** A sandbox whose copies are up to date. It is all that a tool can reach. */
+export interface Workbench {
+  sandbox: Sandbox;
+  files: FileService;
+  cwd: string;
+  /** Brings changes to the host, and returns what went wrong with that. */
+  collect(): Promise<string[]>;
+}
+
+export interface ToolRun {
+  action: StoredAction;
+  bench: Workbench;
+  signal: AbortSignal;
+  /** Takes a function, since most of a flood of output is never shown. */
+  onOutput(current: () => string): void;
+}
+
+export interface Facts {
+  subject: Subject;
+  preview?: string | null;
+}
+
+export interface ToolTerms<Args> {
+  name: string;
+  description: string;
+  parameters: z.ZodType<Args>;
+  /** What the gate must know. It has no effect, and asks for the sandbox only if it needs it. */
+  inspect(args: Args, bench: () => Promise<Workbench>): Promise<Facts>;
+}
+
+export interface SandboxTool<Args = unknown> extends ToolTerms<Args> {
+  run(args: Args, run: ToolRun): Promise<Outcome>;
+}
+
+/** Half a surrogate pair has no UTF-8, so what ran would differ from what was shown. */
+export const Text = z.string().refine((text) => text.isWellFormed(), 'holds a broken Unicode character');
+
+export const Line = Text.min(1).refine((text) => !text.includes('\0'), 'holds a NUL character');

@@ -1,0 +1,79 @@
+import { access, constants, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { Failure } from '../../protocol/failure.ts';
+import type { Folder } from '../../protocol/task.ts';
+import { hostNames, isInGit } from '../gate/verdict/names.ts';
+import { errorCode } from './host/folder.ts';
+
+/** Places that no connected folder may hold or lie in, by what they are to a person. */
+export type OwnPlaces = Readonly<Record<string, string>>;
+
+function contains(outer: string, inner: string): boolean {
+  const way = relative(outer, inner);
+  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+function overlap(a: string, b: string): boolean {
+  return contains(a, b) || contains(b, a);
+}
+
+/** The real path of something that may not exist yet. */
+async function realPlace(path: string): Promise<string> {
+  return realpath(path).catch(async () =>
+    dirname(path) === path ? path : join(await realPlace(dirname(path)), basename(path)),
+  );
+}
+
+/** The real path of a folder that may be connected. */
+export async function checkFolder(path: string, own: OwnPlaces): Promise<string> {
+  if (!isAbsolute(path) || path.includes('\0')) throw new Failure('usage', `"${path}" is not a full path to a folder.`);
+  let real: string;
+  try {
+    real = await realpath(path);
+    if (!(await stat(real)).isDirectory())
+      throw new Failure('folder_refused', `${path} is a file. Choose the folder that holds it.`);
+    await access(real, constants.R_OK | constants.X_OK);
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') {
+      throw new Failure('folder_missing', `The folder ${path} does not exist. Check the path, or reconnect its drive.`);
+    }
+    throw new Failure(
+      'folder_refused',
+      `The folder ${path} cannot be read (${errorCode(error)}). Check its permissions.`,
+    );
+  }
+  if (isInGit(hostNames(real)))
+    throw new Failure('folder_refused', `${path} is part of git's own data. Choose the repository's folder.`);
+  for (const [what, place] of Object.entries(own)) {
+    if (overlap(real, await realPlace(place))) {
+      throw new Failure(
+        'folder_refused',
+        `${path} cannot be connected, because it overlaps ${what} (${place}). Choose a folder that does not.`,
+      );
+    }
+  }
+  return real;
+}
+
+/** Gives a real path a name in the sandbox that none of its neighbours has. */
+export function nameFolder(path: string, readOnly: boolean, others: readonly Folder[]): Folder {
+  const nested = others.find((other) => overlap(other.path, path));
+  if (nested) {
+    const how =
+      nested.path === path ? `${path} is connected already` : `${path} and ${nested.path} lie one inside the other`;
+    throw new Failure('folder_refused', `${how}. Connect only one of them.`);
+  }
+  // Names that begin with a dot are the sandbox's own.
+  const stem =
+    [
+      ...basename(path)
+        .replace(/[\p{C}\\]/gu, '_')
+        .replace(/^\.+/, ''),
+    ]
+      .slice(0, 50)
+      .join('') || 'folder';
+  let name = stem;
+  for (let count = 2; others.some((other) => other.name === name); count++) name = `${stem}-${count}`;
+  return { name, path, readOnly };
+}

@@ -1,0 +1,115 @@
+import type { Held } from '../../protocol/changes.ts';
+import type { Folder } from '../../protocol/task.ts';
+import { WORK } from '../sandbox/sandbox.ts';
+import type { Blobs } from '../store/blobs.ts';
+import type { Database } from '../store/database.ts';
+import { type FileSystem, HostFolder } from './host/folder.ts';
+import { Ledger } from './ledger.ts';
+import type { FileVersion } from './version.ts';
+
+/** What the parts of `folders` share. */
+export interface Stores {
+  db: Database;
+  blobs: Blobs;
+  /** The host's file system; the real one unless given. */
+  io?: FileSystem;
+}
+
+export interface CopyFacts {
+  /** Marks the copy's root in the sandbox. Set only once the first copy is whole. */
+  token?: string;
+  /** The real folder's device, inode and birth time. */
+  identity?: string;
+  left?: (Held & { folder: boolean })[];
+  unavailable?: Held[];
+  /** The host's commit and branch that the copy's repository was last given. */
+  git?: { commit: string; branch: string };
+}
+
+/** One task's copy of one folder. */
+export class Copy {
+  readonly id: number;
+  readonly task: string;
+  readonly folder: Folder;
+  readonly guestPath: string;
+  readonly stores: Stores;
+  readonly ledger: Ledger;
+  readonly host: HostFolder;
+  #facts: CopyFacts;
+
+  constructor(stores: Stores, id: number, task: string, folder: Folder, facts: CopyFacts) {
+    this.id = id;
+    this.task = task;
+    this.folder = folder;
+    this.guestPath = `${WORK}/${folder.name}`;
+    this.stores = stores;
+    this.ledger = new Ledger(stores.db, id);
+    this.host = new HostFolder(folder.path, stores.io);
+    this.#facts = facts;
+  }
+
+  get facts(): CopyFacts {
+    return this.#facts;
+  }
+
+  remember(facts: CopyFacts): void {
+    const next = { ...this.#facts, ...facts };
+    if (JSON.stringify(next) === JSON.stringify(this.#facts)) return;
+    this.stores.db.run('UPDATE copies SET facts = ? WHERE id = ?', JSON.stringify(next), this.id);
+    this.#facts = next;
+    this.ledger.revision++;
+  }
+
+  /** A version's bytes, from the store or else from the real file. Throws, at the latest at the end, if they are wrong. */
+  bytes(path: string, file: FileVersion): AsyncGenerator<Buffer> {
+    return this.stores.blobs.has(file.hash) ? this.stores.blobs.read(file.hash) : this.host.read(path, file);
+  }
+
+  /** Null when neither the store nor the real folder has that version any more. */
+  async load(path: string, file: FileVersion): Promise<Buffer | null> {
+    const chunks: Buffer[] = [];
+    try {
+      for await (const chunk of this.bytes(path, file)) chunks.push(chunk);
+    } catch {
+      return null;
+    }
+    return Buffer.concat(chunks);
+  }
+
+  /** Puts a version into the store while the real folder still has it. False when it is too late for that. */
+  async preserve(path: string, file: FileVersion): Promise<boolean> {
+    if (this.stores.blobs.has(file.hash)) return true;
+    return this.stores.blobs.add(this.host.read(path, file)).then(
+      () => true,
+      () => false,
+    );
+  }
+}
+
+interface Row {
+  id: number;
+  name: string;
+  path: string;
+  readOnly: number;
+  facts: string;
+}
+
+function rowsOf(db: Database, task: string): Row[] {
+  return db.all('SELECT id, name, path, read_only AS readOnly, facts FROM copies WHERE task = ? ORDER BY id', task);
+}
+
+function toFolder({ name, path, readOnly }: Row): Folder {
+  return { name, path, readOnly: readOnly === 1 };
+}
+
+export function foldersOf(db: Database, task: string): Folder[] {
+  return rowsOf(db, task).map(toFolder);
+}
+
+export function loadCopies(stores: Stores, task: string): Copy[] {
+  return rowsOf(stores.db, task).map((row) => new Copy(stores, row.id, task, toFolder(row), JSON.parse(row.facts)));
+}
+
+export function insertCopy(db: Database, task: string, { name, path, readOnly }: Folder): void {
+  db.run('INSERT INTO copies (task, name, path, read_only) VALUES (?, ?, ?, ?)', task, name, path, Number(readOnly));
+}

@@ -1,0 +1,73 @@
+import type { FileDiff } from '../../protocol/changes.ts';
+import { Failure } from '../../protocol/failure.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import type { Item } from './review.ts';
+import { formatHunks, hunksOf, isText, mergeText, withHunks } from './text.ts';
+import { asFile, FOLDER, linkTarget, type Version } from './version.ts';
+
+const EMPTY = Buffer.alloc(0);
+
+/** A version's bytes if they are text of a size to show; no bytes for what is not a file. */
+async function textOf({ copy, state }: Item, version: Version): Promise<Buffer | null> {
+  const file = asFile(version);
+  if (!file) return EMPTY;
+  const bytes = file.size <= LIMITS.diffFile ? await copy.load(state.path, file) : null;
+  return bytes && isText(bytes) ? bytes : null;
+}
+
+function describe(version: Version): string {
+  const file = asFile(version);
+  if (file) return `a file of ${file.size.toLocaleString('en')} bytes`;
+  if (version === null) return 'nothing';
+  return version === FOLDER ? 'a folder' : `a link to ${linkTarget(version)}`;
+}
+
+/** The result of a clean three-way merge of a conflict, if there is one. */
+export async function mergeOf(item: Item): Promise<Buffer | null> {
+  const versions = [item.state.base, item.state.host, item.state.copy];
+  if (!item.conflict || !versions.every(asFile)) return null;
+  const [base, mine, theirs] = await Promise.all(versions.map((version) => textOf(item, version)));
+  return base && mine && theirs ? mergeText(base, mine, theirs) : null;
+}
+
+export async function diffOf(item: Item): Promise<FileDiff> {
+  const { name, state, source } = item;
+  const before = (source ?? state).host;
+  const [old, fresh] = [asFile(before), asFile(state.copy)];
+  const diff: FileDiff = { name, hunks: '', notes: [], divisible: false, merge: null };
+  const summary = `Your folder has ${describe(before)}. The task has ${describe(state.copy)}.`;
+
+  if (source) diff.notes.push(`Renamed from ${source.path}, with the same contents.`);
+  if (old && fresh && old.mode !== fresh.mode)
+    diff.notes.push(`Permissions change from ${old.mode.toString(8)} to ${fresh.mode.toString(8)}.`);
+  if (!old && fresh && fresh.mode & 0o111) diff.notes.push('It is executable.');
+  if (old && old.hash === fresh?.hash) return diff;
+
+  const [from, to] = await Promise.all([textOf(item, before), textOf(item, state.copy)]);
+  if (!from || !to) {
+    const large = Math.max(old?.size ?? 0, fresh?.size ?? 0) > LIMITS.diffFile;
+    diff.notes.push(`${large ? 'Too large to show.' : 'Not shown as text.'} ${summary}`);
+    return diff;
+  }
+  diff.hunks = formatHunks(hunksOf(from, to));
+  if (!diff.hunks || (before !== null && !old) || (state.copy !== null && !fresh)) diff.notes.push(summary);
+  diff.divisible = Boolean(old && fresh) && !item.conflict;
+  const merged = await mergeOf(item);
+  if (merged) diff.merge = formatHunks(hunksOf(from, merged));
+  return diff;
+}
+
+/** The real folder's text with the listed hunks (`taken`), or with all but those. */
+export async function partOf(item: Item, hunks: readonly number[], taken: boolean): Promise<Buffer> {
+  const { state } = item;
+  const both = asFile(state.host) && asFile(state.copy) && !item.conflict;
+  const [from, to] = both ? await Promise.all([textOf(item, state.host), textOf(item, state.copy)]) : [];
+  if (!from || !to)
+    throw new Failure(
+      'usage',
+      `"${item.name}" is not an edit of a text file without a conflict, so it has no hunks to choose from.`,
+    );
+  const count = hunksOf(from, to).length;
+  if (hunks.some((index) => index >= count)) throw new Failure('usage', `"${item.name}" has only ${count} hunks.`);
+  return withHunks(from, to, (index) => hunks.includes(index) === taken);
+}

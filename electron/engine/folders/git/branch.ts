@@ -1,0 +1,98 @@
+import { createReadStream } from 'node:fs';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import type { Copy } from '../copy.ts';
+import { garbled } from '../guest/channel.ts';
+import { programOutput, runProgram } from '../guest/program.ts';
+import { touchedPaths } from '../history.ts';
+import { toBytes } from '../names.ts';
+import { FOLDER } from '../version.ts';
+import { askGit, git } from './host.ts';
+
+export interface BranchRequest {
+  /** With `exact` unset, a number is added when the name is taken. */
+  name: string;
+  exact: boolean;
+  /** For the commit of whatever the task has not committed itself. */
+  message: string;
+}
+
+async function freeName(root: string, { name, exact }: BranchRequest): Promise<string> {
+  if (
+    name.startsWith('-') ||
+    name === 'HEAD' ||
+    (await askGit(root, 'check-ref-format', `refs/heads/${name}`)) === null
+  ) {
+    throw new Failure('usage', `"${name}" is not a valid branch name.`);
+  }
+  for (let count = 1; ; count++) {
+    const branch = count === 1 ? name : `${name}-${count}`;
+    if ((await askGit(root, 'show-ref', '--verify', '-q', `refs/heads/${branch}`)) === null) return branch;
+    if (exact)
+      throw new Failure(
+        'git_failed',
+        `The branch ${branch} exists already, and is never overwritten. Choose another name.`,
+      );
+  }
+}
+
+/**
+ * The only write into a real repository: new objects, checked apart from it first, and one new branch. No hook runs,
+ * and no file, index or existing ref changes.
+ */
+export async function takeBranch(
+  copy: Copy,
+  sandbox: Sandbox,
+  request: BranchRequest,
+): Promise<{ branch: string; commit: string }> {
+  const { path: root, name, readOnly } = copy.folder;
+  if (readOnly) throw new Failure('folder_refused', `${name} is connected read-only, so no branch can be made in it.`);
+  if (!copy.facts.git)
+    throw new Failure('git_failed', `${name} is not the root of a git repository. Apply the changes instead.`);
+  const base = copy.facts.git.commit;
+  const branch = await freeName(root, request);
+  const options = {
+    cwd: copy.guestPath,
+    failure: ['git_failed', 'The branch could not be made in the sandbox'] as ['git_failed', string],
+  };
+
+  // Only what the task touched is committed: the user's own uncommitted work is in the copy too.
+  const paths = touchedPaths(copy).filter((path) => {
+    const state = copy.ledger.get(path);
+    return state.copy !== FOLDER && !state.pulled;
+  });
+  const input = [toBytes(paths.map((path) => `${path}\0`).join(''))];
+  const commit = String(
+    await runProgram(sandbox, ['sh', `${SCRIPTS}/commit`, request.message], { ...options, input, limit: 100 }),
+  ).trim();
+  if (commit === base) throw new Failure('git_failed', 'The task has no commits or changes to put on a branch.');
+  if (!/^[0-9a-f]{40}([0-9a-f]{24})?$/.test(commit)) throw garbled('something that is not a commit');
+
+  const directory = await mkdtemp(join(tmpdir(), 'guesthouse-git-'));
+  try {
+    const file = join(directory, 'incoming');
+    const range = [Buffer.from(`${commit}\n${base && `^${base}\n`}`)];
+    const packer =
+      'git --no-replace-objects rev-list --objects --missing=allow-any --stdin | git pack-objects -q --stdout';
+    await writeFile(
+      file,
+      programOutput(sandbox, ['sh', '-c', packer], { ...options, input: range, limit: LIMITS.collectedFile }),
+    );
+
+    await mkdir(join(directory, 'pack'));
+    const objects = resolve(root, await git(root, ['rev-parse', '--git-path', 'objects']));
+    const apart = { GIT_OBJECT_DIRECTORY: directory, GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objects) };
+    await git(root, ['index-pack', '--strict', '--stdin'], { input: createReadStream(file), env: apart });
+    await git(root, ['rev-list', '--objects', '--quiet', `${commit}^{commit}`, '--not', '--all'], { env: apart });
+
+    await git(root, ['index-pack', '--strict', '--stdin'], { input: createReadStream(file) });
+    await git(root, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${branch}`, commit, '']);
+    return { branch, commit };
+  } finally {
+    await rm(directory, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,116 @@
+import { once } from 'node:events';
+import type { Duplex } from 'node:stream';
+import type { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import { settlesWithin } from '../../sandbox/deadline.ts';
+
+const HEADER = 5;
+const JSON_FRAME = 0x4a;
+const DATA_FRAME = 0x44;
+const LARGEST_FRAME = 8 * 1024 * 1024;
+/** Hashing the largest file takes minutes under emulation. */
+const PATIENCE_MS = 10 * 60 * 1000;
+
+/** The guest could not do what was asked, and said why. The channel is still in step. */
+export class GuestRefusal extends Error {}
+
+export function garbled(what: string): Failure {
+  return new Failure(
+    'sync_failed',
+    `The sandbox sent ${what}, so the transfer was stopped. Your folder was not touched.`,
+  );
+}
+
+/**
+ * The one entrance for whatever the guest's file service sends: frames of one type byte, four bytes of length, and JSON
+ * or data. Unlike in a tar stream, a file's verdict follows its bytes, so one that changes mid-read can be withdrawn.
+ */
+export class Channel {
+  readonly #stream: Duplex;
+  readonly #chunks: AsyncIterator<Buffer>;
+  #rest: Buffer = Buffer.alloc(0);
+  #wake: () => void = () => {};
+  #open = true;
+
+  constructor(stream: Duplex) {
+    this.#stream = stream;
+    this.#chunks = stream[Symbol.asyncIterator]();
+    stream.on('error', () => {}).once('close', () => this.close());
+  }
+
+  get isOpen(): boolean {
+    return this.#open;
+  }
+
+  close(): void {
+    if (this.#open) this.#stream.destroy();
+    this.#open = false;
+    this.#wake();
+  }
+
+  async send(message: object | Buffer): Promise<void> {
+    const isData = Buffer.isBuffer(message);
+    const payload = isData ? message : Buffer.from(JSON.stringify(message));
+    const header = Buffer.of(isData ? DATA_FRAME : JSON_FRAME, 0, 0, 0, 0);
+    header.writeUInt32BE(payload.length, 1);
+    if (!this.#open) throw lost();
+    if (this.#stream.write(Buffer.concat([header, payload]))) return;
+    if (!(await this.#whileOpen(once(this.#stream, 'drain')))) throw lost();
+  }
+
+  /** The next data frame, or the next message if it has this shape. */
+  async next<T>(shape: z.ZodType<T>): Promise<Buffer | T> {
+    const header = await this.#exactly(HEADER);
+    const size = header.readUInt32BE(1);
+    if (size > LARGEST_FRAME || size === 0) throw garbled('a frame of an impossible size');
+    const payload = await this.#exactly(size);
+    if (header[0] === DATA_FRAME) return payload;
+    let message: { error?: unknown } | null;
+    try {
+      message = JSON.parse(payload.toString());
+    } catch {
+      throw garbled('something that is not a message');
+    }
+    if (typeof message?.error === 'string') throw new GuestRefusal(message.error.slice(0, 500));
+    const parsed = shape.safeParse(message);
+    if (!parsed.success) throw garbled('a message of the wrong shape');
+    return parsed.data;
+  }
+
+  async message<T>(shape: z.ZodType<T>): Promise<T> {
+    const frame = await this.next(shape);
+    if (Buffer.isBuffer(frame)) throw garbled('data that nobody asked for');
+    return frame;
+  }
+
+  async #exactly(size: number): Promise<Buffer> {
+    const parts = [this.#rest];
+    for (let have = this.#rest.length; have < size; ) {
+      const chunk = await this.#whileOpen(this.#chunks.next());
+      if (!chunk || chunk.done) throw lost();
+      parts.push(chunk.value);
+      have += chunk.value.length;
+    }
+    const data = parts.length === 1 ? this.#rest : Buffer.concat(parts);
+    this.#rest = data.subarray(size);
+    return data.subarray(0, size);
+  }
+
+  /** Null when the channel closes first. */
+  async #whileOpen<T>(work: Promise<T>): Promise<T | null> {
+    const waiting = new Promise<T | null>((resolve) => {
+      this.#wake = () => resolve(null);
+      work.then(resolve, this.#wake);
+      if (!this.#open) resolve(null);
+    });
+    if (!(await settlesWithin(waiting, PATIENCE_MS))) throw garbled('nothing for ten minutes');
+    return waiting;
+  }
+}
+
+function lost(): Failure {
+  return new Failure(
+    'sandbox_lost',
+    'The connection to the sandbox broke during a transfer. Nothing was lost: try again.',
+  );
+}

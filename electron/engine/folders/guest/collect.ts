@@ -1,0 +1,189 @@
+import { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import type { Stored } from '../../store/blobs.ts';
+import type { Copy, CopyFacts } from '../copy.ts';
+import { recordWork } from '../history.ts';
+import { MOST_LISTED } from '../host/scan.ts';
+import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
+import { ancestorsOf, isValidPath, nameOf } from '../names.ts';
+import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
+import { type Channel, garbled } from './channel.ts';
+import { done, type FileService, Nothing } from './service.ts';
+
+const BATCH = 500;
+/** Characters in all the paths of one listing. */
+const LONGEST_LISTING = 64 * 1024 * 1024;
+/** Collecting stops before the host's disk has less room than this. */
+const KEEP_FREE = 256 * 1024 * 1024;
+const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
+
+const Listing = z.union([
+  z.object({ paths: z.array(z.tuple([z.string(), z.boolean()])) }),
+  done(z.object({ known: z.boolean() })),
+]);
+const Mode = z.int().min(0).max(0o777);
+const Answer = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('file'), mode: Mode }),
+  z.object({
+    type: z.literal('link'),
+    target: z
+      .string()
+      .min(1)
+      .max(4096)
+      .refine((text) => !text.includes('\0') && text.isWellFormed()),
+  }),
+  z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special']) }),
+  z.object({ type: z.literal('unreadable'), why: z.string().max(200) }),
+]);
+type Answer = z.infer<typeof Answer>;
+type Left = NonNullable<CopyFacts['left']>;
+
+/** The sandbox has no copy with our mark, so what it lacks proves nothing. */
+export class UnknownCopy extends Error {}
+
+function tooMany(copy: Copy): Failure {
+  return new Failure(
+    'folder_too_large',
+    `The copy of ${copy.folder.name} has more than ${LIMITS.pathsPerFolder.toLocaleString('en')} files and folders, so ` +
+      'its changes cannot be collected. Delete some in the sandbox, or move them out of the folder.',
+  );
+}
+
+/** The paths that differ in the sandbox, sorted into those to fetch and those that stay there. */
+async function list(
+  copy: Copy,
+  files: FileService,
+  rules: Withholding,
+  signal?: AbortSignal,
+): Promise<{ wanted: string[]; left: Left }> {
+  const skipPaths = (copy.facts.left ?? [])
+    .filter(({ path, folder }) => folder && rules.why(path, true))
+    .map(({ path }) => path);
+  const request = {
+    operation: 'scan',
+    folder: copy.folder.name,
+    token: copy.facts.token,
+    skipNames: SKIPPED_NAMES,
+    skipPaths,
+  };
+  const wanted = new Set<string>();
+  const left = new Map<string, Left[number]>();
+
+  const read = async (channel: Channel): Promise<boolean> => {
+    for (let count = 0, length = 0; ; ) {
+      const message = await channel.message(Listing);
+      if ('done' in message) return message.done.known;
+      // An empty part counts too, so that no listing is endless.
+      count += message.paths.length || 1000;
+      for (const [path, folder] of message.paths) {
+        length += path.length;
+        if (!isValidPath(path)) throw garbled('a path that leads out of the folder');
+        if (ancestorsOf(path).some((parent) => left.has(parent)) && copy.ledger.get(path).guest === null) continue;
+        const reason = rules.why(path, folder);
+        if (!reason || copy.ledger.get(path).guest !== null) wanted.add(path);
+        else if (left.size < MOST_LISTED && reason !== WHY.temporary) left.set(path, { path, folder, reason });
+      }
+      if (count > 2 * LIMITS.pathsPerFolder || length > LONGEST_LISTING) throw tooMany(copy);
+    }
+  };
+  if (!(await files.exchange(request, read, signal))) throw new UnknownCopy();
+  if (wanted.size > BATCH) {
+    const added = [...wanted].filter((path) => copy.ledger.get(path).guest === null).length;
+    if (copy.ledger.count() + added > LIMITS.pathsPerFolder) throw tooMany(copy);
+  }
+  if (copy.facts.git) left.delete('.git');
+  return { wanted: [...wanted], left: [...left.values()] };
+}
+
+/** Stores the bytes that come before a path's answer. We hash them ourselves. */
+async function receive(copy: Copy, channel: Channel, room: { bytes: number }): Promise<[Answer, Stored | null]> {
+  let frame = await channel.next(Answer);
+  if (!Buffer.isBuffer(frame) && frame.type !== 'file') return [frame, null];
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for (let size = 0; Buffer.isBuffer(frame); frame = await channel.next(Answer)) {
+      size += frame.length;
+      room.bytes -= frame.length;
+      if (size > LIMITS.collectedFile) throw garbled('a file that never ends');
+      if (room.bytes < 0) {
+        throw new Failure(
+          'disk_full',
+          "This computer's disk is too full to collect the task's changes. They are still in the sandbox: make room, then try again.",
+        );
+      }
+      yield frame;
+    }
+  }
+  const stored = await copy.stores.blobs.add(chunks());
+  return [frame as Answer, stored];
+}
+
+/** The version that an answer stands for, or why the path stays in the sandbox. */
+function interpret(answer: Answer, stored: Stored | null, known: Version): { version: Version } | { reason: string } {
+  switch (answer.type) {
+    case 'file':
+      return { version: fileVersion({ ...(stored as Stored), mode: answer.mode }) };
+    case 'same':
+      if (!asFile(known)) throw garbled('a file without its bytes');
+      return { version: known };
+    case 'link':
+      return { version: linkVersion(answer.target) };
+    case 'folder':
+      return { version: FOLDER };
+    case 'gone':
+      return { version: null };
+    case 'large':
+      return { reason: `Larger than ${LIMITS.collectedFile / 1024 ** 3} GB` };
+    case 'special':
+      return { reason: 'Not an ordinary file' };
+    case 'unreadable':
+      return { reason: `Unreadable: ${answer.why}` };
+  }
+}
+
+/** Fetches paths into the store and the ledger, a batch at a time, and returns those that cannot come. */
+export async function fetchPaths(
+  copy: Copy,
+  files: FileService,
+  paths: readonly string[],
+  options: { pulled?: boolean; signal?: AbortSignal },
+): Promise<Left> {
+  const left: Left = [];
+  const folder = copy.folder.name;
+  for (let start = 0; start < paths.length; start += BATCH) {
+    const batch = paths.slice(start, start + BATCH).map((path) => copy.ledger.get(path));
+    const room = { bytes: (await copy.stores.blobs.freeBytes()) - KEEP_FREE };
+    const found = new Map<string, Version>();
+    const request = {
+      operation: 'fetch',
+      folder,
+      token: copy.facts.token,
+      limit: LIMITS.collectedFile,
+      paths: batch.map((state) => [state.path, asFile(state.guest)]),
+    };
+    const read = async (channel: Channel): Promise<void> => {
+      for (const { path, guest } of batch) {
+        const result = interpret(...(await receive(copy, channel, room)), guest);
+        if ('version' in result) found.set(path, result.version);
+        else left.push({ path, folder: false, reason: result.reason });
+      }
+      await channel.message(done(Nothing));
+    };
+    await files.exchange(request, read, options.signal);
+    await recordWork(copy, found, options.pulled);
+    await files.ask({ operation: 'commit', folder }, Nothing);
+  }
+  return left;
+}
+
+/** Brings whatever changed in the sandbox's copy to the host's store. */
+export async function collect(copy: Copy, files: FileService, rules: Withholding, signal?: AbortSignal): Promise<void> {
+  // The guest did not enter a new folder with a cache's name. If that is let in after all, it has to look again.
+  for (let round = 0; round < 8; round++) {
+    const { wanted, left } = await list(copy, files, rules, signal);
+    const refused = await fetchPaths(copy, files, wanted, { signal });
+    const all = [...left, ...refused].sort((a, b) => (a.path < b.path ? -1 : 1));
+    copy.remember({ left: all.slice(0, MOST_LISTED) });
+    if (!wanted.some((path) => CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER)) return;
+  }
+}

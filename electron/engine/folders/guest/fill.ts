@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Copy } from '../copy.ts';
+import { stampOf } from '../host/folder.ts';
+import { scanHost } from '../host/scan.ts';
+import type { Withholding } from '../host/withhold.ts';
+import { ancestorsOf } from '../names.ts';
+import { isChanged, type PathState } from '../reconcile.ts';
+import { FOLDER } from '../version.ts';
+import { rsyncInto } from './rsync.ts';
+import { sendUnsent } from './send.ts';
+import { type FileService, Nothing } from './service.ts';
+
+const PAGE = 2000;
+
+export interface FillOptions {
+  /** Nothing but our own copying has ever run on this sandbox's disk. */
+  untouched: boolean;
+  signal: AbortSignal;
+  onProgress(step: string): void;
+}
+
+/** Whether the sandbox holds the copy that the ledger describes. */
+export async function hasCopy(copy: Copy, files: FileService): Promise<boolean> {
+  const { token } = await files.ask(
+    { operation: 'identify', folder: copy.folder.name },
+    z.object({ token: z.string().nullable() }),
+  );
+  return token !== null && token === copy.facts.token;
+}
+
+/** Pages of the unsent paths whose bytes are the real folder's. The task's own versions come from the store. */
+function* fromHost(copy: Copy): Generator<PathState[]> {
+  const changed = new Set(copy.ledger.changed().map((state) => state.path));
+  for (
+    let page = copy.ledger.unsent('', PAGE);
+    page.length > 0;
+    page = copy.ledger.unsent(page.at(-1)?.path ?? '', PAGE)
+  ) {
+    yield page.filter(
+      (state) => !isChanged(state) && !state.pulled && !ancestorsOf(state.path).some((path) => changed.has(path)),
+    );
+  }
+}
+
+/** Whether a file held this version all the while that rsync ran. */
+async function stayedStill(copy: Copy, state: PathState): Promise<boolean> {
+  if (state.host === FOLDER) return true;
+  const stats = await copy.host.stat(state.path);
+  if (stats && state.stamp !== null) return stampOf(stats) === state.stamp;
+  return (await copy.host.observe(state.path)).version === state.host;
+}
+
+async function copyByRsync(
+  copy: Copy,
+  sandbox: Sandbox,
+  signal: AbortSignal,
+  onProgress: (paths: number) => void,
+): Promise<boolean> {
+  function* paths(): Generator<string> {
+    for (const page of fromHost(copy)) for (const state of page) yield state.path;
+  }
+  if (!(await rsyncInto(copy, sandbox, paths(), { signal, onProgress }))) return false;
+  for (const page of fromHost(copy)) {
+    const still: boolean[] = [];
+    for (const state of page) still.push(await stayedStill(copy, state).catch(() => false));
+    const arrived = new Set(page.filter((_, index) => still[index]).map((state) => state.path));
+    copy.stores.db.transaction(() => {
+      for (const { path } of page)
+        copy.ledger.update(path, (state) => ({ ...state, guest: arrived.has(path) ? state.copy : UNSURE }));
+    });
+  }
+  return true;
+}
+
+/** Stands for whatever rsync made of a file that moved meanwhile. It equals no real version, so it gets replaced. */
+const UNSURE = 'link:';
+
+/**
+ * Makes the sandbox's copy from nothing: the real folder's files, with the task's collected changes on top. Returns
+ * where an unknown folder that stood in its place was moved to.
+ */
+export async function fill(
+  copy: Copy,
+  sandbox: Sandbox,
+  files: FileService,
+  rules: Withholding,
+  options: FillOptions,
+): Promise<string | null> {
+  const { signal } = options;
+  const folder = copy.folder.name;
+  const count = (paths: number): string => paths.toLocaleString('en');
+  await scanHost(copy, rules, {
+    signal,
+    onProgress: (paths) => options.onProgress(`Reading ${folder}: ${count(paths)} files`),
+  });
+  const total = copy.ledger.count();
+  const onProgress = (paths: number): void =>
+    options.onProgress(`Copying ${folder}: ${count(Math.min(paths, total))} of ${count(total)} files`);
+
+  const create = async (keep: boolean): Promise<string | null> => {
+    const { aside } = await files.ask(
+      { operation: 'create', folder, keep },
+      z.object({ aside: z.string().max(500).nullable() }),
+      signal,
+    );
+    copy.stores.db.transaction(() => {
+      copy.remember({ token: undefined, git: undefined, left: [] });
+      copy.ledger.forgetGuest();
+    });
+    return aside;
+  };
+  const aside = await create(copy.facts.token !== undefined);
+  if (options.untouched && total > 0 && !(await copyByRsync(copy, sandbox, signal, onProgress))) await create(false);
+
+  let { stale } = await sendUnsent(copy, files, { force: true, signal, onProgress });
+  for (let attempt = 0; attempt < 2 && stale.length > 0; attempt++) {
+    await scanHost(copy, rules, { signal });
+    ({ stale } = await sendUnsent(copy, files, { force: true, signal }));
+  }
+  const token = randomUUID();
+  await files.ask({ operation: 'seal', folder, token }, Nothing, signal);
+  copy.remember({ token });
+  return aside;
+}

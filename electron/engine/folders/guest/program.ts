@@ -1,0 +1,56 @@
+import { Readable } from 'node:stream';
+import { Failure, type FailureCode } from '../../../protocol/failure.ts';
+import { whileAbortable } from '../../sandbox/deadline.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+
+const DEADLINE_MS = 30 * 60 * 1000;
+
+export interface ProgramOptions {
+  cwd: string;
+  input?: AsyncIterable<Buffer> | Iterable<Buffer>;
+  /** The most bytes of output that are accepted. */
+  limit: number;
+  /** What a failure is called, and how its message begins. */
+  failure: [FailureCode, string];
+  signal?: AbortSignal;
+}
+
+/** The output of a program of ours in the sandbox, as it comes. Throws at the end unless the program succeeded. */
+export async function* programOutput(
+  sandbox: Sandbox,
+  argv: readonly string[],
+  options: ProgramOptions,
+): AsyncGenerator<Buffer> {
+  const [code, what] = options.failure;
+  const process = await sandbox.spawn(argv, options.cwd);
+  let complaint = '';
+  process.stderr.on('data', (data: Buffer) => {
+    complaint = (complaint + data).slice(-1000);
+  });
+  Readable.from(options.input ?? [])
+    .on('error', () => void process.stop())
+    .pipe(process.stdin);
+  const signal = AbortSignal.any([AbortSignal.timeout(DEADLINE_MS), ...(options.signal ? [options.signal] : [])]);
+  const exit = whileAbortable(signal, () => void process.stop(), process.exit);
+  exit.catch(() => {});
+  let size = 0;
+  let finished = false;
+  try {
+    for await (const chunk of process.stdout.iterator({ destroyOnReturn: false })) {
+      size += chunk.length;
+      if (size > options.limit)
+        throw new Failure(code, `${what}: the sandbox sent more than ${options.limit.toLocaleString('en')} bytes.`);
+      yield chunk;
+    }
+    const status = await exit;
+    finished = true;
+    options.signal?.throwIfAborted();
+    if (status !== 0) throw new Failure(code, `${what}: ${complaint.trim() || `exit status ${status}`}`);
+  } finally {
+    if (!finished) await process.stop();
+  }
+}
+
+export async function runProgram(sandbox: Sandbox, argv: readonly string[], options: ProgramOptions): Promise<Buffer> {
+  return Buffer.concat(await Array.fromAsync(programOutput(sandbox, argv, options)));
+}

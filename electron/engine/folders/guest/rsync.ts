@@ -1,0 +1,79 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { type Duplex, Readable } from 'node:stream';
+import { whileAbortable } from '../../sandbox/deadline.ts';
+import { findProgram } from '../../sandbox/lifeline.ts';
+import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
+import type { Copy } from '../copy.ts';
+import { toBytes } from '../names.ts';
+
+/** Stands in for ssh: prints the server's command on descriptor 3, a socket to us, and then relays through it. */
+const RELAY = `sh -c 'shift; echo "$@" >&3; exec 4<&0; cat <&4 >&3 & exec cat <&3' sh`;
+
+export interface RsyncOptions {
+  signal: AbortSignal;
+  onProgress(paths: number): void;
+}
+
+/**
+ * Copies the listed paths with rsync over the link. False when that did not wholly work, whatever the reason.
+ * A hostile rsync server can attack its client, so the caller must know that nothing has run in this sandbox yet.
+ */
+export async function rsyncInto(
+  copy: Copy,
+  sandbox: Sandbox,
+  paths: Iterable<string>,
+  options: RsyncOptions,
+): Promise<boolean> {
+  const program = findProgram('rsync');
+  if (!program || process.platform === 'win32') return false;
+  const args = [
+    ...['--links', '--perms', '--times', '--dirs', '--whole-file', '--inplace', '--ignore-times', '--no-implied-dirs'],
+    // Directories must stay writable for what comes later, and no file gets special bits.
+    '--chmod=D755,Fa-st',
+    ...['--files-from=-', '--from0', '--out-format=.', '--blocking-io', `--rsh=${RELAY}`, '.', 'guest:.'],
+  ];
+  const child = spawn(program, args, {
+    cwd: copy.folder.path,
+    stdio: ['pipe', 'pipe', 'ignore', 'pipe'],
+    env: { PATH: process.env.PATH },
+  });
+  const relay = child.stdio[3] as Duplex;
+  for (const stream of [relay, child.stdin]) stream?.on('error', () => {});
+  let count = 0;
+  child.stdout?.on('data', (data: Buffer) => {
+    count += data.length / 2;
+    options.onProgress(Math.floor(count));
+  });
+  function* list(): Generator<Buffer> {
+    // "./" keeps a name that starts with "#" or ";" from being read as a comment.
+    for (const path of paths) yield toBytes(`./${path}\0`);
+  }
+  if (child.stdin) Readable.from(list()).pipe(child.stdin);
+
+  let server: Promise<GuestProcess | null> = Promise.resolve(null);
+  relay.once('data', (data: Buffer) => {
+    relay.pause();
+    const end = data.indexOf('\n');
+    server = sandbox.spawn(data.toString('utf8', 0, end).split(' '), copy.guestPath).then(
+      (process) => {
+        process.stdin.write(data.subarray(end + 1));
+        process.stderr.resume();
+        relay.pipe(process.stdin);
+        process.stdout.pipe(relay);
+        return process;
+      },
+      () => {
+        child.kill();
+        return null;
+      },
+    );
+  });
+
+  const exit = once(child, 'exit').catch(() => [1]);
+  const [status] = await whileAbortable(options.signal, () => child.kill(), exit);
+  relay.destroy();
+  if (status !== 0) await (await server)?.stop();
+  options.signal.throwIfAborted();
+  return status === 0;
+}

@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import type { Held } from '../../../protocol/changes.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Copy } from '../copy.ts';
+import type { PathState } from '../reconcile.ts';
+import { asFile, linkTarget, typeOf } from '../version.ts';
+import type { Channel } from './channel.ts';
+import { done, type FileService, Nothing } from './service.ts';
+
+const BATCH = 1000;
+
+const Refusals = done(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
+
+export interface SendOptions {
+  /** Replace whatever is there. Only for a copy that nobody has worked in yet. */
+  force?: boolean;
+  signal?: AbortSignal;
+  onProgress?(paths: number): void;
+}
+
+export interface Unsent {
+  /** They changed on the host while they were read. */
+  stale: string[];
+  /** The sandbox could not take them. */
+  failed: Held[];
+}
+
+/** False when the bytes turned out not to be this version's. The guest then throws them away. */
+async function sendOne(copy: Copy, channel: Channel, { path, copy: version }: PathState): Promise<boolean> {
+  const file = asFile(version);
+  await channel.send({ path, type: version ? typeOf(version) : 'gone', mode: file?.mode, target: linkTarget(version) });
+  if (!file) return true;
+  let whole = true;
+  try {
+    for await (const chunk of copy.bytes(path, file)) await channel.send(chunk);
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    whole = false;
+  }
+  await channel.send({ whole });
+  return whole;
+}
+
+/**
+ * Makes the sandbox's copy what the ledger says it is. A path with work in the sandbox that has not been collected is
+ * left alone, and the next collection finds the conflict.
+ */
+export async function sendUnsent(copy: Copy, files: FileService, options: SendOptions = {}): Promise<Unsent> {
+  const { ledger } = copy;
+  const folder = copy.folder.name;
+  const unsent: Unsent = { stale: [], failed: [] };
+  let count = 0;
+
+  async function sendBatch(batch: readonly PathState[]): Promise<void> {
+    const sent = new Map(batch.map((state) => [state.path, state.copy]));
+    const talk = async (channel: Channel): Promise<void> => {
+      for (const state of batch) {
+        if (!(await sendOne(copy, channel, state)) && sent.delete(state.path)) unsent.stale.push(state.path);
+        options.onProgress?.(++count);
+      }
+      await channel.send({});
+      for (const [path, reason] of (await channel.message(Refusals)).done.refused) {
+        if (sent.delete(path) && reason) unsent.failed.push({ path, reason });
+      }
+    };
+    await files.exchange({ operation: 'put', folder, force: options.force ?? false }, talk, options.signal);
+    copy.stores.db.transaction(() => {
+      for (const [path, guest] of sent) ledger.update(path, (state) => ({ ...state, guest }));
+    });
+    await files.ask({ operation: 'commit', folder }, Nothing);
+  }
+
+  const removals = ledger.unsentRemovals();
+  for (let start = 0; start < removals.length; start += BATCH) {
+    await sendBatch(removals.slice(start, start + BATCH).map((path) => ledger.get(path)));
+  }
+  for (let page = ledger.unsent('', BATCH); page.length > 0; page = ledger.unsent(page.at(-1)?.path ?? '', BATCH)) {
+    const batch = page.filter((state) => state.copy !== null);
+    if (batch.length > 0) await sendBatch(batch);
+  }
+  return unsent;
+}

@@ -1,0 +1,87 @@
+import type { Duplex } from 'node:stream';
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { whileAbortable } from '../../sandbox/deadline.ts';
+import { Channel, GuestRefusal, garbled } from './channel.ts';
+
+const CHUNK = 256 * 1024;
+const NEVER = new AbortController().signal;
+
+export const Nothing = z.object({});
+
+export function done<T>(shape: z.ZodType<T>): z.ZodType<{ done: T }> {
+  return z.object({ done: shape }) as z.ZodType<{ done: T }>;
+}
+
+/** The engine's end of the guest's file service (vm-images/guest/files). It holds one exchange at a time. */
+export class FileService {
+  readonly #open: () => Promise<Duplex>;
+  readonly #queue = pLimit(1);
+  #channel: Channel | null = null;
+
+  constructor(open: () => Promise<Duplex>) {
+    this.#open = open;
+  }
+
+  /** Sends a request and lets `talk` finish the exchange. One that breaks off leaves the service to be started anew. */
+  exchange<T>(request: object, talk: (channel: Channel) => Promise<T>, signal: AbortSignal = NEVER): Promise<T> {
+    return this.#queue(async () => {
+      signal.throwIfAborted();
+      if (!this.#channel?.isOpen) this.#channel = new Channel(await this.#open());
+      const channel = this.#channel;
+      try {
+        return await whileAbortable(
+          signal,
+          () => channel.close(),
+          channel.send(request).then(() => talk(channel)),
+        );
+      } catch (error) {
+        if (!(error instanceof GuestRefusal)) channel.close();
+        signal.throwIfAborted();
+        throw error;
+      }
+    });
+  }
+
+  ask<T>(request: object, shape: z.ZodType<T>, signal?: AbortSignal): Promise<T> {
+    return this.exchange(request, async (channel) => (await channel.message(done(shape))).done, signal);
+  }
+
+  /** An absolute path in the sandbox, with its links and dots resolved. */
+  async resolve(path: string): Promise<string> {
+    const shape = z.object({ path: z.string().startsWith('/').max(8192) });
+    return (await this.ask({ operation: 'resolve', path }, shape).catch(refusedFor(path))).path;
+  }
+
+  /** Null when there is no such file. */
+  read(path: string, limit: number = LIMITS.textFile): Promise<Buffer | null> {
+    const shape = done(z.object({ exists: z.boolean() }));
+    return this.exchange({ operation: 'read', path, limit }, async (channel) => {
+      const chunks: Buffer[] = [];
+      for (let size = 0; size <= limit; ) {
+        const frame = await channel.next(shape);
+        if (!Buffer.isBuffer(frame)) return frame.done.exists ? Buffer.concat(chunks) : null;
+        chunks.push(frame);
+        size += frame.length;
+      }
+      throw garbled('more of a file than was asked for');
+    }).catch(refusedFor(path));
+  }
+
+  /** With `expect`, only if the file still has that SHA-256. */
+  async write(path: string, data: Buffer, expect: string | null): Promise<void> {
+    await this.exchange({ operation: 'write', path, expect, limit: LIMITS.textFile }, async (channel) => {
+      for (let start = 0; start < data.length; start += CHUNK) await channel.send(data.subarray(start, start + CHUNK));
+      await channel.send({});
+      await channel.message(done(Nothing));
+    }).catch(refusedFor(path));
+  }
+}
+
+function refusedFor(path: string): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof GuestRefusal ? new Failure('file_refused', `${path}: ${error.message}.`) : error;
+  };
+}

@@ -1,0 +1,130 @@
+import type { Stats } from 'node:fs';
+import pLimit from 'p-limit';
+import type { Held } from '../../../protocol/changes.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import type { Copy } from '../copy.ts';
+import { joinPath, nameOf } from '../names.ts';
+import { hostSeen, type PathState } from '../reconcile.ts';
+import { FOLDER, type Version } from '../version.ts';
+import { isRecent, reasonFor, stampOf } from './folder.ts';
+import type { Withholding } from './withhold.ts';
+
+const BATCH = 2000;
+export const MOST_LISTED = 500;
+
+export interface ScanOptions {
+  /** Look only in these directories, and in any new ones below them. */
+  only?: Iterable<string>;
+  signal?: AbortSignal;
+  onProgress?(paths: number): void;
+}
+
+export function tooLarge(folder: string): Failure {
+  return new Failure(
+    'folder_too_large',
+    `${folder} has more than ${LIMITS.pathsPerFolder.toLocaleString('en')} files and folders. Connect a smaller ` +
+      'folder, or list what the task does not need in a .guesthouseignore file there.',
+  );
+}
+
+/**
+ * Absence proves a deletion only in the folder that we know. Another directory in its place counts as the same only if
+ * it has something of the same name, as after a restore from a backup or a new mount of the same drive.
+ */
+export async function checkRoot(copy: Copy): Promise<void> {
+  const { path } = copy.folder;
+  const away = (what: string): Failure =>
+    new Failure(
+      'folder_missing',
+      `The folder ${path} ${what}. Put it back or reconnect its drive, then try again. The task's changes are kept.`,
+    );
+  const stats = await copy.host.stat('').catch(() => null);
+  if (!stats?.isDirectory()) throw away('is missing');
+  const names = await copy.host.list('').catch(() => null);
+  if (!names) throw away('cannot be read');
+  const identity = `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
+  if (identity === copy.facts.identity) return;
+  const known = copy.ledger.children('').filter((state) => state.host !== null);
+  const present = new Set(names);
+  if (known.length > 0 && !known.some((state) => present.has(state.path))) throw away('was replaced by another');
+  copy.remember({ identity });
+}
+
+/** Brings the ledger up to date with the real folder. A path that cannot be read stays as it was last seen. */
+export async function scanHost(copy: Copy, rules: Withholding, options: ScanOptions = {}): Promise<void> {
+  const { host, ledger } = copy;
+  await checkRoot(copy);
+  const reliable = await host.hasReliableTimes();
+  const limit = pLimit(8);
+  const unavailable: Held[] = [];
+  const found: [path: string, version: Version, stamp: string | null][] = [];
+  let seen = 0;
+
+  async function flush(): Promise<void> {
+    if (found.length === 0) return;
+    // A drive that went away meanwhile leaves an empty mount point.
+    await checkRoot(copy);
+    copy.stores.db.transaction(() => {
+      for (const [path, version, stamp] of found.splice(0))
+        ledger.update(path, (state) => hostSeen(state, version, stamp));
+    });
+  }
+
+  function note(path: string, known: PathState | undefined, version: Version, stamp: string | null): void {
+    if (known?.host === FOLDER && version !== FOLDER) {
+      for (const below of ledger.descendants(path)) if (!below.pulled) found.push([below.path, null, null]);
+    }
+    if (version !== (known?.host ?? null) || stamp !== (known?.stamp ?? null)) found.push([path, version, stamp]);
+  }
+
+  async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
+    if (!stats || rules.why(path, stats.isDirectory())) return note(path, known, null, null);
+    if (stats.isDirectory()) {
+      if (!options.only || known?.host !== FOLDER) queue.push(path);
+      return note(path, known, FOLDER, null);
+    }
+    // A socket or a pipe is not the user's data, and needs no mention.
+    if (!stats.isFile() && !stats.isSymbolicLink()) return note(path, known, null, null);
+    if (known?.stamp === stampOf(stats)) return;
+    const stamp = reliable && !isRecent(stats) ? stampOf(stats) : null;
+    note(path, known, (await host.observe(path, stats)).version, stamp);
+  }
+
+  const queue: string[] = [];
+  for (const directory of options.only ?? ['']) {
+    const real =
+      directory === '' ||
+      (ledger.get(directory).host === FOLDER && (await host.badParent(`${directory}/x`).catch(() => '')) === null);
+    if (real) queue.push(directory);
+  }
+  for (let directory = queue.pop(); directory !== undefined; directory = queue.pop()) {
+    const parent = directory;
+    const names = await host
+      .list(parent)
+      .catch((error) => void unavailable.push({ path: parent, reason: reasonFor(error) }));
+    if (!names) continue;
+    seen += names.length;
+    if (seen > LIMITS.pathsPerFolder) throw tooLarge(copy.folder.path);
+    const known = new Map(ledger.children(parent).map((state) => [nameOf(state.path), state]));
+    const listed = new Set(names);
+    for (const [name, state] of known) if (!listed.has(name) && !state.pulled) note(state.path, state, null, null);
+    for (let start = 0; start < names.length; start += BATCH) {
+      await limit.map(names.slice(start, start + BATCH), async (name) => {
+        const path = joinPath(parent, name);
+        if (options.signal?.aborted || known.get(name)?.pulled) return;
+        try {
+          await look(path, await host.stat(path), known.get(name));
+        } catch (error) {
+          unavailable.push({ path, reason: reasonFor(error) });
+        }
+      });
+      options.signal?.throwIfAborted();
+      if (found.length >= BATCH) await flush();
+      options.onProgress?.(seen - Math.max(0, names.length - start - BATCH));
+    }
+  }
+  await flush();
+  if (!options.only)
+    copy.remember({ unavailable: unavailable.sort((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MOST_LISTED) });
+}

@@ -1,0 +1,77 @@
+import { relative, sep } from 'node:path';
+import { type FSWatcher, watch } from 'chokidar';
+import { messageOf } from '../../../protocol/failure.ts';
+import { nameOf, parentOf } from '../names.ts';
+import { IGNORE_FILES } from './withhold.ts';
+
+/** Past this many hints, one scan of everything is cheaper. */
+const MOST_HINTS = 2000;
+
+export interface WatcherOptions {
+  root: string;
+  isWithheld(directory: string): boolean;
+  onHint(): void;
+  /** Called once. From then on every `take` asks for a full scan. */
+  onFailure(reason: string): void;
+}
+
+/** Collects hints about where a real folder changed. Events can be lost, so hints never replace a turn's full scan. */
+export class Watcher {
+  readonly #watcher: FSWatcher;
+  readonly #options: WatcherOptions;
+  #hints: Set<string> | 'all' = new Set();
+  #ready = false;
+  #failed = false;
+
+  constructor(options: WatcherOptions) {
+    this.#options = options;
+    const toPath = (absolute: string): string => relative(options.root, absolute).replaceAll(sep, '/');
+    this.#watcher = watch(options.root, {
+      ignoreInitial: true,
+      followSymlinks: false,
+      ignorePermissionErrors: true,
+      // Only directories are watched, which costs far less. Their raw events name the files in them.
+      ignored: (absolute, stats) => {
+        const path = toPath(absolute);
+        return path !== '' && stats !== undefined && (!stats.isDirectory() || options.isWithheld(path));
+      },
+    });
+    this.#watcher
+      .on('ready', () => {
+        this.#ready = true;
+        this.#hints = 'all';
+      })
+      .on('raw', (_event, name, details) => {
+        const directory = toPath((details as { watchedPath?: string }).watchedPath ?? options.root);
+        const path = `${directory ? `${directory}/` : ''}${(name ?? '').replaceAll(sep, '/')}`;
+        this.#hint(IGNORE_FILES.includes(nameOf(path)) ? null : parentOf(path));
+      })
+      // Files can arrive in a new directory before it is watched.
+      .on('addDir', (absolute) => this.#hint(toPath(absolute)))
+      .on('error', (error) => this.fail(messageOf(error)));
+  }
+
+  /** The directories that may have changed since the last call, or `all`. */
+  take(): Set<string> | 'all' {
+    const hints = this.#ready && !this.#failed ? this.#hints : 'all';
+    this.#hints = new Set();
+    return hints;
+  }
+
+  fail(reason: string): void {
+    if (this.#failed) return;
+    this.#failed = true;
+    void this.close();
+    this.#options.onFailure(reason);
+  }
+
+  close(): Promise<void> {
+    return this.#watcher.close();
+  }
+
+  #hint(directory: string | null): void {
+    if (directory === null || (this.#hints !== 'all' && this.#hints.add(directory).size > MOST_HINTS))
+      this.#hints = 'all';
+    this.#options.onHint();
+  }
+}

@@ -1,0 +1,117 @@
+import type { Database } from '../store/database.ts';
+import { joinPath, nameOf, parentOf } from './names.ts';
+import { type PathState, unknownPath } from './reconcile.ts';
+import { FOLDER, type Version } from './version.ts';
+
+interface Row {
+  parent: string;
+  name: string;
+  base: Version;
+  copy: Version;
+  host: Version;
+  guest: Version;
+  stamp: string | null;
+  undone: number;
+  pulled: number;
+}
+
+/** Most paths have four equal versions, so a column holds this in place of a repeat. */
+const SAME = '=';
+/** "0" follows "/", so this is the directory and all below it. */
+const BELOW = "(parent = ?2 OR (parent >= ?2 || '/' AND parent < ?2 || '0'))";
+
+function toState(row: Row): PathState {
+  const copy = row.copy === SAME ? row.base : row.copy;
+  return {
+    path: joinPath(row.parent, row.name),
+    base: row.base,
+    copy,
+    host: row.host === SAME ? row.base : row.host,
+    guest: row.guest === SAME ? copy : row.guest,
+    stamp: row.stamp,
+    undone: row.undone === 1,
+    pulled: row.pulled === 1,
+  };
+}
+
+/** The stored states of one copy's paths. */
+export class Ledger {
+  readonly #db: Database;
+  readonly #owner: number;
+  /** Goes up whenever a version changes, so that others can tell whether anything did. */
+  revision = 0;
+
+  constructor(db: Database, owner: number) {
+    this.#db = db;
+    this.#owner = owner;
+  }
+
+  get(path: string): PathState {
+    return this.#select('parent = ?2 AND name = ?3', parentOf(path), nameOf(path))[0] ?? unknownPath(path);
+  }
+
+  children(directory: string): PathState[] {
+    return this.#select('parent = ?2', directory);
+  }
+
+  descendants(directory: string): PathState[] {
+    return this.#select(BELOW, directory);
+  }
+
+  changed(): PathState[] {
+    const sql = `SELECT * FROM paths INDEXED BY changed_paths WHERE owner = ? AND copy IS NOT '=' ORDER BY parent, name`;
+    return this.#db.all<Row>(sql, this.#owner).map(toState);
+  }
+
+  /** A page of the paths that the sandbox lacks, parents first, after the path that ended the last page. */
+  unsent(after: string, limit: number): PathState[] {
+    const sql = `SELECT * FROM paths INDEXED BY unsent_paths
+      WHERE owner = ? AND guest IS NOT '=' AND (parent, name) > (?, ?) ORDER BY parent, name LIMIT ?`;
+    return this.#db.all<Row>(sql, this.#owner, parentOf(after), nameOf(after), limit).map(toState);
+  }
+
+  /** The paths that the sandbox must lose, children first. */
+  unsentRemovals(): string[] {
+    const sql = `SELECT parent, name FROM paths INDEXED BY unsent_paths
+      WHERE owner = ? AND guest IS NOT '=' AND iif(copy = '=', base, copy) IS NULL ORDER BY parent DESC, name`;
+    return this.#db.all<Row>(sql, this.#owner).map((row) => joinPath(row.parent, row.name));
+  }
+
+  count(): number {
+    return (
+      this.#db.get<{ count: number }>('SELECT count(*) AS count FROM paths WHERE owner = ?', this.#owner)?.count ?? 0
+    );
+  }
+
+  /** Files and links of the base below a directory; `''` is the whole folder. */
+  countFiles(directory: string): number {
+    const sql = `SELECT count(*) AS count FROM paths WHERE owner = ?1 AND base != '${FOLDER}' AND ${directory ? BELOW : "?2 = ''"}`;
+    return this.#db.get<{ count: number }>(sql, this.#owner, directory)?.count ?? 0;
+  }
+
+  update(path: string, change: (state: PathState) => PathState): void {
+    const before = this.get(path);
+    const { base, copy, host, guest, stamp, undone, pulled } = change(before);
+    if (base !== before.base || copy !== before.copy || host !== before.host) this.revision++;
+    const key = [this.#owner, parentOf(path), nameOf(path)];
+    if (base === null && copy === null && host === null && guest === null) {
+      this.#db.run('DELETE FROM paths WHERE owner = ? AND parent = ? AND name = ?', ...key);
+      return;
+    }
+    this.#db.run(
+      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      ...[...key, base, copy === base ? SAME : copy, host === base ? SAME : host, guest === copy ? SAME : guest],
+      ...[stamp, Number(undone), Number(pulled)],
+    );
+  }
+
+  /** The sandbox's copy is empty again. Nothing else changes, so a lost disk can never look like a deletion. */
+  forgetGuest(): void {
+    this.#db.run("DELETE FROM paths WHERE owner = ? AND base IS NULL AND copy = '='", this.#owner);
+    this.#db.run("UPDATE paths SET guest = iif(copy IS NULL, '=', NULL) WHERE owner = ?", this.#owner);
+  }
+
+  #select(where: string, ...values: string[]): PathState[] {
+    return this.#db.all<Row>(`SELECT * FROM paths WHERE owner = ?1 AND ${where}`, this.#owner, ...values).map(toState);
+  }
+}

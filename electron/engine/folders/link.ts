@@ -1,0 +1,168 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import type { Copy } from './copy.ts';
+import { mirrorRepository } from './git/mirror.ts';
+import { GuestRefusal } from './guest/channel.ts';
+import { collect, UnknownCopy } from './guest/collect.ts';
+import { fill, hasCopy } from './guest/fill.ts';
+import { sendUnsent } from './guest/send.ts';
+import { FileService, Nothing } from './guest/service.ts';
+import { Watcher } from './host/watcher.ts';
+import type { Withholding } from './host/withhold.ts';
+
+export interface LinkHooks {
+  /** Null when the long step is over. */
+  onProgress(step: string | null): void;
+  onNotice(text: string): void;
+  /** A real folder may have changed. */
+  onHint(): void;
+  rulesOf(copy: Copy): Withholding | undefined;
+}
+
+/** The copy is usable, but its changes could not be brought to the host. */
+export class CollectionFailure extends Failure {}
+
+/** A task's copies in one running sandbox. The workspace calls it one operation at a time. */
+export class Link {
+  readonly sandbox: Sandbox;
+  readonly files: FileService;
+  readonly #hooks: LinkHooks;
+  /** The copies that this sandbox is known to hold. */
+  readonly #present = new Set<Copy>();
+  readonly #watchers = new Map<Copy, Watcher>();
+  readonly #told = new Set<string>();
+  /** The ledger's revision when each copy was last sent all that could be sent. */
+  readonly #sentAt = new Map<Copy, number>();
+  #untouched: boolean;
+  #closed = false;
+
+  constructor(sandbox: Sandbox, hooks: LinkHooks) {
+    this.sandbox = sandbox;
+    this.files = new FileService(() => sandbox.openFileService());
+    this.#hooks = hooks;
+    this.#untouched = sandbox.newDisk;
+  }
+
+  /** Call it before anyone else may use the sandbox. From then on its programs are not ours. */
+  handOver(): void {
+    this.#untouched = false;
+  }
+
+  has(copy: Copy): boolean {
+    return this.#present.has(copy);
+  }
+
+  hintsFor(copy: Copy): Set<string> | 'all' {
+    return this.#watchers.get(copy)?.take() ?? 'all';
+  }
+
+  /** Makes the copy, unless the sandbox has it. True when it was made. */
+  async ensure(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<boolean> {
+    if (this.has(copy)) return false;
+    const missing = !(await explained(copy, hasCopy(copy, this.files)));
+    if (missing) {
+      const lost = copy.facts.token !== undefined;
+      const options = { untouched: this.#untouched, signal, onProgress: this.#hooks.onProgress };
+      const aside = await explained(copy, fill(copy, this.sandbox, this.files, rules, options)).finally(() =>
+        this.#hooks.onProgress(null),
+      );
+      if (lost) {
+        const kept = aside ? ` What stood in its place is in ${aside}.` : '';
+        this.#hooks.onNotice(
+          `The sandbox had lost its copy of ${copy.folder.name}, so it was made again, with the task's collected changes.${kept}`,
+        );
+      }
+    }
+    this.#present.add(copy);
+    this.#sentAt.delete(copy);
+    this.#watch(copy);
+    return missing;
+  }
+
+  async collect(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<void> {
+    try {
+      if (this.has(copy)) await explained(copy, collect(copy, this.files, rules, signal));
+    } catch (error) {
+      if (error instanceof Failure && error.code !== 'sandbox_lost')
+        throw new CollectionFailure(error.code, error.message);
+      if (!(error instanceof UnknownCopy)) throw error;
+      this.#present.delete(copy);
+    }
+  }
+
+  needsSending(copy: Copy): boolean {
+    return this.has(copy) && this.#sentAt.get(copy) !== copy.ledger.revision && copy.ledger.unsent('', 1).length > 0;
+  }
+
+  /** False when a file changed on the host while it was sent. */
+  async send(copy: Copy, signal: AbortSignal): Promise<boolean> {
+    const { stale, failed } = await explained(copy, sendUnsent(copy, this.files, { signal }));
+    const [first] = failed;
+    if (first) {
+      const others = failed.length > 1 ? ` and ${failed.length - 1} more` : '';
+      this.#tellOnce(
+        `"${first.path}"${others} could not be copied into the sandbox: ${first.reason}. The sandbox has an older version, or none.`,
+      );
+    } else if (stale.length === 0) {
+      this.#sentAt.set(copy, copy.ledger.revision);
+    }
+    return stale.length === 0;
+  }
+
+  /** A copy without git is still of use, so a failure is only told. */
+  async mirror(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<void> {
+    try {
+      if (this.has(copy)) await mirrorRepository(copy, this.sandbox, rules, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
+      this.#tellOnce(error.message);
+    }
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.files.ask({ operation: 'remove', folder: name }, Nothing);
+  }
+
+  async forget(copy: Copy): Promise<void> {
+    this.#present.delete(copy);
+    await this.#watchers.get(copy)?.close();
+    this.#watchers.delete(copy);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#watchers.keys()].map((copy) => this.forget(copy)));
+  }
+
+  #watch(copy: Copy): void {
+    if (this.#closed || this.#watchers.has(copy)) return;
+    const watcher = new Watcher({
+      root: copy.folder.path,
+      isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.why(directory, true)),
+      onHint: this.#hooks.onHint,
+      onFailure: (reason) =>
+        this.#tellOnce(
+          `${copy.folder.name} cannot be watched for edits (${reason}). It is scanned before each command instead, which is slower.`,
+        ),
+    });
+    this.#watchers.set(copy, watcher);
+  }
+
+  #tellOnce(text: string): void {
+    if (!this.#told.has(text)) this.#hooks.onNotice(text);
+    this.#told.add(text);
+  }
+}
+
+async function explained<T>(copy: Copy, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (!(error instanceof GuestRefusal)) throw error;
+    throw new Failure(
+      'sync_failed',
+      `The sandbox could not keep its copy of ${copy.folder.name} in step: ${error.message}.`,
+    );
+  }
+}

@@ -1,0 +1,72 @@
+import { isUtf8 } from 'node:buffer';
+
+// A path is relative to its folder, with "/" between its parts. A byte of a name that is not UTF-8 is written as
+// U+F700 plus its value, and a real character of that range as its three bytes. So every name is an ordinary string in
+// JSON and SQLite, and maps back to the same bytes.
+const ESCAPE = /[\uf780-\uf7ff]/;
+const ESCAPE_BASE = 0xf700;
+
+export function fromBytes(bytes: Buffer): string {
+  const text = bytes.toString();
+  if (isUtf8(bytes) && !ESCAPE.test(text)) return text;
+  let result = '';
+  for (let at = 0; at < bytes.length; ) {
+    const length = [1, 2, 3, 4].find((count) => isUtf8(bytes.subarray(at, at + count)));
+    const character = length && bytes.toString('utf8', at, at + length);
+    const plain = character && !ESCAPE.test(character);
+    result += plain ? character : String.fromCharCode(ESCAPE_BASE + bytes.readUInt8(at));
+    at += plain ? length : 1;
+  }
+  return result;
+}
+
+export function toBytes(name: string): Buffer {
+  if (!ESCAPE.test(name)) return Buffer.from(name);
+  return Buffer.concat(
+    [...name].map((character) =>
+      ESCAPE.test(character) ? Buffer.of(character.charCodeAt(0) - ESCAPE_BASE) : Buffer.from(character),
+    ),
+  );
+}
+
+/** Whether this is the one spelling of a path that stays below its folder. */
+export function isValidPath(path: string): boolean {
+  if (path.length > 4096 || path.includes('\0') || !path.isWellFormed()) return false;
+  // Escapes can spell bytes that have a plain spelling too, and one path must never have two names.
+  if (ESCAPE.test(path) && fromBytes(toBytes(path)) !== path) return false;
+  return path.split('/').every((part) => part !== '' && part !== '.' && part !== '..');
+}
+
+/** `''` for a path at the top. */
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf('/')));
+}
+
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf('/') + 1);
+}
+
+export function joinPath(parent: string, name: string): string {
+  return parent ? `${parent}/${name}` : name;
+}
+
+/** From the top down, without the folder's root and the path itself. */
+export function ancestorsOf(path: string): string[] {
+  const ancestors: string[] = [];
+  for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1)) ancestors.push(path.slice(0, end));
+  return ancestors;
+}
+
+/** Equal for names that some disk takes for the same. */
+export function fold(name: string): string {
+  return name.normalize('NFC').toUpperCase().toLowerCase();
+}
+
+/** Why Windows cannot have a file of this name, or null. */
+export function windowsRefusal(name: string): string | null {
+  if (/[<>:"|?*\\\p{Cc}]/u.test(name)) return 'Windows allows none of < > : " | ? * \\ in a name';
+  if (/[. ]$/.test(name)) return 'on Windows a name cannot end in a dot or a space';
+  if (/^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)/i.test(name))
+    return 'Windows keeps this name for a device';
+  return null;
+}

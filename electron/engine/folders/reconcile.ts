@@ -1,0 +1,73 @@
+import { sameContent, type Version } from './version.ts';
+
+/** All that is known of one path of one task's copy. Every function here returns it settled, and does no I/O. */
+export interface PathState {
+  path: string;
+  /** The last version that both sides agreed on. */
+  base: Version;
+  /** The task's version. Whenever it differs from the host's, its bytes are in the store. */
+  copy: Version;
+  /** The real folder's, as last seen. Null for a withheld path. */
+  host: Version;
+  /** What the sandbox holds. It differs from `copy` until that has been sent. */
+  guest: Version;
+  /** The host file's identity and times when it was hashed; null when they prove nothing. */
+  stamp: string | null;
+  /** The change came back by an undo, so it is never applied automatically. */
+  undone: boolean;
+  /** Fetched by name from a withheld path. Scans of the host leave it alone, so nothing there flows into the copy. */
+  pulled: boolean;
+}
+
+export function unknownPath(path: string): PathState {
+  return { path, base: null, copy: null, host: null, guest: null, stamp: null, undone: false, pulled: false };
+}
+
+export function isChanged(state: PathState): boolean {
+  return state.copy !== state.base;
+}
+
+export function inConflict(state: PathState): boolean {
+  return isChanged(state) && state.host !== state.base;
+}
+
+/** An unchanged copy follows the host, and sides that agree make a new base. */
+function settle(state: PathState): PathState {
+  const copy = isChanged(state) ? state.copy : state.host;
+  return copy === state.host ? { ...state, copy, base: copy, undone: false } : state;
+}
+
+export function hostSeen(state: PathState, host: Version, stamp: string | null): PathState {
+  return settle({ ...state, host, stamp });
+}
+
+export function guestSeen(state: PathState, guest: Version): PathState {
+  if (guest === state.guest || guest === state.copy) return { ...state, guest };
+  // Work on a version that was about to be replaced rests on that version, and not on its replacement.
+  const base = state.guest === state.copy ? state.base : state.guest;
+  return settle({ ...state, base, copy: guest, guest });
+}
+
+/** The writer put `written` on the host. The disk may have given it other permissions than the copy has. */
+export function applied(state: PathState, written: Version): PathState {
+  const copy = sameContent(state.copy, written) ? written : state.copy;
+  return settle({ ...state, base: written, copy, host: written, stamp: null });
+}
+
+export function undone(state: PathState, restored: Version): PathState {
+  return settle({ ...state, base: restored, host: restored, stamp: null, undone: true });
+}
+
+export function discarded(state: PathState): PathState {
+  return settle({ ...state, copy: state.host });
+}
+
+/** The user has seen the host's version, and chose `copy` to stand against it. */
+export function resolved(state: PathState, copy: Version): PathState {
+  return settle({ ...state, base: state.host, copy });
+}
+
+/** The task's version is replaced from outside the sandbox: by a rewind, a rename or discarded hunks. */
+export function rewritten(state: PathState, copy: Version): PathState {
+  return settle({ ...state, copy });
+}

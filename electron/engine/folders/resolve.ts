@@ -1,0 +1,79 @@
+import { Failure } from '../../protocol/failure.ts';
+import { hostNames, isInGit } from '../gate/verdict/names.ts';
+import { discardItems } from './apply.ts';
+import type { Copy } from './copy.ts';
+import { mergeOf, partOf } from './diff.ts';
+import { changeCopy } from './history.ts';
+import { ancestorsOf, isValidPath } from './names.ts';
+import { discarded, isChanged, resolved, rewritten } from './reconcile.ts';
+import type { Item } from './review.ts';
+import { asFile, FOLDER, fileVersion, isLeaf, type Version } from './version.ts';
+
+export async function storeVersion(copy: Copy, bytes: Buffer, modeOf: Version): Promise<string> {
+  return fileVersion({ ...(await copy.stores.blobs.add([bytes])), mode: asFile(modeOf)?.mode ?? 0o644 });
+}
+
+/** Lets `version` stand against the host's, along with whatever that takes above and below it. */
+function keepTask({ copy, state }: Item, version: Version): void {
+  const { ledger } = copy;
+  changeCopy(copy, state.path, (now) => resolved(now, version));
+  if (version === null) return;
+  for (const path of ancestorsOf(state.path)) {
+    if (isLeaf(ledger.get(path).copy)) changeCopy(copy, path, (now) => resolved(now, FOLDER));
+  }
+  if (isLeaf(version))
+    for (const { path } of ledger.descendants(state.path)) changeCopy(copy, path, (now) => resolved(now, null));
+}
+
+function keepHost(item: Item): void {
+  const { copy, state } = item;
+  for (const below of copy.ledger.descendants(state.path))
+    if (isChanged(below)) copy.ledger.update(below.path, discarded);
+  discardItems([item]);
+}
+
+/** Ends a conflict in the ledger. The real folder changes only by a later apply. */
+export async function resolveConflict(item: Item, keep: 'host' | 'task' | 'merge'): Promise<void> {
+  const { copy, state } = item;
+  if (!item.conflict) throw new Failure('usage', `"${item.name}" has no conflict. Apply it or discard it.`);
+  let version = state.copy;
+  if (keep === 'merge') {
+    const merged = await mergeOf(item);
+    if (!merged)
+      throw new Failure('usage', `The two versions of "${item.name}" cannot be merged cleanly. Keep one of them.`);
+    const modeChanged = asFile(state.copy)?.mode !== asFile(state.base)?.mode;
+    version = await storeVersion(copy, merged, modeChanged ? state.copy : state.host);
+  }
+  copy.stores.db.transaction(() => (keep === 'host' ? keepHost(item) : keepTask(item, version)));
+}
+
+export async function discardHunks(item: Item, hunks: readonly number[]): Promise<void> {
+  const version = await storeVersion(item.copy, await partOf(item, hunks, false), item.state.copy);
+  item.copy.stores.db.transaction(() => changeCopy(item.copy, item.state.path, (state) => rewritten(state, version)));
+}
+
+/** Moves a file that the task added. */
+export function renameAdded({ copy, state, name }: Item, to: string): void {
+  if (state.base !== null || !isLeaf(state.copy))
+    throw new Failure('usage', `"${name}" is not a new file, so it cannot be renamed here.`);
+  if (!isValidPath(to) || isInGit(hostNames(to)))
+    throw new Failure('usage', `"${to}" is not a usable path inside the folder.`);
+  const taken = copy.ledger.get(to);
+  if (
+    taken.copy !== null ||
+    taken.host !== null ||
+    ancestorsOf(to).some((path) => isLeaf(copy.ledger.get(path).copy))
+  ) {
+    throw new Failure('usage', `"${to}" is taken. Choose another name.`);
+  }
+  copy.stores.db.transaction(() => {
+    for (const path of ancestorsOf(to)) changeCopy(copy, path, (now) => rewritten(now, FOLDER));
+    changeCopy(copy, to, (now) => rewritten(now, state.copy));
+    changeCopy(copy, state.path, (now) => rewritten(now, null));
+    for (const path of ancestorsOf(state.path).reverse()) {
+      const unused =
+        copy.ledger.get(path).base === null && copy.ledger.children(path).every((child) => child.copy === null);
+      if (unused) changeCopy(copy, path, (now) => rewritten(now, null));
+    }
+  });
+}

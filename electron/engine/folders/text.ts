@@ -1,0 +1,78 @@
+import { isUtf8 } from 'node:buffer';
+import { type StructuredPatchHunk, structuredPatch } from 'diff';
+import { diff3Merge } from 'node-diff3';
+
+// Text is compared as Latin-1, one character a byte. So whatever its encoding and line endings, every byte that a hunk
+// or a merge does not touch stays as it was.
+
+/** Past this many changed lines, finding the smallest diff takes too long. */
+const MOST_EDITS = 3000;
+const MOST_MERGED_LINES = 20_000;
+
+export function isText(bytes: Buffer): boolean {
+  return !bytes.includes(0);
+}
+
+function linesOf(bytes: Buffer): string[] {
+  return bytes.toString('latin1').match(/[^\n]*\n|[^\n]+/g) ?? [];
+}
+
+export function hunksOf(before: Buffer, after: Buffer): StructuredPatchHunk[] {
+  const options = { context: 3, maxEditLength: MOST_EDITS };
+  const patch = structuredPatch('', '', before.toString('latin1'), after.toString('latin1'), '', '', options);
+  if (patch) return patch.hunks;
+  const [old, fresh] = [linesOf(before), linesOf(after)];
+  const marked = (lines: string[], sign: string): string[] =>
+    lines.flatMap((line) =>
+      line.endsWith('\n') ? [sign + line.slice(0, -1)] : [sign + line, '\\ No newline at end of file'],
+    );
+  return [
+    {
+      oldStart: 1,
+      oldLines: old.length,
+      newStart: 1,
+      newLines: fresh.length,
+      lines: [...marked(old, '-'), ...marked(fresh, '+')],
+    },
+  ];
+}
+
+function readable(line: string): string {
+  const bytes = Buffer.from(line, 'latin1');
+  return isUtf8(bytes) ? bytes.toString() : new TextDecoder('windows-1252').decode(bytes);
+}
+
+export function formatHunks(hunks: readonly StructuredPatchHunk[]): string {
+  const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
+  return hunks
+    .map((hunk) => {
+      const header = `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`;
+      return `${[header, ...hunk.lines.map(readable)].join('\n')}\n`;
+    })
+    .join('');
+}
+
+/** `before`, with only the chosen hunks of its difference from `after`. */
+export function withHunks(before: Buffer, after: Buffer, chosen: (index: number) => boolean): Buffer {
+  const [old, fresh] = [linesOf(before), linesOf(after)];
+  let text = '';
+  let at = 0;
+  for (const [index, hunk] of hunksOf(before, after).entries()) {
+    if (!chosen(index)) continue;
+    text +=
+      old.slice(at, hunk.oldStart - 1).join('') +
+      fresh.slice(hunk.newStart - 1, hunk.newStart - 1 + hunk.newLines).join('');
+    at = hunk.oldStart - 1 + hunk.oldLines;
+  }
+  return Buffer.from(text + old.slice(at).join(''), 'latin1');
+}
+
+/** Both sides' edits of a text together, or null when they touch the same lines. */
+export function mergeText(base: Buffer, mine: Buffer, theirs: Buffer): Buffer | null {
+  if (![base, mine, theirs].every(isText)) return null;
+  const [o, a, b] = [linesOf(base), linesOf(mine), linesOf(theirs)];
+  if (Math.max(o.length, a.length, b.length) > MOST_MERGED_LINES) return null;
+  const regions = diff3Merge(a, o, b);
+  if (regions.some((region) => region.conflict)) return null;
+  return Buffer.from(regions.flatMap((region) => region.ok ?? []).join(''), 'latin1');
+}

@@ -1,0 +1,47 @@
+/**
+ * What is at a path, as one comparable string: `file:<mode>:<size>:<sha256>`, `link:<target>` or `folder`.
+ * Null when nothing is.
+ */
+export type Version = string | null;
+
+export const FOLDER = 'folder';
+
+export interface FileVersion {
+  mode: number;
+  size: number;
+  hash: string;
+}
+
+export function fileVersion({ mode, size, hash }: FileVersion): string {
+  return `file:${(mode & 0o777).toString(8)}:${size}:${hash}`;
+}
+
+export function linkVersion(target: string): string {
+  return `link:${target}`;
+}
+
+export function asFile(version: Version): FileVersion | null {
+  if (!version?.startsWith('file:')) return null;
+  const [, mode = '', size = '', hash = ''] = version.split(':');
+  return { mode: Number.parseInt(mode, 8), size: Number(size), hash };
+}
+
+export function linkTarget(version: Version): string | null {
+  return version?.startsWith('link:') ? version.slice(5) : null;
+}
+
+export function typeOf(version: string): 'file' | 'link' | 'folder' {
+  if (version === FOLDER) return 'folder';
+  return version.startsWith('link:') ? 'link' : 'file';
+}
+
+/** A file or a link: something that nothing can lie below. */
+export function isLeaf(version: Version): boolean {
+  return version !== null && version !== FOLDER;
+}
+
+/** Equal but for permissions. */
+export function sameContent(a: Version, b: Version): boolean {
+  const file = asFile(a);
+  return a === b || (file !== null && file.hash === asFile(b)?.hash);
+}

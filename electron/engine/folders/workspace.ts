@@ -1,0 +1,228 @@
+import pLimit from 'p-limit';
+import { Failure } from '../../protocol/failure.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { type Copy, loadCopies } from './copy.ts';
+import type { Folders } from './folders.ts';
+import { checkRoot, scanHost } from './host/scan.ts';
+import { overridesOf, Withholding } from './host/withhold.ts';
+import { CollectionFailure, Link, type LinkHooks } from './link.ts';
+import { recover } from './writer/write.ts';
+
+const HINT_DELAY_MS = 300;
+const NEVER = new AbortController().signal;
+
+export interface WorkspaceHooks extends Pick<LinkHooks, 'onProgress' | 'onNotice'> {
+  /** The changes may differ. Called before anyone else can look at them. */
+  onChange(): void;
+}
+
+export interface SyncOptions {
+  /** `all` scans the real folders; `hints` only where the watcher saw something. */
+  host: 'all' | 'hints' | 'none';
+  /** Look for changes in the sandbox even when there is nothing to send to it. */
+  collect: boolean;
+  signal?: AbortSignal;
+}
+
+/** Why a copy could not be brought up to date. */
+export type SyncFailures = Map<Copy, Failure>;
+
+/** A task's copies, kept in step with the real folders and, while one runs, with its sandbox. */
+export class Workspace {
+  readonly task: string;
+  readonly folders: Folders;
+  copies: readonly Copy[];
+  readonly #hooks: WorkspaceHooks;
+  readonly #queue = pLimit(1);
+  readonly #rules = new Map<Copy, Withholding>();
+  /** Copies whose last scan did not finish, so that hints do not tell all. */
+  readonly #behind = new Set<Copy>();
+  #link: Link | null = null;
+  #hintTimer: NodeJS.Timeout | undefined;
+  #announced = '';
+
+  constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
+    this.task = task;
+    this.folders = folders;
+    this.#hooks = hooks;
+    this.copies = loadCopies(folders.stores, task);
+    this.#announced = this.#revision();
+  }
+
+  /** The running sandbox with its file service. */
+  get link(): Link {
+    if (!this.#link)
+      throw new Failure('sandbox_lost', 'The sandbox is not running. It starts again when it is next needed.');
+    return this.#link;
+  }
+
+  /** Everything that reads or changes the ledger across an `await` runs in here, one after another. */
+  exclusive<T>(work: () => Promise<T>): Promise<T> {
+    return this.#queue(() =>
+      this.folders.usingStore(async () => {
+        try {
+          return await work();
+        } finally {
+          this.announce();
+        }
+      }),
+    );
+  }
+
+  announce(): void {
+    if (this.#announced === this.#revision()) return;
+    this.#announced = this.#revision();
+    this.#hooks.onChange();
+  }
+
+  /** Fills a sandbox that has just started. Nobody else may use it until this has returned. */
+  attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
+    return this.exclusive(async () => {
+      const link = new Link(sandbox, {
+        ...this.#hooks,
+        onHint: () => this.#syncSoon(),
+        rulesOf: (copy) => this.#rules.get(copy),
+      });
+      this.#link = link;
+      void sandbox.ended.then(() => this.#detach(link));
+      await this.#wipeRemoved();
+      const failures = await this.bringUpToDate({ host: 'all', collect: true, signal });
+      link.handOver();
+      throwUnlessUsable(failures);
+    });
+  }
+
+  /** Throws unless commands can go ahead. Returns what else went wrong. */
+  async sync(options: SyncOptions): Promise<Failure[]> {
+    const failures = await this.exclusive(() => this.bringUpToDate(options));
+    throwUnlessUsable(failures);
+    return [...failures.values()];
+  }
+
+  /** For use inside `exclusive`. One folder's trouble does not hold up the others. */
+  async bringUpToDate(options: SyncOptions): Promise<SyncFailures> {
+    const failures: SyncFailures = new Map();
+    const attempt = async (copy: Copy, work: () => Promise<unknown>): Promise<void> => {
+      try {
+        await work();
+      } catch (error) {
+        if (!(error instanceof Failure) || options.signal?.aborted) throw error;
+        if (!failures.has(copy) || failures.get(copy) instanceof CollectionFailure) failures.set(copy, error);
+      }
+    };
+    const first = this.copies[0];
+    if (first) await attempt(first, () => this.recoverWrites());
+    // Until an interrupted write is accounted for, a scan would take its files for the user's own edits.
+    if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
+    for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
+    this.announce();
+    return failures;
+  }
+
+  /** For use inside `exclusive`. */
+  async recoverWrites(): Promise<void> {
+    const cutOff = await recover(this.task, this.copies);
+    if (cutOff === 'apply')
+      this.#hooks.onNotice(
+        'An apply was cut off. Each file is wholly old or wholly new: what was written can be undone, and the rest is still listed as changes.',
+      );
+    if (cutOff === 'undo')
+      this.#hooks.onNotice('An undo was cut off. Each file is wholly old or wholly new. Undo again to finish it.');
+  }
+
+  async rulesOf(copy: Copy, reload = false): Promise<Withholding> {
+    let rules = this.#rules.get(copy);
+    if (!rules || reload) {
+      rules = await Withholding.load(copy.host, overridesOf(copy.stores.db, copy.folder.path));
+      this.#rules.set(copy, rules);
+    }
+    return rules;
+  }
+
+  /** For use inside `exclusive`, after folders were connected or removed. */
+  async reload(): Promise<void> {
+    const loaded = loadCopies(this.folders.stores, this.task);
+    const gone = this.copies.filter((copy) => !loaded.some(({ id }) => id === copy.id));
+    this.copies = loaded.map((copy) => this.copies.find(({ id }) => id === copy.id) ?? copy);
+    for (const copy of gone) await this.#link?.forget(copy);
+    await this.#wipeRemoved();
+  }
+
+  async #syncCopy(
+    copy: Copy,
+    options: SyncOptions,
+    attempt: (work: () => Promise<unknown>) => Promise<void>,
+  ): Promise<void> {
+    const signal = options.signal ?? NEVER;
+    const link = this.#link;
+    const hints = options.host === 'none' ? new Set<string>() : (link?.hintsFor(copy) ?? 'all');
+    const all = options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#behind.has(copy));
+    const scanning = all || hints.size > 0;
+    if (scanning) this.#behind.add(copy);
+    // With the folder away, its ignore files would seem to be gone too.
+    const here =
+      all &&
+      (await checkRoot(copy).then(
+        () => true,
+        () => false,
+      ));
+    const rules = await this.rulesOf(copy, here);
+    const scan = async (): Promise<void> => {
+      if (scanning) await scanHost(copy, rules, { only: all ? undefined : hints, signal });
+      if (scanning) this.#behind.delete(copy);
+    };
+    if (!link) return attempt(scan);
+
+    let filled = false;
+    const ensure = async (): Promise<void> => {
+      if (await link.ensure(copy, rules, signal)) filled = true;
+    };
+    await attempt(ensure);
+    if (!link.has(copy)) return;
+    if (!filled) await attempt(scan);
+    if (!filled && (options.collect || link.needsSending(copy))) await attempt(() => link.collect(copy, rules, signal));
+    await attempt(async () => {
+      // Collecting may have shown that the copy is gone.
+      await ensure();
+      for (let round = 0; round < 3 && link.needsSending(copy) && !(await link.send(copy, signal)); round++) {
+        await scanHost(copy, rules, { signal });
+      }
+      if (options.host === 'all' || filled) await link.mirror(copy, rules, signal);
+    });
+  }
+
+  /** A copy that was removed while its sandbox was off is wiped before that is used again. */
+  async #wipeRemoved(): Promise<void> {
+    const { db } = this.folders.stores;
+    const link = this.#link;
+    if (!link) return;
+    for (const { name } of db.all<{ name: string }>('SELECT name FROM removed_copies WHERE task = ?', this.task)) {
+      await link.remove(name);
+      db.run('DELETE FROM removed_copies WHERE task = ? AND name = ?', this.task, name);
+    }
+  }
+
+  #syncSoon(): void {
+    this.#hintTimer ??= setTimeout(() => {
+      // Whatever fails here fails again, and is told, before the next command.
+      this.exclusive(async () => {
+        this.#hintTimer = undefined;
+        if (this.#link) await this.bringUpToDate({ host: 'hints', collect: false });
+      }).catch(() => {});
+    }, HINT_DELAY_MS).unref();
+  }
+
+  async #detach(link: Link): Promise<void> {
+    if (this.#link === link) this.#link = null;
+    await link.close();
+  }
+
+  #revision(): string {
+    return this.copies.map((copy) => `${copy.id}:${copy.ledger.revision}`).join();
+  }
+}
+
+/** When changes cannot be collected, commands must still run: only they can put that right. */
+function throwUnlessUsable(failures: SyncFailures): void {
+  for (const failure of failures.values()) if (!(failure instanceof CollectionFailure)) throw failure;
+}

@@ -1,0 +1,135 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { Action, ActionState } from '../../protocol/gate.ts';
+import { sha256 } from '../store/blobs.ts';
+import { type Database, newId } from '../store/database.ts';
+import type { Subject } from './subject.ts';
+
+/** An action with what only the engine needs of it. */
+export interface StoredAction extends Action {
+  message: string | null;
+  /** Null for an action that was refused unread, and for an apply, which is judged path by path. */
+  subject: Subject | null;
+}
+
+export type Proposal = Pick<
+  StoredAction,
+  'task' | 'agent' | 'agentName' | 'message' | 'kind' | 'tool' | 'arguments' | 'subject' | 'preview'
+>;
+
+export type Progress = Pick<Action, 'state'> &
+  Partial<Pick<Action, 'verdict' | 'offers' | 'decidedBy' | 'reason' | 'output'>>;
+
+type Json = 'arguments' | 'subject' | 'verdict' | 'offers';
+type Row = Omit<StoredAction, Json | 'target'> & Record<Json, string>;
+
+const SELECT = `SELECT id, task, agent, agent_name AS agentName, position, message, kind, tool, arguments, fingerprint,
+  subject, state, verdict, offers, preview, decided_by AS decidedBy, reason, output, created_at AS createdAt FROM actions`;
+const OPEN = "state IN ('pending', 'approved', 'running')";
+
+export function isOpen(state: ActionState): boolean {
+  return state === 'pending' || state === 'approved' || state === 'running';
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export function fingerprintOf({ kind, tool, arguments: args }: Pick<Action, 'kind' | 'tool' | 'arguments'>): string {
+  return sha256(JSON.stringify([kind, tool, args], withSortedKeys));
+}
+
+export function toPublic({ message: _message, subject: _subject, ...action }: StoredAction): Action {
+  return action;
+}
+
+function fromRow(row: Row): StoredAction {
+  const subject: Subject | null = JSON.parse(row.subject);
+  return {
+    ...row,
+    subject,
+    target: subject && 'target' in subject ? subject.target : null,
+    arguments: JSON.parse(row.arguments),
+    verdict: JSON.parse(row.verdict),
+    offers: JSON.parse(row.offers),
+  };
+}
+
+/** Reading actions is open to all. Only the gate writes them. */
+export class ActionReader {
+  protected readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+
+  get(id: string): StoredAction {
+    const row = this.db.get<Row>(`${SELECT} WHERE id = ?`, id);
+    if (!row)
+      throw new Failure('not_found', `There is no approval ${id}. "guesthouse approvals" lists those that wait.`);
+    return fromRow(row);
+  }
+
+  ofTask(task: string): StoredAction[] {
+    return this.db.all<Row>(`${SELECT} WHERE task = ? ORDER BY position`, task).map(fromRow);
+  }
+
+  ofAgent(task: string, agent: string): StoredAction[] {
+    return this.db.all<Row>(`${SELECT} WHERE task = ? AND agent = ? ORDER BY position`, task, agent).map(fromRow);
+  }
+
+  /** Those that have not ended, of one task or of all. */
+  open(task?: string): StoredAction[] {
+    const rows = task
+      ? this.db.all<Row>(`${SELECT} WHERE task = ? AND ${OPEN} ORDER BY position`, task)
+      : this.db.all<Row>(`${SELECT} WHERE ${OPEN} ORDER BY created_at, position`);
+    return rows.map(fromRow);
+  }
+
+  /** The open tool calls of a task, without their bulk. */
+  openCalls(task: string): Pick<Action, 'id' | 'agent' | 'tool' | 'state' | 'decidedBy'>[] {
+    const sql = `SELECT id, agent, tool, state, decided_by AS decidedBy FROM actions
+      WHERE task = ? AND ${OPEN} AND kind = 'tool' ORDER BY position`;
+    return this.db.all(sql, task);
+  }
+
+  /** How many calls of a tool between two positions were not refused. */
+  countAdmitted(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
+    const sql = `SELECT count(*) AS count FROM actions
+      WHERE task = ? AND tool = ? AND position > ? AND position <= ? AND state != 'denied'`;
+    return this.db.get<{ count: number }>(sql, task, tool, after, upTo)?.count ?? 0;
+  }
+}
+
+export class ActionTable extends ActionReader {
+  insert(proposal: Proposal, progress: Progress & Pick<Action, 'verdict'>): StoredAction {
+    const id = newId('a');
+    const { task, agent, agentName, message, kind, tool, subject, preview } = proposal;
+    this.db.run(
+      'INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)',
+      ...[id, task, agent, agentName, this.db.nextPosition(task), message, kind, tool],
+      ...[JSON.stringify(proposal.arguments), fingerprintOf(proposal), JSON.stringify(subject), progress.state],
+      ...[JSON.stringify(progress.verdict), JSON.stringify(progress.offers ?? []), preview, progress.decidedBy ?? null],
+      ...[progress.output ?? '', Date.now()],
+    );
+    return this.#announce(id);
+  }
+
+  /** One conditional update: null when the action is no longer in the state that the caller saw. */
+  advance(action: StoredAction, progress: Progress): StoredAction | null {
+    const next = { ...action, ...progress };
+    const changed = this.db.run(
+      `UPDATE actions SET state = ?, verdict = ?, offers = ?, decided_by = ?, reason = ?, output = ?
+       WHERE id = ? AND state = ? AND fingerprint = ?`,
+      ...[next.state, JSON.stringify(next.verdict), JSON.stringify(next.offers), next.decidedBy, next.reason],
+      ...[next.output, action.id, action.state, action.fingerprint],
+    );
+    return changed === 1 ? this.#announce(action.id) : null;
+  }
+
+  #announce(id: string): StoredAction {
+    const action = this.get(id);
+    this.db.emit({ type: 'action/updated', action: toPublic(action) });
+    return action;
+  }
+}

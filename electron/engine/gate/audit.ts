@@ -1,0 +1,99 @@
+import type { AuditCheck, AuditEntry } from '../../protocol/gate.ts';
+import type { Params, Result } from '../../protocol/methods.ts';
+import { sha256 } from '../store/blobs.ts';
+import type { Database } from '../store/database.ts';
+
+type Row = Omit<AuditEntry, 'detail'> & { detail: string };
+
+const ORIGIN = '0'.repeat(64);
+/** A page ends early once it holds this many characters. */
+const PAGE_SIZE = 8_000_000;
+
+function hashOf(row: Omit<Row, 'hash'>): string {
+  const { previous, seq, at, task, action, event, actor, tool, detail } = row;
+  return sha256(JSON.stringify([previous, seq, at, task, action, event, actor, tool, detail]));
+}
+
+/** The append-only log. Each entry's hash covers the one before it. */
+export class Audit {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** Call it in the transaction that makes the change, so that neither exists without the other. */
+  append(entry: Omit<AuditEntry, 'seq' | 'at' | 'previous' | 'hash'>): void {
+    const previous = this.#db.get<Row>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1')?.hash ?? ORIGIN;
+    const row = {
+      ...entry,
+      // A lone surrogate would not come back from the database as it went in.
+      actor: entry.actor.toWellFormed(),
+      tool: entry.tool?.toWellFormed() ?? null,
+      seq: this.#written() + 1,
+      at: Date.now(),
+      detail: JSON.stringify(entry.detail),
+      previous,
+    };
+    this.#db.run(
+      'INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      ...[row.seq, row.at, row.task, row.action, row.event, row.actor, row.tool, row.detail, previous, hashOf(row)],
+    );
+  }
+
+  list(filter: Params<'audit/list'>): Result<'audit/list'> {
+    const tests: [string, string | number | undefined][] = [
+      ['task = ?', filter.task],
+      ['action = ?', filter.action],
+      ['event = ?', filter.event],
+      ['tool = ?', filter.tool],
+      ['actor = ?', filter.actor],
+      // The text is looked for as JSON spells it.
+      [
+        "instr(lower(actor || ' ' || ifnull(tool, '') || ' ' || detail), lower(?))",
+        filter.text && JSON.stringify(filter.text).slice(1, -1),
+      ],
+      ['at >= ?', filter.since],
+      ['seq > ?', filter.after],
+      ['seq < ?', filter.before],
+    ];
+    const used = tests.flatMap(([sql, value]) => (value === undefined || value === '' ? [] : [{ sql, value }]));
+    const limit = filter.limit ?? 200;
+    const found = this.#db.all<{ seq: number }>(
+      `SELECT seq FROM audit WHERE ${['1', ...used.map((test) => test.sql)].join(' AND ')}
+       ORDER BY seq ${filter.newestFirst ? 'DESC' : 'ASC'} LIMIT ?`,
+      ...used.map((test) => test.value),
+      limit + 1,
+    );
+    const entries: AuditEntry[] = [];
+    let size = 0;
+    for (const { seq } of found.slice(0, limit)) {
+      const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq = ?', seq);
+      if (!row || size > PAGE_SIZE) break;
+      size += row.detail.length;
+      entries.push({ ...row, detail: JSON.parse(row.detail) });
+    }
+    return { entries, more: entries.length < found.length };
+  }
+
+  verify(): AuditCheck {
+    let head = ORIGIN;
+    let entries = 0;
+    const broken = (problem: string): AuditCheck => ({ ok: false, entries, head, problem });
+    for (;;) {
+      const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1', entries);
+      if (!row) break;
+      if (row.seq !== entries + 1) return broken(`Entry ${entries + 1} is missing.`);
+      if (row.previous !== head || row.hash !== hashOf(row)) return broken(`Entry ${row.seq} was changed.`);
+      head = row.hash;
+      entries++;
+    }
+    if (this.#written() > entries) return broken(`The entries after ${entries} are missing.`);
+    return { ok: true, entries, head, problem: null };
+  }
+
+  /** SQLite's own count, which does not go down when rows are deleted. */
+  #written(): number {
+    return this.#db.get<{ seq: number }>("SELECT seq FROM sqlite_sequence WHERE name = 'audit'")?.seq ?? 0;
+  }
+}

@@ -1,0 +1,215 @@
+import { Failure, messageOf } from '../../protocol/failure.ts';
+import type { ActionState, AuditEvent, Rule, RuleScope, Verdict } from '../../protocol/gate.ts';
+import { sha256 } from '../store/blobs.ts';
+import type { Database } from '../store/database.ts';
+import { type ActionReader, ActionTable, isOpen, type Progress, type Proposal, type StoredAction } from './actions.ts';
+import { Audit } from './audit.ts';
+import { type NewRule, Rules } from './rules.ts';
+import type { Policy, Subject } from './subject.ts';
+import { offerRules } from './verdict/offer.ts';
+import { verdict } from './verdict/verdict.ts';
+
+export interface Outcome {
+  state: 'done' | 'failed' | 'stopped' | 'unknown';
+  output: string;
+}
+
+export interface Decision {
+  id: string;
+  /** Of the action as the person saw it. */
+  fingerprint: string;
+  decision: 'approve' | 'reject';
+  reason?: string;
+  always?: RuleScope;
+}
+
+export interface Executor {
+  /** Runs after the approval and before the action counts as started. It must not have the action's effect. */
+  prepare?(): Promise<void>;
+  run(action: StoredAction): Promise<Outcome>;
+}
+
+/** Why a turn is aborted when the engine leaves. Whatever waits stays as it is, for the next engine to take up. */
+export class Suspension extends Error {}
+
+/** The `decidedBy` and the audit actor of whatever no person decided. */
+export const GATE = 'gate';
+
+const UNKNOWN =
+  'Outcome unknown: Guesthouse was cut off while this ran, so it may have taken effect in whole or in part. ' +
+  'It was not run again.';
+
+const ENDINGS: Partial<Record<ActionState, string>> = {
+  denied: 'refused by a rule',
+  cancelled: 'cancelled',
+  superseded: 'superseded, because the changes are no longer the same',
+};
+
+function progressFor(judged: Verdict): Progress & { verdict: Verdict } {
+  if (judged.effect === 'ask') return { state: 'pending', verdict: judged, decidedBy: null };
+  if (judged.effect === 'allow') return { state: 'approved', verdict: judged, decidedBy: GATE, offers: [] };
+  return { state: 'denied', verdict: judged, decidedBy: GATE, offers: [], output: `Not run. ${judged.reason}` };
+}
+
+function alreadyDecided(action: StoredAction): Failure {
+  const who = action.decidedBy === GATE ? 'by a rule or the mode' : `in the ${action.decidedBy}`;
+  const how = ENDINGS[action.state] ?? `${action.state === 'rejected' ? 'rejected' : 'approved'} ${who}`;
+  return new Failure('already_decided', `This was already ${how}${action.reason ? `: ${action.reason}` : '.'}`);
+}
+
+/**
+ * The one way from a proposal to its effect. Every step is a conditional update with its audit entry in the same
+ * transaction, and an action is marked as running on the disk before it runs, so that it runs at most once.
+ */
+export class Gate {
+  readonly audit: Audit;
+  readonly rules: Rules;
+  readonly actions: ActionReader;
+  readonly #db: Database;
+  readonly #table: ActionTable;
+  readonly #settingOf: (task: string) => Omit<Policy, 'rules'>;
+
+  constructor(db: Database, settingOf: (task: string) => Omit<Policy, 'rules'>) {
+    this.#db = db;
+    this.#settingOf = settingOf;
+    this.#table = new ActionTable(db);
+    this.actions = this.#table;
+    this.audit = new Audit(db);
+    this.rules = new Rules(db, this.audit);
+  }
+
+  policy(task: string): Policy {
+    return { ...this.#settingOf(task), rules: this.rules.inForce(task) };
+  }
+
+  /** Judges an action and writes it down. One without a subject comes with its verdict. */
+  propose(proposal: Proposal, given?: Verdict): StoredAction {
+    const progress = given ? progressFor(given) : this.#judge(proposal.task, proposal.subject as Subject);
+    return this.#db.transaction(() => {
+      const action = this.#table.insert(proposal, progress);
+      const { kind, arguments: args, fingerprint, target } = action;
+      this.#record(action, 'proposed', action.agentName, { kind, arguments: args, fingerprint, target });
+      this.#recordVerdict(action);
+      return action;
+    });
+  }
+
+  /** Of any number of callers, one gets through. The others get `already_decided`. */
+  decide(decision: Decision, decider: string): { action: StoredAction; rules: Rule[] } {
+    return this.#db.transaction(() => {
+      const seen = this.#table.get(decision.id);
+      if (seen.state !== 'pending') throw alreadyDecided(seen);
+      if (seen.fingerprint !== decision.fingerprint) {
+        throw new Failure(
+          'fingerprint_mismatch',
+          'That fingerprint belongs to another action. Look at this one again.',
+        );
+      }
+      const approved = decision.decision === 'approve';
+      const always = approved ? decision.always : undefined;
+      if (always && seen.offers.length === 0) {
+        throw new Failure(
+          'rule_invalid',
+          'No narrow rule covers this action, so it can only be approved this once. Nothing was decided.',
+        );
+      }
+      const reason = decision.reason?.trim() || null;
+      const output = `Not run: the user rejected it.${reason ? ` Their reason: ${reason}` : ''}`;
+      const action = this.#table.advance(seen, {
+        ...(approved ? { state: 'approved' } : { state: 'rejected', reason, output }),
+        decidedBy: decider,
+      });
+      if (!action) throw alreadyDecided(this.#table.get(seen.id));
+      this.#record(action, 'decided', decider, { decision: decision.decision, reason, fingerprint: seen.fingerprint });
+
+      const origin = `"Always allow" on a card for ${action.tool}`;
+      const rules = always
+        ? seen.offers.map(({ kind, pattern }) =>
+            this.addRule({ effect: 'allow', kind, pattern, origin, scope: always, task: action.task }, decider),
+          )
+        : [];
+      return { action, rules };
+    });
+  }
+
+  /** Waits for the action's decision, and runs it if it may. Returns it as it ended. */
+  async carryOut(id: string, executor: Executor, signal: AbortSignal): Promise<StoredAction> {
+    for (;;) {
+      const decided = await this.#db.until(() => {
+        const action = this.#table.get(id);
+        return action.state === 'pending' ? undefined : action;
+      }, signal);
+      if (decided.state !== 'approved') return decided;
+      await executor.prepare?.();
+      signal.throwIfAborted();
+      const started = this.#db.transaction(() => {
+        // A rule or the mode may have changed while it was being prepared.
+        const action = this.#table.get(id);
+        if (action.state !== 'approved') return null;
+        this.#record(action, 'started', GATE, { fingerprint: action.fingerprint });
+        return this.#table.advance(action, { state: 'running' });
+      });
+      if (started) return this.finish(started, executor);
+    }
+  }
+
+  /** Runs a started action and records how it ended. Only a delegation is ever taken up this way a second time. */
+  async finish(action: StoredAction, executor: Executor): Promise<StoredAction> {
+    const outcome = await executor.run(action).catch((error): Outcome => {
+      if (error instanceof Suspension) throw error;
+      return { state: 'failed', output: messageOf(error) };
+    });
+    return this.#end(action, outcome.state, outcome.output);
+  }
+
+  /** Ends an open action without running it. One that is marked as running has an unknown outcome. */
+  abandon(action: StoredAction, state: 'cancelled' | 'superseded', output: string): void {
+    if (action.state === 'running') this.#end(action, 'unknown', UNKNOWN);
+    else if (isOpen(action.state)) this.#end(action, state, output);
+  }
+
+  addRule(rule: NewRule, actor: string): Rule {
+    return this.changePolicy(() => this.rules.add(rule, actor));
+  }
+
+  /** Makes a change to rules or a mode, and judges again whatever has not started. */
+  changePolicy<T>(change: () => T): T {
+    return this.#db.transaction(() => {
+      const result = change();
+      for (const action of this.#table.open()) {
+        if (!action.subject || action.state === 'running') continue;
+        const progress = this.#judge(action.task, action.subject);
+        // A person's yes stands against everything but a refusal.
+        const confirmed = action.state === 'approved' && action.decidedBy !== GATE;
+        if (confirmed && progress.state !== 'denied') continue;
+        if (JSON.stringify(progress.verdict) === JSON.stringify(action.verdict)) continue;
+        this.#recordVerdict(this.#table.advance(action, progress) as StoredAction);
+      }
+      return result;
+    });
+  }
+
+  #judge(task: string, subject: Subject): Progress & { verdict: Verdict } {
+    const policy = this.policy(task);
+    const progress = progressFor(verdict(subject, policy));
+    return progress.state === 'pending' ? { ...progress, offers: offerRules(subject, policy) } : progress;
+  }
+
+  #end(action: StoredAction, state: ActionState, output: string): StoredAction {
+    return this.#db.transaction(() => {
+      const ended = this.#table.advance(action, { state, output, decidedBy: action.decidedBy ?? GATE });
+      // The log outlives the task, so it holds no file contents or output: only their hash.
+      if (ended) this.#record(ended, 'outcome', GATE, { state, outputHash: sha256(output) });
+      return ended ?? this.#table.get(action.id);
+    });
+  }
+
+  #recordVerdict(action: StoredAction): void {
+    this.rules.countUse(action.verdict.rules);
+    this.#record(action, 'verdict', GATE, { ...action.verdict, mode: this.#settingOf(action.task).mode });
+  }
+
+  #record(action: StoredAction, event: AuditEvent, actor: string, detail: Record<string, unknown>): void {
+    this.audit.append({ task: action.task, action: action.id, event, actor, tool: action.tool, detail });
+  }
+}

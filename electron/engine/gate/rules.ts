@@ -1,0 +1,93 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { Rule, RuleScope } from '../../protocol/gate.ts';
+import { type Database, newId } from '../store/database.ts';
+import type { Audit } from './audit.ts';
+import { normalizePattern } from './verdict/pattern.ts';
+
+export interface NewRule extends Pick<Rule, 'effect' | 'kind' | 'pattern' | 'origin'> {
+  scope: RuleScope;
+  task: string | undefined;
+}
+
+type Row = Omit<Rule, 'scope' | 'where'> & { paths: string | null; title: string | null };
+
+const SELECT = `
+  SELECT rules.id, effect, kind, pattern, rules.project, task, origin, rules.created_at AS createdAt, uses,
+    last_used_at AS lastUsedAt, projects.paths, tasks.title
+  FROM rules LEFT JOIN projects ON projects.id = rules.project LEFT JOIN tasks ON tasks.id = rules.task`;
+
+function toRule({ paths, title, ...row }: Row): Rule {
+  if (row.task) return { ...row, scope: 'task', where: title || row.task };
+  if (!paths) return { ...row, scope: 'everywhere', where: 'everywhere' };
+  return { ...row, scope: 'project', where: (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' };
+}
+
+/** The standing rules. */
+export class Rules {
+  readonly #db: Database;
+  readonly #audit: Audit;
+
+  constructor(db: Database, audit: Audit) {
+    this.#db = db;
+    this.#audit = audit;
+  }
+
+  list(): Rule[] {
+    return this.#db.all<Row>(`${SELECT} ORDER BY rules.rowid`).map(toRule);
+  }
+
+  /** Those that hold for a task; without one, those that hold everywhere. */
+  inForce(task: string | null): Rule[] {
+    const sql = `${SELECT} WHERE rules.project IS NULL OR rules.task = ?
+      OR (rules.task IS NULL AND rules.project = (SELECT project FROM tasks WHERE id = ?)) ORDER BY rules.rowid`;
+    return this.#db.all<Row>(sql, task, task).map(toRule);
+  }
+
+  /** An equal rule is returned, and not made twice. */
+  add(rule: NewRule, actor: string): Rule {
+    const pattern = normalizePattern(rule.kind, rule.pattern);
+    const owner = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', rule.task ?? null);
+    if (rule.task !== undefined && !owner) throw new Failure('not_found', `There is no task ${rule.task}.`);
+    if (rule.scope !== 'everywhere' && !owner) throw new Failure('usage', `A rule for a ${rule.scope} needs a task.`);
+    const project = rule.scope === 'everywhere' ? null : (owner?.project ?? null);
+    const terms = [rule.effect, rule.kind, pattern, project, rule.scope === 'task' ? (rule.task ?? null) : null];
+    const equal = `${SELECT} WHERE effect = ? AND kind = ? AND pattern = ? AND rules.project IS ? AND task IS ?`;
+    return this.#db.transaction(() => {
+      const existing = this.#db.get<Row>(equal, ...terms);
+      if (existing) return toRule(existing);
+      this.#db.run(
+        'INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)',
+        newId('r'),
+        ...terms,
+        rule.origin,
+        Date.now(),
+      );
+      const added = toRule(this.#db.get<Row>(equal, ...terms) as Row);
+      this.#record('added', added, rule.task ?? null, actor);
+      return added;
+    });
+  }
+
+  revoke(id: string, actor: string): void {
+    const row = this.#db.get<Row>(`${SELECT} WHERE rules.id = ?`, id);
+    if (!row) throw new Failure('not_found', `There is no rule ${id}. "guesthouse rules" lists them.`);
+    this.#db.transaction(() => {
+      this.#db.run('DELETE FROM rules WHERE id = ?', id);
+      this.#record('revoked', toRule(row), row.task, actor);
+    });
+  }
+
+  countUse(ids: readonly string[]): void {
+    for (const id of new Set(ids)) {
+      this.#db.run('UPDATE rules SET uses = uses + 1, last_used_at = ? WHERE id = ?', Date.now(), id);
+    }
+    if (ids.length > 0) this.#db.emit({ type: 'rules/updated' });
+  }
+
+  #record(change: string, rule: Rule, task: string | null, actor: string): void {
+    const { id, effect, kind, pattern, scope, project } = rule;
+    const detail = { change, id, effect, kind, pattern, scope, project };
+    this.#audit.append({ task, action: null, event: 'rule', actor, tool: null, detail });
+    this.#db.emit({ type: 'rules/updated' });
+  }
+}

@@ -1,0 +1,59 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Chat } from '../agent/chat.ts';
+import { Models } from '../agent/models.ts';
+import { Folders } from '../folders/folders.ts';
+import { Gate } from '../gate/gate.ts';
+import { QemuBackend } from '../sandbox/qemu/backend.ts';
+import { Blobs } from '../store/blobs.ts';
+import { Database } from '../store/database.ts';
+import { Secrets } from '../store/secrets.ts';
+import type { Context } from '../tasks/context.ts';
+import { Projects } from '../tasks/projects.ts';
+import { settingOf } from '../tasks/records.ts';
+import { Tasks } from '../tasks/tasks.ts';
+
+export interface EngineSettings {
+  home: string;
+  cache: string;
+  /** Holds dist/ and vm-images/. */
+  appRoot: string;
+  idleSeconds: number;
+  bootSeconds: number;
+}
+
+export interface Engine extends Context {
+  settings: EngineSettings;
+  tasks: Tasks;
+  projects: Projects;
+  /** The number of the last event. */
+  seq: number;
+  leave(): void;
+}
+
+/** Wires the parts together. */
+export function createEngine(settings: EngineSettings, leave: () => void): Engine {
+  const { home, cache, appRoot } = settings;
+  const db = new Database(join(home, 'guesthouse.db'));
+  const disks = join(home, 'tasks');
+  mkdirSync(disks, { recursive: true, mode: 0o700 });
+  const context: Context = {
+    db,
+    gate: new Gate(db, (task) => settingOf(db, task)),
+    chat: new Chat(db),
+    models: new Models(db, new Secrets(join(home, 'secrets.json'))),
+    folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
+    backend: new QemuBackend({ sources: join(appRoot, 'vm-images'), cache, bootSeconds: settings.bootSeconds }),
+    disks,
+    idleMs: settings.idleSeconds * 1000,
+  };
+  const tasks = new Tasks(context, {
+    "Guesthouse's data folder": home,
+    "Guesthouse's cache": cache,
+    'the Guesthouse app': appRoot,
+  });
+  const engine = { ...context, settings, tasks, projects: new Projects(context, tasks), seq: 0, leave };
+  // The first listener, so that all others find the event's own number here.
+  db.listen(() => engine.seq++);
+  return engine;
+}

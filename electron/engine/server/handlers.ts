@@ -1,0 +1,133 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { Action } from '../../protocol/gate.ts';
+import { type MethodName, type Params, PROTOCOL_VERSION, type Result } from '../../protocol/methods.ts';
+import { DEFAULT_MODE } from '../../protocol/modes.ts';
+import { checkFolder } from '../folders/connect.ts';
+import { checkpointsOf } from '../folders/history.ts';
+import { HostFolder } from '../folders/host/folder.ts';
+import { survey } from '../folders/host/survey.ts';
+import { overridesOf } from '../folders/host/withhold.ts';
+import { toPublic } from '../gate/actions.ts';
+import { explainCommand } from '../gate/verdict/verdict.ts';
+import { HOME } from '../sandbox/sandbox.ts';
+import { browse } from './browse.ts';
+import type { Connection } from './connection.ts';
+import type { Engine } from './engine.ts';
+import { serveBrowser } from './web.ts';
+
+/** A method whose result is empty need return nothing. */
+type Answer<M extends MethodName> = Result<M> extends Record<string, never> ? unknown : Result<M> | Promise<Result<M>>;
+type Handlers = { [M in MethodName]: (params: Params<M>, engine: Engine, connection: Connection) => Answer<M> };
+
+function approvals({ gate }: Engine, task?: string): Action[] {
+  return gate.actions
+    .open(task)
+    .filter(({ state }) => state === 'pending')
+    .map(toPublic);
+}
+
+export const handlers: Handlers = {
+  'client/hello': ({ protocol, client, variables }, _engine, connection) => {
+    if (protocol !== PROTOCOL_VERSION) {
+      throw new Failure(
+        'engine_outdated',
+        'The engine that is running is of another version. End it with "guesthouse engine stop", then try again.',
+      );
+    }
+    connection.caller = { client, variables };
+  },
+  'state/subscribe': (_params, engine, connection) => {
+    connection.subscribe();
+    return { seq: engine.seq, tasks: engine.tasks.all().map((task) => task.view()), approvals: approvals(engine) };
+  },
+
+  'task/create': async (params, { tasks }) => (await tasks.create(params)).view(),
+  'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
+  'task/read': ({ task }, { seq, tasks, chat, gate }) => ({
+    seq,
+    task: tasks.get(task).view(),
+    messages: chat.list(task),
+    actions: gate.actions
+      .ofTask(task)
+      .map((action) => ({ ...toPublic(action), output: chat.live.get(action.id) ?? action.output })),
+  }),
+  'task/configure': (params, { tasks }, { caller }) => tasks.configure(params, caller).view(),
+  'task/send': (params, { tasks }, { caller }) => tasks.send(params, caller).view(),
+  'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
+    db.until(() => {
+      const { state, error } = tasks.get(task).view();
+      return state === 'running' || (state === 'waiting' && until === 'ended')
+        ? undefined
+        : { state, error, reply: chat.reply(task) };
+    }, signal),
+  'task/stop': async ({ task }, { tasks }) => {
+    await tasks.get(task).turns.stop();
+    return tasks.get(task).view();
+  },
+  'task/remove': ({ task, yes }, { tasks }) => tasks.get(task).remove(yes ?? false),
+
+  'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
+  'approval/list': ({ task }, engine) => approvals(engine, task && engine.tasks.get(task).id),
+  'approval/decide': (params, { tasks }, { caller }) => tasks.decide(params, caller),
+
+  'changes/list': ({ task, refresh }, { tasks }) => tasks.get(task).reviewer.list(refresh ?? false),
+  'changes/diff': ({ task, names }, { tasks }) => tasks.get(task).reviewer.diff(names),
+  'changes/apply': (params, { tasks }, { caller }) => tasks.get(params.task).reviewer.apply(params, caller.client),
+  'changes/discard': (params, { tasks }) => tasks.get(params.task).reviewer.discard(params),
+  'changes/resolve': (params, { tasks }) => tasks.get(params.task).reviewer.resolve(params),
+  'changes/undo': ({ task }, { tasks }, { caller }) => tasks.get(task).reviewer.undo(caller.client),
+  'changes/pull': ({ task, name }, { tasks }) => tasks.get(task).reviewer.pull(name),
+  'changes/rename': ({ task, name, to }, { tasks }) => tasks.get(task).reviewer.rename(name, to),
+  'changes/read': ({ task, name, offset }, { tasks }) => tasks.get(task).reviewer.read(name, offset),
+  'changes/branch': (params, { tasks }) => tasks.get(params.task).reviewer.branch(params),
+  'checkpoint/list': ({ task }, { db, tasks }) => checkpointsOf(db, tasks.get(task).id),
+  'checkpoint/rewind': ({ task, number }, { tasks }) => tasks.get(task).rewind(number),
+  'storage/clean': ({ quota }, { db, folders }) => {
+    if (quota !== undefined) db.saveSetting('quota', String(quota));
+    return folders.clean();
+  },
+
+  'rule/list': (_params, { gate }) => gate.rules.list(),
+  'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
+    gate.addRule({ ...rule, task, origin: `Added by hand in the ${caller.client}` }, caller.client),
+  'rule/revoke': ({ id }, { gate }, { caller }) => gate.changePolicy(() => gate.rules.revoke(id, caller.client)),
+  'rule/explain': ({ command, task, mode }, { gate }) => {
+    const known = task
+      ? gate.policy(task)
+      : { mode: DEFAULT_MODE, rules: gate.rules.inForce(null), roots: [], cwd: HOME };
+    const policy = { ...known, mode: mode ?? known.mode };
+    return { ...explainCommand(command, policy), mode: policy.mode };
+  },
+  'audit/list': (filter, { gate }) => gate.audit.list(filter),
+  'audit/verify': (_params, { gate }) => gate.audit.verify(),
+
+  'model/read': (_params, { models }, { caller }) => models.settings(caller.variables),
+  'model/save': (params, { models }, { caller }) => {
+    models.save(params, caller.variables);
+    return models.settings(caller.variables);
+  },
+
+  'folder/browse': ({ path }) => browse(path),
+  'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
+    const real = await checkFolder(path, tasks.own);
+    return survey(new HostFolder(real), overridesOf(db, real), signal);
+  },
+  'folder/override': (params, { projects }) => projects.override(params),
+  'folder/add': (params, { projects, tasks }) => projects.addFolder(params).then(() => tasks.get(params.task).view()),
+  'folder/remove': (params, { projects, tasks }) =>
+    projects.removeFolder(params).then(() => tasks.get(params.task).view()),
+
+  'process/open': (params, { tasks }, { processes }) => processes.open(tasks.get(params.task), params),
+  'process/write': ({ process, data }, _engine, { processes }) => processes.write(process, data),
+  'process/acknowledge': ({ process, bytes }, _engine, { processes }) => processes.acknowledge(process, bytes),
+  'process/resize': ({ process, ...size }, _engine, { processes }) => processes.resize(process, size),
+  'process/close': ({ process }, _engine, { processes }) => processes.close(process),
+
+  'doctor/run': ({ recheck }, { backend }) => backend.diagnose(recheck ?? false),
+  'engine/status': (_params, { tasks }) => ({
+    pid: process.pid,
+    vms: tasks.all().flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
+  }),
+  'engine/stop': (_params, { leave }) => void setImmediate(leave),
+  'browser/open': async ({ port }, _engine, connection) => ({ url: await serveBrowser(connection, port ?? 0) }),
+};

@@ -1,0 +1,94 @@
+import type { Notification, NotificationName } from '../../protocol/events.ts';
+import { Failure, messageOf } from '../../protocol/failure.ts';
+import type { Params } from '../../protocol/methods.ts';
+import type { GuestProcess, TerminalSize } from '../sandbox/sandbox.ts';
+import type { Task } from '../tasks/task.ts';
+
+/** Bytes of output that may be on their way to a client. More would delay a Ctrl-C behind a flood. */
+const WINDOW = 256 * 1024;
+
+interface Client {
+  notify<N extends NotificationName>(method: N, params: Notification<N>): void;
+}
+
+interface Relay {
+  started: Promise<GuestProcess>;
+  unacknowledged: number;
+  closed: boolean;
+}
+
+/** The terminals and commands of one client, with flow control both ways. */
+export class Processes {
+  readonly #client: Client;
+  readonly #relays = new Map<string, Relay>();
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  async open(task: Task, { process: id, argv, terminal }: Params<'process/open'>): Promise<void> {
+    if (this.#relays.has(id)) throw new Failure('usage', `The process id ${id} is in use.`);
+    const relay: Relay = { started: task.open(argv, terminal), unacknowledged: 0, closed: false };
+    this.#relays.set(id, relay);
+    const process = await relay.started.catch((error) => {
+      this.#relays.delete(id);
+      throw error;
+    });
+    const outputs = (['stdout', 'stderr'] as const).map((stream) => {
+      process[stream].on('data', (data: Buffer) => {
+        if (relay.closed) return;
+        this.#client.notify('process/output', { process: id, stream, data: data.toString('base64') });
+        relay.unacknowledged += data.length;
+        if (relay.unacknowledged > WINDOW) process[stream].pause();
+      });
+      return new Promise((resolve) => process[stream].once('end', resolve).once('close', resolve));
+    });
+    const exit = process.exit.then(
+      async (status) => Promise.all(outputs).then(() => ({ status, error: null })),
+      (error) => ({ status: null, error: messageOf(error) }),
+    );
+    void exit.then((result) => {
+      this.#relays.delete(id);
+      this.#client.notify('process/exit', { process: id, ...result });
+    });
+  }
+
+  /** Input for a process that has ended is dropped, as a pipe's would be. */
+  async write(id: string, data: string | null): Promise<void> {
+    const process = await this.#relays.get(id)?.started;
+    if (!process?.stdin.writable) return;
+    const { stdin } = process;
+    if (data === null) return void stdin.end();
+    if (stdin.write(Buffer.from(data, 'base64'))) return;
+    await new Promise<void>((resolve) => {
+      const proceed = (): void => {
+        stdin.off('drain', proceed).off('close', proceed);
+        resolve();
+      };
+      stdin.on('drain', proceed).on('close', proceed);
+    });
+  }
+
+  async acknowledge(id: string, bytes: number): Promise<void> {
+    const relay = this.#relays.get(id);
+    if (!relay) return;
+    relay.unacknowledged -= bytes;
+    const process = await relay.started;
+    if (relay.unacknowledged <= WINDOW) for (const stream of [process.stdout, process.stderr]) stream.resume();
+  }
+
+  async resize(id: string, size: TerminalSize): Promise<void> {
+    (await this.#relays.get(id)?.started)?.resize(size);
+  }
+
+  async close(id: string): Promise<void> {
+    const relay = this.#relays.get(id);
+    if (!relay) return;
+    relay.closed = true;
+    await (await relay.started.catch(() => null))?.stop();
+  }
+
+  closeAll(): void {
+    for (const id of this.#relays.keys()) void this.close(id);
+  }
+}

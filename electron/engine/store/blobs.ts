@@ -1,0 +1,97 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import * as fs from 'node:fs/promises';
+import { join } from 'node:path';
+
+export interface Stored {
+  hash: string;
+  size: number;
+}
+
+export class MissingBlob extends Error {
+  constructor() {
+    super('Its saved bytes are missing or damaged.');
+  }
+}
+
+export function sha256(data: string | Uint8Array): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+/** Makes renames in a directory durable, on systems that can. */
+export async function syncDirectory(path: string | Buffer, io: Pick<typeof fs, 'open'> = fs): Promise<void> {
+  const directory = await io.open(path, 'r').catch(() => null);
+  await directory?.sync().catch(() => {});
+  await directory?.close();
+}
+
+/** File contents by their SHA-256, each stored once. */
+export class Blobs {
+  readonly #directory: string;
+  readonly #io: Pick<typeof fs, 'open' | 'rename'>;
+
+  constructor(directory: string, io: Pick<typeof fs, 'open' | 'rename'> = fs) {
+    this.#directory = directory;
+    this.#io = io;
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+  }
+
+  has(hash: string): boolean {
+    return existsSync(join(this.#directory, hash));
+  }
+
+  /** Durable when it returns. An earlier blob of the same hash is replaced, which mends a damaged one. */
+  async add(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<Stored> {
+    const temporary = join(this.#directory, `incoming-${randomUUID()}`);
+    const digest = createHash('sha256');
+    let size = 0;
+    try {
+      const file = await this.#io.open(temporary, 'wx', 0o600);
+      try {
+        for await (const chunk of source) {
+          digest.update(chunk);
+          size += chunk.length;
+          await file.writeFile(chunk);
+        }
+        await file.sync();
+      } finally {
+        await file.close();
+      }
+      const hash = digest.digest('hex');
+      await this.#io.rename(temporary, join(this.#directory, hash));
+      await syncDirectory(this.#directory, this.#io);
+      return { hash, size };
+    } catch (error) {
+      await fs.rm(temporary, { force: true });
+      throw error;
+    }
+  }
+
+  /** Throws MissingBlob, at the latest after the last chunk, unless the bytes are the right ones. */
+  async *read(hash: string): AsyncGenerator<Buffer> {
+    const file = await fs.open(join(this.#directory, hash)).catch(() => null);
+    if (!file) throw new MissingBlob();
+    const digest = createHash('sha256');
+    for await (const chunk of file.createReadStream({ highWaterMark: 256 * 1024 })) {
+      digest.update(chunk);
+      yield chunk;
+    }
+    if (digest.digest('hex') !== hash) throw new MissingBlob();
+  }
+
+  async readPart(hash: string, offset: number, length: number): Promise<Buffer> {
+    await using file = await fs.open(join(this.#directory, hash));
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, offset);
+    return buffer.subarray(0, bytesRead);
+  }
+
+  async freeBytes(): Promise<number> {
+    const { bavail, bsize } = await fs.statfs(this.#directory);
+    return bavail * bsize;
+  }
+
+  /** Deletes all else, half-written files too. Nothing may be adding at the time. */
+  keepOnly(hashes: ReadonlySet<string>): void {
+    for (const name of readdirSync(this.#directory)) if (!hashes.has(name)) rmSync(join(this.#directory, name));
+  }
+}

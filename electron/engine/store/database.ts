@@ -1,0 +1,147 @@
+import { randomBytes } from 'node:crypto';
+import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
+import type { EngineEvent } from '../../protocol/events.ts';
+import { Failure } from '../../protocol/failure.ts';
+import { MIGRATIONS } from './migrations.ts';
+
+export function newId(prefix: string): string {
+  return `${prefix}_${randomBytes(6).toString('hex')}`;
+}
+
+/** The engine's state, and the events that tell of it. An event is heard only once what it tells is on the disk. */
+export class Database {
+  readonly #sqlite: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+  readonly #listeners = new Set<(event: EngineEvent) => void>();
+  #held: EngineEvent[] = [];
+  #outbox: EngineEvent[] = [];
+  #depth = 0;
+
+  constructor(path: string, migrations: readonly string[] = MIGRATIONS) {
+    this.#sqlite = new DatabaseSync(path, { timeout: 5000 });
+    const version = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
+    if (version > migrations.length) {
+      this.close();
+      throw new Failure(
+        'data_too_new',
+        `${path} was written by a newer Guesthouse (format ${version}; this one reads up to ${migrations.length}). ` +
+          'It was left untouched. Update Guesthouse, or set GUESTHOUSE_HOME to another folder.',
+      );
+    }
+    this.#sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON');
+    for (const [index, migration] of migrations.entries()) {
+      if (index >= version)
+        this.transaction(() => this.#sqlite.exec(`${migration}; PRAGMA user_version = ${index + 1}`));
+    }
+  }
+
+  get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
+    return this.#prepare(sql).get(...values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
+    return this.#prepare(sql).all(...values) as Row[];
+  }
+
+  /** Returns how many rows it changed. */
+  run(sql: string, ...values: SQLInputValue[]): number {
+    return Number(this.#prepare(sql).run(...values).changes);
+  }
+
+  /** `work` must be synchronous. A transaction inside another is part of the outer one. */
+  transaction<T>(work: () => T): T {
+    if (this.#depth > 0) return work();
+    this.#sqlite.exec('BEGIN IMMEDIATE');
+    this.#depth++;
+    let result: T;
+    try {
+      result = work();
+      this.#sqlite.exec('COMMIT');
+    } catch (error) {
+      this.#held = [];
+      if (this.#sqlite.isTransaction) this.#sqlite.exec('ROLLBACK');
+      throw error;
+    } finally {
+      this.#depth--;
+    }
+    this.#deliver(this.#held.splice(0));
+    return result;
+  }
+
+  emit(event: EngineEvent): void {
+    if (this.#depth > 0) this.#held.push(event);
+    else this.#deliver([event]);
+  }
+
+  /** What a listener emits waits for its turn, so that all listeners hear the same order. */
+  #deliver(events: readonly EngineEvent[]): void {
+    const delivering = this.#outbox.length > 0;
+    for (const event of events) this.#outbox.push(event);
+    if (delivering) return;
+    try {
+      for (const event of this.#outbox) for (const listener of [...this.#listeners]) listener(event);
+    } finally {
+      this.#outbox = [];
+    }
+  }
+
+  /** Returns the function that ends the subscription. */
+  listen(listener: (event: EngineEvent) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** Resolves with the first value other than undefined that `check` gives, now or after an event. */
+  until<T>(check: () => T | undefined, signal: AbortSignal): Promise<T> {
+    const { promise, resolve, reject } = Promise.withResolvers<T>();
+    const look = (): void => {
+      try {
+        signal.throwIfAborted();
+        const value = check();
+        if (value !== undefined) resolve(value);
+      } catch (error) {
+        reject(error);
+      }
+    };
+    const stop = this.listen((event) => {
+      if (event.type !== 'message/appended' && event.type !== 'action/output') look();
+    });
+    signal.addEventListener('abort', look);
+    look();
+    return promise.finally(() => {
+      stop();
+      signal.removeEventListener('abort', look);
+    });
+  }
+
+  /** Messages and actions of a task share one order. */
+  nextPosition(task: string): number {
+    const row = this.get<{ position: number }>(
+      'UPDATE tasks SET position = position + 1 WHERE id = ? RETURNING position',
+      task,
+    );
+    if (!row) throw new Failure('not_found', `There is no task ${task}.`);
+    return row.position;
+  }
+
+  setting(name: string): string | null {
+    return this.get<{ value: string }>('SELECT value FROM settings WHERE name = ?', name)?.value ?? null;
+  }
+
+  saveSetting(name: string, value: string): void {
+    this.run('INSERT OR REPLACE INTO settings VALUES (?, ?)', name, value);
+  }
+
+  close(): void {
+    this.#sqlite.close();
+  }
+
+  #prepare(sql: string): StatementSync {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.#sqlite.prepare(sql);
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+}

@@ -1,0 +1,184 @@
+/** The schema's version is the number of these that have run. A released one is never edited: add the next. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+
+  -- paths: the sorted real paths of its folders, as JSON.
+  CREATE TABLE projects (id TEXT PRIMARY KEY, paths TEXT NOT NULL) STRICT;
+
+  CREATE TABLE tasks (
+    id TEXT PRIMARY KEY,
+    project TEXT NOT NULL REFERENCES projects,
+    title TEXT NOT NULL DEFAULT '',
+    mode TEXT NOT NULL,
+    model TEXT,
+    isolation TEXT NOT NULL,
+    -- The position at which the turn in progress began; null between turns.
+    turn INTEGER,
+    error TEXT,
+    -- The last position given to a message or an action.
+    position INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL
+  ) STRICT;
+
+  CREATE TABLE messages (
+    id TEXT PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL,
+    state TEXT NOT NULL,
+    -- What the model is sent, as JSON, with the provider's metadata whole. Null for what only people see.
+    content TEXT,
+    model TEXT
+  ) STRICT;
+  CREATE INDEX messages_of_task ON messages (task, position);
+
+  CREATE TABLE actions (
+    id TEXT PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    agent_name TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    -- The model's message that proposed it.
+    message TEXT,
+    kind TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    arguments TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    subject TEXT,
+    state TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    offers TEXT NOT NULL,
+    preview TEXT,
+    decided_by TEXT,
+    reason TEXT,
+    output TEXT NOT NULL DEFAULT '',
+    created_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX actions_of_task ON actions (task, position);
+  CREATE INDEX open_actions ON actions (task, position) WHERE state IN ('pending', 'approved', 'running');
+  CREATE TRIGGER actions_are_exact BEFORE UPDATE OF kind, tool, arguments, fingerprint ON actions
+    BEGIN SELECT raise(ABORT, 'what an action says never changes'); END;
+
+  CREATE TABLE rules (
+    id TEXT PRIMARY KEY,
+    effect TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    project TEXT REFERENCES projects,
+    task TEXT REFERENCES tasks ON DELETE CASCADE,
+    origin TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    uses INTEGER NOT NULL DEFAULT 0,
+    last_used_at INTEGER
+  ) STRICT;
+
+  CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    at INTEGER NOT NULL,
+    task TEXT,
+    action TEXT,
+    event TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    tool TEXT,
+    detail TEXT NOT NULL,
+    previous TEXT NOT NULL,
+    hash TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX audit_of_task ON audit (task, seq);
+  CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
+    BEGIN SELECT raise(ABORT, 'the audit log is append-only'); END;
+  CREATE TRIGGER audit_is_never_cut BEFORE DELETE ON audit
+    BEGIN SELECT raise(ABORT, 'the audit log is append-only'); END;
+
+  -- One for each folder of each task.
+  CREATE TABLE copies (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    path TEXT NOT NULL,
+    read_only INTEGER NOT NULL,
+    facts TEXT NOT NULL DEFAULT '{}',
+    UNIQUE (task, name)
+  ) STRICT;
+
+  -- Copies of disconnected folders that are still on a task's disk.
+  CREATE TABLE removed_copies (
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    PRIMARY KEY (task, name)
+  ) STRICT;
+
+  -- Versions of a path. "=" in copy or host stands for base, and in guest for copy.
+  CREATE TABLE paths (
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    parent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    base TEXT,
+    copy TEXT,
+    host TEXT,
+    guest TEXT,
+    stamp TEXT,
+    undone INTEGER NOT NULL,
+    pulled INTEGER NOT NULL,
+    PRIMARY KEY (owner, parent, name)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX changed_paths ON paths (owner) WHERE copy IS NOT '=';
+  CREATE INDEX unsent_paths ON paths (owner) WHERE guest IS NOT '=';
+
+  CREATE TABLE overrides (
+    folder TEXT NOT NULL,
+    path TEXT NOT NULL,
+    choice TEXT NOT NULL,
+    PRIMARY KEY (folder, path)
+  ) STRICT;
+
+  -- The writer's journal. An undo is a write too, and names the write that it takes back.
+  CREATE TABLE writes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    undoes INTEGER REFERENCES writes ON DELETE CASCADE,
+    -- Names its temporary files.
+    nonce TEXT NOT NULL,
+    -- An undo has done all that it could.
+    exhausted INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE TABLE steps (
+    write INTEGER NOT NULL REFERENCES writes ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    before TEXT,
+    after TEXT,
+    -- A parent folder that is made on the way and is no change itself.
+    implied INTEGER NOT NULL,
+    -- The permissions of a folder that is removed, or made again.
+    folder_mode INTEGER,
+    done INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (write, number)
+  ) STRICT;
+  CREATE INDEX steps_by_path ON steps (write, owner, path);
+  CREATE INDEX steps_of_copy ON steps (owner);
+
+  CREATE TABLE checkpoints (
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    title TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (task, number)
+  ) STRICT;
+  -- What a path of the copy was before the task first changed it after a checkpoint.
+  CREATE TABLE history (
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    checkpoint INTEGER NOT NULL,
+    before TEXT,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (owner, path, checkpoint)
+  ) STRICT, WITHOUT ROWID;
+  `,
+];

@@ -1,0 +1,19 @@
+import type { Chat } from '../agent/chat.ts';
+import type { Models } from '../agent/models.ts';
+import type { Folders } from '../folders/folders.ts';
+import type { Gate } from '../gate/gate.ts';
+import type { Backend } from '../sandbox/sandbox.ts';
+import type { Database } from '../store/database.ts';
+
+/** The parts of the engine that every task uses. */
+export interface Context {
+  db: Database;
+  gate: Gate;
+  chat: Chat;
+  models: Models;
+  folders: Folders;
+  backend: Backend;
+  /** Holds a folder for each task's disk. */
+  disks: string;
+  idleMs: number;
+}

@@ -1,0 +1,153 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '../../protocol/failure.ts';
+import type { SandboxStatus } from '../../protocol/task.ts';
+import type { Workspace } from '../folders/workspace.ts';
+import { settlesWithin } from '../sandbox/deadline.ts';
+import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
+
+const PROGRESS_INTERVAL_MS = 200;
+const LAST_COLLECTION_MS = 30_000;
+
+export interface MachineOptions {
+  backend: Backend;
+  directory: string;
+  idleMs: number;
+  workspace: Workspace;
+  /** The machines of all tasks that take up memory now. */
+  running: Set<Machine>;
+  /** The task's turn needs it. */
+  isWanted(): boolean;
+  onStatus(): void;
+  onNotice(text: string): void;
+}
+
+/** The life of one task's sandbox: started when first needed, stopped when idle. */
+export class Machine {
+  readonly #options: MachineOptions;
+  #sandbox: Sandbox | null = null;
+  #start: { ready: Promise<Sandbox>; abort: AbortController } | null = null;
+  #stopping: Promise<void> | null = null;
+  #ready = false;
+  #holds = 0;
+  #progress: string | null = null;
+  #progressTimer: NodeJS.Timeout | undefined;
+  #idleTimer: NodeJS.Timeout | undefined;
+
+  constructor(options: MachineOptions) {
+    this.#options = options;
+  }
+
+  get status(): SandboxStatus {
+    const state = this.#ready ? 'ready' : this.#start ? 'starting' : 'off';
+    return { state, progress: this.#progress, mechanism: this.#sandbox?.mechanism ?? null };
+  }
+
+  get pid(): number | null {
+    return this.#sandbox?.pid ?? null;
+  }
+
+  get isIdle(): boolean {
+    return this.#ready && this.#holds === 0 && !this.#options.isWanted();
+  }
+
+  /** A sandbox with the task's copies in it. */
+  async ensure(): Promise<Sandbox> {
+    while (this.#stopping) await this.#stopping;
+    if (!this.#start) {
+      const abort = new AbortController();
+      this.#start = { ready: this.#boot(abort.signal), abort };
+      this.#options.onStatus();
+    }
+    return this.#start.ready;
+  }
+
+  /** Keeps it awake until the returned object is disposed of. */
+  hold(): Disposable {
+    this.#holds++;
+    return {
+      [Symbol.dispose]: () => {
+        this.#holds--;
+        this.touch();
+      },
+    };
+  }
+
+  /** Starts the idle time anew. */
+  touch(): void {
+    clearTimeout(this.#idleTimer);
+    if (this.#ready)
+      this.#idleTimer = setTimeout(() => (this.isIdle ? void this.stop() : this.touch()), this.#options.idleMs);
+  }
+
+  showProgress(step: string | null): void {
+    this.#progress = step;
+    this.#progressTimer ??= setTimeout(() => {
+      this.#progressTimer = undefined;
+      this.#options.onStatus();
+    }, PROGRESS_INTERVAL_MS);
+  }
+
+  /** Gives up a start that is under way, with its first copy. */
+  async cancelStart(): Promise<void> {
+    if (!this.#ready) await this.stop();
+  }
+
+  /** Collects what changed, and powers off. */
+  stop(collect = true): Promise<void> {
+    this.#stopping ??= this.#powerOff(collect).finally(() => {
+      this.#stopping = null;
+    });
+    return this.#stopping;
+  }
+
+  async #powerOff(collect: boolean): Promise<void> {
+    this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
+    const sandbox = await this.#start?.ready.catch(() => null);
+    if (!sandbox) return;
+    // What this misses stays on the disk, and is collected after the next start.
+    if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
+    await (collect ? sandbox.shutDown() : sandbox.kill());
+  }
+
+  async #boot(signal: AbortSignal): Promise<Sandbox> {
+    const { backend, directory, workspace, running, onNotice } = this.#options;
+    try {
+      // Returns to `ensure` first, so that a failure finds the start that it ends.
+      await Promise.resolve();
+      while (running.size >= backend.capacity) {
+        this.showProgress('Waiting for another task to free its sandbox');
+        await ([...running].find((other) => other.isIdle)?.stop() ?? sleep(500));
+        signal.throwIfAborted();
+      }
+      running.add(this);
+      const sandbox = await backend.start({
+        directory,
+        signal,
+        onProgress: (step) => this.showProgress(step),
+        onNotice,
+      });
+      this.#sandbox = sandbox;
+      await workspace.attach(sandbox, signal);
+      void sandbox.ended.then(() => this.#reset());
+      this.#ready = true;
+      this.#progress = null;
+      this.touch();
+      this.#options.onStatus();
+      return sandbox;
+    } catch (error) {
+      await this.#sandbox?.kill();
+      this.#reset();
+      throw error;
+    }
+  }
+
+  #reset(): void {
+    clearTimeout(this.#idleTimer);
+    this.#options.running.delete(this);
+    this.#sandbox = null;
+    this.#start = null;
+    this.#ready = false;
+    this.#progress = null;
+    this.#options.onStatus();
+  }
+}

@@ -1,0 +1,49 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { Folder, Task } from '../../protocol/task.ts';
+import { foldersOf } from '../folders/copy.ts';
+import type { Policy } from '../gate/subject.ts';
+import { HOME, WORK } from '../sandbox/sandbox.ts';
+import { type Database, newId } from '../store/database.ts';
+
+export interface TaskRecord
+  extends Pick<Task, 'id' | 'project' | 'title' | 'mode' | 'model' | 'isolation' | 'createdAt'> {
+  /** The position at which the turn in progress began; null between turns. */
+  turn: number | null;
+  /** A Problem, as JSON. */
+  error: string | null;
+}
+
+export function recordOf(db: Database, id: string): TaskRecord {
+  const sql =
+    'SELECT id, project, title, mode, model, isolation, turn, error, created_at AS createdAt FROM tasks WHERE id = ?';
+  const record = db.get<TaskRecord>(sql, id);
+  if (!record) throw new Failure('not_found', `There is no task ${id}. "guesthouse tasks" lists them.`);
+  return record;
+}
+
+export function projectKey(folders: readonly Folder[]): string {
+  return JSON.stringify(folders.map(({ path }) => path).sort());
+}
+
+/** The same folders mean the same project. */
+export function projectFor(db: Database, folders: readonly Folder[]): string {
+  const existing = db.get<{ id: string }>(
+    'SELECT id FROM projects WHERE paths = ? ORDER BY rowid',
+    projectKey(folders),
+  );
+  if (existing) return existing.id;
+  const id = newId('p');
+  db.run('INSERT INTO projects VALUES (?, ?)', id, projectKey(folders));
+  return id;
+}
+
+/** What the gate needs to know of a task. */
+export function settingOf(db: Database, task: string): Omit<Policy, 'rules'> {
+  const roots = foldersOf(db, task).map((folder) => ({ ...folder, guestPath: `${WORK}/${folder.name}` }));
+  return { mode: recordOf(db, task).mode, roots, cwd: roots[0]?.guestPath ?? HOME };
+}
+
+export function titleFrom(prompt: string): string {
+  const characters = [...prompt.trim().slice(0, 400).replace(/\s+/g, ' ')];
+  return characters.length > 80 ? `${characters.slice(0, 79).join('')}…` : characters.join('');
+}

@@ -1,0 +1,235 @@
+import type { ApplyResult, FileDiff, Held, Review } from '../../protocol/changes.ts';
+import { Failure } from '../../protocol/failure.ts';
+import type { Params, Result } from '../../protocol/methods.ts';
+import { discardItems, undoSteps, visibleSteps } from '../folders/apply.ts';
+import { diffOf, partOf } from '../folders/diff.ts';
+import { takeBranch } from '../folders/git/branch.ts';
+import { pull } from '../folders/guest/pull.ts';
+import { ancestorsOf, isValidPath } from '../folders/names.ts';
+import { discardHunks, renameAdded, resolveConflict, storeVersion } from '../folders/resolve.ts';
+import { type Item, judge, listItems, locate, nameIn, reviewFingerprint, select, toChange } from '../folders/review.ts';
+import { asFile } from '../folders/version.ts';
+import type { SyncFailures, Workspace } from '../folders/workspace.ts';
+import { Journal } from '../folders/writer/journal.ts';
+import type { Applies } from './applies.ts';
+import type { Context } from './context.ts';
+import type { Machine } from './machine.ts';
+import { recordOf } from './records.ts';
+
+const READ_SIZE = 1024 * 1024;
+
+/** What a person does with a task's changes. Only `pull` and `branch` need the sandbox. */
+export class Reviewer {
+  readonly #context: Context;
+  readonly #workspace: Workspace;
+  readonly #machine: Machine;
+  readonly #applies: Applies;
+  #problem: string | null = null;
+
+  constructor(context: Context, workspace: Workspace, machine: Machine, applies: Applies) {
+    this.#context = context;
+    this.#workspace = workspace;
+    this.#machine = machine;
+    this.#applies = applies;
+  }
+
+  async list(refresh: boolean): Promise<Review> {
+    // A sandbox that is starting is about to look at everything itself, which may take long.
+    if (refresh && this.#machine.status.state !== 'starting') await this.#fresh(async () => {});
+    const { copies, task } = this.#workspace;
+    const items = this.#applies.items();
+    const apply = Journal.latest(this.#context.db, task);
+    const left = copies.flatMap((copy) =>
+      (copy.facts.left ?? [])
+        .filter(({ path }) => !copy.ledger.get(path).pulled)
+        .map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+    );
+    return {
+      fingerprint: reviewFingerprint(items),
+      changes: items.map(toChange),
+      left,
+      unavailable: this.#applies.unavailable(),
+      problem: this.#problem,
+      repositories: copies.filter((copy) => copy.facts.git && !copy.folder.readOnly).map((copy) => copy.folder.name),
+      undoable: apply ? visibleSteps(undoSteps(copies, apply)).length : 0,
+    };
+  }
+
+  diff(names: string[] | undefined): Promise<FileDiff[]> {
+    return this.#context.folders.usingStore(async () => {
+      const diffs: FileDiff[] = [];
+      for (const item of this.#select(names)) diffs.push(await diffOf(item));
+      return diffs;
+    });
+  }
+
+  async read(name: string, offset: number): Promise<Result<'changes/read'>> {
+    const file = asFile(this.#one(name).state.copy);
+    if (!file) throw new Failure('usage', `The task has no file at "${name}".`);
+    const data = await this.#context.folders.stores.blobs.readPart(file.hash, offset, READ_SIZE);
+    return { data: data.toString('base64'), size: file.size, hash: file.hash };
+  }
+
+  async apply({ names, hunks, fingerprint, yes }: Params<'changes/apply'>, decider: string): Promise<ApplyResult> {
+    const refused: Held[] = [];
+    let wanted = names;
+    // A name is taken from the sandbox first only when the caller has not pinned what it saw.
+    if (names && !fingerprint) {
+      await this.list(true);
+      for (const name of names.filter((candidate) => this.#wasLeft(candidate))) {
+        const { pulled, held } = await this.pull(name);
+        refused.push(...held);
+        if (pulled.length === 0 && held.length > 0) wanted = wanted?.filter((other) => other !== name);
+      }
+    }
+    return this.#fresh(async (failures) => {
+      this.#check(fingerprint);
+      const items = judge(
+        hunks ? [this.#onlyOne(wanted)] : this.#select(wanted),
+        this.#context.gate.policy(this.#workspace.task),
+      );
+      const [first] = items;
+      const part =
+        hunks && first ? await storeVersion(first.copy, await partOf(first, hunks, true), first.state.base) : null;
+      const { applied, held } = await this.#applies.byHand(items, failures, yes ?? false, decider, part);
+      return { applied, held: [...refused, ...held] };
+    });
+  }
+
+  undo(decider: string): Promise<ApplyResult> {
+    return this.#fresh(async () => {
+      const result = await this.#applies.undo(decider);
+      this.#tellModel(result.applied, 'The user undid an apply, so their folder no longer has your changes to');
+      return result;
+    });
+  }
+
+  discard({ names, hunks, fingerprint }: Params<'changes/discard'>): Promise<Result<'changes/discard'>> {
+    return this.#edit(fingerprint, async () => {
+      const items = hunks ? [this.#onlyOne(names)] : this.#select(names);
+      if (hunks) await discardHunks(items[0] as Item, hunks);
+      else this.#context.db.transaction(() => discardItems(items));
+      const discarded = items.map(({ name }) => name);
+      this.#tellModel(discarded, `The user discarded ${hunks ? 'some of ' : ''}your changes to`);
+      return { discarded };
+    });
+  }
+
+  resolve({ name, keep, fingerprint }: Params<'changes/resolve'>): Promise<void> {
+    return this.#edit(fingerprint, () => resolveConflict(this.#one(name), keep));
+  }
+
+  rename(name: string, to: string): Promise<void> {
+    return this.#edit(undefined, async () => renameAdded(this.#one(name), to));
+  }
+
+  pull(name: string): Promise<Result<'changes/pull'>> {
+    return this.#withSandbox(async () => {
+      const { copies, link } = this.#workspace;
+      const { copy, path } = locate(copies, name);
+      if (!isValidPath(path)) throw new Failure('usage', `"${name}" is not a path inside the folder.`);
+      const { pulled, held } = await pull(copy, link.sandbox, link.files, await this.#workspace.rulesOf(copy), path);
+      return {
+        pulled: pulled.map((each) => nameIn(copies, copy, each)),
+        held: held.map((each) => ({ ...each, path: nameIn(copies, copy, each.path) })),
+      };
+    });
+  }
+
+  branch({ folder, name }: Params<'changes/branch'>): Promise<Result<'changes/branch'>> {
+    const { db, chat, folders } = this.#context;
+    return this.#withSandbox(async () => {
+      const { copies, task, link } = this.#workspace;
+      const copy = folder
+        ? copies.find((each) => each.folder.name === folder)
+        : (copies.find((each) => each.facts.git && !each.folder.readOnly) ?? copies[0]);
+      if (!copy)
+        throw new Failure('not_found', folder ? `This task has no folder "${folder}".` : 'This task has no folder.');
+      const request = {
+        name: name ?? `guesthouse/${task}`,
+        exact: name !== undefined,
+        message: recordOf(db, task).title || 'Work from Guesthouse',
+      };
+      const { branch, commit } = await folders.asWriter(() => takeBranch(copy, link.sandbox, request));
+      chat.addNotice(
+        task,
+        'notice',
+        `The task's work is now the branch ${branch} in ${copy.folder.path}. No file there has changed.`,
+      );
+      return { folder: copy.folder.name, branch, commit };
+    });
+  }
+
+  /** Runs `work` on an up-to-date view of both sides, and then sends the sandbox what it changed. */
+  #fresh<T>(work: (failures: SyncFailures) => Promise<T>): Promise<T> {
+    const workspace = this.#workspace;
+    return workspace.exclusive(async () => {
+      const failures = await workspace.bringUpToDate({ host: 'all', collect: true });
+      const problem = [...new Set(failures.values())].map(({ message }) => message).join('\n') || null;
+      if (problem !== this.#problem) this.#context.db.emit({ type: 'changes/updated', task: workspace.task });
+      this.#problem = problem;
+      const result = await work(failures);
+      await workspace.bringUpToDate({ host: 'none', collect: false });
+      return result;
+    });
+  }
+
+  #edit<T>(fingerprint: string | undefined, work: () => Promise<T>): Promise<T> {
+    return this.#fresh(async () => {
+      this.#check(fingerprint);
+      return work();
+    });
+  }
+
+  async #withSandbox<T>(work: () => Promise<T>): Promise<T> {
+    using _awake = this.#machine.hold();
+    await this.#machine.ensure();
+    return await this.#fresh(async (failures) => {
+      for (const failure of failures.values()) throw failure;
+      return work();
+    });
+  }
+
+  #check(fingerprint: string | undefined): void {
+    if (fingerprint === undefined || fingerprint === reviewFingerprint(listItems(this.#workspace.copies))) return;
+    throw new Failure(
+      'fingerprint_mismatch',
+      'The changes are no longer the ones that you saw. Nothing was done: look at them again.',
+    );
+  }
+
+  #select(names: readonly string[] | undefined): Item[] {
+    const { copies } = this.#workspace;
+    return select(copies, listItems(copies), names);
+  }
+
+  #one(name: string): Item {
+    const items = this.#select([name]);
+    const { path } = locate(this.#workspace.copies, name);
+    const item = items.find(({ state }) => state.path.normalize() === path.normalize());
+    if (!item) throw new Failure('usage', `"${name}" is not one change. Name a single file.`);
+    return item;
+  }
+
+  #onlyOne(names: readonly string[] | undefined): Item {
+    if (names?.length !== 1) throw new Failure('usage', 'Hunks belong to one file. Name exactly one.');
+    return this.#one(names[0] as string);
+  }
+
+  #wasLeft(name: string): boolean {
+    const { copy, path } = locate(this.#workspace.copies, name);
+    const places = [...ancestorsOf(path), path];
+    return (copy.facts.left ?? []).some((left) => places.includes(left.path));
+  }
+
+  #tellModel(names: readonly string[], what: string): void {
+    const { db, chat } = this.#context;
+    const { task } = this.#workspace;
+    const listed = names
+      .slice(0, 20)
+      .map((name) => JSON.stringify(name))
+      .join(', ');
+    if (names.length > 0 && recordOf(db, task).title)
+      chat.addNotice(task, 'notice', '', `${what} ${listed}${names.length > 20 ? ' and more' : ''}.`);
+  }
+}

@@ -1,0 +1,173 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Failure } from '../../protocol/failure.ts';
+import type { ModelVariables } from '../../protocol/machine.ts';
+import type { Params, Result } from '../../protocol/methods.ts';
+import { DEFAULT_MODE } from '../../protocol/modes.ts';
+import type { Folder } from '../../protocol/task.ts';
+import { parseModel } from '../agent/models.ts';
+import { checkFolder, nameFolder, type OwnPlaces } from '../folders/connect.ts';
+import { insertCopy } from '../folders/copy.ts';
+import { addCheckpoint } from '../folders/history.ts';
+import { isOpen, toPublic } from '../gate/actions.ts';
+import { newId } from '../store/database.ts';
+import type { Context } from './context.ts';
+import type { Machine } from './machine.ts';
+import { projectFor, recordOf } from './records.ts';
+import { Task } from './task.ts';
+
+/** Who is asking. */
+export interface Caller {
+  client: string;
+  variables: ModelVariables;
+}
+
+/** All tasks. */
+export class Tasks {
+  readonly own: OwnPlaces;
+  readonly #context: Context;
+  readonly #loaded = new Map<string, Task>();
+  readonly #running = new Set<Machine>();
+
+  constructor(context: Context, own: OwnPlaces) {
+    this.#context = context;
+    this.own = own;
+  }
+
+  /** Takes over from the last engine, however that ended. */
+  recover(variables: ModelVariables): void {
+    const { db, chat, disks, folders } = this.#context;
+    chat.dropDrafts();
+    const tasks = this.all();
+    for (const task of tasks) {
+      task.applies.recover();
+      task.turns.recover(variables);
+    }
+    for (const name of readdirSync(disks)) {
+      if (/^t_[0-9a-f]+$/.test(name) && !this.#loaded.has(name))
+        rmSync(join(disks, name), { recursive: true, force: true });
+    }
+    db.listen((event) => {
+      if (event.type === 'task/removed') this.#loaded.delete(event.task);
+      if (event.type !== 'action/updated' || !db.get('SELECT 1 FROM tasks WHERE id = ?', event.action.task)) return;
+      const task = this.get(event.action.task);
+      // A turn that an earlier engine left waiting goes on with the first decision, whoever or whatever makes it.
+      if (event.action.kind === 'tool' && event.action.state !== 'pending') task.turns.resume();
+      task.publish();
+    });
+    folders.cleanSoon();
+  }
+
+  get(id: string): Task {
+    let task = this.#loaded.get(id);
+    if (!task) {
+      recordOf(this.#context.db, id);
+      task = new Task(id, this.#context, this.#running);
+      this.#loaded.set(id, task);
+    }
+    return task;
+  }
+
+  /** Newest first. */
+  all(): Task[] {
+    return this.#context.db
+      .all<{ id: string }>('SELECT id FROM tasks ORDER BY rowid DESC')
+      .map(({ id }) => this.get(id));
+  }
+
+  /** Whether leaving now would cut anything off. */
+  get isBusy(): boolean {
+    return this.#running.size > 0 || [...this.#loaded.values()].some((task) => task.turns.state === 'running');
+  }
+
+  async create(params: Params<'task/create'>): Promise<Task> {
+    const { db, models } = this.#context;
+    if (params.isolation && params.isolation !== 'vm') {
+      throw new Failure(
+        'isolation_unavailable',
+        `The isolation "${params.isolation}" is not available in this version. Use "vm".`,
+      );
+    }
+    if (params.model !== undefined) parseModel(params.model);
+    const folders: Folder[] = [];
+    for (const { path, readOnly } of params.folders)
+      folders.push(nameFolder(await checkFolder(path, this.own), readOnly ?? false, folders));
+    const id = newId('t');
+    db.transaction(() => {
+      const sql = "INSERT INTO tasks (id, project, mode, model, isolation, created_at) VALUES (?, ?, ?, ?, 'vm', ?)";
+      db.run(
+        sql,
+        id,
+        projectFor(db, folders),
+        params.mode ?? DEFAULT_MODE,
+        params.model ?? models.preferred,
+        Date.now(),
+      );
+      for (const folder of folders) insertCopy(db, id, folder);
+      addCheckpoint(db, id, 'Start');
+    });
+    const task = this.get(id);
+    task.publish();
+    return task;
+  }
+
+  configure({ task: id, mode, model }: Params<'task/configure'>, caller: Caller): Task {
+    const { db, gate } = this.#context;
+    const task = this.get(id);
+    const before = recordOf(db, id);
+    if (model !== undefined) parseModel(model);
+    task.turns.takeVariables(caller.variables, false);
+    gate.changePolicy(() => {
+      db.run('UPDATE tasks SET mode = ?, model = ? WHERE id = ?', mode ?? before.mode, model ?? before.model, id);
+      if (!mode || mode === before.mode) return;
+      gate.audit.append({
+        task: id,
+        action: null,
+        event: 'mode',
+        actor: caller.client,
+        tool: null,
+        detail: { from: before.mode, to: mode },
+      });
+    });
+    task.publish();
+    return task;
+  }
+
+  send({ task: id, prompt }: Params<'task/send'>, caller: Caller): Task {
+    const { db, models } = this.#context;
+    const task = this.get(id);
+    if (!prompt.trim()) throw new Failure('usage', 'The message is empty.');
+    db.run('UPDATE tasks SET model = ? WHERE id = ? AND model IS NULL', models.preferred, id);
+    task.turns.takeVariables(caller.variables, true);
+    task.turns.send(prompt.toWellFormed());
+    return task;
+  }
+
+  async decide(decision: Params<'approval/decide'>, caller: Caller): Promise<Result<'approval/decide'>> {
+    const { gate, chat } = this.#context;
+    const seen = gate.actions.get(decision.id);
+    const task = this.get(seen.task);
+    if (isOpen(seen.state)) task.turns.takeVariables(caller.variables, false);
+    if (seen.kind !== 'apply') {
+      const { action, rules } = gate.decide(decision, caller.client);
+      return { action: toPublic(action), rules, apply: null };
+    }
+    const { action, result } = await task.applies.decide(decision, caller.client);
+    if (action.state === 'rejected') {
+      const told = 'The user did not apply your changes. They are still in your copy.';
+      if (action.reason) task.turns.send(action.reason, `[Guesthouse] ${told} Their reason: ${action.reason}`);
+      else chat.addNotice(task.id, 'notice', '', told);
+    }
+    return { action: toPublic(action), rules: [], apply: result };
+  }
+
+  async shutDown(): Promise<void> {
+    const leave = async (task: Task): Promise<void> => {
+      await task.turns.suspend();
+      await task.machine.stop();
+      // An apply that has begun is let finish.
+      await task.workspace.exclusive(async () => {});
+    };
+    await Promise.allSettled([...this.#loaded.values()].map(leave));
+  }
+}

@@ -1,0 +1,209 @@
+import type { Held } from '../../protocol/changes.ts';
+import { Failure, messageOf } from '../../protocol/failure.ts';
+import type { ModelVariables } from '../../protocol/machine.ts';
+import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
+import { runTurn } from '../agent/loop.ts';
+import type { Model } from '../agent/models.ts';
+import type { Workbench } from '../agent/tools/tool.ts';
+import { isHeld } from '../agent/waiting.ts';
+import { addCheckpoint } from '../folders/history.ts';
+import type { Workspace } from '../folders/workspace.ts';
+import { GATE, Suspension } from '../gate/gate.ts';
+import { settlesWithin, unlessAborted } from '../sandbox/deadline.ts';
+import type { Applies } from './applies.ts';
+import type { Context } from './context.ts';
+import type { Machine } from './machine.ts';
+import { recordOf, settingOf, titleFrom } from './records.ts';
+
+/** How long a turn that was stopped or failed waits for its changes to be collected. */
+const LAST_COLLECTION_MS = 5000;
+
+type Ending = { kind: 'complete' | 'stopped' | 'interrupted' } | { kind: 'failed'; problem: Problem };
+
+const NOT_RUN = {
+  complete: 'Not run.',
+  stopped: 'Not run: the user stopped the turn first.',
+  interrupted: 'Not run: Guesthouse was closed or cut off first.',
+  failed: 'Not run: the turn failed first.',
+};
+
+export interface TurnParts {
+  workspace: Workspace;
+  machine: Machine;
+  applies: Applies;
+  onState(): void;
+}
+
+/** One task's turns. A turn that waits for a person needs nothing in memory, and can be taken up by any later engine. */
+export class Turns {
+  #variables: ModelVariables = {};
+  #knowsSender = false;
+  readonly #task: string;
+  readonly #context: Context;
+  readonly #parts: TurnParts;
+  #live: { abort: AbortController; done: Promise<void> } | null = null;
+  #suspended = false;
+
+  constructor(task: string, context: Context, parts: TurnParts) {
+    this.#task = task;
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  get state(): TaskState {
+    const { turn, error } = recordOf(this.#context.db, this.#task);
+    if (turn === null) return error ? 'failed' : 'idle';
+    const open = this.#context.gate.actions.openCalls(this.#task);
+    const held = this.#live ? isHeld(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
+    return held ? 'waiting' : 'running';
+  }
+
+  /** The model is reached with the sender's variables. They are never stored, so after a restart a decider's stand in. */
+  takeVariables(variables: ModelVariables, ofSender: boolean): void {
+    if (ofSender || (!this.#knowsSender && Object.keys(variables).length > 0)) this.#variables = variables;
+    this.#knowsSender ||= ofSender;
+  }
+
+  /** `content` is what the model is sent, where that is more than the prompt. */
+  send(prompt: string, content: string = prompt): void {
+    const { db, chat } = this.#context;
+    const { turn, title } = recordOf(db, this.#task);
+    db.transaction(() => {
+      if (turn === null)
+        db.run(
+          'UPDATE tasks SET turn = position, error = NULL, title = ? WHERE id = ?',
+          title || titleFrom(prompt),
+          this.#task,
+        );
+      chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
+    });
+    if (turn === null || this.state === 'running') this.resume();
+  }
+
+  /** Runs the turn in progress, unless that is happening already. */
+  resume(): void {
+    if (this.#live || this.#suspended || recordOf(this.#context.db, this.#task).turn === null) return;
+    this.#launch((signal) => this.#run(signal));
+  }
+
+  async stop(): Promise<void> {
+    if (!this.#live && recordOf(this.#context.db, this.#task).turn !== null)
+      this.#launch(async () => ({ kind: 'stopped' }));
+    this.#live?.abort.abort(new Failure('stopped', 'The turn was stopped.'));
+    await Promise.all([this.#live?.done, this.#parts.machine.cancelStart()]);
+  }
+
+  /** For an engine that is leaving. */
+  async suspend(): Promise<void> {
+    this.#suspended = true;
+    this.#live?.abort.abort(new Suspension());
+    await this.#live?.done;
+  }
+
+  /** For a new engine: a turn goes on only if a person's decision is waiting to be made or to take effect. */
+  recover(variables: ModelVariables): void {
+    const { db, gate } = this.#context;
+    if (recordOf(db, this.#task).turn === null) return;
+    db.transaction(() => {
+      for (const action of gate.actions.open(this.#task)) {
+        if (action.kind === 'tool' && action.state === 'running' && action.tool !== 'delegate')
+          gate.abandon(action, 'cancelled', '');
+      }
+    });
+    const open = gate.actions.openCalls(this.#task);
+    this.takeVariables(variables, false);
+    if (open.some(({ state }) => state === 'pending')) return;
+    if (open.some(({ state, decidedBy }) => state === 'approved' && decidedBy !== GATE)) this.resume();
+    else this.#launch(async () => ({ kind: 'interrupted' }));
+  }
+
+  #launch(body: (signal: AbortSignal) => Promise<Ending>): void {
+    const abort = new AbortController();
+    const run = async (): Promise<void> => {
+      let ending: Ending;
+      try {
+        ending = await body(abort.signal);
+      } catch (error) {
+        if (abort.signal.reason instanceof Suspension) return;
+        if (!(error instanceof Failure) && !abort.signal.aborted) console.error(error);
+        const problem = { code: error instanceof Failure ? error.code : 'internal', message: messageOf(error) };
+        ending = abort.signal.aborted ? { kind: 'stopped' } : { kind: 'failed', problem };
+      }
+      await this.#end(ending);
+    };
+    const done = Promise.resolve()
+      .then(run)
+      // Not even the failure could be saved, as on a full disk. The turn stays as it is, and Stop or a message retries.
+      .catch((error) => console.error(error))
+      .then(() => {
+        if (this.#live?.abort === abort) this.#live = null;
+        this.#parts.onState();
+      });
+    this.#live = { abort, done };
+    this.#parts.onState();
+  }
+
+  async #run(signal: AbortSignal): Promise<Ending> {
+    const task = this.#task;
+    const { db, chat, gate, models } = this.#context;
+    const { workspace, machine, applies } = this.#parts;
+    const model = (): Model => models.resolve(recordOf(db, task).model, this.#variables);
+    const sync = (host: 'all' | 'hints' | 'none', collect: boolean): Promise<Failure[]> =>
+      unlessAborted(workspace.sync({ host, collect, signal }), signal);
+    // A model that cannot be used should not cost a boot. Calls that are approved already do not need it.
+    if (gate.actions.openCalls(task).length === 0) model();
+
+    // The sandbox gets ready while the model thinks. A start scans the real folders by itself.
+    const prepared = machine.status.state === 'ready' ? sync('all', false) : unlessAborted(machine.ensure(), signal);
+    prepared.catch(() => {});
+
+    const collect = (): Promise<string[]> =>
+      sync('none', true)
+        .catch((error: unknown) => (signal.aborted ? [] : [error]))
+        .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
+    const bench = async (): Promise<Workbench> => {
+      await prepared;
+      const sandbox = await unlessAborted(machine.ensure(), signal);
+      await sync('hints', false);
+      return { sandbox, files: workspace.link.files, cwd: settingOf(db, task).cwd, collect };
+    };
+    const unavailable = (): Held[] => applies.unavailable();
+    await runTurn({ task, turn: recordOf(db, task).turn ?? 0, db, chat, gate, signal, model, bench, unavailable });
+    await prepared;
+    await unlessAborted(applies.afterTurn(signal), signal);
+    return { kind: 'complete' };
+  }
+
+  async #end(ending: Ending): Promise<void> {
+    const task = this.#task;
+    const { db, chat, gate, folders } = this.#context;
+    const { machine, applies } = this.#parts;
+    db.transaction(() => {
+      for (const action of gate.actions.open(task).reverse())
+        if (action.kind === 'tool') gate.abandon(action, 'cancelled', NOT_RUN[ending.kind]);
+    });
+    if (ending.kind !== 'complete')
+      await settlesWithin(applies.offerWhatThereIs(machine.status.state === 'ready'), LAST_COLLECTION_MS);
+
+    const goesOn = ending.kind === 'complete' && chat.hasQueued(task) && !this.#live?.abort.signal.aborted;
+    db.transaction(() => {
+      if (ending.kind === 'failed') chat.addNotice(task, 'error', ending.problem.message);
+      if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.');
+      if (ending.kind === 'interrupted')
+        chat.addNotice(
+          task,
+          'notice',
+          'This turn was interrupted, because Guesthouse was closed or cut off. Send a message to go on.',
+        );
+      if (!goesOn) chat.deliverQueued(task);
+      addCheckpoint(db, task, titleFrom(chat.firstPromptAfter(task, recordOf(db, task).turn ?? 0)));
+      const error = ending.kind === 'failed' ? JSON.stringify(ending.problem) : null;
+      db.run('UPDATE tasks SET turn = iif(?, position, NULL), error = ? WHERE id = ?', Number(goesOn), error, task);
+    });
+    this.#live = null;
+    machine.touch();
+    folders.cleanSoon();
+    this.resume();
+    this.#parts.onState();
+  }
+}
