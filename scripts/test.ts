@@ -11,6 +11,8 @@ await main(async () => {
     program('chromium', 'chromium', 'runs the browser tests'),
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
     program('xauth', 'xauth', 'needed by xvfb'),
+    program('mkfs.exfat', 'exfatprogs', 'makes a case-blind disk for the folder tests'),
+    program('mount.exfat-fuse', 'exfat-fuse', 'mounts that disk'),
     ...(electron ? WINDOW_NEEDS : []),
   ]);
 

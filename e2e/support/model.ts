@@ -12,6 +12,14 @@ export const bash = (command) => call('bash', { command });
 export const textOf = (message) =>
   Array.isArray(message.content) ? message.content.map((part) => part.text ?? '').join('') : (message.content ?? '');
 
+/** In Anthropic's format, results and the user's next words share a message. The mock puts those words first. */
+function restoreOrder(messages) {
+  for (let at = 0; at + 1 < messages.length; at++) {
+    if (messages[at].role === 'user' && messages[at + 1].role === 'tool')
+      messages.splice(at, 2, messages[at + 1], messages[at]);
+  }
+}
+
 /** What real providers refuse: a call without exactly one result straight after it, or an empty message. */
 function malformed(messages) {
   let open = [];
@@ -43,6 +51,7 @@ export async function startModel(options = {}) {
   mock.addFixture({
     match: { predicate: () => true },
     response: async (request) => {
+      if (request.model.startsWith('claude')) restoreOrder(request.messages);
       requests.push(request);
       const problem = malformed(request.messages);
       if (problem) return { error: { message: problem, type: 'invalid_request_error' }, status: 400 };

@@ -104,7 +104,7 @@ export function createWorld(variables = {}) {
     },
 
     /** A protocol client on the running engine's socket. */
-    connect: (client = 'app') => openSession(createConnection(address().socket), client),
+    connect: (client = 'app') => openSession(createConnection(address().socket), client, env),
 
     /** Runs `guesthouse serve`, and gives the address with its token. */
     async serve() {

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import type { Command } from 'commander';
 import type { Notification } from '../protocol/events.ts';
 import { Failure } from '../protocol/failure.ts';
@@ -33,7 +34,11 @@ async function attach(task: string, argv: string[] | undefined): Promise<void> {
   });
   await peer.call('process/open', { process: ID, task, argv, terminal: argv ? undefined : size() });
 
-  if (!argv && stdin.isTTY) stdin.setRawMode(true);
+  if (!argv && stdin.isTTY) {
+    stdin.setRawMode(true);
+    // Node's raw mode still turns a line feed into two characters, which would misplace a full-screen program's cursor.
+    spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] });
+  }
   if (!argv) stdout.on('resize', () => void peer.call('process/resize', { process: ID, ...size() }).catch(ignore));
   const forward = async (): Promise<void> => {
     for await (const chunk of stdin) await peer.call('process/write', { process: ID, data: chunk.toString('base64') });

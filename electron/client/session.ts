@@ -5,9 +5,9 @@ import { type Params, PROTOCOL_VERSION } from '../protocol/methods.ts';
 import { Peer } from '../protocol/peer.ts';
 
 /** The first call of every client: who it is, and the model variables of its environment. */
-export function greeting(client: 'cli' | 'app'): Params<'client/hello'> {
+export function greeting(client: 'cli' | 'app', env: NodeJS.ProcessEnv = process.env): Params<'client/hello'> {
   const variables: ModelVariables = {};
-  for (const name of MODEL_VARIABLES) if (process.env[name]) variables[name] = process.env[name];
+  for (const name of MODEL_VARIABLES) if (env[name]) variables[name] = env[name];
   return { protocol: PROTOCOL_VERSION, client, variables };
 }
 
@@ -24,13 +24,13 @@ export interface Session {
   close(): void;
 }
 
-export async function openSession(socket: Socket, client: 'cli' | 'app'): Promise<Session> {
+export async function openSession(socket: Socket, client: 'cli' | 'app', env?: NodeJS.ProcessEnv): Promise<Session> {
   const peer = new Peer((message) => socket.write(`${message}\n`));
   readLines(socket, (line) => peer.receive(line));
   const closed = new Promise<void>((resolve) => socket.once('close', () => resolve())).then(() => peer.close());
   const close = (): void => void socket.destroy();
   try {
-    await peer.call('client/hello', greeting(client));
+    await peer.call('client/hello', greeting(client, env));
   } catch (error) {
     close();
     throw error;

@@ -15,7 +15,11 @@ export interface Need {
 export const isRoot = process.getuid?.() === 0;
 
 export function program(name: string, debianPackage: string, purpose: string): Need {
-  return { package: debianPackage, purpose, present: () => findProgram(name) !== null };
+  return {
+    package: debianPackage,
+    purpose,
+    present: () => (findProgram(name) ?? findProgram(`/usr/sbin/${name}`)) !== null,
+  };
 }
 
 export function file(path: string, debianPackage: string, purpose: string): Need {

@@ -15,12 +15,25 @@ function escaped(value: string): string {
   return value.replaceAll(',', ',,');
 }
 
+/** What x86-64-v2 programs and fast SSH need. The wider vector units of "max" only make emulation slower. */
+const EMULATED_X64 = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
+/**
+ * The emulator keeps translated code by address, so random addresses double the cost of starting a program. Neither
+ * they nor the mitigations protect anything here: the agent is root in the guest anyway.
+ */
+const EMULATED_KERNEL = 'norandmaps mitigations=off';
+
 function machineArguments(plan: MachinePlan, extraCommandLine: string): string[] {
   const { arch, accelerator, image } = plan;
   const emulated = accelerator === 'tcg';
-  const emulatedCpu = arch === 'amd64' ? 'max,-la57' : 'cortex-a72';
+  const emulatedCpu = arch === 'amd64' ? EMULATED_X64 : 'cortex-a72';
   const cpu = emulated ? emulatedCpu : accelerator === 'whpx' ? 'qemu64' : 'host';
   const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
+  const commandLine = [
+    `console=${console} quiet panic=-1 cryptomgr.notests`,
+    emulated && EMULATED_KERNEL,
+    extraCommandLine,
+  ];
   return [
     // No default devices means no network card, display or monitor.
     ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
@@ -30,7 +43,7 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
     ...['-smp', String(emulated ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
     ...['-kernel', image.kernel, '-initrd', image.initrd],
     // With "panic=-1", a kernel panic ends the process and does not hang it.
-    ...['-no-reboot', '-append', `console=${console} quiet panic=-1 ${extraCommandLine}`.trim()],
+    ...['-no-reboot', '-append', commandLine.filter(Boolean).join(' ')],
     ...['-serial', 'stdio'],
   ];
 }

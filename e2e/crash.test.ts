@@ -1,0 +1,169 @@
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
+import { beforeAll, expect, test } from 'vitest';
+import { bash, call, textOf } from './support/model.ts';
+import { MODEL, openSuite } from './support/suite.ts';
+import { filesIn, isAlive, until, writeFiles } from './support/world.ts';
+
+const suite = openSuite();
+let folder: string;
+let task: string;
+const cli = (...args) => suite.world.cli(...args);
+
+/** Changes the database while no engine runs. */
+function tamper(sql) {
+  const database = new DatabaseSync(join(suite.world.home, 'guesthouse.db'));
+  database.exec(sql);
+  database.close();
+}
+
+beforeAll(async () => {
+  folder = suite.world.folder('app', { 'notes.txt': 'notes\n', 'gone.txt': 'gone\n' });
+  ({ task } = await cli('new', '--folder', folder, '--mode', 'edits', ...MODEL));
+});
+
+test('waiting approvals come back a day after kill -9, and decided in any order each runs once, in order', async () => {
+  await suite.begin(task, 'Three calls', [
+    call('write_file', { path: 'log', content: 'auto\n' }),
+    bash('echo first >> log'),
+    bash('echo second >> log'),
+  ]);
+  const [first, second] = await suite.cards(task);
+  await cli('approve', second.id);
+  await cli('send', task, 'A word in between', '--detach');
+  await suite.world.crash();
+  tamper('UPDATE actions SET created_at = created_at - 86400000');
+
+  expect(await suite.cards(task)).toEqual([first]);
+  expect(await suite.settled(task)).toBe('waiting');
+  expect((await cli('engine', 'status')).vms).toEqual([]);
+  const asked = suite.model.requests.length;
+  await cli('approve', first.id);
+  expect(await suite.settled(task)).toBe('idle');
+
+  expect(await suite.world.sh(task, 'cat log')).toBe('auto\nfirst\nsecond\n');
+  const next = suite.model.requests[asked].messages.slice(-4);
+  expect(next.map(({ role }) => role)).toEqual(['tool', 'tool', 'tool', 'user']);
+  expect(textOf(next[3])).toBe('A word in between');
+});
+
+test("a subagent's approval comes back, one of two rival decisions wins, and the turn is carried to its end", async () => {
+  suite.model.script('Inner brief', bash('echo inner >> inner'), ([result]) => `Inner: ${result}`);
+  suite.model.script('Outer brief', call('delegate', { prompt: 'Inner brief' }), ([result]) => `Outer: ${result}`);
+  await suite.begin(task, 'Delegate twice', call('delegate', { prompt: 'Outer brief' }));
+  const [card] = await suite.cards(task);
+  expect(card.agent).toBe('subagent 2');
+  await suite.world.crash();
+
+  expect(await suite.cards(task)).toEqual([card]);
+  const [approve, reject] = await Promise.all(
+    ['approve', 'reject'].map((decision) => suite.world.attempt(decision, card.id)),
+  );
+  expect([approve.status, reject.status].sort()).toEqual([0, 3]);
+  expect(await suite.settled(task)).toBe('idle');
+  const ran = approve.status === 0;
+  expect(suite.model.resultsAfter('Delegate twice')).toEqual([
+    `Outer: Inner: ${ran ? '[Exit status 0]' : 'Not run: the user rejected it.'}`,
+  ]);
+  expect(await suite.world.sh(task, 'cat inner 2>/dev/null || true')).toBe(ran ? 'inner\n' : '');
+});
+
+test('a crash mid-command gives "outcome unknown" and no second run; a rule made before it holds after', async () => {
+  const commit = (message) => bash(`git commit -m "${message}"`);
+  await suite.begin(task, 'Commit', [
+    commit('Add token\n\nghp_dummy0123456789abcdef0123'),
+    bash('echo once >> once; sync; echo under-way; sleep 600'),
+    bash('echo never > never'),
+  ]);
+  const [first, second, third] = await suite.cards(task);
+  await cli('approve', first.id, '--always');
+  await cli('rules', 'add', 'allow', 'command', 'git  commit', '--task', task);
+  await cli('approve', second.id);
+  await suite.output(task, 'under-way');
+  await suite.world.crash();
+
+  expect((await suite.cards(task)).map(({ id }) => id)).toEqual([third.id]);
+  expect((await cli('stop', task)).state).toBe('idle');
+  expect(await cli('rules')).toMatchObject([{ pattern: 'git commit' }]);
+  await suite.turn(task, 'Commit again', commit('Another message'));
+  const results = suite.model.requests
+    .at(-1)
+    .messages.filter(({ role }) => role === 'tool')
+    .map(textOf);
+  expect(results.slice(-3, -1)).toEqual([
+    expect.stringContaining('Outcome unknown'),
+    expect.stringContaining('Not run'),
+  ]);
+  expect(await suite.world.sh(task, 'cat once; ls never 2>/dev/null || true')).toBe('once\n');
+});
+
+test('a turn that is cut off with nothing waiting reads as interrupted, and is not taken up by itself', async () => {
+  await cli('mode', task, 'sandbox');
+  suite.model.script('Long work', bash('echo under-way; sleep 600'));
+  await cli('send', task, 'Long work', '--detach');
+  await suite.output(task, 'under-way');
+  await suite.world.crash();
+  const asked = suite.model.requests.length;
+
+  expect(await suite.settled(task)).toBe('idle');
+  const { messages, actions } = await cli('show', task);
+  expect(messages.at(-1).text).toContain('interrupted');
+  expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');
+  expect(suite.model.requests).toHaveLength(asked);
+  expect((await cli('engine', 'status')).vms).toEqual([]);
+});
+
+test('a machine that dies mid-command is reported, and the turn goes on in a new one', async () => {
+  suite.model.script('Lose the machine', bash('echo under-way; sleep 600'), bash('cat log'));
+  await cli('send', task, 'Lose the machine', '--detach');
+  await suite.output(task, 'under-way');
+  process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
+  expect(await suite.settled(task)).toBe('idle');
+  expect(suite.model.resultsAfter('Lose the machine')).toEqual([
+    expect.stringContaining('Outcome unknown'),
+    expect.stringContaining('second'),
+  ]);
+});
+
+test('a lost disk proposes no deletion: the copy is made again with the collected changes and the edits made meanwhile', async () => {
+  await cli('discard', task);
+  await suite.world.sh(task, 'echo task > notes.txt; rm gone.txt; mkdir made; ln -s ../notes.txt made/link');
+  const changes = await suite.changes(task);
+  const { pid, vms } = await cli('engine', 'status');
+  await cli('engine', 'stop');
+  await until(() => !isAlive(pid) && !isAlive(vms[0].pid));
+  rmSync(join(suite.world.home, 'tasks', task, 'disk.img'));
+  writeFiles(folder, { 'meanwhile.txt': 'meanwhile\n' });
+  const before = filesIn(folder);
+
+  expect(await suite.world.sh(task, 'ls; cat made/link')).toBe('made\nmeanwhile.txt\nnotes.txt\ntask\n');
+  expect(await suite.changes(task)).toEqual(changes);
+  expect(changes).toEqual(['deleted gone.txt', 'added made/link', 'modified notes.txt']);
+  expect(filesIn(folder)).toEqual(before);
+});
+
+test('an apply approval and the undo of an apply both survive a crash', async () => {
+  const before = filesIn(folder);
+  await suite.turn(task, 'Finish');
+  const [card] = await suite.cards(task, 'apply');
+  await suite.world.crash();
+  expect(await suite.cards(task, 'apply')).toEqual([card]);
+  expect((await cli('approve', card.id)).applied).toHaveLength(3);
+  expect(readFileSync(join(folder, 'made/link'), 'utf8')).toBe('task\n');
+  await suite.world.crash();
+  await cli('undo', task);
+  expect(filesIn(folder)).toEqual(before);
+  expect(await suite.changes(task)).toHaveLength(3);
+});
+
+test('the log is whole after all those crashes, and a changed entry is found', async () => {
+  expect((await cli('audit', 'verify')).ok).toBe(true);
+  expect(readFileSync(join(suite.world.home, 'engine.log'), 'utf8')).toBe('');
+  await cli('engine', 'stop');
+  tamper("DROP TRIGGER audit_is_never_changed; UPDATE audit SET actor = 'app' WHERE seq = 3");
+  expect(await suite.world.attempt('audit', 'verify')).toMatchObject({
+    status: 1,
+    value: { ok: false, problem: 'Entry 3 was changed.' },
+  });
+});

@@ -1,0 +1,38 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { expect, test } from 'vitest';
+
+const ROOT = resolve(import.meta.dirname, '../..');
+const LAYERS = ['server', 'tasks', 'agent', 'folders', 'network', 'gate', 'sandbox', 'store'];
+
+/** Every import of every source file, as [importer, imported], by path from the root or by package name. */
+const imports = ['electron', 'renderer']
+  .flatMap((top) => readdirSync(join(ROOT, top), { recursive: true }).map((path) => join(top, path)))
+  .filter((path) => /\.tsx?$/.test(path) && !/\.test\.|\/testing\//.test(path))
+  .flatMap((path) =>
+    [...readFileSync(join(ROOT, path), 'utf8').matchAll(/^(?:import|export|}) (?:[^'\n]*from )?'([^']+)'/gm)].map(
+      ([, name]) => [path, name.startsWith('.') ? relative(ROOT, resolve(ROOT, dirname(path), name)) : name],
+    ),
+  );
+
+const importersOf = (pattern) =>
+  [...new Set(imports.filter(([, to]) => pattern.test(to)).map(([from]) => from))].sort();
+
+test('a part of the engine imports only the parts after it, and the protocol', () => {
+  const layer = (path) => (path.startsWith('electron/engine/') ? LAYERS.indexOf(path.split('/')[2]) : -1);
+  const inside = imports.filter(([from, to]) => layer(from) >= 0 && /^(electron|renderer)\/(?!protocol)/.test(to));
+  expect(inside.length).toBeGreaterThan(100);
+  expect(inside.filter(([from, to]) => layer(to) < layer(from))).toEqual([]);
+});
+
+test('clients know the engine only by the protocol, and only the shell imports electron', () => {
+  expect(importersOf(/^electron\/engine\//).filter((path) => !path.startsWith('electron/engine/'))).toEqual([]);
+  expect(importersOf(/^electron\/(?!protocol)/).filter((path) => /^(renderer|electron\/protocol)/.test(path))).toEqual(
+    [],
+  );
+  expect(new Set(importersOf(/^electron$/).map(dirname))).toEqual(new Set(['electron/shell']));
+});
+
+test('only the dispatcher holds the tools', () => {
+  expect(importersOf(/agent\/tools\/(bash|files)\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);
+});

@@ -1,0 +1,62 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import * as fc from 'fast-check';
+import ssh2 from 'ssh2';
+import { expect, onTestFinished, test } from 'vitest';
+import { connectLink } from './connect.ts';
+import { generateKeyPair } from './keys.ts';
+import { TrailerReader } from './trailer.ts';
+
+test("a script's output and its trailer come apart wherever the stream is cut", async () => {
+  const output = fc
+    .array(fc.constantFrom('a', '\n', '\x01', '\x01ma', 'mark', 'é'), { maxLength: 20 })
+    .map((parts) => parts.join(''))
+    .filter((text) => !text.includes('\x01mark'));
+  await fc.assert(
+    fc.property(output, fc.integer({ min: 1, max: 9 }), (text, size) => {
+      const stream = Buffer.from(`${text}\x01mark3\tsleep (pid 7)\nlater`);
+      const chunks = [];
+      const reader = new TrailerReader('mark', (data) => chunks.push(data));
+      let outcome = null;
+      for (let at = 0; !outcome && at < stream.length; at += size)
+        outcome = reader.push(stream.subarray(at, at + size));
+      expect([Buffer.concat(chunks).toString(), outcome]).toEqual([
+        text,
+        { status: 3, stillRunning: ['sleep (pid 7)'] },
+      ]);
+    }),
+    { seed: 1 },
+  );
+});
+
+test('every generated key is whole', () => {
+  for (let count = 0; count < 1500; count++) {
+    const pair = generateKeyPair();
+    expect(ssh2.utils.parseKey(pair.private).getPublicSSH()).toEqual(pair.blob);
+  }
+});
+
+test('a guest with another host key is refused before any login', async () => {
+  const [hostKey, clientKey] = [generateKeyPair(), generateKeyPair()];
+  let logins = 0;
+  const ssh = new ssh2.Server({ hostKeys: [hostKey.private] }, (client) => {
+    client.on('error', () => {});
+    client.on('authentication', (context) => context.accept(logins++));
+  });
+  const server = createServer((socket) => socket.write('guesthouse link\n', () => ssh.injectSocket(socket))).listen(
+    0,
+    '127.0.0.1',
+  );
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const dial = async () => {
+    const socket = connect(server.address().port, '127.0.0.1');
+    await once(socket, 'connect');
+    return socket;
+  };
+
+  await expect(connectLink(await dial(), generateKeyPair(), clientKey)).rejects.toThrow(/verification failed/);
+  expect(logins).toBe(0);
+  (await connectLink(await dial(), hostKey, clientKey)).end();
+  expect(logins).toBe(1);
+});
