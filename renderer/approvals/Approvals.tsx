@@ -4,10 +4,13 @@ import type { Action } from '../../electron/protocol/gate.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { gistOf, STATES, termsOf } from '../actions/describe.ts';
 import { useOverview } from '../engine/store.ts';
+import { bridge } from '../engine/transport.ts';
 import { Capped } from '../kit/Capped.tsx';
 import { Card } from './Card.tsx';
 
 const DECIDERS: Record<string, string> = { app: 'in the app', browser: 'in the browser', cli: 'from the command line' };
+
+const THIS_CLIENT = bridge ? 'app' : 'browser';
 
 function decisionOn(action: Action): string {
   const never = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
@@ -36,7 +39,7 @@ export function Approvals(): ReactElement {
           </div>
         </div>
       )}
-      {decided && (
+      {decided && decided.decidedBy !== THIS_CLIENT && (
         <p className="last-decision clip small muted" role="status">
           {decisionOn(decided)}
         </p>

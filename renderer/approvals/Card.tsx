@@ -10,7 +10,7 @@ import { PathList } from '../changes/PathList.tsx';
 import { useOverview } from '../engine/store.ts';
 import { Callout } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
-import { titleOf } from '../kit/words.ts';
+import { capitalised, titleOf } from '../kit/words.ts';
 import { Decision } from './Decision.tsx';
 
 const SHORT_FINGERPRINT = 8;
@@ -43,7 +43,7 @@ export function Card({ action }: { action: Action }): ReactElement {
           {action.agent !== MAIN_AGENT && (
             <span className="tag row">
               <Bot />
-              <span className="clip">Subagent {visibleLine(action.agentName)}</span>
+              <span className="clip">{capitalised(visibleLine(action.agentName))}</span>
             </span>
           )}
         </div>

@@ -1,6 +1,6 @@
 import './audit.css';
 import { Download, RotateCw, ScrollText, ShieldCheck } from 'lucide-react';
-import { type ReactElement, useState } from 'react';
+import { type ReactElement, useRef, useState } from 'react';
 import type { AuditCheck, AuditEvent } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -34,6 +34,7 @@ export function AuditPage(): ReactElement {
   const [cursors, setCursors] = useState<number[]>([]);
   const [reloads, setReloads] = useState(0);
   const [check, setCheck] = useState<AuditCheck | null>(null);
+  const scroller = useRef<HTMLDivElement>(null);
   const { busy, error, run } = useAttempt();
   const page = useQuery(
     'audit/list',
@@ -42,6 +43,11 @@ export function AuditPage(): ReactElement {
   );
   const oldest = page.data?.more ? page.data.entries.at(-1)?.seq : undefined;
 
+  function turnTo(next: number[]): void {
+    setCursors(next);
+    scroller.current?.scrollTo(0, 0);
+  }
+
   function narrow(change: Filter): void {
     setFilter({ ...filter, ...change });
     setCursors([]);
@@ -49,6 +55,7 @@ export function AuditPage(): ReactElement {
 
   async function verify(): Promise<void> {
     setCheck(null);
+    scroller.current?.scrollTo(0, 0);
     setCheck(await call('audit/verify', {}));
   }
 
@@ -64,7 +71,7 @@ export function AuditPage(): ReactElement {
           Export
         </Button>
       </header>
-      <div className="page">
+      <div ref={scroller} className="page">
         <div className="stack loose">
           <p className="muted">
             Everything that was proposed, who decided it and how it ended. Each entry is chained to the one before, and
@@ -111,12 +118,12 @@ export function AuditPage(): ReactElement {
           {(cursors.length > 0 || oldest !== undefined) && (
             <div className="row">
               <span className="grow muted">Page {cursors.length + 1}</span>
-              <Button disabled={cursors.length === 0} onClick={() => setCursors(cursors.slice(0, -1))}>
+              <Button disabled={cursors.length === 0} onClick={() => turnTo(cursors.slice(0, -1))}>
                 Newer
               </Button>
               <Button
                 disabled={oldest === undefined || oldest === cursors.at(-1)}
-                onClick={() => oldest && setCursors([...cursors, oldest])}
+                onClick={() => oldest && turnTo([...cursors, oldest])}
               >
                 Older
               </Button>

@@ -76,7 +76,7 @@ export function EntryRow({ entry }: { entry: AuditEntry }): ReactElement {
         <ChevronRight className="chevron muted" />
         <time className="clip small muted">{moment(entry.at)}</time>
         <span>{EVENTS[entry.event]}</span>
-        <span className="entry-actor clip muted">{visibleLine(entry.actor)}</span>
+        <span className="clip muted">{visibleLine(entry.actor)}</span>
         <code className="exact clip">{gistOf(entry)}</code>
       </button>
       {open && <Detail entry={entry} />}

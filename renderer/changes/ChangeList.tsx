@@ -33,7 +33,7 @@ export function ChangeList({ task, review, actions }: Props): ReactElement {
       </p>
       <div ref={buttons} className="row">
         <Button look="primary" decisive disabled={disabled || applicable === 0} onClick={() => actions.apply(all)}>
-          {applicable === changes.length ? 'Apply all' : `Apply ${applicable} of ${changes.length}`}
+          {applicable === changes.length || applicable === 0 ? 'Apply all' : `Apply ${applicable} of ${changes.length}`}
         </Button>
         <Button decisive disabled={disabled} onClick={() => actions.discard(all)}>
           Discard all…

@@ -76,7 +76,7 @@ export function FileChange({ task, change, fingerprint, startsOpen, disabled, ac
           onClick={() => actions.discard(selection)}
         />
       </header>
-      {change.from !== undefined && (
+      {!open && change.from !== undefined && (
         <p className="file-flags small muted">
           Was <Name text={change.from} />
         </p>

@@ -9,9 +9,13 @@ import { ScrollBox } from '../kit/CodeBox.tsx';
 import { Exact } from '../kit/Exact.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
+import { capitalised } from '../kit/words.ts';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
+
+/** An apply counts as failed when any path is held back, though the others were written. */
+const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
 
 function Output({ text }: { text: string }): ReactElement {
   const ref = useRef<HTMLElement>(null);
@@ -33,16 +37,19 @@ function remarkOn({ state, reason, verdict }: Action): string | undefined {
 
 interface Props {
   action: Action;
+  /** The name that the subagent's cards carry, once it has proposed something. */
+  subagent?: string;
   /** A subagent's conversation. */
   children?: ReactNode;
 }
 
-export const ActionRow = memo(function ActionRow({ action, children }: Props): ReactElement {
+export const ActionRow = memo(function ActionRow({ action, subagent, children }: Props): ReactElement {
   const [toggled, setToggled] = useState<boolean | null>(null);
   const open = toggled ?? Boolean(children);
-  const { icon: Icon, verb } = termsOf(action);
-  const { words, tone } = STATES[action.state];
-  const gist = visibleLine(gistOf(action));
+  const { icon: Icon, verb: usualVerb } = termsOf(action);
+  const verb = subagent ? capitalised(visibleLine(subagent)) : usualVerb;
+  const { words, tone } = action.kind === 'apply' && action.state === 'failed' ? INCOMPLETE : STATES[action.state];
+  const gist = subagent ? '' : visibleLine(gistOf(action));
   const remark = remarkOn(action);
   // A remark already says what the output would, and so does a finished subagent's last message.
   const hasOutput = action.output !== '' && !remark && !(children && action.state === 'done');

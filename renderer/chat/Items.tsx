@@ -9,9 +9,10 @@ export function Items({ timeline, agent }: { timeline: Timeline; agent: string }
     <>
       {timeline.get(agent)?.map((item) => {
         if (isMessage(item)) return <MessageRow key={item.id} message={item} />;
+        const nested = timeline.get(item.id);
         return (
-          <ActionRow key={item.id} action={item}>
-            {timeline.has(item.id) ? <Items timeline={timeline} agent={item.id} /> : undefined}
+          <ActionRow key={item.id} action={item} subagent={nested?.find((inner) => 'agentName' in inner)?.agentName}>
+            {nested ? <Items timeline={timeline} agent={item.id} /> : undefined}
           </ActionRow>
         );
       })}

@@ -5,6 +5,10 @@ export function count(amount: number, one: string, many = `${one}s`): string {
   return `${amount.toLocaleString('en')} ${amount === 1 ? one : many}`;
 }
 
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 const MOMENT = new Intl.DateTimeFormat(undefined, {
   month: 'short',
   day: 'numeric',

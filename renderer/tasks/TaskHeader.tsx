@@ -11,15 +11,16 @@ import { toggleTerminal, useTerminals } from '../terminal/terminals.ts';
 
 export function TaskHeader({ task }: { task: Task }): ReactElement {
   const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
-  const [question, setQuestion] = useState<'remove' | 'lose' | null>(null);
-  const dismiss = (which: typeof question): void => setQuestion((now) => (now === which ? null : now));
+  const [removing, setRemoving] = useState(false);
+  // What the engine says would be lost.
+  const [loss, setLoss] = useState<string | null>(null);
 
   async function remove(): Promise<void> {
     try {
       await call('task/remove', { task: task.id });
     } catch (error) {
       if (!failedWith(error, 'changes_would_be_lost')) throw error;
-      setQuestion('lose');
+      setLoss(error.message);
     }
   }
 
@@ -32,22 +33,23 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
       <Button look="quiet" icon={SquareTerminal} aria-pressed={terminalShown} onClick={() => toggleTerminal(task.id)}>
         Terminal
       </Button>
-      <Button look="quiet" icon={Trash2} label="Remove task" onClick={() => setQuestion('remove')} />
-      {question === 'remove' && (
-        <Confirm title="Remove this task?" verb="Remove" onConfirm={remove} onClose={() => dismiss('remove')}>
-          <p>Its chat and its sandbox are deleted. Your folder stays as it is now.</p>
+      <Button look="quiet" icon={Trash2} label="Remove task" onClick={() => setRemoving(true)} />
+      {removing && (
+        <Confirm title="Remove this task?" verb="Remove" onConfirm={remove} onClose={() => setRemoving(false)}>
+          <p>
+            Its chat and its sandbox are deleted. Your folder stays as it is now, and what was applied can no longer be
+            undone.
+          </p>
         </Confirm>
       )}
-      {question === 'lose' && (
+      {loss && (
         <Confirm
-          title="Lose this task's changes?"
-          verb="Remove and lose changes"
+          title="Lose this task's work?"
+          verb="Remove anyway"
           onConfirm={() => call('task/remove', { task: task.id, yes: true })}
-          onClose={() => dismiss('lose')}
+          onClose={() => setLoss(null)}
         >
-          <Callout tone="warn">
-            This task has changes that were never applied to your folder. Removing it deletes them for good.
-          </Callout>
+          <Callout tone="warn">{loss}</Callout>
         </Confirm>
       )}
     </header>
