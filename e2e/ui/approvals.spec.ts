@@ -1,0 +1,212 @@
+import { readFileSync } from 'node:fs';
+import { expect } from '@playwright/test';
+import { FLOOR } from '../../electron/protocol/modes.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { bash, call } from '../support/model.ts';
+import { test } from './fixtures.ts';
+import { button, card, cards, chooseMode, composer, picture, region, row, SMALLEST, say } from './screen.ts';
+
+const delegate = (name, prompt) => call('delegate', { name, prompt });
+
+test('typing decides nothing, and a double click decides one card', async ({ app, desk: { model, world } }) => {
+  model.script('Ask twice', [delegate('left', 'Left errand'), delegate('right', 'Right errand')]);
+  model.script('Left errand', bash('touch /tmp/left'));
+  model.script('Right errand', bash('touch /tmp/right'));
+  await say(app, 'Ask twice');
+  const type = async () => {
+    for (const key of ['Enter', 'Space', '1', 'y', 'Backspace', 'Backspace', 'Backspace'])
+      await app.keyboard.press(key);
+  };
+  await expect(composer(app)).toHaveValue('');
+  while ((await cards(app).count()) < 2) await type();
+  const approve = button(cards(app).first(), 'Approve');
+  await expect(approve).toBeEnabled();
+  await type();
+  await expect(composer(app)).toBeFocused();
+  expect(await world.cli('approvals')).toHaveLength(2);
+
+  // The second click comes late enough for the next card to be armed, in the very same place.
+  const box = await approve.boundingBox();
+  const click = async (clickCount) => {
+    await app.mouse.down({ clickCount });
+    await app.mouse.up({ clickCount });
+  };
+  await app.mouse.move(box.x + box.width / 2, box.y + box.height / 2);
+  await approve.evaluate((first) => {
+    const second = first.closest('article').nextElementSibling.querySelector('.primary');
+    new MutationObserver(() => {
+      window.disarmedByMoving ||= second.ariaDisabled === 'true';
+    }).observe(second, { attributes: true });
+  });
+  await click(1);
+  await expect(cards(app)).toHaveCount(1);
+  await expect(approve).toBeEnabled();
+  expect(await app.evaluate(() => window.disarmedByMoving)).toBe(true);
+  expect(await approve.boundingBox()).toEqual(box);
+  await click(2);
+  expect(await world.cli('approvals')).toHaveLength(1);
+  await expect(approve).toBeEnabled();
+});
+
+test('a long command with hidden characters is shown, logged and run as one and the same', async ({ app, desk }) => {
+  const { model, world, task } = desk;
+  const lines = Array.from({ length: 58 }, (_, index) => `line ${index} ${'x'.repeat(62)}`);
+  lines[1] = 'reversed \u202Egnp.exe\u202C, unseen \u200B, escape \x1b[2K, return \r, שלום 12';
+  lines[57] = 'the very last line';
+  const body = lines.join('\n');
+  const command = `cat > /tmp/long <<'END'\n${body}\nEND`;
+  expect(command.length).toBeGreaterThan(4000);
+  model.script('Write the long file', bash(command), 'The long file is written.');
+  await app.setViewportSize(SMALLEST);
+  await say(app, 'Write the long file');
+
+  const shown = region(cards(app), 'command');
+  expect(await shown.textContent()).toBe(visible(command));
+  await expect(shown.locator('mark').first()).toHaveText('⟨U+202E⟩');
+  await expect(shown.locator('.exact')).toHaveCSS('unicode-bidi', 'bidi-override');
+  await expect(cards(app)).toContainText('60 lines');
+  await picture(app, 'long-command');
+
+  const tabTo = async (target) => {
+    for (
+      let presses = 0;
+      presses < 20 && !(await target.evaluate((node) => node === document.activeElement));
+      presses++
+    ) {
+      await app.keyboard.press('Tab');
+    }
+    await expect(target).toBeFocused();
+  };
+  await tabTo(shown);
+  await app.keyboard.press('End');
+  await expect.poll(() => shown.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight)).toBeLessThan(2);
+  expect(await shown.evaluate((box) => box.scrollWidth - box.clientWidth)).toBe(0);
+  await expect(shown).toBeInViewport({ ratio: 1 });
+  await tabTo(button(cards(app), 'Approve'));
+  await expect(button(cards(app), 'Approve')).toBeEnabled();
+  await app.keyboard.press('Enter');
+
+  await expect(region(app, 'Chat')).toContainText('The long file is written.');
+  expect(await world.sh(task, 'cat /tmp/long')).toBe(`${body}\n`);
+  await button(app, 'Audit log').click();
+  await app.getByLabel('Search').fill('the very last line');
+  const entry = app.getByRole('list', { name: 'Entries' }).getByRole('listitem');
+  await expect(entry).toHaveCount(1);
+  await entry.getByRole('button').click();
+  expect(await region(entry, 'arguments.command').textContent()).toBe(visible(command));
+  await picture(app, 'audit-entry');
+});
+
+test('a card settles when the command line decides it', async ({ app, desk: { model, world } }) => {
+  model.script('Mark it', bash('touch /tmp/marked'), 'It is marked.');
+  await say(app, 'Mark it');
+  await card(app, 'touch /tmp/marked').waitFor();
+  const [{ id }] = await world.cli('approvals');
+  await world.cli('approve', id);
+  await expect(cards(app)).toHaveCount(0);
+  await expect(region(app, 'Approvals')).toContainText('Approved from the command line: touch /tmp/marked');
+  await expect(region(app, 'Chat')).toContainText('It is marked.');
+});
+
+test("a rejection's reason reaches the agent, and the turn goes on", async ({ app, desk: { model } }) => {
+  model.script('Clear the plan', bash('rm plan.txt'), 'I will leave it alone.');
+  await say(app, 'Clear the plan');
+  await button(cards(app), 'Reject…').click();
+  await cards(app).getByLabel('Reason').fill('I still need that plan');
+  await picture(app, 'reject');
+  await button(cards(app), 'Reject').click();
+  await expect(region(app, 'Chat')).toContainText('I will leave it alone.');
+  await expect(row(app, 'Run rm plan.txt')).toContainText(/Rejected.*I still need that plan/);
+  expect(model.resultsAfter('Clear the plan')[0]).toContain('I still need that plan');
+});
+
+test('"Always allow" adds the rule that it showed, which holds until it is revoked', async ({ app, desk }) => {
+  for (const turn of ['first', 'second', 'third']) {
+    desk.model.script(`Version, ${turn} time`, bash('git tag --list'), `Listed a ${turn} time.`);
+  }
+  await say(app, 'Version, first time');
+  await button(cards(app), 'Always allow…').click();
+  const pattern = await cards(app).getByRole('listitem').locator('code').textContent();
+  await expect(cards(app).getByLabel('This project')).toBeChecked();
+  await expect(cards(app)).toContainText('until you revoke it');
+  await picture(app, 'always');
+  await button(cards(app), 'Approve and always allow').click();
+  await expect(region(app, 'Chat')).toContainText('Listed a first time.');
+  expect(await desk.world.cli('rules')).toMatchObject([{ effect: 'allow', pattern, scope: 'project' }]);
+  await say(app, 'Version, second time');
+  await expect(region(app, 'Chat')).toContainText('Listed a second time.');
+
+  await button(app, 'Rules').click();
+  const rules = app.getByRole('list', { name: 'Rules' }).getByRole('listitem');
+  await expect(rules).toContainText([/Project: .*notes.*Always allow.*Used \d/]);
+  await app.getByLabel('Effect').selectOption('Deny');
+  await app.getByLabel('Pattern').fill('git push');
+  await button(app, 'Add').click();
+  await expect(rules).toHaveCount(2);
+  const trial = region(app, 'Try a command');
+  await trial.getByLabel('Command').fill('ls && git push origin');
+  await expect(trial).toContainText('It would be refused.');
+  await picture(app, 'rules');
+  await button(rules.filter({ hasText: pattern }), 'Revoke').click();
+  await expect(rules).toHaveCount(1);
+
+  await button(app, /^Tidy up my notes/).click();
+  await say(app, 'Version, third time');
+  await expect(card(app, 'git tag --list')).toBeVisible();
+});
+
+test('a mode chosen in the middle of a turn governs the rest of it', async ({ app, desk: { model } }) => {
+  model.script('Take two steps', bash('touch /tmp/one'), bash('touch /tmp/two'), 'Both steps are taken.');
+  await say(app, 'Take two steps');
+  await card(app, 'touch /tmp/one').waitFor();
+  await button(app, 'Mode: Ask first').click();
+  for (const refusal of FLOOR) await expect(app.getByRole('dialog')).toContainText(refusal);
+  await picture(app, 'modes');
+  await app.keyboard.press('Escape');
+  await chooseMode(app, 'Mode: Ask first', 'Work in the sandbox');
+  await expect(region(app, 'Chat')).toContainText('Both steps are taken.');
+  await expect(button(app, 'Mode: Work in the sandbox')).toBeVisible();
+});
+
+test('subagents are nested in the chat, and their cards name them', async ({ app, desk: { model } }) => {
+  model.script('Survey the notes', delegate('surveyor', 'Find out what is there'), 'The survey is complete.');
+  model.script('Find out what is there', delegate('counter', 'Count the lines of the plan'), 'There is one plan.');
+  model.script('Count the lines of the plan', bash('wc -l plan.txt > /tmp/count'), 'It has three lines.');
+  await say(app, 'Survey the notes');
+  await expect(card(app, 'wc -l plan.txt')).toContainText(/Subagent \d+ \(counter\)/);
+  const inner = row(row(region(app, 'Chat'), /surveyor/), /counter/);
+  await expect(inner.getByRole('article')).toContainText('Waiting for you');
+  await picture(app, 'subagents');
+  await button(cards(app), 'Approve').click();
+  await expect(inner).toContainText('It has three lines.');
+  await expect(region(app, 'Chat')).toContainText('The survey is complete.');
+});
+
+test('the audit log is paged, filtered, verified and exported', async ({ app, desk: { model, world, task } }) => {
+  const reads = Array.from({ length: 14 }, () => call('read_file', { path: 'old.txt' }));
+  model.script('Read it over and over', reads, 'I have read it.');
+  await world.cli('send', task, 'Read it over and over');
+
+  await button(app, 'Audit log').click();
+  const entries = app.getByRole('list', { name: 'Entries' }).getByRole('listitem');
+  await expect(entries).toHaveCount(50);
+  await button(app, 'Older').click();
+  await expect(app.getByText('Page 2')).toBeVisible();
+  await button(app, 'Verify').click();
+  await expect(app.getByText(/The chain of \d+ entries is intact/)).toBeVisible();
+  await picture(app, 'audit');
+
+  await app.getByLabel('Task', { exact: true }).selectOption(task);
+  await app.getByLabel('Event').selectOption('Proposed');
+  await app.getByLabel('Search').fill('"old.txt');
+  await expect(app.getByText('Nothing matches these filters.')).toBeVisible();
+  await app.getByLabel('Search').fill('old.txt');
+  await expect(entries).toHaveCount(reads.length);
+  const [download] = await Promise.all([app.waitForEvent('download'), button(app, 'Export').click()]);
+  const exported = readFileSync(await download.path(), 'utf8')
+    .trimEnd()
+    .split('\n');
+  expect(exported.map((line) => JSON.parse(line))).toMatchObject(
+    reads.map(() => ({ event: 'proposed', detail: { arguments: { path: 'old.txt' } } })),
+  );
+});

@@ -1,0 +1,116 @@
+import { join } from 'node:path';
+import { expect } from '@playwright/test';
+import { bash, KEY } from '../support/model.ts';
+import { test } from './fixtures.ts';
+import { button, cards, picture, region, row, say } from './screen.ts';
+
+test("a running command's output shows by itself, a message queues, and Stop ends it", async ({ app, desk }) => {
+  const command = 'echo $((6 * 7)) so far; sleep 600';
+  desk.model.script('Take your time', bash(command));
+  await say(app, 'Take your time');
+  await button(cards(app), 'Approve').click();
+  const running = row(app, `Run ${command}`);
+  await expect(region(running, 'Output')).toContainText('42 so far');
+  await say(app, 'One more thing');
+  await expect(region(app, 'Chat')).toContainText('Queued.');
+  await picture(app, 'running');
+  await button(app, 'Stop').click();
+  await expect(running).toContainText('Stopped');
+  await expect(button(app, 'Stop')).toBeHidden();
+});
+
+test("the model's Markdown is formatted, but its HTML, images and links stay text", async ({ app, desk }) => {
+  const address = new URL('/leak', desk.url).href;
+  const requests = [];
+  app.on('request', (request) => requests.push(request.url()));
+  const reply = [
+    '## Findings',
+    '| File | Lines |\n| --- | --- |\n| `plan.txt` | 3 |',
+    '```sh\nwc -l plan.txt\n```',
+    `<img src="${address}" onerror="window.ran = true"> <script>window.ran = true</script>`,
+    `- ![a chart](${address})\n- [the details](${address})\n- [press me](javascript:window.ran=true)`,
+    'That is all.',
+  ];
+  desk.model.script('Report back', reply.join('\n\n'));
+  await say(app, 'Report back');
+  const chat = region(app, 'Chat');
+  await expect(chat).toContainText('That is all.');
+  await expect(chat.getByRole('cell', { name: 'plan.txt' })).toBeVisible();
+  await expect(chat).toContainText('<script>window.ran = true</script>');
+  await expect(chat).toContainText(`the details (${address})`);
+  await expect(chat.locator('img, script, a')).toHaveCount(0);
+  expect(await app.evaluate(() => window.ran)).toBeUndefined();
+  expect(requests).not.toContain(address);
+  await picture(app, 'markdown');
+});
+
+test('the terminal follows the window, reports its end, and starts again', async ({ app }) => {
+  const terminal = region(app, 'Terminal');
+  const columns = async (mark) => {
+    await app.keyboard.type(`echo ${mark}=$(tput cols).\n`);
+    const answer = new RegExp(`${mark}=(\\d+)\\.`);
+    await expect(terminal).toContainText(answer);
+    return Number(answer.exec(await terminal.textContent())[1]);
+  };
+  await button(app, 'Terminal').click();
+  await expect(terminal).toContainText('$');
+  const before = await columns('wide');
+  const screen = terminal.locator('.xterm-screen');
+  const { width } = await screen.boundingBox();
+  await app.setViewportSize({ width: 1000, height: 860 });
+  await expect.poll(async () => (await screen.boundingBox()).width).toBeLessThan(width);
+  expect(await columns('narrow')).toBeLessThan(before);
+
+  await app.keyboard.type('seq 150000; exit 3\n');
+  await expect(terminal).toContainText('The shell ended with status 3');
+  await expect(terminal).toContainText('150000');
+  await button(terminal, 'Restart').click();
+  await columns('again');
+});
+
+test('a missing folder and a wrong key each say what to do, and the request is not lost', async ({ app, desk }) => {
+  const { model, world } = desk;
+  const dialog = app.getByRole('dialog');
+  await button(app, 'New task').click();
+  await app.getByLabel('Request').fill('Say hello');
+  await button(app, 'Start').click();
+  await expect(app.getByRole('alert')).toContainText('Choose a folder');
+
+  await button(app, 'Choose folder').click();
+  await app.getByLabel('Path').fill(join(world.base, 'nowhere'));
+  await button(app, 'Use this folder').click();
+  await expect(dialog.getByRole('alert')).toContainText('nowhere');
+  await app.getByLabel('Path').fill(world.home);
+  await button(app, 'Use this folder').click();
+  await button(app, /^(Choose|Change) model$/).click();
+  await dialog.getByLabel('OpenAI-compatible server').check();
+  await expect(dialog).toContainText('from your environment');
+  await dialog.getByLabel('Server address').fill(model.url);
+  await dialog.getByLabel('Model name').fill('mock');
+  await dialog.getByLabel('API key').fill('not-the-key');
+  await button(dialog, 'Save').click();
+  await button(app, 'Change model').waitFor();
+  await button(app, 'Start').click();
+  await expect(app.getByRole('alert')).toContainText(world.home);
+  await expect(app.getByLabel('Request')).toHaveValue('Say hello');
+
+  await button(app, 'Change folder').click();
+  await app.getByLabel('Path').fill(world.folder('letters', { 'a.txt': 'a' }));
+  await button(app, 'Use this folder').click();
+  await button(app, 'Start').click();
+  await expect(region(app, 'Chat').getByRole('alert')).toContainText(/key/i);
+  await picture(app, 'wrong-key');
+
+  await button(app, 'Model: mock').click();
+  await dialog.getByLabel('API key').fill(KEY);
+  await button(dialog, 'Save').click();
+  await expect(dialog).toBeHidden();
+  model.script('Try again', 'Hello!');
+  await say(app, 'Try again');
+  await expect(region(app, 'Chat')).toContainText('Hello!');
+
+  await expect(button(app, 'Stop')).toBeHidden();
+  await button(app, 'Remove task').click();
+  await button(dialog, 'Remove').click();
+  await expect(app.getByRole('navigation').getByRole('listitem')).toHaveCount(1);
+});

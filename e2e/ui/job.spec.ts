@@ -1,0 +1,223 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { _electron, test as base, expect } from '@playwright/test';
+import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/job.ts';
+import { bash, KEY, startModel } from '../support/model.ts';
+import { createWorld, filesIn, isAlive, ROOT } from '../support/world.ts';
+import { watchErrors } from './fixtures.ts';
+import { button, card, cards, chooseMode, picture, region, row, say } from './screen.ts';
+
+const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
+
+/** A first start: no key is stored or in the environment. */
+const test = base.extend({
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
+  fresh: async ({}, use) => {
+    const model = await startModel();
+    const world = createWorld({ ANTHROPIC_BASE_URL: model.env.ANTHROPIC_BASE_URL });
+    scriptFix(model);
+    await use({ model, world, folder: createRepository(world) });
+    await world.dispose();
+    await model.stop();
+  },
+});
+
+async function approveCommand(page) {
+  const command = card(page, 'Run a command');
+  await expect(region(command, 'command')).toHaveText(TEST_COMMAND);
+  await button(command, 'Approve').click();
+}
+
+async function doTheJob(page, folder, { pickFolder, enterModel }) {
+  const expectNoErrors = watchErrors(page);
+  const before = filesIn(folder);
+  expect(testsPass(folder)).toBe(false);
+  const [chat, changes, terminal] = ['Chat', 'Changes', 'Terminal'].map((name) => region(page, name));
+
+  await button(page, 'Choose folder').waitFor();
+  await picture(page, 'first-start');
+  await pickFolder();
+  await expect(page.getByText(folder, { exact: true })).toBeVisible();
+  await button(page, 'Choose model').click();
+  await enterModel(page.getByRole('dialog'));
+  await picture(page, 'model');
+  await button(page, 'Save').click();
+  await chooseMode(page, 'Change mode', 'Ask first');
+  await page.getByLabel('Request').fill(REQUEST);
+  await picture(page, 'new-task');
+  await button(page, 'Start').click();
+
+  await cards(page).waitFor();
+  await picture(page, 'command-card');
+  await approveCommand(page);
+  const edit = card(page, 'Edit a file');
+  await expect(region(edit, 'path')).toHaveText('src/total.js');
+  await expect(edit.locator('.added')).toContainText('sum + price');
+  await picture(page, 'edit-card');
+  await button(edit, 'Exact arguments').click();
+  await expect(region(edit, 'old_text')).toHaveText('sum - price');
+  await expect(region(edit, 'new_text')).toHaveText('sum + price');
+  await button(edit, 'Approve').click();
+  await approveCommand(page);
+
+  await expect(chat.locator('strong', { hasText: 'the test passes' })).toBeVisible();
+  const lastRun = row(chat, `Run ${TEST_COMMAND}`).last();
+  await lastRun.getByRole('button').click();
+  await expect(region(lastRun, 'Output')).toContainText('pass 1');
+  await lastRun.getByRole('button').click();
+  await expect(region(page, 'Protection')).toContainText(/QEMU.*No network/);
+
+  await button(page, 'Terminal').click();
+  await expect(terminal.getByRole('textbox')).toBeFocused();
+  await expect(terminal).toContainText('$');
+  await page.keyboard.type('cat src/total.js\n');
+  await expect(terminal).toContainText('sum + price');
+
+  await expect(changes).toContainText('Nothing in your folder has changed yet. Review 1 change.');
+  await expect(row(changes, 'src/total.js').locator('.removed')).toContainText('sum - price');
+  await expect(row(changes, 'src/total.js').locator('.added')).toContainText('sum + price');
+  await expect(card(page, '1 change to review')).toBeVisible();
+  await picture(page, 'review');
+  expect(filesIn(folder)).toEqual(before);
+
+  await button(changes, 'Apply all').click();
+  await expect(changes).toContainText('Applied 1 change to your folder.');
+  await expect(cards(page)).toHaveCount(0);
+  await picture(page, 'applied');
+  expect(filesIn(folder)).toEqual({ ...before, 'src/total.js': FIXED });
+  expect(testsPass(folder)).toBe(true);
+  expectNoErrors();
+}
+
+test('in a browser, the agent fixes a failing test and the user applies the fix', async ({ page, fresh }) => {
+  const { model, world, folder } = fresh;
+  const server = await world.serve();
+  await page.goto(server.url);
+  await doTheJob(page, folder, {
+    async pickFolder() {
+      await button(page, 'Choose folder').click();
+      await page.getByLabel('Path').fill(world.base);
+      await page.getByLabel('Path').press('Enter');
+      await button(page, 'checkout').click();
+      await expect(button(page, 'src')).toBeVisible();
+      await picture(page, 'folder');
+      await button(page, 'Use this folder').click();
+    },
+    async enterModel(dialog) {
+      await dialog.getByLabel('OpenAI-compatible server').check();
+      await dialog.getByLabel('Server address').fill(model.url);
+      await dialog.getByLabel('Model name').fill('local-coder');
+      await dialog.getByLabel('API key').fill(KEY);
+    },
+  });
+
+  await test.step('the token leaves the address, and a reload keeps the task and the draft', async () => {
+    expect(page.url()).not.toContain('token');
+    await page.getByLabel('Message').fill('Half a thought');
+    await page.reload();
+    await expect(region(page, 'Chat')).toContainText('the test passes');
+    await expect(page.getByLabel('Message')).toHaveValue('Half a thought');
+  });
+
+  await test.step('without the engine, the page says so and a failed send keeps the draft', async () => {
+    await world.cli('engine', 'stop');
+    await expect(page.getByText('Connection lost.')).toBeVisible();
+    await page.getByLabel('Message').press('Enter');
+    await expect(page.getByText('Try again in a moment.')).toBeVisible();
+    await expect(page.getByLabel('Message')).toHaveValue('Half a thought');
+    await picture(page, 'offline');
+  });
+  server.stop();
+});
+
+test('in a confined Electron window, the same job runs, survives a crash, and ends on quit', async ({ fresh }) => {
+  test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
+  const { model, world, folder } = fresh;
+  const app = await _electron.launch({
+    executablePath: ELECTRON,
+    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
+    env: world.env,
+  });
+  const shell = app.process();
+  // Older versions of Electron hand Playwright's callback an empty module.
+  const inShell = (work, value?) =>
+    app.evaluate(
+      (given, [source, argument]) =>
+        new Function(`return ${source}`)()(given?.app ? given : process.mainModule.require('electron'), argument),
+      [work.toString(), value],
+    );
+
+  try {
+    const page = await app.firstWindow();
+    await doTheJob(page, folder, {
+      async pickFolder() {
+        await inShell(({ dialog }, path) => {
+          dialog.showOpenDialog = async () => ({ canceled: false, filePaths: [path] });
+        }, folder);
+        await button(page, 'Choose folder').click();
+      },
+      async enterModel(dialog) {
+        await dialog.getByLabel('Model name').fill('claude-sonnet-4-5');
+        await dialog.getByLabel('API key').fill(KEY);
+      },
+    });
+
+    await test.step('the page has no Node, runs no inline script and opens no window', async () => {
+      expect(await page.evaluate(() => [typeof require, typeof process, Object.keys(window.guesthouse)])).toEqual([
+        'undefined',
+        'undefined',
+        ['connect', 'send', 'pickFolder'],
+      ]);
+      expect(
+        await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].webContents.getLastWebPreferences()),
+      ).toMatchObject({ sandbox: true, contextIsolation: true, nodeIntegration: false });
+      const inline = await page.evaluate(
+        () =>
+          new Promise((resolve) => {
+            window.ran = () => resolve('ran');
+            document.addEventListener('securitypolicyviolation', (event) => resolve(`blocked ${event.blockedURI}`));
+            document.head.append(Object.assign(document.createElement('script'), { textContent: 'ran()' }));
+          }),
+      );
+      expect(inline).toBe('blocked inline');
+      expect(await page.evaluate(() => window.open('about:blank'))).toBeNull();
+    });
+
+    await test.step('a waiting card comes back after the engine is killed, and still carries the turn on', async () => {
+      model.script('Leave a note', bash('echo kept > note.txt'), 'The note is written.');
+      await say(page, 'Leave a note');
+      const waiting = card(page, 'echo kept > note.txt');
+      await waiting.waitFor();
+      const [before] = await world.cli('approvals');
+      await world.crash();
+      await expect(region(page, 'Protection')).toContainText('Virtual machine is off');
+      await expect(waiting).toContainText(before.fingerprint.slice(0, 8));
+      await button(waiting, 'Approve').click();
+      await expect(region(page, 'Chat')).toContainText('The note is written.');
+      await button(page, 'Apply all').click();
+      await expect(cards(page)).toHaveCount(0);
+      await expect.poll(() => filesIn(folder)['note.txt']).toBe('kept\n');
+    });
+
+    await test.step('the audit log exports to a file', async () => {
+      const file = join(world.base, 'audit.jsonl');
+      await inShell(({ session }, path) => {
+        session.defaultSession.once('will-download', (_event, item) => item.setSavePath(path));
+      }, file);
+      await button(page, 'Audit log').click();
+      await button(page, 'Export').click();
+      await expect(() => expect(readFileSync(file, 'utf8')).toContain('echo kept')).toPass({ timeout: 20_000 });
+    });
+
+    await test.step('closing the window ends the app, the engine and the VM', async () => {
+      const { pid, vms } = await world.cli('engine', 'status');
+      expect(vms).toHaveLength(1);
+      const closed = app.waitForEvent('close');
+      await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].close());
+      await closed;
+      await expect.poll(() => [shell.pid, pid, vms[0].pid].filter(isAlive)).toEqual([]);
+    });
+  } finally {
+    shell.kill('SIGKILL');
+  }
+});

@@ -1,0 +1,43 @@
+import { join } from 'node:path';
+
+export const SMALLEST = { width: 900, height: 600 };
+
+export const button = (scope, name) => scope.getByRole('button', { name, exact: typeof name === 'string' });
+export const region = (scope, name) => scope.getByRole('region', { name, exact: true });
+export const cards = (page) => region(page, 'Approvals').getByRole('article');
+export const card = (page, text) => cards(page).filter({ hasText: text });
+export const row = (scope, name) => scope.getByRole('article', { name, exact: typeof name === 'string' });
+export const composer = (page) => page.getByRole('textbox', { name: 'Message' });
+
+export async function say(page, text) {
+  await composer(page).fill(text);
+  await composer(page).press('Enter');
+}
+
+export async function chooseMode(page, opener, label) {
+  await button(page, opener).click();
+  await button(page.getByRole('dialog'), new RegExp(`^${label}`)).click();
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+}
+
+/** With GUESTHOUSE_TEST_PICTURES naming a folder, saves the screen there in both themes and two sizes. */
+export async function picture(page, name) {
+  const folder = process.env.GUESTHOUSE_TEST_PICTURES;
+  const usual = page.viewportSize();
+  if (!folder) return;
+  const disarmed = page.locator('.decision-buttons [aria-disabled], .file > header > [aria-disabled]:last-child');
+  const save = async (suffix) => {
+    await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+    await disarmed.first().waitFor({ state: 'detached' });
+    await page.screenshot({ path: join(folder, `${name}-${suffix}.png`) });
+  };
+  // Electron's window has no viewport to set.
+  if (!usual) return void (await save('window'));
+  for (const size of [SMALLEST, usual]) {
+    await page.setViewportSize(size);
+    for (const colorScheme of ['dark', 'light']) {
+      await page.emulateMedia({ colorScheme });
+      await save(`${size.width}-${colorScheme}`);
+    }
+  }
+}
