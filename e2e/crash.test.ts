@@ -100,7 +100,7 @@ test('a crash mid-command gives "outcome unknown" and no second run; a rule made
 
 test('a turn that is cut off with nothing waiting reads as interrupted, and is not taken up by itself', async () => {
   await cli('mode', task, 'sandbox');
-  suite.model.script('Long work', bash('echo under-way; sleep 600'));
+  suite.model.script('Long work', bash('echo so far > partial.txt; sync; echo under-way; sleep 600'));
   await cli('send', task, 'Long work', '--detach');
   await suite.output(task, 'under-way');
   await suite.world.crash();
@@ -112,6 +112,7 @@ test('a turn that is cut off with nothing waiting reads as interrupted, and is n
   expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');
   expect(suite.model.requests).toHaveLength(asked);
   expect((await cli('engine', 'status')).vms).toEqual([]);
+  expect(await suite.changes(task)).toContain('added partial.txt');
 });
 
 test('a machine that dies mid-command is reported, and the turn goes on in a new one', async () => {

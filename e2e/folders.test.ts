@@ -218,14 +218,14 @@ describe('review', () => {
     await suite.turn(task, 'Chapter two', bash('echo two >> story.txt; echo new > extra.txt; rm run.sh'));
     await cli('apply', task, 'story.txt');
     writeFiles(folder, { 'mine.txt': 'mine\n' });
-    const before = filesIn(folder);
+    const before = listing(folder);
 
     await cli('rewind', task, String(number));
     expect(await sh('cat story.txt mine.txt run.sh; ls extra.txt 2>/dev/null || true')).toBe(
       'zero\none\nmine\n#!/bin/sh\n',
     );
     expect(await suite.changes(task)).toEqual(['modified story.txt']);
-    expect(filesIn(folder)).toEqual(before);
+    expect(listing(folder)).toBe(before);
     expect((await cli('checkpoints', task)).at(-1)).toMatchObject({ number, title: 'Chapter one' });
     await suite.turn(task, 'Chapter three');
     const sent = suite.model.requests.at(-1).messages.map(textOf).join();
@@ -294,7 +294,7 @@ describe('trouble in the sandbox', () => {
   /** Puts a line at the start of the guest's `fetch`, and restarts the file service. */
   const sabotage = (line) =>
     sh(
-      `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^        path = from_wire(name)|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files$'`,
+      `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^        path = from_wire(name)|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files$' || true`,
     );
 
   test('a collection that is cut off half-way fails in the open, and then completes', async () => {

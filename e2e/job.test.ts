@@ -202,6 +202,16 @@ describe('Stop', () => {
     await world.cli('discard', task);
   });
 
+  test('works when the guest has stopped answering', async () => {
+    const { world, model } = suite;
+    model.script('Freeze', bash("echo kept > kept.txt; sudo pkill -STOP -f '[g]uesthouse/files$'; echo frozen"));
+    await world.cli('send', task, 'Freeze', '--detach');
+    await suite.output(task, 'frozen');
+    expect((await world.cli('stop', task)).state).toBe('idle');
+    expect(await suite.changes(task)).toEqual(['added kept.txt']);
+    await world.cli('discard', task);
+  });
+
   test('ends a wait for the model', async () => {
     const never = Promise.withResolvers();
     suite.model.script('Think for ever', () => never.promise);
@@ -210,6 +220,7 @@ describe('Stop', () => {
     await until(() => suite.model.requests.length > asked);
     expect((await suite.world.cli('stop', task)).state).toBe('idle');
     never.resolve('Too late.');
+    suite.model.script('Anything else');
     expect((await suite.world.cli('send', task, 'Anything else')).reply).toBe('Done.');
   });
 });

@@ -16,7 +16,7 @@ await main(async () => {
     ...(electron ? WINDOW_NEEDS : []),
   ]);
 
-  const vitest = await run('vitest', ['run']);
+  const vitest = await run('vitest', ['run', '--project', 'unit', '--project', 'vm']);
   const playwright = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', 'playwright', 'test'], {
     env: { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' },
   });

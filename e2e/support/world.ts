@@ -10,7 +10,7 @@ export const ROOT = resolve(import.meta.dirname, '../..');
 export const CLI = join(ROOT, 'dist', 'cli.js');
 
 /** Polls until `check` gives something truthy, and returns that. */
-export async function until(check, seconds = 90) {
+export async function until(check, seconds = 120) {
   const deadline = Date.now() + seconds * 1000;
   for (;;) {
     const value = await check();

@@ -30,6 +30,7 @@ export class Link {
   /** The copies that this sandbox is known to hold. */
   readonly #present = new Set<Copy>();
   readonly #watchers = new Map<Copy, Watcher>();
+  readonly #withoutGit = new Set<Copy>();
   readonly #told = new Set<string>();
   /** The ledger's revision when each copy was last sent all that could be sent. */
   readonly #sentAt = new Map<Copy, number>();
@@ -83,7 +84,7 @@ export class Link {
     try {
       if (this.has(copy)) await explained(copy, collect(copy, this.files, rules, signal));
     } catch (error) {
-      if (error instanceof Failure && error.code !== 'sandbox_lost')
+      if (error instanceof Failure && this.sandbox.isAlive && !signal.aborted)
         throw new CollectionFailure(error.code, error.message);
       if (!(error instanceof UnknownCopy)) throw error;
       this.#present.delete(copy);
@@ -112,10 +113,11 @@ export class Link {
   /** A copy without git is still of use, so a failure is only told. */
   async mirror(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<void> {
     try {
-      if (this.has(copy)) await mirrorRepository(copy, this.sandbox, rules, signal);
+      if (this.has(copy) && !this.#withoutGit.has(copy)) await mirrorRepository(copy, this.sandbox, rules, signal);
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
+      this.#withoutGit.add(copy);
       this.#tellOnce(error.message);
     }
   }

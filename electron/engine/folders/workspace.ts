@@ -40,6 +40,9 @@ export class Workspace {
   #link: Link | null = null;
   #hintTimer: NodeJS.Timeout | undefined;
   #announced = '';
+  #workers = 0;
+  /** Nothing has been started in the sandbox since the collection under way began. */
+  #quiet = false;
 
   constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
     this.task = task;
@@ -54,6 +57,24 @@ export class Workspace {
     if (!this.#link)
       throw new Failure('sandbox_lost', 'The sandbox is not running. It starts again when it is next needed.');
     return this.#link;
+  }
+
+  /** Settles when the sandbox has answered all that it was asked about files so far. */
+  async answered(): Promise<void> {
+    await this.#link?.files.drained();
+  }
+
+  /** Whether a command has run since the sandbox's changes were last all collected. It outlasts a crash. */
+  get hasUncollected(): boolean {
+    return this.folders.stores.db.get('SELECT 1 FROM tasks WHERE id = ? AND uncollected', this.task) !== undefined;
+  }
+
+  /** To be held while a command or a terminal runs. */
+  working(): Disposable {
+    this.#markUncollected(true);
+    this.#workers++;
+    this.#quiet = false;
+    return { [Symbol.dispose]: () => void this.#workers-- };
   }
 
   /** Everything that reads or changes the ledger across an `await` runs in here, one after another. */
@@ -114,7 +135,9 @@ export class Workspace {
     if (first) await attempt(first, () => this.recoverWrites());
     // Until an interrupted write is accounted for, a scan would take its files for the user's own edits.
     if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
+    this.#quiet = this.#workers === 0 && this.#link !== null;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
+    if (options.collect && this.#quiet && failures.size === 0) this.#markUncollected(false);
     this.announce();
     return failures;
   }
@@ -200,6 +223,11 @@ export class Workspace {
       await link.remove(name);
       db.run('DELETE FROM removed_copies WHERE task = ? AND name = ?', this.task, name);
     }
+  }
+
+  #markUncollected(value: boolean): void {
+    if (this.hasUncollected === value) return;
+    this.folders.stores.db.run('UPDATE tasks SET uncollected = ? WHERE id = ?', Number(value), this.task);
   }
 
   #syncSoon(): void {

@@ -51,8 +51,13 @@ function progressFor(judged: Verdict): Progress & { verdict: Verdict } {
   return { state: 'denied', verdict: judged, decidedBy: GATE, offers: [], output: `Not run. ${judged.reason}` };
 }
 
+/** Where a person used a client, in words for people. */
+export function placeOf(client: string): string {
+  return client === 'cli' ? 'on the command line' : `in the ${client}`;
+}
+
 function alreadyDecided(action: StoredAction): Failure {
-  const who = action.decidedBy === GATE ? 'by a rule or the mode' : `in the ${action.decidedBy}`;
+  const who = action.decidedBy === GATE ? 'by a rule or the mode' : placeOf(action.decidedBy ?? '');
   const how = ENDINGS[action.state] ?? `${action.state === 'rejected' ? 'rejected' : 'approved'} ${who}`;
   return new Failure('already_decided', `This was already ${how}${action.reason ? `: ${action.reason}` : '.'}`);
 }

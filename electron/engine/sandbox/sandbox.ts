@@ -44,6 +44,8 @@ export interface Sandbox {
   readonly pid: number;
   /** Its disk was made for this start, so nothing that an agent wrote can be on it. */
   readonly newDisk: boolean;
+  /** False from the moment that it cannot be reached, which is a little before it has ended. */
+  readonly isAlive: boolean;
   /** Settles when it has ended, for whatever reason. */
   readonly ended: Promise<void>;
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess>;

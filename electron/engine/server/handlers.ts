@@ -8,6 +8,7 @@ import { HostFolder } from '../folders/host/folder.ts';
 import { survey } from '../folders/host/survey.ts';
 import { overridesOf } from '../folders/host/withhold.ts';
 import { toPublic } from '../gate/actions.ts';
+import { placeOf } from '../gate/gate.ts';
 import { explainCommand } from '../gate/verdict/verdict.ts';
 import { HOME } from '../sandbox/sandbox.ts';
 import { browse } from './browse.ts';
@@ -89,7 +90,7 @@ export const handlers: Handlers = {
 
   'rule/list': (_params, { gate }) => gate.rules.list(),
   'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
-    gate.addRule({ ...rule, task, origin: `Added by hand in the ${caller.client}` }, caller.client),
+    gate.addRule({ ...rule, task, origin: `Added ${placeOf(caller.client)}` }, caller.client),
   'rule/revoke': ({ id }, { gate }, { caller }) => gate.changePolicy(() => gate.rules.revoke(id, caller.client)),
   'rule/explain': ({ command, task, mode }, { gate }) => {
     const known = task

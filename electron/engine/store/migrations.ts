@@ -16,6 +16,8 @@ export const MIGRATIONS: readonly string[] = [
     -- The position at which the turn in progress began; null between turns.
     turn INTEGER,
     error TEXT,
+    -- Its disk may hold changes that the host has not seen.
+    uncollected INTEGER NOT NULL DEFAULT 0,
     -- The last position given to a message or an action.
     position INTEGER NOT NULL DEFAULT 0,
     created_at INTEGER NOT NULL

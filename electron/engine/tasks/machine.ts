@@ -52,7 +52,7 @@ export class Machine {
 
   /** A sandbox with the task's copies in it. */
   async ensure(): Promise<Sandbox> {
-    while (this.#stopping) await this.#stopping;
+    while (this.#stopping || (this.#ready && !this.#sandbox?.isAlive)) await (this.#stopping ?? this.#sandbox?.ended);
     if (!this.#start) {
       const abort = new AbortController();
       this.#start = { ready: this.#boot(abort.signal), abort };
@@ -92,7 +92,7 @@ export class Machine {
     if (!this.#ready) await this.stop();
   }
 
-  /** Collects what changed, and powers off. */
+  /** Powers off. What was not collected stays on the disk, and is collected after the next start. */
   stop(collect = true): Promise<void> {
     this.#stopping ??= this.#powerOff(collect).finally(() => {
       this.#stopping = null;
@@ -104,9 +104,8 @@ export class Machine {
     this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
     const sandbox = await this.#start?.ready.catch(() => null);
     if (!sandbox) return;
-    // What this misses stays on the disk, and is collected after the next start.
     if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
-    await (collect ? sandbox.shutDown() : sandbox.kill());
+    await sandbox.shutDown();
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {

@@ -1,5 +1,5 @@
 import type { ApplyResult, FileDiff, Held, Review } from '../../protocol/changes.ts';
-import { Failure } from '../../protocol/failure.ts';
+import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
 import { discardItems, undoSteps, visibleSteps } from '../folders/apply.ts';
 import { diffOf, partOf } from '../folders/diff.ts';
@@ -35,7 +35,8 @@ export class Reviewer {
 
   async list(refresh: boolean): Promise<Review> {
     // A sandbox that is starting is about to look at everything itself, which may take long.
-    if (refresh && this.#machine.status.state !== 'starting') await this.#fresh(async () => {});
+    const starting = this.#machine.status.state === 'starting' && !this.#workspace.hasUncollected;
+    if (refresh && !starting) await this.#fresh(async () => {});
     const { copies, task } = this.#workspace;
     const items = this.#applies.items();
     const apply = Journal.latest(this.#context.db, task);
@@ -101,7 +102,7 @@ export class Reviewer {
       const result = await this.#applies.undo(decider);
       this.#tellModel(result.applied, 'The user undid an apply, so their folder no longer has your changes to');
       return result;
-    });
+    }, false);
   }
 
   discard({ names, hunks, fingerprint }: Params<'changes/discard'>): Promise<Result<'changes/discard'>> {
@@ -161,11 +162,15 @@ export class Reviewer {
   }
 
   /** Runs `work` on an up-to-date view of both sides, and then sends the sandbox what it changed. */
-  #fresh<T>(work: (failures: SyncFailures) => Promise<T>): Promise<T> {
+  async #fresh<T>(work: (failures: SyncFailures) => Promise<T>, wake = true): Promise<T> {
     const workspace = this.#workspace;
+    // A sandbox that was cut off mid-command may hold changes that nobody has seen.
+    const unseen = wake && workspace.hasUncollected && (await this.#machine.ensure().then(() => null, messageOf));
     return workspace.exclusive(async () => {
       const failures = await workspace.bringUpToDate({ host: 'all', collect: true });
-      const problem = [...new Set(failures.values())].map(({ message }) => message).join('\n') || null;
+      const problems = [...failures.values()].map(({ message }) => message);
+      if (unseen) problems.push(unseen);
+      const problem = [...new Set(problems)].join('\n') || null;
       if (problem !== this.#problem) this.#context.db.emit({ type: 'changes/updated', task: workspace.task });
       this.#problem = problem;
       const result = await work(failures);

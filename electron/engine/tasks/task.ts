@@ -92,20 +92,24 @@ export class Task {
   /** The user's own process. Its `exit` settles only once its changes have been collected. */
   async open(argv: readonly string[] | undefined, terminal: TerminalSize | undefined): Promise<GuestProcess> {
     const awake = this.machine.hold();
+    let working: Disposable | undefined;
     try {
       const wasReady = this.machine.status.state === 'ready';
       const sandbox = await this.machine.ensure();
       await this.workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady });
+      working = this.workspace.working();
       const process = await sandbox.spawn(argv ?? ['bash'], settingOf(this.#context.db, this.id).cwd, terminal);
       this.#processes++;
-      if (terminal) void this.#collectNowAndThen();
+      void this.#collectNowAndThen();
       const exit = process.exit.finally(async () => {
         this.#processes--;
+        working?.[Symbol.dispose]();
         await this.#collect();
         awake[Symbol.dispose]();
       });
       return { ...process, exit };
     } catch (error) {
+      working?.[Symbol.dispose]();
       awake[Symbol.dispose]();
       throw error;
     }
@@ -117,6 +121,7 @@ export class Task {
     if (!checkpoint)
       throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
     await this.turns.stop();
+    if (this.workspace.hasUncollected) await this.machine.ensure();
     return this.workspace.exclusive(async () => {
       const { copies } = this.workspace;
       await this.workspace.bringUpToDate({ host: 'all', collect: true });
@@ -148,12 +153,12 @@ export class Task {
     const { db, gate, folders } = this.#context;
     if (!yes) {
       const { changes } = await this.reviewer.list(true);
-      const busy = recordOf(db, this.id).turn !== null;
+      const busy = recordOf(db, this.id).turn !== null || this.workspace.hasUncollected;
       if (changes.length > 0 || busy) {
         const what =
           changes.length > 0
             ? `has ${changes.length === 1 ? '1 change that was' : `${changes.length} changes that were`} never applied`
-            : 'is still working';
+            : 'is still working, or has work that could not be collected';
         throw new Failure(
           'changes_would_be_lost',
           `This task ${what}. Removing it loses that for good, along with its chat and its undo.`,
@@ -188,6 +193,7 @@ export class Task {
     // On a large folder it rests four times as long as it works.
     for (let rest = COLLECT_INTERVAL_MS; this.#processes > 0; ) {
       await sleep(rest, undefined, { ref: false });
+      if (this.#processes === 0) break;
       const started = Date.now();
       await this.#collect();
       rest = Math.max(COLLECT_INTERVAL_MS, 4 * (Date.now() - started));

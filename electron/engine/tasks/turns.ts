@@ -17,6 +17,7 @@ import { recordOf, settingOf, titleFrom } from './records.ts';
 
 /** How long a turn that was stopped or failed waits for its changes to be collected. */
 const LAST_COLLECTION_MS = 5000;
+const STOP_DEADLINE_MS = 12_000;
 
 type Ending = { kind: 'complete' | 'stopped' | 'interrupted' } | { kind: 'failed'; problem: Problem };
 
@@ -90,7 +91,12 @@ export class Turns {
     if (!this.#live && recordOf(this.#context.db, this.#task).turn !== null)
       this.#launch(async () => ({ kind: 'stopped' }));
     this.#live?.abort.abort(new Failure('stopped', 'The turn was stopped.'));
-    await Promise.all([this.#live?.done, this.#parts.machine.cancelStart()]);
+    const { machine, workspace } = this.#parts;
+    const done = this.#live?.done;
+    const stopped = Promise.all([done, machine.cancelStart(), workspace.answered()]);
+    // The guest is not trusted to ever answer.
+    if (!(await settlesWithin(stopped, STOP_DEADLINE_MS))) await machine.stop(false);
+    await done;
   }
 
   /** For an engine that is leaving. */
@@ -165,7 +171,13 @@ export class Turns {
       await prepared;
       const sandbox = await unlessAborted(machine.ensure(), signal);
       await sync('hints', false);
-      return { sandbox, files: workspace.link.files, cwd: settingOf(db, task).cwd, collect };
+      return {
+        sandbox,
+        files: workspace.link.files,
+        cwd: settingOf(db, task).cwd,
+        working: () => workspace.working(),
+        collect,
+      };
     };
     const unavailable = (): Held[] => applies.unavailable();
     await runTurn({ task, turn: recordOf(db, task).turn ?? 0, db, chat, gate, signal, model, bench, unavailable });

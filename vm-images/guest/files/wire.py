@@ -1,14 +1,17 @@
-"""Frames on standard input and output: one type byte (J for JSON, D for data), four bytes of length, the payload."""
+"""Frames on standard input and output: one type byte (JSON, Data or Heartbeat), four bytes of length, the payload."""
 
+import _thread
 import json
 import re
 import struct
 import sys
+import time
 
 CHUNK = 256 * 1024
 
 _input = sys.stdin.buffer
 _output = sys.stdout.buffer
+_waiting = True
 
 
 def _exactly(size: int) -> bytes:
@@ -19,16 +22,32 @@ def _exactly(size: int) -> bytes:
 
 
 def receive() -> dict | bytes:
+    global _waiting
     _output.flush()
+    _waiting = True
     kind, size = struct.unpack('>cI', _exactly(5))
+    _waiting = False
     payload = _exactly(size)
     return json.loads(payload) if kind == b'J' else payload
 
 
 def send(message: dict | bytes) -> None:
     kind, payload = (b'D', message) if isinstance(message, bytes) else (b'J', json.dumps(message).encode())
-    _output.write(struct.pack('>cI', kind, len(payload)))
-    _output.write(payload)
+    # One write for each frame, so that no heartbeat can land inside it.
+    _output.write(struct.pack('>cI', kind, len(payload)) + payload)
+
+
+def _beat() -> None:
+    while True:
+        time.sleep(5)
+        if not _waiting:
+            _output.write(struct.pack('>cI', b'H', 0))
+            _output.flush()
+
+
+def start_heartbeat() -> None:
+    """Lets the engine tell long work, such as hashing a huge file, from a service that hangs."""
+    _thread.start_new_thread(_beat, ())
 
 
 # On the wire a byte that is not UTF-8 is U+F700 plus its value, and a real character of that range is its three bytes.

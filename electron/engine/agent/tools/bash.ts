@@ -4,7 +4,7 @@ import type { Outcome } from '../../gate/gate.ts';
 import { whileAbortable } from '../../sandbox/deadline.ts';
 import type { ScriptOutcome } from '../../sandbox/sandbox.ts';
 import { Capture } from './capture.ts';
-import { Line, type SandboxTool } from './tool.ts';
+import { Line, type SandboxTool, type ToolRun } from './tool.ts';
 
 const USUAL_TIMEOUT_SECONDS = 600;
 
@@ -35,6 +35,28 @@ function ending(
   return [outcome.status === 0 ? 'done' : 'failed', `[Exit status ${outcome.status}]${running}`];
 }
 
+async function execute(command: string, seconds: number, { bench, signal, onOutput }: ToolRun): Promise<Outcome> {
+  using _working = bench.working();
+  const capture = new Capture();
+  const script = await bench.sandbox.runScript(command, bench.cwd, (data) => {
+    capture.add(data);
+    onOutput(() => capture.text);
+  });
+  let cause: 'stop' | 'timeout' | null = null;
+  const stopped = Promise.withResolvers<null>();
+  const stop = (why: 'stop' | 'timeout'): void => {
+    cause ??= why;
+    void script.stop().then(() => stopped.resolve(null));
+  };
+  const timer = setTimeout(stop, seconds * 1000, 'timeout');
+  const ended = Promise.race([script.outcome.catch(() => null), stopped.promise]);
+  const outcome = await whileAbortable(signal, () => stop('stop'), ended);
+  clearTimeout(timer);
+  if (cause) await stopped.promise;
+  const [state, note] = ending(outcome, cause, seconds);
+  return { state, output: [capture.text.replace(/\n$/, ''), note].filter(Boolean).join('\n') };
+}
+
 export const bash: SandboxTool<z.infer<typeof parameters>> = {
   name: 'bash',
   description:
@@ -43,30 +65,9 @@ export const bash: SandboxTool<z.infer<typeof parameters>> = {
 
   inspect: async ({ command }) => ({ subject: { class: 'command', tool: 'bash', command } }),
 
-  async run({ command, timeout_seconds }, { bench, signal, onOutput }) {
-    const seconds = timeout_seconds ?? USUAL_TIMEOUT_SECONDS;
-    const capture = new Capture();
-    const script = await bench.sandbox.runScript(command, bench.cwd, (data) => {
-      capture.add(data);
-      onOutput(() => capture.text);
-    });
-    let cause: 'stop' | 'timeout' | null = null;
-    const stopped = Promise.withResolvers<null>();
-    const stop = (why: 'stop' | 'timeout'): void => {
-      cause ??= why;
-      void script.stop().then(() => stopped.resolve(null));
-    };
-    const timer = setTimeout(stop, seconds * 1000, 'timeout');
-    const outcome = await whileAbortable(
-      signal,
-      () => stop('stop'),
-      Promise.race([script.outcome.catch(() => null), stopped.promise]),
-    );
-    clearTimeout(timer);
-    if (cause) await stopped.promise;
-
-    const [state, note] = ending(outcome, cause, seconds);
-    const warnings = state === 'stopped' || state === 'unknown' ? [] : await bench.collect();
-    return { state, output: [capture.text.replace(/\n$/, ''), note, ...warnings].filter(Boolean).join('\n') };
+  async run({ command, timeout_seconds }, run) {
+    const { state, output } = await execute(command, timeout_seconds ?? USUAL_TIMEOUT_SECONDS, run);
+    const warnings = state === 'stopped' || state === 'unknown' ? [] : await run.bench.collect();
+    return { state, output: [output, ...warnings].join('\n') };
   },
 };

@@ -50,7 +50,8 @@ async function existing(run: ToolRun): Promise<Buffer> {
 }
 
 async function save(run: ToolRun, bytes: Buffer, expect: string | null, verb: string): Promise<Outcome> {
-  await run.bench.files.write(judgedPath(run), bytes, expect);
+  const working = run.bench.working();
+  await run.bench.files.write(judgedPath(run), bytes, expect).finally(() => working[Symbol.dispose]());
   return {
     state: 'done',
     output: [`${verb} ${judgedPath(run)} in the sandbox.`, ...(await run.bench.collect())].join('\n'),

@@ -10,6 +10,8 @@ export interface Workbench {
   sandbox: Sandbox;
   files: FileService;
   cwd: string;
+  /** To be held while something runs that may change the copies. */
+  working(): Disposable;
   /** Brings changes to the host, and returns what went wrong with that. */
   collect(): Promise<string[]>;
 }

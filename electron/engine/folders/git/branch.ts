@@ -9,9 +9,10 @@ import type { Copy } from '../copy.ts';
 import { garbled } from '../guest/channel.ts';
 import { programOutput, runProgram } from '../guest/program.ts';
 import { touchedPaths } from '../history.ts';
-import { toBytes } from '../names.ts';
-import { FOLDER } from '../version.ts';
-import { askGit, git } from './host.ts';
+import { ancestorsOf, fromBytes, toBytes } from '../names.ts';
+import { isChanged } from '../reconcile.ts';
+import { FOLDER, isLeaf } from '../version.ts';
+import { askGit, git, gitBytes } from './host.ts';
 
 export interface BranchRequest {
   /** With `exact` unset, a number is added when the name is taken. */
@@ -40,6 +41,28 @@ async function freeName(root: string, { name, exact }: BranchRequest): Promise<s
   }
 }
 
+/** Only what the task touched is committed: the user's own uncommitted work is in the copy too. */
+async function pathsToCommit(copy: Copy, base: string): Promise<string[]> {
+  const { ledger, folder } = copy;
+  const tree = base ? fromBytes(await gitBytes(folder.path, ['ls-tree', '-r', '-d', '-z', base])).split('\0') : [];
+  const submodules = new Set(
+    tree.filter((entry) => entry.startsWith('160000')).map((entry) => entry.slice(entry.indexOf('\t') + 1)),
+  );
+  return touchedPaths(copy).filter((path) => {
+    const state = ledger.get(path);
+    const submodule = ancestorsOf(path).find((parent) => submodules.has(parent));
+    if (submodule && isChanged(state)) {
+      throw new Failure(
+        'git_failed',
+        `"${path}" lies in the submodule ${submodule}, which a branch cannot hold. Apply or discard that change first.`,
+      );
+    }
+    // A file or link that took a folder's place replaces all that was below it.
+    const buried = ancestorsOf(path).some((parent) => isLeaf(ledger.get(parent).copy));
+    return state.copy !== FOLDER && !state.pulled && !submodule && !buried;
+  });
+}
+
 /**
  * The only write into a real repository: new objects, checked apart from it first, and one new branch. No hook runs,
  * and no file, index or existing ref changes.
@@ -60,11 +83,7 @@ export async function takeBranch(
     failure: ['git_failed', 'The branch could not be made in the sandbox'] as ['git_failed', string],
   };
 
-  // Only what the task touched is committed: the user's own uncommitted work is in the copy too.
-  const paths = touchedPaths(copy).filter((path) => {
-    const state = copy.ledger.get(path);
-    return state.copy !== FOLDER && !state.pulled;
-  });
+  const paths = await pathsToCommit(copy, base);
   const input = [toBytes(paths.map((path) => `${path}\0`).join(''))];
   const commit = String(
     await runProgram(sandbox, ['sh', `${SCRIPTS}/commit`, request.message], { ...options, input, limit: 100 }),

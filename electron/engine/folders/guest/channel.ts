@@ -8,8 +8,9 @@ const HEADER = 5;
 const JSON_FRAME = 0x4a;
 const DATA_FRAME = 0x44;
 const LARGEST_FRAME = 8 * 1024 * 1024;
-/** Hashing the largest file takes minutes under emulation. */
-const PATIENCE_MS = 10 * 60 * 1000;
+/** The service sends one of these every few seconds while it works. */
+const HEARTBEAT_FRAME = 0x48;
+const PATIENCE_MS = 90_000;
 
 /** The guest could not do what was asked, and said why. The channel is still in step. */
 export class GuestRefusal extends Error {}
@@ -60,7 +61,8 @@ export class Channel {
 
   /** The next data frame, or the next message if it has this shape. */
   async next<T>(shape: z.ZodType<T>): Promise<Buffer | T> {
-    const header = await this.#exactly(HEADER);
+    let header = await this.#exactly(HEADER);
+    while (header[0] === HEARTBEAT_FRAME) header = await this.#exactly(HEADER);
     const size = header.readUInt32BE(1);
     if (size > LARGEST_FRAME || size === 0) throw garbled('a frame of an impossible size');
     const payload = await this.#exactly(size);
@@ -103,7 +105,7 @@ export class Channel {
       work.then(resolve, this.#wake);
       if (!this.#open) resolve(null);
     });
-    if (!(await settlesWithin(waiting, PATIENCE_MS))) throw garbled('nothing for ten minutes');
+    if (!(await settlesWithin(waiting, PATIENCE_MS))) throw garbled(`nothing for ${PATIENCE_MS / 1000} seconds`);
     return waiting;
   }
 }

@@ -45,6 +45,11 @@ export class FileService {
     });
   }
 
+  /** Settles when the exchanges asked for so far are over. */
+  drained(): Promise<void> {
+    return this.#queue(() => {});
+  }
+
   ask<T>(request: object, shape: z.ZodType<T>, signal?: AbortSignal): Promise<T> {
     return this.exchange(request, async (channel) => (await channel.message(done(shape))).done, signal);
   }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:os';
-import type { Duplex } from 'node:stream';
+import { Duplex, PassThrough, Writable } from 'node:stream';
 import type { Client, ClientChannel, ExecOptions } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
@@ -39,6 +39,7 @@ export class LinkedGuest implements Sandbox {
   readonly ended: Promise<void>;
   readonly #client: Client;
   readonly #machine: Machine;
+  isAlive = true;
   #leaving = false;
 
   constructor(client: Client, machine: Machine) {
@@ -47,9 +48,10 @@ export class LinkedGuest implements Sandbox {
     ({ mechanism: this.mechanism, pid: this.pid, newDisk: this.newDisk, ended: this.ended } = machine);
     // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
     const onLoss = (): void => {
+      this.isAlive = false;
       if (!this.#leaving) machine.powerOff();
     };
-    client.on('error', onLoss).on('close', onLoss);
+    client.on('error', onLoss).on('close', onLoss).setMaxListeners(0);
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess> {
@@ -59,7 +61,7 @@ export class LinkedGuest implements Sandbox {
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
     );
     return {
-      stdin: channel,
+      stdin: this.#inputOf(channel),
       stdout: channel,
       stderr: channel.stderr,
       exit,
@@ -93,7 +95,8 @@ export class LinkedGuest implements Sandbox {
   async openFileService(): Promise<Duplex> {
     const { channel } = await this.#open(['/usr/bin/python3', '-X', 'utf8', '-ESB', `${SCRIPTS}/files`]);
     channel.stderr.resume();
-    return channel;
+    const input = this.#inputOf(channel).once('close', () => channel.unpipe().resume().close());
+    return Duplex.from({ readable: channel.pipe(new PassThrough()), writable: input });
   }
 
   async shutDown(): Promise<void> {
@@ -103,8 +106,24 @@ export class LinkedGuest implements Sandbox {
   }
 
   async kill(): Promise<void> {
+    this.isAlive = false;
     this.#machine.powerOff();
     await this.ended;
+  }
+
+  /** A write to an ssh2 channel whose process is gone neither fails nor finishes. This stream closes instead. */
+  #inputOf(channel: ClientChannel): Writable {
+    const input = new Writable({
+      write: (chunk: Buffer, _encoding, next) => void channel.write(chunk, () => next()),
+      final: (next) => {
+        channel.end();
+        next();
+      },
+    });
+    const close = (): void => void input.destroy();
+    channel.once('exit', close).once('close', close);
+    this.#client.once('close', close);
+    return input.on('error', () => {}).once('close', () => this.#client.off('close', close));
   }
 
   async #stop(id: string, channel: ClientChannel): Promise<void> {

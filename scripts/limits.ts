@@ -1,0 +1,9 @@
+import { bundle } from './steps/bundle.ts';
+import { main, run } from './steps/run.ts';
+import { prepareVm } from './steps/vm.ts';
+
+await main(async () => {
+  await bundle();
+  await prepareVm();
+  return run('vitest', ['run', '--project', 'limits', '--disable-console-intercept', ...process.argv.slice(2)]);
+});
