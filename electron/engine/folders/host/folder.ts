@@ -52,7 +52,8 @@ export function errorCode(error: unknown): string | undefined {
 export function reasonFor(error: unknown): string {
   if (error instanceof PathTrouble) return error.message;
   const code = errorCode(error);
-  if (!code || !/^E[A-Z]+$/.test(code)) throw error;
+  // Windows reports what it has no number for, such as a cloud drive's refusal, as UNKNOWN.
+  if (typeof code !== 'string' || !/^(E[A-Z0-9]+|UNKNOWN)$/.test(code)) throw error;
   return REASONS[code] ?? `The system reported ${code}.`;
 }
 

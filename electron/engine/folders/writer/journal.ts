@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import type { Database } from '../../store/database.ts';
 import type { Copy } from '../copy.ts';
 import { joinPath, parentOf } from '../names.ts';
-import { applied, hostSeen, undone } from '../reconcile.ts';
-import type { Version } from '../version.ts';
-import type { Step } from './plan.ts';
+import { applied, discarded, hostSeen, isChanged, type PathState, undone } from '../reconcile.ts';
+import { asFile, type Version } from '../version.ts';
+import { appliedMode, type Step } from './plan.ts';
 import type { Written } from './step.ts';
 
 interface StepRow {
@@ -20,6 +20,9 @@ interface StepRow {
 export interface NumberedStep extends Step {
   number: number;
 }
+
+/** Null: the step did not happen. `unsure`: it may have, so its backup is kept and an undo looks at it. */
+export type Outcome = Written | null | 'unsure';
 
 /** One apply or undo. Its steps are on the disk before the first is carried out, and only those that happened stay. */
 export class Journal {
@@ -72,6 +75,15 @@ export class Journal {
     return row ? new Journal(db, row) : null;
   }
 
+  /** The apply that this is, or that it takes back. */
+  apply(): Journal {
+    return new Journal(this.#db, { id: this.undoes ?? this.id, undoes: null, nonce: this.#nonce });
+  }
+
+  hasChanges(): boolean {
+    return this.#db.get('SELECT 1 FROM steps WHERE write = ? AND NOT implied LIMIT 1', this.id) !== undefined;
+  }
+
   steps(copies: readonly Copy[], done: boolean): NumberedStep[] {
     const sql = `SELECT number, owner, path, before, after, implied, folder_mode AS folderMode FROM steps
       WHERE write = ? AND done = ? ORDER BY number`;
@@ -85,36 +97,21 @@ export class Journal {
     return joinPath(parentOf(path), `.guesthouse-${this.#nonce}-${number}.tmp`);
   }
 
-  /** Moves the ledger and the journal on together. A step without a result did not happen. */
-  record(results: readonly (readonly [NumberedStep, Written | null])[]): void {
+  /** Moves the ledger and the journal on together. */
+  record(results: readonly (readonly [NumberedStep, Outcome])[]): void {
     const db = this.#db;
     db.transaction(() => {
-      for (const [step, written] of results) {
+      for (const [step, outcome] of results) {
         const { copy, path, number } = step;
-        if (written && !step.implied) {
-          const moved = this.undoes === null ? applied : undone;
-          // Where the user had done the same by hand, it is an edit of theirs like any other.
-          copy.ledger.update(path, (state) =>
-            written.wrote ? moved(state, written.version) : hostSeen(state, written.version, null),
-          );
-        }
+        const written = outcome === 'unsure' ? null : outcome;
+        if (written && !step.implied) copy.ledger.update(path, (state) => this.#moved(state, step, written));
         if (written && this.undoes !== null) {
-          db.run(
-            'DELETE FROM steps WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?',
-            this.undoes,
-            copy.id,
-            path,
-            step.after,
-            step.before,
-          );
+          const sql = 'DELETE FROM steps WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?';
+          db.run(sql, this.undoes, copy.id, path, step.after, step.before);
         }
-        if (written?.wrote && this.undoes === null) {
-          db.run(
-            'UPDATE steps SET done = 1, after = ? WHERE write = ? AND number = ?',
-            written.version,
-            this.id,
-            number,
-          );
+        if (this.undoes === null && (written?.wrote || outcome === 'unsure')) {
+          const sql = 'UPDATE steps SET done = 1, after = ? WHERE write = ? AND number = ?';
+          db.run(sql, written ? written.version : step.after, this.id, number);
         } else {
           db.run('DELETE FROM steps WHERE write = ? AND number = ?', this.id, number);
         }
@@ -131,7 +128,25 @@ export class Journal {
     this.#db.run('DELETE FROM writes WHERE id = ?', this.id);
   }
 
+  /** It goes to the back of the line, so that one path that is held for good bars the way to no other apply. */
   markExhausted(exhausted: boolean): void {
-    this.#db.run('UPDATE writes SET exhausted = ? WHERE id = ?', Number(exhausted), this.id);
+    const sql = 'UPDATE writes SET exhausted = ? * (SELECT max(exhausted) + 1 FROM writes) WHERE id = ?';
+    this.#db.run(sql, Number(exhausted), this.id);
+  }
+
+  #moved(state: PathState, { copy, before, after }: Step, { version, wrote }: Written): PathState {
+    // Where the user had done the same by hand, it is an edit of theirs like any other.
+    if (!wrote) return hostSeen(state, version, null);
+    if (this.undoes === null) {
+      const mode = asFile(before) && asFile(state.copy)?.mode;
+      // Hunks leave the permissions alone, so the task's change to those is still to be decided.
+      const modeIsLeft = typeof mode === 'number' && appliedMode(before, mode) !== asFile(after)?.mode;
+      return modeIsLeft ? { ...applied(state, version), copy: state.copy } : applied(state, version);
+    }
+    // The last scan may be older than the writer's own look.
+    const next = undone(hostSeen(state, before, null), version);
+    const file = isChanged(next) && asFile(next.copy);
+    // Without a backup it was not the writer that took the task's version away, and it cannot come back as a change.
+    return file && !copy.stores.blobs.has(file.hash) ? discarded(next) : next;
   }
 }

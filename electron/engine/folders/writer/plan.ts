@@ -18,9 +18,17 @@ export interface Step {
 }
 
 export interface PlannedStep extends Step {
-  /** A removal that makes room for a creation of the same name, or of one that some disk takes for the same. */
-  makesRoom: boolean;
+  /**
+   * Shared by the steps of one replacement: a removal, the creation that needs its name, and all below the two.
+   * Between its first step and its last, a file can be under neither name.
+   */
+  room: string | null;
 }
+
+/** How many steps are carried out before the journal is told. */
+const BATCH = 100;
+
+type PathTest = (copy: Copy, path: string) => boolean;
 
 export function keyOf(copy: Copy, path: string): string {
   return `${copy.id}/${path}`;
@@ -36,11 +44,29 @@ function split(step: Step): Step[] {
   ];
 }
 
+/** Tells which replacement a step is part of. `isFree` names the creations that the disk tells from their lookalikes. */
+export function roomsOf(
+  removals: readonly Step[],
+  writes: readonly Step[],
+  isFree: PathTest = () => false,
+): (step: Step) => string | null {
+  const leaving = Map.groupBy(removals, (step) => keyOf(step.copy, fold(step.path)));
+  const rooms = new Map<string, string>();
+  for (const { copy, path, before } of writes) {
+    const room = keyOf(copy, fold(path));
+    for (const removal of before === null ? (leaving.get(room) ?? []) : []) {
+      if (removal.path.normalize() !== path.normalize() && isFree(copy, path)) continue;
+      rooms.set(keyOf(copy, path), room).set(keyOf(copy, removal.path), room);
+    }
+  }
+  return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => rooms.get(keyOf(copy, at))).find(Boolean) ?? null;
+}
+
 /**
- * Orders the steps so that as little as possible is gone at any moment: removals come last, unless they make room.
- * `hasFolder` tells which parents need no making.
+ * Orders the steps so that as little as possible is gone at any moment: replacements come first and are finished at
+ * once, and other removals come last. `hasFolder` tells which parents need no making.
  */
-export function plan(wanted: readonly Step[], hasFolder: (copy: Copy, path: string) => boolean): PlannedStep[] {
+export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: PathTest): PlannedStep[] {
   const steps = wanted.flatMap(split);
   const removals = steps.filter((step) => step.after === null);
   const writes = steps.filter((step) => step.after !== null);
@@ -55,27 +81,27 @@ export function plan(wanted: readonly Step[], hasFolder: (copy: Copy, path: stri
     }
   }
 
-  const created = new Set(
-    writes.filter((step) => step.before === null).map((step) => keyOf(step.copy, fold(step.path))),
+  const roomOf = roomsOf(removals, writes, isFree);
+  const parentsFirst = (some: readonly Step[]): PlannedStep[] =>
+    some
+      .map((step) => ({ ...step, room: roomOf(step) }))
+      .sort((a, b) => (a.path < b.path ? -1 : Number(a.path > b.path)));
+  const [out, into] = [parentsFirst(removals).reverse(), parentsFirst(writes)];
+  const early = new Set(
+    into.flatMap(({ copy, path, room }) => (room ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
   );
-  const inTheWay = new Set(
-    removals
-      .filter((step) => created.has(keyOf(step.copy, fold(step.path))))
-      .map((step) => keyOf(step.copy, step.path)),
-  );
-  const makesRoom = (step: Step): boolean =>
-    [step.path, ...ancestorsOf(step.path)].some((path) => inTheWay.has(keyOf(step.copy, path)));
-
-  const parentsFirst = (a: Step, b: Step): number => (a.path < b.path ? -1 : Number(a.path > b.path));
-  const childrenFirst = removals
-    .sort(parentsFirst)
-    .reverse()
-    .map((step) => ({ ...step, makesRoom: makesRoom(step) }));
   return [
-    ...childrenFirst.filter((step) => step.makesRoom),
-    ...writes.sort(parentsFirst).map((step) => ({ ...step, makesRoom: false })),
-    ...childrenFirst.filter((step) => !step.makesRoom),
+    ...out.filter((step) => step.room),
+    ...into.filter((step) => early.has(keyOf(step.copy, step.path))),
+    ...into.filter((step) => !early.has(keyOf(step.copy, step.path))),
+    ...out.filter((step) => !step.room),
   ];
+}
+
+/** No replacement is cut in two, so whatever a crash leaves half done lies in the first unfinished batch. */
+export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
+  let end = Math.max(BATCH, steps.findLastIndex((step) => step.room) + 1);
+  for (let start = 0; start < steps.length; start = end, end += BATCH) yield steps.slice(start, end);
 }
 
 /** The permissions that an applied file gets. The sandbox cannot make it unreadable, or newly writable by others. */
