@@ -4,6 +4,7 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Folder } from '../../protocol/task.ts';
 import { hostNames, isInGit } from '../gate/verdict/names.ts';
 import { errorCode } from './host/folder.ts';
+import { fold } from './names.ts';
 
 /** Places that no connected folder may hold or lie in, by what they are to a person. */
 export type OwnPlaces = Readonly<Record<string, string>>;
@@ -74,6 +75,6 @@ export function nameFolder(path: string, readOnly: boolean, others: readonly Fol
       .slice(0, 50)
       .join('') || 'folder';
   let name = stem;
-  for (let count = 2; others.some((other) => other.name === name); count++) name = `${stem}-${count}`;
+  for (let count = 2; others.some((other) => fold(other.name) === fold(name)); count++) name = `${stem}-${count}`;
   return { name, path, readOnly };
 }

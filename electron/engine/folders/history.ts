@@ -75,6 +75,10 @@ export function rewindCopy(copy: Copy, number: number): { restored: string[]; he
     'SELECT path, before, min(checkpoint) FROM history WHERE owner = ? AND checkpoint >= ? GROUP BY path',
     ...[copy.id, number],
   );
+  const sql = 'SELECT path, after FROM steps WHERE owner = ? AND done';
+  const ownWork = new Set(
+    db.all<{ path: string; after: Version }>(sql, copy.id).map(({ path, after }) => `${path}\0${after}`),
+  );
   const restored: string[] = [];
   const held: Held[] = [];
   for (const { path, before } of rows) {
@@ -85,7 +89,9 @@ export function rewindCopy(copy: Copy, number: number): { restored: string[]; he
       held.push({ path, reason: 'Its earlier version is no longer stored, so it was left as it is.' });
       continue;
     }
-    copy.ledger.update(path, () => rewritten(state, before));
+    // Going back can also take back what the user has written there since, which must never happen unasked.
+    const undone = state.undone || (state.base !== null && !ownWork.has(`${path}\0${state.base}`));
+    copy.ledger.update(path, () => rewritten({ ...state, undone }, before));
     restored.push(path);
   }
   const kept = new Set(held.map(({ path }) => path));

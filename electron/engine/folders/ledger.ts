@@ -17,8 +17,8 @@ interface Row {
 
 /** Most paths have four equal versions, so a column holds this in place of a repeat. */
 const SAME = '=';
-/** "0" follows "/", so this is the directory and all below it. */
-const BELOW = "(parent = ?2 OR (parent >= ?2 || '/' AND parent < ?2 || '0'))";
+/** The directory and all below it. "0" follows "/". It is one range, since for an OR SQLite reads the whole copy. */
+const BELOW = "parent >= ?2 AND parent < ?2 || '0' AND (+parent = ?2 OR +parent >= ?2 || '/')";
 
 function toState(row: Row): PathState {
   const copy = row.copy === SAME ? row.base : row.copy;
@@ -56,6 +56,11 @@ export class Ledger {
 
   descendants(directory: string): PathState[] {
     return this.#select(BELOW, directory);
+  }
+
+  /** The paths where either side has a link. */
+  links(): PathState[] {
+    return this.#select("(base GLOB 'link:*' OR copy GLOB 'link:*' OR host GLOB 'link:*')");
   }
 
   changed(): PathState[] {

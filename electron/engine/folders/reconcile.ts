@@ -13,7 +13,7 @@ export interface PathState {
   guest: Version;
   /** The host file's identity and times when it was hashed; null when they prove nothing. */
   stamp: string | null;
-  /** The change came back by an undo, so it is never applied automatically. */
+  /** The change came back by an undo or a rewind, so it is never applied automatically. */
   undone: boolean;
   /** Fetched by name from a withheld path. Scans of the host leave it alone, so nothing there flows into the copy. */
   pulled: boolean;

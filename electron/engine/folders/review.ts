@@ -5,7 +5,8 @@ import type { Verdict } from '../../protocol/gate.ts';
 import type { AppliedPath, Policy } from '../gate/subject.ts';
 import { applyVerdicts } from '../gate/verdict/apply.ts';
 import type { Copy } from './copy.ts';
-import { ancestorsOf, joinPath, nameOf, parentOf } from './names.ts';
+import { Links } from './host/links.ts';
+import { ancestorsOf, nameOf } from './names.ts';
 import { quotaOf } from './quota.ts';
 import { inConflict, isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf, linkTarget, typeOf } from './version.ts';
@@ -120,29 +121,12 @@ export function select(copies: readonly Copy[], items: readonly Item[], names: r
   return selected;
 }
 
-/** Errs towards yes: it follows the links of both sides, since an apply may take only some of the changes. */
-function leadsOut(copy: Copy, path: string, target: string, hops = 0): boolean {
-  const parts = target.split('/').filter((part) => part !== '' && part !== '.');
-  const climbs = parts.findIndex((part) => part !== '..');
-  if (hops > 4 || /^\/|[\\:]/.test(target) || (climbs >= 0 && parts.includes('..', climbs))) return true;
-  let at = parentOf(path);
-  for (const [index, part] of parts.entries()) {
-    if (part === '..' && at === '') return true;
-    at = part === '..' ? parentOf(at) : joinPath(at, part);
-    const { copy: mine, host } = copy.ledger.get(at);
-    for (const next of new Set([linkTarget(mine), linkTarget(host)])) {
-      if (next !== null && leadsOut(copy, at, [next, ...parts.slice(index + 1)].join('/'), hops + 1)) return true;
-    }
-  }
-  return false;
-}
-
 function kindOf({ base, copy }: PathState): AppliedPath['kind'] {
   return base === null ? 'added' : copy === null ? 'deleted' : 'modified';
 }
 
 const SEVERITY = ['allow', 'ask', 'deny'];
-const UNDONE = 'You undid this change, so it is never applied automatically.';
+const UNDONE = 'You undid or rewound this change, so it is never applied automatically.';
 
 /** The gate's verdict on applying these items together. */
 export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
@@ -155,6 +139,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
     if (room >= 0 || replaced(item) === 0) undoable.add(item);
   }
 
+  const links = new Links();
   const paths = items.flatMap((item) =>
     statesOf(item).map((state): AppliedPath => {
       const target = linkTarget(state.copy);
@@ -163,7 +148,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
         path: state.path,
         kind: state === item.source ? 'modified' : kindOf(state),
         type: typeOf(state.copy ?? state.base ?? FOLDER),
-        leadsOut: target !== null && leadsOut(item.copy, state.path, target),
+        leadsOut: target !== null && links.leadsOut(item.copy, state.path, target),
         undoable: undoable.has(item),
       };
     }),

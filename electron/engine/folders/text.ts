@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { type StructuredPatchHunk, structuredPatch } from 'diff';
+import { diffArrays, type StructuredPatchHunk, structuredPatch } from 'diff';
 import { diff3Merge } from 'node-diff3';
 
 // Text is compared as Latin-1, one character a byte. So whatever its encoding and line endings, every byte that a hunk
@@ -72,6 +72,8 @@ export function mergeText(base: Buffer, mine: Buffer, theirs: Buffer): Buffer | 
   if (![base, mine, theirs].every(isText)) return null;
   const [o, a, b] = [linesOf(base), linesOf(mine), linesOf(theirs)];
   if (Math.max(o.length, a.length, b.length) > MOST_MERGED_LINES) return null;
+  // The merge has no limit of its own, and holds up the whole engine while it searches.
+  if (![a, b].every((side) => diffArrays(o, side, { maxEditLength: MOST_EDITS }))) return null;
   const regions = diff3Merge(a, o, b);
   if (regions.some((region) => region.conflict)) return null;
   return Buffer.from(regions.flatMap((region) => region.ok ?? []).join(''), 'latin1');

@@ -10,7 +10,7 @@ import { FOLDER, type Version } from '../version.ts';
 import { isRecent, reasonFor, stampOf } from './folder.ts';
 import type { Withholding } from './withhold.ts';
 
-const BATCH = 2000;
+export const BATCH = 2000;
 export const MOST_LISTED = 500;
 
 export interface ScanOptions {
@@ -62,9 +62,9 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   let seen = 0;
 
   async function flush(): Promise<void> {
-    if (found.length === 0) return;
     // A drive that went away meanwhile leaves an empty mount point.
     await checkRoot(copy);
+    if (found.length === 0) return;
     copy.stores.db.transaction(() => {
       for (const [path, version, stamp] of found.splice(0))
         ledger.update(path, (state) => hostSeen(state, version, stamp));
@@ -81,8 +81,10 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
     if (!stats || rules.why(path, stats.isDirectory())) return note(path, known, null, null);
     if (stats.isDirectory()) {
-      if (!options.only || known?.host !== FOLDER) queue.push(path);
-      return note(path, known, FOLDER, null);
+      // A directory that is moved into another's place brings its contents without a hint about any of them.
+      const stamp = `${stats.ino}:${stats.birthtimeMs}`;
+      if (!options.only || known?.stamp !== stamp) queue.push(path);
+      return note(path, known, FOLDER, stamp);
     }
     // A socket or a pipe is not the user's data, and needs no mention.
     if (!stats.isFile() && !stats.isSymbolicLink()) return note(path, known, null, null);
@@ -92,6 +94,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   }
 
   const queue: string[] = [];
+  const visited = new Set<string>();
   for (const directory of options.only ?? ['']) {
     const real =
       directory === '' ||
@@ -100,6 +103,8 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   }
   for (let directory = queue.pop(); directory !== undefined; directory = queue.pop()) {
     const parent = directory;
+    if (visited.has(parent)) continue;
+    visited.add(parent);
     const names = await host
       .list(parent)
       .catch((error) => void unavailable.push({ path: parent, reason: reasonFor(error) }));

@@ -3,7 +3,7 @@ import type { Survey } from '../../../protocol/changes.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { joinPath } from '../names.ts';
 import { type HostFolder, reasonFor } from './folder.ts';
-import { MOST_LISTED, tooLarge } from './scan.ts';
+import { BATCH, MOST_LISTED, tooLarge } from './scan.ts';
 import { type Overrides, WHY, Withholding } from './withhold.ts';
 
 /** A withheld folder can be enormous, so only this many of its entries are looked at for its size. */
@@ -40,7 +40,7 @@ export async function survey(host: HostFolder, overrides: Overrides, signal: Abo
     const names = (await host.list(parent).catch((error) => unavailable(parent, true, reasonFor(error)))) ?? [];
     seen += names.length;
     if (seen > LIMITS.pathsPerFolder) throw tooLarge(host.root);
-    await limit.map(names, async (name) => {
+    const look = async (name: string): Promise<void> => {
       const path = joinPath(parent, name);
       const stats = await host.stat(path).catch((error) => unavailable(path, false, reasonFor(error)));
       if (!stats) return;
@@ -65,7 +65,11 @@ export async function survey(host: HostFolder, overrides: Overrides, signal: Abo
         totals.files++;
         totals.bytes += stats.size;
       }
-    });
+    };
+    for (let start = 0; start < names.length; start += BATCH) {
+      await limit.map(names.slice(start, start + BATCH), look);
+      signal.throwIfAborted();
+    }
   }
 
   const rank = (entry: Survey['withheld'][number]): number => (entry.reason === WHY.secret ? 0 : 1);

@@ -44,7 +44,10 @@ export class Watcher {
       .on('raw', (_event, name, details) => {
         const directory = toPath((details as { watchedPath?: string }).watchedPath ?? options.root);
         const path = `${directory ? `${directory}/` : ''}${(name ?? '').replaceAll(sep, '/')}`;
-        this.#hint(IGNORE_FILES.includes(nameOf(path)) ? null : parentOf(path));
+        const parent = parentOf(path);
+        // A recursive watch, as on macOS and Windows, also tells of every file that a build or git writes.
+        if (parent && options.isWithheld(parent)) return;
+        this.#hint(IGNORE_FILES.includes(nameOf(path)) ? null : parent);
       })
       // Files can arrive in a new directory before it is watched.
       .on('addDir', (absolute) => this.#hint(toPath(absolute)))

@@ -2,12 +2,12 @@ import { lstatSync, readFileSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import ignore, { type Ignore } from 'ignore';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
 import type { Database } from '../../store/database.ts';
 import { askGit, gitBytes } from '../git/host.ts';
 import { ancestorsOf, fromBytes, joinPath, nameOf, parentOf } from '../names.ts';
 import { errorCode, type HostFolder } from './folder.ts';
+import { Patterns } from './patterns.ts';
 
 export const WHY = {
   git: "Git's own data",
@@ -27,7 +27,7 @@ export const CACHE_NAMES = [
   ...['.pytest_cache', '.mypy_cache', '.ruff_cache', '.gradle', '.terraform', '.parcel-cache', '.turbo'],
 ];
 
-const SECRETS = ignore({ allowRelativePaths: true }).add([
+const SECRET_NAMES = [
   ...['.env', '.env.*', '*.env', '.envrc', '.dev.vars', '!*.example', '!*.sample', '!*.template', '!*.dist'],
   ...['*.pem', '*.key', '*.p12', '*.pfx', '*.p8', '*.ppk', '*.jks', '*.keystore', '*.kdbx', '*.tfstate', '*.tfstate.*'],
   ...[
@@ -46,7 +46,8 @@ const SECRETS = ignore({ allowRelativePaths: true }).add([
   ...['.netrc', '_netrc', '.npmrc', '.pypirc', '.pgpass', '.git-credentials', '.htpasswd', '.vault-token', '*.token'],
   ...['credentials', 'credentials.json', 'token.json', 'secrets.json', 'secrets.y*ml', 'secrets.toml'],
   ...['client_secret*.json', 'service-account*.json', '!credentials/'],
-]);
+];
+const SECRETS = new Patterns(SECRET_NAMES.join('\n'), true);
 
 /** Ours while we write, and those of office programs while a document is open. */
 const TEMPORARY = /^(\.guesthouse-.*\.tmp|~\$.*\.\w+|\.~lock\..*#|\.DS_Store)$/s;
@@ -63,17 +64,17 @@ export function overridesOf(db: Database, folder: string): Overrides {
 /** Patterns from outside the folder, with the way from where they hold down to the folder. */
 interface OuterRules {
   prefix: string;
-  rules: Ignore;
+  rules: Patterns;
 }
 
-function readRules(path: string | Buffer, ignorecase: boolean): Ignore | null {
+function readRules(path: string | Buffer, ignorecase: boolean): Patterns | null {
   try {
     if (!lstatSync(path).isFile()) return null;
-    return ignore({ ignorecase, allowRelativePaths: true }).add(fromBytes(readFileSync(path)));
+    return new Patterns(fromBytes(readFileSync(path)), ignorecase);
   } catch (error) {
     if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return null;
     // Rules that cannot be read might keep anything out, so they keep everything out.
-    return ignore({ allowRelativePaths: true }).add('*');
+    return new Patterns('*', false);
   }
 }
 
@@ -86,7 +87,7 @@ export class Withholding {
   /** Paths that git tracks, with their directories. */
   readonly #tracked = new Set<string>();
   readonly #outer: OuterRules[] = [];
-  readonly #files = new Map<string, Ignore | null>();
+  readonly #files = new Map<string, Patterns | null>();
   readonly #directories = new Map<string, Why | null>();
   #ignorecase = false;
 
@@ -127,7 +128,7 @@ export class Withholding {
     if (choice) return choice === 'include' ? null : WHY.chosen;
     if (inherited && inherited !== WHY.cache && inherited !== WHY.ignored) return inherited;
     if (this.#matches('.guesthouseignore', path, directory, [])) return WHY.listed;
-    if (SECRETS.ignores(directory ? `${name}/` : name) && !this.#isHarmless(path)) return WHY.secret;
+    if (SECRETS.verdict(directory ? `${name}/` : name) && !this.#isHarmless(path)) return WHY.secret;
     if (inherited) return inherited;
     if (directory && CACHE_NAMES.includes(name)) return WHY.cache;
     return this.#matches('.gitignore', path, directory, this.#outer) ? WHY.ignored : null;
@@ -153,6 +154,7 @@ export class Withholding {
   /** As in git, the deepest file that has a word on a path decides. */
   #matches(file: string, path: string, directory: boolean, outer: readonly OuterRules[]): boolean {
     const spelled = directory ? `${path}/` : path;
+    const letIn = ancestorsOf(path).some((parent) => this.#overrides.get(parent) === 'include');
     const layers = ['', ...ancestorsOf(path)].reverse().map((place) => {
       const source = joinPath(place, file);
       if (!this.#files.has(source)) {
@@ -164,11 +166,10 @@ export class Withholding {
       ...layers,
       ...outer.map((o) => ({ rules: o.rules, relative: o.prefix + spelled })),
     ]) {
-      // A parent that these rules ignore was let in by something stronger, so they have no more to say below it.
-      const parent = parentOf(relative.replace(/\/$/, ''));
-      if (!rules || (parent && rules.ignores(`${parent}/`))) continue;
-      const { ignored, unignored } = rules.test(relative);
-      if (ignored || unignored) return ignored;
+      // The user has let in a folder that these rules keep out, so they have no more to say below it.
+      if (!rules || (letIn && rules.coversParent(relative))) continue;
+      const ignored = rules.verdict(relative);
+      if (ignored !== null) return ignored;
     }
     return false;
   }
