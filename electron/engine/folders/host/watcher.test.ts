@@ -1,0 +1,78 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { World } from '../testing/world.ts';
+import { Watcher } from './watcher.ts';
+
+const PATIENCE = { timeout: 30_000, interval: 20 };
+
+async function watching(world, onFailure = () => {}) {
+  const isWithheld = (path) => path.startsWith('node_modules');
+  const watcher = new Watcher({ root: world.root, isWithheld, onHint() {}, onFailure });
+  onTestFinished(() => watcher.close());
+  await vi.waitUntil(() => watcher.take() !== 'all', PATIENCE);
+  return watcher;
+}
+
+function saveByRename(path, text) {
+  writeFileSync(`${path}.part`, text);
+  renameSync(`${path}.part`, path);
+}
+
+test('hints alone lead to edits, deletions, new deep directories and saves by rename', async () => {
+  using world = await World.with({ 'a/edited': '1', 'b/saved': '2', 'c/gone': '3', 'node_modules/x': '4' });
+  const watcher = await watching(world);
+  const sees = (sizes) =>
+    vi.waitFor(async () => {
+      const hints = watcher.take();
+      expect(hints).not.toBe('all');
+      await world.scan({ only: hints });
+      const files = world.states().filter(({ host }) => host?.startsWith('file'));
+      expect(Object.fromEntries(files.map(({ path, host }) => [path, Number(host.split(':')[2])]))).toEqual(sizes);
+    }, PATIENCE);
+  world.user({ 'a/edited': '11', 'c/gone': null, 'n/e/w/deep': '1', 'node_modules/y': '5' });
+  saveByRename(join(world.root, 'b/saved'), '222');
+  await sees({ 'a/edited': 2, 'b/saved': 3, 'n/e/w/deep': 1 });
+  world.user({ 'n/e/w/deep': '1111' });
+  await sees({ 'a/edited': 2, 'b/saved': 3, 'n/e/w/deep': 4 });
+});
+
+test('an edit of an ignore file asks for a full scan', async () => {
+  using world = await World.with({ 'a/x': '1' });
+  const watcher = await watching(world);
+  world.user({ 'a/.gitignore': 'x' });
+  await vi.waitUntil(() => watcher.take() === 'all', PATIENCE);
+});
+
+test('a failure is told once, and scans then find all that no event told of', async () => {
+  using world = await World.with({});
+  const told = [];
+  const watcher = await watching(world, (reason) => told.push(reason));
+  watcher.fail('the limit of watches is reached');
+  watcher.fail('again');
+  for (let n = 0; n < 500; n++) {
+    mkdirSync(join(world.root, `d${n}`));
+    saveByRename(join(world.root, `d${n}/file`), `${n}`);
+  }
+  expect([watcher.take(), watcher.take(), told]).toEqual(['all', 'all', ['the limit of watches is reached']]);
+  await world.scan();
+  expect(world.states()).toHaveLength(1000);
+});
+
+test.skipIf(process.platform === 'win32')(
+  '20,000 files are watched and scanned with 256 descriptors',
+  () => {
+    using world = new World();
+    for (let n = 0; n < 5000; n++) {
+      const directory = join(world.root, `${n % 50}/${n}`);
+      mkdirSync(directory, { recursive: true });
+      for (const name of 'abcd') writeFileSync(join(directory, name), name);
+    }
+    const program = join(import.meta.dirname, '../testing/crowded.ts');
+    const args = ['-c', 'ulimit -n 256 && exec "$@"', 'sh', process.execPath, program, world.root, '49/4999'];
+    const output = execFileSync('sh', args, { encoding: 'utf8', timeout: 170_000 });
+    expect(JSON.parse(output)).toEqual({ paths: 25_050, unavailable: [], spawned: 'yes' });
+  },
+  180_000,
+);

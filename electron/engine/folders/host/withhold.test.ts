@@ -1,0 +1,111 @@
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import * as fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { ancestorsOf } from '../names.ts';
+import { readTexts, temporaryDirectory, writeTree } from '../testing/tree.ts';
+import { HostFolder } from './folder.ts';
+import { survey } from './survey.ts';
+import { WHY, Withholding } from './withhold.ts';
+
+const files = (...paths) => Object.fromEntries(paths.map((path) => [path, 'x']));
+const git = (cwd, ...args) => execFileSync('git', args, { cwd, encoding: 'utf8', stdio: 'pipe' });
+
+function folderWith(tree, tracked) {
+  const root = temporaryDirectory();
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  writeTree(root, tree);
+  if (tracked) git(root, 'init', '--template=');
+  if (tracked?.length) git(root, 'add', '--force', ...tracked);
+  return root;
+}
+
+/** As a scan decides: a file goes in only if the way to it does. */
+async function letIn(root, overrides = {}) {
+  const rules = await Withholding.load(new HostFolder(root), new Map(Object.entries(overrides)));
+  const passes = (path) => ancestorsOf(path).every((parent) => !rules.why(parent, true)) && !rules.why(path, false);
+  return Object.keys(readTexts(root)).filter(passes).sort();
+}
+
+function gitLetsIn(root) {
+  return git(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard').split('\0').slice(0, -1).sort();
+}
+
+test('nested rules, negations and tracked files are read as git reads them, from a subfolder too', async () => {
+  const tree = {
+    '.gitignore': '\xef\xbb\xbf*.log\r\n!keep.log\r\nbuild/\n/top\napp/only\n\\#hash\nspace\\ \n',
+    'app/.gitignore': '!build/\n*.tmp\n!a.log\n',
+    '.git/info/exclude': 'local\n',
+    ...files('a.log', 'keep.log', 'tracked.log', 'top', '#hash', 'space ', 'build/x', 'build/in/tracked', 'build/in/y'),
+    ...files('app/a.log', 'app/b.log', 'app/top', 'app/only', 'app/c.tmp', 'app/local', 'app/main', 'A.LOG'),
+    ...files('app/build/x', 'app/build/x.log', 'app/build/deep/y.log', 'app/build/deep/y', 'line\nbreak.log', '-dash'),
+  };
+  const root = folderWith(tree, ['tracked.log', 'build/in/tracked', 'app/main']);
+  expect(await letIn(root)).toEqual(gitLetsIn(root));
+  expect(await letIn(join(root, 'app'))).toEqual(gitLetsIn(join(root, 'app')));
+});
+
+test('random rules are read as git reads them', async () => {
+  const paths = ['x', 'y.o', 'a/x', 'a/y.o', 'a/b/x', 'a/b/y.o', 'a/b/a/x', 'b/x', 'b/a/y.o'];
+  const root = folderWith(files(...paths), ['a/b/x']);
+  const part = fc.constantFrom('a', 'b', 'x', '*', '**', '*.o', '?', '[ab]', '[!a]', '[z-a]', '[', 'x\\');
+  const pattern = fc
+    .tuple(fc.constantFrom('', '', '!', '/', '!/'), fc.array(part, { minLength: 1, maxLength: 3 }), fc.boolean())
+    .map(([start, parts, slash]) => start + parts.join('/') + (slash ? '/' : ''));
+  const rules = fc.array(pattern, { maxLength: 4 }).map((patterns) => patterns.join('\n'));
+  await fc.assert(
+    fc.asyncProperty(rules, rules, rules, async (top, middle, deep) => {
+      writeTree(root, { '.gitignore': top, 'a/.gitignore': middle, 'a/b/.gitignore': deep });
+      expect(await letIn(root)).toEqual(gitLetsIn(root));
+    }),
+    { numRuns: 100, seed: 1 },
+  );
+});
+
+test('a folder that merely lies in a repository is not ruled by it', async () => {
+  const root = folderWith({ '.gitignore': '*', 'notes/a': 'x' }, []);
+  expect(await letIn(join(root, 'notes'))).toEqual(['a']);
+});
+
+test('secrets and listed files stay out even when tracked, and caches unless tracked', async () => {
+  const harmless = { '.env.example': 'x', 'a/.npmrc': 'fund=false', 'credentials/form': 'x', 'venv/tracked': 'x' };
+  const root = folderWith(
+    {
+      ...harmless,
+      '.guesthouseignore': 'private/\n',
+      '.npmrc': '//registry/:_authToken=x',
+      ...files('.env', 'a/.ENV.local', 'a/server.pem', '.ssh/config', 'Private/a', 'node_modules/a', 'venv/b'),
+      ...files('a/.git/config', '~$open.xlsx'),
+    },
+    ['.env', 'Private/a', 'venv/tracked'],
+  );
+  expect(await letIn(root)).toEqual([...Object.keys(harmless), '.guesthouseignore'].sort());
+});
+
+test("overrides let in and keep out, but never git's data, nor a secret along with its folder", async () => {
+  const root = folderWith({
+    '.gitignore': 'dist/\nout/\n',
+    ...files('.env', 'dist/a', 'dist/.env', 'out/in/a', 'out/in/b', 'src/a', 'src/b', '.git/config'),
+  });
+  const included = ['.env', 'dist', 'out/in/a', 'src/b', '.git/config'].map((path) => [path, 'include']);
+  const overrides = { ...Object.fromEntries(included), src: 'exclude' };
+  expect(await letIn(root, overrides)).toEqual(['.env', '.gitignore', 'dist/a', 'out/in/a', 'src/b']);
+});
+
+test('the survey counts what goes in, and lists what does not with sizes, secrets first', async () => {
+  const crowd = files(...Array.from({ length: 1100 }, (_, n) => `node_modules/${n}`));
+  const root = folderWith({ '.gitignore': 'dist', 'a/b': '12', 'dist/x/y': '123', 'z.pem': '1', ...crowd }, []);
+  const host = new HostFolder(root);
+  expect(await survey(host, new Map(), new AbortController().signal)).toMatchObject({
+    files: 2,
+    bytes: 6,
+    more: 0,
+    withheld: [
+      { path: 'z.pem', reason: WHY.secret, bytes: 1, overridable: true },
+      { path: 'dist', reason: WHY.ignored, bytes: 3, partial: false },
+      { path: 'node_modules', reason: WHY.cache, partial: true },
+    ],
+  });
+  await expect(survey(host, new Map(), AbortSignal.abort())).rejects.toThrow();
+});

@@ -1,0 +1,63 @@
+import { mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../../protocol/failure.ts';
+import { HostFolder } from '../host/folder.ts';
+import { Withholding } from '../host/withhold.ts';
+import { type Aim, Sequence } from './sequence.ts';
+import { temporaryDirectory, writeTree } from './tree.ts';
+import { World } from './world.ts';
+
+export interface Counts {
+  sequences: number;
+  /** Of the sequences themselves. Those of their replays are not counted. */
+  operations: number;
+  /** At random points of the sequences themselves. */
+  crashes: number;
+  /** Applies and undos that were replayed with a crash before and after each of their writing calls. */
+  sweeps: number;
+  sweptCrashes: number;
+}
+
+/** The sequences with a seed that this divides are swept. */
+const SWEEP_EVERY = 100;
+
+/** Runs the sequences from `seed` on. Throws at the first that breaks an invariant, with its seed and its story. */
+export async function runSequences(
+  count: number,
+  seed: number,
+  onProgress?: (counts: Counts) => void,
+): Promise<Counts> {
+  const area = temporaryDirectory();
+  const [root, outside] = [join(area, 'folder'), join(area, 'outside')];
+  const counts: Counts = { sequences: 0, operations: 0, crashes: 0, sweeps: 0, sweptCrashes: 0 };
+  mkdirSync(root);
+  writeTree(area, { 'outside/x': 'not connected' });
+  const rules = await Withholding.load(new HostFolder(root), new Map());
+
+  async function play(number: number, aim: Aim | null): Promise<Sequence> {
+    rmSync(root, { recursive: true });
+    using world = new World({ root, rules });
+    const sequence = new Sequence(world, number, aim);
+    await sequence.run(outside).catch((cause) => {
+      throw new Error(`Sequence ${number} failed: ${messageOf(cause)}\n${sequence.log.join('\n')}`, { cause });
+    });
+    return sequence;
+  }
+
+  try {
+    for (let number = seed; number < seed + count; number++) {
+      const { operations, crashes, writes } = await play(number, null);
+      counts.sequences++;
+      counts.operations += operations;
+      counts.crashes += crashes;
+      for (let write = 0; number % SWEEP_EVERY === 0 && write < writes; write++) {
+        for (let point = 0; (await play(number, { write, point })).hit; point++) counts.sweptCrashes++;
+        counts.sweeps++;
+      }
+      onProgress?.(counts);
+    }
+  } finally {
+    rmSync(area, { recursive: true, force: true });
+  }
+  return counts;
+}

@@ -1,0 +1,113 @@
+import assert from 'node:assert/strict';
+import { sha256 } from '../../store/blobs.ts';
+import { ancestorsOf } from '../names.ts';
+import { isChanged } from '../reconcile.ts';
+import { asFile, FOLDER, fileVersion, linkVersion, sameContent, type Version } from '../version.ts';
+import { type Entry, isFolder, modeOf, readTree, type Tree, textOf } from './tree.ts';
+import type { World } from './world.ts';
+
+/** In the folder, and never to be changed by the engine. */
+export const UNTOUCHABLE: Tree = { '.git/config': 'git', '.env': 'secret' };
+
+export function versionOf(entry: Entry | undefined): Version {
+  const text = textOf(entry);
+  if (text !== null) return fileVersion({ mode: modeOf(entry), size: text.length, hash: sha256(text) });
+  if (!entry) return null;
+  return isFolder(entry) ? FOLDER : linkVersion((entry as { link: string }).link);
+}
+
+function textsOf(tree: Tree): Set<string | null> {
+  return new Set(Object.values(tree).map(textOf));
+}
+
+function topOf(path: string): string {
+  return ancestorsOf(path)[0] ?? path;
+}
+
+/** What must hold of the real folder, worked out from the disk alone. */
+export class Oracle {
+  readonly #world: World;
+  readonly #outside: string;
+  readonly #outsideTree: Tree;
+  /** What the user wrote and has not overwritten, with the top-level names that the writer took it from. */
+  readonly #owed = new Map<string, Set<string>>();
+  /** The user has since worked where these were, so an undo may rightly hold them. They must still be stored. */
+  readonly #barred = new Set<string>();
+  tree: Tree;
+
+  constructor(world: World, outside: string) {
+    this.#world = world;
+    this.#outside = outside;
+    this.#outsideTree = readTree(outside);
+    this.tree = world.tree();
+    for (const text of textsOf(this.tree)) if (text !== null) this.#owed.set(text, new Set());
+  }
+
+  /** Also for an edit in the middle of a write. */
+  userEdits(paths: readonly string[], edit: () => void, renames = false): void {
+    const before = this.#world.tree();
+    this.#noteTaken(before);
+    edit();
+    this.tree = this.#world.tree();
+    const old = textsOf(before);
+    for (const [path, entry] of Object.entries(renames ? {} : before))
+      if (textOf(entry) !== textOf(this.tree[path])) this.#owed.delete(textOf(entry) ?? '');
+    for (const text of textsOf(this.tree)) if (text !== null && !old.has(text)) this.#owed.set(text, new Set());
+    for (const [text, tops] of this.#owed) if (paths.some((path) => tops.has(topOf(path)))) this.#barred.add(text);
+  }
+
+  hostIsUnchanged(): void {
+    assert.deepEqual(this.#world.tree(), this.tree, 'The folder changed outside an apply or an undo.');
+  }
+
+  /** Each path is as it was before the write, as the write meant it to be, or as the user made it meanwhile. */
+  wrote(before: Tree, meant: ReadonlyMap<string, Version>, edited: ReadonlyMap<string, Version>): void {
+    const now = this.#world.tree();
+    const parents = new Set([...meant].flatMap(([path, version]) => (version ? ancestorsOf(path) : [])));
+    for (const path of new Set([...Object.keys(before), ...Object.keys(now)])) {
+      const version = versionOf(now[path]);
+      const whole =
+        version === versionOf(before[path]) ||
+        (meant.has(path) && sameContent(version, meant.get(path) ?? null)) ||
+        (version === FOLDER && parents.has(path) && !before[path]) ||
+        version === edited.get(path);
+      // Half of a replacement may be held when the user gets in between.
+      const disturbed = version === null && [...edited.keys()].some((other) => topOf(other) === topOf(path));
+      assert(whole || disturbed, `${path} is neither wholly old nor wholly new: ${version}`);
+    }
+    for (const [path, text] of Object.entries(UNTOUCHABLE)) assert.equal(now[path], text, `${path} changed.`);
+    assert.equal(Object.keys(now).filter((path) => path.startsWith('.git/')).length, 1, 'Something is new in .git.');
+    assert.deepEqual(readTree(this.#outside), this.#outsideTree, 'Something outside the folder changed.');
+    this.#noteTaken(now);
+    this.tree = now;
+  }
+
+  ledgerMatchesHost(): void {
+    const seen = this.#world.states().flatMap(({ path, host }) => (host ? [[path, host]] : []));
+    const real = Object.entries(this.tree).flatMap(([path, entry]) =>
+      path.startsWith('.') ? [] : [[path, versionOf(entry)]],
+    );
+    assert.deepEqual(Object.fromEntries(seen), Object.fromEntries(real), 'A scan missed something.');
+  }
+
+  changesAreStored(): void {
+    for (const state of this.#world.copy.ledger.changed()) {
+      const file = isChanged(state) && asFile(state.copy);
+      assert(!file || this.#world.stores.blobs.has(file.hash), `The bytes of the change to ${state.path} are missing.`);
+    }
+  }
+
+  /** Call it when everything has been undone, and the store cleaned. */
+  nothingIsLost(): void {
+    const present = textsOf(this.tree);
+    for (const text of this.#owed.keys()) {
+      const kept = this.#barred.has(text) && this.#world.stores.blobs.has(sha256(text));
+      assert(present.has(text) || kept, `What the user wrote is lost: ${JSON.stringify(text)}`);
+    }
+  }
+
+  #noteTaken(now: Tree): void {
+    for (const [path, entry] of Object.entries(this.tree))
+      if (textOf(entry) !== textOf(now[path])) this.#owed.get(textOf(entry) ?? '')?.add(topOf(path));
+  }
+}
