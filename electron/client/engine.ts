@@ -50,7 +50,8 @@ function launch(appRoot: string): Promise<void> {
       cwd: home,
       detached: true,
       stdio: ['ignore', 'pipe', log],
-      env: { ...process.env, GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cacheFolder() },
+      // A read that hangs on a cloud drive holds a thread, and Node has only four.
+      env: { ...process.env, UV_THREADPOOL_SIZE: '32', GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cacheFolder() },
     },
   );
   closeSync(log);

@@ -1,3 +1,28 @@
+/** The extensions of passive documents: the only results that the shell hands to another program. */
+export const OPENABLE = [
+  'pdf',
+  'txt',
+  'md',
+  'csv',
+  'png',
+  'jpg',
+  'gif',
+  'webp',
+  'xlsx',
+  'docx',
+  'pptx',
+  'odt',
+  'ods',
+] as const;
+export type Openable = (typeof OPENABLE)[number];
+
+export function openableType(name: string): Openable | undefined {
+  return OPENABLE.find((type) => name.toLowerCase().endsWith(`.${type}`));
+}
+
+/** Where a result was written, or a sentence that says why it was not. */
+export type Delivery = { path: string } | { problem: string };
+
 /** All that the preload offers the page, as `window.guesthouse`. A browser has no bridge. */
 export interface Bridge {
   /**
@@ -9,4 +34,8 @@ export interface Bridge {
   send(message: string): void;
   /** The system's folder picker. Null when it is cancelled. */
   pickFolder(): Promise<string | null>;
+  /** Saves the task's version of a changed file where the user says, as a new file. Null when that is cancelled. */
+  saveResult(task: string, name: string): Promise<Delivery | null>;
+  /** Opens a temporary copy of it in the system's program for its type. */
+  openResult(task: string, name: string): Promise<Delivery>;
 }

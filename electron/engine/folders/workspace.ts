@@ -6,6 +6,7 @@ import type { Folders } from './folders.ts';
 import { checkRoot, scanHost } from './host/scan.ts';
 import { overridesOf, Withholding } from './host/withhold.ts';
 import { CollectionFailure, Link, type LinkHooks } from './link.ts';
+import { Journal } from './writer/journal.ts';
 import { recover } from './writer/write.ts';
 
 const HINT_DELAY_MS = 300;
@@ -144,7 +145,8 @@ export class Workspace {
 
   /** For use inside `exclusive`. */
   async recoverWrites(): Promise<void> {
-    const cutOff = await recover(this.task, this.copies);
+    if (Journal.unfinished(this.folders.stores.db, this.task).length === 0) return;
+    const cutOff = await this.folders.asWriter(() => recover(this.task, this.copies));
     if (cutOff === 'apply')
       this.#hooks.onNotice(
         'An apply was cut off. Each file is wholly old or wholly new: what was written can be undone, and the rest is still listed as changes.',

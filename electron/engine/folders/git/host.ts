@@ -68,7 +68,7 @@ export async function git(cwd: string, args: readonly string[], options?: GitOpt
   return (await gitBytes(cwd, args, options)).toString().replace(/\n$/, '');
 }
 
-/** Null when git is absent or says no. */
+/** Null when git is absent, says no, or hangs on a drive that does not answer. */
 export function askGit(cwd: string, ...args: string[]): Promise<string | null> {
-  return git(cwd, args).catch(() => null);
+  return git(cwd, args, { signal: AbortSignal.timeout(60_000) }).catch(() => null);
 }

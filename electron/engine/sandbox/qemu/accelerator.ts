@@ -16,7 +16,8 @@ const Choice = z.object({ accelerator: z.enum(['kvm', 'hvf', 'whpx', 'tcg']), de
 export type Choice = z.infer<typeof Choice>;
 
 function emulation(why: string): Choice {
-  return { accelerator: 'tcg', detail: `Software emulation, which is several times slower, because ${why}` };
+  const cost = "It is several times slower, and QEMU's makers do not vouch for its isolation.";
+  return { accelerator: 'tcg', detail: `Software emulation, because ${why} ${cost}` };
 }
 
 async function probe(qemu: string, accelerator: Accelerator, image: Image): Promise<Choice> {
