@@ -5,4 +5,6 @@ export const CHANNELS = {
   message: 'engine:message',
   closed: 'engine:closed',
   pickFolder: 'folder:pick',
+  saveResult: 'result:save',
+  openResult: 'result:open',
 } as const;

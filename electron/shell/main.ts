@@ -9,6 +9,7 @@ import { installMenu } from './menu.ts';
 import { confinePage, registerScheme, servePage } from './page.ts';
 import { guardQuit } from './quit.ts';
 import { Relay } from './relay.ts';
+import { clearOpened, openResult, saveResultAs } from './results.ts';
 import { bringForward, createWindow, loadPage } from './window.ts';
 
 const APP_ROOT = dirname(__dirname);
@@ -38,7 +39,7 @@ async function pickFolder(window: BrowserWindow): Promise<string | null> {
 async function start(): Promise<void> {
   if (!claimDataFolder()) return app.exit(0);
   registerScheme();
-  await app.whenReady();
+  await Promise.all([app.whenReady(), clearOpened()]);
   confinePage();
   servePage(join(APP_ROOT, 'dist', 'renderer'));
   installMenu();
@@ -48,6 +49,8 @@ async function start(): Promise<void> {
   handle(window, CHANNELS.connect, (link) => relay.connect(link));
   handle(window, CHANNELS.send, (link, message) => relay.send(link, message));
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));
+  handle(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
+  handle(window, CHANNELS.openResult, openResult);
   guardQuit(window, relay);
   app.on('second-instance', () => bringForward(window));
   await loadPage(window);

@@ -25,6 +25,8 @@ const bridge: Bridge = {
   },
   send: (message) => void ipcRenderer.invoke(CHANNELS.send, link?.id, message),
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),
+  saveResult: (task, name) => ipcRenderer.invoke(CHANNELS.saveResult, task, name),
+  openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),
 };
 
 contextBridge.exposeInMainWorld('guesthouse', bridge);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { app, type BrowserWindow, dialog } from 'electron';
-import { findEngine } from '../client/engine.ts';
-import { openSession, type Session } from '../client/session.ts';
+import type { Session } from '../client/session.ts';
+import { runningEngine } from './engine.ts';
 import type { Relay } from './relay.ts';
 
 const ANSWER_MS = 3_000;
@@ -10,11 +10,6 @@ const STOP_MS = 15_000;
 /** Null when the work fails or is late: an engine in trouble must not keep the app open. */
 function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
   return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
-}
-
-async function runningEngine(): Promise<Session | null> {
-  const socket = await findEngine();
-  return socket && openSession(socket, 'app');
 }
 
 async function mayQuit(window: BrowserWindow, engine: Session): Promise<boolean> {

@@ -1,0 +1,58 @@
+import type { Openable } from '../protocol/bridge.ts';
+
+const MOST_STEM = 50;
+const ZIP = 'PK\x03\x04';
+
+/** How each type begins. Text has no mark of its own. */
+const MARKS: Record<Openable, string | null> = {
+  pdf: '%PDF-',
+  png: '\x89PNG',
+  jpg: '\xff\xd8\xff',
+  gif: 'GIF8',
+  webp: 'RIFF',
+  xlsx: ZIP,
+  docx: ZIP,
+  pptx: ZIP,
+  odt: ZIP,
+  ods: ZIP,
+  txt: null,
+  md: null,
+  csv: null,
+};
+
+/** What a desktop that goes by contents would take for a script, a launcher or a web page. */
+const ACTIVE_TEXT =
+  /^\s*(#!|<[a-z!?])|<(!doctype|html|head|title|script|style|svg|table|a\s+href)\b|^\[Desktop Entry\]/i;
+const SNIFFED_BYTES = 4096;
+
+/** A zip file holds its entries' names as plain bytes. */
+const MACRO_ENTRIES = ['vbaProject', 'macrosheets/', 'Basic/', 'Scripts/'];
+
+/** The last part of a name from the sandbox, without anything that a system reads as a path, a stream or a device. */
+export function plainName(name: string): string {
+  const last = name.slice(name.lastIndexOf('/') + 1).replace(/[^\p{L}\p{M}\p{N} ._()+-]/gu, '_');
+  return last.replace(/^(?=(con|prn|aux|nul|com.|lpt.) *(\.|$))|^\.*$/i, '_');
+}
+
+/** A name whose only extension is `type`. */
+export function documentName(name: string, type: Openable): string {
+  const stem = plainName(name)
+    .slice(0, -type.length - 1)
+    .replaceAll('.', '_');
+  return `${[...stem].slice(0, MOST_STEM).join('') || 'result'}.${type}`;
+}
+
+/**
+ * Why these bytes are not the passive document that their name claims, or null. Some desktops choose the program by
+ * the contents. This catches disguises and ordinary macros; it cannot vouch for the program that opens the file.
+ */
+export function disguiseOf(bytes: Buffer, type: Openable): string | null {
+  const mark = MARKS[type];
+  const start = bytes.subarray(0, SNIFFED_BYTES);
+  if (mark === null) {
+    const active = start.includes(0) || ACTIVE_TEXT.test(start.toString('utf8'));
+    return active ? 'it does not look like plain text' : null;
+  }
+  if (!start.toString('latin1').startsWith(mark)) return `its contents are not those of a .${type} file`;
+  return mark === ZIP && MACRO_ENTRIES.some((entry) => bytes.includes(entry)) ? 'it holds macros' : null;
+}

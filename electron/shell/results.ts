@@ -1,0 +1,79 @@
+import { existsSync } from 'node:fs';
+import { chmod, mkdir, mkdtemp, readFile, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { app, type BrowserWindow, dialog, shell } from 'electron';
+import { dataFolder } from '../client/places.ts';
+import { saveResult } from '../client/save.ts';
+import { type Delivery, openableType } from '../protocol/bridge.ts';
+import { messageOf } from '../protocol/failure.ts';
+import { disguiseOf, documentName, plainName } from './documents.ts';
+import { runningEngine } from './engine.ts';
+
+/** A document is read whole to be checked. */
+const MOST_OPENED_BYTES = 256 * 1024 * 1024;
+
+function openedFolder(): string {
+  return join(dataFolder(), 'opened');
+}
+
+function text(value: unknown): string {
+  if (typeof value !== 'string') throw new Error('A task and a result are named by text.');
+  return value;
+}
+
+function notOpened(why: string): Error {
+  return new Error(`This file was not opened: ${why}. You can still save a copy.`);
+}
+
+async function write(task: string, name: string, path: string): Promise<void> {
+  const engine = await runningEngine();
+  if (!engine) throw new Error('Guesthouse is reconnecting. Try again in a moment.');
+  await saveResult(engine.peer, task, name, path).finally(engine.close);
+}
+
+/** A copy that a program still holds open stays until a later launch. */
+export async function clearOpened(): Promise<void> {
+  await rm(openedFolder(), { recursive: true, force: true }).catch(() => {});
+}
+
+export async function saveResultAs(window: BrowserWindow, task: unknown, name: unknown): Promise<Delivery | null> {
+  try {
+    const { canceled, filePath: path } = await dialog.showSaveDialog(window, {
+      title: 'Save a copy under a new name',
+      defaultPath: join(app.getPath('downloads'), plainName(text(name))),
+      properties: ['createDirectory'],
+    });
+    if (canceled || !path) return null;
+    // The system's dialog has just offered to replace it, so the refusal needs its reason.
+    if (existsSync(path)) {
+      return { problem: `Nothing was saved: ${path} exists, and saving never replaces a file. Choose another name.` };
+    }
+    await write(text(task), text(name), path);
+    return { path };
+  } catch (error) {
+    return { problem: messageOf(error) };
+  }
+}
+
+export async function openResult(task: unknown, name: unknown): Promise<Delivery> {
+  let folder: string | undefined;
+  try {
+    const type = openableType(text(name));
+    if (!type) throw notOpened('only documents and pictures are, since other types can run code');
+    await mkdir(openedFolder(), { recursive: true, mode: 0o700 });
+    folder = await mkdtemp(join(openedFolder(), 'result-'));
+    const path = join(folder, documentName(text(name), type));
+    await write(text(task), text(name), path);
+    if ((await stat(path)).size > MOST_OPENED_BYTES) throw notOpened('it is too large');
+    const disguise = disguiseOf(await readFile(path), type);
+    if (disguise) throw notOpened(disguise);
+    // Read-only, so that nobody saves their own work into a folder that the next launch clears.
+    await chmod(path, 0o400);
+    const failure = await shell.openPath(path);
+    if (failure) throw notOpened(failure.replace(/[.\s]+$/, ''));
+    return { path };
+  } catch (error) {
+    if (folder) await rm(folder, { recursive: true, force: true }).catch(() => {});
+    return { problem: messageOf(error) };
+  }
+}
