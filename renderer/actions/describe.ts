@@ -58,10 +58,16 @@ export function changesIn(action: Action): ApplyArguments['changes'] {
 export function termsOf(action: Action): ToolTerms {
   if (action.kind === 'network') return { icon: Globe, verb: 'Connect', request: 'Reach the network', lead: 'host' };
   if (action.kind === 'apply') {
-    const changes = count(changesIn(action).length, 'change');
+    // Not changes, which the review counts differently: a rename is one change and two paths.
+    const { length } = changesIn(action);
+    const paths = count(length, 'path');
     return action.tool === 'undo'
-      ? { icon: Undo2, verb: `Undo ${changes} in your folder`, request: `Undo ${changes}` }
-      : { icon: FolderInput, verb: `Apply ${changes} to your folder`, request: `${changes} to review` };
+      ? { icon: Undo2, verb: `Put back ${paths} in your folder`, request: `Put back ${paths}` }
+      : {
+          icon: FolderInput,
+          verb: `Apply ${paths} to your folder`,
+          request: `${count(length, 'changed path')} to review`,
+        };
   }
   const name = visibleLine(action.tool);
   return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };

@@ -1,6 +1,7 @@
 import { X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { create } from 'zustand';
+import { visible } from '../../electron/protocol/visible.ts';
 import { Button } from '../kit/Button.tsx';
 
 const useToast = create<{ text: string | null }>(() => ({ text: null }));
@@ -15,7 +16,7 @@ export function Toast(): ReactElement | null {
   if (!text) return null;
   return (
     <div className="toast row" role="alert">
-      <p className="grow">{text}</p>
+      <p className="grow">{visible(text)}</p>
       <Button look="quiet" icon={X} label="Dismiss" onClick={() => toast(null)} />
     </div>
   );

@@ -1,6 +1,7 @@
 import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
+import type { Folder } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'rules' | 'audit';
 
@@ -11,7 +12,7 @@ export interface View {
   task: string | null;
   /** Unsent text, by task or NEW_TASK. */
   drafts: Record<string, string>;
-  newFolder: string | null;
+  newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
   wideReview: boolean;
 }
@@ -22,7 +23,7 @@ const INITIAL: View = {
   page: 'task',
   task: null,
   drafts: {},
-  newFolder: null,
+  newFolders: [],
   newMode: DEFAULT_MODE,
   wideReview: false,
 };

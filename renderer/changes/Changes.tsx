@@ -10,24 +10,15 @@ import { Disclosure } from '../kit/Disclosure.tsx';
 import { Empty } from '../kit/Empty.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { count } from '../kit/words.ts';
+import { Branches } from './Branches.tsx';
 import { ChangeList } from './ChangeList.tsx';
+import { LeftPaths } from './LeftPaths.tsx';
 import { PathList } from './PathList.tsx';
+import { Report } from './Report.tsx';
 import { ReviewQuestion } from './ReviewQuestion.tsx';
 import { REVIEW_ID } from './showReview.ts';
 import { useReview } from './useReview.ts';
-import { type Outcome, useReviewActions } from './useReviewActions.ts';
-
-function OutcomeNote({ outcome: { summary, held } }: { outcome: Outcome }): ReactElement {
-  if (held.length === 0) return <Callout tone="good">{summary}</Callout>;
-  return (
-    <Callout tone="warn">
-      <p role="status">
-        {summary} {count(held.length, 'path was', 'paths were')} held back:
-      </p>
-      <PathList paths={held} />
-    </Callout>
-  );
-}
+import { useReviewActions } from './useReviewActions.ts';
 
 export function Changes({ task }: { task: Task }): ReactElement {
   const { data: review, error, reread } = useReview(task.id);
@@ -75,19 +66,28 @@ export function Changes({ task }: { task: Task }): ReactElement {
       </header>
       <div id={REVIEW_ID} className="review" tabIndex={-1}>
         <div className="stack">
-          <Trouble error={actions.error ?? error} />
+          <Trouble error={error} />
           {review?.problem && <Callout tone="warn">{visible(review.problem)}</Callout>}
-          {actions.outcome && <OutcomeNote outcome={actions.outcome} />}
+          <Report changes={review?.changes ?? []} actions={actions} />
           {review && review.changes.length > 0 && <ChangeList task={task.id} review={review} actions={actions} />}
           {pending === 0 && (
             <Empty icon={FileDiff} title="No changes to review">
               What the agent changes in its copy of your folder shows up here.
             </Empty>
           )}
-          {review && review.left.length > 0 && (
-            <Disclosure summary={`${count(review.left.length, 'path')} left in the sandbox`}>
-              <PathList paths={review.left} />
-            </Disclosure>
+          {review && task.folders.length > 0 && (
+            <div className="review-extras stack">
+              {review.unavailable.length > 0 && (
+                <Disclosure
+                  summary={`${count(review.unavailable.length, 'path')} missing from the task's copy`}
+                  startsOpen
+                >
+                  <PathList paths={review.unavailable} />
+                </Disclosure>
+              )}
+              <LeftPaths task={task} left={review.left} onPulled={reread} />
+              {review.repositories.length > 0 && <Branches task={task} repositories={review.repositories} />}
+            </div>
           )}
         </div>
       </div>

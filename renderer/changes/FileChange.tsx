@@ -4,10 +4,11 @@ import type { Change, ChangeKind } from '../../electron/protocol/changes.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Callout } from '../kit/Callout.tsx';
 import { Name } from '../kit/Exact.tsx';
-import { Progress } from '../kit/Spinner.tsx';
-import { Diff } from './Diff.tsx';
+import { Conflict } from './Conflict.tsx';
+import { FileBody } from './FileBody.tsx';
+import { ResultTools } from './ResultTools.tsx';
 import { isApplicable, type ReviewActions, type Selection } from './useReviewActions.ts';
 
 const KINDS: Record<ChangeKind, { words: string; tone: string }> = {
@@ -16,24 +17,6 @@ const KINDS: Record<ChangeKind, { words: string; tone: string }> = {
   renamed: { words: 'Renamed', tone: 'accent' },
   deleted: { words: 'Deleted', tone: 'bad' },
 };
-
-function FileDiff({ task, name, fingerprint }: { task: string; name: string; fingerprint: string }): ReactElement {
-  const { data, error } = useQuery('changes/diff', { task, names: [name] }, fingerprint);
-  const diff = data?.find((file) => file.name === name);
-  const notes = diff?.hunks || diff?.notes.length ? diff.notes : ['There is no text to compare.'];
-  return (
-    <div className="file-diff">
-      {(error || !data || notes.length > 0) && (
-        <div className="file-notes stack small muted">
-          <Trouble error={error} />
-          {!data && !error && <Progress>Comparing…</Progress>}
-          {data && notes.map((note) => <p key={note}>{visible(note)}</p>)}
-        </div>
-      )}
-      {diff?.hunks && !error && <Diff hunks={diff.hunks} />}
-    </div>
-  );
-}
 
 interface Props {
   task: string;
@@ -50,7 +33,9 @@ export function FileChange({ task, change, fingerprint, startsOpen, disabled, ac
   const { words, tone } = KINDS[change.kind];
   const selection: Selection = { fingerprint, changes: [change], names: [name] };
   const shownName = visibleLine(name);
-  const guarded = { decisive: true, disabled };
+  const query = useQuery('changes/diff', open || conflict ? { task, names: [name] } : null, fingerprint);
+  const diff = query.data?.find((file) => file.name === name);
+  const merge = query.stale || query.error ? null : (diff?.merge ?? null);
 
   return (
     <article className="file" aria-label={shownName}>
@@ -72,7 +57,8 @@ export function FileChange({ task, change, fingerprint, startsOpen, disabled, ac
           look="quiet"
           icon={Trash2}
           label={`Discard ${shownName}`}
-          {...guarded}
+          decisive
+          disabled={disabled}
           onClick={() => actions.discard(selection)}
         />
       </header>
@@ -86,23 +72,12 @@ export function FileChange({ task, change, fingerprint, startsOpen, disabled, ac
           {blocked && <Callout tone="bad">Cannot be applied. {visible(blocked)}</Callout>}
           {caution && !blocked && <Callout tone="warn">{visible(caution)}</Callout>}
           {conflict && (
-            <Callout tone="warn">
-              <div className="stack">
-                This also changed in your folder. Choose which version to keep.
-                <div className="row wrap">
-                  <Button {...guarded} onClick={() => actions.resolve(name, fingerprint, 'host')}>
-                    Keep mine
-                  </Button>
-                  <Button {...guarded} onClick={() => actions.resolve(name, fingerprint, 'task')}>
-                    Keep the task's
-                  </Button>
-                </div>
-              </div>
-            </Callout>
+            <Conflict name={name} fingerprint={fingerprint} merge={merge} disabled={disabled} actions={actions} />
           )}
         </div>
       )}
-      {open && <FileDiff task={task} name={name} fingerprint={fingerprint} />}
+      {open && <FileBody query={query} diff={diff} selection={selection} disabled={disabled} actions={actions} />}
+      {open && change.type === 'file' && change.kind !== 'deleted' && <ResultTools task={task} name={name} />}
     </article>
   );
 }

@@ -1,5 +1,6 @@
 import type { ReactElement } from 'react';
 import { Confirm } from '../kit/Dialog.tsx';
+import { Name } from '../kit/Exact.tsx';
 import { count } from '../kit/words.ts';
 import { PathList } from './PathList.tsx';
 import { isApplicable, type ReviewActions } from './useReviewActions.ts';
@@ -9,6 +10,16 @@ export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactEl
   const { about, selection } = actions.question;
   const answers = { onConfirm: async () => actions.confirm(), onClose: actions.dismissQuestion };
 
+  if (about === 'discard' && selection.hunk !== undefined) {
+    return (
+      <Confirm title="Discard this part?" verb="Discard" {...answers}>
+        <p>
+          Part {selection.hunk + 1} of <Name text={selection.changes[0]?.name ?? ''} /> goes back to what is in your
+          folder, and the task's other edits to it stay. Your folder is not touched. This cannot be undone.
+        </p>
+      </Confirm>
+    );
+  }
   if (about === 'discard') {
     return (
       <Confirm title={`Discard ${count(selection.changes.length, 'change')}?`} verb="Discard" {...answers}>

@@ -23,3 +23,8 @@ test('content that looks like a header or ends in a carriage return stays as it 
     ['remark', null, null, 'No newline at end of file'],
   ]);
 });
+
+test('hunks are numbered by their headers alone', () => {
+  const lines = linesOf('@@ -1 +1 @@\n-a\n+b\r@@ -2 +2 @@\n+@@ -3 +3 @@\n@@ -9 +9 @@\n-c\n');
+  expect(lines.map(({ hunk }) => hunk)).toEqual([0, undefined, undefined, undefined, 1, undefined]);
+});

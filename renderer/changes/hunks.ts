@@ -5,6 +5,8 @@ export interface DiffLine {
   text: string;
   before: number | null;
   after: number | null;
+  /** For a header: which hunk it begins, from 0. */
+  hunk?: number;
 }
 
 const HUNK_HEADER = /^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@/;
@@ -14,6 +16,7 @@ export function linesOf(hunks: string): DiffLine[] {
   if (hunks === '') return [];
   let before = 0;
   let after = 0;
+  let hunk = 0;
   return hunks
     .replace(/\n$/, '')
     .split('\n')
@@ -22,7 +25,7 @@ export function linesOf(hunks: string): DiffLine[] {
       if (header) {
         before = Number(header[1]);
         after = Number(header[2]);
-        return { index, kind: 'hunk', text: line, before: null, after: null };
+        return { index, kind: 'hunk', text: line, before: null, after: null, hunk: hunk++ };
       }
       const text = line.slice(1);
       if (line[0] === '+') return { index, kind: 'added', text, before: null, after: after++ };
@@ -30,4 +33,9 @@ export function linesOf(hunks: string): DiffLine[] {
       if (line[0] === ' ') return { index, kind: 'same', text, before: before++, after: after++ };
       return { index, kind: 'remark', text: line.replace(/^\\ /, ''), before: null, after: null };
     });
+}
+
+/** An added or removed line starts with its sign, so no contents can pass for a header. */
+export function countHunks(hunks: string): number {
+  return linesOf(hunks).filter(({ kind }) => kind === 'hunk').length;
 }

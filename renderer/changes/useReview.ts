@@ -5,7 +5,7 @@ import { useEngine, useOverview } from '../engine/store.ts';
 import { type Query, useQuery } from '../engine/useQuery.ts';
 
 /** A task's review. The user edits their files in other windows, so returning to this one looks at them again. */
-export function useReview(task: string): Query<Review> & { reread(): void } {
+export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> & { reread(): void } {
   const peer = useEngine((state) => state.peer);
   const revision = useOverview(({ revisions }) => revisions.changes[task] ?? 0);
   const [rereads, setRereads] = useState(0);

@@ -1,5 +1,7 @@
 import { useState } from 'react';
 import type { Change, Held } from '../../electron/protocol/changes.ts';
+import type { Params } from '../../electron/protocol/methods.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { count } from '../kit/words.ts';
@@ -10,11 +12,15 @@ export interface Selection {
   changes: Change[];
   /** Absent for all of the review. */
   names?: string[];
+  /** One hunk of the one change, from 0. */
+  hunk?: number;
 }
 
 export interface Outcome {
   summary: string;
   held: Held[];
+  /** What became of the held paths. */
+  fate?: string;
 }
 
 export type Question = { about: 'cautions' | 'discard'; selection: Selection };
@@ -26,7 +32,9 @@ export interface ReviewActions {
   question: Question | null;
   apply(selection: Selection): void;
   discard(selection: Selection): void;
-  resolve(name: string, fingerprint: string, keep: 'host' | 'task'): void;
+  resolve(name: string, fingerprint: string, keep: Params<'changes/resolve'>['keep']): void;
+  /** `to` is a path in the change's own folder. Rejects with what is wrong with it. */
+  rename(name: string, to: string): Promise<void>;
   undo(): void;
   /** Says yes to the question. */
   confirm(): void;
@@ -36,6 +44,14 @@ export interface ReviewActions {
 
 export function isApplicable(change: Change): boolean {
   return !change.conflict && !change.blocked;
+}
+
+function scopeOf({ fingerprint, names, hunk }: Selection): Omit<Params<'changes/discard'>, 'task'> {
+  return { fingerprint, names, hunks: hunk === undefined ? undefined : [hunk] };
+}
+
+function amountOf({ hunk }: Selection, names: string[]): string {
+  return hunk === undefined ? count(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
 }
 
 export function useReviewActions(task: string, reread: () => void): ReviewActions {
@@ -57,19 +73,33 @@ export function useReviewActions(task: string, reread: () => void): ReviewAction
     });
   }
 
-  async function apply({ fingerprint, names }: Selection, yes: boolean): Promise<Outcome> {
-    const { applied, held } = await call('changes/apply', { task, names, fingerprint, yes });
-    return { summary: `Applied ${count(applied.length, 'change')} to your folder.`, held };
+  async function apply(selection: Selection, yes: boolean): Promise<Outcome> {
+    const { applied, held } = await call('changes/apply', { task, ...scopeOf(selection), yes });
+    if (applied.length === 0) return { summary: 'Nothing was applied.', held };
+    return { summary: `Applied ${amountOf(selection, applied)} to your folder.`, held };
   }
 
-  async function discard({ fingerprint, names }: Selection): Promise<Outcome> {
-    const { discarded } = await call('changes/discard', { task, names, fingerprint });
-    return { summary: `Discarded ${count(discarded.length, 'change')}.`, held: [] };
+  async function discard(selection: Selection): Promise<Outcome> {
+    const { discarded } = await call('changes/discard', { task, ...scopeOf(selection) });
+    return { summary: `Discarded ${amountOf(selection, discarded)}.`, held: [] };
   }
 
   async function undo(): Promise<Outcome> {
     const { applied, held } = await call('changes/undo', { task });
-    return { summary: `Took ${count(applied.length, 'change')} back out of your folder.`, held };
+    const took = `Took ${count(applied.length, 'change')} back out of your folder.`;
+    if (held.length === 0) return { summary: took, held };
+    return {
+      summary: applied.length > 0 ? `Only partly undone. ${took}` : 'Nothing was undone.',
+      held,
+      fate: 'not put back',
+    };
+  }
+
+  async function rename(name: string, to: string): Promise<void> {
+    await call('changes/rename', { task, name, to });
+    const summary = `Renamed to ${visibleLine(to)} in the task's copy. It still has to be applied.`;
+    setOutcome((last) => ({ summary, held: last?.held.filter(({ path }) => path !== name) ?? [] }));
+    reread();
   }
 
   return {
@@ -85,6 +115,7 @@ export function useReviewActions(task: string, reread: () => void): ReviewAction
     discard: (selection) => setQuestion({ about: 'discard', selection }),
     resolve: (name, fingerprint, keep) =>
       perform(() => call('changes/resolve', { task, name, fingerprint, keep }).then(() => null)),
+    rename,
     undo: () => perform(undo),
     confirm() {
       if (question?.about === 'cautions') perform(() => apply(question.selection, true));

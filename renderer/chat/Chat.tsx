@@ -1,17 +1,20 @@
 import './chat.css';
 import { MessageSquare } from 'lucide-react';
-import { type ReactElement, useMemo, useRef } from 'react';
+import { type ReactElement, useEffect, useMemo, useRef, useState } from 'react';
+import type { Checkpoint } from '../../electron/protocol/changes.ts';
 import { MAIN_AGENT, type Task } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import type { Thread } from '../engine/reducers.ts';
 import { useThread } from '../engine/useThread.ts';
 import { Trouble } from '../kit/Callout.tsx';
 import { Empty } from '../kit/Empty.tsx';
-import { Progress } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
+import { Activity } from './Activity.tsx';
 import { Composer } from './Composer.tsx';
 import { Items } from './Items.tsx';
-import { timelineOf } from './timeline.ts';
+import { RewindMark, RewindNote, RewindQuestion, type Rewound } from './Rewind.tsx';
+import { type Item, timelineOf } from './timeline.ts';
+import { useCheckpoints } from './useCheckpoints.ts';
 
 /** The task's failure, unless the conversation already tells of it. */
 function untoldError({ error }: Task, thread: Thread): string | null {
@@ -20,16 +23,23 @@ function untoldError({ error }: Task, thread: Thread): string | null {
   return told ? null : visible(error.message);
 }
 
-function Activity({ task }: { task: Task }): ReactElement | null {
-  if (task.sandbox.state === 'starting') return <Progress>{task.sandbox.progress ?? 'Starting the sandbox…'}</Progress>;
-  return task.state === 'running' ? <Progress>Working…</Progress> : null;
-}
-
 export function Chat({ task }: { task: Task }): ReactElement {
   const { thread, error } = useThread(task.id);
   const timeline = useMemo(() => thread && timelineOf(thread), [thread]);
   const scroller = useRef<HTMLElement>(null);
   useFollow(scroller);
+  const checkpoints = useCheckpoints(task, timeline?.get(MAIN_AGENT));
+  const [rewinding, setRewinding] = useState<Checkpoint | null>(null);
+  const [rewound, setRewound] = useState<Rewound | null>(null);
+
+  useEffect(() => {
+    if (task.state === 'running') setRewound(null);
+  }, [task.state]);
+
+  function markBefore({ id }: Item): ReactElement | undefined {
+    const checkpoint = checkpoints.get(id);
+    return checkpoint && <RewindMark checkpoint={checkpoint} onClick={() => setRewinding(checkpoint)} />;
+  }
 
   return (
     <>
@@ -41,12 +51,16 @@ export function Chat({ task }: { task: Task }): ReactElement {
               Tell the agent what you want done.
             </Empty>
           )}
-          {timeline && <Items timeline={timeline} agent={MAIN_AGENT} />}
+          {timeline && <Items timeline={timeline} agent={MAIN_AGENT} before={markBefore} />}
+          {rewound && <RewindNote result={rewound} />}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
           <Activity task={task} />
         </div>
       </section>
       <Composer task={task} onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)} />
+      {rewinding && (
+        <RewindQuestion task={task} checkpoint={rewinding} onRewound={setRewound} onClose={() => setRewinding(null)} />
+      )}
     </>
   );
 }

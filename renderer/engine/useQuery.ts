@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { Failure, type FailureCode, messageOf } from '../../electron/protocol/failure.ts';
 import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
 import { useEngine } from './store.ts';
 
@@ -7,28 +7,39 @@ export interface Query<T> {
   /** The last answer, which stays on show while a newer one is awaited. */
   data: T | null;
   error: string | null;
+  code: FailureCode | null;
+  /** A newer answer is awaited. */
+  stale: boolean;
 }
 
-/** Reads from the engine, and again after a reconnect or when the parameters or `revision` change. */
+type Answer<T> = Omit<Query<T>, 'stale'> & { to: string | null };
+
+/** Reads from the engine, and again after a reconnect or when the parameters or `revision` change. Null parameters ask nothing. */
 export function useQuery<M extends MethodName>(
   method: M,
-  params: Params<M>,
+  params: Params<M> | null,
   revision: string | number = 0,
 ): Query<Result<M>> {
   const peer = useEngine((state) => state.peer);
-  const [query, setQuery] = useState<Query<Result<M>>>({ data: null, error: null });
+  const [answer, setAnswer] = useState<Answer<Result<M>>>({ data: null, error: null, code: null, to: null });
   const request = JSON.stringify({ params, revision });
 
   useEffect(() => {
+    const { params: asked } = JSON.parse(request);
+    if (asked === null) return;
     let current = true;
-    peer?.call(method, JSON.parse(request).params).then(
-      (data) => current && setQuery({ data, error: null }),
-      (error: unknown) => current && setQuery(({ data }) => ({ data, error: messageOf(error) })),
+    peer?.call(method, asked).then(
+      (data) => current && setAnswer({ data, error: null, code: null, to: request }),
+      (error: unknown) => {
+        const code = error instanceof Failure ? error.code : 'internal';
+        if (current) setAnswer(({ data }) => ({ data, error: messageOf(error), code, to: request }));
+      },
     );
     return () => {
       current = false;
     };
   }, [peer, method, request]);
 
-  return query;
+  const { to, ...query } = answer;
+  return { ...query, stale: to !== request };
 }

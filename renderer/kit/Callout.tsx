@@ -1,5 +1,6 @@
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
+import { visible } from '../../electron/protocol/visible.ts';
 
 type Tone = 'muted' | 'good' | 'warn' | 'bad';
 
@@ -16,5 +17,5 @@ export function Callout({ tone = 'muted', children }: { tone?: Tone; children: R
 }
 
 export function Trouble({ error }: { error: string | null }): ReactElement | null {
-  return error ? <Callout tone="bad">{error}</Callout> : null;
+  return error ? <Callout tone="bad">{visible(error)}</Callout> : null;
 }

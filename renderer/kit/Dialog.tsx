@@ -3,16 +3,18 @@ import { type ReactElement, type ReactNode, useId, useLayoutEffect, useRef } fro
 import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from './Button.tsx';
 import { Trouble } from './Callout.tsx';
+import { Spinner } from './Spinner.tsx';
 
 interface DialogProps {
   title: string;
   footer?: ReactNode;
+  wide?: boolean;
   onClose(): void;
   children: ReactNode;
 }
 
 /** Open for as long as it is rendered. Focus starts at the element marked `data-initial`, or else at Close. */
-export function Dialog({ title, footer, onClose, children }: DialogProps): ReactElement {
+export function Dialog({ title, footer, wide, onClose, children }: DialogProps): ReactElement {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
 
@@ -25,7 +27,13 @@ export function Dialog({ title, footer, onClose, children }: DialogProps): React
   }, []);
 
   return (
-    <dialog ref={ref} className="dialog" aria-labelledby={titleId} onClose={onClose}>
+    <dialog
+      ref={ref}
+      className={`dialog ${wide ? 'wide' : ''}`}
+      aria-labelledby={titleId}
+      // React also reports here the closing of a dialog inside this one.
+      onClose={(event) => event.target === event.currentTarget && onClose()}
+    >
       <header className="bar">
         <h2 id={titleId} className="grow">
           {title}
@@ -40,7 +48,7 @@ export function Dialog({ title, footer, onClose, children }: DialogProps): React
   );
 }
 
-interface ConfirmProps extends Omit<DialogProps, 'footer'> {
+interface ConfirmProps extends Omit<DialogProps, 'footer' | 'wide'> {
   verb: string;
   look?: 'primary' | 'danger';
   /** The dialog closes when this succeeds, and shows its failure otherwise. */
@@ -51,6 +59,7 @@ export function Confirm({ title, verb, look = 'danger', onConfirm, onClose, chil
   const { busy, error, run } = useAttempt();
   const footer = (
     <>
+      {busy && <Spinner />}
       <Button data-initial onClick={onClose}>
         Cancel
       </Button>

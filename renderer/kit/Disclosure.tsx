@@ -1,8 +1,14 @@
 import { ChevronRight } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 
-export function Disclosure({ summary, children }: { summary: string; children: ReactNode }): ReactElement {
-  const [open, setOpen] = useState(false);
+interface Props {
+  summary: string;
+  startsOpen?: boolean;
+  children: ReactNode;
+}
+
+export function Disclosure({ summary, startsOpen = false, children }: Props): ReactElement {
+  const [open, setOpen] = useState(startsOpen);
   return (
     <div className="disclosure stack">
       <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>

@@ -1,21 +1,19 @@
-import { Cpu, FolderOpen, Gauge, type LucideIcon } from 'lucide-react';
+import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSent, NEW_TASK, setDraft, showTask, useView } from '../app/view.ts';
 import { PromptBox } from '../chat/PromptBox.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { bridge } from '../engine/transport.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
+import { NewFolders } from '../folders/NewFolders.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
-import { FolderDialog } from './FolderDialog.tsx';
 
 interface ChoiceProps {
   icon: LucideIcon;
@@ -43,28 +41,22 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
 }
 
 export function NewTask(): ReactElement {
-  const folder = useView((view) => view.newFolder);
+  const folders = useView((view) => view.newFolders);
   const mode = useView((view) => view.newMode);
   const revision = useOverview(({ revisions }) => revisions.model);
   const model = useQuery('model/read', {}, revision).data?.model ?? null;
-  const [dialog, setDialog] = useState<'folder' | 'model' | 'mode' | null>(null);
+  const [dialog, setDialog] = useState<'model' | 'mode' | null>(null);
   const { busy, error, run } = useAttempt();
+  // A failure is about the choices that it was met with, and goes when they change.
+  const choices = JSON.stringify([folders, model]);
+  const [tried, setTried] = useState('');
   const close = (): void => setDialog(null);
 
-  function setFolder(newFolder: string | null): void {
-    if (newFolder) useView.setState({ newFolder });
-  }
-
-  function chooseFolder(): void {
-    const native = bridge;
-    if (native) run(() => native.pickFolder().then(setFolder));
-    else setDialog('folder');
-  }
-
   async function start(prompt: string): Promise<void> {
-    if (!folder) throw new Error('Choose a folder for the agent to work on first.');
+    setTried(choices);
+    if (folders.length === 0) throw new Error('Choose a folder for the agent to work on first.');
     if (!model) throw new Error('Choose a model first.');
-    const { id } = await call('task/create', { folders: [{ path: folder }], mode, model });
+    const { id } = await call('task/create', { folders, mode, model });
     try {
       await call('task/send', { task: id, prompt });
     } catch (failure) {
@@ -82,19 +74,12 @@ export function NewTask(): ReactElement {
         <header>
           <h1>What should the agent work on?</h1>
           <p className="muted">
-            It gets a computer of its own, with a copy of your folder and no network. You see what it changed, and can
+            It gets a computer of its own, with a copy of your folders and no network. You see what it changed, and can
             undo what you accept.
           </p>
         </header>
         <ul className="plain-list panel choices">
-          <Choice
-            icon={FolderOpen}
-            noun="folder"
-            value={folder && visibleLine(folder.split(/[\\/]/).findLast(Boolean) ?? folder)}
-            onChoose={chooseFolder}
-          >
-            {folder ? visibleLine(folder) : 'The agent sees nothing else on your computer.'}
-          </Choice>
+          <NewFolders />
           <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
             What the agent reads is sent to the model's provider.
           </Choice>
@@ -102,17 +87,18 @@ export function NewTask(): ReactElement {
             {MODES[mode].summary}
           </Choice>
         </ul>
-        <PromptBox
-          draftKey={NEW_TASK}
-          label="Request"
-          placeholder="Describe what you want done…"
-          verb="Start"
-          busy={busy}
-          onSubmit={(prompt) => run(() => start(prompt))}
-        />
-        <Trouble error={error} />
+        <div className="new-request stack">
+          <PromptBox
+            draftKey={NEW_TASK}
+            label="Request"
+            placeholder="Describe what you want done…"
+            verb="Start"
+            busy={busy}
+            onSubmit={(prompt) => run(() => start(prompt))}
+          />
+          <Trouble error={tried === choices ? error : null} />
+        </div>
       </div>
-      {dialog === 'folder' && <FolderDialog start={folder} onChoose={setFolder} onClose={close} />}
       {dialog === 'model' && <ModelDialog current={model} onClose={close} />}
       {dialog === 'mode' && (
         <ModeDialog current={mode} onChoose={async (newMode) => useView.setState({ newMode })} onClose={close} />

@@ -1,11 +1,21 @@
 import './tasks.css';
-import { CircleAlert, Hand, ListChecks, type LucideIcon, MessageSquare, Plus, ScrollText } from 'lucide-react';
-import type { ReactElement } from 'react';
+import {
+  CircleAlert,
+  Hand,
+  HardDrive,
+  ListChecks,
+  type LucideIcon,
+  MessageSquare,
+  Plus,
+  ScrollText,
+} from 'lucide-react';
+import { type ReactElement, useState } from 'react';
 import type { Task, TaskState } from '../../electron/protocol/task.ts';
 import { type Page, showTask, useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
 import { Spinner } from '../kit/Spinner.tsx';
 import { count, folderNames, titleOf } from '../kit/words.ts';
+import { StorageDialog } from '../settings/StorageDialog.tsx';
 
 const STATES: Record<TaskState, { icon: ReactElement; words: string | null }> = {
   idle: { icon: <MessageSquare />, words: null },
@@ -48,6 +58,7 @@ function PageLink({ page, icon: Icon, name }: { page: Page; icon: LucideIcon; na
 export function Sidebar({ current }: { current: string | null }): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const onNewTask = useView((view) => view.page === 'task') && current === null;
+  const [storageShown, setStorageShown] = useState(false);
   return (
     <nav className="sidebar" aria-label="Tasks">
       <header className="brand row">
@@ -69,6 +80,11 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
       </ul>
       <PageLink page="rules" icon={ListChecks} name="Rules" />
       <PageLink page="audit" icon={ScrollText} name="Audit log" />
+      <button type="button" className="nav-link" onClick={() => setStorageShown(true)}>
+        <HardDrive />
+        Storage
+      </button>
+      {storageShown && <StorageDialog onClose={() => setStorageShown(false)} />}
     </nav>
   );
 }

@@ -1,8 +1,9 @@
-import { SquareTerminal, Trash2 } from 'lucide-react';
+import { Folders, SquareTerminal, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
+import { FoldersDialog } from '../folders/FoldersDialog.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Callout } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
@@ -12,6 +13,7 @@ import { toggleTerminal, useTerminals } from '../terminal/terminals.ts';
 export function TaskHeader({ task }: { task: Task }): ReactElement {
   const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
   const [removing, setRemoving] = useState(false);
+  const [foldersShown, setFoldersShown] = useState(false);
   // What the engine says would be lost.
   const [loss, setLoss] = useState<string | null>(null);
 
@@ -25,15 +27,25 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
   }
 
   return (
-    <header className="bar">
+    <header className="task-header bar">
       <h1 className="clip">{titleOf(task)}</h1>
       <span className="task-folder clip muted" title={task.folders.map(({ path }) => visibleLine(path)).join('\n')}>
         {folderNames(task)}
       </span>
-      <Button look="quiet" icon={SquareTerminal} aria-pressed={terminalShown} onClick={() => toggleTerminal(task.id)}>
-        Terminal
+      <Button look="quiet" icon={Folders} label="Folders" onClick={() => setFoldersShown(true)}>
+        <span>Folders</span>
+      </Button>
+      <Button
+        look="quiet"
+        icon={SquareTerminal}
+        label="Terminal"
+        aria-pressed={terminalShown}
+        onClick={() => toggleTerminal(task.id)}
+      >
+        <span>Terminal</span>
       </Button>
       <Button look="quiet" icon={Trash2} label="Remove task" onClick={() => setRemoving(true)} />
+      {foldersShown && <FoldersDialog task={task} onClose={() => setFoldersShown(false)} />}
       {removing && (
         <Confirm title="Remove this task?" verb="Remove" onConfirm={remove} onClose={() => setRemoving(false)}>
           <p>
@@ -49,7 +61,7 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
           onConfirm={() => call('task/remove', { task: task.id, yes: true })}
           onClose={() => setLoss(null)}
         >
-          <Callout tone="warn">{loss}</Callout>
+          <Callout tone="warn">{visible(loss)}</Callout>
         </Confirm>
       )}
     </header>

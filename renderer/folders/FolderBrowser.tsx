@@ -17,7 +17,7 @@ interface Props {
 }
 
 /** A browser's own picker never tells a page where a folder is, so the engine lists them. */
-export function FolderDialog({ start, onChoose, onClose }: Props): ReactElement {
+export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement {
   const [path, setPath] = useState(start ?? undefined);
   const [typed, setTyped] = useState<string | null>(null);
   const { data: listing, error } = useQuery('folder/browse', { path });

@@ -1,0 +1,63 @@
+import { type ReactElement, useState } from 'react';
+import { Button } from '../kit/Button.tsx';
+import { Callout } from '../kit/Callout.tsx';
+import { ScrollBox } from '../kit/CodeBox.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { Diff } from './Diff.tsx';
+import type { ReviewActions } from './useReviewActions.ts';
+
+interface Props {
+  name: string;
+  fingerprint: string;
+  /** The hunks of a clean merge as of this fingerprint, if there is one. */
+  merge: string | null;
+  disabled: boolean;
+  actions: ReviewActions;
+}
+
+export function Conflict({ name, fingerprint, merge, disabled, actions }: Props): ReactElement {
+  // The preview keeps its own fingerprint, so that a yes covers only the merge that it shows.
+  const [preview, setPreview] = useState<{ merge: string; fingerprint: string } | null>(null);
+  const guarded = { decisive: true, disabled };
+  return (
+    <Callout tone="warn">
+      <div className="stack">
+        This also changed in your folder.{' '}
+        {merge === null
+          ? 'Choose which version to keep.'
+          : 'Keep one version, or merge them: the edits do not overlap.'}
+        <div className="row wrap">
+          <Button {...guarded} onClick={() => actions.resolve(name, fingerprint, 'host')}>
+            Keep mine
+          </Button>
+          <Button {...guarded} onClick={() => actions.resolve(name, fingerprint, 'task')}>
+            Keep the task's
+          </Button>
+          {merge !== null && (
+            <Button {...guarded} onClick={() => setPreview({ merge, fingerprint })}>
+              Merge both…
+            </Button>
+          )}
+        </div>
+      </div>
+      {preview && (
+        <Confirm
+          title="Merge both versions?"
+          verb="Use this merge"
+          look="primary"
+          onConfirm={async () => actions.resolve(name, preview.fingerprint, 'merge')}
+          onClose={() => setPreview(null)}
+        >
+          <p>
+            Your edits to <Name text={name} /> stay, and the task's are added as shown. Your folder changes only when
+            you apply the result.
+          </p>
+          <ScrollBox label="Merge preview">
+            {preview.merge ? <Diff hunks={preview.merge} /> : <pre>Your version has all of them already.</pre>}
+          </ScrollBox>
+        </Confirm>
+      )}
+    </Callout>
+  );
+}

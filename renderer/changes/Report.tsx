@@ -1,0 +1,64 @@
+import { type ReactElement, useEffect, useRef, useState } from 'react';
+import type { Change, Held } from '../../electron/protocol/changes.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { Ask } from '../kit/Ask.tsx';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { count } from '../kit/words.ts';
+import { PathList } from './PathList.tsx';
+import type { ReviewActions } from './useReviewActions.ts';
+
+/** What came of the user's last act in the review. */
+export function Report({ changes, actions }: { changes: Change[]; actions: ReviewActions }): ReactElement | null {
+  const { error, outcome } = actions;
+  const [renaming, setRenaming] = useState<Change | null>(null);
+  const ref = useRef<HTMLDivElement>(null);
+
+  // The act may have been far down the list. Only success can go unseen.
+  useEffect(() => {
+    if (error || outcome?.held.length) ref.current?.scrollIntoView({ block: 'nearest' });
+  }, [error, outcome]);
+
+  function renameButton({ path, reason }: Held): ReactElement | null {
+    const change = reason.includes('Rename it') && changes.find(({ name }) => name === path);
+    if (!change || change.type === 'folder' || (change.kind !== 'added' && change.kind !== 'renamed')) return null;
+    return (
+      <Button className="small" aria-label={`Rename ${visibleLine(path)}`} onClick={() => setRenaming(change)}>
+        Rename…
+      </Button>
+    );
+  }
+
+  if (!error && !outcome) return null;
+  return (
+    <div ref={ref} className="report stack">
+      <Trouble error={error} />
+      {outcome?.held.length === 0 && <Callout tone="good">{outcome.summary}</Callout>}
+      {outcome && outcome.held.length > 0 && (
+        <Callout tone="warn">
+          <p role="status">
+            {outcome.summary} {count(outcome.held.length, 'path was', 'paths were')} {outcome.fate ?? 'held back'}:
+          </p>
+          <PathList paths={outcome.held} control={renameButton} />
+        </Callout>
+      )}
+      {renaming && (
+        <Ask
+          title="Rename this file"
+          verb="Rename"
+          label="New path"
+          hint={`Inside ${visibleLine(renaming.folder)}, with / between its parts.`}
+          initial={renaming.path}
+          onAnswer={(to) => actions.rename(renaming.name, to)}
+          onClose={() => setRenaming(null)}
+        >
+          <p>
+            Your folder cannot take <Name text={renaming.name} /> under that name. It gets the new one in the task's
+            copy, and you can then apply it.
+          </p>
+        </Ask>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,66 @@
+import { Download, ExternalLink } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { type Bridge, type Delivery, openableType } from '../../electron/protocol/bridge.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { bridge } from '../engine/transport.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { downloadResult } from './downloadResult.ts';
+
+function pathOf(delivery: Delivery): string {
+  if ('problem' in delivery) throw new Error(delivery.problem);
+  return delivery.path;
+}
+
+/** Ways to get at the task's version of a file without applying it. */
+export function ResultTools({ task, name }: { task: string; name: string }): ReactElement {
+  const { busy, error, run } = useAttempt();
+  const [note, setNote] = useState<string | null>(null);
+  const look = { look: 'quiet', className: 'small', decisive: true, disabled: busy } as const;
+  const desktop = bridge;
+
+  function perform(work: () => Promise<string | null>): void {
+    setNote(null);
+    run(() => work().then(setNote));
+  }
+
+  async function save(shell: Bridge): Promise<string | null> {
+    const delivery = await shell.saveResult(task, name);
+    return delivery && `Saved as ${visibleLine(pathOf(delivery))}. Nothing was applied.`;
+  }
+
+  async function open(shell: Bridge): Promise<string> {
+    pathOf(await shell.openResult(task, name));
+    return 'Opened a temporary, read-only copy. Treat it like any file from a stranger.';
+  }
+
+  return (
+    <footer className="file-tools stack small">
+      <div className="row">
+        <span className="clip grow muted">Made in the sandbox</span>
+        {busy && <Spinner />}
+        {desktop && openableType(name) && (
+          <Button
+            {...look}
+            icon={ExternalLink}
+            label="Open this file made in the sandbox"
+            onClick={() => perform(() => open(desktop))}
+          >
+            Open
+          </Button>
+        )}
+        <Button
+          {...look}
+          icon={Download}
+          onClick={() => perform(() => (desktop ? save(desktop) : downloadResult(task, name).then(() => null)))}
+        >
+          {desktop ? 'Save a copy…' : 'Download a copy'}
+        </Button>
+      </div>
+      <Trouble error={error} />
+      {note && <Callout tone="good">{note}</Callout>}
+    </footer>
+  );
+}

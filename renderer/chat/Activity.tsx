@@ -1,0 +1,34 @@
+import type { ReactElement } from 'react';
+import type { Task } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+
+function Start({ task }: { task: Task }): ReactElement {
+  const { busy, error, run } = useAttempt();
+  return (
+    <>
+      <div className="activity row">
+        <Progress>{busy ? 'Cancelling…' : visibleLine(task.sandbox.progress ?? 'Starting the sandbox…')}</Progress>
+        <Button
+          className="small"
+          aria-label="Cancel starting the sandbox"
+          decisive
+          disabled={busy}
+          onClick={() => run(() => call('task/stop', { task: task.id }))}
+        >
+          Cancel
+        </Button>
+      </div>
+      <Trouble error={error} />
+    </>
+  );
+}
+
+export function Activity({ task }: { task: Task }): ReactElement | null {
+  if (task.sandbox.state === 'starting') return <Start task={task} />;
+  return task.state === 'running' ? <Progress>Working…</Progress> : null;
+}

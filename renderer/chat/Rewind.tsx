@@ -1,0 +1,70 @@
+import { History } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Checkpoint } from '../../electron/protocol/changes.ts';
+import type { Result } from '../../electron/protocol/methods.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { PathList } from '../changes/PathList.tsx';
+import { call } from '../engine/connection.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { count } from '../kit/words.ts';
+
+export type Rewound = Result<'checkpoint/rewind'>;
+
+function placeOf({ number, title }: Checkpoint): string {
+  return number === 0 ? 'the start' : `the end of the turn “${visibleLine(title.replace(/\s+/g, ' '))}”`;
+}
+
+export function RewindMark({ checkpoint, onClick }: { checkpoint: Checkpoint; onClick(): void }): ReactElement {
+  return (
+    <div className="rewind-mark row">
+      <Button
+        look="quiet"
+        className="small"
+        icon={History}
+        title={`Go back to ${placeOf(checkpoint)}`}
+        onClick={onClick}
+      >
+        Rewind to here
+      </Button>
+    </div>
+  );
+}
+
+interface QuestionProps {
+  task: Task;
+  checkpoint: Checkpoint;
+  onRewound(result: Rewound): void;
+  onClose(): void;
+}
+
+export function RewindQuestion({ task, checkpoint, onRewound, onClose }: QuestionProps): ReactElement {
+  const rewind = (): Promise<void> =>
+    call('checkpoint/rewind', { task: task.id, number: checkpoint.number }).then(onRewound);
+  return (
+    <Confirm title="Rewind this task?" verb="Rewind" onConfirm={rewind} onClose={onClose}>
+      <p>
+        The task goes back to {placeOf(checkpoint)}. The chat after that is deleted, and so are the task's later file
+        changes. This cannot be undone.
+        {(task.state === 'running' || task.state === 'waiting') && ' The turn that is under way is stopped first.'}
+      </p>
+      <Callout>Your real folder does not change. What you have already applied stays there.</Callout>
+    </Confirm>
+  );
+}
+
+export function RewindNote({ result: { restored, held } }: { result: Rewound }): ReactElement {
+  const files = restored.length > 0 ? `${count(restored.length, 'path')} went back in the task's copy. ` : '';
+  const summary = `${files}Your folder has not changed.`;
+  if (held.length === 0) return <Callout tone="good">Rewound. {summary}</Callout>;
+  return (
+    <Callout tone="warn">
+      <p role="status">
+        Partly rewound. {summary} {count(held.length, 'path')} could not go back:
+      </p>
+      <PathList paths={held} />
+    </Callout>
+  );
+}

@@ -1,0 +1,98 @@
+import type { ReactElement, ReactNode } from 'react';
+import type { Survey } from '../../electron/protocol/changes.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { Button } from '../kit/Button.tsx';
+import { Capped } from '../kit/Capped.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { size } from '../kit/words.ts';
+
+export type Entry = Survey['withheld'][number];
+
+export function isSecret({ reason }: Entry): boolean {
+  return /secret/i.test(reason);
+}
+
+interface RowProps {
+  name: string;
+  reason: string;
+  tone?: string;
+  amount?: string;
+  children: ReactNode;
+}
+
+function Row({ name, reason, tone = 'muted', amount, children }: RowProps): ReactElement {
+  return (
+    <tr>
+      <th scope="row">
+        <Name text={name} />
+      </th>
+      <td className={tone}>{visibleLine(reason)}</td>
+      <td className="amount muted">{amount}</td>
+      <td className="amount">{children}</td>
+    </tr>
+  );
+}
+
+interface Props {
+  survey: Survey;
+  disabled: boolean;
+  onLetIn(entry: Entry): void;
+  onReset(path: string): void;
+}
+
+/** The withheld paths and the user's overrides, a row each. */
+export function Exceptions({ survey, disabled, onLetIn, onReset }: Props): ReactElement | null {
+  const { withheld, overrides, more } = survey;
+  if (withheld.length + overrides.length === 0) return null;
+  const listed = new Set(withheld.map(({ path }) => path));
+  const keptOut = new Set(overrides.filter(({ choice }) => choice === 'exclude').map(({ path }) => path));
+  const look = { className: 'small', look: 'quiet', decisive: true, disabled } as const;
+
+  const reset = (path: string): ReactElement => (
+    <Button {...look} aria-label={`Reset ${visibleLine(path)}`} title="Drop your choice" onClick={() => onReset(path)}>
+      Reset
+    </Button>
+  );
+  const letIn = (entry: Entry): ReactElement => (
+    <Button {...look} aria-label={`Let in ${visibleLine(entry.path)}`} onClick={() => onLetIn(entry)}>
+      Let in{isSecret(entry) && '…'}
+    </Button>
+  );
+
+  return (
+    <div className="exceptions small">
+      <Capped items={withheld} step={100}>
+        {(shown) => (
+          <table aria-label="Withheld paths and your choices">
+            <tbody>
+              {overrides
+                .filter(({ path, choice }) => choice === 'include' || !listed.has(path))
+                .map(({ path, choice }) => (
+                  <Row
+                    key={`override ${path}`}
+                    name={path}
+                    reason={choice === 'include' ? 'Let in by you' : 'Kept out by you, if it turns up'}
+                    tone={choice === 'include' ? 'accent' : 'muted'}
+                  >
+                    {reset(path)}
+                  </Row>
+                ))}
+              {shown.map((entry) => (
+                <Row
+                  key={entry.path}
+                  name={entry.folder ? `${entry.path}/` : entry.path}
+                  reason={entry.reason}
+                  tone={isSecret(entry) ? 'warn' : 'muted'}
+                  amount={`${entry.partial ? 'over ' : ''}${size(entry.bytes)}`}
+                >
+                  {keptOut.has(entry.path) ? reset(entry.path) : entry.overridable && letIn(entry)}
+                </Row>
+              ))}
+            </tbody>
+          </table>
+        )}
+      </Capped>
+      {more > 0 && <p className="muted">And {more.toLocaleString('en')} more, which are not listed.</p>}
+    </div>
+  );
+}

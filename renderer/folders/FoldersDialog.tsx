@@ -1,0 +1,87 @@
+import { FolderPlus, Trash2 } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import type { Folder, Task } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { ACCESS, Access, FolderItem } from './FolderItem.tsx';
+import { PickFolder } from './PickFolder.tsx';
+import { RemoveFolder } from './RemoveFolder.tsx';
+
+/** Nothing is copied until the user has seen what would be. */
+function AddFolder({ task, path, onClose }: { task: string; path: string; onClose(): void }): ReactElement {
+  const [readOnly, setReadOnly] = useState(false);
+  const { busy, error, run } = useAttempt(toast);
+  const connect = (): void => run(() => call('folder/add', { task, path, readOnly }).then(onClose));
+  const footer = (
+    <>
+      {busy && <Spinner />}
+      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
+      <Button look="primary" decisive disabled={busy} onClick={connect}>
+        Connect
+      </Button>
+    </>
+  );
+  return (
+    <Dialog title="Connect this folder?" wide footer={footer} onClose={onClose}>
+      <p className="muted">Every task of this project gets a copy of it. Nothing has been copied yet.</p>
+      <ul className="plain-list panel choices">
+        <FolderItem folder={{ path, readOnly }} controls={<Access readOnly={readOnly} onChange={setReadOnly} />} />
+      </ul>
+      <Trouble error={error} />
+    </Dialog>
+  );
+}
+
+export function FoldersDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
+  const [adding, setAdding] = useState<string | null>(null);
+  const [removing, setRemoving] = useState<Folder | null>(null);
+  const footer = (
+    <>
+      <PickFolder icon={FolderPlus} start={task.folders.at(-1)?.path ?? null} onPick={setAdding}>
+        Add folder…
+      </PickFolder>
+      <span className="grow" />
+      <Button onClick={onClose}>Done</Button>
+    </>
+  );
+  return (
+    <>
+      <Dialog title="Folders" wide footer={footer} onClose={onClose}>
+        <p className="muted">
+          {task.folders.length === 0
+            ? 'This task has no folder. Add one to give the agent a copy of it.'
+            : 'The agent works on copies of these. They belong to the project, so a change here holds for all its tasks.'}
+        </p>
+        {task.folders.length > 0 && (
+          <ul className="plain-list panel choices">
+            {task.folders.map((folder) => (
+              <FolderItem
+                key={folder.path}
+                folder={folder}
+                controls={
+                  <>
+                    <span className="tag muted">{folder.readOnly ? ACCESS.read : ACCESS.write}</span>
+                    <Button
+                      look="quiet"
+                      icon={Trash2}
+                      label={`Remove ${visibleLine(folder.name)}`}
+                      onClick={() => setRemoving(folder)}
+                    />
+                  </>
+                }
+              />
+            ))}
+          </ul>
+        )}
+      </Dialog>
+      {adding && <AddFolder task={task.id} path={adding} onClose={() => setAdding(null)} />}
+      {removing && <RemoveFolder task={task.id} folder={removing} onClose={() => setRemoving(null)} />}
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+import { FolderOpen, FolderPlus, X } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { useView } from '../app/view.ts';
+import { Button } from '../kit/Button.tsx';
+import { Access, type Candidate, FolderItem, lastName } from './FolderItem.tsx';
+import { PickFolder } from './PickFolder.tsx';
+
+function update(change: (folders: Candidate[]) => Candidate[]): void {
+  useView.setState(({ newFolders }) => ({ newFolders: change(newFolders) }));
+}
+
+function add(path: string): void {
+  update((all) => (all.some((folder) => folder.path === path) ? all : [...all, { path, readOnly: false }]));
+}
+
+/** An early word only: the engine compares real paths when the task is made. */
+function nesting({ path }: Candidate, all: Candidate[]): string | null {
+  const outer = all.find((other) => ['/', '\\'].some((separator) => path.startsWith(other.path + separator)));
+  return outer ? `This lies inside ${visibleLine(outer.path)}. Connect only one of them.` : null;
+}
+
+/** The rows of the form for a new task that choose its folders. */
+export function NewFolders(): ReactElement {
+  const folders = useView((view) => view.newFolders);
+  const last = folders.at(-1);
+  return (
+    <>
+      {folders.map((folder) => (
+        <FolderItem
+          key={folder.path}
+          folder={folder}
+          problem={nesting(folder, folders)}
+          controls={
+            <>
+              <Access
+                readOnly={folder.readOnly}
+                onChange={(readOnly) =>
+                  update((all) => all.map((one) => (one === folder ? { ...one, readOnly } : one)))
+                }
+              />
+              <Button
+                look="quiet"
+                icon={X}
+                label={`Remove ${visibleLine(lastName(folder.path))}`}
+                decisive
+                onClick={() => update((all) => all.filter((one) => one !== folder))}
+              />
+            </>
+          }
+        />
+      ))}
+      <li className="row">
+        {last ? <FolderPlus className="muted" /> : <FolderOpen className="muted" />}
+        <div className="grow">
+          {!last && <strong>No folder yet</strong>}
+          <p className="small muted">The agent sees nothing else on your computer.</p>
+        </div>
+        <PickFolder aria-label={last ? 'Add folder' : 'Choose folder'} start={last?.path ?? null} onPick={add}>
+          {last ? 'Add folder…' : 'Choose…'}
+        </PickFolder>
+      </li>
+    </>
+  );
+}

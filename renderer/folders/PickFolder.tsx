@@ -1,0 +1,32 @@
+import { type ComponentProps, type ReactElement, useState } from 'react';
+import { messageOf } from '../../electron/protocol/failure.ts';
+import { toast } from '../app/Toast.tsx';
+import { bridge } from '../engine/transport.ts';
+import { Button } from '../kit/Button.tsx';
+import { FolderBrowser } from './FolderBrowser.tsx';
+
+interface Props extends Omit<ComponentProps<typeof Button>, 'onClick'> {
+  /** Where a browser's chooser starts. */
+  start: string | null;
+  onPick(path: string): void;
+}
+
+/** A button that asks for a folder: with the system's picker, or in a browser with our own. */
+export function PickFolder({ start, onPick, ...button }: Props): ReactElement {
+  const [browsing, setBrowsing] = useState(false);
+
+  function pick(): void {
+    if (!bridge) setBrowsing(true);
+    bridge?.pickFolder().then(
+      (path) => path && onPick(path),
+      (error: unknown) => toast(messageOf(error)),
+    );
+  }
+
+  return (
+    <>
+      <Button {...button} onClick={pick} />
+      {browsing && <FolderBrowser start={start} onChoose={onPick} onClose={() => setBrowsing(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,51 @@
+import { type FormEvent, type ReactElement, type ReactNode, useId, useState } from 'react';
+import { toast } from '../app/Toast.tsx';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from './Button.tsx';
+import { Trouble } from './Callout.tsx';
+import { Dialog } from './Dialog.tsx';
+import { TextField } from './Field.tsx';
+import { Spinner } from './Spinner.tsx';
+
+interface Props {
+  title: string;
+  verb: string;
+  label: string;
+  hint?: string;
+  initial?: string;
+  /** The dialog closes when this succeeds, and shows its failure otherwise. */
+  onAnswer(text: string): Promise<unknown>;
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** A dialog that asks for one line of text. */
+export function Ask({ title, verb, label, hint, initial = '', onAnswer, onClose, children }: Props): ReactElement {
+  const [text, setText] = useState(initial);
+  const { busy, error, run } = useAttempt(toast);
+  const form = useId();
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    run(() => onAnswer(text).then(onClose));
+  }
+
+  const footer = (
+    <>
+      {busy && <Spinner />}
+      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
+      <Button look="primary" type="submit" form={form} decisive disabled={busy}>
+        {verb}
+      </Button>
+    </>
+  );
+  return (
+    <Dialog title={title} footer={footer} onClose={onClose}>
+      {children}
+      <form id={form} onSubmit={submit}>
+        <TextField label={label} hint={hint} data-initial value={text} onChange={setText} />
+      </form>
+      <Trouble error={error} />
+    </Dialog>
+  );
+}

@@ -1,0 +1,39 @@
+import { type FormEvent, type ReactElement, useState } from 'react';
+import { Button } from './Button.tsx';
+
+interface Props {
+  label: string;
+  placeholder: string;
+  verb: string;
+  busy: boolean;
+  /** The text stays until `clear` is called, so that a mistake can be mended. */
+  onSubmit(text: string, clear: () => void): void;
+}
+
+/** One short field and its button. */
+export function LineForm({ label, placeholder, verb, busy, onSubmit }: Props): ReactElement {
+  const [text, setText] = useState('');
+  const ready = !busy && text !== '';
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    if (ready) onSubmit(text, () => setText(''));
+  }
+
+  return (
+    <form className="line-form row small" onSubmit={submit}>
+      <input
+        className="input"
+        aria-label={label}
+        placeholder={placeholder}
+        autoComplete="off"
+        spellCheck={false}
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+      />
+      <Button type="submit" disabled={!ready}>
+        {verb}
+      </Button>
+    </form>
+  );
+}

@@ -1,0 +1,78 @@
+import './settings.css';
+import { type ReactElement, useState } from 'react';
+import type { Storage } from '../../electron/protocol/changes.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { TextField } from '../kit/Field.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+import { size } from '../kit/words.ts';
+
+const GB = 1024 ** 3;
+const NOT_AN_AMOUNT = 'Give the quota as a number of gigabytes, such as 10 or 0.5.';
+
+/** Null for what is not an amount. */
+function bytesOf(gigabytes: string): number | null {
+  return /^\d{1,6}(\.\d+)?$/.test(gigabytes.trim()) ? Math.round(Number(gigabytes) * GB) : null;
+}
+
+export function StorageDialog({ onClose }: { onClose(): void }): ReactElement {
+  // Measuring is a clean-up within the present quota, which the engine also does by itself after each turn.
+  const measured = useQuery('storage/clean', {});
+  const [cleaned, setCleaned] = useState<Storage | null>(null);
+  const [typed, setTyped] = useState<string | null>(null);
+  const [refused, setRefused] = useState(false);
+  const { busy, error, run } = useAttempt();
+  const storage = cleaned ?? measured.data;
+  const quota = typed === null ? undefined : bytesOf(typed);
+
+  async function clean(): Promise<void> {
+    setRefused(quota === null);
+    if (quota === null) return;
+    setCleaned(await call('storage/clean', { quota }));
+    setTyped(null);
+  }
+
+  const footer = (
+    <>
+      <Button onClick={onClose}>{typed === null ? 'Done' : 'Cancel'}</Button>
+      <Button look="primary" decisive disabled={busy || !storage} onClick={() => run(clean)}>
+        {typed === null ? 'Clean up' : 'Save and clean up'}
+      </Button>
+    </>
+  );
+  return (
+    <Dialog title="Storage" footer={footer} onClose={onClose}>
+      {!storage && !measured.error && <Progress>Measuring…</Progress>}
+      {storage && (
+        <>
+          <dl className="storage">
+            <dt>Undo data and checkpoints</dt>
+            <dd>
+              {size(storage.history)} of {size(storage.quota)}
+            </dd>
+            <dt>Changes that wait for review</dt>
+            <dd>{size(storage.pending)}</dd>
+          </dl>
+          <TextField
+            label="Quota, in GB"
+            hint="Past it, the oldest checkpoints lose their files first, and undo data last. Changes that wait for review are never deleted. The sandboxes' own disks are not counted."
+            inputMode="decimal"
+            value={typed ?? String(Number((storage.quota / GB).toPrecision(4)))}
+            onChange={setTyped}
+          />
+          {typeof quota === 'number' && quota < storage.history && (
+            <Callout tone="warn">
+              That is less than is stored now. Some rewinds and undos will no longer be possible.
+            </Callout>
+          )}
+        </>
+      )}
+      {cleaned && typed === null && !busy && !error && <Callout tone="good">Cleaned up.</Callout>}
+      <Trouble error={(quota === null && refused ? NOT_AN_AMOUNT : error) ?? measured.error} />
+    </Dialog>
+  );
+}
