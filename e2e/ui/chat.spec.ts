@@ -82,6 +82,9 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await expect(dialog.getByRole('alert')).toContainText('nowhere');
   await app.getByLabel('Path').fill(world.home);
   await button(app, 'Use this folder').click();
+  await expect(app.getByRole('listitem', { name: 'data' }).getByRole('alert')).toContainText('cannot be connected');
+  await expect(app.getByRole('alert')).toHaveCount(1);
+  await picture(app, 'refused-folder');
   await button(app, /^(Choose|Change) model$/).click();
   await dialog.getByLabel('OpenAI-compatible server').check();
   await expect(dialog).toContainText('from your environment');
@@ -91,10 +94,11 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await button(dialog, 'Save').click();
   await button(app, 'Change model').waitFor();
   await button(app, 'Start').click();
-  await expect(app.getByRole('alert')).toContainText(world.home);
+  await expect(app.getByRole('alert').filter({ hasText: world.home })).toHaveCount(2);
   await expect(app.getByLabel('Request')).toHaveValue('Say hello');
 
-  await button(app, 'Change folder').click();
+  await button(app, 'Remove data').click();
+  await button(app, 'Choose folder').click();
   await app.getByLabel('Path').fill(world.folder('letters', { 'a.txt': 'a' }));
   await button(app, 'Use this folder').click();
   await button(app, 'Start').click();

@@ -1,9 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { _electron, test as base, expect } from '@playwright/test';
 import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/job.ts';
 import { bash, KEY, startModel } from '../support/model.ts';
-import { createWorld, filesIn, isAlive, ROOT } from '../support/world.ts';
+import { createWorld, filesIn, isAlive, ROOT, writeFiles } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
 import { button, card, cards, chooseMode, picture, region, row, say } from './screen.ts';
 
@@ -76,7 +76,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await expect(changes).toContainText('Nothing in your folder has changed yet. Review 1 change.');
   await expect(row(changes, 'src/total.js').locator('.removed')).toContainText('sum - price');
   await expect(row(changes, 'src/total.js').locator('.added')).toContainText('sum + price');
-  await expect(card(page, '1 change to review')).toBeVisible();
+  await expect(card(page, '1 changed path to review')).toBeVisible();
   await picture(page, 'review');
   expect(filesIn(folder)).toEqual(before);
 
@@ -133,6 +133,7 @@ test('in a browser, the agent fixes a failing test and the user applies the fix'
 test('in a confined Electron window, the same job runs, survives a crash, and ends on quit', async ({ fresh }) => {
   test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
   const { model, world, folder } = fresh;
+  const opened = writeFiles(join(world.home, 'opened'), { 'result-old/report.txt': 'From an earlier launch.' });
   const app = await _electron.launch({
     executablePath: ELECTRON,
     args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
@@ -166,7 +167,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       expect(await page.evaluate(() => [typeof require, typeof process, Object.keys(window.guesthouse)])).toEqual([
         'undefined',
         'undefined',
-        ['connect', 'send', 'pickFolder'],
+        ['connect', 'send', 'pickFolder', 'saveResult', 'openResult'],
       ]);
       expect(
         await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].webContents.getLastWebPreferences()),
@@ -190,13 +191,56 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       await waiting.waitFor();
       const [before] = await world.cli('approvals');
       await world.crash();
-      await expect(region(page, 'Protection')).toContainText('Virtual machine is off');
+      await expect(region(page, 'Terminal')).toContainText('The shell ended when the connection was lost.');
+      await expect(page.getByText('Connection lost.')).toBeHidden();
       await expect(waiting).toContainText(before.fingerprint.slice(0, 8));
       await button(waiting, 'Approve').click();
       await expect(region(page, 'Chat')).toContainText('The note is written.');
       await button(page, 'Apply all').click();
       await expect(cards(page)).toHaveCount(0);
       await expect.poll(() => filesIn(folder)['note.txt']).toBe('kept\n');
+    });
+
+    await test.step('a result is saved without being applied, and never over a file', async () => {
+      const [{ id: task }] = await world.cli('tasks');
+      await world.sh(task, `echo Totals > report.txt; echo '<html>' | tee page.html > fake.pdf`);
+      const report = row(region(page, 'Changes'), 'report.txt');
+      const path = join(world.base, 'saved.txt');
+      await inShell(({ dialog }, filePath) => {
+        dialog.showSaveDialog = async () => ({ canceled: false, filePath });
+      }, path);
+      await button(report, 'Save a copy…').click();
+      await expect(report).toContainText(`Saved as ${path}`);
+      expect(readFileSync(path, 'utf8')).toBe('Totals\n');
+      writeFiles(world.base, { 'saved.txt': 'Mine' });
+      await button(report, 'Save a copy…').click();
+      await expect(report.getByRole('alert')).toContainText('never replaces a file');
+      expect(readFileSync(path, 'utf8')).toBe('Mine');
+      expect(existsSync(join(folder, 'report.txt'))).toBe(false);
+    });
+
+    await test.step('only a passive document is opened, from a private folder that each launch clears', async () => {
+      const [{ id: task }] = await world.cli('tasks');
+      const [report, fake, html] = ['report.txt', 'fake.pdf', 'page.html'].map((name) => row(page, name));
+      await inShell(({ shell }) => {
+        globalThis.handedOver = [];
+        shell.openPath = async (path) => {
+          globalThis.handedOver.push(path);
+          return '';
+        };
+      });
+      await expect(button(html, /^Open/)).toHaveCount(0);
+      const refusal = await page.evaluate((id) => window.guesthouse.openResult(id, 'page.html'), task);
+      expect(refusal.problem).toContain('not opened');
+      await button(fake, 'Open this file made in the sandbox').click();
+      await expect(fake.getByRole('alert')).toContainText('not those of a .pdf file');
+      await button(report, 'Open this file made in the sandbox').click();
+      await expect(report).toContainText('Opened a temporary');
+      await picture(page, 'open');
+      const paths = await inShell(() => globalThis.handedOver);
+      expect(paths).toEqual(readdirSync(opened).map((name) => join(opened, name, 'report.txt')));
+      expect(readFileSync(paths[0], 'utf8')).toBe('Totals\n');
+      expect([dirname(paths[0]), paths[0]].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o400]);
     });
 
     await test.step('the audit log exports to a file', async () => {

@@ -2,7 +2,7 @@ import { expect } from '@playwright/test';
 import { bash } from '../support/model.ts';
 import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, card, cards, picture, region, row, say } from './screen.ts';
+import { button, card, cards, picture, region, returnToWindow, row, say } from './screen.ts';
 
 test('a caution needs a yes, a conflict needs a choice, and an apply can be undone', async ({ app, desk }) => {
   const { world, task, folder } = desk;
@@ -14,7 +14,7 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   );
   writeFiles(folder, { 'plan.txt': 'one\nmine\nthree\n' });
   const before = filesIn(folder);
-  await app.evaluate(() => window.dispatchEvent(new Event('focus')));
+  await returnToWindow(app);
   await expect(row(changes, 'plan.txt')).toContainText('This also changed in your folder.');
   await expect(row(changes, 'private/x')).toContainText('Cannot be applied.');
   await expect(button(changes, 'Apply private/x')).toBeDisabled();
@@ -55,7 +55,7 @@ test('the review card leads to the changes, and its rejection reaches the agent'
   model.script('Keep its name', 'I will keep the name.');
   await say(app, 'Archive the old note');
   await button(cards(app), 'Approve').click();
-  const review = card(app, 'to review');
+  const review = card(app, '2 changed paths to review');
   await button(review, 'Review changes').click();
   await expect(row(region(app, 'Changes'), 'archived.txt')).toContainText(/Renamed.*old\.txt/);
   await picture(app, 'wide-review');

@@ -14,6 +14,20 @@ export async function say(page, text) {
   await composer(page).press('Enter');
 }
 
+export const dialog = (page, name) => page.getByRole('dialog', { name, exact: true });
+
+/** Presses `opener`, and gives the browser's folder chooser a path. */
+export async function chooseFolder(page, opener, path) {
+  await button(page, opener).click();
+  const chooser = dialog(page, 'Choose a folder');
+  await chooser.getByLabel('Path').fill(path);
+  await button(chooser, 'Use this folder').click();
+  await chooser.waitFor({ state: 'detached' });
+}
+
+/** What happens when the user comes back from editing their files in another window. */
+export const returnToWindow = (page) => page.evaluate(() => window.dispatchEvent(new Event('focus')));
+
 export async function chooseMode(page, opener, label) {
   await button(page, opener).click();
   await button(page.getByRole('dialog'), new RegExp(`^${label}`)).click();

@@ -1,0 +1,132 @@
+import { join } from 'node:path';
+import { expect } from '@playwright/test';
+import { createRepository } from '../support/job.ts';
+import { filesIn, git, writeFiles } from '../support/world.ts';
+import { test } from './fixtures.ts';
+import { button, chooseFolder, dialog, picture, region, row } from './screen.ts';
+
+const item = (scope, name) => scope.getByRole('listitem', { name, exact: true });
+const entry = (scope, name) => scope.getByRole('row').filter({ hasText: name });
+
+test('a new task shows what each folder would bring, takes overrides, and its start can be cancelled', async ({
+  app,
+  desk,
+}) => {
+  const { world, peer } = desk;
+  const many = Array.from({ length: 1100 }, (_, at) => [`node_modules/${at}.js`, 'x'.repeat(100)]);
+  const shop = world.folder('shop', {
+    ...Object.fromEntries(many),
+    '.env': 'TOKEN=1\n',
+    '.gitignore': 'dist\n',
+    'dist/app.js': 'x'.repeat(2048),
+    'index.js': 'one\n',
+    'drafts/idea.md': 'two\n',
+  });
+  const manuals = world.folder('manuals', { 'guide.md': 'Read me.\n' });
+  await peer.call('model/save', { provider: 'compatible', name: 'mock' });
+  await button(app, 'New task').click();
+  await chooseFolder(app, 'Choose folder', shop);
+  const first = item(app, 'shop');
+  await expect(first).toContainText('3 files (13 bytes) go in. 3 paths are withheld.');
+  await expect(entry(first, '.env')).toContainText('Likely a secret8 bytes');
+  await expect(entry(first, 'node_modules/')).toContainText('over 97.7 KB');
+  await chooseFolder(app, 'Add folder', manuals);
+  await item(app, 'manuals').getByLabel('Read-only').check();
+  await expect(item(app, 'manuals')).toContainText('1 file (9 bytes) goes in. Nothing is withheld.');
+  await picture(app, 'survey');
+
+  await button(first, 'Let in .env').click();
+  await expect(app.getByRole('dialog')).toContainText("sent to the model's provider");
+  await picture(app, 'secret');
+  await button(app, 'Let it in').click();
+  await expect(entry(first, '.env')).toContainText('Let in by you');
+  await button(first, 'Let in dist').click();
+  await expect(entry(first, 'dist')).toContainText('Let in by you');
+  await first.getByLabel('Path to keep out').fill('../elsewhere');
+  await button(first, 'Keep out').click();
+  await expect(first.getByRole('alert')).toContainText('not a path inside the folder');
+  await first.getByLabel('Path to keep out').fill('drafts');
+  await button(first, 'Keep out').click();
+  await expect(entry(first, 'drafts/')).toContainText('Kept out by you');
+  await button(first, 'Reset .env').click();
+  await expect(entry(first, '.env')).toContainText('Likely a secret');
+  await app.reload();
+  await expect(first).toContainText('3 files (2 KB) go in.');
+  await picture(app, 'overrides');
+
+  await chooseFolder(app, 'Add folder', join(shop, 'drafts'));
+  await expect(item(app, 'drafts').getByRole('alert')).toContainText('lies inside');
+  await button(app, 'Remove drafts').click();
+  await app.getByLabel('Request').fill('Read the manuals');
+  await button(app, 'Start').click();
+  const cancel = button(app, 'Cancel starting the sandbox');
+  await cancel.waitFor();
+  await picture(app, 'starting');
+  await cancel.click();
+  await expect(region(app, 'Chat')).toContainText('Stopped.');
+  await expect(region(app, 'Protection')).toContainText('is off');
+
+  await test.step('so can a start that only the terminal asked for', async () => {
+    await button(app, 'Terminal').click();
+    await cancel.click();
+    await expect(region(app, 'Terminal')).toContainText('stopped before it was ready');
+    await expect(region(app, 'Protection')).toContainText('is off');
+  });
+
+  const task = (await peer.call('task/list', {})).find(({ title }) => title === 'Read the manuals');
+  expect(task.folders).toEqual([
+    { name: 'shop', path: shop, readOnly: false },
+    { name: 'manuals', path: manuals, readOnly: true },
+  ]);
+  await peer.call('task/remove', { task: task.id, yes: true });
+});
+
+test('a repository is added to a task, gives its work as a branch, and is wiped when removed', async ({
+  app,
+  desk,
+}) => {
+  const { world, task } = desk;
+  const repository = writeFiles(createRepository(world), { '.env': 'TOKEN=1\n' });
+  const [folders, changes] = [dialog(app, 'Folders'), region(app, 'Changes')];
+  await button(app, 'Folders').click();
+  await chooseFolder(app, 'Add folder…', repository);
+  await expect(entry(dialog(app, 'Connect this folder?'), '.env')).toContainText('Likely a secret');
+  await picture(app, 'add-folder');
+  await button(app, 'Connect').click();
+  await expect(dialog(app, 'Connect this folder?')).toBeHidden();
+  await expect(item(folders, 'checkout')).toContainText('1 path is withheld.');
+  await picture(app, 'folders');
+  await button(folders, 'Let in .env').click();
+  await app.keyboard.press('Escape');
+  await expect(app.getByRole('dialog')).toHaveCount(1);
+  await button(folders, 'Done').click();
+
+  await world.sh(task, 'cd /work/checkout; test ! -e .env; echo hi > NEWS; git add NEWS; git commit -qm "Add news"');
+  await expect(row(changes, 'checkout/NEWS')).toBeVisible();
+  await expect(changes).toContainText('commits live only in the sandbox');
+  await button(changes, 'Take checkout as a branch…').click();
+  await app.getByLabel('Branch name').fill('main');
+  await button(app, 'Make the branch').click();
+  await expect(app.getByRole('dialog').getByRole('alert')).toContainText('exists already');
+  await picture(app, 'branch-name');
+  await app.getByLabel('Branch name').fill('news');
+  await app.getByLabel('Branch name').press('Enter');
+  await expect(changes).toContainText('Made the branch news in checkout');
+  await picture(app, 'branch');
+  expect(git(repository, 'log', '-1', '--format=%s', 'news')).toBe('Add news\n');
+  const before = filesIn(repository);
+  expect(before.NEWS).toBeUndefined();
+
+  await button(app, 'Folders').click();
+  await button(folders, 'Remove checkout').click();
+  await expect(dialog(app, 'Remove this folder?')).toContainText('all tasks of this project');
+  await picture(app, 'remove-folder');
+  await button(app, 'Remove').click();
+  await expect(dialog(app, 'Lose the work in this folder?')).toContainText('never applied');
+  await picture(app, 'remove-folder-loss');
+  await button(app, 'Remove anyway').click();
+  await expect(folders.getByRole('listitem')).toHaveCount(1);
+  await expect(app.getByRole('dialog')).toHaveCount(1);
+  expect(await world.sh(task, 'ls /work')).not.toContain('checkout');
+  expect(filesIn(repository)).toEqual(before);
+});
