@@ -129,6 +129,17 @@ test('a scan by hints follows new, removed and swapped directories', async () =>
   expect(hostPaths(world).sort()).toEqual(Object.keys(world.tree()).sort());
 });
 
+test('a folder that an apply made on its way is missed when the user deletes it', async () => {
+  using world = await World.with({ 'd/old': 'old' });
+  await world.agent({ 'd/new': 'new' });
+  world.user({ d: null });
+  await world.scan();
+  await world.apply();
+  world.user({ d: null });
+  await world.scan();
+  expect(hostPaths(world)).toEqual([]);
+});
+
 test('a scan tells its progress and can be cancelled', async () => {
   using world = await World.with({});
   world.user({ 'a/b/c': 'x' });

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Database } from '../../store/database.ts';
 import type { Copy } from '../copy.ts';
-import { joinPath, parentOf } from '../names.ts';
+import { ancestorsOf, joinPath, parentOf } from '../names.ts';
 import { applied, discarded, hostSeen, isChanged, type PathState, undone } from '../reconcile.ts';
-import { asFile, type Version } from '../version.ts';
+import { asFile, FOLDER, type Version } from '../version.ts';
 import { appliedMode, type Step } from './plan.ts';
 import type { Written } from './step.ts';
 
@@ -23,6 +23,17 @@ export interface NumberedStep extends Step {
 
 /** Null: the step did not happen. `unsure`: it may have, so its backup is kept and an undo looks at it. */
 export type Outcome = Written | null | 'unsure';
+
+/** A scan finds a deletion only by way of folders that the ledger knows of, so it must know of just those there are. */
+function noteSurroundings({ copy: { ledger }, path, before, implied }: Step, { version }: Written): void {
+  if (before === FOLDER) {
+    for (const below of ledger.descendants(path))
+      if (below.host !== null && !below.pulled) ledger.update(below.path, (state) => hostSeen(state, null, null));
+  }
+  if (version === null || implied || ledger.get(path).pulled) return;
+  for (const parent of ancestorsOf(path))
+    if (ledger.get(parent).host !== FOLDER) ledger.update(parent, (state) => hostSeen(state, FOLDER, null));
+}
 
 /** One apply or undo. Its steps are on the disk before the first is carried out, and only those that happened stay. */
 export class Journal {
@@ -105,6 +116,7 @@ export class Journal {
         const { copy, path, number } = step;
         const written = outcome === 'unsure' ? null : outcome;
         if (written && !step.implied) copy.ledger.update(path, (state) => this.#moved(state, step, written));
+        if (written) noteSurroundings(step, written);
         if (written && this.undoes !== null) {
           const sql = 'DELETE FROM steps WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?';
           db.run(sql, this.undoes, copy.id, path, step.after, step.before);

@@ -53,11 +53,13 @@ export function roomsOf(
   const leaving = Map.groupBy(removals, (step) => keyOf(step.copy, fold(step.path)));
   const rooms = new Map<string, string>();
   for (const { copy, path, before } of writes) {
-    const room = keyOf(copy, fold(path));
-    for (const removal of before === null ? (leaving.get(room) ?? []) : []) {
-      if (removal.path.normalize() !== path.normalize() && isFree(copy, path)) continue;
-      rooms.set(keyOf(copy, path), room).set(keyOf(copy, removal.path), room);
-    }
+    const alike = before === null ? (leaving.get(keyOf(copy, fold(path))) ?? []) : [];
+    const removal =
+      alike.find((other) => other.path === path) ??
+      alike.find((other) => other.path.normalize() === path.normalize() || !isFree(copy, path));
+    if (!removal) continue;
+    const room = keyOf(copy, removal.path);
+    rooms.set(room, room).set(keyOf(copy, path), room);
   }
   return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => rooms.get(keyOf(copy, at))).find(Boolean) ?? null;
 }

@@ -30,6 +30,8 @@ export class Run {
   readonly #sites: ReadonlyMap<Copy, Site>;
   /** By room: the replacements that must not be begun. */
   readonly #doomed = new Map<string, Trouble>();
+  /** By room: a removal was held, so the others are not worth making. Whatever has room is still created. */
+  readonly #stuck = new Map<string, Trouble>();
   /** By hash: new files that were held. A file that was moving there stays where it is. */
   readonly #stranded = new Map<string, Trouble>();
 
@@ -58,7 +60,8 @@ export class Run {
 
   async attempt(step: RunStep, journal: Journal): Promise<Outcome> {
     const { copy, path, before, after, room } = step;
-    const moving = after === null ? this.#stranded.get(asFile(before)?.hash ?? '') : undefined;
+    const stuck = this.#stuck.get(room ?? '');
+    const moving = after === null ? (stuck ?? this.#stranded.get(asFile(before)?.hash ?? '')) : undefined;
     let trouble = this.troubles.get(keyOf(copy, path)) ?? this.#doomed.get(room ?? '') ?? moving;
     let outcome: Outcome = null;
     try {
@@ -68,11 +71,10 @@ export class Run {
       if (outcome && outcome !== 'unsure') return outcome;
       // A parent that could not be made knows the real reason.
       const above = after === null ? [] : ancestorsOf(path).map((parent) => this.troubles.get(keyOf(copy, parent)));
-      trouble = above.find(Boolean) ?? troubleOf(error);
+      trouble = above.find(Boolean) ?? stuck ?? troubleOf(error);
     }
     if (room && trouble.kind === 'not empty') trouble = { ...trouble, kind: 'lasting' };
-    // With one removal held there will be no room, so the others are not worth making.
-    if (room && after === null) this.#doomed.set(room, trouble);
+    if (room && after === null) this.#stuck.set(room, trouble);
     this.troubles.set(keyOf(copy, path), trouble);
     const file = before === null && asFile(after);
     if (file && file.size > 0) {

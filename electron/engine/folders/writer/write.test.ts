@@ -189,6 +189,15 @@ describe.runIf(process.platform === 'linux')('lookalike names on a disk that tel
     expect(world.tree()).toEqual({ [composed]: 'one', [decomposed]: 'two' });
   });
 
+  test('trouble with one replacement does not hold up that of its lookalike', async () => {
+    using world = await World.with({ 'd/x': 'lower', 'D/x': 'upper' });
+    await world.agent({ d: 'one', D: 'two' });
+    await world.apply();
+    world.user({ d: 'mine' });
+    await world.undo();
+    expect(readTexts(world.root)).toEqual({ d: 'mine', 'D/x': 'upper' });
+  });
+
   test('a folder is renamed by case even though withheld files stay behind', async () => {
     using world = await World.with({ 'Docs/a': 'a', 'Docs/.env': 'secret' });
     await world.agent({ Docs: null, 'docs/a': 'a' });

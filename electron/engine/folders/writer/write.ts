@@ -11,7 +11,7 @@ export type { Trouble, Troubles } from './run.ts';
 
 /** Whether it is the replaced path itself, and not one below it. */
 function isTop({ copy, path, room }: PlannedStep): boolean {
-  return room === keyOf(copy, fold(path));
+  return room !== null && fold(room) === fold(keyOf(copy, path));
 }
 
 /** The path with one letter of its name in the other case. */
