@@ -446,15 +446,30 @@ describe('the approval to apply', () => {
     expect(readFileSync(join(folder, 'draft.txt'), 'utf8')).toBe('second');
   });
 
-  test('when rejected keeps the changes, and gives the reason to the model', async () => {
+  test('when rejected keeps the changes, gives the reason to the model, and is not overruled by the mode', async () => {
     await mode('sandbox');
     await suite.turn(task, 'Second draft', write('second.txt'));
+    await mode('auto');
     await cli('reject', (await suite.cards(task, 'apply'))[0].id, '--reason', 'Needs a title');
     await until(() => textOf(suite.model.requests.at(-1).messages.at(-1)).includes('Needs a title'));
     await suite.settled(task);
     expect(await suite.changes(task)).toEqual(['added app/second.txt']);
     expect(existsSync(join(folder, 'second.txt'))).toBe(false);
   });
+});
+
+test('a deny rule holds for its tasks and for its folders when a folder is added or removed', async () => {
+  const [first, second] = ['first', 'second'].map((name) => suite.world.folder(name));
+  const create = async () => (await cli('new', '--folder', first)).task;
+  const verdictIn = async (id, command) => (await cli('rules', 'explain', command, '--task', id)).effect;
+  const moved = await create();
+  await cli('rules', 'add', 'deny', 'command', 'rm', '--task', moved);
+  await cli('folders', 'add', moved, second);
+  const stayed = await create();
+  expect([await verdictIn(moved, 'rm x'), await verdictIn(stayed, 'rm x')]).toEqual(['deny', 'deny']);
+  await cli('folders', 'rm', moved, 'second');
+  await cli('rules', 'add', 'deny', 'command', 'mv', '--task', moved);
+  expect([await verdictIn(stayed, 'mv x y'), await verdictIn(await create(), 'mv x y')]).toEqual(['deny', 'deny']);
 });
 
 test('the log can be verified, and an export checked with nothing but SHA-256', async () => {

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { openSuite } from './support/suite.ts';
+import { bash } from './support/model.ts';
+import { MODEL, openSuite } from './support/suite.ts';
 import { filesIn, git, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
@@ -17,6 +18,8 @@ beforeAll(async () => {
     'a.txt': 'a\n',
     'b.txt': 'b\n',
     '.gitignore': '*.log\n',
+    'leaked.log': 'planted-leak\n',
+    'empty.key': '',
     'kept.log': 'tracked\n',
     '.env': 'TOKEN=planted-old\n',
   });
@@ -25,6 +28,7 @@ beforeAll(async () => {
   git(folder, 'add', '-f', '.');
   git(folder, 'commit', '-qm', 'First');
   writeFiles(folder, { '.env': 'TOKEN=planted-new\n' });
+  git(folder, 'rm', '-q', '--cached', 'leaked.log');
   git(folder, 'commit', '-qam', 'Second');
   git(folder, 'tag', 'v1');
   git(folder, 'remote', 'add', 'origin', 'https://user:planted-password@example.invalid/r.git');
@@ -36,7 +40,7 @@ beforeAll(async () => {
     });
   }
   process.env.GIT_ASKED_BY_TEST = '1';
-  ({ task } = await cli('new', '--folder', folder));
+  ({ task } = await cli('new', '--folder', folder, ...MODEL));
 });
 
 test('the copy has working git with its history, and no hook, credential or withheld content', async () => {
@@ -49,6 +53,7 @@ test('the copy has working git with its history, and no hook, credential or with
   );
   expect(everything).toContain('withheld from the sandbox');
   expect(everything).not.toMatch(/planted|pre-commit/);
+  expect(await sh('git cat-file -s $(git hash-object -w --stdin </dev/null)')).toBe('0\n');
 
   await sh(`git stash -q; git stash pop -q; echo task >> a.txt; git commit -qm 'By the task' a.txt; git repack -adq
     mkdir -p .git/hooks; echo "touch ${marker}" > .git/hooks/post-checkout; git config core.fsmonitor "touch /tmp/monitor"; git config --unset core.fsmonitor
@@ -77,6 +82,25 @@ test("parallel tasks' work becomes separate branches, and nothing else in the re
   expect((await suite.world.attempt('branch', task, 'try/other')).value.error.message).toContain('exists already');
   expect((await suite.world.attempt('branch', task, 'a..b')).status).toBe(2);
   await cli('rm', other, '--yes');
+});
+
+test('commits outlast a crash, and a rewind takes them back', async () => {
+  await suite.turn(task, 'So far so good');
+  const { number } = (await cli('checkpoints', task)).at(-1);
+  await suite.turn(
+    task,
+    'Go wrong',
+    bash('echo bad > bad.txt; git add bad.txt; git commit -qm Wrong'),
+    bash('git commit -q --allow-empty -m Worse'),
+  );
+  await suite.world.crash();
+  expect(await sh('git log -2 --format=%s')).toBe('Worse\nWrong\n');
+
+  await cli('rewind', task, String(number));
+  const { branch } = await cli('branch', task);
+  expect(git(folder, 'log', '--format=%s', branch)).toBe('So far so good\nBy the task\nSecond\nFirst\n');
+  expect(git(folder, 'diff', '--name-only', 'main', branch)).toBe('a.txt\nloose.txt\n');
+  expect(await cli('audit', task, '--tool', 'branch')).toHaveLength(2);
 });
 
 test('a commit that would put files into .git is refused, and leaves nothing behind', async () => {

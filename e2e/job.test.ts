@@ -170,6 +170,18 @@ describe('tools', () => {
     expect(result).toMatch(/^started\n\[Exit status 0\]\n\[Still running in the background: sleep \(pid \d+\)\]$/);
   });
 
+  test('what a background child writes later is collected unasked', async () => {
+    await suite.turn(
+      task,
+      'Later',
+      bash('(until [ -e /tmp/now ]; do sleep 0.2; done; sleep 1; echo late > late.txt) &'),
+    );
+    await suite.world.sh(task, 'touch /tmp/now');
+    const { peer, close } = await suite.world.connect();
+    await until(async () => (await peer.call('changes/list', { task })).changes.length === 1).finally(close);
+    await suite.world.cli('discard', task);
+  });
+
   test('a timeout ends the command with its descendants', async () => {
     const [result] = await suite.turn(
       task,
@@ -185,7 +197,7 @@ describe('Stop', () => {
   test('ends a detached root grandchild that ignores TERM, and keeps what was changed', async () => {
     const { world, model } = suite;
     const command = `echo half > half.txt; sudo setsid sh -c 'trap "" TERM; echo under-way; sleep 4003' & sleep 4003`;
-    model.script('Run for ever', [bash(command), bash('touch never.txt')]);
+    model.script('Run for ever', [bash('sleep 4003 &'), bash(command), bash('touch never.txt')]);
     await world.cli('send', task, 'Run for ever', '--detach');
     await suite.output(task, 'under-way');
     const { vms } = await world.cli('engine', 'status');
@@ -195,7 +207,7 @@ describe('Stop', () => {
     expect(await world.sh(task, 'ps -eo args')).not.toContain('sleep 4003');
     expect(await suite.changes(task)).toEqual(['added half.txt']);
     await suite.turn(task, 'Carry on');
-    expect(model.resultsAfter('Run for ever')).toEqual([
+    expect(model.resultsAfter('Run for ever').slice(1)).toEqual([
       expect.stringContaining('Stopped'),
       expect.stringContaining('Not run'),
     ]);
@@ -210,6 +222,18 @@ describe('Stop', () => {
     expect((await world.cli('stop', task)).state).toBe('idle');
     expect(await suite.changes(task)).toEqual(['added kept.txt']);
     await world.cli('discard', task);
+  });
+
+  test('does not swallow a message that follows at once', async () => {
+    suite.model.script('Sleep on', bash('echo asleep; sleep 4004'));
+    suite.model.script('Instead this', 'Heard you.');
+    await suite.world.cli('send', task, 'Sleep on', '--detach');
+    await suite.output(task, 'asleep');
+    const { peer, close } = await suite.world.connect();
+    await Promise.all([peer.call('task/stop', { task }), peer.call('task/send', { task, prompt: 'Instead this' })]);
+    expect(await peer.call('task/wait', { task, until: 'ended' }).finally(close)).toMatchObject({
+      reply: 'Heard you.',
+    });
   });
 
   test('ends a wait for the model', async () => {
@@ -274,6 +298,8 @@ describe('on a terminal', () => {
 
 test('removing a task asks when changes would be lost, and frees its machine and disk', async () => {
   const { world } = suite;
+  await world.sh(task, 'echo KEY=made > .env');
+  expect((await world.attempt('rm', task)).value.error.message).toContain('.env, which is only in its sandbox');
   await world.sh(task, 'echo work > unsaved.txt');
   expect(await world.attempt('rm', task)).toMatchObject({
     status: 1,

@@ -16,6 +16,8 @@ export const LIMITS = {
   /** The largest file that is shown as a diff. */
   diffFile: 2 * MB,
   pathsPerFolder: 500_000,
+  /** Of a path that the task makes. */
+  folderDepth: 100,
   collectedFile: 8192 * MB,
   stepsPerAgent: 500,
   callsPerStep: 64,

@@ -18,7 +18,10 @@ export function run(program: string, args: readonly string[], options: SpawnOpti
   };
   process.on('SIGINT', forward).on('SIGTERM', forward);
   return new Promise<number>((settle) => {
-    child.once('error', () => settle(127));
+    child.once('error', (error) => {
+      say(`${program} could not be started: ${error.message}`);
+      settle(127);
+    });
     child.once('exit', (code) => settle(code ?? 1));
   }).then((status) => {
     process.off('SIGINT', forward).off('SIGTERM', forward);

@@ -1,6 +1,8 @@
+import { z } from 'zod';
 import { Failure } from '../../protocol/failure.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Copy } from './copy.ts';
+import { resetOwedHead } from './git/heads.ts';
 import { mirrorRepository } from './git/mirror.ts';
 import { GuestRefusal } from './guest/channel.ts';
 import { collect, UnknownCopy } from './guest/collect.ts';
@@ -97,23 +99,30 @@ export class Link {
 
   /** False when a file changed on the host while it was sent. */
   async send(copy: Copy, signal: AbortSignal): Promise<boolean> {
-    const { stale, failed } = await explained(copy, sendUnsent(copy, this.files, { signal }));
+    const { stale, failed, moved } = await explained(copy, sendUnsent(copy, this.files, { signal }));
     const [first] = failed;
     if (first) {
       const others = failed.length > 1 ? ` and ${failed.length - 1} more` : '';
       this.#tellOnce(
         `"${first.path}"${others} could not be copied into the sandbox: ${first.reason}. The sandbox has an older version, or none.`,
       );
-    } else if (stale.length === 0) {
+    } else if (stale.length === 0 && !moved) {
       this.#sentAt.set(copy, copy.ledger.revision);
     }
     return stale.length === 0;
   }
 
-  /** A copy without git is still of use, so a failure is only told. */
-  async mirror(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<void> {
+  /** Whether anything that a command started still runs. */
+  async isBusy(): Promise<boolean> {
+    return (await this.files.ask({ operation: 'busy' }, z.object({ busy: z.boolean() }))).busy;
+  }
+
+  /** Makes a rewind's reset, and with `follow` follows the host's HEAD. A copy without git is still of use, so a failure is only told. */
+  async mirror(copy: Copy, rules: Withholding, follow: boolean, signal: AbortSignal): Promise<void> {
+    if (!this.has(copy) || this.#withoutGit.has(copy)) return;
     try {
-      if (this.has(copy) && !this.#withoutGit.has(copy)) await mirrorRepository(copy, this.sandbox, rules, signal);
+      await resetOwedHead(copy, this.sandbox, signal);
+      if (follow) await mirrorRepository(copy, this.sandbox, rules, signal);
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
@@ -145,7 +154,7 @@ export class Link {
       onHint: this.#hooks.onHint,
       onFailure: (reason) =>
         this.#tellOnce(
-          `${copy.folder.name} cannot be watched for edits (${reason}). It is scanned before each command instead, which is slower.`,
+          `${copy.folder.name} cannot be watched for edits (${reason.slice(0, 200)}). It is scanned before each command instead, which is slower.`,
         ),
     });
     this.#watchers.set(copy, watcher);

@@ -42,7 +42,7 @@ export class Workspace {
   #hintTimer: NodeJS.Timeout | undefined;
   #announced = '';
   #workers = 0;
-  /** Nothing has been started in the sandbox since the collection under way began. */
+  /** Nothing has run in the sandbox since the collection under way began. */
   #quiet = false;
 
   constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
@@ -68,6 +68,11 @@ export class Workspace {
   /** Whether a command has run since the sandbox's changes were last all collected. It outlasts a crash. */
   get hasUncollected(): boolean {
     return this.folders.stores.db.get('SELECT 1 FROM tasks WHERE id = ? AND uncollected', this.task) !== undefined;
+  }
+
+  /** Something that no command is waiting for may be changing the copies. */
+  get hasBackgroundWork(): boolean {
+    return this.#link !== null && this.#workers === 0 && this.hasUncollected;
   }
 
   /** To be held while a command or a terminal runs. */
@@ -136,9 +141,10 @@ export class Workspace {
     if (first) await attempt(first, () => this.recoverWrites());
     // Until an interrupted write is accounted for, a scan would take its files for the user's own edits.
     if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
-    this.#quiet = this.#workers === 0 && this.#link !== null;
+    this.#quiet = options.collect && this.#workers === 0 && this.hasUncollected;
+    if (this.#quiet && (await this.#link?.isBusy().catch(() => true)) !== false) this.#quiet = false;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
-    if (options.collect && this.#quiet && failures.size === 0) this.#markUncollected(false);
+    if (this.#quiet && failures.size === 0) this.#markUncollected(false);
     this.announce();
     return failures;
   }
@@ -212,7 +218,7 @@ export class Workspace {
       for (let round = 0; round < 3 && link.needsSending(copy) && !(await link.send(copy, signal)); round++) {
         await scanHost(copy, rules, { signal });
       }
-      if (options.host === 'all' || filled) await link.mirror(copy, rules, signal);
+      await link.mirror(copy, rules, options.host === 'all' || filled, signal);
     });
   }
 

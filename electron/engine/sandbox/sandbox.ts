@@ -53,6 +53,8 @@ export interface Sandbox {
   runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript>;
   /** A byte stream to a new instance of the guest's file service. */
   openFileService(): Promise<Duplex>;
+  /** Ends whatever any command started. */
+  stopAll(): Promise<void>;
   /** Powers off in order, or by force after a deadline. */
   shutDown(): Promise<void>;
   kill(): Promise<void>;

@@ -4,7 +4,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 
   -- paths: the sorted real paths of its folders, as JSON.
-  CREATE TABLE projects (id TEXT PRIMARY KEY, paths TEXT NOT NULL) STRICT;
+  CREATE TABLE projects (id TEXT PRIMARY KEY, paths TEXT NOT NULL UNIQUE) STRICT;
 
   CREATE TABLE tasks (
     id TEXT PRIMARY KEY,
@@ -123,6 +123,7 @@ export const MIGRATIONS: readonly string[] = [
     host TEXT,
     guest TEXT,
     stamp TEXT,
+    -- Undone or rejected, and so never applied automatically.
     undone INTEGER NOT NULL,
     pulled INTEGER NOT NULL,
     PRIMARY KEY (owner, parent, name)
@@ -172,6 +173,13 @@ export const MIGRATIONS: readonly string[] = [
     position INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     PRIMARY KEY (task, number)
+  ) STRICT;
+  -- Where HEAD was in a copy's repository, from a checkpoint on. Null while it followed the host's.
+  CREATE TABLE heads (
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    checkpoint INTEGER NOT NULL,
+    head TEXT,
+    PRIMARY KEY (owner, checkpoint)
   ) STRICT;
   -- What a path of the copy was before the task first changed it after a checkpoint.
   CREATE TABLE history (

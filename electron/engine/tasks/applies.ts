@@ -97,12 +97,20 @@ export class Applies {
 
   /** A person's answer to the pending approval. */
   decide(decision: Decision, decider: string): Promise<{ action: StoredAction; result: ApplyResult | null }> {
-    const { gate } = this.#context;
+    const { db, gate } = this.#context;
     return this.#workspace.exclusive(async () => {
       const applying = decision.decision === 'approve' && gate.actions.get(decision.id).state === 'pending';
       const failures = applying ? await this.#workspace.bringUpToDate({ host: 'all', collect: true }) : new Map();
       const { ready, held } = this.#sort(applying ? this.items() : [], failures, true);
-      const { action } = gate.decide(decision, decider);
+      const action = db.transaction(() => {
+        const decided = gate.decide(decision, decider).action;
+        // What a person has said no to is never applied automatically, whatever the mode.
+        for (const copy of decided.state === 'rejected' ? this.#workspace.copies : []) {
+          for (const { path } of copy.ledger.changed())
+            copy.ledger.update(path, (state) => ({ ...state, undone: true }));
+        }
+        return decided;
+      });
       if (!applying) return { action, result: null };
       const result = await this.#write(action, ready, held);
       this.offer(held.length < result.held.length && this.#isBetweenTurns());

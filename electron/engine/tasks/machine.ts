@@ -104,6 +104,7 @@ export class Machine {
     this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
     const sandbox = await this.#start?.ready.catch(() => null);
     if (!sandbox) return;
+    if (collect && this.#options.workspace.hasUncollected) await sandbox.stopAll();
     if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
     await sandbox.shutDown();
   }

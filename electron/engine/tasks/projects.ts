@@ -3,8 +3,10 @@ import type { Params } from '../../protocol/methods.ts';
 import { checkFolder, nameFolder } from '../folders/connect.ts';
 import { foldersOf, insertCopy } from '../folders/copy.ts';
 import { isValidPath } from '../folders/names.ts';
+import { GATE } from '../gate/gate.ts';
 import type { Context } from './context.ts';
-import { projectFor, projectKey, recordOf } from './records.ts';
+import { checkNothingIsLost } from './loss.ts';
+import { projectFor, recordOf } from './records.ts';
 import type { Task } from './task.ts';
 import type { Tasks } from './tasks.ts';
 
@@ -33,15 +35,8 @@ export class Projects {
     const folder = foldersOf(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
     for (const member of yes ? [] : members) {
-      const own = member.view().folders.find(({ path }) => path === folder.path)?.name;
-      const count = (await member.reviewer.list(true)).changes.filter((change) => change.folder === own).length;
-      if (count > 0) {
-        const title = member.view().title || member.id;
-        throw new Failure(
-          'changes_would_be_lost',
-          `The task "${title}" has changes in ${folder.name} that were never applied (${count}). Removing the folder loses them for good, along with its undo.`,
-        );
-      }
+      const copies = member.workspace.copies.filter((copy) => copy.folder.path === folder.path);
+      await checkNothingIsLost(member, copies, `Removing ${folder.name} loses that for good, along with its undo.`);
     }
     await this.#change(members, () => {
       for (const { id } of members) {
@@ -81,21 +76,26 @@ export class Projects {
     return this.#tasks.all().filter((task) => recordOf(db, task.id).project === project);
   }
 
-  /** Makes one change to the folders of all members while none of them is syncing. */
+  /**
+   * Makes one change to the folders of all members while none of them is syncing. They move to the project of their new
+   * folders, and take its rules along. The old project keeps them too.
+   */
   async #change(members: readonly Task[], change: () => void): Promise<void> {
     const { db, gate } = this.#context;
     const [{ id }] = members as [Task];
     const commit = async (): Promise<void> => {
       gate.changePolicy(() => {
+        const before = recordOf(db, id).project;
         const hadFolders = foldersOf(db, id).length > 0;
         change();
-        const folders = foldersOf(db, id);
-        if (hadFolders && folders.length > 0) {
-          db.run('UPDATE projects SET paths = ? WHERE id = ?', projectKey(folders), recordOf(db, id).project);
-        } else {
-          for (const member of members)
-            db.run('UPDATE tasks SET project = ? WHERE id = ?', projectFor(db, folders), member.id);
-        }
+        const project = projectFor(db, foldersOf(db, id));
+        // Tasks that are there already never gain a permission by being joined.
+        const alone = !db.get('SELECT 1 FROM tasks WHERE project = ?', project) && hadFolders;
+        const rules = gate.rules
+          .list()
+          .filter((rule) => rule.scope === 'project' && rule.project === before && (alone || rule.effect !== 'allow'));
+        for (const member of members) db.run('UPDATE tasks SET project = ? WHERE id = ?', project, member.id);
+        for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE);
         db.emit({ type: 'rules/updated' });
       });
       for (const member of members) member.publish();

@@ -21,16 +21,13 @@ export function recordOf(db: Database, id: string): TaskRecord {
   return record;
 }
 
-export function projectKey(folders: readonly Folder[]): string {
+function projectKey(folders: readonly Folder[]): string {
   return JSON.stringify(folders.map(({ path }) => path).sort());
 }
 
 /** The same folders mean the same project. */
 export function projectFor(db: Database, folders: readonly Folder[]): string {
-  const existing = db.get<{ id: string }>(
-    'SELECT id FROM projects WHERE paths = ? ORDER BY rowid',
-    projectKey(folders),
-  );
+  const existing = db.get<{ id: string }>('SELECT id FROM projects WHERE paths = ?', projectKey(folders));
   if (existing) return existing.id;
   const id = newId('p');
   db.run('INSERT INTO projects VALUES (?, ?)', id, projectKey(folders));

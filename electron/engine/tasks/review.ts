@@ -137,8 +137,8 @@ export class Reviewer {
     });
   }
 
-  branch({ folder, name }: Params<'changes/branch'>): Promise<Result<'changes/branch'>> {
-    const { db, chat, folders } = this.#context;
+  branch({ folder, name }: Params<'changes/branch'>, decider: string): Promise<Result<'changes/branch'>> {
+    const { db, chat, gate, folders } = this.#context;
     return this.#withSandbox(async () => {
       const { copies, task, link } = this.#workspace;
       const copy = folder
@@ -152,6 +152,8 @@ export class Reviewer {
         message: recordOf(db, task).title || 'Work from Guesthouse',
       };
       const { branch, commit } = await folders.asWriter(() => takeBranch(copy, link.sandbox, request));
+      const detail = { state: 'done', folder: copy.folder.path, branch, commit };
+      gate.audit.append({ task, action: null, event: 'outcome', actor: decider, tool: 'branch', detail });
       chat.addNotice(
         task,
         'notice',

@@ -5,12 +5,14 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Result } from '../../protocol/methods.ts';
 import type { Task as TaskView } from '../../protocol/task.ts';
 import { foldersOf } from '../folders/copy.ts';
+import { rewindHead } from '../folders/git/heads.ts';
 import { checkpointsOf, rewindCopy } from '../folders/history.ts';
 import { nameIn } from '../folders/review.ts';
 import { Workspace } from '../folders/workspace.ts';
 import type { GuestProcess, TerminalSize } from '../sandbox/sandbox.ts';
 import { Applies } from './applies.ts';
 import type { Context } from './context.ts';
+import { checkNothingIsLost } from './loss.ts';
 import { Machine } from './machine.ts';
 import { recordOf, settingOf } from './records.ts';
 import { Reviewer } from './review.ts';
@@ -83,6 +85,8 @@ export class Task {
   /** Tells clients, if anything that they see of the task is different. */
   publish(): void {
     if (this.#removed) return;
+    // Every action's end comes by here, and may have left something running.
+    void this.#collectNowAndThen();
     const task = this.view();
     if (JSON.stringify(task) === this.#published) return;
     this.#published = JSON.stringify(task);
@@ -105,6 +109,7 @@ export class Task {
         this.#processes--;
         working?.[Symbol.dispose]();
         await this.#collect();
+        void this.#collectNowAndThen();
         awake[Symbol.dispose]();
       });
       return { ...process, exit };
@@ -130,6 +135,7 @@ export class Task {
       const result: Result<'checkpoint/rewind'> = { restored: [], held: [] };
       db.transaction(() => {
         for (const copy of copies) {
+          rewindHead(copy, number);
           const { restored, held } = rewindCopy(copy, number);
           for (const path of restored) result.restored.push(nameIn(copies, copy, path));
           for (const { path, reason } of held) result.held.push({ path: nameIn(copies, copy, path), reason });
@@ -151,20 +157,12 @@ export class Task {
 
   async remove(yes: boolean): Promise<void> {
     const { db, gate, folders } = this.#context;
-    if (!yes) {
-      const { changes } = await this.reviewer.list(true);
-      const busy = recordOf(db, this.id).turn !== null || this.workspace.hasUncollected;
-      if (changes.length > 0 || busy) {
-        const what =
-          changes.length > 0
-            ? `has ${changes.length === 1 ? '1 change that was' : `${changes.length} changes that were`} never applied`
-            : 'is still working, or has work that could not be collected';
-        throw new Failure(
-          'changes_would_be_lost',
-          `This task ${what}. Removing it loses that for good, along with its chat and its undo.`,
-        );
-      }
-    }
+    if (!yes)
+      await checkNothingIsLost(
+        this,
+        this.workspace.copies,
+        'Removing it loses that for good, along with its chat and its undo.',
+      );
     await this.turns.stop();
     await this.turns.suspend();
     await this.machine.stop(false);
@@ -188,12 +186,13 @@ export class Task {
   }
 
   async #collectNowAndThen(): Promise<void> {
+    const isNeeded = (): boolean => !this.#removed && (this.#processes > 0 || this.workspace.hasBackgroundWork);
     if (this.#collecting) return;
     this.#collecting = true;
     // On a large folder it rests four times as long as it works.
-    for (let rest = COLLECT_INTERVAL_MS; this.#processes > 0; ) {
+    for (let rest = COLLECT_INTERVAL_MS; isNeeded(); ) {
       await sleep(rest, undefined, { ref: false });
-      if (this.#processes === 0) break;
+      if (!isNeeded()) break;
       const started = Date.now();
       await this.#collect();
       rest = Math.max(COLLECT_INTERVAL_MS, 4 * (Date.now() - started));

@@ -44,6 +44,8 @@ export class Turns {
   readonly #parts: TurnParts;
   #live: { abort: AbortController; done: Promise<void> } | null = null;
   #suspended = false;
+  /** Set once the turn is on its way out. A message that comes after that is for a new turn. */
+  #ending: { messaged: boolean } | null = null;
 
   constructor(task: string, context: Context, parts: TurnParts) {
     this.#task = task;
@@ -78,6 +80,7 @@ export class Turns {
         );
       chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
     });
+    if (this.#ending) this.#ending.messaged = true;
     if (turn === null || this.state === 'running') this.resume();
   }
 
@@ -90,6 +93,7 @@ export class Turns {
   async stop(): Promise<void> {
     if (!this.#live && recordOf(this.#context.db, this.#task).turn !== null)
       this.#launch(async () => ({ kind: 'stopped' }));
+    if (this.#live) this.#ending = { messaged: false };
     this.#live?.abort.abort(new Failure('stopped', 'The turn was stopped.'));
     const { machine, workspace } = this.#parts;
     const done = this.#live?.done;
@@ -190,6 +194,7 @@ export class Turns {
     const task = this.#task;
     const { db, chat, gate, folders } = this.#context;
     const { machine, applies } = this.#parts;
+    this.#ending ??= { messaged: false };
     db.transaction(() => {
       for (const action of gate.actions.open(task).reverse())
         if (action.kind === 'tool') gate.abandon(action, 'cancelled', NOT_RUN[ending.kind]);
@@ -197,7 +202,9 @@ export class Turns {
     if (ending.kind !== 'complete')
       await settlesWithin(applies.offerWhatThereIs(machine.status.state === 'ready'), LAST_COLLECTION_MS);
 
-    const goesOn = ending.kind === 'complete' && chat.hasQueued(task) && !this.#live?.abort.signal.aborted;
+    const completed = ending.kind === 'complete' && !this.#live?.abort.signal.aborted;
+    const goesOn = chat.hasQueued(task) && (completed || this.#ending.messaged);
+    this.#ending = null;
     db.transaction(() => {
       if (ending.kind === 'failed') chat.addNotice(task, 'error', ending.problem.message);
       if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.');
@@ -209,7 +216,7 @@ export class Turns {
         );
       if (!goesOn) chat.deliverQueued(task);
       addCheckpoint(db, task, titleFrom(chat.firstPromptAfter(task, recordOf(db, task).turn ?? 0)));
-      const error = ending.kind === 'failed' ? JSON.stringify(ending.problem) : null;
+      const error = ending.kind === 'failed' && !goesOn ? JSON.stringify(ending.problem) : null;
       db.run('UPDATE tasks SET turn = iif(?, position, NULL), error = ? WHERE id = ?', Number(goesOn), error, task);
     });
     this.#live = null;

@@ -17,6 +17,7 @@ OPERATIONS = {
     'seal': copies.seal,
     'remove': copies.remove,
     'scan': outbound.scan,
+    'busy': outbound.busy,
     'fetch': outbound.fetch,
     'commit': outbound.commit,
     'put': inbound.put,

@@ -88,6 +88,7 @@ def _place(index: Index, path: str, kind: str, force: bool) -> os.stat_result | 
 
 def put(request: dict) -> dict:
     index = index_of(request)
+    index.load()
     changes = {}
     refused = []
     while 'path' in (item := receive()):

@@ -2,13 +2,37 @@
 
 import hashlib
 import os
+import re
 import stat
 
 from copies import index_of, token_of
-from index import DIRECTORY, record_of, stamp_of
+from index import DIRECTORY, record_of, stamp_of, sync_disk
 from wire import CHUNK, from_wire, send, to_wire
 
 BATCH = 200
+
+
+def _head(root: str) -> str | None:
+    """The commit that the copy's repository is at. Reading three files is far cheaper than starting git."""
+
+    def read(name: str) -> str:
+        try:
+            with open(os.open(f'{root}/.git/{name}', os.O_RDONLY | os.O_NONBLOCK), errors='surrogateescape') as file:
+                return file.read(1 << 24).strip()
+        except (OSError, TypeError):
+            return ''
+
+    head = read('HEAD')
+    if head.startswith('ref: '):
+        ref = head[5:]
+        head = read(ref) or next((line.split()[0] for line in read('packed-refs').split('\n') if line.endswith(' ' + ref)), '')
+    return head if re.fullmatch('[0-9a-f]{40,64}', head) else None
+
+
+def busy(_request: dict) -> dict:
+    """Whether any process of any command still runs."""
+    with open('/sys/fs/cgroup/commands/cgroup.events') as events:
+        return {'busy': 'populated 1' in events.read()}
 
 
 def scan(request: dict) -> dict:
@@ -51,7 +75,9 @@ def scan(request: dict) -> dict:
     for path in unseen:
         report(path, False)
     send({'paths': found})
-    return {'known': True}
+    # Commits and files at withheld paths are never fetched, and must outlast a crash all the same.
+    sync_disk()
+    return {'known': True, 'head': _head(index.root)}
 
 
 def _is_direct(root: str, path: str, checked: set[str]) -> bool:
@@ -88,7 +114,7 @@ def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | No
 def fetch(request: dict) -> dict:
     """Answers each path with its bytes, if they are new, and then with one message that says what it is."""
     index = index_of(request)
-    if token_of(index) != request['token']:
+    if token_of(index) != request['token'] or not index.load():
         raise OSError('the copy was replaced while it was read')
     changes = {}
     checked = set()

@@ -53,6 +53,8 @@ async function execute(command: string, seconds: number, { bench, signal, onOutp
   const outcome = await whileAbortable(signal, () => stop('stop'), ended);
   clearTimeout(timer);
   if (cause) await stopped.promise;
+  // Stop also ends what the turn's earlier commands left running.
+  else if (outcome?.stillRunning.length) signal.addEventListener('abort', () => void script.stop(), { once: true });
   const [state, note] = ending(outcome, cause, seconds);
   return { state, output: [capture.text.replace(/\n$/, ''), note].filter(Boolean).join('\n') };
 }

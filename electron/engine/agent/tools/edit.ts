@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
 
 /** Replaces text in a file's bytes and leaves every other byte as it was, or throws why it cannot. */
 export function editBytes(bytes: Buffer, oldText: string, newText: string, all: boolean): Buffer {
@@ -17,5 +18,8 @@ export function editBytes(bytes: Buffer, oldText: string, newText: string, all: 
   if (pieces.length === 1) throw refuse('old_text is not in the file. Read it again, and copy the text exactly.');
   if (pieces.length > 2 && !all)
     throw refuse(`old_text is in the file ${pieces.length - 1} times. Include more around it, or set replace_all.`);
+  if (text.length + (pieces.length - 1) * (spell(newText).length - spell(oldText).length) > LIMITS.textFile) {
+    throw refuse(`the file would be larger than ${LIMITS.textFile / 1024 / 1024} MB. Use bash for it.`);
+  }
   return Buffer.from(pieces.join(spell(newText)), 'latin1');
 }

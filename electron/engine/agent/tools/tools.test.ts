@@ -27,6 +27,10 @@ describe('an edit', () => {
   });
 });
 
+test('an edit whose result would be enormous is refused before it is made', () => {
+  expect(() => editBytes(Buffer.alloc(1 << 20, 'a'), 'a', 'b'.repeat(1000), true)).toThrow('larger than 16 MB');
+});
+
 test('the pages of a file add up to the file', () => {
   const text = Array.from({ length: 9000 }, (_, line) => `line ${line}\n`).join('');
   let whole = '';

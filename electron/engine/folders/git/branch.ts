@@ -12,6 +12,7 @@ import { touchedPaths } from '../history.ts';
 import { ancestorsOf, fromBytes, toBytes } from '../names.ts';
 import { isChanged } from '../reconcile.ts';
 import { FOLDER, isLeaf } from '../version.ts';
+import { owesReset } from './heads.ts';
 import { askGit, git, gitBytes } from './host.ts';
 
 export interface BranchRequest {
@@ -76,6 +77,11 @@ export async function takeBranch(
   if (readOnly) throw new Failure('folder_refused', `${name} is connected read-only, so no branch can be made in it.`);
   if (!copy.facts.git)
     throw new Failure('git_failed', `${name} is not the root of a git repository. Apply the changes instead.`);
+  if (owesReset(copy))
+    throw new Failure(
+      'git_failed',
+      `The commits in the copy of ${name} could not be rewound. Apply the changes instead.`,
+    );
   const base = copy.facts.git.commit;
   const branch = await freeName(root, request);
   const options = {

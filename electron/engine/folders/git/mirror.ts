@@ -7,7 +7,7 @@ import { pack } from 'tar-stream';
 import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
-import type { Withholding } from '../host/withhold.ts';
+import { WHY, type Withholding } from '../host/withhold.ts';
 import { fromBytes, toBytes } from '../names.ts';
 import { askGit, git, gitBytes, gitStream } from './host.ts';
 
@@ -76,9 +76,13 @@ async function prepare(
 
   // A withheld file's contents stay out of the history too, unless a file that goes in has the very same.
   const hidden = new Set<string>();
+  // The usual cure for a secret that was committed is to ignore it from then on.
+  const isHidden = async (path: string): Promise<boolean> =>
+    rules.isPrivate(path) ||
+    (rules.why(path, false) === WHY.ignored && (await copy.host.stat(path).catch(() => true)) !== null);
   for await (const line of objects('--filter=object:type=blob')) {
     const space = line.indexOf(' ');
-    if (space > 0 && space < line.length - 1 && rules.isPrivate(line.slice(space + 1)))
+    if (space > 0 && space < line.length - 1 && (await isHidden(line.slice(space + 1))))
       hidden.add(line.slice(0, space));
   }
   const tree = fromBytes(await gitBytes(root, ['ls-tree', '-r', '-z', head.commit]))
@@ -92,6 +96,8 @@ async function prepare(
   const blobs = entries.filter(({ type }) => type === 'blob');
   for (const { id, path } of blobs) if (rules.isPrivate(path)) hidden.add(id);
   for (const { id, path } of blobs) if (!rules.isPrivate(path)) hidden.delete(id);
+  // The empty file's id is that of every empty file that the task may make.
+  hidden.delete(await git(root, ['hash-object', '--stdin']));
   async function* wanted(): AsyncGenerator<string> {
     for await (const line of objects()) if (!hidden.has(line.split(' ', 1)[0] ?? '')) yield `${line}\n`;
   }

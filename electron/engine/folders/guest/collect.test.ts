@@ -103,6 +103,13 @@ test.each([
   expect(await collectFrom(frames)).toMatchObject({ error: { code: 'sync_failed' }, changed: [] });
 });
 
+test('folders without end stay in the sandbox from the hundredth level on', async () => {
+  const { error, copy } = await collectFrom(
+    listing(...[101, 102, 2000].map((depth) => Array(depth).fill('d').join('/'))),
+  );
+  expect([error, copy.facts.left.map(({ reason }) => reason)]).toEqual([undefined, ['More than 100 folders deep']]);
+});
+
 test('a file that is cut off half-way leaves nothing', async () => {
   expect(await collectFrom([...listing('b'), frame(Buffer.from('half'))])).toMatchObject({
     error: { code: 'sandbox_lost' },

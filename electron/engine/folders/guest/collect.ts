@@ -3,6 +3,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Stored } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
+import { recordHead } from '../git/heads.ts';
 import { recordWork } from '../history.ts';
 import { MOST_LISTED } from '../host/scan.ts';
 import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
@@ -16,11 +17,20 @@ const BATCH = 500;
 const LONGEST_LISTING = 64 * 1024 * 1024;
 /** Collecting stops before the host's disk has less room than this. */
 const KEEP_FREE = 256 * 1024 * 1024;
+const TOO_DEEP = `More than ${LIMITS.folderDepth} folders deep`;
 const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
 
 const Listing = z.union([
-  z.object({ paths: z.array(z.tuple([z.string(), z.boolean()])) }),
-  done(z.object({ known: z.boolean() })),
+  z.object({ paths: z.array(z.tuple([z.string(), z.boolean()])).max(1000) }),
+  done(
+    z.object({
+      known: z.boolean(),
+      head: z
+        .string()
+        .regex(/^[0-9a-f]{40,64}$/)
+        .nullish(),
+    }),
+  ),
 ]);
 const Mode = z.int().min(0).max(0o777);
 const Answer = z.discriminatedUnion('type', [
@@ -58,7 +68,7 @@ async function list(
   signal?: AbortSignal,
 ): Promise<{ wanted: string[]; left: Left }> {
   const skipPaths = (copy.facts.left ?? [])
-    .filter(({ path, folder }) => folder && rules.why(path, true))
+    .filter(({ path, folder }) => folder && (ancestorsOf(path).length >= LIMITS.folderDepth || rules.why(path, true)))
     .map(({ path }) => path);
   const request = {
     operation: 'scan',
@@ -73,15 +83,18 @@ async function list(
   const read = async (channel: Channel): Promise<boolean> => {
     for (let count = 0, length = 0; ; ) {
       const message = await channel.message(Listing);
+      if ('done' in message && message.done.known) recordHead(copy, message.done.head ?? null);
       if ('done' in message) return message.done.known;
       // An empty part counts too, so that no listing is endless.
       count += message.paths.length || 1000;
       for (const [path, folder] of message.paths) {
         length += path.length;
         if (!isValidPath(path)) throw garbled('a path that leads out of the folder');
-        if (ancestorsOf(path).some((parent) => left.has(parent)) && copy.ledger.get(path).guest === null) continue;
-        const reason = rules.why(path, folder);
-        if (!reason || copy.ledger.get(path).guest !== null) wanted.add(path);
+        const tracked = copy.ledger.get(path).guest !== null;
+        const parents = ancestorsOf(path);
+        if (!tracked && (parents.length > LIMITS.folderDepth || parents.some((parent) => left.has(parent)))) continue;
+        const reason = tracked ? null : parents.length === LIMITS.folderDepth ? TOO_DEEP : rules.why(path, folder);
+        if (!reason) wanted.add(path);
         else if (left.size < MOST_LISTED && reason !== WHY.temporary) left.set(path, { path, folder, reason });
       }
       if (count > 2 * LIMITS.pathsPerFolder || length > LONGEST_LISTING) throw tooMany(copy);

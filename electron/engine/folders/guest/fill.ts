@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
+import { forgetHeads } from '../git/heads.ts';
 import { stampOf } from '../host/folder.ts';
 import { scanHost } from '../host/scan.ts';
 import type { Withholding } from '../host/withhold.ts';
@@ -108,6 +109,7 @@ export async function fill(
     copy.stores.db.transaction(() => {
       copy.remember({ token: undefined, git: undefined, left: [] });
       copy.ledger.forgetGuest();
+      forgetHeads(copy);
     });
     return aside;
   };

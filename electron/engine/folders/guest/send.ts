@@ -3,7 +3,7 @@ import type { Held } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
 import type { PathState } from '../reconcile.ts';
-import { asFile, linkTarget, typeOf } from '../version.ts';
+import { asFile, FOLDER, linkTarget, typeOf } from '../version.ts';
 import type { Channel } from './channel.ts';
 import { done, type FileService, Nothing } from './service.ts';
 
@@ -23,6 +23,8 @@ export interface Unsent {
   stale: string[];
   /** The sandbox could not take them. */
   failed: Held[];
+  /** Some have work in the sandbox that must be collected first. */
+  moved: boolean;
 }
 
 /** False when the bytes turned out not to be this version's. The guest then throws them away. */
@@ -48,7 +50,7 @@ async function sendOne(copy: Copy, channel: Channel, { path, copy: version }: Pa
 export async function sendUnsent(copy: Copy, files: FileService, options: SendOptions = {}): Promise<Unsent> {
   const { ledger } = copy;
   const folder = copy.folder.name;
-  const unsent: Unsent = { stale: [], failed: [] };
+  const unsent: Unsent = { stale: [], failed: [], moved: false };
   let count = 0;
 
   async function sendBatch(batch: readonly PathState[]): Promise<void> {
@@ -60,7 +62,10 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
       }
       await channel.send({});
       for (const [path, reason] of (await channel.message(Refusals)).done.refused) {
-        if (sent.delete(path) && reason) unsent.failed.push({ path, reason });
+        if (!sent.delete(path)) continue;
+        if (reason) unsent.failed.push({ path, reason });
+        // A folder may well stay for good, with withheld files in it.
+        else unsent.moved ||= ledger.get(path).guest !== FOLDER;
       }
     };
     await files.exchange({ operation: 'put', folder, force: options.force ?? false }, talk, options.signal);

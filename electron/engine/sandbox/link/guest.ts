@@ -99,6 +99,10 @@ export class LinkedGuest implements Sandbox {
     return Duplex.from({ readable: channel.pipe(new PassThrough()), writable: input });
   }
 
+  stopAll(): Promise<void> {
+    return this.#stop('.');
+  }
+
   async shutDown(): Promise<void> {
     this.#leaving = true;
     this.#client.end();
@@ -126,7 +130,7 @@ export class LinkedGuest implements Sandbox {
     return input.on('error', () => {}).once('close', () => this.#client.off('close', close));
   }
 
-  async #stop(id: string, channel: ClientChannel): Promise<void> {
+  async #stop(id: string, channel?: ClientChannel): Promise<void> {
     let confirmed = false;
     const stopping = this.#open(['sh', `${SCRIPTS}/stop`, id]).then(async (stopper) => {
       stopper.channel.resume().stderr.resume();
@@ -135,8 +139,8 @@ export class LinkedGuest implements Sandbox {
     await settlesWithin(stopping, STOP_DEADLINE_MS);
     if (!confirmed) await this.kill();
     // Unread output would keep the channel open.
-    channel.resume().stderr.resume();
-    channel.close();
+    channel?.resume().stderr.resume();
+    channel?.close();
   }
 
   #open(
