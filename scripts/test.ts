@@ -10,6 +10,7 @@ await main(async () => {
   await prepareVm([
     program('chromium', 'chromium', 'runs the browser tests'),
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
+    program('openssl', 'openssl', 'makes a certificate for the network tests'),
     program('xauth', 'xauth', 'needed by xvfb'),
     program('mkfs.exfat', 'exfatprogs', 'makes a case-blind disk for the folder tests'),
     program('mount.exfat-fuse', 'exfat-fuse', 'mounts that disk'),

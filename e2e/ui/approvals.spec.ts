@@ -210,3 +210,18 @@ test('the audit log is paged, filtered, verified and exported', async ({ app, de
     reads.map(() => ({ event: 'proposed', detail: { arguments: { path: 'old.txt' } } })),
   );
 });
+
+test('a new host gets a card that says what it allows, and the refusal is in the log', async ({ app, desk }) => {
+  desk.model.script('Look it up', bash('curl -s https://docs.example.test/guide'), 'I could not reach it.');
+  await chooseMode(app, 'Mode: Ask first', 'Work in the sandbox');
+  await say(app, 'Look it up');
+  await expect(cards(app)).toContainText(/send anything to this host.*docs\.example\.test.*443.*curl -s/);
+  await picture(app, 'network-card');
+  await desk.world.cli('reject', (await desk.world.cli('approvals'))[0].id, '--reason', 'Stay offline');
+  await expect(app.getByText('I could not reach it.')).toBeVisible();
+  await button(app, 'Network by approval').click();
+  await expect(app.getByRole('list', { name: 'Hosts' })).toContainText(
+    /docs\.example\.test:443.*Blocked.*Stay offline/,
+  );
+  await picture(app, 'network-log');
+});

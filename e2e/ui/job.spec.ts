@@ -65,7 +65,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await lastRun.getByRole('button').click();
   await expect(region(lastRun, 'Output')).toContainText('pass 1');
   await lastRun.getByRole('button').click();
-  await expect(region(page, 'Protection')).toContainText(/QEMU.*No network/);
+  await expect(region(page, 'Protection')).toContainText(/QEMU.*Network by approval/);
 
   await button(page, 'Terminal').click();
   await expect(terminal.getByRole('textbox')).toBeFocused();

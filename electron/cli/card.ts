@@ -1,5 +1,6 @@
 import { ApplyArguments } from '../protocol/changes.ts';
 import type { Action } from '../protocol/gate.ts';
+import { networkCaution } from '../protocol/modes.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
 
 /** Every line of a value is marked, so that none can pass for a line of the card. */
@@ -25,6 +26,7 @@ export function card(action: Action): string {
   return [
     `${action.id}  ${action.tool}  (task ${action.task}, agent ${visibleLine(action.agentName)})`,
     `  why: ${visibleLine(action.verdict.reason)}`,
+    ...(action.kind === 'network' ? [`  ${networkCaution(action)}`] : []),
     ...argumentLines(action),
     ...(action.target ? [`  leads to: ${visibleLine(action.target)}`] : []),
     ...(action.preview ? ['  diff:', ...quoted(action.preview.replace(/\n$/, ''))] : []),
@@ -38,7 +40,10 @@ export function card(action: Action): string {
 
 /** One line for the account of a turn. */
 export function headline({ agentName, tool, arguments: args, kind }: Action): string {
-  const subject = kind === 'apply' ? '' : String(args.command ?? args.path ?? args.prompt ?? '');
+  const subject =
+    kind === 'apply'
+      ? ''
+      : String((kind === 'network' ? `${args.host}:${args.port}` : args.command) ?? args.path ?? args.prompt ?? '');
   const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
   return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${visibleLine(short)}`.trimEnd();
 }

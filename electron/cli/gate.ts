@@ -6,7 +6,7 @@ import type { Params } from '../protocol/methods.ts';
 import { Mode } from '../protocol/modes.ts';
 import { card } from './card.ts';
 import { describeApply } from './changes.ts';
-import { absolute, call, EXIT, plural, print, table } from './shared.ts';
+import { absolute, call, EXIT, plural, print, size, table } from './shared.ts';
 
 function ruleLine({ effect, kind, pattern, where }: Rule): string {
   return `${effect} ${kind} "${pattern}" (${where})`;
@@ -201,7 +201,24 @@ function addAuditCommands(program: Command): void {
     });
 }
 
+function addNetworkCommand(program: Command): void {
+  program
+    .command('network <task>')
+    .description('list the hosts that a task has tried to reach, with verdicts and bytes')
+    .action(async (task: string) => {
+      const traffic = await call('network/list', { task });
+      const rows = traffic.map(({ host, port, verdict, connections, sent, received, reason }) => [
+        `${host}:${port}`,
+        verdict,
+        plural(connections, 'connection'),
+        reason ?? `${size(sent)} sent, ${size(received)} received`,
+      ]);
+      print(traffic, table(rows, 'It has tried to reach nothing.'));
+    });
+}
+
 export function addGateCommands(program: Command): void {
+  addNetworkCommand(program);
   addApprovalCommands(program);
   addRuleCommands(program);
   addAuditCommands(program);

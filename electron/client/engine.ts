@@ -29,6 +29,13 @@ function engineNode(appRoot: string): string {
   return join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
 }
 
+/** A model server on this computer is never reached through a proxy. */
+function proxyExceptions(): Record<string, string> {
+  const given = process.env.no_proxy || process.env.NO_PROXY;
+  const list = given === '*' ? given : [given, 'localhost', '127.0.0.1', '[::1]'].filter(Boolean).join(',');
+  return { no_proxy: list, NO_PROXY: list };
+}
+
 /** Resolves once the new engine listens, or has found that another one holds the data folder. */
 function launch(appRoot: string): Promise<void> {
   const home = dataFolder();
@@ -45,13 +52,19 @@ function launch(appRoot: string): Promise<void> {
   }
   const child = spawn(
     engineNode(appRoot),
-    ['--disable-warning=ExperimentalWarning', join(appRoot, 'dist', 'engine.js')],
+    ['--disable-warning=ExperimentalWarning', '--use-system-ca', '--use-env-proxy', join(appRoot, 'dist', 'engine.js')],
     {
       cwd: home,
       detached: true,
       stdio: ['ignore', 'pipe', log],
       // A read that hangs on a cloud drive holds a thread, and Node has only four.
-      env: { ...process.env, UV_THREADPOOL_SIZE: '32', GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cacheFolder() },
+      env: {
+        ...process.env,
+        ...proxyExceptions(),
+        UV_THREADPOOL_SIZE: '32',
+        GUESTHOUSE_HOME: home,
+        GUESTHOUSE_CACHE: cacheFolder(),
+      },
     },
   );
   closeSync(log);

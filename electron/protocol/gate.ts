@@ -119,3 +119,17 @@ export const AuditCheck = z.object({
   problem: z.string().nullable(),
 });
 export type AuditCheck = z.infer<typeof AuditCheck>;
+
+/** What a task's sandbox tried to reach. `failed` was allowed, and could not be connected to. */
+export const Traffic = z.object({
+  host: z.string(),
+  port: z.number(),
+  verdict: z.enum(['allowed', 'blocked', 'failed']),
+  /** The latest one, unless it was allowed. */
+  reason: z.string().nullable(),
+  connections: z.number(),
+  sent: z.number(),
+  received: z.number(),
+  lastAt: z.number(),
+});
+export type Traffic = z.infer<typeof Traffic>;

@@ -1,6 +1,17 @@
 import { z } from 'zod';
 import { ApplyResult, Checkpoint, FileDiff, Held, Review, Storage, Survey } from './changes.ts';
-import { Action, AuditCheck, AuditEntry, AuditEvent, Effect, Rule, RuleKind, RuleScope, Verdict } from './gate.ts';
+import {
+  Action,
+  AuditCheck,
+  AuditEntry,
+  AuditEvent,
+  Effect,
+  Rule,
+  RuleKind,
+  RuleScope,
+  Traffic,
+  Verdict,
+} from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { Diagnosis, FolderListing, ModelSettings, ModelVariables, Provider } from './machine.ts';
 import { Mode } from './modes.ts';
@@ -148,6 +159,7 @@ export const methods = {
     }),
     z.object({ entries: z.array(AuditEntry), more: z.boolean() }),
   ),
+  'network/list': method(OfTask, z.array(Traffic)),
   'audit/verify': method(None, AuditCheck),
 
   'model/read': method(None, ModelSettings),

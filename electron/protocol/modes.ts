@@ -18,22 +18,25 @@ export interface ModeTerms {
 export const MODES: Record<Mode, ModeTerms> = {
   ask: {
     label: 'Ask first',
-    summary: 'Reads freely. Asks before every edit and command, and before changing your folder.',
+    summary: 'Reads freely. Asks before every edit, command and new host, and before changing your folder.',
     runs: ['read', 'delegate'],
   },
   edits: {
     label: 'Edit the copy',
-    summary: 'Reads and edits its copy freely. Asks before every command, and before changing your folder.',
+    summary:
+      'Reads and edits its copy freely. Asks before every command and new host, and before changing your folder.',
     runs: ['read', 'delegate', 'edit'],
   },
   sandbox: {
     label: 'Work in the sandbox',
-    summary: 'Edits and runs commands freely on its copy. Asks before changing your folder.',
+    summary:
+      'Edits and runs commands freely on its copy. Asks before reaching a new host, and before changing your folder.',
     runs: ['read', 'delegate', 'edit', 'command'],
   },
   auto: {
     label: 'Full autonomy',
-    summary: 'Works freely, then applies its changes to your folder without asking. You can undo them.',
+    summary:
+      'Works and installs packages freely, then applies its changes to your folder without asking. You can undo them. Asks before reaching any other host.',
     runs: ['read', 'delegate', 'edit', 'command', 'packages', 'apply'],
   },
 };
@@ -52,3 +55,10 @@ export const ALWAYS_ASKS: readonly string[] = [
   'A link that points out of the folder',
   'An overwrite that could not be undone',
 ];
+
+/** What approving a host means, for its card. */
+export function networkCaution(action: { arguments: Record<string, unknown> }): string {
+  return 'packageSources' in action.arguments
+    ? 'Approving opens all these package sources to this task. Anyone can publish there, so they are a possible way out for your files.'
+    : 'Approving lets this task send anything to this host, your files included.';
+}

@@ -1,6 +1,7 @@
 import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
+import { networkCaution } from '../../electron/protocol/modes.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
@@ -49,6 +50,7 @@ export function Card({ action }: { action: Action }): ReactElement {
         </div>
       </header>
       <Why action={action} />
+      {action.kind === 'network' && <Callout tone="warn">{networkCaution(action)}</Callout>}
       {action.kind === 'apply' ? (
         <Disclosure summary="Files">
           <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />

@@ -74,8 +74,8 @@ export function NewTask(): ReactElement {
         <header>
           <h1>What should the agent work on?</h1>
           <p className="muted">
-            It gets a computer of its own, with a copy of your folders and no network. You see what it changed, and can
-            undo what you accept.
+            It gets a computer of its own, with a copy of your folders, and asks before it goes online. You see what it
+            changed, and can undo what you accept.
           </p>
         </header>
         <ul className="plain-list panel choices">

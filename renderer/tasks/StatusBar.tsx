@@ -1,8 +1,10 @@
-import { Shield, ShieldCheck, WifiOff } from 'lucide-react';
-import type { ReactElement } from 'react';
+import { Globe, Shield, ShieldCheck } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation, Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
 import { Spinner } from '../kit/Spinner.tsx';
+import { NetworkDialog } from '../network/NetworkDialog.tsx';
 
 const SANDBOXES: Record<Isolation, string> = { vm: 'Virtual machine', fence: 'Sandbox', none: 'Unprotected workspace' };
 
@@ -18,19 +20,30 @@ function isolationOf({ isolation, sandbox }: Task, online: boolean): { icon: Rea
 export function StatusBar({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
   const { icon, words } = isolationOf(task, online);
+  const [open, setOpen] = useState(false);
   return (
-    <section className="status-bar row wrap muted" aria-label="Protection">
-      <span
-        className="row"
-        title="The agent works in a sandbox that holds a copy of your folder. It starts when needed."
-      >
-        {icon}
-        {words}
-      </span>
-      <span className="row" title="Nothing in the sandbox can reach the internet or your own network.">
-        <WifiOff />
-        No network
-      </span>
-    </section>
+    <>
+      <section className="status-bar row wrap muted" aria-label="Protection">
+        <span
+          className="row"
+          title="The agent works in a sandbox that holds a copy of your folder. It starts when needed."
+        >
+          {icon}
+          {words}
+        </span>
+        <button
+          type="button"
+          className="network-status row"
+          title="See what it has reached"
+          onClick={() => setOpen(true)}
+        >
+          <Globe />
+          {MODES[task.mode].runs.includes('packages')
+            ? 'Network: package sources, and by approval'
+            : 'Network by approval'}
+        </button>
+      </section>
+      {open && <NetworkDialog task={task.id} onClose={() => setOpen(false)} />}
+    </>
   );
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the guest image into the current directory: root.squashfs, kernel and initrd.
+# Builds the guest image into the current directory: root.squashfs, kernel, initrd and sources.
 #   build.sh ARCH [APT-SOURCE...]      ARCH is amd64 or arm64
 # Lines that start with "STEP " are progress for people.
 set -euo pipefail
@@ -34,6 +34,7 @@ mmdebstrap --mode=unshare --variant=apt --format=tar --architectures="$arch" \
   --customize-hook='chroot "$1" bash /tmp/stage/customize.sh' \
   --customize-hook='download /tmp/stage/kernel kernel' \
   --customize-hook='download /tmp/stage/initrd initrd' \
+  --customize-hook='download /tmp/stage/sources sources' \
   --customize-hook='rm -r "$1/tmp/stage"' \
   trixie root.tar "$@"
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs inside the new root. Leaves "kernel" and "initrd" in its own directory.
+# Runs inside the new root. Leaves "kernel", "initrd" and "sources" in its own directory.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -50,6 +50,14 @@ usermod --shell /bin/sh root
 # Debian's pip refuses to install into the system, so the default Python is a venv that sees the system's packages.
 python3 -m venv --system-site-packages /opt/venv
 chown -R agent:agent /opt/venv
+
+# Where the package managers fetch from, by their own account. The engine trusts this list, and never a running guest's.
+{
+  env -i apt-get indextargets --no-release-info --format '$(REPO_URI)'
+  env -i HOME=/root /usr/local/bin/node /usr/local/bin/npm config get registry
+  /opt/venv/bin/python3 -c 'from pip._internal.models.index import PyPI as p; print(p.simple_url, "https://" + p.file_storage_domain, sep="\n")'
+} | sort -u >sources
+rm -rf /root/.npm
 
 git config --system user.name 'Guesthouse agent'
 git config --system user.email agent@guesthouse.invalid

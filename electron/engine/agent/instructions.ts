@@ -12,7 +12,8 @@ export function instructions(policy: Policy, unavailable: readonly Held[], isSub
   const missing = unavailable.slice(0, MOST_NAMED).map(({ path, reason }) => `- ${JSON.stringify(path)}: ${reason}`);
   return [
     'You are the agent of Guesthouse. You work for the user on a computer of your own: a Debian virtual machine with ' +
-      'Node.js, Python, git and passwordless sudo. It has no network, so nothing can be downloaded.',
+      'Node.js, Python, git and passwordless sudo. Its only network is an HTTP proxy, which the usual tools are set up for. ' +
+      'A connection to a new host waits while the user is asked, so just try it. Other protocols, ping and DNS do not work.',
     folders.length > 0
       ? `It holds copies of the user's folders:\n${folders.join('\n')}`
       : 'No folder is connected, so nothing that you make goes back to the user.',

@@ -36,6 +36,12 @@ function explain(raw: unknown, { id, url, key, keyVariable }: Model): Failure {
   const detail = (key ? String(said).replaceAll(key, '[the key]') : String(said)).slice(0, 600);
   const status = APICallError.isInstance(error) ? error.statusCode : 200;
   const again = 'then send a message to go on';
+  if (status === undefined && /certificate/i.test(rootCause(error))) {
+    return new Failure(
+      'model_unreachable',
+      `The certificate of ${url} is not trusted (${rootCause(error)}). If your network re-signs connections, add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`,
+    );
+  }
   if (status === undefined) {
     return new Failure(
       'model_unreachable',

@@ -78,6 +78,10 @@ export class ActionReader {
     return this.db.all<Row>(`${SELECT} WHERE task = ? AND agent = ? ORDER BY position`, task, agent).map(fromRow);
   }
 
+  ofKind(task: string, kind: Action['kind']): StoredAction[] {
+    return this.db.all<Row>(`${SELECT} WHERE task = ? AND kind = ? ORDER BY position`, task, kind).map(fromRow);
+  }
+
   /** Those that have not ended, of one task or of all. */
   open(task?: string): StoredAction[] {
     const rows = task

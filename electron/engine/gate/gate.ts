@@ -95,7 +95,7 @@ export class Gate {
       const { kind, arguments: args, fingerprint, target } = action;
       this.#record(action, 'proposed', action.agentName, { kind, arguments: args, fingerprint, target });
       this.#recordVerdict(action);
-      return action;
+      return this.#grant(action);
     });
   }
 
@@ -126,6 +126,7 @@ export class Gate {
       });
       if (!action) throw alreadyDecided(this.#table.get(seen.id));
       this.#record(action, 'decided', decider, { decision: decision.decision, reason, fingerprint: seen.fingerprint });
+      const decided = this.#grant(action);
 
       const origin = `"Always allow" on a card for ${action.tool}`;
       const rules = always
@@ -133,7 +134,7 @@ export class Gate {
             this.addRule({ effect: 'allow', kind, pattern, origin, scope: always, task: action.task }, decider),
           )
         : [];
-      return { action, rules };
+      return { action: decided, rules };
     });
   }
 
@@ -188,7 +189,9 @@ export class Gate {
         const confirmed = action.state === 'approved' && action.decidedBy !== GATE;
         if (confirmed && progress.state !== 'denied') continue;
         if (JSON.stringify(progress.verdict) === JSON.stringify(action.verdict)) continue;
-        this.#recordVerdict(this.#table.advance(action, progress) as StoredAction);
+        const judged = this.#table.advance(action, progress) as StoredAction;
+        this.#recordVerdict(judged);
+        this.#grant(judged);
       }
       return result;
     });
@@ -198,6 +201,11 @@ export class Gate {
     const policy = this.policy(task);
     const progress = progressFor(verdict(subject, policy));
     return progress.state === 'pending' ? { ...progress, offers: offerRules(subject, policy) } : progress;
+  }
+
+  /** There is nothing to run for a host: the approval is its whole effect. */
+  #grant(action: StoredAction): StoredAction {
+    return action.kind === 'network' && action.state === 'approved' ? this.#end(action, 'done', 'Allowed.') : action;
   }
 
   #end(action: StoredAction, state: ActionState, output: string): StoredAction {

@@ -31,7 +31,8 @@ export type Subject =
   | { class: 'read' | 'edit'; tool: string; target: string }
   | { class: 'command'; tool: string; command: string }
   | { class: 'delegate'; tool: string }
-  | { class: 'network'; host: string; port: number; packageSource: boolean };
+  /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
+  | { class: 'network'; host: string; port: number; packageSource: boolean; together?: readonly string[] };
 
 /** The facts about one path of an apply. */
 export interface AppliedPath {

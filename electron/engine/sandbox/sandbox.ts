@@ -44,6 +44,8 @@ export interface Sandbox {
   readonly pid: number;
   /** Its disk was made for this start, so nothing that an agent wrote can be on it. */
   readonly newDisk: boolean;
+  /** The addresses that its package managers were built to fetch from. */
+  readonly packageSources: readonly string[];
   /** False from the moment that it cannot be reached, which is a little before it has ended. */
   readonly isAlive: boolean;
   /** Settles when it has ended, for whatever reason. */
@@ -51,6 +53,10 @@ export interface Sandbox {
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess>;
   /** Runs a bash script with no input. Both its output streams go to `onOutput`. */
   runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript>;
+  /** Takes the connections to the guest's proxy port, each with the guest's port that it comes from. */
+  acceptProxyConnections(listener: (stream: Duplex, port: number) => void): Promise<void>;
+  /** The command that has a connection from this port. The text is ours, but which one it is the guest tells. */
+  commandOn(port: number): Promise<string | null>;
   /** A byte stream to a new instance of the guest's file service. */
   openFileService(): Promise<Duplex>;
   /** Ends whatever any command started. */
@@ -60,7 +66,15 @@ export interface Sandbox {
   kill(): Promise<void>;
 }
 
+/** What a guest is given of the host's network settings. None of it is secret. */
+export interface GuestNetwork {
+  variables: Readonly<Record<string, string>>;
+  /** More certificate authorities to trust, as PEM. */
+  authorities: string;
+}
+
 export interface StartOptions {
+  network: Promise<GuestNetwork>;
   /** The task's own folder on the host, for its disk. */
   directory: string;
   signal: AbortSignal;

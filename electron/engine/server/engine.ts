@@ -20,6 +20,7 @@ export interface EngineSettings {
   appRoot: string;
   idleSeconds: number;
   bootSeconds: number;
+  connectSeconds: number;
 }
 
 export interface Engine extends Context {
@@ -46,6 +47,8 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     backend: new QemuBackend({ sources: join(appRoot, 'vm-images'), cache, bootSeconds: settings.bootSeconds }),
     disks,
     idleMs: settings.idleSeconds * 1000,
+    patienceMs: settings.connectSeconds * 1000,
+    ownPorts: new Set(),
   };
   const tasks = new Tasks(context, {
     "Guesthouse's data folder": home,

@@ -100,6 +100,7 @@ export const handlers: Handlers = {
     return { ...explainCommand(command, policy), mode: policy.mode };
   },
   'audit/list': (filter, { gate }) => gate.audit.list(filter),
+  'network/list': ({ task }, { tasks }) => tasks.get(task).egress.traffic.list(),
   'audit/verify': (_params, { gate }) => gate.audit.verify(),
 
   'model/read': (_params, { models }, { caller }) => models.settings(caller.variables),

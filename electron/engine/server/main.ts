@@ -55,6 +55,7 @@ async function start(): Promise<void> {
     cache,
     appRoot: dirname(import.meta.dirname),
     idleSeconds,
+    connectSeconds: seconds('GUESTHOUSE_CONNECT_SECONDS', 60),
     bootSeconds: seconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
   const engine = createEngine(settings, () => void leave());

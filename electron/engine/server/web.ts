@@ -50,6 +50,7 @@ export async function serveBrowser(opener: Connection, port: number): Promise<st
     throw new Failure('usage', `Port ${port} cannot be used (${messageOf(error)}). Choose another.`);
   });
   const actual = (server.address() as AddressInfo).port;
+  engine.ownPorts.add(actual);
   const isOurs = ({ headers }: IncomingMessage): boolean =>
     [`127.0.0.1:${actual}`, `localhost:${actual}`].includes(headers.host ?? '');
 
@@ -77,6 +78,7 @@ export async function serveBrowser(opener: Connection, port: number): Promise<st
     });
   });
   opener.onClose(() => {
+    engine.ownPorts.delete(actual);
     for (const client of sockets.clients) client.terminate();
     server.close().closeAllConnections();
   });

@@ -60,6 +60,7 @@ export const MIGRATIONS: readonly string[] = [
     created_at INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX actions_of_task ON actions (task, position);
+  CREATE INDEX actions_by_kind ON actions (task, kind, position);
   CREATE INDEX open_actions ON actions (task, position) WHERE state IN ('pending', 'approved', 'running');
   CREATE TRIGGER actions_are_exact BEFORE UPDATE OF kind, tool, arguments, fingerprint ON actions
     BEGIN SELECT raise(ABORT, 'what an action says never changes'); END;
@@ -94,6 +95,19 @@ export const MIGRATIONS: readonly string[] = [
     BEGIN SELECT raise(ABORT, 'the audit log is append-only'); END;
   CREATE TRIGGER audit_is_never_cut BEFORE DELETE ON audit
     BEGIN SELECT raise(ABORT, 'the audit log is append-only'); END;
+
+  CREATE TABLE traffic (
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    host TEXT NOT NULL,
+    port INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    reason TEXT,
+    connections INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
+    received INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    UNIQUE (task, host, port, verdict)
+  ) STRICT;
 
   -- One for each folder of each task.
   CREATE TABLE copies (

@@ -16,4 +16,8 @@ export interface Context {
   /** Holds a folder for each task's disk. */
   disks: string;
   idleMs: number;
+  /** How long a connection waits for a person. */
+  patienceMs: number;
+  /** The TCP ports on which the engine listens. */
+  ownPorts: Set<number>;
 }

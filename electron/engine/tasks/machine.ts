@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../protocol/failure.ts';
 import type { SandboxStatus } from '../../protocol/task.ts';
 import type { Workspace } from '../folders/workspace.ts';
+import type { Egress } from '../network/egress.ts';
+import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
 
@@ -13,6 +15,7 @@ export interface MachineOptions {
   directory: string;
   idleMs: number;
   workspace: Workspace;
+  egress: Egress;
   /** The machines of all tasks that take up memory now. */
   running: Set<Machine>;
   /** The task's turn needs it. */
@@ -110,7 +113,7 @@ export class Machine {
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
-    const { backend, directory, workspace, running, onNotice } = this.#options;
+    const { backend, directory, workspace, egress, running, onNotice } = this.#options;
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
@@ -121,12 +124,14 @@ export class Machine {
       }
       running.add(this);
       const sandbox = await backend.start({
+        network: hostSettings(),
         directory,
         signal,
         onProgress: (step) => this.showProgress(step),
         onNotice,
       });
       this.#sandbox = sandbox;
+      await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;

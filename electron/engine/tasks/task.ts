@@ -9,6 +9,7 @@ import { rewindHead } from '../folders/git/heads.ts';
 import { checkpointsOf, rewindCopy } from '../folders/history.ts';
 import { nameIn } from '../folders/review.ts';
 import { Workspace } from '../folders/workspace.ts';
+import { Egress } from '../network/egress.ts';
 import type { GuestProcess, TerminalSize } from '../sandbox/sandbox.ts';
 import { Applies } from './applies.ts';
 import type { Context } from './context.ts';
@@ -24,6 +25,7 @@ const COLLECT_INTERVAL_MS = 2000;
 export class Task {
   readonly id: string;
   readonly workspace: Workspace;
+  readonly egress: Egress;
   readonly machine: Machine;
   readonly applies: Applies;
   readonly reviewer: Reviewer;
@@ -49,9 +51,11 @@ export class Task {
         db.emit({ type: 'changes/updated', task: id });
       },
     });
-    const { workspace } = this;
-    const isWanted = (): boolean => !this.#removed && this.turns.state === 'running';
+    this.egress = new Egress({ ...context, task: id, onWaiting: publish });
+    const { workspace, egress } = this;
+    const isWanted = (): boolean => !this.#removed && (this.turns.state === 'running' || egress.isHeld);
     this.machine = new Machine({
+      egress,
       backend,
       directory: this.#directory,
       idleMs,
@@ -63,7 +67,13 @@ export class Task {
     });
     this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
     this.reviewer = new Reviewer(context, workspace, this.machine, this.applies);
-    this.turns = new Turns(id, context, { workspace, machine: this.machine, applies: this.applies, onState: publish });
+    this.turns = new Turns(id, context, {
+      workspace,
+      egress,
+      machine: this.machine,
+      applies: this.applies,
+      onState: publish,
+    });
   }
 
   get #directory(): string {

@@ -9,6 +9,7 @@ import { isHeld } from '../agent/waiting.ts';
 import { addCheckpoint } from '../folders/history.ts';
 import type { Workspace } from '../folders/workspace.ts';
 import { GATE, Suspension } from '../gate/gate.ts';
+import type { Egress } from '../network/egress.ts';
 import { settlesWithin, unlessAborted } from '../sandbox/deadline.ts';
 import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
@@ -30,6 +31,7 @@ const NOT_RUN = {
 
 export interface TurnParts {
   workspace: Workspace;
+  egress: Egress;
   machine: Machine;
   applies: Applies;
   onState(): void;
@@ -58,7 +60,9 @@ export class Turns {
     if (turn === null) return error ? 'failed' : 'idle';
     const open = this.#context.gate.actions.openCalls(this.#task);
     const held = this.#live ? isHeld(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
-    return held ? 'waiting' : 'running';
+    const connecting =
+      this.#parts.egress.isHeld && open.some(({ tool, state }) => tool === 'bash' && state === 'running');
+    return held || connecting ? 'waiting' : 'running';
   }
 
   /** The model is reached with the sender's variables. They are never stored, so after a restart a decider's stand in. */
@@ -180,6 +184,7 @@ export class Turns {
         files: workspace.link.files,
         cwd: settingOf(db, task).cwd,
         working: () => workspace.working(),
+        watchNetwork: () => this.#parts.egress.watch(),
         collect,
       };
     };

@@ -37,6 +37,7 @@ function ending(
 
 async function execute(command: string, seconds: number, { bench, signal, onOutput }: ToolRun): Promise<Outcome> {
   using _working = bench.working();
+  using network = bench.watchNetwork();
   const capture = new Capture();
   const script = await bench.sandbox.runScript(command, bench.cwd, (data) => {
     capture.add(data);
@@ -56,7 +57,7 @@ async function execute(command: string, seconds: number, { bench, signal, onOutp
   // Stop also ends what the turn's earlier commands left running.
   else if (outcome?.stillRunning.length) signal.addEventListener('abort', () => void script.stop(), { once: true });
   const [state, note] = ending(outcome, cause, seconds);
-  return { state, output: [capture.text.replace(/\n$/, ''), note].filter(Boolean).join('\n') };
+  return { state, output: [capture.text.replace(/\n$/, ''), note, ...network.notes()].filter(Boolean).join('\n') };
 }
 
 export const bash: SandboxTool<z.infer<typeof parameters>> = {

@@ -3,6 +3,7 @@ import type { FileService } from '../../folders/guest/service.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { Outcome } from '../../gate/gate.ts';
 import type { Subject } from '../../gate/subject.ts';
+import type { NetworkWatch } from '../../network/egress.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 
 /** A sandbox whose copies are up to date. It is all that a tool can reach. */
@@ -12,6 +13,7 @@ export interface Workbench {
   cwd: string;
   /** To be held while something runs that may change the copies. */
   working(): Disposable;
+  watchNetwork(): NetworkWatch;
   /** Brings changes to the host, and returns what went wrong with that. */
   collect(): Promise<string[]>;
 }

@@ -44,9 +44,12 @@ function candidates(subject: Subject, policy: Policy): RuleOffer[] {
     case 'edit':
       return editOffers(subject.target, policy);
     case 'network': {
-      const host = canonicalHost(subject.host) ?? '';
-      const description = `Connect to ${host} on port ${subject.port}, and send it anything`;
-      return [{ kind: 'host', pattern: `${host}:${subject.port}`, description }];
+      const endpoints = subject.together ?? [`${canonicalHost(subject.host) ?? ''}:${subject.port}`];
+      return endpoints.map((pattern) => ({
+        kind: 'host',
+        pattern,
+        description: `Connect to ${pattern.replace(/:(\d+)$/, ' on port $1')}, and send it anything`,
+      }));
     }
     default:
       return [];

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { sourcesFrom } from './build.ts';
 import { Images } from './images.ts';
 
-/** A cache, and a recipe that makes three small files. */
+/** A cache, and a recipe that makes a few small files. */
 function setUp() {
   const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
   onTestFinished(() => rmSync(base, { recursive: true }));
@@ -14,7 +14,7 @@ function setUp() {
   const script = join(recipe, 'build.sh');
   writeFileSync(
     script,
-    'echo "STEP Working"; for name in kernel initrd root.squashfs; do echo $RANDOM$$ > $name; done\n',
+    'echo "STEP Working"; for name in kernel initrd root.squashfs sources; do echo $RANDOM$$ > $name; done\n',
   );
   const steps = [];
   const images = new Images(recipe, join(base, 'cache'));

@@ -9,9 +9,11 @@ export interface Image {
   kernel: string;
   initrd: string;
   root: string;
+  /** The addresses that its package managers fetch from. */
+  sources: string[];
 }
 
-const FILES = ['kernel', 'initrd', 'root.squashfs'];
+const FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
 const DIGEST = /^[0-9a-f]{32}$/;
 const ABANDONED_AFTER_MS = 6 * 60 * 60 * 1000;
 
@@ -51,8 +53,8 @@ export class Images {
     } catch {
       return null;
     }
-    const [kernel, initrd, root] = FILES.map((name) => join(directory, name)) as [string, string, string];
-    return { digest, kernel, initrd, root };
+    const [kernel = '', initrd = '', root = '', sources = ''] = FILES.map((name) => join(directory, name));
+    return { digest, kernel, initrd, root, sources: (await readFile(sources, 'utf8')).split('\n').filter(Boolean) };
   }
 
   /** The image of today's recipe, if it has been built. */

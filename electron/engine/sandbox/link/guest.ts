@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:os';
 import { Duplex, PassThrough, Writable } from 'node:stream';
-import type { Client, ClientChannel, ExecOptions } from 'ssh2';
+import type { Channel, Client, ClientChannel, ExecOptions } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../deadline.ts';
@@ -13,18 +13,17 @@ import {
   type ScriptOutcome,
   type TerminalSize,
 } from '../sandbox.ts';
+import { quote } from './quote.ts';
 import { TrailerReader } from './trailer.ts';
 
+const PROXY_PORT = 3128;
+const REMEMBERED_COMMANDS = 100;
 const STOP_DEADLINE_MS = 6000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 
 /** What a hypervisor adds to the link. */
-export interface Machine extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'ended'> {
+export interface Machine extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended'> {
   powerOff(): void;
-}
-
-export function quote(word: string): string {
-  return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 function lost(): Failure {
@@ -36,7 +35,10 @@ export class LinkedGuest implements Sandbox {
   readonly mechanism: string;
   readonly pid: number;
   readonly newDisk: boolean;
+  readonly packageSources: readonly string[];
   readonly ended: Promise<void>;
+  /** The latest commands, by their cgroups' names. */
+  readonly #commands = new Map<string, string>();
   readonly #client: Client;
   readonly #machine: Machine;
   isAlive = true;
@@ -45,6 +47,7 @@ export class LinkedGuest implements Sandbox {
   constructor(client: Client, machine: Machine) {
     this.#client = client;
     this.#machine = machine;
+    this.packageSources = machine.packageSources;
     ({ mechanism: this.mechanism, pid: this.pid, newDisk: this.newDisk, ended: this.ended } = machine);
     // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
     const onLoss = (): void => {
@@ -55,7 +58,7 @@ export class LinkedGuest implements Sandbox {
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess> {
-    const id = randomBytes(8).toString('hex');
+    const id = this.#register(terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`);
     const { channel, exit } = await this.#open(
       ['sh', `${SCRIPTS}/run`, id, cwd, terminal ? 'terminal' : 'program', ...argv],
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
@@ -71,7 +74,7 @@ export class LinkedGuest implements Sandbox {
   }
 
   async runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript> {
-    const id = randomBytes(8).toString('hex');
+    const id = this.#register(script);
     const mark = randomBytes(12).toString('hex');
     const { channel, exit } = await this.#open(['sh', `${SCRIPTS}/run`, id, cwd, 'script', mark]);
     const outcome = new Promise<ScriptOutcome>((resolve, reject) => {
@@ -95,8 +98,27 @@ export class LinkedGuest implements Sandbox {
   async openFileService(): Promise<Duplex> {
     const { channel } = await this.#open(['/usr/bin/python3', '-X', 'utf8', '-ESB', `${SCRIPTS}/files`]);
     channel.stderr.resume();
-    const input = this.#inputOf(channel).once('close', () => channel.unpipe().resume().close());
-    return Duplex.from({ readable: channel.pipe(new PassThrough()), writable: input });
+    return this.#streamOf(channel);
+  }
+
+  acceptProxyConnections(listener: (stream: Duplex, port: number) => void): Promise<void> {
+    this.#client.on('tcp connection', ({ srcPort }, accept) => listener(this.#streamOf(accept()), srcPort));
+    return new Promise((resolve, reject) => {
+      this.#client.forwardIn('127.0.0.1', PROXY_PORT, (error) => (error ? reject(lost()) : resolve()));
+    });
+  }
+
+  async commandOn(port: number): Promise<string | null> {
+    let answer = '';
+    const asking = this.#open(['ss', '-Htn', '--cgroup', `sport = :${port}`]).then(({ channel, exit }) => {
+      channel.stderr.resume();
+      channel.on('data', (data: Buffer) => {
+        answer = (answer + data).slice(0, 1000);
+      });
+      return exit;
+    });
+    await settlesWithin(asking, STOP_DEADLINE_MS);
+    return this.#commands.get(/cgroup:\/commands\/(\w+)/.exec(answer)?.[1] ?? '') ?? null;
   }
 
   stopAll(): Promise<void> {
@@ -115,8 +137,21 @@ export class LinkedGuest implements Sandbox {
     await this.ended;
   }
 
+  #register(command: string): string {
+    const id = randomBytes(8).toString('hex');
+    const [oldest = ''] = this.#commands.set(id, command).keys();
+    if (this.#commands.size > REMEMBERED_COMMANDS) this.#commands.delete(oldest);
+    return id;
+  }
+
+  #streamOf(channel: Channel): Duplex {
+    channel.on('error', () => {});
+    const input = this.#inputOf(channel).once('close', () => channel.unpipe().resume().close());
+    return Duplex.from({ readable: channel.pipe(new PassThrough()), writable: input });
+  }
+
   /** A write to an ssh2 channel whose process is gone neither fails nor finishes. This stream closes instead. */
-  #inputOf(channel: ClientChannel): Writable {
+  #inputOf(channel: Channel): Writable {
     const input = new Writable({
       write: (chunk: Buffer, _encoding, next) => void channel.write(chunk, () => next()),
       final: (next) => {

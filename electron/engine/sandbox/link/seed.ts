@@ -1,7 +1,9 @@
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import { pack } from 'tar-stream';
+import type { GuestNetwork } from '../sandbox.ts';
 import type { KeyPair } from './keys.ts';
+import { quote } from './quote.ts';
 
 export interface Seed {
   /** The folder of the guest's scripts. They come with each boot, so they always match the engine. */
@@ -10,6 +12,7 @@ export interface Seed {
   clientKey: KeyPair;
   imageDigest: string;
   newDisk: boolean;
+  network: GuestNetwork;
 }
 
 /** Writes the small tar file that the guest reads as its third disk. */
@@ -23,6 +26,9 @@ export async function writeSeed(path: string, seed: Seed): Promise<void> {
   archive.entry({ name: 'host_key', mode: 0o600 }, seed.hostKey.private);
   archive.entry({ name: 'authorized_keys', mode: 0o600 }, `${seed.clientKey.public}\n`);
   archive.entry({ name: 'image' }, seed.imageDigest);
+  const variables = Object.entries(seed.network.variables).map(([name, value]) => `export ${name}=${quote(value)}\n`);
+  archive.entry({ name: 'variables' }, variables.join(''));
+  archive.entry({ name: 'authorities' }, seed.network.authorities);
   if (seed.newDisk) archive.entry({ name: 'new-disk' }, '');
   archive.finalize();
   await writeFile(path, archive as AsyncIterable<Buffer>, { mode: 0o600 });

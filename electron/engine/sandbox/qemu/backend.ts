@@ -67,6 +67,7 @@ export class QemuBackend implements Backend {
     const sandbox = await boot({
       qemu,
       plan: { arch: GUEST_ARCH, accelerator, cpus: Math.min(4, availableParallelism()), memoryMb: MEMORY_MB, image },
+      network: await options.network,
       scripts: join(this.#settings.sources, 'guest'),
       directory,
       deadlineMs: this.#settings.bootSeconds * 1000,

@@ -9,7 +9,7 @@ import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
-import type { Sandbox } from '../sandbox.ts';
+import type { GuestNetwork, Sandbox } from '../sandbox.ts';
 import { type MachinePlan, taskArguments } from './arguments.ts';
 
 /** Sparse: it takes only the room that is used. */
@@ -19,6 +19,7 @@ export interface BootOptions {
   qemu: string;
   plan: MachinePlan;
   scripts: string;
+  network: GuestNetwork;
   directory: string;
   deadlineMs: number;
   signal: AbortSignal;
@@ -61,7 +62,14 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
   }
   const seed = join(directory, 'seed.tar');
   const [hostKey, clientKey] = [generateKeyPair(), generateKeyPair()];
-  await writeSeed(seed, { scripts: options.scripts, hostKey, clientKey, imageDigest: plan.image.digest, newDisk });
+  await writeSeed(seed, {
+    scripts: options.scripts,
+    network: options.network,
+    hostKey,
+    clientKey,
+    imageDigest: plan.image.digest,
+    newDisk,
+  });
 
   const { child, ended, cut } = spawnTethered(options.qemu, taskArguments(plan, bootDisk, seed), 'KILL', {
     env: { PATH: process.env.PATH },
@@ -75,6 +83,7 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
     if (newDisk) await rename(bootDisk, disk);
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
+      packageSources: plan.image.sources,
       pid: child.pid ?? 0,
       newDisk,
       ended,

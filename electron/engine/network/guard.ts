@@ -1,0 +1,79 @@
+import { BlockList, isIP } from 'node:net';
+
+/** A connection that was not made. The message is for the agent and the log. */
+export class Blocked extends Error {}
+
+const NOT_PUBLIC = new BlockList();
+for (const range of [
+  // This host, private networks, carrier NAT, link-local (where clouds keep their credentials), multicast.
+  ...['0.0.0.0/8', '127.0.0.0/8', '10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '192.0.0.0/24', '100.64.0.0/10'],
+  ...['169.254.0.0/16', '224.0.0.0/3', '::/96', 'fc00::/7', 'fe80::/10', 'fec0::/10', 'ff00::/8'],
+  // Ways to carry any IPv4 address in an IPv6 one.
+  ...['64:ff9b:1::/48', '2002::/16', '2001::/32'],
+]) {
+  const [address = '', bits] = range.split('/');
+  const ipv4 = isIP(address) === 4;
+  NOT_PUBLIC.addSubnet(address, Number(bits), ipv4 ? 'ipv4' : 'ipv6');
+  // On an IPv6-only network every IPv4 host is reached through this prefix, the public ones too.
+  if (ipv4) NOT_PUBLIC.addSubnet(`64:ff9b::${address}`, 96 + Number(bits), 'ipv6');
+}
+
+export function isPublic(address: string): boolean {
+  const family = isIP(address);
+  return family !== 0 && !NOT_PUBLIC.check(address, family === 4 ? 'ipv4' : 'ipv6');
+}
+
+export interface Target {
+  /** Canonical, with an IPv6 address in brackets. */
+  host: string;
+  port: number;
+}
+
+export interface GuardFacts {
+  resolve(name: string): Promise<string[]>;
+  /** This computer's addresses, which may be public ones. */
+  ownAddresses: readonly string[];
+  /** The ports on which the engine itself listens. */
+  ownPorts: ReadonlySet<number>;
+  /** The user has named this address, in a rule or as a package source. */
+  isNamed(address: string, port: number): boolean;
+}
+
+/** The address that a host is, or that its name always means. Null for a name that must be looked up. */
+export function literalOf(host: string): string | null {
+  const address = host.replace(/^\[|\]$/g, '');
+  if (isIP(address)) return address;
+  return /(^|\.)localhost$/.test(host) ? '127.0.0.1' : null;
+}
+
+/** Why an address may not be dialled, or null. */
+export function refusalOf(address: string, port: number, facts: GuardFacts): string | null {
+  if (isPublic(address) && !facts.ownAddresses.includes(address)) return null;
+  if (facts.ownPorts.has(port)) return "That is Guesthouse's own port.";
+  if (facts.isNamed(address, port)) return null;
+  const pattern = isIP(address) === 6 ? `[${address}]:${port}` : `${address}:${port}`;
+  return `${address} is on the user's own computer or network, which needs a rule that allows the host ${pattern}.`;
+}
+
+/**
+ * Looks a name up once and dials only addresses that passed, so that a second answer cannot lead elsewhere. Call it only
+ * for a host that the gate has allowed, since a look-up is itself a way out.
+ */
+export async function dialChecked<S>(
+  target: Target,
+  facts: GuardFacts,
+  dial: (address: string, port: number) => Promise<S>,
+): Promise<S> {
+  const literal = literalOf(target.host);
+  const addresses = literal ? [literal] : await facts.resolve(target.host);
+  const refusals = addresses.map((address) => refusalOf(address, target.port, facts));
+  let failure: unknown = new Blocked(refusals.find(Boolean) ?? 'The name has no address.');
+  for (const address of addresses.filter((_, index) => refusals[index] === null)) {
+    try {
+      return await dial(address, target.port);
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
+}

@@ -1,0 +1,83 @@
+import type { ActionState } from '../../protocol/gate.ts';
+import { MAIN_AGENT } from '../../protocol/task.ts';
+import type { StoredAction } from '../gate/actions.ts';
+import { GATE, type Gate } from '../gate/gate.ts';
+import type { Subject } from '../gate/subject.ts';
+import { verdict } from '../gate/verdict/verdict.ts';
+import type { Target } from './guard.ts';
+
+/** A guest could otherwise bury the panel in cards, or the log in entries. */
+const MOST_WAITING = 20;
+const MOST_ACTIONS = 2000;
+
+type NetworkSubject = Extract<Subject, { class: 'network' }>;
+
+export type Standing = { allowed: true } | { allowed: false; reason: string; waitsFor?: string };
+
+/** Whether one task may reach a host: by the rules and the mode, or else by what a person decided for this task. */
+export class Permits {
+  /** As `host:port`. One approval covers them all. */
+  packageSources: readonly string[] = [];
+  readonly #gate: Gate;
+  readonly #task: string;
+
+  constructor(gate: Gate, task: string) {
+    this.#gate = gate;
+    this.#task = task;
+  }
+
+  /** Null when the gate has yet to be asked. */
+  standing(target: Target): Standing | null {
+    const subject = this.#subjectOf(target);
+    const judged = verdict(subject, this.#gate.policy(this.#task));
+    const all = this.#gate.actions.ofKind(this.#task, 'network');
+    const earlier = all.filter((action) => covers(action, subject));
+    const has = (state: ActionState): boolean =>
+      earlier.some((action) => action.state === state) || all.length >= MOST_ACTIONS;
+    // What a rule or the mode decides is written down once for each host.
+    if (judged.effect === 'allow') return has('done') ? { allowed: true } : null;
+    if (judged.effect === 'deny') return has('denied') ? { allowed: false, reason: judged.reason } : null;
+
+    const asked = earlier.findLast((action) => action.decidedBy !== GATE);
+    if (asked?.state === 'done') return { allowed: true };
+    if (asked?.state === 'rejected')
+      return { allowed: false, reason: `The user said no.${asked.reason ? ` Their reason: ${asked.reason}` : ''}` };
+    if (asked?.state === 'pending')
+      return {
+        allowed: false,
+        waitsFor: asked.id,
+        reason: 'The user has not decided yet. It will work once they approve.',
+      };
+    const crowded = all.length >= MOST_ACTIONS || all.filter(({ state }) => state === 'pending').length >= MOST_WAITING;
+    return crowded ? { allowed: false, reason: 'This task has asked for too many hosts.' } : null;
+  }
+
+  /** Puts a host before the gate, unless that has happened meanwhile. */
+  propose(target: Target, command: string | null): Standing {
+    const subject = this.#subjectOf(target);
+    if (!this.standing(target)) {
+      const args = {
+        ...target,
+        command: command ?? '(not known)',
+        ...(subject.packageSource && { packageSources: this.packageSources }),
+      };
+      const proposal = { task: this.#task, agent: MAIN_AGENT, agentName: MAIN_AGENT, message: null, preview: null };
+      this.#gate.propose({ ...proposal, kind: 'network', tool: 'network', arguments: args, subject });
+    }
+    return this.standing(target) ?? { allowed: false, reason: 'The gate gave no answer.' };
+  }
+
+  #subjectOf({ host, port }: Target): NetworkSubject {
+    const packageSource = this.packageSources.includes(`${host}:${port}`);
+    return { class: 'network', host, port, packageSource, ...(packageSource && { together: this.packageSources }) };
+  }
+}
+
+/** A person's decision on one package source is one on all that its card listed. */
+function covers({ subject, decidedBy }: StoredAction, { host, port }: NetworkSubject): boolean {
+  if (subject?.class !== 'network') return false;
+  return (
+    (subject.host === host && subject.port === port) ||
+    (decidedBy !== GATE && Boolean(subject.together?.includes(`${host}:${port}`)))
+  );
+}

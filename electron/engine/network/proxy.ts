@@ -1,0 +1,93 @@
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  request,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
+import type { Duplex } from 'node:stream';
+import { messageOf } from '../../protocol/failure.ts';
+import { canonicalHost, parseHostPattern } from '../gate/verdict/hosts.ts';
+import { Blocked, type Target } from './guard.ts';
+import type { Upstream } from './upstream.ts';
+
+/** The way out for one request of a guest's connection. The signal aborts when the guest has hung up. */
+export type Open = (target: Target, asTunnel: boolean, guest: Duplex, signal: AbortSignal) => Promise<Upstream>;
+
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade)$/;
+
+function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
+}
+
+function refusal(error: unknown): [status: number, body: string] {
+  return [error instanceof Blocked ? 403 : 502, `Guesthouse: ${messageOf(error)}\n`];
+}
+
+function untilClosed(emitter: Duplex | ServerResponse): AbortSignal {
+  const controller = new AbortController();
+  emitter.once('close', () => controller.abort());
+  return controller.signal;
+}
+
+async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+  const url = URL.parse(incoming.url ?? '');
+  const host = url?.protocol === 'http:' ? canonicalHost(url.hostname) : null;
+  if (!url || !host) throw new Blocked('This is a proxy. It takes full http:// addresses, and CONNECT.');
+  const signal = untilClosed(outgoing);
+  const { socket, proxyHeaders } = await open({ host, port: Number(url.port || 80) }, false, incoming.socket, signal);
+  // The Host header is ours, so that an allowed server cannot be asked for another site.
+  const headers = { ...endToEnd(incoming.headers), ...proxyHeaders, host: url.host, connection: 'close' };
+  const path = `${proxyHeaders ? url.origin : ''}${url.pathname}${url.search}`;
+  await new Promise<void>((resolve, reject) => {
+    const onward = request({ method: incoming.method, path, headers, signal, createConnection: () => socket });
+    onward.on('error', reject).once('response', (response) => {
+      try {
+        outgoing.writeHead(response.statusCode ?? 502, endToEnd(response.headers));
+        response.on('error', reject).once('end', resolve).pipe(outgoing);
+      } catch (error) {
+        reject(error);
+      }
+    });
+    // Also when the server has switched protocols, which no event above tells.
+    onward.once('close', () => outgoing.headersSent || reject(new Error('the server hung up')));
+    incoming.pipe(onward);
+  }).finally(() => socket.destroy());
+}
+
+async function connectThrough(open: Open, incoming: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
+  const { host, port, wildcard } = parseHostPattern(incoming.url ?? '') ?? {};
+  if (!host || !port || wildcard) throw new Blocked('CONNECT takes a host and a port.');
+  const { socket } = await open({ host, port }, true, guest, untilClosed(guest));
+  if (guest.destroyed) return void socket.destroy();
+  guest.write('HTTP/1.1 200 Connection established\r\n\r\n');
+  socket.write(head);
+  guest.pipe(socket).pipe(guest);
+  guest.once('close', () => socket.destroy());
+  socket.once('close', () => guest.end());
+}
+
+/** An HTTP proxy that listens nowhere. It is handed the guest's connections as `connection` events. */
+export function createProxy(open: Open): Server {
+  // A request may wait a minute for a person, and an upload may take any time.
+  const server = createServer({ requestTimeout: 0, headersTimeout: 0, requireHostHeader: false });
+  server.on('request', (incoming, outgoing) =>
+    forward(open, incoming, outgoing).catch((error) => {
+      const [status, body] = refusal(error);
+      if (outgoing.headersSent) outgoing.destroy();
+      else outgoing.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(body);
+    }),
+  );
+  server.on('connect', (incoming, guest, head) =>
+    connectThrough(open, incoming, guest, head).catch((error) => {
+      const [status, body] = refusal(error);
+      guest
+        .resume()
+        .end(
+          `HTTP/1.1 ${status} Refused by Guesthouse\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`,
+        );
+    }),
+  );
+  return server;
+}

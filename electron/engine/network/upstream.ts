@@ -1,0 +1,86 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { connect, isIP, type Socket } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { connect as connectTls } from 'node:tls';
+import { getProxyForUrl } from 'proxy-from-env';
+import { dialChecked, type GuardFacts, literalOf, type Target } from './guard.ts';
+
+const CONNECT_DEADLINE_MS = 15_000;
+
+export interface Upstream {
+  socket: Socket;
+  /** Set when the socket leads to the host's own proxy and not to the target: the headers that the proxy wants. */
+  proxyHeaders: Record<string, string> | null;
+}
+
+export function hostFacts(): Pick<GuardFacts, 'resolve' | 'ownAddresses'> {
+  return {
+    resolve: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
+    ownAddresses: Object.values(networkInterfaces()).flatMap((entries) =>
+      (entries ?? []).map(({ address }) => address),
+    ),
+  };
+}
+
+async function opened(socket: Socket, event = 'connect'): Promise<Socket> {
+  const timer = setTimeout(() => socket.destroy(new Error('the connection timed out')), CONNECT_DEADLINE_MS);
+  await once(socket, event).finally(() => clearTimeout(timer));
+  return socket.on('error', () => {});
+}
+
+async function dialProxy(proxy: URL): Promise<Upstream> {
+  const host = proxy.hostname.replace(/^\[|\]$/g, '');
+  if (!['http:', 'https:'].includes(proxy.protocol)) throw new Error(`a ${proxy.protocol} proxy is not supported`);
+  const socket = await (proxy.protocol === 'https:'
+    ? opened(
+        connectTls({ host, port: Number(proxy.port || 443), servername: isIP(host) ? undefined : host }),
+        'secureConnect',
+      )
+    : opened(connect({ host, port: Number(proxy.port || 80) })));
+  const credentials = Buffer.from(`${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`);
+  return {
+    socket,
+    proxyHeaders: proxy.username ? { 'proxy-authorization': `Basic ${credentials.toString('base64')}` } : {},
+  };
+}
+
+async function tunnel({ socket, proxyHeaders }: Upstream, { host, port }: Target): Promise<Upstream> {
+  const path = `${host}:${port}`;
+  const asking = request({
+    method: 'CONNECT',
+    path,
+    headers: { host: path, ...proxyHeaders },
+    createConnection: () => socket,
+  }).end();
+  try {
+    const [response, , head] = await once(asking, 'connect', { signal: AbortSignal.timeout(2 * CONNECT_DEADLINE_MS) });
+    if (response.statusCode !== 200) throw new Error(`this computer's proxy answered ${response.statusCode}`);
+    socket.unshift(head);
+    return { socket, proxyHeaders: null };
+  } catch (error) {
+    asking.on('error', () => {});
+    socket.destroy();
+    throw error;
+  }
+}
+
+/**
+ * Connects from the host, through its proxy if it has one. That proxy looks names up itself, so what a name leads to is
+ * then its business. A literal address has been checked by the caller either way.
+ */
+export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts): Promise<Upstream> {
+  const isLoopback = /^(127\.|::1$)/.test(literalOf(target.host) ?? '');
+  const proxy = isLoopback ? '' : getProxyForUrl(`${asTunnel ? 'https' : 'http'}://${target.host}:${target.port}`);
+  if (!proxy)
+    return {
+      socket: await dialChecked(target, facts, (host, port) => opened(connect({ host, port }))),
+      proxyHeaders: null,
+    };
+  // The error of a URL that does not parse would quote it, with its password.
+  const address = URL.parse(proxy);
+  if (!address) throw new Error("this computer's proxy setting is not an address");
+  const upstream = await dialProxy(address);
+  return asTunnel ? tunnel(upstream, target) : upstream;
+}
