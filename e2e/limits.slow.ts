@@ -1,10 +1,19 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { createWorld } from './support/world.ts';
 
-const MOST_MEMORY_MB = 500;
+const MOST_MEMORY_MB = 400;
+
+function populate(folder, from, to) {
+  for (let directory = from; directory < to; directory++) {
+    mkdirSync(join(folder, `d${directory}`));
+    for (let file = 0; file < 100; file++)
+      writeFileSync(join(folder, `d${directory}/f${file}`), `${directory} ${file}\n`);
+  }
+}
 
 function setUp() {
   const world = createWorld();
@@ -23,17 +32,27 @@ function setUp() {
 
 test('a folder of 200,000 files', async () => {
   const { world, timed, folder } = setUp();
-  for (let directory = 0; directory < 2000; directory++) {
-    mkdirSync(join(folder, `d${directory}`));
-    for (let file = 0; file < 100; file++)
-      writeFileSync(join(folder, `d${directory}/f${file}`), `${directory} ${file}\n`);
-  }
+  populate(folder, 0, 2000);
   const { task } = await world.cli('new', '--folder', folder);
   expect(await timed('First copy and command', () => world.sh(task, 'find . -type f | wc -l'))).toBe('200000\n');
   writeFileSync(join(folder, 'd7/f7'), 'host\n');
   await timed('A later command', () => world.sh(task, 'cp d7/f7 d1999/f99'));
   expect((await timed('Apply', () => world.cli('apply', task))).applied).toEqual(['d1999/f99']);
   expect(readFileSync(join(folder, 'd1999/f99'), 'utf8')).toBe('host\n');
+
+  const { pid } = await world.cli('engine', 'status');
+  const ticks = () =>
+    readFileSync(`/proc/${pid}/stat`, 'utf8')
+      .split(' ')
+      .slice(13, 15)
+      .map(Number)
+      .reduce((user, system) => user + system);
+  await sleep(10_000);
+  const before = ticks();
+  await sleep(30_000);
+  console.log(`Idle: ${((ticks() - before) / 30).toFixed(1)}% of a processor in the engine`);
+  populate(folder, 2000, 2300);
+  expect(await timed('30,000 more from the host', () => world.sh(task, 'find d2??? -type f | wc -l'))).toBe('30000\n');
 });
 
 test('a file of more than 4 GB', async () => {

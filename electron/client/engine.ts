@@ -9,6 +9,11 @@ import { ADDRESS_FILE, EXIT_ALREADY_RUNNING } from '../protocol/lines.ts';
 import { cacheFolder, dataFolder } from './places.ts';
 
 const START_DEADLINE_MS = 90_000;
+const NODE_FLAGS = [
+  ...['--disable-warning=ExperimentalWarning', '--use-system-ca', '--use-env-proxy'],
+  // With memory to spare, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
+  ...['--max-semi-space-size=8', '--heap-growing-percent=30'],
+];
 
 /** A connection to the engine of this data folder, or null when none runs. */
 export function findEngine(): Promise<Socket | null> {
@@ -50,23 +55,19 @@ function launch(appRoot: string): Promise<void> {
       `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
     );
   }
-  const child = spawn(
-    engineNode(appRoot),
-    ['--disable-warning=ExperimentalWarning', '--use-system-ca', '--use-env-proxy', join(appRoot, 'dist', 'engine.js')],
-    {
-      cwd: home,
-      detached: true,
-      stdio: ['ignore', 'pipe', log],
-      // A read that hangs on a cloud drive holds a thread, and Node has only four.
-      env: {
-        ...process.env,
-        ...proxyExceptions(),
-        UV_THREADPOOL_SIZE: '32',
-        GUESTHOUSE_HOME: home,
-        GUESTHOUSE_CACHE: cacheFolder(),
-      },
+  const child = spawn(engineNode(appRoot), [...NODE_FLAGS, join(appRoot, 'dist', 'engine.js')], {
+    cwd: home,
+    detached: true,
+    stdio: ['ignore', 'pipe', log],
+    // A read that hangs on a cloud drive holds a thread, and Node has only four.
+    env: {
+      ...process.env,
+      ...proxyExceptions(),
+      UV_THREADPOOL_SIZE: '32',
+      GUESTHOUSE_HOME: home,
+      GUESTHOUSE_CACHE: cacheFolder(),
     },
-  );
+  });
   closeSync(log);
   return new Promise<void>((resolve, reject) => {
     const died = new Failure('engine_unreachable', `The Guesthouse engine could not start. Its log is ${logFile}.`);

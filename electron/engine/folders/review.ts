@@ -126,7 +126,7 @@ function kindOf({ base, copy }: PathState): AppliedPath['kind'] {
 }
 
 const SEVERITY = ['allow', 'ask', 'deny'];
-const UNDONE = 'You undid or rewound this change, so it is never applied automatically.';
+const UNDONE = 'You undid, rewound or rejected this change, so it is never applied automatically.';
 
 /** The gate's verdict on applying these items together. */
 export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {

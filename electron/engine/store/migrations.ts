@@ -137,7 +137,7 @@ export const MIGRATIONS: readonly string[] = [
     host TEXT,
     guest TEXT,
     stamp TEXT,
-    -- Undone or rejected, and so never applied automatically.
+    -- Undone, rewound or rejected, and so never applied automatically.
     undone INTEGER NOT NULL,
     pulled INTEGER NOT NULL,
     PRIMARY KEY (owner, parent, name)
