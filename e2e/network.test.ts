@@ -56,6 +56,14 @@ test('a refusal is named in the result with its reason, and is not asked about a
   expect(company.seen.join()).not.toContain('leak.test');
 });
 
+test('a task no longer reads as waiting once its client has given up', async () => {
+  await suite.begin(task, 'Give up', bash('curl -s -m 4 https://slow.test; echo gave-up; sleep 600'));
+  await suite.output(task, 'gave-up');
+  await until(async () => (await cli('show', task)).state === 'running', 30);
+  await cli('stop', task);
+  await cli('reject', (await cards())[0].id);
+});
+
 test('a card outlives its command and a crash; "always" makes a rule, and revoking that ends open connections', async () => {
   const [result] = await suite.begin(task, 'Impatient', bash('curl -s -m 5 http://plain.test')).then(async () => {
     await until(async () => (await suite.settled(task)) === 'idle');
@@ -139,4 +147,15 @@ test("model calls use the host's proxy and authorities, and an untrusted certifi
   expect((await wary.attempt('run', ...MODEL, 'Hello')).value.error.message).toMatch(
     /certificate of https:\/\/model.test\/v1 is not trusted/,
   );
+});
+
+test('a proxy setting that cannot be read is named, and neither stops the engine nor is gone round', async () => {
+  const world = createWorld({
+    https_proxy: 'gopher://127.0.0.1:1',
+    no_proxy: '',
+    NO_PROXY: '',
+    GUESTHOUSE_MODEL_URL: 'https://model.test/v1',
+  });
+  onTestFinished(() => world.dispose());
+  expect((await world.attempt('run', ...MODEL, 'Hello')).value.error.message).toContain('https_proxy cannot be used');
 });

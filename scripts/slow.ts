@@ -5,5 +5,5 @@ import { prepareVm } from './steps/vm.ts';
 await main(async () => {
   await bundle();
   await prepareVm();
-  return run('vitest', ['run', '--project', 'slow', '--disable-console-intercept', ...process.argv.slice(2)]);
+  return run('vitest', ['run', ...process.argv.slice(2), '--project', 'slow', '--disable-console-intercept']);
 });

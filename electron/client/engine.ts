@@ -10,7 +10,7 @@ import { cacheFolder, dataFolder } from './places.ts';
 
 const START_DEADLINE_MS = 90_000;
 const NODE_FLAGS = [
-  ...['--disable-warning=ExperimentalWarning', '--use-system-ca', '--use-env-proxy'],
+  ...['--disable-warning=ExperimentalWarning', '--use-system-ca'],
   // With memory to spare, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
   ...['--max-semi-space-size=8', '--heap-growing-percent=30'],
 ];
@@ -34,13 +34,6 @@ function engineNode(appRoot: string): string {
   return join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
 }
 
-/** A model server on this computer is never reached through a proxy. */
-function proxyExceptions(): Record<string, string> {
-  const given = process.env.no_proxy || process.env.NO_PROXY;
-  const list = given === '*' ? given : [given, 'localhost', '127.0.0.1', '[::1]'].filter(Boolean).join(',');
-  return { no_proxy: list, NO_PROXY: list };
-}
-
 /** Resolves once the new engine listens, or has found that another one holds the data folder. */
 function launch(appRoot: string): Promise<void> {
   const home = dataFolder();
@@ -62,7 +55,6 @@ function launch(appRoot: string): Promise<void> {
     // A read that hangs on a cloud drive holds a thread, and Node has only four.
     env: {
       ...process.env,
-      ...proxyExceptions(),
       UV_THREADPOOL_SIZE: '32',
       GUESTHOUSE_HOME: home,
       GUESTHOUSE_CACHE: cacheFolder(),

@@ -4,6 +4,7 @@ import type { LanguageModel } from 'ai';
 import { Failure } from '../../protocol/failure.ts';
 import { type ModelSettings, type ModelVariables, Provider } from '../../protocol/machine.ts';
 import type { Params } from '../../protocol/methods.ts';
+import { checkProxyFor } from '../network/environment.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
 
@@ -124,6 +125,7 @@ export class Models {
         `There is no key for Anthropic. Enter one in the model settings, or set ${names.key}.`,
       );
     }
+    checkProxyFor(url);
     // A redirect could carry the key to another host.
     const options = {
       baseURL: url,

@@ -6,7 +6,7 @@ import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import { Blocked, type GuardFacts, literalOf, refusalOf, type Target } from './guard.ts';
-import { Permits, type Standing } from './permit.ts';
+import { Permits, type Standing, UNDECIDED } from './permit.ts';
 import { createProxy } from './proxy.ts';
 import { endpointsOf, hostSettings } from './sources.ts';
 import { TrafficLog } from './traffic.ts';
@@ -75,8 +75,9 @@ export class Egress {
       ports.set(guest, port);
       proxy.emit('connection', guest);
     });
-    const stopListening = this.#options.db.listen(({ type }) => {
-      if (type === 'rules/updated' || type === 'task/updated') this.#closeForbidden();
+    const stopListening = this.#options.db.listen((event) => {
+      const ours = event.type === 'task/updated' && event.task.id === this.#options.task;
+      if (ours || event.type === 'rules/updated') this.#closeForbidden();
     });
     void sandbox.ended.then(() => {
       stopListening();
@@ -97,15 +98,14 @@ export class Egress {
       const literal = literalOf(target.host);
       const refusal = literal && refusalOf(literal, target.port, this.#facts(target));
       if (refusal) throw new Blocked(refusal);
-      const standing = await this.#decided(
-        target,
-        this.#permits.standing(target) ?? this.#permits.propose(target, await whoAsks()),
-        signal,
-      );
+      const known = this.#permits.standing(target);
+      // The command may give up before we do, and must be told all the same.
+      if (!known?.allowed) this.#note(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED}]`);
+      const standing = await this.#decided(target, known ?? this.#permits.propose(target, await whoAsks()), signal);
+      if (standing.allowed) this.#note(endpoint, null);
       if (!standing.allowed) throw new Blocked(standing.reason);
 
       const upstream = await reach(target, asTunnel, this.#facts(target));
-      this.#note(endpoint, null);
       this.#count(upstream.socket, target);
       return upstream;
     } catch (error) {
@@ -126,11 +126,6 @@ export class Egress {
     const { db, gate, patienceMs, onWaiting } = this.#options;
     const waiter = { id: standing.waitsFor };
     this.#waiting.add(waiter);
-    // The command may give up before we do, and must be told all the same.
-    this.#note(
-      `${target.host}:${target.port}`,
-      `[Network: ${target.host}:${target.port} was blocked. ${standing.reason}]`,
-    );
     onWaiting();
     const giveUp = new AbortController();
     const timer = setTimeout(() => giveUp.abort(), patienceMs);
@@ -185,7 +180,10 @@ export class Egress {
 
   /** Revoking a rule or tightening the mode also ends the connections that it let through. */
   #closeForbidden(): void {
-    for (const [socket, target] of this.#open) if (!this.#permits.standing(target)?.allowed) socket.destroy();
+    for (const group of Map.groupBy(this.#open, ([, { host, port }]) => `${host}:${port}`).values()) {
+      const target = group[0]?.[1];
+      if (target && !this.#permits.standing(target)?.allowed) for (const [socket] of group) socket.destroy();
+    }
   }
 
   #note(endpoint: string, note: string | null): void {

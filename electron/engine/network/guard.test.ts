@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { proxyVariables } from './environment.ts';
 import { dialChecked, isPublic } from './guard.ts';
 import { endpointsOf, withoutCredentials } from './sources.ts';
 
@@ -79,4 +80,12 @@ test('a package source loses its credentials, and is named by host and port', ()
     'a.test:8080',
     'b.test:443',
   ]);
+});
+
+test('proxy variables are read in either case, without a scheme, and from all_proxy', () => {
+  expect(proxyVariables({ HTTP_PROXY: 'p.test:8080', all_proxy: 'socks5h://s.test:1', NO_PROXY: '.corp' })).toEqual({
+    http_proxy: 'http://p.test:8080',
+    https_proxy: 'socks5://s.test:1',
+    no_proxy: '.corp,localhost,127.0.0.1,[::1]',
+  });
 });

@@ -10,6 +10,8 @@ import type { Target } from './guard.ts';
 const MOST_WAITING = 20;
 const MOST_ACTIONS = 2000;
 
+export const UNDECIDED = 'The user has not decided yet. It will work once they approve.';
+
 type NetworkSubject = Extract<Subject, { class: 'network' }>;
 
 export type Standing = { allowed: true } | { allowed: false; reason: string; waitsFor?: string };
@@ -46,7 +48,7 @@ export class Permits {
       return {
         allowed: false,
         waitsFor: asked.id,
-        reason: 'The user has not decided yet. It will work once they approve.',
+        reason: UNDECIDED,
       };
     const crowded = all.length >= MOST_ACTIONS || all.filter(({ state }) => state === 'pending').length >= MOST_WAITING;
     return crowded ? { allowed: false, reason: 'This task has asked for too many hosts.' } : null;

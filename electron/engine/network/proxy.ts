@@ -25,17 +25,13 @@ function refusal(error: unknown): [status: number, body: string] {
   return [error instanceof Blocked ? 403 : 502, `Guesthouse: ${messageOf(error)}\n`];
 }
 
-function untilClosed(emitter: Duplex | ServerResponse): AbortSignal {
-  const controller = new AbortController();
-  emitter.once('close', () => controller.abort());
-  return controller.signal;
-}
-
 async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
   const url = URL.parse(incoming.url ?? '');
   const host = url?.protocol === 'http:' ? canonicalHost(url.hostname) : null;
   if (!url || !host) throw new Blocked('This is a proxy. It takes full http:// addresses, and CONNECT.');
-  const signal = untilClosed(outgoing);
+  const hungUp = new AbortController();
+  const { signal } = hungUp;
+  outgoing.once('close', () => hungUp.abort());
   const { socket, proxyHeaders } = await open({ host, port: Number(url.port || 80) }, false, incoming.socket, signal);
   // The Host header is ours, so that an allowed server cannot be asked for another site.
   const headers = { ...endToEnd(incoming.headers), ...proxyHeaders, host: url.host, connection: 'close' };
@@ -59,7 +55,12 @@ async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerRe
 async function connectThrough(open: Open, incoming: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
   const { host, port, wildcard } = parseHostPattern(incoming.url ?? '') ?? {};
   if (!host || !port || wildcard) throw new Blocked('CONNECT takes a host and a port.');
-  const { socket } = await open({ host, port }, true, guest, untilClosed(guest));
+  // SSH tells of a client that gave up only by the end of its input, which shows only to a reader.
+  const hungUp = new AbortController();
+  const peek = (): void => void guest.read(0);
+  const abort = (): void => hungUp.abort();
+  guest.on('readable', peek).once('end', abort).once('close', abort);
+  const { socket } = await open({ host, port }, true, guest, hungUp.signal).finally(() => guest.off('readable', peek));
   if (guest.destroyed) return void socket.destroy();
   guest.write('HTTP/1.1 200 Connection established\r\n\r\n');
   socket.write(head);

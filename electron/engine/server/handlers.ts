@@ -2,7 +2,6 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { type MethodName, type Params, PROTOCOL_VERSION, type Result } from '../../protocol/methods.ts';
 import { DEFAULT_MODE } from '../../protocol/modes.ts';
-import { checkFolder } from '../folders/connect.ts';
 import { checkpointsOf } from '../folders/history.ts';
 import { HostFolder } from '../folders/host/folder.ts';
 import { survey } from '../folders/host/survey.ts';
@@ -111,7 +110,7 @@ export const handlers: Handlers = {
 
   'folder/browse': ({ path }) => browse(path),
   'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
-    const real = await checkFolder(path, tasks.own);
+    const real = await tasks.admitFolder(path);
     return survey(new HostFolder(real), overridesOf(db, real), signal);
   },
   'folder/override': (params, { projects }) => projects.override(params),

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import { EXIT_ALREADY_RUNNING } from '../../protocol/lines.ts';
 import { MODEL_VARIABLES, type ModelVariables } from '../../protocol/machine.ts';
+import { adoptProxySettings } from '../network/environment.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import { takeLock } from '../store/lock.ts';
 import { Connection } from './connection.ts';
@@ -58,6 +59,7 @@ async function start(): Promise<void> {
     connectSeconds: seconds('GUESTHOUSE_CONNECT_SECONDS', 60),
     bootSeconds: seconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
+  adoptProxySettings();
   const engine = createEngine(settings, () => void leave());
   engine.tasks.recover(takeVariables());
   const stopListening = await listenOnSocket(engine);

@@ -22,7 +22,7 @@ export class Projects {
 
   async addFolder({ task, path, readOnly }: Params<'folder/add'>): Promise<void> {
     const { db } = this.#context;
-    const real = await checkFolder(path, this.#tasks.own);
+    const real = await this.#tasks.admitFolder(path);
     const members = this.#membersWith(task);
     await this.#change(members, () => {
       for (const { id } of members) insertCopy(db, id, nameFolder(real, readOnly ?? false, foldersOf(db, id)));

@@ -9,6 +9,9 @@ import { parseModel } from '../agent/models.ts';
 import { checkFolder, nameFolder, type OwnPlaces } from '../folders/connect.ts';
 import { insertCopy } from '../folders/copy.ts';
 import { addCheckpoint } from '../folders/history.ts';
+import { checkSize } from '../folders/host/count.ts';
+import { HostFolder } from '../folders/host/folder.ts';
+import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
@@ -80,6 +83,13 @@ export class Tasks {
     return this.#running.size > 0 || [...this.#loaded.values()].some((task) => task.turns.state === 'running');
   }
 
+  /** The real path of a folder that may be connected, and is not too large. */
+  async admitFolder(path: string): Promise<string> {
+    const real = await checkFolder(path, this.own);
+    await checkSize(new HostFolder(real), overridesOf(this.#context.db, real));
+    return real;
+  }
+
   async create(params: Params<'task/create'>): Promise<Task> {
     const { db, models } = this.#context;
     if (params.isolation && params.isolation !== 'vm') {
@@ -91,7 +101,7 @@ export class Tasks {
     if (params.model !== undefined) parseModel(params.model);
     const folders: Folder[] = [];
     for (const { path, readOnly } of params.folders)
-      folders.push(nameFolder(await checkFolder(path, this.own), readOnly ?? false, folders));
+      folders.push(nameFolder(await this.admitFolder(path), readOnly ?? false, folders));
     const id = newId('t');
     db.transaction(() => {
       const sql = "INSERT INTO tasks (id, project, mode, model, isolation, created_at) VALUES (?, ?, ?, ?, 'vm', ?)";

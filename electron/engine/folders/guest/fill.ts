@@ -10,10 +10,11 @@ import { ancestorsOf } from '../names.ts';
 import { isChanged, type PathState } from '../reconcile.ts';
 import { FOLDER } from '../version.ts';
 import { rsyncInto } from './rsync.ts';
-import { sendUnsent } from './send.ts';
+import { type OnProgress, sendUnsent } from './send.ts';
 import { type FileService, Nothing } from './service.ts';
 
 const PAGE = 2000;
+const NUMBERS = new Intl.NumberFormat('en');
 
 export interface FillOptions {
   /** Nothing but our own copying has ever run on this sandbox's disk. */
@@ -57,7 +58,7 @@ async function copyByRsync(
   copy: Copy,
   sandbox: Sandbox,
   signal: AbortSignal,
-  onProgress: (paths: number) => void,
+  onProgress: OnProgress,
 ): Promise<boolean> {
   function* paths(): Generator<string> {
     for (const page of fromHost(copy)) for (const state of page) yield state.path;
@@ -91,14 +92,19 @@ export async function fill(
 ): Promise<string | null> {
   const { signal } = options;
   const folder = copy.folder.name;
-  const count = (paths: number): string => paths.toLocaleString('en');
+  const count = (amount: number): string => NUMBERS.format(Math.floor(amount));
   await scanHost(copy, rules, {
     signal,
     onProgress: (paths) => options.onProgress(`Reading ${folder}: ${count(paths)} files`),
   });
   const total = copy.ledger.count();
-  const onProgress = (paths: number): void =>
-    options.onProgress(`Copying ${folder}: ${count(Math.min(paths, total))} of ${count(total)} files`);
+  const sent = { paths: 0, bytes: 0 };
+  const onProgress: OnProgress = (paths, bytes) => {
+    sent.paths = Math.min(total, sent.paths + paths);
+    sent.bytes += bytes;
+    const megabytes = sent.bytes >= 1e6 ? `, ${count(sent.bytes / 1e6)} MB` : '';
+    options.onProgress(`Copying ${folder}: ${count(sent.paths)} of ${count(total)} files${megabytes}`);
+  };
 
   const create = async (keep: boolean): Promise<string | null> => {
     const { aside } = await files.ask(
@@ -106,6 +112,7 @@ export async function fill(
       z.object({ aside: z.string().max(500).nullable() }),
       signal,
     );
+    Object.assign(sent, { paths: 0, bytes: 0 });
     copy.stores.db.transaction(() => {
       copy.remember({ token: undefined, git: undefined, left: [] });
       copy.ledger.forgetGuest();

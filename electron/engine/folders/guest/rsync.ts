@@ -6,13 +6,14 @@ import { findProgram } from '../../sandbox/lifeline.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { toBytes } from '../names.ts';
+import type { OnProgress } from './send.ts';
 
 /** Stands in for ssh: prints the server's command on descriptor 3, a socket to us, and then relays through it. */
 const RELAY = `sh -c 'shift; echo "$@" >&3; exec 4<&0; cat <&4 >&3 & exec cat <&3' sh`;
 
 export interface RsyncOptions {
   signal: AbortSignal;
-  onProgress(paths: number): void;
+  onProgress: OnProgress;
 }
 
 /**
@@ -40,11 +41,8 @@ export async function rsyncInto(
   });
   const relay = child.stdio[3] as Duplex;
   for (const stream of [relay, child.stdin]) stream?.on('error', () => {});
-  let count = 0;
-  child.stdout?.on('data', (data: Buffer) => {
-    count += data.length / 2;
-    options.onProgress(Math.floor(count));
-  });
+  // It prints two bytes for each path.
+  child.stdout?.on('data', (data: Buffer) => options.onProgress(data.length / 2, 0));
   function* list(): Generator<Buffer> {
     // "./" keeps a name that starts with "#" or ";" from being read as a comment.
     for (const path of paths) yield toBytes(`./${path}\0`);
@@ -59,7 +57,7 @@ export async function rsyncInto(
       (process) => {
         process.stdin.write(data.subarray(end + 1));
         process.stderr.resume();
-        relay.pipe(process.stdin);
+        relay.on('data', (chunk: Buffer) => options.onProgress(0, chunk.length)).pipe(process.stdin);
         process.stdout.pipe(relay);
         return process;
       },

@@ -11,11 +11,14 @@ const BATCH = 1000;
 
 const Refusals = done(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
 
+/** Told how many more paths and bytes have gone. */
+export type OnProgress = (paths: number, bytes: number) => void;
+
 export interface SendOptions {
   /** Replace whatever is there. Only for a copy that nobody has worked in yet. */
   force?: boolean;
   signal?: AbortSignal;
-  onProgress?(paths: number): void;
+  onProgress?: OnProgress;
 }
 
 export interface Unsent {
@@ -28,13 +31,21 @@ export interface Unsent {
 }
 
 /** False when the bytes turned out not to be this version's. The guest then throws them away. */
-async function sendOne(copy: Copy, channel: Channel, { path, copy: version }: PathState): Promise<boolean> {
+async function sendOne(
+  copy: Copy,
+  channel: Channel,
+  { path, copy: version }: PathState,
+  onProgress?: OnProgress,
+): Promise<boolean> {
   const file = asFile(version);
   await channel.send({ path, type: version ? typeOf(version) : 'gone', mode: file?.mode, target: linkTarget(version) });
   if (!file) return true;
   let whole = true;
   try {
-    for await (const chunk of copy.bytes(path, file)) await channel.send(chunk);
+    for await (const chunk of copy.bytes(path, file)) {
+      await channel.send(chunk);
+      onProgress?.(0, chunk.length);
+    }
   } catch (error) {
     if (error instanceof Failure) throw error;
     whole = false;
@@ -51,14 +62,14 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
   const { ledger } = copy;
   const folder = copy.folder.name;
   const unsent: Unsent = { stale: [], failed: [], moved: false };
-  let count = 0;
 
   async function sendBatch(batch: readonly PathState[]): Promise<void> {
     const sent = new Map(batch.map((state) => [state.path, state.copy]));
     const talk = async (channel: Channel): Promise<void> => {
       for (const state of batch) {
-        if (!(await sendOne(copy, channel, state)) && sent.delete(state.path)) unsent.stale.push(state.path);
-        options.onProgress?.(++count);
+        if (!(await sendOne(copy, channel, state, options.onProgress)) && sent.delete(state.path))
+          unsent.stale.push(state.path);
+        options.onProgress?.(1, 0);
       }
       await channel.send({});
       for (const [path, reason] of (await channel.message(Refusals)).done.refused) {
