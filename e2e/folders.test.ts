@@ -285,7 +285,7 @@ describe('trouble in the sandbox', () => {
   test('a copy that was swapped for another is made again, and nothing reads as deleted', async () => {
     await sh('echo kept > kept.txt');
     const before = listing(folder);
-    await sh('cd /; sudo rm -r /work/work; sudo mkdir /work/work; echo stock | sudo tee /work/work/run.sh');
+    await sh('cd /; sudo mv /work/work /work/.old; sudo mkdir /work/work; echo stock | sudo tee /work/work/run.sh');
     expect(await suite.changes(task)).toEqual(['added kept.txt']);
     expect(await sh('cat kept.txt run.sh /work/.replaced/*/run.sh')).toBe('kept\n#!/bin/sh\nstock\n');
     expect(listing(folder)).toBe(before);

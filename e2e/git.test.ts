@@ -55,7 +55,9 @@ test('the copy has working git with its history, and no hook, credential or with
   expect(everything).not.toMatch(/planted|pre-commit/);
   expect(await sh('git cat-file -s $(git hash-object -w --stdin </dev/null)')).toBe('0\n');
 
-  await sh(`git stash -q; git stash pop -q; echo task >> a.txt; git commit -qm 'By the task' a.txt; git repack -adq
+  // The user's own uncommitted edit goes and comes back, and must not count as the task's.
+  await sh('git stash -q');
+  await sh(`git stash pop -q; echo task >> a.txt; git commit -qm 'By the task' a.txt; git repack -adq
     mkdir -p .git/hooks; echo "touch ${marker}" > .git/hooks/post-checkout; git config core.fsmonitor "touch /tmp/monitor"; git config --unset core.fsmonitor
     git init -q nested; echo inner > nested/file`);
   expect(await suite.changes(task)).toEqual(['modified a.txt', 'added nested/file']);
@@ -65,7 +67,10 @@ test('the copy has working git with its history, and no hook, credential or with
 
 test("parallel tasks' work becomes separate branches, and nothing else in the repository moves", async () => {
   const { task: other } = await cli('new', '--folder', folder);
-  await suite.world.sh(other, 'echo other >> a.txt; rm kept.log');
+  await suite.world.sh(
+    other,
+    'echo other >> a.txt; rm kept.log; echo x > slip; git add slip; git commit -qm Slip slip; rm slip',
+  );
   await sh('echo loose > loose.txt');
   const { '.git/index': index, ...before } = filesIn(folder);
 

@@ -2,7 +2,7 @@ import type { Checkpoint, Held } from '../../protocol/changes.ts';
 import type { Database } from '../store/database.ts';
 import type { Copy } from './copy.ts';
 import { quotaOf } from './quota.ts';
-import { guestSeen, type PathState, rewritten } from './reconcile.ts';
+import { guestSeen, isChanged, type PathState, rewritten } from './reconcile.ts';
 import { asFile, type Version } from './version.ts';
 
 export function checkpointsOf(db: Database, task: string): Checkpoint[] {
@@ -61,11 +61,13 @@ export async function recordWork(copy: Copy, found: ReadonlyMap<string, Version>
   });
 }
 
-/** The paths that the task has ever changed in a copy. */
+/** The paths that the task has changed in a copy, applied or not, and has not changed back. */
 export function touchedPaths(copy: Copy): string[] {
+  const sql = 'SELECT path, before, min(checkpoint) FROM history WHERE owner = ? GROUP BY path';
   return copy.stores.db
-    .all<{ path: string }>('SELECT DISTINCT path FROM history WHERE owner = ?', copy.id)
-    .map((row) => row.path);
+    .all<{ path: string; before: Version }>(sql, copy.id)
+    .filter(({ path, before }) => copy.ledger.get(path).copy !== before || isChanged(copy.ledger.get(path)))
+    .map(({ path }) => path);
 }
 
 /** Puts back, in the ledger, what the task changed since a checkpoint. Call it in a transaction. */

@@ -206,6 +206,8 @@ export class Workspace {
 
     let filled = false;
     const ensure = async (): Promise<void> => {
+      // A command that is replacing the whole copy is not got in the way of just to look for changes.
+      if (options.host === 'none' && this.#workers > 0) return;
       if (await link.ensure(copy, rules, signal)) filled = true;
     };
     await attempt(ensure);

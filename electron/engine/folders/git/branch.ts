@@ -92,7 +92,7 @@ export async function takeBranch(
   const paths = await pathsToCommit(copy, base);
   const input = [toBytes(paths.map((path) => `${path}\0`).join(''))];
   const commit = String(
-    await runProgram(sandbox, ['sh', `${SCRIPTS}/commit`, request.message], { ...options, input, limit: 100 }),
+    await runProgram(sandbox, ['sh', `${SCRIPTS}/commit`, request.message, base], { ...options, input, limit: 100 }),
   ).trim();
   if (commit === base) throw new Failure('git_failed', 'The task has no commits or changes to put on a branch.');
   if (!/^[0-9a-f]{40}([0-9a-f]{24})?$/.test(commit)) throw garbled('something that is not a commit');
