@@ -1,14 +1,12 @@
 import type { Socket } from 'node:net';
 import { lineReader } from '../protocol/lines.ts';
-import { MODEL_VARIABLES, type ModelVariables } from '../protocol/machine.ts';
+import { modelVariablesIn } from '../protocol/machine.ts';
 import { type Params, PROTOCOL_VERSION } from '../protocol/methods.ts';
 import { Peer } from '../protocol/peer.ts';
 
 /** The first call of every client: who it is, and the model variables of its environment. */
 export function greeting(client: 'cli' | 'app', env: NodeJS.ProcessEnv = process.env): Params<'client/hello'> {
-  const variables: ModelVariables = {};
-  for (const name of MODEL_VARIABLES) if (env[name]) variables[name] = env[name];
-  return { protocol: PROTOCOL_VERSION, client, variables };
+  return { protocol: PROTOCOL_VERSION, client, variables: modelVariablesIn(env) };
 }
 
 export function readLines(socket: Socket, onLine: (line: string) => void): void {

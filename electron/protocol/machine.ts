@@ -15,6 +15,12 @@ export const MODEL_VARIABLES = [
 export const ModelVariables = z.partialRecord(z.enum(MODEL_VARIABLES), z.string().max(8192));
 export type ModelVariables = z.infer<typeof ModelVariables>;
 
+export function modelVariablesIn(env: Readonly<Record<string, string | undefined>>): ModelVariables {
+  const variables: ModelVariables = {};
+  for (const name of MODEL_VARIABLES) if (env[name]) variables[name] = env[name];
+  return variables;
+}
+
 /** Keys go into the engine and never come out. */
 export const ModelSettings = z.object({
   /** The model of new tasks, as `provider/name`. */

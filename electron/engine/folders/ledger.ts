@@ -75,6 +75,13 @@ export class Ledger {
     return this.#db.all<Row>(sql, this.#owner, parentOf(after), nameOf(after), limit).map(toState);
   }
 
+  /** All those pages. Each is read when it is asked for, so the ledger may change in between. */
+  *unsentPages(limit: number): Generator<PathState[]> {
+    for (let page = this.unsent('', limit); page.length > 0; page = this.unsent(page.at(-1)?.path ?? '', limit)) {
+      yield page;
+    }
+  }
+
   /** The paths that the sandbox must lose, children first. */
   unsentRemovals(): string[] {
     const sql = `SELECT parent, name FROM paths INDEXED BY unsent_paths

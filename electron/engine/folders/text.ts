@@ -13,8 +13,13 @@ export function isText(bytes: Buffer): boolean {
   return !bytes.includes(0);
 }
 
+/** Each line with its ending. */
+export function splitLines(text: string): string[] {
+  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+}
+
 function linesOf(bytes: Buffer): string[] {
-  return bytes.toString('latin1').match(/[^\n]*\n|[^\n]+/g) ?? [];
+  return splitLines(bytes.toString('latin1'));
 }
 
 export function hunksOf(before: Buffer, after: Buffer): StructuredPatchHunk[] {

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
+import { NEVER } from '../sandbox/deadline.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import type { Folders } from './folders.ts';
@@ -10,7 +11,6 @@ import { Journal } from './writer/journal.ts';
 import { recover } from './writer/write.ts';
 
 const HINT_DELAY_MS = 300;
-const NEVER = new AbortController().signal;
 
 export interface WorkspaceHooks extends Pick<LinkHooks, 'onProgress' | 'onNotice'> {
   /** The changes may differ. Called before anyone else can look at them. */

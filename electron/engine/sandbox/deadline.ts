@@ -26,3 +26,6 @@ export async function whileAbortable<T>(signal: AbortSignal, onAbort: () => void
     signal.removeEventListener('abort', onAbort);
   }
 }
+
+/** For work that nobody can cancel. */
+export const NEVER = new AbortController().signal;

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import { EXIT_ALREADY_RUNNING } from '../../protocol/lines.ts';
-import { MODEL_VARIABLES, type ModelVariables } from '../../protocol/machine.ts';
+import { MODEL_VARIABLES, type ModelVariables, modelVariablesIn } from '../../protocol/machine.ts';
 import { adoptProxySettings } from '../network/environment.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import { takeLock } from '../store/lock.ts';
@@ -23,11 +23,8 @@ function seconds(variable: string, usual: number): number {
 
 /** Takes the starter's model variables out of the environment, where every child process would inherit them. */
 function takeVariables(): ModelVariables {
-  const variables: ModelVariables = {};
-  for (const name of MODEL_VARIABLES) {
-    if (process.env[name]) variables[name] = process.env[name];
-    delete process.env[name];
-  }
+  const variables = modelVariablesIn(process.env);
+  for (const name of MODEL_VARIABLES) delete process.env[name];
   return variables;
 }
 

@@ -9,9 +9,9 @@ import type { SyncFailures, Workspace } from '../folders/workspace.ts';
 import { Journal } from '../folders/writer/journal.ts';
 import { fingerprintOf, type StoredAction } from '../gate/actions.ts';
 import type { Decision, Outcome } from '../gate/gate.ts';
+import { NEVER } from '../sandbox/deadline.ts';
 import type { Context } from './context.ts';
 
-const NEVER = new AbortController().signal;
 const MOST_REASONS = 5;
 const CONFLICT = "It has changed in your folder too. Keep your version or the task's first.";
 const BY_HAND: Verdict = { effect: 'ask', source: 'mode', rules: [], reason: 'The user asked for it.' };

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { formatHunks, hunksOf, isText } from '../../folders/text.ts';
+import { formatHunks, hunksOf, isText, splitLines } from '../../folders/text.ts';
 import type { Outcome } from '../../gate/gate.ts';
 import { sha256 } from '../../store/blobs.ts';
 import { boundary } from './capture.ts';
@@ -59,7 +59,7 @@ async function save(run: ToolRun, bytes: Buffer, expect: string | null, verb: st
 }
 
 export function pageOf(text: string, offset: number, limit: number): string {
-  const lines = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const lines = splitLines(text);
   if (lines.length === 0) return '[The file is empty.]';
   if (offset > lines.length) return `[The file has only ${lines.length} lines.]`;
   let page = '';

@@ -35,11 +35,7 @@ export async function hasCopy(copy: Copy, files: FileService): Promise<boolean> 
 /** Pages of the unsent paths whose bytes are the real folder's. The task's own versions come from the store. */
 function* fromHost(copy: Copy): Generator<PathState[]> {
   const changed = new Set(copy.ledger.changed().map((state) => state.path));
-  for (
-    let page = copy.ledger.unsent('', PAGE);
-    page.length > 0;
-    page = copy.ledger.unsent(page.at(-1)?.path ?? '', PAGE)
-  ) {
+  for (const page of copy.ledger.unsentPages(PAGE)) {
     yield page.filter(
       (state) => !isChanged(state) && !state.pulled && !ancestorsOf(state.path).some((path) => changed.has(path)),
     );

@@ -90,7 +90,7 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
   for (let start = 0; start < removals.length; start += BATCH) {
     await sendBatch(removals.slice(start, start + BATCH).map((path) => ledger.get(path)));
   }
-  for (let page = ledger.unsent('', BATCH); page.length > 0; page = ledger.unsent(page.at(-1)?.path ?? '', BATCH)) {
+  for (const page of ledger.unsentPages(BATCH)) {
     const batch = page.filter((state) => state.copy !== null);
     if (batch.length > 0) await sendBatch(batch);
   }

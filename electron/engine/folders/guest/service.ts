@@ -3,11 +3,10 @@ import pLimit from 'p-limit';
 import { z } from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { whileAbortable } from '../../sandbox/deadline.ts';
+import { NEVER, whileAbortable } from '../../sandbox/deadline.ts';
 import { Channel, GuestRefusal, garbled } from './channel.ts';
 
 const CHUNK = 256 * 1024;
-const NEVER = new AbortController().signal;
 
 export const Nothing = z.object({});
 
