@@ -37,11 +37,19 @@ export function writeFiles(root, files) {
   return root;
 }
 
-/** Every file below a folder, .git included, by relative path. */
+/** Every file below a folder, .git included, by relative path. An apply may be under way, and its files come and go. */
 export function filesIn(root) {
   const entries = readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const paths = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
-  return Object.fromEntries(paths.map((path) => [relative(root, path), readFileSync(path, 'latin1')]));
+  const read = (path) => {
+    try {
+      return [[relative(root, path), readFileSync(path, 'latin1')]];
+    } catch (error) {
+      if (error.code === 'ENOENT') return [];
+      throw error;
+    }
+  };
+  return Object.fromEntries(paths.flatMap(read));
 }
 
 export const git = (cwd, ...args) =>

@@ -84,7 +84,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await expect(changes).toContainText('Applied 1 change to your folder.');
   await expect(cards(page)).toHaveCount(0);
   await picture(page, 'applied');
-  expect(filesIn(folder)).toEqual({ ...before, 'src/total.js': FIXED });
+  await expect.poll(() => filesIn(folder)).toEqual({ ...before, 'src/total.js': FIXED });
   expect(testsPass(folder)).toBe(true);
   expectNoErrors();
 }
