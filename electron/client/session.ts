@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { lineReader } from '../protocol/lines.ts';
-import { modelVariablesIn } from '../protocol/machine.ts';
 import { type Params, PROTOCOL_VERSION } from '../protocol/methods.ts';
+import { modelVariablesIn } from '../protocol/models.ts';
 import { Peer } from '../protocol/peer.ts';
 
 /** The first call of every client: who it is, and the model variables of its environment. */

@@ -13,27 +13,24 @@ import {
   Verdict,
 } from './gate.ts';
 import { LIMITS } from './limits.ts';
-import { Diagnosis, FolderListing, ModelSettings, ModelVariables, Provider } from './machine.ts';
+import { Diagnosis, FolderListing } from './machine.ts';
+import { method, None, OfTask, Text } from './method.ts';
+import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
+import { processMethods } from './processes.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
 export const PROTOCOL_VERSION = 1;
 
-const None = z.object({});
-const OfTask = z.object({ task: Id });
-const OfProcess = z.object({ process: Id });
-const Text = z.string().max(8192);
-const Size = z.object({ cols: z.int().min(1).max(2000), rows: z.int().min(1).max(2000) });
 /** Names of changes, or of folders that hold some. Absent means all. */
 const Names = z.array(Text).optional();
 /** Indexes, from 0, into the hunks of the one change that `names` holds. */
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
-function method<P extends z.ZodType, R extends z.ZodType>(params: P, result: R): { params: P; result: R } {
-  return { params, result };
-}
-
 export const methods = {
+  ...modelMethods,
+  ...processMethods,
+
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
   'client/hello': method(
     z.object({ protocol: z.int(), client: z.enum(['cli', 'app']), variables: ModelVariables }),
@@ -162,13 +159,6 @@ export const methods = {
   'network/list': method(OfTask, z.array(Traffic)),
   'audit/verify': method(None, AuditCheck),
 
-  'model/read': method(None, ModelSettings),
-  /** Makes this the model of new tasks. An absent key or address is kept, and an empty one is forgotten. */
-  'model/save': method(
-    z.object({ provider: Provider, name: Text, url: Text.optional(), key: Text.optional() }),
-    ModelSettings,
-  ),
-
   /** For the browser's folder chooser. Starts in the home folder. */
   'folder/browse': method(z.object({ path: Text.optional() }), FolderListing),
   'folder/survey': method(z.object({ path: Text }), Survey),
@@ -181,25 +171,6 @@ export const methods = {
   'folder/add': method(OfTask.extend({ path: Text, readOnly: z.boolean().optional() }), Task),
   /** Wipes the folder's copy in all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set. */
   'folder/remove': method(OfTask.extend({ name: Text, yes: z.boolean().optional() }), Task),
-
-  /**
-   * The user's own command in the sandbox, or without `argv` a shell. The client picks the id. Returns once the
-   * process runs, which may take a boot. It ends with the connection.
-   */
-  'process/open': method(
-    z.object({
-      process: Id,
-      task: Id,
-      argv: z.array(z.string().max(LIMITS.command)).min(1).optional(),
-      terminal: Size.optional(),
-    }),
-    None,
-  ),
-  /** Base64; null closes the input. Returns when there is room for more. */
-  'process/write': method(OfProcess.extend({ data: z.string().nullable() }), None),
-  'process/acknowledge': method(OfProcess.extend({ bytes: z.int().min(0) }), None),
-  'process/resize': method(OfProcess.extend(Size.shape), None),
-  'process/close': method(OfProcess, None),
 
   'doctor/run': method(z.object({ recheck: z.boolean().optional() }), Diagnosis),
   'engine/status': method(None, z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) })),

@@ -1,5 +1,5 @@
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
-import { type ModelSettings, Provider } from '../../electron/protocol/machine.ts';
+import { type ModelSettings, Provider } from '../../electron/protocol/models.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';

@@ -7,15 +7,13 @@ import type { StoredAction } from '../gate/actions.ts';
 import { type Executor, type Gate, type Outcome, Suspension } from '../gate/gate.ts';
 import type { Call } from './reply.ts';
 import { type Admission, admit, declare } from './tools/admit.ts';
-import { bash } from './tools/bash.ts';
+import { OWN_TOOLS } from './tools/all.ts';
 import { boundary } from './tools/capture.ts';
 import { delegate } from './tools/delegate.ts';
-import { editFile, readFile, writeFile } from './tools/files.ts';
-import type { Facts, SandboxTool, ToolTerms, Workbench } from './tools/tool.ts';
+import type { Facts, Tool, ToolTerms, Workbench } from './tools/tool.ts';
 import { frontOf } from './waiting.ts';
 
-const SANDBOX_TOOLS: readonly SandboxTool[] = [bash, readFile, writeFile, editFile];
-const TOOLS: readonly ToolTerms<unknown>[] = [...SANDBOX_TOOLS, delegate];
+const TOOLS: readonly ToolTerms<unknown>[] = [...OWN_TOOLS, delegate];
 const OUTPUT_INTERVAL_MS = 100;
 
 export interface Agent {
@@ -54,7 +52,7 @@ export class Dispatch {
   }
 
   declarations(agent: Agent): ToolSet {
-    return declare(agent.depth < LIMITS.subagentDepth ? TOOLS : SANDBOX_TOOLS);
+    return declare(agent.depth < LIMITS.subagentDepth ? TOOLS : OWN_TOOLS);
   }
 
   async inspect(call: Call, index: number): Promise<Inspected> {
@@ -106,11 +104,11 @@ export class Dispatch {
 
   async #carryOut(agent: Agent, action: StoredAction): Promise<void> {
     const { gate, signal } = this.#options;
-    const tool = SANDBOX_TOOLS.find(({ name }) => name === action.tool);
+    const tool = OWN_TOOLS.find(({ name }) => name === action.tool);
     if (tool) {
       let bench: Workbench;
       const prepare = async (): Promise<void> => {
-        bench = await this.#options.bench();
+        if ('run' in tool) bench = await this.#options.bench();
       };
       await gate.carryOut(action.id, { prepare, run: (started) => this.#run(tool, started, bench) }, signal);
       return;
@@ -119,7 +117,7 @@ export class Dispatch {
     await (action.state === 'running' ? gate.finish(action, executor) : gate.carryOut(action.id, executor, signal));
   }
 
-  async #run(tool: SandboxTool, action: StoredAction, bench: Workbench): Promise<Outcome> {
+  async #run(tool: Tool, action: StoredAction, bench: Workbench): Promise<Outcome> {
     const { signal, showOutput } = this.#options;
     let timer: NodeJS.Timeout | undefined;
     const onOutput = (current: () => string): void => {
@@ -129,7 +127,8 @@ export class Dispatch {
       }, OUTPUT_INTERVAL_MS);
     };
     try {
-      return await tool.run(tool.parameters.parse(action.arguments), { action, bench, signal, onOutput });
+      const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput }];
+      return await ('run' in tool ? tool.run(args, { ...run, bench }) : tool.answer(args, run));
     } catch (error) {
       if (!(error instanceof Failure) || error.code !== 'sandbox_lost') throw error;
       return { state: 'unknown', output: `Outcome unknown: ${error.message}` };

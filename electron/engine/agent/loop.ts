@@ -14,7 +14,7 @@ export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'show
   db: Database;
   chat: Chat;
   /** Asked before each request, so that a change of model or key takes effect at once. */
-  model(): Model;
+  model(): Promise<Model>;
   /** Paths of the real folders that the copies lack. */
   unavailable(): Held[];
 }
@@ -22,7 +22,7 @@ export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'show
 /** Asks the model once and saves its reply together with the calls in it. True when there were any. */
 async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<boolean> {
   const { task, db, chat, gate, signal } = turn;
-  const model = turn.model();
+  const model = await turn.model();
   const thread = chat.thread(task, agent.id);
   const draft = chat.draft(task, agent.id, model.id);
   try {

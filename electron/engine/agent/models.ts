@@ -2,8 +2,8 @@ import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { LanguageModel } from 'ai';
 import { Failure } from '../../protocol/failure.ts';
-import { type ModelSettings, type ModelVariables, Provider } from '../../protocol/machine.ts';
 import type { Params } from '../../protocol/methods.ts';
+import { type ModelSettings, type ModelVariables, Provider } from '../../protocol/models.ts';
 import { checkProxyFor } from '../network/environment.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
@@ -71,19 +71,19 @@ export class Models {
     return this.#db.setting('model');
   }
 
-  settings(variables: ModelVariables): ModelSettings {
-    const describe = (provider: Provider): ModelSettings['providers'][Provider] => ({
+  async settings(variables: ModelVariables): Promise<ModelSettings> {
+    const describe = async (provider: Provider): Promise<ModelSettings['providers'][Provider]> => ({
       url: this.#storedUrl(provider) ?? variables[VARIABLES[provider].url] ?? null,
-      key: this.#secrets.get(provider) ? 'stored' : variables[VARIABLES[provider].key] ? 'environment' : 'none',
+      key: (await this.#secrets.get(provider)) ? 'stored' : variables[VARIABLES[provider].key] ? 'environment' : 'none',
     });
     return {
       model: this.preferred,
-      providers: { anthropic: describe('anthropic'), compatible: describe('compatible') },
-      keyStorage: this.#secrets.description,
+      providers: { anthropic: await describe('anthropic'), compatible: await describe('compatible') },
+      keyStorage: await this.#secrets.describe(),
     };
   }
 
-  save({ provider, name, url, key }: Params<'model/save'>, variables: ModelVariables): void {
+  async save({ provider, name, url, key }: Params<'model/save'>, variables: ModelVariables): Promise<void> {
     const id = `${provider}/${parseModel(`${provider}/${name}`).name}`;
     const before = this.#storedUrl(provider);
     const fallback = variables[VARIABLES[provider].url];
@@ -91,17 +91,17 @@ export class Models {
     const wanted = url === undefined ? (before ?? (key ? fallback : undefined)) : url.trim();
     const address = wanted ? checkedUrl(provider, wanted) : null;
     const secret = key === undefined ? undefined : checkedKey(key);
-    if (address !== before) this.#secrets.set(provider, '');
+    if (address !== before) await this.#secrets.set(provider, '');
     this.#db.transaction(() => {
       this.#db.saveSetting(`url/${provider}`, address ?? '');
       this.#db.saveSetting('model', id);
     });
-    if (secret !== undefined) this.#secrets.set(provider, secret);
+    if (secret !== undefined) await this.#secrets.set(provider, secret);
     this.#db.emit({ type: 'model/updated' });
   }
 
   /** A client's address goes before the stored one. A stored key goes before the client's, but only to its own address. */
-  resolve(id: string | null, variables: ModelVariables): Model {
+  async resolve(id: string | null, variables: ModelVariables): Promise<Model> {
     if (!id)
       throw new Failure(
         'model_not_chosen',
@@ -118,7 +118,8 @@ export class Models {
         'model_not_configured',
         `No server is set for ${id}. Enter its address in the model settings, or set ${names.url}.`,
       );
-    const key = (url === stored && this.#secrets.get(provider)) || checkedKey(variables[names.key] ?? '') || null;
+    const key =
+      (url === stored && (await this.#secrets.get(provider))) || checkedKey(variables[names.key] ?? '') || null;
     if (provider === 'anthropic' && !key) {
       throw new Failure(
         'model_not_configured',

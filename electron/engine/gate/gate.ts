@@ -2,6 +2,7 @@ import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { ActionState, AuditEvent, Rule, RuleScope, Verdict } from '../../protocol/gate.ts';
 import { sha256 } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
+import { addPicture, type Picture } from '../store/pictures.ts';
 import { type ActionReader, ActionTable, isOpen, type Progress, type Proposal, type StoredAction } from './actions.ts';
 import { Audit } from './audit.ts';
 import { type NewRule, Rules } from './rules.ts';
@@ -12,6 +13,8 @@ import { verdict } from './verdict/verdict.ts';
 export interface Outcome {
   state: 'done' | 'failed' | 'stopped' | 'unknown';
   output: string;
+  /** For the model to look at. */
+  pictures?: readonly Picture[];
 }
 
 export interface Decision {
@@ -165,7 +168,11 @@ export class Gate {
       if (error instanceof Suspension) throw error;
       return { state: 'failed', output: messageOf(error) };
     });
-    return this.#end(action, outcome.state, outcome.output);
+    return this.#db.transaction(() => {
+      const ended = this.#end(action, outcome.state, outcome.output);
+      for (const picture of outcome.pictures ?? []) addPicture(this.#db, { action: ended.id }, picture);
+      return ended;
+    });
   }
 
   /** Ends an open action without running it. One that is marked as running has an unknown outcome. */

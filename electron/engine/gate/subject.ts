@@ -31,6 +31,8 @@ export type Subject =
   | { class: 'read' | 'edit'; tool: string; target: string }
   | { class: 'command'; tool: string; command: string }
   | { class: 'delegate'; tool: string }
+  /** It touches no file and runs nothing: it concerns only what the engine knows of this task. */
+  | { class: 'internal'; tool: string }
   /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
   | { class: 'network'; host: string; port: number; packageSource: boolean; together?: readonly string[] };
 

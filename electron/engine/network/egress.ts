@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { messageOf } from '../../protocol/failure.ts';
 import type { Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
-import type { Sandbox } from '../sandbox/sandbox.ts';
+import { PROXY_PORT, type Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import { Blocked, type GuardFacts, literalOf, refusalOf, type Target } from './guard.ts';
 import { Permits, type Standing, UNDECIDED } from './permit.ts';
@@ -69,7 +69,7 @@ export class Egress {
       this.#connect(target, asTunnel, signal, () => sandbox.commandOn(ports.get(guest) ?? 0)),
     );
     const guests = new Set<Duplex>();
-    await sandbox.acceptProxyConnections((guest, port) => {
+    await sandbox.listen(PROXY_PORT, (guest, port) => {
       guest.on('error', () => {}).once('close', () => guests.delete(guest));
       if (guests.add(guest).size > MOST_CONNECTIONS) return void guest.destroy();
       ports.set(guest, port);

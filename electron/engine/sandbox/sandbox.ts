@@ -6,6 +6,7 @@ export const WORK = '/work';
 /** Where the files of vm-images/guest are. */
 export const SCRIPTS = '/run/guesthouse';
 export const HOME = '/home/agent';
+export const PROXY_PORT = 3128;
 
 export interface TerminalSize {
   cols: number;
@@ -53,8 +54,10 @@ export interface Sandbox {
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess>;
   /** Runs a bash script with no input. Both its output streams go to `onOutput`. */
   runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript>;
-  /** Takes the connections to the guest's proxy port, each with the guest's port that it comes from. */
-  acceptProxyConnections(listener: (stream: Duplex, port: number) => void): Promise<void>;
+  /** Listens on the guest's loopback. Each connection comes with the guest's port that it is from. */
+  listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable>;
+  /** Connects to a port of the guest's loopback. Null when nothing listens there. */
+  dial(port: number): Promise<Duplex | null>;
   /** The command that has a connection from this port. The text is ours, but which one it is the guest tells. */
   commandOn(port: number): Promise<string | null>;
   /** A byte stream to a new instance of the guest's file service. */

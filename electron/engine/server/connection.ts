@@ -4,7 +4,7 @@ import { FAILURE_RPC_CODE, Failure, messageOf } from '../../protocol/failure.ts'
 import { type MethodName, methods } from '../../protocol/methods.ts';
 import type { Caller } from '../tasks/tasks.ts';
 import type { Engine } from './engine.ts';
-import { handlers } from './handlers.ts';
+import { handlers } from './handlers/all.ts';
 import { Processes } from './processes.ts';
 
 /** A client that has fallen this many bytes behind is dropped. It takes a new snapshot when it reconnects. */

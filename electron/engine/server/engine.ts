@@ -38,11 +38,13 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const db = new Database(join(home, 'guesthouse.db'));
   const disks = join(home, 'tasks');
   mkdirSync(disks, { recursive: true, mode: 0o700 });
+  const secrets = new Secrets(join(home, 'secrets.json'));
   const context: Context = {
     db,
+    secrets,
     gate: new Gate(db, (task) => settingOf(db, task)),
     chat: new Chat(db),
-    models: new Models(db, new Secrets(join(home, 'secrets.json'))),
+    models: new Models(db, secrets),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
     backend: new QemuBackend({ sources: join(appRoot, 'vm-images'), cache, bootSeconds: settings.bootSeconds }),
     disks,

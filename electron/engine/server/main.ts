@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import { EXIT_ALREADY_RUNNING } from '../../protocol/lines.ts';
-import { MODEL_VARIABLES, type ModelVariables, modelVariablesIn } from '../../protocol/machine.ts';
+import { MODEL_VARIABLES, type ModelVariables, modelVariablesIn } from '../../protocol/models.ts';
 import { adoptProxySettings } from '../network/environment.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import { takeLock } from '../store/lock.ts';

@@ -65,6 +65,16 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TRIGGER actions_are_exact BEFORE UPDATE OF kind, tool, arguments, fingerprint ON actions
     BEGIN SELECT raise(ABORT, 'what an action says never changes'); END;
 
+  -- What a model is shown with a user's message or with a tool's result.
+  CREATE TABLE pictures (
+    message TEXT REFERENCES messages ON DELETE CASCADE,
+    action TEXT REFERENCES actions ON DELETE CASCADE,
+    media_type TEXT NOT NULL,
+    bytes BLOB NOT NULL
+  ) STRICT;
+  CREATE INDEX pictures_of_message ON pictures (message);
+  CREATE INDEX pictures_of_action ON pictures (action);
+
   CREATE TABLE rules (
     id TEXT PRIMARY KEY,
     effect TEXT NOT NULL,

@@ -11,19 +11,22 @@ const VERSION = 1;
 /** Provider keys, in a file that only its owner can read. They stay out of the database and so out of its exports. */
 export class Secrets {
   readonly #path: string;
-  readonly description: string;
 
   constructor(path: string) {
     this.#path = path;
-    this.description = `Keys are stored unencrypted in ${path}, which only your account can read.`;
   }
 
-  get(name: string): string | null {
+  /** Where secrets are kept, as a sentence. */
+  async describe(): Promise<string> {
+    return `Keys are stored unencrypted in ${this.#path}, which only your account can read.`;
+  }
+
+  async get(name: string): Promise<string | null> {
     return this.#read().secrets[name] ?? null;
   }
 
   /** An empty value forgets the secret. */
-  set(name: string, value: string): void {
+  async set(name: string, value: string): Promise<void> {
     const { secrets } = this.#read();
     if (value) secrets[name] = value;
     else delete secrets[name];

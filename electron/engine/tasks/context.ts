@@ -4,10 +4,12 @@ import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
+import type { Secrets } from '../store/secrets.ts';
 
 /** The parts of the engine that every task uses. */
 export interface Context {
   db: Database;
+  secrets: Secrets;
   gate: Gate;
   chat: Chat;
   models: Models;

@@ -1,8 +1,8 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
-import type { ModelVariables } from '../../protocol/machine.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
+import type { ModelVariables } from '../../protocol/models.ts';
 import { DEFAULT_MODE } from '../../protocol/modes.ts';
 import type { Folder } from '../../protocol/task.ts';
 import { parseModel } from '../agent/models.ts';

@@ -1,6 +1,6 @@
 import type { Held } from '../../protocol/changes.ts';
 import { Failure, messageOf } from '../../protocol/failure.ts';
-import type { ModelVariables } from '../../protocol/machine.ts';
+import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
@@ -161,11 +161,11 @@ export class Turns {
     const task = this.#task;
     const { db, chat, gate, models } = this.#context;
     const { workspace, machine, applies } = this.#parts;
-    const model = (): Model => models.resolve(recordOf(db, task).model, this.#variables);
+    const model = (): Promise<Model> => models.resolve(recordOf(db, task).model, this.#variables);
     const sync = (host: 'all' | 'hints' | 'none', collect: boolean): Promise<Failure[]> =>
       unlessAborted(workspace.sync({ host, collect, signal }), signal);
     // A model that cannot be used should not cost a boot. Calls that are approved already do not need it.
-    if (gate.actions.openCalls(task).length === 0) model();
+    if (gate.actions.openCalls(task).length === 0) await model();
 
     // The sandbox gets ready while the model thinks. A start scans the real folders by itself.
     const prepared = machine.status.state === 'ready' ? sync('all', false) : unlessAborted(machine.ensure(), signal);

@@ -43,6 +43,13 @@ export interface SandboxTool<Args = unknown> extends ToolTerms<Args> {
   run(args: Args, run: ToolRun): Promise<Outcome>;
 }
 
+/** A tool that the engine carries out by itself, so that it needs no sandbox to be running. */
+export interface EngineTool<Args = unknown> extends ToolTerms<Args> {
+  answer(args: Args, run: Omit<ToolRun, 'bench'>): Promise<Outcome>;
+}
+
+export type Tool = SandboxTool | EngineTool;
+
 /** Half a surrogate pair has no UTF-8, so what ran would differ from what was shown. */
 export const Text = z.string().refine((text) => text.isWellFormed(), 'holds a broken Unicode character');
 

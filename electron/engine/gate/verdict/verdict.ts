@@ -40,6 +40,8 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
     }
     case 'delegate':
       return { class: 'delegate', rules: toolRules(subject.tool, policy) };
+    case 'internal':
+      return { class: 'read', rules: toolRules(subject.tool, policy) };
     case 'network':
       return networkFindings(subject, policy);
   }

@@ -16,7 +16,6 @@ import {
 import { quote } from './quote.ts';
 import { TrailerReader } from './trailer.ts';
 
-const PROXY_PORT = 3128;
 const REMEMBERED_COMMANDS = 100;
 const STOP_DEADLINE_MS = 6000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
@@ -39,6 +38,7 @@ export class LinkedGuest implements Sandbox {
   readonly ended: Promise<void>;
   /** The latest commands, by their cgroups' names. */
   readonly #commands = new Map<string, string>();
+  readonly #listeners = new Map<number, (stream: Duplex, from: number) => void>();
   readonly #client: Client;
   readonly #machine: Machine;
   isAlive = true;
@@ -55,6 +55,11 @@ export class LinkedGuest implements Sandbox {
       if (!this.#leaving) machine.powerOff();
     };
     client.on('error', onLoss).on('close', onLoss).setMaxListeners(0);
+    client.on('tcp connection', ({ destPort, srcPort }, accept, reject) => {
+      const listener = this.#listeners.get(destPort);
+      if (listener) listener(this.#streamOf(accept()), srcPort);
+      else reject();
+    });
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess> {
@@ -101,10 +106,30 @@ export class LinkedGuest implements Sandbox {
     return this.#streamOf(channel);
   }
 
-  acceptProxyConnections(listener: (stream: Duplex, port: number) => void): Promise<void> {
-    this.#client.on('tcp connection', ({ srcPort }, accept) => listener(this.#streamOf(accept()), srcPort));
-    return new Promise((resolve, reject) => {
-      this.#client.forwardIn('127.0.0.1', PROXY_PORT, (error) => (error ? reject(lost()) : resolve()));
+  async listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
+    if (!this.isAlive) throw lost();
+    const taken = new Failure('usage', `Port ${port} is in use in the sandbox.`);
+    if (this.#listeners.has(port)) throw taken;
+    this.#listeners.set(port, listener);
+    const error = await new Promise((resolve) => this.#client.forwardIn('127.0.0.1', port, resolve));
+    if (error) {
+      this.#listeners.delete(port);
+      throw this.isAlive ? taken : lost();
+    }
+    return {
+      [Symbol.dispose]: () => {
+        if (this.#listeners.delete(port) && this.isAlive && !this.#leaving) this.#client.unforwardIn('127.0.0.1', port);
+      },
+    };
+  }
+
+  async dial(port: number): Promise<Duplex | null> {
+    if (!this.isAlive || this.#leaving) throw lost();
+    // By name, since some servers listen only on ::1.
+    return new Promise((resolve) => {
+      this.#client.forwardOut('127.0.0.1', 0, 'localhost', port, (error, channel) =>
+        resolve(error ? null : this.#streamOf(channel)),
+      );
     });
   }
 

@@ -1,23 +1,21 @@
-import { Failure } from '../../protocol/failure.ts';
-import type { Action } from '../../protocol/gate.ts';
-import { type MethodName, type Params, PROTOCOL_VERSION, type Result } from '../../protocol/methods.ts';
-import { DEFAULT_MODE } from '../../protocol/modes.ts';
-import { checkpointsOf } from '../folders/history.ts';
-import { HostFolder } from '../folders/host/folder.ts';
-import { survey } from '../folders/host/survey.ts';
-import { overridesOf } from '../folders/host/withhold.ts';
-import { toPublic } from '../gate/actions.ts';
-import { placeOf } from '../gate/gate.ts';
-import { explainCommand } from '../gate/verdict/verdict.ts';
-import { HOME } from '../sandbox/sandbox.ts';
-import { browse } from './browse.ts';
-import type { Connection } from './connection.ts';
-import type { Engine } from './engine.ts';
-import { serveBrowser } from './web.ts';
-
-/** A method whose result is empty need return nothing. */
-type Answer<M extends MethodName> = Result<M> extends Record<string, never> ? unknown : Result<M> | Promise<Result<M>>;
-type Handlers = { [M in MethodName]: (params: Params<M>, engine: Engine, connection: Connection) => Answer<M> };
+import { Failure } from '../../../protocol/failure.ts';
+import type { Action } from '../../../protocol/gate.ts';
+import { type methods, PROTOCOL_VERSION } from '../../../protocol/methods.ts';
+import { DEFAULT_MODE } from '../../../protocol/modes.ts';
+import { checkpointsOf } from '../../folders/history.ts';
+import { HostFolder } from '../../folders/host/folder.ts';
+import { survey } from '../../folders/host/survey.ts';
+import { overridesOf } from '../../folders/host/withhold.ts';
+import { toPublic } from '../../gate/actions.ts';
+import { placeOf } from '../../gate/gate.ts';
+import { explainCommand } from '../../gate/verdict/verdict.ts';
+import { HOME } from '../../sandbox/sandbox.ts';
+import { browse } from '../browse.ts';
+import type { Engine } from '../engine.ts';
+import { serveBrowser } from '../web.ts';
+import type { Handlers } from './handler.ts';
+import { modelHandlers } from './models.ts';
+import { processHandlers } from './processes.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
   return gate.actions
@@ -26,7 +24,10 @@ function approvals({ gate }: Engine, task?: string): Action[] {
     .map(toPublic);
 }
 
-export const handlers: Handlers = {
+export const handlers: Handlers<typeof methods> = {
+  ...modelHandlers,
+  ...processHandlers,
+
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
     if (protocol !== PROTOCOL_VERSION) {
       throw new Failure(
@@ -102,12 +103,6 @@ export const handlers: Handlers = {
   'network/list': ({ task }, { tasks }) => tasks.get(task).egress.traffic.list(),
   'audit/verify': (_params, { gate }) => gate.audit.verify(),
 
-  'model/read': (_params, { models }, { caller }) => models.settings(caller.variables),
-  'model/save': (params, { models }, { caller }) => {
-    models.save(params, caller.variables);
-    return models.settings(caller.variables);
-  },
-
   'folder/browse': ({ path }) => browse(path),
   'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
     const real = await tasks.admitFolder(path);
@@ -117,12 +112,6 @@ export const handlers: Handlers = {
   'folder/add': (params, { projects, tasks }) => projects.addFolder(params).then(() => tasks.get(params.task).view()),
   'folder/remove': (params, { projects, tasks }) =>
     projects.removeFolder(params).then(() => tasks.get(params.task).view()),
-
-  'process/open': (params, { tasks }, { processes }) => processes.open(tasks.get(params.task), params),
-  'process/write': ({ process, data }, _engine, { processes }) => processes.write(process, data),
-  'process/acknowledge': ({ process, bytes }, _engine, { processes }) => processes.acknowledge(process, bytes),
-  'process/resize': ({ process, ...size }, _engine, { processes }) => processes.resize(process, size),
-  'process/close': ({ process }, _engine, { processes }) => processes.close(process),
 
   'doctor/run': ({ recheck }, { backend }) => backend.diagnose(recheck ?? false),
   'engine/status': (_params, { tasks }) => ({

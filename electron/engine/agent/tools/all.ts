@@ -1,0 +1,6 @@
+import { bash } from './bash.ts';
+import { editFile, readFile, writeFile } from './files.ts';
+import type { Tool } from './tool.ts';
+
+/** Guesthouse's own tools, but for `delegate`. Only the dispatcher may import this. */
+export const OWN_TOOLS: readonly Tool[] = [bash, readFile, writeFile, editFile];
