@@ -15,6 +15,9 @@ export const LIMITS = {
   textFile: 16 * MB,
   /** The largest file that is shown as a diff. */
   diffFile: 2 * MB,
+  /** An attachment, or a file that the agent offers. */
+  handover: 500 * MB,
+  attachmentsPerMessage: 50,
   pathsPerFolder: 500_000,
   /** Of a path that the task makes. */
   folderDepth: 100,

@@ -12,6 +12,7 @@ import {
   Traffic,
   Verdict,
 } from './gate.ts';
+import { handoverMethods } from './handover.ts';
 import { LIMITS } from './limits.ts';
 import { Diagnosis, FolderListing } from './machine.ts';
 import { method, None, OfTask, Text } from './method.ts';
@@ -28,6 +29,7 @@ const Names = z.array(Text).optional();
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
+  ...handoverMethods,
   ...modelMethods,
   ...processMethods,
 
@@ -55,7 +57,7 @@ export const methods = {
   ),
   'task/configure': method(OfTask.extend({ mode: Mode.optional(), model: Text.optional() }), Task),
   /** Starts a turn, or queues the prompt during one. Returns at once. */
-  'task/send': method(OfTask.extend({ prompt: z.string().max(LIMITS.prompt) }), Task),
+  'task/send': method(OfTask.extend({ prompt: z.string().max(LIMITS.prompt), attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional() }), Task),
   /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
   'task/wait': method(
     OfTask.extend({ until: z.enum(['settled', 'ended']) }),
@@ -73,6 +75,7 @@ export const methods = {
       id: Id,
       fingerprint: Text,
       decision: z.enum(['approve', 'reject']),
+      /** Why it is rejected, or the answer to a question. */
       reason: z.string().max(LIMITS.reason).optional(),
       always: RuleScope.optional(),
     }),

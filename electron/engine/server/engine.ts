@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Chat } from '../agent/chat.ts';
+import { builtInSkills } from '../agent/conventions.ts';
 import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Gate } from '../gate/gate.ts';
@@ -47,6 +48,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     models: new Models(db, secrets),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
     backend: new QemuBackend({ sources: join(appRoot, 'vm-images'), cache, bootSeconds: settings.bootSeconds }),
+    builtInSkills: builtInSkills(join(appRoot, 'vm-images', 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,
     patienceMs: settings.connectSeconds * 1000,

@@ -75,6 +75,22 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX pictures_of_message ON pictures (message);
   CREATE INDEX pictures_of_action ON pictures (action);
 
+  -- Attachments of a message, and files that an action offered. Their bytes lie beside the task's disk.
+  CREATE TABLE handovers (
+    id TEXT PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    message TEXT REFERENCES messages ON DELETE CASCADE,
+    action TEXT REFERENCES actions ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    -- A client has read it to its end.
+    taken INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX handovers_of_task ON handovers (task);
+  CREATE INDEX handovers_of_message ON handovers (message);
+  CREATE INDEX handovers_of_action ON handovers (action);
+
   CREATE TABLE rules (
     id TEXT PRIMARY KEY,
     effect TEXT NOT NULL,

@@ -1,4 +1,5 @@
 import type { Chat } from '../agent/chat.ts';
+import type { Conventions } from '../agent/conventions.ts';
 import type { Models } from '../agent/models.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
@@ -15,6 +16,7 @@ export interface Context {
   models: Models;
   folders: Folders;
   backend: Backend;
+  builtInSkills: Conventions['skills'];
   /** Holds a folder for each task's disk. */
   disks: string;
   idleMs: number;

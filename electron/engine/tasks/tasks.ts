@@ -44,6 +44,7 @@ export class Tasks {
     const tasks = this.all();
     for (const task of tasks) {
       task.applies.recover();
+      task.handovers.sweep();
       task.turns.recover(variables);
     }
     for (const name of readdirSync(disks)) {
@@ -143,13 +144,15 @@ export class Tasks {
     return task;
   }
 
-  send({ task: id, prompt }: Params<'task/send'>, caller: Caller): Task {
+  async send({ task: id, prompt, attachments }: Params<'task/send'>, caller: Caller): Promise<Task> {
     const { db, models } = this.#context;
     const task = this.get(id);
-    if (!prompt.trim()) throw new Failure('usage', 'The message is empty.');
+    const attached = attachments?.length ? await task.handovers.attaching(attachments) : null;
+    if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
     db.run('UPDATE tasks SET model = ? WHERE id = ? AND model IS NULL', models.preferred, id);
     task.turns.takeVariables(caller.variables, true);
-    task.turns.send(prompt.toWellFormed());
+    const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
+    task.turns.send(text, attached ? `${text}\n\n${attached.note}` : text, attached?.save);
     return task;
   }
 

@@ -1,6 +1,14 @@
 import { bash } from './bash.ts';
 import { editFile, readFile, writeFile } from './files.ts';
+import { listFiles, search } from './look.ts';
+import { offerFile } from './offer.ts';
+import { fetchPage } from './page.ts';
+import { askUser, plan } from './talk.ts';
 import type { Tool } from './tool.ts';
+import { viewImage } from './view.ts';
 
 /** Guesthouse's own tools, but for `delegate`. Only the dispatcher may import this. */
-export const OWN_TOOLS: readonly Tool[] = [bash, readFile, writeFile, editFile];
+export const OWN_TOOLS: readonly Tool[] = [
+  ...[bash, readFile, writeFile, editFile, listFiles, search],
+  ...[viewImage, fetchPage, offerFile, plan, askUser],
+];

@@ -1,25 +1,110 @@
-import { isUtf8 } from 'node:buffer';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { BINARY, decode, encode, encodingOf, UNKNOWN } from './encoding.ts';
+
+export interface Edit {
+  old_text: string;
+  new_text: string;
+  replace_all?: boolean | null;
+  encoding?: string | null;
+}
+
+const NAME_IT = 'Name its encoding in "encoding", such as windows-1252 or shift_jis.';
+
+function refuse(why: string): Failure {
+  return new Failure('file_refused', `Nothing was changed: ${why}`);
+}
+
+function withoutCr(text: string): string {
+  return text.replaceAll('\r\n', '\n');
+}
+
+/** How much two texts share at their starts, and then at their ends. */
+function sharedEnds(a: string, b: string): [number, number] {
+  const most = Math.min(a.length, b.length);
+  let [head, tail] = [0, 0];
+  while (head < most && a[head] === b[head]) head++;
+  while (head + tail < most && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  return [head, tail];
+}
+
+/** Turns places in `withoutCr(text)` into places in `text`. They must be asked for in rising order. */
+function placesIn(text: string): (plain: number) => number {
+  let passed = 0;
+  let next = text.indexOf('\r\n');
+  return (plain) => {
+    for (; next >= 0 && next - passed < plain; next = text.indexOf('\r\n', next + 2)) passed++;
+    return plain + passed;
+  };
+}
+
+/** The ending of the lines between two places, or else of the line that they are on, or of the one before. */
+function endingAt(text: string, start: number, end: number): string {
+  const part = text.slice(start, end);
+  if (part.includes('\r\n') && /(?<!\r)\n/.test(part))
+    throw refuse('these lines end in both CRLF and LF. Edit them in smaller pieces.');
+  const next = text.indexOf('\n', start);
+  return text[(next < 0 ? text.lastIndexOf('\n') : next) - 1] === '\r' ? '\r\n' : '\n';
+}
+
+/** Line endings count as equal in the search, and new lines end as those around them do. */
+function replace(text: string, oldText: string, newText: string, all: boolean, check?: (at: number) => void): string {
+  const [plain, from, to] = [withoutCr(text), withoutCr(oldText), withoutCr(newText)];
+  if (from === to) throw refuse('old_text and new_text are the same, line endings apart. To convert those, use bash.');
+  const matches: number[] = [];
+  for (let at = plain.indexOf(from); at >= 0; at = plain.indexOf(from, at + (all ? from.length : 1))) {
+    matches.push(at);
+    if (!all && matches.length > 99) break;
+  }
+  if (matches.length === 0) throw refuse('old_text is not in the file. Read it again, and copy the text exactly.');
+  if (matches.length > 1 && !all) {
+    const times = matches.length > 99 ? 'many' : matches.length;
+    throw refuse(`old_text is in the file ${times} times. Include more around it, or set replace_all.`);
+  }
+  if (text.length + matches.length * (to.length - from.length) > LIMITS.textFile)
+    throw refuse(`the file would be larger than ${LIMITS.textFile / 1024 / 1024} MB. Use bash for it.`);
+
+  const [head, tail] = sharedEnds(from, to);
+  const core = to.slice(head, to.length - tail);
+  const hasCrlf = plain.length < text.length;
+  const placeOf = placesIn(text);
+  let result = '';
+  let kept = 0;
+  for (const match of matches) {
+    check?.(placeOf(match));
+    const [start, end] = [placeOf(match + head), placeOf(match + from.length - tail)];
+    const spelled = hasCrlf && core.includes('\n') ? core.replaceAll('\n', endingAt(text, start, end)) : core;
+    result += text.slice(kept, start) + spelled;
+    kept = end;
+  }
+  return result + text.slice(kept);
+}
 
 /** Replaces text in a file's bytes and leaves every other byte as it was, or throws why it cannot. */
-export function editBytes(bytes: Buffer, oldText: string, newText: string, all: boolean): Buffer {
-  const refuse = (why: string): Failure => new Failure('file_refused', `Nothing was changed: ${why}`);
-  if (bytes.includes(0)) throw refuse('the file is binary or UTF-16. Use bash for it.');
-  if (!isUtf8(bytes) && Buffer.byteLength(oldText + newText) !== (oldText + newText).length) {
-    throw refuse('the file is not UTF-8, so only plain ASCII can be edited in it. Use bash, and keep its encoding.');
+export function editBytes(bytes: Buffer, edit: Edit): Buffer {
+  const { old_text: oldText, new_text: newText } = edit;
+  const all = edit.replace_all ?? false;
+  const encoding = encodingOf(bytes, edit.encoding);
+  if (encoding === BINARY) throw refuse('the file is binary. If it is UTF-16 with no mark, say so in "encoding".');
+
+  if (encoding === UNKNOWN || encoding === 'utf-8') {
+    if (encoding === UNKNOWN && /[^\p{ASCII}]/u.test(oldText + newText))
+      throw refuse(`the file is not UTF-8, and the edit is not plain ASCII. ${NAME_IT}`);
+    // One character a byte, so that stray bytes elsewhere in the file survive.
+    const [text, from, to] = [bytes, Buffer.from(oldText), Buffer.from(newText)].map((each) => each.toString('latin1'));
+    // In Shift JIS, GBK and Big5, the second byte of a character can look like ASCII.
+    const check = (at: number): void => {
+      if (encoding === UNKNOWN && (bytes[at - 1] ?? 0) > 0x7f && (bytes[at] ?? 0) >= 0x30)
+        throw refuse(`the file is not UTF-8, and old_text may begin inside a character. ${NAME_IT}`);
+    };
+    return Buffer.from(replace(text ?? '', from ?? '', to ?? '', all, check), 'latin1');
   }
-  // One character a byte.
-  const text = bytes.toString('latin1');
-  const usesCrlf = text.includes('\r\n') && !/(?<!\r)\n/.test(text);
-  const spell = (piece: string): string =>
-    Buffer.from(usesCrlf ? piece.replace(/\r?\n/g, '\r\n') : piece).toString('latin1');
-  const pieces = text.split(spell(oldText));
-  if (pieces.length === 1) throw refuse('old_text is not in the file. Read it again, and copy the text exactly.');
-  if (pieces.length > 2 && !all)
-    throw refuse(`old_text is in the file ${pieces.length - 1} times. Include more around it, or set replace_all.`);
-  if (text.length + (pieces.length - 1) * (spell(newText).length - spell(oldText).length) > LIMITS.textFile) {
-    throw refuse(`the file would be larger than ${LIMITS.textFile / 1024 / 1024} MB. Use bash for it.`);
-  }
-  return Buffer.from(pieces.join(spell(newText)), 'latin1');
+
+  const text = decode(bytes, encoding);
+  if (!encode(text, encoding).equals(bytes))
+    throw refuse(`the file has bytes that would not survive being read and written as ${encoding}.`);
+  const edited = replace(text, oldText, newText, all);
+  const result = encode(edited, encoding);
+  if (decode(result, encoding) !== edited) throw refuse(`new_text has a character that ${encoding} cannot hold.`);
+  return result;
 }

@@ -1,23 +1,28 @@
 import { z } from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { formatHunks, hunksOf, isText, splitLines } from '../../folders/text.ts';
+import { formatHunks, hunksOf, splitLines } from '../../folders/text.ts';
 import type { Outcome } from '../../gate/gate.ts';
 import { sha256 } from '../../store/blobs.ts';
 import { boundary } from './capture.ts';
 import { editBytes } from './edit.ts';
+import { readable } from './encoding.ts';
+import { inspectRead, judgedPath, Path, targetOf } from './target.ts';
 import { type Facts, Line, type SandboxTool, Text, type ToolRun, type Workbench } from './tool.ts';
 
-const Path = Line.max(4096).describe('Relative to the first folder, or absolute in the sandbox.');
+const Encoding = Line.max(40).nullish().describe('Only for a file that is neither UTF-8 nor marked as UTF-16.');
 
-/** Dots are left to the guest, since what ".." means depends on the links before it. */
-function targetOf(path: string, bench: Workbench): Promise<string> {
-  return bench.files.resolve(path.startsWith('/') ? path : `${bench.cwd}/${path}`);
+function previewOf(before: Buffer, after: Buffer, encoding?: string | null): string | null {
+  if (after.length > LIMITS.diffFile) return null;
+  // A mark or an encoding that comes or goes is a change too, and would not show in decoded text.
+  if (!encoding && !before.includes(0)) return formatHunks(hunksOf(before, after));
+  const [old, fresh] = [readable(before, encoding), readable(after, encoding)];
+  return old && fresh && formatHunks(hunksOf(Buffer.from(old.text), Buffer.from(fresh.text)));
 }
 
 async function inspectEdit(
   tool: string,
-  path: string,
+  { path, encoding }: { path: string; encoding?: string | null },
   bench: Workbench,
   edit: (before: Buffer) => Buffer,
 ): Promise<Facts> {
@@ -25,22 +30,12 @@ async function inspectEdit(
   const subject = { class: 'edit', tool, target } as const;
   try {
     const before = (await bench.files.read(target, LIMITS.diffFile)) ?? Buffer.alloc(0);
-    const after = edit(before);
-    return {
-      subject,
-      preview: isText(before) && after.length <= LIMITS.diffFile ? formatHunks(hunksOf(before, after)) : null,
-    };
+    return { subject, preview: previewOf(before, edit(before), encoding) };
   } catch (error) {
     // An earlier call of the same step may yet make this one possible.
     if (error instanceof Failure && error.code === 'file_refused') return { subject };
     throw error;
   }
-}
-
-/** A tool acts on the path that the gate judged, and never resolves its argument a second time. */
-function judgedPath({ action }: ToolRun): string {
-  if (action.target === null) throw new Error('A file tool ran without a target.');
-  return action.target;
 }
 
 async function existing(run: ToolRun): Promise<Buffer> {
@@ -81,20 +76,20 @@ const readParameters = z.object({
   path: Path,
   offset: z.int().min(1).nullish().describe('The first line, from 1.'),
   limit: z.int().min(1).nullish().describe('How many lines at most.'),
+  encoding: Encoding,
 });
 
 export const readFile: SandboxTool<z.infer<typeof readParameters>> = {
   name: 'read_file',
   description: 'Reads a text file in the sandbox. A long one comes in pages.',
   parameters: readParameters,
-  inspect: async ({ path }, bench) => ({
-    subject: { class: 'read', tool: 'read_file', target: await targetOf(path, await bench()) },
-  }),
-  async run({ offset, limit }, run) {
+  inspect: ({ path }, bench) => inspectRead('read_file', path, bench),
+  async run({ offset, limit, encoding }, run) {
     const bytes = await existing(run);
-    if (!isText(bytes))
-      return { state: 'failed', output: `This is a binary or UTF-16 file of ${bytes.length} bytes. Use bash for it.` };
-    return { state: 'done', output: pageOf(bytes.toString(), offset ?? 1, limit ?? Number.MAX_SAFE_INTEGER) };
+    const read = readable(bytes, encoding);
+    if (read) return { state: 'done', output: read.note + pageOf(read.text, offset ?? 1, limit ?? Infinity) };
+    const advice = 'Use view_image for a picture or a PDF page, a skill for a document, and bash for anything else.';
+    return { state: 'failed', output: `This is a binary file of ${bytes.length} bytes. ${advice}` };
   },
 };
 
@@ -105,7 +100,7 @@ export const writeFile: SandboxTool<z.infer<typeof writeParameters>> = {
   description: 'Creates or replaces a text file in a connected folder, with any missing directories.',
   parameters: writeParameters,
   inspect: async ({ path, content }, bench) =>
-    inspectEdit('write_file', path, await bench(), () => Buffer.from(content)),
+    inspectEdit('write_file', { path }, await bench(), () => Buffer.from(content)),
   run: ({ content }, run) => save(run, Buffer.from(content), null, 'Wrote'),
 };
 
@@ -114,23 +109,16 @@ const editParameters = z.object({
   old_text: Text.min(1).describe('Exactly as it is in the file, and long enough to be there only once.'),
   new_text: Text,
   replace_all: z.boolean().nullish(),
+  encoding: Encoding,
 });
 
 export const editFile: SandboxTool<z.infer<typeof editParameters>> = {
   name: 'edit_file',
-  description: 'Replaces one piece of text in a file of a connected folder.',
+  description: 'Replaces one piece of text in a file of a connected folder. Its encoding and line endings are kept.',
   parameters: editParameters,
-  inspect: async (args, bench) =>
-    inspectEdit('edit_file', args.path, await bench(), (before) =>
-      editBytes(before, args.old_text, args.new_text, args.replace_all ?? false),
-    ),
+  inspect: async (args, bench) => inspectEdit('edit_file', args, await bench(), (before) => editBytes(before, args)),
   async run(args, run) {
     const before = await existing(run);
-    return save(
-      run,
-      editBytes(before, args.old_text, args.new_text, args.replace_all ?? false),
-      sha256(before),
-      'Edited',
-    );
+    return save(run, editBytes(before, args), sha256(before), 'Edited');
   },
 };

@@ -2,15 +2,17 @@ import { z } from 'zod';
 import type { FileService } from '../../folders/guest/service.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { Outcome } from '../../gate/gate.ts';
-import type { Subject } from '../../gate/subject.ts';
+import type { Policy, Subject } from '../../gate/subject.ts';
 import type { NetworkWatch } from '../../network/egress.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Handovers } from '../handovers.ts';
 
 /** A sandbox whose copies are up to date. It is all that a tool can reach. */
 export interface Workbench {
   sandbox: Sandbox;
   files: FileService;
   cwd: string;
+  handovers: Pick<Handovers, 'offer'>;
   /** To be held while something runs that may change the copies. */
   working(): Disposable;
   watchNetwork(): NetworkWatch;
@@ -22,6 +24,7 @@ export interface ToolRun {
   action: StoredAction;
   bench: Workbench;
   signal: AbortSignal;
+  policy(): Policy;
   /** Takes a function, since most of a flood of output is never shown. */
   onOutput(current: () => string): void;
 }

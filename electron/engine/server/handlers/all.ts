@@ -14,6 +14,7 @@ import { browse } from '../browse.ts';
 import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
 import type { Handlers } from './handler.ts';
+import { handoverHandlers } from './handover.ts';
 import { modelHandlers } from './models.ts';
 import { processHandlers } from './processes.ts';
 
@@ -25,6 +26,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 }
 
 export const handlers: Handlers<typeof methods> = {
+  ...handoverHandlers,
   ...modelHandlers,
   ...processHandlers,
 
@@ -53,7 +55,7 @@ export const handlers: Handlers<typeof methods> = {
       .map((action) => ({ ...toPublic(action), output: chat.live.get(action.id) ?? action.output })),
   }),
   'task/configure': (params, { tasks }, { caller }) => tasks.configure(params, caller).view(),
-  'task/send': (params, { tasks }, { caller }) => tasks.send(params, caller).view(),
+  'task/send': async (params, { tasks }, { caller }) => (await tasks.send(params, caller)).view(),
   'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
     db.until(() => {
       const { state, error } = tasks.get(task).view();

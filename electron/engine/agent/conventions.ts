@@ -1,0 +1,148 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { type HostFolder, reasonFor } from '../folders/host/folder.ts';
+import type { Withholding } from '../folders/host/withhold.ts';
+import { joinPath, parentOf } from '../folders/names.ts';
+import { asFile } from '../folders/version.ts';
+import type { Policy } from '../gate/subject.ts';
+import { verdict } from '../gate/verdict/verdict.ts';
+import { SCRIPTS } from '../sandbox/sandbox.ts';
+import { boundary } from './tools/capture.ts';
+import { readable } from './tools/encoding.ts';
+
+const GUIDES = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
+/** The last lets a folder that holds only skills be connected, read-only, to any project. */
+const SKILL_PLACES = ['.agents/skills', '.claude/skills', '.github/skills', 'skills', ''];
+const LARGEST_FILE = 1024 * 1024;
+const LONGEST_GUIDE = 32_000;
+const MOST_SKILLS = 100;
+const MOST_CANDIDATES = 500;
+const MOST_LINKS = 8;
+
+/** Each `path` is in the sandbox. */
+export interface Conventions {
+  guides: { path: string; text: string }[];
+  skills: { path: string; name: string; description: string }[];
+}
+
+export interface Source {
+  host: HostFolder;
+  guestPath: string;
+  withholding: Withholding;
+}
+
+const Header = z.object({
+  name: z.string().trim().min(1).max(64).optional(),
+  description: z.string().trim().min(1),
+  'disable-model-invocation': z.boolean().optional(),
+});
+
+/** Null unless the text begins with a skill's header. */
+function skillIn(text: string, path: string): Conventions['skills'][number] | null {
+  const header = /^---[ \t]*\r?\n(.*?)\r?\n---/s.exec(text.slice(0, 16_000))?.[1] ?? '';
+  let fields: unknown;
+  try {
+    fields = parse(header, { maxAliasCount: 0, logLevel: 'error' });
+  } catch {
+    // Many skills have a bare colon in their description, which other agents forgive.
+    fields = Object.fromEntries([...header.matchAll(/^(name|description):(.*)$/gm)].map((match) => match.slice(1)));
+  }
+  const skill = Header.safeParse(fields).data;
+  if (!skill || skill['disable-model-invocation']) return null;
+  const description = skill.description.replace(/\s+/g, ' ').slice(0, 1024).toWellFormed();
+  return { path, name: (skill.name ?? posix.basename(posix.dirname(path))).replace(/\s+/g, ' '), description };
+}
+
+/** Reads only what also goes into the copy, and what the agent may read there unasked. */
+class Reader {
+  readonly #source: Source;
+  readonly #policy: Policy;
+
+  constructor(source: Source, policy: Policy) {
+    this.#source = source;
+    this.#policy = policy;
+  }
+
+  async text(path: string): Promise<{ path: string; text: string } | null> {
+    const { host, guestPath } = this.#source;
+    try {
+      const real = await this.#resolve(path);
+      const stats = real === null ? null : await host.stat(real);
+      if (real === null || !stats?.isFile() || stats.size > LARGEST_FILE) return null;
+      const target = `${guestPath}/${real}`;
+      if (verdict({ class: 'read', tool: 'read_file', target }, this.#policy).effect !== 'allow') return null;
+      const file = asFile((await host.observe(real, stats)).version);
+      const text = file && readable(Buffer.concat(await Array.fromAsync(host.read(real, file))))?.text;
+      return text?.trim() ? { path: `${guestPath}/${path}`, text } : null;
+    } catch (error) {
+      reasonFor(error);
+      return null;
+    }
+  }
+
+  async list(directory: string): Promise<string[]> {
+    try {
+      const real = await this.#resolve(directory);
+      return real === null ? [] : (await this.#source.host.list(real)).sort().slice(0, MOST_CANDIDATES);
+    } catch (error) {
+      reasonFor(error);
+      return [];
+    }
+  }
+
+  /** Follows links only while they stay in the folder and among what is let in. */
+  async #resolve(path: string): Promise<string | null> {
+    const { host, withholding } = this.#source;
+    const names = path.split('/');
+    let at = '';
+    for (let links = 0; names.length > 0; ) {
+      const name = names.shift();
+      if (!name || name === '.') continue;
+      if (name === '..' && at === '') return null;
+      at = name === '..' ? parentOf(at) : joinPath(at, name);
+      if (name === '..') continue;
+      const stats = await host.stat(at);
+      if (!stats || withholding.why(at, stats.isDirectory())) return null;
+      if (!stats.isSymbolicLink()) continue;
+      const target = await host.io.readlink(host.at(at), 'utf8');
+      if (++links > MOST_LINKS || target.startsWith('/')) return null;
+      names.unshift(...target.split('/'));
+      at = parentOf(at);
+    }
+    return at;
+  }
+}
+
+export function builtInSkills(guestScripts: string): Conventions['skills'] {
+  return readdirSync(join(guestScripts, 'skills')).flatMap((name) => {
+    const path = `skills/${name}/SKILL.md`;
+    return skillIn(readFileSync(join(guestScripts, path), 'utf8'), `${SCRIPTS}/${path}`) ?? [];
+  });
+}
+
+/** They come from the real folders and not from the copies, so that an agent cannot write its own instructions. */
+export async function readConventions(
+  sources: readonly Source[],
+  policy: Policy,
+  builtIn: Conventions['skills'],
+): Promise<Conventions> {
+  const guides: Conventions['guides'] = [];
+  const skills = new Map<string, Conventions['skills'][number]>();
+  for (const source of sources) {
+    const reader = new Reader(source, policy);
+    const [guide] = (await Promise.all(GUIDES.map((path) => reader.text(path)))).filter((each) => each !== null);
+    if (guide) {
+      const cut = guide.text.length > LONGEST_GUIDE ? '\n[The rest is left out. Read it with read_file.]' : '';
+      guides.push({ ...guide, text: guide.text.slice(0, boundary(guide.text, LONGEST_GUIDE)).trim() + cut });
+    }
+    const folders = [''];
+    for (const place of SKILL_PLACES) folders.push(...(await reader.list(place)).map((name) => joinPath(place, name)));
+    for (const file of await Promise.all(folders.map((folder) => reader.text(joinPath(folder, 'SKILL.md'))))) {
+      const skill = file && skillIn(file.text, file.path);
+      if (skill && !skills.has(skill.name) && skills.size < MOST_SKILLS) skills.set(skill.name, skill);
+    }
+  }
+  return { guides, skills: [...skills.values(), ...builtIn.filter(({ name }) => !skills.has(name))] };
+}

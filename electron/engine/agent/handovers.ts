@@ -1,0 +1,233 @@
+import { createHash, type Hash } from 'node:crypto';
+import { createReadStream, existsSync, readdirSync, rmSync } from 'node:fs';
+import { mkdir, open, readFile, rm } from 'node:fs/promises';
+import { join, posix } from 'node:path';
+import pLimit from 'p-limit';
+import { Failure, messageOf } from '../../protocol/failure.ts';
+import { type Handover, PART } from '../../protocol/handover.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import { runProgram } from '../folders/guest/program.ts';
+import { HOME, type Sandbox } from '../sandbox/sandbox.ts';
+import { syncDirectory } from '../store/blobs.ts';
+import { type Database, newId } from '../store/database.ts';
+import { addPicture } from '../store/pictures.ts';
+import { asPicture, LARGEST_PICTURE } from './picture.ts';
+
+const ATTACHMENTS = `${HOME}/attachments`;
+const LONGEST_NAME = 200;
+const MOST_UNSENT = 200;
+
+/** Writes the file whole or not at all, and marks it. One that is marked is left alone: the agent may have changed it. */
+const DELIVER = `mkdir -p "$0/.sent" && cd "$0" && cat >.sent/part && [ "$(stat -c %s .sent/part)" = "$3" ] &&
+  sync .sent/part && mv -fT .sent/part "./$2" && : >".sent/$1"`;
+
+interface Unsent {
+  name: string;
+  size: number;
+  written: number;
+  digest: Hash;
+}
+
+/** What a message needs of its attachments. */
+export interface Attaching {
+  names: string[];
+  /** For the model. */
+  note: string;
+  /** Call it in the transaction that saves the message. */
+  save(message: string): void;
+}
+
+/** A name that is one plain file name on any system. */
+export function plainName(name: string): string {
+  const last = name.toWellFormed().split(/[/\\]/).at(-1) ?? '';
+  const plain = last.replace(/[\p{C}<>:"|?*]/gu, '_').replace(/^[. ]+|[. ]+$/g, '') || 'file';
+  const extension = posix.extname(plain).slice(0, 16).toWellFormed();
+  const stem = [...plain.slice(0, plain.length - posix.extname(plain).length).slice(0, LONGEST_NAME)];
+  while (Buffer.byteLength(stem.join('') + extension) > LONGEST_NAME) stem.pop();
+  return (stem.join('') + extension).toWellFormed();
+}
+
+function checkSize(name: string, size: number): void {
+  if (size <= LIMITS.handover) return;
+  const most = `${LIMITS.handover / 1024 / 1024} MB`;
+  throw new Failure('file_refused', `${name} is larger than ${most}. Put it in a connected folder instead.`);
+}
+
+/** One task's attachments, and the files that its agent offers. They are kept on the host, beside its disk. */
+export class Handovers {
+  readonly #db: Database;
+  readonly #task: string;
+  readonly #directory: string;
+  readonly #unsent = new Map<string, Unsent>();
+  readonly #queue = pLimit(1);
+  readonly #deliveries = pLimit(1);
+  readonly #delivered = new WeakMap<Sandbox, Set<string>>();
+
+  constructor(db: Database, task: string, directory: string) {
+    this.#db = db;
+    this.#task = task;
+    this.#directory = directory;
+  }
+
+  list(): Handover[] {
+    const sql = `SELECT id, coalesce(message, action) AS owner, iif(message IS NULL, 'agent', 'user') AS "from", name, size
+      FROM handovers WHERE task = ? ORDER BY rowid`;
+    return this.#db.all(sql, this.#task);
+  }
+
+  /** The names of offered files that nobody has taken. */
+  unsaved(): string[] {
+    const sql = 'SELECT name FROM handovers WHERE task = ? AND action IS NOT NULL AND NOT taken';
+    return this.#db.all<{ name: string }>(sql, this.#task).map(({ name }) => name);
+  }
+
+  async create(name: string, size: number): Promise<string> {
+    checkSize(plainName(name), size);
+    const [oldest] = this.#unsent.keys();
+    if (oldest && this.#unsent.size >= MOST_UNSENT) await this.#drop(oldest);
+    const id = newId('f');
+    this.#unsent.set(id, { name: plainName(name), size, written: 0, digest: createHash('sha256') });
+    await this.write(id, Buffer.alloc(0));
+    return id;
+  }
+
+  write(id: string, data: Buffer): Promise<void> {
+    return this.#queue(async () => {
+      const file = this.#unsentOf(id);
+      if (file.written + data.length > file.size) throw new Failure('usage', `${file.name} is longer than was stated.`);
+      await this.#append(id, file, data, file.written + data.length === file.size);
+    });
+  }
+
+  async attaching(ids: readonly string[]): Promise<Attaching> {
+    const files = await Promise.all(
+      [...new Set(ids)].map(async (id) => {
+        const file = this.#unsentOf(id);
+        if (file.written < file.size) throw new Failure('usage', `${file.name} has not arrived whole. Attach it again.`);
+        const picture = file.size <= LARGEST_PICTURE ? asPicture(await readFile(this.#pathOf(id))) : null;
+        return { id, file, picture };
+      }),
+    );
+    const taken = new Set(this.list().flatMap(({ from, name }) => (from === 'user' ? name : [])));
+    const named = files.map((each) => {
+      const { name: stem, ext } = posix.parse(each.file.name);
+      let name = each.file.name;
+      for (let count = 2; taken.has(name); count++) name = `${stem}-${count}${ext}`;
+      taken.add(name);
+      return { ...each, name };
+    });
+    const lines = named.map(
+      ({ name, file, picture }) =>
+        `- ${JSON.stringify(`${ATTACHMENTS}/${name}`)} (${file.size} bytes${picture ? ', also shown here' : ''})`,
+    );
+    return {
+      names: named.map(({ name }) => name),
+      note: `[Guesthouse] The user attached these files, which are in your sandbox:\n${lines.join('\n')}`,
+      save: (message) => {
+        for (const { id, name, picture } of named) {
+          this.#insert(id, { ...this.#unsentOf(id), name }, message, null);
+          if (picture) addPicture(this.#db, { message }, picture);
+        }
+      },
+    };
+  }
+
+  /** Takes a file from the sandbox. Returns its name and size. */
+  async offer(action: string, name: string, bytes: AsyncIterable<Buffer>): Promise<Pick<Handover, 'name' | 'size'>> {
+    const id = newId('f');
+    const file = { name: plainName(name), size: 0, written: 0, digest: createHash('sha256') };
+    this.#unsent.set(id, file);
+    try {
+      for await (const chunk of bytes) {
+        checkSize(file.name, file.written + chunk.length);
+        await this.#append(id, file, chunk, false);
+      }
+      await this.#append(id, file, Buffer.alloc(0), true);
+      file.size = file.written;
+      this.#insert(id, file, null, action);
+      return file;
+    } catch (error) {
+      await this.#drop(id);
+      throw error;
+    }
+  }
+
+  async read(id: string, offset: number): Promise<{ data: string; size: number; hash: string }> {
+    const sql = 'SELECT size, hash FROM handovers WHERE task = ? AND id = ?';
+    const row = this.#db.get<{ size: number; hash: string }>(sql, this.#task, id);
+    if (!row) throw new Failure('not_found', `This task has no file ${id}. "guesthouse files" lists them.`);
+    await using file = await open(this.#pathOf(id));
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(PART), 0, PART, offset);
+    if (offset + bytesRead >= row.size) this.#db.run('UPDATE handovers SET taken = 1 WHERE id = ?', id);
+    return { ...row, data: buffer.toString('base64', 0, bytesRead) };
+  }
+
+  /** Puts into a sandbox the attachments that it lacks, also after its disk was lost. */
+  deliver(sandbox: Sandbox, signal?: AbortSignal): Promise<void> {
+    return this.#deliveries(async () => {
+      const attachments = this.list().filter(({ from }) => from === 'user');
+      if (attachments.length === 0) return;
+      const run = (script: string, args: string[], what: string, input?: AsyncIterable<Buffer>): Promise<Buffer> =>
+        runProgram(sandbox, ['/bin/sh', '-c', script, ATTACHMENTS, ...args], {
+          ...{ cwd: '/', input, limit: PART, signal },
+          failure: ['sync_failed', `${what} could not be put into the sandbox`],
+        });
+      let there = this.#delivered.get(sandbox);
+      if (!there) {
+        there = new Set((await run('ls "$0/.sent" 2>/dev/null; :', [], 'The attachments')).toString().split('\n'));
+        this.#delivered.set(sandbox, there);
+      }
+      for (const { id, name, size } of attachments) {
+        if (there.has(id)) continue;
+        // A failure is told once. Commands must still run, since only they can make room.
+        there.add(id);
+        await run(DELIVER, [id, name, String(size)], name, createReadStream(this.#pathOf(id))).catch((error) => {
+          if (signal?.aborted) there.delete(id);
+          throw error;
+        });
+      }
+    });
+  }
+
+  /** Deletes the bytes of files that are in no conversation: never sent, or rewound. */
+  sweep(): void {
+    if (!existsSync(this.#directory)) return;
+    const kept = new Set([...this.list().map(({ id }) => id), ...this.#unsent.keys()]);
+    for (const name of readdirSync(this.#directory)) if (!kept.has(name)) rmSync(this.#pathOf(name), { force: true });
+  }
+
+  #pathOf(id: string): string {
+    return join(this.#directory, id);
+  }
+
+  #unsentOf(id: string): Unsent {
+    const file = this.#unsent.get(id);
+    if (!file) throw new Failure('not_found', 'An attachment is no longer there. Attach it again.');
+    return file;
+  }
+
+  async #append(id: string, file: Unsent, data: Buffer, isLast: boolean): Promise<void> {
+    try {
+      await mkdir(this.#directory, { recursive: true, mode: 0o700 });
+      await using handle = await open(this.#pathOf(id), 'a', 0o600);
+      await handle.writeFile(data);
+      if (isLast) await Promise.all([handle.sync(), syncDirectory(this.#directory)]);
+    } catch (error) {
+      await this.#drop(id);
+      throw new Failure('disk_full', `${file.name} could not be stored in the data folder: ${messageOf(error)}`);
+    }
+    file.digest.update(data);
+    file.written += data.length;
+  }
+
+  async #drop(id: string): Promise<void> {
+    this.#unsent.delete(id);
+    await rm(this.#pathOf(id), { force: true });
+  }
+
+  #insert(id: string, { name, size, digest }: Unsent, message: string | null, action: string | null): void {
+    const hash = digest.copy().digest('hex');
+    this.#db.run('INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?, ?, 0)', id, this.#task, message, action, name, size, hash);
+    this.#unsent.delete(id);
+  }
+}

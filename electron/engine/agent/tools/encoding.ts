@@ -1,0 +1,42 @@
+import { isUtf8 } from 'node:buffer';
+import iconv from 'iconv-lite';
+import { Failure } from '../../../protocol/failure.ts';
+
+/** UTF-32's little-endian mark begins with UTF-16's, so it comes first. */
+const MARKS: readonly [string, Buffer][] = [
+  ['utf-32le', Buffer.from([0xff, 0xfe, 0, 0])],
+  ['utf-32be', Buffer.from([0, 0, 0xfe, 0xff])],
+  ['utf-16le', Buffer.from([0xff, 0xfe])],
+  ['utf-16be', Buffer.from([0xfe, 0xff])],
+  ['utf-8', Buffer.from([0xef, 0xbb, 0xbf])],
+];
+
+export const BINARY = Symbol('binary');
+export const UNKNOWN = Symbol('not UTF-8, and nothing says what it is');
+
+/** A byte order mark outranks the name that the caller gives. Nothing is ever guessed. */
+export function encodingOf(bytes: Buffer, named?: string | null): string | typeof BINARY | typeof UNKNOWN {
+  const marked = MARKS.find(([, mark]) => bytes.subarray(0, mark.length).equals(mark));
+  if (marked) return marked[0];
+  if (!named) return bytes.includes(0) ? BINARY : isUtf8(bytes) ? 'utf-8' : UNKNOWN;
+  if (iconv.encodingExists(named)) return /^utf-?8$/i.test(named) ? 'utf-8' : named;
+  throw new Failure('file_refused', `There is no encoding "${named}". Examples: windows-1252, shift_jis, utf-16le.`);
+}
+
+/** A byte order mark stays in the text, so that encoding it again gives the same bytes. */
+export function decode(bytes: Buffer, encoding: string): string {
+  return iconv.decode(bytes, encoding, { stripBOM: false });
+}
+
+export function encode(text: string, encoding: string): Buffer {
+  return iconv.encode(text, encoding, { addBOM: false });
+}
+
+/** For reading, not for writing back. Null for a binary file. */
+export function readable(bytes: Buffer, named?: string | null): { text: string; note: string } | null {
+  const encoding = encodingOf(bytes, named);
+  if (encoding === BINARY) return null;
+  const text = decode(bytes, encoding === UNKNOWN ? 'windows-1252' : encoding).replace(/^\ufeff/, '');
+  const note = '[Not UTF-8. Shown as windows-1252: if that looks wrong, name the right one in "encoding".]\n';
+  return { text: text.toWellFormed().replaceAll('\0', '\ufffd'), note: encoding === UNKNOWN ? note : '' };
+}

@@ -1,0 +1,30 @@
+import { z } from 'zod';
+import type { Action } from './gate.ts';
+
+// The arguments of the tools by which an agent talks to the user. Clients show them, so they share the shapes.
+
+const Words = z
+  .string()
+  .regex(/\S/, 'is empty')
+  .refine((text) => !/\p{Surrogate}/u.test(text), 'holds a broken Unicode character');
+
+export const PlanArguments = z.object({
+  steps: z.array(z.object({ text: Words.max(300), status: z.enum(['pending', 'active', 'done']) })).max(50),
+});
+export type PlanStep = z.infer<typeof PlanArguments>['steps'][number];
+
+export const QuestionArguments = z.object({
+  question: Words.max(4000),
+  options: z.array(Words.max(300)).max(8).nullish().describe('Likely answers. The user can always write another.'),
+});
+export type Question = z.infer<typeof QuestionArguments>;
+
+type Call = Pick<Action, 'tool' | 'arguments'>;
+
+export function planOf(action: Call): PlanStep[] | undefined {
+  return action.tool === 'plan' ? PlanArguments.safeParse(action.arguments).data?.steps : undefined;
+}
+
+export function questionOf(action: Call): Question | undefined {
+  return action.tool === 'ask_user' ? QuestionArguments.safeParse(action.arguments).data : undefined;
+}
