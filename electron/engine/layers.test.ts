@@ -34,6 +34,8 @@ test('clients know the engine only by the protocol, and only the shell imports e
 });
 
 test('only the dispatcher holds the tools', () => {
-  expect(importersOf(/agent\/tools\/(bash|files|look|offer|page|talk|view)\.ts$/)).toEqual(['electron/engine/agent/tools/all.ts']);
+  expect(importersOf(/agent\/tools\/(bash|files|look|offer|page|talk|view)\.ts$/)).toEqual([
+    'electron/engine/agent/tools/all.ts',
+  ]);
   expect(importersOf(/agent\/tools\/all\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);
 });

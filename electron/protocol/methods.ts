@@ -57,7 +57,13 @@ export const methods = {
   ),
   'task/configure': method(OfTask.extend({ mode: Mode.optional(), model: Text.optional() }), Task),
   /** Starts a turn, or queues the prompt during one. Returns at once. */
-  'task/send': method(OfTask.extend({ prompt: z.string().max(LIMITS.prompt), attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional() }), Task),
+  'task/send': method(
+    OfTask.extend({
+      prompt: z.string().max(LIMITS.prompt),
+      attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional(),
+    }),
+    Task,
+  ),
   /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
   'task/wait': method(
     OfTask.extend({ until: z.enum(['settled', 'ended']) }),

@@ -42,8 +42,8 @@ export class Chat {
     return this.#db.all<Row>(sql, task, agent).map((row) => ({ ...row, content: JSON.parse(row.content ?? 'null') }));
   }
 
-  addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): void {
-    this.#insert({ task, agent, role: 'user', text, state }, content, null);
+  addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): string {
+    return this.#insert({ task, agent, role: 'user', text, state }, content, null);
   }
 
   /** With `forModel`, the model is told that too. */

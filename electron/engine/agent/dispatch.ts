@@ -127,7 +127,10 @@ export class Dispatch {
       }, OUTPUT_INTERVAL_MS);
     };
     try {
-      const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput }];
+      const [args, run] = [
+        tool.parameters.parse(action.arguments),
+        { action, signal, onOutput, policy: () => this.#options.gate.policy(action.task) },
+      ];
       return await ('run' in tool ? tool.run(args, { ...run, bench }) : tool.answer(args, run));
     } catch (error) {
       if (!(error instanceof Failure) || error.code !== 'sandbox_lost') throw error;

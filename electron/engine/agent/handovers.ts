@@ -103,7 +103,8 @@ export class Handovers {
     const files = await Promise.all(
       [...new Set(ids)].map(async (id) => {
         const file = this.#unsentOf(id);
-        if (file.written < file.size) throw new Failure('usage', `${file.name} has not arrived whole. Attach it again.`);
+        if (file.written < file.size)
+          throw new Failure('usage', `${file.name} has not arrived whole. Attach it again.`);
         const picture = file.size <= LARGEST_PICTURE ? asPicture(await readFile(this.#pathOf(id))) : null;
         return { id, file, picture };
       }),
@@ -227,7 +228,16 @@ export class Handovers {
 
   #insert(id: string, { name, size, digest }: Unsent, message: string | null, action: string | null): void {
     const hash = digest.copy().digest('hex');
-    this.#db.run('INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?, ?, 0)', id, this.#task, message, action, name, size, hash);
+    this.#db.run(
+      'INSERT INTO handovers VALUES (?, ?, ?, ?, ?, ?, ?, 0)',
+      id,
+      this.#task,
+      message,
+      action,
+      name,
+      size,
+      hash,
+    );
     this.#unsent.delete(id);
   }
 }

@@ -1,11 +1,10 @@
-import type { Held } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import type { Database } from '../store/database.ts';
 import type { Chat } from './chat.ts';
 import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
-import { instructions } from './instructions.ts';
+import { instructions, type Surroundings } from './instructions.ts';
 import type { Model } from './models.ts';
 import { type Part, requestReply } from './reply.ts';
 import { callsOf, transcript, withSoundCalls } from './transcript.ts';
@@ -15,8 +14,7 @@ export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'show
   chat: Chat;
   /** Asked before each request, so that a change of model or key takes effect at once. */
   model(): Promise<Model>;
-  /** Paths of the real folders that the copies lack. */
-  unavailable(): Held[];
+  surroundings(): Surroundings;
 }
 
 /** Asks the model once and saves its reply together with the calls in it. True when there were any. */
@@ -28,7 +26,7 @@ async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promis
   try {
     const reply = await requestReply({
       model,
-      instructions: instructions(gate.policy(task), turn.unavailable(), agent.depth > 0),
+      instructions: instructions(gate.policy(task), turn.surroundings(), agent.depth > 0),
       messages: transcript(thread, gate.actions.ofAgent(task, agent.id), model.id),
       tools: dispatch.declarations(agent),
       signal,

@@ -124,7 +124,7 @@ export class Gate {
       const reason = decision.reason?.trim() || null;
       const output = `Not run: the user rejected it.${reason ? ` Their reason: ${reason}` : ''}`;
       const action = this.#table.advance(seen, {
-        ...(approved ? { state: 'approved' } : { state: 'rejected', reason, output }),
+        ...(approved ? { state: 'approved', reason } : { state: 'rejected', reason, output }),
         decidedBy: decider,
       });
       if (!action) throw alreadyDecided(this.#table.get(seen.id));

@@ -31,8 +31,10 @@ export type Subject =
   | { class: 'read' | 'edit'; tool: string; target: string }
   | { class: 'command'; tool: string; command: string }
   | { class: 'delegate'; tool: string }
-  /** It touches no file and runs nothing: it concerns only what the engine knows of this task. */
+  /** It touches none of the user's files, and runs nothing that the model wrote. */
   | { class: 'internal'; tool: string }
+  /** Only a person can decide it, since the decision is the answer. */
+  | { class: 'question'; tool: string }
   /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
   | { class: 'network'; host: string; port: number; packageSource: boolean; together?: readonly string[] };
 

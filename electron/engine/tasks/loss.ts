@@ -5,7 +5,12 @@ import { listItems } from '../folders/review.ts';
 import type { Task } from './task.ts';
 
 /** Throws `changes_would_be_lost` unless all of the task's work in these copies is in the real folders. With `leaving`, the task itself goes too. */
-export async function checkNothingIsLost(task: Task, copies: readonly Copy[], consequence: string, leaving = false): Promise<void> {
+export async function checkNothingIsLost(
+  task: Task,
+  copies: readonly Copy[],
+  consequence: string,
+  leaving = false,
+): Promise<void> {
   await task.reviewer.list(true);
   const { title, state } = task.view();
   const changes = listItems(copies).length;

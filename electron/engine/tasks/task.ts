@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../protocol/failure.ts';
 import type { Result } from '../../protocol/methods.ts';
 import type { Task as TaskView } from '../../protocol/task.ts';
+import { Handovers } from '../agent/handovers.ts';
 import { foldersOf } from '../folders/copy.ts';
 import { rewindHead } from '../folders/git/heads.ts';
 import { checkpointsOf, rewindCopy } from '../folders/history.ts';
@@ -30,6 +31,7 @@ export class Task {
   readonly applies: Applies;
   readonly reviewer: Reviewer;
   readonly turns: Turns;
+  readonly handovers: Handovers;
   readonly #context: Context;
   #processes = 0;
   #collecting = false;
@@ -67,7 +69,9 @@ export class Task {
     });
     this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
     this.reviewer = new Reviewer(context, workspace, this.machine, this.applies);
+    this.handovers = new Handovers(db, id, join(this.#directory, 'files'));
     this.turns = new Turns(id, context, {
+      handovers: this.handovers,
       workspace,
       egress,
       machine: this.machine,
@@ -111,6 +115,7 @@ export class Task {
       const wasReady = this.machine.status.state === 'ready';
       const sandbox = await this.machine.ensure();
       await this.workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady });
+      await this.handovers.deliver(sandbox);
       working = this.workspace.working();
       const process = await sandbox.spawn(argv ?? ['bash'], settingOf(this.#context.db, this.id).cwd, terminal);
       this.#processes++;
@@ -159,6 +164,7 @@ export class Task {
         db.emit({ type: 'task/rewound', task: this.id });
       });
       this.publish();
+      this.handovers.sweep();
       await this.workspace.bringUpToDate({ host: 'none', collect: false });
       this.applies.offer();
       return result;
@@ -172,6 +178,7 @@ export class Task {
         this,
         this.workspace.copies,
         'Removing it loses that for good, along with its chat and its undo.',
+        true,
       );
     await this.turns.stop();
     await this.turns.suspend();

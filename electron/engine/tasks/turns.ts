@@ -1,7 +1,8 @@
-import type { Held } from '../../protocol/changes.ts';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
+import type { Handovers } from '../agent/handovers.ts';
+import type { Surroundings } from '../agent/instructions.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
@@ -13,6 +14,7 @@ import type { Egress } from '../network/egress.ts';
 import { settlesWithin, unlessAborted } from '../sandbox/deadline.ts';
 import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
+import { conventionsOf } from './conventions.ts';
 import type { Machine } from './machine.ts';
 import { recordOf, settingOf, titleFrom } from './records.ts';
 
@@ -34,6 +36,7 @@ export interface TurnParts {
   egress: Egress;
   machine: Machine;
   applies: Applies;
+  handovers: Handovers;
   onState(): void;
 }
 
@@ -61,7 +64,7 @@ export class Turns {
     const open = this.#context.gate.actions.openCalls(this.#task);
     const held = this.#live ? isHeld(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
     const connecting =
-      this.#parts.egress.isHeld && open.some(({ tool, state }) => tool === 'bash' && state === 'running');
+      this.#parts.egress.isHeld && open.some(({ tool, state }) => tool !== 'delegate' && state === 'running');
     return held || connecting ? 'waiting' : 'running';
   }
 
@@ -72,7 +75,7 @@ export class Turns {
   }
 
   /** `content` is what the model is sent, where that is more than the prompt. */
-  send(prompt: string, content: string = prompt): void {
+  send(prompt: string, content: string = prompt, onSaved?: (message: string) => void): void {
     const { db, chat } = this.#context;
     const { turn, title } = recordOf(db, this.#task);
     db.transaction(() => {
@@ -82,7 +85,8 @@ export class Turns {
           title || titleFrom(prompt),
           this.#task,
         );
-      chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
+      const message = chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
+      onSaved?.(message);
     });
     if (this.#ending) this.#ending.messaged = true;
     if (turn === null || this.state === 'running') this.resume();
@@ -179,8 +183,10 @@ export class Turns {
       await prepared;
       const sandbox = await unlessAborted(machine.ensure(), signal);
       await sync('hints', false);
+      await this.#parts.handovers.deliver(sandbox, signal);
       return {
         sandbox,
+        handovers: this.#parts.handovers,
         files: workspace.link.files,
         cwd: settingOf(db, task).cwd,
         working: () => workspace.working(),
@@ -188,8 +194,9 @@ export class Turns {
         collect,
       };
     };
-    const unavailable = (): Held[] => applies.unavailable();
-    await runTurn({ task, turn: recordOf(db, task).turn ?? 0, db, chat, gate, signal, model, bench, unavailable });
+    const conventions = await unlessAborted(conventionsOf(this.#context, workspace), signal);
+    const surroundings = (): Surroundings => ({ ...conventions, unavailable: applies.unavailable() });
+    await runTurn({ task, turn: recordOf(db, task).turn ?? 0, db, chat, gate, signal, model, bench, surroundings });
     await prepared;
     await unlessAborted(applies.afterTurn(signal), signal);
     return { kind: 'complete' };

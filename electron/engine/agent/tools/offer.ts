@@ -24,6 +24,9 @@ export const offerFile: SandboxTool<z.infer<typeof parameters>> = {
       signal: run.signal,
     });
     const { name, size } = await run.bench.handovers.offer(run.action.id, path, bytes);
-    return { state: 'done', output: `${name} (${size} bytes) is in the chat. It is not saved until the user saves it.` };
+    return {
+      state: 'done',
+      output: `${name} (${size} bytes) is in the chat. It is not saved until the user saves it.`,
+    };
   },
 };

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { whileAbortable } from '../../sandbox/deadline.ts';
 import { quote } from '../../sandbox/link/quote.ts';
 import { SCRIPTS } from '../../sandbox/sandbox.ts';
-import { whileAbortable } from '../../sandbox/deadline.ts';
 import { Capture } from './capture.ts';
 import { Line, type SandboxTool } from './tool.ts';
 

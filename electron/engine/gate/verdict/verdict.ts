@@ -42,6 +42,8 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
       return { class: 'delegate', rules: toolRules(subject.tool, policy) };
     case 'internal':
       return { class: 'read', rules: toolRules(subject.tool, policy) };
+    case 'question':
+      return { class: 'read', rules: toolRules(subject.tool, policy), always: 'The agent has a question for you.' };
     case 'network':
       return networkFindings(subject, policy);
   }

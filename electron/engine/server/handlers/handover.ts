@@ -3,10 +3,14 @@ import { picturesOf } from '../../store/pictures.ts';
 import type { Handlers } from './handler.ts';
 
 export const handoverHandlers: Handlers<typeof handoverMethods> = {
-  'file/create': async ({ task, name, size }, { tasks }) => ({ id: await tasks.get(task).handovers.create(name, size) }),
+  'file/create': async ({ task, name, size }, { tasks }) => ({
+    id: await tasks.get(task).handovers.create(name, size),
+  }),
   'file/write': ({ task, id, data }, { tasks }) => tasks.get(task).handovers.write(id, Buffer.from(data, 'base64')),
   'file/list': ({ task }, { tasks }) => tasks.get(task).handovers.list(),
   'file/read': ({ task, id, offset }, { tasks }) => tasks.get(task).handovers.read(id, offset),
   'picture/list': ({ owner }, { db }) =>
-    picturesOf(db, owner).map(({ mediaType, bytes }) => `data:${mediaType};base64,${Buffer.from(bytes).toString('base64')}`),
+    picturesOf(db, owner).map(
+      ({ mediaType, bytes }) => `data:${mediaType};base64,${Buffer.from(bytes).toString('base64')}`,
+    ),
 };
