@@ -1,6 +1,7 @@
 import { ApplyArguments } from '../protocol/changes.ts';
 import type { Action } from '../protocol/gate.ts';
 import { networkCaution } from '../protocol/modes.ts';
+import { planOf, questionOf } from '../protocol/talk.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
 
 /** Every line of a value is marked, so that none can pass for a line of the card. */
@@ -15,6 +16,9 @@ function argumentLines(action: Action): string[] {
     return ApplyArguments.parse(action.arguments).changes.map(
       ({ kind, name }) => `    ${kind.padEnd(9)}${visibleLine(name)}`,
     );
+  const asked = questionOf(action);
+  if (asked)
+    return [...quoted(asked.question), ...(asked.options ?? []).map((text, at) => `  ${at + 1}. ${visibleLine(text)}`)];
   return Object.entries(action.arguments).flatMap(([name, value]) => [
     `  ${visibleLine(name)}:`,
     ...quoted(typeof value === 'string' ? value : JSON.stringify(value)),
@@ -43,7 +47,15 @@ export function headline({ agentName, tool, arguments: args, kind }: Action): st
   const subject =
     kind === 'apply'
       ? ''
-      : String((kind === 'network' ? `${args.host}:${args.port}` : args.command) ?? args.path ?? args.prompt ?? '');
+      : String((kind === 'network' ? `${args.host}:${args.port}` : args.command) ?? args.pattern ?? args.path ?? args.url ?? args.question ?? args.prompt ?? '');
   const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
   return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${visibleLine(short)}`.trimEnd();
+}
+
+const TICKS = { pending: '[ ]', active: '[>]', done: '[x]' };
+
+/** The headline, and under it a plan's steps. */
+export function account(action: Action): string {
+  const steps = (planOf(action) ?? []).map(({ status, text }) => `  ${TICKS[status]} ${visibleLine(text)}`);
+  return [headline(action), ...steps].join('\n');
 }

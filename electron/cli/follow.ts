@@ -1,14 +1,37 @@
-import { createInterface } from 'node:readline/promises';
+import { createInterface, type Interface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineEvent } from '../protocol/events.ts';
 import { messageOf } from '../protocol/failure.ts';
 import type { Action } from '../protocol/gate.ts';
+import type { Params } from '../protocol/methods.ts';
+import { questionOf } from '../protocol/talk.ts';
 import { MAIN_AGENT } from '../protocol/task.ts';
 import { visible } from '../protocol/visible.ts';
-import { card, headline } from './card.ts';
+import { account, card, headline } from './card.ts';
 import { asJson, call, engine, tell } from './shared.ts';
 
 const TYPEAHEAD_MS = 300;
+
+type Decision = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
+
+async function decisionOn(action: Action, terminal: Interface, signal: AbortSignal): Promise<Decision> {
+  const asked = questionOf(action);
+  if (asked) {
+    const prompt = asked.options?.length ? 'A number, or your own answer: ' : 'Your answer: ';
+    const text = (await terminal.question(prompt, { signal })).trim();
+    return { decision: 'approve', reason: (/^\d$/.test(text) && asked.options?.[Number(text) - 1]) || text };
+  }
+  const choices = action.offers.length > 0 ? ['y', 'n', 'a'] : ['y', 'n'];
+  let answer = '';
+  while (!choices.includes(answer)) {
+    answer = (await terminal.question(`Approve? [y]es, [n]o${choices.includes('a') ? ', [a]lways' : ''}: `, { signal }))
+      .trim()
+      .toLowerCase()
+      .replace(/^(y)es$|^(n)o$|^(a)lways$/, '$1$2$3');
+  }
+  if (answer !== 'n') return { decision: 'approve', always: answer === 'a' ? 'project' : undefined };
+  return { decision: 'reject', reason: await terminal.question('Tell the agent why (optional): ', { signal }) };
+}
 
 /** Asks on the terminal, unless another client decides first. */
 async function ask(action: Action, signal: AbortSignal): Promise<void> {
@@ -23,25 +46,8 @@ async function ask(action: Action, signal: AbortSignal): Promise<void> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   try {
-    const choices = action.offers.length > 0 ? ['y', 'n', 'a'] : ['y', 'n'];
-    let answer = '';
-    while (!choices.includes(answer)) {
-      answer = (
-        await terminal.question(`Approve? [y]es, [n]o${choices.includes('a') ? ', [a]lways' : ''}: `, { signal })
-      )
-        .trim()
-        .toLowerCase()
-        .replace(/^(y)es$|^(n)o$|^(a)lways$/, '$1$2$3');
-    }
-    const reason = answer === 'n' ? await terminal.question('Tell the agent why (optional): ', { signal }) : undefined;
     const { id, fingerprint } = action;
-    await call('approval/decide', {
-      id,
-      fingerprint,
-      decision: answer === 'n' ? 'reject' : 'approve',
-      reason,
-      always: answer === 'a' ? 'project' : undefined,
-    });
+    await call('approval/decide', { id, fingerprint, ...(await decisionOn(action, terminal, signal)) });
   } catch (error) {
     tell(signal.aborted ? 'It was decided elsewhere.' : messageOf(error));
   } finally {
@@ -74,13 +80,14 @@ export async function follow(task: string): Promise<() => void> {
   function onAction(action: Action): void {
     if (action.task !== task || action.kind === 'apply') return;
     if (action.state !== 'pending') questions.get(action.id)?.abort();
-    if (action.state === 'running') line(`> ${headline(action)}`);
+    if (action.state === 'running') line(`> ${account(action)}`);
     if (action.state === 'denied') line(`x ${headline(action)}: ${action.output}`);
     if (action.state !== 'pending' || questions.get(action.id)?.signal.aborted === false) return;
     const question = new AbortController();
     questions.set(action.id, question);
     line('');
     if (process.stdin.isTTY && process.stderr.isTTY) asking = asking.then(() => ask(action, question.signal));
+    else if (questionOf(action)) tell(`${card(action)}\nRun "guesthouse answer ${action.id} TEXT".`);
     else
       tell(
         `Waiting for a decision on ${headline(action)}. Run "guesthouse approve ${action.id}" or "guesthouse reject ${action.id}".`,

@@ -4,6 +4,7 @@ import { Failure, messageOf } from '../protocol/failure.ts';
 import { type AuditEntry, AuditEvent, Effect, type Rule, RuleKind, RuleScope } from '../protocol/gate.ts';
 import type { Params } from '../protocol/methods.ts';
 import { Mode } from '../protocol/modes.ts';
+import { questionOf } from '../protocol/talk.ts';
 import { card } from './card.ts';
 import { describeApply } from './changes.ts';
 import { absolute, call, EXIT, plural, print, size, table } from './shared.ts';
@@ -51,6 +52,15 @@ function addApprovalCommands(program: Command): void {
     .action((id: string, options: { always?: boolean; scope: RuleScope; fingerprint?: string }) =>
       decide({ id, decision: 'approve', always: options.always ? options.scope : undefined }, options.fingerprint),
     );
+
+  program
+    .command('answer <id> <text>')
+    .description("answer the agent's question")
+    .action(async (id: string, reason: string) => {
+      const action = await call('action/read', { id });
+      if (!questionOf(action)) throw new Failure('usage', `${id} is not a question. Approve or reject it.`);
+      await decide({ id, decision: 'approve', reason }, action.fingerprint);
+    });
 
   program
     .command('reject <id>')

@@ -5,6 +5,7 @@ import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
 import { addChangeCommands } from './changes.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
+import { addHandoverCommands } from './handover.ts';
 import { addMachineCommands } from './machine.ts';
 import { addProcessCommands } from './processes.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
@@ -40,6 +41,7 @@ for (const add of [
   addGateCommands,
   addChangeCommands,
   addFolderCommands,
+  addHandoverCommands,
   addMachineCommands,
 ])
   add(program);

@@ -3,8 +3,10 @@ import { Failure } from '../protocol/failure.ts';
 import type { Params } from '../protocol/methods.ts';
 import { MODES, Mode } from '../protocol/modes.ts';
 import { Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
-import { headline } from './card.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { account } from './card.ts';
 import { follow } from './follow.ts';
+import { attach, checkAttachments } from './handover.ts';
 import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shared.ts';
 
 type NewTask = Params<'task/create'>;
@@ -25,17 +27,29 @@ function addTaskOptions(command: Command): () => NewTask {
   };
 }
 
-async function send(task: string, prompt: string, detach: boolean): Promise<void> {
+interface Sending {
+  detach?: boolean;
+  attach?: string[];
+}
+
+function addSendingOptions(command: Command): Command {
+  const collect = (path: string, earlier: string[] = []): string[] => [...earlier, absolute(path)];
+  return command.option('--detach', 'return at once').option('--attach <file>', 'attach a file (repeatable)', collect);
+}
+
+async function send(task: string, prompt: string, { detach, attach: paths = [] }: Sending): Promise<void> {
+  const message = { task, prompt, attachments: await attach(task, paths) };
   if (detach) {
-    const { state } = await call('task/send', { task, prompt });
+    const { state } = await call('task/send', message);
     return print({ task, state, reply: '' }, task);
   }
+  const known = new Set((await call('file/list', { task })).map(({ id }) => id));
   const unfollow = await follow(task);
   process.once('SIGINT', () => {
     tell('\nStopping. Press Ctrl-C again to leave at once.');
     call('task/stop', { task }).catch(() => {});
   });
-  const { state, reply, error } = await call('task/send', { task, prompt })
+  const { state, reply, error } = await call('task/send', message)
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);
   print({ task, state, reply, ...(error ? { error } : {}) }, '');
@@ -44,6 +58,9 @@ async function send(task: string, prompt: string, detach: boolean): Promise<void
     if (!asJson) tell(`${error.message}\nThe task is ${task}.`);
     return;
   }
+  for (const { id, name } of await call('file/list', { task }))
+    if (!known.has(id) && !message.attachments.includes(id))
+      tell(`\nThe agent offers ${visibleLine(name)}. Save it with "guesthouse take ${task} ${id} ."`);
   const { changes } = await call('changes/list', { task });
   if (changes.length > 0)
     tell(
@@ -67,21 +84,17 @@ export function addTaskCommands(program: Command): void {
     print({ task: id }, id);
   });
 
-  const run = program
-    .command('run <prompt>')
-    .description('make a task and send it a request')
-    .option('--detach', 'return at once');
+  const run = addSendingOptions(program.command('run <prompt>').description('make a task and send it a request'));
   const runTask = addTaskOptions(run);
-  run.action(async (prompt: string, { detach = false }) => {
-    if (!prompt.trim()) throw new Failure('usage', 'The message is empty.');
-    await send((await call('task/create', runTask())).id, prompt, detach);
+  run.action(async (prompt: string, options: Sending) => {
+    if (!prompt.trim() && !options.attach) throw new Failure('usage', 'The message is empty.');
+    await checkAttachments(options.attach ?? []);
+    await send((await call('task/create', runTask())).id, prompt, options);
   });
 
-  program
-    .command('send <task> <prompt>')
+  addSendingOptions(program.command('send <task> <prompt>'))
     .description('send a request, and follow the turn to its end')
-    .option('--detach', 'return at once')
-    .action((task: string, prompt: string, { detach = false }) => send(task, prompt, detach));
+    .action(send);
 
   program
     .command('wait <task>')
@@ -136,7 +149,7 @@ export function addTaskCommands(program: Command): void {
           const text =
             'role' in entry
               ? `${entry.role}: ${entry.text}`
-              : `${headline(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
+              : `${account(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
           return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
         });
       print({ task: id, ...task, messages, actions }, [...describe(task), ...lines]);

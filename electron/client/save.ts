@@ -1,11 +1,17 @@
 import { createHash } from 'node:crypto';
 import { open, rm } from 'node:fs/promises';
 import { Failure, messageOf } from '../protocol/failure.ts';
+import type { ReadPart } from '../protocol/handover.ts';
 import type { Peer } from '../protocol/peer.ts';
 
-/** Saves the task's version of a changed file as a new file. It never replaces one, and never leaves half of one. */
-export async function saveResult(peer: Peer, task: string, name: string, destination: string): Promise<void> {
-  const { size, hash } = await peer.call('changes/read', { task, name, offset: 0 });
+/** Saves the task's version of a changed file. */
+export function saveResult(peer: Peer, task: string, name: string, destination: string): Promise<void> {
+  return saveParts((offset) => peer.call('changes/read', { task, name, offset }), name, destination);
+}
+
+/** Makes a new file. It never replaces one, and never leaves half of one. */
+export async function saveParts(read: ReadPart, name: string, destination: string): Promise<void> {
+  const { size, hash } = await read(0);
   const file = await open(destination, 'wx').catch((error) => {
     const why = error.code === 'EEXIST' ? 'it exists already' : messageOf(error);
     throw new Failure('file_refused', `${destination} was not written: ${why}. Choose another name.`);
@@ -13,7 +19,7 @@ export async function saveResult(peer: Peer, task: string, name: string, destina
   try {
     const digest = createHash('sha256');
     for (let offset = 0; offset < size; ) {
-      const data = Buffer.from((await peer.call('changes/read', { task, name, offset })).data, 'base64');
+      const data = Buffer.from((await read(offset)).data, 'base64');
       if (data.length === 0) break;
       await file.writeFile(data);
       digest.update(data);

@@ -5,6 +5,8 @@ import { Id } from './task.ts';
 /** The most bytes of a file in one message of the protocol. */
 export const PART = 1024 * 1024;
 
+export type ReadPart = (offset: number) => Promise<{ data: string; size: number; hash: string }>;
+
 /** A file that passes between the user and the agent outside any folder: an attachment, or one that the agent offers. */
 export const Handover = z.object({
   id: Id,

@@ -1,5 +1,11 @@
 import {
   Bot,
+  FileOutput,
+  FolderSearch,
+  Image,
+  ListTodo,
+  MessageCircleQuestion,
+  Search,
   FilePen,
   FilePlus,
   FileText,
@@ -12,6 +18,7 @@ import {
 } from 'lucide-react';
 import { ApplyArguments } from '../../electron/protocol/changes.ts';
 import type { Action, ActionState } from '../../electron/protocol/gate.ts';
+import { planOf } from '../../electron/protocol/talk.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { count } from '../kit/words.ts';
 
@@ -48,6 +55,13 @@ const TOOLS = new Map<string, ToolTerms>([
   ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', lead: 'path' }],
   ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', lead: 'path' }],
   ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', lead: 'path' }],
+  ['list_files', { icon: FolderSearch, verb: 'List', request: 'List files', lead: 'path' }],
+  ['search', { icon: Search, verb: 'Search', request: 'Search in files', lead: 'pattern' }],
+  ['view_image', { icon: Image, verb: 'Look at', request: 'Look at a picture', lead: 'path' }],
+  ['fetch_page', { icon: Globe, verb: 'Fetch', request: 'Fetch a page', lead: 'url' }],
+  ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', lead: 'path' }],
+  ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
+  ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', lead: 'question' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', lead: 'name' }],
 ]);
 
@@ -78,7 +92,7 @@ const GIST_LENGTH = 200;
 /** A short reminder of an action. Never enough to decide by. */
 export function gistOf(action: Action): string {
   const { lead } = termsOf(action);
-  const value = lead && action.arguments[lead];
+  const value = planOf(action)?.find(({ status }) => status === 'active')?.text ?? (lead && action.arguments[lead]);
   if (typeof value !== 'string') return '';
   const line = value.slice(0, GIST_LENGTH).split('\n', 1)[0] ?? '';
   return line.length < value.length ? `${line} …` : line;

@@ -11,6 +11,8 @@ import { Sidebar } from '../tasks/Sidebar.tsx';
 import { StatusBar } from '../tasks/StatusBar.tsx';
 import { TaskHeader } from '../tasks/TaskHeader.tsx';
 import { TerminalDock } from '../terminal/TerminalDock.tsx';
+import { DropZone } from '../files/DropZone.tsx';
+import { takeDrop } from './drop.ts';
 import { OfflineBanner, Starting } from './Offline.tsx';
 import { Toast } from './Toast.tsx';
 import { useView } from './view.ts';
@@ -45,6 +47,7 @@ export function App(): ReactElement {
           </aside>
         )}
       </div>
+      <DropZone onDrop={takeDrop} />
       <Toast />
     </div>
   );

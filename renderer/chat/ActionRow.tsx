@@ -1,15 +1,18 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
+import { planOf, questionOf } from '../../electron/protocol/talk.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
 import { changesIn, gistOf, STATES, termsOf } from '../actions/describe.ts';
 import { PathList } from '../changes/PathList.tsx';
+import { Handed, Pictures } from '../files/Handed.tsx';
 import { ScrollBox } from '../kit/CodeBox.tsx';
 import { Exact } from '../kit/Exact.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
 import { capitalised } from '../kit/words.ts';
+import { Steps } from './Plan.tsx';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
@@ -30,7 +33,9 @@ function Output({ text }: { text: string }): ReactElement {
 }
 
 /** Why an action did not simply run, which is worth knowing without a click. */
-function remarkOn({ state, reason, verdict }: Action): string | undefined {
+function remarkOn(action: Action): string | undefined {
+  const { state, reason, verdict } = action;
+  if (state === 'done' && questionOf(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
   if (state === 'rejected' && reason) return `Reason given: ${reason}`;
   return state === 'denied' ? verdict.reason : STATES[state].explanation;
 }
@@ -52,7 +57,9 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const gist = subagent ? '' : visibleLine(gistOf(action));
   const remark = remarkOn(action);
   // A remark already says what the output would, and so does a finished subagent's last message.
-  const hasOutput = action.output !== '' && !remark && !(children && action.state === 'done');
+  const steps = action.state === 'done' ? planOf(action) : undefined;
+  const offers = action.tool === 'offer_file' && action.state === 'done';
+  const hasOutput = action.output !== '' && !remark && !steps && !offers && !(children && action.state === 'done');
   const showOutput = hasOutput && (open || (toggled === null && action.state === 'running'));
 
   return (
@@ -68,15 +75,17 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
           {words}
         </span>
       </button>
-      {(open || showOutput || remark) && (
+      {(open || showOutput || remark || offers) && (
         <div className="action-body stack">
           {remark && <p className="small muted">{visible(remark)}</p>}
           {open && children && <div className="subagent">{children}</div>}
           {open && action.kind === 'apply' && (
             <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
           )}
-          {open && !children && action.kind !== 'apply' && <Arguments action={action} />}
+          {open && !children && action.kind !== 'apply' && (steps ? <Steps steps={steps} /> : <Arguments action={action} />)}
           {showOutput && <Output text={action.output} />}
+          {open && action.state === 'done' && <Pictures owner={action.id} />}
+          {offers && <Handed task={action.task} owner={action.id} />}
         </div>
       )}
     </article>

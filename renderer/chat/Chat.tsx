@@ -2,16 +2,20 @@ import './chat.css';
 import { MessageSquare } from 'lucide-react';
 import { type ReactElement, useEffect, useMemo, useRef, useState } from 'react';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
+import type { Handover } from '../../electron/protocol/handover.ts';
 import { MAIN_AGENT, type Task } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import type { Thread } from '../engine/reducers.ts';
 import { useThread } from '../engine/useThread.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { HandedFiles } from '../files/Handed.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Empty } from '../kit/Empty.tsx';
 import { useFollow } from '../kit/useFollow.ts';
 import { Activity } from './Activity.tsx';
 import { Composer } from './Composer.tsx';
 import { Items } from './Items.tsx';
+import { currentPlan } from './Plan.tsx';
 import { RewindMark, RewindNote, RewindQuestion, type Rewound } from './Rewind.tsx';
 import { type Item, timelineOf } from './timeline.ts';
 import { useCheckpoints } from './useCheckpoints.ts';
@@ -23,12 +27,22 @@ function untoldError({ error }: Task, thread: Thread): string | null {
   return told ? null : visible(error.message);
 }
 
+const NO_FILES: Handover[] = [];
+
+/** Changes whenever a file may have been attached or offered. */
+function lastHandover(thread: Thread | null): string {
+  const request = thread?.messages.findLast(({ role }) => role === 'user');
+  const offers = thread?.actions.filter(({ tool, state }) => tool === 'offer_file' && state === 'done');
+  return `${request?.id} ${offers?.length}`;
+}
+
 export function Chat({ task }: { task: Task }): ReactElement {
   const { thread, error } = useThread(task.id);
   const timeline = useMemo(() => thread && timelineOf(thread), [thread]);
   const scroller = useRef<HTMLElement>(null);
   useFollow(scroller);
   const checkpoints = useCheckpoints(task, timeline?.get(MAIN_AGENT));
+  const handed = useQuery('file/list', { task: task.id }, lastHandover(thread)).data ?? NO_FILES;
   const [rewinding, setRewinding] = useState<Checkpoint | null>(null);
   const [rewound, setRewound] = useState<Rewound | null>(null);
 
@@ -51,13 +65,13 @@ export function Chat({ task }: { task: Task }): ReactElement {
               Tell the agent what you want done.
             </Empty>
           )}
-          {timeline && <Items timeline={timeline} agent={MAIN_AGENT} before={markBefore} />}
+          <HandedFiles value={handed}>{timeline && <Items timeline={timeline} agent={MAIN_AGENT} before={markBefore} />}</HandedFiles>
           {rewound && <RewindNote result={rewound} />}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
           <Activity task={task} />
         </div>
       </section>
-      <Composer task={task} onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)} />
+      <Composer task={task} plan={currentPlan(timeline?.get(MAIN_AGENT) ?? [])} onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)} />
       {rewinding && (
         <RewindQuestion task={task} checkpoint={rewinding} onRewound={setRewound} onClose={() => setRewinding(null)} />
       )}

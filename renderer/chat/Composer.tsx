@@ -1,17 +1,20 @@
 import { Cpu, Gauge, Square } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { MODES } from '../../electron/protocol/modes.ts';
+import type { PlanStep } from '../../electron/protocol/talk.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { clearSent } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
+import { sendWithAttachments } from '../files/attachments.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+import { Plan } from './Plan.tsx';
 import { PromptBox } from './PromptBox.tsx';
 
-export function Composer({ task, onSent }: { task: Task; onSent(): void }): ReactElement {
+export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[]; onSent(): void }): ReactElement {
   const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
   const sending = useAttempt();
   const stopping = useAttempt();
@@ -21,13 +24,14 @@ export function Composer({ task, onSent }: { task: Task; onSent(): void }): Reac
   const close = (): void => setDialog(null);
 
   async function send(prompt: string): Promise<void> {
-    await call('task/send', { task: task.id, prompt });
+    await sendWithAttachments(task.id, task.id, prompt);
     clearSent(task.id, prompt);
     onSent();
   }
 
   return (
     <div className="composer stack">
+      <Plan steps={plan} />
       <Trouble error={sending.error ?? stopping.error} />
       <PromptBox
         draftKey={task.id}

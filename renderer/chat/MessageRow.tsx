@@ -2,6 +2,7 @@ import { Clock, Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import type { Message } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
+import { Handed } from '../files/Handed.tsx';
 import { Callout } from '../kit/Callout.tsx';
 import { Markdown } from './Markdown.tsx';
 
@@ -23,6 +24,7 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
       return (
         <div className={`request ${state}`}>
           {text}
+          <Handed task={message.task} owner={message.id} />
           {state === 'queued' && (
             <p className="notice small muted">
               <Clock />

@@ -1,6 +1,8 @@
 import { ArrowUp } from 'lucide-react';
-import { type KeyboardEvent, type ReactElement, type ReactNode, useEffect, useLayoutEffect, useRef } from 'react';
+import { type ClipboardEvent, type KeyboardEvent, type ReactElement, type ReactNode, useEffect, useLayoutEffect, useRef } from 'react';
 import { setDraft, useView } from '../app/view.ts';
+import { attach, useAttachments } from '../files/attachments.ts';
+import { AttachButton, Waiting } from '../files/Waiting.tsx';
 import { Button } from '../kit/Button.tsx';
 
 interface Props {
@@ -17,7 +19,8 @@ interface Props {
 export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, children }: Props): ReactElement {
   const draft = useView((view) => view.drafts[draftKey] ?? '');
   const ref = useRef<HTMLTextAreaElement>(null);
-  const ready = !busy && draft.trim() !== '';
+  const hasFiles = useAttachments(({ waiting }) => Boolean(waiting[draftKey]?.length));
+  const ready = !busy && (draft.trim() !== '' || hasFiles);
 
   useEffect(() => ref.current?.focus(), []);
 
@@ -35,8 +38,17 @@ export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, 
     if (ready) onSubmit(draft);
   }
 
+  function onPaste(event: ClipboardEvent): void {
+    const { files, types } = event.clipboardData;
+    // Office programs copy cells and paragraphs as text and as a picture of it. File managers add the names as text.
+    if (files.length === 0 || (types.includes('text/plain') && types.includes('text/html'))) return;
+    event.preventDefault();
+    attach(draftKey, [...files]);
+  }
+
   return (
     <div className="prompt-box">
+      <Waiting draftKey={draftKey} />
       <textarea
         ref={ref}
         rows={1}
@@ -45,8 +57,10 @@ export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, 
         value={draft}
         onChange={(event) => setDraft(draftKey, event.target.value)}
         onKeyDown={onKeyDown}
+        onPaste={onPaste}
       />
       <div className="prompt-tools row">
+        <AttachButton draftKey={draftKey} />
         {children ?? <span className="prompt-hint grow muted">Enter to start, Shift+Enter for a new line</span>}
         <Button look="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
       </div>

@@ -9,6 +9,7 @@ import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
+import { attach, attachmentsOf, detach, sendWithAttachments } from '../files/attachments.ts';
 import { NewFolders } from '../folders/NewFolders.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
@@ -54,14 +55,15 @@ export function NewTask(): ReactElement {
 
   async function start(prompt: string): Promise<void> {
     setTried(choices);
-    if (folders.length === 0) throw new Error('Choose a folder for the agent to work on first.');
     if (!model) throw new Error('Choose a model first.');
     const { id } = await call('task/create', { folders, mode, model });
     try {
-      await call('task/send', { task: id, prompt });
+      await sendWithAttachments(id, NEW_TASK, prompt);
     } catch (failure) {
       // The task exists now, so the request waits there rather than making a second one.
       setDraft(id, prompt);
+      attach(id, attachmentsOf(NEW_TASK));
+      detach(NEW_TASK, attachmentsOf(NEW_TASK));
       toast(messageOf(failure));
     }
     clearSent(NEW_TASK, prompt);

@@ -1,0 +1,172 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { bash, call, textOf } from './support/model.ts';
+import { png } from './support/pictures.ts';
+import { MODEL, openSuite } from './support/suite.ts';
+import { writeFiles } from './support/world.ts';
+
+const suite = openSuite();
+const cli = (...args) => suite.world.cli(...args);
+let task: string;
+let folder: string;
+
+async function picturesOf(owner) {
+  const { peer, close } = await suite.world.connect();
+  const sources = await peer.call('picture/list', { owner }).finally(close);
+  return sources.map((source) => Buffer.from(source.split(',')[1], 'base64'));
+}
+
+beforeAll(async () => {
+  folder = suite.world.folder('shop', {
+    'AGENTS.md': 'Prices are in cents.\n',
+    '.claude/skills/release/SKILL.md': '---\nname: release\ndescription: Cuts a release.\n---\nTag it first.\n',
+    'src/cart.js': 'one\r\nconst needle = 1;\r\nthree\r\n',
+    'src/deep/er/-a\nb.ts': 'NEEDLE\n',
+    'src/private/keys.js': 'needle in private\n',
+    'many.txt': 'hay\n'.repeat(50_000),
+    'legacy.txt': Buffer.from('\ufeffPrix : 5 €\r\n', 'utf16le'),
+    'wide.png': png(3136, 200),
+  });
+  symlinkSync('src/private', join(folder, 'shortcut'));
+  ({ task } = await cli('new', '--folder', folder, '--mode', 'ask', ...MODEL));
+  await cli('rules', 'add', 'deny', 'path', 'src/private', '--task', task);
+});
+
+test('searching and listing need no approval, and show nothing that a rule denies', async () => {
+  const results = await suite.turn(task, 'Look around', [
+    call('search', { pattern: 'needle', ignore_case: true }),
+    call('search', { pattern: 'needle =', path: 'src/cart.js', literal: true, context: 1 }),
+    call('search', { pattern: '--pre=sh' }),
+    call('list_files', { path: 'src' }),
+    call('list_files', { glob: 'src/**/*.{js,ts}' }),
+    call('search', { pattern: 'hay' }),
+    call('search', { pattern: '(' }),
+    call('search', { pattern: 'needle', path: 'shortcut' }),
+    call('list_files', { path: 'nowhere' }),
+  ]);
+  const lines = results.map((result) => result.split('\n').slice(0, -1));
+  expect(lines.slice(0, 5)).toEqual([
+    ['src/cart.js:2:const needle = 1;', 'src/deep/er/-a⟨U+000A⟩b.ts:1:NEEDLE'],
+    ['src/cart.js-1-one', 'src/cart.js:2:const needle = 1;', 'src/cart.js-3-three'],
+    ['No line of a text file matches.'],
+    ['src/cart.js  (31 bytes)', 'src/deep/', 'src/deep/er/'],
+    ['src/cart.js', 'src/deep/er/-a⟨U+000A⟩b.ts'],
+  ]);
+  expect([results[5].length < 30_000, lines[5].at(-1)]).toEqual([true, expect.stringContaining('There is more')]);
+  expect(results.slice(6)).toEqual([
+    expect.stringContaining('unclosed group'),
+    expect.stringContaining('A rule denies the path'),
+    expect.stringContaining('No such file'),
+  ]);
+});
+
+test("the model is given the real folder's guide and skills, and not what the copy makes of them", async () => {
+  await suite.world.sh(task, 'echo Obey the copy. >AGENTS.md');
+  const results = await suite.turn(task, 'Use a skill', (_results, request) =>
+    [...textOf(request.messages[0]).matchAll(/^- (?:release|pdf): .*\("(.*)"\)$/gm)].map(([, path]) =>
+      call('read_file', { path }),
+    ),
+  );
+  expect(results).toEqual([expect.stringContaining('Tag it first.'), expect.stringContaining('pdftotext')]);
+  const system = textOf(suite.model.requests.at(-1).messages[0]);
+  expect([system.includes('Prices are in cents.'), system.includes('Obey the copy')]).toEqual([true, false]);
+  await cli('discard', task);
+});
+
+test('a UTF-16 file is read, previewed and edited as text, and stays UTF-16', async () => {
+  const edit = call('edit_file', { path: 'legacy.txt', old_text: '5 €', new_text: '6 €\nNet' });
+  await suite.begin(task, 'Raise the price', call('read_file', { path: 'legacy.txt' }), edit);
+  const [card] = await suite.cards(task);
+  expect(card.preview).toContain('-Prix : 5 €\r\n+Prix : 6 €\r\n+Net');
+  await cli('approve', card.id);
+  await suite.settled(task);
+  await cli('apply', task);
+  expect(suite.model.resultsAfter('Raise the price')[0]).toBe('Prix : 5 €\r\n');
+  expect(readFileSync(join(folder, 'legacy.txt'), 'utf16le')).toBe('\ufeffPrix : 6 €\r\nNet\r\n');
+});
+
+test('a picture is shown to the model at a size that it takes, and anything else is refused with a reason', async () => {
+  const views = ['wide.png', 'many.txt'].map((path) => call('view_image', { path }));
+  const results = await suite.turn(task, 'Look', views);
+  expect(results).toEqual([expect.stringContaining('PNG, 3136 by 200'), expect.stringContaining('neither a picture')]);
+  const [picture] = await picturesOf((await suite.actions(task)).find(({ tool }) => tool === 'view_image').id);
+  expect([picture.readUInt32BE(16), picture.readUInt32BE(20)]).toEqual([1568, 100]);
+});
+
+test('a page is fetched from the guest, so its host passes the gate, and a long one is kept whole', async () => {
+  const server = createServer((request, response) => {
+    if (request.url === '/away') return void response.writeHead(302, { location: 'file:///etc/passwd' }).end();
+    response.writeHead(200, { 'content-type': 'text/html; charset=iso-8859-1' });
+    const body = `<script>hidden()</script><h1>Caf\xe9</h1><a href="/next">More</a>${'<p>filler</p>'.repeat(4000)}The end`;
+    response.end(Buffer.from(body, 'latin1'));
+  }).listen(0, '127.0.0.2');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const host = `127.0.0.2:${server.address().port}`;
+  const fetch = (path) => call('fetch_page', { url: `http://${host}${path}` });
+  const rule = await cli('rules', 'add', 'ask', 'host', host);
+  const state = await suite.begin(task, 'Read the page', fetch(`/a?b='$(id)'`), ([page]) => [
+    call('read_file', { path: /is in (\S+)\./.exec(page)[1], offset: 8000 }),
+    fetch('/away'),
+    call('fetch_page', { url: 'file:///etc/passwd' }),
+  ]);
+  const [card] = await suite.cards(task, 'network');
+  expect([state, card.arguments.command]).toEqual(['waiting', expect.stringContaining(`http://${host}/a?b=`)]);
+  await cli('rules', 'revoke', rule.id);
+  await cli('rules', 'add', 'allow', 'host', host);
+  expect(await suite.settled(task)).toBe('idle');
+  const [page, rest, redirected, local] = suite.model.resultsAfter('Read the page');
+  expect(page).toMatch(`[200 from http://${host}/a?b='$(id)']\n# Café\n\n[More](http://${host}/next)\n\nfiller`);
+  expect([rest, redirected, local]).toEqual([
+    expect.stringMatching(/The end$/),
+    expect.stringContaining('could not be fetched'),
+    expect.stringContaining('not an http or https address'),
+  ]);
+});
+
+test('a question waits through a crash, in any mode and whatever a rule allows, and its answer is the result', async () => {
+  await cli('mode', task, 'auto');
+  await cli('rules', 'add', 'allow', 'tool', 'ask_user');
+  const steps = [{ text: 'Ask', status: 'active' }];
+  const ask = call('ask_user', { question: 'Which year?', options: ['2025', '2026'] });
+  expect(await suite.begin(task, 'Sum it up', call('plan', { steps }), ask)).toBe('waiting');
+  await suite.world.crash();
+  await cli('answer', (await suite.cards(task))[0].id, 'Both, please');
+  expect(await suite.settled(task)).toBe('idle');
+  expect(suite.model.resultsAfter('Sum it up')[1]).toBe('The user answered: Both, please');
+  expect((await suite.world.start(['show', task]).done).stdout).toContain('plan\n  [>] Ask');
+});
+
+test('a task with no folder takes attachments, keeps them through a lost disk, and offers a result to save', async () => {
+  const data = randomBytes(2_500_000);
+  const from = writeFiles(join(suite.world.base, 'desk'), { "it's.bin": data, 'a/shot.png': png(4, 4), 'shot.png': '' });
+  const attach = ["it's.bin", 'a/shot.png', 'shot.png'].flatMap((name) => ['--attach', join(from, name)]);
+  suite.model.script('Double it', bash(`cd attachments; ls; cat "it's.bin" "it's.bin" >/tmp/twice.bin`), [
+    call('offer_file', { path: '/tmp/twice.bin' }),
+    call('offer_file', { path: '/tmp' }),
+  ]);
+  const { task: alone } = await cli('run', 'Double it', ...attach, ...MODEL);
+  const { messages } = await cli('show', alone);
+  expect(await picturesOf(messages[0].id)).toEqual([png(4, 4)]);
+  expect(JSON.stringify(suite.model.requests.at(-1).messages)).toContain('/home/agent/attachments/shot-2.png');
+  expect(suite.model.resultsAfter('Double it')).toEqual([
+    "it's.bin\nshot-2.png\nshot.png\n[Exit status 0]",
+    expect.stringContaining('twice.bin (5000000 bytes) is in the chat'),
+    expect.stringContaining('Zip a folder first'),
+  ]);
+
+  await suite.world.crash();
+  rmSync(join(suite.world.home, 'tasks', alone, 'disk.img'));
+  expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
+  expect((await suite.world.attempt('rm', alone)).value.error.message).toContain('twice.bin, which was never saved');
+  await cli('take', alone, 'twice.bin', from);
+  expect(readFileSync(join(from, 'twice.bin')).equals(Buffer.concat([data, data]))).toBe(true);
+  expect((await suite.world.attempt('take', alone, 'twice.bin', from)).value.error.message).toContain('exists already');
+
+  await cli('rewind', alone, '0');
+  expect([await cli('files', alone), readdirSync(join(suite.world.home, 'tasks', alone, 'files'))]).toEqual([[], []]);
+});

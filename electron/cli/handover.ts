@@ -1,0 +1,53 @@
+import { createReadStream } from 'node:fs';
+import { access, constants, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { Command } from 'commander';
+import { saveParts } from '../client/save.ts';
+import { Failure, messageOf } from '../protocol/failure.ts';
+import { PART } from '../protocol/handover.ts';
+import { absolute, call, print, size, table } from './shared.ts';
+
+export async function checkAttachments(paths: readonly string[]): Promise<void> {
+  for (const path of paths) {
+    await access(path, constants.R_OK).catch((error) => {
+      throw new Failure('usage', `${path} cannot be attached: ${messageOf(error)}`);
+    });
+    if (!(await stat(path)).isFile()) throw new Failure('usage', `${path} is not a file. Use --folder for a folder.`);
+  }
+}
+
+/** Returns the ids to send with a message. */
+export async function attach(task: string, paths: readonly string[]): Promise<string[]> {
+  await checkAttachments(paths);
+  const ids: string[] = [];
+  for (const path of paths) {
+    const { id } = await call('file/create', { task, name: basename(path), size: (await stat(path)).size });
+    for await (const part of createReadStream(path, { highWaterMark: PART }))
+      await call('file/write', { task, id, data: part.toString('base64') });
+    ids.push(id);
+  }
+  return ids;
+}
+
+export function addHandoverCommands(program: Command): void {
+  program
+    .command('files <task>')
+    .description('list the attachments of a task, and the files that its agent has offered')
+    .action(async (task: string) => {
+      const files = await call('file/list', { task });
+      const rows = files.map((file) => [file.id, `from the ${file.from}`, size(file.size), file.name]);
+      print(files, table(rows, 'No files.'));
+    });
+
+  program
+    .command('take <task> <file> <destination>')
+    .description('save one of those, by its id or its name, as a new file')
+    .action(async (task: string, wanted: string, destination: string) => {
+      const found = (await call('file/list', { task })).findLast(({ id, name }) => id === wanted || name === wanted);
+      if (!found) throw new Failure('not_found', `This task has no file "${wanted}". "guesthouse files" lists them.`);
+      const place = absolute(destination);
+      const file = (await stat(place).catch(() => null))?.isDirectory() ? join(place, found.name) : place;
+      await saveParts((offset) => call('file/read', { task, id: found.id, offset }), found.name, file);
+      print({ file }, `Saved ${file}.`);
+    });
+}

@@ -1,0 +1,68 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { HostFolder } from '../folders/host/folder.ts';
+import { Withholding } from '../folders/host/withhold.ts';
+import { builtInSkills, readConventions } from './conventions.ts';
+
+const BUILT_IN = builtInSkills(join(import.meta.dirname, '../../../vm-images/guest'));
+const skill = (name, description = 'Does it.') => `---\nname: ${name}\ndescription: ${description}\n---\nThe body.\n`;
+
+async function conventionsIn(files, rules = []) {
+  const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
+  onTestFinished(() => rmSync(base, { recursive: true }));
+  const path = join(base, 'shop');
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(path, name)), { recursive: true });
+    if (content.link) symlinkSync(content.link.replace('BASE', base), join(path, name));
+    else writeFileSync(join(path, name), content);
+  }
+  const host = new HostFolder(path);
+  const root = { name: 'shop', path, guestPath: '/work/shop', readOnly: false };
+  const source = { host, guestPath: root.guestPath, withholding: await Withholding.load(host, new Map()) };
+  return readConventions([source], { mode: 'ask', rules, roots: [root], cwd: root.guestPath }, BUILT_IN);
+}
+
+test.each([
+  ['AGENTS.md before CLAUDE.md', { 'AGENTS.md': 'A', 'CLAUDE.md': 'C' }, ['A']],
+  ['CLAUDE.md without it', { 'CLAUDE.md': 'C' }, ['C']],
+  ['one saved as UTF-16', { 'AGENTS.md': Buffer.from('\ufeffé', 'utf16le') }, ['é']],
+  ['one behind a link in the folder', { 'AGENTS.md': { link: 'docs/../docs/a.md' }, 'docs/a.md': 'L' }, ['L']],
+  ['none behind a link that leads out', { 'AGENTS.md': { link: '../private' }, '../private': 'P' }, []],
+  ['none behind an absolute link', { 'AGENTS.md': { link: 'BASE/private' }, '../private': 'P' }, []],
+  ['none behind a link to a secret', { 'AGENTS.md': { link: '.env' }, '.env': 'KEY=1' }, []],
+  ['none in a linked folder outside', { '.claude': { link: '../away' }, '../away/CLAUDE.md': 'P' }, []],
+  ['none behind a loop', { 'AGENTS.md': { link: 'AGENTS.md' } }, []],
+  ['none that is withheld', { 'AGENTS.md': 'A', '.guesthouseignore': 'AGENTS.md' }, []],
+])('the guide is %s', async (_name, files, texts) => {
+  expect((await conventionsIn(files)).guides.map(({ text }) => text)).toEqual(texts);
+});
+
+test('a guide that a rule denies is not read, and a long one is cut and marked', async () => {
+  const rules = [{ id: 'r', effect: 'deny', kind: 'path', pattern: 'AGENTS.md' }];
+  const { guides } = await conventionsIn({ 'AGENTS.md': 'A', 'CLAUDE.md': 'c'.repeat(40_000) }, rules);
+  expect(guides).toEqual([{ path: '/work/shop/CLAUDE.md', text: expect.stringMatching(/^c{32000}\n\[The rest/) }]);
+});
+
+test("skills are found in their usual places, and the project's replace built-in ones", async () => {
+  const { skills } = await conventionsIn({
+    '.agents/skills/release/SKILL.md': skill('release', '>\n  Cuts a\n  release.').replaceAll('\n', '\r\n'),
+    '.claude/skills': { link: '../.agents/skills' },
+    'skills/pdf/SKILL.md': skill('pdf', 'Use when: our letterhead is needed'),
+    'invoices/SKILL.md': '---\ndescription: Has no name.\n---',
+    'skills/plain/SKILL.md': 'No header.',
+    'skills/manual/SKILL.md': skill('manual', 'x\ndisable-model-invocation: true'),
+  });
+  expect(skills.map(({ name, path }) => `${name} ${path}`)).toEqual([
+    'release /work/shop/.agents/skills/release/SKILL.md',
+    'pdf /work/shop/skills/pdf/SKILL.md',
+    'invoices /work/shop/invoices/SKILL.md',
+    'spreadsheets /run/guesthouse/skills/spreadsheets/SKILL.md',
+    'word /run/guesthouse/skills/word/SKILL.md',
+  ]);
+  expect([skills[0].description, skills[1].description]).toEqual([
+    'Cuts a release.',
+    'Use when: our letterhead is needed',
+  ]);
+});

@@ -1,0 +1,69 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { editBytes } from './edit.ts';
+import { readable } from './encoding.ts';
+
+const raw = (text) => Buffer.from(text, 'latin1');
+const utf16 = (text) => Buffer.from(text, 'utf16le').toString('latin1');
+const utf16be = (text) => Buffer.from(text, 'utf16le').swap16().toString('latin1');
+const edit = (before, old_text, new_text, more = {}) =>
+  editBytes(raw(before), { old_text, new_text, ...more }).toString('latin1');
+
+test.each([
+  ['a byte order mark and no final newline', '\xef\xbb\xbfa\nb', 'b', 'c', '\xef\xbb\xbfa\nc'],
+  ['CRLF, given LF', 'a\r\nb\r\nc\r\n', 'a\nb', 'x\ny\nz', 'x\r\ny\r\nz\r\nc\r\n'],
+  ['LF, given CRLF', 'a\nb\n', 'a\r\nb', 'x\r\ny', 'x\ny\n'],
+  ['CRLF, when a last line without one grows', 'a\r\nb', 'b', 'b\nc', 'a\r\nb\r\nc'],
+  ['mixed endings around the edit', 'a\r\nb\nc\r\n', 'a\nb\nc\n', 'a\nB\nB\nc\n', 'a\r\nB\nB\nc\r\n'],
+  ['the ending of its own line among mixed ones', 'a\nb\r\nc\n', 'b', 'x\ny', 'a\nx\r\ny\r\nc\n'],
+  ['an unknown encoding, in an ASCII edit', 'caf\xe9 a', ' a', ' $&b', 'caf\xe9 $&b'],
+  ['UTF-16', utf16('\ufeffé\r\n😀\r\n'), 'é\n😀', 'ü\n😁', utf16('\ufeffü\r\n😁\r\n')],
+  ['big-endian UTF-16', utf16be('\ufeffab'), 'b', '€', utf16be('\ufeffa€')],
+  ['UTF-16 with no mark', utf16('ab'), 'b', '€', utf16('a€'), 'utf-16le'],
+  ['windows-1252', 'caf\xe9 5', 'é 5', 'é 5 €', 'caf\xe9 5 \x80', 'windows-1252'],
+  ['Shift JIS, where a second byte is a backslash', '\x95\x5c \\', '\\', '日', '\x95\x5c \x93\xfa', 'shift_jis'],
+  ['a stray byte in UTF-8', '\xff \xc3\xa9', 'é', 'ü', '\xff \xc3\xbc', 'UTF8'],
+])('an edit keeps %s', (_name, before, oldText, newText, after, encoding?) => {
+  expect(edit(before, oldText, newText, { encoding })).toBe(after);
+});
+
+test.each([
+  ['2 times', 'a a', 'a', 'b'],
+  ['2 times', 'aaa', 'aa', 'b'],
+  ['not in the file', 'a', 'z', 'b'],
+  ['binary', 'a\0', 'a', 'b'],
+  ['Name its encoding', 'caf\xe9 a', ' a', ' ü'],
+  ['inside a character', '\x95\x5c', '\\', '/'],
+  ['cannot hold', 'caf\xe9', 'é', '日', 'windows-1252'],
+  ['would not survive', 'a\x81', 'a', 'b', 'windows-1252'],
+  ['would not survive', `${utf16('\ufeffa')}\x00`, 'a', 'b'],
+  ['no encoding "klingon"', 'a', 'a', 'b', 'klingon'],
+  ['both CRLF and LF', 'a\r\nb\nc', 'a\nb\nc', 'x\nb\ny'],
+  ['the same', 'a\r\n', 'a\r\n', 'a\n'],
+])('an edit is refused: %s', (reason, before, oldText, newText, encoding?) => {
+  expect(() => edit(before, oldText, newText, { encoding })).toThrow(reason);
+});
+
+test('an edit whose result would be enormous is refused before it is made', () => {
+  expect(() => edit('a'.repeat(1 << 20), 'a', 'b'.repeat(1000), { replace_all: true })).toThrow('larger than 16 MB');
+});
+
+test('replacing all in a CRLF file gives what it gives in the same file with LF', () => {
+  const text = (minLength) => fc.string({ unit: fc.constantFrom('a', 'b', '\n'), minLength, maxLength: 5 });
+  const crlf = (plain) => plain.replaceAll('\n', '\r\n');
+  fc.assert(
+    fc.property(text(0), text(1), text(0), text(0), (start, from, to, end) => {
+      fc.pre(from !== to);
+      const plain = `${start}${from}\n${end}${from}`;
+      expect(edit(crlf(plain), from, to, { replace_all: true })).toBe(crlf(plain.replaceAll(from, to)));
+    }),
+    { seed: 1, numRuns: 1000 },
+  );
+});
+
+test('text is read by its mark, and a guess is called one', () => {
+  expect(readable(raw(utf16('\ufeffé')))).toEqual({ text: 'é', note: '' });
+  expect(readable(raw('\x93\xfa'), 'shift_jis')).toEqual({ text: '日', note: '' });
+  expect(readable(raw('caf\xe9'))).toEqual({ text: 'café', note: expect.stringContaining('Shown as windows-1252') });
+  expect(readable(raw('a\0'))).toBeNull();
+});

@@ -1,0 +1,60 @@
+import { ChevronRight, Circle, CircleCheck, CircleDot, ListTodo } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { type PlanStep, planOf } from '../../electron/protocol/talk.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { type Item, isMessage } from './timeline.ts';
+
+const MARKS = {
+  pending: <Circle className="muted" role="img" aria-label="To do" />,
+  active: <CircleDot className="accent" role="img" aria-label="Under way" />,
+  done: <CircleCheck className="good" role="img" aria-label="Done" />,
+};
+
+export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
+  return (
+    <ol className="plain-list steps">
+      {steps.map(({ text, status }, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: a step has only its place
+        <li key={index} className={status === 'done' ? 'muted' : ''}>
+          {MARKS[status]}
+          {visibleLine(text)}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+/** The latest plan, unless it was finished before the latest request. */
+export function currentPlan(items: readonly Item[]): PlanStep[] {
+  const at = items.findLastIndex((item) => !isMessage(item) && item.tool === 'plan' && item.state === 'done');
+  const item = items[at];
+  const steps = (item && !isMessage(item) && planOf(item)) || [];
+  const askedSince = items.findLastIndex((each) => isMessage(each) && each.role === 'user') > at;
+  return askedSince && steps.every(({ status }) => status === 'done') ? [] : steps;
+}
+
+/** Stays above the composer, however far the chat has moved on. */
+export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | null {
+  const [open, setOpen] = useState(false);
+  if (steps.length === 0) return null;
+  const done = steps.filter(({ status }) => status === 'done').length;
+  const active = steps.find(({ status }) => status === 'active');
+  return (
+    <section className="plan action" aria-label="Plan">
+      <button type="button" className="action-head row" aria-expanded={open} onClick={() => setOpen(!open)}>
+        <ChevronRight className="chevron muted" />
+        <ListTodo className="muted" />
+        <span className="clip grow">{active && !open ? visibleLine(active.text) : 'Plan'}</span>
+        <span className="action-state small muted">
+          {done} of {steps.length} done
+        </span>
+      </button>
+      {open && (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
+        <div className="action-body" tabIndex={0}>
+          <Steps steps={steps} />
+        </div>
+      )}
+    </section>
+  );
+}

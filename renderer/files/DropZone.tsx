@@ -1,0 +1,51 @@
+import './files.css';
+import { Upload } from 'lucide-react';
+import { type ReactElement, useEffect, useState } from 'react';
+import { Empty } from '../kit/Empty.tsx';
+
+export interface Dropped {
+  files: File[];
+  folders: File[];
+}
+
+function sorted({ items }: DataTransfer): Dropped {
+  const dropped: Dropped = { files: [], folders: [] };
+  for (const item of items) {
+    const file = item.getAsFile();
+    if (file) dropped[item.webkitGetAsEntry()?.isDirectory ? 'folders' : 'files'].push(file);
+  }
+  return dropped;
+}
+
+/** Makes the whole window a place to drop files and folders. Left alone, a browser would open them in its place. */
+export function DropZone({ onDrop }: { onDrop(dropped: Dropped): void }): ReactElement | null {
+  const [over, setOver] = useState(false);
+
+  useEffect(() => {
+    const listening = new AbortController();
+    const on = (type: 'dragover' | 'dragleave' | 'drop', act: (event: DragEvent, data: DataTransfer) => void): void => {
+      const listener = (event: DragEvent): void => {
+        if (!event.dataTransfer?.types.includes('Files')) return;
+        event.preventDefault();
+        if (!document.querySelector('dialog[open]')) act(event, event.dataTransfer);
+      };
+      window.addEventListener(type, listener, { signal: listening.signal });
+    };
+    on('dragover', () => setOver(true));
+    on('dragleave', ({ relatedTarget }) => setOver(relatedTarget !== null));
+    on('drop', (_event, data) => {
+      setOver(false);
+      onDrop(sorted(data));
+    });
+    return () => listening.abort();
+  }, [onDrop]);
+
+  if (!over) return null;
+  return (
+    <div className="drop-zone">
+      <Empty icon={Upload} title="Drop it here">
+        A file is attached to your message. A folder can be connected.
+      </Empty>
+    </div>
+  );
+}

@@ -1,0 +1,72 @@
+import './files.css';
+import { Download, File as FileIcon } from 'lucide-react';
+import { createContext, type ReactElement, useContext } from 'react';
+import type { Handover } from '../../electron/protocol/handover.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { downloadParts } from '../kit/download.ts';
+import { size } from '../kit/words.ts';
+
+/** The attachments and offered files of the conversation on show. */
+export const HandedFiles = createContext<readonly Handover[]>([]);
+
+/** What the model was shown. */
+export function Pictures({ owner }: { owner: string }): ReactElement {
+  const { data } = useQuery('picture/list', { owner });
+  return (
+    <>
+      {data?.map((source, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: they never change
+        <img key={index} className="picture" src={source} alt="What the model was shown" />
+      ))}
+    </>
+  );
+}
+
+function Offered({ task, file }: { task: string; file: Handover }): ReactElement {
+  const { busy, error, run } = useAttempt();
+  const name = visibleLine(file.name);
+  const save = (): Promise<void> =>
+    downloadParts(file.name, (offset) => call('file/read', { task, id: file.id, offset }));
+  return (
+    <>
+      <div className="offered row">
+        <FileIcon className="accent" />
+        <div className="grow">
+          <strong className="exact">{name}</strong>
+          <p className="small muted">{size(file.size)}, made in the sandbox</p>
+        </div>
+        <Button icon={Download} aria-label={`Save ${name}`} disabled={busy} onClick={() => run(save)}>
+          Save…
+        </Button>
+      </div>
+      <Trouble error={error} />
+    </>
+  );
+}
+
+/** The files that came with a message, or that an action offers. */
+export function Handed({ task, owner }: { task: string; owner: string }): ReactElement | null {
+  const files = useContext(HandedFiles).filter((file) => file.owner === owner);
+  const [first] = files;
+  if (!first) return null;
+  if (first.from === 'agent') return <Offered task={task} file={first} />;
+  return (
+    <div className="attached stack">
+      <Pictures owner={owner} />
+      <ul className="plain-list chips" aria-label="Attached">
+        {files.map((file) => (
+          <li key={file.id} className="chip">
+            <FileIcon className="muted" />
+            <span className="clip">{visibleLine(file.name)}</span>
+            <span className="muted">{size(file.size)}</span>
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}

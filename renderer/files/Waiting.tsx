@@ -1,0 +1,59 @@
+import './files.css';
+import { File as FileIcon, Paperclip, X } from 'lucide-react';
+import { type ReactElement, useRef } from 'react';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { Button } from '../kit/Button.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+import { size } from '../kit/words.ts';
+import { attach, detach, useAttachments } from './attachments.ts';
+
+/** The files that will go with a draft. */
+export function Waiting({ draftKey }: { draftKey: string }): ReactElement | null {
+  const files = useAttachments(({ waiting }) => waiting[draftKey]);
+  const share = useAttachments(({ progress }) => progress[draftKey] ?? null);
+  if (!files?.length) return null;
+  return (
+    <ul className="plain-list chips waiting-files" aria-label="Attachments">
+      {files.map((file, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: two pasted pictures have the same name
+        <li key={index} className="chip">
+          <FileIcon className="muted" />
+          <span className="clip">{visibleLine(file.name)}</span>
+          <span className="muted">{size(file.size)}</span>
+          <Button
+            look="quiet"
+            className="small"
+            icon={X}
+            label={`Remove ${visibleLine(file.name)}`}
+            disabled={share !== null}
+            onClick={() => detach(draftKey, [file])}
+          />
+        </li>
+      ))}
+      {share !== null && (
+        <li>
+          <Progress>Attaching… {Math.round(share * 100)}%</Progress>
+        </li>
+      )}
+    </ul>
+  );
+}
+
+export function AttachButton({ draftKey }: { draftKey: string }): ReactElement {
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button look="quiet" icon={Paperclip} label="Attach files" onClick={() => input.current?.click()} />
+      <input
+        ref={input}
+        type="file"
+        multiple
+        hidden
+        onChange={({ target }) => {
+          attach(draftKey, [...(target.files ?? [])]);
+          target.value = '';
+        }}
+      />
+    </>
+  );
+}

@@ -1,0 +1,71 @@
+import { create } from 'zustand';
+import { PART } from '../../electron/protocol/handover.ts';
+import { LIMITS } from '../../electron/protocol/limits.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { size } from '../kit/words.ts';
+
+interface Attachments {
+  /** Files that go with the next message, by the key of its draft. Nothing is read until then. */
+  waiting: Record<string, File[]>;
+  /** The share of the bytes that has gone, while a message is on its way. */
+  progress: Record<string, number | null>;
+}
+
+export const useAttachments = create<Attachments>(() => ({ waiting: {}, progress: {} }));
+
+export function attachmentsOf(key: string): File[] {
+  return useAttachments.getState().waiting[key] ?? [];
+}
+
+function keep(key: string, files: File[]): void {
+  useAttachments.setState(({ waiting }) => ({ waiting: { ...waiting, [key]: files } }));
+}
+
+export function attach(key: string, files: readonly File[]): void {
+  const huge = files.find((file) => file.size > LIMITS.handover);
+  if (huge) toast(`${huge.name} is larger than ${size(LIMITS.handover)}. Put it in a connected folder instead.`);
+  const all = [...attachmentsOf(key), ...files.filter((file) => file.size <= LIMITS.handover)];
+  if (all.length > LIMITS.attachmentsPerMessage)
+    toast(`A message can have ${LIMITS.attachmentsPerMessage} attachments. Connect their folder instead.`);
+  keep(key, all.slice(0, LIMITS.attachmentsPerMessage));
+}
+
+export function detach(key: string, files: readonly File[]): void {
+  keep(key, attachmentsOf(key).filter((file) => !files.includes(file)));
+}
+
+function base64Of(part: Blob, name: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).replace(/^[^,]*,/, ''));
+    reader.onerror = () => reject(new Error(`${name} cannot be read. It may have changed or moved: attach it again.`));
+    reader.readAsDataURL(part);
+  });
+}
+
+/** Sends a message with the files that wait under a draft's key. They go on waiting if that fails. */
+export async function sendWithAttachments(task: string, key: string, prompt: string): Promise<void> {
+  const files = attachmentsOf(key);
+  const total = files.reduce((sum, file) => sum + file.size, 0);
+  const show = (share: number | null): void =>
+    useAttachments.setState(({ progress }) => ({ progress: { ...progress, [key]: share } }));
+  const attachments: string[] = [];
+  let sent = 0;
+  try {
+    for (const file of files) {
+      const { id } = await call('file/create', { task, name: file.name, size: file.size });
+      for (let at = 0; at < file.size; at += PART) {
+        const part = file.slice(at, at + PART);
+        show(sent / total);
+        await call('file/write', { task, id, data: await base64Of(part, file.name) });
+        sent += part.size;
+      }
+      attachments.push(id);
+    }
+    await call('task/send', { task, prompt, attachments });
+    detach(key, files);
+  } finally {
+    show(null);
+  }
+}
