@@ -2,6 +2,7 @@ import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { networkCaution } from '../../electron/protocol/modes.ts';
+import { questionOf } from '../../electron/protocol/talk.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
@@ -12,6 +13,7 @@ import { useOverview } from '../engine/store.ts';
 import { Callout } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { capitalised, titleOf } from '../kit/words.ts';
+import { Answer } from './Answer.tsx';
 import { Decision } from './Decision.tsx';
 
 const SHORT_FINGERPRINT = 8;
@@ -24,9 +26,27 @@ function Why({ action }: { action: Action }): ReactElement | null {
   return <p className="small muted">{reason}</p>;
 }
 
+function Request({ action }: { action: Action }): ReactElement {
+  return (
+    <>
+      <Why action={action} />
+      {action.kind === 'network' && <Callout tone="warn">{networkCaution(action)}</Callout>}
+      {action.kind === 'apply' ? (
+        <Disclosure summary="Files">
+          <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
+        </Disclosure>
+      ) : (
+        <Arguments action={action} />
+      )}
+      <Decision action={action} />
+    </>
+  );
+}
+
 export function Card({ action }: { action: Action }): ReactElement {
   const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === action.task));
   const { icon: Icon, request } = termsOf(action);
+  const asked = questionOf(action);
   return (
     <article className="card stack" aria-label={request}>
       <header>
@@ -49,16 +69,7 @@ export function Card({ action }: { action: Action }): ReactElement {
           )}
         </div>
       </header>
-      <Why action={action} />
-      {action.kind === 'network' && <Callout tone="warn">{networkCaution(action)}</Callout>}
-      {action.kind === 'apply' ? (
-        <Disclosure summary="Files">
-          <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
-        </Disclosure>
-      ) : (
-        <Arguments action={action} />
-      )}
-      <Decision action={action} />
+      {asked ? <Answer action={action} asked={asked} /> : <Request action={action} />}
     </article>
   );
 }

@@ -17,7 +17,7 @@ import { KINDS, REACH, SCOPES } from '../rules/terms.ts';
 type Answer = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
 type Step = 'choose' | 'reject' | 'always';
 
-async function decide({ id, fingerprint }: Action, answer: Answer): Promise<void> {
+export async function decide({ id, fingerprint }: Action, answer: Answer): Promise<void> {
   try {
     await call('approval/decide', { id, fingerprint, ...answer });
   } catch (error) {
