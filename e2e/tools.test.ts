@@ -99,7 +99,7 @@ test('a picture is shown to the model at a size that it takes, and anything else
 
 test('a page is fetched from the guest, so its host passes the gate, and a long one is kept whole', async () => {
   const server = createServer((request, response) => {
-    if (request.url === '/away') return void response.writeHead(302, { location: 'file:///etc/passwd' }).end();
+    if (request.url === '/away') return void response.writeHead(302, { location: 'file:///work/shop/AGENTS.md' }).end();
     response.writeHead(200, { 'content-type': 'text/html; charset=iso-8859-1' });
     const body = `<script>hidden()</script><h1>Caf\xe9</h1><a href="/next">More</a>${'<p>filler</p>'.repeat(4000)}The end`;
     response.end(Buffer.from(body, 'latin1'));
@@ -112,7 +112,7 @@ test('a page is fetched from the guest, so its host passes the gate, and a long 
   const state = await suite.begin(task, 'Read the page', fetch(`/a?b='$(id)'`), ([page]) => [
     call('read_file', { path: /is in (\S+)\./.exec(page)[1], offset: 8000 }),
     fetch('/away'),
-    call('fetch_page', { url: 'file:///etc/passwd' }),
+    call('fetch_page', { url: 'file:///work/shop/AGENTS.md' }),
   ]);
   const [card] = await suite.cards(task, 'network');
   expect([state, card.arguments.command]).toEqual(['waiting', expect.stringContaining(`http://${host}/a?b=`)]);
@@ -143,7 +143,11 @@ test('a question waits through a crash, in any mode and whatever a rule allows, 
 
 test('a task with no folder takes attachments, keeps them through a lost disk, and offers a result to save', async () => {
   const data = randomBytes(2_500_000);
-  const from = writeFiles(join(suite.world.base, 'desk'), { "it's.bin": data, 'a/shot.png': png(4, 4), 'shot.png': '' });
+  const from = writeFiles(join(suite.world.base, 'desk'), {
+    "it's.bin": data,
+    'a/shot.png': png(4, 4),
+    'shot.png': '',
+  });
   const attach = ["it's.bin", 'a/shot.png', 'shot.png'].flatMap((name) => ['--attach', join(from, name)]);
   suite.model.script('Double it', bash(`cd attachments; ls; cat "it's.bin" "it's.bin" >/tmp/twice.bin`), [
     call('offer_file', { path: '/tmp/twice.bin' }),

@@ -47,7 +47,15 @@ export function headline({ agentName, tool, arguments: args, kind }: Action): st
   const subject =
     kind === 'apply'
       ? ''
-      : String((kind === 'network' ? `${args.host}:${args.port}` : args.command) ?? args.pattern ?? args.path ?? args.url ?? args.question ?? args.prompt ?? '');
+      : String(
+          (kind === 'network' ? `${args.host}:${args.port}` : args.command) ??
+            args.pattern ??
+            args.path ??
+            args.url ??
+            args.question ??
+            args.prompt ??
+            '',
+        );
   const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
   return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${visibleLine(short)}`.trimEnd();
 }

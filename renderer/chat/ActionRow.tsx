@@ -82,7 +82,10 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
           {open && action.kind === 'apply' && (
             <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
           )}
-          {open && !children && action.kind !== 'apply' && (steps ? <Steps steps={steps} /> : <Arguments action={action} />)}
+          {open &&
+            !children &&
+            action.kind !== 'apply' &&
+            (steps ? <Steps steps={steps} /> : <Arguments action={action} />)}
           {showOutput && <Output text={action.output} />}
           {open && action.state === 'done' && <Pictures owner={action.id} />}
           {offers && <Handed task={action.task} owner={action.id} />}

@@ -6,8 +6,8 @@ import type { Handover } from '../../electron/protocol/handover.ts';
 import { MAIN_AGENT, type Task } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import type { Thread } from '../engine/reducers.ts';
-import { useThread } from '../engine/useThread.ts';
 import { useQuery } from '../engine/useQuery.ts';
+import { useThread } from '../engine/useThread.ts';
 import { HandedFiles } from '../files/Handed.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Empty } from '../kit/Empty.tsx';
@@ -65,13 +65,19 @@ export function Chat({ task }: { task: Task }): ReactElement {
               Tell the agent what you want done.
             </Empty>
           )}
-          <HandedFiles value={handed}>{timeline && <Items timeline={timeline} agent={MAIN_AGENT} before={markBefore} />}</HandedFiles>
+          <HandedFiles value={handed}>
+            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} before={markBefore} />}
+          </HandedFiles>
           {rewound && <RewindNote result={rewound} />}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
           <Activity task={task} />
         </div>
       </section>
-      <Composer task={task} plan={currentPlan(timeline?.get(MAIN_AGENT) ?? [])} onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)} />
+      <Composer
+        task={task}
+        plan={currentPlan(timeline?.get(MAIN_AGENT) ?? [])}
+        onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)}
+      />
       {rewinding && (
         <RewindQuestion task={task} checkpoint={rewinding} onRewound={setRewound} onClose={() => setRewinding(null)} />
       )}

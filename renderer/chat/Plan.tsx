@@ -15,7 +15,7 @@ export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
     <ol className="plain-list steps">
       {steps.map(({ text, status }, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: a step has only its place
-        <li key={index} className={status === 'done' ? 'muted' : ''}>
+        <li key={index} className={status === 'done' ? 'step muted' : 'step'}>
           {MARKS[status]}
           {visibleLine(text)}
         </li>

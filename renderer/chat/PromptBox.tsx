@@ -1,5 +1,13 @@
 import { ArrowUp } from 'lucide-react';
-import { type ClipboardEvent, type KeyboardEvent, type ReactElement, type ReactNode, useEffect, useLayoutEffect, useRef } from 'react';
+import {
+  type ClipboardEvent,
+  type KeyboardEvent,
+  type ReactElement,
+  type ReactNode,
+  useEffect,
+  useLayoutEffect,
+  useRef,
+} from 'react';
 import { setDraft, useView } from '../app/view.ts';
 import { attach, useAttachments } from '../files/attachments.ts';
 import { AttachButton, Waiting } from '../files/Waiting.tsx';

@@ -32,7 +32,10 @@ export function attach(key: string, files: readonly File[]): void {
 }
 
 export function detach(key: string, files: readonly File[]): void {
-  keep(key, attachmentsOf(key).filter((file) => !files.includes(file)));
+  keep(
+    key,
+    attachmentsOf(key).filter((file) => !files.includes(file)),
+  );
 }
 
 function base64Of(part: Blob, name: string): Promise<string> {

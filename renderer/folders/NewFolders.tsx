@@ -54,7 +54,11 @@ export function NewFolders(): ReactElement {
         {last ? <FolderPlus className="muted" /> : <FolderOpen className="muted" />}
         <div className="grow">
           {!last && <strong>No folder yet</strong>}
-          <p className="small muted">{last ? 'The agent sees nothing else on your computer.' : 'Without one, the agent sees only the files that you attach.'}</p>
+          <p className="small muted">
+            {last
+              ? 'The agent sees nothing else on your computer.'
+              : 'Without one, the agent sees only the files that you attach.'}
+          </p>
         </div>
         <PickFolder aria-label={last ? 'Add folder' : 'Choose folder'} start={last?.path ?? null} onPick={add}>
           {last ? 'Add folder…' : 'Choose…'}

@@ -15,7 +15,7 @@ async function conventionsIn(files, rules = []) {
   const path = join(base, 'shop');
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(path, name)), { recursive: true });
-    if (content.link) symlinkSync(content.link.replace('BASE', base), join(path, name));
+    if (typeof content.link === 'string') symlinkSync(content.link.replace('BASE', base), join(path, name));
     else writeFileSync(join(path, name), content);
   }
   const host = new HostFolder(path);
