@@ -108,18 +108,19 @@ test('a page is fetched from the guest, so its host passes the gate, and a long 
   await once(server, 'listening');
   const host = `127.0.0.2:${server.address().port}`;
   const fetch = (path) => call('fetch_page', { url: `http://${host}${path}` });
-  const rule = await cli('rules', 'add', 'ask', 'host', host);
+  await cli('rules', 'add', 'allow', 'host', host);
   const state = await suite.begin(task, 'Read the page', fetch(`/a?b='$(id)'`), ([page]) => [
     call('read_file', { path: /is in (\S+)\./.exec(page)[1], offset: 8000 }),
     fetch('/away'),
     call('fetch_page', { url: 'file:///work/shop/AGENTS.md' }),
+    call('fetch_page', { url: 'https://unasked.test/x' }),
   ]);
   const [card] = await suite.cards(task, 'network');
-  expect([state, card.arguments.command]).toEqual(['waiting', expect.stringContaining(`http://${host}/a?b=`)]);
-  await cli('rules', 'revoke', rule.id);
-  await cli('rules', 'add', 'allow', 'host', host);
+  expect([state, card.arguments.command]).toEqual(['waiting', expect.stringContaining('https://unasked.test/x')]);
+  await cli('reject', card.id);
   expect(await suite.settled(task)).toBe('idle');
-  const [page, rest, redirected, local] = suite.model.resultsAfter('Read the page');
+  const [page, rest, redirected, local, blocked] = suite.model.resultsAfter('Read the page');
+  expect(blocked).toContain('unasked.test:443 was blocked');
   expect(page).toMatch(`[200 from http://${host}/a?b='$(id)']\n# Café\n\n[More](http://${host}/next)\n\nfiller`);
   expect([rest, redirected, local]).toEqual([
     expect.stringMatching(/The end$/),

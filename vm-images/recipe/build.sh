@@ -26,8 +26,7 @@ mv "$(npm pack --silent "npm@$npm_version")" stage/npm.tgz
 echo "STEP Installing Debian"
 mmdebstrap --mode=unshare --variant=apt --format=tar --architectures="$arch" \
   --include="$(grep -E '^[a-z]' "$recipe/packages.txt" | paste -sd,)" \
-  --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
-  --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+  --dpkgopt="$(grep '^path-' "$recipe/left-out.txt")" \
   --customize-hook='echo "STEP Adding the kernel" >&2' \
   --customize-hook='copy-in stage /tmp' \
   --customize-hook="APT_CONFIG=\$MMDEBSTRAP_APT_CONFIG sh \"\$1/tmp/stage/fetch-kernel.sh\" $arch" \
