@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
 import { addChangeCommands } from './changes.ts';
+import { addDeskCommands } from './desk.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
@@ -37,6 +38,7 @@ const program = new Command('guesthouse')
   .exitOverride();
 for (const add of [
   addTaskCommands,
+  addDeskCommands,
   addProcessCommands,
   addGateCommands,
   addChangeCommands,

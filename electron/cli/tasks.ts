@@ -128,7 +128,7 @@ export function addTaskCommands(program: Command): void {
       const tasks = await call('task/list', {});
       const rows = tasks.map((task) => [
         task.id,
-        task.state,
+        task.archived ? 'archived' : task.state,
         task.folders.map(({ name }) => name).join(', '),
         task.title,
       ]);

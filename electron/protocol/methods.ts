@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ApplyResult, Checkpoint, FileDiff, Held, Review, Storage, Survey } from './changes.ts';
+import { deskMethods } from './desk.ts';
 import {
   Action,
   AuditCheck,
@@ -29,6 +30,7 @@ const Names = z.array(Text).optional();
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
+  ...deskMethods,
   ...handoverMethods,
   ...modelMethods,
   ...processMethods,

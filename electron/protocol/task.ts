@@ -34,8 +34,9 @@ export type Isolation = z.infer<typeof Isolation>;
 export const Task = z.object({
   id: Id,
   project: Id,
-  /** The start of the first request; empty until there is one. */
+  /** The start of the first request, unless it was renamed. Empty until then. */
   title: z.string(),
+  archived: z.boolean(),
   folders: z.array(Folder),
   mode: Mode,
   /** `provider/name`. */

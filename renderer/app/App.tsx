@@ -1,52 +1,82 @@
 import './app.css';
-import type { ReactElement } from 'react';
+import { PanelLeft } from 'lucide-react';
+import { type ReactElement, useEffect } from 'react';
 import { Approvals } from '../approvals/Approvals.tsx';
 import { AuditPage } from '../audit/AuditPage.tsx';
 import { Changes } from '../changes/Changes.tsx';
 import { Chat } from '../chat/Chat.tsx';
 import { useEngine, useOverview } from '../engine/store.ts';
+import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
-import { RulesPage } from '../rules/RulesPage.tsx';
+import { Button } from '../kit/Button.tsx';
+import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
 import { Sidebar } from '../tasks/Sidebar.tsx';
 import { StatusBar } from '../tasks/StatusBar.tsx';
 import { TaskHeader } from '../tasks/TaskHeader.tsx';
 import { TerminalDock } from '../terminal/TerminalDock.tsx';
+import { runCommand, useOpened } from './commands.ts';
 import { takeDrop } from './drop.ts';
 import { OfflineBanner, Starting } from './Offline.tsx';
+import { Palette } from './Palette.tsx';
+import { Splitter } from './Splitter.tsx';
 import { Toast } from './Toast.tsx';
 import { useView } from './view.ts';
 
+function LeftPane({ current }: { current: string | null }): ReactElement {
+  if (useView((view) => view.sidebarHidden)) {
+    return (
+      <nav className="sidebar folded" aria-label="Tasks">
+        <Button look="quiet" icon={PanelLeft} label="Show the task list" onClick={() => runCommand('sidebar')} />
+      </nav>
+    );
+  }
+  return (
+    <>
+      <Sidebar current={current} />
+      <Splitter pane="sidebar" side="left" label="Width of the task list" />
+    </>
+  );
+}
+
 export function App(): ReactElement {
-  const ready = useEngine((state) => state.overview.value !== null);
+  const connected = useEngine((state) => state.overview.value !== null);
+  const restored = useView((view) => view.restored);
   const page = useView((view) => view.page);
   const chosen = useView((view) => view.task);
   const wideReview = useView((view) => view.wideReview);
+  const theme = useView((view) => view.theme);
   const task = useOverview(({ tasks }) => (page === 'task' ? tasks.find(({ id }) => id === chosen) : undefined));
   const anyApprovals = useOverview(({ approvals }) => approvals.length > 0);
-  if (!ready) return <Starting />;
+  const paletteShown = useOpened(({ dialog }) => dialog === 'palette');
+  useEffect(() => bridge?.desktop.setTheme(theme), [theme]);
+  if (!connected || !restored) return <Starting />;
 
   return (
     <div className="app">
       <OfflineBanner />
       <div className={`panes ${task && wideReview ? 'wide-review' : ''}`}>
-        <Sidebar current={task?.id ?? null} />
+        <LeftPane current={task?.id ?? null} />
         <main className="middle">
-          {page === 'rules' && <RulesPage />}
+          {page === 'settings' && <SettingsPage />}
           {page === 'audit' && <AuditPage />}
           {page === 'task' && !task && <NewTask />}
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
           {task && <Chat key={`chat ${task.id}`} task={task} />}
           <TerminalDock current={task?.id ?? null} />
-          {task && <StatusBar task={task} />}
         </main>
         {(task || anyApprovals) && (
-          <aside className="side">
-            <Approvals />
-            {task && <Changes key={task.id} task={task} />}
-          </aside>
+          <>
+            <Splitter pane="side" side="right" label="Width of approvals and changes" />
+            <aside className="side">
+              <Approvals />
+              {task && <Changes key={task.id} task={task} />}
+            </aside>
+          </>
         )}
       </div>
+      {task && <StatusBar task={task} />}
+      {paletteShown && <Palette />}
       <DropZone onDrop={takeDrop} />
       <Toast />
     </div>

@@ -1,14 +1,20 @@
-import { useEngine } from '../engine/store.ts';
+import { bridge } from '../engine/transport.ts';
 import { attach } from '../files/attachments.ts';
 import type { Dropped } from '../files/DropZone.tsx';
+import { addNewFolder } from '../folders/NewFolders.tsx';
+import { currentTask, useOpened } from './commands.ts';
 import { toast } from './Toast.tsx';
-import { NEW_TASK, showTask, useView } from './view.ts';
+import { NEW_TASK, showTask } from './view.ts';
 
-/** Files go with the message that is being written. */
+/** Files go with the message that is being written. A folder is only proposed: nothing is copied until the user says. */
 export function takeDrop({ files, folders }: Dropped): void {
-  const chosen = useView.getState().task;
-  const task = useEngine.getState().overview.value?.tasks.find(({ id }) => id === chosen)?.id ?? null;
+  const task = currentTask()?.id ?? null;
   showTask(task);
   if (files.length > 0) attach(task ?? NEW_TASK, files);
-  if (folders.length > 0) toast('A folder cannot be attached. Choose it in the form for a new task.');
+  if (folders.length === 0) return;
+  const paths = folders.map((folder) => bridge?.desktop.pathOf(folder) ?? '');
+  if (paths.includes('')) toast('This window is not told where a dropped folder is. Use the button that chooses one.');
+  else if (!task) paths.forEach(addNewFolder);
+  else if (paths.length > 1) toast('Drop one folder at a time onto a task that has begun.');
+  else useOpened.setState({ dialog: 'folders', dropped: paths[0] });
 }

@@ -1,13 +1,16 @@
 import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
+import type { Theme } from '../../electron/protocol/commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder } from '../../electron/protocol/task.ts';
 
-export type Page = 'task' | 'rules' | 'audit';
+export type Page = 'task' | 'settings' | 'audit';
+export type Section = 'models' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'storage' | 'window';
 
-/** What belongs to this window alone. It survives a reload. */
+/** What belongs to this window alone. It survives a reload, and lasting.ts keeps some of it through a restart. */
 export interface View {
   page: Page;
+  section: Section;
   /** Null, or a task that is gone, shows the form for a new one. */
   task: string | null;
   /** Unsent text, by task or NEW_TASK. */
@@ -15,17 +18,28 @@ export interface View {
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
   wideReview: boolean;
+  /** In pixels, by pane, for those that the user has resized. */
+  sizes: Record<string, number | undefined>;
+  sidebarHidden: boolean;
+  theme: Theme;
+  /** What the engine kept has been read. */
+  restored: boolean;
 }
 
 export const NEW_TASK = '';
 
 const INITIAL: View = {
   page: 'task',
+  section: 'models',
   task: null,
   drafts: {},
   newFolders: [],
   newMode: DEFAULT_MODE,
   wideReview: false,
+  sizes: {},
+  sidebarHidden: false,
+  theme: 'system',
+  restored: false,
 };
 
 const storage = createJSONStorage<View>(() => ({
@@ -44,6 +58,10 @@ export const useView = create<View>()(persist(() => INITIAL, { name: 'view', sto
 
 export function showTask(task: string | null): void {
   useView.setState({ page: 'task', task });
+}
+
+export function showSettings(section: Section): void {
+  useView.setState({ page: 'settings', section });
 }
 
 export function setDraft(key: string, text: string): void {

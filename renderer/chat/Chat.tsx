@@ -1,24 +1,29 @@
 import './chat.css';
 import { MessageSquare } from 'lucide-react';
-import { type ReactElement, useEffect, useMemo, useRef, useState } from 'react';
+import { type ReactElement, useCallback, useEffect, useMemo, useRef, useState } from 'react';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
 import type { Handover } from '../../electron/protocol/handover.ts';
-import { MAIN_AGENT, type Task } from '../../electron/protocol/task.ts';
+import { MAIN_AGENT, type Message, type Task } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import type { Thread } from '../engine/reducers.ts';
+import { useEngine } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { useThread } from '../engine/useThread.ts';
 import { HandedFiles } from '../files/Handed.tsx';
+import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Empty } from '../kit/Empty.tsx';
+import { Progress } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
 import { Activity } from './Activity.tsx';
 import { Composer } from './Composer.tsx';
 import { Items } from './Items.tsx';
 import { currentPlan } from './Plan.tsx';
+import { Resend } from './Resend.tsx';
 import { RewindMark, RewindNote, RewindQuestion, type Rewound } from './Rewind.tsx';
 import { type Item, timelineOf } from './timeline.ts';
 import { useCheckpoints } from './useCheckpoints.ts';
+import { useEarlier } from './useEarlier.ts';
 
 /** The task's failure, unless the conversation already tells of it. */
 function untoldError({ error }: Task, thread: Thread): string | null {
@@ -43,7 +48,12 @@ export function Chat({ task }: { task: Task }): ReactElement {
   useFollow(scroller);
   const checkpoints = useCheckpoints(task, timeline?.get(MAIN_AGENT));
   const handed = useQuery('file/list', { task: task.id }, lastHandover(thread)).data ?? NO_FILES;
-  const [rewinding, setRewinding] = useState<Checkpoint | null>(null);
+  const [first, showEarlier] = useEarlier(scroller, timeline ? (timeline.get(MAIN_AGENT)?.length ?? 0) : undefined);
+  const [going, setGoing] = useState<{ checkpoint: Checkpoint; edit?: Message } | null>(null);
+  const goBack = useCallback((what: 'rewind' | 'edit', request: string, checkpoint: Checkpoint): void => {
+    const edit = useEngine.getState().thread?.value?.messages.find(({ id }) => what === 'edit' && id === request);
+    setGoing({ checkpoint, edit });
+  }, []);
   const [rewound, setRewound] = useState<Rewound | null>(null);
 
   useEffect(() => {
@@ -52,7 +62,7 @@ export function Chat({ task }: { task: Task }): ReactElement {
 
   function markBefore({ id }: Item): ReactElement | undefined {
     const checkpoint = checkpoints.get(id);
-    return checkpoint && <RewindMark checkpoint={checkpoint} onClick={() => setRewinding(checkpoint)} />;
+    return checkpoint && <RewindMark checkpoint={checkpoint} request={id} onChoose={goBack} />;
   }
 
   return (
@@ -65,8 +75,14 @@ export function Chat({ task }: { task: Task }): ReactElement {
               Tell the agent what you want done.
             </Empty>
           )}
+          {!timeline && !error && <Progress>Opening the chat…</Progress>}
+          {first > 0 && (
+            <Button look="quiet" onClick={showEarlier}>
+              Show earlier messages
+            </Button>
+          )}
           <HandedFiles value={handed}>
-            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} before={markBefore} />}
+            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} from={first} before={markBefore} />}
           </HandedFiles>
           {rewound && <RewindNote result={rewound} />}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
@@ -78,8 +94,23 @@ export function Chat({ task }: { task: Task }): ReactElement {
         plan={currentPlan(timeline?.get(MAIN_AGENT) ?? [])}
         onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)}
       />
-      {rewinding && (
-        <RewindQuestion task={task} checkpoint={rewinding} onRewound={setRewound} onClose={() => setRewinding(null)} />
+      {going?.edit && (
+        <Resend
+          task={task}
+          request={going.edit}
+          checkpoint={going.checkpoint}
+          files={handed}
+          onRewound={setRewound}
+          onClose={() => setGoing(null)}
+        />
+      )}
+      {going && !going.edit && (
+        <RewindQuestion
+          task={task}
+          checkpoint={going.checkpoint}
+          onRewound={setRewound}
+          onClose={() => setGoing(null)}
+        />
       )}
     </>
   );

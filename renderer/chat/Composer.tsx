@@ -36,9 +36,12 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       <PromptBox
         draftKey={task.id}
         label="Message"
-        placeholder={inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent…'}
+        placeholder={
+          inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent. Type @ to name a file.'
+        }
         verb="Send"
         busy={sending.busy}
+        scope={{ task: task.id }}
         onSubmit={(prompt) => sending.run(() => send(prompt))}
       >
         <Button

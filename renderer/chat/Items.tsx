@@ -16,20 +16,25 @@ function Row({ timeline, item }: { timeline: Timeline; item: Item }): ReactEleme
 interface Props {
   timeline: Timeline;
   agent: string;
+  /** The index of the first item to show. */
+  from?: number;
   /** What to show above an item. */
   before?(item: Item): ReactNode;
 }
 
 /** One agent's part of the conversation, with each subagent's nested in the action that started it. */
-export function Items({ timeline, agent, before }: Props): ReactElement {
+export function Items({ timeline, agent, from, before }: Props): ReactElement {
   return (
     <>
-      {timeline.get(agent)?.map((item) => (
-        <Fragment key={item.id}>
-          {before?.(item)}
-          <Row timeline={timeline} item={item} />
-        </Fragment>
-      ))}
+      {timeline
+        .get(agent)
+        ?.slice(from)
+        .map((item) => (
+          <Fragment key={item.id}>
+            {before?.(item)}
+            <Row timeline={timeline} item={item} />
+          </Fragment>
+        ))}
     </>
   );
 }

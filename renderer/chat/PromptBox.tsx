@@ -12,6 +12,7 @@ import { setDraft, useView } from '../app/view.ts';
 import { attach, useAttachments } from '../files/attachments.ts';
 import { AttachButton, Waiting } from '../files/Waiting.tsx';
 import { Button } from '../kit/Button.tsx';
+import { type Scope, useMentions } from './useMentions.tsx';
 
 interface Props {
   draftKey: string;
@@ -19,16 +20,28 @@ interface Props {
   placeholder: string;
   verb: string;
   busy: boolean;
+  scope: Scope;
   /** The draft stays until the caller clears it. */
   onSubmit(prompt: string): void;
-  children?: ReactNode;
+  children: ReactNode;
 }
 
-export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, children }: Props): ReactElement {
+export function PromptBox({
+  draftKey,
+  label,
+  placeholder,
+  verb,
+  busy,
+  scope,
+  onSubmit,
+  children,
+}: Props): ReactElement {
   const draft = useView((view) => view.drafts[draftKey] ?? '');
   const ref = useRef<HTMLTextAreaElement>(null);
   const hasFiles = useAttachments(({ waiting }) => Boolean(waiting[draftKey]?.length));
   const ready = !busy && (draft.trim() !== '' || hasFiles);
+
+  const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
 
   useEffect(() => ref.current?.focus(), []);
 
@@ -40,6 +53,7 @@ export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, 
   }, [draft]);
 
   function onKeyDown(event: KeyboardEvent): void {
+    if (mentions.onKey(event)) return;
     // While an input method composes, Enter belongs to it.
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
@@ -56,6 +70,7 @@ export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, 
 
   return (
     <div className="prompt-box">
+      {mentions.list}
       <Waiting draftKey={draftKey} />
       <textarea
         ref={ref}
@@ -63,13 +78,19 @@ export function PromptBox({ draftKey, label, placeholder, verb, busy, onSubmit, 
         aria-label={label}
         placeholder={placeholder}
         value={draft}
-        onChange={(event) => setDraft(draftKey, event.target.value)}
+        onChange={(event) => {
+          setDraft(draftKey, event.target.value);
+          mentions.look();
+        }}
+        onSelect={mentions.look}
+        onBlur={mentions.close}
+        {...mentions.field}
         onKeyDown={onKeyDown}
         onPaste={onPaste}
       />
       <div className="prompt-tools row">
         <AttachButton draftKey={draftKey} />
-        {children ?? <span className="prompt-hint grow muted">Enter to start, Shift+Enter for a new line</span>}
+        {children}
         <Button look="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
       </div>
     </div>

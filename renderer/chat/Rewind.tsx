@@ -1,5 +1,5 @@
-import { History } from 'lucide-react';
-import type { ReactElement } from 'react';
+import { History, Pencil } from 'lucide-react';
+import { memo, type ReactElement } from 'react';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
 import type { Result } from '../../electron/protocol/methods.ts';
 import type { Task } from '../../electron/protocol/task.ts';
@@ -17,7 +17,14 @@ function placeOf({ number, title }: Checkpoint): string {
   return number === 0 ? 'the start' : `the end of the turn “${visibleLine(title.replace(/\s+/g, ' '))}”`;
 }
 
-export function RewindMark({ checkpoint, onClick }: { checkpoint: Checkpoint; onClick(): void }): ReactElement {
+interface MarkProps {
+  checkpoint: Checkpoint;
+  /** The id of the request that follows it. */
+  request: string;
+  onChoose(what: 'rewind' | 'edit', request: string, checkpoint: Checkpoint): void;
+}
+
+export const RewindMark = memo(function RewindMark({ checkpoint, request, onChoose }: MarkProps): ReactElement {
   return (
     <div className="rewind-mark row">
       <Button
@@ -25,11 +32,27 @@ export function RewindMark({ checkpoint, onClick }: { checkpoint: Checkpoint; on
         className="small"
         icon={History}
         title={`Go back to ${placeOf(checkpoint)}`}
-        onClick={onClick}
+        onClick={() => onChoose('rewind', request, checkpoint)}
       >
         Rewind to here
       </Button>
+      <Button look="quiet" className="small" icon={Pencil} onClick={() => onChoose('edit', request, checkpoint)}>
+        Edit and resend
+      </Button>
     </div>
+  );
+});
+
+export function Consequences({ task, checkpoint }: { task: Task; checkpoint: Checkpoint }): ReactElement {
+  return (
+    <>
+      <p>
+        The task goes back to {placeOf(checkpoint)}. The chat after that is deleted, and so are the task's later file
+        changes. This cannot be undone.
+        {(task.state === 'running' || task.state === 'waiting') && ' The turn that is under way is stopped first.'}
+      </p>
+      <Callout>Your real folder does not change. What you have already applied stays there.</Callout>
+    </>
   );
 }
 
@@ -45,12 +68,7 @@ export function RewindQuestion({ task, checkpoint, onRewound, onClose }: Questio
     call('checkpoint/rewind', { task: task.id, number: checkpoint.number }).then(onRewound);
   return (
     <Confirm title="Rewind this task?" verb="Rewind" onConfirm={rewind} onClose={onClose}>
-      <p>
-        The task goes back to {placeOf(checkpoint)}. The chat after that is deleted, and so are the task's later file
-        changes. This cannot be undone.
-        {(task.state === 'running' || task.state === 'waiting') && ' The turn that is under way is stopped first.'}
-      </p>
-      <Callout>Your real folder does not change. What you have already applied stays there.</Callout>
+      <Consequences task={task} checkpoint={checkpoint} />
     </Confirm>
   );
 }

@@ -14,7 +14,7 @@ interface Attachments {
 
 export const useAttachments = create<Attachments>(() => ({ waiting: {}, progress: {} }));
 
-export function attachmentsOf(key: string): File[] {
+function attachmentsOf(key: string): File[] {
   return useAttachments.getState().waiting[key] ?? [];
 }
 
@@ -36,6 +36,11 @@ export function detach(key: string, files: readonly File[]): void {
     key,
     attachmentsOf(key).filter((file) => !files.includes(file)),
   );
+}
+
+export function transfer(from: string, to: string): void {
+  attach(to, attachmentsOf(from));
+  keep(from, []);
 }
 
 function base64Of(part: Blob, name: string): Promise<string> {

@@ -38,8 +38,15 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
   );
 }
 
-export function FoldersDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
-  const [adding, setAdding] = useState<string | null>(null);
+interface Props {
+  task: Task;
+  /** A folder to propose at once. */
+  dropped?: string;
+  onClose(): void;
+}
+
+export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
+  const [adding, setAdding] = useState(dropped ?? null);
   const [removing, setRemoving] = useState<Folder | null>(null);
   const footer = (
     <>

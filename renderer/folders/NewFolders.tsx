@@ -10,7 +10,7 @@ function update(change: (folders: Candidate[]) => Candidate[]): void {
   useView.setState(({ newFolders }) => ({ newFolders: change(newFolders) }));
 }
 
-function add(path: string): void {
+export function addNewFolder(path: string): void {
   update((all) => (all.some((folder) => folder.path === path) ? all : [...all, { path, readOnly: false }]));
 }
 
@@ -60,7 +60,7 @@ export function NewFolders(): ReactElement {
               : 'Without one, the agent sees only the files that you attach.'}
           </p>
         </div>
-        <PickFolder aria-label={last ? 'Add folder' : 'Choose folder'} start={last?.path ?? null} onPick={add}>
+        <PickFolder aria-label={last ? 'Add folder' : 'Choose folder'} start={last?.path ?? null} onPick={addNewFolder}>
           {last ? 'Add folder…' : 'Choose…'}
         </PickFolder>
       </li>

@@ -16,7 +16,7 @@ interface Props {
   /** The dialog closes when this succeeds, and shows its failure otherwise. */
   onAnswer(text: string): Promise<unknown>;
   onClose(): void;
-  children: ReactNode;
+  children?: ReactNode;
 }
 
 /** A dialog that asks for one line of text. */
@@ -43,7 +43,14 @@ export function Ask({ title, verb, label, hint, initial = '', onAnswer, onClose,
     <Dialog title={title} footer={footer} onClose={onClose}>
       {children}
       <form id={form} onSubmit={submit}>
-        <TextField label={label} hint={hint} data-initial value={text} onChange={setText} />
+        <TextField
+          label={label}
+          hint={hint}
+          data-initial
+          onFocus={({ target }) => target.select()}
+          value={text}
+          onChange={setText}
+        />
       </form>
       <Trouble error={error} />
     </Dialog>

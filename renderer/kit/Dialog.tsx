@@ -51,7 +51,7 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
 interface ConfirmProps extends Omit<DialogProps, 'footer' | 'wide'> {
   verb: string;
   look?: 'primary' | 'danger';
-  /** The dialog closes when this succeeds, and shows its failure otherwise. */
+  /** The dialog closes when this succeeds with anything but 'stay', and shows its failure otherwise. */
   onConfirm(): Promise<unknown>;
 }
 
@@ -63,7 +63,12 @@ export function Confirm({ title, verb, look = 'danger', onConfirm, onClose, chil
       <Button data-initial onClick={onClose}>
         Cancel
       </Button>
-      <Button look={look} decisive disabled={busy} onClick={() => run(() => onConfirm().then(onClose))}>
+      <Button
+        look={look}
+        decisive
+        disabled={busy}
+        onClick={() => run(() => onConfirm().then((next) => next === 'stay' || onClose()))}
+      >
         {verb}
       </Button>
     </>

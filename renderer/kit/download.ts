@@ -11,8 +11,12 @@ export function download(name: string, contents: Blob): void {
   setTimeout(() => URL.revokeObjectURL(link.href), KEEP_DOWNLOAD_MS);
 }
 
-/** Hands a file that the engine holds to the browser's downloads, whole or not at all. */
 export async function downloadParts(name: string, read: ReadPart): Promise<void> {
+  download(name, await readParts(read));
+}
+
+/** A file that the engine holds, whole or not at all. */
+export async function readParts(read: ReadPart): Promise<Blob> {
   const parts: Blob[] = [];
   let part = await read(0);
   const { size, hash } = part;
@@ -28,5 +32,5 @@ export async function downloadParts(name: string, read: ReadPart): Promise<void>
     offset += bytes.length;
     if (offset >= size) break;
   }
-  download(name, new Blob(parts, { type: 'application/octet-stream' }));
+  return new Blob(parts, { type: 'application/octet-stream' });
 }

@@ -9,10 +9,11 @@ import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { attach, attachmentsOf, detach, sendWithAttachments } from '../files/attachments.ts';
+import { sendWithAttachments, transfer } from '../files/attachments.ts';
 import { NewFolders } from '../folders/NewFolders.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
+import { MachineCheck } from '../settings/MachineCheck.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
 
@@ -44,6 +45,7 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
   const mode = useView((view) => view.newMode);
+  const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
   const model = useQuery('model/read', {}, revision).data?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | null>(null);
@@ -62,42 +64,69 @@ export function NewTask(): ReactElement {
     } catch (failure) {
       // The task exists now, so the request waits there rather than making a second one.
       setDraft(id, prompt);
-      attach(id, attachmentsOf(NEW_TASK));
-      detach(NEW_TASK, attachmentsOf(NEW_TASK));
+      transfer(NEW_TASK, id);
       toast(messageOf(failure));
     }
     clearSent(NEW_TASK, prompt);
     showTask(id);
   }
 
+  const modelRow = (
+    <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
+      What the agent reads is sent to the model's provider.
+    </Choice>
+  );
+
   return (
     <div className="new-task">
       <div className="stack loose">
         <header>
-          <h1>What should the agent work on?</h1>
+          <h1>{isFirst ? 'Three steps to your first task' : 'What should the agent work on?'}</h1>
           <p className="muted">
-            It gets a computer of its own, with a copy of your folders, and asks before it goes online. You see what it
-            changed, and can undo what you accept.
+            The agent gets a computer of its own, with a copy of your folders, and asks before it goes online. You see
+            what it changed, and can undo what you accept.
           </p>
         </header>
-        <ul className="plain-list panel choices">
-          <NewFolders />
-          <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
-            What the agent reads is sent to the model's provider.
-          </Choice>
-          <Choice icon={Gauge} noun="mode" value={MODES[mode].label} onChoose={() => setDialog('mode')}>
-            {MODES[mode].summary}
-          </Choice>
-        </ul>
+        {isFirst ? (
+          <ol className="plain-list first-steps stack">
+            {[
+              ['Check this computer', <MachineCheck key="machine" />],
+              ['Choose a model', modelRow],
+              ['Choose a folder', <NewFolders key="folders" />],
+            ].map(([title, rows]) => (
+              <li key={String(title)}>
+                <h2 className="unseen">{title}</h2>
+                <ul className="plain-list panel choices">{rows}</ul>
+              </li>
+            ))}
+          </ol>
+        ) : (
+          <ul className="plain-list panel choices">
+            <NewFolders />
+            {modelRow}
+          </ul>
+        )}
         <div className="new-request stack">
           <PromptBox
             draftKey={NEW_TASK}
             label="Request"
-            placeholder="Describe what you want done…"
+            placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
             busy={busy}
+            scope={{ folders: folders.map(({ path }) => path) }}
             onSubmit={(prompt) => run(() => start(prompt))}
-          />
+          >
+            <Button
+              look="quiet"
+              icon={Gauge}
+              aria-label={`Change mode: ${MODES[mode].label}`}
+              onClick={() => setDialog('mode')}
+            >
+              {MODES[mode].label}
+            </Button>
+            <span className="grow" />
+          </PromptBox>
+          <p className="small muted">{MODES[mode].summary}</p>
           <Trouble error={tried === choices ? error : null} />
         </div>
       </div>

@@ -1,35 +1,72 @@
-import { Globe, Shield, ShieldCheck } from 'lucide-react';
+import { Gauge, Globe, Shield } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import type { Action, Rule } from '../../electron/protocol/gate.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation, Task } from '../../electron/protocol/task.ts';
-import { useEngine } from '../engine/store.ts';
+import { showSettings } from '../app/view.ts';
+import { useEngine, useOverview } from '../engine/store.ts';
+import { useQuery } from '../engine/useQuery.ts';
 import { Spinner } from '../kit/Spinner.tsx';
+import { count } from '../kit/words.ts';
 import { NetworkDialog } from '../network/NetworkDialog.tsx';
 
 const SANDBOXES: Record<Isolation, string> = { vm: 'Virtual machine', fence: 'Sandbox', none: 'Unprotected workspace' };
 
-function isolationOf({ isolation, sandbox }: Task, online: boolean): { icon: ReactElement; words: string } {
+function isolationOf({ isolation, sandbox }: Task, online: boolean): string {
   const name = SANDBOXES[isolation];
-  if (!online) return { icon: <Shield />, words: `${name}: state unknown` };
-  if (sandbox.state === 'off') return { icon: <Shield />, words: `${name} is off` };
-  if (sandbox.state === 'starting') return { icon: <Spinner />, words: `${name} is starting` };
-  return { icon: <ShieldCheck className="good" />, words: sandbox.mechanism ?? name };
+  if (!online) return `${name}: state unknown`;
+  if (sandbox.state === 'off') return `${name}: off, and starts when needed`;
+  return sandbox.state === 'starting' ? `${name}: starting` : (sandbox.mechanism ?? name);
 }
 
-/** What protects the user's computer from this task, right now. */
+/** What goes through without a question, leaving aside deny rules, so that it never says less than is open. */
+function networkOf(task: Task, rules: readonly Rule[], actions: readonly Action[]): string {
+  const granted = actions.filter(
+    ({ kind, state, decidedBy }) => kind === 'network' && state === 'done' && decidedBy !== 'gate',
+  );
+  const inForce = ({ scope, project, task: id }: Rule): boolean =>
+    scope === 'everywhere' || (scope === 'task' ? id === task.id : project === task.project);
+  const hosts = new Set([
+    ...rules.flatMap((rule) => (rule.kind === 'host' && rule.effect === 'allow' && inForce(rule) ? rule.pattern : [])),
+    ...granted.flatMap(({ arguments: args }) => (args.packageSources ? [] : `${args.host}:${args.port}`)),
+  ]);
+  const domains = [...hosts].filter((pattern) => pattern.startsWith('*')).length;
+  const open = [
+    (MODES[task.mode].runs.includes('packages') || granted.some((each) => each.arguments.packageSources)) &&
+      'package sources',
+    hosts.size > domains && count(hosts.size - domains, 'host'),
+    domains > 0 && count(domains, 'domain'),
+  ].filter(Boolean);
+  return `Network by approval: ${open.length > 0 ? open.join(', ') : 'nothing'} allowed`;
+}
+
+/** What protects the user's computer from this task, right now. It spans the window, so that no pane hides it. */
 export function StatusBar({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
-  const { icon, words } = isolationOf(task, online);
+  const rules = useQuery(
+    'rule/list',
+    {},
+    useOverview(({ revisions }) => revisions.rules),
+  ).data;
+  const network = useEngine(({ thread }) =>
+    rules && thread?.value?.task === task.id ? networkOf(task, rules, thread.value.actions) : 'Network by approval',
+  );
   const [open, setOpen] = useState(false);
   return (
     <>
       <section className="status-bar row wrap muted" aria-label="Protection">
-        <span
+        <button
+          type="button"
           className="row"
-          title="The agent works in a sandbox that holds a copy of your folder. It starts when needed."
+          title="The agent works in a sandbox that holds copies of your folders."
+          onClick={() => showSettings('sandbox')}
         >
-          {icon}
-          {words}
+          {online && task.sandbox.state === 'starting' ? <Spinner /> : <Shield />}
+          {isolationOf(task, online)}
+        </button>
+        <span className="row grow" title={MODES[task.mode].summary}>
+          <Gauge />
+          {MODES[task.mode].label}
         </span>
         <button
           type="button"
@@ -38,9 +75,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           onClick={() => setOpen(true)}
         >
           <Globe />
-          {MODES[task.mode].runs.includes('packages')
-            ? 'Network: package sources, and by approval'
-            : 'Network by approval'}
+          {network}
         </button>
       </section>
       {open && <NetworkDialog task={task.id} onClose={() => setOpen(false)} />}

@@ -1,38 +1,31 @@
-import { Folders, SquareTerminal, Trash2 } from 'lucide-react';
-import { type ReactElement, useState } from 'react';
+import { Archive, ArchiveRestore, Download, Ellipsis, Folders, Pencil, SquareTerminal, Trash2 } from 'lucide-react';
+import { type ReactElement, useEffect } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
-import { call, failedWith } from '../engine/connection.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { closeOpened, runCommand, useOpened } from '../app/commands.ts';
+import { call } from '../engine/connection.ts';
 import { FoldersDialog } from '../folders/FoldersDialog.tsx';
+import { Ask } from '../kit/Ask.tsx';
 import { Button } from '../kit/Button.tsx';
-import { Callout } from '../kit/Callout.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
+import { Menu } from '../kit/Menu.tsx';
 import { folderNames, titleOf } from '../kit/words.ts';
 import { toggleTerminal, useTerminals } from '../terminal/terminals.ts';
+import { RemoveTask } from './RemoveTask.tsx';
 
 export function TaskHeader({ task }: { task: Task }): ReactElement {
   const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
-  const [removing, setRemoving] = useState(false);
-  const [foldersShown, setFoldersShown] = useState(false);
-  // What the engine says would be lost.
-  const [loss, setLoss] = useState<string | null>(null);
-
-  async function remove(): Promise<void> {
-    try {
-      await call('task/remove', { task: task.id });
-    } catch (error) {
-      if (!failedWith(error, 'changes_would_be_lost')) throw error;
-      setLoss(error.message);
-    }
-  }
+  const { dialog, dropped } = useOpened();
+  // A question that was asked about this task must not pass to the next.
+  useEffect(() => closeOpened, []);
 
   return (
     <header className="task-header bar">
       <h1 className="clip">{titleOf(task)}</h1>
+      {task.archived && <span className="tag muted">Archived</span>}
       <span className="task-folder clip muted" title={task.folders.map(({ path }) => visibleLine(path)).join('\n')}>
         {folderNames(task)}
       </span>
-      <Button look="quiet" icon={Folders} label="Folders" onClick={() => setFoldersShown(true)}>
+      <Button look="quiet" icon={Folders} label="Folders" onClick={() => runCommand('folders')}>
         <span>Folders</span>
       </Button>
       <Button
@@ -44,25 +37,30 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
       >
         <span>Terminal</span>
       </Button>
-      <Button look="quiet" icon={Trash2} label="Remove task" onClick={() => setRemoving(true)} />
-      {foldersShown && <FoldersDialog task={task} onClose={() => setFoldersShown(false)} />}
-      {removing && (
-        <Confirm title="Remove this task?" verb="Remove" onConfirm={remove} onClose={() => setRemoving(false)}>
-          <p>
-            Its chat and its sandbox are deleted. Your folder stays as it is now, and what was applied can no longer be
-            undone.
-          </p>
-        </Confirm>
-      )}
-      {loss && (
-        <Confirm
-          title="Lose this task's work?"
-          verb="Remove anyway"
-          onConfirm={() => call('task/remove', { task: task.id, yes: true })}
-          onClose={() => setLoss(null)}
-        >
-          <Callout tone="warn">{visible(loss)}</Callout>
-        </Confirm>
+      <Menu
+        label="More for this task"
+        icon={Ellipsis}
+        items={[
+          { label: 'Rename…', icon: Pencil, onChoose: () => runCommand('rename') },
+          { label: 'Export as Markdown…', icon: Download, onChoose: () => runCommand('export') },
+          {
+            ...(task.archived ? { label: 'Bring back', icon: ArchiveRestore } : { label: 'Archive', icon: Archive }),
+            onChoose: () => runCommand('archive'),
+          },
+          { label: 'Remove…', icon: Trash2, onChoose: () => runCommand('remove') },
+        ]}
+      />
+      {dialog === 'folders' && <FoldersDialog task={task} dropped={dropped} onClose={closeOpened} />}
+      {dialog === 'remove' && <RemoveTask task={task.id} onClose={closeOpened} />}
+      {dialog === 'rename' && (
+        <Ask
+          title="Rename this task"
+          verb="Rename"
+          label="Name"
+          initial={task.title}
+          onAnswer={(title) => call('task/rename', { task: task.id, title })}
+          onClose={closeOpened}
+        />
       )}
     </header>
   );

@@ -1,4 +1,5 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
+import type { DiskUse } from '../../protocol/desk.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
 
 /** Where the copies of folders are, inside a sandbox. */
@@ -89,5 +90,9 @@ export interface Backend {
   /** How many sandboxes this machine can run at once. */
   readonly capacity: number;
   start(options: StartOptions): Promise<Sandbox>;
+  /** Does ahead of time what a first start would have to. */
+  prepare(onProgress: (step: string) => void): Promise<unknown>;
+  /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */
+  imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;
 }

@@ -4,8 +4,10 @@ import { Chat } from '../agent/chat.ts';
 import { builtInSkills } from '../agent/conventions.ts';
 import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
+import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
 import { QemuBackend } from '../sandbox/qemu/backend.ts';
+import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
 import { Database } from '../store/database.ts';
 import { Secrets } from '../store/secrets.ts';
@@ -28,6 +30,9 @@ export interface Engine extends Context {
   settings: EngineSettings;
   tasks: Tasks;
   projects: Projects;
+  finder: Finder;
+  /** What `sandbox/prepare` is doing now. */
+  preparing: string | null;
   /** The number of the last event. */
   seq: number;
   leave(): void;
@@ -47,7 +52,12 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     chat: new Chat(db),
     models: new Models(db, secrets),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    backend: new QemuBackend({ sources: join(appRoot, 'vm-images'), cache, bootSeconds: settings.bootSeconds }),
+    backend: new QemuBackend({
+      sources: join(appRoot, 'vm-images'),
+      cache,
+      bootSeconds: settings.bootSeconds,
+      size: () => sizeIn(db),
+    }),
     builtInSkills: builtInSkills(join(appRoot, 'vm-images', 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,
@@ -59,7 +69,16 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,
   });
-  const engine = { ...context, settings, tasks, projects: new Projects(context, tasks), seq: 0, leave };
+  const engine = {
+    ...context,
+    settings,
+    tasks,
+    projects: new Projects(context, tasks),
+    finder: new Finder(db),
+    preparing: null,
+    seq: 0,
+    leave,
+  };
   // The first listener, so that all others find the event's own number here.
   db.listen(() => engine.seq++);
   return engine;

@@ -10,6 +10,7 @@ export const MIGRATIONS: readonly string[] = [
     id TEXT PRIMARY KEY,
     project TEXT NOT NULL REFERENCES projects,
     title TEXT NOT NULL DEFAULT '',
+    archived INTEGER NOT NULL DEFAULT 0,
     mode TEXT NOT NULL,
     model TEXT,
     isolation TEXT NOT NULL,

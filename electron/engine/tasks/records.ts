@@ -7,6 +7,7 @@ import { type Database, newId } from '../store/database.ts';
 
 export interface TaskRecord
   extends Pick<Task, 'id' | 'project' | 'title' | 'mode' | 'model' | 'isolation' | 'createdAt'> {
+  archived: number;
   /** The position at which the turn in progress began; null between turns. */
   turn: number | null;
   /** A Problem, as JSON. */
@@ -15,7 +16,7 @@ export interface TaskRecord
 
 export function recordOf(db: Database, id: string): TaskRecord {
   const sql =
-    'SELECT id, project, title, mode, model, isolation, turn, error, created_at AS createdAt FROM tasks WHERE id = ?';
+    'SELECT id, project, title, archived, mode, model, isolation, turn, error, created_at AS createdAt FROM tasks WHERE id = ?';
   const record = db.get<TaskRecord>(sql, id);
   if (!record) throw new Failure('not_found', `There is no task ${id}. "guesthouse tasks" lists them.`);
   return record;

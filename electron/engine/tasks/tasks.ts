@@ -149,7 +149,7 @@ export class Tasks {
     const task = this.get(id);
     const attached = attachments?.length ? await task.handovers.attaching(attachments) : null;
     if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
-    db.run('UPDATE tasks SET model = ? WHERE id = ? AND model IS NULL', models.preferred, id);
+    db.run('UPDATE tasks SET model = coalesce(model, ?), archived = 0 WHERE id = ?', models.preferred, id);
     task.turns.takeVariables(caller.variables, true);
     const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
     task.turns.send(text, attached ? `${text}\n\n${attached.note}` : text, attached?.save);

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { spaceTaken } from '../space.ts';
 import { buildImage, GUEST_ARCH } from './build.ts';
 
 export interface Image {
@@ -73,6 +74,22 @@ export class Images {
       this.#building = null;
     });
     return this.#building.finally(() => this.#watchers.delete(watcher));
+  }
+
+  /** The bytes of all images, and of those that are neither today's nor `used`. With `prune`, those go first. */
+  async use(used: readonly string[], prune: boolean): Promise<{ images: number; oldImages: number }> {
+    const folder = join(this.#cache, 'images');
+    const digests = (await readdir(folder).catch(() => [])).filter((name) => DIGEST.test(name));
+    const kept = [...used, await readFile(await this.#pointer(), 'utf8').catch(() => '')];
+    const totals = { images: 0, oldImages: 0 };
+    for (const digest of digests) {
+      const old = !kept.includes(digest) && !this.#building;
+      if (old && prune) await rm(join(folder, digest), { recursive: true, force: true });
+      const bytes = await spaceTaken(join(folder, digest));
+      totals.images += bytes;
+      totals.oldImages += old ? bytes : 0;
+    }
+    return totals;
   }
 
   async #pointer(): Promise<string> {

@@ -1,6 +1,6 @@
 import { readFile, writeFile } from 'node:fs/promises';
-import { availableParallelism, totalmem } from 'node:os';
 import { join } from 'node:path';
+import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import { unlessAborted } from '../deadline.ts';
@@ -8,10 +8,10 @@ import { GUEST_ARCH } from '../image/build.ts';
 import { type Image, Images } from '../image/images.ts';
 import { findProgram } from '../lifeline.ts';
 import type { Backend, Sandbox, StartOptions } from '../sandbox.ts';
+import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { boot, mechanismOf } from './boot.ts';
 
-const MEMORY_MB = 2048;
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
 export interface QemuSettings {
@@ -19,6 +19,7 @@ export interface QemuSettings {
   sources: string;
   cache: string;
   bootSeconds: number;
+  size?(): SandboxSize;
 }
 
 function findQemu(): string | Failure {
@@ -35,8 +36,6 @@ function findQemu(): string | Failure {
 }
 
 export class QemuBackend implements Backend {
-  /** Together, the VMs may take 60% of the host's memory. */
-  readonly capacity = Math.max(1, Math.floor((totalmem() * 0.6) / (MEMORY_MB * 1024 * 1024)));
   readonly #settings: QemuSettings;
   readonly #images: Images;
 
@@ -45,7 +44,19 @@ export class QemuBackend implements Backend {
     this.#images = new Images(join(settings.sources, 'recipe'), settings.cache);
   }
 
-  /** Does ahead of time what a first start would have to. */
+  get capacity(): number {
+    return Math.floor(LARGEST_SIZE.memoryMb / this.#size.memoryMb);
+  }
+
+  get #size(): SandboxSize {
+    return this.#settings.size?.() ?? USUAL_SIZE;
+  }
+
+  async imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
+    const used = await Promise.all(directories.map((each) => readFile(join(each, 'image'), 'utf8').catch(() => '')));
+    return this.#images.use(used, prune);
+  }
+
   async prepare(onProgress: (step: string) => void): Promise<Choice> {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
@@ -66,7 +77,7 @@ export class QemuBackend implements Backend {
     const { accelerator } = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
     const sandbox = await boot({
       qemu,
-      plan: { arch: GUEST_ARCH, accelerator, cpus: Math.min(4, availableParallelism()), memoryMb: MEMORY_MB, image },
+      plan: { arch: GUEST_ARCH, accelerator, ...this.#size, image },
       network: await options.network,
       scripts: join(this.#settings.sources, 'guest'),
       directory,
@@ -115,5 +126,5 @@ export class QemuBackend implements Backend {
 
 function describeImage(image: Image | 'missing' | 'damaged'): string {
   if (typeof image !== 'string') return `Checked against its digest, ${image.digest}.`;
-  return `The sandbox image is ${image}. It is built by "npm run setup", or when a task next needs it.`;
+  return `The sandbox image is ${image}. It is built when a task next needs it, or by "npm run setup".`;
 }

@@ -13,6 +13,7 @@ import { HOME } from '../../sandbox/sandbox.ts';
 import { browse } from '../browse.ts';
 import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
+import { deskHandlers } from './desk.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
 import { modelHandlers } from './models.ts';
@@ -26,6 +27,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 }
 
 export const handlers: Handlers<typeof methods> = {
+  ...deskHandlers,
   ...handoverHandlers,
   ...modelHandlers,
   ...processHandlers,

@@ -1,4 +1,3 @@
-import './settings.css';
 import { type ReactElement, useState } from 'react';
 import type { Storage } from '../../electron/protocol/changes.ts';
 import { call } from '../engine/connection.ts';
@@ -6,10 +5,11 @@ import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
 import { TextField } from '../kit/Field.tsx';
 import { Progress } from '../kit/Spinner.tsx';
 import { size } from '../kit/words.ts';
+import { Disks } from './Disks.tsx';
+import { Pane } from './Pane.tsx';
 
 const GB = 1024 ** 3;
 const NOT_AN_AMOUNT = 'Give the quota as a number of gigabytes, such as 10 or 0.5.';
@@ -19,7 +19,7 @@ function bytesOf(gigabytes: string): number | null {
   return /^\d{1,6}(\.\d+)?$/.test(gigabytes.trim()) ? Math.round(Number(gigabytes) * GB) : null;
 }
 
-export function StorageDialog({ onClose }: { onClose(): void }): ReactElement {
+export function StorageSettings(): ReactElement {
   // Measuring is a clean-up within the present quota, which the engine also does by itself after each turn.
   const measured = useQuery('storage/clean', {});
   const [cleaned, setCleaned] = useState<Storage | null>(null);
@@ -36,20 +36,12 @@ export function StorageDialog({ onClose }: { onClose(): void }): ReactElement {
     setTyped(null);
   }
 
-  const footer = (
-    <>
-      <Button onClick={onClose}>{typed === null ? 'Done' : 'Cancel'}</Button>
-      <Button look="primary" decisive disabled={busy || !storage} onClick={() => run(clean)}>
-        {typed === null ? 'Clean up' : 'Save and clean up'}
-      </Button>
-    </>
-  );
   return (
-    <Dialog title="Storage" footer={footer} onClose={onClose}>
+    <Pane title="Storage" about="What Guesthouse keeps on this computer, apart from your own folders.">
       {!storage && !measured.error && <Progress>Measuring…</Progress>}
       {storage && (
-        <>
-          <dl className="storage">
+        <section className="panel padded stack" aria-label="History">
+          <dl className="figures">
             <dt>Undo data and checkpoints</dt>
             <dd>
               {size(storage.history)} of {size(storage.quota)}
@@ -59,7 +51,7 @@ export function StorageDialog({ onClose }: { onClose(): void }): ReactElement {
           </dl>
           <TextField
             label="Quota, in GB"
-            hint="Past it, the oldest checkpoints lose their files first, and undo data last. Changes that wait for review are never deleted. The sandboxes' own disks are not counted."
+            hint="Past it, the oldest checkpoints lose their files first, and undo data last. Changes that wait for review are never deleted."
             inputMode="decimal"
             value={typed ?? String(Number((storage.quota / GB).toPrecision(4)))}
             onChange={setTyped}
@@ -69,10 +61,16 @@ export function StorageDialog({ onClose }: { onClose(): void }): ReactElement {
               That is less than is stored now. Some rewinds and undos will no longer be possible.
             </Callout>
           )}
-        </>
+          <div>
+            <Button decisive disabled={busy} onClick={() => run(clean)}>
+              {typed === null ? 'Clean up' : 'Save and clean up'}
+            </Button>
+          </div>
+        </section>
       )}
       {cleaned && typed === null && !busy && !error && <Callout tone="good">Cleaned up.</Callout>}
       <Trouble error={(quota === null && refused ? NOT_AN_AMOUNT : error) ?? measured.error} />
-    </Dialog>
+      <Disks />
+    </Pane>
   );
 }

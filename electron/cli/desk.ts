@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import { exportMarkdown } from '../protocol/export.ts';
+import { call, plural, print, table, wholeNumber } from './shared.ts';
+
+export function addDeskCommands(program: Command): void {
+  program
+    .command('rename <task> <title>')
+    .description('give a task another name')
+    .action(async (task: string, wanted: string) => {
+      const { title } = await call('task/rename', { task, title: wanted });
+      print({ task, title }, title);
+    });
+
+  program
+    .command('archive <task>')
+    .description('put a task away, with all that it holds')
+    .option('--undo', 'bring it back')
+    .action(async (task: string, { undo = false }) => {
+      const { archived } = await call('task/archive', { task, archived: !undo });
+      print({ task, archived }, archived ? `Archived ${task}.` : `${task} is back.`);
+    });
+
+  program
+    .command('search <text>')
+    .description('find tasks by their names, folders and messages')
+    .action(async (text: string) => {
+      const [found, tasks] = await Promise.all([call('task/search', { text }), call('task/list', {})]);
+      const titles = new Map(tasks.map(({ id, title }) => [id, title]));
+      const rows = found.map(({ task, excerpt }) => [task, titles.get(task) ?? '', excerpt]);
+      print(found, table(rows, 'No task matches.'));
+    });
+
+  program
+    .command('export <task>')
+    .description("print a task's conversation as Markdown")
+    .action(async (task: string) => {
+      const markdown = exportMarkdown(await call('task/read', { task }));
+      print({ markdown }, markdown.trimEnd());
+    });
+
+  program
+    .command('size')
+    .description('show or set the size of sandboxes that start from now on')
+    .option('--memory <mb>', 'memory, in MB', wholeNumber)
+    .option('--cpus <count>', 'processors; an emulated sandbox always has one', wholeNumber)
+    .action(async ({ memory, cpus }: { memory?: number; cpus?: number }) => {
+      const now = (await call('sandbox/size', {})).size;
+      const wanted =
+        (memory ?? cpus) === undefined ? undefined : { memoryMb: memory ?? now.memoryMb, cpus: cpus ?? now.cpus };
+      const { size, atOnce } = await call('sandbox/size', { size: wanted });
+      print({ ...size, atOnce }, `${size.memoryMb} MB, ${plural(size.cpus, 'processor')}. ${atOnce} can run at once.`);
+    });
+}

@@ -1,0 +1,27 @@
+import { availableParallelism, totalmem } from 'node:os';
+import { SandboxSize } from '../../protocol/desk.ts';
+import { Failure } from '../../protocol/failure.ts';
+import type { Database } from '../store/database.ts';
+
+const MB = 1024 * 1024;
+
+export const USUAL_SIZE: SandboxSize = { memoryMb: 2048, cpus: Math.min(4, availableParallelism()) };
+
+/** Together, the sandboxes may take 60% of the host's memory. */
+export const LARGEST_SIZE: SandboxSize = {
+  memoryMb: Math.max(USUAL_SIZE.memoryMb, Math.floor((totalmem() * 0.6) / MB)),
+  cpus: availableParallelism(),
+};
+
+/** Never more than this machine has, since a data folder can move to a smaller one. */
+export function sizeIn(db: Database): SandboxSize {
+  const { memoryMb, cpus } = SandboxSize.safeParse(JSON.parse(db.setting('size') ?? 'null')).data ?? USUAL_SIZE;
+  return { memoryMb: Math.min(memoryMb, LARGEST_SIZE.memoryMb), cpus: Math.min(cpus, LARGEST_SIZE.cpus) };
+}
+
+export function saveSize(db: Database, size: SandboxSize): void {
+  const { memoryMb, cpus } = LARGEST_SIZE;
+  if (size.memoryMb > memoryMb || size.cpus > cpus)
+    throw new Failure('usage', `On this computer a sandbox can have ${memoryMb} MB of memory and ${cpus} processors.`);
+  db.saveSetting('size', JSON.stringify(size));
+}

@@ -1,0 +1,43 @@
+import { join } from 'node:path';
+import type { deskMethods } from '../../../protocol/desk.ts';
+import { LARGEST_SIZE, saveSize, sizeIn } from '../../sandbox/size.ts';
+import { spaceTaken } from '../../sandbox/space.ts';
+import { findPaths } from '../../tasks/mentions.ts';
+import { archive, rename, search } from '../../tasks/shelf.ts';
+import type { Handlers } from './handler.ts';
+
+export const deskHandlers: Handlers<typeof deskMethods> = {
+  'task/rename': ({ task, title }, { db, tasks }) => {
+    rename(db, tasks.get(task), title);
+    return tasks.get(task).view();
+  },
+  'task/archive': ({ task, archived }, { db, tasks }) => {
+    archive(db, tasks.get(task), archived);
+    return tasks.get(task).view();
+  },
+  'task/search': ({ text }, { db }) => search(db, text),
+  'folder/find': (params, { tasks, finder }) => findPaths(tasks, finder, params),
+
+  'view/read': (_params, { db }) => ({ view: db.setting('view') }),
+  'view/save': ({ view }, { db }) => db.saveSetting('view', view),
+
+  'sandbox/size': ({ size }, { db, backend }) => {
+    if (size) saveSize(db, size);
+    return { size: sizeIn(db), most: LARGEST_SIZE, atOnce: backend.capacity };
+  },
+  'sandbox/prepare': async (_params, engine) => {
+    const show = (step: string | null): void => {
+      engine.preparing = step;
+    };
+    await engine.backend.prepare(show).finally(() => show(null));
+  },
+  'sandbox/progress': (_params, { preparing }) => ({ step: preparing }),
+  'storage/disks': async ({ prune }, { tasks, disks, backend }) => {
+    const ids = tasks.all().map(({ id }) => id);
+    const directories = ids.map((id) => join(disks, id));
+    return {
+      tasks: await Promise.all(ids.map(async (task) => ({ task, bytes: await spaceTaken(join(disks, task)) }))),
+      ...(await backend.imageUse(directories, prune ?? false)),
+    };
+  },
+};

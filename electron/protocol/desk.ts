@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { method, None, OfTask, Text } from './method.ts';
+import { Id, Task } from './task.ts';
+
+export const LONGEST_TITLE = 200;
+
+export const SandboxSize = z.object({ memoryMb: z.int().min(1024), cpus: z.int().min(1) });
+export type SandboxSize = z.infer<typeof SandboxSize>;
+
+const Sizing = z.object({ size: SandboxSize, most: SandboxSize, atOnce: z.number() });
+
+/** In bytes that are really taken up. */
+const DiskUse = z.object({
+  tasks: z.array(z.object({ task: Id, bytes: z.number() })),
+  images: z.number(),
+  /** The part of that which neither a task of this data folder nor a new one would use. */
+  oldImages: z.number(),
+});
+export type DiskUse = z.infer<typeof DiskUse>;
+
+/** Keeping tasks in order, and the settings of this machine. */
+export const deskMethods = {
+  'task/rename': method(OfTask.extend({ title: Text }), Task),
+  /** An archived task keeps everything, and comes back with its next message. */
+  'task/archive': method(OfTask.extend({ archived: z.boolean() }), Task),
+  /** Tasks whose title, folders or messages hold the text, newest first, each with the words around it. */
+  'task/search': method(z.object({ text: Text }), z.array(z.object({ task: Id, excerpt: z.string() }))),
+  /** Paths as the agent would write them, of a task's folders or of folders that are not connected yet. */
+  'folder/find': method(
+    z.object({ task: Id.optional(), folders: z.array(Text).max(32).optional(), text: Text }),
+    z.array(z.string()),
+  ),
+
+  /** What a window wants back after a restart, such as its drafts. The engine does not look inside. */
+  'view/read': method(None, z.object({ view: z.string().nullable() })),
+  'view/save': method(z.object({ view: z.string().max(32 * 1024 * 1024) }), None),
+
+  /** With `size`, first sets that for sandboxes that start from now on. */
+  'sandbox/size': method(z.object({ size: SandboxSize.optional() }), Sizing),
+  /** Builds the image if it is missing. `sandbox/progress` tells how far that is. */
+  'sandbox/prepare': method(None, None),
+  'sandbox/progress': method(None, z.object({ step: z.string().nullable() })),
+  /** With `prune`, first deletes the old images. */
+  'storage/disks': method(z.object({ prune: z.boolean().optional() }), DiskUse),
+};

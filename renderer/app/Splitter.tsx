@@ -1,0 +1,67 @@
+import { type KeyboardEvent, type PointerEvent, type ReactElement, useLayoutEffect, useRef, useState } from 'react';
+import { useView } from './view.ts';
+
+const STEP_PX = 24;
+
+interface Props {
+  /** The pane's style reads its size from the variable `--<pane>-size`, and keeps that within its own bounds. */
+  pane: string;
+  label: string;
+  /** Where the pane is, seen from here. */
+  side: 'left' | 'right' | 'below';
+}
+
+/** The edge of a pane, to drag or to move with the arrow keys. A double click or Enter puts it back. */
+export function Splitter({ pane, label, side }: Props): ReactElement {
+  const ref = useRef<HTMLHRElement>(null);
+  const size = useView((view) => view.sizes[pane]);
+  const [share, setShare] = useState(0);
+  const upright = side !== 'below';
+  const box = (): DOMRect | undefined =>
+    ref.current?.[side === 'left' ? 'previousElementSibling' : 'nextElementSibling']?.getBoundingClientRect();
+  const measured = (): number => box()?.[upright ? 'width' : 'height'] ?? 0;
+  const resize = (to: number | undefined): void =>
+    useView.setState(({ sizes }) => ({ sizes: { ...sizes, [pane]: to && Math.max(1, Math.round(to)) } }));
+
+  useLayoutEffect(() => {
+    document.body.style.setProperty(`--${pane}-size`, size ? `${size}px` : null);
+    setShare(Math.round((100 * measured()) / (upright ? window.innerWidth : window.innerHeight)));
+  });
+
+  function onPointerMove({ pointerId, clientX, clientY }: PointerEvent): void {
+    const at = box();
+    if (at && ref.current?.hasPointerCapture(pointerId))
+      resize({ left: clientX - at.left, right: at.right - clientX, below: at.bottom - clientY }[side]);
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const keys = {
+      left: ['ArrowLeft', 'ArrowRight'],
+      right: ['ArrowRight', 'ArrowLeft'],
+      below: ['ArrowDown', 'ArrowUp'],
+    };
+    const direction = keys[side].indexOf(event.key);
+    if (direction >= 0) resize(measured() + (direction === 0 ? -STEP_PX : STEP_PX));
+    else if (event.key === 'Enter') resize(undefined);
+    else return;
+    event.preventDefault();
+  }
+
+  return (
+    <hr
+      ref={ref}
+      className={`splitter ${side}`}
+      tabIndex={0}
+      aria-label={label}
+      aria-orientation={upright ? 'vertical' : 'horizontal'}
+      aria-valuenow={share}
+      onPointerDown={(event) => {
+        event.preventDefault();
+        event.currentTarget.setPointerCapture(event.pointerId);
+      }}
+      onPointerMove={onPointerMove}
+      onDoubleClick={() => resize(undefined)}
+      onKeyDown={onKeyDown}
+    />
+  );
+}

@@ -1,0 +1,73 @@
+import { File as FileIcon, Folder } from 'lucide-react';
+import { type KeyboardEvent, type ReactElement, type RefObject, useState } from 'react';
+import { flushSync } from 'react-dom';
+import type { Params } from '../../electron/protocol/methods.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Options, type Picking, usePicking } from '../kit/Options.tsx';
+
+/** Whose files can be named. */
+export type Scope = Omit<Params<'folder/find'>, 'text'>;
+
+interface Mentions extends Pick<Picking, 'field' | 'onKey'> {
+  list: ReactElement | null;
+  /** Call it whenever the text or the caret may have moved. */
+  look(): void;
+  close(): void;
+}
+
+/** Offers file names while an "@" word is typed in a text area. */
+export function useMentions(
+  area: RefObject<HTMLTextAreaElement | null>,
+  scope: Scope,
+  setText: (text: string) => void,
+): Mentions {
+  const [word, setWord] = useState<{ start: number; text: string } | null>(null);
+  const [dismissed, setDismissed] = useState(-1);
+  const open = word !== null && word.start !== dismissed;
+  const { data, stale } = useQuery('folder/find', open ? { ...scope, text: word.text } : null);
+  const paths = open ? (data ?? []) : [];
+
+  const picking = usePicking(paths.length, word?.text ?? '', (index) => {
+    const [element, path] = [area.current, paths[index]];
+    // The list on show may be that of the letters before.
+    if (!element || !word || !path || stale) return;
+    const before = `${element.value.slice(0, word.start)}@${/[\s"]/.test(path) ? JSON.stringify(path) : path} `;
+    flushSync(() => setText(before + element.value.slice(element.selectionStart)));
+    element.setSelectionRange(before.length, before.length);
+    setWord(null);
+  });
+
+  function look(): void {
+    const { value = '', selectionStart: caret = 0 } = area.current ?? {};
+    const text = /(?:^|[\s(])@([^\s@]*)$/.exec(value.slice(Math.max(0, caret - 300), caret))?.[1];
+    setWord(text === undefined ? null : { start: caret - text.length - 1, text });
+    if (text === undefined) setDismissed(-1);
+  }
+
+  function onKey(event: KeyboardEvent): boolean {
+    if (paths.length === 0) return false;
+    if (event.key === 'Escape') setDismissed(word?.start ?? -1);
+    else if (event.key === 'Tab' && !event.shiftKey) picking.pick(picking.active);
+    else return picking.onKey(event);
+    event.preventDefault();
+    return true;
+  }
+
+  const options = paths.map((path) => ({
+    key: path,
+    content: (
+      <>
+        {path.endsWith('/') ? <Folder className="muted" /> : <FileIcon className="muted" />}
+        <span className="clip">{visibleLine(path)}</span>
+      </>
+    ),
+  }));
+  const list =
+    paths.length > 0 ? (
+      <div className="mentions floating">
+        <Options label="Files" picking={picking} options={options} />
+      </div>
+    ) : null;
+  return { list, field: picking.field, onKey, look, close: () => setWord(null) };
+}

@@ -1,0 +1,66 @@
+import { type KeyboardEvent, type ReactElement, type ReactNode, useEffect, useId, useState } from 'react';
+
+export interface Picking {
+  id: string;
+  active: number;
+  /** For the field that is typed in. */
+  field: { 'aria-controls': string | undefined; 'aria-activedescendant': string | undefined };
+  /** True when the key was for the list. */
+  onKey(event: KeyboardEvent): boolean;
+  pick(index: number): void;
+}
+
+/** A list that is steered from a text field, which keeps the focus. A new `query` starts at the top again. */
+export function usePicking(count: number, query: string, pick: (index: number) => void): Picking {
+  const id = useId();
+  const [moved, setMoved] = useState({ query, index: 0 });
+  const active = moved.query === query ? Math.min(moved.index, count - 1) : 0;
+
+  useEffect(() => {
+    document.getElementById(`${id}-${active}`)?.scrollIntoView({ block: 'nearest' });
+  }, [id, active]);
+
+  function onKey(event: KeyboardEvent): boolean {
+    if (count === 0 || event.nativeEvent.isComposing || event.shiftKey) return false;
+    const step = { ArrowDown: 1, ArrowUp: count - 1 }[event.key];
+    if (step !== undefined) setMoved({ query, index: (Math.max(0, active) + step) % count });
+    else if (event.key === 'Enter') pick(Math.max(0, active));
+    else return false;
+    event.preventDefault();
+    return true;
+  }
+
+  const field = {
+    'aria-controls': count > 0 ? id : undefined,
+    'aria-activedescendant': count > 0 ? `${id}-${Math.max(0, active)}` : undefined,
+  };
+  return { id, active: Math.max(0, active), field, onKey, pick };
+}
+
+interface Props {
+  label: string;
+  picking: Picking;
+  options: readonly { key: string; content: ReactNode }[];
+}
+
+export function Options({ label, picking: { id, active, pick }, options }: Props): ReactElement {
+  return (
+    <div id={id} className="options" role="listbox" aria-label={label} tabIndex={0}>
+      {options.map(({ key, content }, index) => (
+        // biome-ignore lint/a11y/useKeyWithClickEvents: the keys go to the field
+        <div
+          key={key}
+          id={`${id}-${index}`}
+          className="row"
+          role="option"
+          tabIndex={-1}
+          aria-selected={index === active}
+          onMouseDown={(event) => event.preventDefault()}
+          onClick={() => pick(index)}
+        >
+          {content}
+        </div>
+      ))}
+    </div>
+  );
+}

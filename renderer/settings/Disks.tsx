@@ -1,0 +1,67 @@
+import { Trash2 } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Capped } from '../kit/Capped.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { size, titleOf } from '../kit/words.ts';
+import { RemoveTask } from '../tasks/RemoveTask.tsx';
+
+/** What the sandboxes take up, largest first, with the ways to free it. */
+export function Disks(): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const [pruning, setPruning] = useState(false);
+  const [removing, setRemoving] = useState<string | null>(null);
+  const { data, error } = useQuery('storage/disks', {}, `${tasks.length} ${pruning}`);
+  if (!data) return <Trouble error={error} />;
+  const rows = tasks
+    .map((task) => ({ task, bytes: data.tasks.find((each) => each.task === task.id)?.bytes ?? 0 }))
+    .sort((a, b) => b.bytes - a.bytes);
+  return (
+    <section className="panel padded stack" aria-label="Sandboxes">
+      <div className="disk row">
+        <span className="grow">Images that all sandboxes share</span>
+        {data.oldImages > 0 && (
+          <Button className="small" onClick={() => setPruning(true)}>
+            Free {size(data.oldImages)}…
+          </Button>
+        )}
+        <strong>{size(data.images)}</strong>
+      </div>
+      <Capped items={rows} step={20}>
+        {(shown) =>
+          shown.map(({ task, bytes }) => (
+            <div key={task.id} className="disk row">
+              <span className="clip grow">{titleOf(task)}</span>
+              <Button
+                look="quiet"
+                className="small"
+                icon={Trash2}
+                label={`Remove ${titleOf(task)}`}
+                onClick={() => setRemoving(task.id)}
+              />
+              <strong>{size(bytes)}</strong>
+            </div>
+          ))
+        }
+      </Capped>
+      {removing && <RemoveTask task={removing} onClose={() => setRemoving(null)} />}
+      {pruning && (
+        <Confirm
+          title="Delete the old images?"
+          verb="Delete"
+          onConfirm={() => call('storage/disks', { prune: true })}
+          onClose={() => setPruning(false)}
+        >
+          <p>
+            None of these tasks uses them. If you keep a second data folder, a task there may: it would lose the
+            programs that it has installed, and keep its files.
+          </p>
+        </Confirm>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,96 @@
+import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
+import { type ReactElement, useEffect, useState } from 'react';
+import type { Diagnosis } from '../../electron/protocol/machine.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+
+const POLL_MS = 1000;
+
+const SPEED_UP =
+  "For full speed, switch on virtualisation in the computer's firmware settings, and add your account to the group kvm.";
+
+function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
+  if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
+  if (!diagnosis.isolation.some(({ available }) => available)) {
+    const words = 'The agent does not run without its sandbox. Nothing runs on your computer in its place.';
+    return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
+  }
+  if (diagnosis.accelerator === 'tcg') {
+    const words = 'It emulates the sandbox in software, which is slower and a weaker boundary.';
+    return { icon: <TriangleAlert className="warn" />, title: 'This computer is ready, but slow', words };
+  }
+  const words = `The agent will work in a ${diagnosis.isolation[0]?.mechanism}.`;
+  return { icon: <CircleCheck className="good" />, title: 'This computer is ready', words };
+}
+
+/** The step that a build of the image is at, while `building`. */
+function useBuildStep(building: boolean): string | null {
+  const [tick, setTick] = useState(0);
+  useEffect(() => {
+    const timer = building ? window.setInterval(() => setTick(Date.now()), POLL_MS) : undefined;
+    return () => clearInterval(timer);
+  }, [building]);
+  return useQuery('sandbox/progress', building ? {} : null, tick).data?.step ?? null;
+}
+
+/** A row that says whether a sandbox can run here, and what to do about each thing that stands in the way. */
+export function MachineCheck(): ReactElement {
+  const [round, setRound] = useState({ count: 0, recheck: false });
+  const { data, stale, error } = useQuery('doctor/run', { recheck: round.recheck }, round.count);
+  const build = useAttempt();
+  const step = useBuildStep(build.busy);
+  const checks = stale || build.busy ? [] : (data?.checks ?? []);
+  const problems = checks.filter(({ ok }) => !ok);
+  const canBuild = problems.some(({ name }) => name === 'image') && !problems.some(({ name }) => name === 'qemu');
+  const check = (recheck: boolean): void => setRound({ count: round.count + 1, recheck });
+  const { icon, title, words } = build.busy
+    ? {
+        icon: <Spinner />,
+        title: 'Building the sandbox. This takes a few minutes, once.',
+        words: visibleLine(step ?? ''),
+      }
+    : summaryOf(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
+
+  return (
+    <li className="folder-item stack" aria-label="This computer">
+      <div className="row">
+        {icon}
+        <div className="grow" role="status">
+          <strong>{title}</strong>
+          <p className="small muted">{words}</p>
+        </div>
+        {canBuild ? (
+          <Button look="primary" onClick={() => build.run(() => call('sandbox/prepare', {}).then(() => check(false)))}>
+            Build it now
+          </Button>
+        ) : (
+          <Button disabled={stale || build.busy} onClick={() => check(true)}>
+            Check again
+          </Button>
+        )}
+      </div>
+      <div className="folder-detail stack">
+        <Trouble error={build.error ?? error} />
+        {problems.map(({ name, detail }) => (
+          <Callout key={name} tone="warn">
+            {visible(detail)}
+          </Callout>
+        ))}
+        {checks.length > problems.length && (
+          <Disclosure summary="What was checked">
+            <ul className="bullets small muted">
+              {checks.map(({ name, ok, detail }) => ok && <li key={name}>{`${name}: ${visible(detail)}`}</li>)}
+              {data?.accelerator === 'tcg' && <li>{SPEED_UP}</li>}
+            </ul>
+          </Disclosure>
+        )}
+      </div>
+    </li>
+  );
+}

@@ -1,0 +1,58 @@
+import { type ReactElement, useState } from 'react';
+import type { SandboxSize } from '../../electron/protocol/desk.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Trouble } from '../kit/Callout.tsx';
+import { SelectField } from '../kit/Field.tsx';
+import { size as bytes, count } from '../kit/words.ts';
+import { MachineCheck } from './MachineCheck.tsx';
+import { Pane } from './Pane.tsx';
+
+const STEPS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64];
+
+function choices(unit: number, most: number, now: number, words: (value: number) => string): Record<string, string> {
+  const values = [now, ...STEPS.map((step) => step * unit).filter((value) => value <= most)];
+  return Object.fromEntries(values.map((value) => [value, words(value)]));
+}
+
+export function SandboxSettings(): ReactElement {
+  const [saves, setSaves] = useState(0);
+  const { data, error } = useQuery('sandbox/size', {}, saves);
+  const saving = useAttempt();
+  const save = (size: SandboxSize): void =>
+    saving.run(() => call('sandbox/size', { size }).then(() => setSaves(saves + 1)));
+  return (
+    <Pane
+      title="Sandbox"
+      about="Each task has a virtual machine of its own, with copies of its folders and no network card."
+    >
+      <ul className="plain-list panel choices">
+        <MachineCheck />
+      </ul>
+      {data && (
+        <section className="panel padded stack" aria-label="Size">
+          <div className="form-row">
+            <SelectField
+              label="Memory"
+              value={String(data.size.memoryMb)}
+              options={choices(1024, data.most.memoryMb, data.size.memoryMb, (mb) => bytes(mb * 1024 * 1024))}
+              onChange={(value) => save({ ...data.size, memoryMb: Number(value) })}
+            />
+            <SelectField
+              label="Processors"
+              value={String(data.size.cpus)}
+              options={choices(1, data.most.cpus, data.size.cpus, String)}
+              onChange={(value) => save({ ...data.size, cpus: Number(value) })}
+            />
+          </div>
+          <p className="small muted" role="status">
+            At this size, {count(data.atOnce, 'sandbox', 'sandboxes')} can run at once, and further tasks wait. A
+            sandbox takes a new size at its next start. An emulated one always has one processor.
+          </p>
+        </section>
+      )}
+      <Trouble error={saving.error ?? error} />
+    </Pane>
+  );
+}

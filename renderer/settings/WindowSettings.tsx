@@ -1,0 +1,61 @@
+import { Fragment, type ReactElement, useState } from 'react';
+import { ALL_COMMANDS, THEMES } from '../../electron/protocol/commands.ts';
+import { keysFor } from '../app/commands.ts';
+import { useView } from '../app/view.ts';
+import { bridge } from '../engine/transport.ts';
+import { Button } from '../kit/Button.tsx';
+import { Segmented } from '../kit/Field.tsx';
+import { Pane } from './Pane.tsx';
+
+const PERMISSIONS = {
+  default: 'Your browser can tell you when a decision waits or a turn ends.',
+  granted: 'Your browser tells you when a decision waits or a turn ends.',
+  denied: "Notifications are blocked. Allow them in your browser's settings for this page.",
+};
+
+function InBrowser(): ReactElement {
+  const [permission, setPermission] = useState(window.Notification?.permission ?? 'denied');
+  return (
+    <div className="row">
+      <p className="grow">Light and dark follow your browser. {PERMISSIONS[permission]}</p>
+      {permission === 'default' && (
+        <Button onClick={() => void Notification.requestPermission().then(setPermission)}>Allow notifications</Button>
+      )}
+    </div>
+  );
+}
+
+export function WindowSettings(): ReactElement {
+  const theme = useView((view) => view.theme);
+  return (
+    <Pane title="Window">
+      <section className="panel padded stack" aria-label="Appearance">
+        <h3>Appearance</h3>
+        {bridge ? (
+          <Segmented
+            label="Theme"
+            value={theme}
+            options={THEMES}
+            onChange={(next) => useView.setState({ theme: next })}
+          />
+        ) : (
+          <InBrowser />
+        )}
+      </section>
+      <section className="panel padded stack" aria-label="Shortcuts">
+        <h3>Shortcuts</h3>
+        <dl className="figures">
+          {ALL_COMMANDS.map(
+            ([name, { label, keys }]) =>
+              keys && (
+                <Fragment key={name}>
+                  <dt>{label}</dt>
+                  <dd>{keysFor(keys)}</dd>
+                </Fragment>
+              ),
+          )}
+        </dl>
+      </section>
+    </Pane>
+  );
+}

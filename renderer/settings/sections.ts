@@ -1,0 +1,11 @@
+import type { Section } from '../app/view.ts';
+
+export const SECTIONS: Record<Section, string> = {
+  models: 'Models',
+  rules: 'Rules',
+  mcp: 'MCP servers',
+  credentials: 'Credentials',
+  sandbox: 'Sandbox',
+  storage: 'Storage',
+  window: 'Window',
+};

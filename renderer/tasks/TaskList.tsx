@@ -1,0 +1,112 @@
+import { CircleAlert, Folder, Hand, MessageSquare, Plus } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Task, TaskState } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { showTask, useView } from '../app/view.ts';
+import { useOverview } from '../engine/store.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { count, folderNames, titleOf } from '../kit/words.ts';
+
+const STATES: Record<TaskState, { icon: ReactElement; words: string | null }> = {
+  idle: { icon: <MessageSquare />, words: null },
+  running: { icon: <Spinner />, words: 'Working' },
+  waiting: { icon: <Hand className="accent" />, words: 'Needs you' },
+  failed: { icon: <CircleAlert className="bad" />, words: 'Failed' },
+};
+
+function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactElement {
+  const waiting = useOverview(({ approvals }) => approvals.filter((action) => action.task === task.id).length);
+  const current = useView((view) => view.page === 'task' && view.task === task.id);
+  const { icon, words } = STATES[task.state];
+  const line = detail ?? words ?? (waiting > 0 ? 'Ready for you' : null);
+  return (
+    <li>
+      <button type="button" className="nav-link task-link" aria-current={current} onClick={() => showTask(task.id)}>
+        {icon}
+        <span className="grow">
+          <span className="clip">{titleOf(task)}</span>
+          {line && <span className="clip small muted">{line}</span>}
+        </span>
+        {waiting > 0 && (
+          <span className="tag accent" title={`${count(waiting, 'decision')} waiting`}>
+            {waiting}
+          </span>
+        )}
+      </button>
+    </li>
+  );
+}
+
+function Project({ tasks, first }: { tasks: Task[]; first: Task }): ReactElement {
+  const name = folderNames(first);
+
+  function startAnother(): void {
+    useView.setState({ newFolders: first.folders.map(({ path, readOnly }) => ({ path, readOnly })) });
+    showTask(null);
+  }
+
+  return (
+    <section aria-label={`Project ${name}`}>
+      <header className="project row small muted" title={first.folders.map(({ path }) => visibleLine(path)).join('\n')}>
+        <Folder />
+        <h2 className="clip grow">{name}</h2>
+        <Button look="quiet" className="small" icon={Plus} label={`New task in ${name}`} onClick={startAnother} />
+      </header>
+      <ul className="plain-list">
+        {tasks.map((task) => (
+          <TaskLink key={task.id} task={task} />
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+/** Projects in the order of their newest tasks, and then the archive. */
+export function TaskList(): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks).toSorted((a, b) => b.createdAt - a.createdAt);
+  const archived = tasks.filter((task) => task.archived);
+  const projects = new Map<string, [Task, ...Task[]]>();
+  for (const task of tasks) {
+    if (!task.archived && !projects.get(task.project)?.push(task)) projects.set(task.project, [task]);
+  }
+  return (
+    <>
+      {tasks.length === 0 && <p className="no-tasks small muted">Your tasks will be listed here.</p>}
+      {[...projects].map(([id, members]) => (
+        <Project key={id} tasks={members} first={members[0]} />
+      ))}
+      {archived.length > 0 && (
+        <Disclosure summary={`Archived (${archived.length})`}>
+          <ul className="plain-list">
+            {archived.map((task) => (
+              <TaskLink key={task.id} task={task} detail={folderNames(task)} />
+            ))}
+          </ul>
+        </Disclosure>
+      )}
+    </>
+  );
+}
+
+export function FoundTasks({ text }: { text: string }): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const { data, error } = useQuery('task/search', { text }, tasks.length);
+  return (
+    <>
+      <Trouble error={error} />
+      <p className="no-tasks small muted" role="status">
+        {data && (data.length === 0 ? 'No name or message holds that. Try fewer words.' : count(data.length, 'task'))}
+      </p>
+      <ul className="plain-list">
+        {data?.map(({ task: id, excerpt }) => {
+          const task = tasks.find((each) => each.id === id);
+          return task && <TaskLink key={id} task={task} detail={visibleLine(excerpt) || folderNames(task)} />;
+        })}
+      </ul>
+    </>
+  );
+}
