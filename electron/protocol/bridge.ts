@@ -1,3 +1,5 @@
+import type { Desktop } from './commands.ts';
+
 /** The extensions of passive documents: the only results that the shell hands to another program. */
 export const OPENABLE = [
   'pdf',
@@ -25,6 +27,7 @@ export type Delivery = { path: string } | { problem: string };
 
 /** All that the preload offers the page, as `window.guesthouse`. A browser has no bridge. */
 export interface Bridge {
+  desktop: Desktop;
   /**
    * Connects to the engine, starting it if need be, and ends any earlier connection. Resolves to null once messages
    * may be sent, or to a sentence that says why not.

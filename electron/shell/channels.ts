@@ -1,5 +1,9 @@
 /** The IPC channels. Those of the engine name a link first, so that an ended connection cannot disturb the next. */
 export const CHANNELS = {
+  command: 'desktop:command',
+  showTask: 'desktop:task',
+  attend: 'desktop:attend',
+  setTheme: 'desktop:theme',
   connect: 'engine:connect',
   send: 'engine:send',
   message: 'engine:message',

@@ -3,7 +3,9 @@ import { dirname, join } from 'node:path';
 import { app, type BrowserWindow, dialog } from 'electron';
 import { dataFolder } from '../client/places.ts';
 import { messageOf } from '../protocol/failure.ts';
+import { keepBounds } from './bounds.ts';
 import { CHANNELS } from './channels.ts';
+import { serveDesktop } from './desktop.ts';
 import { handle } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { confinePage, registerScheme, servePage } from './page.ts';
@@ -42,9 +44,11 @@ async function start(): Promise<void> {
   await Promise.all([app.whenReady(), clearOpened()]);
   confinePage();
   servePage(join(APP_ROOT, 'dist', 'renderer'));
-  installMenu();
 
   const window = createWindow(APP_ROOT);
+  keepBounds(window);
+  installMenu(window);
+  serveDesktop(window);
   const relay = new Relay(APP_ROOT, window.webContents);
   handle(window, CHANNELS.connect, (link) => relay.connect(link));
   handle(window, CHANNELS.send, (link, message) => relay.send(link, message));

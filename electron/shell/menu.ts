@@ -1,16 +1,33 @@
-import { Menu, type MenuItemConstructorOptions, shell } from 'electron';
+import { type BrowserWindow, Menu, type MenuItemConstructorOptions, shell } from 'electron';
 import { dataFolder } from '../client/places.ts';
+import { ALL_COMMANDS, type CommandTerms } from '../protocol/commands.ts';
+import { CHANNELS } from './channels.ts';
 
-export function installMenu(): void {
+export function installMenu(window: BrowserWindow): void {
+  // The page listens for the keys itself, since it knows when they are meant for the terminal.
+  const commandsOf = (wanted: CommandTerms['menu']): MenuItemConstructorOptions[] =>
+    ALL_COMMANDS.filter(([, { menu }]) => menu === wanted).map(([id, { label, keys }]) => ({
+      ...{ id, label, accelerator: keys, registerAccelerator: false },
+      click: () => window.webContents.send(CHANNELS.command, id),
+    }));
   const appMenu: MenuItemConstructorOptions[] = process.platform === 'darwin' ? [{ role: 'appMenu' }] : [];
   Menu.setApplicationMenu(
     Menu.buildFromTemplate([
       ...appMenu,
-      { role: 'fileMenu' },
+      {
+        label: 'File',
+        submenu: [
+          ...commandsOf('File'),
+          { type: 'separator' },
+          { role: process.platform === 'darwin' ? 'close' : 'quit' },
+        ],
+      },
       { role: 'editMenu' },
       {
         label: 'View',
         submenu: [
+          ...commandsOf('View'),
+          { type: 'separator' },
           { role: 'reload' },
           { type: 'separator' },
           { role: 'resetZoom' },
@@ -20,6 +37,7 @@ export function installMenu(): void {
           { role: 'togglefullscreen' },
         ],
       },
+      { label: 'Task', submenu: commandsOf('Task') },
       { role: 'windowMenu' },
       {
         role: 'help',

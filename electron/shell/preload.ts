@@ -1,4 +1,4 @@
-import { contextBridge, ipcRenderer } from 'electron';
+import { contextBridge, ipcRenderer, webUtils } from 'electron';
 import type { Bridge } from '../protocol/bridge.ts';
 import { CHANNELS } from './channels.ts';
 
@@ -18,6 +18,16 @@ ipcRenderer.on(CHANNELS.closed, (_event, id: number) => {
 });
 
 const bridge: Bridge = {
+  desktop: {
+    listen(onCommand, onTask) {
+      ipcRenderer.on(CHANNELS.command, (_event, name) => onCommand(name));
+      ipcRenderer.on(CHANNELS.showTask, (_event, task) => onTask(task));
+    },
+    attend: (waiting, news) => void ipcRenderer.invoke(CHANNELS.attend, waiting, news),
+    setTheme: (theme) => void ipcRenderer.invoke(CHANNELS.setTheme, theme),
+    // Before version 29, Electron has no webUtils and puts the path on the file.
+    pathOf: (file) => (webUtils ? webUtils.getPathForFile(file as File) : ((file as { path?: string }).path ?? '')),
+  },
   connect(onMessage, onClose) {
     // Not a counter, which would start again when the page reloads.
     link = { id: Math.random(), onMessage, onClose };

@@ -5,6 +5,7 @@ import { PAGE_ORIGIN } from './page.ts';
 export function createWindow(appRoot: string): BrowserWindow {
   const window = new BrowserWindow({
     title: 'Guesthouse',
+    icon: join(appRoot, 'dist', 'renderer', 'icon.png'),
     width: 1360,
     height: 860,
     minWidth: 900,

@@ -89,6 +89,7 @@ export class Task {
     const { turn: _turn, error, ...record } = recordOf(db, this.id);
     return {
       ...record,
+      archived: record.archived === 1,
       folders: foldersOf(db, this.id),
       state: this.turns.state,
       error: error ? JSON.parse(error) : null,
