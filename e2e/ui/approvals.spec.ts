@@ -4,7 +4,19 @@ import { FLOOR } from '../../electron/protocol/modes.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { bash, call } from '../support/model.ts';
 import { test } from './fixtures.ts';
-import { button, card, cards, chooseMode, composer, picture, region, row, SMALLEST, say } from './screen.ts';
+import {
+  button,
+  card,
+  cards,
+  chooseMode,
+  composer,
+  openSettings,
+  picture,
+  region,
+  row,
+  SMALLEST,
+  say,
+} from './screen.ts';
 
 const delegate = (name, prompt) => call('delegate', { name, prompt });
 
@@ -136,7 +148,7 @@ test('"Always allow" adds the rule that it showed, which holds until it is revok
   await say(app, 'Version, second time');
   await expect(region(app, 'Chat')).toContainText('Listed a second time.');
 
-  await button(app, 'Rules').click();
+  await openSettings(app, 'Rules');
   const rules = app.getByRole('list', { name: 'Rules' }).getByRole('listitem');
   await expect(rules).toContainText([/Project: .*notes.*Always allow.*Used \d/]);
   await app.getByLabel('Effect').selectOption('Deny');

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { bash, KEY } from '../support/model.ts';
 import { test } from './fixtures.ts';
-import { button, cards, picture, region, row, say } from './screen.ts';
+import { button, cards, chooseForTask, picture, region, row, say } from './screen.ts';
 
 test("a running command's output shows by itself, a message queues, and Stop ends it", async ({ app, desk }) => {
   const command = 'echo $((6 * 7)) so far; sleep 600';
@@ -73,8 +73,6 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   const dialog = app.getByRole('dialog');
   await button(app, 'New task').click();
   await app.getByLabel('Request').fill('Say hello');
-  await button(app, 'Start').click();
-  await expect(app.getByRole('alert')).toContainText('Choose a folder');
 
   await button(app, 'Choose folder').click();
   await app.getByLabel('Path').fill(join(world.base, 'nowhere'));
@@ -114,7 +112,7 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await expect(region(app, 'Chat')).toContainText('Hello!');
 
   await expect(button(app, 'Stop')).toBeHidden();
-  await button(app, 'Remove task').click();
+  await chooseForTask(app, 'Remove…');
   await button(dialog, 'Remove').click();
   await expect(app.getByRole('navigation').getByRole('listitem')).toHaveCount(1);
 });

@@ -33,6 +33,7 @@ export const test = base.extend({
   app: async ({ desk: { peer, task, url }, page }, use) => {
     const expectNoErrors = watchErrors(page);
     await peer.call('task/configure', { task, mode: 'ask' });
+    await peer.call('view/save', { view: '' });
     await page.goto(url);
     await page.getByRole('navigation').getByText('Tidy up my notes').click();
     await expect(composer(page)).toBeFocused();

@@ -5,7 +5,7 @@ import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } 
 import { bash, KEY, startModel } from '../support/model.ts';
 import { createWorld, filesIn, isAlive, ROOT, writeFiles } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, card, cards, chooseMode, picture, region, row, say } from './screen.ts';
+import { button, card, cards, chooseMode, dialog, picture, region, row, say } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -34,7 +34,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   expect(testsPass(folder)).toBe(false);
   const [chat, changes, terminal] = ['Chat', 'Changes', 'Terminal'].map((name) => region(page, name));
 
-  await button(page, 'Choose folder').waitFor();
+  await expect(page.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
   await picture(page, 'first-start');
   await pickFolder();
   await expect(page.getByText(folder, { exact: true })).toBeVisible();
@@ -42,7 +42,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await enterModel(page.getByRole('dialog'));
   await picture(page, 'model');
   await button(page, 'Save').click();
-  await chooseMode(page, 'Change mode', 'Ask first');
+  await chooseMode(page, /^Change mode:/, 'Ask first');
   await page.getByLabel('Request').fill(REQUEST);
   await picture(page, 'new-task');
   await button(page, 'Start').click();
@@ -167,7 +167,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       expect(await page.evaluate(() => [typeof require, typeof process, Object.keys(window.guesthouse)])).toEqual([
         'undefined',
         'undefined',
-        ['connect', 'send', 'pickFolder', 'saveResult', 'openResult'],
+        ['desktop', 'connect', 'send', 'pickFolder', 'saveResult', 'openResult'],
       ]);
       expect(
         await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].webContents.getLastWebPreferences()),
@@ -241,6 +241,41 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       expect(paths).toEqual(readdirSync(opened).map((name) => join(opened, name, 'report.txt')));
       expect(readFileSync(paths[0], 'utf8')).toBe('Totals\n');
       expect([dirname(paths[0]), paths[0]].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o400]);
+    });
+
+    await test.step('a decision that waits behind another window raises the badge and one notification', async () => {
+      const [{ id: task }] = await world.cli('tasks');
+      await inShell(({ app, BrowserWindow, Notification }) => {
+        globalThis.told = { notes: [] };
+        BrowserWindow.getAllWindows()[0].isFocused = () => false;
+        app.setBadgeCount = (count) => Object.assign(globalThis.told, { count });
+        Notification.prototype.show = function () {
+          globalThis.told.notes.push(`${this.title}: ${this.body}`);
+        };
+      });
+      await world.cli('discard', task);
+      model.script('Ask me', bash('echo private'));
+      await world.cli('send', task, 'Ask me', '--detach');
+      await expect
+        .poll(() => inShell(() => globalThis.told))
+        .toEqual({ count: 1, notes: [`${REQUEST}: Waiting for you: Run a command`] });
+    });
+
+    await test.step('the menus run commands, the theme can be chosen, and a dropped folder is proposed', async () => {
+      const choose = (id) => inShell(({ Menu }, item) => Menu.getApplicationMenu().getMenuItemById(item).click(), id);
+      await choose('stop');
+      await expect(cards(page)).toHaveCount(0);
+      const session = await page.context().newCDPSession(page);
+      const data = { items: [], files: [world.folder('dropped', { 'a.txt': 'a' })], dragOperationsMask: 1 };
+      for (const type of ['dragEnter', 'dragOver', 'drop'])
+        await session.send('Input.dispatchDragEvent', { type, x: 500, y: 300, data });
+      await expect(dialog(page, 'Connect this folder?')).toContainText(data.files[0]);
+      await button(page, 'Cancel').click();
+      await button(page, 'Done').click();
+      await choose('settings');
+      await page.getByRole('tab', { name: 'Window' }).click();
+      await page.getByLabel('Dark', { exact: true }).check();
+      await expect.poll(() => inShell(({ nativeTheme }) => nativeTheme.shouldUseDarkColors)).toBe(true);
     });
 
     await test.step('the audit log exports to a file', async () => {

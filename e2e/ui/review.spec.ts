@@ -2,7 +2,7 @@ import { expect } from '@playwright/test';
 import { bash } from '../support/model.ts';
 import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, card, cards, picture, region, returnToWindow, row, say } from './screen.ts';
+import { button, card, cards, chooseForTask, picture, region, returnToWindow, row, say } from './screen.ts';
 
 test('a caution needs a yes, a conflict needs a choice, and an apply can be undone', async ({ app, desk }) => {
   const { world, task, folder } = desk;
@@ -65,7 +65,7 @@ test('the review card leads to the changes, and its rejection reaches the agent'
   await expect(region(app, 'Chat')).toContainText('I will keep the name.');
   expect(filesIn(folder)).toEqual(before);
 
-  await button(app, 'Remove task').click();
+  await chooseForTask(app, 'Remove…');
   await button(app.getByRole('dialog'), 'Remove').click();
   await expect(app.getByRole('dialog')).toContainText('never applied');
   await picture(app, 'remove');

@@ -2,7 +2,7 @@ import { expect } from '@playwright/test';
 import { bash } from '../support/model.ts';
 import { filesIn } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, dialog, picture, region, row, say } from './screen.ts';
+import { button, openSettings, picture, region, row, say } from './screen.ts';
 
 test('a rewind takes back later chat and files, and names what a small quota has cost it', async ({ app, desk }) => {
   const { model, peer, world, task, folder } = desk;
@@ -27,8 +27,8 @@ test('a rewind takes back later chat and files, and names what a small quota has
   await expect(row(changes, 'letter.txt').locator('.added')).toContainText('second');
   expect(await world.sh(task, 'cat letter.txt')).toBe('second\n');
 
-  const storage = dialog(app, 'Storage');
-  await button(app, 'Storage').click();
+  const storage = app.getByRole('tabpanel');
+  await openSettings(app, 'Storage');
   await expect(storage).toContainText(/of 10 GB.*7 bytes/);
   await button(storage, 'Clean up').click();
   await expect(storage).toContainText('Cleaned up.');
@@ -40,7 +40,7 @@ test('a rewind takes back later chat and files, and names what a small quota has
   await picture(app, 'storage');
   await button(storage, 'Save and clean up').click();
   await expect(storage).toContainText('0 bytes of 0 bytes');
-  await button(storage, 'Done').click();
+  await app.getByRole('navigation').getByText('Tidy up my notes').click();
 
   await marks.last().click();
   await button(app, 'Rewind').click();

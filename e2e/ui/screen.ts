@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import { expect } from '@playwright/test';
+import axe from 'axe-core';
 
 export const SMALLEST = { width: 900, height: 600 };
 
@@ -34,7 +36,26 @@ export async function chooseMode(page, opener, label) {
   await page.getByRole('dialog').waitFor({ state: 'detached' });
 }
 
-/** With GUESTHOUSE_TEST_PICTURES naming a folder, saves the screen there in both themes and two sizes. */
+export async function openSettings(page, tab) {
+  await button(page, 'Settings').click();
+  await page.getByRole('tab', { name: tab }).click();
+}
+
+export async function chooseForTask(page, item) {
+  await button(page, 'More for this task').click();
+  await page.getByRole('menuitem', { name: item }).click();
+}
+
+/** What axe finds serious or critical on the screen. */
+export async function barriers(page) {
+  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
+  return violations
+    .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    .flatMap(({ id, nodes }) => nodes.map(({ html, any }) => `${id}: ${html.slice(0, 150)} ${any[0]?.message ?? ''}`));
+}
+
+/** With GUESTHOUSE_TEST_PICTURES naming a folder, saves the screen there in both themes and two sizes, and runs axe. */
 export async function picture(page, name) {
   const folder = process.env.GUESTHOUSE_TEST_PICTURES;
   const usual = page.viewportSize();
@@ -52,6 +73,8 @@ export async function picture(page, name) {
     for (const colorScheme of ['dark', 'light']) {
       await page.emulateMedia({ colorScheme });
       await save(`${size.width}-${colorScheme}`);
+      if ((size === usual) === (colorScheme === 'light'))
+        expect.soft(await barriers(page), `${name}, ${colorScheme}`).toEqual([]);
     }
   }
 }

@@ -21,7 +21,7 @@ export function Splitter({ pane, label, side }: Props): ReactElement {
     ref.current?.[side === 'left' ? 'previousElementSibling' : 'nextElementSibling']?.getBoundingClientRect();
   const measured = (): number => box()?.[upright ? 'width' : 'height'] ?? 0;
   const resize = (to: number | undefined): void =>
-    useView.setState(({ sizes }) => ({ sizes: { ...sizes, [pane]: to && Math.max(1, Math.round(to)) } }));
+    void useView.setState(({ sizes }) => ({ sizes: { ...sizes, [pane]: to && Math.max(1, Math.round(to)) } }));
 
   useLayoutEffect(() => {
     document.body.style.setProperty(`--${pane}-size`, size ? `${size}px` : null);

@@ -52,7 +52,7 @@ export function keepView(): void {
     if (peer && peer !== before.peer) restore().catch(() => {});
   });
   useView.subscribe(() => {
-    timer ??= window.setTimeout(save, SAVE_DELAY_MS);
+    if (timer === undefined) timer = window.setTimeout(save, SAVE_DELAY_MS);
   });
   window.addEventListener('pagehide', save);
 }

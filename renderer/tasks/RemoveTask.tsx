@@ -9,9 +9,9 @@ export function RemoveTask({ task, onClose }: { task: string; onClose(): void })
   // What the engine says would be lost.
   const [loss, setLoss] = useState<string | null>(null);
 
-  async function remove(): Promise<'stay' | undefined> {
+  async function remove(): Promise<unknown> {
     try {
-      await call('task/remove', { task });
+      return await call('task/remove', { task });
     } catch (error) {
       if (!failedWith(error, 'changes_would_be_lost')) throw error;
       setLoss(error.message);

@@ -59,6 +59,9 @@ chown -R agent:agent /opt/venv
 } | sort -u >sources
 rm -rf /root/.npm
 
+# These are large, and cannot be in left-out.txt: a Python package does not install without all its modules.
+rm -r /usr/lib/python3/dist-packages/{pandas,numpy/*}/tests
+
 git config --system user.name 'Guesthouse agent'
 git config --system user.email agent@guesthouse.invalid
 git config --system core.quotepath false
