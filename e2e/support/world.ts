@@ -117,7 +117,10 @@ export function createWorld(variables = {}) {
     /** Runs `guesthouse serve`, and gives the address with its token. */
     async serve() {
       const { child, output } = start(['serve']);
-      const url = await until(() => /http:\/\/\S+/.exec(output.stdout)?.[0]);
+      const url = await until(() => {
+        if (child.exitCode !== null) throw new Error(`guesthouse serve ended: ${output.stderr}`);
+        return /http:\/\/\S+/.exec(output.stdout)?.[0];
+      });
       return { url, stop: () => child.kill() };
     },
 

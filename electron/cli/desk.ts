@@ -4,7 +4,7 @@ import { call, plural, print, table, wholeNumber } from './shared.ts';
 
 export function addDeskCommands(program: Command): void {
   program
-    .command('rename <task> <title>')
+    .command('title <task> <title>')
     .description('give a task another name')
     .action(async (task: string, wanted: string) => {
       const { title } = await call('task/rename', { task, title: wanted });
