@@ -1,16 +1,24 @@
 import { z } from 'zod';
 import { method, None, Text } from './method.ts';
+import { Id } from './task.ts';
+import { TurnLimits } from './usage.ts';
 
-export const Provider = z.enum(['anthropic', 'compatible']);
+export const Provider = z.enum(['anthropic', 'openai', 'google', 'compatible']);
 export type Provider = z.infer<typeof Provider>;
 
 /** The variables that a client hands to the engine for the turns that it starts. */
 export const MODEL_VARIABLES = [
   'ANTHROPIC_API_KEY',
   'ANTHROPIC_BASE_URL',
+  'OPENAI_API_KEY',
+  'OPENAI_BASE_URL',
+  'GEMINI_API_KEY',
+  'GOOGLE_GEMINI_BASE_URL',
   'GUESTHOUSE_MODEL_URL',
   'GUESTHOUSE_MODEL_KEY',
+  'GUESTHOUSE_MODEL_PORTS',
 ] as const;
+export type ModelVariable = (typeof MODEL_VARIABLES)[number];
 
 export const ModelVariables = z.partialRecord(z.enum(MODEL_VARIABLES), z.string().max(8192));
 export type ModelVariables = z.infer<typeof ModelVariables>;
@@ -21,24 +29,68 @@ export function modelVariablesIn(env: Readonly<Record<string, string | undefined
   return variables;
 }
 
+/** The name in `provider/name`, which may hold slashes of its own. */
+export function modelName(model: string): string {
+  return model.slice(model.indexOf('/') + 1);
+}
+
+export function providerOf(model: string | null): Provider | undefined {
+  return Provider.options.find((provider) => model?.startsWith(`${provider}/`));
+}
+
+/** In tokens. */
+export const CONTEXT_SIZES = { least: 2048, assumed: 128_000, most: 100_000_000 } as const;
+
 /** Keys go into the engine and never come out. */
 export const ModelSettings = z.object({
   /** The model of new tasks, as `provider/name`. */
   model: z.string().nullable(),
+  /** `url` is null for the provider's usual address. */
   providers: z.record(
     Provider,
     z.object({ url: z.string().nullable(), key: z.enum(['stored', 'environment', 'none']) }),
   ),
+  /** Addresses from the client's variables, where they go before a different stored one. */
+  overrides: z.partialRecord(Provider, z.object({ variable: z.string(), url: z.string() })),
+  /** The context sizes that the user has set, by `provider/name`. */
+  contexts: z.record(z.string(), z.number()),
+  /** Of tasks that have none of their own. */
+  limits: TurnLimits,
   /** Where stored keys are kept, as a sentence. */
   keyStorage: z.string(),
 });
 export type ModelSettings = z.infer<typeof ModelSettings>;
 
+export const ListedModel = z.object({ name: z.string(), context: z.number().nullable() });
+export type ListedModel = z.infer<typeof ListedModel>;
+
+export const FoundServer = z.object({
+  product: z.string(),
+  url: z.string(),
+  needsKey: z.boolean(),
+  models: z.array(ListedModel),
+});
+export type FoundServer = z.infer<typeof FoundServer>;
+
+/** An absent key or address stands for the stored one, and an empty one for none. */
+export const Access = z.object({ provider: Provider, url: Text.optional(), key: Text.optional() });
+export type Access = z.infer<typeof Access>;
+
 export const modelMethods = {
   'model/read': method(None, ModelSettings),
-  /** Makes this the model of new tasks. An absent key or address is kept, and an empty one is forgotten. */
+  /** Makes this the model of new tasks, untested. A null `context` forgets the size that was set. */
   'model/save': method(
-    z.object({ provider: Provider, name: Text, url: Text.optional(), key: Text.optional() }),
+    Access.extend({ name: Text, context: z.int().min(CONTEXT_SIZES.least).max(CONTEXT_SIZES.most).nullish() }),
     ModelSettings,
   ),
+  /** Forgets a provider's stored key. */
+  'model/forget': method(z.object({ provider: Provider }), ModelSettings),
+  /** Asks the provider, and stores nothing. */
+  'model/list': method(Access, z.array(ListedModel)),
+  /** Makes one small request, and fails with its cause. Stores nothing. `context` is null where the provider does not tell. */
+  'model/test': method(Access.extend({ name: Text }), ListedModel),
+  /** Looks for model servers on this computer: at GUESTHOUSE_MODEL_PORTS, or else at their usual ports. */
+  'model/find': method(None, z.object({ ports: z.array(z.number()), servers: z.array(FoundServer) })),
+  /** Changes the limits of a task, or with no task those of all that have none of their own. Returns those in force. */
+  'model/limit': method(TurnLimits.partial().extend({ task: Id.optional() }), TurnLimits),
 };

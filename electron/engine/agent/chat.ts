@@ -1,5 +1,6 @@
 import { MAIN_AGENT, type Message } from '../../protocol/task.ts';
 import { type Database, newId } from '../store/database.ts';
+import { Draft } from './draft.ts';
 import type { Part } from './reply.ts';
 
 export interface StoredMessage extends Message {
@@ -10,13 +11,16 @@ export interface StoredMessage extends Message {
 
 type Row = Message & { content: string | null; model: string | null };
 
-const COLUMNS = 'id, task, agent, position, role, text, state';
+interface Summary {
+  through: number;
+  text: string;
+}
 
-/** A reply on its way in. Until it is finished, its text is only in memory. */
-export interface Draft {
-  append(text: string): void;
-  /** Without parts, only the text so far is kept. Returns the message's id. */
-  finish(parts: Part[] | null): string;
+const COLUMNS = 'id, task, agent, position, role, text, state';
+const SENT = "SELECT * FROM messages WHERE task = ? AND agent = ? AND state = 'complete' AND content IS NOT NULL";
+
+function fromRow(row: Row): StoredMessage {
+  return { ...row, content: JSON.parse(row.content ?? 'null') };
 }
 
 /** The messages of all tasks. */
@@ -35,15 +39,40 @@ export class Chat {
     return rows.map((row) => ({ ...row, text: this.live.get(row.id) ?? row.text })).filter(({ text }) => text !== '');
   }
 
-  /** What one agent's model is sent. */
+  /** What one agent's model is sent: its latest summary, if it has one, and what came after the part summed up. */
   thread(task: string, agent: string): StoredMessage[] {
-    const sql =
-      "SELECT * FROM messages WHERE task = ? AND agent = ? AND state = 'complete' AND content IS NOT NULL ORDER BY position";
-    return this.#db.all<Row>(sql, task, agent).map((row) => ({ ...row, content: JSON.parse(row.content ?? 'null') }));
+    const summary = this.#db.get<Row>(`${SENT} AND role = 'summary' ORDER BY position DESC LIMIT 1`, task, agent);
+    const { through = 0, text = '' }: Partial<Summary> = JSON.parse(summary?.content ?? '{}');
+    const rows = this.#db.all<Row>(
+      `${SENT} AND role != 'summary' AND position > ? ORDER BY position`,
+      task,
+      agent,
+      through,
+    );
+    return [...(summary ? [{ ...summary, position: through, content: text }] : []), ...rows.map(fromRow)];
   }
 
-  addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): void {
-    this.#insert({ task, agent, role: 'user', text, state }, content, null);
+  /** What an agent has been asked, up to a position. */
+  requests(task: string, agent: string, upTo: number): StoredMessage[] {
+    const sql = `${SENT} AND role = 'user' AND position <= ? ORDER BY position`;
+    return this.#db.all<Row>(sql, task, agent, upTo).map(fromRow);
+  }
+
+  /** Returns the message's id. */
+  addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): string {
+    return this.#insert({ task, agent, role: 'user', text, state }, content, null);
+  }
+
+  /** From now on the model is sent `content` in place of all up to `through`. Nothing is deleted, so a rewind undoes it. */
+  addSummary(task: string, agent: string, text: string, content: string, through: number): void {
+    this.#insert({ task, agent, role: 'summary', text, state: 'complete' }, { through, text: content }, null);
+  }
+
+  /** Has an agent's replies so far sent as if another model had made them: unsigned. False when that changes nothing. */
+  disownReplies(task: string, agent: string): boolean {
+    const sql =
+      'UPDATE messages SET model = NULL WHERE task = ? AND agent = ? AND model IS NOT NULL AND content IS NOT NULL';
+    return this.#db.run(sql, task, agent) > 0;
   }
 
   /** With `forModel`, the model is told that too. */
@@ -91,28 +120,25 @@ export class Chat {
   }
 
   draft(task: string, agent: string, model: string): Draft {
-    let id: string | null = null;
-    let text = '';
-    const start = (state: Message['state']): string =>
-      this.#insert({ task, agent, role: 'assistant', text, state }, null, model);
-    return {
-      append: (more) => {
-        text += more;
-        if (id) this.#db.emit({ type: 'message/appended', task, id, text: more });
-        else if (text.trim()) id = start('streaming');
-        if (id) this.live.set(id, text);
+    return new Draft({
+      start: (role, text) => this.#insert({ task, agent, role, text, state: 'streaming' }, null, model),
+      extend: (id, text, more) => {
+        this.live.set(id, text);
+        this.#db.emit({ type: 'message/appended', task, id, text: more });
       },
-      finish: (parts) => {
-        if (!text.trim()) text = '';
-        id ??= start('complete');
+      complete: (id, text, content) => {
         this.live.delete(id);
-        const content = parts ?? (text ? [{ type: 'text', text }] : []);
-        const json = content.some((part) => part.type !== 'reasoning') ? JSON.stringify(content) : null;
+        const json = content && JSON.stringify(content);
         this.#db.run("UPDATE messages SET text = ?, state = 'complete', content = ? WHERE id = ?", text, json, id);
         this.#announce(id);
-        return id;
       },
-    };
+      remove: (id) => {
+        this.live.delete(id);
+        const message = this.#db.get<Message>(`DELETE FROM messages WHERE id = ? RETURNING ${COLUMNS}`, id);
+        // Clients show no message that has no text.
+        if (message) this.#db.emit({ type: 'message/updated', message: { ...message, text: '', state: 'complete' } });
+      },
+    });
   }
 
   /** After a crash: a reply that was on its way in is gone. */
@@ -120,7 +146,7 @@ export class Chat {
     this.#db.run("DELETE FROM messages WHERE state = 'streaming'");
   }
 
-  #insert(message: Omit<Message, 'id' | 'position'>, content: string | null, model: string | null): string {
+  #insert(message: Omit<Message, 'id' | 'position'>, content: string | Summary | null, model: string | null): string {
     const id = newId('m');
     const { task, agent, role, text, state } = message;
     this.#db.transaction(() => {

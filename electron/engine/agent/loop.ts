@@ -1,39 +1,43 @@
 import type { Held } from '../../protocol/changes.ts';
-import { Failure } from '../../protocol/failure.ts';
-import { LIMITS } from '../../protocol/limits.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
-import type { Database } from '../store/database.ts';
-import type { Chat } from './chat.ts';
+import { Asking, type AskOptions, type Frame } from './ask.ts';
+import { callsOf, withSoundCalls } from './calls.ts';
 import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
 import { instructions } from './instructions.ts';
-import type { Model } from './models.ts';
-import { type Part, requestReply } from './reply.ts';
-import { callsOf, transcript, withSoundCalls } from './transcript.ts';
+import { PinnedInstructions } from './pinned.ts';
+import type { Part, Reply } from './reply.ts';
+import { checkLimits, recordUsage } from './usage.ts';
 
-export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'showOutput'> {
-  db: Database;
-  chat: Chat;
-  /** Asked before each request, so that a change of model or key takes effect at once. */
-  model(): Promise<Model>;
+export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'showOutput'>, AskOptions {
   /** Paths of the real folders that the copies lack. */
   unavailable(): Held[];
+  /** A reply has been counted. */
+  onUsage(): void;
+}
+
+async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<Frame> {
+  return {
+    instructions: await instructions(turn.gate.policy(turn.task), turn.unavailable(), agent.depth > 0),
+    tools: await dispatch.declarations(agent),
+  };
+}
+
+/** What the user has to be told of a reply that ends the turn. */
+function remarkOn({ ending, parts }: Reply): string | null {
+  if (ending === 'length') return 'The model reached its limit on length. Send a message to let it go on.';
+  if (ending === 'filter') return "The provider's content filter ended the reply.";
+  return parts.some((part) => part.type === 'text' && part.text.trim())
+    ? null
+    : 'The model ended its turn without a word.';
 }
 
 /** Asks the model once and saves its reply together with the calls in it. True when there were any. */
-async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<boolean> {
-  const { task, db, chat, gate, signal } = turn;
-  const model = await turn.model();
-  const thread = chat.thread(task, agent.id);
-  const draft = chat.draft(task, agent.id, model.id);
+async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent, pinned: PinnedInstructions): Promise<boolean> {
+  const { task, db, chat, signal } = turn;
+  const answer = await new Asking(turn, agent.id, pinned, () => frameOf(turn, dispatch, agent)).answer();
+  const { reply, draft, thread } = answer;
+  const spender = { task, turn: turn.turn, agent: agent.id };
   try {
-    const reply = await requestReply({
-      model,
-      instructions: instructions(gate.policy(task), turn.unavailable(), agent.depth > 0),
-      messages: transcript(thread, gate.actions.ofAgent(task, agent.id), model.id),
-      tools: dispatch.declarations(agent),
-      signal,
-      onText: draft.append,
-    });
     const parts: Part[] = [];
     const calls: Inspected[] = [];
     for (const part of withSoundCalls(reply.parts, thread)) {
@@ -44,40 +48,41 @@ async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promis
     signal.throwIfAborted();
     db.transaction(() => {
       const message = draft.finish(parts);
+      recordUsage(db, spender, answer, message);
       for (const call of calls) dispatch.propose(agent, message, call);
-      if (calls.length > 0 || agent.depth > 0) return;
-      if (reply.cutShort)
-        chat.addNotice(task, 'notice', 'The model reached its limit on length. Send a message to let it go on.');
-      else if (!parts.some((part) => part.type === 'text'))
-        chat.addNotice(task, 'notice', 'The model ended its turn without a word.');
+      const remark = calls.length === 0 && agent.depth === 0 && remarkOn(reply);
+      if (remark) chat.addNotice(task, 'notice', remark);
     });
     return calls.length > 0;
   } catch (error) {
-    // Calls that were never proposed are not saved, so none is ever without a result.
-    draft.finish(null);
+    if (agent.depth > 0) draft.discard();
+    else draft.cutOff();
+    recordUsage(db, spender, answer, null);
     throw error;
+  } finally {
+    turn.onUsage();
   }
 }
 
 /** All of an agent's state is in the database, so this both starts one and takes one up after a restart. */
 async function runAgent(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<void> {
-  const isMain = agent.id === MAIN_AGENT;
-  for (let count = 0; count < LIMITS.stepsPerAgent; count++) {
+  const { task, db, chat, signal } = turn;
+  const pinned = new PinnedInstructions();
+  for (let count = 0; ; count++) {
     await dispatch.settle(agent);
-    turn.signal.throwIfAborted();
-    if (isMain) turn.chat.deliverQueued(turn.task);
-    const called = await step(turn, dispatch, agent);
-    if (!called && !(isMain && turn.chat.hasQueued(turn.task))) return;
+    signal.throwIfAborted();
+    checkLimits(db, { task, turn: turn.turn, agent: agent.id }, count);
+    const called = await step(turn, dispatch, agent, pinned);
+    if (!called && !(agent.id === MAIN_AGENT && chat.hasQueued(task))) return;
   }
-  await dispatch.settle(agent);
-  throw new Failure(
-    'step_limit',
-    `The agent has taken ${LIMITS.stepsPerAgent} steps in one turn, and was paused. Send a message to let it go on.`,
-  );
 }
 
 export function runTurn(turn: TurnOptions): Promise<void> {
   const { task, db, chat } = turn;
+  const reportOf = (agent: Agent): string | null => {
+    const last = chat.thread(task, agent.id).at(-1);
+    return last?.role === 'assistant' && callsOf(last.content).length === 0 ? last.text : null;
+  };
   const dispatch: Dispatch = new Dispatch({
     ...turn,
     showOutput(id, output) {
@@ -86,12 +91,9 @@ export function runTurn(turn: TurnOptions): Promise<void> {
       db.emit({ type: 'action/output', task, id, output });
     },
     async runSubagent(agent, prompt) {
-      const last = chat.thread(task, agent.id).at(-1);
-      if (!last) chat.addPrompt(task, agent.id, prompt, 'complete');
-      const reported = last?.role === 'assistant' && callsOf(last.content).length === 0;
-      if (!reported) await runAgent(turn, dispatch, agent);
-      const report = chat.thread(task, agent.id).at(-1);
-      return report?.role === 'assistant' ? report.text : '';
+      if (chat.thread(task, agent.id).length === 0) chat.addPrompt(task, agent.id, prompt, 'complete');
+      if (reportOf(agent) === null) await runAgent(turn, dispatch, agent);
+      return reportOf(agent) ?? '';
     },
   });
   return runAgent(turn, dispatch, { id: MAIN_AGENT, name: MAIN_AGENT, depth: 0 });

@@ -1,102 +1,123 @@
-import { APICallError, type AssistantContent, type ModelMessage, RetryError, streamText, type ToolSet } from 'ai';
-import { Failure, messageOf } from '../../protocol/failure.ts';
-import type { Model } from './models.ts';
+import { type AssistantContent, type ContentPart, type ModelMessage, streamText, type ToolSet } from 'ai';
+import { modelName } from '../../protocol/models.ts';
+import { mendCalls, wireIdsIn } from './calls.ts';
+import type { Connection, Prompt } from './providers/provider.ts';
+import { brokenOff, explain } from './providers/trouble.ts';
 
 export type Part = Extract<Exclude<AssistantContent, string>[number], { type: 'text' | 'reasoning' | 'tool-call' }>;
 export type Call = Extract<Part, { type: 'tool-call' }>;
 
+/** Node's `fetch` gives up by itself after five minutes of silence. */
+const STALL_MS = 290_000;
+
+export interface Tokens {
+  input: number;
+  cached: number;
+  output: number;
+}
+
 export interface Reply {
   parts: Part[];
-  /** The model ran into its limit on output. */
-  cutShort: boolean;
+  /** `length`: the model ran into its limit on output. `filter`: the provider withheld the rest. */
+  ending: 'whole' | 'length' | 'filter';
+  /** Null when the server does not count. */
+  tokens: Tokens | null;
 }
 
 export interface Request {
-  model: Model;
+  model: Connection & { id: string };
+  thread: string;
   instructions: string;
   messages: ModelMessage[];
   /** Without `execute`: the SDK only ever proposes. */
   tools: ToolSet;
   signal: AbortSignal;
-  onText(text: string): void;
+  /** How long the server may stay silent. */
+  stallMs?: number;
+  onText?(text: string): void;
+  onReasoning?(text: string): void;
+  /** The model has begun to write a call. */
+  onCall?(): void;
+  /** True when the server has been silent for a tenth of `stallMs`, and false when it speaks again. */
+  onQuiet?(quiet: boolean): void;
 }
 
 // The SDK would print its warnings on the engine's standard output.
 globalThis.AI_SDK_LOG_WARNINGS = false;
 
-function rootCause(error: unknown): string {
-  const cause = error instanceof Error ? error.cause : null;
-  return cause ? rootCause(cause) : messageOf(error) || String((error as { code?: string }).code);
+function partsOf(content: readonly ContentPart<ToolSet>[]): Part[] {
+  const parts = content.flatMap((part): Part[] => {
+    // Signatures and the like must go back to the provider exactly as they came.
+    const providerOptions = 'providerMetadata' in part ? part.providerMetadata : undefined;
+    if (part.type === 'reasoning') return [{ type: part.type, text: part.text, providerOptions }];
+    if (part.type === 'text' && (part.text.trim() || providerOptions?.google?.thoughtSignature))
+      return [{ type: part.type, text: part.text.toWellFormed(), providerOptions }];
+    if (part.type !== 'tool-call') return [];
+    return [
+      { type: 'tool-call', toolCallId: part.toolCallId, toolName: part.toolName, input: part.input, providerOptions },
+    ];
+  });
+  // Reasoning that led to nothing is refused when it is sent back.
+  return parts.slice(0, parts.findLastIndex(({ type }) => type !== 'reasoning') + 1);
 }
 
-function explain(raw: unknown, { id, url, key, keyVariable }: Model): Failure {
-  const error = RetryError.isInstance(raw) ? raw.lastError : raw;
-  const said =
-    error instanceof Error ? error.message : ((error as { message?: string })?.message ?? JSON.stringify(error));
-  const detail = (key ? String(said).replaceAll(key, '[the key]') : String(said)).slice(0, 600);
-  const status = APICallError.isInstance(error) ? error.statusCode : 200;
-  const again = 'then send a message to go on';
-  if (status === undefined && /certificate/i.test(rootCause(error))) {
-    return new Failure(
-      'model_unreachable',
-      `The certificate of ${url} is not trusted (${rootCause(error)}). If your network re-signs connections, add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`,
-    );
-  }
-  if (status === undefined) {
-    return new Failure(
-      'model_unreachable',
-      `The model server at ${url} could not be reached (${rootCause(error)}). Check that it runs and that the address is right, ${again}.`,
-    );
-  }
-  if (status === 401 || status === 403) {
-    const what = key ? 'rejected the key' : 'needs a key';
-    return new Failure(
-      'model_key_rejected',
-      `The model server at ${url} ${what} (${status}: ${detail}). Enter the right key in the model settings or in ${keyVariable}, ${again}.`,
-    );
-  }
-  if (status === 404) {
-    return new Failure(
-      'model_not_found',
-      `The server at ${url} does not know ${id} (404: ${detail}). Check the model's name, and that the address ends in /v1, ${again}.`,
-    );
-  }
-  return new Failure(
-    'model_failed',
-    `The model did not answer (${status === 200 ? '' : `${status}: `}${detail}). Wait a little or choose another model, ${again}.`,
-  );
+function whole(count: number | undefined): number {
+  return count && count > 0 ? Math.min(Math.round(count), 2 ** 31) : 0;
 }
 
-/** One answer of the model, streamed. */
+/** One answer of the model, streamed, in one attempt. */
 export async function requestReply(request: Request): Promise<Reply> {
-  const { model, instructions, messages, tools, signal } = request;
+  const { model, thread, instructions, messages, tools, signal, stallMs = STALL_MS } = request;
+  const prompt: Prompt = { instructions: { role: 'system', content: instructions }, messages, tools };
+  const over = new AbortController();
+  let quiet = false;
+  const setQuiet = (now: boolean): void => {
+    if (quiet !== now) request.onQuiet?.(now);
+    quiet = now;
+  };
+  const timers = [
+    setTimeout(() => over.abort(brokenOff(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)), stallMs),
+    setTimeout(setQuiet, stallMs / 10, true),
+  ];
   try {
     const result = streamText({
+      ...(model.shape?.(prompt, thread) ?? prompt),
       model: model.client,
-      instructions,
-      messages,
-      tools,
-      abortSignal: signal,
+      abortSignal: AbortSignal.any([signal, over.signal]),
+      maxRetries: 0,
+      include: { rawChunks: true },
       onError: () => {},
     });
+    const wireIds = new Set<string>();
     for await (const part of result.stream) {
-      if (part.type === 'text-delta') request.onText(part.text);
+      for (const timer of timers) timer.refresh();
+      setQuiet(false);
+      if (part.type === 'raw') for (const id of wireIdsIn(part.rawValue)) wireIds.add(id);
+      if (part.type === 'text-delta' && part.text) request.onText?.(part.text);
+      if (part.type === 'reasoning-delta' && part.text) request.onReasoning?.(part.text);
+      if (part.type === 'reasoning-end') request.onReasoning?.('\n\n');
+      if (part.type === 'tool-input-start') request.onCall?.();
       if (part.type === 'error') throw part.error;
     }
     signal.throwIfAborted();
-    const parts = (await result.content).flatMap((part): Part[] => {
-      // Signatures and the like must go back to the provider exactly as they came.
-      const providerOptions = 'providerMetadata' in part ? part.providerMetadata : undefined;
-      if (part.type === 'reasoning' || (part.type === 'text' && part.text.trim()))
-        return [{ type: part.type, text: part.text, providerOptions }];
-      if (part.type !== 'tool-call') return [];
-      return [
-        { type: 'tool-call', toolCallId: part.toolCallId, toolName: part.toolName, input: part.input, providerOptions },
-      ];
-    });
-    return { parts, cutShort: (await result.finishReason) === 'length' };
+    over.signal.throwIfAborted();
+    const [content, reason, usage] = await Promise.all([result.content, result.finishReason, result.usage]);
+    if (reason === 'interrupted' || reason === 'error')
+      throw brokenOff(model.url, (await result.rawFinishReason)?.slice(0, 100) ?? 'it ended early');
+    const [input, cached] = [whole(usage.inputTokens), whole(usage.inputTokenDetails.cacheReadTokens)];
+    return {
+      parts: mendCalls(partsOf(content), wireIds, reason === 'length'),
+      ending: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : 'whole',
+      tokens: input > 0 ? { input, cached, output: whole(usage.outputTokens) } : null,
+    };
   } catch (error) {
     signal.throwIfAborted();
-    throw explain(error, model);
+    over.signal.throwIfAborted();
+    throw explain(error, model, modelName(model.id));
+  } finally {
+    for (const timer of timers) clearTimeout(timer);
+    setQuiet(false);
+    // After an error in mid-stream, the server would go on writing.
+    over.abort();
   }
 }

@@ -1,57 +1,106 @@
-import { randomBytes } from 'node:crypto';
-import type { ModelMessage, ToolResultPart } from 'ai';
+import type { ModelMessage, TextPart, ToolResultPart } from 'ai';
 import type { StoredAction } from '../gate/actions.ts';
+import { callsOf, portableId } from './calls.ts';
 import type { StoredMessage } from './chat.ts';
-import type { Call, Part } from './reply.ts';
+import type { Shown } from './pictures.ts';
+import type { Part } from './reply.ts';
+import { clip, fairShare, tokensIn } from './tokens.ts';
 
-export function callsOf(content: StoredMessage['content']): Call[] {
-  return Array.isArray(content) ? content.filter((part) => part.type === 'tool-call') : [];
+const LEAST_RESULT = 40;
+
+/** A message with the results of its calls. A conversation can be cut between any two. */
+export interface Step extends StoredMessage {
+  results: Pick<StoredAction, 'id' | 'state' | 'output'>[];
+}
+
+/** How one model is to be shown a conversation. */
+export interface View {
+  model: string;
+  /** The most tokens for the results of one step. Any other text may have twice as many. */
+  cap: number;
+  /** By the id of a message or an action. */
+  pictures: ReadonlyMap<string, Shown>;
+  picturesInResults: boolean;
 }
 
 /**
- * The conversation as a provider wants it. A call's result is not stored as a message: it is the state of the call's
- * action, so every saved call has exactly one, and it is the true one.
+ * A call's result is not stored as a message: it is the state of the call's action, so every saved call has exactly
+ * one, and it is the true one.
  */
-export function transcript(
-  thread: readonly StoredMessage[],
-  actions: readonly StoredAction[],
-  model: string,
-): ModelMessage[] {
+export function stepsOf(thread: readonly StoredMessage[], actions: readonly StoredAction[]): Step[] {
   const byMessage = Map.groupBy(actions, (action) => action.message);
-  return thread.flatMap(({ id, content, model: author }): ModelMessage[] => {
-    if (!Array.isArray(content)) return [{ role: 'user', content: content ?? '' }];
-    // Another model would refuse signed reasoning that is not its own.
-    const parts =
-      author === model
-        ? content
-        : content.filter((part) => part.type !== 'reasoning').map((part) => ({ ...part, providerOptions: undefined }));
-    const results = callsOf(content).map(({ toolCallId, toolName }, index): ToolResultPart => {
-      const action = byMessage.get(id)?.[index];
-      const output = {
-        type: action?.state === 'done' ? ('text' as const) : ('error-text' as const),
-        value: action?.output || 'No result.',
-      };
-      return { type: 'tool-result', toolCallId, toolName, output };
-    });
-    return [
-      { role: 'assistant', content: parts },
-      ...(results.length > 0 ? [{ role: 'tool' as const, content: results }] : []),
-    ];
+  return thread.map((message) => ({ ...message, results: byMessage.get(message.id) ?? [] }));
+}
+
+function clipped(value: unknown, cap: number): unknown {
+  if (typeof value === 'string') return clip(value, cap);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((inner) => clipped(inner, cap));
+  return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, clipped(inner, cap)]));
+}
+
+function partsFor(content: Part[], isOwn: boolean, cap: number): Part[] {
+  return content.flatMap((part): Part[] => {
+    const providerOptions = isOwn ? part.providerOptions : undefined;
+    // Another model would refuse signed reasoning that is not its own, and perhaps the form of the ids.
+    if (part.type === 'reasoning') return isOwn && (providerOptions || tokensIn(part.text) <= cap) ? [part] : [];
+    if (part.type === 'text')
+      return part.text.trim() || isOwn ? [{ ...part, text: clip(part.text, cap), providerOptions }] : [];
+    const toolCallId = isOwn ? part.toolCallId : portableId(part.toolCallId);
+    return [{ ...part, toolCallId, input: clipped(part.input, cap), providerOptions }];
   });
 }
 
-/** Drops a call that a server streamed twice, and gives a fresh id to one whose id is unusable or was used before. */
-export function withSoundCalls(parts: readonly Part[], thread: readonly StoredMessage[]): Part[] {
-  const used = new Set(thread.flatMap(({ content }) => callsOf(content).map((call) => call.toolCallId)));
-  const seen = new Map<string, Call>();
-  return parts.flatMap((part): Part[] => {
-    if (part.type !== 'tool-call') return [part];
-    const twin = seen.get(part.toolCallId);
-    if (twin?.toolName === part.toolName && JSON.stringify(twin.input) === JSON.stringify(part.input)) return [];
-    seen.set(part.toolCallId, part);
-    const usable = part.toolCallId !== '' && part.toolCallId.length <= 200 && !used.has(part.toolCallId);
-    const toolCallId = usable ? part.toolCallId : `call_${randomBytes(8).toString('hex')}`;
-    used.add(toolCallId);
-    return [{ ...part, toolCallId }];
+function textPart(text: string): TextPart {
+  return { type: 'text', text };
+}
+
+/** One step as a provider wants it. */
+export function messagesOf({ id, content, model, results }: Step, view: View): ModelMessage[] {
+  const { cap, pictures, picturesInResults } = view;
+  const noted = (text: string, owner: string | undefined): string =>
+    [text, ...(pictures.get(owner ?? '')?.notes ?? [])].join('\n');
+  if (!Array.isArray(content)) {
+    const text = noted(clip(content?.trim() ? content : '(No text.)', 2 * cap), id);
+    const files = pictures.get(id)?.files ?? [];
+    return [{ role: 'user', content: files.length > 0 ? [textPart(text), ...files] : text }];
+  }
+  const parts = partsFor(content, model === view.model, 2 * cap);
+  const sizes = results.map(({ output }) => tokensIn(output));
+  const share = Math.max(LEAST_RESULT, fairShare(sizes, cap));
+  const after: (TextPart | Shown['files'][number])[] = [];
+  const answers = callsOf(parts).map(({ toolCallId, toolName }, index): ToolResultPart => {
+    const action = results[index];
+    const value = noted(clip(action?.output.trim() ? action.output : 'No result.', share), action?.id);
+    const files = pictures.get(action?.id ?? '')?.files ?? [];
+    const result = { type: 'tool-result', toolCallId, toolName } as const;
+    if (files.length > 0 && picturesInResults)
+      return { ...result, output: { type: 'content', value: [textPart(value), ...files] } };
+    if (files.length > 0)
+      after.push(textPart(`[Guesthouse] Pictures from the result of call ${index + 1} (${toolName}):`), ...files);
+    return { ...result, output: { type: action?.state === 'done' ? 'text' : 'error-text', value } };
   });
+  return [
+    { role: 'assistant', content: parts },
+    ...(answers.length > 0 ? [{ role: 'tool' as const, content: answers }] : []),
+    ...(after.length > 0 ? [{ role: 'user' as const, content: after }] : []),
+  ];
+}
+
+/** For servers that want the user and the model to speak strictly in turn. */
+export function alternating(messages: readonly ModelMessage[]): ModelMessage[] {
+  const mended: ModelMessage[] = [];
+  for (const message of messages) {
+    const last = mended.at(-1);
+    if (message.role === 'user' && last?.role === 'tool') mended.push({ role: 'assistant', content: 'I see.' });
+    if (message.role === 'user' && last?.role === 'user') {
+      const [a, b] = [last.content, message.content];
+      const content =
+        typeof a === 'string' && typeof b === 'string'
+          ? `${a}\n\n${b}`
+          : [a, b].flatMap((each) => (typeof each === 'string' ? [textPart(each)] : each));
+      mended[mended.length - 1] = { role: 'user', content };
+    } else mended.push(message);
+  }
+  return mended;
 }

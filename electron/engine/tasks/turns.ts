@@ -2,9 +2,11 @@ import type { Held } from '../../protocol/changes.ts';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
+import type { ModelUse, ModelWait } from '../../protocol/usage.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
+import { limitsOf, usageOf } from '../agent/usage.ts';
 import { isHeld } from '../agent/waiting.ts';
 import { addCheckpoint } from '../folders/history.ts';
 import type { Workspace } from '../folders/workspace.ts';
@@ -19,6 +21,8 @@ import { recordOf, settingOf, titleFrom } from './records.ts';
 /** How long a turn that was stopped or failed waits for its changes to be collected. */
 const LAST_COLLECTION_MS = 5000;
 const STOP_DEADLINE_MS = 12_000;
+/** Stands for an agent in the wait for a provider to get ready, which all agents share. */
+const CONNECTING = '';
 
 type Ending = { kind: 'complete' | 'stopped' | 'interrupted' } | { kind: 'failed'; problem: Problem };
 
@@ -27,6 +31,12 @@ const NOT_RUN = {
   stopped: 'Not run: the user stopped the turn first.',
   interrupted: 'Not run: Guesthouse was closed or cut off first.',
   failed: 'Not run: the turn failed first.',
+};
+
+/** Without this, a model would take up again what it was stopped from doing. */
+const CUT_OFF = {
+  stopped: 'The user stopped the turn here.',
+  interrupted: 'The turn was interrupted here, because Guesthouse was closed or cut off.',
 };
 
 export interface TurnParts {
@@ -46,6 +56,8 @@ export class Turns {
   readonly #parts: TurnParts;
   #live: { abort: AbortController; done: Promise<void> } | null = null;
   #suspended = false;
+  /** By agent. */
+  readonly #waits = new Map<string, ModelWait>();
   /** Set once the turn is on its way out. A message that comes after that is for a new turn. */
   #ending: { messaged: boolean } | null = null;
 
@@ -65,14 +77,20 @@ export class Turns {
     return held || connecting ? 'waiting' : 'running';
   }
 
+  get modelUse(): ModelUse {
+    const { db } = this.#context;
+    const [modelWait = null] = this.#waits.values();
+    return { usage: usageOf(db, this.#task), limits: limitsOf(db, this.#task), modelWait };
+  }
+
   /** The model is reached with the sender's variables. They are never stored, so after a restart a decider's stand in. */
   takeVariables(variables: ModelVariables, ofSender: boolean): void {
     if (ofSender || (!this.#knowsSender && Object.keys(variables).length > 0)) this.#variables = variables;
     this.#knowsSender ||= ofSender;
   }
 
-  /** `content` is what the model is sent, where that is more than the prompt. */
-  send(prompt: string, content: string = prompt): void {
+  /** `content` is what the model is sent, where that is more than the prompt. `onSaved` runs in the same transaction. */
+  send(prompt: string, content: string = prompt, onSaved?: (message: string) => void): void {
     const { db, chat } = this.#context;
     const { turn, title } = recordOf(db, this.#task);
     db.transaction(() => {
@@ -82,7 +100,8 @@ export class Turns {
           title || titleFrom(prompt),
           this.#task,
         );
-      chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
+      const message = chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
+      onSaved?.(message);
     });
     if (this.#ending) this.#ending.messaged = true;
     if (turn === null || this.state === 'running') this.resume();
@@ -161,7 +180,12 @@ export class Turns {
     const task = this.#task;
     const { db, chat, gate, models } = this.#context;
     const { workspace, machine, applies } = this.#parts;
-    const model = (): Promise<Model> => models.resolve(recordOf(db, task).model, this.#variables);
+    const onWait = (agent: string, wait: ModelWait | null): void => this.#showWait(agent, wait);
+    const model = (): Promise<Model> => {
+      const progress = (text: string): void => onWait(CONNECTING, signal.aborted ? null : { text, retryAt: null });
+      const resolved = models.resolve(recordOf(db, task).model, this.#variables, { signal, progress });
+      return unlessAborted(resolved, signal).finally(() => onWait(CONNECTING, null));
+    };
     const sync = (host: 'all' | 'hints' | 'none', collect: boolean): Promise<Failure[]> =>
       unlessAborted(workspace.sync({ host, collect, signal }), signal);
     // A model that cannot be used should not cost a boot. Calls that are approved already do not need it.
@@ -189,10 +213,17 @@ export class Turns {
       };
     };
     const unavailable = (): Held[] => applies.unavailable();
-    await runTurn({ task, turn: recordOf(db, task).turn ?? 0, db, chat, gate, signal, model, bench, unavailable });
+    const turn = recordOf(db, task).turn ?? 0;
+    const onUsage = this.#parts.onState;
+    await runTurn({ task, turn, db, chat, gate, signal, model, onWait, onUsage, bench, unavailable });
     await prepared;
     await unlessAborted(applies.afterTurn(signal), signal);
     return { kind: 'complete' };
+  }
+
+  #showWait(agent: string, wait: ModelWait | null): void {
+    if (wait) this.#waits.set(agent, wait);
+    if (wait || this.#waits.delete(agent)) this.#parts.onState();
   }
 
   async #end(ending: Ending): Promise<void> {
@@ -212,12 +243,13 @@ export class Turns {
     this.#ending = null;
     db.transaction(() => {
       if (ending.kind === 'failed') chat.addNotice(task, 'error', ending.problem.message);
-      if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.');
+      if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.', CUT_OFF.stopped);
       if (ending.kind === 'interrupted')
         chat.addNotice(
           task,
           'notice',
           'This turn was interrupted, because Guesthouse was closed or cut off. Send a message to go on.',
+          CUT_OFF.interrupted,
         );
       if (!goesOn) chat.deliverQueued(task);
       addCheckpoint(db, task, titleFrom(chat.firstPromptAfter(task, recordOf(db, task).turn ?? 0)));
