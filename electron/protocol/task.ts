@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Mode } from './modes.ts';
+import { ModelUse } from './usage.ts';
 
 export const Id = z.string().min(1).max(64);
 
@@ -45,6 +46,7 @@ export const Task = z.object({
   /** Why the last turn failed. */
   error: Problem.nullable(),
   sandbox: SandboxStatus,
+  ...ModelUse.shape,
   createdAt: z.number(),
 });
 export type Task = z.infer<typeof Task>;
@@ -58,8 +60,8 @@ export const Message = z.object({
   agent: Id,
   /** Messages and actions of a task share one order. */
   position: z.number(),
-  /** `notice` and `error` come from the app. In a subagent's thread, `user` is its brief. */
-  role: z.enum(['user', 'assistant', 'notice', 'error']),
+  /** `notice` and `error` come from the app. In a subagent's thread, `user` is its brief. A `summary` marks a compaction. */
+  role: z.enum(['user', 'assistant', 'reasoning', 'summary', 'notice', 'error']),
   text: z.string(),
   /** `queued`: typed during a turn, and not yet shown to the model. It gets a new position when it is. */
   state: z.enum(['queued', 'streaming', 'complete']),

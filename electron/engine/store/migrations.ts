@@ -75,6 +75,36 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX pictures_of_message ON pictures (message);
   CREATE INDEX pictures_of_action ON pictures (action);
 
+  -- The pictures up to this message are not sent to this model again.
+  CREATE TABLE refused_pictures (
+    message TEXT NOT NULL REFERENCES messages ON DELETE CASCADE,
+    model TEXT NOT NULL,
+    PRIMARY KEY (message, model)
+  ) STRICT;
+
+  -- One for each request that a model answered, in tokens.
+  CREATE TABLE usage (
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    turn INTEGER NOT NULL,
+    agent TEXT NOT NULL,
+    -- Null for a summary, and for a reply that is no longer in the chat.
+    message TEXT REFERENCES messages ON DELETE SET NULL,
+    model TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    -- Our own count of the input, and whether it stands in for the server's.
+    guess INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,
+    -- Of the context.
+    size INTEGER NOT NULL,
+    assumed INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX usage_of_task ON usage (task);
+  CREATE INDEX usage_of_message ON usage (message);
+
+  CREATE TABLE turn_limits (task TEXT PRIMARY KEY REFERENCES tasks ON DELETE CASCADE, steps INTEGER, tokens INTEGER) STRICT;
+
   CREATE TABLE rules (
     id TEXT PRIMARY KEY,
     effect TEXT NOT NULL,

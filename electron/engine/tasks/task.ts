@@ -89,6 +89,7 @@ export class Task {
       state: this.turns.state,
       error: error ? JSON.parse(error) : null,
       sandbox: this.machine.status,
+      ...this.turns.modelUse,
     };
   }
 
