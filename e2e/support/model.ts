@@ -20,6 +20,28 @@ function restoreOrder(messages) {
   }
 }
 
+const isUser = (message, opening) => message.role === 'user' && textOf(message).startsWith(`[Guesthouse] ${opening}`);
+
+/** Instructions that change in mid-turn come as a message. Here they join the rest of the instructions. */
+function gatherInstructions(messages) {
+  for (const note of messages.filter((message) => isUser(message, 'Your instructions have changed'))) {
+    messages[0] = { ...messages[0], content: `${textOf(messages[0])}\n\n${textOf(note)}` };
+    messages.splice(messages.indexOf(note), 1);
+  }
+}
+
+/** The contexts are so large that no test's conversation is compacted. */
+const CONTEXT = 10_000_000;
+const listing = {
+  async handleRequest(request, response, path) {
+    if (request.method !== 'GET') return false;
+    const data = ['mock', 'local-coder'].map((id) => ({ id, context_length: CONTEXT }));
+    const one = { id: path, name: path, max_input_tokens: CONTEXT, inputTokenLimit: CONTEXT };
+    response.setHeader('content-type', 'application/json').end(JSON.stringify(path === '/' ? { data } : one));
+    return true;
+  },
+};
+
 /** What real providers refuse: a call without exactly one result straight after it, or an empty message. */
 function malformed(messages) {
   let open = [];
@@ -37,7 +59,7 @@ function malformed(messages) {
 }
 
 /**
- * A provider on loopback that speaks Anthropic's and OpenAI's formats and wants KEY.
+ * A provider on loopback that speaks every format and wants KEY. For each format's own rules, see strict/server.ts.
  *
  * `script(prompt, ...steps)` gives the answers that follow a user message containing `prompt`. A step is a text, a
  * call, a list of texts and calls, or a function from the tool results so far to one of those. After the last step,
@@ -52,10 +74,13 @@ export async function startModel(options = {}) {
     match: { predicate: () => true },
     response: async (request) => {
       if (request.model.startsWith('claude')) restoreOrder(request.messages);
+      gatherInstructions(request.messages);
       requests.push(request);
       const problem = malformed(request.messages);
       if (problem) return { error: { message: problem, type: 'invalid_request_error' }, status: 400 };
-      const start = request.messages.findLastIndex((message) => message.role === 'user');
+      const start = request.messages.findLastIndex(
+        (message) => message.role === 'user' && !isUser(message, 'Pictures from'),
+      );
       const prompt = [...scripts.keys()].findLast((key) => textOf(request.messages[start]).includes(key));
       const since = request.messages.slice(start);
       let step = scripts.get(prompt)?.[since.filter((message) => message.role === 'assistant').length] ?? 'Done.';
@@ -67,6 +92,8 @@ export async function startModel(options = {}) {
       return { ...(content ? { content } : {}), ...(toolCalls.length > 0 ? { toolCalls } : {}) };
     },
   });
+  mock.mount('/v1/models', listing);
+  mock.mount('/v1beta/models', listing);
   const url = await mock.start();
 
   return {
@@ -79,6 +106,11 @@ export async function startModel(options = {}) {
       GUESTHOUSE_MODEL_KEY: KEY,
       ANTHROPIC_BASE_URL: url,
       ANTHROPIC_API_KEY: KEY,
+      OPENAI_BASE_URL: `${url}/v1`,
+      OPENAI_API_KEY: KEY,
+      GOOGLE_GEMINI_BASE_URL: url,
+      GEMINI_API_KEY: KEY,
+      GUESTHOUSE_MODEL_PORTS: new URL(url).port,
     },
     script: (prompt, ...steps) => void scripts.set(prompt, steps),
     /** The tool results that the model has been sent since the last user message containing `prompt`. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { transcript, withSoundCalls } from './transcript.ts';
+import { withSoundCalls } from './calls.ts';
 import { isHeld } from './waiting.ts';
 
 const call = (toolCallId, command) => ({ type: 'tool-call', toolCallId, toolName: 'bash', input: { command } });
@@ -11,16 +11,6 @@ test('a call that was streamed twice runs once, and no id is used twice', () => 
   );
   expect(parts.map(({ input }) => input.command)).toEqual(['ls', 'pwd', 'id', 'w']);
   expect(new Set(['old', '', ...parts.map(({ toolCallId }) => toolCallId)]).size).toBe(6);
-});
-
-test('signed reasoning goes back whole to its own model, and to no other', () => {
-  const reasoning = { type: 'reasoning', text: 'hm', providerOptions: { anthropic: { signature: 's' } } };
-  const thread = [{ id: 'm', model: 'anthropic/a', content: [reasoning, call('a', 'ls')] }];
-  const actions = [{ message: 'm', state: 'rejected', output: 'Not run.' }];
-  const [own, results] = transcript(thread, actions, 'anthropic/a');
-  expect(own.content[0]).toEqual(reasoning);
-  expect(results.content).toMatchObject([{ toolCallId: 'a', output: { type: 'error-text', value: 'Not run.' } }]);
-  expect(transcript(thread, actions, 'compatible/b')[0].content).toEqual([call('a', 'ls')]);
 });
 
 test.each([

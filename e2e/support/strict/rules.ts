@@ -1,0 +1,41 @@
+/** A request that a real provider would answer with 400. */
+export class Refusal extends Error {}
+
+export function demand(condition, message) {
+  if (!condition) throw new Refusal(message);
+}
+
+/** A message in the shape that all formats are read into. */
+export const turn = (role, more = {}) => ({ role, text: '', calls: [], results: [], pictures: [], ...more });
+
+/** A picture as `type:content`. The tests' pictures are short texts. */
+export const picture = (type, base64) => `${type}:${Buffer.from(base64, 'base64').toString().slice(0, 40)}`;
+
+export function pictureAt(url) {
+  const [, type, data] = /^data:(image\/\w+);base64,([\w+/=]+)$/.exec(url) ?? [];
+  demand(data, 'Invalid URL: expected base64 data');
+  return picture(type, data);
+}
+
+export const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
+
+/** What all formats ask: each call has exactly one result, straight after it, and the model is not asked to go on with itself. */
+export function checkPairs(turns) {
+  demand(turns[0]?.role === 'user', 'The first message must be from the user');
+  demand(turns.at(-1).role !== 'assistant', 'The conversation must end with a user message');
+  const ids = turns.flatMap(({ calls }) => calls.map(({ id }) => id));
+  demand(new Set(ids).size === ids.length, 'Call ids must be unique');
+  let open = [];
+  for (const { role, text, calls, results, pictures } of turns) {
+    demand(text.trim() || calls.length + results.length + pictures.length > 0, `Empty ${role} message`);
+    for (const { id, text: output } of results) {
+      demand(open.includes(id), `Result without a call: ${id}`);
+      demand(output.trim(), `Empty result: ${id}`);
+      open = open.filter((other) => other !== id);
+    }
+    if (role === 'tool') continue;
+    demand(open.length === 0, `Calls without a result: ${open}`);
+    open = calls.map(({ id }) => id);
+  }
+  demand(open.length === 0, `Calls without a result: ${open}`);
+}

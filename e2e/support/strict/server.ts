@@ -1,0 +1,188 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { anthropic } from './anthropic.ts';
+import { compatible } from './chat.ts';
+import { google } from './gemini.ts';
+import { openai } from './responses.ts';
+import { checkPairs, demand, Refusal } from './rules.ts';
+
+export const KEY = 'strict-key-81d2';
+
+const FORMATS = { anthropic, openai, google, compatible };
+
+/** A model of each format, named so that the SDK takes it for one that reasons. */
+export const MODELS = [
+  'anthropic/claude-sonnet-4-6',
+  'openai/gpt-5',
+  'google/gemini-3-pro-preview',
+  'compatible/qwen3',
+];
+
+export const unmarked = (value) => JSON.stringify(value, (key, inner) => (key === 'cache_control' ? undefined : inner));
+
+/** A server on a port of its own. `handle` gets the request with its body read. */
+export async function listen(handle) {
+  const server = createServer(async (request, response) => {
+    const json = (value, status = 200, headers = {}) =>
+      void response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(value));
+    const body = await text(request).catch(() => null);
+    if (body !== null)
+      await handle({ path: request.url.split('?')[0], headers: request.headers, body, json, response });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address();
+  const stop = () => new Promise((closed) => server.close(closed).closeAllConnections());
+  return { port, url: `http://127.0.0.1:${port}`, stop };
+}
+
+function listing(path, { context, tells, thinking }) {
+  const size = tells ? context : undefined;
+  const capabilities = { thinking: { types: { [thinking]: { supported: true } } } };
+  const claude = { id: 'claude-sonnet-4-6', max_input_tokens: size, max_tokens: 64_000, capabilities };
+  const gemini = { name: 'models/gemini-3-pro-preview', inputTokenLimit: size, thinking: true };
+  const others = ['gpt-5', 'qwen3', 'text-embedding-3-small'].map((id, created) => ({
+    id,
+    created,
+    context_length: size,
+  }));
+  const models = [
+    { ...gemini, supportedGenerationMethods: ['generateContent'] },
+    { name: 'models/embedder', supportedGenerationMethods: ['embedContent'] },
+  ];
+  if (path.startsWith('/v1beta/models')) return path === '/v1beta/models' ? { models } : gemini;
+  return path.startsWith('/v1/models/') ? claude : path === '/v1/models' ? { claude, others } : null;
+}
+
+/**
+ * A provider that reads each of the four formats by its own rules, refuses what breaks them, signs its reasoning and
+ * counts tokens.
+ *
+ * `next(...answers)` queues answers, and `otherwise` gives the rest. An answer is a text, a function of the request, or
+ * `{reasoning, text, calls, length}`. `{status, message, headers}` is an error, and `{events}` a raw stream. With
+ * `fault`, the stream does not reach its end: `error`, `close`, `drop` or `stall`.
+ */
+export async function startStrict(options = {}) {
+  const queue = [];
+  const signatures = new Map();
+  const strict = {
+    context: 200_000,
+    /** Whether listings give the context size. */
+    tells: true,
+    thinking: 'adaptive',
+    /** Whether Anthropic's signatures hold only after the very request that they came from. */
+    binds: false,
+    /** Further rules: gives the words of a refusal, or nothing. */
+    refuses: (_request) => null,
+    otherwise: () => 'Done.',
+    summary: () => 'Notes on the work so far.',
+    ...options,
+    /** Those that passed the rules. */
+    requests: [],
+    refusals: [],
+    next: (...answers) => void queue.push(...answers),
+    signatures,
+  };
+
+  function admit(name, body) {
+    const format = FORMATS[name];
+    const bond = (index) => (strict.binds && format.before ? unmarked(format.before(body, index)) : '');
+    const holds = (signature, reasoning, index) => {
+      const signed = signatures.get(signature);
+      return (
+        signed?.name === name && signed.reasoning === (reasoning ?? signed.reasoning) && signed.bond === bond(index)
+      );
+    };
+    const read = format.read(body, { holds });
+    checkPairs(read.turns);
+    const pictures = read.turns.flatMap((turn) => turn.pictures);
+    // More than the engine's first guess, as for code.
+    const words = JSON.stringify([
+      read.system,
+      body.tools,
+      read.turns.map(({ text, calls, results }) => [text, calls, results]),
+    ]);
+    const tokens = Math.ceil(Buffer.byteLength(words) / 3.3) + 1000 * pictures.length;
+    const request = { format: name, body, ...read, pictures, tokens, words, bond: bond() };
+    demand(tokens <= strict.context, format.tooLong(tokens, strict.context));
+    const reason = strict.refuses(request);
+    demand(!reason, reason);
+    return request;
+  }
+
+  async function respond(request, json, response) {
+    const format = FORMATS[request.format];
+    let answer = request.tools.length === 0 ? strict.summary : (queue.shift() ?? strict.otherwise);
+    if (typeof answer === 'function') answer = await answer(request);
+    if (typeof answer === 'string') answer = { text: answer };
+    if (answer.status)
+      return json(answer.body ?? format.error(answer.status, answer.message), answer.status, answer.headers);
+
+    const signature = `sig${signatures.size}`;
+    signatures.set(signature, { name: request.format, reasoning: answer.reasoning ?? '', bond: request.bond });
+    const calls = (answer.calls ?? []).map((call, index) => ({ ...call, id: call.id ?? `call_${signature}_${index}` }));
+    request.usage = { input: request.tokens, cached: request.turns.length > 1 ? 100 : 0, output: 20 };
+    const { body, end } = format.events({ ...answer, signature, calls }, request.usage, request.body);
+    const events = answer.events ?? [
+      ...body,
+      ...(answer.fault === 'error' ? [format.overloaded] : answer.fault ? [] : end),
+    ];
+    const wire = events
+      .map((event) => `data: ${typeof event === 'string' ? event : JSON.stringify(event)}\n\n`)
+      .join('');
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    if (answer.fault === 'drop') response.write(wire, () => response.destroy());
+    else if (answer.fault === 'stall') response.write(wire);
+    else response.end(wire);
+  }
+
+  const server = await listen(async ({ path, headers, body, json, response }) => {
+    const [name, format] = Object.entries(FORMATS).find(([, { matches }]) => matches(path)) ?? [];
+    const isGoogle = path.startsWith('/v1beta');
+    const key = format
+      ? format.keyOf(headers)
+      : Object.values(FORMATS)
+          .map(({ keyOf }) => keyOf(headers))
+          .find(Boolean);
+    if (key !== KEY && isGoogle) return json(google.error(400, 'API key not valid. Please pass a valid API key.'), 400);
+    if (key !== KEY) return json((format ?? compatible).error(401, `Incorrect API key provided: ${key}`), 401);
+    if (!format) {
+      const listed = listing(path, strict);
+      if (!listed) return json(compatible.error(404, 'Not found'), 404);
+      return json(listed.claude ? { data: headers['x-api-key'] ? [listed.claude] : listed.others } : listed);
+    }
+    let request: ReturnType<typeof admit>;
+    try {
+      request = admit(name, JSON.parse(body));
+    } catch (error) {
+      const message = error instanceof Refusal ? error.message : `Malformed request: ${error.stack}`;
+      strict.refusals.push(message);
+      return json(format.error(400, message), 400);
+    }
+    strict.requests.push(request);
+    return respond(request, json, response);
+  });
+
+  const { url, port, stop } = server;
+  const env = {
+    ...{ ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY, OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: KEY },
+    ...{
+      GOOGLE_GEMINI_BASE_URL: url,
+      GEMINI_API_KEY: KEY,
+      GUESTHOUSE_MODEL_URL: `${url}/v1`,
+      GUESTHOUSE_MODEL_KEY: KEY,
+    },
+    GUESTHOUSE_MODEL_PORTS: String(port),
+  };
+  return Object.assign(strict, { url, port, env, stop });
+}
+
+/** A keyless server that answers GET requests from a table, as a local one does. `asked` holds what it has seen. */
+export async function startLocal(answers) {
+  const asked = [];
+  const server = await listen(({ path, headers, json }) => {
+    asked.push({ path, key: compatible.keyOf(headers) });
+    json(answers[path] ?? { error: 'Not found' }, answers[path] ? 200 : 404);
+  });
+  return { ...server, asked };
+}

@@ -1,0 +1,251 @@
+import type { ModelMessage, ToolSet } from 'ai';
+import { MAIN_AGENT } from '../../protocol/task.ts';
+import type { ModelWait } from '../../protocol/usage.ts';
+import type { Gate } from '../gate/gate.ts';
+import { unlessAborted } from '../sandbox/deadline.ts';
+import type { Database } from '../store/database.ts';
+import type { Chat, StoredMessage } from './chat.ts';
+import { handOver, SUMMARY_INSTRUCTIONS, summarise } from './compact.ts';
+import type { Draft } from './draft.ts';
+import { type Fitted, fitToContext } from './fit.ts';
+import type { Model } from './models.ts';
+import { refusePictures } from './pictures.ts';
+import type { PinnedInstructions } from './pinned.ts';
+import { Trouble } from './providers/trouble.ts';
+import { type Reply, type Request, requestReply } from './reply.ts';
+import { type Pace, USUAL_PACE, waitAfter } from './retry.ts';
+import { tokensIn, tokensOfTools } from './tokens.ts';
+import { type Step, stepsOf } from './transcript.ts';
+import { ratioFor, recordUsage, type Spender, spentInTurn } from './usage.ts';
+
+const MOST_REMEDIES = 10;
+
+export interface AskOptions {
+  task: string;
+  turn: number;
+  db: Database;
+  chat: Chat;
+  gate: Gate;
+  signal: AbortSignal;
+  /** Asked before each request, so that a change of model or key takes effect at once. */
+  model(): Promise<Model>;
+  /** Null when the agent waits no longer. */
+  onWait(agent: string, wait: ModelWait | null): void;
+  pace?: Pace;
+}
+
+/** What leads every request of an agent. */
+export interface Frame {
+  instructions: string;
+  tools: ToolSet;
+}
+
+export interface Answer {
+  model: Model;
+  /** Our own count of the request. */
+  guess: number;
+  reply: Reply;
+  /** For the caller to finish. */
+  draft: Draft;
+  thread: StoredMessage[];
+}
+
+/** Gets an agent's next reply. It fits the conversation to the context, and mends or repeats a request that fails. */
+export class Asking {
+  readonly #options: AskOptions;
+  readonly #spender: Spender;
+  readonly #pinned: PinnedInstructions;
+  readonly #frame: () => Promise<Frame>;
+  /** By their prompts, so that a failure halfway through a compaction does not cost the earlier pieces again. */
+  readonly #summaries = new Map<string, string>();
+  /** What refusals of this one request have led to. It holds for one model. */
+  #mends = { model: '', ceiling: Number.POSITIVE_INFINITY, blind: null as string | null };
+  /** Of the last request, in the server's tokens. */
+  #sent = { fixed: 0, total: 0, pictures: false };
+
+  constructor(options: AskOptions, agent: string, pinned: PinnedInstructions, frame: () => Promise<Frame>) {
+    this.#options = options;
+    this.#spender = { task: options.task, turn: options.turn, agent };
+    this.#pinned = pinned;
+    this.#frame = frame;
+  }
+
+  async answer(): Promise<Answer> {
+    const { db, signal, pace = USUAL_PACE } = this.#options;
+    let [failures, remedies] = [0, 0];
+    for (;;) {
+      signal.throwIfAborted();
+      const model = await this.#options.model();
+      if (model.id !== this.#mends.model) {
+        this.#mends = { model: model.id, ceiling: Number.POSITIVE_INFINITY, blind: null };
+        failures = 0;
+      }
+      try {
+        return await this.#attempt(model);
+      } catch (error) {
+        if (!(error instanceof Trouble)) throw error;
+        if (remedies < MOST_REMEDIES && this.#mend(model, error)) remedies++;
+        else if (!error.mayPass) throw error;
+        else {
+          const hasAnswered = spentInTurn(db, this.#spender).steps > 0;
+          const { milliseconds, retries } = waitAfter(error, ++failures, { ...pace, hasAnswered });
+          await this.#wait(model, milliseconds, `${error.brief}. Retry ${failures} of ${retries}`);
+        }
+      } finally {
+        this.#show(null);
+      }
+    }
+  }
+
+  async #attempt(model: Model): Promise<Answer> {
+    const { task, db, chat, signal } = this.#options;
+    const { agent } = this.#spender;
+    const frame = await this.#frame();
+    const { thread, instructions, messages, guess, isClipped } = await this.#fit(model, frame);
+
+    const draft = chat.draft(task, agent, model.id);
+    try {
+      const reply = await this.#request(model, {
+        instructions,
+        messages,
+        tools: frame.tools,
+        onText: (text) => draft.append(text),
+        onReasoning: (text) => draft.think(text),
+        onCall: () => draft.endThought(),
+      });
+      const { blind, ceiling } = this.#mends;
+      // Only now is it known that these were the cause.
+      if (blind !== null) {
+        refusePictures(db, thread.at(-1)?.id ?? '', model.id);
+        this.#tell(`The model refused the pictures (${blind}), so the agent goes on without them.`);
+      }
+      if (model.assumed && ceiling < model.size) model.lessons.context = ceiling;
+      if (isClipped) this.#tell("The message is too long for this model's context. It saw only the start and the end.");
+      return { model, guess, reply, draft, thread };
+    } catch (error) {
+      // Half a reply of a subagent that is taken up again would pass for its report.
+      if (signal.aborted && agent === MAIN_AGENT) draft.cutOff();
+      else draft.discard();
+      throw error;
+    }
+  }
+
+  async #fit(model: Model, frame: Frame): Promise<Fitted & { thread: StoredMessage[]; instructions: string }> {
+    const { task, db, chat, gate } = this.#options;
+    const { agent } = this.#spender;
+    const ratio = ratioFor(db, this.#spender, model.id);
+    const toolTokens = await tokensOfTools(frame.tools);
+    for (let mayCompact = true; ; mayCompact = false) {
+      // What was typed during a wait or a compaction is in time for this request.
+      if (agent === MAIN_AGENT) chat.deliverQueued(task);
+      const thread = chat.thread(task, agent);
+      const { instructions, thread: noted } = this.#pinned.apply(frame.instructions, thread);
+      const steps = stepsOf(noted, gate.actions.ofAgent(task, agent));
+      const fixed = tokensIn(instructions) + toolTokens;
+      const context = Math.min(model.size, this.#mends.ceiling);
+      const plan = fitToContext(db, steps, model, {
+        context,
+        ratio,
+        fixed,
+        mayCompact,
+        blind: this.#mends.blind !== null,
+      });
+      this.#sent = { fixed: fixed * ratio, total: 0, pictures: false };
+      if ('cut' in plan) await this.#compact(model, steps.slice(0, plan.cut), plan, ratio);
+      else {
+        this.#sent = { ...this.#sent, total: plan.guess * ratio, pictures: plan.hasPictures };
+        return { ...plan, thread, instructions };
+      }
+    }
+  }
+
+  async #compact(model: Model, steps: Step[], sizes: { size: number; room: number }, ratio: number): Promise<void> {
+    const { task, db, chat } = this.#options;
+    const { agent } = this.#spender;
+    const notes = await summarise(steps, sizes, async (prompt) => {
+      const known = this.#summaries.get(prompt);
+      if (known !== undefined) return known;
+      this.#show({ text: 'Summarising the conversation, to make room in the context', retryAt: null });
+      const guess = tokensIn([SUMMARY_INSTRUCTIONS, prompt]);
+      this.#sent.total = guess * ratio;
+      const messages: ModelMessage[] = [{ role: 'user', content: prompt }];
+      const request = { instructions: SUMMARY_INSTRUCTIONS, messages, tools: {}, onQuiet: undefined };
+      const reply = await this.#request(model, request);
+      recordUsage(db, this.#spender, { model, guess, reply }, null);
+      const text = reply.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+      this.#summaries.set(prompt, text);
+      return text;
+    });
+    const through = steps.at(-1)?.position ?? 0;
+    chat.addSummary(task, agent, notes, handOver(notes, chat.requests(task, agent, through), sizes.room), through);
+    this.#show(null);
+  }
+
+  #request(model: Model, request: Omit<Request, 'model' | 'thread' | 'signal'>): Promise<Reply> {
+    const { task, signal, pace } = this.#options;
+    return requestReply({
+      model,
+      thread: `${task}-${this.#spender.agent}`,
+      signal,
+      stallMs: pace?.stallMs,
+      onQuiet: (quiet) => this.#show(quiet ? { text: 'Still waiting for the model', retryAt: null } : null),
+      ...request,
+    });
+  }
+
+  /** Changes what the next attempt sends. False when there is nothing left to change. */
+  #mend({ lessons, size }: Model, { remedy, context, brief }: Trouble): boolean {
+    const { task, chat } = this.#options;
+    const { fixed, total, pictures } = this.#sent;
+    if (remedy === null || remedy === 'wait' || remedy === 'reconnect') return false;
+    if (remedy === 'shorten' || (remedy === 'lighten' && !pictures)) {
+      if (context && context < size) lessons.context = context;
+      // The size is not named, or is the one that we knew. So our guess was low.
+      else this.#mends.ceiling = Math.floor(fixed + 0.6 * (Math.min(total, this.#mends.ceiling) - fixed));
+      return true;
+    }
+    if (remedy === 'unsign' && chat.disownReplies(task, this.#spender.agent)) return true;
+    const lesson = remedy === 'alternate' ? remedy : remedy === 'plain' || remedy === 'unsign' ? 'plain' : null;
+    if (lesson && !lessons[lesson]) {
+      lessons[lesson] = true;
+      return true;
+    }
+    // Many servers refuse a picture in words that do not mention it.
+    if (!pictures) return false;
+    this.#mends.blind = brief;
+    return true;
+  }
+
+  /** Ends early when the user changes the model, its address or its key. */
+  async #wait(model: Model, milliseconds: number, text: string): Promise<void> {
+    const { task, db, signal } = this.#options;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(resolve, milliseconds);
+    const stop = db.listen((event) => {
+      const switched = event.type === 'task/updated' && event.task.id === task && event.task.model !== model.id;
+      if (switched) resolve();
+      if (event.type !== 'model/updated') return;
+      // The provider's wish to be left alone holds for as long as the address and the key are the same.
+      const isSame = ({ url, key }: Model): boolean => url === model.url && key === model.key;
+      this.#options.model().then(
+        (now) => isSame(now) || resolve(),
+        () => resolve(),
+      );
+    });
+    try {
+      this.#show({ text, retryAt: Date.now() + milliseconds });
+      await unlessAborted(promise, signal);
+    } finally {
+      clearTimeout(timer);
+      stop();
+    }
+  }
+
+  #show(wait: ModelWait | null): void {
+    this.#options.onWait(this.#spender.agent, wait);
+  }
+
+  #tell(text: string): void {
+    this.#options.chat.addNotice(this.#options.task, 'notice', text);
+  }
+}

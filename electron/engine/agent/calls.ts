@@ -1,0 +1,62 @@
+import { createHash, randomUUID } from 'node:crypto';
+import type { StoredMessage } from './chat.ts';
+import type { Call, Part } from './reply.ts';
+
+export function callsOf(content: StoredMessage['content']): Call[] {
+  return Array.isArray(content) ? content.filter((part) => part.type === 'tool-call') : [];
+}
+
+/** Nine letters and digits, which is the one form that every provider takes. */
+export function portableId(id: string): string {
+  return createHash('sha256').update(id).digest('base64').replace(/\W/g, '').slice(0, 9);
+}
+
+/** The ids of the calls in a chunk of chat completions, as the server wrote them. */
+export function wireIdsIn(chunk: unknown): string[] {
+  const calls = (chunk as { choices?: { delta?: { tool_calls?: unknown } }[] } | null)?.choices?.[0]?.delta?.tool_calls;
+  return Array.isArray(calls) ? calls.map((call) => call?.id).filter((id) => id && typeof id === 'string') : [];
+}
+
+function isSame(a: Call, b: Call): boolean {
+  return a.toolName === b.toolName && JSON.stringify(a.input) === JSON.stringify(b.input);
+}
+
+/** The arguments of a call that was streamed twice in one place come as the same object twice over. */
+function undoubled(input: unknown): unknown {
+  if (typeof input !== 'string') return input;
+  const half = input.slice(0, input.length / 2);
+  try {
+    return input === half + half && half.startsWith('{') ? JSON.parse(half) : input;
+  } catch {
+    return input;
+  }
+}
+
+/** Undoes what the SDK makes of irregular streams, where that could run a call twice or without its arguments. */
+export function mendCalls(parts: readonly Part[], wireIds: ReadonlySet<string>, cutShort: boolean): Part[] {
+  const named = callsOf([...parts]).filter((call) => wireIds.has(call.toolCallId));
+  return parts.map((part, index) => {
+    if (part.type !== 'tool-call') return part;
+    // Arguments that never began are read as {}, which some tools would accept.
+    if (cutShort && index === parts.length - 1 && JSON.stringify(part.input) === '{}') return { ...part, input: '' };
+    // A repeated id is replaced by a new one, which hides the repeat.
+    const twin = wireIds.has(part.toolCallId) ? undefined : named.find((call) => isSame(call, part));
+    return { ...part, toolCallId: twin?.toolCallId ?? part.toolCallId, input: undoubled(part.input) };
+  });
+}
+
+/** Drops a call that a server streamed twice, and gives a fresh id to one whose id is unusable or was used before. */
+export function withSoundCalls(parts: readonly Part[], thread: readonly StoredMessage[]): Part[] {
+  const used = new Set(thread.flatMap(({ content }) => callsOf(content).map((call) => call.toolCallId)));
+  const seen = new Map<string, Call>();
+  return parts.flatMap((part): Part[] => {
+    if (part.type !== 'tool-call') return [part];
+    const twin = seen.get(part.toolCallId);
+    if (twin && isSame(twin, part)) return [];
+    seen.set(part.toolCallId, part);
+    const usable = part.toolCallId !== '' && part.toolCallId.length <= 200 && !used.has(part.toolCallId);
+    const toolCallId = usable ? part.toolCallId : portableId(randomUUID());
+    used.add(toolCallId);
+    return [{ ...part, toolCallId }];
+  });
+}

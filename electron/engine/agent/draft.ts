@@ -1,0 +1,71 @@
+import type { Message } from '../../protocol/task.ts';
+import type { Part } from './reply.ts';
+
+/** What a draft needs of the chat. */
+export interface Rows {
+  start(role: Message['role'], text: string): string;
+  extend(id: string, text: string, more: string): void;
+  complete(id: string, text: string, content: Part[] | null): void;
+  remove(id: string): void;
+}
+
+interface Row {
+  id: string | null;
+  text: string;
+}
+
+/** A reply on its way in, with the reasoning before it. Until it is finished, its text is only in memory. */
+export class Draft {
+  readonly #rows: Rows;
+  readonly #words: Row = { id: null, text: '' };
+  #thought: Row = { id: null, text: '' };
+  readonly #made: string[] = [];
+
+  constructor(rows: Rows) {
+    this.#rows = rows;
+  }
+
+  append(text: string): void {
+    this.endThought();
+    this.#add(this.#words, 'assistant', text);
+  }
+
+  think(text: string): void {
+    this.#add(this.#thought, 'reasoning', text);
+  }
+
+  endThought(): void {
+    const { id, text } = this.#thought;
+    this.#thought = { id: null, text: '' };
+    if (id) this.#rows.complete(id, text.trim(), null);
+  }
+
+  /** Returns the message's id. */
+  finish(parts: Part[]): string {
+    this.endThought();
+    const id = this.#words.id ?? this.#rows.start('assistant', '');
+    const saysSomething = parts.some((part) => part.type === 'tool-call' || (part.type === 'text' && part.text.trim()));
+    this.#rows.complete(id, this.#words.id ? this.#words.text : '', saysSomething ? parts : null);
+    return id;
+  }
+
+  /** Keeps only the words so far. Calls that were never proposed are not saved, so none is ever without a result. */
+  cutOff(): void {
+    this.endThought();
+    if (this.#words.id) this.finish([{ type: 'text', text: this.#words.text.toWellFormed() }]);
+  }
+
+  /** For an attempt that is made again. */
+  discard(): void {
+    for (const id of this.#made.splice(0)) this.#rows.remove(id);
+  }
+
+  #add(row: Row, role: Message['role'], more: string): void {
+    row.text += more;
+    if (row.id) this.#rows.extend(row.id, row.text, more);
+    else if (row.text.trim()) {
+      row.id = this.#rows.start(role, row.text);
+      this.#made.push(row.id);
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { Provider } from '../../protocol/models.ts';
+import type { Secrets } from '../store/secrets.ts';
+
+export function checkedUrl(text: string, version?: string): string {
+  const url = URL.parse(text.trim());
+  if (!url || !['http:', 'https:'].includes(url.protocol) || url.username || url.password || /[?#]/.test(url.href)) {
+    throw new Failure(
+      'model_not_configured',
+      "The model server's address must begin with http:// or https:// and hold no password or query, like http://localhost:11434/v1.",
+    );
+  }
+  const base = url.href.replace(/\/+$/, '');
+  // The providers' own clients take the address without its version.
+  return version && !/\/v\d\w*$/.test(base) ? `${base}/${version}` : base;
+}
+
+export function checkedKey(text: string): string {
+  const key = text.trim();
+  if (!/^[!-~]*$/.test(key))
+    throw new Failure('model_not_configured', 'The key holds a space or a special character. Copy it again.');
+  return key;
+}
+
+/** A key and its address are one secret, so that no crash and no order of reads can pair it with another. */
+export function storeKey(secrets: Secrets, provider: Provider, url: string, key: string): Promise<void> {
+  return secrets.set(provider, key && `${key} ${url}`);
+}
+
+/** The stored key, if it was entered for exactly this address. */
+export async function keyFor(secrets: Secrets, provider: Provider, url: string | null): Promise<string | null> {
+  const [key, address] = (await secrets.get(provider))?.split(' ') ?? [];
+  return key && address === url ? key : null;
+}

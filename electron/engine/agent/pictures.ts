@@ -1,0 +1,75 @@
+import type { Database } from '../store/database.ts';
+import { picturesOf } from '../store/pictures.ts';
+import type { Model } from './models.ts';
+import type { Step } from './transcript.ts';
+
+export const MOST_PICTURES = 6;
+/** Base64 makes these 5 MB and 16 MB. Anthropic takes no larger picture, and Google no request over 20 MB. */
+const LARGEST = 3_750_000;
+const LARGEST_TOGETHER = 12_000_000;
+
+/** The pictures of a message or a result: those that are sent, and a word on each kind that is not. */
+export interface Shown {
+  files: { type: 'file'; mediaType: string; data: { type: 'data'; data: Uint8Array } }[];
+  notes: string[];
+}
+
+function note(why: string): string {
+  return `[Guesthouse] A picture is left out here: ${why}.`;
+}
+
+const REFUSED = note('your server refused it, so you may be unable to see pictures. Do not guess what it shows');
+
+/** Marks the pictures up to a message as refused by a model. A later one is tried again, as the fault may be the file's. */
+export function refusePictures(db: Database, message: string, model: string): void {
+  db.run('INSERT OR IGNORE INTO refused_pictures VALUES (?, ?)', message, model);
+}
+
+/** Picks at most `most` of the latest pictures. With `blind`, all count as refused. */
+export function choosePictures(
+  db: Database,
+  steps: readonly Step[],
+  model: Model,
+  { most, blind, hasRoom }: { most: number; blind: boolean; hasRoom: boolean },
+): Map<string, Shown> {
+  const count = 'SELECT count(*) AS count FROM pictures WHERE message = ?1 OR action = ?1';
+  const owners = steps
+    .flatMap(({ id, position, results }) => [id, ...results.map((result) => result.id)].map((id) => ({ id, position })))
+    .map((owner) => ({ ...owner, count: db.get<{ count: number }>(count, owner.id)?.count ?? 0 }))
+    .filter((owner) => owner.count > 0);
+  const refusedUpTo = db.get<{ position: number | null }>(
+    `SELECT max(position) AS position FROM refused_pictures JOIN messages ON id = message
+     WHERE refused_pictures.model = ? AND task = ? AND agent = ?`,
+    ...[model.id, steps[0]?.task ?? '', steps[0]?.agent ?? ''],
+  )?.position;
+
+  // Old ones go several at a time, since each change to an early message costs the provider's cache.
+  const total = owners.reduce((sum, owner) => sum + owner.count, 0);
+  const batch = Math.ceil(most / 2);
+  const newest = owners.filter(({ position }) => position === owners.at(-1)?.position);
+  const fresh = newest.reduce((sum, owner) => sum + owner.count, 0);
+  let places = Math.max(total - Math.max(0, Math.ceil((total - most) / batch)) * batch, Math.min(fresh, most));
+  let bytes = LARGEST_TOGETHER;
+
+  const shown = new Map<string, Shown>();
+  for (const { id, position } of owners.toReversed()) {
+    const [files, notes]: [Shown['files'], Set<string>] = [[], new Set()];
+    const old = note('only the latest few are kept in view');
+    if (blind || position <= (refusedUpTo ?? -1)) notes.add(REFUSED);
+    else if (!hasRoom) notes.add(note('your context is too small for it'));
+    else if (places <= 0) notes.add(old);
+    else {
+      for (const { mediaType, bytes: data } of picturesOf(db, id).reverse()) {
+        if (places-- <= 0) notes.add(old);
+        else if (!model.pictures.types.includes(mediaType)) notes.add(note(`you cannot be sent ${mediaType}`));
+        else if (data.length > Math.min(LARGEST, bytes)) notes.add(note('it is too large to send'));
+        else {
+          bytes -= data.length;
+          files.unshift({ type: 'file', mediaType, data: { type: 'data', data } });
+        }
+      }
+    }
+    shown.set(id, { files, notes: [...notes] });
+  }
+  return shown;
+}

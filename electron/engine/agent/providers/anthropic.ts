@@ -1,0 +1,88 @@
+import { type AnthropicLanguageModelOptions, createAnthropic } from '@ai-sdk/anthropic';
+import type { ModelMessage } from 'ai';
+import { z } from 'zod';
+import { Facts } from './facts.ts';
+import { entries, getJson, modelFetch, Name, Size } from './http.ts';
+import { ALL_PICTURES, type Endpoint, type Prompt, type ProviderEntry } from './provider.ts';
+
+const THINKING_BUDGET = 8000;
+/** The API counts the longest possible reply against the context, and compaction leaves a fifth free. */
+const REPLY_SHARE = 0.15;
+const CACHED = { anthropic: { cacheControl: { type: 'ephemeral' } } };
+
+const Supported = z.object({ supported: z.boolean() }).nullish();
+const Described = z.object({
+  id: Name,
+  max_input_tokens: Size,
+  max_tokens: Size,
+  capabilities: z
+    .object({ thinking: z.object({ types: z.object({ adaptive: Supported, enabled: Supported }) }) })
+    .nullable()
+    .catch(null),
+});
+type Described = z.infer<typeof Described>;
+
+const facts = new Facts<Described>();
+
+function headers({ key }: Endpoint): Record<string, string> {
+  return { 'x-api-key': key ?? '', 'anthropic-version': '2023-06-01' };
+}
+
+function thinkingFor(model: Described | null, messages: ModelMessage[]): AnthropicLanguageModelOptions['thinking'] {
+  const types = model?.capabilities?.thinking.types;
+  if (types?.adaptive?.supported) return { type: 'adaptive', display: 'summarized' };
+  // With a budget, a run of calls has to have begun with thinking. One that another model began has not.
+  const first = messages[messages.findLastIndex(({ role }) => role === 'user') + 1]?.content;
+  const mayThink = !Array.isArray(first) || first[0]?.type === 'reasoning';
+  return types?.enabled?.supported && mayThink ? { type: 'enabled', budgetTokens: THINKING_BUDGET } : undefined;
+}
+
+/** Four marks are allowed: the tools, the instructions, the end of the last request and the end of this one. */
+function withCacheMarks({ instructions, messages, tools }: Prompt): Prompt {
+  const marked = [messages.findLastIndex(({ role }) => role === 'assistant') - 1, messages.length - 1];
+  const [name, last] = Object.entries(tools).at(-1) ?? [];
+  return {
+    instructions: { ...instructions, providerOptions: CACHED },
+    messages: messages.map((message, at) => (marked.includes(at) ? { ...message, providerOptions: CACHED } : message)),
+    tools: name && last ? { ...tools, [name]: { ...last, providerOptions: CACHED } } : tools,
+  };
+}
+
+export const anthropic: ProviderEntry = {
+  label: 'Anthropic',
+  address: {
+    usual: 'https://api.anthropic.com/v1',
+    version: 'v1',
+    urlVariable: 'ANTHROPIC_BASE_URL',
+    keyVariable: 'ANTHROPIC_API_KEY',
+  },
+
+  async list(endpoint, signal) {
+    const shape = z.object({ data: entries(Described) });
+    const { data } = await getJson(`${endpoint.url}/models?limit=1000`, headers(endpoint), shape, signal);
+    return data.map((model) => ({ name: model.id, context: model.max_input_tokens }));
+  },
+
+  async connect(connecting) {
+    const { name, endpoint, plain, signal } = connecting;
+    const model = await facts.about(connecting, () =>
+      getJson(`${endpoint.url}/models/${encodeURIComponent(name)}`, headers(endpoint), Described, signal),
+    );
+    const context = model?.max_input_tokens ?? null;
+    const maxOutputTokens =
+      context && model?.max_tokens ? Math.min(model.max_tokens, Math.floor(context * REPLY_SHARE)) : undefined;
+    return {
+      ...endpoint,
+      client: createAnthropic({ baseURL: endpoint.url, apiKey: endpoint.key ?? '', fetch: modelFetch })(name),
+      context,
+      pictures: { inResults: true, types: ALL_PICTURES },
+      shape(prompt) {
+        if (plain) return { ...prompt, maxOutputTokens };
+        const thinking = thinkingFor(model, prompt.messages);
+        // Writing to the cache costs extra, and a request without tools is not followed by one like it.
+        const marked = Object.keys(prompt.tools).length > 0 ? withCacheMarks(prompt) : prompt;
+        return { ...marked, maxOutputTokens, providerOptions: { anthropic: { thinking } } };
+      },
+    };
+  },
+};

@@ -1,0 +1,105 @@
+import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+import { z } from 'zod';
+import type { ListedModel } from '../../../protocol/models.ts';
+import { Facts } from './facts.ts';
+import { bearer, entries, getJson, modelFetch, Name, Size } from './http.ts';
+import { ALL_PICTURES, type Connecting, type Connection, type Endpoint, type ProviderEntry } from './provider.ts';
+
+const NATIVE_DEADLINE_MS = 3000;
+
+/** The format has no field for the context size, so each server has its own. */
+const Entry = z
+  .object({
+    id: Name,
+    context_length: Size,
+    context_window: Size,
+    max_model_len: Size,
+    max_context_length: Size,
+    meta: z.object({ n_ctx: Size }).nullable().catch(null),
+  })
+  .transform(({ id, meta, ...sizes }) => ({
+    name: id,
+    context: meta?.n_ctx ?? Object.values(sizes).find(Boolean) ?? null,
+  }));
+
+/** Ollama has null for an empty list. */
+const Listing = z.object({ data: entries(Entry).nullable() });
+
+/** Where local servers tell the size with which a model was loaded, which is often far below what it was made for. */
+const NATIVE: Record<string, { path: string; loaded: z.ZodType<{ name: string | null; context: number | null }[]> }> = {
+  Ollama: {
+    path: '/api/ps',
+    loaded: z
+      .object({ models: entries(z.object({ name: Name, context_length: Size })) })
+      .transform(({ models }) => models.map(({ name, context_length }) => ({ name, context: context_length }))),
+  },
+  'LM Studio': {
+    path: '/api/v0/models',
+    loaded: z
+      .object({ data: entries(z.object({ id: Name, loaded_context_length: Size })) })
+      .transform(({ data }) =>
+        data.map(({ id, loaded_context_length }) => ({ name: id, context: loaded_context_length })),
+      ),
+  },
+  'llama.cpp': {
+    path: '/props',
+    loaded: z
+      .object({ default_generation_settings: z.object({ n_ctx: Size }) })
+      .transform((props) => [{ name: null, context: props.default_generation_settings.n_ctx }]),
+  },
+};
+
+const facts = new Facts<number>();
+
+/** Which local server this is, if any. These paths lie outside the address that the key is for, so they get none. */
+export async function askNatively(
+  url: string,
+  signal: AbortSignal,
+): Promise<{ product: string; contextOf(name: string): number | null } | null> {
+  if (!url.endsWith('/v1')) return null;
+  const soon = AbortSignal.any([signal, AbortSignal.timeout(NATIVE_DEADLINE_MS)]);
+  const asked = Object.entries(NATIVE).map(async ([product, { path, loaded }]) => {
+    const models = await getJson(url.slice(0, -'/v1'.length) + path, {}, loaded, soon);
+    const contextOf = (name: string): number | null =>
+      models.find((model) => [name, `${name}:latest`, null].includes(model.name))?.context ?? null;
+    return { product, contextOf };
+  });
+  return (await Promise.allSettled(asked)).find((answer) => answer.status === 'fulfilled')?.value ?? null;
+}
+
+async function list({ url, key }: Endpoint, signal: AbortSignal): Promise<ListedModel[]> {
+  const { data } = await getJson(`${url}/models`, bearer(key), Listing, signal);
+  return (data ?? []).filter(({ name }) => !/embed/i.test(name));
+}
+
+async function contextOf({ name, endpoint, signal }: Connecting): Promise<number | null | undefined> {
+  const models = await list(endpoint, signal);
+  // A server with one model mostly answers to any name.
+  const listed = models.length === 1 ? models[0] : models.find((model) => model.name === name);
+  if (listed?.context) return listed.context;
+  const server = await askNatively(endpoint.url, signal);
+  return server && (server.contextOf(name) ?? undefined);
+}
+
+/** A connection to any server that speaks chat completions. */
+export function chatCompletions(
+  { name, endpoint, plain }: Pick<Connecting, 'name' | 'endpoint' | 'plain'>,
+  context: number | null,
+): Connection {
+  const client = createOpenAICompatible({
+    name: 'compatible',
+    baseURL: endpoint.url,
+    apiKey: endpoint.key ?? undefined,
+    fetch: modelFetch,
+    includeUsage: !plain,
+  })(name);
+  return { ...endpoint, client, context, pictures: { inResults: false, types: ALL_PICTURES } };
+}
+
+export const compatible: ProviderEntry = {
+  label: 'an OpenAI-compatible server',
+  address: { usual: null, urlVariable: 'GUESTHOUSE_MODEL_URL', keyVariable: 'GUESTHOUSE_MODEL_KEY' },
+  list,
+  connect: async (connecting) =>
+    chatCompletions(connecting, await facts.about(connecting, () => contextOf(connecting))),
+};

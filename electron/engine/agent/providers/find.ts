@@ -1,0 +1,44 @@
+import { APICallError } from 'ai';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Result } from '../../../protocol/methods.ts';
+import type { FoundServer } from '../../../protocol/models.ts';
+import { askNatively, compatible } from './compatible.ts';
+
+/** Of Ollama, LM Studio and llama.cpp. */
+const USUAL_PORTS = [11434, 1234, 8080];
+const MOST_PORTS = 16;
+const DEADLINE_MS = 5000;
+const UNNAMED = 'OpenAI-compatible server';
+
+export function portsIn(text: string | undefined): number[] {
+  if (!text) return USUAL_PORTS;
+  const ports = text.split(',').map((word) => (/^\s*\d+\s*$/.test(word) ? Number(word) : 0));
+  if (ports.length > MOST_PORTS || ports.some((port) => port < 1 || port > 65535)) {
+    throw new Failure(
+      'usage',
+      `GUESTHOUSE_MODEL_PORTS must be up to ${MOST_PORTS} port numbers with commas between them, like 11434,1234.`,
+    );
+  }
+  return [...new Set(ports)];
+}
+
+async function serverAt(port: number, signal: AbortSignal): Promise<FoundServer[]> {
+  const url = `http://127.0.0.1:${port}/v1`;
+  try {
+    const listed = await compatible.list({ url, key: null }, signal);
+    const server = await askNatively(url, signal);
+    const models = listed.map(({ name, context }) => ({ name, context: context ?? server?.contextOf(name) ?? null }));
+    return [{ product: server?.product ?? UNNAMED, url, needsKey: false, models }];
+  } catch (error) {
+    // Any program may have the port. Only an error in the format's own shape is a sign of a model server.
+    const needsKey = APICallError.isInstance(error) && error.statusCode === 401 && error.message !== '';
+    return needsKey ? [{ product: UNNAMED, url, needsKey, models: [] }] : [];
+  }
+}
+
+/** Asks a few ports of this computer for a list of models. No key is sent. */
+export async function findServers(given: string | undefined, signal: AbortSignal): Promise<Result<'model/find'>> {
+  const ports = portsIn(given);
+  const soon = AbortSignal.any([signal, AbortSignal.timeout(DEADLINE_MS)]);
+  return { ports, servers: (await Promise.all(ports.map((port) => serverAt(port, soon)))).flat() };
+}

@@ -1,0 +1,88 @@
+import { APICallError } from 'ai';
+import { z } from 'zod';
+import { CONTEXT_SIZES } from '../../../protocol/models.ts';
+import { checkProxyFor } from '../../network/environment.ts';
+
+const MB = 1024 * 1024;
+const LARGEST_STREAM = 128 * MB;
+const LARGEST_LISTING = 16 * MB;
+const LISTING_DEADLINE_MS = 15_000;
+
+/** What came back cannot be from a model server, so that asking again is of no use. */
+export class Misfit extends Error {}
+
+/** A context size as a server gives it. Anything else counts as not told. */
+export const Size = z.int().min(256).max(CONTEXT_SIZES.most).nullable().catch(null);
+
+/** Keeps the entries of a listing that can be read. */
+export function entries<T>(entry: z.ZodType<T>): z.ZodType<T[]> {
+  return z
+    .array(z.unknown())
+    .transform((items) => items.slice(0, 5000).flatMap((item) => entry.safeParse(item).data ?? []));
+}
+
+export const Name = z.string().min(1).max(300);
+
+async function boundedFetch(input: string | URL | Request, init: RequestInit, largest: number): Promise<Response> {
+  // Following a redirect could carry the key to another host.
+  const response = await fetch(input, { ...init, redirect: 'manual' });
+  const { status, headers, body } = response;
+  const redirects = status >= 300 && status < 400;
+  if (redirects || (response.ok && headers.get('content-type')?.startsWith('text/html'))) {
+    await body?.cancel();
+    throw new Misfit(
+      redirects
+        ? `it redirects to ${headers.get('location')?.slice(0, 200)}, where the key is not sent`
+        : 'it answers with a web page',
+    );
+  }
+  let size = 0;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > largest) throw new Misfit(`its answer is larger than ${largest / MB} MB`);
+      controller.enqueue(chunk);
+    },
+  });
+  return body ? new Response(body.pipeThrough(counter), response) : response;
+}
+
+/** The `fetch` of every model client. */
+export const modelFetch: typeof fetch = (input, init) => boundedFetch(input, init ?? {}, LARGEST_STREAM);
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Fails in the way of the SDK's own requests, so that one function can explain both. */
+export async function getJson<T>(
+  url: string,
+  headers: Record<string, string>,
+  shape: z.ZodType<T>,
+  signal: AbortSignal,
+): Promise<T> {
+  checkProxyFor(url);
+  const request = { url, requestBodyValues: null };
+  const init = { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(LISTING_DEADLINE_MS)]) };
+  const [response, text] = await boundedFetch(url, init, LARGEST_LISTING)
+    .then(async (answer) => [answer, await answer.text()] as const)
+    .catch((cause: unknown) => {
+      throw new APICallError({ ...request, message: 'No answer', cause });
+    });
+  const data = parsed(text);
+  if (!response.ok) {
+    const said = z.object({ error: z.object({ message: z.string() }) }).safeParse(data).data?.error.message;
+    throw new APICallError({ ...request, message: said ?? '', statusCode: response.status, responseBody: text, data });
+  }
+  const result = shape.safeParse(data);
+  if (!result.success) throw new Misfit('its answer is not a list of models');
+  return result.data;
+}
+
+export function bearer(key: string | null): Record<string, string> {
+  return key ? { authorization: `Bearer ${key}` } : {};
+}

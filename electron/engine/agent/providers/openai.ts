@@ -1,0 +1,38 @@
+import { createOpenAI } from '@ai-sdk/openai';
+import { z } from 'zod';
+import { bearer, entries, getJson, modelFetch, Name } from './http.ts';
+import { ALL_PICTURES, type ProviderEntry } from './provider.ts';
+
+/** The listing does not say what a model is for. */
+const NOT_FOR_AGENTS = /embedding|whisper|tts|dall-e|image|audio|realtime|transcribe|moderation|sora|davinci|babbage/;
+
+const Listing = z.object({ data: entries(z.object({ id: Name, created: z.number().catch(0) })) });
+
+export const openai: ProviderEntry = {
+  label: 'OpenAI',
+  address: { usual: 'https://api.openai.com/v1', urlVariable: 'OPENAI_BASE_URL', keyVariable: 'OPENAI_API_KEY' },
+
+  async list({ url, key }, signal) {
+    const { data } = await getJson(`${url}/models`, bearer(key), Listing, signal);
+    return data
+      .filter(({ id }) => !NOT_FOR_AGENTS.test(id))
+      .sort((a, b) => b.created - a.created)
+      .map(({ id }) => ({ name: id, context: null }));
+  },
+
+  async connect({ name, endpoint, plain }) {
+    return {
+      ...endpoint,
+      client: createOpenAI({ baseURL: endpoint.url, apiKey: endpoint.key ?? '', fetch: modelFetch }).responses(name),
+      context: null,
+      pictures: { inResults: true, types: ALL_PICTURES },
+      // With `store` off, the SDK asks for the reasoning in encrypted form, and sends that back in later requests.
+      shape: (prompt, thread) => ({
+        ...prompt,
+        providerOptions: {
+          openai: { store: false, ...(plain ? {} : { reasoningSummary: 'auto', promptCacheKey: thread }) },
+        },
+      }),
+    };
+  },
+};

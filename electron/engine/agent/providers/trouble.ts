@@ -1,0 +1,170 @@
+import { APICallError, RetryError, StreamProviderError } from 'ai';
+import { Failure, type FailureCode, messageOf } from '../../../protocol/failure.ts';
+import { Misfit } from './http.ts';
+import type { Endpoint } from './provider.ts';
+
+/**
+ * What may help. `wait`: the provider is busy. `reconnect`: no whole answer came. `shorten`: the context is full.
+ * `lighten`: there are too many bytes. * `unsign`, `alternate`, `plain`, `blind`: the same without old reasoning, with roles that take turns, without options,
+ * without pictures. `guess`: the request was refused for no reason that we know.
+ */
+export type Remedy =
+  'wait' | 'reconnect' | 'shorten' | 'lighten' | 'unsign' | 'alternate' | 'plain' | 'blind' | 'guess';
+
+/** A request that failed. The message is for when nothing has helped. */
+export class Trouble extends Failure {
+  remedy: Remedy | null = null;
+  /** Whether the same request may succeed later, should the remedy not apply. */
+  mayPass = false;
+  /** The cause in a few words, for while it is tried again. */
+  brief = '';
+  /** How long the provider asks us to wait. */
+  waitMs: number | null = null;
+  /** The context size, where the provider names it. */
+  context: number | null = null;
+}
+
+const TOO_LONG =
+  /(prompt|input|request) (is )?too (long|large)|context[ _](length|window|size|limit)|maximum prompt length|input token count|reduce the length|too many (input )?tokens|token limit/i;
+const CONTEXT_NAMED = [
+  /> ?(\d+) maximum/,
+  /(?:context|prompt) (?:length|size|window) (?:is |of (?:only )?|\()(\d+)/i,
+  /tokens allowed \(?(\d+)/,
+  /"n_ctx": ?(\d+)/,
+];
+const NO_CREDIT = /insufficient[ _](quota|balance|credits)|credit balance/i;
+const BAD_KEY = /API[ _]key[ _](not valid|invalid|expired)/i;
+const NO_TOOLS =
+  /not support (tools|tool use|function)|support tool use|tools param requires|enable-auto-tool-choice|function calling is not enabled/i;
+
+/** By the words of a refusal. Local servers give these any status, 500 included. */
+const REFUSALS: readonly [RegExp, Remedy][] = [
+  [/roles must alternate|unexpected role/i, 'alternate'],
+  [/\bimage|\bvision\b|multi-?modal|mmproj/i, 'blind'],
+  [/signature|thinking.{0,12}block|encrypted[ _]content|reasoning_content|type 'reasoning'/i, 'unsign'],
+  [/stream_options|include_usage|reasoning.summar|prompt_cache_key|cache_control|thinking/i, 'plain'],
+];
+
+function causesOf(error: unknown): unknown[] {
+  return error instanceof Error && error.cause ? [error, ...causesOf(error.cause)] : [error];
+}
+
+/** From Retry-After in either form, its variant in milliseconds, or Google's field in the body. */
+export function waitAskedFor(headers: Record<string, string>, body: string, now: number): number | null {
+  const after = headers['retry-after'] || undefined;
+  const asked = [
+    Number(headers['retry-after-ms'] || undefined),
+    Number(after) * 1000,
+    after?.includes('GMT') ? Math.max(0, Date.parse(after) - now) : Number.NaN,
+    Number(/"retryDelay": ?"([\d.]+)s"/.exec(body)?.[1]) * 1000,
+  ];
+  return asked.find((milliseconds) => milliseconds >= 0) ?? null;
+}
+
+function trouble(code: FailureCode, message: string, more: Partial<Trouble> = {}): Trouble {
+  return Object.assign(new Trouble(code, message), more);
+}
+
+/** The stream ended, broke or fell silent before the reply was whole. */
+export function brokenOff(url: string, how: string): Trouble {
+  return trouble('model_failed', `The answer from ${url} broke off (${how}). Try again, or choose another model.`, {
+    remedy: 'reconnect',
+    mayPass: true,
+    brief: `The model's answer broke off (${how})`,
+  });
+}
+
+function unreachable(url: string, cause: string): Trouble {
+  if (/certificate/i.test(cause)) {
+    return trouble(
+      'model_unreachable',
+      `The certificate of ${url} is not trusted (${cause}). If your network re-signs connections, add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`,
+    );
+  }
+  return trouble(
+    'model_unreachable',
+    `The model server at ${url} could not be reached (${cause}). Check that it runs and that the address is right.`,
+    { remedy: 'reconnect', mayPass: true, brief: `The model server could not be reached (${cause})` },
+  );
+}
+
+/** Names the cause of a failed request, and what may help. `name` is null for a listing. */
+export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name: string | null): Failure {
+  if (raw instanceof Failure) return raw;
+  const error = RetryError.isInstance(raw) ? raw.lastError : raw;
+  const tidy = (text: string): string =>
+    (key ? text.replaceAll(key, '[the key]') : text).slice(0, 600).replace(/\s+/g, ' ').trim().toWellFormed();
+  const causes = causesOf(error);
+  const root = tidy(messageOf(causes.at(-1)) || String((causes.at(-1) as { code?: string }).code));
+  if (causes.some((cause) => cause instanceof Misfit))
+    return trouble('model_unreachable', `${url} cannot be used as a model server: ${root}. Check the address.`);
+  const call = APICallError.isInstance(error) ? error : null;
+  const inStream = StreamProviderError.isInstance(error) ? error : null;
+  if (call && call.statusCode === undefined) return unreachable(url, root);
+  if (!inStream && (call?.statusCode ?? 200) < 300) return brokenOff(url, root);
+
+  const status = call?.statusCode ?? inStream?.statusCode ?? 500;
+  const body = (call ? (call.responseBody ?? '') : (JSON.stringify(inStream?.data) ?? '')).slice(0, 4000);
+  // The SDK reads only errors in the provider's own shape, and gives the status line for any other.
+  const isRead = messageOf(error) !== '' && (!call || call.data !== undefined);
+  const said = tidy(isRead || /^\s*(<|$)/.test(body) ? messageOf(error) : body);
+  const detail = said ? `${status}: ${said}` : String(status);
+  const words = `${said} ${inStream?.code ?? ''} ${/"code": ?"\w+"/.exec(body) ?? ''}`;
+  const server = `The model server at ${url}`;
+
+  if (status === 401 || BAD_KEY.test(words) || (status === 403 && !key)) {
+    const where = `the model settings${keyVariable ? ` or in ${keyVariable}` : ''}`;
+    const what = key ? 'rejected the key' : 'needs a key';
+    return trouble('model_key_rejected', `${server} ${what} (${detail}). Enter the right key in ${where}.`);
+  }
+  if (status === 402 || NO_CREDIT.test(words))
+    return trouble('model_no_credit', `The account has no credit left (${detail}). Add some, or choose another model.`);
+  if (status === 403) {
+    return trouble(
+      'model_key_rejected',
+      `${server} does not allow this with your key (${detail}). Check what the key may do, and where it may be used.`,
+    );
+  }
+  if (NO_TOOLS.test(words)) {
+    return trouble(
+      'model_failed',
+      `${name} cannot call tools on this server, and the agent needs that (${detail}). Choose another model, or turn tool calls on in the server.`,
+    );
+  }
+  if (status !== 429 && (status === 413 || TOO_LONG.test(words))) {
+    const named = CONTEXT_NAMED.map((pattern) => Number(pattern.exec(`${said} ${body}`)?.[1])).find((size) => size > 0);
+    return trouble(
+      'context_too_small',
+      `The request does not fit the context of ${name}, even when shortened (${detail}). Choose a model with a larger one.`,
+      {
+        remedy: /token|context/i.test(words) || status !== 413 ? 'shorten' : 'lighten',
+        brief: detail,
+        context: named ?? null,
+      },
+    );
+  }
+  const refusal = status === 429 || status > 500 ? null : REFUSALS.find(([pattern]) => pattern.test(words))?.[1];
+  if (status === 404 && refusal !== 'blind') {
+    return trouble(
+      'model_not_found',
+      name
+        ? `${server} does not know ${name} (${detail}). Check the model's name, and the address, which mostly ends in /v1.`
+        : `${server} has no list of models (${detail}). Check the address, which mostly ends in /v1, or type a model's name.`,
+    );
+  }
+  if (!refusal && (status === 408 || status === 409 || status === 429 || status >= 500)) {
+    const brief = `${status === 429 ? "The provider's rate limit was reached" : 'The model did not answer'} (${detail})`;
+    const waitMs = waitAskedFor(call?.responseHeaders ?? {}, body, Date.now());
+    return trouble('model_failed', `${brief}. Wait a little, or choose another model.`, {
+      remedy: 'wait',
+      mayPass: true,
+      brief,
+      waitMs,
+    });
+  }
+  return trouble('model_failed', `${server} refused the request (${detail}). Try again, or choose another model.`, {
+    remedy: refusal ?? 'guess',
+    mayPass: status >= 500,
+    brief: detail,
+  });
+}

@@ -1,0 +1,111 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { startStrict } from '../../../../e2e/support/strict/server.ts';
+import { Gate } from '../../gate/gate.ts';
+import { Database } from '../../store/database.ts';
+import { Secrets } from '../../store/secrets.ts';
+import { Chat } from '../chat.ts';
+import { runTurn } from '../loop.ts';
+import { Models } from '../models.ts';
+import { usageOf } from '../usage.ts';
+
+export const call = (name, args, id?) => ({
+  name,
+  arguments: typeof args === 'string' ? args : JSON.stringify(args),
+  id,
+});
+export const bash = (command, id?) => call('bash', { command }, id);
+export const runs = (...commands) => ({
+  reasoning: `I should run ${commands}.`,
+  calls: commands.map((each) => bash(each)),
+});
+
+export const resultsIn = ({ turns }) => turns.flatMap(({ results }) => results.map(({ text }) => text));
+
+/**
+ * The loop with a real database, gate and provider clients, against the strict server. There is no VM: a command that
+ * the gate lets through ends as `desk.outcome` says.
+ */
+export async function openDesk(model, options = {}) {
+  const strict = await startStrict(options);
+  const folder = mkdtempSync(join(tmpdir(), 'guesthouse-desk-'));
+  let abort = new AbortController();
+  const desk = {
+    strict,
+    model,
+    variables: strict.env,
+    setting: { mode: 'sandbox', roots: [], cwd: '/home/agent' },
+    pace: { backoffMs: 1 },
+    outcome: (command) => ({ state: 'done', output: `Output of ${command}` }),
+    /** The commands that were carried out, and all that the user was told of waiting. */
+    ran: [],
+    waits: [],
+    onWait: () => {},
+    turn: 0,
+    secrets: new Secrets(join(folder, 'secrets.json')),
+
+    /** As a new engine would. */
+    restart() {
+      desk.db?.close();
+      desk.db = new Database(join(folder, 'test.db'));
+      desk.db.run('PRAGMA synchronous = OFF');
+      desk.gate = new Gate(desk.db, () => desk.setting);
+      desk.chat = new Chat(desk.db);
+      desk.models = new Models(desk.db, desk.secrets, options.providers);
+    },
+
+    /** Runs a turn. `onSaved` gets the id of its message. */
+    send(prompt, onSaved = (_message) => {}) {
+      desk.turn = desk.position();
+      onSaved(desk.chat.addPrompt('t', 'main', prompt, 'complete'));
+      return desk.resume();
+    },
+
+    resume() {
+      abort = new AbortController();
+      const { db, chat, gate, turn, pace } = desk;
+      const { signal } = abort;
+      const run = async ({ arguments: { command } }) => {
+        desk.ran.push(command);
+        return desk.outcome(command);
+      };
+      return runTurn({
+        ...{ task: 't', turn, db, chat, gate, signal, pace, unavailable: () => [], onUsage: () => {} },
+        model: () => desk.models.resolve(desk.model, desk.variables, { signal, progress: () => {} }),
+        onWait(_agent, wait) {
+          if (!wait) return;
+          desk.waits.push(wait);
+          desk.onWait(wait);
+        },
+        async bench() {
+          const next = gate.actions.open('t').find(({ tool, state }) => tool === 'bash' && state === 'approved');
+          if (next) await gate.carryOut(next.id, { run }, signal);
+        },
+      });
+    },
+
+    abort: (reason = new Error('Stopped')) => abort.abort(reason),
+    until: (check) => desk.db.until(() => check() || undefined, new AbortController().signal),
+    pending: () => desk.until(() => desk.gate.actions.open('t').find(({ state }) => state === 'pending')),
+    approve: ({ id, fingerprint }) => desk.gate.decide({ id, fingerprint, decision: 'approve' }, 'app'),
+    position: () => desk.db.get('SELECT position FROM tasks').position,
+    shown: (role) =>
+      desk.chat
+        .list('t')
+        .filter((message) => message.role === role)
+        .map(({ text }) => text),
+    usage: () => usageOf(desk.db, 't'),
+    last: () => strict.requests.at(-1),
+  };
+  desk.restart();
+  desk.db.run("INSERT INTO projects VALUES ('p', '[]')");
+  desk.db.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES ('t', 'p', 'sandbox', 'vm', 0)");
+  onTestFinished(async () => {
+    await strict.stop();
+    desk.db.close();
+    rmSync(folder, { recursive: true });
+  });
+  return desk;
+}
