@@ -64,7 +64,7 @@ export function createWorld(variables = {}) {
   const home = join(base, 'data');
   // No real key or address may reach an engine under test.
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(ANTHROPIC|OPENAI|GEMINI|GUESTHOUSE_MODEL)_/.test(name),
+    ([name]) => !/^(ANTHROPIC|OPENAI|(GOOGLE_)?GEMINI|GUESTHOUSE_MODEL)_/.test(name),
   );
   const env = { ...Object.fromEntries(inherited), GUESTHOUSE_HOME: home, ...variables };
   const address = () => JSON.parse(readFileSync(join(home, 'engine.json'), 'utf8'));
