@@ -1,0 +1,154 @@
+import { createInterface } from 'node:readline/promises';
+import { Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { Argument, type Command, InvalidArgumentError } from 'commander';
+import { Failure } from '../protocol/failure.ts';
+import {
+  CONTEXT_SIZES,
+  type ListedModel,
+  type ModelSettings,
+  modelName,
+  Provider,
+  providerOf,
+} from '../protocol/models.ts';
+import { shortCount } from '../protocol/usage.ts';
+import { call, plural, print, table, wholeNumber } from './shared.ts';
+import { addLimitOptions, limitsAskedOf, limitsLine, usageLine } from './usage.ts';
+
+const KEYS = { stored: 'key stored', environment: 'key from the environment', none: 'no key' };
+
+function split(model: string | null): { provider: Provider; name: string } {
+  const provider = providerOf(model);
+  if (!model || !provider)
+    throw new Failure('usage', `Name a model as PROVIDER/NAME. The providers are ${Provider.options.join(', ')}.`);
+  return { provider, name: modelName(model) };
+}
+
+function contextSize(given: string): number | 'auto' {
+  if (given === 'auto') return given;
+  const size = wholeNumber(given);
+  if (size >= CONTEXT_SIZES.least && size <= CONTEXT_SIZES.most) return size;
+  throw new InvalidArgumentError(`It must be from ${CONTEXT_SIZES.least} to ${CONTEXT_SIZES.most}, or "auto".`);
+}
+
+async function askUnseen(question: string): Promise<string> {
+  const output = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output, terminal: true });
+  terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+  process.stderr.write(question);
+  return terminal.question('').finally(() => {
+    terminal.close();
+    process.stderr.write('\n');
+  });
+}
+
+/** Never from an argument, which other programs and the shell's history would see. */
+async function readKey(): Promise<string> {
+  const key = (await (process.stdin.isTTY ? askUnseen('Key (not shown): ') : text(process.stdin))).trim();
+  if (!key) throw new Failure('usage', 'No key came on standard input.');
+  return key;
+}
+
+function rowsOf(provider: Provider, models: readonly ListedModel[]): string[][] {
+  return models.map(({ name, context }) => [`${provider}/${name}`, context ? `${shortCount(context)} context` : '']);
+}
+
+function printSettings(settings: ModelSettings): void {
+  const { model, providers, overrides, contexts, limits, keyStorage } = settings;
+  const rows = Object.entries(providers).map(([provider, { url, key }]) => [provider, KEYS[key], url ?? '']);
+  print(settings, [
+    model ? `New tasks use ${model}.` : 'No model is chosen. See "guesthouse models --help".',
+    ...table(rows, ''),
+    ...Object.values(overrides).map(({ variable, url }) => `${variable} is set, so requests go to ${url} instead.`),
+    ...Object.entries(contexts).map(([id, size]) => `The context of ${id} is set to ${plural(size, 'token')}.`),
+    limitsLine(limits),
+    keyStorage,
+  ]);
+}
+
+interface UseOptions {
+  url?: string;
+  keyStdin?: boolean;
+  context?: number | 'auto';
+  test: boolean;
+}
+
+export function addModelCommands(program: Command): void {
+  const models = program.command('models').description('show, list, find, choose and test models');
+  models.action(async () => printSettings(await call('model/read', {})));
+
+  models
+    .command('list')
+    .description('ask a provider for its models')
+    .addArgument(new Argument('<provider>').choices(Provider.options))
+    .option('--url <address>', 'ask at this address')
+    .action(async (provider: Provider, { url }: { url?: string }) => {
+      const listed = await call('model/list', { provider, url });
+      print(listed, table(rowsOf(provider, listed), 'The provider lists no models.'));
+    });
+
+  models
+    .command('find')
+    .description('look for Ollama, LM Studio and llama.cpp on this computer')
+    .action(async () => {
+      const { ports, servers } = await call('model/find', {});
+      const lines = servers.flatMap(({ product, url, needsKey, models: listed }) => [
+        `${product} at ${url}`,
+        ...table(rowsOf('compatible', listed), needsKey ? 'It needs a key.' : 'It has no models.').map(
+          (row) => `  ${row}`,
+        ),
+      ]);
+      const last =
+        servers.length > 0
+          ? 'Choose one with "guesthouse models use compatible/NAME --url ADDRESS".'
+          : `No model server answered at port ${ports.join(', ')}.`;
+      print(servers, [...lines, last]);
+    });
+
+  models
+    .command('use <provider/name>')
+    .description('test a model, and make it the model of new tasks')
+    .option('--url <address>', "store the server's address")
+    .option('--key-stdin', 'read a key from standard input, and store it for that address')
+    .option('--context <tokens>', 'set the context size, or "auto"', contextSize)
+    .option('--no-test', 'store it untested')
+    .action(async (model: string, { url, keyStdin, context, test }: UseOptions) => {
+      const choice = { ...split(model), url, key: keyStdin ? await readKey() : undefined };
+      if (test) await call('model/test', choice);
+      printSettings(await call('model/save', { ...choice, context: context === 'auto' ? null : context }));
+    });
+
+  models
+    .command('test [provider/name]')
+    .description('make one small request')
+    .action(async (given: string | undefined) => {
+      const model = given ?? (await call('model/read', {})).model;
+      const { context } = await call('model/test', split(model));
+      print({ model, context }, `${model} answers.${context ? ` Its context holds ${plural(context, 'token')}.` : ''}`);
+    });
+
+  models
+    .command('forget')
+    .description("forget a provider's stored key")
+    .addArgument(new Argument('<provider>').choices(Provider.options))
+    .action(async (provider: Provider) => printSettings(await call('model/forget', { provider })));
+
+  program
+    .command('usage <task>')
+    .description('show the tokens that a task has used')
+    .action(async (task: string) => {
+      const { usage, limits } = (await call('task/read', { task })).task;
+      print({ task, ...usage, limits }, [
+        `${plural(usage.requests, 'request')}, ${usageLine(usage)}`,
+        limitsLine(limits),
+      ]);
+    });
+
+  const limits = program
+    .command('limits [task]')
+    .description("show or set where a task's turns are paused, or those of all");
+  addLimitOptions(limits).action(async (task: string | undefined) => {
+    const inForce = await call('model/limit', { task, ...limitsAskedOf(limits) });
+    print(inForce, limitsLine(inForce));
+  });
+}

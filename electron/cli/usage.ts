@@ -1,0 +1,65 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { EngineEvent } from '../protocol/events.ts';
+import { MAIN_AGENT } from '../protocol/task.ts';
+import { percentFull, shortCount, type TurnLimits, type Usage } from '../protocol/usage.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { call, plural, wholeNumber } from './shared.ts';
+
+/** Commander makes an empty text of a null. */
+function limit(text: string): number | 'none' {
+  if (text === 'none') return text;
+  if (wholeNumber(text) < 1) throw new InvalidArgumentError('It must be at least 1, or "none".');
+  return Number(text);
+}
+
+export function addLimitOptions(command: Command): Command {
+  return command
+    .option('--max-steps <count>', 'pause a turn after this many replies of the model, or "none"', limit)
+    .option('--max-tokens <count>', 'pause a turn after this many tokens, or "none"', limit);
+}
+
+export function limitsAskedOf(command: Command): Partial<TurnLimits> {
+  const { maxSteps, maxTokens } = command.opts<Record<string, number | 'none' | undefined>>();
+  return { steps: maxSteps === 'none' ? null : maxSteps, tokens: maxTokens === 'none' ? null : maxTokens };
+}
+
+export async function limitIfAsked(task: string, command: Command): Promise<void> {
+  const limits = limitsAskedOf(command);
+  if (Object.values(limits).some((value) => value !== undefined)) await call('model/limit', { task, ...limits });
+}
+
+export function limitsLine({ steps, tokens }: TurnLimits): string {
+  const set = [steps && plural(steps, 'step'), tokens && plural(tokens, 'token')].filter(Boolean);
+  return set.length > 0 ? `A turn is paused after ${set.join(' or ')}.` : 'No limit is set for a turn.';
+}
+
+export function usageLine({ input, cached, output, estimated, context }: Usage): string {
+  const tokens = `tokens${estimated ? ' (estimated)' : ''} ${shortCount(input)} in (${shortCount(cached)} cached), ${shortCount(output)} out`;
+  if (!context) return tokens;
+  return `${tokens}, context ${percentFull(context)}% of ${context.assumed ? 'an assumed ' : ''}${shortCount(context.size)}`;
+}
+
+/** Returns the function that gives the lines with which to tell of an event: waits, reasoning, compaction, the count. */
+export function modelNews(task: string): (event: EngineEvent) => string[] {
+  let lastWait = '';
+  let inTurn = false;
+  return (event) => {
+    if (event.type === 'message/updated' && event.message.task === task && event.message.agent === MAIN_AGENT) {
+      const { role, state } = event.message;
+      if (role === 'reasoning' && state === 'streaming') return ['Thinking...'];
+      return role === 'summary' ? ['Earlier messages were summarised, to fit the context.'] : [];
+    }
+    if (event.type !== 'task/updated' || event.task.id !== task) return [];
+    const { modelWait, state, usage } = event.task;
+    const news: string[] = [];
+    if (modelWait && JSON.stringify(modelWait) !== lastWait) {
+      const seconds = modelWait.retryAt && Math.max(1, Math.round((modelWait.retryAt - Date.now()) / 1000));
+      news.push(`${visibleLine(modelWait.text)}${seconds ? ` in ${seconds} s.` : '...'}`);
+    }
+    lastWait = JSON.stringify(modelWait);
+    const ended = state === 'idle' || state === 'failed';
+    if (inTurn && ended && usage.requests > 0) news.push(`[${usageLine(usage)}]`);
+    inTurn = !ended;
+    return news;
+  };
+}
