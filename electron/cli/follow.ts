@@ -7,6 +7,7 @@ import { MAIN_AGENT } from '../protocol/task.ts';
 import { visible } from '../protocol/visible.ts';
 import { card, headline } from './card.ts';
 import { asJson, call, engine, tell } from './shared.ts';
+import { modelNews } from './usage.ts';
 
 const TYPEAHEAD_MS = 300;
 
@@ -58,6 +59,7 @@ export async function follow(task: string): Promise<() => void> {
   let asking = Promise.resolve();
   let progress: string | null = null;
   let midLine = false;
+  const newsOf = modelNews(task);
 
   function line(text: string): void {
     if (midLine) words.write('\n');
@@ -88,6 +90,7 @@ export async function follow(task: string): Promise<() => void> {
   }
 
   function onEvent(event: EngineEvent): void {
+    for (const news of newsOf(event)) line(news);
     if (event.type === 'action/updated') onAction(event.action);
     if (event.type === 'message/appended' && shown.has(event.id)) say(event.id, event.text);
     if (event.type === 'task/updated' && event.task.id === task && event.task.sandbox.progress !== progress) {

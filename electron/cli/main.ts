@@ -6,6 +6,7 @@ import { addChangeCommands } from './changes.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addMachineCommands } from './machine.ts';
+import { addModelCommands } from './models.ts';
 import { addProcessCommands } from './processes.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
@@ -36,6 +37,7 @@ const program = new Command('guesthouse')
   .exitOverride();
 for (const add of [
   addTaskCommands,
+  addModelCommands,
   addProcessCommands,
   addGateCommands,
   addChangeCommands,

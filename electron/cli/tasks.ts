@@ -6,6 +6,7 @@ import { Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
 import { headline } from './card.ts';
 import { follow } from './follow.ts';
 import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shared.ts';
+import { addLimitOptions, limitIfAsked, usageLine } from './usage.ts';
 
 type NewTask = Params<'task/create'>;
 
@@ -13,11 +14,11 @@ type NewTask = Params<'task/create'>;
 function addTaskOptions(command: Command): () => NewTask {
   const folders: NewTask['folders'] = [];
   const connect = (readOnly: boolean) => (path: string) => folders.push({ path: absolute(path), readOnly });
-  command
+  addLimitOptions(command)
     .option('--folder <dir>', 'connect a folder (repeatable)', connect(false))
     .option('--read-only <dir>', 'connect a folder that is never written to (repeatable)', connect(true))
     .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
-    .option('--model <provider/name>', 'anthropic/NAME or compatible/NAME')
+    .option('--model <provider/name>', 'see "guesthouse models"')
     .addOption(new Option('--isolation <kind>', 'what the agent runs in').choices(Isolation.options));
   return () => {
     const { mode, model, isolation } = command.opts<Omit<NewTask, 'folders'>>();
@@ -55,6 +56,7 @@ function describe(task: Task): string[] {
   return [
     `${task.id}  ${task.state}  ${task.title}`,
     `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    usageLine(task.usage),
     ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
   ];
 }
@@ -64,6 +66,7 @@ export function addTaskCommands(program: Command): void {
   const newTask = addTaskOptions(create);
   create.action(async () => {
     const { id } = await call('task/create', newTask());
+    await limitIfAsked(id, create);
     print({ task: id }, id);
   });
 
@@ -74,7 +77,9 @@ export function addTaskCommands(program: Command): void {
   const runTask = addTaskOptions(run);
   run.action(async (prompt: string, { detach = false }) => {
     if (!prompt.trim()) throw new Failure('usage', 'The message is empty.');
-    await send((await call('task/create', runTask())).id, prompt, detach);
+    const { id } = await call('task/create', runTask());
+    await limitIfAsked(id, run);
+    await send(id, prompt, detach);
   });
 
   program
