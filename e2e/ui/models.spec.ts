@@ -1,0 +1,121 @@
+import { test as base, expect } from '@playwright/test';
+import { KEY, MODELS, startLocal, startStrict } from '../support/strict/server.ts';
+import { createWorld } from '../support/world.ts';
+import { watchErrors } from './fixtures.ts';
+import { button, dialog, picture, region, say } from './screen.ts';
+
+const test = base.extend({
+  own: async ({ page }, use) => {
+    const strict = await startStrict();
+    const data = ['qwen3:8b', 'gemma3:12b', 'gpt-oss:20b'].map((id) => ({ id }));
+    const local = await startLocal({ '/v1/models': { data }, '/api/ps': { models: [] } });
+    const { ANTHROPIC_API_KEY: _typed, GUESTHOUSE_MODEL_URL: _found, ...env } = strict.env;
+    const world = createWorld({ ...env, GUESTHOUSE_MODEL_PORTS: `${local.port},${strict.port}` });
+    const server = await world.serve();
+    const expectNoErrors = watchErrors(page);
+    await page.goto(server.url);
+    await use({ strict, local, world });
+    expectNoErrors();
+    server.stop();
+    await world.dispose();
+    await Promise.all([strict.stop(), local.stop()]);
+  },
+});
+
+test('a key is tested as it is entered, and a local server is found when asked for', async ({ page, own }) => {
+  const form = dialog(page, 'Choose a model');
+  const models = form.getByRole('group', { name: 'Models' });
+  await button(page, 'Choose model').click();
+  await expect(models).toContainText('Enter a key');
+  await form.getByLabel('API key').fill('wrong-key');
+  await form.getByLabel('Model name').fill('son');
+  await expect(models).toContainText('rejected the key');
+  await button(form, 'Save').click();
+  await expect(form.getByRole('alert')).toContainText('rejected the key');
+  await picture(page, 'models-wrong-key');
+  await form.getByLabel('API key').fill(KEY);
+  await expect(button(form, 'Save anyway')).toBeHidden();
+  await form.getByLabel('API key').blur();
+  await button(models, /claude-sonnet-4-6.*200K/).click();
+  await button(form, 'More settings').click();
+  await form.getByLabel('Context size').fill('50000');
+  await form.getByLabel('Steps in one turn').fill('40');
+  await picture(page, 'models-more');
+  await button(form, 'Save').click();
+  await expect(form).toBeHidden();
+  expect(await own.world.cli('models')).toMatchObject({
+    model: MODELS[0],
+    providers: { anthropic: { key: 'stored' } },
+    contexts: { [MODELS[0]]: 50_000 },
+    limits: { steps: 40 },
+  });
+
+  await button(page, 'Change model').click();
+  await expect(button(models, /claude/)).toHaveAttribute('aria-pressed', 'true');
+  await picture(page, 'models-stored');
+  await button(form, 'Forget the key').click();
+  await expect(form).toContainText('No key is stored');
+  await form.getByLabel('OpenAI-compatible server').check();
+  await form.getByLabel('API key').fill('for-another-server');
+  expect(own.local.asked).toEqual([]);
+  await button(form, 'Find on this computer').click();
+  await expect(button(form, /Needs a key/)).toBeVisible();
+  await button(form, /^Ollama.*3 models/).click();
+  await form.getByLabel('Model name').fill('g');
+  await expect(models.getByRole('button')).toHaveText(['gemma3:12b', 'gpt-oss:20b']);
+  await button(models, 'gpt-oss:20b').click();
+  await expect(form.getByLabel('Server address')).toHaveValue(`${own.local.url}/v1`);
+  await picture(page, 'models-found');
+  expect(own.local.asked.filter(({ key }) => key)).toEqual([]);
+});
+
+test('the chat shows reasoning, a retry, a summary and the tokens', async ({ page, own: { strict, world } }) => {
+  const chat = region(page, 'Chat');
+  strict.next({ reasoning: 'The **totals** are in column C.', fault: 'stall' });
+  await world.cli('run', '--model', MODELS[2], '--detach', 'Check the totals');
+  await page.getByRole('navigation').getByText('Check the totals').click();
+  await expect(button(chat, 'Thinking…')).toHaveAttribute('aria-expanded', 'false');
+  await button(chat, 'Thinking…').click();
+  await expect(chat.locator('strong')).toHaveText('totals');
+  await button(page, 'Stop').click();
+  await expect(button(chat, 'Reasoning')).toBeVisible();
+  await expect(button(page, 'Stop')).toBeHidden();
+
+  strict.next({ status: 429, message: 'Too many requests', headers: { 'retry-after': '600' } }, 'They add up.');
+  await say(page, 'Try again');
+  await expect(chat).toContainText(/rate limit.*Retry 1 of 8 in \d+ min/);
+  await picture(page, 'models-retry');
+  await button(page, /^Model:/).click();
+  await page.getByLabel('OpenAI', { exact: true }).check();
+  await button(page, 'gpt-5').click();
+  await button(page, 'More settings').click();
+  await page.getByLabel('Context size').fill(String(strict.requests[0].tokens + 1500));
+  await button(page, 'Save').click();
+  await expect(chat).toContainText('They add up.');
+  await expect(chat).not.toContainText('Retry');
+
+  strict.otherwise = () => 'Every row was compared with its invoice. '.repeat(60);
+  for (const sheet of ['March', 'April', 'May']) {
+    await expect(button(page, 'Stop')).toBeHidden();
+    await say(page, `And ${sheet}?`);
+    await expect.poll(() => strict.requests.at(-1).words).toContain(`And ${sheet}?`);
+  }
+  await expect(button(page, 'Stop')).toBeHidden();
+  expect(strict.requests.at(-1).format).toBe('openai');
+  await button(chat, /were summarised/)
+    .last()
+    .click();
+  await expect(chat).toContainText('Notes on the work so far.');
+  await expect(chat).toContainText('Check the totals');
+  await picture(page, 'models-summary');
+
+  const [{ task }] = await world.cli('tasks');
+  const { input } = await world.cli('usage', task);
+  await button(page, /^Usage: .* context \d+% full/).click();
+  await expect(page.getByRole('dialog')).toContainText(`Tokens sent${input.toLocaleString('en')}`);
+  await page.getByLabel('Tokens in one turn').fill('250000');
+  await picture(page, 'models-usage');
+  await button(page, 'Save').click();
+  await expect(page.getByRole('dialog')).toBeHidden();
+  expect(await world.cli('limits', task)).toEqual({ steps: null, tokens: 250_000 });
+});

@@ -1,0 +1,29 @@
+import './models.css';
+import type { ReactElement } from 'react';
+import type { Message } from '../../electron/protocol/task.ts';
+import { Markdown } from '../chat/Markdown.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+
+export function Reasoning({ message: { text, state } }: { message: Message }): ReactElement {
+  const streaming = state === 'streaming';
+  return (
+    <Disclosure summary={streaming ? 'Thinking…' : 'Reasoning'}>
+      <div className="aside-text muted">
+        <Markdown text={text} streaming={streaming} />
+      </div>
+    </Disclosure>
+  );
+}
+
+/** Marks where the model's view of the conversation was shortened. */
+export function Compacted({ message }: { message: Message }): ReactElement {
+  return (
+    <div className="compacted">
+      <Disclosure summary="Earlier messages were summarised to fit the context">
+        <div className="aside-text muted">
+          <Markdown text={message.text} streaming={false} />
+        </div>
+      </Disclosure>
+    </div>
+  );
+}

@@ -1,0 +1,125 @@
+import './models.css';
+import { type ComponentType, type FormEvent, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
+import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+import { Segmented, TextField } from '../kit/Field.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+import { CountField, LimitFields } from './LimitFields.tsx';
+import { ServerPanel } from './ServerPanel.tsx';
+import { type ChoiceOptions, type ModelChoice, useModelChoice } from './useModelChoice.ts';
+
+interface Tab {
+  label: string;
+  /** Sets the model's name with `choice.edit`. It is shown inside the form. */
+  Panel: ComponentType<{ choice: ModelChoice }>;
+  /** Whether another address can stand in for the usual one. */
+  movable?: boolean;
+}
+
+const TABS: Record<Provider, Tab> = {
+  anthropic: { label: 'Anthropic', Panel: ServerPanel, movable: true },
+  openai: { label: 'OpenAI', Panel: ServerPanel, movable: true },
+  google: { label: 'Google', Panel: ServerPanel, movable: true },
+  compatible: { label: 'OpenAI-compatible server', Panel: ServerPanel },
+};
+
+const LABELS = Object.fromEntries(Object.entries(TABS).map(([provider, { label }]) => [provider, label]));
+
+function More({ choice }: { choice: ModelChoice }): ReactElement {
+  const { provider, name, entry, settings, limits, task } = choice;
+  return (
+    <div className="stack loose">
+      <CountField
+        label="Context size"
+        placeholder="Automatic"
+        min={CONTEXT_SIZES.least}
+        max={CONTEXT_SIZES.most}
+        hint={`In tokens. Where the provider does not tell, ${CONTEXT_SIZES.assumed.toLocaleString('en')} is assumed. Long conversations are summarised to fit.`}
+        value={entry.context === undefined ? (settings?.contexts[`${provider}/${name.trim()}`] ?? null) : entry.context}
+        onChange={(context) => choice.edit({ context })}
+      />
+      {!task && limits && <LimitFields limits={limits} onChange={choice.setLimits} />}
+      {TABS[provider].movable && (
+        <TextField
+          label="Gateway address"
+          type="url"
+          placeholder="None"
+          hint="Requests go there in place of the provider. A stored key does not follow: enter it again."
+          value={choice.url}
+          onChange={(url) => choice.edit({ url })}
+        />
+      )}
+    </div>
+  );
+}
+
+export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
+  const { provider, formId } = choice;
+  const { Panel } = TABS[provider];
+  const problem = choice.failedTest ?? choice.error;
+  const trouble = useRef<HTMLDivElement>(null);
+  useEffect(() => void (problem && trouble.current?.scrollIntoView({ block: 'nearest' })), [problem]);
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    choice.save({ test: true });
+  }
+
+  return (
+    <form id={formId} className="model-form stack" onSubmit={submit}>
+      <Segmented
+        label="Provider"
+        value={provider}
+        options={LABELS as Record<Provider, string>}
+        onChange={choice.setProvider}
+      />
+      <Panel key={provider} choice={choice} />
+      <Disclosure summary="More settings">
+        <More choice={choice} />
+      </Disclosure>
+      {problem && (
+        <div ref={trouble} className="model-trouble">
+          <Trouble error={problem} />
+        </div>
+      )}
+    </form>
+  );
+}
+
+interface SaveProps {
+  choice: ModelChoice;
+  verb?: string;
+  /** Further buttons. */
+  children?: ReactNode;
+}
+
+export function SaveModel({ choice, verb = 'Save', children }: SaveProps): ReactElement {
+  return (
+    <>
+      {choice.busy && <Progress>Testing the model…</Progress>}
+      {choice.failedTest && <Button onClick={() => choice.save({ test: false })}>Save anyway</Button>}
+      <span className="grow" />
+      {children}
+      <Button look="primary" type="submit" form={choice.formId} disabled={choice.busy}>
+        {verb}
+      </Button>
+    </>
+  );
+}
+
+/** The whole form with its buttons, for a page. */
+export function ModelForm({ verb, children, ...options }: ChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
+  const choice = useModelChoice(options);
+  return (
+    <div className="stack loose">
+      <ModelFields choice={choice} />
+      <div className="row">
+        <SaveModel choice={choice} verb={verb}>
+          {children}
+        </SaveModel>
+      </div>
+    </div>
+  );
+}

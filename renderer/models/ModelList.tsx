@@ -1,0 +1,59 @@
+import type { ReactElement } from 'react';
+import type { Access } from '../../electron/protocol/models.ts';
+import { shortCount } from '../../electron/protocol/usage.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Progress } from '../kit/Spinner.tsx';
+
+const MOST_SHOWN = 200;
+
+interface Props {
+  /** Null while there is nobody to ask. */
+  access: Access | null;
+  revision: number;
+  empty: string;
+  name: string;
+  /** Narrows the list, unless it is a whole name. */
+  typed: string;
+  onChoose(name: string): void;
+}
+
+/** Its height is fixed, so that an answer moves no button from under the pointer. */
+export function ModelList({ access, revision, empty, name, typed, onChoose }: Props): ReactElement {
+  const { data, error, stale } = useQuery('model/list', access, revision);
+  const models = data ?? [];
+  const filter = models.some((model) => model.name === typed) ? '' : typed.trim().toLowerCase();
+  const matches = models.filter((model) => model.name.toLowerCase().includes(filter));
+
+  function remark(): ReactElement | null {
+    if (!access) return <p className="muted">{empty}</p>;
+    if (stale) return <Progress>Asking for the models…</Progress>;
+    if (!error && matches.length > 0) return null;
+    const none =
+      models.length > 0 ? 'No listed model has that name. It may work all the same.' : 'No models are listed.';
+    return (
+      <p className={error ? 'bad' : 'muted'} role="status">
+        {error ? visibleLine(error) : none}
+      </p>
+    );
+  }
+
+  return (
+    <fieldset className="picks model-list" aria-label="Models">
+      {remark() ??
+        matches.slice(0, MOST_SHOWN).map((model) => (
+          <button
+            key={model.name}
+            type="button"
+            className="row"
+            aria-pressed={model.name === name}
+            onClick={() => onChoose(model.name)}
+          >
+            <span className="clip grow">{visibleLine(model.name)}</span>
+            {model.context && <span className="small muted">{shortCount(model.context)} context</span>}
+          </button>
+        ))}
+      {matches.length > MOST_SHOWN && !remark() && <p className="small muted">Type part of a name to see the rest.</p>}
+    </fieldset>
+  );
+}

@@ -1,0 +1,107 @@
+import { type ReactElement, useState } from 'react';
+import type { Access, FoundServer, Provider } from '../../electron/protocol/models.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { TextField } from '../kit/Field.tsx';
+import { FindServers } from './FindServers.tsx';
+import { ModelList } from './ModelList.tsx';
+import type { ModelChoice } from './useModelChoice.ts';
+
+const COMPANIES: Partial<Record<Provider, string>> = { anthropic: 'Anthropic', openai: 'OpenAI', google: 'Google' };
+
+const KEY_STATES = {
+  stored: 'A key is stored. Leave this empty to keep it.',
+  environment: 'A key from your environment is in use. One entered here takes its place.',
+  none: 'No key is stored.',
+  moved: 'A key is only sent to the address that it was entered for.',
+};
+
+/** The fields of a provider that is reached at an address, with a key. */
+export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
+  const { provider, settings, entry, edit, url, access } = choice;
+  const company = COMPANIES[provider];
+  const known = settings?.providers[provider];
+  const override = settings?.overrides[provider];
+  const keyState = known?.key !== 'none' && url !== (known?.url ?? '') ? 'moved' : (known?.key ?? 'none');
+  const forgetting = useAttempt();
+  // Half a key or half an address is never sent, so the list follows the fields only when told to.
+  const [asked, setAsked] = useState<{ access: Access; count: number } | null>(null);
+  const ask = (now: Access): void => setAsked({ access: now, count: (asked?.count ?? 0) + 1 });
+  const isSetUp = company ? known && known.key !== 'none' : known?.url;
+  const stored = isSetUp ? { provider, url: known?.url ?? undefined } : null;
+
+  function take(server: FoundServer): void {
+    edit({ url: server.url, key: undefined, name: server.models.length === 1 ? server.models[0]?.name : '' });
+    ask({ provider, url: server.url, key: server.needsKey ? undefined : '' });
+  }
+
+  return (
+    <>
+      {!company && (
+        <FindServers chosen={url} onChoose={take}>
+          <TextField
+            label="Server address"
+            className="grow"
+            type="url"
+            required
+            placeholder="http://localhost:11434/v1"
+            value={url}
+            onChange={(value) => edit({ url: value })}
+          />
+        </FindServers>
+      )}
+      {override && (
+        <Callout tone="warn">
+          {override.variable} is set in your environment, so requests go to {visibleLine(override.url)} instead.
+        </Callout>
+      )}
+      <div className="beside-field">
+        <TextField
+          label={company ? 'API key' : 'API key (optional)'}
+          className="grow"
+          type="password"
+          required={!!company && known?.key === 'none'}
+          hint={`${KEY_STATES[keyState]} ${settings?.keyStorage ?? ''}`}
+          value={entry.key ?? ''}
+          onChange={(value) => edit({ key: value.trim() || undefined })}
+          onBlur={() => entry.key && entry.key !== asked?.access.key && (company || url) && ask(access)}
+        />
+        {keyState === 'stored' && (
+          <Button decisive onClick={() => forgetting.run(() => call('model/forget', { provider }))}>
+            Forget the key
+          </Button>
+        )}
+      </div>
+      <Trouble error={forgetting.error} />
+      <div className="stack">
+        <div className="beside-field">
+          <TextField
+            label="Model name"
+            className="grow"
+            data-initial
+            required
+            placeholder="Choose from the list, or type a name"
+            value={choice.name}
+            onChange={(name) => edit({ name })}
+          />
+          <Button onClick={() => ask(access)}>List models</Button>
+        </div>
+        <ModelList
+          access={asked?.access ?? stored}
+          revision={asked?.count ?? 0}
+          empty={company ? 'Enter a key to see the models.' : 'Enter an address, or find a server, to see its models.'}
+          name={choice.name}
+          typed={entry.name ?? ''}
+          onChoose={(name) => edit({ name })}
+        />
+      </div>
+      <Callout>
+        Your requests, and whatever the agent reads in your folder, are sent to{' '}
+        {company ? visibleLine(override?.url ?? url) || company : 'this server'}. The key never enters the sandbox.
+      </Callout>
+    </>
+  );
+}

@@ -1,0 +1,93 @@
+import './models.css';
+import { type FormEvent, type ReactElement, useId, useState } from 'react';
+import type { Task } from '../../electron/protocol/task.ts';
+import { percentFull, shortCount } from '../../electron/protocol/usage.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { count } from '../kit/words.ts';
+import { LimitFields } from './LimitFields.tsx';
+
+function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
+  const { requests, input, cached, output, estimated, context } = task.usage;
+  const formId = useId();
+  const [limits, setLimits] = useState(task.limits);
+  const { busy, error, run } = useAttempt();
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    // Limits that were not touched keep following those of all tasks.
+    if (limits.steps === task.limits.steps && limits.tokens === task.limits.tokens) onClose();
+    else run(() => call('model/limit', { task: task.id, ...limits }).then(onClose));
+  }
+
+  const footer = (
+    <>
+      <Button onClick={onClose}>Cancel</Button>
+      <Button look="primary" type="submit" form={formId} disabled={busy}>
+        Save
+      </Button>
+    </>
+  );
+  const figures = {
+    Requests: requests,
+    'Tokens sent': input,
+    "Of those, from the provider's cache": cached,
+    'Tokens written': output,
+  };
+  return (
+    <Dialog title="Tokens and limits" footer={footer} onClose={onClose}>
+      {context && (
+        <div className="stack">
+          <div className="row">
+            <strong className="grow">The context is {percentFull(context)}% full</strong>
+            <span className="muted">
+              {context.used.toLocaleString('en')} of {count(context.size, 'token')}
+            </span>
+          </div>
+          <progress className="context-bar" aria-label="Context" max={context.size} value={context.used} />
+          <p className="small muted">
+            Before it fills up, older messages are summarised for the model. You keep the whole chat.
+            {context.assumed &&
+              ' The provider does not tell the size, so it is assumed. You can set it with the model.'}
+          </p>
+        </div>
+      )}
+      <dl className="usage-figures">
+        {Object.entries(figures).map(([label, figure]) => (
+          <div key={label} className="row">
+            <dt className="grow">{label}</dt>
+            <dd>{figure.toLocaleString('en')}</dd>
+          </div>
+        ))}
+      </dl>
+      {estimated && <p className="small muted">The server did not count every request, so these are estimates.</p>}
+      <form id={formId} onSubmit={submit}>
+        <LimitFields limits={limits} onChange={setLimits} />
+      </form>
+      <Trouble error={error} />
+    </Dialog>
+  );
+}
+
+/** The task's tokens, beside a ring that shows how full the context is. */
+export function UsageButton({ task }: { task: Task }): ReactElement {
+  const [open, setOpen] = useState(false);
+  const { input, output, context } = task.usage;
+  const percent = context ? percentFull(context) : 0;
+  const tokens = shortCount(input + output);
+  return (
+    <>
+      <Button look="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>
+        <svg className="context-ring" viewBox="0 0 16 16" aria-hidden="true">
+          <circle cx="8" cy="8" r="6" />
+          <circle cx="8" cy="8" r="6" pathLength="100" strokeDasharray={`${percent} 100`} />
+        </svg>
+        <span className="token-count">{tokens}</span>
+      </Button>
+      {open && <UsageDialog task={task} onClose={() => setOpen(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,114 @@
+import { useEffect, useId, useRef, useState } from 'react';
+import { messageOf } from '../../electron/protocol/failure.ts';
+import {
+  type Access,
+  type ModelSettings,
+  modelName,
+  type Provider,
+  providerOf,
+} from '../../electron/protocol/models.ts';
+import type { TurnLimits } from '../../electron/protocol/usage.ts';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+
+/** What the user has typed for one provider. Whatever is absent stays as it is stored. */
+export interface Entry {
+  name?: string;
+  url?: string;
+  key?: string;
+  context?: number | null;
+}
+
+export interface ChoiceOptions {
+  current: string | null;
+  /** A task that should use the model too. New tasks always will. */
+  task?: string;
+  onSaved(): void;
+}
+
+export interface ModelChoice {
+  formId: string;
+  task?: string;
+  settings: ModelSettings | null;
+  provider: Provider;
+  setProvider(provider: Provider): void;
+  entry: Entry;
+  edit(change: Entry): void;
+  name: string;
+  url: string;
+  access: Access;
+  limits: TurnLimits | null;
+  setLimits(limits: TurnLimits): void;
+  busy: boolean;
+  error: string | null;
+  /** Why what is entered now did not work. It may be saved all the same. */
+  failedTest: string | null;
+  save(options: { test: boolean }): void;
+}
+
+/** The state of the model form, apart from its fields, so that a dialog can have the buttons elsewhere. */
+export function useModelChoice({ current, task, onSaved }: ChoiceOptions): ModelChoice {
+  const formId = useId();
+  const revision = useOverview(({ revisions }) => revisions.model);
+  const { data: settings, error: readError } = useQuery('model/read', {}, revision);
+  const [picked, setProvider] = useState<Provider | null>(null);
+  // Kept apart, so that a key typed for one provider is never sent to another.
+  const [entries, setEntries] = useState<Partial<Record<Provider, Entry>>>({});
+  const [limits, setLimits] = useState<TurnLimits | null>(null);
+  const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
+  const { busy, error, run } = useAttempt();
+
+  const provider = picked ?? providerOf(current) ?? 'anthropic';
+  const entry = entries[provider] ?? {};
+  const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
+  const knownUrl = settings?.providers[provider].url ?? '';
+  const url = entry.url ?? knownUrl;
+  // The address on show goes along with a key, which is then for that address and no other.
+  const access = { provider, url: entry.key || provider === 'compatible' ? url : entry.url, key: entry.key };
+  const tried = JSON.stringify([access, name]);
+
+  const shown = useRef(true);
+  useEffect(() => {
+    shown.current = true;
+    return () => {
+      shown.current = false;
+    };
+  }, []);
+
+  async function save(test: boolean): Promise<void> {
+    const choice = { ...access, name: name.trim() };
+    setFailed(null);
+    if (test && (entry.key || url !== knownUrl)) {
+      const why = await call('model/test', choice).then(() => null, messageOf);
+      if (why) return setFailed({ of: tried, why });
+      // The user has cancelled meanwhile.
+      if (!shown.current) return;
+    }
+    await call('model/save', { ...choice, context: entry.context });
+    if (limits) await call('model/limit', limits);
+    if (task) await call('task/configure', { task, model: `${provider}/${choice.name}` });
+    setEntries({});
+    onSaved();
+  }
+
+  return {
+    formId,
+    task,
+    settings,
+    provider,
+    setProvider,
+    entry,
+    edit: (change) => setEntries((all) => ({ ...all, [provider]: { ...all[provider], ...change } })),
+    name,
+    url,
+    access,
+    limits: limits ?? settings?.limits ?? null,
+    setLimits,
+    busy,
+    error: error ?? readError,
+    failedTest: failed?.of === tried ? failed.why : null,
+    save: ({ test }) => run(() => save(test)),
+  };
+}
