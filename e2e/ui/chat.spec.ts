@@ -92,6 +92,7 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await dialog.getByLabel('Model name').fill('mock');
   await dialog.getByLabel('API key').fill('not-the-key');
   await button(dialog, 'Save').click();
+  await button(dialog, 'Save anyway').click();
   await button(app, 'Change model').waitFor();
   await button(app, 'Start').click();
   await expect(app.getByRole('alert').filter({ hasText: world.home })).toHaveCount(2);

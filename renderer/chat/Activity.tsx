@@ -6,6 +6,7 @@ import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Progress } from '../kit/Spinner.tsx';
+import { WaitNote } from '../models/WaitNote.tsx';
 
 function Start({ task }: { task: Task }): ReactElement {
   const { busy, error, run } = useAttempt();
@@ -29,6 +30,7 @@ function Start({ task }: { task: Task }): ReactElement {
 }
 
 export function Activity({ task }: { task: Task }): ReactElement | null {
+  if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <Start task={task} />;
   return task.state === 'running' ? <Progress>Working…</Progress> : null;
 }

@@ -7,6 +7,7 @@ import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
+import { UsageButton } from '../models/UsageButton.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
 import { PromptBox } from './PromptBox.tsx';
@@ -55,6 +56,7 @@ export function Composer({ task, onSent }: { task: Task; onSent(): void }): Reac
         >
           <span className="clip">{model}</span>
         </Button>
+        <UsageButton task={task} />
         <span className="grow" />
         {inTurn && (
           <Button

@@ -3,6 +3,7 @@ import { memo, type ReactElement } from 'react';
 import type { Message } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { Callout } from '../kit/Callout.tsx';
+import { Compacted, Reasoning } from '../models/Asides.tsx';
 import { Markdown } from './Markdown.tsx';
 
 export const MessageRow = memo(function MessageRow({ message }: { message: Message }): ReactElement {
@@ -10,6 +11,10 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
   switch (role) {
     case 'assistant':
       return <Markdown text={text} streaming={state === 'streaming'} />;
+    case 'reasoning':
+      return <Reasoning message={message} />;
+    case 'summary':
+      return <Compacted message={message} />;
     case 'error':
       return <Callout tone="bad">{visible(text)}</Callout>;
     case 'notice':
