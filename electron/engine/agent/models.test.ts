@@ -136,6 +136,17 @@ describe('local servers', () => {
     expect(servers[0].url).toBe(`${fixtures[0].url}/v1`);
   });
 
+  test('are known to need a key even when their list is open to all', async () => {
+    const { port } = await owned(
+      listen(({ path, json }) =>
+        path === '/v1/models' ? json(llama[path]) : json({ error: { message: 'Invalid API Key' } }, 401),
+      ),
+    );
+    expect((await findServers(String(port), NEVER)).servers).toMatchObject([
+      { needsKey: true, models: [{ name: 'm.gguf' }] },
+    ]);
+  });
+
   test('are looked for at their usual ports, unless others are named', () => {
     expect([portsIn(undefined), portsIn('81, 82,81')]).toEqual([
       [11434, 1234, 8080],

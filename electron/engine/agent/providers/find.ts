@@ -1,8 +1,10 @@
 import { APICallError } from 'ai';
+import { z } from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import type { FoundServer } from '../../../protocol/models.ts';
 import { askNatively, compatible } from './compatible.ts';
+import { getJson } from './http.ts';
 
 /** Of Ollama, LM Studio and llama.cpp. */
 const USUAL_PORTS = [11434, 1234, 8080];
@@ -22,17 +24,23 @@ export function portsIn(text: string | undefined): number[] {
   return [...new Set(ports)];
 }
 
+/** Any program may have the port. Only an error in the format's own shape is a sign of a model server. */
+function asksForKey(error: unknown): boolean {
+  return APICallError.isInstance(error) && error.statusCode === 401 && error.message !== '';
+}
+
 async function serverAt(port: number, signal: AbortSignal): Promise<FoundServer[]> {
   const url = `http://127.0.0.1:${port}/v1`;
   try {
     const listed = await compatible.list({ url, key: null }, signal);
     const server = await askNatively(url, signal);
     const models = listed.map(({ name, context }) => ({ name, context: context ?? server?.contextOf(name) ?? null }));
-    return [{ product: server?.product ?? UNNAMED, url, needsKey: false, models }];
+    // llama.cpp shows its list to anybody, even when all else needs a key.
+    const props = new URL('/props', url).href;
+    const needsKey = !server && (await getJson(props, {}, z.unknown(), signal).then(() => false, asksForKey));
+    return [{ product: server?.product ?? UNNAMED, url, needsKey, models }];
   } catch (error) {
-    // Any program may have the port. Only an error in the format's own shape is a sign of a model server.
-    const needsKey = APICallError.isInstance(error) && error.statusCode === 401 && error.message !== '';
-    return needsKey ? [{ product: UNNAMED, url, needsKey, models: [] }] : [];
+    return asksForKey(error) ? [{ product: UNNAMED, url, needsKey: true, models: [] }] : [];
   }
 }
 
