@@ -8,6 +8,7 @@ import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
 import { addMachineCommands } from './machine.ts';
+import { addModelCommands } from './models.ts';
 import { addProcessCommands } from './processes.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
@@ -39,6 +40,7 @@ const program = new Command('guesthouse')
 for (const add of [
   addTaskCommands,
   addDeskCommands,
+  addModelCommands,
   addProcessCommands,
   addGateCommands,
   addChangeCommands,

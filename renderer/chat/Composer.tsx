@@ -9,6 +9,7 @@ import { useAttempt } from '../engine/useAttempt.ts';
 import { sendWithAttachments } from '../files/attachments.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
+import { UsageButton } from '../models/UsageButton.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
 import { Plan } from './Plan.tsx';
@@ -62,6 +63,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         >
           <span className="clip">{model}</span>
         </Button>
+        <UsageButton task={task} />
         <span className="grow" />
         {inTurn && (
           <Button

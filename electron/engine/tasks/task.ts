@@ -94,6 +94,7 @@ export class Task {
       state: this.turns.state,
       error: error ? JSON.parse(error) : null,
       sandbox: this.machine.status,
+      ...this.turns.modelUse,
     };
   }
 
