@@ -14,6 +14,8 @@ export interface TerminalSize {
 }
 
 export interface Stoppable {
+  /** Names it, with all its descendants, in `running`. */
+  readonly id: string;
   /** Ends it with all its descendants. If the sandbox does not confirm that soon, it is powered off. */
   stop(): Promise<void>;
 }
@@ -52,8 +54,15 @@ export interface Sandbox {
   /** Settles when it has ended, for whatever reason. */
   readonly ended: Promise<void>;
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess>;
-  /** Runs a bash script with no input. Both its output streams go to `onOutput`. */
-  runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript>;
+  /** Runs a bash script with no input. Both its output streams go to `onOutput`, and after its own end to `onLater`. */
+  runScript(
+    script: string,
+    cwd: string,
+    onOutput: (data: Buffer) => void,
+    onLater?: (data: Buffer) => void,
+  ): Promise<GuestScript>;
+  /** The commands that still have processes, each with the names of a few. Null when the guest does not tell. */
+  running(): Promise<Map<string, string[]> | null>;
   /** Listens on the guest's loopback. Each connection comes with the guest's port that it is from. */
   listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable>;
   /** Connects to a port of the guest's loopback. Null when nothing listens there. */

@@ -14,6 +14,7 @@ import {
   type TerminalSize,
 } from '../sandbox.ts';
 import { quote } from './quote.ts';
+import { readRunning } from './running.ts';
 import { TrailerReader } from './trailer.ts';
 
 const REMEMBERED_COMMANDS = 100;
@@ -38,6 +39,8 @@ export class LinkedGuest implements Sandbox {
   readonly ended: Promise<void>;
   /** The latest commands, by their cgroups' names. */
   readonly #commands = new Map<string, string>();
+  /** Those that were last seen running, which are not forgotten however old. */
+  #lasting = new Map<string, unknown>();
   readonly #listeners = new Map<number, (stream: Duplex, from: number) => void>();
   readonly #client: Client;
   readonly #machine: Machine;
@@ -69,6 +72,7 @@ export class LinkedGuest implements Sandbox {
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
     );
     return {
+      id,
       stdin: this.#inputOf(channel),
       stdout: channel,
       stderr: channel.stderr,
@@ -78,7 +82,12 @@ export class LinkedGuest implements Sandbox {
     };
   }
 
-  async runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript> {
+  async runScript(
+    script: string,
+    cwd: string,
+    onOutput: (data: Buffer) => void,
+    onLater: (data: Buffer) => void = () => {},
+  ): Promise<GuestScript> {
     const id = this.#register(script);
     const mark = randomBytes(12).toString('hex');
     const { channel, exit } = await this.#open(['sh', `${SCRIPTS}/run`, id, cwd, 'script', mark]);
@@ -87,8 +96,9 @@ export class LinkedGuest implements Sandbox {
       const onData = (data: Buffer): void => {
         const found = reader.push(data);
         if (!found) return;
-        // What background processes print from here on is dropped. Closing the channel would break their pipes.
-        channel.off('data', onData).resume();
+        // Closing the channel would break the pipes of background processes.
+        channel.off('data', onData).on('data', onLater);
+        onLater(reader.rest);
         resolve(found);
       };
       channel.on('data', onData);
@@ -97,7 +107,7 @@ export class LinkedGuest implements Sandbox {
     outcome.catch(() => {});
     channel.stderr.resume();
     channel.end(script);
-    return { outcome, stop: () => this.#stop(id, channel) };
+    return { id, outcome, stop: () => this.#stop(id, channel) };
   }
 
   async openFileService(): Promise<Duplex> {
@@ -146,6 +156,12 @@ export class LinkedGuest implements Sandbox {
     return this.#commands.get(/cgroup:\/commands\/(\w+)/.exec(answer)?.[1] ?? '') ?? null;
   }
 
+  async running(): Promise<Map<string, string[]> | null> {
+    const running = await readRunning(this.#open(['sh', `${SCRIPTS}/running`]));
+    this.#lasting = running ?? this.#lasting;
+    return running;
+  }
+
   stopAll(): Promise<void> {
     return this.#stop('.');
   }
@@ -164,8 +180,8 @@ export class LinkedGuest implements Sandbox {
 
   #register(command: string): string {
     const id = randomBytes(8).toString('hex');
-    const [oldest = ''] = this.#commands.set(id, command).keys();
-    if (this.#commands.size > REMEMBERED_COMMANDS) this.#commands.delete(oldest);
+    const ended = [...this.#commands.set(id, command).keys()].filter((known) => !this.#lasting.has(known));
+    for (const old of ended.slice(0, -REMEMBERED_COMMANDS)) this.#commands.delete(old);
     return id;
   }
 

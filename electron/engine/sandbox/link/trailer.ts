@@ -7,6 +7,8 @@ export class TrailerReader {
   readonly #mark: Buffer;
   readonly #onOutput: (data: Buffer) => void;
   #held: Buffer = Buffer.alloc(0);
+  /** What came after the trailer. */
+  rest: Buffer = Buffer.alloc(0);
 
   constructor(mark: string, onOutput: (data: Buffer) => void) {
     this.#mark = Buffer.from(`\x01${mark}`);
@@ -22,6 +24,7 @@ export class TrailerReader {
     this.#held = data.subarray(split, split + LONGEST_TRAILER);
     const end = start >= 0 ? this.#held.indexOf('\n') : -1;
     if (end < 0) return null;
+    this.rest = data.subarray(split + end + 1);
     const [status = '', ...stillRunning] = this.#held.toString('utf8', this.#mark.length, end).split('\t');
     return { status: Number.parseInt(status, 10) || 0, stillRunning };
   }
