@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Action } from './gate.ts';
+import { terminalNotifications } from './running.ts';
 import { Id, Message, Task } from './task.ts';
 
 export const EngineEvent = z.discriminatedUnion('type', [
@@ -20,6 +21,7 @@ export type EngineEvent = z.infer<typeof EngineEvent>;
 
 /** What the engine sends unasked. */
 export const notifications = {
+  ...terminalNotifications,
   /** To clients that called `state/subscribe`. A snapshot already holds every event up to its own `seq`. */
   event: z.object({ seq: z.number(), event: EngineEvent }),
   /** Base64. The process is paused while too many bytes lack a `process/acknowledge`. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Mode } from './modes.ts';
+import { Job, Terminal } from './running.ts';
 
 export const Id = z.string().min(1).max(64);
 
@@ -45,6 +46,8 @@ export const Task = z.object({
   /** Why the last turn failed. */
   error: Problem.nullable(),
   sandbox: SandboxStatus,
+  terminals: z.array(Terminal),
+  jobs: z.array(Job),
   createdAt: z.number(),
 });
 export type Task = z.infer<typeof Task>;

@@ -75,6 +75,30 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX pictures_of_message ON pictures (message);
   CREATE INDEX pictures_of_action ON pictures (action);
 
+  -- A job is running only while the engine that started it is.
+  CREATE TABLE jobs (
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    -- Of the call that started it.
+    position INTEGER,
+    state TEXT NOT NULL DEFAULT 'running',
+    status INTEGER,
+    reason TEXT,
+    -- The model knows of its end.
+    told INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    command TEXT NOT NULL,
+    -- How far each agent has read, as JSON.
+    places TEXT NOT NULL DEFAULT '{}',
+    -- A sentence on where the sandbox keeps its whole output.
+    whereabouts TEXT NOT NULL DEFAULT '',
+    -- The length of all its output, and the end of that.
+    length INTEGER NOT NULL DEFAULT 0,
+    output TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (task, number)
+  ) STRICT;
+
   CREATE TABLE rules (
     id TEXT PRIMARY KEY,
     effect TEXT NOT NULL,

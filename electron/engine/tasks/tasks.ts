@@ -174,7 +174,7 @@ export class Tasks {
   async shutDown(): Promise<void> {
     const leave = async (task: Task): Promise<void> => {
       await task.turns.suspend();
-      await task.machine.stop();
+      await task.machine.stop(true, 'Guesthouse was closed.');
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
     };

@@ -2,6 +2,7 @@ import type { Held } from '../../protocol/changes.ts';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
+import type { Jobs } from '../agent/jobs/jobs.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
@@ -34,6 +35,7 @@ export interface TurnParts {
   egress: Egress;
   machine: Machine;
   applies: Applies;
+  jobs: Jobs;
   onState(): void;
 }
 
@@ -61,7 +63,8 @@ export class Turns {
     const open = this.#context.gate.actions.openCalls(this.#task);
     const held = this.#live ? isHeld(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
     const connecting =
-      this.#parts.egress.isHeld && open.some(({ tool, state }) => tool === 'bash' && state === 'running');
+      this.#parts.egress.isHeld &&
+      open.some(({ tool, state }) => ['bash', 'job_output'].includes(tool) && state === 'running');
     return held || connecting ? 'waiting' : 'running';
   }
 
@@ -183,6 +186,7 @@ export class Turns {
         sandbox,
         files: workspace.link.files,
         cwd: settingOf(db, task).cwd,
+        jobs: this.#parts.jobs,
         working: () => workspace.working(),
         watchNetwork: () => this.#parts.egress.watch(),
         collect,

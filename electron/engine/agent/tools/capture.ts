@@ -10,6 +10,8 @@ export class Capture {
   #head = '';
   #tail = '';
   #dropped = 0;
+  /** A sentence on where the rest is, for the mark. */
+  whereabouts = '';
 
   add(data: Buffer): void {
     this.#tail += this.#decoder.write(data);
@@ -26,7 +28,8 @@ export class Capture {
   }
 
   get text(): string {
-    const gap = this.#dropped > 0 ? `\n[... ${this.#dropped} characters of output left out ...]\n` : '';
+    const where = this.whereabouts && `. ${this.whereabouts}`;
+    const gap = this.#dropped > 0 ? `\n[... ${this.#dropped} characters of output left out${where} ...]\n` : '';
     return (this.#head + gap + this.#tail).replaceAll('\0', '\ufffd');
   }
 }

@@ -5,12 +5,14 @@ import type { Outcome } from '../../gate/gate.ts';
 import type { Subject } from '../../gate/subject.ts';
 import type { NetworkWatch } from '../../network/egress.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Jobs } from '../jobs/jobs.ts';
 
 /** A sandbox whose copies are up to date. It is all that a tool can reach. */
 export interface Workbench {
   sandbox: Sandbox;
   files: FileService;
   cwd: string;
+  jobs: Jobs;
   /** To be held while something runs that may change the copies. */
   working(): Disposable;
   watchNetwork(): NetworkWatch;
