@@ -23,6 +23,8 @@ export function openableType(name: string): Openable | undefined {
 /** Where a result was written, or a sentence that says why it was not. */
 export type Delivery = { path: string } | { problem: string };
 
+export type TerminalChoice = 'selectAll' | 'find';
+
 /** All that the preload offers the page, as `window.guesthouse`. A browser has no bridge. */
 export interface Bridge {
   /**
@@ -38,4 +40,8 @@ export interface Bridge {
   saveResult(task: string, name: string): Promise<Delivery | null>;
   /** Opens a temporary copy of it in the system's program for its type. */
   openResult(task: string, name: string): Promise<Delivery>;
+  /** Asks the user, and opens a web address in their browser if they agree. */
+  openLink(address: string): Promise<void>;
+  /** Shows a terminal's menu. The shell copies and pastes by itself, and returns any other choice. */
+  terminalMenu(selection: string): Promise<TerminalChoice | null>;
 }

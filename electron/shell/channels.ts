@@ -7,4 +7,6 @@ export const CHANNELS = {
   pickFolder: 'folder:pick',
   saveResult: 'result:save',
   openResult: 'result:open',
+  openLink: 'terminal:link',
+  terminalMenu: 'terminal:menu',
 } as const;

@@ -10,6 +10,7 @@ import { confinePage, registerScheme, servePage } from './page.ts';
 import { guardQuit } from './quit.ts';
 import { Relay } from './relay.ts';
 import { clearOpened, openResult, saveResultAs } from './results.ts';
+import { openLink, showTerminalMenu } from './terminal.ts';
 import { bringForward, createWindow, loadPage } from './window.ts';
 
 const APP_ROOT = dirname(__dirname);
@@ -51,6 +52,8 @@ async function start(): Promise<void> {
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));
   handle(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
   handle(window, CHANNELS.openResult, openResult);
+  handle(window, CHANNELS.openLink, (address) => openLink(window, address));
+  handle(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
   guardQuit(window, relay);
   app.on('second-instance', () => bringForward(window));
   await loadPage(window);

@@ -27,6 +27,8 @@ const bridge: Bridge = {
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),
   saveResult: (task, name) => ipcRenderer.invoke(CHANNELS.saveResult, task, name),
   openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),
+  openLink: (address) => ipcRenderer.invoke(CHANNELS.openLink, address),
+  terminalMenu: (selection) => ipcRenderer.invoke(CHANNELS.terminalMenu, selection),
 };
 
 contextBridge.exposeInMainWorld('guesthouse', bridge);

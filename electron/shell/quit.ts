@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { app, type BrowserWindow, dialog } from 'electron';
 import type { Session } from '../client/session.ts';
+import { hasWorkRunning } from '../protocol/running.ts';
 import { runningEngine } from './engine.ts';
 import type { Relay } from './relay.ts';
 
@@ -14,12 +15,13 @@ function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
 
 async function mayQuit(window: BrowserWindow, engine: Session): Promise<boolean> {
   const tasks = await within(ANSWER_MS, engine.peer.call('task/list', {}));
-  const running = tasks?.filter((task) => task.state === 'running').length ?? 0;
+  const running = tasks?.filter((task) => task.state === 'running' || hasWorkRunning(task)).length ?? 0;
   if (running === 0) return true;
   const { response } = await dialog.showMessageBox(window, {
     type: 'warning',
     message: running === 1 ? 'A task is still working.' : `${running} tasks are still working.`,
-    detail: 'Quitting interrupts the work. Chats, and changes that wait for your review, are kept.',
+    detail:
+      'Quitting interrupts the work, and ends jobs and terminals. Chats, and changes that wait for your review, are kept.',
     buttons: ['Keep working', 'Quit'],
     defaultId: 0,
     cancelId: 0,

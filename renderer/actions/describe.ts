@@ -45,6 +45,8 @@ interface ToolTerms {
 
 const TOOLS = new Map<string, ToolTerms>([
   ['bash', { icon: SquareTerminal, verb: 'Run', request: 'Run a command', lead: 'command' }],
+  ['job_output', { icon: SquareTerminal, verb: "Read a job's output", request: "Read a job's output" }],
+  ['job_stop', { icon: SquareTerminal, verb: 'Stop a job', request: 'Stop a job' }],
   ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', lead: 'path' }],
   ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', lead: 'path' }],
   ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', lead: 'path' }],
@@ -69,6 +71,8 @@ export function termsOf(action: Action): ToolTerms {
           request: `${count(length, 'changed path')} to review`,
         };
   }
+  if (action.tool === 'bash' && action.arguments.background === true)
+    return { icon: SquareTerminal, verb: 'Start job', request: 'Run a command in the background', lead: 'command' };
   const name = visibleLine(action.tool);
   return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
 }

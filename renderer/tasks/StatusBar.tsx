@@ -5,6 +5,7 @@ import type { Isolation, Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
 import { Spinner } from '../kit/Spinner.tsx';
 import { NetworkDialog } from '../network/NetworkDialog.tsx';
+import { JobsStatus } from '../terminal/JobsStatus.tsx';
 
 const SANDBOXES: Record<Isolation, string> = { vm: 'Virtual machine', fence: 'Sandbox', none: 'Unprotected workspace' };
 
@@ -42,6 +43,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
             ? 'Network: package sources, and by approval'
             : 'Network by approval'}
         </button>
+        <JobsStatus task={task} />
       </section>
       {open && <NetworkDialog task={task.id} onClose={() => setOpen(false)} />}
     </>

@@ -1,0 +1,40 @@
+import { type BrowserWindow, clipboard, dialog, Menu, shell } from 'electron';
+import type { TerminalChoice } from '../protocol/bridge.ts';
+import { linkQuestion, webAddress } from '../protocol/links.ts';
+
+/** Some systems tell of a menu's closing before they tell of the click that closed it. */
+const LATE_CLICK_MS = 1000;
+
+/** The question is asked here, so that the page cannot open an address by itself. */
+export async function openLink(window: BrowserWindow, address: unknown): Promise<void> {
+  const url = typeof address === 'string' ? webAddress(address) : null;
+  if (!url) throw new Error('Only an http or https address can be opened.');
+  const { title, caution } = linkQuestion(url);
+  const { response } = await dialog.showMessageBox(window, {
+    type: 'question',
+    message: title,
+    detail: `${url.href}\n\n${caution}`,
+    buttons: ['Cancel', 'Open'],
+    defaultId: 0,
+    cancelId: 0,
+  });
+  if (response === 1) await shell.openExternal(url.href);
+}
+
+/** The menu is the system's, so that only the user's own click hands the clipboard to the page. */
+export function showTerminalMenu(window: BrowserWindow, selection: unknown): Promise<TerminalChoice | null> {
+  if (typeof selection !== 'string') throw new Error('A selection is text.');
+  const keys = (letter: string): { accelerator: string; registerAccelerator: boolean } => ({
+    accelerator: `${process.platform === 'darwin' ? 'Command' : 'Control+Shift'}+${letter}`,
+    registerAccelerator: false,
+  });
+  return new Promise((resolve) => {
+    Menu.buildFromTemplate([
+      { label: 'Copy', ...keys('C'), enabled: selection !== '', click: () => void clipboard.writeText(selection) },
+      { label: 'Paste', ...keys('V'), click: () => window.webContents.paste() },
+      { type: 'separator' },
+      { label: 'Select All', ...keys('A'), click: () => resolve('selectAll') },
+      { label: 'Find', ...keys('F'), click: () => resolve('find') },
+    ]).popup({ window, callback: () => void setTimeout(resolve, LATE_CLICK_MS, null) });
+  });
+}
