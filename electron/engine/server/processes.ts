@@ -1,15 +1,12 @@
-import type { Notification, NotificationName } from '../../protocol/events.ts';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
-import type { GuestProcess, TerminalSize } from '../sandbox/sandbox.ts';
+import type { GuestProcess } from '../sandbox/sandbox.ts';
+import { feed } from '../tasks/feed.ts';
 import type { Task } from '../tasks/task.ts';
+import { type Client, Views } from './views.ts';
 
 /** Bytes of output that may be on their way to a client. More would delay a Ctrl-C behind a flood. */
 const WINDOW = 256 * 1024;
-
-interface Client {
-  notify<N extends NotificationName>(method: N, params: Notification<N>): void;
-}
 
 interface Relay {
   started: Promise<GuestProcess>;
@@ -17,18 +14,20 @@ interface Relay {
   closed: boolean;
 }
 
-/** The terminals and commands of one client, with flow control both ways. */
+/** The commands of one client, with flow control both ways, and its views of terminals. */
 export class Processes {
+  readonly views: Views;
   readonly #client: Client;
   readonly #relays = new Map<string, Relay>();
 
   constructor(client: Client) {
     this.#client = client;
+    this.views = new Views(client);
   }
 
-  async open(task: Task, { process: id, argv, terminal }: Params<'process/open'>): Promise<void> {
+  async open(task: Task, { process: id, argv }: Params<'process/open'>): Promise<void> {
     if (this.#relays.has(id)) throw new Failure('usage', `The process id ${id} is in use.`);
-    const relay: Relay = { started: task.open(argv, terminal), unacknowledged: 0, closed: false };
+    const relay: Relay = { started: task.open(argv), unacknowledged: 0, closed: false };
     this.#relays.set(id, relay);
     const process = await relay.started.catch((error) => {
       this.#relays.delete(id);
@@ -53,20 +52,11 @@ export class Processes {
     });
   }
 
-  /** Input for a process that has ended is dropped, as a pipe's would be. */
   async write(id: string, data: string | null): Promise<void> {
     const process = await this.#relays.get(id)?.started;
     if (!process?.stdin.writable) return;
-    const { stdin } = process;
-    if (data === null) return void stdin.end();
-    if (stdin.write(Buffer.from(data, 'base64'))) return;
-    await new Promise<void>((resolve) => {
-      const proceed = (): void => {
-        stdin.off('drain', proceed).off('close', proceed);
-        resolve();
-      };
-      stdin.on('drain', proceed).on('close', proceed);
-    });
+    if (data === null) process.stdin.end();
+    else await feed(process.stdin, Buffer.from(data, 'base64'));
   }
 
   async acknowledge(id: string, bytes: number): Promise<void> {
@@ -77,10 +67,6 @@ export class Processes {
     if (relay.unacknowledged <= WINDOW) for (const stream of [process.stdout, process.stderr]) stream.resume();
   }
 
-  async resize(id: string, size: TerminalSize): Promise<void> {
-    (await this.#relays.get(id)?.started)?.resize(size);
-  }
-
   async close(id: string): Promise<void> {
     const relay = this.#relays.get(id);
     if (!relay) return;
@@ -89,6 +75,7 @@ export class Processes {
   }
 
   closeAll(): void {
+    this.views.detachAll();
     for (const id of this.#relays.keys()) void this.close(id);
   }
 }

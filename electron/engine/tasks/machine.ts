@@ -9,6 +9,8 @@ import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
+const IDLE = 'The sandbox was shut down because nothing was using it.';
+const LOST = 'The sandbox stopped unexpectedly.';
 
 export interface MachineOptions {
   backend: Backend;
@@ -18,10 +20,12 @@ export interface MachineOptions {
   egress: Egress;
   /** The machines of all tasks that take up memory now. */
   running: Set<Machine>;
-  /** The task's turn needs it. */
+  /** The task's turn, a job or a terminal needs it. */
   isWanted(): boolean;
   onStatus(): void;
   onNotice(text: string): void;
+  /** Whatever runs in it ends now, for this reason. */
+  onGoing(reason: string): void;
 }
 
 /** The life of one task's sandbox: started when first needed, stopped when idle. */
@@ -47,6 +51,11 @@ export class Machine {
 
   get pid(): number | null {
     return this.#sandbox?.pid ?? null;
+  }
+
+  /** The sandbox, if it is ready and staying. Unlike `ensure`, this starts none. */
+  get sandbox(): Sandbox | null {
+    return this.#ready && !this.#stopping && this.#sandbox?.isAlive ? this.#sandbox : null;
   }
 
   get isIdle(): boolean {
@@ -79,7 +88,10 @@ export class Machine {
   touch(): void {
     clearTimeout(this.#idleTimer);
     if (this.#ready)
-      this.#idleTimer = setTimeout(() => (this.isIdle ? void this.stop() : this.touch()), this.#options.idleMs);
+      this.#idleTimer = setTimeout(
+        () => (this.isIdle ? void this.stop(true, IDLE) : this.touch()),
+        this.#options.idleMs,
+      );
   }
 
   showProgress(step: string | null): void {
@@ -96,17 +108,18 @@ export class Machine {
   }
 
   /** Powers off. What was not collected stays on the disk, and is collected after the next start. */
-  stop(collect = true): Promise<void> {
-    this.#stopping ??= this.#powerOff(collect).finally(() => {
+  stop(collect = true, reason = 'The sandbox was shut down.'): Promise<void> {
+    this.#stopping ??= this.#powerOff(collect, reason).finally(() => {
       this.#stopping = null;
     });
     return this.#stopping;
   }
 
-  async #powerOff(collect: boolean): Promise<void> {
+  async #powerOff(collect: boolean, reason: string): Promise<void> {
     this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
     const sandbox = await this.#start?.ready.catch(() => null);
     if (!sandbox) return;
+    this.#options.onGoing(reason);
     if (collect && this.#options.workspace.hasUncollected) await sandbox.stopAll();
     if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
     await sandbox.shutDown();
@@ -118,8 +131,8 @@ export class Machine {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
       while (running.size >= backend.capacity) {
-        this.showProgress('Waiting for another task to free its sandbox');
-        await ([...running].find((other) => other.isIdle)?.stop() ?? sleep(500));
+        this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
+        await ([...running].find((other) => other.isIdle)?.stop(true, IDLE) ?? sleep(500));
         signal.throwIfAborted();
       }
       running.add(this);
@@ -153,6 +166,7 @@ export class Machine {
     this.#start = null;
     this.#ready = false;
     this.#progress = null;
+    this.#options.onGoing(LOST);
     this.#options.onStatus();
   }
 }

@@ -1,6 +1,5 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../protocol/failure.ts';
 import type { Result } from '../../protocol/methods.ts';
 import type { Task as TaskView } from '../../protocol/task.ts';
@@ -10,16 +9,15 @@ import { checkpointsOf, rewindCopy } from '../folders/history.ts';
 import { nameIn } from '../folders/review.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
-import type { GuestProcess, TerminalSize } from '../sandbox/sandbox.ts';
+import type { GuestProcess } from '../sandbox/sandbox.ts';
+import { Activity } from './activity.ts';
 import { Applies } from './applies.ts';
 import type { Context } from './context.ts';
 import { checkNothingIsLost } from './loss.ts';
 import { Machine } from './machine.ts';
-import { recordOf, settingOf } from './records.ts';
+import { recordOf } from './records.ts';
 import { Reviewer } from './review.ts';
 import { Turns } from './turns.ts';
-
-const COLLECT_INTERVAL_MS = 2000;
 
 /** The parts of one task, wired together. */
 export class Task {
@@ -27,12 +25,11 @@ export class Task {
   readonly workspace: Workspace;
   readonly egress: Egress;
   readonly machine: Machine;
+  readonly activity: Activity;
   readonly applies: Applies;
   readonly reviewer: Reviewer;
   readonly turns: Turns;
   readonly #context: Context;
-  #processes = 0;
-  #collecting = false;
   #published = '';
   #removed = false;
 
@@ -53,7 +50,8 @@ export class Task {
     });
     this.egress = new Egress({ ...context, task: id, onWaiting: publish });
     const { workspace, egress } = this;
-    const isWanted = (): boolean => !this.#removed && (this.turns.state === 'running' || egress.isHeld);
+    const isWanted = (): boolean =>
+      !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
     this.machine = new Machine({
       egress,
       backend,
@@ -64,6 +62,14 @@ export class Task {
       isWanted,
       onStatus: publish,
       onNotice,
+      onGoing: (reason) => this.activity.cutOff(reason),
+    });
+    this.activity = new Activity(id, context, {
+      workspace,
+      egress,
+      machine: this.machine,
+      isRemoved: () => this.#removed,
+      onChange: publish,
     });
     this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
     this.reviewer = new Reviewer(context, workspace, this.machine, this.applies);
@@ -72,6 +78,7 @@ export class Task {
       egress,
       machine: this.machine,
       applies: this.applies,
+      jobs: this.activity.jobs,
       onState: publish,
     });
   }
@@ -89,6 +96,8 @@ export class Task {
       state: this.turns.state,
       error: error ? JSON.parse(error) : null,
       sandbox: this.machine.status,
+      terminals: this.activity.terminals.all.map(({ view }) => view),
+      jobs: this.activity.jobs.list(),
     };
   }
 
@@ -96,7 +105,7 @@ export class Task {
   publish(): void {
     if (this.#removed) return;
     // Every action's end comes by here, and may have left something running.
-    void this.#collectNowAndThen();
+    this.activity.review();
     const task = this.view();
     if (JSON.stringify(task) === this.#published) return;
     this.#published = JSON.stringify(task);
@@ -104,28 +113,15 @@ export class Task {
   }
 
   /** The user's own process. Its `exit` settles only once its changes have been collected. */
-  async open(argv: readonly string[] | undefined, terminal: TerminalSize | undefined): Promise<GuestProcess> {
+  async open(argv: readonly string[]): Promise<GuestProcess> {
     const awake = this.machine.hold();
-    let working: Disposable | undefined;
+    const release = (): void => awake[Symbol.dispose]();
     try {
-      const wasReady = this.machine.status.state === 'ready';
-      const sandbox = await this.machine.ensure();
-      await this.workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady });
-      working = this.workspace.working();
-      const process = await sandbox.spawn(argv ?? ['bash'], settingOf(this.#context.db, this.id).cwd, terminal);
-      this.#processes++;
-      void this.#collectNowAndThen();
-      const exit = process.exit.finally(async () => {
-        this.#processes--;
-        working?.[Symbol.dispose]();
-        await this.#collect();
-        void this.#collectNowAndThen();
-        awake[Symbol.dispose]();
-      });
-      return { ...process, exit };
+      const process = await this.activity.spawn(argv);
+      process.exit.then(release, release);
+      return process;
     } catch (error) {
-      working?.[Symbol.dispose]();
-      awake[Symbol.dispose]();
+      release();
       throw error;
     }
   }
@@ -136,6 +132,7 @@ export class Task {
     if (!checkpoint)
       throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
     await this.turns.stop();
+    await this.activity.jobs.rewind(checkpoint.position);
     if (this.workspace.hasUncollected) await this.machine.ensure();
     return this.workspace.exclusive(async () => {
       const { copies } = this.workspace;
@@ -175,7 +172,7 @@ export class Task {
       );
     await this.turns.stop();
     await this.turns.suspend();
-    await this.machine.stop(false);
+    await this.machine.stop(false, 'The task was removed.');
     await this.workspace.exclusive(async () => {
       db.transaction(() => {
         for (const action of gate.actions.open(this.id)) gate.abandon(action, 'cancelled', 'The task was removed.');
@@ -188,25 +185,5 @@ export class Task {
     });
     await rm(this.#directory, { recursive: true, force: true });
     folders.cleanSoon();
-  }
-
-  /** A failure here shows again, with its reason, in the next listing. */
-  async #collect(): Promise<void> {
-    await this.workspace.sync({ host: 'none', collect: true }).catch(() => {});
-  }
-
-  async #collectNowAndThen(): Promise<void> {
-    const isNeeded = (): boolean => !this.#removed && (this.#processes > 0 || this.workspace.hasBackgroundWork);
-    if (this.#collecting) return;
-    this.#collecting = true;
-    // On a large folder it rests four times as long as it works.
-    for (let rest = COLLECT_INTERVAL_MS; isNeeded(); ) {
-      await sleep(rest, undefined, { ref: false });
-      if (!isNeeded()) break;
-      const started = Date.now();
-      await this.#collect();
-      rest = Math.max(COLLECT_INTERVAL_MS, 4 * (Date.now() - started));
-    }
-    this.#collecting = false;
   }
 }

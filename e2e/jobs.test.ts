@@ -1,0 +1,150 @@
+import { beforeAll, expect, test } from 'vitest';
+import { bash, call, textOf } from './support/model.ts';
+import { MODEL, openSuite } from './support/suite.ts';
+import { until } from './support/world.ts';
+
+const suite = openSuite();
+let task: string;
+
+const cli = (...args) => suite.world.cli(...args);
+const sh = (script) => suite.world.sh(task, script);
+const start = (command, more = {}) => call('bash', { command, background: true, ...more });
+const jobOf = async (text) => (await cli('jobs', task)).findLast(({ command }) => command.includes(text));
+const pathIn = (result) => /in (\/var\/tmp\/\S+) \.\.\.\]/.exec(result)[1];
+const lastRequest = () => suite.model.requests.at(-1).messages.map(textOf).join('\n');
+
+beforeAll(async () => {
+  ({ task } = await cli('new', '--folder', suite.world.folder('site', { 'index.html': 'Hello' }), ...MODEL));
+});
+
+test('the agent starts a server, reads what is new, and stops it', async () => {
+  const results = await suite.turn(
+    task,
+    'Serve',
+    start('until [ -e /tmp/go ]; do sleep 0.1; done; python3 -m http.server 8000'),
+    [bash('touch /tmp/go'), call('job_output', { job: 1, wait_for_text: 'Serving HTTP' })],
+    [bash('curl -s localhost:8000'), call('job_output', { job: 1, wait: 'output' })],
+    [call('job_output', { job: 7 }), call('job_stop', { job: 1 }), bash('curl -s localhost:8000')],
+  );
+  expect(results).toEqual([
+    '[No new output.]\n[Job 1 is running.]',
+    '[Exit status 0]',
+    expect.stringMatching(/^Serving HTTP .*\n\[Job 1 is running\.\]$/),
+    'Hello\n[Exit status 0]',
+    expect.stringMatching(/^\S+ .*"GET \/ HTTP\/1.1" 200 -\n\[Job 1 is running\.\]$/),
+    expect.stringMatching(/^There is no job 7\.\nJob 1 is running\. Command: until/),
+    '[No new output.]\n[Job 1 was stopped. The agent asked for that.]',
+    '[Exit status 7]',
+  ]);
+});
+
+test('a job passes the gate as any command does', async () => {
+  const denial = await cli('rules', 'add', 'deny', 'command', 'touch', '--task', task);
+  expect(await suite.turn(task, 'Denied', start('touch /tmp/never'))).toEqual([expect.stringContaining('denies')]);
+  const question = await cli('rules', 'add', 'ask', 'tool', 'bash', '--task', task);
+  expect(await suite.begin(task, 'Asked', start('echo asked; exit 3'))).toBe('waiting');
+  const [card] = await suite.cards(task);
+  expect([card.arguments, (await cli('jobs', task)).length]).toEqual([
+    { command: 'echo asked; exit 3', background: true },
+    1,
+  ]);
+  await cli('approve', card.id);
+  await suite.settled(task);
+  await until(async () => (await jobOf('asked')).status === 3);
+  for (const { id } of [denial, question]) await cli('rules', 'revoke', id);
+});
+
+test('a card that a job raises shows its command, and the refusal is in its output', async () => {
+  const command = 'curl -s https://job.test; echo tried';
+  await suite.begin(task, 'Fetch', start(command), call('job_output', { job: 3, wait: 'end' }));
+  const [card] = await until(async () => {
+    const cards = await suite.cards(task, 'network');
+    return cards.length > 0 && cards;
+  });
+  expect(card.arguments).toMatchObject({ host: 'job.test', command });
+  await cli('reject', card.id, '--reason', 'Not there');
+  await until(async () => (await suite.settled(task)) === 'idle');
+  expect(suite.model.resultsAfter('Fetch').join('\n')).toMatch(/job\.test:443 was blocked.*Not there.*Job 3 ended/s);
+  expect((await cli('jobs', 'output', task, '3')).output).toMatch(/job\.test:443 was blocked.*Not there/);
+});
+
+test('what "&" leaves running is a job: its output and changes come in, and the user stops it', async () => {
+  const script = 'until [ -e /tmp/now ]; do sleep 0.1; done; echo late | tee late.txt; sleep 4201';
+  const [result] = await suite.turn(task, 'Leave', bash(`(${script}) &`));
+  expect(result).toContain('This is job 4.');
+  const following = suite.world.start(['jobs', 'output', task, '4', '--follow']);
+  await sh('touch /tmp/now; sleep 4202 >/dev/null 2>&1 & sleep 1 >/dev/null 2>&1 &');
+  await until(() => following.output.stdout === 'late\n');
+  const { peer, close } = await suite.world.connect();
+  await until(async () => (await peer.call('changes/list', { task })).changes.length === 1).finally(close);
+
+  expect(await jobOf('4202')).toMatchObject({ number: 5, origin: 'user', state: 'running' });
+  expect(await cli('jobs', 'stop', task, '4')).toMatchObject({ state: 'stopped' });
+  expect(await following.done).toMatchObject({ status: 0, stderr: 'Job 4 was stopped. The user asked for that.\n' });
+  expect(await suite.turn(task, 'Tidy', call('job_stop', { job: 5 }))).toEqual([expect.stringContaining("user's own")]);
+  expect(lastRequest()).toContain('[Guesthouse] Job 4 was stopped. The user asked for that.');
+  expect(await sh(`ps -eo args | grep '^sleep 42'; kill $(pgrep -xf 'sleep 4202')`)).toBe('sleep 4202\n');
+  await until(async () => (await jobOf('4202')).state === 'exited');
+  expect(await suite.world.attempt('jobs', 'stop', task, '99')).toMatchObject({
+    value: { error: { code: 'not_found' } },
+  });
+});
+
+test('long output is kept whole in the sandbox, where the oldest is deleted', async () => {
+  await sh('mkdir -p /var/tmp/guesthouse-output; cd /var/tmp/guesthouse-output; touch -d yesterday $(seq 25)');
+  const results = await suite.turn(
+    task,
+    'Count',
+    [bash('seq 50000'), bash('seq 50')],
+    ([long]) => call('read_file', { path: pathIn(long), offset: 25_000, limit: 1 }),
+    bash('(until [ -e /tmp/count ]; do sleep 0.1; done; seq 50000) &'),
+    [bash('touch /tmp/count'), call('job_output', { job: 6, wait_for_text: '50000' })],
+  );
+  expect(results[2]).toMatch(/^25000\n\[Lines 25000 to 25000 of 50000/);
+  expect(results[5].length).toBeLessThan(31_000);
+  const same = [results[0], results[5]].map((result) => `seq 50000 | cmp -s - ${pathIn(result)}`).join(' && ');
+  await until(async () => (await sh(`if ${same}; then ls /var/tmp/guesthouse-output | wc -l; fi`)) === '20\n');
+});
+
+test('Stop ends an endless flood and the jobs of its turn, and a rewind those that it takes back', async () => {
+  await suite.turn(task, 'Earlier', bash('sleep 4203 &'));
+  const checkpoint = (await cli('checkpoints', task)).at(-1).number;
+  await suite.turn(task, 'Later', bash('sleep 4204 &'));
+  suite.model.script('Flood', bash('sleep 4205 &'), bash(`yes '日本語😀'`));
+  await cli('send', task, 'Flood', '--detach');
+  await suite.output(task, 'left out');
+  await cli('stop', task);
+  const { output } = (await suite.actions(task)).findLast(({ tool }) => tool === 'bash');
+  expect(output).toMatch(
+    /^日本語😀\n[^\ufffd]*left out[^\ufffd]* in \/var\/tmp\/[^\ufffd]*\[Stopped before it finished\.\]$/,
+  );
+  expect(output.length).toBeLessThan(31_000);
+  await until(async () => (await jobOf('4205')).reason === 'The turn that started it was stopped.');
+  expect((await jobOf('4204')).state).toBe('running');
+
+  await cli('rewind', task, String(checkpoint));
+  expect((await jobOf('4204')).reason).toBe('The task was rewound to before it began.');
+  expect(await sh(`ps -eo args | grep -E '^(sleep 42|yes)'`)).toBe('sleep 4203\n');
+});
+
+test('a job keeps the machine awake, and is cut off truthfully when the machine or the engine goes', async () => {
+  const ending = async (text) => {
+    const { state, reason } = await jobOf(text);
+    return state === 'lost' && reason;
+  };
+  await suite.world.crash();
+  suite.world.env.GUESTHOUSE_IDLE_SECONDS = '1';
+  expect(await ending('4203')).toBe('Guesthouse ended unexpectedly while it ran.');
+
+  await suite.turn(task, 'Again', start('sleep 6; echo awake; sleep 4206'));
+  expect(lastRequest()).toContain(
+    'was cut off. Guesthouse ended unexpectedly while it ran. Its command was: sleep 4203',
+  );
+  const number = String((await jobOf('4206')).number);
+  const following = suite.world.start(['jobs', 'output', task, number, '--follow']);
+  await until(() => following.output.stdout === 'awake\n');
+  process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
+  expect((await following.done).stderr).toBe(`Job ${number} was cut off. The sandbox stopped unexpectedly.\n`);
+  await cli('engine', 'stop');
+  expect(await cli('jobs', 'output', task, number)).toMatchObject({ state: 'lost', output: 'awake\n' });
+});

@@ -1,0 +1,62 @@
+import { spawn } from 'node:child_process';
+import { Screen } from '../../electron/engine/tasks/terminals/screen.ts';
+import { CLI, until } from './world.ts';
+
+export const SIZE = { cols: 100, rows: 30 };
+
+/** A client on a connection of its own that draws one terminal. While `stalled`, it acknowledges nothing. */
+export async function viewTerminal(world, task, terminal?, size = SIZE) {
+  const { peer, close } = await world.connect();
+  const number = terminal ?? (await peer.call('terminal/open', { task, ...size })).number;
+  const view = 'test';
+  const send = (keys) => peer.call('terminal/write', { view, data: Buffer.from(keys).toString('base64') });
+  const acknowledge = () => peer.call('terminal/acknowledge', { view }).catch(() => {});
+  let screen: Screen;
+  let owed = 0;
+  const viewer = {
+    number,
+    close,
+    type: send,
+    received: [],
+    ending: null,
+    stalled: false,
+    /** What it shows now, as escape sequences and text. */
+    drawn: () => screen.replay(100),
+    shows: (text) => until(() => viewer.drawn().match(text)),
+    resize(to) {
+      screen.resize(to);
+      return peer.call('terminal/resize', { view, ...to });
+    },
+    resume() {
+      viewer.stalled = false;
+      for (; owed > 0; owed--) acknowledge();
+    },
+  };
+  peer.on('terminal/output', ({ kind, text }) => {
+    viewer.received.push({ kind, text });
+    // It answers queries, as any real terminal would.
+    if (kind !== 'more') screen = new Screen(size, send);
+    screen.write([text]).then(() => (viewer.stalled ? owed++ : acknowledge()));
+  });
+  peer.on('terminal/end', ({ status, reason }) => {
+    viewer.ending = { status, reason };
+  });
+  await peer.call('terminal/attach', { task, terminal: number, view, ...size });
+  return viewer;
+}
+
+/** Runs the `guesthouse` command on a real pseudo-terminal. */
+export function onTerminal(world, ...args) {
+  const command = [process.execPath, CLI, ...args].map((word) => `'${word}'`).join(' ');
+  const child = spawn('script', ['-qec', `stty cols 101 rows 31; ${command}`, '/dev/null'], { env: world.env });
+  const terminal = {
+    output: '',
+    type: (keys) => child.stdin.write(keys),
+    shows: (text) => until(() => terminal.output.includes(text)),
+    status: new Promise((settle) => child.on('close', settle)),
+  };
+  child.stdout.setEncoding('utf8').on('data', (text) => {
+    terminal.output += text;
+  });
+  return terminal;
+}

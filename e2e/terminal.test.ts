@@ -1,0 +1,124 @@
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { openSuite } from './support/suite.ts';
+import { onTerminal, viewTerminal } from './support/terminal.ts';
+import { isAlive, until } from './support/world.ts';
+
+const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '2' });
+const PROMPT = 'agent@guesthouse';
+let task: string;
+/** Stays attached, which is all that keeps the machine awake. */
+let main: Awaited<ReturnType<typeof viewTerminal>>;
+
+const cli = (...args) => suite.world.cli(...args);
+
+async function view(terminal?) {
+  const viewer = await viewTerminal(suite.world, task, terminal);
+  onTestFinished(viewer.close);
+  return viewer;
+}
+
+beforeAll(async () => {
+  ({ task } = await cli('new', '--folder', suite.world.folder('work', { 'note.txt': 'first line\n' })));
+  main = await viewTerminal(suite.world, task);
+  await main.type('echo typed-$((6 * 7))\r');
+  await main.shows('typed-42');
+});
+
+test('a terminal outlives its viewer, with its scrollback and a full-screen program', async () => {
+  const first = await view();
+  await first.type('seq 50; vim note.txt\r');
+  await first.shows('first line');
+  await first.type('o日本語😀\x1b');
+  await first.shows('日本語😀');
+  first.close();
+
+  const second = await view(first.number);
+  expect(second.received[0].text).toMatch(/\n1\r\n2\r\n.*\n50\r\n.*\[\?1049h.*first line.*日本語😀/s);
+  await until(async () => (await cli('terminals', task))[1].program === 'vim');
+  await second.type(':wq\rtop\r');
+  await second.shows('%CPU');
+  await second.type('q');
+  await until(async () => (await suite.changes(task)).includes('modified note.txt'));
+  await second.resize({ cols: 77, rows: 21 });
+  await second.type('\x15stty size; tail -n1 note.txt; exit 4\r');
+  await second.shows('21 77\r\n日本語😀');
+  expect(await until(() => second.ending)).toEqual({ status: 4, reason: null });
+  await cli('terminals', 'close', task, String(first.number));
+});
+
+test('a query is answered once, however many viewers there are and come', async () => {
+  await view(main.number);
+  await main.type(
+    `clear; stty -echo; printf '\\e[6n\\e[c'; echo asked-$((1 + 1)); read -r all; stty echo; echo "got\${all//$'\\e'/ }."\r`,
+  );
+  await main.shows('asked-2');
+  await (await view(main.number)).shows('asked-2');
+  await main.type('\r');
+  expect((await main.shows(/got .*\./))[0]).toBe('got [1;1R [?1;2c.');
+});
+
+test('a flood waits for no stalled viewer, sends it little, and ends on Ctrl-C', async () => {
+  const [stalled, start] = [await view(main.number), main.received.length];
+  stalled.stalled = true;
+  await main.type(`yes '日本語😀 é'\r`);
+  const total = (received) => received.reduce((sum, { text }) => sum + text.length, 0);
+  await until(() => total(main.received) > 400_000);
+  expect(total(stalled.received)).toBeLessThan(100_000);
+
+  await stalled.type('\x03');
+  await until(() => main.drawn().split('é').at(-1).includes(PROMPT));
+  await main.type('echo after-$((2 + 2))\r');
+  await main.shows('after-4');
+  stalled.resume();
+  await stalled.shows('after-4');
+  expect(stalled.received.map(({ kind }) => kind)).toContain('screen');
+  // The guest's own terminal may cut a character where it drops its output at the Ctrl-C.
+  const [flood] = main.received
+    .slice(start)
+    .map(({ text }) => text)
+    .join('')
+    .split(/.{0,20}\^C/);
+  expect(flood.match(/\ufffd/g)).toBeNull();
+});
+
+test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can be left and joined', async () => {
+  const first = onTerminal(suite.world, 'shell', task);
+  await first.shows(PROMPT);
+  first.type(
+    `kept=yes; printf 'a\\e]52;c;c2VjcmV0\\a\\e]52;c;?\\a\\e]8;;http://a.test\\ab\\e]8;;\\a\\e[6n\\e[31mc\\n'; read -rsd R\r`,
+  );
+  await first.shows('ab\x1b[31mc');
+  first.type('~.');
+  expect(await first.status).toBe(0);
+  expect(first.output).not.toContain('\x1b]');
+  const [, number] = /--attach (\d+)/.exec(first.output);
+
+  const second = onTerminal(suite.world, 'shell', task, '--attach', number);
+  await second.shows('ab\x1b[31mc');
+  second.type('nohup sleep 4100 >/dev/null 2>&1 & sleep 0.3; echo "kept=$kept"; exit 5\r');
+  await second.shows('kept=yes');
+  expect(await second.status).toBe(5);
+  expect(await cli('jobs', task)).toMatchObject([{ origin: 'user', state: 'running', command: '(a terminal)' }]);
+  await cli('jobs', 'stop', task, '1');
+  expect(await suite.world.attempt('shell', task, '--attach', '99')).toMatchObject({
+    status: 125,
+    value: { error: { code: 'not_found' } },
+  });
+});
+
+test('a program keeps the machine awake, and a prompt that nobody sees does not', async () => {
+  const { close } = await suite.world.connect();
+  onTestFinished(close);
+  const { vms } = await cli('engine', 'status');
+  await main.type('sleep 9; echo done > done.txt\r');
+  await until(async () => (await cli('terminals', task))[0].program === 'sleep');
+  main.close();
+  await until(() => !isAlive(vms[0].pid));
+
+  const later = await view(main.number);
+  await later.shows('after-4');
+  expect(later.ending).toEqual({ status: null, reason: 'The sandbox was shut down because nothing was using it.' });
+  const { peer, close: leave } = await suite.world.connect();
+  const { changes } = await peer.call('changes/list', { task }).finally(leave);
+  expect(changes.map(({ name }) => name)).toContain('done.txt');
+});

@@ -1,0 +1,28 @@
+import { asJson, print } from './shared.ts';
+
+/** With --json the output is one value, so it has to fit in memory. */
+const MOST_KEPT = 64 * 1024 * 1024;
+
+export const CONNECTION_LOST = 'The connection to the Guesthouse engine was lost.';
+
+/** For a call that fails only when the process or the connection is gone, which is reported by other means. */
+export function ignore(): void {}
+
+/** Passes on the output and the exit status of something in the sandbox. */
+export class Passage {
+  readonly #kept = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+  #bytes = 0;
+
+  write(stream: 'stdout' | 'stderr', bytes: Buffer, onWritten: () => void): void {
+    if (!asJson) return void process[stream].write(bytes, onWritten);
+    this.#bytes += bytes.length;
+    if (this.#bytes <= MOST_KEPT) this.#kept[stream].push(bytes);
+    onWritten();
+  }
+
+  finish(status: number): void {
+    const [stdout, stderr] = [this.#kept.stdout, this.#kept.stderr].map((parts) => Buffer.concat(parts).toString());
+    print({ status, stdout, stderr, truncated: this.#bytes > MOST_KEPT }, '');
+    process.exitCode = status;
+  }
+}

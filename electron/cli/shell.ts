@@ -1,0 +1,138 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: a terminal's output holds them
+import { spawnSync } from 'node:child_process';
+import type { Command } from 'commander';
+import { Failure } from '../protocol/failure.ts';
+import { LARGEST_SCREEN } from '../protocol/processes.ts';
+import { PLAIN_MODES, type Terminal, type TerminalOutput } from '../protocol/running.ts';
+import { LeavingKeys } from './keys.ts';
+import { CONNECTION_LOST, ignore, Passage } from './passage.ts';
+import { asJson, call, engine, print, table, tell, wholeNumber } from './shared.ts';
+
+const view = 'cli';
+/** This terminal would open a link without asking, and need not show where it leads. */
+const LINKS = /\x1b\]8;;[^\x1b]*\x1b\\/g;
+const SCREEN_SWITCHES = /\x1b(\[\?(47|1047|1049)[hl]|c)/g;
+
+type Ending = { status: number | null; reason: string | null } | 'left';
+
+function size(): { cols: number; rows: number } {
+  const { columns, rows } = process.stdout;
+  return {
+    cols: Math.max(2, Math.min(columns || 80, LARGEST_SCREEN.cols)),
+    rows: Math.min(rows || 24, LARGEST_SCREEN.rows),
+  };
+}
+
+/** The user's own terminal, while it shows one of the sandbox. */
+class Display {
+  #alternate = false;
+
+  /** The engine tells programs where the cursor is, so this screen must begin where the engine's does: at the top. */
+  draw({ kind, text }: TerminalOutput): string {
+    const cleared = kind === 'more' ? '' : `${this.restore()}${'\r\n'.repeat(size().rows)}\x1b[H`;
+    const last = text.match(SCREEN_SWITCHES)?.at(-1);
+    if (last) this.#alternate = last.endsWith('h');
+    return cleared + text;
+  }
+
+  restore(): string {
+    const leave = this.#alternate ? '\x1b[?1049l' : '';
+    this.#alternate = false;
+    return leave + PLAIN_MODES;
+  }
+}
+
+function enterRawMode(): void {
+  process.stdin.setRawMode(true);
+  // Node's raw mode still turns a line feed into two characters, which would misplace a full-screen program's cursor.
+  spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] });
+}
+
+async function shell(task: string, options: { attach?: number }): Promise<void> {
+  const { peer, closed } = await engine();
+  const { stdin, stdout } = process;
+  const display = stdout.isTTY && !asJson ? new Display() : null;
+  const passage = new Passage();
+  const terminal = options.attach ?? (await peer.call('terminal/open', { task, ...size() })).number;
+
+  let end: (ending: Ending) => void = ignore;
+  const ended = new Promise<Ending>((resolve) => {
+    end = resolve;
+  });
+  const stopDrawing = peer.on('terminal/output', (output) => {
+    const text = (display?.draw(output) ?? output.text).replace(LINKS, '');
+    passage.write('stdout', Buffer.from(text), () => peer.call('terminal/acknowledge', { view }).catch(ignore));
+  });
+  peer.on('terminal/end', end);
+  void closed.then(() => end({ status: null, reason: CONNECTION_LOST }));
+  await peer.call('terminal/attach', { task, terminal, view, lossless: !display, ...size() });
+
+  if (stdin.isTTY) enterRawMode();
+  if (display) process.once('SIGTERM', () => end('left'));
+  stdout.on('resize', () => void peer.call('terminal/resize', { view, ...size() }).catch(ignore));
+  const write = (keys: Buffer): Promise<unknown> =>
+    peer.call('terminal/write', { view, data: keys.toString('base64') });
+  const leaving = new LeavingKeys();
+  const forwardKeys = (typed: Buffer): void => {
+    const { keys, leaves } = leaving.push(typed);
+    // Not waited for, so that the way out works while the sandbox starts or takes no input.
+    write(keys).catch(ignore);
+    if (leaves) end('left');
+  };
+  const forwardStream = async (): Promise<void> => {
+    for await (const chunk of stdin) await write(chunk);
+    // A terminal has no end of input but Ctrl-D.
+    await write(Buffer.from('\x04'));
+  };
+  if (stdin.isTTY)
+    stdin
+      .on('data', forwardKeys)
+      .on('error', ignore)
+      .once('close', () => end('left'));
+  else forwardStream().catch(ignore);
+
+  const ending = await ended;
+  stopDrawing();
+  if (display) stdout.write(display.restore());
+  if (stdin.isTTY) stdin.setRawMode(false);
+  stdin.destroy();
+  if (ending === 'left') {
+    tell(`\nThe shell goes on. Return to it with "guesthouse shell ${task} --attach ${terminal}".`);
+    return passage.finish(0);
+  }
+  if (options.attach === undefined) await peer.call('terminal/close', { task, terminal }).catch(ignore);
+  if (ending.status === null) throw new Failure('sandbox_lost', ending.reason ?? 'The sandbox stopped.');
+  passage.finish(ending.status);
+}
+
+function describe({ state, program, status, reason }: Terminal): string {
+  if (state === 'ended') return reason ?? `status ${status}`;
+  return program ?? '';
+}
+
+export function addShellCommands(program: Command): void {
+  program
+    .command('shell <task>')
+    .description('open a terminal in a task\'s sandbox; Enter, then "~.", leaves it running')
+    .option('--attach <number>', 'join one of its terminals instead', wholeNumber)
+    .action(shell);
+
+  const terminals = program.command('terminals').description("list or close a task's terminals");
+  terminals
+    .command('list <task>', { isDefault: true })
+    .description('list them')
+    .action(async (task: string) => {
+      const list = (await call('task/read', { task })).task.terminals;
+      const rows = list.map((terminal) => [String(terminal.number), terminal.state, describe(terminal)]);
+      print(list, table(rows, 'No terminal is open.'));
+    });
+  terminals
+    .command('close')
+    .argument('<task>')
+    .argument('<number>', 'the terminal', wholeNumber)
+    .description('end a shell with all that it started')
+    .action(async (task: string, terminal: number) => {
+      await call('terminal/close', { task, terminal });
+      print({ terminal }, `Closed terminal ${terminal}.`);
+    });
+}

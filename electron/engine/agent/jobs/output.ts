@@ -1,0 +1,72 @@
+import type { NetworkWatch } from '../../network/egress.ts';
+import { UNDECIDED } from '../../network/permit.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { KeptOutput } from './kept.ts';
+import { JobLog } from './log.ts';
+
+const MOST_NOTES = 100;
+
+/** Where a running job's output goes: its end stays on the host, and a long one is kept in the sandbox. */
+export class JobOutput {
+  readonly log = new JobLog();
+  readonly kept: KeptOutput;
+
+  constructor(sandbox: Sandbox) {
+    this.kept = new KeptOutput(sandbox);
+  }
+
+  readonly add = (data: Buffer): void => {
+    this.log.add(data);
+    this.kept.add(data);
+  };
+}
+
+/** The proxy tells which hosts a task did not reach, and not which of its commands tried. */
+function worded(note: string): string {
+  return note.replace(/^\[Network:/, '[Network, for this job or another command:');
+}
+
+/** Writes into a job's log each host that was not reached while it ran. */
+export class NetworkNotes {
+  readonly #log: JobLog;
+  readonly #open: () => NetworkWatch;
+  readonly #written = new Set<string>();
+  #watch: NetworkWatch;
+
+  constructor(log: JobLog, open: () => NetworkWatch) {
+    this.#log = log;
+    this.#open = open;
+    this.#watch = open();
+  }
+
+  /** Hosts that the user may yet allow. They stay out of the log, which could not take them back. */
+  get undecided(): string[] {
+    return this.#watch
+      .notes()
+      .filter((note) => note.includes(UNDECIDED))
+      .map(worded);
+  }
+
+  update(): void {
+    const notes = this.#watch.notes();
+    const settled = notes.filter((note) => !note.includes(UNDECIDED));
+    this.#write(settled);
+    if (settled.length === 0 || settled.length < notes.length) return;
+    // One watch names only a few hosts.
+    this.#watch[Symbol.dispose]();
+    this.#watch = this.#open();
+  }
+
+  close(): void {
+    this.#write(this.#watch.notes());
+    this.#watch[Symbol.dispose]();
+  }
+
+  #write(notes: readonly string[]): void {
+    for (const note of notes) {
+      if (this.#written.has(note) || this.#written.size >= MOST_NOTES) continue;
+      this.#written.add(note);
+      this.#log.note(worded(note));
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { standingOf } from '../../../protocol/running.ts';
+import { visibleLine } from '../../../protocol/visible.ts';
+import type { Outcome } from '../../gate/gate.ts';
+import { Line, type SandboxTool, type ToolRun } from './tool.ts';
+
+const USUAL_WAIT_SECONDS = 60;
+
+const JobNumber = z.int().min(1);
+
+/** Returns whether the time ran out first. */
+export async function waitForJob(
+  job: number,
+  enough: (output: string) => boolean,
+  seconds: number,
+  { bench: { jobs }, action, signal, onOutput }: ToolRun,
+): Promise<boolean> {
+  const from = jobs.placeOf(job, action.agent);
+  const timeout = AbortSignal.timeout(Math.round(seconds * 1000));
+  const look = (output: string): boolean => {
+    onOutput(() => jobs.read(job, from, LIMITS.toolResult).output);
+    return enough(output);
+  };
+  await jobs.wait(job, from, look, AbortSignal.any([signal, timeout]));
+  return timeout.aborted;
+}
+
+/** What is new of a job, once its changes so far have been collected. */
+export async function reportOn(job: number, { bench, action, signal }: ToolRun, note?: string): Promise<Outcome> {
+  if (signal.aborted) return { state: 'stopped', output: `[Stopped while waiting for job ${job}.]` };
+  const warnings = await bench.collect();
+  const report = bench.jobs.report(job, action.agent, LIMITS.toolResult);
+  return { state: 'done', output: [report, note, ...warnings].filter(Boolean).join('\n') };
+}
+
+function listing({ bench }: ToolRun): string {
+  const lines = bench.jobs.list().map((job) => `${standingOf(job)} Command: ${visibleLine(job.command)}`);
+  return lines.join('\n') || 'There are no jobs.';
+}
+
+function refusalOf(job: number, run: ToolRun): Outcome | null {
+  const known = run.bench.jobs.list().some(({ number }) => number === job);
+  return known ? null : { state: 'failed', output: `There is no job ${job}.\n${listing(run)}` };
+}
+
+const outputParameters = z.object({
+  job: JobNumber.nullish().describe('Leave it out to list all jobs.'),
+  wait: z.enum(['output', 'end']).nullish().describe('Wait for any new output, or for the end of the job.'),
+  wait_for_text: Line.max(1000).nullish().describe('Wait until the new output holds exactly this.'),
+  timeout_seconds: z
+    .number()
+    .min(1)
+    .max(7200)
+    .nullish()
+    .describe(`How long to wait at most. ${USUAL_WAIT_SECONDS} unless given.`),
+});
+
+export const jobOutput: SandboxTool<z.infer<typeof outputParameters>> = {
+  name: 'job_output',
+  description:
+    'Returns what a background job has printed since you last read it, and whether it still runs. It can wait first.',
+  parameters: outputParameters,
+  inspect: async () => ({ subject: { class: 'internal', tool: 'job_output' } }),
+
+  async run({ job, wait, wait_for_text: text, timeout_seconds }, run) {
+    if (!job) return { state: 'done', output: listing(run) };
+    const refusal = refusalOf(job, run);
+    if (refusal) return refusal;
+    const seconds = timeout_seconds ?? USUAL_WAIT_SECONDS;
+    const enough = (output: string): boolean => (text ? output.includes(text) : wait !== 'end' && output !== '');
+    const late = (wait || text || timeout_seconds) && (await waitForJob(job, enough, seconds, run));
+    return reportOn(job, run, late ? `[Gave up waiting after ${seconds} seconds.]` : undefined);
+  },
+};
+
+const stopParameters = z.object({ job: JobNumber });
+
+export const jobStop: SandboxTool<z.infer<typeof stopParameters>> = {
+  name: 'job_stop',
+  description: 'Ends a background job with all that it started, and returns its last output.',
+  parameters: stopParameters,
+  inspect: async () => ({ subject: { class: 'internal', tool: 'job_stop' } }),
+
+  async run({ job }, run) {
+    const refusal = refusalOf(job, run);
+    if (refusal) return refusal;
+    if (run.bench.jobs.get(job).origin === 'user')
+      return { state: 'failed', output: `Job ${job} is the user's own. Ask them to stop it.` };
+    await run.bench.jobs.stop(job, 'The agent asked for that.');
+    return reportOn(job, run);
+  },
+};

@@ -1,0 +1,50 @@
+import type { Notification, NotificationName } from '../../protocol/events.ts';
+import { Failure } from '../../protocol/failure.ts';
+import type { Params } from '../../protocol/methods.ts';
+import type { Terminal } from '../tasks/terminals/terminal.ts';
+import { Viewer } from '../tasks/terminals/viewer.ts';
+
+export interface Client {
+  notify<N extends NotificationName>(method: N, params: Notification<N>): void;
+}
+
+/** One client's views of terminals. They end with the connection, and the terminals do not. */
+export class Views {
+  readonly #client: Client;
+  readonly #views = new Map<string, { terminal: Terminal; viewer: Viewer }>();
+  #closed = false;
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  async attach(terminal: Terminal, { view, cols, rows, lossless }: Params<'terminal/attach'>): Promise<void> {
+    if (this.#views.has(view)) throw new Failure('usage', `The view id ${view} is in use.`);
+    if (this.#closed) return;
+    const viewer = new Viewer({
+      size: { cols, rows },
+      lossless: lossless ?? false,
+      onOutput: (kind, text) => this.#client.notify('terminal/output', { view, kind, text }),
+      onEnd: (ending) => this.#client.notify('terminal/end', { view, ...ending }),
+    });
+    this.#views.set(view, { terminal, viewer });
+    await terminal.attach(viewer);
+  }
+
+  async use(id: string, work: (terminal: Terminal, viewer: Viewer) => Promise<void>): Promise<void> {
+    const view = this.#views.get(id);
+    if (!view) throw new Failure('not_found', `There is no view ${id}.`);
+    await work(view.terminal, view.viewer);
+  }
+
+  detach(id: string): void {
+    const view = this.#views.get(id);
+    this.#views.delete(id);
+    view?.terminal.detach(view.viewer);
+  }
+
+  detachAll(): void {
+    this.#closed = true;
+    for (const id of this.#views.keys()) this.detach(id);
+  }
+}
