@@ -5,17 +5,9 @@ import { useTerminals } from './terminals.ts';
 
 const TerminalPane = lazy(async () => ({ default: (await import('./TerminalPane.tsx')).TerminalPane }));
 
-/** Holds every task's open terminal, so that looking at something else does not end its shell. */
+/** Terminals and jobs live in the engine, so only those on show are drawn. */
 export function TerminalDock({ current }: { current: string | null }): ReactElement {
-  const terminals = useTerminals();
-  const tasks = useOverview((overview) => overview.tasks);
-  return (
-    <Suspense>
-      {tasks
-        .filter(({ id }) => terminals[id])
-        .map((task) => (
-          <TerminalPane key={task.id} task={task} current={task.id === current} open={terminals[task.id] === 'shown'} />
-        ))}
-    </Suspense>
-  );
+  const shown = useTerminals((terminals) => current !== null && terminals[current] === 'shown');
+  const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === current));
+  return <Suspense>{shown && task && <TerminalPane key={task.id} task={task} />}</Suspense>;
 }

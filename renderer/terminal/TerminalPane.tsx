@@ -1,80 +1,71 @@
-import type { Terminal } from '@xterm/xterm';
-import { ChevronDown, RotateCw, X } from 'lucide-react';
-import { type ReactElement, useEffect, useRef, useState } from 'react';
-import type { Peer } from '../../electron/protocol/peer.ts';
+import { ChevronDown, Plus, Search } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visible } from '../../electron/protocol/visible.ts';
 import { useEngine } from '../engine/store.ts';
 import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { createScreen } from './screen.ts';
-import { attachShell, type ShellStatus } from './shell.ts';
-import { closeTerminal, toggleTerminal } from './terminals.ts';
+import { Grip } from './Grip.tsx';
+import { Jobs } from './Jobs.tsx';
+import { Tabs } from './Tabs.tsx';
+import { TerminalView } from './TerminalView.tsx';
+import { hideDock, openTerminal, useDock } from './terminals.ts';
 
-const LOST: ShellStatus = { state: 'failed', message: 'The shell ended when the connection was lost.' };
+export function TerminalPane({ task }: { task: Task }): ReactElement {
+  const online = useEngine((state) => state.peer !== null);
+  const height = useDock((dock) => dock.height);
+  const chosen = useDock((dock) => dock.tabs[task.id]);
+  const [searched, setSearched] = useState<number | null>(null);
+  // Terminals that are gone after a reconnect went with their engine.
+  const [lost, setLost] = useState(false);
+  if (task.terminals.length > 0 && lost === online) setLost(!online);
 
-function describe(status: ShellStatus, task: Task): string {
-  if (status.state === 'starting') return task.sandbox.progress ?? 'Starting…';
-  if (status.state === 'ended') return `The shell ended${status.status ? ` with status ${status.status}` : ''}`;
-  return status.state === 'running' ? "In the agent's sandbox" : '';
-}
-
-interface Props {
-  task: Task;
-  /** Its task is the one on show. */
-  current: boolean;
-  open: boolean;
-}
-
-export function TerminalPane({ task, current, open }: Props): ReactElement {
-  const element = useRef<HTMLDivElement>(null);
-  const peer = useEngine((state) => state.peer);
-  const [terminal, setTerminal] = useState<Terminal | null>(null);
-  // A new object starts a new shell. A reconnect does not: only the user may cause a boot.
-  const [run, setRun] = useState<{ peer: Peer | null }>({ peer });
-  const [reported, setReported] = useState<ShellStatus>({ state: 'starting' });
-  const status = peer && run.peer === peer ? reported : LOST;
-
-  useEffect(() => {
-    if (!element.current) return;
-    const screen = createScreen(element.current);
-    setTerminal(screen.terminal);
-    return screen.dispose;
-  }, []);
-
-  useEffect(() => {
-    return terminal && run.peer ? attachShell(run.peer, task.id, terminal, setReported) : undefined;
-  }, [terminal, run, task.id]);
-
-  useEffect(() => {
-    if (open) terminal?.focus();
-  }, [terminal, open]);
-
-  function restart(): void {
-    terminal?.reset();
-    terminal?.focus();
-    setRun({ peer });
-  }
+  const terminal = task.terminals.find(({ number }) => number === chosen) ?? task.terminals.at(-1);
+  const tab = chosen === 'jobs' ? chosen : terminal?.number;
 
   return (
-    <section className="terminal-pane" aria-label="Terminal" hidden={!current || !open}>
+    <section className="terminal-pane" aria-label="Terminal" style={{ height: `${height}%` }}>
+      <Grip />
       <header className="row small">
-        <h2>Terminal</h2>
-        {status.state === 'starting' && <Spinner />}
-        <span className="grow clip muted" role="status">
-          {describe(status, task)}
-        </span>
-        {(status.state === 'ended' || status.state === 'failed') && (
-          <Button look="quiet" icon={RotateCw} disabled={!peer} onClick={restart}>
-            Restart
-          </Button>
+        <Tabs task={task} current={tab} />
+        <Button
+          look="quiet"
+          icon={Plus}
+          label="New terminal"
+          disabled={!online}
+          onClick={() => openTerminal(task.id)}
+        />
+        <span className="grow" />
+        {typeof tab === 'number' && (
+          <Button
+            look="quiet"
+            icon={Search}
+            label="Find"
+            aria-pressed={searched === tab}
+            onClick={() => setSearched(searched === tab ? null : tab)}
+          />
         )}
-        <Button look="quiet" icon={ChevronDown} label="Hide the terminal" onClick={() => toggleTerminal(task.id)} />
-        <Button look="quiet" icon={X} label="End the shell" onClick={() => closeTerminal(task.id)} />
+        <Button look="quiet" icon={ChevronDown} label="Hide the terminal" onClick={() => hideDock(task.id)} />
       </header>
-      <Trouble error={status.state === 'failed' ? visible(status.message) : null} />
-      <div ref={element} className="terminal-screen" />
+      <div className="terminal-panels">
+        {task.terminals.map((each) => (
+          <TerminalView
+            key={each.number}
+            task={task}
+            terminal={each}
+            current={each.number === tab}
+            searching={each.number === searched}
+            onSearch={setSearched}
+          />
+        ))}
+        {tab === 'jobs' && <Jobs task={task} />}
+        {tab === undefined && (
+          <div className="terminal-panel terminal-none">
+            <p className="muted">{lost ? 'The shell ended when the connection was lost.' : 'No terminal is open.'}</p>
+            <Button disabled={!online} onClick={() => openTerminal(task.id)}>
+              Open a terminal
+            </Button>
+          </div>
+        )}
+      </div>
     </section>
   );
 }

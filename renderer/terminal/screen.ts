@@ -1,6 +1,27 @@
 import '@xterm/xterm/css/xterm.css';
 import { FitAddon } from '@xterm/addon-fit';
+import { type ISearchOptions, SearchAddon } from '@xterm/addon-search';
+import { Unicode11Addon } from '@xterm/addon-unicode11';
+import { WebLinksAddon } from '@xterm/addon-web-links';
 import { type ITheme, Terminal } from '@xterm/xterm';
+import { webAddress } from '../../electron/protocol/links.ts';
+import { LARGEST_SCREEN } from '../../electron/protocol/processes.ts';
+import { RUNNING_LIMITS } from '../../electron/protocol/running.ts';
+import { pastable, shortcutOf } from './keys.ts';
+import { attempt } from './terminals.ts';
+
+export const MOST_MATCHES = 1000;
+
+export interface Screen {
+  terminal: Terminal;
+  search: SearchAddon;
+  dispose(): void;
+}
+
+interface ScreenHooks {
+  onFind(): void;
+  onLink(url: URL): void;
+}
 
 function token(name: string): string {
   return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
@@ -16,45 +37,90 @@ function theme(): ITheme {
   };
 }
 
+export function searchOptions(caseSensitive: boolean): ISearchOptions {
+  const [wash, strong] = [token('--warn-wash'), token('--warn')];
+  const decorations = {
+    matchBackground: wash,
+    matchOverviewRuler: strong,
+    activeMatchBorder: strong,
+    activeMatchColorOverviewRuler: strong,
+  };
+  return { caseSensitive, decorations };
+}
+
+function takeShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
+  terminal.attachCustomKeyEventHandler((event) => {
+    const shortcut = shortcutOf(event, navigator.platform, terminal.hasSelection());
+    if (shortcut === null || shortcut === 'browser' || event.type !== 'keydown') return shortcut === null;
+    event.preventDefault();
+    if (shortcut === 'find') onFind();
+    if (shortcut === 'selectAll') terminal.selectAll();
+    if (shortcut === 'copy' && terminal.hasSelection()) {
+      attempt(navigator.clipboard.writeText(terminal.getSelection()));
+      // Where Ctrl+C copies, the next one must interrupt.
+      if (event.ctrlKey && !event.shiftKey) terminal.clearSelection();
+    }
+    return false;
+  });
+}
+
 /** An xterm that fills an element and follows the system's theme. */
-export function createScreen(element: HTMLElement): { terminal: Terminal; dispose(): void } {
+export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
+  const links = {
+    activate(event: MouseEvent, text: string): void {
+      const url = webAddress(text);
+      if (url && event.button === 0) hooks.onLink(url);
+    },
+    hover: (_event: MouseEvent, text: string) => element.setAttribute('title', webAddress(text)?.href ?? ''),
+    leave: () => element.removeAttribute('title'),
+  };
   const terminal = new Terminal({
     fontFamily: token('--mono'),
     fontSize: 12,
     lineHeight: 1.2,
-    scrollback: 10_000,
+    scrollback: RUNNING_LIMITS.scrollbackLines,
     minimumContrastRatio: 4.5,
+    macOptionClickForcesSelection: true,
     theme: theme(),
-    // Without a handler, xterm offers to open the links that a program prints.
-    linkHandler: { activate: () => {} },
+    linkHandler: links,
+    // For the widths of Unicode 11, and the marks of a search.
+    allowProposedApi: true,
   });
-  const fit = new FitAddon();
-  terminal.loadAddon(fit);
+  const fitter = new FitAddon();
+  const search = new SearchAddon({ highlightLimit: MOST_MATCHES });
+  for (const addon of [fitter, search, new Unicode11Addon(), new WebLinksAddon(links.activate, links)])
+    terminal.loadAddon(addon);
+  terminal.unicode.activeVersion = '11';
   terminal.open(element);
-  fit.fit();
+  takeShortcuts(terminal, hooks);
 
-  terminal.attachCustomKeyEventHandler((event) => {
-    // Plain Ctrl+C belongs to the shell, and Shift+Tab is the keyboard's way out.
-    if (event.ctrlKey && event.shiftKey && event.code === 'KeyC') {
-      event.preventDefault();
-      if (event.type === 'keydown') void navigator.clipboard.writeText(terminal.getSelection());
-      return false;
-    }
-    return !(event.shiftKey && event.key === 'Tab');
-  });
-
-  const observer = new ResizeObserver(() => element.clientHeight > 0 && fit.fit());
+  const refit = (): void => {
+    const { cols = 0, rows = 0 } = fitter.proposeDimensions() ?? {};
+    if (cols > 0 && rows > 0) terminal.resize(Math.min(cols, LARGEST_SCREEN.cols), Math.min(rows, LARGEST_SCREEN.rows));
+  };
+  refit();
+  const observer = new ResizeObserver(() => element.clientHeight > 0 && refit());
   observer.observe(element);
-  const scheme = matchMedia('(prefers-color-scheme: dark)');
+
+  const gone = new AbortController();
+  const { signal } = gone;
+  const paste = (event: ClipboardEvent): void => {
+    event.preventDefault();
+    event.stopPropagation();
+    terminal.paste(pastable(event.clipboardData?.getData('text/plain') ?? ''));
+  };
+  element.addEventListener('paste', paste, { capture: true, signal });
   const retheme = (): void => {
     terminal.options.theme = theme();
   };
-  scheme.addEventListener('change', retheme);
+  const scheme = matchMedia('(prefers-color-scheme: dark)');
+  scheme.addEventListener('change', retheme, { signal });
 
   return {
     terminal,
+    search,
     dispose() {
-      scheme.removeEventListener('change', retheme);
+      gone.abort();
       observer.disconnect();
       terminal.dispose();
     },

@@ -1,0 +1,69 @@
+import { ArrowDown, ArrowUp, CaseSensitive, X } from 'lucide-react';
+import { type KeyboardEvent, type ReactElement, useEffect, useRef, useState } from 'react';
+import { Button } from '../kit/Button.tsx';
+import { MOST_MATCHES, type Screen, searchOptions } from './screen.ts';
+
+function tally({ resultIndex, resultCount }: { resultIndex: number; resultCount: number }): string {
+  if (resultCount === 0) return 'No matches';
+  if (resultCount >= MOST_MATCHES) return `${MOST_MATCHES}+`;
+  return resultIndex < 0 ? String(resultCount) : `${resultIndex + 1} of ${resultCount}`;
+}
+
+/** Searches from the end, where the latest output is. */
+export function Find({ screen, onClose }: { screen: Screen; onClose(): void }): ReactElement {
+  const { search, terminal } = screen;
+  const input = useRef<HTMLInputElement>(null);
+  const [text, setText] = useState('');
+  const [exact, setExact] = useState(false);
+  const [found, setFound] = useState('');
+
+  useEffect(() => {
+    input.current?.focus();
+    const listener = search.onDidChangeResults((results) => setFound(tally(results)));
+    return () => listener.dispose();
+  }, [search]);
+
+  useEffect(() => {
+    terminal.clearSelection();
+    search.findPrevious(text, searchOptions(exact));
+    return () => search.clearDecorations();
+  }, [search, terminal, text, exact]);
+
+  const earlier = (): void => void search.findPrevious(text, searchOptions(exact));
+  const later = (): void => void search.findNext(text, searchOptions(exact));
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.nativeEvent.isComposing || !['Enter', 'Escape'].includes(event.key)) return;
+    event.preventDefault();
+    if (event.key === 'Escape') onClose();
+    else if (event.shiftKey) later();
+    else earlier();
+  }
+
+  return (
+    <div className="terminal-find row small">
+      <input
+        ref={input}
+        className="input"
+        aria-label="Find in the terminal"
+        placeholder="Find"
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+        onKeyDown={onKeyDown}
+      />
+      <span className="muted" role="status">
+        {text && found}
+      </span>
+      <Button
+        look="quiet"
+        icon={CaseSensitive}
+        label="Match case"
+        aria-pressed={exact}
+        onClick={() => setExact(!exact)}
+      />
+      <Button look="quiet" icon={ArrowUp} label="Earlier match" onClick={earlier} />
+      <Button look="quiet" icon={ArrowDown} label="Later match" onClick={later} />
+      <Button look="quiet" icon={X} label="End the search" onClick={onClose} />
+    </div>
+  );
+}

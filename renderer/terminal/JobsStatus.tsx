@@ -1,0 +1,17 @@
+import { Activity } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Task } from '../../electron/protocol/task.ts';
+import { count } from '../kit/words.ts';
+import { showTab } from './terminals.ts';
+
+/** Running jobs stay in sight when the dock is hidden. */
+export function JobsStatus({ task }: { task: Task }): ReactElement | null {
+  const running = task.jobs.filter(({ state }) => state === 'running').length;
+  if (task.jobs.length === 0) return null;
+  return (
+    <button type="button" className="jobs-status row" onClick={() => showTab(task.id, 'jobs')}>
+      <Activity className={running > 0 ? 'good' : ''} />
+      {running > 0 ? `${count(running, 'job')} running` : 'No job running'}
+    </button>
+  );
+}

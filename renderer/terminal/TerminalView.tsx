@@ -1,0 +1,97 @@
+import { RotateCw } from 'lucide-react';
+import { type MouseEvent, type ReactElement, useEffect, useRef, useState } from 'react';
+import type { Terminal } from '../../electron/protocol/running.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useEngine } from '../engine/store.ts';
+import { bridge } from '../engine/transport.ts';
+import { Button } from '../kit/Button.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { attach } from './attach.ts';
+import { Find } from './Find.tsx';
+import { LinkQuestion } from './LinkQuestion.tsx';
+import { createScreen, type Screen } from './screen.ts';
+import { attempt, showTab, useFocusWish } from './terminals.ts';
+
+interface Props {
+  task: Task;
+  terminal: Terminal;
+  current: boolean;
+  searching: boolean;
+  /** With the terminal's number, or null to end the search. */
+  onSearch(terminal: number | null): void;
+}
+
+export function TerminalView({ task, terminal, current, searching, onSearch }: Props): ReactElement {
+  const { number, state, status, reason } = terminal;
+  const element = useRef<HTMLDivElement>(null);
+  const peer = useEngine((engine) => engine.peer);
+  const wantsFocus = useFocusWish((wish) => current && wish.task === task.id);
+  const [screen, setScreen] = useState<Screen | null>(null);
+  const [link, setLink] = useState<URL | null>(null);
+
+  useEffect(() => {
+    if (!element.current) return;
+    const created = createScreen(element.current, {
+      onFind: () => onSearch(number),
+      onLink: (url) => (bridge ? attempt(bridge.openLink(url.href)) : setLink(url)),
+    });
+    setScreen(created);
+    return created.dispose;
+  }, [number, onSearch]);
+
+  useEffect(() => {
+    return screen && peer ? attach(peer, { task: task.id, terminal: number }, screen.terminal) : undefined;
+  }, [screen, peer, task.id, number]);
+
+  useEffect(() => {
+    if (!screen || !wantsFocus) return;
+    screen.terminal.focus();
+    useFocusWish.setState({ task: null });
+  }, [screen, wantsFocus]);
+
+  /** A browser shows its own menu, with Copy and Paste. */
+  async function showMenu(event: MouseEvent): Promise<void> {
+    if (!bridge || !screen) return;
+    event.preventDefault();
+    const choice = await bridge.terminalMenu(screen.terminal.getSelection());
+    if (choice === 'selectAll') screen.terminal.selectAll();
+    if (choice === 'find') onSearch(number);
+  }
+
+  function restart(): void {
+    attempt(call('terminal/restart', { task: task.id, terminal: number }));
+    showTab(task.id, number);
+  }
+
+  function endSearch(): void {
+    onSearch(null);
+    screen?.terminal.focus();
+  }
+
+  return (
+    <div className={`terminal-panel ${current ? '' : 'behind'}`} role="tabpanel" aria-label={`Terminal ${number}`}>
+      {searching && screen && <Find screen={screen} onClose={endSearch} />}
+      {/* biome-ignore lint/a11y/noStaticElementInteractions: the event comes from xterm's own text box */}
+      <div ref={element} className="terminal-screen" onContextMenu={showMenu} />
+      {state === 'starting' && (
+        <p className="terminal-starting row small muted" role="status">
+          <Spinner />
+          {task.sandbox.progress ?? 'Starting…'}
+        </p>
+      )}
+      {state === 'ended' && (
+        <div className="terminal-ending row small">
+          <p className="grow" role="status">
+            {reason ? visibleLine(reason) : `The shell ended${status ? ` with status ${status}` : ''}.`}
+          </p>
+          <Button className="small" icon={RotateCw} disabled={!peer} onClick={restart}>
+            Restart
+          </Button>
+        </div>
+      )}
+      {link && <LinkQuestion url={link} onClose={() => setLink(null)} />}
+    </div>
+  );
+}

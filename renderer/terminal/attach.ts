@@ -1,0 +1,58 @@
+import type { Terminal } from '@xterm/xterm';
+import type { Peer } from '../../electron/protocol/peer.ts';
+import { PLAIN_MODES } from '../../electron/protocol/running.ts';
+
+/** Bytes in one write, so that a large paste waits for the guest instead of piling up in the engine. */
+const WRITE_SIZE = 32 * 1024;
+/** Characters that xterm takes without letting the page answer. */
+const PIECE = 2048;
+/** A pause in the output that is long enough to fetch the scrollback in. */
+const QUIET_MS = 500;
+const CLEARED = `\x1bc${PLAIN_MODES}`;
+
+/** A call fails only when the terminal or the connection is gone, and both are shown by other means. */
+function ignore(): void {}
+
+/** Shows one of the engine's terminals in an xterm. Returns the function that ends the view, and not the shell. */
+export function attach(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
+  const view = crypto.randomUUID();
+  let lacksHistory = false;
+  let quiet: number | undefined;
+  let over = false;
+
+  const stopDrawing = peer.on('terminal/output', (output) => {
+    if (output.view !== view) return;
+    const text = output.kind === 'more' ? output.text : CLEARED + output.text;
+    if (output.kind !== 'more') lacksHistory = output.kind === 'screen';
+    for (let start = 0; start < text.length; start += PIECE) xterm.write(text.slice(start, start + PIECE));
+    xterm.write('', () => {
+      if (over) return;
+      peer.call('terminal/acknowledge', { view }).catch(ignore);
+      clearTimeout(quiet);
+      if (lacksHistory) quiet = window.setTimeout(() => peer.call('terminal/replay', { view }).catch(ignore), QUIET_MS);
+    });
+  });
+  const attached = peer.call('terminal/attach', { ...which, view, cols: xterm.cols, rows: xterm.rows }).catch(ignore);
+
+  let input: Promise<unknown> = attached;
+  function write(bytes: Uint8Array): void {
+    for (let start = 0; start < bytes.length; start += WRITE_SIZE) {
+      const data = btoa(String.fromCharCode(...bytes.subarray(start, start + WRITE_SIZE)));
+      input = input.then(() => peer.call('terminal/write', { view, data })).catch(ignore);
+    }
+  }
+  const listeners = [
+    xterm.onData((text) => write(new TextEncoder().encode(text))),
+    xterm.onBinary((binary) => write(Uint8Array.from(binary, (character) => character.charCodeAt(0)))),
+    xterm.onResize((size) => attached.then(() => peer.call('terminal/resize', { view, ...size })).catch(ignore)),
+  ];
+
+  return () => {
+    over = true;
+    clearTimeout(quiet);
+    stopDrawing();
+    for (const listener of listeners) listener.dispose();
+    // What was typed or pasted still arrives.
+    input.then(() => peer.call('terminal/detach', { view })).catch(ignore);
+  };
+}

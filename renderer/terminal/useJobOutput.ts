@@ -1,0 +1,46 @@
+import { useEffect, useState } from 'react';
+import { messageOf } from '../../electron/protocol/failure.ts';
+import { useEngine } from '../engine/store.ts';
+
+/** Characters on show. Laying out more, again and again under a flood, would slow the page. */
+const MOST_SHOWN = 50_000;
+const REST_MS = 200;
+
+export interface JobOutput {
+  /** The whole of it. Null until the first answer. */
+  command: string | null;
+  text: string;
+  /** There was more before it. */
+  cut: boolean;
+  error: string | null;
+}
+
+const NOTHING: JobOutput = { command: null, text: '', cut: false, error: null };
+
+/** Follows a job's output. It asks for each piece, so a flood never piles up on its way here. */
+export function useJobOutput(task: string, job: number): JobOutput {
+  const peer = useEngine((state) => state.peer);
+  const [output, setOutput] = useState(NOTHING);
+
+  useEffect(() => {
+    if (!peer) return;
+    let current = true;
+    const follow = async (): Promise<void> => {
+      for (let from = 0, shown = NOTHING; current; await new Promise((rested) => setTimeout(rested, REST_MS))) {
+        const read = await peer.call('job/read', { task, job, from, wait: shown !== NOTHING });
+        const all = (read.missed > 0 ? '' : shown.text) + read.output;
+        const text = all.slice(-MOST_SHOWN).replace(/^\p{Cs}/u, '');
+        const cut = shown.cut || read.missed > 0 || text.length < all.length;
+        [from, shown] = [read.next, { command: read.job.command, text, cut, error: null }];
+        if (current) setOutput(shown);
+        if (read.job.state !== 'running') return;
+      }
+    };
+    follow().catch((error: unknown) => current && setOutput((shown) => ({ ...shown, error: messageOf(error) })));
+    return () => {
+      current = false;
+    };
+  }, [peer, task, job]);
+
+  return output;
+}
