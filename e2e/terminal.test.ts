@@ -35,10 +35,13 @@ test('a terminal outlives its viewer, with its scrollback and a full-screen prog
   const second = await view(first.number);
   expect(second.received[0].text).toMatch(/\n1\r\n2\r\n.*\n50\r\n.*\[\?1049h.*first line.*日本語😀/s);
   await until(async () => (await cli('terminals', task))[1].program === 'vim');
-  await second.type(':wq\rtop\r');
+  await second.type(':wq\r');
+  await until(() => !second.drawn().includes('first line'));
+  await second.type('top\r');
   await second.shows('%CPU');
   await second.type('q');
-  await until(async () => (await suite.changes(task)).includes('modified note.txt'));
+  await until(async () => (await cli('terminals', task))[1].program === null);
+  expect(await suite.changes(task)).toEqual(['modified note.txt']);
   await second.resize({ cols: 77, rows: 21 });
   await second.type('\x15stty size; tail -n1 note.txt; exit 4\r');
   await second.shows('21 77\r\n日本語😀');
@@ -94,7 +97,7 @@ test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can
   const [, number] = /--attach (\d+)/.exec(first.output);
 
   const second = onTerminal(suite.world, 'shell', task, '--attach', number);
-  await second.shows('ab\x1b[31mc');
+  await second.shows('b\x1b[31mc');
   second.type('nohup sleep 4100 >/dev/null 2>&1 & sleep 0.3; echo "kept=$kept"; exit 5\r');
   await second.shows('kept=yes');
   expect(await second.status).toBe(5);

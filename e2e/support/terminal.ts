@@ -4,6 +4,13 @@ import { CLI, until } from './world.ts';
 
 export const SIZE = { cols: 100, rows: 30 };
 
+/** Waits for a text or a pattern, and on giving up tells what was there instead. */
+function showing(read, wanted) {
+  return until(() => (typeof wanted === 'string' ? read().includes(wanted) : read().match(wanted)), 60).catch(() => {
+    throw new Error(`${JSON.stringify(String(wanted))} never came: ${JSON.stringify(read().slice(-1500))}`);
+  });
+}
+
 /** A client on a connection of its own that draws one terminal. While `stalled`, it acknowledges nothing. */
 export async function viewTerminal(world, task, terminal?, size = SIZE) {
   const { peer, close } = await world.connect();
@@ -22,7 +29,7 @@ export async function viewTerminal(world, task, terminal?, size = SIZE) {
     stalled: false,
     /** What it shows now, as escape sequences and text. */
     drawn: () => screen.replay(100),
-    shows: (text) => until(() => viewer.drawn().match(text)),
+    shows: (text) => showing(viewer.drawn, text),
     resize(to) {
       screen.resize(to);
       return peer.call('terminal/resize', { view, ...to });
@@ -52,7 +59,7 @@ export function onTerminal(world, ...args) {
   const terminal = {
     output: '',
     type: (keys) => child.stdin.write(keys),
-    shows: (text) => until(() => terminal.output.includes(text)),
+    shows: (text) => showing(() => terminal.output, text),
     status: new Promise((settle) => child.on('close', settle)),
   };
   child.stdout.setEncoding('utf8').on('data', (text) => {

@@ -65,9 +65,12 @@ async function shell(task: string, options: { attach?: number }): Promise<void> 
   });
   peer.on('terminal/end', end);
   void closed.then(() => end({ status: null, reason: CONNECTION_LOST }));
-  await peer.call('terminal/attach', { task, terminal, view, lossless: !display, ...size() });
-
   if (stdin.isTTY) enterRawMode();
+  await peer.call('terminal/attach', { task, terminal, view, lossless: !display, ...size() }).catch((error) => {
+    if (stdin.isTTY) stdin.setRawMode(false);
+    throw error;
+  });
+
   if (display) process.once('SIGTERM', () => end('left'));
   stdout.on('resize', () => void peer.call('terminal/resize', { view, ...size() }).catch(ignore));
   const write = (keys: Buffer): Promise<unknown> =>

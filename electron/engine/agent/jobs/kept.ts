@@ -4,8 +4,13 @@ import { RUNNING_LIMITS } from '../../../protocol/running.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { type GuestProcess, type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
 
+const PYTHON = ['/usr/bin/python3', '-ISB'];
 const FOLDER = '/var/tmp/guesthouse-output';
 const { keptOutput: LARGEST, keptOutputs: MOST } = RUNNING_LIMITS;
+/** The bytes that the guest's `keep` confirms with each dot. */
+const STEP = 16 * 1024;
+/** Bytes that may be on their way. A request to stop waits behind them on the link. */
+const WINDOW = 8 * STEP;
 
 /**
  * Keeps output that is too long for the model as a file in the sandbox. It is sent back there once it has proved long,
@@ -14,8 +19,9 @@ const { keptOutput: LARGEST, keptOutputs: MOST } = RUNNING_LIMITS;
 export class KeptOutput {
   readonly #sandbox: Sandbox;
   readonly #path = `${FOLDER}/${randomBytes(4).toString('hex')}.log`;
-  /** What has come while there was no writer. */
-  #early: Buffer[] = [];
+  /** The limit on the file's size is also the limit on this. */
+  #unsent: Buffer[] = [];
+  #room = WINDOW;
   #bytes = 0;
   #writer: GuestProcess | null = null;
   #written: Promise<void> | null = null;
@@ -38,31 +44,43 @@ export class KeptOutput {
     const part = data.subarray(0, Math.max(0, LARGEST - this.#bytes));
     this.#bytes += data.length;
     if (part.length === 0 || this.#closed || this.#failed) return;
-    // The limit on the size is also the limit on what can wait here.
-    if (this.#writer) this.#writer.stdin.write(part);
-    else this.#early.push(part);
+    // Small pieces are joined, since each costs more memory than it holds.
+    const small = (this.#unsent.at(-1)?.length ?? STEP) < STEP ? this.#unsent.splice(-1) : [];
+    this.#unsent.push(Buffer.concat([...small, part]));
+    this.#send();
     if (this.#bytes > LIMITS.toolResult) this.#written ??= this.#write();
   }
 
   /** Returns when the file is complete, or after `milliseconds`, when it goes on being written. */
   async close(milliseconds: number): Promise<void> {
     this.#closed = true;
-    this.#writer?.stdin.end();
+    this.#send();
     if (this.#written) await settlesWithin(this.#written, milliseconds);
   }
 
   async #write(): Promise<void> {
     try {
-      const writer = await this.#sandbox.spawn(['sh', `${SCRIPTS}/keep`, this.#path, String(MOST)], '/');
-      writer.stdout.resume();
+      const writer = await this.#sandbox.spawn([...PYTHON, `${SCRIPTS}/keep`, this.#path, String(MOST)], '/');
+      writer.stdout.on('data', (dots: Buffer) => {
+        this.#room += dots.length * STEP;
+        this.#send();
+      });
       writer.stderr.resume();
-      for (const part of this.#early.splice(0)) writer.stdin.write(part);
       this.#writer = writer;
-      if (this.#closed) writer.stdin.end();
+      this.#send();
       this.#failed = (await writer.exit) !== 0;
     } catch {
       this.#failed = true;
-      this.#early = [];
     }
+    this.#unsent = [];
+  }
+
+  #send(): void {
+    const stdin = this.#writer?.stdin;
+    if (!stdin?.writable) return;
+    let count = 0;
+    for (; count < this.#unsent.length && this.#room > 0; count++) this.#room -= this.#unsent[count]?.length ?? 0;
+    if (count > 0) stdin.write(Buffer.concat(this.#unsent.splice(0, count)));
+    if (this.#closed && this.#unsent.length === 0) stdin.end();
   }
 }
