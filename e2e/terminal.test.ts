@@ -109,6 +109,18 @@ test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can
   });
 });
 
+test('"exec" is filtered on a terminal, and a killed "shell" leaves nothing behind', async () => {
+  const exec = onTerminal(suite.world, 'exec', task, '--', 'printf', 'a\\e]52;c;c2VjcmV0\\a\\e[31mb');
+  expect([await exec.status, exec.output]).toEqual([0, expect.stringContaining('a\x1b[31mb')]);
+
+  const before = await cli('terminals', task);
+  const shell = suite.world.start(['shell', task], { input: null });
+  await until(() => shell.output.stdout.includes(PROMPT));
+  expect(await cli('terminals', task)).toHaveLength(before.length + 1);
+  shell.child.kill('SIGKILL');
+  await until(async () => (await cli('terminals', task)).length === before.length);
+});
+
 test('a program keeps the machine awake, and a prompt that nobody sees does not', async () => {
   const { close } = await suite.world.connect();
   onTestFinished(close);

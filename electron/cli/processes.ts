@@ -3,7 +3,7 @@ import type { Notification } from '../protocol/events.ts';
 import { Failure } from '../protocol/failure.ts';
 import { addJobCommands } from './jobs.ts';
 import { CONNECTION_LOST, ignore, Passage } from './passage.ts';
-import { engine } from './shared.ts';
+import { asJson, engine } from './shared.ts';
 import { addShellCommands } from './shell.ts';
 
 const ID = 'cli';
@@ -23,7 +23,8 @@ async function exec(task: string, argv: string[]): Promise<void> {
     peer.on('process/exit', resolve);
     void closed.then(() => resolve({ process: ID, status: null, error: CONNECTION_LOST }));
   });
-  await peer.call('process/open', { process: ID, task, argv });
+  const onScreen = (['stdout', 'stderr'] as const).filter((stream) => process[stream].isTTY && !asJson);
+  await peer.call('process/open', { process: ID, task, argv, onScreen });
 
   const forward = async (): Promise<void> => {
     for await (const chunk of process.stdin)

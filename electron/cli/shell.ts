@@ -53,6 +53,7 @@ async function shell(task: string, options: { attach?: number }): Promise<void> 
   const { stdin, stdout } = process;
   const display = stdout.isTTY && !asJson ? new Display() : null;
   const passage = new Passage();
+  const isOurs = options.attach === undefined;
   const terminal = options.attach ?? (await peer.call('terminal/open', { task, ...size() })).number;
 
   let end: (ending: Ending) => void = ignore;
@@ -66,12 +67,14 @@ async function shell(task: string, options: { attach?: number }): Promise<void> 
   peer.on('terminal/end', end);
   void closed.then(() => end({ status: null, reason: CONNECTION_LOST }));
   if (stdin.isTTY) enterRawMode();
-  await peer.call('terminal/attach', { task, terminal, view, lossless: !display, ...size() }).catch((error) => {
-    if (stdin.isTTY) stdin.setRawMode(false);
-    throw error;
-  });
+  await peer
+    .call('terminal/attach', { task, terminal, view, lossless: !display, hangsUp: isOurs, ...size() })
+    .catch((error) => {
+      if (stdin.isTTY) stdin.setRawMode(false);
+      throw error;
+    });
 
-  if (display) process.once('SIGTERM', () => end('left'));
+  if (display) process.once('SIGTERM', () => end({ status: 143, reason: null }));
   stdout.on('resize', () => void peer.call('terminal/resize', { view, ...size() }).catch(ignore));
   const write = (keys: Buffer): Promise<unknown> =>
     peer.call('terminal/write', { view, data: keys.toString('base64') });
@@ -91,7 +94,7 @@ async function shell(task: string, options: { attach?: number }): Promise<void> 
     stdin
       .on('data', forwardKeys)
       .on('error', ignore)
-      .once('close', () => end('left'));
+      .once('close', () => end({ status: 129, reason: null }));
   else forwardStream().catch(ignore);
 
   const ending = await ended;
@@ -100,10 +103,11 @@ async function shell(task: string, options: { attach?: number }): Promise<void> 
   if (stdin.isTTY) stdin.setRawMode(false);
   stdin.destroy();
   if (ending === 'left') {
+    await peer.call('terminal/detach', { view });
     tell(`\nThe shell goes on. Return to it with "guesthouse shell ${task} --attach ${terminal}".`);
     return passage.finish(0);
   }
-  if (options.attach === undefined) await peer.call('terminal/close', { task, terminal }).catch(ignore);
+  if (isOurs) await peer.call('terminal/close', { task, terminal }).catch(ignore);
   if (ending.status === null) throw new Failure('sandbox_lost', ending.reason ?? 'The sandbox stopped.');
   passage.finish(ending.status);
 }

@@ -20,7 +20,15 @@ export const processMethods = {
    * The user's own command in the sandbox. The client picks the id. Returns once the process runs, which may take a
    * boot. It ends with the connection.
    */
-  'process/open': method(OfProcess.extend({ task: Id, argv: z.array(z.string().max(LIMITS.command)).min(1) }), None),
+  'process/open': method(
+    OfProcess.extend({
+      task: Id,
+      argv: z.array(z.string().max(LIMITS.command)).min(1),
+      /** The streams that go to a real terminal, and so are filtered as a terminal's output is. */
+      onScreen: z.array(z.enum(['stdout', 'stderr'])).optional(),
+    }),
+    None,
+  ),
   /** Base64; null closes the input. Returns when there is room for more. */
   'process/write': method(OfProcess.extend({ data: z.string().nullable() }), None),
   'process/acknowledge': method(OfProcess.extend({ bytes: z.int().min(0) }), None),
@@ -34,9 +42,13 @@ export const processMethods = {
   'terminal/close': method(OfTerminal, None),
   /**
    * Sends the screen and its scrollback, then what follows. The client picks the view's id. A view that is slow misses
-   * output and is sent the screen anew, unless it is `lossless`: then the terminal waits for it.
+   * output and is sent the screen anew, unless it is `lossless`: then the terminal waits for it. With `hangsUp`, the
+   * terminal is closed if the connection ends before the view is detached.
    */
-  'terminal/attach': method(OfTerminal.extend({ view: Id, lossless: z.boolean().optional(), ...Size.shape }), None),
+  'terminal/attach': method(
+    OfTerminal.extend({ view: Id, lossless: z.boolean().optional(), hangsUp: z.boolean().optional(), ...Size.shape }),
+    None,
+  ),
   'terminal/detach': method(OfView, None),
   /** Sends the screen and its scrollback again. */
   'terminal/replay': method(OfView, None),

@@ -1,8 +1,10 @@
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
+import { LARGEST_SCREEN } from '../../protocol/processes.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
 import { feed } from '../tasks/feed.ts';
 import type { Task } from '../tasks/task.ts';
+import { OutputFilter } from '../tasks/terminals/filter.ts';
 import { type Client, Views } from './views.ts';
 
 /** Bytes of output that may be on their way to a client. More would delay a Ctrl-C behind a flood. */
@@ -25,7 +27,7 @@ export class Processes {
     this.views = new Views(client);
   }
 
-  async open(task: Task, { process: id, argv }: Params<'process/open'>): Promise<void> {
+  async open(task: Task, { process: id, argv, onScreen }: Params<'process/open'>): Promise<void> {
     if (this.#relays.has(id)) throw new Failure('usage', `The process id ${id} is in use.`);
     const relay: Relay = { started: task.open(argv), unacknowledged: 0, closed: false };
     this.#relays.set(id, relay);
@@ -34,8 +36,10 @@ export class Processes {
       throw error;
     });
     const outputs = (['stdout', 'stderr'] as const).map((stream) => {
-      process[stream].on('data', (data: Buffer) => {
+      const filter = onScreen?.includes(stream) && new OutputFilter({ ...LARGEST_SCREEN, hasRoomForLink: false });
+      process[stream].on('data', (raw: Buffer) => {
         if (relay.closed) return;
+        const data = filter ? Buffer.from(filter.push(raw).shown) : raw;
         this.#client.notify('process/output', { process: id, stream, data: data.toString('base64') });
         relay.unacknowledged += data.length;
         if (relay.unacknowledged > WINDOW) process[stream].pause();

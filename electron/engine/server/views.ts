@@ -2,23 +2,26 @@ import type { Notification, NotificationName } from '../../protocol/events.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
 import type { Terminal } from '../tasks/terminals/terminal.ts';
+import type { Terminals } from '../tasks/terminals/terminals.ts';
 import { Viewer } from '../tasks/terminals/viewer.ts';
 
 export interface Client {
   notify<N extends NotificationName>(method: N, params: Notification<N>): void;
 }
 
-/** One client's views of terminals. They end with the connection, and the terminals do not. */
+/** One client's views of terminals. They end with the connection. */
 export class Views {
   readonly #client: Client;
-  readonly #views = new Map<string, { terminal: Terminal; viewer: Viewer }>();
+  readonly #views = new Map<string, { terminal: Terminal; viewer: Viewer; hangUp(): void }>();
   #closed = false;
 
   constructor(client: Client) {
     this.#client = client;
   }
 
-  async attach(terminal: Terminal, { view, cols, rows, lossless }: Params<'terminal/attach'>): Promise<void> {
+  async attach(terminals: Terminals, params: Params<'terminal/attach'>): Promise<void> {
+    const { view, cols, rows, lossless, hangsUp } = params;
+    const terminal = terminals.get(params.terminal);
     if (this.#views.has(view)) throw new Failure('usage', `The view id ${view} is in use.`);
     if (this.#closed) return;
     const viewer = new Viewer({
@@ -27,7 +30,10 @@ export class Views {
       onOutput: (kind, text) => this.#client.notify('terminal/output', { view, kind, text }),
       onEnd: (ending) => this.#client.notify('terminal/end', { view, ...ending }),
     });
-    this.#views.set(view, { terminal, viewer });
+    const hangUp = (): void => {
+      if (hangsUp && terminals.all.includes(terminal)) void terminals.close(terminal.number);
+    };
+    this.#views.set(view, { terminal, viewer, hangUp });
     await terminal.attach(viewer);
   }
 
@@ -45,6 +51,9 @@ export class Views {
 
   detachAll(): void {
     this.#closed = true;
-    for (const id of this.#views.keys()) this.detach(id);
+    for (const [id, { hangUp }] of this.#views) {
+      this.detach(id);
+      hangUp();
+    }
   }
 }

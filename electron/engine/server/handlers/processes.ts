@@ -14,7 +14,7 @@ export const processHandlers: Handlers<typeof processMethods> = {
   'terminal/restart': ({ task, terminal }, { tasks }) => tasks.get(task).activity.terminals.get(terminal).restart(),
   'terminal/close': ({ task, terminal }, { tasks }) => tasks.get(task).activity.terminals.close(terminal),
   'terminal/attach': (params, { tasks }, { processes }) =>
-    processes.views.attach(tasks.get(params.task).activity.terminals.get(params.terminal), params),
+    processes.views.attach(tasks.get(params.task).activity.terminals, params),
   'terminal/detach': ({ view }, _engine, { processes }) => processes.views.detach(view),
   'terminal/replay': ({ view }, _engine, { processes }) =>
     processes.views.use(view, (terminal, viewer) => terminal.replay(viewer)),

@@ -25,6 +25,19 @@ test.each([
   expect(goes.screen.replay(100)).toBe(went.screen.replay(100));
 });
 
+test.each([
+  [
+    'short, long and empty lines',
+    Array.from({ length: 400 }, (_, n) => `\x1b[3${n % 8}m${'日x'.repeat(n % 23)}\r\n`).join(''),
+  ],
+  ['one endless line', '0123456'.repeat(2000)],
+  ['lines under a full-screen program', `${'line\r\n'.repeat(350)}\x1b[?1049h\x1b[Hon top`],
+])('the history of %s comes back whole', async (_name, text) => {
+  const { screen: original } = await screenOf(text);
+  const { screen: copy } = await screenOf(await original.history());
+  expect(copy.replay(10_000)).toBe(original.replay(10_000));
+});
+
 test("a replay holds a program's modes, and none of its queries", async () => {
   const modes = ['\x1b[?25l', '\x1b[?1006h', '\x1b[?1002h', '\x1b[?2004h', '\x1b[?1h', '\x1b[6 q'];
   const { screen, answers } = await screenOf(`${modes.join('')}ab\x1b[6n`);

@@ -1,18 +1,22 @@
-import { SerializeAddon } from '@xterm/addon-serialize';
+import { setImmediate } from 'node:timers/promises';
+import { type ISerializeOptions, SerializeAddon } from '@xterm/addon-serialize';
 import { Unicode11Addon } from '@xterm/addon-unicode11';
 import xterm, { type IBuffer, type IBufferCell, type IBufferLine, type Terminal } from '@xterm/headless';
 import { RUNNING_LIMITS } from '../../../protocol/running.ts';
 import type { TerminalSize } from '../../sandbox/sandbox.ts';
 import { type FilterLimits, linkTo } from './filter.ts';
 
+const LONGEST_SPELL_MS = 10;
+const BLOCK_LINES = 100;
 const MOST_LINKS = 5000;
 /** In characters. Only a scrollback with a colour for each cell comes near it. */
 const LARGEST_REPLAY = 16 * 1024 * 1024;
 const ALTERNATE = '\x1b[?1049h';
 const CURSOR_SHAPES = { block: 1, underline: 3, bar: 5 };
 
-/** What xterm knows and has no public way to tell. The tests of a replay cover each of these. */
+/** What xterm has no public way to do. This file's tests cover each of these. */
 interface Core {
+  _inputHandler: { parse(text: string): unknown };
   buffer: { scrollTop: number; scrollBottom: number };
   coreService: {
     isCursorHidden: boolean;
@@ -55,24 +59,57 @@ export class Screen implements FilterLimits {
     return this.#core._oscLinkService._dataByLinkId.size < MOST_LINKS;
   }
 
-  /** Between two pieces, other work gets its turn. */
-  write(pieces: readonly string[]): Promise<void> {
-    for (const piece of pieces) this.#terminal.write(piece);
-    return new Promise((resolve) => this.#terminal.write('', resolve));
+  /** Other work gets its turn between pieces. xterm's own `write` runs from a timer, where a fault would end the engine. */
+  async write(pieces: readonly string[]): Promise<void> {
+    let since = performance.now();
+    for (const piece of pieces) {
+      try {
+        this.#core._inputHandler.parse(piece);
+      } catch {
+        this.#terminal.reset();
+      }
+      if (performance.now() - since < LONGEST_SPELL_MS) continue;
+      await setImmediate();
+      since = performance.now();
+    }
+    await setImmediate();
   }
 
   resize({ cols, rows }: TerminalSize): void {
     this.#terminal.resize(cols, rows);
   }
 
-  /** What brings a cleared terminal of the same size to this one's state. */
+  /** What brings a cleared terminal of the same size to this one's state, with a few lines of scrollback. */
   replay(scrollback: number): string {
+    // The add-on takes the alternate screen to begin with plain colours, but leaves the current ones set.
+    return this.#serialize({ scrollback }).replace(ALTERNATE, `\x1b[0m${ALTERNATE}`) + this.#otherState();
+  }
+
+  /** A replay with all the scrollback. That can take a second, so it pauses for other work. Do not write meanwhile. */
+  async history(): Promise<string> {
+    const buffer = this.#terminal.buffer.normal;
+    const continues = (row: number): boolean => buffer.getLine(row)?.isWrapped ?? false;
+    const blockBefore = (end: number): number => {
+      let start = Math.max(0, end - BLOCK_LINES);
+      while (start > 0 && end - start < 2 * BLOCK_LINES && continues(start)) start--;
+      return start;
+    };
+    let next = blockBefore(buffer.baseY);
+    let text = this.replay(buffer.baseY - next);
+    while (next > 0 && text.length < LARGEST_REPLAY) {
+      await setImmediate();
+      const range = { start: blockBefore(next), end: next - 1 };
+      const block = this.#serialize({ range, excludeAltBuffer: true, excludeModes: true });
+      text = `${block}\x1b[0m${continues(next) ? '' : '\r\n'}${text}`;
+      next = range.start;
+    }
+    return text;
+  }
+
+  #serialize(options: ISerializeOptions): string {
     const serializer = new SerializeAddon();
     serializer.activate(this.#withLinks() as never);
-    // The add-on takes the alternate screen to begin with plain colours, but leaves the current ones set.
-    const text = serializer.serialize({ scrollback }).replace(ALTERNATE, `\x1b[0m${ALTERNATE}`);
-    if (text.length > LARGEST_REPLAY && scrollback > 0) return this.replay(Math.floor(scrollback / 8));
-    return text + this.#otherState();
+    return serializer.serialize(options);
   }
 
   /** What the add-on leaves out. */

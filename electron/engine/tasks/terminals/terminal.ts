@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
-import { PLAIN_MODES, RUNNING_LIMITS, type Terminal as TerminalView } from '../../../protocol/running.ts';
+import { PLAIN_MODES, type Terminal as TerminalView } from '../../../protocol/running.ts';
 import type { GuestProcess, TerminalSize } from '../../sandbox/sandbox.ts';
 import { feed } from '../feed.ts';
 import { Backlog } from './backlog.ts';
@@ -79,9 +79,9 @@ export class Terminal {
 
   attach(viewer: Viewer): Promise<void> {
     this.#viewers.add(viewer);
-    return this.#inTurn(() => {
+    return this.#inTurn(async () => {
       this.#fit(viewer.size);
-      viewer.send('history', this.#screen.replay(RUNNING_LIMITS.scrollbackLines));
+      viewer.send('history', await this.#screen.history());
       if (this.#run.ending) viewer.options.onEnd(this.#run.ending);
     });
   }
@@ -92,7 +92,7 @@ export class Terminal {
   }
 
   replay(viewer: Viewer): Promise<void> {
-    return this.#inTurn(() => viewer.send('history', this.#screen.replay(RUNNING_LIMITS.scrollbackLines)));
+    return this.#inTurn(async () => viewer.send('history', await this.#screen.history()));
   }
 
   async acknowledge(viewer: Viewer): Promise<void> {
