@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Mode } from './modes.ts';
+import { Job, Terminal } from './running.ts';
 import { ModelUse } from './usage.ts';
 
 export const Id = z.string().min(1).max(64);
@@ -48,6 +49,8 @@ export const Task = z.object({
   error: Problem.nullable(),
   sandbox: SandboxStatus,
   ...ModelUse.shape,
+  terminals: z.array(Terminal),
+  jobs: z.array(Job),
   createdAt: z.number(),
 });
 export type Task = z.infer<typeof Task>;

@@ -9,6 +9,7 @@ import { useQuery } from '../engine/useQuery.ts';
 import { Spinner } from '../kit/Spinner.tsx';
 import { count } from '../kit/words.ts';
 import { NetworkDialog } from '../network/NetworkDialog.tsx';
+import { JobsStatus } from '../terminal/JobsStatus.tsx';
 
 const SANDBOXES: Record<Isolation, string> = { vm: 'Virtual machine', fence: 'Sandbox', none: 'Unprotected workspace' };
 
@@ -77,6 +78,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           <Globe />
           {network}
         </button>
+        <JobsStatus task={task} />
       </section>
       {open && <NetworkDialog task={task.id} onClose={() => setOpen(false)} />}
     </>

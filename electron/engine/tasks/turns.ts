@@ -4,6 +4,7 @@ import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts
 import type { ModelUse, ModelWait } from '../../protocol/usage.ts';
 import type { Handovers } from '../agent/handovers.ts';
 import type { Surroundings } from '../agent/instructions.ts';
+import type { Jobs } from '../agent/jobs/jobs.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
@@ -47,6 +48,7 @@ export interface TurnParts {
   machine: Machine;
   applies: Applies;
   handovers: Handovers;
+  jobs: Jobs;
   onState(): void;
 }
 
@@ -212,6 +214,7 @@ export class Turns {
         handovers: this.#parts.handovers,
         files: workspace.link.files,
         cwd: settingOf(db, task).cwd,
+        jobs: this.#parts.jobs,
         working: () => workspace.working(),
         watchNetwork: () => this.#parts.egress.watch(),
         collect,

@@ -1,5 +1,6 @@
 import { bash } from './bash.ts';
 import { editFile, readFile, writeFile } from './files.ts';
+import { jobOutput, jobStop } from './jobs.ts';
 import { listFiles, search } from './look.ts';
 import { offerFile } from './offer.ts';
 import { fetchPage } from './page.ts';
@@ -9,6 +10,6 @@ import { viewImage } from './view.ts';
 
 /** Guesthouse's own tools, but for `delegate`. Only the dispatcher may import this. */
 export const OWN_TOOLS: readonly Tool[] = [
-  ...[bash, readFile, writeFile, editFile, listFiles, search],
+  ...[bash, jobOutput, jobStop, readFile, writeFile, editFile, listFiles, search],
   ...[viewImage, fetchPage, offerFile, plan, askUser],
 ];

@@ -6,6 +6,7 @@ import type { Policy, Subject } from '../../gate/subject.ts';
 import type { NetworkWatch } from '../../network/egress.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Handovers } from '../handovers.ts';
+import type { Jobs } from '../jobs/jobs.ts';
 
 /** A sandbox whose copies are up to date. It is all that a tool can reach. */
 export interface Workbench {
@@ -13,6 +14,7 @@ export interface Workbench {
   files: FileService;
   cwd: string;
   handovers: Pick<Handovers, 'offer'>;
+  jobs: Jobs;
   /** To be held while something runs that may change the copies. */
   working(): Disposable;
   watchNetwork(): NetworkWatch;
