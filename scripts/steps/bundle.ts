@@ -22,15 +22,19 @@ export async function bundleNode(): Promise<void> {
   const { build } = await import('esbuild');
   await build({
     absWorkingDir: ROOT,
-    entryPoints: { engine: 'electron/engine/server/main.ts', cli: 'electron/cli/main.ts' },
+    entryPoints: {
+      engine: 'electron/engine/server/main.ts',
+      cli: 'electron/cli/main.ts',
+      'keychain-main': 'electron/engine/store/keychain-main.ts',
+    },
     outdir: DIST,
     bundle: true,
     platform: 'node',
     format: 'esm',
     // The CLI runs on the user's own Node.
     target: 'node20',
-    // ssh2 works without its native add-ons, and they would need a compiler.
-    external: ['cpu-features', '*.node'],
+    // ssh2 works without its native add-ons, and they would need a compiler. The keychain's is loaded if it is there.
+    external: ['cpu-features', '*.node', '@napi-rs/keyring'],
     // What bundled CommonJS packages expect to find.
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
