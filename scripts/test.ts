@@ -1,7 +1,7 @@
 import { bundle } from './steps/bundle.ts';
 import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
 import { main, run, say } from './steps/run.ts';
-import { program } from './steps/system.ts';
+import { file, program } from './steps/system.ts';
 import { prepareVm } from './steps/vm.ts';
 
 await main(async () => {
@@ -11,6 +11,11 @@ await main(async () => {
     program('chromium', 'chromium', 'runs the browser tests'),
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
     program('openssl', 'openssl', 'makes a certificate for the network tests'),
+    program('gnome-keyring-daemon', 'gnome-keyring', 'is the keychain of the tests, on a bus of their own'),
+    program('dbus-daemon', 'dbus-daemon', 'runs that bus'),
+    program('dbus-send', 'dbus-bin', 'locks that keychain'),
+    program('gsettings', 'libglib2.0-bin', "reads the desktop's proxy settings"),
+    file('/usr/share/glib-2.0/schemas/org.gnome.system.proxy.gschema.xml', 'gsettings-desktop-schemas', 'has them'),
     program('xauth', 'xauth', 'needed by xvfb'),
     program('mkfs.exfat', 'exfatprogs', 'makes a case-blind disk for the folder tests'),
     program('mount.exfat-fuse', 'exfat-fuse', 'mounts that disk'),

@@ -66,7 +66,7 @@ export function createWorld(variables = {}) {
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(ANTHROPIC|OPENAI|GEMINI|GUESTHOUSE_MODEL)_/.test(name),
   );
-  const env = { ...Object.fromEntries(inherited), GUESTHOUSE_HOME: home, ...variables };
+  const env = { ...Object.fromEntries(inherited), GUESTHOUSE_HOME: home, GUESTHOUSE_KEYCHAIN: 'off', ...variables };
   const address = () => JSON.parse(readFileSync(join(home, 'engine.json'), 'utf8'));
 
   function start(args, options = {}) {

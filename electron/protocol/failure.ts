@@ -40,6 +40,7 @@ export type FailureCode =
   | 'nothing_to_undo'
   | 'git_failed'
   | 'disk_full'
+  | 'keychain_unavailable'
   | 'stopped'
   | 'rule_invalid';
 

@@ -74,7 +74,7 @@ export class Models {
   async settings(variables: ModelVariables): Promise<ModelSettings> {
     const describe = async (provider: Provider): Promise<ModelSettings['providers'][Provider]> => ({
       url: this.#storedUrl(provider) ?? variables[VARIABLES[provider].url] ?? null,
-      key: (await this.#secrets.get(provider)) ? 'stored' : variables[VARIABLES[provider].key] ? 'environment' : 'none',
+      key: this.#secrets.has(provider) ? 'stored' : variables[VARIABLES[provider].key] ? 'environment' : 'none',
     });
     return {
       model: this.preferred,

@@ -7,6 +7,7 @@ import { Gate } from '../gate/gate.ts';
 import { QemuBackend } from '../sandbox/qemu/backend.ts';
 import { Blobs } from '../store/blobs.ts';
 import { Database } from '../store/database.ts';
+import { systemKeychain } from '../store/keychain.ts';
 import { Secrets } from '../store/secrets.ts';
 import type { Context } from '../tasks/context.ts';
 import { Projects } from '../tasks/projects.ts';
@@ -38,7 +39,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const db = new Database(join(home, 'guesthouse.db'));
   const disks = join(home, 'tasks');
   mkdirSync(disks, { recursive: true, mode: 0o700 });
-  const secrets = new Secrets(join(home, 'secrets.json'));
+  const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
   const context: Context = {
     db,
     secrets,
