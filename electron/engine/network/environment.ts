@@ -1,8 +1,10 @@
 import { setGlobalProxyFromEnv } from 'node:http';
 import { getProxyForUrl } from 'proxy-from-env';
 import { Failure } from '../../protocol/failure.ts';
+import { desktopProxy } from './desktop.ts';
 
 let understood = true;
+let origin: 'variables' | 'desktop' | 'script' = 'variables';
 
 /** The proxy variables in one spelling, as curl reads them. A server on this computer is never reached through a proxy. */
 export function proxyVariables(env: NodeJS.ProcessEnv): Record<string, string> {
@@ -21,7 +23,13 @@ export function proxyVariables(env: NodeJS.ProcessEnv): Record<string, string> {
 
 /** Makes `fetch` use the host's proxy. A setting that cannot be read must not keep the engine from starting. */
 export function adoptProxySettings(): void {
-  for (const [name, value] of Object.entries(proxyVariables(process.env))) {
+  let variables = proxyVariables(process.env);
+  if (!variables.http_proxy && !variables.https_proxy && variables.no_proxy !== '*') {
+    const desktop = desktopProxy();
+    variables = proxyVariables(desktop.variables);
+    origin = desktop.isScripted ? 'script' : 'desktop';
+  }
+  for (const [name, value] of Object.entries(variables)) {
     process.env[name] = value;
     process.env[name.toUpperCase()] = value;
   }
@@ -30,6 +38,26 @@ export function adoptProxySettings(): void {
   } catch {
     understood = false;
   }
+}
+
+/** For `doctor`. It never shows a proxy's password. */
+export function checkProxy(): { ok: boolean; detail: string } {
+  const advice = 'Set https_proxy and http_proxy like http://host:port, then restart Guesthouse.';
+  if (origin === 'script') {
+    const detail = "Your desktop's automatic proxy configuration is not read, so connections are direct.";
+    return { ok: true, detail: `${detail} If they fail: ${advice}` };
+  }
+  const addresses = [process.env.https_proxy, process.env.http_proxy].flatMap((text) =>
+    text ? [URL.parse(text)] : [],
+  );
+  if (addresses.length === 0) return { ok: true, detail: 'None is set, so connections are direct.' };
+  if (!understood || addresses.some((url) => !/^https?:$/.test(url?.protocol ?? '')))
+    return { ok: false, detail: `The sandbox cannot use the proxy that is set. ${advice}` };
+  const hosts = [...new Set(addresses.map((url) => url?.host))].join(' and ');
+  return {
+    ok: true,
+    detail: `${hosts}, from ${origin === 'desktop' ? "your desktop's settings" : 'the environment'}.`,
+  };
 }
 
 /** Throws where a request would otherwise go round a proxy that the user has set. */

@@ -1,0 +1,74 @@
+import { spawnSync } from 'node:child_process';
+
+/** The desktop's proxy, as the variables that would say the same. `isScripted` means a PAC file, which is not run. */
+export interface DesktopProxy {
+  variables: Record<string, string>;
+  isScripted: boolean;
+}
+
+const NONE: DesktopProxy = { variables: {}, isScripted: false };
+
+function manual(http: string, https: string, exceptions: readonly string[]): DesktopProxy {
+  return { variables: { http_proxy: http, https_proxy: https, no_proxy: exceptions.join() }, isScripted: false };
+}
+
+function endpoint(host: string | undefined, port: string | undefined): string {
+  return host && Number(port) ? `${host.replace(/^http:\/\/|\/$/g, '')}:${port}` : '';
+}
+
+/** Reads `gsettings list-recursively org.gnome.system.proxy`. */
+export function fromGnome(text: string): DesktopProxy {
+  const rows = [...text.matchAll(/^org\.gnome\.system\.proxy\.?(\w* [\w-]+) (.*)$/gm)];
+  const settings = new Map(
+    rows.map(([, name = '', value = '']) => [name.trim(), value.replace(/^(['"])(.*)\1$/, '$2')]),
+  );
+  if (settings.get('mode') !== 'manual') return { ...NONE, isScripted: settings.get('mode') === 'auto' };
+  const [user, password] = ['user', 'password'].map((name) =>
+    encodeURIComponent(settings.get(`http authentication-${name}`) ?? ''),
+  );
+  const login = settings.get('http use-authentication') === 'true' ? `${user}:${password}@` : '';
+  const [plain, secure] = ['http', 'https'].map((kind) =>
+    endpoint(settings.get(`${kind} host`), settings.get(`${kind} port`)),
+  );
+  const http = plain ? login + plain : '';
+  const exceptions = settings.get('ignore-hosts')?.match(/(?<=')[^', ]+(?=')/g) ?? [];
+  return manual(http, secure && secure !== plain ? secure : http, exceptions);
+}
+
+/** Reads `scutil --proxy`. */
+export function fromMac(text: string): DesktopProxy {
+  // Deeper lines belong to single interfaces.
+  const value = (name: string): string | undefined => new RegExp(`^ {2}${name} : (.*)$`, 'm').exec(text)?.[1];
+  if (value('ProxyAutoConfigEnable') === '1') return { ...NONE, isScripted: true };
+  const proxy = (kind: string): string =>
+    value(`${kind}Enable`) === '1' ? endpoint(value(`${kind}Proxy`), value(`${kind}Port`)) : '';
+  const list = /^ {2}ExceptionsList : <array> \{([^}]*)\}/m.exec(text)?.[1] ?? '';
+  return manual(proxy('HTTP'), proxy('HTTPS'), list.match(/(?<=\d : )\S+/g) ?? []);
+}
+
+/** Reads `reg query` of the user's Internet Settings. */
+export function fromWindows(text: string): DesktopProxy {
+  const value = (name: string): string => new RegExp(`^ +${name} +REG_\\w+ +(\\S.*?)\\s*$`, 'm').exec(text)?.[1] ?? '';
+  if (value('AutoConfigURL')) return { ...NONE, isScripted: true };
+  if (value('ProxyEnable') !== '0x1') return NONE;
+  const server = value('ProxyServer');
+  const proxy = (kind: string): string =>
+    server.includes('=') ? (new RegExp(`(?:^|;)${kind}=([^;]+)`).exec(server)?.[1] ?? '') : server;
+  return manual(
+    proxy('http'),
+    proxy('https'),
+    value('ProxyOverride')
+      .split(';')
+      .filter((name) => /^[^<]/.test(name)),
+  );
+}
+
+/** An app that is started from an icon has none of the shell's variables. */
+export function desktopProxy(): DesktopProxy {
+  const output = (program: string, ...args: string[]): string =>
+    spawnSync(program, args, { encoding: 'utf8', timeout: 5000, windowsHide: true }).stdout ?? '';
+  if (process.platform === 'darwin') return fromMac(output('/usr/sbin/scutil', '--proxy'));
+  if (process.platform === 'win32')
+    return fromWindows(output('reg', 'query', 'HKCU\\Software\\Microsoft\\Windows\\CurrentVersion\\Internet Settings'));
+  return fromGnome(output('gsettings', 'list-recursively', 'org.gnome.system.proxy'));
+}
