@@ -1,28 +1,41 @@
+import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../protocol/failure.ts';
-import type { Gate } from '../gate/gate.ts';
+import type { Route } from '../../protocol/network.ts';
+import { GATE, type Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import { PROXY_PORT, type Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
+import type { Secrets } from '../store/secrets.ts';
 import { Blocked, type GuardFacts, literalOf, refusalOf, type Target } from './guard.ts';
 import { Permits, type Standing, UNDECIDED } from './permit.ts';
+import { GuestPorts } from './previews/ports.ts';
 import { createProxy } from './proxy.ts';
+import { isRead } from './routes/request.ts';
+import { Routes, routesOf } from './routes/routes.ts';
+import { ServedRoutes } from './routes/served.ts';
+import { targetOf } from './routes/terms.ts';
 import { endpointsOf, hostSettings } from './sources.ts';
 import { TrafficLog } from './traffic.ts';
-import { hostFacts, reach, type Upstream } from './upstream.ts';
+import { hostFacts, reach, secured, type Upstream } from './upstream.ts';
 
 const MOST_CONNECTIONS = 256;
 const MOST_NAMED = 10;
+/** A guest could otherwise fill the disk through the audit log. */
+const MOST_AUDITED = 1000;
+const AUDITED_PATH = 300;
 
 export interface EgressOptions {
   task: string;
   db: Database;
   gate: Gate;
+  secrets: Secrets;
   ownPorts: ReadonlySet<number>;
   /** How long a connection waits for a person. */
   patienceMs: number;
   onWaiting(): void;
+  onNotice(text: string): void;
 }
 
 export interface NetworkWatch extends Disposable {
@@ -30,15 +43,22 @@ export interface NetworkWatch extends Disposable {
   notes(): string[];
 }
 
+function labelOf({ host, port, route }: Target): string {
+  return route ? `the route ${route.name}` : `${host}:${port}`;
+}
+
 /** One task's only way out. */
 export class Egress {
   readonly traffic: TrafficLog;
+  readonly ports: GuestPorts;
   readonly #options: EgressOptions;
   readonly #permits: Permits;
   /** The approval that each waiting connection waits for. */
   readonly #waiting = new Set<{ id: string }>();
   readonly #watches = new Set<Map<string, string>>();
-  readonly #open = new Map<Socket, Target>();
+  readonly #open = new Map<Upstream, Target>();
+  readonly #audited = new Set<string>();
+  #routes: ServedRoutes | null = null;
   /** One connection can send any number of requests without waiting for answers. */
   #requests = 0;
 
@@ -46,6 +66,7 @@ export class Egress {
     this.#options = options;
     this.#permits = new Permits(options.gate, options.task);
     this.traffic = new TrafficLog(options.db, options.task);
+    this.ports = new GuestPorts(() => options.db.emit({ type: 'previews/updated', task: options.task }));
   }
 
   /** Whether a connection is waiting for a person. */
@@ -64,26 +85,73 @@ export class Egress {
   /** Serves a sandbox for as long as it runs. */
   async serve(sandbox: Sandbox): Promise<void> {
     this.#permits.packageSources = endpointsOf([...sandbox.packageSources, ...(await hostSettings()).sources]);
-    const ports = new WeakMap<Duplex, number>();
-    const proxy = createProxy((target, asTunnel, guest, signal) =>
-      this.#connect(target, asTunnel, signal, () => sandbox.commandOn(ports.get(guest) ?? 0)),
-    );
-    const guests = new Set<Duplex>();
-    await sandbox.listen(PROXY_PORT, (guest, port) => {
+    const { db, task } = this.#options;
+    const guests = new Map<Duplex, number>();
+    const admit = (server: Server, guest: Duplex, from: number): void => {
       guest.on('error', () => {}).once('close', () => guests.delete(guest));
-      if (guests.add(guest).size > MOST_CONNECTIONS) return void guest.destroy();
-      ports.set(guest, port);
-      proxy.emit('connection', guest);
+      if (guests.set(guest, from).size > MOST_CONNECTIONS) guest.destroy();
+      else server.emit('connection', guest);
+    };
+    const askerOn = (guest: Duplex) => () => sandbox.commandOn(guests.get(guest) ?? 0);
+    const proxy = createProxy((target, asTunnel, guest, signal) =>
+      this.#connect(target, asTunnel, signal, askerOn(guest)),
+    );
+    await sandbox.listen(PROXY_PORT, (guest, from) => admit(proxy, guest, from));
+    this.#routes = new ServedRoutes({
+      sandbox,
+      admit,
+      routes: () => routesOf(db, task),
+      open: (route, request, signal) => this.#openRoute(route, request, signal, askerOn(request.socket)),
     });
-    const stopListening = this.#options.db.listen((event) => {
-      const ours = event.type === 'task/updated' && event.task.id === this.#options.task;
-      if (ours || event.type === 'rules/updated') this.#closeForbidden();
+    let project: string | undefined;
+    const stopListening = db.listen((event) => {
+      const ours = event.type === 'task/updated' && event.task.id === task;
+      if (ours || ['rules/updated', 'routes/updated', 'task/rewound'].includes(event.type)) this.#closeForbidden();
+      if (!ours || event.task.project === project) return;
+      project = event.task.project;
+      void this.#routes?.update();
     });
     void sandbox.ended.then(() => {
       stopListening();
-      for (const stream of [...guests, ...this.#open.keys()]) stream.destroy();
+      this.#routes = null;
+      for (const guest of guests.keys()) guest.destroy();
+      for (const { socket } of this.#open.keys()) socket.destroy();
       this.traffic.save();
     });
+    void this.ports.watch(sandbox);
+    await this.updateRoutes();
+  }
+
+  /** Brings a running sandbox in step with the routes. */
+  async updateRoutes(): Promise<void> {
+    for (const problem of (await this.#routes?.update()) ?? []) this.#options.onNotice(problem);
+  }
+
+  async #openRoute(
+    route: Route,
+    { method = '', url = '' }: IncomingMessage,
+    signal: AbortSignal,
+    whoAsks: () => Promise<string | null>,
+  ): Promise<{ socket: Socket; secret: string }> {
+    const target = targetOf(route);
+    let secret = '';
+    const { socket } = await this.#connect(target, true, signal, whoAsks, async () => {
+      secret = await new Routes(this.#options).secretOf(route);
+      if (!isRead(method, url)) this.#auditWrite(route, method, url);
+    });
+    return { socket, secret };
+  }
+
+  /** Once for each method and path, and without the query, which may hold anything. */
+  #auditWrite(route: Route, method: string, url: string): void {
+    const { gate, task } = this.#options;
+    const request = `${method} ${url.replace(/\?.*/, '').slice(0, AUDITED_PATH)}`;
+    const key = `${route.id} ${request}`;
+    if (this.#audited.has(key) || this.#audited.size > MOST_AUDITED) return;
+    const last = this.#audited.size === MOST_AUDITED && { note: 'Further requests of this task are only counted.' };
+    const detail = { change: 'used', id: route.id, name: route.name, request, ...last };
+    gate.audit.append({ task, action: null, event: 'route', actor: GATE, tool: null, detail });
+    this.#audited.add(key);
   }
 
   async #connect(
@@ -91,10 +159,11 @@ export class Egress {
     asTunnel: boolean,
     signal: AbortSignal,
     whoAsks: () => Promise<string | null>,
+    onAllowed?: () => Promise<void>,
   ): Promise<Upstream> {
-    const endpoint = `${target.host}:${target.port}`;
+    const endpoint = labelOf(target);
     try {
-      if (++this.#requests > MOST_CONNECTIONS) throw new Blocked('Too many requests are waiting.');
+      if (++this.#requests + this.#open.size > MOST_CONNECTIONS) throw new Blocked('Too many requests are under way.');
       const literal = literalOf(target.host);
       const refusal = literal && refusalOf(literal, target.port, this.#facts(target));
       if (refusal) throw new Blocked(refusal);
@@ -105,8 +174,14 @@ export class Egress {
       if (standing.allowed) this.#note(endpoint, null);
       if (!standing.allowed) throw new Blocked(standing.reason);
 
+      await onAllowed?.();
       const upstream = await reach(target, asTunnel, this.#facts(target));
-      this.#count(upstream.socket, target);
+      if (target.route?.upstream.startsWith('https:')) upstream.socket = await secured(upstream.socket, target);
+      if (!this.#mayStay(target, upstream.address)) {
+        upstream.socket.destroy();
+        throw new Blocked('It is no longer allowed.');
+      }
+      this.#count(upstream, target);
       return upstream;
     } catch (error) {
       const blocked = error instanceof Blocked;
@@ -138,12 +213,14 @@ export class Egress {
     clearTimeout(timer);
     this.#waiting.delete(waiter);
     onWaiting();
+    if (this.#isGone(target)) return { allowed: false, reason: 'The route was removed.' };
     return this.#permits.standing(target) ?? this.#permits.propose(target, null);
   }
 
   #facts(target: Target): GuardFacts {
     const { gate, task, ownPorts } = this.#options;
-    const isSource = this.#permits.packageSources.includes(`${target.host}:${target.port}`);
+    const isChosen =
+      target.route !== undefined || this.#permits.packageSources.includes(`${target.host}:${target.port}`);
     const isNamed = (address: string, port: number): boolean => {
       const names = [
         canonicalHost(address) ?? '',
@@ -152,15 +229,16 @@ export class Egress {
       const rules = gate.rules
         .inForce(task)
         .filter((rule) => rule.kind === 'host' && names.some((name) => matchesHost(rule.pattern, name, port)));
-      // A company's mirror is usually on its own network.
+      // A company's mirror or git server is usually on its own network.
       return (
-        rules.every(({ effect }) => effect !== 'deny') && (isSource || rules.some(({ effect }) => effect === 'allow'))
+        rules.every(({ effect }) => effect !== 'deny') && (isChosen || rules.some(({ effect }) => effect === 'allow'))
       );
     };
     return { ...hostFacts(), ownPorts, isNamed };
   }
 
-  #count(socket: Socket, target: Target): void {
+  #count(upstream: Upstream, target: Target): void {
+    const { socket } = upstream;
     const counted = { sent: 0, received: 0 };
     const count = (): void => {
       const [sent, received] = [socket.bytesWritten ?? 0, socket.bytesRead];
@@ -170,19 +248,28 @@ export class Egress {
     };
     const timer = setInterval(count, 2000).unref();
     this.traffic.add(target, 'allowed', { connections: 1 });
-    this.#open.set(socket, target);
+    this.#open.set(upstream, target);
     socket.once('close', () => {
       clearInterval(timer);
-      this.#open.delete(socket);
+      this.#open.delete(upstream);
       count();
     });
   }
 
-  /** Revoking a rule or tightening the mode also ends the connections that it let through. */
+  #isGone({ route }: Target): boolean {
+    return route !== undefined && !routesOf(this.#options.db, this.#options.task).some(({ id }) => id === route.id);
+  }
+
+  #mayStay(target: Target, address: string | undefined): boolean {
+    if (this.#isGone(target) || (address && refusalOf(address, target.port, this.#facts(target)))) return false;
+    return this.#permits.standing(target)?.allowed ?? false;
+  }
+
+  /** Revoking a rule, removing a route or tightening the mode also ends the connections that it let through. */
   #closeForbidden(): void {
-    for (const group of Map.groupBy(this.#open, ([, { host, port }]) => `${host}:${port}`).values()) {
-      const target = group[0]?.[1];
-      if (target && !this.#permits.standing(target)?.allowed) for (const [socket] of group) socket.destroy();
+    for (const group of Map.groupBy(this.#open, ([{ address }, target]) => `${labelOf(target)} ${address}`).values()) {
+      const [first] = group;
+      if (first && !this.#mayStay(first[1], first[0].address)) for (const [{ socket }] of group) socket.destroy();
     }
   }
 

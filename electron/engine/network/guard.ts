@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import type { Route } from '../../protocol/network.ts';
 
 /** A connection that was not made. The message is for the agent and the log. */
 export class Blocked extends Error {}
@@ -27,6 +28,8 @@ export interface Target {
   /** Canonical, with an IPv6 address in brackets. */
   host: string;
   port: number;
+  /** Set when the user's credential goes along. */
+  route?: Route;
 }
 
 export interface GuardFacts {
@@ -35,7 +38,7 @@ export interface GuardFacts {
   ownAddresses: readonly string[];
   /** The ports on which the engine itself listens. */
   ownPorts: ReadonlySet<number>;
-  /** The user has named this address, in a rule or as a package source. */
+  /** The user has named this address, in a rule, as a package source or as a route's upstream. */
   isNamed(address: string, port: number): boolean;
 }
 
@@ -44,6 +47,10 @@ export function literalOf(host: string): string | null {
   const address = host.replace(/^\[|\]$/g, '');
   if (isIP(address)) return address;
   return /(^|\.)localhost$/.test(host) ? '127.0.0.1' : null;
+}
+
+export function isLoopback(host: string): boolean {
+  return /^(127\.|::1$)/.test(literalOf(host) ?? '');
 }
 
 /** Why an address may not be dialled, or null. */

@@ -59,7 +59,13 @@ export class Permits {
     const subject = this.#subjectOf(target);
     if (!this.standing(target)) {
       const args = {
-        ...target,
+        host: target.host,
+        port: target.port,
+        ...(target.route && {
+          route: target.route.name,
+          upstream: target.route.upstream,
+          readOnly: target.route.readOnly,
+        }),
         command: command ?? '(not known)',
         ...(subject.packageSource && { packageSources: this.packageSources }),
       };
@@ -69,15 +75,16 @@ export class Permits {
     return this.standing(target) ?? { allowed: false, reason: 'The gate gave no answer.' };
   }
 
-  #subjectOf({ host, port }: Target): NetworkSubject {
+  #subjectOf({ host, port, route }: Target): NetworkSubject {
+    if (route) return { class: 'network', host, port, packageSource: false, route: { id: route.id, name: route.name } };
     const packageSource = this.packageSources.includes(`${host}:${port}`);
     return { class: 'network', host, port, packageSource, ...(packageSource && { together: this.packageSources }) };
   }
 }
 
-/** A person's decision on one package source is one on all that its card listed. */
-function covers({ subject, decidedBy }: StoredAction, { host, port }: NetworkSubject): boolean {
-  if (subject?.class !== 'network') return false;
+/** A person's decision on one package source is one on all that its card listed. A route and its host are decided apart. */
+function covers({ subject, decidedBy }: StoredAction, { host, port, route }: NetworkSubject): boolean {
+  if (subject?.class !== 'network' || subject.route?.id !== route?.id) return false;
   return (
     (subject.host === host && subject.port === port) ||
     (decidedBy !== GATE && Boolean(subject.together?.includes(`${host}:${port}`)))

@@ -2,11 +2,13 @@ import {
   createServer,
   type IncomingHttpHeaders,
   type IncomingMessage,
+  type RequestOptions,
   request,
   type Server,
   type ServerResponse,
 } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../protocol/failure.ts';
 import { canonicalHost, parseHostPattern } from '../gate/verdict/hosts.ts';
 import { Blocked, type Target } from './guard.ts';
@@ -17,7 +19,7 @@ export type Open = (target: Target, asTunnel: boolean, guest: Duplex, signal: Ab
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade)$/;
 
-function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
 }
 
@@ -25,31 +27,54 @@ function refusal(error: unknown): [status: number, body: string] {
   return [error instanceof Blocked ? 403 : 502, `Guesthouse: ${messageOf(error)}\n`];
 }
 
+/** Tells a client why its request failed, or cuts an answer that has begun. */
+export function answerWith(outgoing: ServerResponse, error: unknown): void {
+  const [status, body] = refusal(error);
+  if (outgoing.headersSent) outgoing.destroy();
+  else outgoing.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(body);
+}
+
+/** The same, on a connection that has left HTTP. */
+export function refuseOn(client: Duplex, error: unknown): void {
+  const [status, body] = refusal(error);
+  const head = `HTTP/1.1 ${status} Refused by Guesthouse\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close`;
+  client.resume().end(`${head}\r\n\r\n${body}`);
+}
+
+export function hangUpOf(outgoing: ServerResponse): AbortSignal {
+  const hungUp = new AbortController();
+  outgoing.once('close', () => hungUp.abort());
+  return hungUp.signal;
+}
+
+/** Sends a request on over `socket`, with its body, and gives the start of the answer. */
+export function exchange(socket: Duplex, incoming: IncomingMessage, options: RequestOptions): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    const onward = request({ ...options, method: incoming.method, createConnection: () => socket });
+    onward.on('error', reject).once('response', resolve);
+    // Also when the server has switched protocols, which no event above tells.
+    onward.once('close', () => reject(new Error('the server hung up')));
+    incoming.pipe(onward);
+  });
+}
+
+export async function passOn(response: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+  outgoing.writeHead(response.statusCode ?? 502, endToEnd(response.headers)).flushHeaders();
+  await pipeline(response, outgoing);
+}
+
 async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
   const url = URL.parse(incoming.url ?? '');
   const host = url?.protocol === 'http:' ? canonicalHost(url.hostname) : null;
   if (!url || !host) throw new Blocked('This is a proxy. It takes full http:// addresses, and CONNECT.');
-  const hungUp = new AbortController();
-  const { signal } = hungUp;
-  outgoing.once('close', () => hungUp.abort());
+  const signal = hangUpOf(outgoing);
   const { socket, proxyHeaders } = await open({ host, port: Number(url.port || 80) }, false, incoming.socket, signal);
   // The Host header is ours, so that an allowed server cannot be asked for another site.
   const headers = { ...endToEnd(incoming.headers), ...proxyHeaders, host: url.host, connection: 'close' };
   const path = `${proxyHeaders ? url.origin : ''}${url.pathname}${url.search}`;
-  await new Promise<void>((resolve, reject) => {
-    const onward = request({ method: incoming.method, path, headers, signal, createConnection: () => socket });
-    onward.on('error', reject).once('response', (response) => {
-      try {
-        outgoing.writeHead(response.statusCode ?? 502, endToEnd(response.headers));
-        response.on('error', reject).once('end', resolve).pipe(outgoing);
-      } catch (error) {
-        reject(error);
-      }
-    });
-    // Also when the server has switched protocols, which no event above tells.
-    onward.once('close', () => outgoing.headersSent || reject(new Error('the server hung up')));
-    incoming.pipe(onward);
-  }).finally(() => socket.destroy());
+  await exchange(socket, incoming, { path, headers, signal })
+    .then((response) => passOn(response, outgoing))
+    .finally(() => socket.destroy());
 }
 
 async function connectThrough(open: Open, incoming: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
@@ -74,21 +99,10 @@ export function createProxy(open: Open): Server {
   // A request may wait a minute for a person, and an upload may take any time.
   const server = createServer({ requestTimeout: 0, headersTimeout: 0, requireHostHeader: false });
   server.on('request', (incoming, outgoing) =>
-    forward(open, incoming, outgoing).catch((error) => {
-      const [status, body] = refusal(error);
-      if (outgoing.headersSent) outgoing.destroy();
-      else outgoing.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(body);
-    }),
+    forward(open, incoming, outgoing).catch((error) => answerWith(outgoing, error)),
   );
   server.on('connect', (incoming, guest, head) =>
-    connectThrough(open, incoming, guest, head).catch((error) => {
-      const [status, body] = refusal(error);
-      guest
-        .resume()
-        .end(
-          `HTTP/1.1 ${status} Refused by Guesthouse\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`,
-        );
-    }),
+    connectThrough(open, incoming, guest, head).catch((error) => refuseOn(guest, error)),
   );
   return server;
 }

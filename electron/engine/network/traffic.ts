@@ -20,9 +20,13 @@ export class TrafficLog {
   }
 
   add(target: Target, verdict: Traffic['verdict'], more: Partial<Tally>, reason: string | null = null): void {
-    const key = `${verdict} ${target.host}:${target.port}`;
+    const { host, port } = target;
+    const route = target.route?.name ?? '';
+    const key = `${verdict} ${host}:${port} ${route}`;
     const entry = this.#unsaved.get(key) ?? {
-      ...target,
+      host,
+      port,
+      route,
       verdict,
       reason,
       connections: 0,
@@ -38,7 +42,7 @@ export class TrafficLog {
   list(): Traffic[] {
     this.save();
     const sql =
-      'SELECT host, port, verdict, reason, connections, sent, received, last_at AS lastAt FROM traffic WHERE task = ? ORDER BY rowid';
+      'SELECT host, port, route, verdict, reason, connections, sent, received, last_at AS lastAt FROM traffic WHERE task = ? ORDER BY rowid';
     return this.#db.all(sql, this.#task);
   }
 
@@ -47,13 +51,13 @@ export class TrafficLog {
     this.#timer = undefined;
     const entries = [...this.#unsaved.values()];
     this.#unsaved.clear();
-    const sql = `INSERT INTO traffic SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 FROM tasks
+    const sql = `INSERT INTO traffic SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM tasks
       WHERE id = ?1 AND (?4 = 'allowed' OR (SELECT count(*) FROM traffic WHERE task = ?1) < ${MOST_HOSTS})
       ON CONFLICT DO UPDATE SET reason = ?5, connections = connections + ?6, sent = sent + ?7, received = received + ?8, last_at = ?9`;
     try {
       this.#db.transaction(() => {
-        for (const { host, port, verdict, reason, connections, sent, received, lastAt } of entries) {
-          this.#db.run(sql, this.#task, host, port, verdict, reason, connections, sent, received, lastAt);
+        for (const { host, port, route, verdict, reason, connections, sent, received, lastAt } of entries) {
+          this.#db.run(sql, this.#task, host, port, verdict, reason, connections, sent, received, lastAt, route);
         }
       });
     } catch (error) {

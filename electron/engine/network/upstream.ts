@@ -5,7 +5,8 @@ import { connect, isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { connect as connectTls } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
-import { dialChecked, type GuardFacts, literalOf, type Target } from './guard.ts';
+import { messageOf } from '../../protocol/failure.ts';
+import { dialChecked, type GuardFacts, isLoopback, type Target } from './guard.ts';
 
 const CONNECT_DEADLINE_MS = 15_000;
 
@@ -13,6 +14,8 @@ export interface Upstream {
   socket: Socket;
   /** Set when the socket leads to the host's own proxy and not to the target: the headers that the proxy wants. */
   proxyHeaders: Record<string, string> | null;
+  /** The address that was checked and dialled. A proxy keeps that to itself. */
+  address?: string;
 }
 
 export function hostFacts(): Pick<GuardFacts, 'resolve' | 'ownAddresses'> {
@@ -66,18 +69,33 @@ async function tunnel({ socket, proxyHeaders }: Upstream, { host, port }: Target
   }
 }
 
+/** TLS over a connection to `target`, verified with the host's authorities whatever the environment says. */
+export async function secured(socket: Socket, target: Target): Promise<Socket> {
+  const host = target.host.replace(/^\[|\]$/g, '');
+  const secure = connectTls({ socket, host, servername: isIP(host) ? undefined : host, rejectUnauthorized: true });
+  return opened(secure, 'secureConnect').catch((error) => {
+    socket.destroy();
+    if (!secure.authorizationError) throw error;
+    throw new Error(
+      `its certificate is not trusted (${messageOf(error)}). A company's authority can be added to the system's, or named in NODE_EXTRA_CA_CERTS.`,
+    );
+  });
+}
+
 /**
  * Connects from the host, through its proxy if it has one. That proxy looks names up itself, so what a name leads to is
  * then its business. A literal address has been checked by the caller either way.
  */
 export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts): Promise<Upstream> {
-  const isLoopback = /^(127\.|::1$)/.test(literalOf(target.host) ?? '');
-  const proxy = isLoopback ? '' : getProxyForUrl(`${asTunnel ? 'https' : 'http'}://${target.host}:${target.port}`);
-  if (!proxy)
-    return {
-      socket: await dialChecked(target, facts, (host, port) => opened(connect({ host, port }))),
+  const url = `${asTunnel ? 'https' : 'http'}://${target.host}:${target.port}`;
+  const proxy = isLoopback(target.host) ? '' : getProxyForUrl(url);
+  if (!proxy) {
+    return dialChecked(target, facts, async (address, port) => ({
+      socket: await opened(connect({ host: address, port })),
       proxyHeaders: null,
-    };
+      address,
+    }));
+  }
   // The error of a URL that does not parse would quote it, with its password.
   const address = URL.parse(proxy);
   if (!address) throw new Error("this computer's proxy setting is not an address");

@@ -1,0 +1,122 @@
+import { createInterface } from 'node:readline/promises';
+import { Writable } from 'node:stream';
+import { type Command, Option } from 'commander';
+import { Failure } from '../protocol/failure.ts';
+import { OUTSIDE_CAUTION, type RouteAuth, routeTraits } from '../protocol/network.ts';
+import { call, engine, print, table, tell, wholeNumber } from './shared.ts';
+
+const LONGEST_SECRET = 8192;
+
+interface RouteOptions {
+  task?: string;
+  name?: string;
+  user?: string;
+  header?: string;
+  readOnly?: boolean;
+  npm?: string | true;
+  pip?: string | true;
+}
+
+/** One line from the terminal. Ctrl-C and Ctrl-D give up. */
+async function ask(question: string, isHidden: boolean): Promise<string> {
+  const output = isHidden ? new Writable({ write: (_chunk, _encoding, next) => next() }) : process.stderr;
+  const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
+  if (isHidden) process.stderr.write(question);
+  try {
+    return await lines.question(question);
+  } catch {
+    throw new Failure('stopped', 'Nothing was done.');
+  } finally {
+    lines.close();
+    if (isHidden) process.stderr.write('\n');
+  }
+}
+
+/** Never from an argument, which the shell's history and other accounts would see. */
+async function readSecret(): Promise<string> {
+  let secret = process.stdin.isTTY ? await ask('Secret (not shown): ', true) : '';
+  for await (const chunk of process.stdin.isTTY ? [] : process.stdin.setEncoding('utf8')) {
+    secret += chunk;
+    if (secret.length > LONGEST_SECRET) break;
+  }
+  if (secret.length > LONGEST_SECRET) throw new Failure('usage', `A secret can have ${LONGEST_SECRET} characters.`);
+  if (!secret.trim()) throw new Failure('usage', 'No secret was given. Type it at the prompt, or pipe it in.');
+  return secret;
+}
+
+async function addRoute(upstream: string, { user, header, npm, pip, ...rest }: RouteOptions): Promise<void> {
+  const auth: RouteAuth =
+    user !== undefined
+      ? { kind: 'basic', user }
+      : header !== undefined
+        ? { kind: 'header', header }
+        : { kind: 'bearer' };
+  tell((await call('secret/describe', {})).storage);
+  const clients = { npm: npm === true ? '' : npm, pip: pip === true ? '' : pip };
+  const route = await call('route/add', { ...rest, ...clients, upstream, auth, secret: await readSecret() });
+  print(route, `Added the route ${route.name}. In a sandbox, ${route.address} stands for ${route.upstream}.`);
+}
+
+function addRouteCommands(program: Command): void {
+  const routes = program.command('routes').description('let sandboxes use a secret without holding it');
+  routes
+    .command('list', { isDefault: true })
+    .description('list the credential routes')
+    .option('--task <task>', 'only those that hold for this task')
+    .action(async (options: { task?: string }) => {
+      const all = await call('route/list', options);
+      const rows = all.map((route) => [
+        route.name,
+        route.upstream,
+        route.address,
+        routeTraits(route).join(', '),
+        route.where,
+      ]);
+      print(all, table(rows, 'No routes.'));
+    });
+  routes
+    .command('add <upstream>')
+    .description('add a route, or replace its secret; that is read from a prompt or standard input')
+    .option('--task <task>', "for this task's project, and not everywhere")
+    .option('--name <name>', 'instead of the name of the host')
+    .option('--user <name>', "send it as this user's password, as git servers want, and not as a bearer token")
+    .addOption(new Option('--header <name>', 'send it as the value of this header').conflicts('user'))
+    .option('--read-only', "pass only GET, HEAD, OPTIONS and git's fetch")
+    .option('--npm [scope]', "make it npm's registry, for all packages or for one @scope")
+    .option('--pip [path]', 'make it pip\'s index, which is at this path below the upstream (default: "simple")')
+    .action(addRoute);
+  routes
+    .command('remove <name>')
+    .description('remove a route and forget its secret')
+    .action(async (route: string) => print(await call('route/remove', { route }), `Removed the route ${route}.`));
+}
+
+async function preview(task: string, port: number | undefined, { yes }: { yes?: boolean }): Promise<void> {
+  if (port === undefined) {
+    const ports = (await call('preview/list', { task })).map((offer) => ({ port: offer.port }));
+    const rows = ports.map((offer) => [String(offer.port)]);
+    return print(ports, table(rows, 'Nothing listens in the sandbox.'));
+  }
+  tell(`${OUTSIDE_CAUTION} The desktop app has an isolated view.`);
+  if (process.stdin.isTTY && !yes && !/^y(es)?$/i.test((await ask('Publish it? [y/N] ', false)).trim()))
+    throw new Failure('stopped', 'Nothing was published.');
+  const interrupted = new Promise<boolean>((resolve) =>
+    process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
+  );
+  const { url } = await call('preview/publish', { task, port });
+  print({ url }, url);
+  tell('Open that address on this computer. Press Ctrl-C to stop.');
+  if (!(await Promise.race([interrupted, (await engine()).closed])))
+    throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
+}
+
+export function addNetworkCommands(program: Command): void {
+  addRouteCommands(program);
+  program
+    .command('preview')
+    .description("list the sandbox's listening ports, or publish one to your browser until interrupted")
+    .argument('<task>')
+    .argument('[port]', '', wholeNumber)
+    .option('--yes', 'do not ask first')
+    .action(preview);
+}

@@ -1,0 +1,64 @@
+import { randomBytes, timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import { type AddressInfo, createServer as createListener, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+
+const MOST_CONNECTIONS = 256;
+const ATTEMPTS = 5;
+
+/** Connects to the one port of the sandbox that a preview is of. */
+export type Dial = () => Promise<Duplex>;
+
+/** A port on the host's loopback. Disposing of it also ends its connections. */
+export interface Door extends Disposable {
+  port: number;
+  server: Server;
+}
+
+export function newToken(): string {
+  return randomBytes(16).toString('hex');
+}
+
+export function isSame(given: string | undefined, wanted: string): boolean {
+  const [a, b] = [Buffer.from(given ?? ''), Buffer.from(wanted)];
+  return a.length === b.length && timingSafeEqual(a, b);
+}
+
+export function splice(client: Duplex, guest: Duplex): void {
+  if (client.destroyed) return void guest.destroy();
+  client.pipe(guest).pipe(client);
+  client.once('close', () => guest.destroy());
+  guest.once('close', () => client.end());
+}
+
+/** Takes the port in IPv6 too. Browsers try that first for localhost, and another account could be listening there. */
+export async function openDoor(ownPorts: Set<number>): Promise<Door> {
+  for (let attempt = 1; ; attempt++) {
+    const server = createServer({ requestTimeout: 0 });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const { port } = server.address() as AddressInfo;
+    const twin = createListener({ allowHalfOpen: true }, (socket) => server.emit('connection', socket));
+    const failure = await once(twin.listen(port, '::1'), 'listening').catch((error: NodeJS.ErrnoException) => error);
+    if (failure instanceof Error && failure.code === 'EADDRINUSE') {
+      server.close();
+      if (attempt < ATTEMPTS) continue;
+      throw failure;
+    }
+    const sockets = new Set<Socket>();
+    server.on('connection', (socket) => {
+      socket.on('error', () => {}).once('close', () => sockets.delete(socket));
+      if (sockets.add(socket).size > MOST_CONNECTIONS) socket.destroy();
+    });
+    ownPorts.add(port);
+    return {
+      port,
+      server,
+      [Symbol.dispose]: () => {
+        ownPorts.delete(port);
+        for (const listener of [server, twin]) listener.close();
+        for (const socket of sockets) socket.destroy();
+      },
+    };
+  }
+}

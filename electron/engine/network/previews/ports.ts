@@ -1,0 +1,62 @@
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '../../../protocol/failure.ts';
+import { PROXY_PORT, type Sandbox } from '../../sandbox/sandbox.ts';
+import { ROUTE_PORTS } from '../routes/routes.ts';
+
+const MOST_OFFERED = 20;
+const LONGEST_REPORT = 4096;
+/** Between reports, so that a hostile guest cannot keep the engine and the window busy. */
+const REST_MS = 250;
+
+/** A page that reached one of these would have the task's network and credentials. */
+function isOurs(port: number): boolean {
+  return port === PROXY_PORT || ROUTE_PORTS.includes(port);
+}
+
+export function portsIn(report: string): number[] {
+  const ports = report.split(' ').flatMap((word) => (/^[1-9]\d{0,4}$/.test(word) ? [Number(word)] : []));
+  return [...new Set(ports)].filter((port) => port <= 65_535 && !isOurs(port)).slice(0, MOST_OFFERED);
+}
+
+/** The ports that listen in one task's sandbox. Knowing of one opens nothing on the host. */
+export class GuestPorts {
+  listening: readonly number[] = [];
+  readonly #onChange: () => void;
+  #sandbox: Sandbox | null = null;
+
+  constructor(onChange: () => void) {
+    this.#onChange = onChange;
+  }
+
+  /** Returns when the sandbox has ended. */
+  async watch(sandbox: Sandbox): Promise<void> {
+    this.#sandbox = sandbox;
+    const show = (ports: number[]): void => {
+      if (this.#sandbox !== sandbox || ports.join() === this.listening.join()) return;
+      this.listening = ports;
+      this.#onChange();
+    };
+    const read = async (): Promise<void> => {
+      let rest = '';
+      for await (const chunk of await sandbox.openPortWatch()) {
+        const lines = (rest + chunk).split('\n');
+        rest = (lines.pop() ?? '').slice(0, LONGEST_REPORT);
+        const latest = lines.at(-1);
+        if (latest !== undefined && sandbox.isAlive) show(portsIn(latest.slice(0, LONGEST_REPORT)));
+        await sleep(REST_MS, undefined, { ref: false });
+      }
+    };
+    // Without its watcher a sandbox offers nothing, and a port can still be named.
+    await Promise.race([read().catch(() => {}), sandbox.ended]);
+    show([]);
+  }
+
+  async dial(port: number): Promise<Duplex> {
+    if (isOurs(port)) throw new Failure('usage', `Port ${port} of the sandbox is Guesthouse's own.`);
+    const stream = this.#sandbox?.isAlive ? await this.#sandbox.dial(port) : null;
+    if (!stream)
+      throw new Failure('not_found', `Nothing listens on port ${port} in the sandbox. Start the server first.`);
+    return stream.on('error', () => {});
+  }
+}

@@ -1,0 +1,91 @@
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import { connect } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
+import { WebSocket, WebSocketServer } from 'ws';
+import { ask, listening } from '../../../../e2e/support/http.ts';
+import { openDoor } from './door.ts';
+import { serveIsolated } from './isolated.ts';
+import { portsIn } from './ports.ts';
+import { servePublished } from './published.ts';
+
+/** A door, and a server that stands for port 5173 of a sandbox and repeats each request. */
+async function setUp() {
+  const server = createServer(({ url, headers }, response) =>
+    response.setHeader('location', 'http://localhost:5173/next').end(JSON.stringify({ url, ...headers })),
+  );
+  new WebSocketServer({ server }).on('connection', (client, { headers }) => client.send(headers.origin));
+  const port = await listening(server);
+  const ownPorts = new Set();
+  const door = await openDoor(ownPorts);
+  onTestFinished(() => {
+    door[Symbol.dispose]();
+    server.close();
+  });
+  const dials = [];
+  const dial = async () => dials[dials.push(connect(port, '127.0.0.1')) - 1];
+  return { door, dial, dials, ownPorts, fixturePort: port };
+}
+
+test("a guest's report yields a few real ports, and never Guesthouse's own", () => {
+  expect(portsIn('80 3128 29001 0 70000 -1 1e3 <b> 80 5173')).toEqual([80, 5173]);
+  expect(portsIn(Array.from({ length: 500 }, (_, at) => at + 1).join(' '))).toHaveLength(20);
+});
+
+test("an isolated view's proxy wants its password, and leads to one port only", async () => {
+  const { door, dial, dials, fixturePort } = await setUp();
+  const { user, password } = serveIsolated(door, 5173, dial);
+  const known = { 'proxy-authorization': `Basic ${btoa(`${user}:${password}`)}` };
+  const statuses = async (host, headers) => {
+    const tunnel = request({ host: '127.0.0.1', port: door.port, method: 'CONNECT', path: host, headers }).end();
+    const [response, socket] = await once(tunnel, 'connect');
+    socket.destroy();
+    return [response.statusCode, (await ask(door.port, `http://${host}/`, { headers })).status];
+  };
+  expect(await statuses('localhost:5173', {})).toEqual([407, 407]);
+  for (const host of [`127.0.0.1:${fixturePort}`, `localhost:${door.port}`, 'other.test:5173'])
+    expect(await statuses(host, known)).toEqual([403, 403]);
+  expect(dials).toEqual([]);
+  expect(await statuses('localhost:5173', known)).toEqual([200, 200]);
+  expect((await ask(door.port, 'http://localhost:5173/', { headers: known })).text).not.toContain('authorization');
+});
+
+test('a published port admits its own address and its own pages, and the sandbox never sees the token', async () => {
+  const { door, dial, dials, ownPorts } = await setUp();
+  const { host, origin, search } = new URL(servePublished(door, 5173, dial));
+  const cookie = search.slice(1);
+  const socketWith = (headers) => new WebSocket(`ws://127.0.0.1:${door.port}`, { headers });
+  const strangers = [
+    { host },
+    { host, cookie: cookie.replace(/.$/, 'x') },
+    { host: `rebound.test:${door.port}`, cookie },
+    { host, cookie, origin: 'http://localhost:1' },
+    { host, cookie, 'sec-fetch-site': 'same-site' },
+  ];
+  for (const headers of strangers) {
+    expect((await ask(door.port, '/', { headers })).status).toBe(403);
+    expect((await once(socketWith(headers), 'error'))[0].message).toContain('403');
+  }
+  expect(dials).toEqual([]);
+
+  const entry = await ask(door.port, `/${search}`, { headers: { host } });
+  expect(entry.headers).toMatchObject({
+    'set-cookie': [`${cookie}; Path=/; HttpOnly; SameSite=Strict`],
+    location: `${origin}/next`,
+  });
+  const later = await ask(door.port, '/a?b', {
+    headers: { host, cookie: `own=1; ${cookie}`, referer: `${origin}/${search}` },
+  });
+  expect([entry, later].map(({ text }) => JSON.parse(text))).toMatchObject([
+    { url: '/', host: 'localhost:5173' },
+    { url: '/a?b', cookie: 'own=1' },
+  ]);
+  expect(entry.text + later.text).not.toContain(cookie);
+
+  const socket = socketWith({ host, cookie, origin });
+  expect(String((await once(socket, 'message'))[0])).toBe('http://localhost:5173');
+  expect([...ownPorts]).toEqual([door.port]);
+  door[Symbol.dispose]();
+  await once(socket, 'close');
+  expect([...ownPorts]).toEqual([]);
+});

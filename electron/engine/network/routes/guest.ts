@@ -1,0 +1,46 @@
+import type { Route } from '../../../protocol/network.ts';
+import { quote } from '../../sandbox/link/quote.ts';
+
+/** What vm-images/guest/routes installs. Where two routes claim one setting, the later has it. */
+export function guestSettings(routes: readonly Route[]): { git: string; npm: string; shell: string } {
+  const git: string[] = [];
+  const npm = new Map<string, string>();
+  const variables = new Map<string, string>();
+  for (const { upstream, address, npm: scope, pip } of routes) {
+    // A bare host would also match longer names.
+    const end = new URL(upstream).pathname === '/' ? '/' : '';
+    git.push(`[url "${address}${end}"]\n\tinsteadOf = "${upstream}${end}"\n`);
+    if (scope) npm.set(`${scope}:registry`, `${address}/`);
+    if (scope === '') npm.set('registry', `${address}/`).set('replace-registry-host', new URL(upstream).hostname);
+    if (pip !== null) variables.set('PIP_INDEX_URL', `${address}/${pip}`);
+  }
+  // Variables go before a project's own .npmrc, which names the real address. The file is for shells that drop odd names.
+  for (const [name, value] of npm)
+    variables.set(`npm_config_${name.replace(/^[\w-]+$/, (plain) => plain.replaceAll('-', '_'))}`, value);
+  const assignments = [...variables].map(([name, value]) => quote(`${name}=${value}`));
+  return {
+    git: git.join(''),
+    npm: [...npm].map(([name, value]) => `${name}=${value}\n`).join(''),
+    shell: assignments.length > 0 ? `set -- env ${assignments.join(' ')} "$@"\n` : '',
+  };
+}
+
+/** The paragraph of the system prompt that names the routes. Empty when there are none. */
+export function routeBriefing(routes: readonly Route[]): string {
+  if (routes.length === 0) return '';
+  const lines = routes.map(({ upstream, address, readOnly, npm, pip }) => {
+    const notes = [
+      readOnly && 'read-only',
+      npm !== null && `npm uses it${npm && ` for ${npm}`}`,
+      pip !== null && 'pip uses it',
+    ].filter(Boolean);
+    return `- ${address} stands for ${upstream}${notes.length > 0 ? ` (${notes.join('; ')})` : ''}`;
+  });
+  return [
+    '\n\nThe user has set up credential routes. A request to the local address, or below it, goes to the real one with ' +
+      "the user's credential added. You never see the credential and need none; where a client insists on a key, give " +
+      'it any. The first use waits while the user is asked. git uses the routes by itself for the real addresses. The ' +
+      'local addresses work only here, so put the real ones back in any file that you leave, lock files included.',
+    ...lines,
+  ].join('\n');
+}

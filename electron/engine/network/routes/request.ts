@@ -1,0 +1,64 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Route } from '../../../protocol/network.ts';
+import { Blocked } from '../guard.ts';
+import { endToEnd } from '../proxy.ts';
+
+const READS = ['GET', 'HEAD', 'OPTIONS'];
+const WRITES = ['POST', 'PUT', 'PATCH', 'DELETE'];
+const MOST_DECODINGS = 4;
+
+/** What would make a server take another host, path or method than the one checked, or answer in slices. */
+const STEERING =
+  /^(authorization|forwarded|destination|expect|(if-|request-)?range|x-(forwarded|original|rewrite|envoy)-.*|x-(http-)?(host|method)(-override)?)$/;
+
+/** Whether no server could read a step upwards into a path, however often it decodes it. */
+export function isPlainPath(path: string): boolean {
+  if (!/^\/[!-~]*$/.test(path) || /[#\\]/.test(path)) return false;
+  let text = path;
+  for (let round = 0; round < MOST_DECODINGS; round++) {
+    // Some servers ignore what follows a semicolon, and some the spaces and dots at the end of a name.
+    if (/\p{Cc}|%u[\da-f]{4}|[/\\]\s*\.\.[.\s]*([/\\;?#]|$)/iu.test(text)) return false;
+    let decoded: string;
+    try {
+      decoded = text.replace(/(%[\da-f]{2})+/gi, decodeURIComponent).normalize('NFKC');
+    } catch {
+      return false;
+    }
+    if (decoded === text) return true;
+    text = decoded;
+  }
+  return false;
+}
+
+export function isRead(method: string, path: string): boolean {
+  return READS.includes(method) || (method === 'POST' && /^[^?;]*\/git-upload-pack$/.test(path));
+}
+
+/** Whether a request lies below the route's path. Throws for one that must go nowhere. */
+export function isBelow(route: Route, method: string, target: string): boolean {
+  if (![...READS, ...WRITES].includes(method)) throw new Blocked(`A route does not pass ${method}.`);
+  const [path = ''] = target.split('?', 1);
+  if (!/^[!-~]*$/.test(target) || !isPlainPath(path))
+    throw new Blocked('A route takes a plain path, with no ".." in any spelling and no host.');
+  const root = new URL(route.upstream).pathname.replace(/\/$/, '');
+  if (path !== root && !path.startsWith(`${root}/`)) return false;
+  if (route.readOnly && !isRead(method, target)) throw new Blocked(`The route ${route.name} is read-only.`);
+  return true;
+}
+
+export function credentialOf({ auth }: Route, secret: string): { header: string; value: string } {
+  if (auth.kind === 'header') return { header: auth.header.toLowerCase(), value: secret };
+  const basic = auth.kind === 'basic' && `Basic ${Buffer.from(`${auth.user}:${secret}`).toString('base64')}`;
+  return { header: 'authorization', value: basic || `Bearer ${secret}` };
+}
+
+export function headersFor(route: Route, secret: string, given: IncomingHttpHeaders): IncomingHttpHeaders {
+  const { header, value } = credentialOf(route, secret);
+  // Many servers read an underscore as a dash.
+  const dashed = (name: string): string => name.replaceAll('_', '-');
+  const kept = Object.entries(endToEnd(given)).filter(
+    ([name]) => !STEERING.test(dashed(name)) && dashed(name) !== dashed(header),
+  );
+  const ours = { host: new URL(route.upstream).host, connection: 'close', 'accept-encoding': 'identity' };
+  return { ...Object.fromEntries(kept), ...ours, [header]: value };
+}

@@ -1,0 +1,108 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Gate } from '../../gate/gate.ts';
+import { Database } from '../../store/database.ts';
+import { Secrets } from '../../store/secrets.ts';
+import { Permits } from '../permit.ts';
+import { Routes, routesOf } from './routes.ts';
+import { targetOf } from './terms.ts';
+
+function setUp() {
+  const folder = mkdtempSync(join(tmpdir(), 'guesthouse-routes-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const db = new Database(':memory:');
+  for (const id of ['a', 'b']) {
+    db.run('INSERT INTO projects VALUES (?, ?)', id, `["/${id}"]`);
+    db.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES (?, ?, 'auto', 'vm', 0)", id, id);
+  }
+  const gate = new Gate(db, () => ({ mode: 'auto', roots: [], cwd: '/' }));
+  const file = join(folder, 'secrets.json');
+  const routes = new Routes({ db, gate, secrets: new Secrets(file) });
+  const usual = { upstream: 'https://api.test/v1/', secret: 'first-secret', auth: { kind: 'bearer' } };
+  const permits = new Permits(gate, 'a');
+  return {
+    ...{ db, gate, routes, permits },
+    stored: () => readFileSync(file, 'utf8'),
+    add: (params = {}) => routes.add({ ...usual, ...params }, 'cli'),
+    rule: (effect, kind, pattern) => gate.addRule({ effect, kind, pattern, scope: 'everywhere', origin: '' }, 'cli'),
+    approve: (id, always?) =>
+      gate.decide({ id, fingerprint: gate.actions.get(id).fingerprint, decision: 'approve', always }, 'cli'),
+  };
+}
+
+test.each([
+  [{ upstream: 'api.test' }, 'must be an address'],
+  [{ upstream: 'http://api.test' }, 'unencrypted'],
+  [{ upstream: 'https://me:hidden@api.test' }, 'cannot hold a user'],
+  [{ upstream: 'https://api.test/a/..%2f' }, 'unusual characters'],
+  [{ upstream: 'https://api.test/$(id)' }, 'unusual characters'],
+  [{ secret: 'hidden' }, 'at least 8'],
+  [{ secret: 'hidden\r\nHost: other' }, 'line break'],
+  [{ auth: { kind: 'header', header: 'Host' } }, 'cannot carry'],
+  [{ auth: { kind: 'header', header: 'X-Key: hidden' } }, 'cannot carry'],
+  [{ auth: { kind: 'basic', user: 'me:hidden' } }, 'colon'],
+  [{ name: 'A *' }, 'lower-case'],
+  [{ npm: 'company' }, '@company'],
+  [{ pip: '../simple' }, 'below the upstream'],
+  [{ task: 'gone' }, 'no task'],
+])('%j is refused by name', async (params, message) => {
+  const { add, routes } = setUp();
+  const error = await add(params).catch((failure) => failure);
+  expect([error.message, routes.list()]).toEqual([expect.stringContaining(message), []]);
+  expect(error.message).not.toContain('hidden');
+});
+
+test("a project's route holds only there, and hides the one for everywhere", async () => {
+  const { add, db } = setUp();
+  const [own, common] = [await add({ task: 'a' }), await add()];
+  expect([routesOf(db, 'a'), routesOf(db, 'b')]).toEqual([[own], [common]]);
+  expect([own, common].map(({ name, address }) => `${name} ${address}`)).toEqual([
+    'api.test http://127.0.0.1:29001/v1',
+    'api.test-2 http://127.0.0.1:29002/v1',
+  ]);
+});
+
+test('adding again replaces the secret, and removing forgets it', async () => {
+  const { add, routes, stored } = setUp();
+  const first = await add();
+  const second = await add({ secret: 'second-secret' });
+  expect([routes.list(), await routes.secretOf(second)]).toEqual([[{ ...first, id: second.id }], 'second-secret']);
+  expect(stored()).not.toContain('first-secret');
+  await routes.remove('api.test', 'cli');
+  expect(stored()).not.toContain('-secret');
+});
+
+test('neither a mode, nor a package source, nor an allowed host hands over the credential', async () => {
+  const { add, rule, permits } = setUp();
+  permits.packageSources = ['api.test:443'];
+  rule('allow', 'host', 'api.test');
+  expect(permits.propose({ host: 'api.test', port: 443 }, null)).toEqual({ allowed: true });
+  expect(permits.propose(targetOf(await add()), null)).toMatchObject({ allowed: false, waitsFor: expect.any(String) });
+});
+
+test('approving a route does not open its host, and a deny rule for either beats the approval', async () => {
+  const { add, rule, gate, permits, approve } = setUp();
+  const target = targetOf(await add());
+  approve(permits.propose(target, null).waitsFor, 'project');
+  expect([permits.standing(target), permits.standing({ host: 'api.test', port: 443 })]).toEqual([
+    { allowed: true },
+    null,
+  ]);
+  for (const [kind, pattern] of Object.entries({ host: '*.test', tool: 'route:api.test' })) {
+    const { id } = rule('deny', kind, pattern);
+    expect(permits.propose(target, null)).toEqual({ allowed: false, reason: expect.stringContaining('A rule denies') });
+    gate.rules.revoke(id, 'cli');
+  }
+});
+
+test('a later route of the same name inherits no approval, rule or card', async () => {
+  const { add, routes, gate, permits, approve } = setUp();
+  const { rules } = approve(permits.propose(targetOf(await add()), null).waitsFor, 'project');
+  expect(rules).toMatchObject([{ kind: 'tool', pattern: 'route:api.test' }]);
+  await routes.remove('api.test', 'cli');
+  const { waitsFor } = permits.propose(targetOf(await add({ upstream: 'https://api.test/admin' })), null);
+  await routes.remove('api.test', 'cli');
+  expect([gate.rules.list(), gate.actions.get(waitsFor).state]).toEqual([[], 'cancelled']);
+});

@@ -1,0 +1,72 @@
+import type { Server } from 'node:http';
+import type { Duplex } from 'node:stream';
+import pLimit from 'p-limit';
+import { Failure, messageOf } from '../../../protocol/failure.ts';
+import type { Route } from '../../../protocol/network.ts';
+import { settlesWithin } from '../../sandbox/deadline.ts';
+import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { guestSettings } from './guest.ts';
+import { createRelay, type OpenRoute } from './relay.ts';
+import { portOf } from './routes.ts';
+
+const INSTALL_DEADLINE_MS = 30_000;
+
+export interface ServedOptions {
+  sandbox: Sandbox;
+  routes(): Route[];
+  open: OpenRoute;
+  /** Hands a connection of the guest to a server, if there is room for it. */
+  admit(server: Server, guest: Duplex, from: number): void;
+}
+
+/** Keeps a running sandbox's ports and settings in step with the routes that hold for its task. */
+export class ServedRoutes {
+  readonly #options: ServedOptions;
+  readonly #listening = new Map<number, Disposable>();
+  readonly #inTurn = pLimit(1);
+  #installed = JSON.stringify(guestSettings([]));
+
+  constructor(options: ServedOptions) {
+    this.#options = options;
+  }
+
+  /** Gives what went wrong, as sentences. */
+  update(): Promise<string[]> {
+    return this.#inTurn(async () => {
+      const problems: string[] = [];
+      const attempt = async (what: string, work: Promise<void>): Promise<void> => {
+        const noted = work.catch((error) => void problems.push(`${what} ${messageOf(error)}`));
+        if (!(await settlesWithin(noted, INSTALL_DEADLINE_MS))) problems.push(`${what} It did not answer.`);
+      };
+      const routes = this.#options.routes();
+      for (const [port, listener] of this.#listening) {
+        if (routes.some((route) => portOf(route) === port)) continue;
+        listener[Symbol.dispose]();
+        this.#listening.delete(port);
+      }
+      for (const route of routes)
+        await attempt(`The route ${route.name} is not open in the sandbox.`, this.#listen(portOf(route)));
+      await attempt("The sandbox's git, npm and pip were not told of the routes.", this.#install(routes));
+      return this.#options.sandbox.isAlive ? problems : [];
+    });
+  }
+
+  async #listen(port: number): Promise<void> {
+    if (this.#listening.has(port)) return;
+    const { sandbox, routes, open, admit } = this.#options;
+    const relay = createRelay(() => routes().find((route) => portOf(route) === port), open);
+    this.#listening.set(port, await sandbox.listen(port, (guest, from) => admit(relay, guest, from)));
+  }
+
+  async #install(routes: readonly Route[]): Promise<void> {
+    const settings = guestSettings(routes);
+    if (JSON.stringify(settings) === this.#installed) return;
+    const argv = ['/usr/bin/sudo', '-n', 'sh', `${SCRIPTS}/routes`, settings.git, settings.npm, settings.shell];
+    const { stdin, stdout, stderr, exit } = await this.#options.sandbox.spawn(argv, '/');
+    stdin.end();
+    stdout.resume();
+    stderr.resume();
+    if ((await exit) !== 0) throw new Failure('sync_failed', 'Its disk may be full.');
+    this.#installed = JSON.stringify(settings);
+  }
+}

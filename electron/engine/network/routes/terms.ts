@@ -1,0 +1,71 @@
+import { Failure } from '../../../protocol/failure.ts';
+import type { Params } from '../../../protocol/methods.ts';
+import type { Route, RouteAuth } from '../../../protocol/network.ts';
+import { canonicalHost } from '../../gate/verdict/hosts.ts';
+import { isLoopback, type Target } from '../guard.ts';
+import { isPlainPath } from './request.ts';
+
+/** A shorter one would be found, and masked, in ordinary data. */
+const SHORTEST_SECRET = 8;
+const NOT_FOR_SECRETS =
+  /^(host|connection|keep-alive|upgrade|te|trailer|expect|range|(proxy|content|transfer|accept)-.*)$/i;
+
+export type RouteTerms = Pick<Route, 'upstream' | 'auth' | 'readOnly' | 'npm' | 'pip'>;
+
+/** No message repeats what was typed, since a secret may have landed in the wrong field. */
+function refuse(message: string): never {
+  throw new Failure('usage', message);
+}
+
+function checkedUpstream(text: string): string {
+  const url = URL.parse(text.trim());
+  const host = url && /^https?:$/.test(url.protocol) && url.port !== '0' && canonicalHost(url.hostname);
+  if (!url || !host) refuse('The upstream must be an address like https://git.example.com/team.');
+  if (url.username || url.password || url.search || url.hash)
+    refuse('The upstream cannot hold a user, a password, "?" or "#". The secret is given separately.');
+  if (url.protocol === 'http:' && !isLoopback(host))
+    refuse(
+      'The upstream must begin with https://, unless it is on this computer. The secret would travel unencrypted.',
+    );
+  const path = url.pathname.replace(/\/+$/, '');
+  if (!isPlainPath(`${path}/`) || !/^[\w.~%@:+/=-]*$/.test(path))
+    refuse("The upstream's path holds unusual characters.");
+  url.hostname = host;
+  return url.origin + path;
+}
+
+function checkAuth(auth: RouteAuth): void {
+  if (auth.kind === 'basic' && /[:\p{Cc}]/u.test(auth.user)) refuse('A user name cannot hold a colon or a line break.');
+  if (auth.kind === 'header' && (!/^[\w-]{1,100}$/.test(auth.header) || NOT_FOR_SECRETS.test(auth.header)))
+    refuse('That header cannot carry a secret. Give only its name, such as X-Api-Key.');
+}
+
+export function checkedSecret(text: string, auth: RouteAuth): string {
+  const secret = text.trim();
+  if (secret.length < SHORTEST_SECRET)
+    refuse(`The secret must have at least ${SHORTEST_SECRET} characters, so that it can be recognised in answers.`);
+  if (!secret.isWellFormed() || (auth.kind === 'basic' ? /\p{Cc}/u : /[^ -~]/).test(secret))
+    refuse('The secret holds a line break or a special character. Copy it again.');
+  return secret;
+}
+
+export function checkedName(name: string): string {
+  if (!/^[a-z\d][a-z\d.-]{0,62}$/.test(name))
+    refuse("A route's name has up to 63 lower-case letters, digits, dots and dashes.");
+  return name;
+}
+
+export function checkedTerms({ upstream: given, auth, readOnly, npm, pip }: Params<'route/add'>): RouteTerms {
+  const upstream = checkedUpstream(given);
+  checkAuth(auth);
+  if (npm && !/^@[a-z\d][a-z\d.-]*$/.test(npm)) refuse('An npm scope is written like @company.');
+  const index = (pip || (upstream.endsWith('/simple') ? '' : 'simple')).replace(/^\/+|\/+$/g, '');
+  if (!/^[\w.+/-]*$/.test(index) || !isPlainPath(`/${index}`))
+    refuse("pip's index is given as a path below the upstream, such as simple.");
+  return { upstream, auth, readOnly: readOnly ?? false, npm: npm ?? null, pip: pip === undefined ? null : index };
+}
+
+export function targetOf(route: Route): Target {
+  const { hostname, port, protocol } = new URL(route.upstream);
+  return { host: hostname, port: Number(port || (protocol === 'https:' ? 443 : 80)), route };
+}

@@ -1,0 +1,87 @@
+import type { Diagnosis } from '../../../protocol/machine.ts';
+import type { Params } from '../../../protocol/methods.ts';
+import type { networkMethods } from '../../../protocol/network.ts';
+import { checkProxy } from '../../network/environment.ts';
+import { type Dial, type Door, openDoor } from '../../network/previews/door.ts';
+import { serveIsolated } from '../../network/previews/isolated.ts';
+import { servePublished } from '../../network/previews/published.ts';
+import { Routes, routesOf } from '../../network/routes/routes.ts';
+import type { Connection } from '../connection.ts';
+import type { Engine } from '../engine.ts';
+import type { Handlers } from './handler.ts';
+
+interface Opened {
+  door: Door;
+  dial: Dial;
+  close(): void;
+}
+
+const publications = new Set<{ connection: Connection; task: string; port: number; url: string; close(): void }>();
+
+/** A door to a port that listens. It keeps the sandbox awake, and closes with the client or the task. */
+async function open({ task: id, port }: Params<'preview/publish'>, connection: Connection): Promise<Opened> {
+  const { db, tasks, ownPorts } = connection.engine;
+  const { egress, machine } = tasks.get(id);
+  const dial: Dial = () => egress.ports.dial(port);
+  (await dial()).destroy();
+  const door = await openDoor(ownPorts);
+  const awake = machine.hold();
+  let isOpen = true;
+  const close = (): void => {
+    if (!isOpen) return;
+    isOpen = false;
+    stopListening();
+    door[Symbol.dispose]();
+    awake[Symbol.dispose]();
+    for (const each of publications) if (each.close === close) publications.delete(each);
+    db.emit({ type: 'previews/updated', task: id });
+  };
+  const stopListening = db.listen((event) => event.type === 'task/removed' && event.task === id && close());
+  connection.onClose(close);
+  connection.signal.throwIfAborted();
+  return { door, dial, close };
+}
+
+async function updateSandboxes({ tasks }: Engine): Promise<void> {
+  await Promise.all(tasks.all().map(({ egress }) => egress.updateRoutes()));
+}
+
+export const networkHandlers: Handlers<typeof networkMethods> = {
+  'route/list': ({ task }, engine) =>
+    task ? routesOf(engine.db, engine.tasks.get(task).id) : new Routes(engine).list(),
+  'route/add': (params, engine, { caller }) =>
+    new Routes(engine).add(params, caller.client).finally(() => updateSandboxes(engine)),
+  'route/remove': ({ route }, engine, { caller }) =>
+    new Routes(engine).remove(route, caller.client).finally(() => updateSandboxes(engine)),
+  'secret/describe': async (_params, { secrets }) => ({ storage: await secrets.describe() }),
+
+  'preview/list': ({ task }, { tasks }, connection) => {
+    const own = [...publications].filter((each) => each.connection === connection && each.task === task);
+    const ports = new Set([...tasks.get(task).egress.ports.listening, ...own.map(({ port }) => port)]);
+    return [...ports].map((port) => ({ port, url: own.find((each) => each.port === port)?.url ?? null }));
+  },
+  'preview/isolate': async (params, _engine, connection) => {
+    const { door, dial } = await open(params, connection);
+    return serveIsolated(door, params.port, dial);
+  },
+  'preview/publish': async (params, { db }, connection) => {
+    const { door, dial, close } = await open(params, connection);
+    const url = servePublished(door, params.port, dial);
+    publications.add({ ...params, connection, url, close });
+    db.emit({ type: 'previews/updated', task: params.task });
+    return { url };
+  },
+  'preview/withdraw': ({ task, port }, _engine, connection) => {
+    for (const each of publications)
+      if (each.connection === connection && each.task === task && each.port === port) each.close();
+  },
+};
+
+/** Adds where secrets are kept, and which proxy is used. */
+export async function withNetworkChecks({ secrets }: Engine, diagnosing: Promise<Diagnosis>): Promise<Diagnosis> {
+  const [diagnosis, storage] = await Promise.all([diagnosing, secrets.check()]);
+  return {
+    ...diagnosis,
+    checks: [...diagnosis.checks, { name: 'secrets', ...storage }, { name: 'proxy', ...checkProxy() }],
+  };
+}
