@@ -34,7 +34,14 @@ export type Subject =
   /** It touches no file and runs nothing: it concerns only what the engine knows of this task. */
   | { class: 'internal'; tool: string }
   /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
-  | { class: 'network'; host: string; port: number; packageSource: boolean; together?: readonly string[] };
+  | {
+      class: 'network';
+      host: string;
+      port: number;
+      packageSource: boolean;
+      together?: readonly string[];
+      route?: { id: string; name: string };
+    };
 
 /** The facts about one path of an apply. */
 export interface AppliedPath {

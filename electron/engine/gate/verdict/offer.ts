@@ -44,6 +44,8 @@ function candidates(subject: Subject, policy: Policy): RuleOffer[] {
     case 'edit':
       return editOffers(subject.target, policy);
     case 'network': {
+      const route = subject.route?.name;
+      if (route) return [{ kind: 'tool', pattern: `route:${route}`, description: `Use the credential route ${route}` }];
       const endpoints = subject.together ?? [`${canonicalHost(subject.host) ?? ''}:${subject.port}`];
       return endpoints.map((pattern) => ({
         kind: 'host',
