@@ -207,8 +207,8 @@ function addNetworkCommand(program: Command): void {
     .description('list the hosts that a task has tried to reach, with verdicts and bytes')
     .action(async (task: string) => {
       const traffic = await call('network/list', { task });
-      const rows = traffic.map(({ host, port, verdict, connections, sent, received, reason }) => [
-        `${host}:${port}`,
+      const rows = traffic.map(({ host, port, route, verdict, connections, sent, received, reason }) => [
+        `${host}:${port}${route && ` (route ${route})`}`,
         verdict,
         plural(connections, 'connection'),
         reason ?? `${size(sent)} sent, ${size(received)} received`,

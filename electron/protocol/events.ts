@@ -14,6 +14,8 @@ export const EngineEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('task/rewound'), task: Id }),
   z.object({ type: z.literal('changes/updated'), task: Id }),
   z.object({ type: z.literal('rules/updated') }),
+  z.object({ type: z.literal('routes/updated') }),
+  z.object({ type: z.literal('previews/updated'), task: Id }),
   z.object({ type: z.literal('model/updated') }),
 ]);
 export type EngineEvent = z.infer<typeof EngineEvent>;

@@ -93,7 +93,7 @@ export const Action = z.object({
 });
 export type Action = z.infer<typeof Action>;
 
-export const AuditEvent = z.enum(['proposed', 'verdict', 'decided', 'started', 'outcome', 'rule', 'mode']);
+export const AuditEvent = z.enum(['proposed', 'verdict', 'decided', 'started', 'outcome', 'rule', 'mode', 'route']);
 export type AuditEvent = z.infer<typeof AuditEvent>;
 
 export const AuditEntry = z.object({
@@ -124,6 +124,8 @@ export type AuditCheck = z.infer<typeof AuditCheck>;
 export const Traffic = z.object({
   host: z.string(),
   port: z.number(),
+  /** The name of the credential route that it went by, or empty. */
+  route: z.string(),
   verdict: z.enum(['allowed', 'blocked', 'failed']),
   /** The latest one, unless it was allowed. */
   reason: z.string().nullable(),

@@ -17,6 +17,7 @@ import { Diagnosis, FolderListing } from './machine.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
+import { networkMethods } from './network.ts';
 import { processMethods } from './processes.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
@@ -29,6 +30,7 @@ const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
   ...modelMethods,
+  ...networkMethods,
   ...processMethods,
 
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */

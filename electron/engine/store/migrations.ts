@@ -116,7 +116,17 @@ export const MIGRATIONS: readonly string[] = [
     sent INTEGER NOT NULL,
     received INTEGER NOT NULL,
     last_at INTEGER NOT NULL,
-    UNIQUE (task, host, port, verdict)
+    route TEXT NOT NULL,
+    UNIQUE (task, host, port, verdict, route)
+  ) STRICT;
+
+  -- Credential routes. Their secrets are not in the database.
+  CREATE TABLE routes (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    port INTEGER NOT NULL UNIQUE,
+    terms TEXT NOT NULL,
+    project TEXT REFERENCES projects
   ) STRICT;
 
   -- One for each folder of each task.

@@ -51,7 +51,7 @@ export class Task {
         db.emit({ type: 'changes/updated', task: id });
       },
     });
-    this.egress = new Egress({ ...context, task: id, onWaiting: publish });
+    this.egress = new Egress({ ...context, task: id, onWaiting: publish, onNotice });
     const { workspace, egress } = this;
     const isWanted = (): boolean => !this.#removed && (this.turns.state === 'running' || egress.isHeld);
     this.machine = new Machine({

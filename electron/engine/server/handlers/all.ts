@@ -15,6 +15,7 @@ import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
 import type { Handlers } from './handler.ts';
 import { modelHandlers } from './models.ts';
+import { networkHandlers, withNetworkChecks } from './network.ts';
 import { processHandlers } from './processes.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
@@ -26,6 +27,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 
 export const handlers: Handlers<typeof methods> = {
   ...modelHandlers,
+  ...networkHandlers,
   ...processHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
@@ -113,7 +115,7 @@ export const handlers: Handlers<typeof methods> = {
   'folder/remove': (params, { projects, tasks }) =>
     projects.removeFolder(params).then(() => tasks.get(params.task).view()),
 
-  'doctor/run': ({ recheck }, { backend }) => backend.diagnose(recheck ?? false),
+  'doctor/run': ({ recheck }, engine) => withNetworkChecks(engine, engine.backend.diagnose(recheck ?? false)),
   'engine/status': (_params, { tasks }) => ({
     pid: process.pid,
     vms: tasks.all().flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
