@@ -62,6 +62,8 @@ export interface Sandbox {
   commandOn(port: number): Promise<string | null>;
   /** A byte stream to a new instance of the guest's file service. */
   openFileService(): Promise<Duplex>;
+  /** Lines that name the guest's listening ports, one for each change. It counts as no command. */
+  openPortWatch(): Promise<Duplex>;
   /** Ends whatever any command started. */
   stopAll(): Promise<void>;
   /** Powers off in order, or by force after a deadline. */

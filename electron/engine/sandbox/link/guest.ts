@@ -106,6 +106,12 @@ export class LinkedGuest implements Sandbox {
     return this.#streamOf(channel);
   }
 
+  async openPortWatch(): Promise<Duplex> {
+    const { channel } = await this.#open(['/usr/bin/python3', '-ESB', `${SCRIPTS}/ports.py`]);
+    channel.stderr.resume();
+    return this.#streamOf(channel);
+  }
+
   async listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
     if (!this.isAlive) throw lost();
     const taken = new Failure('usage', `Port ${port} is in use in the sandbox.`);
