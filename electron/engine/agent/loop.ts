@@ -2,6 +2,8 @@ import type { Held } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
+import { routeBriefing } from '../network/routes/guest.ts';
+import { routesOf } from '../network/routes/routes.ts';
 import type { Database } from '../store/database.ts';
 import type { Chat } from './chat.ts';
 import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
@@ -28,7 +30,8 @@ async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promis
   try {
     const reply = await requestReply({
       model,
-      instructions: instructions(gate.policy(task), turn.unavailable(), agent.depth > 0),
+      instructions:
+        instructions(gate.policy(task), turn.unavailable(), agent.depth > 0) + routeBriefing(routesOf(db, task)),
       messages: transcript(thread, gate.actions.ofAgent(task, agent.id), model.id),
       tools: dispatch.declarations(agent),
       signal,
