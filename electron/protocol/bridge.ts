@@ -38,4 +38,6 @@ export interface Bridge {
   saveResult(task: string, name: string): Promise<Delivery | null>;
   /** Opens a temporary copy of it in the system's program for its type. */
   openResult(task: string, name: string): Promise<Delivery>;
+  /** Shows a port of the task's sandbox in an isolated window. Resolves to null, or to a sentence that says why not. */
+  openPreview(task: string, port: number): Promise<string | null>;
 }

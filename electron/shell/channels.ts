@@ -7,4 +7,5 @@ export const CHANNELS = {
   pickFolder: 'folder:pick',
   saveResult: 'result:save',
   openResult: 'result:open',
+  openPreview: 'preview:open',
 } as const;

@@ -7,6 +7,7 @@ import { CHANNELS } from './channels.ts';
 import { handle } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { confinePage, registerScheme, servePage } from './page.ts';
+import { forbidLookUps, openPreview } from './preview.ts';
 import { guardQuit } from './quit.ts';
 import { Relay } from './relay.ts';
 import { clearOpened, openResult, saveResultAs } from './results.ts';
@@ -39,6 +40,7 @@ async function pickFolder(window: BrowserWindow): Promise<string | null> {
 async function start(): Promise<void> {
   if (!claimDataFolder()) return app.exit(0);
   registerScheme();
+  forbidLookUps();
   await Promise.all([app.whenReady(), clearOpened()]);
   confinePage();
   servePage(join(APP_ROOT, 'dist', 'renderer'));
@@ -51,6 +53,7 @@ async function start(): Promise<void> {
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));
   handle(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
   handle(window, CHANNELS.openResult, openResult);
+  handle(window, CHANNELS.openPreview, openPreview);
   guardQuit(window, relay);
   app.on('second-instance', () => bringForward(window));
   await loadPage(window);

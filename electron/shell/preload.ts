@@ -27,6 +27,7 @@ const bridge: Bridge = {
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),
   saveResult: (task, name) => ipcRenderer.invoke(CHANNELS.saveResult, task, name),
   openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),
+  openPreview: (task, port) => ipcRenderer.invoke(CHANNELS.openPreview, task, port),
 };
 
 contextBridge.exposeInMainWorld('guesthouse', bridge);

@@ -7,17 +7,19 @@ import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Dialog } from '../kit/Dialog.tsx';
 import { count, size } from '../kit/words.ts';
+import { Routes } from './Routes.tsx';
 
 const REFRESH_MS = 2000;
 const MOST_SHOWN = 200;
 const VERDICTS: Record<Traffic['verdict'], string> = { allowed: 'Allowed', blocked: 'Blocked', failed: 'Not reached' };
 
 function Entry({ entry }: { entry: Traffic }): ReactElement {
-  const { host, port, verdict, connections, sent, received, reason } = entry;
+  const { host, port, route, verdict, connections, sent, received, reason } = entry;
   return (
     <li>
       <div className="row">
         <code className="grow">{visibleLine(`${host}:${port}`)}</code>
+        {route && <span className="tag accent">Route {route}</span>}
         <span className={verdict === 'allowed' ? 'good' : 'muted'}>{VERDICTS[verdict]}</span>
       </div>
       <p className="small muted">
@@ -37,7 +39,7 @@ export function NetworkDialog({ task, onClose }: { task: string; onClose(): void
   }, []);
   const { data, error } = useQuery('network/list', { task }, tick);
   return (
-    <Dialog title="Network" footer={<Button onClick={onClose}>Done</Button>} onClose={onClose}>
+    <Dialog title="Network" wide footer={<Button onClick={onClose}>Done</Button>} onClose={onClose}>
       <p className="muted">
         The sandbox reaches a host only if you approved it for this task, or a rule or the mode allows it. To take an
         approval back, add a rule that denies the host.
@@ -46,7 +48,7 @@ export function NetworkDialog({ task, onClose }: { task: string; onClose(): void
       {data && data.length > 0 && (
         <ul className="traffic" aria-label="Hosts">
           {data.slice(0, MOST_SHOWN).map((entry) => (
-            <Entry key={`${entry.verdict} ${entry.host}:${entry.port}`} entry={entry} />
+            <Entry key={`${entry.verdict} ${entry.host}:${entry.port} ${entry.route}`} entry={entry} />
           ))}
         </ul>
       )}
@@ -54,6 +56,7 @@ export function NetworkDialog({ task, onClose }: { task: string; onClose(): void
         <p className="muted">And {data.length - MOST_SHOWN} more, which “guesthouse network” lists.</p>
       )}
       <Trouble error={error} />
+      <Routes task={task} />
     </Dialog>
   );
 }

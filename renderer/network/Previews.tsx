@@ -1,0 +1,99 @@
+import './network.css';
+import { AppWindow, ExternalLink, X } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { OUTSIDE_CAUTION } from '../../electron/protocol/network.ts';
+import { call } from '../engine/connection.ts';
+import { bridge } from '../engine/transport.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { useNews } from './useNews.ts';
+
+interface PublishedProps {
+  port: number;
+  url: string;
+  onStop(): void;
+}
+
+/** The desktop app opens no link, so there the address is copied. */
+function Published({ port, url, onStop }: PublishedProps): ReactElement {
+  const [copied, setCopied] = useState(false);
+  const copy = (): void => void navigator.clipboard.writeText(url).then(() => setCopied(true));
+  return (
+    <span className="row published">
+      <span className="tag warn">Not isolated</span>
+      {bridge ? (
+        <Button className="small" title={url} onClick={copy}>
+          {copied ? 'Copied' : `Copy address of ${port}`}
+        </Button>
+      ) : (
+        <a className="button small" href={url} target="_blank" rel="noreferrer">
+          <ExternalLink />
+          Open port {port}
+        </a>
+      )}
+      <Button className="small" look="quiet" icon={X} label={`Stop publishing port ${port}`} onClick={onStop} />
+    </span>
+  );
+}
+
+/** Offers the ports that listen in a task's sandbox. Nothing is opened without a click. */
+export function Previews({ task }: { task: string }): ReactElement | null {
+  const { data: offers } = useQuery('preview/list', { task }, useNews('previews/updated'));
+  const [asked, setAsked] = useState<number | null>(null);
+  const { error, run } = useAttempt();
+  if (!offers?.length) return null;
+
+  async function preview(port: number): Promise<void> {
+    if (!bridge) return setAsked(port);
+    const problem = await bridge.openPreview(task, port);
+    if (problem) throw new Error(problem);
+  }
+
+  return (
+    <section className="previews stack small" aria-label="Previews">
+      <div className="row wrap">
+        <span className="muted">Running in the sandbox</span>
+        {offers.map(({ port, url }) => (
+          <span key={port} className="row offer">
+            {(bridge || !url) && (
+              <Button className="small" icon={AppWindow} onClick={() => run(() => preview(port))}>
+                Preview port {port}
+              </Button>
+            )}
+            {bridge && !url && (
+              <Button
+                className="small"
+                look="quiet"
+                icon={ExternalLink}
+                label={`Show port ${port} in your browser`}
+                onClick={() => setAsked(port)}
+              />
+            )}
+            {url && (
+              <Published port={port} url={url} onStop={() => run(() => call('preview/withdraw', { task, port }))} />
+            )}
+          </span>
+        ))}
+      </div>
+      <Trouble error={error} />
+      {asked !== null && (
+        <Confirm
+          title={`Show port ${asked} in your browser?`}
+          verb="Publish"
+          look="primary"
+          onConfirm={() => call('preview/publish', { task, port: asked })}
+          onClose={() => setAsked(null)}
+        >
+          <Callout tone="warn">{OUTSIDE_CAUTION}</Callout>
+          <p className="muted">
+            You get a secret address that works on this computer, until you stop it or close or reload this window.{' '}
+            {bridge ? '“Preview”' : 'The desktop app'} shows the page in a view that reaches nothing else.
+          </p>
+        </Confirm>
+      )}
+    </section>
+  );
+}

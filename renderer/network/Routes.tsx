@@ -1,0 +1,79 @@
+import './network.css';
+import { KeyRound, Plus } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { type Route, routeTraits } from '../../electron/protocol/network.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { capitalised } from '../kit/words.ts';
+import { AddRoute } from './AddRoute.tsx';
+import { useNews } from './useNews.ts';
+
+function RouteRow({ route, onRemove }: { route: Route; onRemove(): void }): ReactElement {
+  return (
+    <li className="row">
+      <KeyRound className="muted" />
+      <div className="grow">
+        <code>{route.upstream}</code>
+        <p className="small muted">
+          {visibleLine(capitalised(routeTraits(route).join(', ')))} ·{' '}
+          {route.project ? `Project: ${visibleLine(route.where)}` : 'Everywhere'}
+        </p>
+        <p className="small muted">
+          Named {route.name}. In the sandbox: <code>{route.address}</code>
+        </p>
+      </div>
+      <Button aria-label={`Remove ${route.name}`} onClick={onRemove}>
+        Remove
+      </Button>
+    </li>
+  );
+}
+
+/** The credential routes, for a dialog or a settings page: all of them, or those that hold for `task`. */
+export function Routes({ task }: { task?: string }): ReactElement {
+  const { data: routes, error } = useQuery('route/list', { task }, useNews('routes/updated'));
+  const [adding, setAdding] = useState(false);
+  const [removing, setRemoving] = useState<Route | null>(null);
+  return (
+    <section className="stack" aria-label="Credential routes">
+      <h3>Credential routes</h3>
+      <p className="muted">
+        A route lets the agent use a token or password at one address without holding it. Each task asks you before its
+        first use. From then on it can do there whatever the secret allows.
+      </p>
+      {routes && routes.length > 0 && (
+        <ul className="traffic">
+          {routes.map((route) => (
+            <RouteRow key={route.id} route={route} onRemove={() => setRemoving(route)} />
+          ))}
+        </ul>
+      )}
+      <Trouble error={error} />
+      {adding ? (
+        <AddRoute task={task} onDone={() => setAdding(false)} />
+      ) : (
+        <div>
+          <Button icon={Plus} onClick={() => setAdding(true)}>
+            Add a route
+          </Button>
+        </div>
+      )}
+      {removing && (
+        <Confirm
+          title="Remove this route?"
+          verb="Remove"
+          onConfirm={() => call('route/remove', { route: removing.id })}
+          onClose={() => setRemoving(null)}
+        >
+          <p>
+            Its secret is forgotten, and running tasks can no longer use it at <code>{removing.upstream}</code>.
+          </p>
+        </Confirm>
+      )}
+    </section>
+  );
+}
