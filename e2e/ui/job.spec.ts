@@ -167,7 +167,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       expect(await page.evaluate(() => [typeof require, typeof process, Object.keys(window.guesthouse)])).toEqual([
         'undefined',
         'undefined',
-        ['connect', 'send', 'pickFolder', 'saveResult', 'openResult'],
+        ['connect', 'send', 'pickFolder', 'saveResult', 'openResult', 'openPreview'],
       ]);
       expect(
         await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].webContents.getLastWebPreferences()),

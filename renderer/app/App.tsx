@@ -5,6 +5,7 @@ import { AuditPage } from '../audit/AuditPage.tsx';
 import { Changes } from '../changes/Changes.tsx';
 import { Chat } from '../chat/Chat.tsx';
 import { useEngine, useOverview } from '../engine/store.ts';
+import { Previews } from '../network/Previews.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
 import { Sidebar } from '../tasks/Sidebar.tsx';
@@ -36,6 +37,7 @@ export function App(): ReactElement {
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
           {task && <Chat key={`chat ${task.id}`} task={task} />}
           <TerminalDock current={task?.id ?? null} />
+          {task && <Previews key={`previews ${task.id}`} task={task.id} />}
           {task && <StatusBar task={task} />}
         </main>
         {(task || anyApprovals) && (
