@@ -126,6 +126,19 @@ test("the host's loopback needs a rule that names it, and the engine's port stay
   expect(await status(new URL(url).origin)).toBe('403');
 });
 
+test('revoking the rule for a private address ends a connection that reached it by name', async () => {
+  const server = createServer((_request, response) => response.write('flowing\n')).listen(0, '127.0.0.1');
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, 'listening');
+  const { port } = server.address();
+  await cli('rules', 'add', 'allow', 'host', `app.localhost:${port}`);
+  const address = await cli('rules', 'add', 'allow', 'host', '127.0.0.1');
+  const flow = suite.world.start(['exec', task, '--', 'curl', '-sN', '--noproxy', '', `http://app.localhost:${port}`]);
+  await until(() => flow.output.stdout);
+  await cli('rules', 'revoke', address.id);
+  expect([flow.output.stdout, (await flow.done).status]).toEqual(['flowing\n', 18]);
+});
+
 test('the log has each host with its verdict and bytes', async () => {
   const log = await cli('network', task);
   const entry = (host, verdict) => log.find((each) => each.host === host && each.verdict === verdict);
@@ -135,18 +148,54 @@ test('the log has each host with its verdict and bytes', async () => {
   expect(readFileSync(join(suite.world.home, 'engine.log'), 'utf8')).toBe('');
 });
 
-test("model calls use the host's proxy and authorities, and an untrusted certificate is named", async () => {
+test("model calls use the host's proxy and authorities", async () => {
   const env = { GUESTHOUSE_MODEL_URL: 'https://model.test/v1' };
   expect(
     JSON.parse((await suite.world.start(['send', task, 'Through the proxy', '--json'], { env }).done).stdout).reply,
   ).toBe('Done.');
   expect(company.seen).toContain('CONNECT model.test:443');
+});
 
-  const wary = createWorld({ ...company.env, ...env });
+test("without shell variables the desktop's proxy is used, and an untrusted authority is named each time", async () => {
+  const unset = ['http_proxy', 'https_proxy', 'all_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]);
+  const wary = createWorld({
+    ...Object.fromEntries(unset.map((name) => [name, undefined])),
+    GUESTHOUSE_MODEL_URL: 'https://model.test/v1',
+    GSETTINGS_BACKEND: 'keyfile',
+  });
   onTestFinished(() => wary.dispose());
+  wary.env.XDG_CONFIG_HOME = wary.folder('config', {
+    'glib-2.0/settings/keyfile': `[system/proxy]\nmode='manual'\n[system/proxy/http]\nhost='127.0.0.1'\nport=${company.port}
+use-authentication=true\nauthentication-user='me'\nauthentication-password='proxy-password'\n`,
+  });
+  expect((await wary.attempt('doctor')).value.checks).toContainEqual({
+    name: 'proxy',
+    ok: true,
+    detail: `127.0.0.1:${company.port}, from your desktop's settings.`,
+  });
   expect((await wary.attempt('run', ...MODEL, 'Hello')).value.error.message).toMatch(
     /certificate of https:\/\/model.test\/v1 is not trusted/,
   );
+
+  const [{ id }] = await wary.cli('tasks');
+  await wary.start(['routes', 'add', 'https://secure.test'], { input: 'a-secret-token' }).done;
+  await wary.cli('rules', 'add', 'allow', 'host', 'secure.test');
+  await wary.cli('rules', 'add', 'allow', 'tool', 'route:secure.test');
+  const [{ address }] = await wary.cli('routes');
+  expect(await wary.sh(id, `curl -sS ${address}; curl -sS https://secure.test 2>&1 || true`)).toMatch(
+    /^Guesthouse: its certificate is not trusted.*SSL certificate problem/s,
+  );
+});
+
+test("chat, commands and sync work with the guest's network down", async () => {
+  await sh('sudo ip link set lo down');
+  onTestFinished(() => sh('sudo ip link set lo up'));
+  const [result] = await suite.turn(
+    task,
+    'Offline',
+    bash('curl -s -m 5 http://plain.test || echo cut off | tee off.txt'),
+  );
+  expect([result, await suite.changes(task)]).toEqual([expect.stringContaining('cut off'), ['added off.txt']]);
 });
 
 test('a proxy setting that cannot be read is named, and neither stops the engine nor is gone round', async () => {

@@ -9,10 +9,11 @@ import { KEY } from './model.ts';
 /**
  * A company's proxy on loopback, with a password and a certificate authority of its own. It connects to nothing: it
  * answers for every host itself, by repeating the request. As model.test it passes requests on to the mock model.
+ * `sites` has a request handler for any host that should answer otherwise.
  */
-export async function startCompanyProxy(directory, modelUrl) {
+export async function startCompanyProxy(directory, modelUrl, sites = {}) {
   const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(directory, name));
-  const names = 'subjectAltName=DNS:secure.test,DNS:model.test';
+  const names = `subjectAltName=${['secure.test', 'model.test', ...Object.keys(sites)].map((name) => `DNS:${name}`)}`;
   execFileSync(
     'openssl',
     [
@@ -29,6 +30,7 @@ export async function startCompanyProxy(directory, modelUrl) {
   const seen = [];
 
   async function answer(request, response) {
+    if (Object.hasOwn(sites, request.headers.host)) return sites[request.headers.host](request, response);
     const body = Buffer.concat(await request.toArray());
     if (request.url.endsWith('/endless')) return response.write('flowing\n');
     if (request.url.endsWith('/large')) return response.end(Buffer.alloc(5_000_000, 'x'));
@@ -59,6 +61,7 @@ export async function startCompanyProxy(directory, modelUrl) {
   return {
     seen,
     cert,
+    port: proxy.address().port,
     env: { http_proxy: url, https_proxy: url, no_proxy: '', NO_PROXY: '' },
     stop: () => proxy.close().closeAllConnections(),
   };
