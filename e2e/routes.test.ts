@@ -50,7 +50,7 @@ test('the model is told of a route, its first use asks, and the upstream alone g
   expect(textOf(suite.model.requests.at(-1).messages[0])).toContain(`${address} stands for https://api.test/v1`);
   const [card] = await cards();
   expect([card.arguments, company.seen]).toEqual([
-    { host: 'api.test', port: 443, route: 'api.test', upstream: 'https://api.test/v1', readOnly: false, command },
+    { host: 'api.test', port: 443, route: 'api.test', upstream: 'https://api.test/v1', command },
     [],
   ]);
   await cli('approve', card.id);
@@ -66,13 +66,15 @@ test('the model is told of a route, its first use asks, and the upstream alone g
 });
 
 test('a route that is added to a running VM lets git clone and push the real address', async () => {
-  await addRoute(suite.world, 'https://git.test/team/app', '--user', 'me');
+  await addRoute(suite.world, 'https://git.test/team/app', '--user', 'me', '--read-only');
   await cli('rules', 'add', 'allow', 'tool', 'route:git.test');
   await cli('rules', 'add', 'allow', 'host', 'git.test');
   const script = `cd /tmp; git clone -q https://git.test/team/app; git clone -q https://git.test/team/app-docs 2>/dev/null
     cat app-docs/README.md; cd app; git config remote.origin.url
-    head -c 1500000 /dev/urandom > large; git add .; git commit -qm Pushed; git push -q origin HEAD:work`;
-  expect(await sh(script)).toBe('Public.\nhttps://git.test/team/app\n');
+    head -c 1500000 /dev/urandom > large; git add .; git commit -qm Pushed; git push -q origin HEAD:work 2>/dev/null || echo refused`;
+  expect(await sh(script)).toBe('Public.\nhttps://git.test/team/app\nrefused\n');
+  await addRoute(suite.world, 'https://git.test/team/app', '--user', 'me');
+  await sh('git -C /tmp/app push -q origin HEAD:work');
   expect(git(upstreams.remote, 'log', '-1', '--format=%s', 'work')).toBe('Pushed\n');
   expect(upstreams.seen.filter((line) => line.includes('app-docs') !== line.includes('without'))).toEqual([]);
 });
@@ -103,7 +105,6 @@ test('neither a route secret nor a provider key is on the disk, in an environmen
   const script = `echo ${CONTROL} > /var/tmp/control; curl -s http://127.0.0.1:29001/v1 > /var/tmp/answer; sync`;
   await suite.turn(task, 'Use both secrets', bash(script));
   appendFileSync(join(world.home, 'engine.log'), CONTROL);
-  const [{ pid }] = (await cli('engine', 'status')).vms;
 
   const environments = await sh('sudo sh -c "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null || true"');
   for (const text of [environments, JSON.stringify(model.requests)])

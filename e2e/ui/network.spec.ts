@@ -12,7 +12,7 @@ import { test as base } from './fixtures.ts';
 import { button, card, dialog, picture, region, say } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
-const WAYS = ['beacon', 'fetch', 'frame', 'image', 'redirect', 'socket', 'stun', 'turn', 'worker'];
+const WAYS = ['beacon', 'fetch', 'frame', 'image', 'quic', 'redirect', 'socket', 'stun', 'turn', 'worker'];
 
 const test = base.extend({
   /** A server on port 5173 of the guest. */
@@ -32,20 +32,28 @@ const test = base.extend({
     web.on('connection', () => reached.add('connection'));
     web.on('upgrade', (_request, socket) => socket.destroy(void reached.add('socket')));
     const turn = createListener((socket) => socket.destroy(void reached.add('turn')));
-    const stun = createSocket('udp4', () => reached.add('stun')).bind(0, '127.0.0.1');
-    await once(stun, 'listening');
+    const [stun, quic] = ['stun', 'quic'].map((way) =>
+      createSocket('udp4', () => reached.add(way)).bind(0, '127.0.0.1'),
+    );
+    await Promise.all([once(stun, 'listening'), once(quic, 'listening')]);
     await use({
       reached,
-      ports: { web: await listening(web), turn: await listening(turn), stun: stun.address().port },
+      ports: {
+        web: await listening(web),
+        turn: await listening(turn),
+        stun: stun.address().port,
+        quic: quic.address().port,
+      },
     });
     web.close().closeAllConnections();
     turn.close();
     stun.close();
+    quic.close();
   },
 });
 
-/** Runs in a page. Tries each of WAYS, and returns once all but WebRTC, which `window.gathered` tells of, have ended. */
-async function tryEveryWay({ web, turn, stun }) {
+/** Runs in a page. Tries each of WAYS, and returns once they have ended, but for the slow two that `window.gaveUp` tells of. */
+async function tryEveryWay({ web, turn, stun, quic }) {
   const at = (way) => `http://127.0.0.1:${web}/${way}`;
   const ended = (target, ...events) =>
     new Promise((resolve) => events.map((event) => target.addEventListener(event, resolve)));
@@ -59,7 +67,12 @@ async function tryEveryWay({ web, turn, stun }) {
   });
   peer.createDataChannel('out');
   await peer.setLocalDescription();
-  window.gathered = () => peer.iceGatheringState === 'complete';
+  const transport = new WebTransport(`https://127.0.0.1:${quic}/`);
+  let isOver = false;
+  Promise.allSettled([transport.ready, transport.closed]).then(() => {
+    isOver = true;
+  });
+  window.gaveUp = () => isOver && peer.iceGatheringState === 'complete';
   add('link', { rel: 'preconnect', href: at('') });
   navigator.sendBeacon(at('beacon'));
   await navigator.serviceWorker.register('/worker.js');
@@ -195,7 +208,7 @@ test('in Electron, a preview reaches its port and nothing else', async ({ desk, 
     const engine = new URL(desk.url).origin;
     async function expectNothingReached() {
       await page.evaluate(tryEveryWay, bait.ports);
-      await page.waitForFunction(() => window.gathered());
+      await page.waitForFunction(() => window.gaveUp());
       expect([...bait.reached]).toEqual([]);
     }
     const statusOf = (url) =>

@@ -129,7 +129,7 @@ export class Egress {
 
   async #openRoute(
     route: Route,
-    { method = '', url = '' }: IncomingMessage,
+    request: IncomingMessage,
     signal: AbortSignal,
     whoAsks: () => Promise<string | null>,
   ): Promise<{ socket: Socket; secret: string }> {
@@ -137,13 +137,13 @@ export class Egress {
     let secret = '';
     const { socket } = await this.#connect(target, true, signal, whoAsks, async () => {
       secret = await new Routes(this.#options).secretOf(route);
-      if (!isRead(method, url)) this.#auditWrite(route, method, url);
+      if (!isRead(request)) this.#auditWrite(route, request);
     });
     return { socket, secret };
   }
 
   /** Once for each method and path, and without the query, which may hold anything. */
-  #auditWrite(route: Route, method: string, url: string): void {
+  #auditWrite(route: Route, { method, url = '' }: IncomingMessage): void {
     const { gate, task } = this.#options;
     const request = `${method} ${url.replace(/\?.*/, '').slice(0, AUDITED_PATH)}`;
     const key = `${route.id} ${request}`;

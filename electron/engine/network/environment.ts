@@ -26,7 +26,8 @@ export function adoptProxySettings(): void {
   let variables = proxyVariables(process.env);
   if (!variables.http_proxy && !variables.https_proxy && variables.no_proxy !== '*') {
     const desktop = desktopProxy();
-    variables = proxyVariables(desktop.variables);
+    const exceptions = [desktop.variables.no_proxy, variables.no_proxy].filter(Boolean).join();
+    variables = proxyVariables({ ...desktop.variables, no_proxy: exceptions });
     origin = desktop.isScripted ? 'script' : 'desktop';
   }
   for (const [name, value] of Object.entries(variables)) {

@@ -64,7 +64,7 @@ export class Permits {
         ...(target.route && {
           route: target.route.name,
           upstream: target.route.upstream,
-          readOnly: target.route.readOnly,
+          ...(target.route.readOnly && { access: 'read only' }),
         }),
         command: command ?? '(not known)',
         ...(subject.packageSource && { packageSources: this.packageSources }),

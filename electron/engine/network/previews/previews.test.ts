@@ -50,7 +50,7 @@ test("an isolated view's proxy wants its password, and leads to one port only", 
   expect((await ask(door.port, 'http://localhost:5173/', { headers: known })).text).not.toContain('authorization');
 });
 
-test('a published port admits its own address and its own pages, and the sandbox never sees the token', async () => {
+test('a published port admits its own address and its own pages, and does not pass its token on', async () => {
   const { door, dial, dials, ownPorts } = await setUp();
   const { host, origin, search } = new URL(servePublished(door, 5173, dial));
   const cookie = search.slice(1);

@@ -94,10 +94,12 @@ test('a path beside the route is sent to the real address, without the secret', 
 test("a read-only route passes reads and git's fetch", async () => {
   const { send } = await start(undefined, { readOnly: true });
   const requests = ['GET /team/a', 'POST /team/git-upload-pack', 'POST /team/git-receive-pack', 'DELETE /team/a'];
+  const headers = { 'content-type': 'application/x-git-upload-pack-request' };
   const statuses = [];
   for (const [method, path] of [...requests, 'POST /team/a?/git-upload-pack'].map((line) => line.split(' ')))
-    statuses.push((await send(path, { method })).status);
+    statuses.push((await send(path, { method, headers })).status);
   expect(statuses).toEqual([200, 200, 403, 403, 403]);
+  expect((await send('/team/files/git-upload-pack', { method: 'POST', body: '{}' })).status).toBe(403);
 });
 
 test('a redirect is not followed, and leads back to the route only from below its path', async () => {

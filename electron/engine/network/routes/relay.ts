@@ -58,7 +58,7 @@ async function relay(
   outgoing: ServerResponse,
 ): Promise<void> {
   const { method = '', url: path = '' } = incoming;
-  if (!isBelow(route, method, path)) {
+  if (!isBelow(route, incoming)) {
     // Such as a public repository whose name begins like the route's. The guest can ask for it by itself.
     const location = new URL(route.upstream).origin + path;
     return void outgoing.writeHead(307, { location }).end(`Guesthouse: that is outside the route ${route.name}.\n`);

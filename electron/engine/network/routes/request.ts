@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Route } from '../../../protocol/network.ts';
 import { Blocked } from '../guard.ts';
 import { endToEnd } from '../proxy.ts';
@@ -30,19 +30,23 @@ export function isPlainPath(path: string): boolean {
   return false;
 }
 
-export function isRead(method: string, path: string): boolean {
-  return READS.includes(method) || (method === 'POST' && /^[^?;]*\/git-upload-pack$/.test(path));
+export function isRead({ method = '', url = '', headers }: IncomingMessage): boolean {
+  // The path alone would do for an API that makes a file of that name.
+  const isFetch =
+    /^[^?;]*\/git-upload-pack$/.test(url) && headers['content-type'] === 'application/x-git-upload-pack-request';
+  return READS.includes(method) || (method === 'POST' && isFetch);
 }
 
 /** Whether a request lies below the route's path. Throws for one that must go nowhere. */
-export function isBelow(route: Route, method: string, target: string): boolean {
+export function isBelow(route: Route, request: IncomingMessage): boolean {
+  const { method = '', url: target = '' } = request;
   if (![...READS, ...WRITES].includes(method)) throw new Blocked(`A route does not pass ${method}.`);
   const [path = ''] = target.split('?', 1);
   if (!/^[!-~]*$/.test(target) || !isPlainPath(path))
     throw new Blocked('A route takes a plain path, with no ".." in any spelling and no host.');
   const root = new URL(route.upstream).pathname.replace(/\/$/, '');
   if (path !== root && !path.startsWith(`${root}/`)) return false;
-  if (route.readOnly && !isRead(method, target)) throw new Blocked(`The route ${route.name} is read-only.`);
+  if (route.readOnly && !isRead(request)) throw new Blocked(`The route ${route.name} is read-only.`);
   return true;
 }
 
