@@ -57,7 +57,7 @@ export function changesIn(action: Action): ApplyArguments['changes'] {
 
 export function termsOf(action: Action): ToolTerms {
   if (action.kind === 'network' && 'route' in action.arguments)
-    return { icon: Globe, verb: 'Use your credential at', request: 'Use your credential', lead: 'upstream' };
+    return { icon: Globe, verb: 'Sign in to', request: 'Use your credential', lead: 'upstream' };
   if (action.kind === 'network') return { icon: Globe, verb: 'Connect', request: 'Reach the network', lead: 'host' };
   if (action.kind === 'apply') {
     // Not changes, which the review counts differently: a rename is one change and two paths.
