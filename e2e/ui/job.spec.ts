@@ -167,7 +167,17 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       expect(await page.evaluate(() => [typeof require, typeof process, Object.keys(window.guesthouse)])).toEqual([
         'undefined',
         'undefined',
-        ['desktop', 'connect', 'send', 'pickFolder', 'saveResult', 'openResult', 'openLink', 'terminalMenu'],
+        [
+          'desktop',
+          'connect',
+          'send',
+          'pickFolder',
+          'saveResult',
+          'openResult',
+          'openLink',
+          'terminalMenu',
+          'openPreview',
+        ],
       ]);
       expect(
         await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].webContents.getLastWebPreferences()),

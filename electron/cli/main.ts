@@ -9,6 +9,7 @@ import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
 import { addMachineCommands } from './machine.ts';
 import { addModelCommands } from './models.ts';
+import { addNetworkCommands } from './network.ts';
 import { addProcessCommands } from './processes.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
@@ -46,6 +47,7 @@ for (const add of [
   addChangeCommands,
   addFolderCommands,
   addHandoverCommands,
+  addNetworkCommands,
   addMachineCommands,
 ])
   add(program);

@@ -47,4 +47,6 @@ export interface Bridge {
   openLink(address: string): Promise<void>;
   /** Shows a terminal's menu. The shell copies and pastes by itself, and returns any other choice. */
   terminalMenu(selection: string): Promise<TerminalChoice | null>;
+  /** Shows a port of the task's sandbox in an isolated window. Resolves to null, or to a sentence that says why not. */
+  openPreview(task: string, port: number): Promise<string | null>;
 }

@@ -19,6 +19,7 @@ import { Diagnosis, FolderListing } from './machine.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
+import { networkMethods } from './network.ts';
 import { processMethods } from './processes.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
@@ -33,6 +34,7 @@ export const methods = {
   ...deskMethods,
   ...handoverMethods,
   ...modelMethods,
+  ...networkMethods,
   ...processMethods,
 
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */

@@ -13,4 +13,5 @@ export const CHANNELS = {
   openResult: 'result:open',
   openLink: 'terminal:link',
   terminalMenu: 'terminal:menu',
+  openPreview: 'preview:open',
 } as const;

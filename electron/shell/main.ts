@@ -9,6 +9,7 @@ import { serveDesktop } from './desktop.ts';
 import { handle } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { confinePage, registerScheme, servePage } from './page.ts';
+import { forbidLookUps, openPreview } from './preview.ts';
 import { guardQuit } from './quit.ts';
 import { Relay } from './relay.ts';
 import { clearOpened, openResult, saveResultAs } from './results.ts';
@@ -42,6 +43,7 @@ async function pickFolder(window: BrowserWindow): Promise<string | null> {
 async function start(): Promise<void> {
   if (!claimDataFolder()) return app.exit(0);
   registerScheme();
+  forbidLookUps();
   await Promise.all([app.whenReady(), clearOpened()]);
   confinePage();
   servePage(join(APP_ROOT, 'dist', 'renderer'));
@@ -58,6 +60,7 @@ async function start(): Promise<void> {
   handle(window, CHANNELS.openResult, openResult);
   handle(window, CHANNELS.openLink, (address) => openLink(window, address));
   handle(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
+  handle(window, CHANNELS.openPreview, openPreview);
   guardQuit(window, relay);
   app.on('second-instance', () => bringForward(window));
   await loadPage(window);

@@ -39,6 +39,7 @@ const bridge: Bridge = {
   openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),
   openLink: (address) => ipcRenderer.invoke(CHANNELS.openLink, address),
   terminalMenu: (selection) => ipcRenderer.invoke(CHANNELS.terminalMenu, selection),
+  openPreview: (task, port) => ipcRenderer.invoke(CHANNELS.openPreview, task, port),
 };
 
 contextBridge.exposeInMainWorld('guesthouse', bridge);

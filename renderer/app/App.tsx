@@ -9,6 +9,7 @@ import { useEngine, useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
 import { Button } from '../kit/Button.tsx';
+import { Previews } from '../network/Previews.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
 import { Sidebar } from '../tasks/Sidebar.tsx';
@@ -64,6 +65,7 @@ export function App(): ReactElement {
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
           {task && <Chat key={`chat ${task.id}`} task={task} />}
           <TerminalDock current={task?.id ?? null} />
+          {task && <Previews key={`previews ${task.id}`} task={task.id} />}
         </main>
         {(task || anyApprovals) && (
           <>

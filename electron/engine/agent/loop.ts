@@ -1,4 +1,6 @@
 import { MAIN_AGENT } from '../../protocol/task.ts';
+import { routeBriefing } from '../network/routes/guest.ts';
+import { routesOf } from '../network/routes/routes.ts';
 import { Asking, type AskOptions, type Frame } from './ask.ts';
 import { callsOf, withSoundCalls } from './calls.ts';
 import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
@@ -15,7 +17,9 @@ export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'show
 
 async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<Frame> {
   return {
-    instructions: instructions(turn.gate.policy(turn.task), turn.surroundings(), agent.depth > 0),
+    instructions:
+      instructions(turn.gate.policy(turn.task), turn.surroundings(), agent.depth > 0) +
+      routeBriefing(routesOf(turn.db, turn.task)),
     tools: await dispatch.declarations(agent),
   };
 }

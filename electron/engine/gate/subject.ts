@@ -36,7 +36,14 @@ export type Subject =
   /** Only a person can decide it, since the decision is the answer. */
   | { class: 'question'; tool: string }
   /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
-  | { class: 'network'; host: string; port: number; packageSource: boolean; together?: readonly string[] };
+  | {
+      class: 'network';
+      host: string;
+      port: number;
+      packageSource: boolean;
+      together?: readonly string[];
+      route?: { id: string; name: string };
+    };
 
 /** The facts about one path of an apply. */
 export interface AppliedPath {

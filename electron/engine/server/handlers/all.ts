@@ -17,6 +17,7 @@ import { deskHandlers } from './desk.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
 import { modelHandlers } from './models.ts';
+import { networkHandlers, withNetworkChecks } from './network.ts';
 import { processHandlers } from './processes.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
@@ -30,6 +31,7 @@ export const handlers: Handlers<typeof methods> = {
   ...deskHandlers,
   ...handoverHandlers,
   ...modelHandlers,
+  ...networkHandlers,
   ...processHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
@@ -117,7 +119,7 @@ export const handlers: Handlers<typeof methods> = {
   'folder/remove': (params, { projects, tasks }) =>
     projects.removeFolder(params).then(() => tasks.get(params.task).view()),
 
-  'doctor/run': ({ recheck }, { backend }) => backend.diagnose(recheck ?? false),
+  'doctor/run': ({ recheck }, engine) => withNetworkChecks(engine, engine.backend.diagnose(recheck ?? false)),
   'engine/status': (_params, { tasks }) => ({
     pid: process.pid,
     vms: tasks.all().flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
