@@ -62,11 +62,26 @@ export const ActionState = z.enum([
 ]);
 export type ActionState = z.infer<typeof ActionState>;
 
+/** Where the call of an MCP server's tool goes. */
+export const Destination = z.object({
+  name: z.string(),
+  /** The server's own name for the tool. */
+  tool: z.string(),
+  /** Reached over HTTP, and so outside the sandbox. */
+  remote: z.boolean(),
+  /** Its address or its command, without what looks secret. */
+  where: z.string(),
+});
+export type Destination = z.infer<typeof Destination>;
+
+/** The `agent` of every call that came in through `guesthouse mcp`. Such a call belongs to no turn. */
+export const OUTSIDE_AGENT = 'outside';
+
 export const Action = z.object({
   id: Id,
   task: Id,
   agent: Id,
-  /** "main", or a subagent's name. */
+  /** "main", or the name of a subagent or of an outside agent. */
   agentName: z.string(),
   position: z.number(),
   kind: z.enum(['tool', 'network', 'apply']),
@@ -81,6 +96,7 @@ export const Action = z.object({
   offers: z.array(RuleOffer),
   /** For a file tool: the path in the sandbox that the arguments lead to, after links. */
   target: z.string().nullable(),
+  server: Destination.nullable(),
   /** For an edit: unified diff hunks against the file as it was when the edit was proposed. */
   preview: z.string().nullable(),
   /** `app`, `browser` or `cli` for a person; `gate` otherwise. Null while pending. */
@@ -93,7 +109,7 @@ export const Action = z.object({
 });
 export type Action = z.infer<typeof Action>;
 
-export const AuditEvent = z.enum(['proposed', 'verdict', 'decided', 'started', 'outcome', 'rule', 'mode']);
+export const AuditEvent = z.enum(['proposed', 'verdict', 'decided', 'started', 'outcome', 'rule', 'mode', 'server']);
 export type AuditEvent = z.infer<typeof AuditEvent>;
 
 export const AuditEntry = z.object({

@@ -5,7 +5,9 @@ export type Mode = z.infer<typeof Mode>;
 
 export const DEFAULT_MODE: Mode = 'sandbox';
 
-export type ActionClass = 'read' | 'delegate' | 'edit' | 'command' | 'network' | 'packages' | 'apply';
+/** `server` is a tool of an MCP server in the sandbox, and `remote` of one that is reached over HTTP. */
+export type ActionClass =
+  'read' | 'delegate' | 'edit' | 'command' | 'server' | 'remote' | 'network' | 'packages' | 'apply';
 
 export interface ModeTerms {
   label: string;
@@ -31,13 +33,13 @@ export const MODES: Record<Mode, ModeTerms> = {
     label: 'Work in the sandbox',
     summary:
       'Edits and runs commands freely on its copy. Asks before reaching a new host, and before changing your folder.',
-    runs: ['read', 'delegate', 'edit', 'command'],
+    runs: ['read', 'delegate', 'edit', 'command', 'server'],
   },
   auto: {
     label: 'Full autonomy',
     summary:
       'Works and installs packages freely, then applies its changes to your folder without asking. You can undo them. Asks before reaching any other host.',
-    runs: ['read', 'delegate', 'edit', 'command', 'packages', 'apply'],
+    runs: ['read', 'delegate', 'edit', 'command', 'server', 'packages', 'apply'],
   },
 };
 
@@ -55,6 +57,13 @@ export const ALWAYS_ASKS: readonly string[] = [
   'A link that points out of the folder',
   'An overwrite that could not be undone',
 ];
+
+/** Where the call of an MCP tool goes, for its card. It is followed by the address or the command. */
+export function serverCaution({ name, remote }: { name: string; remote: boolean }): string {
+  return remote
+    ? `Approving sends this out of the sandbox, and Guesthouse cannot undo what it does. It goes to the MCP server "${name}" at`
+    : `It goes to the MCP server "${name}", which runs in the sandbox as`;
+}
 
 /** What approving a host means, for its card. */
 export function networkCaution(action: { arguments: Record<string, unknown> }): string {

@@ -1,7 +1,7 @@
 import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
-import { networkCaution } from '../../electron/protocol/modes.ts';
+import { networkCaution, serverCaution } from '../../electron/protocol/modes.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
@@ -11,6 +11,7 @@ import { PathList } from '../changes/PathList.tsx';
 import { useOverview } from '../engine/store.ts';
 import { Callout } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
+import { Name } from '../kit/Exact.tsx';
 import { capitalised, titleOf } from '../kit/words.ts';
 import { Decision } from './Decision.tsx';
 
@@ -51,6 +52,11 @@ export function Card({ action }: { action: Action }): ReactElement {
       </header>
       <Why action={action} />
       {action.kind === 'network' && <Callout tone="warn">{networkCaution(action)}</Callout>}
+      {action.server && (
+        <Callout tone={action.server.remote ? 'warn' : 'muted'}>
+          {serverCaution(action.server)} <Name text={action.server.where} />
+        </Callout>
+      )}
       {action.kind === 'apply' ? (
         <Disclosure summary="Files">
           <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />

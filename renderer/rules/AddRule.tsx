@@ -12,7 +12,10 @@ import { EFFECTS, KINDS } from './terms.ts';
 const PATTERNS: Record<RuleKind, { example: string; meaning: string }> = {
   command: { example: 'npm test', meaning: 'Matches commands that start with these words.' },
   path: { example: 'src/private', meaning: 'Matches this file or folder, and all that is inside it.' },
-  tool: { example: 'edit_file', meaning: 'Matches every use of this tool.' },
+  tool: {
+    example: 'edit_file',
+    meaning: 'Matches every use of this tool. mcp__NAME__* matches all the tools of an MCP server.',
+  },
   host: { example: '*.example.com', meaning: 'Matches a name, *.name or an address, with an optional :port.' },
 };
 

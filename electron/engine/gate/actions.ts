@@ -1,5 +1,5 @@
 import { Failure } from '../../protocol/failure.ts';
-import type { Action, ActionState } from '../../protocol/gate.ts';
+import { type Action, type ActionState, OUTSIDE_AGENT } from '../../protocol/gate.ts';
 import { sha256 } from '../store/blobs.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Subject } from './subject.ts';
@@ -20,7 +20,7 @@ export type Progress = Pick<Action, 'state'> &
   Partial<Pick<Action, 'verdict' | 'offers' | 'decidedBy' | 'reason' | 'output'>>;
 
 type Json = 'arguments' | 'subject' | 'verdict' | 'offers';
-type Row = Omit<StoredAction, Json | 'target'> & Record<Json, string>;
+type Row = Omit<StoredAction, Json | 'target' | 'server'> & Record<Json, string>;
 
 const SELECT = `SELECT id, task, agent, agent_name AS agentName, position, message, kind, tool, arguments, fingerprint,
   subject, state, verdict, offers, preview, decided_by AS decidedBy, reason, output, created_at AS createdAt FROM actions`;
@@ -49,6 +49,7 @@ function fromRow(row: Row): StoredAction {
     ...row,
     subject,
     target: subject && 'target' in subject ? subject.target : null,
+    server: subject?.class === 'server' ? subject.server : null,
     arguments: JSON.parse(row.arguments),
     verdict: JSON.parse(row.verdict),
     offers: JSON.parse(row.offers),
@@ -90,11 +91,11 @@ export class ActionReader {
     return rows.map(fromRow);
   }
 
-  /** The open tool calls of a task, without their bulk. */
-  openCalls(task: string): Pick<Action, 'id' | 'agent' | 'tool' | 'state' | 'decidedBy'>[] {
+  /** The open tool calls of a task's turn, or else those of outside agents, without their bulk. */
+  openCalls(task: string, outside = false): Pick<Action, 'id' | 'agent' | 'tool' | 'state' | 'decidedBy'>[] {
     const sql = `SELECT id, agent, tool, state, decided_by AS decidedBy FROM actions
-      WHERE task = ? AND ${OPEN} AND kind = 'tool' ORDER BY position`;
-    return this.db.all(sql, task);
+      WHERE task = ? AND ${OPEN} AND kind = 'tool' AND (agent = ?) = ? ORDER BY position`;
+    return this.db.all(sql, task, OUTSIDE_AGENT, Number(outside));
   }
 
   /** How many calls of a tool between two positions were not refused. */

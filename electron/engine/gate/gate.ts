@@ -95,8 +95,14 @@ export class Gate {
     const progress = given ? progressFor(given) : this.#judge(proposal.task, proposal.subject as Subject);
     return this.#db.transaction(() => {
       const action = this.#table.insert(proposal, progress);
-      const { kind, arguments: args, fingerprint, target } = action;
-      this.#record(action, 'proposed', action.agentName, { kind, arguments: args, fingerprint, target });
+      const { kind, arguments: args, fingerprint, target, server } = action;
+      this.#record(action, 'proposed', action.agentName, {
+        kind,
+        arguments: args,
+        fingerprint,
+        target,
+        ...(server && { server }),
+      });
       this.#recordVerdict(action);
       return this.#grant(action);
     });

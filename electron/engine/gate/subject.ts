@@ -1,5 +1,5 @@
 import type { ChangeKind } from '../../protocol/changes.ts';
-import type { Rule } from '../../protocol/gate.ts';
+import type { Destination, Rule } from '../../protocol/gate.ts';
 import type { Mode } from '../../protocol/modes.ts';
 
 /** A connected folder, as the gate needs to know it. */
@@ -33,6 +33,8 @@ export type Subject =
   | { class: 'delegate'; tool: string }
   /** It touches no file and runs nothing: it concerns only what the engine knows of this task. */
   | { class: 'internal'; tool: string }
+  /** `revision` stands for the server's definition, and `digest` for what it said of the tool, as they were then. */
+  | { class: 'server'; tool: string; server: Destination; revision: string; digest: string }
   /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
   | { class: 'network'; host: string; port: number; packageSource: boolean; together?: readonly string[] };
 

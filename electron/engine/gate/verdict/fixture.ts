@@ -33,6 +33,11 @@ export function read(target: string): Subject {
   return { class: 'read', tool: 'read_file', target };
 }
 
+export function served(tool: string, remote: boolean): Subject {
+  const server = { name: 'crm', tool, remote, where: '' };
+  return { class: 'server', tool: `mcp__crm__${tool}`, server, revision: '', digest: '' };
+}
+
 export function connect(host: string, port = 443, packageSource = false): Subject {
   return { class: 'network', host, port, packageSource };
 }

@@ -43,6 +43,11 @@ function candidates(subject: Subject, policy: Policy): RuleOffer[] {
       return commandOffers(subject.command, policy);
     case 'edit':
       return editOffers(subject.target, policy);
+    case 'server': {
+      const { name, tool } = subject.server;
+      const description = `Use ${quote(tool)} of the MCP server ${quote(name)} with any arguments`;
+      return [{ kind: 'tool', pattern: subject.tool, description }];
+    }
     case 'network': {
       const endpoints = subject.together ?? [`${canonicalHost(subject.host) ?? ''}:${subject.port}`];
       return endpoints.map((pattern) => ({

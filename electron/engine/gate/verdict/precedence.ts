@@ -8,6 +8,8 @@ export const CLASS_NAMES: Record<ActionClass, string> = {
   delegate: 'starting subagents',
   edit: 'editing files in the copy',
   command: 'running commands',
+  server: 'using MCP servers inside the sandbox',
+  remote: 'using MCP servers outside the sandbox',
   network: 'connecting to a new host',
   packages: 'connecting to package sources',
   apply: 'applying changes to the real folder',

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { ALWAYS_ASKS, FLOOR, Mode } from '../../../protocol/modes.ts';
 import type { Subject } from '../subject.ts';
 import { briefing } from './briefing.ts';
-import { APP, connect, DOCS, edit, LIB, policyOf, type RuleText, read, run } from './fixture.ts';
+import { APP, connect, DOCS, edit, LIB, policyOf, type RuleText, read, run, served } from './fixture.ts';
 import { verdict } from './verdict.ts';
 
 describe('the mode ladder', () => {
@@ -12,6 +12,8 @@ describe('the mode ladder', () => {
     ['a subagent', { class: 'delegate', tool: 'delegate' }, 'allow allow allow allow'],
     ['an edit', edit('/work/app/a'), 'ask allow allow allow'],
     ['a command', run('ls'), 'ask ask allow allow'],
+    ['an MCP server in the sandbox', served('find', false), 'ask ask allow allow'],
+    ['an MCP server outside it', served('find', true), 'ask ask ask ask'],
     ['a package source', connect('pkg.test', 443, true), 'ask ask ask allow'],
     ['another host', connect('example.com'), 'ask ask ask ask'],
   ])('decides %s', (_, subject, effects) => {

@@ -42,6 +42,8 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
       return { class: 'delegate', rules: toolRules(subject.tool, policy) };
     case 'internal':
       return { class: 'read', rules: toolRules(subject.tool, policy) };
+    case 'server':
+      return { class: subject.server.remote ? 'remote' : 'server', rules: toolRules(subject.tool, policy) };
     case 'network':
       return networkFindings(subject, policy);
   }
