@@ -1,20 +1,27 @@
 import type { ToolSet } from 'ai';
-import { Failure, messageOf } from '../../protocol/failure.ts';
-import type { Verdict } from '../../protocol/gate.ts';
+import { messageOf } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { visibleLine } from '../../protocol/visible.ts';
 import type { StoredAction } from '../gate/actions.ts';
-import { type Executor, type Gate, type Outcome, Suspension } from '../gate/gate.ts';
+import { type Executor, type Outcome, Suspension } from '../gate/gate.ts';
+import { type CallOptions, Calls, type Inspected } from './calls.ts';
+import { ServerTools, type ServerToolsOptions } from './mcp/tools.ts';
 import type { Call } from './reply.ts';
-import { type Admission, admit, declare } from './tools/admit.ts';
+import { declare } from './tools/admit.ts';
 import { OWN_TOOLS } from './tools/all.ts';
 import { boundary } from './tools/capture.ts';
 import { delegate } from './tools/delegate.ts';
-import type { Facts, Tool, ToolTerms, Workbench } from './tools/tool.ts';
+import type { Tool, ToolTerms } from './tools/tool.ts';
 import { frontOf } from './waiting.ts';
 
+export type { Inspected };
+
 const TOOLS: readonly ToolTerms<unknown>[] = [...OWN_TOOLS, delegate];
-const OUTPUT_INTERVAL_MS = 100;
+/** These make sense only in Guesthouse's own chat. */
+const CHAT_TOOLS = ['plan', 'ask_user'];
+
+/** What an outside agent may call. The user's MCP servers are not passed on. */
+export const OUTSIDE_TOOLS: readonly Tool[] = OWN_TOOLS.filter(({ name }) => !CHAT_TOOLS.includes(name));
 
 export interface Agent {
   id: string;
@@ -22,73 +29,41 @@ export interface Agent {
   depth: number;
 }
 
-export interface Inspected extends Admission {
-  facts: Facts | null;
-}
-
-export interface DispatchOptions {
-  task: string;
+export interface DispatchOptions extends CallOptions, ServerToolsOptions {
   /** The position at which the turn began. */
   turn: number;
-  gate: Gate;
-  signal: AbortSignal;
-  /** Starts the sandbox if need be, and brings it the user's latest edits. */
-  bench(): Promise<Workbench>;
-  /** Null when the action has ended. */
-  showOutput(action: string, output: string | null): void;
   runSubagent(agent: Agent, prompt: string): Promise<string>;
-}
-
-function refusal(reason: string): Verdict {
-  return { effect: 'deny', source: 'floor', rules: [], reason };
 }
 
 /** The only holder of the tools. Every agent of a turn has this same one, and it runs nothing but through the gate. */
 export class Dispatch {
   readonly #options: DispatchOptions;
+  readonly #calls: Calls;
+  readonly #served: ServerTools;
 
   constructor(options: DispatchOptions) {
     this.#options = options;
+    this.#calls = new Calls(options);
+    this.#served = new ServerTools(options);
   }
 
-  declarations(agent: Agent): ToolSet {
-    return declare(agent.depth < LIMITS.subagentDepth ? TOOLS : OWN_TOOLS);
+  async declarations(agent: Agent): Promise<ToolSet> {
+    return declare([
+      ...(agent.depth < LIMITS.subagentDepth ? TOOLS : OWN_TOOLS),
+      ...(await this.#served.declarations()),
+    ]);
   }
 
-  async inspect(call: Call, index: number): Promise<Inspected> {
-    const admission = admit(call.toolName, call.input, TOOLS);
-    const refused = (why: string): Inspected => ({ ...admission, refusal: why, facts: null });
-    const tool = TOOLS.find(({ name }) => name === admission.tool);
-    if (admission.refusal || !tool) return { ...admission, facts: null };
-    if (index >= LIMITS.callsPerStep)
-      return refused(`One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.`);
-    try {
-      const facts = await tool.inspect(tool.parameters.parse(admission.arguments), this.#options.bench);
-      return { ...admission, facts };
-    } catch (error) {
-      if (error instanceof Failure && error.code === 'file_refused') return refused(error.message);
-      throw error;
-    }
+  inspect(call: Call, index: number): Promise<Inspected> {
+    const tooMany =
+      index >= LIMITS.callsPerStep ? `One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.` : null;
+    return this.#calls.inspect(call.toolName, call.input, [...TOOLS, ...this.#served.terms()], tooMany);
   }
 
   /** Call it in the transaction that saves the message. */
   propose(agent: Agent, message: string, call: Inspected): void {
-    const { task, gate } = this.#options;
-    const why = call.refusal ?? (call.tool === delegate.name ? this.#delegationRefusal(agent) : null);
-    const facts = why ? null : call.facts;
-    const proposal = {
-      task,
-      agent: agent.id,
-      agentName: agent.name,
-      message,
-      kind: 'tool',
-      tool: call.tool,
-      arguments: call.arguments,
-    } as const;
-    gate.propose(
-      { ...proposal, subject: facts?.subject ?? null, preview: facts?.preview ?? null },
-      why ? refusal(why) : undefined,
-    );
+    const refusal = call.refusal ?? (call.tool === delegate.name ? this.#delegationRefusal(agent) : null);
+    this.#calls.propose(agent, message, { ...call, refusal });
   }
 
   /** Sees an agent's open calls to their ends, in the order in which they were made. */
@@ -102,40 +77,15 @@ export class Dispatch {
     }
   }
 
-  async #carryOut(agent: Agent, action: StoredAction): Promise<void> {
+  async #carryOut(agent: Agent, action: StoredAction): Promise<unknown> {
     const { gate, signal } = this.#options;
+    const { id, subject } = action;
+    if (subject?.class === 'server')
+      return this.#calls.carryOutWith(id, (onOutput) => this.#served.executor(subject, onOutput));
     const tool = OWN_TOOLS.find(({ name }) => name === action.tool);
-    if (tool) {
-      let bench: Workbench;
-      const prepare = async (): Promise<void> => {
-        if ('run' in tool) bench = await this.#options.bench();
-      };
-      await gate.carryOut(action.id, { prepare, run: (started) => this.#run(tool, started, bench) }, signal);
-      return;
-    }
+    if (tool) return this.#calls.carryOut(id, tool);
     const executor: Executor = { run: (started) => this.#delegate(agent, started) };
-    await (action.state === 'running' ? gate.finish(action, executor) : gate.carryOut(action.id, executor, signal));
-  }
-
-  async #run(tool: Tool, action: StoredAction, bench: Workbench): Promise<Outcome> {
-    const { signal, showOutput } = this.#options;
-    let timer: NodeJS.Timeout | undefined;
-    const onOutput = (current: () => string): void => {
-      timer ??= setTimeout(() => {
-        timer = undefined;
-        showOutput(action.id, current());
-      }, OUTPUT_INTERVAL_MS);
-    };
-    try {
-      const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput }];
-      return await ('run' in tool ? tool.run(args, { ...run, bench }) : tool.answer(args, run));
-    } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'sandbox_lost') throw error;
-      return { state: 'unknown', output: `Outcome unknown: ${error.message}` };
-    } finally {
-      clearTimeout(timer);
-      showOutput(action.id, null);
-    }
+    return action.state === 'running' ? gate.finish(action, executor) : gate.carryOut(id, executor, signal);
   }
 
   #delegationRefusal(agent: Agent): string | null {

@@ -4,6 +4,7 @@ import { LIMITS } from '../../../protocol/limits.ts';
 import type { ToolTerms } from './tool.ts';
 
 const DEEPEST = 32;
+const MOST_NAMED = 120;
 
 /** A call as it is written down, with why it is refused unread, if it is. */
 export interface Admission {
@@ -12,17 +13,29 @@ export interface Admission {
   refusal: string | null;
 }
 
+/** A tool as a model or an outside agent is told of it. */
+export interface Declaration {
+  name: string;
+  description: string;
+  schema: Record<string, unknown>;
+}
+
+export function declarationOf({ name, description, parameters }: ToolTerms<unknown>): Declaration {
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { target: 'draft-7', io: 'input' });
+  return { name, description, schema };
+}
+
 /** The SDK gets the shapes only to pass them on. It neither checks nor runs a call. */
-export function declare(tools: readonly ToolTerms<unknown>[]): ToolSet {
+export function declare(tools: readonly (ToolTerms<unknown> | Declaration)[]): ToolSet {
   return Object.fromEntries(
-    tools.map(({ name, description, parameters }) => {
-      const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { target: 'draft-7', io: 'input' });
+    tools.map((tool) => {
+      const { name, description, schema } = 'schema' in tool ? tool : declarationOf(tool);
       return [name, { description, inputSchema: jsonSchema(schema as never) }];
     }),
   );
 }
 
-function isTooDeep(value: unknown, depth = 0): boolean {
+export function isTooDeep(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return depth > DEEPEST || Object.values(value).some((inner) => isTooDeep(inner, depth + 1));
 }
@@ -51,7 +64,10 @@ export function admit(name: string, input: unknown, tools: readonly ToolTerms<un
   if (!terms)
     return {
       ...admission,
-      refusal: `There is no tool "${tool}". The tools are ${tools.map((known) => known.name).join(', ')}.`,
+      refusal: `There is no tool "${tool}". The tools are ${tools
+        .slice(0, MOST_NAMED)
+        .map((known) => known.name)
+        .join(', ')}.`,
     };
   const issues = terms.parameters.safeParse(input).error?.issues;
   return {

@@ -1,0 +1,100 @@
+import { Failure } from '../../protocol/failure.ts';
+import type { StoredAction } from '../gate/actions.ts';
+import type { Executor, Gate, Outcome } from '../gate/gate.ts';
+import { type Admission, admit } from './tools/admit.ts';
+import type { Facts, Tool, ToolRun, ToolTerms, Workbench } from './tools/tool.ts';
+
+const OUTPUT_INTERVAL_MS = 100;
+
+export interface Inspected extends Admission {
+  facts: Facts | null;
+}
+
+export interface CallOptions {
+  task: string;
+  gate: Gate;
+  signal: AbortSignal;
+  /** Starts the sandbox if need be, and brings it the user's latest edits. */
+  bench(): Promise<Workbench>;
+  /** Null when the action has ended. */
+  showOutput(action: string, output: string | null): void;
+}
+
+/** The steps of a tool call, which are the same whoever makes it: inspect, propose, carry out. */
+export class Calls {
+  readonly #options: CallOptions;
+
+  constructor(options: CallOptions) {
+    this.#options = options;
+  }
+
+  /** With `objection`, a call that is otherwise sound is refused for that. */
+  async inspect(
+    name: string,
+    input: unknown,
+    tools: readonly ToolTerms<unknown>[],
+    objection: string | null,
+  ): Promise<Inspected> {
+    const admission = admit(name, input, tools);
+    const refusal = admission.refusal ?? objection;
+    const tool = tools.find((each) => each.name === admission.tool);
+    if (refusal || !tool) return { ...admission, refusal, facts: null };
+    try {
+      return {
+        ...admission,
+        facts: await tool.inspect(tool.parameters.parse(admission.arguments), this.#options.bench),
+      };
+    } catch (error) {
+      if (!(error instanceof Failure) || error.code !== 'file_refused') throw error;
+      return { ...admission, refusal: error.message, facts: null };
+    }
+  }
+
+  propose(agent: { id: string; name: string }, message: string | null, call: Inspected): StoredAction {
+    const { task, gate } = this.#options;
+    const { tool, arguments: args, refusal: reason } = call;
+    const { subject = null, preview = null } = (reason ? null : call.facts) ?? {};
+    return gate.propose(
+      { task, agent: agent.id, agentName: agent.name, message, kind: 'tool', tool, arguments: args, subject, preview },
+      reason ? { effect: 'deny', source: 'floor', rules: [], reason } : undefined,
+    );
+  }
+
+  /** Waits for the decision, and returns the action as it ended. */
+  carryOut(id: string, tool: Tool): Promise<StoredAction> {
+    const { signal } = this.#options;
+    let bench: Workbench;
+    return this.carryOutWith(id, (onOutput) => ({
+      prepare: async () => {
+        if ('run' in tool) bench = await this.#options.bench();
+      },
+      run: async (action) => {
+        const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput }];
+        return 'run' in tool ? tool.run(args, { ...run, bench }) : tool.answer(args, run);
+      },
+    }));
+  }
+
+  carryOutWith(id: string, executorFor: (onOutput: ToolRun['onOutput']) => Executor): Promise<StoredAction> {
+    const { gate, signal, showOutput } = this.#options;
+    let timer: NodeJS.Timeout | undefined;
+    const executor = executorFor((current) => {
+      timer ??= setTimeout(() => {
+        timer = undefined;
+        showOutput(id, current());
+      }, OUTPUT_INTERVAL_MS);
+    });
+    const run = async (action: StoredAction): Promise<Outcome> => {
+      try {
+        return await executor.run(action);
+      } catch (error) {
+        if (!(error instanceof Failure) || error.code !== 'sandbox_lost') throw error;
+        return { state: 'unknown', output: `Outcome unknown: ${error.message}` };
+      } finally {
+        clearTimeout(timer);
+        showOutput(id, null);
+      }
+    };
+    return gate.carryOut(id, { ...executor, run }, signal);
+  }
+}

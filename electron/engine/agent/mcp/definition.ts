@@ -1,0 +1,136 @@
+import { Failure } from '../../../protocol/failure.ts';
+import type { ServerDefinition, ServerOutline } from '../../../protocol/mcp.ts';
+import { quote } from '../../gate/verdict/wording.ts';
+
+/** No two underscores meet in it, so the name of a tool tells its server. */
+const NAME = /^[a-z0-9]+(?:[-_][a-z0-9]+)*$/;
+const LONGEST_NAME = 24;
+const SHORTEST_SECRET = 8;
+const SECRET_FLAG = /^-.*(?:key|token|secret|password|auth|header)/i;
+const PLAIN_HEADERS = /^(?:accept|content-type|user-agent)$/i;
+const OWN_HEADERS = /^(?:host|connection|content-length|transfer-encoding|upgrade|keep-alive|expect|mcp-.*)$/i;
+const HOST_PATH =
+  /^(?:--?[\w-]+=)?(?:~\/|[A-Za-z]:[\\/]|\/(?:Users|Applications|Volumes|opt\/homebrew|mnt|root|home(?!\/agent\b))\/)/;
+const ABSENT_PROGRAMS: Record<string, string> = {
+  docker: 'The sandbox has no Docker. Use a package or an address of this server instead.',
+  uvx: 'The sandbox has no uvx until it is installed there, with "pip install uv".',
+  uv: 'The sandbox has no uv until it is installed there, with "pip install uv".',
+};
+
+/** A definition, with the values that were put in for its `${NAME}`s. It is kept with the secrets. */
+export interface Sealed {
+  definition: ServerDefinition;
+  filled: string[];
+}
+
+function invalid(message: string): Failure {
+  return new Failure('usage', message);
+}
+
+export function checkName(name: string): void {
+  if (NAME.test(name) && name.length <= LONGEST_NAME) return;
+  throw invalid(
+    `A server's name has up to ${LONGEST_NAME} small letters and digits, with single hyphens or underscores between them.`,
+  );
+}
+
+/** The nearest valid name. Empty if there is none. */
+export function toName(text: string): string {
+  return text
+    .toLowerCase()
+    .replace(/[^a-z0-9_]+|_{2,}/g, '-')
+    .replace(/[-_]{2,}/g, '-')
+    .replace(/^[-_]/, '')
+    .slice(0, LONGEST_NAME)
+    .replace(/[-_]$/, '');
+}
+
+/** No message quotes a value, which may be a secret. */
+export function checkDefinition(definition: ServerDefinition): void {
+  if (definition.type === 'stdio') {
+    const { command, args, env, cwd = '' } = definition;
+    if (!command.trim()) throw invalid('The command is empty.');
+    if ([command, cwd, ...args, ...Object.values(env)].some((text) => text.includes('\0')))
+      throw invalid('A command and its variables cannot hold a NUL character.');
+    const odd = Object.keys(env).find((name) => !/^[A-Za-z_]\w*$/.test(name));
+    if (odd !== undefined) throw invalid(`${quote(odd)} cannot be the name of a variable.`);
+    return;
+  }
+  const url = URL.parse(definition.url);
+  if (!url || !['http:', 'https:'].includes(url.protocol))
+    throw invalid('The address must be a whole one that starts with https:// or http://.');
+  if (url.username || url.password)
+    throw invalid('The address cannot hold a user name or a password. Put them in an Authorization header.');
+  for (const [name, value] of Object.entries(definition.headers)) {
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw invalid('The name of a header is one word, such as Authorization.');
+    if (OWN_HEADERS.test(name)) throw invalid(`The header ${name} is set by Guesthouse itself.`);
+    if (!/^[\t\x20-\x7e]*$/.test(value)) throw invalid(`The header ${name} must be one line of ASCII characters.`);
+  }
+}
+
+function secretsIn(definition: ServerDefinition): string[] {
+  if (definition.type === 'stdio') {
+    const given = definition.args.flatMap((arg, index) => {
+      const [flag = '', ...value] = arg.split('=');
+      if (SECRET_FLAG.test(flag)) return [value.join('=')];
+      const before = definition.args[index - 1] ?? '';
+      if (SECRET_FLAG.test(before) && !before.includes('=') && !arg.startsWith('-')) return [arg];
+      return [URL.parse(arg)?.password ?? ''];
+    });
+    return [...given, ...Object.values(definition.env).filter((value) => !value.startsWith('/'))];
+  }
+  const url = URL.parse(definition.url);
+  return [
+    ...Object.entries(definition.headers).flatMap(([name, value]) =>
+      PLAIN_HEADERS.test(name) ? [] : [value.replace(/^(?:bearer|basic|token) +/i, '').trim()],
+    ),
+    ...(url?.searchParams.values() ?? []),
+    // Some services put the key in the path.
+    ...(url?.pathname.split('/').filter((part) => part.length >= 20) ?? []),
+  ];
+}
+
+/** Returns a function that takes the server's secrets out of a text. */
+export function scrubberFor({ definition, filled }: Sealed): (text: string) => string {
+  const secrets = [...secretsIn(definition), ...filled]
+    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())])
+    .sort((a, b) => b.length - a.length);
+  return (text) => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[hidden]'), text);
+}
+
+export function outlineOf(name: string, sealed: Sealed): ServerOutline {
+  const { definition } = sealed;
+  if (definition.type !== 'stdio') {
+    const url = URL.parse(definition.url);
+    const where = url ? url.origin + scrubberFor(sealed)(url.pathname) : definition.url.replace(/[?#].*/s, '');
+    return { name, remote: true, where, keys: Object.keys(definition.headers) };
+  }
+  const where = [definition.command, ...definition.args]
+    .map(scrubberFor(sealed))
+    .map((word) => (/[\s"']|^$/.test(word) ? JSON.stringify(word) : word))
+    .join(' ');
+  return { name, remote: false, where, keys: Object.keys(definition.env) };
+}
+
+/** What will probably not work as the user expects. */
+export function warningsOf(definition: ServerDefinition): string[] {
+  if (definition.type !== 'stdio') {
+    const url = URL.parse(definition.url);
+    const exposed = url?.protocol === 'http:' && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
+    return exposed ? ['The address is http://, so its headers and calls cross the network unencrypted.'] : [];
+  }
+  const { command, args, env, cwd = '' } = definition;
+  const paths = [command, cwd, ...args].filter((word) => HOST_PATH.test(word)).map(quote);
+  const pathsInVariables = Object.keys(env).filter((name) => HOST_PATH.test(env[name] ?? ''));
+  return [
+    ...[...paths, ...pathsInVariables].map(
+      (what) =>
+        `${what} is a path of this computer, and does not exist in the sandbox. Folders are at /work/NAME there.`,
+    ),
+    ...(Object.hasOwn(ABSENT_PROGRAMS, command) ? [ABSENT_PROGRAMS[command] as string] : []),
+    ...(Object.keys(env).length > 0
+      ? [`The agent can read the value of ${Object.keys(env).join(', ')}, which enters the sandbox.`]
+      : []),
+  ];
+}

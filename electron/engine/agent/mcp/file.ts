@@ -1,0 +1,153 @@
+import { z } from 'zod';
+import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { type Candidate, MCP_LIMITS, ServerDefinition } from '../../../protocol/mcp.ts';
+import { list, quote } from '../../gate/verdict/wording.ts';
+import { HOME } from '../../sandbox/sandbox.ts';
+import { checkDefinition, checkName, outlineOf, type Sealed, toName, warningsOf } from './definition.ts';
+import { isObject } from './schema.ts';
+
+/** Stands for the task's first folder, and is filled in when the server starts. */
+// biome-ignore lint/suspicious/noTemplateCurlyInString: editors spell it so
+export const WORKSPACE = '${workspaceFolder}';
+
+const VARIABLE = /\$\{(?:env:|input:)?([\w.-]{1,100})(?::-([^}]{0,2000}))?\}/g;
+const STRING = String.raw`"(?:[^"\\\n]|\\.)*"?`;
+const COMMENT = new RegExp(String.raw`(${STRING})|//.*|/\*[^]*?(?:\*/|$)`, 'g');
+const LAST_COMMA = new RegExp(String.raw`(${STRING})|,(?=\s*[}\]])`, 'g');
+
+const Values = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String)).default({});
+const Written = z.object({
+  type: z.string().optional(),
+  command: z.string().optional(),
+  args: z.array(z.union([z.string(), z.number()]).transform(String)).default([]),
+  env: Values,
+  envFile: z.string().optional(),
+  cwd: z.string().optional(),
+  url: z.string().optional(),
+  serverUrl: z.string().optional(),
+  httpUrl: z.string().optional(),
+  headers: Values,
+  disabled: z.boolean().optional(),
+});
+
+export interface Entry extends Candidate {
+  /** Null when there is a problem, or a variable has no value. */
+  sealed: Sealed | null;
+  enabled: boolean;
+}
+
+/** JSON as editors write it, with comments and trailing commas. */
+function parseLoosely(text: string): unknown {
+  const blank = (match: string, string: string | undefined): string => string ?? match.replace(/[^\n]/g, ' ');
+  try {
+    return JSON.parse(
+      text
+        .replace(/^\ufeff/, '')
+        .replace(COMMENT, blank)
+        .replace(LAST_COMMA, blank),
+    );
+  } catch (error) {
+    // The parser's own message would quote the file.
+    const place = /\(line \d+ column \d+\)/.exec(messageOf(error))?.[0];
+    throw new Failure('usage', `This is not valid JSON${place ? ` ${place}` : ''}.`);
+  }
+}
+
+function serversIn(text: string): Record<string, unknown> {
+  const root = parseLoosely(text);
+  if (isObject(root)) {
+    const inSettings = isObject(root.mcp) ? root.mcp.servers : undefined;
+    const servers = root.mcpServers ?? root.servers ?? inSettings;
+    if (isObject(servers) && Object.keys(servers).length > 0) return servers;
+    const isServer = (value: unknown): boolean => isObject(value) && ('command' in value || 'url' in value);
+    if (Object.values(root).some(isServer)) return root;
+  }
+  throw new Failure('usage', 'This names no MCP servers. They belong under "mcpServers" or "servers".');
+}
+
+function shaped<T>(schema: z.ZodType<T>, value: unknown): T {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const issues = error.issues.slice(0, 3).map(({ path, message }) => `${path.join('.') || 'the entry'}: ${message}`);
+  throw new Failure('usage', `${issues.join('; ')}.`);
+}
+
+function definitionOf(written: z.infer<typeof Written>, fill: (text: string) => string): ServerDefinition {
+  const fillAll = (pairs: Record<string, string>): Record<string, string> =>
+    Object.fromEntries(Object.entries(pairs).map(([name, value]) => [name, fill(value)]));
+  const url = written.url ?? written.serverUrl ?? written.httpUrl;
+  const type = written.type?.toLowerCase().replace(/^streamable[-_]?/, '') ?? (written.command ? 'stdio' : 'http');
+  if (!['stdio', 'http', 'sse'].includes(type))
+    throw new Failure('usage', `The type ${quote(type)} is not supported. The types are stdio, http and sse.`);
+  if (type !== 'stdio' && url !== undefined)
+    return shaped(ServerDefinition, { type, url: fill(url), headers: fillAll(written.headers) });
+  if (type !== 'stdio' || written.command === undefined)
+    throw new Failure('usage', 'It needs either a "command" or a "url".');
+  const words = [written.command, ...written.args].map(fill);
+  // Files for Windows wrap the command in its shell, and the sandbox is Linux.
+  const [command = '', ...args] = /^cmd(?:\.exe)? \/c$/i.test(words.slice(0, 2).join(' ')) ? words.slice(2) : words;
+  const cwd = written.cwd === undefined ? {} : { cwd: fill(written.cwd) };
+  return shaped(ServerDefinition, { type, command, args, env: fillAll(written.env), ...cwd });
+}
+
+function entryOf(title: string, value: unknown, values: Readonly<Record<string, string>>): Entry {
+  const name = toName(title);
+  const missing = new Set<string>();
+  const filled: string[] = [];
+  const fill = (text: string): string =>
+    text.replace(VARIABLE, (whole, variable: string, fallback: string | undefined) => {
+      if (variable === 'workspaceFolder' || variable === 'CLAUDE_PROJECT_DIR') return WORKSPACE;
+      if (variable === 'userHome' || variable === 'HOME') return HOME;
+      const given = Object.hasOwn(values, variable) ? values[variable] : undefined;
+      if (given !== undefined) filled.push(given);
+      else if (fallback === undefined) missing.add(variable);
+      return given ?? fallback ?? whole;
+    });
+  const blank = { name, remote: false, where: '', keys: [], variables: [], warnings: [], sealed: null, enabled: true };
+  try {
+    checkName(name);
+    const written = shaped(Written, value);
+    const sealed = { definition: definitionOf(written, fill), filled };
+    if (missing.size === 0) checkDefinition(sealed.definition);
+    const warnings = [
+      ...(name === title ? [] : [`It is ${quote(title)} in the file.`]),
+      ...warningsOf(sealed.definition),
+      ...(written.envFile === undefined ? [] : ['Its "envFile" is not read. Put what it needs under "env".']),
+    ];
+    return {
+      ...outlineOf(name, sealed),
+      ...{ variables: [...missing], warnings, problem: null },
+      sealed: missing.size === 0 ? sealed : null,
+      enabled: !written.disabled,
+    };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return { ...blank, name: name || quote(title), problem: error.message };
+  }
+}
+
+/** The entries of a file of servers, as Claude Desktop, Claude Code, Cursor and VS Code write it. */
+export function readServers(text: string, values: Readonly<Record<string, string>> = {}): Entry[] {
+  const servers = Object.entries(serversIn(text));
+  if (servers.length > MCP_LIMITS.servers)
+    throw new Failure('usage', `This names ${servers.length} servers, and ${MCP_LIMITS.servers} is the most.`);
+  const entries: Entry[] = [];
+  for (const [title, value] of servers) {
+    const entry = entryOf(title, value, values);
+    const isSecond = entries.some(({ name }) => name === entry.name);
+    const twin = { name: quote(title), sealed: null, problem: `Another entry has the name ${entry.name} already.` };
+    entries.push(isSecond ? { ...entry, ...twin } : entry);
+  }
+  return entries;
+}
+
+/** The named entries, each ready to be saved. */
+export function chosen(entries: readonly Entry[], names: readonly string[]): (Entry & { sealed: Sealed })[] {
+  return [...new Set(names)].map((name) => {
+    const entry = entries.find((each) => each.name === name);
+    if (!entry) throw new Failure('not_found', `The file names no server ${quote(name)}.`);
+    const why = entry.problem ?? `It needs a value for ${list(entry.variables)}.`;
+    if (!entry.sealed) throw new Failure('usage', `${name} cannot be added. ${why} Nothing was added.`);
+    return { ...entry, sealed: entry.sealed };
+  });
+}

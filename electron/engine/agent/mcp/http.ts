@@ -1,0 +1,53 @@
+import {
+  type FetchLike,
+  isJSONRPCRequest,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from '@modelcontextprotocol/client';
+import type { ServerDefinition } from '../../../protocol/mcp.ts';
+import { checkProxyFor } from '../../network/environment.ts';
+import type { Meter } from './meter.ts';
+
+type Definition = Exclude<ServerDefinition, { type: 'stdio' }>;
+
+/** The message of the error that stands in for an answer which can no longer come. */
+export const BROKEN_OFF = 'The connection ended before it had answered.';
+
+/** The only place that adds a server's headers, and it reaches no origin but the server's. */
+function confinedFetch({ url, headers }: Definition, meter: Meter): FetchLike {
+  const { origin } = new URL(url);
+  return async (address, init) => {
+    if (new URL(address).origin !== origin) throw new Error('It pointed to another origin, which is not followed');
+    if (!meter.admitsFetch()) throw new Error('It was cut off');
+    checkProxyFor(url);
+    const all = new Headers(headers);
+    for (const [name, value] of new Headers(init?.headers)) all.set(name, value);
+    // The SDK follows a redirect within the origin, and comes by here again with it.
+    const response = await fetch(address, { ...init, headers: all, redirect: 'manual' });
+    if (!response.body) return response;
+    const isLines = /event-stream/i.test(response.headers.get('content-type') ?? '');
+    const metered = new TransformStream<Uint8Array, Uint8Array>({
+      transform: (data, next) =>
+        meter.admits(data, isLines) ? next.enqueue(data) : next.error(new Error('It was cut off')),
+    });
+    return new Response(response.body.pipeThrough(metered), response);
+  };
+}
+
+/** Fails a request whose stream has ended for good. The SDK would wait for its time to run out. */
+class WatchfulTransport extends StreamableHTTPClientTransport {
+  override send(...[message, options]: Parameters<StreamableHTTPClientTransport['send']>): Promise<void> {
+    if (Array.isArray(message) || !isJSONRPCRequest(message)) return super.send(message, options);
+    // For a request that was answered, this second answer is ignored.
+    const onRequestStreamEnd = (): void =>
+      this.onmessage?.({ jsonrpc: '2.0', id: message.id, error: { code: -32603, message: BROKEN_OFF } });
+    return super.send(message, { onRequestStreamEnd, ...options });
+  }
+}
+
+/** `sse` is the older transport, with one long stream for all answers. */
+export function httpTransport(definition: Definition, kind: Definition['type'], meter: Meter): Transport {
+  const [url, options] = [new URL(definition.url), { fetch: confinedFetch(definition, meter) }];
+  return kind === 'sse' ? new SSEClientTransport(url, options) : new WatchfulTransport(url, options);
+}

@@ -1,0 +1,76 @@
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import { MCP_LIMITS } from '../../../protocol/mcp.ts';
+import type { Outcome } from '../../gate/gate.ts';
+import type { Picture } from '../../store/pictures.ts';
+import { isTooDeep } from '../tools/admit.ts';
+import { Capture } from '../tools/capture.ts';
+
+/** Anthropic refuses more. */
+const LONGEST_SIDE = 8000;
+
+function jpegSides(bytes: Buffer): number[] {
+  for (let at = 2; bytes[at] === 0xff; at += 2 + bytes.readUInt16BE(at + 2)) {
+    if ([0xc0, 0xc1, 0xc2].includes(bytes[at + 1] ?? 0))
+      return [bytes.readUInt16BE(at + 5), bytes.readUInt16BE(at + 7)];
+  }
+  return [0];
+}
+
+function webpSides(bytes: Buffer): number[] {
+  const kind = bytes.toString('latin1', 12, 16);
+  if (kind === 'VP8X') return [bytes.readUIntLE(24, 3) + 1, bytes.readUIntLE(27, 3) + 1];
+  if (kind === 'VP8L') return [0, 14].map((shift) => ((bytes.readUInt32LE(21) >>> shift) & 0x3fff) + 1);
+  return [bytes.readUInt16LE(26) & 0x3fff, bytes.readUInt16LE(28) & 0x3fff];
+}
+
+const FORMATS: [Picture['mediaType'], RegExp, (bytes: Buffer) => number[]][] = [
+  ['image/png', /^\x89PNG\r\n.{6}IHDR/s, (bytes) => [bytes.readUInt32BE(16), bytes.readUInt32BE(20)]],
+  ['image/jpeg', /^\xff\xd8\xff/, jpegSides],
+  ['image/gif', /^GIF8[79]a/, (bytes) => [bytes.readUInt16LE(6), bytes.readUInt16LE(8)]],
+  ['image/webp', /^RIFF.{4}WEBPVP8/s, webpSides],
+];
+
+/** A picture is sent with every later request, so one that a provider refuses would spoil the conversation. */
+function pictureIn(base64: string): Picture | string {
+  const bytes = Buffer.from(base64, 'base64');
+  if (bytes.length > MCP_LIMITS.picture) return `it is larger than ${MCP_LIMITS.picture / 1024 / 1024} MB`;
+  const format = FORMATS.find(([, start]) => start.test(bytes.toString('latin1', 0, 16)));
+  if (!format) return 'it is not a PNG, JPEG, GIF or WebP image';
+  try {
+    const fits = format[2](bytes).every((side) => side > 0 && side <= LONGEST_SIDE);
+    return fits ? { mediaType: format[0], bytes } : `its sides are not from 1 to ${LONGEST_SIDE} pixels`;
+  } catch {
+    return 'it is cut short';
+  }
+}
+
+export function bounded(text: string): string {
+  const capture = new Capture();
+  capture.add(Buffer.from(text));
+  return capture.text;
+}
+
+/** The one entrance for what a tool returns. Links in it are never followed. */
+export function outcomeOf(result: CallToolResult, scrub: (text: string) => string): Outcome {
+  const pictures: Picture[] = [];
+  const show = (base64: string): string => {
+    const picture = pictures.length < MCP_LIMITS.pictures ? pictureIn(base64) : `${MCP_LIMITS.pictures} is the most`;
+    return typeof picture === 'string' ? `[An image is left out: ${picture}.]` : `[Image ${pictures.push(picture)}]`;
+  };
+  const lines = result.content.map((part) => {
+    if (part.type === 'text') return part.text;
+    if (part.type === 'image') return show(part.data);
+    if (part.type === 'resource_link') return `[Link to ${part.name}: ${part.uri}]`;
+    if (part.type !== 'resource') return `[Content of the type ${part.type} is left out.]`;
+    const { resource } = part;
+    if ('text' in resource) return `[${resource.uri}]\n${resource.text}`;
+    return resource.mimeType?.startsWith('image/')
+      ? show(resource.blob)
+      : `[${resource.uri} is binary, and is left out.]`;
+  });
+  const { structuredContent: data } = result;
+  if (data !== undefined && !isTooDeep(data) && !result.content.some(({ type }) => type === 'text'))
+    lines.push(JSON.stringify(data));
+  const text = bounded(scrub(lines.join('\n')));
+  return { state: result.isError ? 'failed' : 'done', output: text.trim() ? text : '[The result is empty.]', pictures };
+}

@@ -1,0 +1,130 @@
+import { MCP_LIMITS } from '../../../protocol/mcp.ts';
+import { quote } from '../../gate/verdict/wording.ts';
+
+type Schema = Record<string, unknown>;
+
+const TYPES = ['string', 'number', 'integer', 'boolean', 'array', 'object', 'null'];
+/** What Anthropic accepts as the name of an argument. */
+const KEY = /^[\w.-]{1,64}$/;
+/** Providers disagree on these, so the model reads them as words. */
+const TOLD = ['default', 'format', 'pattern', 'minimum', 'maximum', 'minLength', 'maxLength', 'minItems', 'maxItems'];
+/** OpenAI takes ten levels. */
+const DEEPEST = 8;
+const MOST_PARTS = 3000;
+
+/** Why a tool cannot be offered. */
+export class Unfit extends Error {}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function listIn(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+function propertiesOf(schema: Schema): Schema {
+  return isObject(schema.properties) ? schema.properties : {};
+}
+
+/** Text for a provider: well formed, and without the invisible characters that could hide orders from the user. */
+export function plainText(text: string, most: number): string {
+  const cut = text.length > most ? `${text.slice(0, most)}…` : text;
+  return cut.toWellFormed().replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, '');
+}
+
+/** Writes a schema anew, from the few keywords that every provider takes. */
+class Rewriter {
+  readonly #root: Schema;
+  #parts = 0;
+
+  constructor(root: Schema) {
+    this.#root = root;
+  }
+
+  /** The arguments must be one plain object, so alternatives become one that has the properties of all. */
+  top(): Schema {
+    const [flat, path] = this.#flatten(this.#root, ['#']);
+    if (flat.type !== undefined && ![flat.type].flat().includes('object'))
+      throw new Unfit('its arguments are not an object');
+    const choices = [...listIn(flat.anyOf), ...listIn(flat.oneOf)].map((choice) => this.#flatten(choice, path)[0]);
+    const properties = Object.assign({}, ...choices.map(propertiesOf), propertiesOf(flat));
+    const odd = listIn(flat.required).find((key) => typeof key === 'string' && !KEY.test(key));
+    if (odd !== undefined) throw new Unfit(`providers refuse the name of its argument ${quote(String(odd))}`);
+    return this.#ofType('object', { ...flat, properties }, path, 0);
+  }
+
+  /** With `$ref` and `allOf` merged in. `path` holds the references that led here, and one is not followed twice. */
+  #flatten(value: unknown, path: readonly string[]): [Schema, readonly string[]] {
+    if (++this.#parts > MOST_PARTS) throw new Unfit('its schema is too large');
+    if (!isObject(value)) return [{}, path];
+    const { $ref, allOf, ...own } = value;
+    const follows = typeof $ref === 'string' && !path.includes($ref);
+    let reached = follows ? [...path, $ref] : path;
+    const merged = [...(follows ? [this.#lookUp($ref)] : []), ...listIn(allOf)].map((part) => {
+      const [flat, further] = this.#flatten(part, follows ? [...path, $ref] : path);
+      reached = [...new Set([...reached, ...further])];
+      return flat;
+    });
+    if (merged.length === 0) return [own, reached];
+    const parts = [...merged, own];
+    const properties = Object.assign({}, ...parts.map(propertiesOf));
+    const required = parts.flatMap((part) => listIn(part.required));
+    return [Object.assign({}, ...parts, Object.keys(properties).length > 0 && { properties, required }), reached];
+  }
+
+  /** Only within the schema: nothing is ever fetched. */
+  #lookUp(reference: string): unknown {
+    const [start, ...names] = reference.split('/').map((name) => name.replaceAll('~1', '/').replaceAll('~0', '~'));
+    const step = (at: unknown, name: string): unknown =>
+      typeof at === 'object' && at !== null && Object.hasOwn(at, name) ? (at as Schema)[name] : null;
+    return start === '#' ? names.reduce(step, this.#root) : null;
+  }
+
+  #rewrite(value: unknown, from: readonly string[], depth: number): Schema {
+    const [schema, path] = this.#flatten(value, from);
+    const values = 'const' in schema ? [schema.const] : listIn(schema.enum);
+    const isEnum = values.length > 0 && values.every((each) => typeof each === 'string' && each && each.isWellFormed());
+    const words = [
+      typeof schema.description === 'string' ? schema.description : '',
+      values.length > 0 && !isEnum ? `(one of: ${JSON.stringify(values)})` : '',
+      ...TOLD.map((key) => (key in schema ? `(${key}: ${JSON.stringify(schema[key])})` : '')),
+    ].filter(Boolean);
+    const described = words.length > 0 ? { description: plainText(words.join(' '), MCP_LIMITS.description) } : {};
+    if (isEnum) return { type: 'string', enum: [...new Set(values)], ...described };
+    if (depth > DEEPEST) return described;
+
+    const implied = 'properties' in schema ? 'object' : 'items' in schema ? 'array' : undefined;
+    const types = TYPES.filter((type) => [schema.type ?? implied].flat().includes(type));
+    const forms =
+      types.length > 0
+        ? types.map((type) => this.#ofType(type, schema, path, depth))
+        : [...listIn(schema.anyOf), ...listIn(schema.oneOf)].map((choice) => this.#rewrite(choice, path, depth + 1));
+    return { ...(forms.length > 1 ? { anyOf: forms } : forms[0]), ...described };
+  }
+
+  #ofType(type: string, schema: Schema, path: readonly string[], depth: number): Schema {
+    if (type === 'array') return { type, items: this.#rewrite(schema.items, path, depth + 1) };
+    if (type !== 'object') return { type };
+    const properties = Object.fromEntries(
+      Object.entries(propertiesOf(schema))
+        .filter(([key]) => KEY.test(key))
+        .map(([key, inner]) => [key, this.#rewrite(inner, path, depth + 1)]),
+    );
+    const required = Object.keys(properties).filter((key) => listIn(schema.required).includes(key));
+    const others = isObject(schema.additionalProperties) && this.#rewrite(schema.additionalProperties, path, depth + 1);
+    return {
+      type,
+      properties,
+      ...(required.length > 0 && { required }),
+      ...(others && { additionalProperties: others }),
+    };
+  }
+}
+
+/** A server's schema, in a form that no provider refuses. The server still checks the arguments by its own. */
+export function portableSchema(schema: unknown): Schema {
+  const portable = new Rewriter(isObject(schema) ? schema : {}).top();
+  if (JSON.stringify(portable).length > MCP_LIMITS.schema) throw new Unfit('its schema is too large');
+  return portable;
+}

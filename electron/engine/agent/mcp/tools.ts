@@ -1,0 +1,179 @@
+import { z } from 'zod';
+import { MCP_LIMITS } from '../../../protocol/mcp.ts';
+import type { StoredAction } from '../../gate/actions.ts';
+import type { Executor, Gate, Outcome } from '../../gate/gate.ts';
+import type { Subject } from '../../gate/subject.ts';
+import { verdict } from '../../gate/verdict/verdict.ts';
+import { settlesWithin, unlessAborted, whileAbortable } from '../../sandbox/deadline.ts';
+import type { Chat } from '../chat.ts';
+import type { Declaration } from '../tools/admit.ts';
+import type { ToolRun, ToolTerms, Workbench } from '../tools/tool.ts';
+import { type ServedTool, thoseThatFit } from './catalog.ts';
+import { CHANGED, type StoredServer } from './registry.ts';
+import type { Servers } from './servers.ts';
+import type { Session } from './session.ts';
+
+type ServerSubject = Extract<Subject, { class: 'server' }>;
+
+/** How long a reply waits for a server that has never answered. After that it goes on starting by itself. */
+const PATIENCE_MS = { remote: 15_000, sandbox: 60_000 };
+const REMOTE_MEMORY_MS = 3_600_000;
+/** The server checks the arguments by its own schema. */
+const AnyArguments = z.looseObject({});
+
+export interface ServerToolsOptions {
+  task: string;
+  servers: Servers;
+  gate: Gate;
+  chat: Chat;
+  signal: AbortSignal;
+  bench(): Promise<Workbench>;
+}
+
+function subjectOf({ name, remote, where, revision }: StoredServer, tool: ServedTool): ServerSubject {
+  return {
+    class: 'server',
+    tool: tool.name,
+    server: { name, tool: tool.own, remote, where },
+    revision,
+    digest: tool.digest,
+  };
+}
+
+/** The tools of a task's MCP servers, for one turn. Only the dispatcher may import this. */
+export class ServerTools {
+  readonly #options: ServerToolsOptions;
+  /** By revision: a server is looked for once in a turn. */
+  readonly #sought = new Map<string, Promise<unknown>>();
+
+  constructor(options: ServerToolsOptions) {
+    this.#options = options;
+  }
+
+  /** From memory, so that a server slows no reply but the very first. A tool that a rule denies is left out. */
+  async declarations(): Promise<Declaration[]> {
+    const { task, servers, gate, signal } = this.#options;
+    await unlessAborted(Promise.all(servers.registry.inForce(task).map((server) => this.#seek(server))), signal);
+    const policy = gate.policy(task);
+    const byServer = servers.registry.inForce(task).map((server) => {
+      const { catalog, problem } = servers.registry.memoryOf(server, task);
+      if (!catalog && problem)
+        this.#tell(`The MCP server "${server.name}" does not work, so the agent lacks its tools.`, problem);
+      else if (!catalog)
+        this.#tell(`The MCP server "${server.name}" is still starting. The agent gets its tools once it answers.`);
+      return (catalog?.tools ?? []).filter((tool) => verdict(subjectOf(server, tool), policy).effect !== 'deny');
+    });
+    const fitting = thoseThatFit(byServer);
+    const { length } = byServer.flat();
+    if (fitting.length < length) {
+      this.#tell(
+        `Your MCP servers have ${length} tools, and only ${fitting.length} fit a request (${MCP_LIMITS.declaredTools} at most).`,
+        'To choose which, turn a server off or add deny rules for the tools that you do not need.',
+      );
+    }
+    return fitting;
+  }
+
+  terms(): ToolTerms<unknown>[] {
+    const { task, servers } = this.#options;
+    return servers.registry.inForce(task).flatMap((server) =>
+      (servers.registry.memoryOf(server, task).catalog?.tools ?? []).map((tool) => ({
+        name: tool.name,
+        description: tool.description,
+        parameters: AnyArguments,
+        inspect: async () => ({ subject: subjectOf(server, tool) }),
+      })),
+    );
+  }
+
+  /** The server is started before the call counts as begun, so a crash meanwhile does not make its outcome unknown. */
+  executor(subject: ServerSubject, onOutput: ToolRun['onOutput']): Executor {
+    const { task, servers, signal } = this.#options;
+    const current = (): StoredServer | undefined =>
+      servers.registry.inForce(task).find(({ revision }) => revision === subject.revision);
+    let session: Session | undefined;
+    let bench: Workbench | null = null;
+    const prepare = async (): Promise<void> => {
+      if (!subject.server.remote) bench = await this.#options.bench();
+      const known = current();
+      const earlier = known && servers.running(task, known);
+      // A remote server may have forgotten the session, or changed its tools without a word.
+      if (earlier?.catalog && (subject.server.remote || earlier.isStale))
+        await unlessAborted(earlier.refresh(), signal);
+      const server = current();
+      session = server && (await this.#start(server, bench));
+    };
+    const run = async (action: StoredAction): Promise<Outcome> => {
+      const notRun = (why: string): Outcome => ({
+        state: 'failed',
+        output: `Not run: the MCP server "${subject.server.name}" ${why}`,
+      });
+      if (!session || !current()) return { state: 'failed', output: CHANGED };
+      if (!session.isOpen) return notRun(`does not work. ${session.problem}`);
+      const tool = session.catalog?.tools.find(({ name }) => name === subject.tool);
+      if (!tool) return notRun('no longer has this tool.');
+      if (tool.digest !== subject.digest)
+        return notRun('now describes this tool differently. Read that, and call it again if it still fits.');
+      return this.#call(session, tool, action, bench, onOutput);
+    };
+    return { prepare, run };
+  }
+
+  async #call(
+    session: Session,
+    tool: ServedTool,
+    action: StoredAction,
+    bench: Workbench | null,
+    onOutput: ToolRun['onOutput'],
+  ): Promise<Outcome> {
+    const { signal } = this.#options;
+    using network = bench?.watchNetwork();
+    const working = bench?.working();
+    let progress = '';
+    const show = (text: string): void => {
+      progress = text;
+      onOutput(() => progress);
+    };
+    const outcome = await session
+      .call(tool.own, action.arguments, signal, show)
+      .finally(() => working?.[Symbol.dispose]());
+    const notes = [
+      ...(network?.notes() ?? []),
+      ...(bench?.sandbox.isAlive && !signal.aborted ? await bench.collect() : []),
+    ];
+    if (session.isStale) await unlessAborted(session.refresh(), signal).catch(() => {});
+    return { ...outcome, output: [outcome.output, ...notes].join('\n') };
+  }
+
+  async #start(server: StoredServer, bench: Workbench | null): Promise<Session> {
+    const { task, servers, signal } = this.#options;
+    signal.throwIfAborted();
+    const session = servers.sessionFor(task, server, bench);
+    await whileAbortable(signal, () => void session.close(), session.started);
+    return session;
+  }
+
+  #seek(server: StoredServer): Promise<unknown> {
+    const sought = this.#sought.get(server.revision) ?? this.#discover(server);
+    this.#sought.set(server.revision, sought);
+    return sought;
+  }
+
+  async #discover(server: StoredServer): Promise<void> {
+    const { task, servers } = this.#options;
+    const { catalog, checkedAt } = servers.registry.memoryOf(server, task);
+    if (catalog && !(server.remote && Date.now() - (checkedAt ?? 0) > REMOTE_MEMORY_MS)) return;
+    const wasStarting = servers.running(task, server) !== undefined;
+    // A sandbox that cannot start is the turn's own failure, and is told there.
+    const bench = server.remote ? Promise.resolve(null) : this.#options.bench();
+    const starting = bench.then((ready) => this.#start(server, ready)).catch(() => {});
+    if (checkedAt !== null || wasStarting) return;
+    await bench.catch(() => {});
+    await settlesWithin(starting, server.remote ? PATIENCE_MS.remote : PATIENCE_MS.sandbox);
+  }
+
+  #tell(notice: string, detail = ''): void {
+    const { task, servers, chat } = this.#options;
+    if (servers.isNews(task, notice)) chat.addNotice(task, 'notice', `${notice} ${detail}`.trim());
+  }
+}

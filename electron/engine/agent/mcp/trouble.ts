@@ -1,0 +1,38 @@
+import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@modelcontextprotocol/client';
+import { messageOf } from '../../../protocol/failure.ts';
+import { BROKEN_OFF } from './http.ts';
+
+export function statusOf(error: unknown): number | null {
+  if (error instanceof SdkHttpError) return error.status;
+  return error instanceof SseError ? (error.code ?? null) : null;
+}
+
+/** The server answered with an error, or turned the request away. Anything else leaves open what it did. */
+export function isRefusal(error: unknown): boolean {
+  const status = statusOf(error) ?? 0;
+  return (error instanceof ProtocolError && error.message !== BROKEN_OFF) || (status >= 300 && status < 500);
+}
+
+function rootOf(error: unknown): string {
+  if (error instanceof Error && error.cause) return rootOf(error.cause);
+  return messageOf(error) || String((error as { code?: string }).code);
+}
+
+/** Why a server failed, in sentences. They may hold its own words, of any length. */
+export function explain(error: unknown, seconds: number): string {
+  const said = messageOf(error);
+  const status = statusOf(error);
+  if (status === 401 || status === 403)
+    return `It refused access (HTTP ${status}). It needs a valid token in a header, such as "Authorization: Bearer TOKEN": signing in with a browser is not supported.`;
+  if (status !== null && status >= 300 && status < 400)
+    return `It redirects elsewhere (HTTP ${status}), which is not followed. Add it with its final address.`;
+  if (status !== null) return `It answered HTTP ${status}. ${said.replace('Error POSTing to endpoint: ', '')}`.trim();
+  if (error instanceof ProtocolError) return said === BROKEN_OFF ? said : `It answered with an error: ${said}`;
+  if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
+    return `It did not answer within ${seconds} seconds.`;
+  if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) return BROKEN_OFF;
+  if (/certificate/i.test(rootOf(error)))
+    return `Its certificate is not trusted (${rootOf(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
+  if (error instanceof TypeError && error.cause) return `The connection to it failed (${rootOf(error)}).`;
+  return `It could not be used: ${said}`;
+}

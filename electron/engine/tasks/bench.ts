@@ -1,0 +1,32 @@
+import { messageOf } from '../../protocol/failure.ts';
+import type { Workbench } from '../agent/tools/tool.ts';
+import { unlessAborted } from '../sandbox/deadline.ts';
+import type { Context } from './context.ts';
+import { settingOf } from './records.ts';
+import type { Task } from './task.ts';
+
+/** A workbench for use outside a turn. The caller holds the machine awake. */
+export async function openBench(
+  context: Context,
+  task: Task,
+  host: 'all' | 'hints',
+  signal: AbortSignal,
+): Promise<Workbench> {
+  const { workspace, machine, egress } = task;
+  const wasReady = machine.status.state === 'ready';
+  const sandbox = await unlessAborted(machine.ensure(), signal);
+  // A start scans the real folders by itself.
+  await unlessAborted(workspace.sync({ host: wasReady ? host : 'hints', collect: false, signal }), signal);
+  const collect = (): Promise<string[]> =>
+    unlessAborted(workspace.sync({ host: 'none', collect: true, signal }), signal)
+      .catch((error: unknown) => (signal.aborted ? [] : [error]))
+      .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
+  return {
+    sandbox,
+    files: workspace.link.files,
+    cwd: settingOf(context.db, task.id).cwd,
+    working: () => workspace.working(),
+    watchNetwork: () => egress.watch(),
+    collect,
+  };
+}
