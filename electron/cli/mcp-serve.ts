@@ -1,0 +1,163 @@
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import {
+  type CallToolResult,
+  CLIENT_INFO_META_KEY,
+  type Implementation,
+  Server,
+  type ServerContext,
+  type Tool,
+} from '@modelcontextprotocol/server';
+import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
+import manifest from '../../package.json' with { type: 'json' };
+import { reachEngine } from '../client/engine.ts';
+import { openSession, type Session } from '../client/session.ts';
+import { Failure, messageOf } from '../protocol/failure.ts';
+import { LIMITS } from '../protocol/limits.ts';
+import type { Params, Result } from '../protocol/methods.ts';
+import { tell } from './shared.ts';
+
+/** Clients give up on a call after a minute or so without a word. */
+const HEARTBEAT_MS = 5000;
+const UNKNOWN =
+  'Outcome unknown: Guesthouse was cut off during this call, so it may have taken effect in whole or in part. It was not run again.';
+
+type Ending = Result<'outside/call'>;
+
+/** The way to the engine. It is made again after an engine has gone, so the client need not reconnect. */
+class Bridge {
+  #session: Promise<Session> | null = null;
+  #calls = 0;
+
+  session(): Promise<Session> {
+    const forget = (): void => {
+      this.#session = null;
+    };
+    if (!this.#session) {
+      // No model is used, so the client's keys are not passed on.
+      this.#session = reachEngine(dirname(dirname(fileURLToPath(import.meta.url)))).then((socket) =>
+        openSession(socket, 'cli', {}),
+      );
+      this.#session.then(({ closed }) => closed).then(forget, forget);
+    }
+    return this.#session;
+  }
+
+  async close(): Promise<void> {
+    (await this.#session?.catch(() => null))?.close();
+  }
+
+  async call(
+    request: Omit<Params<'outside/call'>, 'call'>,
+    signal: AbortSignal,
+    onProgress: (message: string) => void,
+  ): Promise<Ending> {
+    const call = String(++this.#calls);
+    const failed = (output: string): Ending => ({ state: 'failed', output, pictures: [] });
+    const session = await this.session().catch((error: unknown) => messageOf(error));
+    if (typeof session === 'string' || signal.aborted) return failed(`Not run. ${signal.aborted ? '' : session}`);
+    const { peer } = session;
+    let action: string | null = null;
+    const unlisten = peer.on('outside/progress', (progress) => {
+      if (progress.call !== call) return;
+      action = progress.action;
+      onProgress(progress.message);
+    });
+    const cancel = (): void => void peer.call('outside/cancel', { call }).catch(() => {});
+    signal.addEventListener('abort', cancel);
+    try {
+      return await peer.call('outside/call', { ...request, call });
+    } catch (error) {
+      if (!(error instanceof Failure) || error.code !== 'engine_unreachable')
+        return failed(`${action ? '' : 'Not run: '}${messageOf(error)}`);
+      await session.closed;
+      const recorded = action === null || signal.aborted ? null : await this.#recorded(action).catch(() => null);
+      return recorded ?? failed(UNKNOWN);
+    } finally {
+      unlisten();
+      signal.removeEventListener('abort', cancel);
+    }
+  }
+
+  /** The next engine knows how far the call got. */
+  async #recorded(id: string): Promise<Ending | null> {
+    const { state, output } = await (await this.session()).peer.call('action/read', { id });
+    return output ? { state, output, pictures: [] } : null;
+  }
+}
+
+/** Tells the client what its call waits for, at once and then again and again. */
+function reporter({ mcpReq }: ServerContext): { say(message: string): void; stop(): void } {
+  const progressToken = mcpReq._meta?.progressToken;
+  let [progress, message] = [0, 'Getting the sandbox ready.'];
+  const send = (): void => {
+    if (progressToken === undefined || mcpReq.signal.aborted) return;
+    mcpReq
+      .notify({ method: 'notifications/progress', params: { progressToken, progress: ++progress, message } })
+      .catch(() => {});
+  };
+  const timer = setInterval(send, HEARTBEAT_MS);
+  const say = (news: string): void => {
+    message = news;
+    send();
+  };
+  return { say, stop: () => clearInterval(timer) };
+}
+
+/** It has tools and nothing else: no message leads to a decision, a rule or a mode. */
+function createServer(bridge: Bridge, task: string, { instructions, tools }: Result<'outside/describe'>): Server {
+  const server = new Server(
+    { name: 'guesthouse', version: manifest.version },
+    { capabilities: { tools: {} }, instructions },
+  );
+  server.setRequestHandler('tools/list', () => ({
+    tools: tools.map(({ name, description, schema }) => ({
+      name,
+      description,
+      inputSchema: schema as Tool['inputSchema'],
+    })),
+  }));
+  server.setRequestHandler('tools/call', async ({ params }, context): Promise<CallToolResult> => {
+    // The newer protocol names the client in each request, and the older one in its handshake.
+    const envelope = context.mcpReq.envelope as Record<string, Implementation | undefined> | undefined;
+    const client = (envelope?.[CLIENT_INFO_META_KEY] ?? server.getClientVersion())?.name.slice(0, 200) ?? '';
+    const { say, stop } = reporter(context);
+    const request = { task, client, tool: params.name.slice(0, 200), arguments: params.arguments ?? {} };
+    const { state, output, pictures } = await bridge.call(request, context.mcpReq.signal, say).finally(stop);
+    const images = pictures.map(({ mediaType, data }) => ({ type: 'image' as const, mimeType: mediaType, data }));
+    return { content: [{ type: 'text', text: output }, ...images], isError: state !== 'done' };
+  });
+  return server;
+}
+
+/** Clients start their servers whether or not they use them, and that should not fill the list of tasks. */
+async function removeIfUnused({ peer }: Session, id: string): Promise<void> {
+  const { task, messages, actions } = await peer.call('task/read', { task: id });
+  if (messages.length + actions.length === 0 && task.sandbox.state === 'off')
+    await peer.call('task/remove', { task: id });
+}
+
+/** Serves a task, or a new one, on standard input and output until the client leaves. */
+export async function serveTask(wanted: string | Params<'task/create'>): Promise<void> {
+  const bridge = new Bridge();
+  try {
+    const first = await bridge.session();
+    const task = typeof wanted === 'string' ? wanted : (await first.peer.call('task/create', wanted)).id;
+    const description = await first.peer.call('outside/describe', { task });
+    tell(`Serving the task ${task} over MCP. Decide on its calls in the app, or with "guesthouse approvals".`);
+    // Roomy, so that an oversized call is refused with a reason and does not end the connection.
+    const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: LIMITS.rpcMessage / 2 });
+    const served = serveStdio(() => createServer(bridge, task, description), {
+      transport,
+      onerror: (error) => tell(error.message),
+    });
+    await new Promise((leave) => {
+      process.stdin.once('end', leave).once('close', leave).once('pause', leave);
+      process.once('SIGTERM', leave).once('SIGINT', leave);
+    });
+    await served.close();
+    if (typeof wanted !== 'string') await removeIfUnused(first, task).catch(() => {});
+  } finally {
+    await bridge.close();
+  }
+}

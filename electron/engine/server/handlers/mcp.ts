@@ -1,0 +1,82 @@
+import { Failure } from '../../../protocol/failure.ts';
+import type { mcpMethods } from '../../../protocol/mcp.ts';
+import type { Result } from '../../../protocol/methods.ts';
+import { chosen, readServers } from '../../agent/mcp/file.ts';
+import { findServers } from '../../agent/mcp/found.ts';
+import { foldersOf } from '../../folders/copy.ts';
+import { whileAbortable } from '../../sandbox/deadline.ts';
+import { openBench } from '../../tasks/bench.ts';
+import type { Connection } from '../connection.ts';
+import type { Handlers } from './handler.ts';
+
+/** The open calls of each outside agent, by the ids that it gave them. */
+const outsideCalls = new WeakMap<Connection, Map<string, AbortController>>();
+
+export const mcpHandlers: Handlers<typeof mcpMethods> = {
+  'mcp/list': ({ task }, { servers: { registry } }) =>
+    (task ? registry.of(task) : registry.all()).map((server) => registry.view(server, task)),
+  'mcp/add': async ({ name, definition, task, replace = false }, { servers }, { caller }) => {
+    const server = { name, sealed: { definition, filled: [] }, enabled: true };
+    return (await servers.registry.save([server], task, replace, caller.client))[0] as Result<'mcp/add'>;
+  },
+  'mcp/preview': ({ text }) =>
+    readServers(text).map(({ sealed: _sealed, enabled: _enabled, ...candidate }) => candidate),
+  'mcp/import': async ({ text, names, values, task, replace = false }, { servers }, { caller }) => {
+    const entries = chosen(readServers(text, values), names);
+    const saved = await servers.registry.save(entries, task, replace, caller.client);
+    return saved.map((each, index) => ({ ...each, warnings: entries[index]?.warnings ?? [] }));
+  },
+  'mcp/found': async ({ task }, { db, tasks, servers }) => {
+    const oldestFirst = (task ? [tasks.get(task)] : tasks.all()).reverse();
+    const byProject = new Map(oldestFirst.map((each) => [each.view().project, each.id]));
+    const found = [...byProject.values()].flatMap((id) => {
+      const known = servers.registry.of(id).map(({ name }) => name);
+      return foldersOf(db, id).map(async ({ path }) =>
+        (await findServers(path, known)).map((file) => ({ task: id, ...file })),
+      );
+    });
+    return (await Promise.all(found)).flat();
+  },
+  'mcp/enable': ({ id, enabled }, { servers: { registry } }, { caller }) => {
+    registry.setEnabled(id, enabled, caller.client);
+    return registry.view(registry.get(id));
+  },
+  'mcp/test': async ({ id, task: wanted }, engine, { signal }) => {
+    const { servers, tasks } = engine;
+    const server = servers.registry.get(id);
+    if (server.remote) {
+      await servers.test(null, server, null, signal);
+      return servers.registry.view(servers.registry.get(id));
+    }
+    const task = (wanted ? [tasks.get(wanted)] : tasks.all()).find((each) =>
+      servers.registry.of(each.id).some((had) => had.id === id),
+    );
+    if (!task)
+      throw new Failure('usage', `${server.name} runs in the sandbox of a task that has it. Make one, then test it.`);
+    using _awake = task.machine.hold();
+    await servers.test(task.id, server, await openBench(engine, task, 'all', signal), signal);
+    return servers.registry.view(servers.registry.get(id), task.id);
+  },
+  'mcp/remove': async ({ id }, { servers }, { caller }) => ({
+    revoked: await servers.registry.remove(id, caller.client),
+  }),
+
+  'outside/describe': ({ task }, { tasks }) => tasks.get(task).visits.describe(),
+  'outside/call': ({ call, task, ...rest }, { tasks }, connection) => {
+    const open = outsideCalls.get(connection) ?? new Map<string, AbortController>();
+    if (open.has(call)) throw new Failure('usage', `The call id ${call} is in use.`);
+    const { visits } = tasks.get(task);
+    const abort = new AbortController();
+    outsideCalls.set(connection, open.set(call, abort));
+    const ending = visits.call(rest, abort.signal, (action, message) =>
+      connection.notify('outside/progress', { call, action, message }),
+    );
+    const leave = (): void => abort.abort(new Failure('stopped', 'the agent that made this call went away'));
+    return whileAbortable(connection.signal, leave, ending).finally(() => open.delete(call));
+  },
+  'outside/cancel': ({ call }, _engine, connection) =>
+    outsideCalls
+      .get(connection)
+      ?.get(call)
+      ?.abort(new Failure('stopped', 'the agent that made this call cancelled it')),
+};
