@@ -1,0 +1,98 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from '@playwright/test';
+import { connectOutside, startReference, TOKEN } from '../support/mcp.ts';
+import { call } from '../support/model.ts';
+import { test } from './fixtures.ts';
+import { button, card, dialog, picture, region, row, say } from './screen.ts';
+
+const serverRow = (page, name) =>
+  page.getByRole('list', { name: 'Servers', exact: true }).getByRole('listitem', { name, exact: true });
+
+test('servers are added, imported, tested, used and removed', async ({ app, desk }) => {
+  const reference = await startReference();
+  const offered = join(desk.folder, '.mcp.json');
+  const servers = {
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: files of servers spell their variables so
+    files: { command: 'no-such-program', args: ['/Users/me/notes'], env: { API_KEY: '${API_KEY}' } },
+    tracker: { url: `${reference.origin}/sse` },
+    chat: { type: 'ws' },
+  };
+  writeFileSync(offered, JSON.stringify({ mcpServers: servers }));
+  try {
+    await button(app, 'MCP servers').click();
+    await expect(app.getByText('No MCP servers yet')).toBeVisible();
+    await picture(app, 'mcp-empty');
+
+    await button(app, 'Add a server…').click();
+    const adding = dialog(app, 'Add an MCP server');
+    await adding.getByLabel('An address').check();
+    await adding.getByLabel('Name').fill('Ref');
+    await adding.getByLabel('Address', { exact: true }).fill(reference.url);
+    await button(adding, 'Add a header').click();
+    await adding.getByLabel('Header', { exact: true }).fill('Authorization');
+    await adding.getByLabel('Value').fill(`Bearer ${TOKEN}`);
+    await button(adding, 'Add server').click();
+    await expect(adding.getByRole('alert')).toContainText('small letters');
+    await picture(app, 'mcp-add');
+    await adding.getByLabel('Name').fill('ref');
+    await button(adding, 'Add server').click();
+
+    await button(app, 'Review…').click();
+    const importing = dialog(app, 'Import MCP servers');
+    await expect(importing).toContainText('"/Users/me/notes" is a path of this computer');
+    await expect(button(importing, 'Add server')).toBeDisabled();
+    await importing.getByRole('checkbox', { name: 'files' }).check();
+    await importing.getByLabel('Value of API_KEY').fill('key-for-the-sandbox');
+    await picture(app, 'mcp-offer');
+    await button(importing, 'Add server').click();
+    await expect(serverRow(app, 'files')).toContainText(`Project: ${desk.folder}`);
+
+    await button(app, 'Import…').click();
+    await importing.getByRole('textbox').fill(JSON.stringify({ servers: { ref: servers.tracker } }, null, 2));
+    await expect(button(importing, 'Replace server')).toBeEnabled();
+    await picture(app, 'mcp-import');
+    await button(importing, 'Cancel').click();
+
+    for (const name of ['files', 'ref']) await button(serverRow(app, name), 'Test').click();
+    await expect(serverRow(app, 'files').getByRole('alert')).toContainText('not found in the sandbox');
+    await button(serverRow(app, 'ref'), /\d+ tools/).click();
+    await expect(serverRow(app, 'ref')).toContainText('mcp__ref__echo');
+    await picture(app, 'mcp-list');
+    expect(await app.content()).not.toContain(TOKEN);
+    await button(serverRow(app, 'files'), 'Turn off').click();
+    await expect(serverRow(app, 'files')).toContainText('Turned off');
+
+    await app.getByRole('navigation').getByText('Tidy up my notes').click();
+    desk.model.script('Try the server', call('mcp__ref__echo', { message: 'hello there' }));
+    await say(app, 'Try the server');
+    await expect(card(app, 'Use ref: echo')).toContainText(`"ref" at ${reference.url}`);
+    await button(card(app, 'Use ref: echo'), 'Always allow…').click();
+    await picture(app, 'mcp-card');
+    await button(app, 'Approve and always allow').click();
+    await expect(row(region(app, 'Chat'), 'ref: echo hello there')).toContainText('Done');
+
+    await button(app, 'MCP servers').click();
+    await button(serverRow(app, 'ref'), 'Remove').click();
+    await button(dialog(app, 'Remove ref?'), 'Remove').click();
+    await expect(app.getByText('1 rule revoked, which allowed mcp__ref__echo.')).toBeVisible();
+  } finally {
+    for (const { id } of await desk.peer.call('mcp/list', {})) await desk.peer.call('mcp/remove', { id });
+    rmSync(offered);
+    reference.stop();
+  }
+});
+
+test("an outside agent's calls are in the chat and on cards under its name", async ({ app, desk }) => {
+  const editor = await connectOutside(desk.world, [desk.task]);
+  try {
+    const result = editor.use('bash', { command: 'echo from outside' });
+    await expect(card(app, 'echo from outside')).toContainText('Outside agent (Test Editor)');
+    await expect(row(region(app, 'Chat'), 'Run echo from outside')).toContainText('Outside agent (Test Editor)');
+    await picture(app, 'mcp-outside');
+    await button(card(app, 'echo from outside'), 'Approve').click();
+    expect(await result).toContain('from outside');
+  } finally {
+    await editor.client.close();
+  }
+});

@@ -1,0 +1,266 @@
+import { readFile } from 'node:fs/promises';
+import { text as readAll } from 'node:stream/consumers';
+import type { Command } from 'commander';
+import { Failure, messageOf } from '../protocol/failure.ts';
+import {
+  type Candidate,
+  MCP_LIMITS,
+  type Saved,
+  SERVER_TERMS,
+  type Server,
+  type ServerDefinition,
+} from '../protocol/mcp.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { absolute, call, EXIT, plural, print, table, tell, wholeNumber } from './shared.ts';
+import { addTaskOptions } from './tasks.ts';
+
+interface Placing {
+  task?: string;
+  replace?: boolean;
+}
+
+const IN_PROJECT = ['--task <task>', "only for that task's project"] as const;
+const OF_TASK = ['--task <task>', 'the one that this task has'] as const;
+const REPLACE = ['--replace', 'in place of a server of the same name'] as const;
+
+const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** From `NAME=VALUE`, or from `NAME` and this command's own environment. */
+function valuesOf(assignments: readonly string[] = []): Record<string, string> {
+  const pairs = assignments.map((assignment) => {
+    const [name = '', ...rest] = assignment.split('=');
+    const value = rest.length > 0 ? rest.join('=') : process.env[name];
+    if (value === undefined) throw new Failure('usage', `${name} is not set. Set it, or write ${name}=VALUE.`);
+    return [name, value];
+  });
+  return Object.fromEntries(pairs);
+}
+
+function headersOf(lines: readonly string[] = []): Record<string, string> {
+  const pairs = lines.map((line) => {
+    const [name = '', ...rest] = line.split(':');
+    if (rest.length === 0) throw new Failure('usage', 'Write a header as "Name: value".');
+    return [name.trim(), rest.join(':').trim()];
+  });
+  return Object.fromEntries(pairs);
+}
+
+function statusOf({ enabled, problem, tools }: Server): string {
+  if (!enabled) return 'off';
+  if (problem) return 'broken';
+  return tools ? plural(tools.length, 'tool') : 'not yet used';
+}
+
+function indented(lines: readonly string[]): string[] {
+  return lines.flatMap((line) => line.split('\n')).map((line) => `  ${line}`);
+}
+
+function revokedLines(patterns: readonly string[]): string[] {
+  return patterns.map((pattern) => `The rule that allowed ${pattern} is revoked.`);
+}
+
+function savedLines({ server, change, warnings, revoked }: Saved): string[] {
+  const what = { added: 'Added', replaced: 'Replaced', unchanged: 'Already there:' }[change];
+  return [
+    `${what} ${server.name} (${server.scope}${server.enabled ? '' : ', off'}): ${visibleLine(server.where)}`,
+    ...indented([SERVER_TERMS[server.remote ? 'remote' : 'sandbox'], ...warnings, ...revokedLines(revoked)]),
+  ];
+}
+
+function candidateLines({ name, where, variables, warnings, problem }: Candidate): string[] {
+  const needs = variables.length > 0 ? [`It needs a value for ${variables.join(', ')}.`] : [];
+  return [`${name}: ${visibleLine(problem ?? where)}`, ...indented([...needs, ...warnings])];
+}
+
+async function placing<T>(work: Promise<T>): Promise<T> {
+  return work.catch((error) => {
+    if (!(error instanceof Failure) || error.code !== 'name_taken') throw error;
+    throw new Failure(error.code, `${error.message} Add --replace to put this one in its place.`);
+  });
+}
+
+async function find(name: string, task: string | undefined): Promise<Server> {
+  const found = (await call('mcp/list', { task })).filter((server) => server.name === name || server.id === name);
+  if (found.length > 1)
+    throw new Failure(
+      'usage',
+      `Several servers are named ${name}. Add --task, or give an id: ${found.map(({ id, scope }) => `${id} (${scope})`).join(', ')}.`,
+    );
+  if (!found[0]) throw new Failure('not_found', `There is no MCP server ${name}. "guesthouse mcp list" lists them.`);
+  return found[0];
+}
+
+async function list({ task }: Placing): Promise<void> {
+  const [servers, found] = await Promise.all([call('mcp/list', { task }), call('mcp/found', { task })]);
+  const rows = table(
+    servers.map((server) => [
+      server.name,
+      statusOf(server),
+      server.remote ? 'remote' : 'sandbox',
+      server.scope,
+      server.where,
+    ]),
+    'No MCP servers.',
+  );
+  print(
+    servers,
+    rows.flatMap((row, index) => [row, ...indented([servers[index]?.problem ?? []].flat())]),
+  );
+  for (const file of found)
+    tell(
+      `${file.path} names ${file.names.join(', ')}, and is not obeyed. "guesthouse mcp import FILE --task ${file.task} --dry-run" shows what it would add.`,
+    );
+}
+
+interface AddOptions extends Placing {
+  env?: string[];
+  header?: string[];
+  cwd?: string;
+  sse?: boolean;
+  timeout?: number;
+}
+
+async function add(name: string, [command = '', ...args]: string[], options: AddOptions): Promise<void> {
+  const { task, replace, env, header, cwd, sse, timeout } = options;
+  const isRemote = /^[a-z]+:\/\//i.test(command);
+  if (isRemote ? args.length > 0 || env || cwd : header || sse)
+    throw new Failure('usage', 'An address takes --header and --sse. A command takes arguments, --env and --cwd.');
+  const definition: ServerDefinition = isRemote
+    ? { type: sse ? 'sse' : 'http', url: command, headers: headersOf(header), timeout }
+    : { type: 'stdio', command, args, env: valuesOf(env), cwd, timeout };
+  const saved = await placing(call('mcp/add', { name, definition, task, replace }));
+  print(saved, savedLines(saved));
+}
+
+async function importFile(
+  file: string,
+  only: string[],
+  options: Placing & { var?: string[]; dryRun?: boolean },
+): Promise<void> {
+  const text = await (file === '-' ? readAll(process.stdin) : readFile(absolute(file), 'utf8')).catch((error) => {
+    throw new Failure('file_refused', `The file could not be read: ${messageOf(error)}.`);
+  });
+  if (text.length > MCP_LIMITS.file)
+    throw new Failure('file_refused', 'The file is too large to be a list of servers.');
+  const candidates = (await call('mcp/preview', { text })).filter(
+    ({ name }) => only.length === 0 || only.includes(name),
+  );
+  if (options.dryRun) return print(candidates, candidates.flatMap(candidateLines));
+
+  // A file may come from anyone, so it never reads a variable that the user has not named.
+  const values = valuesOf(options.var);
+  for (const { name, where, variables } of candidates) {
+    const flags = variables
+      .filter((variable) => !Object.hasOwn(values, variable))
+      .map((variable) => `--var ${variable}`);
+    if (flags.length === 0) continue;
+    throw new Failure(
+      'usage',
+      `${name} (${visibleLine(where)}) asks for variables. Add ${flags.join(' ')} to hand them over from your environment, or --var NAME=VALUE. Nothing was added.`,
+    );
+  }
+  const skipped = candidates.filter(({ problem }) => problem !== null);
+  const names = only.length > 0 ? only : candidates.filter(({ problem }) => problem === null).map(({ name }) => name);
+  const saved = await placing(
+    call('mcp/import', { text, names, values, task: options.task, replace: options.replace }),
+  );
+  print({ saved, skipped }, [
+    ...saved.flatMap(savedLines),
+    ...skipped.map(({ name, problem }) => `Skipped ${name}: ${problem}`),
+  ]);
+  if (skipped.length > 0) process.exitCode = EXIT.failed;
+}
+
+async function test(name: string, { task }: Placing): Promise<void> {
+  const { id, remote } = await find(name, task);
+  if (!remote)
+    tell('Starting it in the sandbox. If it has to download something, "guesthouse approvals" will show the question.');
+  const server = await call('mcp/test', { id, task });
+  if (server.problem) throw new Failure('server_failed', `${server.name} does not work. ${server.problem}`);
+  const tools = (server.tools ?? []).map((tool) => [
+    `  ${tool.name}`,
+    tool.description.split('\n', 1)[0]?.slice(0, 100) ?? '',
+  ]);
+  print(server, [
+    `${server.name} works, and has ${plural(tools.length, 'tool')}.`,
+    ...table(tools, ''),
+    ...server.notes,
+  ]);
+}
+
+export function addMcpCommands(program: Command): void {
+  const mcp = program
+    .command('mcp [task]')
+    .description(
+      "serve a task's sandbox to another agent over MCP; its commands manage the MCP servers of our own agent",
+    );
+  const newTask = addTaskOptions(mcp);
+  const hasFlags = (): boolean => Object.keys(mcp.opts()).length > 0;
+  mcp.hook('preAction', (_mcp, command) => {
+    if (command !== mcp && hasFlags())
+      throw new Failure(
+        'usage',
+        'The flags of "new" are only for serving. Name a project with --task, and put "--" before a command.',
+      );
+  });
+  mcp.action(async (task: string | undefined) => {
+    if (task !== undefined && hasFlags())
+      throw new Failure('usage', 'Name a task, or give the flags for a new one, but not both.');
+    if (task === undefined && !hasFlags() && process.stdin.isTTY) return mcp.outputHelp();
+    // Loaded only now, so that it does not slow other commands.
+    const { serveTask } = await import('./mcp-serve.ts');
+    await serveTask(task ?? newTask());
+  });
+
+  mcp
+    .command('list')
+    .description('list the MCP servers, and why one is broken')
+    .option('--task <task>', 'only those of this task')
+    .action(list);
+  mcp
+    .command('add <name> <address-or-command...>')
+    .description('add a server by its address, or by the command after "--" that runs it in the sandbox')
+    .option(...IN_PROJECT)
+    .option('--header <line>', '"Name: value", kept with the keys (repeatable)', repeatable)
+    .option('--sse', 'the address speaks the older SSE transport')
+    .option('--env <name[=value]>', 'a variable, which enters the sandbox (repeatable)', repeatable)
+    .option('--cwd <dir>', 'where the command starts in the sandbox')
+    .option('--timeout <seconds>', `how long it may be silent; ${MCP_LIMITS.silentSeconds} unless given`, wholeNumber)
+    .option(...REPLACE)
+    .action(add);
+  mcp
+    .command('import <file> [names...]')
+    .description('add the servers of an "mcpServers" file; "-" is standard input')
+    .option(...IN_PROJECT)
+    .option('--var <name[=value]>', 'a variable that the file may use (repeatable)', repeatable)
+    .option('--dry-run', 'only show what is in it')
+    .option(...REPLACE)
+    .action(importFile);
+  mcp
+    .command('test <name>')
+    .description('start a server and list its tools')
+    .option('--task <task>', "in this task's sandbox")
+    .action(test);
+  for (const [verb, enabled] of [
+    ['enable', true],
+    ['disable', false],
+  ] as const) {
+    mcp
+      .command(`${verb} <name>`)
+      .description(`turn a server ${enabled ? 'on' : 'off'}`)
+      .option(...OF_TASK)
+      .action(async (name: string, { task }: Placing) => {
+        const server = await call('mcp/enable', { id: (await find(name, task)).id, enabled });
+        print(server, `${server.name} is ${enabled ? 'on' : 'off'} (${server.scope}).`);
+      });
+  }
+  mcp
+    .command('remove <name>')
+    .description('remove a server, its secrets and the rules that allow its tools')
+    .option(...OF_TASK)
+    .action(async (name: string, { task }: Placing) => {
+      const server = await find(name, task);
+      const { revoked } = await call('mcp/remove', { id: server.id });
+      print({ id: server.id, revoked }, [`Removed ${server.name} (${server.scope}).`, ...revokedLines(revoked)]);
+    });
+}

@@ -1,0 +1,93 @@
+import { Plus, X } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { type Saved, SERVER_TERMS, type ServerDefinition } from '../../electron/protocol/mcp.ts';
+import { call } from '../engine/connection.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout } from '../kit/Callout.tsx';
+import { Segmented, TextField } from '../kit/Field.tsx';
+import { type Place, Placing } from './Placing.tsx';
+import { wordsOf } from './words.ts';
+
+type Kind = keyof typeof SERVER_TERMS;
+
+interface Pair {
+  key: number;
+  name: string;
+  value: string;
+}
+
+const KINDS: Record<Kind, string> = { sandbox: 'A command in the sandbox', remote: 'An address' };
+const WORDS: Record<Kind, { target: string; example: string; pair: string; pairExample: string }> = {
+  sandbox: {
+    target: 'Command',
+    example: 'npx -y @modelcontextprotocol/server-memory',
+    pair: 'Variable',
+    pairExample: 'LOG_LEVEL',
+  },
+  remote: { target: 'Address', example: 'https://example.com/mcp', pair: 'Header', pairExample: 'Authorization' },
+};
+
+export function AddServer({ onClose }: { onClose(): void }): ReactElement {
+  const [kind, setKind] = useState<Kind>('sandbox');
+  const [name, setName] = useState('');
+  const [target, setTarget] = useState('');
+  // Kept apart, so that a header never becomes a variable of the sandbox by a click.
+  const [allPairs, setAllPairs] = useState<Record<Kind, Pair[]>>({ sandbox: [], remote: [] });
+  const [words, pairs] = [WORDS[kind], allPairs[kind]];
+  const setPairs = (next: Pair[]): void => setAllPairs({ ...allPairs, [kind]: next });
+
+  function definition(): ServerDefinition {
+    const given = pairs.filter((pair) => pair.name || pair.value);
+    const values = Object.fromEntries(given.map((pair) => [pair.name.trim(), pair.value]));
+    if (kind === 'remote') return { type: 'http', url: target.trim(), headers: values };
+    const [command = '', ...args] = wordsOf(target);
+    return { type: 'stdio', command, args, env: values };
+  }
+
+  async function save(place: Place): Promise<Saved[]> {
+    const saved = await call('mcp/add', { ...place, name: name.trim(), definition: definition() });
+    return [saved];
+  }
+
+  return (
+    <Placing title="Add an MCP server" names={[name.trim()]} onSave={save} onClose={onClose}>
+      <Segmented label="Kind of server" value={kind} options={KINDS} onChange={setKind} />
+      <Callout>{SERVER_TERMS[kind]}</Callout>
+      <TextField label="Name" data-initial required placeholder="memory" value={name} onChange={setName} />
+      <TextField label={words.target} required placeholder={words.example} value={target} onChange={setTarget} />
+      <div className="stack">
+        {pairs.map((pair, index) => (
+          <div key={pair.key} className="form-row">
+            <TextField
+              label={words.pair}
+              placeholder={words.pairExample}
+              value={pair.name}
+              onChange={(text) => setPairs(pairs.with(index, { ...pair, name: text }))}
+            />
+            <TextField
+              className="grow"
+              label="Value"
+              type="password"
+              value={pair.value}
+              onChange={(value) => setPairs(pairs.with(index, { ...pair, value }))}
+            />
+            <Button
+              look="quiet"
+              icon={X}
+              label={`Remove this ${words.pair.toLowerCase()}`}
+              onClick={() => setPairs(pairs.toSpliced(index, 1))}
+            />
+          </div>
+        ))}
+        <div>
+          <Button
+            icon={Plus}
+            onClick={() => setPairs([...pairs, { key: (pairs.at(-1)?.key ?? 0) + 1, name: '', value: '' }])}
+          >
+            Add a {words.pair.toLowerCase()}
+          </Button>
+        </div>
+      </div>
+    </Placing>
+  );
+}

@@ -1,0 +1,134 @@
+import { type ReactElement, useId, useRef, useState } from 'react';
+import { type Candidate, MCP_LIMITS, type Saved, SERVER_TERMS } from '../../electron/protocol/mcp.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { TextField } from '../kit/Field.tsx';
+import { type Place, Placing } from './Placing.tsx';
+import { Outline, PlaceTag } from './ServerRow.tsx';
+
+/** A file that was found in a connected folder. */
+export interface Offer {
+  task: string;
+  text: string;
+}
+
+interface EntryProps {
+  candidate: Candidate;
+  checked: boolean;
+  onCheck(checked: boolean): void;
+}
+
+function Entry({ candidate, checked, onCheck }: EntryProps): ReactElement {
+  const { name, remote, warnings, variables, problem } = candidate;
+  return (
+    <li className="server stack">
+      <label className="row">
+        <input
+          type="checkbox"
+          disabled={problem !== null}
+          checked={checked}
+          onChange={(event) => onCheck(event.target.checked)}
+        />
+        <strong className="clip">{visibleLine(name)}</strong>
+        {!problem && <PlaceTag remote={remote} />}
+      </label>
+      {problem ? (
+        <p className="small bad">{visible(problem)}</p>
+      ) : (
+        <div className="small">
+          <Outline server={candidate} />
+          <p className="muted">{SERVER_TERMS[remote ? 'remote' : 'sandbox']}</p>
+          {variables.length > 0 && <p className="warn">It is given the value of {variables.join(', ')}.</p>}
+          {[...new Set(warnings)].map((warning) => (
+            <p key={warning} className="warn">
+              {visible(warning)}
+            </p>
+          ))}
+        </div>
+      )}
+    </li>
+  );
+}
+
+export function ImportServers({ offer, onClose }: { offer?: Offer; onClose(): void }): ReactElement {
+  const [text, setText] = useState(offer?.text ?? '');
+  const [choices, setChoices] = useState(new Map<string, boolean>());
+  const [values, setValues] = useState(new Map<string, string>());
+  const preview = useQuery('mcp/preview', text.trim() ? { text } : null);
+  const reading = useAttempt();
+  const picker = useRef<HTMLInputElement>(null);
+  const id = useId();
+  const candidates = text.trim() && !preview.error ? (preview.data ?? []) : [];
+  // What a folder offers may be anyone's work, so each entry of it has to be ticked.
+  const chosen = candidates.filter(({ name, problem }) => !problem && (choices.get(name) ?? !offer));
+  const variables = [...new Set(chosen.flatMap((candidate) => candidate.variables))];
+  const names = preview.stale ? [] : chosen.map(({ name }) => name);
+
+  async function read(file: File | undefined): Promise<void> {
+    if (file && file.size > MCP_LIMITS.file) throw new Error('That file is too large to be a list of servers.');
+    if (file) setText(await file.text());
+  }
+
+  function save(place: Place): Promise<Saved[]> {
+    const given = Object.fromEntries(variables.map((variable) => [variable, values.get(variable) ?? '']));
+    return call('mcp/import', { ...place, text, names, values: given });
+  }
+
+  return (
+    <Placing title="Import MCP servers" names={names} task={offer?.task} onSave={save} onClose={onClose}>
+      {!offer && (
+        <div className="field">
+          <label htmlFor={id}>Settings from Claude Desktop, Claude Code, Cursor or VS Code</label>
+          <textarea
+            id={id}
+            className="input server-file"
+            data-initial
+            rows={5}
+            spellCheck={false}
+            placeholder={'{ "mcpServers": { … } }'}
+            value={text}
+            onChange={(event) => setText(event.target.value)}
+          />
+          <div>
+            <input
+              ref={picker}
+              hidden
+              type="file"
+              accept=".json,.jsonc"
+              onChange={(event) => reading.run(() => read(event.target.files?.[0]))}
+            />
+            <Button onClick={() => picker.current?.click()}>Choose a file…</Button>
+          </div>
+        </div>
+      )}
+      {offer && <p className="muted">These come from a file in your folder. Tick only the ones that you trust.</p>}
+      <Trouble error={reading.error ?? (text.trim() ? preview.error : null)} />
+      {candidates.length > 0 && (
+        <ul className="plain-list panel" aria-label="Servers in the file">
+          {candidates.map((candidate) => (
+            <Entry
+              key={candidate.name}
+              candidate={candidate}
+              checked={chosen.includes(candidate)}
+              onCheck={(checked) => setChoices(new Map(choices).set(candidate.name, checked))}
+            />
+          ))}
+        </ul>
+      )}
+      {variables.map((variable) => (
+        <TextField
+          key={variable}
+          label={`Value of ${variable}`}
+          type="password"
+          required
+          value={values.get(variable) ?? ''}
+          onChange={(value) => setValues(new Map(values).set(variable, value))}
+        />
+      ))}
+    </Placing>
+  );
+}

@@ -1,0 +1,83 @@
+import './mcp.css';
+import { Plug, Plus } from 'lucide-react';
+import { type ReactElement, useEffect, useState } from 'react';
+import { useEngine } from '../engine/store.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Empty } from '../kit/Empty.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { AddServer } from './AddServer.tsx';
+import { ImportServers, type Offer } from './ImportServers.tsx';
+import { ServerRow } from './ServerRow.tsx';
+
+function useRevision(): number {
+  const peer = useEngine((state) => state.peer);
+  const [revision, setRevision] = useState(0);
+  useEffect(
+    () => peer?.on('event', ({ event }) => event.type === 'mcp/updated' && setRevision((before) => before + 1)),
+    [peer],
+  );
+  return revision;
+}
+
+/** All that there is to do with MCP servers. It needs nothing from the page that holds it. */
+export function McpServers(): ReactElement {
+  const revision = useRevision();
+  const { data: servers, error } = useQuery('mcp/list', {}, revision);
+  const { data: found } = useQuery('mcp/found', {}, revision);
+  const [dialog, setDialog] = useState<'add' | { offer?: Offer } | null>(null);
+  const close = (): void => setDialog(null);
+  return (
+    <section className="stack loose" aria-label="MCP servers">
+      <p className="muted">
+        MCP servers give the agent more tools. Every call passes the same gate as the agent's other work. What a server
+        says reaches the model, so add only servers that you trust.
+      </p>
+      <div className="row">
+        <Button icon={Plus} onClick={() => setDialog('add')}>
+          Add a server…
+        </Button>
+        <Button onClick={() => setDialog({})}>Import…</Button>
+      </div>
+      <Trouble error={error} />
+      {found?.map((offer) => (
+        <Callout key={`${offer.task} ${offer.path}`}>
+          <div className="row">
+            <p className="grow">
+              <Name text={offer.path} /> names {offer.names.join(', ')}. Guesthouse uses only the servers that you add.
+            </p>
+            <Button onClick={() => setDialog({ offer })}>Review…</Button>
+          </div>
+        </Callout>
+      ))}
+      <div className="panel">
+        {servers?.length === 0 && (
+          <Empty icon={Plug} title="No MCP servers yet">
+            Add one, or import those that you use in another app.
+          </Empty>
+        )}
+        <ul className="plain-list" aria-label="Servers">
+          {servers?.map((server) => (
+            <ServerRow key={server.id} server={server} />
+          ))}
+        </ul>
+      </div>
+      {dialog === 'add' && <AddServer onClose={close} />}
+      {dialog && dialog !== 'add' && <ImportServers offer={dialog.offer} onClose={close} />}
+    </section>
+  );
+}
+
+export function McpPage(): ReactElement {
+  return (
+    <>
+      <header className="bar">
+        <h1>MCP servers</h1>
+      </header>
+      <div className="page">
+        <McpServers />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,14 @@
+import './mcp.css';
+import type { ReactElement } from 'react';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { capitalised } from '../kit/words.ts';
+
+/** Marks a row of the chat as the call of an outside agent. */
+export function OutsideTag({ name }: { name: string }): ReactElement {
+  const words = capitalised(visibleLine(name));
+  return (
+    <span className="outside-tag tag accent clip" title={`${words}. The name is its own word.`}>
+      {words}
+    </span>
+  );
+}
