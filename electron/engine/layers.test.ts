@@ -35,5 +35,6 @@ test('clients know the engine only by the protocol, and only the shell imports e
 
 test('only the dispatcher holds the tools', () => {
   expect(importersOf(/agent\/tools\/(bash|files)\.ts$/)).toEqual(['electron/engine/agent/tools/all.ts']);
+  expect(importersOf(/agent\/mcp\/tools\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);
   expect(importersOf(/agent\/tools\/all\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);
 });

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Action } from './gate.ts';
+import { OutsideProgress } from './mcp.ts';
 import { Id, Message, Task } from './task.ts';
 
 export const EngineEvent = z.discriminatedUnion('type', [
@@ -13,6 +14,7 @@ export const EngineEvent = z.discriminatedUnion('type', [
   // These only say that it is time to read again.
   z.object({ type: z.literal('task/rewound'), task: Id }),
   z.object({ type: z.literal('changes/updated'), task: Id }),
+  z.object({ type: z.literal('mcp/updated') }),
   z.object({ type: z.literal('rules/updated') }),
   z.object({ type: z.literal('model/updated') }),
 ]);
@@ -20,6 +22,7 @@ export type EngineEvent = z.infer<typeof EngineEvent>;
 
 /** What the engine sends unasked. */
 export const notifications = {
+  'outside/progress': OutsideProgress,
   /** To clients that called `state/subscribe`. A snapshot already holds every event up to its own `seq`. */
   event: z.object({ seq: z.number(), event: EngineEvent }),
   /** Base64. The process is paused while too many bytes lack a `process/acknowledge`. */

@@ -34,6 +34,8 @@ export type FailureCode =
   | 'model_not_found'
   | 'model_failed'
   | 'step_limit'
+  | 'name_taken'
+  | 'server_failed'
   | 'already_decided'
   | 'fingerprint_mismatch'
   | 'changes_would_be_lost'

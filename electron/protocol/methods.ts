@@ -14,6 +14,7 @@ import {
 } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { Diagnosis, FolderListing } from './machine.ts';
+import { mcpMethods } from './mcp.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
@@ -28,6 +29,7 @@ const Names = z.array(Text).optional();
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
+  ...mcpMethods,
   ...modelMethods,
   ...processMethods,
 

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Chat } from '../agent/chat.ts';
+import { Servers } from '../agent/mcp/servers.ts';
 import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Gate } from '../gate/gate.ts';
@@ -39,10 +40,12 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const disks = join(home, 'tasks');
   mkdirSync(disks, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'));
+  const gate = new Gate(db, (task) => settingOf(db, task));
   const context: Context = {
     db,
     secrets,
-    gate: new Gate(db, (task) => settingOf(db, task)),
+    gate,
+    servers: new Servers(db, secrets, gate),
     chat: new Chat(db),
     models: new Models(db, secrets),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),

@@ -88,6 +88,26 @@ export const MIGRATIONS: readonly string[] = [
     last_used_at INTEGER
   ) STRICT;
 
+  -- outline: what may be shown of a definition. The whole of it is the secret that revision names.
+  CREATE TABLE mcp_servers (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    project TEXT REFERENCES projects,
+    enabled INTEGER NOT NULL,
+    revision TEXT NOT NULL,
+    outline TEXT NOT NULL,
+    UNIQUE (name, project)
+  ) STRICT;
+  -- What a server last said. heard_in: empty for a remote one; else the project, or the task that has no folder.
+  CREATE TABLE mcp_catalogs (
+    server TEXT NOT NULL REFERENCES mcp_servers ON DELETE CASCADE,
+    heard_in TEXT NOT NULL,
+    catalog TEXT,
+    problem TEXT,
+    checked_at INTEGER NOT NULL,
+    PRIMARY KEY (server, heard_in)
+  ) STRICT;
+
   CREATE TABLE audit (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     at INTEGER NOT NULL,

@@ -1,4 +1,5 @@
 import type { Chat } from '../agent/chat.ts';
+import type { Servers } from '../agent/mcp/servers.ts';
 import type { Models } from '../agent/models.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
@@ -11,6 +12,7 @@ export interface Context {
   db: Database;
   secrets: Secrets;
   gate: Gate;
+  servers: Servers;
   chat: Chat;
   models: Models;
   folders: Folders;

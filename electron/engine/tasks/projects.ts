@@ -96,6 +96,7 @@ export class Projects {
           .filter((rule) => rule.scope === 'project' && rule.project === before && (alone || rule.effect !== 'allow'));
         for (const member of members) db.run('UPDATE tasks SET project = ? WHERE id = ?', project, member.id);
         for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE);
+        this.#context.servers.registry.follow(before, project, alone);
         db.emit({ type: 'rules/updated' });
       });
       for (const member of members) member.publish();

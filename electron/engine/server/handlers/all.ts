@@ -14,6 +14,7 @@ import { browse } from '../browse.ts';
 import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
 import type { Handlers } from './handler.ts';
+import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
 import { processHandlers } from './processes.ts';
 
@@ -25,6 +26,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 }
 
 export const handlers: Handlers<typeof methods> = {
+  ...mcpHandlers,
   ...modelHandlers,
   ...processHandlers,
 
@@ -62,7 +64,7 @@ export const handlers: Handlers<typeof methods> = {
         : { state, error, reply: chat.reply(task) };
     }, signal),
   'task/stop': async ({ task }, { tasks }) => {
-    await tasks.get(task).turns.stop();
+    await Promise.all([tasks.get(task).visits.stop(), tasks.get(task).turns.stop()]);
     return tasks.get(task).view();
   },
   'task/remove': ({ task, yes }, { tasks }) => tasks.get(task).remove(yes ?? false),
