@@ -30,7 +30,7 @@ async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promis
       model,
       instructions: instructions(gate.policy(task), turn.unavailable(), agent.depth > 0),
       messages: transcript(thread, gate.actions.ofAgent(task, agent.id), model.id),
-      tools: dispatch.declarations(agent),
+      tools: await dispatch.declarations(agent),
       signal,
       onText: draft.append,
     });

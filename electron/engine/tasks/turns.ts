@@ -159,7 +159,7 @@ export class Turns {
 
   async #run(signal: AbortSignal): Promise<Ending> {
     const task = this.#task;
-    const { db, chat, gate, models } = this.#context;
+    const { db, chat, gate, models, servers } = this.#context;
     const { workspace, machine, applies } = this.#parts;
     const model = (): Promise<Model> => models.resolve(recordOf(db, task).model, this.#variables);
     const sync = (host: 'all' | 'hints' | 'none', collect: boolean): Promise<Failure[]> =>
@@ -189,7 +189,8 @@ export class Turns {
       };
     };
     const unavailable = (): Held[] => applies.unavailable();
-    await runTurn({ task, turn: recordOf(db, task).turn ?? 0, db, chat, gate, signal, model, bench, unavailable });
+    const turn = recordOf(db, task).turn ?? 0;
+    await runTurn({ task, turn, db, chat, gate, servers, signal, model, bench, unavailable });
     await prepared;
     await unlessAborted(applies.afterTurn(signal), signal);
     return { kind: 'complete' };
@@ -201,8 +202,8 @@ export class Turns {
     const { machine, applies } = this.#parts;
     this.#ending ??= { messaged: false };
     db.transaction(() => {
-      for (const action of gate.actions.open(task).reverse())
-        if (action.kind === 'tool') gate.abandon(action, 'cancelled', NOT_RUN[ending.kind]);
+      for (const { id } of gate.actions.openCalls(task).reverse())
+        gate.abandon(gate.actions.get(id), 'cancelled', NOT_RUN[ending.kind]);
     });
     if (ending.kind !== 'complete')
       await settlesWithin(applies.offerWhatThereIs(machine.status.state === 'ready'), LAST_COLLECTION_MS);
