@@ -18,6 +18,7 @@ import { Machine } from './machine.ts';
 import { recordOf, settingOf } from './records.ts';
 import { Reviewer } from './review.ts';
 import { Turns } from './turns.ts';
+import { Visits } from './visits.ts';
 
 const COLLECT_INTERVAL_MS = 2000;
 
@@ -30,6 +31,7 @@ export class Task {
   readonly applies: Applies;
   readonly reviewer: Reviewer;
   readonly turns: Turns;
+  readonly visits: Visits;
   readonly #context: Context;
   #processes = 0;
   #collecting = false;
@@ -67,6 +69,7 @@ export class Task {
     });
     this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
     this.reviewer = new Reviewer(context, workspace, this.machine, this.applies);
+    this.visits = new Visits(context, this);
     this.turns = new Turns(id, context, {
       workspace,
       egress,
@@ -86,7 +89,7 @@ export class Task {
     return {
       ...record,
       folders: foldersOf(db, this.id),
-      state: this.turns.state,
+      state: this.visits.stateWith(this.turns.state),
       error: error ? JSON.parse(error) : null,
       sandbox: this.machine.status,
     };
@@ -135,6 +138,7 @@ export class Task {
     const checkpoint = checkpointsOf(db, this.id).find((each) => each.number === number);
     if (!checkpoint)
       throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
+    await this.visits.stop();
     await this.turns.stop();
     if (this.workspace.hasUncollected) await this.machine.ensure();
     return this.workspace.exclusive(async () => {
@@ -167,12 +171,14 @@ export class Task {
 
   async remove(yes: boolean): Promise<void> {
     const { db, gate, folders } = this.#context;
+    await this.#context.servers.rest(this.id);
     if (!yes)
       await checkNothingIsLost(
         this,
         this.workspace.copies,
         'Removing it loses that for good, along with its chat and its undo.',
       );
+    await this.visits.close('the task was removed');
     await this.turns.stop();
     await this.turns.suspend();
     await this.machine.stop(false);

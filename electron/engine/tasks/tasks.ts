@@ -44,6 +44,7 @@ export class Tasks {
     const tasks = this.all();
     for (const task of tasks) {
       task.applies.recover();
+      task.visits.recover();
       task.turns.recover(variables);
     }
     for (const name of readdirSync(disks)) {
@@ -163,7 +164,7 @@ export class Tasks {
       return { action: toPublic(action), rules, apply: null };
     }
     const { action, result } = await task.applies.decide(decision, caller.client);
-    if (action.state === 'rejected') {
+    if (action.state === 'rejected' && !task.visits.takesRejection(action.reason)) {
       const told = 'The user did not apply your changes. They are still in your copy.';
       if (action.reason) task.turns.send(action.reason, `[Guesthouse] ${told} Their reason: ${action.reason}`);
       else chat.addNotice(task.id, 'notice', '', told);
@@ -173,7 +174,7 @@ export class Tasks {
 
   async shutDown(): Promise<void> {
     const leave = async (task: Task): Promise<void> => {
-      await task.turns.suspend();
+      await Promise.all([task.visits.close(), task.turns.suspend()]);
       await task.machine.stop();
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
