@@ -51,7 +51,8 @@ export interface Sandbox {
   readonly isAlive: boolean;
   /** Settles when it has ended, for whatever reason. */
   readonly ended: Promise<void>;
-  spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess>;
+  /** `label` is what a card calls it, unless it is the user's own command. */
+  spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess>;
   /** Runs a bash script with no input. Both its output streams go to `onOutput`. */
   runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript>;
   /** Listens on the guest's loopback. Each connection comes with the guest's port that it is from. */

@@ -62,8 +62,8 @@ export class LinkedGuest implements Sandbox {
     });
   }
 
-  async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess> {
-    const id = this.#register(terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`);
+  async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
+    const id = this.#register(label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`));
     const { channel, exit } = await this.#open(
       ['sh', `${SCRIPTS}/run`, id, cwd, terminal ? 'terminal' : 'program', ...argv],
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
