@@ -22,11 +22,14 @@ function verdictFor(items: readonly JudgedItem[], effect: Verdict['effect']): Ve
   const deciding = cautions.length > 0 ? cautions : items.filter(({ verdict }) => verdict.effect === effect);
   const reasons = [...new Set(deciding.map(({ verdict }) => verdict.reason))];
   const more = reasons.length > MOST_REASONS ? ` And ${reasons.length - MOST_REASONS} more.` : '';
+  const otherwise = items.some(({ conflict }) => conflict)
+    ? 'These changes have conflicts to resolve first.'
+    : 'The work may not be finished, so it is not applied unasked.';
   return {
     effect,
     source: deciding[0]?.verdict.source ?? 'mode',
     rules: [...new Set(deciding.flatMap(({ verdict }) => verdict.rules))],
-    reason: reasons.slice(0, MOST_REASONS).join(' ') + more || 'These changes have conflicts to resolve first.',
+    reason: reasons.slice(0, MOST_REASONS).join(' ') + more || otherwise,
   };
 }
 
