@@ -1,6 +1,6 @@
 import { ApplyArguments } from '../protocol/changes.ts';
 import type { Action } from '../protocol/gate.ts';
-import { networkCaution } from '../protocol/modes.ts';
+import { networkCaution, serverCaution } from '../protocol/modes.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
 
 /** Every line of a value is marked, so that none can pass for a line of the card. */
@@ -27,6 +27,7 @@ export function card(action: Action): string {
     `${action.id}  ${action.tool}  (task ${action.task}, agent ${visibleLine(action.agentName)})`,
     `  why: ${visibleLine(action.verdict.reason)}`,
     ...(action.kind === 'network' ? [`  ${networkCaution(action)}`] : []),
+    ...(action.server ? [`  ${serverCaution(action.server)} ${visibleLine(action.server.where)}`] : []),
     ...argumentLines(action),
     ...(action.target ? [`  leads to: ${visibleLine(action.target)}`] : []),
     ...(action.preview ? ['  diff:', ...quoted(action.preview.replace(/\n$/, ''))] : []),

@@ -34,9 +34,22 @@ function addApprovalCommands(program: Command): void {
     .action(async (task: string | undefined) => {
       const approvals = await call('approval/list', { task });
       const listed = approvals.map(
-        ({ id, task, agentName, kind, tool, arguments: args, fingerprint, verdict, offers, target, preview }) => ({
+        ({
+          id,
+          task,
+          agentName,
+          kind,
+          tool,
+          arguments: args,
+          fingerprint,
+          verdict,
+          offers,
+          target,
+          server,
+          preview,
+        }) => ({
           ...{ id, task, agent: agentName, kind, tool, arguments: args, fingerprint },
-          ...{ why: verdict.reason, offers, target, preview },
+          ...{ why: verdict.reason, offers, target, server, preview },
         }),
       );
       print(listed, approvals.map(card).join('\n\n') || 'Nothing waits for a decision.');

@@ -6,6 +6,7 @@ import { addChangeCommands } from './changes.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addMachineCommands } from './machine.ts';
+import { addMcpCommands } from './mcp.ts';
 import { addProcessCommands } from './processes.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
@@ -40,6 +41,7 @@ for (const add of [
   addGateCommands,
   addChangeCommands,
   addFolderCommands,
+  addMcpCommands,
   addMachineCommands,
 ])
   add(program);

@@ -10,7 +10,7 @@ import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shar
 type NewTask = Params<'task/create'>;
 
 /** Returns what the flags ask for. Folders keep the order in which they were given, whichever flag gave them. */
-function addTaskOptions(command: Command): () => NewTask {
+export function addTaskOptions(command: Command): () => NewTask {
   const folders: NewTask['folders'] = [];
   const connect = (readOnly: boolean) => (path: string) => folders.push({ path: absolute(path), readOnly });
   command
