@@ -6,6 +6,7 @@ import {
   FolderInput,
   Globe,
   type LucideIcon,
+  Plug,
   SquareTerminal,
   Undo2,
   Wrench,
@@ -48,6 +49,7 @@ const TOOLS = new Map<string, ToolTerms>([
   ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', lead: 'path' }],
   ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', lead: 'path' }],
   ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', lead: 'path' }],
+  ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', lead: 'name' }],
 ]);
 
@@ -68,6 +70,11 @@ export function termsOf(action: Action): ToolTerms {
           verb: `Apply ${paths} to your folder`,
           request: `${count(length, 'changed path')} to review`,
         };
+  }
+  if (action.server) {
+    const verb = `${action.server.name}: ${visibleLine(action.server.tool)}`;
+    const lead = Object.keys(action.arguments).find((key) => typeof action.arguments[key] === 'string');
+    return { icon: Plug, verb, request: `Use ${verb}`, lead };
   }
   const name = visibleLine(action.tool);
   return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };

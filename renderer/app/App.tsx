@@ -5,6 +5,7 @@ import { AuditPage } from '../audit/AuditPage.tsx';
 import { Changes } from '../changes/Changes.tsx';
 import { Chat } from '../chat/Chat.tsx';
 import { useEngine, useOverview } from '../engine/store.ts';
+import { McpPage } from '../mcp/McpServers.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
 import { Sidebar } from '../tasks/Sidebar.tsx';
@@ -31,6 +32,7 @@ export function App(): ReactElement {
         <Sidebar current={task?.id ?? null} />
         <main className="middle">
           {page === 'rules' && <RulesPage />}
+          {page === 'mcp' && <McpPage />}
           {page === 'audit' && <AuditPage />}
           {page === 'task' && !task && <NewTask />}
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}

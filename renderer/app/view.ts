@@ -3,7 +3,7 @@ import { createJSONStorage, persist } from 'zustand/middleware';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder } from '../../electron/protocol/task.ts';
 
-export type Page = 'task' | 'rules' | 'audit';
+export type Page = 'task' | 'rules' | 'mcp' | 'audit';
 
 /** What belongs to this window alone. It survives a reload. */
 export interface View {

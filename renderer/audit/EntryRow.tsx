@@ -15,6 +15,7 @@ export const EVENTS: Record<AuditEvent, string> = {
   outcome: 'Outcome',
   rule: 'Rule',
   mode: 'Mode',
+  server: 'Server',
 };
 
 const GIST_LENGTH = 200;

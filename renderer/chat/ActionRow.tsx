@@ -1,6 +1,6 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react';
-import type { Action } from '../../electron/protocol/gate.ts';
+import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
 import { changesIn, gistOf, STATES, termsOf } from '../actions/describe.ts';
@@ -10,6 +10,7 @@ import { Exact } from '../kit/Exact.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
 import { capitalised } from '../kit/words.ts';
+import { OutsideTag } from '../mcp/OutsideTag.tsx';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
@@ -30,7 +31,8 @@ function Output({ text }: { text: string }): ReactElement {
 }
 
 /** Why an action did not simply run, which is worth knowing without a click. */
-function remarkOn({ state, reason, verdict }: Action): string | undefined {
+function remarkOn({ state, reason, verdict, server, output }: Action): string | undefined {
+  if (state === 'unknown' && server) return output;
   if (state === 'rejected' && reason) return `Reason given: ${reason}`;
   return state === 'denied' ? verdict.reason : STATES[state].explanation;
 }
@@ -62,6 +64,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <Icon className="muted" />
         <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
         <code className="exact clip grow muted">{gist}</code>
+        {action.agent === OUTSIDE_AGENT && <OutsideTag name={action.agentName} />}
         <span className={`action-state row small ${tone}`}>
           {action.state === 'running' && <Spinner />}
           {action.state === 'done' && <Check className="good" />}

@@ -1,5 +1,5 @@
-import type { Action } from '../../electron/protocol/gate.ts';
-import type { Message } from '../../electron/protocol/task.ts';
+import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
+import { MAIN_AGENT, type Message } from '../../electron/protocol/task.ts';
 import type { Thread } from '../engine/reducers.ts';
 
 export type Item = Message | Action;
@@ -21,9 +21,10 @@ export function timelineOf({ messages, actions }: Thread): Timeline {
   for (const item of [...messages, ...actions].sort(byTurn)) {
     // Each edit to the copy supersedes the review before it, which is of no interest afterwards.
     if (item.state === 'superseded' || (isMessage(item) && item.text === '')) continue;
-    const items = timeline.get(item.agent) ?? [];
+    const agent = item.agent === OUTSIDE_AGENT ? MAIN_AGENT : item.agent;
+    const items = timeline.get(agent) ?? [];
     items.push(item);
-    timeline.set(item.agent, items);
+    timeline.set(agent, items);
   }
   return timeline;
 }

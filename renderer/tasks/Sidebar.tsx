@@ -6,6 +6,7 @@ import {
   ListChecks,
   type LucideIcon,
   MessageSquare,
+  Plug,
   Plus,
   ScrollText,
 } from 'lucide-react';
@@ -79,6 +80,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
           ))}
       </ul>
       <PageLink page="rules" icon={ListChecks} name="Rules" />
+      <PageLink page="mcp" icon={Plug} name="MCP servers" />
       <PageLink page="audit" icon={ScrollText} name="Audit log" />
       <button type="button" className="nav-link" onClick={() => setStorageShown(true)}>
         <HardDrive />
