@@ -1,6 +1,8 @@
 import { Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { type Saved, SERVER_TERMS, type ServerDefinition } from '../../electron/protocol/mcp.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout } from '../kit/Callout.tsx';
@@ -46,6 +48,7 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
 
   async function save(place: Place): Promise<Saved[]> {
     const saved = await call('mcp/add', { ...place, name: name.trim(), definition: definition() });
+    if (saved.warnings.length > 0) toast(visible(saved.warnings.join('\n')));
     return [saved];
   }
 

@@ -40,9 +40,9 @@ function Entry({ candidate, checked, onCheck }: EntryProps): ReactElement {
         <p className="small bad">{visible(problem)}</p>
       ) : (
         <div className="small">
-          <Outline server={candidate} />
+          <Outline server={remote ? candidate : { ...candidate, keys: [] }} />
           <p className="muted">{SERVER_TERMS[remote ? 'remote' : 'sandbox']}</p>
-          {variables.length > 0 && <p className="warn">It is given the value of {variables.join(', ')}.</p>}
+          {remote && variables.length > 0 && <p className="warn">It is sent the value of {variables.join(', ')}.</p>}
           {[...new Set(warnings)].map((warning) => (
             <p key={warning} className="warn">
               {visible(warning)}

@@ -54,7 +54,7 @@ export function McpServers(): ReactElement {
       <div className="panel">
         {servers?.length === 0 && (
           <Empty icon={Plug} title="No MCP servers yet">
-            Add one, or import those that you use in another app.
+            Add one, or import them from another app.
           </Empty>
         )}
         <ul className="plain-list" aria-label="Servers">

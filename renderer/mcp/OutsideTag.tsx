@@ -7,8 +7,8 @@ import { capitalised } from '../kit/words.ts';
 export function OutsideTag({ name }: { name: string }): ReactElement {
   const words = capitalised(visibleLine(name));
   return (
-    <span className="outside-tag tag accent clip" title={`${words}. The name is its own word.`}>
+    <p className="outside-tag accent clip" title={`${words}. The name is its own word.`}>
       {words}
-    </span>
+    </p>
   );
 }

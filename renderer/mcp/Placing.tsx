@@ -26,6 +26,11 @@ interface Props {
   children: ReactNode;
 }
 
+/** In a small window a failure would appear below the fold. */
+function reveal(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: 'nearest' });
+}
+
 export function tellRevoked(patterns: readonly string[]): void {
   if (patterns.length > 0) toast(`${count(patterns.length, 'rule')} revoked, which allowed ${patterns.join(', ')}.`);
 }
@@ -84,7 +89,11 @@ export function Placing({ title, names, task, onSave, onClose, children }: Props
           the old tools are revoked.
         </Callout>
       )}
-      <Trouble error={error} />
+      {error && (
+        <div ref={reveal}>
+          <Trouble error={error} />
+        </div>
+      )}
     </Dialog>
   );
 }
