@@ -59,12 +59,12 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
 
   return (
     <article className="action" aria-label={`${verb} ${gist}`.trim()}>
+      {action.agent === OUTSIDE_AGENT && <OutsideTag name={action.agentName} />}
       <button type="button" className="action-head row" aria-expanded={open} onClick={() => setToggled(!open)}>
         <ChevronRight className="chevron muted" />
         <Icon className="muted" />
         <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
         <code className="exact clip grow muted">{gist}</code>
-        {action.agent === OUTSIDE_AGENT && <OutsideTag name={action.agentName} />}
         <span className={`action-state row small ${tone}`}>
           {action.state === 'running' && <Spinner />}
           {action.state === 'done' && <Check className="good" />}
