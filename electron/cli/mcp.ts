@@ -207,9 +207,11 @@ export function addMcpCommands(program: Command): void {
     if (task !== undefined && hasFlags())
       throw new Failure('usage', 'Name a task, or give the flags for a new one, but not both.');
     if (task === undefined && !hasFlags() && process.stdin.isTTY) return mcp.outputHelp();
-    // Loaded only now, so that it does not slow other commands.
-    const { serveTask } = await import('./mcp-serve.ts');
-    await serveTask(task ?? newTask());
+    // It is a bundle of its own, since reading it would slow every other command. So it has its own Failure class.
+    const { serveTask }: typeof import('./mcp-serve.ts') = await import(new URL('mcp-serve.js', import.meta.url).href);
+    await serveTask(task ?? newTask()).catch((error) => {
+      throw error.name === 'Failure' ? new Failure(error.code, error.message) : error;
+    });
   });
 
   mcp
