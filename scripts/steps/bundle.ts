@@ -22,7 +22,11 @@ export async function bundleNode(): Promise<void> {
   const { build } = await import('esbuild');
   await build({
     absWorkingDir: ROOT,
-    entryPoints: { engine: 'electron/engine/server/main.ts', cli: 'electron/cli/main.ts' },
+    entryPoints: {
+      engine: 'electron/engine/server/main.ts',
+      cli: 'electron/cli/main.ts',
+      'mcp-serve': 'electron/cli/mcp-serve.ts',
+    },
     outdir: DIST,
     bundle: true,
     platform: 'node',
