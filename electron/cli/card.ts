@@ -1,6 +1,6 @@
 import { ApplyArguments } from '../protocol/changes.ts';
 import type { Action } from '../protocol/gate.ts';
-import { networkCaution } from '../protocol/modes.ts';
+import { networkCaution, serverCaution } from '../protocol/modes.ts';
 import { planOf, questionOf } from '../protocol/talk.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
 
@@ -31,6 +31,7 @@ export function card(action: Action): string {
     `${action.id}  ${action.tool}  (task ${action.task}, agent ${visibleLine(action.agentName)})`,
     `  why: ${visibleLine(action.verdict.reason)}`,
     ...(action.kind === 'network' ? [`  ${networkCaution(action)}`] : []),
+    ...(action.server ? [`  ${serverCaution(action.server)} ${visibleLine(action.server.where)}`] : []),
     ...argumentLines(action),
     ...(action.target ? [`  leads to: ${visibleLine(action.target)}`] : []),
     ...(action.preview ? ['  diff:', ...quoted(action.preview.replace(/\n$/, ''))] : []),

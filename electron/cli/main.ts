@@ -8,6 +8,7 @@ import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
 import { addMachineCommands } from './machine.ts';
+import { addMcpCommands } from './mcp.ts';
 import { addModelCommands } from './models.ts';
 import { addNetworkCommands } from './network.ts';
 import { addProcessCommands } from './processes.ts';
@@ -48,6 +49,7 @@ for (const add of [
   addFolderCommands,
   addHandoverCommands,
   addNetworkCommands,
+  addMcpCommands,
   addMachineCommands,
 ])
   add(program);

@@ -13,7 +13,7 @@ import { addLimitOptions, limitIfAsked, usageLine } from './usage.ts';
 type NewTask = Params<'task/create'>;
 
 /** Returns what the flags ask for. Folders keep the order in which they were given, whichever flag gave them. */
-function addTaskOptions(command: Command): () => NewTask {
+export function addTaskOptions(command: Command): () => NewTask {
   const folders: NewTask['folders'] = [];
   const connect = (readOnly: boolean) => (path: string) => folders.push({ path: absolute(path), readOnly });
   addLimitOptions(command)

@@ -37,6 +37,8 @@ export type FailureCode =
   | 'context_too_small'
   | 'step_limit'
   | 'token_limit'
+  | 'name_taken'
+  | 'server_failed'
   | 'already_decided'
   | 'fingerprint_mismatch'
   | 'changes_would_be_lost'

@@ -16,6 +16,7 @@ import {
 import { handoverMethods } from './handover.ts';
 import { LIMITS } from './limits.ts';
 import { Diagnosis, FolderListing } from './machine.ts';
+import { mcpMethods } from './mcp.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
@@ -33,6 +34,7 @@ const Hunks = z.array(z.int().min(0)).min(1).optional();
 export const methods = {
   ...deskMethods,
   ...handoverMethods,
+  ...mcpMethods,
   ...modelMethods,
   ...networkMethods,
   ...processMethods,

@@ -11,6 +11,7 @@ import {
   ListTodo,
   type LucideIcon,
   MessageCircleQuestion,
+  Plug,
   Search,
   SquareTerminal,
   Undo2,
@@ -64,6 +65,7 @@ const TOOLS = new Map<string, ToolTerms>([
   ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', lead: 'path' }],
   ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
   ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', lead: 'question' }],
+  ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', lead: 'name' }],
 ]);
 
@@ -89,6 +91,11 @@ export function termsOf(action: Action): ToolTerms {
   }
   if (action.tool === 'bash' && action.arguments.background === true)
     return { icon: SquareTerminal, verb: 'Start job', request: 'Run a command in the background', lead: 'command' };
+  if (action.server) {
+    const verb = `${action.server.name}: ${visibleLine(action.server.tool)}`;
+    const lead = Object.keys(action.arguments).find((key) => typeof action.arguments[key] === 'string');
+    return { icon: Plug, verb, request: `Use ${verb}`, lead };
+  }
   const name = visibleLine(action.tool);
   return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
 }

@@ -16,6 +16,7 @@ export const EVENTS: Record<AuditEvent, string> = {
   rule: 'Rule',
   mode: 'Mode',
   route: 'Route',
+  server: 'Server',
 };
 
 const GIST_LENGTH = 200;

@@ -1,6 +1,6 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react';
-import type { Action } from '../../electron/protocol/gate.ts';
+import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
 import { planOf, questionOf } from '../../electron/protocol/talk.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
@@ -12,6 +12,7 @@ import { Exact } from '../kit/Exact.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
 import { capitalised } from '../kit/words.ts';
+import { OutsideTag } from '../mcp/OutsideTag.tsx';
 import { Steps } from './Plan.tsx';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
@@ -35,6 +36,7 @@ function Output({ text }: { text: string }): ReactElement {
 /** Why an action did not simply run, which is worth knowing without a click. */
 function remarkOn(action: Action): string | undefined {
   const { state, reason, verdict } = action;
+  if (state === 'unknown' && action.server) return action.output;
   if (state === 'done' && questionOf(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
   if (state === 'rejected' && reason) return `Reason given: ${reason}`;
   return state === 'denied' ? verdict.reason : STATES[state].explanation;
@@ -64,6 +66,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
 
   return (
     <article className="action" aria-label={`${verb} ${gist}`.trim()}>
+      {action.agent === OUTSIDE_AGENT && <OutsideTag name={action.agentName} />}
       <button type="button" className="action-head row" aria-expanded={open} onClick={() => setToggled(!open)}>
         <ChevronRight className="chevron muted" />
         <Icon className="muted" />

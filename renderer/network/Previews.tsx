@@ -5,11 +5,11 @@ import { OUTSIDE_CAUTION } from '../../electron/protocol/network.ts';
 import { call } from '../engine/connection.ts';
 import { bridge } from '../engine/transport.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
+import { useNews } from '../engine/useNews.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
-import { useNews } from './useNews.ts';
 
 interface PublishedProps {
   port: number;

@@ -4,13 +4,13 @@ import { type ReactElement, useState } from 'react';
 import { type Route, routeTraits } from '../../electron/protocol/network.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
+import { useNews } from '../engine/useNews.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { capitalised } from '../kit/words.ts';
 import { AddRoute } from './AddRoute.tsx';
-import { useNews } from './useNews.ts';
 
 function RouteRow({ route, onRemove }: { route: Route; onRemove(): void }): ReactElement {
   return (

@@ -12,6 +12,7 @@ import { Trouble } from '../kit/Callout.tsx';
 import { Empty } from '../kit/Empty.tsx';
 import { Name } from '../kit/Exact.tsx';
 import { count, moment } from '../kit/words.ts';
+import { Pane } from '../settings/Pane.tsx';
 import { AddRule } from './AddRule.tsx';
 import { TryCommand } from './TryCommand.tsx';
 import { EFFECT_TONES, EFFECTS, KINDS } from './terms.ts';
@@ -44,38 +45,31 @@ export function RulesPage(): ReactElement {
   const { data: rules, error } = useQuery('rule/list', {}, revision);
   const revoking = useAttempt();
   return (
-    <>
-      <header className="bar">
-        <h1>Rules</h1>
-      </header>
-      <div className="page">
-        <div className="stack loose">
-          <p className="muted">
-            A rule answers for you, until you revoke it. Deny wins over ask, and ask over allow. Command rules are a
-            convenience, since a command can be written in many ways: the sandbox is the boundary that protects your
-            computer.
-          </p>
-          <Trouble error={revoking.error ?? error} />
-          <div className="panel">
-            {rules?.length === 0 && (
-              <Empty icon={ListChecks} title="No rules yet">
-                Choose “Always allow” on an approval, or add one below.
-              </Empty>
-            )}
-            <ul className="plain-list" aria-label="Rules">
-              {rules?.map((rule) => (
-                <RuleRow
-                  key={rule.id}
-                  rule={rule}
-                  onRevoke={() => revoking.run(() => call('rule/revoke', { id: rule.id }))}
-                />
-              ))}
-            </ul>
-          </div>
-          <AddRule />
-          <TryCommand revision={revision} />
-        </div>
+    <Pane title="Rules">
+      <p className="muted">
+        A rule answers for you, until you revoke it. Deny wins over ask, and ask over allow. Command rules are a
+        convenience, since a command can be written in many ways: the sandbox is the boundary that protects your
+        computer.
+      </p>
+      <Trouble error={revoking.error ?? error} />
+      <div className="panel">
+        {rules?.length === 0 && (
+          <Empty icon={ListChecks} title="No rules yet">
+            Choose “Always allow” on an approval, or add one below.
+          </Empty>
+        )}
+        <ul className="plain-list" aria-label="Rules">
+          {rules?.map((rule) => (
+            <RuleRow
+              key={rule.id}
+              rule={rule}
+              onRevoke={() => revoking.run(() => call('rule/revoke', { id: rule.id }))}
+            />
+          ))}
+        </ul>
       </div>
-    </>
+      <AddRule />
+      <TryCommand revision={revision} />
+    </Pane>
   );
 }

@@ -2,7 +2,11 @@ import './page.css';
 import './settings.css';
 import type { KeyboardEvent, ReactElement } from 'react';
 import { type Section, showSettings, useView } from '../app/view.ts';
+import { McpServers } from '../mcp/McpServers.tsx';
+import { Routes } from '../network/Routes.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
+import { ModelSettings } from './ModelSettings.tsx';
+import { Pane } from './Pane.tsx';
 import { SandboxSettings } from './SandboxSettings.tsx';
 import { StorageSettings } from './StorageSettings.tsx';
 import { SECTIONS } from './sections.ts';
@@ -10,7 +14,18 @@ import { WindowSettings } from './WindowSettings.tsx';
 
 const ORDER = Object.keys(SECTIONS) as Section[];
 
-const PANES: Partial<Record<Section, ReactElement>> = {
+const PANES: Record<Section, ReactElement> = {
+  models: <ModelSettings />,
+  mcp: (
+    <Pane title="MCP servers">
+      <McpServers />
+    </Pane>
+  ),
+  credentials: (
+    <Pane>
+      <Routes />
+    </Pane>
+  ),
   rules: <RulesPage />,
   sandbox: <SandboxSettings />,
   storage: <StorageSettings />,

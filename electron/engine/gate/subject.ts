@@ -1,5 +1,5 @@
 import type { ChangeKind } from '../../protocol/changes.ts';
-import type { Rule } from '../../protocol/gate.ts';
+import type { Destination, Rule } from '../../protocol/gate.ts';
 import type { Mode } from '../../protocol/modes.ts';
 
 /** A connected folder, as the gate needs to know it. */
@@ -35,6 +35,8 @@ export type Subject =
   | { class: 'internal'; tool: string }
   /** Only a person can decide it, since the decision is the answer. */
   | { class: 'question'; tool: string }
+  /** `revision` stands for the server's definition, and `digest` for what it said of the tool, as they were then. */
+  | { class: 'server'; tool: string; server: Destination; revision: string; digest: string }
   /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
   | {
       class: 'network';

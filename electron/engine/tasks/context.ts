@@ -1,5 +1,6 @@
 import type { Chat } from '../agent/chat.ts';
 import type { Conventions } from '../agent/conventions.ts';
+import type { Servers } from '../agent/mcp/servers.ts';
 import type { Models } from '../agent/models.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
@@ -12,6 +13,7 @@ export interface Context {
   db: Database;
   secrets: Secrets;
   gate: Gate;
+  servers: Servers;
   chat: Chat;
   models: Models;
   folders: Folders;

@@ -13,12 +13,14 @@ import { Egress } from '../network/egress.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
 import { Activity } from './activity.ts';
 import { Applies } from './applies.ts';
+import { openBench } from './bench.ts';
 import type { Context } from './context.ts';
 import { checkNothingIsLost } from './loss.ts';
 import { Machine } from './machine.ts';
 import { recordOf } from './records.ts';
 import { Reviewer } from './review.ts';
 import { Turns } from './turns.ts';
+import { Visits } from './visits.ts';
 
 /** The parts of one task, wired together. */
 export class Task {
@@ -31,6 +33,7 @@ export class Task {
   readonly reviewer: Reviewer;
   readonly turns: Turns;
   readonly handovers: Handovers;
+  readonly visits: Visits;
   readonly #context: Context;
   #published = '';
   #removed = false;
@@ -77,8 +80,9 @@ export class Task {
     });
     this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
     this.reviewer = new Reviewer(context, workspace, this.machine, this.applies);
+    this.visits = new Visits(context, this);
     this.turns = new Turns(id, context, {
-      handovers: this.handovers,
+      openBench: (signal) => openBench(context, this, 'hints', signal),
       workspace,
       egress,
       machine: this.machine,
@@ -99,7 +103,7 @@ export class Task {
       ...record,
       archived: record.archived === 1,
       folders: foldersOf(db, this.id),
-      state: this.turns.state,
+      state: this.visits.stateWith(this.turns.state),
       error: error ? JSON.parse(error) : null,
       sandbox: this.machine.status,
       ...this.turns.modelUse,
@@ -138,6 +142,7 @@ export class Task {
     const checkpoint = checkpointsOf(db, this.id).find((each) => each.number === number);
     if (!checkpoint)
       throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
+    await this.visits.stop();
     await this.turns.stop();
     await this.activity.jobs.rewind(checkpoint.position);
     if (this.workspace.hasUncollected) await this.machine.ensure();
@@ -172,6 +177,7 @@ export class Task {
 
   async remove(yes: boolean): Promise<void> {
     const { db, gate, folders } = this.#context;
+    await this.#context.servers.rest(this.id);
     if (!yes)
       await checkNothingIsLost(
         this,
@@ -179,6 +185,7 @@ export class Task {
         'Removing it loses that for good, along with its chat and its undo.',
         true,
       );
+    await this.visits.close('the task was removed');
     await this.turns.stop();
     await this.turns.suspend();
     await this.machine.stop(false, 'The task was removed.');

@@ -2,7 +2,6 @@ import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
 import type { ModelUse, ModelWait } from '../../protocol/usage.ts';
-import type { Handovers } from '../agent/handovers.ts';
 import type { Surroundings } from '../agent/instructions.ts';
 import type { Jobs } from '../agent/jobs/jobs.ts';
 import { runTurn } from '../agent/loop.ts';
@@ -19,7 +18,7 @@ import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
 import { conventionsOf } from './conventions.ts';
 import type { Machine } from './machine.ts';
-import { recordOf, settingOf, titleFrom } from './records.ts';
+import { recordOf, titleFrom } from './records.ts';
 
 /** How long a turn that was stopped or failed waits for its changes to be collected. */
 const LAST_COLLECTION_MS = 5000;
@@ -47,7 +46,7 @@ export interface TurnParts {
   egress: Egress;
   machine: Machine;
   applies: Applies;
-  handovers: Handovers;
+  openBench(signal: AbortSignal): Promise<Workbench>;
   jobs: Jobs;
   onState(): void;
 }
@@ -183,7 +182,7 @@ export class Turns {
 
   async #run(signal: AbortSignal): Promise<Ending> {
     const task = this.#task;
-    const { db, chat, gate, models } = this.#context;
+    const { db, chat, gate, models, servers } = this.#context;
     const { workspace, machine, applies } = this.#parts;
     const onWait = (agent: string, wait: ModelWait | null): void => this.#showWait(agent, wait);
     const model = (): Promise<Model> => {
@@ -191,40 +190,22 @@ export class Turns {
       const resolved = models.resolve(recordOf(db, task).model, this.#variables, { signal, progress });
       return unlessAborted(resolved, signal).finally(() => onWait(CONNECTING, null));
     };
-    const sync = (host: 'all' | 'hints' | 'none', collect: boolean): Promise<Failure[]> =>
-      unlessAborted(workspace.sync({ host, collect, signal }), signal);
     // A model that cannot be used should not cost a boot. Calls that are approved already do not need it.
     if (gate.actions.openCalls(task).length === 0) await model();
 
     // The sandbox gets ready while the model thinks. A start scans the real folders by itself.
-    const prepared = machine.status.state === 'ready' ? sync('all', false) : unlessAborted(machine.ensure(), signal);
+    const prepared = unlessAborted<unknown>(
+      machine.status.state === 'ready' ? workspace.sync({ host: 'all', collect: false, signal }) : machine.ensure(),
+      signal,
+    );
     prepared.catch(() => {});
 
-    const collect = (): Promise<string[]> =>
-      sync('none', true)
-        .catch((error: unknown) => (signal.aborted ? [] : [error]))
-        .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
-    const bench = async (): Promise<Workbench> => {
-      await prepared;
-      const sandbox = await unlessAborted(machine.ensure(), signal);
-      await sync('hints', false);
-      await this.#parts.handovers.deliver(sandbox, signal);
-      return {
-        sandbox,
-        handovers: this.#parts.handovers,
-        files: workspace.link.files,
-        cwd: settingOf(db, task).cwd,
-        jobs: this.#parts.jobs,
-        working: () => workspace.working(),
-        watchNetwork: () => this.#parts.egress.watch(),
-        collect,
-      };
-    };
+    const bench = (): Promise<Workbench> => prepared.then(() => this.#parts.openBench(signal));
     const conventions = await unlessAborted(conventionsOf(this.#context, workspace), signal);
     const surroundings = (): Surroundings => ({ ...conventions, unavailable: applies.unavailable() });
     const turn = recordOf(db, task).turn ?? 0;
     const onUsage = this.#parts.onState;
-    await runTurn({ task, turn, db, chat, gate, signal, model, onWait, onUsage, bench, surroundings });
+    await runTurn({ task, turn, db, chat, gate, servers, signal, model, onWait, onUsage, bench, surroundings });
     await prepared;
     await unlessAborted(applies.afterTurn(signal), signal);
     return { kind: 'complete' };
@@ -241,8 +222,8 @@ export class Turns {
     const { machine, applies } = this.#parts;
     this.#ending ??= { messaged: false };
     db.transaction(() => {
-      for (const action of gate.actions.open(task).reverse())
-        if (action.kind === 'tool') gate.abandon(action, 'cancelled', NOT_RUN[ending.kind]);
+      for (const { id } of gate.actions.openCalls(task).reverse())
+        gate.abandon(gate.actions.get(id), 'cancelled', NOT_RUN[ending.kind]);
     });
     if (ending.kind !== 'complete')
       await settlesWithin(applies.offerWhatThereIs(machine.status.state === 'ready'), LAST_COLLECTION_MS);

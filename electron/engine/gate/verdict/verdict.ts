@@ -50,6 +50,8 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
       return { class: 'read', rules: toolRules(subject.tool, policy) };
     case 'question':
       return { class: 'read', rules: toolRules(subject.tool, policy), always: 'The agent has a question for you.' };
+    case 'server':
+      return { class: subject.server.remote ? 'remote' : 'server', rules: toolRules(subject.tool, policy) };
     case 'network':
       return networkFindings(subject, policy);
   }

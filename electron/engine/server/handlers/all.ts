@@ -16,6 +16,7 @@ import { serveBrowser } from '../web.ts';
 import { deskHandlers } from './desk.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
+import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
 import { networkHandlers, withNetworkChecks } from './network.ts';
 import { processHandlers } from './processes.ts';
@@ -30,6 +31,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 export const handlers: Handlers<typeof methods> = {
   ...deskHandlers,
   ...handoverHandlers,
+  ...mcpHandlers,
   ...modelHandlers,
   ...networkHandlers,
   ...processHandlers,
@@ -68,7 +70,7 @@ export const handlers: Handlers<typeof methods> = {
         : { state, error, reply: chat.reply(task) };
     }, signal),
   'task/stop': async ({ task }, { tasks }) => {
-    await tasks.get(task).turns.stop();
+    await Promise.all([tasks.get(task).visits.stop(), tasks.get(task).turns.stop()]);
     return tasks.get(task).view();
   },
   'task/remove': ({ task, yes }, { tasks }) => tasks.get(task).remove(yes ?? false),

@@ -1,0 +1,60 @@
+import './mcp.css';
+import { Plug, Plus } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { useNews } from '../engine/useNews.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Empty } from '../kit/Empty.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { AddServer } from './AddServer.tsx';
+import { ImportServers, type Offer } from './ImportServers.tsx';
+import { ServerRow } from './ServerRow.tsx';
+
+/** All that there is to do with MCP servers. It needs nothing from the page that holds it. */
+export function McpServers(): ReactElement {
+  const revision = useNews('mcp/updated');
+  const { data: servers, error } = useQuery('mcp/list', {}, revision);
+  const { data: found } = useQuery('mcp/found', {}, revision);
+  const [dialog, setDialog] = useState<'add' | { offer?: Offer } | null>(null);
+  const close = (): void => setDialog(null);
+  return (
+    <section className="stack loose" aria-label="MCP servers">
+      <p className="muted">
+        MCP servers give the agent more tools. Every call passes the same gate as the agent's other work. What a server
+        says reaches the model, so add only servers that you trust.
+      </p>
+      <div className="row">
+        <Button icon={Plus} onClick={() => setDialog('add')}>
+          Add a server…
+        </Button>
+        <Button onClick={() => setDialog({})}>Import…</Button>
+      </div>
+      <Trouble error={error} />
+      {found?.map((offer) => (
+        <Callout key={`${offer.task} ${offer.path}`}>
+          <div className="row">
+            <p className="grow">
+              <Name text={offer.path} /> names {offer.names.join(', ')}. Guesthouse uses only the servers that you add.
+            </p>
+            <Button onClick={() => setDialog({ offer })}>Review…</Button>
+          </div>
+        </Callout>
+      ))}
+      <div className="panel">
+        {servers?.length === 0 && (
+          <Empty icon={Plug} title="No MCP servers yet">
+            Add one, or import them from another app.
+          </Empty>
+        )}
+        <ul className="plain-list" aria-label="Servers">
+          {servers?.map((server) => (
+            <ServerRow key={server.id} server={server} />
+          ))}
+        </ul>
+      </div>
+      {dialog === 'add' && <AddServer onClose={close} />}
+      {dialog && dialog !== 'add' && <ImportServers offer={dialog.offer} onClose={close} />}
+    </section>
+  );
+}
