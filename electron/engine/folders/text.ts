@@ -42,7 +42,7 @@ export function hunksOf(before: Buffer, after: Buffer): StructuredPatchHunk[] {
   ];
 }
 
-function readable(line: string): string {
+export function readable(line: string): string {
   const bytes = Buffer.from(line, 'latin1');
   return isUtf8(bytes) ? bytes.toString() : new TextDecoder('windows-1252').decode(bytes);
 }
