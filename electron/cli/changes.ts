@@ -2,8 +2,11 @@ import { stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { saveResult } from '../client/save.ts';
-import type { ApplyResult, Held } from '../protocol/changes.ts';
+import type { ApplyResult, FileDiff, Held } from '../protocol/changes.ts';
+import { messageOf } from '../protocol/failure.ts';
+import type { Comparison } from '../protocol/review.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { comparisonLines } from './documents.ts';
 import { absolute, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
 
 function heldLines(held: readonly Held[]): string[] {
@@ -31,6 +34,23 @@ function hunkOption(): Option {
       return [...earlier, wholeNumber(text) - 1];
     },
   );
+}
+
+type Compared = FileDiff & { comparison?: Comparison };
+
+/** All but the hunks is a comment, so a program that reads patches passes over it. */
+function diffLines({ name, notes, hunks, merge, comparison }: Compared): string[] {
+  const comments = [
+    ...notes,
+    ...(merge === null ? [] : ['This conflict can be merged cleanly.']),
+    ...(comparison ? comparisonLines(comparison) : []),
+  ];
+  return [
+    `--- a/${visibleLine(name)}\n+++ b/${visibleLine(name)}`,
+    ...comments.map((comment) => `# ${visibleLine(comment)}`),
+    // A changed line ending must be seen.
+    ...(hunks ? [hunks.replaceAll('\r', visibleLine('\r')).replace(/\n$/, '')] : []),
+  ];
 }
 
 function addReviewCommands(program: Command): void {
@@ -62,19 +82,25 @@ function addReviewCommands(program: Command): void {
   program
     .command('diff <task> [paths...]')
     .description('show the changes, from the real folder to the copy')
-    .action(async (task: string, paths: string[]) => {
-      const { problem } = await call('changes/list', { task, refresh: true });
+    .option('--no-documents', 'do not compare spreadsheets, documents and pictures, which needs the sandbox')
+    .action(async (task: string, paths: string[], { documents }: { documents: boolean }) => {
+      const { changes, problem } = await call('changes/list', { task, refresh: true });
       if (problem) tell(problem);
-      const diffs = await call('changes/diff', { task, names: named(paths) });
-      const lines = diffs.flatMap(({ name, notes, hunks, merge }) => [
-        `--- a/${visibleLine(name)}\n+++ b/${visibleLine(name)}`,
-        ...[...notes, ...(merge === null ? [] : ['This conflict can be merged cleanly.'])].map(
-          (note) => `# ${visibleLine(note)}`,
-        ),
-        // A changed line ending must be seen.
-        ...(hunks ? [hunks.replaceAll('\r', visibleLine('\r')).replace(/\n$/, '')] : []),
-      ]);
-      print(diffs, lines.length > 0 ? lines : 'No changes.');
+      const versions = new Map(changes.map(({ name, version }) => [name, version]));
+      const diffs: Compared[] = await call('changes/diff', { task, names: named(paths) });
+      for (const diff of documents ? diffs.filter(({ document }) => document) : []) {
+        tell(`Reading ${visibleLine(diff.name)} in the sandbox…`);
+        try {
+          diff.comparison = await call('changes/compare', {
+            task,
+            name: diff.name,
+            version: versions.get(diff.name) ?? '',
+          });
+        } catch (error) {
+          diff.notes.push(`Not compared. ${messageOf(error)}`);
+        }
+      }
+      print(diffs, diffs.length > 0 ? diffs.flatMap(diffLines) : 'No changes.');
     });
 
   program

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { DocumentKind } from './review.ts';
 
 export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);
 export type ChangeKind = z.infer<typeof ChangeKind>;
@@ -13,6 +14,8 @@ export const Change = z.object({
   /** For a rename: the old `path`. */
   from: z.string().optional(),
   type: z.enum(['file', 'link', 'folder']),
+  /** Another whenever either side of this change is. */
+  version: z.string(),
   /** The real folder changed here too. Nothing moves until one side is kept. */
   conflict: z.boolean(),
   /** Why this path needs an explicit yes in every mode. */
@@ -48,6 +51,8 @@ export const FileDiff = z.object({
   hunks: z.string(),
   /** What the hunks cannot show: a mode, a link, a binary or very large file. */
   notes: z.array(z.string()),
+  /** What `changes/compare` would read it as. */
+  document: DocumentKind.nullable(),
   /** Its hunks can be applied or discarded one by one. */
   divisible: z.boolean(),
   /** For a conflict: the hunks that a clean merge would make to the real folder's version. Null when there is none. */

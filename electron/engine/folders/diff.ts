@@ -1,8 +1,10 @@
 import type { FileDiff } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import type { DocumentKind } from '../../protocol/review.ts';
+import { documentKindOf } from './documents/kinds.ts';
 import type { Item } from './review.ts';
-import { formatHunks, hunksOf, isText, mergeText, withHunks } from './text.ts';
+import { formatHunks, hunksOf, isText, mergeText, readable, splitLines, withHunks } from './text.ts';
 import { asFile, FOLDER, linkTarget, type Version } from './version.ts';
 
 const EMPTY = Buffer.alloc(0);
@@ -30,11 +32,24 @@ export async function mergeOf(item: Item): Promise<Buffer | null> {
   return base && mine && theirs ? mergeText(base, mine, theirs) : null;
 }
 
+/** What the sandbox can read this change as, if a file's contents come, go or differ. */
+export function documentOf({ state, source }: Item): DocumentKind | null {
+  return source || asFile(state.host)?.hash === asFile(state.copy)?.hash ? null : documentKindOf(state.path);
+}
+
+/** The lines of the task's version, without their line feeds. */
+export async function linesOf(item: Item, from: number, count: number): Promise<{ lines: string[]; more: boolean }> {
+  const bytes = await textOf(item, item.state.copy);
+  if (!bytes) throw new Failure('usage', `"${item.name}" is not shown as text.`);
+  const lines = splitLines(bytes.toString('latin1')).slice(from - 1);
+  return { lines: lines.slice(0, count).map((line) => readable(line.replace(/\n$/, ''))), more: lines.length > count };
+}
+
 export async function diffOf(item: Item): Promise<FileDiff> {
   const { name, state, source } = item;
   const before = (source ?? state).host;
   const [old, fresh] = [asFile(before), asFile(state.copy)];
-  const diff: FileDiff = { name, hunks: '', notes: [], divisible: false, merge: null };
+  const diff: FileDiff = { name, hunks: '', notes: [], document: documentOf(item), divisible: false, merge: null };
   const summary = `Your folder has ${describe(before)}. The task has ${describe(state.copy)}.`;
 
   if (source) diff.notes.push(`Renamed from ${source.path}, with the same contents.`);
@@ -46,7 +61,7 @@ export async function diffOf(item: Item): Promise<FileDiff> {
   const [from, to] = await Promise.all([textOf(item, before), textOf(item, state.copy)]);
   if (!from || !to) {
     const large = Math.max(old?.size ?? 0, fresh?.size ?? 0) > LIMITS.diffFile;
-    diff.notes.push(`${large ? 'Too large to show.' : 'Not shown as text.'} ${summary}`);
+    diff.notes.push(diff.document ? summary : `${large ? 'Too large to show.' : 'Not shown as text.'} ${summary}`);
     return diff;
   }
   diff.hunks = formatHunks(hunksOf(from, to));

@@ -183,6 +183,7 @@ export function toChange(item: JudgedItem): Change {
     name,
     ...(source ? { kind: 'renamed', from: source.path } : { kind: kindOf(state) }),
     type: typeOf(state.copy ?? state.base ?? FOLDER),
+    version: changeVersion(item),
     conflict,
     caution: needsExplicitYes(item) ? verdict.reason : null,
     blocked: verdict.effect === 'deny' ? verdict.reason : null,
@@ -210,6 +211,10 @@ export function reviewFingerprint(items: readonly Item[]): string {
       hash.update(JSON.stringify([item.copy.id, state.path, state.base, state.copy, state.host]));
   }
   return hash.digest('hex');
+}
+
+export function changeVersion(item: Item): string {
+  return reviewFingerprint([item]).slice(0, 24);
 }
 
 /** The changed folders above these items that have no line of their own, children first. */

@@ -1,29 +1,42 @@
 import type { ApplyResult, FileDiff, Held, Review } from '../../protocol/changes.ts';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
+import type { Comparison } from '../../protocol/review.ts';
 import { discardItems, undoSteps, visibleSteps } from '../folders/apply.ts';
-import { diffOf, partOf } from '../folders/diff.ts';
+import { diffOf, linesOf, partOf } from '../folders/diff.ts';
 import { takeBranch } from '../folders/git/branch.ts';
 import { pull } from '../folders/guest/pull.ts';
 import { ancestorsOf, isValidPath } from '../folders/names.ts';
 import { discardHunks, renameAdded, resolveConflict, storeVersion } from '../folders/resolve.ts';
-import { type Item, judge, listItems, locate, nameIn, reviewFingerprint, select, toChange } from '../folders/review.ts';
+import {
+  changeVersion,
+  type Item,
+  judge,
+  listItems,
+  locate,
+  nameIn,
+  reviewFingerprint,
+  select,
+  toChange,
+} from '../folders/review.ts';
 import { asFile } from '../folders/version.ts';
 import type { SyncFailures, Workspace } from '../folders/workspace.ts';
 import { Journal } from '../folders/writer/journal.ts';
 import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
+import { Documents } from './documents.ts';
 import type { Machine } from './machine.ts';
 import { recordOf } from './records.ts';
 
 const READ_SIZE = 1024 * 1024;
 
-/** What a person does with a task's changes. Only `pull` and `branch` need the sandbox. */
+/** What a person does with a task's changes. Only `compare`, `pull` and `branch` need the sandbox. */
 export class Reviewer {
   readonly #context: Context;
   readonly #workspace: Workspace;
   readonly #machine: Machine;
   readonly #applies: Applies;
+  readonly #documents: Documents;
   #problem: string | null = null;
 
   constructor(context: Context, workspace: Workspace, machine: Machine, applies: Applies) {
@@ -31,6 +44,7 @@ export class Reviewer {
     this.#workspace = workspace;
     this.#machine = machine;
     this.#applies = applies;
+    this.#documents = new Documents(workspace, machine);
   }
 
   async list(refresh: boolean): Promise<Review> {
@@ -62,6 +76,14 @@ export class Reviewer {
       for (const item of this.#select(names)) diffs.push(await diffOf(item));
       return diffs;
     });
+  }
+
+  compare({ name, version }: Params<'changes/compare'>, signal: AbortSignal): Promise<Comparison> {
+    return this.#documents.compare(this.#asSeen(name, version), signal);
+  }
+
+  lines({ name, version, from, count }: Params<'changes/lines'>): Promise<Result<'changes/lines'>> {
+    return linesOf(this.#asSeen(name, version), from, count);
   }
 
   async read(name: string, offset: number): Promise<Result<'changes/read'>> {
@@ -215,6 +237,12 @@ export class Reviewer {
     const { path } = locate(this.#workspace.copies, name);
     const item = items.find(({ state }) => state.path.normalize() === path.normalize());
     if (!item) throw new Failure('usage', `"${name}" is not one change. Name a single file.`);
+    return item;
+  }
+
+  #asSeen(name: string, version: string): Item {
+    const item = this.#select([name]).find((each) => changeVersion(each) === version);
+    if (!item) throw new Failure('fingerprint_mismatch', 'The file has changed since it was listed. Try again.');
     return item;
   }
 

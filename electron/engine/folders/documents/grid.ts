@@ -1,0 +1,94 @@
+import { align, countWhile, type Step } from './align.ts';
+import { type Shift, withoutReferences } from './formulas.ts';
+import type { RawCell, Sheet } from './reading.ts';
+
+type Rows = Sheet['rows'];
+
+/** Which rows and columns of two versions of a sheet belong together. */
+export interface Grid {
+  columns: Step[];
+  rows: Step[];
+  shift: Shift;
+}
+
+const HEADING_WITHIN = 20;
+const SAMPLED_ROWS = 200;
+const APART = '\0';
+
+export function keyOf(cell: RawCell | undefined): string {
+  return Array.isArray(cell) ? withoutReferences(cell[1]) : (cell ?? '');
+}
+
+/** The first row that is nearly as full as any near the top. A title above it has fewer cells. */
+export function headingsOf(rows: Rows): RawCell[] {
+  const top = rows.slice(0, HEADING_WITHIN).map(([, cells]) => ({ cells, filled: cells.filter(Boolean).length }));
+  const most = Math.max(0, ...top.map(({ filled }) => filled));
+  return top.find(({ filled }) => filled > most * 0.6)?.cells ?? [];
+}
+
+/** For each column, its heading and a sample of what it holds. */
+function columnsOf(rows: Rows): { heading: string; values: Set<string> }[] {
+  const headings = headingsOf(rows);
+  const width = rows.reduce((most, [, cells]) => Math.max(most, cells.length), 0);
+  const columns = Array.from({ length: width }, (_, at) => ({
+    heading: keyOf(headings[at]),
+    values: new Set<string>(),
+  }));
+  for (const [, cells] of rows.slice(0, SAMPLED_ROWS))
+    for (const [at, cell] of cells.entries()) if (cell) columns[at]?.values.add(keyOf(cell));
+  return columns;
+}
+
+/** By heading or by position, whichever finds more of the same values in each column. */
+function alignColumns(before: Rows, after: Rows): Step[] {
+  const [old, fresh] = [columnsOf(before), columnsOf(after)];
+  const byPosition = Array.from({ length: Math.max(old.length, fresh.length) }, (_, at) => ({
+    before: at < old.length ? at : null,
+    after: at < fresh.length ? at : null,
+  }));
+  const headings = (columns: typeof old): string[] => columns.map(({ heading }) => heading);
+  const byHeading = align(headings(old), headings(fresh), (heading) => heading.split(' ', 20));
+  const shared = (step: Step): number =>
+    [...(old[step.before ?? -1]?.values ?? [])].filter((value) => fresh[step.after ?? -1]?.values.has(value)).length;
+  const score = (steps: Step[]): number => steps.reduce((sum, step) => sum + shared(step), 0);
+  return score(byHeading) > score(byPosition) ? byHeading : byPosition;
+}
+
+/** What has no partner, such as an empty row, keeps its distance from the nearest one before it that has. */
+function follow(
+  steps: readonly Step[],
+  old: (at: number) => number,
+  fresh: (at: number) => number,
+): (place: number) => number {
+  const pairs = steps.flatMap(({ before, after, moved }) =>
+    before === null || after === null ? [] : [{ from: old(before), to: fresh(after), moved }],
+  );
+  const moves = new Map(pairs.filter(({ moved }) => moved).map(({ from, to }) => [from, to]));
+  const inOrder = pairs.filter(({ moved }) => !moved);
+  return (place) => {
+    const near = inOrder[countWhile(inOrder, ({ from }) => from <= place) - 1];
+    return moves.get(place) ?? (near ? place + near.to - near.from : place);
+  };
+}
+
+export function gridOf(before: Rows, after: Rows): Grid {
+  const columns = alignColumns(before, after);
+  const shared = columns.filter((step) => step.before !== null && step.after !== null);
+
+  function keysOf(rows: Rows, side: 'before' | 'after'): string[] {
+    const slots = new Map(shared.map((step, slot) => [step[side], slot]));
+    return rows.map(([, cells]) =>
+      cells
+        .map((cell, at) => ({ cell, slot: slots.get(at) ?? -1 }))
+        .filter(({ cell, slot }) => cell && slot >= 0)
+        .sort((a, b) => a.slot - b.slot)
+        .map(({ cell, slot }) => `${slot}:${keyOf(cell)}`)
+        .join(APART),
+    );
+  }
+
+  const rows = align(keysOf(before, 'before'), keysOf(after, 'after'), (key) => key.split(APART));
+  const numberIn = (side: Rows) => (at: number) => side[at]?.[0] ?? 0;
+  const shift = { row: follow(rows, numberIn(before), numberIn(after)), column: follow(columns, Number, Number) };
+  return { columns, rows, shift };
+}

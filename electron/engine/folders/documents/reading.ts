@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Picture } from '../../../protocol/review.ts';
+
+// The one entrance for what vm-images/guest/documents prints.
+
+export const MOST_OUTPUT = 32 * 1024 * 1024;
+/** A few bytes of JSON can stand for a hundred of memory, so values are counted before they are parsed. */
+const MOST_VALUES = 6_000_000;
+/** The reader counts characters and not UTF-16 units, and adds a few words to a text that it cuts. */
+const MOST_TEXT = 66_000;
+const LONGEST_SIDE = 2000;
+
+/** Stops at the first bad item, where `z.array` would make a report of each. */
+function listOf<T>(isItem: (item: unknown) => item is T, most: number): z.ZodType<T[]> {
+  return z.custom<T[]>((value) => Array.isArray(value) && value.length <= most && value.every(isItem));
+}
+
+function is<T>(schema: z.ZodType<T>): (value: unknown) => value is T {
+  return (value): value is T => schema.safeParse(value).success;
+}
+
+/** A text, or a stored result and its formula. */
+export type RawCell = string | [string | null, string];
+
+function isText(value: unknown): value is string {
+  return typeof value === 'string' && value.length <= MOST_TEXT;
+}
+
+function isCell(value: unknown): value is RawCell {
+  if (!Array.isArray(value)) return isText(value);
+  return value.length === 2 && (value[0] === null || isText(value[0])) && isText(value[1]);
+}
+
+const Label = z.string().max(400);
+const Sentence = z.string().max(1000);
+const Fraction = z.number().min(0).max(1);
+
+const Sheet = z.object({ name: Label, rows: listOf(is(z.tuple([z.int().min(1), listOf(isCell, 16_384)])), 1_000_000) });
+export type Sheet = z.infer<typeof Sheet>;
+
+const Part = z.object({ name: Label, paragraphs: listOf(is(z.tuple([Label, z.string().max(MOST_TEXT)])), 200_000) });
+export type Part = z.infer<typeof Part>;
+
+const Contents = z.object({ sheets: listOf(is(Sheet), 1000), parts: listOf(is(Part), 1000) }).nullable();
+const Drawn = z.object({ caption: Label, data: z.string() }).nullable();
+const Areas = listOf(is(z.tuple([Fraction, Fraction, Fraction, Fraction])), 200);
+
+const Reading = z.union([
+  z.object({ problem: Sentence.min(1) }),
+  z.object({
+    before: Contents,
+    after: Contents,
+    pictures: listOf(is(z.object({ title: Label, before: Drawn, after: Drawn, areas: Areas })), 12),
+    notes: listOf(is(Sentence), 100),
+  }),
+]);
+export type Reading = z.infer<typeof Reading>;
+
+function garbled(): Failure {
+  return new Failure('file_refused', 'The sandbox sent something that is not a reading of this file.');
+}
+
+function countValues(json: Buffer): number {
+  const [quote, backslash, comma, bracket, brace] = Buffer.from('"\\,[{');
+  let count = 0;
+  let inText = false;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === backslash) at++;
+    else if (byte === quote) inText = !inText;
+    else if (!inText && (byte === comma || byte === bracket || byte === brace)) count++;
+  }
+  return count;
+}
+
+export function parseReading(json: Buffer): Reading {
+  if (countValues(json) > MOST_VALUES) return { problem: 'This file holds too much to compare.' };
+  try {
+    return Reading.parse(JSON.parse(json.toString()));
+  } catch {
+    throw garbled();
+  }
+}
+
+const PNG_START = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');
+
+function headerOf(bytes: Buffer): Pick<Picture, 'mediaType' | 'width' | 'height'> | null {
+  if (bytes.length >= 24 && bytes.subarray(0, 16).equals(PNG_START))
+    return { mediaType: 'image/png', width: bytes.readUInt32BE(16), height: bytes.readUInt32BE(20) };
+  if (bytes[0] !== 0xff || bytes[1] !== 0xd8) return null;
+  // The reader writes a JFIF header and quantisation tables, and then a baseline frame.
+  for (let at = 2; at + 9 <= bytes.length; at += 2 + bytes.readUInt16BE(at + 2)) {
+    const marker = bytes.readUInt16BE(at);
+    if (marker === 0xffc0)
+      return { mediaType: 'image/jpeg', width: bytes.readUInt16BE(at + 7), height: bytes.readUInt16BE(at + 5) };
+    if (marker !== 0xffe0 && marker !== 0xffdb) break;
+  }
+  return null;
+}
+
+/** Its type and size come from its own header, so nothing but a PNG or JPEG of modest size gets to a window. */
+export function toPicture(drawn: z.infer<typeof Drawn>): Picture | null {
+  if (!drawn) return null;
+  const bytes = Buffer.from(drawn.data, 'base64');
+  const header = headerOf(bytes);
+  if (!header || [header.width, header.height].some((side) => side < 1 || side > LONGEST_SIDE)) throw garbled();
+  return { ...header, caption: drawn.caption, data: bytes.toString('base64') };
+}

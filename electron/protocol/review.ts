@@ -1,0 +1,106 @@
+import { z } from 'zod';
+import { method, OfTask, Text } from './method.ts';
+
+export const DocumentKind = z.enum(['csv', 'workbook', 'prose', 'slides', 'pdf', 'picture']);
+export type DocumentKind = z.infer<typeof DocumentKind>;
+
+const Fate = z.enum(['same', 'added', 'removed', 'changed']);
+export type Fate = z.infer<typeof Fate>;
+
+/** For a formula, `value` is the result that the file has stored, or empty. */
+const Content = z.object({ value: z.string(), formula: z.string().optional() });
+export type Content = z.infer<typeof Content>;
+
+/** A cell that is the same has only `after`. `stale`: its formula stayed as it was, while what it pointed to moved. */
+const Cell = z.object({
+  fate: z.enum([...Fate.options, 'stale']),
+  before: Content.optional(),
+  after: Content.optional(),
+});
+export type Cell = z.infer<typeof Cell>;
+
+const Row = z.object({
+  fate: z.enum([...Fate.options, 'moved']),
+  /** Its number in each version, from 1. */
+  before: z.number().nullable(),
+  after: z.number().nullable(),
+  /** One for each of the table's `columns`. */
+  cells: z.array(Cell),
+});
+export type Row = z.infer<typeof Row>;
+
+/** What differs in one sheet. `more` counts the changed rows that are not listed. */
+const Table = z.object({
+  type: z.literal('table'),
+  /** Empty for a CSV file. */
+  title: z.string(),
+  fate: Fate,
+  notes: z.array(z.string()),
+  columns: z.array(z.object({ letter: z.string(), heading: z.string(), fate: Fate })),
+  rows: z.array(Row),
+  more: z.number(),
+});
+export type Table = z.infer<typeof Table>;
+
+const Paragraph = z.object({
+  /** One that is the same is there only for its place beside a change, and may be cut short. */
+  fate: z.enum([...Fate.options, 'moved']),
+  place: z.string(),
+  before: z.string(),
+  after: z.string(),
+});
+export type Paragraph = z.infer<typeof Paragraph>;
+
+const Prose = z.object({ type: z.literal('prose'), title: z.string(), rows: z.array(Paragraph), more: z.number() });
+export type Prose = z.infer<typeof Prose>;
+
+const Picture = z.object({
+  caption: z.string(),
+  mediaType: z.enum(['image/png', 'image/jpeg']),
+  /** Base64. */
+  data: z.string(),
+  width: z.number(),
+  height: z.number(),
+});
+export type Picture = z.infer<typeof Picture>;
+
+const Pictures = z.object({
+  type: z.literal('pictures'),
+  title: z.string(),
+  before: Picture.nullable(),
+  after: Picture.nullable(),
+  /** Where they differ: left, top, right and bottom, as fractions. */
+  areas: z.array(z.tuple([z.number(), z.number(), z.number(), z.number()])),
+});
+export type Pictures = z.infer<typeof Pictures>;
+
+export const Section = z.discriminatedUnion('type', [Table, Prose, Pictures]);
+export type Section = z.infer<typeof Section>;
+
+/** Two versions of a document, as read in the sandbox. The agent could have tampered with all but `unseen`. */
+export const Comparison = z.object({
+  kind: DocumentKind,
+  /** Why nothing was compared: the file is damaged, locked or too large. */
+  problem: z.string().nullable(),
+  sections: z.array(Section),
+  notes: z.array(z.string()),
+  /** A sentence on what this kind of comparison leaves out. */
+  unseen: z.string(),
+});
+export type Comparison = z.infer<typeof Comparison>;
+
+export const MADE_IN_SANDBOX = 'This view was made in the sandbox, where the agent could have tampered with it.';
+export const NOTHING_FOUND = 'The file has changed, but not in anything that this view compares.';
+
+/** Both fail with `fingerprint_mismatch` unless the change still has this `version`. */
+const OfChange = OfTask.extend({ name: Text, version: Text });
+
+export const reviewMethods = {
+  /** For a change whose diff names a `document`. Starts the sandbox, unless the answer is remembered. */
+  'changes/compare': method(OfChange, Comparison),
+  /** Lines of the task's version of a text, counted from 1, to show between hunks. `more`: others follow. */
+  'changes/lines': method(
+    OfChange.extend({ from: z.int().min(1), count: z.int().min(1).max(1000) }),
+    z.object({ lines: z.array(z.string()), more: z.boolean() }),
+  ),
+};

@@ -1,0 +1,87 @@
+"""Reads two versions of a document for a review, and prints what they hold as JSON.
+
+    documents ENDING SIZE-BEFORE SIZE-AFTER
+
+Standard input holds both versions, one after the other. The size of one that does not exist is "-".
+"""
+
+import importlib
+import json
+import resource
+import sys
+import tempfile
+from pathlib import Path
+
+from common import MOST_OUTPUT, TOO_LARGE, Document, Unreadable
+
+READERS = {
+    'delimited': 'csv tsv',
+    'workbook': 'xlsx xlsm xltx xls ods',
+    'prose': 'docx docm dotx doc odt',
+    'slides': 'pptx pptm ppt odp',
+    'pdf': 'pdf',
+    'picture': 'png jpg jpeg gif webp bmp tif tiff ico',
+}
+MOST_MEMORY = 1024 * 1024 * 1024
+
+
+def read(reader, path):
+    try:
+        return reader.read(path)
+    except Unreadable:
+        raise
+    except MemoryError:
+        raise Unreadable(TOO_LARGE) from None
+    # The parsers fail in many ways on a damaged file.
+    except Exception as error:
+        print(repr(error), file=sys.stderr)
+        raise Unreadable(f'is damaged, or is not really a {path.suffix} file') from None
+
+
+def compare(reader, old, new):
+    notes = []
+    try:
+        after = new and read(reader, new)
+    except Unreadable as why:
+        return {'problem': f"The task's version {why}."}
+    try:
+        before = old and read(reader, old)
+    except Unreadable as why:
+        if not after:
+            return {'problem': f'Your version {why}.'}
+        before = None
+        notes.append(f"Your version {why}. So all of the task's version is shown as new.")
+
+    sides = [('Your version', before), ("The task's version", after)]
+    both = set(before.notes) & set(after.notes) if before and after else None
+    for side, document in sides:
+        for note in document.notes if document else []:
+            notes.append(note if both is None or note in both else f'{side}: {note}')
+    notes += Document.extras_between(before, after)
+    pictures = reader.pictures(before, after, notes) if hasattr(reader, 'pictures') else []
+    return {
+        'before': before and before.contents(),
+        'after': after and after.contents(),
+        'pictures': pictures,
+        'notes': list(dict.fromkeys(notes))[:100],
+    }
+
+
+def main(ending, *sizes):
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    # Other libraries load it if they find it, which takes seconds under emulation.
+    sys.modules['numpy'] = None
+    reader = importlib.import_module(next(name for name, endings in READERS.items() if ending in endings.split()))
+    with tempfile.TemporaryDirectory(prefix='review-') as folder:
+        paths = [None if size == '-' else Path(folder, f'{side}.{ending}') for side, size in zip(('old', 'new'), sizes)]
+        for path, size in zip(paths, sizes):
+            if path and path.write_bytes(sys.stdin.buffer.read(int(size))) != int(size):
+                sys.exit('the file did not arrive whole')
+        result = compare(reader, *paths)
+    output = json.dumps(result, ensure_ascii=False, separators=(',', ':')).encode(errors='replace')
+    if len(output) > MOST_OUTPUT:
+        output = json.dumps({'problem': f'This file {TOO_LARGE}.'}).encode()
+    sys.stdout.buffer.write(output)
+
+
+main(*sys.argv[1:])
