@@ -18,6 +18,7 @@ import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { processMethods } from './processes.ts';
+import { reviewMethods } from './review.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
 export const PROTOCOL_VERSION = 1;
@@ -30,6 +31,7 @@ const Hunks = z.array(z.int().min(0)).min(1).optional();
 export const methods = {
   ...modelMethods,
   ...processMethods,
+  ...reviewMethods,
 
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
   'client/hello': method(

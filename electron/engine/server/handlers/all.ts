@@ -16,6 +16,7 @@ import { serveBrowser } from '../web.ts';
 import type { Handlers } from './handler.ts';
 import { modelHandlers } from './models.ts';
 import { processHandlers } from './processes.ts';
+import { reviewHandlers } from './review.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
   return gate.actions
@@ -27,6 +28,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 export const handlers: Handlers<typeof methods> = {
   ...modelHandlers,
   ...processHandlers,
+  ...reviewHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
     if (protocol !== PROTOCOL_VERSION) {
