@@ -1,59 +1,83 @@
-import { type ReactElement, useRef } from 'react';
-import type { Review } from '../../electron/protocol/changes.ts';
-import { Button } from '../kit/Button.tsx';
-import { Capped } from '../kit/Capped.tsx';
-import { useArmed } from '../kit/useArmed.ts';
-import { count } from '../kit/words.ts';
+import { type ReactElement, type Ref, useImperativeHandle, useMemo, useRef, useState } from 'react';
+import { flushSync } from 'react-dom';
+import type { Change, Review } from '../../electron/protocol/changes.ts';
+import type { Layout } from './documents/DocumentView.tsx';
 import { FileChange } from './FileChange.tsx';
-import { isApplicable, type ReviewActions } from './useReviewActions.ts';
+import { changeNotes, useNotes, usePlace } from './state.ts';
+import type { ReviewActions } from './useReviewActions.ts';
+import { Windowed } from './Windowed.tsx';
 
-/** Each open file costs a request, so a longer review starts as a list. */
-const MOST_OPEN = 8;
+/** In the side panel, a longer review starts as a list. */
+export const MOST_OPEN = 8;
+const BLOCK = 8;
+const HEIGHTS = { open: 230, closed: 45 };
+
+export interface ListHandle {
+  /** Brings a change to the top, and with `focus` takes the keyboard there. */
+  goTo(name: string, focus: boolean): void;
+}
 
 interface Props {
+  ref: Ref<ListHandle>;
   task: string;
   review: Review;
+  /** Those of its changes that pass the filter. */
+  shown: readonly Change[];
+  layout: Layout;
   actions: ReviewActions;
 }
 
-export function ChangeList({ task, review, actions }: Props): ReactElement {
-  const { fingerprint, changes, undoable } = review;
-  const buttons = useRef<HTMLDivElement>(null);
-  const disabled = !useArmed(buttons, fingerprint) || actions.busy;
-  const applicable = changes.filter(isApplicable).length;
-  const all = { fingerprint, changes };
+export function ChangeList({ ref, task, review, shown, layout, actions }: Props): ReactElement {
+  const list = useRef<HTMLDivElement>(null);
+  const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const [target, setTarget] = useState<string | null>(null);
+  const ticked = useNotes(task, (notes) => notes.viewed);
+  const viewed = useMemo(() => new Set(ticked), [ticked]);
+  const isShort = shown.length <= MOST_OPEN;
+  const startsOpen = isShort || layout !== 'narrow';
+
+  useImperativeHandle(ref, () => ({
+    goTo(name, focus) {
+      flushSync(() => setTarget(name));
+      const articles = list.current?.querySelectorAll<HTMLElement>('article') ?? [];
+      const article = [...articles].find(({ dataset }) => dataset.name === name);
+      article?.scrollIntoView({ block: 'start' });
+      if (focus) article?.querySelector('button')?.focus({ preventScroll: true });
+      usePlace.setState({ current: name });
+    },
+  }));
+
+  function setViewed({ name, version }: Change, isViewed: boolean): void {
+    // Ticks of versions that are gone are dropped here.
+    const versions = review.changes.map((change) => change.version);
+    changeNotes(task, () => ({ viewed: versions.filter((each) => (each === version ? isViewed : viewed.has(each))) }));
+    setToggled(new Map([...toggled].filter(([each]) => each !== name)));
+  }
 
   return (
-    <>
-      <p>
-        {undoable > 0
-          ? 'Earlier changes are in your folder; these are not.'
-          : 'Nothing in your folder has changed yet.'}{' '}
-        <strong className="clip">Review {count(changes.length, 'change')}.</strong>
-      </p>
-      <div ref={buttons} className="row">
-        <Button look="primary" decisive disabled={disabled || applicable === 0} onClick={() => actions.apply(all)}>
-          {applicable === changes.length || applicable === 0 ? 'Apply all' : `Apply ${applicable} of ${changes.length}`}
-        </Button>
-        <Button decisive disabled={disabled} onClick={() => actions.discard(all)}>
-          Discard all…
-        </Button>
-      </div>
-      <Capped items={changes} step={100}>
-        {(shown) =>
-          shown.map((change) => (
-            <FileChange
-              key={change.name}
-              task={task}
-              change={change}
-              fingerprint={fingerprint}
-              startsOpen={changes.length <= MOST_OPEN}
-              disabled={disabled}
-              actions={actions}
-            />
-          ))
-        }
-      </Capped>
-    </>
+    <div ref={list} className="files">
+      <Windowed
+        items={shown}
+        size={BLOCK}
+        height={startsOpen ? HEIGHTS.open : HEIGHTS.closed}
+        keep={shown.findIndex(({ name }) => name === target)}
+      >
+        {(change) => (
+          <FileChange
+            key={change.name}
+            task={task}
+            change={change}
+            fingerprint={review.fingerprint}
+            layout={layout}
+            open={toggled.get(change.name) ?? (startsOpen && !viewed.has(change.version))}
+            viewed={viewed.has(change.version)}
+            eager={isShort}
+            onOpen={(open) => setToggled(new Map(toggled).set(change.name, open))}
+            onViewed={(isViewed) => setViewed(change, isViewed)}
+            actions={actions}
+          />
+        )}
+      </Windowed>
+    </div>
   );
 }

@@ -1,29 +1,39 @@
 import './changes.css';
-import { FileDiff, Maximize2, Minimize2, Undo2 } from 'lucide-react';
-import { type ReactElement, useEffect, useEffectEvent } from 'react';
+import { FileDiff } from 'lucide-react';
+import { type ReactElement, useDeferredValue, useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
-import { useView } from '../app/view.ts';
-import { Button } from '../kit/Button.tsx';
+import { useEngine } from '../engine/store.ts';
 import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { Empty } from '../kit/Empty.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
 import { count } from '../kit/words.ts';
+import { StatusBar } from '../tasks/StatusBar.tsx';
 import { Branches } from './Branches.tsx';
-import { ChangeList } from './ChangeList.tsx';
+import { ChangeList, type ListHandle, MOST_OPEN } from './ChangeList.tsx';
+import { ChangesBar } from './ChangesBar.tsx';
+import { SendComments } from './comments/SendComments.tsx';
 import { LeftPaths } from './LeftPaths.tsx';
+import { Filter, Navigator } from './Navigator.tsx';
 import { PathList } from './PathList.tsx';
 import { Report } from './Report.tsx';
 import { ReviewQuestion } from './ReviewQuestion.tsx';
-import { REVIEW_ID } from './showReview.ts';
+import { Summary } from './Summary.tsx';
+import { leaveWholeWindow, REVIEW_ID } from './showReview.ts';
+import { keepNotesOf, usePlace, useSaved } from './state.ts';
+import { filtered } from './tree.ts';
 import { useReview } from './useReview.ts';
 import { useReviewActions } from './useReviewActions.ts';
 
 export function Changes({ task }: { task: Task }): ReactElement {
   const { data: review, error, reread } = useReview(task.id);
   const actions = useReviewActions(task.id, reread);
-  const wide = useView((view) => view.wideReview);
+  const whole = usePlace((place) => place.whole === task.id);
+  const layout = useSaved((saved) => (whole ? saved.layout : 'narrow'));
+  const list = useRef<ListHandle>(null);
+  const [filter, setFilter] = useState('');
+  const settled = useDeferredValue(filter);
+  const shown = useMemo(() => filtered(review?.changes ?? [], settled), [review, settled]);
   const pending = review?.changes.length ?? null;
 
   const dismissOutcome = useEffectEvent(actions.dismissOutcome);
@@ -31,66 +41,71 @@ export function Changes({ task }: { task: Task }): ReactElement {
     if (task.state === 'running') dismissOutcome();
   }, [task.state]);
 
-  // With nothing left to review, the list of tasks is of more use than the room.
+  // With nothing left to review, the chat is of more use than the room.
   useEffect(() => {
-    if (pending === 0) useView.setState({ wideReview: false });
+    if (pending !== 0) return;
+    leaveWholeWindow();
+    setFilter('');
   }, [pending]);
 
+  useEffect(() => {
+    keepNotesOf(useEngine.getState().overview.value?.tasks.map(({ id }) => id) ?? [task.id]);
+    return () => usePlace.setState(({ whole }) => ({ whole: whole === task.id ? null : whole, current: null }));
+  }, [task.id]);
+
+  const summary = review && Boolean(pending) && <Summary review={review} shown={shown} actions={actions} />;
   return (
-    <section className="changes" aria-label="Changes">
-      <header className="bar">
-        <h2>Changes</h2>
-        {Boolean(pending) && <span className="tag muted">{pending?.toLocaleString('en')}</span>}
-        {actions.busy && <Spinner />}
-        <span className="grow" />
-        {review && review.undoable > 0 && (
-          <Button
-            look="quiet"
-            icon={Undo2}
-            title={`Take the last ${count(review.undoable, 'applied change')} back out of your folder`}
-            decisive
-            disabled={actions.busy}
-            onClick={actions.undo}
-          >
-            Undo last apply
-          </Button>
-        )}
-        {(wide || Boolean(pending)) && (
-          <Button
-            look="quiet"
-            icon={wide ? Minimize2 : Maximize2}
-            label={wide ? 'Narrow the review' : 'Widen the review'}
-            onClick={() => useView.setState({ wideReview: !wide })}
+    <section className={`changes ${whole ? 'whole' : ''}`} aria-label="Changes">
+      <ChangesBar task={task} review={review} whole={whole} actions={actions} />
+      <div className="review-panes">
+        {whole && review && (
+          <Navigator
+            task={task.id}
+            changes={review.changes}
+            shown={shown}
+            filter={filter}
+            onFilter={setFilter}
+            goTo={(name, focus) => list.current?.goTo(name, focus)}
           />
         )}
-      </header>
-      <div id={REVIEW_ID} className="review" tabIndex={-1}>
-        <div className="stack">
-          <Trouble error={error} />
-          {review?.problem && <Callout tone="warn">{visible(review.problem)}</Callout>}
-          <Report changes={review?.changes ?? []} actions={actions} />
-          {review && review.changes.length > 0 && <ChangeList task={task.id} review={review} actions={actions} />}
-          {pending === 0 && (
-            <Empty icon={FileDiff} title="No changes to review">
-              What the agent changes in its copy of your folder shows up here.
-            </Empty>
-          )}
-          {review && task.folders.length > 0 && (
-            <div className="review-extras stack">
-              {review.unavailable.length > 0 && (
-                <Disclosure
-                  summary={`${count(review.unavailable.length, 'path')} missing from the task's copy`}
-                  startsOpen
-                >
-                  <PathList paths={review.unavailable} />
-                </Disclosure>
+        <div className="review-main">
+          {whole && summary}
+          <div id={REVIEW_ID} className="review" tabIndex={-1} data-scrolls>
+            <div className={`stack ${whole && shown.length > MOST_OPEN ? 'long' : ''}`}>
+              <Trouble error={error} />
+              {review?.problem && <Callout tone="warn">{visible(review.problem)}</Callout>}
+              <Report changes={review?.changes ?? []} actions={actions} />
+              {!whole && summary}
+              {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={setFilter} />}
+              {review && shown.length > 0 && (
+                <ChangeList ref={list} task={task.id} review={review} shown={shown} layout={layout} actions={actions} />
               )}
-              <LeftPaths task={task} left={review.left} onPulled={reread} />
-              {review.repositories.length > 0 && <Branches task={task} repositories={review.repositories} />}
+              {Boolean(pending) && shown.length === 0 && <p className="muted">No changed file has that in its name.</p>}
+              {pending === 0 && (
+                <Empty icon={FileDiff} title="No changes to review">
+                  What the agent changes in its copy of your folder shows up here.
+                </Empty>
+              )}
+              {review && task.folders.length > 0 && (
+                <div className="review-extras stack">
+                  {review.unavailable.length > 0 && (
+                    <Disclosure
+                      summary={`${count(review.unavailable.length, 'path')} missing from the task's copy`}
+                      startsOpen
+                    >
+                      <PathList paths={review.unavailable} />
+                    </Disclosure>
+                  )}
+                  <LeftPaths task={task} left={review.left} onPulled={reread} />
+                  {review.repositories.length > 0 && <Branches task={task} repositories={review.repositories} />}
+                </div>
+              )}
             </div>
-          )}
+          </div>
+          <SendComments task={task.id} />
         </div>
       </div>
+      {whole && <StatusBar task={task} />}
       <ReviewQuestion actions={actions} />
     </section>
   );

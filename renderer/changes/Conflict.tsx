@@ -4,6 +4,7 @@ import { Callout } from '../kit/Callout.tsx';
 import { ScrollBox } from '../kit/CodeBox.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { Name } from '../kit/Exact.tsx';
+import { languageOf } from '../kit/highlight/highlight.ts';
 import { Diff } from './Diff.tsx';
 import type { ReviewActions } from './useReviewActions.ts';
 
@@ -54,7 +55,11 @@ export function Conflict({ name, fingerprint, merge, disabled, actions }: Props)
             you apply the result.
           </p>
           <ScrollBox label="Merge preview">
-            {preview.merge ? <Diff hunks={preview.merge} /> : <pre>Your version has all of them already.</pre>}
+            {preview.merge ? (
+              <Diff hunks={preview.merge} language={languageOf(name)} />
+            ) : (
+              <pre>Your version has all of them already.</pre>
+            )}
           </ScrollBox>
         </Confirm>
       )}

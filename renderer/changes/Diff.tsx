@@ -1,46 +1,111 @@
 import './diff.css';
-import { memo, type ReactElement, type ReactNode, useMemo } from 'react';
-import { Capped } from '../kit/Capped.tsx';
-import { Exact } from '../kit/Exact.tsx';
-import { type DiffLine, linesOf } from './hunks.ts';
+import { UnfoldVertical } from 'lucide-react';
+import { type CSSProperties, memo, type ReactElement, type ReactNode, useMemo, useState } from 'react';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { count } from '../kit/words.ts';
+import { Colours } from './colours.ts';
+import { type Look, SplitLine, UnifiedLine } from './DiffLines.tsx';
+import { linesOf } from './hunks.ts';
+import { arrange, hasWindowsEndings, type Line, pairsOf, type Revealed } from './rows.ts';
+import { Windowed } from './Windowed.tsx';
 
-const SIGNS: Partial<Record<DiffLine['kind'], string>> = { added: '+', removed: '−' };
+const BLOCK = 30;
+const LINE_HEIGHT = 19;
+const REVEALED_AT_ONCE = 40;
+/** How many unchanged lines the engine puts around a change, where the file has them. */
+const CONTEXT = 3;
 
 interface Props {
   hunks: string;
+  language?: string;
+  split?: boolean;
   /** The buttons for a hunk's header. */
   controls?(hunk: number): ReactNode;
+  /** Fetches lines of the new version, from 1, so that those around the hunks can be shown. */
+  read?(from: number, count: number): Promise<{ lines: string[]; more: boolean }>;
 }
 
-export const Diff = memo(function Diff({ hunks, controls }: Props): ReactElement {
-  const lines = useMemo(() => linesOf(hunks), [hunks]);
-  return (
-    <Capped items={lines} step={400}>
-      {(shown) => (
-        <table className="diff">
-          <tbody>
-            {shown.map(({ index, kind, before, after, text, hunk }) => (
-              <tr key={index} className={kind}>
-                <td className="diff-number">{before}</td>
-                <td className="diff-number">{after}</td>
-                <td className="diff-sign">{SIGNS[kind]}</td>
-                <td className="diff-text">
-                  {controls && hunk !== undefined ? (
-                    <div className="hunk-head row">
-                      <span className="clip grow" title={text}>
-                        Part {hunk + 1}
-                      </span>
-                      {controls(hunk)}
-                    </div>
-                  ) : (
-                    <Exact text={text} />
-                  )}
-                </td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
-    </Capped>
-  );
+export const Diff = memo(function Diff(props: Props): ReactElement {
+  return <Hunks key={props.hunks} {...props} />;
 });
+
+function Hunks({ hunks, language = '', split = false, controls, read }: Props): ReactElement {
+  const [revealed, setRevealed] = useState<Revealed>({ above: {}, below: [] });
+  const [atEnd, setAtEnd] = useState(false);
+  const { error, run } = useAttempt();
+  const parsed = useMemo(() => linesOf(hunks), [hunks]);
+  const lines = useMemo(() => arrange(parsed, revealed), [parsed, revealed]);
+  const pairs = useMemo(() => (split ? pairsOf(lines) : null), [lines, split]);
+  const look = useMemo(
+    (): Look => ({ colours: new Colours(lines, language), windows: hasWindowsEndings(lines) }),
+    [lines, language],
+  );
+  const last = lines.findLast(({ kind }) => kind !== 'remark');
+  const digits = String(
+    Math.max(...(['before', 'after'] as const).map((side) => lines.findLast((line) => line[side])?.[side] ?? 0)),
+  ).length;
+  const mayGoOn = !atEnd && parsed.slice(-CONTEXT).every(({ kind }) => kind === 'same');
+
+  async function revealAbove(hunk: number, gap: { from: number; count: number }): Promise<void> {
+    const wanted = Math.min(gap.count, REVEALED_AT_ONCE);
+    const found = (await read?.(gap.from + gap.count - wanted, wanted))?.lines ?? [];
+    setRevealed(({ above, below }) => ({ above: { ...above, [hunk]: [...found, ...(above[hunk] ?? [])] }, below }));
+  }
+
+  async function revealBelow(): Promise<void> {
+    const found = await read?.((last?.after ?? 0) + 1, REVEALED_AT_ONCE);
+    setRevealed(({ above, below }) => ({ above, below: [...below, ...(found?.lines ?? [])] }));
+    setAtEnd(!found?.more);
+  }
+
+  function header({ index, hunk = 0, gap }: Line): ReactNode {
+    if (!controls && !gap?.count) return null;
+    const hidden = count(gap?.count ?? 0, 'unchanged line');
+    return (
+      <div key={index} className="hunk-head row">
+        {controls && <span>Part {hunk + 1}</span>}
+        {gap && gap.count > 0 && read && (
+          <Button
+            look="quiet"
+            className="small shrinks"
+            icon={UnfoldVertical}
+            label={`Show more of the ${hidden} above`}
+            onClick={() => run(() => revealAbove(hunk, gap))}
+          >
+            <span className="clip">{hidden}</span>
+          </Button>
+        )}
+        {gap && gap.count > 0 && !read && <span className="clip">{hidden}</span>}
+        <span className="grow" />
+        {controls?.(hunk)}
+      </div>
+    );
+  }
+
+  return (
+    <div className="diff" style={{ '--digits': digits } as CSSProperties}>
+      {look.windows && <p className="hunk-head">Lines end as on Windows (CRLF)</p>}
+      {pairs ? (
+        <Windowed key="split" items={pairs} size={BLOCK} height={LINE_HEIGHT}>
+          {(pair, at) =>
+            pair[0]?.kind === 'hunk' ? header(pair[0]) : <SplitLine key={`pair ${at}`} pair={pair} look={look} />
+          }
+        </Windowed>
+      ) : (
+        <Windowed key="unified" items={lines} size={BLOCK} height={LINE_HEIGHT}>
+          {(line) => (line.kind === 'hunk' ? header(line) : <UnifiedLine key={line.index} line={line} look={look} />)}
+        </Windowed>
+      )}
+      {read && mayGoOn && (
+        <div className="hunk-head row">
+          <Button look="quiet" className="small" icon={UnfoldVertical} onClick={() => run(revealBelow)}>
+            Show what follows
+          </Button>
+        </div>
+      )}
+      <Trouble error={error} />
+    </div>
+  );
+}

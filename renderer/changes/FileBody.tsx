@@ -1,33 +1,44 @@
 import { Check, Trash2 } from 'lucide-react';
-import { type ReactElement, useMemo, useRef } from 'react';
-import type { FileDiff } from '../../electron/protocol/changes.ts';
+import { type ReactElement, useRef, useState } from 'react';
+import type { Change, FileDiff } from '../../electron/protocol/changes.ts';
 import { visible } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
 import type { Query } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
+import { Segmented } from '../kit/Field.tsx';
+import { languageOf } from '../kit/highlight/highlight.ts';
 import { Progress } from '../kit/Spinner.tsx';
 import { useArmed } from '../kit/useArmed.ts';
 import { Diff } from './Diff.tsx';
-import { countHunks } from './hunks.ts';
+import { DocumentView, type Layout } from './documents/DocumentView.tsx';
 import type { ReviewActions, Selection } from './useReviewActions.ts';
 
 interface Props {
+  task: string;
+  change: Change;
   query: Query<FileDiff[]>;
   diff: FileDiff | undefined;
+  /** It has several hunks to choose from. */
+  inParts: boolean;
   /** The whole of this one change. */
   selection: Selection;
+  layout: Layout;
   disabled: boolean;
   actions: ReviewActions;
 }
 
-export function FileBody({ query: { data, error, stale }, diff, selection, disabled, actions }: Props): ReactElement {
-  const notes = diff?.hunks || diff?.notes.length ? diff.notes : ['There is no text to compare.'];
+export function FileBody(props: Props): ReactElement {
+  const { task, change, query, diff, inParts, selection, layout, disabled, actions } = props;
+  const { data, error, stale } = query;
+  const { name, version } = change;
+  const [view, setView] = useState<'document' | 'text'>('document');
   const hunks = diff?.hunks ?? '';
-  const divisible = useMemo(() => diff?.divisible && countHunks(diff.hunks) > 1, [diff]);
+  const notes = hunks || diff?.notes.length ? (diff?.notes ?? []) : ['There is no text to compare.'];
+  const asDocument = Boolean(diff?.document) && (view === 'document' || !hunks);
   const ref = useRef<HTMLDivElement>(null);
   // A stale diff numbers its hunks otherwise than the review whose fingerprint would be sent with them.
   const waiting = !useArmed(ref, hunks) || disabled || stale;
-  const blocked = selection.changes.some((change) => change.blocked);
 
   function controls(hunk: number): ReactElement {
     const look = { look: 'quiet', className: 'small', decisive: true } as const;
@@ -37,7 +48,7 @@ export function FileBody({ query: { data, error, stale }, diff, selection, disab
           {...look}
           icon={Check}
           label={`Apply part ${hunk + 1}`}
-          disabled={waiting || blocked}
+          disabled={waiting || change.blocked !== null}
           onClick={() => actions.apply({ ...selection, hunk })}
         >
           Apply
@@ -56,7 +67,7 @@ export function FileBody({ query: { data, error, stale }, diff, selection, disab
   }
 
   return (
-    <div ref={ref} className="file-diff">
+    <div ref={ref} className={`file-diff ${data || error ? '' : 'awaited'}`}>
       {(error || !data || notes.length > 0) && (
         <div className="file-notes stack small muted">
           <Trouble error={error} />
@@ -64,7 +75,28 @@ export function FileBody({ query: { data, error, stale }, diff, selection, disab
           {data && notes.map((note) => <p key={note}>{visible(note)}</p>)}
         </div>
       )}
-      {hunks && !error && <Diff hunks={hunks} controls={divisible ? controls : undefined} />}
+      {diff?.document && hunks && (
+        <div className="file-views row">
+          <Segmented<typeof view>
+            label="View"
+            value={view}
+            options={{ document: diff.document === 'csv' ? 'Cells' : 'Contents', text: 'Text of the file' }}
+            onChange={setView}
+          />
+        </div>
+      )}
+      {asDocument && !error && (
+        <DocumentView task={task} name={name} version={version} modified={change.kind === 'modified'} layout={layout} />
+      )}
+      {hunks && !asDocument && !error && (
+        <Diff
+          hunks={hunks}
+          language={languageOf(name)}
+          split={layout === 'split' && change.kind === 'modified'}
+          controls={inParts ? controls : undefined}
+          read={(from, count) => call('changes/lines', { task, name, version, from, count })}
+        />
+      )}
     </div>
   );
 }

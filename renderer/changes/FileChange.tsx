@@ -1,50 +1,107 @@
-import { Check, ChevronRight, Trash2 } from 'lucide-react';
-import { type ReactElement, useState } from 'react';
-import type { Change, ChangeKind } from '../../electron/protocol/changes.ts';
+import { Check, ChevronRight, MessageSquarePlus, Trash2 } from 'lucide-react';
+import { type ReactElement, useMemo, useRef, useState } from 'react';
+import type { Change } from '../../electron/protocol/changes.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout } from '../kit/Callout.tsx';
 import { Name } from '../kit/Exact.tsx';
+import { useArmed } from '../kit/useArmed.ts';
 import { Conflict } from './Conflict.tsx';
+import { FileContext, idOf } from './comments/comments.ts';
+import { startComment, Thread } from './comments/Thread.tsx';
+import type { Layout } from './documents/DocumentView.tsx';
 import { FileBody } from './FileBody.tsx';
+import { countsOf } from './hunks.ts';
+import { KINDS } from './kinds.ts';
 import { ResultTools } from './ResultTools.tsx';
+import { useNear } from './useNear.ts';
 import { isApplicable, type ReviewActions, type Selection } from './useReviewActions.ts';
 
-const KINDS: Record<ChangeKind, { words: string; tone: string }> = {
-  added: { words: 'Added', tone: 'good' },
-  modified: { words: 'Modified', tone: 'accent' },
-  renamed: { words: 'Renamed', tone: 'accent' },
-  deleted: { words: 'Deleted', tone: 'bad' },
-};
+const WHOLE_FILE = { place: '', quote: '' };
 
 interface Props {
   task: string;
   change: Change;
   fingerprint: string;
-  startsOpen: boolean;
-  disabled: boolean;
+  layout: Layout;
+  open: boolean;
+  viewed: boolean;
+  /** Its contents are fetched at once, and not only when it comes near the view. */
+  eager: boolean;
+  onOpen(open: boolean): void;
+  onViewed(viewed: boolean): void;
   actions: ReviewActions;
 }
 
-export function FileChange({ task, change, fingerprint, startsOpen, disabled, actions }: Props): ReactElement {
-  const [open, setOpen] = useState(startsOpen);
+export function FileChange(props: Props): ReactElement {
+  const { task, change, fingerprint, layout, open, viewed, eager, onOpen, onViewed, actions } = props;
   const { name, conflict, caution, blocked } = change;
   const { words, tone } = KINDS[change.kind];
+  const article = useRef<HTMLElement>(null);
+  const [reached, setReached] = useState(false);
+  useNear(article, (near) => near && setReached(true));
+  // A document above may take a minute to be read, and then pushes this one down.
+  const disabled = !useArmed(article, fingerprint) || actions.busy;
   const selection: Selection = { fingerprint, changes: [change], names: [name] };
   const shownName = visibleLine(name);
-  const query = useQuery('changes/diff', open || conflict ? { task, names: [name] } : null, fingerprint);
-  const diff = query.data?.find((file) => file.name === name);
+  const file = useMemo(() => ({ task, name }), [task, name]);
+  const wanted = (open || conflict) && (eager || reached);
+  const query = useQuery('changes/diff', wanted ? { task, names: [name] } : null, fingerprint);
+  const diff = query.data?.find((each) => each.name === name);
+  const counts = useMemo(() => countsOf(diff?.hunks ?? ''), [diff]);
   const merge = query.stale || query.error ? null : (diff?.merge ?? null);
+  const isWide = layout !== 'narrow';
+
+  /** A header that is stuck to the top would vanish with the lines below it. */
+  function keepInSight(): void {
+    requestAnimationFrame(() => article.current?.firstElementChild?.scrollIntoView({ block: 'nearest' }));
+  }
 
   return (
-    <article className="file" aria-label={shownName}>
+    <article ref={article} className="file" aria-label={shownName} data-name={name}>
       <header className="row">
-        <button type="button" className="file-toggle row grow" aria-expanded={open} onClick={() => setOpen(!open)}>
+        <button
+          type="button"
+          className="file-toggle row grow"
+          aria-expanded={open}
+          onClick={() => {
+            onOpen(!open);
+            keepInSight();
+          }}
+        >
           <ChevronRight className="chevron muted" />
           <Name className="grow" text={change.type === 'folder' ? `${name}/` : name} />
+          {isWide && !query.stale && !diff?.document && counts.hunks > 0 && (
+            <span className="file-counts small">
+              <span className="good">+{counts.added.toLocaleString('en')}</span>{' '}
+              <span className="bad">−{counts.removed.toLocaleString('en')}</span>
+            </span>
+          )}
           <span className={`tag ${tone}`}>{change.type === 'link' ? `${words} link` : words}</span>
         </button>
+        {isWide && (
+          <label className="file-viewed row small muted">
+            <input
+              type="checkbox"
+              checked={viewed}
+              onChange={() => {
+                onViewed(!viewed);
+                keepInSight();
+              }}
+            />
+            Viewed
+          </label>
+        )}
+        {isWide && (
+          <Button
+            look="quiet"
+            icon={MessageSquarePlus}
+            label={`Comment on ${shownName}`}
+            data-comment={idOf(name, WHOLE_FILE)}
+            onClick={() => startComment(file, WHOLE_FILE, article.current)}
+          />
+        )}
         <Button
           look="quiet"
           icon={Check}
@@ -52,7 +109,9 @@ export function FileChange({ task, change, fingerprint, startsOpen, disabled, ac
           decisive
           disabled={disabled || !isApplicable(change)}
           onClick={() => actions.apply(selection)}
-        />
+        >
+          {isWide && 'Apply'}
+        </Button>
         <Button
           look="quiet"
           icon={Trash2}
@@ -76,7 +135,22 @@ export function FileChange({ task, change, fingerprint, startsOpen, disabled, ac
           )}
         </div>
       )}
-      {open && <FileBody query={query} diff={diff} selection={selection} disabled={disabled} actions={actions} />}
+      <FileContext value={file}>
+        <Thread anchor={WHOLE_FILE} />
+        {open && (
+          <FileBody
+            task={task}
+            change={change}
+            query={query}
+            diff={diff}
+            inParts={Boolean(diff?.divisible) && counts.hunks > 1}
+            selection={selection}
+            layout={layout}
+            disabled={disabled}
+            actions={actions}
+          />
+        )}
+      </FileContext>
       {open && change.type === 'file' && change.kind !== 'deleted' && <ResultTools task={task} name={name} />}
     </article>
   );

@@ -36,6 +36,12 @@ export function linesOf(hunks: string): DiffLine[] {
 }
 
 /** An added or removed line starts with its sign, so no contents can pass for a header. */
-export function countHunks(hunks: string): number {
-  return linesOf(hunks).filter(({ kind }) => kind === 'hunk').length;
+export function countsOf(hunks: string): { hunks: number; added: number; removed: number } {
+  const counts = { hunks: 0, added: 0, removed: 0 };
+  for (let at = 0; at < hunks.length; at = hunks.indexOf('\n', at) + 1 || hunks.length) {
+    if (hunks[at] === '@') counts.hunks++;
+    else if (hunks[at] === '+') counts.added++;
+    else if (hunks[at] === '-') counts.removed++;
+  }
+  return counts;
 }

@@ -1,11 +1,19 @@
 import { flushSync } from 'react-dom';
-import { useView } from '../app/view.ts';
+import { showTask } from '../app/view.ts';
+import { usePlace } from './state.ts';
 
 export const REVIEW_ID = 'review';
 
-/** Opens a task's Changes pane at full width, and moves the focus there. */
+/** Opens a task's review in the whole window, and moves the focus there. */
 export function showReview(task: string): void {
-  flushSync(() => useView.setState({ page: 'task', task, wideReview: true }));
+  flushSync(() => {
+    showTask(task);
+    usePlace.setState({ whole: task });
+  });
   // After the chat's box, which takes the focus when a task opens.
   requestAnimationFrame(() => document.getElementById(REVIEW_ID)?.focus());
+}
+
+export function leaveWholeWindow(): void {
+  usePlace.setState({ whole: null });
 }

@@ -1,0 +1,71 @@
+import { Bell, Maximize2, Minimize2, Undo2 } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Review } from '../../electron/protocol/changes.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { useOverview } from '../engine/store.ts';
+import { Button } from '../kit/Button.tsx';
+import { Segmented } from '../kit/Field.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { count, titleOf } from '../kit/words.ts';
+import { leaveWholeWindow, showReview } from './showReview.ts';
+import { useSaved } from './state.ts';
+import type { ReviewActions } from './useReviewActions.ts';
+
+const LAYOUTS = { unified: 'One column', split: 'Side by side' };
+
+interface Props {
+  task: Task;
+  review: Review | null;
+  whole: boolean;
+  actions: ReviewActions;
+}
+
+export function ChangesBar({ task, review, whole, actions }: Props): ReactElement {
+  const layout = useSaved((saved) => saved.layout);
+  // The cards are out of sight while the review fills the window.
+  const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
+  const pending = review?.changes.length ?? 0;
+  return (
+    <header className="bar">
+      <h2>Changes</h2>
+      {pending > 0 && <span className="tag muted">{pending.toLocaleString('en')}</span>}
+      {actions.busy && <Spinner />}
+      <span className="clip grow muted">{whole && titleOf(task)}</span>
+      {whole && waiting > 0 && (
+        <Button className="warn" icon={Bell} onClick={leaveWholeWindow}>
+          {count(waiting, 'approval waits', 'approvals wait')}
+        </Button>
+      )}
+      {review && review.undoable > 0 && (
+        <Button
+          look="quiet"
+          icon={Undo2}
+          title={`Take the last ${count(review.undoable, 'applied change')} back out of your folder`}
+          decisive
+          disabled={actions.busy}
+          onClick={actions.undo}
+        >
+          Undo last apply
+        </Button>
+      )}
+      {whole && (
+        <Segmented
+          label="Layout"
+          value={layout}
+          options={LAYOUTS}
+          onChange={(chosen) => useSaved.setState({ layout: chosen })}
+        />
+      )}
+      {(whole || pending > 0) && (
+        <Button
+          look={whole ? 'plain' : 'quiet'}
+          icon={whole ? Minimize2 : Maximize2}
+          label={whole ? undefined : 'Review in the whole window'}
+          onClick={whole ? leaveWholeWindow : () => showReview(task.id)}
+        >
+          {whole && 'Back to the chat'}
+        </Button>
+      )}
+    </header>
+  );
+}

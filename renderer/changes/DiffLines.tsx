@@ -1,0 +1,86 @@
+import { memo, type ReactElement, useEffect, useMemo, useState } from 'react';
+import { overlay, type Span } from '../kit/highlight/spans.ts';
+import type { Colours } from './colours.ts';
+import type { Anchor } from './comments/comments.ts';
+import { CommentButton, Thread } from './comments/Thread.tsx';
+import { LongText } from './LongText.tsx';
+import type { Line, Pair } from './rows.ts';
+import { changedWords } from './words.ts';
+
+const SIGNS: Partial<Record<Line['kind'], string>> = { added: '+', removed: '−' };
+
+export interface Look {
+  colours: Colours;
+  /** Leaves out the carriage return that ends each line. */
+  windows: boolean;
+}
+
+function anchorOf({ kind, before, after, text }: Line): Anchor | null {
+  if (kind === 'remark') return null;
+  return { place: kind === 'removed' ? `removed line ${before}` : `line ${after}`, quote: text };
+}
+
+function Code({ line, look: { colours, windows } }: { line: Line; look: Look }): ReactElement {
+  const [syntax, setSyntax] = useState<{ text: string; spans: Span[] } | null>(null);
+  useEffect(() => colours.watch(line, (spans) => setSyntax({ text: line.text, spans })), [colours, line]);
+  const words = useMemo(() => {
+    if (!line.partner) return [];
+    if (line.kind === 'removed') return changedWords(line.text, line.partner.text).before;
+    return changedWords(line.partner.text, line.text).after;
+  }, [line]);
+  const spans = overlay(syntax?.text === line.text ? syntax.spans : [], words);
+  return <LongText text={windows ? line.text.replace(/\r$/, '') : line.text} spans={spans} />;
+}
+
+interface HalfProps {
+  line: Line | undefined;
+  /** Absent in the unified view, whose lines have both numbers. */
+  side?: 'before' | 'after';
+  look: Look;
+}
+
+function Half({ line, side, look }: HalfProps): ReactElement {
+  if (!line) return <div className="diff-line blank" />;
+  const anchor = side === 'before' && line.kind === 'same' ? null : anchorOf(line);
+  return (
+    <div className={`diff-line commentable ${line.kind}`}>
+      {side !== 'after' && <span className="diff-number">{line.before}</span>}
+      {side !== 'before' && <span className="diff-number">{line.after}</span>}
+      <span className="diff-sign">
+        {SIGNS[line.kind]}
+        {anchor && <CommentButton anchor={anchor} isEntry={line.index === 1} />}
+      </span>
+      <span className="diff-text">
+        {line.kind === 'remark' ? <LongText text={line.text} /> : <Code line={line} look={look} />}
+      </span>
+    </div>
+  );
+}
+
+function threadOf(line: Line | undefined): ReactElement | null {
+  const anchor = line && anchorOf(line);
+  return anchor ? <Thread anchor={anchor} /> : null;
+}
+
+export const UnifiedLine = memo(function UnifiedLine({ line, look }: { line: Line; look: Look }): ReactElement {
+  return (
+    <>
+      <Half line={line} look={look} />
+      {threadOf(line)}
+    </>
+  );
+});
+
+export const SplitLine = memo(function SplitLine({ pair, look }: { pair: Pair; look: Look }): ReactElement {
+  const [before, after] = pair;
+  return (
+    <>
+      <div className="diff-pair">
+        <Half line={before} side="before" look={look} />
+        <Half line={after} side="after" look={look} />
+      </div>
+      {before !== after && threadOf(before)}
+      {threadOf(after)}
+    </>
+  );
+});

@@ -1,0 +1,125 @@
+import { Check, ChevronRight, MessageSquare, TriangleAlert } from 'lucide-react';
+import { type KeyboardEvent, type ReactElement, useId, useLayoutEffect, useMemo, useState } from 'react';
+import type { Change } from '../../electron/protocol/changes.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import type { ListHandle } from './ChangeList.tsx';
+import { written } from './comments/comments.ts';
+import { KINDS } from './kinds.ts';
+import { useNotes, usePlace } from './state.ts';
+import { type TreeRow, treeOf } from './tree.ts';
+import { Windowed } from './Windowed.tsx';
+
+const ROW_HEIGHT = 26;
+const PAGE = 15;
+const DEEPEST_INDENT = 8;
+
+interface Props {
+  task: string;
+  changes: readonly Change[];
+  goTo: ListHandle['goTo'];
+}
+
+/** The tree holds the focus itself, and points at a row: most rows are not drawn at any one time. */
+export function FileTree({ task, changes, goTo }: Props): ReactElement {
+  const [closed, setClosed] = useState<ReadonlySet<string>>(new Set());
+  const [cursor, setCursor] = useState<{ id: string; whileAt: string | null } | null>(null);
+  const current = usePlace((place) => place.current);
+  const notes = useNotes(task, (all) => all);
+  const viewed = useMemo(() => new Set(notes.viewed), [notes.viewed]);
+  const commented = new Set(written(notes.comments).map(({ name }) => name));
+  const rows = useMemo(() => treeOf(changes, closed), [changes, closed]);
+  const wanted = cursor?.whileAt === current ? cursor.id : (current ?? '');
+  const isAt = ({ id, change }: TreeRow): boolean =>
+    id === wanted || (!change && closed.has(id) && wanted.startsWith(id));
+  const active = Math.max(0, rows.findIndex(isAt));
+  const prefix = useId();
+
+  useLayoutEffect(() => {
+    document.getElementById(`${prefix}${active}`)?.scrollIntoView({ block: 'nearest' });
+  }, [prefix, active]);
+
+  function moveTo(row: TreeRow | undefined): void {
+    if (row?.change) goTo(row.id, false);
+    if (row) setCursor(row.change ? null : { id: row.id, whileAt: current });
+  }
+
+  function toggle({ id }: TreeRow): void {
+    setClosed(new Set(closed.has(id) ? [...closed].filter((each) => each !== id) : [...closed, id]));
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const row = rows[active];
+    if (!row || event.ctrlKey || event.metaKey || event.altKey) return;
+    const by = (steps: number) => () => moveTo(rows[Math.max(0, Math.min(rows.length - 1, active + steps))]);
+    const isOpen = !row.change && !closed.has(row.id);
+    const enter = (): void => (row.change ? goTo(row.id, true) : toggle(row));
+    const keys: Record<string, () => void> = {
+      ArrowDown: by(1),
+      ArrowUp: by(-1),
+      PageDown: by(PAGE),
+      PageUp: by(-PAGE),
+      Home: by(-rows.length),
+      End: by(rows.length),
+      ArrowRight: isOpen ? by(1) : () => row.change || toggle(row),
+      ArrowLeft: () => (isOpen ? toggle(row) : moveTo(rows.find(({ id }) => id === row.parent))),
+      Enter: enter,
+      ' ': enter,
+    };
+    if (!keys[event.key]) return;
+    event.preventDefault();
+    keys[event.key]?.();
+  }
+
+  function item(row: TreeRow, at: number): ReactElement {
+    const { id, label, level, position, change } = row;
+    const kind = change && KINDS[change.kind];
+    return (
+      // biome-ignore lint/a11y/useKeyWithClickEvents lint/a11y/useFocusableInteractive: the tree takes the keys
+      <div
+        key={id}
+        id={`${prefix}${at}`}
+        role="treeitem"
+        className="tree-row row"
+        style={{ paddingLeft: Math.min(level, DEEPEST_INDENT) * 12 - 6 }}
+        title={visibleLine(id)}
+        aria-level={level}
+        aria-posinset={position[0]}
+        aria-setsize={position[1]}
+        aria-expanded={change ? undefined : !closed.has(id)}
+        aria-selected={at === active}
+        onClick={() => {
+          moveTo(row);
+          if (!change) toggle(row);
+        }}
+      >
+        {kind ? (
+          <kind.icon className={kind.tone} role="img" aria-label={kind.words} />
+        ) : (
+          <ChevronRight className="chevron muted" />
+        )}
+        <span className="clip grow exact">{visibleLine(label)}</span>
+        {commented.has(id) && <MessageSquare className="accent" role="img" aria-label="Has comments" />}
+        {(change?.conflict || change?.caution || change?.blocked) && (
+          <TriangleAlert className="warn" role="img" aria-label="Needs attention" />
+        )}
+        {change && viewed.has(change.version) && <Check className="muted" role="img" aria-label="Viewed" />}
+      </div>
+    );
+  }
+
+  return (
+    <div
+      className="file-tree"
+      role="tree"
+      aria-label="Changed files"
+      aria-activedescendant={rows.length > 0 ? `${prefix}${active}` : undefined}
+      tabIndex={0}
+      data-scrolls
+      onKeyDown={onKeyDown}
+    >
+      <Windowed items={rows} size={20} height={ROW_HEIGHT} keep={active}>
+        {item}
+      </Windowed>
+    </div>
+  );
+}

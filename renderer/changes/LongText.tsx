@@ -1,0 +1,25 @@
+import { type ReactElement, useState } from 'react';
+import { Button } from '../kit/Button.tsx';
+import { Painted, wholeCharacter } from '../kit/highlight/Painted.tsx';
+import type { Span } from '../kit/highlight/spans.ts';
+import { count } from '../kit/words.ts';
+
+const FIRST = 2000;
+const STEP = 20_000;
+const MOST_ELEMENTS = 150;
+
+/** A line, cell or paragraph. One of many thousand characters is drawn a piece at a time, and says so. */
+export function LongText({ text, spans = [] }: { text: string; spans?: readonly Span[] }): ReactElement {
+  const [limit, setLimit] = useState(FIRST);
+  const shown = text.slice(0, wholeCharacter(text, limit));
+  return (
+    <>
+      <Painted text={shown} spans={spans} most={MOST_ELEMENTS} />
+      {shown.length < text.length && (
+        <Button className="small" onClick={() => setLimit(limit + STEP)}>
+          Show more ({count(text.length - shown.length, 'character')} left)
+        </Button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,46 @@
+import { type ReactElement, useRef } from 'react';
+import type { Change, Review } from '../../electron/protocol/changes.ts';
+import { Button } from '../kit/Button.tsx';
+import { useArmed } from '../kit/useArmed.ts';
+import { count } from '../kit/words.ts';
+import { isApplicable, type ReviewActions } from './useReviewActions.ts';
+
+interface Props {
+  review: Review;
+  /** Those of its changes that pass the filter. The buttons never reach the others. */
+  shown: Change[];
+  actions: ReviewActions;
+}
+
+export function Summary({ review: { fingerprint, changes, undoable }, shown, actions }: Props): ReactElement {
+  const buttons = useRef<HTMLDivElement>(null);
+  const disabled = !useArmed(buttons, `${fingerprint} ${shown.length}`) || actions.busy || shown.length === 0;
+  const applicable = shown.filter(isApplicable).length;
+  const isAll = shown.length === changes.length;
+  const selection = { fingerprint, changes: shown, names: isAll ? undefined : shown.map(({ name }) => name) };
+  const all = isAll ? 'all' : `${shown.length.toLocaleString('en')} shown`;
+
+  return (
+    <div className="review-summary">
+      <p>
+        {undoable > 0
+          ? 'Earlier changes are in your folder; these are not.'
+          : 'Nothing in your folder has changed yet.'}{' '}
+        <strong className="clip">Review {count(changes.length, 'change')}.</strong>
+      </p>
+      <div ref={buttons} className="row wrap">
+        <Button
+          look="primary"
+          decisive
+          disabled={disabled || applicable === 0}
+          onClick={() => actions.apply(selection)}
+        >
+          {applicable === shown.length || applicable === 0 ? `Apply ${all}` : `Apply ${applicable} of ${shown.length}`}
+        </Button>
+        <Button decisive disabled={disabled} onClick={() => actions.discard(selection)}>
+          Discard {all}…
+        </Button>
+      </div>
+    </div>
+  );
+}

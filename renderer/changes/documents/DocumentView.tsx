@@ -1,0 +1,87 @@
+import './documents.css';
+import { Box } from 'lucide-react';
+import { memo, type ReactElement } from 'react';
+import { MADE_IN_SANDBOX, NOTHING_FOUND, type Section } from '../../../electron/protocol/review.ts';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { useOverview } from '../../engine/store.ts';
+import { Button } from '../../kit/Button.tsx';
+import { Callout, Trouble } from '../../kit/Callout.tsx';
+import { Progress } from '../../kit/Spinner.tsx';
+import { Windowed } from '../Windowed.tsx';
+import { PictureChanges } from './PictureChanges.tsx';
+import { ProseChanges } from './ProseChanges.tsx';
+import { TableChanges } from './TableChanges.tsx';
+import { useComparison } from './useComparison.ts';
+
+export type Layout = 'narrow' | 'unified' | 'split';
+
+interface Props {
+  task: string;
+  name: string;
+  version: string;
+  /** Both your folder and the task have this file. */
+  modified: boolean;
+  layout: Layout;
+}
+
+function Waiting({ task }: { task: string }): ReactElement {
+  const sandbox = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.sandbox);
+  if (sandbox?.state !== 'starting') return <Progress>Reading it in the sandbox…</Progress>;
+  return <Progress>Starting the sandbox to read it… {visibleLine(sandbox.progress ?? '')}</Progress>;
+}
+
+function viewOf(section: Section, key: number, layout: Layout): ReactElement {
+  if (section.type === 'table') return <TableChanges key={key} table={section} asList={layout === 'narrow'} />;
+  if (section.type === 'prose') return <ProseChanges key={key} prose={section} split={layout === 'split'} />;
+  return <PictureChanges key={key} pictures={section} />;
+}
+
+/** What changed in a spreadsheet, document or picture, and what this view cannot tell. */
+export const DocumentView = memo(function DocumentView({ task, name, version, modified, layout }: Props): ReactElement {
+  const { comparison, error, retry } = useComparison(task, name, version);
+  if (!comparison || comparison.problem) {
+    return (
+      <div className="file-notes stack small">
+        {comparison?.problem && <Callout tone="warn">{visibleLine(comparison.problem)}</Callout>}
+        {!comparison && !error && <Waiting task={task} />}
+        <Trouble error={error ?? null} />
+        {error && (
+          <div className="row">
+            <Button onClick={retry}>Try again</Button>
+          </div>
+        )}
+      </div>
+    );
+  }
+  const { sections, notes, unseen } = comparison;
+  const isEmpty = sections.length === 0;
+  return (
+    <div className="document">
+      {(isEmpty || notes.length > 0) && (
+        <div className="file-notes stack small">
+          {isEmpty && (
+            <Callout tone="warn">
+              {modified ? NOTHING_FOUND : 'It holds nothing that this view shows.'} {unseen}
+            </Callout>
+          )}
+          {notes.length > 0 && (
+            <ul className="plain-list muted">
+              {[...new Set(notes)].map((note) => (
+                <li key={note}>{visibleLine(note)}</li>
+              ))}
+            </ul>
+          )}
+        </div>
+      )}
+      <Windowed items={sections} size={4} height={300}>
+        {(section, at) => viewOf(section, at, layout)}
+      </Windowed>
+      <p className="document-origin row small muted">
+        <Box />
+        <span>
+          {MADE_IN_SANDBOX} {!isEmpty && unseen}
+        </span>
+      </p>
+    </div>
+  );
+});

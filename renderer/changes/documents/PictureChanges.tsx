@@ -1,0 +1,61 @@
+import { type ReactElement, useState } from 'react';
+import type { Picture, Pictures } from '../../../electron/protocol/review.ts';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { Segmented } from '../../kit/Field.tsx';
+import { CommentButton, Thread } from '../comments/Thread.tsx';
+import { FateTag } from './FateTag.tsx';
+
+const VIEWS = { both: 'Both', before: 'Before', after: 'After' };
+
+function percent(fraction: number): string {
+  return `${fraction * 100}%`;
+}
+
+interface FigureProps {
+  picture: Picture;
+  side: 'before' | 'after';
+  areas: Pictures['areas'];
+}
+
+function Figure({ picture: { caption, mediaType, data, width, height }, side, areas }: FigureProps): ReactElement {
+  const words = `${VIEWS[side]}: ${visibleLine(caption)}`;
+  return (
+    <figure className={side}>
+      <figcaption className="small muted">{words}</figcaption>
+      <div className="picture">
+        <img src={`data:${mediaType};base64,${data}`} alt={words} width={width} height={height} decoding="async" />
+        {areas.map(([left, top, right, bottom]) => (
+          <span
+            key={`${left} ${top}`}
+            className="picture-area"
+            style={{ inset: [top, 1 - right, 1 - bottom, left].map(percent).join(' ') }}
+          />
+        ))}
+      </div>
+    </figure>
+  );
+}
+
+/** A page or a picture, before and after, with frames around what differs. One alone gets the whole width. */
+export function PictureChanges({ pictures: { title, before, after, areas } }: { pictures: Pictures }): ReactElement {
+  const [view, setView] = useState<keyof typeof VIEWS>('both');
+  const anchor = { place: `${after ? '' : 'removed '}${title.toLowerCase() || 'picture'}`, quote: '' };
+  return (
+    <div className="commentable">
+      <div className="document-head row">
+        <CommentButton anchor={anchor} isEntry />
+        <h3 className="clip">{visibleLine(title) || 'Picture'}</h3>
+        <FateTag fate={before && after ? 'changed' : after ? 'added' : 'removed'} />
+        <span className="grow" />
+        {before && after && (
+          <Segmented<typeof view> label="Version to show" value={view} options={VIEWS} onChange={setView} />
+        )}
+      </div>
+      <Thread anchor={anchor} />
+      <div className="pictures">
+        {before && view !== 'after' && <Figure picture={before} side="before" areas={areas} />}
+        {after && view !== 'before' && <Figure picture={after} side="after" areas={areas} />}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,67 @@
+import { memo, type ReactElement } from 'react';
+import type { Paragraph, Prose } from '../../../electron/protocol/review.ts';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { count } from '../../kit/words.ts';
+import { CommentButton, Thread } from '../comments/Thread.tsx';
+import { LongText } from '../LongText.tsx';
+import { Windowed } from '../Windowed.tsx';
+import { changedWords } from '../words.ts';
+import { FateTag } from './FateTag.tsx';
+
+interface RowProps {
+  row: Paragraph;
+  index: number;
+  split: boolean;
+}
+
+const Row = memo(function Row({ row: { fate, place, before, after }, index, split }: RowProps): ReactElement {
+  const words = fate === 'changed' ? changedWords(before, after) : undefined;
+  const anchor = {
+    place: `${fate === 'removed' ? 'removed text of ' : ''}${place.toLowerCase()}`,
+    quote: after || before,
+    index,
+  };
+  const isEqual = fate === 'same' || fate === 'moved';
+  return (
+    <>
+      <div className={`paragraph commentable ${split && !isEqual ? 'split' : ''}`}>
+        <div className="paragraph-place small muted">
+          <CommentButton anchor={anchor} isEntry={index === 0} />
+          {visibleLine(place)} <FateTag fate={fate} />
+        </div>
+        <div className="paragraph-texts">
+          {before && (
+            <del className="removed">
+              <LongText text={before} spans={words?.before} />
+            </del>
+          )}
+          {after && !isEqual && (
+            <ins className="added">
+              <LongText text={after} spans={words?.after} />
+            </ins>
+          )}
+          {isEqual && (
+            <p className={fate === 'same' ? 'muted' : ''}>
+              <LongText text={after} />
+            </p>
+          )}
+        </div>
+      </div>
+      <Thread anchor={anchor} />
+    </>
+  );
+});
+
+export function ProseChanges({ prose: { title, rows, more }, split }: { prose: Prose; split: boolean }): ReactElement {
+  return (
+    <div>
+      <h3 className="document-head row">{visibleLine(title)}</h3>
+      <Windowed items={rows} size={12} height={44}>
+        {(row, index) => <Row key={index} row={row} index={index} split={split} />}
+      </Windowed>
+      {more > 0 && (
+        <p className="file-notes small warn">{count(more, 'more change is', 'more changes are')} not shown.</p>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,179 @@
+// biome-ignore-all lint/a11y/useSemanticElements: a table element cannot hold the blocks of a long list
+// biome-ignore-all lint/a11y/useFocusableInteractive: this is a table to read, not a grid to operate
+import type { CSSProperties, ReactElement } from 'react';
+import type { Cell, Content, Row, Table } from '../../../electron/protocol/review.ts';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { count } from '../../kit/words.ts';
+import type { Anchor } from '../comments/comments.ts';
+import { CommentButton, Thread } from '../comments/Thread.tsx';
+import { LongText } from '../LongText.tsx';
+import { Windowed } from '../Windowed.tsx';
+import { FateTag } from './FateTag.tsx';
+
+const CELLS_AT_ONCE = 150;
+const SIGNS: Partial<Record<Row['fate'], string>> = { added: '+', removed: '−' };
+
+function Value({ content: { value, formula } }: { content: Content }): ReactElement {
+  return (
+    <>
+      {value && <LongText text={value} />}
+      {value && formula && ' '}
+      {formula && (
+        <code className="formula">
+          <LongText text={formula} />
+        </code>
+      )}
+    </>
+  );
+}
+
+function CellChange({ cell: { fate, before, after } }: { cell: Cell }): ReactElement | null {
+  if (fate === 'same') return after ? <Value content={after} /> : null;
+  return (
+    <>
+      {before && fate !== 'stale' && (
+        <del className="removed">
+          <Value content={before} />
+        </del>
+      )}
+      {after && fate !== 'stale' && (
+        <ins className="added">
+          <Value content={after} />
+        </ins>
+      )}
+      {after && fate === 'stale' && (
+        <span className="stale">
+          <Value content={after} /> <span className="warn">Not adjusted to the rows or columns that moved</span>
+        </span>
+      )}
+    </>
+  );
+}
+
+function anchorOf({ title }: Table, { fate, before, after, cells }: Row): Anchor {
+  const contents = cells.flatMap((cell) => (fate === 'removed' ? cell.before : cell.after) ?? []);
+  return {
+    place: `${title && `sheet ${title}, `}${fate === 'removed' ? 'removed ' : ''}row ${after ?? before}`,
+    quote: contents.map(({ value, formula }) => formula ?? value).join(' | '),
+  };
+}
+
+interface RowProps {
+  table: Table;
+  row: Row;
+  index: number;
+}
+
+/** For the side panel, where a changed cell of a grid would be out of sight. */
+function ListRow({ table, row, index }: RowProps): ReactElement {
+  const anchor = anchorOf(table, row);
+  const name = row.cells.find((cell) => cell.fate === 'same' && cell.after?.value)?.after?.value;
+  return (
+    <>
+      <div className="cell-list commentable">
+        <div className="row small muted">
+          <CommentButton anchor={anchor} isEntry={index === 0} />
+          <span className="clip">
+            Row {row.after ?? row.before}
+            {row.fate === 'moved' && `, was ${row.before}`}
+            {name && ` · ${visibleLine(name)}`}
+          </span>
+          <FateTag fate={row.fate} />
+        </div>
+        <dl>
+          {table.columns.map(({ letter, heading, fate }, at) => {
+            const cell = row.cells[at];
+            if (!cell || cell.fate === 'same') return null;
+            return (
+              <div key={`${letter} ${fate}`}>
+                <dt className="clip muted" title={visibleLine(heading)}>
+                  <b>{letter}</b> {visibleLine(heading)}
+                </dt>
+                <dd>
+                  <CellChange cell={cell} />
+                </dd>
+              </div>
+            );
+          })}
+        </dl>
+      </div>
+      <Thread anchor={anchor} />
+    </>
+  );
+}
+
+function GridRow({ table, row, index }: RowProps): ReactElement {
+  const anchor = anchorOf(table, row);
+  return (
+    <>
+      <div role="row" className="sheet-row commentable">
+        <div role="rowheader" className="muted">
+          <CommentButton anchor={anchor} isEntry={index === 0} />
+          {SIGNS[row.fate]} {row.after ?? row.before}
+          {row.fate === 'moved' && <div>was {row.before}</div>}
+        </div>
+        {table.columns.map(({ letter, fate }, at) => (
+          <div key={`${letter} ${fate}`} role="cell">
+            <CellChange cell={row.cells[at] ?? { fate: 'same' }} />
+          </div>
+        ))}
+      </div>
+      <Thread anchor={anchor} />
+    </>
+  );
+}
+
+/** The rows of one sheet in which something differs. */
+export function TableChanges({ table, asList }: { table: Table; asList: boolean }): ReactElement {
+  const { title, fate, notes, columns, rows, more } = table;
+  const isWhole = fate === 'added' || fate === 'removed';
+  const name = title ? `Sheet “${visibleLine(title)}”` : 'Cells';
+  const remarks = [
+    ...notes,
+    ...columns
+      .filter((column) => !isWhole && column.fate !== 'same')
+      .map((column) => `Column ${column.letter} was ${column.fate}.`),
+  ];
+  const View = asList ? ListRow : GridRow;
+  const list = (
+    <Windowed items={rows} size={Math.ceil(CELLS_AT_ONCE / (columns.length + 4))} height={asList ? 60 : 28}>
+      {(row, index) => <View key={index} table={table} row={row} index={index} />}
+    </Windowed>
+  );
+  return (
+    <div>
+      <div className="document-head row">
+        <h3 className="clip">{name}</h3>
+        <FateTag fate={fate} />
+        <span className="clip muted">
+          {count(rows.length + more, isWhole ? 'row' : 'row differs', isWhole ? 'rows' : 'rows differ')}
+        </span>
+      </div>
+      {remarks.length > 0 && <p className="file-notes small muted">{visibleLine(remarks.join(' '))}</p>}
+      {asList && list}
+      {!asList && rows.length > 0 && (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
+        <div className="sheet" role="table" aria-label={name} tabIndex={0}>
+          <div style={{ '--columns': columns.length } as CSSProperties}>
+            <div role="row" className="sheet-row">
+              <div role="columnheader" className="muted">
+                Row
+              </div>
+              {columns.map((column) => (
+                <div key={`${column.letter} ${column.fate}`} role="columnheader" className={isWhole ? '' : column.fate}>
+                  <b className="muted">{column.letter}</b> {visibleLine(column.heading)}
+                </div>
+              ))}
+            </div>
+            {list}
+          </div>
+        </div>
+      )}
+      {more > 0 && (
+        <p className="file-notes small warn">
+          {count(more, 'more row is', 'more rows are')} not shown. Save a copy to see all.
+        </p>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,39 @@
+import { diffArrays } from 'diff';
+import type { Span } from '../kit/highlight/spans.ts';
+
+const TOKENS = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]|[\p{L}\p{M}\p{N}_]+|\s+|./gsu;
+const MOST_EDITS = 100;
+const LONGEST = 70_000;
+/** Two texts with less than this share in common are simply different. */
+const LEAST_SHARED = 0.25;
+
+export interface Words {
+  before: Span[];
+  after: Span[];
+}
+
+const NONE: Words = { before: [], after: [] };
+
+/** The words that differ between two versions of a line or paragraph. */
+export function changedWords(before: string, after: string): Words {
+  if (before.length + after.length > LONGEST) return NONE;
+  const parts = diffArrays(before.match(TOKENS) ?? [], after.match(TOKENS) ?? [], { maxEditLength: MOST_EDITS });
+  if (!parts) return NONE;
+  const words: Words = { before: [], after: [] };
+  const at = { before: 0, after: 0 };
+  let shared = 0;
+  for (const { value, added, removed } of parts) {
+    const text = value.join('');
+    for (const side of ['before', 'after'] as const) {
+      if (side === 'before' ? added : removed) continue;
+      const [start, last] = [at[side], words[side].at(-1)];
+      at[side] += text.length;
+      if (!added && !removed) continue;
+      // A run of changed words reads better as one mark.
+      if (last && (side === 'before' ? before : after).slice(last.end, start) === ' ') last.end = at[side];
+      else words[side].push({ start, end: at[side], look: 'word' });
+    }
+    if (!added && !removed) shared += text.trim().length;
+  }
+  return shared >= LEAST_SHARED * Math.min(before.trim().length, after.trim().length) ? words : NONE;
+}
