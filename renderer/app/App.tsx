@@ -19,7 +19,6 @@ export function App(): ReactElement {
   const ready = useEngine((state) => state.overview.value !== null);
   const page = useView((view) => view.page);
   const chosen = useView((view) => view.task);
-  const wideReview = useView((view) => view.wideReview);
   const task = useOverview(({ tasks }) => (page === 'task' ? tasks.find(({ id }) => id === chosen) : undefined));
   const anyApprovals = useOverview(({ approvals }) => approvals.length > 0);
   if (!ready) return <Starting />;
@@ -27,7 +26,7 @@ export function App(): ReactElement {
   return (
     <div className="app">
       <OfflineBanner />
-      <div className={`panes ${task && wideReview ? 'wide-review' : ''}`}>
+      <div className="panes">
         <Sidebar current={task?.id ?? null} />
         <main className="middle">
           {page === 'rules' && <RulesPage />}

@@ -14,7 +14,6 @@ export interface View {
   drafts: Record<string, string>;
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
-  wideReview: boolean;
 }
 
 export const NEW_TASK = '';
@@ -25,7 +24,6 @@ const INITIAL: View = {
   drafts: {},
   newFolders: [],
   newMode: DEFAULT_MODE,
-  wideReview: false,
 };
 
 const storage = createJSONStorage<View>(() => ({
