@@ -1,8 +1,20 @@
 import { expect } from '@playwright/test';
-import { bash } from '../support/model.ts';
+import { bash, textOf } from '../support/model.ts';
 import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, card, cards, picture, region, returnToWindow, row, say } from './screen.ts';
+import {
+  button,
+  card,
+  cards,
+  composer,
+  dialog,
+  picture,
+  region,
+  returnToWindow,
+  row,
+  SMALLEST,
+  say,
+} from './screen.ts';
 
 test('a caution needs a yes, a conflict needs a choice, and an apply can be undone', async ({ app, desk }) => {
   const { world, task, folder } = desk;
@@ -19,9 +31,10 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   await expect(row(changes, 'private/x')).toContainText('Cannot be applied.');
   await expect(button(changes, 'Apply private/x')).toBeDisabled();
   const long = row(changes, 'new⟨U+202E⟩txt');
-  await expect(long.getByRole('row')).toHaveCount(400);
-  await button(long, /^Show more/).click();
-  await expect(long.getByRole('row')).toHaveCount(800);
+  await expect(long.locator('.added').first()).toContainText('1');
+  expect(await long.locator('.added').count()).toBeLessThan(300);
+  await button(long, 'Download a copy').scrollIntoViewIfNeeded();
+  await expect(long.locator('.added').last()).toContainText('900');
   await button(long, /Added/).click();
   await picture(app, 'conflict');
 
@@ -58,7 +71,8 @@ test('the review card leads to the changes, and its rejection reaches the agent'
   const review = card(app, '2 changed paths to review');
   await button(review, 'Review changes').click();
   await expect(row(region(app, 'Changes'), 'archived.txt')).toContainText(/Renamed.*old\.txt/);
-  await picture(app, 'wide-review');
+  await expect(composer(app)).toBeHidden();
+  await button(app, 'Back to the chat').click();
   await button(review, 'Reject…').click();
   await review.getByLabel('Reason').fill('Keep its name');
   await button(review, 'Reject').click();
@@ -71,4 +85,91 @@ test('the review card leads to the changes, and its rejection reaches the agent'
   await picture(app, 'remove');
   await button(app, 'Cancel').click();
   await expect(row(region(app, 'Changes'), 'archived.txt')).toBeVisible();
+});
+
+test('a review is read and commented on by keyboard alone, in the smallest window', async ({ app, desk }) => {
+  const { world, task, folder, model } = desk;
+  const { keyboard } = app;
+  const changes = region(app, 'Changes');
+  const source = Array.from(
+    { length: 40 },
+    (_, at) => `const value${at + 1} = total('item', ${at + 1}); // as counted\n`,
+  );
+  writeFiles(folder, { 'src/app/sum.js': source.join('') });
+  await world.sh(
+    task,
+    `sed -i '/value10 /s/total/average/; /value30 /s/item/entry/' src/app/sum.js; mkdir zone; for n in $(seq 100 299); do echo $n > zone/$n.txt; done`,
+  );
+  await expect(changes).toContainText('Review 201 changes.');
+  await picture(app, 'long-review');
+  await app.setViewportSize(SMALLEST);
+  await button(changes, 'Review in the whole window').press('Enter');
+  const file = row(changes, 'src/app/sum.js');
+  await expect(file.locator('.added .word')).toHaveText(['average', 'entry']);
+  await expect(file.locator('.added .code-keyword').first()).toHaveText('const');
+  await button(file, /^Show more of the 6 unchanged lines/).press('Enter');
+  await expect(file.locator('.same').first()).toContainText('value1 =');
+
+  await changes.getByRole('tree').press('End');
+  await expect(row(changes, 'zone/299.txt')).toBeInViewport();
+  await expect(row(changes, 'zone/299.txt').locator('.added')).toContainText('299');
+  expect(await changes.getByRole('article').count()).toBeLessThan(60);
+  await keyboard.press('k');
+  await expect(changes.getByRole('treeitem', { selected: true })).toHaveText('298.txt');
+  await keyboard.press('Tab');
+  await keyboard.press('Space');
+  await expect(changes).toContainText('1 of 201 viewed');
+  await expect(row(changes, 'zone/298.txt').locator('.added')).toBeHidden();
+
+  await keyboard.press('/');
+  await keyboard.type('sum');
+  await expect(changes.getByRole('treeitem')).toHaveText(['src/app', 'sum.js']);
+  await changes.getByRole('radio', { name: 'Side by side' }).press('Space');
+  await expect(file.locator('.diff-pair').filter({ hasText: 'average' })).toContainText(/value10 = total.*average/);
+  await button(file, 'Comment on line 7').focus();
+  for (let step = 0; step < 4; step++) await keyboard.press('ArrowDown');
+  await keyboard.press('Enter');
+  await keyboard.type('Keep the total, just as it was');
+  await app.setViewportSize({ width: 1360, height: 860 });
+  await picture(app, 'comment');
+  await keyboard.press('Control+Enter');
+  await expect(button(file, 'Comment on line 10')).toBeFocused();
+  await keyboard.press('Escape');
+  await expect(composer(app)).toBeVisible();
+
+  await button(changes, 'Apply 1 shown').click();
+  await expect(changes).toContainText('Applied 1 change');
+  expect(Object.keys(filesIn(folder))).not.toContain('zone/100.txt');
+  await app.reload();
+  model.script('Keep the total', 'It is a total again.');
+  await button(changes, 'Send to the agent…').press('Enter');
+  await picture(app, 'send-comments');
+  await button(dialog(app, 'Send 1 comment to the agent'), 'Send').press('Enter');
+  await expect(region(app, 'Chat')).toContainText('It is a total again.');
+  expect(model.requests.at(-1).messages.map(textOf).join()).toContain(
+    "`src/app/sum.js`, line 10, which reads `const value10 = average('item', 10); // as counted`\n\n    Keep the total, just as it was",
+  );
+  await expect(button(changes, 'Send to the agent…')).toBeHidden();
+});
+
+test('a table shows its cells and a picture its pixels, each labelled as made in the sandbox', async ({
+  app,
+  desk,
+}) => {
+  const { world, task, folder } = desk;
+  const changes = region(app, 'Changes');
+  const dot = 'R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=';
+  writeFiles(folder, { 'prices.csv': 'item;price\r\nTea;1,50\r\nJam;3,20\r\n' });
+  await world.sh(task, `sed -i 's/3,20/<b>3,40/' prices.csv; echo ${dot} | base64 -d > dot.gif`);
+  const table = row(changes, 'prices.csv');
+  await expect(table.locator('dl')).toHaveText(/price\s*3,20<b>3,40/);
+  await expect(table).toContainText('made in the sandbox, where the agent could have tampered');
+  const image = row(changes, 'dot.gif').getByRole('img', { name: /^After: 1 × 1 pixels, GIF/ });
+  await expect(image).toHaveAttribute('src', /^data:image\/png;/);
+  await expect(image).toHaveJSProperty('naturalWidth', 1);
+
+  await button(changes, 'Review in the whole window').click();
+  await expect(table.getByRole('cell')).toHaveText(['Jam', '3,20<b>3,40']);
+  await table.getByRole('radio', { name: 'Text of the file' }).click();
+  await expect(table.locator('.added')).toContainText('Jam;<b>3,40');
 });

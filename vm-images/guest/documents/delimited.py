@@ -28,7 +28,7 @@ def decode(data):
         if data.startswith(mark):
             return data.decode(encoding), f'Read as {encoding.upper()}.'
     even, odd = data[:4000:2].count(0), data[1:4000:2].count(0)
-    if max(even, odd) > 4 * min(even, odd) and max(even, odd) > len(data[:4000]) // 10:
+    if len(data) % 2 == 0 and max(even, odd) > max(1, 4 * min(even, odd), len(data[:4000]) // 20):
         return data.decode('utf-16-le' if odd > even else 'utf-16-be'), 'Read as UTF-16.'
     data = data.rstrip(b'\0')
     if data.startswith((b'PK\x03\x04', b'\xd0\xcf\x11\xe0')) or data.count(0) > 2 + len(data) // 500:

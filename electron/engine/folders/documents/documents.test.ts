@@ -1,0 +1,188 @@
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { comparisonLines } from '../../../cli/documents.ts';
+import { align } from './align.ts';
+import { Comparisons } from './cache.ts';
+import { comparisonOf } from './compare.ts';
+import { documentKindOf } from './kinds.ts';
+import { parseReading } from './reading.ts';
+
+const sheet = (name, ...rows) => ({ name, rows: rows.flatMap((cells, at) => (cells.length ? [[at + 1, cells]] : [])) });
+const formula = (text, result = null) => [result, text];
+const reading = (fields) => ({ before: null, after: null, pictures: [], notes: [], ...fields });
+const compare = (value) => comparisonOf('workbook', parseReading(Buffer.from(JSON.stringify(value))));
+const sheets = (before, after) =>
+  compare(reading({ before: { sheets: before, parts: [] }, after: { sheets: after, parts: [] } }));
+/** Without the first and last lines, which say where it was made and what it leaves out. */
+const lines = (comparison) =>
+  comparisonLines(comparison)
+    .slice(1, -1)
+    .map((line) => line.trim());
+const rows = (before, after) => lines(sheets([sheet('', ...before)], [sheet('', ...after)])).slice(1);
+
+const HEAD = ['Item', 'Count', 'Total'];
+const item = (name, count, row, result = null) => [name, count, formula(`=B${row}*2`, result)];
+
+test('an alignment uses each item once, keeps the new order, and calls only equal items moved', () => {
+  const list = fc.array(fc.constantFrom('a b', 'a c', 'd', 'e', 'f g', 'f h', 'i', 'j', ''), { maxLength: 25 });
+  fc.assert(
+    fc.property(list, list, (before, after) => {
+      const steps = align(before, after, (key) => key.split(' '));
+      expect(steps.flatMap((step) => step.after ?? [])).toEqual([...after.keys()]);
+      expect(steps.flatMap((step) => step.before ?? []).sort((a, b) => a - b)).toEqual([...before.keys()]);
+      for (const step of steps.filter(({ moved }) => moved)) expect(before[step.before]).toBe(after[step.after]);
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+describe('cells', () => {
+  const before = [HEAD, item('Tea', '1', 2, '2'), item('Jam', '3', 3, '6'), ['Sum', '', formula('=SUM(C2:C3)', '8')]];
+
+  test('an inserted row marks neither the rows below it nor the formulas that followed them', () => {
+    const after = [
+      HEAD,
+      before[1],
+      item('Oil', '5', 3, '10'),
+      item('Jam', '3', 4, '6'),
+      ['Sum', '', formula('=SUM(C2:C4)', '18')],
+    ];
+    expect(rows(before, after)).toEqual([
+      'Row 3 added: A "Oil", B "5", C =B3*2 [10]',
+      'C5 (Total): =SUM(C2:C3) [8] -> =SUM(C2:C4) [18]',
+    ]);
+  });
+
+  test('formulas that did not follow are pointed out, on other sheets too', () => {
+    const other = sheet('Other', [formula('=\'My data\'!$C$4&"B3"')]);
+    const after = [HEAD, before[1], ['Oil', '5'], before[2], before[3]];
+    expect(lines(sheets([sheet('My data', ...before), other], [sheet('My data', ...after), other]))).toEqual([
+      'Sheet "My data"',
+      'Row 3 added: A "Oil", B "5"',
+      'C4 (Total): =B3*2 [6] was not adjusted to the rows or columns that moved',
+      'C5 (Total): =SUM(C2:C3) [8] was not adjusted to the rows or columns that moved',
+      'Sheet "Other"',
+      `A1: ='My data'!$C$4&"B3" was not adjusted to the rows or columns that moved`,
+    ]);
+  });
+
+  test('a lost result is no change, but a formula that became its value is', () => {
+    const after = [HEAD, item('Tea', '1', 2), ['Jam', '3', '6'], ['Sum', '', formula('=SUM(C2:C3)')]];
+    expect(rows(before, after)).toEqual(['C3 (Total): =B3*2 [6] -> "6"']);
+  });
+
+  test('a changed reference is a change', () => {
+    expect(rows(before, before.with(1, item('Tea', '1', 3)))).toEqual(['C2 (Total): =B2*2 [2] -> =B3*2']);
+  });
+
+  test('columns are followed below a title, when added, removed or moved', () => {
+    const old = [['Stock'], [], ['Item', 'Shelf', 'Count'], ['Tea', 'x', '1']];
+    expect(rows(old, [['Stock'], [], ['Item', 'Note', 'Shelf', 'Count'], ['Tea', 'new', 'x', '1']])).toEqual([
+      'Column B added',
+      'B3 (Note): (empty) -> "Note"',
+      'B4 (Note): (empty) -> "new"',
+    ]);
+    expect(rows(old, [['Stock'], [], ['Item', 'Count'], ['Tea', '1']])).toContain('Former B4 (Shelf): "x" -> (empty)');
+    expect(rows(old, [['Stock'], [], ['Item', 'Count', 'Shelf'], ['Tea', '1', 'x']])).toEqual([
+      expect.stringMatching(/^Column [BC] is now column [BC]\.$/),
+    ]);
+  });
+
+  test('sorted rows have only moved', () => {
+    const after = [HEAD, item('Jam', '3', 2, '6'), item('Tea', '1', 3, '2'), before[3]];
+    expect(rows(before, after)).toEqual([expect.stringMatching(/^Row [23] was row [23]$/)]);
+  });
+
+  test('sheets are added, removed, renamed and moved', () => {
+    const [a, b] = [sheet('A', ['1']), sheet('B', ['2'])];
+    expect(lines(sheets([sheet('Old', ...before), a], [sheet('New', ...before), sheet('Empty')]))).toEqual([
+      'Sheet "New"',
+      'Renamed from "Old".',
+      'Sheet "Empty", added',
+      'Sheet "A", removed',
+      'Row 1 removed: A "1"',
+    ]);
+    expect(lines(sheets([a, b], [b, a]))).toContain('It has another place among the sheets.');
+    expect(lines(sheets([a, b], [a, b]))).toEqual([
+      'The file has changed, but not in anything that this view compares.',
+    ]);
+  });
+
+  test('when every row of many changes, each is still paired, and those not listed are counted', () => {
+    const table = (price) => Array.from({ length: 30_000 }, (_, at) => [`id ${at}`, `name ${at}`, String(at + price)]);
+    const [section] = sheets(
+      [sheet('', ...table(0))],
+      [sheet('', ...table(0.5).toSpliced(9, 0, ['x', 'y', 'z']))],
+    ).sections;
+    expect(section.rows.filter(({ fate }) => fate !== 'changed')).toMatchObject([{ fate: 'added', after: 10 }]);
+    expect([section.rows.length, section.more]).toEqual([10_000, 20_001]);
+  });
+});
+
+test('paragraphs are changed, added, removed and moved, with one on each side for their place', () => {
+  const contents = (...texts) => ({
+    sheets: [],
+    parts: [{ name: 'Text', paragraphs: texts.map((text, at) => [`Paragraph ${at + 1}`, text]) }],
+  });
+  const before = contents('Last', 'a', 'b', 'c', 'd', 'The rent is due in May', 'e', 'Gone');
+  const after = contents('a', 'b', 'c', 'd', 'Something new', 'The rent is due in June', 'e', 'Last');
+  const [{ rows }] = compare(reading({ before, after })).sections;
+  expect(rows.map(({ fate, before, after }) => `${fate} ${after || before}`)).toEqual([
+    'same d',
+    'added Something new',
+    'changed The rent is due in June',
+    'same e',
+    'removed Gone',
+    'moved Last',
+  ]);
+});
+
+describe('what the sandbox sends', () => {
+  function png(width) {
+    const bytes = Buffer.concat([Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex'), Buffer.alloc(8, 0)]);
+    bytes.writeUInt32BE(width, 16);
+    bytes.writeUInt32BE(10, 20);
+    return bytes;
+  }
+  const picture = (bytes, areas = []) =>
+    reading({ pictures: [{ title: '', before: null, after: { caption: '', data: bytes.toString('base64') }, areas }] });
+
+  test("a picture's type and size come from its own bytes", () => {
+    expect(compare(picture(png(20))).sections[0].after).toMatchObject({
+      mediaType: 'image/png',
+      width: 20,
+      height: 10,
+    });
+  });
+
+  test.each([
+    ['SVG', picture(Buffer.from('<svg xmlns="http://www.w3.org/2000/svg"/>'))],
+    ['a vast picture', picture(png(60_000))],
+    ['a JPEG without a frame', picture(Buffer.from('ffd8ffe00000ffe00000ffe0000000', 'hex'))],
+    ['an area outside the picture', picture(png(20), [[0, 0, 1, 9]])],
+    ['a cell that is no text', reading({ after: { sheets: [sheet('', [{}])], parts: [] } })],
+    ['a very long note', reading({ notes: ['x'.repeat(5000)] })],
+    ['another shape', []],
+  ])('%s is refused', (_what, value) => {
+    expect(() => compare(value)).toThrow('not a reading of this file');
+  });
+
+  test('millions of values are refused before they are parsed', () => {
+    expect(parseReading(Buffer.from('['.repeat(7_000_000)))).toEqual({ problem: expect.stringContaining('too much') });
+  });
+});
+
+test('the cache drops what was used longest ago, and never holds more than its limit', () => {
+  const cache = new Comparisons(25);
+  cache.set('a', 'x'.repeat(8));
+  cache.set('b', 'x'.repeat(8));
+  cache.get('a');
+  cache.set('c', 'x'.repeat(8));
+  expect(['a', 'b', 'c'].filter((key) => cache.get(key))).toEqual(['a', 'c']);
+  cache.set('d', 'x'.repeat(30));
+  expect(cache.get('d')).toBeNull();
+});
+
+test('a document is known by its ending, in any case', () => {
+  expect(['A.XLSX', 'a.csv/b', 'a.svg', 'csv'].map(documentKindOf)).toEqual(['workbook', null, null, null]);
+});
