@@ -53,6 +53,11 @@ export function Changes({ task }: { task: Task }): ReactElement {
     return () => usePlace.setState(({ whole }) => ({ whole: whole === task.id ? null : whole, current: null }));
   }, [task.id]);
 
+  function onFilter(text: string): void {
+    setFilter(text);
+    if (whole) document.getElementById(REVIEW_ID)?.scrollTo(0, 0);
+  }
+
   const summary = review && Boolean(pending) && <Summary review={review} shown={shown} actions={actions} />;
   return (
     <section className={`changes ${whole ? 'whole' : ''}`} aria-label="Changes">
@@ -64,7 +69,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
             changes={review.changes}
             shown={shown}
             filter={filter}
-            onFilter={setFilter}
+            onFilter={onFilter}
             goTo={(name, focus) => list.current?.goTo(name, focus)}
           />
         )}
@@ -76,7 +81,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
               {review?.problem && <Callout tone="warn">{visible(review.problem)}</Callout>}
               <Report changes={review?.changes ?? []} actions={actions} />
               {!whole && summary}
-              {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={setFilter} />}
+              {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}
               {review && shown.length > 0 && (
                 <ChangeList ref={list} task={task.id} review={review} shown={shown} layout={layout} actions={actions} />
               )}

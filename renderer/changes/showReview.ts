@@ -15,5 +15,7 @@ export function showReview(task: string): void {
 }
 
 export function leaveWholeWindow(): void {
+  // The tree is about to go, and would take the keyboard's place with it.
+  if (document.activeElement?.closest('.review-navigator')) document.getElementById(REVIEW_ID)?.focus();
   usePlace.setState({ whole: null });
 }

@@ -3,6 +3,7 @@ import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
 import type { Comparison } from '../../protocol/review.ts';
 import { discardItems, undoSteps, visibleSteps } from '../folders/apply.ts';
+import type { Copy } from '../folders/copy.ts';
 import { diffOf, linesOf, partOf } from '../folders/diff.ts';
 import { takeBranch } from '../folders/git/branch.ts';
 import { pull } from '../folders/guest/pull.ts';
@@ -38,6 +39,7 @@ export class Reviewer {
   readonly #applies: Applies;
   readonly #documents: Documents;
   #problem: string | null = null;
+  #listed: { writes: number | undefined; copies: readonly Copy[]; items: WeakRef<Item[]> } | null = null;
 
   constructor(context: Context, workspace: Workspace, machine: Machine, applies: Applies) {
     this.#context = context;
@@ -73,7 +75,7 @@ export class Reviewer {
   diff(names: string[] | undefined): Promise<FileDiff[]> {
     return this.#context.folders.usingStore(async () => {
       const diffs: FileDiff[] = [];
-      for (const item of this.#select(names)) diffs.push(await diffOf(item));
+      for (const item of this.#selectToShow(names)) diffs.push(await diffOf(item));
       return diffs;
     });
   }
@@ -232,6 +234,16 @@ export class Reviewer {
     return select(copies, listItems(copies), names);
   }
 
+  /** A window asks for each file that it shows. The list of all is made again only when anything has been stored. */
+  #selectToShow(names: readonly string[] | undefined): Item[] {
+    const { copies } = this.#workspace;
+    const writes = this.#context.db.get<{ writes: number }>('SELECT total_changes() AS writes')?.writes;
+    const last = this.#listed;
+    const items = (last?.copies === copies && last.writes === writes && last.items.deref()) || listItems(copies);
+    this.#listed = { writes, copies, items: new WeakRef(items) };
+    return select(copies, items, names);
+  }
+
   #one(name: string): Item {
     const items = this.#select([name]);
     const { path } = locate(this.#workspace.copies, name);
@@ -241,7 +253,7 @@ export class Reviewer {
   }
 
   #asSeen(name: string, version: string): Item {
-    const item = this.#select([name]).find((each) => changeVersion(each) === version);
+    const item = this.#selectToShow([name]).find((each) => changeVersion(each) === version);
     if (!item) throw new Failure('fingerprint_mismatch', 'The file has changed since it was listed. Try again.');
     return item;
   }
