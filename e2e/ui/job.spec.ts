@@ -76,6 +76,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await expect(changes).toContainText('Nothing in your folder has changed yet. Review 1 change.');
   await expect(row(changes, 'src/total.js').locator('.removed')).toContainText('sum - price');
   await expect(row(changes, 'src/total.js').locator('.added')).toContainText('sum + price');
+  await expect(row(changes, 'src/total.js').locator('.added .code-keyword')).toHaveText('return');
   await expect(card(page, '1 changed path to review')).toBeVisible();
   await picture(page, 'review');
   expect(filesIn(folder)).toEqual(before);
