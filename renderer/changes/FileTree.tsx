@@ -1,5 +1,13 @@
 import { Check, ChevronRight, MessageSquare, TriangleAlert } from 'lucide-react';
-import { type KeyboardEvent, type ReactElement, useId, useLayoutEffect, useMemo, useState } from 'react';
+import {
+  type KeyboardEvent,
+  type ReactElement,
+  useDeferredValue,
+  useId,
+  useLayoutEffect,
+  useMemo,
+  useState,
+} from 'react';
 import type { Change } from '../../electron/protocol/changes.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import type { ListHandle } from './ChangeList.tsx';
@@ -12,6 +20,7 @@ import { Windowed } from './Windowed.tsx';
 const ROW_HEIGHT = 26;
 const PAGE = 15;
 const DEEPEST_INDENT = 8;
+const NONE: readonly Change[] = [];
 
 interface Props {
   task: string;
@@ -27,7 +36,9 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
   const notes = useNotes(task, (all) => all);
   const viewed = useMemo(() => new Set(notes.viewed), [notes.viewed]);
   const commented = new Set(written(notes.comments).map(({ name }) => name));
-  const rows = useMemo(() => treeOf(changes, closed), [changes, closed]);
+  // The window is filled first, and a large tree follows.
+  const listed = useDeferredValue(changes, NONE);
+  const rows = useMemo(() => treeOf(listed, closed), [listed, closed]);
   const wanted = cursor?.whileAt === current ? cursor.id : (current ?? '');
   const isAt = ({ id, change }: TreeRow): boolean =>
     id === wanted || (!change && closed.has(id) && wanted.startsWith(id));

@@ -1,4 +1,4 @@
-import { type ReactElement, type ReactNode, useRef, useState } from 'react';
+import { type ReactElement, type ReactNode, startTransition, useRef, useState } from 'react';
 import { useNear } from './useNear.ts';
 
 const MOST_BLOCKS = 32;
@@ -53,8 +53,11 @@ function Block({ guess, first, kept, children }: BlockProps): ReactElement {
   const drawn = near || kept || focused;
 
   useNear(ref, (isNear, height) => {
-    setNear(isNear);
-    if (drawn && !isNear) setMeasured({ guess, height });
+    // As a transition, drawing several blocks gives way to the user's next key or scroll.
+    startTransition(() => {
+      setNear(isNear);
+      if (drawn && !isNear) setMeasured({ guess, height });
+    });
   });
 
   return (
