@@ -4,7 +4,7 @@ import { expect } from '@playwright/test';
 import { connectOutside, startReference, TOKEN } from '../support/mcp.ts';
 import { call } from '../support/model.ts';
 import { test } from './fixtures.ts';
-import { button, card, dialog, picture, region, row, say } from './screen.ts';
+import { button, card, dialog, openSettings, picture, region, row, say } from './screen.ts';
 
 const serverRow = (page, name) =>
   page.getByRole('list', { name: 'Servers', exact: true }).getByRole('listitem', { name, exact: true });
@@ -20,7 +20,7 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
   };
   writeFileSync(offered, JSON.stringify({ mcpServers: servers }));
   try {
-    await button(app, 'MCP servers').click();
+    await openSettings(app, 'MCP servers');
     await expect(app.getByText('No MCP servers yet')).toBeVisible();
     await picture(app, 'mcp-empty');
 
@@ -72,7 +72,7 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await button(app, 'Approve and always allow').click();
     await expect(row(region(app, 'Chat'), 'ref: echo hello there')).toContainText('Done');
 
-    await button(app, 'MCP servers').click();
+    await openSettings(app, 'MCP servers');
     await button(serverRow(app, 'ref'), 'Remove').click();
     await button(dialog(app, 'Remove ref?'), 'Remove').click();
     await expect(app.getByText('1 rule revoked, which allowed mcp__ref__echo.')).toBeVisible();

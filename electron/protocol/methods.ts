@@ -22,6 +22,7 @@ import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
 import { processMethods } from './processes.ts';
+import { reviewMethods } from './review.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
 export const PROTOCOL_VERSION = 1;
@@ -38,6 +39,7 @@ export const methods = {
   ...modelMethods,
   ...networkMethods,
   ...processMethods,
+  ...reviewMethods,
 
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
   'client/hello': method(

@@ -45,7 +45,6 @@ export function App(): ReactElement {
   const restored = useView((view) => view.restored);
   const page = useView((view) => view.page);
   const chosen = useView((view) => view.task);
-  const wideReview = useView((view) => view.wideReview);
   const theme = useView((view) => view.theme);
   const task = useOverview(({ tasks }) => (page === 'task' ? tasks.find(({ id }) => id === chosen) : undefined));
   const anyApprovals = useOverview(({ approvals }) => approvals.length > 0);
@@ -56,7 +55,7 @@ export function App(): ReactElement {
   return (
     <div className="app">
       <OfflineBanner />
-      <div className={`panes ${task && wideReview ? 'wide-review' : ''}`}>
+      <div className="panes">
         <LeftPane current={task?.id ?? null} />
         <main className="middle">
           {page === 'settings' && <SettingsPage />}

@@ -4,7 +4,7 @@ import { ALL_COMMANDS, COMMANDS, type CommandName } from '../../electron/protoco
 import { exportMarkdown } from '../../electron/protocol/export.ts';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { showReview } from '../changes/showReview.ts';
+import { leaveWholeWindow, showReview } from '../changes/showReview.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
@@ -33,7 +33,7 @@ export function currentTask(): Task | undefined {
 }
 
 function focus(selector: string): void {
-  flushSync(() => useView.setState({ wideReview: false }));
+  flushSync(leaveWholeWindow);
   const element = document.querySelector<HTMLElement>(selector);
   if (element && !element.matches('input, textarea')) element.tabIndex = -1;
   element?.focus();

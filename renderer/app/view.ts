@@ -17,7 +17,6 @@ export interface View {
   drafts: Record<string, string>;
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
-  wideReview: boolean;
   /** In pixels, by pane, for those that the user has resized. */
   sizes: Record<string, number | undefined>;
   sidebarHidden: boolean;
@@ -35,7 +34,6 @@ const INITIAL: View = {
   drafts: {},
   newFolders: [],
   newMode: DEFAULT_MODE,
-  wideReview: false,
   sizes: {},
   sidebarHidden: false,
   theme: 'system',

@@ -6,7 +6,7 @@ import remarkGfm from 'remark-gfm';
 import remend from 'remend';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { Button } from '../kit/Button.tsx';
-import { Exact } from '../kit/Exact.tsx';
+import { Highlighted } from '../kit/highlight/Highlighted.tsx';
 
 /** Copies what is on show, so that nothing hidden reaches the clipboard. */
 function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
@@ -46,9 +46,9 @@ const COMPONENTS: Components = {
     </span>
   ),
   pre: ({ children }) => <CodeBlock>{children}</CodeBlock>,
-  code: ({ children }) => (
+  code: ({ children, className }) => (
     <code>
-      <Exact text={String(children ?? '')} />
+      <Highlighted code={String(children ?? '')} language={className?.replace(/^language-/, '')} />
     </code>
   ),
 };

@@ -87,7 +87,6 @@ export class Task {
       egress,
       machine: this.machine,
       applies: this.applies,
-      jobs: this.activity.jobs,
       onState: publish,
     });
   }

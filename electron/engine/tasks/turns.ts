@@ -3,7 +3,6 @@ import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
 import type { ModelUse, ModelWait } from '../../protocol/usage.ts';
 import type { Surroundings } from '../agent/instructions.ts';
-import type { Jobs } from '../agent/jobs/jobs.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
@@ -47,7 +46,6 @@ export interface TurnParts {
   machine: Machine;
   applies: Applies;
   openBench(signal: AbortSignal): Promise<Workbench>;
-  jobs: Jobs;
   onState(): void;
 }
 

@@ -20,6 +20,7 @@ import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
 import { networkHandlers, withNetworkChecks } from './network.ts';
 import { processHandlers } from './processes.ts';
+import { reviewHandlers } from './review.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
   return gate.actions
@@ -35,6 +36,7 @@ export const handlers: Handlers<typeof methods> = {
   ...modelHandlers,
   ...networkHandlers,
   ...processHandlers,
+  ...reviewHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
     if (protocol !== PROTOCOL_VERSION) {
