@@ -75,7 +75,7 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
     env: { PATH: process.env.PATH },
   });
   const tail = keepTail(child);
-  const linking = connectLink(child.stdio[3] as Duplex, hostKey, clientKey);
+  const linking = connectLink(child.stdio[3] as Duplex, hostKey, clientKey, child.pid ?? 0);
   const inTime = await whileAbortable(signal, cut, settlesWithin(linking, options.deadlineMs));
   try {
     if (!inTime) cut();
@@ -95,6 +95,7 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
     cut();
     await ended;
     signal.throwIfAborted();
+    if (error instanceof Failure) throw error;
     const cause = child.exitCode === null ? messageOf(error) : `QEMU's exit status was ${child.exitCode}`;
     throw bootFailure(inTime, cause, tail(), options);
   } finally {
