@@ -1,8 +1,12 @@
 import type { Duplex } from 'node:stream';
 import ssh2, { type Client } from 'ssh2';
+import { Failure } from '../../../protocol/failure.ts';
 import type { KeyPair } from './keys.ts';
+import { meterOf, waitForGuest } from './patience.ts';
 
 const GREETING = 'guesthouse link\n';
+const PING_INTERVAL_MS = 2000;
+const SILENCE_SECONDS = 16;
 
 /** Resolves when the guest has opened its end, and leaves the stream at the first byte of SSH. */
 function awaitGreeting(stream: Duplex): Promise<void> {
@@ -19,24 +23,51 @@ function awaitGreeting(stream: Duplex): Promise<void> {
   });
 }
 
-/** Logs in over a byte stream to a guest that holds exactly this host key. The caller sets the deadline. */
-export async function connectLink(stream: Duplex, hostKey: KeyPair, clientKey: KeyPair): Promise<Client> {
+/** Any byte is a sign of life, since the answer to a ping may be queued behind megabytes of output. */
+function closeWhenSilent(stream: Duplex, pid: number): void {
+  const patience = waitForGuest(
+    SILENCE_SECONDS,
+    () => meterOf(pid),
+    () => stream.destroy(),
+  );
+  stream.on('data', patience.renew).once('close', patience[Symbol.dispose]);
+}
+
+function wrongKey(): Failure {
+  return new Failure(
+    'vm_boot_failed',
+    'The virtual machine answered with the wrong host key, so nothing was sent to it. Try again. If it happens again, remove this task and start a new one.',
+  );
+}
+
+/**
+ * Logs in over a byte stream to a guest that holds exactly this host key. The caller sets the deadline. `pid` is the
+ * hypervisor's.
+ */
+export async function connectLink(stream: Duplex, hostKey: KeyPair, clientKey: KeyPair, pid: number): Promise<Client> {
   await awaitGreeting(stream);
   const client = new ssh2.Client();
   return new Promise((resolve, reject) => {
     client.on('error', reject);
     client.once('close', () => reject(new Error('the link closed during the login')));
-    client.once('ready', () => resolve(client));
+    client.once('ready', () => {
+      closeWhenSilent(stream, pid);
+      resolve(client);
+    });
     client.connect({
       sock: stream,
       username: 'root',
       privateKey: clientKey.private,
-      hostVerifier: (key: Buffer) => key.equals(hostKey.blob),
+      hostVerifier: (key: Buffer) => {
+        const right = key.equals(hostKey.blob);
+        if (!right) reject(wrongKey());
+        return right;
+      },
       // Three times as fast as chacha20 in an emulated guest.
       algorithms: { cipher: ['aes128-gcm@openssh.com'], serverHostKey: ['ssh-ed25519'] },
       readyTimeout: 0,
-      keepaliveInterval: 5000,
-      keepaliveCountMax: 5,
+      keepaliveInterval: PING_INTERVAL_MS,
+      keepaliveCountMax: Number.MAX_SAFE_INTEGER,
     });
   });
 }

@@ -13,11 +13,21 @@ import {
   type ScriptOutcome,
   type TerminalSize,
 } from '../sandbox.ts';
+import { meterOf, waitForGuest } from './patience.ts';
 import { quote } from './quote.ts';
+import { Seats } from './seats.ts';
 import { TrailerReader } from './trailer.ts';
 
 const REMEMBERED_COMMANDS = 100;
 const STOP_DEADLINE_MS = 6000;
+/**
+ * Commands and terminals at once. Each takes three of sshd's 1024 descriptors, and one of the sessions that sshd_config
+ * allows. The rest is for connections, and for stops and the file service, which never queue.
+ */
+const MOST_COMMANDS = 200;
+/** A guest that is handed dozens of commands at once would be slow to hear of a stop. */
+const MOST_OPENING = 4;
+const QUEUE_DEADLINE_MS = 120_000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 
 /** What a hypervisor adds to the link. */
@@ -27,6 +37,22 @@ export interface Machine extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' |
 
 function lost(): Failure {
   return new Failure('sandbox_lost', 'The sandbox stopped unexpectedly. It starts again when it is next needed.');
+}
+
+function crowded(): Failure {
+  return new Failure(
+    'sandbox_busy',
+    'Too much is running in the sandbox. Stop some jobs or terminals, then try again.',
+  );
+}
+
+function stoppedEarly(): Failure {
+  return new Failure('stopped', 'The command was stopped before it started.');
+}
+
+interface Opened {
+  channel: ClientChannel;
+  exit: Promise<number>;
 }
 
 /** A sandbox that is reached over SSH, whichever hypervisor runs it. */
@@ -41,10 +67,15 @@ export class LinkedGuest implements Sandbox {
   readonly #listeners = new Map<number, (stream: Duplex, from: number) => void>();
   readonly #client: Client;
   readonly #machine: Machine;
+  readonly #running: Seats;
+  readonly #opening = new Seats(MOST_OPENING);
+  /** The commands that have no channel yet. */
+  readonly #queued = new Set<AbortController>();
   isAlive = true;
   #leaving = false;
 
-  constructor(client: Client, machine: Machine) {
+  constructor(client: Client, machine: Machine, mostCommands: number = MOST_COMMANDS) {
+    this.#running = new Seats(mostCommands);
     this.#client = client;
     this.#machine = machine;
     this.packageSources = machine.packageSources;
@@ -52,6 +83,7 @@ export class LinkedGuest implements Sandbox {
     // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
     const onLoss = (): void => {
       this.isAlive = false;
+      for (const place of this.#queued) place.abort(lost());
       if (!this.#leaving) machine.powerOff();
     };
     client.on('error', onLoss).on('close', onLoss).setMaxListeners(0);
@@ -64,10 +96,13 @@ export class LinkedGuest implements Sandbox {
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize): Promise<GuestProcess> {
     const id = this.#register(terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`);
-    const { channel, exit } = await this.#open(
+    const place = new AbortController();
+    const timer = setTimeout(() => place.abort(crowded()), QUEUE_DEADLINE_MS).unref();
+    const { channel, exit } = await this.#queue(
+      place,
       ['sh', `${SCRIPTS}/run`, id, cwd, terminal ? 'terminal' : 'program', ...argv],
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
-    );
+    ).finally(() => clearTimeout(timer));
     return {
       stdin: this.#inputOf(channel),
       stdout: channel,
@@ -81,23 +116,25 @@ export class LinkedGuest implements Sandbox {
   async runScript(script: string, cwd: string, onOutput: (data: Buffer) => void): Promise<GuestScript> {
     const id = this.#register(script);
     const mark = randomBytes(12).toString('hex');
-    const { channel, exit } = await this.#open(['sh', `${SCRIPTS}/run`, id, cwd, 'script', mark]);
-    const outcome = new Promise<ScriptOutcome>((resolve, reject) => {
-      const reader = new TrailerReader(mark, onOutput);
-      const onData = (data: Buffer): void => {
-        const found = reader.push(data);
-        if (!found) return;
-        // What background processes print from here on is dropped. Closing the channel would break their pipes.
-        channel.off('data', onData).resume();
-        resolve(found);
-      };
-      channel.on('data', onData);
-      exit.then((status) => resolve({ status, stillRunning: [] }), reject);
+    if (!this.isAlive) throw lost();
+    // The caller gets its handle at once, so that it can stop a script that is queued, or whose channel never opens.
+    const place = new AbortController();
+    let channel: ClientChannel | undefined;
+    const outcome = this.#queue(place, ['sh', `${SCRIPTS}/run`, id, cwd, 'script', mark]).then((opened) => {
+      ({ channel } = opened);
+      channel.stderr.resume();
+      if (place.signal.aborted) channel.end().resume();
+      place.signal.throwIfAborted();
+      channel.end(script);
+      return outcomeOf(opened, new TrailerReader(mark, onOutput));
     });
     outcome.catch(() => {});
-    channel.stderr.resume();
-    channel.end(script);
-    return { outcome, stop: () => this.#stop(id, channel) };
+    const stop = async (): Promise<void> => {
+      place.abort(stoppedEarly());
+      // One that has no channel yet is never given its script.
+      if (channel) await this.#stop(id, channel);
+    };
+    return { outcome, stop };
   }
 
   async openFileService(): Promise<Duplex> {
@@ -147,6 +184,7 @@ export class LinkedGuest implements Sandbox {
   }
 
   stopAll(): Promise<void> {
+    for (const place of this.#queued) place.abort(stoppedEarly());
     return this.#stop('.');
   }
 
@@ -196,17 +234,34 @@ export class LinkedGuest implements Sandbox {
       stopper.channel.resume().stderr.resume();
       confirmed = (await stopper.exit) === 0;
     });
-    await settlesWithin(stopping, STOP_DEADLINE_MS);
+    const late = Promise.withResolvers<void>();
+    using _patience = waitForGuest(STOP_DEADLINE_MS / 1000, () => meterOf(this.pid), late.resolve);
+    await Promise.race([stopping.catch(() => {}), late.promise]);
     if (!confirmed) await this.kill();
     // Unread output would keep the channel open.
     channel?.resume().stderr.resume();
     channel?.close();
   }
 
-  #open(
-    argv: readonly string[],
-    options: ExecOptions = {},
-  ): Promise<{ channel: ClientChannel; exit: Promise<number> }> {
+  /** Opens a command's channel when its turn comes, unless `place` is aborted first. */
+  async #queue(place: AbortController, argv: readonly string[], options: ExecOptions = {}): Promise<Opened> {
+    if (!this.isAlive) throw lost();
+    using held = new DisposableStack();
+    this.#queued.add(place);
+    held.defer(() => this.#queued.delete(place));
+    const finished = await this.#running.take(place.signal);
+    try {
+      held.defer(await this.#opening.take(place.signal));
+      const opened = await this.#open(argv, options);
+      opened.exit.then(finished, finished);
+      return opened;
+    } catch (error) {
+      finished();
+      throw error;
+    }
+  }
+
+  #open(argv: readonly string[], options: ExecOptions = {}): Promise<Opened> {
     const command = `exec ${argv.map(quote).join(' ')}`;
     if (command.includes('\0')) throw new Failure('usage', 'A command cannot hold a NUL character.');
     if (Buffer.byteLength(command) > LIMITS.command) {
@@ -215,7 +270,7 @@ export class LinkedGuest implements Sandbox {
     return new Promise((resolve, reject) => {
       try {
         this.#client.exec(command, options, (error, channel) => {
-          if (error) reject(lost());
+          if (error) reject(this.isAlive ? crowded() : lost());
           else resolve({ channel, exit: exitOf(channel) });
         });
       } catch {
@@ -223,6 +278,20 @@ export class LinkedGuest implements Sandbox {
       }
     });
   }
+}
+
+function outcomeOf({ channel, exit }: Opened, reader: TrailerReader): Promise<ScriptOutcome> {
+  return new Promise((resolve, reject) => {
+    const onData = (data: Buffer): void => {
+      const found = reader.push(data);
+      if (!found) return;
+      // What background processes print from here on is dropped. Closing the channel would break their pipes.
+      channel.off('data', onData).resume();
+      resolve(found);
+    };
+    channel.on('data', onData);
+    exit.then((status) => resolve({ status, stillRunning: [] }), reject);
+  });
 }
 
 function exitOf(channel: ClientChannel): Promise<number> {

@@ -55,8 +55,8 @@ test('a guest with another host key is refused before any login', async () => {
     return socket;
   };
 
-  await expect(connectLink(await dial(), generateKeyPair(), clientKey)).rejects.toThrow(/verification failed/);
+  await expect(connectLink(await dial(), generateKeyPair(), clientKey, process.pid)).rejects.toThrow(/wrong host key/);
   expect(logins).toBe(0);
-  (await connectLink(await dial(), hostKey, clientKey)).end();
+  (await connectLink(await dial(), hostKey, clientKey, process.pid)).end();
   expect(logins).toBe(1);
 });

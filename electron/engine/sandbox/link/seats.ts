@@ -1,0 +1,41 @@
+/** Lets only so many hold a seat at once. The others wait in order, and may give up. */
+export class Seats {
+  readonly #waiting = new Set<(release: () => void) => void>();
+  #free: number;
+
+  constructor(count: number) {
+    this.#free = count;
+  }
+
+  /** Gives the way to release the seat, which may be called more than once. */
+  take(signal: AbortSignal): Promise<() => void> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const leave = (): void => {
+        this.#waiting.delete(sit);
+        reject(signal.reason);
+      };
+      const sit = (release: () => void): void => {
+        signal.removeEventListener('abort', leave);
+        resolve(release);
+      };
+      signal.addEventListener('abort', leave, { once: true });
+      this.#waiting.add(sit);
+      this.#fill();
+    });
+  }
+
+  #fill(): void {
+    const [next] = this.#waiting;
+    if (!next || this.#free === 0) return;
+    this.#waiting.delete(next);
+    this.#free--;
+    let held = true;
+    next(() => {
+      if (!held) return;
+      held = false;
+      this.#free++;
+      this.#fill();
+    });
+  }
+}
