@@ -1,0 +1,67 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { get } from 'node:http';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { createRepository, REQUEST, testsPass } from './support/job.ts';
+import { createWorld, isAlive, until } from './support/world.ts';
+
+/** Without this the default model is downloaded. */
+const FILE = process.env.GUESTHOUSE_TEST_GGUF;
+/** A small model may go round in circles. */
+const STEPS = process.env.GUESTHOUSE_TEST_STEPS || '8';
+
+const world = createWorld({ GUESTHOUSE_IDLE_SECONDS: '3600' });
+
+beforeAll(async () => {
+  await world.cli('local', 'install');
+  console.log(await world.cli('local', ...(FILE ? ['add', FILE] : ['download'])));
+}, 7_200_000);
+afterAll(() => world.dispose());
+
+/** Runs a turn, prints all that the model did, applies its changes, and gives its calls. */
+async function work(folder, prompt) {
+  const started = Date.now();
+  const { task } = await world.cli('new', '--folder', folder);
+  const { peer, close } = await world.connect();
+  await peer.call('model/limit', { task, steps: Number(STEPS) }).finally(close);
+  const { value } = await world.attempt('send', task, prompt);
+  console.log(`${(await world.start(['show', task]).done).stdout}\n${Math.round((Date.now() - started) / 1000)} s`);
+  const calls = (await world.cli('show', task)).actions.filter(({ kind }) => kind === 'tool');
+  for (const { tool, arguments: input, state, output } of calls)
+    console.log(tool, JSON.stringify(input), state, JSON.stringify(output).slice(0, 300));
+  // Anything else would be a request that the server refused, or an answer that we could not read.
+  expect([undefined, 'step_limit']).toContain(value.error?.code);
+  console.log(await world.cli('apply', task));
+  return calls;
+}
+
+test('a real model does a small, clear job: folder, VM, tool calls, apply', async () => {
+  const folder = world.folder('notes', { 'prices.txt': '3\n1\n2\n' });
+  const calls = await work(folder, 'Use the bash tool to run this command: sort prices.txt > sorted.txt');
+  expect(calls.map(({ state }) => state)).toContain('done');
+  expect(readFileSync(join(folder, 'sorted.txt'), 'utf8')).toBe('1\n2\n3\n');
+});
+
+test('a real server takes a job that needs judgement, whatever its model makes of it', async () => {
+  const folder = createRepository(world);
+  const calls = await work(folder, REQUEST);
+  console.log(`After ${calls.length} calls, the folder's test ${testsPass(folder) ? 'passes' : 'still fails'}.`);
+});
+
+test('the real server has no TCP port, wants its key, and dies with the engine', async () => {
+  const { pid } = (await world.cli('local')).running;
+  const sockets = readdirSync(`/proc/${pid}/fd`).flatMap(
+    (fd) => /socket:\[(\d+)/.exec(readlinkSync(`/proc/${pid}/fd/${fd}`))?.[1] ?? [],
+  );
+  const ownLines = (table) =>
+    readFileSync(`/proc/net/${table}`, 'utf8')
+      .split('\n')
+      .filter((line) => line.split(' ').some((field) => sockets.includes(field)));
+  expect([...ownLines('tcp'), ...ownLines('tcp6')]).toEqual([]);
+  const [socketPath] = /\/\S+\.sock/.exec(ownLines('unix').join(' '));
+  const answer = await new Promise((resolve) => get({ socketPath, path: '/props', agent: false }, resolve));
+  expect(answer.resume().statusCode).toBe(401);
+  console.log(/VmHWM:.*/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[0]);
+  await world.crash();
+  await until(() => !isAlive(pid));
+});

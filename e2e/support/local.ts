@@ -1,0 +1,68 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { quote } from '../../electron/engine/sandbox/link/quote.ts';
+
+/** A file that begins like a model trained for 8192 tokens. `behaviour` is for llama.mjs. */
+export const ggufOf = (behaviour = {}, bytes = 100_000) =>
+  Buffer.concat([
+    Buffer.from(`GGUFllama.context_length\x04\0\0\0\0\x20\0\0\n${JSON.stringify(behaviour)}\n`, 'latin1'),
+    randomBytes(bytes),
+  ]);
+
+export function writeProgram(folder, name, script) {
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  return join(folder, name);
+}
+
+export const writeLlamaServer = (folder) =>
+  writeProgram(
+    folder,
+    'llama-server',
+    `exec ${quote(process.execPath)} ${quote(join(import.meta.dirname, 'llama.mjs'))} "$@"`,
+  );
+
+/**
+ * A model hub on loopback that, like the real one, describes a file and sends the client on to storage elsewhere.
+ * `files` holds contents by `OWNER/REPOSITORY/FILE`. Each of `faults` is used up by one request to the storage, and is
+ * given the response, the bytes that were asked for, and the way to send the usual headers.
+ */
+export async function startHub(files = {}) {
+  const hub = { files, faults: [], claims: {}, requests: [] };
+  const note = (where, { method, headers }) =>
+    hub.requests.push({ where, method, range: headers.range, token: headers.authorization });
+  const storage = createServer((request, response) => {
+    note('storage', request);
+    const whole = files[request.url.slice(1)];
+    const from = Number(/\d+/.exec(request.headers.range ?? '0')[0]);
+    const range = { 'content-range': `bytes ${from}-${whole.length - 1}/${whole.length}` };
+    const begin = () => response.writeHead(from ? 206 : 200, from ? range : {});
+    (hub.faults.shift() ?? (() => begin().end(whole.subarray(from))))(response, whole.subarray(from), begin);
+  });
+  const front = createServer((request, response) => {
+    note('hub', request);
+    const source = request.url.slice(1).replace('/resolve/main/', '/');
+    if (!files[source]) return response.writeHead(404).end();
+    response.writeHead(302, {
+      location: `http://127.0.0.1:${storage.address().port}/${source}`,
+      'x-linked-etag': `"${createHash('sha256').update(files[source]).digest('hex')}"`,
+      'x-linked-size': files[source].length,
+      ...hub.claims,
+    });
+    response.end();
+  });
+  for (const server of [storage, front]) await once(server.listen(0, '127.0.0.1'), 'listening');
+  return Object.assign(hub, {
+    env: { HF_ENDPOINT: `http://127.0.0.1:${front.address().port}`, HF_TOKEN: '' },
+    ranges: () => hub.requests.filter(({ where }) => where === 'storage').map(({ range }) => range),
+    stop() {
+      for (const server of [storage, front]) server.close().closeAllConnections();
+    },
+  });
+}
+
+/** A fault: sends so many bytes, and then nothing. */
+export const stallAfter = (count) => (_response, bytes, begin) => begin().write(bytes.subarray(0, count));

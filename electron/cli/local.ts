@@ -1,0 +1,130 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import { Failure } from '../protocol/failure.ts';
+import { type LocalModel, type LocalStatus, OFFERS, SMALL_MODELS } from '../protocol/local.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { absolute, call, print, size, table, tell, wholeNumber } from './shared.ts';
+
+const POLL_MS = 200;
+
+function bare(name: string): string {
+  return name.replace(/^local\/(?=[^/]+$)/, '');
+}
+
+function progressOf({ state, received, bytes }: LocalModel): string {
+  const partial = state === 'downloading' || state === 'paused';
+  return partial ? `${state}, ${size(received)} of ${size(bytes)}` : `${state}, ${size(bytes)}`;
+}
+
+function describe({ program, models, running, context }: LocalStatus): string[] {
+  const rows = models.map((model) => [
+    `local/${model.name}`,
+    `${progressOf(model)}${running?.name === model.name ? ', in memory' : ''}`,
+    model.problem ?? model.source,
+  ]);
+  const offers = OFFERS.filter(({ source }) => !models.some((model) => model.source === source)).map(
+    ({ label, bytes, licence, source }) => [`  ${label}`, `${size(bytes)}, ${licence}`, source],
+  );
+  return [
+    ...table(rows, `No local model yet. "guesthouse local download" gets ${OFFERS[0].label}.`),
+    ...(offers.length > 0 ? ['', 'On offer:', ...table(offers, '')] : []),
+    '',
+    program.advice ?? `Run by ${program.path}, with a context of up to ${context.toLocaleString('en')} tokens.`,
+  ];
+}
+
+async function show(): Promise<void> {
+  const status = await call('local/read', {});
+  print(status, describe(status));
+}
+
+/** Shows a download until it rests. Ctrl-C pauses it. */
+async function follow(name: string): Promise<LocalModel> {
+  const pause = (): void => void call('local/pause', { name }).catch(() => {});
+  process.once('SIGINT', pause).once('SIGTERM', pause);
+  for (let shown = ''; ; await sleep(POLL_MS)) {
+    const model = (await call('local/read', {})).models.find((each) => each.name === name);
+    if (model?.state !== 'downloading' && model?.state !== 'checking') {
+      process.off('SIGINT', pause).off('SIGTERM', pause);
+      if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
+      if (!model) throw new Failure('stopped', 'The download was removed.');
+      return model;
+    }
+    const line = visibleLine(`${name}: ${progressOf(model)}`);
+    // A log gets a line for each tenth.
+    const step = `${model.state} ${Math.floor((10 * model.received) / model.bytes)}`;
+    if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${line.slice(1 - process.stderr.columns)}`);
+    else if (step !== shown) tell(line);
+    shown = step;
+  }
+}
+
+async function report(name: string): Promise<void> {
+  const [{ program }, { model }] = await Promise.all([call('local/read', {}), call('model/read', {})]);
+  const id = `local/${name}`;
+  const use = model === id ? 'New tasks use it.' : `Pass --model ${id}, or run "guesthouse models use ${id}".`;
+  print({ model: id }, `${id} is here. ${use}`);
+  if (program.advice) tell(program.advice);
+}
+
+async function download(wanted: string | undefined, options: { force?: boolean; detach?: boolean }): Promise<void> {
+  const source = bare(wanted ?? OFFERS[0].source);
+  const { name } = await call('local/download', { source, force: options.force }).catch((error: unknown) => {
+    if (!(error instanceof Failure && error.code === 'memory_too_small')) throw error;
+    throw new Failure(error.code, `${error.message} Add --force to download it anyway.`);
+  });
+  if (OFFERS.some((offer) => offer.source === source)) tell(SMALL_MODELS);
+  if (options.detach) return print({ model: `local/${name}` }, 'It is under way. "guesthouse local" shows how far.');
+  const { state, problem } = await follow(name);
+  if (problem) throw new Failure('download_failed', problem);
+  if (state !== 'ready') throw new Failure('stopped', `Paused. "guesthouse local download ${name}" goes on from here.`);
+  await report(name);
+}
+
+export function addLocalCommands(program: Command): void {
+  const group = program.command('local').description('get and manage models that run on this computer');
+  group.command('list', { isDefault: true }).description('show them, and those on offer').action(show);
+  group
+    .command('download')
+    .description(`download ${OFFERS[0].label}, or another model; also resumes`)
+    .argument('[source]', "OWNER/REPOSITORY/FILE.gguf on Hugging Face, or a paused model's name")
+    .option('--force', 'even if memory seems too small for it')
+    .option('--detach', 'return once it is under way')
+    .action(download);
+  group
+    .command('add')
+    .description('use a GGUF file of your own, where it is')
+    .argument('<file>', 'the file', absolute)
+    .action(async (path: string) => report((await call('local/add', { path })).name));
+  for (const [verb, description, done] of [
+    ['pause', 'stop a download, and keep what has arrived', 'Paused.'],
+    ['remove', 'delete a download; a file of your own is only forgotten', 'Removed.'],
+  ] as const) {
+    group
+      .command(`${verb} <name>`)
+      .description(description)
+      .action(async (name: string) => {
+        await call(`local/${verb}`, { name: bare(name) });
+        print({ model: `local/${bare(name)}` }, done);
+      });
+  }
+  group
+    .command('install')
+    .description('get llama.cpp through Homebrew or conda-forge')
+    .action(async () => {
+      const { installer } = (await call('local/read', {})).program;
+      if (installer) tell(`Installing llama.cpp with ${installer}. This can take some minutes.`);
+      await call('local/install', {});
+      await show();
+    });
+  group
+    .command('set')
+    .description('change how models are run')
+    .option('--program <path>', 'llama-server; "" for the one on PATH', (path) => path && absolute(path))
+    .option('--context <tokens>', 'how much a model keeps in view', wholeNumber)
+    .action((options: { program?: string; context?: number }) => call('local/configure', options).then(show));
+  group
+    .command('unload')
+    .description("free the model's memory now")
+    .action(() => call('local/unload', {}).then(show));
+}

@@ -1,0 +1,21 @@
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
+
+/** A model's own settings come before its vocabulary and weights. */
+const HEAD_BYTES = 256 * 1024;
+/** The end of the key `ARCHITECTURE.context_length`, and the type of a 32-bit number. */
+const CONTEXT_KEY = '.context_length\x04\0\0\0';
+
+/** Null for what is not a GGUF file. `context` is the number of tokens that it was trained for, if it says. */
+export function readGguf(path: string): { context: number | null } | null {
+  if (!statSync(path).isFile()) return null;
+  const head = Buffer.alloc(HEAD_BYTES);
+  const file = openSync(path, 'r');
+  try {
+    readSync(file, head);
+  } finally {
+    closeSync(file);
+  }
+  if (head.toString('latin1', 0, 4) !== 'GGUF') return null;
+  const at = head.subarray(0, -4).indexOf(CONTEXT_KEY);
+  return { context: (at >= 0 && head.readUInt32LE(at + CONTEXT_KEY.length)) || null };
+}

@@ -1,0 +1,105 @@
+import { totalmem } from 'node:os';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import { CONTEXT_TOKENS, type LocalStatus } from '../../../protocol/local.ts';
+import type { Params } from '../../../protocol/methods.ts';
+import type { Database } from '../../store/database.ts';
+import { readGguf } from './gguf.ts';
+import { Hub } from './hub.ts';
+import { Library } from './library.ts';
+import { Program } from './program.ts';
+import { Runner } from './runner.ts';
+import type { Launch } from './server.ts';
+
+/** What a client of OpenAI's format needs to use a local model. */
+export interface LocalEndpoint {
+  /** Only `fetch` leads there. */
+  url: string;
+  fetch: typeof fetch;
+  /** In tokens. */
+  context: number;
+}
+
+/** The models that run on this computer, as `local/NAME`. */
+export class Local {
+  readonly library: Library;
+  readonly program: Program;
+  readonly #db: Database;
+  readonly #runner: Runner;
+
+  constructor(db: Database, home: string, idleMs: number, env: NodeJS.ProcessEnv = process.env) {
+    this.#db = db;
+    const memory = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+    this.library = new Library(db, join(home, 'models'), new Hub(env), memory, (name) => {
+      if (db.setting('model')) return;
+      db.saveSetting('model', `local/${name}`);
+      db.emit({ type: 'model/updated' });
+    });
+    this.program = new Program(db, join(home, 'llama.cpp'));
+    this.#runner = new Runner(idleMs, () => db.emit({ type: 'model/updated' }));
+  }
+
+  /** The engine should stay for it. */
+  get isBusy(): boolean {
+    return this.library.isBusy || this.program.isBusy;
+  }
+
+  status(): LocalStatus {
+    return {
+      program: this.program.status(),
+      models: this.library.list(),
+      running: this.#runner.running,
+      context: this.#context,
+    };
+  }
+
+  /** Loads the model, unless it is in memory. */
+  async open(name: string, signal: AbortSignal, onLoading: () => void): Promise<LocalEndpoint> {
+    const launch = (): Launch => this.#launch(name);
+    const { context } = launch();
+    if (this.#runner.running?.name !== name) {
+      onLoading();
+      await this.#runner.load(launch, signal);
+    }
+    return {
+      url: 'http://llama-server/v1',
+      context,
+      fetch: (url, init) =>
+        this.#runner.send(launch, new URL(String(url)).pathname, String(init?.body), init?.signal ?? undefined),
+    };
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.library.remove(name);
+    if (this.#runner.running?.name === name) await this.unload();
+    if (this.#db.setting('model') !== `local/${name}`) return;
+    this.#db.run("DELETE FROM settings WHERE name = 'model'");
+    this.#db.emit({ type: 'model/updated' });
+  }
+
+  /** A server that runs takes the change up with the next request. */
+  configure({ program, context }: Params<'local/configure'>): void {
+    const { least, most } = CONTEXT_TOKENS;
+    if (context !== undefined && !(Number.isInteger(context) && context >= least && context <= most))
+      throw new Failure('usage', `The context must be a whole number of tokens from ${least} to ${most}.`);
+    if (program !== undefined) this.program.choose(program);
+    if (context !== undefined) this.#db.saveSetting('local/context', String(context));
+    this.#db.emit({ type: 'model/updated' });
+  }
+
+  unload(): Promise<void> {
+    return this.#runner.stop();
+  }
+
+  get #context(): number {
+    return Number(this.#db.setting('local/context') ?? CONTEXT_TOKENS.usual);
+  }
+
+  #launch(name: string): Launch {
+    const file = this.library.fileOf(name);
+    const model = readGguf(file);
+    if (!model) throw new Failure('model_not_configured', `${file} is not a GGUF file. Remove local/${name}.`);
+    const context = Math.min(this.#context, model.context ?? this.#context);
+    return { name, file, context, program: this.program.require() };
+  }
+}

@@ -1,0 +1,28 @@
+import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+import type { ProviderEntry } from '../providers/provider.ts';
+import type { Local } from './local.ts';
+import { SILENCE_MS } from './server.ts';
+
+/** The row of `local/` in the table of providers. */
+export function localProvider(local: Local): ProviderEntry {
+  return {
+    label: 'this computer',
+    list: async () =>
+      local.library
+        .list()
+        .filter(({ state }) => state === 'ready')
+        .map(({ name }) => ({ name, context: null })),
+    async connect({ name, plain, signal, progress }) {
+      const { url, fetch, context } = await local.open(name, signal, () => progress('Loading the model'));
+      return {
+        url: 'this computer',
+        key: null,
+        client: createOpenAICompatible({ name: 'local', baseURL: url, fetch, includeUsage: !plain })(name),
+        context,
+        // Seeing takes a second file, which is not downloaded.
+        pictures: { inResults: false, types: [] },
+        stallMs: SILENCE_MS,
+      };
+    },
+  };
+}

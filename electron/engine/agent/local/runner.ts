@@ -1,0 +1,64 @@
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import { NEVER, unlessAborted } from '../../sandbox/deadline.ts';
+import { type Launch, Server } from './server.ts';
+
+/** Keeps one model in memory at most: from the first request for it until it is idle or another is wanted. */
+export class Runner {
+  readonly #idleMs: number;
+  readonly #onChange: () => void;
+  /** The server answers one request at a time anyway, and so a model is never swapped under an answer. */
+  readonly #turns = pLimit(1);
+  #server: Server | null = null;
+  #idleTimer: NodeJS.Timeout | undefined;
+
+  constructor(idleMs: number, onChange: () => void) {
+    this.#idleMs = idleMs;
+    this.#onChange = onChange;
+  }
+
+  get running(): { name: string; pid: number } | null {
+    return this.#server?.isRunning ? { name: this.#server.launch.name, pid: this.#server.pid } : null;
+  }
+
+  load(launch: () => Launch, signal: AbortSignal): Promise<void> {
+    return this.#inTurn(launch, signal, () => Promise.resolve());
+  }
+
+  send(launch: () => Launch, path: string, body: string, signal: AbortSignal = NEVER): Promise<Response> {
+    return new Promise((resolve, reject) => {
+      const exchange = (server: Server): Promise<void> =>
+        new Promise((done) => resolve(server.send(path, body, signal, done)));
+      this.#inTurn(launch, signal, exchange).catch(reject);
+    });
+  }
+
+  async stop(): Promise<void> {
+    await this.#server?.stop();
+  }
+
+  /** `launch` is asked when the turn comes. */
+  #inTurn(launch: () => Launch, signal: AbortSignal, work: (server: Server) => Promise<void>): Promise<void> {
+    const turn = this.#turns(async () => {
+      signal.throwIfAborted();
+      clearTimeout(this.#idleTimer);
+      try {
+        const server = await this.#serverFor(launch());
+        await unlessAborted(server.ready, signal);
+        await work(server);
+      } finally {
+        this.#idleTimer = setTimeout(() => void this.stop(), this.#idleMs).unref();
+      }
+    });
+    return unlessAborted(turn, signal);
+  }
+
+  async #serverFor(launch: Launch): Promise<Server> {
+    if (this.#server?.isRunning && isDeepStrictEqual(this.#server.launch, launch)) return this.#server;
+    await this.stop();
+    this.#server = new Server(launch);
+    void this.#server.ended.then(this.#onChange);
+    this.#onChange();
+    return this.#server;
+  }
+}

@@ -1,0 +1,164 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { request } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '../../../protocol/failure.ts';
+import { settlesWithin } from '../../sandbox/deadline.ts';
+import { keepTail, lastLines, spawnTethered, type Tethered } from '../../sandbox/lifeline.ts';
+
+/** On a processor alone, a long prompt takes many minutes to read, and a request may wait for others first. */
+export const SILENCE_MS = 60 * 60 * 1000;
+const LOAD_DEADLINE_MS = 10 * 60 * 1000;
+/** macOS allows 104 bytes in a socket's path. */
+const LONGEST_DIRECTORY = 64;
+/**
+ * What it inherits: where its libraries are, and how it computes. Its other LLAMA_ variables could open a port, or give
+ * the model tools that act on this computer.
+ */
+const INHERITED =
+  /^(PATH|HOME|TMPDIR|(LD|DYLD|XDG|GGML|CUDA|HIP|HSA|ROCM|VK|OMP|MKL)_\w+|LLAMA_ARG_(THREADS|N_GPU_LAYERS|DEVICE|FLASH_ATTN|CACHE_TYPE_[KV]|CPU_MOE|N_PREDICT|REASONING|THINK_BUDGET|CHAT_TEMPLATE_FILE))$/;
+
+export interface Launch {
+  name: string;
+  program: string;
+  file: string;
+  context: number;
+}
+
+/**
+ * One llama-server with one model. It has no TCP port, so no rule can open it to a sandbox: it listens on a socket in a
+ * folder that only the user can enter, and wants a key that only this object holds.
+ */
+export class Server {
+  readonly launch: Launch;
+  /** Settles when the model is loaded. */
+  readonly ready: Promise<void>;
+  readonly ended: Promise<void>;
+  readonly #key = randomBytes(24).toString('hex');
+  readonly #socket: string;
+  readonly #process: Tethered;
+  readonly #tail: () => string;
+  #state: 'running' | 'stopped' | 'died' = 'running';
+
+  constructor(launch: Launch) {
+    this.launch = launch;
+    const directory = mkdtempSync(
+      join(Buffer.byteLength(tmpdir()) > LONGEST_DIRECTORY ? '/tmp' : tmpdir(), 'guesthouse-'),
+    );
+    this.#socket = join(directory, 'model.sock');
+    const args = [
+      ...['--model', launch.file, '--host', this.#socket, '--ctx-size', String(launch.context)],
+      // Requests take turns, so that each has the whole context. The model's own template knows how it calls tools.
+      ...['--parallel', '1', '--jinja'],
+    ];
+    const env = {
+      ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
+      // Other users can read a program's arguments, but not its variables. An older server ignores those it does not know.
+      LLAMA_API_KEY: this.#key,
+      LLAMA_OFFLINE: '1',
+      LLAMA_ARG_TIMEOUT: String(SILENCE_MS / 1000),
+      // Earlier prompts are kept in memory, up to 8 GB unless told.
+      LLAMA_ARG_CACHE_RAM: '512',
+    };
+    this.#process = spawnTethered(launch.program, args, 'KILL', { cwd: directory, env });
+    this.#tail = keepTail(this.#process.child);
+    const tidy = (): void => rmSync(directory, { recursive: true, force: true });
+    process.once('exit', tidy);
+    this.ended = this.#process.ended.then(() => {
+      if (this.#state === 'running') this.#state = 'died';
+      process.off('exit', tidy);
+      tidy();
+    });
+    this.ready = this.#load();
+    this.ready.catch(() => this.stop());
+  }
+
+  get pid(): number {
+    return this.#process.child.pid ?? 0;
+  }
+
+  get isRunning(): boolean {
+    return this.#state === 'running';
+  }
+
+  stop(): Promise<void> {
+    if (this.#state === 'running') this.#state = 'stopped';
+    this.#process.cut();
+    return this.ended;
+  }
+
+  /**
+   * In place of `fetch`, which cannot use a socket and gives up after five silent minutes.
+   * `onDone` is called when the exchange is over, however it ends.
+   */
+  send(path: string, body: string | null, signal: AbortSignal | undefined, onDone?: () => void): Promise<Response> {
+    return new Promise((resolve, reject) => {
+      const headers = { authorization: `Bearer ${this.#key}`, 'content-type': 'application/json' };
+      const method = body === null ? 'GET' : 'POST';
+      const asking = request({ socketPath: this.#socket, agent: false, path, method, headers, signal }, (answer) => {
+        const chunks = this.#chunksOf(answer, signal);
+        const type = { 'content-type': answer.headers['content-type'] ?? '' };
+        resolve(new Response(ReadableStream.from(chunks), { status: answer.statusCode, headers: type }));
+      });
+      asking.on('error', (error) => this.#explain(error, signal).then(reject));
+      asking.once('close', () => onDone?.()).end(body ?? undefined);
+    });
+  }
+
+  async *#chunksOf(answer: Readable, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
+    try {
+      yield* answer;
+    } catch (error) {
+      throw await this.#explain(error, signal);
+    }
+  }
+
+  async #explain(error: unknown, signal: AbortSignal | undefined): Promise<unknown> {
+    if (signal?.aborted) return signal.reason;
+    // A server that dies drops its connections a moment before it is known to be gone.
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') await settlesWithin(this.ended, 1000);
+    return this.#failure(this.isRunning ? 'dropped the connection' : 'stopped');
+  }
+
+  #failure(what: string): Failure {
+    const { name } = this.launch;
+    if (this.#state === 'stopped')
+      return new Failure('model_failed', `local/${name} was unloaded. Send a message to go on.`);
+    const log = this.#tail();
+    let remedy = 'If memory is short, close other programs or choose a smaller context or model.';
+    if (/unknown (model architecture|pre-tokenizer)|invalid argument/.test(log))
+      remedy = 'This llama.cpp may be too old for it: update it.';
+    else if (/corrupted|failed to read|invalid magic/.test(log)) remedy = 'The file seems damaged: get it again.';
+    return new Failure(
+      'model_failed',
+      `llama-server ${what} with local/${name}. ${remedy} Its last output:\n${lastLines(log, 8) || '(none)'}`,
+    );
+  }
+
+  async #load(): Promise<void> {
+    for (let waited = 0; ; waited += 100) {
+      if (!this.isRunning) throw this.#failure('could not start');
+      if (waited > LOAD_DEADLINE_MS) throw this.#failure('did not finish starting');
+      // It answers 503 while it loads.
+      const properties = await this.send('/props', null, AbortSignal.timeout(30_000))
+        .then(async (answer) => [answer.ok, await answer.json()] as const)
+        .catch(() => null);
+      if (properties?.[0]) return this.#checkTools(properties[1] as Properties);
+      await sleep(100);
+    }
+  }
+
+  /** The server would drop the tools without a word, and the model would only talk about the work. */
+  #checkTools(properties: Properties): void {
+    if (properties?.chat_template_caps?.supports_tool_calls !== false) return;
+    throw new Failure(
+      'model_not_configured',
+      `local/${this.launch.name} cannot act, since its chat template has no tool calls. Choose a model that was made for tool use.`,
+    );
+  }
+}
+
+type Properties = { chat_template_caps?: { supports_tool_calls?: boolean } } | null;

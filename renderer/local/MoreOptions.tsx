@@ -1,0 +1,89 @@
+import { type KeyboardEvent, type ReactElement, useState } from 'react';
+import type { LocalStatus } from '../../electron/protocol/local.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { TextField } from '../kit/Field.tsx';
+import { useDownload } from './useDownload.tsx';
+
+interface LineProps {
+  label: string;
+  placeholder?: string;
+  verb: string;
+  /** What the field shows until something is typed. */
+  stored?: string;
+  onSubmit(text: string): Promise<unknown>;
+}
+
+/** A field with a button of its own. It is inside the model dialog's form, so it cannot be one. */
+function Line({ label, placeholder, verb, stored = '', onSubmit }: LineProps): ReactElement {
+  const [typed, setTyped] = useState<string | null>(null);
+  const { busy, error, run } = useAttempt();
+  const text = typed ?? stored;
+  const changed = text.trim() !== stored;
+
+  function submit(): void {
+    if (changed) run(() => onSubmit(text.trim()).then(() => setTyped(null)));
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.key !== 'Enter') return;
+    event.preventDefault();
+    submit();
+  }
+
+  return (
+    <>
+      <div className="row local-line">
+        <TextField className="grow" {...{ label, placeholder, onKeyDown }} value={text} onChange={setTyped} />
+        <Button disabled={busy || !changed} onClick={submit}>
+          {verb}
+        </Button>
+      </div>
+      <Trouble error={error} />
+    </>
+  );
+}
+
+export function AnotherModel({ onAdded }: { onAdded(name: string): void }): ReactElement {
+  const { download, question } = useDownload(onAdded);
+  return (
+    <>
+      <p className="small muted">Any GGUF file of a model that can call tools.</p>
+      <Line
+        label="From Hugging Face"
+        placeholder="owner/repository/file.gguf, or the address of its page"
+        verb="Download"
+        onSubmit={download}
+      />
+      <Line
+        label="From this computer"
+        placeholder="The whole path of a .gguf file"
+        verb="Add"
+        onSubmit={(path) => call('local/add', { path }).then(({ name }) => onAdded(name))}
+      />
+      {question}
+    </>
+  );
+}
+
+export function RunSettings({ status: { program, context } }: { status: LocalStatus }): ReactElement {
+  return (
+    <>
+      <Line
+        label="Path of llama-server"
+        placeholder={program.path ?? 'Looked for in the usual places'}
+        verb="Set"
+        stored={program.setting}
+        onSubmit={(path) => call('local/configure', { program: path })}
+      />
+      <Line
+        label="Most tokens of context (more takes more memory)"
+        verb="Set"
+        stored={String(context)}
+        onSubmit={(text) => call('local/configure', { context: Number(text.replaceAll(',', '')) || 0 })}
+      />
+    </>
+  );
+}

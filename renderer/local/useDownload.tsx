@@ -1,0 +1,35 @@
+import { type ReactElement, useState } from 'react';
+import { Failure } from '../../electron/protocol/failure.ts';
+import { call } from '../engine/connection.ts';
+import { Confirm } from '../kit/Dialog.tsx';
+
+/** Starts a download. `question` is to be rendered: it asks before a model that seems too large for the memory. */
+export function useDownload(onStarted: (name: string) => void): {
+  download(source: string): Promise<void>;
+  question: ReactElement | null;
+} {
+  const [doubt, setDoubt] = useState<{ source: string; why: string } | null>(null);
+
+  const start = (source: string, force: boolean): Promise<void> =>
+    call('local/download', { source, force }).then(({ name }) => onStarted(name));
+
+  async function download(source: string): Promise<void> {
+    await start(source, false).catch((error: unknown) => {
+      if (!(error instanceof Failure && error.code === 'memory_too_small')) throw error;
+      setDoubt({ source, why: error.message });
+    });
+  }
+
+  const question = doubt && (
+    <Confirm
+      title="This model may be too large"
+      verb="Download anyway"
+      look="primary"
+      onConfirm={() => start(doubt.source, true)}
+      onClose={() => setDoubt(null)}
+    >
+      <p>{doubt.why}</p>
+    </Confirm>
+  );
+  return { download, question };
+}

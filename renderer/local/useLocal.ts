@@ -1,0 +1,26 @@
+import { useEffect, useState } from 'react';
+import type { LocalModel, LocalStatus } from '../../electron/protocol/local.ts';
+import { useOverview } from '../engine/store.ts';
+import { type Query, useQuery } from '../engine/useQuery.ts';
+
+const POLL_MS = 400;
+
+export function isArriving({ state }: LocalModel): boolean {
+  return state === 'downloading' || state === 'checking';
+}
+
+/** The engine tells of each change of state. The progress of a download is asked for. */
+export function useLocal(): Query<LocalStatus> {
+  const revision = useOverview(({ revisions }) => revisions.model);
+  const [polls, setPolls] = useState(0);
+  const query = useQuery('local/read', {}, `${revision} ${polls}`);
+  const due = !query.stale && query.data?.models.some(isArriving);
+
+  useEffect(() => {
+    if (!due) return;
+    const timer = setTimeout(setPolls, POLL_MS, polls + 1);
+    return () => clearTimeout(timer);
+  }, [due, polls]);
+
+  return query;
+}
