@@ -122,15 +122,17 @@ test('more commands than may run at once queue in a real guest, and Stop gets pa
   const scripts = await Promise.all(
     Array.from({ length: 210 }, (_, index) => guest.runScript('echo; exec sleep 9999', '/', () => started.add(index))),
   );
-  await until(() => started.size >= 30, 1200);
+  const reach = (count) => until(() => started.size >= count || !guest.isAlive, 1200);
+  await reach(30);
   const early = await seconds(() => scripts[0].stop());
-  await until(() => started.size === 201, 1200);
+  await reach(201);
+  expect([started.size, guest.isAlive]).toEqual([201, true]);
   const full = await seconds(() => scripts[1].stop());
   console.log(`Stop: ${early.toFixed(1)} s while commands start, ${full.toFixed(1)} s with 200 running`);
-  await until(() => started.size === 202);
+  await reach(202);
   for (const script of scripts.slice(2, 10)) await script.stop();
-  await until(() => started.size === 210);
-  expect(guest.isAlive).toBe(true);
+  await reach(210);
+  expect([started.size, guest.isAlive]).toEqual([210, true]);
 });
 
 test('a guest is given up within 20 s of silence, but not after a sleep or on an overloaded host', async () => {

@@ -25,8 +25,12 @@ const STOP_DEADLINE_MS = 6000;
  * allows. The rest is for connections, and for stops and the file service, which never queue.
  */
 const MOST_COMMANDS = 200;
-/** A guest that is handed dozens of commands at once would be slow to hear of a stop. */
-const MOST_OPENING = 4;
+/**
+ * A command counts as starting until it ends or has run this long. sshd takes commands far faster than an emulated guest
+ * starts them, and a stop that had to share the processor with such a backlog would miss its deadline.
+ */
+const START_MS = 1000;
+const MOST_STARTING = 3;
 const QUEUE_DEADLINE_MS = 120_000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 
@@ -68,9 +72,11 @@ export class LinkedGuest implements Sandbox {
   readonly #client: Client;
   readonly #machine: Machine;
   readonly #running: Seats;
-  readonly #opening = new Seats(MOST_OPENING);
+  readonly #starting = new Seats(MOST_STARTING);
   /** The commands that have no channel yet. */
   readonly #queued = new Set<AbortController>();
+  /** While the guest works on one of these, it is given no new command. */
+  readonly #stops = new Set<Promise<unknown>>();
   isAlive = true;
   #leaving = false;
 
@@ -236,7 +242,9 @@ export class LinkedGuest implements Sandbox {
     });
     const late = Promise.withResolvers<void>();
     using _patience = waitForGuest(STOP_DEADLINE_MS / 1000, () => meterOf(this.pid), late.resolve);
-    await Promise.race([stopping.catch(() => {}), late.promise]);
+    const over = Promise.race([stopping.catch(() => {}), late.promise]);
+    this.#stops.add(over);
+    await over.then(() => this.#stops.delete(over));
     if (!confirmed) await this.kill();
     // Unread output would keep the channel open.
     channel?.resume().stderr.resume();
@@ -250,12 +258,17 @@ export class LinkedGuest implements Sandbox {
     this.#queued.add(place);
     held.defer(() => this.#queued.delete(place));
     const finished = await this.#running.take(place.signal);
+    let started = (): void => {};
     try {
-      held.defer(await this.#opening.take(place.signal));
+      started = await this.#starting.take(place.signal);
+      while (this.#stops.size > 0) await Promise.all(this.#stops);
+      place.signal.throwIfAborted();
       const opened = await this.#open(argv, options);
       opened.exit.then(finished, finished);
+      void settlesWithin(opened.exit, START_MS).then(started);
       return opened;
     } catch (error) {
+      started();
       finished();
       throw error;
     }
