@@ -48,6 +48,9 @@ test('a task then uses it unasked, and the server does not outlive the engine', 
   await world.cli('apply', task);
   expect([reply, readFileSync(join(folder, 'hello.txt'), 'utf8')]).toEqual(['Written.', 'hello\n']);
 
+  // A real llama-server refuses a request over one of these.
+  expect(JSON.stringify(model.requests.at(-1).tools)).not.toMatch(/"(pattern":"|maxLength")/);
+
   const { running } = await world.cli('local');
   expect([running.name, isAlive(running.pid)]).toEqual([NAME, true]);
   await world.crash();

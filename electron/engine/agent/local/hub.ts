@@ -121,7 +121,7 @@ export class Hub {
       await response.body?.cancel();
       const location = response.status < 400 && response.headers.get('location');
       if (!location) throw refusal(url, source, response.status);
-      const next = URL.parse(location, url);
+      const next = URL.parse(location, url.href);
       if (!next || ![url.protocol, 'https:'].includes(next.protocol))
         throw new Failure('download_failed', `${url.host} sent the download on to an address that is not secure.`);
       url = next;

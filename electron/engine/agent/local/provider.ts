@@ -1,6 +1,7 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { ProviderEntry } from '../providers/provider.ts';
 import type { Local } from './local.ts';
+import { withLooseTools } from './schemas.ts';
 import { SILENCE_MS } from './server.ts';
 
 /** The row of `local/` in the table of providers. */
@@ -17,7 +18,13 @@ export function localProvider(local: Local): ProviderEntry {
       return {
         url: 'this computer',
         key: null,
-        client: createOpenAICompatible({ name: 'local', baseURL: url, fetch, includeUsage: !plain })(name),
+        client: createOpenAICompatible({
+          name: 'local',
+          baseURL: url,
+          fetch,
+          includeUsage: !plain,
+          transformRequestBody: withLooseTools,
+        })(name),
         context,
         // Seeing takes a second file, which is not downloaded.
         pictures: { inResults: false, types: [] },

@@ -1,0 +1,28 @@
+/**
+ * llama.cpp compiles the tools' schemas into a grammar, and refuses the whole request over a pattern that it cannot read
+ * or a length that is too great. Arguments are checked when they come back, so the model loses only hints.
+ */
+const DROPPED = /^(pattern|patternProperties|propertyNames|format|(min|max)(Length|Items))$/;
+/** Their keys are names, and a tool may well have an argument called "pattern". */
+const BY_NAME = /^(properties|\$defs|definitions)$/;
+const DATA = /^(const|enum|default|examples)$/;
+
+function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
+
+function loosen(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(loosen);
+  if (!isObject(schema)) return schema;
+  const entries = Object.entries(schema).flatMap(([key, value]): [string, unknown][] => {
+    if (DROPPED.test(key) || (key === '$ref' && !String(value).startsWith('#/'))) return [];
+    if (!BY_NAME.test(key) || !isObject(value)) return [[key, DATA.test(key) ? value : loosen(value)]];
+    return [[key, Object.fromEntries(Object.entries(value).map(([name, each]) => [name, loosen(each)]))]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** A request in OpenAI's format, with tools that llama.cpp takes. */
+export function withLooseTools(body: Record<string, unknown>): Record<string, unknown> {
+  return { ...body, tools: loosen(body.tools) };
+}
