@@ -158,6 +158,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
         await button(page, 'Choose folder').click();
       },
       async enterModel(dialog) {
+        await dialog.getByLabel('Anthropic').check();
         await dialog.getByLabel('Model name').fill('claude-sonnet-4-5');
         await dialog.getByLabel('API key').fill(KEY);
       },

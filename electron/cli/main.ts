@@ -5,6 +5,7 @@ import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
 import { addChangeCommands } from './changes.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
+import { addLocalCommands } from './local.ts';
 import { addMachineCommands } from './machine.ts';
 import { addModelCommands } from './models.ts';
 import { addProcessCommands } from './processes.ts';
@@ -38,6 +39,7 @@ const program = new Command('guesthouse')
 for (const add of [
   addTaskCommands,
   addModelCommands,
+  addLocalCommands,
   addProcessCommands,
   addGateCommands,
   addChangeCommands,

@@ -13,6 +13,7 @@ import {
   Verdict,
 } from './gate.ts';
 import { LIMITS } from './limits.ts';
+import { localMethods } from './local.ts';
 import { Diagnosis, FolderListing } from './machine.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
@@ -28,6 +29,7 @@ const Names = z.array(Text).optional();
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
+  ...localMethods,
   ...modelMethods,
   ...processMethods,
 

@@ -3,7 +3,7 @@ import { method, None, Text } from './method.ts';
 import { Id } from './task.ts';
 import { TurnLimits } from './usage.ts';
 
-export const Provider = z.enum(['anthropic', 'openai', 'google', 'compatible']);
+export const Provider = z.enum(['anthropic', 'openai', 'google', 'compatible', 'local']);
 export type Provider = z.infer<typeof Provider>;
 
 /** The variables that a client hands to the engine for the turns that it starts. */

@@ -6,6 +6,7 @@ import { Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { Segmented, TextField } from '../kit/Field.tsx';
 import { Progress } from '../kit/Spinner.tsx';
+import { LocalPanel } from '../local/LocalPanel.tsx';
 import { CountField, LimitFields } from './LimitFields.tsx';
 import { ServerPanel } from './ServerPanel.tsx';
 import { type ChoiceOptions, type ModelChoice, useModelChoice } from './useModelChoice.ts';
@@ -23,6 +24,7 @@ const TABS: Record<Provider, Tab> = {
   openai: { label: 'OpenAI', Panel: ServerPanel, movable: true },
   google: { label: 'Google', Panel: ServerPanel, movable: true },
   compatible: { label: 'OpenAI-compatible server', Panel: ServerPanel },
+  local: { label: 'This computer', Panel: LocalPanel },
 };
 
 const LABELS = Object.fromEntries(Object.entries(TABS).map(([provider, { label }]) => [provider, label]));

@@ -60,7 +60,8 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
   const { busy, error, run } = useAttempt();
 
-  const provider = picked ?? providerOf(current) ?? 'anthropic';
+  const isBare = settings && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
+  const provider = picked ?? providerOf(current) ?? (isBare ? 'local' : 'anthropic');
   const entry = entries[provider] ?? {};
   const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
   const knownUrl = settings?.providers[provider].url ?? '';

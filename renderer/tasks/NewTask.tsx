@@ -81,7 +81,7 @@ export function NewTask(): ReactElement {
         <ul className="plain-list panel choices">
           <NewFolders />
           <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
-            What the agent reads is sent to the model's provider.
+            What the agent reads is sent to {model?.startsWith('local/') ? 'no provider' : "the model's provider"}.
           </Choice>
           <Choice icon={Gauge} noun="mode" value={MODES[mode].label} onChoose={() => setDialog('mode')}>
             {MODES[mode].summary}

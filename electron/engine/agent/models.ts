@@ -178,7 +178,7 @@ export class Models {
     if (!id)
       throw new Failure(
         'model_not_chosen',
-        'No model is chosen. Choose one in the app, or pass --model PROVIDER/NAME.',
+        'No model is chosen. Choose one in the app, or pass --model PROVIDER/NAME. For one that needs no account, see "guesthouse local".',
       );
     const { provider, name } = parseModel(id);
     const endpoint = await this.#endpoint({ provider }, variables);

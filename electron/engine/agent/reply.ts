@@ -67,7 +67,7 @@ function whole(count: number | undefined): number {
 
 /** One answer of the model, streamed, in one attempt. */
 export async function requestReply(request: Request): Promise<Reply> {
-  const { model, thread, instructions, messages, tools, signal, stallMs = STALL_MS } = request;
+  const { model, thread, instructions, messages, tools, signal, stallMs = model.stallMs ?? STALL_MS } = request;
   const prompt: Prompt = { instructions: { role: 'system', content: instructions }, messages, tools };
   const over = new AbortController();
   let quiet = false;
@@ -77,7 +77,7 @@ export async function requestReply(request: Request): Promise<Reply> {
   };
   const timers = [
     setTimeout(() => over.abort(brokenOff(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)), stallMs),
-    setTimeout(setQuiet, stallMs / 10, true),
+    setTimeout(setQuiet, Math.min(stallMs, STALL_MS) / 10, true),
   ];
   try {
     const result = streamText({

@@ -1,6 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Chat } from '../agent/chat.ts';
+import { Local } from '../agent/local/local.ts';
+import { localProvider } from '../agent/local/provider.ts';
 import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Gate } from '../gate/gate.ts';
@@ -25,6 +27,7 @@ export interface EngineSettings {
 
 export interface Engine extends Context {
   settings: EngineSettings;
+  local: Local;
   tasks: Tasks;
   projects: Projects;
   /** The number of the last event. */
@@ -39,12 +42,13 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const disks = join(home, 'tasks');
   mkdirSync(disks, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'));
+  const local = new Local(db, home, settings.idleSeconds * 1000);
   const context: Context = {
     db,
     secrets,
     gate: new Gate(db, (task) => settingOf(db, task)),
     chat: new Chat(db),
-    models: new Models(db, secrets),
+    models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
     backend: new QemuBackend({ sources: join(appRoot, 'vm-images'), cache, bootSeconds: settings.bootSeconds }),
     disks,
@@ -57,7 +61,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,
   });
-  const engine = { ...context, settings, tasks, projects: new Projects(context, tasks), seq: 0, leave };
+  const engine = { ...context, settings, local, tasks, projects: new Projects(context, tasks), seq: 0, leave };
   // The first listener, so that all others find the event's own number here.
   db.listen(() => engine.seq++);
   return engine;

@@ -64,7 +64,7 @@ async function start(): Promise<void> {
 
   let quiet = 0;
   setInterval(() => {
-    quiet = Connection.all.size > 0 || engine.tasks.isBusy ? 0 : quiet + 1;
+    quiet = Connection.all.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : quiet + 1;
     if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(home)) void leave();
   }, 1000);
 }

@@ -1,6 +1,7 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { z } from 'zod';
 import type { ListedModel } from '../../../protocol/models.ts';
+import { withLooseTools } from '../local/schemas.ts';
 import { Facts } from './facts.ts';
 import { bearer, entries, getJson, modelFetch, Name, Size } from './http.ts';
 import { ALL_PICTURES, type Connecting, type Connection, type Endpoint, type ProviderEntry } from './provider.ts';
@@ -92,6 +93,7 @@ export function chatCompletions(
     apiKey: endpoint.key ?? undefined,
     fetch: modelFetch,
     includeUsage: !plain,
+    transformRequestBody: withLooseTools,
   })(name);
   return { ...endpoint, client, context, pictures: { inResults: false, types: ALL_PICTURES } };
 }

@@ -26,6 +26,8 @@ export interface Connection extends Endpoint {
   /** In tokens, where the provider tells. */
   context: number | null;
   pictures: { inResults: boolean; types: readonly Picture['mediaType'][] };
+  /** How long the server may stay silent, where that is longer than usual. */
+  stallMs?: number;
   /** Adds what is special to the provider. `thread` is the same for requests that share a beginning. */
   shape?(prompt: Prompt, thread: string): Prompt;
 }

@@ -14,6 +14,7 @@ import { browse } from '../browse.ts';
 import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
 import type { Handlers } from './handler.ts';
+import { localHandlers } from './local.ts';
 import { modelHandlers } from './models.ts';
 import { processHandlers } from './processes.ts';
 
@@ -25,6 +26,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 }
 
 export const handlers: Handlers<typeof methods> = {
+  ...localHandlers,
   ...modelHandlers,
   ...processHandlers,
 
