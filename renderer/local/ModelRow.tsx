@@ -30,7 +30,8 @@ export function OfferRow({ offer, onStarted }: OfferProps): ReactElement {
             {isDefault && <span className="tag accent">Suggested</span>}
           </div>
           <p className="small muted">
-            {size(offer.bytes)} · needs {Math.ceil(memoryFor(offer.bytes) / 1024 ** 3)} GB of memory · {offer.licence}
+            {size(offer.bytes)} · needs about {Math.ceil(memoryFor(offer.bytes) / 1024 ** 3)} GB of memory ·{' '}
+            {offer.licence}
           </p>
         </div>
         {busy && <Spinner />}
@@ -50,7 +51,7 @@ export function OfferRow({ offer, onStarted }: OfferProps): ReactElement {
 
 function stateOf({ state, received, bytes, own, source }: LocalModel): string {
   return {
-    downloading: `${size(received)} of ${size(bytes)}. It goes on if you close this.`,
+    downloading: `${size(received)} of ${size(bytes)}. It goes on if you close this dialog.`,
     paused: `Paused at ${size(received)} of ${size(bytes)}`,
     checking: 'Checking it against its checksum…',
     ready: `${size(bytes)} · ${own ? visibleLine(source) : `from ${source.split('/', 2).join('/')}`}`,
