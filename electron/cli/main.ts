@@ -7,6 +7,7 @@ import { addDeskCommands } from './desk.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
+import { addLocalCommands } from './local.ts';
 import { addMachineCommands } from './machine.ts';
 import { addMcpCommands } from './mcp.ts';
 import { addModelCommands } from './models.ts';
@@ -43,6 +44,7 @@ for (const add of [
   addTaskCommands,
   addDeskCommands,
   addModelCommands,
+  addLocalCommands,
   addProcessCommands,
   addGateCommands,
   addChangeCommands,

@@ -15,6 +15,7 @@ import {
 } from './gate.ts';
 import { handoverMethods } from './handover.ts';
 import { LIMITS } from './limits.ts';
+import { localMethods } from './local.ts';
 import { Diagnosis, FolderListing } from './machine.ts';
 import { mcpMethods } from './mcp.ts';
 import { method, None, OfTask, Text } from './method.ts';
@@ -36,6 +37,7 @@ export const methods = {
   ...deskMethods,
   ...handoverMethods,
   ...mcpMethods,
+  ...localMethods,
   ...modelMethods,
   ...networkMethods,
   ...processMethods,

@@ -8,7 +8,6 @@ import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { Empty } from '../kit/Empty.tsx';
 import { count } from '../kit/words.ts';
-import { StatusBar } from '../tasks/StatusBar.tsx';
 import { Branches } from './Branches.tsx';
 import { ChangeList, type ListHandle, MOST_OPEN } from './ChangeList.tsx';
 import { ChangesBar } from './ChangesBar.tsx';
@@ -110,7 +109,6 @@ export function Changes({ task }: { task: Task }): ReactElement {
           <SendComments task={task.id} />
         </div>
       </div>
-      {whole && <StatusBar task={task} />}
       <ReviewQuestion actions={actions} />
     </section>
   );

@@ -75,7 +75,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <span className={`action-state row small ${tone}`}>
           {action.state === 'running' && <Spinner />}
           {action.state === 'done' && <Check className="good" />}
-          {words}
+          {steps ? 'Updated' : words}
         </span>
       </button>
       {(open || showOutput || remark || offers) && (

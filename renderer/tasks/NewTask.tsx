@@ -42,6 +42,11 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
   );
 }
 
+function whereItGoes(model: string | null): string {
+  if (model === null) return 'Bring a key or a server, or download a small model that needs no account.';
+  return `What the agent reads is sent to ${model.startsWith('local/') ? 'no provider' : "the model's provider"}.`;
+}
+
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
   const mode = useView((view) => view.newMode);
@@ -73,7 +78,7 @@ export function NewTask(): ReactElement {
 
   const modelRow = (
     <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
-      What the agent reads is sent to the model's provider.
+      {whereItGoes(model)}
     </Choice>
   );
 

@@ -1,13 +1,20 @@
 import './terminal.css';
 import { lazy, type ReactElement, Suspense } from 'react';
+import { Splitter } from '../app/Splitter.tsx';
 import { useOverview } from '../engine/store.ts';
 import { useTerminals } from './terminals.ts';
 
 const TerminalPane = lazy(async () => ({ default: (await import('./TerminalPane.tsx')).TerminalPane }));
 
 /** Terminals and jobs live in the engine, so only those on show are drawn. */
-export function TerminalDock({ current }: { current: string | null }): ReactElement {
+export function TerminalDock({ current }: { current: string | null }): ReactElement | null {
   const shown = useTerminals((terminals) => current !== null && terminals[current] === 'shown');
   const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === current));
-  return <Suspense>{shown && task && <TerminalPane key={task.id} task={task} />}</Suspense>;
+  if (!shown || !task) return null;
+  return (
+    <Suspense>
+      <Splitter pane="terminal" side="below" label="Height of the terminal" />
+      <TerminalPane key={task.id} task={task} />
+    </Suspense>
+  );
 }

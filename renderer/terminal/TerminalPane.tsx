@@ -3,7 +3,6 @@ import { type ReactElement, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
 import { Button } from '../kit/Button.tsx';
-import { Grip } from './Grip.tsx';
 import { Jobs } from './Jobs.tsx';
 import { Tabs } from './Tabs.tsx';
 import { TerminalView } from './TerminalView.tsx';
@@ -11,7 +10,6 @@ import { hideDock, openTerminal, useDock } from './terminals.ts';
 
 export function TerminalPane({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
-  const height = useDock((dock) => dock.height);
   const chosen = useDock((dock) => dock.tabs[task.id]);
   const [searched, setSearched] = useState<number | null>(null);
   // Terminals that are gone after a reconnect went with their engine.
@@ -22,8 +20,7 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
   const tab = chosen === 'jobs' ? chosen : terminal?.number;
 
   return (
-    <section className="terminal-pane" aria-label="Terminal" style={{ height: `${height}%` }}>
-      <Grip />
+    <section className="terminal-pane" aria-label="Terminal">
       <header className="row small">
         <Tabs task={task} current={tab} />
         <Button

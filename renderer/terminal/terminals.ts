@@ -10,8 +10,6 @@ export type Tab = number | 'jobs';
 interface Dock {
   /** By task. */
   tabs: Record<string, Tab | undefined>;
-  /** In percent of the middle pane. */
-  height: number;
 }
 
 /** By task. Hiding the dock ends nothing. */
@@ -20,7 +18,7 @@ export const useTerminals = create<Record<string, 'shown' | 'hidden' | undefined
 );
 
 export const useDock = create<Dock>()(
-  persist(() => ({ tabs: {}, height: 32 }), { name: 'dock', storage: createJSONStorage(() => sessionStorage) }),
+  persist(() => ({ tabs: {} }), { name: 'dock', storage: createJSONStorage(() => sessionStorage) }),
 );
 
 /** The task whose terminal takes the keyboard as soon as it is there. Only something that the user did sets it. */

@@ -2,6 +2,8 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Chat } from '../agent/chat.ts';
 import { builtInSkills } from '../agent/conventions.ts';
+import { Local } from '../agent/local/local.ts';
+import { localProvider } from '../agent/local/provider.ts';
 import { Servers } from '../agent/mcp/servers.ts';
 import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
@@ -30,6 +32,7 @@ export interface EngineSettings {
 
 export interface Engine extends Context {
   settings: EngineSettings;
+  local: Local;
   tasks: Tasks;
   projects: Projects;
   finder: Finder;
@@ -47,6 +50,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const disks = join(home, 'tasks');
   mkdirSync(disks, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
+  const local = new Local(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => settingOf(db, task));
   const context: Context = {
     db,
@@ -54,7 +58,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     gate,
     servers: new Servers(db, secrets, gate),
     chat: new Chat(db),
-    models: new Models(db, secrets),
+    models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
     backend: new QemuBackend({
       sources: join(appRoot, 'vm-images'),
@@ -76,6 +80,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const engine = {
     ...context,
     settings,
+    local,
     tasks,
     projects: new Projects(context, tasks),
     finder: new Finder(db),

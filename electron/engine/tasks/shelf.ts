@@ -5,7 +5,7 @@ import { foldersOf } from '../folders/copy.ts';
 import type { Database } from '../store/database.ts';
 import type { Task } from './task.ts';
 
-const BEFORE = 24;
+const BEFORE = 10;
 const AFTER = 100;
 
 export function rename(db: Database, task: Task, title: string): void {

@@ -16,6 +16,7 @@ import { serveBrowser } from '../web.ts';
 import { deskHandlers } from './desk.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
+import { localHandlers } from './local.ts';
 import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
 import { networkHandlers, withNetworkChecks } from './network.ts';
@@ -33,6 +34,7 @@ export const handlers: Handlers<typeof methods> = {
   ...deskHandlers,
   ...handoverHandlers,
   ...mcpHandlers,
+  ...localHandlers,
   ...modelHandlers,
   ...networkHandlers,
   ...processHandlers,
