@@ -2,13 +2,13 @@ import { bundle } from './steps/bundle.ts';
 import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
 import { main, run, say } from './steps/run.ts';
 import { file, program } from './steps/system.ts';
-import { prepareVm } from './steps/vm.ts';
+import { CHROMIUM, prepareVm } from './steps/vm.ts';
 
 await main(async () => {
   await bundle();
   const electron = await findElectron();
   await prepareVm([
-    program('chromium', 'chromium', 'runs the browser tests'),
+    CHROMIUM,
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
     program('openssl', 'openssl', 'makes a certificate for the network tests'),
     program('gnome-keyring-daemon', 'gnome-keyring', 'is the keychain of the tests, on a bus of their own'),

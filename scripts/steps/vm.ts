@@ -10,6 +10,8 @@ const QEMU =
     ? program('qemu-system-aarch64', 'qemu-system-arm', 'runs the sandbox')
     : program('qemu-system-x86_64', 'qemu-system-x86', 'runs the sandbox');
 
+export const CHROMIUM = program('chromium', 'chromium', 'shows the app to tests and benchmarks');
+
 const NEEDS: Need[] = [
   ...(process.env.GUESTHOUSE_QEMU ? [] : [QEMU]),
   program('rsync', 'rsync', 'makes the first copy of a folder'),

@@ -4,6 +4,7 @@ import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
@@ -101,7 +102,12 @@ export class Server {
       const asking = request({ socketPath: this.#socket, agent: false, path, method, headers, signal }, (answer) => {
         const chunks = this.#chunksOf(answer, signal);
         const type = { 'content-type': answer.headers['content-type'] ?? '' };
-        resolve(new Response(ReadableStream.from(chunks), { status: answer.statusCode, headers: type }));
+        resolve(
+          new Response(Readable.toWeb(Readable.from(chunks, { objectMode: false })) as ReadableStream, {
+            status: answer.statusCode,
+            headers: type,
+          }),
+        );
       });
       asking.on('error', (error) => this.#explain(error, signal).then(reject));
       asking.once('close', () => onDone?.()).end(body ?? undefined);
