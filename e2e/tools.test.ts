@@ -167,11 +167,14 @@ test('a task with no folder takes attachments, keeps them through a lost disk, a
   await suite.world.crash();
   rmSync(join(suite.world.home, 'tasks', alone, 'disk.img'));
   expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
-  expect((await suite.world.attempt('rm', alone)).value.error.message).toContain('twice.bin, which was never saved');
+  expect((await suite.world.attempt('rm', alone)).value.error.message).toContain(
+    'twice.bin, which may not have been saved',
+  );
   await cli('take', alone, 'twice.bin', from);
   expect(readFileSync(join(from, 'twice.bin')).equals(Buffer.concat([data, data]))).toBe(true);
   expect((await suite.world.attempt('take', alone, 'twice.bin', from)).value.error.message).toContain('exists already');
 
   await cli('rewind', alone, '0');
   expect([await cli('files', alone), readdirSync(join(suite.world.home, 'tasks', alone, 'files'))]).toEqual([[], []]);
+  expect(await suite.world.sh(alone, 'ls -A attachments')).toBe('');
 });

@@ -75,6 +75,9 @@ test("a developer's job: install a dependency, fix a test, commit, and take the 
   expect(JSON.parse(git(shop, 'show', `${branch}:package.json`)).dependencies).toEqual({ money: '^1.0.0' });
   expect([git(shop, 'rev-parse', 'HEAD'), git(shop, 'status', '--porcelain', '--ignored')]).toEqual([before, '']);
   git(shop, 'fsck', '--strict');
+
+  await suite.world.sh(task, 'git switch -qc aside && git branch -f main HEAD~ && git switch -q main');
+  expect((await suite.world.attempt('rm', task)).value.error.message).toContain('commits on another branch');
 });
 
 const SOURCES = `
@@ -125,7 +128,7 @@ test('an office job: merge three spreadsheets into one with working formulas, an
     bash(`cd ../books; ${python(SUMMARY)}\npdftotext -layout summary.pdf -`),
     [1, 2].map((page) => call('view_image', { path: '../books/summary.pdf', page })),
   );
-  expect(results[2]).toContain('10 formulas, 1 with errors.\nScratch!A1: #DIV/0! from =1/0');
+  expect(results[2]).toContain('10 formulas, 1 with errors or doubts.\nScratch!A1: #DIV/0! from =1/0');
   expect(results[3].trim().split(/\s+/).slice(0, 9).join(' ')).toBe('north 11.5 south 25 東 8.5 All 3 45');
   expect(results.slice(4)).toEqual([expect.stringContaining('Page 1 of 1.'), expect.stringContaining('only 1 page')]);
   expect(filesIn(books)).toEqual(before);

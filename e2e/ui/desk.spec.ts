@@ -201,7 +201,7 @@ test('a draft and the layout come back in a new window', async ({ app, desk, con
   await app.mouse.up();
   await composer(app).fill('Half a thought');
   await app.keyboard.press('Control+B');
-  await expect.poll(async () => (await desk.peer.call('view/read', {})).view).toContain('"sidebarHidden":true');
+  await expect.poll(async () => (await desk.peer.call('view/read', {}))['layout.1']).toContain('"sidebarHidden":true');
 
   const next = await context.newPage();
   await next.goto(desk.url);

@@ -33,7 +33,8 @@ export const test = base.extend({
   app: async ({ desk: { peer, task, url }, page }, use) => {
     const expectNoErrors = watchErrors(page);
     await peer.call('task/configure', { task, mode: 'ask' });
-    await peer.call('view/save', { view: '' });
+    const names = Object.keys(await peer.call('view/read', {}));
+    await peer.call('view/save', { entries: Object.fromEntries(names.map((name) => [name, null])) });
     await page.goto(url);
     await page.getByRole('navigation').getByText('Tidy up my notes').click();
     await expect(composer(page)).toBeFocused();

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { exportMarkdown } from '../protocol/export.ts';
-import { call, plural, print, table, wholeNumber } from './shared.ts';
+import { asJson, call, plural, print, table, wholeNumber } from './shared.ts';
 
 export function addDeskCommands(program: Command): void {
   program
@@ -34,8 +34,9 @@ export function addDeskCommands(program: Command): void {
     .command('export <task>')
     .description("print a task's conversation as Markdown")
     .action(async (task: string) => {
-      const markdown = exportMarkdown(await call('task/read', { task }));
-      print({ markdown }, markdown.trimEnd());
+      const markdown = await exportMarkdown(await call('task/read', { task }));
+      if (asJson) print({ markdown }, '');
+      else process.stdout.write(markdown);
     });
 
   program

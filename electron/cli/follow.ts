@@ -6,7 +6,7 @@ import type { Action } from '../protocol/gate.ts';
 import type { Params } from '../protocol/methods.ts';
 import { questionOf } from '../protocol/talk.ts';
 import { MAIN_AGENT } from '../protocol/task.ts';
-import { visible } from '../protocol/visible.ts';
+import { visibleProse } from '../protocol/visible.ts';
 import { account, card, headline } from './card.ts';
 import { asJson, call, engine, tell } from './shared.ts';
 import { modelNews } from './usage.ts';
@@ -20,7 +20,10 @@ async function decisionOn(action: Action, terminal: Interface, signal: AbortSign
   if (asked) {
     const prompt = asked.options?.length ? 'A number, or your own answer: ' : 'Your answer: ';
     const text = (await terminal.question(prompt, { signal })).trim();
-    return { decision: 'approve', reason: (/^\d$/.test(text) && asked.options?.[Number(text) - 1]) || text };
+    return {
+      decision: 'approve',
+      reason: (/^\d$/.test(text) && !asked.options?.includes(text) && asked.options?.[Number(text) - 1]) || text,
+    };
   }
   const choices = action.offers.length > 0 ? ['y', 'n', 'a'] : ['y', 'n'];
   let answer = '';
@@ -75,7 +78,7 @@ export async function follow(task: string): Promise<() => void> {
 
   function say(id: string, text: string): void {
     shown.set(id, (shown.get(id) ?? 0) + text.length);
-    words.write(visible(text));
+    words.write(visibleProse(text));
     if (text) midLine = !text.endsWith('\n');
   }
 

@@ -48,6 +48,7 @@ export function addHandoverCommands(program: Command): void {
       const place = absolute(destination);
       const file = (await stat(place).catch(() => null))?.isDirectory() ? join(place, found.name) : place;
       await saveParts((offset) => call('file/read', { task, id: found.id, offset }), found.name, file);
+      await call('file/saved', { task, id: found.id });
       print({ file }, `Saved ${file}.`);
     });
 }

@@ -31,9 +31,10 @@ export const deskMethods = {
     z.array(z.string()),
   ),
 
-  /** What a window wants back after a restart, such as its drafts. The engine does not look inside. */
-  'view/read': method(None, z.object({ view: z.string().nullable() })),
-  'view/save': method(z.object({ view: z.string().max(32 * 1024 * 1024) }), None),
+  /** What windows want back after a restart, such as drafts. One named `TASK/...` goes with that task. */
+  'view/read': method(None, z.record(z.string(), z.string())),
+  /** Changes only the named ones, so that two windows do not undo each other. Null deletes. */
+  'view/save': method(z.object({ entries: z.record(z.string().max(100), z.string().nullable()) }), None),
 
   /** With `size`, first sets that for sandboxes that start from now on. */
   'sandbox/size': method(z.object({ size: SandboxSize.optional() }), Sizing),

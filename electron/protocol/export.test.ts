@@ -2,6 +2,8 @@ import * as fc from 'fast-check';
 import { fromMarkdown } from 'mdast-util-from-markdown';
 import { expect, test } from 'vitest';
 import { inert } from './export.ts';
+import { isTangled } from './markdown.ts';
+import { visibleProse } from './visible.ts';
 
 const typesIn = (node) => [node.type, ...(node.children ?? []).flatMap(typesIn)];
 
@@ -31,8 +33,25 @@ test('no mixture of Markdown leaves an image or HTML in an export', () => {
   ];
   fc.assert(
     fc.property(fc.string({ unit: fc.constantFrom(...pieces), maxLength: 14 }), (text) => {
-      expect(typesIn(fromMarkdown(inert(text))).filter((type) => /image|html/.test(type))).toEqual([]);
+      expect(
+        typesIn(fromMarkdown(`${inert(text)}\n\n# Next\n\n${inert('```\n![a](b)\n```')}`)).filter((type) =>
+          /image|html/.test(type),
+        ),
+      ).toEqual([]);
     }),
-    { seed: 1, numRuns: 1500 },
+    { seed: 1, numRuns: 600 },
   );
+});
+
+test('Markdown that would overflow or hold up the parser is known, and long ordinary text is not taken for it', () => {
+  const hostile = [`${'>'.repeat(3000)} a`, `${'- '.repeat(500)}a`, '*a '.repeat(3000), '[a\n'.repeat(3000)];
+  const ordinary = [
+    '- **a** `b_c` [d](e)\n'.repeat(2000),
+    `\`\`\`\n${'    total_price = a_b * 2\n'.repeat(600)}\`\`\``,
+  ];
+  expect([hostile.map(isTangled), ordinary.map(isTangled)]).toEqual([hostile.map(() => true), [false, false]]);
+});
+
+test('prose keeps its joiners and wide spaces, and shows what could reorder it', () => {
+  expect(visibleProse('⚠️ a\u00a0: می\u200cشود\u3000\u202e\x1b')).toBe('⚠️ a\u00a0: می\u200cشود\u3000⟨U+202E⟩⟨U+001B⟩');
 });

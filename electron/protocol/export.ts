@@ -1,20 +1,21 @@
 import { fromMarkdown } from 'mdast-util-from-markdown';
 import type { Action } from './gate.ts';
+import { isTangled } from './markdown.ts';
 import { MAIN_AGENT, type Message, type Task } from './task.ts';
-import { visible, visibleLine } from './visible.ts';
+import { visibleLine, visibleProse } from './visible.ts';
 
 interface Node {
   type: string;
-  value?: string;
   children?: Node[];
   position?: { start: { offset?: number }; end: { offset?: number } };
 }
 
 const MOST_ROUNDS = 5;
+const BUSY_MS = 30;
 
 function fenced(text: string): string {
   const fence = '`'.repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
-  return `${fence}\n${visible(text.replaceAll('\r\n', '\n')).replace(/\n$/, '')}\n${fence}`;
+  return `${fence}\n${visibleProse(text).replace(/\n$/, '')}\n${fence}`;
 }
 
 function escaped(text: string): string {
@@ -38,34 +39,41 @@ function escapedOutsideCode(markdown: string): string {
 
 /** A viewer would load an image or run HTML, and so carry out whatever a model put in its address. */
 export function inert(markdown: string): string {
+  if (!/<|!\[|```|~~~/.test(markdown)) return markdown;
   let text = markdown;
   // Escaping can move the edges of code, so it is repeated until nothing is left.
-  for (let round = 0; round < MOST_ROUNDS; round++) {
+  for (let round = 0; round < MOST_ROUNDS && !isTangled(text); round++) {
     const next = escapedOutsideCode(text);
-    if (next === text) return text;
-    text = next;
+    if (next !== text) text = next;
+    // A fence that is left open would turn the code of later messages inside out.
+    else if (fromMarkdown(`${text}\n\n# End`).children.at(-1)?.type === 'heading') return text;
+    else break;
   }
-  return escaped(text);
+  return fenced(markdown);
 }
 
 function section(item: Message | Action): string {
   if ('role' in item) {
-    const text = visible(item.text.replaceAll('\r\n', '\n'));
-    if (item.role === 'user') return `## ${item.agent === MAIN_AGENT ? 'You' : "A subagent's brief"}\n\n${text}`;
-    if (item.role === 'assistant') return `## ${item.agent === MAIN_AGENT ? 'Agent' : 'Subagent'}\n\n${text}`;
-    return `(${item.role}) ${text}`.replace(/^/gm, '> ');
+    const text = visibleProse(item.text);
+    if (item.role === 'user') return `## ${item.agent === MAIN_AGENT ? 'You' : "A subagent's brief"}\n\n${inert(text)}`;
+    if (item.role === 'assistant') return `## ${item.agent === MAIN_AGENT ? 'Agent' : 'Subagent'}\n\n${inert(text)}`;
+    return escaped(`(${item.role}) ${text}`).replace(/^/gm, '> ');
   }
   const values = Object.entries(item.arguments).map(
     ([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
   );
   const who = item.agent === MAIN_AGENT ? '' : `, ${visibleLine(item.agentName)}`;
-  return [`**${item.tool}** (${item.state}${who})`, fenced(values.join('\n')), item.output && fenced(item.output)]
+  return [
+    escaped(`**${item.tool}** (${item.state}${who})`),
+    fenced(values.join('\n')),
+    item.output && fenced(item.output),
+  ]
     .filter(Boolean)
     .join('\n\n');
 }
 
 /** A task's whole conversation, for the window and the CLI alike. */
-export function exportMarkdown(read: { task: Task; messages: Message[]; actions: Action[] }): string {
+export async function exportMarkdown(read: { task: Task; messages: Message[]; actions: Action[] }): Promise<string> {
   const { title, folders, model, createdAt } = read.task;
   const facts = [
     `- Started: ${new Date(createdAt).toISOString().slice(0, 10)}`,
@@ -73,6 +81,13 @@ export function exportMarkdown(read: { task: Task; messages: Message[]; actions:
     `- Model: ${visibleLine(model ?? 'none')}`,
   ];
   const items = [...read.messages, ...read.actions.filter(({ state }) => state !== 'superseded')];
-  const sections = items.sort((a, b) => a.position - b.position).map(section);
-  return inert(`${[`# ${visibleLine(title) || 'Untitled task'}`, facts.join('\n'), ...sections].join('\n\n')}\n`);
+  const sections = [escaped(`# ${visibleProse(title) || 'Untitled task'}\n\n${facts.join('\n')}`)];
+  let rested = Date.now();
+  for (const item of items.sort((a, b) => a.position - b.position)) {
+    sections.push(section(item));
+    if (Date.now() - rested < BUSY_MS) continue;
+    await new Promise((resolve) => setTimeout(resolve));
+    rested = Date.now();
+  }
+  return `${sections.join('\n\n')}\n`;
 }

@@ -29,6 +29,8 @@ export const handoverMethods = {
     OfTask.extend({ id: Id, offset: z.int().min(0) }),
     z.object({ data: z.string(), size: z.number(), hash: z.string() }),
   ),
+  /** Says that it has been written to a disk, so that removing its task loses nothing. */
+  'file/saved': method(OfTask.extend({ id: Id }), None),
   /** What the model was shown with a message or an action, as data addresses. */
   'picture/list': method(z.object({ owner: Id }), z.array(z.string())),
 };

@@ -36,3 +36,11 @@ export function visible(text: string): string {
 export function visibleLine(text: string): string {
   return visible(text).replace(/[\t\n]/g, standIn);
 }
+
+/** What can hide or reorder words. Joiners, variation selectors and wide spaces are part of ordinary writing. */
+const DECEPTIVE = /(?![\t\n])[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
+
+/** For sentences that are read, and not decided on. */
+export function visibleProse(text: string): string {
+  return text.replaceAll('\r\n', '\n').replace(DECEPTIVE, standIn);
+}

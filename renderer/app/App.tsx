@@ -1,5 +1,5 @@
 import './app.css';
-import { PanelLeft } from 'lucide-react';
+import { CircleAlert, PanelLeft } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import { Approvals } from '../approvals/Approvals.tsx';
 import { AuditPage } from '../audit/AuditPage.tsx';
@@ -8,7 +8,9 @@ import { Chat } from '../chat/Chat.tsx';
 import { useEngine, useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
+import { Boundary } from '../kit/Boundary.tsx';
 import { Button } from '../kit/Button.tsx';
+import { Empty } from '../kit/Empty.tsx';
 import { Previews } from '../network/Previews.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
@@ -23,6 +25,12 @@ import { Palette } from './Palette.tsx';
 import { Splitter } from './Splitter.tsx';
 import { Toast } from './Toast.tsx';
 import { useView } from './view.ts';
+
+const BROKEN = (
+  <Empty icon={CircleAlert} title="This part could not be drawn">
+    Nothing is lost. Reload the window, or use the command line for this task.
+  </Empty>
+);
 
 function LeftPane({ current }: { current: string | null }): ReactElement {
   if (useView((view) => view.sidebarHidden)) {
@@ -62,7 +70,11 @@ export function App(): ReactElement {
           {page === 'audit' && <AuditPage />}
           {page === 'task' && !task && <NewTask />}
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
-          {task && <Chat key={`chat ${task.id}`} task={task} />}
+          {task && (
+            <Boundary key={`chat ${task.id}`} instead={BROKEN}>
+              <Chat task={task} />
+            </Boundary>
+          )}
           <TerminalDock current={task?.id ?? null} />
           {task && <Previews key={`previews ${task.id}`} task={task.id} />}
         </main>
@@ -71,7 +83,11 @@ export function App(): ReactElement {
             <Splitter pane="side" side="right" label="Width of approvals and changes" />
             <aside className="side">
               <Approvals />
-              {task && <Changes key={task.id} task={task} />}
+              {task && (
+                <Boundary key={task.id} instead={BROKEN}>
+                  <Changes task={task} />
+                </Boundary>
+              )}
             </aside>
           </>
         )}

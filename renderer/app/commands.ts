@@ -40,7 +40,7 @@ function focus(selector: string): void {
 }
 
 async function exportTask(task: Task): Promise<void> {
-  const markdown = exportMarkdown(await call('task/read', { task: task.id }));
+  const markdown = await exportMarkdown(await call('task/read', { task: task.id }));
   download(
     `${
       titleOf(task)

@@ -1,58 +1,84 @@
 import { z } from 'zod';
+import { Notes, Saved, useSaved } from '../changes/state.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
-import { NEW_TASK, useView } from './view.ts';
+import { useView } from './view.ts';
 
-const VERSION = 1;
 const SAVE_DELAY_MS = 250;
 
-const Lasting = z.object({
+const Layout = z.object({
   task: z.string().nullable(),
-  drafts: z.record(z.string(), z.string()),
   newFolders: z.array(z.object({ path: z.string(), readOnly: z.boolean() })),
   sizes: z.record(z.string(), z.number().optional()),
   sidebarHidden: z.boolean(),
   theme: z.enum(['system', 'light', 'dark']),
 });
 
-let saved = '';
+/** What the engine is known to hold of this window. Null until that has been read. */
+let saved: Record<string, string> | null = null;
 let timer: number | undefined;
-/** False until the engine's copy has been seen, and for good if a newer version wrote it. */
-let maySave = false;
+
+/** Each name ends in the version of its format. */
+function entries(): Record<string, string> {
+  const [view, review] = [useView.getState(), useSaved.getState()];
+  return Object.fromEntries([
+    ['layout.1', JSON.stringify(Layout.parse(view))],
+    ['diffs.1', review.layout],
+    ...Object.entries(view.drafts).flatMap(([task, text]) => (text ? [[`${task}/draft.1`, text]] : [])),
+    ...Object.entries(review.tasks).map(([task, notes]) => [`${task}/review.1`, JSON.stringify(notes)]),
+  ]);
+}
 
 function save(): void {
   timer = undefined;
-  const tasks = useEngine.getState().overview.value?.tasks;
-  if (!maySave || !tasks) return;
-  const lasting = Lasting.parse(useView.getState());
-  const keys = new Set([NEW_TASK, ...tasks.map(({ id }) => id)]);
-  const drafts = Object.fromEntries(Object.entries(lasting.drafts).filter(([key, text]) => text && keys.has(key)));
-  const view = JSON.stringify({ version: VERSION, ...lasting, drafts });
-  if (view === saved) return;
-  saved = view;
-  call('view/save', { view }).catch(() => {
-    saved = '';
+  const [before, now] = [saved, entries()];
+  if (!before) return;
+  const changed = Object.keys({ ...before, ...now }).filter((name) => before[name] !== now[name]);
+  if (changed.length === 0) return;
+  saved = now;
+  call('view/save', { entries: Object.fromEntries(changed.map((name) => [name, now[name] ?? null])) }).catch(() => {
+    // Unlike any real value, so that they are sent again.
+    saved = { ...saved, ...Object.fromEntries(changed.map((name) => [name, ''])) };
   });
 }
 
-async function restore(): Promise<void> {
+function parsed<T>(shape: z.ZodType<T>, json: string | undefined): T | undefined {
   try {
-    const stored = JSON.parse((await call('view/read', {})).view || '{}');
-    maySave = !(stored.version > VERSION);
-    // After a reload the window's own copy is the newer one.
-    if (maySave && !useView.getState().restored) useView.setState(Lasting.safeParse(stored).data ?? {});
-  } finally {
-    useView.setState({ restored: true });
+    return shape.parse(JSON.parse(json ?? ''));
+  } catch {
+    return undefined;
   }
 }
 
-/** Keeps drafts and the layout in the engine, since a browser's own storage goes with the port of one `serve`. */
+async function restore(): Promise<void> {
+  const stored = await call('view/read', {});
+  const byTask = (kind: string): [string, string][] =>
+    Object.entries(stored).flatMap(([name, value]) =>
+      name.endsWith(kind) ? [[name.slice(0, -kind.length), value]] : [],
+    );
+  const notes = byTask('/review.1').map(([task, json]) => [task, parsed(Notes, json)]);
+  useSaved.setState({
+    layout: Saved.shape.layout.catch('unified').parse(stored['diffs.1']),
+    tasks: Object.fromEntries(notes.filter(([, each]) => each)),
+  });
+  // After a reload, the window's own copy of these is the newer one.
+  if (!useView.getState().restored)
+    useView.setState({ ...parsed(Layout, stored['layout.1']), drafts: Object.fromEntries(byTask('/draft.1')) });
+  saved = entries();
+  useView.setState({ restored: true });
+}
+
+/** Keeps drafts, comments and the layout in the engine, since a browser's own storage goes with the port of one `serve`. */
 export function keepView(): void {
-  useEngine.subscribe(({ peer }, before) => {
-    if (peer && peer !== before.peer) restore().catch(() => {});
-  });
-  useView.subscribe(() => {
+  const saveSoon = (): void => {
     if (timer === undefined) timer = window.setTimeout(save, SAVE_DELAY_MS);
+  };
+  useEngine.subscribe(({ peer }, before) => {
+    if (!peer || peer === before.peer) return;
+    if (saved) saveSoon();
+    else restore().catch(() => {});
   });
+  useView.subscribe(saveSoon);
+  useSaved.subscribe(saveSoon);
   window.addEventListener('pagehide', save);
 }

@@ -2,7 +2,7 @@ import { type ReactElement, useRef, useState } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Question } from '../../electron/protocol/talk.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { visibleProse } from '../../electron/protocol/visible.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
@@ -18,10 +18,10 @@ export function Answer({ action, asked }: { action: Action; asked: Question }): 
   const answer = (reason: string) => (): void => run(() => decide(action, { decision: 'approve', reason }));
   return (
     <>
-      <p className="question">{visible(asked.question)}</p>
+      <p className="as-typed">{visibleProse(asked.question)}</p>
       {[...new Set(asked.options)].map((option) => (
         <Button key={option} className="option" decisive disabled={held} onClick={answer(option)}>
-          {visibleLine(option)}
+          {visibleProse(option)}
         </Button>
       ))}
       <textarea

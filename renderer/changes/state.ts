@@ -1,9 +1,6 @@
 import { z } from 'zod';
 import { create } from 'zustand';
 
-const KEY = 'review';
-const VERSION = 1;
-
 const Comment = z.object({
   name: z.string(),
   /** Where in the file, in words, such as "line 12". Empty for the whole file. */
@@ -16,7 +13,7 @@ const Comment = z.object({
 });
 export type Comment = z.infer<typeof Comment>;
 
-const Notes = z.object({
+export const Notes = z.object({
   /** Those not sent yet, in the order of their writing. */
   comments: z.array(Comment.extend({ id: z.string() })),
   /** The `version` of each change that was ticked. */
@@ -24,35 +21,13 @@ const Notes = z.object({
 });
 export type Notes = z.infer<typeof Notes>;
 
-const Saved = z.object({ layout: z.enum(['unified', 'split']), tasks: z.record(z.string(), Notes) });
+export const Saved = z.object({ layout: z.enum(['unified', 'split']), tasks: z.record(z.string(), Notes) });
 type Saved = z.infer<typeof Saved>;
 
 const NO_NOTES: Notes = { comments: [], viewed: [] };
 
-function load(): { saved?: Saved; isNewer: boolean } {
-  try {
-    const { version, ...saved } = JSON.parse(localStorage.getItem(KEY) ?? '{}');
-    return version > VERSION ? { isNewer: true } : { saved: Saved.safeParse(saved).data, isNewer: false };
-  } catch {
-    return { isNewer: false };
-  }
-}
-
-const { saved, isNewer } = load();
-
-/** What a reviewer has done so far. It survives a restart. */
-export const useSaved = create<Saved>(() => saved ?? { layout: 'unified', tasks: {} });
-
-// What a newer version stored is neither read nor replaced.
-if (!isNewer) {
-  useSaved.subscribe((state) => {
-    try {
-      localStorage.setItem(KEY, JSON.stringify({ version: VERSION, ...state }));
-    } catch {
-      // What is too large to store is still kept in memory.
-    }
-  });
-}
+/** What a reviewer has done so far. app/lasting.ts keeps it through a restart. */
+export const useSaved = create<Saved>(() => ({ layout: 'unified', tasks: {} }));
 
 export function useNotes<T>(task: string, select: (notes: Notes) => T): T {
   return useSaved(({ tasks }) => select(tasks[task] ?? NO_NOTES));

@@ -77,7 +77,7 @@ export function Chat({ task }: { task: Task }): ReactElement {
           )}
           {!timeline && !error && <Progress>Opening the chat…</Progress>}
           {first > 0 && (
-            <Button look="quiet" onClick={showEarlier}>
+            <Button look="quiet" className="earlier" onClick={showEarlier}>
               Show earlier messages
             </Button>
           )}

@@ -3,10 +3,11 @@ import { type ReactElement, useState } from 'react';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { PlanStep } from '../../electron/protocol/talk.ts';
 import type { Task } from '../../electron/protocol/task.ts';
+import { toast } from '../app/Toast.tsx';
 import { clearSent } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
-import { sendWithAttachments } from '../files/attachments.ts';
+import { sendWithAttachments, whileSending } from '../files/attachments.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { UsageButton } from '../models/UsageButton.tsx';
@@ -17,7 +18,7 @@ import { PromptBox } from './PromptBox.tsx';
 
 export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[]; onSent(): void }): ReactElement {
   const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
-  const sending = useAttempt();
+  const sending = useAttempt(toast);
   const stopping = useAttempt();
   const inTurn = task.state === 'running' || task.state === 'waiting';
   const mode = MODES[task.mode];
@@ -41,9 +42,8 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent. Type @ to name a file.'
         }
         verb="Send"
-        busy={sending.busy}
         scope={{ task: task.id }}
-        onSubmit={(prompt) => sending.run(() => send(prompt))}
+        onSubmit={(prompt) => sending.run(() => whileSending(task.id, () => send(prompt)))}
       >
         <Button
           look="quiet"

@@ -1,15 +1,32 @@
-import { Fragment, type ReactElement, type ReactNode } from 'react';
+import { Fragment, type ReactElement, type ReactNode, useState } from 'react';
+import { Button } from '../kit/Button.tsx';
 import { ActionRow } from './ActionRow.tsx';
 import { MessageRow } from './MessageRow.tsx';
 import { type Item, isMessage, type Timeline } from './timeline.ts';
+import { STEP } from './useEarlier.ts';
 
 function Row({ timeline, item }: { timeline: Timeline; item: Item }): ReactElement {
   if (isMessage(item)) return <MessageRow message={item} />;
   const nested = timeline.get(item.id);
   return (
     <ActionRow action={item} subagent={nested?.find((inner) => 'agentName' in inner)?.agentName}>
-      {nested ? <Items timeline={timeline} agent={item.id} /> : undefined}
+      {nested ? <Nested timeline={timeline} agent={item.id} /> : undefined}
     </ActionRow>
+  );
+}
+
+function Nested({ timeline, agent }: Props): ReactElement {
+  const [shown, setShown] = useState(STEP);
+  const from = Math.max(0, (timeline.get(agent)?.length ?? 0) - shown);
+  return (
+    <>
+      {from > 0 && (
+        <Button look="quiet" className="small" onClick={() => setShown(shown + STEP)}>
+          Show earlier steps
+        </Button>
+      )}
+      <Items timeline={timeline} agent={agent} from={from} />
+    </>
   );
 }
 

@@ -4,7 +4,9 @@ import { type ReactElement, type ReactNode, useRef, useState } from 'react';
 import ReactMarkdown, { type Components } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
 import remend from 'remend';
+import { isTangled } from '../../electron/protocol/markdown.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
+import { Boundary } from '../kit/Boundary.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Highlighted } from '../kit/highlight/Highlighted.tsx';
 
@@ -56,12 +58,19 @@ const COMPONENTS: Components = {
 const PLUGINS = [remarkGfm];
 
 /** Raw HTML is shown as text: react-markdown only parses it with a plug-in. */
+function Parsed({ text, streaming }: { text: string; streaming: boolean }): ReactElement {
+  return (
+    <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+      {streaming ? remend(text, { linkMode: 'text-only', katex: false }) : text}
+    </ReactMarkdown>
+  );
+}
+
 export function Markdown({ text, streaming }: { text: string; streaming: boolean }): ReactElement {
+  const plain = <p className="as-typed">{text}</p>;
   return (
     <div className="markdown">
-      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-        {streaming ? remend(text, { linkMode: 'text-only', katex: false }) : text}
-      </ReactMarkdown>
+      <Boundary instead={plain}>{isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}</Boundary>
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import { ChevronRight, Circle, CircleCheck, CircleDot, ListTodo } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { type PlanStep, planOf } from '../../electron/protocol/talk.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { visibleProse } from '../../electron/protocol/visible.ts';
 import { type Item, isMessage } from './timeline.ts';
 
 const MARKS = {
@@ -17,7 +17,7 @@ export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
         // biome-ignore lint/suspicious/noArrayIndexKey: a step has only its place
         <li key={index} className={status === 'done' ? 'step muted' : 'step'}>
           {MARKS[status]}
-          {visibleLine(text)}
+          {visibleProse(text)}
         </li>
       ))}
     </ol>
@@ -44,7 +44,7 @@ export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | 
       <button type="button" className="action-head row" aria-expanded={open} onClick={() => setOpen(!open)}>
         <ChevronRight className="chevron muted" />
         <ListTodo className="muted" />
-        <span className="clip grow">{active && !open ? visibleLine(active.text) : 'Plan'}</span>
+        <span className="clip grow">{active && !open ? visibleProse(active.text) : 'Plan'}</span>
         <span className="action-state small muted">
           {done} of {steps.length} done
         </span>

@@ -19,26 +19,17 @@ interface Props {
   label: string;
   placeholder: string;
   verb: string;
-  busy: boolean;
   scope: Scope;
   /** The draft stays until the caller clears it. */
   onSubmit(prompt: string): void;
   children: ReactNode;
 }
 
-export function PromptBox({
-  draftKey,
-  label,
-  placeholder,
-  verb,
-  busy,
-  scope,
-  onSubmit,
-  children,
-}: Props): ReactElement {
+export function PromptBox({ draftKey, label, placeholder, verb, scope, onSubmit, children }: Props): ReactElement {
   const draft = useView((view) => view.drafts[draftKey] ?? '');
   const ref = useRef<HTMLTextAreaElement>(null);
   const hasFiles = useAttachments(({ waiting }) => Boolean(waiting[draftKey]?.length));
+  const busy = useAttachments(({ progress }) => typeof progress[draftKey] === 'number');
   const ready = !busy && (draft.trim() !== '' || hasFiles);
 
   const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));

@@ -1,6 +1,8 @@
 import { type RefObject, useEffect, useLayoutEffect, useRef, useState } from 'react';
 
-const STEP = 30;
+export const STEP = 30;
+/** Past this, a reader who is at the end loses the rows that are far above. */
+const MOST_KEPT = 300;
 const NEAR_TOP_PX = 600;
 
 /**
@@ -26,6 +28,8 @@ export function useEarlier(scroller: RefObject<HTMLElement | null>, length: numb
     const element = scroller.current;
     if (element && fromEnd.current !== null) element.scrollTop = element.scrollHeight - fromEnd.current;
     fromEnd.current = null;
+    const isAtEnd = element && element.scrollHeight - element.scrollTop < 2 * element.clientHeight;
+    if (isAtEnd && latest - first > MOST_KEPT) setKept(latest - 2 * STEP);
   });
 
   useEffect(() => {

@@ -52,28 +52,32 @@ function base64Of(part: Blob, name: string): Promise<string> {
   });
 }
 
+function show(key: string, share: number | null): void {
+  useAttachments.setState(({ progress }) => ({ progress: { ...progress, [key]: share } }));
+}
+
+/** Marks a draft as on its way, also for a box that is opened again meanwhile, so that it cannot be sent twice. */
+export async function whileSending(key: string, send: () => Promise<void>): Promise<void> {
+  show(key, 0);
+  await send().finally(() => show(key, null));
+}
+
 /** Sends a message with the files that wait under a draft's key. They go on waiting if that fails. */
 export async function sendWithAttachments(task: string, key: string, prompt: string): Promise<void> {
   const files = attachmentsOf(key);
   const total = files.reduce((sum, file) => sum + file.size, 0);
-  const show = (share: number | null): void =>
-    useAttachments.setState(({ progress }) => ({ progress: { ...progress, [key]: share } }));
   const attachments: string[] = [];
   let sent = 0;
-  try {
-    for (const file of files) {
-      const { id } = await call('file/create', { task, name: file.name, size: file.size });
-      for (let at = 0; at < file.size; at += PART) {
-        const part = file.slice(at, at + PART);
-        show(sent / total);
-        await call('file/write', { task, id, data: await base64Of(part, file.name) });
-        sent += part.size;
-      }
-      attachments.push(id);
+  for (const file of files) {
+    const { id } = await call('file/create', { task, name: file.name, size: file.size });
+    for (let at = 0; at < file.size; at += PART) {
+      const part = file.slice(at, at + PART);
+      show(key, sent / total);
+      await call('file/write', { task, id, data: await base64Of(part, file.name) });
+      sent += part.size;
     }
-    await call('task/send', { task, prompt, attachments });
-    detach(key, files);
-  } finally {
-    show(null);
+    attachments.push(id);
   }
+  await call('task/send', { task, prompt, attachments });
+  detach(key, files);
 }

@@ -1,5 +1,5 @@
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { visibleLine, visibleProse } from '../../electron/protocol/visible.ts';
 
 export function count(amount: number, one: string, many = `${one}s`): string {
   return `${amount.toLocaleString('en')} ${amount === 1 ? one : many}`;
@@ -31,7 +31,7 @@ export function moment(time: number): string {
 }
 
 export function titleOf(task: Task): string {
-  return visibleLine(task.title.replace(/\s+/g, ' ')) || 'Untitled task';
+  return visibleProse(task.title.replace(/\s+/g, ' ')) || 'Untitled task';
 }
 
 export function folderNames(task: Task): string {

@@ -2,6 +2,7 @@ import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
+import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSent, NEW_TASK, setDraft, showTask, useView } from '../app/view.ts';
 import { PromptBox } from '../chat/PromptBox.tsx';
@@ -9,7 +10,7 @@ import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { sendWithAttachments, transfer } from '../files/attachments.ts';
+import { sendWithAttachments, transfer, whileSending } from '../files/attachments.ts';
 import { NewFolders } from '../folders/NewFolders.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
@@ -54,7 +55,7 @@ export function NewTask(): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.model);
   const model = useQuery('model/read', {}, revision).data?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | null>(null);
-  const { busy, error, run } = useAttempt();
+  const { error, run } = useAttempt(toast);
   // A failure is about the choices that it was met with, and goes when they change.
   const choices = JSON.stringify([folders, model]);
   const [tried, setTried] = useState('');
@@ -73,7 +74,8 @@ export function NewTask(): ReactElement {
       toast(messageOf(failure));
     }
     clearSent(NEW_TASK, prompt);
-    showTask(id);
+    // The user may have gone elsewhere while files were attached.
+    if (useView.getState().page === 'task' && !currentTask()) showTask(id);
   }
 
   const modelRow = (
@@ -117,9 +119,8 @@ export function NewTask(): ReactElement {
             label="Request"
             placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
-            busy={busy}
             scope={{ folders: folders.map(({ path }) => path) }}
-            onSubmit={(prompt) => run(() => start(prompt))}
+            onSubmit={(prompt) => run(() => whileSending(NEW_TASK, () => start(prompt)))}
           >
             <Button
               look="quiet"

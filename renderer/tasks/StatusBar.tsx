@@ -27,9 +27,15 @@ function networkOf(task: Task, rules: readonly Rule[], actions: readonly Action[
   );
   const inForce = ({ scope, project, task: id }: Rule): boolean =>
     scope === 'everywhere' || (scope === 'task' ? id === task.id : project === task.project);
+  const allowed = (kind: Rule['kind']): string[] =>
+    rules.flatMap((rule) => (rule.kind === kind && rule.effect === 'allow' && inForce(rule) ? rule.pattern : []));
   const hosts = new Set([
-    ...rules.flatMap((rule) => (rule.kind === 'host' && rule.effect === 'allow' && inForce(rule) ? rule.pattern : [])),
-    ...granted.flatMap(({ arguments: args }) => (args.packageSources ? [] : `${args.host}:${args.port}`)),
+    ...allowed('host'),
+    ...granted.flatMap(({ arguments: args }) => (args.packageSources || args.route ? [] : `${args.host}:${args.port}`)),
+  ]);
+  const routes = new Set([
+    ...allowed('tool').filter((pattern) => pattern.startsWith('route:')),
+    ...granted.flatMap(({ arguments: args }) => (args.route ? `route:${args.route}` : [])),
   ]);
   const domains = [...hosts].filter((pattern) => pattern.startsWith('*')).length;
   const open = [
@@ -37,6 +43,8 @@ function networkOf(task: Task, rules: readonly Rule[], actions: readonly Action[
       'package sources',
     hosts.size > domains && count(hosts.size - domains, 'host'),
     domains > 0 && count(domains, 'domain'),
+    routes.size > 0 && count(routes.size, 'credential route'),
+    allowed('tool').some((pattern) => pattern.startsWith('mcp')) && 'MCP tools',
   ].filter(Boolean);
   return `Network by approval: ${open.length > 0 ? open.join(', ') : 'nothing'} allowed`;
 }

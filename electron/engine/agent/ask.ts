@@ -55,7 +55,7 @@ export class Asking {
   readonly #options: AskOptions;
   readonly #spender: Spender;
   readonly #pinned: PinnedInstructions;
-  readonly #frame: () => Promise<Frame>;
+  readonly #frame: (model: Model) => Promise<Frame>;
   /** By their prompts, so that a failure halfway through a compaction does not cost the earlier pieces again. */
   readonly #summaries = new Map<string, string>();
   /** What refusals of this one request have led to. It holds for one model. */
@@ -63,7 +63,7 @@ export class Asking {
   /** Of the last request, in the server's tokens. */
   #sent = { fixed: 0, total: 0, pictures: false };
 
-  constructor(options: AskOptions, agent: string, pinned: PinnedInstructions, frame: () => Promise<Frame>) {
+  constructor(options: AskOptions, agent: string, pinned: PinnedInstructions, frame: (model: Model) => Promise<Frame>) {
     this.#options = options;
     this.#spender = { task: options.task, turn: options.turn, agent };
     this.#pinned = pinned;
@@ -100,7 +100,7 @@ export class Asking {
   async #attempt(model: Model): Promise<Answer> {
     const { task, db, chat, signal } = this.#options;
     const { agent } = this.#spender;
-    const frame = await this.#frame();
+    const frame = await this.#frame(model);
     const { thread, instructions, messages, guess, isClipped } = await this.#fit(model, frame);
 
     const draft = chat.draft(task, agent, model.id);

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { HostFolder } from '../folders/host/folder.ts';
 import { Withholding } from '../folders/host/withhold.ts';
-import { builtInSkills, readConventions } from './conventions.ts';
+import { builtInSkills, fitted, readConventions } from './conventions.ts';
 
 const BUILT_IN = builtInSkills(join(import.meta.dirname, '../../../vm-images/guest'));
 const skill = (name, description = 'Does it.') => `---\nname: ${name}\ndescription: ${description}\n---\nThe body.\n`;
@@ -28,7 +28,16 @@ test.each([
   ['AGENTS.md before CLAUDE.md', { 'AGENTS.md': 'A', 'CLAUDE.md': 'C' }, ['A']],
   ['CLAUDE.md without it', { 'CLAUDE.md': 'C' }, ['C']],
   ['one saved as UTF-16', { 'AGENTS.md': Buffer.from('\ufeffé', 'utf16le') }, ['é']],
-  ['one behind a link in the folder', { 'AGENTS.md': { link: 'docs/../docs/a.md' }, 'docs/a.md': 'L' }, ['L']],
+  [
+    'one behind a link in the folder',
+    { 'AGENTS.md': { link: 'docs/../docs/CLAUDE.md' }, 'docs/CLAUDE.md': 'L' },
+    ['L'],
+  ],
+  [
+    'only named when it leads to a file that could be applied unasked',
+    { 'AGENTS.md': { link: 'a.md' }, 'a.md': 'L' },
+    [expect.stringContaining('It is a link')],
+  ],
   ['none behind a link that leads out', { 'AGENTS.md': { link: '../private' }, '../private': 'P' }, []],
   ['none behind an absolute link', { 'AGENTS.md': { link: 'BASE/private' }, '../private': 'P' }, []],
   ['none behind a link to a secret', { 'AGENTS.md': { link: '.env' }, '.env': 'KEY=1' }, []],
@@ -65,4 +74,10 @@ test("skills are found in their usual places, and the project's replace built-in
     'Cuts a release.',
     'Use when: our letterhead is needed',
   ]);
+});
+
+test('a small context gets a short form of a long guide, and a large one gets all', async () => {
+  const all = await conventionsIn({ 'AGENTS.md': 'a'.repeat(20_000) });
+  expect(fitted(all, 4096).guides[0].text).toMatch(/^a{2048}\n\[The rest/);
+  expect([fitted(all, 4096).skills, fitted(all, 128_000)]).toEqual([all.skills, all]);
 });

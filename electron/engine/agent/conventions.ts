@@ -7,6 +7,8 @@ import type { Withholding } from '../folders/host/withhold.ts';
 import { joinPath, parentOf } from '../folders/names.ts';
 import { asFile } from '../folders/version.ts';
 import type { Policy } from '../gate/subject.ts';
+import { hostNames } from '../gate/verdict/names.ts';
+import { obeyedCaution } from '../gate/verdict/obeyed.ts';
 import { verdict } from '../gate/verdict/verdict.ts';
 import { SCRIPTS } from '../sandbox/sandbox.ts';
 import { boundary } from './tools/capture.ts';
@@ -20,6 +22,7 @@ const LONGEST_GUIDE = 32_000;
 const MOST_SKILLS = 100;
 const MOST_CANDIDATES = 500;
 const MOST_LINKS = 8;
+const LINKED = '[It is a link. Read it with read_file before you begin.]';
 
 /** Each `path` is in the sandbox. */
 export interface Conventions {
@@ -73,6 +76,8 @@ class Reader {
       if (real === null || !stats?.isFile() || stats.size > LARGEST_FILE) return null;
       const target = `${guestPath}/${real}`;
       if (verdict({ class: 'read', tool: 'read_file', target }, this.#policy).effect !== 'allow') return null;
+      // Behind a link may lie an ordinary file, to which the agent's changes can be applied unasked.
+      if (!obeyedCaution(hostNames(real), false)) return { path: `${guestPath}/${path}`, text: LINKED };
       const file = asFile((await host.observe(real, stats)).version);
       const text = file && readable(Buffer.concat(await Array.fromAsync(host.read(real, file))))?.text;
       return text?.trim() ? { path: `${guestPath}/${path}`, text } : null;
@@ -115,6 +120,25 @@ class Reader {
   }
 }
 
+function shortened(guide: Conventions['guides'][number], length: number): Conventions['guides'][number] {
+  if (guide.text.length <= length) return guide;
+  const text = `${guide.text.slice(0, boundary(guide.text, length))}\n[The rest is left out. Read it with read_file.]`;
+  return { ...guide, text };
+}
+
+/** They lead every request and are never summarised, so they get about a fifth of a context of this many tokens. */
+export function fitted({ guides, skills }: Conventions, context: number): Conventions {
+  let room = Math.floor(context * 0.25);
+  const listed = skills.filter(({ name, description, path }) => {
+    room -= name.length + description.length + path.length;
+    return room >= 0;
+  });
+  return {
+    guides: guides.map((guide) => shortened(guide, Math.floor((context * 0.5) / guides.length))),
+    skills: listed,
+  };
+}
+
 export function builtInSkills(guestScripts: string): Conventions['skills'] {
   return readdirSync(join(guestScripts, 'skills')).flatMap((name) => {
     const path = `skills/${name}/SKILL.md`;
@@ -133,10 +157,7 @@ export async function readConventions(
   for (const source of sources) {
     const reader = new Reader(source, policy);
     const [guide] = (await Promise.all(GUIDES.map((path) => reader.text(path)))).filter((each) => each !== null);
-    if (guide) {
-      const cut = guide.text.length > LONGEST_GUIDE ? '\n[The rest is left out. Read it with read_file.]' : '';
-      guides.push({ ...guide, text: guide.text.slice(0, boundary(guide.text, LONGEST_GUIDE)).trim() + cut });
-    }
+    if (guide) guides.push(shortened({ ...guide, text: guide.text.trim() }, LONGEST_GUIDE));
     const folders = [''];
     for (const place of SKILL_PLACES) folders.push(...(await reader.list(place)).map((name) => joinPath(place, name)));
     for (const file of await Promise.all(folders.map((folder) => reader.text(joinPath(folder, 'SKILL.md'))))) {

@@ -5,7 +5,7 @@ import { asPicture } from './picture.ts';
 
 test.each([
   ['Q3 report (final).xlsx', 'Q3 report (final).xlsx'],
-  ['../../.bashrc', 'bashrc'],
+  ['../../.bashrc', '.bashrc'],
   ['C:\\Users\\a\\b.txt', 'b.txt'],
   ['..', 'file'],
   ['a\nb:\u202etxt.exe ', 'a_b__txt.exe'],

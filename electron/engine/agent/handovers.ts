@@ -16,10 +16,13 @@ import { asPicture, LARGEST_PICTURE } from './picture.ts';
 const ATTACHMENTS = `${HOME}/attachments`;
 const LONGEST_NAME = 200;
 const MOST_UNSENT = 200;
+const RETRY_MS = 30_000;
 
-/** Writes the file whole or not at all, and marks it. One that is marked is left alone: the agent may have changed it. */
-const DELIVER = `mkdir -p "$0/.sent" && cd "$0" && cat >.sent/part && [ "$(stat -c %s .sent/part)" = "$3" ] &&
-  sync .sent/part && mv -fT .sent/part "./$2" && : >".sent/$1"`;
+// Each script starts in the folder of attachments. ../.attached has a file for each one that was delivered, with its name.
+const ENTER = 'mkdir -p "$0" "$0/../.attached" && cd "$0" &&';
+const DELIVER = `${ENTER} cat >../.attached/.part && [ "$(stat -c %s ../.attached/.part)" = "$3" ] &&
+  sync ../.attached/.part && mv -fT ../.attached/.part "./$2" && printf %s "$2" >"../.attached/$1"`;
+const WITHDRAW = `${ENTER} rm -f "./$(cat "../.attached/$1")" "../.attached/$1"`;
 
 interface Unsent {
   name: string;
@@ -40,7 +43,7 @@ export interface Attaching {
 /** A name that is one plain file name on any system. */
 export function plainName(name: string): string {
   const last = name.toWellFormed().split(/[/\\]/).at(-1) ?? '';
-  const plain = last.replace(/[\p{C}<>:"|?*]/gu, '_').replace(/^[. ]+|[. ]+$/g, '') || 'file';
+  const plain = last.replace(/[\p{C}<>:"|?*]/gu, '_').replace(/^ +|[. ]+$/g, '') || 'file';
   const extension = posix.extname(plain).slice(0, 16).toWellFormed();
   const stem = [...plain.slice(0, plain.length - posix.extname(plain).length).slice(0, LONGEST_NAME)];
   while (Buffer.byteLength(stem.join('') + extension) > LONGEST_NAME) stem.pop();
@@ -61,6 +64,8 @@ export class Handovers {
   readonly #unsent = new Map<string, Unsent>();
   readonly #queue = pLimit(1);
   readonly #deliveries = pLimit(1);
+  /** When a delivery last failed. */
+  readonly #failures = new Map<string, number>();
   readonly #delivered = new WeakMap<Sandbox, Set<string>>();
 
   constructor(db: Database, task: string, directory: string) {
@@ -75,7 +80,7 @@ export class Handovers {
     return this.#db.all(sql, this.#task);
   }
 
-  /** The names of offered files that nobody has taken. */
+  /** The names of offered files that are not known to have been saved. */
   unsaved(): string[] {
     const sql = 'SELECT name FROM handovers WHERE task = ? AND action IS NOT NULL AND NOT taken';
     return this.#db.all<{ name: string }>(sql, this.#task).map(({ name }) => name);
@@ -136,7 +141,8 @@ export class Handovers {
   /** Takes a file from the sandbox. Returns its name and size. */
   async offer(action: string, name: string, bytes: AsyncIterable<Buffer>): Promise<Pick<Handover, 'name' | 'size'>> {
     const id = newId('f');
-    const file = { name: plainName(name), size: 0, written: 0, digest: createHash('sha256') };
+    // A name with a leading dot would be hidden where the user saves it, and might be obeyed there.
+    const file = { name: plainName(name).replace(/^\.+/, '_'), size: 0, written: 0, digest: createHash('sha256') };
     this.#unsent.set(id, file);
     try {
       for await (const chunk of bytes) {
@@ -159,33 +165,48 @@ export class Handovers {
     if (!row) throw new Failure('not_found', `This task has no file ${id}. "guesthouse files" lists them.`);
     await using file = await open(this.#pathOf(id));
     const { buffer, bytesRead } = await file.read(Buffer.alloc(PART), 0, PART, offset);
-    if (offset + bytesRead >= row.size) this.#db.run('UPDATE handovers SET taken = 1 WHERE id = ?', id);
     return { ...row, data: buffer.toString('base64', 0, bytesRead) };
   }
 
-  /** Puts into a sandbox the attachments that it lacks, also after its disk was lost. */
+  markSaved(id: string): void {
+    this.#db.run('UPDATE handovers SET taken = 1 WHERE task = ? AND id = ?', this.#task, id);
+  }
+
+  /**
+   * Puts into a sandbox the attachments that it lacks, also after its disk was lost, and takes out those that were
+   * rewound. One that is there is left alone: the agent may have changed it.
+   */
   deliver(sandbox: Sandbox, signal?: AbortSignal): Promise<void> {
     return this.#deliveries(async () => {
+      if (!existsSync(this.#directory)) return;
       const attachments = this.list().filter(({ from }) => from === 'user');
-      if (attachments.length === 0) return;
       const run = (script: string, args: string[], what: string, input?: AsyncIterable<Buffer>): Promise<Buffer> =>
         runProgram(sandbox, ['/bin/sh', '-c', script, ATTACHMENTS, ...args], {
-          ...{ cwd: '/', input, limit: PART, signal },
+          ...{ cwd: '/', input, limit: 20_000, signal },
           failure: ['sync_failed', `${what} could not be put into the sandbox`],
         });
       let there = this.#delivered.get(sandbox);
       if (!there) {
-        there = new Set((await run('ls "$0/.sent" 2>/dev/null; :', [], 'The attachments')).toString().split('\n'));
+        const listing = await run(`ls ${HOME}/.attached | head -c 15000`, [], 'The attachments');
+        there = new Set(listing.toString().match(/^f_[0-9a-f]+$/gm));
         this.#delivered.set(sandbox, there);
       }
+      for (const id of [...there].filter((known) => !attachments.some((each) => each.id === known))) {
+        there.delete(id);
+        await run(WITHDRAW, [id], 'The attachments').catch(() => {});
+      }
       for (const { id, name, size } of attachments) {
-        if (there.has(id)) continue;
-        // A failure is told once. Commands must still run, since only they can make room.
-        there.add(id);
-        await run(DELIVER, [id, name, String(size)], name, createReadStream(this.#pathOf(id))).catch((error) => {
-          if (signal?.aborted) there.delete(id);
-          throw error;
-        });
+        const failedAt = this.#failures.get(id);
+        if (there.has(id) || Date.now() - (failedAt ?? 0) < RETRY_MS) continue;
+        try {
+          await run(DELIVER, [id, name, String(size)], name, createReadStream(this.#pathOf(id)));
+          there.add(id);
+        } catch (error) {
+          signal?.throwIfAborted();
+          this.#failures.set(id, Date.now());
+          // It is told once. Commands must still run, since only they can make room.
+          if (failedAt === undefined) throw error;
+        }
       }
     });
   }

@@ -3,8 +3,10 @@ import { routeBriefing } from '../network/routes/guest.ts';
 import { routesOf } from '../network/routes/routes.ts';
 import { Asking, type AskOptions, type Frame } from './ask.ts';
 import { callsOf, withSoundCalls } from './calls.ts';
+import { fitted } from './conventions.ts';
 import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
 import { instructions, type Surroundings } from './instructions.ts';
+import type { Model } from './models.ts';
 import { PinnedInstructions } from './pinned.ts';
 import type { Part, Reply } from './reply.ts';
 import { checkLimits, recordUsage } from './usage.ts';
@@ -15,10 +17,11 @@ export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'show
   onUsage(): void;
 }
 
-async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<Frame> {
+async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent, model: Model): Promise<Frame> {
+  const whole = turn.surroundings();
   return {
     instructions:
-      instructions(turn.gate.policy(turn.task), turn.surroundings(), agent.depth > 0) +
+      instructions(turn.gate.policy(turn.task), { ...whole, ...fitted(whole, model.size) }, agent.depth > 0) +
       routeBriefing(routesOf(turn.db, turn.task)),
     tools: await dispatch.declarations(agent),
   };
@@ -36,7 +39,7 @@ function remarkOn({ ending, parts }: Reply): string | null {
 /** Asks the model once and saves its reply together with the calls in it. True when there were any. */
 async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent, pinned: PinnedInstructions): Promise<boolean> {
   const { task, db, chat, signal } = turn;
-  const answer = await new Asking(turn, agent.id, pinned, () => frameOf(turn, dispatch, agent)).answer();
+  const answer = await new Asking(turn, agent.id, pinned, (model) => frameOf(turn, dispatch, agent, model)).answer();
   const { reply, draft, thread } = answer;
   const spender = { task, turn: turn.turn, agent: agent.id };
   try {

@@ -85,7 +85,7 @@ export const MIGRATIONS: readonly string[] = [
     name TEXT NOT NULL,
     size INTEGER NOT NULL,
     hash TEXT NOT NULL,
-    -- A client has read it to its end.
+    -- A client has saved it.
     taken INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX handovers_of_task ON handovers (task);
@@ -143,6 +143,8 @@ export const MIGRATIONS: readonly string[] = [
     output TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (task, number)
   ) STRICT;
+
+  CREATE TABLE views (name TEXT PRIMARY KEY, task TEXT REFERENCES tasks ON DELETE CASCADE, value TEXT NOT NULL) STRICT;
 
   CREATE TABLE rules (
     id TEXT PRIMARY KEY,

@@ -168,6 +168,7 @@ export class Task {
       });
       this.publish();
       this.handovers.sweep();
+      if (this.machine.sandbox) await this.handovers.deliver(this.machine.sandbox).catch(() => {});
       await this.workspace.bringUpToDate({ host: 'none', collect: false });
       this.applies.offer();
       return result;

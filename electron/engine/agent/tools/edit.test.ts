@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { editBytes } from './edit.ts';
-import { readable } from './encoding.ts';
+import { readable, spelledLike } from './encoding.ts';
 
 const raw = (text) => Buffer.from(text, 'latin1');
 const utf16 = (text) => Buffer.from(text, 'utf16le').toString('latin1');
@@ -37,6 +37,7 @@ test.each([
   ['cannot hold', 'caf\xe9', 'é', '日', 'windows-1252'],
   ['would not survive', 'a\x81', 'a', 'b', 'windows-1252'],
   ['would not survive', `${utf16('\ufeffa')}\x00`, 'a', 'b'],
+  ['is UTF-8, not latin1', 'h\xc3\xa9llo', 'llo', 'llö', 'latin1'],
   ['no encoding "klingon"', 'a', 'a', 'b', 'klingon'],
   ['both CRLF and LF', 'a\r\nb\nc', 'a\nb\nc', 'x\nb\ny'],
   ['the same', 'a\r\n', 'a\r\n', 'a\n'],
@@ -66,4 +67,13 @@ test('text is read by its mark, and a guess is called one', () => {
   expect(readable(raw('\x93\xfa'), 'shift_jis')).toEqual({ text: '日', note: '' });
   expect(readable(raw('caf\xe9'))).toEqual({ text: 'café', note: expect.stringContaining('Shown as windows-1252') });
   expect(readable(raw('a\0'))).toBeNull();
+});
+
+test.each([
+  ['', 'é\n', '\xc3\xa9\n'],
+  ['\xef\xbb\xbfa\r\n', 'é\nb', '\xef\xbb\xbf\xc3\xa9\r\nb'],
+  [utf16('\ufeffa\n'), '\ufeffé\n', utf16('\ufeffé\n')],
+  ['a\r\nb\n', 'c\n', 'c\n'],
+])('written over %j, %j keeps its mark and line endings', (before, content, after) => {
+  expect(spelledLike(raw(before), content).bytes.toString('latin1')).toBe(after);
 });

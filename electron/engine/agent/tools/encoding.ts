@@ -1,4 +1,4 @@
-import { isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import iconv from 'iconv-lite';
 import { Failure } from '../../../protocol/failure.ts';
 
@@ -19,7 +19,10 @@ export function encodingOf(bytes: Buffer, named?: string | null): string | typeo
   const marked = MARKS.find(([, mark]) => bytes.subarray(0, mark.length).equals(mark));
   if (marked) return marked[0];
   if (!named) return bytes.includes(0) ? BINARY : isUtf8(bytes) ? 'utf-8' : UNKNOWN;
-  if (iconv.encodingExists(named)) return /^utf-?8$/i.test(named) ? 'utf-8' : named;
+  if (/^utf-?8$/i.test(named)) return 'utf-8';
+  if (!isAscii(bytes) && !bytes.includes(0) && isUtf8(bytes))
+    throw new Failure('file_refused', `The file is UTF-8, not ${named}. Leave "encoding" out.`);
+  if (iconv.encodingExists(named)) return named;
   throw new Failure('file_refused', `There is no encoding "${named}". Examples: windows-1252, shift_jis, utf-16le.`);
 }
 
@@ -39,4 +42,21 @@ export function readable(bytes: Buffer, named?: string | null): { text: string; 
   const text = decode(bytes, encoding === UNKNOWN ? 'windows-1252' : encoding).replace(/^\ufeff/, '');
   const note = '[Not UTF-8. Shown as windows-1252: if that looks wrong, name the right one in "encoding".]\n';
   return { text: text.toWellFormed().replaceAll('\0', '\ufffd'), note: encoding === UNKNOWN ? note : '' };
+}
+
+/** New text for a whole file, in the old one's mark and line endings, which a model cannot see. The note says what differs from plain UTF-8. */
+export function spelledLike(before: Buffer, content: string): { bytes: Buffer; note: string } {
+  const encoding = encodingOf(before);
+  if (encoding === BINARY) return { bytes: Buffer.from(content), note: '' };
+  const old = readable(before)?.text ?? '';
+  const crlf = old.includes('\r\n') && !/(?<!\r)\n/.test(old) && content.includes('\n') && !content.includes('\r');
+  const text = crlf ? content.replaceAll('\n', '\r\n') : content;
+  const marked = MARKS.find(([, mark]) => before.subarray(0, mark.length).equals(mark))?.[0];
+  const notes = [
+    marked && `It is still ${marked.toUpperCase()} with a byte order mark.`,
+    crlf && 'Its lines still end in CRLF.',
+    encoding === UNKNOWN && 'It was in another encoding, and is UTF-8 now.',
+  ];
+  const bytes = marked ? encode(text.replace(/^\ufeff?/, '\ufeff'), marked) : Buffer.from(text);
+  return { bytes, note: notes.filter(Boolean).join(' ') };
 }

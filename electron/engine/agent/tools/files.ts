@@ -6,7 +6,7 @@ import type { Outcome } from '../../gate/gate.ts';
 import { sha256 } from '../../store/blobs.ts';
 import { boundary } from './capture.ts';
 import { editBytes } from './edit.ts';
-import { readable } from './encoding.ts';
+import { readable, spelledLike } from './encoding.ts';
 import { inspectRead, judgedPath, Path, targetOf } from './target.ts';
 import { type Facts, Line, type SandboxTool, Text, type ToolRun, type Workbench } from './tool.ts';
 
@@ -14,7 +14,6 @@ const Encoding = Line.max(40).nullish().describe('Only for a file that is neithe
 
 function previewOf(before: Buffer, after: Buffer, encoding?: string | null): string | null {
   if (after.length > LIMITS.diffFile) return null;
-  // A mark or an encoding that comes or goes is a change too, and would not show in decoded text.
   if (!encoding && !before.includes(0)) return formatHunks(hunksOf(before, after));
   const [old, fresh] = [readable(before, encoding), readable(after, encoding)];
   return old && fresh && formatHunks(hunksOf(Buffer.from(old.text), Buffer.from(fresh.text)));
@@ -100,8 +99,14 @@ export const writeFile: SandboxTool<z.infer<typeof writeParameters>> = {
   description: 'Creates or replaces a text file in a connected folder, with any missing directories.',
   parameters: writeParameters,
   inspect: async ({ path, content }, bench) =>
-    inspectEdit('write_file', { path }, await bench(), () => Buffer.from(content)),
-  run: ({ content }, run) => save(run, Buffer.from(content), null, 'Wrote'),
+    inspectEdit('write_file', { path }, await bench(), (before) => spelledLike(before, content).bytes),
+  async run({ content }, run) {
+    // One that cannot be read, such as a huge one, is simply replaced.
+    const before = await run.bench.files.read(judgedPath(run)).catch(() => null);
+    const { bytes, note } = spelledLike(before ?? Buffer.alloc(0), content);
+    const { state, output } = await save(run, bytes, null, 'Wrote');
+    return { state, output: note ? `${output}\n${note}` : output };
+  },
 };
 
 const editParameters = z.object({

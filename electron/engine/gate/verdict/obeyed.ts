@@ -26,7 +26,8 @@ const OBEYED: Record<string, string> = {
   "another agent's settings or instructions": `.claude/ .codex/ .cursor/ .gemini/ .windsurf/ .continue/ .roo/ .kiro/
     .amazonq/ .opencode/ .agents/ .junie/ .clinerules .cursorrules .cursorignore .windsurfrules .roomodes
     .aider.conf.yml .mcp.json mcp.json opencode.json opencode.jsonc agents.md claude.md claude.local.md gemini.md
-    .github/copilot-instructions.md .github/instructions/ .github/agents/ .github/hooks/`,
+    .github/copilot-instructions.md .github/instructions/ .github/agents/ .github/hooks/ .github/skills/
+    skill.md`,
   'a file that file managers obey': 'desktop.ini autorun.inf .directory',
 };
 

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { deskMethods } from '../../../protocol/desk.ts';
 import { LARGEST_SIZE, saveSize, sizeIn } from '../../sandbox/size.ts';
 import { spaceTaken } from '../../sandbox/space.ts';
+import { readViews, saveViews } from '../../store/views.ts';
 import { findPaths } from '../../tasks/mentions.ts';
 import { archive, rename, search } from '../../tasks/shelf.ts';
 import type { Handlers } from './handler.ts';
@@ -18,8 +19,8 @@ export const deskHandlers: Handlers<typeof deskMethods> = {
   'task/search': ({ text }, { db }) => search(db, text),
   'folder/find': (params, { tasks, finder }) => findPaths(tasks, finder, params),
 
-  'view/read': (_params, { db }) => ({ view: db.setting('view') }),
-  'view/save': ({ view }, { db }) => db.saveSetting('view', view),
+  'view/read': (_params, { db }) => readViews(db),
+  'view/save': ({ entries }, { db }) => saveViews(db, entries),
 
   'sandbox/size': ({ size }, { db, backend }) => {
     if (size) saveSize(db, size);

@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Iterator
 
 from lxml import etree
+from openpyxl.utils import rows_from_range
 
 MOST_LISTED = 50
 
@@ -29,6 +30,20 @@ def sheets_of(book: zipfile.ZipFile) -> list[tuple[str, str]]:
 
 def formulas_in(sheet: etree._Element) -> Iterator[etree._Element]:
     return (cell for cell in sheet.iterfind('{*}sheetData/{*}row/{*}c') if cell.find('{*}f') is not None)
+
+
+def spill_of(cell: etree._Element) -> list[str]:
+    """The further cells that an array formula fills."""
+    formula = cell.find('{*}f')
+    rows = rows_from_range(formula.get('ref')) if formula.get('t') == 'array' and formula.get('ref') else []
+    return [place for row in rows for place in row if place != cell.get('r')]
+
+
+def store(cell: etree._Element, kind: str, value: str) -> None:
+    cell.set('t', kind)
+    stored = etree.Element(etree.QName(cell.nsmap.get(cell.prefix), 'v'))
+    stored.text = value
+    cell.find('{*}f').addnext(stored)
 
 
 def rewrite(book: zipfile.ZipFile, sheets: dict[str, etree._Element], path: str) -> None:
@@ -61,6 +76,7 @@ def main(path: str) -> None:
         sheets = {part: sheet for part, sheet in sheets.items() if next(formulas_in(sheet), None) is not None}
         if not sheets:
             return print('It has no formulas.')
+        earlier = {cell: (cell.get('t', 'n'), cell.findtext('{*}v')) for sheet in sheets.values() for cell in formulas_in(sheet)}
         result = computed(book, sheets, scratch)
         result_parts = dict(sheets_of(result))
         count, errors = 0, []
@@ -72,18 +88,21 @@ def main(path: str) -> None:
                 found = values.get(cell.get('r'))
                 value = None if found is None else found.findtext('{*}v')
                 count += 1
-                if value is None or found.get('t') == 'e':
-                    errors.append(f'{name}!{cell.get("r")}: {value or "no value"} from ={cell.findtext("{*}f")}')
+                kind, where = value is not None and found.get('t', 'n'), f'{name}!{cell.get("r")}'
+                if value in (None, '#NAME?') and earlier[cell][1]:
+                    kind, value = earlier[cell]
+                    errors.append(f'{where}: LibreOffice cannot compute it, so it keeps its earlier value, which may be stale')
+                elif value is None or kind == 'e':
+                    errors.append(f'{where}: {value or "no value"} from ={cell.findtext("{*}f")}')
+                elif spill_of(cell):
+                    errors.append(f'{where}: only the first cell of this array formula got a new value. Excel fills the rest')
                 if value is not None:
-                    cell.set('t', found.get('t', 'n'))
-                    stored = etree.Element(etree.QName(cell.nsmap.get(cell.prefix), 'v'))
-                    stored.text = value
-                    cell.find('{*}f').addnext(stored)
+                    store(cell, kind, value)
         temporary = os.path.join(os.path.dirname(path), f'.guesthouse-{os.getpid()}.tmp')
         rewrite(book, sheets, temporary)
     shutil.copymode(path, temporary)
     os.replace(temporary, path)
-    print(f'{count} formulas, {len(errors)} with errors.', *errors[:MOST_LISTED], sep='\n')
+    print(f'{count} formulas, {len(errors)} with errors or doubts.', *errors[:MOST_LISTED], sep='\n')
     sys.exit(bool(errors))
 
 

@@ -1,0 +1,17 @@
+import type { Database } from './database.ts';
+
+export function readViews(db: Database): Record<string, string> {
+  const rows = db.all<{ name: string; value: string }>('SELECT name, value FROM views');
+  return Object.fromEntries(rows.map(({ name, value }) => [name, value]));
+}
+
+export function saveViews(db: Database, entries: Record<string, string | null>): void {
+  db.transaction(() => {
+    for (const [name, value] of Object.entries(entries)) {
+      const task = /^([^/]+)\//.exec(name)?.[1] ?? null;
+      if (value === null) db.run('DELETE FROM views WHERE name = ?', name);
+      else if (task === null || db.get('SELECT 1 FROM tasks WHERE id = ?', task))
+        db.run('INSERT OR REPLACE INTO views VALUES (?, ?, ?)', name, task, value);
+    }
+  });
+}
