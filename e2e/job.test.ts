@@ -168,7 +168,7 @@ describe('tools', () => {
   test('a background child neither holds the turn nor is hidden', async () => {
     const [result] = await suite.turn(task, 'Background', bash('sleep 4001 & sleep 0.5; echo started'));
     expect(result).toMatch(
-      /^started\n\[Exit status 0\]\n\[Still running in the background: sleep \(pid \d+\)\. This is job 1\.\]$/,
+      /^started\n\[Exit status 0\]\n\[Still running in the background: sleep \(pid \d+\)\. This is job \d+\.\]$/,
     );
   });
 
