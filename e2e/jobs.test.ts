@@ -73,7 +73,7 @@ test('what "&" leaves running is a job: its output and changes come in, and the 
   const [result] = await suite.turn(task, 'Leave', bash(`(${script}) &`));
   expect(result).toContain('This is job 4.');
   const following = suite.world.start(['jobs', 'output', task, '4', '--follow']);
-  await sh('touch /tmp/now; sleep 4202 >/dev/null 2>&1 & sleep 1 >/dev/null 2>&1 &');
+  await sh('touch /tmp/now; sleep 4202 >/dev/null 2>&1 &');
   await until(() => following.output.stdout === 'late\n');
   const { peer, close } = await suite.world.connect();
   await until(async () => (await peer.call('changes/list', { task })).changes.length === 1).finally(close);

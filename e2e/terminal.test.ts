@@ -1,6 +1,6 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { openSuite } from './support/suite.ts';
-import { onTerminal, viewTerminal } from './support/terminal.ts';
+import { onTerminal, SIZE, viewTerminal } from './support/terminal.ts';
 import { isAlive, until } from './support/world.ts';
 
 const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '2' });
@@ -35,6 +35,7 @@ test('a terminal outlives its viewer, with its scrollback and a full-screen prog
   const second = await view(first.number);
   expect(second.received[0].text).toMatch(/\n1\r\n2\r\n.*\n50\r\n.*\[\?1049h.*first line.*日本語😀/s);
   await until(async () => (await cli('terminals', task))[1].program === 'vim');
+  expect(await suite.world.sh(task, 'ls -A')).toBe('note.txt\n');
   await second.type(':wq\r');
   await until(() => !second.drawn().includes('first line'));
   await second.type('top\r');
@@ -84,6 +85,17 @@ test('a flood waits for no stalled viewer, sends it little, and ends on Ctrl-C',
   expect(flood.match(/\ufffd/g)).toBeNull();
 });
 
+test('with no viewer a flood runs to its end, of which the last 10,000 lines stay', async () => {
+  const first = await view();
+  await first.type('seq 40000; exit\r');
+  first.close();
+  await until(async () => (await cli('terminals', task)).at(-1).state === 'ended');
+  const [{ text }] = (await view(first.number)).received;
+  const numbers = text.replaceAll('\x1b[0m', '').match(/^\d+$/gm).map(Number);
+  expect(numbers).toEqual(Array.from({ length: numbers.length }, (_, index) => 40_001 - numbers.length + index));
+  expect(numbers.length).toBe(10_000 + SIZE.rows - 2);
+});
+
 test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can be left and joined', async () => {
   const first = onTerminal(suite.world, 'shell', task);
   await first.shows(PROMPT);
@@ -125,9 +137,10 @@ test('a program keeps the machine awake, and a prompt that nobody sees does not'
   const { close } = await suite.world.connect();
   onTestFinished(close);
   const { vms } = await cli('engine', 'status');
-  await main.type('sleep 9; echo done > done.txt\r');
-  await until(async () => (await cli('terminals', task))[0].program === 'sleep');
+  await main.type(`sh -c 'until [ -e go ]; do sleep 0.3; done; sleep 6'; echo done > done.txt\r`);
+  await until(async () => (await cli('terminals', task))[0].program);
   main.close();
+  suite.world.folder('work', { go: '' });
   await until(() => !isAlive(vms[0].pid));
 
   const later = await view(main.number);

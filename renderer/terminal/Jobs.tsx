@@ -1,4 +1,4 @@
-import { ArrowLeft, Square } from 'lucide-react';
+import { ArrowLeft, CircleStop } from 'lucide-react';
 import { type ReactElement, useRef, useState } from 'react';
 import { type Job, standingOf } from '../../electron/protocol/running.ts';
 import type { Task } from '../../electron/protocol/task.ts';
@@ -39,7 +39,7 @@ function StopButton({ task, job }: Props): ReactElement | null {
   return (
     <Button
       className="small"
-      icon={Square}
+      icon={CircleStop}
       label={`Stop job ${job.number}`}
       decisive
       disabled={busy}
