@@ -20,7 +20,8 @@ export const MCP_LIMITS = {
   lines: 100_000,
   pictures: 4,
   picture: 3.75 * MB,
-  startSeconds: 180,
+  /** For a remote server. One in the sandbox may have to install itself first, and gets `silentSeconds`. */
+  connectSeconds: 60,
   /** Without an answer or a word of progress, unless the server's definition says otherwise. */
   silentSeconds: 600,
   callSeconds: 7200,

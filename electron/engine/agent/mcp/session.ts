@@ -1,4 +1,11 @@
-import { Client, StreamableHTTPClientTransport, type Tool, type Transport } from '@modelcontextprotocol/client';
+import {
+  Client,
+  SdkError,
+  SdkErrorCode,
+  StreamableHTTPClientTransport,
+  type Tool,
+  type Transport,
+} from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
@@ -153,14 +160,14 @@ export class Session {
   }
 
   get #startSeconds(): number {
-    return Math.min(this.#seconds, MCP_LIMITS.startSeconds);
+    return this.#options.bench ? this.#seconds : Math.min(this.#seconds, MCP_LIMITS.connectSeconds);
   }
 
   async #withinStartTime(work: () => Promise<void>): Promise<void> {
     this.#meter.reset();
     const working = unlessAborted(work(), this.#ending.signal);
     if (!(await settlesWithin(working, this.#startSeconds * 1000)))
-      throw new Error(`it did not answer within ${this.#startSeconds} seconds.`);
+      throw new SdkError(SdkErrorCode.RequestTimeout, 'Timed out');
     await working;
   }
 
