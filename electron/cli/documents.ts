@@ -65,11 +65,11 @@ function pictureLines({ title, before, after }: Pictures): string[] {
 }
 
 /** A comparison in words, a line for each cell and paragraph. */
-export function comparisonLines({ problem, sections, notes, unseen }: Comparison): string[] {
+export function comparisonLines({ problem, sections, notes, warnings, unseen }: Comparison): string[] {
   if (problem) return [problem];
   const lines = sections.flatMap((section) => {
     if (section.type === 'table') return tableLines(section);
     return section.type === 'prose' ? proseLines(section) : pictureLines(section);
   });
-  return [MADE_IN_SANDBOX, ...notes, ...(lines.length > 0 ? lines : [NOTHING_FOUND]), unseen];
+  return [MADE_IN_SANDBOX, ...notes, ...warnings, ...(lines.length > 0 ? lines : [NOTHING_FOUND]), unseen];
 }

@@ -84,6 +84,8 @@ export const Comparison = z.object({
   problem: z.string().nullable(),
   sections: z.array(Section),
   notes: z.array(z.string()),
+  /** What is known to differ and cannot be shown, such as a chart that is gone. */
+  warnings: z.array(z.string()),
   /** A sentence on what this kind of comparison leaves out. */
   unseen: z.string(),
 });

@@ -30,7 +30,7 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
   return (
     <footer className="comments-bar row">
       <MessageSquare className="muted" />
-      <span className="clip grow">{count(comments.length, 'comment')} not sent</span>
+      <span className="clip grow">{count(comments.length, 'comment')}</span>
       <Button onClick={() => setOpen(true)}>Send to the agent…</Button>
       {open && (
         <Confirm

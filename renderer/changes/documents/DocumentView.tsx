@@ -53,17 +53,24 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
       </div>
     );
   }
-  const { sections, notes, unseen } = comparison;
+  const { sections, notes, warnings, unseen } = comparison;
   const isEmpty = sections.length === 0;
   return (
     <div className="document">
-      {(isEmpty || notes.length > 0) && (
+      <p className="document-origin row small muted">
+        <Box />
+        <span>
+          {MADE_IN_SANDBOX} {!isEmpty && unseen}
+        </span>
+      </p>
+      {(isEmpty || notes.length + warnings.length > 0) && (
         <div className="file-notes stack small">
           {isEmpty && (
             <Callout tone="warn">
               {modified ? NOTHING_FOUND : 'It holds nothing that this view shows.'} {unseen}
             </Callout>
           )}
+          {warnings.length > 0 && <Callout tone="warn">{warnings.map(visibleLine).join('\n')}</Callout>}
           {notes.length > 0 && (
             <ul className="plain-list muted">
               {[...new Set(notes)].map((note) => (
@@ -76,12 +83,6 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
       <Windowed items={sections} size={4} height={300}>
         {(section, at) => viewOf(section, at, layout)}
       </Windowed>
-      <p className="document-origin row small muted">
-        <Box />
-        <span>
-          {MADE_IN_SANDBOX} {!isEmpty && unseen}
-        </span>
-      </p>
     </div>
   );
 });

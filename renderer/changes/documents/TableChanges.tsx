@@ -161,7 +161,7 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
               </div>
               {columns.map((column) => (
                 <div key={`${column.letter} ${column.fate}`} role="columnheader" className={isWhole ? '' : column.fate}>
-                  <b className="muted">{column.letter}</b> {visibleLine(column.heading)}
+                  <b className="muted">{column.letter}</b> {!isWhole && visibleLine(column.heading)}
                 </div>
               ))}
             </div>

@@ -57,13 +57,13 @@ def compare(reader, old, new):
     for side, document in sides:
         for note in document.notes if document else []:
             notes.append(note if both is None or note in both else f'{side}: {note}')
-    notes += Document.extras_between(before, after)
     pictures = reader.pictures(before, after, notes) if hasattr(reader, 'pictures') else []
     return {
         'before': before and before.contents(),
         'after': after and after.contents(),
         'pictures': pictures,
         'notes': list(dict.fromkeys(notes))[:100],
+        'warnings': list(Document.extras_between(before, after)),
     }
 
 

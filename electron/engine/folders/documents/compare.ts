@@ -7,8 +7,8 @@ import { compareSheets } from './tables.ts';
 
 export function comparisonOf(kind: DocumentKind, reading: Reading): Comparison {
   const unseen = `Not compared: ${KINDS[kind].unseen}.`;
-  if ('problem' in reading) return { kind, problem: reading.problem, sections: [], notes: [], unseen };
-  const { before, after, notes } = reading;
+  if ('problem' in reading) return { kind, problem: reading.problem, sections: [], notes: [], warnings: [], unseen };
+  const { before, after, notes, warnings } = reading;
   const room = new Room();
   const pictures = reading.pictures.map(
     ({ title, areas, ...sides }): Pictures => ({
@@ -24,5 +24,5 @@ export function comparisonOf(kind: DocumentKind, reading: Reading): Comparison {
     ...compareSheets(before?.sheets ?? [], after?.sheets ?? [], room),
     ...compareParts(before?.parts ?? [], after?.parts ?? [], room),
   ];
-  return { kind, problem: null, sections, notes, unseen };
+  return { kind, problem: null, sections, notes, warnings, unseen };
 }

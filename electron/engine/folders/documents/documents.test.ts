@@ -9,7 +9,7 @@ import { parseReading } from './reading.ts';
 
 const sheet = (name, ...rows) => ({ name, rows: rows.flatMap((cells, at) => (cells.length ? [[at + 1, cells]] : [])) });
 const formula = (text, result = null) => [result, text];
-const reading = (fields) => ({ before: null, after: null, pictures: [], notes: [], ...fields });
+const reading = (fields) => ({ before: null, after: null, pictures: [], notes: [], warnings: [], ...fields });
 const compare = (value) => comparisonOf('workbook', parseReading(Buffer.from(JSON.stringify(value))));
 const sheets = (before, after) =>
   compare(reading({ before: { sheets: before, parts: [] }, after: { sheets: after, parts: [] } }));

@@ -53,6 +53,7 @@ const Reading = z.union([
     after: Contents,
     pictures: listOf(is(z.object({ title: Label, before: Drawn, after: Drawn, areas: Areas })), 12),
     notes: listOf(is(Sentence), 100),
+    warnings: listOf(is(Sentence), 20),
   }),
 ]);
 export type Reading = z.infer<typeof Reading>;
