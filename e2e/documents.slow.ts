@@ -6,7 +6,11 @@ import { createWorld, ROOT } from './support/world.ts';
 const world = createWorld();
 let task = '';
 
-const diff = async (name) => (await world.start(['diff', task, name]).done).stdout;
+async function diff(name) {
+  const { status, stdout, stderr } = await world.start(['diff', task, name]).done;
+  expect(status, stderr).toBe(0);
+  return stdout;
+}
 
 beforeAll(async () => {
   ({ task } = await world.cli('new', '--folder', world.folder('office')));
