@@ -48,8 +48,8 @@ export function Consequences({ task, checkpoint }: { task: Task; checkpoint: Che
     <>
       <p>
         The task goes back to {placeOf(checkpoint)}. The chat after that is deleted, with the files that were attached
-        or offered in it. So are the later changes to its copies of your folders, but nothing else in its sandbox. This
-        cannot be undone.
+        or offered in it. So are the later changes to its copies of your folders, but nothing else in its sandbox. Jobs
+        that began since are stopped. This cannot be undone.
         {(task.state === 'running' || task.state === 'waiting') && ' The turn that is under way is stopped first.'}
       </p>
       <Callout>Your real folder does not change. What you have already applied stays there.</Callout>

@@ -29,12 +29,16 @@ function networkOf(task: Task, rules: readonly Rule[], actions: readonly Action[
     scope === 'everywhere' || (scope === 'task' ? id === task.id : project === task.project);
   const allowed = (kind: Rule['kind']): string[] =>
     rules.flatMap((rule) => (rule.kind === kind && rule.effect === 'allow' && inForce(rule) ? rule.pattern : []));
+  const tools = (start: string): string[] =>
+    allowed('tool').filter(
+      (each) => each.startsWith(start) || (each.endsWith('*') && start.startsWith(each.slice(0, -1))),
+    );
   const hosts = new Set([
     ...allowed('host'),
     ...granted.flatMap(({ arguments: args }) => (args.packageSources || args.route ? [] : `${args.host}:${args.port}`)),
   ]);
   const routes = new Set([
-    ...allowed('tool').filter((pattern) => pattern.startsWith('route:')),
+    ...tools('route:'),
     ...granted.flatMap(({ arguments: args }) => (args.route ? `route:${args.route}` : [])),
   ]);
   const domains = [...hosts].filter((pattern) => pattern.startsWith('*')).length;
@@ -43,8 +47,9 @@ function networkOf(task: Task, rules: readonly Rule[], actions: readonly Action[
       'package sources',
     hosts.size > domains && count(hosts.size - domains, 'host'),
     domains > 0 && count(domains, 'domain'),
-    routes.size > 0 && count(routes.size, 'credential route'),
-    allowed('tool').some((pattern) => pattern.startsWith('mcp')) && 'MCP tools',
+    routes.size > 0 &&
+      ([...routes].some((each) => each.endsWith('*')) ? 'credential routes' : count(routes.size, 'credential route')),
+    tools('mcp__').length > 0 && 'MCP tools',
   ].filter(Boolean);
   return `Network by approval: ${open.length > 0 ? open.join(', ') : 'nothing'} allowed`;
 }

@@ -1,18 +1,10 @@
-// Measures the longest stall of the window in a very large review, with a real VM and Chromium. After npm run setup:
-//   node scripts/bootstrap.mjs bench/review
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { availableParallelism, loadavg, tmpdir } from 'node:os';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { type Browser, chromium, type Page } from '@playwright/test';
-import config from '../../playwright.config.ts';
-import { ROOT } from '../steps/run.ts';
+import type { Locator, Page } from '@playwright/test';
+import type { Scene, Stage, Steps } from './stalls.ts';
 
 const FILES = 5000;
 const LINES = 20_000;
-const LONGEST_STALL_MS = 200;
 
 const AGENT = `
 import os
@@ -24,25 +16,7 @@ for name in ('a-long.ts', 'b-table.csv'):
     open(name, 'w').write(text.replace('before', 'after'))
 `;
 
-interface TraceEvent {
-  name: string;
-  pid: number;
-  tid: number;
-  /** Microseconds by the clock, and on the processor. */
-  dur?: number;
-  tdur?: number;
-  args?: { name?: string };
-}
-
-const base = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-bench-')));
-const env = { ...process.env, GUESTHOUSE_HOME: join(base, 'data') };
-const CLI = join(ROOT, 'dist', 'cli.js');
-
-function cli(...args: string[]): string {
-  return execFileSync(process.execPath, [CLI, ...args], { env, encoding: 'utf8', maxBuffer: 2 ** 26 });
-}
-
-function prepare(): void {
+async function prepare({ base, cli }: Stage): Promise<void> {
   const folder = join(base, 'large');
   const lines = (line: (at: number) => string): string => Array.from({ length: LINES }, (_, at) => line(at)).join('');
   mkdirSync(folder);
@@ -54,30 +28,13 @@ function prepare(): void {
     join(folder, 'b-table.csv'),
     lines((at) => `${at},item ${at},${at % 4 ? 'same' : 'before'},${at * 3},x,y\n`),
   );
-  const { task } = JSON.parse(cli('--json', 'new', '--folder', folder));
-  cli('exec', task, '--', 'python3', '-c', AGENT);
+  const { task } = JSON.parse(await cli('--json', 'new', '--folder', folder));
+  await cli('exec', task, '--', 'python3', '-c', AGENT);
 }
 
-/** Prints the longest task of the page's own thread during `work`, and gives it in milliseconds. */
-async function measure(browser: Browser, page: Page, what: string, work: () => Promise<unknown>): Promise<number> {
-  await browser.startTracing(page, { categories: ['disabled-by-default-devtools.timeline'] });
-  await work();
-  await page.waitForTimeout(500);
-  const events: TraceEvent[] = JSON.parse((await browser.stopTracing()).toString()).traceEvents;
-  const threads = new Set(
-    events.filter(({ args }) => args?.name === 'CrRendererMain').map(({ pid, tid }) => `${pid} ${tid}`),
-  );
-  const tasks = events.filter(({ name, pid, tid }) => name === 'RunTask' && threads.has(`${pid} ${tid}`));
-  if (tasks.length === 0) throw new Error('The trace holds no task of the page.');
-  const longest = (key: 'dur' | 'tdur'): number =>
-    Math.round(tasks.reduce((most, task) => Math.max(most, task[key] ?? 0), 0) / 1000);
-  console.log(`${what.padEnd(36)}${String(longest('dur')).padStart(6)} ms${String(longest('tdur')).padStart(10)} ms`);
-  return longest('dur');
-}
-
-function stepsOn(page: Page): Record<string, () => Promise<unknown>> {
-  const button = (name: string) => page.locator(`button[aria-label="${name}"]`);
-  const file = (name: string) => page.locator(`article[data-name="${name}"]`);
+function stepsOn(page: Page): Steps {
+  const button = (name: string): Locator => page.locator(`button[aria-label="${name}"]`);
+  const file = (name: string): Locator => page.locator(`article[data-name="${name}"]`);
   const [tree, filter] = [page.locator('.file-tree'), page.locator('input[type=search]').last()];
 
   /** By the wheel, and then by dragging the scroll bar all the way. */
@@ -125,27 +82,8 @@ function stepsOn(page: Page): Record<string, () => Promise<unknown>> {
   };
 }
 
-let server: ReturnType<typeof spawn> | undefined;
-let browser: Browser | undefined;
-try {
-  prepare();
-  const serving = spawn(process.execPath, [CLI, '--json', 'serve'], { env, stdio: ['ignore', 'pipe', 'inherit'] });
-  server = serving;
-  const [line] = await once(createInterface(serving.stdout), 'line');
-  browser = await chromium.launch(config.use?.launchOptions);
-  const page = await browser.newPage({ viewport: config.use?.viewport });
-  page.setDefaultTimeout(300_000);
-  await page.goto(JSON.parse(line).url);
-  console.log(
-    `${FILES} changed files, two of them ${LINES} lines long. ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}.`,
-  );
-  console.log(`${'Longest task of the page'.padEnd(36)}    clock    processor`);
-  for (const [what, work] of Object.entries(stepsOn(page))) {
-    if ((await measure(browser, page, what, work)) > LONGEST_STALL_MS) process.exitCode = 1;
-  }
-} finally {
-  await browser?.close();
-  server?.kill();
-  cli('engine', 'stop');
-  rmSync(base, { recursive: true, force: true });
-}
+export const reviewScene: Scene = {
+  title: `A review of ${FILES} files, two of them ${LINES} lines long`,
+  prepare,
+  stepsOn,
+};

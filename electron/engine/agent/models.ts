@@ -86,7 +86,8 @@ export class Models {
           return null;
         }
       };
-      const hasKey = await keyFor(this.#secrets, provider, normal(url));
+      // A locked keychain must not keep the settings from opening. Saving an address drops a key that was for another.
+      const hasKey = this.#secrets.has(provider);
       providers[provider] = { url, key: hasKey ? 'stored' : variables[address.keyVariable] ? 'environment' : 'none' };
       if (given && normal(given) !== normal(url)) overrides[provider] = { variable: address.urlVariable, url: given };
     }
