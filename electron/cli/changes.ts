@@ -7,7 +7,7 @@ import { messageOf } from '../protocol/failure.ts';
 import type { Comparison } from '../protocol/review.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { comparisonLines } from './documents.ts';
-import { absolute, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
+import { absolute, asJson, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
 
 function heldLines(held: readonly Held[]): string[] {
   return held.map(({ path, reason }) => `Held ${visibleLine(path)}: ${reason}`);
@@ -25,6 +25,11 @@ function report(value: { held: Held[] }, lines: string[]): void {
 
 function named(paths: string[]): string[] | undefined {
   return paths.length > 0 ? paths : undefined;
+}
+
+interface Choice {
+  hunk?: number[];
+  fingerprint?: string;
 }
 
 function hunkOption(): Option {
@@ -84,9 +89,8 @@ function addReviewCommands(program: Command): void {
     .description('show the changes, from the real folder to the copy')
     .option('--no-documents', 'do not compare spreadsheets, documents and pictures, which needs the sandbox')
     .action(async (task: string, paths: string[], { documents }: { documents: boolean }) => {
-      const { changes, problem } = await call('changes/list', { task, refresh: true });
+      const { fingerprint, problem } = await call('changes/list', { task, refresh: true });
       if (problem) tell(problem);
-      const versions = new Map(changes.map(({ name, version }) => [name, version]));
       const diffs: Compared[] = await call('changes/diff', { task, names: named(paths) });
       for (const diff of documents ? diffs.filter(({ document }) => document) : []) {
         tell(`Reading ${visibleLine(diff.name)} in the sandbox…`);
@@ -94,13 +98,17 @@ function addReviewCommands(program: Command): void {
           diff.comparison = await call('changes/compare', {
             task,
             name: diff.name,
-            version: versions.get(diff.name) ?? '',
+            version: diff.version,
           });
         } catch (error) {
           diff.notes.push(`Not compared. ${messageOf(error)}`);
         }
       }
-      print(diffs, diffs.length > 0 ? diffs.flatMap(diffLines) : 'No changes.');
+      print(
+        diffs.map((diff) => ({ ...diff, fingerprint })),
+        diffs.length > 0 ? diffs.flatMap(diffLines) : 'No changes.',
+      );
+      if (diffs.length > 0 && !asJson) tell(`To apply or discard only what you saw, add --fingerprint ${fingerprint}`);
     });
 
   program
@@ -122,8 +130,9 @@ function addDecisionCommands(program: Command): void {
     .description('write changes to the real folder')
     .option('--yes', 'also those that always ask, though never a conflict')
     .addOption(hunkOption())
-    .action(async (task: string, paths: string[], { yes, hunk }: { yes?: boolean; hunk?: number[] }) => {
-      const result = await call('changes/apply', { task, names: named(paths), yes, hunks: hunk });
+    .option('--fingerprint <sha256>', 'only if the changes are still those that "diff" showed')
+    .action(async (task: string, paths: string[], { yes, hunk, fingerprint }: Choice & { yes?: boolean }) => {
+      const result = await call('changes/apply', { task, names: named(paths), yes, hunks: hunk, fingerprint });
       report(result, describeApply(result, 'Applied'));
     });
 
@@ -139,8 +148,9 @@ function addDecisionCommands(program: Command): void {
     .command('discard <task> [paths...]')
     .description('drop changes from the copy')
     .addOption(hunkOption())
-    .action(async (task: string, paths: string[], { hunk }: { hunk?: number[] }) => {
-      const result = await call('changes/discard', { task, names: named(paths), hunks: hunk });
+    .option('--fingerprint <sha256>', 'only if the changes are still those that "diff" showed')
+    .action(async (task: string, paths: string[], { hunk, fingerprint }: Choice) => {
+      const result = await call('changes/discard', { task, names: named(paths), hunks: hunk, fingerprint });
       print(result, `Discarded ${plural(result.discarded.length, 'change')}.`);
     });
 

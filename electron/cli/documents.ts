@@ -66,7 +66,7 @@ function pictureLines({ title, before, after }: Pictures): string[] {
 
 /** A comparison in words, a line for each cell and paragraph. */
 export function comparisonLines({ problem, sections, notes, warnings, unseen }: Comparison): string[] {
-  if (problem) return [problem];
+  if (problem) return [...notes, problem];
   const lines = sections.flatMap((section) => {
     if (section.type === 'table') return tableLines(section);
     return section.type === 'prose' ? proseLines(section) : pictureLines(section);

@@ -34,7 +34,7 @@ test('clients know the engine only by the protocol, and only the shell imports e
 });
 
 test('only the dispatcher holds the tools', () => {
-  expect(importersOf(/agent\/tools\/(bash|files|jobs|look|offer|page|talk|view)\.ts$/)).toEqual([
+  expect(importersOf(/agent\/tools\/(bash|files|look|offer|page|talk|view)\.ts$/)).toEqual([
     'electron/engine/agent/tools/all.ts',
   ]);
   expect(importersOf(/agent\/mcp\/tools\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);

@@ -47,6 +47,8 @@ export type Review = z.infer<typeof Review>;
 
 export const FileDiff = z.object({
   name: z.string(),
+  /** That of its change. */
+  version: z.string(),
   /** Unified diff hunks, from the real folder's version to the task's. Empty when there is no text to compare. */
   hunks: z.string(),
   /** What the hunks cannot show: a mode, a link, a binary or very large file. */

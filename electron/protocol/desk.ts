@@ -34,7 +34,7 @@ export const deskMethods = {
   /** What windows want back after a restart, such as drafts. One named `TASK/...` goes with that task. */
   'view/read': method(None, z.record(z.string(), z.string())),
   /** Changes only the named ones, so that two windows do not undo each other. Null deletes. */
-  'view/save': method(z.object({ entries: z.record(z.string().max(100), z.string().nullable()) }), None),
+  'view/save': method(z.object({ entries: z.record(z.string(), z.string().nullable()) }), None),
 
   /** With `size`, first sets that for sandboxes that start from now on. */
   'sandbox/size': method(z.object({ size: SandboxSize.optional() }), Sizing),

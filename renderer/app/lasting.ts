@@ -25,7 +25,10 @@ function entries(): Record<string, string> {
     ['layout.1', JSON.stringify(Layout.parse(view))],
     ['diffs.1', review.layout],
     ...Object.entries(view.drafts).flatMap(([task, text]) => (text ? [[`${task}/draft.1`, text]] : [])),
-    ...Object.entries(review.tasks).map(([task, notes]) => [`${task}/review.1`, JSON.stringify(notes)]),
+    ...Object.entries(review.tasks).flatMap(([task, { viewed, comments }]) => [
+      [`${task}/viewed.1`, JSON.stringify(viewed)],
+      ...comments.map((comment) => [`${task}/${comment.id}/comment.1`, JSON.stringify(comment)]),
+    ]),
   ]);
 }
 
@@ -56,11 +59,14 @@ async function restore(): Promise<void> {
     Object.entries(stored).flatMap(([name, value]) =>
       name.endsWith(kind) ? [[name.slice(0, -kind.length), value]] : [],
     );
-  const notes = byTask('/review.1').map(([task, json]) => [task, parsed(Notes, json)]);
-  useSaved.setState({
-    layout: Saved.shape.layout.catch('unified').parse(stored['diffs.1']),
-    tasks: Object.fromEntries(notes.filter(([, each]) => each)),
-  });
+  const tasks: Record<string, Notes> = {};
+  for (const [task, json] of byTask('/viewed.1'))
+    tasks[task] = { viewed: parsed(Notes.shape.viewed, json) ?? [], comments: [] };
+  for (const [place, json] of byTask('/comment.1')) {
+    const comment = parsed(Notes.shape.comments.element, json);
+    if (comment) tasks[place.split('/', 1)[0] ?? '']?.comments.push(comment);
+  }
+  useSaved.setState({ layout: Saved.shape.layout.catch('unified').parse(stored['diffs.1']), tasks });
   // After a reload, the window's own copy of these is the newer one.
   if (!useView.getState().restored)
     useView.setState({ ...parsed(Layout, stored['layout.1']), drafts: Object.fromEntries(byTask('/draft.1')) });

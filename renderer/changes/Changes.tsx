@@ -26,7 +26,7 @@ import { useReviewActions } from './useReviewActions.ts';
 
 export function Changes({ task }: { task: Task }): ReactElement {
   const { data: review, error, reread } = useReview(task.id);
-  const actions = useReviewActions(task.id, reread);
+  const actions = useReviewActions(task.id, review?.changes ?? [], reread);
   const whole = usePlace((place) => place.whole === task.id);
   const layout = useSaved((saved) => (whole ? saved.layout : 'narrow'));
   const list = useRef<ListHandle>(null);

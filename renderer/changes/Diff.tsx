@@ -12,6 +12,8 @@ import { arrange, hasWindowsEndings, type Line, pairsOf, type Revealed } from '.
 import { Windowed } from './Windowed.tsx';
 
 const BLOCK = 30;
+/** More lines than this take a noticeable moment to lay out. */
+const MOST_UNASKED = 60_000;
 const LINE_HEIGHT = 19;
 const REVEALED_AT_ONCE = 40;
 /** How many unchanged lines the engine puts around a change, where the file has them. */
@@ -27,8 +29,23 @@ interface Props {
   read?(from: number, count: number): Promise<{ lines: string[]; more: boolean }>;
 }
 
+function countLines(text: string): number {
+  let lines = 0;
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lines++;
+  return lines;
+}
+
 export const Diff = memo(function Diff(props: Props): ReactElement {
-  return <Hunks key={props.hunks} {...props} />;
+  const [wanted, setWanted] = useState(false);
+  const lines = useMemo(() => countLines(props.hunks), [props.hunks]);
+  if (lines <= MOST_UNASKED || wanted) return <Hunks key={props.hunks} {...props} />;
+  return (
+    <div className="hunk-head row">
+      <Button look="quiet" className="small" icon={UnfoldVertical} onClick={() => setWanted(true)}>
+        Show {count(lines, 'line')}
+      </Button>
+    </div>
+  );
 });
 
 function Hunks({ hunks, language = '', split = false, controls, read }: Props): ReactElement {

@@ -12,7 +12,8 @@ import { Progress } from '../kit/Spinner.tsx';
 import { useArmed } from '../kit/useArmed.ts';
 import { Diff } from './Diff.tsx';
 import { DocumentView, type Layout } from './documents/DocumentView.tsx';
-import type { ReviewActions, Selection } from './useReviewActions.ts';
+import type { Selection } from './selection.ts';
+import type { ReviewActions } from './useReviewActions.ts';
 
 interface Props {
   task: string;
@@ -30,7 +31,7 @@ interface Props {
 
 export function FileBody(props: Props): ReactElement {
   const { task, change, query, diff, inParts, selection, layout, disabled, actions } = props;
-  const { data, error, stale } = query;
+  const { error, stale } = query;
   const { name, version } = change;
   const [view, setView] = useState<'document' | 'text'>('document');
   const hunks = diff?.hunks ?? '';
@@ -67,12 +68,12 @@ export function FileBody(props: Props): ReactElement {
   }
 
   return (
-    <div ref={ref} className={`file-diff ${data || error ? '' : 'awaited'}`}>
-      {(error || !data || notes.length > 0) && (
+    <div ref={ref} className={`file-diff ${diff || error ? '' : 'awaited'}`}>
+      {(error || !diff || notes.length > 0) && (
         <div className="file-notes stack small muted">
           <Trouble error={error} />
-          {!data && !error && <Progress>Comparing…</Progress>}
-          {data && notes.map((note) => <p key={note}>{visible(note)}</p>)}
+          {!diff && !error && <Progress>Comparing…</Progress>}
+          {diff && notes.map((note) => <p key={note}>{visible(note)}</p>)}
         </div>
       )}
       {diff?.document && hunks && (

@@ -15,8 +15,9 @@ import { FileBody } from './FileBody.tsx';
 import { countsOf } from './hunks.ts';
 import { KINDS } from './kinds.ts';
 import { ResultTools } from './ResultTools.tsx';
+import type { Selection } from './selection.ts';
 import { useNear } from './useNear.ts';
-import { isApplicable, type ReviewActions, type Selection } from './useReviewActions.ts';
+import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 
 const WHOLE_FILE = { place: '', quote: '' };
 
@@ -48,7 +49,7 @@ export function FileChange(props: Props): ReactElement {
   const file = useMemo(() => ({ task, name }), [task, name]);
   const wanted = (open || conflict) && (eager || reached);
   const query = useQuery('changes/diff', wanted ? { task, names: [name] } : null, fingerprint);
-  const diff = query.data?.find((each) => each.name === name);
+  const diff = query.data?.find((each) => each.name === name && each.version === change.version);
   const counts = useMemo(() => countsOf(diff?.hunks ?? ''), [diff]);
   const merge = query.stale || query.error ? null : (diff?.merge ?? null);
   const isWide = layout !== 'narrow';
@@ -107,7 +108,7 @@ export function FileChange(props: Props): ReactElement {
           icon={Check}
           label={`Apply ${shownName}`}
           decisive
-          disabled={disabled || !isApplicable(change)}
+          disabled={disabled || !isApplicable(change) || (wanted && !diff && !query.error)}
           onClick={() => actions.apply(selection)}
         >
           {isWide && 'Apply'}

@@ -8,7 +8,7 @@ import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactElement | null {
   if (!actions.question) return null;
   const { about, selection } = actions.question;
-  const answers = { onConfirm: async () => actions.confirm(), onClose: actions.dismissQuestion };
+  const answers = { onConfirm: async () => actions.confirm() && 'stay', onClose: actions.dismissQuestion };
 
   if (about === 'discard' && selection.hunk !== undefined) {
     return (
@@ -24,6 +24,20 @@ export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactEl
     return (
       <Confirm title={`Discard ${count(selection.changes.length, 'change')}?`} verb="Discard" {...answers}>
         <p>The task's copy goes back to what is in your folder. Your folder is not touched. This cannot be undone.</p>
+        <PathList paths={selection.changes.map(({ name, kind }) => ({ path: name, reason: kind }))} />
+      </Confirm>
+    );
+  }
+  if (about === 'reach') {
+    return (
+      <Confirm
+        key={about}
+        title={`Apply ${count(selection.changes.length, 'change')}?`}
+        verb="Apply"
+        look="primary"
+        {...answers}
+      >
+        <p>These go together, since a file and a folder have taken each other's place.</p>
         <PathList paths={selection.changes.map(({ name, kind }) => ({ path: name, reason: kind }))} />
       </Confirm>
     );

@@ -5,16 +5,7 @@ import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { count } from '../kit/words.ts';
-
-/** Changes as the user saw them. A question keeps its own, so that a yes never covers what came after it was asked. */
-export interface Selection {
-  fingerprint: string;
-  changes: Change[];
-  /** Absent for all of the review. */
-  names?: string[];
-  /** One hunk of the one change, from 0. */
-  hunk?: number;
-}
+import { type Selection, widened } from './selection.ts';
 
 export interface Outcome {
   summary: string;
@@ -23,7 +14,7 @@ export interface Outcome {
   fate?: string;
 }
 
-export type Question = { about: 'cautions' | 'discard'; selection: Selection };
+export type Question = { about: 'cautions' | 'reach' | 'discard'; selection: Selection };
 
 export interface ReviewActions {
   busy: boolean;
@@ -36,8 +27,8 @@ export interface ReviewActions {
   /** `to` is a path in the change's own folder. Rejects with what is wrong with it. */
   rename(name: string, to: string): Promise<void>;
   undo(): void;
-  /** Says yes to the question. */
-  confirm(): void;
+  /** Says yes to the question. True when another follows it. */
+  confirm(): boolean;
   dismissQuestion(): void;
   dismissOutcome(): void;
 }
@@ -54,7 +45,7 @@ function amountOf({ hunk }: Selection, names: string[]): string {
   return hunk === undefined ? count(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
 }
 
-export function useReviewActions(task: string, reread: () => void): ReviewActions {
+export function useReviewActions(task: string, all: readonly Change[], reread: () => void): ReviewActions {
   const { busy, error, run } = useAttempt();
   const [outcome, setOutcome] = useState<Outcome | null>(null);
   const [question, setQuestion] = useState<Question | null>(null);
@@ -102,17 +93,25 @@ export function useReviewActions(task: string, reread: () => void): ReviewAction
     reread();
   }
 
+  /** True when it has a question. */
+  function applyOrAsk(selection: Selection): boolean {
+    const needsYes = selection.changes.some((change) => change.caution && isApplicable(change));
+    if (needsYes) setQuestion({ about: 'cautions', selection });
+    else perform(() => apply(selection, false));
+    return needsYes;
+  }
+
   return {
     busy,
     error,
     outcome,
     question,
-    apply(selection) {
-      const needsYes = selection.changes.some((change) => change.caution && isApplicable(change));
-      if (needsYes) setQuestion({ about: 'cautions', selection });
-      else perform(() => apply(selection, false));
+    apply(chosen) {
+      const selection = widened(chosen, all);
+      if (selection === chosen) applyOrAsk(selection);
+      else setQuestion({ about: 'reach', selection });
     },
-    discard: (selection) => setQuestion({ about: 'discard', selection }),
+    discard: (selection) => setQuestion({ about: 'discard', selection: widened(selection, all) }),
     resolve: (name, fingerprint, keep) =>
       perform(() => call('changes/resolve', { task, name, fingerprint, keep }).then(() => null)),
     rename,
@@ -120,6 +119,7 @@ export function useReviewActions(task: string, reread: () => void): ReviewAction
     confirm() {
       if (question?.about === 'cautions') perform(() => apply(question.selection, true));
       if (question?.about === 'discard') perform(() => discard(question.selection));
+      return question?.about === 'reach' && applyOrAsk(question.selection);
     },
     dismissQuestion: () => setQuestion(null),
     dismissOutcome: () => setOutcome(null),

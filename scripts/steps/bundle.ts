@@ -25,6 +25,7 @@ export async function bundleNode(): Promise<void> {
     entryPoints: {
       engine: 'electron/engine/server/main.ts',
       cli: 'electron/cli/main.ts',
+      'compare-main': 'electron/engine/folders/documents/compare-main.ts',
       'keychain-main': 'electron/engine/store/keychain-main.ts',
       'mcp-serve': 'electron/cli/mcp-serve.ts',
     },

@@ -1,9 +1,10 @@
+import { isUtf8 } from 'node:buffer';
 import type { FileDiff } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { DocumentKind } from '../../protocol/review.ts';
 import { documentKindOf } from './documents/kinds.ts';
-import type { Item } from './review.ts';
+import { changeVersion, type Item } from './review.ts';
 import { formatHunks, hunksOf, isText, mergeText, readable, splitLines, withHunks } from './text.ts';
 import { asFile, FOLDER, linkTarget, type Version } from './version.ts';
 
@@ -14,7 +15,12 @@ async function textOf({ copy, state }: Item, version: Version): Promise<Buffer |
   const file = asFile(version);
   if (!file) return EMPTY;
   const bytes = file.size <= LIMITS.diffFile ? await copy.load(state.path, file) : null;
-  return bytes && isText(bytes) ? bytes : null;
+  return bytes && (isText(bytes) || hasStrayNuls(bytes)) ? bytes : null;
+}
+
+/** A script still runs with a NUL in a comment, and must not lose its diff for that. */
+function hasStrayNuls(bytes: Buffer): boolean {
+  return isUtf8(bytes) && bytes.reduce((nuls, byte) => nuls + Number(byte === 0), 0) * 20 < bytes.length;
 }
 
 function describe(version: Version): string {
@@ -49,7 +55,15 @@ export async function diffOf(item: Item): Promise<FileDiff> {
   const { name, state, source } = item;
   const before = (source ?? state).host;
   const [old, fresh] = [asFile(before), asFile(state.copy)];
-  const diff: FileDiff = { name, hunks: '', notes: [], document: documentOf(item), divisible: false, merge: null };
+  const diff: FileDiff = {
+    name,
+    version: changeVersion(item),
+    hunks: '',
+    notes: [],
+    document: documentOf(item),
+    divisible: false,
+    merge: null,
+  };
   const summary = `Your folder has ${describe(before)}. The task has ${describe(state.copy)}.`;
 
   if (source) diff.notes.push(`Renamed from ${source.path}, with the same contents.`);
@@ -62,8 +76,11 @@ export async function diffOf(item: Item): Promise<FileDiff> {
   if (!from || !to) {
     const large = Math.max(old?.size ?? 0, fresh?.size ?? 0) > LIMITS.diffFile;
     diff.notes.push(diff.document ? summary : `${large ? 'Too large to show.' : 'Not shown as text.'} ${summary}`);
+    if (old && from && !large) diff.notes.push("Your version is text, and the task's is not.");
     return diff;
   }
+  if (old && fresh && isUtf8(from) !== isUtf8(to))
+    diff.notes.push(isUtf8(to) ? 'The encoding changes to UTF-8.' : 'It is no longer valid UTF-8.');
   diff.hunks = formatHunks(hunksOf(from, to));
   if (!diff.hunks || (before !== null && !old) || (state.copy !== null && !fresh)) diff.notes.push(summary);
   diff.divisible = Boolean(old && fresh) && !item.conflict;

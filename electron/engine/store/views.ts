@@ -1,7 +1,7 @@
 import type { Database } from './database.ts';
 
 export function readViews(db: Database): Record<string, string> {
-  const rows = db.all<{ name: string; value: string }>('SELECT name, value FROM views');
+  const rows = db.all<{ name: string; value: string }>('SELECT name, value FROM views ORDER BY rowid');
   return Object.fromEntries(rows.map(({ name, value }) => [name, value]));
 }
 
@@ -11,7 +11,12 @@ export function saveViews(db: Database, entries: Record<string, string | null>):
       const task = /^([^/]+)\//.exec(name)?.[1] ?? null;
       if (value === null) db.run('DELETE FROM views WHERE name = ?', name);
       else if (task === null || db.get('SELECT 1 FROM tasks WHERE id = ?', task))
-        db.run('INSERT OR REPLACE INTO views VALUES (?, ?, ?)', name, task, value);
+        db.run(
+          'INSERT INTO views VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
+          name,
+          task,
+          value,
+        );
     }
   });
 }

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
 import type { Comparison, DocumentKind } from '../../protocol/review.ts';
 import { documentOf } from '../folders/diff.ts';
+import { compareApart } from '../folders/documents/apart.ts';
 import { Comparisons } from '../folders/documents/cache.ts';
 import { comparisonOf } from '../folders/documents/compare.ts';
 import { readInSandbox } from '../folders/documents/convert.ts';
@@ -46,7 +47,8 @@ export class Documents {
       remembered.get(key) ??
       (await this.#turn(async () => {
         const made = remembered.get(key) ?? (await this.#make(item, kind, files, signal));
-        remembered.set(key, made);
+        // A problem may be a passing one, such as too little memory.
+        if (!made.problem) remembered.set(key, made);
         return made;
       }));
     return withheld ? { ...comparison, notes: [WITHHELD, ...comparison.notes] } : comparison;
@@ -66,9 +68,7 @@ export class Documents {
         'The file has changed since it was listed, or cannot be read. Try again.',
       );
     using _awake = this.#machine.hold();
-    return comparisonOf(
-      kind,
-      await readInSandbox(await this.#machine.ensure(), endingOf(state.path), versions, signal),
-    );
+    const reading = await readInSandbox(await this.#machine.ensure(), endingOf(state.path), versions, signal);
+    return compareApart(kind, reading, signal);
   }
 }

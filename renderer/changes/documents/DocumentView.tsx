@@ -43,9 +43,10 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
     return (
       <div className="file-notes stack small">
         {comparison?.problem && <Callout tone="warn">{visibleLine(comparison.problem)}</Callout>}
+        {comparison && <p className="muted">{comparison.notes.join(' ')}</p>}
         {!comparison && !error && <Waiting task={task} />}
         <Trouble error={error ?? null} />
-        {error && (
+        {(error || comparison) && (
           <div className="row">
             <Button onClick={retry}>Try again</Button>
           </div>

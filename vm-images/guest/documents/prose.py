@@ -28,6 +28,8 @@ class Part:
             return element.text or ''
         if name == 'instrText':
             return '' if ROUTINE_FIELD.match(element.text or 'PAGE') else f'{{{element.text.strip()}}}'
+        if name == 'sym' and attribute(element, 'char'):
+            return f'[symbol {attribute(element, "char")}]'
         if name in CHARACTERS:
             return CHARACTERS[name]
         _, target = self._relations.get(element.get(f'{RELATION}embed') or element.get(f'{RELATION}id'), (None, None))
@@ -39,6 +41,8 @@ class Part:
         if name == 'tr':
             return ' | '.join(self.text(cell) for cell in members(element, {'tc'}))
         inner = ('\n' if name == 'tbl' else '').join(filter(None, map(self.text, element)))
+        if name == 'fldSimple' and not ROUTINE_FIELD.match(code := attribute(element, 'instr') or 'PAGE'):
+            return f'{{{code.strip()}}}{inner}'
         return f'{inner} <{target}>' if name == 'hyperlink' and target else inner
 
     def paragraphs(self, element):

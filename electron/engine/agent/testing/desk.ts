@@ -8,6 +8,7 @@ import { Database } from '../../store/database.ts';
 import { Secrets } from '../../store/secrets.ts';
 import { Chat } from '../chat.ts';
 import { runTurn } from '../loop.ts';
+import { Servers } from '../mcp/servers.ts';
 import { Models } from '../models.ts';
 import { usageOf } from '../usage.ts';
 
@@ -52,6 +53,7 @@ export async function openDesk(model, options = {}) {
       desk.db = new Database(join(folder, 'test.db'));
       desk.db.run('PRAGMA synchronous = OFF');
       desk.gate = new Gate(desk.db, () => desk.setting);
+      desk.servers = new Servers(desk.db, desk.secrets, desk.gate);
       desk.chat = new Chat(desk.db);
       desk.models = new Models(desk.db, desk.secrets, options.providers);
     },
@@ -80,6 +82,7 @@ export async function openDesk(model, options = {}) {
           gate,
           signal,
           pace,
+          servers: desk.servers,
           surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
           onUsage: () => {},
         },

@@ -2,7 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
 import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
 import { runProgram } from '../guest/program.ts';
-import { MOST_OUTPUT, parseReading, type Reading } from './reading.ts';
+import { MOST_OUTPUT } from './reading.ts';
 
 const DEADLINE_MINUTES = 5;
 const CHUNK = 256 * 1024;
@@ -31,7 +31,7 @@ export async function readInSandbox(
   ending: string,
   versions: readonly (Buffer | null)[],
   signal: AbortSignal,
-): Promise<Reading> {
+): Promise<Buffer> {
   const deadline = AbortSignal.timeout(DEADLINE_MINUTES * 60_000);
   const either = AbortSignal.any([signal, deadline]);
   const reading = runProgram(sandbox, [...READER, ending, ...versions.map((bytes) => String(bytes?.length ?? '-'))], {
@@ -42,7 +42,7 @@ export async function readInSandbox(
     signal: either,
   });
   try {
-    return parseReading(await unlessAborted(reading, either));
+    return await unlessAborted(reading, either);
   } catch (error) {
     if (!deadline.aborted) throw error;
     throw new Failure(
