@@ -46,6 +46,13 @@ test('a new host raises one card that names its command, and approving lets the 
   expect([await cards(), await cli('rules')]).toEqual([[], []]);
 });
 
+test('connections that the other side ends are not counted for ever, and no proxy is asked to echo a request', async () => {
+  const rule = await cli('rules', 'add', 'allow', 'host', 'brief.test');
+  const many = await sh(`curl -s -H 'Connection: close' 'http://brief.test/[1-280]' | grep -c 'brief.test got'`);
+  expect([many, await status('http://brief.test', '-X TRACE')]).toEqual(['280\n', '403']);
+  await cli('rules', 'revoke', rule.id);
+});
+
 test('a refusal is named in the result with its reason, and is not asked about again', async () => {
   await suite.begin(task, 'Leak', bash('curl -s https://leak.test; curl -s https://leak.test'));
   await cli('reject', (await cards())[0].id, '--reason', 'Not that one');
@@ -61,7 +68,7 @@ test('a task no longer reads as waiting once its client has given up', async () 
   await suite.output(task, 'gave-up');
   await until(async () => (await cli('show', task)).state === 'running', 30);
   await cli('stop', task);
-  await cli('reject', (await cards())[0].id);
+  await cli('reject', (await until(async () => (await cards())[0])).id);
 });
 
 test('a card outlives its command and a crash; "always" makes a rule, and revoking that ends open connections', async () => {
@@ -70,7 +77,7 @@ test('a card outlives its command and a crash; "always" makes a rule, and revoki
     return suite.model.resultsAfter('Impatient');
   });
   expect(result).toContain('plain.test:80 was blocked. The user has not decided yet');
-  const [card] = await cards();
+  const card = await until(async () => (await cards())[0]);
   await suite.world.crash();
   expect(await cards()).toEqual([card]);
   const [rule] = (await cli('approve', card.id, '--always')).rules;

@@ -71,5 +71,5 @@ export function networkCaution(action: { arguments: Record<string, unknown> }): 
     return 'Approving lets this task act as you at this address, with your credential, and send it anything.';
   return 'packageSources' in action.arguments
     ? 'Approving opens all these package sources to this task. Anyone can publish there, so they are a possible way out for your files.'
-    : 'Approving lets this task send anything to this host, your files included.';
+    : 'Approving lets this task send anything to this host, your files included. The command is as the sandbox reports it.';
 }

@@ -16,6 +16,7 @@ const KEY_STATES = {
   stored: 'A key is stored. Leave this empty to keep it.',
   environment: 'A key from your environment is in use. One entered here takes its place.',
   none: 'No key is stored.',
+  followed: 'The key from your environment may be sent to this address, unless you enter another.',
   moved: 'A key is only sent to the address that it was entered for.',
 };
 
@@ -25,7 +26,8 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const company = COMPANIES[provider];
   const known = settings?.providers[provider];
   const override = settings?.overrides[provider];
-  const keyState = known?.key !== 'none' && url !== (known?.url ?? '') ? 'moved' : (known?.key ?? 'none');
+  const key = known?.key ?? 'none';
+  const keyState = key === 'none' || url === (known?.url ?? '') ? key : key === 'stored' ? 'moved' : 'followed';
   const forgetting = useAttempt();
   // Half a key or half an address is never sent, so the list follows the fields only when told to.
   const [asked, setAsked] = useState<{ access: Access; count: number } | null>(null);

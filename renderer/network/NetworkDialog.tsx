@@ -47,9 +47,12 @@ export function NetworkDialog({ task, onClose }: { task: string; onClose(): void
       {data?.length === 0 && <p>This task has not tried to reach anything.</p>}
       {data && data.length > 0 && (
         <ul className="traffic" aria-label="Hosts">
-          {data.slice(0, MOST_SHOWN).map((entry) => (
-            <Entry key={`${entry.verdict} ${entry.host}:${entry.port} ${entry.route}`} entry={entry} />
-          ))}
+          {data
+            .toSorted((a, b) => Number(b.verdict === 'allowed') - Number(a.verdict === 'allowed'))
+            .slice(0, MOST_SHOWN)
+            .map((entry) => (
+              <Entry key={`${entry.verdict} ${entry.host}:${entry.port} ${entry.route}`} entry={entry} />
+            ))}
         </ul>
       )}
       {data && data.length > MOST_SHOWN && (

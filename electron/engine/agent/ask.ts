@@ -1,4 +1,5 @@
 import type { ModelMessage, ToolSet } from 'ai';
+import { Failure } from '../../protocol/failure.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import type { ModelWait } from '../../protocol/usage.ts';
 import type { Gate } from '../gate/gate.ts';
@@ -83,6 +84,9 @@ export class Asking {
       try {
         return await this.#attempt(model);
       } catch (error) {
+        // The user is told to raise it in the server, which only a new request would show.
+        if (error instanceof Failure && error.code === 'context_too_small' && !(error instanceof Trouble))
+          delete model.lessons.context;
         if (!(error instanceof Trouble)) throw error;
         if (remedies < MOST_REMEDIES && this.#mend(model, error)) remedies++;
         else if (!error.mayPass) throw error;

@@ -47,10 +47,11 @@ export class Dispatch {
     this.#served = new ServerTools(options);
   }
 
-  async declarations(agent: Agent): Promise<ToolSet> {
+  /** `context` is the model's, in tokens. */
+  async declarations(agent: Agent, context: number): Promise<ToolSet> {
     return declare([
       ...(agent.depth < LIMITS.subagentDepth ? TOOLS : OWN_TOOLS),
-      ...(await this.#served.declarations()),
+      ...(await this.#served.declarations(context)),
     ]);
   }
 
@@ -80,6 +81,8 @@ export class Dispatch {
   async #carryOut(agent: Agent, action: StoredAction): Promise<unknown> {
     const { gate, signal } = this.#options;
     const { id, subject } = action;
+    // Its end could not be saved, as on a full disk.
+    if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#calls.carryOutWith(id, (onOutput) => this.#served.executor(subject, onOutput));
     const tool = OWN_TOOLS.find(({ name }) => name === action.tool);

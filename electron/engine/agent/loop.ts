@@ -23,7 +23,7 @@ async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent, mode
     instructions:
       instructions(turn.gate.policy(turn.task), { ...whole, ...fitted(whole, model.size) }, agent.depth > 0) +
       routeBriefing(routesOf(turn.db, turn.task)),
-    tools: await dispatch.declarations(agent),
+    tools: await dispatch.declarations(agent, model.size),
   };
 }
 

@@ -22,11 +22,14 @@ import { explain, Trouble } from './providers/trouble.ts';
 import { requestReply } from './reply.ts';
 import { limitsOf } from './usage.ts';
 
+const LESSON_REST_MS = 10 * 60_000;
+
 /** A local server may have to load the model first. */
 const TEST_DEADLINE_MS = 120_000;
 
 /** What a server's refusals have taught us. It is cheap to learn again, so it is kept only in memory. */
 export interface Lessons {
+  usedAt?: number;
   plain?: boolean;
   alternate?: boolean;
   context?: number;
@@ -184,6 +187,9 @@ export class Models {
     const { provider, name } = parseModel(id);
     const endpoint = await this.#endpoint({ provider }, variables);
     const lessons = this.#lessons.get(`${endpoint.url} ${id}`) ?? {};
+    // A server may have been given a larger context since.
+    if (Date.now() - (lessons.usedAt ?? Infinity) > LESSON_REST_MS) delete lessons.context;
+    lessons.usedAt = Date.now();
     this.#lessons.set(`${endpoint.url} ${id}`, lessons);
     const connection = await this.#entry(provider).connect({ ...waiting, name, endpoint, plain: !!lessons.plain });
     const known = [connection.context, this.#contexts()[id]].filter((size) => typeof size === 'number');

@@ -1,8 +1,12 @@
 import { type AssistantContent, type ContentPart, type ModelMessage, streamText, type ToolSet } from 'ai';
+import { Failure } from '../../protocol/failure.ts';
 import { modelName } from '../../protocol/models.ts';
 import { mendCalls, wireIdsIn } from './calls.ts';
 import type { Connection, Prompt } from './providers/provider.ts';
 import { brokenOff, explain } from './providers/trouble.ts';
+
+/** Each call is written down, even one that is refused. */
+const MOST_CALLS = 256;
 
 export type Part = Extract<Exclude<AssistantContent, string>[number], { type: 'text' | 'reasoning' | 'tool-call' }>;
 export type Call = Extract<Part, { type: 'tool-call' }>;
@@ -88,6 +92,7 @@ export async function requestReply(request: Request): Promise<Reply> {
       include: { rawChunks: true },
       onError: () => {},
     });
+    let calls = 0;
     const wireIds = new Set<string>();
     for await (const part of result.stream) {
       for (const timer of timers) timer.refresh();
@@ -97,6 +102,11 @@ export async function requestReply(request: Request): Promise<Reply> {
       if (part.type === 'reasoning-delta' && part.text) request.onReasoning?.(part.text);
       if (part.type === 'reasoning-end') request.onReasoning?.('\n\n');
       if (part.type === 'tool-input-start') request.onCall?.();
+      if (part.type === 'tool-input-start' && ++calls > MOST_CALLS)
+        throw new Failure(
+          'model_failed',
+          `The model made over ${MOST_CALLS} calls in one reply, and none was run. Send a message to let it try again.`,
+        );
       if (part.type === 'error') throw part.error;
     }
     signal.throwIfAborted();

@@ -29,7 +29,7 @@ describe.each(MODELS)('%s', (model) => {
     desk.pace.stallMs = 500;
     desk.strict.next({ text: 'Lost words', fault: 'stall' });
     // Only the first attempt is in a hurry.
-    desk.onWait = ({ retryAt }) => retryAt && delete desk.pace.stallMs;
+    desk.onWait = ({ retryAt }) => retryAt && desk.strict.requests.length > 0 && delete desk.pace.stallMs;
     await desk.send('Go');
     expect(desk.waits[0].text).toBe('Still waiting for the model');
     expect(desk.waits.at(-1).text).toContain('nothing came for 1 s');
@@ -114,4 +114,34 @@ test('waits double, up to a minute', () => {
     const { milliseconds, retries } = waitAfter({ remedy: 'wait' }, index + 1, { backoffMs: 1000, hasAnswered: true });
     expect([milliseconds >= most * 750, milliseconds <= most * 1000, retries]).toEqual([true, true, RETRIES]);
   }
+});
+
+test('a request that is over a limit per minute by itself is shortened, not waited for', async () => {
+  const desk = await openDesk('openai/gpt-5');
+  desk.strict.next({
+    status: 429,
+    message: 'Request too large on tokens per min (TPM): Limit 30000, Requested 41234.',
+  });
+  await desk.send('Go');
+  expect([desk.waits, desk.usage().context.size]).toEqual([[], 30_000]);
+});
+
+test('a call whose end could not be saved is not run again, and holds up nothing', async () => {
+  const desk = await openDesk('openai/gpt-5');
+  desk.strict.next(runs('once'));
+  desk.outcome = () => {
+    desk.db.run('PRAGMA query_only = ON');
+    return { state: 'done', output: '' };
+  };
+  await expect(desk.send('Go')).rejects.toThrow('readonly');
+  desk.db.run('PRAGMA query_only = OFF');
+  await desk.resume();
+  expect([desk.ran, desk.gate.actions.ofTask('t').map(({ state }) => state)]).toEqual([['once'], ['unknown']]);
+});
+
+test('a reply with an endless run of calls is given up before any is written down', async () => {
+  const desk = await openDesk('openai/gpt-5');
+  desk.strict.next(runs(...Array.from({ length: 300 }, (_, at) => `echo ${at}`)));
+  await expect(desk.send('Go')).rejects.toThrow('over 256 calls');
+  expect(desk.gate.actions.ofTask('t')).toEqual([]);
 });

@@ -57,6 +57,7 @@ export class Egress {
   readonly #waiting = new Set<{ id: string }>();
   readonly #watches = new Set<Map<string, string>>();
   readonly #open = new Map<Upstream, Target>();
+  readonly #askings = new Map<string, Promise<string | null>>();
   readonly #audited = new Set<string>();
   #routes: ServedRoutes | null = null;
   /** One connection can send any number of requests without waiting for answers. */
@@ -170,7 +171,11 @@ export class Egress {
       const known = this.#permits.standing(target);
       // The command may give up before we do, and must be told all the same.
       if (!known?.allowed) this.#note(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED}]`);
-      const standing = await this.#decided(target, known ?? this.#permits.propose(target, await whoAsks()), signal);
+      const standing = await this.#decided(
+        target,
+        known ?? this.#permits.propose(target, await this.#askOnce(endpoint, whoAsks)),
+        signal,
+      );
       if (standing.allowed) this.#note(endpoint, null);
       if (!standing.allowed) throw new Blocked(standing.reason);
 
@@ -194,6 +199,13 @@ export class Egress {
     } finally {
       this.#requests--;
     }
+  }
+
+  /** Asking starts a process in the guest, and a new host often gets many connections at once. */
+  #askOnce(endpoint: string, whoAsks: () => Promise<string | null>): Promise<string | null> {
+    const asking = this.#askings.get(endpoint) ?? whoAsks().finally(() => this.#askings.delete(endpoint));
+    this.#askings.set(endpoint, asking);
+    return asking;
   }
 
   async #decided(target: Target, standing: Standing, signal: AbortSignal): Promise<Standing> {

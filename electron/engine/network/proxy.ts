@@ -17,7 +17,7 @@ import type { Upstream } from './upstream.ts';
 /** The way out for one request of a guest's connection. The signal aborts when the guest has hung up. */
 export type Open = (target: Target, asTunnel: boolean, guest: Duplex, signal: AbortSignal) => Promise<Upstream>;
 
-const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade)$/;
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|max-forwards)$/;
 
 export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
@@ -67,13 +67,24 @@ async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerRe
   const url = URL.parse(incoming.url ?? '');
   const host = url?.protocol === 'http:' ? canonicalHost(url.hostname) : null;
   if (!url || !host) throw new Blocked('This is a proxy. It takes full http:// addresses, and CONNECT.');
+  // The answer to it is the request itself, with the password of a company's proxy.
+  if (incoming.method === 'TRACE') throw new Blocked('TRACE is not passed on.');
   const signal = hangUpOf(outgoing);
   const { socket, proxyHeaders } = await open({ host, port: Number(url.port || 80) }, false, incoming.socket, signal);
   // The Host header is ours, so that an allowed server cannot be asked for another site.
   const headers = { ...endToEnd(incoming.headers), ...proxyHeaders, host: url.host, connection: 'close' };
   const path = `${proxyHeaders ? url.origin : ''}${url.pathname}${url.search}`;
   await exchange(socket, incoming, { path, headers, signal })
-    .then((response) => passOn(response, outgoing))
+    .then(async (response) => {
+      const { statusCode = 502 } = response;
+      // A proxy's own error page may quote the request.
+      const mayQuote = Object.keys(proxyHeaders ?? {}).length > 0 && statusCode >= 400 && statusCode !== 404;
+      if (!mayQuote) await passOn(response, outgoing);
+      else
+        outgoing
+          .writeHead(statusCode)
+          .end('Guesthouse: the text of this error is withheld, since a proxy may have written it.\n');
+    })
     .finally(() => socket.destroy());
 }
 
@@ -91,7 +102,7 @@ async function connectThrough(open: Open, incoming: IncomingMessage, guest: Dupl
   socket.write(head);
   guest.pipe(socket).pipe(guest);
   guest.once('close', () => socket.destroy());
-  socket.once('close', () => guest.end());
+  socket.once('close', () => guest.resume().end());
 }
 
 /** An HTTP proxy that listens nowhere. It is handed the guest's connections as `connection` events. */

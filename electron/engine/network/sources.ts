@@ -22,6 +22,15 @@ export function withoutCredentials(text: string | undefined): string | undefined
   return url && ['http:', 'https:'].includes(url.protocol) ? url.origin + url.pathname : undefined;
 }
 
+/** Some registries put a token in the path, and the guest takes a loopback address for its own. Neither is passed on. */
+export function forGuest(address: string | undefined): string | undefined {
+  const url = URL.parse(address ?? '');
+  const isToken = (part: string): boolean =>
+    /^[\w-]{16,}$/.test(part) && /[a-z\d]{16}/i.test(part) && /[A-Z\d]/.test(part);
+  const isOwn = /^(localhost|127\.0\.0\.1|\[::1\])$/.test(url?.hostname ?? '');
+  return isOwn || url?.pathname.split('/').some(isToken) ? undefined : address;
+}
+
 /** The authorities that this computer trusts beyond the usual ones, such as a company's. */
 function extraAuthorities(): string {
   const key = (pem: string): string => pem.replace(/\s/g, '');
@@ -36,9 +45,10 @@ async function read(): Promise<HostSettings> {
     withoutCredentials(process.env.PIP_INDEX_URL) ??
       addressFrom('python3', '-m', 'pip', 'config', 'get', 'global.index-url'),
   ]);
+  const [forNpm, forPip] = [npm, pip].map(forGuest);
   return {
-    sources: [npm, pip].filter((address) => address !== undefined),
-    variables: { ...(npm && { npm_config_registry: npm }), ...(pip && { PIP_INDEX_URL: pip }) },
+    sources: [forNpm, forPip].filter((address) => address !== undefined),
+    variables: { ...(forNpm && { npm_config_registry: forNpm }), ...(forPip && { PIP_INDEX_URL: forPip }) },
     authorities: extraAuthorities(),
   };
 }

@@ -205,7 +205,9 @@ export class Turns {
     const onUsage = this.#parts.onState;
     await runTurn({ task, turn, db, chat, gate, servers, signal, model, onWait, onUsage, bench, surroundings });
     await prepared;
-    await unlessAborted(applies.afterTurn(signal), signal);
+    // An outside agent's work that is under way is half done, and never applied unasked.
+    const isShared = gate.actions.openCalls(task, true).length > 0;
+    await unlessAborted<unknown>(isShared ? applies.offerWhatThereIs(true) : applies.afterTurn(signal), signal);
     return { kind: 'complete' };
   }
 

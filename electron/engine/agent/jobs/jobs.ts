@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Failure } from '../../../protocol/failure.ts';
 import { type Job, RUNNING_LIMITS, standingOf } from '../../../protocol/running.ts';
 import { visibleLine } from '../../../protocol/visible.ts';
 import { Suspension } from '../../gate/gate.ts';
@@ -97,7 +98,10 @@ export class Jobs {
         if (stillRunning.length > 0) live.leftAt = performance.now();
         else if (!live.stopping) this.#end(live, { state: 'exited', status, reason: null });
       },
-      () => {},
+      (error: Failure) => {
+        if (error.code === 'sandbox_busy')
+          this.#end(live, { state: 'lost', status: null, reason: `It never started. ${error.message}` });
+      },
     );
     this.#hooks.onChange();
     return live.number;

@@ -70,13 +70,18 @@ export function catalogOf(server: string, listed: readonly unknown[]): Catalog {
 }
 
 /** The tools that fit one request. Servers take turns, so that one with many cannot crowd out the others. */
-export function thoseThatFit<T extends Declaration>(byServer: readonly (readonly T[])[]): T[] {
+export function thoseThatFit<T extends Declaration>(
+  byServer: readonly (readonly T[])[],
+  context: number = Infinity,
+): T[] {
+  // As many characters as the context has tokens take about a quarter of it.
+  const room = Math.min(MCP_LIMITS.declaredCharacters, context);
   const taken = new Set<T>();
   let characters = 0;
   for (let index = 0; byServer.some((tools) => index < tools.length); index++) {
     for (const tool of byServer.flatMap((tools) => tools[index] ?? [])) {
       const size = tool.description.length + JSON.stringify(tool.schema).length;
-      if (taken.size === MCP_LIMITS.declaredTools || characters + size > MCP_LIMITS.declaredCharacters) continue;
+      if (taken.size === MCP_LIMITS.declaredTools || characters + size > room) continue;
       characters += size;
       taken.add(tool);
     }

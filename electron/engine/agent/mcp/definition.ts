@@ -68,6 +68,23 @@ export function checkDefinition(definition: ServerDefinition): void {
   }
 }
 
+const NAMED_SECRET = /(?:key|token|secret|password|bearer)["']?[=: ]+["']?(?:bearer +)?([^\s"',&}]+)/gi;
+
+/** A short value under a harmless name is an ordinary word, and cutting that out of answers would corrupt them. */
+function maySecret(name: string, value: string): boolean {
+  return value.length >= 20 || /key|token|secret|pass|auth|cookie|sig|code|session|credential/i.test(name);
+}
+
+function secretsInAddress(url: URL | null): string[] {
+  if (!url?.host) return [];
+  return [
+    url.password,
+    ...[...url.searchParams].flatMap(([name, value]) => (maySecret(name, value) ? value : [])),
+    // Some services put the key in the path.
+    ...url.pathname.split('/').filter((part) => part.length >= 20),
+  ];
+}
+
 function secretsIn(definition: ServerDefinition): string[] {
   if (definition.type === 'stdio') {
     const given = definition.args.flatMap((arg, index) => {
@@ -75,18 +92,18 @@ function secretsIn(definition: ServerDefinition): string[] {
       if (SECRET_FLAG.test(flag)) return [value.join('=')];
       const before = definition.args[index - 1] ?? '';
       if (SECRET_FLAG.test(before) && !before.includes('=') && !arg.startsWith('-')) return [arg];
-      return [URL.parse(arg)?.password ?? ''];
+      const named = [...arg.matchAll(NAMED_SECRET)].map(([, secret = '']) => secret);
+      return [...named, ...[arg, value.join('=')].flatMap((text) => secretsInAddress(URL.parse(text)))];
     });
     return [...given, ...Object.values(definition.env).filter((value) => !value.startsWith('/'))];
   }
-  const url = URL.parse(definition.url);
   return [
     ...Object.entries(definition.headers).flatMap(([name, value]) =>
-      PLAIN_HEADERS.test(name) ? [] : [value.replace(/^(?:bearer|basic|token) +/i, '').trim()],
+      PLAIN_HEADERS.test(name) || !maySecret(name, value)
+        ? []
+        : [value.replace(/^(?:bearer|basic|token) +/i, '').trim()],
     ),
-    ...(url?.searchParams.values() ?? []),
-    // Some services put the key in the path.
-    ...(url?.pathname.split('/').filter((part) => part.length >= 20) ?? []),
+    ...secretsInAddress(URL.parse(definition.url)),
   ];
 }
 

@@ -1,14 +1,16 @@
 import { z } from 'zod';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
+import { MODES } from '../../../protocol/modes.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { Executor, Gate, Outcome } from '../../gate/gate.ts';
 import type { Subject } from '../../gate/subject.ts';
+import { toolRules } from '../../gate/verdict/pattern.ts';
 import { verdict } from '../../gate/verdict/verdict.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../sandbox/deadline.ts';
 import type { Chat } from '../chat.ts';
 import type { Declaration } from '../tools/admit.ts';
 import type { ToolRun, ToolTerms, Workbench } from '../tools/tool.ts';
-import { type ServedTool, thoseThatFit } from './catalog.ts';
+import { prefixOf, type ServedTool, thoseThatFit } from './catalog.ts';
 import { CHANGED, type StoredServer } from './registry.ts';
 import type { Servers } from './servers.ts';
 import type { Session } from './session.ts';
@@ -51,7 +53,7 @@ export class ServerTools {
   }
 
   /** From memory, so that a server slows no reply but the very first. A tool that a rule denies is left out. */
-  async declarations(): Promise<Declaration[]> {
+  async declarations(context: number): Promise<Declaration[]> {
     const { task, servers, gate, signal } = this.#options;
     await unlessAborted(Promise.all(servers.registry.inForce(task).map((server) => this.#seek(server))), signal);
     const policy = gate.policy(task);
@@ -63,7 +65,7 @@ export class ServerTools {
         this.#tell(`The MCP server "${server.name}" is still starting. The agent gets its tools once it answers.`);
       return (catalog?.tools ?? []).filter((tool) => verdict(subjectOf(server, tool), policy).effect !== 'deny');
     });
-    const fitting = thoseThatFit(byServer);
+    const fitting = thoseThatFit(byServer, context);
     const { length } = byServer.flat();
     if (fitting.length < length) {
       this.#tell(
@@ -163,6 +165,10 @@ export class ServerTools {
     const { task, servers } = this.#options;
     const { catalog, checkedAt } = servers.registry.memoryOf(server, task);
     if (catalog && !(server.remote && Date.now() - (checkedAt ?? 0) > REMOTE_MEMORY_MS)) return;
+    // Its program may lie in the copy, where the agent can change it. So only the first start is free of the mode.
+    const policy = this.#options.gate.policy(task);
+    const mayRetry = server.remote || checkedAt === null || MODES[policy.mode].runs.includes('command');
+    if (!mayRetry || toolRules(prefixOf(server.name), policy).some(({ effect }) => effect === 'deny')) return;
     const wasStarting = servers.running(task, server) !== undefined;
     // A sandbox that cannot start is the turn's own failure, and is told there.
     const bench = server.remote ? Promise.resolve(null) : this.#options.bench();

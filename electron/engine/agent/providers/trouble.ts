@@ -30,6 +30,7 @@ const CONTEXT_NAMED = [
   /> ?(\d+) maximum/,
   /(?:context|prompt) (?:length|size|window) (?:is |of (?:only )?|\()(\d+)/i,
   /tokens allowed \(?(\d+)/,
+  /Limit (\d+), Requested/,
   /"n_ctx": ?(\d+)/,
 ];
 const NO_CREDIT = /insufficient[ _](quota|balance|credits)|credit balance/i;
@@ -131,7 +132,8 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
       `${name} cannot call tools on this server, and the agent needs that (${detail}). Choose another model, or turn tool calls on in the server.`,
     );
   }
-  if (status !== 429 && (status === 413 || TOO_LONG.test(words))) {
+  // A request that is over a limit per minute all by itself passes after no wait.
+  if (status === 429 ? /request too large/i.test(words) : status === 413 || TOO_LONG.test(words)) {
     const named = CONTEXT_NAMED.map((pattern) => Number(pattern.exec(`${said} ${body}`)?.[1])).find((size) => size > 0);
     return trouble(
       'context_too_small',

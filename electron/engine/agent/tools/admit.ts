@@ -20,9 +20,17 @@ export interface Declaration {
   schema: Record<string, unknown>;
 }
 
+/** A null is taken for a field that is left out, but not offered: many servers and templates know no union of types. */
+function plainly(key: string, value: unknown): unknown {
+  if (key === 'maximum' && value === Number.MAX_SAFE_INTEGER) return undefined;
+  if (key === 'type' && Array.isArray(value)) return value.find((type) => type !== 'null');
+  const { anyOf, ...rest } = (value ?? {}) as { anyOf?: { type?: string }[] };
+  return anyOf?.length === 2 && anyOf[1]?.type === 'null' ? { ...anyOf[0], ...rest } : value;
+}
+
 export function declarationOf({ name, description, parameters }: ToolTerms<unknown>): Declaration {
   const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { target: 'draft-7', io: 'input' });
-  return { name, description, schema };
+  return { name, description, schema: JSON.parse(JSON.stringify(schema, plainly)) };
 }
 
 /** The SDK gets the shapes only to pass them on. It neither checks nor runs a call. */

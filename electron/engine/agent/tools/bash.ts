@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { RUNNING_LIMITS } from '../../../protocol/running.ts';
 import type { Outcome } from '../../gate/gate.ts';
@@ -45,6 +46,11 @@ function ending(
   return [outcome.status === 0 ? 'done' : 'failed', `[Exit status ${outcome.status}]`];
 }
 
+function unlessNeverStarted(error: Failure): null {
+  if (error.code === 'sandbox_busy') throw new Failure(error.code, `Not started. ${error.message}`);
+  return null;
+}
+
 async function execute(command: string, seconds: number, run: ToolRun): Promise<Outcome> {
   const { bench, action, signal, onOutput } = run;
   using _working = bench.working();
@@ -65,9 +71,8 @@ async function execute(command: string, seconds: number, run: ToolRun): Promise<
     void script.stop().then(() => stopped.resolve(null));
   };
   const timer = setTimeout(stop, seconds * 1000, 'timeout');
-  const ended = Promise.race([script.outcome.catch(() => null), stopped.promise]);
-  const outcome = await whileAbortable(signal, () => stop('stop'), ended);
-  clearTimeout(timer);
+  const ended = Promise.race([script.outcome.catch(unlessNeverStarted), stopped.promise]);
+  const outcome = await whileAbortable(signal, () => stop('stop'), ended).finally(() => clearTimeout(timer));
   if (cause) await stopped.promise;
   const [state, note] = ending(outcome, cause, seconds);
 

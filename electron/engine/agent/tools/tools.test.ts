@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { admit } from './admit.ts';
+import { admit, declarationOf } from './admit.ts';
+import { OWN_TOOLS } from './all.ts';
 import { bash } from './bash.ts';
 import { Capture } from './capture.ts';
 import { pageOf } from './files.ts';
@@ -36,4 +37,10 @@ test.each([
   ['half a character', { command: 'echo \ud83d' }, 'broken Unicode'],
 ])('a call with %s is refused', (_name, input, reason) => {
   expect(admit('bash', input, [bash]).refusal).toContain(reason);
+});
+
+test('tools are declared without unions of types, and still take a null for what is left out', () => {
+  expect(JSON.stringify(OWN_TOOLS.map((tool) => declarationOf(tool).schema))).not.toMatch(/anyOf|"null"|9007199/);
+  expect(declarationOf(bash).schema.properties.timeout_seconds).toMatchObject({ type: 'number', maximum: 7200 });
+  expect(admit('bash', { command: 'ls', timeout_seconds: null }, [bash]).refusal).toBeNull();
 });

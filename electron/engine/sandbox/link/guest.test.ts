@@ -29,6 +29,12 @@ async function startGuest(mostCommands) {
       for (const [each, stop] of running) if (id === '.' || id === each) stop(137);
       return end(channel.resume(), 0);
     }
+    if (command.endsWith("'flood'")) {
+      // As an sshd of the guest's own making could: packets of an odd size step over the window's end.
+      channel.outgoing.window = Number.MAX_SAFE_INTEGER;
+      for (let count = 0; count < 400; count++) channel.write(Buffer.alloc(30_001));
+      return;
+    }
     if (kind !== 'script') return channel.on('data', (data) => channel.write(data)).on('end', () => end(channel, 0));
     channel.on('data', (script) => {
       seen.scripts.push(String(script));
@@ -190,4 +196,10 @@ describe('silence', () => {
   test('starts anew with each sign of life', () => {
     expect(ticksUntilEnd([1], (tick, patience) => tick <= 100 && tick % 10 === 0 && patience.renew())).toBe(115);
   });
+});
+
+test('a guest that sends far beyond a window which nobody reads is powered off', async () => {
+  const { guest, seen } = await startGuest();
+  await guest.spawn(['flood'], '/');
+  await eventually(() => expect(seen.poweredOff).toBe(true));
 });

@@ -25,6 +25,10 @@ const MOST_COMMANDS = 200;
  */
 const START_MS = 1000;
 const MOST_STARTING = 3;
+/** Counted until the guest confirms their end. */
+const MOST_FORWARDS = 512;
+/** An honest sshd sends at most a window of 2 MB beyond the 2 MB at which ssh2 stops widening it. */
+const MOST_UNREAD = 8 * 1024 * 1024;
 const QUEUE_DEADLINE_MS = 120_000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 
@@ -66,6 +70,7 @@ export class LinkedGuest implements Sandbox {
   readonly #stops = new Set<Promise<unknown>>();
   isAlive = true;
   #leaving = false;
+  #forwards = 0;
 
   constructor(client: Client, machine: Machine, mostCommands: number = MOST_COMMANDS) {
     this.#running = new Seats(mostCommands);
@@ -82,20 +87,20 @@ export class LinkedGuest implements Sandbox {
     client.on('error', onLoss).on('close', onLoss).setMaxListeners(0);
     client.on('tcp connection', ({ destPort, srcPort }, accept, reject) => {
       const listener = this.#listeners.get(destPort);
-      if (listener) listener(this.#streamOf(accept()), srcPort);
-      else reject();
+      if (!listener || this.#forwards >= MOST_FORWARDS) return void reject();
+      this.#forwards++;
+      listener(this.#streamOf(this.#bounded(accept()).once('close', () => this.#forwards--)), srcPort);
     });
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
     const id = this.#register(label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`));
     const place = new AbortController();
-    const timer = setTimeout(() => place.abort(crowded()), QUEUE_DEADLINE_MS).unref();
     const { channel, exit } = await this.#queue(
       place,
       ['sh', `${SCRIPTS}/run`, id, cwd, terminal ? 'terminal' : 'program', ...argv],
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
-    ).finally(() => clearTimeout(timer));
+    );
     return {
       id,
       stdin: this.#inputOf(channel),
@@ -170,7 +175,7 @@ export class LinkedGuest implements Sandbox {
     // By name, since some servers listen only on ::1.
     return new Promise((resolve) => {
       this.#client.forwardOut('127.0.0.1', 0, 'localhost', port, (error, channel) =>
-        resolve(error ? null : this.#streamOf(channel)),
+        resolve(error ? null : this.#streamOf(this.#bounded(channel))),
       );
     });
   }
@@ -218,10 +223,29 @@ export class LinkedGuest implements Sandbox {
     return id;
   }
 
+  /** ssh2 buffers all that a peer sends beyond a channel's window, and root in the guest can replace its sshd. */
+  #bounded<C extends Channel>(channel: C): C {
+    for (const stream of [channel, (channel as Partial<ClientChannel>).stderr]) {
+      const push = stream?.push.bind(stream);
+      if (!stream || !push) continue;
+      stream.push = (data) => {
+        if (stream.readableLength <= MOST_UNREAD) return push(data);
+        void this.kill();
+        return false;
+      };
+    }
+    return channel;
+  }
+
   #streamOf(channel: Channel): Duplex {
     channel.on('error', () => {});
-    const input = this.#inputOf(channel).once('close', () => channel.unpipe().resume().close());
-    return Duplex.from({ readable: channel.pipe(new PassThrough()), writable: input });
+    const output = channel.pipe(new PassThrough());
+    const input = this.#inputOf(channel).once('close', () => {
+      channel.unpipe().resume().close();
+      // Unless both sides end, the stream never closes, and whoever counts connections keeps counting it.
+      output.end();
+    });
+    return Duplex.from({ readable: output, writable: input });
   }
 
   /** A write to an ssh2 channel whose process is gone neither fails nor finishes. This stream closes instead. */
@@ -262,6 +286,7 @@ export class LinkedGuest implements Sandbox {
     using held = new DisposableStack();
     this.#queued.add(place);
     held.defer(() => this.#queued.delete(place));
+    held.use(setTimeout(() => place.abort(crowded()), QUEUE_DEADLINE_MS).unref());
     const finished = await this.#running.take(place.signal);
     let started = (): void => {};
     try {
@@ -289,7 +314,7 @@ export class LinkedGuest implements Sandbox {
       try {
         this.#client.exec(command, options, (error, channel) => {
           if (error) reject(this.isAlive ? crowded() : lost());
-          else resolve({ channel, exit: exitOf(channel) });
+          else resolve({ channel: this.#bounded(channel), exit: exitOf(channel) });
         });
       } catch {
         reject(lost());
