@@ -7,11 +7,18 @@ const chromium = (process.env.PATH ?? '')
   .map((folder) => join(folder, 'chromium'))
   .find(existsSync);
 
+const FRESH = /\/(job|local|models)\.spec\.ts$/;
+
 export default defineConfig({
   testDir: 'e2e/ui',
   testMatch: '*.spec.ts',
-  // Each test drives a real VM, which may be emulated.
-  workers: 1,
+  // Each worker drives a real VM, which may be emulated.
+  workers: 2,
+  // The specs of one project run in order, since most share a task. Those that start from nothing run beside them.
+  projects: [
+    { name: 'shared', workers: 1, testIgnore: FRESH },
+    { name: 'fresh', workers: 1, testMatch: FRESH },
+  ],
   retries: 0,
   timeout: 180_000,
   expect: { timeout: 60_000 },

@@ -4,7 +4,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { beforeAll, expect, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { filesIn, isAlive, until, writeFiles } from './support/world.ts';
+import { filesIn, isAlive, REBOOTS, until, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 let folder: string;
@@ -98,24 +98,28 @@ test('a crash mid-command gives "outcome unknown" and no second run; a rule made
   expect(await suite.world.sh(task, 'cat once; ls never 2>/dev/null || true')).toBe('once\n');
 });
 
-test('a turn that is cut off with nothing waiting reads as interrupted, and is not taken up by itself', async () => {
-  await cli('mode', task, 'sandbox');
-  suite.model.script('Long work', bash('echo so far > partial.txt; sync; echo under-way; sleep 600'));
-  await cli('send', task, 'Long work', '--detach');
-  await suite.output(task, 'under-way');
-  await suite.world.crash();
-  const asked = suite.model.requests.length;
+test(
+  'a turn that is cut off with nothing waiting reads as interrupted, and is not taken up by itself',
+  REBOOTS,
+  async () => {
+    await cli('mode', task, 'sandbox');
+    suite.model.script('Long work', bash('echo so far > partial.txt; sync; echo under-way; sleep 600'));
+    await cli('send', task, 'Long work', '--detach');
+    await suite.output(task, 'under-way');
+    await suite.world.crash();
+    const asked = suite.model.requests.length;
 
-  expect(await suite.settled(task)).toBe('idle');
-  const { messages, actions } = await cli('show', task);
-  expect(messages.at(-1).text).toContain('interrupted');
-  expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');
-  expect(suite.model.requests).toHaveLength(asked);
-  expect((await cli('engine', 'status')).vms).toEqual([]);
-  expect(await suite.changes(task)).toContain('added partial.txt');
-});
+    expect(await suite.settled(task)).toBe('idle');
+    const { messages, actions } = await cli('show', task);
+    expect(messages.at(-1).text).toContain('interrupted');
+    expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');
+    expect(suite.model.requests).toHaveLength(asked);
+    expect((await cli('engine', 'status')).vms).toEqual([]);
+    expect(await suite.changes(task)).toContain('added partial.txt');
+  },
+);
 
-test('a machine that dies mid-command is reported, and the turn goes on in a new one', async () => {
+test('a machine that dies mid-command is reported, and the turn goes on in a new one', REBOOTS, async () => {
   suite.model.script('Lose the machine', bash('echo under-way; sleep 600'), bash('cat log'));
   await cli('send', task, 'Lose the machine', '--detach');
   await suite.output(task, 'under-way');

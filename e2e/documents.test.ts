@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createWorld, ROOT, writeFiles } from './support/world.ts';
+import { createWorld, REBOOTS, ROOT, writeFiles } from './support/world.ts';
 
 const MAKER = readFileSync(join(ROOT, 'e2e/support/documents.py'), 'utf8');
 
@@ -179,16 +179,20 @@ test('a withheld file is never sent to the sandbox to be compared', async () => 
   expect(sections[0].rows).toMatchObject([{ fate: 'added', cells: [{ after: { value: 'again' } }] }]);
 });
 
-test('only the version that was listed is compared; a remembered answer needs no VM, and a new one starts it', async () => {
-  await world.sh(task, 'echo one > late.csv');
-  const first = await compare('late.csv');
-  const stale = engine.peer.call('changes/compare', { task, name: 'late.csv', version: 'another' });
-  await expect(stale).rejects.toMatchObject({ code: 'fingerprint_mismatch' });
-  await world.sh(task, 'echo two > later.csv');
-  const vms = async () => (await engine.peer.call('engine/status', {})).vms;
-  process.kill((await vms())[0].pid, 'SIGKILL');
-  await expect.poll(vms, { timeout: 60_000 }).toEqual([]);
-  expect(await compare('late.csv')).toEqual(first);
-  expect(await vms()).toEqual([]);
-  expect((await compare('later.csv')).sections[0].rows[0].cells).toMatchObject([{ after: { value: 'two' } }]);
-});
+test(
+  'only the version that was listed is compared; a remembered answer needs no VM, and a new one starts it',
+  REBOOTS,
+  async () => {
+    await world.sh(task, 'echo one > late.csv');
+    const first = await compare('late.csv');
+    const stale = engine.peer.call('changes/compare', { task, name: 'late.csv', version: 'another' });
+    await expect(stale).rejects.toMatchObject({ code: 'fingerprint_mismatch' });
+    await world.sh(task, 'echo two > later.csv');
+    const vms = async () => (await engine.peer.call('engine/status', {})).vms;
+    process.kill((await vms())[0].pid, 'SIGKILL');
+    await expect.poll(vms, { timeout: 60_000 }).toEqual([]);
+    expect(await compare('late.csv')).toEqual(first);
+    expect(await vms()).toEqual([]);
+    expect((await compare('later.csv')).sections[0].rows[0].cells).toMatchObject([{ after: { value: 'two' } }]);
+  },
+);

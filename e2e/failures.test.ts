@@ -9,7 +9,7 @@ import WebSocket from 'ws';
 import { cacheFolder } from '../electron/client/places.ts';
 import { bash, KEY } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, isAlive, until } from './support/world.ts';
+import { createWorld, isAlive, REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite();
 
@@ -164,18 +164,22 @@ describe('the engine', () => {
     expect([statSync(socket).mode & 0o777, statSync(dirname(socket)).mode & 0o777]).toEqual([0o600, 0o700]);
   });
 
-  test('stops an idle machine but never a busy one, then leaves, from a data folder with an odd, long path', async () => {
-    const world = ownWorld({ GUESTHOUSE_IDLE_SECONDS: '2' });
-    world.env.GUESTHOUSE_HOME = join(world.base, `dätä, with: spaces=${'x'.repeat(120)}`);
-    const { task } = await world.cli('new', '--folder', world.folder('work'));
-    const command = world.start(['exec', task, '--', 'sh', '-c', 'echo up; sleep 4; echo kept > a.txt']);
-    await until(() => command.output.stdout);
-    const { pid, vms } = await world.cli('engine', 'status');
-    expect((await command.done).status).toBe(0);
-    await until(() => !isAlive(vms[0].pid) && !isAlive(pid));
-    expect(await world.cli('apply', task)).toEqual({ applied: ['a.txt'], held: [] });
-    expect((await world.cli('engine', 'status')).vms).toEqual([]);
-  });
+  test(
+    'stops an idle machine but never a busy one, then leaves, from a data folder with an odd, long path',
+    REBOOTS,
+    async () => {
+      const world = ownWorld({ GUESTHOUSE_IDLE_SECONDS: '2' });
+      world.env.GUESTHOUSE_HOME = join(world.base, `dätä, with: spaces=${'x'.repeat(120)}`);
+      const { task } = await world.cli('new', '--folder', world.folder('work'));
+      const command = world.start(['exec', task, '--', 'sh', '-c', 'echo up; sleep 4; echo kept > a.txt']);
+      await until(() => command.output.stdout);
+      const { pid, vms } = await world.cli('engine', 'status');
+      expect((await command.done).status).toBe(0);
+      await until(() => !isAlive(vms[0].pid) && !isAlive(pid));
+      expect(await world.cli('apply', task)).toEqual({ applied: ['a.txt'], held: [] });
+      expect((await world.cli('engine', 'status')).vms).toEqual([]);
+    },
+  );
 
   test('refuses data from a newer version without touching it', async () => {
     const world = ownWorld();

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, filesIn, until, writeFiles } from './support/world.ts';
+import { createWorld, filesIn, REBOOTS, until, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 let folder: string;
@@ -58,7 +58,7 @@ describe('the first copy', () => {
     expect(await cli('changes', task)).toEqual([]);
   });
 
-  test('can be cancelled, and is the same when rsync refuses our options', async () => {
+  test('can be cancelled, and is the same when rsync refuses our options', REBOOTS, async () => {
     const world = createWorld(suite.model.env);
     onTestFinished(() => world.dispose());
     const asked = join(world.base, 'asked');

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { bash } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { filesIn, git, writeFiles } from './support/world.ts';
+import { filesIn, git, REBOOTS, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 let folder: string;
@@ -89,7 +89,7 @@ test("parallel tasks' work becomes separate branches, and nothing else in the re
   await cli('rm', other, '--yes');
 });
 
-test('commits outlast a crash, and a rewind takes them back', async () => {
+test('commits outlast a crash, and a rewind takes them back', REBOOTS, async () => {
   await suite.turn(task, 'So far so good');
   const { number } = (await cli('checkpoints', task)).at(-1);
   await suite.turn(

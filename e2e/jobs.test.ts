@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { until } from './support/world.ts';
+import { REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite();
 let task: string;
@@ -127,24 +127,28 @@ test('Stop ends an endless flood and the jobs of its turn, and a rewind those th
   expect(await sh(`ps -eo args | grep -E '^(sleep 42|yes)'`)).toBe('sleep 4203\n');
 });
 
-test('a job keeps the machine awake, and is cut off truthfully when the machine or the engine goes', async () => {
-  const ending = async (text) => {
-    const { state, reason } = await jobOf(text);
-    return state === 'lost' && reason;
-  };
-  await suite.world.crash();
-  suite.world.env.GUESTHOUSE_IDLE_SECONDS = '1';
-  expect(await ending('4203')).toBe('Guesthouse ended unexpectedly while it ran.');
+test(
+  'a job keeps the machine awake, and is cut off truthfully when the machine or the engine goes',
+  REBOOTS,
+  async () => {
+    const ending = async (text) => {
+      const { state, reason } = await jobOf(text);
+      return state === 'lost' && reason;
+    };
+    await suite.world.crash();
+    suite.world.env.GUESTHOUSE_IDLE_SECONDS = '1';
+    expect(await ending('4203')).toBe('Guesthouse ended unexpectedly while it ran.');
 
-  await suite.turn(task, 'Again', start('sleep 6; echo awake; sleep 4206'));
-  expect(lastRequest()).toContain(
-    'was cut off. Guesthouse ended unexpectedly while it ran. Its command was: sleep 4203',
-  );
-  const number = String((await jobOf('4206')).number);
-  const following = suite.world.start(['jobs', 'output', task, number, '--follow']);
-  await until(() => following.output.stdout === 'awake\n');
-  process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
-  expect((await following.done).stderr).toBe(`Job ${number} was cut off. The sandbox stopped unexpectedly.\n`);
-  await cli('engine', 'stop');
-  expect(await cli('jobs', 'output', task, number)).toMatchObject({ state: 'lost', output: 'awake\n' });
-});
+    await suite.turn(task, 'Again', start('sleep 6; echo awake; sleep 4206'));
+    expect(lastRequest()).toContain(
+      'was cut off. Guesthouse ended unexpectedly while it ran. Its command was: sleep 4203',
+    );
+    const number = String((await jobOf('4206')).number);
+    const following = suite.world.start(['jobs', 'output', task, number, '--follow']);
+    await until(() => following.output.stdout === 'awake\n');
+    process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
+    expect((await following.done).stderr).toBe(`Job ${number} was cut off. The sandbox stopped unexpectedly.\n`);
+    await cli('engine', 'stop');
+    expect(await cli('jobs', 'output', task, number)).toMatchObject({ state: 'lost', output: 'awake\n' });
+  },
+);

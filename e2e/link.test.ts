@@ -7,7 +7,7 @@ import { generateKeyPair } from '../electron/engine/sandbox/link/keys.ts';
 import { copyApp } from './support/app.ts';
 import { bash, call } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { isAlive, until } from './support/world.ts';
+import { isAlive, REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite();
 const content = randomBytes(300_000);
@@ -24,7 +24,7 @@ beforeAll(async () => {
   ({ task } = await suite.world.cli('new', '--folder', folder, ...MODEL));
 });
 
-test('the built engine runs a command and moves a file both ways with no native add-on', async () => {
+test('the built engine runs a command and moves a file both ways with no native add-on', REBOOTS, async () => {
   const { world } = suite;
   const sum = createHash('sha256').update(content).digest('hex');
   expect(await world.sh(task, 'cp in.bin out.bin; sha256sum < in.bin')).toBe(`${sum}  -\n`);
@@ -88,24 +88,28 @@ test('a detached writer that ignores TERM is listed after a normal exit, and end
   expect(await vms()).toEqual(machines);
 });
 
-test('a guest that falls silent is given up, the turn goes on in a new one, and nothing runs twice', async () => {
-  const { world, model } = suite;
-  model.script('Go silent', bash('echo once >> log; sync; echo under-way; sleep 600'), bash('cat log'));
-  await world.cli('send', task, 'Go silent', '--detach');
-  await suite.output(task, 'under-way');
-  const [{ pid }] = await vms();
-  process.kill(pid, 'SIGSTOP');
-  const late = await world.start(['exec', task, '--', 'sh', '-c', 'echo late >> log']).done;
-  expect([late.status, late.stderr]).toEqual([125, expect.stringMatching(/sandbox (stopped|broke)/)]);
-  expect(await suite.settled(task)).toBe('idle');
-  expect(model.resultsAfter('Go silent')).toEqual([
-    expect.stringContaining('Outcome unknown'),
-    'once\n[Exit status 0]',
-  ]);
-  expect(isAlive(pid)).toBe(false);
-});
+test(
+  'a guest that falls silent is given up, the turn goes on in a new one, and nothing runs twice',
+  REBOOTS,
+  async () => {
+    const { world, model } = suite;
+    model.script('Go silent', bash('echo once >> log; sync; echo under-way; sleep 600'), bash('cat log'));
+    await world.cli('send', task, 'Go silent', '--detach');
+    await suite.output(task, 'under-way');
+    const [{ pid }] = await vms();
+    process.kill(pid, 'SIGSTOP');
+    const late = await world.start(['exec', task, '--', 'sh', '-c', 'echo late >> log']).done;
+    expect([late.status, late.stderr]).toEqual([125, expect.stringMatching(/sandbox (stopped|broke)/)]);
+    expect(await suite.settled(task)).toBe('idle');
+    expect(model.resultsAfter('Go silent')).toEqual([
+      expect.stringContaining('Outcome unknown'),
+      'once\n[Exit status 0]',
+    ]);
+    expect(isAlive(pid)).toBe(false);
+  },
+);
 
-test('a guest with the wrong host key is named, is sent no file, and leaves no disk', async () => {
+test('a guest with the wrong host key is named, is sent no file, and leaves no disk', REBOOTS, async () => {
   const guest = join(app.root, 'vm-images/guest');
   writeFileSync(join(guest, 'other_key'), generateKeyPair().private);
   const swap = '/usr/bin/cat /run/guesthouse/other_key > /run/guesthouse/host_key\n';

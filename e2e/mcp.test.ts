@@ -6,7 +6,7 @@ import { startCompanyProxy } from './support/company.ts';
 import { bundleReference, startReference, TOKEN } from './support/mcp.ts';
 import { bash, call } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, until } from './support/world.ts';
+import { createWorld, REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite();
 const cli = (...args) => suite.world.cli(...args);
@@ -198,7 +198,7 @@ describe('a remote server', () => {
     expect(reference.messages('tools/call').map(({ name }) => name)).not.toContain('get-sum');
   });
 
-  test('keeps a waiting call through kill -9, and its token out of the database and the model', async () => {
+  test('keeps a waiting call through kill -9, and its token out of the database and the model', REBOOTS, async () => {
     expect(await suite.begin(task, 'Wait for me', echo('after the crash'))).toBe('waiting');
     await suite.world.crash();
     await cli('approve', (await suite.cards(task))[0].id);

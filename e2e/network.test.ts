@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
 import { bash } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, until } from './support/world.ts';
+import { createWorld, REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite({
   npm_config_registry: 'http://me:registry-password@npm.test/',
@@ -163,36 +163,40 @@ test("model calls use the host's proxy and authorities", async () => {
   expect(company.seen).toContain('CONNECT model.test:443');
 });
 
-test("without shell variables the desktop's proxy is used, and an untrusted authority is named each time", async () => {
-  const unset = ['http_proxy', 'https_proxy', 'all_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]);
-  const wary = createWorld({
-    ...Object.fromEntries(unset.map((name) => [name, undefined])),
-    GUESTHOUSE_MODEL_URL: 'https://model.test/v1',
-    GSETTINGS_BACKEND: 'keyfile',
-  });
-  onTestFinished(() => wary.dispose());
-  wary.env.XDG_CONFIG_HOME = wary.folder('config', {
-    'glib-2.0/settings/keyfile': `[system/proxy]\nmode='manual'\n[system/proxy/http]\nhost='127.0.0.1'\nport=${company.port}
+test(
+  "without shell variables the desktop's proxy is used, and an untrusted authority is named each time",
+  REBOOTS,
+  async () => {
+    const unset = ['http_proxy', 'https_proxy', 'all_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]);
+    const wary = createWorld({
+      ...Object.fromEntries(unset.map((name) => [name, undefined])),
+      GUESTHOUSE_MODEL_URL: 'https://model.test/v1',
+      GSETTINGS_BACKEND: 'keyfile',
+    });
+    onTestFinished(() => wary.dispose());
+    wary.env.XDG_CONFIG_HOME = wary.folder('config', {
+      'glib-2.0/settings/keyfile': `[system/proxy]\nmode='manual'\n[system/proxy/http]\nhost='127.0.0.1'\nport=${company.port}
 use-authentication=true\nauthentication-user='me'\nauthentication-password='proxy-password'\n`,
-  });
-  expect((await wary.attempt('doctor')).value.checks).toContainEqual({
-    name: 'proxy',
-    ok: true,
-    detail: `127.0.0.1:${company.port}, from your desktop's settings.`,
-  });
-  expect((await wary.attempt('run', ...MODEL, 'Hello')).value.error.message).toMatch(
-    /certificate of https:\/\/model.test\/v1 is not trusted/,
-  );
+    });
+    expect((await wary.attempt('doctor')).value.checks).toContainEqual({
+      name: 'proxy',
+      ok: true,
+      detail: `127.0.0.1:${company.port}, from your desktop's settings.`,
+    });
+    expect((await wary.attempt('run', ...MODEL, 'Hello')).value.error.message).toMatch(
+      /certificate of https:\/\/model.test\/v1 is not trusted/,
+    );
 
-  const [{ id }] = await wary.cli('tasks');
-  await wary.start(['routes', 'add', 'https://secure.test'], { input: 'a-secret-token' }).done;
-  await wary.cli('rules', 'add', 'allow', 'host', 'secure.test');
-  await wary.cli('rules', 'add', 'allow', 'tool', 'route:secure.test');
-  const [{ address }] = await wary.cli('routes');
-  expect(await wary.sh(id, `curl -sS ${address}; curl -sS https://secure.test 2>&1 || true`)).toMatch(
-    /^Guesthouse: its certificate is not trusted.*SSL certificate problem/s,
-  );
-});
+    const [{ id }] = await wary.cli('tasks');
+    await wary.start(['routes', 'add', 'https://secure.test'], { input: 'a-secret-token' }).done;
+    await wary.cli('rules', 'add', 'allow', 'host', 'secure.test');
+    await wary.cli('rules', 'add', 'allow', 'tool', 'route:secure.test');
+    const [{ address }] = await wary.cli('routes');
+    expect(await wary.sh(id, `curl -sS ${address}; curl -sS https://secure.test 2>&1 || true`)).toMatch(
+      /^Guesthouse: its certificate is not trusted.*SSL certificate problem/s,
+    );
+  },
+);
 
 test("chat, commands and sync work with the guest's network down", async () => {
   await sh('sudo ip link set lo down');

@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bash } from './support/model.ts';
 import { KEY, MODELS, startLocal, startStrict } from './support/strict/server.ts';
-import { createWorld, until } from './support/world.ts';
+import { createWorld, REBOOTS, until } from './support/world.ts';
 
 const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
 const here = {};
@@ -84,23 +84,27 @@ test.each(MODELS)('with %s, Stop works at every stage, and the conversation goes
   }
 });
 
-test('after kill -9 in a command or in mid-stream, the turn reads as interrupted and every provider takes the conversation', async () => {
-  for (const [model, stage] of [
-    [OPENAI, 'running a command'],
-    [GOOGLE, 'in mid-stream'],
-  ]) {
-    await rpc('task/configure', { model });
-    const results = await STAGES[stage]();
-    await here.world.crash();
-    expect((await here.world.cli('wait', here.task)).state).toBe('idle');
-    here.engine = await here.world.connect();
-    const { messages } = await read();
-    expect(messages.at(-1).text).toContain('interrupted');
-    expect(messages.filter(({ state }) => state !== 'complete')).toEqual([]);
-    await expectToGoOn([model, ...MODELS], results, 'was interrupted here');
-  }
-  expect(await here.world.sh(here.task, 'ls')).toBe('a.txt\n');
-});
+test(
+  'after kill -9 in a command or in mid-stream, the turn reads as interrupted and every provider takes the conversation',
+  REBOOTS,
+  async () => {
+    for (const [model, stage] of [
+      [OPENAI, 'running a command'],
+      [GOOGLE, 'in mid-stream'],
+    ]) {
+      await rpc('task/configure', { model });
+      const results = await STAGES[stage]();
+      await here.world.crash();
+      expect((await here.world.cli('wait', here.task)).state).toBe('idle');
+      here.engine = await here.world.connect();
+      const { messages } = await read();
+      expect(messages.at(-1).text).toContain('interrupted');
+      expect(messages.filter(({ state }) => state !== 'complete')).toEqual([]);
+      await expectToGoOn([model, ...MODELS], results, 'was interrupted here');
+    }
+    expect(await here.world.sh(here.task, 'ls')).toBe('a.txt\n');
+  },
+);
 
 test('send tells of a retry, of reasoning and of the tokens, and stops at the limit', async () => {
   const { world, strict, task } = here;

@@ -1,7 +1,7 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { openSuite } from './support/suite.ts';
 import { onTerminal, SIZE, viewTerminal } from './support/terminal.ts';
-import { isAlive, until } from './support/world.ts';
+import { isAlive, REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '2' });
 const PROMPT = 'agent@guesthouse';
@@ -133,7 +133,7 @@ test('"exec" is filtered on a terminal, and a killed "shell" leaves nothing behi
   await until(async () => (await cli('terminals', task)).length === before.length);
 });
 
-test('a program keeps the machine awake, and a prompt that nobody sees does not', async () => {
+test('a program keeps the machine awake, and a prompt that nobody sees does not', REBOOTS, async () => {
   const { close } = await suite.world.connect();
   onTestFinished(close);
   const { vms } = await cli('engine', 'status');

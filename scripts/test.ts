@@ -2,12 +2,12 @@ import { bundle } from './steps/bundle.ts';
 import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
 import { main, run, say } from './steps/run.ts';
 import { file, program } from './steps/system.ts';
-import { CHROMIUM, prepareVm } from './steps/vm.ts';
+import { CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts';
 
 await main(async () => {
   await bundle();
   const electron = await findElectron();
-  await prepareVm([
+  await ensureVmPackages([
     CHROMIUM,
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
     program('openssl', 'openssl', 'makes a certificate for the network tests'),
@@ -22,12 +22,15 @@ await main(async () => {
     ...(electron ? WINDOW_NEEDS : []),
   ]);
 
-  const vitest = await run('vitest', ['run', '--project', 'unit', '--project', 'vm']);
+  // A first build of the image leaves a processor free, and these need no VM.
+  const [unit] = await Promise.all([run('vitest', ['run', '--project', 'unit']), prepareVm()]);
+  const chosen = process.argv.includes('--all') ? [] : ['--tagsFilter', '!reboots'];
+  const vm = await run('vitest', ['run', '--project', 'vm', ...chosen]);
   const playwright = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', 'playwright', 'test'], {
     env: { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' },
   });
   if (!electron) {
     say('\nThe Electron window was NOT tested: Electron could not be had. Name a copy in ELECTRON_OVERRIDE_DIST_PATH.');
   }
-  return vitest || playwright;
+  return unit || vm || playwright;
 });

@@ -3,7 +3,7 @@ import { bash, call } from './model.ts';
 import { git } from './world.ts';
 
 export const REQUEST = 'The test is failing. Please fix it.';
-export const TEST_COMMAND = 'node --test';
+export const TEST_COMMAND = 'node test/total.test.js';
 export const BROKEN = 'export function total(prices) {\n  return prices.reduce((sum, price) => sum - price, 0);\n}\n';
 export const FIXED = BROKEN.replace('sum - price', 'sum + price');
 

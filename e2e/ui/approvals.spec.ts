@@ -101,7 +101,7 @@ test('a long command with hidden characters is shown, logged and run as one and 
   await expect(region(app, 'Chat')).toContainText('The long file is written.');
   expect(await world.sh(task, 'cat /tmp/long')).toBe(`${body}\n`);
   await button(app, 'Audit log').click();
-  await app.getByLabel('Search').fill('the very last line');
+  await app.getByLabel('Search', { exact: true }).fill('the very last line');
   const entry = app.getByRole('list', { name: 'Entries' }).getByRole('listitem');
   await expect(entry).toHaveCount(1);
   await entry.getByRole('button').click();
@@ -210,9 +210,9 @@ test('the audit log is paged, filtered, verified and exported', async ({ app, de
 
   await app.getByLabel('Task', { exact: true }).selectOption(task);
   await app.getByLabel('Event').selectOption('Proposed');
-  await app.getByLabel('Search').fill('"old.txt');
+  await app.getByLabel('Search', { exact: true }).fill('"old.txt');
   await expect(app.getByText('Nothing matches these filters.')).toBeVisible();
-  await app.getByLabel('Search').fill('old.txt');
+  await app.getByLabel('Search', { exact: true }).fill('old.txt');
   await expect(entries).toHaveCount(reads.length);
   const [download] = await Promise.all([app.waitForEvent('download'), button(app, 'Export').click()]);
   const exported = readFileSync(await download.path(), 'utf8')
@@ -231,7 +231,7 @@ test('a new host gets a card that says what it allows, and the refusal is in the
   await picture(app, 'network-card');
   await desk.world.cli('reject', (await desk.world.cli('approvals'))[0].id, '--reason', 'Stay offline');
   await expect(app.getByText('I could not reach it.')).toBeVisible();
-  await button(app, 'Network by approval').click();
+  await button(app, /^Network by approval/).click();
   await expect(app.getByRole('list', { name: 'Hosts' })).toContainText(
     /docs\.example\.test:443.*Blocked.*Stay offline/,
   );

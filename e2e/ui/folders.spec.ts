@@ -64,13 +64,13 @@ test('a new task shows what each folder would bring, takes overrides, and its st
   await picture(app, 'starting');
   await cancel.click();
   await expect(region(app, 'Chat')).toContainText('Stopped.');
-  await expect(region(app, 'Protection')).toContainText('is off');
+  await expect(region(app, 'Protection')).toContainText('Virtual machine: off');
 
   await test.step('so can a start that only the terminal asked for', async () => {
     await button(app, 'Terminal').click();
     await cancel.click();
     await expect(region(app, 'Terminal')).toContainText('stopped before it was ready');
-    await expect(region(app, 'Protection')).toContainText('is off');
+    await expect(region(app, 'Protection')).toContainText('Virtual machine: off');
   });
 
   const task = (await peer.call('task/list', {})).find(({ title }) => title === 'Read the manuals');

@@ -94,7 +94,7 @@ test('a route is added in the window, asks before its first use, and is removed'
   const upstream = createServer(({ headers }, response) => response.end(void seen.push(headers['x-api-key'])));
   const address = `http://127.0.0.1:${await listening(upstream)}/v1`;
   await desk.peer.call('task/configure', { task: desk.task, mode: 'sandbox' });
-  await button(app, 'Network by approval').click();
+  await button(app, /^Network by approval/).click();
   const routes = region(app, 'Credential routes');
   await button(routes, 'Add a route').click();
   await routes.getByLabel('Address').fill(address);
@@ -119,7 +119,7 @@ test('a route is added in the window, asks before its first use, and is removed'
   await expect(region(app, 'Chat')).toContainText('It answered.');
   expect(seen).toEqual(['typed-in-the-window']);
 
-  await button(app, 'Network by approval').click();
+  await button(app, /^Network by approval/).click();
   await expect(app.getByRole('list', { name: 'Hosts' })).toContainText('Route 127.0.0.1');
   await picture(app, 'routes');
   await button(routes, 'Remove 127.0.0.1').click();

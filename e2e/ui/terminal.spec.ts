@@ -51,7 +51,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
   await button(app, 'New terminal').click();
   await expect(tabs(app)).toHaveCount(2);
   await expect(screen(app)).not.toContainText('manual');
-  await run(app, 'vim plan.txt', 'three');
+  await run(app, `printf '%s\\n' one two thre{e,} | head -3 >/tmp/plan; vim /tmp/plan`, 'three');
 
   await app.reload();
   await expect(screen(app)).toContainText(/one\s*two\s*three\s*~/);

@@ -23,10 +23,14 @@ const NEEDS: Need[] = [
   ...(isRoot ? [] : [program('newuidmap', 'uidmap', 'lets the image be built without root')]),
 ];
 
-/** Installs what the VM needs, with `extra`, builds its image and finds its accelerator. */
-export async function prepareVm(extra: readonly Need[] = []): Promise<void> {
+export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
   if (process.platform !== 'linux') throw new Failure('usage', 'The sandbox image can only be built on Linux.');
   await ensureSystemPackages([...NEEDS, ...extra]);
+}
+
+/** Installs what the VM needs, with `extra`, builds its image and finds its accelerator. */
+export async function prepareVm(extra: readonly Need[] = []): Promise<void> {
+  await ensureVmPackages(extra);
   const started = Date.now();
   const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 0 });
   const { detail } = await backend.prepare((step) => say(`[${Math.round((Date.now() - started) / 1000)} s] ${step}`));
