@@ -7,7 +7,7 @@ const chromium = (process.env.PATH ?? '')
   .map((folder) => join(folder, 'chromium'))
   .find(existsSync);
 
-const FRESH = /\/(job|local|models)\.spec\.ts$/;
+const FRESH = /\/(first|job|local|models)\.spec\.ts$/;
 
 export default defineConfig({
   testDir: 'e2e/ui',
