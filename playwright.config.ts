@@ -7,14 +7,14 @@ const chromium = (process.env.PATH ?? '')
   .map((folder) => join(folder, 'chromium'))
   .find(existsSync);
 
-const FRESH = /\/(first|job|local|models)\.spec\.ts$/;
+const FRESH = /\/(first|job|local|models|terminal)\.spec\.ts$/;
 
 export default defineConfig({
   testDir: 'e2e/ui',
   testMatch: '*.spec.ts',
   // Each worker drives a real VM, which may be emulated.
   workers: 2,
-  // The specs of one project run in order, since most share a task. Those that start from nothing run beside them.
+  // The specs of one project run in order, since most share a task. The second has those that start from nothing, and enough others to take as long.
   projects: [
     { name: 'shared', workers: 1, testIgnore: FRESH },
     { name: 'fresh', workers: 1, testMatch: FRESH },

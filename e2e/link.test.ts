@@ -38,7 +38,7 @@ test('the built engine runs a command and moves a file both ways with no native 
   for (const name of ['ssh2', 'cpu-features']) expect(() => createRequire(engine).resolve(name)).toThrow(/Cannot find/);
 });
 
-test('thirty commands run beside a terminal, one is stopped midway, and no channel is left', async () => {
+test('thirty commands run beside a terminal, one is stopped midway, and no channel is left', REBOOTS, async () => {
   const { peer, close } = await suite.world.connect();
   const count = () => suite.world.sh(task, 'sudo ls /proc/$(pgrep -n -f "^sshd")/fd | wc -l');
   const statuses = new Map();
@@ -67,26 +67,30 @@ const stubborn = (name) =>
   `until [ -s /tmp/${name} ]; do sleep 0.1; done; echo ${name}-writes`;
 const survivors = (name) => suite.world.sh(task, `ps -eo args | grep -c '[d]one ${name}$' || true`);
 
-test('a detached writer that ignores TERM is listed after a normal exit, and ended by a timeout and by Stop', async () => {
-  const machines = await vms();
-  suite.model.script(
-    'Three ways',
-    bash(stubborn('first')),
-    call('bash', { command: `${stubborn('second')}; sleep 600`, timeout_seconds: 3 }),
-    bash(`${stubborn('third')}; sleep 600`),
-  );
-  await suite.world.cli('send', task, 'Three ways', '--detach');
-  await suite.output(task, 'third-writes');
-  const [exited, timedOut] = suite.model.resultsAfter('Three ways');
-  expect(exited).toMatch(/\[Exit status 0\]\n\[Still running in the background: .*bash \(pid \d+\)/);
-  expect(timedOut).toContain('Timed out');
-  expect([await survivors('first'), await survivors('second')]).toEqual([expect.not.stringMatching(/^0/), '0\n']);
+test(
+  'a detached writer that ignores TERM is listed after a normal exit, and ended by a timeout and by Stop',
+  REBOOTS,
+  async () => {
+    const machines = await vms();
+    suite.model.script(
+      'Three ways',
+      bash(stubborn('first')),
+      call('bash', { command: `${stubborn('second')}; sleep 600`, timeout_seconds: 3 }),
+      bash(`${stubborn('third')}; sleep 600`),
+    );
+    await suite.world.cli('send', task, 'Three ways', '--detach');
+    await suite.output(task, 'third-writes');
+    const [exited, timedOut] = suite.model.resultsAfter('Three ways');
+    expect(exited).toMatch(/\[Exit status 0\]\n\[Still running in the background: .*bash \(pid \d+\)/);
+    expect(timedOut).toContain('Timed out');
+    expect([await survivors('first'), await survivors('second')]).toEqual([expect.not.stringMatching(/^0/), '0\n']);
 
-  await suite.world.cli('stop', task);
-  expect(await survivors('third')).toBe('0\n');
-  await until(async () => (await survivors('first')) === '0\n');
-  expect(await vms()).toEqual(machines);
-});
+    await suite.world.cli('stop', task);
+    expect(await survivors('third')).toBe('0\n');
+    await until(async () => (await survivors('first')) === '0\n');
+    expect(await vms()).toEqual(machines);
+  },
+);
 
 test(
   'a guest that falls silent is given up, the turn goes on in a new one, and nothing runs twice',

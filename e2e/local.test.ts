@@ -5,7 +5,7 @@ import { OFFERS } from '../electron/protocol/local.ts';
 import { startCompanyProxy } from './support/company.ts';
 import { ggufOf, stallAfter, startHub, writeLlamaServer } from './support/local.ts';
 import { call, KEY, startModel } from './support/model.ts';
-import { createWorld, isAlive, until } from './support/world.ts';
+import { createWorld, isAlive, REBOOTS, until } from './support/world.ts';
 
 const NAME = 'Qwen3.5-4B-Q4_K_M';
 let model: Awaited<ReturnType<typeof startModel>>;
@@ -41,7 +41,7 @@ test('with no key, the default is offered, and its download survives Ctrl-C and 
   expect(hub.ranges()).toEqual([undefined, 'bytes=30000-', 'bytes=60000-']);
 });
 
-test('a task then uses it unasked, and the server does not outlive the engine', async () => {
+test('a task then uses it unasked, and the server does not outlive the engine', REBOOTS, async () => {
   const folder = world.folder('notes', { 'a.txt': 'a\n' });
   model.script('Greet', call('write_file', { path: 'hello.txt', content: 'hello\n' }), 'Written.');
   const { task, reply } = await world.cli('run', '--folder', folder, 'Greet');

@@ -7,7 +7,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { png } from './support/pictures.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { writeFiles } from './support/world.ts';
+import { REBOOTS, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 const cli = (...args) => suite.world.cli(...args);
@@ -142,39 +142,45 @@ test('a question waits through a crash, in any mode and whatever a rule allows, 
   expect((await suite.world.start(['show', task]).done).stdout).toContain('plan\n  [>] Ask');
 });
 
-test('a task with no folder takes attachments, keeps them through a lost disk, and offers a result to save', async () => {
-  const data = randomBytes(2_500_000);
-  const from = writeFiles(join(suite.world.base, 'desk'), {
-    "it's.bin": data,
-    'a/shot.png': png(4, 4),
-    'shot.png': '',
-  });
-  const attach = ["it's.bin", 'a/shot.png', 'shot.png'].flatMap((name) => ['--attach', join(from, name)]);
-  suite.model.script('Double it', bash(`cd attachments; ls; cat "it's.bin" "it's.bin" >/tmp/twice.bin`), [
-    call('offer_file', { path: '/tmp/twice.bin' }),
-    call('offer_file', { path: '/tmp' }),
-  ]);
-  const { task: alone } = await cli('run', 'Double it', ...attach, ...MODEL);
-  const { messages } = await cli('show', alone);
-  expect(await picturesOf(messages[0].id)).toEqual([png(4, 4)]);
-  expect(JSON.stringify(suite.model.requests.at(-1).messages)).toContain('/home/agent/attachments/shot-2.png');
-  expect(suite.model.resultsAfter('Double it')).toEqual([
-    "it's.bin\nshot-2.png\nshot.png\n[Exit status 0]",
-    expect.stringContaining('twice.bin (5000000 bytes) is in the chat'),
-    expect.stringContaining('Zip a folder first'),
-  ]);
+test(
+  'a task with no folder takes attachments, keeps them through a lost disk, and offers a result to save',
+  REBOOTS,
+  async () => {
+    const data = randomBytes(2_500_000);
+    const from = writeFiles(join(suite.world.base, 'desk'), {
+      "it's.bin": data,
+      'a/shot.png': png(4, 4),
+      'shot.png': '',
+    });
+    const attach = ["it's.bin", 'a/shot.png', 'shot.png'].flatMap((name) => ['--attach', join(from, name)]);
+    suite.model.script('Double it', bash(`cd attachments; ls; cat "it's.bin" "it's.bin" >/tmp/twice.bin`), [
+      call('offer_file', { path: '/tmp/twice.bin' }),
+      call('offer_file', { path: '/tmp' }),
+    ]);
+    const { task: alone } = await cli('run', 'Double it', ...attach, ...MODEL);
+    const { messages } = await cli('show', alone);
+    expect(await picturesOf(messages[0].id)).toEqual([png(4, 4)]);
+    expect(JSON.stringify(suite.model.requests.at(-1).messages)).toContain('/home/agent/attachments/shot-2.png');
+    expect(suite.model.resultsAfter('Double it')).toEqual([
+      "it's.bin\nshot-2.png\nshot.png\n[Exit status 0]",
+      expect.stringContaining('twice.bin (5000000 bytes) is in the chat'),
+      expect.stringContaining('Zip a folder first'),
+    ]);
 
-  await suite.world.crash();
-  rmSync(join(suite.world.home, 'tasks', alone, 'disk.img'));
-  expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
-  expect((await suite.world.attempt('rm', alone)).value.error.message).toContain(
-    'twice.bin, which may not have been saved',
-  );
-  await cli('take', alone, 'twice.bin', from);
-  expect(readFileSync(join(from, 'twice.bin')).equals(Buffer.concat([data, data]))).toBe(true);
-  expect((await suite.world.attempt('take', alone, 'twice.bin', from)).value.error.message).toContain('exists already');
+    await suite.world.crash();
+    rmSync(join(suite.world.home, 'tasks', alone, 'disk.img'));
+    expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
+    expect((await suite.world.attempt('rm', alone)).value.error.message).toContain(
+      'twice.bin, which may not have been saved',
+    );
+    await cli('take', alone, 'twice.bin', from);
+    expect(readFileSync(join(from, 'twice.bin')).equals(Buffer.concat([data, data]))).toBe(true);
+    expect((await suite.world.attempt('take', alone, 'twice.bin', from)).value.error.message).toContain(
+      'exists already',
+    );
 
-  await cli('rewind', alone, '0');
-  expect([await cli('files', alone), readdirSync(join(suite.world.home, 'tasks', alone, 'files'))]).toEqual([[], []]);
-  expect(await suite.world.sh(alone, 'ls -A attachments')).toBe('');
-});
+    await cli('rewind', alone, '0');
+    expect([await cli('files', alone), readdirSync(join(suite.world.home, 'tasks', alone, 'files'))]).toEqual([[], []]);
+    expect(await suite.world.sh(alone, 'ls -A attachments')).toBe('');
+  },
+);

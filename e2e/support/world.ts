@@ -69,7 +69,13 @@ export function createWorld(variables = {}) {
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(ANTHROPIC|OPENAI|(GOOGLE_)?GEMINI|GUESTHOUSE_MODEL)_/.test(name),
   );
-  const env = { ...Object.fromEntries(inherited), GUESTHOUSE_HOME: home, GUESTHOUSE_KEYCHAIN: 'off', ...variables };
+  const env = {
+    ...Object.fromEntries(inherited),
+    GUESTHOUSE_HOME: home,
+    NODE_COMPILE_CACHE: join(ROOT, 'node_modules', '.cache', 'compiled'),
+    GUESTHOUSE_KEYCHAIN: 'off',
+    ...variables,
+  };
   const address = () => JSON.parse(readFileSync(join(home, 'engine.json'), 'utf8'));
 
   function start(args, options = {}) {

@@ -48,6 +48,11 @@ test('a rewind takes back later chat and files, and names what a small quota has
   await picture(app, 'rewind-held');
   await peer.call('storage/clean', { quota: 10 * 1024 ** 3 });
 
+  // A long chat opens at its end.
+  await expect(async () => {
+    await chat.evaluate((element) => element.scrollTo(0, 0));
+    await expect(marks.first()).toHaveAttribute('title', /the start/, { timeout: 200 });
+  }).toPass();
   await marks.first().click();
   await expect(app.getByRole('dialog')).toContainText('goes back to the start');
   await button(app, 'Rewind').click();

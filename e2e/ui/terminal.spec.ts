@@ -26,8 +26,13 @@ async function pointAt(page, text) {
 }
 
 async function clickLink(page, text, address) {
-  await pointAt(page, text);
-  await expect(dock(page).getByRole('tabpanel').locator('.terminal-screen')).toHaveAttribute('title', address);
+  const shown = dock(page).getByRole('tabpanel').locator('.terminal-screen');
+  // The rows move when a tab that has come back is fitted to its pane, and a link is looked for only as the pointer moves.
+  await expect(async () => {
+    await screen(page).locator('> div').first().hover({ force: true });
+    await pointAt(page, text);
+    await expect(shown).toHaveAttribute('title', address, { timeout: 2000 });
+  }).toPass({ timeout: 60_000 });
   await page.mouse.down();
   await page.mouse.up();
 }

@@ -1,6 +1,7 @@
 import './chat.css';
 import { MessageSquare } from 'lucide-react';
 import { type ReactElement, useCallback, useEffect, useMemo, useRef, useState } from 'react';
+import { flushSync } from 'react-dom';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
 import type { Handover } from '../../electron/protocol/handover.ts';
 import { MAIN_AGENT, type Message, type Task } from '../../electron/protocol/task.ts';
@@ -23,7 +24,7 @@ import { Resend } from './Resend.tsx';
 import { RewindMark, RewindNote, RewindQuestion, type Rewound } from './Rewind.tsx';
 import { type Item, timelineOf } from './timeline.ts';
 import { useCheckpoints } from './useCheckpoints.ts';
-import { useEarlier } from './useEarlier.ts';
+import { useStretch } from './useStretch.ts';
 
 /** The task's failure, unless the conversation already tells of it. */
 function untoldError({ error }: Task, thread: Thread): string | null {
@@ -48,7 +49,10 @@ export function Chat({ task }: { task: Task }): ReactElement {
   useFollow(scroller);
   const checkpoints = useCheckpoints(task, timeline?.get(MAIN_AGENT));
   const handed = useQuery('file/list', { task: task.id }, lastHandover(thread)).data ?? NO_FILES;
-  const [first, showEarlier] = useEarlier(scroller, timeline ? (timeline.get(MAIN_AGENT)?.length ?? 0) : undefined);
+  const { from, to, showEarlier, showLater, showLatest } = useStretch(
+    scroller,
+    timeline ? (timeline.get(MAIN_AGENT)?.length ?? 0) : undefined,
+  );
   const [going, setGoing] = useState<{ checkpoint: Checkpoint; edit?: Message } | null>(null);
   const goBack = useCallback((what: 'rewind' | 'edit', request: string, checkpoint: Checkpoint): void => {
     const edit = useEngine.getState().thread?.value?.messages.find(({ id }) => what === 'edit' && id === request);
@@ -76,14 +80,19 @@ export function Chat({ task }: { task: Task }): ReactElement {
             </Empty>
           )}
           {!timeline && !error && <Progress>Opening the chat…</Progress>}
-          {first > 0 && (
-            <Button look="quiet" className="earlier" onClick={showEarlier}>
+          {from > 0 && (
+            <Button look="quiet" className="more earlier" onClick={showEarlier}>
               Show earlier messages
             </Button>
           )}
           <HandedFiles value={handed}>
-            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} from={first} before={markBefore} />}
+            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} from={from} to={to} before={markBefore} />}
           </HandedFiles>
+          {to !== undefined && (
+            <Button look="quiet" className="more" onClick={showLater}>
+              Show later messages
+            </Button>
+          )}
           {rewound && <RewindNote result={rewound} />}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
           <Activity task={task} />
@@ -92,7 +101,10 @@ export function Chat({ task }: { task: Task }): ReactElement {
       <Composer
         task={task}
         plan={currentPlan(timeline?.get(MAIN_AGENT) ?? [])}
-        onSent={() => scroller.current?.scrollTo(0, scroller.current.scrollHeight)}
+        onSent={() => {
+          flushSync(showLatest);
+          scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+        }}
       />
       {going?.edit && (
         <Resend

@@ -3,7 +3,8 @@ import { Button } from '../kit/Button.tsx';
 import { ActionRow } from './ActionRow.tsx';
 import { MessageRow } from './MessageRow.tsx';
 import { type Item, isMessage, type Timeline } from './timeline.ts';
-import { STEP } from './useEarlier.ts';
+
+const STEP = 30;
 
 function Row({ timeline, item }: { timeline: Timeline; item: Item }): ReactElement {
   if (isMessage(item)) return <MessageRow message={item} />;
@@ -33,19 +34,20 @@ function Nested({ timeline, agent }: Props): ReactElement {
 interface Props {
   timeline: Timeline;
   agent: string;
-  /** The index of the first item to show. */
+  /** The indexes between which items are shown. */
   from?: number;
+  to?: number;
   /** What to show above an item. */
   before?(item: Item): ReactNode;
 }
 
 /** One agent's part of the conversation, with each subagent's nested in the action that started it. */
-export function Items({ timeline, agent, from, before }: Props): ReactElement {
+export function Items({ timeline, agent, from, to, before }: Props): ReactElement {
   return (
     <>
       {timeline
         .get(agent)
-        ?.slice(from)
+        ?.slice(from, to)
         .map((item) => (
           <Fragment key={item.id}>
             {before?.(item)}

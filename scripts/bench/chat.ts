@@ -50,10 +50,10 @@ export const chatScene: Scene = {
 
   stepsOn(page) {
     const [chat, box] = [page.locator('.chat'), page.locator('.composer textarea')];
-    const shown = (text: string): Promise<unknown> =>
-      page.waitForFunction(`document.querySelector('.chat')?.textContent.includes(${JSON.stringify(text)})`, null, {
-        polling: 500,
-      });
+    async function shown(text: string): Promise<void> {
+      const check = `document.querySelector('.chat')?.textContent.includes(${JSON.stringify(text)})`;
+      while (!(await page.evaluate(check))) await page.waitForTimeout(500);
+    }
     return {
       'Open the task': async () => {
         await page.locator('.task-link').click();

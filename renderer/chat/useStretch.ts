@@ -1,0 +1,73 @@
+import { type RefObject, useEffect, useLayoutEffect, useRef, useState } from 'react';
+
+const STEP = 10;
+/** Even of the lowest rows, this many fill a screen and both margins. */
+const MOST_SHOWN = 120;
+const MARGIN_PX = 600;
+
+export interface Stretch {
+  from: number;
+  /** Undefined while it reaches the end of the chat. */
+  to: number | undefined;
+  showEarlier(): void;
+  showLater(): void;
+  showLatest(): void;
+}
+
+/** The part of a long chat that is drawn. It begins at the end, and moves a few items at a time as the reader scrolls. */
+export function useStretch(scroller: RefObject<HTMLElement | null>, length: number | undefined): Stretch {
+  const [kept, setKept] = useState<{ from: number; to?: number } | null>(null);
+  const count = length ?? 0;
+  const latest = Math.max(0, count - STEP);
+  // After a rewind the chat may end before the place that was kept.
+  const from = Math.min(kept?.from ?? latest, latest);
+  const to = kept?.to !== undefined && kept.to < count ? kept.to : undefined;
+  const anchor = useRef<{ row: Element; top: number } | null>(null);
+  if (length !== undefined && (kept?.from !== from || kept.to !== to)) setKept({ from, to });
+
+  /** What is in view stays where it is. */
+  function move(next: { from: number; to?: number }): void {
+    const edge = scroller.current?.getBoundingClientRect().top ?? 0;
+    const rows = scroller.current?.querySelectorAll(':scope > * > :not(.more)') ?? [];
+    const row = [...rows].find((each) => each.getBoundingClientRect().bottom > edge);
+    anchor.current = row ? { row, top: row.getBoundingClientRect().top } : null;
+    setKept(next);
+  }
+
+  function showEarlier(): void {
+    const start = Math.max(0, from - STEP);
+    move({ from: start, to: count - start > MOST_SHOWN ? Math.min(to ?? count, start + MOST_SHOWN) : undefined });
+  }
+
+  function showLater(): void {
+    const end = Math.min(count, (to ?? count) + STEP);
+    move({ from: Math.max(from, end - MOST_SHOWN), to: end < count ? end : undefined });
+  }
+
+  useLayoutEffect(() => {
+    const { row, top = 0 } = anchor.current ?? {};
+    if (row?.isConnected) scroller.current?.scrollBy(0, row.getBoundingClientRect().top - top);
+    anchor.current = null;
+  });
+
+  useEffect(() => {
+    const element = scroller.current;
+    if (!element) return;
+    const look = (): void => {
+      const below = element.scrollHeight - element.scrollTop - element.clientHeight;
+      const isFull = (to ?? count) - from >= MOST_SHOWN;
+      if (below < MARGIN_PX && (to !== undefined || count - from > MOST_SHOWN + STEP)) showLater();
+      else if (element.scrollTop < MARGIN_PX && from > 0 && !(isFull && below < MARGIN_PX)) showEarlier();
+    };
+    // After a frame, so that a chat which has just opened is at its end.
+    const listening = new AbortController();
+    const frame = requestAnimationFrame(() => requestAnimationFrame(() => listening.signal.aborted || look()));
+    element.addEventListener('scroll', look, { signal: listening.signal });
+    return () => {
+      cancelAnimationFrame(frame);
+      listening.abort();
+    };
+  });
+
+  return { from, to, showEarlier, showLater, showLatest: () => to !== undefined && setKept(null) };
+}
