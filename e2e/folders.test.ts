@@ -294,7 +294,7 @@ describe('trouble in the sandbox', () => {
   /** Puts a line at the start of the guest's `fetch`, and restarts the file service. */
   const sabotage = (line) =>
     sh(
-      `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^        path = from_wire(name)|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files$' || true`,
+      `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^        path = from_wire(name)|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files --daemon$' || true`,
     );
 
   test('a collection that is cut off half-way fails in the open, and then completes', async () => {

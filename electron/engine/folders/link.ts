@@ -114,7 +114,8 @@ export class Link {
 
   /** Whether anything that a command started still runs. */
   async isBusy(): Promise<boolean> {
-    return (await this.files.ask({ operation: 'busy' }, z.object({ busy: z.boolean() }))).busy;
+    const { busy } = await this.files.ask({ operation: 'busy' }, z.object({ busy: z.boolean().nullable() }));
+    return busy ?? (await this.sandbox.running())?.size !== 0;
   }
 
   /** Makes a rewind's reset, and with `follow` follows the host's HEAD. A copy without git is still of use, so a failure is only told. */

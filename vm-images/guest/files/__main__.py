@@ -1,15 +1,14 @@
 """The file service: answers the engine's requests one at a time. Each answer ends with `done` or `error`."""
 
 import contextlib
-import fcntl
-import os
-import signal
 
 import access
 import copies
 import inbound
 import outbound
-from wire import receive, send, start_heartbeat
+from places import IS_DAEMON
+from serving import serve_forever, serve_once
+from wire import HangUp, receive, send, start_heartbeat
 
 OPERATIONS = {
     'identify': copies.identify,
@@ -26,22 +25,17 @@ OPERATIONS = {
     'write': access.write,
 }
 
-# An earlier service may still be busy with a request that the engine gave up on.
-lock = os.open('/run/guesthouse/files.pid', os.O_RDWR | os.O_CREAT, 0o600)
-try:
-    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-except BlockingIOError:
-    with contextlib.suppress(ProcessLookupError, ValueError):
-        os.kill(int(os.pread(lock, 16, 0)), signal.SIGKILL)
-    fcntl.flock(lock, fcntl.LOCK_EX)
-os.pwrite(lock, b'%16d' % os.getpid(), 0)
 
-# Back from the link's priority: hashing a large file must not starve the link.
-os.nice(10)
+def converse() -> None:
+    with contextlib.suppress(HangUp):
+        while True:
+            request = receive()
+            try:
+                send({'done': OPERATIONS[request['operation']](request)})
+            except (OSError, ValueError) as error:
+                send({'error': getattr(error, 'strerror', None) or str(error)})
+    copies.drop_pending()
+
+
 start_heartbeat()
-while True:
-    request = receive()
-    try:
-        send({'done': OPERATIONS[request['operation']](request)})
-    except (OSError, ValueError) as error:
-        send({'error': getattr(error, 'strerror', None) or str(error)})
+(serve_forever if IS_DAEMON else serve_once)(converse)

@@ -7,12 +7,15 @@ import os
 import stat
 from collections.abc import Iterator
 
-from copies import AGENT
+from places import AGENT, IS_DAEMON
 from wire import CHUNK, from_wire, receive, send, to_wire
 
 
 @contextlib.contextmanager
 def _as_agent() -> Iterator[None]:
+    if not IS_DAEMON:
+        yield
+        return
     os.setegid(AGENT)
     os.seteuid(AGENT)
     try:

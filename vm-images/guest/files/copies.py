@@ -1,13 +1,15 @@
 """The life of a folder's copy: its identity, its making and its removal."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import time
 
-from index import STATE, WORK, Index, stamp_of, sync_disk
+from index import Index, stamp_of, sync_disk
+from places import IS_DAEMON, OWNER, STATE, WORK
 
-AGENT = 1000
-TOKEN = 'trusted.guesthouse.copy'
+TOKEN = 'trusted.guesthouse.copy' if IS_DAEMON else 'user.guesthouse.copy'
 
 _indexes: dict[str, Index] = {}
 
@@ -19,9 +21,37 @@ def index_of(request: dict) -> Index:
     return _indexes[folder]
 
 
+def drop_pending() -> None:
+    """Nobody can say any more whether the engine took note of them."""
+    for index in _indexes.values():
+        index.pending = {}
+
+
+def _identity(index: Index) -> str:
+    status = os.lstat(index.root)
+    return f'{status.st_ino}:{getattr(status, "st_birthtime", "")}'
+
+
+def _mark(index: Index, token: str) -> None:
+    """Without extended attributes, the token lies beside the index and names the directory that it is for."""
+    try:
+        os.setxattr(index.root, TOKEN, token.encode())
+    except (AttributeError, OSError):
+        if IS_DAEMON:
+            raise
+        with open(index.token, 'w') as file:
+            file.write(f'{_identity(index)} {token}')
+
+
 def token_of(index: Index) -> str | None:
     try:
         return os.getxattr(index.root, TOKEN, follow_symlinks=False).decode()
+    except (AttributeError, OSError):
+        pass
+    try:
+        with open(index.token) as file:
+            identity, _, token = file.read().partition(' ')
+        return token if identity == _identity(index) else None
     except OSError:
         return None
 
@@ -34,8 +64,9 @@ def identify(request: dict) -> dict:
 
 def remove(request: dict) -> dict:
     index = _indexes.pop(request['folder'], None) or Index(request['folder'])
-    if os.path.lexists(index.journal):
-        os.unlink(index.journal)
+    for path in (index.journal, index.token):
+        if os.path.lexists(path):
+            os.unlink(path)
     if os.path.isdir(index.root) and not os.path.islink(index.root):
         shutil.rmtree(index.root)
     elif os.path.lexists(index.root):
@@ -54,7 +85,7 @@ def create(request: dict) -> dict:
     remove(request)
     os.makedirs(STATE, 0o700, exist_ok=True)
     os.mkdir(root)
-    os.chown(root, AGENT, AGENT)
+    os.chown(root, *OWNER)
     return {'aside': aside}
 
 
@@ -73,6 +104,6 @@ def seal(request: dict) -> dict:
                 if entry.is_dir(follow_symlinks=False):
                     directories.append(f'{prefix}{entry.name}/')
     index.replace(records)
-    os.setxattr(index.root, TOKEN, request['token'].encode())
+    _mark(index, request['token'])
     sync_disk()
     return {}

@@ -1,12 +1,15 @@
 """From the engine into the copy. A path that changed since the engine last saw it is left alone."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import os
 import stat
 
-from copies import AGENT, index_of
-from index import STATE, Index, record_of, stamp_of
+from copies import index_of
+from index import Index, record_of, stamp_of
+from places import OWNER, STATE
 from wire import from_wire, receive, to_wire
 
 INCOMING = STATE + '/incoming'
@@ -24,16 +27,19 @@ def _receive_file(item: dict) -> bool:
         descriptor = os.open(INCOMING, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except OSError as caught:
         error = caught
-    while isinstance(frame := receive(), bytes):
-        try:
-            while frame and not error:
-                frame = frame[os.write(descriptor, frame) :]
-        except OSError as caught:
-            error = caught
-    if descriptor is not None:
-        os.fchown(descriptor, AGENT, AGENT)
-        os.fchmod(descriptor, item['mode'])
-        os.close(descriptor)
+    try:
+        while isinstance(frame := receive(), bytes):
+            try:
+                while frame and not error:
+                    frame = frame[os.write(descriptor, frame) :]
+            except OSError as caught:
+                error = caught
+        if not error:
+            os.fchown(descriptor, *OWNER)
+            os.fchmod(descriptor, item['mode'])
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
     if error:
         raise error
     return frame['whole']
@@ -41,7 +47,7 @@ def _receive_file(item: dict) -> bool:
 
 def _make_directory(full: str) -> None:
     os.mkdir(full, 0o755)
-    os.chown(full, AGENT, AGENT)
+    os.chown(full, *OWNER)
 
 
 def _check_parents(root: str, path: str, create: bool) -> bool:
@@ -100,7 +106,7 @@ def put(request: dict) -> dict:
                 continue
             if item['type'] == 'link':
                 os.symlink(from_wire(item['target']), INCOMING)
-                os.lchown(INCOMING, AGENT, AGENT)
+                os.lchown(INCOMING, *OWNER)
             status = _place(index, path, item['type'], request['force'])
             changes[path] = status and record_of(status)
         except Moved:

@@ -1,20 +1,22 @@
 """What the engine has been told about one copy: a stamp for each path, kept in a journal on the task's disk."""
 
+from __future__ import annotations
+
 import ctypes
 import marshal
 import os
 import stat
 import time
 
-WORK = '/work'
-STATE = WORK + '/.guesthouse'
+from places import STATE, WORK
+
 DIRECTORY = ('directory',)
 # File times move in ticks, so a write this soon after another may leave the same stamp.
 TICK_NS = 30_000_000
 
 Stamp = tuple
 # A stamp, and whether finding it again proves the path unchanged.
-Record = tuple[Stamp | None, bool]
+Record = tuple['Stamp | None', bool]
 UNSURE: Record = (None, False)
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -31,6 +33,8 @@ def record_of(status: os.stat_result) -> Record:
 
 
 def sync_disk() -> None:
+    if not hasattr(_libc, 'syncfs'):
+        return os.sync()
     descriptor = os.open(WORK, os.O_RDONLY)
     try:
         if _libc.syncfs(descriptor) != 0:
@@ -48,6 +52,7 @@ class Index:
     def __init__(self, folder: str) -> None:
         self.root = f'{WORK}/{folder}'
         self.journal = f'{STATE}/{folder}.index'
+        self.token = f'{STATE}/{folder}.token'
         self.records: dict[str, Record] = {}
         self.pending: dict[str, Record | None] = {}
         self.loaded = False
@@ -60,7 +65,7 @@ class Index:
             with open(self.journal, 'r+b') as file:
                 while header := file.read(8):
                     try:
-                        self._merge(marshal.loads(file.read(int.from_bytes(header))))
+                        self._merge(marshal.loads(file.read(int.from_bytes(header, 'big'))))
                     except (EOFError, ValueError, TypeError, MemoryError, OverflowError):
                         batches = -1 if batches else 0
                         break
@@ -96,7 +101,7 @@ class Index:
     def _write(self, path: str, mode: str, changes: dict) -> None:
         data = marshal.dumps(changes)
         with open(path, mode) as file:
-            file.write(len(data).to_bytes(8) + data)
+            file.write(len(data).to_bytes(8, 'big') + data)
 
     def _merge(self, changes: dict[str, Record | None]) -> None:
         for path, record in changes.items():

@@ -1,12 +1,16 @@
 """From the copy to the engine: which paths differ from the index, and what they hold."""
 
+from __future__ import annotations
+
 import hashlib
+import io
 import os
 import re
 import stat
 
 from copies import index_of, token_of
 from index import DIRECTORY, record_of, stamp_of, sync_disk
+from places import IS_DAEMON
 from wire import CHUNK, from_wire, send, to_wire
 
 BATCH = 200
@@ -30,7 +34,9 @@ def _head(root: str) -> str | None:
 
 
 def busy(_request: dict) -> dict:
-    """Whether any process of any command still runs."""
+    """Whether any process of any command still runs. Only the guest's daemon can tell."""
+    if not IS_DAEMON:
+        return {'busy': None}
     with open('/sys/fs/cgroup/commands/cgroup.events') as events:
         return {'busy': 'populated 1' in events.read()}
 
@@ -90,6 +96,13 @@ def _is_direct(root: str, path: str, checked: set[str]) -> bool:
     return True
 
 
+def _hash(file: io.RawIOBase) -> str:
+    digest = hashlib.sha256()
+    while data := file.read(CHUNK):
+        digest.update(data)
+    return digest.hexdigest()
+
+
 def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | None:
     with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), 'rb', 0) as file:
         # Taken before the read, so that a write during it shows in the next scan.
@@ -99,7 +112,7 @@ def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | No
             send({'type': 'large' if stat.S_ISREG(status.st_mode) else 'special'})
             return None
         alike = known and (known['size'], known['mode']) == (status.st_size, mode)
-        if alike and hashlib.file_digest(file, 'sha256').hexdigest() == known['hash']:
+        if alike and _hash(file) == known['hash']:
             send({'type': 'same'})
             return status
         file.seek(0)

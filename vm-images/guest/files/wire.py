@@ -1,48 +1,75 @@
-"""Frames on standard input and output: one type byte (JSON, Data or Heartbeat), four bytes of length, the payload."""
+"""Frames: one type byte (JSON, Data or Heartbeat), four bytes of length, the payload."""
+
+from __future__ import annotations
 
 import _thread
+import io
 import json
 import re
 import struct
-import sys
 import time
 
 CHUNK = 256 * 1024
 
-_input = sys.stdin.buffer
-_output = sys.stdout.buffer
+_input: io.BufferedReader
+_output: io.BufferedWriter
 _waiting = True
 
 
+class HangUp(Exception):
+    """The engine has gone. It is no OSError, so that nothing takes it for trouble with a file."""
+
+
+def attach(input: io.BufferedReader, output: io.BufferedWriter) -> None:
+    global _input, _output
+    _input, _output = input, output
+
+
 def _exactly(size: int) -> bytes:
-    data = _input.read(size)
+    try:
+        data = _input.read(size)
+    except OSError:
+        raise HangUp from None
     if len(data) < size:
-        sys.exit(0)
+        raise HangUp
     return data
+
+
+def flush() -> None:
+    try:
+        _output.flush()
+    except OSError:
+        raise HangUp from None
 
 
 def receive() -> dict | bytes:
     global _waiting
-    _output.flush()
     _waiting = True
+    flush()
     kind, size = struct.unpack('>cI', _exactly(5))
-    _waiting = False
     payload = _exactly(size)
+    _waiting = False
     return json.loads(payload) if kind == b'J' else payload
 
 
 def send(message: dict | bytes) -> None:
     kind, payload = (b'D', message) if isinstance(message, bytes) else (b'J', json.dumps(message).encode())
-    # One write for each frame, so that no heartbeat can land inside it.
-    _output.write(struct.pack('>cI', kind, len(payload)) + payload)
+    try:
+        # One write for each frame, so that no heartbeat can land inside it.
+        _output.write(struct.pack('>cI', kind, len(payload)) + payload)
+    except OSError:
+        raise HangUp from None
 
 
 def _beat() -> None:
     while True:
         time.sleep(5)
-        if not _waiting:
-            _output.write(struct.pack('>cI', b'H', 0))
-            _output.flush()
+        try:
+            if not _waiting:
+                _output.write(struct.pack('>cI', b'H', 0))
+                _output.flush()
+        except (OSError, ValueError):
+            pass  # That connection is over.
 
 
 def start_heartbeat() -> None:
