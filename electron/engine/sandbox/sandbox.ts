@@ -71,7 +71,7 @@ export interface Sandbox {
   dial(port: number): Promise<Duplex | null>;
   /** The command that has a connection from this port. The text is ours, but which one it is the guest tells. */
   commandOn(port: number): Promise<string | null>;
-  /** A byte stream to a new instance of the guest's file service. */
+  /** A byte stream to the guest's file service. It ends any earlier one. */
   openFileService(): Promise<Duplex>;
   /** Lines that name the guest's listening ports, one for each change. It counts as no command. */
   openPortWatch(): Promise<Duplex>;

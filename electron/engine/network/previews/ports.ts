@@ -8,6 +8,7 @@ const MOST_OFFERED = 20;
 const LONGEST_REPORT = 4096;
 /** Between reports, so that a hostile guest cannot keep the engine and the window busy. */
 const REST_MS = 250;
+const REOPEN_MS = 2000;
 
 /** A page that reached one of these would have the task's network and credentials. */
 function isOurs(port: number): boolean {
@@ -37,9 +38,9 @@ export class GuestPorts {
       this.listening = ports;
       this.#onChange();
     };
-    const read = async (): Promise<void> => {
+    const read = async (watch: Duplex): Promise<void> => {
       let rest = '';
-      for await (const chunk of await sandbox.openPortWatch()) {
+      for await (const chunk of watch) {
         const lines = (rest + chunk).split('\n');
         rest = (lines.pop() ?? '').slice(0, LONGEST_REPORT);
         const latest = lines.at(-1);
@@ -47,8 +48,14 @@ export class GuestPorts {
         await sleep(REST_MS, undefined, { ref: false });
       }
     };
+    const keepReading = async (): Promise<void> => {
+      while (sandbox.isAlive) {
+        await read(await sandbox.openPortWatch()).catch(() => {});
+        await sleep(REOPEN_MS, undefined, { ref: false });
+      }
+    };
     // Without its watcher a sandbox offers nothing, and a port can still be named.
-    await Promise.race([read().catch(() => {}), sandbox.ended]);
+    await Promise.race([keepReading().catch(() => {}), sandbox.ended]);
     show([]);
   }
 

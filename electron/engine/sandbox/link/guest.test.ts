@@ -42,8 +42,12 @@ async function startGuest(mostCommands) {
     });
     channel.on('end', () => running.has(id) || end(channel, 0));
   }
-  const ssh = new ssh2.Server({ hostKeys: [hostKey.private] }, (client) => {
+  const ssh = new ssh2.Server({ hostKeys: [hostKey.private], ident: 'OpenSSH_10.0' }, (client) => {
     client.on('error', () => {}).on('authentication', (context) => context.accept());
+    client.on('openssh.streamlocal', (accept) => {
+      const channel = accept();
+      channel.pipe(channel);
+    });
     client.on('session', (accept, reject) => {
       if (seen.open === SESSIONS) return reject(seen.refused++);
       seen.open++;

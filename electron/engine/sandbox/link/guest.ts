@@ -5,6 +5,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../deadline.ts';
 import { type GuestProcess, type GuestScript, type Sandbox, SCRIPTS, type TerminalSize } from '../sandbox.ts';
+import { connectToDaemon } from './daemons.ts';
 import { exitOf, lost, type Opened, outcomeOf } from './ending.ts';
 import { meterOf, waitForGuest } from './patience.ts';
 import { quote } from './quote.ts';
@@ -142,15 +143,11 @@ export class LinkedGuest implements Sandbox {
   }
 
   async openFileService(): Promise<Duplex> {
-    const { channel } = await this.#open(['/usr/bin/python3', '-X', 'utf8', '-ESB', `${SCRIPTS}/files`]);
-    channel.stderr.resume();
-    return this.#streamOf(channel);
+    return this.#streamOf(this.#bounded(await connectToDaemon(this.#client, 'files', () => this.isAlive)));
   }
 
   async openPortWatch(): Promise<Duplex> {
-    const { channel } = await this.#open(['/usr/bin/python3', '-ESB', `${SCRIPTS}/ports.py`]);
-    channel.stderr.resume();
-    return this.#streamOf(channel);
+    return this.#streamOf(this.#bounded(await connectToDaemon(this.#client, 'ports', () => this.isAlive)));
   }
 
   async listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
