@@ -138,7 +138,7 @@ test('a lost disk proposes no deletion: the copy is made again with the collecte
   const { pid, vms } = await cli('engine', 'status');
   await cli('engine', 'stop');
   await until(() => !isAlive(pid) && !isAlive(vms[0].pid));
-  rmSync(join(suite.world.home, 'tasks', task, 'disk.img'));
+  rmSync(join(suite.world.home, 'tasks', task, 'disk.qcow2'));
   writeFiles(folder, { 'meanwhile.txt': 'meanwhile\n' });
   const before = filesIn(folder);
 

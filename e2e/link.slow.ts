@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { appendFileSync, existsSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
@@ -16,6 +16,7 @@ import { generateKeyPair } from '../electron/engine/sandbox/link/keys.ts';
 import { writeSeed } from '../electron/engine/sandbox/link/seed.ts';
 import { taskArguments } from '../electron/engine/sandbox/qemu/arguments.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
+import { createDisk } from '../electron/engine/sandbox/qemu/disk.ts';
 import { createWorld, ROOT, until, writeFiles } from './support/world.ts';
 
 /** 1 is 10,000 small files and one of 500 MB. */
@@ -42,8 +43,7 @@ async function copyByTar(world, folder) {
   const image = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
   const [disk, seed, key, known] = ['disk', 'seed', 'key', 'known'].map((name) => join(world.base, name));
   const [hostKey, clientKey] = [generateKeyPair(), generateKeyPair()];
-  writeFileSync(disk, '');
-  truncateSync(disk, 64 * 1024 ** 3);
+  await createDisk(disk);
   writeFileSync(key, clientKey.private, { mode: 0o600 });
   writeFileSync(known, `guest ${hostKey.public}\n`);
   const scripts = join(ROOT, 'vm-images/guest');
@@ -98,7 +98,7 @@ test('a first copy takes at most twice as long as tar over OpenSSH', async () =>
   const { task } = await world.cli('new', '--folder', folder);
   const first = world.start(['exec', task, '--', 'echo']);
   // A new disk gets this name as soon as the guest is logged in to.
-  await until(() => existsSync(join(world.home, 'tasks', task, 'disk.img')), 600);
+  await until(() => existsSync(join(world.home, 'tasks', task, 'disk.qcow2')), 600);
   const ours = await seconds(() => until(() => first.output.stdout || first.child.exitCode, 3600));
   expect((await first.done).status).toBe(0);
   const { pid } = await world.cli('engine', 'status');

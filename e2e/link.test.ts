@@ -123,5 +123,5 @@ test('a guest with the wrong host key is named, is sent no file, and leaves no d
   const { status, stdout, stderr } = await suite.world.start(['exec', other, '--', 'ls']).done;
   expect([status, stdout, stderr]).toEqual([125, '', expect.stringContaining('wrong host key')]);
   const directory = join(suite.world.home, 'tasks', other);
-  expect([existsSync(directory), existsSync(join(directory, 'disk.img')), await vms()]).toEqual([true, false, []]);
+  expect([existsSync(directory), existsSync(join(directory, 'disk.qcow2')), await vms()]).toEqual([true, false, []]);
 });

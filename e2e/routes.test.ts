@@ -121,7 +121,7 @@ test('neither a route secret nor a provider key is on the disk, in an environmen
       .map((path) => basename(path));
   };
   expect(filesWith(CONTROL)).toEqual(
-    expect.arrayContaining(['disk.img', 'engine.log', expect.stringContaining('guesthouse.db')]),
+    expect.arrayContaining(['disk.qcow2', 'engine.log', expect.stringContaining('guesthouse.db')]),
   );
   expect(filesWith(...PLANTED.slice(1))).toEqual([]);
 });

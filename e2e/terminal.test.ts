@@ -145,7 +145,7 @@ test('a program keeps the machine awake, and a prompt that nobody sees does not'
 
   const later = await view(main.number);
   await later.shows('after-4');
-  expect(later.ending).toEqual({ status: null, reason: 'The sandbox was shut down because nothing was using it.' });
+  expect(later.ending).toEqual({ status: null, reason: 'The sandbox was put to sleep because nothing was using it.' });
   const { peer, close: leave } = await suite.world.connect();
   const { changes } = await peer.call('changes/list', { task }).finally(leave);
   expect(changes.map(({ name }) => name)).toContain('done.txt');

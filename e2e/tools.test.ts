@@ -168,7 +168,7 @@ test(
     ]);
 
     await suite.world.crash();
-    rmSync(join(suite.world.home, 'tasks', alone, 'disk.img'));
+    rmSync(join(suite.world.home, 'tasks', alone, 'disk.qcow2'));
     expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
     expect((await suite.world.attempt('rm', alone)).value.error.message).toContain(
       'twice.bin, which may not have been saved',

@@ -24,6 +24,7 @@ export type FailureCode =
   | 'image_unavailable'
   | 'vm_boot_failed'
   | 'vm_boot_timeout'
+  | 'vm_disk_damaged'
   | 'sandbox_lost'
   | 'sandbox_busy'
   | 'download_failed'

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { cacheFolder } from '../../electron/client/places.ts';
+import { hostSettings } from '../../electron/engine/network/sources.ts';
 import { QemuBackend } from '../../electron/engine/sandbox/qemu/backend.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { ROOT, say } from './run.ts';
@@ -32,7 +33,10 @@ export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
 export async function prepareVm(extra: readonly Need[] = []): Promise<void> {
   await ensureVmPackages(extra);
   const started = Date.now();
-  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 0 });
-  const { detail } = await backend.prepare((step) => say(`[${Math.round((Date.now() - started) / 1000)} s] ${step}`));
+  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 300 });
+  const { detail } = await backend.prepare(
+    (step) => say(`[${Math.round((Date.now() - started) / 1000)} s] ${step}`),
+    hostSettings(),
+  );
   say(`Sandbox: a QEMU virtual machine. ${detail}`);
 }

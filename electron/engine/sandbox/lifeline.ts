@@ -33,19 +33,19 @@ export function spawnTethered(
   program: string,
   args: readonly string[],
   signal: 'KILL' | 'TERM',
-  options: Pick<SpawnOptions, 'cwd' | 'env'> = {},
+  options: Pick<SpawnOptions, 'cwd' | 'env'> & { /** From descriptor 5 on. */ moreSockets?: number } = {},
 ): Tethered {
   const script = `(read -r _ <&4; kill -s ${signal} 0) >/dev/null 2>&1 3>&- & exec "$@" 4>&-`;
   const child = spawn('/bin/sh', ['-c', script, 'sh', program, ...args], {
     ...options,
     detached: true,
-    stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe'],
+    stdio: ['ignore', ...Array<'pipe'>(4 + (options.moreSockets ?? 0)).fill('pipe')],
   });
   const cut = (): void => void child.stdio[4]?.destroy();
   for (const stream of child.stdio) stream?.on('error', () => {});
   child.once('exit', () => {
     cut();
-    child.stdio[3]?.destroy();
+    for (const stream of child.stdio.slice(3)) stream?.destroy();
   });
   const ended = new Promise<void>((resolve) => {
     child.once('close', () => resolve());

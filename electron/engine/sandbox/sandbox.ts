@@ -77,6 +77,10 @@ export interface Sandbox {
   openPortWatch(): Promise<Duplex>;
   /** Ends whatever any command started. */
   stopAll(): Promise<void>;
+  /** Gives free disk blocks and memory back to the host. Returns a warning where that did not work. */
+  reclaim(): Promise<string | null>;
+  /** As `shutDown`, but the next start is quick where the back end can save a state. What commands started ends. */
+  suspend(): Promise<void>;
   /** Powers off in order, or by force after a deadline. */
   shutDown(): Promise<void>;
   kill(): Promise<void>;
@@ -102,8 +106,10 @@ export interface Backend {
   /** How many sandboxes this machine can run at once. */
   readonly capacity: number;
   start(options: StartOptions): Promise<Sandbox>;
+  /** Makes `to` a machine that starts as `from` is now, copy-on-write where that can be. `from` must not be running. */
+  clone(from: string, to: string): Promise<void>;
   /** Does ahead of time what a first start would have to. */
-  prepare(onProgress: (step: string) => void): Promise<unknown>;
+  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<unknown>;
   /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;

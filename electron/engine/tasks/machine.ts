@@ -9,7 +9,7 @@ import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
-const IDLE = 'The sandbox was shut down because nothing was using it.';
+const IDLE = 'The sandbox was put to sleep because nothing was using it.';
 const LOST = 'The sandbox stopped unexpectedly.';
 
 export interface MachineOptions {
@@ -28,7 +28,7 @@ export interface MachineOptions {
   onGoing(reason: string): void;
 }
 
-/** The life of one task's sandbox: started when first needed, stopped when idle. */
+/** The life of one task's sandbox: started when first needed, suspended when idle. */
 export class Machine {
   readonly #options: MachineOptions;
   #sandbox: Sandbox | null = null;
@@ -56,6 +56,11 @@ export class Machine {
   /** The sandbox, if it is ready and staying. Unlike `ensure`, this starts none. */
   get sandbox(): Sandbox | null {
     return this.#ready && !this.#stopping && this.#sandbox?.isAlive ? this.#sandbox : null;
+  }
+
+  /** Its state may still be being saved when its process has gone. */
+  get isLeaving(): boolean {
+    return this.#stopping !== null;
   }
 
   get isIdle(): boolean {
@@ -88,10 +93,7 @@ export class Machine {
   touch(): void {
     clearTimeout(this.#idleTimer);
     if (this.#ready)
-      this.#idleTimer = setTimeout(
-        () => (this.isIdle ? void this.stop(true, IDLE) : this.touch()),
-        this.#options.idleMs,
-      );
+      this.#idleTimer = setTimeout(() => (this.isIdle ? void this.suspend(IDLE) : this.touch()), this.#options.idleMs);
   }
 
   showProgress(step: string | null): void {
@@ -109,20 +111,29 @@ export class Machine {
 
   /** Powers off. What was not collected stays on the disk, and is collected after the next start. */
   stop(collect = true, reason = 'The sandbox was shut down.'): Promise<void> {
-    this.#stopping ??= this.#powerOff(collect, reason).finally(() => {
+    return this.#leave(collect, reason, 'shutDown');
+  }
+
+  /** As `stop`, but the next start is quick. */
+  suspend(reason: string): Promise<void> {
+    return this.#leave(true, reason, 'suspend');
+  }
+
+  #leave(collect: boolean, reason: string, how: 'shutDown' | 'suspend'): Promise<void> {
+    this.#stopping ??= this.#powerOff(collect, reason, how).finally(() => {
       this.#stopping = null;
     });
     return this.#stopping;
   }
 
-  async #powerOff(collect: boolean, reason: string): Promise<void> {
+  async #powerOff(collect: boolean, reason: string, how: 'shutDown' | 'suspend'): Promise<void> {
     this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
     const sandbox = await this.#start?.ready.catch(() => null);
     if (!sandbox) return;
     this.#options.onGoing(reason);
     if (collect && this.#options.workspace.hasUncollected) await sandbox.stopAll();
     if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
-    await sandbox.shutDown();
+    await sandbox[how]();
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
@@ -132,7 +143,7 @@ export class Machine {
       await Promise.resolve();
       while (running.size >= backend.capacity) {
         this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
-        await ([...running].find((other) => other.isIdle)?.stop(true, IDLE) ?? sleep(500));
+        await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));
         signal.throwIfAborted();
       }
       running.add(this);

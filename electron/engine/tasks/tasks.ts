@@ -82,7 +82,8 @@ export class Tasks {
 
   /** Whether leaving now would cut anything off. */
   get isBusy(): boolean {
-    return this.#running.size > 0 || [...this.#loaded.values()].some((task) => task.turns.state === 'running');
+    const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isLeaving;
+    return this.#running.size > 0 || [...this.#loaded.values()].some(isWorking);
   }
 
   /** The real path of a folder that may be connected, and is not too large. */

@@ -5,6 +5,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../deadline.ts';
 import { type GuestProcess, type GuestScript, type Sandbox, SCRIPTS, type TerminalSize } from '../sandbox.ts';
+import { ClockKeeper } from './clock.ts';
 import { exitOf, lost, type Opened, outcomeOf } from './ending.ts';
 import { meterOf, waitForGuest } from './patience.ts';
 import { quote } from './quote.ts';
@@ -31,10 +32,13 @@ const MOST_FORWARDS = 512;
 const MOST_UNREAD = 8 * 1024 * 1024;
 const QUEUE_DEADLINE_MS = 120_000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
+const CHORE_DEADLINE_MS = 60_000;
 
 /** What a hypervisor adds to the link. */
 export interface Machine extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended'> {
   powerOff(): void;
+  /** Waits for the guest to park, saves it, and ends the hypervisor, also when saving fails. */
+  save?(): Promise<void>;
 }
 
 function crowded(): Failure {
@@ -68,6 +72,7 @@ export class LinkedGuest implements Sandbox {
   readonly #queued = new Set<AbortController>();
   /** While the guest works on one of these, it is given no new command. */
   readonly #stops = new Set<Promise<unknown>>();
+  readonly #clock = new ClockKeeper(() => this.#chore('clock', (Date.now() / 1000).toFixed(3)));
   isAlive = true;
   #leaving = false;
   #forwards = 0;
@@ -81,6 +86,7 @@ export class LinkedGuest implements Sandbox {
     // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
     const onLoss = (): void => {
       this.isAlive = false;
+      this.#clock[Symbol.dispose]();
       for (const place of this.#queued) place.abort(lost());
       if (!this.#leaving) machine.powerOff();
     };
@@ -204,6 +210,19 @@ export class LinkedGuest implements Sandbox {
     return this.#stop('.');
   }
 
+  async reclaim(): Promise<string | null> {
+    if (await this.#chore('reclaim', 'all')) return null;
+    return "The sandbox's disk could not be trimmed, so what was deleted in it still takes room on this computer.";
+  }
+
+  async suspend(): Promise<void> {
+    if (!this.#machine.save || !(await this.#chore('reclaim', 'park'))) return this.shutDown();
+    this.#leaving = true;
+    const saved = this.#machine.save();
+    this.#client.end();
+    await saved;
+  }
+
   async shutDown(): Promise<void> {
     this.#leaving = true;
     this.#client.end();
@@ -214,6 +233,17 @@ export class LinkedGuest implements Sandbox {
     this.isAlive = false;
     this.#machine.powerOff();
     await this.ended;
+  }
+
+  /** Runs one of our scripts as root. True when it succeeded in time. */
+  async #chore(script: string, ...args: string[]): Promise<boolean> {
+    let succeeded = false;
+    const running = this.#open(['sh', `${SCRIPTS}/${script}`, ...args]).then(async ({ channel, exit }) => {
+      channel.resume().stderr.resume();
+      succeeded = (await exit) === 0;
+    });
+    await settlesWithin(Promise.race([running, this.ended]), CHORE_DEADLINE_MS);
+    return succeeded;
   }
 
   #register(command: string): string {
@@ -291,6 +321,7 @@ export class LinkedGuest implements Sandbox {
     let started = (): void => {};
     try {
       started = await this.#starting.take(place.signal);
+      await this.#clock.settled();
       while (this.#stops.size > 0) await Promise.all(this.#stops);
       place.signal.throwIfAborted();
       const opened = await this.#open(argv, options);

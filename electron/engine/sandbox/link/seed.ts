@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import { pack } from 'tar-stream';
@@ -15,19 +16,35 @@ export interface Seed {
   network: GuestNetwork;
 }
 
+type Particulars = Pick<Seed, 'hostKey' | 'clientKey' | 'network'>;
+
+/** By name, in order. */
+export async function readScripts(scripts: string): Promise<[string, Buffer][]> {
+  const entries = (await readdir(scripts, { recursive: true, withFileTypes: true })).filter((entry) => entry.isFile());
+  const files = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
+  return Promise.all(files.map(async (file) => [relative(scripts, file).replaceAll(sep, '/'), await readFile(file)]));
+}
+
+function filesOf({ hostKey, clientKey, network }: Particulars): Record<string, string> {
+  const variables = Object.entries(network.variables).map(([name, value]) => `export ${name}=${quote(value)}\n`);
+  return { host_key: hostKey.private, authorized_keys: `${clientKey.public}\n`, variables: variables.join('') };
+}
+
+/** What the guest's `park.py` waits for. Many guests may wake from one state, so each gets keys and entropy of its own. */
+export function wakeMessage(particulars: Particulars): Buffer {
+  const body = Buffer.from(
+    [Date.now(), randomBytes(64).toString('hex'), ...Object.entries(filesOf(particulars)).flat()].join('\0'),
+  );
+  return Buffer.concat([Buffer.from(String(body.length).padStart(8)), body]);
+}
+
 /** Writes the small tar file that the guest reads as its third disk. */
 export async function writeSeed(path: string, seed: Seed): Promise<void> {
   const archive = pack();
-  for (const entry of await readdir(seed.scripts, { recursive: true, withFileTypes: true })) {
-    if (!entry.isFile()) continue;
-    const file = join(entry.parentPath, entry.name);
-    archive.entry({ name: relative(seed.scripts, file).replaceAll(sep, '/'), mode: 0o644 }, await readFile(file));
-  }
-  archive.entry({ name: 'host_key', mode: 0o600 }, seed.hostKey.private);
-  archive.entry({ name: 'authorized_keys', mode: 0o600 }, `${seed.clientKey.public}\n`);
+  for (const [name, content] of await readScripts(seed.scripts)) archive.entry({ name, mode: 0o644 }, content);
+  for (const [name, content] of Object.entries(filesOf(seed)))
+    archive.entry({ name, mode: name === 'variables' ? 0o644 : 0o600 }, content);
   archive.entry({ name: 'image' }, seed.imageDigest);
-  const variables = Object.entries(seed.network.variables).map(([name, value]) => `export ${name}=${quote(value)}\n`);
-  archive.entry({ name: 'variables' }, variables.join(''));
   archive.entry({ name: 'authorities' }, seed.network.authorities);
   if (seed.newDisk) archive.entry({ name: 'new-disk' }, '');
   archive.finalize();

@@ -53,18 +53,32 @@ export function probeArguments(plan: MachinePlan): string[] {
   return machineArguments(plan, 'guesthouse.probe');
 }
 
-/** The link is descriptor 3, a socket pair with the engine: nothing listens anywhere on the host. */
-export function taskArguments(plan: MachinePlan, disk: string, seed: string): string[] {
-  const drive = (file: string, options: string): string[] => [
+/**
+ * The link is descriptor 3, a socket pair with the engine: nothing listens anywhere on the host. A guest that wakes has
+ * read its seed, and gets an empty drive in its place.
+ */
+export function taskArguments(plan: MachinePlan, disk: string, seed: string | null): string[] {
+  const drive = (file: string | null, options: string): string[] => [
     '-drive',
-    `if=virtio,format=raw,file.driver=file,file.filename=${escaped(file)},${options}`,
+    `if=virtio,${options},file.driver=${file === null ? 'null-co' : `file,file.filename=${escaped(file)}`}`,
   ];
   return [
     ...machineArguments(plan, ''),
-    ...drive(plan.image.root, 'readonly=on'),
-    ...drive(disk, 'discard=unmap'),
-    ...drive(seed, 'readonly=on'),
+    ...drive(plan.image.root, 'format=raw,readonly=on'),
+    // Otherwise QEMU opens the file again when it saves a state, by a name that a new disk no longer has.
+    ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
+    ...drive(seed, 'format=raw,readonly=on'),
+    // The guest tells which of its memory is free, and the host takes that back.
+    ...['-device', 'virtio-balloon-pci,free-page-reporting=on'],
     ...['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],
     ...['-chardev', 'socket,id=link,fd=3', '-device', 'virtserialport,chardev=link,name=guesthouse.link'],
+  ];
+}
+
+/** The monitor is descriptor 5, and a state to start from comes by 6. It stays paused until the state is checked. */
+export function savingArguments(waking: boolean): string[] {
+  return [
+    ...['-chardev', 'socket,id=monitor,fd=5', '-mon', 'chardev=monitor,mode=control'],
+    ...(waking ? ['-S', '-incoming', 'fd:6'] : []),
   ];
 }

@@ -1,16 +1,22 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
-import { unlessAborted } from '../deadline.ts';
+import { NEVER, unlessAborted } from '../deadline.ts';
 import { GUEST_ARCH } from '../image/build.ts';
 import { type Image, Images } from '../image/images.ts';
 import { findProgram } from '../lifeline.ts';
-import type { Backend, Sandbox, StartOptions } from '../sandbox.ts';
+import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
-import { boot, mechanismOf } from './boot.ts';
+import { Blanks } from './blanks.ts';
+import { type BootOptions, mechanismOf } from './boot.ts';
+import { branchDisk, DISK } from './disk.ts';
+import { fitOf, startMachine } from './start.ts';
+import { sharingState } from './state.ts';
 
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
@@ -38,10 +44,13 @@ function findQemu(): string | Failure {
 export class QemuBackend implements Backend {
   readonly #settings: QemuSettings;
   readonly #images: Images;
+  readonly #blanks: Blanks;
+  readonly #cloning = pLimit(1);
 
   constructor(settings: QemuSettings) {
     this.#settings = settings;
     this.#images = new Images(join(settings.sources, 'recipe'), settings.cache);
+    this.#blanks = new Blanks(settings.cache);
   }
 
   get capacity(): number {
@@ -57,10 +66,37 @@ export class QemuBackend implements Backend {
     return this.#images.use(used, prune);
   }
 
-  async prepare(onProgress: (step: string) => void): Promise<Choice> {
+  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<Choice> {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
-    return chooseAccelerator(qemu, await this.#images.ensure(onProgress), this.#settings.cache, false);
+    const image = await this.#images.ensure(onProgress);
+    const choice = await chooseAccelerator(qemu, image, this.#settings.cache, false);
+    if (!network) return choice;
+    onProgress('Readying the sandbox for quick starts');
+    const options = await this.#bootOptions(qemu, image, choice, await network, NEVER);
+    if (options.fit) await this.#blanks.ensure(options, options.fit);
+    return choice;
+  }
+
+  clone(from: string, to: string): Promise<void> {
+    return this.#cloning(async () => {
+      // A machine that never started is as good as any new one.
+      if (!existsSync(join(from, DISK))) return;
+      await sharingState(from, to, () => branchDisk(from, to));
+      if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
+    });
+  }
+
+  async #bootOptions(
+    qemu: string,
+    image: Image,
+    { accelerator }: Choice,
+    network: GuestNetwork,
+    signal: AbortSignal,
+  ): Promise<Omit<BootOptions, 'directory'>> {
+    const scripts = join(this.#settings.sources, 'guest');
+    const machine = { qemu, plan: { arch: GUEST_ARCH, accelerator, ...this.#size, image }, scripts, network } as const;
+    return { ...machine, fit: await fitOf(machine), deadlineMs: this.#settings.bootSeconds * 1000, signal };
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
@@ -74,16 +110,9 @@ export class QemuBackend implements Backend {
     const image = kept ?? (await unlessAborted(this.#images.ensure(onProgress), signal));
 
     onProgress('Starting the sandbox');
-    const { accelerator } = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
-    const sandbox = await boot({
-      qemu,
-      plan: { arch: GUEST_ARCH, accelerator, ...this.#size, image },
-      network: await options.network,
-      scripts: join(this.#settings.sources, 'guest'),
-      directory,
-      deadlineMs: this.#settings.bootSeconds * 1000,
-      signal,
-    });
+    const choice = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
+    const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
+    const sandbox = await startMachine({ ...bootOptions, directory }, this.#blanks);
     if (kept) return sandbox;
     await writeFile(imageFile, image.digest).catch(async (error: unknown) => {
       await sandbox.kill();

@@ -1,6 +1,7 @@
+import type { ChildProcess } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { settlesWithin, whileAbortable } from '../deadline.ts';
@@ -8,12 +9,16 @@ import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
 import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
-import { writeSeed } from '../link/seed.ts';
+import { wakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
-import { type MachinePlan, taskArguments } from './arguments.ts';
+import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
+import { createDisk, DISK, layersIn } from './disk.ts';
+import { Monitor } from './monitor.ts';
+import { dropState, type SavedState, saveState } from './state.ts';
 
-/** Sparse: it takes only the room that is used. */
-const DISK_BYTES = 64 * 1024 ** 3;
+const PARKED = 'guesthouse: parked';
+const SAVE_DEADLINE_MS = 90_000;
+const DAMAGE = /the disk is damaged|not in qcow2 format|backing file|qcow2: |Could not read (qcow2|L1)/i;
 
 export interface BootOptions {
   qemu: string;
@@ -23,6 +28,15 @@ export interface BootOptions {
   directory: string;
   deadlineMs: number;
   signal: AbortSignal;
+  /** Names all that a saved state depends on. Null where none can be saved. */
+  fit: string | null;
+  onSaved?(): Promise<void>;
+}
+
+/** Memory to start from, which goes with the directory's disk. */
+export interface Waking {
+  state: SavedState;
+  newDisk: boolean;
 }
 
 export function mechanismOf(plan: Pick<MachinePlan, 'accelerator'>): string {
@@ -39,48 +53,84 @@ function bootFailure(inTime: boolean, cause: string, log: string, options: BootO
         `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerpt}`,
     );
   }
+  if (DAMAGE.test(log)) {
+    return new Failure(
+      'vm_disk_damaged',
+      `The disk of this task's sandbox is damaged. Choose Repair, or run "guesthouse repair ${basename(options.directory)}": ` +
+        `the chat and the collected changes are kept. ${excerpt}`,
+    );
+  }
   const { accelerator } = options.plan;
   let remedy = 'Check that this computer has free memory and disk space, and run "guesthouse doctor".';
-  if (log.includes('the disk is damaged')) {
-    remedy = `Its disk is damaged. Delete ${join(options.directory, 'disk.img')} to get a new one: the chat and the collected changes are kept.`;
-  } else if (accelerator !== 'tcg' && log.toLowerCase().includes(accelerator)) {
+  if (accelerator !== 'tcg' && log.toLowerCase().includes(accelerator))
     remedy = `The accelerator (${accelerator}) was refused. Quit other virtual machines, or run "guesthouse doctor --recheck".`;
-  }
   return new Failure('vm_boot_failed', `The virtual machine stopped while starting (${cause}). ${remedy} ${excerpt}`);
 }
 
-export async function boot(options: BootOptions): Promise<Sandbox> {
-  const { plan, directory, signal } = options;
-  await mkdir(directory, { recursive: true, mode: 0o700 });
-  // A disk gets its name only once it has booted, so a disk of that name is never formatted.
-  const disk = join(directory, 'disk.img');
-  const newDisk = !existsSync(disk);
-  const bootDisk = newDisk ? `${disk}.new` : disk;
-  if (newDisk) {
-    await using file = await open(bootDisk, 'w', 0o600);
-    await file.truncate(DISK_BYTES);
-  }
-  const seed = join(directory, 'seed.tar');
-  const [hostKey, clientKey] = [generateKeyPair(), generateKeyPair()];
-  await writeSeed(seed, {
-    scripts: options.scripts,
-    network: options.network,
-    hostKey,
-    clientKey,
-    imageDigest: plan.image.digest,
-    newDisk,
+function untilParked(child: ChildProcess): Promise<void> {
+  return new Promise((resolve, reject) => {
+    let said = '';
+    child.stdout?.on('data', (text: string) => {
+      said = said.slice(-PARKED.length) + text;
+      if (said.includes(PARKED)) resolve();
+    });
+    child.once('close', () => reject(new Error('the guest powered off')));
   });
+}
 
-  const { child, ended, cut } = spawnTethered(options.qemu, taskArguments(plan, bootDisk, seed), 'KILL', {
+/** Starts the machine in `directory`: from a saved state if one is given, and else from its disk, or a new one. */
+export async function boot(options: BootOptions, waking?: Waking): Promise<Sandbox> {
+  const { plan, directory, signal, network, fit } = options;
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  // The disk is about to move on.
+  await dropState(directory);
+  // A disk gets its name only once it has booted, so a disk of that name is never formatted.
+  const disk = join(directory, DISK);
+  const format = !waking && !existsSync(disk);
+  const bootDisk = format ? `${disk}.new` : disk;
+  const newDisk = waking?.newDisk ?? format;
+  if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
+  if (format) await createDisk(bootDisk);
+  const seed = waking ? null : join(directory, 'seed.tar');
+  const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
+  if (seed)
+    await writeSeed(seed, { scripts: options.scripts, network, ...keys, imageDigest: plan.image.digest, newDisk });
+
+  const args = [...taskArguments(plan, bootDisk, seed), ...(fit ? savingArguments(Boolean(waking)) : [])];
+  const { child, ended, cut } = spawnTethered(options.qemu, args, 'KILL', {
+    cwd: directory,
     env: { PATH: process.env.PATH },
+    moreSockets: 2,
   });
   const tail = keepTail(child);
-  const linking = connectLink(child.stdio[3] as Duplex, hostKey, clientKey, child.pid ?? 0);
+  const [link, , control, incoming] = child.stdio.slice(3) as [Duplex, Duplex, Duplex, Duplex];
+  const monitor = fit ? new Monitor(control) : null;
+  const linking = (async () => {
+    if (waking && monitor) {
+      await Promise.all([waking.state.pourInto(incoming), monitor.migrated()]);
+      await monitor.ask('cont');
+      link.write(wakeMessage({ ...keys, network }));
+    }
+    return connectLink(link, keys.hostKey, keys.clientKey, child.pid ?? 0);
+  })();
+
+  const save = async (): Promise<void> => {
+    if (!monitor || !fit) return;
+    const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit));
+    if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) cut();
+    await saving.then(options.onSaved).catch(async (error: unknown) => {
+      console.error(`A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`);
+      cut();
+      await ended;
+      await dropState(directory);
+    });
+  };
+
   const inTime = await whileAbortable(signal, cut, settlesWithin(linking, options.deadlineMs));
   try {
     if (!inTime) cut();
     const client = await linking;
-    if (newDisk) await rename(bootDisk, disk);
+    if (format) await rename(bootDisk, disk);
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
       packageSources: plan.image.sources,
@@ -88,6 +138,7 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
       newDisk,
       ended,
       powerOff: cut,
+      save: monitor ? save : undefined,
     });
   } catch (error) {
     // A QEMU that is on its way out still has its reason to print.
@@ -99,6 +150,6 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
     const cause = child.exitCode === null ? messageOf(error) : `QEMU's exit status was ${child.exitCode}`;
     throw bootFailure(inTime, cause, tail(), options);
   } finally {
-    await rm(seed, { force: true });
+    if (seed) await rm(seed, { force: true });
   }
 }

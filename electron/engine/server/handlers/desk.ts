@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { deskMethods } from '../../../protocol/desk.ts';
+import { hostSettings } from '../../network/sources.ts';
 import { LARGEST_SIZE, saveSize, sizeIn } from '../../sandbox/size.ts';
 import { spaceTaken } from '../../sandbox/space.ts';
 import { readViews, saveViews } from '../../store/views.ts';
@@ -30,7 +31,7 @@ export const deskHandlers: Handlers<typeof deskMethods> = {
     const show = (step: string | null): void => {
       engine.preparing = step;
     };
-    await engine.backend.prepare(show).finally(() => show(null));
+    await engine.backend.prepare(show, hostSettings()).finally(() => show(null));
   },
   'sandbox/progress': (_params, { preparing }) => ({ step: preparing }),
   'storage/disks': async ({ prune }, { tasks, disks, backend }) => {

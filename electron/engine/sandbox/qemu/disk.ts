@@ -1,0 +1,73 @@
+import { randomBytes } from 'node:crypto';
+import { constants, copyFile, link, mkdir, readdir, rename, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+
+/** The layer that a machine writes to. Those below it are frozen, and shared between machines by hard links. */
+export const DISK = 'disk.qcow2';
+const LAYER = /^layer-[0-9a-f]+\.qcow2$/;
+/** It takes only the room that is used. */
+const DISK_BYTES = 64 * 1024 ** 3;
+const CLUSTER_BITS = 16;
+const CLUSTER = 1 << CLUSTER_BITS;
+const EMPTY_BYTES = 4 * CLUSTER;
+
+/**
+ * A qcow2 file (version 3) in which nothing is written: a cluster each for the header, the table of reference counts, its
+ * first block, and the top table of addresses. Writing it here spares users qemu-img, which is a package of its own.
+ */
+function emptyLayer(below: string | null, bytes: number): Buffer {
+  const file = Buffer.alloc(EMPTY_BYTES);
+  const write64 = (value: number, offset: number): number => file.writeBigUInt64BE(BigInt(value), offset);
+  file.write('QFI\xfb\0\0\0\x03', 'latin1');
+  file.writeUInt32BE(CLUSTER_BITS, 20);
+  write64(bytes, 24);
+  file.writeUInt32BE(Math.ceil(bytes / (CLUSTER * (CLUSTER / 8))), 36);
+  write64(3 * CLUSTER, 40);
+  write64(CLUSTER, 48);
+  file.writeUInt32BE(1, 56);
+  // Counts of 2^4 bits, and a header of 104 bytes.
+  file.writeUInt32BE(4, 96);
+  file.writeUInt32BE(104, 100);
+  if (below) {
+    // The extension that names the lower layer's format, so that QEMU never guesses it.
+    file.write('\xe2\x79\x2a\xca\0\0\0\x05qcow2', 104, 'latin1');
+    write64(256, 8);
+    file.writeUInt32BE(file.write(below, 256), 16);
+  }
+  write64(2 * CLUSTER, CLUSTER);
+  for (let cluster = 0; cluster < 4; cluster++) file.writeUInt16BE(1, 2 * CLUSTER + 2 * cluster);
+  return file;
+}
+
+export function createDisk(path: string, below: string | null = null, bytes: number = DISK_BYTES): Promise<void> {
+  return writeFile(path, emptyLayer(below, bytes), { mode: 0o600, flush: true });
+}
+
+/** For files that never change again. Where there are no hard links, it copies. */
+export async function share(from: string, to: string): Promise<void> {
+  await link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL));
+}
+
+/** The disk gets its name only once it is whole. */
+export async function copyDisk(from: string, to: string): Promise<void> {
+  await copyFile(join(from, DISK), join(to, `${DISK}.new`), constants.COPYFILE_FICLONE);
+  await rename(join(to, `${DISK}.new`), join(to, DISK));
+}
+
+/** Freezes what `from` has written, and gives both machines a new layer on top. A crash at any step leaves `from` whole. */
+export async function branchDisk(from: string, to: string): Promise<void> {
+  const disk = join(from, DISK);
+  if ((await stat(disk)).size !== EMPTY_BYTES) {
+    const frozen = `layer-${randomBytes(8).toString('hex')}.qcow2`;
+    await share(disk, join(from, frozen));
+    await createDisk(`${disk}.new`, frozen);
+    await rename(`${disk}.new`, disk);
+  }
+  await mkdir(to, { recursive: true, mode: 0o700 });
+  for (const name of await layersIn(from)) await share(join(from, name), join(to, name));
+  await copyDisk(from, to);
+}
+
+export async function layersIn(directory: string): Promise<string[]> {
+  return (await readdir(directory)).filter((name) => LAYER.test(name));
+}
