@@ -5,20 +5,16 @@ import type { Copy } from './copy.ts';
 import { resetOwedHead } from './git/heads.ts';
 import { mirrorRepository } from './git/mirror.ts';
 import { GuestRefusal } from './guest/channel.ts';
-import { collect, UnknownCopy } from './guest/collect.ts';
+import { type CollectOptions, collect, UnknownCopy } from './guest/collect.ts';
 import { fill, hasCopy } from './guest/fill.ts';
 import { sendUnsent } from './guest/send.ts';
 import { FileService, Nothing } from './guest/service.ts';
-import { Watcher } from './host/watcher.ts';
 import type { Withholding } from './host/withhold.ts';
 
 export interface LinkHooks {
   /** Null when the long step is over. */
   onProgress(step: string | null): void;
   onNotice(text: string): void;
-  /** A real folder may have changed. */
-  onHint(): void;
-  rulesOf(copy: Copy): Withholding | undefined;
 }
 
 /** The copy is usable, but its changes could not be brought to the host. */
@@ -31,13 +27,13 @@ export class Link {
   readonly #hooks: LinkHooks;
   /** The copies that this sandbox is known to hold. */
   readonly #present = new Set<Copy>();
-  readonly #watchers = new Map<Copy, Watcher>();
   readonly #withoutGit = new Set<Copy>();
   readonly #told = new Set<string>();
   /** The ledger's revision when each copy was last sent all that could be sent. */
   readonly #sentAt = new Map<Copy, number>();
   #untouched: boolean;
-  #closed = false;
+  /** The file service has shown that it can tell whether commands run. */
+  #seesCommands = false;
 
   constructor(sandbox: Sandbox, hooks: LinkHooks) {
     this.sandbox = sandbox;
@@ -55,17 +51,13 @@ export class Link {
     return this.#present.has(copy);
   }
 
-  hintsFor(copy: Copy): Set<string> | 'all' {
-    return this.#watchers.get(copy)?.take() ?? 'all';
-  }
-
-  /** Makes the copy, unless the sandbox has it. True when it was made. */
-  async ensure(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<boolean> {
+  /** Makes the copy, unless the sandbox has it. True when it was made. `scanned` says that the ledger is up to date. */
+  async ensure(copy: Copy, rules: Withholding, signal: AbortSignal, scanned = false): Promise<boolean> {
     if (this.has(copy)) return false;
     const missing = !(await explained(copy, hasCopy(copy, this.files)));
     if (missing) {
       const lost = copy.facts.token !== undefined;
-      const options = { untouched: this.#untouched, signal, onProgress: this.#hooks.onProgress };
+      const options = { untouched: this.#untouched, scanned, signal, onProgress: this.#hooks.onProgress };
       const aside = await explained(copy, fill(copy, this.sandbox, this.files, rules, options)).finally(() =>
         this.#hooks.onProgress(null),
       );
@@ -78,15 +70,14 @@ export class Link {
     }
     this.#present.add(copy);
     this.#sentAt.delete(copy);
-    this.#watch(copy);
     return missing;
   }
 
-  async collect(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<void> {
+  async collect(copy: Copy, rules: Withholding, options: CollectOptions): Promise<void> {
     try {
-      if (this.has(copy)) await explained(copy, collect(copy, this.files, rules, signal));
+      if (this.has(copy)) await explained(copy, collect(copy, this.files, rules, options));
     } catch (error) {
-      if (error instanceof Failure && this.sandbox.isAlive && !signal.aborted)
+      if (error instanceof Failure && this.sandbox.isAlive && !options.signal?.aborted)
         throw new CollectionFailure(error.code, error.message);
       if (!(error instanceof UnknownCopy)) throw error;
       this.#present.delete(copy);
@@ -112,9 +103,15 @@ export class Link {
     return stale.length === 0;
   }
 
+  /** Whether collecting these copies shows what `isBusy` would, which saves asking. */
+  scansTellOfWork(copies: readonly Copy[]): boolean {
+    return this.#seesCommands && copies.length > 0 && copies.every((copy) => this.has(copy));
+  }
+
   /** Whether anything that a command started still runs. */
   async isBusy(): Promise<boolean> {
     const { busy } = await this.files.ask({ operation: 'busy' }, z.object({ busy: z.boolean().nullable() }));
+    this.#seesCommands = busy !== null;
     return busy ?? (await this.sandbox.running())?.size !== 0;
   }
 
@@ -136,29 +133,8 @@ export class Link {
     await this.files.ask({ operation: 'remove', folder: name }, Nothing);
   }
 
-  async forget(copy: Copy): Promise<void> {
+  forget(copy: Copy): void {
     this.#present.delete(copy);
-    await this.#watchers.get(copy)?.close();
-    this.#watchers.delete(copy);
-  }
-
-  async close(): Promise<void> {
-    this.#closed = true;
-    await Promise.all([...this.#watchers.keys()].map((copy) => this.forget(copy)));
-  }
-
-  #watch(copy: Copy): void {
-    if (this.#closed || this.#watchers.has(copy)) return;
-    const watcher = new Watcher({
-      root: copy.folder.path,
-      isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.why(directory, true)),
-      onHint: this.#hooks.onHint,
-      onFailure: (reason) =>
-        this.#tellOnce(
-          `${copy.folder.name} cannot be watched for edits (${reason.slice(0, 200)}). It is scanned before each command instead, which is slower.`,
-        ),
-    });
-    this.#watchers.set(copy, watcher);
   }
 
   #tellOnce(text: string): void {

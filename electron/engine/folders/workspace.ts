@@ -4,7 +4,9 @@ import { NEVER } from '../sandbox/deadline.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import type { Folders } from './folders.ts';
+import { readingOf } from './guest/fill.ts';
 import { checkRoot, scanHost } from './host/scan.ts';
+import { Watchers } from './host/watchers.ts';
 import { overridesOf, Withholding } from './host/withhold.ts';
 import { CollectionFailure, Link, type LinkHooks } from './link.ts';
 import { Journal } from './writer/journal.ts';
@@ -12,7 +14,7 @@ import { recover } from './writer/write.ts';
 
 const HINT_DELAY_MS = 300;
 
-export interface WorkspaceHooks extends Pick<LinkHooks, 'onProgress' | 'onNotice'> {
+export interface WorkspaceHooks extends LinkHooks {
   /** The changes may differ. Called before anyone else can look at them. */
   onChange(): void;
 }
@@ -20,8 +22,13 @@ export interface WorkspaceHooks extends Pick<LinkHooks, 'onProgress' | 'onNotice
 export interface SyncOptions {
   /** `all` scans the real folders; `hints` only where the watcher saw something. */
   host: 'all' | 'hints' | 'none';
-  /** Look for changes in the sandbox even when there is nothing to send to it. */
-  collect: boolean;
+  /**
+   * Look for changes in the sandbox even when there is nothing to send to it. `true` walks the whole copies, and `events`
+   * looks only where the guest's kernel saw something.
+   */
+  collect: boolean | 'events';
+  /** Follow the host's HEAD, as `all` does. */
+  follow?: boolean;
   signal?: AbortSignal;
 }
 
@@ -39,6 +46,7 @@ export class Workspace {
   /** Copies whose last scan did not finish, so that hints do not tell all. */
   readonly #behind = new Set<Copy>();
   #link: Link | null = null;
+  #watchers: Watchers | null = null;
   #hintTimer: NodeJS.Timeout | undefined;
   #announced = '';
   #workers = 0;
@@ -102,18 +110,32 @@ export class Workspace {
     this.#hooks.onChange();
   }
 
+  /** Reads the real folders while a sandbox starts. Dispose of the result when the start is over, however it went. */
+  readAhead(signal: AbortSignal): Disposable {
+    const over = new AbortController();
+    const watchers = this.#watchAnew();
+    // Whatever fails here fails again, and is told, in `attach`.
+    this.sync({ host: 'all', collect: false, signal: AbortSignal.any([signal, over.signal]) }).catch(() => {});
+    return {
+      [Symbol.dispose]: () => {
+        over.abort();
+        if (!this.#link) this.#unwatch(watchers);
+      },
+    };
+  }
+
   /** Fills a sandbox that has just started. Nobody else may use it until this has returned. */
   attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
     return this.exclusive(async () => {
-      const link = new Link(sandbox, {
-        ...this.#hooks,
-        onHint: () => this.#syncSoon(),
-        rulesOf: (copy) => this.#rules.get(copy),
-      });
+      const link = new Link(sandbox, this.#hooks);
+      const watchers = this.#watchers ?? this.#watchAnew();
       this.#link = link;
-      void sandbox.ended.then(() => this.#detach(link));
+      void sandbox.ended.then(() => {
+        if (this.#link === link) this.#link = null;
+        this.#unwatch(watchers);
+      });
       await this.#wipeRemoved();
-      const failures = await this.bringUpToDate({ host: 'all', collect: true, signal });
+      const failures = await this.bringUpToDate({ host: 'hints', collect: 'events', follow: true, signal });
       link.handOver();
       throwUnlessUsable(failures);
     });
@@ -141,8 +163,10 @@ export class Workspace {
     if (first) await attempt(first, () => this.recoverWrites());
     // Until an interrupted write is accounted for, a scan would take its files for the user's own edits.
     if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
-    this.#quiet = options.collect && this.#workers === 0 && this.hasUncollected;
-    if (this.#quiet && (await this.#link?.isBusy().catch(() => true)) !== false) this.#quiet = false;
+    const link = this.#link;
+    this.#quiet = options.collect !== false && link !== null && this.#workers === 0 && this.hasUncollected;
+    if (this.#quiet && !link?.scansTellOfWork(this.copies) && (await link?.isBusy().catch(() => true)))
+      this.#quiet = false;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
     if (this.#quiet && failures.size === 0) this.#markUncollected(false);
     this.announce();
@@ -175,7 +199,10 @@ export class Workspace {
     const loaded = loadCopies(this.folders.stores, this.task);
     const gone = this.copies.filter((copy) => !loaded.some(({ id }) => id === copy.id));
     this.copies = loaded.map((copy) => this.copies.find(({ id }) => id === copy.id) ?? copy);
-    for (const copy of gone) await this.#link?.forget(copy);
+    for (const copy of gone) {
+      this.#link?.forget(copy);
+      await this.#watchers?.forget(copy);
+    }
     await this.#wipeRemoved();
   }
 
@@ -186,7 +213,8 @@ export class Workspace {
   ): Promise<void> {
     const signal = options.signal ?? NEVER;
     const link = this.#link;
-    const hints = options.host === 'none' ? new Set<string>() : (link?.hintsFor(copy) ?? 'all');
+    const watchers = this.#watchers;
+    const hints = options.host === 'none' ? new Set<string>() : (watchers?.hintsFor(copy) ?? 'all');
     const all = options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#behind.has(copy));
     const scanning = all || hints.size > 0;
     if (scanning) this.#behind.add(copy);
@@ -199,28 +227,40 @@ export class Workspace {
       ));
     const rules = await this.rulesOf(copy, here);
     const scan = async (): Promise<void> => {
-      if (scanning) await scanHost(copy, rules, { only: all ? undefined : hints, signal });
-      if (scanning) this.#behind.delete(copy);
+      if (!scanning) return;
+      const isFirst = watchers && copy.facts.token === undefined;
+      const onProgress = isFirst ? readingOf(copy, this.#hooks.onProgress) : undefined;
+      await scanHost(copy, rules, { only: all ? undefined : hints, signal, onProgress }).finally(() => {
+        if (isFirst) this.#hooks.onProgress(null);
+      });
+      this.#behind.delete(copy);
     };
-    if (!link) return attempt(scan);
+    if (!link && here) await watchers?.watchAhead(copy, signal);
+    await attempt(scan);
+    if (!link) return;
 
     let filled = false;
     const ensure = async (): Promise<void> => {
       // A command that is replacing the whole copy is not got in the way of just to look for changes.
       if (options.host === 'none' && this.#workers > 0) return;
-      if (await link.ensure(copy, rules, signal)) filled = true;
+      if (await link.ensure(copy, rules, signal, options.host !== 'none' && !this.#behind.has(copy))) filled = true;
+      if (!this.#behind.has(copy)) watchers?.watch(copy);
     };
     await attempt(ensure);
     if (!link.has(copy)) return;
-    if (!filled) await attempt(scan);
-    if (!filled && (options.collect || link.needsSending(copy))) await attempt(() => link.collect(copy, rules, signal));
+    if (!filled && (options.collect || link.needsSending(copy))) {
+      const onBusy = (): void => {
+        this.#quiet = false;
+      };
+      await attempt(() => link.collect(copy, rules, { byEvents: options.collect !== true, signal, onBusy }));
+    }
     await attempt(async () => {
       // Collecting may have shown that the copy is gone.
       await ensure();
       for (let round = 0; round < 3 && link.needsSending(copy) && !(await link.send(copy, signal)); round++) {
         await scanHost(copy, rules, { signal });
       }
-      await link.mirror(copy, rules, options.host === 'all' || filled, signal);
+      await link.mirror(copy, rules, options.follow || options.host === 'all' || filled, signal);
     });
   }
 
@@ -250,9 +290,20 @@ export class Workspace {
     }, HINT_DELAY_MS).unref();
   }
 
-  async #detach(link: Link): Promise<void> {
-    if (this.#link === link) this.#link = null;
-    await link.close();
+  #watchAnew(): Watchers {
+    void this.#watchers?.close();
+    const { onNotice } = this.#hooks;
+    this.#watchers = new Watchers({
+      onNotice,
+      onHint: () => this.#syncSoon(),
+      rulesOf: (copy) => this.#rules.get(copy),
+    });
+    return this.#watchers;
+  }
+
+  #unwatch(watchers: Watchers): void {
+    if (this.#watchers === watchers) this.#watchers = null;
+    void watchers.close();
   }
 
   #revision(): string {

@@ -17,6 +17,7 @@ OPERATIONS = {
     'remove': copies.remove,
     'scan': outbound.scan,
     'busy': outbound.busy,
+    'sync': outbound.sync,
     'fetch': outbound.fetch,
     'commit': outbound.commit,
     'put': inbound.put,

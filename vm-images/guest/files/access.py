@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from index import Disk
 from places import AGENT, IS_DAEMON
 from wire import CHUNK, from_wire, receive, send, to_wire
 
@@ -72,6 +73,7 @@ def write(request: dict) -> dict:
         exists = os.path.exists(path)
         if exists and not os.access(path, os.W_OK, effective_ids=True):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        Disk.is_behind |= IS_DAEMON
         os.makedirs(os.path.dirname(path), exist_ok=True)
         temporary = f'{os.path.dirname(path)}/.guesthouse-{os.urandom(8).hex()}.tmp'
         try:

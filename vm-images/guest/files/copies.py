@@ -6,7 +6,8 @@ import os
 import shutil
 import time
 
-from index import Index, stamp_of, sync_disk
+import changes
+from index import Index, sync_disk
 from places import IS_DAEMON, OWNER, STATE, WORK
 
 TOKEN = 'trusted.guesthouse.copy' if IS_DAEMON else 'user.guesthouse.copy'
@@ -64,6 +65,7 @@ def identify(request: dict) -> dict:
 
 def remove(request: dict) -> dict:
     index = _indexes.pop(request['folder'], None) or Index(request['folder'])
+    changes.forget(index)
     for path in (index.journal, index.token):
         if os.path.lexists(path):
             os.unlink(path)
@@ -92,18 +94,9 @@ def create(request: dict) -> dict:
 def seal(request: dict) -> dict:
     """Takes the copy as it stands for what the engine sent, which spares hashing all of it."""
     index = index_of(request)
-    records = {}
-    directories = ['']
-    while directories:
-        prefix = directories.pop()
-        with os.scandir(f'{index.root}/{prefix}') as entries:
-            for entry in entries:
-                if entry.name == '.git':
-                    continue
-                records[prefix + entry.name] = (stamp_of(entry.stat(follow_symlinks=False)), True)
-                if entry.is_dir(follow_symlinks=False):
-                    directories.append(f'{prefix}{entry.name}/')
-    index.replace(records)
+    changes.catch_up(False)
+    changes.survey_of(index).seal()
+    index.replace(index.records)
     _mark(index, request['token'])
     sync_disk()
     return {}

@@ -110,6 +110,7 @@ def put(request: dict) -> dict:
             status = _place(index, path, item['type'], request['force'])
             changes[path] = status and record_of(status)
         except Moved:
+            index.altered.add(path)
             refused.append([to_wire(path), None])
         except OSError as error:
             refused.append([to_wire(path), error.strerror or str(error)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import marshal
 import os
 import stat
@@ -13,6 +14,8 @@ from places import STATE, WORK
 DIRECTORY = ('directory',)
 # File times move in ticks, so a write this soon after another may leave the same stamp.
 TICK_NS = 30_000_000
+# The journal is written anew when it has this many entries more than the index.
+MOST_APPENDED = 20_000
 
 Stamp = tuple
 # A stamp, and whether finding it again proves the path unchanged.
@@ -32,6 +35,11 @@ def record_of(status: os.stat_result) -> Record:
     return (stamp_of(status), stat.S_ISDIR(status.st_mode) or abs(time.time_ns() - status.st_ctime_ns) > TICK_NS)
 
 
+class Disk:
+    # Whether anything was written that a loss of power would take.
+    is_behind = False
+
+
 def sync_disk() -> None:
     if not hasattr(_libc, 'syncfs'):
         return os.sync()
@@ -39,6 +47,7 @@ def sync_disk() -> None:
     try:
         if _libc.syncfs(descriptor) != 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        Disk.is_behind = False
     finally:
         os.close(descriptor)
 
@@ -56,6 +65,9 @@ class Index:
         self.records: dict[str, Record] = {}
         self.pending: dict[str, Record | None] = {}
         self.loaded = False
+        # The paths that the survey must look at again, because their records changed or proved wrong.
+        self.altered: set[str] = set()
+        self._appended = 0
 
     def load(self) -> bool:
         if self.loaded:
@@ -84,6 +96,7 @@ class Index:
         sync_disk()
         os.rename(self.journal + '.new', self.journal)
         self.records, self.pending, self.loaded = records, {}, True
+        self._appended = 0
 
     def prepare(self, changes: dict[str, Record | None]) -> None:
         self._append(dict.fromkeys(changes, UNSURE))
@@ -93,15 +106,24 @@ class Index:
     def commit(self) -> None:
         self._append(self.pending)
         self.pending = {}
+        if self._appended > len(self.records) + MOST_APPENDED:
+            self.replace(self.records)
 
     def _append(self, changes: dict[str, Record | None]) -> None:
         self._write(self.journal, 'ab', changes)
         self._merge(changes)
+        self.altered.update(changes)
+        self._appended += len(changes)
 
     def _write(self, path: str, mode: str, changes: dict) -> None:
         data = marshal.dumps(changes)
-        with open(path, mode) as file:
-            file.write(len(data).to_bytes(8, 'big') + data)
+        data = len(data).to_bytes(8, 'big') + data
+        with open(path, mode, 0) as file:
+            start = file.tell()
+            # A torn batch would hide all later ones from `load`.
+            if file.write(data) < len(data):
+                file.truncate(start)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def _merge(self, changes: dict[str, Record | None]) -> None:
         for path, record in changes.items():

@@ -8,10 +8,10 @@ import os
 import re
 import stat
 
+from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
-from index import DIRECTORY, record_of, stamp_of, sync_disk
-from places import IS_DAEMON
-from wire import CHUNK, from_wire, send, to_wire
+from index import Disk, record_of, stamp_of, sync_disk
+from wire import CHUNK, flush, from_wire, send, to_wire
 
 BATCH = 200
 
@@ -34,56 +34,31 @@ def _head(root: str) -> str | None:
 
 
 def busy(_request: dict) -> dict:
-    """Whether any process of any command still runs. Only the guest's daemon can tell."""
-    if not IS_DAEMON:
-        return {'busy': None}
-    with open('/sys/fs/cgroup/commands/cgroup.events') as events:
-        return {'busy': 'populated 1' in events.read()}
+    return {'busy': is_busy()}
 
 
 def scan(request: dict) -> dict:
-    """Lists each path whose stamp is new, unsure or gone. New directories that the engine skips are not entered."""
+    """Lists each path whose stamp is new, unsure or gone. With `thorough` it walks the copy, whatever the events say."""
     index = index_of(request)
+    # Asked first: if nothing runs now, nothing changes behind the scan's back.
+    running = is_busy()
     if token_of(index) != request['token'] or not index.load():
-        return {'known': False}
-    records = index.records
-    skip_names = set(request['skipNames'])
-    skip_paths = {from_wire(path) for path in request['skipPaths']}
-    unseen = set(records)
-    found = []
+        return {'known': False, 'busy': running}
+    survey = survey_of(index)
+    catch_up(running)
+    if request['thorough']:
+        survey.doubt()
+    walked = survey.update(request['skipNames'], [from_wire(path) for path in request['skipPaths']])
+    # Sorted, so that a directory comes before what it holds.
+    found = sorted(survey.differing.items())
+    for start in range(0, len(found), BATCH):
+        send({'paths': [[to_wire(path), is_directory] for path, is_directory in found[start : start + BATCH]]})
+    return {'known': True, 'head': _head(index.root), 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked}
 
-    def report(path: str, directory: bool) -> None:
-        found.append([to_wire(path), directory])
-        if len(found) == BATCH:
-            send({'paths': found})
-            found.clear()
 
-    directories = ['']
-    while directories:
-        prefix = directories.pop()
-        try:
-            entries = list(os.scandir(f'{index.root}/{prefix}'))
-        except OSError:
-            # What lay below stays unseen, and `fetch` finds out what became of it.
-            continue
-        for entry in entries:
-            path = prefix + entry.name
-            record = records.get(path)
-            try:
-                stamp = DIRECTORY if entry.is_dir(follow_symlinks=False) else stamp_of(entry.stat(follow_symlinks=False))
-            except OSError:
-                continue
-            unseen.discard(path)
-            if record != (stamp, True):
-                report(path, stamp is DIRECTORY)
-            if stamp is DIRECTORY and (record or not (entry.name in skip_names or path in skip_paths)):
-                directories.append(path + '/')
-    for path in unseen:
-        report(path, False)
-    send({'paths': found})
-    # Commits and files at withheld paths are never fetched, and must outlast a crash all the same.
+def sync(_request: dict) -> dict:
     sync_disk()
-    return {'known': True, 'head': _head(index.root)}
+    return {}
 
 
 def _is_direct(root: str, path: str, checked: set[str]) -> bool:
@@ -131,6 +106,7 @@ def fetch(request: dict) -> dict:
         raise OSError('the copy was replaced while it was read')
     changes = {}
     checked = set()
+    running = is_busy()
     for name, known in request['paths']:
         path = from_wire(name)
         full = f'{index.root}/{path}'
@@ -148,6 +124,8 @@ def fetch(request: dict) -> dict:
                 continue
             elif read := _send_file(full, known, request['limit']):
                 record = (stamp_of(read), record[1] and record[0] == stamp_of(read))
+                if running:
+                    survey_of(index).exposed.add(read.st_ino)
             else:
                 continue
             changes[path] = record
@@ -156,6 +134,8 @@ def fetch(request: dict) -> dict:
             changes[path] = None
         except OSError as error:
             send({'type': 'unreadable', 'why': error.strerror or str(error)})
+    # The engine stores what it got while the disk is synced.
+    flush()
     index.prepare(changes)
     return {}
 

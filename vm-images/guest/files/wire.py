@@ -83,6 +83,8 @@ _TO_ESCAPE = re.compile('[\udc80-\udcff\uf780-\uf7ff]')
 
 
 def to_wire(name: str) -> str:
+    if name.isascii():
+        return name
     return _TO_ESCAPE.sub(lambda m: ''.join(chr(0xF700 + b) for b in m[0].encode('utf-8', 'surrogateescape')), name)
 
 

@@ -25,6 +25,8 @@ const Listing = z.union([
   done(
     z.object({
       known: z.boolean(),
+      busy: z.boolean().nullish(),
+      unsynced: z.boolean().optional(),
       head: z
         .string()
         .regex(/^[0-9a-f]{40,64}$/)
@@ -49,6 +51,14 @@ const Answer = z.discriminatedUnion('type', [
 type Answer = z.infer<typeof Answer>;
 type Left = NonNullable<CopyFacts['left']>;
 
+export interface CollectOptions {
+  /** Look only where the guest's kernel saw something happen. The guest walks the whole copy if it has any doubt. */
+  byEvents?: boolean;
+  signal?: AbortSignal;
+  /** Something that a command started was running when the guest looked. */
+  onBusy?(): void;
+}
+
 /** The sandbox has no copy with our mark, so what it lacks proves nothing. */
 export class UnknownCopy extends Error {}
 
@@ -65,8 +75,8 @@ async function list(
   copy: Copy,
   files: FileService,
   rules: Withholding,
-  signal?: AbortSignal,
-): Promise<{ wanted: string[]; left: Left }> {
+  { byEvents, signal, onBusy }: CollectOptions,
+): Promise<{ wanted: string[]; left: Left; unsynced: boolean }> {
   const skipPaths = (copy.facts.left ?? [])
     .filter(({ path, folder }) => folder && (ancestorsOf(path).length >= LIMITS.folderDepth || rules.why(path, true)))
     .map(({ path }) => path);
@@ -76,15 +86,16 @@ async function list(
     token: copy.facts.token,
     skipNames: SKIPPED_NAMES,
     skipPaths,
+    thorough: !byEvents,
   };
   const wanted = new Set<string>();
   const left = new Map<string, Left[number]>();
 
-  const read = async (channel: Channel): Promise<boolean> => {
+  const read = async (channel: Channel): Promise<{ known: boolean; busy?: boolean | null; unsynced?: boolean }> => {
     for (let count = 0, length = 0; ; ) {
       const message = await channel.message(Listing);
       if ('done' in message && message.done.known) recordHead(copy, message.done.head ?? null);
-      if ('done' in message) return message.done.known;
+      if ('done' in message) return message.done;
       // An empty part counts too, so that no listing is endless.
       count += message.paths.length || 1000;
       for (const [path, folder] of message.paths) {
@@ -100,13 +111,15 @@ async function list(
       if (count > 2 * LIMITS.pathsPerFolder || length > LONGEST_LISTING) throw tooMany(copy);
     }
   };
-  if (!(await files.exchange(request, read, signal))) throw new UnknownCopy();
+  const { known, busy, unsynced = false } = await files.exchange(request, read, signal);
+  if (busy) onBusy?.();
+  if (!known) throw new UnknownCopy();
   if (wanted.size > BATCH) {
     const added = [...wanted].filter((path) => copy.ledger.get(path).guest === null).length;
     if (copy.ledger.count() + added > LIMITS.pathsPerFolder) throw tooMany(copy);
   }
   if (copy.facts.git) left.delete('.git');
-  return { wanted: [...wanted], left: [...left.values()] };
+  return { wanted: [...wanted], left: [...left.values()], unsynced };
 }
 
 /** Stores the bytes that come before a path's answer. We hash them ourselves. */
@@ -184,16 +197,24 @@ export async function fetchPaths(
     };
     await files.exchange(request, read, options.signal);
     await recordWork(copy, found, options.pulled);
-    await files.ask({ operation: 'commit', folder }, Nothing);
+    files.commit(folder);
   }
   return left;
 }
 
 /** Brings whatever changed in the sandbox's copy to the host's store. */
-export async function collect(copy: Copy, files: FileService, rules: Withholding, signal?: AbortSignal): Promise<void> {
+export async function collect(
+  copy: Copy,
+  files: FileService,
+  rules: Withholding,
+  options: CollectOptions = {},
+): Promise<void> {
+  const { signal } = options;
   // The guest did not enter a new folder with a cache's name. If that is let in after all, it has to look again.
   for (let round = 0; round < 8; round++) {
-    const { wanted, left } = await list(copy, files, rules, signal);
+    const { wanted, left, unsynced } = await list(copy, files, rules, options);
+    // Commits and files at withheld paths are never fetched, and must outlast a crash all the same. A fetch syncs too.
+    if (unsynced && wanted.length === 0) await files.ask({ operation: 'sync' }, Nothing, signal);
     const refused = await fetchPaths(copy, files, wanted, { signal });
     const all = [...left, ...refused].sort((a, b) => (a.path < b.path ? -1 : 1));
     copy.remember({ left: all.slice(0, MOST_LISTED) });

@@ -14,13 +14,23 @@ import { type OnProgress, sendUnsent } from './send.ts';
 import { type FileService, Nothing } from './service.ts';
 
 const PAGE = 2000;
-const NUMBERS = new Intl.NumberFormat('en');
 
 export interface FillOptions {
   /** Nothing but our own copying has ever run on this sandbox's disk. */
   untouched: boolean;
+  /** The real folder has just been scanned. */
+  scanned?: boolean;
   signal: AbortSignal;
   onProgress(step: string): void;
+}
+
+function count(amount: number): string {
+  return String(Math.floor(amount)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** Tells how far the scan before a first copy is. */
+export function readingOf(copy: Copy, onProgress: (step: string) => void): (paths: number) => void {
+  return (paths) => onProgress(`Reading ${copy.folder.name}: ${count(paths)} files`);
 }
 
 /** Whether the sandbox holds the copy that the ledger describes. */
@@ -88,11 +98,7 @@ export async function fill(
 ): Promise<string | null> {
   const { signal } = options;
   const folder = copy.folder.name;
-  const count = (amount: number): string => NUMBERS.format(Math.floor(amount));
-  await scanHost(copy, rules, {
-    signal,
-    onProgress: (paths) => options.onProgress(`Reading ${folder}: ${count(paths)} files`),
-  });
+  if (!options.scanned) await scanHost(copy, rules, { signal, onProgress: readingOf(copy, options.onProgress) });
   const total = copy.ledger.count();
   const sent = { paths: 0, bytes: 0 };
   const onProgress: OnProgress = (paths, bytes) => {

@@ -5,7 +5,7 @@ import type { Copy } from '../copy.ts';
 import type { PathState } from '../reconcile.ts';
 import { asFile, FOLDER, linkTarget, typeOf } from '../version.ts';
 import type { Channel } from './channel.ts';
-import { done, type FileService, Nothing } from './service.ts';
+import { done, type FileService } from './service.ts';
 
 const BATCH = 1000;
 
@@ -83,7 +83,7 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
     copy.stores.db.transaction(() => {
       for (const [path, guest] of sent) ledger.update(path, (state) => ({ ...state, guest }));
     });
-    await files.ask({ operation: 'commit', folder }, Nothing);
+    files.commit(folder);
   }
 
   const removals = ledger.unsentRemovals();

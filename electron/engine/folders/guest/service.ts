@@ -24,7 +24,7 @@ export class FileService {
     this.#open = open;
   }
 
-  /** Sends a request and lets `talk` finish the exchange. One that breaks off leaves the service to be started anew. */
+  /** Sends a request and lets `talk` finish the exchange. One that breaks off closes the connection. */
   exchange<T>(request: object, talk: (channel: Channel) => Promise<T>, signal: AbortSignal = NEVER): Promise<T> {
     return this.#queue(async () => {
       signal.throwIfAborted();
@@ -51,6 +51,14 @@ export class FileService {
 
   ask<T>(request: object, shape: z.ZodType<T>, signal?: AbortSignal): Promise<T> {
     return this.exchange(request, async (channel) => (await channel.message(done(shape))).done, signal);
+  }
+
+  /**
+   * Tells the guest that the last fetch or put is in the ledger. Nobody waits for it: later requests queue behind it, and
+   * if it is lost, the next scan only reports those paths again.
+   */
+  commit(folder: string): void {
+    this.ask({ operation: 'commit', folder }, Nothing).catch(() => {});
   }
 
   /** An absolute path in the sandbox, with its links and dots resolved. */

@@ -20,6 +20,7 @@ export class Watcher {
   readonly #watcher: FSWatcher;
   readonly #options: WatcherOptions;
   #hints: Set<string> | 'all' = new Set();
+  readonly #settled = Promise.withResolvers<void>();
   #ready = false;
   #failed = false;
 
@@ -40,6 +41,7 @@ export class Watcher {
       .on('ready', () => {
         this.#ready = true;
         this.#hints = 'all';
+        this.#settled.resolve();
       })
       .on('raw', (_event, name, details) => {
         const directory = toPath((details as { watchedPath?: string }).watchedPath ?? options.root);
@@ -52,6 +54,11 @@ export class Watcher {
       // Files can arrive in a new directory before it is watched.
       .on('addDir', (absolute) => this.#hint(toPath(absolute)))
       .on('error', (error) => this.fail(messageOf(error)));
+  }
+
+  /** Settles when every directory is watched, or none ever will be. */
+  get ready(): Promise<void> {
+    return this.#settled.promise;
   }
 
   /** The directories that may have changed since the last call, or `all`. */
@@ -69,6 +76,7 @@ export class Watcher {
   }
 
   close(): Promise<void> {
+    this.#settled.resolve();
     return this.#watcher.close();
   }
 

@@ -1,0 +1,62 @@
+import { settlesWithin, unlessAborted } from '../../sandbox/deadline.ts';
+import type { Copy } from '../copy.ts';
+import { Watcher } from './watcher.ts';
+import type { Withholding } from './withhold.ts';
+
+/** A watcher that takes longer to get ready costs one more scan. */
+const READY_MS = 10_000;
+
+export interface WatchHooks {
+  onNotice(text: string): void;
+  /** A real folder may have changed. */
+  onHint(): void;
+  rulesOf(copy: Copy): Withholding | undefined;
+}
+
+/** Watches a task's real folders, from the start of a sandbox to its end. */
+export class Watchers {
+  readonly #hooks: WatchHooks;
+  readonly #watchers = new Map<Copy, Watcher>();
+  #closed = false;
+
+  constructor(hooks: WatchHooks) {
+    this.#hooks = hooks;
+  }
+
+  hintsFor(copy: Copy): Set<string> | 'all' {
+    return this.#watchers.get(copy)?.take() ?? 'all';
+  }
+
+  watch(copy: Copy): void {
+    if (this.#closed || this.#watchers.has(copy)) return;
+    const watcher = new Watcher({
+      root: copy.folder.path,
+      isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.why(directory, true)),
+      onHint: this.#hooks.onHint,
+      onFailure: (reason) =>
+        this.#hooks.onNotice(
+          `${copy.folder.name} cannot be watched for edits (${reason.slice(0, 200)}). It is scanned before each command instead, which is slower.`,
+        ),
+    });
+    this.#watchers.set(copy, watcher);
+  }
+
+  /** Call it just before a scan of the whole folder. From then on the hints tell all that the scan has not seen. */
+  async watchAhead(copy: Copy, signal: AbortSignal): Promise<void> {
+    this.watch(copy);
+    const watcher = this.#watchers.get(copy);
+    if (watcher) await unlessAborted(settlesWithin(watcher.ready, READY_MS), signal);
+    watcher?.take();
+  }
+
+  async forget(copy: Copy): Promise<void> {
+    const watcher = this.#watchers.get(copy);
+    this.#watchers.delete(copy);
+    await watcher?.close();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#watchers.keys()].map((copy) => this.forget(copy)));
+  }
+}
