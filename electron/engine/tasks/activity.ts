@@ -61,7 +61,7 @@ export class Activity {
     using _awake = machine.hold();
     const wasReady = machine.status.state === 'ready';
     const sandbox = await machine.ensure();
-    await workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady });
+    await workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady && 'events' });
     await this.#parts.handovers.deliver(sandbox);
     const release = this.#occupy();
     try {
@@ -127,7 +127,7 @@ export class Activity {
 
   /** A failure here shows again, with its reason, in the next listing. */
   async #collect(): Promise<void> {
-    await this.#parts.workspace.sync({ host: 'none', collect: true }).catch(() => {});
+    await this.#parts.workspace.sync({ host: 'none', collect: 'events' }).catch(() => {});
   }
 
   async #collectNowAndThen(): Promise<void> {

@@ -19,7 +19,7 @@ export async function openBench(
   await unlessAborted(workspace.sync({ host: wasReady ? host : 'hints', collect: false, signal }), signal);
   await handovers.deliver(sandbox, signal);
   const collect = (): Promise<string[]> =>
-    unlessAborted(workspace.sync({ host: 'none', collect: true, signal }), signal)
+    unlessAborted(workspace.sync({ host: 'none', collect: 'events', signal }), signal)
       .catch((error: unknown) => (signal.aborted ? [] : [error]))
       .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
   return {

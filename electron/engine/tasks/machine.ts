@@ -147,6 +147,7 @@ export class Machine {
         signal.throwIfAborted();
       }
       running.add(this);
+      using _reading = workspace.readAhead(signal);
       const sandbox = await backend.start({
         network: hostSettings(),
         directory,
