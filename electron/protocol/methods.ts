@@ -26,6 +26,8 @@ import { processMethods } from './processes.ts';
 import { reviewMethods } from './review.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
+const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() })).max(32);
+
 export const PROTOCOL_VERSION = 1;
 
 /** Names of changes, or of folders that hold some. Absent means all. */
@@ -53,13 +55,18 @@ export const methods = {
 
   'task/create': method(
     z.object({
-      folders: z.array(z.object({ path: Text, readOnly: z.boolean().optional() })).max(32),
+      folders: NewFolders,
       mode: Mode.optional(),
       model: Text.optional(),
       isolation: Isolation.optional(),
     }),
     Task,
   ),
+  /**
+   * A hint that the user is typing: for a task, or for a new one with these folders. Its sandbox is made ready, and the
+   * call returns when it is, or could not be.
+   */
+  'task/warm': method(z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]), None),
   'task/list': method(None, z.array(Task)),
   'task/read': method(
     OfTask,

@@ -43,6 +43,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         }
         verb="Send"
         scope={{ task: task.id }}
+        warms={{ task: task.id }}
         onSubmit={(prompt) => sending.run(() => whileSending(task.id, () => send(prompt)))}
       >
         <Button

@@ -8,11 +8,13 @@ import {
   useLayoutEffect,
   useRef,
 } from 'react';
+import type { Params } from '../../electron/protocol/methods.ts';
 import { setDraft, useView } from '../app/view.ts';
 import { attach, useAttachments } from '../files/attachments.ts';
 import { AttachButton, Waiting } from '../files/Waiting.tsx';
 import { Button } from '../kit/Button.tsx';
 import { type Scope, useMentions } from './useMentions.tsx';
+import { useWarming } from './useWarming.ts';
 
 interface Props {
   draftKey: string;
@@ -20,12 +22,16 @@ interface Props {
   placeholder: string;
   verb: string;
   scope: Scope;
+  /** The sandbox that the message will need. */
+  warms: Params<'task/warm'> | null;
   /** The draft stays until the caller clears it. */
   onSubmit(prompt: string): void;
   children: ReactNode;
 }
 
-export function PromptBox({ draftKey, label, placeholder, verb, scope, onSubmit, children }: Props): ReactElement {
+export function PromptBox(props: Props): ReactElement {
+  const { draftKey, label, placeholder, verb, scope, onSubmit, children } = props;
+  const warm = useWarming(props.warms);
   const draft = useView((view) => view.drafts[draftKey] ?? '');
   const ref = useRef<HTMLTextAreaElement>(null);
   const hasFiles = useAttachments(({ waiting }) => Boolean(waiting[draftKey]?.length));
@@ -72,6 +78,7 @@ export function PromptBox({ draftKey, label, placeholder, verb, scope, onSubmit,
         onChange={(event) => {
           setDraft(draftKey, event.target.value);
           mentions.look();
+          warm();
         }}
         onSelect={mentions.look}
         onBlur={mentions.close}

@@ -120,6 +120,7 @@ export function NewTask(): ReactElement {
             placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
+            warms={model && folders.length > 0 ? { folders } : null}
             onSubmit={(prompt) => run(() => whileSending(NEW_TASK, () => start(prompt)))}
           >
             <Button

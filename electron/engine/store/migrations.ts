@@ -11,6 +11,8 @@ export const MIGRATIONS: readonly string[] = [
     project TEXT NOT NULL REFERENCES projects,
     title TEXT NOT NULL DEFAULT '',
     archived INTEGER NOT NULL DEFAULT 0,
+    -- Made ready while the user types, and not yet theirs.
+    draft INTEGER NOT NULL DEFAULT 0,
     mode TEXT NOT NULL,
     model TEXT,
     isolation TEXT NOT NULL,

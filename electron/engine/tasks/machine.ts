@@ -78,6 +78,13 @@ export class Machine {
     return this.#start.ready;
   }
 
+  /** Starts it ahead of need, unless another would have to make room. Whatever fails now is told when it is needed. */
+  async warm(): Promise<void> {
+    const { running, backend } = this.#options;
+    this.touch();
+    if (running.has(this) || running.size < backend.capacity) await this.ensure().catch(() => {});
+  }
+
   /** Keeps it awake until the returned object is disposed of. */
   hold(): Disposable {
     this.#holds++;

@@ -39,7 +39,9 @@ export function search(db: Database, wanted: string): Result<'task/search'> {
   const placeIn = (whole: string): number => whole.normalize().toLowerCase().indexOf(text.toLowerCase());
   const sql = `SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') AND text GLOB ?
     ORDER BY position DESC LIMIT 1`;
-  const tasks = db.all<{ id: string; title: string }>('SELECT id, title FROM tasks ORDER BY rowid DESC');
+  const tasks = db.all<{ id: string; title: string }>(
+    'SELECT id, title FROM tasks WHERE NOT draft ORDER BY rowid DESC',
+  );
   return tasks.flatMap(({ id, title }) => {
     if ([title, ...foldersOf(db, id).map(({ name }) => name)].some((name) => placeIn(name) >= 0))
       return { task: id, excerpt: '' };

@@ -113,7 +113,7 @@ export class Task {
 
   /** Tells clients, if anything that they see of the task is different. */
   publish(): void {
-    if (this.#removed) return;
+    if (this.#removed || this.#context.db.get('SELECT 1 FROM tasks WHERE id = ? AND draft', this.id)) return;
     // Every action's end comes by here, and may have left something running.
     this.activity.review();
     const task = this.view();

@@ -15,6 +15,7 @@ import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
+import { Drafts } from './drafts.ts';
 import type { Machine } from './machine.ts';
 import { projectFor, recordOf } from './records.ts';
 import { Task } from './task.ts';
@@ -28,6 +29,7 @@ export interface Caller {
 /** All tasks. */
 export class Tasks {
   readonly own: OwnPlaces;
+  readonly drafts: Drafts;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
   readonly #running = new Set<Machine>();
@@ -35,12 +37,17 @@ export class Tasks {
   constructor(context: Context, own: OwnPlaces) {
     this.#context = context;
     this.own = own;
+    this.drafts = new Drafts(context.db, context.idleMs, {
+      create: (wish) => this.create(wish, true),
+      admit: (path) => checkFolder(path, own),
+    });
   }
 
   /** Takes over from the last engine, however that ended. */
   recover(variables: ModelVariables): void {
     const { db, chat, disks, folders } = this.#context;
     chat.dropDrafts();
+    db.run('DELETE FROM tasks WHERE draft');
     const tasks = this.all();
     for (const task of tasks) {
       task.applies.recover();
@@ -76,7 +83,7 @@ export class Tasks {
   /** Newest first. */
   all(): Task[] {
     return this.#context.db
-      .all<{ id: string }>('SELECT id FROM tasks ORDER BY rowid DESC')
+      .all<{ id: string }>('SELECT id FROM tasks WHERE NOT draft ORDER BY rowid DESC')
       .map(({ id }) => this.get(id));
   }
 
@@ -93,7 +100,7 @@ export class Tasks {
     return real;
   }
 
-  async create(params: Params<'task/create'>): Promise<Task> {
+  async create(params: Params<'task/create'>, asDraft = false): Promise<Task> {
     const { db, models } = this.#context;
     if (params.isolation && params.isolation !== 'vm') {
       throw new Failure(
@@ -102,6 +109,15 @@ export class Tasks {
       );
     }
     if (params.model !== undefined) parseModel(params.model);
+    const warmed = asDraft ? null : await this.drafts.take(params);
+    if (warmed) {
+      // A new row number puts it among the newest.
+      const sql =
+        'UPDATE tasks SET draft = 0, mode = ?, model = ?, created_at = ?, rowid = (SELECT max(rowid) + 1 FROM tasks) WHERE id = ?';
+      db.run(sql, params.mode ?? DEFAULT_MODE, params.model ?? models.preferred, Date.now(), warmed.id);
+      warmed.publish();
+      return warmed;
+    }
     const folders: Folder[] = [];
     for (const { path, readOnly } of params.folders)
       folders.push(nameFolder(await this.admitFolder(path), readOnly ?? false, folders));
@@ -116,6 +132,7 @@ export class Tasks {
         params.model ?? models.preferred,
         Date.now(),
       );
+      if (asDraft) db.run('UPDATE tasks SET draft = 1 WHERE id = ?', id);
       for (const folder of folders) insertCopy(db, id, folder);
       addCheckpoint(db, id, 'Start');
     });
@@ -183,6 +200,7 @@ export class Tasks {
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
     };
+    await this.drafts.drop().catch(() => {});
     await Promise.allSettled([...this.#loaded.values()].map(leave));
   }
 }

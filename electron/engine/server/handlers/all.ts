@@ -55,6 +55,8 @@ export const handlers: Handlers<typeof methods> = {
   },
 
   'task/create': async (params, { tasks }) => (await tasks.create(params)).view(),
+  'task/warm': (params, { tasks }) =>
+    'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
   'task/read': ({ task }, { seq, tasks, chat, gate }) => ({
     seq,
@@ -128,7 +130,10 @@ export const handlers: Handlers<typeof methods> = {
   'doctor/run': ({ recheck }, engine) => withNetworkChecks(engine, engine.backend.diagnose(recheck ?? false)),
   'engine/status': (_params, { tasks }) => ({
     pid: process.pid,
-    vms: tasks.all().flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
+    vms: tasks
+      .all()
+      .concat(tasks.drafts.task ?? [])
+      .flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
   }),
   'engine/stop': (_params, { leave }) => void setImmediate(leave),
   'browser/open': async ({ port }, _engine, connection) => ({ url: await serveBrowser(connection, port ?? 0) }),

@@ -1,0 +1,154 @@
+import {
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { cacheFolder } from '../electron/client/places.ts';
+import { hostSettings } from '../electron/engine/network/sources.ts';
+import { NEVER } from '../electron/engine/sandbox/deadline.ts';
+import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
+import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { createWorld, isAlive, REBOOTS, ROOT, until } from './support/world.ts';
+
+const MB = 1024 * 1024;
+let world = null;
+beforeAll(() => {
+  world = createWorld();
+});
+afterAll(() => world.dispose());
+
+describe('a machine', () => {
+  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 200 });
+  const place = (name) => join(world.base, 'a, "b": é', name);
+
+  async function start(name) {
+    const options = { network: hostSettings(), signal: NEVER, onProgress() {}, onNotice: expect.fail };
+    const sandbox = await backend.start({ ...options, directory: place(name) });
+    onTestFinished(() => sandbox.kill());
+    async function sh(script) {
+      let output = '';
+      const { outcome } = await sandbox.runScript(`set -e; ${script}`, '/home/agent', (data) => {
+        output += data;
+      });
+      expect((await outcome).status, output).toBe(0);
+      return output.trim();
+    }
+    return { sandbox, sh };
+  }
+
+  test('wakes with its memory and disk, and its clone has keys, entropy and a disk of its own', async () => {
+    const first = await start('one');
+    expect(first.sandbox.newDisk).toBe(true);
+    await first.sh('echo disk >kept; echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
+    await first.sandbox.suspend();
+    expect(isAlive(first.sandbox.pid)).toBe(false);
+    const before = await spaceTaken(place('one'));
+    await backend.clone(place('one'), place('two'));
+    const own = readdirSync(place('two')).map((name) => statSync(join(place('two'), name)));
+    expect(own.reduce((sum, { nlink, size }) => sum + (nlink === 1 ? size : 0), 0)).toBeLessThan(before / 100);
+
+    const both = await Promise.all([start('one'), start('two')]);
+    const secrets = 'head -c16 /dev/urandom | sha1sum; sudo sha1sum /run/guesthouse/{host_key,authorized_keys}';
+    const [one, two] = await Promise.all(both.map(({ sh }, index) => sh(`${secrets}; echo ${index} >>kept; sync`)));
+    expect(new Set(`${one}\n${two}`.split('\n')).size).toBe(6);
+    for (const [index, { sandbox, sh }] of both.entries()) {
+      expect(sandbox.newDisk).toBe(false);
+      expect(await sh('cat kept /dev/shm/kept; ! grep -sx sleep /proc/*/comm')).toBe(`disk\n${index}\nmemory`);
+    }
+    expect(existsSync(join(place('one'), 'state'))).toBe(false);
+  });
+
+  test('boots from its disk when its saved state is damaged', REBOOTS, async () => {
+    const damages = {
+      byte: (path) => writeSync(openSync(path, 'r+'), 'damage', 50 * MB),
+      end: (path) => truncateSync(path, 50 * MB),
+    };
+    let machine = await start('damaged');
+    for (const [name, damage] of Object.entries(damages)) {
+      await machine.sh(`echo ${name} >kept; touch /dev/shm/kept`);
+      await machine.sandbox.suspend();
+      damage(join(place('damaged'), 'state'));
+      machine = await start('damaged');
+      expect(await machine.sh('cat kept; ls /dev/shm')).toBe(name);
+    }
+  });
+
+  test('gives deleted files and freed memory back to the host', REBOOTS, async () => {
+    const { sandbox, sh } = await start('big');
+    const resident = () => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${sandbox.pid}/status`, 'utf8'))[1]) * 1024;
+    const [disk, memory] = [await spaceTaken(place('big')), resident()];
+    await sh('yes | head -c 500M >big; sync');
+    expect(await spaceTaken(place('big'))).toBeGreaterThan(disk + 450 * MB);
+    expect(resident()).toBeGreaterThan(memory + 400 * MB);
+    await sh('rm big');
+    expect(await sandbox.reclaim()).toBeNull();
+    expect(await spaceTaken(place('big'))).toBeLessThan(disk + 50 * MB);
+    await until(() => resident() < memory + 200 * MB);
+
+    await sh('sudo ln -sf /bin/false /usr/sbin/fstrim');
+    expect(await sandbox.reclaim()).toMatch(/could not be trimmed/);
+  });
+});
+
+describe('while the user types', () => {
+  const vms = async () => (await world.cli('engine', 'status')).vms;
+  let app = null;
+  let folders = null;
+  let task = null;
+
+  test('a task gets ready unseen, and is taken only with the same folders', async () => {
+    folders = [{ path: world.folder('notes', { 'a.txt': 'a' }) }];
+    await world.cli('tasks');
+    app = (await world.connect()).peer;
+    await app.call('task/warm', { folders });
+    const [draft] = readdirSync(join(world.home, 'tasks'));
+    const warm = await vms();
+    expect(warm.map((vm) => vm.task)).toEqual([draft]);
+    expect([await world.cli('tasks'), await app.call('task/search', { text: 'notes' })]).toEqual([[], []]);
+
+    const other = await app.call('task/create', { folders: [{ ...folders[0], readOnly: true }] });
+    expect(other.sandbox.state).toBe('off');
+    writeFileSync(join(folders[0].path, 'a.txt'), 'edited since');
+    const taken = await app.call('task/create', { folders, mode: 'ask' });
+    task = taken.id;
+    expect(taken).toMatchObject({ id: draft, mode: 'ask', sandbox: { state: 'ready' } });
+    expect((await app.call('task/list', {})).map(({ id }) => id)).toEqual([task, other.id]);
+    expect(await world.sh(task, 'cat a.txt')).toBe('edited since');
+    expect(await vms()).toEqual(warm);
+  });
+
+  test("after the host has slept, the guest's clock is right before a command, and an edit made behind time is seen", async () => {
+    const behind = async () => {
+      const before = Date.now() / 1000;
+      const seen = Number(await world.sh(task, 'date +%s.%N'));
+      return Math.max(0, before - seen, seen - Date.now() / 1000);
+    };
+    await world.sh(task, 'sudo date -s "2 hours ago"; echo late >a.txt');
+    expect(await behind()).toBeGreaterThan(7000);
+    const { pid } = await world.cli('engine', 'status');
+    process.kill(pid, 'SIGSTOP');
+    await sleep(3200).finally(() => process.kill(pid, 'SIGCONT'));
+    // A loaded machine takes a while to set it, so this allows more than the second that it usually is.
+    expect(await behind()).toBeLessThan(30);
+    expect(await world.cli('changes', task)).toMatchObject([{ path: 'a.txt', kind: 'modified' }]);
+  });
+
+  test('a draft is gone with its machine after other folders are chosen, and after a crash', async () => {
+    const drafts = () => readdirSync(join(world.home, 'tasks')).filter((name) => name !== task);
+    app.call('task/warm', { folders }).catch(() => {});
+    const first = await until(() => drafts()[0]);
+    app.call('task/warm', { folders: [{ path: world.folder('other') }] }).catch(() => {});
+    await until(() => drafts().length === 1 && drafts()[0] !== first);
+    await world.crash();
+    expect(await world.cli('tasks')).toHaveLength(2);
+    expect(drafts()).toEqual([]);
+  });
+});

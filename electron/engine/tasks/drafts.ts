@@ -1,0 +1,82 @@
+import pLimit from 'p-limit';
+import type { Params } from '../../protocol/methods.ts';
+import { overridesOf } from '../folders/host/withhold.ts';
+import type { Database } from '../store/database.ts';
+import type { Task } from './task.ts';
+
+/** After the last key, unless sandboxes idle out sooner. */
+const KEPT_MS = 2 * 60 * 1000;
+
+type Wish = Pick<Params<'task/create'>, 'folders' | 'isolation'>;
+
+export interface DraftHooks {
+  /** Makes a task that is marked as a draft. */
+  create(wish: Wish): Promise<Task>;
+  /** The real path of a folder that may be connected. */
+  admit(path: string): Promise<string>;
+}
+
+/**
+ * The task that the user is about to start, made ready while they type. No client is told of it, nothing runs in it, and
+ * there is one at most. It becomes theirs only if they start a task with the very same folders and exceptions.
+ */
+export class Drafts {
+  readonly #db: Database;
+  readonly #keptMs: number;
+  readonly #hooks: DraftHooks;
+  readonly #queue = pLimit(1);
+  #draft: { task: Task; key: string } | null = null;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(db: Database, idleMs: number, hooks: DraftHooks) {
+    this.#db = db;
+    this.#keptMs = Math.min(idleMs, KEPT_MS);
+    this.#hooks = hooks;
+  }
+
+  get task(): Task | null {
+    return this.#draft?.task ?? null;
+  }
+
+  /** Settles when it is ready, or has been given up. */
+  async warm(wish: Wish): Promise<void> {
+    const task = await this.#queue(async () => {
+      const key = await this.#keyOf(wish);
+      if (this.#draft?.key !== key) await this.#drop();
+      this.#draft ??= { task: await this.#hooks.create(wish), key };
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => void this.drop(), this.#keptMs).unref();
+      return this.#draft.task;
+    });
+    await task.machine.warm();
+  }
+
+  /** The draft, if it is what is wished for. It is still marked as one, and its taker has to end that. */
+  take(wish: Wish): Promise<Task | null> {
+    return this.#queue(async () => {
+      const draft = this.#draft;
+      if (!draft || draft.key !== (await this.#keyOf(wish))) return null;
+      this.#draft = null;
+      return draft.task;
+    });
+  }
+
+  drop(): Promise<void> {
+    return this.#queue(() => this.#drop());
+  }
+
+  async #drop(): Promise<void> {
+    const task = this.task;
+    this.#draft = null;
+    await task?.remove(true);
+  }
+
+  async #keyOf({ folders, isolation }: Wish): Promise<string> {
+    const described = [];
+    for (const { path, readOnly } of folders) {
+      const real = await this.#hooks.admit(path);
+      described.push([real, readOnly ?? false, [...overridesOf(this.#db, real)]]);
+    }
+    return JSON.stringify([isolation ?? 'vm', described]);
+  }
+}
