@@ -1,16 +1,73 @@
+import { availableParallelism, cpus, loadavg, release } from 'node:os';
+import { parseArgs } from 'node:util';
+import { Failure, messageOf } from '../electron/protocol/failure.ts';
 import { chatScene } from './bench/chat.ts';
+import { commandScene, hugeScene, largeScene } from './bench/folders.ts';
+import { type Row, tableOf } from './bench/report.ts';
 import { reviewScene } from './bench/review.ts';
-import { isSmooth } from './bench/stalls.ts';
+import { openStage, type Settings, type Stage } from './bench/stage.ts';
+import { stallsOf } from './bench/stalls.ts';
+import { startScene } from './bench/start.ts';
 import { bundle } from './steps/bundle.ts';
-import { main } from './steps/run.ts';
+import { main, say } from './steps/run.ts';
+import { type Need, program } from './steps/system.ts';
 import { CHROMIUM, prepareVm } from './steps/vm.ts';
 
+const SSH = program('ssh', 'openssh-client', "is the baseline's client");
+const BUBBLEWRAP = program('bwrap', 'bubblewrap', 'gives the floor of what a command costs');
+
+const SCENES = new Map<string, { needs: Need[]; play(stage: Stage, settings: Settings): Promise<Row[]> }>([
+  ['start', { needs: [SSH], play: startScene }],
+  ['command', { needs: [SSH, BUBBLEWRAP], play: commandScene }],
+  ['large', { needs: [], play: largeScene }],
+  ['huge', { needs: [], play: hugeScene }],
+  ['chat', { needs: [CHROMIUM], play: (stage) => stallsOf(chatScene, stage) }],
+  ['review', { needs: [CHROMIUM], play: (stage) => stallsOf(reviewScene, stage) }],
+]);
+const USAGE = `npm run bench -- [--json] [--runs COUNT] [--scale FACTOR] [${[...SCENES.keys()].join('] [')}]`;
+
+function readArguments(): Settings & { json: boolean; names: string[] } {
+  try {
+    const { values, positionals } = parseArgs({
+      allowPositionals: true,
+      options: { json: { type: 'boolean' }, runs: { type: 'string' }, scale: { type: 'string' } },
+    });
+    const [runs, scale] = [Number(values.runs ?? 3), Number(values.scale ?? 1)];
+    if (!Number.isInteger(runs) || runs < 1 || runs > 15) throw new Error('--runs must be a whole number from 1 to 15');
+    if (!(scale > 0 && scale <= 4)) throw new Error('--scale must be above 0 and at most 4');
+    const unknown = positionals.find((name) => !SCENES.has(name));
+    if (unknown !== undefined) throw new Error(`There is no scene "${unknown}"`);
+    return { runs, scale, json: values.json ?? false, names: positionals };
+  } catch (error) {
+    throw new Failure('usage', `${messageOf(error)}.\nUsage: ${USAGE}`);
+  }
+}
+
 await main(async () => {
+  const { json, names, ...settings } = readArguments();
+  const scenes = [...SCENES].filter(([name]) => names.length === 0 || names.includes(name));
   await bundle();
-  await prepareVm([CHROMIUM]);
-  const wanted = process.argv.slice(2);
-  let status = 0;
-  for (const [name, scene] of Object.entries({ chat: chatScene, review: reviewScene }))
-    if ((wanted.length === 0 || wanted.includes(name)) && !(await isSmooth(scene))) status = 1;
-  return status;
+  await prepareVm([...new Set(scenes.flatMap(([, { needs }]) => needs))]);
+  const machine = { processor: cpus()[0]?.model, cores: availableParallelism(), kernel: release(), load: loadavg()[0] };
+  const rows: (Row & { scene: string })[] = [];
+  const failures: { scene: string; message: string }[] = [];
+  for (const [scene, { play }] of scenes) {
+    say(`Playing "${scene}"...`);
+    const started = Date.now();
+    // One that breaks must not cost the figures of the others.
+    try {
+      await using held = new AsyncDisposableStack();
+      for (const row of await play(openStage(held), settings)) rows.push({ scene, ...row });
+    } catch (error) {
+      failures.push({ scene, message: messageOf(error) });
+      console.error(error);
+    }
+    say(`It took ${Math.round((Date.now() - started) / 1000)} s.`);
+  }
+  const heading = `${machine.cores} cores of ${machine.processor}, with a load of ${machine.load?.toFixed(1)} at the start.`;
+  const broken = failures.map(({ scene, message }) => `\n"${scene}" failed: ${message}`).join('');
+  console.log(
+    json ? JSON.stringify({ machine, ...settings, rows, failures }) : `\n${heading}\n\n${tableOf(rows)}${broken}`,
+  );
+  return failures.length > 0 || rows.some(({ met }) => met === false) ? 1 : 0;
 });

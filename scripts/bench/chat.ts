@@ -33,7 +33,7 @@ function fill(home: string, task: string): void {
 }
 
 export const chatScene: Scene = {
-  title: `A chat of ${MESSAGES} messages`,
+  title: `Stall in a chat of ${MESSAGES} messages`,
 
   async prepare({ home, env, cli, held }) {
     const model = new LLMock({ port: 0, host: '127.0.0.1', chunkSize: 40, latency: 20 });

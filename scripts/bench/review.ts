@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Locator, Page } from '@playwright/test';
-import type { Scene, Stage, Steps } from './stalls.ts';
+import type { Stage } from './stage.ts';
+import type { Scene, Steps } from './stalls.ts';
 
 const FILES = 5000;
 const LINES = 20_000;
@@ -83,7 +84,7 @@ function stepsOn(page: Page): Steps {
 }
 
 export const reviewScene: Scene = {
-  title: `A review of ${FILES} files, two of them ${LINES} lines long`,
+  title: `Stall in a review of ${FILES} files`,
   prepare,
   stepsOn,
 };

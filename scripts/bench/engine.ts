@@ -1,0 +1,133 @@
+import { randomUUID } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { createConnection } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LLMock } from '@copilotkit/aimock';
+import { openSession } from '../../electron/client/session.ts';
+import { ADDRESS_FILE } from '../../electron/protocol/lines.ts';
+import type { Peer } from '../../electron/protocol/peer.ts';
+import type { Stage } from './stage.ts';
+
+const MODEL = 'compatible/mock';
+const TICKS_PER_SECOND = 100;
+
+/** Told each result, and gives the next command, or null to end the turn. */
+type Agent = (result: string) => Promise<string | null>;
+
+/** A real engine with a client attached, as when the app is open. Its model answers at once. */
+export class Engine {
+  readonly peer: Peer;
+  readonly #pid: number;
+  readonly #model: { agent: Agent };
+
+  private constructor(peer: Peer, pid: number, model: { agent: Agent }) {
+    this.peer = peer;
+    this.#pid = pid;
+    this.#model = model;
+  }
+
+  static async start({ home, env, cli, held }: Stage): Promise<Engine> {
+    const model: { agent: Agent } = { agent: async () => null };
+    const mock = new LLMock({ port: 0, host: '127.0.0.1', chunkSize: 1000 });
+    mock.addFixture({
+      match: { predicate: () => true },
+      response: async ({ messages }) => {
+        const command = await model.agent(String(messages.at(-1)?.content));
+        return command
+          ? { toolCalls: [{ name: 'bash', arguments: JSON.stringify({ command }) }] }
+          : { content: 'Done.' };
+      },
+    });
+    env.GUESTHOUSE_MODEL_URL = `${await mock.start()}/v1`;
+    held.defer(() => mock.stop());
+    await cli('models', 'use', MODEL, '--context', '2000000', '--no-test');
+    const { socket } = JSON.parse(readFileSync(join(home, ADDRESS_FILE), 'utf8'));
+    const { peer, close } = await openSession(createConnection(socket), 'app', env);
+    held.defer(close);
+    return new Engine(peer, (await peer.call('engine/status', {})).pid, model);
+  }
+
+  async create(folder: string): Promise<string> {
+    return (await this.peer.call('task/create', { folders: [{ path: folder }], model: MODEL })).id;
+  }
+
+  async remove(task: string): Promise<void> {
+    await this.peer.call('task/remove', { task, yes: true });
+  }
+
+  /** Runs a script to its end, and gives its output with the `performance.now()` of the first of it. */
+  async exec(task: string, script: string): Promise<{ output: string; at: number }> {
+    const id = randomUUID();
+    const result = { output: '', at: 0 };
+    const exit = Promise.withResolvers<void>();
+    using listeners = new DisposableStack();
+    listeners.defer(
+      this.peer.on('process/output', ({ process, data }) => {
+        if (process !== id) return;
+        result.at ||= performance.now();
+        result.output += Buffer.from(data, 'base64');
+      }),
+    );
+    listeners.defer(
+      this.peer.on('process/exit', ({ process, status, error }) => {
+        if (process !== id) return;
+        if (status === 0) exit.resolve();
+        else exit.reject(new Error(`${script}: ${error ?? result.output}`));
+      }),
+    );
+    await this.peer.call('process/open', { process: id, task, argv: ['sh', '-c', script] });
+    await exit.promise;
+    return result;
+  }
+
+  /**
+   * One turn of `count` commands. Each is timed from the model's answer to the next request that it gets. `next` runs
+   * while the model seems to think.
+   */
+  async turn(task: string, count: number, next: (run: number) => Promise<string>): Promise<number[]> {
+    const times: number[] = [];
+    let [answered, trouble] = [0, ''];
+    this.#model.agent = async (result) => {
+      if (answered) times.push(performance.now() - answered);
+      if (answered && !result.endsWith('[Exit status 0]')) trouble = result;
+      if (trouble || times.length === count) return null;
+      const command = await next(times.length);
+      answered = performance.now();
+      return command;
+    };
+    await this.peer.call('task/send', { task, prompt: 'Work' });
+    const { error } = await this.peer.call('task/wait', { task, until: 'ended' });
+    if (trouble || times.length < count) throw new Error(`The turn failed: ${trouble || error?.message}`);
+    return times;
+  }
+
+  /** Returns once no VM runs, and the engine has had time to put the last saved state away. */
+  async untilAsleep(): Promise<void> {
+    while ((await this.peer.call('engine/status', {})).vms.length > 0) await sleep(100);
+    await sleep(1500);
+  }
+
+  /** In MB: resident now, or at the most so far. */
+  memory(kind: 'VmRSS' | 'VmHWM'): number {
+    return Number(readFileSync(`/proc/${this.#pid}/status`, 'utf8').split(`${kind}:`)[1]?.split('kB')[0]) / 1024;
+  }
+
+  /** Every VM is one, or is below one. */
+  children(): number {
+    const threads = readdirSync(`/proc/${this.#pid}/task`);
+    return threads.flatMap((id) => readFileSync(`/proc/${this.#pid}/task/${id}/children`, 'utf8').match(/\d+/g) ?? [])
+      .length;
+  }
+
+  /** The percentage of one processor that it uses during the next seconds. */
+  async load(seconds: number): Promise<number> {
+    const ticks = (): number => {
+      const fields = readFileSync(`/proc/${this.#pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
+      return Number(fields[11]) + Number(fields[12]);
+    };
+    const before = ticks();
+    await sleep(seconds * 1000);
+    return (100 * (ticks() - before)) / TICKS_PER_SECOND / seconds;
+  }
+}

@@ -1,0 +1,136 @@
+import { appendFileSync, cpSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Baseline, inBubblewrap } from './baseline.ts';
+import { Engine } from './engine.ts';
+import { alone, compared, type Row } from './report.ts';
+import { repeated, type Settings, type Stage, timed } from './stage.ts';
+import { plantTree } from './tree.ts';
+
+const COMMANDS_PER_RUN = 5;
+const MOST_MEMORY_MB = 400;
+const QUIET = 'echo ready';
+/** It needs the user's edit to have come in, and leaves a change that has to go out. */
+const EDITING = 'cat users.txt >agents.txt';
+/** Far less than any model takes. */
+const THINKING_MS = 50;
+
+const sizeOf = (files: number): string => `${files.toLocaleString('en')} files`;
+
+function editIn(folder: string): void {
+  appendFileSync(join(folder, 'users.txt'), 'a line\n');
+}
+
+function checkSame(folder: string, made: string): void {
+  if (made !== readFileSync(join(folder, 'users.txt'), 'utf8'))
+    throw new Error('The edit did not go in and come back.');
+}
+
+/** From a new task to the output of its first command. */
+async function firstCopy(engine: Engine, folder: string): Promise<{ task: string; time: number }> {
+  const started = performance.now();
+  const task = await engine.create(folder);
+  return { task, time: (await engine.exec(task, QUIET)).at - started };
+}
+
+/** The first command of a turn waits for the turn's scan of the whole folder, and is not one within it. */
+async function commands(engine: Engine, task: string, folder: string, count: number): Promise<[number[], number[]]> {
+  const times = await engine.turn(task, 1 + 2 * count, async (run) => {
+    if (run > count) editIn(folder);
+    await sleep(THINKING_MS);
+    return run > count ? EDITING : QUIET;
+  });
+  await engine.peer.call('changes/apply', { task });
+  checkSame(folder, readFileSync(join(folder, 'agents.txt'), 'utf8'));
+  return [times.slice(1, 1 + count), times.slice(1 + count)];
+}
+
+/** The first copy of 10,000 files, and commands in it. */
+export async function commandScene(stage: Stage, { runs, scale }: Settings): Promise<Row[]> {
+  const files = Math.ceil(10_000 * scale);
+  const folder = await plantTree(join(stage.base, 'ours'), files);
+  const other = join(stage.base, 'baseline');
+  cpSync(folder, other, { recursive: true });
+  const engine = await Engine.start(stage);
+  const diagnosis = await engine.peer.call('doctor/run', {});
+  const copies: Record<'usual' | 'ours', number[]> = { usual: [], ours: [] };
+  for (let run = 1; ; run++) {
+    await using baseline = await Baseline.create(stage.base, diagnosis);
+    await baseline.boot();
+    copies.usual.push(await timed(() => baseline.copyIn(other)));
+    // It is not timed, and must not go on behind what is.
+    await baseline.exec('sync');
+    const { task, time } = await firstCopy(engine, folder);
+    copies.ours.push(time);
+    if (run < runs) {
+      await engine.remove(task);
+      continue;
+    }
+
+    const count = runs * COMMANDS_PER_RUN;
+    const around = async (command: string): Promise<void> => {
+      await baseline.copyIn(other);
+      await baseline.execInCopy(command);
+      await baseline.copyBack(other);
+    };
+    const usualQuiet = await repeated(runs, () => timed(() => around(QUIET)));
+    const usualEditing = await repeated(runs, () => {
+      editIn(other);
+      return timed(() => around(EDITING));
+    });
+    checkSame(other, readFileSync(join(other, 'agents.txt'), 'utf8'));
+    const bareQuiet = await repeated(count, () => timed(() => baseline.execInCopy(QUIET)));
+    const bareEditing = await repeated(count, () => timed(() => baseline.execInCopy(EDITING)));
+    const [quiet, editing] = await commands(engine, task, folder, count);
+    const floor = await repeated(count, () => timed(() => inBubblewrap(other, QUIET)));
+    return [
+      compared(`First copy of ${sizeOf(files)}`, copies.ours, "baseline's rsync", copies.usual, 1.1),
+      compared(`A command within a turn, ${sizeOf(files)}`, quiet, 'baseline', usualQuiet, 0.2),
+      compared('The same', quiet, 'bare SSH exec', bareQuiet, 2.5),
+      compared('A command with an edit each way', editing, 'baseline', usualEditing, 0.2),
+      compared('The same', editing, 'bare SSH exec', bareEditing, 2.5),
+      alone('A bare bubblewrap command', 'ms', floor),
+    ];
+  }
+}
+
+/** Commands at 100,000 files against those at 10,000, and the engine's memory. */
+export async function largeScene(stage: Stage, { runs, scale }: Settings): Promise<Row[]> {
+  const [few, many] = [Math.ceil(10_000 * scale), Math.ceil(100_000 * scale)];
+  const [small, large] = await Promise.all([
+    plantTree(join(stage.base, 'small'), few),
+    plantTree(join(stage.base, 'large'), many),
+  ]);
+  const engine = await Engine.start(stage);
+  const [first, second] = await Promise.all([firstCopy(engine, small), firstCopy(engine, large)]);
+  const [smallQuiet, smallEditing] = await commands(engine, first.task, small, runs * COMMANDS_PER_RUN);
+  const [quiet, editing] = await commands(engine, second.task, large, runs * COMMANDS_PER_RUN);
+  const rows = [
+    compared(`A command within a turn, ${sizeOf(many)}`, quiet, sizeOf(few), smallQuiet, 1.5),
+    compared('A command with an edit each way', editing, sizeOf(few), smallEditing, 1.5),
+    alone(`The engine's peak memory, ${sizeOf(many)}`, 'MB', [engine.memory('VmHWM')], MOST_MEMORY_MB),
+  ];
+  for (const { task } of [first, second]) await engine.remove(task);
+  return rows;
+}
+
+/** A file of 2 GB goes into one task while another comes out of a second. */
+export async function hugeScene(stage: Stage, { scale }: Settings): Promise<Row[]> {
+  const size = Math.ceil(2 * 1024 ** 3 * scale);
+  const [full, empty] = [join(stage.base, 'full'), join(stage.base, 'empty')];
+  for (const folder of [full, empty]) mkdirSync(folder);
+  writeFileSync(join(full, 'huge'), '');
+  truncateSync(join(full, 'huge'), size);
+  const engine = await Engine.start(stage);
+  const [taker, giver] = [await engine.create(full), await engine.create(empty)];
+  const [{ output }] = await Promise.all([
+    engine.exec(taker, 'stat -c %s huge'),
+    engine.exec(giver, `truncate -s ${size} huge`),
+  ]);
+  const { applied } = await engine.peer.call('changes/apply', { task: giver });
+  if (Number(output) !== size || applied.length !== 1) throw new Error('The file did not go in and come out.');
+  const measure = `The engine's peak memory, ${Math.round(size / 1024 ** 2).toLocaleString('en')} MB moved each way`;
+  const row = alone(measure, 'MB', [engine.memory('VmHWM')], MOST_MEMORY_MB);
+  for (const task of [taker, giver]) await engine.remove(task);
+  return [row];
+}

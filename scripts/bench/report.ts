@@ -1,0 +1,66 @@
+/** One line of the result. Where there is something to compare with, the target is for the ratio. */
+export interface Row {
+  measure: string;
+  unit: 'ms' | 'MB' | '%' | 'processes';
+  value: number;
+  /** What `value` is the median of. */
+  samples: number[];
+  against: { name: string; value: number; samples: number[] } | null;
+  ratio: number | null;
+  target: number | null;
+  met: boolean | null;
+}
+
+export function median(samples: readonly number[]): number {
+  const sorted = samples.toSorted((a, b) => a - b);
+  const [low, high] = [sorted[(sorted.length - 1) >> 1], sorted[sorted.length >> 1]];
+  if (low === undefined || high === undefined) throw new Error('Nothing was measured.');
+  return (low + high) / 2;
+}
+
+export function alone(measure: string, unit: Row['unit'], samples: number[], target: number | null = null): Row {
+  const value = median(samples);
+  return {
+    measure,
+    unit,
+    value,
+    samples,
+    against: null,
+    ratio: null,
+    target,
+    met: target === null ? null : value <= target,
+  };
+}
+
+export function compared(measure: string, samples: number[], name: string, others: number[], target: number): Row {
+  const against = { name, value: median(others), samples: others };
+  const ratio = median(samples) / against.value;
+  return { ...alone(measure, 'ms', samples), against, ratio, target, met: ratio <= target };
+}
+
+function amount(value: number, unit: Row['unit']): string {
+  if (unit === 'processes') return String(value);
+  if (unit === '%') return `${value.toFixed(1)}%`;
+  return unit === 'ms' && value >= 1000 ? `${(value / 1000).toFixed(2)} s` : `${Math.round(value)} ${unit}`;
+}
+
+/** In Markdown. */
+export function tableOf(rows: readonly Row[]): string {
+  const lines = [
+    ['Measure', 'Result', 'Against', 'Ratio', 'At most', 'Target'],
+    ...rows.map(({ measure, unit, value, against, ratio, target, met }) => [
+      measure,
+      amount(value, unit),
+      against ? `${against.name}, ${amount(against.value, unit)}` : '',
+      ratio === null ? '' : `${ratio.toFixed(2)}x`,
+      target === null ? '' : against ? `${target}x` : amount(target, unit),
+      met === null ? '' : met ? 'met' : 'missed',
+    ]),
+  ];
+  const widths = lines[0]?.map((_, at) => Math.max(...lines.map((cells) => cells[at]?.length ?? 0))) ?? [];
+  const rule = widths.map((width) => '-'.repeat(width));
+  return lines
+    .toSpliced(1, 0, rule)
+    .map((cells) => `| ${cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(' | ')} |`)
+    .join('\n');
+}

@@ -1,0 +1,49 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { ROOT } from '../steps/run.ts';
+
+export const CLI = join(ROOT, 'dist', 'cli.js');
+
+/** A data folder of its own, with room beside it. */
+export interface Stage {
+  base: string;
+  home: string;
+  env: NodeJS.ProcessEnv;
+  cli(...args: string[]): Promise<string>;
+  /** For what must be ended afterwards. */
+  held: AsyncDisposableStack;
+}
+
+export interface Settings {
+  /** How often a start or a first copy is timed. Commands are timed five times as often. */
+  runs: number;
+  /** Multiplies the sizes of the large folders and of the large file. */
+  scale: number;
+}
+
+export function openStage(held: AsyncDisposableStack): Stage {
+  const base = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-bench-')));
+  held.defer(() => rmSync(base, { recursive: true, force: true }));
+  const home = join(base, 'data');
+  const env = { ...process.env, GUESTHOUSE_HOME: home, GUESTHOUSE_KEYCHAIN: 'off' };
+  const cli = async (...args: string[]): Promise<string> =>
+    (await promisify(execFile)(process.execPath, [CLI, ...args], { env, maxBuffer: 2 ** 26 })).stdout;
+  held.defer(async () => void (await cli('engine', 'stop')));
+  return { base, home, env, cli, held };
+}
+
+/** In milliseconds. */
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const started = performance.now();
+  await work();
+  return performance.now() - started;
+}
+
+export async function repeated<T>(count: number, work: (run: number) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  for (let run = 0; run < count; run++) results.push(await work(run));
+  return results;
+}

@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import { Baseline } from './baseline.ts';
+import { Engine } from './engine.ts';
+import { alone, compared, type Row } from './report.ts';
+import { repeated, type Settings, type Stage, timed } from './stage.ts';
+import { plantTree } from './tree.ts';
+
+const FILES = 100;
+const COMMAND = 'echo ready';
+const IDLE_SECONDS = 3;
+const WATCHED_SECONDS = 10;
+
+async function restingRows(engine: Engine, when: string): Promise<Row[]> {
+  return [
+    alone(`${when}: the engine's share of a processor`, '%', [await engine.load(WATCHED_SECONDS)], 1),
+    alone(`${when}: the engine's memory`, 'MB', [engine.memory('VmRSS')], 150),
+    alone(`${when}: VMs and other child processes`, 'processes', [engine.children()], 0),
+  ];
+}
+
+/** New tasks, a resume, and the engine at rest. */
+export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[]> {
+  stage.env.GUESTHOUSE_IDLE_SECONDS = String(IDLE_SECONDS);
+  const engine = await Engine.start(stage);
+  const folder = await plantTree(join(stage.base, 'small'), FILES);
+  const atLaunch = await restingRows(engine, 'At launch');
+  const diagnosis = await engine.peer.call('doctor/run', {});
+
+  async function toOutput(taskOf: () => Promise<string>): Promise<[task: string, time: number]> {
+    const started = performance.now();
+    const task = await taskOf();
+    return [task, (await engine.exec(task, COMMAND)).at - started];
+  }
+
+  const results = await repeated(runs, async () => {
+    await using baseline = await Baseline.create(stage.base, diagnosis);
+    const usual = await timed(async () => {
+      await baseline.boot();
+      await baseline.copyIn(folder);
+      await baseline.execInCopy(COMMAND);
+    });
+    await baseline.shutDown();
+    const boot = await timed(() => baseline.boot().then(() => baseline.execInCopy(COMMAND)));
+    await baseline.shutDown();
+
+    const [task, fresh] = await toOutput(() => engine.create(folder));
+    await engine.untilAsleep();
+    const [, resumed] = await toOutput(async () => task);
+    await engine.remove(task);
+
+    await engine.peer.call('task/warm', { folders: [{ path: folder }] });
+    const [, warmed] = await toOutput(() => engine.create(folder));
+    await engine.untilAsleep();
+    return { usual, boot, fresh, resumed, warmed };
+  });
+  const all = (key: 'usual' | 'boot' | 'fresh' | 'resumed' | 'warmed'): number[] => results.map((each) => each[key]);
+  return [
+    compared(`New task to first output, ${FILES} files`, all('fresh'), 'baseline', all('usual'), 0.5),
+    compared('The same, warmed while the user types', all('warmed'), 'baseline', all('usual'), 0.1),
+    compared('Resume of an idle task, to first output', all('resumed'), 'cold boot', all('boot'), 0.15),
+    ...atLaunch,
+    ...(await restingRows(engine, 'After the idle time')),
+  ];
+}

@@ -1,0 +1,36 @@
+import { copyFileSync, mkdirSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HostFolder } from '../../electron/engine/folders/host/folder.ts';
+import { Withholding } from '../../electron/engine/folders/host/withhold.ts';
+import { ROOT } from '../steps/run.ts';
+
+const SOURCE = /\.([cm]?[jt]sx?|json|md|css|html)$/;
+const LARGEST = 32 * 1024;
+/** Files that changed more recently are hashed by every scan, which those of a real project are not. */
+const SETTLING_MS = 3100;
+
+/**
+ * Fills a new folder with source files of the installed packages, in their own directories and in the order of their
+ * paths. Past their number it takes them again in another directory. None of them is withheld, so all sides copy the same.
+ */
+export async function plantTree(folder: string, count: number): Promise<string> {
+  const packages = realpathSync(join(ROOT, 'node_modules'));
+  mkdirSync(folder, { recursive: true });
+  const rules = await Withholding.load(new HostFolder(folder), new Map());
+  const paths = readdirSync(packages, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile() && SOURCE.test(entry.name))
+    .map((entry) => relative(packages, join(entry.parentPath, entry.name)))
+    .filter(
+      (path) => !path.startsWith('.') && !rules.why(path, false) && statSync(join(packages, path)).size <= LARGEST,
+    )
+    .sort();
+  for (let at = 0; at < count; at++) {
+    const path = paths[at % paths.length] as string;
+    const target = join(folder, `part${Math.floor(at / paths.length)}`, path);
+    mkdirSync(dirname(target), { recursive: true });
+    copyFileSync(join(packages, path), target);
+  }
+  await sleep(SETTLING_MS);
+  return folder;
+}
