@@ -6,7 +6,9 @@ import { readLines } from '../client/session.ts';
 import { Failure } from '../protocol/failure.ts';
 import type { Result } from '../protocol/methods.ts';
 import { Peer } from '../protocol/peer.ts';
-import { call, EXIT, engine, print, table, tell, wholeNumber } from './shared.ts';
+import { doctor } from './doctor.ts';
+import { call, engine, print, tell, wholeNumber } from './shared.ts';
+import { unlessSilent } from './silence.ts';
 
 const NO_ENGINE = { pid: null, vms: [] };
 
@@ -17,7 +19,7 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
   const peer = new Peer((message) => socket.write(`${message}\n`));
   readLines(socket, (line) => peer.receive(line));
   const closed = new Promise((resolve) => socket.once('close', resolve)).then(() => peer.close());
-  const status = await peer.call('engine/status', {}).catch(() => null);
+  const status = await unlessSilent(socket, peer.call('engine/status', {}).catch(() => null));
   if (stop) await peer.call('engine/stop', {}).catch(() => {});
   else socket.destroy();
   // The socket closes as the process ends, and the process is gone a moment later.
@@ -36,24 +38,10 @@ function openInBrowser(url: string): void {
 export function addMachineCommands(program: Command): void {
   program
     .command('doctor')
-    .description('check this machine')
+    .description('check this machine, and name the cause and the remedy of each problem')
     .option('--recheck', 'test hardware acceleration again')
-    .action(async ({ recheck }: { recheck?: boolean }) => {
-      const diagnosis = await call('doctor/run', { recheck });
-      const isolation = diagnosis.isolation.map(({ name, mechanism, available, verified }) => [
-        available ? 'ok' : 'PROBLEM',
-        name,
-        `${mechanism}.${verified ? '' : ' Its boundary has not been tested on this machine.'}`,
-      ]);
-      print(
-        diagnosis,
-        table(
-          [...diagnosis.checks.map(({ name, ok, detail }) => [ok ? 'ok' : 'PROBLEM', name, detail]), ...isolation],
-          '',
-        ),
-      );
-      if (diagnosis.checks.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
-    });
+    .option('--report <file>', 'save a report with secrets removed, to hand on')
+    .action(doctor);
 
   const group = program.command('engine').description('see or stop the background process');
   group

@@ -1,6 +1,16 @@
 import { z } from 'zod';
 import { Isolation } from './task.ts';
 
+export const Check = z.object({
+  name: z.string(),
+  ok: z.boolean(),
+  /** Beside `ok`: Guesthouse works, but less well than it could. */
+  warning: z.literal(true).optional(),
+  /** What was found and, for a problem or a warning, what to do. */
+  detail: z.string(),
+});
+export type Check = z.infer<typeof Check>;
+
 export const Diagnosis = z.object({
   isolation: z.array(
     z.object({
@@ -13,9 +23,22 @@ export const Diagnosis = z.object({
   ),
   /** `kvm`, `hvf`, `whpx` or `tcg`; null when no VM can start. */
   accelerator: z.string().nullable(),
-  checks: z.array(z.object({ name: z.string(), ok: z.boolean(), detail: z.string() })),
+  checks: z.array(Check),
 });
 export type Diagnosis = z.infer<typeof Diagnosis>;
+
+export const Examination = Diagnosis.extend({
+  versions: z.record(z.string(), z.string()),
+  /** What the project has never run, of what this computer uses or could use. */
+  unverified: z.array(z.string()),
+  /** When it was asked for: the text of a report that is fit to hand on. */
+  report: z.string().optional(),
+});
+export type Examination = z.infer<typeof Examination>;
+
+export function gradeOf({ ok, warning }: Omit<Check, 'name' | 'detail'>): string {
+  return ok ? (warning ? 'warning' : 'ok') : 'PROBLEM';
+}
 
 export const FolderListing = z.object({
   path: z.string(),

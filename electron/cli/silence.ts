@@ -1,0 +1,25 @@
+import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { dataFolder } from '../client/places.ts';
+import { Failure } from '../protocol/failure.ts';
+import { ADDRESS_FILE } from '../protocol/lines.ts';
+
+const PATIENCE_SECONDS = 20;
+
+/** An engine that hangs still accepts connections. `answer` must settle when the socket closes. */
+export async function unlessSilent<T>(socket: Socket, answer: Promise<T>): Promise<T> {
+  let isLate = false;
+  const timer = setTimeout(() => {
+    isLate = true;
+    socket.destroy();
+  }, PATIENCE_SECONDS * 1000);
+  await Promise.allSettled([answer]);
+  clearTimeout(timer);
+  if (!isLate) return answer;
+  const { pid } = JSON.parse(readFileSync(join(dataFolder(), ADDRESS_FILE), 'utf8')) as { pid: number };
+  throw new Failure(
+    'engine_unreachable',
+    `The engine, process ${pid}, has not answered in ${PATIENCE_SECONDS} seconds. End that process by force, then try again. Approvals and collected changes are kept.`,
+  );
+}

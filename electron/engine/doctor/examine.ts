@@ -1,0 +1,67 @@
+import { availableParallelism, release } from 'node:os';
+import manifest from '../../../package.json' with { type: 'json' };
+import { messageOf } from '../../protocol/failure.ts';
+import type { Check, Diagnosis, Examination } from '../../protocol/machine.ts';
+import type { ModelVariables } from '../../protocol/models.ts';
+import { checkProxy } from '../network/environment.ts';
+import { MachineLog } from '../sandbox/log.ts';
+import { type Finding, problem } from './finding.ts';
+import { writeReport } from './report.ts';
+import { judgeStarts } from './starts.ts';
+import { checkDatabase, checkDataFolder, checkRoom, checkWritable } from './storage.ts';
+import { checkGit, checkMemory, checkRsync, checkWatches } from './system.ts';
+import { thisComputer, unverifiedOn } from './unverified.ts';
+
+/** None of it needs the database to open, so it can be had when no engine starts. */
+export interface Patient {
+  home: string;
+  cache: string;
+  sandboxMb: number;
+  engine: Finding;
+  diagnoseSandbox(): Promise<Diagnosis>;
+  checkSecrets(): Promise<Finding>;
+}
+
+function unchecked(error: unknown): Finding {
+  return problem(`This could not be checked: ${messageOf(error)}`);
+}
+
+/** A check that breaks is a problem of its own, and never hides the others. With `report`, one is written too. */
+export async function examine(patient: Patient, report: { variables: ModelVariables } | null): Promise<Examination> {
+  const { home, cache } = patient;
+  const checks: Record<string, () => Finding | Promise<Finding>> = {
+    secrets: patient.checkSecrets,
+    proxy: checkProxy,
+    engine: () => patient.engine,
+    'data-folder': () => checkDataFolder(home),
+    cache: () => checkWritable(cache, 'GUESTHOUSE_CACHE'),
+    database: () => checkDatabase(home),
+    disk: () => checkRoom(home, cache),
+    memory: () => checkMemory(patient.sandboxMb),
+    rsync: checkRsync,
+    git: checkGit,
+    watches: checkWatches,
+    'last-start': () => judgeStarts(new MachineLog(home).read()),
+  };
+  const [sandbox, ...own] = await Promise.all([
+    patient
+      .diagnoseSandbox()
+      .catch((error): Diagnosis => ({ isolation: [], accelerator: null, checks: [{ name: 'sandbox', ...unchecked(error) }] })),
+    ...Object.entries(checks).map(
+      async ([name, check]): Promise<Check> => ({ name, ...(await Promise.resolve().then(check).catch(unchecked)) }),
+    ),
+  ]);
+  const computer = thisComputer();
+  const examination: Examination = {
+    ...sandbox,
+    checks: [...sandbox.checks, ...own],
+    versions: {
+      guesthouse: manifest.version,
+      system: `${computer.system}, ${computer.arch}, ${availableParallelism()} processors`,
+      kernel: release(),
+      node: process.versions.node,
+    },
+    unverified: unverifiedOn(computer, sandbox.accelerator),
+  };
+  return report ? { ...examination, report: await writeReport(examination, home, report.variables) } : examination;
+}

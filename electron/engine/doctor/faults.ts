@@ -1,0 +1,52 @@
+import { open } from 'node:fs/promises';
+
+const TAIL_BYTES = 256 * 1024;
+const MOST_LINES = 200;
+
+/** The wordings of Node, V8 and SQLite that quote nothing. Each ends where a path or a value could begin. */
+const PLAIN_MESSAGE = new RegExp(
+  `^(?:${[
+    'E[A-Z]{2,14}: [a-z/ ]{3,40}, [a-z]{2,12}\\b',
+    '(?:connect|read|write|listen|spawn) E[A-Z]{2,14}\\b',
+    'Cannot (?:read|set) properties of (?:undefined|null)',
+    'Maximum call stack size exceeded',
+    'database (?:is locked|or disk is full|disk image is malformed)',
+    'file is not a database',
+    'unable to open database file',
+    'disk I/O error',
+    '(?:UNIQUE|FOREIGN KEY|NOT NULL|CHECK) constraint failed',
+  ].join('|')})`,
+);
+const HEADING = /^(?:[A-Z][a-z ]{5,50}: )?\[?((?:Type|Range|Syntax|Reference|Abort|Aggregate|Zod|APICall|Retry|Suppressed)?Error|Failure|DOMException)(?: \[\w+\])?: (.*)/;
+/** Only places in Guesthouse's own bundle or in Node count, since a message may quote another program's stack. */
+const FRAME = /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
+const CODE = /^ {2}(code: '(?:E[A-Z]{2,14}|ERR_[A-Z_]{2,50})'|(?:errcode|errno|statusCode): -?\d{1,5}),?$/;
+const OUT_OF_MEMORY = /^FATAL ERROR: .*JavaScript heap out of memory/;
+
+function plainPart(line: string): string | null {
+  const [, caller = '', own, node] = FRAME.exec(line) ?? [];
+  if (own ?? node) return `    at ${caller}${own ?? node}`;
+  const [, kind, message = ''] = HEADING.exec(line) ?? [];
+  if (kind) return `${kind}: ${PLAIN_MESSAGE.exec(message)?.[0] ?? '[message left out]'}`;
+  if (OUT_OF_MEMORY.test(line)) return 'FATAL ERROR: JavaScript heap out of memory';
+  return CODE.exec(line)?.[0] ?? null;
+}
+
+/**
+ * The kinds and places of the faults in the engine's log. An error can carry a whole request to a model, or quote a
+ * file, so only what is known to be neither is let through.
+ */
+export function faultsIn(log: string): string[] {
+  return log
+    .split(/\r?\n/)
+    .flatMap((line) => plainPart(line) ?? [])
+    .slice(-MOST_LINES);
+}
+
+export async function readFaults(path: string): Promise<string[]> {
+  await using file = await open(path).catch(() => null);
+  const stats = await file?.stat();
+  if (!file || !stats?.isFile() || stats.size === 0) return [];
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(TAIL_BYTES), { position: Math.max(0, stats.size - TAIL_BYTES) });
+  return [`Last written at ${stats.mtime.toISOString()}.`, ...faultsIn(buffer.toString('utf8', 0, bytesRead))];
+}

@@ -1,0 +1,36 @@
+// Doctor for when no engine starts or answers. It takes no lock, and only reads the database.
+//   node doctor-main.js REQUEST, with the request as JSON
+import { dirname, join } from 'node:path';
+import { adoptProxySettings } from '../network/environment.ts';
+import { QemuBackend } from '../sandbox/qemu/backend.ts';
+import { USUAL_SIZE } from '../sandbox/size.ts';
+import { systemKeychain } from '../store/keychain.ts';
+import { Secrets } from '../store/secrets.ts';
+import { examine } from './examine.ts';
+import { problem } from './finding.ts';
+
+interface Request {
+  home: string;
+  cache: string;
+  /** Why there is no engine. */
+  failure: string;
+  recheck?: boolean;
+  report?: boolean;
+}
+
+const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as Request;
+adoptProxySettings();
+const sources = join(dirname(import.meta.dirname), 'vm-images');
+const examination = await examine(
+  {
+    home,
+    cache,
+    sandboxMb: USUAL_SIZE.memoryMb,
+    engine: problem(failure),
+    diagnoseSandbox: () => new QemuBackend({ sources, cache, bootSeconds: 0 }).diagnose(recheck),
+    checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
+  },
+  // The model's variables are still in this process's environment.
+  report ? { variables: {} } : null,
+);
+process.stdout.write(JSON.stringify(examination), () => process.exit(0));

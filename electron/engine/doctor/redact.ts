@@ -1,0 +1,56 @@
+import { homedir } from 'node:os';
+
+const HIDDEN = '[hidden]';
+/** A shorter value is an ordinary word too often. In an address or after a name it is hidden all the same. */
+const SHORTEST_SECRET = 6;
+const SECRET_NAME = 'key|token|secret|passw(?:or)?d|passphrase|credential|cookie|auth';
+
+const SHAPES: readonly [RegExp, string][] = [
+  [/-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/gs, HIDDEN],
+  // The login of an address, up to the last "@", since a password may hold one.
+  [/(:\/\/)\S*@/g, `$1${HIDDEN}@`],
+  [/(?<![^\s"'=])[^\s"'=:/@]+:[^\s@]+@(?=[\w[])/g, `${HIDDEN}@`],
+  [/(:\/\/[^\s?#]*[?#])\S+/g, `$1${HIDDEN}`],
+  [/\b(Bearer|Basic) +[\w.~+/=-]{8,}/g, `$1 ${HIDDEN}`],
+  [new RegExp(`((?:${SECRET_NAME})\\w*(?:=|": ?"))[^\\s"]+`, 'gi'), `$1${HIDDEN}`],
+  [/\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|eyJ)[\w.-]{16,}/g, HIDDEN],
+];
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+/** The values of variables that are named like secrets, and the logins of the addresses in any variable. */
+export function secretsIn(variables: Readonly<Record<string, string | undefined>>): string[] {
+  return Object.entries(variables).flatMap(([name, value = '']) => {
+    const [, login, password] = /^(?:\w+:\/\/)?([^\s:/@]*:(\S*))@/.exec(value) ?? [];
+    if (login && password) return [login, password].flatMap((text) => [text, decoded(text)]);
+    return new RegExp(SECRET_NAME, 'i').test(name) && !value.startsWith('/') ? [value] : [];
+  });
+}
+
+/** Returns a function that takes these secrets out of a text, with whatever looks like one, and the account's name. */
+export function redactor(secrets: readonly string[]): (text: string) => string {
+  const spellings = secrets
+    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .flatMap((secret) => [
+      secret,
+      encodeURIComponent(secret.toWellFormed()),
+      JSON.stringify(secret).slice(1, -1),
+      Buffer.from(secret).toString('base64').replace(/=+$/, ''),
+    ])
+    .sort((a, b) => b.length - a.length);
+  const home = homedir();
+  const literalHome = home.replace(/[^\w/]/g, (character) => `\\${character}`);
+  return (text) => {
+    const shaped = SHAPES.reduce(
+      (rest, [shape, replacement]) => rest.replace(shape, replacement),
+      spellings.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text),
+    );
+    return home.length > 1 ? shaped.replace(new RegExp(`(?<![\\w/])${literalHome}(?![\\w-])`, 'g'), '~') : shaped;
+  };
+}

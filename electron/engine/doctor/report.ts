@@ -1,0 +1,46 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Examination, gradeOf } from '../../protocol/machine.ts';
+import { visible } from '../../protocol/visible.ts';
+import { MachineLog } from '../sandbox/log.ts';
+import { readFaults } from './faults.ts';
+import { redactor, secretsIn } from './redact.ts';
+
+const MOST_ENTRIES = 60;
+const PREFACE = [
+  'Keys, tokens and passwords are removed, and no chat text or file contents are put in.',
+  'It can name your folders and files, and your proxy. Read it before you hand it on.',
+];
+
+/** Those in the data folder. The keychain is not asked, since it might prompt, and nothing here has read from it. */
+async function storedSecrets(home: string): Promise<string[]> {
+  const text = await readFile(join(home, 'secrets.json'), 'utf8').catch(() => '');
+  // A value may be a key with its address, or a whole definition, and the file may be damaged.
+  return text.match(/(?=[\w.~+/=-]*\d)[\w.~+/=-]{12,}/g) ?? [];
+}
+
+/** `variables` are the model's, which the engine keeps out of its environment. */
+export async function writeReport(
+  examination: Examination,
+  home: string,
+  variables: Readonly<Record<string, string | undefined>>,
+): Promise<string> {
+  const redact = redactor([...secretsIn(process.env), ...secretsIn(variables), ...(await storedSecrets(home))]);
+  const item = (text: string): string => visible(redact(text)).replaceAll('\n', '\n    ');
+  const sections: Record<string, string[]> = {
+    Versions: Object.entries(examination.versions).map(([name, version]) => `${name}: ${version}`),
+    Checks: examination.checks.map((check) => `${gradeOf(check)} ${check.name}: ${check.detail}`),
+    Isolation: examination.isolation.map((each) => JSON.stringify(each)),
+    'Never run by the project': examination.unverified,
+    Sandboxes: new MachineLog(home)
+      .read()
+      .slice(-MOST_ENTRIES)
+      .map(({ at, task, event, code, detail }) => `${at} ${task} ${event}${code ? ` (${code})` : ''}: ${detail}`),
+    "The engine's faults": await readFaults(join(home, 'engine.log')),
+  };
+  const body = Object.entries(sections).flatMap(([title, lines]) => [
+    `\n## ${title}\n`,
+    ...(lines.length > 0 ? lines.map(item) : ['None.']),
+  ]);
+  return [`# Guesthouse report, ${new Date().toISOString()}\n`, ...PREFACE, ...body, ''].join('\n');
+}

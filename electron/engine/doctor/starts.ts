@@ -1,0 +1,18 @@
+import type { Entry } from '../sandbox/log.ts';
+import { type Finding, fine, problem, warning } from './finding.ts';
+
+/** What would stop any task, and no other check sees. */
+const OF_THE_COMPUTER = ['vm_boot_failed', 'vm_boot_timeout', 'internal'];
+
+/** The latest failed start whose task has not started since. */
+export function judgeStarts(log: readonly Entry[]): Finding {
+  const startedSince = new Set<string>();
+  for (const { at, task, event, code = '', detail } of log.toReversed()) {
+    if (event === 'started') startedSince.add(task);
+    if (event !== 'failed' || startedSince.has(task)) continue;
+    const what = `The sandbox of task ${task} failed to start at ${at.slice(0, 16).replace('T', ' ')} UTC`;
+    if (startedSince.size > 0) return warning(`${what}. Others have started since. ${detail}`);
+    return (OF_THE_COMPUTER.includes(code) ? problem : warning)(`${what}, and none has started since. ${detail}`);
+  }
+  return fine(startedSince.size > 0 ? 'The last sandbox started.' : 'No sandbox has been started yet.');
+}

@@ -1,0 +1,58 @@
+import { readFile } from 'node:fs/promises';
+import { totalmem } from 'node:os';
+import { versionOf } from '../sandbox/version.ts';
+import { amount, type Finding, fine, problem, warning } from './finding.ts';
+
+/** Each directory of a connected folder takes one watch for each running task. */
+const FEW_WATCHES = 16_384;
+
+/** In bytes. `available` is null where the system does not count its caches as free. */
+export function judgeMemory(memory: { total: number; available: number | null; sandbox: number }): Finding {
+  const { total, available, sandbox } = memory;
+  const found = `${available === null ? '' : `${amount(available)} free of `}${amount(total)}, and a sandbox may take ${amount(sandbox)}.`;
+  const smaller = 'a smaller size in Settings → Sandbox, or with "guesthouse size --memory MB".';
+  if (sandbox >= total) return problem(`${found} Choose ${smaller}`);
+  if (available !== null && available < sandbox) return warning(`${found} Close other programs, or choose ${smaller}`);
+  return fine(found);
+}
+
+export function checkMemory(sandboxMb: number): Finding {
+  return judgeMemory({
+    total: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
+    available: process.platform === 'darwin' ? null : process.availableMemory(),
+    sandbox: sandboxMb * 1024 ** 2,
+  });
+}
+
+export async function checkRsync(): Promise<Finding> {
+  if (process.platform === 'win32') return fine('It is not used on Windows.');
+  const version = await versionOf('rsync');
+  if ('text' in version && version.major >= 3) return fine(`rsync ${version.text}.`);
+  const cause = 'failure' in version ? version.failure : `${version.text} is too old`;
+  return warning(
+    `rsync cannot be used (${cause}), so Guesthouse makes the first copy of a folder by itself, which may be slower. Install rsync 3 or later.`,
+  );
+}
+
+export async function checkGit(): Promise<Finding> {
+  const version = await versionOf('git');
+  if ('text' in version) return fine(`git ${version.text}.`);
+  return warning(
+    `git cannot be used (${version.failure}), so the copy of a repository has no history, and its work cannot be taken as a branch. Install git.`,
+  );
+}
+
+export function judgeWatches(limit: number): Finding {
+  const found = `${limit.toLocaleString('en')} folders can be watched for edits.`;
+  if (limit >= FEW_WATCHES) return fine(found);
+  return warning(
+    `${found} A larger project is scanned before each command instead, which is slower. ` +
+      'Raise the limit with "sudo sysctl fs.inotify.max_user_watches=524288".',
+  );
+}
+
+export async function checkWatches(): Promise<Finding> {
+  if (process.platform !== 'linux') return fine('This system has no limit to check.');
+  const limit = await readFile('/proc/sys/fs/inotify/max_user_watches', 'utf8').catch(() => null);
+  return limit === null ? fine('This system does not tell its limit.') : judgeWatches(Number(limit));
+}

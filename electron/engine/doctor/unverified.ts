@@ -1,0 +1,50 @@
+import { readFileSync } from 'node:fs';
+import { release, type } from 'node:os';
+import manifest from '../../../package.json' with { type: 'json' };
+
+/** All that the project has run. Keep the README's limits in step with it. */
+const RUN = { system: 'Debian GNU/Linux 12', arch: 'x64', electron: '25.1.1' };
+
+const ACCELERATORS: Partial<Record<NodeJS.Platform, string>> = {
+  linux: 'KVM',
+  darwin: "Apple's hypervisor",
+  win32: 'WHPX',
+};
+
+const OWN_PARTS: Partial<Record<NodeJS.Platform, string>> = {
+  darwin: 'macOS, in any part: its installer, sandbox, Keychain, proxy settings and file system.',
+  win32: 'Windows, in any part: its installer, sandbox, Credential Manager, proxy settings and file system.',
+};
+
+export interface Computer {
+  platform: NodeJS.Platform;
+  arch: string;
+  /** Its name and release, for people. */
+  system: string;
+}
+
+function distribution(): string | undefined {
+  try {
+    return /^PRETTY_NAME="?([^"\n]+)/m.exec(readFileSync('/etc/os-release', 'utf8'))?.[1];
+  } catch {
+    return undefined;
+  }
+}
+
+export function thisComputer(): Computer {
+  return { platform: process.platform, arch: process.arch, system: distribution() ?? `${type()} ${release()}` };
+}
+
+/** What the project has never run, of what this computer uses or could use. `accelerator` is the one in force. */
+export function unverifiedOn({ platform, arch, system }: Computer, accelerator: string | null): string[] {
+  const tried = `It has been run on ${RUN.system} (${RUN.arch}) only`;
+  const isTried = `${system} `.startsWith(`${RUN.system} `);
+  const inForce = accelerator !== null && accelerator !== 'tcg';
+  return [
+    `${OWN_PARTS[platform] ?? (isTried ? 'macOS and Windows.' : `${system}, macOS and Windows.`)} ${tried}.`,
+    ...(arch === RUN.arch ? [] : [`A computer with an ${arch} processor.`]),
+    `Hardware acceleration (${ACCELERATORS[platform] ?? 'any'})${inForce ? ', which is in force here' : ''}. Every test has run under software emulation.`,
+    `Electron ${manifest.devDependencies.electron}, which this version's window uses. The window has been run in Chromium and Electron ${RUN.electron}.`,
+    "The model providers' own servers. The tests use mock servers that speak their formats.",
+  ];
+}
