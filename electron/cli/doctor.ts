@@ -28,7 +28,10 @@ async function askEngine(request: Request): Promise<Examination> {
 async function examineAlone(request: Request, failure: string): Promise<Examination> {
   const whole = JSON.stringify({ ...request, home: dataFolder(), cache: cacheFolder(), failure });
   try {
-    const { stdout } = await promisify(execFile)(engineNode(APP_ROOT), [join(APP_ROOT, 'dist', 'doctor-main.js'), whole]);
+    const { stdout } = await promisify(execFile)(engineNode(APP_ROOT), [
+      join(APP_ROOT, 'dist', 'doctor-main.js'),
+      whole,
+    ]);
     return JSON.parse(stdout);
   } catch {
     const detail = `Guesthouse's own files in ${APP_ROOT} are missing or damaged. Install it again, or in a checkout run "npm run setup".`;
@@ -72,9 +75,9 @@ export async function doctor(options: { recheck?: boolean; report?: string }): P
   const { report, ...examination } = await askEngine(request).catch((error) => examineAlone(request, messageOf(error)));
   if (path && report) await save(path, report);
   const saved = report ? `The report is in ${path}. Read it before you hand it on.` : 'No report could be made.';
-  print(
-    { ...examination, ...(path && { report: report ? path : null }) },
-    [...describe(examination), ...(path ? ['', saved] : [])],
-  );
+  print({ ...examination, ...(path && { report: report ? path : null }) }, [
+    ...describe(examination),
+    ...(path ? ['', saved] : []),
+  ]);
   if (examination.checks.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
 }

@@ -19,7 +19,10 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
   const peer = new Peer((message) => socket.write(`${message}\n`));
   readLines(socket, (line) => peer.receive(line));
   const closed = new Promise((resolve) => socket.once('close', resolve)).then(() => peer.close());
-  const status = await unlessSilent(socket, peer.call('engine/status', {}).catch(() => null));
+  const status = await unlessSilent(
+    socket,
+    peer.call('engine/status', {}).catch(() => null),
+  );
   if (stop) await peer.call('engine/stop', {}).catch(() => {});
   else socket.destroy();
   // The socket closes as the process ends, and the process is gone a moment later.

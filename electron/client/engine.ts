@@ -29,7 +29,7 @@ export function findEngine(): Promise<Socket | null> {
 }
 
 /** The engine always runs on the Node that came with the app, never on Electron's or the user's. */
-function engineNode(appRoot: string): string {
+export function engineNode(appRoot: string): string {
   const manifest = createRequire(join(appRoot, 'package.json')).resolve('node/package.json');
   return join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
 }
@@ -62,7 +62,10 @@ function launch(appRoot: string): Promise<void> {
   });
   closeSync(log);
   return new Promise<void>((resolve, reject) => {
-    const died = new Failure('engine_unreachable', `The Guesthouse engine could not start. Its log is ${logFile}.`);
+    const died = new Failure(
+      'engine_unreachable',
+      `The Guesthouse engine could not start. Its log is ${logFile}, and "guesthouse doctor" looks for the cause.`,
+    );
     // The engine prints one line: empty when it is ready, or why it will not run.
     child.stdout?.once('data', (line: Buffer) => {
       const text = line.toString().trim();

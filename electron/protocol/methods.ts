@@ -16,7 +16,7 @@ import {
 import { handoverMethods } from './handover.ts';
 import { LIMITS } from './limits.ts';
 import { localMethods } from './local.ts';
-import { Diagnosis, FolderListing } from './machine.ts';
+import { Examination, FolderListing } from './machine.ts';
 import { mcpMethods } from './mcp.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
@@ -191,7 +191,7 @@ export const methods = {
   /** Wipes the folder's copy in all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set. */
   'folder/remove': method(OfTask.extend({ name: Text, yes: z.boolean().optional() }), Task),
 
-  'doctor/run': method(z.object({ recheck: z.boolean().optional() }), Diagnosis),
+  'doctor/run': method(z.object({ recheck: z.boolean().optional(), report: z.boolean().optional() }), Examination),
   'engine/status': method(None, z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) })),
   'engine/stop': method(None, None),
   /** Serves the app on loopback for as long as this connection lasts. */

@@ -9,6 +9,7 @@ import { Button } from '../kit/Button.tsx';
 import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
+import { SaveReport } from './SaveReport.tsx';
 
 const POLL_MS = 1000;
 
@@ -20,6 +21,10 @@ function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: st
   if (!diagnosis.isolation.some(({ available }) => available)) {
     const words = 'The agent does not run without its sandbox. Nothing runs on your computer in its place.';
     return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
+  }
+  if (diagnosis.checks.some(({ ok }) => !ok)) {
+    const words = 'Tasks may fail until this is mended.';
+    return { icon: <CircleAlert className="bad" />, title: 'This computer has a problem', words };
   }
   if (diagnosis.accelerator === 'tcg') {
     const words = 'It emulates the sandbox in software, which is slower and a weaker boundary.';
@@ -40,7 +45,7 @@ function useBuildStep(building: boolean): string | null {
 }
 
 /** A row that says whether a sandbox can run here, and what to do about each thing that stands in the way. */
-export function MachineCheck(): ReactElement {
+export function MachineCheck({ withReport = false }: { withReport?: boolean }): ReactElement {
   const [round, setRound] = useState({ count: 0, recheck: false });
   const { data, stale, error } = useQuery('doctor/run', { recheck: round.recheck }, round.count);
   const build = useAttempt();
@@ -77,19 +82,26 @@ export function MachineCheck(): ReactElement {
       </div>
       <div className="folder-detail stack">
         <Trouble error={build.error ?? error} />
-        {problems.map(({ name, detail }) => (
-          <Callout key={name} tone="warn">
+        {[...problems, ...checks.filter(({ warning }) => warning)].map(({ name, ok, detail }) => (
+          <Callout key={name} tone={ok ? 'muted' : 'warn'}>
             {visible(detail)}
           </Callout>
         ))}
         {checks.length > problems.length && (
           <Disclosure summary="What was checked">
             <ul className="bullets small muted">
-              {checks.map(({ name, ok, detail }) => ok && <li key={name}>{`${name}: ${visible(detail)}`}</li>)}
+              {checks.map(
+                ({ name, ok, warning, detail }) =>
+                  ok && !warning && <li key={name}>{`${name}: ${visible(detail)}`}</li>,
+              )}
               {data?.accelerator === 'tcg' && <li>{SPEED_UP}</li>}
+              {data?.unverified.map((line) => (
+                <li key={line}>Never run by the project: {visibleLine(line)}</li>
+              ))}
             </ul>
           </Disclosure>
         )}
+        {(withReport || problems.length > 0) && <SaveReport />}
       </div>
     </li>
   );

@@ -28,7 +28,7 @@ export function SandboxSettings(): ReactElement {
       about="Each task has a virtual machine of its own, with copies of its folders and no network card."
     >
       <ul className="plain-list panel choices">
-        <MachineCheck />
+        <MachineCheck withReport />
       </ul>
       {data && (
         <section className="panel padded stack" aria-label="Size">

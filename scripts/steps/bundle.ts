@@ -26,6 +26,7 @@ export async function bundleNode(): Promise<void> {
       engine: 'electron/engine/server/main.ts',
       cli: 'electron/cli/main.ts',
       'compare-main': 'electron/engine/folders/documents/compare-main.ts',
+      'doctor-main': 'electron/engine/doctor/main.ts',
       'keychain-main': 'electron/engine/store/keychain-main.ts',
       'mcp-serve': 'electron/cli/mcp-serve.ts',
     },

@@ -46,7 +46,13 @@ export async function examine(patient: Patient, report: { variables: ModelVariab
   const [sandbox, ...own] = await Promise.all([
     patient
       .diagnoseSandbox()
-      .catch((error): Diagnosis => ({ isolation: [], accelerator: null, checks: [{ name: 'sandbox', ...unchecked(error) }] })),
+      .catch(
+        (error): Diagnosis => ({
+          isolation: [],
+          accelerator: null,
+          checks: [{ name: 'sandbox', ...unchecked(error) }],
+        }),
+      ),
     ...Object.entries(checks).map(
       async ([name, check]): Promise<Check> => ({ name, ...(await Promise.resolve().then(check).catch(unchecked)) }),
     ),

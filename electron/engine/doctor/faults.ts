@@ -17,9 +17,11 @@ const PLAIN_MESSAGE = new RegExp(
     '(?:UNIQUE|FOREIGN KEY|NOT NULL|CHECK) constraint failed',
   ].join('|')})`,
 );
-const HEADING = /^(?:[A-Z][a-z ]{5,50}: )?\[?((?:Type|Range|Syntax|Reference|Abort|Aggregate|Zod|APICall|Retry|Suppressed)?Error|Failure|DOMException)(?: \[\w+\])?: (.*)/;
+const HEADING =
+  /^(?:[A-Z][a-z ]{5,50}: )?\[?((?:Type|Range|Syntax|Reference|Abort|Aggregate|Zod|APICall|Retry|Suppressed)?Error|Failure|DOMException)(?: \[\w+\])?: (.*)/;
 /** Only places in Guesthouse's own bundle or in Node count, since a message may quote another program's stack. */
-const FRAME = /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
+const FRAME =
+  /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
 const CODE = /^ {2}(code: '(?:E[A-Z]{2,14}|ERR_[A-Z_]{2,50})'|(?:errcode|errno|statusCode): -?\d{1,5}),?$/;
 const OUT_OF_MEMORY = /^FATAL ERROR: .*JavaScript heap out of memory/;
 
@@ -47,6 +49,8 @@ export async function readFaults(path: string): Promise<string[]> {
   await using file = await open(path).catch(() => null);
   const stats = await file?.stat();
   if (!file || !stats?.isFile() || stats.size === 0) return [];
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(TAIL_BYTES), { position: Math.max(0, stats.size - TAIL_BYTES) });
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(TAIL_BYTES), {
+    position: Math.max(0, stats.size - TAIL_BYTES),
+  });
   return [`Last written at ${stats.mtime.toISOString()}.`, ...faultsIn(buffer.toString('utf8', 0, bytesRead))];
 }

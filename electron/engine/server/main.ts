@@ -81,7 +81,7 @@ start().then(
         ? error
         : new Failure(
             'engine_unreachable',
-            `The Guesthouse engine could not start in ${process.env.GUESTHOUSE_HOME}: ${messageOf(error)}.`,
+            `The Guesthouse engine could not start in ${process.env.GUESTHOUSE_HOME}: ${messageOf(error)}. "guesthouse doctor" looks for the cause.`,
           );
     process.stdout.write(`${JSON.stringify({ code: problem.code, message: problem.message })}\n`, () =>
       process.exit(1),

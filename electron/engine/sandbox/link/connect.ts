@@ -6,7 +6,7 @@ import { meterOf, waitForGuest } from './patience.ts';
 
 const GREETING = 'guesthouse link\n';
 const PING_INTERVAL_MS = 2000;
-const SILENCE_SECONDS = 16;
+const SILENCE_SECONDS = 12;
 
 /** Resolves when the guest has opened its end, and leaves the stream at the first byte of SSH. */
 function awaitGreeting(stream: Duplex): Promise<void> {

@@ -14,12 +14,13 @@ import { browse } from '../browse.ts';
 import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
 import { deskHandlers } from './desk.ts';
+import { runDoctor } from './doctor.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
 import { localHandlers } from './local.ts';
 import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
-import { networkHandlers, withNetworkChecks } from './network.ts';
+import { networkHandlers } from './network.ts';
 import { processHandlers } from './processes.ts';
 import { reviewHandlers } from './review.ts';
 
@@ -125,7 +126,7 @@ export const handlers: Handlers<typeof methods> = {
   'folder/remove': (params, { projects, tasks }) =>
     projects.removeFolder(params).then(() => tasks.get(params.task).view()),
 
-  'doctor/run': ({ recheck }, engine) => withNetworkChecks(engine, engine.backend.diagnose(recheck ?? false)),
+  'doctor/run': runDoctor,
   'engine/status': (_params, { tasks }) => ({
     pid: process.pid,
     vms: tasks.all().flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),

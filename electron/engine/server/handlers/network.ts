@@ -1,7 +1,5 @@
-import type { Diagnosis } from '../../../protocol/machine.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import type { networkMethods } from '../../../protocol/network.ts';
-import { checkProxy } from '../../network/environment.ts';
 import { type Dial, type Door, openDoor } from '../../network/previews/door.ts';
 import { serveIsolated } from '../../network/previews/isolated.ts';
 import { servePublished } from '../../network/previews/published.ts';
@@ -76,12 +74,3 @@ export const networkHandlers: Handlers<typeof networkMethods> = {
       if (each.connection === connection && each.task === task && each.port === port) each.close();
   },
 };
-
-/** Adds where secrets are kept, and which proxy is used. */
-export async function withNetworkChecks({ secrets }: Engine, diagnosing: Promise<Diagnosis>): Promise<Diagnosis> {
-  const [diagnosis, storage] = await Promise.all([diagnosing, secrets.check()]);
-  return {
-    ...diagnosis,
-    checks: [...diagnosis.checks, { name: 'secrets', ...storage }, { name: 'proxy', ...checkProxy() }],
-  };
-}
