@@ -1,0 +1,74 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isAlive, until } from '../support/world.ts';
+
+const POLL_MS = 10;
+
+/** A command of the user's that kills the sshd which started it, at a line of input. */
+export const SSHD_KILLER = ['sh', '-c', 'exec sudo sh -c "echo armed; read -r _; kill -9 $(ps -o ppid= -p $PPID)"'];
+
+async function armSshdKiller(rig, task, process) {
+  const { peer } = await rig.session();
+  const armed = Promise.withResolvers();
+  const stops = [
+    peer.on('process/output', (output) => output.process === process && armed.resolve()),
+    peer.on('process/exit', (exit) => exit.process === process && armed.reject(new Error(JSON.stringify(exit)))),
+  ];
+  await peer.call('process/open', { task, process, argv: SSHD_KILLER });
+  await armed.promise;
+  for (const stop of stops) stop();
+  return () => peer.call('process/write', { process, data: btoa('\n') });
+}
+
+/**
+ * Lies in wait for the planned moment of one task's round. `finish` gives what came of it. A kill whose moment never
+ * came is made at the end of the round.
+ */
+export async function ambush(rig, { victim, moment, delay }, task, token) {
+  const killSshd = victim === 'sshd' ? await armSshdKiller(rig, task, token) : null;
+  const sign = Promise.withResolvers();
+  let isOver = false;
+  const poll = async (check) => {
+    while (!isOver && !check()) await sleep(POLL_MS);
+    sign.resolve();
+  };
+  const saving = () => ['state.part', 'state.new'].some((name) => existsSync(join(rig.world.home, 'tasks', task, name)));
+  if (moment === 'suspend') void poll(saving);
+  if (moment === 'start' || moment === 'resume') rig.signs.once(`send ${task}`, () => poll(() => rig.qemuOf(task)));
+  if (moment === 'any') rig.signs.once(`send ${task}`, sign.resolve);
+  if (moment === 'command') rig.signs.once(`command ${token}a`, sign.resolve);
+  if (moment === 'apply') rig.signs.once(`apply ${task}`, sign.resolve);
+
+  const outcome = sign.promise.then(async () => {
+    const isUp = () => rig.stateOf(task) === 'ready';
+    const isStarting = moment === 'start' || moment === 'resume';
+    for (const end = Date.now() + delay; Date.now() < end && !isOver && !(isStarting && isUp()); )
+      await sleep(Math.min(POLL_MS, delay));
+    const when = isOver ? 'idle' : isStarting && isUp() ? 'any' : moment;
+    const at = Date.now();
+    if (victim === 'engine') return { when, at, survivors: await rig.killEngine() };
+    const qemu = rig.qemuOf(task);
+    if (!qemu) return { when: 'missed', at, survivors: [] };
+    await (killSshd ? killSshd() : process.kill(qemu, 'SIGKILL'));
+    await until(() => !isAlive(qemu), 60);
+    return { when, at, survivors: [] };
+  });
+  outcome.catch(() => {});
+
+  return {
+    /** Call it while the task's cards wait. */
+    async whileWaiting() {
+      if (moment !== 'waiting') return;
+      sign.resolve();
+      await outcome;
+    },
+    finish() {
+      isOver = true;
+      sign.resolve();
+      rig.signs.removeAllListeners();
+      return outcome;
+    },
+    outcome,
+  };
+}

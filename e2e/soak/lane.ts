@@ -1,0 +1,143 @@
+import { rmSync } from 'node:fs';
+import { bash, call } from '../support/model.ts';
+import { filesIn, until, writeFiles } from '../support/world.ts';
+import { lostApprovals, lostChanges, strayFiles, wrongRuns } from './checks.ts';
+
+/** Enough for an apply to take a moment. */
+const FILES = ['one', 'two', 'three', 'four'];
+const TOKEN = /r\d+-\d[a-z]?/;
+
+/** It calls the witness through the sandbox's proxy. Bash does that alone, since every program costs an emulator dear. */
+function command(token, witness) {
+  const request = `GET http://${witness}/${token} HTTP/1.1\\r\\nHost: ${witness}\\r\\nConnection: close\\r\\n\\r\\n`;
+  return bash(
+    `set -e; read -r line <user.txt; echo "$line"; exec 3<>/dev/tcp/127.0.0.1/3128; printf '${request}' >&3; read -r _ <&3; ` +
+      `echo ${token} >>log; for name in ${FILES.join(' ')}; do echo ${token} >out/${token}.$name; done`,
+  );
+}
+
+/** One user with one task and its folder, who remembers all that the app has shown and confirmed. */
+export async function openLane(rig, name) {
+  const folder = rig.world.folder(name, { log: '', 'user.txt': '', 'out/r0-0.note': '' });
+  const { id: task } = await rig.call('task/create', {
+    folders: [{ path: folder }],
+    mode: 'edits',
+    model: 'compatible/mock',
+  });
+  const cards = new Map();
+  const own = { name: 'user.txt', content: '' };
+
+  async function pending(peer, kind) {
+    const listed = (await peer.call('approval/list', { task })).filter((card) => card.kind === kind);
+    for (const { id, fingerprint } of listed) if (!cards.has(id)) cards.set(id, { id, kind, fingerprint });
+    return listed;
+  }
+
+  async function decide(peer, { id, fingerprint }, decision) {
+    await peer.call('approval/decide', { id, fingerprint, decision });
+    cards.get(id).decision = decision;
+  }
+
+  /** An apply looks into a running sandbox first, and says so when that dies or has more. The user then tries again. */
+  async function apply(peer, tries = 3) {
+    const [card] = await pending(peer, 'apply');
+    if (!card) return;
+    await decide(peer, card, 'approve').catch(async (error) => {
+      if (tries === 1 || !['sandbox_lost', 'already_decided'].includes(error.code)) throw error;
+      await apply(peer, tries - 1);
+    });
+  }
+
+  async function factsFrom(peer) {
+    // This waits for the recovery of an apply, and starts no machine.
+    const listed = (await peer.call('changes/list', { task })).changes;
+    const changes = [];
+    for (const change of listed.filter(({ type }) => type === 'file')) {
+      const part = change.kind === 'deleted' || (await peer.call('changes/read', { task, name: change.name, offset: 0 }));
+      changes.push({ ...change, content: atob(part.data ?? '') });
+    }
+    const actions = (await peer.call('task/read', { task })).actions.map((action) => {
+      const token = action.kind === 'tool' ? TOKEN.exec(JSON.stringify(action.arguments))[0] : '';
+      return { ...action, token, round: `${token.replace(/[a-z]$/, '')}\n` };
+    });
+    // A result that carries a warning tells the model that its changes were not collected.
+    const sure = actions.filter(({ token, state, output }) => token && state === 'done' && !output.includes('[Guesthouse]'));
+    const made = sure.flatMap(({ tool, token }) =>
+      (tool === 'bash' ? FILES : ['note']).map((ending) => [`out/${token}.${ending}`, `${token}\n`]),
+    );
+    const { entries } = await peer.call('audit/list', { task, event: 'started', limit: 1000 });
+    return {
+      cards: structuredClone([...cards.values()]),
+      actions,
+      changes,
+      own: { ...own },
+      kept: { files: Object.fromEntries(made), lines: sure.filter(({ tool }) => tool === 'bash').map(({ token }) => token) },
+      calls: [...rig.calls],
+      starts: entries.map(({ action }) => action),
+      host: filesIn(folder),
+    };
+  }
+
+  const lane = {
+    task,
+    /** False while it is meant to fall asleep. */
+    staysAwake: true,
+
+    /** The user edits a file, asks for a turn with one edit and two commands, decides, and perhaps applies. */
+    async play(token, plan, whileWaiting) {
+      if (plan.sleeps) {
+        // Only a machine that is up can be suspended.
+        if (rig.stateOf(task) !== 'ready') await rig.world.start(['exec', task, '--', 'true']).done;
+        lane.staysAwake = false;
+        await until(() => rig.stateOf(task) === 'off');
+        lane.staysAwake = true;
+      }
+      own.content = `${token}\n`;
+      writeFiles(folder, { [own.name]: own.content });
+      const prompt = `Play ${token}.`;
+      rig.model.script(prompt, [
+        call('write_file', { path: `out/${token}.note`, content: `${token}\n` }),
+        ...['a', 'b'].map((which) => command(token + which, rig.witness)),
+      ]);
+      rig.signs.emit(`send ${task}`);
+      let isSent = false;
+      await rig.persist(async (peer) => {
+        const isSaved = (await peer.call('task/read', { task })).messages.some(({ text }) => text === prompt);
+        if (isSent && !isSaved) throw new Error(`The message "${prompt}" was confirmed, and is gone.`);
+        if (!isSaved) await peer.call('task/send', { task, prompt });
+        isSent = true;
+        for (;;) {
+          const { state, error } = await peer.call('task/wait', { task, until: 'settled' });
+          if (state === 'failed') throw new Error(`The turn of ${token} failed with ${error.code}: ${error.message}`);
+          if (state === 'idle') break;
+          const listed = await pending(peer, 'tool');
+          await whileWaiting();
+          // The later one first, so that a decision has to wait on the disk for its turn.
+          for (const card of listed.toReversed()) {
+            const isWanted = plan.approvesBoth || card.arguments.command.includes(`${token}a`);
+            await decide(peer, card, isWanted ? 'approve' : 'reject');
+          }
+        }
+        await (plan.applies ? apply(peer) : pending(peer, 'apply'));
+      });
+    },
+
+    async judge() {
+      const facts = await rig.persist(factsFrom);
+      const problems = [lostApprovals, lostChanges, wrongRuns].flatMap((check) => check(facts));
+      return { facts, problems: [...problems, ...strayFiles({ folder: Object.keys(facts.host) })] };
+    },
+
+    /** Applies the rest, so that all that was kept has to be in the real folder, and removes the task. */
+    async close() {
+      await rig.persist(apply);
+      const { facts } = await lane.judge();
+      const problems = [...lostChanges({ ...facts, changes: [] }), ...wrongRuns(facts)];
+      if (problems.length > 0) return { facts, problems };
+      await rig.call('task/remove', { task, yes: true });
+      rmSync(folder, { recursive: true });
+      return { facts, problems };
+    },
+  };
+  return lane;
+}

@@ -1,0 +1,56 @@
+import { createHash } from 'node:crypto';
+
+export const LANES = 3;
+
+/** For each moment, the most milliseconds by which a kill trails its sign. */
+export const MOMENTS = { start: 1500, resume: 1500, waiting: 0, command: 250, apply: 15, suspend: 50, any: 2500 };
+
+/** sshd is killed from inside, which needs a sandbox that is up and staying. */
+export const KILLS = [
+  ...['engine', 'qemu'].flatMap((victim) => Object.keys(MOMENTS).map((moment) => ({ victim, moment }))),
+  ...['waiting', 'command', 'apply', 'any'].map((moment) => ({ victim: 'sshd', moment })),
+];
+
+/** A kill costs up to three boots from the disk, and those are most of the soak's time. */
+const KILL_CHANCE = 0.45;
+const REPLACE_CHANCE = 0.08;
+/** The part of a run in which the engine is spared, so that a leak has time to show. */
+const SPARED = { from: 0.3, to: 0.75 };
+
+function generator(seed) {
+  let count = 0;
+  return () => createHash('sha256').update(`${seed}:${count++}`).digest().readUInt32BE() / 2 ** 32;
+}
+
+/** What each task does in each round, and what is killed. Kills are dealt like cards, so a long run has every kind. */
+export function planSoak(rounds, seed) {
+  const random = generator(seed);
+  let deck = [];
+  function deal(allowed) {
+    if (!deck.some(allowed)) {
+      const shuffled = KILLS.map((kill) => ({ kill, place: random() })).sort((a, b) => a.place - b.place);
+      deck = [...deck, ...shuffled.map(({ kill }) => kill).filter(allowed)];
+    }
+    return deck.splice(deck.findIndex(allowed), 1)[0];
+  }
+  return Array.from({ length: rounds }, (_, index) => {
+    const isSpared = index >= rounds * SPARED.from && index < rounds * SPARED.to;
+    const dealt = random() < KILL_CHANCE ? deal(({ victim }) => !isSpared || victim !== 'engine') : null;
+    const kill = dealt && {
+      ...dealt,
+      lane: Math.floor(random() * LANES),
+      delay: Math.floor(random() * MOMENTS[dealt.moment]),
+    };
+    const lanes = Array.from({ length: LANES }, (_, lane) => {
+      const moment = kill?.lane === lane ? kill.moment : null;
+      const sleeps = moment === 'suspend' || moment === 'resume';
+      return {
+        isNew: (random() < REPLACE_CHANCE && !sleeps) || moment === 'start',
+        sleeps,
+        approvesBoth: random() < 0.3,
+        applies: random() < 0.7 || moment === 'apply',
+      };
+    });
+    return { number: index + 1, kill, lanes };
+  });
+}

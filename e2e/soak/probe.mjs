@@ -1,0 +1,13 @@
+// Loaded into the soak's engine. On a signal it collects the garbage, and writes down what is left.
+import { readdirSync, renameSync, writeFileSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+process.on('SIGUSR2', () => {
+  setFlagsFromString('--expose-gc');
+  runInNewContext('gc')();
+  const { heapUsed, external, rss } = process.memoryUsage();
+  const sample = { retained: heapUsed + external, resident: rss, descriptors: readdirSync('/proc/self/fd').length };
+  writeFileSync(`${process.env.SOAK_SAMPLE}.new`, JSON.stringify(sample));
+  renameSync(`${process.env.SOAK_SAMPLE}.new`, process.env.SOAK_SAMPLE);
+});
