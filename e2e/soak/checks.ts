@@ -20,7 +20,8 @@ export function lostApprovals({ cards, actions, changes, kept }) {
     return allowed.includes(action.state) ? [] : `The card ${id} (${decision}) is ${action.state}: ${action.output}`;
   });
   const isOffered = actions.some(({ kind, state }) => kind === 'apply' && state === 'pending');
-  if (!isOffered && changes.some(({ name }) => name in kept.files)) problems.push('Changes wait, and no card offers them.');
+  if (!isOffered && changes.some(({ name }) => name in kept.files))
+    problems.push('Changes wait, and no card offers them.');
   return problems;
 }
 
@@ -73,7 +74,9 @@ const OF_A_MACHINE = /^tasks\/(\w+)\/(disk\.qcow2|layer-\w+\.qcow2|image|state|s
 export function strayFiles({ data = [], temporary = [], folder = [], tasks = [] }) {
   const isOfTask = (path) => tasks.includes(OF_A_MACHINE.exec(path)?.[1]);
   return [
-    ...data.filter((path) => !isOfTask(path) && !(IN_DATA_FOLDER.test(path) && (tasks.length > 0 || !/^blobs/.test(path)))),
+    ...data.filter(
+      (path) => !isOfTask(path) && !(IN_DATA_FOLDER.test(path) && (tasks.length > 0 || !/^blobs/.test(path))),
+    ),
     ...temporary,
     ...folder.filter((path) => !/^(log|user\.txt|out\/r\d+-\d[a-z]?\.\w+)$/.test(path)),
   ].map((path) => `The file ${path} is left.`);

@@ -33,7 +33,8 @@ export async function ambush(rig, { victim, moment, delay }, task, token) {
     while (!isOver && !check()) await sleep(POLL_MS);
     sign.resolve();
   };
-  const saving = () => ['state.part', 'state.new'].some((name) => existsSync(join(rig.world.home, 'tasks', task, name)));
+  const saving = () =>
+    ['state.part', 'state.new'].some((name) => existsSync(join(rig.world.home, 'tasks', task, name)));
   if (moment === 'suspend') void poll(saving);
   if (moment === 'start' || moment === 'resume') rig.signs.once(`send ${task}`, () => poll(() => rig.qemuOf(task)));
   if (moment === 'any') rig.signs.once(`send ${task}`, sign.resolve);

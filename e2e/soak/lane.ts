@@ -53,7 +53,8 @@ export async function openLane(rig, name) {
     const listed = (await peer.call('changes/list', { task })).changes;
     const changes = [];
     for (const change of listed.filter(({ type }) => type === 'file')) {
-      const part = change.kind === 'deleted' || (await peer.call('changes/read', { task, name: change.name, offset: 0 }));
+      const part =
+        change.kind === 'deleted' || (await peer.call('changes/read', { task, name: change.name, offset: 0 }));
       changes.push({ ...change, content: atob(part.data ?? '') });
     }
     const actions = (await peer.call('task/read', { task })).actions.map((action) => {
@@ -61,7 +62,9 @@ export async function openLane(rig, name) {
       return { ...action, token, round: `${token.replace(/[a-z]$/, '')}\n` };
     });
     // A result that carries a warning tells the model that its changes were not collected.
-    const sure = actions.filter(({ token, state, output }) => token && state === 'done' && !output.includes('[Guesthouse]'));
+    const sure = actions.filter(
+      ({ token, state, output }) => token && state === 'done' && !output.includes('[Guesthouse]'),
+    );
     const made = sure.flatMap(({ tool, token }) =>
       (tool === 'bash' ? FILES : ['note']).map((ending) => [`out/${token}.${ending}`, `${token}\n`]),
     );
@@ -71,7 +74,10 @@ export async function openLane(rig, name) {
       actions,
       changes,
       own: { ...own },
-      kept: { files: Object.fromEntries(made), lines: sure.filter(({ tool }) => tool === 'bash').map(({ token }) => token) },
+      kept: {
+        files: Object.fromEntries(made),
+        lines: sure.filter(({ tool }) => tool === 'bash').map(({ token }) => token),
+      },
       calls: [...rig.calls],
       starts: entries.map(({ action }) => action),
       host: filesIn(folder),

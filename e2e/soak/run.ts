@@ -54,7 +54,9 @@ export async function soak(plan, onRound = () => {}) {
     const swept = trap?.outcome.then(({ at }) => (kill.victim === 'engine' ? lasting(() => leftFiles(at - 10)) : []));
     swept?.catch(() => {});
     const whileWaiting = (index) => () => index === kill?.lane && trap.whileWaiting();
-    const playing = Promise.all(lanes.map((lane, index) => lane.play(tokenOf(index), plans[index], whileWaiting(index))));
+    const playing = Promise.all(
+      lanes.map((lane, index) => lane.play(tokenOf(index), plans[index], whileWaiting(index))),
+    );
     await Promise.allSettled([playing]);
     const outcome = await trap?.finish();
     await playing;

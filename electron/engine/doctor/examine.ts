@@ -44,15 +44,13 @@ export async function examine(patient: Patient, report: { variables: ModelVariab
     'last-start': () => judgeStarts(new MachineLog(home).read()),
   };
   const [sandbox, ...own] = await Promise.all([
-    patient
-      .diagnoseSandbox()
-      .catch(
-        (error): Diagnosis => ({
-          isolation: [],
-          accelerator: null,
-          checks: [{ name: 'sandbox', ...unchecked(error) }],
-        }),
-      ),
+    patient.diagnoseSandbox().catch(
+      (error): Diagnosis => ({
+        isolation: [],
+        accelerator: null,
+        checks: [{ name: 'sandbox', ...unchecked(error) }],
+      }),
+    ),
     ...Object.entries(checks).map(
       async ([name, check]): Promise<Check> => ({ name, ...(await Promise.resolve().then(check).catch(unchecked)) }),
     ),

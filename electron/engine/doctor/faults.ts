@@ -23,15 +23,14 @@ const HEADING =
 const FRAME =
   /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
 const CODE = /^ {2}(code: '(?:E[A-Z]{2,14}|ERR_[A-Z_]{2,50})'|(?:errcode|errno|statusCode): -?\d{1,5}),?$/;
-const OUT_OF_MEMORY = /^FATAL ERROR: .*JavaScript heap out of memory/;
+const REMARK = /JavaScript heap out of memory$|^A machine could not be suspended|^A saved state did not wake/;
 
 function plainPart(line: string): string | null {
   const [, caller = '', own, node] = FRAME.exec(line) ?? [];
   if (own ?? node) return `    at ${caller}${own ?? node}`;
   const [, kind, message = ''] = HEADING.exec(line) ?? [];
   if (kind) return `${kind}: ${PLAIN_MESSAGE.exec(message)?.[0] ?? '[message left out]'}`;
-  if (OUT_OF_MEMORY.test(line)) return 'FATAL ERROR: JavaScript heap out of memory';
-  return CODE.exec(line)?.[0] ?? null;
+  return (REMARK.exec(line) ?? CODE.exec(line))?.[0] ?? null;
 }
 
 /**

@@ -2,6 +2,7 @@ import { appendFileSync, readFileSync, renameSync, statSync, writeFileSync } fro
 import { join } from 'node:path';
 import { z } from 'zod';
 import { Failure, messageOf } from '../../protocol/failure.ts';
+import type { Sandbox } from './sandbox.ts';
 
 const LARGEST_BYTES = 256 * 1024;
 const LONGEST_DETAIL = 4000;
@@ -38,6 +39,15 @@ export class MachineLog {
     } catch {
       // A full disk must not fail a start or a stop for the sake of its record.
     }
+  }
+
+  /** For a sandbox that has become ready. Its end is added when it comes. */
+  follow(task: string, sandbox: Sandbox, isMeantToEnd: () => boolean): void {
+    this.add(task, 'started', `${sandbox.mechanism}, on ${sandbox.newDisk ? 'a new' : 'its own'} disk.`);
+    void sandbox.ended.then(() => {
+      if (isMeantToEnd()) this.add(task, 'stopped', 'As asked.');
+      else this.add(task, 'lost', sandbox.whyEnded?.() ?? 'It ended unasked.');
+    });
   }
 
   /** A start that was called off is no failure. */

@@ -12,6 +12,7 @@ import { addCheckpoint } from '../folders/history.ts';
 import type { Workspace } from '../folders/workspace.ts';
 import { GATE, Suspension } from '../gate/gate.ts';
 import type { Egress } from '../network/egress.ts';
+import { despiteLoss } from '../sandbox/again.ts';
 import { settlesWithin, unlessAborted } from '../sandbox/deadline.ts';
 import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
@@ -192,13 +193,16 @@ export class Turns {
     if (gate.actions.openCalls(task).length === 0) await model();
 
     // The sandbox gets ready while the model thinks. A start scans the real folders by itself.
-    const prepared = unlessAborted<unknown>(
-      machine.status.state === 'ready' ? workspace.sync({ host: 'all', collect: false, signal }) : machine.ensure(),
-      signal,
-    );
+    const prepare = (): Promise<unknown> =>
+      unlessAborted<unknown>(
+        machine.sandbox ? workspace.sync({ host: 'all', collect: false, signal }) : machine.ensure(),
+        signal,
+      );
+    // A turn that failed here would cancel the calls that the user has approved, or has yet to decide.
+    const prepared = despiteLoss(prepare);
     prepared.catch(() => {});
 
-    const bench = (): Promise<Workbench> => prepared.then(() => this.#parts.openBench(signal));
+    const bench = (): Promise<Workbench> => prepared.then(() => despiteLoss(() => this.#parts.openBench(signal)));
     const conventions = await unlessAborted(conventionsOf(this.#context, workspace), signal);
     const surroundings = (): Surroundings => ({ ...conventions, unavailable: applies.unavailable() });
     const turn = recordOf(db, task).turn ?? 0;
