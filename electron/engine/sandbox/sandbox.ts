@@ -54,6 +54,8 @@ export interface Sandbox {
   readonly isAlive: boolean;
   /** Settles when it has ended, for whatever reason. */
   readonly ended: Promise<void>;
+  /** Once it has ended: how, in words that hold nothing of the guest's. */
+  readonly whyEnded?: () => string;
   /** `label` is what a card calls it, unless it is the user's own command. */
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess>;
   /** Runs a bash script with no input. Both its output streams go to `onOutput`, and after its own end to `onLater`. */

@@ -9,6 +9,7 @@ import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
+import { MachineLog } from '../sandbox/log.ts';
 import { QemuBackend } from '../sandbox/qemu/backend.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
@@ -66,6 +67,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
       bootSeconds: settings.bootSeconds,
       size: () => sizeIn(db),
     }),
+    machineLog: new MachineLog(home),
     builtInSkills: builtInSkills(join(appRoot, 'vm-images', 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,

@@ -4,6 +4,7 @@ import type { Servers } from '../agent/mcp/servers.ts';
 import type { Models } from '../agent/models.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
+import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
@@ -18,6 +19,7 @@ export interface Context {
   models: Models;
   folders: Folders;
   backend: Backend;
+  machineLog: MachineLog;
   builtInSkills: Conventions['skills'];
   /** Holds a folder for each task's disk. */
   disks: string;

@@ -5,6 +5,7 @@ import type { Workspace } from '../folders/workspace.ts';
 import type { Egress } from '../network/egress.ts';
 import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
+import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
@@ -13,6 +14,8 @@ const IDLE = 'The sandbox was put to sleep because nothing was using it.';
 const LOST = 'The sandbox stopped unexpectedly.';
 
 export interface MachineOptions {
+  task: string;
+  log: MachineLog;
   backend: Backend;
   directory: string;
   idleMs: number;
@@ -137,7 +140,7 @@ export class Machine {
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
-    const { backend, directory, workspace, egress, running, onNotice } = this.#options;
+    const { task, log, backend, directory, workspace, egress, running, onNotice } = this.#options;
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
@@ -157,6 +160,7 @@ export class Machine {
       this.#sandbox = sandbox;
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
+      log.follow(task, sandbox, () => this.isLeaving);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;
@@ -164,6 +168,7 @@ export class Machine {
       this.#options.onStatus();
       return sandbox;
     } catch (error) {
+      log.addFailure(task, error);
       await this.#sandbox?.kill();
       this.#reset();
       throw error;

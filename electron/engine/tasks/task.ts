@@ -58,6 +58,8 @@ export class Task {
     const isWanted = (): boolean =>
       !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
     this.machine = new Machine({
+      task: id,
+      log: context.machineLog,
       egress,
       backend,
       directory: this.#directory,

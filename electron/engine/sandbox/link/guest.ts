@@ -35,7 +35,8 @@ const SHUTDOWN_DEADLINE_MS = 15_000;
 const CHORE_DEADLINE_MS = 60_000;
 
 /** What a hypervisor adds to the link. */
-export interface Machine extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended'> {
+export interface Machine
+  extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended' | 'whyEnded'> {
   powerOff(): void;
   /** Waits for the guest to park, saves it, and ends the hypervisor, also when saving fails. */
   save?(): Promise<void>;
@@ -59,6 +60,7 @@ export class LinkedGuest implements Sandbox {
   readonly newDisk: boolean;
   readonly packageSources: readonly string[];
   readonly ended: Promise<void>;
+  readonly whyEnded?: () => string;
   /** The latest commands, by their cgroups' names. */
   readonly #commands = new Map<string, string>();
   /** Those that were last seen running, which are not forgotten however old. */
@@ -82,6 +84,7 @@ export class LinkedGuest implements Sandbox {
     this.#client = client;
     this.#machine = machine;
     this.packageSources = machine.packageSources;
+    this.whyEnded = machine.whyEnded;
     ({ mechanism: this.mechanism, pid: this.pid, newDisk: this.newDisk, ended: this.ended } = machine);
     // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
     const onLoss = (): void => {

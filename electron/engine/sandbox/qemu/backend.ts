@@ -17,6 +17,7 @@ import { type BootOptions, mechanismOf } from './boot.ts';
 import { branchDisk, DISK } from './disk.ts';
 import { fitOf, startMachine } from './start.ts';
 import { sharingState } from './state.ts';
+import { checkQemuVersion } from './version.ts';
 
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
@@ -133,6 +134,7 @@ export class QemuBackend implements Backend {
       { name: 'qemu', ok: typeof qemu === 'string', detail: typeof qemu === 'string' ? qemu : qemu.message },
       { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
     ];
+    if (typeof qemu === 'string') checks.push(await checkQemuVersion(qemu));
     const ready = typeof qemu === 'string' && typeof image !== 'string';
     const choice = ready ? await chooseAccelerator(qemu, image, this.#settings.cache, recheck) : null;
     if (choice) checks.push({ name: 'accelerator', ok: true, detail: choice.detail });

@@ -13,10 +13,13 @@ import { wakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
+import { whyEnded } from './ending.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
 
 const PARKED = 'guesthouse: parked';
+const KILLED =
+  'The virtual machine was killed while it started, as happens when memory runs out. Close other heavy programs, then try again.';
 const SAVE_DEADLINE_MS = 90_000;
 const DAMAGE = /the disk is damaged|not in qcow2 format|backing file|qcow2: |Could not read (qcow2|L1)/i;
 
@@ -119,7 +122,9 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit));
     if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) cut();
     await saving.then(options.onSaved).catch(async (error: unknown) => {
-      console.error(`A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`);
+      console.error(
+        `A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`,
+      );
       cut();
       await ended;
       await dropState(directory);
@@ -137,16 +142,18 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       pid: child.pid ?? 0,
       newDisk,
       ended,
+      whyEnded: () => whyEnded(child, tail()),
       powerOff: cut,
       save: monitor ? save : undefined,
     });
   } catch (error) {
     // A QEMU that is on its way out still has its reason to print.
-    await settlesWithin(ended, 1000);
+    const wasKilled = (await settlesWithin(ended, 1000)) && inTime && child.signalCode === 'SIGKILL';
     cut();
     await ended;
     signal.throwIfAborted();
     if (error instanceof Failure) throw error;
+    if (wasKilled) throw new Failure('sandbox_lost', KILLED);
     const cause = child.exitCode === null ? messageOf(error) : `QEMU's exit status was ${child.exitCode}`;
     throw bootFailure(inTime, cause, tail(), options);
   } finally {

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, rm, stat } from 'node:fs/promises';
 import { cpus, release } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../../../protocol/failure.ts';
+import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { readScripts } from '../link/seed.ts';
 import type { Sandbox } from '../sandbox.ts';
 import { taskArguments } from './arguments.ts';
@@ -45,6 +45,8 @@ export async function startMachine(given: BootOptions, blanks: Blanks): Promise<
   } catch (error) {
     if (newDisk) await rm(join(directory, DISK), { force: true });
     signal.throwIfAborted();
+    // That says nothing against the state, which other tasks may need.
+    if (error instanceof Failure && error.code === 'sandbox_lost') throw error;
     console.error(`A saved state did not wake, so the machine boots instead: ${messageOf(error)}`);
     if (newDisk) await blanks.discard(fit);
     return boot(options);
