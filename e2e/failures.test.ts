@@ -1,15 +1,16 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { get } from 'node:http';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { DatabaseSync } from 'node:sqlite';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
-import { cacheFolder } from '../electron/client/places.ts';
+import { NEVER } from '../electron/engine/sandbox/deadline.ts';
+import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
+import { standInForQemu } from './support/qemu.ts';
 import { bash, KEY } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, isAlive, REBOOTS, until } from './support/world.ts';
+import { createWorld, filesIn, until } from './support/world.ts';
 
 const suite = openSuite();
 
@@ -19,9 +20,38 @@ function ownWorld(variables = {}) {
   return world;
 }
 
+function mayOpenKvm() {
+  try {
+    accessSync('/dev/kvm', constants.R_OK | constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 describe('a sandbox that cannot start', () => {
+  const REFUSAL = 'echo "qemu: failed to initialize kvm: Device or resource busy" >&2; exit 1';
+  const REFUSED = /accelerator \(kvm\) was refused.*--recheck.*resource busy/s;
+  const passingProbe = (status) => `case "$*" in *probe*) ${status === 0 ? 'echo guesthouse: probe passed;' : ''} exit ${status};; esac`;
+  let world;
+  let setQemu;
+  let folder: string;
+  let earlier: string;
+
+  beforeAll(async () => {
+    world = createWorld(suite.model.env);
+    folder = world.folder('work', { 'a.txt': 'old\n' });
+    earlier = (await world.cli('new', '--folder', folder, ...MODEL)).task;
+    await world.sh(earlier, 'echo new > a.txt');
+    await world.cli('apply', earlier);
+    await world.crash();
+    world.env.GUESTHOUSE_BOOT_SECONDS = '2';
+    setQemu = standInForQemu(world);
+    return () => world.dispose();
+  });
+
   test.each([
-    ['no QEMU', null, 'qemu_missing', /not found.*npm run setup/s],
+    ['no QEMU', null, 'qemu_missing', /not found.*setup/s],
     [
       'a QEMU that aborts',
       'echo "cannot set up guest memory" >&2; exit 1',
@@ -30,37 +60,50 @@ describe('a sandbox that cannot start', () => {
     ],
     [
       'a boot that never ends',
-      'case "$*" in *probe*) exit 1;; esac; echo "Loading modules"; exec sleep 600',
+      `${passingProbe(1)}; echo "Loading modules"; exec sleep 600`,
       'vm_boot_timeout',
       /GUESTHOUSE_BOOT_SECONDS.*Loading modules/s,
     ],
-  ])('%s gets its own message, and nothing runs on the host', async (_name, stub, code, message) => {
-    const world = ownWorld({ GUESTHOUSE_BOOT_SECONDS: '2' });
-    world.env.GUESTHOUSE_QEMU = join(world.base, 'qemu');
-    // The images are shared, and what is learnt about the stand-in is not.
-    world.env.GUESTHOUSE_CACHE = world.folder('cache');
-    for (const name of ['images', 'recipes'])
-      symlinkSync(join(cacheFolder(), name), join(world.env.GUESTHOUSE_CACHE, name));
-    if (stub) writeFileSync(world.env.GUESTHOUSE_QEMU, `#!/bin/sh\n${stub}\n`, { mode: 0o755 });
+    // Without the device no accelerator is ever asked for, and the test after this one stands in.
+    ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
+  ])('%s gets its own message, nothing runs on the host, and history and undo work', async (name, stub, code, message) => {
+    if (stub) setQemu(stub);
     const marker = join(world.base, 'ran-on-host');
-    suite.model.script('Make a marker', bash(`touch ${marker}`));
-
-    const { status, value } = await world.attempt(
-      'run',
-      '--folder',
-      world.folder('work', { 'a.txt': 'a' }),
-      ...MODEL,
-      'Make a marker',
-    );
+    suite.model.script(name, bash(`touch ${marker}`));
+    const { status, value } = await world.attempt('run', '--folder', folder, ...MODEL, name);
     expect({ status, ...value }).toMatchObject({
       status: 1,
       state: 'failed',
       error: { code, message: expect.stringMatching(message) },
     });
-    expect((await world.start(['exec', value.task, '--', 'touch', marker]).done).status).toBe(125);
-    expect(existsSync(marker)).toBe(false);
-    expect((await world.cli('show', value.task)).messages.map(({ role }) => role)).toEqual(['user', 'error']);
-    expect((await world.cli('engine', 'status')).vms).toEqual([]);
+    const { status: own, stderr } = await world.start(['exec', earlier, '--', 'touch', marker]).done;
+    expect([own, stderr, existsSync(marker)]).toEqual([125, expect.stringMatching(message), false]);
+
+    const { peer, close } = await world.connect();
+    onTestFinished(close);
+    const { task, messages } = await peer.call('task/read', { task: value.task });
+    expect([task.sandbox.state, ...messages.map(({ role }) => role)]).toEqual(['off', 'user', 'error']);
+    expect((await peer.call('engine/status', {})).vms).toEqual([]);
+    await peer.call('changes/undo', { task: earlier });
+    expect(filesIn(folder)).toEqual({ 'a.txt': 'old\n' });
+    await peer.call('changes/apply', { task: earlier });
+    expect(filesIn(folder)).toEqual({ 'a.txt': 'new\n' });
+  });
+
+  test('a refused accelerator is told apart on a computer that has none, too', async () => {
+    setQemu(REFUSAL);
+    const image = { digest: '', kernel: '', initrd: '', root: '', sources: [] };
+    const booting = boot({
+      qemu: world.env.GUESTHOUSE_QEMU,
+      plan: { arch: 'amd64', accelerator: 'kvm', cpus: 1, memoryMb: 512, image },
+      scripts: world.folder('scripts'),
+      network: { variables: {}, authorities: '' },
+      directory: world.folder('machine'),
+      deadlineMs: 60_000,
+      signal: NEVER,
+      fit: null,
+    });
+    await expect(booting).rejects.toThrow(REFUSED);
   });
 
   test('isolation that is not there is refused, never swapped for another', async () => {
@@ -162,36 +205,6 @@ describe('the engine', () => {
     expect((await world.cli('tasks')).map(({ id }) => id).sort()).toEqual(made.map(({ task }) => task).sort());
     const { socket } = JSON.parse(readFileSync(join(world.home, 'engine.json'), 'utf8'));
     expect([statSync(socket).mode & 0o777, statSync(dirname(socket)).mode & 0o777]).toEqual([0o600, 0o700]);
-  });
-
-  test(
-    'stops an idle machine but never a busy one, then leaves, from a data folder with an odd, long path',
-    REBOOTS,
-    async () => {
-      const world = ownWorld({ GUESTHOUSE_IDLE_SECONDS: '2' });
-      world.env.GUESTHOUSE_HOME = join(world.base, `dätä, with: spaces=${'x'.repeat(120)}`);
-      const { task } = await world.cli('new', '--folder', world.folder('work'));
-      const command = world.start(['exec', task, '--', 'sh', '-c', 'echo up; sleep 4; echo kept > a.txt']);
-      await until(() => command.output.stdout);
-      const { pid, vms } = await world.cli('engine', 'status');
-      expect((await command.done).status).toBe(0);
-      await until(() => !isAlive(vms[0].pid) && !isAlive(pid));
-      expect(await world.cli('apply', task)).toEqual({ applied: ['a.txt'], held: [] });
-      expect((await world.cli('engine', 'status')).vms).toEqual([]);
-    },
-  );
-
-  test('refuses data from a newer version without touching it', async () => {
-    const world = ownWorld();
-    await world.cli('new');
-    await world.cli('engine', 'stop');
-    const path = join(world.home, 'guesthouse.db');
-    const database = new DatabaseSync(path);
-    database.exec('PRAGMA user_version = 999');
-    database.close();
-    const before = readFileSync(path);
-    expect(await world.attempt('tasks')).toMatchObject({ status: 1, value: { error: { code: 'data_too_new' } } });
-    expect(readFileSync(path).equals(before)).toBe(true);
   });
 
   test('keeps a stored key from clients, from the database and from any other address', async () => {

@@ -1,12 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { signalToSshd } from '../support/processes.ts';
 import { isAlive, until } from '../support/world.ts';
 
 const POLL_MS = 10;
-
-/** A command of the user's that kills the sshd which started it, at a line of input. */
-export const SSHD_KILLER = ['sh', '-c', 'exec sudo sh -c "echo armed; read -r _; kill -9 $(ps -o ppid= -p $PPID)"'];
 
 async function armSshdKiller(rig, task, process) {
   const { peer } = await rig.session();
@@ -15,7 +13,7 @@ async function armSshdKiller(rig, task, process) {
     peer.on('process/output', (output) => output.process === process && armed.resolve()),
     peer.on('process/exit', (exit) => exit.process === process && armed.reject(new Error(JSON.stringify(exit)))),
   ];
-  await peer.call('process/open', { task, process, argv: SSHD_KILLER });
+  await peer.call('process/open', { task, process, argv: signalToSshd('KILL') });
   await armed.promise;
   for (const stop of stops) stop();
   return () => peer.call('process/write', { process, data: btoa('\n') });

@@ -15,3 +15,9 @@ export function processesBelow(base) {
     }
   });
 }
+
+/** A command for a test's own sandbox. At a line of input it signals the sshd that started it. */
+export function signalToSshd(signal) {
+  const find = 'p=$$; until grep -q ^sshd /proc/$p/comm; do read -r _ _ _ p _ </proc/$p/stat; done';
+  return ['sh', '-c', `${find}; exec sudo sh -c "echo armed; read -r _; kill -s ${signal} $p"`];
+}

@@ -26,6 +26,15 @@ function unchecked(error: unknown): Finding {
   return problem(`This could not be checked: ${messageOf(error)}`);
 }
 
+/** Emulation works, so a back end passes it. */
+function withRemedy(check: Check): Check {
+  if (check.name !== 'accelerator') return check;
+  const remedy =
+    'For full speed, switch on virtualisation in the firmware, or nested virtualisation if this computer is a VM itself, ' +
+    'then run "guesthouse doctor --recheck".';
+  return { ...check, warning: true, detail: `${check.detail} ${remedy}` };
+}
+
 /** A check that breaks is a problem of its own, and never hides the others. With `report`, one is written too. */
 export async function examine(patient: Patient, report: { variables: ModelVariables } | null): Promise<Examination> {
   const { home, cache } = patient;
@@ -58,7 +67,7 @@ export async function examine(patient: Patient, report: { variables: ModelVariab
   const computer = thisComputer();
   const examination: Examination = {
     ...sandbox,
-    checks: [...sandbox.checks, ...own],
+    checks: [...sandbox.checks.map((check) => (sandbox.accelerator === 'tcg' ? withRemedy(check) : check)), ...own],
     versions: {
       guesthouse: manifest.version,
       system: `${computer.system}, ${computer.arch}, ${availableParallelism()} processors`,

@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism, loadavg } from 'node:os';
 
+/** A dead link has to be noticed within 15 seconds, and a guest is pinged every two. */
+export const SILENCE_SECONDS = 12;
 /** Short waits are the usual ones, and are not worth measuring. */
 const UNMEASURED_SECONDS = 3;
 /** A hostile guest can keep its hypervisor waiting for the disk, so even such a second counts for this much. */
