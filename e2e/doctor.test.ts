@@ -112,7 +112,9 @@ test('a report tells of the last failed start, and holds no secret, chat text or
   expect(found['last-start']).toMatch(new RegExp(`^PROBLEM .*${task}.*free memory.*cannot set up guest memory`, 's'));
   const path = join(world.base, 'report.txt');
   const report = readFileSync(path, 'utf8');
-  expect(report).toMatch(/guesthouse: \d.*PROBLEM last-start.*Never run.*failed \(vm_boot_failed\).*guest memory.*TypeError/s);
+  expect(report).toMatch(
+    /guesthouse: \d.*PROBLEM last-start.*Never run.*failed \(vm_boot_failed\).*guest memory.*TypeError/s,
+  );
   const secrets = [...Object.values(planted), encodeURIComponent(planted.proxy)];
   const logs = ['engine.log', 'machines.log'].map((name) => readFileSync(join(world.home, name), 'utf8')).join();
   const heldBy = (text) => secrets.filter((secret) => text.includes(secret));
@@ -136,7 +138,10 @@ test('an engine that hangs is named by its process, and nothing waits for it for
 
 test('an installation that has lost its engine says so', async () => {
   const world = ownWorld();
-  const app = writeFiles(join(world.base, 'app'), { 'package.json': '{"type": "module"}', 'dist/cli.js': readFileSync(CLI) });
+  const app = writeFiles(join(world.base, 'app'), {
+    'package.json': '{"type": "module"}',
+    'dist/cli.js': readFileSync(CLI),
+  });
   const { status, stdout } = spawnSync(process.execPath, [join(app, 'dist/cli.js'), 'doctor'], { env: world.env });
   expect([status, String(stdout)]).toEqual([1, expect.stringMatching(/PROBLEM +installation .*Install it again/)]);
 });

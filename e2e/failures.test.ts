@@ -7,8 +7,8 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
 import { NEVER } from '../electron/engine/sandbox/deadline.ts';
 import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
-import { standInForQemu } from './support/qemu.ts';
 import { bash, KEY } from './support/model.ts';
+import { standInForQemu } from './support/qemu.ts';
 import { MODEL, openSuite } from './support/suite.ts';
 import { createWorld, filesIn, until } from './support/world.ts';
 
@@ -32,9 +32,10 @@ function mayOpenKvm() {
 describe('a sandbox that cannot start', () => {
   const REFUSAL = 'echo "qemu: failed to initialize kvm: Device or resource busy" >&2; exit 1';
   const REFUSED = /accelerator \(kvm\) was refused.*--recheck.*resource busy/s;
-  const passingProbe = (status) => `case "$*" in *probe*) ${status === 0 ? 'echo guesthouse: probe passed;' : ''} exit ${status};; esac`;
-  let world;
-  let setQemu;
+  const passingProbe = (status) =>
+    `case "$*" in *probe*) ${status === 0 ? 'echo guesthouse: probe passed;' : ''} exit ${status};; esac`;
+  let world: ReturnType<typeof createWorld>;
+  let setQemu: (script: string) => void;
   let folder: string;
   let earlier: string;
 
@@ -66,29 +67,32 @@ describe('a sandbox that cannot start', () => {
     ],
     // Without the device no accelerator is ever asked for, and the test after this one stands in.
     ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
-  ])('%s gets its own message, nothing runs on the host, and history and undo work', async (name, stub, code, message) => {
-    if (stub) setQemu(stub);
-    const marker = join(world.base, 'ran-on-host');
-    suite.model.script(name, bash(`touch ${marker}`));
-    const { status, value } = await world.attempt('run', '--folder', folder, ...MODEL, name);
-    expect({ status, ...value }).toMatchObject({
-      status: 1,
-      state: 'failed',
-      error: { code, message: expect.stringMatching(message) },
-    });
-    const { status: own, stderr } = await world.start(['exec', earlier, '--', 'touch', marker]).done;
-    expect([own, stderr, existsSync(marker)]).toEqual([125, expect.stringMatching(message), false]);
+  ])(
+    '%s gets its own message, nothing runs on the host, and history and undo work',
+    async (name, stub, code, message) => {
+      if (stub) setQemu(stub);
+      const marker = join(world.base, 'ran-on-host');
+      suite.model.script(name, bash(`touch ${marker}`));
+      const { status, value } = await world.attempt('run', '--folder', folder, ...MODEL, name);
+      expect({ status, ...value }).toMatchObject({
+        status: 1,
+        state: 'failed',
+        error: { code, message: expect.stringMatching(message) },
+      });
+      const { status: own, stderr } = await world.start(['exec', earlier, '--', 'touch', marker]).done;
+      expect([own, stderr, existsSync(marker)]).toEqual([125, expect.stringMatching(message), false]);
 
-    const { peer, close } = await world.connect();
-    onTestFinished(close);
-    const { task, messages } = await peer.call('task/read', { task: value.task });
-    expect([task.sandbox.state, ...messages.map(({ role }) => role)]).toEqual(['off', 'user', 'error']);
-    expect((await peer.call('engine/status', {})).vms).toEqual([]);
-    await peer.call('changes/undo', { task: earlier });
-    expect(filesIn(folder)).toEqual({ 'a.txt': 'old\n' });
-    await peer.call('changes/apply', { task: earlier });
-    expect(filesIn(folder)).toEqual({ 'a.txt': 'new\n' });
-  });
+      const { peer, close } = await world.connect();
+      onTestFinished(close);
+      const { task, messages } = await peer.call('task/read', { task: value.task });
+      expect([task.sandbox.state, ...messages.map(({ role }) => role)]).toEqual(['off', 'user', 'error']);
+      expect((await peer.call('engine/status', {})).vms).toEqual([]);
+      await peer.call('changes/undo', { task: earlier });
+      expect(filesIn(folder)).toEqual({ 'a.txt': 'old\n' });
+      await peer.call('changes/apply', { task: earlier });
+      expect(filesIn(folder)).toEqual({ 'a.txt': 'new\n' });
+    },
+  );
 
   test('a refused accelerator is told apart on a computer that has none, too', async () => {
     setQemu(REFUSAL);

@@ -57,7 +57,9 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
 
   step('');
   await app.start();
-  expect((await world.attempt('doctor')).value.checks).toContainEqual(expect.objectContaining({ name: 'image', ok: false }));
+  expect((await world.attempt('doctor')).value.checks).toContainEqual(
+    expect.objectContaining({ name: 'image', ok: false }),
+  );
   expect(await exec()).toMatchObject({ status: 0, stdout: 'a' });
 
   await world.cli('engine', 'stop');

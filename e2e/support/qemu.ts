@@ -7,6 +7,7 @@ export function standInForQemu(world) {
   world.env.GUESTHOUSE_QEMU = join(world.base, 'qemu');
   // The images are shared, and what is learnt about the stand-in is not.
   world.env.GUESTHOUSE_CACHE = world.folder('cache');
-  for (const name of ['images', 'recipes']) symlinkSync(join(cacheFolder(), name), join(world.env.GUESTHOUSE_CACHE, name));
+  for (const name of ['images', 'recipes'])
+    symlinkSync(join(cacheFolder(), name), join(world.env.GUESTHOUSE_CACHE, name));
   return (script) => writeFileSync(world.env.GUESTHOUSE_QEMU, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
 }

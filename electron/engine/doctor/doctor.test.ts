@@ -41,7 +41,9 @@ test('a failed start counts until its task has started, and is a problem only un
   const after = (add) => said(judgeStarts(add() ?? log.read()));
   expect(after(() => log.addFailure('t_1', new Failure('stopped', 'Called off.')))).toMatch(/^ok No sandbox/);
   expect(after(() => log.addFailure('t_1', new Failure('folder_missing', 'Plug it in.')))).toMatch(/^warning .*Plug/);
-  expect(after(() => log.addFailure('t_1', new Failure('vm_boot_failed', 'Do this.')))).toMatch(/^PROBLEM .*t_1.*Do this/);
+  expect(after(() => log.addFailure('t_1', new Failure('vm_boot_failed', 'Do this.')))).toMatch(
+    /^PROBLEM .*t_1.*Do this/,
+  );
   expect(after(() => log.add('t_2', 'started', ''))).toMatch(/^warning .*t_1.*Others have started.*Do this/);
   expect(after(() => log.add('t_1', 'started', ''))).toMatch(/^ok The last/);
 });
@@ -84,7 +86,11 @@ test.each([
   [`in ${homedir()}/code`, 'in ~/code'],
   ['Keys are stored in /run/user/1000, at 10:30', 'Keys are stored in /run/user/1000, at 10:30'],
 ])('%j is reported as %j', (text, expected) => {
-  const variables = { MY_TOKEN: 'open sesame', https_proxy: 'http://me:a%23b%20c%2Fd@p', SSH_AUTH_SOCK: '/run/user/1000' };
+  const variables = {
+    MY_TOKEN: 'open sesame',
+    https_proxy: 'http://me:a%23b%20c%2Fd@p',
+    SSH_AUTH_SOCK: '/run/user/1000',
+  };
   expect(redactor(secretsIn(variables))(text)).toBe(expected);
 });
 

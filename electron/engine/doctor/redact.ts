@@ -9,7 +9,7 @@ const SHAPES: readonly [RegExp, string][] = [
   [/-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/gs, HIDDEN],
   // The login of an address, up to the last "@", since a password may hold one.
   [/(:\/\/)\S*@/g, `$1${HIDDEN}@`],
-  [/(?<![^\s"'=])[^\s"'=:/@]+:[^\s@]+@(?=[\w[])/g, `${HIDDEN}@`],
+  [/(?<![^\s"'=])[^\s"'=:/@]+:(?!\/\/)[^\s@]+@(?=[\w[])/g, `${HIDDEN}@`],
   [/(:\/\/[^\s?#]*[?#])\S+/g, `$1${HIDDEN}`],
   [/\b(Bearer|Basic) +[\w.~+/=-]{8,}/g, `$1 ${HIDDEN}`],
   [new RegExp(`((?:${SECRET_NAME})\\w*(?:=|": ?"))[^\\s"]+`, 'gi'), `$1${HIDDEN}`],
