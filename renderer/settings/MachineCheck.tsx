@@ -13,9 +13,6 @@ import { SaveReport } from './SaveReport.tsx';
 
 const POLL_MS = 1000;
 
-const SPEED_UP =
-  "For full speed, switch on virtualisation in the computer's firmware settings, and add your account to the group kvm.";
-
 function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
   if (!diagnosis.isolation.some(({ available }) => available)) {
@@ -82,19 +79,17 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
       </div>
       <div className="folder-detail stack">
         <Trouble error={build.error ?? error} />
-        {[...problems, ...checks.filter(({ warning }) => warning)].map(({ name, ok, detail }) => (
-          <Callout key={name} tone={ok ? 'muted' : 'warn'}>
-            {visible(detail)}
-          </Callout>
-        ))}
+        {[...problems, ...checks.filter(({ name, warning }) => warning && name !== 'accelerator')].map(
+          ({ name, ok, detail }) => (
+            <Callout key={name} tone={ok ? 'muted' : 'warn'}>
+              {visible(detail)}
+            </Callout>
+          ),
+        )}
         {checks.length > problems.length && (
           <Disclosure summary="What was checked">
             <ul className="bullets small muted">
-              {checks.map(
-                ({ name, ok, warning, detail }) =>
-                  ok && !warning && <li key={name}>{`${name}: ${visible(detail)}`}</li>,
-              )}
-              {data?.accelerator === 'tcg' && <li>{SPEED_UP}</li>}
+              {checks.map(({ name, ok, detail }) => ok && <li key={name}>{`${name}: ${visible(detail)}`}</li>)}
               {data?.unverified.map((line) => (
                 <li key={line}>Never run by the project: {visibleLine(line)}</li>
               ))}

@@ -13,6 +13,7 @@ import { checkSize } from '../folders/host/count.ts';
 import { HostFolder } from '../folders/host/folder.ts';
 import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
+import { sweepMachine } from '../sandbox/leftovers.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 import { Drafts } from './drafts.ts';
@@ -50,6 +51,7 @@ export class Tasks {
     db.run('DELETE FROM tasks WHERE draft');
     const tasks = this.all();
     for (const task of tasks) {
+      sweepMachine(join(disks, task.id));
       task.applies.recover();
       task.handovers.sweep();
       task.visits.recover();

@@ -2,11 +2,10 @@ import type { Duplex } from 'node:stream';
 import ssh2, { type Client } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
 import type { KeyPair } from './keys.ts';
-import { meterOf, waitForGuest } from './patience.ts';
+import { meterOf, SILENCE_SECONDS, waitForGuest } from './patience.ts';
 
 const GREETING = 'guesthouse link\n';
 const PING_INTERVAL_MS = 2000;
-const SILENCE_SECONDS = 12;
 
 /** Resolves when the guest has opened its end, and leaves the stream at the first byte of SSH. */
 function awaitGreeting(stream: Duplex): Promise<void> {
