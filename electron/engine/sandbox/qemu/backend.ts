@@ -63,7 +63,8 @@ export class QemuBackend implements Backend {
 
   async imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
     const used = await Promise.all(directories.map((each) => readFile(join(each, 'image'), 'utf8').catch(() => '')));
-    return this.#images.use(used, prune);
+    const use = await this.#images.use(used, prune);
+    return { ...use, images: use.images + (await this.#blanks.bytes()) };
   }
 
   async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<Choice> {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { unlessAborted } from '../deadline.ts';
 import { SCRIPTS } from '../sandbox.ts';
+import { spaceTaken } from '../space.ts';
 import { type BootOptions, boot } from './boot.ts';
 import { copyDisk } from './disk.ts';
 import { openState, type SavedState } from './state.ts';
@@ -50,6 +51,10 @@ export class Blanks {
       await state[Symbol.asyncDispose]();
       return null;
     }
+  }
+
+  bytes(): Promise<number> {
+    return spaceTaken(this.#folder);
   }
 
   /** For one that did not wake. */
