@@ -233,6 +233,45 @@ describe('review', () => {
   });
 });
 
+describe("the guest kernel's events", () => {
+  /** Unlike a listing by the CLI, this walks nothing: it shows what the collections after commands have found. */
+  async function collected() {
+    const { peer, close } = await suite.world.connect();
+    const { changes } = await peer.call('changes/list', { task }).finally(close);
+    return changes.map(({ kind, name }) => `${kind} ${name}`);
+  }
+
+  test('lead to just what a walk finds, through random changes and overflows', async () => {
+    const rounds = 60;
+    const script = `limit=/proc/sys/fs/fanotify/max_queued_events; usual=$(cat $limit); echo 20 >$limit; mkdir /work/.trial
+      trap 'echo $usual >$limit; rm -r /work/.trial' EXIT
+      GUESTHOUSE_WORK=/work/.trial /usr/bin/python3 -X utf8 -SB - /run/guesthouse/files 1 ${rounds} --daemon`;
+    const input = fs.readFileSync(join(import.meta.dirname, 'support/churn.py'));
+    const { stdout, stderr } = await suite.world.start(['exec', task, '--', 'sudo', 'sh', '-ec', script], { input })
+      .done;
+    expect(stderr).toBe('');
+    const { walks, reported } = JSON.parse(stdout);
+    expect([walks > 0, walks < rounds / 2, reported > rounds]).toEqual([true, true, true]);
+  });
+
+  test('miss nothing under a mount, behind a live mapping, or at a path that is no longer ignored', async () => {
+    writeFiles(folder, { mapped: 'old', '.gitignore': 'later/\n' });
+    await sh('mkdir later mounted; echo 1 >later/made; sudo mount -t tmpfs -o uid=1000 none mounted');
+    await sh('echo 2 >mounted/inner');
+    expect(await collected()).toEqual(['added mounted/inner']);
+    await sh('sudo umount mounted; rmdir mounted');
+    expect(await collected()).toEqual([]);
+
+    const mapper = "import mmap; f = open('mapped', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[:] = b'new'; input()";
+    const running = suite.world.start(['exec', task, '--', '/usr/bin/python3', '-ISc', mapper], { input: null });
+    await until(async () => (await collected()).includes('modified mapped'));
+    writeFiles(folder, { '.gitignore': '' });
+    await until(async () => (await collected()).includes('added later/made'));
+    running.child.stdin.end('\n');
+    expect((await running.done).status).toBe(0);
+  });
+});
+
 describe('withheld files', () => {
   test('stay out, are never changed, and follow overrides', async () => {
     writeFiles(folder, {
@@ -296,6 +335,21 @@ describe('trouble in the sandbox', () => {
     sh(
       `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^        path = from_wire(name)|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files --daemon$' || true`,
     );
+
+  test('a file service that is stuck in a request makes way for the next connection', async () => {
+    // It is asked to hash 60 GB, and the asker leaves.
+    const asker = `import json, os, socket
+os.truncate(os.open('/work/.endless', os.O_CREAT | os.O_WRONLY, 0o600), 60 << 30)
+token = os.getxattr('.', 'trusted.guesthouse.copy').decode()
+paths = [['../.endless', {'size': 60 << 30, 'mode': 0o600, 'hash': ''}]]
+request = json.dumps({'operation': 'fetch', 'folder': 'work', 'token': token, 'limit': 1 << 40, 'paths': paths}).encode()
+link = socket.socket(socket.AF_UNIX)
+link.connect('/run/guesthouse/files.sock')
+link.sendall(b'J' + len(request).to_bytes(4) + request)`;
+    await sh(`echo seen >seen; sudo /usr/bin/python3 -IS - <<'END'\n${asker}\nEND`);
+    await sh('sudo rm /work/.endless');
+    expect(await suite.changes(task)).toEqual(['added seen']);
+  });
 
   test('a collection that is cut off half-way fails in the open, and then completes', async () => {
     await sabotage("name == 'cut/10' and os._exit(1)");

@@ -44,7 +44,12 @@ export class Baseline implements AsyncDisposable {
     cpSync(join(ROOT, 'vm-images/guest'), join(directory, 'scripts'), { recursive: true });
     // It has no use for our daemons, and is not to pay for their start.
     writeFileSync(join(directory, 'scripts/services'), '');
-    const plan: MachinePlan = { arch: GUEST_ARCH, accelerator: accelerator as MachinePlan['accelerator'], ...USUAL_SIZE, image };
+    const plan: MachinePlan = {
+      arch: GUEST_ARCH,
+      accelerator: accelerator as MachinePlan['accelerator'],
+      ...USUAL_SIZE,
+      image,
+    };
     return new Baseline(qemu.detail, plan, directory);
   }
 
