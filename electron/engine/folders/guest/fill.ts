@@ -3,7 +3,8 @@ import { z } from 'zod';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetHeads } from '../git/heads.ts';
-import { stampOf } from '../host/folder.ts';
+import { forWalking } from '../host/direct.ts';
+import { type HostFolder, stampOf } from '../host/folder.ts';
 import { scanHost } from '../host/scan.ts';
 import type { Withholding } from '../host/withhold.ts';
 import { ancestorsOf } from '../names.ts';
@@ -53,11 +54,11 @@ function* fromHost(copy: Copy): Generator<PathState[]> {
 }
 
 /** Whether a file held this version all the while that rsync ran. */
-async function stayedStill(copy: Copy, state: PathState): Promise<boolean> {
+async function stayedStill(host: HostFolder, state: PathState): Promise<boolean> {
   if (state.host === FOLDER) return true;
-  const stats = await copy.host.stat(state.path);
+  const stats = await host.stat(state.path);
   if (stats && state.stamp !== null) return stampOf(stats) === state.stamp;
-  return (await copy.host.observe(state.path)).version === state.host;
+  return (await host.observe(state.path)).version === state.host;
 }
 
 async function copyByRsync(
@@ -70,9 +71,10 @@ async function copyByRsync(
     for (const page of fromHost(copy)) for (const state of page) yield state.path;
   }
   if (!(await rsyncInto(copy, sandbox, paths(), { signal, onProgress }))) return false;
+  const host = await forWalking(copy.host);
   for (const page of fromHost(copy)) {
     const still: boolean[] = [];
-    for (const state of page) still.push(await stayedStill(copy, state).catch(() => false));
+    for (const state of page) still.push(await stayedStill(host, state).catch(() => false));
     const arrived = new Set(page.filter((_, index) => still[index]).map((state) => state.path));
     copy.stores.db.transaction(() => {
       for (const { path } of page)

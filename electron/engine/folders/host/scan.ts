@@ -7,6 +7,7 @@ import type { Copy } from '../copy.ts';
 import { joinPath, nameOf } from '../names.ts';
 import { hostSeen, type PathState } from '../reconcile.ts';
 import { FOLDER, type Version } from '../version.ts';
+import { forWalking } from './direct.ts';
 import { isRecent, reasonFor, stampOf } from './folder.ts';
 import type { Withholding } from './withhold.ts';
 
@@ -53,8 +54,9 @@ export async function checkRoot(copy: Copy): Promise<void> {
 
 /** Brings the ledger up to date with the real folder. A path that cannot be read stays as it was last seen. */
 export async function scanHost(copy: Copy, rules: Withholding, options: ScanOptions = {}): Promise<void> {
-  const { host, ledger } = copy;
+  const { ledger } = copy;
   await checkRoot(copy);
+  const host = options.only ? copy.host : await forWalking(copy.host);
   const reliable = await host.hasReliableTimes();
   const limit = pLimit(8);
   const unavailable: Held[] = [];

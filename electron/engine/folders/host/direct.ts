@@ -1,0 +1,63 @@
+import { closeSync, lstatSync, openSync, readdirSync, readSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { setImmediate as yieldTurn } from 'node:timers/promises';
+import { type FileSystem, HostFolder, REAL_FILE_SYSTEM } from './folder.ts';
+
+/** File systems on a disk or in memory, which wait for no server and no other program. */
+const LOCAL = new Set(['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'f2fs', 'zfs', 'bcachefs', 'tmpfs']);
+/** How long the rest of the engine may have to wait. */
+const SLICE_MS = 8;
+
+/** Whether the folder and all below it lie on local file systems, by the text of /proc/self/mounts. */
+export function isLocal(root: string, mounts: string): boolean {
+  const within = (inner: string, outer: string): boolean => `${inner}/`.startsWith(outer === '/' ? '/' : `${outer}/`);
+  let holder = { place: '', type: '' };
+  for (const line of mounts.split('\n')) {
+    const [, escaped, type = ''] = line.split(' ');
+    if (!escaped) continue;
+    const place = escaped.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
+    if (within(place, root) && !LOCAL.has(type)) return false;
+    // A later mount covers an earlier one at or below its place.
+    if (within(root, place))
+      holder = place.length >= holder.place.length || !LOCAL.has(type) ? { place, type } : holder;
+  }
+  return LOCAL.has(holder.type);
+}
+
+function directFileSystem(): FileSystem {
+  let due = performance.now() + SLICE_MS;
+  let resting: Promise<void> | null = null;
+  async function paced<T>(call: () => T): Promise<T> {
+    while (performance.now() > due) {
+      resting ??= yieldTurn().then(() => {
+        resting = null;
+        due = performance.now() + SLICE_MS;
+      });
+      await resting;
+    }
+    return call();
+  }
+  const calls = {
+    lstat: (path: Buffer) => paced(() => lstatSync(path)),
+    readdir: (path: Buffer) => paced(() => readdirSync(path, { encoding: 'buffer' })),
+    async open(path: Buffer, flags: number) {
+      const descriptor = await paced(() => openSync(path, flags));
+      return {
+        read: (buffer: Buffer) => paced(() => ({ buffer, bytesRead: readSync(descriptor, buffer) })),
+        close: async () => closeSync(descriptor),
+      };
+    },
+  };
+  // These are the only forms of the calls that HostFolder makes.
+  return { ...REAL_FILE_SYSTEM, ...(calls as unknown as Partial<FileSystem>) };
+}
+
+/**
+ * The same folder, for one walk of all of it. Handing a call to Node's threads costs several times what the call does,
+ * so where no call can hang, they are made directly.
+ */
+export async function forWalking(host: HostFolder): Promise<HostFolder> {
+  if (host.io !== REAL_FILE_SYSTEM || process.platform !== 'linux') return host;
+  const mounts = await readFile('/proc/self/mounts', 'utf8').catch(() => '');
+  return isLocal(host.root, mounts) ? new HostFolder(host.root, directFileSystem()) : host;
+}
