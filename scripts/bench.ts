@@ -57,6 +57,12 @@ await main(async () => {
     // One that breaks must not cost the figures of the others.
     try {
       await using held = new AsyncDisposableStack();
+      // A terminal's interruption comes twice, since the bootstrap script passes it on too.
+      const interrupt = (): void => {
+        if (!held.disposed) void held.disposeAsync().finally(() => process.exit(130));
+      };
+      process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+      using _listening = { [Symbol.dispose]: () => void process.off('SIGINT', interrupt).off('SIGTERM', interrupt) };
       for (const row of await play(openStage(held), settings)) rows.push({ scene, ...row });
     } catch (error) {
       failures.push({ scene, message: messageOf(error) });

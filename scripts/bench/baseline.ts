@@ -113,9 +113,8 @@ export class Baseline implements AsyncDisposable {
     return this.#rsync('--delete', `root@127.0.0.1:${COPY}/`, `${folder}/`);
   }
 
-  /** Leaves a clean disk, so that the next boot has no journal to replay. */
   async shutDown(): Promise<void> {
-    await this.exec('sync; fsfreeze -f /work');
+    await this.exec('sync');
     await this[Symbol.asyncDispose]();
   }
 

@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { Baseline } from './baseline.ts';
 import { Engine } from './engine.ts';
 import { alone, compared, type Row } from './report.ts';
-import { repeated, type Settings, type Stage, timed } from './stage.ts';
+import { openStage, repeated, type Settings, type Stage, timed } from './stage.ts';
 import { plantTree } from './tree.ts';
 
 const FILES = 100;
 const COMMAND = 'echo ready';
-const IDLE_SECONDS = 3;
+const IDLE_SECONDS = 2;
 const WATCHED_SECONDS = 10;
 
 async function restingRows(engine: Engine, when: string): Promise<Row[]> {
@@ -20,16 +20,22 @@ async function restingRows(engine: Engine, when: string): Promise<Row[]> {
 
 /** New tasks, a resume, and the engine at rest. */
 export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[]> {
-  stage.env.GUESTHOUSE_IDLE_SECONDS = String(IDLE_SECONDS);
-  const engine = await Engine.start(stage);
+  const sleepy = openStage(stage.held);
+  sleepy.env.GUESTHOUSE_IDLE_SECONDS = String(IDLE_SECONDS);
+  const [engine, resting] = [await Engine.start(stage), await Engine.start(sleepy)];
   const folder = await plantTree(join(stage.base, 'small'), FILES);
-  const atLaunch = await restingRows(engine, 'At launch');
+  const atLaunch = await restingRows(resting, 'At launch');
   const diagnosis = await engine.peer.call('doctor/run', {});
+  const idle = await resting.create(folder);
+  await resting.exec(idle, COMMAND);
+  await resting.untilAsleep();
 
-  async function toOutput(taskOf: () => Promise<string>): Promise<[task: string, time: number]> {
+  async function newTask(): Promise<number> {
     const started = performance.now();
-    const task = await taskOf();
-    return [task, (await engine.exec(task, COMMAND)).at - started];
+    const task = await engine.create(folder);
+    const { at } = await engine.exec(task, COMMAND);
+    await engine.remove(task);
+    return at - started;
   }
 
   const results = await repeated(runs, async () => {
@@ -43,14 +49,13 @@ export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[
     const boot = await timed(() => baseline.boot().then(() => baseline.execInCopy(COMMAND)));
     await baseline.shutDown();
 
-    const [task, fresh] = await toOutput(() => engine.create(folder));
-    await engine.untilAsleep();
-    const [, resumed] = await toOutput(async () => task);
-    await engine.remove(task);
-
+    const fresh = await newTask();
     await engine.peer.call('task/warm', { folders: [{ path: folder }] });
-    const [, warmed] = await toOutput(() => engine.create(folder));
-    await engine.untilAsleep();
+    const warmed = await newTask();
+
+    const started = performance.now();
+    const resumed = (await resting.exec(idle, COMMAND)).at - started;
+    await resting.untilAsleep();
     return { usual, boot, fresh, resumed, warmed };
   });
   const all = (key: 'usual' | 'boot' | 'fresh' | 'resumed' | 'warmed'): number[] => results.map((each) => each[key]);
@@ -59,6 +64,6 @@ export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[
     compared('The same, warmed while the user types', all('warmed'), 'baseline', all('usual'), 0.1),
     compared('Resume of an idle task, to first output', all('resumed'), 'cold boot', all('boot'), 0.15),
     ...atLaunch,
-    ...(await restingRows(engine, 'After the idle time')),
+    ...(await restingRows(resting, 'After the idle time')),
   ];
 }
