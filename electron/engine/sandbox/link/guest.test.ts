@@ -24,7 +24,7 @@ async function startGuest(mostCommands) {
     channel.end();
   };
   function run(channel, command) {
-    const [, , program, id, , kind] = command.replaceAll("'", '').split(' ');
+    const [, , program, id, , kind] = command.replaceAll("'", '').replace('/usr/bin/busybox ', '').split(' ');
     if (program.endsWith('/stop')) {
       for (const [each, stop] of running) if (id === '.' || id === each) stop(137);
       return end(channel.resume(), 0);

@@ -14,6 +14,7 @@ import { readRunning } from './running.ts';
 import { Seats } from './seats.ts';
 import { TrailerReader } from './trailer.ts';
 
+const RUN = ['/usr/bin/busybox', 'sh', `${SCRIPTS}/run`];
 const REMEMBERED_COMMANDS = 100;
 const STOP_DEADLINE_MS = 6000;
 /**
@@ -108,7 +109,7 @@ export class LinkedGuest implements Sandbox {
     const place = new AbortController();
     const { channel, exit } = await this.#queue(
       place,
-      ['sh', `${SCRIPTS}/run`, id, cwd, terminal ? 'terminal' : 'program', ...argv],
+      [...RUN, id, cwd, terminal ? 'terminal' : 'program', ...argv],
       terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
     );
     return {
@@ -134,7 +135,7 @@ export class LinkedGuest implements Sandbox {
     // The caller gets its handle at once, so that it can stop a script that is queued, or whose channel never opens.
     const place = new AbortController();
     let channel: ClientChannel | undefined;
-    const outcome = this.#queue(place, ['sh', `${SCRIPTS}/run`, id, cwd, 'script', mark]).then((opened) => {
+    const outcome = this.#queue(place, [...RUN, id, cwd, 'script', mark]).then((opened) => {
       ({ channel } = opened);
       channel.stderr.resume();
       if (place.signal.aborted) channel.end().resume();
