@@ -12,7 +12,7 @@ const START_DEADLINE_MS = 90_000;
 const NODE_FLAGS = [
   ...['--disable-warning=ExperimentalWarning', '--use-system-ca'],
   // With memory to spare, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
-  ...['--max-semi-space-size=8', '--heap-growing-percent=30'],
+  ...['--max-semi-space-size=8', '--heap-growing-percent=30', '--expose-gc'],
 ];
 
 /** A connection to the engine of this data folder, or null when none runs. */
@@ -56,6 +56,10 @@ function launch(appRoot: string): Promise<void> {
     env: {
       ...process.env,
       UV_THREADPOOL_SIZE: '32',
+      // Otherwise glibc keeps what each of those threads has freed, and large buffers too.
+      MALLOC_ARENA_MAX: '2',
+      MALLOC_TRIM_THRESHOLD_: String(4 << 20),
+      MALLOC_MMAP_THRESHOLD_: String(1 << 19),
       GUESTHOUSE_HOME: home,
       GUESTHOUSE_CACHE: cacheFolder(),
     },

@@ -9,6 +9,7 @@ import { takeLock } from '../store/lock.ts';
 import { Connection } from './connection.ts';
 import { createEngine } from './engine.ts';
 import { listenOnSocket } from './socket.ts';
+import { tidier } from './tidy.ts';
 
 /** Commands come in bursts, so the engine stays a little after the last one. */
 const LINGER_SECONDS = 20;
@@ -63,7 +64,9 @@ async function start(): Promise<void> {
   process.on('SIGTERM', leave).on('SIGINT', leave);
 
   let quiet = 0;
+  const tidy = tidier();
   setInterval(() => {
+    tidy(engine.tasks.isBusy);
     quiet = Connection.all.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : quiet + 1;
     if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(home)) void leave();
   }, 1000);
