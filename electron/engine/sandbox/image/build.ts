@@ -4,8 +4,10 @@ import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import { findProgram, keepTail, lastLines, spawnTethered } from '../lifeline.ts';
+import { GUEST_ARCH, HOST_ARCH } from './arch.ts';
 
-export const GUEST_ARCH = process.arch === 'arm64' ? 'arm64' : 'amd64';
+export { GUEST_ARCH };
+
 const SUITE = 'trixie';
 const TOOLS = ['mmdebstrap', 'mksquashfs', 'npm'];
 
@@ -46,7 +48,8 @@ export async function buildImage(recipe: string, directory: string, onProgress: 
       `The sandbox image cannot be built without ${missing.join(' and ')}. Run "npm run setup" in Guesthouse's folder.`,
     );
   }
-  const args = [join(recipe, 'build.sh'), GUEST_ARCH, ...(await aptSources())];
+  const cross = GUEST_ARCH === HOST_ARCH ? [] : [join(recipe, '../cross/enter.sh'), GUEST_ARCH, 'bash'];
+  const args = [...cross, join(recipe, 'build.sh'), GUEST_ARCH, ...(await aptSources())];
   // TERM, so that mmdebstrap can remove its temporary tree.
   const { child, ended } = spawnTethered('bash', args, 'TERM', { cwd: directory });
   const tail = keepTail(child);
