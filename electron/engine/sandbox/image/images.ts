@@ -2,8 +2,12 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { NEVER, unlessAborted } from '../deadline.ts';
 import { spaceTaken } from '../space.ts';
-import { buildImage, GUEST_ARCH } from './build.ts';
+import { GUEST_ARCH } from './arch.ts';
+import { buildImage } from './build.ts';
+import type { BootBuilder } from './builder/builder.ts';
+import { FILES } from './recipe.ts';
 
 export interface Image {
   digest: string;
@@ -14,9 +18,8 @@ export interface Image {
   sources: string[];
 }
 
-const FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
 const DIGEST = /^[0-9a-f]{32}$/;
-const ABANDONED_AFTER_MS = 6 * 60 * 60 * 1000;
+const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
 async function digestOf(directory: string, names: readonly string[], salt = ''): Promise<string> {
   const hash = createHash('sha256').update(salt);
@@ -35,9 +38,12 @@ export class Images {
   /** The files' inodes and change times when each image was last hashed. */
   readonly #verified = new Map<string, string>();
   readonly #watchers = new Set<(step: string) => void>();
-  #building: Promise<Image> | null = null;
+  readonly #bootBuilder: BootBuilder | undefined;
+  #building: { image: Promise<Image>; cancel: AbortController } | null = null;
 
-  constructor(recipe: string, cache: string) {
+  /** Without `bootBuilder`, an image can be built only by this computer itself. */
+  constructor(recipe: string, cache: string, bootBuilder?: BootBuilder) {
+    this.#bootBuilder = bootBuilder;
     this.#recipe = recipe;
     this.#cache = cache;
   }
@@ -64,16 +70,31 @@ export class Images {
     return digest === null ? 'missing' : ((await this.find(digest)) ?? 'damaged');
   }
 
-  async ensure(onProgress: (step: string) => void): Promise<Image> {
+  /** Callers share one build. It is cancelled, and cleared away, when the last of them has aborted. */
+  async ensure(onProgress: (step: string) => void, signal: AbortSignal = NEVER): Promise<Image> {
+    if (this.#building?.cancel.signal.aborted) await this.#building.image.catch(() => {});
     const current = await this.current();
     if (typeof current !== 'string') return current;
     const why = current === 'damaged' ? 'Rebuilding the damaged sandbox image' : 'Building the sandbox image';
     const watcher = (step: string): void => onProgress(`${why}: ${step}`);
     this.#watchers.add(watcher);
-    this.#building ??= this.#build().finally(() => {
-      this.#building = null;
-    });
-    return this.#building.finally(() => this.#watchers.delete(watcher));
+    if (!this.#building) {
+      const cancel = new AbortController();
+      const image = this.#build(cancel.signal).finally(() => {
+        this.#building = null;
+      });
+      this.#building = { image, cancel };
+    }
+    const { image, cancel } = this.#building;
+    try {
+      return await unlessAborted(image, signal);
+    } finally {
+      this.#watchers.delete(watcher);
+      if (this.#watchers.size === 0) {
+        cancel.abort();
+        await image.catch(() => {});
+      }
+    }
   }
 
   /** The bytes of all images, and of those that are neither today's nor `used`. With `prune`, those go first. */
@@ -98,7 +119,7 @@ export class Images {
   }
 
   /** Builds beside the final place and renames, so that a build that is cut off leaves nothing that could boot. */
-  async #build(): Promise<Image> {
+  async #build(signal: AbortSignal): Promise<Image> {
     const images = join(this.#cache, 'images');
     await mkdir(images, { recursive: true });
     await mkdir(join(this.#cache, 'recipes'), { recursive: true });
@@ -111,9 +132,10 @@ export class Images {
     const pointer = await this.#pointer();
     const directory = await mkdtemp(join(images, 'building-'));
     try {
-      await buildImage(this.#recipe, directory, (step) => {
+      const onProgress = (step: string): void => {
         for (const watcher of this.#watchers) watcher(step);
-      });
+      };
+      await buildImage({ recipe: this.#recipe, directory, signal, onProgress }, this.#bootBuilder);
       const digest = await digestOf(directory, FILES);
       const previous = await readFile(pointer, 'utf8').catch(() => '');
       if (DIGEST.test(previous) && !(await this.find(previous))) {

@@ -1,0 +1,94 @@
+import { createWriteStream } from 'node:fs';
+import { copyFile, cp, mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { Failure, messageOf } from '../../../../protocol/failure.ts';
+import { whileAbortable } from '../../deadline.ts';
+import { type GuestNetwork, PROXY_PORT, type Sandbox, SCRIPTS } from '../../sandbox.ts';
+import { GUEST_ARCH } from '../arch.ts';
+import type { Image } from '../images.ts';
+import type { Mirror } from '../mirror.ts';
+import { type Build, buildFailure, FILES, follow } from '../recipe.ts';
+import { Archive } from './archive.ts';
+import { assemble } from './assemble.ts';
+import { createRelay } from './relay.ts';
+import { Web } from './web.ts';
+
+/** The scripts of vm-images/guest that the builder uses too. */
+const SHARED = ['clock', 'sshd_config', 'vsock.py'];
+const OUTPUT = '/scratch/image';
+const BOOT_DEADLINE_MS = 15 * 60 * 1000;
+
+/** The builder has the shape of a task's machine, so each hypervisor boots it as it boots those. */
+export interface BuilderMachine {
+  image: Image;
+  scripts: string;
+  network: GuestNetwork;
+  directory: string;
+  deadlineMs: number;
+  signal: AbortSignal;
+}
+
+export type BootBuilder = (machine: BuilderMachine) => Promise<Sandbox>;
+
+async function gatherScripts(recipe: string, scripts: string): Promise<void> {
+  await cp(join(recipe, '../builder/guest'), scripts, { recursive: true });
+  await cp(recipe, join(scripts, 'recipe'), { recursive: true });
+  for (const name of SHARED) await copyFile(join(recipe, '../guest', name), join(scripts, name));
+}
+
+async function runRecipe(builder: Sandbox, { directory, onProgress }: Build, mirror: Mirror): Promise<void> {
+  const recipe = await builder.spawn(['bash', `${SCRIPTS}/recipe/build.sh`, GUEST_ARCH, ...mirror.sources], OUTPUT);
+  recipe.stdin.end();
+  const lastWords = follow([recipe.stdout, recipe.stderr], onProgress);
+  const status = await recipe.exit.catch(() => null);
+  if (status === null) throw new Error(`${lastWords()}\nThe builder VM stopped unexpectedly.`);
+  if (status !== 0) throw new Error(lastWords());
+
+  onProgress('Copying the image out of the builder');
+  for (const name of FILES) {
+    const { stdout, stderr, exit } = await builder.spawn(['cat', name], OUTPUT);
+    stderr.resume();
+    const [copied] = await Promise.all([exit, pipeline(stdout, createWriteStream(join(directory, name)))]);
+    if (copied !== 0) throw new Error(`The recipe left no ${name}.`);
+  }
+}
+
+/** Runs the recipe in a VM that is made for it from Debian's packages, which takes neither Linux nor root. */
+export async function buildInVm(build: Build, mirror: Mirror, boot: BootBuilder): Promise<void> {
+  const { recipe, signal, onProgress } = build;
+  if (!/^https?:/.test(mirror.main))
+    throw new Failure('usage', 'The builder VM needs an http or https mirror. Name one in GUESTHOUSE_DEBIAN_MIRROR.');
+  const place = join(build.directory, 'builder');
+  const directory = join(place, 'machine');
+  const scripts = join(directory, 'scripts');
+  let fault = '';
+  const onFault = (text: string): void => {
+    fault = `\nThe last download that failed was ${text}`;
+  };
+  try {
+    using web = new Web(signal);
+    await mkdir(directory, { recursive: true });
+    const files = await assemble(new Archive(web, mirror.main), join(recipe, '../builder'), directory, onProgress);
+    await gatherScripts(recipe, scripts);
+
+    onProgress('Starting the builder');
+    const proxy = `http://127.0.0.1:${PROXY_PORT}`;
+    const network = { variables: { http_proxy: proxy, https_proxy: proxy }, authorities: web.authorities.join('\n') };
+    const image = { ...files, digest: 'builder', sources: [] };
+    const builder = await boot({ image, scripts, network, directory, deadlineMs: BOOT_DEADLINE_MS, signal });
+    try {
+      // The hypervisor holds these files open, so they now go with it however it ends. Windows refuses.
+      if (process.platform !== 'win32') await rm(directory, { recursive: true });
+      await builder.listen(PROXY_PORT, createRelay({ web, directory: place, signal, onFault }));
+      await whileAbortable(signal, () => void builder.kill(), runRecipe(builder, build, mirror));
+    } finally {
+      await builder.kill();
+    }
+  } catch (error) {
+    signal.throwIfAborted();
+    throw error instanceof Failure && error.code !== 'sandbox_lost' ? error : buildFailure(messageOf(error) + fault);
+  } finally {
+    await rm(place, { recursive: true, force: true, maxRetries: 5 });
+  }
+}

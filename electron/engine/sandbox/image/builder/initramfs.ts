@@ -1,0 +1,45 @@
+import { unpacked } from './unpack.ts';
+
+/** For the disks and the link, on either hypervisor. Those that the kernel has built in have no file. */
+const DRIVERS = ['virtio_pci', 'virtio_blk', 'virtio_console', 'virtio_rng', 'vmw_vsock_virtio_transport', 'ext4'];
+const FOLDERS = ['bin', 'dev', 'modules', 'proc', 'root', 'sys'];
+
+/** A folder has no content. */
+type Item = readonly [name: string, content: Buffer | null];
+
+/** In the "newc" format, which the kernel unpacks. Everything is root's, and can be run. */
+export function cpio(items: readonly Item[]): Buffer {
+  const padded = (bytes: Buffer): Buffer[] => [bytes, Buffer.alloc(-bytes.length & 3)];
+  const parts = [...items, ['TRAILER!!!', null] as const].flatMap(([name, content], inode) => {
+    const mode = content ? 0o100755 : 0o040755;
+    const fields = [inode + 1, mode, 0, 0, 1, 0, content?.length ?? 0, 0, 0, 0, 0, name.length + 1, 0];
+    const header = `070701${fields.map((number) => number.toString(16).padStart(8, '0')).join('')}${name}\0`;
+    return [...padded(Buffer.from(header)), ...padded(content ?? Buffer.alloc(0))];
+  });
+  return Buffer.concat(parts);
+}
+
+/** The modules of that name, each after those that it depends on. `modules` are a kernel package's files, by name. */
+export async function loadOrder(modules: ReadonlyMap<string, Buffer>, names: readonly string[]): Promise<Buffer[]> {
+  const order = new Map<string, Buffer>();
+  const add = async (name: string): Promise<void> => {
+    const packed = modules.get(name);
+    if (!packed || order.has(name)) return;
+    const module = await unpacked(packed);
+    const needs = /\0depends=([\w,-]*)/.exec(module.toString('latin1'))?.[1] ?? '';
+    for (const need of needs.split(',')) await add(need.replaceAll('-', '_'));
+    order.set(name, module);
+  };
+  for (const name of names) await add(name);
+  return [...order.values()];
+}
+
+export async function initramfs(init: Buffer, busybox: Buffer, modules: ReadonlyMap<string, Buffer>): Promise<Buffer> {
+  const drivers = await loadOrder(modules, DRIVERS);
+  return cpio([
+    ...FOLDERS.map((name) => [name, null] as const),
+    ['init', init],
+    ['bin/busybox', busybox],
+    ...drivers.map((module, place) => [`modules/${100 + place}.ko`, module] as const),
+  ]);
+}

@@ -1,0 +1,70 @@
+import { exec } from 'node:child_process';
+import { readFile, rm } from 'node:fs/promises';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import { messageOf } from '../../../../protocol/failure.ts';
+import type { Web } from './web.ts';
+
+/** What the builder's stand-in for npm asks. */
+const NPM_HOST = 'npm.invalid';
+const PASSED_ON = /^(accept|authorization|cache-control|if-.*|range|user-agent)$/;
+const PASSED_BACK = /^(content-(length|range|type)|date|last-modified|location)$/;
+
+export interface RelayOptions {
+  web: Web;
+  /** For npm's downloads. */
+  directory: string;
+  signal: AbortSignal;
+  /** The builder sees only a status, so the cause is told here. */
+  onFault(text: string): void;
+}
+
+function only(names: RegExp, { headers }: IncomingMessage): IncomingMessage['headers'] {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => names.test(name)));
+}
+
+async function npmPack(spec: string, { directory, signal }: RelayOptions): Promise<Buffer> {
+  // It goes through a shell, since on Windows npm is a batch file.
+  if (!/^[a-z][a-z\d-]*@\d+\.\d+\.\d+$/.test(spec)) throw new Error('that is not a package at one version');
+  await promisify(exec)(`npm pack --loglevel=error ${spec}`, { cwd: directory, signal, windowsHide: true });
+  const file = join(directory, `${spec.replace('@', '-')}.tgz`);
+  return readFile(file).finally(() => rm(file, { force: true }));
+}
+
+/** The builder's HTTP proxy, which takes connections from the link. The builder has no network card. */
+export function createRelay(options: RelayOptions): (connection: Duplex) => void {
+  const { web, onFault } = options;
+  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const url = new URL(request.url ?? '');
+    if (request.method !== 'GET') return void response.writeHead(405).end();
+    if (url.hostname === NPM_HOST) return void response.end(await npmPack(url.pathname.slice(1), options));
+    const upstream = await web.ask(url, only(PASSED_ON, request));
+    await pipeline(upstream, response.writeHead(upstream.statusCode ?? 502, only(PASSED_BACK, upstream)));
+  };
+  const server = createServer((request, response) => {
+    answer(request, response).catch((error: unknown) => {
+      onFault(`${request.url}: ${messageOf(error)}`);
+      if (response.headersSent) response.destroy();
+      else response.writeHead(502).end();
+    });
+  });
+  server.on('connect', async (request, connection, head) => {
+    try {
+      const upstream = await web.tunnel(new URL(`https://${request.url}`));
+      connection.write('HTTP/1.1 200 Connected\r\n\r\n');
+      upstream.write(head);
+      await pipeline(connection, upstream, connection).catch(() => {});
+    } catch (error) {
+      onFault(`${request.url}: ${messageOf(error)}`);
+      connection.end('HTTP/1.1 502 Bad Gateway\r\n\r\n');
+    }
+  });
+  return (connection) =>
+    void server.emit(
+      'connection',
+      connection.on('error', () => {}),
+    );
+}

@@ -1,0 +1,96 @@
+import { once } from 'node:events';
+import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import https from 'node:https';
+import { connect } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { getCACertificates } from 'node:tls';
+import { getProxyForUrl } from 'proxy-from-env';
+import { messageOf } from '../../../../protocol/failure.ts';
+
+const SILENCE_MS = 120_000;
+const MOST_REDIRECTS = 8;
+const ATTEMPTS = 4;
+
+/** Requests from the host, through its proxy and with its certificate authorities. */
+export class Web implements Disposable {
+  readonly authorities = [...new Set([...getCACertificates('default'), ...getCACertificates('system')])];
+  readonly #options = { keepAlive: true, proxyEnv: process.env, ca: this.authorities };
+  readonly #plain = new http.Agent(this.#options);
+  readonly #secure = new https.Agent(this.#options);
+  readonly #signal: AbortSignal;
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  /** One request, whatever its answer. */
+  ask(url: URL, headers: OutgoingHttpHeaders = {}): Promise<IncomingMessage> {
+    const [{ get }, agent] = url.protocol === 'https:' ? [https, this.#secure] : [http, this.#plain];
+    return new Promise((resolve, reject) => {
+      const request = get(url, { agent, headers, signal: this.#signal, timeout: SILENCE_MS }, resolve);
+      request.on('error', reject).on('timeout', () => request.destroy(new Error('it stopped answering')));
+    });
+  }
+
+  /** A whole file of at most `most` bytes. What may be a passing fault is tried again. */
+  async download(address: string, most: number): Promise<Buffer> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#read(new URL(address), most);
+      } catch (error) {
+        this.#signal.throwIfAborted();
+        if (attempt === ATTEMPTS || !/ECONNRESET|ETIMEDOUT|EAI_AGAIN|answered (429|5)|hang up|aborted/.test(`${error}`))
+          throw new Error(`${address.replace(/\/\/[^/]*@/, '//')} could not be fetched: ${messageOf(error)}`);
+        await sleep(500 * attempt ** 2, null, { signal: this.#signal });
+      }
+    }
+  }
+
+  /** A connection for TLS that the caller does itself. */
+  async tunnel(target: URL): Promise<Duplex> {
+    const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(SILENCE_MS)]);
+    const port = Number(target.port || 443);
+    const proxy = URL.parse(getProxyForUrl(target.href));
+    if (!proxy) {
+      const socket = connect({ host: target.hostname.replace(/^\[|\]$/g, ''), port, signal: this.#signal });
+      await once(socket, 'connect', { signal });
+      return socket;
+    }
+    const path = `${target.hostname}:${port}`;
+    const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`)).toString('base64');
+    const headers = { host: path, ...(proxy.username && { 'proxy-authorization': `Basic ${login}` }) };
+    const options = { method: 'CONNECT', path, headers, agent: false, ca: this.authorities };
+    const request = (proxy.protocol === 'https:' ? https : http).request(proxy.origin, options).end();
+    request.on('error', () => {});
+    const [{ statusCode }, socket, head] = await once(request, 'connect', { signal });
+    socket.unshift(head);
+    if (statusCode === 200) return socket;
+    socket.destroy();
+    throw new Error(`this computer's proxy answered ${statusCode}`);
+  }
+
+  async #read(url: URL, most: number, redirects = 0): Promise<Buffer> {
+    const response = await this.ask(url);
+    const { statusCode = 0, headers } = response;
+    if (statusCode !== 200) {
+      response.destroy();
+      if (statusCode < 400 && headers.location && redirects < MOST_REDIRECTS)
+        return this.#read(new URL(headers.location, url), most, redirects + 1);
+      throw new Error(`the server answered ${statusCode}`);
+    }
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of response) {
+      size += chunk.length;
+      if (size > most) throw new Error(`it has more than the ${most} bytes that it should`);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+
+  [Symbol.dispose](): void {
+    this.#plain.destroy();
+    this.#secure.destroy();
+  }
+}

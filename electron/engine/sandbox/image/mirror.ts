@@ -1,0 +1,52 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { Failure } from '../../../protocol/failure.ts';
+
+export const SUITE = 'trixie';
+const SNAPSHOTS = 'http://snapshot.debian.org/archive';
+/** Another system's apt does not trust Debian's keys unless it is told to. The image has them at the same path. */
+const DEBIAN_KEYS = 'signed-by=/usr/share/keyrings/debian-archive-keyring.gpg';
+
+export interface Mirror {
+  /** The address of Debian's main archive, with no slash at its end. */
+  main: string;
+  /** Lines of sources.list, for that archive and for the security updates. */
+  sources: string[];
+}
+
+function mirrorOf(main: string, security: string, options: string): Mirror {
+  const sources = [`${main} ${SUITE}`, `${security} ${SUITE}-security`];
+  return { main, sources: sources.map((source) => `deb ${options && `[${options}] `}${source} main`) };
+}
+
+/** The setting, else the host's own Debian source. `targets` are `apt-get indextargets` lines of "label|address". */
+export function mirrorFrom(targets: string, setting: string | undefined): Mirror | null {
+  if (setting) {
+    if (!/^[a-z][a-z+]*:\/[^\s#]+$/.test(setting))
+      throw new Failure('usage', 'GUESTHOUSE_DEBIAN_MIRROR must be an address, such as http://mirror.example/debian.');
+    const main = setting.replace(/\/+$/, '');
+    return mirrorOf(main, `${main}-security`, DEBIAN_KEYS);
+  }
+  const addressOf = (label: string): string | undefined =>
+    targets
+      .split('\n')
+      .find((line) => line.startsWith(`${label}|`))
+      ?.slice(label.length + 1)
+      .replace(/\/$/, '');
+  const main = addressOf('Debian');
+  return main ? mirrorOf(main, addressOf('Debian-Security') ?? `${main}-security`, '') : null;
+}
+
+/** The archive as it was when that day began. The sandbox goes on using it after its indexes have expired. */
+export function snapshotMirror(day: Date): Mirror {
+  const time = `${day.toISOString().slice(0, 10).replaceAll('-', '')}T000000Z`;
+  return mirrorOf(`${SNAPSHOTS}/debian/${time}`, `${SNAPSHOTS}/debian-security/${time}`, 'check-valid-until=no');
+}
+
+export async function findMirror(): Promise<Mirror | null> {
+  const targets = await promisify(execFile)('apt-get', ['indextargets', '--format', '$(LABEL)|$(REPO_URI)']).then(
+    ({ stdout }) => stdout,
+    () => '',
+  );
+  return mirrorFrom(targets, process.env.GUESTHOUSE_DEBIAN_MIRROR);
+}

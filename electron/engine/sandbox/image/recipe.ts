@@ -1,0 +1,45 @@
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { Failure } from '../../../protocol/failure.ts';
+import { lastLines } from '../lifeline.ts';
+
+/** What the recipe leaves. */
+export const FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
+
+export interface Build {
+  /** The folder of build.sh. The folders `cross`, `builder` and `guest` lie beside it. */
+  recipe: string;
+  /** Where the image's files go. */
+  directory: string;
+  signal: AbortSignal;
+  onProgress(step: string): void;
+}
+
+/** The part of a line of the build's output that is worth showing. */
+export function progressOf(line: string): string | null {
+  if (line.startsWith('STEP ')) return line.slice(5);
+  const step = /^I: ((?:downloading|extracting|installing|creating tarball)[^.]*)/.exec(line)?.[1];
+  return step ? `Debian: ${step.replace(' inside the chroot', '')}` : null;
+}
+
+/** Reports the steps in the recipe's output. The function that it returns gives the last lines. */
+export function follow(outputs: readonly (Readable | null)[], onProgress: (step: string) => void): () => string {
+  let tail = '';
+  for (const input of outputs) {
+    if (!input) continue;
+    createInterface({ input }).on('line', (line) => {
+      tail = lastLines(`${tail}\n${line}`, 12);
+      const step = progressOf(line);
+      if (step) onProgress(step);
+    });
+  }
+  return () => tail.trim();
+}
+
+export function buildFailure(lastWords: string): Failure {
+  return new Failure(
+    'image_unavailable',
+    'The sandbox image could not be built. Check the connection and the free disk space, or name another Debian ' +
+      `mirror in GUESTHOUSE_DEBIAN_MIRROR, then try again. The build ended with:\n${lastWords}`,
+  );
+}
