@@ -109,7 +109,7 @@ export interface Backend {
   /** Makes `to` a machine that starts as `from` is now, copy-on-write where that can be. `from` must not be running. */
   clone(from: string, to: string): Promise<void>;
   /** Does ahead of time what a first start would have to. */
-  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<unknown>;
+  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
   /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;

@@ -4,7 +4,7 @@ import { release } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { settlesWithin } from '../deadline.ts';
-import { GUEST_ARCH } from '../image/build.ts';
+import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/images.ts';
 import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
@@ -39,6 +39,7 @@ async function probe(qemu: string, accelerator: Accelerator, image: Image): Prom
 
 /** An accelerator counts only once it has booted the guest's kernel. The result is kept for each QEMU and host kernel. */
 export async function chooseAccelerator(qemu: string, image: Image, cache: string, recheck: boolean): Promise<Choice> {
+  if (GUEST_ARCH !== HOST_ARCH) return emulation(`GUESTHOUSE_GUEST_ARCH asks for ${GUEST_ARCH}.`);
   const candidate = CANDIDATES[process.platform];
   if (!candidate) return emulation('QEMU has no accelerator for this system.');
   if (candidate === 'kvm') {

@@ -6,14 +6,15 @@ import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
-import { GUEST_ARCH } from '../image/build.ts';
+import { GUEST_ARCH } from '../image/arch.ts';
+import type { BuilderMachine } from '../image/builder/builder.ts';
 import { type Image, Images } from '../image/images.ts';
 import { findProgram } from '../lifeline.ts';
 import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
-import { type BootOptions, mechanismOf } from './boot.ts';
+import { type BootOptions, boot, mechanismOf } from './boot.ts';
 import { branchDisk, DISK } from './disk.ts';
 import { fitOf, startMachine } from './start.ts';
 import { sharingState } from './state.ts';
@@ -28,7 +29,7 @@ export interface QemuSettings {
   size?(): SandboxSize;
 }
 
-function findQemu(): string | Failure {
+export function findQemu(): string | Failure {
   const name = process.env.GUESTHOUSE_QEMU || PROGRAM;
   const debianPackage = GUEST_ARCH === 'arm64' ? 'qemu-system-arm' : 'qemu-system-x86';
   return (
@@ -49,7 +50,7 @@ export class QemuBackend implements Backend {
 
   constructor(settings: QemuSettings) {
     this.#settings = settings;
-    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache);
+    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache, (it) => this.#bootBuilder(it));
     this.#blanks = new Blanks(settings.cache);
   }
 
@@ -66,14 +67,14 @@ export class QemuBackend implements Backend {
     return this.#images.use(used, prune);
   }
 
-  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<Choice> {
+  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<Choice> {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
-    const image = await this.#images.ensure(onProgress);
+    const image = await this.#images.ensure(onProgress, signal);
     const choice = await chooseAccelerator(qemu, image, this.#settings.cache, false);
     if (!network) return choice;
     onProgress('Readying the sandbox for quick starts');
-    const options = await this.#bootOptions(qemu, image, choice, await network, NEVER);
+    const options = await this.#bootOptions(qemu, image, choice, await network, signal);
     if (options.fit) await this.#blanks.ensure(options, options.fit);
     return choice;
   }
@@ -85,6 +86,13 @@ export class QemuBackend implements Backend {
       await sharingState(from, to, () => branchDisk(from, to));
       if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
     });
+  }
+
+  async #bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {
+    const qemu = findQemu();
+    if (qemu instanceof Failure) throw qemu;
+    const { accelerator } = await chooseAccelerator(qemu, image, this.#settings.cache, false);
+    return boot({ ...machine, qemu, plan: { arch: GUEST_ARCH, accelerator, ...USUAL_SIZE, image }, fit: null });
   }
 
   async #bootOptions(

@@ -119,7 +119,9 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit));
     if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) cut();
     await saving.then(options.onSaved).catch(async (error: unknown) => {
-      console.error(`A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`);
+      console.error(
+        `A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`,
+      );
       cut();
       await ended;
       await dropState(directory);
