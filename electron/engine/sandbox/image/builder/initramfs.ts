@@ -1,7 +1,9 @@
 import { unpacked } from './unpack.ts';
 
 /** For the disks and the link, on either hypervisor. Those that the kernel has built in have no file. */
-const DRIVERS = ['virtio_pci', 'virtio_blk', 'virtio_console', 'virtio_rng', 'vmw_vsock_virtio_transport', 'ext4'];
+const DRIVERS = ['virtio_pci', 'virtio_blk', 'virtio_console', 'virtio_rng', 'ext4', 'vmw_vsock_virtio_transport'];
+/** Lets a test that has no vsock device dial from inside. */
+const LOOPBACK = 'vsock_loopback';
 const FOLDERS = ['bin', 'dev', 'modules', 'proc', 'root', 'sys'];
 
 /** A folder has no content. */
@@ -35,7 +37,7 @@ export async function loadOrder(modules: ReadonlyMap<string, Buffer>, names: rea
 }
 
 export async function initramfs(init: Buffer, busybox: Buffer, modules: ReadonlyMap<string, Buffer>): Promise<Buffer> {
-  const drivers = await loadOrder(modules, DRIVERS);
+  const drivers = await loadOrder(modules, [...DRIVERS, LOOPBACK]);
   return cpio([
     ...FOLDERS.map((name) => [name, null] as const),
     ['init', init],

@@ -1,0 +1,57 @@
+import { createReadStream, createWriteStream, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { extract, pack } from 'tar-stream';
+
+// QEMU has no vsock without a device of the host's kernel. So the guest gets bridge.py, which dials from inside.
+
+/** Copies a seed, with an `init` that starts the bridge before it does all that it did. */
+export async function plantBridge(seed, copy, port) {
+  const [reader, writer] = [extract(), pack()];
+  const writing = pipeline(writer, createWriteStream(copy));
+  const start = `(/usr/sbin/modprobe vsock_loopback; exec /usr/bin/python3 -ESB /run/guesthouse/bridge.py ${port}) &\n`;
+  for await (const entry of createReadStream(seed).pipe(reader)) {
+    const { name, mode } = entry.header;
+    const content = await buffer(entry);
+    writer.entry({ name, mode }, name === 'init' ? start + content : content);
+  }
+  writer.entry({ name: 'bridge.py' }, readFileSync(join(import.meta.dirname, 'bridge.py')));
+  writer.finalize();
+  await writing;
+}
+
+/** Like vfkit, it accepts every connection, and hangs up on those that the guest does not take. */
+export function serveVsock(path, serial) {
+  let isFree = false;
+  let current = null;
+  const send = (kind, data = Buffer.alloc(0)) => {
+    const header = Buffer.from(`${kind}....`);
+    header.writeUInt32BE(data.length, 1);
+    return serial.write(Buffer.concat([header, data]));
+  };
+  let unread = Buffer.alloc(0);
+  serial.on('drain', () => current?.resume());
+  serial.on('data', (data) => {
+    unread = Buffer.concat([unread, data]);
+    while (unread.length >= 5 && unread.length >= 5 + unread.readUInt32BE(1)) {
+      const frame = unread.subarray(0, 5 + unread.readUInt32BE(1));
+      unread = unread.subarray(frame.length);
+      if (frame.toString('latin1', 0, 1) === 'D') {
+        if (current?.writable) current.write(frame.subarray(5));
+        continue;
+      }
+      current?.end().resume();
+      [current, isFree] = [null, true];
+    }
+  });
+  createServer({ allowHalfOpen: true }, (socket) => {
+    socket.on('error', () => {});
+    if (!isFree) return socket.destroy();
+    [current, isFree] = [socket, false];
+    send('C');
+    socket.on('data', (data) => current === socket && !send('D', data) && socket.pause());
+    for (const event of ['end', 'close']) socket.on(event, () => current === socket && send('E'));
+  }).listen(path);
+}

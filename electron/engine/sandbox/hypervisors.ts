@@ -1,0 +1,84 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { DiskUse } from '../../protocol/desk.ts';
+import { Failure } from '../../protocol/failure.ts';
+import type { Diagnosis } from '../../protocol/machine.ts';
+import { NEVER, unlessAborted } from './deadline.ts';
+import { GUEST_ARCH, HOST_ARCH } from './image/arch.ts';
+import { findQemu, QemuBackend, type QemuSettings } from './qemu/backend.ts';
+import { DISK } from './qemu/disk.ts';
+import type { Backend, GuestNetwork, Sandbox, StartOptions } from './sandbox.ts';
+import { VfkitBackend } from './vfkit/backend.ts';
+import { RAW_DISK } from './vfkit/disk.ts';
+
+export type Hypervisor = 'qemu' | 'vfkit';
+
+/** What a new machine may run on, the best first. Only QEMU can emulate another architecture. */
+export function hypervisorsFor(
+  platform: NodeJS.Platform = process.platform,
+  setting: string | undefined = process.env.GUESTHOUSE_HYPERVISOR,
+  isNative: boolean = GUEST_ARCH === HOST_ARCH,
+): Hypervisor[] {
+  if (setting === 'qemu' || setting === 'vfkit') return [setting];
+  if (!setting) return platform === 'darwin' && isNative ? ['vfkit', 'qemu'] : ['qemu'];
+  throw new Failure('usage', `GUESTHOUSE_HYPERVISOR must be qemu or vfkit, and is ${JSON.stringify(setting)}.`);
+}
+
+/** Neither hypervisor reads the other's disk, so a machine stays with the one that made it. */
+export function makerOf(directory: string): Hypervisor | null {
+  if (existsSync(join(directory, RAW_DISK))) return 'vfkit';
+  return existsSync(join(directory, DISK)) ? 'qemu' : null;
+}
+
+/** Virtual machines, on whichever hypervisor suits this computer. */
+export class VmBackend implements Backend {
+  readonly #backends: { qemu: QemuBackend; vfkit: VfkitBackend };
+  readonly #candidates: () => Hypervisor[];
+
+  constructor(settings: QemuSettings, candidates: () => Hypervisor[] = hypervisorsFor) {
+    this.#backends = { qemu: new QemuBackend(settings), vfkit: new VfkitBackend(settings) };
+    this.#candidates = candidates;
+  }
+
+  get capacity(): number {
+    return this.#backends.qemu.capacity;
+  }
+
+  /** The images are the same for both. */
+  imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
+    return this.#backends.qemu.imageUse(directories, prune);
+  }
+
+  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<unknown> {
+    return this.#backends[await this.#choose(onProgress, signal)].prepare(onProgress, network, signal);
+  }
+
+  clone(from: string, to: string): Promise<void> {
+    return this.#backends[makerOf(from) ?? 'qemu'].clone(from, to);
+  }
+
+  async start(options: StartOptions): Promise<Sandbox> {
+    const { directory, onProgress, signal } = options;
+    // A task that is stopped leaves the image's build running for the next one.
+    const hypervisor = makerOf(directory) ?? (await unlessAborted(this.#choose(onProgress, NEVER), signal));
+    return this.#backends[hypervisor].start(options);
+  }
+
+  async diagnose(recheck: boolean): Promise<Diagnosis> {
+    const [first = 'qemu', second] = this.#candidates();
+    const diagnosis = await this.#backends[first].diagnose(recheck);
+    const fault = diagnosis.checks.find(({ name, ok }) => !ok && name !== 'image');
+    if (!fault || !second || findQemu() instanceof Failure) return diagnosis;
+    const instead = await this.#backends[second].diagnose(recheck);
+    const passedOver = { name: first, ok: true, detail: `QEMU is used in its place. ${fault.detail}` };
+    return { ...instead, checks: [passedOver, ...instead.checks] };
+  }
+
+  async #choose(onProgress: (step: string) => void, signal: AbortSignal): Promise<Hypervisor> {
+    const [first = 'qemu', second] = this.#candidates();
+    const obstacle = first === 'vfkit' && (await this.#backends.vfkit.obstacle(onProgress, signal));
+    if (!obstacle) return first;
+    if (!second || findQemu() instanceof Failure) throw obstacle;
+    return second;
+  }
+}

@@ -1,0 +1,63 @@
+import { posix } from 'node:path';
+import type { SandboxSize } from '../../../protocol/desk.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Image } from '../image/images.ts';
+
+const LINK_PORT = 22;
+/** A socket's address has room for 104 bytes, with the zero at their end. */
+const LONGEST_SOCKET = 103;
+export const PLACE_PREFIX = 'guesthouse-';
+
+export interface Plan extends SandboxSize {
+  image: Image;
+}
+
+/** The files through which one vfkit is reached, in a folder that only the user may enter. */
+export function filesIn(place: string): Record<'link' | 'control' | 'console', string> {
+  return { link: `${place}/link`, control: `${place}/control`, console: `${place}/console` };
+}
+
+/** Where that folder is made. vfkit reads a socket's path as a URL, and would listen at the escaped spelling. */
+export function placesFolder(temporary: string): string {
+  const { control } = filesIn(posix.join(temporary, `${PLACE_PREFIX}XXXXXX`));
+  return /^\/[\w./-]+$/.test(control) && control.length <= LONGEST_SOCKET ? temporary : '/tmp';
+}
+
+/** vfkit splits its options at commas, and has no way to escape one. */
+function plain(path: string): string {
+  if (!/[,"]/.test(path)) return path;
+  throw new Failure(
+    'vm_boot_failed',
+    `vfkit cannot use ${path}, because the path has a comma or a quotation mark. Choose other folders with ` +
+      'GUESTHOUSE_HOME and GUESTHOUSE_CACHE, or set GUESTHOUSE_HYPERVISOR=qemu.',
+  );
+}
+
+/** There is no "virtio-net" device and no "virtio-fs", so no network and no shared folder. */
+function machineArguments({ cpus, memoryMb, image }: Plan, place: string, purpose: string): string[] {
+  const files = filesIn(place);
+  // Apple's hypervisor would boot a guest again that restarts itself, so after a panic it must stand still.
+  const commandLine = `console=hvc0 quiet panic=0 cryptomgr.notests ${purpose}`;
+  return [
+    ...['--cpus', String(cpus), '--memory', String(memoryMb), '--log-level', 'error'],
+    ...['--bootloader', `linux,kernel=${plain(image.kernel)},initrd=${plain(image.initrd)},cmdline="${commandLine}"`],
+    ...['--restful-uri', `unix://${files.control}`],
+    ...['--device', `virtio-serial,logFilePath=${files.console}`, '--device', 'virtio-rng'],
+  ];
+}
+
+/** A boot that only shows whether vfkit works on this computer, with this kernel. */
+export function probeArguments(plan: Plan, place: string): string[] {
+  return machineArguments(plan, place, 'guesthouse.probe');
+}
+
+export function taskArguments(plan: Plan, place: string, disk: string, seed: string): string[] {
+  return [
+    ...machineArguments(plan, place, `guesthouse.vsock=${LINK_PORT}`),
+    ...['--device', `virtio-blk,path=${plain(plan.image.root)},readonly`],
+    ...['--device', `virtio-blk,path=${plain(disk)}`],
+    ...['--device', `virtio-blk,path=${plain(seed)},readonly`],
+    // With "connect" only the host can dial. The guest can reach nothing of the host's over vsock.
+    ...['--device', `virtio-vsock,port=${LINK_PORT},socketURL=${filesIn(place).link},connect`],
+  ];
+}

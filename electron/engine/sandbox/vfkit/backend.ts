@@ -1,0 +1,145 @@
+import { existsSync } from 'node:fs';
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Diagnosis } from '../../../protocol/machine.ts';
+import { NEVER, unlessAborted } from '../deadline.ts';
+import { Images } from '../image/images.ts';
+import { describeImage, type QemuSettings } from '../qemu/backend.ts';
+import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
+import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
+import { type BootOptions, boot, MECHANISM, resume } from './boot.ts';
+import { cloneDisk, RAW_DISK } from './disk.ts';
+import { PausedGuest } from './paused.ts';
+import { findVfkit, Probes } from './probe.ts';
+
+const PROVED = "Apple's hypervisor, proved by a test boot.";
+
+function needVfkit(): string {
+  const vfkit = findVfkit();
+  if (vfkit instanceof Failure) throw vfkit;
+  return vfkit;
+}
+
+/** Virtual machines on Apple's Virtualization framework, through the helper vfkit. */
+export class VfkitBackend implements Backend {
+  readonly #settings: QemuSettings;
+  readonly #images: Images;
+  readonly #probes: Probes;
+  readonly #paused = new PausedGuest();
+  /** The machines that run or are starting. */
+  #busy = 0;
+
+  constructor(settings: QemuSettings) {
+    this.#settings = settings;
+    this.#probes = new Probes(settings.cache);
+    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache, ({ image, ...machine }) =>
+      boot({ ...machine, vfkit: needVfkit(), plan: { ...USUAL_SIZE, image } }),
+    );
+  }
+
+  get capacity(): number {
+    return Math.floor(LARGEST_SIZE.memoryMb / this.#size.memoryMb);
+  }
+
+  get #size(): SandboxSize {
+    return this.#settings.size?.() ?? USUAL_SIZE;
+  }
+
+  async imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
+    const used = await Promise.all(directories.map((each) => readFile(join(each, 'image'), 'utf8').catch(() => '')));
+    return this.#images.use(used, prune);
+  }
+
+  /** Why it cannot start a machine, or null. That takes the image, which is built if need be. */
+  async obstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
+    const vfkit = findVfkit();
+    if (vfkit instanceof Failure) return vfkit;
+    const image = await this.#images.ensure(onProgress, signal);
+    const fault = await unlessAborted(this.#probes.fault(vfkit, image, false), signal);
+    return fault ? new Failure('vm_boot_failed', fault) : null;
+  }
+
+  async prepare(onProgress: (step: string) => void, _?: Promise<GuestNetwork>, signal = NEVER): Promise<void> {
+    const obstacle = await this.obstacle(onProgress, signal);
+    if (obstacle) throw obstacle;
+  }
+
+  async clone(from: string, to: string): Promise<void> {
+    await this.#paused.drop(from);
+    // A machine that never started is as good as any new one.
+    if (!existsSync(join(from, RAW_DISK))) return;
+    await cloneDisk(from, to);
+    if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
+  }
+
+  async start(options: StartOptions): Promise<Sandbox> {
+    const { directory, signal, onProgress } = options;
+    const vfkit = needVfkit();
+    const imageFile = join(directory, 'image');
+    const previous = await readFile(imageFile, 'utf8').catch(() => null);
+    const kept = previous === null ? null : await this.#images.find(previous);
+    const image = kept ?? (await unlessAborted(this.#images.ensure(onProgress), signal));
+
+    onProgress('Starting the sandbox');
+    const sandbox = await this.#run({
+      vfkit,
+      plan: { ...this.#size, image },
+      scripts: join(this.#settings.sources, 'guest'),
+      network: await options.network,
+      directory,
+      deadlineMs: this.#settings.bootSeconds * 1000,
+      signal,
+    });
+    if (kept) return sandbox;
+    await writeFile(imageFile, image.digest).catch(async (error: unknown) => {
+      await sandbox.kill();
+      throw error;
+    });
+    if (previous !== null) {
+      options.onNotice(
+        'The image of this sandbox was missing or damaged, so installed programs are gone. The copies of your folders are kept.',
+      );
+    }
+    return sandbox;
+  }
+
+  async #run(given: BootOptions): Promise<Sandbox> {
+    const { directory } = given;
+    const fit = JSON.stringify([given.plan, given.network]);
+    const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, fit) };
+    const leave = (): void => void this.#busy--;
+    this.#busy++;
+    try {
+      const guest = await this.#paused.take(directory, fit);
+      // A paused machine's memory counts too, and it is the first to give way.
+      if (this.#busy >= this.capacity) await this.#paused.drop();
+      const sandbox = (guest && (await resume(guest, options))) ?? (await boot(options));
+      void sandbox.ended.then(leave);
+      return sandbox;
+    } catch (error) {
+      leave();
+      throw error;
+    }
+  }
+
+  async diagnose(recheck: boolean): Promise<Diagnosis> {
+    const vfkit = findVfkit();
+    const image = await this.#images.current();
+    const checks = [
+      { name: 'vfkit', ok: typeof vfkit === 'string', detail: typeof vfkit === 'string' ? vfkit : vfkit.message },
+      { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
+    ];
+    if (typeof vfkit === 'string' && typeof image !== 'string') {
+      const fault = await this.#probes.fault(vfkit, image, recheck);
+      checks.push({ name: 'accelerator', ok: !fault, detail: fault ?? PROVED });
+    }
+    const ready = checks.every(({ ok }) => ok);
+    return {
+      isolation: [{ name: 'vm', mechanism: MECHANISM, available: ready, enforced: ready, verified: false }],
+      accelerator: ready ? 'vz' : null,
+      checks,
+    };
+  }
+}

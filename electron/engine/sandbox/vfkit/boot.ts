@@ -1,0 +1,167 @@
+import { existsSync } from 'node:fs';
+import { mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { Client } from 'ssh2';
+import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { settlesWithin, whileAbortable } from '../deadline.ts';
+import { lastLines } from '../lifeline.ts';
+import { connectLink } from '../link/connect.ts';
+import { LinkedGuest } from '../link/guest.ts';
+import { generateKeyPair, type KeyPair } from '../link/keys.ts';
+import { writeSeed } from '../link/seed.ts';
+import { type GuestNetwork, type Sandbox, SCRIPTS } from '../sandbox.ts';
+import { type Plan, taskArguments } from './arguments.ts';
+import { createDisk, RAW_DISK } from './disk.ts';
+import { Helper } from './helper.ts';
+
+export const MECHANISM = 'Apple Virtualization virtual machine (vfkit)';
+const HANG_UP_DEADLINE_MS = 15_000;
+const RESUME_DEADLINE_MS = 20_000;
+
+/** A guest that is up or paused, with what it takes to log in to it. */
+export interface Guest {
+  helper: Helper;
+  hostKey: KeyPair;
+  clientKey: KeyPair;
+}
+
+export interface BootOptions {
+  vfkit: string;
+  plan: Plan;
+  scripts: string;
+  network: GuestNetwork;
+  directory: string;
+  deadlineMs: number;
+  signal: AbortSignal;
+  /** Takes over a guest that was suspended. Without it, suspending powers off. */
+  onPaused?(guest: Guest): Promise<void>;
+}
+
+function bootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
+  const excerpt = `Its last output:\n${lastLines(log, 8) || '(none)'}`;
+  if (!inTime) {
+    return new Failure(
+      'vm_boot_timeout',
+      `The virtual machine did not finish starting in ${options.deadlineMs / 1000} seconds. Close other heavy ` +
+        `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerpt}`,
+    );
+  }
+  if (log.includes('the disk is damaged')) {
+    return new Failure(
+      'vm_disk_damaged',
+      `The disk of this task's sandbox is damaged. Choose Repair, or run "guesthouse repair ${basename(options.directory)}": ` +
+        `the chat and the collected changes are kept. ${excerpt}`,
+    );
+  }
+  const remedy = log.includes('entitlement')
+    ? 'This vfkit is not signed with the entitlement com.apple.security.virtualization. Install it again.'
+    : 'Check that this computer has free memory and disk space, and run "guesthouse doctor --recheck".';
+  return new Failure('vm_boot_failed', `The virtual machine stopped while starting (${cause}). ${remedy} ${excerpt}`);
+}
+
+/** The guest's clock stood still while it was paused, and Apple's machine may give it no time to begin with. */
+function setClock(client: Client): Promise<void> {
+  return new Promise((resolve, reject) => {
+    client.exec(`sh ${SCRIPTS}/clock ${(Date.now() / 1000).toFixed(3)}`, (error, channel) => {
+      if (error) return reject(error);
+      channel.on('error', reject).once('close', resolve).resume().stderr.resume();
+    });
+  });
+}
+
+async function logIn(guest: Guest, newDisk: boolean, options: BootOptions): Promise<Sandbox> {
+  const { helper, hostKey, clientKey } = guest;
+  const { onPaused } = options;
+  const link = await helper.dial();
+  const hungUp = new Promise((resolve) => link.once('close', resolve));
+  const client = await connectLink(link, hostKey, clientKey, helper.pid);
+  await setClock(client);
+  if (link.destroyed) throw new Error('the link closed after the login');
+
+  // Once it is paused the guest is no longer this sandbox's, and may become another's.
+  const handedOver = Promise.withResolvers<void>();
+  let state: 'running' | 'stopping' | 'paused' = 'running';
+  const powerOff = (): void => {
+    if (state === 'paused') return;
+    state = 'stopping';
+    void helper.stop();
+  };
+  const pause = async (): Promise<void> => {
+    try {
+      if (!(await settlesWithin(hungUp, HANG_UP_DEADLINE_MS))) throw new Error('the guest kept its link open');
+      await helper.change('Pause');
+      if (state === 'stopping') return await helper.ended;
+      state = 'paused';
+      await onPaused?.(guest);
+      handedOver.resolve();
+    } catch (error) {
+      console.error(`A machine could not be paused, and boots when next needed: ${messageOf(error)}`);
+      await helper.stop();
+    }
+  };
+  return new LinkedGuest(client, {
+    mechanism: MECHANISM,
+    packageSources: options.plan.image.sources,
+    pid: helper.pid,
+    newDisk,
+    ended: Promise.race([helper.ended, handedOver.promise]),
+    powerOff,
+    save: onPaused && pause,
+  });
+}
+
+/** Goes on with a paused guest. Null, and the guest is off, when that does not work. */
+export async function resume(guest: Guest, options: BootOptions): Promise<Sandbox | null> {
+  const { helper } = guest;
+  const resuming = helper.change('Resume').then(() => logIn(guest, false, options));
+  const stop = (): void => void helper.stop();
+  if (!(await whileAbortable(options.signal, stop, settlesWithin(resuming, RESUME_DEADLINE_MS)))) stop();
+  try {
+    return await resuming;
+  } catch (error) {
+    await helper.stop();
+    options.signal.throwIfAborted();
+    console.error(`A paused machine did not resume, so it boots instead: ${messageOf(error)}`);
+    return null;
+  }
+}
+
+/** The machine keeps this file as a disk. A guest that restarted itself would find the order to format in it. */
+async function wipe(seed: string): Promise<void> {
+  await writeFile(seed, Buffer.alloc((await stat(seed)).size), { flag: 'r+', flush: true });
+}
+
+export async function boot(options: BootOptions): Promise<Sandbox> {
+  const { plan, directory, scripts, network, signal } = options;
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  // A disk gets its name only once it has booted, so a disk of that name is never formatted.
+  const disk = join(directory, RAW_DISK);
+  const newDisk = !existsSync(disk);
+  const bootDisk = newDisk ? `${disk}.new` : disk;
+  if (newDisk) await createDisk(bootDisk);
+  const seed = join(directory, 'seed.tar');
+  const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
+  await using held = new AsyncDisposableStack();
+  held.defer(() => rm(seed, { force: true }));
+  await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk });
+
+  const helper = await Helper.start(options.vfkit, (place) => taskArguments(plan, place, bootDisk, seed));
+  const stop = (): void => void helper.stop();
+  const linking = logIn({ helper, ...keys }, newDisk, options);
+  const inTime = await whileAbortable(signal, stop, settlesWithin(linking, options.deadlineMs));
+  try {
+    if (!inTime) stop();
+    const sandbox = await linking;
+    await wipe(seed);
+    if (newDisk) await rename(bootDisk, disk);
+    return sandbox;
+  } catch (error) {
+    // A vfkit that is on its way out still has its reason to print.
+    await settlesWithin(helper.ended, 1000);
+    await helper.stop();
+    signal.throwIfAborted();
+    if (error instanceof Failure) throw error;
+    const cause = helper.status ? `vfkit's exit status was ${helper.status}` : messageOf(error);
+    throw bootFailure(inTime, cause, helper.output, options);
+  }
+}

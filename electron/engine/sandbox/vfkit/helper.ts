@@ -1,0 +1,126 @@
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { request } from 'node:http';
+import { connect, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { settlesWithin } from '../deadline.ts';
+import { keepTail, spawnTethered, type Tethered } from '../lifeline.ts';
+import { filesIn, PLACE_PREFIX, placesFolder } from './arguments.ts';
+import { ConsoleFile } from './console.ts';
+
+const TICK_MS = 250;
+const ANSWER_DEADLINE_MS = 10_000;
+const STOP_DEADLINE_MS = 2000;
+const DIAL_INTERVAL_MS = 100;
+const MOST_DIALS = 32;
+
+/** One running vfkit, which is one virtual machine. It cannot outlive the engine. */
+export class Helper {
+  readonly pid: number;
+  readonly ended: Promise<void>;
+  readonly #process: Tethered;
+  readonly #files: ReturnType<typeof filesIn>;
+  readonly #console: ConsoleFile;
+  readonly #complaints: () => string;
+  #stopping: Promise<void> | null = null;
+
+  static async start(program: string, argumentsFor: (place: string) => string[]): Promise<Helper> {
+    const place = await mkdtemp(join(placesFolder(tmpdir()), PLACE_PREFIX));
+    try {
+      return new Helper(
+        spawnTethered(program, argumentsFor(place), 'KILL', { env: { PATH: process.env.PATH } }),
+        place,
+      );
+    } catch (error) {
+      await rm(place, { recursive: true });
+      throw error;
+    }
+  }
+
+  private constructor(process: Tethered, place: string) {
+    this.#process = process;
+    this.pid = process.child.pid ?? 0;
+    this.#files = filesIn(place);
+    this.#console = new ConsoleFile(this.#files.console);
+    this.#complaints = keepTail(process.child);
+    const timer = setInterval(() => {
+      if (this.#console.read().includes('Kernel panic - not syncing')) void this.stop();
+    }, TICK_MS).unref();
+    this.ended = process.ended.then(async () => {
+      clearInterval(timer);
+      this.#console.read();
+      await rm(place, { recursive: true, force: true }).catch(() => {});
+    });
+  }
+
+  get status(): number | null {
+    return this.#process.child.exitCode;
+  }
+
+  /** What the guest printed last, and then what vfkit did. */
+  get output(): string {
+    const complaints = this.#complaints()
+      .split('\n')
+      .filter((line) => line && !line.startsWith('[GIN'));
+    return [this.#console.read().trim(), ...complaints].join('\n').trim();
+  }
+
+  async change(state: 'Pause' | 'Resume' | 'HardStop'): Promise<void> {
+    const asking = request({
+      socketPath: this.#files.control,
+      method: 'POST',
+      path: '/vm/state',
+      headers: { 'content-type': 'application/json' },
+      agent: false,
+      signal: AbortSignal.timeout(ANSWER_DEADLINE_MS),
+    });
+    const [response] = await once(asking.on('error', () => {}).end(JSON.stringify({ state })), 'response');
+    if (response.resume().statusCode >= 300) throw new Error(`vfkit answered ${response.statusCode} to ${state}`);
+  }
+
+  /**
+   * Powers off at once. The machine runs in a process of macOS's own, which lets go of the disk a little after a killed
+   * vfkit has gone, so vfkit is asked first.
+   */
+  stop(): Promise<void> {
+    this.#stopping ??= (async () => {
+      await settlesWithin(
+        this.change('HardStop').then(() => this.ended),
+        STOP_DEADLINE_MS,
+      );
+      this.#process.cut();
+      await this.ended;
+    })();
+    return this.#stopping;
+  }
+
+  /**
+   * A connection on which the guest has spoken. vfkit accepts before the guest listens, and then hangs up or says
+   * nothing. The guest takes only one connection, so a silent one is not given up for the next.
+   */
+  dial(): Promise<Socket> {
+    const open = new Set<Socket>();
+    const { promise, resolve, reject } = Promise.withResolvers<Socket>();
+    const attempt = (): void => {
+      if (open.size >= MOST_DIALS) return;
+      const socket = connect(this.#files.link);
+      open.add(socket);
+      socket.on('error', () => {}).once('close', () => open.delete(socket));
+      socket.once('readable', () => {
+        if (socket.readableLength === 0) return void socket.destroy();
+        open.delete(socket);
+        resolve(socket);
+      });
+    };
+    // The more attempts hang, the longer the next one waits.
+    let ticks = 0;
+    const timer = setInterval(() => ticks++ % (1 + 2 * open.size) === 0 && attempt(), DIAL_INTERVAL_MS);
+    attempt();
+    void this.ended.then(() => reject(new Error('vfkit ended before the guest answered')));
+    return promise.finally(() => {
+      clearInterval(timer);
+      for (const socket of open) socket.destroy();
+    });
+  }
+}

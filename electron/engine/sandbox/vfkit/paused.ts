@@ -1,0 +1,59 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Guest } from './boot.ts';
+import { RAW_DISK } from './disk.ts';
+
+const KEPT_MS = 30 * 60 * 1000;
+const LOOK_INTERVAL_MS = 2000;
+
+/** A paused guest holds its disk open, so no other file can have the same inode. */
+function diskIn(directory: string): bigint | null {
+  try {
+    return statSync(join(directory, RAW_DISK), { bigint: true }).ino;
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * vfkit cannot save a machine, so suspending pauses it, and it keeps its memory. Only the latest is kept, for half an
+ * hour. Its disk was written out before the pause, so it can be powered off at any time.
+ */
+export class PausedGuest {
+  #kept: { guest: Guest; directory: string; fit: string; disk: bigint | null; timer: NodeJS.Timeout } | null = null;
+  #stopping: Promise<unknown> = Promise.resolve();
+
+  /** `fit` names all that the guest was booted with. */
+  async keep(guest: Guest, directory: string, fit: string): Promise<void> {
+    const dropping = this.drop();
+    const [disk, since] = [diskIn(directory), Date.now()];
+    const timer = setInterval(() => {
+      if (Date.now() - since > KEPT_MS || diskIn(directory) !== disk) void this.drop();
+    }, LOOK_INTERVAL_MS).unref();
+    this.#kept = { guest, directory, fit, disk, timer };
+    await dropping;
+  }
+
+  /** The guest of that directory, if it still fits. Otherwise no guest has that directory's disk any more. */
+  async take(directory: string, fit: string): Promise<Guest | null> {
+    const kept = this.#kept;
+    if (kept?.directory !== directory || kept.fit !== fit || kept.disk !== diskIn(directory)) {
+      await this.drop(directory);
+      return null;
+    }
+    clearInterval(kept.timer);
+    this.#kept = null;
+    return kept.guest;
+  }
+
+  /** Powers the guest off: whichever it is, or only that directory's. */
+  async drop(directory?: string): Promise<void> {
+    const kept = this.#kept;
+    if (kept && kept.directory === (directory ?? kept.directory)) {
+      clearInterval(kept.timer);
+      this.#kept = null;
+      this.#stopping = Promise.all([this.#stopping, kept.guest.helper.stop()]);
+    }
+    await this.#stopping;
+  }
+}
