@@ -21,6 +21,7 @@ export type FailureCode =
   | 'folder_too_large'
   | 'isolation_unavailable'
   | 'qemu_missing'
+  | 'vfkit_missing'
   | 'image_unavailable'
   | 'vm_boot_failed'
   | 'vm_boot_timeout'

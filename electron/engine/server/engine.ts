@@ -9,7 +9,7 @@ import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
-import { QemuBackend } from '../sandbox/qemu/backend.ts';
+import { VmBackend } from '../sandbox/hypervisors.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
 import { Database } from '../store/database.ts';
@@ -60,7 +60,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     chat: new Chat(db),
     models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    backend: new QemuBackend({
+    backend: new VmBackend({
       sources: join(appRoot, 'vm-images'),
       cache,
       bootSeconds: settings.bootSeconds,

@@ -161,7 +161,7 @@ export class QemuBackend implements Backend {
   }
 }
 
-function describeImage(image: Image | 'missing' | 'damaged'): string {
+export function describeImage(image: Image | 'missing' | 'damaged'): string {
   if (typeof image !== 'string') return `Checked against its digest, ${image.digest}.`;
   return `The sandbox image is ${image}. It is built when a task next needs it, or by "npm run setup".`;
 }
