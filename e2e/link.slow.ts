@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
 import { NEVER } from '../electron/engine/sandbox/deadline.ts';
-import { GUEST_ARCH } from '../electron/engine/sandbox/image/build.ts';
+import { GUEST_ARCH } from '../electron/engine/sandbox/image/arch.ts';
 import { Images } from '../electron/engine/sandbox/image/images.ts';
 import { keepTail, spawnTethered } from '../electron/engine/sandbox/lifeline.ts';
 import { generateKeyPair } from '../electron/engine/sandbox/link/keys.ts';

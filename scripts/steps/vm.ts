@@ -1,22 +1,29 @@
 import { join } from 'node:path';
 import { cacheFolder } from '../../electron/client/places.ts';
+import { adoptProxySettings } from '../../electron/engine/network/environment.ts';
 import { hostSettings } from '../../electron/engine/network/sources.ts';
-import { QemuBackend } from '../../electron/engine/sandbox/qemu/backend.ts';
+import { VmBackend } from '../../electron/engine/sandbox/hypervisors.ts';
+import { GUEST_ARCH } from '../../electron/engine/sandbox/image/arch.ts';
+import { Images } from '../../electron/engine/sandbox/image/images.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { ROOT, say } from './run.ts';
 import { ensureSystemPackages, file, isRoot, type Need, program } from './system.ts';
 
 const QEMU =
-  process.arch === 'arm64'
+  GUEST_ARCH === 'arm64'
     ? program('qemu-system-aarch64', 'qemu-system-arm', 'runs the sandbox')
     : program('qemu-system-x86_64', 'qemu-system-x86', 'runs the sandbox');
 
 export const CHROMIUM = program('chromium', 'chromium', 'shows the app to tests and benchmarks');
 
-const NEEDS: Need[] = [
+const TO_RUN: Need[] = [
   ...(process.env.GUESTHOUSE_QEMU ? [] : [QEMU]),
   program('rsync', 'rsync', 'makes the first copy of a folder'),
   program('git', 'git', 'tells which files a repository tracks'),
+];
+
+/** Without these the image is built in a VM, which is slower. */
+const TO_BUILD: Need[] = [
   program('mmdebstrap', 'mmdebstrap', "builds the sandbox's image"),
   program('mksquashfs', 'squashfs-tools', 'compresses that image'),
   program('gpg', 'gpg', "finds the keys for Debian's packages"),
@@ -24,19 +31,49 @@ const NEEDS: Need[] = [
   ...(isRoot ? [] : [program('newuidmap', 'uidmap', 'lets the image be built without root')]),
 ];
 
-export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
-  if (process.platform !== 'linux') throw new Failure('usage', 'The sandbox image can only be built on Linux.');
-  await ensureSystemPackages([...NEEDS, ...extra]);
+const settings = { sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 600 };
+
+async function needsBuildTools(): Promise<boolean> {
+  if (process.env.GUESTHOUSE_BUILD_ON === 'vm' || TO_BUILD.every((need) => need.present())) return false;
+  return typeof (await new Images(join(settings.sources, 'recipe'), settings.cache).current()) === 'string';
 }
 
-/** Installs what the VM needs, with `extra`, builds its image and finds its accelerator. */
+/** Elsewhere than on Linux nothing is installed, and a hypervisor that is missing says how to get it. */
+export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
+  if (process.platform !== 'linux') return;
+  const needs = [...TO_RUN, ...extra];
+  try {
+    await ensureSystemPackages([...needs, ...((await needsBuildTools()) ? TO_BUILD : [])]);
+  } catch (error) {
+    if (!(error instanceof Failure) || !needs.every((need) => need.present())) throw error;
+    say('Going on without them, as they only make the build of the image quicker.');
+  }
+}
+
+/** The build uses the desktop's proxy as the engine would, and Ctrl-C clears away what it has made. */
+async function building(work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+  const variables = { ...process.env };
+  const cancel = new AbortController();
+  const interrupt = (): void => cancel.abort(new Failure('stopped', 'The set-up was stopped.'));
+  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  adoptProxySettings();
+  try {
+    await work(cancel.signal);
+    cancel.signal.throwIfAborted();
+  } finally {
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+    for (const name of Object.keys(process.env)) if (!(name in variables)) delete process.env[name];
+    Object.assign(process.env, variables);
+  }
+}
+
+/** Installs what the VM needs, with `extra`, builds its image and finds its hypervisor. */
 export async function prepareVm(extra: readonly Need[] = []): Promise<void> {
   await ensureVmPackages(extra);
   const started = Date.now();
-  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 300 });
-  const { detail } = await backend.prepare(
-    (step) => say(`[${Math.round((Date.now() - started) / 1000)} s] ${step}`),
-    hostSettings(),
-  );
-  say(`Sandbox: a QEMU virtual machine. ${detail}`);
+  const show = (step: string): void => say(`[${Math.round((Date.now() - started) / 1000)} s] ${step}`);
+  const backend = new VmBackend(settings);
+  await building((signal) => backend.prepare(show, hostSettings(), signal));
+  const { isolation, checks } = await backend.diagnose(false);
+  say(`Sandbox: ${isolation[0]?.mechanism}. ${checks.find(({ name }) => name === 'accelerator')?.detail ?? ''}`);
 }

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
@@ -6,15 +7,14 @@ import { whileAbortable } from '../deadline.ts';
 import { findProgram, spawnTethered } from '../lifeline.ts';
 import { GUEST_ARCH, HOST_ARCH } from './arch.ts';
 import { type BootBuilder, buildInVm } from './builder/builder.ts';
-import { findMirror, type Mirror, snapshotMirror } from './mirror.ts';
+import { DEBIAN_KEYRING, findMirror, type Mirror, snapshotMirror } from './mirror.ts';
 import { type Build, buildFailure, follow } from './recipe.ts';
-
-export { GUEST_ARCH };
 
 /** Why the recipe cannot run on this computer itself, or null if it can. */
 async function obstacle(): Promise<string | null> {
   if (process.platform !== 'linux') return 'this is not Linux';
   const missing = ['mmdebstrap', 'mksquashfs'].filter((tool) => !findProgram(tool));
+  if (!existsSync(DEBIAN_KEYRING)) missing.push('debian-archive-keyring');
   if (missing.length > 0) return `there is no ${missing.join(' or ')}`;
   return promisify(execFile)('mmdebstrap', ['--unshare-helper', 'unshare', '--mount', 'true']).then(
     () => null,

@@ -2,8 +2,9 @@ import { appendFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSy
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { sourcesFrom } from './build.ts';
+import { guestArchFrom, HOST_ARCH } from './arch.ts';
 import { Images } from './images.ts';
+import { mirrorFrom, snapshotMirror } from './mirror.ts';
 
 /** A cache, and a recipe that makes a few small files. */
 function setUp() {
@@ -52,16 +53,55 @@ test('a build that breaks off leaves nothing, and its last words are told', asyn
   expect([await images.current(), readdirSync(join(base, 'cache/images'))]).toEqual(['missing', []]);
 });
 
-test("the mirror is the setting, else the host's Debian source, else mmdebstrap's own", () => {
+test('a build goes on while anyone waits for it, and is cleared away when the last has gone', async () => {
+  const { base, script, images } = setUp();
+  appendFileSync(script, 'echo "STEP $$"; until [ -e ../../../go ]; do sleep 0.05; done\n');
+  const wait = () => {
+    const [cancel, running] = [new AbortController(), Promise.withResolvers()];
+    const show = (step) => /\d$/.test(step) && running.resolve(Number(/\d+$/.exec(step)[0]));
+    return { cancel, pid: running.promise, image: images.ensure(show, cancel.signal) };
+  };
+  const alone = wait();
+  const pid = await alone.pid;
+  alone.cancel.abort(new Error('enough'));
+  await expect(alone.image).rejects.toThrow('enough');
+  expect(() => process.kill(pid, 0)).toThrow('ESRCH');
+  expect(readdirSync(join(base, 'cache/images'))).toEqual([]);
+
+  const [first, second] = [wait(), wait()];
+  expect(await first.pid).toBe(await second.pid);
+  first.cancel.abort(new Error('enough'));
+  await expect(first.image).rejects.toThrow('enough');
+  writeFileSync(join(base, 'go'), '');
+  expect(await second.image).toEqual(await images.current());
+});
+
+test("the mirror is the setting, else the host's Debian source", () => {
   const debian =
     'Other|http://other.example/\nDebian-Security|http://s.example/security/\nDebian|http://m.example/debian/\n';
-  expect(sourcesFrom(debian, undefined)).toEqual([
-    'deb http://m.example/debian trixie main',
-    'deb http://s.example/security trixie-security main',
+  expect(mirrorFrom(debian, undefined)).toEqual({
+    main: 'http://m.example/debian',
+    sources: ['deb http://m.example/debian trixie main', 'deb http://s.example/security trixie-security main'],
+  });
+  const keys = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
+  expect(mirrorFrom(debian, 'http://own.example/debian/').sources).toEqual([
+    `deb ${keys} http://own.example/debian trixie main`,
+    `deb ${keys} http://own.example/debian-security trixie-security main`,
   ]);
-  expect(sourcesFrom(debian, 'http://own.example/debian/')).toEqual([
-    'deb http://own.example/debian trixie main',
-    'deb http://own.example/debian-security trixie-security main',
-  ]);
-  expect(sourcesFrom('Ubuntu|http://u.example/ubuntu/\n', undefined)).toEqual([]);
+  expect(mirrorFrom('Ubuntu|http://u.example/ubuntu/\n', undefined)).toBeNull();
+  for (const bad of ['own.example', 'http://own.example/ sid main\ndeb http://other.example'])
+    expect(() => mirrorFrom(debian, bad)).toThrow('GUESTHOUSE_DEBIAN_MIRROR must be an address');
+});
+
+test('a snapshot is of the start of the day, and does not expire in the sandbox', () => {
+  const { main, sources } = snapshotMirror(new Date('2027-01-02T23:59:00Z'));
+  expect(new URL(main).pathname).toBe('/archive/debian/20270102T000000Z');
+  expect(sources[1]).toMatch(
+    /^deb \[check-valid-until=no] \S+\/debian-security\/20270102T000000Z trixie-security main$/,
+  );
+});
+
+test("the guest's architecture is the host's, unless a known one is named", () => {
+  expect(['', 'amd64', 'arm64'].map(guestArchFrom)).toEqual([HOST_ARCH, 'amd64', 'arm64']);
+  expect(() => guestArchFrom('x64')).toThrow('amd64 or arm64');
 });

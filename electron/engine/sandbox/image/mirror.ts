@@ -5,7 +5,7 @@ import { Failure } from '../../../protocol/failure.ts';
 export const SUITE = 'trixie';
 const SNAPSHOTS = 'http://snapshot.debian.org/archive';
 /** Another system's apt does not trust Debian's keys unless it is told to. The image has them at the same path. */
-const DEBIAN_KEYS = 'signed-by=/usr/share/keyrings/debian-archive-keyring.gpg';
+export const DEBIAN_KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
 export interface Mirror {
   /** The address of Debian's main archive, with no slash at its end. */
@@ -25,7 +25,7 @@ export function mirrorFrom(targets: string, setting: string | undefined): Mirror
     if (!/^[a-z][a-z+]*:\/[^\s#]+$/.test(setting))
       throw new Failure('usage', 'GUESTHOUSE_DEBIAN_MIRROR must be an address, such as http://mirror.example/debian.');
     const main = setting.replace(/\/+$/, '');
-    return mirrorOf(main, `${main}-security`, DEBIAN_KEYS);
+    return mirrorOf(main, `${main}-security`, `signed-by=${DEBIAN_KEYRING}`);
   }
   const addressOf = (label: string): string | undefined =>
     targets

@@ -1,0 +1,153 @@
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { cacheFolder } from '../electron/client/places.ts';
+import { hostSettings } from '../electron/engine/network/sources.ts';
+import { NEVER } from '../electron/engine/sandbox/deadline.ts';
+import { VmBackend } from '../electron/engine/sandbox/hypervisors.ts';
+import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { standInVfkit } from './support/vfkit/stand-in.ts';
+import { createWorld, filesIn, isAlive, ROOT, until } from './support/world.ts';
+
+const MB = 1024 * 1024;
+let world = null;
+let vfkit = null;
+beforeAll(() => {
+  world = createWorld();
+  vfkit = standInVfkit(world.base);
+  for (const env of [world.env, process.env]) Object.assign(env, vfkit.variables);
+});
+afterAll(() => world.dispose());
+
+const settings = { sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 600 };
+const onMac = new VmBackend(settings, () => ['vfkit', 'qemu']);
+const place = (name) => join(world.base, 'Application Support', name);
+const eventsOf = (pid) => vfkit.calls().flatMap((call) => (call.pid === pid ? [call.event] : []));
+
+async function start(name, backend = onMac) {
+  const options = { network: hostSettings(), signal: NEVER, onProgress() {}, onNotice: expect.fail };
+  const sandbox = await backend.start({ ...options, directory: place(name) });
+  onTestFinished(() => sandbox.kill());
+  async function sh(script) {
+    let output = '';
+    const { outcome } = await sandbox.runScript(`set -e; ${script}`, '/home/agent', (data) => {
+      output += data;
+    });
+    expect((await outcome).status, output).toBe(0);
+    return output.trim();
+  }
+  return { sandbox, sh };
+}
+
+test('a task does its job, doctor names the mechanism, and the machine dies with the engine', async () => {
+  const folder = world.folder('shop', { 'a.txt': 'one\n' });
+  const { task } = await world.cli('new', '--folder', folder);
+  expect(await world.sh(task, 'echo two >>a.txt; ls /sys/class/net; cat /sys/class/tty/console/active')).toBe(
+    'lo\nhvc0\n',
+  );
+  await world.cli('apply', task);
+  expect(filesIn(folder)).toEqual({ 'a.txt': 'one\ntwo\n' });
+  const { value } = await world.attempt('doctor');
+  expect(value).toMatchObject({ accelerator: 'vz' });
+  expect(value.isolation[0]).toMatchObject({ mechanism: expect.stringContaining('vfkit'), available: true });
+
+  const { machine, mode, pid } = vfkit.calls().findLast(({ event }) => event === 'start');
+  expect([mode, machine.disks.map(({ readonly }) => Boolean(readonly))]).toEqual([0o700, [true, false, true]]);
+  expect((await world.cli('engine', 'status')).vms.map((vm) => vm.pid)).toEqual([pid]);
+  await world.crash();
+  rmSync(dirname(machine.control), { recursive: true });
+  expect(await world.sh(task, 'cat a.txt')).toBe('one\ntwo\n');
+  await world.cli('engine', 'stop');
+});
+
+test("the guest's listener takes one connection, and only the host's", async () => {
+  const { sh } = await start('listener');
+  const script = `
+import errno, socket, sys, threading, time
+sys.path.insert(0, '/run/guesthouse')
+import vsock
+
+def dial(address, port):
+    connection = socket.socket(socket.AF_VSOCK, socket.SOCK_STREAM)
+    try:
+        connection.connect((address, port))
+        return connection.recv(9).decode() or 'dropped'
+    except OSError as error:
+        return 'closed' if error.errno == errno.ECONNRESET else 'unreachable'
+
+def listen(line):
+    threading.Thread(target=lambda: vsock.accept_host(*vsock.parse(line)).send(b'taken'), daemon=True).start()
+
+def first_answer(address, port):
+    while (answer := dial(address, port)) == 'closed':
+        time.sleep(0.1)
+    return answer
+
+listen('quiet guesthouse.vsock=5000')
+listen('guesthouse.vsock=5001,1')
+print(dial(1, 22), first_answer(1, 5000), first_answer(2, 5000), first_answer(1, 5001), dial(1, 5001))`;
+  // Without a vsock device, the host's address leads to the loopback too, which is the best that a guest could try.
+  expect(await sh(`sudo python3 -B <<'END'${script}\nEND`)).toBe('closed dropped dropped taken closed');
+});
+
+test('suspending pauses it, and it resumes with its memory and the right time', async () => {
+  const first = await start('paused');
+  await first.sh('echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
+  await first.sh('sudo date -s "-1 day"');
+  await first.sandbox.suspend();
+  await first.sandbox.ended;
+  await first.sandbox.kill();
+  const { pid } = first.sandbox;
+  expect([eventsOf(pid), isAlive(pid)]).toEqual([['start', 'Pause'], true]);
+
+  const second = await start('paused');
+  expect(second.sandbox).toMatchObject({ pid, newDisk: false });
+  expect(await second.sh('cat /dev/shm/kept; ! grep -sx sleep /proc/*/comm')).toBe('memory');
+  expect(Math.abs(Number(await second.sh('date +%s')) - Date.now() / 1000)).toBeLessThan(600);
+  await second.sh('echo disk >kept');
+  await second.sandbox.suspend();
+
+  // One that died while it was paused boots from its disk.
+  process.kill(-pid, 'SIGKILL');
+  const third = await start('paused');
+  expect(await third.sh('cat kept; ls /dev/shm')).toBe('disk');
+  await third.sandbox.suspend();
+  rmSync(place('paused'), { recursive: true });
+  await until(() => !isAlive(third.sandbox.pid));
+  expect(eventsOf(third.sandbox.pid)).toEqual(['start', 'Pause', 'HardStop']);
+});
+
+test('a clone has a disk of its own, stays with vfkit, and gives deleted files back', async () => {
+  const first = await start('one');
+  expect(first.sandbox.newDisk).toBe(true);
+  expect(readdirSync(place('one'))).toEqual(['disk.raw', 'image']);
+  await first.sh('echo one >kept');
+  await first.sandbox.suspend();
+  await onMac.clone(place('one'), place('two'));
+  expect(isAlive(first.sandbox.pid)).toBe(false);
+  const { size, blocks } = statSync(join(place('two'), 'disk.raw'));
+  expect(blocks * 512).toBeLessThan(size / 100);
+
+  const second = await start('two', new VmBackend(settings, () => ['qemu']));
+  expect(second.sandbox).toMatchObject({ mechanism: expect.stringContaining('vfkit'), newDisk: false });
+  await second.sh('echo two >>kept; yes | head -c 100M >big; sync');
+  const full = await spaceTaken(place('two'));
+  await second.sh('rm big');
+  expect(await second.sandbox.reclaim()).toBeNull();
+  expect(await spaceTaken(place('two'))).toBeLessThan(full - 80 * MB);
+  await second.sandbox.shutDown();
+  expect(eventsOf(second.sandbox.pid)).toEqual(['start']);
+  const { machine } = vfkit.calls().find(({ pid }) => pid === second.sandbox.pid);
+  expect(existsSync(dirname(machine.control))).toBe(false);
+  expect(await (await start('one')).sh('cat kept')).toBe('one');
+});
+
+test('a guest that prints without end fills no disk, and one that panics is stopped', async () => {
+  const { sandbox, sh } = await start('noisy');
+  const { machine } = vfkit.calls().find(({ pid }) => pid === sandbox.pid);
+  await sh('yes 0123456789012345678901234567890123456789 | head -c 4M | sudo tee /dev/console >/dev/null');
+  await until(() => statSync(machine.console).blocks * 512 <= MB);
+  await sandbox.runScript('echo c | sudo tee /proc/sysrq-trigger', '/', () => {});
+  await sandbox.ended;
+  expect(eventsOf(sandbox.pid)).toEqual(['start', 'HardStop']);
+});
