@@ -10,6 +10,7 @@ await main(async () => {
   await ensureVmPackages([
     CHROMIUM,
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
+    program('gpg', 'gpg', 'signs the Debian mirror of the tests'),
     program('openssl', 'openssl', 'makes a certificate for the network tests'),
     program('gnome-keyring-daemon', 'gnome-keyring', 'is the keychain of the tests, on a bus of their own'),
     program('dbus-daemon', 'dbus-daemon', 'runs that bus'),
