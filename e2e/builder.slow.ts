@@ -1,0 +1,123 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { standInVfkit } from './support/vfkit/stand-in.ts';
+import { isAlive, ROOT, until, writeFiles } from './support/world.ts';
+
+// The set-up of `npm start`, run from a copy of the app by a user who is not root. It needs the network.
+
+const IS_FULL = process.env.GUESTHOUSE_TEST_RECIPE === 'full';
+const FEWEST_PACKAGES =
+  'busybox-static e2fsprogs git iproute2 kmod libatomic1 mount openssh-server python3-venv rsync sudo xz-utils zstd';
+const NOBODY = 65534;
+const DAY_SECONDS = 24 * 60 * 60;
+const isRoot = process.getuid() === 0;
+const user = isRoot ? { uid: NOBODY, gid: NOBODY } : {};
+
+const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
+const [app, images] = [join(base, 'app'), join(base, 'cache/images')];
+const node = join(base, 'node');
+const passedOn = /^(PATH|LANG|GUESTHOUSE_(DEBIAN_MIRROR|QEMU)|NODE_EXTRA_CA_CERTS|\w+_proxy|npm_config_registry)$/i;
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => passedOn.test(name))),
+  HOME: isRoot ? base : process.env.HOME,
+  GUESTHOUSE_HOME: join(base, 'data'),
+  GUESTHOUSE_CACHE: join(base, 'cache'),
+  GUESTHOUSE_KEYCHAIN: 'off',
+  GUESTHOUSE_BOOT_SECONDS: '900',
+  // "nobody" has no range of ids, so it is given the builder without asking.
+  ...(isRoot ? {} : { GUESTHOUSE_BUILD_ON: 'vm' }),
+};
+const cli = (...args) => `${execFileSync(node, [join(app, 'dist/cli.js'), ...args], { env, cwd: base, ...user })}`;
+
+beforeAll(async () => {
+  for (const name of ['dist', 'vm-images', 'package.json'])
+    cpSync(join(ROOT, name), join(app, name), { recursive: true });
+  cpSync(process.execPath, node);
+  writeFiles(join(base, 'shop'), { 'a.txt': 'one\n' });
+  await build({
+    stdin: {
+      contents: "import { main } from './run.ts'; import { prepareVm } from './vm.ts'; await main(prepareVm);",
+      resolveDir: join(ROOT, 'scripts/steps'),
+    },
+    outfile: join(app, 'dist/steps/prepare.js'),
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    external: ['cpu-features', '*.node', '@napi-rs/keyring'],
+    banner: {
+      js: "import { createRequire as r } from 'node:module'; const require = r(import.meta.url), __dirname = '.';",
+    },
+  });
+  if (!IS_FULL) {
+    const [packages, customize] = ['packages.txt', 'customize.sh'].map((name) => join(app, 'vm-images/recipe', name));
+    writeFileSync(packages, `${FEWEST_PACKAGES.replaceAll(' ', '\n')}\n`);
+    writeFileSync(customize, readFileSync(customize, 'utf8').replace(/^rm -r .*pandas.*$/m, ''));
+  }
+  if (isRoot) execFileSync('chown', ['-R', `${NOBODY}:${NOBODY}`, base]);
+});
+
+afterAll(() => rmSync(base, { recursive: true }));
+
+function setUp(more = {}, who = user) {
+  const child = spawn(node, [join(app, 'dist/steps/prepare.js')], { env: { ...env, ...more }, cwd: base, ...who });
+  const run = { child, said: '', done: once(child, 'close').then(([status]) => status) };
+  child.stderr.setEncoding('utf8').on('data', (text) => {
+    run.said += text;
+    process.stderr.write(text);
+  });
+  /** Waits for a step, and gives the pid of the hypervisor. */
+  run.reach = async (step) => {
+    await until(() => run.said.includes(step) || child.exitCode !== null, DAY_SECONDS);
+    expect(run.said).toContain(step);
+    const children = readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8').trim().split(' ');
+    return children.find((pid) => /qemu-system|vfkit/.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')));
+  };
+  return run;
+}
+
+test('the image is built without root, and a task runs on it', { timeout: DAY_SECONDS * 1000 }, async () => {
+  const run = setUp();
+  expect(await run.done, run.said).toBe(0);
+  expect(run.said).toMatch(/Using a builder VM.*Debian: installing essential.*Sandbox: QEMU/s);
+  const [digest, ...others] = readdirSync(images);
+  expect([readdirSync(join(images, digest)), others]).toEqual([['initrd', 'kernel', 'root.squashfs', 'sources'], []]);
+  console.error(`The image has ${Math.round((await spaceTaken(images)) / 1e6)} MB.`);
+  try {
+    const { task } = JSON.parse(cli('--json', 'new', '--folder', join(base, 'shop')));
+    const script = `cat a.txt; node -p 1+1; sudo id -u; ${IS_FULL ? "python3 -c 'import pandas'; soffice --version;" : ''}`;
+    expect(cli('exec', task, '--', 'sh', '-ec', script)).toMatch(/^one\n2\n0\n/);
+    // Nothing in the image may point at the builder's proxy.
+    const settings = cli('exec', task, '--', 'sh', '-c', 'cat /etc/apt/sources.list /etc/apt/apt.conf.d/*');
+    expect(settings).toMatch(/^deb .*trixie main/);
+    expect(settings + readFileSync(join(images, digest, 'sources'))).not.toMatch(/127\.0\.0\.1|\.invalid/);
+  } finally {
+    cli('engine', 'stop');
+  }
+});
+
+test('Ctrl-C ends the builder, and leaves nothing', async () => {
+  rmSync(images, { recursive: true, force: true });
+  const run = setUp();
+  const hypervisor = await run.reach('Downloading Node.js');
+  expect(isAlive(hypervisor)).toBe(true);
+  run.child.kill('SIGINT');
+  expect([await run.done, isAlive(hypervisor), readdirSync(images)]).toEqual([1, false, []]);
+  expect(run.said).toContain('The set-up was stopped.');
+});
+
+test('the builder runs on vfkit too, and dies with its parent', async () => {
+  rmSync(images, { recursive: true, force: true });
+  // As the tests' own user, since the stand-in lies in the checkout.
+  const run = setUp({ ...standInVfkit(base).variables, GUESTHOUSE_BUILD_ON: 'vm' }, {});
+  const hypervisor = await run.reach('Installing Debian');
+  expect(isAlive(hypervisor)).toBe(true);
+  run.child.kill('SIGKILL');
+  await until(() => !isAlive(hypervisor));
+  expect(await spaceTaken(images)).toBeLessThan(1e6);
+});

@@ -1,0 +1,179 @@
+import {
+  appendFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { parse } from '../../../../e2e/support/vfkit/grammar.ts';
+import { NEVER } from '../deadline.ts';
+import { hypervisorsFor, VmBackend } from '../hypervisors.ts';
+import { placesFolder, probeArguments, taskArguments } from './arguments.ts';
+import { ConsoleFile } from './console.ts';
+import { cloneArguments, cloneDisk, createDisk } from './disk.ts';
+import { findVfkit } from './probe.ts';
+
+const MAC_TEMPORARY = '/var/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T';
+const SUPPORT = '/Users/é/Library/Application Support/Guesthouse';
+const image = { kernel: `${SUPPORT}/kernel`, initrd: `${SUPPORT}/initrd`, root: `${SUPPORT}/root.squashfs` };
+const plan = { cpus: 4, memoryMb: 2048, image };
+
+function folder() {
+  const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
+  onTestFinished(() => {
+    rmSync(base, { recursive: true });
+    vi.unstubAllEnvs();
+  });
+  return base;
+}
+
+function script(path, body) {
+  writeFileSync(path, `#!/bin/sh\n${body}\n`, { mode: 0o755 });
+  return path;
+}
+
+describe("vfkit's arguments", () => {
+  const place = `${placesFolder(MAC_TEMPORARY)}/guesthouse-a1B2c3`;
+
+  test('give three disks in order, a link that only the host can dial, and nothing else', () => {
+    expect(parse(taskArguments(plan, place, `${SUPPORT}/disk.raw`, `${SUPPORT}/a=b`))).toEqual({
+      cpus: 4,
+      memory: 2048,
+      kernel: image.kernel,
+      initrd: image.initrd,
+      cmdline: 'console=hvc0 quiet panic=0 cryptomgr.notests guesthouse.vsock=22',
+      control: `${MAC_TEMPORARY}/guesthouse-a1B2c3/control`,
+      console: `${place}/console`,
+      hasRandom: true,
+      disks: [
+        { type: 'virtio-blk', path: image.root, readonly: true },
+        { type: 'virtio-blk', path: `${SUPPORT}/disk.raw` },
+        { type: 'virtio-blk', path: `${SUPPORT}/a=b`, readonly: true },
+      ],
+      vsock: { port: 22, socket: `${place}/link` },
+    });
+    expect(parse(probeArguments(plan, place))).toMatchObject({ disks: [], vsock: undefined });
+  });
+
+  test('refuse a path that vfkit would read as more options', () => {
+    expect(() => taskArguments(plan, place, '/a,readonly', '/seed')).toThrow('has a comma');
+    expect(() => probeArguments({ ...plan, image: { ...image, kernel: '/a"b' } }, place)).toThrow('quotation mark');
+  });
+
+  test('keep sockets out of a temporary folder whose path is long, or would be escaped', () => {
+    const unfit = [`/${'x'.repeat(77)}`, '/my tmp', '/tmp/a,b', '/tmp/é', '/tmp/a%20b', 'tmp'];
+    expect(new Set(unfit.map(placesFolder))).toEqual(new Set(['/tmp']));
+    const longest = `/${'x'.repeat(76)}`;
+    expect(parse(probeArguments(plan, `${placesFolder(longest)}/guesthouse-a1B2c3`)).control).toHaveLength(103);
+  });
+
+  test.each([
+    ['virtio-net,nat', 'unknown device'],
+    ['virtio-blk,path=/a,ro', 'unknown option'],
+    ['virtio-blk,path=/a,readonly=on', 'unexpected value'],
+    ['virtio-vsock,port=22,socketURL=/a', 'could dial the host'],
+    ['virtio-vsock,port=22,socketURL=/a b,connect', 'escaped'],
+  ])('are checked by a stand-in that refuses %s', (device, complaint) => {
+    expect(() => parse([...probeArguments(plan, place), '--device', device])).toThrow(complaint);
+  });
+});
+
+test("vfkit is the one that is named, else the one beside Node, else PATH's", () => {
+  const base = folder();
+  const [named, beside, onPath] = ['named', 'app', 'path'].map((name) => {
+    mkdirSync(join(base, name));
+    return script(join(base, name, 'vfkit'), '');
+  });
+  vi.stubEnv('PATH', join(base, 'path'));
+  const node = join(base, 'app', 'node');
+  expect([findVfkit(named, node), findVfkit('', node), findVfkit('', join(base, 'node'))]).toEqual([
+    named,
+    beside,
+    onPath,
+  ]);
+  expect(findVfkit(join(base, 'gone'), node)).toMatchObject({ code: 'vfkit_missing' });
+});
+
+test('a disk and its clone take no room, and part ways', async () => {
+  const base = folder();
+  await createDisk(join(base, 'disk.raw'));
+  writeFileSync(join(base, 'disk.raw'), 'one', { flag: 'r+' });
+  await cloneDisk(base, join(base, 'clone'));
+  const [disk, clone] = [base, join(base, 'clone')].map((each) => statSync(join(each, 'disk.raw')));
+  expect(clone).toMatchObject({ size: 64 * 1024 ** 3, nlink: 1, mode: disk.mode });
+  expect(clone.blocks).toBeLessThan(10_000);
+  expect(cloneArguments('darwin', '/a', '/b')).toEqual(['-c', '/a', '/b']);
+  await expect(cloneDisk(join(base, 'gone'), join(base, 'other'))).rejects.toThrow('could not be cloned');
+  expect(readdirSync(join(base, 'other'))).toEqual([]);
+});
+
+test('a console that has grown large is emptied, and its last words are kept', () => {
+  const path = join(folder(), 'console');
+  const log = new ConsoleFile(path);
+  expect(log.read()).toBe('');
+  appendFileSync(path, `${'x'.repeat(2_000_000)}last\r\n`);
+  for (let times = 0; times < 2; times++) expect(log.read()).toMatch(/^x{15000,16000}last\n$/);
+  expect(statSync(path).size).toBe(0);
+});
+
+describe('the choice of hypervisor', () => {
+  test('is by platform, unless one is named', () => {
+    expect(['darwin', 'linux', 'win32'].map((platform) => hypervisorsFor(platform, '', true))).toEqual([
+      ['vfkit', 'qemu'],
+      ['qemu'],
+      ['qemu'],
+    ]);
+    expect([hypervisorsFor('darwin', '', false), hypervisorsFor('darwin', 'qemu', true)]).toEqual([['qemu'], ['qemu']]);
+    expect(() => hypervisorsFor('darwin', 'hvf', true)).toThrow('qemu or vfkit');
+  });
+
+  /** Programs that fail in place of both hypervisors, and tell which one was started. */
+  function onMac(vfkit) {
+    const base = folder();
+    for (const name of ['recipe', 'guest']) mkdirSync(join(base, name));
+    script(join(base, 'recipe/build.sh'), 'touch kernel initrd root.squashfs sources');
+    vi.stubEnv('GUESTHOUSE_BUILD_ON', 'host');
+    vi.stubEnv('GUESTHOUSE_QEMU', script(join(base, 'qemu'), 'echo I am QEMU; exit 1'));
+    vi.stubEnv('GUESTHOUSE_VFKIT', vfkit === null ? join(base, 'gone') : script(join(base, 'vfkit'), vfkit));
+    const backend = new VmBackend({ sources: base, cache: base, bootSeconds: 50 }, () => ['vfkit', 'qemu']);
+    const network = Promise.resolve({ variables: {}, authorities: '' });
+    const start = (disk) => {
+      const directory = mkdtempSync(join(base, 'task'));
+      if (disk) writeFileSync(join(directory, disk), '');
+      return backend.start({ directory, network, signal: NEVER, onProgress() {} }).catch((error) => error);
+    };
+    return { base, backend, start };
+  }
+
+  test('is vfkit once it has booted the kernel, but a disk stays with its maker', async () => {
+    const { base, backend, start } = onMac(
+      'case "$*" in *probe*) echo >>"$0.probes"; echo "guesthouse: probe passed" ;; *) echo I am vfkit; exit 3 ;; esac',
+    );
+    expect((await start()).message).toMatch(/exit status was 3.*I am vfkit/s);
+    expect((await start('disk.qcow2')).message).not.toContain('vfkit');
+    expect(await backend.diagnose(false)).toMatchObject({ accelerator: 'vz', isolation: [{ verified: false }] });
+    expect(readFileSync(join(base, 'vfkit.probes'), 'utf8')).toBe('\n');
+  });
+
+  test.each([
+    ['is missing', null, 'was not found', 'brew install vfkit'],
+    ['is not signed', 'echo "it lacks the entitlement" >&2; exit 1', 'lacks the entitlement', 'not signed with'],
+  ])('is QEMU when vfkit %s, and doctor says why', async (_name, vfkit, why, remedy) => {
+    const { base, backend, start } = onMac(vfkit);
+    expect((await start()).message).toContain('I am QEMU');
+    expect((await start('disk.raw')).message).toContain(remedy);
+    const { checks, isolation } = await backend.diagnose(false);
+    expect(checks[0]).toMatchObject({ name: 'vfkit', detail: expect.stringContaining(why) });
+    expect(isolation[0].mechanism).toContain('QEMU');
+
+    rmSync(join(base, 'qemu'));
+    expect((await start()).message).toContain(why);
+    expect((await backend.diagnose(false)).isolation[0].available).toBe(false);
+  });
+});
