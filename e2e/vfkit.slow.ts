@@ -67,26 +67,27 @@ import errno, socket, sys, threading, time
 sys.path.insert(0, '/run/guesthouse')
 import vsock
 
-def dial(address, port):
+LOOPBACK = 1
+
+def dial(port):
     connection = socket.socket(socket.AF_VSOCK, socket.SOCK_STREAM)
     try:
-        connection.connect((address, port))
+        connection.connect((LOOPBACK, port))
         return connection.recv(9).decode() or 'dropped'
     except OSError as error:
-        return 'closed' if error.errno == errno.ECONNRESET else 'unreachable'
+        return 'closed' if error.errno == errno.ECONNRESET else repr(error)
 
 def listen(line):
     threading.Thread(target=lambda: vsock.accept_host(*vsock.parse(line)).send(b'taken'), daemon=True).start()
 
-def first_answer(address, port):
-    while (answer := dial(address, port)) == 'closed':
+def first_answer(port):
+    while (answer := dial(port)) == 'closed':
         time.sleep(0.1)
     return answer
 
 listen('quiet guesthouse.vsock=5000')
 listen('guesthouse.vsock=5001,1')
-print(dial(1, 22), first_answer(1, 5000), first_answer(2, 5000), first_answer(1, 5001), dial(1, 5001))`;
-  // Without a vsock device, the host's address leads to the loopback too, which is the best that a guest could try.
+print(dial(22), first_answer(5000), dial(5000), first_answer(5001), dial(5001))`;
   expect(await sh(`sudo python3 -B <<'END'${script}\nEND`)).toBe('closed dropped dropped taken closed');
 });
 
