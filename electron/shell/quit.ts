@@ -13,10 +13,10 @@ function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
   return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
 }
 
-async function mayQuit(window: BrowserWindow, engine: Session): Promise<boolean> {
+async function mayQuit(window: BrowserWindow, engine: Session, signal: AbortSignal): Promise<boolean> {
   const tasks = await within(ANSWER_MS, engine.peer.call('task/list', {}));
   const running = tasks?.filter((task) => task.state === 'running' || hasWorkRunning(task)).length ?? 0;
-  if (running === 0) return true;
+  if (running === 0 || signal.aborted) return true;
   const { response } = await dialog.showMessageBox(window, {
     type: 'warning',
     message: running === 1 ? 'A task is still working.' : `${running} tasks are still working.`,
@@ -25,6 +25,7 @@ async function mayQuit(window: BrowserWindow, engine: Session): Promise<boolean>
     buttons: ['Keep working', 'Quit'],
     defaultId: 0,
     cancelId: 0,
+    signal,
   });
   return response === 1;
 }
@@ -32,10 +33,13 @@ async function mayQuit(window: BrowserWindow, engine: Session): Promise<boolean>
 /** Closing the window and quitting are one act: ask if work would be interrupted, stop the engine, leave. */
 export function guardQuit(window: BrowserWindow, relay: Relay): void {
   let phase: 'open' | 'leaving' | 'done' = 'open';
+  /** A signal is no person, so nobody is asked, and a question that is open is withdrawn. */
+  const signalled = new AbortController();
 
   async function leave(): Promise<void> {
     const engine = await within(ANSWER_MS, runningEngine());
-    if (engine && !(await mayQuit(window, engine))) {
+    const { signal } = signalled;
+    if (engine && !(await mayQuit(window, engine, signal)) && !signal.aborted) {
       engine.close();
       phase = 'open';
       return;
@@ -60,4 +64,10 @@ export function guardQuit(window: BrowserWindow, relay: Relay): void {
 
   window.on('close', intercept);
   app.on('before-quit', intercept);
+  for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP']) {
+    process.on(name, () => {
+      signalled.abort();
+      app.quit();
+    });
+  }
 }
