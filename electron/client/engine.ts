@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { createConnection, type Socket } from 'node:net';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
 import { ADDRESS_FILE, EXIT_ALREADY_RUNNING } from '../protocol/lines.ts';
+import { ownNode } from './node.ts';
 import { cacheFolder, dataFolder } from './places.ts';
 
 const START_DEADLINE_MS = 90_000;
@@ -28,14 +28,9 @@ export function findEngine(): Promise<Socket | null> {
   });
 }
 
-/** The engine always runs on the Node that came with the app, never on Electron's or the user's. */
-function engineNode(appRoot: string): string {
-  const manifest = createRequire(join(appRoot, 'package.json')).resolve('node/package.json');
-  return join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
-}
-
 /** Resolves once the new engine listens, or has found that another one holds the data folder. */
 function launch(appRoot: string): Promise<void> {
+  const node = ownNode(appRoot);
   const home = dataFolder();
   const logFile = join(home, 'engine.log');
   let log: number;
@@ -48,7 +43,7 @@ function launch(appRoot: string): Promise<void> {
       `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
     );
   }
-  const child = spawn(engineNode(appRoot), [...NODE_FLAGS, join(appRoot, 'dist', 'engine.js')], {
+  const child = spawn(node, [...NODE_FLAGS, join(appRoot, 'dist', 'engine.js')], {
     cwd: home,
     detached: true,
     stdio: ['ignore', 'pipe', log],

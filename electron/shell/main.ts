@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { app, type BrowserWindow, dialog } from 'electron';
 import { dataFolder } from '../client/places.ts';
 import { messageOf } from '../protocol/failure.ts';
+import { APP_ID } from './app-id.ts';
 import { keepBounds } from './bounds.ts';
 import { CHANNELS } from './channels.ts';
 import { serveDesktop } from './desktop.ts';
@@ -17,6 +18,8 @@ import { openLink, showTerminalMenu } from './terminal.ts';
 import { bringForward, createWindow, loadPage } from './window.ts';
 
 const APP_ROOT = dirname(__dirname);
+/** A package keeps the shell in an archive that only Electron can read, and the engine beside it. */
+const ENGINE_ROOT = APP_ROOT.endsWith('.asar') ? join(dirname(APP_ROOT), 'guesthouse') : APP_ROOT;
 
 /** Electron's lock lives in its profile, so a profile inside the data folder gives one app per data folder. */
 function claimDataFolder(): boolean {
@@ -42,6 +45,8 @@ async function pickFolder(window: BrowserWindow): Promise<string | null> {
 
 async function start(): Promise<void> {
   if (!claimDataFolder()) return app.exit(0);
+  // Windows shows notifications only for the name that the installer gave the app's shortcut.
+  if (process.platform === 'win32') app.setAppUserModelId(APP_ID);
   registerScheme();
   forbidLookUps();
   await Promise.all([app.whenReady(), clearOpened()]);
@@ -52,7 +57,7 @@ async function start(): Promise<void> {
   keepBounds(window);
   installMenu(window);
   serveDesktop(window);
-  const relay = new Relay(APP_ROOT, window.webContents);
+  const relay = new Relay(ENGINE_ROOT, window.webContents);
   handle(window, CHANNELS.connect, (link) => relay.connect(link));
   handle(window, CHANNELS.send, (link, message) => relay.send(link, message));
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));

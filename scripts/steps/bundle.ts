@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
 import { chmod, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { NOTICES_FILE, noticesFor } from './notices.ts';
 import { ROOT, say } from './run.ts';
 
 const DIST = join(ROOT, 'dist');
 
 async function sourceHash(): Promise<string> {
   const hash = createHash('sha256');
-  const files = [join(ROOT, 'package-lock.json'), import.meta.filename];
-  for (const folder of ['electron', 'renderer']) {
+  const files = [join(ROOT, 'package-lock.json'), join(ROOT, 'package.json')];
+  for (const folder of ['electron', 'renderer', 'scripts']) {
     for (const entry of await readdir(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
       if (entry.isFile()) files.push(join(entry.parentPath, entry.name));
     }
@@ -17,14 +18,15 @@ async function sourceHash(): Promise<string> {
   return hash.digest('hex');
 }
 
-/** The engine and the CLI. */
-export async function bundleNode(): Promise<void> {
+/** The engine and the CLI. Gives the files that went into them. */
+export async function bundleNode(): Promise<string[]> {
   const { build } = await import('esbuild');
-  await build({
+  const { metafile } = await build({
     absWorkingDir: ROOT,
     entryPoints: {
       engine: 'electron/engine/server/main.ts',
       cli: 'electron/cli/main.ts',
+      'setup-main': 'scripts/setup-main.ts',
       'compare-main': 'electron/engine/folders/documents/compare-main.ts',
       'keychain-main': 'electron/engine/store/keychain-main.ts',
       'mcp-serve': 'electron/cli/mcp-serve.ts',
@@ -42,14 +44,16 @@ export async function bundleNode(): Promise<void> {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
     },
     logLevel: 'warning',
+    metafile: true,
   });
   await chmod(join(DIST, 'cli.js'), 0o755);
+  return Object.keys(metafile.inputs);
 }
 
-/** The Electron shell and the renderer. */
-export async function bundleApp(): Promise<void> {
+/** The Electron shell and the renderer. Gives the files that went into them. */
+export async function bundleApp(): Promise<string[]> {
   const [esbuild, vite] = await Promise.all([import('esbuild'), import('vite')]);
-  await esbuild.build({
+  const { metafile } = await esbuild.build({
     absWorkingDir: ROOT,
     entryPoints: { shell: 'electron/shell/main.ts', preload: 'electron/shell/preload.ts' },
     outdir: DIST,
@@ -61,8 +65,11 @@ export async function bundleApp(): Promise<void> {
     target: 'node18',
     external: ['electron'],
     logLevel: 'warning',
+    metafile: true,
   });
-  await vite.build({ configFile: join(ROOT, 'renderer/vite.config.ts'), logLevel: 'warn' });
+  const page = await vite.build({ configFile: join(ROOT, 'renderer/vite.config.ts'), logLevel: 'warn' });
+  const chunks = [page].flat().flatMap((result) => ('output' in result ? result.output : []));
+  return [...Object.keys(metafile.inputs), ...chunks.flatMap((chunk) => ('moduleIds' in chunk ? chunk.moduleIds : []))];
 }
 
 /** Builds everything into dist/, unless the source is as it was last time. */
@@ -71,7 +78,7 @@ export async function bundle(): Promise<void> {
   const stamp = await sourceHash();
   if ((await readFile(stampFile, 'utf8').catch(() => '')) === stamp) return;
   say('Building the app...');
-  await bundleNode();
-  await bundleApp();
+  const inputs = [...(await bundleNode()), ...(await bundleApp())];
+  await writeFile(join(DIST, NOTICES_FILE), await noticesFor(inputs));
   await writeFile(stampFile, stamp);
 }

@@ -1,8 +1,9 @@
 import { type SpawnOptions, spawn } from 'node:child_process';
-import { resolve } from 'node:path';
+import { extname, resolve } from 'node:path';
 import { Failure } from '../../electron/protocol/failure.ts';
 
-export const ROOT = resolve(import.meta.dirname, '../..');
+/** Holds package.json and vm-images/. The set-up also runs bundled, from dist/. */
+export const ROOT = resolve(import.meta.dirname, extname(import.meta.filename) === '.ts' ? '../..' : '..');
 
 export function say(text: string): void {
   console.error(text);

@@ -1,0 +1,77 @@
+// Global installs by the user's own npm and Node, each into a prefix of its own. They need npm's registry.
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { cacheFolder } from '../electron/client/places.ts';
+import { createUser, doTheJobByCommand } from './support/installed.ts';
+import { scriptFix } from './support/job.ts';
+import { startModel } from './support/model.ts';
+import { git, ROOT } from './support/world.ts';
+
+const base = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-install-')));
+const source = join(base, 'source');
+const PATH = process.env.PATH.split(delimiter)
+  .filter((folder) => !folder.includes('node_modules'))
+  .join(delimiter);
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_(?!config_registry)/.test(name))),
+  PATH,
+};
+const npm = (cwd, ...args) => execFileSync('npm', args, { cwd, env, encoding: 'utf8', stdio: 'pipe' }).trim();
+const install = (name, ...args) => {
+  npm(base, 'install', '--global', '--prefix', join(base, name), '--no-audit', ...args);
+  return join(base, name, 'bin', 'guesthouse');
+};
+let model: Awaited<ReturnType<typeof startModel>>;
+let tarball: string;
+
+beforeAll(async () => {
+  // A fresh clone, but with what is not committed yet.
+  const files = git(ROOT, 'ls-files', '-z', '--cached', '--others', '--exclude-standard').split('\0');
+  for (const file of files.filter((path) => path && existsSync(join(ROOT, path))))
+    cpSync(join(ROOT, file), join(source, file));
+  git(source, 'init', '--quiet');
+  git(source, 'add', '.');
+  git(source, 'commit', '--quiet', '-m', 'Everything');
+  tarball = join(source, npm(source, 'pack', '--silent'));
+  model = await startModel();
+  scriptFix(model);
+});
+afterAll(async () => {
+  await model?.stop();
+  rmSync(base, { recursive: true, force: true });
+});
+
+test.each([
+  ['a tarball', () => install('tarball', tarball)],
+  ['a git URL', () => install('git', '--install-links', `git+${pathToFileURL(source)}`)],
+])('installed from %s, the command sets itself up and does the main job', async (_name, installed) => {
+  const command = installed();
+  const root = join(realpathSync(command), '../..');
+  expect(readdirSync(root).sort()).toEqual(['README.md', 'dist', 'docs', 'node_modules', 'package.json', 'vm-images']);
+  expect(readdirSync(join(root, 'node_modules'))).not.toContain('ssh2');
+
+  // With the checkout's cache, since the recipe is the same and a build takes minutes.
+  const user = createUser(command, { ...model.env, PATH, GUESTHOUSE_CACHE: cacheFolder() }, true);
+  try {
+    const lacking = await user.start(command, ['doctor'], { GUESTHOUSE_QEMU: join(base, 'no-qemu') }).done;
+    expect(lacking.stdout).toContain('"guesthouse setup"');
+    expect(lacking.stdout).not.toContain('npm run');
+    await user.cli('engine', 'stop');
+
+    expect(await user.cli('setup')).toEqual({ ready: true });
+    await doTheJobByCommand(user);
+  } finally {
+    await user.dispose();
+  }
+});
+
+test('an install that ran no scripts says what it lacks', async () => {
+  const user = createUser(install('bare', '--ignore-scripts', tarball), { PATH }, true);
+  const { status, stderr } = await user.start(user.command, ['tasks']).done;
+  await user.dispose();
+  expect([status, stderr]).toEqual([1, expect.stringContaining('--allow-scripts=node')]);
+});

@@ -1,0 +1,97 @@
+// An installed package, on any system. GUESTHOUSE_TEST_APP names the program that opens its window.
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
+import { chromium, expect, test } from '@playwright/test';
+import { createUser, doTheJobByCommand, isRunning, partsOf } from '../support/installed.ts';
+import { FIXED, REQUEST, scriptFix, testsPass } from '../support/job.ts';
+import { bash, startModel } from '../support/model.ts';
+import { filesIn, until } from '../support/world.ts';
+import { button, picture, region, say } from '../ui/screen.ts';
+
+const PROGRAM = process.env.GUESTHOUSE_TEST_APP;
+const parts = partsOf(PROGRAM);
+let model: Awaited<ReturnType<typeof startModel>>;
+let user: ReturnType<typeof createUser>;
+
+test.beforeAll(async () => {
+  model = await startModel();
+  scriptFix(model);
+  user = createUser(parts.command, model.env);
+});
+test.afterAll(async () => {
+  await user.dispose();
+  await model.stop();
+});
+
+test('the fuses are set, the only add-on is the keychain, and the licences are there', async () => {
+  const wire = await getCurrentFuseWire(PROGRAM);
+  const fuses = ['RunAsNode', 'EnableNodeOptionsEnvironmentVariable', 'EnableNodeCliInspectArguments'];
+  expect([...fuses, 'OnlyLoadAppFromAsar'].map((name) => String.fromCharCode(wire[FuseV1Options[name]]))).toEqual([
+    ...'0001',
+  ]);
+
+  const addOns = readdirSync(parts.root, { recursive: true }).filter((path) => path.endsWith('.node'));
+  expect([...new Set(addOns.map((path) => basename(path).split('.')[0]))]).toEqual(['keyring']);
+  const load = "typeof module.constructor.createRequire(process.argv[1])('@napi-rs/keyring').AsyncEntry";
+  const loaded = await user.start(parts.node, ['-p', load, join(parts.root, 'dist', 'keychain-main.js')]).done;
+  expect(loaded.stdout.trim(), loaded.stderr).toBe('function');
+
+  const notices = readFileSync(join(parts.root, 'THIRD-PARTY-NOTICES.txt'), 'utf8');
+  for (const name of ['Node.js', 'ssh2', 'react', '@napi-rs/keyring']) expect(notices).toContain(`=\n${name} `);
+});
+
+test('in the window, the agent fixes a failing test and the user applies the fix', async () => {
+  // With its fuse unset, Electron would run as a bare Node here.
+  const app = user.start(PROGRAM, ['--remote-debugging-port=0'], { ELECTRON_RUN_AS_NODE: '1' });
+  try {
+    const address = await until(() => {
+      if (app.child.exitCode !== null || app.child.signalCode) throw new Error(`The app ended: ${app.output.stderr}`);
+      return /ws:\/\/\S+(?=\s)/.exec(app.output.stderr)?.[0];
+    });
+    const browser = await chromium.connectOverCDP(address, { noDefaults: true });
+    const page = await until(() => browser.contexts()[0].pages()[0]);
+    await expect(page.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
+
+    // The folder picker is the system's, which a test cannot reach.
+    const folder = user.repository('window');
+    const before = filesIn(folder);
+    const { task } = await user.cli('new', '--folder', folder, '--model', 'compatible/mock');
+    await page.getByRole('navigation').getByRole('listitem').getByRole('button').first().click();
+    await say(page, REQUEST);
+    await expect(region(page, 'Chat').locator('strong', { hasText: 'the test passes' })).toBeVisible();
+    const changes = region(page, 'Changes');
+    await expect(changes).toContainText('Review 1 change.');
+    await picture(page, 'packaged');
+    expect(filesIn(folder)).toEqual(before);
+    await button(changes, 'Apply all').click();
+    await expect(changes).toContainText('Applied 1 change to your folder.');
+    expect(filesIn(folder)).toEqual({ ...before, 'src/total.js': FIXED });
+    expect(testsPass(folder)).toBe(true);
+
+    const { pid, vms } = await user.cli('engine', 'status');
+    if (process.platform === 'win32') await page.close();
+    else {
+      // A signal asks no question, even in the middle of a turn.
+      model.script('Take your time', bash('sleep 600'));
+      await user.cli('send', task, 'Take your time', '--detach');
+      app.child.kill('SIGTERM');
+    }
+    await until(() => ![app.child.pid, pid, vms[0].pid].some(isRunning));
+  } finally {
+    app.child.kill('SIGKILL');
+  }
+});
+
+test('its command does the same job on the image that came with it, and its VM cannot outlive the engine', async () => {
+  expect(await user.cli('setup')).toEqual({ ready: true });
+  await doTheJobByCommand(user);
+  expect(readdirSync(join(user.env.GUESTHOUSE_CACHE, 'images'))).toEqual(
+    readdirSync(join(parts.root, 'vm-images', 'images')),
+  );
+
+  const { pid, vms } = await user.cli('engine', 'status');
+  expect(vms).toHaveLength(1);
+  process.kill(pid, 'SIGKILL');
+  await until(() => !isRunning(vms[0].pid));
+});

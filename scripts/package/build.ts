@@ -1,0 +1,99 @@
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { build, Platform } from 'electron-builder';
+import { cacheFolder } from '../../electron/client/places.ts';
+import { imagesFor } from '../../electron/engine/sandbox/image/carried.ts';
+import type { Image } from '../../electron/engine/sandbox/image/images.ts';
+import { Failure, messageOf } from '../../electron/protocol/failure.ts';
+import manifest from '../../package.json' with { type: 'json' };
+import { bundle } from '../steps/bundle.ts';
+import { ROOT, say } from '../steps/run.ts';
+import { prepareVm } from '../steps/vm.ts';
+import { configuration } from './config.ts';
+import { allNotices, stageShell } from './contents.ts';
+import { buildDeb } from './deb.ts';
+import { type BuildRecord, MARK, RECORD_SUFFIX, unfitness } from './fitness.ts';
+import { sha256Of } from './publish.ts';
+import { fetchVfkit } from './vfkit.ts';
+
+export const OUTPUT = join(ROOT, 'release');
+
+/** Each system's installers, with their extensions. "dir" is the unpacked app alone. */
+const INSTALLERS: Partial<Record<NodeJS.Platform, Record<string, string>>> = {
+  linux: { deb: 'deb', AppImage: 'AppImage' },
+  darwin: { dmg: 'dmg' },
+  win32: { nsis: 'exe' },
+};
+
+export function targetsFor(asked: readonly string[], otherElectron: string | null): string[] {
+  const known = Object.keys(INSTALLERS[process.platform] ?? {});
+  const unknown = asked.find((target) => target !== 'dir' && !known.includes(target));
+  if (unknown)
+    throw new Failure('usage', `"${unknown}" cannot be built on this system. Choose from: dir, ${known.join(', ')}.`);
+  if (asked.length > 0) return [...new Set(asked)];
+  // Where Electron cannot be downloaded, AppImage's tools cannot be either.
+  return known.filter((target) => !(otherElectron && target === 'AppImage'));
+}
+
+/** One that is in the cache will do, so that a machine which cannot run a VM can still package it. */
+async function imageToCarry(): Promise<Image> {
+  const images = imagesFor(join(ROOT, 'vm-images'), cacheFolder());
+  if (typeof (await images.current()) === 'string') await prepareVm();
+  return images.ensure(say);
+}
+
+/** Builds this system's packages into release/, and gives the installers' paths by target. */
+export async function buildPackages(asked: readonly string[], forRelease: boolean): Promise<Record<string, string>> {
+  const override = process.env.ELECTRON_OVERRIDE_DIST_PATH;
+  const otherElectron = override ? resolve(override) : null;
+  const targets = targetsFor(asked, otherElectron);
+  const image = await imageToCarry();
+  const unfit = unfitness({ otherElectron, sources: image.sources });
+  if (forRelease && unfit.length > 0) throw new Failure('usage', ['No release was built.', ...unfit].join('\n  '));
+
+  await bundle();
+  const vfkit = process.platform === 'darwin' ? await fetchVfkit() : null;
+  const contents = { image, cache: cacheFolder(), unfit, vfkit };
+  const system = Platform.current();
+  const parts = [manifest.productName, manifest.version, system.buildConfigurationKey, process.arch];
+  const stem = [...parts, ...(unfit.length > 0 ? [MARK] : [])].join('-');
+
+  // So that every user can read what is installed.
+  process.umask(0o022);
+  await rm(OUTPUT, { recursive: true, force: true });
+  await mkdir(OUTPUT);
+  const shell = await mkdtemp(join(tmpdir(), 'guesthouse-shell-'));
+  try {
+    await stageShell(shell);
+    await build({
+      projectDir: shell,
+      targets: system.createTarget([...new Set(targets.map((target) => (target === 'deb' ? 'dir' : target)))]),
+      config: configuration({ contents, otherElectron, output: OUTPUT, stem }),
+      publish: 'never',
+    });
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    throw new Failure('usage', `electron-builder failed. It downloads Electron and its own tools. ${messageOf(error)}`);
+  } finally {
+    await rm(shell, { recursive: true, force: true });
+    for (const name of ['builder-debug.yml', 'builder-effective-config.yaml'])
+      await rm(join(OUTPUT, name), { force: true });
+  }
+  if (targets.includes('deb')) {
+    const unpacked = join(OUTPUT, process.arch === 'x64' ? 'linux-unpacked' : `linux-${process.arch}-unpacked`);
+    await buildDeb(unpacked, join(OUTPUT, `${stem}.deb`), unfit);
+  }
+
+  const installers = Object.entries(INSTALLERS[process.platform] ?? {})
+    .filter(([target]) => targets.includes(target))
+    .map(([target, extension]) => [target, `${stem}.${extension}`] as const);
+  const notices = `${stem}-notices.txt`;
+  await writeFile(join(OUTPUT, notices), await allNotices(contents));
+  const record: BuildRecord = { format: 1, version: manifest.version, image: image.digest, unfit, files: {} };
+  for (const name of [...installers.map(([, name]) => name), notices])
+    record.files[name] = await sha256Of(join(OUTPUT, name));
+  await writeFile(join(OUTPUT, stem + RECORD_SUFFIX), `${JSON.stringify(record, null, 2)}\n`);
+  if (unfit.length > 0) say([`This package is marked ${MARK}.`, ...unfit].join('\n  '));
+  return Object.fromEntries(installers.map(([target, name]) => [target, join(OUTPUT, name)]));
+}

@@ -1,0 +1,125 @@
+import { constants, existsSync } from 'node:fs';
+import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { ownNode } from '../../electron/client/node.ts';
+import { imagesFor } from '../../electron/engine/sandbox/image/carried.ts';
+import type { Image } from '../../electron/engine/sandbox/image/images.ts';
+import { Failure } from '../../electron/protocol/failure.ts';
+import manifest from '../../package.json' with { type: 'json' };
+import { NOTICES_FILE, notice, noticesFor } from '../steps/notices.ts';
+import { ROOT } from '../steps/run.ts';
+import { download } from './download.ts';
+import { MARK } from './fitness.ts';
+import { VFKIT } from './vfkit.ts';
+
+export interface Contents {
+  image: Image;
+  /** The cache that holds the image. */
+  cache: string;
+  unfit: readonly string[];
+  vfkit: { program: Buffer; licence: string } | null;
+}
+
+const SHELL_FILES = ['shell.cjs', 'preload.cjs'];
+
+/** It is reached through a link, and NODE_OPTIONS is meant for the user's own Node. */
+const LAUNCHER = `#!/bin/sh
+root=$(dirname "$(dirname "$(readlink -f "$0")")")
+unset NODE_OPTIONS
+exec "$root/node_modules/node/bin/node" "$root/dist/cli.js" "$@"
+`;
+const WINDOWS_LAUNCHER = [
+  '@echo off',
+  'setlocal',
+  'set NODE_OPTIONS=',
+  String.raw`"%~dp0..\node_modules\node\bin\node.exe" "%~dp0..\dist\cli.js" %*`,
+  'exit /b %errorlevel%',
+  '',
+].join('\r\n');
+
+const IMAGE_NOTICE = `The sandbox's image is Debian GNU/Linux, with Linux, Node.js and npm. Each package's terms are in the image, in
+/usr/share/doc/PACKAGE/copyright. Many are under the GNU GPL. Each release of Guesthouse lists the image's source
+packages and their versions in image-ARCH-packages.txt, and Debian's snapshot archive has the source of each.`;
+
+function copy(from: string, to: string, leftOut: readonly string[] = []): Promise<void> {
+  const filter = (path: string): boolean => !leftOut.includes(basename(path));
+  return cp(from, to, { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE, filter });
+}
+
+async function write(path: string, data: string | Buffer, mode = 0o644): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(path, data, { mode });
+}
+
+function writeManifest(folder: string, more: object): Promise<void> {
+  const { name, productName, version, description, type } = manifest;
+  return write(
+    join(folder, 'package.json'),
+    JSON.stringify({ name, productName, version, description, type, ...more }),
+  );
+}
+
+/** What Electron loads. It becomes app.asar. */
+export async function stageShell(folder: string): Promise<void> {
+  for (const name of [...SHELL_FILES, 'renderer']) await copy(join(ROOT, 'dist', name), join(folder, 'dist', name));
+  await writeManifest(folder, { main: manifest.main, author: manifest.productName, desktopName: 'guesthouse.desktop' });
+}
+
+/** The keychain's module, and its add-on for this system. */
+async function keyringPackages(): Promise<string[]> {
+  const scope = join('node_modules', '@napi-rs');
+  const names = await readdir(join(ROOT, scope));
+  return names.filter((name) => name.startsWith('keyring')).map((name) => join(scope, name));
+}
+
+async function nodeLicence(): Promise<string> {
+  const builds = join(dirname(dirname(ownNode(ROOT))), 'node_modules');
+  const files = (await readdir(builds).catch(() => [])).map((name) => join(builds, name, 'LICENSE'));
+  const file = files.find(existsSync);
+  // Node's npm package for Windows has only the program.
+  const upstream = `https://github.com/nodejs/node/raw/v${manifest.dependencies.node}/LICENSE`;
+  return String(await (file ? readFile(file) : download(upstream)));
+}
+
+export async function allNotices({ vfkit }: Pick<Contents, 'vfkit'>): Promise<string> {
+  return [
+    notice('Electron and Chromium', 'See LICENSE.electron.txt and LICENSES.chromium.html, which come with the app.'),
+    notice("The sandbox's image", IMAGE_NOTICE),
+    notice(`Node.js ${manifest.dependencies.node}`, await nodeLicence()),
+    vfkit ? notice(`vfkit ${VFKIT.version}`, vfkit.licence) : '',
+    await noticesFor(await keyringPackages()),
+    await readFile(join(ROOT, 'dist', NOTICES_FILE), 'utf8'),
+  ].join('');
+}
+
+/** The folder becomes a cache with one image, which is then checked as the engine will check it. */
+async function stageImage(sources: string, { image, cache }: Contents): Promise<void> {
+  await copy(dirname(image.root), join(sources, 'images', image.digest));
+  for (const name of await readdir(join(cache, 'recipes'))) {
+    if ((await readFile(join(cache, 'recipes', name), 'utf8')) === image.digest)
+      await write(join(sources, 'recipes', name), image.digest);
+  }
+  const staged = await imagesFor(sources, cache).current();
+  if (typeof staged === 'string' || dirname(staged.root) !== join(sources, 'images', image.digest))
+    throw new Failure('image_unavailable', 'The image did not arrive whole in the package. Check the disk.');
+}
+
+/** What runs on the app's own Node, laid out as an installed npm package is. */
+export async function stageEngine(folder: string, contents: Contents): Promise<void> {
+  await writeManifest(folder, {});
+  await copy(join(ROOT, 'dist'), join(folder, 'dist'), [...SHELL_FILES, NOTICES_FILE, '.source-hash']);
+  await copy(join(ROOT, 'vm-images'), join(folder, 'vm-images'), ['__pycache__']);
+  await stageImage(join(folder, 'vm-images'), contents);
+
+  const modules = join(folder, 'node_modules');
+  const node = ownNode(ROOT);
+  await copy(node, join(modules, 'node', 'bin', basename(node)));
+  await write(join(modules, 'node', 'package.json'), JSON.stringify({ version: manifest.dependencies.node }));
+  if (contents.vfkit) await write(join(modules, 'node', 'bin', 'vfkit'), contents.vfkit.program, 0o755);
+  for (const path of await keyringPackages()) await copy(join(ROOT, path), join(folder, path));
+
+  if (process.platform === 'win32') await write(join(folder, 'bin', 'guesthouse.cmd'), WINDOWS_LAUNCHER);
+  else await write(join(folder, 'bin', 'guesthouse'), LAUNCHER, 0o755);
+  await write(join(folder, NOTICES_FILE), await allNotices(contents));
+  if (contents.unfit.length > 0) await write(join(folder, `${MARK}.txt`), `${contents.unfit.join('\n')}\n`);
+}

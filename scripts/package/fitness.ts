@@ -1,0 +1,38 @@
+import { z } from 'zod';
+
+/** What `npm run package` leaves beside its installers. Nothing is published that such a record does not vouch for. */
+export const BuildRecord = z.object({
+  format: z.literal(1),
+  version: z.string(),
+  image: z.string(),
+  /** Why these files must not be published. */
+  unfit: z.array(z.string()),
+  /** The SHA-256 of each, by name. */
+  files: z.record(z.string(), z.string()),
+});
+export type BuildRecord = z.infer<typeof BuildRecord>;
+
+export const RECORD_SUFFIX = '.build.json';
+export const MARK = 'NOT-FOR-RELEASE';
+
+/** The recipe leaves npm and pip at their makers' settings: one address for npm and two for pip. */
+const OTHER_SOURCES = 3;
+
+export interface Ingredients {
+  /** The folder of an Electron that did not come from its makers' release. */
+  otherElectron: string | null;
+  /** The addresses that the image's package managers fetch from. */
+  sources: readonly string[];
+}
+
+export function unfitness({ otherElectron, sources }: Ingredients): string[] {
+  const addresses = sources.map((source) => URL.parse(source));
+  const others = addresses.filter((address) => !address?.hostname.endsWith('.debian.org'));
+  const privateMirror = others.length > OTHER_SOURCES || addresses.some((each) => each?.username || each?.password);
+  return [
+    ...(otherElectron ? ['Its Electron is a copy for tests, named in ELECTRON_OVERRIDE_DIST_PATH.'] : []),
+    ...(privateMirror
+      ? ["Its image fetches from a mirror that is not Debian's own. Build it with another GUESTHOUSE_DEBIAN_MIRROR."]
+      : []),
+  ];
+}

@@ -1,0 +1,8 @@
+// What `guesthouse setup` runs. It is bundled, since an installed Guesthouse has no scripts.
+import { main } from './steps/run.ts';
+import { prepareVm } from './steps/vm.ts';
+
+await main(async () => {
+  await prepareVm();
+  return 0;
+});

@@ -1,0 +1,34 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { chmod, mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Failure } from '../electron/protocol/failure.ts';
+import manifest from '../package.json' with { type: 'json' };
+import { buildPackages } from './package/build.ts';
+import { LINUX_PROGRAM } from './package/config.ts';
+import { testInstalled } from './package/smoke.ts';
+import { WINDOW_NEEDS } from './steps/electron.ts';
+import { main } from './steps/run.ts';
+import { prepareVm } from './steps/vm.ts';
+
+const output = (program: string, ...args: string[]): string => execFileSync(program, args, { encoding: 'utf8' });
+
+await main(async () => {
+  if (process.platform !== 'linux')
+    throw new Failure('usage', 'This tests the deb. Here, install what "npm run package" makes, and use test:smoke.');
+  await prepareVm(WINDOW_NEEDS);
+  const { deb = '' } = await buildPackages(['deb'], false);
+  // Shows that apt can meet its dependencies, and changes nothing.
+  output('apt-get', 'install', '--simulate', '--no-install-recommends', deb);
+
+  const root = await mkdtemp(join(tmpdir(), 'guesthouse deb '));
+  try {
+    output('dpkg-deb', '--extract', deb, root);
+    await chmod(root, 0o755);
+    assert.equal(output(join(root, 'usr/bin/guesthouse'), '--version').trim(), manifest.version);
+    return await testInstalled(join(root, 'opt/Guesthouse', LINUX_PROGRAM), ['smoke.spec', 'upgrade.spec']);
+  } finally {
+    await rm(root, { recursive: true, force: true });
+  }
+});
