@@ -13,6 +13,7 @@ import { addMcpCommands } from './mcp.ts';
 import { addModelCommands } from './models.ts';
 import { addNetworkCommands } from './network.ts';
 import { addProcessCommands } from './processes.ts';
+import { addSetupCommand } from './setup.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
 
@@ -53,6 +54,7 @@ for (const add of [
   addNetworkCommands,
   addMcpCommands,
   addMachineCommands,
+  addSetupCommand,
 ])
   add(program);
 
