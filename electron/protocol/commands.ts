@@ -22,6 +22,10 @@ export const COMMANDS = {
   folders: { label: 'Folders…', menu: 'Task' },
   rename: { label: 'Rename…', menu: 'Task' },
   export: { label: 'Export as Markdown…', menu: 'Task' },
+  fork: { label: 'Fork…', menu: 'Task' },
+  keep: { label: 'Keep as starting point…', menu: 'Task' },
+  repair: { label: 'Repair the sandbox…', menu: 'Task' },
+  reset: { label: 'Reset the sandbox…', menu: 'Task' },
   archive: { label: 'Archive or bring back', menu: 'Task' },
   remove: { label: 'Remove…', menu: 'Task' },
 } as const satisfies Record<string, CommandTerms>;

@@ -17,6 +17,7 @@ export const EngineEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('changes/updated'), task: Id }),
   z.object({ type: z.literal('mcp/updated') }),
   z.object({ type: z.literal('rules/updated') }),
+  z.object({ type: z.literal('projects/updated') }),
   z.object({ type: z.literal('routes/updated') }),
   z.object({ type: z.literal('previews/updated'), task: Id }),
   z.object({ type: z.literal('model/updated') }),

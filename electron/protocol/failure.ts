@@ -48,6 +48,7 @@ export type FailureCode =
   | 'changes_would_be_lost'
   | 'nothing_to_undo'
   | 'git_failed'
+  | 'set_up_failed'
   | 'disk_full'
   | 'keychain_unavailable'
   | 'stopped'

@@ -9,6 +9,8 @@ export const LIMITS = {
   toolArguments: 4 * MB,
   /** Linux allows 128 KiB in one argument, and a command is one argument of bash. */
   command: 120_000,
+  /** Characters, each of which may take three bytes of a command. */
+  setUpScript: 30_000,
   /** Characters of one tool result that reach the model and the chat. */
   toolResult: 30_000,
   /** The largest file that `read_file` and `edit_file` open. */

@@ -10,6 +10,7 @@ import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { download } from '../kit/download.ts';
 import { titleOf } from '../kit/words.ts';
+import type { UpkeepStep } from '../tasks/Upkeep.tsx';
 import { toggleTerminal } from '../terminal/terminals.ts';
 import { toast } from './Toast.tsx';
 import { showSettings, showTask, useView } from './view.ts';
@@ -17,11 +18,12 @@ import { showSettings, showTask, useView } from './view.ts';
 const IS_MAC = navigator.platform.startsWith('Mac');
 
 /** The dialog that a command has opened. */
-export const useOpened = create<{ dialog: 'palette' | 'folders' | 'rename' | 'remove' | null; dropped?: string }>(
-  () => ({
-    dialog: null,
-  }),
-);
+export const useOpened = create<{
+  dialog: 'palette' | 'folders' | 'rename' | 'remove' | UpkeepStep | null;
+  dropped?: string;
+}>(() => ({
+  dialog: null,
+}));
 
 export function closeOpened(): void {
   useOpened.setState({ dialog: null, dropped: undefined });
@@ -77,6 +79,10 @@ const FOR_A_TASK: Record<OfTask, (task: Task) => unknown> = {
   folders: () => useOpened.setState({ dialog: 'folders' }),
   rename: () => useOpened.setState({ dialog: 'rename' }),
   export: exportTask,
+  fork: () => useOpened.setState({ dialog: 'fork' }),
+  keep: () => useOpened.setState({ dialog: 'keep' }),
+  repair: () => useOpened.setState({ dialog: 'repair' }),
+  reset: () => useOpened.setState({ dialog: 'reset' }),
   archive: ({ id, archived }) => call('task/archive', { task: id, archived: !archived }),
   remove: () => useOpened.setState({ dialog: 'remove' }),
 };

@@ -78,7 +78,7 @@ export const MIGRATIONS: readonly string[] = [
 
   -- Attachments of a message, and files that an action offered. Their bytes lie beside the task's disk.
   CREATE TABLE handovers (
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
     task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
     message TEXT REFERENCES messages ON DELETE CASCADE,
     action TEXT REFERENCES actions ON DELETE CASCADE,
@@ -86,9 +86,9 @@ export const MIGRATIONS: readonly string[] = [
     size INTEGER NOT NULL,
     hash TEXT NOT NULL,
     -- A client has saved it.
-    taken INTEGER NOT NULL
+    taken INTEGER NOT NULL,
+    PRIMARY KEY (task, id)
   ) STRICT;
-  CREATE INDEX handovers_of_task ON handovers (task);
   CREATE INDEX handovers_of_message ON handovers (message);
   CREATE INDEX handovers_of_action ON handovers (action);
   -- The pictures up to this message are not sent to this model again.
@@ -230,6 +230,43 @@ export const MIGRATIONS: readonly string[] = [
     facts TEXT NOT NULL DEFAULT '{}',
     UNIQUE (task, name)
   ) STRICT;
+
+  -- folders: those of its task, as JSON.
+  CREATE TABLE set_up_scripts (project TEXT PRIMARY KEY REFERENCES projects, script TEXT NOT NULL, folders TEXT NOT NULL) STRICT;
+  -- The latest of each. Its task exists only while it runs.
+  CREATE TABLE set_up_runs (
+    project TEXT NOT NULL REFERENCES projects,
+    isolation TEXT NOT NULL,
+    task TEXT NOT NULL,
+    state TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    -- The end of its output, and the length of all.
+    output TEXT NOT NULL,
+    length INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    PRIMARY KEY (project, isolation)
+  ) STRICT;
+  CREATE TABLE starting_points (
+    id TEXT PRIMARY KEY,
+    project TEXT NOT NULL REFERENCES projects,
+    isolation TEXT NOT NULL,
+    -- The script that made it; null when it was kept from the task of this title.
+    script TEXT,
+    title TEXT NOT NULL,
+    -- The withheld paths that it brings, as JSON.
+    kept TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    UNIQUE (project, isolation)
+  ) STRICT;
+  -- The real files that a starting point's machine has seen.
+  CREATE TABLE starting_paths (
+    point TEXT NOT NULL,
+    root TEXT NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (point, root, path)
+  ) STRICT, WITHOUT ROWID;
+  -- A task whose machine is yet to be made; or with kept, is cloned and has those paths yet to be put into its copies.
+  CREATE TABLE owed_machines (task TEXT PRIMARY KEY REFERENCES tasks ON DELETE CASCADE, kept TEXT) STRICT;
 
   -- Copies of disconnected folders that are still on a task's disk.
   CREATE TABLE removed_copies (

@@ -6,6 +6,7 @@ import type { Egress } from '../network/egress.ts';
 import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
+import type { Footing } from './upkeep/footing.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
@@ -18,6 +19,7 @@ export interface MachineOptions {
   idleMs: number;
   workspace: Workspace;
   egress: Egress;
+  footing: Pick<Footing, 'beforeStart' | 'afterFill'>;
   /** The machines of all tasks that take up memory now. */
   running: Set<Machine>;
   /** The task's turn, a job or a terminal needs it. */
@@ -141,6 +143,7 @@ export class Machine {
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
+      await this.#options.footing.beforeStart(signal);
       while (running.size >= backend.capacity) {
         this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
         await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));
@@ -157,6 +160,7 @@ export class Machine {
       this.#sandbox = sandbox;
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
+      await this.#options.footing.afterFill(signal);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;

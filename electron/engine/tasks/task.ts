@@ -17,9 +17,11 @@ import { openBench } from './bench.ts';
 import type { Context } from './context.ts';
 import { checkNothingIsLost } from './loss.ts';
 import { Machine } from './machine.ts';
+import type { Preparations } from './prepared/preparations.ts';
 import { recordOf } from './records.ts';
 import { Reviewer } from './review.ts';
 import { Turns } from './turns.ts';
+import { Footing } from './upkeep/footing.ts';
 import { Visits } from './visits.ts';
 
 /** The parts of one task, wired together. */
@@ -27,6 +29,7 @@ export class Task {
   readonly id: string;
   readonly workspace: Workspace;
   readonly egress: Egress;
+  readonly footing: Footing;
   readonly machine: Machine;
   readonly activity: Activity;
   readonly applies: Applies;
@@ -38,7 +41,7 @@ export class Task {
   #published = '';
   #removed = false;
 
-  constructor(id: string, context: Context, running: Set<Machine>) {
+  constructor(id: string, context: Context, running: Set<Machine>, preparations: Preparations) {
     const { db, chat, folders, backend, idleMs } = context;
     this.id = id;
     this.#context = context;
@@ -57,7 +60,9 @@ export class Task {
     const { workspace, egress } = this;
     const isWanted = (): boolean =>
       !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
+    this.footing = new Footing(context, this, preparations);
     this.machine = new Machine({
+      footing: this.footing,
       egress,
       backend,
       directory: this.#directory,

@@ -16,8 +16,10 @@ import { isOpen, toPublic } from '../gate/actions.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 import type { Machine } from './machine.ts';
+import { Preparations } from './prepared/preparations.ts';
 import { projectFor, recordOf } from './records.ts';
 import { Task } from './task.ts';
+import { oweMachine } from './upkeep/footing.ts';
 
 /** Who is asking. */
 export interface Caller {
@@ -28,6 +30,7 @@ export interface Caller {
 /** All tasks. */
 export class Tasks {
   readonly own: OwnPlaces;
+  readonly preparations: Preparations;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
   readonly #running = new Set<Machine>();
@@ -35,12 +38,14 @@ export class Tasks {
   constructor(context: Context, own: OwnPlaces) {
     this.#context = context;
     this.own = own;
+    this.preparations = new Preparations(context, this);
   }
 
   /** Takes over from the last engine, however that ended. */
   recover(variables: ModelVariables): void {
     const { db, chat, disks, folders } = this.#context;
     chat.dropDrafts();
+    this.preparations.recover();
     const tasks = this.all();
     for (const task of tasks) {
       task.applies.recover();
@@ -67,7 +72,7 @@ export class Tasks {
     let task = this.#loaded.get(id);
     if (!task) {
       recordOf(this.#context.db, id);
-      task = new Task(id, this.#context, this.#running);
+      task = new Task(id, this.#context, this.#running, this.preparations);
       this.#loaded.set(id, task);
     }
     return task;
@@ -83,7 +88,7 @@ export class Tasks {
   /** Whether leaving now would cut anything off. */
   get isBusy(): boolean {
     const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isLeaving;
-    return this.#running.size > 0 || [...this.#loaded.values()].some(isWorking);
+    return this.#running.size > 0 || this.preparations.isBusy || [...this.#loaded.values()].some(isWorking);
   }
 
   /** The real path of a folder that may be connected, and is not too large. */
@@ -118,6 +123,7 @@ export class Tasks {
       );
       for (const folder of folders) insertCopy(db, id, folder);
       addCheckpoint(db, id, 'Start');
+      oweMachine(db, id);
     });
     const task = this.get(id);
     task.publish();
@@ -149,6 +155,7 @@ export class Tasks {
   async send({ task: id, prompt, attachments }: Params<'task/send'>, caller: Caller): Promise<Task> {
     const { db, models } = this.#context;
     const task = this.get(id);
+    this.preparations.checkOrdinary(id);
     const attached = attachments?.length ? await task.handovers.attaching(attachments) : null;
     if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
     db.run('UPDATE tasks SET model = coalesce(model, ?), archived = 0 WHERE id = ?', models.preferred, id);
@@ -183,6 +190,6 @@ export class Tasks {
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
     };
-    await Promise.allSettled([...this.#loaded.values()].map(leave));
+    await Promise.allSettled([this.preparations.shutDown(), ...[...this.#loaded.values()].map(leave)]);
   }
 }

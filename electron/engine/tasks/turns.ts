@@ -197,14 +197,19 @@ export class Turns {
       signal,
     );
     prepared.catch(() => {});
+    // The user may have repaired the sandbox while the turn waited for them.
+    const usable = (): Promise<unknown> =>
+      prepared.catch((error: unknown) => {
+        if (!(error instanceof Failure && error.code.startsWith('vm_') && machine.sandbox)) throw error;
+      });
 
-    const bench = (): Promise<Workbench> => prepared.then(() => this.#parts.openBench(signal));
+    const bench = (): Promise<Workbench> => usable().then(() => this.#parts.openBench(signal));
     const conventions = await unlessAborted(conventionsOf(this.#context, workspace), signal);
     const surroundings = (): Surroundings => ({ ...conventions, unavailable: applies.unavailable() });
     const turn = recordOf(db, task).turn ?? 0;
     const onUsage = this.#parts.onState;
     await runTurn({ task, turn, db, chat, gate, servers, signal, model, onWait, onUsage, bench, surroundings });
-    await prepared;
+    await usable();
     // An outside agent's work that is under way is half done, and never applied unasked.
     const isShared = gate.actions.openCalls(task, true).length > 0;
     await unlessAborted<unknown>(isShared ? applies.offerWhatThereIs(true) : applies.afterTurn(signal), signal);

@@ -8,6 +8,7 @@ import signal
 import access
 import copies
 import inbound
+import kept
 import outbound
 from wire import receive, send, start_heartbeat
 
@@ -21,6 +22,8 @@ OPERATIONS = {
     'fetch': outbound.fetch,
     'commit': outbound.commit,
     'put': inbound.put,
+    'putAside': kept.put_aside,
+    'putBack': kept.put_back,
     'resolve': access.resolve,
     'read': access.read,
     'write': access.write,

@@ -74,6 +74,8 @@ export const handlers: Handlers<typeof methods> = {
         : { state, error, reply: chat.reply(task) };
     }, signal),
   'task/stop': async ({ task }, { tasks }) => {
+    const setUp = tasks.preparations.runIn(task);
+    if (setUp) return tasks.preparations.stopRun(setUp);
     await Promise.all([tasks.get(task).visits.stop(), tasks.get(task).turns.stop()]);
     return tasks.get(task).view();
   },
