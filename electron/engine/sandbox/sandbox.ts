@@ -102,12 +102,17 @@ export interface StartOptions {
   onNotice(text: string): void;
 }
 
+/** `check` reads the whole disk's structure, and changes nothing. `system` also drops all but the copies. */
+export type Mending = 'check' | 'system';
+
 export interface Backend {
   /** How many sandboxes this machine can run at once. */
   readonly capacity: number;
   start(options: StartOptions): Promise<Sandbox>;
   /** Makes `to` a machine that starts as `from` is now, copy-on-write where that can be. `from` must not be running. */
   clone(from: string, to: string): Promise<void>;
+  /** Makes the next start of a machine that is off a boot that does this first. It fails with `vm_disk_damaged`. */
+  mend?(directory: string, mending: Mending): Promise<void>;
   /** Does ahead of time what a first start would have to. */
   prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<unknown>;
   /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import { pack } from 'tar-stream';
-import type { GuestNetwork } from '../sandbox.ts';
+import type { GuestNetwork, Mending } from '../sandbox.ts';
 import type { KeyPair } from './keys.ts';
 import { quote } from './quote.ts';
 
@@ -13,6 +13,7 @@ export interface Seed {
   clientKey: KeyPair;
   imageDigest: string;
   newDisk: boolean;
+  mending?: Mending | null;
   network: GuestNetwork;
 }
 
@@ -47,6 +48,7 @@ export async function writeSeed(path: string, seed: Seed): Promise<void> {
   archive.entry({ name: 'image' }, seed.imageDigest);
   archive.entry({ name: 'authorities' }, seed.network.authorities);
   if (seed.newDisk) archive.entry({ name: 'new-disk' }, '');
+  if (seed.mending) archive.entry({ name: `mend-${seed.mending}` }, '');
   archive.finalize();
   await writeFile(path, archive as AsyncIterable<Buffer>, { mode: 0o600 });
 }

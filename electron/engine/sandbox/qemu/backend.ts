@@ -15,6 +15,7 @@ import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
 import { type BootOptions, mechanismOf } from './boot.ts';
 import { branchDisk, DISK } from './disk.ts';
+import { orderMending } from './mend.ts';
 import { fitOf, startMachine } from './start.ts';
 import { sharingState } from './state.ts';
 
@@ -45,6 +46,7 @@ export class QemuBackend implements Backend {
   readonly #settings: QemuSettings;
   readonly #images: Images;
   readonly #blanks: Blanks;
+  readonly mend = orderMending;
   readonly #cloning = pLimit(1);
 
   constructor(settings: QemuSettings) {

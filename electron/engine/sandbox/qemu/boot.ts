@@ -13,6 +13,7 @@ import { wakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
+import { forgetMending, isDiskCutShort, orderedMending } from './mend.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
 
@@ -91,10 +92,20 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   const newDisk = waking?.newDisk ?? format;
   if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
   if (format) await createDisk(bootDisk);
+  else if (!waking && (await isDiskCutShort(directory)))
+    throw bootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
+  const mending = await orderedMending(directory);
   const seed = waking ? null : join(directory, 'seed.tar');
   const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
   if (seed)
-    await writeSeed(seed, { scripts: options.scripts, network, ...keys, imageDigest: plan.image.digest, newDisk });
+    await writeSeed(seed, {
+      scripts: options.scripts,
+      network,
+      ...keys,
+      imageDigest: plan.image.digest,
+      newDisk,
+      mending,
+    });
 
   const args = [...taskArguments(plan, bootDisk, seed), ...(fit ? savingArguments(Boolean(waking)) : [])];
   const { child, ended, cut } = spawnTethered(options.qemu, args, 'KILL', {
@@ -119,7 +130,9 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit));
     if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) cut();
     await saving.then(options.onSaved).catch(async (error: unknown) => {
-      console.error(`A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`);
+      console.error(
+        `A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`,
+      );
       cut();
       await ended;
       await dropState(directory);
@@ -131,6 +144,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     if (!inTime) cut();
     const client = await linking;
     if (format) await rename(bootDisk, disk);
+    if (mending) await forgetMending(directory);
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
       packageSources: plan.image.sources,
