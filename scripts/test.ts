@@ -26,7 +26,8 @@ await main(async () => {
   const [unit] = await Promise.all([run('vitest', ['run', '--project', 'unit']), prepareVm()]);
   const chosen = process.argv.includes('--all') ? [] : ['--tagsFilter', '!reboots'];
   const vm = await run('vitest', ['run', '--project', 'vm', ...chosen]);
-  const playwright = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', 'playwright', 'test'], {
+  const specs = ['playwright', 'test', ...(chosen.length > 0 ? ['--grep-invert', '@reboots'] : [])];
+  const playwright = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', ...specs], {
     env: { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' },
   });
   if (!electron) {
