@@ -65,3 +65,17 @@ test("the mirror is the setting, else the host's Debian source, else mmdebstrap'
   ]);
   expect(sourcesFrom('Ubuntu|http://u.example/ubuntu/\n', undefined)).toEqual([]);
 });
+
+test("pruning deletes only the images that are neither today's nor in use", async () => {
+  const { script, images, ensure } = setUp();
+  const digests = [];
+  for (const _version of ['unused', 'used', 'current']) {
+    appendFileSync(script, '# changed\n');
+    digests.push((await ensure()).digest);
+  }
+  const there = async () => (await Promise.all(digests.map((digest) => images.find(digest)))).map(Boolean);
+  const before = await images.use([digests[1]], false);
+  expect([before.oldImages > 0, await there()]).toEqual([true, [true, true, true]]);
+  expect(await images.use([digests[1]], true)).toEqual({ images: before.images - before.oldImages, oldImages: 0 });
+  expect(await there()).toEqual([false, true, true]);
+});

@@ -1,0 +1,67 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { _electron, expect, test } from '@playwright/test';
+import { KEY, MODELS, startStrict } from '../support/strict/server.ts';
+import { createWorld, ROOT, writeFiles } from '../support/world.ts';
+import { button, openSettings } from './screen.ts';
+
+const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
+
+test('a model that is saved in the settings is the one that new tasks get', async ({ page }) => {
+  const strict = await startStrict();
+  const { ANTHROPIC_API_KEY: _typed, GUESTHOUSE_MODEL_URL: _other, ...env } = strict.env;
+  const world = createWorld(env);
+  const server = await world.serve();
+  try {
+    await page.goto(server.url);
+    await openSettings(page, 'Models');
+    const pane = page.getByRole('tabpanel');
+    await pane.getByLabel('API key').fill(KEY);
+    await pane.getByLabel('API key').blur();
+    await button(pane, /claude-sonnet-4-6/).click();
+    await button(pane, 'Save').click();
+    await expect(pane).toContainText('Saved.');
+    const { task } = await world.cli('new');
+    expect((await world.cli('model', task)).model).toBe(MODELS[0]);
+    expect((await world.cli('models')).providers.anthropic.key).toBe('stored');
+  } finally {
+    server.stop();
+    await world.dispose();
+    await strict.stop();
+  }
+});
+
+test('the window opens at its saved size on a screen that is there, and saves where it was left', async () => {
+  test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
+  const world = createWorld();
+  const saved = { version: 1, bounds: { x: 9000, y: -9000, width: 940, height: 640 }, maximized: false };
+  const profile = writeFiles(join(world.home, 'window'), { 'bounds.json': JSON.stringify(saved) });
+  const app = await _electron.launch({
+    executablePath: ELECTRON,
+    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
+    env: world.env,
+  });
+  const shell = app.process();
+  // Older versions of Electron hand Playwright's callback an empty module.
+  const inShell = (work) =>
+    app.evaluate((given, source) => {
+      const { BrowserWindow, screen } = given?.app ? given : process.mainModule.require('electron');
+      return new Function(`return ${source}`)()(BrowserWindow.getAllWindows()[0], screen);
+    }, work.toString());
+  try {
+    await button(await app.firstWindow(), 'Settings').waitFor();
+    const area = await inShell((_window, screen) => screen.getPrimaryDisplay().workArea);
+    const bounds = () => inShell((window) => window.getBounds());
+    await expect.poll(bounds).toEqual({ x: area.x + area.width - 940, y: area.y, width: 940, height: 640 });
+    await inShell((window) => window.setBounds({ x: 20, y: 30, width: 960, height: 650 }));
+    const moved = { x: 20, y: 30, width: 960, height: 650 };
+    await expect.poll(bounds).toEqual(moved);
+    const closed = app.waitForEvent('close');
+    await inShell((window) => window.close());
+    await closed;
+    expect(JSON.parse(readFileSync(join(profile, 'bounds.json'), 'utf8'))).toEqual({ ...saved, bounds: moved });
+  } finally {
+    shell.kill('SIGKILL');
+    await world.dispose();
+  }
+});
