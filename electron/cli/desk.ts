@@ -1,8 +1,13 @@
 import type { Command } from 'commander';
 import { exportMarkdown } from '../protocol/export.ts';
+import { addPrepareCommands } from './prepare.ts';
 import { asJson, call, plural, print, table, wholeNumber } from './shared.ts';
+import { addUpkeepCommands } from './upkeep.ts';
 
 export function addDeskCommands(program: Command): void {
+  addUpkeepCommands(program);
+  addPrepareCommands(program);
+
   program
     .command('title <task> <title>')
     .description('give a task another name')

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { method, None, OfTask, Text } from './method.ts';
-import { Id, Task } from './task.ts';
+import { Id, Isolation, Task } from './task.ts';
+import { upkeepMethods } from './upkeep.ts';
 
 export const LONGEST_TITLE = 200;
 
@@ -11,6 +12,7 @@ const Sizing = z.object({ size: SandboxSize, most: SandboxSize, atOnce: z.number
 
 /** In bytes that are really taken up. */
 const DiskUse = z.object({
+  /** What each alone holds, and so what removing it frees. */
   tasks: z.array(z.object({ task: Id, bytes: z.number() })),
   images: z.number(),
   /** The part of that which neither a task of this data folder nor a new one would use. */
@@ -18,8 +20,19 @@ const DiskUse = z.object({
 });
 export type DiskUse = z.infer<typeof DiskUse>;
 
+const Disks = DiskUse.extend({
+  /** All that they hold, with the layers that tasks have from them. */
+  points: z.array(z.object({ project: Id, paths: z.array(z.string()), isolation: Isolation, bytes: z.number() })),
+  /** The other layers that several tasks use, each counted once. */
+  shared: z.number(),
+  total: z.number(),
+});
+export type Disks = z.infer<typeof Disks>;
+
 /** Keeping tasks in order, and the settings of this machine. */
 export const deskMethods = {
+  ...upkeepMethods,
+
   'task/rename': method(OfTask.extend({ title: Text }), Task),
   /** An archived task keeps everything, and comes back with its next message. */
   'task/archive': method(OfTask.extend({ archived: z.boolean() }), Task),
@@ -42,5 +55,5 @@ export const deskMethods = {
   'sandbox/prepare': method(None, None),
   'sandbox/progress': method(None, z.object({ step: z.string().nullable() })),
   /** With `prune`, first deletes the old images. */
-  'storage/disks': method(z.object({ prune: z.boolean().optional() }), DiskUse),
+  'storage/disks': method(z.object({ prune: z.boolean().optional() }), Disks),
 };

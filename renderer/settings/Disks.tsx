@@ -1,4 +1,4 @@
-import { Trash2 } from 'lucide-react';
+import { RotateCcw, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -8,14 +8,19 @@ import { Trouble } from '../kit/Callout.tsx';
 import { Capped } from '../kit/Capped.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { size, titleOf } from '../kit/words.ts';
+import { projectName } from '../projects/useProjects.ts';
 import { RemoveTask } from '../tasks/RemoveTask.tsx';
+import { Upkeep } from '../tasks/Upkeep.tsx';
+import { CleanSandboxes } from './CleanSandboxes.tsx';
 
 /** What the sandboxes take up, largest first, with the ways to free it. */
 export function Disks(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [pruning, setPruning] = useState(false);
   const [removing, setRemoving] = useState<string | null>(null);
-  const { data, error } = useQuery('storage/disks', {}, `${tasks.length} ${pruning}`);
+  const [resetting, setResetting] = useState<string | null>(null);
+  const [cleanings, setCleanings] = useState(0);
+  const { data, error } = useQuery('storage/disks', {}, `${tasks.length} ${pruning} ${resetting} ${cleanings}`);
   if (!data) return <Trouble error={error} />;
   const rows = tasks
     .map((task) => ({ task, bytes: data.tasks.find((each) => each.task === task.id)?.bytes ?? 0 }))
@@ -31,11 +36,31 @@ export function Disks(): ReactElement {
         )}
         <strong>{size(data.images)}</strong>
       </div>
+      {data.points.map(({ project, isolation, paths, bytes }) => (
+        <div key={`${project} ${isolation}`} className="disk row">
+          <span className="clip grow">Starting point of {projectName(paths)}</span>
+          <strong>{size(bytes)}</strong>
+        </div>
+      ))}
+      {data.shared > 0 && (
+        <div className="disk row">
+          <span className="grow">Used by several tasks</span>
+          <strong>{size(data.shared)}</strong>
+        </div>
+      )}
       <Capped items={rows} step={20}>
         {(shown) =>
           shown.map(({ task, bytes }) => (
             <div key={task.id} className="disk row">
               <span className="clip grow">{titleOf(task)}</span>
+              {task.archived && <span className="tag muted">Archived</span>}
+              <Button
+                look="quiet"
+                className="small"
+                icon={RotateCcw}
+                label={`Reset the sandbox of ${titleOf(task)}`}
+                onClick={() => setResetting(task.id)}
+              />
               <Button
                 look="quiet"
                 className="small"
@@ -48,6 +73,12 @@ export function Disks(): ReactElement {
           ))
         }
       </Capped>
+      <div className="disk row">
+        <b className="grow">In all</b>
+        <strong>{size(data.total)}</strong>
+      </div>
+      <CleanSandboxes onCleaned={() => setCleanings((last) => last + 1)} />
+      {resetting && <Upkeep task={resetting} step="reset" onClose={() => setResetting(null)} />}
       {removing && <RemoveTask task={removing} onClose={() => setRemoving(null)} />}
       {pruning && (
         <Confirm
@@ -57,8 +88,8 @@ export function Disks(): ReactElement {
           onClose={() => setPruning(false)}
         >
           <p>
-            None of these tasks uses them. If you keep a second data folder, a task there may: it would lose the
-            programs that it has installed, and keep its files.
+            No task or starting point here uses them. If you keep a second data folder, a task there may: it would lose
+            the programs that it has installed, and keep its files.
           </p>
         </Confirm>
       )}

@@ -4,6 +4,7 @@ import type { KeyboardEvent, ReactElement } from 'react';
 import { type Section, showSettings, useView } from '../app/view.ts';
 import { McpServers } from '../mcp/McpServers.tsx';
 import { Routes } from '../network/Routes.tsx';
+import { ProjectsPage } from '../projects/ProjectsPage.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
 import { ModelSettings } from './ModelSettings.tsx';
 import { Pane } from './Pane.tsx';
@@ -26,6 +27,7 @@ const PANES: Record<Section, ReactElement> = {
       <Routes />
     </Pane>
   ),
+  projects: <ProjectsPage />,
   rules: <RulesPage />,
   sandbox: <SandboxSettings />,
   storage: <StorageSettings />,

@@ -1,4 +1,17 @@
-import { Archive, ArchiveRestore, Download, Ellipsis, Folders, Pencil, SquareTerminal, Trash2 } from 'lucide-react';
+import {
+  Archive,
+  ArchiveRestore,
+  Download,
+  Ellipsis,
+  Folders,
+  GitFork,
+  PackageCheck,
+  Pencil,
+  RotateCcw,
+  SquareTerminal,
+  Trash2,
+  Wrench,
+} from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
@@ -11,6 +24,7 @@ import { Menu } from '../kit/Menu.tsx';
 import { folderNames, titleOf } from '../kit/words.ts';
 import { toggleTerminal, useTerminals } from '../terminal/terminals.ts';
 import { RemoveTask } from './RemoveTask.tsx';
+import { isUpkeep, Upkeep } from './Upkeep.tsx';
 
 export function TaskHeader({ task }: { task: Task }): ReactElement {
   const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
@@ -25,6 +39,11 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
       <span className="task-folder clip muted" title={task.folders.map(({ path }) => visibleLine(path)).join('\n')}>
         {folderNames(task)}
       </span>
+      {task.error?.code === 'vm_disk_damaged' && (
+        <Button look="primary" icon={Wrench} onClick={() => runCommand('repair')}>
+          Repair…
+        </Button>
+      )}
       <Button look="quiet" icon={Folders} label="Folders" onClick={() => runCommand('folders')}>
         <span>Folders</span>
       </Button>
@@ -43,6 +62,10 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
         items={[
           { label: 'Rename…', icon: Pencil, onChoose: () => runCommand('rename') },
           { label: 'Export as Markdown…', icon: Download, onChoose: () => runCommand('export') },
+          { label: 'Fork…', icon: GitFork, onChoose: () => runCommand('fork') },
+          { label: 'Keep as starting point…', icon: PackageCheck, onChoose: () => runCommand('keep') },
+          { label: 'Repair the sandbox…', icon: Wrench, onChoose: () => runCommand('repair') },
+          { label: 'Reset the sandbox…', icon: RotateCcw, onChoose: () => runCommand('reset') },
           {
             ...(task.archived ? { label: 'Bring back', icon: ArchiveRestore } : { label: 'Archive', icon: Archive }),
             onChoose: () => runCommand('archive'),
@@ -52,6 +75,7 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
       />
       {dialog === 'folders' && <FoldersDialog task={task} dropped={dropped} onClose={closeOpened} />}
       {dialog === 'remove' && <RemoveTask task={task.id} onClose={closeOpened} />}
+      {isUpkeep(dialog) && <Upkeep task={task.id} step={dialog} onClose={closeOpened} />}
       {dialog === 'rename' && (
         <Ask
           title="Rename this task"

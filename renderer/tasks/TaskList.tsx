@@ -1,8 +1,8 @@
-import { CircleAlert, Folder, Hand, MessageSquare, Plus } from 'lucide-react';
+import { CircleAlert, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Task, TaskState } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { showTask, useView } from '../app/view.ts';
+import { showSettings, showTask, useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
@@ -10,6 +10,7 @@ import { Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { count, folderNames, titleOf } from '../kit/words.ts';
+import { useProjects } from '../projects/useProjects.ts';
 
 const STATES: Record<TaskState, { icon: ReactElement; words: string | null }> = {
   idle: { icon: <MessageSquare />, words: null },
@@ -41,7 +42,30 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
   );
 }
 
-function Project({ tasks, first }: { tasks: Task[]; first: Task }): ReactElement {
+/** The task of a set-up script has no chat to speak of, so it leads to the script's output. */
+function SetUpLink({ task }: { task: Task }): ReactElement {
+  const waiting = useOverview(({ approvals }) => approvals.some((action) => action.task === task.id));
+  const { icon, words } = STATES[waiting ? 'waiting' : 'running'];
+  return (
+    <li>
+      <button type="button" className="nav-link task-link" onClick={() => showSetUp(task)}>
+        {icon}
+        <span className="grow">
+          <span className="clip">{titleOf(task)}</span>
+          <span className="clip small muted">{words}</span>
+        </span>
+      </button>
+    </li>
+  );
+}
+
+function showSetUp({ id }: Task): void {
+  // The settings put the project of the chosen task first.
+  useView.setState({ task: id });
+  showSettings('projects');
+}
+
+function Project({ tasks, first, setUps }: { tasks: Task[]; first: Task; setUps: string[] }): ReactElement {
   const name = folderNames(first);
 
   function startAnother(): void {
@@ -54,12 +78,21 @@ function Project({ tasks, first }: { tasks: Task[]; first: Task }): ReactElement
       <header className="project row small muted" title={first.folders.map(({ path }) => visibleLine(path)).join('\n')}>
         <Folder />
         <h2 className="clip grow">{name}</h2>
+        {first.folders.length > 0 && (
+          <Button
+            look="quiet"
+            className="small"
+            icon={PackageCheck}
+            label={`Set up ${name}`}
+            onClick={() => showSetUp(first)}
+          />
+        )}
         <Button look="quiet" className="small" icon={Plus} label={`New task in ${name}`} onClick={startAnother} />
       </header>
       <ul className="plain-list">
-        {tasks.map((task) => (
-          <TaskLink key={task.id} task={task} />
-        ))}
+        {tasks.map((task) =>
+          setUps.includes(task.id) ? <SetUpLink key={task.id} task={task} /> : <TaskLink key={task.id} task={task} />,
+        )}
       </ul>
     </section>
   );
@@ -68,6 +101,7 @@ function Project({ tasks, first }: { tasks: Task[]; first: Task }): ReactElement
 /** Projects in the order of their newest tasks, and then the archive. */
 export function TaskList(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks).toSorted((a, b) => b.createdAt - a.createdAt);
+  const setUps = (useProjects().data ?? []).flatMap(({ runs }) => runs.map(({ task }) => task));
   const archived = tasks.filter((task) => task.archived);
   const projects = new Map<string, [Task, ...Task[]]>();
   for (const task of tasks) {
@@ -77,7 +111,7 @@ export function TaskList(): ReactElement {
     <>
       {tasks.length === 0 && <p className="no-tasks small muted">Your tasks will be listed here.</p>}
       {[...projects].map(([id, members]) => (
-        <Project key={id} tasks={members} first={members[0]} />
+        <Project key={id} tasks={members} first={members[0]} setUps={setUps} />
       ))}
       {archived.length > 0 && (
         <Disclosure summary={`Archived (${archived.length})`}>

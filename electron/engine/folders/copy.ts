@@ -60,6 +60,13 @@ export class Copy {
     this.ledger.revision++;
   }
 
+  /** For a sandbox that is given up on purpose, so that the next one is filled as if it were the first. */
+  forgetSandbox(): void {
+    this.ledger.forgetGuest();
+    this.stores.db.run('DELETE FROM heads WHERE owner = ?', this.id);
+    this.remember({ token: undefined, left: [] });
+  }
+
   /** A version's bytes, from the store or else from the real file. Throws, at the latest at the end, if they are wrong. */
   bytes(path: string, file: FileVersion): AsyncGenerator<Buffer> {
     return this.stores.blobs.has(file.hash) ? this.stores.blobs.read(file.hash) : this.host.read(path, file);

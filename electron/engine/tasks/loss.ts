@@ -1,3 +1,4 @@
+import type { Held } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { Copy } from '../folders/copy.ts';
 import { runProgram } from '../folders/guest/program.ts';
@@ -7,6 +8,19 @@ import type { Task } from './task.ts';
 
 /** The image gives the agent this address. */
 const ASIDE = ['git', 'rev-list', '-1', '--committer=agent@guesthouse.invalid', '--all', '--not', 'HEAD'];
+
+const MOST_NAMED = 8;
+
+/** Names for a sentence. */
+export function some(names: readonly string[]): string {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+/** What the task has made in a copy at withheld paths, and nobody has fetched. */
+export function leftIn(copy: Copy): Held[] {
+  return (copy.facts.left ?? []).filter(({ path }) => !copy.ledger.get(path).pulled);
+}
 
 function hasCalled({ id, workspace }: Task, condition: string): boolean {
   const sql = `SELECT 1 FROM actions WHERE task = ? AND state IN ('done', 'failed', 'stopped', 'unknown') AND ${condition}`;
@@ -36,6 +50,25 @@ async function hasCommitsAside(task: Task, copies: readonly Copy[]): Promise<boo
   return false;
 }
 
+/** Whether a copy's repository has, or may have, commits or stashes that the real one lacks. */
+export async function hasOwnCommits(task: Task, copy: Copy): Promise<boolean> {
+  const committed = copy.stores.db.get('SELECT 1 FROM heads WHERE owner = ? AND head NOTNULL', copy.id);
+  return committed !== undefined || hasCommitsAside(task, [copy]);
+}
+
+/** Work that would go with the task's machine, as far as can be told without starting it. Programs and caches are none. */
+export async function workOnlyInMachine(task: Task): Promise<string | null> {
+  const { copies, hasUncollected } = task.workspace;
+  const left = copies.flatMap(leftIn).filter(({ reason }) => reason !== WHY.cache);
+  if (copies.length === 0) return 'It has no folder, so all that it made is in its sandbox.';
+  if (hasUncollected) return 'It may have work that has not been collected.';
+  if (left.length > 0) return `It has made ${some(left.map(({ path }) => path))}, which is only in its sandbox.`;
+  for (const copy of copies)
+    if (await hasOwnCommits(task, copy))
+      return `It may have commits in ${copy.folder.name} that are only in its sandbox.`;
+  return null;
+}
+
 /** Throws `changes_would_be_lost` unless all of the task's work in these copies is in the real folders. With `leaving`, the task itself goes too. */
 export async function checkNothingIsLost(
   task: Task,
@@ -46,9 +79,7 @@ export async function checkNothingIsLost(
   await task.reviewer.list(true);
   const { title, state } = task.view();
   const changes = listItems(copies).length;
-  const left = copies.flatMap((copy) =>
-    (copy.facts.left ?? []).filter(({ path, reason }) => reason !== WHY.cache && !copy.ledger.get(path).pulled),
-  );
+  const left = copies.flatMap(leftIn).filter(({ reason }) => reason !== WHY.cache);
   const [offered] = leaving ? task.handovers.unsaved() : [];
   const losses = [
     changes > 0 && `has ${changes === 1 ? '1 change that was' : `${changes} changes that were`} never applied`,

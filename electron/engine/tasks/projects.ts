@@ -23,7 +23,7 @@ export class Projects {
   async addFolder({ task, path, readOnly }: Params<'folder/add'>): Promise<void> {
     const { db } = this.#context;
     const real = await this.#tasks.admitFolder(path);
-    const members = this.#membersWith(task);
+    const members = await this.#membersAtRest(task);
     await this.#change(members, () => {
       for (const { id } of members) insertCopy(db, id, nameFolder(real, readOnly ?? false, foldersOf(db, id)));
     });
@@ -31,13 +31,14 @@ export class Projects {
 
   async removeFolder({ task, name, yes }: Params<'folder/remove'>): Promise<void> {
     const { db } = this.#context;
-    const members = this.#membersWith(task);
+    this.#tasks.preparations.checkOrdinary(task);
     const folder = foldersOf(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
-    for (const member of yes ? [] : members) {
+    for (const member of yes ? [] : this.#membersWith(task)) {
       const copies = member.workspace.copies.filter((copy) => copy.folder.path === folder.path);
       await checkNothingIsLost(member, copies, `Removing ${folder.name} loses that for good, along with its undo.`);
     }
+    const members = await this.#membersAtRest(task);
     await this.#change(members, () => {
       for (const { id } of members) {
         db.run(
@@ -73,7 +74,18 @@ export class Projects {
     const { db } = this.#context;
     const { project } = recordOf(db, id);
     if (foldersOf(db, id).length === 0) return [this.#tasks.get(id)];
-    return this.#tasks.all().filter((task) => recordOf(db, task.id).project === project);
+    const { preparations } = this.#tasks;
+    return this.#tasks
+      .all()
+      .filter((task) => recordOf(db, task.id).project === project && !preparations.runIn(task.id));
+  }
+
+  /** A set-up that is under way is for the folders as they were, and is stopped. */
+  async #membersAtRest(id: string): Promise<Task[]> {
+    const { preparations } = this.#tasks;
+    preparations.checkOrdinary(id);
+    await preparations.stop(recordOf(this.#context.db, id).project, "The project's folders were changed.");
+    return this.#membersWith(id);
   }
 
   /**
@@ -97,6 +109,7 @@ export class Projects {
         for (const member of members) db.run('UPDATE tasks SET project = ? WHERE id = ?', project, member.id);
         for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE);
         this.#context.servers.registry.follow(before, project, alone);
+        this.#tasks.preparations.follow(before, project, foldersOf(db, id), alone);
         db.emit({ type: 'rules/updated' });
       });
       for (const member of members) member.publish();

@@ -1,9 +1,10 @@
 import { Failure } from '../../protocol/failure.ts';
-import type { Folder, Task } from '../../protocol/task.ts';
+import type { Folder, Isolation, Task } from '../../protocol/task.ts';
 import { foldersOf } from '../folders/copy.ts';
 import type { Policy } from '../gate/subject.ts';
-import { HOME, WORK } from '../sandbox/sandbox.ts';
+import { type Backend, HOME, WORK } from '../sandbox/sandbox.ts';
 import { type Database, newId } from '../store/database.ts';
+import type { Context } from './context.ts';
 
 export interface TaskRecord
   extends Pick<Task, 'id' | 'project' | 'title' | 'mode' | 'model' | 'isolation' | 'createdAt'> {
@@ -20,6 +21,11 @@ export function recordOf(db: Database, id: string): TaskRecord {
   const record = db.get<TaskRecord>(sql, id);
   if (!record) throw new Failure('not_found', `There is no task ${id}. "guesthouse tasks" lists them.`);
   return record;
+}
+
+/** What runs the sandboxes of an isolation. */
+export function backendOf({ backend }: Context, _isolation: Isolation): Backend {
+  return backend;
 }
 
 function projectKey(folders: readonly Folder[]): string {

@@ -1,14 +1,16 @@
-import { join } from 'node:path';
 import type { deskMethods } from '../../../protocol/desk.ts';
 import { hostSettings } from '../../network/sources.ts';
 import { LARGEST_SIZE, saveSize, sizeIn } from '../../sandbox/size.ts';
-import { spaceTaken } from '../../sandbox/space.ts';
 import { readViews, saveViews } from '../../store/views.ts';
 import { findPaths } from '../../tasks/mentions.ts';
 import { archive, rename, search } from '../../tasks/shelf.ts';
+import { disksOf } from '../../tasks/upkeep/clean.ts';
 import type { Handlers } from './handler.ts';
+import { upkeepHandlers } from './upkeep.ts';
 
 export const deskHandlers: Handlers<typeof deskMethods> = {
+  ...upkeepHandlers,
+
   'task/rename': ({ task, title }, { db, tasks }) => {
     rename(db, tasks.get(task), title);
     return tasks.get(task).view();
@@ -34,12 +36,5 @@ export const deskHandlers: Handlers<typeof deskMethods> = {
     await engine.backend.prepare(show, hostSettings()).finally(() => show(null));
   },
   'sandbox/progress': (_params, { preparing }) => ({ step: preparing }),
-  'storage/disks': async ({ prune }, { tasks, disks, backend }) => {
-    const ids = tasks.all().map(({ id }) => id);
-    const directories = ids.map((id) => join(disks, id));
-    return {
-      tasks: await Promise.all(ids.map(async (task) => ({ task, bytes: await spaceTaken(join(disks, task)) }))),
-      ...(await backend.imageUse(directories, prune ?? false)),
-    };
-  },
+  'storage/disks': ({ prune }, engine) => disksOf(engine, engine.tasks, prune ?? false),
 };

@@ -1,0 +1,179 @@
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startCompanyProxy } from './support/company.ts';
+import { bash } from './support/model.ts';
+import { MODEL, openSuite } from './support/suite.ts';
+import { filesIn, git, REBOOTS, until, writeFiles } from './support/world.ts';
+
+const suite = openSuite();
+let company: Awaited<ReturnType<typeof startCompanyProxy>>;
+
+const cli = (...args) => suite.world.cli(...args);
+const sh = (task, script) => suite.world.sh(task, script);
+const refusal = async (...args) => (await suite.world.attempt(...args)).value.error;
+const newTask = async (...folders) =>
+  (await cli('new', ...folders.flatMap((each) => ['--folder', each]), ...MODEL)).task;
+const notices = async (task) =>
+  (await cli('show', task)).messages.flatMap(({ role, text }) => (role === 'notice' ? text : [])).join('\n');
+const points = () => readdirSync(join(suite.world.home, 'starting-points'));
+const scriptFile = (text) => join(suite.world.folder('scripts', { 'set-up.sh': text }), 'set-up.sh');
+const outputOf = async (project) => (await cli('prepare', 'show', project)).output;
+
+beforeAll(async () => {
+  company = await startCompanyProxy(suite.world.base, suite.model.url);
+  Object.assign(suite.world.env, company.env, { NODE_EXTRA_CA_CERTS: company.cert });
+});
+afterAll(() => company.stop());
+
+test("a task from a kept machine has its programs and dependencies, today's folder, and none of its work", async () => {
+  const folder = suite.world.folder('app', {
+    '.gitignore': 'dist/\nreport/\n',
+    'edited.txt': 'Old.\n',
+    'deleted.txt': 'Here.\n',
+    'later/gone.txt': 'Goes.\n',
+    'private.txt': 'Mine.\n',
+  });
+  for (const command of ['init -q -b main', 'add .', 'commit -q -m Start']) git(folder, ...command.split(' '));
+  const source = await newTask(folder);
+  const work = `
+    mkdir node_modules dist report new new/node_modules later/node_modules
+    echo left-pad | tee node_modules/a dist/a report/a new/node_modules/a later/node_modules/a .env /tmp/scratch
+    echo Task. >edited.txt; rm deleted.txt; git add edited.txt; git commit -qm Mine; git branch aside
+    printf '#!/bin/sh\necho "$0" >>/home/agent/ran; echo a tool\n' | sudo tee /usr/local/bin/tool /usr/local/bin/rsync /usr/bin/rsync
+    sudo chmod +x /usr/local/bin/*; cat ~/attachments/*`;
+  suite.model.script('Install', bash(work));
+  await cli(
+    'send',
+    source,
+    'Install',
+    '--attach',
+    join(suite.world.folder('mail', { 'letter.txt': 'Dear' }), 'letter.txt'),
+  );
+  expect(suite.model.resultsAfter('Install')[0]).toContain('Dear');
+
+  expect((await refusal('prepare', 'keep', source)).message).toMatch(
+    /app\/node_modules.*agent installed.*Nothing was done/s,
+  );
+  expect(points()).toEqual([]);
+  await cli('prepare', 'keep', source, '--without', 'app/report', '--yes');
+
+  // The real folder moves on: "dist" is no longer ignored, and so would be a change.
+  rmSync(join(folder, 'later'), { recursive: true });
+  writeFiles(folder, { '.gitignore': 'report/\n', 'edited.txt': 'New.\n' });
+  git(folder, 'commit', '-qam', 'Second');
+  const before = filesIn(folder);
+  const task = await newTask(folder);
+  const look =
+    'ls -A . ~/attachments /tmp/scratch ~/ran 2>/dev/null || :; cat edited.txt node_modules/a; git log --all --format=%s; git status -s; tool';
+  expect((await sh(task, look)).split('\n')).toEqual([
+    ...['.:', '.git', '.gitignore', 'deleted.txt', 'edited.txt', 'node_modules', 'private.txt'],
+    ...['New.', 'left-pad', 'Second', 'Start', '?? node_modules/', 'a tool', ''],
+  ]);
+  expect([await suite.changes(task), filesIn(folder)]).toEqual([[], before]);
+  expect(await notices(task)).toContain('with what the task "Install" installed');
+  expect(await suite.changes(source)).toContain('deleted deleted.txt');
+
+  await cli('folders', 'add', task, suite.world.folder('second'));
+  expect((await cli('prepare', 'show', task)).points).toHaveLength(1);
+  await cli('folders', 'rm', task, 'app', '--yes');
+  await until(() => points().length === 0);
+  for (const each of [source, task]) await cli('rm', each, '--yes');
+});
+
+test('a script that cannot be one is refused, and nothing is saved', async () => {
+  const [task, alone] = [await newTask(suite.world.folder('empty')), await newTask()];
+  const refused = async (project, ...args) => (await refusal('prepare', 'run', project, ...args)).message;
+  expect(await refused(task)).toContain('no set-up script');
+  expect(await refused(task, '--script', scriptFile(' \n'))).toContain('empty');
+  expect(await refused(task, '--script', scriptFile('a\0b'))).toContain('not text');
+  expect(await refused(alone, '--script', scriptFile('true'))).toContain('no folder');
+  expect((await cli('prepare', 'show', task)).script).toBeNull();
+});
+
+test('a set-up script runs once for all tasks, and its network passes the gate', REBOOTS, async () => {
+  const folder = suite.world.folder('site', { 'lock.json': '1\n', 'notes.txt': 'Plain.\n' });
+  const [first, second] = [await newTask(folder), await newTask(folder)];
+  const script = scriptFile(
+    'mkdir .venv\r\ncurl -sS https://secure.test/a | tee .venv/fetched; date +%N >~/stamp; echo 2 >lock.json; echo A=1 >.env\r\n',
+  );
+  const running = suite.world.attempt('prepare', 'run', first, '--script', script);
+  const card = await until(async () => (await cli('approvals')).find(({ kind }) => kind === 'network'));
+  expect([card.arguments.host, company.seen]).toEqual(['secure.test', []]);
+  expect((await refusal('send', card.task, 'Hello')).message).toContain('only runs the set-up script');
+  const waiting = sh(first, 'cat ~/stamp .venv/fetched .env lock.json');
+  await until(async () => (await cli('show', first)).sandbox.progress?.includes(card.id));
+  await cli('approve', card.id);
+
+  expect(await running).toMatchObject({
+    status: 0,
+    value: { state: 'done', detail: expect.stringContaining('lock.json') },
+  });
+  const seen = await waiting;
+  expect(seen).toMatch(/^\d+\nsecure.test got 0 bytes\nA=1\n1\n$/);
+  expect(await sh(second, 'cat ~/stamp .venv/fetched .env lock.json')).toBe(seen);
+  expect([await suite.changes(second), await outputOf(first)]).toEqual([[], 'secure.test got 0 bytes\n']);
+  expect((await cli('tasks')).map(({ id }) => id)).not.toContain(card.task);
+
+  // A file that its machine has seen is now private, so the script runs again without it.
+  await cli('rules', 'add', 'allow', 'host', 'secure.test', '--task', first);
+  writeFiles(folder, { '.guesthouseignore': 'notes.txt\n' });
+  await cli('reset', second, '--yes');
+  const anew = await sh(second, 'test ! -e notes.txt; cat ~/stamp .venv/fetched .env lock.json');
+  expect([anew === seen, anew.replace(/^\d+/, ''), points().length]).toEqual([false, seen.replace(/^\d+/, ''), 1]);
+
+  await cli('prepare', 'remove', first, '--script');
+  await cli('prepare', 'remove', first);
+  expect([points(), await sh(first, 'cat ~/stamp .venv/fetched .env lock.json')]).toEqual([[], seen]);
+  for (const each of [first, second]) await cli('rm', each, '--yes');
+});
+
+test('a script that fails, is stopped or is cut off is named, and leaves nothing behind', REBOOTS, async () => {
+  const task = await newTask(suite.world.folder('broken', { 'set-up.sh': 'touch ~/from-the-folder\n' }));
+  const count = (await cli('tasks')).length;
+  const failed = await suite.world.attempt(
+    'prepare',
+    'run',
+    task,
+    '--script',
+    scriptFile('touch ~/half\nno-such-tool\necho after'),
+  );
+  expect(failed).toMatchObject({
+    status: 1,
+    value: { error: { message: expect.stringMatching(/status 127.*run it again/) } },
+  });
+  expect(await outputOf(task)).toMatch(/line 2: no-such-tool: command not found\n$/);
+  expect(await sh(task, 'ls ~')).toBe('');
+  expect(await notices(task)).toContain('status 127');
+
+  const begin = async () => {
+    const run = await cli('prepare', 'run', task, '--script', scriptFile('echo begun; sleep 1000'), '--detach');
+    await until(async () => (await outputOf(task)) === 'begun\n');
+    return run.task;
+  };
+  await cli('stop', await begin());
+  expect((await cli('prepare', 'show', task)).runs).toMatchObject([{ state: 'stopped' }]);
+  const cutOff = await begin();
+  await suite.world.crash();
+  expect((await cli('prepare', 'show', task)).runs).toMatchObject([
+    { state: 'failed', detail: expect.stringContaining('cut off') },
+  ]);
+  expect([(await cli('tasks')).length, points(), existsSync(join(suite.world.home, 'tasks', cutOff))]).toEqual([
+    count,
+    [],
+    false,
+  ]);
+  await cli('rm', task, '--yes');
+});
+
+test('a kept machine is not used while a file that it has seen is kept out', REBOOTS, async () => {
+  const folder = suite.world.folder('keys', { 'seen.txt': 'Secret.\n' });
+  const source = await newTask(folder);
+  await sh(source, 'cp seen.txt ~/copy');
+  expect((await refusal('prepare', 'keep', source, '--without', 'keys/none', '--yes')).code).toBe('not_found');
+  await cli('prepare', 'keep', source, '--yes');
+  writeFiles(folder, { '.guesthouseignore': 'seen.txt\n' });
+  const task = await newTask(folder);
+  expect(await sh(task, 'ls . ~')).toBe('.:\n\n/home/agent:\n');
+  expect(await notices(task)).toContain(`it has seen ${join(folder, 'seen.txt')}`);
+});

@@ -1,0 +1,79 @@
+import type { Command } from 'commander';
+import { unconfirmed } from '../protocol/upkeep.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { call, plural, print, size, table, tell } from './shared.ts';
+
+async function taskNames(): Promise<(task: string) => string> {
+  const tasks = await call('task/list', {});
+  return (task) => `${task} ${tasks.find(({ id }) => id === task)?.title ?? ''}`.trim();
+}
+
+export function addUpkeepCommands(program: Command): void {
+  program
+    .command('fork <task>')
+    .description('make a second task with the same chat, changes and machine')
+    .option('--yes', 'even if that ends its jobs and terminals')
+    .action(async (from: string, { yes = false }) => {
+      const { id } = await call('task/fork', { task: from, yes });
+      print({ task: id, from }, id);
+    });
+
+  program
+    .command('reset <task>')
+    .description('give a task a new machine, and keep its chat and changes')
+    .option('--yes', 'after reading what goes')
+    .action(async (task: string, { yes = false }) => {
+      await call('task/reset', { task, yes });
+      print({ task }, 'The sandbox was reset. A new one starts when it is next needed.');
+    });
+
+  program
+    .command('repair <task>')
+    .description('make a broken sandbox work again, giving up as little as it takes')
+    .option('--yes', 'after reading what may go')
+    .action(async (task: string, { yes = false }) => {
+      const { step, detail } = await call('task/repair', { task, yes });
+      print({ task, step, detail }, detail);
+    });
+
+  program
+    .command('disks')
+    .description('show what the sandboxes, starting points and images take up')
+    .option('--prune', 'first delete the images that nothing in this data folder uses')
+    .action(async ({ prune = false }) => {
+      const [disks, nameOf] = await Promise.all([call('storage/disks', { prune }), taskNames()]);
+      const old = disks.oldImages > 0 ? `, of which ${size(disks.oldImages)} are old` : '';
+      const rows = [
+        ...disks.tasks.toSorted((a, b) => b.bytes - a.bytes).map(({ task, bytes }) => [size(bytes), nameOf(task)]),
+        ...disks.points.map(({ paths, isolation, bytes }) => [
+          size(bytes),
+          `Starting point (${isolation}) of ${paths.join(', ')}`,
+        ]),
+        [size(disks.shared), 'Shared by several tasks'],
+        [size(disks.images), `Images${old}`],
+        [size(disks.total), 'In all'],
+      ];
+      print(disks, table(rows, ''));
+    });
+
+  program
+    .command('clean')
+    .description("delete archived tasks' machines, and have running ones give back free space")
+    .option('--yes', 'after reading what goes')
+    .action(async ({ yes = false }) => {
+      const [plan, nameOf] = await Promise.all([call('storage/reclaim', {}), taskNames()]);
+      if (plan.reclaimed.length > 0 && !yes) {
+        const heading =
+          'These archived tasks keep their chats and changes, and lose all else that is in their sandboxes';
+        throw unconfirmed([
+          { heading, items: plan.reclaimed.map(({ task, bytes }) => `${nameOf(task)}: ${size(bytes)}`) },
+        ]);
+      }
+      const done = await call('storage/reclaim', { reclaim: plan.reclaimed.map(({ task }) => task) });
+      for (const warning of done.warnings) tell(`Warning: ${warning}`);
+      print(done, [
+        `Freed ${size(done.freed)}: reclaimed ${plural(done.reclaimed.length, 'archived task')}, and trimmed ${done.trimmed.length} running.`,
+        ...done.spared.map(({ task, reason }) => visibleLine(`Kept ${nameOf(task)}. ${reason}`)),
+      ]);
+    });
+}

@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { Failure } from '../../protocol/failure.ts';
+import type { Copy } from './copy.ts';
+import { GuestRefusal } from './guest/channel.ts';
+import { type FileService, Nothing } from './guest/service.ts';
+import { WHY, type Withholding } from './host/withhold.ts';
+import { nameOf } from './names.ts';
+
+/** Something that was made in a sandbox at a withheld path, and that a starting point brings to new copies. */
+export interface Kept {
+  /** Its name while it is put aside. */
+  number: number;
+  /** The real folder. */
+  root: string;
+  /** `<folder>/<path>`, for people. */
+  name: string;
+  path: string;
+  folder: boolean;
+  reason: string;
+}
+
+const Moved = z.object({ moved: z.array(z.int()).max(100_000) });
+
+/** What an agent made under a secret's name may be one. What the user's own script made, such as an .env, is wanted. */
+export function keepable(copies: readonly Copy[], ofScript: boolean): Kept[] {
+  const reasons: string[] = [WHY.cache, WHY.ignored, WHY.listed, ...(ofScript ? [WHY.secret] : [])];
+  return copies
+    .flatMap((copy) =>
+      (copy.facts.left ?? [])
+        .filter(({ path, reason }) => reasons.includes(reason) && nameOf(path) !== '__pycache__')
+        // What was fetched by name is the task's change.
+        .filter(({ path }) => [copy.ledger.get(path), ...copy.ledger.children(path)].every(({ pulled }) => !pulled))
+        .map((left) => ({ ...left, root: copy.folder.path, name: `${copy.folder.name}/${left.path}` })),
+    )
+    .map((item, number) => ({ ...item, number }));
+}
+
+async function move(
+  files: FileService,
+  operation: string,
+  items: [Kept, Copy][],
+  signal: AbortSignal,
+): Promise<Kept[]> {
+  const request = { operation, items: items.map(([{ number, path }, copy]) => [number, copy.folder.name, path]) };
+  const moved = new Set((await files.ask(request, Moved, signal).catch(explain)).moved);
+  return items.flatMap(([item]) => (moved.has(item.number) ? item : []));
+}
+
+function explain(error: unknown): never {
+  if (!(error instanceof GuestRefusal)) throw error;
+  throw new Failure('sync_failed', `The starting point's files could not be moved in the sandbox: ${error.message}.`);
+}
+
+/** Leaves a sandbox with no copies at all: no files, no changes and no repository. Returns what it put aside first. */
+export async function stripCopies(
+  files: FileService,
+  copies: readonly Copy[],
+  wanted: readonly Kept[],
+  signal: AbortSignal,
+): Promise<Kept[]> {
+  const items = copies.flatMap((copy) =>
+    wanted.filter(({ root }) => root === copy.folder.path).map((item): [Kept, Copy] => [item, copy]),
+  );
+  const kept = await move(files, 'putAside', items, signal);
+  for (const { folder } of copies)
+    await files.ask({ operation: 'remove', folder: folder.name }, Nothing, signal).catch(explain);
+  return kept;
+}
+
+/** Gives new copies what was kept, where today's rules withhold it too, so that it can be no change. */
+export async function restoreKept(
+  files: FileService,
+  copies: readonly Copy[],
+  kept: readonly Kept[],
+  rulesOf: (copy: Copy) => Promise<Withholding>,
+  signal: AbortSignal,
+): Promise<void> {
+  const items: [Kept, Copy][] = [];
+  for (const copy of copies) {
+    const rules = await rulesOf(copy);
+    for (const item of kept.filter(({ root }) => root === copy.folder.path)) {
+      const why = rules.why(item.path, item.folder);
+      const isFree = copy.ledger.get(item.path).copy === null;
+      if (isFree && (why === item.reason || why === WHY.cache || why === WHY.ignored)) items.push([item, copy]);
+    }
+  }
+  const placed = await move(files, 'putBack', items, signal);
+  // Known from the start, so that no scan walks through them.
+  for (const copy of copies) {
+    const own = placed.filter(({ root }) => root === copy.folder.path);
+    copy.remember({
+      left: [...(copy.facts.left ?? []), ...own.map(({ path, folder, reason }) => ({ path, folder, reason }))],
+    });
+  }
+}

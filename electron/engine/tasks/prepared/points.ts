@@ -1,0 +1,150 @@
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Isolation } from '../../../protocol/task.ts';
+import { HostFolder } from '../../folders/host/folder.ts';
+import { overridesOf, Withholding } from '../../folders/host/withhold.ts';
+import type { Kept } from '../../folders/kept.ts';
+import { newId } from '../../store/database.ts';
+import type { Context } from '../context.ts';
+import { backendOf, recordOf } from '../records.ts';
+import type { Task } from '../task.ts';
+import { distil } from './distil.ts';
+
+const PAGE = 5000;
+
+export interface Point {
+  id: string;
+  project: string;
+  isolation: Isolation;
+  /** The set-up script that made it; null when it was kept from a task. */
+  script: string | null;
+  /** Of that task. */
+  title: string;
+  kept: Kept[];
+  createdAt: number;
+}
+
+/** The projects' starting points: machines that never run, and hold no copy of any folder. One exists once its row does. */
+export class Points {
+  readonly #context: Context;
+  readonly #root: string;
+  /** None is deleted while it is being cloned. */
+  readonly #queue = pLimit(1);
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#root = join(dirname(context.disks), 'starting-points');
+  }
+
+  /** For a new engine: deletes what was half made or half deleted. */
+  sweep(): void {
+    mkdirSync(this.#root, { recursive: true, mode: 0o700 });
+    this.#context.db.run('DELETE FROM starting_paths WHERE point NOT IN (SELECT id FROM starting_points)');
+    const known = new Set(this.all().map(({ id }) => id));
+    for (const name of readdirSync(this.#root))
+      if (/^s_[0-9a-f]+$/.test(name) && !known.has(name))
+        rmSync(join(this.#root, name), { recursive: true, force: true });
+  }
+
+  all(): Point[] {
+    const sql = 'SELECT id, project, isolation, script, title, kept, created_at AS createdAt FROM starting_points';
+    return this.#context.db
+      .all<Omit<Point, 'kept'> & { kept: string }>(`${sql} ORDER BY rowid`)
+      .map((row) => ({ ...row, kept: JSON.parse(row.kept) }));
+  }
+
+  find(project: string, isolation: Isolation): Point | undefined {
+    return this.all().find((point) => point.project === project && point.isolation === isolation);
+  }
+
+  directoryOf({ id }: Pick<Point, 'id'>): string {
+    return join(this.#root, id);
+  }
+
+  /** Replaces the starting point of the task's project. The one before it stands until this one is whole. */
+  async makeFrom(task: Task, script: string | null, without: readonly string[], signal: AbortSignal): Promise<Point> {
+    const { db } = this.#context;
+    const { project, isolation, title } = recordOf(db, task.id);
+    const id = newId('s');
+    let before: Point | undefined;
+    try {
+      const kept = await distil(this.#context, task, this.directoryOf({ id }), {
+        ofScript: script !== null,
+        without,
+        signal,
+        onCloned: () => this.#noteSeen(id, task),
+      });
+      signal.throwIfAborted();
+      db.transaction(() => {
+        if (recordOf(db, task.id).project !== project)
+          throw new Failure('usage', "The project's folders changed meanwhile, so nothing was kept. Try again.");
+        before = this.find(project, isolation);
+        if (before) this.#deleteRows(before);
+        db.run(
+          'INSERT INTO starting_points VALUES (?, ?, ?, ?, ?, ?, ?)',
+          ...[id, project, isolation, script, title, JSON.stringify(kept), Date.now()],
+        );
+        db.emit({ type: 'projects/updated' });
+      });
+    } catch (error) {
+      await this.remove({ id });
+      throw error;
+    }
+    if (before) await this.remove(before);
+    return this.find(project, isolation) ?? Promise.reject(new Failure('stopped', 'It was removed as it was made.'));
+  }
+
+  /** Its rows go at once, in the caller's transaction if there is one. */
+  remove(point: Pick<Point, 'id'>): Promise<void> {
+    this.#deleteRows(point);
+    return this.#queue(() => rm(this.directoryOf(point), { recursive: true, force: true }));
+  }
+
+  /** False when it has been removed meanwhile. */
+  cloneTo(point: Point, directory: string): Promise<boolean> {
+    return this.#queue(async () => {
+      if (!this.#context.db.get('SELECT 1 FROM starting_points WHERE id = ?', point.id)) return false;
+      await backendOf(this.#context, point.isolation).clone(this.directoryOf(point), directory);
+      return true;
+    });
+  }
+
+  /**
+   * A file that its machine has seen, and that is kept out now for what it may hold. Whatever ran there could have put
+   * its contents anywhere, so that the machine is of no use while there is one.
+   */
+  async exposedBy(point: Point): Promise<string | null> {
+    const { db } = this.#context;
+    const roots = db.all<{ root: string }>('SELECT DISTINCT root FROM starting_paths WHERE point = ?', point.id);
+    for (const { root } of roots) {
+      const host = new HostFolder(root);
+      const rules = await Withholding.load(host, overridesOf(db, root));
+      const sql = 'SELECT path FROM starting_paths WHERE point = ? AND root = ? AND path > ? ORDER BY path LIMIT ?';
+      for (let after: string | undefined = ''; after !== undefined; await breathe()) {
+        const page: { path: string }[] = db.all(sql, point.id, root, after, PAGE);
+        for (const { path } of page)
+          if (rules.isPrivate(path) && (await host.stat(path).catch(() => true))) return join(root, path);
+        after = page.at(-1)?.path;
+      }
+    }
+    return null;
+  }
+
+  #noteSeen(id: string, task: Task): void {
+    const sql = `INSERT INTO starting_paths SELECT ?, copies.path, iif(parent = '', '', parent || '/') || paths.name
+      FROM copies JOIN paths ON owner = copies.id WHERE task = ? AND base != 'folder' AND NOT pulled`;
+    this.#context.db.run(sql, id, task.id);
+  }
+
+  #deleteRows({ id }: Pick<Point, 'id'>): void {
+    const { db } = this.#context;
+    db.transaction(() => {
+      db.run('DELETE FROM starting_paths WHERE point = ?', id);
+      if (db.run('DELETE FROM starting_points WHERE id = ?', id) > 0) db.emit({ type: 'projects/updated' });
+    });
+  }
+}

@@ -1,0 +1,41 @@
+import { lstat, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+
+export interface Usage {
+  /** For each folder of `points`: all that it holds and no earlier one does. */
+  points: number[];
+  /** For each folder of `tasks`: what no other folder holds. */
+  tasks: number[];
+  /** What several tasks hold, and no starting point. */
+  shared: number;
+}
+
+/** The bytes that each file below a folder takes up, by inode. It follows no link. */
+async function filesIn(folder: string, found = new Map<string, number>()): Promise<Map<string, number>> {
+  const paths = (await readdir(folder).catch(() => [])).map((name) => join(folder, name));
+  const all = await Promise.all(paths.map((path) => lstat(path, { bigint: true }).catch(() => null)));
+  for (const [index, stats] of all.entries()) {
+    if (stats) found.set(`${stats.dev}:${stats.ino}`, Number(stats.blocks) * 512);
+    if (stats?.isDirectory()) await filesIn(paths[index] as string, found);
+  }
+  return found;
+}
+
+/** Machines share their layers as hard links. Each is counted once, so that the figures add up to what is taken. */
+export async function measure(points: readonly string[], tasks: readonly string[]): Promise<Usage> {
+  const usage: Usage = { points: points.map(() => 0), tasks: tasks.map(() => 0), shared: 0 };
+  const owners = new Map<string, { bytes: number; index: number; isShared: boolean }>();
+  for (const [index, folder] of [...points, ...tasks].entries()) {
+    for (const [inode, bytes] of await filesIn(folder)) {
+      const first = owners.get(inode);
+      if (first) first.isShared = true;
+      else owners.set(inode, { bytes, index, isShared: false });
+    }
+  }
+  for (const { bytes, index, isShared } of owners.values()) {
+    const [figures, at] = index < points.length ? [usage.points, index] : [usage.tasks, index - points.length];
+    if (isShared && figures === usage.tasks) usage.shared += bytes;
+    else figures[at] = (figures[at] ?? 0) + bytes;
+  }
+  return usage;
+}

@@ -1,0 +1,130 @@
+import { mkdir, readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { messageOf } from '../../../protocol/failure.ts';
+import { type Kept, restoreKept } from '../../folders/kept.ts';
+import { unlessAborted } from '../../sandbox/deadline.ts';
+import type { Database } from '../../store/database.ts';
+import type { Context } from '../context.ts';
+import { some } from '../loss.ts';
+import type { Preparations } from '../prepared/preparations.ts';
+import { backendOf, recordOf } from '../records.ts';
+import type { Task } from '../task.ts';
+
+/** The folder beside a task's machine that holds its attachments and offered files. */
+export const HANDOVERS = 'files';
+
+/** From now on, whatever is in the task's folder is no machine. The next start makes one. */
+export function oweMachine(db: Database, task: string): void {
+  db.run('INSERT OR REPLACE INTO owed_machines VALUES (?, NULL)', task);
+}
+
+/** Where one task's machine comes from, and the work on it that needs it to be off. */
+export class Footing {
+  readonly directory: string;
+  readonly #context: Context;
+  readonly #task: Task;
+  readonly #preparations: Preparations;
+  readonly #queue = pLimit(1);
+
+  constructor(context: Context, task: Task, preparations: Preparations) {
+    this.#context = context;
+    this.#task = task;
+    this.#preparations = preparations;
+    this.directory = join(context.disks, task.id);
+  }
+
+  /** False until the first start, and after a reset. */
+  get hasMachine(): boolean {
+    return this.#owed()?.kept !== null;
+  }
+
+  /** Suspends the machine, or with `cold` stops it. A start that is asked for meanwhile waits until `work` is over. */
+  whileOff<T>(reason: string, work: () => Promise<T>, cold = false): Promise<T> {
+    return this.#queue(async () => {
+      const { machine } = this.#task;
+      await (cold ? machine.stop(true, reason) : machine.suspend(reason));
+      return work();
+    });
+  }
+
+  /** For use inside `whileOff`. */
+  async cloneTo(directory: string): Promise<void> {
+    const { isolation } = recordOf(this.#context.db, this.#task.id);
+    await backendOf(this.#context, isolation).clone(this.directory, directory);
+    await rm(join(directory, HANDOVERS), { recursive: true, force: true });
+  }
+
+  /**
+   * For use inside `whileOff`. The collected changes are on the host, and go into the next machine. With `plain`, that
+   * does not begin from the project's starting point.
+   */
+  async discard(plain = false): Promise<void> {
+    const { db } = this.#context;
+    const { id, workspace } = this.#task;
+    await workspace.exclusive(async () =>
+      db.transaction(() => {
+        oweMachine(db, id);
+        db.run('UPDATE tasks SET uncollected = 0 WHERE id = ?', id);
+        db.run('DELETE FROM removed_copies WHERE task = ?', id);
+        for (const copy of workspace.copies) copy.forgetSandbox();
+      }),
+    );
+    await this.#wipe();
+    if (plain) this.#settle();
+  }
+
+  /** Called before each start, and before that takes up any memory. */
+  async beforeStart(signal: AbortSignal): Promise<void> {
+    const { db, chat } = this.#context;
+    const { id, machine } = this.#task;
+    await unlessAborted(
+      this.#queue(() => {}),
+      signal,
+    );
+    if (this.hasMachine) return;
+    const tell = (text: string): void => chat.addNotice(id, 'notice', text, text);
+    const point = await this.#preparations.pointFor(this.#task, signal, tell);
+    await this.#wipe();
+    if (!point) return this.#settle();
+    machine.showProgress("Taking the project's starting point");
+    const taken = await this.#preparations.points.cloneTo(point, this.directory).catch(async (error: unknown) => {
+      await this.#wipe();
+      tell(`The project's starting point could not be used, so this sandbox lacks it: ${messageOf(error)}`);
+      return false;
+    });
+    if (!taken) return this.#settle();
+    const names = point.kept.map(({ name }) => name);
+    const brought = names.length > 0 ? `, and ${some(names)}` : '';
+    const source = point.script === null ? `the task "${point.title || 'Untitled task'}"` : 'its set-up script';
+    db.transaction(() => {
+      db.run('UPDATE owed_machines SET kept = ? WHERE task = ?', JSON.stringify(point.kept), id);
+      tell(`This sandbox begins from the project's starting point, with what ${source} installed${brought}.`);
+    });
+  }
+
+  /** Called when the copies are in a sandbox that has started, before anyone may use it. */
+  async afterFill(signal: AbortSignal): Promise<void> {
+    const kept: Kept[] | null = JSON.parse(this.#owed()?.kept ?? 'null');
+    if (!kept) return;
+    const { workspace } = this.#task;
+    await workspace.exclusive(async () => {
+      await restoreKept(workspace.link.files, workspace.copies, kept, (copy) => workspace.rulesOf(copy), signal);
+      this.#settle();
+    });
+  }
+
+  #owed(): { kept: string | null } | undefined {
+    return this.#context.db.get('SELECT kept FROM owed_machines WHERE task = ?', this.#task.id);
+  }
+
+  #settle(): void {
+    this.#context.db.run('DELETE FROM owed_machines WHERE task = ?', this.#task.id);
+  }
+
+  async #wipe(): Promise<void> {
+    await mkdir(this.directory, { recursive: true, mode: 0o700 });
+    for (const name of await readdir(this.directory))
+      if (name !== HANDOVERS) await rm(join(this.directory, name), { recursive: true, force: true });
+  }
+}

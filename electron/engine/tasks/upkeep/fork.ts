@@ -1,0 +1,75 @@
+import { constants } from 'node:fs';
+import { copyFile, link, mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LONGEST_TITLE } from '../../../protocol/desk.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import { Journal } from '../../folders/writer/journal.ts';
+import { syncDirectory } from '../../store/blobs.ts';
+import { newId } from '../../store/database.ts';
+import type { Context } from '../context.ts';
+import { recordOf } from '../records.ts';
+import type { Task } from '../task.ts';
+import type { Tasks } from '../tasks.ts';
+import { HANDOVERS } from './footing.ts';
+import { checkAtRest } from './outlook.ts';
+import { forkRows } from './rows.ts';
+
+const MARK = ' (fork)';
+
+/** They never change, so the two tasks can share their bytes. */
+async function shareHandovers(source: Task, directory: string): Promise<void> {
+  const files = source.handovers.list();
+  if (files.length === 0) return;
+  await mkdir(join(directory, HANDOVERS), { recursive: true, mode: 0o700 });
+  for (const { id } of files) {
+    const [from, to] = [join(source.footing.directory, HANDOVERS, id), join(directory, HANDOVERS, id)];
+    await link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE));
+  }
+  await syncDirectory(join(directory, HANDOVERS));
+}
+
+/** The fork's files are made first, and one transaction makes it a task. A new engine deletes the files of none. */
+export async function fork(context: Context, tasks: Tasks, source: Task, actor: string): Promise<Task> {
+  const { db, chat, gate, disks } = context;
+  const id = newId('t');
+  const directory = join(disks, id);
+  const commit = (known: number): boolean => {
+    checkAtRest(source);
+    if (source.handovers.list().length !== known) throw new Failure('usage', 'The task went on meanwhile. Try again.');
+    if (Journal.unfinished(db, source.id).length > 0)
+      throw new Failure(
+        'usage',
+        'An apply of this task was cut off. Put its folder back and look at its changes first.',
+      );
+    const name = recordOf(db, source.id).title || 'Untitled task';
+    forkRows(db, source.id, id);
+    const title = name.slice(0, LONGEST_TITLE - MARK.length).toWellFormed() + MARK;
+    db.run('UPDATE tasks SET title = ?, created_at = ? WHERE id = ?', title, Date.now(), id);
+    chat.addNotice(id, 'notice', `Forked from "${name}". What that task applied can be undone only there.`);
+    const detail = { state: 'done', from: source.id };
+    gate.audit.append({ task: id, action: null, event: 'outcome', actor, tool: 'fork', detail });
+    db.emit({ type: 'rules/updated' });
+    return gate.actions.open(source.id).some(({ kind }) => kind === 'apply');
+  };
+
+  checkAtRest(source);
+  let wasOffered: boolean;
+  try {
+    wasOffered = await source.footing.whileOff('The sandbox was paused to be forked.', async () => {
+      if (source.footing.hasMachine) await source.footing.cloneTo(directory);
+      return source.workspace.exclusive(async () => {
+        const known = source.handovers.list().length;
+        await shareHandovers(source, directory);
+        await syncDirectory(disks);
+        return db.transaction(() => commit(known));
+      });
+    });
+  } catch (error) {
+    await rm(directory, { recursive: true, force: true });
+    throw error;
+  }
+  const twin = tasks.get(id);
+  twin.publish();
+  if (wasOffered) twin.applies.offer();
+  return twin;
+}

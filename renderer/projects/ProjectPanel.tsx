@@ -1,0 +1,120 @@
+import { type ReactElement, useId, useState } from 'react';
+import { LIMITS } from '../../electron/protocol/limits.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
+import type { Project, StartingPoint } from '../../electron/protocol/upkeep.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { moment } from '../kit/words.ts';
+import { RunOutput } from './RunOutput.tsx';
+import { projectName } from './useProjects.ts';
+
+const MOST_NAMED = 8;
+
+function originOf({ keptFrom, createdAt, isolation, brings }: StartingPoint): string {
+  const source = keptFrom === null ? 'Made by the script' : `Kept from “${keptFrom || 'Untitled task'}”`;
+  const more = brings.length > MOST_NAMED ? ` and ${brings.length - MOST_NAMED} more` : '';
+  const brought = brings.length > 0 ? ` It brings ${brings.slice(0, MOST_NAMED).join(', ')}${more}.` : '';
+  return visibleLine(`${source}, ${moment(createdAt)}${isolation === 'vm' ? '' : `, for the ${isolation}`}.${brought}`);
+}
+
+export function ProjectPanel({ project }: { project: Project }): ReactElement {
+  const { id, paths, script, points, runs } = project;
+  const [typed, setTyped] = useState<string | null>(null);
+  const [removing, setRemoving] = useState<Isolation | 'script' | null>(null);
+  const { busy, error, run } = useAttempt();
+  const field = useId();
+  // The script runs where the project's newest task does. Another isolation runs it when a task needs that.
+  const isolation = useOverview(({ tasks }) => {
+    const own = tasks.filter((task) => task.project === id && task.isolation !== 'none');
+    return own.toSorted((a, b) => b.createdAt - a.createdAt)[0]?.isolation;
+  });
+  const text = typed ?? script ?? '';
+
+  async function prepare(): Promise<void> {
+    if (text.length > LIMITS.setUpScript)
+      throw new Error(`A set-up script may have ${LIMITS.setUpScript.toLocaleString('en')} characters.`);
+    await call('project/prepare', { project: id, isolation, script: text });
+  }
+
+  return (
+    <section className="prepared panel padded stack" aria-label={`Set-up of ${projectName(paths)}`}>
+      <div>
+        <h3>{projectName(paths)}</h3>
+        <p className="small muted">{visibleLine(paths.join(', '))}</p>
+      </div>
+      {points.length === 0 && <p className="muted">No starting point.</p>}
+      {points.map((point) => (
+        <div key={point.isolation} className="row">
+          <p className="grow">
+            <strong>Starting point.</strong> {originOf(point)}
+          </p>
+          <Button className="small" aria-label="Remove the starting point" onClick={() => setRemoving(point.isolation)}>
+            Remove…
+          </Button>
+        </div>
+      ))}
+      <div className="field">
+        <label htmlFor={field}>Set-up script</label>
+        <textarea
+          id={field}
+          className="input set-up-script"
+          rows={4}
+          spellCheck={false}
+          placeholder="npm ci"
+          aria-describedby={`${field}-hint`}
+          value={text}
+          onChange={(event) => setTyped(event.target.value)}
+        />
+        <p id={`${field}-hint`} className="small muted">
+          Bash runs it once, on a copy of your folder in a new sandbox, and stops at the first command that fails. It
+          asks before it reaches the network, as a task does.
+          {points.length > 0 && ' Its result replaces the starting point.'}
+        </p>
+      </div>
+      <div className="row">
+        <Button decisive disabled={busy || !text.trim()} onClick={() => run(prepare)}>
+          {text === script ? 'Run again' : 'Save and run'}
+        </Button>
+        {script !== null && (
+          <Button look="quiet" onClick={() => setRemoving('script')}>
+            Remove the script…
+          </Button>
+        )}
+      </div>
+      <Trouble error={error} />
+      {runs.map((each) => (
+        <RunOutput key={each.task} project={id} run={each} />
+      ))}
+      {removing === 'script' && (
+        <Confirm
+          title="Remove the set-up script?"
+          verb="Remove"
+          onConfirm={() => call('project/forget', { project: id, what: 'script' }).then(() => setTyped(null))}
+          onClose={() => setRemoving(null)}
+        >
+          <p>Its text is deleted. A starting point that it made stays.</p>
+        </Confirm>
+      )}
+      {removing && removing !== 'script' && (
+        <Confirm
+          title="Remove the starting point?"
+          verb="Remove"
+          onConfirm={() => call('project/forget', { project: id, isolation: removing, what: 'point' })}
+          onClose={() => setRemoving(null)}
+        >
+          <p>
+            Tasks that began from it keep what they have.{' '}
+            {script === null
+              ? 'New ones begin with nothing installed.'
+              : 'The script makes a new one for the next task.'}
+          </p>
+        </Confirm>
+      )}
+    </section>
+  );
+}

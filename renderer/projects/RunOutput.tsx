@@ -1,0 +1,61 @@
+import { type ReactElement, useEffect, useRef, useState } from 'react';
+import type { SetUpRun } from '../../electron/protocol/upkeep.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { ScrollBox } from '../kit/CodeBox.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+import { useFollow } from '../kit/useFollow.ts';
+
+const LOOK_MS = 500;
+const TONES = { done: 'good', failed: 'bad', stopped: 'warn' } as const;
+
+function Output({ text }: { text: string }): ReactElement {
+  const box = useRef<HTMLElement>(null);
+  useFollow(box);
+  return (
+    <ScrollBox ref={box} label="Output of the set-up script">
+      <pre>{visible(text)}</pre>
+    </ScrollBox>
+  );
+}
+
+/** How a run of the set-up script stands, and what it has printed. */
+export function RunOutput({ project, run: listed }: { project: string; run: SetUpRun }): ReactElement {
+  const [looks, setLooks] = useState(0);
+  const { data, stale } = useQuery('project/output', { project, isolation: listed.isolation, from: 0 }, looks);
+  const stopping = useAttempt();
+  const { state, detail } = data?.run ?? listed;
+
+  useEffect(() => {
+    if (state !== 'running' || stale) return;
+    const timer = setTimeout(() => setLooks((last) => last + 1), LOOK_MS);
+    return () => clearTimeout(timer);
+  }, [state, stale]);
+
+  return (
+    <>
+      {state === 'running' ? (
+        <div className="row">
+          <div className="grow">
+            <Progress>{stopping.busy ? 'Stopping…' : visibleLine(detail)}</Progress>
+          </div>
+          <Button
+            className="small"
+            disabled={stopping.busy}
+            onClick={() => stopping.run(() => call('project/stop', { project }))}
+          >
+            Stop
+          </Button>
+        </div>
+      ) : (
+        <Callout tone={TONES[state]}>{visible(detail)}</Callout>
+      )}
+      {data?.output && <Output text={(data.missed > 0 ? '[Earlier output is left out.]\n' : '') + data.output} />}
+      <Trouble error={stopping.error} />
+    </>
+  );
+}

@@ -1,0 +1,15 @@
+import type { Project } from '../../electron/protocol/upkeep.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { useOverview } from '../engine/store.ts';
+import { useNews } from '../engine/useNews.ts';
+import { type Query, useQuery } from '../engine/useQuery.ts';
+
+export function useProjects(): Query<Project[]> {
+  const tasks = useOverview((overview) => overview.tasks.length);
+  return useQuery('project/list', {}, `${useNews('projects/updated')} ${tasks}`);
+}
+
+/** The last parts of its folders' paths. */
+export function projectName(paths: readonly string[]): string {
+  return visibleLine(paths.map((path) => path.split(/[/\\]/).at(-1)).join(', '));
+}

@@ -1,0 +1,77 @@
+import { type ReactElement, useState } from 'react';
+import type { CleanUp } from '../../electron/protocol/upkeep.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { size, titleOf } from '../kit/words.ts';
+
+/** It asks first only where a machine would go. */
+export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const [plan, setPlan] = useState<CleanUp | null>(null);
+  const [done, setDone] = useState<CleanUp | null>(null);
+  const { busy, error, run } = useAttempt();
+  const nameOf = (id: string): string => tasks.filter((task) => task.id === id).map(titleOf)[0] ?? id;
+
+  async function clean({ reclaimed }: CleanUp): Promise<void> {
+    setDone(await call('storage/reclaim', { reclaim: reclaimed.map(({ task }) => task) }));
+    onCleaned();
+  }
+
+  async function begin(): Promise<void> {
+    setDone(null);
+    const planned = await call('storage/reclaim', {});
+    if (planned.reclaimed.length > 0) setPlan(planned);
+    else await clean(planned);
+  }
+
+  return (
+    <>
+      <div className="row">
+        <Button decisive disabled={busy} onClick={() => run(begin)}>
+          Clean up sandboxes
+        </Button>
+        {busy && <Spinner />}
+        <span className="small muted grow">Those of archived tasks go, and running ones give back free space.</span>
+      </div>
+      {done && <Callout tone="good">Freed {size(done.freed)}.</Callout>}
+      {done?.spared.map(({ task, reason }) => (
+        <Callout key={task}>
+          “{nameOf(task)}” keeps its sandbox. {visibleLine(reason)}
+        </Callout>
+      ))}
+      {done?.warnings.map((warning) => (
+        <Callout key={warning} tone="warn">
+          {visible(warning)}
+        </Callout>
+      ))}
+      <Trouble error={error} />
+      {plan && (
+        <Confirm
+          title="Delete the sandboxes of archived tasks?"
+          verb="Clean up"
+          onConfirm={() => clean(plan)}
+          onClose={() => setPlan(null)}
+        >
+          <p>
+            These tasks keep their chats, changes and undo. They lose all else that is in their sandboxes, such as
+            installed programs, dependency folders and files outside your folders.
+          </p>
+          <div className="stack">
+            {plan.reclaimed.map(({ task, bytes }) => (
+              <div key={task} className="disk row">
+                <span className="clip grow">{nameOf(task)}</span>
+                <strong>{size(bytes)}</strong>
+              </div>
+            ))}
+          </div>
+        </Confirm>
+      )}
+    </>
+  );
+}

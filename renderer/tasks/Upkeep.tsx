@@ -1,0 +1,120 @@
+import '../projects/projects.css';
+import { type ReactElement, useState } from 'react';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { showSettings, showTask } from '../app/view.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { Progress, Spinner } from '../kit/Spinner.tsx';
+
+interface Terms {
+  title: string;
+  about: string;
+  verb: string;
+  look: 'primary' | 'danger';
+  take(task: string, without: string[]): Promise<unknown>;
+}
+
+const STEPS = {
+  fork: {
+    title: 'Fork this task?',
+    about:
+      'The fork gets this chat, these changes and checkpoints, and a sandbox just like this one. From then on the two are apart. Undo, and the hosts that you allowed for this task alone, stay here.',
+    verb: 'Fork',
+    look: 'primary',
+    take: (task) => call('task/fork', { task, yes: true }).then(({ id }) => showTask(id)),
+  },
+  keep: {
+    title: 'Start new tasks from this sandbox?',
+    about: "It becomes the project's starting point, so that new tasks have their dependencies at once.",
+    verb: 'Keep',
+    look: 'primary',
+    take: (task, without) => call('project/keep', { task, without, yes: true }).then(() => showSettings('projects')),
+  },
+  reset: {
+    title: 'Reset the sandbox?',
+    about: "The task gets a new sandbox, from the project's starting point if there is one.",
+    verb: 'Reset',
+    look: 'danger',
+    take: (task) => call('task/reset', { task, yes: true }),
+  },
+  repair: {
+    title: 'Repair the sandbox?',
+    about: 'Repair stops at the first step after which the sandbox works.',
+    verb: 'Repair',
+    look: 'danger',
+    take: (task) => call('task/repair', { task, yes: true }),
+  },
+} satisfies Record<string, Terms>;
+
+export type UpkeepStep = keyof typeof STEPS;
+
+export function isUpkeep(name: string | null): name is UpkeepStep {
+  return name !== null && Object.hasOwn(STEPS, name);
+}
+
+/** Says what a step on a task's machine would do. Nothing can be confirmed before that is on the screen. */
+export function Upkeep({ task, step, onClose }: { task: string; step: UpkeepStep; onClose(): void }): ReactElement {
+  const { title, about, verb, look, take }: Terms = STEPS[step];
+  const { data, error } = useQuery('task/outlook', { task, step });
+  const [without, setWithout] = useState<string[]>([]);
+  const taking = useAttempt(toast);
+  const footer = (
+    <>
+      {taking.busy && <Spinner />}
+      <Button data-initial onClick={onClose}>
+        {taking.busy ? 'Hide' : 'Cancel'}
+      </Button>
+      <Button
+        look={look}
+        decisive
+        disabled={!data || taking.busy}
+        onClick={() => taking.run(() => take(task, without).then(onClose))}
+      >
+        {verb}
+      </Button>
+    </>
+  );
+  return (
+    <Dialog title={title} footer={footer} onClose={onClose}>
+      <p>{about}</p>
+      {!data && !error && <Progress>Looking at the sandbox…</Progress>}
+      {data && data.brings.length > 0 && (
+        <section className="outlook stack" aria-label="Ignored files and folders that come along">
+          <strong>Ignored files and folders that come along</strong>
+          <ul className="plain-list">
+            {data.brings.map((name) => (
+              <li key={name}>
+                <label className="row">
+                  <input
+                    type="checkbox"
+                    checked={!without.includes(name)}
+                    onChange={({ target }) =>
+                      setWithout(target.checked ? without.filter((other) => other !== name) : [...without, name])
+                    }
+                  />
+                  {visibleLine(name)}
+                </label>
+              </li>
+            ))}
+          </ul>
+        </section>
+      )}
+      {data?.outlook.map(({ heading, items }) => (
+        <section key={heading} className="outlook stack" aria-label={heading}>
+          <strong>{heading}</strong>
+          <ul>
+            {items.map((item) => (
+              <li key={item}>{visibleLine(item)}</li>
+            ))}
+          </ul>
+        </section>
+      ))}
+      <Trouble error={taking.error ?? error} />
+    </Dialog>
+  );
+}
