@@ -15,6 +15,7 @@ import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
+import { Drafts } from './drafts.ts';
 import type { Machine } from './machine.ts';
 import { Preparations } from './prepared/preparations.ts';
 import { projectFor, recordOf } from './records.ts';
@@ -31,6 +32,7 @@ export interface Caller {
 export class Tasks {
   readonly own: OwnPlaces;
   readonly preparations: Preparations;
+  readonly drafts: Drafts;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
   readonly #running = new Set<Machine>();
@@ -39,6 +41,10 @@ export class Tasks {
     this.#context = context;
     this.own = own;
     this.preparations = new Preparations(context, this);
+    this.drafts = new Drafts(context.db, context.idleMs, {
+      create: (wish) => this.create(wish, true),
+      admit: (path) => checkFolder(path, own),
+    });
   }
 
   /** Takes over from the last engine, however that ended. */
@@ -46,6 +52,7 @@ export class Tasks {
     const { db, chat, disks, folders } = this.#context;
     chat.dropDrafts();
     this.preparations.recover();
+    db.run('DELETE FROM tasks WHERE draft');
     const tasks = this.all();
     for (const task of tasks) {
       task.applies.recover();
@@ -81,7 +88,7 @@ export class Tasks {
   /** Newest first. */
   all(): Task[] {
     return this.#context.db
-      .all<{ id: string }>('SELECT id FROM tasks ORDER BY rowid DESC')
+      .all<{ id: string }>('SELECT id FROM tasks WHERE NOT draft ORDER BY rowid DESC')
       .map(({ id }) => this.get(id));
   }
 
@@ -98,7 +105,7 @@ export class Tasks {
     return real;
   }
 
-  async create(params: Params<'task/create'>): Promise<Task> {
+  async create(params: Params<'task/create'>, asDraft = false): Promise<Task> {
     const { db, models } = this.#context;
     if (params.isolation && params.isolation !== 'vm') {
       throw new Failure(
@@ -107,6 +114,15 @@ export class Tasks {
       );
     }
     if (params.model !== undefined) parseModel(params.model);
+    const warmed = asDraft ? null : await this.drafts.take(params);
+    if (warmed) {
+      // A new row number puts it among the newest.
+      const sql =
+        'UPDATE tasks SET draft = 0, mode = ?, model = ?, created_at = ?, rowid = (SELECT max(rowid) + 1 FROM tasks) WHERE id = ?';
+      db.run(sql, params.mode ?? DEFAULT_MODE, params.model ?? models.preferred, Date.now(), warmed.id);
+      warmed.publish();
+      return warmed;
+    }
     const folders: Folder[] = [];
     for (const { path, readOnly } of params.folders)
       folders.push(nameFolder(await this.admitFolder(path), readOnly ?? false, folders));
@@ -121,6 +137,7 @@ export class Tasks {
         params.model ?? models.preferred,
         Date.now(),
       );
+      if (asDraft) db.run('UPDATE tasks SET draft = 1 WHERE id = ?', id);
       for (const folder of folders) insertCopy(db, id, folder);
       addCheckpoint(db, id, 'Start');
       oweMachine(db, id);
@@ -191,5 +208,7 @@ export class Tasks {
       await task.workspace.exclusive(async () => {});
     };
     await Promise.allSettled([this.preparations.shutDown(), ...[...this.#loaded.values()].map(leave)]);
+    await this.drafts.drop().catch(() => {});
+    await Promise.allSettled([...this.#loaded.values()].map(leave));
   }
 }
