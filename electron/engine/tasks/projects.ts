@@ -84,6 +84,7 @@ export class Projects {
   async #membersAtRest(id: string): Promise<Task[]> {
     const { preparations } = this.#tasks;
     preparations.checkOrdinary(id);
+    await this.#tasks.drafts.drop();
     await preparations.stop(recordOf(this.#context.db, id).project, "The project's folders were changed.");
     return this.#membersWith(id);
   }

@@ -1,10 +1,13 @@
 """What a starting point keeps of its copies. It waits beside them, by number, until a new task has copies of its own."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import stat
 
-from index import STATE, WORK, sync_disk
+from index import sync_disk
+from places import STATE, WORK
 from wire import from_wire
 
 STORE = STATE + '/kept'

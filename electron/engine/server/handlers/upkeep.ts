@@ -16,6 +16,13 @@ function ordinary(tasks: Tasks, id: string): Task {
   return tasks.get(id);
 }
 
+/** A task that was warmed while the user typed began from what the project had before. */
+async function changing<T>(tasks: Tasks, change: Promise<T>): Promise<T> {
+  const result = await change;
+  await tasks.drafts.drop();
+  return result;
+}
+
 async function beforeKeeping(
   { preparations }: Tasks,
   task: Task,
@@ -31,8 +38,8 @@ async function beforeKeeping(
 export const upkeepHandlers: Handlers<typeof upkeepMethods> = {
   'project/list': (_params, { tasks }) => tasks.preparations.list(),
   'project/read': ({ project }, { tasks: { preparations } }) => preparations.view(preparations.locate(project).project),
-  'project/prepare': ({ project, isolation, script }, { tasks: { preparations } }) =>
-    preparations.prepare(preparations.locate(project, isolation), script),
+  'project/prepare': ({ project, isolation, script }, { tasks }) =>
+    changing(tasks, tasks.preparations.prepare(tasks.preparations.locate(project, isolation), script)),
   'project/output': ({ project, isolation, from }, { tasks: { preparations } }) =>
     preparations.output(preparations.locate(project, isolation), from),
   'project/stop': async (params, { tasks: { preparations } }) => {
@@ -40,9 +47,10 @@ export const upkeepHandlers: Handlers<typeof upkeepMethods> = {
     await preparations.stop(project);
     return preparations.view(project);
   },
-  'project/forget': async ({ project, isolation, what }, { tasks: { preparations } }) => {
+  'project/forget': async ({ project, isolation, what }, { tasks }) => {
+    const { preparations } = tasks;
     const place = preparations.locate(project, isolation);
-    await preparations.forget(place, what);
+    await changing(tasks, preparations.forget(place, what));
     return preparations.view(place.project);
   },
   'project/keep': async ({ task: id, yes, without = [] }, { tasks, gate }, { signal, caller }) => {
@@ -52,7 +60,7 @@ export const upkeepHandlers: Handlers<typeof upkeepMethods> = {
       const items = brings.filter((name) => !without.includes(name));
       throw unconfirmed([...(items.length > 0 ? [{ heading: 'These come along', items }] : []), ...outlook]);
     }
-    const { project } = await preparations.keep(task, without, signal);
+    const { project } = await changing(tasks, preparations.keep(task, without, signal));
     const detail = { state: 'done', project };
     gate.audit.append({ task: id, action: null, event: 'outcome', actor: caller.client, tool: 'keep', detail });
     return preparations.view(project);

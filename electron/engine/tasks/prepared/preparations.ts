@@ -66,7 +66,7 @@ export class Preparations {
 
   list(): Project[] {
     const sql = `SELECT id FROM projects WHERE paths != '[]' AND id IN
-      (SELECT project FROM tasks UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points)
+      (SELECT project FROM tasks WHERE NOT draft UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points)
       ORDER BY rowid DESC`;
     return this.#context.db.all<{ id: string }>(sql).map(({ id }) => this.view(id));
   }
@@ -241,10 +241,11 @@ export class Preparations {
 
   async #begin({ project, isolation }: Place, script: Script): Promise<void> {
     const { db, chat } = this.#context;
-    const task = await this.#tasks.create({ folders: script.folders, isolation });
+    // As a draft, it is never one that was warmed already, and a crash before the next step leaves no task.
+    const task = await this.#tasks.create({ folders: script.folders, isolation }, true);
     const run = new Run(this.#context, task, project, isolation);
     db.transaction(() => {
-      db.run('UPDATE tasks SET title = ? WHERE id = ?', SET_UP_TITLE, task.id);
+      db.run('UPDATE tasks SET title = ?, draft = 0 WHERE id = ?', SET_UP_TITLE, task.id);
       db.run(
         "INSERT OR REPLACE INTO set_up_runs VALUES (?, ?, ?, 'running', '', '', 0, ?)",
         ...[project, isolation, task.id, Date.now()],
