@@ -108,6 +108,8 @@ export class Points {
   cloneTo(point: Point, directory: string): Promise<boolean> {
     return this.#queue(async () => {
       if (!this.#context.db.get('SELECT 1 FROM starting_points WHERE id = ?', point.id)) return false;
+      // A back end would take an empty folder for a machine that is yet to start.
+      if (readdirSync(this.directoryOf(point)).length === 0) throw new Error('Its files are missing.');
       await backendOf(this.#context, point.isolation).clone(this.directoryOf(point), directory);
       return true;
     });
