@@ -10,6 +10,7 @@ import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
 import { VmBackend } from '../sandbox/hypervisors.ts';
+import { MachineLog } from '../sandbox/log.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
 import { Database } from '../store/database.ts';
@@ -66,6 +67,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
       bootSeconds: settings.bootSeconds,
       size: () => sizeIn(db),
     }),
+    machineLog: new MachineLog(home),
     builtInSkills: builtInSkills(join(appRoot, 'vm-images', 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,

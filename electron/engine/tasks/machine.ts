@@ -5,7 +5,9 @@ import type { Workspace } from '../folders/workspace.ts';
 import type { Egress } from '../network/egress.ts';
 import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
+import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
+import type { Footing } from './upkeep/footing.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
@@ -13,11 +15,14 @@ const IDLE = 'The sandbox was put to sleep because nothing was using it.';
 const LOST = 'The sandbox stopped unexpectedly.';
 
 export interface MachineOptions {
+  task: string;
+  log: MachineLog;
   backend: Backend;
   directory: string;
   idleMs: number;
   workspace: Workspace;
   egress: Egress;
+  footing: Pick<Footing, 'beforeStart' | 'afterFill'>;
   /** The machines of all tasks that take up memory now. */
   running: Set<Machine>;
   /** The task's turn, a job or a terminal needs it. */
@@ -144,10 +149,11 @@ export class Machine {
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
-    const { backend, directory, workspace, egress, running, onNotice } = this.#options;
+    const { task, log, backend, directory, workspace, egress, running, onNotice } = this.#options;
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
+      await this.#options.footing.beforeStart(signal);
       while (running.size >= backend.capacity) {
         this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
         await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));
@@ -164,6 +170,8 @@ export class Machine {
       this.#sandbox = sandbox;
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
+      log.follow(task, sandbox, () => this.isLeaving);
+      await this.#options.footing.afterFill(signal);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;
@@ -171,6 +179,7 @@ export class Machine {
       this.#options.onStatus();
       return sandbox;
     } catch (error) {
+      log.addFailure(task, error);
       await this.#sandbox?.kill();
       this.#reset();
       throw error;

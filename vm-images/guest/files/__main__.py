@@ -5,6 +5,7 @@ import contextlib
 import access
 import copies
 import inbound
+import kept
 import outbound
 from places import IS_DAEMON
 from serving import serve_forever, serve_once
@@ -20,6 +21,8 @@ OPERATIONS = {
     'fetch': outbound.fetch,
     'commit': outbound.commit,
     'put': inbound.put,
+    'putAside': kept.put_aside,
+    'putBack': kept.put_back,
     'resolve': access.resolve,
     'read': access.read,
     'write': access.write,
