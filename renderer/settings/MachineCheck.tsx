@@ -49,7 +49,8 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
   const step = useBuildStep(build.busy);
   const checks = stale || build.busy ? [] : (data?.checks ?? []);
   const problems = checks.filter(({ ok }) => !ok);
-  const canBuild = problems.some(({ name }) => name === 'image') && !problems.some(({ name }) => name === 'qemu');
+  const canBuild =
+    problems.some(({ name }) => name === 'image') && !problems.some(({ name }) => name === 'qemu' || name === 'vfkit');
   const check = (recheck: boolean): void => setRound({ count: round.count + 1, recheck });
   const { icon, title, words } = build.busy
     ? {

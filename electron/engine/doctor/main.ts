@@ -2,7 +2,7 @@
 //   node doctor-main.js REQUEST, with the request as JSON
 import { dirname, join } from 'node:path';
 import { adoptProxySettings } from '../network/environment.ts';
-import { QemuBackend } from '../sandbox/qemu/backend.ts';
+import { VmBackend } from '../sandbox/hypervisors.ts';
 import { USUAL_SIZE } from '../sandbox/size.ts';
 import { systemKeychain } from '../store/keychain.ts';
 import { Secrets } from '../store/secrets.ts';
@@ -27,7 +27,7 @@ const examination = await examine(
     cache,
     sandboxMb: USUAL_SIZE.memoryMb,
     engine: problem(failure),
-    diagnoseSandbox: () => new QemuBackend({ sources, cache, bootSeconds: 0 }).diagnose(recheck),
+    diagnoseSandbox: () => new VmBackend({ sources, cache, bootSeconds: 0 }).diagnose(recheck),
     checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
   },
   // The model's variables are still in this process's environment.

@@ -2,6 +2,7 @@ import { constants, existsSync } from 'node:fs';
 import { cp, mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
+import type { BootBuilder } from './builder/builder.ts';
 import { type Image, Images } from './images.ts';
 
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;
@@ -74,6 +75,7 @@ export function carriesImage(sources: string): boolean {
   return existsSync(join(sources, 'recipes'));
 }
 
-export function imagesFor(sources: string, cache: string): Images {
-  return carriesImage(sources) ? new CarriedImages(sources, cache) : new Images(join(sources, 'recipe'), cache);
+export function imagesFor(sources: string, cache: string, bootBuilder?: BootBuilder): Images {
+  if (carriesImage(sources)) return new CarriedImages(sources, cache);
+  return new Images(join(sources, 'recipe'), cache, bootBuilder);
 }

@@ -8,7 +8,8 @@ import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
-import { type Image, Images } from '../image/images.ts';
+import { imagesFor } from '../image/carried.ts';
+import type { Image, Images } from '../image/images.ts';
 import { findProgram } from '../lifeline.ts';
 import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
@@ -53,7 +54,7 @@ export class QemuBackend implements Backend {
 
   constructor(settings: QemuSettings) {
     this.#settings = settings;
-    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache, (it) => this.#bootBuilder(it));
+    this.#images = imagesFor(settings.sources, settings.cache, (it) => this.#bootBuilder(it));
     this.#blanks = new Blanks(settings.cache);
   }
 

@@ -6,14 +6,15 @@ const OF_THE_KERNEL: readonly [RegExp, string][] = [
   [/EXT4-fs error|I\/O error, dev vd/, 'It had errors on its disk.'],
 ];
 
-/** Why a QEMU ended. The agent can write to the console, so `output` is only searched, and never quoted. */
+/** Why a hypervisor ended. The agent can write to the console, so `output` is only searched, and never quoted. */
 export function whyEnded(
   { exitCode, signalCode }: Pick<ChildProcess, 'exitCode' | 'signalCode'>,
   output: string,
+  program = 'QEMU',
 ): string {
-  let how = `QEMU ended with ${signalCode ?? `the status ${exitCode}`}.`;
+  let how = `${program} ended with ${signalCode ?? `the status ${exitCode}`}.`;
   if (exitCode === 0) how = 'The guest powered off.';
   if (signalCode === 'SIGKILL')
-    how = 'QEMU was killed: by Guesthouse if the guest did not answer, or else from outside, as when memory runs out.';
+    how = `${program} was killed: by Guesthouse if the guest did not answer, or else from outside, as when memory runs out.`;
   return [how, ...OF_THE_KERNEL.filter(([sign]) => sign.test(output)).map(([, meaning]) => meaning)].join(' ');
 }

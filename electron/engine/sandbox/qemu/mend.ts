@@ -11,8 +11,8 @@ const CLUSTER = 65536;
 const OFFSET = 0x00ff_ffff_ffff_fe00n;
 
 /** The next start is a boot that does this first. */
-export async function orderMending(directory: string, mending: Mending): Promise<void> {
-  if (!existsSync(join(directory, DISK))) return;
+export async function orderMending(directory: string, mending: Mending, disk = DISK): Promise<void> {
+  if (!existsSync(join(directory, disk))) return;
   await dropState(directory);
   await writeFile(join(directory, ORDER), mending);
 }
