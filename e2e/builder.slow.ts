@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { spaceTaken } from '../electron/engine/sandbox/space.ts';
 import { standInVfkit } from './support/vfkit/stand-in.ts';
@@ -35,25 +34,11 @@ const env = {
 };
 const cli = (...args) => `${execFileSync(node, [join(app, 'dist/cli.js'), ...args], { env, cwd: base, ...user })}`;
 
-beforeAll(async () => {
+beforeAll(() => {
   for (const name of ['dist', 'vm-images', 'package.json'])
     cpSync(join(ROOT, name), join(app, name), { recursive: true });
   cpSync(process.execPath, node);
   writeFiles(join(base, 'shop'), { 'a.txt': 'one\n' });
-  await build({
-    stdin: {
-      contents: "import { main } from './run.ts'; import { prepareVm } from './vm.ts'; await main(prepareVm);",
-      resolveDir: join(ROOT, 'scripts/steps'),
-    },
-    outfile: join(app, 'dist/steps/prepare.js'),
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    external: ['cpu-features', '*.node', '@napi-rs/keyring'],
-    banner: {
-      js: "import { createRequire as r } from 'node:module'; const require = r(import.meta.url), __dirname = '.';",
-    },
-  });
   if (!IS_FULL) {
     const [packages, customize] = ['packages.txt', 'customize.sh'].map((name) => join(app, 'vm-images/recipe', name));
     writeFileSync(packages, `${FEWEST_PACKAGES.replaceAll(' ', '\n')}\n`);
@@ -65,7 +50,7 @@ beforeAll(async () => {
 afterAll(() => rmSync(base, { recursive: true }));
 
 function setUp(more = {}, who = user) {
-  const child = spawn(node, [join(app, 'dist/steps/prepare.js')], { env: { ...env, ...more }, cwd: base, ...who });
+  const child = spawn(node, [join(app, 'dist/setup-main.js')], { env: { ...env, ...more }, cwd: base, ...who });
   const run = { child, said: '', done: once(child, 'close').then(([status]) => status) };
   child.stderr.setEncoding('utf8').on('data', (text) => {
     run.said += text;

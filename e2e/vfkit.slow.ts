@@ -118,7 +118,7 @@ test('suspending pauses it, and it resumes with its memory and the right time', 
   expect(eventsOf(third.sandbox.pid)).toEqual(['start', 'Pause', 'HardStop']);
 });
 
-test('a clone has a disk of its own, stays with vfkit, and gives deleted files back', async () => {
+test('a clone has a disk of its own, stays with vfkit, gives deleted files back, and can be repaired', async () => {
   const first = await start('one');
   expect(first.sandbox.newDisk).toBe(true);
   expect(readdirSync(place('one'))).toEqual(['disk.raw', 'image']);
@@ -140,13 +140,20 @@ test('a clone has a disk of its own, stays with vfkit, and gives deleted files b
   expect(eventsOf(second.sandbox.pid)).toEqual(['start']);
   const { machine } = vfkit.calls().find(({ pid }) => pid === second.sandbox.pid);
   expect(existsSync(dirname(machine.control))).toBe(false);
-  expect(await (await start('one')).sh('cat kept')).toBe('one');
+  const again = await start('one');
+  expect(await again.sh('cat kept; sudo sh -c "echo work >/work/kept"')).toBe('one');
+
+  // A repair boots even a machine that was only paused.
+  await again.sandbox.suspend();
+  await onMac.mend(place('one'), 'system');
+  expect(await (await start('one')).sh('ls; cat /work/kept')).toBe('work');
+  expect(readdirSync(place('one'))).toEqual(['disk.raw', 'image']);
 });
 
 test('a guest that prints without end fills no disk, and one that panics is stopped', async () => {
   const { sandbox, sh } = await start('noisy');
   const { machine } = vfkit.calls().find(({ pid }) => pid === sandbox.pid);
-  await sh('yes 0123456789012345678901234567890123456789 | head -c 4M | sudo tee /dev/console >/dev/null');
+  await sh('yes $(seq -s, 300) | head -c 1200K | sudo tee /dev/console >/dev/null');
   await until(() => statSync(machine.console).blocks * 512 <= MB);
   await sandbox.runScript('echo c | sudo tee /proc/sysrq-trigger', '/', () => {});
   await sandbox.ended;

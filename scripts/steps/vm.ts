@@ -4,7 +4,7 @@ import { adoptProxySettings } from '../../electron/engine/network/environment.ts
 import { hostSettings } from '../../electron/engine/network/sources.ts';
 import { VmBackend } from '../../electron/engine/sandbox/hypervisors.ts';
 import { GUEST_ARCH } from '../../electron/engine/sandbox/image/arch.ts';
-import { Images } from '../../electron/engine/sandbox/image/images.ts';
+import { carriesImage, imagesFor } from '../../electron/engine/sandbox/image/carried.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { ROOT, say } from './run.ts';
 import { ensureSystemPackages, file, isRoot, type Need, program } from './system.ts';
@@ -35,7 +35,8 @@ const settings = { sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootS
 
 async function needsBuildTools(): Promise<boolean> {
   if (process.env.GUESTHOUSE_BUILD_ON === 'vm' || TO_BUILD.every((need) => need.present())) return false;
-  return typeof (await new Images(join(settings.sources, 'recipe'), settings.cache).current()) === 'string';
+  const { sources, cache } = settings;
+  return !carriesImage(sources) && typeof (await imagesFor(sources, cache).current()) === 'string';
 }
 
 /** Elsewhere than on Linux nothing is installed, and a hypervisor that is missing says how to get it. */

@@ -7,7 +7,7 @@ import { NEVER, unlessAborted } from './deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from './image/arch.ts';
 import { findQemu, QemuBackend, type QemuSettings } from './qemu/backend.ts';
 import { DISK } from './qemu/disk.ts';
-import type { Backend, GuestNetwork, Sandbox, StartOptions } from './sandbox.ts';
+import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from './sandbox.ts';
 import { VfkitBackend } from './vfkit/backend.ts';
 import { RAW_DISK } from './vfkit/disk.ts';
 
@@ -31,7 +31,7 @@ export function makerOf(directory: string): Hypervisor | null {
 }
 
 /** Virtual machines, on whichever hypervisor suits this computer. */
-export class VmBackend implements Backend {
+export class VmBackend implements Required<Backend> {
   readonly #backends: { qemu: QemuBackend; vfkit: VfkitBackend };
   readonly #candidates: () => Hypervisor[];
 
@@ -55,6 +55,10 @@ export class VmBackend implements Backend {
 
   clone(from: string, to: string): Promise<void> {
     return this.#backends[makerOf(from) ?? 'qemu'].clone(from, to);
+  }
+
+  mend(directory: string, mending: Mending): Promise<void> {
+    return this.#backends[makerOf(directory) ?? 'qemu'].mend(directory, mending);
   }
 
   async start(options: StartOptions): Promise<Sandbox> {

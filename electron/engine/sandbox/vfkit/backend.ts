@@ -5,9 +5,11 @@ import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
-import { Images } from '../image/images.ts';
+import { imagesFor } from '../image/carried.ts';
+import type { Images } from '../image/images.ts';
 import { describeImage, type QemuSettings } from '../qemu/backend.ts';
-import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
+import { orderMending } from '../qemu/mend.ts';
+import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type BootOptions, boot, MECHANISM, resume } from './boot.ts';
 import { cloneDisk, RAW_DISK } from './disk.ts';
@@ -34,7 +36,7 @@ export class VfkitBackend implements Backend {
   constructor(settings: QemuSettings) {
     this.#settings = settings;
     this.#probes = new Probes(settings.cache);
-    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache, ({ image, ...machine }) =>
+    this.#images = imagesFor(settings.sources, settings.cache, ({ image, ...machine }) =>
       boot({ ...machine, vfkit: needVfkit(), plan: { ...USUAL_SIZE, image } }),
     );
   }
@@ -72,6 +74,11 @@ export class VfkitBackend implements Backend {
     if (!existsSync(join(from, RAW_DISK))) return;
     await cloneDisk(from, to);
     if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
+  }
+
+  async mend(directory: string, mending: Mending): Promise<void> {
+    await this.#paused.drop(directory);
+    await orderMending(directory, mending, RAW_DISK);
   }
 
   async start(options: StartOptions): Promise<Sandbox> {

@@ -9,9 +9,10 @@ import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
+import { forgetMending, orderedMending } from '../qemu/mend.ts';
 import { type GuestNetwork, type Sandbox, SCRIPTS } from '../sandbox.ts';
 import { type Plan, taskArguments } from './arguments.ts';
-import { createDisk, RAW_DISK } from './disk.ts';
+import { createDisk, isCutShort, RAW_DISK } from './disk.ts';
 import { Helper } from './helper.ts';
 
 export const MECHANISM = 'Apple Virtualization virtual machine (vfkit)';
@@ -105,6 +106,7 @@ async function logIn(guest: Guest, newDisk: boolean, options: BootOptions): Prom
     pid: helper.pid,
     newDisk,
     ended: Promise.race([helper.ended, handedOver.promise]),
+    whyEnded: () => helper.whyEnded,
     powerOff,
     save: onPaused && pause,
   });
@@ -139,11 +141,13 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
   const newDisk = !existsSync(disk);
   const bootDisk = newDisk ? `${disk}.new` : disk;
   if (newDisk) await createDisk(bootDisk);
+  else if (await isCutShort(disk)) throw bootFailure(true, '', 'the disk is damaged: its file is cut short', options);
   const seed = join(directory, 'seed.tar');
   const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
   await using held = new AsyncDisposableStack();
   held.defer(() => rm(seed, { force: true }));
-  await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk });
+  const mending = await orderedMending(directory);
+  await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk, mending });
 
   const helper = await Helper.start(options.vfkit, (place) => taskArguments(plan, place, bootDisk, seed));
   const stop = (): void => void helper.stop();
@@ -154,6 +158,7 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
     const sandbox = await linking;
     await wipe(seed);
     if (newDisk) await rename(bootDisk, disk);
+    if (mending) await forgetMending(directory);
     return sandbox;
   } catch (error) {
     // A vfkit that is on its way out still has its reason to print.

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
@@ -20,6 +20,10 @@ export async function createDisk(path: string): Promise<void> {
     `The disk that holds ${dirname(path)} has no sparse files, which vfkit needs. Set GUESTHOUSE_HOME to a folder on ` +
       'an APFS volume, or set GUESTHOUSE_HYPERVISOR=qemu.',
   );
+}
+
+export async function isCutShort(path: string): Promise<boolean> {
+  return (await stat(path)).size < DISK_BYTES;
 }
 
 /** Node's own copy cannot clone on macOS, and would write out every hole. */

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { settlesWithin } from '../deadline.ts';
 import { keepTail, spawnTethered, type Tethered } from '../lifeline.ts';
+import { whyEnded } from '../qemu/ending.ts';
 import { filesIn, PLACE_PREFIX, placesFolder } from './arguments.ts';
 import { ConsoleFile } from './console.ts';
 
@@ -56,6 +57,10 @@ export class Helper {
 
   get status(): number | null {
     return this.#process.child.exitCode;
+  }
+
+  get whyEnded(): string {
+    return whyEnded(this.#process.child, this.output, 'vfkit');
   }
 
   /** What the guest printed last, and then what vfkit did. */

@@ -6,6 +6,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  truncateSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -143,9 +144,10 @@ describe('the choice of hypervisor', () => {
     vi.stubEnv('GUESTHOUSE_VFKIT', vfkit === null ? join(base, 'gone') : script(join(base, 'vfkit'), vfkit));
     const backend = new VmBackend({ sources: base, cache: base, bootSeconds: 50 }, () => ['vfkit', 'qemu']);
     const network = Promise.resolve({ variables: {}, authorities: '' });
-    const start = (disk) => {
+    const start = (disk, bytes = 64 * 1024 ** 3) => {
       const directory = mkdtempSync(join(base, 'task'));
       if (disk) writeFileSync(join(directory, disk), '');
+      if (disk) truncateSync(join(directory, disk), bytes);
       return backend.start({ directory, network, signal: NEVER, onProgress() {} }).catch((error) => error);
     };
     return { base, backend, start };
@@ -156,7 +158,8 @@ describe('the choice of hypervisor', () => {
       'case "$*" in *probe*) echo >>"$0.probes"; echo "guesthouse: probe passed" ;; *) echo I am vfkit; exit 3 ;; esac',
     );
     expect((await start()).message).toMatch(/exit status was 3.*I am vfkit/s);
-    expect((await start('disk.qcow2')).message).not.toContain('vfkit');
+    expect((await start('disk.qcow2')).message).toContain('I am QEMU');
+    expect(await start('disk.raw', 512)).toMatchObject({ code: 'vm_disk_damaged' });
     expect(await backend.diagnose(false)).toMatchObject({ accelerator: 'vz', isolation: [{ verified: false }] });
     expect(readFileSync(join(base, 'vfkit.probes'), 'utf8')).toBe('\n');
   });
