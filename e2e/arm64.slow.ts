@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
 import { Images } from '../electron/engine/sandbox/image/images.ts';
+import { describeContract } from './support/contract.ts';
 import { bytesAt } from './support/vfkit/grammar.ts';
 import { createWorld, filesIn, ROOT } from './support/world.ts';
 
@@ -9,6 +10,8 @@ test("the kernel is an uncompressed Image, which is all that Apple's hypervisor 
   const { kernel } = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
   expect(bytesAt(kernel, 0x38)).toBe('ARMd');
 });
+
+describeContract({ title: 'QEMU on arm64', isolation: 'vm', mechanism: /^QEMU/, told: 'a Debian virtual machine' });
 
 test('its programs run, and a document that they make comes back', async () => {
   const world = createWorld({ GUESTHOUSE_BOOT_SECONDS: '600' });

@@ -1,10 +1,13 @@
 import { appendFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { guestArchFrom, HOST_ARCH } from './arch.ts';
 import { Images } from './images.ts';
 import { mirrorFrom, snapshotMirror } from './mirror.ts';
+
+// Asking apt for the host's mirror takes a second for each build.
+vi.stubEnv('GUESTHOUSE_DEBIAN_MIRROR', 'http://unused.invalid');
 
 /** A cache, and a recipe that makes a few small files. */
 function setUp() {

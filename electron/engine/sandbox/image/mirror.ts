@@ -44,9 +44,11 @@ export function snapshotMirror(day: Date): Mirror {
 }
 
 export async function findMirror(): Promise<Mirror | null> {
+  const setting = process.env.GUESTHOUSE_DEBIAN_MIRROR;
+  if (setting) return mirrorFrom('', setting);
   const targets = await promisify(execFile)('apt-get', ['indextargets', '--format', '$(LABEL)|$(REPO_URI)']).then(
     ({ stdout }) => stdout,
     () => '',
   );
-  return mirrorFrom(targets, process.env.GUESTHOUSE_DEBIAN_MIRROR);
+  return mirrorFrom(targets, undefined);
 }

@@ -140,6 +140,7 @@ describe('the choice of hypervisor', () => {
     for (const name of ['recipe', 'guest']) mkdirSync(join(base, name));
     script(join(base, 'recipe/build.sh'), 'touch kernel initrd root.squashfs sources');
     vi.stubEnv('GUESTHOUSE_BUILD_ON', 'host');
+    vi.stubEnv('GUESTHOUSE_DEBIAN_MIRROR', 'http://unused.invalid');
     vi.stubEnv('GUESTHOUSE_QEMU', script(join(base, 'qemu'), 'echo I am QEMU; exit 1'));
     vi.stubEnv('GUESTHOUSE_VFKIT', vfkit === null ? join(base, 'gone') : script(join(base, 'vfkit'), vfkit));
     const backend = new VmBackend({ sources: base, cache: base, bootSeconds: 50 }, () => ['vfkit', 'qemu']);
