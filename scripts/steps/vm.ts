@@ -56,7 +56,7 @@ async function building(work: (signal: AbortSignal) => Promise<unknown>): Promis
   const variables = { ...process.env };
   const cancel = new AbortController();
   const interrupt = (): void => cancel.abort(new Failure('stopped', 'The set-up was stopped.'));
-  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   adoptProxySettings();
   try {
     await work(cancel.signal);

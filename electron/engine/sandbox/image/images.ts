@@ -72,9 +72,9 @@ export class Images {
 
   /** Callers share one build. It is cancelled, and cleared away, when the last of them has aborted. */
   async ensure(onProgress: (step: string) => void, signal: AbortSignal = NEVER): Promise<Image> {
-    if (this.#building?.cancel.signal.aborted) await this.#building.image.catch(() => {});
     const current = await this.current();
     if (typeof current !== 'string') return current;
+    if (this.#building?.cancel.signal.aborted) await this.#building.image.catch(() => {});
     const why = current === 'damaged' ? 'Rebuilding the damaged sandbox image' : 'Building the sandbox image';
     const watcher = (step: string): void => onProgress(`${why}: ${step}`);
     this.#watchers.add(watcher);

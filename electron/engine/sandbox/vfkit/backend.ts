@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
+import type { SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { imagesFor } from '../image/carried.ts';
 import type { Images } from '../image/images.ts';
+import { passImageOn, startOnImage } from '../image/kept.ts';
 import { describeImage, type QemuSettings } from '../qemu/backend.ts';
 import { orderMending } from '../qemu/mend.ts';
 import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
@@ -25,7 +25,7 @@ function needVfkit(): string {
 }
 
 /** Virtual machines on Apple's Virtualization framework, through the helper vfkit. */
-export class VfkitBackend implements Backend {
+export class VfkitBackend implements Omit<Backend, 'imageUse'> {
   readonly #settings: QemuSettings;
   readonly #images: Images;
   readonly #probes: Probes;
@@ -49,11 +49,6 @@ export class VfkitBackend implements Backend {
     return this.#settings.size?.() ?? USUAL_SIZE;
   }
 
-  async imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
-    const used = await Promise.all(directories.map((each) => readFile(join(each, 'image'), 'utf8').catch(() => '')));
-    return this.#images.use(used, prune);
-  }
-
   /** Why it cannot start a machine, or null. That takes the image, which is built if need be. */
   async obstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
     const vfkit = findVfkit();
@@ -73,7 +68,7 @@ export class VfkitBackend implements Backend {
     // A machine that never started is as good as any new one.
     if (!existsSync(join(from, RAW_DISK))) return;
     await cloneDisk(from, to);
-    if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
+    await passImageOn(from, to);
   }
 
   async mend(directory: string, mending: Mending): Promise<void> {
@@ -82,34 +77,19 @@ export class VfkitBackend implements Backend {
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
-    const { directory, signal, onProgress } = options;
+    const { directory, signal } = options;
     const vfkit = needVfkit();
-    const imageFile = join(directory, 'image');
-    const previous = await readFile(imageFile, 'utf8').catch(() => null);
-    const kept = previous === null ? null : await this.#images.find(previous);
-    const image = kept ?? (await unlessAborted(this.#images.ensure(onProgress), signal));
-
-    onProgress('Starting the sandbox');
-    const sandbox = await this.#run({
-      vfkit,
-      plan: { ...this.#size, image },
-      scripts: join(this.#settings.sources, 'guest'),
-      network: await options.network,
-      directory,
-      deadlineMs: this.#settings.bootSeconds * 1000,
-      signal,
-    });
-    if (kept) return sandbox;
-    await writeFile(imageFile, image.digest).catch(async (error: unknown) => {
-      await sandbox.kill();
-      throw error;
-    });
-    if (previous !== null) {
-      options.onNotice(
-        'The image of this sandbox was missing or damaged, so installed programs are gone. The copies of your folders are kept.',
-      );
-    }
-    return sandbox;
+    return startOnImage(this.#images, options, async (image) =>
+      this.#run({
+        vfkit,
+        plan: { ...this.#size, image },
+        scripts: join(this.#settings.sources, 'guest'),
+        network: await options.network,
+        directory,
+        deadlineMs: this.#settings.bootSeconds * 1000,
+        signal,
+      }),
+    );
   }
 
   async #run(given: BootOptions): Promise<Sandbox> {

@@ -25,6 +25,7 @@ export class Helper {
   readonly #console: ConsoleFile;
   readonly #complaints: () => string;
   #stopping: Promise<void> | null = null;
+  #wasForced = false;
 
   static async start(program: string, argumentsFor: (place: string) => string[]): Promise<Helper> {
     const place = await mkdtemp(join(placesFolder(tmpdir()), PLACE_PREFIX));
@@ -60,7 +61,12 @@ export class Helper {
   }
 
   get whyEnded(): string {
-    return whyEnded(this.#process.child, this.output, 'vfkit');
+    // A vfkit that was told to stop ends as it does when the guest powers off.
+    return whyEnded(
+      this.#wasForced ? { exitCode: null, signalCode: 'SIGKILL' } : this.#process.child,
+      this.output,
+      'vfkit',
+    );
   }
 
   /** What the guest printed last, and then what vfkit did. */
@@ -90,6 +96,7 @@ export class Helper {
    */
   stop(): Promise<void> {
     this.#stopping ??= (async () => {
+      this.#wasForced = this.status === null;
       await settlesWithin(
         this.change('HardStop').then(() => this.ended),
         STOP_DEADLINE_MS,

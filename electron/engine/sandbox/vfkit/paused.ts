@@ -46,10 +46,10 @@ export class PausedGuest {
     return kept.guest;
   }
 
-  /** Powers the guest off: whichever it is, or only that directory's. */
+  /** Powers the guest off: whichever it is, or only one that had that directory or has its disk. */
   async drop(directory?: string): Promise<void> {
     const kept = this.#kept;
-    if (kept && kept.directory === (directory ?? kept.directory)) {
+    if (kept && (directory === undefined || kept.directory === directory || kept.disk === diskIn(directory))) {
       clearInterval(kept.timer);
       this.#kept = null;
       this.#stopping = Promise.all([this.#stopping, kept.guest.helper.stop()]);

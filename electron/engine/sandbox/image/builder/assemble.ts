@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { type Pack, pack } from 'tar-stream';
 import { GUEST_ARCH } from '../arch.ts';
+import type { Build } from '../recipe.ts';
 import { type Archive, closure, packageNamed, relations } from './archive.ts';
 import { initramfs } from './initramfs.ts';
 import { keysIn } from './signature.ts';
@@ -45,7 +46,7 @@ export async function assemble(
   archive: Archive,
   source: string,
   directory: string,
-  onProgress: (step: string) => void,
+  { onProgress, signal }: Pick<Build, 'onProgress' | 'signal'>,
 ): Promise<BuilderFiles> {
   const read = (name: string): Promise<Buffer> => readFile(join(source, name));
   onProgress("Checking Debian's list of packages");
@@ -69,6 +70,7 @@ export async function assemble(
   const filling = async (): Promise<Buffer> => {
     let busybox: Buffer | undefined;
     for (const deb of debs) {
+      signal.throwIfAborted();
       for await (const entry of entriesOf(deb)) {
         if (entry.header.name === './usr/bin/busybox') busybox = entry.content;
         if (!UNUSED.test(entry.header.name)) await append(tar, entry);

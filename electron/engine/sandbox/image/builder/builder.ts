@@ -69,7 +69,7 @@ export async function buildInVm(build: Build, mirror: Mirror, boot: BootBuilder)
   try {
     using web = new Web(signal);
     await mkdir(directory, { recursive: true });
-    const files = await assemble(new Archive(web, mirror.main), join(recipe, '../builder'), directory, onProgress);
+    const files = await assemble(new Archive(web, mirror.main), join(recipe, '../builder'), directory, build);
     await gatherScripts(recipe, scripts);
 
     onProgress('Starting the builder');

@@ -58,6 +58,8 @@ test("downloads go through the host's proxy, and trust its authorities and no ot
   tls.setDefaultCACertificates([cert]);
   using trusting = new Web(NEVER);
   expect(`${await trusting.download('https://mirror.invalid/a', 100)}`).toBe('secure /a');
+  vi.stubEnv('https_proxy', 'socks5://me:secret@127.0.0.1:1');
+  expect(() => new Web(NEVER)).toThrow(/^The proxy in https_proxy cannot be used[^@]*$/);
 });
 
 test("the builder's requests and tunnels go the same way, and a fault's cause is told", async () => {

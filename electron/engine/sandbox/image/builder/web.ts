@@ -6,16 +6,26 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getCACertificates } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
-import { messageOf } from '../../../../protocol/failure.ts';
+import { Failure, messageOf } from '../../../../protocol/failure.ts';
 
 const SILENCE_MS = 120_000;
 const MOST_REDIRECTS = 8;
 const ATTEMPTS = 4;
 
+/** Node would go round a proxy of a kind that it does not know, and quote one that it cannot read, with its password. */
+function proxyVariables(): NodeJS.ProcessEnv {
+  for (const name of ['http_proxy', 'https_proxy']) {
+    const address = process.env[name] || process.env[name.toUpperCase()];
+    if (address && !/^https?:$/.test(URL.parse(address)?.protocol ?? ''))
+      throw new Failure('image_unavailable', `The proxy in ${name} cannot be used. Write it like http://host:port.`);
+  }
+  return process.env;
+}
+
 /** Requests from the host, through its proxy and with its certificate authorities. */
 export class Web implements Disposable {
   readonly authorities = [...new Set([...getCACertificates('default'), ...getCACertificates('system')])];
-  readonly #options = { keepAlive: true, proxyEnv: process.env, ca: this.authorities };
+  readonly #options = { keepAlive: true, proxyEnv: proxyVariables(), ca: this.authorities };
   readonly #plain = new http.Agent(this.#options);
   readonly #secure = new https.Agent(this.#options);
   readonly #signal: AbortSignal;

@@ -1,0 +1,42 @@
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { unlessAborted } from '../deadline.ts';
+import type { Sandbox, StartOptions } from '../sandbox.ts';
+import type { Image, Images } from './images.ts';
+
+// A machine keeps the image that it grew on, whose digest is in its directory.
+
+const NOTE = 'image';
+
+function imageOf(directory: string): Promise<string | null> {
+  return readFile(join(directory, NOTE), 'utf8').catch(() => null);
+}
+
+export async function passImageOn(from: string, to: string): Promise<void> {
+  if (await imageOf(from)) await copyFile(join(from, NOTE), join(to, NOTE));
+}
+
+/** Starts a machine on its own image, or on today's if it has none or that is gone. */
+export async function startOnImage(
+  images: Images,
+  { directory, signal, onProgress, onNotice }: StartOptions,
+  start: (image: Image) => Promise<Sandbox>,
+): Promise<Sandbox> {
+  const previous = await imageOf(directory);
+  const kept = previous === null ? null : await images.find(previous);
+  const image = kept ?? (await unlessAborted(images.ensure(onProgress), signal));
+
+  onProgress('Starting the sandbox');
+  const sandbox = await start(image);
+  if (kept) return sandbox;
+  await writeFile(join(directory, NOTE), image.digest).catch(async (error: unknown) => {
+    await sandbox.kill();
+    throw error;
+  });
+  if (previous !== null) {
+    onNotice(
+      'The image of this sandbox was missing or damaged, so installed programs are gone. The copies of your folders are kept.',
+    );
+  }
+  return sandbox;
+}
