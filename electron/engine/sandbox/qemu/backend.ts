@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
@@ -10,6 +10,7 @@ import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
 import { imagesFor } from '../image/carried.ts';
 import type { Image, Images } from '../image/images.ts';
+import { passImageOn, startOnImage } from '../image/kept.ts';
 import { findProgram } from '../lifeline.ts';
 import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
@@ -89,7 +90,7 @@ export class QemuBackend implements Backend {
       // A machine that never started is as good as any new one.
       if (!existsSync(join(from, DISK))) return;
       await sharingState(from, to, () => branchDisk(from, to));
-      if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
+      await passImageOn(from, to);
     });
   }
 
@@ -113,30 +114,14 @@ export class QemuBackend implements Backend {
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
-    const { directory, signal, onProgress } = options;
+    const { directory, signal } = options;
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
-
-    const imageFile = join(directory, 'image');
-    const previous = await readFile(imageFile, 'utf8').catch(() => null);
-    const kept = previous === null ? null : await this.#images.find(previous);
-    const image = kept ?? (await unlessAborted(this.#images.ensure(onProgress), signal));
-
-    onProgress('Starting the sandbox');
-    const choice = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
-    const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
-    const sandbox = await startMachine({ ...bootOptions, directory }, this.#blanks);
-    if (kept) return sandbox;
-    await writeFile(imageFile, image.digest).catch(async (error: unknown) => {
-      await sandbox.kill();
-      throw error;
+    return startOnImage(this.#images, options, async (image) => {
+      const choice = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
+      const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
+      return startMachine({ ...bootOptions, directory }, this.#blanks);
     });
-    if (previous !== null) {
-      options.onNotice(
-        'The image of this sandbox was missing or damaged, so installed programs are gone. The copies of your folders are kept.',
-      );
-    }
-    return sandbox;
   }
 
   async diagnose(recheck: boolean): Promise<Diagnosis> {
