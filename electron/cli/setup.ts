@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
-import { ownNode } from '../client/node.ts';
+import { engineNode } from '../client/engine.ts';
 import { Failure } from '../protocol/failure.ts';
 import { print } from './shared.ts';
 
@@ -15,7 +15,7 @@ export function addSetupCommand(program: Command): void {
       const dist = dirname(fileURLToPath(import.meta.url));
       // Not through the engine, which has no terminal on which sudo could ask.
       const child = spawn(
-        ownNode(dirname(dist)),
+        engineNode(dirname(dist)),
         ['--disable-warning=ExperimentalWarning', join(dist, 'setup-main.js')],
         {
           stdio: ['inherit', 2, 2],

@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
-import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { createConnection, type Socket } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
 import { ADDRESS_FILE, EXIT_ALREADY_RUNNING } from '../protocol/lines.ts';
-import { ownNode } from './node.ts';
+import { exchangeProofs, KEY_FILE } from '../protocol/proof.ts';
 import { cacheFolder, dataFolder } from './places.ts';
 
 const START_DEADLINE_MS = 90_000;
@@ -19,18 +20,40 @@ const NODE_FLAGS = [
 export function findEngine(): Promise<Socket | null> {
   return new Promise((resolve) => {
     try {
-      const address = JSON.parse(readFileSync(join(dataFolder(), ADDRESS_FILE), 'utf8')) as { socket: string };
+      const text = readFileSync(join(dataFolder(), ADDRESS_FILE), 'utf8');
+      const address = JSON.parse(text) as { socket: string; proof?: boolean };
+      // After a crash the address remains, and on Windows any account can make a pipe of that name.
+      const key = (address.proof || process.platform === 'win32') && readFileSync(join(dataFolder(), 'run', KEY_FILE));
       const socket = createConnection(address.socket);
-      socket.once('connect', () => resolve(socket)).on('error', () => resolve(null));
+      socket.on('error', () => resolve(null));
+      socket.once('connect', async () =>
+        resolve(!key || (await exchangeProofs(socket, key, 'client')) ? socket : null),
+      );
     } catch {
       resolve(null);
     }
   });
 }
 
+/** The engine always runs on the Node that came with the app, never on Electron's or the user's. */
+export function engineNode(appRoot: string): string {
+  try {
+    const manifest = createRequire(join(appRoot, 'package.json')).resolve('node/package.json');
+    const node = join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
+    if (existsSync(node)) return node;
+  } catch {
+    // The package is missing as a whole, which has the same remedy.
+  }
+  throw new Failure(
+    'engine_unreachable',
+    `The Node that Guesthouse runs on is missing from ${appRoot}. Install Guesthouse again. With npm, let the ` +
+      'package "node" run its install script: add --ignore-scripts=false --allow-scripts=node.',
+  );
+}
+
 /** Resolves once the new engine listens, or has found that another one holds the data folder. */
 function launch(appRoot: string): Promise<void> {
-  const node = ownNode(appRoot);
+  const node = engineNode(appRoot);
   const home = dataFolder();
   const logFile = join(home, 'engine.log');
   let log: number;
@@ -46,11 +69,14 @@ function launch(appRoot: string): Promise<void> {
   const child = spawn(node, [...NODE_FLAGS, join(appRoot, 'dist', 'engine.js')], {
     cwd: home,
     detached: true,
+    windowsHide: true,
     stdio: ['ignore', 'pipe', log],
     // A read that hangs on a cloud drive holds a thread, and Node has only four.
     env: {
       ...process.env,
       UV_THREADPOOL_SIZE: '32',
+      // Windows would look for "git" in the connected folder first, where an applied file could take that name.
+      NoDefaultCurrentDirectoryInExePath: '1',
       GUESTHOUSE_HOME: home,
       GUESTHOUSE_CACHE: cacheFolder(),
     },

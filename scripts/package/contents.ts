@@ -1,7 +1,7 @@
 import { constants, existsSync } from 'node:fs';
 import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { ownNode } from '../../electron/client/node.ts';
+import { engineNode } from '../../electron/client/engine.ts';
 import { imagesFor } from '../../electron/engine/sandbox/image/carried.ts';
 import type { Image } from '../../electron/engine/sandbox/image/images.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
@@ -73,7 +73,7 @@ async function keyringPackages(): Promise<string[]> {
 }
 
 async function nodeLicence(): Promise<string> {
-  const builds = join(dirname(dirname(ownNode(ROOT))), 'node_modules');
+  const builds = join(dirname(dirname(engineNode(ROOT))), 'node_modules');
   const files = (await readdir(builds).catch(() => [])).map((name) => join(builds, name, 'LICENSE'));
   const file = files.find(existsSync);
   // Node's npm package for Windows has only the program.
@@ -112,7 +112,7 @@ export async function stageEngine(folder: string, contents: Contents): Promise<v
   await stageImage(join(folder, 'vm-images'), contents);
 
   const modules = join(folder, 'node_modules');
-  const node = ownNode(ROOT);
+  const node = engineNode(ROOT);
   await copy(node, join(modules, 'node', 'bin', basename(node)));
   await write(join(modules, 'node', 'package.json'), JSON.stringify({ version: manifest.dependencies.node }));
   if (contents.vfkit) await write(join(modules, 'node', 'bin', 'vfkit'), contents.vfkit.program, 0o755);

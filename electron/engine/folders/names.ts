@@ -70,3 +70,8 @@ export function windowsRefusal(name: string): string | null {
     return 'Windows keeps this name for a device';
   return null;
 }
+
+/** Whether Windows would take this path for another: to it, a backslash separates, and ":" names a drive or a stream. */
+export function windowsMisreads(path: string): boolean {
+  return /[\\:]/.test(path);
+}

@@ -1,14 +1,28 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, isAbsolute, resolve } from 'node:path';
+import { posix, win32 } from 'node:path';
+
+/** Where a program may be, in order. Never in the current folder, whose files can come from anywhere. */
+export function placesOf(name: string, platform: NodeJS.Platform, env: NodeJS.ProcessEnv): string[] {
+  const { delimiter, isAbsolute, resolve } = platform === 'win32' ? win32 : posix;
+  // QEMU's installer does not add itself to PATH, and an app that is started from the Dock lacks Homebrew's folders.
+  const usual: Partial<Record<NodeJS.Platform, string[]>> = {
+    win32: [win32.join(env.ProgramFiles ?? 'C:\\Program Files', 'qemu')],
+    darwin: ['/opt/homebrew/bin', '/usr/local/bin'],
+  };
+  const listed = (env.PATH ?? '').split(delimiter).map((folder) => folder.replace(/^"(.*)"$/, '$1'));
+  const folders = [...listed, ...(usual[platform] ?? [])].filter((folder) => isAbsolute(folder));
+  // The other endings in PATHEXT are those of scripts, which only a shell can start.
+  const file = platform === 'win32' && !/\.exe$/i.test(name) ? `${name}.exe` : name;
+  return isAbsolute(file) ? [resolve(file)] : folders.map((folder) => resolve(folder, file));
+}
 
 /** The path of a program that is on PATH or named in full, or null. */
 export function findProgram(name: string): string | null {
-  for (const directory of (process.env.PATH ?? '').split(delimiter)) {
-    const path = resolve(directory, name);
+  for (const path of placesOf(name, process.platform, process.env)) {
     try {
       accessSync(path, constants.X_OK);
-      if ((isAbsolute(directory) || isAbsolute(name)) && statSync(path).isFile()) return path;
+      if (statSync(path).isFile()) return path;
     } catch {
       // Not in this directory.
     }
@@ -17,12 +31,30 @@ export function findProgram(name: string): string | null {
 }
 
 export interface Tethered {
-  /** Descriptors 1, 2 and 3 are sockets to this process. */
+  /** Descriptors 1 and 2 lead to this process. Except on Windows, 3 is a socket to it. */
   child: ChildProcess;
   /** Settles when it has exited and its output is read. */
   ended: Promise<void>;
   /** Signals its whole process group. */
   cut(): void;
+}
+
+function endOf(child: ChildProcess): Promise<void> {
+  for (const stream of child.stdio) stream?.on('error', () => {});
+  return new Promise<void>((resolve) => {
+    child.once('close', () => resolve());
+    child.on('error', () => resolve());
+  });
+}
+
+/**
+ * Node puts each child that is not detached into a job object, which Windows kills when this process ends in any way.
+ * The child's own children are not in it.
+ */
+function spawnInJob(program: string, args: readonly string[], options: SpawnOptions): Tethered {
+  // Given NUL for its input, QEMU reads it without a pause for ever.
+  const child = spawn(program, args, { ...options, windowsHide: true, stdio: 'pipe' });
+  return { child, ended: endOf(child), cut: () => void child.kill() };
 }
 
 /**
@@ -35,6 +67,7 @@ export function spawnTethered(
   signal: 'KILL' | 'TERM',
   options: Pick<SpawnOptions, 'cwd' | 'env'> & { /** From descriptor 5 on. */ moreSockets?: number } = {},
 ): Tethered {
+  if (process.platform === 'win32') return spawnInJob(program, args, options);
   const script = `(read -r _ <&4; kill -s ${signal} 0) >/dev/null 2>&1 3>&- & exec "$@" 4>&-`;
   const child = spawn('/bin/sh', ['-c', script, 'sh', program, ...args], {
     ...options,
@@ -42,16 +75,11 @@ export function spawnTethered(
     stdio: ['ignore', ...Array<'pipe'>(4 + (options.moreSockets ?? 0)).fill('pipe')],
   });
   const cut = (): void => void child.stdio[4]?.destroy();
-  for (const stream of child.stdio) stream?.on('error', () => {});
   child.once('exit', () => {
     cut();
     for (const stream of child.stdio.slice(3)) stream?.destroy();
   });
-  const ended = new Promise<void>((resolve) => {
-    child.once('close', () => resolve());
-    child.once('error', () => resolve());
-  });
-  return { child, ended, cut };
+  return { child, ended: endOf(child), cut };
 }
 
 /** Keeps the last few kilobytes of a process's output, for an error message. */

@@ -65,7 +65,9 @@ async function start(): Promise<void> {
   let quiet = 0;
   setInterval(() => {
     quiet = Connection.all.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : quiet + 1;
-    if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(home)) void leave();
+    // The app's files go when it is uninstalled, or when an AppImage is unmounted.
+    const homeless = !existsSync(home) || !existsSync(settings.appRoot);
+    if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || homeless) void leave();
   }, 1000);
 }
 

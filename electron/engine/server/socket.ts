@@ -1,11 +1,14 @@
 import { once } from 'node:events';
 import { chmodSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ADDRESS_FILE, lineReader } from '../../protocol/lines.ts';
+import { exchangeProofs } from '../../protocol/proof.ts';
+import { WINDOWS_WAYS } from '../sandbox/windows.ts';
 import { Connection } from './connection.ts';
 import type { Engine } from './engine.ts';
+import { leaveKey, newPipeName } from './pipe.ts';
 
 /** macOS allows 104 bytes in a socket's path. */
 const LONGEST_DIRECTORY = 80;
@@ -21,9 +24,11 @@ function privateDirectory(home: string): string {
 /** Listens on a socket that only the owner can reach, and names it in the data folder. Returns the way to stop. */
 export async function listenOnSocket(engine: Engine): Promise<() => void> {
   const { home } = engine.settings;
-  const directory = privateDirectory(home);
-  const path = join(directory, 'engine.sock');
-  const server = createServer((socket) => {
+  const windows = process.platform === 'win32';
+  const directory = windows ? join(home, 'run') : privateDirectory(home);
+  const path = windows ? newPipeName() : join(directory, 'engine.sock');
+  const key = WINDOWS_WAYS ? leaveKey(home) : null;
+  const serve = (socket: Socket): void => {
     const close = (): void => void socket.destroy();
     const transport = {
       send: (message: string) => void socket.write(`${message}\n`),
@@ -35,13 +40,19 @@ export async function listenOnSocket(engine: Engine): Promise<() => void> {
       'data',
       lineReader((line) => connection.receive(line), close),
     );
-    socket.on('error', close).once('close', () => connection.closed());
+    socket.once('close', () => connection.closed());
+  };
+  const server = createServer(async (socket) => {
+    socket.on('error', () => socket.destroy());
+    if (!key || ((await exchangeProofs(socket, key, 'engine')) && !socket.destroyed)) serve(socket);
   });
   await once(server.listen(path), 'listening');
-  chmodSync(path, 0o600);
+  if (!windows) chmodSync(path, 0o600);
 
   const address = join(home, ADDRESS_FILE);
-  writeFileSync(`${address}.new`, JSON.stringify({ pid: process.pid, socket: path }), { mode: 0o600 });
+  writeFileSync(`${address}.new`, JSON.stringify({ pid: process.pid, socket: path, proof: key !== null }), {
+    mode: 0o600,
+  });
   renameSync(`${address}.new`, address);
   return () => {
     server.close();
