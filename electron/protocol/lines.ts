@@ -12,7 +12,7 @@ export function lineReader(onLine: (line: string) => void, onTooLong: () => void
   };
 }
 
-/** The running engine names its socket in this file of the data folder, as `{pid, socket}`. */
+/** The running engine names its socket in this file of the data folder, as `{pid, socket, proof}`. */
 export const ADDRESS_FILE = 'engine.json';
 
 /** The exit status of an engine that found another one running. */

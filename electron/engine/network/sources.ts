@@ -13,7 +13,10 @@ export interface HostSettings extends GuestNetwork {
 /** A setting of one of the host's package managers, as an address without its credentials. */
 async function addressFrom(program: string, ...args: string[]): Promise<string | undefined> {
   // From the home folder, so that no project's own file has a say.
-  const answer = await promisify(execFile)(program, args, { cwd: homedir(), timeout: 20_000 }).catch(() => null);
+  const options = { cwd: homedir(), timeout: 20_000, windowsHide: true };
+  // On Windows npm is a batch file, which only the shell starts. The words are our own.
+  const [file, words] = process.platform === 'win32' ? ['cmd.exe', ['/d', '/c', program, ...args]] : [program, args];
+  const answer = await promisify(execFile)(file, words, options).catch(() => null);
   return withoutCredentials(answer?.stdout);
 }
 

@@ -58,7 +58,12 @@ export class Blobs {
         await file.close();
       }
       const hash = digest.digest('hex');
-      await this.#io.rename(temporary, join(this.#directory, hash));
+      await this.#io.rename(temporary, join(this.#directory, hash)).catch(async (error) => {
+        // Windows replaces no file that is being read. Then the one that is there must prove to be whole.
+        if (error.code !== 'EPERM' || !this.has(hash)) throw error;
+        for await (const _ of this.read(hash));
+        await fs.rm(temporary);
+      });
       await syncDirectory(this.#directory, this.#io);
       return { hash, size };
     } catch (error) {

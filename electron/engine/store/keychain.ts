@@ -60,7 +60,12 @@ export class Keychain {
 
   /** The secret goes by a pipe, since other accounts can read a process's arguments. */
   #run(call: KeychainCall, deadlineMs: number): Promise<KeychainAnswer> {
-    const options = { env: this.#env, timeout: Math.min(deadlineMs, this.#deadlineMs), killSignal: 'SIGKILL' } as const;
+    const options = {
+      env: this.#env,
+      timeout: Math.min(deadlineMs, this.#deadlineMs),
+      killSignal: 'SIGKILL',
+      windowsHide: true,
+    } as const;
     return new Promise((resolve) => {
       const child = execFile(process.execPath, [PROGRAM], options, (error, output) => {
         try {

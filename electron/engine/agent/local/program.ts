@@ -10,6 +10,8 @@ const NAME = 'llama-server';
 const INSTALLERS = ['brew', 'micromamba', 'mamba', 'conda'];
 /** An app that is started from the desktop does not have Homebrew on its PATH. */
 const HOMEBREW = process.platform === 'darwin' ? ['/opt/homebrew/bin', '/usr/local/bin'] : [];
+/** The server is reached by a Unix socket, which Node cannot use there. */
+const ON_WINDOWS = 'On Windows, start llama.cpp or another server yourself, and choose "OpenAI-compatible server".';
 const INSTALL_DEADLINE_MS = 60 * 60 * 1000;
 
 function firstProgram(names: readonly string[]): string | null {
@@ -48,6 +50,7 @@ export class Program {
   }
 
   require(): string {
+    if (process.platform === 'win32') throw new Failure('model_not_configured', ON_WINDOWS);
     const path = this.#find();
     if (!path) throw new Failure('model_not_configured', this.#advice());
     return path;
@@ -105,6 +108,7 @@ export class Program {
   }
 
   #advice(): string {
+    if (process.platform === 'win32') return ON_WINDOWS;
     if (this.#setting) return `${this.#setting} is no longer there. Name ${NAME} anew in the model settings.`;
     const how = firstProgram(INSTALLERS)
       ? 'Install it in the model settings, or with "guesthouse local install".'

@@ -26,6 +26,7 @@ function start(cwd: string, args: readonly string[], options: GitOptions): Child
       ...options.env,
     },
     signal: options.signal,
+    windowsHide: true,
   });
 }
 

@@ -4,6 +4,7 @@ import { type Duplex, Readable } from 'node:stream';
 import { whileAbortable } from '../../sandbox/deadline.ts';
 import { findProgram } from '../../sandbox/lifeline.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
+import { WINDOWS_WAYS } from '../../sandbox/windows.ts';
 import type { Copy } from '../copy.ts';
 import { toBytes } from '../names.ts';
 import type { OnProgress } from './send.ts';
@@ -27,7 +28,7 @@ export async function rsyncInto(
   options: RsyncOptions,
 ): Promise<boolean> {
   const program = findProgram('rsync');
-  if (!program || process.platform === 'win32') return false;
+  if (!program || WINDOWS_WAYS) return false;
   const args = [
     ...['--links', '--perms', '--times', '--dirs', '--whole-file', '--inplace', '--ignore-times', '--no-implied-dirs'],
     // Directories must stay writable for what comes later, and no file gets special bits.

@@ -28,6 +28,8 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
   const emulated = accelerator === 'tcg';
   const emulatedCpu = arch === 'amd64' ? EMULATED_X64 : 'cortex-a72';
   const cpu = emulated ? emulatedCpu : accelerator === 'whpx' ? 'qemu64' : 'host';
+  // With Windows' own interrupt controller, a Linux guest can hang as it boots.
+  const accel = accelerator === 'whpx' ? 'whpx,kernel-irqchip=off' : accelerator;
   const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
   const commandLine = [
     `console=${console} quiet panic=-1 cryptomgr.notests`,
@@ -38,7 +40,7 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
     // No default devices means no network card, display or monitor.
     ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
     // "microvm" boots unreliably under emulation.
-    ...['-machine', arch === 'amd64' ? 'q35' : 'virt', '-accel', accelerator, '-cpu', cpu],
+    ...['-machine', arch === 'amd64' ? 'q35' : 'virt', '-accel', accel, '-cpu', cpu],
     // Debian's kernel panics now and then on two emulated processors.
     ...['-smp', String(emulated ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
     ...['-kernel', image.kernel, '-initrd', image.initrd],
@@ -54,10 +56,10 @@ export function probeArguments(plan: MachinePlan): string[] {
 }
 
 /**
- * The link is descriptor 3, a socket pair with the engine: nothing listens anywhere on the host. A guest that wakes has
+ * The usual link is descriptor 3, a socket pair with the engine: nothing listens on the host. A guest that wakes has
  * read its seed, and gets an empty drive in its place.
  */
-export function taskArguments(plan: MachinePlan, disk: string, seed: string | null): string[] {
+export function taskArguments(plan: MachinePlan, disk: string, seed: string | null, link = 'fd=3'): string[] {
   const drive = (file: string | null, options: string): string[] => [
     '-drive',
     `if=virtio,${options},file.driver=${file === null ? 'null-co' : `file,file.filename=${escaped(file)}`}`,
@@ -69,9 +71,9 @@ export function taskArguments(plan: MachinePlan, disk: string, seed: string | nu
     ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
     ...drive(seed, 'format=raw,readonly=on'),
     // The guest tells which of its memory is free, and the host takes that back.
-    ...['-device', 'virtio-balloon-pci,free-page-reporting=on'],
+    ...(process.platform === 'win32' ? [] : ['-device', 'virtio-balloon-pci,free-page-reporting=on']),
     ...['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],
-    ...['-chardev', 'socket,id=link,fd=3', '-device', 'virtserialport,chardev=link,name=guesthouse.link'],
+    ...['-chardev', `socket,id=link,${link}`, '-device', 'virtserialport,chardev=link,name=guesthouse.link'],
   ];
 }
 

@@ -11,10 +11,12 @@ import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { wakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
+import { WINDOWS_WAYS } from '../windows.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
+import { createMarkedDisk, discard, isUnformatted, listenForQemu, unmarkDisk } from './windows.ts';
 
 const PARKED = 'guesthouse: parked';
 const SAVE_DEADLINE_MS = 90_000;
@@ -86,17 +88,21 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   await dropState(directory);
   // A disk gets its name only once it has booted, so a disk of that name is never formatted.
   const disk = join(directory, DISK);
-  const format = !waking && !existsSync(disk);
-  const bootDisk = format ? `${disk}.new` : disk;
+  const format = !waking && (!existsSync(disk) || isUnformatted(disk));
+  const bootDisk = format && !WINDOWS_WAYS ? `${disk}.new` : disk;
   const newDisk = waking?.newDisk ?? format;
   if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
-  if (format) await createDisk(bootDisk);
+  if (format) await (WINDOWS_WAYS ? createMarkedDisk : createDisk)(bootDisk);
   const seed = waking ? null : join(directory, 'seed.tar');
   const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
   if (seed)
     await writeSeed(seed, { scripts: options.scripts, network, ...keys, imageDigest: plan.image.digest, newDisk });
 
-  const args = [...taskArguments(plan, bootDisk, seed), ...(fit ? savingArguments(Boolean(waking)) : [])];
+  const dialled = WINDOWS_WAYS && !waking ? await listenForQemu() : null;
+  const args = [
+    ...taskArguments(plan, bootDisk, seed, dialled?.address),
+    ...(fit ? savingArguments(Boolean(waking)) : []),
+  ];
   const { child, ended, cut } = spawnTethered(options.qemu, args, 'KILL', {
     cwd: directory,
     env: { PATH: process.env.PATH },
@@ -111,7 +117,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       await monitor.ask('cont');
       link.write(wakeMessage({ ...keys, network }));
     }
-    return connectLink(link, keys.hostKey, keys.clientKey, child.pid ?? 0);
+    return connectLink((await dialled?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, child.pid ?? 0);
   })();
 
   const save = async (): Promise<void> => {
@@ -132,7 +138,8 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   try {
     if (!inTime) cut();
     const client = await linking;
-    if (format) await rename(bootDisk, disk);
+    if (format && bootDisk !== disk) await rename(bootDisk, disk);
+    await unmarkDisk(disk);
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
       packageSources: plan.image.sources,
@@ -152,6 +159,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     const cause = child.exitCode === null ? messageOf(error) : `QEMU's exit status was ${child.exitCode}`;
     throw bootFailure(inTime, cause, tail(), options);
   } finally {
-    if (seed) await rm(seed, { force: true });
+    // Windows cannot delete a file that QEMU has open.
+    if (seed) await rm(seed, { force: true }).catch(() => void child.once('exit', () => discard(seed)));
   }
 }

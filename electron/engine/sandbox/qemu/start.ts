@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { messageOf } from '../../../protocol/failure.ts';
 import { readScripts } from '../link/seed.ts';
 import type { Sandbox } from '../sandbox.ts';
+import { WINDOWS_WAYS } from '../windows.ts';
 import { taskArguments } from './arguments.ts';
 import type { Blanks } from './blanks.ts';
 import { type BootOptions, boot } from './boot.ts';
@@ -20,7 +21,7 @@ export async function fitOf(
   options: Pick<BootOptions, 'qemu' | 'plan' | 'scripts' | 'network'>,
 ): Promise<string | null> {
   const { qemu, plan } = options;
-  if (process.platform === 'win32' || !['kvm', 'tcg'].includes(plan.accelerator)) return null;
+  if (WINDOWS_WAYS || !['kvm', 'tcg'].includes(plan.accelerator)) return null;
   const hardware = taskArguments({ ...plan, image: { ...plan.image, kernel: '', initrd: '', root: '' } }, '', null);
   const host = [qemu, (await stat(qemu)).mtimeMs, plan.accelerator === 'kvm' && [release(), cpus()[0]?.model]];
   const hash = createHash('sha256');
