@@ -83,7 +83,10 @@ function launch(appRoot: string): Promise<void> {
   });
   closeSync(log);
   return new Promise<void>((resolve, reject) => {
-    const died = new Failure('engine_unreachable', `The Guesthouse engine could not start. Its log is ${logFile}.`);
+    const died = new Failure(
+      'engine_unreachable',
+      `The Guesthouse engine could not start. Its log is ${logFile}, and "guesthouse doctor" looks for the cause.`,
+    );
     // The engine prints one line: empty when it is ready, or why it will not run.
     child.stdout?.once('data', (line: Buffer) => {
       const text = line.toString().trim();

@@ -28,6 +28,7 @@ export async function bundleNode(): Promise<string[]> {
       cli: 'electron/cli/main.ts',
       'setup-main': 'scripts/setup-main.ts',
       'compare-main': 'electron/engine/folders/documents/compare-main.ts',
+      'doctor-main': 'electron/engine/doctor/main.ts',
       'keychain-main': 'electron/engine/store/keychain-main.ts',
       'mcp-serve': 'electron/cli/mcp-serve.ts',
     },
