@@ -47,7 +47,7 @@ afterAll(async () => {
 
 test.each([
   ['a tarball', () => install('tarball', tarball)],
-  ['a git URL', () => install('git', '--install-links', `git+${pathToFileURL(source)}`)],
+  ['a git URL', () => install('git', `git+${pathToFileURL(source)}`)],
 ])('installed from %s, the command sets itself up and does the main job', async (_name, installed) => {
   const command = installed();
   const root = join(realpathSync(command), '../..');

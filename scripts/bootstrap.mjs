@@ -51,9 +51,8 @@ if (!existsSync(node) || !current) {
   writeFileSync(stampFile, stamp);
 }
 
-const script = command === 'prepare' ? 'build' : command;
 const PATH = [dirname(node), join(root, 'node_modules', '.bin'), process.env.PATH].join(delimiter);
-const child = spawn(node, [join(root, 'scripts', `${script}.ts`), ...args], {
+const child = spawn(node, [join(root, 'scripts', `${command}.ts`), ...args], {
   cwd: root,
   stdio: 'inherit',
   env: { ...process.env, PATH },

@@ -71,7 +71,10 @@ export function windowsRefusal(name: string): string | null {
   return null;
 }
 
-/** Whether Windows would take this path for another: to it, a backslash separates, and ":" names a drive or a stream. */
-export function windowsMisreads(path: string): boolean {
-  return /[\\:]/.test(path);
+/**
+ * To Windows a backslash separates and ":" names a stream, so a plain name in the guest, such as `..\x`, could mean another
+ * file, even outside the folder. Such a path gets a spelling under which Windows finds nothing and makes nothing.
+ */
+export function forWindows(path: string): string {
+  return path.replace(/[\\:]/g, '|');
 }

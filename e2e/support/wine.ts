@@ -1,0 +1,129 @@
+// Runs on Node for Windows, bundled: wine.js BASE. It leaves what it saw in BASE/seen.json.
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createConnection, createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { World } from '../../electron/engine/folders/testing/world.ts';
+import { spawnTethered } from '../../electron/engine/sandbox/lifeline.ts';
+
+const [base, role] = process.argv.slice(2);
+const home = join(base, 'data');
+const env = {
+  ...process.env,
+  GUESTHOUSE_HOME: home,
+  GUESTHOUSE_CACHE: join(base, 'cache'),
+  GUESTHOUSE_KEYCHAIN: 'off',
+};
+const address = () => JSON.parse(readFileSync(join(home, 'engine.json'), 'utf8'));
+const cliArguments = (args) => [join(base, 'app', 'dist', 'cli.js'), '--json', ...args];
+const cli = (...args) => JSON.parse(spawnSync(process.execPath, cliArguments(args), { env, encoding: 'utf8' }).stdout);
+const FOR_EVER = ['-e', 'setInterval(() => {}, 1000)'];
+
+async function ends(pid) {
+  for (let tries = 0; tries < 300; tries++) {
+    try {
+      process.kill(pid, 0);
+    } catch {
+      return true;
+    }
+    await sleep(100);
+  }
+  process.kill(pid);
+  return false;
+}
+
+async function lifeline() {
+  const own = spawnTethered(process.execPath, FOR_EVER, 'KILL');
+  own.cut();
+  await own.ended;
+  const holder = spawn(process.execPath, [process.argv[1], base, 'holder'], { detached: true });
+  const pid = Number(await once(holder.stdout, 'data'));
+  const ranBefore = process.kill(pid, 0);
+  holder.kill('SIGKILL');
+  return { ranBefore, endedWithHolder: await ends(pid) };
+}
+
+async function engine() {
+  const folder = join(base, 'Shop');
+  mkdirSync(folder);
+  const made = cli('new', '--folder', folder);
+  if (made.error) throw new Error(`${made.error.message}\n${readFileSync(join(home, 'engine.log'), 'utf8')}`);
+  const first = address();
+  const refused = cli('new', '--folder', home.toUpperCase()).error?.code;
+
+  let toStranger = '';
+  const stranger = createConnection(first.socket).on('error', () => {});
+  stranger.on('data', (data) => {
+    toStranger += data;
+  });
+  stranger.write('{"jsonrpc":"2.0","id":1,"method":"engine/status","params":{}}\n'.repeat(3));
+  await new Promise((closed) => stranger.once('close', closed));
+
+  process.kill(first.pid, 'SIGKILL');
+  await ends(first.pid);
+  let toStandIn = 0;
+  const standIn = createServer((socket) => {
+    socket.on('error', () => {}).write(Buffer.alloc(64));
+    socket.on('data', (data) => {
+      toStandIn += data.length;
+    });
+  });
+  await once(standIn.listen(first.socket), 'listening');
+  await once(spawn(process.execPath, cliArguments(['tasks']), { env }), 'exit');
+  standIn.close();
+
+  const keptTask =
+    cli('tasks')
+      .map(({ id }) => id)
+      .join() === made.task;
+  const second = address();
+  const problems = cli('doctor').checks.filter(({ ok }) => !ok);
+  cli('engine', 'stop');
+  return {
+    pipes: [first.socket, second.socket],
+    refused,
+    answeredStranger: toStranger.includes('jsonrpc'),
+    toStandIn,
+    keptTask,
+    problems,
+    stopped: (await ends(second.pid)) && !existsSync(join(home, 'engine.json')),
+  };
+}
+
+async function folders() {
+  const world = await World.with({ 'a.txt': 'old', 'gone.txt': 'gone', 'Readme.md': 'mine' });
+  writeFileSync(join(world.home, 'outside.txt'), 'outside');
+  const outside = await world.copy.host.stat('..\\outside.txt');
+  await world.agent({
+    'a.txt': 'new',
+    'gone.txt': null,
+    'sub/é.txt': 'added',
+    'README.md': 'twin',
+    nul: 'x',
+    'a:b': 'x',
+  });
+  const contents = () =>
+    Object.fromEntries(
+      ['a.txt', 'gone.txt', 'Readme.md', 'sub/é.txt']
+        .filter((name) => existsSync(join(world.root, name)))
+        .map((name) => [name, readFileSync(join(world.root, name), 'utf8')]),
+    );
+  const { held } = await world.apply();
+  const applied = contents();
+  await world.scan();
+  const left = world.names().sort();
+  await world.undo();
+  return { outside, held: held.map(({ path }) => path).sort(), applied, left, undone: contents() };
+}
+
+if (role === 'holder') {
+  process.stdout.write(String(spawnTethered(process.execPath, FOR_EVER, 'KILL').child.pid));
+} else {
+  const seen = { platform: process.platform };
+  for (const [name, part] of Object.entries({ lifeline, engine, folders }))
+    seen[name] = await part().catch((error) => error.stack);
+  writeFileSync(join(base, 'seen.json'), JSON.stringify(seen));
+  process.exit(0);
+}

@@ -1,0 +1,64 @@
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { imagesFor } from './carried.ts';
+import { Images } from './images.ts';
+
+const quiet = () => {};
+
+function setUp() {
+  const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
+  onTestFinished(() => rmSync(base, { recursive: true }));
+  const [app, cache] = [join(base, 'app'), join(base, 'cache')];
+  /** Puts a new version of the app in place of the old, with an image of a few small files. */
+  async function install() {
+    rmSync(app, { recursive: true, force: true });
+    mkdirSync(join(app, 'recipe'), { recursive: true });
+    writeFileSync(
+      join(app, 'recipe', 'build.sh'),
+      'for name in kernel initrd root.squashfs sources; do echo $RANDOM$$ > $name; done\n',
+    );
+    return new Images(join(app, 'recipe'), app).ensure(quiet);
+  }
+  return { base, app, cache, install };
+}
+
+test('the image is used where it lies, also after the app has moved', async () => {
+  const { base, app, cache, install } = setUp();
+  const image = await install();
+  expect(await imagesFor(app, cache).ensure(quiet)).toEqual(image);
+  const moved = join(base, 'moved');
+  renameSync(app, moved);
+  expect((await imagesFor(moved, cache).find(image.digest)).root).toBe(image.root.replace(app, moved));
+});
+
+test('a task keeps its image across an upgrade, until no task uses it', async () => {
+  const { app, cache, install } = setUp();
+  await install();
+  const old = await imagesFor(app, cache).ensure(quiet);
+  const next = await install();
+  const images = imagesFor(app, cache);
+  expect(await images.current()).toEqual(next);
+  await images.use([old.digest], true);
+  expect(dirname((await images.find(old.digest)).root)).toBe(join(cache, 'images', old.digest));
+  await images.use([], true);
+  expect(await images.find(old.digest)).toBeNull();
+  expect(existsSync(next.root)).toBe(true);
+});
+
+test('a damaged image is neither used, kept nor built anew', async () => {
+  const { app, cache, install } = setUp();
+  const { root, digest } = await install();
+  appendFileSync(root, 'x');
+  const images = imagesFor(app, cache);
+  await expect(images.ensure(quiet)).rejects.toThrow(/does not match its digest.*Install Guesthouse again/);
+  expect([await images.find(digest), existsSync(cache)]).toEqual([null, false]);
+});
+
+test('a cache that cannot be written does not stop a task', async () => {
+  const { app, cache, install } = setUp();
+  const image = await install();
+  writeFileSync(cache, '');
+  expect(await imagesFor(app, cache).ensure(quiet)).toEqual(image);
+});

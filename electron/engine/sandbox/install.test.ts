@@ -1,0 +1,35 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { setupCommand } from './install.ts';
+import { placesOf } from './lifeline.ts';
+
+test('each kind of install is told a set-up command that it has', () => {
+  const root = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    rmSync(root, { recursive: true });
+  });
+  vi.stubEnv('PATH', root);
+  expect(setupCommand()).toContain('"npm run setup"');
+  expect(setupCommand(root)).toBe('"guesthouse setup"');
+
+  const launcher = join(root, 'bin', 'guesthouse');
+  mkdirSync(join(root, 'bin'));
+  writeFileSync(launcher, '', { mode: 0o755 });
+  expect(setupCommand(root)).toBe(`"${launcher}" setup in a terminal`);
+  symlinkSync(launcher, join(root, 'guesthouse'));
+  expect(setupCommand(root)).toBe('"guesthouse setup"');
+});
+
+test('a program is looked for on PATH and in the usual places, and never in the current folder', () => {
+  const windows = { PATH: String.raw`.;"D:\My Tools";;bin`, ProgramFiles: String.raw`E:\Programs` };
+  expect(placesOf('qemu', 'win32', windows)).toEqual([
+    String.raw`D:\My Tools\qemu.exe`,
+    String.raw`E:\Programs\qemu\qemu.exe`,
+  ]);
+  expect(placesOf('C:/q/QEMU.EXE', 'win32', windows)).toEqual([String.raw`C:\q\QEMU.EXE`]);
+  expect(placesOf('qemu', 'linux', { PATH: '.:/usr/bin:' })).toEqual(['/usr/bin/qemu']);
+  expect(placesOf('qemu', 'darwin', {})).toContain('/opt/homebrew/bin/qemu');
+});
