@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { settlesWithin } from '../../sandbox/deadline.ts';
-import { ancestorsOf, fromBytes, toBytes, windowsMisreads } from '../names.ts';
+import { ancestorsOf, forWindows, fromBytes, toBytes } from '../names.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 
 type Calls =
@@ -79,10 +79,8 @@ export class HostFolder {
   }
 
   at(path: string): Buffer {
-    // The guest chooses names, and "..\..\x" is a plain one there. No file on Windows has such a name.
-    if (this.io.platform === 'win32' && windowsMisreads(path))
-      throw Object.assign(new Error('Windows has no file of this name.'), { code: 'ENOENT' });
-    return path ? Buffer.concat([Buffer.from(`${this.root}/`), toBytes(path)]) : Buffer.from(this.root);
+    const name = this.io.platform === 'win32' ? forWindows(path) : path;
+    return path ? Buffer.concat([Buffer.from(`${this.root}/`), toBytes(name)]) : Buffer.from(this.root);
   }
 
   /** Null when nothing is there. */
