@@ -15,6 +15,7 @@ import { WINDOWS_WAYS } from '../windows.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
 import { whyEnded } from './ending.ts';
+import { forgetMending, isDiskCutShort, orderedMending } from './mend.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
 import { createMarkedDisk, discard, isUnformatted, listenForQemu, unmarkDisk } from './windows.ts';
@@ -96,10 +97,20 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   const newDisk = waking?.newDisk ?? format;
   if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
   if (format) await (WINDOWS_WAYS ? createMarkedDisk : createDisk)(bootDisk);
+  else if (!waking && (await isDiskCutShort(directory)))
+    throw bootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
+  const mending = await orderedMending(directory);
   const seed = waking ? null : join(directory, 'seed.tar');
   const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
   if (seed)
-    await writeSeed(seed, { scripts: options.scripts, network, ...keys, imageDigest: plan.image.digest, newDisk });
+    await writeSeed(seed, {
+      scripts: options.scripts,
+      network,
+      ...keys,
+      imageDigest: plan.image.digest,
+      newDisk,
+      mending,
+    });
 
   const dialled = WINDOWS_WAYS && !waking ? await listenForQemu() : null;
   const args = [
@@ -143,6 +154,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     const client = await linking;
     if (format && bootDisk !== disk) await rename(bootDisk, disk);
     await unmarkDisk(disk);
+    if (mending) await forgetMending(directory);
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
       packageSources: plan.image.sources,
