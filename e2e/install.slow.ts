@@ -9,7 +9,7 @@ import { cacheFolder } from '../electron/client/places.ts';
 import { createUser, doTheJobByCommand } from './support/installed.ts';
 import { scriptFix } from './support/job.ts';
 import { startModel } from './support/model.ts';
-import { git, ROOT } from './support/world.ts';
+import { git, ROOT, until } from './support/world.ts';
 
 const base = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-install-')));
 const source = join(base, 'source');
@@ -74,4 +74,20 @@ test('an install that ran no scripts says what it lacks', async () => {
   const { status, stderr } = await user.start(user.command, ['tasks']).done;
   await user.dispose();
   expect([status, stderr]).toEqual([1, expect.stringContaining('--allow-scripts=node')]);
+});
+
+test('SIGTERM to "npm start" ends all that it started', async () => {
+  const variables = { PATH, GUESTHOUSE_CACHE: cacheFolder(), DISPLAY: '', WAYLAND_DISPLAY: '' };
+  const user = createUser(join(source, 'dist', 'cli.js'), variables, true);
+  const { child, output, done } = user.start('npm', ['start', '--prefix', source]);
+  try {
+    await until(() => output.stdout.includes('http://') || child.exitCode !== null, 600);
+    expect(child.exitCode, output.stderr).toBeNull();
+    child.kill('SIGTERM');
+    // Its output closes only when the last process that shares it has ended.
+    await until(() => child.stdout.closed);
+    await done;
+  } finally {
+    await user.dispose();
+  }
 });

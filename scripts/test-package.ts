@@ -27,7 +27,8 @@ await main(async () => {
     output('dpkg-deb', '--extract', deb, root);
     await chmod(root, 0o755);
     assert.equal(output(join(root, 'usr/bin/guesthouse'), '--version').trim(), manifest.version);
-    return await testInstalled(join(root, 'opt/Guesthouse', LINUX_PROGRAM), ['smoke.spec', 'upgrade.spec']);
+    const app = join(root, 'opt/Guesthouse', LINUX_PROGRAM);
+    return (await testInstalled(app, ['smoke.spec'])) || (await testInstalled(app, ['linux.spec']));
   } finally {
     await rm(root, { recursive: true, force: true });
   }

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
-import { chromium, expect, test } from '@playwright/test';
-import { createUser, doTheJobByCommand, isRunning, partsOf } from '../support/installed.ts';
+import { expect, test } from '@playwright/test';
+import { createUser, doTheJobByCommand, isRunning, partsOf, windowOf } from '../support/installed.ts';
 import { FIXED, REQUEST, scriptFix, testsPass } from '../support/job.ts';
 import { bash, startModel } from '../support/model.ts';
 import { filesIn, until } from '../support/world.ts';
@@ -45,12 +45,7 @@ test('in the window, the agent fixes a failing test and the user applies the fix
   // With its fuse unset, Electron would run as a bare Node here.
   const app = user.start(PROGRAM, ['--remote-debugging-port=0'], { ELECTRON_RUN_AS_NODE: '1' });
   try {
-    const address = await until(() => {
-      if (app.child.exitCode !== null || app.child.signalCode) throw new Error(`The app ended: ${app.output.stderr}`);
-      return /ws:\/\/\S+(?=\s)/.exec(app.output.stderr)?.[0];
-    });
-    const browser = await chromium.connectOverCDP(address, { noDefaults: true });
-    const page = await until(() => browser.contexts()[0].pages()[0]);
+    const page = await windowOf(app);
     await expect(page.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
 
     // The folder picker is the system's, which a test cannot reach.

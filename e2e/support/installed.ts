@@ -3,8 +3,9 @@ import { execFileSync, spawn } from 'node:child_process';
 import { chmodSync, copyFileSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { chromium } from '@playwright/test';
 import { createRepository, FIXED, REQUEST, testsPass } from './job.ts';
-import { filesIn, writeFiles } from './world.ts';
+import { filesIn, until, writeFiles } from './world.ts';
 
 const WINDOWS = process.platform === 'win32';
 const NOBODY = 65534;
@@ -98,6 +99,16 @@ export function createUser(command, variables = {}, asSelf = false) {
     },
   };
   return user;
+}
+
+/** The page of an app that was started with `--remote-debugging-port=0`. Its fuses keep Playwright's launcher out. */
+export async function windowOf({ child, output }) {
+  const address = await until(() => {
+    if (child.exitCode !== null || child.signalCode) throw new Error(`The app ended: ${output.stderr}`);
+    return /ws:\/\/\S+(?=\s)/.exec(output.stderr)?.[0];
+  });
+  const browser = await chromium.connectOverCDP(address, { noDefaults: true });
+  return until(() => browser.contexts()[0].pages()[0]);
 }
 
 /** The main job from a terminal, with a model that `scriptFix` has prepared. Gives the task. */

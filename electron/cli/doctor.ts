@@ -28,7 +28,10 @@ async function askEngine(request: Request): Promise<Examination> {
 async function examineAlone(request: Request, failure: string): Promise<Examination> {
   const whole = JSON.stringify({ ...request, home: dataFolder(), cache: cacheFolder(), failure });
   try {
-    const { stdout } = await promisify(execFile)(engineNode(APP_ROOT), [join(APP_ROOT, 'dist', 'doctor-main.js'), whole]);
+    const { stdout } = await promisify(execFile)(engineNode(APP_ROOT), [
+      join(APP_ROOT, 'dist', 'doctor-main.js'),
+      whole,
+    ]);
     return JSON.parse(stdout);
   } catch {
     const detail = `Guesthouse's own files in ${APP_ROOT} are missing or damaged. Install it again, or in a checkout run "npm run setup".`;

@@ -110,6 +110,9 @@ async function show(key: string, task: string, port: number): Promise<void> {
 /** Shows one port of a task's sandbox in a window that reaches nothing else. Gives null, or why it did not. */
 export async function openPreview(task: unknown, port: unknown): Promise<string | null> {
   if (typeof task !== 'string' || typeof port !== 'number') throw new Error('A preview is named by a task and a port.');
+  // An AppImage's launcher switches the sandbox off, unasked, where the system allows no namespaces.
+  if (process.env.APPIMAGE && app.commandLine.hasSwitch('no-sandbox'))
+    return "This AppImage runs without Chromium's sandbox on this system, so it cannot isolate a preview. Install the deb.";
   const key = `${task} ${port}`;
   const open = windows.get(key);
   if (open) bringForward(open);

@@ -1,10 +1,24 @@
-// Takes a package apart, so it runs last, and only on a copy that was installed for the test.
+// The ways of Linux packages. The last test takes the package apart, so it needs a copy that was installed for it.
 import { readFileSync, renameSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from '@playwright/test';
-import { createUser, partsOf } from '../support/installed.ts';
+import { createUser, partsOf, windowOf } from '../support/installed.ts';
 
 const PROGRAM = process.env.GUESTHOUSE_TEST_APP;
+
+test("an AppImage that has lost Chromium's sandbox opens no preview", async () => {
+  const user = createUser(partsOf(PROGRAM).command);
+  const app = user.start(PROGRAM, ['--remote-debugging-port=0', '--no-sandbox'], { APPIMAGE: PROGRAM });
+  try {
+    const page = await windowOf(app);
+    await page.getByRole('listitem', { name: 'This computer' }).waitFor();
+    expect(await page.evaluate(() => window.guesthouse.openPreview('task', 3000))).toContain('cannot isolate');
+  } finally {
+    app.child.kill();
+    await app.done;
+    await user.dispose();
+  }
+});
 
 test('a task keeps what it installed when the app moves, and when its image leaves the app', async () => {
   const user = createUser(partsOf(PROGRAM).command);
