@@ -12,11 +12,6 @@ export interface Need {
   present(): boolean;
 }
 
-const OTHER_MANAGERS: Partial<Record<NodeJS.Platform, string>> = {
-  darwin: 'Homebrew, as in "brew install qemu"',
-  win32: 'winget, as in "winget install SoftwareFreedomConservancy.QEMU"',
-};
-
 export const isRoot = process.getuid?.() === 0;
 
 export function program(name: string, debianPackage: string, purpose: string): Need {
@@ -57,8 +52,10 @@ export async function ensureSystemPackages(needs: readonly Need[]): Promise<void
   for (const need of missing) say(`  ${need.package.padEnd(24)}${need.purpose}`);
   const names = missing.map((need) => need.package);
   if (!findProgram('apt-get')) {
-    const how = OTHER_MANAGERS[process.platform] ?? "your system's package manager";
-    throw new Failure('usage', `These are Debian's names. Install the programs with ${how}, then try again.`);
+    throw new Failure(
+      'usage',
+      "Install them with your system's package manager (these are Debian's names), then try again.",
+    );
   }
   const byHand = `sudo apt-get install --no-install-recommends ${names.join(' ')}`;
   if (!(await mayInstall())) throw new Failure('usage', `Nothing was installed. To do it yourself:\n  ${byHand}`);

@@ -30,6 +30,7 @@ test('a program is looked for on PATH and in the usual places, and never in the 
     String.raw`E:\Programs\qemu\qemu.exe`,
   ]);
   expect(placesOf('C:/q/QEMU.EXE', 'win32', windows)).toEqual([String.raw`C:\q\QEMU.EXE`]);
+  expect(placesOf('npm.cmd', 'win32', windows)[0]).toBe(String.raw`D:\My Tools\npm.cmd`);
   expect(placesOf('qemu', 'linux', { PATH: '.:/usr/bin:' })).toEqual(['/usr/bin/qemu']);
   expect(placesOf('qemu', 'darwin', {})).toContain('/opt/homebrew/bin/qemu');
 });

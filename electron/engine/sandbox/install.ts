@@ -13,3 +13,10 @@ export function setupCommand(root = APP_ROOT): string {
   if (!existsSync(launcher) || (onPath && realpathSync(onPath) === realpathSync(launcher))) return '"guesthouse setup"';
   return `"${launcher}" setup in a terminal`;
 }
+
+/** How to get QEMU, as a sentence without its end. The set-up installs it only with apt. */
+export function qemuAdvice(debianPackage: string, platform = process.platform): string {
+  if (platform === 'darwin') return 'Install it with "brew install qemu"';
+  if (platform === 'win32') return 'Install it with "winget install SoftwareFreedomConservancy.QEMU"';
+  return `Run ${setupCommand()}, or install the package ${debianPackage}`;
+}

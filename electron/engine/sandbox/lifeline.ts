@@ -12,8 +12,8 @@ export function placesOf(name: string, platform: NodeJS.Platform, env: NodeJS.Pr
   };
   const listed = (env.PATH ?? '').split(delimiter).map((folder) => folder.replace(/^"(.*)"$/, '$1'));
   const folders = [...listed, ...(usual[platform] ?? [])].filter((folder) => isAbsolute(folder));
-  // The other endings in PATHEXT are those of scripts, which only a shell can start.
-  const file = platform === 'win32' && !/\.exe$/i.test(name) ? `${name}.exe` : name;
+  // Not all of PATHEXT: only a shell can start a script, so a caller that has one names the ending.
+  const file = platform === 'win32' && !/\.(exe|cmd|bat)$/i.test(name) ? `${name}.exe` : name;
   return isAbsolute(file) ? [resolve(file)] : folders.map((folder) => resolve(folder, file));
 }
 

@@ -1,11 +1,20 @@
 import { appendFileSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { imagesFor } from './carried.ts';
 import { Images } from './images.ts';
 
 const quiet = () => {};
+
+// Spares each build from asking apt, which is slow.
+beforeAll(() => {
+  const bin = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
+  writeFileSync(join(bin, 'apt-get'), '#!/bin/sh\n', { mode: 0o755 });
+  vi.stubEnv('PATH', `${bin}:${process.env.PATH}`);
+  return () => rmSync(bin, { recursive: true });
+});
+afterAll(() => void vi.unstubAllEnvs());
 
 function setUp() {
   const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
