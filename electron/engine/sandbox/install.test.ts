@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { setupCommand } from './install.ts';
+import { imageAdvice, setupCommand } from './install.ts';
 import { placesOf } from './lifeline.ts';
 
 test('each kind of install is told a set-up command that it has', () => {
@@ -15,6 +15,10 @@ test('each kind of install is told a set-up command that it has', () => {
   expect(setupCommand()).toContain('"npm run setup"');
   expect(setupCommand(root)).toBe('"guesthouse setup"');
 
+  expect(imageAdvice(root)).toContain('run "guesthouse setup"');
+
+  mkdirSync(join(root, 'vm-images', 'recipes'), { recursive: true });
+  expect(imageAdvice(root)).toBe('Install Guesthouse again.');
   const launcher = join(root, 'bin', 'guesthouse');
   mkdirSync(join(root, 'bin'));
   writeFileSync(launcher, '', { mode: 0o755 });

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { extname, join, resolve } from 'node:path';
+import { carriesImage } from './image/carried.ts';
 import { findProgram } from './lifeline.ts';
 
 const APP_ROOT = resolve(import.meta.dirname, extname(import.meta.filename) === '.ts' ? '../../..' : '..');
@@ -19,4 +20,10 @@ export function qemuAdvice(debianPackage: string, platform = process.platform): 
   if (platform === 'darwin') return 'Install it with "brew install qemu"';
   if (platform === 'win32') return 'Install it with "winget install SoftwareFreedomConservancy.QEMU"';
   return `Run ${setupCommand()}, or install the package ${debianPackage}`;
+}
+
+/** What to do about an image that is missing or damaged. */
+export function imageAdvice(root = APP_ROOT): string {
+  if (carriesImage(join(root, 'vm-images'))) return 'Install Guesthouse again.';
+  return `It is built when a task next needs it, or when you run ${setupCommand(root)}.`;
 }
