@@ -8,6 +8,7 @@ import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { GUEST_ARCH } from '../image/build.ts';
 import { type Image, Images } from '../image/images.ts';
+import { imageAdvice, qemuAdvice } from '../install.ts';
 import { findProgram } from '../lifeline.ts';
 import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
@@ -37,8 +38,8 @@ function findQemu(): string | Failure {
     findProgram(name) ??
     new Failure(
       'qemu_missing',
-      `QEMU, which runs the sandbox, was not found (${name}). Run "npm run setup" in Guesthouse's folder, or install ` +
-        `the package ${debianPackage}, then try again. Nothing was run on this computer instead.`,
+      `QEMU, which runs the sandbox, was not found (${name}). ${qemuAdvice(debianPackage)}, ` +
+        'then try again. Nothing was run on this computer instead.',
     )
   );
 }
@@ -160,5 +161,5 @@ export class QemuBackend implements Backend {
 
 function describeImage(image: Image | 'missing' | 'damaged'): string {
   if (typeof image !== 'string') return `Checked against its digest, ${image.digest}.`;
-  return `The sandbox image is ${image}. It is built when a task next needs it, or by "npm run setup".`;
+  return `The sandbox image is ${image}. ${imageAdvice()}`;
 }
