@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { extname, join, resolve } from 'node:path';
+import { carriesImage } from './image/carried.ts';
 import { findProgram } from './lifeline.ts';
 
 const APP_ROOT = resolve(import.meta.dirname, extname(import.meta.filename) === '.ts' ? '../../..' : '..');
@@ -12,4 +13,17 @@ export function setupCommand(root = APP_ROOT): string {
   const onPath = findProgram('guesthouse');
   if (!existsSync(launcher) || (onPath && realpathSync(onPath) === realpathSync(launcher))) return '"guesthouse setup"';
   return `"${launcher}" setup in a terminal`;
+}
+
+/** How to get QEMU, as a sentence without its end. The set-up installs it only with apt. */
+export function qemuAdvice(debianPackage: string, platform = process.platform): string {
+  if (platform === 'darwin') return 'Install it with "brew install qemu"';
+  if (platform === 'win32') return 'Install it with "winget install SoftwareFreedomConservancy.QEMU"';
+  return `Run ${setupCommand()}, or install the package ${debianPackage}`;
+}
+
+/** What to do about an image that is missing or damaged. */
+export function imageAdvice(root = APP_ROOT): string {
+  if (carriesImage(join(root, 'vm-images'))) return 'Install Guesthouse again.';
+  return `It is built when a task next needs it, or when you run ${setupCommand(root)}.`;
 }
