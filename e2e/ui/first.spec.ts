@@ -1,4 +1,4 @@
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from '@playwright/test';
 import { createWorld, writeFiles } from '../support/world.ts';
@@ -25,6 +25,10 @@ test('the first run names what this computer lacks, and builds a missing image w
     await expect(button(machine, 'Build it now')).toBeHidden();
     await picture(page, 'first-problems');
     expect(await barriers(page)).toEqual([]);
+
+    const downloading = page.waitForEvent('download');
+    await button(machine, 'Save a report').click();
+    expect(readFileSync(await (await downloading).path(), 'utf8')).toMatch(/^# Guesthouse report.*PROBLEM qemu: QEMU/s);
 
     chmodSync(join(writeFiles(bin, { qemu: '#!/bin/sh\nexit 1\n' }), 'qemu'), 0o755);
     await button(machine, 'Check again').click();
