@@ -10,6 +10,7 @@ const suite = openSuite();
 let folder: string;
 let task: string;
 const cli = (...args) => suite.world.cli(...args);
+const commit = (message) => bash(`git commit -m "${message}"`);
 
 /** Changes the database while no engine runs. */
 function tamper(sql) {
@@ -48,6 +49,25 @@ test('waiting approvals come back a day after kill -9, and decided in any order 
   expect(textOf(next[3])).toBe('A word in between');
 });
 
+test('a crash mid-command keeps the next card, and the rule that was made before it', async () => {
+  await suite.begin(task, 'Commit', [
+    commit('Add token\n\nghp_dummy0123456789abcdef0123'),
+    bash('echo once >> once; sync; echo under-way; sleep 600'),
+    bash('echo never > never'),
+  ]);
+  const [first, second, third] = await suite.cards(task);
+  await cli('approve', first.id, '--always');
+  await cli('rules', 'add', 'allow', 'command', 'git  commit', '--task', task);
+  await cli('approve', second.id);
+  await suite.output(task, 'under-way');
+  await suite.world.crash();
+
+  expect((await suite.cards(task)).map(({ id }) => id)).toEqual([third.id]);
+  expect((await cli('stop', task)).state).toBe('idle');
+  expect(await cli('rules')).toMatchObject([{ pattern: 'git commit' }]);
+});
+
+// It crashes before the machine is back from the last crash, which spares a boot.
 test("a subagent's approval comes back, one of two rival decisions wins, and the turn is carried to its end", async () => {
   suite.model.script('Inner brief', bash('echo inner >> inner'), ([result]) => `Inner: ${result}`);
   suite.model.script('Outer brief', call('delegate', { prompt: 'Inner brief' }), ([result]) => `Outer: ${result}`);
@@ -69,32 +89,14 @@ test("a subagent's approval comes back, one of two rival decisions wins, and the
   expect(await suite.world.sh(task, 'cat inner 2>/dev/null || true')).toBe(ran ? 'inner\n' : '');
 });
 
-test('a crash mid-command gives "outcome unknown" and no second run; a rule made before it holds after', async () => {
-  const commit = (message) => bash(`git commit -m "${message}"`);
-  await suite.begin(task, 'Commit', [
-    commit('Add token\n\nghp_dummy0123456789abcdef0123'),
-    bash('echo once >> once; sync; echo under-way; sleep 600'),
-    bash('echo never > never'),
-  ]);
-  const [first, second, third] = await suite.cards(task);
-  await cli('approve', first.id, '--always');
-  await cli('rules', 'add', 'allow', 'command', 'git  commit', '--task', task);
-  await cli('approve', second.id);
-  await suite.output(task, 'under-way');
-  await suite.world.crash();
-
-  expect((await suite.cards(task)).map(({ id }) => id)).toEqual([third.id]);
-  expect((await cli('stop', task)).state).toBe('idle');
-  expect(await cli('rules')).toMatchObject([{ pattern: 'git commit' }]);
+test('the command that was cut off reads "outcome unknown" and was not run again, and the rule holds', async () => {
   await suite.turn(task, 'Commit again', commit('Another message'));
-  const results = suite.model.requests
-    .at(-1)
-    .messages.filter(({ role }) => role === 'tool')
+  const { messages } = suite.model.requests.at(-1);
+  const results = messages
+    .slice(messages.findIndex((message) => textOf(message) === 'Commit'))
+    .filter(({ role }) => role === 'tool')
     .map(textOf);
-  expect(results.slice(-3, -1)).toEqual([
-    expect.stringContaining('Outcome unknown'),
-    expect.stringContaining('Not run'),
-  ]);
+  expect(results.slice(1, 3)).toEqual([expect.stringContaining('Outcome unknown'), expect.stringContaining('Not run')]);
   expect(await suite.world.sh(task, 'cat once; ls never 2>/dev/null || true')).toBe('once\n');
 });
 

@@ -92,19 +92,22 @@ test('a report tells of the last failed start, and holds no secret, chat text or
     variable: KEY,
     stored: 'stored-key-91c2e7',
     proxy: 'pr0xy/pass word',
+    route: 'route-secret-40d1b8',
     token: 'plain-words-only',
     chat: 'my plans for the merger',
     file: 'salary: 91,000',
   };
   const proxy = model.url.replace('//', `//me:${encodeURIComponent(planted.proxy)}@`);
   const world = ownWorld({ ...model.env, https_proxy: proxy, DEPLOY_TOKEN: planted.token });
-  const spilled = [planted.variable, planted.stored, planted.proxy, planted.token, proxy].join(' ');
+  const spilled = [planted.variable, planted.stored, planted.route, planted.proxy, planted.token, proxy].join(' ');
   standInForQemu(world)(`echo 'cannot set up guest memory: ${spilled}' >&2; exit 1`);
   const folder = world.folder('work', { 'pay.txt': planted.file });
   const { task } = (await world.attempt('run', '--folder', folder, ...MODEL, planted.chat)).value;
   const { peer, close } = await world.connect();
   onTestFinished(close);
   await peer.call('model/save', { provider: 'compatible', name: 'mock', url: model.url, key: planted.stored });
+  const route = world.start(['routes', 'add', 'https://api.test/v1'], { input: planted.route });
+  expect((await route.done).status).toBe(0);
   const fault = Object.assign(new TypeError(`Unexpected "${planted.file}"\n${planted.chat}`), planted);
   appendFileSync(join(world.home, 'engine.log'), `${inspect(fault)}\n`);
 
