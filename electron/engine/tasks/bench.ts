@@ -5,6 +5,9 @@ import type { Context } from './context.ts';
 import { settingOf } from './records.ts';
 import type { Task } from './task.ts';
 
+const UNCOLLECTED =
+  'The sandbox stopped straight after this, so the files that it changed may be lost. Look at them before you go on.';
+
 /** The caller holds the machine awake. */
 export async function openBench(
   context: Context,
@@ -21,6 +24,7 @@ export async function openBench(
   const collect = (): Promise<string[]> =>
     unlessAborted(workspace.sync({ host: 'none', collect: true, signal }), signal)
       .catch((error: unknown) => (signal.aborted ? [] : [error]))
+      .then((failures) => (sandbox.isAlive || signal.aborted ? failures : [UNCOLLECTED]))
       .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
   return {
     sandbox,
