@@ -78,8 +78,9 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
   const { checks } = (await world.attempt('doctor')).value;
   expect(checks.find(({ name }) => name === 'image').detail).toMatch(/damaged.*built/);
 
-  step('sleep 1');
-  expect(await exec()).toMatchObject({ status: 0, stdout: 'a', stderr: expect.stringContaining('damaged') });
+  step('');
+  expect(await exec()).toMatchObject({ status: 0, stdout: 'a' });
+  expect((await world.cli('show', task)).messages.at(-1).text).toMatch(/image.*damaged/);
   expect(readFileSync(initrd).equals(readFileSync(join(real, 'initrd')))).toBe(true);
 });
 
