@@ -7,6 +7,7 @@ import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
+import type { Footing } from './upkeep/footing.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
@@ -21,6 +22,7 @@ export interface MachineOptions {
   idleMs: number;
   workspace: Workspace;
   egress: Egress;
+  footing: Pick<Footing, 'beforeStart' | 'afterFill'>;
   /** The machines of all tasks that take up memory now. */
   running: Set<Machine>;
   /** The task's turn, a job or a terminal needs it. */
@@ -151,6 +153,7 @@ export class Machine {
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
+      await this.#options.footing.beforeStart(signal);
       while (running.size >= backend.capacity) {
         this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
         await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));
@@ -168,6 +171,7 @@ export class Machine {
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
       log.follow(task, sandbox, () => this.isLeaving);
+      await this.#options.footing.afterFill(signal);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;
