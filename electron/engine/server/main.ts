@@ -6,6 +6,7 @@ import { MODEL_VARIABLES, type ModelVariables, modelVariablesIn } from '../../pr
 import { adoptProxySettings } from '../network/environment.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import { takeLock } from '../store/lock.ts';
+import { claimScratch } from '../store/scratch.ts';
 import { Connection } from './connection.ts';
 import { createEngine } from './engine.ts';
 import { listenOnSocket } from './socket.ts';
@@ -33,6 +34,7 @@ async function start(): Promise<void> {
   if (!home || !cache) throw new Failure('usage', 'The engine is started by the app or by the guesthouse command.');
   const lock = takeLock(join(home, 'engine.lock'));
   if (!lock) process.exit(EXIT_ALREADY_RUNNING);
+  claimScratch(home);
 
   let leaving = false;
   const leave = async (): Promise<void> => {

@@ -1,19 +1,17 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { request } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { keepTail, lastLines, spawnTethered, type Tethered } from '../../sandbox/lifeline.ts';
+import { makeScratch } from '../../store/scratch.ts';
 
 /** On a processor alone, a long prompt takes many minutes to read, and a request may wait for others first. */
 export const SILENCE_MS = 60 * 60 * 1000;
 const LOAD_DEADLINE_MS = 10 * 60 * 1000;
-/** macOS allows 104 bytes in a socket's path. */
-const LONGEST_DIRECTORY = 64;
 /**
  * What it inherits: where its libraries are, and how it computes. Its other LLAMA_ variables could open a port, or give
  * the model tools that act on this computer.
@@ -45,9 +43,7 @@ export class Server {
 
   constructor(launch: Launch) {
     this.launch = launch;
-    const directory = mkdtempSync(
-      join(Buffer.byteLength(tmpdir()) > LONGEST_DIRECTORY ? '/tmp' : tmpdir(), 'guesthouse-'),
-    );
+    const directory = makeScratch('socket');
     this.#socket = join(directory, 'model.sock');
     const args = [
       ...['--model', launch.file, '--host', this.#socket, '--ctx-size', String(launch.context)],

@@ -1,10 +1,10 @@
 import { createReadStream } from 'node:fs';
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { makeScratch } from '../../store/scratch.ts';
 import type { Copy } from '../copy.ts';
 import { garbled } from '../guest/channel.ts';
 import { programOutput, runProgram } from '../guest/program.ts';
@@ -97,7 +97,7 @@ export async function takeBranch(
   if (commit === base) throw new Failure('git_failed', 'The task has no commits or changes to put on a branch.');
   if (!/^[0-9a-f]{40}([0-9a-f]{24})?$/.test(commit)) throw garbled('something that is not a commit');
 
-  const directory = await mkdtemp(join(tmpdir(), 'guesthouse-git-'));
+  const directory = makeScratch();
   try {
     const file = join(directory, 'incoming');
     const range = [Buffer.from(`${commit}\n${base && `^${base}\n`}`)];

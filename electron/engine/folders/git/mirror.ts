@@ -1,10 +1,10 @@
 import { createReadStream } from 'node:fs';
-import { mkdir, mkdtemp, readdir, readFile, realpath, rm, stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir, readdir, readFile, realpath, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { pack } from 'tar-stream';
 import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { makeScratch } from '../../store/scratch.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 import { WHY, type Withholding } from '../host/withhold.ts';
@@ -141,7 +141,7 @@ export async function mirrorRepository(
   const known = copy.facts.git;
   if (!head || (known?.commit === head.commit && known.branch === head.branch)) return;
 
-  const directory = await mkdtemp(join(tmpdir(), 'guesthouse-git-'));
+  const directory = makeScratch();
   try {
     await mkdir(join(directory, 'pack'));
     const lists = head.commit ? await prepare(copy, head, rules, directory, signal) : {};
