@@ -136,6 +136,19 @@ test('a frozen sshd is noticed, and a copy that the guest has lost is made again
   expect(filesIn(join(world.base, 'work'))).toEqual({ 'a.txt': 'a', 'b.txt': 'b' });
 });
 
+test('a start that is asked for while its task is removed brings no machine back', REBOOTS, async () => {
+  const { world, newTask, machines } = ownWorld();
+  const task = await newTask();
+  await world.sh(task, 'true');
+  const { peer, close } = await world.connect();
+  onTestFinished(close);
+  const warming = [];
+  const typing = setInterval(() => warming.push(peer.call('task/warm', { task }).catch(() => {})), 5);
+  await peer.call('task/remove', { task, yes: true }).finally(() => clearInterval(typing));
+  await Promise.all(warming);
+  expect([machines(), readdirSync(join(world.home, 'tasks'))]).toEqual([[], []]);
+});
+
 test('a machine runs only while it is used, in a data folder with the oddest of paths', REBOOTS, async () => {
   const { world, newTask, machines, stateOf } = ownWorld({ GUESTHOUSE_IDLE_SECONDS: '2' });
   const odd = `-dätä 日本, a:b="c" 'd' $(e) \`f\` %41?#\\;`;

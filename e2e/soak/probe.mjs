@@ -1,11 +1,13 @@
 // Loaded into the soak's engine. On a signal it collects the garbage, and writes down what is left.
 import { readdirSync, renameSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-process.on('SIGUSR2', () => {
+process.on('SIGUSR2', async () => {
   setFlagsFromString('--expose-gc');
-  runInNewContext('gc')();
+  // The memory of a buffer goes only some time after the collection that found it.
+  for (let count = 0; count < 3; count++) await sleep(5).then(() => runInNewContext('gc')());
   const { heapUsed, external, rss } = process.memoryUsage();
   const sample = { retained: heapUsed + external, resident: rss, descriptors: readdirSync('/proc/self/fd').length };
   writeFileSync(`${process.env.SOAK_SAMPLE}.new`, JSON.stringify(sample));
