@@ -41,6 +41,8 @@ export class Machine {
   #stopping: Promise<void> | null = null;
   #ready = false;
   #holds = 0;
+  /** Why it will never start again. */
+  #retired: string | null = null;
   #progress: string | null = null;
   #progressTimer: NodeJS.Timeout | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -75,6 +77,7 @@ export class Machine {
   /** A sandbox with the task's copies in it. */
   async ensure(): Promise<Sandbox> {
     while (this.#stopping || (this.#ready && !this.#sandbox?.isAlive)) await (this.#stopping ?? this.#sandbox?.ended);
+    if (this.#retired) throw new Failure('stopped', this.#retired);
     if (!this.#start) {
       const abort = new AbortController();
       this.#start = { ready: this.#boot(abort.signal), abort };
@@ -124,6 +127,12 @@ export class Machine {
   /** Powers off. What was not collected stays on the disk, and is collected after the next start. */
   stop(collect = true, reason = 'The sandbox was shut down.'): Promise<void> {
     return this.#leave(collect, reason, 'shutDown');
+  }
+
+  /** As `stop`, and for good: a start that waits for the stop, or comes later, is refused. */
+  retire(collect: boolean, reason: string): Promise<void> {
+    this.#retired = reason;
+    return this.stop(collect, reason);
   }
 
   /** As `stop`, but the next start is quick. */

@@ -195,7 +195,7 @@ export class Task {
     await this.visits.close('the task was removed');
     await this.turns.stop();
     await this.turns.suspend();
-    await this.machine.stop(false, 'The task was removed.');
+    await this.machine.retire(false, 'The task was removed.');
     await this.workspace.exclusive(async () => {
       db.transaction(() => {
         for (const action of gate.actions.open(this.id)) gate.abandon(action, 'cancelled', 'The task was removed.');

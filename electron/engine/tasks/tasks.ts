@@ -205,7 +205,7 @@ export class Tasks {
   async shutDown(): Promise<void> {
     const leave = async (task: Task): Promise<void> => {
       await Promise.all([task.visits.close(), task.turns.suspend()]);
-      await task.machine.stop(true, 'Guesthouse was closed.');
+      await task.machine.retire(true, 'Guesthouse was closed.');
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
     };
