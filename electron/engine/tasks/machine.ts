@@ -7,6 +7,7 @@ import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
+import type { Footing } from './upkeep/footing.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
@@ -21,6 +22,7 @@ export interface MachineOptions {
   idleMs: number;
   workspace: Workspace;
   egress: Egress;
+  footing: Pick<Footing, 'beforeStart' | 'afterFill'>;
   /** The machines of all tasks that take up memory now. */
   running: Set<Machine>;
   /** The task's turn, a job or a terminal needs it. */
@@ -39,6 +41,8 @@ export class Machine {
   #stopping: Promise<void> | null = null;
   #ready = false;
   #holds = 0;
+  /** Why it will never start again. */
+  #retired: string | null = null;
   #progress: string | null = null;
   #progressTimer: NodeJS.Timeout | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -73,6 +77,7 @@ export class Machine {
   /** A sandbox with the task's copies in it. */
   async ensure(): Promise<Sandbox> {
     while (this.#stopping || (this.#ready && !this.#sandbox?.isAlive)) await (this.#stopping ?? this.#sandbox?.ended);
+    if (this.#retired) throw new Failure('stopped', this.#retired);
     if (!this.#start) {
       const abort = new AbortController();
       this.#start = { ready: this.#boot(abort.signal), abort };
@@ -124,6 +129,12 @@ export class Machine {
     return this.#leave(collect, reason, 'shutDown');
   }
 
+  /** As `stop`, and for good: a start that waits for the stop, or comes later, is refused. */
+  retire(collect: boolean, reason: string): Promise<void> {
+    this.#retired = reason;
+    return this.stop(collect, reason);
+  }
+
   /** As `stop`, but the next start is quick. */
   suspend(reason: string): Promise<void> {
     return this.#leave(true, reason, 'suspend');
@@ -151,6 +162,7 @@ export class Machine {
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
+      await this.#options.footing.beforeStart(signal);
       while (running.size >= backend.capacity) {
         this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
         await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));
@@ -169,6 +181,7 @@ export class Machine {
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
       log.follow(task, sandbox, () => this.isLeaving);
+      await this.#options.footing.afterFill(signal);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;

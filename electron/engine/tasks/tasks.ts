@@ -18,8 +18,10 @@ import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 import { Drafts } from './drafts.ts';
 import type { Machine } from './machine.ts';
+import { Preparations } from './prepared/preparations.ts';
 import { projectFor, recordOf } from './records.ts';
 import { Task } from './task.ts';
+import { oweMachine } from './upkeep/footing.ts';
 
 /** Who is asking. */
 export interface Caller {
@@ -30,6 +32,7 @@ export interface Caller {
 /** All tasks. */
 export class Tasks {
   readonly own: OwnPlaces;
+  readonly preparations: Preparations;
   readonly drafts: Drafts;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
@@ -38,6 +41,7 @@ export class Tasks {
   constructor(context: Context, own: OwnPlaces) {
     this.#context = context;
     this.own = own;
+    this.preparations = new Preparations(context, this);
     this.drafts = new Drafts(context.db, context.idleMs, {
       create: (wish) => this.create(wish, true),
       admit: (path) => checkFolder(path, own),
@@ -48,6 +52,7 @@ export class Tasks {
   recover(variables: ModelVariables): void {
     const { db, chat, disks, folders } = this.#context;
     chat.dropDrafts();
+    this.preparations.recover();
     db.run('DELETE FROM tasks WHERE draft');
     const tasks = this.all();
     for (const task of tasks) {
@@ -76,7 +81,7 @@ export class Tasks {
     let task = this.#loaded.get(id);
     if (!task) {
       recordOf(this.#context.db, id);
-      task = new Task(id, this.#context, this.#running);
+      task = new Task(id, this.#context, this.#running, this.preparations);
       this.#loaded.set(id, task);
     }
     return task;
@@ -92,7 +97,7 @@ export class Tasks {
   /** Whether leaving now would cut anything off. */
   get isBusy(): boolean {
     const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isLeaving;
-    return this.#running.size > 0 || [...this.#loaded.values()].some(isWorking);
+    return this.#running.size > 0 || this.preparations.isBusy || [...this.#loaded.values()].some(isWorking);
   }
 
   /** The real path of a folder that may be connected, and is not too large. */
@@ -137,6 +142,7 @@ export class Tasks {
       if (asDraft) db.run('UPDATE tasks SET draft = 1 WHERE id = ?', id);
       for (const folder of folders) insertCopy(db, id, folder);
       addCheckpoint(db, id, 'Start');
+      oweMachine(db, id);
     });
     const task = this.get(id);
     task.publish();
@@ -168,6 +174,7 @@ export class Tasks {
   async send({ task: id, prompt, attachments }: Params<'task/send'>, caller: Caller): Promise<Task> {
     const { db, models } = this.#context;
     const task = this.get(id);
+    this.preparations.checkOrdinary(id);
     const attached = attachments?.length ? await task.handovers.attaching(attachments) : null;
     if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
     db.run('UPDATE tasks SET model = coalesce(model, ?), archived = 0 WHERE id = ?', models.preferred, id);
@@ -198,10 +205,11 @@ export class Tasks {
   async shutDown(): Promise<void> {
     const leave = async (task: Task): Promise<void> => {
       await Promise.all([task.visits.close(), task.turns.suspend()]);
-      await task.machine.stop(true, 'Guesthouse was closed.');
+      await task.machine.retire(true, 'Guesthouse was closed.');
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
     };
+    await Promise.allSettled([this.preparations.shutDown(), ...[...this.#loaded.values()].map(leave)]);
     await this.drafts.drop().catch(() => {});
     await Promise.allSettled([...this.#loaded.values()].map(leave));
   }
