@@ -44,7 +44,8 @@ def report(output: int, endings: list[int], commands: 'int | None') -> None:
     told = None
     while True:
         busy = commands is None or b'populated 1' in os.pread(commands, 100, 0)
-        ports = listening()
+        # Reading the tables is slow under emulation, and at a start nothing listens yet.
+        ports = listening() if busy or told is not None else []
         if ports != told:
             os.write(output, f'{" ".join(map(str, ports))}\n'.encode())
             told = ports

@@ -63,7 +63,7 @@ def identify(request: dict) -> dict:
     return {'token': token if token and index.load() else None}
 
 
-def remove(request: dict) -> dict:
+def _delete(request: dict) -> None:
     index = _indexes.pop(request['folder'], None) or Index(request['folder'])
     changes.forget(index)
     for path in (index.journal, index.token):
@@ -73,6 +73,12 @@ def remove(request: dict) -> dict:
         shutil.rmtree(index.root)
     elif os.path.lexists(index.root):
         os.unlink(index.root)
+
+
+def remove(request: dict) -> dict:
+    _delete(request)
+    # The engine does not ask again, so a crash must not bring it back.
+    sync_disk()
     return {}
 
 
@@ -84,7 +90,7 @@ def create(request: dict) -> dict:
         aside = f'{WORK}/.replaced/{request["folder"]}-{time.time_ns()}'
         os.makedirs(os.path.dirname(aside), exist_ok=True)
         os.rename(root, aside)
-    remove(request)
+    _delete(request)
     os.makedirs(STATE, 0o700, exist_ok=True)
     os.mkdir(root)
     os.chown(root, *OWNER)
