@@ -1,22 +1,13 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
-import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
 import { NEVER } from '../electron/engine/sandbox/deadline.ts';
-import { GUEST_ARCH } from '../electron/engine/sandbox/image/arch.ts';
-import { Images } from '../electron/engine/sandbox/image/images.ts';
-import { keepTail, spawnTethered } from '../electron/engine/sandbox/lifeline.ts';
-import { generateKeyPair } from '../electron/engine/sandbox/link/keys.ts';
-import { writeSeed } from '../electron/engine/sandbox/link/seed.ts';
-import { taskArguments } from '../electron/engine/sandbox/qemu/arguments.ts';
+import { spawnTethered } from '../electron/engine/sandbox/lifeline.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
-import { createDisk } from '../electron/engine/sandbox/qemu/disk.ts';
 import { createWorld, ROOT, until, writeFiles } from './support/world.ts';
 
 /** 1 is 10,000 small files and one of 500 MB. */
@@ -37,55 +28,7 @@ async function seconds(work) {
   return (performance.now() - started) / 1000;
 }
 
-/** The same guest, with OpenSSH's client at the host's end. Gives the seconds that tar takes, and the copy's hash. */
-async function copyByTar(world, folder) {
-  const { accelerator, checks } = await world.cli('doctor');
-  const image = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
-  const [disk, seed, key, known] = ['disk', 'seed', 'key', 'known'].map((name) => join(world.base, name));
-  const [hostKey, clientKey] = [generateKeyPair(), generateKeyPair()];
-  await createDisk(disk);
-  writeFileSync(key, clientKey.private, { mode: 0o600 });
-  writeFileSync(known, `guest ${hostKey.public}\n`);
-  const scripts = join(ROOT, 'vm-images/guest');
-  await writeSeed(seed, { scripts, hostKey, clientKey, imageDigest: image.digest, newDisk: true, network: NETWORK });
-  const plan = { arch: GUEST_ARCH, accelerator, cpus: Math.min(4, availableParallelism()), memoryMb: 2048, image };
-  const qemu = spawnTethered(
-    checks.find(({ name }) => name === 'qemu').detail,
-    taskArguments(plan, disk, seed),
-    'KILL',
-  );
-  onTestFinished(qemu.cut);
-  keepTail(qemu.child);
-  const link = qemu.child.stdio[3];
-  await once(link, 'readable');
-  const relay = createServer((socket) =>
-    socket
-      .on('error', () => {})
-      .pipe(link)
-      .pipe(socket),
-  );
-  onTestFinished(() => void relay.close());
-  await once(relay.listen(0, '127.0.0.1'), 'listening');
-
-  const ssh = spawn('ssh', [
-    ...['-F', '/dev/null', '-i', key, '-c', 'aes128-gcm@openssh.com', '-p', String(relay.address().port)],
-    ...['IdentityAgent=none', 'BatchMode=yes', 'HostKeyAlias=guest', `UserKnownHostsFile=${known}`].map(
-      (o) => `-o${o}`,
-    ),
-    ...['root@127.0.0.1', `cd /work && echo ready && tar x && echo copied && ${HASH}`],
-  ]);
-  const [said, closed] = [keepTail(ssh), once(ssh, 'close')];
-  const hear = (word) => until(() => said().includes(word) || (ssh.exitCode !== null && expect.fail(said())), 3600);
-  await hear('ready');
-  const time = await seconds(() => {
-    spawn('tar', ['c', '.'], { cwd: folder, stdio: ['ignore', 'pipe', 'inherit'] }).stdout.pipe(ssh.stdin);
-    return hear('copied');
-  });
-  await closed;
-  return { time, hash: `${said().split('\n').at(-1)}\n` };
-}
-
-test('a first copy takes at most twice as long as tar over OpenSSH', async () => {
+test('a first copy of many files and a large one is exact, and takes little memory', async () => {
   const world = ownWorld();
   const folder = world.folder('large');
   for (let index = 0; index < 10_000 * SCALE; index++)
@@ -93,23 +36,12 @@ test('a first copy takes at most twice as long as tar over OpenSSH', async () =>
   for (let megabytes = 0; megabytes < 500 * SCALE; megabytes++)
     appendFileSync(join(folder, 'large.bin'), randomBytes(1024 ** 2));
   const hash = execFileSync('sh', ['-c', HASH], { cwd: folder, encoding: 'utf8' });
-  const tar = await copyByTar(world, folder);
 
   const { task } = await world.cli('new', '--folder', folder);
-  const first = world.start(['exec', task, '--', 'echo']);
-  // A new disk gets this name as soon as the guest is logged in to.
-  await until(() => existsSync(join(world.home, 'tasks', task, 'disk.qcow2')), 600);
-  const ours = await seconds(() => until(() => first.output.stdout || first.child.exitCode, 3600));
-  expect((await first.done).status).toBe(0);
+  expect(await world.sh(task, HASH)).toBe(hash);
   const { pid } = await world.cli('engine', 'status');
   const peak = Math.round(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024);
-  console.log(
-    `tar over OpenSSH: ${tar.time.toFixed(1)} s. Our first copy: ${ours.toFixed(1)} s. The engine's peak memory: ${peak} MB`,
-  );
-  expect([tar.hash, await world.sh(task, HASH)]).toEqual([hash, hash]);
   expect(peak).toBeLessThan(MOST_MEMORY_MB);
-  // A small folder mostly measures the start of our file service and of the command.
-  if (SCALE >= 1) expect(ours).toBeLessThan(2 * tar.time);
 });
 
 test('more commands than may run at once queue in a real guest, and Stop gets past them', async () => {

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Baseline } from './baseline.ts';
 import { Engine } from './engine.ts';
 import { alone, compared, type Row } from './report.ts';
@@ -8,9 +9,12 @@ import { plantTree } from './tree.ts';
 const FILES = 100;
 const COMMAND = 'echo ready';
 const IDLE_SECONDS = 2;
+/** The engine collects its garbage once, two seconds after it has come to rest. */
+const SETTLING_MS = 3000;
 const WATCHED_SECONDS = 10;
 
 async function restingRows(engine: Engine, when: string): Promise<Row[]> {
+  await sleep(SETTLING_MS);
   return [
     alone(`${when}: the engine's share of a processor`, '%', [await engine.load(WATCHED_SECONDS)], 1),
     alone(`${when}: the engine's memory`, 'MB', [engine.memory('VmRSS')], 150),
