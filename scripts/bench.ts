@@ -16,17 +16,19 @@ import { CHROMIUM, prepareVm } from './steps/vm.ts';
 const SSH = program('ssh', 'openssh-client', "is the baseline's client");
 const BUBBLEWRAP = program('bwrap', 'bubblewrap', 'gives the floor of what a command costs');
 
-const SCENES = new Map<string, { needs: Need[]; play(stage: Stage, settings: Settings): Promise<Row[]> }>([
+type Play = (stage: Stage, settings: Settings) => Promise<Row[]>;
+
+const SCENES = new Map<string, { needs: Need[]; play: Play }>([
   ['start', { needs: [SSH], play: startScene }],
   ['command', { needs: [SSH, BUBBLEWRAP], play: commandScene }],
-  ['large', { needs: [], play: largeScene }],
   ['huge', { needs: [], play: hugeScene }],
+  ['large', { needs: [], play: largeScene }],
   ['chat', { needs: [CHROMIUM], play: (stage) => stallsOf(chatScene, stage) }],
   ['review', { needs: [CHROMIUM], play: (stage) => stallsOf(reviewScene, stage) }],
 ]);
 const USAGE = `npm run bench -- [--json] [--runs COUNT] [--scale FACTOR] [${[...SCENES.keys()].join('] [')}]`;
 
-function readArguments(): Settings & { json: boolean; names: string[] } {
+function readArguments(): Omit<Settings, 'alone'> & { json: boolean; names: string[] } {
   try {
     const { values, positionals } = parseArgs({
       allowPositionals: true,
@@ -51,25 +53,35 @@ await main(async () => {
   const machine = { processor: cpus()[0]?.model, cores: availableParallelism(), kernel: release(), load: loadavg()[0] };
   const rows: (Row & { scene: string })[] = [];
   const failures: { scene: string; message: string }[] = [];
-  for (const [scene, { play }] of scenes) {
+  await using all = new AsyncDisposableStack();
+  // A terminal's interruption comes twice, since the bootstrap script passes it on too.
+  const interrupt = (): void => {
+    if (!all.disposed) void all.disposeAsync().finally(() => process.exit(130));
+  };
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+
+  /** One that breaks must not cost the figures of the others. */
+  async function attempt(scene: string, play: Play, alone: Promise<unknown>): Promise<void> {
     say(`Playing "${scene}"...`);
     const started = Date.now();
-    // One that breaks must not cost the figures of the others.
     try {
-      await using held = new AsyncDisposableStack();
-      // A terminal's interruption comes twice, since the bootstrap script passes it on too.
-      const interrupt = (): void => {
-        if (!held.disposed) void held.disposeAsync().finally(() => process.exit(130));
-      };
-      process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
-      using _listening = { [Symbol.dispose]: () => void process.off('SIGINT', interrupt).off('SIGTERM', interrupt) };
-      for (const row of await play(openStage(held), settings)) rows.push({ scene, ...row });
+      await using held = all.use(new AsyncDisposableStack());
+      for (const row of await play(openStage(held), { ...settings, alone })) rows.push({ scene, ...row });
     } catch (error) {
       failures.push({ scene, message: messageOf(error) });
       console.error(error);
     }
-    say(`It took ${Math.round((Date.now() - started) / 1000)} s.`);
+    say(`"${scene}" took ${Math.round((Date.now() - started) / 1000)} s.`);
   }
+
+  let latest = Promise.resolve();
+  for (const [scene, { play }] of scenes) {
+    // "huge" times nothing, so it may go on during the long first copy of "large", which comes next.
+    if (scene !== 'large' || !scenes.some(([name]) => name === 'huge')) await latest;
+    const before = latest;
+    latest = attempt(scene, play, before).then(() => before);
+  }
+  await latest;
   const heading = `${machine.cores} cores of ${machine.processor}, with a load of ${machine.load?.toFixed(1)} at the start.`;
   const broken = failures.map(({ scene, message }) => `\n"${scene}" failed: ${message}`).join('');
   console.log(

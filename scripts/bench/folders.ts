@@ -95,7 +95,8 @@ export async function commandScene(stage: Stage, { runs, scale }: Settings): Pro
 }
 
 /** Commands at 100,000 files against those at 10,000, and the engine's memory. */
-export async function largeScene(stage: Stage, { runs, scale }: Settings): Promise<Row[]> {
+export async function largeScene(stage: Stage, settings: Settings): Promise<Row[]> {
+  const { runs, scale } = settings;
   const [few, many] = [Math.ceil(10_000 * scale), Math.ceil(100_000 * scale)];
   const [small, large] = await Promise.all([
     plantTree(join(stage.base, 'small'), few),
@@ -103,6 +104,7 @@ export async function largeScene(stage: Stage, { runs, scale }: Settings): Promi
   ]);
   const engine = await Engine.start(stage);
   const [first, second] = await Promise.all([firstCopy(engine, small), firstCopy(engine, large)]);
+  await settings.alone;
   const [smallQuiet, smallEditing] = await commands(engine, first.task, small, runs * COMMANDS_PER_RUN);
   const [quiet, editing] = await commands(engine, second.task, large, runs * COMMANDS_PER_RUN);
   const rows = [

@@ -22,6 +22,8 @@ export interface Settings {
   runs: number;
   /** Multiplies the sizes of the large folders and of the large file. */
   scale: number;
+  /** Settles when no other scene is playing. Nothing may be timed before. */
+  alone: Promise<unknown>;
 }
 
 export function openStage(held: AsyncDisposableStack): Stage {
