@@ -64,6 +64,8 @@ describe('a machine', () => {
       expect(await sh('cat kept /dev/shm/kept; ! grep -sx sleep /proc/*/comm')).toBe(`disk\n${index}\nmemory`);
     }
     expect(existsSync(join(place('one'), 'state'))).toBe(false);
+    // A disk that is in use is not a damaged one, which Repair would replace.
+    await expect(start('one')).rejects.toMatchObject({ code: 'vm_disk_unreachable' });
   });
 
   test('boots from its disk when its saved state is damaged', REBOOTS, async () => {
@@ -131,14 +133,24 @@ describe('while the user types', () => {
       const seen = Number(await world.sh(task, 'date +%s.%N'));
       return Math.max(0, before - seen, seen - Date.now() / 1000);
     };
-    await world.sh(task, 'sudo date -s "2 hours ago"; echo late >a.txt');
-    expect(await behind()).toBeGreaterThan(7000);
+    const wrong = await world.sh(task, 'sudo date -s "2 hours ago" +%s; echo late >a.txt');
+    expect(Date.now() / 1000 - Number(wrong)).toBeGreaterThan(7000);
     const { pid } = await world.cli('engine', 'status');
     process.kill(pid, 'SIGSTOP');
     await sleep(3200).finally(() => process.kill(pid, 'SIGCONT'));
     // A loaded machine takes a while to set it, so this allows more than the second that it usually is.
     expect(await behind()).toBeLessThan(30);
     expect(await world.cli('changes', task)).toMatchObject([{ path: 'a.txt', kind: 'modified' }]);
+  });
+
+  test('a draft is not taken once a file has been kept out', async () => {
+    const path = world.folder('private', { 'lists/customers.csv': 'names' });
+    app.call('task/warm', { folders: [{ path }] }).catch(() => {});
+    const draft = await until(() => readdirSync(join(world.home, 'tasks')).find((name) => name !== task));
+    writeFileSync(join(path, '.guesthouseignore'), 'customers.csv');
+    const { id } = await app.call('task/create', { folders: [{ path }] });
+    expect([id === draft, existsSync(join(world.home, 'tasks', draft))]).toEqual([false, false]);
+    await world.cli('rm', id);
   });
 
   test('a draft is gone with its machine after other folders are chosen, and after a crash', async () => {

@@ -26,6 +26,7 @@ export type FailureCode =
   | 'vm_boot_failed'
   | 'vm_boot_timeout'
   | 'vm_disk_damaged'
+  | 'vm_disk_unreachable'
   | 'sandbox_lost'
   | 'sandbox_busy'
   | 'download_failed'

@@ -2,7 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** A start's keys, a disk that never got its name, and a state that was being saved. */
-const HALF_MADE = ['seed.tar', 'disk.qcow2.new', 'state.part', 'state.new'];
+const HALF_MADE = ['seed.tar', 'disk.qcow2.new', 'copy.part', 'state.part', 'state.new'];
 
 /** Removes what a killed engine left in a machine's directory, which can be as large as its memory. It must not be running. */
 export function sweepMachine(directory: string): void {

@@ -1,13 +1,36 @@
+import { lstatSync } from 'node:fs';
 import pLimit from 'p-limit';
 import type { Params } from '../../protocol/methods.ts';
 import { overridesOf } from '../folders/host/withhold.ts';
+import { joinPath } from '../folders/names.ts';
 import type { Database } from '../store/database.ts';
 import type { Task } from './task.ts';
 
 /** After the last key, unless sandboxes idle out sooner. */
 const KEPT_MS = 2 * 60 * 1000;
 
+/** File times are this coarse on some disks. */
+const MARGIN_MS = 2000;
+
 type Wish = Pick<Params<'task/create'>, 'folders' | 'isolation'>;
+
+/** What a machine was once given cannot be taken back from its git history, so a file that is kept out since rules it out. */
+function hasNewIgnores(db: Database, task: Task, since: number): boolean {
+  return task.workspace.copies.some((copy) => {
+    const folders = db.all<{ parent: string }>(
+      "SELECT DISTINCT parent FROM paths WHERE owner = ? UNION SELECT ''",
+      copy.id,
+    );
+    return folders.some(({ parent }) => {
+      try {
+        const file = lstatSync(copy.host.at(joinPath(parent, '.guesthouseignore')), { throwIfNoEntry: false });
+        return file !== undefined && file.ctimeMs > since - MARGIN_MS;
+      } catch {
+        return true;
+      }
+    });
+  });
+}
 
 export interface DraftHooks {
   /** Makes a task that is marked as a draft. */
@@ -25,7 +48,7 @@ export class Drafts {
   readonly #keptMs: number;
   readonly #hooks: DraftHooks;
   readonly #queue = pLimit(1);
-  #draft: { task: Task; key: string } | null = null;
+  #draft: { task: Task; key: string; since: number } | null = null;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(db: Database, idleMs: number, hooks: DraftHooks) {
@@ -43,12 +66,14 @@ export class Drafts {
     const task = await this.#queue(async () => {
       const key = await this.#keyOf(wish);
       if (this.#draft?.key !== key) await this.#drop();
-      this.#draft ??= { task: await this.#hooks.create(wish), key };
+      this.#draft ??= { since: Date.now(), task: await this.#hooks.create(wish), key };
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => void this.drop(), this.#keptMs).unref();
       return this.#draft.task;
     });
     await task.machine.warm();
+    if (this.task !== task) return;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => void this.drop(), this.#keptMs).unref();
   }
 
   /** The draft, if it is what is wished for. It is still marked as one, and its taker has to end that. */
@@ -56,6 +81,7 @@ export class Drafts {
     return this.#queue(async () => {
       const draft = this.#draft;
       if (!draft || draft.key !== (await this.#keyOf(wish))) return null;
+      if (hasNewIgnores(this.#db, draft.task, draft.since)) return this.#drop().then(() => null);
       this.#draft = null;
       return draft.task;
     });

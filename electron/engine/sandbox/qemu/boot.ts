@@ -24,7 +24,10 @@ const PARKED = 'guesthouse: parked';
 const KILLED =
   'The virtual machine was killed while it started, as happens when memory runs out. Close other heavy programs, then try again.';
 const SAVE_DEADLINE_MS = 90_000;
-const DAMAGE = /the disk is damaged|not in qcow2 format|backing file|qcow2: |Could not read (qcow2|L1)/i;
+/** QEMU begins each complaint about a drive with its arguments, so the file's name proves nothing. */
+const DAMAGE =
+  /the disk is damaged|not in qcow2 format|backing file.*No such file|(?<!\.)qcow2: |Could not read (qcow2|L1)/i;
+const OUT_OF_REACH = /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
 
 export interface BootOptions {
   qemu: string;
@@ -57,6 +60,12 @@ function bootFailure(inTime: boolean, cause: string, log: string, options: BootO
       'vm_boot_timeout',
       `The virtual machine did not finish starting in ${options.deadlineMs / 1000} seconds. Close other heavy ` +
         `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerpt}`,
+    );
+  }
+  if (OUT_OF_REACH.test(log)) {
+    return new Failure(
+      'vm_disk_unreachable',
+      `The sandbox's disk in ${options.directory} could not be opened. Close any program that has it open, and check that you may write to it. ${excerpt}`,
     );
   }
   if (DAMAGE.test(log)) {

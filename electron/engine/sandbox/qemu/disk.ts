@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { constants, copyFile, link, mkdir, readdir, rename, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { constants, copyFile, link, mkdir, open, readdir, rename, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 
 /** The layer that a machine writes to. Those below it are frozen, and shared between machines by hard links. */
 export const DISK = 'disk.qcow2';
@@ -43,15 +43,24 @@ export function createDisk(path: string, below: string | null = null, bytes: num
   return writeFile(path, emptyLayer(below, bytes), { mode: 0o600, flush: true });
 }
 
-/** For files that never change again. Where there are no hard links, it copies. */
-export async function share(from: string, to: string): Promise<void> {
-  await link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL));
+/** A copy gets its name only once it is whole and on the disk. */
+async function copyWhole(from: string, to: string): Promise<void> {
+  const part = join(dirname(to), 'copy.part');
+  await copyFile(from, part, constants.COPYFILE_FICLONE);
+  {
+    await using file = await open(part, 'r+');
+    await file.sync();
+  }
+  await rename(part, to);
 }
 
-/** The disk gets its name only once it is whole. */
-export async function copyDisk(from: string, to: string): Promise<void> {
-  await copyFile(join(from, DISK), join(to, `${DISK}.new`), constants.COPYFILE_FICLONE);
-  await rename(join(to, `${DISK}.new`), join(to, DISK));
+/** For files that never change again. Where there are no hard links, it copies. */
+export async function share(from: string, to: string): Promise<void> {
+  await link(from, to).catch(() => copyWhole(from, to));
+}
+
+export function copyDisk(from: string, to: string): Promise<void> {
+  return copyWhole(join(from, DISK), join(to, DISK));
 }
 
 /** Freezes what `from` has written, and gives both machines a new layer on top. A crash at any step leaves `from` whole. */
