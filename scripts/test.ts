@@ -11,6 +11,8 @@ await main(async () => {
     CHROMIUM,
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
     program('gpg', 'gpg', 'signs the Debian mirror of the tests'),
+    program('gpg-agent', 'gpg-agent', "makes that mirror's key"),
+    program('xz', 'xz-utils', 'packs its index'),
     program('openssl', 'openssl', 'makes a certificate for the network tests'),
     program('gnome-keyring-daemon', 'gnome-keyring', 'is the keychain of the tests, on a bus of their own'),
     program('dbus-daemon', 'dbus-daemon', 'runs that bus'),

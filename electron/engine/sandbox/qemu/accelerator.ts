@@ -10,6 +10,8 @@ import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
 
 const PROBE_DEADLINE_MS = 10_000;
+/** The computer may only have been busy, or its virtualisation been switched on since. */
+const DOUBT_AFTER_MS = 24 * 60 * 60 * 1000;
 const CANDIDATES: Partial<Record<NodeJS.Platform, Accelerator>> = { linux: 'kvm', darwin: 'hvf', win32: 'whpx' };
 
 const Choice = z.object({ accelerator: z.enum(['kvm', 'hvf', 'whpx', 'tcg']), detail: z.string() });
@@ -37,7 +39,10 @@ async function probe(qemu: string, accelerator: Accelerator, image: Image): Prom
   );
 }
 
-/** An accelerator counts only once it has booted the guest's kernel. The result is kept for each QEMU and host kernel. */
+/**
+ * An accelerator counts only once it has booted the guest's kernel. The result is kept for each QEMU and host kernel, and
+ * a failure for a day.
+ */
 export async function chooseAccelerator(qemu: string, image: Image, cache: string, recheck: boolean): Promise<Choice> {
   if (GUEST_ARCH !== HOST_ARCH) return emulation(`GUESTHOUSE_GUEST_ARCH asks for ${GUEST_ARCH}.`);
   const candidate = CANDIDATES[process.platform];
@@ -53,7 +58,7 @@ export async function chooseAccelerator(qemu: string, image: Image, cache: strin
     const known = await readFile(file, 'utf8')
       .then((text) => Choice.parse(JSON.parse(text)))
       .catch(() => null);
-    if (known) return known;
+    if (known && (known.accelerator !== 'tcg' || Date.now() - (await stat(file)).mtimeMs < DOUBT_AFTER_MS)) return known;
   }
   const choice = await probe(qemu, candidate, image);
   await mkdir(cache, { recursive: true });

@@ -27,7 +27,7 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
   const { arch, accelerator, image } = plan;
   const emulated = accelerator === 'tcg';
   const emulatedCpu = arch === 'amd64' ? EMULATED_X64 : 'cortex-a72';
-  const cpu = emulated ? emulatedCpu : accelerator === 'whpx' ? 'qemu64' : 'host';
+  const cpu = emulated || accelerator === 'whpx' ? emulatedCpu : 'host';
   // With Windows' own interrupt controller, a Linux guest can hang as it boots.
   const accel = accelerator === 'whpx' ? 'whpx,kernel-irqchip=off' : accelerator;
   const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
