@@ -10,6 +10,7 @@ import { claimScratch } from '../store/scratch.ts';
 import { Connection } from './connection.ts';
 import { createEngine } from './engine.ts';
 import { listenOnSocket } from './socket.ts';
+import { tidier } from './tidy.ts';
 
 /** Commands come in bursts, so the engine stays a little after the last one. */
 const LINGER_SECONDS = 20;
@@ -65,7 +66,9 @@ async function start(): Promise<void> {
   process.on('SIGTERM', leave).on('SIGINT', leave);
 
   let quiet = 0;
+  const tidy = tidier();
   setInterval(() => {
+    tidy(engine.tasks.isBusy);
     quiet = Connection.all.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : quiet + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
     const homeless = !existsSync(home) || !existsSync(settings.appRoot);
