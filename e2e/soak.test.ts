@@ -3,12 +3,18 @@ import { leaks, lostApprovals, lostChanges, strayFiles, strayProcesses, wrongRun
 import { KILLS, planSoak } from './soak/plan.ts';
 import { soak } from './soak/run.ts';
 
-/** Its first three rounds kill each victim once, at moments that cost few boots. */
-const SEED = 16_598;
+/** One for each victim, at moments that cost few boots. */
+const FEW_KILLS = [
+  { victim: 'qemu', moment: 'start' },
+  { victim: 'sshd', moment: 'command' },
+  { victim: 'engine', moment: 'apply' },
+];
+
+const SEED = 23;
 
 let result: Awaited<ReturnType<typeof soak>>;
 beforeAll(async () => {
-  result = await soak(planSoak(10, SEED).slice(0, 3));
+  result = await soak(planSoak(FEW_KILLS.length, SEED, FEW_KILLS));
 }, 900_000);
 
 test('three tasks lose nothing and repeat nothing while QEMU, sshd and the engine are killed', () => {
@@ -46,7 +52,7 @@ test.each([
   ['a run of what was rejected', wrongRuns, (facts) => facts.calls.push(commandIn(facts, 'rejected').token)],
   ['a second start in the audit log', wrongRuns, (facts) => facts.starts.push(facts.starts[0])],
 ])('the soak would find %s', (_name, check, spoil) => {
-  const facts = structuredClone(result.closed[1]);
+  const facts = structuredClone(result.closed.find((each) => commandIn(each, 'rejected') && commandIn(each, 'done')));
   expect(check(facts)).toEqual([]);
   spoil(facts);
   expect(check(facts)).not.toEqual([]);

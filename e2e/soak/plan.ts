@@ -12,7 +12,7 @@ export const KILLS = [
 ];
 
 /** A kill costs up to three boots from the disk, and those are most of the soak's time. */
-const KILL_CHANCE = 0.45;
+const KILL_CHANCE = 0.35;
 const REPLACE_CHANCE = 0.08;
 /** The part of a run in which the engine is spared, so that a leak has time to show. */
 const SPARED = { from: 0.3, to: 0.75 };
@@ -22,8 +22,11 @@ function generator(seed) {
   return () => createHash('sha256').update(`${seed}:${count++}`).digest().readUInt32BE() / 2 ** 32;
 }
 
-/** What each task does in each round, and what is killed. Kills are dealt like cards, so a long run has every kind. */
-export function planSoak(rounds, seed) {
+/**
+ * What each task does in each round, and what is killed. Unless `kills` names one for each round, they are dealt like
+ * cards, so that a long run has every kind.
+ */
+export function planSoak(rounds, seed, kills = null) {
   const random = generator(seed);
   let deck = [];
   function deal(allowed) {
@@ -35,7 +38,8 @@ export function planSoak(rounds, seed) {
   }
   return Array.from({ length: rounds }, (_, index) => {
     const isSpared = index >= rounds * SPARED.from && index < rounds * SPARED.to;
-    const dealt = random() < KILL_CHANCE ? deal(({ victim }) => !isSpared || victim !== 'engine') : null;
+    const draw = () => (random() < KILL_CHANCE ? deal(({ victim }) => !isSpared || victim !== 'engine') : null);
+    const dealt = kills ? kills[index] : draw();
     const kill = dealt && {
       ...dealt,
       lane: Math.floor(random() * LANES),
