@@ -3,8 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { reachEngine } from '../client/engine.ts';
-import { ownNode } from '../client/node.ts';
+import { engineNode, reachEngine } from '../client/engine.ts';
 import { cacheFolder, dataFolder } from '../client/places.ts';
 import { openSession } from '../client/session.ts';
 import { Failure, messageOf } from '../protocol/failure.ts';
@@ -29,7 +28,10 @@ async function askEngine(request: Request): Promise<Examination> {
 async function examineAlone(request: Request, failure: string): Promise<Examination> {
   const whole = JSON.stringify({ ...request, home: dataFolder(), cache: cacheFolder(), failure });
   try {
-    const { stdout } = await promisify(execFile)(ownNode(APP_ROOT), [join(APP_ROOT, 'dist', 'doctor-main.js'), whole]);
+    const { stdout } = await promisify(execFile)(engineNode(APP_ROOT), [
+      join(APP_ROOT, 'dist', 'doctor-main.js'),
+      whole,
+    ]);
     return JSON.parse(stdout);
   } catch {
     const detail = `Guesthouse's own files in ${APP_ROOT} are missing or damaged. Install it again, or in a checkout run "npm run setup".`;

@@ -70,3 +70,11 @@ export function windowsRefusal(name: string): string | null {
     return 'Windows keeps this name for a device';
   return null;
 }
+
+/**
+ * To Windows a backslash separates and ":" names a stream, so a plain name in the guest, such as `..\x`, could mean another
+ * file, even outside the folder. Such a path gets a spelling under which Windows finds nothing and makes nothing.
+ */
+export function forWindows(path: string): string {
+  return path.replace(/[\\:]/g, '|');
+}

@@ -9,8 +9,8 @@ import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
+import { VmBackend } from '../sandbox/hypervisors.ts';
 import { MachineLog } from '../sandbox/log.ts';
-import { QemuBackend } from '../sandbox/qemu/backend.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
 import { Database } from '../store/database.ts';
@@ -61,7 +61,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     chat: new Chat(db),
     models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    backend: new QemuBackend({
+    backend: new VmBackend({
       sources: join(appRoot, 'vm-images'),
       cache,
       bootSeconds: settings.bootSeconds,

@@ -3,7 +3,8 @@ import { z } from 'zod';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetHeads } from '../git/heads.ts';
-import { stampOf } from '../host/folder.ts';
+import { forWalking } from '../host/direct.ts';
+import { type HostFolder, stampOf } from '../host/folder.ts';
 import { scanHost } from '../host/scan.ts';
 import type { Withholding } from '../host/withhold.ts';
 import { ancestorsOf } from '../names.ts';
@@ -14,13 +15,23 @@ import { type OnProgress, sendUnsent } from './send.ts';
 import { type FileService, Nothing } from './service.ts';
 
 const PAGE = 2000;
-const NUMBERS = new Intl.NumberFormat('en');
 
 export interface FillOptions {
   /** Nothing but our own copying has ever run on this sandbox's disk. */
   untouched: boolean;
+  /** The real folder has just been scanned. */
+  scanned?: boolean;
   signal: AbortSignal;
   onProgress(step: string): void;
+}
+
+function count(amount: number): string {
+  return String(Math.floor(amount)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** Tells how far the scan before a first copy is. */
+export function readingOf(copy: Copy, onProgress: (step: string) => void): (paths: number) => void {
+  return (paths) => onProgress(`Reading ${copy.folder.name}: ${count(paths)} files`);
 }
 
 /** Whether the sandbox holds the copy that the ledger describes. */
@@ -43,11 +54,11 @@ function* fromHost(copy: Copy): Generator<PathState[]> {
 }
 
 /** Whether a file held this version all the while that rsync ran. */
-async function stayedStill(copy: Copy, state: PathState): Promise<boolean> {
+async function stayedStill(host: HostFolder, state: PathState): Promise<boolean> {
   if (state.host === FOLDER) return true;
-  const stats = await copy.host.stat(state.path);
+  const stats = await host.stat(state.path);
   if (stats && state.stamp !== null) return stampOf(stats) === state.stamp;
-  return (await copy.host.observe(state.path)).version === state.host;
+  return (await host.observe(state.path)).version === state.host;
 }
 
 async function copyByRsync(
@@ -60,9 +71,10 @@ async function copyByRsync(
     for (const page of fromHost(copy)) for (const state of page) yield state.path;
   }
   if (!(await rsyncInto(copy, sandbox, paths(), { signal, onProgress }))) return false;
+  const host = await forWalking(copy.host);
   for (const page of fromHost(copy)) {
     const still: boolean[] = [];
-    for (const state of page) still.push(await stayedStill(copy, state).catch(() => false));
+    for (const state of page) still.push(await stayedStill(host, state).catch(() => false));
     const arrived = new Set(page.filter((_, index) => still[index]).map((state) => state.path));
     copy.stores.db.transaction(() => {
       for (const { path } of page)
@@ -88,11 +100,7 @@ export async function fill(
 ): Promise<string | null> {
   const { signal } = options;
   const folder = copy.folder.name;
-  const count = (amount: number): string => NUMBERS.format(Math.floor(amount));
-  await scanHost(copy, rules, {
-    signal,
-    onProgress: (paths) => options.onProgress(`Reading ${folder}: ${count(paths)} files`),
-  });
+  if (!options.scanned) await scanHost(copy, rules, { signal, onProgress: readingOf(copy, options.onProgress) });
   const total = copy.ledger.count();
   const sent = { paths: 0, bytes: 0 };
   const onProgress: OnProgress = (paths, bytes) => {

@@ -11,18 +11,23 @@ import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { wakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
+import { WINDOWS_WAYS } from '../windows.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
 import { whyEnded } from './ending.ts';
 import { forgetMending, isDiskCutShort, orderedMending } from './mend.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
+import { createMarkedDisk, discard, isUnformatted, listenForQemu, unmarkDisk } from './windows.ts';
 
 const PARKED = 'guesthouse: parked';
 const KILLED =
   'The virtual machine was killed while it started, as happens when memory runs out. Close other heavy programs, then try again.';
 const SAVE_DEADLINE_MS = 90_000;
-const DAMAGE = /the disk is damaged|not in qcow2 format|backing file|qcow2: |Could not read (qcow2|L1)/i;
+/** QEMU begins each complaint about a drive with its arguments, so the file's name proves nothing. */
+const DAMAGE =
+  /the disk is damaged|not in qcow2 format|backing file.*No such file|(?<!\.)qcow2: |Could not read (qcow2|L1)/i;
+const OUT_OF_REACH = /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
 
 export interface BootOptions {
   qemu: string;
@@ -55,6 +60,12 @@ function bootFailure(inTime: boolean, cause: string, log: string, options: BootO
       'vm_boot_timeout',
       `The virtual machine did not finish starting in ${options.deadlineMs / 1000} seconds. Close other heavy ` +
         `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerpt}`,
+    );
+  }
+  if (OUT_OF_REACH.test(log)) {
+    return new Failure(
+      'vm_disk_unreachable',
+      `The sandbox's disk in ${options.directory} could not be opened. Close any program that has it open, and check that you may write to it. ${excerpt}`,
     );
   }
   if (DAMAGE.test(log)) {
@@ -90,11 +101,11 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   await dropState(directory);
   // A disk gets its name only once it has booted, so a disk of that name is never formatted.
   const disk = join(directory, DISK);
-  const format = !waking && !existsSync(disk);
-  const bootDisk = format ? `${disk}.new` : disk;
+  const format = !waking && (!existsSync(disk) || isUnformatted(disk));
+  const bootDisk = format && !WINDOWS_WAYS ? `${disk}.new` : disk;
   const newDisk = waking?.newDisk ?? format;
   if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
-  if (format) await createDisk(bootDisk);
+  if (format) await (WINDOWS_WAYS ? createMarkedDisk : createDisk)(bootDisk);
   else if (!waking && (await isDiskCutShort(directory)))
     throw bootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
   const mending = await orderedMending(directory);
@@ -110,7 +121,11 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       mending,
     });
 
-  const args = [...taskArguments(plan, bootDisk, seed), ...(fit ? savingArguments(Boolean(waking)) : [])];
+  const dialled = WINDOWS_WAYS && !waking ? await listenForQemu() : null;
+  const args = [
+    ...taskArguments(plan, bootDisk, seed, dialled?.address),
+    ...(fit ? savingArguments(Boolean(waking)) : []),
+  ];
   const { child, ended, cut } = spawnTethered(options.qemu, args, 'KILL', {
     cwd: directory,
     env: { PATH: process.env.PATH },
@@ -125,7 +140,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       await monitor.ask('cont');
       link.write(wakeMessage({ ...keys, network }));
     }
-    return connectLink(link, keys.hostKey, keys.clientKey, child.pid ?? 0);
+    return connectLink((await dialled?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, child.pid ?? 0);
   })();
 
   const save = async (): Promise<void> => {
@@ -146,7 +161,8 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   try {
     if (!inTime) cut();
     const client = await linking;
-    if (format) await rename(bootDisk, disk);
+    if (format && bootDisk !== disk) await rename(bootDisk, disk);
+    await unmarkDisk(disk);
     if (mending) await forgetMending(directory);
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
@@ -169,6 +185,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     const cause = child.exitCode === null ? messageOf(error) : `QEMU's exit status was ${child.exitCode}`;
     throw bootFailure(inTime, cause, tail(), options);
   } finally {
-    if (seed) await rm(seed, { force: true });
+    // Windows cannot delete a file that QEMU has open.
+    if (seed) await rm(seed, { force: true }).catch(() => void child.once('exit', () => discard(seed)));
   }
 }
