@@ -7,7 +7,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { cacheFolder } from '../../electron/client/places.ts';
-import { GUEST_ARCH } from '../../electron/engine/sandbox/image/build.ts';
+import { GUEST_ARCH } from '../../electron/engine/sandbox/image/arch.ts';
 import { Images } from '../../electron/engine/sandbox/image/images.ts';
 import { keepTail, spawnTethered } from '../../electron/engine/sandbox/lifeline.ts';
 import { generateKeyPair } from '../../electron/engine/sandbox/link/keys.ts';

@@ -10,8 +10,6 @@ import { type BootBuilder, buildInVm } from './builder/builder.ts';
 import { DEBIAN_KEYRING, findMirror, type Mirror, snapshotMirror } from './mirror.ts';
 import { type Build, buildFailure, follow } from './recipe.ts';
 
-export { GUEST_ARCH };
-
 /** Why the recipe cannot run on this computer itself, or null if it can. */
 async function obstacle(): Promise<string | null> {
   if (process.platform !== 'linux') return 'this is not Linux';
