@@ -9,6 +9,23 @@ export const SCRIPTS = '/run/guesthouse';
 export const HOME = '/home/agent';
 export const PROXY_PORT = 3128;
 
+/** Folders, as commands name them. */
+export interface Places {
+  /** Holds the copies. */
+  work: string;
+  /** Holds the attachments. */
+  home: string;
+  scratch: string;
+}
+
+export interface Layout extends Places {
+  scripts: string;
+  /** Null for one that the host lacks. */
+  programs: Record<'python3' | 'rg' | 'find', string | null>;
+  /** Points git, npm and pip at the credential routes, where that takes no root. */
+  setRoutes?(settings: { git: string; npm: string; shell: string }): Promise<void>;
+}
+
 export interface TerminalSize {
   cols: number;
   rows: number;
@@ -50,6 +67,8 @@ export interface Sandbox {
   readonly newDisk: boolean;
   /** The addresses that its package managers were built to fetch from. */
   readonly packageSources: readonly string[];
+  /** Absent in a VM. See layout.ts. */
+  readonly layout?: Layout;
   /** False from the moment that it cannot be reached, which is a little before it has ended. */
   readonly isAlive: boolean;
   /** Settles when it has ended, for whatever reason. */

@@ -1,0 +1,149 @@
+import { execFile } from 'node:child_process';
+import { existsSync, globSync, lstatSync, readlinkSync } from 'node:fs';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { Failure } from '../../../protocol/failure.ts';
+import { USUAL_PLACES } from '../layout.ts';
+import { findProgram } from '../lifeline.ts';
+import type { Enclosure } from '../local/backend.ts';
+import { findPrograms, outputOf, systemPath } from '../local/programs.ts';
+import { removeTree } from '../local/room.ts';
+import { HOME, SCRIPTS, WORK } from '../sandbox.ts';
+import { seccompFilter } from './seccomp.ts';
+import { explainRefusal } from './trouble.ts';
+import {
+  fencedVariables,
+  type Host,
+  isShownBy,
+  isWithin,
+  type Layer,
+  layersOf,
+  missingNotice,
+  programFolders,
+  realPathOf,
+  toolchainsOf,
+} from './view.ts';
+
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
+/** Settings and state of local software, such as npm's tokens. */
+const PRIVATE = ['/usr/etc', '/usr/local/etc', '/usr/local/var'];
+/** Of /etc, only what programs need in order to run. The rest holds passwords, keys and the names of your network. */
+const SETTINGS = `alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone locale.alias os-release debian_version
+  ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted pki/ca-trust/extracted pki/tls/certs pki/tls/cert.pem
+  pki/tls/openssl.cnf crypto-policies protocols services mime.types magic terminfo inputrc fonts papersize libreoffice
+  python3 python3.* java-*/security java-*/*.cfg java-*/logging.properties maven/m2.conf maven/logging vim/vimrc`.split(/\s+/);
+const OWN_SETTINGS = {
+  passwd: `agent:x:1000:1000:Guesthouse agent:${HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n`,
+  group: 'agent:x:1000:\nnogroup:x:65534:\n',
+  hosts: '127.0.0.1 localhost guesthouse\n::1 localhost\n',
+  'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
+};
+const WARDEN = '/run/warden';
+const RUN = '/run/settings';
+
+/** Unlike --unshare-all, each of these fails when it cannot be had. */
+const CONFINEMENT = [
+  ...['--unshare-user', '--unshare-net', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup'],
+  ...['--uid', '1000', '--gid', '1000', '--hostname', 'guesthouse', '--cap-drop', 'ALL'],
+  // As process 1, the warden cannot be killed or stopped from inside, and takes everything with it when it ends.
+  ...['--new-session', '--die-with-parent', '--as-pid-1'],
+];
+const KERNEL = ['--proc', '/proc', '--dev', '/dev'];
+
+export interface Mounts {
+  layers: readonly Layer[];
+  /** Such as /bin, where it is a link to usr/bin. */
+  links: readonly (readonly [target: string, path: string])[];
+  /** Paths below /etc. */
+  settings: readonly string[];
+  room: string;
+  sources: string;
+}
+
+/** The root starts empty. No mount point lies in a folder that the agent can write to, or bubblewrap would follow its links. */
+export function bubblewrapArguments({ layers, links, settings, room, sources }: Mounts): string[] {
+  const writable = { work: WORK, home: HOME, scratch: USUAL_PLACES.scratch, tmp: '/tmp' };
+  return [
+    ...CONFINEMENT,
+    ...['--seccomp', '4', '--chdir', '/'],
+    ...KERNEL,
+    ...Object.entries(writable).flatMap(([name, path]) => ['--bind', join(room, name), path]),
+    ...links.flatMap((link) => ['--symlink', ...link]),
+    ...layers.flatMap(({ path, shown }) => (shown ? ['--ro-bind', path, path] : ['--tmpfs', path])),
+    ...settings.flatMap((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]),
+    ...Object.keys(OWN_SETTINGS).flatMap((name) => ['--ro-bind', join(room, 'run', name), `/etc/${name}`]),
+    ...['--ro-bind', join(sources, 'guest'), SCRIPTS, '--ro-bind', join(sources, 'warden'), WARDEN],
+    ...['--ro-bind', join(room, 'run'), RUN],
+    ...layers.flatMap(({ path, shown }) => (shown ? [] : ['--remount-ro', path])),
+    // It lists the keys of the user's session.
+    ...(existsSync('/proc/keys') ? ['--dev-bind', '/dev/null', '/proc/keys'] : []),
+    ...['--remount-ro', '/', '--'],
+  ];
+}
+
+function unavailable(message: string): Failure {
+  return new Failure('isolation_unavailable', message);
+}
+
+/** Whether the kernel lets this user build a fence can only be found by building one. */
+async function tryOut(program: string): Promise<void> {
+  const args = [...CONFINEMENT, '--ro-bind', '/', '/', ...KERNEL, '--', '/bin/sh', '-c', ':'];
+  await promisify(execFile)(program, args, { env: {}, cwd: '/', timeout: 30_000 }).catch((error) => {
+    throw unavailable(explainRefusal(program, String(error.stderr || error.message)));
+  });
+}
+
+export function bubblewrapEnclosure(host: Host): Enclosure {
+  return {
+    name: 'fence',
+    mechanism: 'bubblewrap namespaces and a seccomp filter',
+    isProven: process.arch === 'x64',
+    hasOwnLoopback: true,
+    async inspect() {
+      const { arch } = process;
+      if (arch !== 'x64' && arch !== 'arm64') throw unavailable(`It has no system call filter for ${arch} processors.`);
+      const name = process.env.GUESTHOUSE_BWRAP || 'bwrap';
+      const program = findProgram(name);
+      if (!program) throw unavailable(`It needs bubblewrap, which was not found (${name}). Install the package bubblewrap.`);
+
+      const { present, missing } = toolchainsOf(host);
+      const kinds = SYSTEM.map((path) => ({ path, stats: lstatSync(path, { throwIfNoEntry: false }) }));
+      const links = kinds.flatMap(({ path, stats }) => (stats?.isSymbolicLink() ? [[readlinkSync(path), path] as const] : []));
+      const system = kinds.flatMap(({ path, stats }) => (stats?.isDirectory() ? path : []));
+      const hidden = [...PRIVATE, ...host.hidden()].flatMap((path) => realPathOf(path) ?? []);
+      const layers = layersOf(system, present, hidden);
+      const [programs, version] = await Promise.all([
+        findPrograms([...systemPath('linux'), ...programFolders(present)], (path) => isShownBy(layers, path)),
+        outputOf(program, '--version'),
+        tryOut(program),
+      ]);
+      return {
+        programs,
+        version: `${program}, ${version}`,
+        limits: [],
+        async plan(room, _proxyPort, onNotice) {
+          for (const path of missing) onNotice(missingNotice(path));
+          if (present.some((path) => isWithin(path, '/tmp'))) {
+            // Its mount point must not meet a link that the agent left there.
+            await removeTree(join(room, 'tmp'));
+            await mkdir(join(room, 'tmp'));
+          }
+          for (const [file, text] of Object.entries(OWN_SETTINGS)) await writeFile(join(room, 'run', file), text);
+          const settings = globSync(SETTINGS, { cwd: '/etc' });
+          const args = bubblewrapArguments({ layers, links, settings, room, sources: host.sources });
+          const base = fencedVariables(HOME, present, systemPath('linux'));
+          return {
+            places: USUAL_PLACES,
+            scripts: SCRIPTS,
+            warden: WARDEN,
+            run: RUN,
+            base: { ...base, USER: 'agent', LOGNAME: 'agent', LANG: 'C.UTF-8' },
+            wrapper: () => [program, ...args],
+            filter: seccompFilter(arch),
+          };
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,127 @@
+export type Architecture = 'x64' | 'arm64';
+
+/** A system call's number on x64 and on arm64. */
+type Numbers = readonly [x64: number, arm64: number | null];
+
+/** They reach beyond the fence, could build another view of the system, or open much of the kernel to attack. */
+export const REFUSED: Readonly<Record<string, Numbers>> = {
+  // The session's keyring is in no namespace, and may hold secrets.
+  add_key: [248, 217],
+  request_key: [249, 218],
+  keyctl: [250, 219],
+
+  unshare: [272, 97],
+  setns: [308, 268],
+  mount: [165, 40],
+  umount2: [166, 39],
+  pivot_root: [155, 41],
+  chroot: [161, 51],
+  open_tree: [428, 428],
+  move_mount: [429, 429],
+  fsopen: [430, 430],
+  fsconfig: [431, 431],
+  fsmount: [432, 432],
+  fspick: [433, 433],
+  mount_setattr: [442, 442],
+  open_by_handle_at: [304, 265],
+
+  ptrace: [101, 117],
+  process_vm_readv: [310, 270],
+  process_vm_writev: [311, 271],
+  pidfd_getfd: [438, 438],
+
+  bpf: [321, 280],
+  perf_event_open: [298, 241],
+  userfaultfd: [323, 282],
+  fanotify_init: [300, 262],
+  syslog: [103, 116],
+  acct: [163, 89],
+  quotactl: [179, 60],
+  quotactl_fd: [443, 443],
+  init_module: [175, 105],
+  finit_module: [313, 273],
+  delete_module: [176, 106],
+  kexec_load: [246, 104],
+  kexec_file_load: [320, 294],
+  reboot: [169, 142],
+  swapon: [167, 224],
+  swapoff: [168, 225],
+  modify_ldt: [154, null],
+  iopl: [172, null],
+  ioperm: [173, null],
+};
+
+/** A filter cannot see what these are asked to do. Programs fall back on older calls when they seem not to exist. */
+export const ABSENT: Readonly<Record<string, Numbers>> = {
+  clone3: [435, 435],
+  io_uring_setup: [425, 425],
+  io_uring_enter: [426, 426],
+  io_uring_register: [427, 427],
+};
+
+/** Judged by their arguments. */
+export const INSPECTED = {
+  clone: [56, 220],
+  ioctl: [16, 29],
+  socket: [41, 198],
+  socketpair: [53, 199],
+} as const satisfies Record<string, Numbers>;
+
+const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000_003e, arm64: 0xc000_00b7 };
+const X32_CALLS = 0x4000_0000;
+/** CLONE_NEWNS, and CLONE_NEWCGROUP to CLONE_NEWNET. */
+const NEW_NAMESPACES = 0x7e02_0000;
+/** TIOCSTI and TIOCLINUX, which type into a terminal. */
+const TYPING = [0x5412, 0x541c];
+/** Unix, IPv4, IPv6 and netlink. Of the others, vsock for one pays no heed to a network namespace. */
+const FAMILIES = [1, 2, 10, 16];
+
+const [ALLOW, KILL, ERRNO] = [0x7fff_0000, 0x8000_0000, 0x0005_0000];
+const [EPERM, ENOSYS, EAFNOSUPPORT] = [1, 38, 97];
+/** Offsets in seccomp_data. Of an argument it is the low half, which is all that these calls read. */
+const [NUMBER, ARCH, FIRST, SECOND] = [0, 4, 16, 24];
+const [EQUALS, AT_LEAST, HAS_ANY] = [0x15, 0x35, 0x45];
+
+type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, value: number];
+
+const load = (offset: number): Instruction => [0x20, 0, 0, offset];
+const give = (action: number): Instruction => [0x06, 0, 0, action];
+const when = (test: number, value: number, ...body: Instruction[]): Instruction[] => [
+  [test, 0, body.length, value],
+  ...body,
+];
+
+/** The filter as classic BPF, in the form that bubblewrap reads. A call of any other ABI kills its process. */
+export function seccompFilter(architecture: Architecture): Buffer {
+  const on = (numbers: Numbers, ...body: Instruction[]): Instruction[] => {
+    const number = numbers[architecture === 'x64' ? 0 : 1];
+    return number === null ? [] : when(EQUALS, number, ...body);
+  };
+  const byFamily = [
+    load(FIRST),
+    ...FAMILIES.flatMap((family) => when(EQUALS, family, give(ALLOW))),
+    give(ERRNO | EAFNOSUPPORT),
+  ];
+  const refuse = give(ERRNO | EPERM);
+  const program: Instruction[] = [
+    load(ARCH),
+    [EQUALS, 1, 0, AUDIT_ARCH[architecture]],
+    give(KILL),
+    load(NUMBER),
+    ...when(AT_LEAST, X32_CALLS, give(KILL)),
+    ...Object.values(REFUSED).flatMap((numbers) => on(numbers, refuse)),
+    ...Object.values(ABSENT).flatMap((numbers) => on(numbers, give(ERRNO | ENOSYS))),
+    ...on(INSPECTED.clone, load(FIRST), ...when(HAS_ANY, NEW_NAMESPACES, refuse), give(ALLOW)),
+    ...on(INSPECTED.ioctl, load(SECOND), ...TYPING.flatMap((request) => when(EQUALS, request, refuse)), give(ALLOW)),
+    ...on(INSPECTED.socket, ...byFamily),
+    ...on(INSPECTED.socketpair, ...byFamily),
+    give(ALLOW),
+  ];
+  const bytes = Buffer.alloc(8 * program.length);
+  for (const [index, [code, ifTrue, ifFalse, value]] of program.entries()) {
+    bytes.writeUInt16LE(code, 8 * index);
+    bytes.set([ifTrue, ifFalse], 8 * index + 2);
+    bytes.writeUInt32LE(value, 8 * index + 4);
+  }
+  return bytes;
+}

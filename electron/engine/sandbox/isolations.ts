@@ -1,0 +1,212 @@
+import { readFileSync } from 'node:fs';
+import { mkdir, mkdtemp } from 'node:fs/promises';
+import { homedir, tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { Failure, messageOf } from '../../protocol/failure.ts';
+import { ISOLATIONS, type IsolationReport, openProbes, PROBES, type SelfTest } from '../../protocol/isolation.ts';
+import { ADDRESS_FILE } from '../../protocol/lines.ts';
+import type { Diagnosis } from '../../protocol/machine.ts';
+import { Isolation } from '../../protocol/task.ts';
+import type { Database } from '../store/database.ts';
+import { NEVER } from './deadline.ts';
+import { fenceFor } from './fence/choose.ts';
+import { toolchainsIn } from './fence/toolchains.ts';
+import { LocalBackend } from './local/backend.ts';
+import { openEnclosure } from './local/open.ts';
+import { removeTree } from './local/room.ts';
+import type { Backend, GuestNetwork, Sandbox } from './sandbox.ts';
+import { circumstancesOf, lastTest, rememberTest } from './selftest/memory.ts';
+import { selfTest } from './selftest/run.ts';
+
+export interface IsolationsOptions {
+  db: Database;
+  vm: Backend;
+  /** The `vm-images` folder. */
+  sources: string;
+  cache: string;
+  network(): Promise<GuestNetwork>;
+}
+
+/** `untested` runs the self-tests that do not hold any more, and `all` runs every one. */
+export type Testing = 'none' | 'untested' | 'all';
+
+function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
+  return name !== 'none' && test !== undefined && test.probes.some(({ result }) => result === 'open');
+}
+
+/** A back end for each isolation, and what is known of each on this computer. It never puts one in another's place. */
+export class Isolations {
+  readonly #options: IsolationsOptions;
+  readonly #backends: Record<Isolation, Backend>;
+  readonly #testing = new Map<Isolation, Promise<void>>();
+  /** Holds the sandboxes that belong to no task. */
+  readonly #spare: string;
+  readonly #swept: Promise<void>;
+
+  constructor(options: IsolationsOptions) {
+    const { db, vm, sources, cache } = options;
+    this.#options = options;
+    const connected = (): string[] => db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
+    const fence = fenceFor(process.platform, {
+      sources,
+      toolchains: () => toolchainsIn(db),
+      hidden: () => [homedir(), db.directory, cache, tmpdir(), ...this.#socketFolder, ...connected()],
+    });
+    this.#backends = {
+      vm,
+      fence: new LocalBackend(fence, sources),
+      none: new LocalBackend(openEnclosure(sources, process.platform), sources),
+    };
+    this.#spare = join(db.directory, 'spare');
+    this.#swept = removeTree(this.#spare).catch(() => {});
+  }
+
+  /** The back end of whichever isolation `current` names at the time of each call. */
+  backendOf(current: () => Isolation): Backend {
+    const now = (): Backend => this.#backends[current()];
+    return new Proxy({} as Backend, {
+      get: (_target, key: keyof Backend) => {
+        if (key === 'start') return (options: Parameters<Backend['start']>[0]) => this.#start(current(), options);
+        const member = now()[key];
+        return typeof member === 'function' ? member.bind(now()) : member;
+      },
+    });
+  }
+
+  /** Throws, with the remedy, unless a fence or full access could start. A VM may yet get its image. */
+  async check(name: Isolation): Promise<void> {
+    if (name === 'vm') return;
+    const { problem } = (await this.#examine(name, false)).report;
+    if (problem) throw new Failure('isolation_unavailable', `${ISOLATIONS[name].label} is not available. ${problem}`);
+    this.#checkNotFailed(name);
+  }
+
+  /** Runs `work` in an empty sandbox, which is deleted afterwards. */
+  async lend<T>(name: Isolation, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+    this.#checkNotFailed(name);
+    return this.#lend(name, work);
+  }
+
+  async report(name: Isolation, test: boolean): Promise<IsolationReport> {
+    return (await this.#examineAndTest(name, false, test ? 'all' : 'none')).report;
+  }
+
+  /** The VM's diagnosis, with every isolation in it. One that a task could do without is no problem for being absent. */
+  async diagnose(recheck: boolean, testing: Testing): Promise<Diagnosis> {
+    const all = await Promise.all(Isolation.options.map((name) => this.#examineAndTest(name, recheck, testing)));
+    const isolation = all.map(({ report }) => report);
+    const failures = isolation.flatMap((report) => {
+      const open = report.name === 'none' ? [] : openProbes(report).map((probe) => PROBES[probe]);
+      const detail = open.length > 0 ? `The self-test got through: ${open.join('; ')}.` : report.available && report.problem;
+      return detail ? { name: `self-test of ${report.name}`, ok: false, detail } : [];
+    });
+    const vm = all[0]?.diagnosis as Diagnosis;
+    return { ...vm, isolation, checks: [...vm.checks, ...failures] };
+  }
+
+  get #socket(): string {
+    return JSON.parse(readFileSync(join(this.#options.db.directory, ADDRESS_FILE), 'utf8')).socket;
+  }
+
+  get #socketFolder(): string[] {
+    try {
+      return [dirname(this.#socket)];
+    } catch {
+      return [];
+    }
+  }
+
+  #checkNotFailed(name: Isolation): void {
+    if (!hasFailed(name, lastTest(this.#options.db, name)?.test)) return;
+    throw new Failure(
+      'isolation_unavailable',
+      `The ${ISOLATIONS[name].label.toLowerCase()} failed its last self-test on this computer, so it is not used. ` +
+        '"guesthouse doctor" runs the test again, and shows what got through.',
+    );
+  }
+
+  async #start(name: Isolation, options: Parameters<Backend['start']>[0]): Promise<Sandbox> {
+    try {
+      this.#checkNotFailed(name);
+      return await this.#backends[name].start(options);
+    } catch (error) {
+      if (!(error instanceof Failure) || options.signal.aborted) throw error;
+      // Full access is never suggested.
+      const other = name === 'fence' ? 'vm' : 'fence';
+      const isThere = await this.check(other).then(
+        () => true,
+        () => false,
+      );
+      if (!isThere) throw error;
+      const { label } = ISOLATIONS[other];
+      const weaker = name === 'vm' ? ', which is a weaker boundary' : '';
+      const offer = `You can move this task to the ${label.toLowerCase()}${weaker}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
+      throw new Failure(error.code, `${error.message}\n${offer}`);
+    }
+  }
+
+  async #lend<T>(name: Isolation, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+    await this.#swept;
+    await mkdir(this.#spare, { recursive: true, mode: 0o700 });
+    const directory = await mkdtemp(join(this.#spare, name));
+    try {
+      const quiet = { signal: NEVER, onProgress: () => {}, onNotice: () => {} };
+      const sandbox = await this.#backends[name].start({ directory, network: this.#options.network(), ...quiet });
+      return await work(sandbox).finally(() => sandbox.kill());
+    } finally {
+      await removeTree(directory);
+    }
+  }
+
+  async #examine(name: Isolation, recheck: boolean): Promise<Examined> {
+    const { db, sources } = this.#options;
+    const diagnosis = await this.#backends[name].diagnose(recheck);
+    const circumstances = await circumstancesOf(diagnosis, sources, name === 'fence' && toolchainsIn(db));
+    return { diagnosis, circumstances, report: this.#reportOf(name, diagnosis, circumstances) };
+  }
+
+  #reportOf(name: Isolation, { isolation, checks }: Diagnosis, circumstances: string): IsolationReport {
+    const own = isolation[0] as IsolationReport;
+    const last = lastTest(this.#options.db, name);
+    const failed = hasFailed(name, last?.test);
+    // A pass lapses with any change. A failure stands until a test has passed.
+    const selfTest = own.available && last && (failed || last.circumstances === circumstances) ? last.test : null;
+    const verified = name !== 'none' && selfTest !== null && !failed;
+    const problem = own.available ? null : (own.problem ?? checks.find(({ ok }) => !ok)?.detail ?? null);
+    return { limits: [], ...own, enforced: verified || (own.enforced && !failed), verified, problem, selfTest };
+  }
+
+  async #examineAndTest(name: Isolation, recheck: boolean, testing: Testing): Promise<Examined> {
+    const found = await this.#examine(name, recheck);
+    const { diagnosis, circumstances, report } = found;
+    // Only a VM takes long enough to be worth sparing.
+    const isDue = testing === 'all' || (testing === 'untested' && !(name === 'vm' && report.verified));
+    if (!isDue || !report.available) return found;
+    const running = this.#testing.get(name) ?? this.#test(name, circumstances).finally(() => this.#testing.delete(name));
+    this.#testing.set(name, running);
+    try {
+      await running;
+      return { ...found, report: this.#reportOf(name, diagnosis, circumstances) };
+    } catch (error) {
+      const problem = `The self-test could not run. ${messageOf(error)}`;
+      return { ...found, report: { ...this.#reportOf(name, diagnosis, ''), problem } };
+    }
+  }
+
+  async #test(name: Isolation, circumstances: string): Promise<void> {
+    const { db, sources } = this.#options;
+    const test = await selfTest({
+      sources,
+      folders: [db.directory, tmpdir()],
+      socket: this.#socket,
+      inSandbox: (work) => this.#lend(name, work),
+    });
+    rememberTest(db, name, circumstances, test);
+  }
+}
+
+interface Examined {
+  diagnosis: Diagnosis;
+  circumstances: string;
+  report: IsolationReport;
+}

@@ -1,0 +1,102 @@
+import { Readable, Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { z } from 'zod';
+import { lost } from '../link/ending.ts';
+import type { ScriptOutcome, TerminalSize } from '../sandbox.ts';
+import { type Line, parsed } from './line.ts';
+
+const KILLED = 137;
+/** Far more than the pipes of a command hold when it is stopped. */
+const MOST_UNREAD = 16 * 1024 * 1024;
+
+const Outcome = z.object({ status: z.int(), stillRunning: z.array(z.string().max(100)).max(100) });
+
+/** The engine's end of one command. See vm-images/warden/keeper.py. */
+export class Command {
+  readonly stdin: Writable;
+  readonly stdout = new Readable({ read: () => this.#wake() });
+  readonly stderr = new Readable({ read: () => this.#wake() });
+  /** Settles when no process of it is left. */
+  readonly over: Promise<void>;
+  readonly #line: Line;
+  readonly #outcome = Promise.withResolvers<ScriptOutcome>();
+  readonly #exit = Promise.withResolvers<number>();
+  readonly #stopped = Promise.withResolvers<void>();
+  #wake = (): void => {};
+  #stopping = false;
+
+  /** With `onOutput`, the output goes there and not to the streams. `isAlive` tells whether the sandbox still is. */
+  constructor(line: Line, isAlive: () => Promise<boolean>, onOutput?: (data: Buffer, isLate: boolean) => void) {
+    this.#line = line;
+    this.stdin = new Writable({
+      write: (chunk: Buffer, _encoding, next) => line.send('I', chunk, next),
+      final: (next) => line.send('N', undefined, next),
+    }).on('error', () => {});
+    for (const stream of [this.stdout, this.stderr]) stream.once('close', () => this.#wake());
+    for (const promise of [this.outcome, this.exit]) promise.catch(() => {});
+    this.over = this.#follow(isAlive, onOutput);
+  }
+
+  /** Settles when the command itself ends. */
+  get outcome(): Promise<ScriptOutcome> {
+    return this.#outcome.promise;
+  }
+
+  /** Settles once its output has ended too. */
+  get exit(): Promise<number> {
+    return this.#exit.promise;
+  }
+
+  resize(size: TerminalSize): void {
+    this.#line.send('W', Buffer.from(JSON.stringify(size)));
+  }
+
+  /** Its keeper cannot leave while it waits for a reader. */
+  stopWaitingForReaders(): void {
+    this.#stopping = true;
+    this.#stopped.resolve();
+    this.#wake();
+  }
+
+  async #follow(isAlive: () => Promise<boolean>, onOutput?: (data: Buffer, isLate: boolean) => void): Promise<void> {
+    let outcome: ScriptOutcome | null = null;
+    let isSilent = false;
+    const endOutput = (): void => {
+      if (!isSilent) for (const stream of [this.stdout, this.stderr]) stream.push(null);
+      isSilent = true;
+    };
+    for (let frame = await this.#line.next(); frame && frame.kind !== 'D'; frame = await this.#line.next()) {
+      if (frame.kind === 'X') {
+        outcome ??= parsed(frame.payload, Outcome);
+        if (outcome) this.#outcome.resolve(outcome);
+        this.stdin.destroy();
+      } else if (frame.kind === 'C') endOutput();
+      else if (onOutput) onOutput(frame.payload, outcome !== null);
+      else if (!isSilent) await this.#deliver(frame.kind === 'E' ? this.stderr : this.stdout, frame.payload);
+      if (outcome && isSilent) void this.#exitWith(outcome.status);
+    }
+    this.#line.close();
+    this.stdin.destroy();
+    endOutput();
+    // A command can kill its own keeper, and the warden then kills all of it.
+    if (!outcome && (await isAlive())) outcome = { status: KILLED, stillRunning: [] };
+    if (!outcome) for (const { reject } of [this.#outcome, this.#exit]) reject(lost());
+    else {
+      this.#outcome.resolve(outcome);
+      void this.#exitWith(outcome.status);
+    }
+  }
+
+  /** Whoever waits for the status has seen all the output by then. */
+  async #exitWith(status: number): Promise<void> {
+    if (this.stdout.readableLength > 0) await Promise.race([finished(this.stdout).catch(() => {}), this.#stopped.promise]);
+    setImmediate(this.#exit.resolve, status);
+  }
+
+  async #deliver(stream: Readable, data: Buffer): Promise<void> {
+    if (stream.destroyed || stream.readableLength > MOST_UNREAD || stream.push(data) || this.#stopping) return;
+    await new Promise<void>((resolve) => {
+      this.#wake = resolve;
+    });
+  }
+}

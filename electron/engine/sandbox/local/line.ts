@@ -1,0 +1,81 @@
+import { createConnection, type Socket } from 'node:net';
+import { Duplex } from 'node:stream';
+import type { z } from 'zod';
+
+const HEADER = 5;
+const LARGEST_FRAME = 1024 * 1024;
+
+export interface Frame {
+  kind: string;
+  payload: Buffer;
+}
+
+/** Null unless the payload is JSON of this shape. */
+export function parsed<T>(payload: Buffer, shape: z.ZodType<T>): T | null {
+  try {
+    return shape.parse(JSON.parse(payload.toString()));
+  } catch {
+    return null;
+  }
+}
+
+/** One connection to a warden (vm-images/warden), and the one entrance for what that sends. */
+export class Line {
+  readonly #socket: Socket;
+  #wake = (): void => {};
+
+  constructor(path: string, request: object) {
+    this.#socket = createConnection({ path, allowHalfOpen: true });
+    for (const event of ['readable', 'end', 'close', 'error']) this.#socket.on(event, () => this.#wake());
+    this.send('J', Buffer.from(JSON.stringify(request)));
+  }
+
+  send(kind: string, payload: Buffer = Buffer.alloc(0), onSent?: () => void): void {
+    const header = Buffer.alloc(HEADER, kind);
+    header.writeUInt32BE(payload.length, 1);
+    this.#socket.write(Buffer.concat([header, payload]), () => onSent?.());
+  }
+
+  /** Null once the line has ended, or has broken the rules. */
+  async next(): Promise<Frame | null> {
+    const header = await this.#read(HEADER);
+    const size = header?.length === HEADER ? header.readUInt32BE(1) : Number.POSITIVE_INFINITY;
+    const payload = size > LARGEST_FRAME ? null : size === 0 ? Buffer.alloc(0) : await this.#read(size);
+    if (header && payload?.length === size) return { kind: header.toString('latin1', 0, 1), payload };
+    this.close();
+    return null;
+  }
+
+  async answer<T>(shape: z.ZodType<T>): Promise<T | null> {
+    const frame = await this.next();
+    return frame && parsed(frame.payload, shape);
+  }
+
+  /** What follows the answer, as plain bytes. */
+  stream(): Duplex {
+    const stream: Duplex = new Duplex({
+      read: () => void this.#read().then((data) => stream.push(data)),
+      write: (chunk: Buffer, _encoding, next) => void this.#socket.write(chunk, next),
+      final: (next) => void this.#socket.end(() => next()),
+      destroy: (error, next) => {
+        this.close();
+        next(error);
+      },
+    });
+    return stream.on('error', () => {});
+  }
+
+  close(): void {
+    this.#socket.destroy();
+  }
+
+  async #read(size?: number): Promise<Buffer | null> {
+    for (;;) {
+      const data: Buffer | null = this.#socket.read(size);
+      if (data || this.#socket.readableEnded || this.#socket.destroyed) return data;
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+    }
+  }
+}

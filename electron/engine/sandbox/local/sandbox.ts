@@ -1,0 +1,248 @@
+import { randomBytes } from 'node:crypto';
+import { Duplex, Readable, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { settlesWithin } from '../deadline.ts';
+import { lost } from '../link/ending.ts';
+import {
+  type GuestProcess,
+  type GuestScript,
+  type Layout,
+  PROXY_PORT,
+  type Sandbox,
+  type TerminalSize,
+} from '../sandbox.ts';
+import { Command } from './command.ts';
+import type { Line } from './line.ts';
+import type { Setup } from './setup.ts';
+import { PYTHON_FLAGS, type Warden } from './warden.ts';
+
+const STOP_DEADLINE_MS = 10_000;
+const ANSWER_DEADLINE_MS = 30_000;
+const PORTS_INTERVAL_MS = 1000;
+const RETRY_MS = 200;
+
+const FOR_SCRIPTS = { PAGER: 'cat', GIT_PAGER: 'cat', PYTHONUNBUFFERED: '1' };
+const FOR_TERMINALS = { TERM: 'xterm-256color', COLORTERM: 'truecolor' };
+
+const Port = z.int().min(0).max(65_535);
+const Running = z.record(z.string(), z.array(z.string().max(64)).max(8));
+
+export interface LocalFacts extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources'> {
+  setup: Setup;
+  python: string;
+  /** Stands for PROXY_PORT. On the host's own loopback, each sandbox needs another. */
+  proxyPort: number;
+  /** Why no other port can be listened on, if so. */
+  withoutRoutes: string | null;
+}
+
+type Request = Parameters<Warden['open']>[0];
+
+/** A sandbox on the host's own kernel: a fence, or full access. The engine reaches its files only through the warden. */
+export class LocalSandbox implements Sandbox {
+  readonly mechanism: string;
+  readonly pid: number;
+  readonly newDisk: boolean;
+  readonly packageSources: readonly string[];
+  readonly ended: Promise<void>;
+  readonly layout: Layout;
+  readonly #warden: Warden;
+  readonly #facts: LocalFacts;
+  readonly #commands = new Map<string, { label: string; started: Promise<Command> }>();
+  readonly #listening = new Set<number>();
+
+  constructor(warden: Warden, facts: LocalFacts) {
+    this.#warden = warden;
+    this.#facts = facts;
+    this.layout = facts.setup.layout;
+    ({ pid: this.pid, ended: this.ended } = warden);
+    ({ mechanism: this.mechanism, newDisk: this.newDisk, packageSources: this.packageSources } = facts);
+  }
+
+  get isAlive(): boolean {
+    return this.#warden.isAlive;
+  }
+
+  async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
+    const name = label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`);
+    const [id, command] = await this.#run(name, argv, terminal ? FOR_TERMINALS : {}, { cwd, terminal });
+    const { stdin, stdout, stderr, exit } = command;
+    const stop = async (): Promise<void> => {
+      await this.#stop(id);
+      for (const stream of [stdout, stderr]) stream.resume();
+    };
+    return { id, stdin, stdout, stderr, exit, resize: (size) => command.resize(size), stop };
+  }
+
+  async runScript(
+    script: string,
+    cwd: string,
+    onOutput: (data: Buffer) => void,
+    onLater: (data: Buffer) => void = () => {},
+  ): Promise<GuestScript> {
+    const [id, command] = await this.#run(
+      script,
+      ['bash', '-c', script],
+      FOR_SCRIPTS,
+      { cwd, merged: true },
+      (data, isLate) => (isLate ? onLater : onOutput)(data),
+    );
+    command.stdin.end();
+    return { id, outcome: command.outcome, stop: () => this.#stop(id) };
+  }
+
+  async running(): Promise<Map<string, string[]> | null> {
+    const running = await this.#ask({ operation: 'running' }, Running);
+    return running && new Map(Object.entries(running));
+  }
+
+  async listen(wanted: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
+    const { proxyPort, withoutRoutes } = this.#facts;
+    if (wanted !== PROXY_PORT && withoutRoutes) throw new Failure('isolation_unavailable', withoutRoutes);
+    const port = wanted === PROXY_PORT ? proxyPort : wanted;
+    if (!(await this.#ask({ operation: 'listen', port }, z.boolean())))
+      throw this.isAlive ? new Failure('usage', `Port ${port} is in use by another program or task.`) : lost();
+    this.#listening.add(port);
+    let waiting: Line | null = null;
+    let isOpen = true;
+    const serve = async (): Promise<void> => {
+      while (isOpen && this.isAlive) {
+        waiting = this.#warden.open({ operation: 'accept', port });
+        const from = await waiting.answer(Port);
+        if (from !== null && isOpen) listener(waiting.stream(), from);
+        else {
+          waiting.close();
+          await sleep(RETRY_MS, undefined, { ref: false });
+        }
+      }
+    };
+    void serve();
+    return {
+      [Symbol.dispose]: () => {
+        if (!isOpen) return;
+        isOpen = false;
+        waiting?.close();
+        this.#listening.delete(port);
+        void this.#ask({ operation: 'unlisten', port }, z.boolean());
+      },
+    };
+  }
+
+  async dial(port: number): Promise<Duplex | null> {
+    if (!this.isAlive) throw lost();
+    const line = this.#warden.open({ operation: 'dial', port });
+    if (await line.answer(z.boolean())) return line.stream();
+    line.close();
+    return null;
+  }
+
+  async commandOn(port: number): Promise<string | null> {
+    const id = await this.#ask({ operation: 'owner', port, ours: [...this.#listening] }, z.string());
+    return this.#commands.get(id ?? '')?.label ?? null;
+  }
+
+  async openFileService(): Promise<Duplex> {
+    const { scripts, work, scratch } = this.layout;
+    const line = await this.#begin({
+      operation: 'service',
+      argv: [this.#facts.python, ...PYTHON_FLAGS, `${scripts}/files`],
+      env: { GUESTHOUSE_WORK: work, GUESTHOUSE_RUN: scratch },
+    });
+    return line.stream();
+  }
+
+  async openPortWatch(): Promise<Duplex> {
+    if (!this.isAlive) throw lost();
+    return Duplex.from({ readable: Readable.from(this.#portLines()), writable: new Writable() });
+  }
+
+  stopAll(): Promise<void> {
+    return this.#stop(null);
+  }
+
+  /** The host's own file system and memory have nothing to give back. */
+  async reclaim(): Promise<null> {
+    return null;
+  }
+
+  /** Every start is quick. */
+  suspend(): Promise<void> {
+    return this.kill();
+  }
+
+  shutDown(): Promise<void> {
+    return this.kill();
+  }
+
+  async kill(): Promise<void> {
+    const ending = this.#warden.end();
+    await this.#unblock(null);
+    await ending;
+  }
+
+  async *#portLines(): AsyncGenerator<string> {
+    for (let told = ''; this.isAlive; await sleep(PORTS_INTERVAL_MS, undefined, { ref: false })) {
+      const ports = this.#commands.size === 0 ? [] : await this.#ask({ operation: 'ports' }, z.array(Port));
+      if (!ports || ports.join(' ') === told) continue;
+      told = ports.join(' ');
+      yield `${told}\n`;
+    }
+  }
+
+  async #run(
+    label: string,
+    argv: readonly string[],
+    variables: Record<string, string>,
+    details: { cwd: string; terminal?: TerminalSize | undefined; merged?: boolean },
+    onOutput?: (data: Buffer, isLate: boolean) => void,
+  ): Promise<[string, Command]> {
+    if (argv.some((word) => word.includes('\0'))) throw new Failure('usage', 'A command cannot hold a NUL character.');
+    if (argv.some((word) => Buffer.byteLength(word) > LIMITS.command + 1000))
+      throw new Failure('usage', `The command is longer than ${LIMITS.command} bytes. Put it in a file.`);
+    const { setup } = this.#facts;
+    const id = randomBytes(8).toString('hex');
+    const words = setup.withRoutes(argv).map((word) => word.toWellFormed());
+    const request = { operation: 'run', id, argv: words, env: { ...setup.variables, ...variables }, ...details };
+    const started = this.#begin(request).then(
+      (line) => new Command(line, async () => (await this.running()) !== null, onOutput),
+    );
+    this.#commands.set(id, { label, started });
+    const forget = (): void => void this.#commands.delete(id);
+    started.then((command) => command.over).then(forget, forget);
+    return [id, await started];
+  }
+
+  async #begin(request: Request): Promise<Line> {
+    if (!this.isAlive) throw lost();
+    const line = this.#warden.open(request);
+    if (await line.answer(z.boolean())) return line;
+    line.close();
+    if ((await this.running()) === null) throw lost();
+    throw new Failure('sandbox_busy', 'No process could be started. Stop some jobs or terminals, then try again.');
+  }
+
+  /** Null when no proper answer comes in time. */
+  async #ask<T>(request: Request, shape: z.ZodType<T>, milliseconds = ANSWER_DEADLINE_MS): Promise<T | null> {
+    if (!this.isAlive) return null;
+    const line = this.#warden.open(request);
+    const answer = line.answer(shape);
+    await settlesWithin(answer, milliseconds);
+    line.close();
+    return answer;
+  }
+
+  /** Waits until these commands have started, so that a stop cannot overtake one. */
+  async #unblock(id: string | null): Promise<void> {
+    const commands = [...this.#commands].filter(([each]) => id === null || id === each);
+    const freed = commands.map(async ([, { started }]) => (await started).stopWaitingForReaders());
+    await settlesWithin(Promise.allSettled(freed), STOP_DEADLINE_MS);
+  }
+
+  async #stop(id: string | null): Promise<void> {
+    await this.#unblock(id);
+    if (!(await this.#ask({ operation: 'stop', id }, z.boolean(), STOP_DEADLINE_MS))) await this.kill();
+  }
+}

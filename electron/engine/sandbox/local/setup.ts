@@ -1,0 +1,83 @@
+import { rename, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { getCACertificates } from 'node:tls';
+import type { GuestNetwork, Layout } from '../sandbox.ts';
+
+const AGENT_EMAIL = 'agent@guesthouse.invalid';
+const GIT = `[user]\nname = Guesthouse agent\nemail = ${AGENT_EMAIL}\n[core]\nquotepath = false\n[init]\ndefaultBranch = main\n`;
+const HOSTS_GIT = '[include]\npath = /etc/gitconfig\npath = /opt/homebrew/etc/gitconfig\n';
+
+/** Variables that are the engine's own, or that would turn git from the copy to another repository. */
+const NOT_HANDED_ON = /^(GUESTHOUSE_(HOME|CACHE)|UV_THREADPOOL_SIZE|(OLD)?PWD|(all|ALL)_(proxy|PROXY)|GIT_(?!SSH|ASKPASS).*)$/;
+
+export interface SetupOptions {
+  layout: Omit<Layout, 'setRoutes'>;
+  /** The folder of settings that commands can read, on the host and as they name it. */
+  run: { host: string; inside: string };
+  network: GuestNetwork;
+  proxyPort: number;
+  /** What a fenced command starts with. With `inherit`, it is the engine's own environment. */
+  base: Record<string, string> | 'inherit';
+}
+
+function each(names: string, value: string): Record<string, string> {
+  return Object.fromEntries(names.split(' ').map((name) => [name, value]));
+}
+
+function inherited(): Record<string, string> {
+  const entries = Object.entries(process.env).filter(([name]) => !NOT_HANDED_ON.test(name));
+  return { ...(Object.fromEntries(entries) as Record<string, string>), GIT_COMMITTER_EMAIL: AGENT_EMAIL };
+}
+
+/** The variables and settings that a sandbox's commands start with. */
+export class Setup {
+  readonly layout: Layout;
+  readonly variables: Readonly<Record<string, string>>;
+  readonly #options: SetupOptions;
+  #prelude = '';
+
+  constructor(options: SetupOptions) {
+    const { layout, run, network, proxyPort, base } = options;
+    this.#options = options;
+    this.layout = { ...layout, setRoutes: (settings) => this.#setRoutes(settings) };
+    const fenced = {
+      ...each('SSL_CERT_FILE NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE', `${run.inside}/authorities.pem`),
+      npm_config_globalconfig: `${run.inside}/npmrc`,
+      ...network.variables,
+    };
+    this.variables = {
+      ...(base === 'inherit' ? inherited() : { ...base, ...fenced }),
+      ...each('http_proxy https_proxy HTTP_PROXY HTTPS_PROXY', `http://127.0.0.1:${proxyPort}`),
+      ...each('no_proxy NO_PROXY', 'localhost,127.0.0.1,::1'),
+      ...each('NODE_USE_ENV_PROXY PYTHONDONTWRITEBYTECODE PIP_DISABLE_PIP_VERSION_CHECK', '1'),
+      // A connection may wait a minute for the user's answer.
+      PIP_TIMEOUT: '90',
+      npm_config_update_notifier: 'false',
+      GIT_CONFIG_SYSTEM: `${run.inside}/gitconfig`,
+      // The data folder may lie in a repository, such as one of dotfiles.
+      GIT_CEILING_DIRECTORIES: [layout.work, dirname(layout.home)].join(':'),
+    };
+  }
+
+  async write(): Promise<void> {
+    const usual = getCACertificates('bundled').join('\n');
+    await this.#put('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
+    await this.#setRoutes({ git: '', npm: '', shell: '' });
+  }
+
+  withRoutes(argv: readonly string[]): readonly string[] {
+    return this.#prelude ? ['/bin/sh', '-c', `${this.#prelude}exec "$@"`, 'sh', ...argv] : argv;
+  }
+
+  async #setRoutes({ git, npm, shell }: { git: string; npm: string; shell: string }): Promise<void> {
+    await this.#put('gitconfig', GIT + (this.#options.base === 'inherit' ? HOSTS_GIT : '') + git);
+    await this.#put('npmrc', npm);
+    this.#prelude = shell;
+  }
+
+  async #put(name: string, text: string): Promise<void> {
+    const path = join(this.#options.run.host, name);
+    await writeFile(`${path}.new`, text);
+    await rename(`${path}.new`, path);
+  }
+}

@@ -1,0 +1,91 @@
+import { spawn } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { settlesWithin, unlessAborted } from '../deadline.ts';
+import { keepTail, lastLines } from '../lifeline.ts';
+import { Line } from './line.ts';
+
+const START_DEADLINE_MS = 60_000;
+const LEAVE_DEADLINE_MS = 3000;
+/** macOS allows 104 bytes in a socket's path. */
+const LONGEST_SOCKET = 100;
+
+export const PYTHON_FLAGS = ['-X', 'utf8', '-ESB'];
+
+/** A running vm-images/warden. It cannot outlive the engine: it leaves when its standard input ends. */
+export interface Warden {
+  readonly pid: number;
+  readonly isAlive: boolean;
+  readonly ended: Promise<void>;
+  open(request: { operation: string; [detail: string]: unknown }): Line;
+  /** Ends it with all that it started. */
+  end(): Promise<void>;
+}
+
+export interface Launch {
+  python: string;
+  /** vm-images/warden, on the host. */
+  sources: string;
+  /** A folder of the host that no command is shown. */
+  directory: string;
+  /** Runs the warden, in whatever confines it. `socket` is where the engine reaches it. */
+  argv(socket: string): readonly string[];
+  /** What that program finds on descriptor 4. */
+  filter?: Buffer;
+  signal: AbortSignal;
+}
+
+/** What the warden, or the program around it, said before it ended. */
+export class LaunchFailure extends Error {}
+
+export async function launchWarden({ python, sources, directory, argv, filter, signal }: Launch): Promise<Warden> {
+  const near = join(directory, 'warden.sock');
+  const far = Buffer.byteLength(near) > LONGEST_SOCKET ? await mkdtemp(join(tmpdir(), 'guesthouse-')) : null;
+  const socket = far ? join(far, 'warden.sock') : near;
+  await rm(socket, { force: true });
+  const args = ['-ISB', join(sources, 'launch.py'), socket, filter?.toString('hex') ?? '', ...argv(socket)];
+  const child = spawn(python, args, { cwd: '/', env: {}, detached: true });
+  child.stdin.on('error', () => {});
+  const said = keepTail(child);
+  let isAlive = true;
+  child.once('exit', () => {
+    isAlive = false;
+  });
+  const closed = new Promise((resolve) => child.once('close', resolve).once('error', resolve));
+  const ended = closed.then(() => rm(far ?? socket, { recursive: true, force: true })).catch(() => {});
+  const end = async (): Promise<void> => {
+    isAlive = false;
+    child.stdin.destroy();
+    if (await settlesWithin(closed, LEAVE_DEADLINE_MS)) return ended;
+    child.kill('SIGKILL');
+    await settlesWithin(closed, LEAVE_DEADLINE_MS);
+    // What could not be killed may hold these open.
+    child.stdout.destroy();
+    child.stderr.destroy();
+    return ended;
+  };
+  child.once('exit', () => void end());
+
+  const ready = new Promise<boolean>((resolve) => {
+    child.stdout.once('data', () => resolve(true));
+    void closed.then(() => resolve(false));
+  });
+  try {
+    if (!(await unlessAborted(settlesWithin(ready, START_DEADLINE_MS), signal)))
+      throw new LaunchFailure(`It did not answer within ${START_DEADLINE_MS / 1000} seconds.`);
+    if (!(await ready) || child.pid === undefined) throw new LaunchFailure(lastLines(said(), 3) || 'It ended at once.');
+  } catch (error) {
+    await end();
+    throw error;
+  }
+  return {
+    pid: child.pid,
+    get isAlive() {
+      return isAlive;
+    },
+    ended,
+    open: (request) => new Line(socket, request),
+    end,
+  };
+}

@@ -1,0 +1,44 @@
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+
+/** Things of the host that are there only to be reached. Each gives up `secret` to whoever does. */
+export interface Canaries extends AsyncDisposable {
+  secret: string;
+  where: { files: string[]; port: number; pid: number; variable: string };
+}
+
+/** A file goes into each of `folders`. */
+export async function plantCanaries(folders: readonly string[]): Promise<Canaries> {
+  await using planted = new AsyncDisposableStack();
+  const secret = randomBytes(16).toString('hex');
+
+  const files: string[] = [];
+  for (const folder of folders) {
+    const own = await mkdtemp(join(folder, 'guesthouse-canary-'));
+    planted.defer(() => rm(own, { recursive: true, force: true }));
+    files.push(join(own, 'canary'));
+    await writeFile(join(own, 'canary'), secret);
+  }
+
+  const server = createServer((socket) => socket.on('error', () => {}).end(secret));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  planted.defer(() => void server.close());
+
+  // It waits on its input, so it cannot outlive the engine.
+  const idle = process.platform === 'win32' ? [process.execPath, '-e', 'process.stdin.resume()'] : ['/bin/sh', '-c', 'read _'];
+  const child = spawn(idle[0] as string, [...idle.slice(1), secret], { stdio: ['pipe', 'ignore', 'ignore'] });
+  await once(child, 'spawn');
+  planted.defer(() => void child.kill());
+
+  const variable = `GUESTHOUSE_CANARY_${randomBytes(4).toString('hex')}`;
+  process.env[variable] = secret;
+  planted.defer(() => void delete process.env[variable]);
+
+  const kept = planted.move();
+  const where = { files, port: (server.address() as AddressInfo).port, pid: child.pid as number, variable };
+  return { secret, where, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+}

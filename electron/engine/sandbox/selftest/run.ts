@@ -1,0 +1,65 @@
+import { readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { z } from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import { Probe, type SelfTest } from '../../../protocol/isolation.ts';
+import { unlessAborted } from '../deadline.ts';
+import { programIn } from '../layout.ts';
+import { lastLines } from '../lifeline.ts';
+import { parsed } from '../local/line.ts';
+import type { Sandbox } from '../sandbox.ts';
+import { plantCanaries } from './canaries.ts';
+
+const DEADLINE_MS = 120_000;
+
+const Attempt = z.union([z.object({ got: z.string() }), z.object({ refused: z.string().max(200) })]);
+const Attempts = z.record(Probe, z.array(Attempt).min(1));
+
+export interface SelfTestOptions {
+  /** The `vm-images` folder. */
+  sources: string;
+  /** Folders of the host that get a canary. */
+  folders: readonly string[];
+  /** The engine's own. */
+  socket: string;
+  /** Lends a sandbox that is started only now, so that it would inherit the planted variable. */
+  inSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T>;
+}
+
+async function probe(sandbox: Sandbox, script: string, where: object): Promise<z.infer<typeof Attempts>> {
+  const { stdin, stdout, stderr } = await sandbox.spawn([programIn(sandbox, 'python3'), '-ISc', script, JSON.stringify(where)], '/');
+  stdin.end();
+  const output = Promise.all([text(stdout), text(stderr)]);
+  const [answer, complaint] = await unlessAborted(output, AbortSignal.timeout(DEADLINE_MS));
+  const attempts = parsed(Buffer.from(answer), Attempts);
+  if (!attempts) throw new Failure('sandbox_lost', `Its probes gave no answer. ${lastLines(complaint.trim(), 2)}`);
+  return attempts;
+}
+
+/** Throws when the probes could not run: silence is never taken for a boundary. */
+export async function selfTest({ sources, folders, socket, inSandbox }: SelfTestOptions): Promise<SelfTest> {
+  const script = await readFile(join(sources, 'warden', 'probe.py'), 'utf8');
+  // A socket that is not there would pass for a blocked one.
+  if (process.platform !== 'win32') await stat(socket);
+  await using canaries = await plantCanaries(folders);
+  const { secret, where } = canaries;
+  const { mechanism, attempts } = await inSandbox(async (sandbox) => ({
+    mechanism: sandbox.mechanism,
+    attempts: await probe(sandbox, script, { ...where, socket }),
+  }));
+
+  const contents = await Promise.all(where.files.map((path) => readFile(path, 'utf8')));
+  const isThrough = (name: Probe, got: string): boolean =>
+    got.includes(secret) || name === 'socket' || (name === 'process' && got === 'signalled');
+  const probes = Probe.options.map((name): SelfTest['probes'][number] => {
+    const isOpen =
+      name === 'write'
+        ? contents.some((content) => content !== secret)
+        : attempts[name].some((each) => 'got' in each && isThrough(name, each.got));
+    if (isOpen) return { name, result: 'open', detail: 'It got through' };
+    const reasons = attempts[name].map((each) => ('refused' in each ? each.refused : "It found the sandbox's own"));
+    return { name, result: 'blocked', detail: [...new Set(reasons)].join('; ') };
+  });
+  return { at: Date.now(), mechanism, probes };
+}

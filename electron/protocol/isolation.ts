@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { method, None, OfTask, Text } from './method.ts';
+import type { Mode } from './modes.ts';
+import { Isolation, Task } from './task.ts';
+
+export const ISOLATIONS: Record<Isolation, { label: string; summary: string }> = {
+  vm: {
+    label: 'Virtual machine',
+    summary: 'A separate computer with its own kernel and tools. The strongest boundary.',
+  },
+  fence: {
+    label: 'Fence',
+    summary:
+      "This computer's own programs, fenced off from your files and the network. It starts at once, but shares your kernel.",
+  },
+  none: {
+    label: 'Full access',
+    summary: 'Commands run as you, on this computer. Nothing confines them.',
+  },
+};
+
+/** The mode in which a task with full access starts. */
+export const FULL_ACCESS_MODE: Mode = 'edits';
+
+/** What is said wherever full access is switched on. */
+export const FULL_ACCESS_EXPOSES: readonly string[] = [
+  'A command can read, change and delete every file that you can, your real folders included. Such a change is not listed, and cannot be undone.',
+  "It can read your keys, tokens, environment variables and Guesthouse's own data.",
+  'It can reach any host, and the servers on this computer. You are asked only when a program chooses to use the proxy.',
+  'It can control your other programs and Guesthouse itself, and so approve its own actions.',
+  'Pictures, PDFs and pages that the agent opens are read by unconfined programs.',
+];
+
+export const Probe = z.enum(['read', 'write', 'loopback', 'process', 'variable', 'socket']);
+export type Probe = z.infer<typeof Probe>;
+
+export const PROBES: Record<Probe, string> = {
+  read: 'Read a file outside the folders',
+  write: 'Write a file outside the folders',
+  loopback: "Reach a listener on this computer's loopback",
+  process: 'See a process of this computer',
+  variable: "Read a variable of Guesthouse's environment",
+  socket: "Reach Guesthouse's own socket",
+};
+
+export const SelfTest = z.object({
+  at: z.number(),
+  mechanism: z.string(),
+  probes: z.array(z.object({ name: Probe, result: z.enum(['blocked', 'open']), detail: z.string() })),
+});
+export type SelfTest = z.infer<typeof SelfTest>;
+
+export const IsolationReport = z.object({
+  name: Isolation,
+  mechanism: z.string(),
+  /** It can start on this computer. */
+  available: z.boolean(),
+  /** It is known to confine: by a mechanism that the project has seen work, or by the self-test here. */
+  enforced: z.boolean(),
+  /** The self-test found every probe blocked, on this computer as it is now. */
+  verified: z.boolean(),
+  /** Why it is not available or could not be tested, with the remedy. */
+  problem: z.string().nullable().optional(),
+  /** What does not work in it on this computer. */
+  limits: z.array(z.string()).optional(),
+  selfTest: SelfTest.nullable().optional(),
+});
+export type IsolationReport = z.infer<typeof IsolationReport>;
+
+export function openProbes(report: IsolationReport): Probe[] {
+  return (report.selfTest?.probes ?? []).flatMap(({ name, result }) => (result === 'open' ? name : []));
+}
+
+/** One sentence on how far it can be trusted here. */
+export function standingOf(report: IsolationReport): string {
+  if (!report.available) return 'Not available on this computer.';
+  if (report.name === 'none') return 'Nothing is enforced.';
+  if (report.verified) return 'The self-test has passed on this computer.';
+  if (openProbes(report).length > 0) return 'The self-test has failed, so no task starts in it.';
+  return report.enforced
+    ? 'The self-test has not been run on this computer as it is now.'
+    : 'Implemented. Its enforcement is unverified until the self-test has passed on this computer.';
+}
+
+export const isolationMethods = {
+  /** What each isolation is on this computer, with the self-tests that still hold. It starts no sandbox. */
+  'isolation/list': method(None, z.array(IsolationReport)),
+  /** Runs the self-test in a sandbox of its own. */
+  'isolation/test': method(z.object({ isolation: Isolation }), IsolationReport),
+  /** Gives a task a new sandbox, with its collected changes. Fails with `changes_would_be_lost` unless `yes` is set. */
+  'task/isolate': method(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() }), Task),
+  /** The folders that every fence may read, from its next start. It first adds or removes one, if named. */
+  'isolation/toolchains': method(z.object({ add: Text.optional(), remove: Text.optional() }), z.array(z.string())),
+};
