@@ -90,12 +90,16 @@ export interface Sandbox {
   dial(port: number): Promise<Duplex | null>;
   /** The command that has a connection from this port. The text is ours, but which one it is the guest tells. */
   commandOn(port: number): Promise<string | null>;
-  /** A byte stream to a new instance of the guest's file service. */
+  /** A byte stream to the guest's file service. It ends any earlier one. */
   openFileService(): Promise<Duplex>;
   /** Lines that name the guest's listening ports, one for each change. It counts as no command. */
   openPortWatch(): Promise<Duplex>;
   /** Ends whatever any command started. */
   stopAll(): Promise<void>;
+  /** Gives free disk blocks and memory back to the host. Returns a warning where that did not work. */
+  reclaim(): Promise<string | null>;
+  /** As `shutDown`, but the next start is quick where the back end can save a state. What commands started ends. */
+  suspend(): Promise<void>;
   /** Powers off in order, or by force after a deadline. */
   shutDown(): Promise<void>;
   kill(): Promise<void>;
@@ -121,8 +125,10 @@ export interface Backend {
   /** How many sandboxes this machine can run at once. */
   readonly capacity: number;
   start(options: StartOptions): Promise<Sandbox>;
+  /** Makes `to` a machine that starts as `from` is now, copy-on-write where that can be. `from` must not be running. */
+  clone(from: string, to: string): Promise<void>;
   /** Does ahead of time what a first start would have to. */
-  prepare(onProgress: (step: string) => void): Promise<unknown>;
+  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<unknown>;
   /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;
