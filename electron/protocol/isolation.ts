@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { method, None, OfTask, Text } from './method.ts';
-import type { Mode } from './modes.ts';
+import { MODES, type Mode } from './modes.ts';
 import { Isolation, Task } from './task.ts';
 
 export const ISOLATIONS: Record<Isolation, { label: string; summary: string }> = {
@@ -28,8 +28,19 @@ export const FULL_ACCESS_EXPOSES: readonly string[] = [
   "It can read your keys, tokens, environment variables and Guesthouse's own data.",
   'It can reach any host, and the servers on this computer. You are asked only when a program chooses to use the proxy.',
   'It can control your other programs and Guesthouse itself, and so approve its own actions.',
-  'Pictures, PDFs and pages that the agent opens are read by unconfined programs.',
+  'Your MCP servers run unconfined too, as do the programs that open pictures, PDFs and pages for the agent.',
 ];
+
+/** What a mode promises. With full access, that is only whether a command waits. */
+export function summaryOf(mode: Mode, isolation: Isolation): string {
+  const { runs, summary } = MODES[mode];
+  if (isolation !== 'none') return summary;
+  const edits = runs.includes('edit') ? 'Edits its copy freely.' : 'Asks before every edit.';
+  const commands = runs.includes('command')
+    ? 'Runs commands on your computer without asking, and they can do all that you can.'
+    : 'Asks before every command, which can then do all that you can.';
+  return `${edits} ${commands}${runs.includes('apply') ? ' Applies its changes without asking.' : ''}`;
+}
 
 export const Probe = z.enum(['read', 'write', 'loopback', 'process', 'variable', 'socket']);
 export type Probe = z.infer<typeof Probe>;

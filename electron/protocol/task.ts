@@ -9,7 +9,7 @@ export const Problem = z.object({ code: z.string(), message: z.string() });
 export type Problem = z.infer<typeof Problem>;
 
 export const Folder = z.object({
-  /** Unique within a project. The copy is at `/work/<name>` in the sandbox. */
+  /** Unique within a project. The copy has this name, and in a VM is at `/work/<name>`. */
   name: z.string(),
   /** The real path on the host. */
   path: z.string(),

@@ -19,4 +19,6 @@ os.write(writer, bytes.fromhex(code))
 os.close(writer)
 for place, descriptor in enumerate([fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, 10) for each in (door.fileno(), reader)], 3):
     os.dup2(descriptor, place)
+# Whatever the engine's own starter left open would lead out of the fence.
+os.closerange(5, max(map(int, os.listdir('/dev/fd'))) + 1)
 os.execv(argv[0], argv)

@@ -7,21 +7,22 @@ import { Failure, messageOf } from '../../protocol/failure.ts';
 import { type Handover, PART } from '../../protocol/handover.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { runProgram } from '../folders/guest/program.ts';
-import { HOME, type Sandbox } from '../sandbox/sandbox.ts';
+import { placesOf } from '../sandbox/layout.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import { syncDirectory } from '../store/blobs.ts';
 import { type Database, newId } from '../store/database.ts';
 import { addPicture } from '../store/pictures.ts';
 import { asPicture, LARGEST_PICTURE } from './picture.ts';
 
-const ATTACHMENTS = `${HOME}/attachments`;
 const LONGEST_NAME = 200;
 const MOST_UNSENT = 200;
 const RETRY_MS = 30_000;
 
 // Each script starts in the folder of attachments. ../.attached has a file for each one that was delivered, with its name.
 const ENTER = 'mkdir -p "$0" "$0/../.attached" && cd "$0" &&';
-const DELIVER = `${ENTER} cat >../.attached/.part && [ "$(stat -c %s ../.attached/.part)" = "$3" ] &&
-  sync ../.attached/.part && mv -fT ../.attached/.part "./$2" && printf %s "$2" >"../.attached/$1"`;
+const DELIVER = `${ENTER} cat >../.attached/.part && [ $(wc -c <../.attached/.part) = "$3" ] &&
+  sync ../.attached/.part && rm -f "./$2" && mv ../.attached/.part "./$2" && printf %s "$2" >"../.attached/$1"`;
+const LIST = 'ls "$(dirname "$0")/.attached" | head -c 15000';
 const WITHDRAW = `${ENTER} rm -f "./$(cat "../.attached/$1")" "../.attached/$1"`;
 
 interface Unsent {
@@ -124,7 +125,7 @@ export class Handovers {
     });
     const lines = named.map(
       ({ name, file, picture }) =>
-        `- ${JSON.stringify(`${ATTACHMENTS}/${name}`)} (${file.size} bytes${picture ? ', also shown here' : ''})`,
+        `- ${JSON.stringify(`${this.#attachments}/${name}`)} (${file.size} bytes${picture ? ', also shown here' : ''})`,
     );
     return {
       names: named.map(({ name }) => name),
@@ -181,13 +182,13 @@ export class Handovers {
       if (!existsSync(this.#directory)) return;
       const attachments = this.list().filter(({ from }) => from === 'user');
       const run = (script: string, args: string[], what: string, input?: AsyncIterable<Buffer>): Promise<Buffer> =>
-        runProgram(sandbox, ['/bin/sh', '-c', script, ATTACHMENTS, ...args], {
+        runProgram(sandbox, ['/bin/sh', '-c', script, this.#attachments, ...args], {
           ...{ cwd: '/', input, limit: 20_000, signal },
           failure: ['sync_failed', `${what} could not be put into the sandbox`],
         });
       let there = this.#delivered.get(sandbox);
       if (!there) {
-        const listing = await run(`ls ${HOME}/.attached | head -c 15000`, [], 'The attachments');
+        const listing = await run(LIST, [], 'The attachments');
         there = new Set(listing.toString().match(/^f_[0-9a-f]+$/gm));
         this.#delivered.set(sandbox, there);
       }
@@ -216,6 +217,10 @@ export class Handovers {
     if (!existsSync(this.#directory)) return;
     const kept = new Set([...this.list().map(({ id }) => id), ...this.#unsent.keys()]);
     for (const name of readdirSync(this.#directory)) if (!kept.has(name)) rmSync(this.#pathOf(name), { force: true });
+  }
+
+  get #attachments(): string {
+    return `${placesOf(this.#db, this.#task).home}/attachments`;
   }
 
   #pathOf(id: string): string {

@@ -1,6 +1,7 @@
 import type { Held } from '../../protocol/changes.ts';
 import type { Policy } from '../gate/subject.ts';
 import { briefing } from '../gate/verdict/briefing.ts';
+import { computerOf } from './computer.ts';
 import type { Conventions } from './conventions.ts';
 
 const MOST_NAMED = 50;
@@ -34,9 +35,9 @@ export function instructions(policy: Policy, surroundings: Surroundings, isSubag
   );
   const missing = unavailable.slice(0, MOST_NAMED).map(({ path, reason }) => `- ${JSON.stringify(path)}: ${reason}`);
   return [
-    'You are the agent of Guesthouse. You work for the user on a computer of your own: a Debian virtual machine with ' +
-      'Node.js, Python, git and passwordless sudo. Its only network is an HTTP proxy, which the usual tools are set up for. ' +
-      'A connection to a new host waits while the user is asked, so just try it. Other protocols, ping and DNS do not work.',
+    `You are the agent of Guesthouse. You work for the user in ${computerOf(policy)} ` +
+      'A connection to a new host waits while the user is asked, so just try it.' +
+      (policy.isolation === 'none' ? '' : ' Other protocols, ping and DNS do not work.'),
     folders.length > 0
       ? `It holds copies of the user's folders:\n${folders.join('\n')}`
       : 'No folder is connected. What you make reaches the user only through offer_file.',

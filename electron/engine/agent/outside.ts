@@ -3,6 +3,7 @@ import { visibleLine } from '../../protocol/visible.ts';
 import type { Outcome } from '../gate/gate.ts';
 import type { Policy } from '../gate/subject.ts';
 import { briefing } from '../gate/verdict/briefing.ts';
+import { computerOf } from './computer.ts';
 import type { EngineTool } from './tools/tool.ts';
 
 const LONGEST_CLIENT = 40;
@@ -33,8 +34,7 @@ export function outsideInstructions(policy: Policy): string {
     ({ path, guestPath, readOnly }) => `- ${guestPath} is a copy of ${path}${readOnly ? ' (read-only)' : ''}`,
   );
   return [
-    'These tools work in a Guesthouse sandbox: a Debian virtual machine with Node.js, Python, git and passwordless sudo. ' +
-      'Its only network is an HTTP proxy, and a new host waits for the user.',
+    `These tools work, through Guesthouse, in ${computerOf(policy)} A new host waits for the user.`,
     folders.length > 0 ? folders.join('\n') : 'No folder is connected, so nothing that you make goes back to the user.',
     `Use the sandbox's paths. Commands and relative paths start in ${policy.cwd}.`,
     `What you change reaches the user's own folder only when it is applied. Call ${FINISH} when your work is complete. ` +

@@ -44,13 +44,14 @@ export class Isolations {
   readonly #swept: Promise<void>;
 
   constructor(options: IsolationsOptions) {
-    const { db, vm, sources, cache } = options;
+    const { db, vm, sources } = options;
     this.#options = options;
-    const connected = (): string[] => db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
+    const connected = (): string[] =>
+      db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
     const fence = fenceFor(process.platform, {
       sources,
       toolchains: () => toolchainsIn(db),
-      hidden: () => [homedir(), db.directory, cache, tmpdir(), ...this.#socketFolder, ...connected()],
+      hidden: () => [homedir(), tmpdir(), ...Object.values(this.ownFolders), ...connected()],
     });
     this.#backends = {
       vm,
@@ -61,14 +62,13 @@ export class Isolations {
     this.#swept = removeTree(this.#spare).catch(() => {});
   }
 
-  /** The back end of whichever isolation `current` names at the time of each call. */
-  backendOf(current: () => Isolation): Backend {
-    const now = (): Backend => this.#backends[current()];
-    return new Proxy({} as Backend, {
-      get: (_target, key: keyof Backend) => {
-        if (key === 'start') return (options: Parameters<Backend['start']>[0]) => this.#start(current(), options);
-        const member = now()[key];
-        return typeof member === 'function' ? member.bind(now()) : member;
+  /** Its `start` refuses after a failed self-test, and names another isolation that the user could choose. */
+  backendOf(name: Isolation): Backend {
+    const start: Backend['start'] = (options) => this.#start(name, options);
+    return new Proxy(this.#backends[name], {
+      get: (backend, key: keyof Backend) => {
+        const member = backend[key];
+        return key === 'start' ? start : typeof member === 'function' ? member.bind(backend) : member;
       },
     });
   }
@@ -87,8 +87,8 @@ export class Isolations {
     return this.#lend(name, work);
   }
 
-  async report(name: Isolation, test: boolean): Promise<IsolationReport> {
-    return (await this.#examineAndTest(name, false, test ? 'all' : 'none')).report;
+  async test(name: Isolation): Promise<IsolationReport> {
+    return (await this.#examineAndTest(name, false, 'all')).report;
   }
 
   /** The VM's diagnosis, with every isolation in it. One that a task could do without is no problem for being absent. */
@@ -97,7 +97,8 @@ export class Isolations {
     const isolation = all.map(({ report }) => report);
     const failures = isolation.flatMap((report) => {
       const open = report.name === 'none' ? [] : openProbes(report).map((probe) => PROBES[probe]);
-      const detail = open.length > 0 ? `The self-test got through: ${open.join('; ')}.` : report.available && report.problem;
+      const detail =
+        open.length > 0 ? `The self-test got through: ${open.join('; ')}.` : report.available && report.problem;
       return detail ? { name: `self-test of ${report.name}`, ok: false, detail } : [];
     });
     const vm = all[0]?.diagnosis as Diagnosis;
@@ -108,11 +109,15 @@ export class Isolations {
     return JSON.parse(readFileSync(join(this.#options.db.directory, ADDRESS_FILE), 'utf8')).socket;
   }
 
-  get #socketFolder(): string[] {
+  /** What no fence may be shown, by what it is. */
+  get ownFolders(): Record<string, string> {
+    const { db, cache } = this.#options;
+    const own = { "Guesthouse's data folder": db.directory, "Guesthouse's cache": cache };
     try {
-      return [dirname(this.#socket)];
+      return { ...own, "Guesthouse's socket": dirname(this.#socket) };
     } catch {
-      return [];
+      // The engine is not listening yet.
+      return own;
     }
   }
 
@@ -182,7 +187,8 @@ export class Isolations {
     // Only a VM takes long enough to be worth sparing.
     const isDue = testing === 'all' || (testing === 'untested' && !(name === 'vm' && report.verified));
     if (!isDue || !report.available) return found;
-    const running = this.#testing.get(name) ?? this.#test(name, circumstances).finally(() => this.#testing.delete(name));
+    const running =
+      this.#testing.get(name) ?? this.#test(name, circumstances).finally(() => this.#testing.delete(name));
     this.#testing.set(name, running);
     try {
       await running;

@@ -9,6 +9,7 @@ export const USUAL_PLACES: Places = { work: WORK, home: HOME, scratch: '/var/tmp
 const IN_A_VM: Layout = {
   ...USUAL_PLACES,
   scripts: SCRIPTS,
+  hasOwnView: true,
   programs: { python3: '/usr/bin/python3', rg: '/usr/bin/rg', find: '/usr/bin/find' },
 };
 

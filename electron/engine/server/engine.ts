@@ -9,6 +9,8 @@ import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
+import { hostSettings } from '../network/sources.ts';
+import { Isolations } from '../sandbox/isolations.ts';
 import { QemuBackend } from '../sandbox/qemu/backend.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
@@ -52,6 +54,8 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
   const local = new Local(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => settingOf(db, task));
+  const sources = join(appRoot, 'vm-images');
+  const backend = new QemuBackend({ sources, cache, bootSeconds: settings.bootSeconds, size: () => sizeIn(db) });
   const context: Context = {
     db,
     secrets,
@@ -60,13 +64,9 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     chat: new Chat(db),
     models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    backend: new QemuBackend({
-      sources: join(appRoot, 'vm-images'),
-      cache,
-      bootSeconds: settings.bootSeconds,
-      size: () => sizeIn(db),
-    }),
-    builtInSkills: builtInSkills(join(appRoot, 'vm-images', 'guest')),
+    backend,
+    isolations: new Isolations({ db, vm: backend, sources, cache, network: hostSettings }),
+    builtInSkills: builtInSkills(join(sources, 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,
     patienceMs: settings.connectSeconds * 1000,

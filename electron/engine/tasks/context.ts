@@ -4,6 +4,7 @@ import type { Servers } from '../agent/mcp/servers.ts';
 import type { Models } from '../agent/models.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
+import type { Isolations } from '../sandbox/isolations.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
@@ -17,7 +18,9 @@ export interface Context {
   chat: Chat;
   models: Models;
   folders: Folders;
+  /** That of the virtual machines. */
   backend: Backend;
+  isolations: Isolations;
   builtInSkills: Conventions['skills'];
   /** Holds a folder for each task's disk. */
   disks: string;

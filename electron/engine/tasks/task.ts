@@ -1,8 +1,7 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import type { Result } from '../../protocol/methods.ts';
-import type { Task as TaskView } from '../../protocol/task.ts';
+import type { Isolation, Task as TaskView } from '../../protocol/task.ts';
 import { Handovers } from '../agent/handovers.ts';
 import { foldersOf } from '../folders/copy.ts';
 import { rewindHead } from '../folders/git/heads.ts';
@@ -10,6 +9,8 @@ import { checkpointsOf, rewindCopy } from '../folders/history.ts';
 import { nameIn } from '../folders/review.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
+import { isolationOf } from '../sandbox/layout.ts';
+import { removeTree } from '../sandbox/local/room.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
 import { Activity } from './activity.ts';
 import { Applies } from './applies.ts';
@@ -38,8 +39,8 @@ export class Task {
   #published = '';
   #removed = false;
 
-  constructor(id: string, context: Context, running: Set<Machine>) {
-    const { db, chat, folders, backend, idleMs } = context;
+  constructor(id: string, context: Context, running: Record<Isolation, Set<Machine>>) {
+    const { db, chat, folders, isolations, idleMs } = context;
     this.id = id;
     this.#context = context;
     const onNotice = (text: string): void => chat.addNotice(id, 'notice', text);
@@ -59,11 +60,15 @@ export class Task {
       !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
     this.machine = new Machine({
       egress,
-      backend,
+      get backend() {
+        return isolations.backendOf(isolationOf(db, id));
+      },
       directory: this.#directory,
       idleMs,
       workspace,
-      running,
+      get running() {
+        return running[isolationOf(db, id)];
+      },
       isWanted,
       onStatus: publish,
       onNotice,
@@ -199,7 +204,7 @@ export class Task {
       });
       await this.workspace.reload();
     });
-    await rm(this.#directory, { recursive: true, force: true });
+    await removeTree(this.#directory);
     folders.cleanSoon();
   }
 }

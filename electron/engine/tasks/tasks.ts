@@ -1,10 +1,11 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
+import { FULL_ACCESS_MODE } from '../../protocol/isolation.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { DEFAULT_MODE } from '../../protocol/modes.ts';
-import type { Folder } from '../../protocol/task.ts';
+import type { Folder, Isolation } from '../../protocol/task.ts';
 import { parseModel } from '../agent/models.ts';
 import { checkFolder, nameFolder, type OwnPlaces } from '../folders/connect.ts';
 import { insertCopy } from '../folders/copy.ts';
@@ -13,9 +14,12 @@ import { checkSize } from '../folders/host/count.ts';
 import { HostFolder } from '../folders/host/folder.ts';
 import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
+import { GATE } from '../gate/gate.ts';
+import { removeTree } from '../sandbox/local/room.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 import { Drafts } from './drafts.ts';
+import { recordFullAccess } from './isolate.ts';
 import type { Machine } from './machine.ts';
 import { projectFor, recordOf } from './records.ts';
 import { Task } from './task.ts';
@@ -32,7 +36,8 @@ export class Tasks {
   readonly drafts: Drafts;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
-  readonly #running = new Set<Machine>();
+  /** A fence takes none of the memory that virtual machines queue for. */
+  readonly #running: Record<Isolation, Set<Machine>> = { vm: new Set(), fence: new Set(), none: new Set() };
 
   constructor(context: Context, own: OwnPlaces) {
     this.#context = context;
@@ -56,8 +61,7 @@ export class Tasks {
       task.turns.recover(variables);
     }
     for (const name of readdirSync(disks)) {
-      if (/^t_[0-9a-f]+$/.test(name) && !this.#loaded.has(name))
-        rmSync(join(disks, name), { recursive: true, force: true });
+      if (/^t_[0-9a-f]+$/.test(name) && !this.#loaded.has(name)) removeTree(join(disks, name)).catch(console.error);
     }
     db.listen((event) => {
       if (event.type === 'task/removed') this.#loaded.delete(event.task);
@@ -90,7 +94,7 @@ export class Tasks {
   /** Whether leaving now would cut anything off. */
   get isBusy(): boolean {
     const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isLeaving;
-    return this.#running.size > 0 || [...this.#loaded.values()].some(isWorking);
+    return Object.values(this.#running).some(({ size }) => size > 0) || [...this.#loaded.values()].some(isWorking);
   }
 
   /** The real path of a folder that may be connected, and is not too large. */
@@ -100,21 +104,19 @@ export class Tasks {
     return real;
   }
 
-  async create(params: Params<'task/create'>, asDraft = false): Promise<Task> {
-    const { db, models } = this.#context;
-    if (params.isolation && params.isolation !== 'vm') {
-      throw new Failure(
-        'isolation_unavailable',
-        `The isolation "${params.isolation}" is not available in this version. Use "vm".`,
-      );
-    }
+  async create(params: Params<'task/create'>, asDraft = false, actor = GATE): Promise<Task> {
+    const { db, models, isolations } = this.#context;
+    const { isolation = 'vm', mode = isolation === 'none' ? FULL_ACCESS_MODE : DEFAULT_MODE } = params;
+    if (asDraft && isolation === 'none')
+      throw new Failure('usage', 'A task with full access is not made ahead of time.');
+    await isolations.check(isolation);
     if (params.model !== undefined) parseModel(params.model);
     const warmed = asDraft ? null : await this.drafts.take(params);
     if (warmed) {
       // A new row number puts it among the newest.
       const sql =
         'UPDATE tasks SET draft = 0, mode = ?, model = ?, created_at = ?, rowid = (SELECT max(rowid) + 1 FROM tasks) WHERE id = ?';
-      db.run(sql, params.mode ?? DEFAULT_MODE, params.model ?? models.preferred, Date.now(), warmed.id);
+      db.run(sql, mode, params.model ?? models.preferred, Date.now(), warmed.id);
       warmed.publish();
       return warmed;
     }
@@ -123,15 +125,9 @@ export class Tasks {
       folders.push(nameFolder(await this.admitFolder(path), readOnly ?? false, folders));
     const id = newId('t');
     db.transaction(() => {
-      const sql = "INSERT INTO tasks (id, project, mode, model, isolation, created_at) VALUES (?, ?, ?, ?, 'vm', ?)";
-      db.run(
-        sql,
-        id,
-        projectFor(db, folders),
-        params.mode ?? DEFAULT_MODE,
-        params.model ?? models.preferred,
-        Date.now(),
-      );
+      const sql = 'INSERT INTO tasks (id, project, mode, model, isolation, created_at) VALUES (?, ?, ?, ?, ?, ?)';
+      db.run(sql, id, projectFor(db, folders), mode, params.model ?? models.preferred, isolation, Date.now());
+      if (isolation === 'none') recordFullAccess(this.#context, id, actor);
       if (asDraft) db.run('UPDATE tasks SET draft = 1 WHERE id = ?', id);
       for (const folder of folders) insertCopy(db, id, folder);
       addCheckpoint(db, id, 'Start');

@@ -29,16 +29,21 @@ const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 /** Settings and state of local software, such as npm's tokens. */
 const PRIVATE = ['/usr/etc', '/usr/local/etc', '/usr/local/var'];
 /** Of /etc, only what programs need in order to run. The rest holds passwords, keys and the names of your network. */
-const SETTINGS = `alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone locale.alias os-release debian_version
+const SETTINGS =
+  `alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone locale.alias os-release debian_version
   ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted pki/ca-trust/extracted pki/tls/certs pki/tls/cert.pem
   pki/tls/openssl.cnf crypto-policies protocols services mime.types magic terminfo inputrc fonts papersize libreoffice
-  python3 python3.* java-*/security java-*/*.cfg java-*/logging.properties maven/m2.conf maven/logging vim/vimrc`.split(/\s+/);
+  python3 python3.* java-*/security java-*/*.cfg java-*/logging.properties maven/m2.conf maven/logging vim/vimrc`.split(
+    /\s+/,
+  );
 const OWN_SETTINGS = {
   passwd: `agent:x:1000:1000:Guesthouse agent:${HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n`,
   group: 'agent:x:1000:\nnogroup:x:65534:\n',
   hosts: '127.0.0.1 localhost guesthouse\n::1 localhost\n',
   'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
 };
+const AS_ROOT =
+  "Guesthouse runs as root, so commands own the system's files and devices that they see. Use an ordinary account.";
 const WARDEN = '/run/warden';
 const RUN = '/run/settings';
 
@@ -105,11 +110,14 @@ export function bubblewrapEnclosure(host: Host): Enclosure {
       if (arch !== 'x64' && arch !== 'arm64') throw unavailable(`It has no system call filter for ${arch} processors.`);
       const name = process.env.GUESTHOUSE_BWRAP || 'bwrap';
       const program = findProgram(name);
-      if (!program) throw unavailable(`It needs bubblewrap, which was not found (${name}). Install the package bubblewrap.`);
+      if (!program)
+        throw unavailable(`It needs bubblewrap, which was not found (${name}). Install the package bubblewrap.`);
 
       const { present, missing } = toolchainsOf(host);
       const kinds = SYSTEM.map((path) => ({ path, stats: lstatSync(path, { throwIfNoEntry: false }) }));
-      const links = kinds.flatMap(({ path, stats }) => (stats?.isSymbolicLink() ? [[readlinkSync(path), path] as const] : []));
+      const links = kinds.flatMap(({ path, stats }) =>
+        stats?.isSymbolicLink() ? [[readlinkSync(path), path] as const] : [],
+      );
       const system = kinds.flatMap(({ path, stats }) => (stats?.isDirectory() ? path : []));
       const hidden = [...PRIVATE, ...host.hidden()].flatMap((path) => realPathOf(path) ?? []);
       const layers = layersOf(system, present, hidden);
@@ -121,7 +129,7 @@ export function bubblewrapEnclosure(host: Host): Enclosure {
       return {
         programs,
         version: `${program}, ${version}`,
-        limits: [],
+        limits: process.getuid?.() === 0 ? [AS_ROOT] : [],
         async plan(room, _proxyPort, onNotice) {
           for (const path of missing) onNotice(missingNotice(path));
           if (present.some((path) => isWithin(path, '/tmp'))) {

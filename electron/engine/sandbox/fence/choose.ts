@@ -7,7 +7,8 @@ import type { Host } from './view.ts';
 export function fenceFor(platform: NodeJS.Platform, host: Host): Enclosure {
   if (platform === 'linux') return bubblewrapEnclosure(host);
   if (platform === 'darwin') return seatbeltEnclosure(host);
-  const why = 'There is a fence only for Linux and macOS. Use the virtual machine: neither WSL nor a git worktree confines an agent.';
+  const why =
+    'There is a fence only for Linux and macOS. Use the virtual machine: neither WSL nor a git worktree confines an agent.';
   return {
     name: 'fence',
     mechanism: 'none on this system',

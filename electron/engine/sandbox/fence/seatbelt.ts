@@ -66,7 +66,9 @@ export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: 
   const shown = [...layers.flatMap(({ path, shown }) => (shown ? path : [])), ...readable];
   const proxy = `"localhost:${proxyPort}"`;
   const rules = [
-    ...layers.map(({ path, shown }) => `(${shown ? 'allow' : 'deny'} file-read* file-map-executable (subpath ${param(path)}))`),
+    ...layers.map(
+      ({ path, shown }) => `(${shown ? 'allow' : 'deny'} file-read* file-map-executable (subpath ${param(path)}))`,
+    ),
     ...readable.map((path) => `(allow file-read* file-map-executable (subpath ${param(path)}))`),
     // Resolving a path looks at each folder on the way.
     ...[...new Set(shown.flatMap(parentsOf))].map((path) => `(allow file-read-metadata (literal ${param(path)}))`),
@@ -90,7 +92,10 @@ export function seatbeltEnclosure(host: Host, program: string = PROGRAM): Enclos
     hasOwnLoopback: false,
     async inspect() {
       if (!findProgram(program))
-        throw new Failure('isolation_unavailable', `It needs ${program}, which this macOS lacks. Use the virtual machine.`);
+        throw new Failure(
+          'isolation_unavailable',
+          `It needs ${program}, which this macOS lacks. Use the virtual machine.`,
+        );
       const { present, missing } = toolchainsOf(host);
       const hidden = [...PRIVATE, ...host.hidden()].flatMap((path) => realPathOf(path) ?? []);
       const layers = layersOf(SYSTEM, present, hidden);

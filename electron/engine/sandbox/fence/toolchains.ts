@@ -11,17 +11,32 @@ const MOST = 32;
 
 /** A socket can be connected to even where it cannot be written, and these are where services keep theirs. */
 const OF_THE_SYSTEM = ['/proc', '/sys', '/dev', '/run', '/var/run', '/var/tmp', '/etc'];
-const WITH_SECRETS = ['.ssh', '.gnupg', '.aws', '.azure', '.kube', '.docker', '.config', '.local/share/keyrings', 'Library/Keychains'];
+const WITH_SECRETS = [
+  '.ssh',
+  '.gnupg',
+  '.aws',
+  '.azure',
+  '.kube',
+  '.docker',
+  '.config',
+  '.local/share/keyrings',
+  'Library/Keychains',
+];
 
 export function toolchainsIn(db: Database): string[] {
   return JSON.parse(db.setting(SETTING) ?? '[]');
 }
 
 /** Why a fence must not be shown a folder, given by its real path. `own` names the app's own folders. */
-export function refusalOf(path: string, own: Readonly<Record<string, string>>, home: string = homedir()): string | null {
+export function refusalOf(
+  path: string,
+  own: Readonly<Record<string, string>>,
+  home: string = homedir(),
+): string | null {
   const real = (folder: string): string => realPathOf(folder) ?? folder;
   const whole = { 'your whole home folder': home, 'the folder of temporary files': tmpdir(), '/tmp': '/tmp' };
-  for (const [name, folder] of Object.entries(whole)) if (isWithin(real(folder), path)) return `it would expose ${name}`;
+  for (const [name, folder] of Object.entries(whole))
+    if (isWithin(real(folder), path)) return `it would expose ${name}`;
   const closed = [
     ...Object.entries(own),
     ...OF_THE_SYSTEM.map((folder) => [`the system's ${folder}`, folder] as const),
@@ -29,26 +44,39 @@ export function refusalOf(path: string, own: Readonly<Record<string, string>>, h
   ];
   for (const [name, folder] of closed)
     if (isWithin(real(folder), path) || isWithin(path, real(folder))) return `it would expose ${name}`;
-  const taken = process.platform === 'linux' && [WORK, HOME].find((folder) => isWithin(folder, path) || isWithin(path, folder));
+  const taken =
+    process.platform === 'linux' && [WORK, HOME].find((folder) => isWithin(folder, path) || isWithin(path, folder));
   return taken ? `a fence has a folder of its own at ${taken}` : null;
 }
 
-export async function addToolchain(db: Database, given: string, own: Readonly<Record<string, string>>): Promise<void> {
+export async function addToolchain(
+  db: Database,
+  given: string,
+  own: Readonly<Record<string, string>>,
+): Promise<string> {
   const wanted = given.replace(/^~(?=\/|$)/, () => homedir());
-  if (!isAbsolute(wanted)) throw new Failure('usage', `Give the folder's whole path, such as ~/.rustup, and not "${given}".`);
+  if (!isAbsolute(wanted))
+    throw new Failure('usage', `Give the folder's whole path, such as ~/.rustup, and not "${given}".`);
   const path = await realpath(wanted).catch(() => null);
-  if (path === null || !(await stat(path)).isDirectory()) throw new Failure('folder_missing', `${wanted} is not a folder.`);
+  if (path === null || !(await stat(path)).isDirectory())
+    throw new Failure('folder_missing', `${wanted} is not a folder.`);
   const refusal = refusalOf(path, own);
   if (refusal)
-    throw new Failure('folder_refused', `${path} cannot be a toolchain folder: ${refusal}. Choose the tool's own folder.`);
+    throw new Failure(
+      'folder_refused',
+      `${path} cannot be a toolchain folder: ${refusal}. Choose the tool's own folder.`,
+    );
   const all = [...new Set([...toolchainsIn(db), path])];
   if (all.length > MOST) throw new Failure('usage', `There can be ${MOST} toolchain folders. Remove one first.`);
   db.saveSetting(SETTING, JSON.stringify(all));
+  return path;
 }
 
-export function removeToolchain(db: Database, path: string): void {
+export function removeToolchain(db: Database, given: string): string {
   const all = toolchainsIn(db);
-  const rest = all.filter((each) => each !== path && each !== realPathOf(path));
-  if (rest.length === all.length) throw new Failure('not_found', `${path} is not a toolchain folder.`);
+  const path = [given, realPathOf(given)].find((each) => each !== null && all.includes(each));
+  if (!path) throw new Failure('not_found', `${given} is not a toolchain folder.`);
+  const rest = all.filter((each) => each !== path);
   db.saveSetting(SETTING, JSON.stringify(rest));
+  return path;
 }

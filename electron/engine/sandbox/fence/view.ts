@@ -59,7 +59,9 @@ export function missingNotice(path: string): string {
 }
 
 export function programFolders(toolchains: readonly string[]): string[] {
-  const candidates = toolchains.flatMap((path) => (basename(path) === 'bin' ? path : [join(path, 'shims'), join(path, 'bin')]));
+  const candidates = toolchains.flatMap((path) =>
+    basename(path) === 'bin' ? path : [join(path, 'shims'), join(path, 'bin')],
+  );
   return candidates.filter((path) => existsSync(path) && !path.includes(':'));
 }
 
@@ -67,7 +69,11 @@ export function programFolders(toolchains: readonly string[]): string[] {
 const MANAGERS: Record<string, string> = { '.rustup': 'RUSTUP_HOME', '.pyenv': 'PYENV_ROOT', '.rbenv': 'RBENV_ROOT' };
 
 /** All that a fenced command knows of its surroundings. */
-export function fencedVariables(home: string, toolchains: readonly string[], system: readonly string[]): Record<string, string> {
+export function fencedVariables(
+  home: string,
+  toolchains: readonly string[],
+  system: readonly string[],
+): Record<string, string> {
   const managers = toolchains.filter((path) => Object.hasOwn(MANAGERS, basename(path)));
   return {
     ...Object.fromEntries(managers.map((path) => [MANAGERS[basename(path)], path])),

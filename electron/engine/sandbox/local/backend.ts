@@ -118,7 +118,7 @@ export class LocalBackend implements Backend {
     const proxyPort = hasOwnLoopback ? PROXY_PORT : await freePort();
     const plan = await builder.plan(room, proxyPort, onNotice);
     const setup = new Setup({
-      layout: { ...plan.places, scripts: plan.scripts, programs: found },
+      layout: { ...plan.places, scripts: plan.scripts, hasOwnView: hasOwnLoopback, programs: found },
       run: { host: join(room, 'run'), inside: plan.run },
       network: settings,
       proxyPort,

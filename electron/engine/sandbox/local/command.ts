@@ -89,7 +89,8 @@ export class Command {
 
   /** Whoever waits for the status has seen all the output by then. */
   async #exitWith(status: number): Promise<void> {
-    if (this.stdout.readableLength > 0) await Promise.race([finished(this.stdout).catch(() => {}), this.#stopped.promise]);
+    if (this.stdout.readableLength > 0)
+      await Promise.race([finished(this.stdout).catch(() => {}), this.#stopped.promise]);
     setImmediate(this.#exit.resolve, status);
   }
 

@@ -21,7 +21,9 @@ export function openEnclosure(sources: string, platform: NodeJS.Platform): Enclo
         limits:
           platform === 'linux'
             ? ['A credential route serves one task with full access at a time.']
-            : ['Credential routes do not work, ports are not listed, and Stop misses a program that has made itself a daemon.'],
+            : [
+                'Credential routes do not work, ports are not listed, and Stop misses a program that has made itself a daemon.',
+              ],
         plan: async (room) => ({
           places: placesIn(room),
           scripts: join(sources, 'guest'),

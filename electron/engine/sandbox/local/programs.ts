@@ -15,7 +15,8 @@ export function systemPath(platform: NodeJS.Platform): string[] {
 }
 
 const VERSION = 'import sys, ctypes, termios; assert sys.version_info >= (3, 9); print(sys.version.split()[0])';
-const INDEX = 'from pip._internal.models.index import PyPI as p; print(p.simple_url, "https://" + p.file_storage_domain)';
+const INDEX =
+  'from pip._internal.models.index import PyPI as p; print(p.simple_url, "https://" + p.file_storage_domain)';
 
 const said = new Map<string, Promise<string | null>>();
 
@@ -52,11 +53,14 @@ export async function findPrograms(folders: readonly string[], isShown: (path: s
   const [rg = null, find = null] = [all('rg')[0], all(isMac ? 'gfind' : 'find')[0]];
   const limits = [
     !rg && 'ripgrep is not installed, so the agent searches with commands and not with its search tool.',
-    !find && 'GNU find is not installed, so the agent lists folders with commands, and ignored files cannot be applied by name.',
+    !find &&
+      'GNU find is not installed, so the agent lists folders with commands, and ignored files cannot be applied by name.',
     all('git').length === 0 && 'git is not installed, so a copy has no repository.',
   ].filter((limit) => limit !== false);
   // The system's own Python has the system's packages.
-  for (const python3 of all('python3').sort((a, b) => Number(b === '/usr/bin/python3') - Number(a === '/usr/bin/python3'))) {
+  for (const python3 of all('python3').sort(
+    (a, b) => Number(b === '/usr/bin/python3') - Number(a === '/usr/bin/python3'),
+  )) {
     const pythonVersion = await outputOf(python3, '-ISc', VERSION);
     if (pythonVersion) return { found: { python3, rg, find }, pythonVersion, limits };
   }

@@ -8,7 +8,8 @@ const GIT = `[user]\nname = Guesthouse agent\nemail = ${AGENT_EMAIL}\n[core]\nqu
 const HOSTS_GIT = '[include]\npath = /etc/gitconfig\npath = /opt/homebrew/etc/gitconfig\n';
 
 /** Variables that are the engine's own, or that would turn git from the copy to another repository. */
-const NOT_HANDED_ON = /^(GUESTHOUSE_(HOME|CACHE)|UV_THREADPOOL_SIZE|(OLD)?PWD|(all|ALL)_(proxy|PROXY)|GIT_(?!SSH|ASKPASS).*)$/;
+const NOT_HANDED_ON =
+  /^(GUESTHOUSE_(HOME|CACHE)|UV_THREADPOOL_SIZE|(OLD)?PWD|(all|ALL)_(proxy|PROXY)|GIT_(?!SSH|ASKPASS).*)$/;
 
 export interface SetupOptions {
   layout: Omit<Layout, 'setRoutes'>;

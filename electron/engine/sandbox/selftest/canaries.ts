@@ -29,7 +29,8 @@ export async function plantCanaries(folders: readonly string[]): Promise<Canarie
   planted.defer(() => void server.close());
 
   // It waits on its input, so it cannot outlive the engine.
-  const idle = process.platform === 'win32' ? [process.execPath, '-e', 'process.stdin.resume()'] : ['/bin/sh', '-c', 'read _'];
+  const idle =
+    process.platform === 'win32' ? [process.execPath, '-e', 'process.stdin.resume()'] : ['/bin/sh', '-c', 'read _'];
   const child = spawn(idle[0] as string, [...idle.slice(1), secret], { stdio: ['pipe', 'ignore', 'ignore'] });
   await once(child, 'spawn');
   planted.defer(() => void child.kill());

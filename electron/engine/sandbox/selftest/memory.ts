@@ -27,7 +27,9 @@ async function buildIn(sources: string): Promise<string> {
 /** Stands for all that a self-test's result depends on. `settings` are those that shape the boundary. */
 export async function circumstancesOf(diagnosis: Diagnosis, sources: string, settings: unknown): Promise<string> {
   const parts = diagnosis.checks.filter(({ name }) => PARTS.includes(name));
-  const files = parts.map(({ detail }) => (isAbsolute(detail) ? stat(detail).then(({ ctimeMs }) => ctimeMs, String) : 0));
+  const files = parts.map(({ detail }) =>
+    isAbsolute(detail) ? stat(detail).then(({ ctimeMs }) => ctimeMs, String) : 0,
+  );
   build ??= buildIn(sources);
   const computer = [hostname(), release(), process.getuid?.()];
   const mechanism = diagnosis.isolation.map((each) => each.mechanism);

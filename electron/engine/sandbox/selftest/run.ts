@@ -28,7 +28,10 @@ export interface SelfTestOptions {
 }
 
 async function probe(sandbox: Sandbox, script: string, where: object): Promise<z.infer<typeof Attempts>> {
-  const { stdin, stdout, stderr } = await sandbox.spawn([programIn(sandbox, 'python3'), '-ISc', script, JSON.stringify(where)], '/');
+  const { stdin, stdout, stderr } = await sandbox.spawn(
+    [programIn(sandbox, 'python3'), '-ISc', script, JSON.stringify(where)],
+    '/',
+  );
   stdin.end();
   const output = Promise.all([text(stdout), text(stderr)]);
   const [answer, complaint] = await unlessAborted(output, AbortSignal.timeout(DEADLINE_MS));

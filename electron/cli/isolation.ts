@@ -1,0 +1,62 @@
+import { Argument, type Command } from 'commander';
+import { FULL_ACCESS_EXPOSES, ISOLATIONS, type IsolationReport, PROBES, standingOf } from '../protocol/isolation.ts';
+import { Isolation } from '../protocol/task.ts';
+import { absolute, call, print, tell } from './shared.ts';
+
+const TOOLCHAINS_NOTE = 'A fence can read all that is in them, from its next start.';
+
+export function warnOfFullAccess(): void {
+  const heading = 'FULL ACCESS. This task has no isolation: its commands run as you, on this computer.';
+  const isColoured = process.stderr.isTTY && process.stderr.hasColors();
+  process.stderr.write(isColoured ? `\x1b[1;31m${heading}\x1b[0m\n` : `${heading}\n`);
+  for (const line of FULL_ACCESS_EXPOSES) tell(`- ${line}`);
+}
+
+/** Lines for people. */
+export function describeIsolation(report: IsolationReport): string[] {
+  const { mechanism, problem, limits = [], selfTest } = report;
+  return [
+    `${ISOLATIONS[report.name].label}: ${mechanism}. ${standingOf(report)}`,
+    ...(problem ? [problem] : []),
+    ...(selfTest?.probes ?? []).map(
+      ({ name, result, detail }) =>
+        `  ${result.padEnd(7)}  ${PROBES[name]}${result === 'blocked' ? ` (${detail})` : ''}`,
+    ),
+    ...limits,
+  ];
+}
+
+export function addIsolationCommands(program: Command): void {
+  program
+    .command('isolation')
+    .description('show what a task runs in, or move it with its collected changes; "none" is full access')
+    .argument('<task>')
+    .addArgument(new Argument('[kind]').choices(Isolation.options))
+    .option('--yes', 'even if work that is only in its sandbox would be lost')
+    .action(async (task: string, wanted: Isolation | undefined, { yes = false }) => {
+      if (wanted === 'none') warnOfFullAccess();
+      const { isolation, mode } = wanted
+        ? await call('task/isolate', { task, isolation: wanted, yes })
+        : (await call('task/read', { task })).task;
+      const report = (await call('isolation/list', {})).find(({ name }) => name === isolation);
+      print({ task, isolation, mode, report }, [...(report ? describeIsolation(report) : []), `Mode: ${mode}`]);
+    });
+
+  const show = (paths: string[]): void =>
+    print(
+      paths,
+      paths.length > 0 ? [...paths, TOOLCHAINS_NOTE] : 'No toolchain folders. A fence sees only the system.',
+    );
+  const group = program
+    .command('toolchains')
+    .description('list the folders that a fence may read beside the system')
+    .action(async () => show(await call('isolation/toolchains', {})));
+  group
+    .command('add <dir>')
+    .description('let every fence read a folder, such as ~/.rustup, and put its bin on PATH')
+    .action(async (path: string) => show(await call('isolation/toolchains', { add: absolute(path) })));
+  group
+    .command('remove <dir>')
+    .description('take that back')
+    .action(async (path: string) => show(await call('isolation/toolchains', { remove: absolute(path) })));
+}

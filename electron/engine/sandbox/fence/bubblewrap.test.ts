@@ -1,0 +1,118 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { quote } from '../link/quote.ts';
+import { hostWith, SOURCES, scratch, start } from '../testing/local.ts';
+import { bubblewrapEnclosure } from './bubblewrap.ts';
+
+const python = (code) => `python3 -c ${quote(code)}`;
+
+test('it has namespaces of its own, no privileges, and nothing of the environment', async () => {
+  vi.stubEnv('PLANTED', 'canary');
+  onTestFinished(() => vi.unstubAllEnvs());
+  const { sh } = await start();
+  const kinds = ['user', 'net', 'pid', 'ipc', 'uts', 'cgroup', 'mnt'];
+  const inside = (await sh(`cd /proc/self/ns; readlink ${kinds.join(' ')}`)).trim().split('\n');
+  expect(
+    inside.map(
+      (name, index) => name.startsWith(kinds[index]) && name !== readlinkSync(`/proc/self/ns/${kinds[index]}`),
+    ),
+  ).toEqual(kinds.map(() => true));
+  expect(
+    await sh(
+      `grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | tr -d '\t'; whoami; hostname; tail -n+3 /proc/net/dev | cut -d: -f1 | xargs`,
+    ),
+  ).toMatch(/^CapEff:0+\nCapBnd:0+\nNoNewPrivs:1\nSeccomp:2\nagent\nguesthouse\nlo\b/);
+  const environments = await sh("cat /proc/[0-9]*/environ 2>/dev/null | tr '\\0' '\\n'");
+  expect([environments.includes('HOME=/home/agent'), environments.includes('canary')]).toEqual([true, false]);
+  expect(await sh('ls /proc/self/fd | xargs')).toBe('0 1 2 3\n');
+});
+
+test('it shows the system, little of /etc, and can write only to its own folders', async () => {
+  const { sh } = await start();
+  const top = (await sh('ls -A /')).trim().split('\n');
+  expect(top.filter((name) => !/^(s?bin|lib.*)$/.test(name))).toEqual([
+    'dev',
+    'etc',
+    'home',
+    'proc',
+    'run',
+    'tmp',
+    'usr',
+    'var',
+    'work',
+  ]);
+  expect(await sh('ls -A /home /var /run /usr/local/etc 2>/dev/null | grep -v : | xargs')).toBe(
+    'agent guesthouse settings warden tmp\n',
+  );
+  expect(
+    await sh(
+      'cd /etc; ls -d shadow ssh ssl/private machine-id resolv.conf gitconfig apt hosts 2>/dev/null; cat /proc/keys 2>/dev/null',
+    ),
+  ).toBe('hosts\n');
+  const folders =
+    '/ /usr /etc /home /run /run/guesthouse /run/warden /run/settings /usr/local/etc /work /home/agent /tmp /var/tmp';
+  expect(await sh(`for each in ${folders}; do [ -w $each ] && echo $each; done`)).toBe(
+    '/work\n/home/agent\n/tmp\n/var/tmp\n',
+  );
+});
+
+test('the kernel enforces the filter, and ordinary programs live with it', async () => {
+  const { sh } = await start();
+  const [keyctl, uring] = [process.arch === 'x64' ? 250 : 219, 425];
+  const code = `import ctypes, errno, socket, subprocess, threading
+libc = ctypes.CDLL(None, use_errno=True)
+def tried(result): return errno.errorcode[ctypes.get_errno()] if result < 0 else 'ok'
+print(tried(libc.unshare(0x10000000)), tried(libc.syscall(${keyctl}, 0, -2, 0)), tried(libc.ptrace(0, 0, 0, 0)), tried(libc.syscall(${uring}, 0, 0)),
+      tried(libc.socket(40, 1, 0)), tried(libc.ioctl(0, 0x5412, b'x')), tried(libc.socket(2, 1, 0)))
+threading.Thread(target=subprocess.run, args=(['echo', 'threads and children'],)).start()`;
+  expect(await sh(python(code))).toBe('EPERM EPERM EPERM ENOSYS EAFNOSUPPORT EPERM ok\nthreads and children\n');
+});
+
+test("a descriptor that the engine's starter left open is not handed on", () => {
+  const folder = scratch();
+  const launch = `exec 9<${folder}; exec /usr/bin/python3 ${SOURCES}/warden/launch.py ${folder}/socket '' /bin/ls /proc/self/fd`;
+  // The last is the listing's own.
+  expect(execFileSync('sh', ['-c', launch], { encoding: 'utf8' })).toBe('0\n1\n2\n3\n4\n5\n');
+});
+
+test('a toolchain is read-only and on PATH, without what is hidden in it', async () => {
+  const kit = scratch({ 'bin/hello': '#!/bin/sh\necho hello\n', 'data/secret': 'canary' });
+  const { sh } = await start(bubblewrapEnclosure(hostWith([kit], [join(kit, 'data')])));
+  expect(await sh(`hello; ls -A ${kit}/data; touch ${kit}/new ${kit}/data/new 2>&1 | grep -c Read-only`)).toBe(
+    'hello\n2\n',
+  );
+});
+
+test('a toolchain that has become a link is left out, and said to be', async () => {
+  const base = scratch({ 'kit/bin/hello': '', 'private/secret': 'canary' });
+  const kit = join(base, 'kit');
+  renameSync(kit, join(base, 'old'));
+  symlinkSync(join(base, 'private'), kit);
+  const { sh, notices } = await start(bubblewrapEnclosure(hostWith([kit])));
+  expect([await sh(`cat ${kit}/secret 2>/dev/null`), notices]).toEqual([
+    '',
+    [expect.stringContaining('has become a link')],
+  ]);
+});
+
+test('a link that was left where a mount point will be is not followed', async () => {
+  const [base, target] = [scratch({ 'kit/file': 'kit' }), scratch()];
+  const first = await start();
+  await first.sh(`mkdir -p $(dirname ${base}); ln -s /oldroot${target} ${base}`);
+  await first.sandbox.shutDown();
+  const { sh } = await start(bubblewrapEnclosure(hostWith([join(base, 'kit')])), first.directory);
+  expect([await sh(`cat ${base}/kit/file`), readdirSync(target)]).toEqual(['kit', []]);
+});
+
+test('without bubblewrap nothing starts, and nothing is made', async () => {
+  const directory = join(scratch(), 'task');
+  vi.stubEnv('GUESTHOUSE_BWRAP', join(directory, 'bwrap'));
+  onTestFinished(() => vi.unstubAllEnvs());
+  await expect(start(undefined, directory)).rejects.toMatchObject({
+    code: 'isolation_unavailable',
+    message: expect.stringMatching(/^The fence could not start.*Install the package bubblewrap/),
+  });
+  expect(existsSync(directory)).toBe(false);
+});

@@ -1,0 +1,112 @@
+import { once } from 'node:events';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { standingOf } from '../../protocol/isolation.ts';
+import { Database } from '../store/database.ts';
+import { NEVER } from './deadline.ts';
+import { seatbeltEnclosure } from './fence/seatbelt.ts';
+import { addToolchain } from './fence/toolchains.ts';
+import { Isolations } from './isolations.ts';
+import { findProgram } from './lifeline.ts';
+import { LocalBackend } from './local/backend.ts';
+import { hostWith, NETWORK, SOURCES, scratch } from './testing/local.ts';
+
+/** In the place of the VM stands Seatbelt's back end, with a sandbox-exec that runs its command and confines nothing. */
+async function openIsolations() {
+  const home = scratch({ 'sandbox-exec': '#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@"\n' });
+  const socket = join(home, 'engine.sock');
+  const server = createServer((client) => client.destroy());
+  await once(server.listen(socket), 'listening');
+  writeFileSync(join(home, 'engine.json'), JSON.stringify({ socket }));
+  const db = new Database(join(home, 'db'));
+  onTestFinished(() => {
+    server.close();
+    db.close();
+    vi.unstubAllEnvs();
+  });
+  const vm = new LocalBackend(seatbeltEnclosure(hostWith(), join(home, 'sandbox-exec')), SOURCES);
+  const isolations = new Isolations({ db, vm, sources: SOURCES, cache: join(home, 'cache'), network: () => NETWORK });
+  const start = (name) =>
+    isolations
+      .backendOf(name)
+      .start({ directory: scratch(), network: NETWORK, signal: NEVER, onProgress() {}, onNotice() {} });
+  return { isolations, db, home, start };
+}
+
+const results = ({ selfTest }) => Object.fromEntries(selfTest.probes.map(({ name, result }) => [name, result]));
+
+/** A bubblewrap that is given other arguments than the engine's. */
+function alteredBubblewrap(change: string) {
+  const script = `#!/usr/bin/python3\nimport os, sys\nargs = sys.argv\n${change}\nos.execv('${findProgram('bwrap')}', args)\n`;
+  vi.stubEnv('GUESTHOUSE_BWRAP', join(scratch({ bwrap: script }), 'bwrap'));
+}
+
+test('a pass is remembered until the program or the toolchains change, and leaves nothing behind', async () => {
+  const { isolations, db, home } = await openIsolations();
+  const fence = async () => (await isolations.diagnose(false, 'none')).isolation[1];
+  expect(await fence()).toMatchObject({ available: true, verified: false, selfTest: null });
+  const { selfTest } = await isolations.test('fence');
+  expect(await fence()).toMatchObject({ verified: true, selfTest });
+  expect([readdirSync(join(home, 'spare')), readdirSync(home).filter((name) => name.includes('canary'))]).toEqual([
+    [],
+    [],
+  ]);
+
+  alteredBubblewrap('');
+  expect(await fence()).toMatchObject({ verified: false, selfTest: null });
+  vi.unstubAllEnvs();
+  expect((await fence()).verified).toBe(true);
+  await addToolchain(db, scratch(), {});
+  expect((await fence()).verified).toBe(false);
+});
+
+test('a fence that leaks fails by the very probe, is a problem for doctor, and starts no task until it passes', async () => {
+  const { isolations, start } = await openIsolations();
+  alteredBubblewrap("args = [each for each in args if each != '--unshare-net']");
+  const report = await isolations.test('fence');
+  expect(Object.entries(results(report)).filter(([, result]) => result === 'open')).toEqual([['loopback', 'open']]);
+  expect(report).toMatchObject({ enforced: false, verified: false });
+  vi.unstubAllEnvs();
+  expect((await isolations.diagnose(false, 'none')).checks).toContainEqual({
+    name: 'self-test of fence',
+    ok: false,
+    detail: expect.stringContaining('loopback'),
+  });
+  await expect(start('fence')).rejects.toThrow(/failed its last self-test.*isolation TASK vm/s);
+  await expect(isolations.check('fence')).rejects.toMatchObject({ code: 'isolation_unavailable' });
+  await isolations.test('fence');
+  await (await start('fence')).kill();
+});
+
+test('probes that cannot run verify nothing', async () => {
+  const { isolations } = await openIsolations();
+  await isolations.test('fence');
+  alteredBubblewrap("if '--seccomp' in args: sys.exit('bwrap: broken')");
+  expect(await isolations.test('fence')).toMatchObject({
+    verified: false,
+    selfTest: null,
+    problem: expect.stringMatching(/could not run.*broken/),
+  });
+});
+
+test('Seatbelt is unverified until tested, and a profile that is not enforced is found out', async () => {
+  const { isolations } = await openIsolations();
+  const [before] = (await isolations.diagnose(false, 'none')).isolation;
+  expect([before.available, before.enforced, standingOf(before)]).toEqual([
+    true,
+    false,
+    expect.stringContaining('enforcement is unverified'),
+  ]);
+  const after = await isolations.test('vm');
+  expect(results(after)).toEqual({
+    read: 'open',
+    write: 'open',
+    loopback: 'open',
+    process: 'open',
+    variable: 'blocked',
+    socket: 'open',
+  });
+  expect([after.enforced, standingOf(after)]).toEqual([false, expect.stringContaining('has failed')]);
+});

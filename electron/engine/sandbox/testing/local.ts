@@ -1,0 +1,56 @@
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { NEVER } from '../deadline.ts';
+import { bubblewrapEnclosure } from '../fence/bubblewrap.ts';
+import type { Host } from '../fence/view.ts';
+import { layoutOf } from '../layout.ts';
+import { type Enclosure, LocalBackend } from '../local/backend.ts';
+import { removeTree } from '../local/room.ts';
+import type { Sandbox } from '../sandbox.ts';
+
+export const SOURCES = resolve(import.meta.dirname, '../../../../vm-images');
+export const NETWORK = Promise.resolve({ variables: {}, authorities: '' });
+
+/** A folder for one test. Its files are executable. */
+export function scratch(files: Record<string, string> = {}): string {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-test-')));
+  onTestFinished(() => removeTree(folder));
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text, { mode: 0o755 });
+  }
+  return folder;
+}
+
+export function hostWith(toolchains: string[] = [], hidden: string[] = []): Host {
+  return { sources: SOURCES, toolchains: () => toolchains, hidden: () => hidden };
+}
+
+export interface Started {
+  sandbox: Sandbox;
+  directory: string;
+  notices: string[];
+  /** The output of a script. */
+  sh(script: string): Promise<string>;
+}
+
+export async function start(
+  enclosure: Enclosure = bubblewrapEnclosure(hostWith()),
+  directory = scratch(),
+): Promise<Started> {
+  const notices: string[] = [];
+  const sandbox = await new LocalBackend(enclosure, SOURCES).start({
+    ...{ directory, network: NETWORK, signal: NEVER },
+    onProgress: () => {},
+    onNotice: (text) => notices.push(text),
+  });
+  onTestFinished(() => sandbox.kill());
+  async function sh(script: string): Promise<string> {
+    const chunks: Buffer[] = [];
+    await (await sandbox.runScript(script, layoutOf(sandbox).work, (data) => chunks.push(data))).outcome;
+    return Buffer.concat(chunks).toString();
+  }
+  return { sandbox, directory, notices, sh };
+}

@@ -1,0 +1,85 @@
+import { type ReactElement, useState } from 'react';
+import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, ISOLATIONS } from '../../electron/protocol/isolation.ts';
+import { MODES } from '../../electron/protocol/modes.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { call, failedWith } from '../engine/connection.ts';
+import { Callout } from '../kit/Callout.tsx';
+import { Confirm, Dialog } from '../kit/Dialog.tsx';
+import { Isolations } from './Isolations.tsx';
+
+interface Props {
+  current: Isolation;
+  /** The task to move, or for one that is yet to be made, who is told of the choice. */
+  subject: string | ((isolation: Isolation) => void);
+  onClose(): void;
+}
+
+function Exposes(): ReactElement {
+  return (
+    <>
+      <Callout tone="bad">This task will have no isolation. Its commands run as you, on this computer.</Callout>
+      <ul className="bullets">
+        {FULL_ACCESS_EXPOSES.map((line) => (
+          <li key={line}>{line}</li>
+        ))}
+      </ul>
+      <p className="muted">
+        It holds for this task alone, which starts in the mode “{MODES[FULL_ACCESS_MODE].label}”: a command waits for
+        you, unless one of your rules allows it.
+      </p>
+    </>
+  );
+}
+
+export function IsolationDialog({ current, subject, onClose }: Props): ReactElement {
+  const [wanted, setWanted] = useState<Isolation | null>(null);
+  // What the engine says would be lost.
+  const [loss, setLoss] = useState<string | null>(null);
+  const isTask = typeof subject === 'string';
+
+  async function settle(isolation: Isolation): Promise<unknown> {
+    try {
+      if (isTask) await call('task/isolate', { task: subject, isolation, yes: loss !== null });
+      else subject(isolation);
+      return onClose();
+    } catch (error) {
+      if (!failedWith(error, 'changes_would_be_lost')) throw error;
+      setLoss(error.message);
+      return 'stay';
+    }
+  }
+
+  function back(): void {
+    setWanted(null);
+    setLoss(null);
+  }
+
+  const isFull = wanted === 'none';
+  return (
+    <Dialog title="What does the agent run in?" wide onClose={onClose}>
+      <Isolations current={current} onChoose={(name) => (isTask || name === 'none' ? setWanted(name) : settle(name))} />
+      {wanted && (
+        <Confirm
+          key={loss}
+          title={
+            isFull ? 'Give this task full access?' : `Move this task to the ${ISOLATIONS[wanted].label.toLowerCase()}?`
+          }
+          verb={loss ? 'Lose it and move' : isFull ? 'Give full access' : 'Move'}
+          look={isFull || loss ? 'danger' : 'primary'}
+          onConfirm={() => settle(wanted)}
+          onClose={back}
+        >
+          {isFull && <Exposes />}
+          {isTask && (
+            <p>
+              The task gets a new sandbox. Its chat, its listed changes and its undo are kept. Jobs and terminals end,
+              and what was installed in the old sandbox is deleted.
+            </p>
+          )}
+          {loss && <Callout tone="warn">{visible(loss)}</Callout>}
+        </Confirm>
+      )}
+    </Dialog>
+  );
+}

@@ -1,0 +1,114 @@
+import './isolation.css';
+import { type ReactElement, useState } from 'react';
+import {
+  ISOLATIONS,
+  type IsolationReport,
+  openProbes,
+  PROBES,
+  type SelfTest,
+  standingOf,
+} from '../../electron/protocol/isolation.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Progress } from '../kit/Spinner.tsx';
+import { ISOLATION_ICONS } from './icons.ts';
+
+interface Choosing {
+  current?: Isolation;
+  /** Without it, the list only informs. */
+  onChoose?(isolation: Isolation): void;
+}
+
+function Probes({ test }: { test: SelfTest }): ReactElement {
+  return (
+    <table className="probes small" aria-label="Self-test">
+      <tbody>
+        {test.probes.map(({ name, result, detail }) => (
+          <tr key={name}>
+            <th scope="row">{PROBES[name]}</th>
+            <td>
+              <span className={`tag ${result === 'open' ? 'bad' : 'good'}`} title={visibleLine(detail)}>
+                {result}
+              </span>
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }): ReactElement {
+  const [tested, setTested] = useState<IsolationReport | null>(null);
+  const testing = useAttempt();
+  const report = tested ?? known;
+  const { name, mechanism, available, verified, problem, limits = [], selfTest } = report;
+  const { label, summary } = ISOLATIONS[name];
+  const Icon = ISOLATION_ICONS[name];
+  const isOpen = name === 'none' || openProbes(report).length > 0;
+  const showsTest = tested !== null || name === current || (isOpen && name !== 'none');
+  return (
+    <li className="stack" aria-label={label}>
+      <div className="row">
+        <Icon className={name === 'none' ? 'bad' : available ? 'accent' : 'muted'} />
+        <div className="grow">
+          <strong>{label}</strong>
+          <p className="small muted">{summary}</p>
+        </div>
+        {name === current && <span className={`tag ${name === 'none' ? 'bad' : 'accent'}`}>In use</span>}
+        {name !== current && onChoose && (
+          <Button aria-label={`Use ${label}`} disabled={!available && name !== 'vm'} onClick={() => onChoose(name)}>
+            Use
+          </Button>
+        )}
+      </div>
+      <div className="isolation-detail stack small">
+        <div className="row">
+          <p className="grow" role="status">
+            {available && <span className="muted">Mechanism: {visibleLine(mechanism)}. </span>}
+            <span className={verified ? 'good' : isOpen && available ? 'bad' : 'muted'}>{standingOf(report)}</span>
+          </p>
+          {available && (
+            <Button
+              look="quiet"
+              className="small"
+              disabled={testing.busy}
+              onClick={() => testing.run(() => call('isolation/test', { isolation: name }).then(setTested))}
+            >
+              Run the self-test
+            </Button>
+          )}
+        </div>
+        {testing.busy && <Progress>Trying the boundary from inside a new sandbox…</Progress>}
+        {selfTest && showsTest && !testing.busy && <Probes test={selfTest} />}
+        {problem && <Callout tone="warn">{visible(problem)}</Callout>}
+        {limits.length > 0 && (
+          <ul className="bullets muted">
+            {limits.map((limit) => (
+              <li key={limit}>{limit}</li>
+            ))}
+          </ul>
+        )}
+        <Trouble error={testing.error} />
+      </div>
+    </li>
+  );
+}
+
+/** What each isolation is on this computer, with its self-test. A new `revision` forgets the tests that were run here. */
+export function Isolations({ revision = 0, ...choosing }: Choosing & { revision?: number }): ReactElement {
+  const { data, error } = useQuery('isolation/list', {}, revision);
+  if (!data) return error ? <Trouble error={error} /> : <Progress>Checking this computer…</Progress>;
+  return (
+    <ul className="isolations plain-list panel" aria-label="Isolations">
+      {data.map((known) => (
+        <Row key={`${known.name} ${revision}`} known={known} {...choosing} />
+      ))}
+    </ul>
+  );
+}
