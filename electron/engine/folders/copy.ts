@@ -1,6 +1,6 @@
 import type { Held } from '../../protocol/changes.ts';
 import type { Folder } from '../../protocol/task.ts';
-import { WORK } from '../sandbox/sandbox.ts';
+import { placesOf } from '../sandbox/layout.ts';
 import type { Blobs } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { type FileSystem, HostFolder } from './host/folder.ts';
@@ -31,7 +31,6 @@ export class Copy {
   readonly id: number;
   readonly task: string;
   readonly folder: Folder;
-  readonly guestPath: string;
   readonly stores: Stores;
   readonly ledger: Ledger;
   readonly host: HostFolder;
@@ -41,11 +40,14 @@ export class Copy {
     this.id = id;
     this.task = task;
     this.folder = folder;
-    this.guestPath = `${WORK}/${folder.name}`;
     this.stores = stores;
     this.ledger = new Ledger(stores.db, id);
     this.host = new HostFolder(folder.path, stores.io);
     this.#facts = facts;
+  }
+
+  get guestPath(): string {
+    return `${placesOf(this.stores.db, this.task).work}/${this.folder.name}`;
   }
 
   get facts(): CopyFacts {

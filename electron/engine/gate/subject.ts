@@ -1,6 +1,7 @@
 import type { ChangeKind } from '../../protocol/changes.ts';
 import type { Destination, Rule } from '../../protocol/gate.ts';
 import type { Mode } from '../../protocol/modes.ts';
+import type { Isolation } from '../../protocol/task.ts';
 
 /** A connected folder, as the gate needs to know it. */
 export interface Root {
@@ -23,6 +24,10 @@ export interface Policy {
   roots: readonly Root[];
   /** Where commands and relative paths start: the first root, or a scratch folder when there is none. */
   cwd: string;
+  /** A VM unless given. */
+  isolation?: Isolation;
+  /** The task's own folders beside the copies, such as that of its attachments. */
+  own?: readonly string[];
 }
 
 /** The facts about a proposed action. They are gathered by its proposer, so that a verdict needs no I/O. */

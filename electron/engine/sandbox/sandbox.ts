@@ -20,6 +20,8 @@ export interface Places {
 
 export interface Layout extends Places {
   scripts: string;
+  /** It has a file system and a loopback of its own, and does not see the host's. */
+  hasOwnView: boolean;
   /** Null for one that the host lacks. */
   programs: Record<'python3' | 'rg' | 'find', string | null>;
   /** Points git, npm and pip at the credential routes, where that takes no root. */

@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import type { EngineEvent } from '../../protocol/events.ts';
 import { Failure } from '../../protocol/failure.ts';
@@ -10,6 +12,8 @@ export function newId(prefix: string): string {
 
 /** The engine's state, and the events that tell of it. An event is heard only once what it tells is on the disk. */
 export class Database {
+  /** The real path of the data folder. */
+  readonly directory: string;
   readonly #sqlite: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   readonly #listeners = new Set<(event: EngineEvent) => void>();
@@ -19,6 +23,7 @@ export class Database {
 
   constructor(path: string, migrations: readonly string[] = MIGRATIONS) {
     this.#sqlite = new DatabaseSync(path, { timeout: 5000 });
+    this.directory = realpathSync(dirname(path));
     const version = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
     if (version > migrations.length) {
       this.close();

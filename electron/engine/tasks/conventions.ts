@@ -12,5 +12,7 @@ export async function conventionsOf({ db, gate, builtInSkills }: Context, worksp
       withholding: await Withholding.load(host, overridesOf(db, folder.path)),
     })),
   );
-  return readConventions(sources, gate.policy(workspace.task), builtInSkills);
+  const policy = gate.policy(workspace.task);
+  // They describe the programs of the VM's image.
+  return readConventions(sources, policy, policy.isolation === 'vm' ? builtInSkills : []);
 }

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { Failure } from '../../protocol/failure.ts';
+import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Comparison, DocumentKind } from '../../protocol/review.ts';
 import { documentOf } from '../folders/diff.ts';
 import { compareApart } from '../folders/documents/apart.ts';
@@ -10,21 +10,28 @@ import { endingOf } from '../folders/documents/kinds.ts';
 import type { Item } from '../folders/review.ts';
 import { asFile, type FileVersion } from '../folders/version.ts';
 import type { Workspace } from '../folders/workspace.ts';
+import { isolationOf } from '../sandbox/layout.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import type { Context } from './context.ts';
 import type { Machine } from './machine.ts';
 
 const MB = 1024 * 1024;
 const LARGEST_MB = 50;
 const WITHHELD = "Your version is withheld from the sandbox, so all of the task's version is shown as new.";
+const UNCONFINED =
+  'This task has full access, and a document is never opened unconfined, so comparing it takes a fence.';
 
 const remembered = new Comparisons(64 * MB);
 
-/** Compares one task's changed documents, one at a time, in its sandbox. */
+/** Compares one task's changed documents, one at a time, in its sandbox. With full access, each gets a fence of its own. */
 export class Documents {
+  readonly #context: Context;
   readonly #workspace: Workspace;
   readonly #machine: Machine;
   readonly #turn = pLimit(1);
 
-  constructor(workspace: Workspace, machine: Machine) {
+  constructor(context: Context, workspace: Workspace, machine: Machine) {
+    this.#context = context;
     this.#workspace = workspace;
     this.#machine = machine;
   }
@@ -67,8 +74,14 @@ export class Documents {
         'fingerprint_mismatch',
         'The file has changed since it was listed, or cannot be read. Try again.',
       );
+    const read = (sandbox: Sandbox): Promise<Buffer> => readInSandbox(sandbox, endingOf(state.path), versions, signal);
+    const { db, isolations } = this.#context;
+    if (isolationOf(db, copy.task) === 'none') {
+      const problem = await isolations.check('fence').then(() => null, messageOf);
+      if (problem) return comparisonOf(kind, { problem: `${UNCONFINED} ${problem}` });
+      return compareApart(kind, await isolations.lend('fence', read), signal);
+    }
     using _awake = this.#machine.hold();
-    const reading = await readInSandbox(await this.#machine.ensure(), endingOf(state.path), versions, signal);
-    return compareApart(kind, reading, signal);
+    return compareApart(kind, await read(await this.#machine.ensure()), signal);
   }
 }

@@ -3,7 +3,6 @@ import type { Folder } from '../../protocol/task.ts';
 import { checkFolder, nameFolder } from '../folders/connect.ts';
 import { bestMatches, type Finder } from '../folders/host/find.ts';
 import { asFile } from '../folders/version.ts';
-import { WORK } from '../sandbox/sandbox.ts';
 import type { Tasks } from './tasks.ts';
 
 /** The files that a message could name: those of the real folders, as the task has changed them. */
@@ -17,7 +16,9 @@ export async function findPaths(tasks: Tasks, finder: Finder, params: Params<'fo
       if (copy === null) paths.delete(path);
       else if (asFile(copy)) paths.add(path);
     }
-    return [...paths].map((path) => (index === 0 ? path : `${WORK}/${folder.name}/${path}`));
+    return [...paths].map((path) =>
+      index === 0 ? path : `${copies[index]?.guestPath ?? `../${folder.name}`}/${path}`,
+    );
   });
   return bestMatches((await Promise.all(lists)).flat(), params.text);
 }

@@ -2,7 +2,7 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Folder, Task } from '../../protocol/task.ts';
 import { foldersOf } from '../folders/copy.ts';
 import type { Policy } from '../gate/subject.ts';
-import { HOME, WORK } from '../sandbox/sandbox.ts';
+import { placesOf } from '../sandbox/layout.ts';
 import { type Database, newId } from '../store/database.ts';
 
 export interface TaskRecord
@@ -37,8 +37,10 @@ export function projectFor(db: Database, folders: readonly Folder[]): string {
 
 /** What the gate needs to know of a task. */
 export function settingOf(db: Database, task: string): Omit<Policy, 'rules'> {
-  const roots = foldersOf(db, task).map((folder) => ({ ...folder, guestPath: `${WORK}/${folder.name}` }));
-  return { mode: recordOf(db, task).mode, roots, cwd: roots[0]?.guestPath ?? HOME };
+  const { mode, isolation } = recordOf(db, task);
+  const { work, home, scratch } = placesOf(db, task);
+  const roots = foldersOf(db, task).map((folder) => ({ ...folder, guestPath: `${work}/${folder.name}` }));
+  return { mode, roots, cwd: roots[0]?.guestPath ?? home, isolation, own: [home, scratch] };
 }
 
 export function titleFrom(prompt: string): string {

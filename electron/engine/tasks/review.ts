@@ -46,7 +46,7 @@ export class Reviewer {
     this.#workspace = workspace;
     this.#machine = machine;
     this.#applies = applies;
-    this.#documents = new Documents(workspace, machine);
+    this.#documents = new Documents(context, workspace, machine);
   }
 
   async list(refresh: boolean): Promise<Review> {

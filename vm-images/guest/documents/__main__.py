@@ -5,6 +5,7 @@
 Standard input holds both versions, one after the other. The size of one that does not exist is "-".
 """
 
+import contextlib
 import importlib
 import json
 import resource
@@ -22,18 +23,26 @@ READERS = {
     'pdf': 'pdf',
     'picture': 'png jpg jpeg gif webp bmp tif tiff ico',
 }
+# A fence has only what the host has.
+LACKING = {
+    'PIL': 'the Python package Pillow (python3-pil)',
+    'soffice': 'LibreOffice',
+    **dict.fromkeys(['pdftotext', 'pdftoppm', 'pdfinfo'], 'Poppler (poppler-utils)'),
+}
 MOST_MEMORY = 1024 * 1024 * 1024
 
 
 def read(reader, path):
     try:
         return reader.read(path)
-    except Unreadable:
+    except (Unreadable, ImportError):
         raise
     except MemoryError:
         raise Unreadable(TOO_LARGE) from None
     # The parsers fail in many ways on a damaged file.
     except Exception as error:
+        if isinstance(error, FileNotFoundError) and error.filename in LACKING:
+            raise ImportError(name=error.filename) from None
         print(repr(error), file=sys.stderr)
         raise Unreadable(f'is damaged, or is not really a {path.suffix} file') from None
 
@@ -68,7 +77,9 @@ def compare(reader, old, new):
 
 
 def main(ending, *sizes):
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    # macOS refuses a limit below what is mapped already.
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, resource.getrlimit(resource.RLIMIT_DATA)[1]))
     # Other libraries load it if they find it, which takes seconds under emulation.
     sys.modules['numpy'] = None
     reader = importlib.import_module(next(name for name, endings in READERS.items() if ending in endings.split()))
@@ -84,4 +95,8 @@ def main(ending, *sizes):
     sys.stdout.buffer.write(output)
 
 
-main(*sys.argv[1:])
+try:
+    main(*sys.argv[1:])
+except ImportError as error:
+    lacking = LACKING.get(error.name, f'the Python package {error.name} (python3-{error.name})')
+    print(json.dumps({'problem': f'Comparing this file takes {lacking}. Install it on this computer, or use a virtual machine.'}))

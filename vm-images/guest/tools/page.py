@@ -1,5 +1,7 @@
 """page.py URL prints the text of a page. A long one is kept whole in a file, and its start is printed."""
 
+from __future__ import annotations
+
 import codecs
 import json
 import os
@@ -9,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 
-KEPT = '/tmp/pages'
+KEPT = os.environ.get('TMPDIR', '/tmp') + '/pages'
 MOST_KEPT = 50
 MOST_BYTES = 50 << 20
 MOST_HTML = 5_000_000
@@ -56,7 +58,10 @@ def text_of(path: str, content_type: str, url: str) -> str | None:
         return None
     if 'html' not in content_type.lower():
         return text
-    import html2text
+    try:
+        import html2text
+    except ImportError:
+        return f'[This is HTML, since the Python package html2text is not installed.]\n{text}'
 
     converter = html2text.HTML2Text(baseurl=url, bodywidth=0)
     converter.images_to_alt = converter.unicode_snob = True
@@ -83,4 +88,7 @@ def main(url: str) -> None:
 
 
 sys.stdout.reconfigure(errors='replace')
-main(sys.argv[1])
+try:
+    main(sys.argv[1])
+except FileNotFoundError as error:
+    sys.exit(f'This takes {error.filename}, which this computer lacks.')

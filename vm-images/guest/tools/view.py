@@ -7,7 +7,10 @@ import signal
 import subprocess
 import sys
 
-from PIL import Image, ImageOps
+try:
+    from PIL import Image, ImageOps
+except ImportError:
+    sys.exit('that takes the Python package Pillow, which this computer lacks')
 
 LONGEST_SIDE = 1568
 LARGEST_PNG = 1_000_000
@@ -46,7 +49,7 @@ def picture(path: str, page: int) -> tuple[str, Image.Image]:
 def flattened(image: Image.Image) -> Image.Image:
     if image.mode.startswith('I'):
         image = image.convert('I').point(lambda value: value / 256)
-    image = image.convert('RGBA' if image.has_transparency_data else 'RGB')
+    image = image.convert('RGBA' if getattr(image, 'has_transparency_data', True) else 'RGB')
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     if image.mode == 'RGB':
         return image

@@ -2,10 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { RUNNING_LIMITS } from '../../../protocol/running.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
-import { type GuestProcess, type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
+import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
 
-const PYTHON = ['/usr/bin/python3', '-ISB'];
-const FOLDER = '/var/tmp/guesthouse-output';
 const { keptOutput: LARGEST, keptOutputs: MOST } = RUNNING_LIMITS;
 /** The bytes that the guest's `keep` confirms with each dot. */
 const STEP = 16 * 1024;
@@ -18,7 +17,7 @@ const WINDOW = 8 * STEP;
  */
 export class KeptOutput {
   readonly #sandbox: Sandbox;
-  readonly #path = `${FOLDER}/${randomBytes(4).toString('hex')}.log`;
+  readonly #name = `${randomBytes(4).toString('hex')}.log`;
   /** The limit on the file's size is also the limit on this. */
   #unsent: Buffer[] = [];
   #room = WINDOW;
@@ -30,6 +29,10 @@ export class KeptOutput {
 
   constructor(sandbox: Sandbox) {
     this.#sandbox = sandbox;
+  }
+
+  get #path(): string {
+    return `${layoutOf(this.#sandbox).scratch}/guesthouse-output/${this.#name}`;
   }
 
   /** A sentence for the mark that stands for what was left out. Empty while the output is short. */
@@ -60,7 +63,8 @@ export class KeptOutput {
 
   async #write(): Promise<void> {
     try {
-      const writer = await this.#sandbox.spawn([...PYTHON, `${SCRIPTS}/keep`, this.#path, String(MOST)], '/');
+      const keep = [programIn(this.#sandbox, 'python3'), '-ISB', scriptIn(this.#sandbox, 'keep')];
+      const writer = await this.#sandbox.spawn([...keep, this.#path, String(MOST)], '/');
       writer.stdout.on('data', (dots: Buffer) => {
         this.#room += dots.length * STEP;
         this.#send();

@@ -6,6 +6,7 @@ import { visibleLine } from '../../../protocol/visible.ts';
 import { programOutput } from '../../folders/guest/program.ts';
 import { CACHE_NAMES } from '../../folders/host/withhold.ts';
 import type { Outcome } from '../../gate/gate.ts';
+import { programIn } from '../../sandbox/layout.ts';
 import { confirmedPath, coverOf, inspectRead, Path } from './target.ts';
 import { Line, type SandboxTool, type ToolRun } from './tool.ts';
 
@@ -75,10 +76,17 @@ async function look(what: Look, run: ToolRun): Promise<Outcome> {
 }
 
 /** It starts in the folder, which is where a glob counts from. Finding nothing, status 1, is no failure. */
-function ripgrep(path: string, glob: string | null | undefined, ignored: boolean, ...more: string[]): string[] {
-  const script = '[ ! -d "$0" ] || cd "$0"; /usr/bin/rg "$@" -- "$0"; [ $? -le 1 ]';
+function ripgrep(
+  { bench }: ToolRun,
+  path: string,
+  glob: string | null | undefined,
+  ignored: boolean,
+  ...more: string[]
+): string[] {
+  const script = '[ ! -d "$0" ] || cd "$0"; "$@" -- "$0"; [ $? -le 1 ]';
   return [
-    ...['/bin/sh', '-c', script, path, '--no-config', '--hidden', '--no-require-git', '--null', '--sort=path'],
+    ...['/bin/sh', '-c', script, path, programIn(bench.sandbox, 'rg')],
+    ...['--no-config', '--hidden', '--no-require-git', '--null', '--sort=path'],
     ...(ignored ? ['--no-ignore'] : []),
     ...(glob ? [`--glob=${glob}`] : []),
     ...(ignored ? ['.git'] : SKIPPED).map((name) => `--glob=!${name}/`),
@@ -110,7 +118,7 @@ export const search: SandboxTool<z.infer<typeof searchParameters>> = {
     ];
     return look(
       {
-        argv: ripgrep(await confirmedPath(run), glob, ignored ?? false, ...flags),
+        argv: ripgrep(run, await confirmedPath(run), glob, ignored ?? false, ...flags),
         // A file that turns out to be binary after a match gets a line of warning, with no NUL in it.
         record: /^(?:[^\0\n]*: WARNING: stopped searching binary[^\0\n]*\n)?([^\0]*)\0(\d+)([:-])([^\n]*)\n/,
         read: ([, path = '', line, sign, text = '']) => ({
@@ -139,13 +147,14 @@ export const listFiles: SandboxTool<z.infer<typeof listParameters>> = {
   async run({ depth, glob, ignored }, run) {
     const path = await confirmedPath(run);
     if (glob) {
-      const argv = ripgrep(path, glob, ignored ?? false, '--files', ...(depth ? [`--max-depth=${depth}`] : []));
+      const argv = ripgrep(run, path, glob, ignored ?? false, '--files', ...(depth ? [`--max-depth=${depth}`] : []));
       const read = ([, found = '']: RegExpExecArray): Found => ({ path: found, rest: '' });
       return look({ argv, record: /^([^\0]*)\0/, read, whenEmpty: 'No file matches.' }, run);
     }
     const closed = (ignored ? ['.git'] : SKIPPED).flatMap((name) => ['-o', '-name', name]).slice(1);
-    const script = 'set -o pipefail; /usr/bin/find "$@" | LC_ALL=C /usr/bin/sort -z -k3';
-    const argv = ['/bin/bash', '-c', script, 'list', path, '-mindepth', '1', '-maxdepth', String(depth ?? 2)];
+    const script = 'set -o pipefail; "$0" "$@" | LC_ALL=C /usr/bin/sort -z -k3';
+    const find = programIn(run.bench.sandbox, 'find');
+    const argv = ['/bin/bash', '-c', script, find, path, '-mindepth', '1', '-maxdepth', String(depth ?? 2)];
     return look(
       {
         argv: [...argv, '-printf', '%y %s %p\\0', '(', ...closed, ')', '-prune'],

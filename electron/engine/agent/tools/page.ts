@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { whileAbortable } from '../../sandbox/deadline.ts';
+import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
 import { quote } from '../../sandbox/link/quote.ts';
-import { SCRIPTS } from '../../sandbox/sandbox.ts';
 import { Capture } from './capture.ts';
 import { Line, type SandboxTool } from './tool.ts';
 
@@ -25,7 +25,12 @@ export const fetchPage: SandboxTool<z.infer<typeof parameters>> = {
   async run({ url }, { bench, signal }) {
     using network = bench.watchNetwork();
     const capture = new Capture();
-    const command = `/usr/bin/python3 -I ${SCRIPTS}/tools/page.py ${quote(url)}`;
+    const { sandbox } = bench;
+    const { hasOwnView, scratch } = layoutOf(sandbox);
+    // The host's own loopback is no place to reach unasked, and its /tmp is every account's.
+    const variables = hasOwnView ? [] : ['env', 'no_proxy=', 'NO_PROXY=', `TMPDIR=${scratch}`];
+    const argv = [...variables, programIn(sandbox, 'python3'), '-I', scriptIn(sandbox, 'tools/page.py'), url];
+    const command = argv.map(quote).join(' ');
     const script = await bench.sandbox.runScript(command, '/', (data) => capture.add(data));
     const cutOff = AbortSignal.any([signal, AbortSignal.timeout(DEADLINE_MS)]);
     const outcome = await whileAbortable(cutOff, () => void script.stop(), script.outcome).catch((error) => {

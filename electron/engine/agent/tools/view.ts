@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { visibleLine } from '../../../protocol/visible.ts';
 import { runProgram } from '../../folders/guest/program.ts';
-import { SCRIPTS } from '../../sandbox/sandbox.ts';
+import { programIn, scriptIn } from '../../sandbox/layout.ts';
 import { asPicture, LARGEST_PICTURE } from '../picture.ts';
 import { confirmedPath, inspectRead, Path } from './target.ts';
 import type { SandboxTool } from './tool.ts';
@@ -21,7 +21,8 @@ export const viewImage: SandboxTool<z.infer<typeof parameters>> = {
   inspect: ({ path }, bench) => inspectRead('view_image', path, bench),
   async run({ page }, run) {
     const path = await confirmedPath(run);
-    const argv = ['/usr/bin/python3', '-I', `${SCRIPTS}/tools/view.py`, path, String(page ?? 1)];
+    const { sandbox } = run.bench;
+    const argv = [programIn(sandbox, 'python3'), '-I', scriptIn(sandbox, 'tools/view.py'), path, String(page ?? 1)];
     const answer = await runProgram(run.bench.sandbox, argv, {
       cwd: '/',
       limit: LARGEST_PICTURE + LONGEST_CAPTION,

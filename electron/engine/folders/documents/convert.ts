@@ -1,6 +1,7 @@
 import { Failure } from '../../../protocol/failure.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
-import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { runProgram } from '../guest/program.ts';
 import { MOST_OUTPUT } from './reading.ts';
 
@@ -8,16 +9,12 @@ const DEADLINE_MINUTES = 5;
 const CHUNK = 256 * 1024;
 
 /** Without the proxy's variables, a link inside a document cannot make a program ask for the network. */
-const READER = [
-  '/usr/bin/env',
-  '-i',
-  'PATH=/usr/bin',
-  'HOME=/tmp',
-  'LANG=C.UTF-8',
-  'python3',
-  '-EsB',
-  `${SCRIPTS}/documents`,
-];
+function readerIn(sandbox: Sandbox): string[] {
+  const { hasOwnView, scratch } = layoutOf(sandbox);
+  const [path, folder] = hasOwnView ? ['/usr/bin', '/tmp'] : ['/usr/bin:/opt/homebrew/bin:/usr/local/bin', scratch];
+  const variables = [`PATH=${path}`, `HOME=${folder}`, `TMPDIR=${folder}`, 'LANG=C.UTF-8'];
+  return ['/usr/bin/env', '-i', ...variables, programIn(sandbox, 'python3'), '-EsB', scriptIn(sandbox, 'documents')];
+}
 
 function* chunksOf(versions: readonly (Buffer | null)[]): Generator<Buffer> {
   for (const bytes of versions) {
@@ -25,7 +22,7 @@ function* chunksOf(versions: readonly (Buffer | null)[]): Generator<Buffer> {
   }
 }
 
-/** Has the sandbox read these very bytes: those before and those after. No parser of documents runs on the host. */
+/** Has the sandbox read these very bytes: those before and those after. No parser of documents runs unconfined. */
 export async function readInSandbox(
   sandbox: Sandbox,
   ending: string,
@@ -34,7 +31,8 @@ export async function readInSandbox(
 ): Promise<Buffer> {
   const deadline = AbortSignal.timeout(DEADLINE_MINUTES * 60_000);
   const either = AbortSignal.any([signal, deadline]);
-  const reading = runProgram(sandbox, [...READER, ending, ...versions.map((bytes) => String(bytes?.length ?? '-'))], {
+  const sizes = versions.map((bytes) => String(bytes?.length ?? '-'));
+  const reading = runProgram(sandbox, [...readerIn(sandbox), ending, ...sizes], {
     cwd: '/',
     input: chunksOf(versions),
     limit: MOST_OUTPUT,

@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { scriptIn } from '../../sandbox/layout.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { garbled } from '../guest/channel.ts';
 import { programOutput, runProgram } from '../guest/program.ts';
@@ -92,7 +93,11 @@ export async function takeBranch(
   const paths = await pathsToCommit(copy, base);
   const input = [toBytes(paths.map((path) => `${path}\0`).join(''))];
   const commit = String(
-    await runProgram(sandbox, ['sh', `${SCRIPTS}/commit`, request.message, base], { ...options, input, limit: 100 }),
+    await runProgram(sandbox, ['sh', scriptIn(sandbox, 'commit'), request.message, base], {
+      ...options,
+      input,
+      limit: 100,
+    }),
   ).trim();
   if (commit === base) throw new Failure('git_failed', 'The task has no commits or changes to put on a branch.');
   if (!/^[0-9a-f]{40}([0-9a-f]{24})?$/.test(commit)) throw garbled('something that is not a commit');

@@ -1,4 +1,5 @@
-import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { scriptIn } from '../../sandbox/layout.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 
@@ -38,7 +39,7 @@ export function forgetHeads(copy: Copy): void {
 export async function resetOwedHead(copy: Copy, sandbox: Sandbox, signal: AbortSignal): Promise<void> {
   const reset = owed(copy);
   if (!reset) return;
-  await runProgram(sandbox, ['sh', `${SCRIPTS}/reset`, reset.head ?? copy.facts.git?.commit ?? ''], {
+  await runProgram(sandbox, ['sh', scriptIn(sandbox, 'reset'), reset.head ?? copy.facts.git?.commit ?? ''], {
     cwd: copy.guestPath,
     limit: 1024 * 1024,
     failure: ['git_failed', `The commits in the copy of ${copy.folder.name} could not be rewound`],

@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { pack } from 'tar-stream';
-import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
+import { scriptIn } from '../../sandbox/layout.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 import { WHY, type Withholding } from '../host/withhold.ts';
@@ -171,7 +172,7 @@ export async function mirrorRepository(
       autocrlf ?? 'false',
       fileMode ?? 'true',
     ];
-    await runProgram(sandbox, ['sh', `${SCRIPTS}/repository`, ...args], {
+    await runProgram(sandbox, ['sh', scriptIn(sandbox, 'repository'), ...args], {
       cwd: copy.guestPath,
       input: archive as AsyncIterable<Buffer>,
       limit: 1024 * 1024,

@@ -1,4 +1,5 @@
 import type { Held } from '../../../protocol/changes.ts';
+import { programIn } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { WHY, type Withholding } from '../host/withhold.ts';
@@ -16,8 +17,8 @@ export async function pull(
   rules: Withholding,
   top: string,
 ): Promise<{ pulled: string[]; held: Held[] }> {
-  const script = 'find -files0-from - -name .git -prune -o \\( -type f -o -type l \\) -print0 2>/dev/null; true';
-  const listing = await runProgram(sandbox, ['sh', '-c', script], {
+  const script = 'xargs -0 -I {} "$0" {} -name .git -prune -o \\( -type f -o -type l \\) -print0 2>/dev/null; true';
+  const listing = await runProgram(sandbox, ['sh', '-c', script, programIn(sandbox, 'find')], {
     cwd: copy.guestPath,
     input: [toBytes(`./${top}\0`)],
     limit: 8 * 1024 * 1024,

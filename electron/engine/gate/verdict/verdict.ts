@@ -10,12 +10,16 @@ import { decide, type Findings } from './precedence.ts';
 import { quote } from './wording.ts';
 
 const NEEDS_NO_RULE = 'This only prepares for the other commands, so it needs no rule of its own.';
+const ON_THE_HOST = 'With full access, reading outside the copies reads your own computer, and counts as one.';
 
 function fileFindings(subject: Extract<Subject, { target: string }>, policy: Policy): Findings {
   const place = locate(subject.target, policy);
   const paths = place ? pathRulesIn(place.root, policy)(place.path, false) : pathRulesOutside(subject.target, policy);
   const findings = { class: subject.class, rules: [...toolRules(subject.tool, policy), ...paths] };
-  if (subject.class === 'read') return findings;
+  if (subject.class === 'read') {
+    const isOwn = place !== null || policy.own?.some((folder) => subject.target.startsWith(`${folder}/`));
+    return policy.isolation === 'none' && !isOwn ? { ...findings, class: 'command', miss: ON_THE_HOST } : findings;
+  }
   const inside = policy.roots.length > 0 ? 'the connected folders' : `the working folder ${quote(policy.cwd)}`;
   const floor = place ? floorIn(place.root, hostNames(place.path)) : `${quote(subject.target)} is outside ${inside}.`;
   return { ...findings, floor: floor && `${floor} Scratch files can be made with bash, in /tmp for instance.` };

@@ -61,12 +61,17 @@ export class ServedRoutes {
   async #install(routes: readonly Route[]): Promise<void> {
     const settings = guestSettings(routes);
     if (JSON.stringify(settings) === this.#installed) return;
+    const { layout } = this.#options.sandbox;
+    await (layout?.setRoutes ? layout.setRoutes(settings) : this.#installAsRoot(settings));
+    this.#installed = JSON.stringify(settings);
+  }
+
+  async #installAsRoot(settings: ReturnType<typeof guestSettings>): Promise<void> {
     const argv = ['/usr/bin/sudo', '-n', 'sh', `${SCRIPTS}/routes`, settings.git, settings.npm, settings.shell];
     const { stdin, stdout, stderr, exit } = await this.#options.sandbox.spawn(argv, '/');
     stdin.end();
     stdout.resume();
     stderr.resume();
     if ((await exit) !== 0) throw new Failure('sync_failed', 'Its disk may be full.');
-    this.#installed = JSON.stringify(settings);
   }
 }

@@ -16,6 +16,7 @@ import { serveBrowser } from '../web.ts';
 import { deskHandlers } from './desk.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
+import { isolationHandlers } from './isolation.ts';
 import { localHandlers } from './local.ts';
 import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
@@ -33,6 +34,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 export const handlers: Handlers<typeof methods> = {
   ...deskHandlers,
   ...handoverHandlers,
+  ...isolationHandlers,
   ...mcpHandlers,
   ...localHandlers,
   ...modelHandlers,
@@ -54,7 +56,7 @@ export const handlers: Handlers<typeof methods> = {
     return { seq: engine.seq, tasks: engine.tasks.all().map((task) => task.view()), approvals: approvals(engine) };
   },
 
-  'task/create': async (params, { tasks }) => (await tasks.create(params)).view(),
+  'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, false, caller.client)).view(),
   'task/warm': (params, { tasks }) =>
     'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
