@@ -62,15 +62,6 @@ describe('a sandbox that cannot start', () => {
     expect((await world.cli('show', value.task)).messages.map(({ role }) => role)).toEqual(['user', 'error']);
     expect((await world.cli('engine', 'status')).vms).toEqual([]);
   });
-
-  test('isolation that is not there is refused, never swapped for another', async () => {
-    for (const isolation of ['fence', 'none']) {
-      expect(await suite.world.attempt('new', '--isolation', isolation)).toMatchObject({
-        status: 1,
-        value: { error: { code: 'isolation_unavailable' } },
-      });
-    }
-  });
 });
 
 describe('a model that cannot be used', () => {

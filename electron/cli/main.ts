@@ -7,6 +7,7 @@ import { addDeskCommands } from './desk.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
+import { addIsolationCommands } from './isolation.ts';
 import { addLocalCommands } from './local.ts';
 import { addMachineCommands } from './machine.ts';
 import { addMcpCommands } from './mcp.ts';
@@ -52,6 +53,7 @@ for (const add of [
   addHandoverCommands,
   addNetworkCommands,
   addMcpCommands,
+  addIsolationCommands,
   addMachineCommands,
 ])
   add(program);

@@ -1,12 +1,14 @@
 import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
+import { summaryOf } from '../protocol/isolation.ts';
 import type { Params } from '../protocol/methods.ts';
-import { MODES, Mode } from '../protocol/modes.ts';
+import { Mode } from '../protocol/modes.ts';
 import { Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { account } from './card.ts';
 import { follow } from './follow.ts';
 import { attach, checkAttachments } from './handover.ts';
+import { warnOfFullAccess } from './isolation.ts';
 import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shared.ts';
 import { addLimitOptions, limitIfAsked, usageLine } from './usage.ts';
 
@@ -21,9 +23,12 @@ export function addTaskOptions(command: Command): () => NewTask {
     .option('--read-only <dir>', 'connect a folder that is never written to (repeatable)', connect(true))
     .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
     .option('--model <provider/name>', 'see "guesthouse models"')
-    .addOption(new Option('--isolation <kind>', 'what the agent runs in').choices(Isolation.options));
+    .addOption(
+      new Option('--isolation <kind>', 'what the agent runs in; "none" is full access').choices(Isolation.options),
+    );
   return () => {
     const { mode, model, isolation } = command.opts<Omit<NewTask, 'folders'>>();
+    if (isolation === 'none') warnOfFullAccess();
     return { folders, mode, model, isolation };
   };
 }
@@ -73,6 +78,7 @@ function describe(task: Task): string[] {
   return [
     `${task.id}  ${task.state}  ${task.title}`,
     `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    task.isolation === 'none' ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     usageLine(task.usage),
     ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
   ];
@@ -133,7 +139,7 @@ export function addTaskCommands(program: Command): void {
       const tasks = await call('task/list', {});
       const rows = tasks.map((task) => [
         task.id,
-        task.archived ? 'archived' : task.state,
+        (task.archived ? 'archived' : task.state) + (task.isolation === 'none' ? ', FULL ACCESS' : ''),
         task.folders.map(({ name }) => name).join(', '),
         task.title,
       ]);
@@ -164,8 +170,8 @@ export function addTaskCommands(program: Command): void {
     .command('mode <task> [mode]')
     .description(`show or switch a task's mode: ${Mode.options.join(', ')}`)
     .action(async (task: string, wanted: Mode | undefined) => {
-      const { mode } = await call('task/configure', { task, mode: wanted });
-      print({ task, mode }, `${mode}: ${MODES[mode].summary}`);
+      const { mode, isolation } = await call('task/configure', { task, mode: wanted });
+      print({ task, mode }, `${mode}: ${summaryOf(mode, isolation)}`);
     });
 
   program

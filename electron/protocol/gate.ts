@@ -117,6 +117,7 @@ export const AuditEvent = z.enum([
   'outcome',
   'rule',
   'mode',
+  'isolation',
   'route',
   'server',
 ]);

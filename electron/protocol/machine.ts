@@ -1,16 +1,8 @@
 import { z } from 'zod';
-import { Isolation } from './task.ts';
+import { IsolationReport } from './isolation.ts';
 
 export const Diagnosis = z.object({
-  isolation: z.array(
-    z.object({
-      name: Isolation,
-      mechanism: z.string(),
-      available: z.boolean(),
-      enforced: z.boolean(),
-      verified: z.boolean(),
-    }),
-  ),
+  isolation: z.array(IsolationReport),
   /** `kvm`, `hvf`, `whpx` or `tcg`; null when no VM can start. */
   accelerator: z.string().nullable(),
   checks: z.array(z.object({ name: z.string(), ok: z.boolean(), detail: z.string() })),

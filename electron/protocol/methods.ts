@@ -14,6 +14,7 @@ import {
   Verdict,
 } from './gate.ts';
 import { handoverMethods } from './handover.ts';
+import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
 import { localMethods } from './local.ts';
 import { Diagnosis, FolderListing } from './machine.ts';
@@ -38,6 +39,7 @@ const Hunks = z.array(z.int().min(0)).min(1).optional();
 export const methods = {
   ...deskMethods,
   ...handoverMethods,
+  ...isolationMethods,
   ...mcpMethods,
   ...localMethods,
   ...modelMethods,

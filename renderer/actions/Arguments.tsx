@@ -15,7 +15,9 @@ const PREVIEWED = ['content', 'old_text', 'new_text'];
 /** Where the path really leads, if that is not where it appears to. */
 function surprisingTarget({ target, arguments: { path } }: Action, task: Task | undefined): string | null {
   const folder = task?.folders[0]?.name;
-  const plain = target === path || target === `/work/${folder}/${String(path).replace(/^\.\//, '')}`;
+  const usual = `/work/${folder}/${String(path).replace(/^\.\//, '')}`;
+  const isInRoom = task?.isolation === 'none' && target?.endsWith(`/tasks/${task.id}/room${usual}`);
+  const plain = target === path || target === usual || isInRoom;
   return plain ? null : target;
 }
 

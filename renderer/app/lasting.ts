@@ -9,6 +9,7 @@ const SAVE_DELAY_MS = 250;
 const Layout = z.object({
   task: z.string().nullable(),
   newFolders: z.array(z.object({ path: z.string(), readOnly: z.boolean() })),
+  newIsolation: z.enum(['vm', 'fence']).default('vm'),
   sizes: z.record(z.string(), z.number().optional()),
   sidebarHidden: z.boolean(),
   theme: z.enum(['system', 'light', 'dark']),

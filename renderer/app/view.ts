@@ -5,7 +5,7 @@ import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit';
-export type Section = 'models' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'storage' | 'window';
+export type Section = 'models' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
 /** What belongs to this window alone. It survives a reload, and lasting.ts keeps some of it through a restart. */
 export interface View {
@@ -17,6 +17,8 @@ export interface View {
   drafts: Record<string, string>;
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
+  /** Never full access, which is chosen anew for each task. */
+  newIsolation: 'vm' | 'fence';
   /** In pixels, by pane, for those that the user has resized. */
   sizes: Record<string, number | undefined>;
   sidebarHidden: boolean;
@@ -34,6 +36,7 @@ const INITIAL: View = {
   drafts: {},
   newFolders: [],
   newMode: DEFAULT_MODE,
+  newIsolation: 'vm',
   sizes: {},
   sidebarHidden: false,
   theme: 'system',

@@ -75,6 +75,9 @@ export function Card({ action }: { action: Action }): ReactElement {
           )}
         </div>
       </header>
+      {task?.isolation === 'none' && action.kind === 'tool' && !asked && !action.server?.remote && (
+        <Callout tone="bad">This task has full access: this runs as you, on your computer.</Callout>
+      )}
       {asked ? <Answer action={action} asked={asked} /> : <Request action={action} />}
     </article>
   );

@@ -15,6 +15,7 @@ export const EVENTS: Record<AuditEvent, string> = {
   outcome: 'Outcome',
   rule: 'Rule',
   mode: 'Mode',
+  isolation: 'Isolation',
   route: 'Route',
   server: 'Server',
 };

@@ -1,5 +1,7 @@
 import { type ReactElement, useRef } from 'react';
 import type { Change, Review } from '../../electron/protocol/changes.ts';
+import { useView } from '../app/view.ts';
+import { useOverview } from '../engine/store.ts';
 import { Button } from '../kit/Button.tsx';
 import { useArmed } from '../kit/useArmed.ts';
 import { count } from '../kit/words.ts';
@@ -16,6 +18,8 @@ export function Summary({ review: { fingerprint, changes, undoable }, shown, act
   const buttons = useRef<HTMLDivElement>(null);
   const disabled = !useArmed(buttons, `${fingerprint} ${shown.length}`) || actions.busy || shown.length === 0;
   const applicable = shown.filter(isApplicable).length;
+  const shownTask = useView((view) => view.task);
+  const isFull = useOverview(({ tasks }) => tasks.find(({ id }) => id === shownTask)?.isolation === 'none');
   const isAll = shown.length === changes.length;
   const selection = { fingerprint, changes: shown, names: isAll ? undefined : shown.map(({ name }) => name) };
   const all = isAll ? 'all' : `${shown.length.toLocaleString('en')} shown`;
@@ -25,7 +29,9 @@ export function Summary({ review: { fingerprint, changes, undoable }, shown, act
       <p>
         {undoable > 0
           ? 'Earlier changes are in your folder; these are not.'
-          : 'Nothing in your folder has changed yet.'}{' '}
+          : isFull
+            ? 'These are in the copy, and not in your folder yet.'
+            : 'Nothing in your folder has changed yet.'}{' '}
         <strong className="clip">Review {count(changes.length, 'change')}.</strong>
       </p>
       <div ref={buttons} className="row wrap">

@@ -1,5 +1,6 @@
 import { Cpu, Gauge, Square } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { summaryOf } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { PlanStep } from '../../electron/protocol/talk.ts';
 import type { Task } from '../../electron/protocol/task.ts';
@@ -50,7 +51,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           look="quiet"
           icon={Gauge}
           aria-label={`Mode: ${mode.label}`}
-          title={mode.summary}
+          title={summaryOf(task.mode, task.isolation)}
           onClick={() => setDialog('mode')}
         >
           {mode.label}
@@ -80,6 +81,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       {dialog === 'mode' && (
         <ModeDialog
           current={task.mode}
+          isolation={task.isolation}
           onChoose={(chosen) => call('task/configure', { task: task.id, mode: chosen })}
           onClose={close}
         />

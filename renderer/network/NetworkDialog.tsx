@@ -4,7 +4,7 @@ import type { Traffic } from '../../electron/protocol/gate.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Dialog } from '../kit/Dialog.tsx';
 import { count, size } from '../kit/words.ts';
 import { Routes } from './Routes.tsx';
@@ -30,7 +30,13 @@ function Entry({ entry }: { entry: Traffic }): ReactElement {
   );
 }
 
-export function NetworkDialog({ task, onClose }: { task: string; onClose(): void }): ReactElement {
+interface Props {
+  task: string;
+  isConfined: boolean;
+  onClose(): void;
+}
+
+export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElement {
   // Bytes flow without events.
   const [tick, setTick] = useState(0);
   useEffect(() => {
@@ -40,11 +46,18 @@ export function NetworkDialog({ task, onClose }: { task: string; onClose(): void
   const { data, error } = useQuery('network/list', { task }, tick);
   return (
     <Dialog title="Network" wide footer={<Button onClick={onClose}>Done</Button>} onClose={onClose}>
-      <p className="muted">
-        The sandbox reaches a host only if you approved it for this task, or a rule or the mode allows it. To take an
-        approval back, add a rule that denies the host.
-      </p>
-      {data?.length === 0 && <p>This task has not tried to reach anything.</p>}
+      {isConfined ? (
+        <p className="muted">
+          The sandbox reaches a host only if you approved it for this task, or a rule or the mode allows it. To take an
+          approval back, add a rule that denies the host.
+        </p>
+      ) : (
+        <Callout tone="bad">
+          With full access a command can reach any host. Only what goes through the proxy is asked about, and listed
+          here.
+        </Callout>
+      )}
+      {data?.length === 0 && <p>This task has not tried to reach anything{isConfined ? '' : ' through the proxy'}.</p>}
       {data && data.length > 0 && (
         <ul className="traffic" aria-label="Hosts">
           {data

@@ -1,13 +1,16 @@
 import './settings.css';
 import { Check } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { summaryOf } from '../../electron/protocol/isolation.ts';
 import { ALWAYS_ASKS, FLOOR, MODES, Mode } from '../../electron/protocol/modes.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
-import { Trouble } from '../kit/Callout.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Dialog } from '../kit/Dialog.tsx';
 
 interface Props {
   current: Mode;
+  isolation: Isolation;
   onChoose(mode: Mode): Promise<unknown>;
   onClose(): void;
 }
@@ -25,7 +28,7 @@ function Limits({ title, items }: { title: string; items: readonly string[] }): 
   );
 }
 
-export function ModeDialog({ current, onChoose, onClose }: Props): ReactElement {
+export function ModeDialog({ current, isolation, onChoose, onClose }: Props): ReactElement {
   const { error, run } = useAttempt();
   return (
     <Dialog title="How much may the agent do without asking?" onClose={onClose}>
@@ -41,7 +44,7 @@ export function ModeDialog({ current, onChoose, onClose }: Props): ReactElement 
           >
             <span className="grow">
               <strong>{MODES[mode].label}</strong>
-              <span className="small muted">{MODES[mode].summary}</span>
+              <span className="small muted">{summaryOf(mode, isolation)}</span>
             </span>
             {mode === current && <Check className="accent" />}
           </button>
@@ -49,6 +52,7 @@ export function ModeDialog({ current, onChoose, onClose }: Props): ReactElement 
       </div>
       <Trouble error={error} />
       <div className="mode-limits stack">
+        {isolation === 'none' && <Callout tone="bad">With full access, none of this binds a command.</Callout>}
         <Limits title="Refused even with full autonomy" items={FLOOR} />
         <Limits title="Still asked with full autonomy" items={ALWAYS_ASKS} />
       </div>

@@ -25,7 +25,7 @@ export function SandboxSettings(): ReactElement {
   return (
     <Pane
       title="Sandbox"
-      about="Each task has a virtual machine of its own, with copies of its folders and no network card."
+      about="Unless you choose another isolation, each task has a virtual machine of its own, with copies of its folders and no network card."
     >
       <ul className="plain-list panel choices">
         <MachineCheck />

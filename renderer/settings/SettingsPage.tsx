@@ -2,6 +2,7 @@ import './page.css';
 import './settings.css';
 import type { KeyboardEvent, ReactElement } from 'react';
 import { type Section, showSettings, useView } from '../app/view.ts';
+import { IsolationSettings } from '../isolation/IsolationSettings.tsx';
 import { McpServers } from '../mcp/McpServers.tsx';
 import { Routes } from '../network/Routes.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
@@ -28,6 +29,7 @@ const PANES: Record<Section, ReactElement> = {
   ),
   rules: <RulesPage />,
   sandbox: <SandboxSettings />,
+  isolation: <IsolationSettings />,
   storage: <StorageSettings />,
   window: <WindowSettings />,
 };

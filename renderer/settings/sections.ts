@@ -6,6 +6,7 @@ export const SECTIONS: Record<Section, string> = {
   mcp: 'MCP servers',
   credentials: 'Credentials',
   sandbox: 'Sandbox',
+  isolation: 'Isolation',
   storage: 'Storage',
   window: 'Window',
 };

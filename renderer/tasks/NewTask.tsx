@@ -1,6 +1,7 @@
 import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
+import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
@@ -12,11 +13,21 @@ import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { sendWithAttachments, transfer, whileSending } from '../files/attachments.ts';
 import { NewFolders } from '../folders/NewFolders.tsx';
+import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
+import { ISOLATION_ICONS } from '../isolation/icons.ts';
+import { useNewIsolation } from '../isolation/useNewIsolation.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { MachineCheck } from '../settings/MachineCheck.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+
+const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
+const PROMISES = {
+  vm: `The agent gets a computer of its own, with a copy of your folders, ${REVIEW}`,
+  fence: `The agent gets a fenced part of this computer, with a copy of your folders, ${REVIEW}`,
+  none: 'The agent starts in a copy of your folders, but its commands can reach all that you can.',
+};
 
 interface ChoiceProps {
   icon: LucideIcon;
@@ -50,21 +61,23 @@ function whereItGoes(model: string | null): string {
 
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
-  const mode = useView((view) => view.newMode);
+  const { isolation, mode, chooseIsolation, chooseMode, spend } = useNewIsolation();
+  const isFull = isolation === 'none';
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
   const model = useQuery('model/read', {}, revision).data?.model ?? null;
-  const [dialog, setDialog] = useState<'model' | 'mode' | null>(null);
+  const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
   const { error, run } = useAttempt(toast);
   // A failure is about the choices that it was met with, and goes when they change.
-  const choices = JSON.stringify([folders, model]);
+  const choices = JSON.stringify([folders, model, isolation]);
   const [tried, setTried] = useState('');
   const close = (): void => setDialog(null);
 
   async function start(prompt: string): Promise<void> {
     setTried(choices);
     if (!model) throw new Error('Choose a model first.');
-    const { id } = await call('task/create', { folders, mode, model });
+    const { id } = await call('task/create', { folders, mode, model, isolation });
+    spend();
     try {
       await sendWithAttachments(id, NEW_TASK, prompt);
     } catch (failure) {
@@ -89,10 +102,7 @@ export function NewTask(): ReactElement {
       <div className="stack loose">
         <header>
           <h1>{isFirst ? 'Three steps to your first task' : 'What should the agent work on?'}</h1>
-          <p className="muted">
-            The agent gets a computer of its own, with a copy of your folders, and asks before it goes online. You see
-            what it changed, and can undo what you accept.
-          </p>
+          <p className="muted">{PROMISES[isolation]}</p>
         </header>
         {isFirst ? (
           <ol className="plain-list first-steps stack">
@@ -120,7 +130,7 @@ export function NewTask(): ReactElement {
             placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
-            warms={model && folders.length > 0 ? { folders } : null}
+            warms={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
             onSubmit={(prompt) => run(() => whileSending(NEW_TASK, () => start(prompt)))}
           >
             <Button
@@ -131,16 +141,30 @@ export function NewTask(): ReactElement {
             >
               {MODES[mode].label}
             </Button>
+            <Button
+              look={isFull ? 'danger' : 'quiet'}
+              icon={ISOLATION_ICONS[isolation]}
+              aria-label={`Change isolation: ${ISOLATIONS[isolation].label}`}
+              onClick={() => setDialog('isolation')}
+            >
+              {ISOLATIONS[isolation].label}
+            </Button>
             <span className="grow" />
           </PromptBox>
-          <p className="small muted">{MODES[mode].summary}</p>
+          <p className="small muted">{summaryOf(mode, isolation)}</p>
           <Trouble error={tried === choices ? error : null} />
         </div>
       </div>
       {dialog === 'model' && <ModelDialog current={model} onClose={close} />}
       {dialog === 'mode' && (
-        <ModeDialog current={mode} onChoose={async (newMode) => useView.setState({ newMode })} onClose={close} />
+        <ModeDialog
+          current={mode}
+          isolation={isolation}
+          onChoose={async (chosen) => chooseMode(chosen)}
+          onClose={close}
+        />
       )}
+      {dialog === 'isolation' && <IsolationDialog current={isolation} subject={chooseIsolation} onClose={close} />}
     </div>
   );
 }

@@ -1,23 +1,25 @@
-import { Gauge, Globe, Shield } from 'lucide-react';
+import { Gauge, Globe } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Action, Rule } from '../../electron/protocol/gate.ts';
+import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
-import type { Isolation, Task } from '../../electron/protocol/task.ts';
-import { showSettings } from '../app/view.ts';
+import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine, useOverview } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
+import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
+import { ISOLATION_ICONS } from '../isolation/icons.ts';
 import { Spinner } from '../kit/Spinner.tsx';
 import { count } from '../kit/words.ts';
 import { NetworkDialog } from '../network/NetworkDialog.tsx';
 import { JobsStatus } from '../terminal/JobsStatus.tsx';
 
-const SANDBOXES: Record<Isolation, string> = { vm: 'Virtual machine', fence: 'Sandbox', none: 'Unprotected workspace' };
-
 function isolationOf({ isolation, sandbox }: Task, online: boolean): string {
-  const name = SANDBOXES[isolation];
+  const name = ISOLATIONS[isolation].label;
+  if (isolation === 'none') return `${name}: commands run as you, with no isolation`;
   if (!online) return `${name}: state unknown`;
   if (sandbox.state === 'off') return `${name}: off, and starts when needed`;
-  return sandbox.state === 'starting' ? `${name}: starting` : (sandbox.mechanism ?? name);
+  if (sandbox.state === 'starting') return `${name}: starting`;
+  return isolation === 'fence' ? `${name}: ${sandbox.mechanism}` : (sandbox.mechanism ?? name);
 }
 
 /** What goes through without a question, leaving aside deny rules, so that it never says less than is open. */
@@ -65,20 +67,23 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
   const network = useEngine(({ thread }) =>
     rules && thread?.value?.task === task.id ? networkOf(task, rules, thread.value.actions) : 'Network by approval',
   );
-  const [open, setOpen] = useState(false);
+  const [dialog, setDialog] = useState<'isolation' | 'network' | null>(null);
+  const close = (): void => setDialog(null);
+  const isFull = task.isolation === 'none';
+  const Icon = ISOLATION_ICONS[task.isolation];
   return (
     <>
-      <section className="status-bar row wrap muted" aria-label="Protection">
+      <section className={`status-bar row wrap ${isFull ? 'full-access' : 'muted'}`} aria-label="Protection">
         <button
           type="button"
           className="row"
-          title="The agent works in a sandbox that holds copies of your folders."
-          onClick={() => showSettings('sandbox')}
+          title="See, test or change what the agent runs in"
+          onClick={() => setDialog('isolation')}
         >
-          {online && task.sandbox.state === 'starting' ? <Spinner /> : <Shield />}
+          {online && task.sandbox.state === 'starting' ? <Spinner /> : <Icon />}
           {isolationOf(task, online)}
         </button>
-        <span className="row grow" title={MODES[task.mode].summary}>
+        <span className="row grow" title={summaryOf(task.mode, task.isolation)}>
           <Gauge />
           {MODES[task.mode].label}
         </span>
@@ -86,14 +91,15 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           type="button"
           className="network-status row"
           title="See what it has reached"
-          onClick={() => setOpen(true)}
+          onClick={() => setDialog('network')}
         >
           <Globe />
-          {network}
+          {isFull ? 'Network not confined' : network}
         </button>
         <JobsStatus task={task} />
       </section>
-      {open && <NetworkDialog task={task.id} onClose={() => setOpen(false)} />}
+      {dialog === 'isolation' && <IsolationDialog current={task.isolation} subject={task.id} onClose={close} />}
+      {dialog === 'network' && <NetworkDialog task={task.id} isConfined={!isFull} onClose={close} />}
     </>
   );
 }

@@ -29,6 +29,7 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
         {icon}
         <span className="grow">
           <span className="clip">{titleOf(task)}</span>
+          {task.isolation === 'none' && <span className="clip small bad">Full access</span>}
           {line && <span className="clip small muted">{line}</span>}
         </span>
         {waiting > 0 && (
