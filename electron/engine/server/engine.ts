@@ -11,6 +11,7 @@ import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
 import { hostSettings } from '../network/sources.ts';
 import { Isolations } from '../sandbox/isolations.ts';
+import { MachineLog } from '../sandbox/log.ts';
 import { QemuBackend } from '../sandbox/qemu/backend.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
@@ -66,6 +67,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
     backend,
     isolations: new Isolations({ db, vm: backend, sources, cache, network: hostSettings }),
+    machineLog: new MachineLog(home),
     builtInSkills: builtInSkills(join(sources, 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,

@@ -5,6 +5,7 @@ import type { Models } from '../agent/models.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
 import type { Isolations } from '../sandbox/isolations.ts';
+import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
@@ -21,6 +22,7 @@ export interface Context {
   /** That of the virtual machines. */
   backend: Backend;
   isolations: Isolations;
+  machineLog: MachineLog;
   builtInSkills: Conventions['skills'];
   /** Holds a folder for each task's disk. */
   disks: string;

@@ -16,6 +16,7 @@ import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
 import { GATE } from '../gate/gate.ts';
 import { removeTree } from '../sandbox/local/room.ts';
+import { sweepMachine } from '../sandbox/leftovers.ts';
 import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 import { Drafts } from './drafts.ts';
@@ -55,6 +56,7 @@ export class Tasks {
     db.run('DELETE FROM tasks WHERE draft');
     const tasks = this.all();
     for (const task of tasks) {
+      sweepMachine(join(disks, task.id));
       task.applies.recover();
       task.handovers.sweep();
       task.visits.recover();

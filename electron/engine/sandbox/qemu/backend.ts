@@ -17,6 +17,7 @@ import { type BootOptions, mechanismOf } from './boot.ts';
 import { branchDisk, DISK } from './disk.ts';
 import { fitOf, startMachine } from './start.ts';
 import { sharingState } from './state.ts';
+import { checkQemuVersion } from './version.ts';
 
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
@@ -63,7 +64,8 @@ export class QemuBackend implements Backend {
 
   async imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
     const used = await Promise.all(directories.map((each) => readFile(join(each, 'image'), 'utf8').catch(() => '')));
-    return this.#images.use(used, prune);
+    const use = await this.#images.use(used, prune);
+    return { ...use, images: use.images + (await this.#blanks.bytes()) };
   }
 
   async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<Choice> {
@@ -133,6 +135,7 @@ export class QemuBackend implements Backend {
       { name: 'qemu', ok: typeof qemu === 'string', detail: typeof qemu === 'string' ? qemu : qemu.message },
       { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
     ];
+    if (typeof qemu === 'string') checks.push(await checkQemuVersion(qemu));
     const ready = typeof qemu === 'string' && typeof image !== 'string';
     const choice = ready ? await chooseAccelerator(qemu, image, this.#settings.cache, recheck) : null;
     if (choice) checks.push({ name: 'accelerator', ok: true, detail: choice.detail });
