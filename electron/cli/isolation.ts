@@ -1,5 +1,13 @@
 import { Argument, type Command } from 'commander';
-import { FULL_ACCESS_EXPOSES, ISOLATIONS, type IsolationReport, PROBES, standingOf } from '../protocol/isolation.ts';
+import {
+  FULL_ACCESS_EXPOSES,
+  ISOLATIONS,
+  type IsolationReport,
+  openProbes,
+  PROBES,
+  standingOf,
+} from '../protocol/isolation.ts';
+import { gradeOf } from '../protocol/machine.ts';
 import { Isolation } from '../protocol/task.ts';
 import { absolute, call, print, tell } from './shared.ts';
 
@@ -10,6 +18,13 @@ export function warnOfFullAccess(): void {
   const isColoured = process.stderr.isTTY && process.stderr.hasColors();
   process.stderr.write(isColoured ? `\x1b[1;31m${heading}\x1b[0m\n` : `${heading}\n`);
   for (const line of FULL_ACCESS_EXPOSES) tell(`- ${line}`);
+}
+
+/** Only the virtual machine is needed by default, so the absence of another is no problem. */
+export function gradeOfIsolation(report: IsolationReport): string {
+  const { name, available, verified } = report;
+  const ok = name === 'none' || (available ? openProbes(report).length === 0 : name !== 'vm');
+  return gradeOf(available && (verified || name === 'none') ? { ok } : { ok, warning: true });
 }
 
 /** Lines for people. */

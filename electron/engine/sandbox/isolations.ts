@@ -15,7 +15,7 @@ import { LocalBackend } from './local/backend.ts';
 import { openEnclosure } from './local/open.ts';
 import { removeTree } from './local/room.ts';
 import type { Backend, GuestNetwork, Sandbox } from './sandbox.ts';
-import { circumstancesOf, lastTest, rememberTest } from './selftest/memory.ts';
+import { circumstancesOf, TestMemory } from './selftest/memory.ts';
 import { selfTest } from './selftest/run.ts';
 
 export interface IsolationsOptions {
@@ -38,6 +38,7 @@ function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
 export class Isolations {
   readonly #options: IsolationsOptions;
   readonly #backends: Record<Isolation, Backend>;
+  readonly #memory: TestMemory;
   readonly #testing = new Map<Isolation, Promise<void>>();
   /** Holds the sandboxes that belong to no task. */
   readonly #spare: string;
@@ -58,6 +59,7 @@ export class Isolations {
       fence: new LocalBackend(fence, sources),
       none: new LocalBackend(openEnclosure(sources, process.platform), sources),
     };
+    this.#memory = new TestMemory(db.directory, options.cache);
     this.#spare = join(db.directory, 'spare');
     this.#swept = removeTree(this.#spare).catch(() => {});
   }
@@ -122,7 +124,7 @@ export class Isolations {
   }
 
   #checkNotFailed(name: Isolation): void {
-    if (!hasFailed(name, lastTest(this.#options.db, name)?.test)) return;
+    if (!hasFailed(name, this.#memory.last(name)?.test)) return;
     throw new Failure(
       'isolation_unavailable',
       `The ${ISOLATIONS[name].label.toLowerCase()} failed its last self-test on this computer, so it is not used. ` +
@@ -172,7 +174,7 @@ export class Isolations {
 
   #reportOf(name: Isolation, { isolation, checks }: Diagnosis, circumstances: string): IsolationReport {
     const own = isolation[0] as IsolationReport;
-    const last = lastTest(this.#options.db, name);
+    const last = this.#memory.last(name);
     const failed = hasFailed(name, last?.test);
     // A pass lapses with any change. A failure stands until a test has passed.
     const selfTest = own.available && last && (failed || last.circumstances === circumstances) ? last.test : null;
@@ -207,7 +209,7 @@ export class Isolations {
       socket: this.#socket,
       inSandbox: (work) => this.#lend(name, work),
     });
-    rememberTest(db, name, circumstances, test);
+    await this.#memory.remember(name, circumstances, test);
   }
 }
 

@@ -64,7 +64,10 @@ describe.each([
 
   test.skipIf(!existsSync(header))("the numbers are those of the kernel's headers", () => {
     const defined = Object.fromEntries(
-      [...readFileSync(header, 'utf8').matchAll(/__NR_(\w+)\s+(\d+)/g)].map(([, call, number]) => [call, Number(number)]),
+      [...readFileSync(header, 'utf8').matchAll(/__NR_(\w+)\s+(\d+)/g)].map(([, call, number]) => [
+        call,
+        Number(number),
+      ]),
     );
     for (const [call, each] of Object.entries({ ...REFUSED, ...ABSENT, ...INSPECTED }))
       expect([call, each[column]]).toEqual([call, defined[call] ?? null]);

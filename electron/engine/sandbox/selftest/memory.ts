@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
+import { mkdir, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { hostname, release } from 'node:os';
-import { isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { z } from 'zod';
 import { SelfTest } from '../../../protocol/isolation.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import type { Isolation } from '../../../protocol/task.ts';
-import type { Database } from '../../store/database.ts';
 
 /** The checks of a back end that say what it is made of. One that is a path stands for that file. */
 const PARTS = ['qemu', 'vfkit', 'image', 'version'];
@@ -37,11 +37,32 @@ export async function circumstancesOf(diagnosis: Diagnosis, sources: string, set
   return createHash('sha256').update(JSON.stringify(all)).digest('hex');
 }
 
-/** The last self-test, whatever has changed since. */
-export function lastTest(db: Database, name: Isolation): z.infer<typeof Remembered> | null {
-  return Remembered.safeParse(JSON.parse(db.setting(`self-test/${name}`) ?? 'null')).data ?? null;
-}
+/** The last self-test of each isolation, whatever has changed since. That of the VM holds for every data folder. */
+export class TestMemory {
+  readonly #home: string;
+  readonly #cache: string;
 
-export function rememberTest(db: Database, name: Isolation, circumstances: string, test: SelfTest): void {
-  db.saveSetting(`self-test/${name}`, JSON.stringify({ circumstances, test }));
+  constructor(home: string, cache: string) {
+    this.#home = home;
+    this.#cache = cache;
+  }
+
+  last(name: Isolation): z.infer<typeof Remembered> | null {
+    try {
+      return Remembered.parse(JSON.parse(readFileSync(this.#fileOf(name), 'utf8')));
+    } catch {
+      return null;
+    }
+  }
+
+  async remember(name: Isolation, circumstances: string, test: SelfTest): Promise<void> {
+    const draft = `${this.#fileOf(name)}.${process.pid}`;
+    await mkdir(dirname(draft), { recursive: true, mode: 0o700 });
+    await writeFile(draft, JSON.stringify({ circumstances, test }), { flush: true });
+    await rename(draft, this.#fileOf(name));
+  }
+
+  #fileOf(name: Isolation): string {
+    return join(name === 'vm' ? this.#cache : this.#home, `self-test-${name}.json`);
+  }
 }
