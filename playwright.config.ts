@@ -7,7 +7,7 @@ const chromium = (process.env.PATH ?? '')
   .map((folder) => join(folder, 'chromium'))
   .find(existsSync);
 
-const FRESH = /\/(first|job|local|models|terminal)\.spec\.ts$/;
+const FRESH = /\/(first|isolation|job|local|models|terminal)\.spec\.ts$/;
 
 export default defineConfig({
   testDir: 'e2e/ui',

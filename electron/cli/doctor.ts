@@ -10,6 +10,7 @@ import { Failure, messageOf } from '../protocol/failure.ts';
 import { type Examination, gradeOf } from '../protocol/machine.ts';
 import type { Params } from '../protocol/methods.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { describeIsolation, gradeOfIsolation } from './isolation.ts';
 import { absolute, EXIT, print } from './shared.ts';
 import { unlessSilent } from './silence.ts';
 
@@ -46,10 +47,10 @@ async function examineAlone(request: Request, failure: string): Promise<Examinat
 function describe({ checks, isolation, unverified }: Examination): string[] {
   const rows = [
     ...checks.map((check) => ({ ...check, grade: gradeOf(check) })),
-    ...isolation.map(({ name, mechanism, available, verified }) => ({
-      name,
-      grade: gradeOf({ ok: available }),
-      detail: `${mechanism}.${verified ? '' : ' Its boundary has not been tested on this machine.'}`,
+    ...isolation.map((report) => ({
+      name: report.name,
+      grade: gradeOfIsolation(report),
+      detail: describeIsolation(report).join('\n'),
     })),
   ];
   const width = Math.max(...rows.map(({ name }) => name.length));
@@ -71,7 +72,7 @@ async function save(path: string, text: string): Promise<void> {
 
 export async function doctor(options: { recheck?: boolean; report?: string }): Promise<void> {
   const path = options.report === undefined ? null : absolute(options.report);
-  const request = { recheck: options.recheck, report: path !== null };
+  const request = { recheck: options.recheck, report: path !== null, selfTest: true };
   const { report, ...examination } = await askEngine(request).catch((error) => examineAlone(request, messageOf(error)));
   if (path && report) await save(path, report);
   const saved = report ? `The report is in ${path}. Read it before you hand it on.` : 'No report could be made.';

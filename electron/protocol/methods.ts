@@ -200,7 +200,11 @@ export const methods = {
   /** Wipes the folder's copy in all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set. */
   'folder/remove': method(OfTask.extend({ name: Text, yes: z.boolean().optional() }), Task),
 
-  'doctor/run': method(z.object({ recheck: z.boolean().optional(), report: z.boolean().optional() }), Examination),
+  /** With `selfTest`, it also tries each isolation's boundary. That of the VM only with `recheck`, while its last pass holds. */
+  'doctor/run': method(
+    z.object({ recheck: z.boolean(), report: z.boolean(), selfTest: z.boolean() }).partial(),
+    Examination,
+  ),
   'engine/status': method(None, z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) })),
   'engine/stop': method(None, None),
   /** Serves the app on loopback for as long as this connection lasts. */

@@ -15,8 +15,10 @@ const POLL_MS = 1000;
 
 function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
-  if (!diagnosis.isolation.some(({ available }) => available)) {
-    const words = 'The agent does not run without its sandbox. Nothing runs on your computer in its place.';
+  const has = (wanted: string): boolean =>
+    diagnosis.isolation.some(({ name, available }) => available && name === wanted);
+  if (!has('vm')) {
+    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${has('fence') ? ' For a new task you can choose the fence, which works here.' : ''}`;
     return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
   }
   if (diagnosis.checks.some(({ ok }) => !ok)) {
