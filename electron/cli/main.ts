@@ -14,6 +14,7 @@ import { addMcpCommands } from './mcp.ts';
 import { addModelCommands } from './models.ts';
 import { addNetworkCommands } from './network.ts';
 import { addProcessCommands } from './processes.ts';
+import { addSetupCommand } from './setup.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
 
@@ -55,6 +56,7 @@ for (const add of [
   addMcpCommands,
   addIsolationCommands,
   addMachineCommands,
+  addSetupCommand,
 ])
   add(program);
 

@@ -5,6 +5,7 @@ import { type Section, showSettings, useView } from '../app/view.ts';
 import { IsolationSettings } from '../isolation/IsolationSettings.tsx';
 import { McpServers } from '../mcp/McpServers.tsx';
 import { Routes } from '../network/Routes.tsx';
+import { ProjectsPage } from '../projects/ProjectsPage.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
 import { ModelSettings } from './ModelSettings.tsx';
 import { Pane } from './Pane.tsx';
@@ -27,6 +28,7 @@ const PANES: Record<Section, ReactElement> = {
       <Routes />
     </Pane>
   ),
+  projects: <ProjectsPage />,
   rules: <RulesPage />,
   sandbox: <SandboxSettings />,
   isolation: <IsolationSettings />,

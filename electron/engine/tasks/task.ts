@@ -18,9 +18,11 @@ import { openBench } from './bench.ts';
 import type { Context } from './context.ts';
 import { checkNothingIsLost } from './loss.ts';
 import { Machine } from './machine.ts';
+import type { Preparations } from './prepared/preparations.ts';
 import { recordOf } from './records.ts';
 import { Reviewer } from './review.ts';
 import { Turns } from './turns.ts';
+import { Footing } from './upkeep/footing.ts';
 import { Visits } from './visits.ts';
 
 /** The parts of one task, wired together. */
@@ -28,6 +30,7 @@ export class Task {
   readonly id: string;
   readonly workspace: Workspace;
   readonly egress: Egress;
+  readonly footing: Footing;
   readonly machine: Machine;
   readonly activity: Activity;
   readonly applies: Applies;
@@ -39,7 +42,7 @@ export class Task {
   #published = '';
   #removed = false;
 
-  constructor(id: string, context: Context, running: Record<Isolation, Set<Machine>>) {
+  constructor(id: string, context: Context, running: Record<Isolation, Set<Machine>>, preparations: Preparations) {
     const { db, chat, folders, isolations, idleMs } = context;
     this.id = id;
     this.#context = context;
@@ -58,9 +61,11 @@ export class Task {
     const { workspace, egress } = this;
     const isWanted = (): boolean =>
       !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
+    this.footing = new Footing(context, this, preparations);
     this.machine = new Machine({
       task: id,
       log: context.machineLog,
+      footing: this.footing,
       egress,
       get backend() {
         return isolations.backendOf(isolationOf(db, id));

@@ -22,8 +22,10 @@ import type { Context } from './context.ts';
 import { Drafts } from './drafts.ts';
 import { recordFullAccess } from './isolate.ts';
 import type { Machine } from './machine.ts';
+import { Preparations } from './prepared/preparations.ts';
 import { projectFor, recordOf } from './records.ts';
 import { Task } from './task.ts';
+import { oweMachine } from './upkeep/footing.ts';
 
 /** Who is asking. */
 export interface Caller {
@@ -34,6 +36,7 @@ export interface Caller {
 /** All tasks. */
 export class Tasks {
   readonly own: OwnPlaces;
+  readonly preparations: Preparations;
   readonly drafts: Drafts;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
@@ -43,6 +46,7 @@ export class Tasks {
   constructor(context: Context, own: OwnPlaces) {
     this.#context = context;
     this.own = own;
+    this.preparations = new Preparations(context, this);
     this.drafts = new Drafts(context.db, context.idleMs, {
       create: (wish) => this.create(wish, true),
       admit: (path) => checkFolder(path, own),
@@ -53,6 +57,7 @@ export class Tasks {
   recover(variables: ModelVariables): void {
     const { db, chat, disks, folders } = this.#context;
     chat.dropDrafts();
+    this.preparations.recover();
     db.run('DELETE FROM tasks WHERE draft');
     const tasks = this.all();
     for (const task of tasks) {
@@ -80,7 +85,7 @@ export class Tasks {
     let task = this.#loaded.get(id);
     if (!task) {
       recordOf(this.#context.db, id);
-      task = new Task(id, this.#context, this.#running);
+      task = new Task(id, this.#context, this.#running, this.preparations);
       this.#loaded.set(id, task);
     }
     return task;
@@ -96,7 +101,7 @@ export class Tasks {
   /** Whether leaving now would cut anything off. */
   get isBusy(): boolean {
     const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isLeaving;
-    return Object.values(this.#running).some(({ size }) => size > 0) || [...this.#loaded.values()].some(isWorking);
+    return Object.values(this.#running).some(({ size }) => size > 0) || this.preparations.isBusy || [...this.#loaded.values()].some(isWorking);
   }
 
   /** The real path of a folder that may be connected, and is not too large. */
@@ -133,6 +138,7 @@ export class Tasks {
       if (asDraft) db.run('UPDATE tasks SET draft = 1 WHERE id = ?', id);
       for (const folder of folders) insertCopy(db, id, folder);
       addCheckpoint(db, id, 'Start');
+      oweMachine(db, id);
     });
     const task = this.get(id);
     task.publish();
@@ -164,6 +170,7 @@ export class Tasks {
   async send({ task: id, prompt, attachments }: Params<'task/send'>, caller: Caller): Promise<Task> {
     const { db, models } = this.#context;
     const task = this.get(id);
+    this.preparations.checkOrdinary(id);
     const attached = attachments?.length ? await task.handovers.attaching(attachments) : null;
     if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
     db.run('UPDATE tasks SET model = coalesce(model, ?), archived = 0 WHERE id = ?', models.preferred, id);
@@ -198,6 +205,7 @@ export class Tasks {
       // An apply that has begun is let finish.
       await task.workspace.exclusive(async () => {});
     };
+    await Promise.allSettled([this.preparations.shutDown(), ...[...this.#loaded.values()].map(leave)]);
     await this.drafts.drop().catch(() => {});
     await Promise.allSettled([...this.#loaded.values()].map(leave));
   }
