@@ -69,12 +69,29 @@ test('full access is stated, audited and marked, asks before a command or a read
     { path: outside },
     { command: 'true' },
   ]);
-  expect((await suite.world.attempt('isolation', task, 'fence')).value.error.message).toContain('The task is working');
+  expect((await suite.world.attempt('isolation', task, 'fence')).value.error.message).toContain('still working');
   await cli('stop', task);
+
+  await cli('mode', task, 'auto');
+  expect((await suite.world.attempt('fork', task)).value.error.message).toMatch(/full access.*cannot be undone/s);
+  const { task: twin } = await cli('fork', task, '--yes');
+  expect([(await cli('show', twin)).mode, await audited(twin)]).toEqual(['edits', [['cli', null, 'none']]]);
   expect(await cli('show', (await cli('new', '--folder', folder)).task)).toMatchObject({
     isolation: 'vm',
     mode: 'sandbox',
   });
+});
+
+test('a fork of a fenced task has its files, and shares none of them', async () => {
+  const folder = suite.world.folder('forked', { 'a.txt': 'a\n' });
+  const { task } = await cli('new', '--folder', folder, '--isolation', 'fence');
+  await suite.world.sh(task, 'echo b >>a.txt; echo tool >~/tool');
+  const { task: twin } = await cli('fork', task);
+  expect(await suite.world.sh(twin, 'echo c >>a.txt; cat a.txt ~/tool; ls -A /work')).toBe(
+    'a\nb\nc\ntool\n.guesthouse\nforked\n',
+  );
+  expect(await suite.world.sh(task, 'cat a.txt')).toBe('a\nb\n');
+  expect((await cli('disks')).tasks.find((each) => each.task === twin).bytes).toBeGreaterThan(0);
 });
 
 test('a toolchain folder is shown to the next fence, and one that would expose too much is refused', async () => {

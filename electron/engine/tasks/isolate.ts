@@ -1,15 +1,13 @@
-import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
 import { Failure } from '../../protocol/failure.ts';
 import { FULL_ACCESS_MODE, ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Isolation } from '../../protocol/task.ts';
-import { forgetHeads } from '../folders/git/heads.ts';
-import { WHY } from '../folders/host/withhold.ts';
-import { removeTree } from '../sandbox/local/room.ts';
-import { newId } from '../store/database.ts';
 import type { Context } from './context.ts';
+import { workOnlyInMachine } from './loss.ts';
 import { recordOf, settingOf } from './records.ts';
 import type { Task } from './task.ts';
+import { HANDOVERS } from './upkeep/footing.ts';
+import { checkAtRest } from './upkeep/outlook.ts';
 
 function audit(
   { gate }: Context,
@@ -27,22 +25,24 @@ export function recordFullAccess(context: Context, task: string, actor: string):
   audit(context, task, 'isolation', actor, null, 'none');
 }
 
-function checkAtRest(task: Task): void {
-  if (['running', 'waiting'].includes(task.view().state))
-    throw new Failure('usage', 'The task is working. Stop it, or wait for its turn to end.');
+/** A mode that was chosen for a sandbox does not carry over to full access, unless it is stricter. */
+function tighten(context: Context, task: string, actor: string): void {
+  const { mode, isolation } = recordOf(context.db, task);
+  if (isolation !== 'none' || mode === 'ask' || mode === FULL_ACCESS_MODE) return;
+  context.db.run('UPDATE tasks SET mode = ? WHERE id = ?', FULL_ACCESS_MODE, task);
+  audit(context, task, 'mode', actor, mode, FULL_ACCESS_MODE);
 }
 
-function workOnlyInMachine({ db, disks }: Context, { id, workspace }: Task): string | null {
-  const { copies, hasUncollected } = workspace;
-  const left = copies.flatMap((copy) =>
-    (copy.facts.left ?? []).filter(({ path, reason }) => reason !== WHY.cache && !copy.ledger.get(path).pulled),
-  );
-  if (hasUncollected) return 'It may have work that has not been collected.';
-  if (copies.length === 0 && existsSync(join(disks, id)))
-    return 'It has no folder, so all that it made is in its sandbox.';
-  if (left[0]) return `It has made ${left[0].path}, which is only in its sandbox.`;
-  const hasCommits = copies.some((copy) => db.get('SELECT 1 FROM heads WHERE owner = ? AND head NOTNULL', copy.id));
-  return hasCommits ? 'It has commits that are only in its sandbox.' : null;
+/** Call it in the transaction that makes a fork. The user has been told, if it has full access. */
+export function settleFork(context: Context, task: string, actor: string): void {
+  if (recordOf(context.db, task).isolation !== 'none') return;
+  recordFullAccess(context, task, actor);
+  tighten(context, task, actor);
+}
+
+/** False where no start has ever got as far as making a disk. */
+function hasMachineFiles(directory: string): boolean {
+  return existsSync(directory) && readdirSync(directory).some((name) => name !== HANDOVERS);
 }
 
 /**
@@ -50,40 +50,37 @@ function workOnlyInMachine({ db, disks }: Context, { id, workspace }: Task): str
  * nothing which ran in it, such as a git hook, runs again behind a weaker boundary.
  */
 export async function isolate(context: Context, task: Task, to: Isolation, yes: boolean, actor: string): Promise<void> {
-  const { db, gate, chat, disks, servers, isolations } = context;
-  const { id, machine, workspace } = task;
+  const { db, gate, chat, servers, isolations } = context;
+  const { id, footing } = task;
   if (recordOf(db, id).isolation === to) return;
   await isolations.check(to);
+  const checkNothingIsLost = async (): Promise<void> => {
+    const hasRun = task.workspace.copies.length > 0 || hasMachineFiles(footing.directory);
+    const loss = !yes && hasRun && (await workOnlyInMachine(task));
+    if (loss)
+      throw new Failure('changes_would_be_lost', `${loss} Moving the task loses that, and keeps its listed changes.`);
+    checkAtRest(task);
+  };
   checkAtRest(task);
   await servers.rest(id);
   await task.reviewer.list(true);
-  const loss = yes ? null : workOnlyInMachine(context, task);
-  if (loss)
-    throw new Failure('changes_would_be_lost', `${loss} Moving the task loses that, and keeps its listed changes.`);
-  await machine.stop(true, "The task's isolation was changed.");
+  // What a job or a terminal has not yet handed over is collected when the sandbox stops.
+  if (!task.machine.sandbox || !task.workspace.hasUncollected) await checkNothingIsLost();
+  const hasAsked = task.machine.sandbox !== null && !task.workspace.hasUncollected;
 
-  const [directory, trash] = [join(disks, id), join(disks, newId('t'))];
-  await workspace.exclusive(async () => {
+  const move = async (): Promise<void> => {
+    if (!hasAsked) await checkNothingIsLost();
+    await footing.discard();
     checkAtRest(task);
-    if (machine.status.state !== 'off') throw new Failure('usage', 'The sandbox was started meanwhile. Try again.');
-    mkdirSync(trash, { mode: 0o700 });
-    for (const name of existsSync(directory) ? readdirSync(directory) : [])
-      if (name !== 'files') renameSync(join(directory, name), join(trash, name));
     gate.changePolicy(() => {
-      const before = recordOf(db, id);
-      const mode = to === 'none' && before.mode !== 'ask' ? FULL_ACCESS_MODE : before.mode;
-      db.run('UPDATE tasks SET isolation = ?, mode = ?, uncollected = 0, error = NULL WHERE id = ?', to, mode, id);
-      for (const copy of workspace.copies) {
-        copy.ledger.forgetGuest();
-        forgetHeads(copy);
-        copy.remember({ token: undefined, left: [] });
-      }
-      audit(context, id, 'isolation', actor, before.isolation, to);
-      if (mode !== before.mode) audit(context, id, 'mode', actor, before.mode, mode);
+      const { isolation: from } = recordOf(db, id);
+      db.run('UPDATE tasks SET isolation = ?, error = NULL WHERE id = ?', to, id);
+      audit(context, id, 'isolation', actor, from, to);
+      tighten(context, id, actor);
       const told = `The isolation is now: ${ISOLATIONS[to].label}. The changes are kept; what was installed in the sandbox is gone.`;
       chat.addNotice(id, 'notice', told, `${told} Commands now start in ${settingOf(db, id).cwd}.`);
     });
-  });
+  };
+  await footing.whileOff("The task's isolation was changed.", move, true);
   task.publish();
-  await removeTree(trash);
 }

@@ -7,6 +7,7 @@ export const isolationHandlers: Handlers<typeof isolationMethods> = {
   'isolation/list': async (_params, { isolations }) => (await isolations.diagnose(false, 'none')).isolation,
   'isolation/test': ({ isolation }, { isolations }) => isolations.test(isolation),
   'task/isolate': async ({ task: id, isolation, yes }, engine, { caller }) => {
+    engine.tasks.preparations.checkOrdinary(id);
     const task = engine.tasks.get(id);
     await isolate(engine, task, isolation, yes ?? false, caller.client);
     return task.view();
