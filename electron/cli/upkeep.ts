@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { unconfirmed } from '../protocol/upkeep.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { warnOfFullAccess } from './isolation.ts';
 import { call, plural, print, size, table, tell } from './shared.ts';
 
 async function taskNames(): Promise<(task: string) => string> {
@@ -12,9 +13,10 @@ export function addUpkeepCommands(program: Command): void {
   program
     .command('fork <task>')
     .description('make a second task with the same chat, changes and machine')
-    .option('--yes', 'even if that ends its jobs and terminals')
+    .option('--yes', 'even if that ends its jobs and terminals, or hands on full access')
     .action(async (from: string, { yes = false }) => {
-      const { id } = await call('task/fork', { task: from, yes });
+      const { id, isolation } = await call('task/fork', { task: from, yes });
+      if (isolation === 'none') warnOfFullAccess();
       print({ task: id, from }, id);
     });
 

@@ -5,7 +5,8 @@ import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit';
-export type Section = 'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
+export type Section =
+  'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
 /** What belongs to this window alone. It survives a reload, and lasting.ts keeps some of it through a restart. */
 export interface View {

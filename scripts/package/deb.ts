@@ -15,7 +15,7 @@ const DEPENDS = [
   ...['libgtk-3-0t64 | libgtk-3-0', 'libasound2t64 | libasound2'],
   ...['libnss3', 'libgbm1', 'libnotify4', 'xdg-utils'],
 ];
-const RECOMMENDS = ['git', 'rsync', 'bubblewrap'];
+const RECOMMENDS = ['git', 'rsync', 'bubblewrap', 'python3', 'ripgrep'];
 
 const DESKTOP_ENTRY = `[Desktop Entry]
 Type=Application

@@ -149,11 +149,13 @@ export class Machine {
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
-    const { task, log, backend, directory, workspace, egress, running, onNotice } = this.#options;
+    const { task, log, directory, workspace, egress, onNotice } = this.#options;
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
       await this.#options.footing.beforeStart(signal);
+      // Only now, since the user may have changed the isolation during that wait.
+      const { backend, running } = this.#options;
       while (running.size >= backend.capacity) {
         this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
         await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));

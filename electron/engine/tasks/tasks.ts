@@ -101,7 +101,11 @@ export class Tasks {
   /** Whether leaving now would cut anything off. */
   get isBusy(): boolean {
     const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isLeaving;
-    return Object.values(this.#running).some(({ size }) => size > 0) || this.preparations.isBusy || [...this.#loaded.values()].some(isWorking);
+    return (
+      Object.values(this.#running).some(({ size }) => size > 0) ||
+      this.preparations.isBusy ||
+      [...this.#loaded.values()].some(isWorking)
+    );
   }
 
   /** The real path of a folder that may be connected, and is not too large. */

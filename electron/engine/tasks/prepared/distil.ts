@@ -3,7 +3,7 @@ import { runProgram } from '../../folders/guest/program.ts';
 import { FileService } from '../../folders/guest/service.ts';
 import { type Kept, keepable, stripCopies } from '../../folders/kept.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
-import { HOME } from '../../sandbox/sandbox.ts';
+import { layoutOf } from '../../sandbox/layout.ts';
 import type { Context } from '../context.ts';
 import { backendOf, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
@@ -60,7 +60,7 @@ export async function distil(context: Context, task: Task, directory: string, op
   try {
     const kept = await stripCopies(new FileService(() => sandbox.openFileService()), copies, wanted, signal);
     await runProgram(sandbox, ['/bin/sh', '-c', isolation === 'vm' ? SCRATCH : PERSONAL], {
-      ...{ cwd: HOME, limit: 20_000, signal },
+      ...{ cwd: layoutOf(sandbox).home, limit: 20_000, signal },
       failure: ['sync_failed', "The task's attachments and scratch files could not be taken out of the starting point"],
     });
     await sandbox.reclaim();

@@ -1,5 +1,4 @@
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import pLimit from 'p-limit';
@@ -8,6 +7,7 @@ import type { Isolation } from '../../../protocol/task.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { overridesOf, Withholding } from '../../folders/host/withhold.ts';
 import type { Kept } from '../../folders/kept.ts';
+import { removeTree } from '../../sandbox/local/room.ts';
 import { newId } from '../../store/database.ts';
 import type { Context } from '../context.ts';
 import { backendOf, recordOf } from '../records.ts';
@@ -46,8 +46,7 @@ export class Points {
     this.#context.db.run('DELETE FROM starting_paths WHERE point NOT IN (SELECT id FROM starting_points)');
     const known = new Set(this.all().map(({ id }) => id));
     for (const name of readdirSync(this.#root))
-      if (/^s_[0-9a-f]+$/.test(name) && !known.has(name))
-        rmSync(join(this.#root, name), { recursive: true, force: true });
+      if (/^s_[0-9a-f]+$/.test(name) && !known.has(name)) removeTree(join(this.#root, name)).catch(console.error);
   }
 
   all(): Point[] {
@@ -101,7 +100,7 @@ export class Points {
   /** Its rows go at once, in the caller's transaction if there is one. */
   remove(point: Pick<Point, 'id'>): Promise<void> {
     this.#deleteRows(point);
-    return this.#queue(() => rm(this.directoryOf(point), { recursive: true, force: true }));
+    return this.#queue(() => removeTree(this.directoryOf(point)));
   }
 
   /** False when it has been removed meanwhile. */

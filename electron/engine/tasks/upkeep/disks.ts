@@ -1,5 +1,7 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { roomIn } from '../../sandbox/layout.ts';
+import { measureTree } from '../../sandbox/local/room.ts';
 
 export interface Usage {
   /** For each folder of `points`: all that it holds and no earlier one does. */
@@ -15,8 +17,12 @@ async function filesIn(folder: string, found = new Map<string, number>()): Promi
   const paths = (await readdir(folder).catch(() => [])).map((name) => join(folder, name));
   const all = await Promise.all(paths.map((path) => lstat(path, { bigint: true }).catch(() => null)));
   for (const [index, stats] of all.entries()) {
-    if (stats) found.set(`${stats.dev}:${stats.ino}`, Number(stats.blocks) * 512);
-    if (stats?.isDirectory()) await filesIn(paths[index] as string, found);
+    if (!stats) continue;
+    const path = paths[index] as string;
+    // In a room, an agent could swap a folder for a link between our look at it and our listing of it.
+    const isRoom = path === roomIn(folder);
+    found.set(`${stats.dev}:${stats.ino}`, isRoom ? await measureTree(path) : Number(stats.blocks) * 512);
+    if (stats.isDirectory() && !isRoom) await filesIn(path, found);
   }
   return found;
 }

@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { messageOf } from '../../../protocol/failure.ts';
 import { type Kept, restoreKept } from '../../folders/kept.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
+import { removeTree } from '../../sandbox/local/room.ts';
 import type { Database } from '../../store/database.ts';
 import type { Context } from '../context.ts';
 import { some } from '../loss.ts';
@@ -125,6 +126,6 @@ export class Footing {
   async #wipe(): Promise<void> {
     await mkdir(this.directory, { recursive: true, mode: 0o700 });
     for (const name of await readdir(this.directory))
-      if (name !== HANDOVERS) await rm(join(this.directory, name), { recursive: true, force: true });
+      if (name !== HANDOVERS) await removeTree(join(this.directory, name));
   }
 }

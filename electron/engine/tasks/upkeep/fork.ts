@@ -1,12 +1,14 @@
 import { constants } from 'node:fs';
-import { copyFile, link, mkdir, rm } from 'node:fs/promises';
+import { copyFile, link, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LONGEST_TITLE } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { Journal } from '../../folders/writer/journal.ts';
+import { removeTree } from '../../sandbox/local/room.ts';
 import { syncDirectory } from '../../store/blobs.ts';
 import { newId } from '../../store/database.ts';
 import type { Context } from '../context.ts';
+import { settleFork } from '../isolate.ts';
 import { recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import type { Tasks } from '../tasks.ts';
@@ -43,6 +45,7 @@ export async function fork(context: Context, tasks: Tasks, source: Task, actor: 
       );
     const name = recordOf(db, source.id).title || 'Untitled task';
     forkRows(db, source.id, id);
+    settleFork(context, id, actor);
     const title = name.slice(0, LONGEST_TITLE - MARK.length).toWellFormed() + MARK;
     db.run('UPDATE tasks SET title = ?, created_at = ? WHERE id = ?', title, Date.now(), id);
     chat.addNotice(id, 'notice', `Forked from "${name}". What that task applied can be undone only there.`);
@@ -65,7 +68,7 @@ export async function fork(context: Context, tasks: Tasks, source: Task, actor: 
       });
     });
   } catch (error) {
-    await rm(directory, { recursive: true, force: true });
+    await removeTree(directory);
     throw error;
   }
   const twin = tasks.get(id);

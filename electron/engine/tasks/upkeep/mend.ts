@@ -1,9 +1,10 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
-import { type Backend, HOME } from '../../sandbox/sandbox.ts';
+import { layoutOf } from '../../sandbox/layout.ts';
+import { removeTree } from '../../sandbox/local/room.ts';
+import type { Backend } from '../../sandbox/sandbox.ts';
 import { newId } from '../../store/database.ts';
 import type { Context } from '../context.ts';
 import { backendOf, recordOf } from '../records.ts';
@@ -43,7 +44,7 @@ async function troubleOf(task: Task): Promise<Failure | null> {
   using _awake = task.machine.hold();
   try {
     const sandbox = await task.machine.ensure();
-    const probe = sandbox.runScript('true', HOME, () => {}).then(({ outcome }) => outcome);
+    const probe = sandbox.runScript('true', layoutOf(sandbox).home, () => {}).then(({ outcome }) => outcome);
     if ((await settlesWithin(probe, PROBE_MS)) && (await probe).status === 0) return null;
     return new Failure('sandbox_lost', 'The sandbox starts, but runs no command.');
   } catch (error) {
@@ -63,7 +64,7 @@ async function checkOthersBoot({ disks }: Context, backend: Backend, signal: Abo
     if (!(error instanceof Failure)) throw error;
     throw new Failure(error.code, `A new sandbox does not start either, so nothing was given up. ${error.message}`);
   } finally {
-    await rm(directory, { recursive: true, force: true });
+    await removeTree(directory);
   }
 }
 

@@ -1,4 +1,5 @@
 import { Failure } from '../../../protocol/failure.ts';
+import { FULL_ACCESS_EXPOSES } from '../../../protocol/isolation.ts';
 import type { Outlook } from '../../../protocol/upkeep.ts';
 import { hasOwnCommits, leftIn, some } from '../loss.ts';
 import type { Task } from '../task.ts';
@@ -65,7 +66,10 @@ export function forkOutlook(task: Task): Outlook {
     { heading: 'Forking pauses the sandbox, which ends', items: running(task) },
     {
       heading: 'Elevated risk',
-      items: task.view().isolation === 'none' ? ['The fork has full access to this computer, as this task has'] : [],
+      items:
+        task.view().isolation === 'none'
+          ? ['The fork has full access to this computer, as this task has', ...FULL_ACCESS_EXPOSES]
+          : [],
     },
   ]);
 }
