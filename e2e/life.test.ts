@@ -78,8 +78,9 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
   const { checks } = (await world.attempt('doctor')).value;
   expect(checks.find(({ name }) => name === 'image').detail).toMatch(/damaged.*built/);
 
-  step('sleep 1');
-  expect(await exec()).toMatchObject({ status: 0, stdout: 'a', stderr: expect.stringContaining('damaged') });
+  step('');
+  expect(await exec()).toMatchObject({ status: 0, stdout: 'a' });
+  expect((await world.cli('show', task)).messages.at(-1).text).toMatch(/image.*damaged/);
   expect(readFileSync(initrd).equals(readFileSync(join(real, 'initrd')))).toBe(true);
 });
 
@@ -133,6 +134,19 @@ test('a frozen sshd is noticed, and a copy that the guest has lost is made again
   expect((await world.cli('show', task)).messages.at(-1).text).toContain('made again');
   expect(await world.cli('changes', task)).toMatchObject([{ path: 'a.txt', kind: 'modified' }]);
   expect(filesIn(join(world.base, 'work'))).toEqual({ 'a.txt': 'a', 'b.txt': 'b' });
+});
+
+test('a start that is asked for while its task is removed brings no machine back', REBOOTS, async () => {
+  const { world, newTask, machines } = ownWorld();
+  const task = await newTask();
+  await world.sh(task, 'true');
+  const { peer, close } = await world.connect();
+  onTestFinished(close);
+  const warming = [];
+  const typing = setInterval(() => warming.push(peer.call('task/warm', { task }).catch(() => {})), 5);
+  await peer.call('task/remove', { task, yes: true }).finally(() => clearInterval(typing));
+  await Promise.all(warming);
+  expect([machines(), readdirSync(join(world.home, 'tasks'))]).toEqual([[], []]);
 });
 
 test('a machine runs only while it is used, in a data folder with the oddest of paths', REBOOTS, async () => {

@@ -137,7 +137,7 @@ export interface Backend {
   /** Makes the next start of a machine that is off a boot that does this first. It fails with `vm_disk_damaged`. */
   mend?(directory: string, mending: Mending): Promise<void>;
   /** Does ahead of time what a first start would have to. */
-  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<unknown>;
+  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
   /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;

@@ -10,9 +10,9 @@ import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
 import { hostSettings } from '../network/sources.ts';
+import { VmBackend } from '../sandbox/hypervisors.ts';
 import { Isolations } from '../sandbox/isolations.ts';
 import { MachineLog } from '../sandbox/log.ts';
-import { QemuBackend } from '../sandbox/qemu/backend.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
 import { Database } from '../store/database.ts';
@@ -56,7 +56,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const local = new Local(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => settingOf(db, task));
   const sources = join(appRoot, 'vm-images');
-  const backend = new QemuBackend({ sources, cache, bootSeconds: settings.bootSeconds, size: () => sizeIn(db) });
+  const backend = new VmBackend({ sources, cache, bootSeconds: settings.bootSeconds, size: () => sizeIn(db) });
   const context: Context = {
     db,
     secrets,

@@ -1,19 +1,23 @@
 import { existsSync } from 'node:fs';
-import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
-import { GUEST_ARCH } from '../image/build.ts';
-import { type Image, Images } from '../image/images.ts';
+import { GUEST_ARCH } from '../image/arch.ts';
+import type { BuilderMachine } from '../image/builder/builder.ts';
+import { imagesFor } from '../image/carried.ts';
+import type { Image, Images } from '../image/images.ts';
+import { passImageOn, startOnImage } from '../image/kept.ts';
+import { imageAdvice, qemuAdvice } from '../install.ts';
 import { findProgram } from '../lifeline.ts';
 import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
-import { type BootOptions, mechanismOf } from './boot.ts';
+import { type BootOptions, boot, mechanismOf } from './boot.ts';
 import { branchDisk, DISK } from './disk.ts';
 import { orderMending } from './mend.ts';
 import { fitOf, startMachine } from './start.ts';
@@ -30,15 +34,15 @@ export interface QemuSettings {
   size?(): SandboxSize;
 }
 
-function findQemu(): string | Failure {
+export function findQemu(): string | Failure {
   const name = process.env.GUESTHOUSE_QEMU || PROGRAM;
   const debianPackage = GUEST_ARCH === 'arm64' ? 'qemu-system-arm' : 'qemu-system-x86';
   return (
     findProgram(name) ??
     new Failure(
       'qemu_missing',
-      `QEMU, which runs the sandbox, was not found (${name}). Run "npm run setup" in Guesthouse's folder, or install ` +
-        `the package ${debianPackage}, then try again. Nothing was run on this computer instead.`,
+      `QEMU, which runs the sandbox, was not found (${name}). ${qemuAdvice(debianPackage)}, ` +
+        'then try again. Nothing was run on this computer instead.',
     )
   );
 }
@@ -52,7 +56,7 @@ export class QemuBackend implements Backend {
 
   constructor(settings: QemuSettings) {
     this.#settings = settings;
-    this.#images = new Images(join(settings.sources, 'recipe'), settings.cache);
+    this.#images = imagesFor(settings.sources, settings.cache, (it) => this.#bootBuilder(it));
     this.#blanks = new Blanks(settings.cache);
   }
 
@@ -70,14 +74,14 @@ export class QemuBackend implements Backend {
     return { ...use, images: use.images + (await this.#blanks.bytes()) };
   }
 
-  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>): Promise<Choice> {
+  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<Choice> {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
-    const image = await this.#images.ensure(onProgress);
+    const image = await this.#images.ensure(onProgress, signal);
     const choice = await chooseAccelerator(qemu, image, this.#settings.cache, false);
     if (!network) return choice;
     onProgress('Readying the sandbox for quick starts');
-    const options = await this.#bootOptions(qemu, image, choice, await network, NEVER);
+    const options = await this.#bootOptions(qemu, image, choice, await network, signal);
     if (options.fit) await this.#blanks.ensure(options, options.fit);
     return choice;
   }
@@ -87,8 +91,15 @@ export class QemuBackend implements Backend {
       // A machine that never started is as good as any new one.
       if (!existsSync(join(from, DISK))) return;
       await sharingState(from, to, () => branchDisk(from, to));
-      if (existsSync(join(from, 'image'))) await copyFile(join(from, 'image'), join(to, 'image'));
+      await passImageOn(from, to);
     });
+  }
+
+  async #bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {
+    const qemu = findQemu();
+    if (qemu instanceof Failure) throw qemu;
+    const { accelerator } = await chooseAccelerator(qemu, image, this.#settings.cache, false);
+    return boot({ ...machine, qemu, plan: { arch: GUEST_ARCH, accelerator, ...USUAL_SIZE, image }, fit: null });
   }
 
   async #bootOptions(
@@ -104,30 +115,14 @@ export class QemuBackend implements Backend {
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
-    const { directory, signal, onProgress } = options;
+    const { directory, signal } = options;
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
-
-    const imageFile = join(directory, 'image');
-    const previous = await readFile(imageFile, 'utf8').catch(() => null);
-    const kept = previous === null ? null : await this.#images.find(previous);
-    const image = kept ?? (await unlessAborted(this.#images.ensure(onProgress), signal));
-
-    onProgress('Starting the sandbox');
-    const choice = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
-    const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
-    const sandbox = await startMachine({ ...bootOptions, directory }, this.#blanks);
-    if (kept) return sandbox;
-    await writeFile(imageFile, image.digest).catch(async (error: unknown) => {
-      await sandbox.kill();
-      throw error;
+    return startOnImage(this.#images, options, async (image) => {
+      const choice = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
+      const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
+      return startMachine({ ...bootOptions, directory }, this.#blanks);
     });
-    if (previous !== null) {
-      options.onNotice(
-        'The image of this sandbox was missing or damaged, so installed programs are gone. The copies of your folders are kept.',
-      );
-    }
-    return sandbox;
   }
 
   async diagnose(recheck: boolean): Promise<Diagnosis> {
@@ -158,7 +153,7 @@ export class QemuBackend implements Backend {
   }
 }
 
-function describeImage(image: Image | 'missing' | 'damaged'): string {
+export function describeImage(image: Image | 'missing' | 'damaged'): string {
   if (typeof image !== 'string') return `Checked against its digest, ${image.digest}.`;
-  return `The sandbox image is ${image}. It is built when a task next needs it, or by "npm run setup".`;
+  return `The sandbox image is ${image}. ${imageAdvice()}`;
 }
