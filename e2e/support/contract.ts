@@ -54,7 +54,19 @@ export function describeContract({ title, isolation, mechanism, told, variables 
     const site = createServer((request, response) => response.end(`${request.url} ${request.headers.authorization}`));
 
     const cli = (...args) => suite.world.cli(...args);
-    const sh = (script) => suite.world.sh(task, script);
+    /** As `exec`, without the cost of starting a client. */
+    async function sh(script) {
+      const { peer, close } = await suite.world.connect();
+      const output = { stdout: '', stderr: '' };
+      peer.on('process/output', ({ stream, data }) => {
+        output[stream] += Buffer.from(data, 'base64');
+      });
+      const exit = new Promise((resolve) => peer.on('process/exit', resolve));
+      await peer.call('process/open', { process: 'sh', task, argv: ['sh', '-ec', script], onScreen: [] });
+      const { status, error } = await exit.finally(close);
+      if (status !== 0) throw new Error(`${script} exited with ${status}: ${output.stderr} ${error}`);
+      return output.stdout;
+    }
     /** A number of seconds to sleep that no other process on this machine has. */
     const oddSeconds = () => `9${randomBytes(4).readUInt32BE() % 1_000_000}`;
     const sleepers = async (seconds) =>
@@ -249,6 +261,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       );
       await until(async () => (await sleepers(seconds)) === 1);
       await suite.world.crash();
+      await cli('tasks');
       expect([await sh('cat later.txt dist/later'), await sleepers(seconds)]).toEqual(['kept\nignored\n', 0]);
     });
 

@@ -66,7 +66,7 @@ export const IsolationReport = z.object({
   mechanism: z.string(),
   /** It can start on this computer. */
   available: z.boolean(),
-  /** It is known to confine: by a mechanism that the project has seen work, or by the self-test here. */
+  /** Its boundary is in force. A fence that the project has never run counts only once the self-test has passed here. */
   enforced: z.boolean(),
   /** The self-test found every probe blocked, on this computer as it is now. */
   verified: z.boolean(),

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { makeScratch } from '../../store/scratch.ts';
 import { settlesWithin, unlessAborted } from '../deadline.ts';
 import { keepTail, lastLines } from '../lifeline.ts';
 import { Line } from './line.ts';
@@ -41,7 +41,7 @@ export class LaunchFailure extends Error {}
 
 export async function launchWarden({ python, sources, directory, argv, filter, signal }: Launch): Promise<Warden> {
   const near = join(directory, 'warden.sock');
-  const far = Buffer.byteLength(near) > LONGEST_SOCKET ? await mkdtemp(join(tmpdir(), 'guesthouse-')) : null;
+  const far = Buffer.byteLength(near) > LONGEST_SOCKET ? makeScratch('socket') : null;
   const socket = far ? join(far, 'warden.sock') : near;
   await rm(socket, { force: true });
   const args = ['-ISB', join(sources, 'launch.py'), socket, filter?.toString('hex') ?? '', ...argv(socket)];
