@@ -14,15 +14,16 @@ const Outcome = z.object({ status: z.int(), stillRunning: z.array(z.string().max
 /** The engine's end of one command. See vm-images/warden/keeper.py. */
 export class Command {
   readonly stdin: Writable;
-  readonly stdout = new Readable({ read: () => this.#wake() });
-  readonly stderr = new Readable({ read: () => this.#wake() });
+  readonly stdout: Readable = new Readable({ read: () => this.#makeRoom(this.stdout) });
+  readonly stderr: Readable = new Readable({ read: () => this.#makeRoom(this.stderr) });
   /** Settles when no process of it is left. */
   readonly over: Promise<void>;
   readonly #line: Line;
   readonly #outcome = Promise.withResolvers<ScriptOutcome>();
   readonly #exit = Promise.withResolvers<number>();
   readonly #stopped = Promise.withResolvers<void>();
-  #wake = (): void => {};
+  /** The stream whose reader is waited for. */
+  #full: { stream: Readable; wake(): void } | null = null;
   #stopping = false;
 
   /** With `onOutput`, the output goes there and not to the streams. `isAlive` tells whether the sandbox still is. */
@@ -32,7 +33,7 @@ export class Command {
       write: (chunk: Buffer, _encoding, next) => line.send('I', chunk, next),
       final: (next) => line.send('N', undefined, next),
     }).on('error', () => {});
-    for (const stream of [this.stdout, this.stderr]) stream.once('close', () => this.#wake());
+    for (const stream of [this.stdout, this.stderr]) stream.once('close', () => this.#makeRoom(stream));
     for (const promise of [this.outcome, this.exit]) promise.catch(() => {});
     this.over = this.#follow(isAlive, onOutput);
   }
@@ -55,7 +56,7 @@ export class Command {
   stopWaitingForReaders(): void {
     this.#stopping = true;
     this.#stopped.resolve();
-    this.#wake();
+    this.#full?.wake();
   }
 
   async #follow(isAlive: () => Promise<boolean>, onOutput?: (data: Buffer, isLate: boolean) => void): Promise<void> {
@@ -96,8 +97,12 @@ export class Command {
 
   async #deliver(stream: Readable, data: Buffer): Promise<void> {
     if (stream.destroyed || stream.readableLength > MOST_UNREAD || stream.push(data) || this.#stopping) return;
-    await new Promise<void>((resolve) => {
-      this.#wake = resolve;
+    await new Promise<void>((wake) => {
+      this.#full = { stream, wake };
     });
+  }
+
+  #makeRoom(stream: Readable): void {
+    if (this.#full?.stream === stream) this.#full.wake();
   }
 }

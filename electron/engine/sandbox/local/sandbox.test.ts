@@ -117,6 +117,17 @@ describe.each([
   });
 });
 
+test('output that is not read holds its command up, however eagerly the errors are read', async () => {
+  const { sandbox } = await start();
+  const code = 'import os\nfor _ in range(400): os.write(1, bytes(65536)); os.write(2, b".")';
+  const { stdout, stderr, exit } = await sandbox.spawn(['python3', '-c', code], '/');
+  stderr.resume();
+  await eventually(() => expect(stdout.readableLength).toBeGreaterThan(60_000));
+  for (let round = 0; round < 20; round++) await sandbox.running();
+  expect(stdout.readableLength).toBeLessThan(300_000);
+  expect([(await buffer(stdout)).length, await exit]).toEqual([400 * 65_536, 0]);
+});
+
 test('with full access, the proxy serves only commands, and a preview reaches only their ports', async () => {
   const [one, two] = await Promise.all([start(open()), start(open())]);
   await one.sandbox.listen(PROXY_PORT, (stream) => stream.end('served'));
