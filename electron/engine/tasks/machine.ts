@@ -5,6 +5,7 @@ import type { Workspace } from '../folders/workspace.ts';
 import type { Egress } from '../network/egress.ts';
 import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
+import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
 import type { Footing } from './upkeep/footing.ts';
 
@@ -14,6 +15,8 @@ const IDLE = 'The sandbox was put to sleep because nothing was using it.';
 const LOST = 'The sandbox stopped unexpectedly.';
 
 export interface MachineOptions {
+  task: string;
+  log: MachineLog;
   backend: Backend;
   directory: string;
   idleMs: number;
@@ -146,7 +149,7 @@ export class Machine {
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
-    const { backend, directory, workspace, egress, running, onNotice } = this.#options;
+    const { task, log, backend, directory, workspace, egress, running, onNotice } = this.#options;
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
@@ -168,6 +171,7 @@ export class Machine {
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
       await this.#options.footing.afterFill(signal);
+      log.follow(task, sandbox, () => this.isLeaving);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;
@@ -175,6 +179,7 @@ export class Machine {
       this.#options.onStatus();
       return sandbox;
     } catch (error) {
+      log.addFailure(task, error);
       await this.#sandbox?.kill();
       this.#reset();
       throw error;

@@ -63,6 +63,8 @@ export class Task {
     this.footing = new Footing(context, this, preparations);
     this.machine = new Machine({
       footing: this.footing,
+      task: id,
+      log: context.machineLog,
       egress,
       backend,
       directory: this.#directory,
