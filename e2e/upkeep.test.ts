@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
@@ -146,7 +146,8 @@ test('Repair gives up only what is broken, and Reset says what goes before it al
 });
 
 test('with a full disk, commands still run, a failed sync is named, and no file is cut short', REBOOTS, async () => {
-  const folder = suite.world.folder('full', { 'a.txt': 'Old.\n', 'gone.txt': 'Goes.\n' });
+  const marks = Array.from({ length: 200 }, (_, at) => `marks/${String(at).padStart(200, '0')}`);
+  const folder = suite.world.folder('full', { 'a.txt': 'Old.\n', ...Object.fromEntries(marks.map((path) => [path, ''])) });
   const task = await newTask(folder);
   await sh(task, 'echo Mine. >b.txt');
   // It takes blocks without writing them, so that the host's disk stays as it is.
@@ -166,6 +167,9 @@ test('with a full disk, commands still run, a failed sync is named, and no file 
     /"a.txt".*could not be copied into the sandbox: No space left/,
   );
   expect([await bytesOf(task), (await cli('clean')).trimmed]).toEqual([expect.any(Number), [task]]);
+  // These take no block, but the guest's own note of them does.
+  for (const path of marks) chmodSync(join(folder, path), 0o755);
+  expect(await sh(task, 'echo works')).toBe('works\n');
   await stopEngine();
   await sh(task, 'sudo rm /var/tmp/big-*');
   expect(await sh(task, 'wc -c <a.txt; ls many | wc -l')).toBe(`${edited.length}\n300\n`);

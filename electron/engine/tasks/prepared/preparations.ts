@@ -6,6 +6,8 @@ import type { Project, SetUpRun } from '../../../protocol/upkeep.ts';
 import { JobLog } from '../../agent/jobs/log.ts';
 import { foldersOf } from '../../folders/copy.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
+import { GATE } from '../../gate/gate.ts';
+import { sha256 } from '../../store/blobs.ts';
 import type { Context } from '../context.ts';
 import { recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
@@ -240,7 +242,7 @@ export class Preparations {
   }
 
   async #begin({ project, isolation }: Place, script: Script): Promise<void> {
-    const { db, chat } = this.#context;
+    const { db, chat, gate } = this.#context;
     // As a draft, it is never one that was warmed already, and a crash before the next step leaves no task.
     const task = await this.#tasks.create({ folders: script.folders, isolation }, true);
     const run = new Run(this.#context, task, project, isolation);
@@ -260,6 +262,8 @@ export class Preparations {
       if (db.get('SELECT 1 FROM tasks WHERE id = ?', task.id)) await task.remove(true).catch(console.error);
       const sql = 'UPDATE set_up_runs SET state = ?, detail = ?, output = ?, length = ? WHERE task = ?';
       db.run(sql, state, detail, run.log.tail, run.log.length, task.id);
+      const facts = { state, project, scriptHash: sha256(script.text) };
+      gate.audit.append({ task: task.id, action: null, event: 'outcome', actor: GATE, tool: 'set-up', detail: facts });
     };
     const ended = Promise.resolve()
       .then(carryOut)
