@@ -170,8 +170,8 @@ export class Machine {
       this.#sandbox = sandbox;
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
-      await this.#options.footing.afterFill(signal);
       log.follow(task, sandbox, () => this.isLeaving);
+      await this.#options.footing.afterFill(signal);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;

@@ -62,9 +62,9 @@ export class Task {
       !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
     this.footing = new Footing(context, this, preparations);
     this.machine = new Machine({
-      footing: this.footing,
       task: id,
       log: context.machineLog,
+      footing: this.footing,
       egress,
       backend,
       directory: this.#directory,
