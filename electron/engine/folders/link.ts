@@ -7,7 +7,7 @@ import { mirrorRepository } from './git/mirror.ts';
 import { GuestRefusal } from './guest/channel.ts';
 import { collect, UnknownCopy } from './guest/collect.ts';
 import { fill, hasCopy } from './guest/fill.ts';
-import { sendUnsent } from './guest/send.ts';
+import { sendUnsent, type Unsent } from './guest/send.ts';
 import { FileService, Nothing } from './guest/service.ts';
 import { Watcher } from './host/watcher.ts';
 import type { Withholding } from './host/withhold.ts';
@@ -99,7 +99,16 @@ export class Link {
 
   /** False when a file changed on the host while it was sent. */
   async send(copy: Copy, signal: AbortSignal): Promise<boolean> {
-    const { stale, failed, moved } = await explained(copy, sendUnsent(copy, this.files, { signal }));
+    // On a full disk the guest cannot even note what it took. Commands must still run: only they can make room.
+    const refused = (error: unknown): Unsent => {
+      if (!(error instanceof GuestRefusal)) throw error;
+      return {
+        stale: [],
+        failed: [{ path: copy.ledger.unsent('', 1)[0]?.path ?? '', reason: error.message }],
+        moved: false,
+      };
+    };
+    const { stale, failed, moved } = await sendUnsent(copy, this.files, { signal }).catch(refused);
     const [first] = failed;
     if (first) {
       const others = failed.length > 1 ? ` and ${failed.length - 1} more` : '';
