@@ -60,7 +60,7 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
         >
           <p>
             These tasks keep their chats, changes and undo. They lose all else that is in their sandboxes, such as
-            installed programs, dependency folders and files outside your folders.
+            installed programs, dependency folders and the sandbox's home folder.
           </p>
           <div className="stack">
             {plan.reclaimed.map(({ task, bytes }) => (

@@ -83,7 +83,8 @@ export class Footing {
       signal,
     );
     if (this.hasMachine) return;
-    const tell = (text: string): void => chat.addNotice(id, 'notice', text, text);
+    // For people only: the names in it were chosen by another task's agent.
+    const tell = (text: string): void => chat.addNotice(id, 'notice', text);
     const point = await this.#preparations.pointFor(this.#task, signal, tell);
     await this.#wipe();
     if (!point) return this.#settle();

@@ -18,7 +18,7 @@ const BROKEN: FailureCode[] = ['vm_disk_damaged', 'vm_boot_failed', 'vm_boot_tim
 const OUTCOMES = {
   restart: 'The sandbox was restarted, and works. No file was lost.',
   system:
-    "The sandbox's system was replaced, so installed programs and files outside the folders are gone. The copies of the folders are as they were.",
+    "The sandbox's system was replaced, so installed programs and its home folder are gone. The copies of the folders are as they were.",
   disk: "The sandbox's disk was replaced. Its copies were made again, with the collected changes. Installed programs, ignored files and commits made in it are gone.",
   reset:
     'The sandbox was reset. Its copies are made again, with the collected changes. Installed programs, ignored files and commits made in it are gone.',

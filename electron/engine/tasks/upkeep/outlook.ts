@@ -4,7 +4,7 @@ import { hasOwnCommits, leftIn, some } from '../loss.ts';
 import type { Task } from '../task.ts';
 
 const PROGRAMS = 'Programs and packages that were installed in the sandbox';
-const ELSEWHERE = 'Files outside your folders, such as in its home folder. Attachments are put back';
+const ELSEWHERE = "The sandbox's other files, such as its home folder. Attachments are put back";
 const STAYS = {
   heading: 'What stays',
   items: ['The chat, rules, waiting approvals, collected changes, checkpoints and undo', 'Your own folders, untouched'],
@@ -76,7 +76,7 @@ export function keepOutlook(task: Task, replaces: boolean): Outlook {
     {
       heading: 'Every new task of this project gets',
       items: [
-        "Whatever this task's agent installed or changed outside your folders, in its home folder too. Keep only a machine that you trust",
+        "Whatever this task's agent installed or set up in the sandbox, its home folder included. Keep only a sandbox that you trust",
       ],
     },
     {
@@ -102,10 +102,10 @@ export async function repairOutlook(task: Task): Promise<Outlook> {
   checkNoCallRuns(task);
   const rest = await onlyInCopies(task);
   return [
-    { heading: 'First it is restarted. What goes', items: ['Whatever runs in it, and no file', ...running(task)] },
-    { heading: 'If that does not help, its system is replaced. What goes', items: [PROGRAMS, ELSEWHERE] },
+    { heading: 'First it is restarted, which ends', items: ['Whatever runs in it. No file is lost', ...running(task)] },
+    { heading: 'If that does not help, its system is replaced, which loses', items: [PROGRAMS, ELSEWHERE] },
     {
-      heading: 'Only if that does not help either, its disk is replaced. What goes',
+      heading: 'As a last resort its disk is replaced, which also loses',
       items: rest.length > 0 ? rest : ['Nothing more that Guesthouse knows of'],
     },
     STAYS,
