@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import marshal
@@ -72,22 +73,24 @@ class Index:
     def load(self) -> bool:
         if self.loaded:
             return True
-        batches = 0
+        batches = whole = 0
         try:
             with open(self.journal, 'r+b') as file:
                 while header := file.read(8):
                     try:
                         self._merge(marshal.loads(file.read(int.from_bytes(header, 'big'))))
                     except (EOFError, ValueError, TypeError, MemoryError, OverflowError):
-                        batches = -1 if batches else 0
+                        file.truncate(whole)
                         break
-                    batches += 1
+                    batches, whole = batches + 1, file.tell()
         except FileNotFoundError:
             return False
         if batches == 0:
             return False
-        if batches < 0 or batches > 200:
-            self.replace(self.records)
+        if batches > 200:
+            # On a full disk the long journal has to do: the commands that would make room wait for this.
+            with contextlib.suppress(OSError):
+                self.replace(self.records)
         self.loaded = True
         return True
 
