@@ -5,6 +5,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { undoLinkToClone } from './steps/git-install.mjs';
 
 const root = dirname(dirname(fileURLToPath(import.meta.url)));
 const windows = process.platform === 'win32';
@@ -26,6 +27,7 @@ if (Number.parseInt(process.versions.node, 10) < 20)
 const [command, ...args] = process.argv.slice(2);
 // npm runs "prepare" before it packs, and also at the end of an install, such as the one below.
 if (command === 'prepare' && process.env.npm_command === 'ci') process.exit(0);
+if (command === 'prepare') undoLinkToClone(root, 'guesthouse');
 
 const stamp = createHash('sha256')
   .update(readFileSync(join(root, 'package-lock.json')))
@@ -51,8 +53,9 @@ if (!existsSync(node) || !current) {
   writeFileSync(stampFile, stamp);
 }
 
+const script = command === 'prepare' ? 'build' : command;
 const PATH = [dirname(node), join(root, 'node_modules', '.bin'), process.env.PATH].join(delimiter);
-const child = spawn(node, [join(root, 'scripts', `${command}.ts`), ...args], {
+const child = spawn(node, [join(root, 'scripts', `${script}.ts`), ...args], {
   cwd: root,
   stdio: 'inherit',
   env: { ...process.env, PATH },
