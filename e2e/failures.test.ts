@@ -109,15 +109,6 @@ describe('a sandbox that cannot start', () => {
     });
     await expect(booting).rejects.toThrow(REFUSED);
   });
-
-  test('isolation that is not there is refused, never swapped for another', async () => {
-    for (const isolation of ['fence', 'none']) {
-      expect(await suite.world.attempt('new', '--isolation', isolation)).toMatchObject({
-        status: 1,
-        value: { error: { code: 'isolation_unavailable' } },
-      });
-    }
-  });
 });
 
 describe('a model that cannot be used', () => {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Isolation } from './task.ts';
+import { IsolationReport } from './isolation.ts';
 
 export const Check = z.object({
   name: z.string(),
@@ -12,15 +12,7 @@ export const Check = z.object({
 export type Check = z.infer<typeof Check>;
 
 export const Diagnosis = z.object({
-  isolation: z.array(
-    z.object({
-      name: Isolation,
-      mechanism: z.string(),
-      available: z.boolean(),
-      enforced: z.boolean(),
-      verified: z.boolean(),
-    }),
-  ),
+  isolation: z.array(IsolationReport),
   /** `kvm`, `hvf`, `whpx` or `tcg`; null when no VM can start. */
   accelerator: z.string().nullable(),
   checks: z.array(Check),

@@ -9,7 +9,9 @@ import { Models } from '../agent/models.ts';
 import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
+import { hostSettings } from '../network/sources.ts';
 import { VmBackend } from '../sandbox/hypervisors.ts';
+import { Isolations } from '../sandbox/isolations.ts';
 import { MachineLog } from '../sandbox/log.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
@@ -53,6 +55,8 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
   const local = new Local(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => settingOf(db, task));
+  const sources = join(appRoot, 'vm-images');
+  const backend = new VmBackend({ sources, cache, bootSeconds: settings.bootSeconds, size: () => sizeIn(db) });
   const context: Context = {
     db,
     secrets,
@@ -61,14 +65,10 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     chat: new Chat(db),
     models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    backend: new VmBackend({
-      sources: join(appRoot, 'vm-images'),
-      cache,
-      bootSeconds: settings.bootSeconds,
-      size: () => sizeIn(db),
-    }),
+    backend,
+    isolations: new Isolations({ db, vm: backend, sources, cache, network: hostSettings }),
     machineLog: new MachineLog(home),
-    builtInSkills: builtInSkills(join(appRoot, 'vm-images', 'guest')),
+    builtInSkills: builtInSkills(join(sources, 'guest')),
     disks,
     idleMs: settings.idleSeconds * 1000,
     patienceMs: settings.connectSeconds * 1000,

@@ -2,7 +2,8 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Folder, Isolation, Task } from '../../protocol/task.ts';
 import { foldersOf } from '../folders/copy.ts';
 import type { Policy } from '../gate/subject.ts';
-import { type Backend, HOME, WORK } from '../sandbox/sandbox.ts';
+import { placesOf } from '../sandbox/layout.ts';
+import type { Backend } from '../sandbox/sandbox.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 
@@ -24,8 +25,8 @@ export function recordOf(db: Database, id: string): TaskRecord {
 }
 
 /** What runs the sandboxes of an isolation. */
-export function backendOf({ backend }: Context, _isolation: Isolation): Backend {
-  return backend;
+export function backendOf({ isolations }: Context, isolation: Isolation): Backend {
+  return isolations.backendOf(isolation);
 }
 
 function projectKey(folders: readonly Folder[]): string {
@@ -43,8 +44,10 @@ export function projectFor(db: Database, folders: readonly Folder[]): string {
 
 /** What the gate needs to know of a task. */
 export function settingOf(db: Database, task: string): Omit<Policy, 'rules'> {
-  const roots = foldersOf(db, task).map((folder) => ({ ...folder, guestPath: `${WORK}/${folder.name}` }));
-  return { mode: recordOf(db, task).mode, roots, cwd: roots[0]?.guestPath ?? HOME };
+  const { mode, isolation } = recordOf(db, task);
+  const { work, home, scratch } = placesOf(db, task);
+  const roots = foldersOf(db, task).map((folder) => ({ ...folder, guestPath: `${work}/${folder.name}` }));
+  return { mode, roots, cwd: roots[0]?.guestPath ?? home, isolation, own: [home, scratch] };
 }
 
 export function titleFrom(prompt: string): string {

@@ -17,6 +17,7 @@ import { deskHandlers } from './desk.ts';
 import { runDoctor } from './doctor.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
+import { isolationHandlers } from './isolation.ts';
 import { localHandlers } from './local.ts';
 import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
@@ -34,6 +35,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 export const handlers: Handlers<typeof methods> = {
   ...deskHandlers,
   ...handoverHandlers,
+  ...isolationHandlers,
   ...mcpHandlers,
   ...localHandlers,
   ...modelHandlers,
@@ -55,7 +57,7 @@ export const handlers: Handlers<typeof methods> = {
     return { seq: engine.seq, tasks: engine.tasks.all().map((task) => task.view()), approvals: approvals(engine) };
   },
 
-  'task/create': async (params, { tasks }) => (await tasks.create(params)).view(),
+  'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, false, caller.client)).view(),
   'task/warm': (params, { tasks }) =>
     'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),

@@ -1,0 +1,86 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { Failure } from '../../protocol/failure.ts';
+import { FULL_ACCESS_MODE, ISOLATIONS } from '../../protocol/isolation.ts';
+import type { Isolation } from '../../protocol/task.ts';
+import type { Context } from './context.ts';
+import { workOnlyInMachine } from './loss.ts';
+import { recordOf, settingOf } from './records.ts';
+import type { Task } from './task.ts';
+import { HANDOVERS } from './upkeep/footing.ts';
+import { checkAtRest } from './upkeep/outlook.ts';
+
+function audit(
+  { gate }: Context,
+  task: string,
+  event: 'isolation' | 'mode',
+  actor: string,
+  from: string | null,
+  to: string,
+): void {
+  gate.audit.append({ task, action: null, event, actor, tool: null, detail: { from, to } });
+}
+
+/** For a task that has full access from its start. */
+export function recordFullAccess(context: Context, task: string, actor: string): void {
+  audit(context, task, 'isolation', actor, null, 'none');
+}
+
+/** A mode that was chosen for a sandbox does not carry over to full access, unless it is stricter. */
+function tighten(context: Context, task: string, actor: string): void {
+  const { mode, isolation } = recordOf(context.db, task);
+  if (isolation !== 'none' || mode === 'ask' || mode === FULL_ACCESS_MODE) return;
+  context.db.run('UPDATE tasks SET mode = ? WHERE id = ?', FULL_ACCESS_MODE, task);
+  audit(context, task, 'mode', actor, mode, FULL_ACCESS_MODE);
+}
+
+/** Call it in the transaction that makes a fork. The user has been told, if it has full access. */
+export function settleFork(context: Context, task: string, actor: string): void {
+  if (recordOf(context.db, task).isolation !== 'none') return;
+  recordFullAccess(context, task, actor);
+  tighten(context, task, actor);
+}
+
+/** False where no start has ever got as far as making a disk. */
+function hasMachineFiles(directory: string): boolean {
+  return existsSync(directory) && readdirSync(directory).some((name) => name !== HANDOVERS);
+}
+
+/**
+ * The user's own act, and the only way in which a task's isolation changes. The old sandbox is deleted whole, so that
+ * nothing which ran in it, such as a git hook, runs again behind a weaker boundary.
+ */
+export async function isolate(context: Context, task: Task, to: Isolation, yes: boolean, actor: string): Promise<void> {
+  const { db, gate, chat, servers, isolations } = context;
+  const { id, footing } = task;
+  if (recordOf(db, id).isolation === to) return;
+  await isolations.check(to);
+  const checkNothingIsLost = async (): Promise<void> => {
+    const hasRun = task.workspace.copies.length > 0 || hasMachineFiles(footing.directory);
+    const loss = !yes && hasRun && (await workOnlyInMachine(task));
+    if (loss)
+      throw new Failure('changes_would_be_lost', `${loss} Moving the task loses that, and keeps its listed changes.`);
+    checkAtRest(task);
+  };
+  checkAtRest(task);
+  await servers.rest(id);
+  await task.reviewer.list(true);
+  // What a job or a terminal has not yet handed over is collected when the sandbox stops.
+  if (!task.machine.sandbox || !task.workspace.hasUncollected) await checkNothingIsLost();
+  const hasAsked = task.machine.sandbox !== null && !task.workspace.hasUncollected;
+
+  const move = async (): Promise<void> => {
+    if (!hasAsked) await checkNothingIsLost();
+    await footing.discard();
+    checkAtRest(task);
+    gate.changePolicy(() => {
+      const { isolation: from } = recordOf(db, id);
+      db.run('UPDATE tasks SET isolation = ?, error = NULL WHERE id = ?', to, id);
+      audit(context, id, 'isolation', actor, from, to);
+      tighten(context, id, actor);
+      const told = `The isolation is now: ${ISOLATIONS[to].label}. The changes are kept; what was installed in the sandbox is gone.`;
+      chat.addNotice(id, 'notice', told, `${told} Commands now start in ${settingOf(db, id).cwd}.`);
+    });
+  };
+  await footing.whileOff("The task's isolation was changed.", move, true);
+  task.publish();
+}
