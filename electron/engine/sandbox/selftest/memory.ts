@@ -1,0 +1,68 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { mkdir, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { hostname, release } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import { z } from 'zod';
+import { SelfTest } from '../../../protocol/isolation.ts';
+import type { Diagnosis } from '../../../protocol/machine.ts';
+import type { Isolation } from '../../../protocol/task.ts';
+
+/** The checks of a back end that say what it is made of. One that is a path stands for that file. */
+const PARTS = ['qemu', 'vfkit', 'image', 'version'];
+
+const Remembered = z.object({ circumstances: z.string(), test: SelfTest });
+
+let build: Promise<string> | undefined;
+
+/** Stands for the engine's own code, and for the warden's. */
+async function buildIn(sources: string): Promise<string> {
+  const warden = join(sources, 'warden');
+  const files = (await readdir(warden)).filter((name) => name.endsWith('.py')).map((name) => join(warden, name));
+  const hash = createHash('sha256');
+  for (const file of [import.meta.filename, ...files.sort()]) hash.update(await readFile(file));
+  return hash.digest('hex');
+}
+
+/** Stands for all that a self-test's result depends on. `settings` are those that shape the boundary. */
+export async function circumstancesOf(diagnosis: Diagnosis, sources: string, settings: unknown): Promise<string> {
+  const parts = diagnosis.checks.filter(({ name }) => PARTS.includes(name));
+  const files = parts.map(({ detail }) =>
+    isAbsolute(detail) ? stat(detail).then(({ ctimeMs }) => ctimeMs, String) : 0,
+  );
+  build ??= buildIn(sources);
+  const computer = [hostname(), release(), process.getuid?.()];
+  const mechanism = diagnosis.isolation.map((each) => each.mechanism);
+  const all = [mechanism, parts, await Promise.all(files), await build, computer, settings];
+  return createHash('sha256').update(JSON.stringify(all)).digest('hex');
+}
+
+/** The last self-test of each isolation, whatever has changed since. That of the VM holds for every data folder. */
+export class TestMemory {
+  readonly #home: string;
+  readonly #cache: string;
+
+  constructor(home: string, cache: string) {
+    this.#home = home;
+    this.#cache = cache;
+  }
+
+  last(name: Isolation): z.infer<typeof Remembered> | null {
+    try {
+      return Remembered.parse(JSON.parse(readFileSync(this.#fileOf(name), 'utf8')));
+    } catch {
+      return null;
+    }
+  }
+
+  async remember(name: Isolation, circumstances: string, test: SelfTest): Promise<void> {
+    const draft = `${this.#fileOf(name)}.${process.pid}`;
+    await mkdir(dirname(draft), { recursive: true, mode: 0o700 });
+    await writeFile(draft, JSON.stringify({ circumstances, test }), { flush: true });
+    await rename(draft, this.#fileOf(name));
+  }
+
+  #fileOf(name: Isolation): string {
+    return join(name === 'vm' ? this.#cache : this.#home, `self-test-${name}.json`);
+  }
+}
