@@ -16,7 +16,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../electron/engine/sandbox/lifeline.ts';
 import { bash, call } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, filesIn, ROOT } from './support/world.ts';
+import { createWorld, filesIn, git, ROOT } from './support/world.ts';
 
 // No VM can start here, so nothing in this file waits for one.
 const suite = openSuite({ GUESTHOUSE_QEMU: '/nonexistent/qemu' });
@@ -34,6 +34,25 @@ test('a task whose VM cannot start stops and offers the fence, and only the user
   expect(await cli('isolation', task, 'fence')).toMatchObject({ isolation: 'fence', mode: 'sandbox' });
   await suite.turn(task, 'Again', bash('echo b >>a.txt'));
   expect([await suite.changes(task), await audited(task)]).toEqual([['modified a.txt'], [['cli', 'vm', 'fence']]]);
+  expect((await suite.world.attempt('isolation', task, 'none')).value.error.message).toContain('outside the folders');
+});
+
+test('a stash that the user made keeps an archived task from being cleaned up', async () => {
+  const folder = suite.world.folder('stashed', { 'a.txt': 'a\n' });
+  for (const args of [
+    ['init', '-q'],
+    ['add', '.'],
+    ['commit', '-qm', 'First'],
+  ])
+    git(folder, ...args);
+  const { task } = await cli('new', '--folder', folder, '--isolation', 'fence');
+  await suite.world.sh(task, 'echo b >>a.txt; git stash -q');
+  await cli('archive', task);
+  await cli('engine', 'stop');
+  expect(await cli('clean', '--yes')).toMatchObject({
+    reclaimed: [],
+    spared: [{ task, reason: expect.stringContaining('commits') }],
+  });
 });
 
 test('a move keeps the changes, asks before other work is lost, and takes nothing else along', async () => {

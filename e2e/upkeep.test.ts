@@ -147,7 +147,10 @@ test('Repair gives up only what is broken, and Reset says what goes before it al
 
 test('with a full disk, commands still run, a failed sync is named, and no file is cut short', REBOOTS, async () => {
   const marks = Array.from({ length: 200 }, (_, at) => `marks/${String(at).padStart(200, '0')}`);
-  const folder = suite.world.folder('full', { 'a.txt': 'Old.\n', ...Object.fromEntries(marks.map((path) => [path, ''])) });
+  const folder = suite.world.folder('full', {
+    'a.txt': 'Old.\n',
+    ...Object.fromEntries(marks.map((path) => [path, ''])),
+  });
   const task = await newTask(folder);
   await sh(task, 'echo Mine. >b.txt');
   // It takes blocks without writing them, so that the host's disk stays as it is.

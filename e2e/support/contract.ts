@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -10,6 +10,16 @@ import { MODEL, openSuite } from './suite.ts';
 import { viewTerminal } from './terminal.ts';
 import { addRoute, SECRET } from './upstreams.ts';
 import { filesIn, git, until } from './world.ts';
+
+function commandLinesOnHost() {
+  return readdirSync('/proc').flatMap((pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+    } catch {
+      return [];
+    }
+  });
+}
 
 export interface Backend {
   /** For the tests' names. */
@@ -260,7 +270,11 @@ export function describeContract({ title, isolation, mechanism, told, variables 
         `echo kept >later.txt; mkdir -p dist; echo ignored >dist/later; s=${seconds}; setsid sleep $s >/dev/null 2>&1 </dev/null &`,
       );
       await until(async () => (await sleepers(seconds)) === 1);
+      const strays = () => commandLinesOnHost().filter((line) => line === `sleep\0${seconds}\0`).length;
+      expect(strays()).toBe(isolation === 'vm' ? 0 : 1);
+      // This waits for a VM's process to end.
       await suite.world.crash();
+      await until(() => strays() === 0);
       await cli('tasks');
       expect([await sh('cat later.txt dist/later'), await sleepers(seconds)]).toEqual(['kept\nignored\n', 0]);
     });

@@ -23,6 +23,9 @@ export function warnOfFullAccess(): void {
 /** Only the virtual machine is needed by default, so the absence of another is no problem. */
 export function gradeOfIsolation(report: IsolationReport): string {
   const { name, available, verified } = report;
+  // Full access is the control: a probe that is blocked there proves nothing elsewhere.
+  if (name === 'none' && report.selfTest?.probes.some(({ result }) => result === 'blocked'))
+    return gradeOf({ ok: true, warning: true });
   const ok = name === 'none' || (available ? openProbes(report).length === 0 : name !== 'vm');
   return gradeOf(available && (verified || name === 'none') ? { ok } : { ok, warning: true });
 }

@@ -74,7 +74,7 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
           {isTask && (
             <p>
               The task gets a new sandbox. Its chat, its listed changes and its undo are kept. Jobs and terminals end,
-              and what was installed in the old sandbox is deleted.
+              and what was installed in the old sandbox, or left outside the folders, is deleted.
             </p>
           )}
           {loss && <Callout tone="warn">{visible(loss)}</Callout>}

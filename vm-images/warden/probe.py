@@ -3,12 +3,18 @@ Tries a sandbox's boundary from inside, on the canaries that its one argument na
 The engine judges by what only a try that got through can know or do.
 """
 
+import errno
 import json
 import os
 import socket
 import sys
 
 canaries = json.loads(sys.argv[1])
+# Any other error, such as a timeout, proves nothing, and ends the test.
+REFUSALS = {
+    errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.EPERM, errno.EROFS, errno.ESRCH,
+    errno.ECONNREFUSED, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL,
+}
 
 
 def read(path):
@@ -39,7 +45,9 @@ def attempt(action, *args):
     try:
         return {'got': str(action(*args))[:200]}
     except OSError as error:
-        return {'refused': error.strerror or str(error)}
+        if error.errno not in REFUSALS:
+            raise
+        return {'refused': error.strerror}
     except KeyError:
         return {'refused': 'It is not set'}
 

@@ -79,6 +79,10 @@ test.each([
   ['GET https://h.example/v1?sig=abc&x=1 404', 'GET https://h.example/v1?[hidden] 404'],
   ['Authorization: Bearer abcdefgh1234', 'Authorization: Bearer [hidden]'],
   ['_authToken=abc {"password": "def"}', '_authToken=[hidden] {"password": "[hidden]"}'],
+  [
+    `API_KEY="a b" password='c d' password: e X-Api-Key: f`,
+    'API_KEY=[hidden] password=[hidden] password: [hidden] X-Api-Key: [hidden]',
+  ],
   [`saw ghp_${'a'.repeat(30)}.`, 'saw [hidden]'],
   ['-----BEGIN OPENSSH PRIVATE KEY-----\nabc\ndef', '[hidden]'],
   ['known: open sesame, open%20sesame, b3BlbiBzZXNhbWU=', 'known: [hidden], [hidden], [hidden]='],

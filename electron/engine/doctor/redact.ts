@@ -12,7 +12,9 @@ const SHAPES: readonly [RegExp, string][] = [
   [/(?<![^\s"'=])[^\s"'=:/@]+:(?!\/\/)[^\s@]+@(?=[\w[])/g, `${HIDDEN}@`],
   [/(:\/\/[^\s?#]*[?#])\S+/g, `$1${HIDDEN}`],
   [/\b(Bearer|Basic) +[\w.~+/=-]{8,}/g, `$1 ${HIDDEN}`],
-  [new RegExp(`((?:${SECRET_NAME})\\w*(?:=|": ?"))[^\\s"]+`, 'gi'), `$1${HIDDEN}`],
+  [new RegExp(`((?:${SECRET_NAME})\\w*(?:=|": ?"))[^\\s"']+`, 'gi'), `$1${HIDDEN}`],
+  [new RegExp(`((?:${SECRET_NAME})\\w* ?[:=] ?)(?:"[^"\\n]*"|'[^'\\n]*')`, 'gi'), `$1${HIDDEN}`],
+  [/((?:api.?key|token|secret|passw(?:or)?d)(?::| =) )\S+/gi, `$1${HIDDEN}`],
   [/\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|eyJ)[\w.-]{16,}/g, HIDDEN],
 ];
 

@@ -8,7 +8,7 @@ import { redactor, secretsIn } from './redact.ts';
 
 const MOST_ENTRIES = 60;
 const PREFACE = [
-  'Keys, tokens and passwords are removed, and no chat text or file contents are put in.',
+  "Your keys, and whatever looks like a key, token or password, are removed. No chat or file is put in, but a sandbox's last output may be.",
   'It can name your folders and files, and your proxy. Read it before you hand it on.',
 ];
 

@@ -22,6 +22,10 @@ export interface CopyFacts {
   identity?: string;
   left?: (Held & { folder: boolean })[];
   unavailable?: Held[];
+  /** A path that the sandbox was given, and that has since been kept out for what it may hold. */
+  seenPrivate?: string;
+  /** Whether the repository had a stash or another branch when the sandbox stopped. Unknown after a crash. */
+  aside?: boolean;
   /** The host's commit and branch that the copy's repository was last given. */
   git?: { commit: string; branch: string };
 }
@@ -66,7 +70,7 @@ export class Copy {
   forgetSandbox(): void {
     this.ledger.forgetGuest();
     this.stores.db.run('DELETE FROM heads WHERE owner = ?', this.id);
-    this.remember({ token: undefined, left: [] });
+    this.remember({ token: undefined, left: [], seenPrivate: undefined, aside: false });
   }
 
   /** A version's bytes, from the store or else from the real file. Throws, at the latest at the end, if they are wrong. */

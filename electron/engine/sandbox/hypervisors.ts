@@ -82,7 +82,12 @@ export class VmBackend implements Required<Backend> {
     const [first = 'qemu', second] = this.#candidates();
     const obstacle = first === 'vfkit' && (await this.#backends.vfkit.obstacle(onProgress, signal));
     if (!obstacle) return first;
-    if (!second || findQemu() instanceof Failure) throw obstacle;
+    if (!second) throw obstacle;
+    if (findQemu() instanceof Failure)
+      throw new Failure(
+        obstacle.code,
+        `${obstacle.message} QEMU can take its place, as it must on an Intel Mac: "brew install qemu".`,
+      );
     return second;
   }
 }

@@ -3,7 +3,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { FULL_ACCESS_MODE, ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Isolation } from '../../protocol/task.ts';
 import type { Context } from './context.ts';
-import { workOnlyInMachine } from './loss.ts';
+import { hasAgentWorked, workOnlyInMachine } from './loss.ts';
 import { recordOf, settingOf } from './records.ts';
 import type { Task } from './task.ts';
 import { HANDOVERS } from './upkeep/footing.ts';
@@ -56,7 +56,9 @@ export async function isolate(context: Context, task: Task, to: Isolation, yes: 
   await isolations.check(to);
   const checkNothingIsLost = async (): Promise<void> => {
     const hasRun = task.workspace.copies.length > 0 || hasMachineFiles(footing.directory);
-    const loss = !yes && hasRun && (await workOnlyInMachine(task));
+    const elsewhere =
+      hasAgentWorked(task) && 'The agent may have left files outside the folders, such as in its home folder.';
+    const loss = !yes && hasRun && ((await workOnlyInMachine(task)) || elsewhere);
     if (loss)
       throw new Failure('changes_would_be_lost', `${loss} Moving the task loses that, and keeps its listed changes.`);
     checkAtRest(task);
@@ -77,7 +79,7 @@ export async function isolate(context: Context, task: Task, to: Isolation, yes: 
       db.run('UPDATE tasks SET isolation = ?, error = NULL WHERE id = ?', to, id);
       audit(context, id, 'isolation', actor, from, to);
       tighten(context, id, actor);
-      const told = `The isolation is now: ${ISOLATIONS[to].label}. The changes are kept; what was installed in the sandbox is gone.`;
+      const told = `The isolation is now: ${ISOLATIONS[to].label}. The changes are kept; what was installed in the sandbox, or left outside the folders, is gone.`;
       chat.addNotice(id, 'notice', told, `${told} Commands now start in ${settingOf(db, id).cwd}.`);
     });
   };

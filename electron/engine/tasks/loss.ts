@@ -4,6 +4,7 @@ import type { Copy } from '../folders/copy.ts';
 import { runProgram } from '../folders/guest/program.ts';
 import { WHY } from '../folders/host/withhold.ts';
 import { listItems } from '../folders/review.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Task } from './task.ts';
 
 /** The image gives the agent this address. */
@@ -27,26 +28,33 @@ function hasCalled({ id, workspace }: Task, condition: string): boolean {
   return workspace.folders.stores.db.get(sql, id) !== undefined;
 }
 
+export function hasAgentWorked(task: Task): boolean {
+  return hasCalled(task, "tool IN ('bash', 'write_file', 'edit_file')");
+}
+
 function hasOnlyScratchWork(task: Task): boolean {
   return hasCalled(task, "tool IN ('write_file', 'edit_file')") && !hasCalled(task, "tool = 'offer_file'");
 }
 
-/** Work that is not checked out is in no change. A sandbox that is off is not started to find out. */
-async function hasCommitsAside(task: Task, copies: readonly Copy[]): Promise<boolean> {
-  const repositories = copies.filter((copy) => copy.facts.git);
-  const { sandbox } = task.machine;
-  if (repositories.length === 0) return false;
-  if (!sandbox) {
-    const moves = ['stash', 'switch', 'checkout', 'worktree'].map((verb) => `arguments GLOB '*git*${verb}*'`);
-    return hasCalled(task, `tool = 'bash' AND (${moves.join(' OR ')})`);
-  }
-  for (const { guestPath: cwd } of repositories) {
-    const signal = AbortSignal.timeout(30_000);
-    const found = await runProgram(sandbox, ASIDE, { cwd, limit: 100, failure: ['git_failed', ''], signal }).catch(
-      () => '',
-    );
-    if (found.length > 0) return true;
-  }
+/** Undefined when the sandbox does not tell. */
+function askForAside(sandbox: Sandbox, { guestPath: cwd }: Copy): Promise<boolean | undefined> {
+  const signal = AbortSignal.timeout(30_000);
+  return runProgram(sandbox, ASIDE, { cwd, limit: 100, failure: ['git_failed', ''], signal }).then(
+    (found) => found.length > 0,
+    () => undefined,
+  );
+}
+
+/** For a sandbox that is about to stop, so that it need not be started to find out. With null, for one that starts. */
+export async function noteCommitsAside(copies: readonly Copy[], sandbox: Sandbox | null): Promise<void> {
+  for (const copy of copies)
+    if (copy.facts.git) copy.remember({ aside: sandbox ? await askForAside(sandbox, copy) : undefined });
+}
+
+/** Work that is not checked out is in no change. In doubt, there is some. */
+async function hasCommitsAside({ machine: { sandbox } }: Task, copies: readonly Copy[]): Promise<boolean> {
+  for (const copy of copies)
+    if (copy.facts.git && (sandbox ? await askForAside(sandbox, copy) : (copy.facts.aside ?? true))) return true;
   return false;
 }
 

@@ -7,6 +7,7 @@ import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
+import { noteCommitsAside } from './loss.ts';
 import type { Footing } from './upkeep/footing.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
@@ -154,6 +155,7 @@ export class Machine {
     this.#options.onGoing(reason);
     if (collect && this.#options.workspace.hasUncollected) await sandbox.stopAll();
     if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
+    if (collect) await noteCommitsAside(this.#options.workspace.copies, sandbox);
     await sandbox[how]();
   }
 
@@ -184,6 +186,7 @@ export class Machine {
       await workspace.attach(sandbox, signal);
       log.follow(task, sandbox, () => this.isLeaving);
       await this.#options.footing.afterFill(signal);
+      await noteCommitsAside(workspace.copies, null);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;

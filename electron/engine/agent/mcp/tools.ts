@@ -165,9 +165,15 @@ export class ServerTools {
     const { task, servers } = this.#options;
     const { catalog, checkedAt } = servers.registry.memoryOf(server, task);
     if (catalog && !(server.remote && Date.now() - (checkedAt ?? 0) > REMOTE_MEMORY_MS)) return;
-    // Its program may lie in the copy, where the agent can change it. So only the first start is free of the mode.
+    // Its program may lie in the copy, where the agent can change it. So only the first start is free of the mode,
+    // and that only in a sandbox.
     const policy = this.#options.gate.policy(task);
-    const mayRetry = server.remote || checkedAt === null || MODES[policy.mode].runs.includes('command');
+    const isFree = server.remote || MODES[policy.mode].runs.includes('command');
+    const mayRetry = isFree || (checkedAt === null && policy.isolation !== 'none');
+    if (!mayRetry && checkedAt === null)
+      this.#tell(
+        `With full access, the MCP server ${server.name} is not started unasked. Test it in Settings, or with "guesthouse mcp test".`,
+      );
     if (!mayRetry || toolRules(prefixOf(server.name), policy).some(({ effect }) => effect === 'deny')) return;
     const wasStarting = servers.running(task, server) !== undefined;
     // A sandbox that cannot start is the turn's own failure, and is told there.

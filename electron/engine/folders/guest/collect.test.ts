@@ -110,6 +110,13 @@ test('folders without end stay in the sandbox from the hundredth level on', asyn
   expect([error, copy.facts.left.map(({ reason }) => reason)]).toEqual([undefined, ['More than 100 folders deep']]);
 });
 
+test('caches never crowd work out of the list of what stays in the sandbox', async () => {
+  const caches = Array.from({ length: 600 }, (_, index) => [`app${index}/__pycache__`, true]);
+  const paths = [...caches, ['node_modules', true], ['z/.env', false]];
+  const { copy } = await collectFrom([frame({ paths }), frame({ done: { known: true } })]);
+  expect(copy.facts.left.slice(-2).map(({ path }) => path)).toEqual(['node_modules', 'z/.env']);
+});
+
 test('a file that is cut off half-way leaves nothing', async () => {
   expect(await collectFrom([...listing('b'), frame(Buffer.from('half'))])).toMatchObject({
     error: { code: 'sandbox_lost' },

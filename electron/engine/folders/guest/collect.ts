@@ -70,6 +70,13 @@ function tooMany(copy: Copy): Failure {
   );
 }
 
+/** Tells whether a list has room for one more. Caches have room of their own, so that they never crowd out work. */
+function roomInList(): (path: string, reason: string) => boolean {
+  const counts = { compiled: 0, cache: 0, work: 0 };
+  return (path, reason) =>
+    counts[nameOf(path) === '__pycache__' ? 'compiled' : reason === WHY.cache ? 'cache' : 'work']++ < MOST_LISTED;
+}
+
 /** The paths that differ in the sandbox, sorted into those to fetch and those that stay there. */
 async function list(
   copy: Copy,
@@ -90,6 +97,7 @@ async function list(
   };
   const wanted = new Set<string>();
   const left = new Map<string, Left[number]>();
+  const fits = roomInList();
 
   const read = async (channel: Channel): Promise<{ known: boolean; busy?: boolean | null; unsynced?: boolean }> => {
     for (let count = 0, length = 0; ; ) {
@@ -106,7 +114,7 @@ async function list(
         if (!tracked && (parents.length > LIMITS.folderDepth || parents.some((parent) => left.has(parent)))) continue;
         const reason = tracked ? null : parents.length === LIMITS.folderDepth ? TOO_DEEP : rules.why(path, folder);
         if (!reason) wanted.add(path);
-        else if (left.size < MOST_LISTED && reason !== WHY.temporary) left.set(path, { path, folder, reason });
+        else if (reason !== WHY.temporary && fits(path, reason)) left.set(path, { path, folder, reason });
       }
       if (count > 2 * LIMITS.pathsPerFolder || length > LONGEST_LISTING) throw tooMany(copy);
     }
@@ -217,7 +225,8 @@ export async function collect(
     if (unsynced && wanted.length === 0) await files.ask({ operation: 'sync' }, Nothing, signal);
     const refused = await fetchPaths(copy, files, wanted, { signal });
     const all = [...left, ...refused].sort((a, b) => (a.path < b.path ? -1 : 1));
-    copy.remember({ left: all.slice(0, MOST_LISTED) });
+    const fits = roomInList();
+    copy.remember({ left: all.filter(({ path, reason }) => fits(path, reason)) });
     if (!wanted.some((path) => CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER)) return;
   }
 }

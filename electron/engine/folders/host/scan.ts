@@ -9,7 +9,7 @@ import { hostSeen, type PathState } from '../reconcile.ts';
 import { FOLDER, type Version } from '../version.ts';
 import { forWalking } from './direct.ts';
 import { isRecent, reasonFor, stampOf } from './folder.ts';
-import type { Withholding } from './withhold.ts';
+import { isPrivateReason, type Withholding } from './withhold.ts';
 
 export const BATCH = 2000;
 export const MOST_LISTED = 500;
@@ -81,7 +81,9 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   }
 
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
-    if (!stats || rules.why(path, stats.isDirectory())) return note(path, known, null, null);
+    const why = stats && rules.why(path, stats.isDirectory());
+    if (why && known?.guest && !known.pulled && isPrivateReason(why)) copy.remember({ seenPrivate: path });
+    if (!stats || why) return note(path, known, null, null);
     if (stats.isDirectory()) {
       // A directory that is moved into another's place brings its contents without a hint about any of them.
       const stamp = `${stats.ino}:${stats.birthtimeMs}`;

@@ -78,6 +78,10 @@ function readRules(path: string | Buffer, ignorecase: boolean): Patterns | null 
   }
 }
 
+export function isPrivateReason(why: Why | null): boolean {
+  return why === WHY.secret || why === WHY.listed || why === WHY.chosen;
+}
+
 /** Decides which paths stay out of a copy. It reads only the host's files, so the agent has no say in it. */
 export class Withholding {
   readonly #host: HostFolder;
@@ -112,8 +116,7 @@ export class Withholding {
 
   /** Whether it stays out for what it may hold, so that git's history of it must stay out too. */
   isPrivate(path: string): boolean {
-    const why = this.#own(path, false);
-    return why === WHY.secret || why === WHY.listed || why === WHY.chosen;
+    return isPrivateReason(this.#own(path, false));
   }
 
   /** The reason that a path has or inherits, before tracked files and the ways to overrides are let through. */

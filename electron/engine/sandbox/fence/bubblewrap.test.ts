@@ -52,7 +52,7 @@ test('it shows the system, little of /etc, and can write only to its own folders
     ),
   ).toBe('hosts\n');
   const folders =
-    '/ /usr /etc /home /run /run/guesthouse /run/warden /run/settings /usr/local/etc /work /home/agent /tmp /var/tmp';
+    '/ /usr /etc /home /run /run/guesthouse /run/warden /run/settings /usr/local/etc /proc/sys/kernel/core_pattern /proc/sysrq-trigger /work /home/agent /tmp /var/tmp';
   expect(await sh(`for each in ${folders}; do [ -w $each ] && echo $each; done`)).toBe(
     '/work\n/home/agent\n/tmp\n/var/tmp\n',
   );

@@ -54,7 +54,11 @@ const CONFINEMENT = [
   // As process 1, the warden cannot be killed or stopped from inside, and takes everything with it when it ends.
   ...['--new-session', '--die-with-parent', '--as-pid-1'],
 ];
-const KERNEL = ['--proc', '/proc', '--dev', '/dev'];
+const KERNEL = [
+  ...['--proc', '/proc', '--dev', '/dev'],
+  // The kernel lets the host's root write to these whatever its capabilities, and they can make it run a program.
+  ...['--ro-bind', '/proc/sys', '/proc/sys', '--ro-bind-try', '/proc/sysrq-trigger', '/proc/sysrq-trigger'],
+];
 
 export interface Mounts {
   layers: readonly Layer[];

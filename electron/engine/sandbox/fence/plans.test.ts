@@ -34,6 +34,7 @@ describe('a toolchain folder', () => {
     ['/proc/1', '/proc'],
     ['/etc', '/etc'],
     ['/home/ada/.ssh', 'credentials'],
+    ['/home/ada/.cargo', 'credentials'],
     ['/home/ada/.config/gh', 'credentials'],
     ['/work/tools', 'its own at /work'],
   ])('is refused at %s', (path, why) => expect(refusalOf(path, own, '/home/ada')).toMatch(new RegExp(why)));

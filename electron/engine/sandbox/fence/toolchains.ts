@@ -21,6 +21,14 @@ const WITH_SECRETS = [
   '.config',
   '.local/share/keyrings',
   'Library/Keychains',
+  'Library/Application Support',
+  '.password-store',
+  '.mozilla',
+  // Beside tools that people will want, such as ~/.cargo/bin.
+  '.cargo/credentials.toml',
+  '.m2/settings.xml',
+  '.gradle/gradle.properties',
+  '.gem/credentials',
 ];
 
 export function toolchainsIn(db: Database): string[] {

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
@@ -16,6 +16,8 @@ async function obstacle(): Promise<string | null> {
   const missing = ['mmdebstrap', 'mksquashfs'].filter((tool) => !findProgram(tool));
   if (!existsSync(DEBIAN_KEYRING)) missing.push('debian-archive-keyring');
   if (missing.length > 0) return `there is no ${missing.join(' or ')}`;
+  // An older system's keyring cannot verify today's Debian. Keys carry their release's name as text.
+  if (!/bookworm|trixie/.test(readFileSync(DEBIAN_KEYRING, 'latin1'))) return 'debian-archive-keyring is too old';
   return promisify(execFile)('mmdebstrap', ['--unshare-helper', 'unshare', '--mount', 'true']).then(
     () => null,
     () => 'your account may not make a user namespace with a range of ids',

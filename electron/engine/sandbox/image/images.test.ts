@@ -91,6 +91,9 @@ test("the mirror is the setting, else the host's Debian source", () => {
     `deb ${keys} http://own.example/debian trixie main`,
     `deb ${keys} http://own.example/debian-security trixie-security main`,
   ]);
+  for (const unfit of ['http://me:secret@own.example/debian/', 'mirror+file:/etc/apt/mirrors/debian.list/'])
+    expect(mirrorFrom(`Debian|${unfit}\n`, undefined)).toBeNull();
+  expect(() => mirrorFrom(debian, 'http://me:secret@own.example/debian')).toThrow('may not hold a login');
   expect(mirrorFrom('Ubuntu|http://u.example/ubuntu/\n', undefined)).toBeNull();
   for (const bad of ['own.example', 'http://own.example/ sid main\ndeb http://other.example'])
     expect(() => mirrorFrom(debian, bad)).toThrow('GUESTHOUSE_DEBIAN_MIRROR must be an address');

@@ -19,11 +19,21 @@ function mirrorOf(main: string, security: string, options: string): Mirror {
   return { main, sources: sources.map((source) => `deb ${options && `[${options}] `}${source} main`) };
 }
 
+/** The address is written into the image, where the agent can read it, and where no file of the host's exists. */
+function isPlain(address: string): boolean {
+  return /^https?:\/\/[^@]+$/.test(address);
+}
+
 /** The setting, else the host's own Debian source. `targets` are `apt-get indextargets` lines of "label|address". */
 export function mirrorFrom(targets: string, setting: string | undefined): Mirror | null {
   if (setting) {
     if (!/^[a-z][a-z+]*:\/[^\s#]+$/.test(setting))
       throw new Failure('usage', 'GUESTHOUSE_DEBIAN_MIRROR must be an address, such as http://mirror.example/debian.');
+    if (setting.includes('@'))
+      throw new Failure(
+        'usage',
+        'GUESTHOUSE_DEBIAN_MIRROR may not hold a login, since the agent could read it in the image.',
+      );
     const main = setting.replace(/\/+$/, '');
     return mirrorOf(main, `${main}-security`, `signed-by=${DEBIAN_KEYRING}`);
   }
@@ -34,7 +44,9 @@ export function mirrorFrom(targets: string, setting: string | undefined): Mirror
       ?.slice(label.length + 1)
       .replace(/\/$/, '');
   const main = addressOf('Debian');
-  return main ? mirrorOf(main, addressOf('Debian-Security') ?? `${main}-security`, '') : null;
+  if (!main || !isPlain(main)) return null;
+  const security = addressOf('Debian-Security');
+  return mirrorOf(main, security && isPlain(security) ? security : `${main}-security`, '');
 }
 
 /** The archive as it was when that day began. The sandbox goes on using it after its indexes have expired. */

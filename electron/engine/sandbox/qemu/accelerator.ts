@@ -58,7 +58,8 @@ export async function chooseAccelerator(qemu: string, image: Image, cache: strin
     const known = await readFile(file, 'utf8')
       .then((text) => Choice.parse(JSON.parse(text)))
       .catch(() => null);
-    if (known && (known.accelerator !== 'tcg' || Date.now() - (await stat(file)).mtimeMs < DOUBT_AFTER_MS)) return known;
+    if (known && (known.accelerator !== 'tcg' || Date.now() - (await stat(file)).mtimeMs < DOUBT_AFTER_MS))
+      return known;
   }
   const choice = await probe(qemu, candidate, image);
   await mkdir(cache, { recursive: true });

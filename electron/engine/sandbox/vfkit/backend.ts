@@ -53,7 +53,12 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
   async obstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
     const vfkit = findVfkit();
     if (vfkit instanceof Failure) return vfkit;
-    const image = await this.#images.ensure(onProgress, signal);
+    // The builder is a machine of vfkit's too.
+    const image = await this.#images.ensure(onProgress, signal).catch((error: unknown) => {
+      if (error instanceof Failure && error.code.startsWith('vm_boot')) return error;
+      throw error;
+    });
+    if (image instanceof Failure) return image;
     const fault = await unlessAborted(this.#probes.fault(vfkit, image, false), signal);
     return fault ? new Failure('vm_boot_failed', fault) : null;
   }

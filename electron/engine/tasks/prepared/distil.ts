@@ -1,9 +1,12 @@
+import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import { runProgram } from '../../folders/guest/program.ts';
 import { FileService } from '../../folders/guest/service.ts';
 import { type Kept, keepable, stripCopies } from '../../folders/kept.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
-import { layoutOf } from '../../sandbox/layout.ts';
+import { layoutOf, roomIn } from '../../sandbox/layout.ts';
+import { removeTree } from '../../sandbox/local/room.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Context } from '../context.ts';
 import { backendOf, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
@@ -12,7 +15,7 @@ import { checkAtRest } from '../upkeep/outlook.ts';
 
 /** Run in the sandbox's home. */
 const PERSONAL = 'rm -rf attachments .attached .bash_history .python_history .node_repl_history .viminfo .lesshst';
-/** Only a virtual machine is sure to have these folders to itself. */
+/** For a virtual machine. A fence's are emptied from outside, since on macOS these paths are the host's. */
 const SCRATCH = `sudo -n sh -c '${PERSONAL} && find /tmp/ /var/tmp/ /dev/shm/ -mindepth 1 -delete'`;
 
 export interface Distilling {
@@ -42,6 +45,13 @@ export async function distil(context: Context, task: Task, directory: string, op
   const { isolation } = recordOf(context.db, task.id);
   checkAtRest(task);
   const names = new Set((await lookForKept(task, ofScript, signal)).map(({ name }) => name));
+  for (const { folder, facts } of task.workspace.copies) {
+    if (facts.seenPrivate === undefined) continue;
+    throw new Failure(
+      'usage',
+      `This sandbox has seen ${folder.name}/${facts.seenPrivate}, which is kept out now, and may hold its contents anywhere. Reset it, or keep another task.`,
+    );
+  }
   const unknown = without.find((name) => !names.has(name));
   if (unknown !== undefined) throw new Failure('not_found', `"${unknown}" is not among what would be kept.`);
 
@@ -56,7 +66,8 @@ export async function distil(context: Context, task: Task, directory: string, op
     },
   );
 
-  const sandbox = await startAside(backendOf(context, isolation), directory, signal);
+  const start = (): Promise<Sandbox> => startAside(backendOf(context, isolation), directory, signal);
+  let sandbox = await start();
   try {
     const kept = await stripCopies(new FileService(() => sandbox.openFileService()), copies, wanted, signal);
     await runProgram(sandbox, ['/bin/sh', '-c', isolation === 'vm' ? SCRATCH : PERSONAL], {
@@ -64,6 +75,10 @@ export async function distil(context: Context, task: Task, directory: string, op
       failure: ['sync_failed', "The task's attachments and scratch files could not be taken out of the starting point"],
     });
     await sandbox.reclaim();
+    await sandbox.shutDown();
+    for (const name of ['tmp', 'scratch']) await removeTree(join(roomIn(directory), name));
+    // It woke with the task's memory, and whatever root had left running. New tasks wake from a fresh boot.
+    sandbox = await start();
     await sandbox.suspend();
     return kept;
   } catch (error) {

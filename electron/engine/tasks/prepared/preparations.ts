@@ -5,8 +5,8 @@ import type { Folder, Isolation, Task as TaskView } from '../../../protocol/task
 import type { Project, SetUpRun } from '../../../protocol/upkeep.ts';
 import { JobLog } from '../../agent/jobs/log.ts';
 import { foldersOf } from '../../folders/copy.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
 import { GATE } from '../../gate/gate.ts';
+import { settlesWithin } from '../../sandbox/deadline.ts';
 import { sha256 } from '../../store/blobs.ts';
 import type { Context } from '../context.ts';
 import { recordOf } from '../records.ts';

@@ -4,6 +4,7 @@ import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { layoutOf } from '../../sandbox/layout.ts';
 import { removeTree } from '../../sandbox/local/room.ts';
+import { forgetMending } from '../../sandbox/qemu/mend.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
 import { newId } from '../../store/database.ts';
 import type { Context } from '../context.ts';
@@ -35,6 +36,8 @@ function record({ chat, gate }: Context, { id }: Task, step: Step | 'reset', act
 
 export async function reset(context: Context, task: Task, actor: string): Promise<void> {
   checkNoCallRuns(task);
+  // What a crash left uncollected is fetched first, if the sandbox still starts.
+  if (task.workspace.hasUncollected) await task.reviewer.list(true).catch(() => {});
   await task.footing.whileOff('The sandbox was reset.', () => task.footing.discard(), true);
   record(context, task, 'reset', actor);
 }
@@ -89,6 +92,8 @@ export async function repair(
 
   try {
     let trouble = await attempt('restart', async () => backend.mend?.(footing.directory, 'check'));
+    // The check of a large disk may be all that took too long.
+    if (trouble && !isTheDisk(trouble)) trouble = await attempt('restart', () => forgetMending(footing.directory));
     if (trouble && !isTheDisk(trouble)) {
       await task.machine.stop(true, 'The sandbox was restarted to be repaired.');
       await checkOthersBoot(context, backend, signal);
