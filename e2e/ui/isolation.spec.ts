@@ -52,6 +52,8 @@ test('full access is chosen for one task and shown in red, the task moves to the
     expect(await barriers(page)).toEqual([]);
     await button(chooser, 'Use Fence').click();
     await button(page, 'Move').click();
+    await expect(dialog(page, 'Move this task to the fence?')).toContainText('all that it made is in its sandbox');
+    await button(page, 'Lose it and move').click();
     await expect(bar).toContainText(/Fence.*Network by approval/);
 
     await button(page, /^New task/)
