@@ -9,7 +9,7 @@ import { bash, call, textOf } from './model.ts';
 import { MODEL, openSuite } from './suite.ts';
 import { viewTerminal } from './terminal.ts';
 import { addRoute, SECRET } from './upstreams.ts';
-import { filesIn, git, until } from './world.ts';
+import { filesIn, git, REBOOTS, until } from './world.ts';
 
 export interface Backend {
   /** For the tests' names. */
@@ -91,7 +91,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
     afterAll(() => void site.close());
 
     test('a command has its streams and its status, on a copy without what is withheld', async () => {
-      const script = 'cat; cat notes.txt; ls -A | tr "\\n" " "; echo oops >/dev/stderr; exit 7';
+      const script = 'cat; cat notes.txt; ls -A | tr "\\n" " "; echo oops >&2; exit 7';
       expect(await suite.world.start(['exec', task, '--', 'sh', '-c', script], { input: 'typed\n' }).done).toEqual({
         status: 7,
         stdout: 'typed\none\n.git .gitignore notes.txt old.txt prices.csv tools ',
@@ -254,16 +254,20 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       );
     });
 
-    test('it dies with the engine, and its files are there at the next start', async () => {
-      const seconds = oddSeconds();
-      await sh(
-        `echo kept >later.txt; mkdir -p dist; echo ignored >dist/later; s=${seconds}; setsid sleep $s >/dev/null 2>&1 </dev/null &`,
-      );
-      await until(async () => (await sleepers(seconds)) === 1);
-      await suite.world.crash();
-      await cli('tasks');
-      expect([await sh('cat later.txt dist/later'), await sleepers(seconds)]).toEqual(['kept\nignored\n', 0]);
-    });
+    test(
+      'it dies with the engine, and its files are there at the next start',
+      isolation === 'vm' ? REBOOTS : {},
+      async () => {
+        const seconds = oddSeconds();
+        await sh(
+          `echo kept >later.txt; mkdir -p dist; echo ignored >dist/later; s=${seconds}; setsid sleep $s >/dev/null 2>&1 </dev/null &`,
+        );
+        await until(async () => (await sleepers(seconds)) === 1);
+        await suite.world.crash();
+        await cli('tasks');
+        expect([await sh('cat later.txt dist/later'), await sleepers(seconds)]).toEqual(['kept\nignored\n', 0]);
+      },
+    );
 
     test('removing it leaves nothing, and follows no link', async () => {
       const outside = suite.world.folder('beside', { 'kept.txt': 'kept' });

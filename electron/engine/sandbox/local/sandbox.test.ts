@@ -39,7 +39,7 @@ describe.each([
     };
     expect(await ending(['true'], '/no/such')).toEqual(['/no/such: No such file or directory\n', 125]);
     expect(await ending(['/dev/null'], '/')).toEqual(['/dev/null: Permission denied\n', 126]);
-    expect(await ending(['sh', '-c', 'kill -TERM $$'], '/')).toEqual(['', 143]);
+    expect(await ending(['sh', '-c', 'echo bye >/dev/stderr; kill -TERM $$'], '/')).toEqual(['bye\n', 143]);
     await expect(sandbox.spawn(['a\0b'], '/')).rejects.toMatchObject({ code: 'usage' });
   });
 
