@@ -101,7 +101,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
     afterAll(() => void site.close());
 
     test('a command has its streams and its status, on a copy without what is withheld', async () => {
-      const script = 'cat; cat notes.txt; ls -A | tr "\\n" " "; echo oops >&2; exit 7';
+      const script = 'cat; cat notes.txt; ls -A | tr "\\n" " "; echo oops >/dev/stderr; exit 7';
       expect(await suite.world.start(['exec', task, '--', 'sh', '-c', script], { input: 'typed\n' }).done).toEqual({
         status: 7,
         stdout: 'typed\none\n.git .gitignore notes.txt old.txt prices.csv tools ',
