@@ -24,8 +24,8 @@ export const COMMANDS = {
   export: { label: 'Export as Markdown…', menu: 'Task' },
   fork: { label: 'Fork…', menu: 'Task' },
   keep: { label: 'Keep as starting point…', menu: 'Task' },
-  repair: { label: 'Repair the sandbox…', menu: 'Task' },
-  reset: { label: 'Reset the sandbox…', menu: 'Task' },
+  repair: { label: 'Repair…', menu: 'Task' },
+  reset: { label: 'Reset…', menu: 'Task' },
   archive: { label: 'Archive or bring back', menu: 'Task' },
   remove: { label: 'Remove…', menu: 'Task' },
 } as const satisfies Record<string, CommandTerms>;
