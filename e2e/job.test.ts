@@ -218,7 +218,10 @@ describe('Stop', () => {
 
   test('works when the guest has stopped answering', async () => {
     const { world, model } = suite;
-    model.script('Freeze', bash("echo kept > kept.txt; sudo pkill -STOP -f '[g]uesthouse/files$'; echo frozen"));
+    model.script(
+      'Freeze',
+      bash("echo kept > kept.txt; sudo pkill -STOP -f '[g]uesthouse/files --daemon'; echo frozen"),
+    );
     await world.cli('send', task, 'Freeze', '--detach');
     await suite.output(task, 'frozen');
     expect((await world.cli('stop', task)).state).toBe('idle');

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { chunksOf } from '../chunks.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { spaceTaken } from '../space.ts';
 import { GUEST_ARCH } from './arch.ts';
@@ -26,7 +26,8 @@ async function digestOf(directory: string, names: readonly string[], salt = ''):
   for (const name of names) {
     const path = join(directory, name);
     hash.update(`${name}\0${(await stat(path)).size}\0`);
-    for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
+    await using file = await open(path);
+    for await (const chunk of chunksOf(file)) hash.update(chunk);
   }
   return hash.digest('hex').slice(0, 32);
 }

@@ -1,18 +1,17 @@
-import { createReadStream, existsSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { type FileHandle, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crc32 } from 'node:zlib';
 import { z } from 'zod';
+import { chunksOf } from '../chunks.ts';
 import { DISK, share } from './disk.ts';
 import type { Monitor } from './monitor.ts';
 
 /** A suspended machine's memory. It is only ever a short cut: the disk is whole without it. */
 const STATE = 'state';
 const FACTS = 'state.json';
-const CHUNK = 1 << 20;
 
 /** `fit` names the QEMU, hardware and scripts that it was saved with, and `disk` the disk as it was left. */
 const Facts = z.object({ fit: z.string(), disk: z.string(), checksum: z.number() });
@@ -54,13 +53,11 @@ export async function openState(directory: string, fit: string): Promise<SavedSt
   return {
     async pourInto(qemu) {
       let checksum = 0;
-      async function* summed(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-        for await (const chunk of chunks) {
-          checksum = crc32(chunk, checksum);
-          yield chunk;
-        }
+      for await (const chunk of chunksOf(file)) {
+        const written = new Promise((resolve) => qemu.write(chunk, resolve));
+        checksum = crc32(chunk, checksum);
+        if (await written) throw new Error('QEMU did not take the saved state');
       }
-      await pipeline(file.createReadStream({ highWaterMark: CHUNK }), summed, qemu, { end: false });
       // QEMU would wait for ever for the rest of a state that was cut short.
       if (checksum !== facts.checksum) throw new Error('the saved state is damaged');
     },
@@ -81,7 +78,8 @@ export async function saveState(monitor: Monitor, ended: Promise<void>, director
   monitor.ask('quit').catch(() => {});
   await ended;
   let checksum = 0;
-  for await (const chunk of createReadStream(saved, { highWaterMark: CHUNK })) checksum = crc32(chunk, checksum);
+  await using file = await open(saved);
+  for await (const chunk of chunksOf(file)) checksum = crc32(chunk, checksum);
   await rename(saved, join(directory, STATE));
   await vouchFor(directory, { fit, checksum });
 }
