@@ -42,7 +42,7 @@ export function addMachineCommands(program: Command): void {
   program
     .command('doctor')
     .description('check this machine, and name the cause and the remedy of each problem')
-    .option('--recheck', 'test hardware acceleration again')
+    .option('--recheck', "test hardware acceleration and the VM's boundary again")
     .option('--report <file>', 'save a report with secrets removed, to hand on')
     .action(doctor);
 

@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import {
   type CallToolResult,
@@ -81,7 +82,9 @@ class Bridge {
 
   /** The next engine knows how far the call got. */
   async #recorded(id: string): Promise<Ending | null> {
-    const { state, output } = await (await this.session()).peer.call('action/read', { id });
+    // An engine that is dying may still take a connection.
+    const { peer } = await this.session().catch(() => sleep(200).then(() => this.session()));
+    const { state, output } = await peer.call('action/read', { id });
     return output ? { state, output, pictures: [] } : null;
   }
 }

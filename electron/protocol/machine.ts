@@ -13,7 +13,7 @@ export type Check = z.infer<typeof Check>;
 
 export const Diagnosis = z.object({
   isolation: z.array(IsolationReport),
-  /** `kvm`, `hvf`, `whpx` or `tcg`; null when no VM can start. */
+  /** `kvm`, `hvf`, `whpx`, `vz` or `tcg`; null when no VM can start. */
   accelerator: z.string().nullable(),
   checks: z.array(Check),
 });
