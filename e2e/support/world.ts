@@ -9,7 +9,7 @@ import { openSession } from '../../electron/client/session.ts';
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const CLI = join(ROOT, 'dist', 'cli.js');
 
-/** The options of a test that needs boots of its own. `npm test` leaves it out unless given `--all`. */
+/** The options of a test that needs boots of its own, or takes as long. `npm test` leaves it out unless given `--all`. */
 export const REBOOTS = { tags: ['reboots'] };
 
 /** Polls until `check` gives something truthy, and returns that. */

@@ -73,7 +73,7 @@ test('files at ignored paths become changes on request, and download without bei
   await world.sh(task, `mkdir out; (printf '\\377\\0'; seq 200000) > out/data.bin; echo ran > run.log`);
   await button(changes, '2 paths left in the sandbox').click();
   await picture(app, 'left');
-  await button(changes, 'Add run.log to changes').click();
+  await button(changes, 'Add to changes: run.log').click();
   await expect(row(changes, 'run.log')).toContainText('ran');
   await changes.getByLabel('Path in the sandbox').fill('out/nothing');
   await button(changes, 'Add to changes').click();

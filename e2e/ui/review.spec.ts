@@ -171,6 +171,7 @@ test('a table shows its cells and a picture its pixels, each labelled as made in
 
   await button(changes, 'Review in the whole window').click();
   await expect(table.getByRole('cell')).toHaveText(['Jam', '3,20<b>3,40']);
+  await picture(app, 'table');
   await table.getByRole('radio', { name: 'Text of the file' }).click();
   await expect(table.locator('.added')).toContainText('Jam;<b>3,40');
 });

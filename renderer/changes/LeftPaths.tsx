@@ -57,7 +57,7 @@ export function LeftPaths({ task, left, onPulled }: { task: Task; left: Held[]; 
           control={({ path }) => (
             <Button
               className="small"
-              aria-label={`Add ${visibleLine(path)} to changes`}
+              aria-label={`Add to changes: ${visibleLine(path)}`}
               decisive
               disabled={busy}
               onClick={() => run(() => pull(path))}

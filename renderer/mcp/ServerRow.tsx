@@ -42,7 +42,8 @@ function Tools({ server: { tools, notes } }: { server: Server }): ReactElement |
   if (!tools) return null;
   return (
     <Disclosure summary={`${count(tools.length, 'tool')}${notes.length > 0 ? ', and some left out' : ''}`}>
-      <ul className="server-tools plain-list stack small">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: It scrolls, so the keyboard must reach it. */}
+      <ul className="server-tools plain-list stack small" tabIndex={0}>
         {[...new Set(notes)].map((note) => (
           <li key={note} className="warn">
             {visible(note)}

@@ -1,5 +1,5 @@
 import { X } from 'lucide-react';
-import { type KeyboardEvent, type ReactElement, useEffect, useRef, useState } from 'react';
+import { type KeyboardEvent, type ReactElement, useEffect, useId, useRef, useState } from 'react';
 import type { Terminal } from '../../electron/protocol/running.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
@@ -13,6 +13,7 @@ const STEPS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
 export function Tabs({ task, current }: { task: Task; current: Tab | undefined }): ReactElement {
   const list = useRef<HTMLDivElement>(null);
+  const id = useId();
   const [closing, setClosing] = useState<Terminal | null>(null);
   const running = task.jobs.filter(({ state }) => state === 'running').length;
   const tabs: Tab[] = task.terminals.map(({ number }) => number);
@@ -37,6 +38,7 @@ export function Tabs({ task, current }: { task: Task; current: Tab | undefined }
 
   const tabProps = (tab: Tab) =>
     ({
+      id: id + tab,
       role: 'tab',
       'aria-selected': tab === current,
       onClick: () => showTab(task.id, tab),
@@ -45,7 +47,9 @@ export function Tabs({ task, current }: { task: Task; current: Tab | undefined }
 
   return (
     <>
-      <div ref={list} className="terminal-tabs" role="tablist" aria-label="Terminals and jobs">
+      <div ref={list} className="terminal-tabs">
+        {/* A list of tabs may hold nothing else, and each tab has a button beside it. */}
+        <div role="tablist" aria-label="Terminals and jobs" aria-owns={tabs.map((tab) => id + tab).join(' ')} />
         {tabs[0] === 'jobs' && (
           <div className={`terminal-tab ${current === 'jobs' ? 'current' : ''}`}>
             <button type="button" {...tabProps('jobs')}>

@@ -85,7 +85,9 @@ export class Baseline implements AsyncDisposable {
       ...['-S', at('control'), '-c', 'aes128-gcm@openssh.com', '-oKexAlgorithms=curve25519-sha256'],
       ...['-oIdentityAgent=none', '-oBatchMode=yes', '-oHostKeyAlias=guest', `-oUserKnownHostsFile=${at('known')}`],
     ];
-    const master = spawn('ssh', [...this.#options, '-MN', 'root@127.0.0.1']);
+    // An idle sshd has been seen to sit on a command's end until the next packet came. Our own link pings as often.
+    const pings = ['-oServerAliveInterval=2', '-oServerAliveCountMax=1000'];
+    const master = spawn('ssh', [...this.#options, ...pings, '-MN', 'root@127.0.0.1']);
     const [said, closed] = [keepTail(master), once(master, 'close')];
     this.#running.defer(async () => {
       master.kill();

@@ -31,7 +31,7 @@ function count(amount: number): string {
 
 /** Tells how far the scan before a first copy is. */
 export function readingOf(copy: Copy, onProgress: (step: string) => void): (paths: number) => void {
-  return (paths) => onProgress(`Reading ${copy.folder.name}: ${count(paths)} files`);
+  return (paths) => onProgress(`Reading ${copy.folder.name}: ${count(paths)} ${paths === 1 ? 'file' : 'files'}`);
 }
 
 /** Whether the sandbox holds the copy that the ledger describes. */
