@@ -49,7 +49,7 @@ async function startRegistry() {
   return `127.0.0.2:${server.address().port}`;
 }
 
-test("a developer's job: install a dependency, fix a test, commit, and take the branch", async () => {
+test("a developer's job: install a dependency, fix a test, commit, and take the branch", REBOOTS, async () => {
   const registry = await startRegistry();
   await cli('rules', 'add', 'allow', 'host', registry, '--task', task);
   const before = git(shop, 'rev-parse', 'HEAD');
