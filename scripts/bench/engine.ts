@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -42,6 +42,8 @@ export class Engine {
     env.GUESTHOUSE_MODEL_URL = `${await mock.start()}/v1`;
     held.defer(() => mock.stop());
     await cli('models', 'use', MODEL, '--context', '2000000', '--no-test');
+    // Another scene may have held this process up until the engine, with no client, had left.
+    while (!existsSync(join(home, ADDRESS_FILE))) await cli('tasks');
     const { socket } = JSON.parse(readFileSync(join(home, ADDRESS_FILE), 'utf8'));
     const { peer, close } = await openSession(createConnection(socket), 'app', env);
     held.defer(close);
