@@ -120,8 +120,13 @@ export function createWorld(variables = {}) {
       return stdout;
     },
 
-    /** A protocol client on the running engine's socket. */
-    connect: (client = 'app') => openSession(createConnection(address().socket), client, env),
+    /** A protocol client on the running engine's socket, which a killed engine may reset. */
+    connect: (client = 'app') =>
+      openSession(
+        createConnection(address().socket).on('error', () => {}),
+        client,
+        env,
+      ),
 
     /** Runs `guesthouse serve`, and gives the address with its token. */
     async serve() {
