@@ -7,7 +7,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from './support/job.ts';
 import { bash, call, KEY } from './support/model.ts';
 import { openSuite } from './support/suite.ts';
-import { CLI, filesIn, until } from './support/world.ts';
+import { CLI, filesIn, REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite();
 let folder: string;
@@ -216,18 +216,22 @@ describe('Stop', () => {
     await world.cli('discard', task);
   });
 
-  test('works when the guest has stopped answering', async () => {
-    const { world, model } = suite;
-    model.script(
-      'Freeze',
-      bash("echo kept > kept.txt; sudo pkill -STOP -f '[g]uesthouse/files --daemon'; echo frozen"),
-    );
-    await world.cli('send', task, 'Freeze', '--detach');
-    await suite.output(task, 'frozen');
-    expect((await world.cli('stop', task)).state).toBe('idle');
-    expect(await suite.changes(task)).toEqual(['added kept.txt']);
-    await world.cli('discard', task);
-  });
+  for (const [when, rest, options] of [
+    ['while a command runs', 'sleep 4005', {}],
+    ['as a command ends', 'true', REBOOTS],
+  ]) {
+    test(`works when the guest has stopped answering ${when}`, options, async () => {
+      const { world, model } = suite;
+      const freeze = "sudo pkill -STOP -f '[g]uesthouse/files --daemon'";
+      model.script(`Freeze ${when}`, bash(`echo kept > kept.txt; ${freeze}; echo frozen; ${rest}`));
+      await world.cli('send', task, `Freeze ${when}`, '--detach');
+      await suite.output(task, 'frozen');
+      expect((await world.cli('stop', task)).state).toBe('idle');
+      expect((await world.cli('engine', 'status')).vms).toEqual([]);
+      expect(await suite.changes(task)).toEqual(['added kept.txt']);
+      await world.cli('discard', task);
+    });
+  }
 
   test('does not swallow a message that follows at once', async () => {
     suite.model.script('Sleep on', bash('echo asleep; sleep 4004'));

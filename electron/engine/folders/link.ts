@@ -37,7 +37,7 @@ export class Link {
 
   constructor(sandbox: Sandbox, hooks: LinkHooks) {
     this.sandbox = sandbox;
-    this.files = new FileService(() => sandbox.openFileService());
+    this.files = new FileService((restart) => sandbox.openFileService(restart));
     this.#hooks = hooks;
     this.#untouched = sandbox.newDisk;
   }

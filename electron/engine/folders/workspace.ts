@@ -73,6 +73,11 @@ export class Workspace {
     await this.#link?.files.drained();
   }
 
+  /** As `answered`, or sooner if the sandbox shows that it is working on it. */
+  async heard(): Promise<void> {
+    await this.#link?.files.heard();
+  }
+
   /** Whether a command has run since the sandbox's changes were last all collected. It outlasts a crash. */
   get hasUncollected(): boolean {
     return this.folders.stores.db.get('SELECT 1 FROM tasks WHERE id = ? AND uncollected', this.task) !== undefined;

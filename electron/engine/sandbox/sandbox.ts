@@ -94,8 +94,8 @@ export interface Sandbox {
   dial(port: number): Promise<Duplex | null>;
   /** The command that has a connection from this port. The text is ours, but which one it is the guest tells. */
   commandOn(port: number): Promise<string | null>;
-  /** A byte stream to the guest's file service. It ends any earlier one. */
-  openFileService(): Promise<Duplex>;
+  /** A byte stream to the guest's file service. It ends any earlier one, and with `restart` a service that hangs. */
+  openFileService(restart?: boolean): Promise<Duplex>;
   /** Lines that name the guest's listening ports, one for each change. It counts as no command. */
   openPortWatch(): Promise<Duplex>;
   /** Ends whatever any command started. */

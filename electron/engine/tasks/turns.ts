@@ -22,6 +22,7 @@ import { recordOf, titleFrom } from './records.ts';
 
 /** How long a turn that was stopped or failed waits for its changes to be collected. */
 const LAST_COLLECTION_MS = 5000;
+/** Well above the five seconds in which a file service at work is heard. */
 const STOP_DEADLINE_MS = 12_000;
 /** Stands for an agent in the wait for a provider to get ready, which all agents share. */
 const CONNECTING = '';
@@ -127,6 +128,8 @@ export class Turns {
     // The guest is not trusted to ever answer.
     if (!(await settlesWithin(stopped, STOP_DEADLINE_MS))) await machine.stop(false);
     await done;
+    // The turn's last collection was asked for after that. It may take long, but not in silence.
+    if (!(await settlesWithin(workspace.heard(), STOP_DEADLINE_MS))) await machine.stop(false);
   }
 
   /** For an engine that is leaving. */

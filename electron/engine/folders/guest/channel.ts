@@ -29,12 +29,17 @@ export function garbled(what: string): Failure {
 export class Channel {
   readonly #stream: Duplex;
   readonly #chunks: AsyncIterator<Buffer>;
+  readonly #onLife: () => void;
+  /** The service took and sent nothing for all of our patience. */
+  isSilent = false;
   #rest: Buffer = Buffer.alloc(0);
   #wake: () => void = () => {};
   #open = true;
 
-  constructor(stream: Duplex) {
+  /** `onLife` is called whenever a wait for the service ends in time. */
+  constructor(stream: Duplex, onLife: () => void) {
     this.#stream = stream;
+    this.#onLife = onLife;
     this.#chunks = stream[Symbol.asyncIterator]();
     stream.on('error', () => {}).once('close', () => this.close());
   }
@@ -105,7 +110,9 @@ export class Channel {
       work.then(resolve, this.#wake);
       if (!this.#open) resolve(null);
     });
-    if (!(await settlesWithin(waiting, PATIENCE_MS))) throw garbled(`nothing for ${PATIENCE_MS / 1000} seconds`);
+    this.isSilent = !(await settlesWithin(waiting, PATIENCE_MS));
+    if (this.isSilent) throw garbled(`nothing for ${PATIENCE_MS / 1000} seconds`);
+    if (this.#open) this.#onLife();
     return waiting;
   }
 }

@@ -16,11 +16,13 @@ export function done<T>(shape: z.ZodType<T>): z.ZodType<{ done: T }> {
 
 /** The engine's end of the guest's file service (vm-images/guest/files). It holds one exchange at a time. */
 export class FileService {
-  readonly #open: () => Promise<Duplex>;
+  readonly #open: (restart: boolean) => Promise<Duplex>;
   readonly #queue = pLimit(1);
+  readonly #listeners: (() => void)[] = [];
   #channel: Channel | null = null;
 
-  constructor(open: () => Promise<Duplex>) {
+  /** `open` is told to restart a service that has fallen silent. */
+  constructor(open: (restart: boolean) => Promise<Duplex>) {
     this.#open = open;
   }
 
@@ -28,7 +30,10 @@ export class FileService {
   exchange<T>(request: object, talk: (channel: Channel) => Promise<T>, signal: AbortSignal = NEVER): Promise<T> {
     return this.#queue(async () => {
       signal.throwIfAborted();
-      if (!this.#channel?.isOpen) this.#channel = new Channel(await this.#open());
+      if (!this.#channel?.isOpen)
+        this.#channel = new Channel(await this.#open(this.#channel?.isSilent ?? false), () => {
+          for (const listener of this.#listeners.splice(0)) listener();
+        });
       const channel = this.#channel;
       try {
         return await whileAbortable(
@@ -47,6 +52,14 @@ export class FileService {
   /** Settles when the exchanges asked for so far are over. */
   drained(): Promise<void> {
     return this.#queue(() => {});
+  }
+
+  /** As `drained`, or sooner if the service shows that it is at work. */
+  heard(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#listeners.push(resolve);
+      void this.drained().then(resolve);
+    });
   }
 
   ask<T>(request: object, shape: z.ZodType<T>, signal?: AbortSignal): Promise<T> {

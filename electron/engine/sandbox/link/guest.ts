@@ -152,7 +152,8 @@ export class LinkedGuest implements Sandbox {
     return { id, outcome, stop };
   }
 
-  async openFileService(): Promise<Duplex> {
+  async openFileService(restart = false): Promise<Duplex> {
+    if (restart) await this.#chore('restart-files');
     return this.#streamOf(this.#bounded(await connectToDaemon(this.#client, 'files', () => this.isAlive)));
   }
 

@@ -69,7 +69,12 @@ export async function distil(context: Context, task: Task, directory: string, op
   const start = (): Promise<Sandbox> => startAside(backendOf(context, isolation), directory, signal);
   let sandbox = await start();
   try {
-    const kept = await stripCopies(new FileService(() => sandbox.openFileService()), copies, wanted, signal);
+    const kept = await stripCopies(
+      new FileService((restart) => sandbox.openFileService(restart)),
+      copies,
+      wanted,
+      signal,
+    );
     await runProgram(sandbox, ['/bin/sh', '-c', isolation === 'vm' ? SCRATCH : PERSONAL], {
       ...{ cwd: layoutOf(sandbox).home, limit: 20_000, signal },
       failure: ['sync_failed', "The task's attachments and scratch files could not be taken out of the starting point"],
