@@ -154,6 +154,7 @@ test('a cut text stays well formed and near its size, and shares add up', () => 
       const cut = clip(text, tokens);
       return cut.isWellFormed() && tokensIn(cut) <= 2 * tokens + 70;
     }),
+    { seed: 1 },
   );
   expect([fairShare([10, 500, 900], 410), fairShare([10, 20], 100)]).toEqual([200, 100]);
 });

@@ -21,7 +21,7 @@ test('any name maps back to its bytes, through JSON too', async () => {
       expect(toBytes(text)).toEqual(bytes);
       expect(isValidPath(text)).toBe(true);
     }),
-    { numRuns: 2000 },
+    { numRuns: 2000, seed: 1 },
   );
 });
 

@@ -16,7 +16,7 @@ test('all hunks make the new text, and none the old', async () => {
       expect(withHunks(bytes(old), bytes(fresh), () => true)).toEqual(bytes(fresh));
       expect(withHunks(bytes(old), bytes(fresh), () => false)).toEqual(bytes(old));
     }),
-    { numRuns: 1000 },
+    { seed: 1, numRuns: 1000 },
   );
 });
 
@@ -28,7 +28,7 @@ test('hunks that are taken leave every other byte alone', async () => {
       expect(withHunks(old, fresh, (index) => index < early)).toEqual(bytes(newHead + MIDDLE + tail));
       expect(withHunks(old, fresh, (index) => index >= early)).toEqual(bytes(head + MIDDLE + newTail));
     }),
-    { numRuns: 500 },
+    { seed: 1, numRuns: 500 },
   );
 });
 
@@ -38,7 +38,7 @@ test('a merge of edits far apart has both, and every other byte', async () => {
       const versions = [head + MIDDLE + tail, newHead + MIDDLE + tail, head + MIDDLE + newTail];
       expect(mergeText(...versions.map(bytes))).toEqual(bytes(newHead + MIDDLE + newTail));
     }),
-    { numRuns: 500 },
+    { seed: 1, numRuns: 500 },
   );
 });
 

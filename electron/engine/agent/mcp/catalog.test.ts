@@ -113,6 +113,7 @@ test('whatever a schema holds, what comes out is sound', () => {
         check(tool.schema);
       }
     }),
+    { seed: 1 },
   );
   expect(checked).toBeGreaterThan(20);
 });

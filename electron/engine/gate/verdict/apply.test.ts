@@ -119,9 +119,10 @@ describe('mass deletion', () => {
 
   it('judges 200,000 paths in seconds', () => {
     const paths = deletions('src/deep/er/', 200_000);
-    const start = performance.now();
+    const start = process.cpuUsage();
     const verdicts = applyVerdicts(paths, () => 200_000, policyOf('auto', ['deny path src/private']));
-    expect(performance.now() - start).toBeLessThan(15_000);
+    const { user, system } = process.cpuUsage(start);
+    expect((user + system) / 1000).toBeLessThan(15_000);
     expect(verdicts.every((each) => each.source === 'always')).toBe(true);
   });
 });

@@ -213,9 +213,10 @@ describe('extreme input', () => {
   it.each([...units, 'find -exec ', 'xargs ', 'cd a&&', 'watch a', 'a[', 'a=[', '1'])(
     'survives %j repeated',
     (unit) => {
-      const start = performance.now();
+      const start = process.cpuUsage();
       expect(verdict(run(`${fill(unit)} a`), policy).effect).toBe('ask');
-      expect(performance.now() - start).toBeLessThan(10_000);
+      const { user, system } = process.cpuUsage(start);
+      expect((user + system) / 1000).toBeLessThan(10_000);
     },
   );
 

@@ -58,7 +58,8 @@ test('a build that breaks off leaves nothing, and its last words are told', asyn
 
 test('a build goes on while anyone waits for it, and is cleared away when the last has gone', async () => {
   const { base, script, images } = setUp();
-  appendFileSync(script, 'echo "STEP $$"; until [ -e ../../../go ]; do sleep 0.05; done\n');
+  // The step is repeated, since a caller hears only those that come after it has joined.
+  appendFileSync(script, 'until [ -e ../../../go ]; do echo "STEP $$"; sleep 0.05; done\n');
   const wait = () => {
     const [cancel, running] = [new AbortController(), Promise.withResolvers()];
     const show = (step) => /\d$/.test(step) && running.resolve(Number(/\d+$/.exec(step)[0]));

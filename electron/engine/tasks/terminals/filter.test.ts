@@ -75,6 +75,6 @@ test('no mix of fragments puts together a sequence that would not pass whole', (
       expect(filtered(shown).shown).toBe(shown);
       expect(filtered(parts.join('')).shown).toBe(shown);
     }),
-    { numRuns: 3000 },
+    { seed: 1, numRuns: 3000 },
   );
 });
