@@ -46,7 +46,6 @@ describe('a sandbox that cannot start', () => {
     await world.sh(earlier, 'echo new > a.txt');
     await world.cli('apply', earlier);
     await world.crash();
-    world.env.GUESTHOUSE_BOOT_SECONDS = '2';
     setQemu = standInForQemu(world);
     return () => world.dispose();
   });
@@ -59,18 +58,23 @@ describe('a sandbox that cannot start', () => {
       'vm_boot_failed',
       /free memory.*cannot set up guest memory/s,
     ],
+    // Without the device no accelerator is ever asked for, and the test after these stands in.
+    ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
     [
       'a boot that never ends',
       `${passingProbe(1)}; echo "Loading modules"; exec sleep 600`,
       'vm_boot_timeout',
       /GUESTHOUSE_BOOT_SECONDS.*Loading modules/s,
     ],
-    // Without the device no accelerator is ever asked for, and the test after this one stands in.
-    ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
   ])(
     '%s gets its own message, nothing runs on the host, and history and undo work',
     async (name, stub, code, message) => {
       if (stub) setQemu(stub);
+      // Only the last case gets a short deadline: on a busy computer, the others would miss it too.
+      if (code === 'vm_boot_timeout') {
+        await world.cli('engine', 'stop');
+        world.env.GUESTHOUSE_BOOT_SECONDS = '2';
+      }
       const marker = join(world.base, 'ran-on-host');
       suite.model.script(name, bash(`touch ${marker}`));
       const { status, value } = await world.attempt('run', '--folder', folder, ...MODEL, name);

@@ -259,7 +259,8 @@ describe("the guest kernel's events", () => {
     await sh('mkdir later mounted; echo 1 >later/made; sudo mount -t tmpfs -o uid=1000 none mounted');
     await sh('echo 2 >mounted/inner');
     expect(await collected()).toEqual(['added mounted/inner']);
-    await sh('sudo umount mounted; rmdir mounted');
+    // A collection in the background may have the mount open.
+    await sh('sudo umount --lazy mounted; rmdir mounted');
     expect(await collected()).toEqual([]);
 
     const mapper = "import mmap; f = open('mapped', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[:] = b'new'; input()";

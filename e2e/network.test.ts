@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
 import { bash } from './support/model.ts';
@@ -20,6 +21,9 @@ const sh = (script) => suite.world.sh(task, script);
 const cards = () => suite.cards(task, 'network');
 const status = (url, flags = '') =>
   sh(`curl -s -m 30 --noproxy '' -o /dev/null -w '%{http_code}' ${flags} ${url} || true`);
+/** A client that waits until `giveUp`. With a time limit of its own, it could be gone before anyone sees it wait. */
+const client = (url) => `sh -c 'echo $$ >/tmp/client; exec curl -s ${url}'`;
+const giveUp = () => sh('kill $(cat /tmp/client)');
 
 beforeAll(async () => {
   company = await startCompanyProxy(suite.world.base, suite.model.url);
@@ -64,7 +68,9 @@ test('a refusal is named in the result with its reason, and is not asked about a
 });
 
 test('a task no longer reads as waiting once its client has given up', async () => {
-  await suite.begin(task, 'Give up', bash('curl -s -m 4 https://slow.test; echo gave-up; sleep 600'));
+  const command = `${client('https://slow.test')}; echo gave-up; sleep 600`;
+  expect(await suite.begin(task, 'Give up', bash(command))).toBe('waiting');
+  await giveUp();
   await suite.output(task, 'gave-up');
   await until(async () => (await cli('show', task)).state === 'running', 30);
   await cli('stop', task);
@@ -72,12 +78,14 @@ test('a task no longer reads as waiting once its client has given up', async () 
 });
 
 test('a card outlives its command and a crash; "always" makes a rule, and revoking that ends open connections', async () => {
-  const [result] = await suite.begin(task, 'Impatient', bash('curl -s -m 5 http://plain.test')).then(async () => {
-    await until(async () => (await suite.settled(task)) === 'idle');
-    return suite.model.resultsAfter('Impatient');
-  });
+  expect(await suite.begin(task, 'Impatient', bash(client('http://plain.test')))).toBe('waiting');
+  await giveUp();
+  await until(async () => (await suite.settled(task)) === 'idle', 30);
+  const [result] = suite.model.resultsAfter('Impatient');
   expect(result).toContain('plain.test:80 was blocked. The user has not decided yet');
   const card = await until(async () => (await cards())[0]);
+  // A crash may lose the last second of the log of hosts, which a later test reads.
+  await sleep(1000);
   await suite.world.crash();
   expect(await cards()).toEqual([card]);
   const [rule] = (await cli('approve', card.id, '--always')).rules;

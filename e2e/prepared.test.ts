@@ -162,11 +162,9 @@ test('a script that fails, is stopped or is cut off is named, and leaves nothing
   expect((await cli('prepare', 'show', task)).runs).toMatchObject([
     { state: 'failed', detail: expect.stringContaining('cut off') },
   ]);
-  expect([(await cli('tasks')).length, points(), existsSync(join(suite.world.home, 'tasks', cutOff))]).toEqual([
-    count,
-    [],
-    false,
-  ]);
+  // A new engine answers while it is still deleting.
+  await until(() => !existsSync(join(suite.world.home, 'tasks', cutOff)), 30);
+  expect([(await cli('tasks')).length, points()]).toEqual([count, []]);
   await cli('rm', task, '--yes');
 });
 

@@ -84,10 +84,19 @@ function inMemory(pid, texts) {
   const memory = openSync(`/proc/${pid}/mem`, 'r');
   const block = Buffer.alloc(1 << 24);
   const found = new Set();
+  const read = (at, length) => {
+    try {
+      return block.subarray(0, readSync(memory, block, 0, length, at));
+    } catch (error) {
+      // The process runs on, and may have unmapped this since the listing, as it does the stack of an idle thread.
+      if (error.code === 'EIO') return Buffer.alloc(0);
+      throw error;
+    }
+  };
   for (const [, from, to] of readFileSync(`/proc/${pid}/maps`, 'utf8').matchAll(/^(\w+)-(\w+) rw/gm)) {
     const end = Number.parseInt(to, 16);
     for (let at = Number.parseInt(from, 16); at < end; at += block.length - 100) {
-      const bytes = block.subarray(0, readSync(memory, block, 0, Math.min(block.length, end - at), at));
+      const bytes = read(at, Math.min(block.length, end - at));
       for (const text of texts) if (bytes.includes(text)) found.add(text);
     }
   }

@@ -161,6 +161,7 @@ describe('while the user types', () => {
     await until(() => drafts().length === 1 && drafts()[0] !== first);
     await world.crash();
     expect(await world.cli('tasks')).toHaveLength(2);
-    expect(drafts()).toEqual([]);
+    // A new engine answers while it is still deleting.
+    await until(() => drafts().length === 0, 30);
   });
 });

@@ -18,8 +18,10 @@ async function view(terminal?) {
 }
 
 beforeAll(async () => {
+  // With so short an idle time, an engine without a client could leave before the viewer connects.
+  const served = await suite.world.serve();
   ({ task } = await cli('new', '--folder', suite.world.folder('work', { 'note.txt': 'first line\n' })));
-  main = await viewTerminal(suite.world, task);
+  main = await viewTerminal(suite.world, task).finally(served.stop);
   await main.type('echo typed-$((6 * 7))\r');
   await main.shows('typed-42');
 });
@@ -37,10 +39,13 @@ test('a terminal outlives its viewer, with its scrollback and a full-screen prog
   await until(async () => (await cli('terminals', task))[1].program === 'vim');
   expect(await suite.world.sh(task, 'ls -A')).toBe('note.txt\n');
   await second.type(':wq\r');
-  await until(() => !second.drawn().includes('first line'));
-  await second.type('top\r');
+  // A full-screen program drops what is typed while it leaves, so each is followed to its very end.
+  await second.shows(new RegExp(`\n50\r\n.*${PROMPT}`, 's'));
+  expect(second.drawn()).not.toContain('first line');
+  await second.type('top; echo left-$((1 + 2))\r');
   await second.shows('%CPU');
   await second.type('q');
+  await second.shows('left-3');
   await until(async () => (await cli('terminals', task))[1].program === null);
   expect(await suite.changes(task)).toEqual(['modified note.txt']);
   await second.resize({ cols: 77, rows: 21 });
@@ -111,7 +116,7 @@ test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can
   const second = onTerminal(suite.world, 'shell', task, '--attach', number);
   await second.shows('b\x1b[31mc');
   second.type('nohup sleep 4100 >/dev/null 2>&1 & sleep 0.3; echo "kept=$kept"; exit 5\r');
-  await second.shows('kept=yes');
+  await second.shows('kept=yes\r\n');
   expect(await second.status).toBe(5);
   expect(await cli('jobs', task)).toMatchObject([{ origin: 'user', state: 'running', command: '(a terminal)' }]);
   await cli('jobs', 'stop', task, '1');

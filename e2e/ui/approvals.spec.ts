@@ -33,6 +33,7 @@ test('typing decides nothing, and a double click decides one card', async ({ app
   while ((await cards(app).count()) < 2) await type();
   const approve = button(cards(app).first(), 'Approve');
   await expect(approve).toBeEnabled();
+  await expect(button(cards(app).last(), 'Approve')).toBeEnabled();
   await type();
   await expect(composer(app)).toBeFocused();
   expect(await world.cli('approvals')).toHaveLength(2);

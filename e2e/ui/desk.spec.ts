@@ -81,6 +81,7 @@ test('files are pasted and dropped, the agent plans and asks, and its result is 
   await button(card(app, 'Which currency?'), 'Pounds').click();
   await expect(row(chat, 'Ask Which currency?')).toContainText('Your answer: Pounds');
   await expect(region(app, 'Plan')).toContainText('3 of 3 done');
+  await expect(button(app, 'Stop')).toBeHidden();
   expect(await downloaded(app, () => button(chat, 'Save total.txt').click())).toEqual(['total.txt', '42 Pounds\n']);
   await picture(app, 'offered');
 
@@ -101,7 +102,9 @@ test('"@" offers the files that go into the sandbox, and no secret', async ({ ap
   const { id } = await desk.peer.call('task/create', { folders: [{ path: folder }] });
   await button(app, 'New task in letters').click();
   const request = app.getByLabel('Request');
-  await request.pressSequentially('Read @env');
+  await request.pressSequentially('Read @');
+  // At once: the list for "en" looks the same, but takes no Enter while the next is awaited.
+  await app.keyboard.insertText('env');
   await expect(app.getByRole('option')).toHaveText(['envelope.txt', 'old/Dear env.txt']);
   await picture(app, 'mention');
   await request.press('ArrowDown');

@@ -42,6 +42,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await enterModel(page.getByRole('dialog'));
   await picture(page, 'model');
   await button(page, 'Save').click();
+  await button(page, 'Change model').waitFor();
   await chooseMode(page, /^Change mode:/, 'Ask first');
   await page.getByLabel('Request').fill(REQUEST);
   await picture(page, 'new-task');
@@ -61,6 +62,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await approveCommand(page);
 
   await expect(chat.locator('strong', { hasText: 'the test passes' })).toBeVisible();
+  await expect(button(page, 'Stop')).toBeHidden();
   const lastRun = row(chat, `Run ${TEST_COMMAND}`).last();
   await lastRun.getByRole('button').click();
   await expect(region(lastRun, 'Output')).toContainText('pass 1');
@@ -208,6 +210,8 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       await expect(waiting).toContainText(before.fingerprint.slice(0, 8));
       await button(waiting, 'Approve').click();
       await expect(region(page, 'Chat')).toContainText('The note is written.');
+      // This card pushes the changes down, which disarms their buttons.
+      await card(page, '1 changed path to review').waitFor();
       await button(page, 'Apply all').click();
       await expect(cards(page)).toHaveCount(0);
       await expect.poll(() => filesIn(folder)['note.txt']).toBe('kept\n');
@@ -277,6 +281,8 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       const choose = (id) => inShell(({ Menu }, item) => Menu.getApplicationMenu().getMenuItemById(item).click(), id);
       await choose('stop');
       await expect(cards(page)).toHaveCount(0);
+      // The turn outlasts its card, and closing the window would ask about it.
+      await expect(button(page, 'Stop')).toBeHidden();
       const session = await page.context().newCDPSession(page);
       const data = { items: [], files: [world.folder('dropped', { 'a.txt': 'a' })], dragOperationsMask: 1 };
       for (const type of ['dragEnter', 'dragOver', 'drop'])

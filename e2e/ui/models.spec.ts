@@ -2,7 +2,7 @@ import { test as base, expect } from '@playwright/test';
 import { KEY, MODELS, startLocal, startStrict } from '../support/strict/server.ts';
 import { createWorld } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, dialog, picture, region, say } from './screen.ts';
+import { button, composer, dialog, picture, region, say } from './screen.ts';
 
 const test = base.extend({
   own: async ({ page }, use) => {
@@ -98,6 +98,8 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
   for (const sheet of ['March', 'April', 'May']) {
     await expect(button(page, 'Stop')).toBeHidden();
     await say(page, `And ${sheet}?`);
+    // The page knows of the turn by the time that it clears the box.
+    await expect(composer(page)).toHaveValue('');
     await expect.poll(() => strict.requests.at(-1).words).toContain(`And ${sheet}?`);
   }
   await expect(button(page, 'Stop')).toBeHidden();

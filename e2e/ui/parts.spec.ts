@@ -107,6 +107,7 @@ test('a name that the folder cannot take is renamed, and then applied', async ({
   await picture(app, 'rename');
   await app.getByLabel('New path').fill('menu.txt');
   await button(app, 'Rename').click();
+  await expect(app.getByRole('dialog')).toBeHidden();
   await button(changes, 'Apply menu.txt').click();
   await expect(changes).toContainText('Applied 1 change');
   expect(filesIn(folder)).toMatchObject({ 'menu.txt': 'theirs\n', [twin.normalize('NFC')]: 'mine\n' });

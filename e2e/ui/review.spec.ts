@@ -46,9 +46,11 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   await button(app, 'Apply anyway').click();
   await expect(changes).toContainText('Applied 1 change');
   expect(filesIn(folder)).toEqual({ ...before, '.vscode/tasks.json': '{}\n' });
+  await expect(row(changes, '.vscode/tasks.json')).toBeHidden();
   await button(changes, 'Undo last apply').click();
   await expect(changes).toContainText('Took 1 change back');
   expect(filesIn(folder)).toEqual(before);
+  await expect(row(changes, '.vscode/tasks.json')).toBeVisible();
 
   await button(changes, "Keep the task's").click();
   await expect(button(changes, 'Keep mine')).toBeHidden();
@@ -111,6 +113,7 @@ test('a review is read and commented on by keyboard alone, in the smallest windo
   await button(file, /^Show more of the 6 unchanged lines/).press('Enter');
   await expect(file.locator('.same').first()).toContainText('value1 =');
 
+  await changes.getByRole('treeitem').first().waitFor();
   await changes.getByRole('tree').press('End');
   await expect(row(changes, 'zone/299.txt')).toBeInViewport();
   await expect(row(changes, 'zone/299.txt').locator('.added')).toContainText('299');

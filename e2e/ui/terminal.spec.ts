@@ -56,6 +56,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
   await button(app, 'New terminal').click();
   await expect(tabs(app)).toHaveCount(2);
   await expect(screen(app)).not.toContainText('manual');
+  await expect(dock(app).getByRole('tabpanel').getByRole('textbox')).toBeFocused();
   await run(app, `printf '%s\\n' one two thre{e,} | head -3 >/tmp/plan; vim /tmp/plan`, 'three');
 
   await app.reload();
