@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
 import { bash } from './support/model.ts';
@@ -84,8 +83,8 @@ test('a card outlives its command and a crash; "always" makes a rule, and revoki
   const [result] = suite.model.resultsAfter('Impatient');
   expect(result).toContain('plain.test:80 was blocked. The user has not decided yet');
   const card = await until(async () => (await cards())[0]);
-  // A crash may lose the last second of the log of hosts, which a later test reads.
-  await sleep(1000);
+  // A crash may lose the last second of the log of hosts, which a later test needs. Reading it saves it.
+  await cli('network', task);
   await suite.world.crash();
   expect(await cards()).toEqual([card]);
   const [rule] = (await cli('approve', card.id, '--always')).rules;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { bash, KEY } from '../support/model.ts';
 import { test } from './fixtures.ts';
-import { button, cards, chooseForTask, picture, region, row, say } from './screen.ts';
+import { button, cards, chooseForTask, enterPath, picture, region, row, say } from './screen.ts';
 
 test("a running command's output shows by itself, a message queues, and Stop ends it", async ({ app, desk }) => {
   const command = 'echo $((6 * 7)) so far; sleep 600';
@@ -75,7 +75,7 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await app.getByLabel('Request').fill('Say hello');
 
   await button(app, 'Choose folder').click();
-  await app.getByLabel('Path').fill(join(world.base, 'nowhere'));
+  await enterPath(app, join(world.base, 'nowhere'));
   await button(app, 'Use this folder').click();
   await expect(dialog.getByRole('alert')).toContainText('nowhere');
   await app.getByLabel('Path').fill(world.home);
@@ -98,13 +98,15 @@ test('a missing folder and a wrong key each say what to do, and the request is n
 
   await button(app, 'Remove data').click();
   await button(app, 'Choose folder').click();
-  await app.getByLabel('Path').fill(world.folder('letters', { 'a.txt': 'a' }));
+  await enterPath(app, world.folder('letters', { 'a.txt': 'a' }));
   await button(app, 'Use this folder').click();
   await button(app, 'Start').click();
   await expect(region(app, 'Chat').getByRole('alert')).toContainText(/key/i);
   await picture(app, 'wrong-key');
 
   await button(app, 'Model: mock').click();
+  // The form cannot be saved until the stored address has come.
+  await expect(dialog.getByLabel('Server address')).toHaveValue(model.url);
   await dialog.getByLabel('API key').fill(KEY);
   await button(dialog, 'Save').click();
   await expect(dialog).toBeHidden();

@@ -5,7 +5,7 @@ import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } 
 import { bash, KEY, startModel } from '../support/model.ts';
 import { createWorld, filesIn, isAlive, ROOT, writeFiles } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, card, cards, chooseMode, dialog, picture, region, row, say } from './screen.ts';
+import { button, card, cards, chooseMode, dialog, enterPath, picture, region, row, say } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -99,7 +99,7 @@ test('in a browser, the agent fixes a failing test and the user applies the fix'
   await doTheJob(page, folder, {
     async pickFolder() {
       await button(page, 'Choose folder').click();
-      await page.getByLabel('Path').fill(world.base);
+      await enterPath(page, world.base);
       await page.getByLabel('Path').press('Enter');
       await button(page, 'checkout').click();
       await expect(button(page, 'src')).toBeVisible();

@@ -117,8 +117,12 @@ test('a path that cannot be read is shown as missing from the copy', async ({ ap
   // Permissions do not stop root, but a path longer than the system's limit does.
   execFileSync('mkdir', ['-p', `deep${`/${'x'.repeat(250)}`.repeat(17)}`], { cwd: folder });
   try {
-    await returnToWindow(app);
-    await expect(region(app, 'Changes')).toContainText(/1 path missing from the task's copy\s*deep.*too long/);
+    const missing = /1 path missing from the task's copy\s*deep.*too long/;
+    // A return starts no scan while the page's first is under way, and that one may have come too early.
+    await expect(async () => {
+      await returnToWindow(app);
+      await expect(region(app, 'Changes')).toContainText(missing, { timeout: 2000 });
+    }).toPass({ timeout: 60_000 });
     await picture(app, 'unavailable');
   } finally {
     execFileSync('rm', ['-r', 'deep'], { cwd: folder });

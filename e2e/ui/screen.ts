@@ -18,11 +18,20 @@ export async function say(page, text) {
 
 export const dialog = (page, name) => page.getByRole('dialog', { name, exact: true });
 
+/** The chooser's first listing sets this field. If that comes between the selecting and the typing, the two are joined. */
+export async function enterPath(scope, path) {
+  const field = scope.getByLabel('Path');
+  await expect(async () => {
+    await field.fill(path);
+    expect(await field.inputValue()).toBe(path);
+  }).toPass({ timeout: 60_000 });
+}
+
 /** Presses `opener`, and gives the browser's folder chooser a path. */
 export async function chooseFolder(page, opener, path) {
   await button(page, opener).click();
   const chooser = dialog(page, 'Choose a folder');
-  await chooser.getByLabel('Path').fill(path);
+  await enterPath(chooser, path);
   await button(chooser, 'Use this folder').click();
   await chooser.waitFor({ state: 'detached' });
 }
