@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
 import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { settlesWithin } from '../deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/images.ts';
 import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
+import { imageFrom } from './windows.ts';
 
 const PROBE_DEADLINE_MS = 10_000;
 /** The computer may only have been busy, or its virtualisation been switched on since. */
@@ -23,8 +24,9 @@ function emulation(why: string): Choice {
 }
 
 async function probe(qemu: string, accelerator: Accelerator, image: Image): Promise<Choice> {
-  const args = probeArguments({ arch: GUEST_ARCH, accelerator, cpus: 2, memoryMb: 512, image });
-  const { child, ended, cut } = spawnTethered(qemu, args, 'KILL');
+  const cwd = dirname(image.kernel);
+  const args = probeArguments({ arch: GUEST_ARCH, accelerator, cpus: 2, memoryMb: 512, image: imageFrom(cwd, image) });
+  const { child, ended, cut } = spawnTethered(qemu, args, 'KILL', { cwd });
   const tail = keepTail(child);
   const inTime = await settlesWithin(ended, PROBE_DEADLINE_MS);
   cut();

@@ -27,9 +27,10 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
   const { arch, accelerator, image } = plan;
   const emulated = accelerator === 'tcg';
   const emulatedCpu = arch === 'amd64' ? EMULATED_X64 : 'cortex-a72';
-  const cpu = emulated || accelerator === 'whpx' ? emulatedCpu : 'host';
-  // With Windows' own interrupt controller, a Linux guest can hang as it boots.
-  const accel = accelerator === 'whpx' ? 'whpx,kernel-irqchip=off' : accelerator;
+  const isWindowsX64 = accelerator === 'whpx' && arch === 'amd64';
+  const cpu = emulated || isWindowsX64 ? emulatedCpu : 'host';
+  // With Windows' own interrupt controller, a Linux guest can hang as it boots. On arm64 there is no other.
+  const accel = isWindowsX64 ? 'whpx,kernel-irqchip=off' : accelerator;
   const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
   const commandLine = [
     `console=${console} quiet panic=-1 cryptomgr.notests`,

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
@@ -18,11 +17,12 @@ import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
 import { type BootOptions, boot, mechanismOf } from './boot.ts';
-import { branchDisk, DISK } from './disk.ts';
+import { branchDisk } from './disk.ts';
 import { orderMending } from './mend.ts';
 import { fitOf, startMachine } from './start.ts';
 import { sharingState } from './state.ts';
 import { checkQemuVersion } from './version.ts';
+import { hasBootedDisk } from './windows.ts';
 
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
@@ -89,7 +89,7 @@ export class QemuBackend implements Backend {
   clone(from: string, to: string): Promise<void> {
     return this.#cloning(async () => {
       // A machine that never started is as good as any new one.
-      if (!existsSync(join(from, DISK))) return;
+      if (!hasBootedDisk(from)) return;
       await sharingState(from, to, () => branchDisk(from, to));
       await passImageOn(from, to);
     });

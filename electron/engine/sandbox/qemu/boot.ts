@@ -1,7 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { settlesWithin, whileAbortable } from '../deadline.ts';
@@ -11,6 +10,7 @@ import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { wakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
+import { bootStopped, bootTimedOut, diskDamaged, excerptOf } from '../unbooted.ts';
 import { WINDOWS_WAYS } from '../windows.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
@@ -18,7 +18,7 @@ import { whyEnded } from './ending.ts';
 import { forgetMending, isDiskCutShort, orderedMending } from './mend.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
-import { createMarkedDisk, discard, isUnformatted, listenForQemu, unmarkDisk } from './windows.ts';
+import { createMarkedDisk, discard, hasBootedDisk, imageFrom, listenForQemu, pathFrom, unmarkDisk } from './windows.ts';
 
 const PARKED = 'guesthouse: parked';
 const KILLED =
@@ -54,32 +54,19 @@ export function mechanismOf(plan: Pick<MachinePlan, 'accelerator'>): string {
 }
 
 function bootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
-  const excerpt = `Its last output:\n${lastLines(log, 8) || '(none)'}`;
-  if (!inTime) {
-    return new Failure(
-      'vm_boot_timeout',
-      `The virtual machine did not finish starting in ${options.deadlineMs / 1000} seconds. Close other heavy ` +
-        `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerpt}`,
-    );
-  }
+  if (!inTime) return bootTimedOut(options.deadlineMs, log);
   if (OUT_OF_REACH.test(log)) {
     return new Failure(
       'vm_disk_unreachable',
-      `The sandbox's disk in ${options.directory} could not be opened. Close any program that has it open, and check that you may write to it. ${excerpt}`,
+      `The sandbox's disk in ${options.directory} could not be opened. Close any program that has it open, and check that you may write to it. ${excerptOf(log)}`,
     );
   }
-  if (DAMAGE.test(log)) {
-    return new Failure(
-      'vm_disk_damaged',
-      `The disk of this task's sandbox is damaged. Choose Repair, or run "guesthouse repair ${basename(options.directory)}": ` +
-        `the chat and the collected changes are kept. ${excerpt}`,
-    );
-  }
+  if (DAMAGE.test(log)) return diskDamaged(options.directory, log);
   const { accelerator } = options.plan;
   let remedy = 'Check that this computer has free memory and disk space, and run "guesthouse doctor".';
   if (accelerator !== 'tcg' && log.toLowerCase().includes(accelerator))
     remedy = `The accelerator (${accelerator}) was refused. Quit other virtual machines, or run "guesthouse doctor --recheck".`;
-  return new Failure('vm_boot_failed', `The virtual machine stopped while starting (${cause}). ${remedy} ${excerpt}`);
+  return bootStopped(cause, remedy, log);
 }
 
 function untilParked(child: ChildProcess): Promise<void> {
@@ -101,7 +88,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
   await dropState(directory);
   // A disk gets its name only once it has booted, so a disk of that name is never formatted.
   const disk = join(directory, DISK);
-  const format = !waking && (!existsSync(disk) || isUnformatted(disk));
+  const format = !waking && !hasBootedDisk(directory);
   const bootDisk = format && !WINDOWS_WAYS ? `${disk}.new` : disk;
   const newDisk = waking?.newDisk ?? format;
   if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
@@ -123,7 +110,12 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
 
   const dialled = WINDOWS_WAYS && !waking ? await listenForQemu() : null;
   const args = [
-    ...taskArguments(plan, bootDisk, seed, dialled?.address),
+    ...taskArguments(
+      { ...plan, image: imageFrom(directory, plan.image) },
+      pathFrom(directory, bootDisk),
+      seed && pathFrom(directory, seed),
+      dialled?.address,
+    ),
     ...(fit ? savingArguments(Boolean(waking)) : []),
   ];
   const { child, ended, cut } = spawnTethered(options.qemu, args, 'KILL', {

@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { existsSync, unlinkSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
-import { createDisk } from './disk.ts';
+import { join, win32 } from 'node:path';
+import type { Image } from '../image/images.ts';
+import { createDisk, DISK } from './disk.ts';
 
 /** The link where QEMU cannot inherit a socket: it dials a port of ours as it starts. */
 export interface DialledLink {
@@ -40,12 +42,26 @@ export async function listenForQemu(): Promise<DialledLink> {
   };
 }
 
+/**
+ * A file's name for a QEMU that runs in `directory`. On Windows QEMU gets its arguments in the system's code page, and
+ * opens some files by that and others by UTF-8, so only ASCII is safe. A relative path leaves out the account's name.
+ */
+export function pathFrom(directory: string, path: string, platform = process.platform): string {
+  return platform === 'win32' && /\P{ASCII}/u.test(path) ? win32.relative(directory, path) : path;
+}
+
+export function imageFrom(directory: string, image: Image, platform = process.platform): Image {
+  const from = (path: string): string => pathFrom(directory, path, platform);
+  return { ...image, kernel: from(image.kernel), initrd: from(image.initrd), root: from(image.root) };
+}
+
 // Windows cannot rename a file that QEMU has open. So a new disk has its final name from the start, and a mark beside it
 // says that it has never booted.
 const markOf = (disk: string): string => `${disk}.unformatted`;
 
-export function isUnformatted(disk: string): boolean {
-  return existsSync(markOf(disk));
+export function hasBootedDisk(directory: string): boolean {
+  const disk = join(directory, DISK);
+  return existsSync(disk) && !existsSync(markOf(disk));
 }
 
 export async function createMarkedDisk(disk: string): Promise<void> {

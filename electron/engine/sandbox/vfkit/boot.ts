@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import type { Client } from 'ssh2';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { settlesWithin, whileAbortable } from '../deadline.ts';
-import { lastLines } from '../lifeline.ts';
 import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
 import { forgetMending, orderedMending } from '../qemu/mend.ts';
 import { type GuestNetwork, type Sandbox, SCRIPTS } from '../sandbox.ts';
+import { bootStopped, bootTimedOut, diskDamaged } from '../unbooted.ts';
 import { type Plan, taskArguments } from './arguments.ts';
 import { createDisk, isCutShort, RAW_DISK } from './disk.ts';
 import { Helper } from './helper.ts';
@@ -39,25 +39,12 @@ export interface BootOptions {
 }
 
 function bootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
-  const excerpt = `Its last output:\n${lastLines(log, 8) || '(none)'}`;
-  if (!inTime) {
-    return new Failure(
-      'vm_boot_timeout',
-      `The virtual machine did not finish starting in ${options.deadlineMs / 1000} seconds. Close other heavy ` +
-        `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerpt}`,
-    );
-  }
-  if (log.includes('the disk is damaged')) {
-    return new Failure(
-      'vm_disk_damaged',
-      `The disk of this task's sandbox is damaged. Choose Repair, or run "guesthouse repair ${basename(options.directory)}": ` +
-        `the chat and the collected changes are kept. ${excerpt}`,
-    );
-  }
+  if (!inTime) return bootTimedOut(options.deadlineMs, log);
+  if (log.includes('the disk is damaged')) return diskDamaged(options.directory, log);
   const remedy = log.includes('entitlement')
     ? 'This vfkit is not signed with the entitlement com.apple.security.virtualization. Install it again.'
     : 'Check that this computer has free memory and disk space, and run "guesthouse doctor --recheck".';
-  return new Failure('vm_boot_failed', `The virtual machine stopped while starting (${cause}). ${remedy} ${excerpt}`);
+  return bootStopped(cause, remedy, log);
 }
 
 /** The guest's clock stood still while it was paused, and Apple's machine may give it no time to begin with. */

@@ -16,6 +16,17 @@ const STOP_DEADLINE_MS = 2000;
 const DIAL_INTERVAL_MS = 100;
 const MOST_DIALS = 32;
 
+/**
+ * At any log level vfkit reports each REST call, and each dial that came before the guest listened, with Apple's details
+ * in braces. Those would crowd the guest's last words out of an error message.
+ */
+export function complaintsIn(printed: string): string[] {
+  return printed
+    .replace(/^.*error dialing "vsock:.*(\n[ \t].*)*(\n\}$)?/gm, '')
+    .split('\n')
+    .filter((line) => line && !line.startsWith('[GIN'));
+}
+
 /** One running vfkit, which is one virtual machine. It cannot outlive the engine. */
 export class Helper {
   readonly pid: number;
@@ -71,10 +82,7 @@ export class Helper {
 
   /** What the guest printed last, and then what vfkit did. */
   get output(): string {
-    const complaints = this.#complaints()
-      .split('\n')
-      .filter((line) => line && !line.startsWith('[GIN'));
-    return [this.#console.read().trim(), ...complaints].join('\n').trim();
+    return [this.#console.read().trim(), ...complaintsIn(this.#complaints())].join('\n').trim();
   }
 
   async change(state: 'Pause' | 'Resume' | 'HardStop'): Promise<void> {

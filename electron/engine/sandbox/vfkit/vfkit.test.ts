@@ -18,6 +18,7 @@ import { hypervisorsFor, VmBackend } from '../hypervisors.ts';
 import { placesFolder, probeArguments, taskArguments } from './arguments.ts';
 import { ConsoleFile } from './console.ts';
 import { cloneArguments, cloneDisk, createDisk } from './disk.ts';
+import { complaintsIn } from './helper.ts';
 import { findVfkit } from './probe.ts';
 
 const MAC_TEMPORARY = '/var/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T';
@@ -180,4 +181,12 @@ describe('the choice of hypervisor', () => {
     expect((await start()).message).toContain(why);
     expect((await backend.diagnose(false)).isolation[0].available).toBe(false);
   });
+});
+
+test("dials that came too early do not crowd out vfkit's real complaint", () => {
+  const early = (details) =>
+    `2026/01/02 03:04:05 tcpproxy: for incoming conn , error dialing "vsock:22": Error Domain=NSPOSIXErrorDomain Code=54 UserInfo=${details}`;
+  const real = ['Error: Error Domain=VZErrorDomain Code=1 UserInfo={', '    NSLocalizedFailure = "Internal";', '}'];
+  const printed = ['[GIN-debug] POST /vm/state', early('{\n}'), early('{\n    a = b;\n}'), early('(null)'), ...real];
+  expect(complaintsIn(printed.join('\n'))).toEqual(real);
 });

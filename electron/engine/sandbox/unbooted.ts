@@ -1,0 +1,32 @@
+import { basename } from 'node:path';
+import { Failure } from '../../protocol/failure.ts';
+import { lastLines } from './lifeline.ts';
+
+// The failures of a boot that read the same on every hypervisor. `log` is what the guest and the hypervisor printed.
+
+export function excerptOf(log: string): string {
+  return `Its last output:\n${lastLines(log, 8) || '(none)'}`;
+}
+
+export function bootTimedOut(deadlineMs: number, log: string): Failure {
+  return new Failure(
+    'vm_boot_timeout',
+    `The virtual machine did not finish starting in ${deadlineMs / 1000} seconds. Close other heavy ` +
+      `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${excerptOf(log)}`,
+  );
+}
+
+export function diskDamaged(directory: string, log: string): Failure {
+  return new Failure(
+    'vm_disk_damaged',
+    `The disk of this task's sandbox is damaged. Choose Repair, or run "guesthouse repair ${basename(directory)}": ` +
+      `the chat and the collected changes are kept. ${excerptOf(log)}`,
+  );
+}
+
+export function bootStopped(cause: string, remedy: string, log: string): Failure {
+  return new Failure(
+    'vm_boot_failed',
+    `The virtual machine stopped while starting (${cause}). ${remedy} ${excerptOf(log)}`,
+  );
+}
