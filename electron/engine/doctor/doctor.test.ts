@@ -7,6 +7,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { gradeOf } from '../../protocol/machine.ts';
 import { MachineLog } from '../sandbox/log.ts';
 import { whyEnded } from '../sandbox/qemu/ending.ts';
+import { withRemedy } from './examine.ts';
 import { faultsIn } from './faults.ts';
 import { GB } from './finding.ts';
 import { redactor, secretsIn } from './redact.ts';
@@ -34,6 +35,16 @@ test.each([
   [judgeWatches(8192), /^warning 8,192.*sysctl/],
 ])('a shortage is graded, and has its remedy: %#', (finding, words) => {
   expect(said(finding)).toMatch(words);
+});
+
+test.each([
+  ['linux', true, /^warning Emulated\. For full speed, switch on virtualisation in the firmware.*--recheck/],
+  ['darwin', true, /^warning (?!.*firmware).*brew upgrade qemu.*--recheck/],
+  ['win32', true, /^warning .*Windows Hypervisor Platform.*restart.*--recheck/],
+  ['freebsd', true, /^warning Emulated\.$/],
+  ['linux', false, /^warning Emulated\.$/],
+])('emulation on %s (native guest: %s) has a remedy that exists there', (platform, isNative, words) => {
+  expect(said(withRemedy({ name: 'accelerator', ok: true, detail: 'Emulated.' }, platform, isNative))).toMatch(words);
 });
 
 test('a failed start counts until its task has started, and is a problem only until any has', () => {

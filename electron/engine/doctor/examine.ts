@@ -4,6 +4,7 @@ import { messageOf } from '../../protocol/failure.ts';
 import type { Check, Diagnosis, Examination } from '../../protocol/machine.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { checkProxy } from '../network/environment.ts';
+import { GUEST_ARCH, HOST_ARCH } from '../sandbox/image/arch.ts';
 import { MachineLog } from '../sandbox/log.ts';
 import { type Finding, problem } from './finding.ts';
 import { writeReport } from './report.ts';
@@ -26,13 +27,21 @@ function unchecked(error: unknown): Finding {
   return problem(`This could not be checked: ${messageOf(error)}`);
 }
 
-/** Emulation works, so a back end passes it. */
-function withRemedy(check: Check): Check {
+const FOR_FULL_SPEED: Partial<Record<NodeJS.Platform, string>> = {
+  linux: 'switch on virtualisation in the firmware, or nested virtualisation if this computer is a VM itself',
+  // A Mac has no switch for it.
+  darwin: 'run Guesthouse on a Mac that is not a VM itself, and update QEMU with "brew upgrade qemu"',
+  win32:
+    'switch on "Windows Hypervisor Platform" in "Turn Windows features on or off", and virtualisation in the firmware ' +
+    '(nested virtualisation if this computer is a VM itself), and restart',
+};
+
+/** Emulation works, so a back end passes it. Nothing accelerates a guest of another architecture. */
+export function withRemedy(check: Check, platform = process.platform, isNative = GUEST_ARCH === HOST_ARCH): Check {
   if (check.name !== 'accelerator') return check;
-  const remedy =
-    'For full speed, switch on virtualisation in the firmware, or nested virtualisation if this computer is a VM itself, ' +
-    'then run "guesthouse doctor --recheck".';
-  return { ...check, warning: true, detail: `${check.detail} ${remedy}` };
+  const step = isNative && FOR_FULL_SPEED[platform];
+  const remedy = step ? ` For full speed, ${step}, then run "guesthouse doctor --recheck".` : '';
+  return { ...check, warning: true, detail: check.detail + remedy };
 }
 
 /** A check that breaks is a problem of its own, and never hides the others. With `report`, one is written too. */
