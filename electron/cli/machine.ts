@@ -32,8 +32,13 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
 }
 
 function openInBrowser(url: string): void {
-  const program = { darwin: 'open', win32: 'explorer' }[process.platform as string] ?? 'xdg-open';
-  spawn(program, [url], { stdio: 'ignore', detached: true })
+  const openers: Partial<Record<NodeJS.Platform, string[]>> = {
+    darwin: ['open'],
+    // Explorer would show a folder instead, for any address with "=" in it.
+    win32: [`${process.env.SystemRoot}\\System32\\rundll32.exe`, 'url.dll,FileProtocolHandler'],
+  };
+  const [program = 'xdg-open', ...args] = openers[process.platform] ?? [];
+  spawn(program, [...args, url], { stdio: 'ignore', detached: true })
     .on('error', () => tell('No browser could be opened. Open the address yourself.'))
     .unref();
 }
