@@ -119,6 +119,7 @@ jobs:
           (cd "$RUNNER_TEMP" && ./app --appimage-extract >/dev/null)
           npm run test:smoke -- "$RUNNER_TEMP/squashfs-root/guesthouse-app"
       - name: Install the dmg and test it
+        id: dmg
         if: runner.os == 'macOS'
         run: |
           # For runners on which Apple's framework cannot start a VM.
@@ -127,9 +128,25 @@ jobs:
           app=/Applications/Guesthouse.app
           ditto "$RUNNER_TEMP/dmg/Guesthouse.app" "$app"
           codesign --verify --deep --strict "$app"
-          codesign --display --entitlements - "$app/Contents/Resources/guesthouse/node_modules/node/bin/vfkit" |
-            grep com.apple.security.virtualization
+          vfkit=$app/Contents/Resources/guesthouse/node_modules/node/bin/vfkit
+          codesign --display --entitlements - "$vfkit" | grep com.apple.security.virtualization
+          # The smoke test passes on QEMU too, so it would not notice a vfkit that cannot run.
+          "$vfkit" --version
           npm run test:smoke -- "$app/Contents/MacOS/Guesthouse"
+      - name: Show doctor, and whether vfkit booted the guest
+        if: runner.os == 'macOS' && !cancelled() && steps.dmg.outcome != 'skipped'
+        env:
+          GUESTHOUSE_HOME: ${{ runner.temp }}/doctor/data
+          GUESTHOUSE_CACHE: ${{ runner.temp }}/doctor/cache
+          GUESTHOUSE_KEYCHAIN: "off"
+        run: |
+          guesthouse=/Applications/Guesthouse.app/Contents/Resources/guesthouse/bin/guesthouse
+          trap '"$guesthouse" engine stop' EXIT
+          "$guesthouse" doctor
+          accelerator=$("$guesthouse" --json doctor | jq -r .accelerator)
+          if [ "$accelerator" != vz ]; then
+            echo "::warning::vfkit booted no guest on this runner. Tasks ran on QEMU ($accelerator)."
+          fi
       - name: Run the installer and test it
         if: runner.os == 'Windows'
         shell: pwsh
