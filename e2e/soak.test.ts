@@ -19,9 +19,9 @@ beforeAll(async () => {
 
 test('three tasks lose nothing and repeat nothing while QEMU, sshd and the engine are killed', () => {
   expect(result.kills.map(({ victim }) => victim)).toEqual(['qemu', 'sshd', 'engine']);
-  // The seed does not fix the timing: a kill may find no machine, or cut off all of one task's commands.
-  expect(result.kills.filter(({ when }) => when === 'missed').length).toBeLessThan(2);
-  expect(result.closed.filter(({ kept }) => kept.lines.length > 0).length).toBeGreaterThan(1);
+  expect(result.kills.map(({ when }) => when)).not.toContain('missed');
+  // Whatever the timing, each task has a round that no kill touches.
+  expect(result.closed.map(({ kept }) => kept.lines.length > 0)).toEqual([true, true, true]);
 });
 
 test('a full run has every kind of kill, and a long stretch without one of the engine', () => {

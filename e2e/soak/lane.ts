@@ -49,7 +49,7 @@ export async function openLane(rig, name) {
   }
 
   async function factsFrom(peer) {
-    // This waits for the recovery of an apply, and starts no machine.
+    // Without a refresh, this starts no machine.
     const listed = (await peer.call('changes/list', { task })).changes;
     const changes = [];
     for (const change of listed.filter(({ type }) => type === 'file')) {

@@ -5,7 +5,7 @@ import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { startModel } from '../support/model.ts';
 import { processesBelow } from '../support/processes.ts';
-import { createWorld, until } from '../support/world.ts';
+import { createWorld, isAlive, until } from '../support/world.ts';
 
 /** A task that is meant to stay awake is touched more often than this. */
 export const IDLE_SECONDS = 2;
@@ -89,7 +89,7 @@ export async function startRig() {
       const doomed = rig.processes().map((each) => each.pid);
       const left = () => rig.processes().filter((each) => doomed.includes(each.pid));
       process.kill(pid, 'SIGKILL');
-      const survivors = until(() => left().length === 0, 10).then(() => [], left);
+      const survivors = until(() => !doomed.some(isAlive), 10).then(() => [], left);
       current = survivors.then(open);
       await current;
       return survivors;

@@ -64,6 +64,10 @@ export async function soak(plan, onRound = () => {}) {
       tally.kills.push({ victim: kill.victim, when: outcome.when });
       demand([...strayProcesses({ processes: outcome.survivors, tasks: [] }), ...(await swept)]);
     }
+    // A new engine answers while it recovers an apply. The clean-up of the store waits for that, and starts no machine.
+    if (kill?.victim === 'engine') await rig.call('storage/clean', {});
+    // The waker may have started a machine that had just died, and a boot can outlast the time for clearing up.
+    await until(() => tasks().every((task) => rig.stateOf(task) !== 'starting'));
     for (const lane of lanes) demand((await lane.judge()).problems);
 
     const { pid } = await rig.session();

@@ -2,7 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import { tmpdir } from 'node:os';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openSession } from '../../electron/client/session.ts';
 
@@ -23,9 +23,10 @@ export async function until(check, seconds = 120) {
   }
 }
 
+/** A killed process reads as a zombie while its other threads, which may wait for the disk, still hold its files. */
 export function isAlive(pid) {
   try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')) || readdirSync(`/proc/${pid}/task`).length > 1;
   } catch {
     return false;
   }
@@ -46,7 +47,7 @@ export function filesIn(root) {
   const paths = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
   const read = (path) => {
     try {
-      return [[relative(root, path), readFileSync(path, 'latin1')]];
+      return [[relative(root, path).replaceAll(sep, '/'), readFileSync(path, 'latin1')]];
     } catch (error) {
       if (error.code === 'ENOENT') return [];
       throw error;
