@@ -16,16 +16,20 @@ type NetworkSubject = Extract<Subject, { class: 'network' }>;
 
 export type Standing = { allowed: true } | { allowed: false; reason: string; waitsFor?: string };
 
+const TOO_MANY: Standing = { allowed: false, reason: 'This task has asked for too many hosts.' };
+
 /** Whether one task may reach a host: by the rules and the mode, or else by what a person decided for this task. */
 export class Permits {
   /** As `host:port`. One approval covers them all. */
   packageSources: readonly string[] = [];
   readonly #gate: Gate;
   readonly #task: string;
+  readonly #mostActions: number;
 
-  constructor(gate: Gate, task: string) {
+  constructor(gate: Gate, task: string, mostActions = MOST_ACTIONS) {
     this.#gate = gate;
     this.#task = task;
+    this.#mostActions = mostActions;
   }
 
   /** Null when the gate has yet to be asked. */
@@ -34,11 +38,14 @@ export class Permits {
     const judged = verdict(subject, this.#gate.policy(this.#task));
     const all = this.#gate.actions.ofKind(this.#task, 'network');
     const earlier = all.filter((action) => covers(action, subject));
-    const has = (state: ActionState): boolean =>
-      earlier.some((action) => action.state === state) || all.length >= MOST_ACTIONS;
-    // What a rule or the mode decides is written down once for each host.
-    if (judged.effect === 'allow') return has('done') ? { allowed: true } : null;
-    if (judged.effect === 'deny') return has('denied') ? { allowed: false, reason: judged.reason } : null;
+    const has = (state: ActionState): boolean => earlier.some((action) => action.state === state);
+    const isFull = all.length >= this.#mostActions;
+    // What a rule or the mode decides is written down once for each host, and no host is reached without an entry.
+    if (judged.effect === 'allow') {
+      if (has('done')) return { allowed: true };
+      return isFull ? TOO_MANY : null;
+    }
+    if (judged.effect === 'deny') return has('denied') || isFull ? { allowed: false, reason: judged.reason } : null;
 
     const asked = earlier.findLast((action) => action.decidedBy !== GATE);
     if (asked?.state === 'done') return { allowed: true };
@@ -50,8 +57,7 @@ export class Permits {
         waitsFor: asked.id,
         reason: UNDECIDED,
       };
-    const crowded = all.length >= MOST_ACTIONS || all.filter(({ state }) => state === 'pending').length >= MOST_WAITING;
-    return crowded ? { allowed: false, reason: 'This task has asked for too many hosts.' } : null;
+    return isFull || all.filter(({ state }) => state === 'pending').length >= MOST_WAITING ? TOO_MANY : null;
   }
 
   /** Puts a host before the gate, unless that has happened meanwhile. */

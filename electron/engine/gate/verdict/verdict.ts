@@ -30,8 +30,10 @@ function networkFindings(subject: Extract<Subject, { class: 'network' }>, policy
   if (host === null) return { class: 'network', rules: [], floor: `${quote(subject.host)} is not a valid host name.` };
   const rules = rulesOf(policy, 'host').filter((rule) => matchesHost(rule.pattern, host, subject.port));
   if (subject.route) {
-    // Allowing a host does not hand over the user's credential for it.
-    const own = toolRules(`route:${subject.route.name}`, policy);
+    // Allowing a host, or every tool, does not hand over the user's credential.
+    const own = toolRules(`route:${subject.route.name}`, policy).filter(
+      ({ effect, pattern }) => effect !== 'allow' || pattern.startsWith('route:'),
+    );
     const miss = 'Your credential for it would be used.';
     return { class: 'network', rules: [...rules.filter(({ effect }) => effect !== 'allow'), ...own], miss };
   }

@@ -74,10 +74,11 @@ test('adding again replaces the secret, and removing forgets it', async () => {
   expect(stored()).not.toContain('-secret');
 });
 
-test('neither a mode, nor a package source, nor an allowed host hands over the credential', async () => {
+test('neither a mode, nor a package source, nor allowing the host or every tool hands over the credential', async () => {
   const { add, rule, permits } = setUp();
   permits.packageSources = ['api.test:443'];
   rule('allow', 'host', 'api.test');
+  rule('allow', 'tool', '*');
   expect(permits.propose({ host: 'api.test', port: 443 }, null)).toEqual({ allowed: true });
   expect(permits.propose(targetOf(await add()), null)).toMatchObject({ allowed: false, waitsFor: expect.any(String) });
 });
