@@ -194,7 +194,7 @@ test('in Electron, a preview reaches its port and nothing else', async ({ desk, 
       ];
       expect(await page.evaluate(inPage)).toEqual(['undefined', 'undefined', null, 'denied']);
       expect(await withWindow((window) => [window.getTitle(), window.webContents.session.isPersistent()])).toEqual([
-        'Sandbox preview, port 5173 (isolated)',
+        `Sandbox preview, port 5173 (${process.getuid() === 0 ? "without Chromium's sandbox" : 'isolated'})`,
         false,
       ]);
       const isRefused = ({ webContents }) =>

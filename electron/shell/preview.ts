@@ -13,6 +13,10 @@ export function forbidLookUps(): void {
   app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
 }
 
+function lacksSandbox(): boolean {
+  return app.commandLine.hasSwitch('no-sandbox');
+}
+
 function isOfPort(address: string, port: number): boolean {
   try {
     const url = new URL(address);
@@ -65,7 +69,7 @@ async function show(key: string, task: string, port: number): Promise<void> {
     const door = await engine.peer.call('preview/isolate', { task, port });
     const confined = await confinedSession(port, door.proxyPort);
     const window = new BrowserWindow({
-      title: `Sandbox preview, port ${port} (isolated)`,
+      title: `Sandbox preview, port ${port} (${lacksSandbox() ? "without Chromium's sandbox" : 'isolated'})`,
       width: 1100,
       height: 760,
       autoHideMenuBar: true,
@@ -111,7 +115,7 @@ async function show(key: string, task: string, port: number): Promise<void> {
 export async function openPreview(task: unknown, port: unknown): Promise<string | null> {
   if (typeof task !== 'string' || typeof port !== 'number') throw new Error('A preview is named by a task and a port.');
   // An AppImage's launcher switches the sandbox off, unasked, where the system allows no namespaces.
-  if (process.env.APPIMAGE && app.commandLine.hasSwitch('no-sandbox'))
+  if (process.env.APPIMAGE && lacksSandbox())
     return "This AppImage runs without Chromium's sandbox on this system, so it cannot isolate a preview. Install the deb.";
   const key = `${task} ${port}`;
   const open = windows.get(key);
