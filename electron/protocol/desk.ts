@@ -40,7 +40,7 @@ export const deskMethods = {
   'task/search': method(z.object({ text: Text }), z.array(z.object({ task: Id, excerpt: z.string() }))),
   /** Paths as the agent would write them, of a task's folders or of folders that are not connected yet. */
   'folder/find': method(
-    z.object({ task: Id.optional(), folders: z.array(Text).max(32).optional(), text: Text }),
+    z.object({ task: Id.optional(), folders: z.array(Text).optional(), text: Text }),
     z.array(z.string()),
   ),
 

@@ -27,7 +27,7 @@ import { processMethods } from './processes.ts';
 import { reviewMethods } from './review.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
 
-const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() })).max(32);
+const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
 
 export const PROTOCOL_VERSION = 1;
 

@@ -46,6 +46,12 @@ test('nested and repeated folders are refused', () => {
   expect(nameFolder('/a/b2', true, others)).toEqual({ name: 'b2', path: '/a/b2', readOnly: true });
 });
 
+test('a folder beyond the limit is refused', () => {
+  const folders = [];
+  for (let count = 0; count < 32; count++) folders.push(nameFolder(`/f${count}`, false, folders));
+  expect(() => nameFolder('/more', false, folders)).toThrow('A task can have 32 folders');
+});
+
 test('every folder gets a usable name of its own', () => {
   const folders = [];
   for (const path of ['/1/app', '/2/app', '/3/App', '/4/.app', '/5/a\nb', '/6/...', `/7/${'😀'.repeat(60)}`])

@@ -1,6 +1,7 @@
 import { access, constants, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
+import { LIMITS } from '../../protocol/limits.ts';
 import type { Folder } from '../../protocol/task.ts';
 import { hostNames, isInGit } from '../gate/verdict/names.ts';
 import { errorCode } from './host/folder.ts';
@@ -59,6 +60,10 @@ export async function checkFolder(path: string, own: OwnPlaces): Promise<string>
 
 /** Gives a real path a name in the sandbox that none of its neighbours has. */
 export function nameFolder(path: string, readOnly: boolean, others: readonly Folder[]): Folder {
+  if (others.length >= LIMITS.foldersPerTask) {
+    const advice = 'Remove one, or connect a folder that holds several.';
+    throw new Failure('folder_refused', `A task can have ${LIMITS.foldersPerTask} folders. ${advice}`);
+  }
   const nested = others.find((other) => overlap(other.path, path));
   if (nested) {
     const how =
