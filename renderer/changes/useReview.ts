@@ -15,16 +15,23 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
   useEffect(() => {
     if (!peer) return;
     let underWay = false;
+    let again = false;
     const refresh = async (): Promise<void> => {
+      // The look that is under way may have passed the file that the user has just saved.
+      again = underWay;
       if (underWay) return;
       underWay = true;
       setRefreshError(await peer.call('changes/list', { task, refresh: true }).then(() => null, messageOf));
       underWay = false;
       setRereads((count) => count + 1);
+      if (again) void refresh();
     };
     void refresh();
     window.addEventListener('focus', refresh);
-    return () => window.removeEventListener('focus', refresh);
+    return () => {
+      again = false;
+      window.removeEventListener('focus', refresh);
+    };
   }, [peer, task]);
 
   return { data, error: peer && (error ?? refreshError), reread: () => setRereads((count) => count + 1) };
