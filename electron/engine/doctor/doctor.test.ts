@@ -77,7 +77,7 @@ test.each([
   ['linux', 'x64', 'Debian GNU/Linux 12 (bookworm)', 'tcg', /^macOS and Windows\..*\nHardware acceleration \(KVM\)\. /],
   ['linux', 'x64', 'Ubuntu 24.04', 'kvm', /^Ubuntu 24.04, .*\n.*\(KVM\), which is in force here/],
   ['darwin', 'arm64', 'Darwin 24', 'hvf', /^macOS, in any part.*\n.*arm64.*\n.*in force here/],
-  ['win32', 'x64', 'Windows_NT 10', null, /^Windows, in any part.*\n.*\(WHPX\)\. /],
+  ['win32', 'x64', 'Windows_NT 10', null, /^Windows itself.*\n.*\(WHPX\)\. /],
 ])('what was never run is named for %s on %s, %s', (platform, arch, system, accelerator, words) => {
   const text = unverifiedOn({ platform, arch, system }, accelerator).join('\n');
   expect(text).toMatch(words);

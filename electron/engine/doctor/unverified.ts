@@ -13,7 +13,7 @@ const ACCELERATORS: Partial<Record<NodeJS.Platform, string>> = {
 
 const OWN_PARTS: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'macOS, in any part: its installer, sandbox, Keychain, proxy settings and file system.',
-  win32: 'Windows, in any part: its installer, sandbox, Credential Manager, proxy settings and file system.',
+  win32: 'Windows itself: its installer, sandbox, Credential Manager, proxy settings and file system.',
 };
 
 export interface Computer {

@@ -211,6 +211,7 @@ export class Tasks {
     };
     await Promise.allSettled([this.preparations.shutDown(), ...[...this.#loaded.values()].map(leave)]);
     await this.drafts.drop().catch(() => {});
+    // A preparation or a draft may have made a task meanwhile.
     await Promise.allSettled([...this.#loaded.values()].map(leave));
   }
 }

@@ -19,7 +19,7 @@ const Choice = z.object({ accelerator: z.enum(['kvm', 'hvf', 'whpx', 'tcg']), de
 export type Choice = z.infer<typeof Choice>;
 
 function emulation(why: string): Choice {
-  const cost = "It is several times slower, and QEMU's makers do not vouch for its isolation.";
+  const cost = "It is slower, and QEMU's makers do not vouch for its isolation.";
   return { accelerator: 'tcg', detail: `Software emulation, because ${why} ${cost}` };
 }
 

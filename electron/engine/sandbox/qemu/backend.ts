@@ -12,15 +12,15 @@ import type { Image, Images } from '../image/images.ts';
 import { passImageOn, startOnImage } from '../image/kept.ts';
 import { imageAdvice, qemuAdvice } from '../install.ts';
 import { findProgram } from '../lifeline.ts';
-import type { Backend, GuestNetwork, Sandbox, StartOptions } from '../sandbox.ts';
+import { orderMending } from '../mending.ts';
+import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
 import { type BootOptions, boot, mechanismOf } from './boot.ts';
-import { branchDisk } from './disk.ts';
-import { orderMending } from './mend.ts';
+import { branchDisk, DISK } from './disk.ts';
 import { fitOf, startMachine } from './start.ts';
-import { sharingState } from './state.ts';
+import { dropState, sharingState } from './state.ts';
 import { checkQemuVersion } from './version.ts';
 import { hasBootedDisk } from './windows.ts';
 
@@ -51,7 +51,6 @@ export class QemuBackend implements Backend {
   readonly #settings: QemuSettings;
   readonly #images: Images;
   readonly #blanks: Blanks;
-  readonly mend = orderMending;
   readonly #cloning = pLimit(1);
 
   constructor(settings: QemuSettings) {
@@ -93,6 +92,11 @@ export class QemuBackend implements Backend {
       await sharingState(from, to, () => branchDisk(from, to));
       await passImageOn(from, to);
     });
+  }
+
+  async mend(directory: string, mending: Mending): Promise<void> {
+    await dropState(directory);
+    await orderMending(directory, mending, DISK);
   }
 
   async #bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {

@@ -9,15 +9,16 @@ import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { wakeMessage, writeSeed } from '../link/seed.ts';
+import { forgetMending, orderedMending } from '../mending.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
 import { bootStopped, bootTimedOut, diskDamaged, excerptOf } from '../unbooted.ts';
 import { WINDOWS_WAYS } from '../windows.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
 import { whyEnded } from './ending.ts';
-import { forgetMending, isDiskCutShort, orderedMending } from './mend.ts';
 import { Monitor } from './monitor.ts';
 import { dropState, type SavedState, saveState } from './state.ts';
+import { isDiskCutShort } from './truncation.ts';
 import { createMarkedDisk, discard, hasBootedDisk, imageFrom, listenForQemu, pathFrom, unmarkDisk } from './windows.ts';
 
 const PARKED = 'guesthouse: parked';

@@ -8,7 +8,7 @@ import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
-import { forgetMending, orderedMending } from '../qemu/mend.ts';
+import { forgetMending, orderedMending } from '../mending.ts';
 import { type GuestNetwork, type Sandbox, SCRIPTS } from '../sandbox.ts';
 import { bootStopped, bootTimedOut, diskDamaged } from '../unbooted.ts';
 import { type Plan, taskArguments } from './arguments.ts';

@@ -4,7 +4,7 @@ import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { layoutOf } from '../../sandbox/layout.ts';
 import { removeTree } from '../../sandbox/local/room.ts';
-import { forgetMending } from '../../sandbox/qemu/mend.ts';
+import { forgetMending } from '../../sandbox/mending.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
 import { newId } from '../../store/database.ts';
 import type { Context } from '../context.ts';

@@ -1,30 +1,10 @@
-import { existsSync } from 'node:fs';
-import { type FileHandle, open, readFile, rm, writeFile } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Mending } from '../sandbox.ts';
 import { DISK, layersIn } from './disk.ts';
-import { dropState } from './state.ts';
 
-const ORDER = 'mend';
 const CLUSTER = 65536;
 /** The bits of a qcow2 table's entry that hold an offset in the file. */
 const OFFSET = 0x00ff_ffff_ffff_fe00n;
-
-/** The next start is a boot that does this first. */
-export async function orderMending(directory: string, mending: Mending, disk = DISK): Promise<void> {
-  if (!existsSync(join(directory, disk))) return;
-  await dropState(directory);
-  await writeFile(join(directory, ORDER), mending);
-}
-
-export async function orderedMending(directory: string): Promise<Mending | null> {
-  const order = await readFile(join(directory, ORDER), 'utf8').catch(() => null);
-  return order === 'check' || order === 'system' ? order : null;
-}
-
-export function forgetMending(directory: string): Promise<void> {
-  return rm(join(directory, ORDER), { force: true });
-}
 
 async function offsetsIn(file: FileHandle, start: number, bytes: number): Promise<number[]> {
   const { buffer } = await file.read(Buffer.alloc(bytes), 0, bytes, start);
