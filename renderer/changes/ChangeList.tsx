@@ -1,8 +1,9 @@
-import { type ReactElement, type Ref, useImperativeHandle, useMemo, useRef, useState } from 'react';
+import { type ReactElement, type Ref, useEffect, useImperativeHandle, useMemo, useRef, useState } from 'react';
 import { flushSync } from 'react-dom';
 import type { Change, Review } from '../../electron/protocol/changes.ts';
 import type { Layout } from './documents/DocumentView.tsx';
 import { FileChange } from './FileChange.tsx';
+import { holdAtTop } from './holdAtTop.ts';
 import { changeNotes, useNotes, usePlace } from './state.ts';
 import type { ReviewActions } from './useReviewActions.ts';
 import { Windowed } from './Windowed.tsx';
@@ -29,6 +30,7 @@ interface Props {
 
 export function ChangeList({ ref, task, review, shown, layout, actions }: Props): ReactElement {
   const list = useRef<HTMLDivElement>(null);
+  const release = useRef<() => void>(null);
   const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
   const [target, setTarget] = useState<string | null>(null);
   const ticked = useNotes(task, (notes) => notes.viewed);
@@ -36,12 +38,14 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
   const isShort = shown.length <= MOST_OPEN;
   const startsOpen = isShort || layout !== 'narrow';
 
+  useEffect(() => () => release.current?.(), []);
   useImperativeHandle(ref, () => ({
     goTo(name, focus) {
       flushSync(() => setTarget(name));
       const articles = list.current?.querySelectorAll<HTMLElement>('article') ?? [];
       const article = [...articles].find(({ dataset }) => dataset.name === name);
-      article?.scrollIntoView({ block: 'start' });
+      release.current?.();
+      if (article && list.current) release.current = holdAtTop(article, list.current);
       if (focus) article?.querySelector('button')?.focus({ preventScroll: true });
       usePlace.setState({ current: name });
     },

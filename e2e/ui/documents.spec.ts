@@ -1,0 +1,45 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from '@playwright/test';
+import { ROOT } from '../support/world.ts';
+import { test } from './fixtures.ts';
+import { button, picture, region, row } from './screen.ts';
+
+test('a workbook, a Word file and a PDF are reviewed in the window', { tag: '@reboots' }, async ({ app, desk }) => {
+  const { world, task } = desk;
+  const changes = region(app, 'Changes');
+  const input = readFileSync(join(ROOT, 'e2e/support/documents.py'), 'utf8');
+  expect(await world.start(['exec', task, '--', 'python3', '-'], { input }).done).toMatchObject({ status: 0 });
+  const copy = (from) => world.sh(task, `for name in budget.xlsx letter.docx invoice.pdf; do cp ${from}/$name .; done`);
+  await copy('/tmp/before');
+  await world.cli('apply', task);
+  await copy('/tmp/after');
+  await button(changes, 'Review in the whole window').click();
+  const open = async (name) => {
+    await changes.getByRole('treeitem', { name }).click();
+    await expect(row(changes, name)).toContainText('made in the sandbox');
+    return row(changes, name);
+  };
+
+  const letter = await open('letter.docx');
+  await expect(letter.locator('ins').first()).toContainText('due on the fifth');
+  await expect(letter).toContainText('Pets are welcome.');
+  // The PDF above it grows when it has been read.
+  await expect(
+    row(changes, 'invoice.pdf')
+      .getByRole('img', { name: /^After/ })
+      .first(),
+  ).toBeVisible();
+  await expect(letter.locator('ins').first()).toBeInViewport();
+  await picture(app, 'word');
+
+  await expect((await open('budget.xlsx')).getByRole('cell', { name: /1200.*1250/ })).toBeVisible();
+  await picture(app, 'workbook');
+
+  const invoice = await open('invoice.pdf');
+  for (const name of [/^Before/, /^After/])
+    await expect(invoice.getByRole('img', { name }).first()).toHaveJSProperty('naturalWidth', 1200);
+  await picture(app, 'pdf');
+  await world.cli('discard', task);
+  await world.cli('undo', task);
+});
