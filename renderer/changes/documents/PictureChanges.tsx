@@ -22,7 +22,7 @@ function Figure({ picture: { caption, mediaType, data, width, height }, side, ar
   return (
     <figure className={side}>
       <figcaption className="small muted">{words}</figcaption>
-      <div className="picture">
+      <div className="picture-frame">
         <img src={`data:${mediaType};base64,${data}`} alt={words} width={width} height={height} decoding="async" />
         {areas.map(([left, top, right, bottom]) => (
           <span
