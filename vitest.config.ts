@@ -1,5 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
+const tags = [{ name: 'reboots' }];
+
 export default defineConfig({
   test: {
     projects: [
@@ -7,13 +9,13 @@ export default defineConfig({
       {
         test: {
           name: 'vm',
-          tags: [{ name: 'reboots' }],
+          tags,
           include: ['e2e/**/*.test.ts'],
           testTimeout: 240_000,
           hookTimeout: 240_000,
         },
       },
-      { test: { name: 'slow', include: ['e2e/*.slow.ts'], testTimeout: 7_200_000, hookTimeout: 600_000 } },
+      { test: { name: 'slow', tags, include: ['e2e/*.slow.ts'], testTimeout: 7_200_000, hookTimeout: 600_000 } },
     ],
     maxWorkers: 2,
   },

@@ -10,12 +10,11 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
-import { hostSettings } from '../electron/engine/network/sources.ts';
-import { NEVER } from '../electron/engine/sandbox/deadline.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
 import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { startSandbox } from './support/sandbox.ts';
 import { createWorld, isAlive, REBOOTS, ROOT, until } from './support/world.ts';
 
 const MB = 1024 * 1024;
@@ -28,21 +27,7 @@ afterAll(() => world.dispose());
 describe('a machine', () => {
   const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 200 });
   const place = (name) => join(world.base, 'a, "b": é', name);
-
-  async function start(name) {
-    const options = { network: hostSettings(), signal: NEVER, onProgress() {}, onNotice: expect.fail };
-    const sandbox = await backend.start({ ...options, directory: place(name) });
-    onTestFinished(() => sandbox.kill());
-    async function sh(script) {
-      let output = '';
-      const { outcome } = await sandbox.runScript(`set -e; ${script}`, '/home/agent', (data) => {
-        output += data;
-      });
-      expect((await outcome).status, output).toBe(0);
-      return output.trim();
-    }
-    return { sandbox, sh };
-  }
+  const start = (name) => startSandbox(backend, place(name));
 
   test('wakes with its memory and disk, and its clone has keys, entropy and a disk of its own', async () => {
     const first = await start('one');

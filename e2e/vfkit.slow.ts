@@ -1,11 +1,10 @@
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
-import { hostSettings } from '../electron/engine/network/sources.ts';
-import { NEVER } from '../electron/engine/sandbox/deadline.ts';
 import { VmBackend } from '../electron/engine/sandbox/hypervisors.ts';
 import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { startSandbox } from './support/sandbox.ts';
 import { standInVfkit } from './support/vfkit/stand-in.ts';
 import { createWorld, filesIn, isAlive, ROOT, until } from './support/world.ts';
 
@@ -24,20 +23,7 @@ const onMac = new VmBackend(settings, () => ['vfkit', 'qemu']);
 const place = (name) => join(world.base, 'Application Support', name);
 const eventsOf = (pid) => vfkit.calls().flatMap((call) => (call.pid === pid ? [call.event] : []));
 
-async function start(name, backend = onMac) {
-  const options = { network: hostSettings(), signal: NEVER, onProgress() {}, onNotice: expect.fail };
-  const sandbox = await backend.start({ ...options, directory: place(name) });
-  onTestFinished(() => sandbox.kill());
-  async function sh(script) {
-    let output = '';
-    const { outcome } = await sandbox.runScript(`set -e; ${script}`, '/home/agent', (data) => {
-      output += data;
-    });
-    expect((await outcome).status, output).toBe(0);
-    return output.trim();
-  }
-  return { sandbox, sh };
-}
+const start = (name, backend = onMac) => startSandbox(backend, place(name));
 
 test('a task does its job, doctor names the mechanism, and the machine dies with the engine', async () => {
   const folder = world.folder('shop', { 'a.txt': 'one\n' });
@@ -47,13 +33,15 @@ test('a task does its job, doctor names the mechanism, and the machine dies with
   );
   await world.cli('apply', task);
   expect(filesIn(folder)).toEqual({ 'a.txt': 'one\ntwo\n' });
-  const { value } = await world.attempt('doctor');
-  expect(value).toMatchObject({ accelerator: 'vz' });
-  expect(value.isolation[0]).toMatchObject({ mechanism: expect.stringContaining('vfkit'), available: true });
 
   const { machine, mode, pid } = vfkit.calls().findLast(({ event }) => event === 'start');
   expect([mode, machine.disks.map(({ readonly }) => Boolean(readonly))]).toEqual([0o700, [true, false, true]]);
   expect((await world.cli('engine', 'status')).vms.map((vm) => vm.pid)).toEqual([pid]);
+  // Its self-test starts a machine of its own.
+  const { value } = await world.attempt('doctor');
+  expect(value).toMatchObject({ accelerator: 'vz' });
+  expect(value.isolation[0]).toMatchObject({ mechanism: expect.stringContaining('vfkit'), available: true });
+
   await world.crash();
   rmSync(dirname(machine.control), { recursive: true });
   expect(await world.sh(task, 'cat a.txt')).toBe('one\ntwo\n');

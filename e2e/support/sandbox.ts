@@ -1,0 +1,19 @@
+import { expect, onTestFinished } from 'vitest';
+import { hostSettings } from '../../electron/engine/network/sources.ts';
+import { NEVER } from '../../electron/engine/sandbox/deadline.ts';
+
+/** Starts a machine with no engine, for the length of a test. `sh` gives the output of a script that must succeed. */
+export async function startSandbox(backend, directory) {
+  const options = { network: hostSettings(), signal: NEVER, onProgress() {}, onNotice: expect.fail };
+  const sandbox = await backend.start({ ...options, directory });
+  onTestFinished(() => sandbox.kill());
+  async function sh(script) {
+    let output = '';
+    const { outcome } = await sandbox.runScript(`set -e; ${script}`, '/home/agent', (data) => {
+      output += data;
+    });
+    expect((await outcome).status, output).toBe(0);
+    return output.trim();
+  }
+  return { sandbox, sh };
+}
