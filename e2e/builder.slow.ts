@@ -20,7 +20,8 @@ const user = isRoot ? { uid: NOBODY, gid: NOBODY } : {};
 
 const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
 const [app, images] = [join(base, 'app'), join(base, 'cache/images')];
-const node = join(base, 'node');
+const NODE_FILES = ['node_modules/node/bin/node', 'node_modules/node/package.json'];
+const node = join(app, NODE_FILES[0]);
 const passedOn = /^(PATH|LANG|GUESTHOUSE_(DEBIAN_MIRROR|QEMU)|NODE_EXTRA_CA_CERTS|\w+_proxy|npm_config_registry)$/i;
 const env = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => passedOn.test(name))),
@@ -35,9 +36,8 @@ const env = {
 const cli = (...args) => `${execFileSync(node, [join(app, 'dist/cli.js'), ...args], { env, cwd: base, ...user })}`;
 
 beforeAll(() => {
-  for (const name of ['dist', 'vm-images', 'package.json'])
+  for (const name of ['dist', 'vm-images', 'package.json', ...NODE_FILES])
     cpSync(join(ROOT, name), join(app, name), { recursive: true });
-  cpSync(process.execPath, node);
   writeFiles(join(base, 'shop'), { 'a.txt': 'one\n' });
   if (!IS_FULL) {
     const [packages, customize] = ['packages.txt', 'customize.sh'].map((name) => join(app, 'vm-images/recipe', name));
@@ -73,6 +73,7 @@ test('the image is built without root, and a task runs on it', { timeout: DAY_SE
   const [digest, ...others] = readdirSync(images);
   expect([readdirSync(join(images, digest)), others]).toEqual([['initrd', 'kernel', 'root.squashfs', 'sources'], []]);
   console.error(`The image has ${Math.round((await spaceTaken(images)) / 1e6)} MB.`);
+  expect.soft(await spaceTaken(images)).toBeLessThan(450e6);
   try {
     const { task } = JSON.parse(cli('--json', 'new', '--folder', join(base, 'shop')));
     const script = `cat a.txt; node -p 1+1; sudo id -u; ${IS_FULL ? "python3 -c 'import pandas'; soffice --version;" : ''}`;
