@@ -223,9 +223,9 @@ describe('Stop', () => {
     test(`works when the guest has stopped answering ${when}`, options, async () => {
       const { world, model } = suite;
       const freeze = "sudo pkill -STOP -f '[g]uesthouse/files --daemon'";
-      model.script(`Freeze ${when}`, bash(`echo kept > kept.txt; ${freeze}; echo frozen; ${rest}`));
+      model.script(`Freeze ${when}`, bash(`echo kept > kept.txt; ${freeze}; echo frozen ${when}; ${rest}`));
       await world.cli('send', task, `Freeze ${when}`, '--detach');
-      await suite.output(task, 'frozen');
+      await until(async () => (await suite.actions(task)).some(({ output }) => output.includes(`frozen ${when}`)));
       expect((await world.cli('stop', task)).state).toBe('idle');
       expect((await world.cli('engine', 'status')).vms).toEqual([]);
       expect(await suite.changes(task)).toEqual(['added kept.txt']);
