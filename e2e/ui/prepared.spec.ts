@@ -11,7 +11,8 @@ test('a project is set up, and a task is kept, forked, repaired, reset and clean
 }) => {
   test.setTimeout(600_000);
   const { model, peer, world } = desk;
-  const folder = world.folder('shop', { '.gitignore': 'dist/\n', 'index.js': '' });
+  // What another spec lets in is remembered for its folder.
+  const folder = world.folder('prepared/shop', { '.gitignore': 'dist/\n', 'index.js': '' });
   const { id } = await peer.call('task/create', { folders: [{ path: folder }], model: 'compatible/mock' });
   const [tasks, chat, panel] = [app.getByRole('navigation'), region(app, 'Chat'), region(app, 'Set-up of shop')];
   const confirm = async (title, verb) => {
