@@ -5,6 +5,8 @@ import { cacheFolder } from '../../electron/client/places.ts';
 /** Gives a world's next engine a stand-in for QEMU. Returns the function that sets its script, which is absent until then. */
 export function standInForQemu(world) {
   world.env.GUESTHOUSE_QEMU = join(world.base, 'qemu');
+  // Only the stand-in is ever started, so it can be asked for any accelerator.
+  world.env.GUESTHOUSE_ACCELERATOR = 'auto';
   // The images are shared, and what is learnt about the stand-in is not.
   world.env.GUESTHOUSE_CACHE = world.folder('cache');
   for (const name of ['images', 'recipes'])

@@ -45,6 +45,15 @@ export function addDeskCommands(program: Command): void {
     });
 
   program
+    .command('accelerator [name]')
+    .description('show or choose how VMs run: auto, tcg (software emulation), or a hardware accelerator such as kvm')
+    .action(async (choose?: string) => {
+      const result = await call('sandbox/accelerator', { choose });
+      const overridden = result.fromVariable ? ', from GUESTHOUSE_ACCELERATOR, which overrides the setting' : '';
+      print(result, `${result.accelerator}${overridden}. This system has ${result.choices.join(', ')}.`);
+    });
+
+  program
     .command('size')
     .description('show or set the size of sandboxes that start from now on')
     .option('--memory <mb>', 'memory, in MB', wholeNumber)

@@ -8,6 +8,18 @@ export const LONGEST_TITLE = 200;
 export const SandboxSize = z.object({ memoryMb: z.int().min(1024), cpus: z.int().min(1) });
 export type SandboxSize = z.infer<typeof SandboxSize>;
 
+/** `auto` tries hardware acceleration with a test boot. Any other is used as it is. `tcg` is software emulation. */
+export const AcceleratorChoice = z.enum(['auto', 'kvm', 'vz', 'hvf', 'whpx', 'tcg']);
+export type AcceleratorChoice = z.infer<typeof AcceleratorChoice>;
+
+const Acceleration = z.object({
+  /** The choice in force. */
+  accelerator: AcceleratorChoice,
+  choices: z.array(AcceleratorChoice),
+  /** GUESTHOUSE_ACCELERATOR is set, and overrides the setting. */
+  fromVariable: z.boolean(),
+});
+
 const Sizing = z.object({ size: SandboxSize, most: SandboxSize, atOnce: z.number() });
 
 /** In bytes that are really taken up. */
@@ -51,6 +63,8 @@ export const deskMethods = {
 
   /** With `size`, first sets that for sandboxes that start from now on. */
   'sandbox/size': method(z.object({ size: SandboxSize.optional() }), Sizing),
+  /** With `choose`, first sets that for sandboxes that start from now on. */
+  'sandbox/accelerator': method(z.object({ choose: Text.optional() }), Acceleration),
   /** Builds the image if it is missing. `sandbox/progress` tells how far that is. */
   'sandbox/prepare': method(None, None),
   'sandbox/progress': method(None, z.object({ step: z.string().nullable() })),

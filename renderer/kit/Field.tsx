@@ -37,12 +37,24 @@ interface ChoiceProps<T extends string> {
   onChange(value: T): void;
 }
 
-export function SelectField<T extends string>({ label, value, options, onChange }: ChoiceProps<T>): ReactElement {
+export function SelectField<T extends string>({
+  label,
+  value,
+  options,
+  disabled,
+  onChange,
+}: ChoiceProps<T> & { disabled?: boolean }): ReactElement {
   const id = useId();
   return (
     <div className="field">
       <label htmlFor={id}>{label}</label>
-      <select id={id} className="input clip" value={value} onChange={(event) => onChange(event.target.value as T)}>
+      <select
+        id={id}
+        disabled={disabled}
+        className="input clip"
+        value={value}
+        onChange={(event) => onChange(event.target.value as T)}
+      >
         {Object.entries<string>(options).map(([option, words]) => (
           <option key={option} value={option}>
             {words}

@@ -6,6 +6,7 @@ import { useQuery } from '../engine/useQuery.ts';
 import { Trouble } from '../kit/Callout.tsx';
 import { SelectField } from '../kit/Field.tsx';
 import { size as bytes, count } from '../kit/words.ts';
+import { AcceleratorField } from './AcceleratorField.tsx';
 import { MachineCheck } from './MachineCheck.tsx';
 import { Pane } from './Pane.tsx';
 
@@ -19,6 +20,8 @@ function choices(unit: number, most: number, now: number, words: (value: number)
 export function SandboxSettings(): ReactElement {
   const [saves, setSaves] = useState(0);
   const { data, error } = useQuery('sandbox/size', {}, saves);
+  // Counts the choices of an accelerator, since each calls for a new check of this computer.
+  const [accelerators, setAccelerators] = useState(0);
   const saving = useAttempt();
   const save = (size: SandboxSize): void =>
     saving.run(() => call('sandbox/size', { size }).then(() => setSaves(saves + 1)));
@@ -28,8 +31,9 @@ export function SandboxSettings(): ReactElement {
       about="Unless you choose another isolation, each task has a virtual machine of its own, with copies of its folders and no network card."
     >
       <ul className="plain-list panel choices">
-        <MachineCheck withReport />
+        <MachineCheck key={accelerators} withReport />
       </ul>
+      <AcceleratorField onChosen={() => setAccelerators(accelerators + 1)} />
       {data && (
         <section className="panel padded stack" aria-label="Size">
           <div className="form-row">

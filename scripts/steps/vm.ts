@@ -1,10 +1,13 @@
 import { join } from 'node:path';
-import { cacheFolder } from '../../electron/client/places.ts';
+import { cacheFolder, dataFolder } from '../../electron/client/places.ts';
 import { adoptProxySettings } from '../../electron/engine/network/environment.ts';
 import { hostSettings } from '../../electron/engine/network/sources.ts';
+import { acceleratorSetting } from '../../electron/engine/sandbox/acceleration.ts';
 import { VmBackend } from '../../electron/engine/sandbox/hypervisors.ts';
 import { GUEST_ARCH } from '../../electron/engine/sandbox/image/arch.ts';
 import { carriesImage, imagesFor } from '../../electron/engine/sandbox/image/carried.ts';
+import { readSetting } from '../../electron/engine/store/database.ts';
+import type { AcceleratorChoice } from '../../electron/protocol/desk.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { ROOT, say } from './run.ts';
 import { ensureSystemPackages, file, isRoot, type Need, program } from './system.ts';
@@ -31,7 +34,12 @@ const TO_BUILD: Need[] = [
   ...(isRoot ? [] : [program('newuidmap', 'uidmap', 'lets the image be built without root')]),
 ];
 
-const settings = { sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 600 };
+const settings = {
+  sources: join(ROOT, 'vm-images'),
+  cache: cacheFolder(),
+  bootSeconds: 600,
+  accelerator: (): AcceleratorChoice => acceleratorSetting(readSetting(dataFolder(), 'accelerator')),
+};
 
 async function needsBuildTools(): Promise<boolean> {
   if (process.env.GUESTHOUSE_BUILD_ON === 'vm' || TO_BUILD.every((need) => need.present())) return false;

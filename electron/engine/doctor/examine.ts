@@ -6,6 +6,7 @@ import type { ModelVariables } from '../../protocol/models.ts';
 import { checkProxy } from '../network/environment.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../sandbox/image/arch.ts';
 import { MachineLog } from '../sandbox/log.ts';
+import { CHOSEN } from '../sandbox/qemu/accelerator.ts';
 import { type Finding, problem } from './finding.ts';
 import { writeReport } from './report.ts';
 import { judgeStarts } from './starts.ts';
@@ -36,10 +37,12 @@ const FOR_FULL_SPEED: Partial<Record<NodeJS.Platform, string>> = {
     '(nested virtualisation if this computer is a VM itself), and restart',
 };
 
+const UNDO_CHOICE = 'choose "auto" with "guesthouse accelerator", leave GUESTHOUSE_ACCELERATOR unset';
+
 /** Emulation works, so a back end passes it. Nothing accelerates a guest of another architecture. */
 export function withRemedy(check: Check, platform = process.platform, isNative = GUEST_ARCH === HOST_ARCH): Check {
   if (check.name !== 'accelerator') return check;
-  const step = isNative && FOR_FULL_SPEED[platform];
+  const step = isNative && (check.detail.includes(CHOSEN) ? UNDO_CHOICE : FOR_FULL_SPEED[platform]);
   const remedy = step ? ` For full speed, ${step}, then run "guesthouse doctor --recheck".` : '';
   return { ...check, warning: true, detail: check.detail + remedy };
 }

@@ -1,9 +1,12 @@
 // Doctor for when no engine starts or answers. It takes no lock, and only reads the database.
 //   node doctor-main.js REQUEST, with the request as JSON
 import { dirname, join } from 'node:path';
+import type { AcceleratorChoice } from '../../protocol/desk.ts';
 import { adoptProxySettings } from '../network/environment.ts';
+import { acceleratorSetting } from '../sandbox/acceleration.ts';
 import { VmBackend } from '../sandbox/hypervisors.ts';
 import { USUAL_SIZE } from '../sandbox/size.ts';
+import { readSetting } from '../store/database.ts';
 import { systemKeychain } from '../store/keychain.ts';
 import { Secrets } from '../store/secrets.ts';
 import { examine } from './examine.ts';
@@ -21,13 +24,14 @@ interface Request {
 const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as Request;
 adoptProxySettings();
 const sources = join(dirname(import.meta.dirname), 'vm-images');
+const accelerator = (): AcceleratorChoice => acceleratorSetting(readSetting(home, 'accelerator'));
 const examination = await examine(
   {
     home,
     cache,
     sandboxMb: USUAL_SIZE.memoryMb,
     engine: problem(failure),
-    diagnoseSandbox: () => new VmBackend({ sources, cache, bootSeconds: 0 }).diagnose(recheck),
+    diagnoseSandbox: () => new VmBackend({ sources, cache, bootSeconds: 0, accelerator }).diagnose(recheck),
     checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
   },
   // The model's variables are still in this process's environment.

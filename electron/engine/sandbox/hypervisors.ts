@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { DiskUse } from '../../protocol/desk.ts';
+import type { AcceleratorChoice, DiskUse } from '../../protocol/desk.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
 import { NEVER, unlessAborted } from './deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from './image/arch.ts';
-import { findQemu, QemuBackend, type QemuSettings } from './qemu/backend.ts';
+import { findQemu, QemuBackend, type QemuSettings, wantedAccelerator } from './qemu/backend.ts';
 import { DISK } from './qemu/disk.ts';
 import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from './sandbox.ts';
 import { VfkitBackend } from './vfkit/backend.ts';
@@ -18,8 +18,10 @@ export function hypervisorsFor(
   platform: NodeJS.Platform = process.platform,
   setting: string | undefined = process.env.GUESTHOUSE_HYPERVISOR,
   isNative: boolean = GUEST_ARCH === HOST_ARCH,
+  accelerator: AcceleratorChoice = 'auto',
 ): Hypervisor[] {
   if (setting === 'qemu' || setting === 'vfkit') return [setting];
+  if (!setting && accelerator !== 'auto') return [accelerator === 'vz' && isNative ? 'vfkit' : 'qemu'];
   if (!setting) return platform === 'darwin' && isNative ? ['vfkit', 'qemu'] : ['qemu'];
   throw new Failure('usage', `GUESTHOUSE_HYPERVISOR must be qemu or vfkit, and is ${JSON.stringify(setting)}.`);
 }
@@ -35,9 +37,10 @@ export class VmBackend implements Required<Backend> {
   readonly #backends: { qemu: QemuBackend; vfkit: VfkitBackend };
   readonly #candidates: () => Hypervisor[];
 
-  constructor(settings: QemuSettings, candidates: () => Hypervisor[] = hypervisorsFor) {
+  constructor(settings: QemuSettings, candidates?: () => Hypervisor[]) {
     this.#backends = { qemu: new QemuBackend(settings), vfkit: new VfkitBackend(settings) };
-    this.#candidates = candidates;
+    this.#candidates =
+      candidates ?? (() => hypervisorsFor(undefined, undefined, undefined, wantedAccelerator(settings)));
   }
 
   get capacity(): number {

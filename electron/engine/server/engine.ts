@@ -10,6 +10,7 @@ import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
 import { hostSettings } from '../network/sources.ts';
+import { acceleratorSetting } from '../sandbox/acceleration.ts';
 import { VmBackend } from '../sandbox/hypervisors.ts';
 import { Isolations } from '../sandbox/isolations.ts';
 import { MachineLog } from '../sandbox/log.ts';
@@ -56,7 +57,14 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
   const local = new Local(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => settingOf(db, task));
   const sources = join(appRoot, 'vm-images');
-  const backend = new VmBackend({ sources, cache, bootSeconds: settings.bootSeconds, size: () => sizeIn(db) });
+  const backend = new VmBackend({
+    sources,
+    cache,
+    keptImages: join(home, 'images'),
+    bootSeconds: settings.bootSeconds,
+    size: () => sizeIn(db),
+    accelerator: () => acceleratorSetting(db.setting('accelerator')),
+  });
   const context: Context = {
     db,
     secrets,

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { realpathSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import type { EngineEvent } from '../../protocol/events.ts';
 import { Failure } from '../../protocol/failure.ts';
@@ -8,6 +8,18 @@ import { MIGRATIONS } from './migrations.ts';
 
 export function newId(prefix: string): string {
   return `${prefix}_${randomBytes(6).toString('hex')}`;
+}
+
+export const DATABASE_FILE = 'guesthouse.db';
+
+/** For a program that is not the engine. Null when the setting is absent, or the database cannot be read. */
+export function readSetting(home: string, name: string): string | null {
+  try {
+    using sqlite = new DatabaseSync(join(home, DATABASE_FILE), { readOnly: true, timeout: 5000 });
+    return (sqlite.prepare('SELECT value FROM settings WHERE name = ?').get(name)?.value as string | undefined) ?? null;
+  } catch {
+    return null;
+  }
 }
 
 /** The engine's state, and the events that tell of it. An event is heard only once what it tells is on the disk. */

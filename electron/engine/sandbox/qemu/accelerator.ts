@@ -3,6 +3,7 @@ import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/pro
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
+import type { AcceleratorChoice } from '../../../protocol/desk.ts';
 import { settlesWithin } from '../deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/images.ts';
@@ -14,6 +15,8 @@ const PROBE_DEADLINE_MS = 10_000;
 /** The computer may only have been busy, or its virtualisation been switched on since. */
 const DOUBT_AFTER_MS = 24 * 60 * 60 * 1000;
 const CANDIDATES: Partial<Record<NodeJS.Platform, Accelerator>> = { linux: 'kvm', darwin: 'hvf', win32: 'whpx' };
+
+export const CHOSEN = 'you chose it.';
 
 const Choice = z.object({ accelerator: z.enum(['kvm', 'hvf', 'whpx', 'tcg']), detail: z.string() });
 export type Choice = z.infer<typeof Choice>;
@@ -42,11 +45,20 @@ async function probe(qemu: string, accelerator: Accelerator, image: Image): Prom
 }
 
 /**
- * An accelerator counts only once it has booted the guest's kernel. The result is kept for each QEMU and host kernel, and
- * a failure for a day.
+ * The user's own choice is taken without a test. Otherwise an accelerator counts only once it has booted the guest's
+ * kernel. That result is kept for each QEMU and host kernel, and a failure for a day.
  */
-export async function chooseAccelerator(qemu: string, image: Image, cache: string, recheck: boolean): Promise<Choice> {
+export async function chooseAccelerator(
+  qemu: string,
+  image: Image,
+  cache: string,
+  recheck: boolean,
+  wanted: AcceleratorChoice,
+): Promise<Choice> {
   if (GUEST_ARCH !== HOST_ARCH) return emulation(`GUESTHOUSE_GUEST_ARCH asks for ${GUEST_ARCH}.`);
+  if (wanted === 'tcg') return emulation(CHOSEN);
+  if (wanted !== 'auto' && wanted !== 'vz')
+    return { accelerator: wanted, detail: `Hardware acceleration (${wanted}), as you chose. No test boot was made.` };
   const candidate = CANDIDATES[process.platform];
   if (!candidate) return emulation('QEMU has no accelerator for this system.');
   if (candidate === 'kvm') {

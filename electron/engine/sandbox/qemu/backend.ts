@@ -1,9 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
+import type { AcceleratorChoice, DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
+import { acceleratorVariable } from '../acceleration.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
@@ -30,8 +31,16 @@ export interface QemuSettings {
   /** The `vm-images` folder. */
   sources: string;
   cache: string;
+  /** A folder of the data folder, for the images that tasks need. */
+  keptImages?: string;
   bootSeconds: number;
   size?(): SandboxSize;
+  /** The user's setting. */
+  accelerator?(): AcceleratorChoice;
+}
+
+export function wantedAccelerator(settings: QemuSettings): AcceleratorChoice {
+  return acceleratorVariable() ?? settings.accelerator?.() ?? 'auto';
 }
 
 export function findQemu(): string | Failure {
@@ -77,7 +86,7 @@ export class QemuBackend implements Backend {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
     const image = await this.#images.ensure(onProgress, signal);
-    const choice = await chooseAccelerator(qemu, image, this.#settings.cache, false);
+    const choice = await this.#accelerator(qemu, image);
     if (!network) return choice;
     onProgress('Readying the sandbox for quick starts');
     const options = await this.#bootOptions(qemu, image, choice, await network, signal);
@@ -99,10 +108,14 @@ export class QemuBackend implements Backend {
     await orderMending(directory, mending, DISK);
   }
 
+  #accelerator(qemu: string, image: Image, recheck = false): Promise<Choice> {
+    return chooseAccelerator(qemu, image, this.#settings.cache, recheck, wantedAccelerator(this.#settings));
+  }
+
   async #bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
-    const { accelerator } = await chooseAccelerator(qemu, image, this.#settings.cache, false);
+    const { accelerator } = await this.#accelerator(qemu, image);
     return boot({ ...machine, qemu, plan: { arch: GUEST_ARCH, accelerator, ...USUAL_SIZE, image }, fit: null });
   }
 
@@ -123,7 +136,7 @@ export class QemuBackend implements Backend {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
     return startOnImage(this.#images, options, async (image) => {
-      const choice = await unlessAborted(chooseAccelerator(qemu, image, this.#settings.cache, false), signal);
+      const choice = await unlessAborted(this.#accelerator(qemu, image), signal);
       const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
       return startMachine({ ...bootOptions, directory }, this.#blanks);
     });
@@ -138,7 +151,7 @@ export class QemuBackend implements Backend {
     ];
     if (typeof qemu === 'string') checks.push(await checkQemuVersion(qemu));
     const ready = typeof qemu === 'string' && typeof image !== 'string';
-    const choice = ready ? await chooseAccelerator(qemu, image, this.#settings.cache, recheck) : null;
+    const choice = ready ? await this.#accelerator(qemu, image, recheck) : null;
     if (choice) checks.push({ name: 'accelerator', ok: true, detail: choice.detail });
     return {
       // `verified` would need the boundary to have been tried from inside on this machine, which this check does not do.

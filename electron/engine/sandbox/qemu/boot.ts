@@ -66,7 +66,7 @@ function bootFailure(inTime: boolean, cause: string, log: string, options: BootO
   const { accelerator } = options.plan;
   let remedy = 'Check that this computer has free memory and disk space, and run "guesthouse doctor".';
   if (accelerator !== 'tcg' && log.toLowerCase().includes(accelerator))
-    remedy = `The accelerator (${accelerator}) was refused. Quit other virtual machines, or run "guesthouse doctor --recheck".`;
+    remedy = `The accelerator (${accelerator}) was refused. Quit other virtual machines, run "guesthouse doctor --recheck", or choose emulation with "guesthouse accelerator tcg".`;
   return bootStopped(cause, remedy, log);
 }
 

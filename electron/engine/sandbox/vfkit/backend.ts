@@ -8,7 +8,7 @@ import { imagesFor } from '../image/carried.ts';
 import type { Images } from '../image/images.ts';
 import { passImageOn, startOnImage } from '../image/kept.ts';
 import { orderMending } from '../mending.ts';
-import { describeImage, type QemuSettings } from '../qemu/backend.ts';
+import { describeImage, type QemuSettings, wantedAccelerator } from '../qemu/backend.ts';
 import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type BootOptions, boot, MECHANISM, resume } from './boot.ts';
@@ -17,6 +17,7 @@ import { PausedGuest } from './paused.ts';
 import { findVfkit, Probes } from './probe.ts';
 
 const PROVED = "Apple's hypervisor, proved by a test boot.";
+const CHOSEN = "Apple's hypervisor, as you chose. No test boot was made.";
 
 function needVfkit(): string {
   const vfkit = findVfkit();
@@ -49,6 +50,10 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
     return this.#settings.size?.() ?? USUAL_SIZE;
   }
 
+  get #isChosen(): boolean {
+    return wantedAccelerator(this.#settings) === 'vz';
+  }
+
   /** Why it cannot start a machine, or null. That takes the image, which is built if need be. */
   async obstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
     const vfkit = findVfkit();
@@ -59,6 +64,7 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
       throw error;
     });
     if (image instanceof Failure) return image;
+    if (this.#isChosen) return null;
     const fault = await unlessAborted(this.#probes.fault(vfkit, image, false), signal);
     return fault ? new Failure('vm_boot_failed', fault) : null;
   }
@@ -124,8 +130,8 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
       { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
     ];
     if (typeof vfkit === 'string' && typeof image !== 'string') {
-      const fault = await this.#probes.fault(vfkit, image, recheck);
-      checks.push({ name: 'accelerator', ok: !fault, detail: fault ?? PROVED });
+      const fault = this.#isChosen ? null : await this.#probes.fault(vfkit, image, recheck);
+      checks.push({ name: 'accelerator', ok: !fault, detail: fault ?? (this.#isChosen ? CHOSEN : PROVED) });
     }
     const ready = checks.every(({ ok }) => ok);
     return {

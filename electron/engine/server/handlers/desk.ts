@@ -1,5 +1,11 @@
 import type { deskMethods } from '../../../protocol/desk.ts';
 import { hostSettings } from '../../network/sources.ts';
+import {
+  acceleratorChoices,
+  acceleratorSetting,
+  acceleratorVariable,
+  saveAccelerator,
+} from '../../sandbox/acceleration.ts';
 import { LARGEST_SIZE, saveSize, sizeIn } from '../../sandbox/size.ts';
 import { readViews, saveViews } from '../../store/views.ts';
 import { findPaths } from '../../tasks/mentions.ts';
@@ -28,6 +34,12 @@ export const deskHandlers: Handlers<typeof deskMethods> = {
   'sandbox/size': ({ size }, { db, backend }) => {
     if (size) saveSize(db, size);
     return { size: sizeIn(db), most: LARGEST_SIZE, atOnce: backend.capacity };
+  },
+  'sandbox/accelerator': ({ choose }, { db }) => {
+    if (choose !== undefined) saveAccelerator(db, choose);
+    const variable = acceleratorVariable();
+    const accelerator = variable ?? acceleratorSetting(db.setting('accelerator'));
+    return { accelerator, choices: acceleratorChoices(), fromVariable: variable !== null };
   },
   'sandbox/prepare': async (_params, engine) => {
     const show = (step: string | null): void => {

@@ -1,0 +1,47 @@
+import { type ReactElement, useState } from 'react';
+import type { AcceleratorChoice } from '../../electron/protocol/desk.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Trouble } from '../kit/Callout.tsx';
+import { SelectField } from '../kit/Field.tsx';
+
+const LABELS: Record<AcceleratorChoice, string> = {
+  auto: 'Automatic: test the hardware first',
+  kvm: 'Hardware (KVM)',
+  vz: "Hardware (Apple's Virtualization)",
+  hvf: 'Hardware (QEMU with HVF)',
+  whpx: 'Hardware (Windows Hypervisor Platform)',
+  tcg: 'Software emulation: slower, and a weaker boundary',
+};
+
+export function AcceleratorField({ onChosen }: { onChosen(): void }): ReactElement | null {
+  const [saves, setSaves] = useState(0);
+  const { data, error } = useQuery('sandbox/accelerator', {}, saves);
+  const saving = useAttempt();
+  if (!data) return <Trouble error={error} />;
+
+  async function choose(accelerator: string): Promise<void> {
+    await call('sandbox/accelerator', { choose: accelerator });
+    setSaves(saves + 1);
+    onChosen();
+  }
+
+  return (
+    <section className="panel padded stack" aria-label="Acceleration">
+      <SelectField<string>
+        label="Accelerator"
+        value={data.accelerator}
+        disabled={data.fromVariable}
+        options={Object.fromEntries(data.choices.map((choice) => [choice, LABELS[choice]]))}
+        onChange={(value) => saving.run(() => choose(value))}
+      />
+      <p className="small muted">
+        {data.fromVariable
+          ? 'The variable GUESTHOUSE_ACCELERATOR has chosen this.'
+          : 'Choose emulation if sandboxes hang or fail as they start. Your own choice is used without a test, from the next start.'}
+      </p>
+      <Trouble error={saving.error} />
+    </section>
+  );
+}
