@@ -18,6 +18,10 @@ export const Change = z.object({
   version: z.string(),
   /** The real folder changed here too. Nothing moves until one side is kept. */
   conflict: z.boolean(),
+  /** A rewind made this change, and applying it takes back work that is in the real folder. */
+  rewound: z.boolean(),
+  /** Changes of one folder with the same group, such as a database and its journal, are only ever decided together. */
+  group: z.string(),
   /** Why this path needs an explicit yes in every mode. */
   caution: z.string().nullable(),
   /** Why this path can never be applied: the floor or a deny rule. */
@@ -38,9 +42,11 @@ export const Review = z.object({
   unavailable: z.array(Held),
   /** Why the listing may be out of date, such as a folder that has gone away. */
   problem: z.string().nullable(),
+  /** The sandbox may hold changes that are not listed. `problem` says why. */
+  incomplete: z.boolean(),
   /** The folders whose copies are git repositories. Their work can be taken as a branch. */
   repositories: z.array(z.string()),
-  /** How many paths the latest remaining apply wrote; 0 when there is nothing to undo. */
+  /** How many changes the latest remaining apply wrote; 0 when there is nothing to undo. */
   undoable: z.number(),
 });
 export type Review = z.infer<typeof Review>;
@@ -65,6 +71,18 @@ export type FileDiff = z.infer<typeof FileDiff>;
 export const ApplyResult = z.object({ applied: z.array(z.string()), held: z.array(Held) });
 export type ApplyResult = z.infer<typeof ApplyResult>;
 
+const AppliedFile = z.object({ name: z.string(), kind: ChangeKind, from: z.string().optional(), undone: z.boolean() });
+export type AppliedFile = z.infer<typeof AppliedFile>;
+
+/** An apply in a task's history. */
+export const Apply = z.object({
+  number: z.number(),
+  createdAt: z.number(),
+  state: z.enum(['applied', 'partly undone', 'undone']),
+  files: z.array(AppliedFile),
+});
+export type Apply = z.infer<typeof Apply>;
+
 /** The arguments of an action of the kind `apply`. `base` and `next` name each version by type, mode and hash. */
 export const ApplyArguments = z.object({
   changes: z.array(
@@ -81,6 +99,8 @@ export const Checkpoint = z.object({
   /** Messages and actions up to this position belong to it. */
   position: z.number(),
   createdAt: z.number(),
+  /** A rewind has left it behind. Rewinding to it goes forward again. */
+  rewound: z.boolean(),
 });
 export type Checkpoint = z.infer<typeof Checkpoint>;
 
@@ -108,6 +128,6 @@ export const Survey = z.object({
 });
 export type Survey = z.infer<typeof Survey>;
 
-/** Bytes in the store. The quota limits `history` (undo data and checkpoints), never changes that wait for review. */
+/** Bytes in the store. The quota limits `history` (undo data, checkpoints and the trash), never changes that wait for review. */
 export const Storage = z.object({ quota: z.number(), history: z.number(), pending: z.number() });
 export type Storage = z.infer<typeof Storage>;

@@ -15,6 +15,7 @@ export const EngineEvent = z.discriminatedUnion('type', [
   // These only say that it is time to read again.
   z.object({ type: z.literal('task/rewound'), task: Id }),
   z.object({ type: z.literal('changes/updated'), task: Id }),
+  z.object({ type: z.literal('trash/updated') }),
   z.object({ type: z.literal('mcp/updated') }),
   z.object({ type: z.literal('rules/updated') }),
   z.object({ type: z.literal('projects/updated') }),

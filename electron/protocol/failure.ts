@@ -16,6 +16,8 @@ export type FailureCode =
   | 'engine_unreachable'
   | 'engine_outdated'
   | 'data_too_new'
+  | 'database_missing'
+  | 'database_damaged'
   | 'folder_missing'
   | 'folder_refused'
   | 'folder_too_large'
@@ -54,6 +56,7 @@ export type FailureCode =
   | 'disk_full'
   | 'keychain_unavailable'
   | 'stopped'
+  | 'interrupted'
   | 'rule_invalid';
 
 /** The JSON-RPC error number of every Failure. The error's `data.code` holds the FailureCode. */

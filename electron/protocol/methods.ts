@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ApplyResult, Checkpoint, FileDiff, Held, Review, Storage, Survey } from './changes.ts';
+import { Apply, ApplyResult, Checkpoint, FileDiff, Held, Review, Storage, Survey } from './changes.ts';
 import { deskMethods } from './desk.ts';
 import {
   Action,
@@ -25,7 +25,8 @@ import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
 import { processMethods } from './processes.ts';
 import { reviewMethods } from './review.ts';
-import { Id, Isolation, Message, Problem, Task, TaskState } from './task.ts';
+import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from './task.ts';
+import { trashMethods } from './trash.ts';
 
 const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
 
@@ -46,6 +47,7 @@ export const methods = {
   ...networkMethods,
   ...processMethods,
   ...reviewMethods,
+  ...trashMethods,
 
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
   'client/hello': method(
@@ -86,10 +88,10 @@ export const methods = {
   /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
   'task/wait': method(
     OfTask.extend({ until: z.enum(['settled', 'ended']) }),
-    z.object({ state: TaskState, reply: z.string(), error: Problem.nullable() }),
+    z.object({ state: TaskState, outcome: TurnOutcome.nullable(), reply: z.string(), error: Problem.nullable() }),
   ),
   'task/stop': method(OfTask, Task),
-  /** Fails with `changes_would_be_lost` unless `yes` is set. */
+  /** Moves it to the trash. Where it has work that is nowhere else, fails with `changes_would_be_lost` unless `yes` is set. */
   'task/remove': method(OfTask.extend({ yes: z.boolean().optional() }), None),
 
   'action/read': method(z.object({ id: Id }), Action),
@@ -124,7 +126,10 @@ export const methods = {
     OfTask.extend({ name: Text, keep: z.enum(['host', 'task', 'merge']), fingerprint: Text.optional() }),
     None,
   ),
-  'changes/undo': method(OfTask, ApplyResult),
+  /** Newest first. */
+  'changes/history': method(OfTask, z.array(Apply)),
+  /** Takes back the apply of that number, or else the latest that has not been wholly undone. */
+  'changes/undo': method(OfTask.extend({ number: z.int().min(1).optional() }), ApplyResult),
   /** Turns a file or folder that was left in the sandbox into changes. `changes/apply` does so for a name it is given. */
   'changes/pull': method(OfTask.extend({ name: Text }), z.object({ pulled: z.array(z.string()), held: z.array(Held) })),
   /** Gives a new file of the task another path in its folder, for a name that the real disk refuses. */
@@ -140,10 +145,11 @@ export const methods = {
     z.object({ folder: z.string(), branch: z.string(), commit: z.string() }),
   ),
   'checkpoint/list': method(OfTask, z.array(Checkpoint)),
-  /** Returns the copy and the chat to a checkpoint, stopping a turn first. The real folders stay as they are. */
+  /** Takes the copy and the chat back or forward to a checkpoint, stopping a turn first. The real folders stay as they are.
+   * `from` is the checkpoint that takes this back. */
   'checkpoint/rewind': method(
     OfTask.extend({ number: z.int().min(0) }),
-    z.object({ restored: z.array(z.string()), held: z.array(Held) }),
+    z.object({ restored: z.array(z.string()), held: z.array(Held), from: z.number() }),
   ),
   /** Cleans up, and with `quota` first sets that. */
   'storage/clean': method(z.object({ quota: z.int().min(0).optional() }), Storage),

@@ -30,6 +30,10 @@ export type SandboxStatus = z.infer<typeof SandboxStatus>;
 export const TaskState = z.enum(['idle', 'running', 'waiting', 'failed']);
 export type TaskState = z.infer<typeof TaskState>;
 
+/** How a turn ended. An `interrupted` one was cut off by the engine's end, and leaves its task `failed`. */
+export const TurnOutcome = z.enum(['complete', 'stopped', 'interrupted', 'failed']);
+export type TurnOutcome = z.infer<typeof TurnOutcome>;
+
 export const Isolation = z.enum(['vm', 'fence', 'none']);
 export type Isolation = z.infer<typeof Isolation>;
 
@@ -45,6 +49,8 @@ export const Task = z.object({
   model: z.string().nullable(),
   isolation: Isolation,
   state: TaskState,
+  /** Of the last turn. Null before the first, and during one. */
+  outcome: TurnOutcome.nullable(),
   /** Why the last turn failed. */
   error: Problem.nullable(),
   sandbox: SandboxStatus,

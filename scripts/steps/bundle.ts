@@ -38,8 +38,8 @@ export async function bundleNode(): Promise<string[]> {
     format: 'esm',
     // The CLI runs on the user's own Node.
     target: 'node20',
-    // ssh2 works without its native add-ons, and they would need a compiler. The keychain's is loaded if it is there.
-    external: ['cpu-features', '*.node', '@napi-rs/keyring'],
+    // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
+    external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi'],
     // What bundled CommonJS packages expect to find.
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",

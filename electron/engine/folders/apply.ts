@@ -1,24 +1,48 @@
-import type { ApplyArguments, ApplyResult } from '../../protocol/changes.ts';
+import type { ApplyResult } from '../../protocol/changes.ts';
+import { groupOf, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
-import { ancestorsOf } from './names.ts';
-import { discarded, isChanged } from './reconcile.ts';
-import { foldersAround, type Item, type JudgedItem, nameIn, statesOf } from './review.ts';
+import { timesAt } from './host/metadata.ts';
+import { findMoves } from './moves.ts';
+import { discarded, isChanged, type PathState } from './reconcile.ts';
+import { foldersAround, type Item, type JudgedItem, statesOf } from './review.ts';
 import { asFile, FOLDER, fileVersion, isLeaf, type Version } from './version.ts';
-import type { Journal } from './writer/journal.ts';
-import { appliedMode, keyOf, type Step } from './writer/plan.ts';
+import { timeInCopy } from './version-times.ts';
+import { appliedMode, type Details, keyOf, type Step } from './writer/plan.ts';
 import { write } from './writer/write.ts';
 
-function stepFor(
-  copy: Copy,
-  path: string,
-  before: Version,
-  wanted: Version,
-  backup: boolean,
-  modeFrom: Version = before,
-): Step {
-  const file = asFile(wanted);
-  const after = file ? fileVersion({ ...file, mode: appliedMode(modeFrom, file.mode) }) : wanted;
-  return { copy, path, before, after, backup, implied: false, folderMode: null };
+interface Wanted {
+  state: PathState;
+  version: Version;
+  backup: boolean;
+}
+
+/** The steps for one copy's part of an apply. */
+function stepsFor(copy: Copy, wanted: readonly Wanted[], items: readonly Item[]): Step[] {
+  const renames = new Map(items.flatMap(({ state, source }) => (source ? [[state.path, source] as const] : [])));
+  const moves = findMoves(
+    copy,
+    wanted.map(({ state }) => state),
+    renames,
+  );
+  const companionsOf = (path: string): Details['companions'] => {
+    const others = membersOf(copy.ledger, groupOf(path), false).filter((member) => member.path !== path);
+    return others.length > 0 ? Object.fromEntries(others.map((member) => [member.path, member.copy])) : undefined;
+  };
+  return wanted.map(({ state, version, backup }) => {
+    const { path, base } = state;
+    const file = asFile(version);
+    const modeFrom = (renames.get(path) ?? state).base;
+    const after = file ? fileVersion({ ...file, mode: appliedMode(modeFrom, file.mode) }) : version;
+    // An edited file is dated when it is applied, or a build tool would take it for older than what was built from it.
+    const time = base === null && isLeaf(version) ? timeInCopy(copy, state) : null;
+    const details: Details = {
+      from: moves.get(path)?.path,
+      give: time === null ? undefined : { times: timesAt(time) },
+      otherNames: state.links === null ? undefined : copy.ledger.otherNames(state),
+      companions: companionsOf(path),
+    };
+    return { copy, path, before: base, after, backup, implied: false, details };
+  });
 }
 
 /** Writes items that the gate has let through. `part` stands in for the one item's version when only hunks are wanted. */
@@ -28,14 +52,17 @@ export async function applyItems(
   part: Version = null,
 ): Promise<ApplyResult> {
   const folders = foldersAround(items);
-  const steps = [
-    ...items.flatMap((item) =>
-      statesOf(item).map((state) =>
-        stepFor(item.copy, state.path, state.base, part ?? state.copy, item.undoable, (item.source ?? state).base),
+  const steps = [...Map.groupBy(items, (item) => item.copy)].flatMap(([copy, own]) => {
+    const wanted = [
+      ...own.flatMap((item) =>
+        statesOf(item).map((state) => ({ state, version: part ?? state.copy, backup: item.undoable })),
       ),
-    ),
-    ...folders.map(({ copy, state }) => stepFor(copy, state.path, state.base, state.copy, true)),
-  ];
+      ...folders
+        .filter((folder) => folder.copy === copy)
+        .map(({ state }) => ({ state, version: state.copy, backup: true })),
+    ];
+    return stepsFor(copy, wanted, own);
+  });
   const troubles = await write(task, steps, null);
 
   // A deleted folder that still holds withheld files stays, and is no longer a change.
@@ -58,45 +85,6 @@ export async function applyItems(
     if (trouble) result.held.push({ path: item.name, reason: trouble.reason });
     else result.applied.push(item.name);
   }
-  return result;
-}
-
-/** The steps that take an apply back. */
-export function undoSteps(copies: readonly Copy[], apply: Journal): Step[] {
-  return apply.steps(copies, true).map((step) => ({ ...step, before: step.after, after: step.before }));
-}
-
-/** One step for each path that a person would count: folders that come or go with their contents are left out. */
-export function visibleSteps(steps: readonly Step[]): Step[] {
-  const parents = new Set(steps.flatMap(({ copy, path }) => ancestorsOf(path).map((parent) => keyOf(copy, parent))));
-  const shown = steps.filter(
-    (step) => !step.implied && (isLeaf(step.before) || isLeaf(step.after) || !parents.has(keyOf(step.copy, step.path))),
-  );
-  return [...new Map(shown.map((step) => [keyOf(step.copy, step.path), step])).values()];
-}
-
-export function undoArguments(copies: readonly Copy[], steps: readonly Step[]): ApplyArguments {
-  const changes = visibleSteps(steps).map(({ copy, path, before, after }) => ({
-    name: nameIn(copies, copy, path),
-    kind: before === null ? ('added' as const) : after === null ? ('deleted' as const) : ('modified' as const),
-    base: before,
-    next: after,
-  }));
-  return { changes };
-}
-
-export async function undoApply(task: string, copies: readonly Copy[], apply: Journal): Promise<ApplyResult> {
-  const steps = undoSteps(copies, apply);
-  const troubles = await write(task, steps, apply.id);
-  const result: ApplyResult = { applied: [], held: [] };
-  for (const { copy, path } of visibleSteps(steps)) {
-    const trouble = troubles.get(keyOf(copy, path));
-    if (trouble) result.held.push({ path: nameIn(copies, copy, path), reason: trouble.reason });
-    else result.applied.push(nameIn(copies, copy, path));
-  }
-  // A folder of the apply's that has since been put to other use stays. That is no failure, and is not tried again.
-  if (result.held.length === 0) apply.forget();
-  else apply.markExhausted([...troubles.values()].every(({ kind }) => kind !== 'passing'));
   return result;
 }
 

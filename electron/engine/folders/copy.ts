@@ -24,8 +24,12 @@ export interface CopyFacts {
   unavailable?: Held[];
   /** A path that the sandbox was given, and that has since been kept out for what it may hold. */
   seenPrivate?: string;
-  /** Whether the repository had a stash or another branch when the sandbox stopped. Unknown after a crash. */
-  aside?: boolean;
+  /** The commits that the copy's refs named and the real repository lacked, when the sandbox stopped. Unknown after a crash. */
+  ownCommits?: string[];
+  /** Why its changes could not be collected at the last try. */
+  uncollectable?: string;
+  /** The ledger may be older than the sandbox, so the next collection must look at every path. */
+  recheck?: boolean;
   /** The host's commit and branch that the copy's repository was last given. */
   git?: { commit: string; branch: string };
 }
@@ -70,7 +74,14 @@ export class Copy {
   forgetSandbox(): void {
     this.ledger.forgetGuest();
     this.stores.db.run('DELETE FROM heads WHERE owner = ?', this.id);
-    this.remember({ token: undefined, left: [], seenPrivate: undefined, aside: false });
+    this.remember({
+      token: undefined,
+      left: [],
+      seenPrivate: undefined,
+      ownCommits: [],
+      uncollectable: undefined,
+      recheck: undefined,
+    });
   }
 
   /** A version's bytes, from the store or else from the real file. Throws, at the latest at the end, if they are wrong. */
@@ -91,7 +102,7 @@ export class Copy {
 
   /** Puts a version into the store while the real folder still has it. False when it is too late for that. */
   async preserve(path: string, file: FileVersion): Promise<boolean> {
-    if (this.stores.blobs.has(file.hash)) return true;
+    if (await this.stores.blobs.isWhole(file.hash)) return true;
     return this.stores.blobs.add(this.host.read(path, file)).then(
       () => true,
       () => false,

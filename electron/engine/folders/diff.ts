@@ -66,6 +66,11 @@ export async function diffOf(item: Item): Promise<FileDiff> {
   };
   const summary = `Your folder has ${describe(before)}. The task has ${describe(state.copy)}.`;
 
+  const otherNames = fresh ? item.copy.ledger.otherNames(state) : [];
+  if (otherNames.length > 0)
+    diff.notes.push(`The same file is also at ${otherNames.join(', ')} (a hard link), and changes there too.`);
+  if (state.cause === 'companion')
+    diff.notes.push('This changed in your folder after the task had changed a file that it belongs with.');
   if (source) diff.notes.push(`Renamed from ${source.path}, with the same contents.`);
   if (old && fresh && old.mode !== fresh.mode)
     diff.notes.push(`Permissions change from ${old.mode.toString(8)} to ${fresh.mode.toString(8)}.`);

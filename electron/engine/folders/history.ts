@@ -1,29 +1,28 @@
-import type { Checkpoint, Held } from '../../protocol/changes.ts';
-import type { Database } from '../store/database.ts';
+import type { Held } from '../../protocol/changes.ts';
+import { currentCheckpoint } from './checkpoints.ts';
+import { groupOf, keepGroupsWhole, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
 import { quotaOf } from './quota.ts';
-import { guestSeen, isChanged, type PathState, rewritten } from './reconcile.ts';
+import { guestSeen, isChanged, type PathState, restored, rewound, rewritten, type SavedState } from './reconcile.ts';
+import { savedStates, saveState } from './saved-states.ts';
 import { asFile, type Version } from './version.ts';
+import { recordVersionTime } from './version-times.ts';
 
-export function checkpointsOf(db: Database, task: string): Checkpoint[] {
-  return db.all(
-    'SELECT number, title, position, created_at AS createdAt FROM checkpoints WHERE task = ? ORDER BY number',
-    task,
-  );
+/** The paths that went back in a copy, and those that could not. */
+export interface Moved {
+  restored: string[];
+  held: Held[];
 }
 
-function latestNumber(db: Database, task: string): number {
-  return (
-    db.get<{ number: number | null }>('SELECT max(number) AS number FROM checkpoints WHERE task = ?', task)?.number ??
-    -1
-  );
+/** What a path was before the task first changed it after a checkpoint. */
+interface Earlier {
+  path: string;
+  checkpoint: number;
+  before: Version;
+  base: Version;
 }
 
-/** A checkpoint costs nothing itself: from now on, each path's first change records what it was before. */
-export function addCheckpoint(db: Database, task: string, title: string): void {
-  const sql = 'INSERT INTO checkpoints SELECT id, ?, ?, position, ? FROM tasks WHERE id = ?';
-  db.run(sql, latestNumber(db, task) + 1, title, Date.now(), task);
-}
+const NOT_STORED = 'That version is no longer stored, so it was left as it is.';
 
 /** Changes a path of the copy in a way that a rewind takes back. */
 export function changeCopy(copy: Copy, path: string, change: (state: PathState) => PathState): void {
@@ -31,33 +30,58 @@ export function changeCopy(copy: Copy, path: string, change: (state: PathState) 
   copy.ledger.update(path, (state) => {
     const next = change(state);
     if (next.copy !== state.copy) {
+      const checkpoint = currentCheckpoint(db, copy.task);
       db.run(
-        'INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?, ?)',
+        'INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?, ?, ?)',
         copy.id,
         path,
-        latestNumber(db, copy.task),
+        checkpoint,
         state.copy,
         Date.now(),
+        state.base,
       );
     }
     return next;
   });
 }
 
+export interface WorkOptions {
+  pulled?: boolean;
+  /** When each path was modified in the sandbox, in milliseconds. */
+  times?: ReadonlyMap<string, number>;
+}
+
 /** Takes note of what the sandbox holds now. New bytes are in the store already. */
-export async function recordWork(copy: Copy, found: ReadonlyMap<string, Version>, pulled = false): Promise<void> {
+export async function recordWork(
+  copy: Copy,
+  found: ReadonlyMap<string, Version>,
+  options: WorkOptions = {},
+): Promise<void> {
+  const { ledger } = copy;
   const quota = quotaOf(copy.stores.db);
-  for (const [path, version] of found) {
-    const state = copy.ledger.get(path);
-    const old = asFile(state.guest);
-    if (!old || version === state.guest) continue;
-    // The old bytes serve a later merge or rewind.
-    if (old.size <= quota / 10) await copy.preserve(path, old);
+  const worked = [...found].filter(([path, version]) => version !== ledger.get(path).guest).map(([path]) => path);
+  const companions = [...new Set(worked.map(groupOf))]
+    .flatMap((group) => membersOf(ledger, group))
+    .filter(({ path }) => !found.has(path));
+  for (const { path, guest } of [...worked.map((each) => ledger.get(each)), ...companions]) {
+    const old = asFile(guest);
+    // The old bytes serve a later merge or rewind, and a companion's serve a conflict.
+    if (old && old.size <= quota / 10) await copy.preserve(path, old);
   }
   copy.stores.db.transaction(() => {
+    const overtaken = companions.filter((state) => state.guest !== state.copy && !isChanged(state));
     for (const [path, version] of found) {
-      changeCopy(copy, path, (state) => guestSeen({ ...state, pulled: state.pulled || pulled }, version));
+      // A rewind can bring back the user's version after an apply has replaced it, and then needs its date.
+      const { host, time: hostTime, guest } = ledger.get(path);
+      if (host !== null && hostTime !== null && host === guest && guest !== version)
+        recordVersionTime(copy, path, host, hostTime);
+      changeCopy(copy, path, (state) =>
+        guestSeen({ ...state, pulled: state.pulled || Boolean(options.pulled) }, version),
+      );
+      const time = options.times?.get(path);
+      if (version !== null && version !== host && time !== undefined) recordVersionTime(copy, path, version, time);
     }
+    keepGroupsWhole(ledger, new Map(overtaken.map(({ path, guest }) => [path, guest])));
   });
 }
 
@@ -70,36 +94,83 @@ export function touchedPaths(copy: Copy): string[] {
     .map(({ path }) => path);
 }
 
-/** Puts back, in the ledger, what the task changed since a checkpoint. Call it in a transaction. */
-export function rewindCopy(copy: Copy, number: number): { restored: string[]; held: Held[] } {
-  const { db, blobs } = copy.stores;
-  const rows = db.all<{ path: string; before: Version }>(
-    'SELECT path, before, min(checkpoint) FROM history WHERE owner = ? AND checkpoint >= ? GROUP BY path',
-    ...[copy.id, number],
-  );
-  const sql = 'SELECT path, after FROM steps WHERE owner = ? AND done';
-  const ownWork = new Set(
-    db.all<{ path: string; after: Version }>(sql, copy.id).map(({ path, after }) => `${path}\0${after}`),
-  );
-  const restored: string[] = [];
-  const held: Held[] = [];
-  for (const { path, before } of rows) {
+function historySince(copy: Copy, checkpoint: number): Earlier[] {
+  const sql =
+    'SELECT path, checkpoint, before, base FROM history WHERE owner = ? AND checkpoint >= ? ORDER BY path, checkpoint';
+  return copy.stores.db.all(sql, copy.id, checkpoint);
+}
+
+export function hasChangedSince(copy: Copy, checkpoint: number): boolean {
+  return historySince(copy, checkpoint).some(({ path, before }) => copy.ledger.get(path).copy !== before);
+}
+
+function isAvailable(copy: Copy, state: PathState, version: Version): boolean {
+  const file = asFile(version);
+  return !file || version === state.copy || version === state.host || copy.stores.blobs.has(file.hash);
+}
+
+/**
+ * Puts back, in the ledger, what the task changed since a checkpoint. What each path was at each of the `later`
+ * checkpoints goes to an entry of the trash. Call it in a transaction.
+ */
+export function rewindCopy(copy: Copy, number: number, later: readonly number[], trash: string): Moved {
+  const { db } = copy.stores;
+  const moved: Moved = { restored: [], held: [] };
+  for (const [path, rows] of Map.groupBy(historySince(copy, number), (row) => row.path)) {
     const state = copy.ledger.get(path);
-    const file = asFile(before);
-    if (before === state.copy) continue;
-    if (file && before !== state.host && !blobs.has(file.hash)) {
-      held.push({ path, reason: 'Its earlier version is no longer stored, so it was left as it is.' });
+    for (const [index, row] of rows.entries()) {
+      const next = rows[index + 1];
+      const then = next ? rewound(state, next.before, next.base) : state;
+      const checkpoint = later.find((each) => each > row.checkpoint);
+      if (checkpoint !== undefined && then.copy !== row.before) saveState(copy, trash, checkpoint, then);
+    }
+    db.run('DELETE FROM history WHERE owner = ? AND path = ? AND checkpoint >= ?', copy.id, path, number);
+    const { before, base } = rows[0] as Earlier;
+    if (!isAvailable(copy, state, before)) {
+      moved.held.push({ path, reason: NOT_STORED });
+    } else if (before !== state.copy) {
+      copy.ledger.update(path, () => rewound(state, before, base));
+      moved.restored.push(path);
+    }
+  }
+  return moved;
+}
+
+/** Brings back states that were given up. Call it in a transaction. */
+export function restoreStates(
+  copy: Copy,
+  states: readonly SavedState[],
+  restore: (state: PathState, saved: SavedState) => PathState = (state, saved) => restored(state, saved, 'restore'),
+): Moved {
+  const moved: Moved = { restored: [], held: [] };
+  for (const saved of states) {
+    const { path } = saved;
+    const state = copy.ledger.get(path);
+    if (!isAvailable(copy, state, saved.copy)) {
+      moved.held.push({ path, reason: NOT_STORED });
       continue;
     }
-    // Going back can also take back what the user has written there since, which must never happen unasked.
-    const undone = state.undone || (state.base !== null && !ownWork.has(`${path}\0${state.base}`));
-    copy.ledger.update(path, () => rewritten({ ...state, undone }, before));
-    restored.push(path);
+    changeCopy(copy, path, () => restore(state, saved));
+    const now = copy.ledger.get(path);
+    if (now.copy !== state.copy || now.base !== state.base) moved.restored.push(path);
   }
-  const kept = new Set(held.map(({ path }) => path));
-  for (const { path } of rows) {
-    if (!kept.has(path))
-      db.run('DELETE FROM history WHERE owner = ? AND path = ? AND checkpoint >= ?', copy.id, path, number);
-  }
-  return { restored, held };
+  return moved;
+}
+
+/** Takes the copy forward to a rewound checkpoint whose parent it is at. Call it in a transaction. */
+export function advanceCopy(copy: Copy, number: number): Moved {
+  const { db } = copy.stores;
+  const wasApplied = ({ path, base }: PathState): boolean =>
+    db.get(
+      'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND after IS ? AND done AND NOT undone',
+      copy.id,
+      path,
+      base,
+    ) !== undefined;
+  const moved = restoreStates(copy, savedStates(copy, { checkpoint: number }), (state, saved) =>
+    // What this task has applied in the meantime is no work of the user's, and so no conflict.
+    state.base !== saved.base && wasApplied(state) ? rewritten(state, saved.copy) : restored(state, saved, 'rewind'),
+  );
+  db.run('DELETE FROM trashed_paths WHERE owner = ? AND checkpoint = ?', copy.id, number);
+  return moved;
 }

@@ -1,6 +1,6 @@
 import type { Database } from '../store/database.ts';
 import { joinPath, nameOf, parentOf } from './names.ts';
-import { type PathState, unknownPath } from './reconcile.ts';
+import { type Cause, type PathState, unknownPath } from './reconcile.ts';
 import { FOLDER, type Version } from './version.ts';
 
 interface Row {
@@ -13,6 +13,10 @@ interface Row {
   stamp: string | null;
   undone: number;
   pulled: number;
+  cause: Cause | null;
+  time: number | null;
+  time_unsent: number;
+  links: string | null;
 }
 
 /** Most paths have four equal versions, so a column holds this in place of a repeat. */
@@ -29,7 +33,11 @@ function toState(row: Row): PathState {
     host: row.host === SAME ? row.base : row.host,
     guest: row.guest === SAME ? copy : row.guest,
     stamp: row.stamp,
+    time: row.time,
+    timeUnsent: row.time_unsent === 1,
+    links: row.links,
     undone: row.undone === 1,
+    cause: row.cause,
     pulled: row.pulled === 1,
   };
 }
@@ -61,6 +69,26 @@ export class Ledger {
   /** The paths where either side has a link. */
   links(): PathState[] {
     return this.#select("(base GLOB 'link:*' OR copy GLOB 'link:*' OR host GLOB 'link:*')");
+  }
+
+  /** The other names that a real file has inside the folder. */
+  otherNames({ path, links }: PathState): string[] {
+    if (links === null) return [];
+    const sql = 'SELECT parent, name FROM paths INDEXED BY linked_paths WHERE owner = ? AND links = ?';
+    const names = this.#db.all<Row>(sql, this.#owner, links).map((row) => joinPath(row.parent, row.name));
+    return names.filter((name) => name !== path);
+  }
+
+  /** Every path that the sandbox is thought to hold. */
+  inGuest(): string[] {
+    return this.#select('TRUE').flatMap(({ path, guest }) => (guest === null ? [] : path));
+  }
+
+  /** Paths whose contents the sandbox has, and whose times it lacks. */
+  unsentTimes(limit: number): PathState[] {
+    const sql = `SELECT * FROM paths INDEXED BY paths_with_unsent_times
+      WHERE owner = ? AND time_unsent AND copy = '=' AND guest = '=' LIMIT ?`;
+    return this.#db.all<Row>(sql, this.#owner, limit).map(toState);
   }
 
   changed(): PathState[] {
@@ -103,17 +131,18 @@ export class Ledger {
 
   update(path: string, change: (state: PathState) => PathState): void {
     const before = this.get(path);
-    const { base, copy, host, guest, stamp, undone, pulled } = change(before);
-    if (base !== before.base || copy !== before.copy || host !== before.host) this.revision++;
+    const { base, copy, host, guest, stamp, undone, pulled, cause, time, timeUnsent, links } = change(before);
+    const moved = base !== before.base || copy !== before.copy || host !== before.host;
+    if (moved || cause !== before.cause || links !== before.links) this.revision++;
     const key = [this.#owner, parentOf(path), nameOf(path)];
     if (base === null && copy === null && host === null && guest === null) {
       this.#db.run('DELETE FROM paths WHERE owner = ? AND parent = ? AND name = ?', ...key);
       return;
     }
     this.#db.run(
-      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
       ...[...key, base, copy === base ? SAME : copy, host === base ? SAME : host, guest === copy ? SAME : guest],
-      ...[stamp, Number(undone), Number(pulled)],
+      ...[stamp, Number(undone), Number(pulled), cause, time, Number(timeUnsent), links],
     );
   }
 

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { Failure } from '../../protocol/failure.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
+import { isDiskFull } from '../store/disk-space.ts';
 import type { Copy } from './copy.ts';
 import { resetOwedHead } from './git/heads.ts';
 import { mirrorRepository } from './git/mirror.ts';
 import { GuestRefusal } from './guest/channel.ts';
-import { type CollectOptions, collect, UnknownCopy } from './guest/collect.ts';
+import { type CollectOptions, collect, TOO_FULL_TO_COLLECT, UnknownCopy } from './guest/collect.ts';
 import { fill, hasCopy } from './guest/fill.ts';
 import { sendUnsent, type Unsent } from './guest/send.ts';
 import { FileService, Nothing } from './guest/service.ts';
@@ -76,16 +77,25 @@ export class Link {
   async collect(copy: Copy, rules: Withholding, options: CollectOptions): Promise<void> {
     try {
       if (this.has(copy)) await explained(copy, collect(copy, this.files, rules, options));
+      copy.remember({ uncollectable: undefined });
     } catch (error) {
-      if (error instanceof Failure && this.sandbox.isAlive && !options.signal?.aborted)
-        throw new CollectionFailure(error.code, error.message);
+      const failure = isDiskFull(error) ? new Failure('disk_full', TOO_FULL_TO_COLLECT) : error;
+      if (failure instanceof Failure && this.sandbox.isAlive && !options.signal?.aborted) {
+        copy.remember({ uncollectable: failure.message });
+        throw new CollectionFailure(failure.code, failure.message);
+      }
       if (!(error instanceof UnknownCopy)) throw error;
       this.#present.delete(copy);
     }
   }
 
   needsSending(copy: Copy): boolean {
-    return this.has(copy) && this.#sentAt.get(copy) !== copy.ledger.revision && copy.ledger.unsent('', 1).length > 0;
+    if (!this.has(copy)) return false;
+    const { ledger } = copy;
+    return (
+      (this.#sentAt.get(copy) !== ledger.revision && ledger.unsent('', 1).length > 0) ||
+      ledger.unsentTimes(1).length > 0
+    );
   }
 
   /** False when a file changed on the host while it was sent. */

@@ -6,6 +6,9 @@ import { isUtf8 } from 'node:buffer';
 const ESCAPE = /[\uf780-\uf7ff]/;
 const ESCAPE_BASE = 0xf700;
 
+/** The 4,096 bytes that Linux allows, and one more name: a sandbox can list a path that it cannot open. */
+const LONGEST_PATH = 4096 + 256;
+
 export function fromBytes(bytes: Buffer): string {
   const text = bytes.toString();
   if (isUtf8(bytes) && !ESCAPE.test(text)) return text;
@@ -31,7 +34,7 @@ export function toBytes(name: string): Buffer {
 
 /** Whether this is the one spelling of a path that stays below its folder. */
 export function isValidPath(path: string): boolean {
-  if (path.length > 4096 || path.includes('\0') || !path.isWellFormed()) return false;
+  if (path.length > LONGEST_PATH || path.includes('\0') || !path.isWellFormed()) return false;
   // Escapes can spell bytes that have a plain spelling too, and one path must never have two names.
   if (ESCAPE.test(path) && fromBytes(toBytes(path)) !== path) return false;
   return path.split('/').every((part) => part !== '' && part !== '.' && part !== '..');

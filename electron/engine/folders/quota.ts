@@ -1,7 +1,11 @@
 import type { Storage } from '../../protocol/changes.ts';
 import type { Database } from '../store/database.ts';
+import { groupOf, membersOf } from './companions.ts';
 import type { Stores } from './copy.ts';
-import { asFile, type Version } from './version.ts';
+import { Ledger } from './ledger.ts';
+import { joinPath } from './names.ts';
+import { isChanged } from './reconcile.ts';
+import { asFile, type FileVersion, type Version } from './version.ts';
 
 const DEFAULT_QUOTA = 10 * 1024 ** 3;
 const SIZE_BEFORE = "CAST(substr(before, 6 + instr(substr(before, 6), ':')) AS INTEGER)";
@@ -10,39 +14,83 @@ export function quotaOf(db: Database): number {
   return Number(db.setting('quota') ?? DEFAULT_QUOTA);
 }
 
+const CHANGED = "FROM paths INDEXED BY changed_paths WHERE copy IS NOT '='";
+const IN_TRASH = 'owner IN (SELECT copies.id FROM copies JOIN tasks ON tasks.id = copies.task WHERE trash NOTNULL)';
+/** A file that only moved is taken back by moving it again, and needs its bytes only if the user has deleted it. */
+const UNDO_DATA = "SELECT before AS version FROM steps WHERE NOT undone AND details ->> 'rename' IS NULL";
+/** Newest first, and then smallest first, as when the apply was judged, so that what was promised to be undoable is. */
+const UNDO_ORDER = `ORDER BY write DESC, ${SIZE_BEFORE}`;
+
+/** What the quota is spent on, the most valuable first. */
+const HISTORY = [
+  `${UNDO_DATA} AND NOT ${IN_TRASH} ${UNDO_ORDER}`,
+  'SELECT copy AS version FROM trashed_paths ORDER BY rowid DESC',
+  `SELECT copy AS version ${CHANGED} AND ${IN_TRASH} ORDER BY owner DESC`,
+  `${UNDO_DATA} ${UNDO_ORDER}`,
+  `SELECT base AS version ${CHANGED}`,
+  'SELECT before AS version FROM history ORDER BY created_at DESC',
+  'SELECT base AS version FROM trashed_paths ORDER BY rowid DESC',
+  // What an apply wrote is the base of the next change to that path, should the user edit it first.
+  'SELECT after AS version FROM steps WHERE NOT undone ORDER BY write DESC',
+];
+/** Nobody knows yet which of a cut-off write's versions are on the disk. */
+const UNFINISHED = ['before', 'after'].map((side) => `SELECT ${side} AS version FROM steps WHERE NOT done`);
+
+function versionsIn(db: Database, sql: string): FileVersion[] {
+  return db.all<{ version: Version }>(sql).flatMap(({ version }) => asFile(version) ?? []);
+}
+
+/**
+ * For a database that has replaced another: from now on, keeps every stored file that this one does not refer to, since
+ * the other may. Returns how many there are.
+ */
+export function keepUnknownBlobs({ db, blobs }: Stores): number {
+  const known = new Set(
+    [...HISTORY, ...UNFINISHED, `SELECT copy AS version ${CHANGED}`]
+      .flatMap((sql) => versionsIn(db, sql))
+      .map(({ hash }) => hash),
+  );
+  const unknown = blobs.hashes().filter((hash) => !known.has(hash));
+  db.transaction(() => {
+    for (const hash of unknown) db.run('INSERT OR IGNORE INTO unknown_blobs VALUES (?)', hash);
+  });
+  return unknown.length;
+}
+
 /**
  * Deletes stored bytes that nothing refers to, and then the oldest history until the rest fits the quota: first what
- * only a rewind or a merge would use, and undo data last. Changes that wait for review are never deleted.
+ * only a rewind or a merge would use, then the trash, and undo data last. Changes that wait for review are never deleted.
  */
 export function cleanStore({ db, blobs }: Stores): Storage {
   const quota = quotaOf(db);
   const kept = new Set<string>();
   const keep = (sql: string, room: number): number => {
     let bytes = 0;
-    for (const { version } of db.all<{ version: Version }>(sql)) {
-      const file = asFile(version);
-      if (!file || kept.has(file.hash) || bytes + file.size > room || !blobs.has(file.hash)) continue;
+    for (const file of versionsIn(db, sql)) {
+      if (kept.has(file.hash) || bytes + file.size > room || !blobs.has(file.hash)) continue;
       kept.add(file.hash);
       bytes += file.size;
     }
     return bytes;
   };
-  const changed = "FROM paths INDEXED BY changed_paths WHERE copy IS NOT '='";
-  const pending = keep(`SELECT copy AS version ${changed}`, Number.POSITIVE_INFINITY);
+  const pending = keep(`SELECT copy AS version ${CHANGED} AND NOT ${IN_TRASH}`, Number.POSITIVE_INFINITY);
   let history = 0;
-  // Nobody knows yet which of a cut-off write's versions are on the disk.
-  for (const side of ['before', 'after'])
-    history += keep(`SELECT ${side} AS version FROM steps WHERE NOT done`, Number.POSITIVE_INFINITY);
-  for (const sql of [
-    // Smallest first, as when the apply was judged, so that what was promised to be undoable is.
-    `SELECT before AS version FROM steps ORDER BY write DESC, ${SIZE_BEFORE}`,
-    `SELECT base AS version ${changed}`,
-    'SELECT before AS version FROM history ORDER BY created_at DESC',
-    // What an apply wrote is the base of the next change to that path, should the user edit it first.
-    'SELECT after AS version FROM steps ORDER BY write DESC',
-  ]) {
-    history += keep(sql, quota - history);
-  }
+  for (const sql of UNFINISHED) history += keep(sql, Number.POSITIVE_INFINITY);
+  for (const sql of HISTORY) history += keep(sql, quota - history);
+  // A file of a group that the task has changed becomes a change itself if the user's is written to.
+  for (const hash of companionHashes(db)) kept.add(hash);
+  for (const { hash } of db.all<{ hash: string }>('SELECT hash FROM unknown_blobs')) kept.add(hash);
   blobs.keepOnly(kept);
   return { quota, history, pending };
+}
+
+function companionHashes(db: Database): string[] {
+  const changed = db.all<{ owner: number; parent: string; name: string }>(`SELECT owner, parent, name ${CHANGED}`);
+  return [...Map.groupBy(changed, ({ owner }) => owner)].flatMap(([owner, rows]) => {
+    const ledger = new Ledger(db, owner);
+    const groups = new Set(rows.map(({ parent, name }) => groupOf(joinPath(parent, name))));
+    return [...groups]
+      .flatMap((group) => membersOf(ledger, group))
+      .flatMap((state) => (isChanged(state) ? [] : (asFile(state.copy)?.hash ?? [])));
+  });
 }

@@ -1,5 +1,11 @@
 import { sameContent, type Version } from './version.ts';
 
+/**
+ * What made a path a change, where the task's own work did not. After a `rewind` or a `restore` from the trash, the change
+ * would take back something newer in the real folder. `companion` is a conflict: see companions.ts.
+ */
+export type Cause = 'rewind' | 'restore' | 'companion';
+
 /** All that is known of one path of one task's copy. Every function here returns it settled, and does no I/O. */
 export interface PathState {
   path: string;
@@ -13,28 +19,49 @@ export interface PathState {
   guest: Version;
   /** The host file's identity and times when it was hashed; null when they prove nothing. */
   stamp: string | null;
-  /** The change came back by an undo or a rewind, so it is never applied automatically. */
+  /** When the host's file was last modified, in milliseconds. */
+  time: number | null;
+  /** The sandbox has yet to be given `time`. */
+  timeUnsent: boolean;
+  /** For a host file with several names (hard links): `<device>:<inode>:<number of names>`. */
+  links: string | null;
+  /** The change came back by an undo, or was rejected, so it is never applied automatically. */
   undone: boolean;
+  cause: Cause | null;
   /** Fetched by name from a withheld path. Scans of the host leave it alone, so nothing there flows into the copy. */
   pulled: boolean;
 }
 
 export function unknownPath(path: string): PathState {
-  return { path, base: null, copy: null, host: null, guest: null, stamp: null, undone: false, pulled: false };
+  const versions = { base: null, copy: null, host: null, guest: null };
+  return {
+    path,
+    ...versions,
+    stamp: null,
+    time: null,
+    timeUnsent: false,
+    links: null,
+    undone: false,
+    cause: null,
+    pulled: false,
+  };
 }
+
+/** What is kept of a path's state when the user gives it up. */
+export type SavedState = Pick<PathState, 'path' | 'base' | 'copy' | 'undone' | 'pulled' | 'cause'>;
 
 export function isChanged(state: PathState): boolean {
   return state.copy !== state.base;
 }
 
 export function inConflict(state: PathState): boolean {
-  return isChanged(state) && state.host !== state.base;
+  return isChanged(state) && (state.host !== state.base || state.cause === 'companion');
 }
 
 /** An unchanged copy follows the host, and sides that agree make a new base. */
 function settle(state: PathState): PathState {
   const copy = isChanged(state) ? state.copy : state.host;
-  return copy === state.host ? { ...state, copy, base: copy, undone: false } : state;
+  return copy === state.host ? { ...state, copy, base: copy, undone: false, cause: null } : state;
 }
 
 export function hostSeen(state: PathState, host: Version, stamp: string | null): PathState {
@@ -64,10 +91,28 @@ export function discarded(state: PathState): PathState {
 
 /** The user has seen the host's version, and chose `copy` to stand against it. */
 export function resolved(state: PathState, copy: Version): PathState {
-  return settle({ ...state, base: state.host, copy });
+  return settle({ ...state, base: state.host, copy, cause: state.cause === 'companion' ? null : state.cause });
 }
 
 /** The task's version is replaced from outside the sandbox: by a rewind, a rename or discarded hunks. */
 export function rewritten(state: PathState, copy: Version): PathState {
   return settle({ ...state, copy });
+}
+
+/** The copy goes back to an earlier version, which rested on `base`. A newer base is work that this would take back. */
+export function rewound(state: PathState, copy: Version, base: Version): PathState {
+  return settle({ ...state, copy, cause: state.base === base ? state.cause : 'rewind' });
+}
+
+/** A change that was given up comes back on its old base, so whatever the user has written since is a conflict. */
+export function restored(state: PathState, saved: SavedState, cause: 'rewind' | 'restore'): PathState {
+  const { copy, undone, pulled } = saved;
+  const base = copy === saved.base && copy !== state.base ? state.host : saved.base;
+  const next = { base, copy, undone, pulled: pulled || state.pulled, cause: base === saved.base ? saved.cause : cause };
+  return settle({ ...state, ...next });
+}
+
+/** The copy keeps `copy` although the host has moved on, as a conflict. */
+export function pinned(state: PathState, copy: Version): PathState {
+  return settle({ ...state, base: state.host, copy, cause: 'companion' });
 }

@@ -7,6 +7,7 @@ import { changeCopy } from './history.ts';
 import { ancestorsOf, isValidPath } from './names.ts';
 import { discarded, isChanged, resolved, rewritten } from './reconcile.ts';
 import type { Item } from './review.ts';
+import { settingAside } from './set-aside.ts';
 import { asFile, FOLDER, fileVersion, isLeaf, type Version } from './version.ts';
 
 export async function storeVersion(copy: Copy, bytes: Buffer, modeOf: Version): Promise<string> {
@@ -32,24 +33,46 @@ function keepHost(item: Item): void {
   discardItems([item]);
 }
 
-/** Ends a conflict in the ledger. The real folder changes only by a later apply. */
-export async function resolveConflict(item: Item, keep: 'host' | 'task' | 'merge'): Promise<void> {
+const KEPT = { host: 'your version', task: "the task's version", merge: 'a merge' };
+
+/**
+ * Ends a conflict in the ledger, for `item` and for `group`, the items that go together with it. The real folder changes
+ * only by a later apply.
+ */
+export async function resolveConflict(item: Item, keep: keyof typeof KEPT, group: readonly Item[] = []): Promise<void> {
   const { copy, state } = item;
   if (!item.conflict) throw new Failure('usage', `"${item.name}" has no conflict. Apply it or discard it.`);
   let version = state.copy;
   if (keep === 'merge') {
-    const merged = await mergeOf(item);
+    const merged = group.length === 0 && (await mergeOf(item));
     if (!merged)
       throw new Failure('usage', `The two versions of "${item.name}" cannot be merged cleanly. Keep one of them.`);
     const modeChanged = asFile(state.copy)?.mode !== asFile(state.base)?.mode;
     version = await storeVersion(copy, merged, modeChanged ? state.copy : state.host);
   }
-  copy.stores.db.transaction(() => (keep === 'host' ? keepHost(item) : keepTask(item, version)));
+  settingAside([copy], 'conflict', `The conflict in ${item.name}, which ended with ${KEPT[keep]}`, () => {
+    for (const each of [item, ...group]) {
+      if (keep === 'host') keepHost(each);
+      else keepTask(each, each === item ? version : each.state.copy);
+    }
+  });
+}
+
+/** Makes the copies follow the real folders at these items. */
+export function discard(items: readonly Item[]): void {
+  const names = items
+    .slice(0, 3)
+    .map(({ name }) => name)
+    .join(', ');
+  const title = `Changes to ${names}${items.length > 3 ? ` and ${items.length - 3} more` : ''}`;
+  settingAside([...new Set(items.map(({ copy }) => copy))], 'discard', title, () => discardItems(items));
 }
 
 export async function discardHunks(item: Item, hunks: readonly number[]): Promise<void> {
   const version = await storeVersion(item.copy, await partOf(item, hunks, false), item.state.copy);
-  item.copy.stores.db.transaction(() => changeCopy(item.copy, item.state.path, (state) => rewritten(state, version)));
+  settingAside([item.copy], 'discard', `Part of the changes to ${item.name}`, () =>
+    changeCopy(item.copy, item.state.path, (state) => rewritten(state, version)),
+  );
 }
 
 /** Moves a file that the task added. */

@@ -4,9 +4,12 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Verdict } from '../../protocol/gate.ts';
 import type { AppliedPath, Policy } from '../gate/subject.ts';
 import { applyVerdicts } from '../gate/verdict/apply.ts';
+import { cautionsFor } from './cautions.ts';
+import { groupOf } from './companions.ts';
 import type { Copy } from './copy.ts';
 import { Links } from './host/links.ts';
-import { ancestorsOf, nameOf } from './names.ts';
+import { findRenames } from './moves.ts';
+import { ancestorsOf } from './names.ts';
 import { quotaOf } from './quota.ts';
 import { inConflict, isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf, linkTarget, typeOf } from './version.ts';
@@ -74,29 +77,35 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
         !parents.has(state.path) || isLeaf(state.base) || isLeaf(state.copy) || (conflict && inConflict(state)),
     );
 
-  const deleted = new Map<string, Item[]>();
-  for (const item of items) {
-    const file = item.state.copy === null && !item.conflict && asFile(item.state.base);
-    if (!file || file.size === 0) continue;
-    if (!deleted.get(file.hash)?.push(item)) deleted.set(file.hash, [item]);
-  }
-  const renamed = new Set<Item>();
-  for (const item of items) {
-    const candidates = item.state.base === null && !item.conflict && deleted.get(asFile(item.state.copy)?.hash ?? '');
-    if (!candidates || candidates.length === 0) continue;
-    const namesake = candidates.slice(0, 100).findIndex(({ state }) => nameOf(state.path) === nameOf(item.state.path));
-    const [source] = candidates.splice(Math.max(0, namesake), 1) as [Item];
-    item.source = source.state;
-    renamed.add(source);
-  }
-  return items.filter((item) => !renamed.has(item)).sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const group of groupsAmong(items))
+    if (group.some(({ conflict }) => conflict)) for (const item of group) item.conflict = true;
+
+  const renames = findRenames(
+    copy,
+    items.flatMap(({ state, conflict }) => (conflict ? [] : state)),
+  );
+  const renamed = new Set([...renames.values()].map(({ path }) => path));
+  for (const item of items) item.source = renames.get(item.state.path) ?? null;
+  return items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** The sets of several items whose files only make sense together. */
+export function groupsAmong<T extends Item>(items: readonly T[]): T[][] {
+  const files = items.flatMap((item) =>
+    statesOf(item)
+      .filter(({ base, copy }) => asFile(base) || asFile(copy))
+      .map(({ path }) => ({ item, group: `${item.copy.id}/${groupOf(path)}` })),
+  );
+  return [...Map.groupBy(files, ({ group }) => group).values()]
+    .map((members) => [...new Set(members.map(({ item }) => item))])
+    .filter((members) => members.length > 1);
 }
 
 export function listItems(copies: readonly Copy[]): Item[] {
   return copies.flatMap((copy) => itemsOf(copies, copy));
 }
 
-/** The items at or below the names; all of them without names. */
+/** The items at or below the names, with those that go together with them; all of them without names. */
 export function select(copies: readonly Copy[], items: readonly Item[], names: readonly string[] | undefined): Item[] {
   if (!names) return [...items];
   const key = (copy: Copy, path: string): string => `${copy.id}/${path}`;
@@ -118,7 +127,10 @@ export function select(copies: readonly Copy[], items: readonly Item[], names: r
   for (const name of unmatched.values()) {
     throw new Failure('not_found', `"${name}" has no change. "guesthouse changes" lists those there are.`);
   }
-  return selected;
+  const chosen = new Set(selected);
+  for (const group of groupsAmong(items))
+    if (group.some((item) => chosen.has(item))) for (const item of group) chosen.add(item);
+  return items.filter((item) => chosen.has(item));
 }
 
 function kindOf({ base, copy }: PathState): AppliedPath['kind'] {
@@ -126,12 +138,12 @@ function kindOf({ base, copy }: PathState): AppliedPath['kind'] {
 }
 
 const SEVERITY = ['allow', 'ask', 'deny'];
-const UNDONE = 'You undid, rewound or rejected this change, so it is never applied automatically.';
+const UNDONE = 'You undid or rejected this change, so it is never applied automatically.';
 
 /** The gate's verdict on applying these items together. */
 export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   const copies = new Map(items.map(({ copy }) => [copy.folder.name, copy]));
-  const replaced = (item: Item): number => asFile((item.source ?? item.state).base)?.size ?? 0;
+  const replaced = (item: Item): number => asFile(item.state.base)?.size ?? 0;
   let room = items[0] ? quotaOf(items[0].copy.stores.db) : 0;
   const undoable = new Set<Item>();
   for (const item of items.toSorted((a, b) => replaced(a) - replaced(b))) {
@@ -140,8 +152,8 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   }
 
   const links = new Links();
-  const paths = items.flatMap((item) =>
-    statesOf(item).map((state): AppliedPath => {
+  const pathsOf = (item: Item): AppliedPath[] => {
+    const own = statesOf(item).map((state): AppliedPath => {
       const target = linkTarget(state.copy);
       return {
         folder: item.copy.folder.name,
@@ -150,25 +162,34 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
         type: typeOf(state.copy ?? state.base ?? FOLDER),
         leadsOut: target !== null && links.leadsOut(item.copy, state.path, target),
         undoable: undoable.has(item),
+        cautions: cautionsFor(item.copy, state, item.source !== null),
       };
-    }),
-  );
+    });
+    // What is written to a file is written to all its names, so the rules for each of those count too.
+    const others = asFile(item.state.copy) ? item.copy.ledger.otherNames(item.state) : [];
+    return [...own, ...others.map((path) => ({ ...(own.at(-1) as AppliedPath), path }))];
+  };
+  const paths = items.map(pathsOf);
   const verdicts = applyVerdicts(
-    paths,
+    paths.flat(),
     (folder, directory) => copies.get(folder)?.ledger.countFiles(directory) ?? 0,
     policy,
   );
   const severity = ({ effect, source }: Verdict): number => SEVERITY.indexOf(effect) * 2 + Number(source === 'always');
+  const strictest = (some: readonly Verdict[]): Verdict => some.reduce((a, b) => (severity(b) > severity(a) ? b : a));
   let next = 0;
-  return items.map((item) => {
-    let verdict = statesOf(item)
-      .map(() => verdicts[next++] as Verdict)
-      .reduce((a, b) => (severity(b) > severity(a) ? b : a));
+  const judged = items.map((item, index): JudgedItem => {
+    let verdict = strictest((paths[index] ?? []).map(() => verdicts[next++] as Verdict));
     if (verdict.effect === 'allow' && statesOf(item).some((state) => state.undone)) {
       verdict = { effect: 'ask', source: 'mode', rules: [], reason: UNDONE };
     }
     return { ...item, verdict, undoable: undoable.has(item) };
   });
+  for (const group of groupsAmong(judged)) {
+    const verdict = strictest(group.map((item) => item.verdict));
+    for (const item of group) item.verdict = verdict;
+  }
+  return judged;
 }
 
 export function needsExplicitYes({ verdict }: JudgedItem): boolean {
@@ -185,6 +206,8 @@ export function toChange(item: JudgedItem): Change {
     type: typeOf(state.copy ?? state.base ?? FOLDER),
     version: changeVersion(item),
     conflict,
+    rewound: statesOf(item).some(({ cause }) => cause === 'rewind'),
+    group: asFile(state.base) || asFile(state.copy) ? groupOf(state.path) : state.path,
     caution: needsExplicitYes(item) ? verdict.reason : null,
     blocked: verdict.effect === 'deny' ? verdict.reason : null,
   };

@@ -3,6 +3,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { NEVER } from '../sandbox/deadline.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Copy, loadCopies } from './copy.ts';
+import { checkDocuments } from './documents/dropped.ts';
 import type { Folders } from './folders.ts';
 import { readingOf } from './guest/fill.ts';
 import { checkRoot, scanHost } from './host/scan.ts';
@@ -173,6 +174,7 @@ export class Workspace {
     if (this.#quiet && !link?.scansTellOfWork(this.copies) && (await link?.isBusy().catch(() => true)))
       this.#quiet = false;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
+    for (const copy of this.copies) await checkDocuments(copy);
     if (this.#quiet && failures.size === 0) this.#markUncollected(false);
     this.announce();
     return failures;
@@ -180,7 +182,8 @@ export class Workspace {
 
   /** For use inside `exclusive`. */
   async recoverWrites(): Promise<void> {
-    if (Journal.unfinished(this.folders.stores.db, this.task).length === 0) return;
+    const { db } = this.folders.stores;
+    if (Journal.unfinished(db, this.task).length + Journal.untidy(db, this.task).length === 0) return;
     const cutOff = await this.folders.asWriter(() => recover(this.task, this.copies));
     if (cutOff === 'apply')
       this.#hooks.onNotice(
@@ -282,7 +285,11 @@ export class Workspace {
 
   #markUncollected(value: boolean): void {
     if (this.hasUncollected === value) return;
-    this.folders.stores.db.run('UPDATE tasks SET uncollected = ? WHERE id = ?', Number(value), this.task);
+    this.folders.stores.db.run(
+      'UPDATE tasks SET uncollected = ?1, used = used OR ?1 WHERE id = ?2',
+      Number(value),
+      this.task,
+    );
   }
 
   #syncSoon(): void {

@@ -66,6 +66,8 @@ export interface AppliedPath {
   leadsOut: boolean;
   /** False when what it replaces cannot be saved. */
   undoable: boolean;
+  /** Further reasons to always ask, such as parts that a document would lose. */
+  cautions?: readonly string[];
 }
 
 /** How many files and links lie below a directory of a root (`''` for the root itself) before the apply. */

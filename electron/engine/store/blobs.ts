@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 
@@ -25,10 +25,15 @@ export async function syncDirectory(path: string | Buffer, io: Pick<typeof fs, '
   await directory?.close();
 }
 
+const HASH = /^[0-9a-f]{64}$/;
+const INCOMING = 'incoming-';
+
 /** File contents by their SHA-256, each stored once. */
 export class Blobs {
   readonly #directory: string;
   readonly #io: Pick<typeof fs, 'open' | 'rename'>;
+  /** Whether each blob was whole when it was last written or read, with the stamp that its file had then. */
+  readonly #checked = new Map<string, { stamp: string; isWhole: boolean }>();
 
   constructor(directory: string, io: Pick<typeof fs, 'open' | 'rename'> = fs) {
     this.#directory = directory;
@@ -36,13 +41,36 @@ export class Blobs {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
   }
 
+  /** False also for one that was found to be damaged. */
   has(hash: string): boolean {
-    return existsSync(join(this.#directory, hash));
+    const checked = this.#checked.get(hash);
+    return existsSync(this.pathOf(hash)) && (checked?.isWhole !== false || checked.stamp !== this.#stampOf(hash));
+  }
+
+  /** Reads the whole blob, unless its file is as it was when that was last done. */
+  async isWhole(hash: string): Promise<boolean> {
+    const checked = this.#checked.get(hash);
+    if (checked && checked.stamp === this.#stampOf(hash)) return checked.isWhole;
+    try {
+      for await (const _ of this.read(hash));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** For a reader that needs a file, and checks nothing. */
+  pathOf(hash: string): string {
+    return join(this.#directory, hash);
+  }
+
+  hashes(): string[] {
+    return readdirSync(this.#directory).filter((name) => HASH.test(name));
   }
 
   /** Durable when it returns. An earlier blob of the same hash is replaced, which mends a damaged one. */
   async add(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<Stored> {
-    const temporary = join(this.#directory, `incoming-${randomUUID()}`);
+    const temporary = join(this.#directory, INCOMING + randomUUID());
     const digest = createHash('sha256');
     let size = 0;
     try {
@@ -65,6 +93,7 @@ export class Blobs {
         await fs.rm(temporary);
       });
       await syncDirectory(this.#directory, this.#io);
+      this.#checked.set(hash, { stamp: this.#stampOf(hash), isWhole: true });
       return { hash, size };
     } catch (error) {
       await fs.rm(temporary, { force: true });
@@ -76,12 +105,14 @@ export class Blobs {
   async *read(hash: string): AsyncGenerator<Buffer> {
     const file = await fs.open(join(this.#directory, hash)).catch(() => null);
     if (!file) throw new MissingBlob();
-    const digest = createHash('sha256');
+    const [digest, stamp] = [createHash('sha256'), this.#stampOf(hash)];
     for await (const chunk of file.createReadStream({ highWaterMark: 256 * 1024 })) {
       digest.update(chunk);
       yield chunk;
     }
-    if (digest.digest('hex') !== hash) throw new MissingBlob();
+    const isWhole = digest.digest('hex') === hash;
+    this.#checked.set(hash, { stamp, isWhole });
+    if (!isWhole) throw new MissingBlob();
   }
 
   async readPart(hash: string, offset: number, length: number): Promise<Buffer> {
@@ -90,13 +121,22 @@ export class Blobs {
     return buffer.subarray(0, bytesRead);
   }
 
-  async freeBytes(): Promise<number> {
-    const { bavail, bsize } = await fs.statfs(this.#directory);
-    return bavail * bsize;
+  async space(): Promise<{ free: number; total: number }> {
+    const { bavail, blocks, bsize } = await fs.statfs(this.#directory);
+    return { free: bavail * bsize, total: blocks * bsize };
   }
 
-  /** Deletes all else, half-written files too. Nothing may be adding at the time. */
+  /** Deletes all other blobs, and half-written ones. Nothing may be adding at the time. */
   keepOnly(hashes: ReadonlySet<string>): void {
-    for (const name of readdirSync(this.#directory)) if (!hashes.has(name)) rmSync(join(this.#directory, name));
+    for (const name of readdirSync(this.#directory)) {
+      if (hashes.has(name) || !(HASH.test(name) || name.startsWith(INCOMING))) continue;
+      rmSync(join(this.#directory, name), { force: true });
+      this.#checked.delete(name);
+    }
+  }
+
+  #stampOf(hash: string): string {
+    const stats = statSync(this.pathOf(hash), { throwIfNoEntry: false });
+    return `${stats?.ino}:${stats?.size}:${stats?.ctimeMs}`;
   }
 }

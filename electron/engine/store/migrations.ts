@@ -355,4 +355,108 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (owner, path, checkpoint)
   ) STRICT, WITHOUT ROWID;
   `,
+  `
+  -- What the user has given up, and can take back for a while. Deleting a row deletes all that it holds.
+  CREATE TABLE trash (
+    id TEXT PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    title TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX trash_of_task ON trash (task);
+
+  -- With trash, the row is a removed task, or only a holder for the rows of a rewound turn or of a removed folder.
+  ALTER TABLE tasks ADD COLUMN trash TEXT REFERENCES trash ON DELETE CASCADE;
+  CREATE INDEX tasks_in_trash ON tasks (trash);
+  -- How its last turn ended.
+  ALTER TABLE tasks ADD COLUMN outcome TEXT;
+  -- What its sandbox held outside the copies when it last stopped, as JSON. Null when that is not known.
+  ALTER TABLE tasks ADD COLUMN loose_files TEXT;
+  -- A command, a terminal or a file tool has worked in its present sandbox.
+  ALTER TABLE tasks ADD COLUMN used INTEGER NOT NULL DEFAULT 0;
+  UPDATE tasks SET used = id NOT IN (SELECT task FROM owed_machines WHERE kept IS NULL);
+  UPDATE copies SET facts = json_remove(facts, '$.aside');
+
+  -- Checkpoints form a tree. One that was rewound has a holder, which is a row of tasks with its messages and actions.
+  ALTER TABLE checkpoints ADD COLUMN parent INTEGER;
+  ALTER TABLE checkpoints ADD COLUMN holder TEXT REFERENCES tasks ON DELETE CASCADE;
+  CREATE INDEX checkpoints_of_holder ON checkpoints (holder);
+  UPDATE checkpoints SET parent = nullif(number - 1, -1);
+
+  -- The base that the earlier version of a path rested on.
+  ALTER TABLE history ADD COLUMN base TEXT;
+  UPDATE history SET base = before;
+
+  -- A path of a copy as it was when it was discarded, or as of a rewound checkpoint.
+  CREATE TABLE trashed_paths (
+    trash TEXT NOT NULL REFERENCES trash ON DELETE CASCADE,
+    checkpoint INTEGER,
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    base TEXT,
+    copy TEXT,
+    undone INTEGER NOT NULL,
+    pulled INTEGER NOT NULL,
+    cause TEXT
+  ) STRICT;
+  CREATE INDEX trashed_paths_of_entry ON trashed_paths (trash);
+  CREATE INDEX trashed_paths_of_copy ON trashed_paths (owner, checkpoint);
+
+  -- What made the path a change, where the task's own work did not.
+  ALTER TABLE paths ADD COLUMN cause TEXT;
+  -- When the real file was last modified, in milliseconds, and whether the sandbox has yet to be given that time.
+  ALTER TABLE paths ADD COLUMN time REAL;
+  ALTER TABLE paths ADD COLUMN time_unsent INTEGER NOT NULL DEFAULT 0;
+  -- For a real file with several names: its device, its inode and the number of names.
+  ALTER TABLE paths ADD COLUMN links TEXT;
+  CREATE INDEX paths_with_unsent_times ON paths (owner) WHERE time_unsent;
+  CREATE INDEX linked_paths ON paths (owner, links) WHERE links NOTNULL;
+  -- A change that would take back what an apply wrote can have come from a rewind.
+  UPDATE paths SET cause = 'rewind' WHERE copy IS NOT '=' AND (owner, iif(parent = '', name, parent || '/' || name), coalesce(copy, ''))
+    IN (SELECT owner, path, coalesce(before, '') FROM steps WHERE done);
+
+  -- When the task's version of a path was modified in the sandbox, in milliseconds.
+  CREATE TABLE version_times (
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    version TEXT NOT NULL,
+    time REAL NOT NULL,
+    PRIMARY KEY (owner, path, version)
+  ) STRICT, WITHOUT ROWID;
+
+  -- What one version of a document has that another lacks, as JSON, by the hashes of the two.
+  CREATE TABLE dropped_parts (before TEXT NOT NULL, after TEXT NOT NULL, parts TEXT NOT NULL, PRIMARY KEY (before, after)) STRICT;
+
+  -- An apply's number among those of its task.
+  ALTER TABLE writes ADD COLUMN number INTEGER;
+  UPDATE writes SET number = (SELECT count(*) FROM writes AS other
+    WHERE other.task = writes.task AND other.undoes IS NULL AND other.id <= writes.id) WHERE undoes IS NULL;
+  -- The identity of each real folder that was written to, as JSON.
+  ALTER TABLE writes ADD COLUMN roots TEXT NOT NULL DEFAULT '{}';
+  -- It was recovered while another directory stood in a folder's place, so its temporary files may still be in the first.
+  ALTER TABLE writes ADD COLUMN untidy INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE writes DROP COLUMN exhausted;
+  ALTER TABLE steps ADD COLUMN undone INTEGER NOT NULL DEFAULT 0;
+  -- What the file carried, where it moved from and the like, as JSON.
+  ALTER TABLE steps ADD COLUMN details TEXT NOT NULL DEFAULT '{}';
+  UPDATE steps SET details = json_object(iif(before = 'folder', 'found', 'give'), json_object('mode', folder_mode))
+    WHERE folder_mode NOTNULL;
+  ALTER TABLE steps DROP COLUMN folder_mode;
+  DROP INDEX steps_of_copy;
+  CREATE INDEX steps_of_copy ON steps (owner, path);
+
+  -- The times of the folders that an apply worked in, with a hash of the names that each held before it.
+  CREATE TABLE folder_times (
+    write INTEGER NOT NULL REFERENCES writes ON DELETE CASCADE,
+    owner INTEGER NOT NULL REFERENCES copies ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    names TEXT NOT NULL,
+    times TEXT NOT NULL,
+    PRIMARY KEY (write, owner, path)
+  ) STRICT, WITHOUT ROWID;
+
+  -- Stored files that some other database of this data folder may need.
+  CREATE TABLE unknown_blobs (hash TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+  `,
 ];

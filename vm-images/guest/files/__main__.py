@@ -22,6 +22,7 @@ OPERATIONS = {
     'fetch': outbound.fetch,
     'commit': outbound.commit,
     'put': inbound.put,
+    'touch': inbound.touch,
     'putAside': kept.put_aside,
     'putBack': kept.put_back,
     'resolve': access.resolve,

@@ -8,7 +8,7 @@ import os
 import stat
 
 from copies import index_of
-from index import Index, record_of, stamp_of
+from index import DIRECTORY, UNSURE, Index, record_of, stamp_of
 from places import OWNER, STATE
 from wire import from_wire, receive, to_wire
 
@@ -92,6 +92,36 @@ def _place(index: Index, path: str, kind: str, force: bool) -> os.stat_result | 
     return os.lstat(full)
 
 
+def _set_time(full: str, milliseconds: float | None) -> None:
+    if milliseconds is not None:
+        nanoseconds = round(milliseconds * 1000) * 1000
+        os.utime(full, ns=(nanoseconds, nanoseconds), follow_symlinks=False)
+
+
+def touch(request: dict) -> dict:
+    """Sets the times of paths that are as the engine last saw them."""
+    index = index_of(request)
+    index.load()
+    changes = {}
+    for name, milliseconds in request['times']:
+        path = from_wire(name)
+        full = f'{index.root}/{path}'
+        with contextlib.suppress(OSError):
+            if not _check_parents(index.root, path, False):
+                continue
+            stamp = stamp_of(status := os.lstat(full))
+            record = index.records.get(path, UNSURE)
+            if abs(status.st_mtime_ns / 1e6 - milliseconds) < 0.01 or not (request['force'] or stamp == record[0]):
+                continue
+            _set_time(full, milliseconds)
+            if stamp != DIRECTORY:
+                # Unsure, so that a write which came just before the new time is still found.
+                changes[path] = (stamp_of(os.lstat(full)), False)
+    if changes:
+        index.prepare(changes)
+    return {}
+
+
 def put(request: dict) -> dict:
     index = index_of(request)
     index.load()
@@ -107,6 +137,8 @@ def put(request: dict) -> dict:
             if item['type'] == 'link':
                 os.symlink(from_wire(item['target']), INCOMING)
                 os.lchown(INCOMING, *OWNER)
+            if item['type'] in ('file', 'link'):
+                _set_time(INCOMING, item.get('time'))
             status = _place(index, path, item['type'], request['force'])
             changes[path] = status and record_of(status)
         except Moved:

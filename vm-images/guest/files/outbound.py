@@ -10,7 +10,7 @@ import stat
 
 from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
-from index import Disk, record_of, stamp_of, sync_disk
+from index import UNSURE, Disk, record_of, stamp_of, sync_disk
 from wire import CHUNK, flush, from_wire, send, to_wire
 
 BATCH = 200
@@ -46,7 +46,9 @@ def scan(request: dict) -> dict:
         return {'known': False, 'busy': running}
     survey = survey_of(index)
     catch_up(running)
-    if request['thorough']:
+    if request.get('everything'):
+        index.records.update(dict.fromkeys(index.records, UNSURE))
+    if request['thorough'] or request.get('everything'):
         survey.doubt()
     walked = survey.update(request['skipNames'], [from_wire(path) for path in request['skipPaths']])
     # Sorted, so that a directory comes before what it holds.
@@ -88,14 +90,14 @@ def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | No
             return None
         alike = known and (known['size'], known['mode']) == (status.st_size, mode)
         if alike and _hash(file) == known['hash']:
-            send({'type': 'same'})
+            send({'type': 'same', 'time': status.st_mtime_ns / 1e6})
             return status
         file.seek(0)
         left = status.st_size
         while left and (data := file.read(min(CHUNK, left))):
             send(data)
             left -= len(data)
-        send({'type': 'file', 'mode': mode})
+        send({'type': 'file', 'mode': mode, 'time': status.st_mtime_ns / 1e6})
         return status
 
 
@@ -116,9 +118,9 @@ def fetch(request: dict) -> dict:
             status = os.lstat(full)
             record = record_of(status)
             if stat.S_ISDIR(status.st_mode):
-                send({'type': 'folder'})
+                send({'type': 'folder', 'time': status.st_mtime_ns / 1e6})
             elif stat.S_ISLNK(status.st_mode):
-                send({'type': 'link', 'target': to_wire(os.readlink(full))})
+                send({'type': 'link', 'target': to_wire(os.readlink(full)), 'time': status.st_mtime_ns / 1e6})
             elif not stat.S_ISREG(status.st_mode):
                 send({'type': 'special'})
                 continue

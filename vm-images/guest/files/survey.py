@@ -142,6 +142,9 @@ class Survey:
                         queue.append((path, entry.inode()))
                 except OSError as error:
                     self._note(error)
+                    # It is listed all the same, so that the engine can name it and say why it stays.
+                    if not isinstance(error, FileNotFoundError):
+                        self.differing[path] = False
                     continue
                 paths.add(path)
             if walked is not None:

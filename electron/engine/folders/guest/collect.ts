@@ -3,11 +3,12 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Stored } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
+import { damagedChanges, isInSandbox } from '../damage.ts';
 import { recordHead } from '../git/heads.ts';
 import { recordWork } from '../history.ts';
 import { MOST_LISTED } from '../host/scan.ts';
 import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
-import { ancestorsOf, isValidPath, nameOf } from '../names.ts';
+import { ancestorsOf, isValidPath, nameOf, toBytes } from '../names.ts';
 import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 import { type Channel, garbled } from './channel.ts';
 import { done, type FileService, Nothing } from './service.ts';
@@ -15,9 +16,14 @@ import { done, type FileService, Nothing } from './service.ts';
 const BATCH = 500;
 /** Characters in all the paths of one listing. */
 const LONGEST_LISTING = 64 * 1024 * 1024;
-/** Collecting stops before the host's disk has less room than this. */
+/** Collecting stops before the host's disk has less room than this, or on a small disk than a twentieth of it. */
 const KEEP_FREE = 256 * 1024 * 1024;
 const TOO_DEEP = `More than ${LIMITS.folderDepth} folders deep`;
+/** Linux allows 4,096 bytes in a path. The rest is for the folder's own place in the sandbox, and for temporary names. */
+const LONGEST_PATH = 4000;
+const TOO_LONG = 'Its path is too long for this computer';
+export const TOO_FULL_TO_COLLECT =
+  "This computer's disk is too full to collect the task's changes. They are still in the sandbox: make room, then try again.";
 const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
 
 const Listing = z.union([
@@ -35,17 +41,20 @@ const Listing = z.union([
   ),
 ]);
 const Mode = z.int().min(0).max(0o777);
+/** In milliseconds. A date that no disk could hold is dropped, and the file is not. */
+const Time = z.number().min(-2e12).max(1e13).optional().catch(undefined);
 const Answer = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('file'), mode: Mode }),
+  z.object({ type: z.literal('file'), mode: Mode, time: Time }),
   z.object({
     type: z.literal('link'),
+    time: Time,
     target: z
       .string()
       .min(1)
       .max(4096)
       .refine((text) => !text.includes('\0') && text.isWellFormed()),
   }),
-  z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special']) }),
+  z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special']), time: Time }),
   z.object({ type: z.literal('unreadable'), why: z.string().max(200) }),
 ]);
 type Answer = z.infer<typeof Answer>;
@@ -77,6 +86,13 @@ function roomInList(): (path: string, reason: string) => boolean {
     counts[nameOf(path) === '__pycache__' ? 'compiled' : reason === WHY.cache ? 'cache' : 'work']++ < MOST_LISTED;
 }
 
+/** Why a path that the task made cannot come to the host, whatever it holds. */
+function beyondLimits(copy: Copy, path: string): string | null {
+  if (ancestorsOf(path).length >= LIMITS.folderDepth) return TOO_DEEP;
+  const root = Math.max(Buffer.byteLength(copy.folder.path), Buffer.byteLength(copy.guestPath));
+  return root + toBytes(path).length > LONGEST_PATH ? TOO_LONG : null;
+}
+
 /** The paths that differ in the sandbox, sorted into those to fetch and those that stay there. */
 async function list(
   copy: Copy,
@@ -85,7 +101,7 @@ async function list(
   { byEvents, signal, onBusy }: CollectOptions,
 ): Promise<{ wanted: string[]; left: Left; unsynced: boolean }> {
   const skipPaths = (copy.facts.left ?? [])
-    .filter(({ path, folder }) => folder && (ancestorsOf(path).length >= LIMITS.folderDepth || rules.why(path, true)))
+    .filter(({ path, folder }) => folder && (beyondLimits(copy, path) || rules.why(path, true)))
     .map(({ path }) => path);
   const request = {
     operation: 'scan',
@@ -94,8 +110,9 @@ async function list(
     skipNames: SKIPPED_NAMES,
     skipPaths,
     thorough: !byEvents,
+    everything: copy.facts.recheck === true,
   };
-  const wanted = new Set<string>();
+  const wanted = new Set(request.everything ? copy.ledger.inGuest() : []);
   const left = new Map<string, Left[number]>();
   const fits = roomInList();
 
@@ -112,7 +129,7 @@ async function list(
         const tracked = copy.ledger.get(path).guest !== null;
         const parents = ancestorsOf(path);
         if (!tracked && (parents.length > LIMITS.folderDepth || parents.some((parent) => left.has(parent)))) continue;
-        const reason = tracked ? null : parents.length === LIMITS.folderDepth ? TOO_DEEP : rules.why(path, folder);
+        const reason = tracked ? null : (beyondLimits(copy, path) ?? rules.why(path, folder));
         if (!reason) wanted.add(path);
         else if (reason !== WHY.temporary && fits(path, reason)) left.set(path, { path, folder, reason });
       }
@@ -139,12 +156,7 @@ async function receive(copy: Copy, channel: Channel, room: { bytes: number }): P
       size += frame.length;
       room.bytes -= frame.length;
       if (size > LIMITS.collectedFile) throw garbled('a file that never ends');
-      if (room.bytes < 0) {
-        throw new Failure(
-          'disk_full',
-          "This computer's disk is too full to collect the task's changes. They are still in the sandbox: make room, then try again.",
-        );
-      }
+      if (room.bytes < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
       yield frame;
     }
   }
@@ -180,31 +192,34 @@ export async function fetchPaths(
   copy: Copy,
   files: FileService,
   paths: readonly string[],
-  options: { pulled?: boolean; signal?: AbortSignal },
+  options: { pulled?: boolean; damaged?: ReadonlySet<string>; signal?: AbortSignal },
 ): Promise<Left> {
   const left: Left = [];
   const folder = copy.folder.name;
   for (let start = 0; start < paths.length; start += BATCH) {
     const batch = paths.slice(start, start + BATCH).map((path) => copy.ledger.get(path));
-    const room = { bytes: (await copy.stores.blobs.freeBytes()) - KEEP_FREE };
-    const found = new Map<string, Version>();
+    const { free, total } = await copy.stores.blobs.space();
+    const room = { bytes: free - Math.min(KEEP_FREE, total / 20) };
+    const [found, times] = [new Map<string, Version>(), new Map<string, number>()];
     const request = {
       operation: 'fetch',
       folder,
       token: copy.facts.token,
       limit: LIMITS.collectedFile,
-      paths: batch.map((state) => [state.path, asFile(state.guest)]),
+      paths: batch.map((state) => [state.path, options.damaged?.has(state.path) ? null : asFile(state.guest)]),
     };
     const read = async (channel: Channel): Promise<void> => {
       for (const { path, guest } of batch) {
-        const result = interpret(...(await receive(copy, channel, room)), guest);
+        const [answer, stored] = await receive(copy, channel, room);
+        const result = interpret(answer, stored, guest);
+        if ('time' in answer && answer.time !== undefined) times.set(path, answer.time);
         if ('version' in result) found.set(path, result.version);
         else left.push({ path, folder: false, reason: result.reason });
       }
       await channel.message(done(Nothing));
     };
     await files.exchange(request, read, options.signal);
-    await recordWork(copy, found, options.pulled);
+    await recordWork(copy, found, { pulled: options.pulled, times });
     files.commit(folder);
   }
   return left;
@@ -218,15 +233,19 @@ export async function collect(
   options: CollectOptions = {},
 ): Promise<void> {
   const { signal } = options;
+  const damaged = new Set(
+    options.byEvents ? [] : (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
+  );
   // The guest did not enter a new folder with a cache's name. If that is let in after all, it has to look again.
   for (let round = 0; round < 8; round++) {
     const { wanted, left, unsynced } = await list(copy, files, rules, options);
     // Commits and files at withheld paths are never fetched, and must outlast a crash all the same. A fetch syncs too.
     if (unsynced && wanted.length === 0) await files.ask({ operation: 'sync' }, Nothing, signal);
-    const refused = await fetchPaths(copy, files, wanted, { signal });
+    const refused = await fetchPaths(copy, files, [...new Set([...wanted, ...damaged])], { damaged, signal });
+    damaged.clear();
     const all = [...left, ...refused].sort((a, b) => (a.path < b.path ? -1 : 1));
     const fits = roomInList();
-    copy.remember({ left: all.filter(({ path, reason }) => fits(path, reason)) });
+    copy.remember({ left: all.filter(({ path, reason }) => fits(path, reason)), recheck: undefined });
     if (!wanted.some((path) => CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER)) return;
   }
 }

@@ -78,7 +78,12 @@ async function copyByRsync(
     const arrived = new Set(page.filter((_, index) => still[index]).map((state) => state.path));
     copy.stores.db.transaction(() => {
       for (const { path } of page)
-        copy.ledger.update(path, (state) => ({ ...state, guest: arrived.has(path) ? state.copy : UNSURE }));
+        copy.ledger.update(path, (state) => ({
+          ...state,
+          guest: arrived.has(path) ? state.copy : UNSURE,
+          // rsync has given each file its time. A folder's changes again as its contents arrive.
+          timeUnsent: state.host === FOLDER,
+        }));
     });
   }
   return true;
@@ -118,7 +123,7 @@ export async function fill(
     );
     Object.assign(sent, { paths: 0, bytes: 0 });
     copy.stores.db.transaction(() => {
-      copy.remember({ token: undefined, git: undefined, left: [] });
+      copy.remember({ token: undefined, git: undefined, left: [], recheck: undefined });
       copy.ledger.forgetGuest();
       forgetHeads(copy);
     });

@@ -2,10 +2,12 @@ import { z } from 'zod';
 import type { Held } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
+import { parentOf } from '../names.ts';
 import type { PathState } from '../reconcile.ts';
 import { asFile, FOLDER, linkTarget, typeOf } from '../version.ts';
+import { timeInCopy } from '../version-times.ts';
 import type { Channel } from './channel.ts';
-import { done, type FileService } from './service.ts';
+import { done, type FileService, Nothing } from './service.ts';
 
 const BATCH = 1000;
 
@@ -31,14 +33,11 @@ export interface Unsent {
 }
 
 /** False when the bytes turned out not to be this version's. The guest then throws them away. */
-async function sendOne(
-  copy: Copy,
-  channel: Channel,
-  { path, copy: version }: PathState,
-  onProgress?: OnProgress,
-): Promise<boolean> {
+async function sendOne(copy: Copy, channel: Channel, state: PathState, onProgress?: OnProgress): Promise<boolean> {
+  const { path, copy: version } = state;
   const file = asFile(version);
-  await channel.send({ path, type: version ? typeOf(version) : 'gone', mode: file?.mode, target: linkTarget(version) });
+  const type = version ? typeOf(version) : 'gone';
+  await channel.send({ path, type, mode: file?.mode, target: linkTarget(version), time: timeInCopy(copy, state) });
   if (!file) return true;
   let whole = true;
   try {
@@ -81,7 +80,12 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
     };
     await files.exchange({ operation: 'put', folder, force: options.force ?? false }, talk, options.signal);
     copy.stores.db.transaction(() => {
-      for (const [path, guest] of sent) ledger.update(path, (state) => ({ ...state, guest }));
+      for (const [path, guest] of sent) {
+        // A folder gets its time when it has been filled. Whatever arrives in one changes that time again.
+        ledger.update(path, (state) => ({ ...state, guest, timeUnsent: guest === FOLDER && state.time !== null }));
+      }
+      for (const parent of new Set([...sent.keys()].map(parentOf)))
+        if (parent) ledger.update(parent, (state) => ({ ...state, timeUnsent: state.time !== null }));
     });
     files.commit(folder);
   }
@@ -94,5 +98,20 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
     const batch = page.filter((state) => state.copy !== null);
     if (batch.length > 0) await sendBatch(batch);
   }
+  await sendTimes(copy, files, options);
   return unsent;
+}
+
+/** Gives the sandbox the dates of files whose contents it has. One that has work in the sandbox keeps its own. */
+async function sendTimes(copy: Copy, files: FileService, { force = false, signal }: SendOptions): Promise<void> {
+  const { ledger } = copy;
+  const folder = copy.folder.name;
+  for (let batch = ledger.unsentTimes(BATCH); batch.length > 0; batch = ledger.unsentTimes(BATCH)) {
+    const times = batch.flatMap(({ path, time }) => (time === null ? [] : [[path, time]]));
+    await files.ask({ operation: 'touch', folder, force, times }, Nothing, signal);
+    copy.stores.db.transaction(() => {
+      for (const { path } of batch) ledger.update(path, (state) => ({ ...state, timeUnsent: false }));
+    });
+    files.commit(folder);
+  }
 }

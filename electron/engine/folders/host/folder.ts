@@ -4,17 +4,19 @@ import * as fs from 'node:fs/promises';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { ancestorsOf, forWindows, fromBytes, toBytes } from '../names.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
+import type { SystemCalls } from './system/calls.ts';
+import { SYSTEM_CALLS } from './system/current.ts';
 
 type Calls =
   'lstat' | 'readdir' | 'readlink' | 'open' | 'rename' | 'link' | 'symlink' | 'unlink' | 'mkdir' | 'rmdir' | 'statfs';
 
-export interface FileSystem extends Pick<typeof fs, Calls> {
+export interface FileSystem extends Pick<typeof fs, Calls>, SystemCalls {
   platform: NodeJS.Platform;
   /** How long one read may take before the file counts as unavailable. */
   patienceMs: number;
 }
 
-export const REAL_FILE_SYSTEM: FileSystem = { ...fs, platform: process.platform, patienceMs: 30_000 };
+export const REAL_FILE_SYSTEM: FileSystem = { ...fs, ...SYSTEM_CALLS, platform: process.platform, patienceMs: 30_000 };
 
 /** Trouble with one path. Its message is a sentence for people. */
 export class PathTrouble extends Error {}
@@ -41,6 +43,7 @@ const REASONS: Record<string, string> = {
   ENOENT: 'It is no longer there.',
   ENOSYS: 'This disk does not support it.',
   ENOTSUP: 'This disk does not support it.',
+  ETXTBSY: 'It is a program that is running. End it and try again.',
   ENAMETOOLONG: 'Its path is too long for this disk. Rename it.',
 };
 
@@ -59,6 +62,11 @@ export function reasonFor(error: unknown): string {
 
 export function stampOf(stats: Stats): string {
   return `${stats.mode}:${stats.size}:${stats.ino}:${stats.mtimeMs}:${stats.ctimeMs}`;
+}
+
+/** Tells one directory from another that has taken its place. */
+export function identityOf(stats: Stats): string {
+  return `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
 }
 
 /** A second write this soon could leave the same stamp. */

@@ -3,12 +3,13 @@ import pLimit from 'p-limit';
 import type { Held } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { keepGroupsWhole } from '../companions.ts';
 import type { Copy } from '../copy.ts';
 import { joinPath, nameOf } from '../names.ts';
 import { hostSeen, type PathState } from '../reconcile.ts';
 import { FOLDER, type Version } from '../version.ts';
 import { forWalking } from './direct.ts';
-import { isRecent, reasonFor, stampOf } from './folder.ts';
+import { identityOf, isRecent, reasonFor, stampOf } from './folder.ts';
 import { isPrivateReason, type Withholding } from './withhold.ts';
 
 export const BATCH = 2000;
@@ -19,6 +20,15 @@ export interface ScanOptions {
   only?: Iterable<string>;
   signal?: AbortSignal;
   onProgress?(paths: number): void;
+}
+
+/** What a scan saw at one path. */
+type Sighting = Pick<PathState, 'path' | 'stamp' | 'time' | 'links'> & { version: Version };
+
+const NOTHING = { version: null, stamp: null, time: null, links: null };
+
+function linksOf(stats: Stats): string | null {
+  return stats.isFile() && stats.nlink > 1 ? `${stats.dev}:${stats.ino}:${stats.nlink}` : null;
 }
 
 export function tooLarge(folder: string): Failure {
@@ -44,7 +54,7 @@ export async function checkRoot(copy: Copy): Promise<void> {
   if (!stats?.isDirectory()) throw away('is missing');
   const names = await copy.host.list('').catch(() => null);
   if (!names) throw away('cannot be read');
-  const identity = `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
+  const identity = identityOf(stats);
   if (identity === copy.facts.identity) return;
   const known = copy.ledger.children('').filter((state) => state.host !== null);
   const present = new Set(names);
@@ -60,7 +70,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   const reliable = await host.hasReliableTimes();
   const limit = pLimit(8);
   const unavailable: Held[] = [];
-  const found: [path: string, version: Version, stamp: string | null][] = [];
+  const found: Sighting[] = [];
   let seen = 0;
 
   async function flush(): Promise<void> {
@@ -68,16 +78,33 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     await checkRoot(copy);
     if (found.length === 0) return;
     copy.stores.db.transaction(() => {
-      for (const [path, version, stamp] of found.splice(0))
-        ledger.update(path, (state) => hostSeen(state, version, stamp));
+      const followed = new Map<string, Version>();
+      for (const { path, version, stamp, time, links } of found.splice(0)) {
+        ledger.update(path, (state) => {
+          const timeUnsent = time !== null && (state.timeUnsent || time !== state.time);
+          const next = hostSeen({ ...state, time, timeUnsent, links }, version, stamp);
+          if (next.copy !== state.copy) followed.set(path, state.copy);
+          return next;
+        });
+      }
+      keepGroupsWhole(ledger, followed);
     });
   }
 
-  function note(path: string, known: PathState | undefined, version: Version, stamp: string | null): void {
+  function note(
+    path: string,
+    known: PathState | undefined,
+    version: Version,
+    stamp: string | null,
+    stats?: Stats,
+  ): void {
     if (known?.host === FOLDER && version !== FOLDER) {
-      for (const below of ledger.descendants(path)) if (!below.pulled) found.push([below.path, null, null]);
+      for (const below of ledger.descendants(path)) if (!below.pulled) found.push({ path: below.path, ...NOTHING });
     }
-    if (version !== (known?.host ?? null) || stamp !== (known?.stamp ?? null)) found.push([path, version, stamp]);
+    const [time, links] = stats ? [stats.mtimeMs, linksOf(stats)] : [null, null];
+    const last = known ? { ...known, version: known.host } : NOTHING;
+    if (version !== last.version || stamp !== last.stamp || time !== last.time || links !== last.links)
+      found.push({ path, version, stamp, time, links });
   }
 
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
@@ -88,13 +115,13 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
       // A directory that is moved into another's place brings its contents without a hint about any of them.
       const stamp = `${stats.ino}:${stats.birthtimeMs}`;
       if (!options.only || known?.stamp !== stamp) queue.push(path);
-      return note(path, known, FOLDER, stamp);
+      return note(path, known, FOLDER, stamp, stats);
     }
     // A socket or a pipe is not the user's data, and needs no mention.
     if (!stats.isFile() && !stats.isSymbolicLink()) return note(path, known, null, null);
-    if (known?.stamp === stampOf(stats)) return;
+    if (known?.stamp === stampOf(stats)) return note(path, known, known.host, known.stamp, stats);
     const stamp = reliable && !isRecent(stats) ? stampOf(stats) : null;
-    note(path, known, (await host.observe(path, stats)).version, stamp);
+    note(path, known, (await host.observe(path, stats)).version, stamp, stats);
   }
 
   const queue: string[] = [];

@@ -4,8 +4,18 @@ import type { Copy } from '../copy.ts';
 import { ancestorsOf, joinPath, parentOf } from '../names.ts';
 import { applied, discarded, hostSeen, isChanged, type PathState, undone } from '../reconcile.ts';
 import { asFile, FOLDER, type Version } from '../version.ts';
+import type { Temporaries } from './displace.ts';
 import { appliedMode, type Step } from './plan.ts';
 import type { Written } from './step.ts';
+
+interface WriteRow {
+  id: number;
+  undoes: number | null;
+  nonce: string;
+  number: number | null;
+  roots: string;
+  created_at: number;
+}
 
 interface StepRow {
   number: number;
@@ -14,7 +24,7 @@ interface StepRow {
   before: Version;
   after: Version;
   implied: number;
-  folderMode: number | null;
+  details: string;
 }
 
 export interface NumberedStep extends Step {
@@ -23,6 +33,11 @@ export interface NumberedStep extends Step {
 
 /** Null: the step did not happen. `unsure`: it may have, so its backup is kept and an undo looks at it. */
 export type Outcome = Written | null | 'unsure';
+
+const STATES = { planned: 'NOT done', written: 'done AND NOT undone', undone: 'undone' };
+/** The steps in a folder that has been removed from the task are in the trash with it. */
+const OWN_STEPS =
+  'SELECT 1 FROM steps JOIN copies ON copies.id = owner AND copies.task = writes.task WHERE write = writes.id';
 
 /** A scan finds a deletion only by way of folders that the ledger knows of, so it must know of just those there are. */
 function noteSurroundings({ copy: { ledger }, path, before, implied }: Step, { version }: Written): void {
@@ -38,74 +53,108 @@ function noteSurroundings({ copy: { ledger }, path, before, implied }: Step, { v
 /** One apply or undo. Its steps are on the disk before the first is carried out, and only those that happened stay. */
 export class Journal {
   readonly #db: Database;
+  readonly #nonce: string;
   readonly id: number;
   readonly undoes: number | null;
-  readonly #nonce: string;
+  /** An apply's number among those of its task, from 1. */
+  readonly number: number | null;
+  readonly createdAt: number;
+  /** The identity that each copy's real folder had, by the copy's id. */
+  readonly roots: Record<number, string>;
 
-  private constructor(db: Database, row: { id: number; undoes: number | null; nonce: string }) {
+  private constructor(db: Database, row: WriteRow) {
     this.#db = db;
+    this.#nonce = row.nonce;
     this.id = row.id;
     this.undoes = row.undoes;
-    this.#nonce = row.nonce;
+    this.number = row.number;
+    this.createdAt = row.created_at;
+    this.roots = JSON.parse(row.roots);
   }
 
-  static begin(db: Database, task: string, steps: readonly Step[], undoes: number | null): Journal {
+  static begin(
+    db: Database,
+    task: string,
+    steps: readonly Step[],
+    undoes: number | null,
+    roots: Journal['roots'],
+  ): Journal {
     return db.transaction(() => {
-      const nonce = randomBytes(6).toString('hex');
-      const sql = 'INSERT INTO writes (task, undoes, nonce, created_at) VALUES (?, ?, ?, ?) RETURNING id';
-      const { id } = db.get(sql, task, undoes, nonce, Date.now()) as { id: number };
-      for (const [number, step] of steps.entries()) {
-        const { copy, path, before, after, implied, folderMode } = step;
+      const sql = `INSERT INTO writes (task, undoes, nonce, created_at, roots, number)
+        SELECT ?1, ?2, ?3, ?4, ?5, iif(?2 IS NULL, coalesce(max(number), 0) + 1, NULL) FROM writes WHERE task = ?1 RETURNING *`;
+      const row = db.get(
+        sql,
+        task,
+        undoes,
+        randomBytes(6).toString('hex'),
+        Date.now(),
+        JSON.stringify(roots),
+      ) as WriteRow;
+      for (const [number, { copy, path, before, after, implied, details }] of steps.entries()) {
         db.run(
-          'INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)',
-          id,
-          number,
-          copy.id,
-          path,
-          before,
-          after,
-          Number(implied),
-          folderMode,
+          'INSERT INTO steps (write, number, owner, path, before, after, implied, details) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
+          ...[row.id, number, copy.id, path, before, after, Number(implied), JSON.stringify(details)],
         );
       }
-      return new Journal(db, { id, undoes, nonce });
+      return new Journal(db, row);
     });
+  }
+
+  static #select(db: Database, task: string, condition: string): Journal[] {
+    return db
+      .all<WriteRow>(`SELECT * FROM writes WHERE task = ? AND ${condition}`, task)
+      .map((row) => new Journal(db, row));
   }
 
   /** Those that a crash cut off. */
   static unfinished(db: Database, task: string): Journal[] {
-    const sql = 'SELECT * FROM writes WHERE task = ? AND EXISTS (SELECT 1 FROM steps WHERE write = id AND NOT done)';
-    return db.all<{ id: number; undoes: number | null; nonce: string }>(sql, task).map((row) => new Journal(db, row));
+    return Journal.#select(db, task, `EXISTS (${OWN_STEPS} AND NOT done)`);
   }
 
-  /** The apply that an undo takes back: the latest, but those with only hopeless paths left come after all others. */
+  /** Those that may have left temporary files in a directory that was away when they were recovered. */
+  static untidy(db: Database, task: string): Journal[] {
+    return Journal.#select(db, task, 'untidy');
+  }
+
+  /** The task's applies, newest first, whether they have been undone or not. */
+  static applies(db: Database, task: string): Journal[] {
+    return Journal.#select(
+      db,
+      task,
+      `undoes IS NULL AND EXISTS (${OWN_STEPS} AND done AND NOT implied) ORDER BY id DESC`,
+    );
+  }
+
+  /** The newest apply of which something has not been undone. */
   static latest(db: Database, task: string): Journal | null {
-    const sql = `SELECT * FROM writes WHERE task = ? AND undoes IS NULL
-      AND EXISTS (SELECT 1 FROM steps WHERE write = id AND done AND NOT implied) ORDER BY exhausted, id DESC LIMIT 1`;
-    const row = db.get<{ id: number; undoes: null; nonce: string }>(sql, task);
-    return row ? new Journal(db, row) : null;
+    const condition = `undoes IS NULL AND EXISTS (${OWN_STEPS} AND ${STATES.written} AND NOT implied) ORDER BY id DESC LIMIT 1`;
+    return Journal.#select(db, task, condition)[0] ?? null;
   }
 
   /** The apply that this is, or that it takes back. */
   apply(): Journal {
-    return new Journal(this.#db, { id: this.undoes ?? this.id, undoes: null, nonce: this.#nonce });
+    if (this.undoes === null) return this;
+    return new Journal(this.#db, this.#db.get('SELECT * FROM writes WHERE id = ?', this.undoes) as WriteRow);
   }
 
   hasChanges(): boolean {
-    return this.#db.get('SELECT 1 FROM steps WHERE write = ? AND NOT implied LIMIT 1', this.id) !== undefined;
+    return this.#db.get('SELECT 1 FROM steps WHERE write = ? AND NOT implied AND NOT undone', this.id) !== undefined;
   }
 
-  steps(copies: readonly Copy[], done: boolean): NumberedStep[] {
-    const sql = `SELECT number, owner, path, before, after, implied, folder_mode AS folderMode FROM steps
-      WHERE write = ? AND done = ? ORDER BY number`;
-    return this.#db.all<StepRow>(sql, this.id, Number(done)).flatMap(({ owner, ...row }) => {
+  steps(copies: readonly Copy[], state: keyof typeof STATES): NumberedStep[] {
+    const sql = `SELECT number, owner, path, before, after, implied, details FROM steps
+      WHERE write = ? AND ${STATES[state]} ORDER BY number`;
+    return this.#db.all<StepRow>(sql, this.id).flatMap(({ owner, ...row }) => {
       const copy = copies.find(({ id }) => id === owner);
-      return copy ? [{ ...row, copy, implied: row.implied === 1, backup: true }] : [];
+      return copy ? [{ ...row, copy, implied: row.implied === 1, backup: true, details: JSON.parse(row.details) }] : [];
     });
   }
 
-  temporaryFor({ path, number }: NumberedStep): string {
-    return joinPath(parentOf(path), `.guesthouse-${this.#nonce}-${number}.tmp`);
+  temporariesFor({ path, number }: NumberedStep): Temporaries {
+    const name = (ending: string): string =>
+      joinPath(parentOf(path), `.guesthouse-${this.#nonce}-${number}${ending}.tmp`);
+    const mark = `${this.#nonce.slice(0, 4)}${number}`;
+    return { staged: name(''), swapped: name('.swap'), removed: name('.old'), rewriting: name('.rewrite'), mark };
   }
 
   /** Moves the ledger and the journal on together. */
@@ -118,32 +167,47 @@ export class Journal {
         if (written && !step.implied) copy.ledger.update(path, (state) => this.#moved(state, step, written));
         if (written) noteSurroundings(step, written);
         if (written && this.undoes !== null) {
-          const sql = 'DELETE FROM steps WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?';
+          const sql =
+            'UPDATE steps SET undone = 1 WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?';
           db.run(sql, this.undoes, copy.id, path, step.after, step.before);
         }
         if (this.undoes === null && (written?.wrote || outcome === 'unsure')) {
-          const sql = 'UPDATE steps SET done = 1, after = ? WHERE write = ? AND number = ?';
-          db.run(sql, written ? written.version : step.after, this.id, number);
+          const details = JSON.stringify({
+            ...step.details,
+            give: undefined,
+            found: written?.found ?? step.details.found,
+          });
+          const sql = 'UPDATE steps SET done = 1, after = ?, details = ? WHERE write = ? AND number = ?';
+          db.run(sql, written ? written.version : step.after, details, this.id, number);
         } else {
           db.run('DELETE FROM steps WHERE write = ? AND number = ?', this.id, number);
         }
       }
-      db.run(
-        'DELETE FROM writes WHERE id IN (?, ?) AND NOT EXISTS (SELECT 1 FROM steps WHERE write = writes.id)',
-        this.id,
-        this.undoes,
-      );
+      this.#dropIfEmpty();
     });
   }
 
-  forget(): void {
-    this.#db.run('DELETE FROM writes WHERE id = ?', this.id);
+  /** Notes that nothing is left to undo in these copies. */
+  markUndone(copies: readonly Copy[]): void {
+    for (const { id } of copies)
+      this.#db.run('UPDATE steps SET undone = 1 WHERE write = ? AND owner = ? AND done', this.id, id);
   }
 
-  /** It goes to the back of the line, so that one path that is held for good bars the way to no other apply. */
-  markExhausted(exhausted: boolean): void {
-    const sql = 'UPDATE writes SET exhausted = ? * (SELECT max(exhausted) + 1 FROM writes) WHERE id = ?';
-    this.#db.run(sql, Number(exhausted), this.id);
+  /** For an apply that took some of its own steps back: those are no part of its history. */
+  forgetUndone(): void {
+    this.#db.run('DELETE FROM steps WHERE write = ? AND undone', this.id);
+    this.#dropIfEmpty();
+  }
+
+  markUntidy(untidy: boolean): void {
+    this.#db.run('UPDATE writes SET untidy = ? WHERE id = ?', Number(untidy), this.id);
+  }
+
+  #dropIfEmpty(): void {
+    this.#db.run(
+      'DELETE FROM writes WHERE id = ? AND NOT EXISTS (SELECT 1 FROM steps WHERE write = writes.id)',
+      this.id,
+    );
   }
 
   #moved(state: PathState, { copy, before, after }: Step, { version, wrote }: Written): PathState {

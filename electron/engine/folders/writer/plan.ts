@@ -1,6 +1,24 @@
+import { groupOf } from '../companions.ts';
 import type { Copy } from '../copy.ts';
+import type { Metadata } from '../host/metadata.ts';
 import { ancestorsOf, fold } from '../names.ts';
-import { asFile, FOLDER, type Version } from '../version.ts';
+import { asFile, FOLDER, isLeaf, sameContent, type Version } from '../version.ts';
+
+/** What a step needs beside its two versions. The journal keeps it for recovery and for the undo. */
+export interface Details {
+  /** The path that this file or folder is moving from. What it carried there comes along. */
+  from?: string;
+  /** Set on both steps of a move that one rename makes: the creation, and the removal that follows it. */
+  rename?: true;
+  /** What `before` carried. */
+  found?: Metadata;
+  /** What `after` is to carry. The rest is taken from the file that it replaces. */
+  give?: Metadata;
+  /** Set when the user's file has several names (hard links). These are the others inside the folder. */
+  otherNames?: string[];
+  /** What the files of its group that no step touches must be. One that is not listed must hold no data. */
+  companions?: Record<string, Version>;
+}
 
 /** One operation on one path of a real folder, which happens wholly or not at all. */
 export interface Step {
@@ -13,14 +31,13 @@ export interface Step {
   backup: boolean;
   /** A parent folder that is made on the way and is no change itself. */
   implied: boolean;
-  /** The permissions of a folder that is made again. */
-  folderMode: number | null;
+  details: Details;
 }
 
 export interface PlannedStep extends Step {
   /**
    * Shared by the steps of one replacement: a removal, the creation that needs its name, and all below the two.
-   * Between its first step and its last, a file can be under neither name.
+   * Between its first step and its last, a file can be under neither name. The files of a group share one too.
    */
   room: string | null;
 }
@@ -39,7 +56,7 @@ function split(step: Step): Step[] {
   const { before, after } = step;
   if (before === null || after === null || (before !== FOLDER && after !== FOLDER)) return [step];
   return [
-    { ...step, after: null },
+    { ...step, after: null, details: { otherNames: step.details.otherNames } },
     { ...step, before: null },
   ];
 }
@@ -64,6 +81,40 @@ export function roomsOf(
   return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => rooms.get(keyOf(copy, at))).find(Boolean) ?? null;
 }
 
+/** Tells which of these steps must all happen or not at all, because their files only make sense together. */
+export function groupsOf(steps: readonly Step[]): (step: Step) => string | null {
+  const keyFor = ({ copy, path }: Step): string => `${keyOf(copy, groupOf(path))}\0group`;
+  const isFile = ({ before, after }: Step): boolean => [before, after].some(asFile);
+  const groups = Map.groupBy(steps.filter(isFile), keyFor);
+  return (step) =>
+    isFile(step) && groups.get(keyFor(step))?.some(({ path }) => path !== step.path) ? keyFor(step) : null;
+}
+
+export function isGroup(room: string | null): boolean {
+  return room?.endsWith('\0group') ?? false;
+}
+
+/** Puts the removal of each file that simply moves straight after its creation, so that one rename can do both. */
+function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
+  const isPlain = ({ room }: PlannedStep): boolean => room === null || isGroup(room);
+  const leaving = new Map(
+    steps.filter((step) => step.after === null && isPlain(step)).map((step) => [keyOf(step.copy, step.path), step]),
+  );
+  const sources = new Map<PlannedStep, PlannedStep>();
+  for (const step of steps) {
+    const key = keyOf(step.copy, step.details.from ?? '');
+    const source = step.before === null && isLeaf(step.after) && isPlain(step) && leaving.get(key);
+    if (source && sameContent(source.before, step.after) && leaving.delete(key)) sources.set(step, source);
+  }
+  const moved = new Set(sources.values());
+  return steps.flatMap((step) => {
+    const source = sources.get(step);
+    if (!source) return moved.has(step) ? [] : step;
+    const room = source.room ?? step.room;
+    return [step, source].map((each) => ({ ...each, room, details: { ...each.details, rename: true as const } }));
+  });
+}
+
 /**
  * Orders the steps so that as little as possible is gone at any moment: replacements come first and are finished at
  * once, and other removals come last. `hasFolder` tells which parents need no making.
@@ -79,11 +130,12 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
       if (planned.has(keyOf(step.copy, path))) continue;
       planned.add(keyOf(step.copy, path));
       if (!hasFolder(step.copy, path))
-        writes.push({ ...step, path, before: null, after: FOLDER, implied: true, folderMode: null });
+        writes.push({ ...step, path, before: null, after: FOLDER, implied: true, details: {} });
     }
   }
 
-  const roomOf = roomsOf(removals, writes, isFree);
+  const [replacementOf, groupFor] = [roomsOf(removals, writes, isFree), groupsOf(steps)];
+  const roomOf = (step: Step): string | null => replacementOf(step) ?? groupFor(step);
   const parentsFirst = (some: readonly Step[]): PlannedStep[] =>
     some
       .map((step) => ({ ...step, room: roomOf(step) }))
@@ -92,18 +144,22 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
   const early = new Set(
     into.flatMap(({ copy, path, room }) => (room ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
   );
-  return [
-    ...out.filter((step) => step.room),
+  return withRenames([
+    ...out.filter((step) => step.room && !isGroup(step.room)),
     ...into.filter((step) => early.has(keyOf(step.copy, step.path))),
+    ...out.filter((step) => isGroup(step.room)),
     ...into.filter((step) => !early.has(keyOf(step.copy, step.path))),
     ...out.filter((step) => !step.room),
-  ];
+  ]);
 }
 
-/** No replacement is cut in two, so whatever a crash leaves half done lies in the first unfinished batch. */
+/** No replacement, group or move is cut in two, so whatever a crash leaves half done lies in the first unfinished batch. */
 export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
   let end = Math.max(BATCH, steps.findLastIndex((step) => step.room) + 1);
-  for (let start = 0; start < steps.length; start = end, end += BATCH) yield steps.slice(start, end);
+  for (let start = 0; start < steps.length; start = end, end += BATCH) {
+    if (steps[end]?.details.rename && steps[end]?.after === null) end++;
+    yield steps.slice(start, end);
+  }
 }
 
 /** The permissions that an applied file gets. The sandbox cannot make it unreadable, or newly writable by others. */

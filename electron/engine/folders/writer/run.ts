@@ -4,9 +4,10 @@ import { reasonFor } from '../host/folder.ts';
 import { ancestorsOf, joinPath, parentOf } from '../names.ts';
 import { asFile, FOLDER, isLeaf, sameContent } from '../version.ts';
 import type { Journal, NumberedStep, Outcome } from './journal.ts';
-import { keyOf, type PlannedStep, type Step } from './plan.ts';
-import { Differs, Site } from './site.ts';
-import { CHANGED, carryOut, InDoubt, NotEmpty } from './step.ts';
+import { isGroup, keyOf, type PlannedStep, type Step } from './plan.ts';
+import { Site } from './site.ts';
+import { carryOut } from './step.ts';
+import { CHANGED, Differs, InDoubt, NotEmpty, Torn } from './trouble.ts';
 
 export interface Trouble {
   reason: string;
@@ -35,6 +36,12 @@ export class Run {
   /** By hash: new files that were held. A file that was moving there stays where it is. */
   readonly #stranded = new Map<string, Trouble>();
 
+  /** By the path that a rename was to take a file from: true once it has, or else why it has not. */
+  readonly #renames = new Map<string, Trouble | true>();
+  readonly #planned = new Set<string>();
+  /** Why the write cannot go on. What it was doing then is left to recovery. */
+  halted: Trouble | null = null;
+
   private constructor(sites: ReadonlyMap<Copy, Site>) {
     this.#sites = sites;
   }
@@ -46,28 +53,45 @@ export class Run {
     return new Run(sites);
   }
 
-  /** Nothing is removed to make room for something that is seen to be unable to follow. */
-  async checkRooms(steps: readonly PlannedStep[]): Promise<void> {
+  get roots(): Journal['roots'] {
+    return Object.fromEntries([...this.#sites].map(([copy, site]) => [copy.id, site.identity]));
+  }
+
+  /** Nothing is removed to make room for something that is seen to be unable to follow, and no group is changed in part. */
+  async checkRooms(steps: readonly PlannedStep[], all: readonly Step[] = steps): Promise<void> {
     const removed = new Set(steps.filter((step) => step.after === null).map((step) => keyOf(step.copy, step.path)));
+    for (const { copy, path } of all) this.#planned.add(keyOf(copy, path));
     for (const step of steps) {
       if (step.room === null || this.#doomed.has(step.room)) continue;
       const trouble = await this.#checkPart(step, removed).catch(troubleOf);
       if (!trouble) continue;
-      const reason = `It is part of a replacement that "${step.path}" holds up. ${trouble.reason}`;
-      this.#doomed.set(step.room, { ...trouble, reason });
+      this.#doom(step, trouble);
     }
   }
 
   async attempt(step: RunStep, journal: Journal): Promise<Outcome> {
     const { copy, path, before, after, room } = step;
     const stuck = this.#stuck.get(room ?? '');
-    const moving = after === null ? (stuck ?? this.#stranded.get(asFile(before)?.hash ?? '')) : undefined;
+    const renamed = after === null ? this.#renames.get(keyOf(copy, path)) : undefined;
+    if (renamed === true) return { version: null, wrote: true };
+    const stranded = step.details.rename ? renamed : this.#stranded.get(asFile(before)?.hash ?? '');
+    const moving = after === null ? (stuck ?? stranded) : undefined;
+    const source = step.details.rename && after !== null ? keyOf(copy, step.details.from ?? '') : null;
     let trouble = this.troubles.get(keyOf(copy, path)) ?? this.#doomed.get(room ?? '') ?? moving;
     let outcome: Outcome = null;
     try {
-      if (!trouble) return await carryOut(step, journal.temporaryFor(step), this.#site(step));
+      if (!trouble) {
+        if (!isGroup(room)) await this.#checkCompanions(step);
+        const written = await carryOut(step, journal.temporariesFor(step), this.#site(step));
+        if (source && written.moved) this.#renames.set(source, true);
+        return written;
+      }
     } catch (error) {
+      if (error instanceof Torn) this.halted = troubleOf(error);
       if (error instanceof InDoubt) outcome = await this.#findOutAfterFailure(step);
+      // A rename that reports a failure after it has happened took the file from its old path all the same.
+      if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true)))
+        this.#renames.set(source, true);
       if (outcome && outcome !== 'unsure') return outcome;
       // A parent that could not be made knows the real reason.
       const above = after === null ? [] : ancestorsOf(path).map((parent) => this.troubles.get(keyOf(copy, parent)));
@@ -75,13 +99,22 @@ export class Run {
     }
     if (room && trouble.kind === 'not empty') trouble = { ...trouble, kind: 'lasting' };
     if (room && after === null) this.#stuck.set(room, trouble);
+    if (isGroup(room)) this.#doom(step, trouble);
     this.troubles.set(keyOf(copy, path), trouble);
-    const file = before === null && asFile(after);
-    if (file && file.size > 0) {
-      const reason = `It was kept, because "${path}" could not be written in its stead. ${trouble.reason}`;
-      this.#stranded.set(file.hash, { ...trouble, reason });
-    }
+    const file = (before === null || step.details.from !== undefined) && asFile(after);
+    const kept = {
+      ...trouble,
+      reason: `It was kept, because "${path}" could not be written in its stead. ${trouble.reason}`,
+    };
+    if (source) this.#renames.set(source, kept);
+    else if (file && file.size > 0) this.#stranded.set(file.hash, kept);
     return outcome;
+  }
+
+  /** Whether a folder has gone, so that what was last seen or done there proves nothing. */
+  async wentAway(): Promise<boolean> {
+    for (const site of this.#sites.values()) if (await site.wentAway()) return true;
+    return false;
   }
 
   /** Whether a step that may have been begun has happened. */
@@ -106,8 +139,7 @@ export class Run {
       const { host } = step.copy;
       if (await this.hasParent(step)) await syncDirectory(host.at(parentOf(step.path)), host.io);
     }
-    for (const site of this.#sites.values()) if (await site.wentAway()) return false;
-    return true;
+    return !(await this.wentAway());
   }
 
   hasParent(step: Step): Promise<boolean> {
@@ -120,6 +152,17 @@ export class Run {
     return this.#sites.get(copy) as Site;
   }
 
+  #doom({ path, room }: PlannedStep, trouble: Trouble): void {
+    if (room === null || this.#doomed.has(room)) return;
+    const whole = isGroup(room) ? 'files that only make sense together, which' : 'a replacement that';
+    this.#doomed.set(room, { ...trouble, reason: `It is part of ${whole} "${path}" holds up. ${trouble.reason}` });
+  }
+
+  async #checkCompanions(step: Step): Promise<void> {
+    if (!asFile(step.before) && !asFile(step.after)) return;
+    await this.#site(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
+  }
+
   async #findOutAfterFailure(step: Step): Promise<Outcome> {
     const gone = await step.copy.host.stat(step.path).then(
       (stats) => stats === null,
@@ -129,13 +172,16 @@ export class Run {
     return this.findOut(step);
   }
 
-  async #checkPart(step: Step, removed: ReadonlySet<string>): Promise<void> {
-    const { copy, path, before, after } = step;
-    const file = asFile(after);
+  async #checkPart(step: PlannedStep, removed: ReadonlySet<string>): Promise<void> {
+    const { copy, path, before, after, room } = step;
+    const file = !step.details.rename && asFile(after);
     if (file && !copy.stores.blobs.has(file.hash)) throw new Differs('Its saved bytes are missing.');
-    if (after !== null || !(await this.#site(step).has(path))) return;
-    if ((await copy.host.observe(path)).version !== before) throw new Differs(CHANGED);
-    if (before !== FOLDER) return this.#site(step).checkNotOpen(path);
+    if (isGroup(room)) await this.#checkCompanions(step);
+    else if (after !== null) return;
+    const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;
+    if (version === after) return;
+    if (version !== before) throw new Differs(CHANGED);
+    if (before !== FOLDER) return asFile(before) ? this.#site(step).checkNotOpen(path) : undefined;
     const stranger = (await copy.host.list(path)).find((name) => !removed.has(keyOf(copy, joinPath(path, name))));
     if (stranger !== undefined) throw new Differs(`It also holds "${stranger}".`);
   }

@@ -1,21 +1,14 @@
 import type { Stats } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
+import { groupOf, holdsData, namesInGroup } from '../companions.ts';
 import type { Copy } from '../copy.ts';
-import { errorCode, type HostFolder, PathTrouble } from '../host/folder.ts';
+import { type HostFolder, identityOf, PathTrouble } from '../host/folder.ts';
 import { checkRoot } from '../host/scan.ts';
 import { ancestorsOf, fold, isValidPath, joinPath, nameOf, parentOf, windowsRefusal } from '../names.ts';
+import { sameContent } from '../version.ts';
 import type { Step } from './plan.ts';
-
-/** The path is not what the step expected. Trying again will not help until someone has decided something. */
-export class Differs extends PathTrouble {}
-
-export const AWAY = 'The folder went away while it was written. Reconnect its drive to see what arrived.';
-
-export function nameRefused(error: unknown): never {
-  if (!['EINVAL', 'EILSEQ', 'ENOENT', 'ENAMETOOLONG'].includes(errorCode(error) ?? '')) throw error;
-  throw new PathTrouble('This disk does not allow that name. Rename it.');
-}
+import { AWAY, Differs, inUse, nameRefused } from './trouble.ts';
 
 function collision(name: string, other: string): Differs {
   return new Differs(
@@ -23,12 +16,20 @@ function collision(name: string, other: string): Differs {
   );
 }
 
+/** The files that office programs leave beside a document for as long as it is open. */
+function markersOf(name: string): string[] {
+  if (/\.(accdb|mdb)$/i.test(name)) return [name.replace(/accdb$/i, 'laccdb').replace(/mdb$/i, 'ldb')];
+  if (!/\.(xls[xmb]?|doc[xm]?|ppt[xm]?|od[stpgb]|csv|rtf)$/i.test(name)) return [];
+  const shortened = /\.(doc[xm]?|rtf)$/i.test(name) ? [`~$${name.slice(1)}`, `~$${name.slice(2)}`] : [];
+  return [`~$${name}`, `.~lock.${name}#`, ...shortened];
+}
+
 /** A real folder for the length of one write: which directory it is, and how the names in it are really spelled. */
 export class Site {
   readonly host: HostFolder;
   readonly #root: Stats | null;
   /** An undo puts back what the user had, even two names that look the same. */
-  readonly #restoring: boolean;
+  readonly isRestoring: boolean;
   /** By directory, then by folded name. A case-blind disk does not tell a spelling unless it is asked for a listing. */
   readonly #directories = new Map<string, Map<string, Set<string>>>();
   readonly #removed = new Set<string>();
@@ -38,13 +39,17 @@ export class Site {
   private constructor(host: HostFolder, root: Stats | null, restoring: boolean) {
     this.host = host;
     this.#root = root;
-    this.#restoring = restoring;
+    this.isRestoring = restoring;
   }
 
   static async open(copy: Copy, restoring: boolean): Promise<Site> {
     const root = await copy.host.stat('').catch(() => null);
     await checkRoot(copy);
     return new Site(copy.host, root, restoring);
+  }
+
+  get identity(): string {
+    return this.#root ? identityOf(this.#root) : '';
   }
 
   /** Whether the folder has been missing at any look. A drive leaves an empty mount point, which would take files. */
@@ -91,17 +96,36 @@ export class Site {
     }
   }
 
-  /** Office programs leave a marker beside an open document, and would save over whatever we put there. */
+  /** A program that has the file open would go on writing to the old one, or save over the new one. */
   async checkNotOpen(path: string): Promise<void> {
-    const name = nameOf(path);
-    if (!/\.(xls[xmb]?|doc[xm]?|ppt[xm]?|od[stpg]|csv|rtf)$/i.test(name)) return;
-    const shortened = /\.(doc[xm]?|rtf)$/i.test(name) ? [`~$${name.slice(1)}`, `~$${name.slice(2)}`] : [];
-    for (const marker of [`~$${name}`, `.~lock.${name}#`, ...shortened]) {
+    const writer = await this.host.io.findWriter(this.host.at(path));
+    if (writer) throw inUse(writer);
+    for (const marker of markersOf(nameOf(path))) {
       if (await this.host.stat(joinPath(parentOf(path), marker)).catch(() => null)) {
         throw new PathTrouble(
           `It is open in another program. Close it there and try again. If it is not open, delete "${marker}".`,
         );
       }
+    }
+  }
+
+  /** A file may change only beside the companions that its new version was made with. `planned` are those that change too. */
+  async checkCompanions({ path, details }: Step, planned: (path: string) => boolean): Promise<void> {
+    const group = groupOf(path);
+    for (const other of namesInGroup(group)) {
+      if (other === path || planned(other) || (await this.host.badParent(other)) !== null) continue;
+      const stats = await this.host.stat(other).catch(() => null);
+      if (other === group && stats?.isDirectory()) return;
+      // On a disk that ignores case, the other spellings of a name find the same file.
+      if (!stats?.isFile() || (group.endsWith('.shp') && !(await this.has(other)))) continue;
+      const writer = await this.host.io.findWriter(this.host.at(other));
+      if (writer) throw inUse(writer, nameOf(other));
+      const { version } = await this.host.observe(other, stats);
+      if (!holdsData(other, version) || sameContent(version, details.companions?.[other] ?? null)) continue;
+      throw new Differs(
+        `"${nameOf(other)}" belongs with it, and holds data that this version lacks. Open the file in its own program ` +
+          'and close it again, so that everything is saved.',
+      );
     }
   }
 
@@ -132,7 +156,7 @@ export class Site {
   async #checkNoTwin(path: string): Promise<void> {
     const name = nameOf(path);
     const alike = await this.#alike(path);
-    if (this.#restoring || this.#removed.has(path)) return;
+    if (this.isRestoring || this.#removed.has(path)) return;
     const twin = [...alike].find((other) => other !== name && other.normalize() === name.normalize());
     if (twin !== undefined) throw collision(name, twin);
   }

@@ -1,99 +1,88 @@
 import { constants, type Stats } from 'node:fs';
 import { MissingBlob } from '../../store/blobs.ts';
-import { errorCode, type HostFolder, isRecent, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
+import { errorCode, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
+import { type Metadata, readMetadata, writeAttributes, writeMetadata, writeTimes } from '../host/metadata.ts';
 import { toBytes } from '../names.ts';
-import { asFile, FOLDER, fileVersion, linkTarget, type Version } from '../version.ts';
+import { asFile, type FileVersion, FOLDER, fileVersion, linkTarget, sameContent, type Version } from '../version.ts';
+import { createFrom, creationRefused, displace, renameToFreeName, type Temporaries, tidy } from './displace.ts';
 import type { Step } from './plan.ts';
-import { Differs, nameRefused, type Site } from './site.ts';
-
-/** A folder that was to be removed holds more than the task knew of. */
-export class NotEmpty extends Differs {}
-
-/** The call that replaces or removes a file failed. On a network or a failing drive it may have happened even so. */
-export class InDoubt extends PathTrouble {}
+import { rewrite } from './rewrite.ts';
+import type { Site } from './site.ts';
+import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN } from './trouble.ts';
 
 export interface Written {
   /** With the permissions that the disk really gave it. */
   version: Version;
   /** False when it was like that already. */
   wrote: boolean;
+  /** What the file that was there carried at the last moment. */
+  found?: Metadata;
+  /** The file came by a rename, so the path that it came from is gone too. */
+  moved?: true;
 }
 
-export const CHANGED = 'It has changed in your folder, so it was left as it is.';
-const TAKEN = 'Something of this name is in your folder already, so it was left as it is.';
-
-function inDoubt(error: unknown): never {
-  throw new InDoubt(reasonFor(error));
+/** A step's path as it is now. */
+interface Seen {
+  stats: Stats;
+  metadata: Metadata;
 }
 
-function creationRefused(error: unknown): never {
-  if (errorCode(error) === 'EEXIST') throw new Differs(CHANGED);
-  return nameRefused(error);
+/** What a step's new version is to carry: that of the file which it replaces, but for its times, unless the step says otherwise. */
+function metadataFor({ before, after, details: { give } }: Step, seen: Seen | null): Metadata {
+  const file = asFile(after);
+  const inherited =
+    file && asFile(before) ? { owner: seen?.metadata.owner, attributes: seen?.metadata.attributes } : {};
+  // Only what the user had gets its set-id bits back.
+  const mode = file ? file.mode | ((give?.mode ?? 0) & 0o7000) : undefined;
+  return { ...inherited, ...give, mode };
 }
 
-/** Writes the new version under a temporary name beside its place, and returns it with the permissions that it got. */
-async function stage({ copy, after }: Step, temporary: string, replaced: Stats | null): Promise<Version> {
+/** Writes the new version beside its place. False when it could not be given all of `metadata`. */
+async function stage({ copy, after }: Step, temporary: string, metadata: Metadata): Promise<boolean> {
   const { host, stores } = copy;
   const file = asFile(after);
   if (!file) {
     await host.io.symlink(toBytes(linkTarget(after) ?? ''), host.at(temporary));
-    return after;
+    if (metadata.attributes) await writeAttributes(host, temporary, metadata.attributes);
+    await writeTimes(host, temporary, metadata.times);
+    return true;
   }
   const handle = await host.io.open(host.at(temporary), 'wx', 0o600);
+  let isWhole: boolean;
   try {
     for await (const chunk of stores.blobs.read(file.hash)) await handle.writeFile(chunk);
-    // Some disks have neither owners nor permissions, and only root may give a file away.
-    if (replaced?.isFile())
-      await handle
-        .chown(replaced.uid, replaced.gid)
-        .catch(() => handle.chown(-1, replaced.gid))
-        .catch(() => {});
-    await handle.chmod(file.mode).catch(() => {});
+    isWhole = await writeMetadata(host, temporary, { ...metadata, times: undefined });
     await handle.sync();
-    return fileVersion({ ...file, mode: (await handle.stat()).mode });
   } catch (error) {
     throw error instanceof MissingBlob ? new Differs(`${error.message} The file was left as it is.`) : error;
   } finally {
     await handle.close();
   }
+  // Network disks set the times themselves when a file is closed.
+  await writeTimes(host, temporary, metadata.times);
+  return isWhole;
 }
 
-/** The last look. An edit that lands between it and the next system call is the one thing that can still be lost. */
-async function lookAgain(step: Step, site: Site, first: Stats | null, rehash: boolean): Promise<void> {
+/** The last look before a path is touched. */
+async function lookAgain({ path, before }: Step, site: Site, first: Stats | null): Promise<void> {
   const { host } = site;
-  if (rehash && (await host.observe(step.path)).version !== step.before) throw new Differs(CHANGED);
   await site.checkPresent();
-  if ((await host.badParent(step.path)) !== null) throw new Differs(CHANGED);
-  const now = await host.stat(step.path);
-  const same = step.before === FOLDER ? now?.isDirectory() : (now && stampOf(now)) === (first && stampOf(first));
+  if ((await host.badParent(path)) !== null) throw new Differs(CHANGED);
+  const now = await host.stat(path);
+  const same = before === FOLDER ? now?.isDirectory() : (now && stampOf(now)) === (first && stampOf(first));
   if (!same) throw new Differs(CHANGED);
 }
 
-/** Unlike a rename, a link never replaces a file that appeared at the last moment. Not every disk has links. */
-async function createFile(host: HostFolder, temporary: string, path: string): Promise<void> {
-  const linked = await host.io.link(host.at(temporary), host.at(path)).then(
-    () => true,
-    () => false,
-  );
-  if (linked) return;
-  if (await host.stat(path)) throw new Differs(CHANGED);
-  await host.io.rename(host.at(temporary), host.at(path)).catch(creationRefused);
-}
-
-/** `mkdir` drops the bits of the umask, and those that pass a group on. */
-export async function restoreFolderMode({ copy: { host }, path, folderMode }: Step): Promise<void> {
-  if (folderMode === null) return;
-  const flags = constants.O_RDONLY | constants.O_DIRECTORY | constants.O_NOFOLLOW;
-  const folder = await host.io.open(host.at(path), flags).catch(() => null);
-  await folder?.chmod(folderMode).catch(() => {});
-  await folder?.close();
+/** `mkdir` drops the bits of the umask, and those that pass a group on. A folder's times are set when it has been filled. */
+export async function giveFolderMetadata({ copy, path, details: { give } }: Step): Promise<void> {
+  if (give) await writeMetadata(copy.host, path, { ...give, times: undefined }).catch(reasonFor);
 }
 
 async function changeFolder(step: Step): Promise<void> {
   const { host } = step.copy;
   if (step.after === FOLDER) {
-    await host.io.mkdir(host.at(step.path), step.folderMode ?? 0o777).catch(creationRefused);
-    return restoreFolderMode(step);
+    await host.io.mkdir(host.at(step.path), step.details.give?.mode ?? 0o777).catch(creationRefused);
+    return giveFolderMetadata(step);
   }
   await host.io.rmdir(host.at(step.path)).catch((error) => {
     if (errorCode(error) !== 'ENOTEMPTY' && errorCode(error) !== 'EEXIST') throw error;
@@ -101,57 +90,124 @@ async function changeFolder(step: Step): Promise<void> {
   });
 }
 
-async function changeLeaf(
-  step: Step,
-  temporary: string,
-  site: Site,
-  first: Stats | null,
-  recent: boolean,
-): Promise<Version> {
-  const { copy, path, before, after } = step;
-  const { host } = copy;
-  const old = asFile(before);
-  if (old) await site.checkNotOpen(path);
-  // Only on Linux can we tell a disk whose times prove nothing.
-  const rehash = old !== null && (recent || host.io.platform !== 'linux' || !(await host.hasReliableTimes()));
-  if (old && step.backup) await copy.stores.blobs.add(host.read(path, old));
-  const target = before === null ? linkTarget(after) : null;
-  const staged = after !== null && target === null;
+/** Changes only a file's permissions, so that it keeps everything else. */
+async function changeMode({ copy: { host }, path }: Step, file: FileVersion, { ino, mode }: Stats): Promise<void> {
+  if ((mode & 0o777) === file.mode) return;
+  const handle = await host.io.open(host.at(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
-    const version = staged ? await stage(step, temporary, first) : after;
-    await lookAgain(step, site, first, rehash);
-    if (after === null) await host.io.unlink(host.at(path)).catch(inDoubt);
-    else if (target !== null) await host.io.symlink(toBytes(target), host.at(path)).catch(creationRefused);
-    else if (before === null) await createFile(host, temporary, path);
-    else await host.io.rename(host.at(temporary), host.at(path)).catch(inDoubt);
-    return version;
+    if ((await handle.stat()).ino !== ino) throw new Differs(CHANGED);
+    await handle.chmod(file.mode | (mode & 0o7000));
   } finally {
-    if (staged) await host.io.unlink(host.at(temporary)).catch(() => {});
+    await handle.close();
   }
 }
 
-/** Carries out one step, or throws for trouble with its path. `temporary` is a free name beside it. */
-export async function carryOut(step: Step, temporary: string, site: Site): Promise<Written> {
-  const { path, before, after } = step;
+/** For an undo: makes a deleted name of a file that still has another. False when none of those is as it was. */
+async function linkAgain({ copy: { host }, path, after, details }: Step): Promise<boolean> {
+  for (const other of details.otherNames ?? []) {
+    if ((await host.badParent(other)) !== null || (await host.observe(other)).version !== after) continue;
+    if ((await readMetadata(host, other))?.times?.modified !== details.give?.times?.modified) continue;
+    await host.io.link(host.at(other), host.at(path)).catch(creationRefused);
+    return true;
+  }
+  return false;
+}
+
+async function create(step: Step, names: Temporaries, site: Site): Promise<void> {
+  if (await linkAgain(step)) return;
+  await stage(step, names.staged, metadataFor(step, null));
+  await lookAgain(step, site, null);
+  await createFrom(site.host, names.staged, step.path);
+}
+
+async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): Promise<void> {
+  const { copy, path, before, after, details } = step;
+  const { host } = copy;
+  const [old, fresh] = [asFile(before), asFile(after)];
+  if (fresh && sameContent(before, after)) return changeMode(step, fresh, seen.stats);
+  if (old) await site.checkNotOpen(path);
+  const isLinked = old !== null && fresh !== null && seen.stats.nlink > 1;
+  // The gate judged a file with one name. An undo need not mind: the other name simply keeps what was applied.
+  if (isLinked && !details.otherNames && !site.isRestoring) throw new Differs(CHANGED);
+  const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
+  if (old && step.backup) await backUp(old);
+
+  const metadata = metadataFor(step, seen);
+  const isWhole = after === null || (await stage(step, names.staged, metadata));
+  await lookAgain(step, site, seen.stats);
+  if (!old || !fresh || (isWhole && !(isLinked && details.otherNames))) return displace(step, names, seen.metadata);
+
+  // Staging has shown that the stored bytes are whole, and that there is room for them.
+  await host.io.unlink(host.at(names.staged));
+  if (!step.backup) await backUp(old);
+  await rewrite(step, names, seen.stats).catch((error: unknown) => {
+    if (!['EACCES', 'EPERM'].includes(errorCode(error) ?? '')) throw error;
+    throw new PathTrouble(
+      'It is not writable, and a new file in its place would lose its owner, attributes or other names. Make it ' +
+        "writable and try again, or save the task's version elsewhere.",
+    );
+  });
+  await writeTimes(host, path, metadata.times);
+}
+
+/** Makes a move by one rename. False when the file is no longer where it was, or would have to cross disks. */
+async function move(step: Step, from: string, site: Site): Promise<boolean> {
+  const { host } = site;
+  if (!(await site.has(from)) || !(await host.stat(from))) return false;
+  await site.checkPlace({ ...step, path: from, before: step.after });
+  const { version, stats } = await host.observe(from);
+  if (!stats || !sameContent(version, step.after))
+    throw new Differs(`"${from}" has changed in your folder, so it was not moved.`);
+  if (stats.isFile()) await site.checkNotOpen(from);
+  await lookAgain(step, site, null);
+  try {
+    await renameToFreeName(host, from, step.path);
+  } catch (error) {
+    if (errorCode(error) === 'EXDEV') return false;
+    throw error instanceof PathTrouble ? error : new InDoubt(reasonFor(error));
+  }
+  site.noteName(from, false);
+  const file = asFile(step.after);
+  // The file has moved whether or not this works, and the version that is recorded tells.
+  if (file) await changeMode(step, file, stats).catch(reasonFor);
+  return true;
+}
+
+/** Carries out one step, or throws for trouble with its path. */
+export async function carryOut(step: Step, names: Temporaries, site: Site): Promise<Written> {
+  const { path, before, after, details } = step;
   const { host } = site;
   await site.checkPresent();
   // What was to be removed is gone with its folder.
   if (after === null && (await host.badParent(path)) !== null) return { version: null, wrote: false };
   await site.checkPlace(step);
   const stats = await host.stat(path);
-  // Judged now: by the time that a large file is staged, nothing is recent any more.
-  const recent = stats !== null && isRecent(stats);
-  const seen = stats && (await host.observe(path, stats)).version;
-  if (seen === after) return { version: after, wrote: false };
-  if (seen !== before) throw new Differs(before === null ? TAKEN : CHANGED);
+  const version = stats && (await host.observe(path, stats)).version;
+  if (version === after) return { version: after, wrote: false };
+  if (version !== before) throw new Differs(before === null ? TAKEN : CHANGED);
+  const metadata = stats && (await readMetadata(host, path));
+  if (stats && !metadata) throw new Differs(CHANGED);
 
-  let version = after;
+  const moved = !stats && details.rename && details.from !== undefined && (await move(step, details.from, site));
   if (before === FOLDER || after === FOLDER) {
-    await lookAgain(step, site, stats, false);
+    await lookAgain(step, site, stats);
     await changeFolder(step);
-  } else {
-    version = await changeLeaf(step, temporary, site, stats, recent);
+  } else if (!moved) {
+    await (stats && metadata ? replace(step, names, site, { stats, metadata }) : create(step, names, site)).catch(
+      async (error: unknown) => {
+        if (!(await site.wentAway())) await tidy(step, names).catch(reasonFor);
+        throw error;
+      },
+    );
   }
   site.noteName(path, after !== null);
-  return { version, wrote: true };
+  const file = asFile(after);
+  const mode = file && (await host.stat(path).catch(() => null))?.mode;
+  return {
+    version: file && mode ? fileVersion({ ...file, mode }) : after,
+    wrote: true,
+    // The folder's own times have moved on with its contents, so the journal's earlier look is the better one.
+    ...(metadata && before !== FOLDER && { found: metadata }),
+    ...(moved && { moved }),
+  };
 }

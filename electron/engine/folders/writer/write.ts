@@ -1,11 +1,14 @@
 import type { Copy } from '../copy.ts';
+import { readMetadata } from '../host/metadata.ts';
 import { ancestorsOf, fold, nameOf } from '../names.ts';
-import { FOLDER } from '../version.ts';
+import { asFile, FOLDER, sameContent } from '../version.ts';
+import { readFolderTimes, restoreFolderTimes, saveFolderTimes } from './folder-times.ts';
+import { inverseOf } from './inverse.ts';
 import { Journal, type Outcome } from './journal.ts';
-import { batchesOf, keyOf, type PlannedStep, plan, type Step } from './plan.ts';
-import { recoverJournal } from './recover.ts';
+import { batchesOf, isGroup, keyOf, type PlannedStep, plan, type Step } from './plan.ts';
+import { recoverJournal, tidyJournal } from './recover.ts';
 import { Run, type RunStep, type Troubles } from './run.ts';
-import { AWAY } from './site.ts';
+import { AWAY } from './trouble.ts';
 
 export type { Trouble, Troubles } from './run.ts';
 
@@ -23,7 +26,7 @@ function respellings(path: string): string[] {
   });
 }
 
-/** The plan, with what only the disk knows: which lookalikes it tells apart, and the permissions of folders that go. */
+/** The plan, with what only the disk knows: which lookalikes it tells apart. */
 async function planOnDisk(wanted: readonly Step[]): Promise<PlannedStep[]> {
   const hasFolder = (copy: Copy, path: string): boolean => copy.ledger.get(path).host === FOLDER;
   let steps = plan(wanted, hasFolder);
@@ -37,42 +40,95 @@ async function planOnDisk(wanted: readonly Step[]): Promise<PlannedStep[]> {
   const isFree = (copy: Copy, path: string): boolean =>
     [...ancestorsOf(path), path].some((at) => free.has(keyOf(copy, at)));
   if (free.size > 0) steps = plan(wanted, hasFolder, isFree);
-  for (const step of steps) {
-    if (step.before !== FOLDER) continue;
-    const stats = await step.copy.host.stat(step.path).catch(() => null);
-    step.folderMode = stats?.isDirectory() ? stats.mode & 0o7777 : null;
-  }
   return steps;
 }
 
-/** Takes back the removals that made room for something which then could not be written. */
-async function putBack(task: string, journal: Journal, steps: readonly RunStep[], troubles: Troubles): Promise<void> {
-  const tops = Map.groupBy(
-    steps.filter((step) => step.after !== null && isTop(step)),
-    (step) => step.room,
+/** Notes what each file that goes carries, and hands that on to where it moves. The journal needs both before any step. */
+async function withMetadata(steps: readonly PlannedStep[]): Promise<RunStep[]> {
+  const noted: RunStep[] = [];
+  for (const [number, step] of steps.entries()) {
+    const { copy, path, before } = step;
+    const isThere = before !== null && (await copy.host.badParent(path).catch(() => '')) === null;
+    const found = isThere ? await readMetadata(copy.host, path).catch(() => null) : null;
+    noted.push({ ...step, number, details: { ...step.details, found: found ?? undefined } });
+  }
+  const sources = new Map(
+    noted.filter(({ details }) => details.found).map((step) => [keyOf(step.copy, step.path), step]),
   );
+  for (const { copy, after, details } of noted) {
+    const source = sources.get(keyOf(copy, details.from ?? ''));
+    if (!source || (source.before === FOLDER) !== (after === FOLDER)) continue;
+    const { found } = source.details;
+    const isSame = sameContent(source.before, after);
+    // A file that was edited as it moved keeps its tags, and has a date of its own.
+    details.give = isSame ? found : { owner: found?.owner, attributes: found?.attributes, ...details.give };
+    const file = isSame && !details.rename && asFile(after);
+    if (file) await copy.preserve(source.path, file);
+  }
+  return noted;
+}
+
+/** Takes back the steps of a replacement or a group whose other steps then could not be made. */
+async function putBack(task: string, journal: Journal, steps: readonly RunStep[], troubles: Troubles): Promise<void> {
+  const deciding = steps.filter((step) => isGroup(step.room) || (step.after !== null && isTop(step)));
   const failed: Troubles = new Map();
-  for (const [room, creations] of tops) {
-    const found = creations.map(({ copy, path }) => troubles.get(keyOf(copy, path)));
-    if (room && found[0] && found.every(Boolean)) failed.set(room, found[0]);
+  for (const [room, members] of Map.groupBy(deciding, (step) => step.room)) {
+    const found = members.map(({ copy, path }) => troubles.get(keyOf(copy, path)));
+    const trouble = found.find(Boolean);
+    if (room && trouble && (isGroup(room) || found.every(Boolean))) failed.set(room, trouble);
   }
   if (failed.size === 0) return;
   const back: Step[] = [];
-  for (const step of journal.steps([...new Set(steps.map(({ copy }) => copy))], true)) {
-    const trouble = failed.get(steps[step.number]?.room ?? '');
-    if (!trouble || step.after !== null) continue;
+  for (const step of journal.steps(copiesOf(steps), 'written')) {
+    const room = steps[step.number]?.room ?? '';
+    const trouble = failed.get(room);
+    if (!trouble || (step.after !== null && !isGroup(room))) continue;
     troubles.set(keyOf(step.copy, step.path), trouble);
-    back.push({ ...step, before: null, after: step.before });
+    back.push(step);
   }
-  await write(task, back, journal.id);
+  // The files of a group that were never changed are still the right companions for those that go back.
+  const companions = Object.fromEntries(
+    steps.filter(({ room }) => isGroup(room)).map(({ path, before }) => [path, before]),
+  );
+  for (const { details } of back) details.companions = { ...details.companions, ...companions };
+  await write(task, inverseOf(back), journal.id);
 }
 
 /** Folders that were made only on the way to something go again when nothing else is left of their apply. */
 async function removeScaffolding(task: string, apply: Journal, copies: readonly Copy[]): Promise<void> {
   if (apply.hasChanges()) return;
-  const back = apply.steps(copies, true).map((step) => ({ ...step, before: step.after, after: null }));
-  await write(task, back, apply.id);
-  apply.forget();
+  await write(task, inverseOf(apply.steps(copies, 'written')), apply.id);
+  apply.markUndone(copies);
+}
+
+function copiesOf(steps: readonly Step[]): Copy[] {
+  return [...new Set(steps.map(({ copy }) => copy))];
+}
+
+/** Carries out a batch. False when the write had to stop: then the steps that were begun are left to `recover`. */
+async function writeBatch(
+  batch: readonly RunStep[],
+  all: readonly RunStep[],
+  run: Run,
+  journal: Journal,
+): Promise<boolean> {
+  const results: [RunStep, Outcome][] = [];
+  for (const step of batch) {
+    const outcome = await run.attempt(step, journal);
+    if (run.halted || (await run.wentAway())) break;
+    results.push([step, outcome]);
+  }
+  if (results.length === batch.length && (await run.settle(batch))) {
+    journal.record(results);
+    return true;
+  }
+  const rest = all.slice((batch[0]?.number ?? 0) + results.length);
+  for (const { copy, path } of rest)
+    run.troubles.set(keyOf(copy, path), run.halted ?? { kind: 'passing', reason: AWAY });
+  // The step after the last one that was begun is the other half of a rename, if it is part of anything.
+  const neverBegun = rest.slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1).filter(({ room }) => !room);
+  journal.record(neverBegun.map((step) => [step, null]));
+  return false;
 }
 
 /**
@@ -84,24 +140,24 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
   const db = wanted[0]?.copy.stores.db;
   if (!db) return new Map();
   const run = await Run.open(wanted, undoes !== null);
-  const steps = (await planOnDisk(wanted)).map((step, number) => ({ ...step, number }));
+  const steps = await withMetadata(await planOnDisk(wanted));
+  const folderTimes = undoes === null ? await readFolderTimes(steps) : [];
   await run.checkRooms(steps);
-  const journal = Journal.begin(db, task, steps, undoes);
+  const journal = db.transaction(() => {
+    const begun = Journal.begin(db, task, steps, undoes, run.roots);
+    saveFolderTimes(begun, folderTimes);
+    return begun;
+  });
+  const [apply, copies] = [journal.apply(), copiesOf(steps)];
 
-  for (const batch of batchesOf(steps)) {
-    const results: [RunStep, Outcome][] = [];
-    for (const step of batch) results.push([step, await run.attempt(step, journal)]);
-    if (!(await run.settle(batch))) {
-      for (const { copy, path } of steps.slice(batch[0]?.number))
-        run.troubles.set(keyOf(copy, path), { kind: 'passing', reason: AWAY });
-      return run.troubles;
-    }
-    journal.record(results);
-  }
+  for (const batch of batchesOf(steps)) if (!(await writeBatch(batch, steps, run, journal))) return run.troubles;
   if (undoes === null) {
     await putBack(task, journal, steps, run.troubles);
-    await removeScaffolding(task, journal, [...new Set(steps.map(({ copy }) => copy))]);
+    await removeScaffolding(task, journal, copies);
+    if (Journal.unfinished(db, task).length === 0) journal.forgetUndone();
   }
+  const movedFolders = steps.filter(({ after, details }) => after === FOLDER && details.from !== undefined);
+  await restoreFolderTimes(apply, copies, undoes === null ? movedFolders : undefined);
   return run.troubles;
 }
 
@@ -109,10 +165,13 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
 export async function recover(task: string, copies: readonly Copy[]): Promise<'apply' | 'undo' | null> {
   const db = copies[0]?.stores.db;
   if (!db) return null;
+  for (const journal of Journal.untidy(db, task)) await tidyJournal(journal, copies);
   let cutOff: 'apply' | 'undo' | null = null;
   for (const journal of Journal.unfinished(db, task)) {
+    const apply = journal.apply();
     await recoverJournal(journal, copies);
-    await removeScaffolding(task, journal.apply(), copies);
+    await removeScaffolding(task, apply, copies);
+    if (journal.undoes !== null) await restoreFolderTimes(apply, copies);
     cutOff = journal.undoes === null ? 'apply' : 'undo';
   }
   return cutOff;

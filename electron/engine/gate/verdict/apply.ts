@@ -36,7 +36,11 @@ export function applyVerdicts(paths: readonly AppliedPath[], countFiles: CountFi
     const found = roots.get(path.folder);
     if (!found || ESCAPES.test(path.path)) return decide({ class: 'apply', rules: [], floor: OUTSIDE }, policy.mode);
     const names = hostNames(path.path);
-    const cautions = [path.kind === 'deleted' ? massDeletion(path) : null, cautionFor(path, names)];
+    const cautions = [
+      path.kind === 'deleted' ? massDeletion(path) : null,
+      cautionFor(path, names),
+      ...(path.cautions ?? []),
+    ];
     return decide(
       {
         class: 'apply',

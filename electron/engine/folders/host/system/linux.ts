@@ -1,0 +1,108 @@
+import { constants } from 'node:fs';
+import { type FileHandle, lstat, open, readdir, readFile, readlink, stat, statfs } from 'node:fs/promises';
+import { constants as system } from 'node:os';
+import koffi from 'koffi';
+import { orWhen, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
+import {
+  cString,
+  libraryCall,
+  readExtendedAttributes,
+  reusing,
+  timespecs,
+  UNSUPPORTED,
+  type Writers,
+} from './posix.ts';
+
+const AT_FDCWD = -100;
+const AT_SYMLINK_NOFOLLOW = 0x100;
+const RENAME = { noReplace: 1, exchange: 2 };
+const FCNTL = { setSignal: 10, setLease: 1024 };
+const LEASE = { read: 0, write: 1, none: 2 };
+/** NFS, CIFS and SMB2 refuse a lease that their server has not granted, so there a refusal proves nothing. */
+const NETWORK_DISKS = new Set([0x6969, 0xff534d42, 0xfe534d42]);
+/** These vouch for a file's contents or give it privileges, and so must not pass to other contents. */
+const SYSTEM_OWNED = /^security\.(capability|ima|evm)$/;
+
+async function addWrittenFiles(pid: string, writers: Writers): Promise<void> {
+  const name = (await readFile(`/proc/${pid}/comm`, 'utf8')).trim();
+  const add = async (descriptor: string): Promise<void> => {
+    const link = `/proc/${pid}/fd/${descriptor}`;
+    // The link's own permissions tell how the file was opened.
+    if (!((await lstat(link)).mode & constants.S_IWUSR) || !(await readlink(link)).startsWith('/')) return;
+    const { dev, ino } = await stat(link, { bigint: true });
+    writers.set(`${dev}:${ino}`, `${name} (process ${pid})`);
+  };
+  await Promise.allSettled((await readdir(`/proc/${pid}/fd`)).map(add));
+}
+
+/** It misses the programs of other accounts, which /proc does not show. */
+async function listWriters(): Promise<Writers> {
+  const writers: Writers = new Map();
+  const pids = (await readdir('/proc')).filter((name) => /^\d+$/.test(name));
+  await Promise.allSettled(pids.map((pid) => addWrittenFiles(pid, writers)));
+  return writers;
+}
+
+export function linuxCalls(): SystemCalls {
+  const renameat2 = libraryCall('int renameat2(int, const void *, int, const void *, unsigned int)');
+  const listxattr = libraryCall('intptr_t llistxattr(const void *, void *, size_t)');
+  const getxattr = libraryCall('intptr_t lgetxattr(const void *, const void *, void *, size_t)');
+  const setxattr = libraryCall('int lsetxattr(const void *, const void *, const void *, size_t, int)');
+  const removexattr = libraryCall('int lremovexattr(const void *, const void *)');
+  const utimensat = libraryCall('int utimensat(int, const void *, const void *, int)');
+  const fcntl = koffi.load(null).func('int fcntl(int, int, long)');
+  const writers = reusing(listWriters);
+
+  const rename = (from: Buffer, to: Buffer, flags: number): Promise<boolean> =>
+    renameat2(AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags).then(() => true, orWhen(UNSUPPORTED, false));
+
+  /**
+   * The kernel grants a read lease only on a file that nobody has open or mapped for writing, and a write lease only on
+   * one that nobody else has open at all. That covers every account and container. Only a file's owner may ask.
+   */
+  async function lease(file: FileHandle, path: Buffer, kind: number): Promise<'granted' | 'refused' | 'unknown'> {
+    // The usual signal for a broken lease would end the engine. This one is ignored.
+    fcntl(file.fd, FCNTL.setSignal, system.signals.SIGURG);
+    if (fcntl(file.fd, FCNTL.setLease, kind) === 0) {
+      if (kind === LEASE.read) fcntl(file.fd, FCNTL.setLease, LEASE.none);
+      return 'granted';
+    }
+    return koffi.errno() === system.errno.EAGAIN && !NETWORK_DISKS.has((await statfs(path)).type)
+      ? 'refused'
+      : 'unknown';
+  }
+
+  return {
+    exchange: (from, to) => rename(from, to, RENAME.exchange),
+    renameExclusive: (from, to) => rename(from, to, RENAME.noReplace),
+    readAttributes: (path) =>
+      readExtendedAttributes(
+        (buffer, size) => listxattr(cString(path), buffer, size),
+        (name, buffer, size) => getxattr(cString(path), name, buffer, size),
+        SYSTEM_OWNED,
+      ),
+    async writeAttribute(path, name, value) {
+      if (value) await setxattr(cString(path), cString(name), value, value.length, 0);
+      else await removexattr(cString(path), cString(name));
+    },
+    async setTimes(path, { accessed, modified }) {
+      await utimensat(AT_FDCWD, cString(path), timespecs(accessed, modified), AT_SYMLINK_NOFOLLOW);
+    },
+    async findWriter(path) {
+      await using file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+      const answer = await lease(file, path, LEASE.read);
+      if (answer === 'granted') return null;
+      const { dev, ino } = await file.stat({ bigint: true });
+      const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
+      if (answer === 'refused') return (await named(false)) ?? (await named(true)) ?? UNNAMED_PROGRAM;
+      // The program that an earlier listing names may have closed the file since.
+      return ((await named(false)) && (await named(true))) ?? null;
+    },
+    async openExclusive(path) {
+      const file = await open(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+      if ((await lease(file, path, LEASE.write).catch(() => 'unknown')) !== 'refused') return file;
+      await file.close();
+      throw systemError('EBUSY');
+    },
+  };
+}

@@ -1,0 +1,120 @@
+import { execFile } from 'node:child_process';
+import { constants } from 'node:fs';
+import { lstat, open } from 'node:fs/promises';
+import koffi from 'koffi';
+import { orWhen, type SystemCalls } from './calls.ts';
+import {
+  cString,
+  lastError,
+  libraryCall,
+  readExtendedAttributes,
+  reusing,
+  timespecs,
+  UNSUPPORTED,
+  type Writers,
+} from './posix.ts';
+
+const AT_FDCWD = -2;
+const AT_SYMLINK_NOFOLLOW = 0x20;
+const RENAME = { swap: 2, exclusive: 4 };
+const XATTR_NOFOLLOW = 1;
+const ACL_TYPE_EXTENDED = 0x100;
+/** The name under which a file's ACL stands among its attributes. The system keeps it in a hidden one of this name. */
+const ACL = 'com.apple.system.Security';
+/** The system sets these by itself, and lets no program write them. */
+const SYSTEM_OWNED = /^com\.apple\.(provenance|macl|rootless|system\.)/;
+
+/** Reads what `lsof -F pcaDi` prints: a field on each line, named by its first letter. */
+export function writersInListing(listing: string): Writers {
+  const writers: Writers = new Map();
+  const fields: Record<string, string> = {};
+  for (const line of listing.split('\n')) {
+    fields[line.charAt(0)] = line.slice(1);
+    if (line.startsWith('f')) Object.assign(fields, { a: '', D: '' });
+    if (line.startsWith('i') && fields.D && /[wu]/.test(fields.a ?? ''))
+      writers.set(`${BigInt(fields.D)}:${fields.i}`, `${fields.c} (process ${fields.p})`);
+  }
+  return writers;
+}
+
+function listWriters(): Promise<Writers> {
+  return new Promise((resolve, reject) => {
+    // Its status is 1 whenever it could not look into some process, so only an empty listing is a failure.
+    execFile('/usr/sbin/lsof', ['-nPw', '-F', 'pcfaDi'], { maxBuffer: 1 << 28, timeout: 60_000 }, (error, listing) => {
+      if (listing && !error?.killed) resolve(writersInListing(listing));
+      else reject(Object.assign(new Error('lsof failed'), { code: 'EIO' }));
+    });
+  });
+}
+
+/** A file's ACL, in the system's text form. */
+function aclCalls(): { read(path: Buffer): string | null; write(path: Buffer, text: Buffer | null): void } {
+  const library = koffi.load(null);
+  const get = library.func('void *acl_get_link_np(const void *, int)');
+  const set = library.func('int acl_set_link_np(const void *, int, void *)');
+  const toText = library.func('void *acl_to_text(void *, void *)');
+  const fromText = library.func('void *acl_from_text(const void *)');
+  const empty = library.func('void *acl_init(int)');
+  const free = library.func('int acl_free(void *)');
+  return {
+    read(path) {
+      const acl = get(cString(path), ACL_TYPE_EXTENDED);
+      if (!acl) return null;
+      const pointer = toText(acl, null);
+      const text = pointer ? (koffi.decode(pointer, 'char', -1) as string) : null;
+      for (const each of [pointer, acl]) if (each) free(each);
+      return text;
+    },
+    write(path, text) {
+      const acl = text ? fromText(cString(text)) : empty(0);
+      const error = !acl || set(cString(path), ACL_TYPE_EXTENDED, acl) !== 0 ? lastError() : null;
+      if (acl) free(acl);
+      if (error) throw error;
+    },
+  };
+}
+
+export function macosCalls(): SystemCalls {
+  const renamex = libraryCall('int renamex_np(const void *, const void *, unsigned int)');
+  const listxattr = libraryCall('intptr_t listxattr(const void *, void *, size_t, int)');
+  const getxattr = libraryCall('intptr_t getxattr(const void *, const void *, void *, size_t, uint32_t, int)');
+  const setxattr = libraryCall('int setxattr(const void *, const void *, const void *, size_t, uint32_t, int)');
+  const removexattr = libraryCall('int removexattr(const void *, const void *, int)');
+  const utimensat = libraryCall('int utimensat(int, const void *, const void *, int)');
+  const acl = aclCalls();
+  const writers = reusing(listWriters);
+
+  const rename = (from: Buffer, to: Buffer, flags: number): Promise<boolean> =>
+    renamex(cString(from), cString(to), flags).then(() => true, orWhen(UNSUPPORTED, false));
+
+  return {
+    exchange: (from, to) => rename(from, to, RENAME.swap),
+    renameExclusive: (from, to) => rename(from, to, RENAME.exclusive),
+    async readAttributes(path) {
+      const attributes = await readExtendedAttributes(
+        (buffer, size) => listxattr(cString(path), buffer, size, XATTR_NOFOLLOW),
+        (name, buffer, size) => getxattr(cString(path), name, buffer, size, 0, XATTR_NOFOLLOW),
+        SYSTEM_OWNED,
+      );
+      const text = acl.read(path);
+      return text ? { ...attributes, [ACL]: Buffer.from(text).toString('base64') } : attributes;
+    },
+    async writeAttribute(path, name, value) {
+      if (name === ACL) acl.write(path, value);
+      else if (value) await setxattr(cString(path), cString(name), value, value.length, 0, XATTR_NOFOLLOW);
+      else await removexattr(cString(path), cString(name), XATTR_NOFOLLOW);
+    },
+    async setTimes(path, { accessed, modified, created }) {
+      // A file's creation time follows its modification time down, and stays there.
+      for (const time of created ? [created, modified] : [modified])
+        await utimensat(AT_FDCWD, cString(path), timespecs(accessed, time), AT_SYMLINK_NOFOLLOW);
+    },
+    async findWriter(path) {
+      const { dev, ino } = await lstat(path, { bigint: true });
+      const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
+      // The program that an earlier listing names may have closed the file since.
+      return ((await named(false)) && (await named(true))) ?? null;
+    },
+    openExclusive: (path) => open(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK),
+  };
+}

@@ -1,0 +1,21 @@
+import type { Copy } from './copy.ts';
+import type { SavedState } from './reconcile.ts';
+
+type Row = Omit<SavedState, 'undone' | 'pulled'> & { undone: number; pulled: number };
+
+/** Keeps a path's state in an entry of the trash: as of a rewound checkpoint, or with null as it was discarded. */
+export function saveState(copy: Copy, trash: string, checkpoint: number | null, state: SavedState): void {
+  const { path, base, undone, pulled, cause } = state;
+  copy.stores.db.run(
+    'INSERT INTO trashed_paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)',
+    ...[trash, checkpoint, copy.id, path, base, state.copy, Number(undone), Number(pulled), cause],
+  );
+}
+
+export function savedStates(copy: Copy, of: { trash: string } | { checkpoint: number }): SavedState[] {
+  const [column, value] = 'trash' in of ? ['trash', of.trash] : ['checkpoint', of.checkpoint];
+  const sql = `SELECT path, base, copy, undone, pulled, cause FROM trashed_paths WHERE owner = ? AND ${column} = ? ORDER BY path`;
+  return copy.stores.db
+    .all<Row>(sql, copy.id, value)
+    .map((row) => ({ ...row, undone: row.undone === 1, pulled: row.pulled === 1 }));
+}

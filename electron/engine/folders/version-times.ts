@@ -1,0 +1,13 @@
+import type { Copy } from './copy.ts';
+import type { PathState } from './reconcile.ts';
+
+export function recordVersionTime(copy: Copy, path: string, version: string, time: number): void {
+  copy.stores.db.run('INSERT OR REPLACE INTO version_times VALUES (?, ?, ?, ?)', copy.id, path, version, time);
+}
+
+/** When the copy's version of a path was modified, on whichever side that was, in milliseconds. */
+export function timeInCopy(copy: Copy, state: PathState): number | null {
+  if (state.copy === state.host) return state.time;
+  const sql = 'SELECT time FROM version_times WHERE owner = ? AND path = ? AND version = ?';
+  return copy.stores.db.get<{ time: number }>(sql, copy.id, state.path, state.copy)?.time ?? null;
+}

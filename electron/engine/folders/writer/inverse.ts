@@ -1,0 +1,29 @@
+import { asFile, FOLDER, sameContent } from '../version.ts';
+import { keyOf, type Step } from './plan.ts';
+
+/** The steps that take these back, with what each file carried. */
+export function inverseOf(steps: readonly Step[]): Step[] {
+  const moves = new Map(
+    steps.flatMap((step) =>
+      step.details.from === undefined ? [] : [[keyOf(step.copy, step.details.from), step] as const],
+    ),
+  );
+  return steps.map((step) => {
+    const { copy, path, before, after } = step;
+    const { found, from, otherNames, companions } = step.details;
+    const move = moves.get(keyOf(copy, path));
+    const isEdit = asFile(before) && asFile(after) && from === undefined && !move;
+    return {
+      ...step,
+      before: after,
+      after: before,
+      details: {
+        // A file that was edited keeps the tags that it has now, since the user may have changed them.
+        give: isEdit ? { mode: found?.mode, times: found?.times } : found,
+        from: move && before !== FOLDER && sameContent(move.after, before) ? move.path : undefined,
+        otherNames,
+        companions,
+      },
+    };
+  });
+}

@@ -1,0 +1,95 @@
+import { createHash } from 'node:crypto';
+import type { Stats } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
+import type { Blobs } from '../../store/blobs.ts';
+import { reasonFor, stampOf } from '../host/folder.ts';
+import { asFile, type FileVersion } from '../version.ts';
+import type { Temporaries } from './displace.ts';
+import type { Step } from './plan.ts';
+import { CHANGED, Differs, Torn } from './trouble.ts';
+
+// A file with several names, or with an owner or attributes that a new file could not be given, is rewritten in place.
+// That takes many system calls, so a marker beside the file tells recovery that it may be half written.
+
+const CHUNK = 256 * 1024;
+
+async function* chunksOf(file: FileHandle): AsyncGenerator<[position: number, chunk: Buffer]> {
+  for (let position = 0; ; ) {
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(CHUNK), 0, CHUNK, position);
+    if (bytesRead === 0) return;
+    yield [position, buffer.subarray(0, bytesRead)];
+    position += bytesRead;
+  }
+}
+
+async function fill(file: FileHandle, blobs: Blobs, version: FileVersion): Promise<void> {
+  let position = 0;
+  for await (const chunk of blobs.read(version.hash)) {
+    for (let done = 0; done < chunk.length; )
+      done += (await file.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
+    position += chunk.length;
+  }
+  await file.truncate(version.size);
+  await file.chmod(version.mode).catch(() => {});
+  await file.sync();
+}
+
+async function hashOf(file: FileHandle): Promise<string> {
+  const digest = createHash('sha256');
+  for await (const [, chunk] of chunksOf(file)) digest.update(chunk);
+  return digest.digest('hex');
+}
+
+/** Both versions must be in the store, and known to be whole. `seen` is the file as the step found it. */
+export async function rewrite(step: Step, names: Temporaries, seen: Stats): Promise<void> {
+  const { host, stores } = step.copy;
+  const [before, after] = [asFile(step.before), asFile(step.after)] as [FileVersion, FileVersion];
+  const file = await host.io.openExclusive(host.at(step.path));
+  try {
+    if (stampOf(await file.stat()) !== stampOf(seen) || (await hashOf(file)) !== before.hash)
+      throw new Differs(CHANGED);
+    const marker = await host.io.open(host.at(names.rewriting), 'wx', 0o600);
+    await marker.sync().finally(() => marker.close());
+    await fill(file, stores.blobs, after).catch(async (error: unknown) => {
+      await fill(file, stores.blobs, before).catch(() => {
+        throw new Torn(`${reasonFor(error)} The file is half written, and is finished when the disk works again.`);
+      });
+      throw error;
+    });
+  } catch (error) {
+    if (!(error instanceof Torn)) await host.io.unlink(host.at(names.rewriting)).catch(() => {});
+    throw error;
+  } finally {
+    await file.close();
+  }
+  await host.io.unlink(host.at(names.rewriting)).catch(() => {});
+}
+
+/** Whether every byte is that of the old or the new version at its place, or a zero that a loss of power left. */
+async function isMixOf(file: FileHandle, blobs: Blobs, before: FileVersion, after: FileVersion): Promise<boolean> {
+  const { size } = await file.stat();
+  if (size < Math.min(before.size, after.size) || size > Math.max(before.size, after.size)) return false;
+  for await (const [position, chunk] of chunksOf(file)) {
+    const old = await blobs.readPart(before.hash, position, chunk.length);
+    const fresh = await blobs.readPart(after.hash, position, chunk.length);
+    if (!chunk.every((byte, at) => byte === (old[at] ?? 0) || byte === fresh[at])) return false;
+  }
+  return true;
+}
+
+/** Finishes a rewrite that was cut off. A file that has been edited since is the user's, and stays as it is. */
+export async function finishRewrite(step: Step, names: Temporaries): Promise<void> {
+  const { host, stores } = step.copy;
+  const [before, after] = [asFile(step.before), asFile(step.after)];
+  if (!before || !after || !(await host.stat(names.rewriting))) return;
+  if ((await host.stat(step.path))?.isFile()) {
+    const file = await host.io.openExclusive(host.at(step.path));
+    try {
+      const hasBegun = (await hashOf(file)) !== before.hash;
+      if (hasBegun && (await isMixOf(file, stores.blobs, before, after))) await fill(file, stores.blobs, after);
+    } finally {
+      await file.close();
+    }
+  }
+  await host.io.unlink(host.at(names.rewriting));
+}

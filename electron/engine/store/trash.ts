@@ -1,0 +1,57 @@
+import { Failure } from '../../protocol/failure.ts';
+import { TRASH_DAYS, type TrashEntry, type TrashKind } from '../../protocol/trash.ts';
+import { type Database, newId } from './database.ts';
+
+const KEPT_MS = TRASH_DAYS * 24 * 60 * 60 * 1000;
+const SELECT = `SELECT trash.id, trash.task, tasks.title AS taskTitle, kind, trash.title, trash.created_at AS createdAt,
+  trash.created_at + ${KEPT_MS} AS expiresAt FROM trash JOIN tasks ON tasks.id = trash.task`;
+/** What a removed task had in the trash comes back into sight with the task. */
+const IN_SIGHT = "(tasks.trash IS NULL OR kind = 'task')";
+
+/** Returns the new entry's id. */
+export function addToTrash(db: Database, task: string, kind: TrashKind, title: string): string {
+  const id = newId('x');
+  db.run('INSERT INTO trash VALUES (?, ?, ?, ?, ?)', id, task, kind, title, Date.now());
+  db.emit({ type: 'trash/updated' });
+  return id;
+}
+
+/**
+ * Makes a row of `tasks` that no client ever sees. Rows of a task that are handed to it drop out of every query about
+ * that task, are migrated like all others, and are deleted with the entry.
+ */
+export function addHolder(db: Database, entry: string): string {
+  const id = newId('h');
+  const sql = `INSERT INTO tasks (id, project, mode, isolation, created_at, trash)
+    SELECT ?, project, mode, isolation, trash.created_at, trash.id FROM trash JOIN tasks ON tasks.id = trash.task WHERE trash.id = ?`;
+  db.run(sql, id, entry);
+  return id;
+}
+
+/** Newest first. */
+export function listTrash(db: Database, task?: string): TrashEntry[] {
+  return db.all(
+    `${SELECT} WHERE ${IN_SIGHT} AND (?1 IS NULL OR trash.task = ?1) ORDER BY trash.rowid DESC`,
+    task ?? null,
+  );
+}
+
+/** By its own id, or by that of a removed task. */
+export function trashEntry(db: Database, id: string): TrashEntry {
+  const entry = db.get<TrashEntry>(
+    `${SELECT} WHERE ${IN_SIGHT} AND (trash.id = ?1 OR (kind = 'task' AND trash.task = ?1))`,
+    id,
+  );
+  if (!entry) throw new Failure('not_found', `The trash has no ${id}. "guesthouse trash" lists what it has.`);
+  return entry;
+}
+
+export function expiredTrash(db: Database): TrashEntry[] {
+  return db.all(`${SELECT} WHERE trash.created_at < ?`, Date.now() - KEPT_MS);
+}
+
+/** Deletes an entry with all that it still holds. */
+export function deleteTrashEntry(db: Database, id: string): void {
+  db.run('DELETE FROM trash WHERE id = ?', id);
+  db.emit({ type: 'trash/updated' });
+}

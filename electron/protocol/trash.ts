@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { Held } from './changes.ts';
+import { method } from './method.ts';
+import { Id } from './task.ts';
+
+/** How long the trash keeps what it is given, as far as the quota allows. */
+export const TRASH_DAYS = 30;
+
+export const TrashKind = z.enum(['rewind', 'discard', 'conflict', 'folder', 'task']);
+export type TrashKind = z.infer<typeof TrashKind>;
+
+export const TrashEntry = z.object({
+  id: Id,
+  task: Id,
+  taskTitle: z.string(),
+  kind: TrashKind,
+  /** What was given up, in words for people. */
+  title: z.string(),
+  createdAt: z.number(),
+  expiresAt: z.number(),
+});
+export type TrashEntry = z.infer<typeof TrashEntry>;
+
+const Restored = z.object({ task: Id, kind: TrashKind, restored: z.array(z.string()), held: z.array(Held) });
+export type Restored = z.infer<typeof Restored>;
+
+/** What the user has given up, and can take back. */
+export const trashMethods = {
+  /** Newest first. */
+  'trash/list': method(z.object({ task: Id.optional() }), z.array(TrashEntry)),
+  /** `id` is an entry's, or a removed task's. No real folder changes, and whatever this replaces goes to the trash. */
+  'trash/restore': method(z.object({ id: Id }), Restored),
+  /** Deletes these entries for good; all without `ids`. Fails with `changes_would_be_lost` unless `yes` is set. */
+  'trash/empty': method(
+    z.object({ ids: z.array(Id).optional(), yes: z.boolean().optional() }),
+    z.object({ deleted: z.array(Id) }),
+  ),
+  /** What the user should know about the data folder, such as that its database was replaced. */
+  'storage/warning': method(
+    z.object({ dismiss: z.boolean().optional() }),
+    z.object({ warning: z.string().nullable() }),
+  ),
+};
