@@ -1,7 +1,41 @@
+import { statfsSync } from 'node:fs';
+import { Failure } from '../../protocol/failure.ts';
+
+export const MB = 1024 ** 2;
+const ROOM_TO_START = 32 * MB;
+const NEARLY_FULL = 256 * MB;
 const SQLITE_FULL = 13;
 
 /** Whether a write failed for want of space, in a file or in the database. */
 export function isDiskFull(error: unknown): boolean {
   const { code, errcode } = (error ?? {}) as { code?: string; errcode?: number };
   return code === 'ENOSPC' || code === 'EDQUOT' || code === 'disk_full' || errcode === SQLITE_FULL;
+}
+
+/** Infinite when the system does not say, so that a disk which cannot be measured stops nothing. */
+export function freeBytes(directory: string): number {
+  try {
+    const { bavail, blocks, bsize } = statfsSync(directory);
+    return blocks > 0 ? bavail * bsize : Number.POSITIVE_INFINITY;
+  } catch {
+    return Number.POSITIVE_INFINITY;
+  }
+}
+
+/** `consequence` completes the sentence "The disk is full, so ...". */
+export function diskFull(consequence: string): Failure {
+  return new Failure(
+    'disk_full',
+    `The disk that holds Guesthouse's data is full, so ${consequence}. Make room, then try again. ` +
+      '"guesthouse clean", or Settings → Storage, shows what Guesthouse can give back.',
+  );
+}
+
+export function checkRoomToStart(directory: string): void {
+  if (freeBytes(directory) < ROOM_TO_START) throw diskFull('the sandbox was not started');
+}
+
+/** Whether room is worth more now than what is kept only for convenience. */
+export function isNearlyFull(directory: string): boolean {
+  return freeBytes(directory) < NEARLY_FULL;
 }
