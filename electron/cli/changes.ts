@@ -2,25 +2,22 @@ import { stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { saveResult } from '../client/save.ts';
-import type { ApplyResult, FileDiff, Held } from '../protocol/changes.ts';
-import { messageOf } from '../protocol/failure.ts';
+import type { FileDiff, Review } from '../protocol/changes.ts';
+import { Failure, messageOf } from '../protocol/failure.ts';
 import type { Comparison } from '../protocol/review.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { comparisonLines } from './documents.ts';
+import { describeApply, heldLines, report } from './results.ts';
 import { absolute, asJson, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
 
-function heldLines(held: readonly Held[]): string[] {
-  return held.map(({ path, reason }) => `Held ${visibleLine(path)}: ${reason}`);
-}
-
-export function describeApply({ applied, held }: ApplyResult, verb: string): string[] {
-  const hint = held.some(({ reason }) => reason.includes('explicit yes')) ? ['Give that yes with --yes.'] : [];
-  return [`${verb} ${plural(applied.length, 'change')}.`, ...heldLines(held), ...hint];
-}
-
-function report(value: { held: Held[] }, lines: string[]): void {
-  print(value, lines);
-  if (value.held.length > 0) process.exitCode = EXIT.held;
+/** A list that may lack changes must never read as a complete one. */
+async function listChanges(task: string): Promise<Review> {
+  const review = await call('changes/list', { task, refresh: true });
+  const gap = `The sandbox may hold changes that are not listed. ${review.problem}`;
+  if (review.incomplete && review.changes.length === 0) throw new Failure('sync_failed', gap);
+  if (review.incomplete) process.exitCode = EXIT.held;
+  if (review.problem) tell(review.incomplete ? gap : review.problem);
+  return review;
 }
 
 function named(paths: string[]): string[] | undefined {
@@ -64,8 +61,7 @@ function addReviewCommands(program: Command): void {
     .description("list what differs in a task's copy")
     .option('--left', 'list instead what was made at withheld paths and stays in the sandbox')
     .action(async (task: string, options: { left?: boolean }) => {
-      const { changes, left, unavailable, problem } = await call('changes/list', { task, refresh: true });
-      if (problem) tell(problem);
+      const { changes, left, unavailable } = await listChanges(task);
       for (const { path, reason } of unavailable) tell(`Not in the copy: ${visibleLine(path)}. ${reason}`);
       if (options.left)
         return print(
@@ -89,8 +85,7 @@ function addReviewCommands(program: Command): void {
     .description('show the changes, from the real folder to the copy')
     .option('--no-documents', 'do not compare spreadsheets, documents and pictures, which needs the sandbox')
     .action(async (task: string, paths: string[], { documents }: { documents: boolean }) => {
-      const { fingerprint, problem } = await call('changes/list', { task, refresh: true });
-      if (problem) tell(problem);
+      const { fingerprint } = await listChanges(task);
       const diffs: Compared[] = await call('changes/diff', { task, names: named(paths) });
       for (const diff of documents ? diffs.filter(({ document }) => document) : []) {
         tell(`Reading ${visibleLine(diff.name)} in the sandbox…`);
@@ -137,21 +132,13 @@ function addDecisionCommands(program: Command): void {
     });
 
   program
-    .command('undo <task>')
-    .description("take back the task's latest apply")
-    .action(async (task: string) => {
-      const result = await call('changes/undo', { task });
-      report(result, describeApply(result, 'Undid'));
-    });
-
-  program
     .command('discard <task> [paths...]')
-    .description('drop changes from the copy')
+    .description('move changes from the copy to the trash')
     .addOption(hunkOption())
     .option('--fingerprint <sha256>', 'only if the changes are still those that "diff" showed')
     .action(async (task: string, paths: string[], { hunk, fingerprint }: Choice) => {
       const result = await call('changes/discard', { task, names: named(paths), hunks: hunk, fingerprint });
-      print(result, `Discarded ${plural(result.discarded.length, 'change')}.`);
+      print(result, `Discarded ${plural(result.discarded.length, 'change')}. "guesthouse trash" can bring that back.`);
     });
 
   program
@@ -164,7 +151,12 @@ function addDecisionCommands(program: Command): void {
     )
     .action(async (task: string, name: string, { keep }: { keep: 'host' | 'task' | 'merge' }) => {
       await call('changes/resolve', { task, name, keep });
-      print({ path: name, keep }, keep === 'host' ? 'Kept your version.' : 'Resolved. Apply it to change your folder.');
+      print(
+        { path: name, keep },
+        keep === 'host'
+          ? `Kept your version. The task's is in the trash: see "guesthouse trash".`
+          : 'Resolved. Apply it to change your folder.',
+      );
     });
 
   program
@@ -193,41 +185,7 @@ function addDecisionCommands(program: Command): void {
     });
 }
 
-function addCheckpointCommands(program: Command): void {
-  program
-    .command('checkpoints <task>')
-    .description('list the turns that a task can be rewound to')
-    .action(async (task: string) => {
-      const checkpoints = await call('checkpoint/list', { task });
-      print(
-        checkpoints,
-        table(
-          checkpoints.map(({ number, createdAt, title }) => [
-            String(number),
-            new Date(createdAt).toLocaleString(),
-            title,
-          ]),
-          '',
-        ),
-      );
-    });
-
-  program
-    .command('rewind')
-    .description('return the copy and the chat to the end of a turn; 0 is the start')
-    .argument('<task>')
-    .argument('<n>', 'a checkpoint', wholeNumber)
-    .action(async (task: string, number: number) => {
-      const result = await call('checkpoint/rewind', { task, number });
-      report(result, [
-        `Rewound ${plural(result.restored.length, 'path')} in the copy. Your folder has not changed.`,
-        ...heldLines(result.held),
-      ]);
-    });
-}
-
 export function addChangeCommands(program: Command): void {
   addReviewCommands(program);
   addDecisionCommands(program);
-  addCheckpointCommands(program);
 }

@@ -6,7 +6,7 @@ import type { Params } from '../protocol/methods.ts';
 import { Mode } from '../protocol/modes.ts';
 import { questionOf } from '../protocol/talk.ts';
 import { card } from './card.ts';
-import { describeApply } from './changes.ts';
+import { describeApply } from './results.ts';
 import { absolute, call, EXIT, plural, print, size, table } from './shared.ts';
 
 function ruleLine({ effect, kind, pattern, where }: Rule): string {

@@ -7,6 +7,7 @@ import { addDeskCommands } from './desk.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
+import { addHistoryCommands } from './history.ts';
 import { addIsolationCommands } from './isolation.ts';
 import { addLocalCommands } from './local.ts';
 import { addMachineCommands } from './machine.ts';
@@ -17,6 +18,7 @@ import { addProcessCommands } from './processes.ts';
 import { addSetupCommand } from './setup.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
+import { addTrashCommands } from './trash.ts';
 
 const STATUS: Partial<Record<FailureCode, number>> = {
   usage: EXIT.usage,
@@ -50,6 +52,8 @@ for (const add of [
   addProcessCommands,
   addGateCommands,
   addChangeCommands,
+  addHistoryCommands,
+  addTrashCommands,
   addFolderCommands,
   addHandoverCommands,
   addNetworkCommands,

@@ -55,10 +55,10 @@ async function send(task: string, prompt: string, { detach, attach: paths = [] }
     tell('\nStopping. Press Ctrl-C again to leave at once.');
     call('task/stop', { task }).catch(() => {});
   });
-  const { state, reply, error } = await call('task/send', message)
+  const { state, outcome, reply, error } = await call('task/send', message)
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);
-  print({ task, state, reply, ...(error ? { error } : {}) }, '');
+  print({ task, state, outcome, reply, ...(error ? { error } : {}) }, '');
   if (error) {
     process.exitCode = EXIT.failed;
     if (!asJson) tell(`${error.message}\nThe task is ${task}.`);
@@ -111,8 +111,8 @@ export function addTaskCommands(program: Command): void {
     .command('wait <task>')
     .description('wait until a task is not running')
     .action(async (task: string) => {
-      const { state, error } = await call('task/wait', { task, until: 'settled' });
-      print({ state, ...(error ? { failure: error } : {}) }, error ? [state, error.message] : state);
+      const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
+      print({ state, outcome, ...(error ? { failure: error } : {}) }, error ? [state, error.message] : state);
     });
 
   program
@@ -125,11 +125,11 @@ export function addTaskCommands(program: Command): void {
 
   program
     .command('rm <task>')
-    .description('remove a task with its chat, its sandbox and its undo')
-    .option('--yes', 'even if changes would be lost')
+    .description('move a task to the trash, with its chat, its sandbox and its undo')
+    .option('--yes', 'even if it has work that is nowhere else')
     .action(async (task: string, { yes = false }) => {
       await call('task/remove', { task, yes });
-      print({ task }, `Removed ${task}.`);
+      print({ task }, `Moved ${task} to the trash. "guesthouse trash restore ${task}" brings it back.`);
     });
 
   program

@@ -51,6 +51,7 @@ export function addUpkeepCommands(program: Command): void {
           size(bytes),
           `Starting point (${isolation}) of ${paths.join(', ')}`,
         ]),
+        [size(disks.trash), 'Removed tasks in the trash'],
         [size(disks.shared), 'Shared by several tasks'],
         [size(disks.images), `Images${old}`],
         [size(disks.total), 'In all'],

@@ -35,6 +35,8 @@ export type DiskUse = z.infer<typeof DiskUse>;
 const Disks = DiskUse.extend({
   /** All that they hold, with the layers that tasks have from them. */
   points: z.array(z.object({ project: Id, paths: z.array(z.string()), isolation: Isolation, bytes: z.number() })),
+  /** The sandboxes and files of removed tasks. */
+  trash: z.number(),
   /** The other layers that several tasks use, each counted once. */
   shared: z.number(),
   total: z.number(),

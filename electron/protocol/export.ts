@@ -80,7 +80,10 @@ export async function exportMarkdown(read: { task: Task; messages: Message[]; ac
     `- Folders: ${visibleLine(folders.map(({ name }) => name).join(', ')) || 'none'}`,
     `- Model: ${visibleLine(model ?? 'none')}`,
   ];
-  const items = [...read.messages, ...read.actions.filter(({ state }) => state !== 'superseded')];
+  const items = [
+    ...read.messages,
+    ...read.actions.filter(({ kind, state }) => kind !== 'apply' || state !== 'superseded'),
+  ];
   const sections = [escaped(`# ${visibleProse(title) || 'Untitled task'}\n\n${facts.join('\n')}`)];
   let rested = Date.now();
   for (const item of items.sort((a, b) => a.position - b.position)) {

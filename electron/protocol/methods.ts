@@ -129,7 +129,7 @@ export const methods = {
   /** Newest first. */
   'changes/history': method(OfTask, z.array(Apply)),
   /** Takes back the apply of that number, or else the latest that has not been wholly undone. */
-  'changes/undo': method(OfTask.extend({ number: z.int().min(1).optional() }), ApplyResult),
+  'changes/undo': method(OfTask.extend({ number: z.int().min(0).optional() }), ApplyResult),
   /** Turns a file or folder that was left in the sandbox into changes. `changes/apply` does so for a name it is given. */
   'changes/pull': method(OfTask.extend({ name: Text }), z.object({ pulled: z.array(z.string()), held: z.array(Held) })),
   /** Gives a new file of the task another path in its folder, for a name that the real disk refuses. */

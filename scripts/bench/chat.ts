@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
 import { Chat } from '../../electron/engine/agent/chat.ts';
-import { addCheckpoint } from '../../electron/engine/folders/history.ts';
+import { addCheckpoint } from '../../electron/engine/folders/checkpoints.ts';
 import { Database } from '../../electron/engine/store/database.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
 import type { Scene } from './stalls.ts';

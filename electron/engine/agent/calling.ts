@@ -1,11 +1,21 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { StoredAction } from '../gate/actions.ts';
-import type { Executor, Gate, Outcome } from '../gate/gate.ts';
+import { type Executor, GATE, type Gate, type Outcome } from '../gate/gate.ts';
 import { despiteLoss } from '../sandbox/again.ts';
 import { type Admission, admit } from './tools/admit.ts';
 import type { Facts, Tool, ToolRun, ToolTerms, Workbench } from './tools/tool.ts';
 
 const OUTPUT_INTERVAL_MS = 100;
+
+const OUTDATED =
+  'Not run: the file changed while this waited for approval, so it would no longer do what the user was shown. Read the file again.';
+
+function changedLines(diff: string): string {
+  return diff
+    .split('\n')
+    .filter((line) => /^[-+]/.test(line))
+    .join('\n');
+}
 
 export interface Inspected extends Admission {
   facts: Facts | null;
@@ -68,13 +78,25 @@ export class Calls {
     let bench: Workbench;
     return this.carryOutWith(id, (onOutput) => ({
       prepare: async () => {
-        if ('run' in tool) bench = await this.#options.bench();
+        if (!('run' in tool)) return;
+        bench = await this.#options.bench();
+        await this.#supersedeIfOutdated(id, tool);
       },
       run: async (action) => {
         const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput, policy }];
         return 'run' in tool ? tool.run(args, { ...run, bench }) : tool.answer(args, run);
       },
     }));
+  }
+
+  /** A person approved the lines that the card showed. If the file has changed since, the call would change others. */
+  async #supersedeIfOutdated(id: string, tool: Tool): Promise<void> {
+    const { gate } = this.#options;
+    const { subject, preview, decidedBy, arguments: args } = gate.actions.get(id);
+    if (subject?.class !== 'edit' || preview === null || decidedBy === GATE) return;
+    const now = await this.inspect(tool.name, args, [tool], null);
+    if (changedLines(now.facts?.preview ?? '') !== changedLines(preview))
+      gate.abandon(gate.actions.get(id), 'superseded', OUTDATED);
   }
 
   carryOutWith(id: string, executorFor: (onOutput: ToolRun['onOutput']) => Executor): Promise<StoredAction> {

@@ -1,6 +1,6 @@
 import { createHash, type Hash } from 'node:crypto';
-import { createReadStream, existsSync, readdirSync, rmSync } from 'node:fs';
-import { mkdir, open, readFile, rm } from 'node:fs/promises';
+import { createReadStream, existsSync, mkdirSync, rmSync } from 'node:fs';
+import { open, readFile, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure, messageOf } from '../../protocol/failure.ts';
@@ -12,6 +12,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { syncDirectory } from '../store/blobs.ts';
 import { type Database, newId } from '../store/database.ts';
 import { addPicture } from '../store/pictures.ts';
+import { leftoversIn, markTemporary, unmarkTemporary } from '../store/temporary.ts';
 import { asPicture, LARGEST_PICTURE } from './picture.ts';
 
 const LONGEST_NAME = 200;
@@ -57,6 +58,23 @@ function checkSize(name: string, size: number): void {
   throw new Failure('file_refused', `${name} is larger than ${most}. Put it in a connected folder instead.`);
 }
 
+/** The ids of a task's files, with those of rewound turns. */
+function storedIds(db: Database, task: string): Set<string> {
+  const sql = 'SELECT id FROM handovers WHERE task = ?1 OR task IN (SELECT holder FROM checkpoints WHERE task = ?1)';
+  return new Set(db.all<{ id: string }>(sql, task).map(({ id }) => id));
+}
+
+/** Runs `deleteRows`, and then deletes the bytes of the task's files that went with them. */
+export function deleteHandoversWith(db: Database, task: string, directory: string, deleteRows: () => void): void {
+  const before = storedIds(db, task);
+  deleteRows();
+  const after = storedIds(db, task);
+  for (const id of [...before].filter((each) => !after.has(each))) {
+    rmSync(join(directory, id), { force: true });
+    unmarkTemporary(join(directory, id));
+  }
+}
+
 /** One task's attachments, and the files that its agent offers. They are kept on the host, beside its disk. */
 export class Handovers {
   readonly #db: Database;
@@ -92,7 +110,7 @@ export class Handovers {
     const [oldest] = this.#unsent.keys();
     if (oldest && this.#unsent.size >= MOST_UNSENT) await this.#drop(oldest);
     const id = newId('f');
-    this.#unsent.set(id, { name: plainName(name), size, written: 0, digest: createHash('sha256') });
+    this.#begin(id, { name: plainName(name), size, written: 0, digest: createHash('sha256') });
     await this.write(id, Buffer.alloc(0));
     return id;
   }
@@ -144,7 +162,7 @@ export class Handovers {
     const id = newId('f');
     // A name with a leading dot would be hidden where the user saves it, and might be obeyed there.
     const file = { name: plainName(name).replace(/^\.+/, '_'), size: 0, written: 0, digest: createHash('sha256') };
-    this.#unsent.set(id, file);
+    this.#begin(id, file);
     try {
       for await (const chunk of bytes) {
         checkSize(file.name, file.written + chunk.length);
@@ -212,11 +230,14 @@ export class Handovers {
     });
   }
 
-  /** Deletes the bytes of files that are in no conversation: never sent, or rewound. */
+  /** For a new engine: deletes the files that were never sent. */
   sweep(): void {
     if (!existsSync(this.#directory)) return;
-    const kept = new Set([...this.list().map(({ id }) => id), ...this.#unsent.keys()]);
-    for (const name of readdirSync(this.#directory)) if (!kept.has(name)) rmSync(this.#pathOf(name), { force: true });
+    const stored = storedIds(this.#db, this.#task);
+    for (const path of leftoversIn(this.#directory, (id) => stored.has(id))) {
+      rmSync(path, { force: true });
+      unmarkTemporary(path);
+    }
   }
 
   get #attachments(): string {
@@ -233,9 +254,14 @@ export class Handovers {
     return file;
   }
 
+  #begin(id: string, file: Unsent): void {
+    mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
+    markTemporary(this.#pathOf(id));
+    this.#unsent.set(id, file);
+  }
+
   async #append(id: string, file: Unsent, data: Buffer, isLast: boolean): Promise<void> {
     try {
-      await mkdir(this.#directory, { recursive: true, mode: 0o700 });
       await using handle = await open(this.#pathOf(id), 'a', 0o600);
       await handle.writeFile(data);
       if (isLast) await Promise.all([handle.sync(), syncDirectory(this.#directory)]);
@@ -250,6 +276,7 @@ export class Handovers {
   async #drop(id: string): Promise<void> {
     this.#unsent.delete(id);
     await rm(this.#pathOf(id), { force: true });
+    unmarkTemporary(this.#pathOf(id));
   }
 
   #insert(id: string, { name, size, digest }: Unsent, message: string | null, action: string | null): void {
@@ -265,5 +292,6 @@ export class Handovers {
       hash,
     );
     this.#unsent.delete(id);
+    unmarkTemporary(this.#pathOf(id));
   }
 }

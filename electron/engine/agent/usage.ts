@@ -10,6 +10,9 @@ import { tokensIn } from './tokens.ts';
 /** Until a server has counted a request. Code takes more tokens than the prose that our guess is made for. */
 const USUAL_RATIO = 1.15;
 
+/** The request's reply is still in the task's chat: it is no summary, and was not rewound. */
+const IN_CHAT = 'EXISTS (SELECT 1 FROM messages WHERE id = usage.message AND task = usage.task)';
+
 /** Whose request it is. */
 export interface Spender {
   task: string;
@@ -40,7 +43,7 @@ export function usageOf(db: Database, task: string): Usage {
   ) ?? { requests: 0, input: 0, cached: 0, output: 0, estimated: 0 };
   const last = db.get<{ used: number; size: number; assumed: number }>(
     `SELECT input + output AS used, size, assumed FROM usage
-     WHERE task = ? AND agent = ? AND message IS NOT NULL ORDER BY rowid DESC LIMIT 1`,
+     WHERE task = ? AND agent = ? AND ${IN_CHAT} ORDER BY rowid DESC LIMIT 1`,
     ...[task, MAIN_AGENT],
   );
   return { ...totals, estimated: totals.estimated > 0, context: last ? { ...last, assumed: last.assumed > 0 } : null };
@@ -50,7 +53,7 @@ export function usageOf(db: Database, task: string): Usage {
 export function ratioFor(db: Database, { task, agent }: Spender, model: string): number {
   const last = db.get<{ ratio: number }>(
     `SELECT 1.0 * input / guess AS ratio FROM usage
-     WHERE task = ? AND agent = ? AND model = ? AND message IS NOT NULL AND NOT estimated ORDER BY rowid DESC LIMIT 1`,
+     WHERE task = ? AND agent = ? AND model = ? AND ${IN_CHAT} AND NOT estimated ORDER BY rowid DESC LIMIT 1`,
     ...[task, agent, model],
   );
   // A server that cuts a request off without a word counts only what it kept.

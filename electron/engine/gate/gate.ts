@@ -45,7 +45,7 @@ const UNKNOWN =
 const ENDINGS: Partial<Record<ActionState, string>> = {
   denied: 'refused by a rule',
   cancelled: 'cancelled',
-  superseded: 'superseded, because the changes are no longer the same',
+  superseded: 'superseded, because what it showed is no longer the same',
 };
 
 function progressFor(judged: Verdict): Progress & { verdict: Verdict } {

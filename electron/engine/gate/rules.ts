@@ -33,7 +33,7 @@ export class Rules {
   }
 
   list(): Rule[] {
-    return this.#db.all<Row>(`${SELECT} ORDER BY rules.rowid`).map(toRule);
+    return this.#db.all<Row>(`${SELECT} WHERE tasks.trash IS NULL ORDER BY rules.rowid`).map(toRule);
   }
 
   /** Those that hold for a task; without one, those that hold everywhere. */
@@ -46,7 +46,10 @@ export class Rules {
   /** An equal rule is returned, and not made twice. */
   add(rule: NewRule, actor: string): Rule {
     const pattern = normalizePattern(rule.kind, rule.pattern);
-    const owner = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', rule.task ?? null);
+    const owner = this.#db.get<{ project: string }>(
+      'SELECT project FROM tasks WHERE id = ? AND trash IS NULL',
+      rule.task ?? null,
+    );
     if (rule.task !== undefined && !owner) throw new Failure('not_found', `There is no task ${rule.task}.`);
     if (rule.scope !== 'everywhere' && !owner) throw new Failure('usage', `A rule for a ${rule.scope} needs a task.`);
     const project = rule.scope === 'everywhere' ? null : (owner?.project ?? null);

@@ -1,7 +1,9 @@
 import type { Database } from './database.ts';
 
 export function readViews(db: Database): Record<string, string> {
-  const rows = db.all<{ name: string; value: string }>('SELECT name, value FROM views ORDER BY rowid');
+  const sql =
+    'SELECT name, value FROM views LEFT JOIN tasks ON tasks.id = task WHERE trash IS NULL ORDER BY views.rowid';
+  const rows = db.all<{ name: string; value: string }>(sql);
   return Object.fromEntries(rows.map(({ name, value }) => [name, value]));
 }
 

@@ -1,9 +1,11 @@
-import type { ApplyArguments, ApplyResult, Held } from '../../protocol/changes.ts';
+import type { Apply, ApplyArguments, ApplyResult, Held } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { Verdict } from '../../protocol/gate.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
-import { applyItems, undoApply, undoArguments, undoSteps } from '../folders/apply.ts';
+import { applyItems } from '../folders/apply.ts';
+import { CollectionFailure } from '../folders/link.ts';
 import { type JudgedItem, judge, listItems, nameIn, needsExplicitYes, toArguments } from '../folders/review.ts';
+import { countUndoable, describeApply, undoApply, undoArguments } from '../folders/undo.ts';
 import type { Version } from '../folders/version.ts';
 import type { SyncFailures, Workspace } from '../folders/workspace.ts';
 import { Journal } from '../folders/writer/journal.ts';
@@ -64,7 +66,7 @@ export class Applies {
     );
   }
 
-  /** Applies what the mode and the rules let through, and leaves one approval for the rest. */
+  /** Applies what the mode and the rules let through, and leaves one approval for the rest. Throws if it has not seen all. */
   afterTurn(signal: AbortSignal): Promise<void> {
     return this.#workspace.exclusive(async () => {
       const automatic = (): JudgedItem[] =>
@@ -74,14 +76,16 @@ export class Applies {
         failures = await this.#workspace
           .bringUpToDate({ host: 'all', collect: false, signal })
           .then((more) => new Map([...failures, ...more]));
+      const uncollected = [...failures.values()].find((failure) => failure instanceof CollectionFailure);
       for (const failure of new Set(failures.values()))
-        this.#context.chat.addNotice(this.#task, 'error', failure.message);
+        if (failure !== uncollected) this.#context.chat.addNotice(this.#task, 'error', failure.message);
       // Half of a set of changes is never applied unasked.
       const items = failures.size === 0 ? automatic() : [];
       signal.throwIfAborted();
       if (items.length > 0)
         await this.#write(this.#propose('apply', this.#argumentsFor(items), verdictFor(items, 'allow')), items);
       this.offer();
+      if (uncollected) throw uncollected;
     });
   }
 
@@ -136,12 +140,30 @@ export class Applies {
     return this.#write(this.#approveOwn('apply', args, decider), ready, held, part);
   }
 
-  async undo(decider: string): Promise<ApplyResult> {
+  /** Newest first. */
+  history(): Apply[] {
+    return Journal.applies(this.#context.db, this.#task).map((apply) => describeApply(this.#workspace.copies, apply));
+  }
+
+  /** How many changes an undo of the latest remaining apply would take back. */
+  undoable(): number {
+    const apply = Journal.latest(this.#context.db, this.#task);
+    return apply ? countUndoable(this.#workspace.copies, apply) : 0;
+  }
+
+  /** Takes back the apply of that number, or else the latest that remains. */
+  async undo(number: number | undefined, decider: string): Promise<ApplyResult> {
     const { db } = this.#context;
     const { copies } = this.#workspace;
-    const apply = Journal.latest(db, this.#task);
-    if (!apply) throw new Failure('nothing_to_undo', 'This task has no apply to undo.');
-    const action = this.#approveOwn('undo', undoArguments(copies, undoSteps(copies, apply)), decider);
+    const apply =
+      number === undefined
+        ? Journal.latest(db, this.#task)
+        : Journal.applies(db, this.#task).find((each) => each.number === number);
+    if (apply === null) throw new Failure('nothing_to_undo', 'This task has no apply to undo.');
+    if (!apply) throw new Failure('not_found', `This task has no apply ${number}. "guesthouse applies" lists them.`);
+    if (countUndoable(copies, apply) === 0)
+      throw new Failure('nothing_to_undo', `Apply ${apply.number} has been undone already.`);
+    const action = this.#approveOwn('undo', undoArguments(copies, apply), decider);
     return this.#carryOut(action, 'Undid', () => undoApply(this.#task, copies, apply));
   }
 

@@ -94,7 +94,7 @@ export class Drafts {
   async #drop(): Promise<void> {
     const task = this.task;
     this.#draft = null;
-    await task?.remove(true);
+    await task?.delete();
   }
 
   async #keyOf({ folders, isolation }: Wish): Promise<string> {

@@ -1,12 +1,9 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { Failure } from '../../protocol/failure.ts';
 import { FULL_ACCESS_MODE, ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Isolation } from '../../protocol/task.ts';
 import type { Context } from './context.ts';
-import { hasAgentWorked, workOnlyInMachine } from './loss.ts';
+import { checkNothingIsLost, holdingsOf } from './holdings.ts';
 import { recordOf, settingOf } from './records.ts';
 import type { Task } from './task.ts';
-import { HANDOVERS } from './upkeep/footing.ts';
 import { checkAtRest } from './upkeep/outlook.ts';
 
 function audit(
@@ -40,11 +37,6 @@ export function settleFork(context: Context, task: string, actor: string): void 
   tighten(context, task, actor);
 }
 
-/** False where no start has ever got as far as making a disk. */
-function hasMachineFiles(directory: string): boolean {
-  return existsSync(directory) && readdirSync(directory).some((name) => name !== HANDOVERS);
-}
-
 /**
  * The user's own act, and the only way in which a task's isolation changes. The old sandbox is deleted whole, so that
  * nothing which ran in it, such as a git hook, runs again behind a weaker boundary.
@@ -54,24 +46,24 @@ export async function isolate(context: Context, task: Task, to: Isolation, yes: 
   const { id, footing } = task;
   if (recordOf(db, id).isolation === to) return;
   await isolations.check(to);
-  const checkNothingIsLost = async (): Promise<void> => {
-    const hasRun = task.workspace.copies.length > 0 || hasMachineFiles(footing.directory);
-    const elsewhere =
-      hasAgentWorked(task) && 'The agent may have left files outside the folders, such as in its home folder.';
-    const loss = !yes && hasRun && ((await workOnlyInMachine(task)) || elsewhere);
-    if (loss)
-      throw new Failure('changes_would_be_lost', `${loss} Moving the task loses that, and keeps its listed changes.`);
+  const check = async (): Promise<void> => {
+    if (!yes)
+      checkNothingIsLost(
+        'replaceSandbox',
+        await holdingsOf(task),
+        'Moving the task keeps its listed changes, and loses',
+      );
     checkAtRest(task);
   };
   checkAtRest(task);
   await servers.rest(id);
   await task.reviewer.list(true);
   // What a job or a terminal has not yet handed over is collected when the sandbox stops.
-  if (!task.machine.sandbox || !task.workspace.hasUncollected) await checkNothingIsLost();
+  if (!task.machine.sandbox || !task.workspace.hasUncollected) await check();
   const hasAsked = task.machine.sandbox !== null && !task.workspace.hasUncollected;
 
   const move = async (): Promise<void> => {
-    if (!hasAsked) await checkNothingIsLost();
+    if (!hasAsked) await check();
     await footing.discard();
     checkAtRest(task);
     gate.changePolicy(() => {

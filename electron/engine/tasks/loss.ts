@@ -1,105 +1,84 @@
-import type { Held } from '../../protocol/changes.ts';
-import { Failure } from '../../protocol/failure.ts';
-import type { Copy } from '../folders/copy.ts';
-import { runProgram } from '../folders/guest/program.ts';
-import { WHY } from '../folders/host/withhold.ts';
-import { listItems } from '../folders/review.ts';
-import type { Sandbox } from '../sandbox/sandbox.ts';
-import type { Task } from './task.ts';
+import { some } from './phrases.ts';
 
-/** The image gives the agent this address. */
-const ASIDE = ['git', 'rev-list', '-1', '--committer=agent@guesthouse.invalid', '--all', '--not', 'HEAD'];
-
-const MOST_NAMED = 8;
-
-/** Names for a sentence. */
-export function some(names: readonly string[]): string {
-  const more = names.length - MOST_NAMED;
-  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+/** One copy's work that is not in the real folder. Null stands for "not known". */
+export interface CopyHoldings {
+  name: string;
+  /** How many changes are listed. Their bytes are on the host. */
+  changes: number;
+  /** Changes whose bytes on the host are damaged, so that only the sandbox has them. */
+  damaged: readonly string[];
+  /** Files that were made at withheld paths, and stay in the sandbox. Caches are not among them. */
+  left: readonly string[];
+  /** Whether its repository has commits or stashes that the real one lacks. */
+  hasOwnCommits: boolean | null;
 }
 
-/** What the task has made in a copy at withheld paths, and nobody has fetched. */
-export function leftIn(copy: Copy): Held[] {
-  return (copy.facts.left ?? []).filter(({ path }) => !copy.ledger.get(path).pulled);
+/** What a task has that is nowhere else. Null stands for "not known". */
+export interface Holdings {
+  isWorking: boolean;
+  /** A command, a terminal or a file tool has worked in its present sandbox. */
+  isUsed: boolean;
+  /** The sandbox may hold changes that the host has not seen. */
+  hasUncollected: boolean;
+  /** Files that the agent offered, and nobody is known to have saved. */
+  unsavedOffers: readonly string[];
+  /** Files in the sandbox's home folder, and beside the copies. */
+  looseFiles: readonly string[] | null;
+  copies: readonly CopyHoldings[];
 }
 
-function hasCalled({ id, workspace }: Task, condition: string): boolean {
-  const sql = `SELECT 1 FROM actions WHERE task = ? AND state IN ('done', 'failed', 'stopped', 'unknown') AND ${condition}`;
-  return workspace.folders.stores.db.get(sql, id) !== undefined;
-}
+/**
+ * Where work can be. `task` is its turn and its offered files, `changes` what was collected to the host, `copies` the
+ * copies in the sandbox, `home` the sandbox's other files, and `system` what was installed in it.
+ */
+type Place = 'task' | 'changes' | 'copies' | 'home' | 'system';
 
-export function hasAgentWorked(task: Task): boolean {
-  return hasCalled(task, "tool IN ('bash', 'write_file', 'edit_file')");
-}
+/** What each operation gives up. Removing a task and cleaning up are meant to be rid of installed programs. */
+const GIVES_UP = {
+  removeTask: ['task', 'changes', 'copies', 'home'],
+  removeFolder: ['changes', 'copies'],
+  cleanUp: ['copies', 'home'],
+  replaceSystem: ['home', 'system'],
+  /** A reset, the last step of a repair, and a change of isolation. */
+  replaceSandbox: ['copies', 'home', 'system'],
+} satisfies Record<string, Place[]>;
 
-function hasOnlyScratchWork(task: Task): boolean {
-  return hasCalled(task, "tool IN ('write_file', 'edit_file')") && !hasCalled(task, "tool = 'offer_file'");
-}
+export type Operation = keyof typeof GIVES_UP;
 
-/** Undefined when the sandbox does not tell. */
-function askForAside(sandbox: Sandbox, { guestPath: cwd }: Copy): Promise<boolean | undefined> {
-  const signal = AbortSignal.timeout(30_000);
-  return runProgram(sandbox, ASIDE, { cwd, limit: 100, failure: ['git_failed', ''], signal }).then(
-    (found) => found.length > 0,
-    () => undefined,
-  );
-}
+type Candidate = [Place, string | false];
 
-/** For a sandbox that is about to stop, so that it need not be started to find out. With null, for one that starts. */
-export async function noteCommitsAside(copies: readonly Copy[], sandbox: Sandbox | null): Promise<void> {
-  for (const copy of copies)
-    if (copy.facts.git) copy.remember({ aside: sandbox ? await askForAside(sandbox, copy) : undefined });
-}
-
-/** Work that is not checked out is in no change. In doubt, there is some. */
-async function hasCommitsAside({ machine: { sandbox } }: Task, copies: readonly Copy[]): Promise<boolean> {
-  for (const copy of copies)
-    if (copy.facts.git && (sandbox ? await askForAside(sandbox, copy) : (copy.facts.aside ?? true))) return true;
-  return false;
-}
-
-/** Whether a copy's repository has, or may have, commits or stashes that the real one lacks. */
-export async function hasOwnCommits(task: Task, copy: Copy): Promise<boolean> {
-  const committed = copy.stores.db.get('SELECT 1 FROM heads WHERE owner = ? AND head NOTNULL', copy.id);
-  return committed !== undefined || hasCommitsAside(task, [copy]);
-}
-
-/** Work that would go with the task's machine, as far as can be told without starting it. Programs and caches are none. */
-export async function workOnlyInMachine(task: Task): Promise<string | null> {
-  const { copies, hasUncollected } = task.workspace;
-  const left = copies.flatMap(leftIn).filter(({ reason }) => reason !== WHY.cache);
-  if (copies.length === 0) return 'It has no folder, so all that it made is in its sandbox.';
-  if (hasUncollected) return 'It may have work that has not been collected.';
-  if (left.length > 0) return `It has made ${some(left.map(({ path }) => path))}, which is only in its sandbox.`;
-  for (const copy of copies)
-    if (await hasOwnCommits(task, copy))
-      return `It may have commits in ${copy.folder.name} that are only in its sandbox.`;
-  return null;
-}
-
-/** Throws `changes_would_be_lost` unless all of the task's work in these copies is in the real folders. With `leaving`, the task itself goes too. */
-export async function checkNothingIsLost(
-  task: Task,
-  copies: readonly Copy[],
-  consequence: string,
-  leaving = false,
-): Promise<void> {
-  await task.reviewer.list(true);
-  const { title, state } = task.view();
-  const changes = listItems(copies).length;
-  const left = copies.flatMap(leftIn).filter(({ reason }) => reason !== WHY.cache);
-  const [offered] = leaving ? task.handovers.unsaved() : [];
-  const losses = [
-    changes > 0 && `has ${changes === 1 ? '1 change that was' : `${changes} changes that were`} never applied`,
-    left[0] &&
-      `has made ${left[0].path}${left.length > 1 ? ` and ${left.length - 1} more` : ''}, which is only in its sandbox`,
-    offered && `has offered the file ${offered}, which may not have been saved`,
-    (await hasCommitsAside(task, copies)) &&
-      'may have commits on another branch or in a stash, which are only in its sandbox',
-    leaving && copies.length === 0 && hasOnlyScratchWork(task) && 'has written files that are only in its sandbox',
-    (state === 'running' || state === 'waiting') && 'is still working',
-    copies.length > 0 && task.workspace.hasUncollected && 'may have work that has not been collected',
+function ofCopy({ name, changes, damaged, left, hasOwnCommits }: CopyHoldings, isUsed: boolean): Candidate[] {
+  const commits = `commits, branches and stashes made in ${name}, which are only in the sandbox`;
+  return [
+    [
+      'changes',
+      changes > 0 && `${changes} ${changes === 1 ? 'change that was' : 'changes that were'} never applied to ${name}`,
+    ],
+    ['copies', damaged.length > 0 && `Changes in ${name} whose saved bytes are damaged: ${some(damaged)}`],
+    ['copies', left.length > 0 && `Ignored files in ${name}, which are only in the sandbox: ${some(left)}`],
+    ['copies', hasOwnCommits === true && `The ${commits}`],
+    ['copies', hasOwnCommits === null && isUsed && `Any ${commits}`],
   ];
-  const loss = losses.find(Boolean);
-  if (loss) throw new Failure('changes_would_be_lost', `The task "${title || task.id}" ${loss}. ${consequence}`);
+}
+
+function outsideCopies({ isUsed, looseFiles, copies }: Holdings): string | false {
+  if (!isUsed) return false;
+  if (looseFiles?.length) return `Files outside the folders, which are only in the sandbox: ${some(looseFiles)}`;
+  if (copies.length === 0) return 'Whatever it has made: it has no folder, so that is only in the sandbox';
+  return looseFiles === null && 'Any files outside the folders, such as in the home folder of the sandbox';
+}
+
+/** All the work that an operation would lose, in words for people. What is not known to be safe counts as lost. */
+export function lossesOf(operation: Operation, holdings: Holdings): string[] {
+  const { isWorking, isUsed, hasUncollected, unsavedOffers, copies } = holdings;
+  const candidates: Candidate[] = [
+    ['changes', isWorking && 'The work under way: the task is still working'],
+    ...copies.flatMap((copy) => ofCopy(copy, isUsed)),
+    ['copies', hasUncollected && copies.length > 0 && 'Any work that has not been collected from the sandbox'],
+    ['task', unsavedOffers.length > 0 && `Offered files that may not have been saved: ${some(unsavedOffers)}`],
+    ['home', outsideCopies(holdings)],
+    ['system', isUsed && 'Programs that were installed in the sandbox, and whatever else was left outside the folders'],
+  ];
+  const places: readonly Place[] = GIVES_UP[operation];
+  return candidates.flatMap(([place, loss]) => (loss && places.includes(place) ? loss : []));
 }

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../protocol/failure.ts';
 import type { SandboxStatus } from '../../protocol/task.ts';
@@ -7,13 +8,16 @@ import { hostSettings } from '../network/sources.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import type { MachineLog } from '../sandbox/log.ts';
 import type { Backend, Sandbox } from '../sandbox/sandbox.ts';
-import { noteCommitsAside } from './loss.ts';
+import { checkRoomToStart } from '../store/disk-space.ts';
+import { forgetInventory, takeInventory } from './inventory.ts';
 import type { Footing } from './upkeep/footing.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
 const LAST_COLLECTION_MS = 30_000;
 const IDLE = 'The sandbox was put to sleep because nothing was using it.';
 const LOST = 'The sandbox stopped unexpectedly.';
+
+type Leaving = 'shutDown' | 'suspend' | 'kill';
 
 export interface MachineOptions {
   task: string;
@@ -141,21 +145,27 @@ export class Machine {
     return this.#leave(true, reason, 'suspend');
   }
 
-  #leave(collect: boolean, reason: string, how: 'shutDown' | 'suspend'): Promise<void> {
+  /** Ends it at once, even while an orderly stop hangs. */
+  async kill(reason: string): Promise<void> {
+    await Promise.all([this.#stopping && this.#sandbox?.kill(), this.#leave(false, reason, 'kill')]);
+  }
+
+  #leave(collect: boolean, reason: string, how: Leaving): Promise<void> {
     this.#stopping ??= this.#powerOff(collect, reason, how).finally(() => {
       this.#stopping = null;
     });
     return this.#stopping;
   }
 
-  async #powerOff(collect: boolean, reason: string, how: 'shutDown' | 'suspend'): Promise<void> {
+  async #powerOff(collect: boolean, reason: string, how: Leaving): Promise<void> {
     this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
     const sandbox = await this.#start?.ready.catch(() => null);
     if (!sandbox) return;
     this.#options.onGoing(reason);
-    if (collect && this.#options.workspace.hasUncollected) await sandbox.stopAll();
-    if (collect) await settlesWithin(this.#options.workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS);
-    if (collect) await noteCommitsAside(this.#options.workspace.copies, sandbox);
+    const { workspace } = this.#options;
+    if (collect && workspace.hasUncollected) await sandbox.stopAll();
+    if (collect && (await settlesWithin(workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS)))
+      await takeInventory(workspace, sandbox).catch(console.error);
     await sandbox[how]();
   }
 
@@ -164,6 +174,7 @@ export class Machine {
     try {
       // Returns to `ensure` first, so that a failure finds the start that it ends.
       await Promise.resolve();
+      checkRoomToStart(dirname(directory));
       await this.#options.footing.beforeStart(signal);
       // Only now, since the user may have changed the isolation during that wait.
       const { backend, running } = this.#options;
@@ -186,7 +197,7 @@ export class Machine {
       await workspace.attach(sandbox, signal);
       log.follow(task, sandbox, () => this.isLeaving);
       await this.#options.footing.afterFill(signal);
-      await noteCommitsAside(workspace.copies, null);
+      forgetInventory(workspace);
       void sandbox.ended.then(() => this.#reset());
       this.#ready = true;
       this.#progress = null;

@@ -1,14 +1,18 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
+import { TRASH_DAYS, type TrashEntry } from '../../protocol/trash.ts';
 import { checkFolder, nameFolder } from '../folders/connect.ts';
-import { foldersOf, insertCopy } from '../folders/copy.ts';
+import { foldersOf, insertCopy, loadCopies } from '../folders/copy.ts';
 import { isValidPath } from '../folders/names.ts';
 import { GATE } from '../gate/gate.ts';
+import { addHolder, addToTrash, deleteTrashEntry } from '../store/trash.ts';
 import type { Context } from './context.ts';
-import { checkNothingIsLost } from './loss.ts';
+import { checkNothingIsLost, holdingsOf } from './holdings.ts';
 import { projectFor, recordOf } from './records.ts';
 import type { Task } from './task.ts';
 import type { Tasks } from './tasks.ts';
+
+const ON_REMOVAL = `The trash keeps changes for ${TRASH_DAYS} days at most, and what is only in the sandbox goes for good`;
 
 /** Changes which folders a project has, and what of them goes in. */
 export class Projects {
@@ -36,20 +40,41 @@ export class Projects {
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
     for (const member of yes ? [] : this.#membersWith(task)) {
       const copies = member.workspace.copies.filter((copy) => copy.folder.path === folder.path);
-      await checkNothingIsLost(member, copies, `Removing ${folder.name} loses that for good, along with its undo.`);
+      await member.reviewer.list(true);
+      const heading = `The task "${member.view().title || member.id}" has work in ${folder.name} that is nowhere else. ${ON_REMOVAL}`;
+      checkNothingIsLost('removeFolder', await holdingsOf(member, copies), heading);
     }
     const members = await this.#membersAtRest(task);
     await this.#change(members, () => {
-      for (const { id } of members) {
-        db.run(
-          'INSERT OR IGNORE INTO removed_copies SELECT task, name FROM copies WHERE task = ? AND path = ?',
-          id,
-          folder.path,
-        );
-        db.run('DELETE FROM copies WHERE task = ? AND path = ?', id, folder.path);
-      }
+      for (const { id } of members) this.#moveToTrash(id, folder.path);
     });
     this.#context.folders.cleanSoon();
+  }
+
+  /** Connects a removed folder again. Each task of the project that had it gets its changes and its undo back. */
+  async restoreFolder({ id: entry, task }: TrashEntry): Promise<void> {
+    const { db } = this.#context;
+    const trashed = 'FROM copies JOIN tasks ON tasks.id = copies.task JOIN trash ON trash.id = tasks.trash';
+    const folder = db.get<{ path: string; readOnly: number }>(
+      `SELECT path, read_only AS readOnly ${trashed} WHERE trash.id = ?`,
+      entry,
+    );
+    if (!folder) throw new Failure('not_found', `The trash has no ${entry}.`);
+    if ((await this.#tasks.admitFolder(folder.path)) !== folder.path)
+      throw new Failure('folder_missing', `${folder.path} now leads to another folder. Put the first one back.`);
+    const members = await this.#membersAtRest(task);
+    await this.#change(members, () => {
+      for (const { id } of members) {
+        const named = nameFolder(folder.path, folder.readOnly === 1, foldersOf(db, id));
+        const sql = `SELECT copies.id AS copy, trash.id AS entry ${trashed} WHERE trash.task = ? AND kind = 'folder' AND path = ?
+          ORDER BY trash.id = ? DESC, trash.rowid DESC`;
+        const own = db.get<{ copy: number; entry: string }>(sql, id, folder.path, entry);
+        if (own) {
+          db.run('UPDATE copies SET task = ?, name = ? WHERE id = ?', id, named.name, own.copy);
+          deleteTrashEntry(db, own.entry);
+        } else insertCopy(db, id, named);
+      }
+    });
   }
 
   async override({ path, entry, choice }: Params<'folder/override'>): Promise<void> {
@@ -67,6 +92,17 @@ export class Projects {
           task.machine.status.state !== 'off' && task.workspace.copies.some((copy) => copy.folder.path === real),
       );
     await Promise.all(running.map((task) => task.workspace.sync({ host: 'all', collect: false })));
+  }
+
+  /** Its copy leaves the sandbox. Its changes and its undo data stay on the host. */
+  #moveToTrash(task: string, path: string): void {
+    const { db, folders } = this.#context;
+    for (const copy of loadCopies(folders.stores, task).filter(({ folder }) => folder.path === path)) {
+      db.run('INSERT OR IGNORE INTO removed_copies VALUES (?, ?)', task, copy.folder.name);
+      copy.forgetSandbox();
+      const holder = addHolder(db, addToTrash(db, task, 'folder', `The folder ${path}`));
+      db.run('UPDATE copies SET task = ? WHERE id = ?', holder, copy.id);
+    }
   }
 
   /** Tasks with no folder have nothing in common, so such a task stands alone. */
@@ -103,7 +139,7 @@ export class Projects {
         change();
         const project = projectFor(db, foldersOf(db, id));
         // Tasks that are there already never gain a permission by being joined.
-        const alone = !db.get('SELECT 1 FROM tasks WHERE project = ?', project) && hadFolders;
+        const alone = !db.get('SELECT 1 FROM tasks WHERE project = ? AND trash IS NULL', project) && hadFolders;
         const rules = gate.rules
           .list()
           .filter((rule) => rule.scope === 'project' && rule.project === before && (alone || rule.effect !== 'allow'));

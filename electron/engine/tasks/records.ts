@@ -8,7 +8,7 @@ import { type Database, newId } from '../store/database.ts';
 import type { Context } from './context.ts';
 
 export interface TaskRecord
-  extends Pick<Task, 'id' | 'project' | 'title' | 'mode' | 'model' | 'isolation' | 'createdAt'> {
+  extends Pick<Task, 'id' | 'project' | 'title' | 'mode' | 'model' | 'isolation' | 'outcome' | 'createdAt'> {
   archived: number;
   /** The position at which the turn in progress began; null between turns. */
   turn: number | null;
@@ -16,9 +16,14 @@ export interface TaskRecord
   error: string | null;
 }
 
+/** False also for one that is in the trash. */
+export function hasTask(db: Database, id: string): boolean {
+  return db.get('SELECT 1 FROM tasks WHERE id = ? AND trash IS NULL', id) !== undefined;
+}
+
 export function recordOf(db: Database, id: string): TaskRecord {
   const sql =
-    'SELECT id, project, title, archived, mode, model, isolation, turn, error, created_at AS createdAt FROM tasks WHERE id = ?';
+    'SELECT id, project, title, archived, mode, model, isolation, turn, outcome, error, created_at AS createdAt FROM tasks WHERE id = ? AND trash IS NULL';
   const record = db.get<TaskRecord>(sql, id);
   if (!record) throw new Failure('not_found', `There is no task ${id}. "guesthouse tasks" lists them.`);
   return record;

@@ -2,15 +2,16 @@ import type { ApplyResult, FileDiff, Held, Review } from '../../protocol/changes
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
 import type { Comparison } from '../../protocol/review.ts';
-import { discardItems, undoSteps, visibleSteps } from '../folders/apply.ts';
 import type { Copy } from '../folders/copy.ts';
+import { damagedChanges, isInSandbox } from '../folders/damage.ts';
 import { diffOf, linesOf, partOf } from '../folders/diff.ts';
 import { takeBranch } from '../folders/git/branch.ts';
 import { pull } from '../folders/guest/pull.ts';
 import { ancestorsOf, isValidPath } from '../folders/names.ts';
-import { discardHunks, renameAdded, resolveConflict, storeVersion } from '../folders/resolve.ts';
+import { discard, discardHunks, renameAdded, resolveConflict, storeVersion } from '../folders/resolve.ts';
 import {
   changeVersion,
+  groupsAmong,
   type Item,
   judge,
   listItems,
@@ -20,9 +21,10 @@ import {
   select,
   toChange,
 } from '../folders/review.ts';
+import { takeBack } from '../folders/set-aside.ts';
 import { asFile } from '../folders/version.ts';
 import type { SyncFailures, Workspace } from '../folders/workspace.ts';
-import { Journal } from '../folders/writer/journal.ts';
+import { listTrash, trashEntry } from '../store/trash.ts';
 import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
 import { Documents } from './documents.ts';
@@ -30,6 +32,10 @@ import type { Machine } from './machine.ts';
 import { recordOf } from './records.ts';
 
 const READ_SIZE = 1024 * 1024;
+const RESOLVED = {
+  host: 'The user had edited the same files and kept their own version, so your copy no longer has your changes to',
+  merge: 'The user had edited the same files and merged the two versions, so your copy now also has their edits to',
+};
 
 /** What a person does with a task's changes. Only `compare`, `pull` and `branch` need the sandbox. */
 export class Reviewer {
@@ -39,6 +45,8 @@ export class Reviewer {
   readonly #applies: Applies;
   readonly #documents: Documents;
   #problem: string | null = null;
+  /** Why the sandbox did not start, when it was last needed to collect changes. */
+  #unreachable: unknown = null;
   #listed: { writes: number | undefined; copies: readonly Copy[]; items: WeakRef<Item[]> } | null = null;
 
   constructor(context: Context, workspace: Workspace, machine: Machine, applies: Applies) {
@@ -53,9 +61,11 @@ export class Reviewer {
     // A sandbox that is starting is about to look at everything itself, which may take long.
     const starting = this.#machine.status.state === 'starting' && !this.#workspace.hasUncollected;
     if (refresh && !starting) await this.#fresh(async () => {});
-    const { copies, task } = this.#workspace;
+    const { copies } = this.#workspace;
     const items = this.#applies.items();
-    const apply = Journal.latest(this.#context.db, task);
+    const gaps = copies.flatMap(({ facts }) => facts.uncollectable ?? []);
+    if (this.#unreachable && this.#workspace.hasUncollected && !this.#machine.sandbox)
+      gaps.push(messageOf(this.#unreachable));
     const left = copies.flatMap((copy) =>
       (copy.facts.left ?? [])
         .filter(({ path }) => !copy.ledger.get(path).pulled)
@@ -66,9 +76,10 @@ export class Reviewer {
       changes: items.map(toChange),
       left,
       unavailable: this.#applies.unavailable(),
-      problem: this.#problem,
+      problem: this.#problem ?? (gaps.join('\n') || null),
+      incomplete: gaps.length > 0,
       repositories: copies.filter((copy) => copy.facts.git && !copy.folder.readOnly).map((copy) => copy.folder.name),
-      undoable: apply ? visibleSteps(undoSteps(copies, apply)).length : 0,
+      undoable: this.#applies.undoable(),
     };
   }
 
@@ -114,6 +125,7 @@ export class Reviewer {
         this.#context.gate.policy(this.#workspace.task),
       );
       const [first] = items;
+      if (!first && this.#unreachable) throw this.#unreachable;
       const part =
         hunks && first ? await storeVersion(first.copy, await partOf(first, hunks, true), first.state.base) : null;
       const { applied, held } = await this.#applies.byHand(items, failures, yes ?? false, decider, part);
@@ -121,9 +133,9 @@ export class Reviewer {
     });
   }
 
-  undo(decider: string): Promise<ApplyResult> {
+  undo(number: number | undefined, decider: string): Promise<ApplyResult> {
     return this.#fresh(async () => {
-      const result = await this.#applies.undo(decider);
+      const result = await this.#applies.undo(number, decider);
       this.#tellModel(result.applied, 'The user undid an apply, so their folder no longer has your changes to');
       return result;
     }, false);
@@ -133,7 +145,7 @@ export class Reviewer {
     return this.#edit(fingerprint, async () => {
       const items = hunks ? [this.#onlyOne(names)] : this.#select(names);
       if (hunks) await discardHunks(items[0] as Item, hunks);
-      else this.#context.db.transaction(() => discardItems(items));
+      else discard(items);
       const discarded = items.map(({ name }) => name);
       this.#tellModel(discarded, `The user discarded ${hunks ? 'some of ' : ''}your changes to`);
       return { discarded };
@@ -141,7 +153,38 @@ export class Reviewer {
   }
 
   resolve({ name, keep, fingerprint }: Params<'changes/resolve'>): Promise<void> {
-    return this.#edit(fingerprint, () => resolveConflict(this.#one(name), keep));
+    return this.#edit(fingerprint, async () => {
+      const item = this.#one(name);
+      const group =
+        groupsAmong(this.#select([name])).find((members) => members.some((each) => each.name === item.name)) ?? [];
+      const others = group.filter((each) => each.name !== item.name);
+      await resolveConflict(item, keep, others);
+      if (keep !== 'task')
+        this.#tellModel(
+          [item, ...others].map((each) => each.name),
+          RESOLVED[keep],
+        );
+    });
+  }
+
+  /** Makes changes again of a discard, or of a conflict, that is in the trash. */
+  restore(entry: string): Promise<{ restored: string[]; held: Held[] }> {
+    return this.#edit(undefined, async () => {
+      const { copies } = this.#workspace;
+      const moved = [...takeBack(copies, trashEntry(this.#context.db, entry).id)];
+      const restored = moved.flatMap(([copy, each]) => each.restored.map((path) => nameIn(copies, copy, path)));
+      const held = moved.flatMap(([copy, each]) =>
+        each.held.map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+      );
+      if (restored.length + held.length === 0 && listTrash(this.#context.db).some(({ id }) => id === entry))
+        throw new Failure(
+          'usage',
+          'These changes belong to a folder that was removed from the task. Restore that first.',
+        );
+      this.#tellModel(restored, 'The user brought back your changes to');
+      if (recordOf(this.#context.db, this.#workspace.task).turn === null) this.#applies.offer();
+      return { restored, held };
+    });
   }
 
   rename(name: string, to: string): Promise<void> {
@@ -190,12 +233,17 @@ export class Reviewer {
   /** Runs `work` on an up-to-date view of both sides, and then sends the sandbox what it changed. */
   async #fresh<T>(work: (failures: SyncFailures) => Promise<T>, wake = true): Promise<T> {
     const workspace = this.#workspace;
-    // A sandbox that was cut off mid-command may hold changes that nobody has seen.
-    const unseen = wake && workspace.hasUncollected && (await this.#machine.ensure().then(() => null, messageOf));
+    if (wake)
+      this.#unreachable = (await this.#needsSandbox())
+        ? await this.#machine.ensure().then(
+            () => null,
+            (error: unknown) => error,
+          )
+        : null;
     return workspace.exclusive(async () => {
       const failures = await workspace.bringUpToDate({ host: 'all', collect: true });
       const problems = [...failures.values()].map(({ message }) => message);
-      if (unseen) problems.push(unseen);
+      if (wake && this.#unreachable) problems.push(messageOf(this.#unreachable));
       const problem = [...new Set(problems)].join('\n') || null;
       if (problem !== this.#problem) this.#context.db.emit({ type: 'changes/updated', task: workspace.task });
       this.#problem = problem;
@@ -203,6 +251,15 @@ export class Reviewer {
       await workspace.bringUpToDate({ host: 'none', collect: false });
       return result;
     });
+  }
+
+  /** A sandbox that was cut off may hold changes that nobody has seen, and any may hold bytes that the store has lost. */
+  async #needsSandbox(): Promise<boolean> {
+    const { copies, folders, hasUncollected } = this.#workspace;
+    if (hasUncollected || this.#machine.sandbox) return hasUncollected;
+    if (copies.some(({ facts }) => facts.uncollectable !== undefined)) return true;
+    const damaged = await folders.usingStore(() => Promise.all(copies.map(damagedChanges)));
+    return damaged.flat().some(isInSandbox);
   }
 
   #edit<T>(fingerprint: string | undefined, work: () => Promise<T>): Promise<T> {

@@ -40,7 +40,7 @@ export function search(db: Database, wanted: string): Result<'task/search'> {
   const sql = `SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') AND text GLOB ?
     ORDER BY position DESC LIMIT 1`;
   const tasks = db.all<{ id: string; title: string }>(
-    'SELECT id, title FROM tasks WHERE NOT draft ORDER BY rowid DESC',
+    'SELECT id, title FROM tasks WHERE NOT draft AND trash IS NULL ORDER BY rowid DESC',
   );
   return tasks.flatMap(({ id, title }) => {
     if ([title, ...foldersOf(db, id).map(({ name }) => name)].some((name) => placeIn(name) >= 0))

@@ -2,25 +2,25 @@ import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import type { Result } from '../../protocol/methods.ts';
 import type { Isolation, Task as TaskView } from '../../protocol/task.ts';
+import { TRASH_DAYS } from '../../protocol/trash.ts';
 import { Handovers } from '../agent/handovers.ts';
 import { foldersOf } from '../folders/copy.ts';
-import { rewindHead } from '../folders/git/heads.ts';
-import { checkpointsOf, rewindCopy } from '../folders/history.ts';
-import { nameIn } from '../folders/review.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
 import { isolationOf } from '../sandbox/layout.ts';
-import { removeTree } from '../sandbox/local/room.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
+import { addToTrash } from '../store/trash.ts';
 import { Activity } from './activity.ts';
 import { Applies } from './applies.ts';
 import { openBench } from './bench.ts';
 import type { Context } from './context.ts';
-import { checkNothingIsLost } from './loss.ts';
+import { deleteDirectory, HANDOVERS } from './directories.ts';
+import { checkNothingIsLost, holdingsOf } from './holdings.ts';
 import { Machine } from './machine.ts';
 import type { Preparations } from './prepared/preparations.ts';
 import { recordOf } from './records.ts';
 import { Reviewer } from './review.ts';
+import { moveToCheckpoint, routeOf } from './rewind.ts';
 import { Turns } from './turns.ts';
 import { Footing } from './upkeep/footing.ts';
 import { Visits } from './visits.ts';
@@ -81,7 +81,7 @@ export class Task {
       onNotice,
       onGoing: (reason) => this.activity.cutOff(reason),
     });
-    this.handovers = new Handovers(db, id, join(this.#directory, 'files'));
+    this.handovers = new Handovers(db, id, join(this.#directory, HANDOVERS));
     this.activity = new Activity(id, context, {
       handovers: this.handovers,
       workspace,
@@ -150,36 +150,23 @@ export class Task {
 
   async rewind(number: number): Promise<Result<'checkpoint/rewind'>> {
     const { db, gate } = this.#context;
-    const checkpoint = checkpointsOf(db, this.id).find((each) => each.number === number);
-    if (!checkpoint)
-      throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
+    const { fork } = routeOf(db, this.id, number);
     await this.visits.stop();
     await this.turns.stop();
-    await this.activity.jobs.rewind(checkpoint.position);
+    await this.activity.jobs.rewind(fork.position);
     if (this.workspace.hasUncollected) await this.machine.ensure();
     return this.workspace.exclusive(async () => {
-      const { copies } = this.workspace;
       await this.workspace.bringUpToDate({ host: 'all', collect: true });
       if (recordOf(db, this.id).turn !== null)
         throw new Failure('usage', 'A new turn has begun. Stop it, then rewind.');
-      const result: Result<'checkpoint/rewind'> = { restored: [], held: [] };
-      db.transaction(() => {
-        for (const copy of copies) {
-          rewindHead(copy, number);
-          const { restored, held } = rewindCopy(copy, number);
-          for (const path of restored) result.restored.push(nameIn(copies, copy, path));
-          for (const { path, reason } of held) result.held.push({ path: nameIn(copies, copy, path), reason });
-        }
+      const result = db.transaction(() => {
         for (const action of gate.actions.open(this.id)) gate.abandon(action, 'superseded', 'The task was rewound.');
-        // Applies stay in the chat, since the real folder stays as they left it.
-        db.run("DELETE FROM actions WHERE task = ? AND position > ? AND kind != 'apply'", this.id, checkpoint.position);
-        db.run('DELETE FROM messages WHERE task = ? AND position > ?', this.id, checkpoint.position);
-        db.run('DELETE FROM checkpoints WHERE task = ? AND number > ?', this.id, number);
-        db.run('UPDATE tasks SET error = NULL WHERE id = ?', this.id);
+        const moved = moveToCheckpoint(db, this.id, this.workspace.copies, number);
+        db.run('UPDATE tasks SET error = NULL, outcome = NULL WHERE id = ?', this.id);
         db.emit({ type: 'task/rewound', task: this.id });
+        return moved;
       });
       this.publish();
-      this.handovers.sweep();
       if (this.machine.sandbox) await this.handovers.deliver(this.machine.sandbox).catch(() => {});
       await this.workspace.bringUpToDate({ host: 'none', collect: false });
       this.applies.offer();
@@ -187,31 +174,50 @@ export class Task {
     });
   }
 
+  /** Moves it to the trash. */
   async remove(yes: boolean): Promise<void> {
-    const { db, gate, folders } = this.#context;
-    await this.#context.servers.rest(this.id);
-    if (!yes)
-      await checkNothingIsLost(
-        this,
-        this.workspace.copies,
-        'Removing it loses that for good, along with its chat and its undo.',
-        true,
-      );
+    const { db, servers } = this.#context;
+    await servers.rest(this.id);
+    const title = recordOf(db, this.id).title || 'Untitled task';
+    if (!yes) {
+      await this.reviewer.list(true);
+      const heading = `The task "${title}" has work that is nowhere else. The trash keeps it for ${TRASH_DAYS} days at most`;
+      checkNothingIsLost('removeTask', await holdingsOf(this), heading);
+    }
+    await this.#close(true, () => {
+      db.run('UPDATE tasks SET trash = ? WHERE id = ?', addToTrash(db, this.id, 'task', title), this.id);
+      // Nobody could see or revoke them in the trash.
+      db.run("DELETE FROM rules WHERE task = ? AND effect = 'allow'", this.id);
+    });
+  }
+
+  /** For a task that never was the user's: a draft, or one that ran a set-up script. */
+  async delete(): Promise<void> {
+    const { db, servers, folders } = this.#context;
+    await servers.rest(this.id);
+    await this.#close(false, () => db.run('DELETE FROM tasks WHERE id = ?', this.id));
+    await deleteDirectory(this.#directory);
+    folders.cleanSoon();
+  }
+
+  /** Ends all that it does, and runs `remove` in the transaction that takes it out of sight. */
+  async #close(collect: boolean, remove: () => void): Promise<void> {
+    const { db, gate } = this.#context;
     await this.visits.close('the task was removed');
     await this.turns.stop();
     await this.turns.suspend();
-    await this.machine.retire(false, 'The task was removed.');
+    await this.machine.retire(collect, 'The task was removed.');
     await this.workspace.exclusive(async () => {
+      if (this.#removed) return;
+      // An apply that was cut off may have left temporary files in the real folder.
+      await this.workspace.recoverWrites().catch(() => {});
       db.transaction(() => {
         for (const action of gate.actions.open(this.id)) gate.abandon(action, 'cancelled', 'The task was removed.');
-        db.run('DELETE FROM tasks WHERE id = ?', this.id);
+        remove();
         this.#removed = true;
         db.emit({ type: 'task/removed', task: this.id });
         db.emit({ type: 'rules/updated' });
       });
-      await this.workspace.reload();
     });
-    await removeTree(this.#directory);
-    folders.cleanSoon();
   }
 }

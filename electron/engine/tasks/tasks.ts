@@ -7,25 +7,30 @@ import type { ModelVariables } from '../../protocol/models.ts';
 import { DEFAULT_MODE } from '../../protocol/modes.ts';
 import type { Folder, Isolation } from '../../protocol/task.ts';
 import { parseModel } from '../agent/models.ts';
+import { addCheckpoint } from '../folders/checkpoints.ts';
 import { checkFolder, nameFolder, type OwnPlaces } from '../folders/connect.ts';
 import { insertCopy } from '../folders/copy.ts';
-import { addCheckpoint } from '../folders/history.ts';
 import { checkSize } from '../folders/host/count.ts';
 import { HostFolder } from '../folders/host/folder.ts';
 import { overridesOf } from '../folders/host/withhold.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
 import { GATE } from '../gate/gate.ts';
 import { sweepMachine } from '../sandbox/leftovers.ts';
-import { removeTree } from '../sandbox/local/room.ts';
 import { newId } from '../store/database.ts';
+import { isTemporary, leftoversIn, markTemporary, unmarkTemporary } from '../store/temporary.ts';
 import type { Context } from './context.ts';
+import { deleteDirectory } from './directories.ts';
 import { Drafts } from './drafts.ts';
 import { recordFullAccess } from './isolate.ts';
 import type { Machine } from './machine.ts';
+import { distrustRecords } from './older-database.ts';
 import { Preparations } from './prepared/preparations.ts';
-import { projectFor, recordOf } from './records.ts';
+import { hasTask, projectFor, recordOf } from './records.ts';
 import { Task } from './task.ts';
+import { Trash } from './trash.ts';
 import { oweMachine } from './upkeep/footing.ts';
+
+const TIDY_INTERVAL_MS = 60 * 60 * 1000;
 
 /** Who is asking. */
 export interface Caller {
@@ -38,6 +43,7 @@ export class Tasks {
   readonly own: OwnPlaces;
   readonly preparations: Preparations;
   readonly drafts: Drafts;
+  readonly trash: Trash;
   readonly #context: Context;
   readonly #loaded = new Map<string, Task>();
   /** A fence takes none of the memory that virtual machines queue for. */
@@ -47,15 +53,17 @@ export class Tasks {
     this.#context = context;
     this.own = own;
     this.preparations = new Preparations(context, this);
+    this.trash = new Trash(context, (id) => this.get(id));
     this.drafts = new Drafts(context.db, context.idleMs, {
       create: (wish) => this.create(wish, true),
       admit: (path) => checkFolder(path, own),
     });
   }
 
-  /** Takes over from the last engine, however that ended. */
-  recover(variables: ModelVariables): void {
-    const { db, chat, disks, folders } = this.#context;
+  /** Takes over from the last engine, however that ended. `wasReplaced`: that engine had another database. */
+  recover(variables: ModelVariables, wasReplaced = false): void {
+    const { db, chat, disks } = this.#context;
+    if (wasReplaced) distrustRecords(this.#context);
     chat.dropDrafts();
     this.preparations.recover();
     db.run('DELETE FROM tasks WHERE draft');
@@ -67,18 +75,31 @@ export class Tasks {
       task.visits.recover();
       task.turns.recover(variables);
     }
-    for (const name of readdirSync(disks)) {
-      if (/^t_[0-9a-f]+$/.test(name) && !this.#loaded.has(name)) removeTree(join(disks, name)).catch(console.error);
-    }
+    for (const directory of leftoversIn(disks, (name) => this.#isKnown(name)))
+      deleteDirectory(directory).catch(console.error);
     db.listen((event) => {
       if (event.type === 'task/removed') this.#loaded.delete(event.task);
-      if (event.type !== 'action/updated' || !db.get('SELECT 1 FROM tasks WHERE id = ?', event.action.task)) return;
+      if (event.type !== 'action/updated' || !hasTask(db, event.action.task)) return;
       const task = this.get(event.action.task);
       // A turn that an earlier engine left waiting goes on with the first decision, whoever or whatever makes it.
       if (event.action.kind === 'tool' && event.action.state !== 'pending') task.turns.resume();
       task.publish();
     });
-    folders.cleanSoon();
+    this.trash.tidySoon();
+    setInterval(() => this.trash.tidySoon(), TIDY_INTERVAL_MS).unref();
+  }
+
+  /** The directories of tasks that this database does not know. Another may, so they are never deleted. */
+  unknownDirectories(): string[] {
+    const { disks } = this.#context;
+    return readdirSync(disks)
+      .filter((name) => /^t_[0-9a-f]+$/.test(name) && !this.#isKnown(name))
+      .map((name) => join(disks, name))
+      .filter((directory) => !isTemporary(directory));
+  }
+
+  #isKnown(id: string): boolean {
+    return this.#context.db.get('SELECT 1 FROM tasks WHERE id = ?', id) !== undefined;
   }
 
   get(id: string): Task {
@@ -94,7 +115,7 @@ export class Tasks {
   /** Newest first. */
   all(): Task[] {
     return this.#context.db
-      .all<{ id: string }>('SELECT id FROM tasks WHERE NOT draft ORDER BY rowid DESC')
+      .all<{ id: string }>('SELECT id FROM tasks WHERE NOT draft AND trash IS NULL ORDER BY rowid DESC')
       .map(({ id }) => this.get(id));
   }
 
@@ -116,7 +137,7 @@ export class Tasks {
   }
 
   async create(params: Params<'task/create'>, asDraft = false, actor = GATE): Promise<Task> {
-    const { db, models, isolations } = this.#context;
+    const { db, models, isolations, disks } = this.#context;
     const { isolation = 'vm', mode = isolation === 'none' ? FULL_ACCESS_MODE : DEFAULT_MODE } = params;
     if (asDraft && isolation === 'none')
       throw new Failure('usage', 'A task with full access is not made ahead of time.');
@@ -128,6 +149,7 @@ export class Tasks {
       const sql =
         'UPDATE tasks SET draft = 0, mode = ?, model = ?, created_at = ?, rowid = (SELECT max(rowid) + 1 FROM tasks) WHERE id = ?';
       db.run(sql, mode, params.model ?? models.preferred, Date.now(), warmed.id);
+      unmarkTemporary(join(disks, warmed.id));
       warmed.publish();
       return warmed;
     }
@@ -135,6 +157,7 @@ export class Tasks {
     for (const { path, readOnly } of params.folders)
       folders.push(nameFolder(await this.admitFolder(path), readOnly ?? false, folders));
     const id = newId('t');
+    if (asDraft) markTemporary(join(disks, id));
     db.transaction(() => {
       const sql = 'INSERT INTO tasks (id, project, mode, model, isolation, created_at) VALUES (?, ?, ?, ?, ?, ?)';
       db.run(sql, id, projectFor(db, folders), mode, params.model ?? models.preferred, isolation, Date.now());
@@ -200,6 +223,20 @@ export class Tasks {
       else chat.addNotice(task.id, 'notice', '', told);
     }
     return { action: toPublic(action), rules: [], apply: result };
+  }
+
+  async remove(id: string, yes: boolean): Promise<void> {
+    if (this.preparations.runIn(id)) return this.get(id).delete();
+    await this.get(id).remove(yes);
+    await this.trash.afterRemoval();
+  }
+
+  /** Kills every sandbox, since one that cannot write hangs, and fails the turns that were using them. */
+  async stopForFullDisk(failure: Failure): Promise<void> {
+    const running = [...this.#loaded.values()].filter(({ machine }) => machine.status.state !== 'off');
+    await Promise.allSettled(
+      running.map(({ machine, turns }) => Promise.all([turns.fail(failure), machine.kill(failure.message)])),
+    );
   }
 
   async shutDown(): Promise<void> {

@@ -8,7 +8,7 @@ import type { Model } from '../agent/models.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
 import { limitsOf, usageOf } from '../agent/usage.ts';
 import { isHeld } from '../agent/waiting.ts';
-import { addCheckpoint } from '../folders/history.ts';
+import { addCheckpoint } from '../folders/checkpoints.ts';
 import type { Workspace } from '../folders/workspace.ts';
 import { GATE, Suspension } from '../gate/gate.ts';
 import type { Egress } from '../network/egress.ts';
@@ -36,11 +36,23 @@ const NOT_RUN = {
   failed: 'Not run: the turn failed first.',
 };
 
+const INTERRUPTED: Problem = {
+  code: 'interrupted',
+  message: 'This turn was interrupted, because Guesthouse was closed or cut off. Send a message to go on.',
+};
+
 /** Without this, a model would take up again what it was stopped from doing. */
 const CUT_OFF = {
   stopped: 'The user stopped the turn here.',
   interrupted: 'The turn was interrupted here, because Guesthouse was closed or cut off.',
 };
+
+function failedWith(error: unknown): Ending {
+  return {
+    kind: 'failed',
+    problem: { code: error instanceof Failure ? error.code : 'internal', message: messageOf(error) },
+  };
+}
 
 export interface TurnParts {
   workspace: Workspace;
@@ -100,7 +112,7 @@ export class Turns {
     db.transaction(() => {
       if (turn === null)
         db.run(
-          'UPDATE tasks SET turn = position, error = NULL, title = ? WHERE id = ?',
+          'UPDATE tasks SET turn = position, error = NULL, outcome = NULL, title = ? WHERE id = ?',
           title || titleFrom(prompt),
           this.#task,
         );
@@ -130,6 +142,16 @@ export class Turns {
     await done;
     // The turn's last collection was asked for after that. It may take long, but not in silence.
     if (!(await settlesWithin(workspace.heard(), STOP_DEADLINE_MS))) await machine.stop(false);
+  }
+
+  /** Ends the turn that is running, for a cause outside it. One that waits for a person goes on waiting. */
+  async fail(failure: Failure): Promise<void> {
+    if (this.state !== 'running') return;
+    this.#live?.abort.abort(failure);
+    await this.#live?.done;
+    // Its ending may have come while nothing could be saved.
+    if (!this.#live && this.state === 'running') this.#launch(async () => failedWith(failure));
+    await this.#live?.done;
   }
 
   /** For an engine that is leaving. */
@@ -165,8 +187,8 @@ export class Turns {
       } catch (error) {
         if (abort.signal.reason instanceof Suspension) return;
         if (!(error instanceof Failure) && !abort.signal.aborted) console.error(error);
-        const problem = { code: error instanceof Failure ? error.code : 'internal', message: messageOf(error) };
-        ending = abort.signal.aborted ? { kind: 'stopped' } : { kind: 'failed', problem };
+        const { aborted, reason } = abort.signal;
+        ending = aborted && reason.code === 'stopped' ? { kind: 'stopped' } : failedWith(aborted ? reason : error);
       }
       await this.#end(ending);
     };
@@ -246,17 +268,18 @@ export class Turns {
     db.transaction(() => {
       if (ending.kind === 'failed') chat.addNotice(task, 'error', ending.problem.message);
       if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.', CUT_OFF.stopped);
-      if (ending.kind === 'interrupted')
-        chat.addNotice(
-          task,
-          'notice',
-          'This turn was interrupted, because Guesthouse was closed or cut off. Send a message to go on.',
-          CUT_OFF.interrupted,
-        );
+      if (ending.kind === 'interrupted') chat.addNotice(task, 'notice', INTERRUPTED.message, CUT_OFF.interrupted);
       if (!goesOn) chat.deliverQueued(task);
       addCheckpoint(db, task, titleFrom(chat.firstPromptAfter(task, recordOf(db, task).turn ?? 0)));
-      const error = ending.kind === 'failed' && !goesOn ? JSON.stringify(ending.problem) : null;
-      db.run('UPDATE tasks SET turn = iif(?, position, NULL), error = ? WHERE id = ?', Number(goesOn), error, task);
+      const problem = ending.kind === 'failed' ? ending.problem : ending.kind === 'interrupted' ? INTERRUPTED : null;
+      if (goesOn) db.run('UPDATE tasks SET turn = position, error = NULL WHERE id = ?', task);
+      else
+        db.run(
+          'UPDATE tasks SET turn = NULL, outcome = ?, error = ? WHERE id = ?',
+          ending.kind,
+          problem && JSON.stringify(problem),
+          task,
+        );
     });
     this.#live = null;
     machine.touch();

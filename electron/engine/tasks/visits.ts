@@ -8,7 +8,7 @@ import { OUTSIDE_TOOLS } from '../agent/dispatch.ts';
 import { FINISH, finishTool, outsideInstructions, outsideName } from '../agent/outside.ts';
 import { declarationOf } from '../agent/tools/admit.ts';
 import type { Tool, Workbench } from '../agent/tools/tool.ts';
-import { addCheckpoint } from '../folders/history.ts';
+import { addCheckpoint } from '../folders/checkpoints.ts';
 import type { StoredAction } from '../gate/actions.ts';
 import type { Outcome } from '../gate/gate.ts';
 import { settlesWithin, unlessAborted } from '../sandbox/deadline.ts';

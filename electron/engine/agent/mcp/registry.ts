@@ -179,7 +179,7 @@ export class Registry {
   }
 
   #projectOf(task: string): string {
-    const row = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', task);
+    const row = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ? AND trash IS NULL', task);
     if (!row) throw new Failure('not_found', `There is no task ${task}. "guesthouse tasks" lists them.`);
     return row.project;
   }

@@ -104,7 +104,7 @@ export const writeFile: SandboxTool<z.infer<typeof writeParameters>> = {
     // One that cannot be read, such as a huge one, is simply replaced.
     const before = await run.bench.files.read(judgedPath(run)).catch(() => null);
     const { bytes, note } = spelledLike(before ?? Buffer.alloc(0), content);
-    const { state, output } = await save(run, bytes, null, 'Wrote');
+    const { state, output } = await save(run, bytes, before && sha256(before), 'Wrote');
     return { state, output: note ? `${output}\n${note}` : output };
   },
 };

@@ -97,7 +97,10 @@ export class Routes {
     { task, name: wanted }: Params<'route/add'>,
     { upstream }: RouteTerms,
   ): { name: string; port: number; project: string | null; replaced: Route | undefined } {
-    const owner = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', task ?? null);
+    const owner = this.#db.get<{ project: string }>(
+      'SELECT project FROM tasks WHERE id = ? AND trash IS NULL',
+      task ?? null,
+    );
     if (task !== undefined && !owner) throw new Failure('not_found', `There is no task ${task}.`);
     const project = owner?.project ?? null;
     const all = this.list();

@@ -2,7 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Action } from '../../../protocol/gate.ts';
 import { type methods, PROTOCOL_VERSION } from '../../../protocol/methods.ts';
 import { DEFAULT_MODE } from '../../../protocol/modes.ts';
-import { checkpointsOf } from '../../folders/history.ts';
+import { checkpointsOf } from '../../folders/checkpoints.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { survey } from '../../folders/host/survey.ts';
 import { overridesOf } from '../../folders/host/withhold.ts';
@@ -24,6 +24,7 @@ import { modelHandlers } from './models.ts';
 import { networkHandlers } from './network.ts';
 import { processHandlers } from './processes.ts';
 import { reviewHandlers } from './review.ts';
+import { trashHandlers } from './trash.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
   return gate.actions
@@ -42,6 +43,7 @@ export const handlers: Handlers<typeof methods> = {
   ...networkHandlers,
   ...processHandlers,
   ...reviewHandlers,
+  ...trashHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
     if (protocol !== PROTOCOL_VERSION) {
@@ -73,10 +75,10 @@ export const handlers: Handlers<typeof methods> = {
   'task/send': async (params, { tasks }, { caller }) => (await tasks.send(params, caller)).view(),
   'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
     db.until(() => {
-      const { state, error } = tasks.get(task).view();
+      const { state, outcome, error } = tasks.get(task).view();
       return state === 'running' || (state === 'waiting' && until === 'ended')
         ? undefined
-        : { state, error, reply: chat.reply(task) };
+        : { state, outcome, error, reply: chat.reply(task) };
     }, signal),
   'task/stop': async ({ task }, { tasks }) => {
     const setUp = tasks.preparations.runIn(task);
@@ -84,7 +86,7 @@ export const handlers: Handlers<typeof methods> = {
     await Promise.all([tasks.get(task).visits.stop(), tasks.get(task).turns.stop()]);
     return tasks.get(task).view();
   },
-  'task/remove': ({ task, yes }, { tasks }) => tasks.get(task).remove(yes ?? false),
+  'task/remove': ({ task, yes }, { tasks }) => tasks.remove(task, yes ?? false),
 
   'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
   'approval/list': ({ task }, engine) => approvals(engine, task && engine.tasks.get(task).id),
@@ -95,15 +97,18 @@ export const handlers: Handlers<typeof methods> = {
   'changes/apply': (params, { tasks }, { caller }) => tasks.get(params.task).reviewer.apply(params, caller.client),
   'changes/discard': (params, { tasks }) => tasks.get(params.task).reviewer.discard(params),
   'changes/resolve': (params, { tasks }) => tasks.get(params.task).reviewer.resolve(params),
-  'changes/undo': ({ task }, { tasks }, { caller }) => tasks.get(task).reviewer.undo(caller.client),
+  'changes/history': ({ task }, { tasks }) => tasks.get(task).applies.history(),
+  'changes/undo': ({ task, number }, { tasks }, { caller }) => tasks.get(task).reviewer.undo(number, caller.client),
   'changes/pull': ({ task, name }, { tasks }) => tasks.get(task).reviewer.pull(name),
   'changes/rename': ({ task, name, to }, { tasks }) => tasks.get(task).reviewer.rename(name, to),
   'changes/read': ({ task, name, offset }, { tasks }) => tasks.get(task).reviewer.read(name, offset),
   'changes/branch': (params, { tasks }, { caller }) => tasks.get(params.task).reviewer.branch(params, caller.client),
-  'checkpoint/list': ({ task }, { db, tasks }) => checkpointsOf(db, tasks.get(task).id),
+  'checkpoint/list': ({ task }, { db, tasks }) =>
+    checkpointsOf(db, tasks.get(task).id).map(({ parent, holder, trash, ...checkpoint }) => checkpoint),
   'checkpoint/rewind': ({ task, number }, { tasks }) => tasks.get(task).rewind(number),
-  'storage/clean': ({ quota }, { db, folders }) => {
+  'storage/clean': async ({ quota }, { db, folders, tasks }) => {
     if (quota !== undefined) db.saveSetting('quota', String(quota));
+    await tasks.trash.tidy();
     return folders.clean();
   },
 

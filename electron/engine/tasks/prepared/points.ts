@@ -7,9 +7,10 @@ import type { Isolation } from '../../../protocol/task.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { overridesOf, Withholding } from '../../folders/host/withhold.ts';
 import type { Kept } from '../../folders/kept.ts';
-import { removeTree } from '../../sandbox/local/room.ts';
 import { newId } from '../../store/database.ts';
+import { leftoversIn, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import type { Context } from '../context.ts';
+import { deleteDirectory } from '../directories.ts';
 import { backendOf, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import { distil } from './distil.ts';
@@ -45,8 +46,8 @@ export class Points {
     mkdirSync(this.#root, { recursive: true, mode: 0o700 });
     this.#context.db.run('DELETE FROM starting_paths WHERE point NOT IN (SELECT id FROM starting_points)');
     const known = new Set(this.all().map(({ id }) => id));
-    for (const name of readdirSync(this.#root))
-      if (/^s_[0-9a-f]+$/.test(name) && !known.has(name)) removeTree(join(this.#root, name)).catch(console.error);
+    for (const directory of leftoversIn(this.#root, (name) => known.has(name)))
+      deleteDirectory(directory).catch(console.error);
   }
 
   all(): Point[] {
@@ -70,6 +71,7 @@ export class Points {
     const { project, isolation, title } = recordOf(db, task.id);
     const id = newId('s');
     let before: Point | undefined;
+    markTemporary(this.directoryOf({ id }));
     try {
       const kept = await distil(this.#context, task, this.directoryOf({ id }), {
         ofScript: script !== null,
@@ -93,6 +95,7 @@ export class Points {
       await this.remove({ id });
       throw error;
     }
+    unmarkTemporary(this.directoryOf({ id }));
     if (before) await this.remove(before);
     return this.find(project, isolation) ?? Promise.reject(new Failure('stopped', 'It was removed as it was made.'));
   }
@@ -100,7 +103,7 @@ export class Points {
   /** Its rows go at once, in the caller's transaction if there is one. */
   remove(point: Pick<Point, 'id'>): Promise<void> {
     this.#deleteRows(point);
-    return this.#queue(() => removeTree(this.directoryOf(point)));
+    return this.#queue(() => deleteDirectory(this.directoryOf(point)));
   }
 
   /** False when it has been removed meanwhile. */
@@ -143,6 +146,7 @@ export class Points {
 
   #deleteRows({ id }: Pick<Point, 'id'>): void {
     const { db } = this.#context;
+    markTemporary(this.directoryOf({ id }));
     db.transaction(() => {
       db.run('DELETE FROM starting_paths WHERE point = ?', id);
       if (db.run('DELETE FROM starting_points WHERE id = ?', id) > 0) db.emit({ type: 'projects/updated' });

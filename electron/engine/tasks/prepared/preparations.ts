@@ -9,7 +9,7 @@ import { GATE } from '../../gate/gate.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { sha256 } from '../../store/blobs.ts';
 import type { Context } from '../context.ts';
-import { recordOf } from '../records.ts';
+import { hasTask, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import type { Tasks } from '../tasks.ts';
 import { type Point, Points } from './points.ts';
@@ -60,7 +60,7 @@ export class Preparations {
   locate(id: string, isolation?: Isolation): Place {
     const { db } = this.#context;
     if (db.get('SELECT 1 FROM projects WHERE id = ?', id)) return { project: id, isolation: isolation ?? 'vm' };
-    if (!db.get('SELECT 1 FROM tasks WHERE id = ?', id))
+    if (!hasTask(db, id))
       throw new Failure('not_found', `There is no project or task ${id}. "guesthouse projects" lists the projects.`);
     const record = recordOf(db, id);
     return { project: record.project, isolation: isolation ?? record.isolation };
@@ -68,7 +68,7 @@ export class Preparations {
 
   list(): Project[] {
     const sql = `SELECT id FROM projects WHERE paths != '[]' AND id IN
-      (SELECT project FROM tasks WHERE NOT draft UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points)
+      (SELECT project FROM tasks WHERE NOT draft AND trash IS NULL UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points)
       ORDER BY rowid DESC`;
     return this.#context.db.all<{ id: string }>(sql).map(({ id }) => this.view(id));
   }
@@ -259,7 +259,7 @@ export class Preparations {
     const carryOut = async (): Promise<void> => {
       const { state, detail } = await run.carryOut(script.text, this.points);
       // The user may have removed it already.
-      if (db.get('SELECT 1 FROM tasks WHERE id = ?', task.id)) await task.remove(true).catch(console.error);
+      if (hasTask(db, task.id)) await task.delete().catch(console.error);
       const sql = 'UPDATE set_up_runs SET state = ?, detail = ?, output = ?, length = ? WHERE task = ?';
       db.run(sql, state, detail, run.log.tail, run.log.length, task.id);
       const facts = { state, project, scriptHash: sha256(script.text) };
@@ -310,7 +310,10 @@ export class Preparations {
       .replaceAll('\r\n', '\n');
     if (!text.trim()) throw new Failure('usage', 'The set-up script is empty.');
     if (text.includes('\0')) throw new Failure('usage', 'The set-up script is not text: it holds a zero byte.');
-    const newest = db.get<{ id: string }>('SELECT id FROM tasks WHERE project = ? ORDER BY rowid DESC', project);
+    const newest = db.get<{ id: string }>(
+      'SELECT id FROM tasks WHERE project = ? AND trash IS NULL ORDER BY rowid DESC',
+      project,
+    );
     const folders = newest ? foldersOf(db, newest.id) : this.#scriptOf(project)?.folders;
     if (!folders) throw new Failure('usage', 'This project has no task. Make one with its folders first.');
     return { text, folders };

@@ -6,7 +6,7 @@ import { listItems } from '../../folders/review.ts';
 import { whileAbortable } from '../../sandbox/deadline.ts';
 import { openBench } from '../bench.ts';
 import type { Context } from '../context.ts';
-import { some } from '../loss.ts';
+import { some } from '../phrases.ts';
 import type { Task } from '../task.ts';
 import type { Points } from './points.ts';
 

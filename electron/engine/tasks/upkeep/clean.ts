@@ -4,12 +4,13 @@ import { messageOf } from '../../../protocol/failure.ts';
 import type { CleanUp } from '../../../protocol/upkeep.ts';
 import { spaceTaken } from '../../sandbox/space.ts';
 import type { Context } from '../context.ts';
-import { workOnlyInMachine } from '../loss.ts';
+import { HANDOVERS } from '../directories.ts';
+import { holdingsOf } from '../holdings.ts';
+import { lossesOf } from '../loss.ts';
 import { backendOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import type { Tasks } from '../tasks.ts';
 import { measure } from './disks.ts';
-import { HANDOVERS } from './footing.ts';
 
 const RECLAIMED =
   'The sandbox of this archived task was cleaned away, so installed programs and dependency folders are gone. Its changes are kept.';
@@ -23,7 +24,8 @@ export async function disksOf(context: Context, tasks: Tasks, prune: boolean): P
   const { preparations } = tasks;
   const [all, points] = [tasks.all(), preparations.points.all()];
   const ofPoints = points.map((point) => preparations.points.directoryOf(point));
-  const ofTasks = all.map(({ footing }) => footing.directory);
+  const ofTrash = tasks.trash.directories();
+  const ofTasks = [...all.map(({ footing }) => footing.directory), ...ofTrash, ...tasks.unknownDirectories()];
   const images = await backendOf(context, 'vm').imageUse([...ofPoints, ...ofTasks], prune);
   const usage = await measure(ofPoints, ofTasks);
   return {
@@ -33,6 +35,7 @@ export async function disksOf(context: Context, tasks: Tasks, prune: boolean): P
       ...{ project, isolation, paths: preparations.view(project).paths },
       bytes: usage.points[index] ?? 0,
     })),
+    trash: sum(usage.tasks.slice(all.length, all.length + ofTrash.length)),
     shared: usage.shared,
     total: sum([images.images, usage.shared, ...usage.tasks, ...usage.points]),
   };
@@ -41,7 +44,9 @@ export async function disksOf(context: Context, tasks: Tasks, prune: boolean): P
 async function whySpared(task: Task): Promise<string | null> {
   const { archived, state, sandbox } = task.view();
   const inUse = sandbox.state !== 'off' && !task.machine.isIdle;
-  return !archived || inUse || state === 'running' || state === 'waiting' ? 'It is in use.' : workOnlyInMachine(task);
+  if (!archived || inUse || state === 'running' || state === 'waiting') return 'It is in use.';
+  const losses = lossesOf('cleanUp', await holdingsOf(task));
+  return losses.length > 0 ? `It would lose work. ${losses.join('. ')}.` : null;
 }
 
 async function planOf(tasks: Tasks, { tasks: sizes }: Disks): Promise<CleanUp> {

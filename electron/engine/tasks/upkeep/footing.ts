@@ -1,23 +1,31 @@
-import { mkdir, readdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf } from '../../../protocol/failure.ts';
+import type { Copy } from '../../folders/copy.ts';
 import { type Kept, restoreKept } from '../../folders/kept.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
-import { removeTree } from '../../sandbox/local/room.ts';
 import type { Database } from '../../store/database.ts';
 import type { Context } from '../context.ts';
-import { some } from '../loss.ts';
+import { deleteMachineFiles, HANDOVERS } from '../directories.ts';
+import { some } from '../phrases.ts';
 import type { Preparations } from '../prepared/preparations.ts';
 import { backendOf, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 
-/** The folder beside a task's machine that holds its attachments and offered files. */
-export const HANDOVERS = 'files';
-
 /** From now on, whatever is in the task's folder is no machine. The next start makes one. */
 export function oweMachine(db: Database, task: string): void {
   db.run('INSERT OR REPLACE INTO owed_machines VALUES (?, NULL)', task);
+}
+
+/** For a machine whose files are about to be deleted. The collected changes go into the next one. */
+export function giveUpMachine(db: Database, task: string, copies: readonly Copy[]): void {
+  db.transaction(() => {
+    oweMachine(db, task);
+    db.run('UPDATE tasks SET uncollected = 0, used = 0, loose_files = NULL WHERE id = ?', task);
+    db.run('DELETE FROM removed_copies WHERE task = ?', task);
+    for (const copy of copies) copy.forgetSandbox();
+  });
 }
 
 /** Where one task's machine comes from, and the work on it that needs it to be off. */
@@ -63,15 +71,8 @@ export class Footing {
   async discard(plain = false): Promise<void> {
     const { db } = this.#context;
     const { id, workspace } = this.#task;
-    await workspace.exclusive(async () =>
-      db.transaction(() => {
-        oweMachine(db, id);
-        db.run('UPDATE tasks SET uncollected = 0 WHERE id = ?', id);
-        db.run('DELETE FROM removed_copies WHERE task = ?', id);
-        for (const copy of workspace.copies) copy.forgetSandbox();
-      }),
-    );
-    await this.#wipe();
+    await workspace.exclusive(async () => giveUpMachine(db, id, workspace.copies));
+    await deleteMachineFiles(this.directory);
     if (plain) this.#settle();
   }
 
@@ -87,11 +88,11 @@ export class Footing {
     // For people only: the names in it were chosen by another task's agent.
     const tell = (text: string): void => chat.addNotice(id, 'notice', text);
     const point = await this.#preparations.pointFor(this.#task, signal, tell);
-    await this.#wipe();
+    await deleteMachineFiles(this.directory);
     if (!point) return this.#settle();
     machine.showProgress("Taking the project's starting point");
     const taken = await this.#preparations.points.cloneTo(point, this.directory).catch(async (error: unknown) => {
-      await this.#wipe();
+      await deleteMachineFiles(this.directory);
       tell(`The project's starting point could not be used, so this sandbox lacks it: ${messageOf(error)}`);
       return false;
     });
@@ -122,11 +123,5 @@ export class Footing {
 
   #settle(): void {
     this.#context.db.run('DELETE FROM owed_machines WHERE task = ?', this.#task.id);
-  }
-
-  async #wipe(): Promise<void> {
-    await mkdir(this.directory, { recursive: true, mode: 0o700 });
-    for (const name of await readdir(this.directory))
-      if (name !== HANDOVERS) await removeTree(join(this.directory, name));
   }
 }

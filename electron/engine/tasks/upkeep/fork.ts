@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import { LONGEST_TITLE } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { Journal } from '../../folders/writer/journal.ts';
-import { removeTree } from '../../sandbox/local/room.ts';
 import { syncDirectory } from '../../store/blobs.ts';
 import { newId } from '../../store/database.ts';
+import { markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import type { Context } from '../context.ts';
+import { deleteDirectory, HANDOVERS } from '../directories.ts';
 import { settleFork } from '../isolate.ts';
 import { recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import type { Tasks } from '../tasks.ts';
-import { HANDOVERS } from './footing.ts';
 import { checkAtRest } from './outlook.ts';
 import { forkRows } from './rows.ts';
 
@@ -30,7 +30,7 @@ async function shareHandovers(source: Task, directory: string): Promise<void> {
   await syncDirectory(join(directory, HANDOVERS));
 }
 
-/** The fork's files are made first, and one transaction makes it a task. A new engine deletes the files of none. */
+/** The fork's files are made first, and one transaction makes it a task. Until then they are temporary. */
 export async function fork(context: Context, tasks: Tasks, source: Task, actor: string): Promise<Task> {
   const { db, chat, gate, disks } = context;
   const id = newId('t');
@@ -57,6 +57,7 @@ export async function fork(context: Context, tasks: Tasks, source: Task, actor: 
 
   checkAtRest(source);
   let wasOffered: boolean;
+  markTemporary(directory);
   try {
     wasOffered = await source.footing.whileOff('The sandbox was paused to be forked.', async () => {
       if (source.footing.hasMachine) await source.footing.cloneTo(directory);
@@ -68,9 +69,10 @@ export async function fork(context: Context, tasks: Tasks, source: Task, actor: 
       });
     });
   } catch (error) {
-    await removeTree(directory);
+    await deleteDirectory(directory);
     throw error;
   }
+  unmarkTemporary(directory);
   const twin = tasks.get(id);
   twin.publish();
   if (wasOffered) twin.applies.offer();

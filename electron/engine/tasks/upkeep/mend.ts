@@ -3,11 +3,12 @@ import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../sandbox/deadline.ts';
 import { layoutOf } from '../../sandbox/layout.ts';
-import { removeTree } from '../../sandbox/local/room.ts';
 import { forgetMending } from '../../sandbox/mending.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
 import { newId } from '../../store/database.ts';
+import { markTemporary } from '../../store/temporary.ts';
 import type { Context } from '../context.ts';
+import { deleteDirectory } from '../directories.ts';
 import { backendOf, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import { startAside } from './aside.ts';
@@ -36,8 +37,8 @@ function record({ chat, gate }: Context, { id }: Task, step: Step | 'reset', act
 
 export async function reset(context: Context, task: Task, actor: string): Promise<void> {
   checkNoCallRuns(task);
-  // What a crash left uncollected is fetched first, if the sandbox still starts.
-  if (task.workspace.hasUncollected) await task.reviewer.list(true).catch(() => {});
+  // What a crash left uncollected, or the store has lost, is fetched first, if the sandbox still starts.
+  await task.reviewer.list(true).catch(() => {});
   await task.footing.whileOff('The sandbox was reset.', () => task.footing.discard(), true);
   record(context, task, 'reset', actor);
 }
@@ -59,6 +60,7 @@ async function troubleOf(task: Task): Promise<Failure | null> {
 /** Throws when a new machine does not boot either: the fault is then this computer's, and not the task's. */
 async function checkOthersBoot({ disks }: Context, backend: Backend, signal: AbortSignal): Promise<void> {
   const directory = join(disks, newId('t'));
+  markTemporary(directory);
   try {
     // The first start may come from a saved state, and prove nothing of a boot.
     await (await startAside(backend, directory, signal)).shutDown();
@@ -67,7 +69,7 @@ async function checkOthersBoot({ disks }: Context, backend: Backend, signal: Abo
     if (!(error instanceof Failure)) throw error;
     throw new Failure(error.code, `A new sandbox does not start either, so nothing was given up. ${error.message}`);
   } finally {
-    await removeTree(directory);
+    await deleteDirectory(directory);
   }
 }
 

@@ -1,11 +1,11 @@
 import { Failure } from '../../../protocol/failure.ts';
 import { FULL_ACCESS_EXPOSES } from '../../../protocol/isolation.ts';
 import type { Outlook } from '../../../protocol/upkeep.ts';
-import { hasOwnCommits, leftIn, some } from '../loss.ts';
+import { holdingsOf } from '../holdings.ts';
+import { lossesOf } from '../loss.ts';
 import type { Task } from '../task.ts';
 
-const PROGRAMS = 'Programs and packages that were installed in the sandbox';
-const ELSEWHERE = "The sandbox's other files, such as its home folder. Attachments are put back";
+const NOTHING = 'Nothing that Guesthouse knows of';
 const STAYS = {
   heading: 'What stays',
   items: ['The chat, rules, waiting approvals, collected changes, checkpoints and undo', 'Your own folders, untouched'],
@@ -44,22 +44,6 @@ function running(task: Task): string[] {
   ];
 }
 
-/** What is in the task's copies, and not on the host. */
-async function onlyInCopies(task: Task): Promise<string[]> {
-  const { copies, hasUncollected } = task.workspace;
-  const items: string[] = [];
-  for (const copy of copies) {
-    const left = leftIn(copy).map(({ path }) => path);
-    if (left.length > 0) items.push(`Ignored files in ${copy.folder.name}: ${some(left)}`);
-    const commits = `commits, branches and stashes made in ${copy.folder.name}. The files as checked out stay`;
-    if (await hasOwnCommits(task, copy)) items.push(`The ${commits}`);
-    // Only a sandbox that runs can tell that it has none.
-    else if (copy.facts.git && !task.machine.sandbox) items.push(`Any ${commits}`);
-  }
-  if (copies.length > 0 && hasUncollected) items.push('Changes that could not be collected from the sandbox');
-  return items;
-}
-
 export function forkOutlook(task: Task): Outlook {
   checkAtRest(task);
   return withoutEmpty([
@@ -96,21 +80,24 @@ export async function resetOutlook(task: Task): Promise<Outlook> {
   checkNoCallRuns(task);
   // It collects what it can, so that as little as possible is lost.
   await task.reviewer.list(true);
-  return [
-    { heading: 'What goes', items: [PROGRAMS, ELSEWHERE, ...(await onlyInCopies(task)), ...running(task)] },
-    STAYS,
-  ];
+  const losses = [...lossesOf('replaceSandbox', await holdingsOf(task)), ...running(task)];
+  return [{ heading: 'What goes', items: losses.length > 0 ? losses : [NOTHING] }, STAYS];
 }
 
 export async function repairOutlook(task: Task): Promise<Outlook> {
   checkNoCallRuns(task);
-  const rest = await onlyInCopies(task);
+  const holdings = await holdingsOf(task);
+  const ofSystem = lossesOf('replaceSystem', holdings);
+  const ofDisk = lossesOf('replaceSandbox', holdings).filter((loss) => !ofSystem.includes(loss));
   return [
     { heading: 'First it is restarted, which ends', items: ['Whatever runs in it. No file is lost', ...running(task)] },
-    { heading: 'If that does not help, its system is replaced, which loses', items: [PROGRAMS, ELSEWHERE] },
+    {
+      heading: 'If that does not help, its system is replaced, which loses',
+      items: ofSystem.length > 0 ? ofSystem : [NOTHING],
+    },
     {
       heading: 'As a last resort its disk is replaced, which also loses',
-      items: rest.length > 0 ? rest : ['Nothing more that Guesthouse knows of'],
+      items: ofDisk.length > 0 ? ofDisk : [NOTHING],
     },
     STAYS,
   ];

@@ -1,5 +1,6 @@
 import type { SQLInputValue } from 'node:sqlite';
 import type { Database } from '../../store/database.ts';
+import { dropRewoundHeads, nextCheckpoint } from '../rewind.ts';
 
 const NEW_ID = (column: string): string => `coalesce((SELECT new FROM renamed WHERE old = ${column}), ${column})`;
 const RENAMED = (column: string): string => `${column} IN (SELECT old FROM renamed)`;
@@ -18,11 +19,12 @@ const OF_THE_TASK: Record<string, { where: string; ids?: string[] }> = {
   rules: { where: `${OF_TASK} AND effect != 'allow'`, ids: ['id'] },
   turn_limits: { where: OF_TASK },
   jobs: { where: OF_TASK },
-  checkpoints: { where: OF_TASK },
+  // What was rewound is in the first task's trash, and stays there.
+  checkpoints: { where: `${OF_TASK} AND holder IS NULL` },
   removed_copies: { where: OF_TASK },
   owed_machines: { where: OF_TASK },
 };
-const OF_A_COPY = ['paths', 'heads', 'history'];
+const OF_A_COPY = ['paths', 'heads', 'history', 'version_times'];
 
 /** Every table of a task's that a fork copies. */
 export const FORKED_TABLES = ['copies', ...Object.keys(OF_THE_TASK), ...OF_A_COPY];
@@ -67,6 +69,7 @@ export function forkRows(db: Database, from: string, to: string): void {
       const twin = db.get<{ id: number }>('SELECT last_insert_rowid() AS id')?.id ?? null;
       for (const table of OF_A_COPY) copyRows(db, table, 'owner = ?1', { owner: '?2' }, [id, twin]);
     }
+    dropRewoundHeads(db, to, nextCheckpoint(db, from));
     db.run('DROP TABLE renamed');
   });
 }

@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import { type Restored, TRASH_DAYS } from '../protocol/trash.ts';
+import { heldLines, report } from './results.ts';
+import { call, plural, print, table } from './shared.ts';
+
+function describeRestored({ task, kind, restored }: Restored): string {
+  if (kind === 'task') return `Restored the task ${task}.`;
+  if (kind === 'folder') return `The folder is connected to ${task} again, with its changes.`;
+  const chat = kind === 'rewind' ? 'the chat and ' : '';
+  return `Restored ${chat}${plural(restored.length, 'path')} in ${task}. Your folder has not changed.`;
+}
+
+export function addTrashCommands(program: Command): void {
+  const trash = program
+    .command('trash')
+    .description(`what was rewound, discarded or removed in the last ${TRASH_DAYS} days`);
+
+  trash
+    .command('list [task]', { isDefault: true })
+    .description('list it, newest first')
+    .action(async (task: string | undefined) => {
+      const entries = await call('trash/list', { task });
+      const rows = entries.map((entry) => [
+        entry.id,
+        entry.task,
+        entry.kind,
+        new Date(entry.createdAt).toLocaleString(),
+        entry.title,
+      ]);
+      print(entries, table(rows, 'The trash is empty.'));
+    });
+
+  trash
+    .command('restore <id>')
+    .description("take something back, by its id or by a removed task's")
+    .action(async (id: string) => {
+      const result = await call('trash/restore', { id });
+      report(result, [describeRestored(result), ...heldLines(result.held)]);
+    });
+
+  trash
+    .command('empty [ids...]')
+    .description('delete these for good, or all')
+    .option('--yes', 'go ahead; without it, only tell what would be deleted')
+    .action(async (ids: string[], { yes }: { yes?: boolean }) => {
+      const result = await call('trash/empty', { ids: ids.length > 0 ? ids : undefined, yes });
+      print(result, `Deleted ${plural(result.deleted.length, 'item')} for good.`);
+    });
+}

@@ -1,0 +1,47 @@
+import { unconfirmed } from '../../protocol/upkeep.ts';
+import type { Copy } from '../folders/copy.ts';
+import { damagedChanges, isInSandbox } from '../folders/damage.ts';
+import { WHY } from '../folders/host/withhold.ts';
+import { listItems } from '../folders/review.ts';
+import { forgetInventory, inventoryOf, missingOnHost, takeInventory } from './inventory.ts';
+import { type CopyHoldings, type Holdings, lossesOf, type Operation } from './loss.ts';
+import type { Task } from './task.ts';
+
+async function holdingsOfCopy(copy: Copy): Promise<CopyHoldings> {
+  const { git, ownCommits, left = [] } = copy.facts;
+  // Commits that were taken as a branch since the sandbox stopped are safe.
+  const missing = git ? ownCommits && (await missingOnHost(copy, ownCommits)) : [];
+  return {
+    name: copy.folder.name,
+    changes: listItems([copy]).length,
+    damaged: (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
+    left: left
+      .filter(({ path, reason }) => reason !== WHY.cache && !copy.ledger.get(path).pulled)
+      .map(({ path }) => path),
+    hasOwnCommits: missing ? missing.length > 0 : null,
+  };
+}
+
+/** What a task has in these copies and around them, as far as can be told without starting its sandbox. */
+export async function holdingsOf(task: Task, copies: readonly Copy[] = task.workspace.copies): Promise<Holdings> {
+  const { workspace, machine } = task;
+  const { sandbox } = machine;
+  if (sandbox) await takeInventory(workspace, sandbox);
+  const inventory = inventoryOf(workspace.folders.stores.db, task.id);
+  const ofCopies = await workspace.folders.usingStore(() => Promise.all(copies.map(holdingsOfCopy)));
+  // What was found holds only until the next command, and a crash would leave it standing.
+  if (sandbox && machine.sandbox === sandbox) forgetInventory(workspace);
+  return {
+    ...inventory,
+    isWorking: ['running', 'waiting'].includes(task.view().state),
+    hasUncollected: workspace.hasUncollected || copies.some(({ facts }) => facts.uncollectable !== undefined),
+    unsavedOffers: task.handovers.unsaved(),
+    copies: ofCopies,
+  };
+}
+
+/** Throws `changes_would_be_lost`, with all that would be lost under this heading. */
+export function checkNothingIsLost(operation: Operation, holdings: Holdings, heading: string): void {
+  const items = lossesOf(operation, holdings);
+  if (items.length > 0) throw unconfirmed([{ heading, items }]);
+}

@@ -1,0 +1,21 @@
+import { join } from 'node:path';
+import { loadCopies } from '../folders/copy.ts';
+import type { Context } from './context.ts';
+import { hasMachineFiles } from './directories.ts';
+
+const CANCELLED = 'Not run: the database was replaced by another, so this may have been decided or run already.';
+
+/** For a database that has replaced another. The sandboxes may be ahead of it, so nothing it says of them is trusted. */
+export function distrustRecords({ db, gate, disks, folders }: Context): void {
+  db.transaction(() => {
+    for (const { id } of gate.actions.open()) gate.abandon(gate.actions.get(id), 'cancelled', CANCELLED);
+    // What is in this trash may have been taken out of it since.
+    db.run('UPDATE trash SET created_at = ?', Date.now());
+    for (const { id } of db.all<{ id: string }>('SELECT id FROM tasks')) {
+      if (!hasMachineFiles(join(disks, id))) continue;
+      db.run('DELETE FROM owed_machines WHERE task = ?', id);
+      db.run('UPDATE tasks SET uncollected = 1, used = 1, loose_files = NULL WHERE id = ?', id);
+      for (const copy of loadCopies(folders.stores, id)) copy.remember({ recheck: true, ownCommits: undefined });
+    }
+  });
+}
