@@ -108,7 +108,10 @@ class Survey:
         except OSError as error:
             self._note(error)
             siblings.discard(path)
-            return self._miss(path)
+            self._miss(path)
+            if not isinstance(error, (FileNotFoundError, NotADirectoryError)):
+                self.differing[path] = False
+            return
         siblings.add(path)
         if not stat.S_ISDIR(status.st_mode):
             self._leave(path)
