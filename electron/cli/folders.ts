@@ -44,8 +44,8 @@ export function addFolderCommands(program: Command): void {
 
   folders
     .command('rm <task> <name>')
-    .description("disconnect a folder from the task's project, and wipe its copies")
-    .option('--yes', 'even if changes would be lost')
+    .description("disconnect a folder from the task's project, and move its changes to the trash")
+    .option('--yes', 'even if it has work that is nowhere else')
     .action(async (task: string, name: string, { yes }: { yes?: boolean }) =>
       printFolders(await call('folder/remove', { task, name, yes })),
     );
@@ -69,11 +69,11 @@ export function addFolderCommands(program: Command): void {
   program
     .command('storage')
     .description('clean up the store of changes and undo data, and show its size')
-    .option('--quota <megabytes>', 'how much undo and checkpoint data to keep', wholeNumber)
+    .option('--quota <megabytes>', 'how much to keep for undo, checkpoints and the trash', wholeNumber)
     .action(async ({ quota }: { quota?: number }) => {
       const storage = await call('storage/clean', { quota: quota && quota * 1024 * 1024 });
       print(storage, [
-        `Undo and checkpoints: ${size(storage.history)} of ${size(storage.quota)}`,
+        `Undo, checkpoints and trash: ${size(storage.history)} of ${size(storage.quota)}`,
         `Changes that wait for review: ${size(storage.pending)}`,
       ]);
     });

@@ -136,8 +136,9 @@ function createServer(bridge: Bridge, task: string, { instructions, tools }: Res
 /** Clients start their servers whether or not they use them, and that should not fill the list of tasks. */
 async function removeIfUnused({ peer }: Session, id: string): Promise<void> {
   const { task, messages, actions } = await peer.call('task/read', { task: id });
-  if (messages.length + actions.length === 0 && task.sandbox.state === 'off')
-    await peer.call('task/remove', { task: id });
+  if (messages.length + actions.length > 0 || task.sandbox.state !== 'off') return;
+  await peer.call('task/remove', { task: id });
+  await peer.call('trash/empty', { ids: [id], yes: true });
 }
 
 /** Serves a task, or a new one, on standard input and output until the client leaves. */

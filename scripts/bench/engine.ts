@@ -56,6 +56,7 @@ export class Engine {
 
   async remove(task: string): Promise<void> {
     await this.peer.call('task/remove', { task, yes: true });
+    await this.peer.call('trash/empty', { ids: [task], yes: true });
   }
 
   /** Runs a script to its end, and gives its output with the `performance.now()` of the first of it. */

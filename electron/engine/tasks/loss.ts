@@ -77,7 +77,11 @@ export function lossesOf(operation: Operation, holdings: Holdings): string[] {
     ['copies', hasUncollected && copies.length > 0 && 'Any work that has not been collected from the sandbox'],
     ['task', unsavedOffers.length > 0 && `Offered files that may not have been saved: ${some(unsavedOffers)}`],
     ['home', outsideCopies(holdings)],
-    ['system', isUsed && 'Programs that were installed in the sandbox, and whatever else was left outside the folders'],
+    [
+      'system',
+      isUsed &&
+        'Programs and packages that were installed in the sandbox, and whatever else was left outside the folders',
+    ],
   ];
   const places: readonly Place[] = GIVES_UP[operation];
   return candidates.flatMap(([place, loss]) => (loss && places.includes(place) ? loss : []));

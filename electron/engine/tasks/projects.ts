@@ -1,13 +1,15 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { TRASH_DAYS, type TrashEntry } from '../../protocol/trash.ts';
+import { type Outlook, unconfirmed } from '../../protocol/upkeep.ts';
 import { checkFolder, nameFolder } from '../folders/connect.ts';
 import { foldersOf, insertCopy, loadCopies } from '../folders/copy.ts';
 import { isValidPath } from '../folders/names.ts';
 import { GATE } from '../gate/gate.ts';
 import { addHolder, addToTrash, deleteTrashEntry } from '../store/trash.ts';
 import type { Context } from './context.ts';
-import { checkNothingIsLost, holdingsOf } from './holdings.ts';
+import { holdingsOf } from './holdings.ts';
+import { lossesOf } from './loss.ts';
 import { projectFor, recordOf } from './records.ts';
 import type { Task } from './task.ts';
 import type { Tasks } from './tasks.ts';
@@ -38,12 +40,15 @@ export class Projects {
     this.#tasks.preparations.checkOrdinary(task);
     const folder = foldersOf(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
+    const outlook: Outlook = [];
     for (const member of yes ? [] : this.#membersWith(task)) {
       const copies = member.workspace.copies.filter((copy) => copy.folder.path === folder.path);
       await member.reviewer.list(true);
       const heading = `The task "${member.view().title || member.id}" has work in ${folder.name} that is nowhere else. ${ON_REMOVAL}`;
-      checkNothingIsLost('removeFolder', await holdingsOf(member, copies), heading);
+      const items = lossesOf('removeFolder', await holdingsOf(member, copies));
+      if (items.length > 0) outlook.push({ heading, items });
     }
+    if (outlook.length > 0) throw unconfirmed(outlook);
     const members = await this.#membersAtRest(task);
     await this.#change(members, () => {
       for (const { id } of members) this.#moveToTrash(id, folder.path);
