@@ -74,7 +74,7 @@ test('an engine that cannot start is explained without one, and its data is not 
   const damaged = Buffer.from(newer).fill('damage', 100).fill(0, 60, 63).fill(1, 63, 64);
   writeFileSync(path, damaged);
   expect(await faultsOf(world, '--report', 'report.txt')).toMatchObject(
-    words({ engine: /^PROBLEM .*could not start/, database: /^PROBLEM .*damaged.*backup/, git: /^ok/ }),
+    words({ engine: /^PROBLEM .*damaged/, database: /^PROBLEM .*damaged.*database restore/, git: /^ok/ }),
   );
   expect(readFileSync(path).equals(damaged)).toBe(true);
   expect(readFileSync(join(world.base, 'report.txt'), 'utf8')).toMatch(/malformed\n {4}at .*engine\.js:\d+/);

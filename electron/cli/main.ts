@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
 import { addChangeCommands } from './changes.ts';
+import { addDatabaseCommands } from './database.ts';
 import { addDeskCommands } from './desk.ts';
 import { addFolderCommands } from './folders.ts';
 import { addGateCommands } from './gate.ts';
@@ -60,6 +61,7 @@ for (const add of [
   addMcpCommands,
   addIsolationCommands,
   addMachineCommands,
+  addDatabaseCommands,
   addSetupCommand,
 ])
   add(program);
@@ -70,6 +72,8 @@ program.hook('preAction', (_program, command) => {
 });
 // A reader that has gone, as with "| head", wants no more.
 process.stdout.on('error', () => process.exit());
+// Asides that go to a file on a full disk must not end the command that would make room.
+process.stderr.on('error', () => {});
 
 try {
   await program.parseAsync();

@@ -1,8 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { InvalidArgumentError } from 'commander';
-import { reachEngine } from '../client/engine.ts';
-import { openSession, type Session } from '../client/session.ts';
+import { reachSession, type Session } from '../client/session.ts';
 import type { MethodName, Params, Result } from '../protocol/methods.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
 
@@ -15,9 +14,7 @@ let session: Promise<Session> | null = null;
 
 /** The connection to the engine, which is started if none runs. */
 export function engine(): Promise<Session> {
-  session ??= reachEngine(dirname(dirname(fileURLToPath(import.meta.url)))).then((socket) =>
-    openSession(socket, 'cli'),
-  );
+  session ??= reachSession(dirname(dirname(fileURLToPath(import.meta.url))), 'cli');
   return session;
 }
 

@@ -6,6 +6,7 @@ import { Mode } from '../protocol/modes.ts';
 import { Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { account } from './card.ts';
+import { tellStorageWarning } from './database.ts';
 import { follow } from './follow.ts';
 import { attach, checkAttachments } from './handover.ts';
 import { warnOfFullAccess } from './isolation.ts';
@@ -137,6 +138,7 @@ export function addTaskCommands(program: Command): void {
     .description('list tasks, newest first')
     .action(async () => {
       const tasks = await call('task/list', {});
+      await tellStorageWarning();
       const rows = tasks.map((task) => [
         task.id,
         (task.archived ? 'archived' : task.state) + (task.isolation === 'none' ? ', FULL ACCESS' : ''),

@@ -51,21 +51,27 @@ export function engineNode(appRoot: string): string {
   );
 }
 
+/** On a full disk the engine goes without a log, since it is needed to make room. */
+function openLog(home: string, path: string): number | 'ignore' {
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    return openSync(path, 'a', 0o600);
+  } catch (error) {
+    const isFull = ['ENOSPC', 'EDQUOT'].includes((error as NodeJS.ErrnoException).code ?? '');
+    if (isFull && existsSync(home)) return 'ignore';
+    throw new Failure(
+      isFull ? 'disk_full' : 'engine_unreachable',
+      `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
+    );
+  }
+}
+
 /** Resolves once the new engine listens, or has found that another one holds the data folder. */
 function launch(appRoot: string): Promise<void> {
   const node = engineNode(appRoot);
   const home = dataFolder();
   const logFile = join(home, 'engine.log');
-  let log: number;
-  try {
-    mkdirSync(home, { recursive: true, mode: 0o700 });
-    log = openSync(logFile, 'a', 0o600);
-  } catch (error) {
-    throw new Failure(
-      'engine_unreachable',
-      `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
-    );
-  }
+  const log = openLog(home, logFile);
   const child = spawn(node, [...NODE_FLAGS, join(appRoot, 'dist', 'engine.js')], {
     cwd: home,
     detached: true,
@@ -85,7 +91,7 @@ function launch(appRoot: string): Promise<void> {
       GUESTHOUSE_CACHE: cacheFolder(),
     },
   });
-  closeSync(log);
+  if (log !== 'ignore') closeSync(log);
   return new Promise<void>((resolve, reject) => {
     const died = new Failure(
       'engine_unreachable',

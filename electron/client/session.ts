@@ -1,8 +1,10 @@
 import type { Socket } from 'node:net';
+import { Failure } from '../protocol/failure.ts';
 import { lineReader } from '../protocol/lines.ts';
 import { type Params, PROTOCOL_VERSION } from '../protocol/methods.ts';
 import { modelVariablesIn } from '../protocol/models.ts';
 import { Peer } from '../protocol/peer.ts';
+import { reachEngine } from './engine.ts';
 
 /** The first call of every client: who it is, and the model variables of its environment. */
 export function greeting(client: 'cli' | 'app', env: NodeJS.ProcessEnv = process.env): Params<'client/hello'> {
@@ -34,4 +36,13 @@ export async function openSession(socket: Socket, client: 'cli' | 'app', env?: N
     throw error;
   }
   return { peer, closed, close };
+}
+
+/** Starts the engine if none runs. One that was just leaving drops the connection, and then the next one is reached. */
+export async function reachSession(appRoot: string, client: 'cli' | 'app'): Promise<Session> {
+  const socket = await reachEngine(appRoot);
+  return openSession(socket, client).catch(async (error) => {
+    if (!(error instanceof Failure && error.code === 'engine_unreachable')) throw error;
+    return openSession(await reachEngine(appRoot), client);
+  });
 }

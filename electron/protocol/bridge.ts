@@ -37,6 +37,10 @@ export interface Bridge {
   connect(onMessage: (message: string) => void, onClose: () => void): Promise<string | null>;
   /** One JSON-RPC message. */
   send(message: string): void;
+  /** When the newest backup was made, if a missing or damaged database keeps the engine from starting. Otherwise null. */
+  backupOnOffer(): Promise<number | null>;
+  /** Restores that backup. Resolves to null, or to a sentence that says why not. */
+  restoreBackup(): Promise<string | null>;
   /** The system's folder picker. Null when it is cancelled. */
   pickFolder(): Promise<string | null>;
   /** Saves the task's version of a changed file where the user says, as a new file. Null when that is cancelled. */

@@ -8,6 +8,8 @@ export const CHANNELS = {
   send: 'engine:send',
   message: 'engine:message',
   closed: 'engine:closed',
+  backupOnOffer: 'backup:offer',
+  restoreBackup: 'backup:restore',
   pickFolder: 'folder:pick',
   saveResult: 'result:save',
   openResult: 'result:open',

@@ -13,6 +13,7 @@ import { confinePage, registerScheme, servePage } from './page.ts';
 import { forbidLookUps, openPreview } from './preview.ts';
 import { guardQuit } from './quit.ts';
 import { Relay } from './relay.ts';
+import { backupOnOffer, restoreNewest } from './restore.ts';
 import { clearOpened, openResult, saveResultAs } from './results.ts';
 import { openLink, showTerminalMenu } from './terminal.ts';
 import { bringForward, createWindow, loadPage } from './window.ts';
@@ -60,6 +61,8 @@ async function start(): Promise<void> {
   const relay = new Relay(ENGINE_ROOT, window.webContents);
   handle(window, CHANNELS.connect, (link) => relay.connect(link));
   handle(window, CHANNELS.send, (link, message) => relay.send(link, message));
+  handle(window, CHANNELS.backupOnOffer, () => backupOnOffer(ENGINE_ROOT, relay));
+  handle(window, CHANNELS.restoreBackup, () => restoreNewest(ENGINE_ROOT, relay));
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));
   handle(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
   handle(window, CHANNELS.openResult, openResult);

@@ -34,6 +34,8 @@ const bridge: Bridge = {
     return ipcRenderer.invoke(CHANNELS.connect, link.id);
   },
   send: (message) => void ipcRenderer.invoke(CHANNELS.send, link?.id, message),
+  backupOnOffer: () => ipcRenderer.invoke(CHANNELS.backupOnOffer),
+  restoreBackup: () => ipcRenderer.invoke(CHANNELS.restoreBackup),
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),
   saveResult: (task, name) => ipcRenderer.invoke(CHANNELS.saveResult, task, name),
   openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),

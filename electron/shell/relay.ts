@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { WebContents } from 'electron';
 import { reachEngine } from '../client/engine.ts';
 import { greeting, readLines } from '../client/session.ts';
-import { messageOf } from '../protocol/failure.ts';
+import { Failure, messageOf } from '../protocol/failure.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { Peer } from '../protocol/peer.ts';
 import { CHANNELS } from './channels.ts';
@@ -15,10 +15,16 @@ export class Relay {
   readonly #page: WebContents;
   #link: { id: number; socket: Socket | null } | null = null;
   #ended = false;
+  #lacksDatabase = false;
 
   constructor(appRoot: string, page: WebContents) {
     this.#appRoot = appRoot;
     this.#page = page;
+  }
+
+  /** Whether the last attempt to connect failed on a database that is missing or damaged. */
+  get lacksDatabase(): boolean {
+    return this.#lacksDatabase;
   }
 
   /** Resolves to null once connected, or to the reason why not. */
@@ -32,8 +38,10 @@ export class Relay {
       const socket = await this.#open(id);
       if (this.#link === link) link.socket = socket;
       else socket.destroy();
+      this.#lacksDatabase = false;
       return null;
     } catch (error) {
+      this.#lacksDatabase = error instanceof Failure && ['database_missing', 'database_damaged'].includes(error.code);
       return messageOf(error);
     }
   }

@@ -5,6 +5,7 @@ import { useEngine } from '../engine/store.ts';
 import { Button } from '../kit/Button.tsx';
 import { Empty } from '../kit/Empty.tsx';
 import { Progress } from '../kit/Spinner.tsx';
+import { RestoreBackup } from './RestoreBackup.tsx';
 
 /** The whole window, until the first snapshot. */
 export function Starting(): ReactElement {
@@ -23,6 +24,7 @@ export function Starting(): ReactElement {
           {problem}
         </Empty>
       </div>
+      <RestoreBackup />
       <Button onClick={connect}>Try again</Button>
     </main>
   );
@@ -38,6 +40,7 @@ export function OfflineBanner(): ReactElement | null {
       <p className="grow">
         <strong>Connection lost.</strong> {problem ?? 'Reconnecting…'} Your tasks and waiting decisions are kept.
       </p>
+      <RestoreBackup />
       <Button onClick={connect}>Try again</Button>
     </div>
   );

@@ -27,6 +27,7 @@ export async function bundleNode(): Promise<string[]> {
       engine: 'electron/engine/server/main.ts',
       cli: 'electron/cli/main.ts',
       'setup-main': 'scripts/setup-main.ts',
+      'backups-main': 'electron/engine/store/backups-main.ts',
       'compare-main': 'electron/engine/folders/documents/compare-main.ts',
       'doctor-main': 'electron/engine/doctor/main.ts',
       'keychain-main': 'electron/engine/store/keychain-main.ts',

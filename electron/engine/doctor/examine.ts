@@ -7,10 +7,11 @@ import { checkProxy } from '../network/environment.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../sandbox/image/arch.ts';
 import { MachineLog } from '../sandbox/log.ts';
 import { CHOSEN } from '../sandbox/qemu/accelerator.ts';
+import { checkDatabase } from './database.ts';
 import { type Finding, problem } from './finding.ts';
 import { writeReport } from './report.ts';
 import { judgeStarts } from './starts.ts';
-import { checkDatabase, checkDataFolder, checkRoom, checkWritable } from './storage.ts';
+import { checkDataFolder, checkRoom, checkWritable } from './storage.ts';
 import { checkGit, checkMemory, checkRsync, checkWatches } from './system.ts';
 import { thisComputer, unverifiedOn } from './unverified.ts';
 

@@ -1,17 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, realpath, rm, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Worker } from 'node:worker_threads';
-import { MIGRATIONS } from '../store/migrations.ts';
 import { amount, type Finding, fine, GB, problem, warning } from './finding.ts';
 
 const TOO_LITTLE = GB / 2;
 const LITTLE = 4 * GB;
 /** SQLite opens paths of up to 512 bytes, with the names of its own files. */
 const LONGEST_HOME = 480;
-const SQLITE_DAMAGED = [11, 26];
 
 const CAUSES: Record<string, string> = {
   EACCES: 'your account may not write there',
@@ -67,40 +63,4 @@ export function judgeRoom(free: { home: number; cache: number }): Finding {
 
 export async function checkRoom(home: string, cache: string): Promise<Finding> {
   return judgeRoom({ home: await freeBytes(home), cache: await freeBytes(cache) });
-}
-
-/** It reads every page, so it gets a thread of its own. */
-const INSPECTION = `
-  const { parentPort, workerData } = process.getBuiltinModule('node:worker_threads');
-  const { DatabaseSync } = process.getBuiltinModule('node:sqlite');
-  try {
-    const db = new DatabaseSync(workerData, { readOnly: true, timeout: 5000 });
-    parentPort.postMessage({ ...db.prepare('PRAGMA user_version').get(), ...db.prepare('PRAGMA quick_check(1)').get() });
-    db.close();
-  } catch ({ errcode, message }) {
-    parentPort.postMessage({ errcode, message });
-  }`;
-
-type Inspection = { user_version: number; quick_check: string } | { errcode?: number; message: string };
-
-export async function checkDatabase(home: string): Promise<Finding> {
-  const path = join(home, 'guesthouse.db');
-  if (!existsSync(path)) return fine('There is none yet.');
-  const [found] = (await once(new Worker(INSPECTION, { eval: true, workerData: path }), 'message')) as [Inspection];
-  // Beside a new database, the engine would clear away the disks and the undo data that it does not know.
-  const damaged = problem(
-    `${path} is damaged. Your own folders are not affected. Run "guesthouse engine stop", then restore the data folder ` +
-      'from a backup, or move the whole of it aside to start afresh. Do not delete the database alone: the undo data would go with it.',
-  );
-  if ('message' in found) {
-    if (SQLITE_DAMAGED.includes((found.errcode ?? 0) & 0xff)) return damaged;
-    return problem(`${path} cannot be read: ${found.message}. See that it is a file that your account owns.`);
-  }
-  if (found.user_version > MIGRATIONS.length) {
-    return problem(
-      `${path} was written by a newer Guesthouse (format ${found.user_version}; this one reads up to ${MIGRATIONS.length}). ` +
-        'Update Guesthouse, or name another folder in GUESTHOUSE_HOME.',
-    );
-  }
-  return found.quick_check === 'ok' ? fine(`Whole, in format ${found.user_version}.`) : damaged;
 }

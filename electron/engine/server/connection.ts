@@ -2,6 +2,9 @@ import { createJSONRPCErrorResponse, JSONRPCServer } from 'json-rpc-2.0';
 import type { Notification, NotificationName } from '../../protocol/events.ts';
 import { FAILURE_RPC_CODE, Failure, messageOf } from '../../protocol/failure.ts';
 import { type MethodName, methods } from '../../protocol/methods.ts';
+import { isDamage } from '../store/database-file.ts';
+import { diskFull, isDiskFull } from '../store/disk-space.ts';
+import { databaseDamaged } from '../store/refusals.ts';
 import type { Caller } from '../tasks/tasks.ts';
 import type { Engine } from './engine.ts';
 import { handlers } from './handlers/all.ts';
@@ -9,7 +12,8 @@ import { Processes } from './processes.ts';
 
 /** A client that has fallen this many bytes behind is dropped. It takes a new snapshot when it reconnects. */
 const MOST_UNSENT = 256 * 1024 * 1024;
-const SQLITE_FULL = 13;
+/** These use no data, and must work whatever has become of it. */
+const ALWAYS_SERVED: readonly MethodName[] = ['engine/status', 'engine/stop'];
 
 export interface Transport {
   send(message: string): void;
@@ -19,18 +23,22 @@ export interface Transport {
 
 function toFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
-  const { code, errcode } = (error ?? {}) as { code?: string; errcode?: number };
-  if (code === 'ENOSPC' || errcode === SQLITE_FULL) {
-    return new Failure(
-      'disk_full',
-      "The disk that holds Guesthouse's data is full, so this was not done. Make room, then try again.",
-    );
-  }
   console.error(error);
   return new Failure(
     'internal',
     `Guesthouse ran into a fault of its own: ${messageOf(error)}. The details are in engine.log in its data folder.`,
   );
+}
+
+/** Gives a plain failure for trouble with the data folder, and any other error as it is. */
+function explainStorage(error: unknown, { storage, settings }: Engine): unknown {
+  if (isDiskFull(error)) {
+    storage.afterFullDisk();
+    return error instanceof Failure ? error : diskFull('this was not done');
+  }
+  if (!isDamage(error)) return error;
+  console.error(error);
+  return databaseDamaged(settings.home);
 }
 
 /** The one entrance for what clients send: every call is checked against its schema before it is handled. */
@@ -48,7 +56,13 @@ for (const name of Object.keys(methods) as MethodName[]) {
         parsed.error.issues.map((issue) => `${issue.path.join('.') || name}: ${issue.message}`).join('; '),
       );
     }
-    return (await handlers[name](parsed.data as never, connection.engine, connection)) ?? {};
+    const { engine } = connection;
+    try {
+      if (!ALWAYS_SERVED.includes(name)) engine.storage.beforeRequest();
+      return (await handlers[name](parsed.data as never, engine, connection)) ?? {};
+    } catch (error) {
+      throw explainStorage(error, engine);
+    }
   });
 }
 

@@ -16,13 +16,14 @@ import { Isolations } from '../sandbox/isolations.ts';
 import { MachineLog } from '../sandbox/log.ts';
 import { sizeIn } from '../sandbox/size.ts';
 import { Blobs } from '../store/blobs.ts';
-import { Database } from '../store/database.ts';
+import type { Database } from '../store/database.ts';
 import { systemKeychain } from '../store/keychain.ts';
 import { Secrets } from '../store/secrets.ts';
 import type { Context } from '../tasks/context.ts';
 import { Projects } from '../tasks/projects.ts';
 import { settingOf } from '../tasks/records.ts';
 import { Tasks } from '../tasks/tasks.ts';
+import { Storage } from './storage.ts';
 
 export interface EngineSettings {
   home: string;
@@ -40,6 +41,7 @@ export interface Engine extends Context {
   tasks: Tasks;
   projects: Projects;
   finder: Finder;
+  storage: Storage;
   /** What `sandbox/prepare` is doing now. */
   preparing: string | null;
   /** The number of the last event. */
@@ -48,9 +50,8 @@ export interface Engine extends Context {
 }
 
 /** Wires the parts together. */
-export function createEngine(settings: EngineSettings, leave: () => void): Engine {
+export function createEngine(settings: EngineSettings, db: Database, leave: () => void): Engine {
   const { home, cache, appRoot } = settings;
-  const db = new Database(join(home, 'guesthouse.db'));
   const disks = join(home, 'tasks');
   mkdirSync(disks, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
@@ -94,6 +95,7 @@ export function createEngine(settings: EngineSettings, leave: () => void): Engin
     tasks,
     projects: new Projects(context, tasks),
     finder: new Finder(db),
+    storage: new Storage({ db, settings, tasks, folders: context.folders, leave }),
     preparing: null,
     seq: 0,
     leave,

@@ -5,7 +5,10 @@ import { EXIT_ALREADY_RUNNING } from '../../protocol/lines.ts';
 import { MODEL_VARIABLES, type ModelVariables, modelVariablesIn } from '../../protocol/models.ts';
 import { adoptProxySettings } from '../network/environment.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
-import { takeLock } from '../store/lock.ts';
+import { isDiskFull } from '../store/disk-space.ts';
+import { LOCK_FILE, takeLock } from '../store/lock.ts';
+import { openDatabase } from '../store/open.ts';
+import { Reserve } from '../store/reserve.ts';
 import { claimScratch } from '../store/scratch.ts';
 import { Connection } from './connection.ts';
 import { createEngine } from './engine.ts';
@@ -15,6 +18,8 @@ import { tidier } from './tidy.ts';
 /** Commands come in bursts, so the engine stays a little after the last one. */
 const LINGER_SECONDS = 20;
 const SHUTDOWN_DEADLINE_MS = 60_000;
+/** So that a command which has just connected hears what became of the database, and does not only lose its connection. */
+const LAST_ANSWERS_MS = 1000;
 
 function seconds(variable: string, usual: number): number {
   const value = Number(process.env[variable] || usual);
@@ -30,10 +35,15 @@ function takeVariables(): ModelVariables {
   return variables;
 }
 
+function clientsGone(): Promise<unknown> {
+  return Promise.all([...Connection.all].map((each) => new Promise<void>((gone) => each.onClose(gone))));
+}
+
 async function start(): Promise<void> {
   const { GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cache } = process.env;
   if (!home || !cache) throw new Failure('usage', 'The engine is started by the app or by the guesthouse command.');
-  const lock = takeLock(join(home, 'engine.lock'));
+  new Reserve(home).makeRoom();
+  const lock = takeLock(join(home, LOCK_FILE));
   if (!lock) process.exit(EXIT_ALREADY_RUNNING);
   claimScratch(home);
 
@@ -43,8 +53,11 @@ async function start(): Promise<void> {
     leaving = true;
     try {
       stopListening();
+      if (engine.storage.isLost) await settlesWithin(clientsGone(), LAST_ANSWERS_MS);
+      // Without a database to record anything in, the engine ends as in a crash, and its sandboxes with it.
+      if (engine.storage.isOverwritten) return;
       await settlesWithin(engine.tasks.shutDown(), SHUTDOWN_DEADLINE_MS);
-      engine.db.close();
+      await engine.storage.close();
       lock.release();
     } finally {
       process.exit(0);
@@ -60,36 +73,56 @@ async function start(): Promise<void> {
     bootSeconds: seconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
   adoptProxySettings();
-  const engine = createEngine(settings, () => void leave());
-  engine.tasks.recover(takeVariables());
+  const { db, origin } = openDatabase(home);
+  const engine = createEngine(settings, db, () => void leave());
+  engine.storage.recover(origin, takeVariables());
   const stopListening = await listenOnSocket(engine);
   process.on('SIGTERM', leave).on('SIGINT', leave);
 
   let quiet = 0;
   const tidy = tidier();
   setInterval(() => {
+    engine.storage.tick();
     tidy(engine.tasks.isBusy);
     quiet = Connection.all.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : quiet + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
-    const homeless = !existsSync(home) || !existsSync(settings.appRoot);
-    if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || homeless) void leave();
+    if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void leave();
   }, 1000);
+}
+
+function explainFailedStart(error: unknown): Failure {
+  if (isDiskFull(error)) {
+    const home = process.env.GUESTHOUSE_HOME ?? '';
+    // So that the next attempt has more room than this one had.
+    new Reserve(home).makeRoom(Number.POSITIVE_INFINITY);
+    return new Failure(
+      'disk_full',
+      `The disk that holds ${home} is too full for Guesthouse to start. Nothing was lost. Free a few megabytes there, then try again.`,
+    );
+  }
+  if (error instanceof Failure) {
+    if (error.cause) console.error(error.cause);
+    return error;
+  }
+  console.error(error);
+  return new Failure(
+    'engine_unreachable',
+    `The Guesthouse engine could not start in ${process.env.GUESTHOUSE_HOME}: ${messageOf(error)}. "guesthouse doctor" looks for the cause.`,
+  );
 }
 
 // One fault must not take down every task's sandbox. All state is on the disk, so going on is safe.
 process.on('unhandledRejection', (error) => console.error(error));
-process.stdout.on('error', () => {});
+// A timer's write can meet a full disk, and then the engine is needed to make room.
+process.on('uncaughtException', (error) => {
+  console.error(error);
+  if (!isDiskFull(error)) process.exit(1);
+});
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 start().then(
   () => process.stdout.write('\n'),
   (error) => {
-    if (!(error instanceof Failure)) console.error(error);
-    const problem =
-      error instanceof Failure
-        ? error
-        : new Failure(
-            'engine_unreachable',
-            `The Guesthouse engine could not start in ${process.env.GUESTHOUSE_HOME}: ${messageOf(error)}. "guesthouse doctor" looks for the cause.`,
-          );
+    const problem = explainFailedStart(error);
     process.stdout.write(`${JSON.stringify({ code: problem.code, message: problem.message })}\n`, () =>
       process.exit(1),
     );

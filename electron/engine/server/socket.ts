@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { ADDRESS_FILE, lineReader } from '../../protocol/lines.ts';
@@ -54,7 +54,10 @@ export async function listenOnSocket(engine: Engine): Promise<() => void> {
     mode: 0o600,
   });
   renameSync(`${address}.new`, address);
+  const { ino } = statSync(home);
   return () => {
+    // A data folder that was made anew under this name has an engine of its own, with these same paths.
+    if (statSync(home, { throwIfNoEntry: false })?.ino !== ino) return;
     server.close();
     rmSync(address, { force: true });
     rmSync(directory, { recursive: true, force: true });

@@ -4,21 +4,33 @@ import { dirname, join } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import type { EngineEvent } from '../../protocol/events.ts';
 import { Failure } from '../../protocol/failure.ts';
+import { DATABASE_FILE, sizeOf, tooNew } from './database-file.ts';
+import { diskFull, isDiskFull } from './disk-space.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 export function newId(prefix: string): string {
   return `${prefix}_${randomBytes(6).toString('hex')}`;
 }
 
-export const DATABASE_FILE = 'guesthouse.db';
-
 /** For a program that is not the engine. Null when the setting is absent, or the database cannot be read. */
 export function readSetting(home: string, name: string): string | null {
   try {
-    using sqlite = new DatabaseSync(join(home, DATABASE_FILE), { readOnly: true, timeout: 5000 });
+    const path = join(home, DATABASE_FILE);
+    // SQLite would delete the log of an empty file, even when it only reads.
+    if (sizeOf(path) === 0) return null;
+    using sqlite = new DatabaseSync(path, { readOnly: true, timeout: 5000 });
     return (sqlite.prepare('SELECT value FROM settings WHERE name = ?').get(name)?.value as string | undefined) ?? null;
   } catch {
     return null;
+  }
+}
+
+/** Gives a full disk the same plain failure, wherever the engine was writing. */
+function explained<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw isDiskFull(error) ? diskFull('this could not be saved') : error;
   }
 }
 
@@ -39,41 +51,41 @@ export class Database {
     const version = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
     if (version > migrations.length) {
       this.close();
-      throw new Failure(
-        'data_too_new',
-        `${path} was written by a newer Guesthouse (format ${version}; this one reads up to ${migrations.length}). ` +
-          'It was left untouched. Update Guesthouse, or set GUESTHOUSE_HOME to another folder.',
-      );
+      throw tooNew(path, version, migrations.length);
     }
     this.#sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON');
     for (const [index, migration] of migrations.entries()) {
-      if (index >= version)
-        this.transaction(() => this.#sqlite.exec(`${migration}; PRAGMA user_version = ${index + 1}`));
+      if (index >= version) this.transaction(() => this.execute(`${migration}; PRAGMA user_version = ${index + 1}`));
     }
   }
 
   get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
-    return this.#prepare(sql).get(...values) as Row | undefined;
+    return explained(() => this.#prepare(sql).get(...values)) as Row | undefined;
   }
 
   all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
-    return this.#prepare(sql).all(...values) as Row[];
+    return explained(() => this.#prepare(sql).all(...values)) as Row[];
   }
 
   /** Returns how many rows it changed. */
   run(sql: string, ...values: SQLInputValue[]): number {
-    return Number(this.#prepare(sql).run(...values).changes);
+    return Number(explained(() => this.#prepare(sql).run(...values)).changes);
+  }
+
+  /** For SQL that is run only once, and so is not worth keeping prepared. */
+  execute(sql: string): void {
+    explained(() => this.#sqlite.exec(sql));
   }
 
   /** `work` must be synchronous. A transaction inside another is part of the outer one. */
   transaction<T>(work: () => T): T {
     if (this.#depth > 0) return work();
-    this.#sqlite.exec('BEGIN IMMEDIATE');
+    this.execute('BEGIN IMMEDIATE');
     this.#depth++;
     let result: T;
     try {
       result = work();
-      this.#sqlite.exec('COMMIT');
+      this.execute('COMMIT');
     } catch (error) {
       this.#held = [];
       if (this.#sqlite.isTransaction) this.#sqlite.exec('ROLLBACK');

@@ -4,12 +4,13 @@ import { Failure } from '../../protocol/failure.ts';
 export const MB = 1024 ** 2;
 const ROOM_TO_START = 32 * MB;
 const NEARLY_FULL = 256 * MB;
-const SQLITE_FULL = 13;
+/** SQLITE_FULL, and SQLITE_IOERR_SHMSIZE for an index of the log that cannot grow. */
+const SQLITE_FULL = [13, 4874];
 
 /** Whether a write failed for want of space, in a file or in the database. */
 export function isDiskFull(error: unknown): boolean {
-  const { code, errcode } = (error ?? {}) as { code?: string; errcode?: number };
-  return code === 'ENOSPC' || code === 'EDQUOT' || code === 'disk_full' || errcode === SQLITE_FULL;
+  const { code, errcode = 0 } = (error ?? {}) as { code?: string; errcode?: number };
+  return code === 'ENOSPC' || code === 'EDQUOT' || code === 'disk_full' || SQLITE_FULL.includes(errcode);
 }
 
 /** Infinite when the system does not say, so that a disk which cannot be measured stops nothing. */

@@ -1,5 +1,8 @@
 import { DatabaseSync } from 'node:sqlite';
 
+/** Whoever holds it may use the data folder's database. */
+export const LOCK_FILE = 'engine.lock';
+
 const SQLITE_BUSY = 5;
 
 /**

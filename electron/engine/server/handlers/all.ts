@@ -24,6 +24,7 @@ import { modelHandlers } from './models.ts';
 import { networkHandlers } from './network.ts';
 import { processHandlers } from './processes.ts';
 import { reviewHandlers } from './review.ts';
+import { storageHandlers } from './storage.ts';
 import { trashHandlers } from './trash.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
@@ -43,6 +44,7 @@ export const handlers: Handlers<typeof methods> = {
   ...networkHandlers,
   ...processHandlers,
   ...reviewHandlers,
+  ...storageHandlers,
   ...trashHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {

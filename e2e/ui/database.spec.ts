@@ -1,0 +1,44 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { _electron, expect, test } from '@playwright/test';
+import { createWorld, ROOT } from '../support/world.ts';
+import { watchErrors } from './fixtures.ts';
+import { button, picture } from './screen.ts';
+
+const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
+
+test('the window offers a backup in place of a damaged database, and tells what the restore means', async () => {
+  test.skip(!ELECTRON, 'Electron is not available.');
+  const world = createWorld();
+  const { task } = await world.cli('new');
+  await world.cli('title', task, 'Sort my scans');
+  await world.cli('engine', 'stop');
+  writeFileSync(join(world.home, 'guesthouse.db'), 'damage');
+  const app = await _electron.launch({
+    executablePath: ELECTRON,
+    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
+    env: world.env,
+  });
+  const shell = app.process();
+  try {
+    const page = await app.firstWindow();
+    const expectNoErrors = watchErrors(page);
+    await expect(page.getByRole('alert')).toContainText('is damaged. Nothing was deleted');
+    const restore = button(page, /^Restore the backup of /);
+    await restore.waitFor();
+    await picture(page, 'database-damaged');
+    await restore.click();
+
+    await expect(page.getByRole('navigation')).toContainText('Sort my scans');
+    const warning = page.getByRole('alert').filter({ hasText: 'database was replaced' });
+    await expect(warning).toContainText('Rules that you had revoked may be back');
+    await picture(page, 'database-restored');
+    expect(await page.evaluate(() => window.guesthouse.restoreBackup())).toContain('nothing was restored');
+    await button(warning, 'Dismiss').click();
+    await expect(warning).toBeHidden();
+    expectNoErrors();
+  } finally {
+    shell.kill('SIGKILL');
+    await world.dispose();
+  }
+});

@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Command } from 'commander';
+import { listBackups, restoreBackup } from '../client/backups.ts';
+import type { BackupKind } from '../protocol/backups.ts';
+import { absolute, call, print, size, table, tell } from './shared.ts';
+
+const APP_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+
+const NOTES: Record<BackupKind, string> = {
+  routine: '',
+  'before-upgrade': 'made before an upgrade',
+  'before-replacement': 'the last of a database that was replaced',
+  'set-aside': 'set aside by a restore',
+};
+
+/** Tells of a database that was replaced, until that is dismissed. */
+export async function tellStorageWarning(): Promise<void> {
+  const { warning } = await call('storage/warning', {});
+  if (warning) tell(`Warning: ${warning} "guesthouse database dismiss" ends this warning.`);
+}
+
+/** A name from the list goes as it is. Anything else is the path of a file. */
+async function locate(backup: string): Promise<string> {
+  const isListed = (await listBackups(APP_ROOT)).some(({ name }) => name === backup);
+  return isListed || !existsSync(absolute(backup)) ? backup : absolute(backup);
+}
+
+export function addDatabaseCommands(program: Command): void {
+  const group = program
+    .command('database')
+    .description("list the backups of Guesthouse's own database, newest first")
+    .action(async () => {
+      const backups = await listBackups(APP_ROOT);
+      const rows = backups.map(({ name, createdAt, bytes, kind }) => [
+        name,
+        new Date(createdAt).toLocaleString(),
+        size(bytes),
+        NOTES[kind],
+      ]);
+      print(backups, table(rows, 'No backups.'));
+    });
+  group
+    .command('restore [backup]')
+    .description('stop the engine, set the database aside, and restore this backup or file, or else the newest backup')
+    .action(async (backup?: string) => {
+      const result = await restoreBackup(APP_ROOT, backup === undefined ? undefined : await locate(backup));
+      const wayBack = result.setAside ? [`The database that was there is kept as ${result.setAside}.`] : [];
+      print(result, [`Restored ${basename(result.restored)}. Your own folders were not changed.`, ...wayBack]);
+    });
+  group
+    .command('dismiss')
+    .description('end the warning that the database was replaced')
+    .action(async () => print(await call('storage/warning', { dismiss: true }), 'The warning is dismissed.'));
+}

@@ -1,0 +1,142 @@
+import { join } from 'node:path';
+import type { Failure } from '../../protocol/failure.ts';
+import type { ModelVariables } from '../../protocol/models.ts';
+import { keepUnknownBlobs } from '../folders/quota.ts';
+import { settlesWithin } from '../sandbox/deadline.ts';
+import { BackupSchedule } from '../store/backup-schedule.ts';
+import { Custody } from '../store/custody.ts';
+import { DATABASE_FILE, sizeOf } from '../store/database-file.ts';
+import { diskFull, freeBytes, isDiskFull, MB } from '../store/disk-space.ts';
+import type { Origin } from '../store/open.ts';
+import { databaseMissing, replacedInUse } from '../store/refusals.ts';
+import { Reserve } from '../store/reserve.ts';
+import { warnOfReplacement, warnOfUnknownTasks } from '../store/warning.ts';
+import type { Engine } from './engine.ts';
+
+/** With less room than this, a sandbox's next write fails, and QEMU then pauses it without a word. */
+const ROOM_TO_RUN = 4 * MB;
+/** A write that failed may have needed more than the usual working room, and was rolled back. */
+const ROOM_AFTER_FAILURE = 8 * MB;
+const STOP_DEADLINE_MS = 30_000;
+
+type Parts = Pick<Engine, 'db' | 'settings' | 'tasks' | 'folders' | 'leave'>;
+
+/** Looks after the data folder while the engine runs: the database's file, its backups, and the room on the disk. */
+export class Storage {
+  readonly #parts: Parts;
+  readonly #home: string;
+  readonly #custody: Custody;
+  readonly #backups: BackupSchedule;
+  readonly #reserve: Reserve;
+  /** Why the engine is leaving, once its database has been taken away. */
+  #loss: Failure | null = null;
+  #isOverwritten = false;
+  /** The disk was found full since the last tick, though the reserve may hide that now. */
+  #wasFull = false;
+  #isStoppingSandboxes = false;
+
+  constructor(parts: Parts) {
+    const { home, appRoot } = parts.settings;
+    this.#parts = parts;
+    this.#home = home;
+    this.#custody = new Custody(parts.db, home);
+    this.#backups = new BackupSchedule(parts.db, home, join(appRoot, 'dist', 'backups-main.js'));
+    this.#reserve = new Reserve(home);
+  }
+
+  get isLost(): boolean {
+    return this.#loss !== null;
+  }
+
+  /** Then the open database is a mixture of two, and nothing more may be done with it, not even closing it. */
+  get isOverwritten(): boolean {
+    return this.#isOverwritten;
+  }
+
+  /** Takes over from the last engine. The database is put on record last, so a start that is cut off is done again. */
+  recover(origin: Origin, variables: ModelVariables): void {
+    const { db, tasks, folders } = this.#parts;
+    const files = origin.kind === 'same' ? 0 : keepUnknownBlobs(folders.stores);
+    tasks.recover(variables, origin.kind === 'replaced');
+    if (origin.kind === 'replaced') warnOfReplacement(db, origin.previous, tasks.unknownDirectories(), files);
+    else warnOfUnknownTasks(db, tasks.unknownDirectories());
+    this.#attempt(() => this.#custody.update());
+    this.#reserve.refill();
+  }
+
+  /** Throws if the database has been taken away. */
+  beforeRequest(): void {
+    const loss = this.#findLoss();
+    if (loss) throw loss;
+    if (this.#reserve.makeRoom()) this.#wasFull = true;
+  }
+
+  /** Makes room for another attempt. */
+  afterFullDisk(): void {
+    if (freeBytes(this.#home) < ROOM_TO_RUN) this.#wasFull = true;
+    this.#reserve.makeRoom(ROOM_AFTER_FAILURE);
+  }
+
+  /** Call it each second. */
+  tick(): void {
+    if (this.#findLoss()) return;
+    this.#watchRoom();
+    this.#attempt(() => {
+      this.#custody.update();
+      this.#backups.tick(this.#custody.stamp);
+    });
+  }
+
+  /** Backs the database up and closes it. */
+  async close(): Promise<void> {
+    await this.#backups.settled;
+    this.#findLoss();
+    if (this.#isOverwritten) return;
+    if (this.#custody.hasHome) {
+      this.#attempt(() => this.#custody.update());
+      this.#attempt(() => this.#backups.finish(this.#custody.stamp));
+    }
+    this.#custody.close();
+  }
+
+  #findLoss(): Failure | null {
+    const whereabouts = this.#custody.whereabouts();
+    if (whereabouts === 'overwritten') this.#isOverwritten = true;
+    if (whereabouts === 'in_place' || this.#loss) return this.#loss;
+    setImmediate(this.#parts.leave);
+    if (whereabouts === 'overwritten') this.#attempt(() => this.#parts.db.execute('PRAGMA query_only = ON'));
+    if (whereabouts === 'moved' && this.#custody.hasHome) {
+      // At once, so that the moved file is complete and the user can be told that there is a backup.
+      this.#attempt(() => this.#custody.update());
+      this.#attempt(() => this.#backups.finish(this.#custody.stamp));
+    }
+    const isGone = sizeOf(join(this.#home, DATABASE_FILE)) === 0;
+    this.#loss = isGone ? databaseMissing(this.#home) : replacedInUse(this.#home);
+    return this.#loss;
+  }
+
+  #watchRoom(): void {
+    const { tasks } = this.#parts;
+    const isFull = this.#wasFull || freeBytes(this.#home) < ROOM_TO_RUN;
+    this.#wasFull = false;
+    if (!isFull) this.#reserve.refill();
+    if (!isFull || !tasks.isBusy || this.#isStoppingSandboxes) return;
+    this.#isStoppingSandboxes = true;
+    // The turns' failures have to be recorded, and a sandbox may take this room too before it is gone.
+    this.#reserve.makeRoom();
+    const stopping = tasks.stopForFullDisk(diskFull('the sandbox was stopped')).catch(console.error);
+    void settlesWithin(stopping, STOP_DEADLINE_MS).then(() => {
+      this.#reserve.makeRoom();
+      this.#isStoppingSandboxes = false;
+    });
+  }
+
+  /** For upkeep that a later call makes good. */
+  #attempt(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      if (!isDiskFull(error)) console.error(error);
+    }
+  }
+}

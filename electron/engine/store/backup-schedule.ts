@@ -1,0 +1,70 @@
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { hasRoomToBackUp, madeBackups, makeBackup } from './backups.ts';
+import type { Database } from './database.ts';
+import { DATABASE_FILE, headerOf } from './database-file.ts';
+
+const MINUTE_MS = 60_000;
+const USUAL_GAP_MS = 10 * MINUTE_MS;
+
+/** Decides when the running engine's database is backed up. The stamp tells whether it has changed since the last time. */
+export class BackupSchedule {
+  readonly #db: Database;
+  readonly #home: string;
+  /** backups-main.js, which copies a large database without holding up the engine. */
+  readonly #program: string;
+  #dueAt: number;
+  #triedAt = Number.NEGATIVE_INFINITY;
+  #lastWrite = 0;
+  #running: Promise<void> | null = null;
+
+  constructor(db: Database, home: string, program: string, now = Date.now()) {
+    this.#db = db;
+    this.#home = home;
+    this.#program = program;
+    const last = Math.min(now, madeBackups(home)[0]?.createdAt ?? 0);
+    this.#dueAt = Math.max(now + MINUTE_MS, last + USUAL_GAP_MS);
+    this.#lastWrite = this.#finishedWrite() ?? 0;
+  }
+
+  /** Resolves when no backup is being made. */
+  get settled(): Promise<void> {
+    return this.#running ?? Promise.resolve();
+  }
+
+  /** Call it each second. An apply brings the next backup forward, since its undo data is what a loss would hurt most. */
+  tick(stamp: number, now = Date.now()): void {
+    if (this.#running || Math.abs(now - this.#triedAt) < MINUTE_MS) return;
+    const write = this.#finishedWrite();
+    if (write === null || (write <= this.#lastWrite && now < this.#dueAt)) return;
+    [this.#lastWrite, this.#triedAt] = [write, now];
+    if (!this.#isWanted(stamp)) return;
+    this.#dueAt = now + USUAL_GAP_MS;
+    const args = ['--disable-warning=ExperimentalWarning', this.#program, this.#home, 'make'];
+    this.#running = new Promise((resolve) => {
+      execFile(process.execPath, args, { windowsHide: true, timeout: USUAL_GAP_MS }, (error, output) => {
+        if (error) console.error(`The database was not backed up: ${output.trim() || error.message}`);
+        this.#running = null;
+        resolve();
+      });
+    });
+  }
+
+  /** For an engine that is stopping. It copies through the open connection, so it also saves a file that was deleted. */
+  finish(stamp: number): void {
+    if (this.#isWanted(stamp)) makeBackup(this.#home, 'routine', (path) => this.#db.run('VACUUM INTO ?', path));
+  }
+
+  #isWanted(stamp: number): boolean {
+    const [last] = madeBackups(this.#home);
+    if (last && headerOf(last.path)?.stamp === stamp) return false;
+    return hasRoomToBackUp(this.#home, join(this.#home, DATABASE_FILE));
+  }
+
+  /** The id of the latest apply or undo, or null while that is under way: a backup would record it as cut off. */
+  #finishedWrite(): number | null {
+    const id = this.#db.get<{ id: number | null }>('SELECT max(id) AS id FROM writes')?.id ?? 0;
+    if (id === this.#lastWrite) return id;
+    return this.#db.get('SELECT 1 FROM steps WHERE write = ? AND NOT done LIMIT 1', id) ? null : id;
+  }
+}

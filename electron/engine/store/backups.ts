@@ -1,0 +1,114 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Backup, BackupKind } from '../../protocol/backups.ts';
+import { conditionOf, sizeOf } from './database-file.ts';
+import { freeBytes, MB } from './disk-space.ts';
+import { flush } from './flush.ts';
+import { MIGRATIONS } from './migrations.ts';
+
+const RECENT = 3;
+const DAYS = 5;
+/** A backup must leave this much for the work itself. */
+const SPARE_BYTES = 64 * MB;
+const DRAFT = 'draft-';
+const ABANDONED_AFTER_MS = 10 * 60 * 1000;
+const NAME = new RegExp(
+  `^(\\d{4}-\\d\\d-\\d\\d)T(\\d\\d)(\\d\\d)(\\d\\d\\.\\d{3})Z-(${BackupKind.options.join('|')})\\.db$`,
+);
+
+/** Writes a consistent copy of a database into an empty file. */
+export type Copier = (destination: string) => void;
+
+function folderOf(home: string): string {
+  return join(home, 'backups');
+}
+
+function namesIn(home: string): string[] {
+  return existsSync(folderOf(home)) ? readdirSync(folderOf(home)) : [];
+}
+
+function makeFolder(home: string): string {
+  if (!existsSync(folderOf(home))) mkdirSync(folderOf(home), { mode: 0o700 });
+  return folderOf(home);
+}
+
+/** A path in the folder of backups that nothing has yet. */
+export function newBackupPath(home: string, kind: BackupKind, time = Date.now()): string {
+  const path = join(makeFolder(home), `${new Date(time).toISOString().replaceAll(':', '')}-${kind}.db`);
+  return existsSync(path) || existsSync(`${path}-wal`) ? newBackupPath(home, kind, time + 1) : path;
+}
+
+/** Newest first. */
+export function listBackups(home: string): Backup[] {
+  return namesIn(home)
+    .toSorted()
+    .toReversed()
+    .flatMap((name) => {
+      const [, day, hour, minute, second, kind] = NAME.exec(name) ?? [];
+      const createdAt = Date.parse(`${day}T${hour}:${minute}:${second}Z`);
+      if (!kind || Number.isNaN(createdAt)) return [];
+      const path = join(folderOf(home), name);
+      return [{ name, path, kind: BackupKind.parse(kind), createdAt, bytes: sizeOf(path) }];
+    });
+}
+
+/** Those that the engine made, which leaves out the databases that a restore set aside. */
+export function madeBackups(home: string): Backup[] {
+  return listBackups(home).filter(({ kind }) => kind !== 'set-aside');
+}
+
+/** Of a list that has the newest first. A backup that may be the last of its database is never surplus. */
+export function surplusOf(backups: readonly Backup[]): Backup[] {
+  const routine = backups.filter(({ kind }) => kind === 'routine');
+  const days = Map.groupBy(routine, ({ createdAt }) => new Date(createdAt).toDateString());
+  const daily = [...days.values()].slice(0, DAYS).map(([last]) => last);
+  return [
+    ...routine.slice(RECENT).filter((backup) => !daily.includes(backup)),
+    ...backups.filter(({ kind }) => kind === 'before-upgrade').slice(1),
+  ];
+}
+
+/** Gives the path of a private copy that has been read back and found whole. */
+export function draftCopy(home: string, copy: Copier): string {
+  for (const name of namesIn(home).filter((each) => each.startsWith(DRAFT))) {
+    const path = join(folderOf(home), name);
+    const changedAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Date.now() - changedAt > ABANDONED_AFTER_MS) rmSync(path, { force: true });
+  }
+  const draft = join(makeFolder(home), DRAFT + randomUUID());
+  try {
+    writeFileSync(draft, '', { mode: 0o600, flag: 'wx' });
+    copy(draft);
+    const condition = conditionOf(draft, MIGRATIONS.length);
+    if (condition.state !== 'whole') throw new Error(`The copy of the database is ${condition.state}.`);
+    flush(draft);
+    return draft;
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+export function hasRoomToBackUp(home: string, database: string): boolean {
+  return freeBytes(home) > sizeOf(database) + SPARE_BYTES;
+}
+
+/** Older backups are deleted only after the new one has proved whole. */
+export function makeBackup(home: string, kind: BackupKind, copy: Copier): void {
+  const draft = draftCopy(home, copy);
+  const path = newBackupPath(home, kind);
+  renameSync(draft, path);
+  flush(folderOf(home));
+  // After the clock was set back, the new one does not come first.
+  for (const old of surplusOf(listBackups(home))) if (old.path !== path) rmSync(old.path, { force: true });
+}
+
+/** Takes the newest backup out of the rotation, since its database has gone. Gives its new path, or null for none. */
+export function keepLastBackup(home: string): string | null {
+  const [last] = madeBackups(home);
+  if (!last || last.kind === 'before-replacement') return last?.path ?? null;
+  const path = newBackupPath(home, 'before-replacement', last.createdAt);
+  renameSync(last.path, path);
+  return path;
+}

@@ -1,0 +1,96 @@
+import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Database } from './database.ts';
+import { DATABASE_FILE, readHeader, sizeOf } from './database-file.ts';
+import { bearsStamp, newStamp, readStampRecord, writeStampRecord } from './stamp.ts';
+
+/**
+ * Where the open database's file is. `moved` also stands for deleted, and for another file in its place: the open one is
+ * still whole then. `overwritten` means that other bytes were written into the file itself.
+ */
+export type Whereabouts = 'in_place' | 'moved' | 'overwritten';
+
+function identityOf(path: string): string | null {
+  const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats ? `${stats.dev}:${stats.ino}` : null;
+}
+
+/** Keeps the stamp of an open database up to date, and notices when its file is taken away. See stamp.ts. */
+export class Custody {
+  readonly #db: Database;
+  readonly #home: string;
+  readonly #path: string;
+  readonly #homeIdentity: string | null;
+  /** It stays open as long as the database, since closing it would drop SQLite's locks. */
+  readonly #descriptor: number;
+  /** What the file's header may show. */
+  #stamps: number[];
+  #isOwnStamp = false;
+  #isRecorded = true;
+  #stampedChanges = 0;
+
+  constructor(db: Database, home: string) {
+    this.#db = db;
+    this.#home = home;
+    this.#path = join(home, DATABASE_FILE);
+    this.#homeIdentity = identityOf(home);
+    this.#descriptor = openSync(this.#path, 'r');
+    this.#stamps = [readHeader(this.#descriptor)?.stamp ?? 0, this.stamp];
+    const record = readStampRecord(home);
+    // A database that is not on record needs a stamp, and so does one whose last engine left changes in the log.
+    if (!record || 'replaced' in record || sizeOf(`${this.#path}-wal`) > 0) this.#stampedChanges = -1;
+  }
+
+  get stamp(): number {
+    return this.#db.get<{ application_id: number }>('PRAGMA application_id')?.application_id ?? 0;
+  }
+
+  /** False once the data folder was moved or deleted, even if another has its name now. */
+  get hasHome(): boolean {
+    return identityOf(this.#home) === this.#homeIdentity;
+  }
+
+  whereabouts(): Whereabouts {
+    const header = readHeader(this.#descriptor);
+    if (!header || !bearsStamp(header, this.#stamps)) return 'overwritten';
+    const { dev, ino } = fstatSync(this.#descriptor, { bigint: true });
+    return identityOf(this.#path) === `${dev}:${ino}` ? 'in_place' : 'moved';
+  }
+
+  /** Gives the database a new stamp if it has changed. When this is cut off at any point, the record still fits. */
+  update(): void {
+    const changes = this.#db.get<{ changes: number }>('SELECT total_changes() AS changes')?.changes ?? 0;
+    if (this.#isRecorded && changes !== this.#stampedChanges) {
+      const next = this.#isOwnStamp ? this.stamp + 1 : newStamp();
+      if (!this.#isOwnStamp) {
+        this.#stamps = [...this.#stamps, next];
+        writeStampRecord(this.#home, { stamps: this.#stamps });
+      }
+      this.#db.execute(`PRAGMA application_id = ${next}`);
+      this.#isOwnStamp = true;
+      this.#isRecorded = false;
+      this.#stampedChanges = changes;
+    }
+    // A reader, such as a backup, can hold up the checkpoint. The next call tries again.
+    if (this.#isRecorded || !this.#checkpoint()) return;
+    this.#stamps = [this.stamp];
+    writeStampRecord(this.#home, { stamps: this.#stamps }, false);
+    this.#isRecorded = true;
+  }
+
+  /** Closes the database. SQLite by itself would leave the log of a moved file behind, with the latest changes. */
+  close(): void {
+    try {
+      if (this.whereabouts() === 'moved') this.#db.execute('PRAGMA wal_checkpoint(TRUNCATE)');
+    } finally {
+      this.#db.close();
+      closeSync(this.#descriptor);
+    }
+  }
+
+  /** Whether all of the log is in the main file now. */
+  #checkpoint(): boolean {
+    const row = this.#db.get<{ busy: number; log: number; checkpointed: number }>('PRAGMA wal_checkpoint(PASSIVE)');
+    return row?.busy === 0 && row.log === row.checkpointed;
+  }
+}

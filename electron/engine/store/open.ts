@@ -1,0 +1,57 @@
+import { renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasRoomToBackUp, keepLastBackup, makeBackup, newBackupPath } from './backups.ts';
+import { Database } from './database.ts';
+import { conditionOf, DATABASE_FILE, headerOf, openToRead, sizeOf, tooNew } from './database-file.ts';
+import { MIGRATIONS } from './migrations.ts';
+import { databaseDamaged, databaseMissing, holdsData } from './refusals.ts';
+import { bearsStamp, readStampRecord, writeStampRecord } from './stamp.ts';
+
+/** Whether this is the database that the data folder was last used with. `unknown` is for a folder with no record. */
+export type Origin = { kind: 'same' | 'unknown' } | { kind: 'replaced'; previous: string | null };
+
+/** Whether another file has taken the place of the recorded one. Then the write-ahead log beside it is not its own. */
+export function isStranger(home: string): boolean {
+  const [record, path] = [readStampRecord(home), join(home, DATABASE_FILE)];
+  if (!record || 'replaced' in record || sizeOf(path) === 0) return false;
+  const header = headerOf(path);
+  return header !== null && !bearsStamp(header, record.stamps);
+}
+
+/** SQLite would replay the log onto whichever file it finds. `destination` is a database's path, without "-wal". */
+export function moveLog(home: string, destination: () => string): void {
+  const path = join(home, DATABASE_FILE);
+  if (sizeOf(`${path}-wal`) > 0) renameSync(`${path}-wal`, `${destination()}-wal`);
+  for (const suffix of ['-wal', '-shm']) rmSync(path + suffix, { force: true });
+}
+
+function backUpBeforeUpgrade(home: string, path: string): void {
+  if (!hasRoomToBackUp(home, path)) return;
+  using sqlite = openToRead(path);
+  makeBackup(home, 'before-upgrade', (destination) => sqlite.prepare('VACUUM INTO ?').run(destination));
+}
+
+/**
+ * Opens the database of a data folder whose lock the caller holds. One that is missing, damaged or too new is refused
+ * before anything is changed, since an engine that went on would take what it describes for rubbish.
+ */
+export function openDatabase(home: string): { db: Database; origin: Origin } {
+  const path = join(home, DATABASE_FILE);
+  const stranger = isStranger(home);
+  const condition = conditionOf(path, MIGRATIONS.length, stranger ? false : undefined);
+  if (condition.state === 'too_new') throw tooNew(path, condition.format, MIGRATIONS.length);
+  if (condition.state === 'damaged') throw Object.assign(databaseDamaged(home), { cause: condition.cause });
+  if (condition.state !== 'whole' && holdsData(home)) throw databaseMissing(home);
+
+  if (stranger) {
+    moveLog(home, () => newBackupPath(home, 'set-aside'));
+    writeStampRecord(home, { replaced: true, previous: keepLastBackup(home) });
+  }
+  if (condition.state === 'whole' && condition.format < MIGRATIONS.length) backUpBeforeUpgrade(home, path);
+  const record = readStampRecord(home);
+  const origin: Origin =
+    record && 'replaced' in record
+      ? { kind: 'replaced', previous: record.previous }
+      : { kind: record ? 'same' : 'unknown' };
+  return { db: new Database(path), origin };
+}

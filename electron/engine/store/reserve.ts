@@ -1,0 +1,50 @@
+import { randomBytes } from 'node:crypto';
+import { appendFileSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { sizeOf } from './database-file.ts';
+import { freeBytes, MB } from './disk-space.ts';
+
+export const RESERVE_FILE = 'reserve';
+
+const FULL_SIZE = 16 * MB;
+const SMALLEST_STEP = MB / 2;
+/** With less than this, the engine may be unable to start or to record that something was removed. */
+const WORKING_ROOM = MB;
+const ROOM_TO_REFILL = 64 * MB;
+
+/**
+ * A file that only takes room, so that there is some to give back when the disk is full. It is given back by halves,
+ * since whatever filled the disk may take the first half too.
+ */
+export class Reserve {
+  readonly #home: string;
+  readonly #path: string;
+
+  constructor(home: string) {
+    this.#home = home;
+    this.#path = join(home, RESERVE_FILE);
+  }
+
+  refill(): void {
+    try {
+      const lacking = FULL_SIZE - sizeOf(this.#path);
+      // Random bytes take their room on a disk that compresses, too.
+      if (lacking > 0 && freeBytes(this.#home) > ROOM_TO_REFILL)
+        appendFileSync(this.#path, randomBytes(lacking), { mode: 0o600 });
+    } catch {
+      // The engine works without it, and the next call tries again.
+    }
+  }
+
+  /** Gives a part back if less than `wanted` bytes are free. Returns whether they were short. */
+  makeRoom(wanted = WORKING_ROOM): boolean {
+    if (freeBytes(this.#home) >= wanted) return false;
+    try {
+      const size = sizeOf(this.#path);
+      if (size > 0) truncateSync(this.#path, size > SMALLEST_STEP ? Math.floor(size / 2) : 0);
+    } catch {
+      // The write that needed the room will fail, and say that the disk is full.
+    }
+    return true;
+  }
+}

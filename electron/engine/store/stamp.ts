@@ -1,0 +1,48 @@
+// How the engine knows that the database is the one that it last used.
+//
+// The database has a number in its header, the stamp, which a record beside it repeats. Each engine that changes the
+// database gives it a random stamp, and counts up from there in each second with a change. So an older copy, another
+// folder's database and a copy that has gone its own way all differ from the record. A stamp is recorded only once it is
+// in the database's main file, so a main file that differs does not belong with the write-ahead log beside it either.
+import { randomInt } from 'node:crypto';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { Header } from './database-file.ts';
+import { flush } from './flush.ts';
+
+export const STAMP_FILE = 'guesthouse.stamp';
+
+/** Counting up is not flushed to the disk, so after a power cut the record may be this far behind. */
+const MOST_BEHIND = 4096;
+
+const StampRecord = z.union([
+  z.object({ stamps: z.array(z.number()) }),
+  /** The database has been replaced, and no engine has dealt with that yet. `previous` is a backup of the one before. */
+  z.object({ replaced: z.literal(true), previous: z.string().nullable() }),
+]);
+export type StampRecord = z.infer<typeof StampRecord>;
+
+export function newStamp(): number {
+  return randomInt(MOST_BEHIND + 1, 2 ** 30);
+}
+
+export function bearsStamp({ stamp, usesLog }: Header, stamps: readonly number[]): boolean {
+  return usesLog && stamps.some((recorded) => stamp >= recorded && stamp <= recorded + MOST_BEHIND);
+}
+
+/** Null when there is none that can be read. */
+export function readStampRecord(home: string): StampRecord | null {
+  try {
+    return StampRecord.parse(JSON.parse(readFileSync(join(home, STAMP_FILE), 'utf8')));
+  } catch {
+    return null;
+  }
+}
+
+export function writeStampRecord(home: string, record: StampRecord, durably = true): void {
+  const path = join(home, STAMP_FILE);
+  writeFileSync(`${path}.new`, JSON.stringify(record), { mode: 0o600, flush: durably });
+  renameSync(`${path}.new`, path);
+  if (durably) flush(home);
+}

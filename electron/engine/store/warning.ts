@@ -1,0 +1,59 @@
+// What the user is told about the data folder, until they dismiss it.
+import { basename, join } from 'node:path';
+import type { Database } from './database.ts';
+
+export const WARNING_SETTING = 'storage/warning';
+const TOLD_SETTING = 'storage/unknown-tasks';
+
+function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function readWarning(db: Database): string | null {
+  return db.setting(WARNING_SETTING);
+}
+
+export function dismissWarning(db: Database): void {
+  db.run('DELETE FROM settings WHERE name = ?', WARNING_SETTING);
+}
+
+function save(db: Database, sentences: readonly string[], folders: readonly string[]): void {
+  db.transaction(() => {
+    db.saveSetting(WARNING_SETTING, sentences.join(' '));
+    db.saveSetting(TOLD_SETTING, JSON.stringify(folders));
+  });
+}
+
+/** `folders` and `files` are the task folders and stored files that this database does not know. */
+export function warnOfReplacement(
+  db: Database,
+  previous: string | null,
+  folders: readonly string[],
+  files: number,
+): void {
+  const kept = [
+    ...(folders.length > 0 ? [count(folders.length, 'task folder')] : []),
+    ...(files > 0 ? [count(files, 'stored file')] : []),
+  ].join(' and ');
+  const wayBack = previous ? `run "guesthouse database restore ${basename(previous)}"` : 'put that file back';
+  const sentences = [
+    "Guesthouse's database was replaced by a backup or another copy, so recent tasks and applies may be missing from it.",
+    kept ? `Nothing was deleted: Guesthouse has kept ${kept} that it does not know.` : 'Nothing was deleted.',
+    'Waiting approvals were cancelled. Rules that you had revoked may be back, so look them over.',
+    `To return to the earlier database, ${wayBack}.`,
+  ];
+  save(db, sentences, folders);
+}
+
+/** Says nothing about folders that the user has been told of. */
+export function warnOfUnknownTasks(db: Database, folders: readonly string[]): void {
+  const told: string[] = JSON.parse(db.setting(TOLD_SETTING) ?? '[]');
+  const news = folders.filter((folder) => !told.includes(folder));
+  if (news.length === 0) return;
+  const sentences = [
+    readWarning(db) ?? [],
+    `${join(db.directory, 'tasks')} has ${count(news.length, 'task folder')} that the database does not know.`,
+    'Nothing was deleted. If the database was replaced, put the earlier one back, or choose a backup from "guesthouse database".',
+  ];
+  save(db, sentences.flat(), folders);
+}

@@ -1,0 +1,39 @@
+import { type ReactElement, useEffect, useState } from 'react';
+import { connect } from '../engine/connection.ts';
+import { useEngine } from '../engine/store.ts';
+import { bridge } from '../engine/transport.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { moment } from '../kit/words.ts';
+
+async function restore(): Promise<void> {
+  const problem = await bridge?.restoreBackup();
+  if (problem) throw new Error(problem);
+  await connect();
+}
+
+/** Shows only while a missing or damaged database keeps the engine from starting, and there is a backup. */
+export function RestoreBackup(): ReactElement | null {
+  const problem = useEngine((state) => state.problem);
+  const [madeAt, setMadeAt] = useState<number | null>(null);
+  const attempt = useAttempt();
+
+  useEffect(() => {
+    let current = true;
+    if (problem) void bridge?.backupOnOffer().then((time) => current && setMadeAt(time));
+    return () => {
+      current = false;
+    };
+  }, [problem]);
+
+  if (!problem || madeAt === null) return null;
+  return (
+    <>
+      <Button look="primary" decisive disabled={attempt.busy} onClick={() => attempt.run(restore)}>
+        Restore the backup of {moment(madeAt)}
+      </Button>
+      <Trouble error={attempt.error} />
+    </>
+  );
+}

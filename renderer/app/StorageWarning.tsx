@@ -1,0 +1,32 @@
+import { TriangleAlert } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { visible } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+
+/** Tells that the database was replaced, or does not know all that is in the data folder. */
+export function StorageWarning(): ReactElement | null {
+  const [dismissals, setDismissals] = useState(0);
+  const warning = useQuery('storage/warning', {}, dismissals).data?.warning;
+  const attempt = useAttempt();
+  if (!warning) return null;
+
+  async function dismiss(): Promise<void> {
+    await call('storage/warning', { dismiss: true });
+    setDismissals((count) => count + 1);
+  }
+
+  return (
+    <div className="offline row" role="alert">
+      <TriangleAlert className="warn" />
+      <p className="grow">
+        {visible(warning)} {attempt.error && <strong>{visible(attempt.error)}</strong>}
+      </p>
+      <Button disabled={attempt.busy} onClick={() => attempt.run(dismiss)}>
+        Dismiss
+      </Button>
+    </div>
+  );
+}
