@@ -53,6 +53,7 @@ test.each([
   const root = join(realpathSync(command), '../..');
   expect(readdirSync(root).sort()).toEqual(['README.md', 'dist', 'docs', 'node_modules', 'package.json', 'vm-images']);
   expect(readdirSync(join(root, 'node_modules'))).not.toContain('ssh2');
+  expect(readdirSync(join(root, 'node_modules', '@koromix'))).toEqual([`koffi-${process.platform}-${process.arch}`]);
 
   // With the checkout's cache, since the recipe is the same and a build takes minutes.
   const user = createUser(command, { ...model.env, PATH, GUESTHOUSE_CACHE: cacheFolder() }, true);

@@ -24,7 +24,7 @@ test.afterAll(async () => {
   await model.stop();
 });
 
-test('the fuses are set, the only add-on is the keychain, and the licences are there', async () => {
+test('the fuses are set, the only add-ons are for the keychain and system calls, and the licences are there', async () => {
   const wire = await getCurrentFuseWire(PROGRAM);
   const fuses = ['RunAsNode', 'EnableNodeOptionsEnvironmentVariable', 'EnableNodeCliInspectArguments'];
   expect([...fuses, 'OnlyLoadAppFromAsar'].map((name) => String.fromCharCode(wire[FuseV1Options[name]]))).toEqual([
@@ -32,13 +32,18 @@ test('the fuses are set, the only add-on is the keychain, and the licences are t
   ]);
 
   const addOns = readdirSync(parts.root, { recursive: true }).filter((path) => path.endsWith('.node'));
-  expect([...new Set(addOns.map((path) => basename(path).split('.')[0]))]).toEqual(['keyring']);
+  expect([...new Set(addOns.map((path) => basename(path).split('.')[0]))].sort()).toEqual(['keyring', 'koffi']);
   const load = "typeof module.constructor.createRequire(process.argv[1])('@napi-rs/keyring').AsyncEntry";
   const loaded = await user.start(parts.node, ['-p', load, join(parts.root, 'dist', 'keychain-main.js')]).done;
   expect(loaded.stdout.trim(), loaded.stderr).toBe('function');
+  const callable = "typeof module.constructor.createRequire(process.argv[1])('koffi').errno()";
+  const called = await user.start(parts.node, ['-p', callable, join(parts.root, 'dist', 'engine.js')]).done;
+  expect(called.stdout.trim(), called.stderr).toBe('number');
 
   const notices = readFileSync(join(parts.root, 'THIRD-PARTY-NOTICES.txt'), 'utf8');
-  for (const name of ['Node.js', 'ssh2', 'react', '@napi-rs/keyring']) expect(notices).toContain(`=\n${name} `);
+  for (const name of ['Node.js', 'ssh2', 'react', '@napi-rs/keyring', 'koffi'])
+    expect(notices).toContain(`=\n${name} `);
+  expect(notices).toContain(`=\n@koromix/koffi-${process.platform}-${process.arch} `);
 });
 
 test('in the window, the agent fixes a failing test and the user applies the fix', async () => {

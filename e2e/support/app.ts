@@ -3,13 +3,14 @@ import { cpSync, mkdirSync, realpathSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './world.ts';
 
-/** What a package would hold, in a world's folder: the built code and Node, and no other module. */
+/** What a package would hold, in a world's folder: the built code, Node and koffi, and no other module. */
 export function copyApp(world) {
   const root = join(world.base, 'app');
   for (const path of ['dist', 'vm-images', 'package.json'])
     cpSync(join(ROOT, path), join(root, path), { recursive: true });
   mkdirSync(join(root, 'node_modules'));
-  symlinkSync(realpathSync(join(ROOT, 'node_modules/node')), join(root, 'node_modules/node'));
+  for (const name of ['node', 'koffi'])
+    symlinkSync(realpathSync(join(ROOT, 'node_modules', name)), join(root, 'node_modules', name));
   return {
     root,
     /** Starts the world's engine from the copy, and keeps it until the world is disposed of. */

@@ -21,6 +21,8 @@ export interface Contents {
 }
 
 const SHELL_FILES = ['shell.cjs', 'preload.cjs'];
+/** Its manual, what only a compiler would read, and an add-on for a C library that our Node does not use. */
+const KOFFI_EXTRAS = ['doc', 'lib', 'vendor', 'musl_x64', 'musl_arm64'];
 
 /** It is reached through a link, and NODE_OPTIONS is meant for the user's own Node. */
 const LAUNCHER = `#!/bin/sh
@@ -65,11 +67,16 @@ export async function stageShell(folder: string): Promise<void> {
   await writeManifest(folder, { main: manifest.main, author: manifest.productName, desktopName: 'guesthouse.desktop' });
 }
 
-/** The keychain's module, and its add-on for this system. */
-async function keyringPackages(): Promise<string[]> {
-  const scope = join('node_modules', '@napi-rs');
-  const names = await readdir(join(ROOT, scope));
-  return names.filter((name) => name.startsWith('keyring')).map((name) => join(scope, name));
+async function installedIn(scope: string, prefix: string): Promise<string[]> {
+  const folder = join('node_modules', scope);
+  const names = await readdir(join(ROOT, folder));
+  return names.filter((name) => name.startsWith(prefix)).map((name) => join(folder, name));
+}
+
+/** What the bundle leaves out: the modules for the keychain and for system calls, each with its add-on for this system. */
+async function nativePackages(): Promise<string[]> {
+  const [keyring, koffi] = await Promise.all([installedIn('@napi-rs', 'keyring'), installedIn('@koromix', 'koffi')]);
+  return [...keyring, join('node_modules', 'koffi'), ...koffi];
 }
 
 async function nodeLicence(): Promise<string> {
@@ -87,7 +94,7 @@ export async function allNotices({ vfkit }: Pick<Contents, 'vfkit'>): Promise<st
     notice("The sandbox's image", IMAGE_NOTICE),
     notice(`Node.js ${manifest.dependencies.node}`, await nodeLicence()),
     vfkit ? notice(`vfkit ${VFKIT.version}`, vfkit.licence) : '',
-    await noticesFor(await keyringPackages()),
+    await noticesFor(await nativePackages()),
     await readFile(join(ROOT, 'dist', NOTICES_FILE), 'utf8'),
   ].join('');
 }
@@ -116,7 +123,7 @@ export async function stageEngine(folder: string, contents: Contents): Promise<v
   await copy(node, join(modules, 'node', 'bin', basename(node)));
   await write(join(modules, 'node', 'package.json'), JSON.stringify({ version: manifest.dependencies.node }));
   if (contents.vfkit) await write(join(modules, 'node', 'bin', 'vfkit'), contents.vfkit.program, 0o755);
-  for (const path of await keyringPackages()) await copy(join(ROOT, path), join(folder, path));
+  for (const path of await nativePackages()) await copy(join(ROOT, path), join(folder, path), KOFFI_EXTRAS);
 
   if (process.platform === 'win32') await write(join(folder, 'bin', 'guesthouse.cmd'), WINDOWS_LAUNCHER);
   else await write(join(folder, 'bin', 'guesthouse'), LAUNCHER, 0o755);
