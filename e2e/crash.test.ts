@@ -111,7 +111,7 @@ test(
     await suite.world.crash();
     const asked = suite.model.requests.length;
 
-    expect(await suite.settled(task)).toBe('idle');
+    expect(await cli('wait', task)).toMatchObject({ state: 'failed', outcome: 'interrupted' });
     const { messages, actions } = await cli('show', task);
     expect(messages.at(-1).text).toContain('interrupted');
     expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');

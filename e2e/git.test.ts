@@ -86,6 +86,15 @@ test("parallel tasks' work becomes separate branches, and nothing else in the re
 
   expect((await suite.world.attempt('branch', task, 'try/other')).value.error.message).toContain('exists already');
   expect((await suite.world.attempt('branch', task, 'a..b')).status).toBe(2);
+
+  // Commits count as work whoever is their author, and wherever HEAD has gone.
+  const lost = async () => (await suite.world.attempt('rm', other)).value.error.message;
+  expect(await lost()).not.toContain('commits');
+  await suite.world.sh(
+    other,
+    'git config user.email me@example.invalid; git switch -qc side; git commit -qam Side; git checkout -q --orphan x',
+  );
+  expect(await lost()).toContain('The commits, branches and stashes made in repository');
   await cli('rm', other, '--yes');
 });
 
@@ -101,6 +110,9 @@ test('commits outlast a crash, and a rewind takes them back', REBOOTS, async () 
   await suite.world.crash();
   expect(await sh('git log -2 --format=%s')).toBe('Worse\nWrong\n');
 
+  const { from } = await cli('rewind', task, String(number));
+  await cli('rewind', task, String(from));
+  expect(await sh('git log -1 --format=%s; git status --short bad.txt')).toBe('Worse\n');
   await cli('rewind', task, String(number));
   const { branch } = await cli('branch', task);
   expect(git(folder, 'log', '--format=%s', branch)).toBe('So far so good\nBy the task\nSecond\nFirst\n');

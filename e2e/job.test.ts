@@ -44,7 +44,12 @@ test('the agent fixes a failing test, and the folder changes only on apply', asy
     approved.push(card.id);
   }
   const { status, stdout } = await sending.done;
-  expect(JSON.parse(stdout)).toEqual({ task, state: 'idle', reply: expect.stringContaining('the test passes') });
+  expect(JSON.parse(stdout)).toEqual({
+    task,
+    state: 'idle',
+    outcome: 'complete',
+    reply: expect.stringContaining('the test passes'),
+  });
   expect(status).toBe(0);
 
   expect(await world.cli('changes', task)).toMatchObject([
@@ -308,7 +313,7 @@ describe('on a terminal', () => {
 test('removing a task asks when changes would be lost, and frees its machine and disk', async () => {
   const { world } = suite;
   await world.sh(task, 'echo KEY=made > .env');
-  expect((await world.attempt('rm', task)).value.error.message).toContain('.env, which is only in its sandbox');
+  expect((await world.attempt('rm', task)).value.error.message).toContain('only in the sandbox: .env');
   await world.sh(task, 'echo work > unsaved.txt');
   expect(await world.attempt('rm', task)).toMatchObject({
     status: 1,
@@ -317,6 +322,7 @@ test('removing a task asks when changes would be lost, and frees its machine and
   await world.cli('rm', task, '--yes');
   expect(await world.cli('tasks')).toEqual([]);
   expect((await world.cli('engine', 'status')).vms).toEqual([]);
+  await world.cli('trash', 'empty', '--yes');
   expect(existsSync(join(world.home, 'tasks', task))).toBe(false);
   expect(readFileSync(join(world.home, 'engine.log'), 'utf8')).toBe('');
 });

@@ -114,8 +114,8 @@ export async function openLane(rig, name) {
         isSent = true;
         for (;;) {
           const { state, error } = await peer.call('task/wait', { task, until: 'settled' });
+          if (state === 'idle' || error?.code === 'interrupted') break;
           if (state === 'failed') throw new Error(`The turn of ${token} failed with ${error.code}: ${error.message}`);
-          if (state === 'idle') break;
           const listed = await pending(peer, 'tool');
           await whileWaiting();
           // The later one first, so that a decision has to wait on the disk for its turn.
@@ -141,6 +141,7 @@ export async function openLane(rig, name) {
       const problems = [...lostChanges({ ...facts, changes: [] }), ...wrongRuns(facts)];
       if (problems.length > 0) return { facts, problems };
       await rig.call('task/remove', { task, yes: true });
+      await rig.call('trash/empty', { ids: [task], yes: true });
       rmSync(folder, { recursive: true });
       return { facts, problems };
     },

@@ -75,12 +75,14 @@ export class Calls {
   carryOut(id: string, tool: Tool): Promise<StoredAction> {
     const { task, gate, signal } = this.#options;
     const policy: ToolRun['policy'] = () => gate.policy(task);
+    const isWaiting = gate.actions.get(id).state === 'pending';
     let bench: Workbench;
     return this.carryOutWith(id, (onOutput) => ({
       prepare: async () => {
         if (!('run' in tool)) return;
         bench = await this.#options.bench();
-        await this.#supersedeIfOutdated(id, tool);
+        // A card can also be answered by a new rule or another mode.
+        if (isWaiting || gate.actions.get(id).decidedBy !== GATE) await this.#supersedeIfOutdated(id, tool);
       },
       run: async (action) => {
         const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput, policy }];
@@ -92,8 +94,8 @@ export class Calls {
   /** A person approved the lines that the card showed. If the file has changed since, the call would change others. */
   async #supersedeIfOutdated(id: string, tool: Tool): Promise<void> {
     const { gate } = this.#options;
-    const { subject, preview, decidedBy, arguments: args } = gate.actions.get(id);
-    if (subject?.class !== 'edit' || preview === null || decidedBy === GATE) return;
+    const { subject, preview, arguments: args } = gate.actions.get(id);
+    if (subject?.class !== 'edit' || preview === null) return;
     const now = await this.inspect(tool.name, args, [tool], null);
     if (changedLines(now.facts?.preview ?? '') !== changedLines(preview))
       gate.abandon(gate.actions.get(id), 'superseded', OUTDATED);

@@ -41,9 +41,11 @@ export class Projects {
     const folder = foldersOf(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
     const outlook: Outlook = [];
-    for (const member of yes ? [] : this.#membersWith(task)) {
-      const copies = member.workspace.copies.filter((copy) => copy.folder.path === folder.path);
+    for (const member of this.#membersWith(task)) {
+      // What is collected now goes to the trash, and the rest is wiped with the copy.
       await member.reviewer.list(true);
+      if (yes) continue;
+      const copies = member.workspace.copies.filter((copy) => copy.folder.path === folder.path);
       const heading = `The task "${member.view().title || member.id}" has work in ${folder.name} that is nowhere else. ${ON_REMOVAL}`;
       const items = lossesOf('removeFolder', await holdingsOf(member, copies));
       if (items.length > 0) outlook.push({ heading, items });

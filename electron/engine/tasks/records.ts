@@ -25,8 +25,11 @@ export function recordOf(db: Database, id: string): TaskRecord {
   const sql =
     'SELECT id, project, title, archived, mode, model, isolation, turn, outcome, error, created_at AS createdAt FROM tasks WHERE id = ? AND trash IS NULL';
   const record = db.get<TaskRecord>(sql, id);
-  if (!record) throw new Failure('not_found', `There is no task ${id}. "guesthouse tasks" lists them.`);
-  return record;
+  if (record) return record;
+  const hint = db.get("SELECT 1 FROM trash WHERE task = ? AND kind = 'task'", id)
+    ? `It was removed, and "guesthouse trash restore ${id}" brings it back.`
+    : '"guesthouse tasks" lists them.';
+  throw new Failure('not_found', `There is no task ${id}. ${hint}`);
 }
 
 /** What runs the sandboxes of an isolation. */

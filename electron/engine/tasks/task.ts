@@ -18,7 +18,7 @@ import { deleteDirectory, HANDOVERS } from './directories.ts';
 import { checkNothingIsLost, holdingsOf } from './holdings.ts';
 import { Machine } from './machine.ts';
 import type { Preparations } from './prepared/preparations.ts';
-import { recordOf } from './records.ts';
+import { hasTask, recordOf } from './records.ts';
 import { Reviewer } from './review.ts';
 import { moveToCheckpoint, routeOf } from './rewind.ts';
 import { Turns } from './turns.ts';
@@ -208,7 +208,7 @@ export class Task {
     await this.turns.suspend();
     await this.machine.retire(collect, 'The task was removed.');
     await this.workspace.exclusive(async () => {
-      if (this.#removed) return;
+      if (!hasTask(db, this.id)) return;
       // An apply that was cut off may have left temporary files in the real folder.
       await this.workspace.recoverWrites().catch(() => {});
       db.transaction(() => {
