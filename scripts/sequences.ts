@@ -11,7 +11,7 @@ if (!Number.isSafeInteger(count) || !Number.isSafeInteger(seed) || count < 1) {
 const figure = (value: number): string => value.toLocaleString('en');
 const started = performance.now();
 try {
-  const { sequences, operations, crashes, sweeps, sweptCrashes } = await runSequences(count, seed, (counts) => {
+  const { sequences, operations, crashes, sweeps, sweptCrashes, events } = await runSequences(count, seed, (counts) => {
     if (counts.sequences % 1000 === 0) console.error(`${figure(counts.sequences)} of ${figure(count)}`);
   });
   console.log(`Sequences:        ${figure(sequences)} (seeds ${seed} to ${seed + count - 1}), none failed`);
@@ -19,6 +19,8 @@ try {
   console.log(`Crashes injected: ${figure(crashes + sweptCrashes)}`);
   console.log(`  at random:      ${figure(crashes)}`);
   console.log(`  in sweeps:      ${figure(sweptCrashes)}, at every step of ${figure(sweeps)} applies and undos`);
+  console.log('Among the operations:');
+  for (const [event, times] of Object.entries(events)) console.log(`${figure(times).padStart(8)} ${event}`);
   console.log(`Time:             ${((performance.now() - started) / 1000).toFixed(1)} s`);
 } catch (error) {
   console.error(messageOf(error));

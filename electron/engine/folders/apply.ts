@@ -5,7 +5,7 @@ import { timesAt } from './host/metadata.ts';
 import { findMoves } from './moves.ts';
 import { discarded, isChanged, type PathState } from './reconcile.ts';
 import { foldersAround, type Item, type JudgedItem, statesOf } from './review.ts';
-import { asFile, FOLDER, fileVersion, isLeaf, type Version } from './version.ts';
+import { asFile, FOLDER, fileVersion, isLeaf, sameContent, type Version } from './version.ts';
 import { timeInCopy } from './version-times.ts';
 import { appliedMode, type Details, keyOf, type Step } from './writer/plan.ts';
 import { write } from './writer/write.ts';
@@ -31,14 +31,16 @@ function stepsFor(copy: Copy, wanted: readonly Wanted[], items: readonly Item[])
   return wanted.map(({ state, version, backup }) => {
     const { path, base } = state;
     const file = asFile(version);
-    const modeFrom = (renames.get(path) ?? state).base;
-    const after = file ? fileVersion({ ...file, mode: appliedMode(modeFrom, file.mode) }) : version;
+    const source = moves.get(path);
+    const after = file ? fileVersion({ ...file, mode: appliedMode((source ?? state).base, file.mode) }) : version;
     // An edited file is dated when it is applied, or a build tool would take it for older than what was built from it.
     const time = base === null && isLeaf(version) ? timeInCopy(copy, state) : null;
+    // A file that cannot be moved by one rename is linked to its other names again.
+    const linked = source && base === null && sameContent(source.base, version) ? source : state;
     const details: Details = {
-      from: moves.get(path)?.path,
+      from: source?.path,
       give: time === null ? undefined : { times: timesAt(time) },
-      otherNames: state.links === null ? undefined : copy.ledger.otherNames(state),
+      otherNames: linked.links === null ? undefined : copy.ledger.otherNames(linked),
       companions: companionsOf(path),
     };
     return { copy, path, before: base, after, backup, implied: false, details };

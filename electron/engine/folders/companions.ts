@@ -50,6 +50,7 @@ export function keepGroupsWhole(ledger: Ledger, followed: ReadonlyMap<string, Ve
   const changed = new Set(
     ledger.changed().flatMap(({ path, base, copy }) => (asFile(base) || asFile(copy) ? groupOf(path) : [])),
   );
+  if (changed.size === 0) return;
   for (const [path, previous] of followed) {
     const state = ledger.get(path);
     const matters = holdsData(path, previous) || holdsData(path, state.copy);

@@ -3,7 +3,7 @@ import { currentCheckpoint } from './checkpoints.ts';
 import { groupOf, keepGroupsWhole, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
 import { quotaOf } from './quota.ts';
-import { guestSeen, isChanged, type PathState, restored, rewound, rewritten, type SavedState } from './reconcile.ts';
+import { guestSeen, isChanged, type PathState, restored, rewound, type SavedState } from './reconcile.ts';
 import { savedStates, saveState } from './saved-states.ts';
 import { asFile, type Version } from './version.ts';
 import { recordVersionTime } from './version-times.ts';
@@ -169,7 +169,9 @@ export function advanceCopy(copy: Copy, number: number): Moved {
     ) !== undefined;
   const moved = restoreStates(copy, savedStates(copy, { checkpoint: number }), (state, saved) =>
     // What this task has applied in the meantime is no work of the user's, and so no conflict.
-    state.base !== saved.base && wasApplied(state) ? rewritten(state, saved.copy) : restored(state, saved, 'rewind'),
+    state.base !== saved.base && wasApplied(state)
+      ? rewound(state, saved.copy, saved.base)
+      : restored(state, saved, 'rewind'),
   );
   db.run('DELETE FROM trashed_paths WHERE owner = ? AND checkpoint = ?', copy.id, number);
   return moved;

@@ -2,10 +2,9 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Folders } from './folders.ts';
-import { addCheckpoint } from './history.ts';
 import { toChange } from './review.ts';
 import { readTexts } from './testing/tree.ts';
-import { TASK, World } from './testing/world.ts';
+import { World } from './testing/world.ts';
 
 const stored = (world) => Object.values(readTexts(join(world.home, 'blobs'))).join('').length;
 
@@ -15,7 +14,7 @@ test('many turns and a crash stay within the quota, and what could not be undone
   world.stores.db.saveSetting('quota', '5000');
   for (let turn = 0; turn < 100; turn++) {
     await world.agent({ small: `${turn}`.padEnd(200) });
-    addCheckpoint(world.stores.db, TASK, '');
+    world.checkpoint();
     if (turn === 50) expect(await world.crash(3, () => world.apply())).toBe(true);
     await world.recover();
     await world.apply();

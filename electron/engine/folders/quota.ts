@@ -6,6 +6,7 @@ import { Ledger } from './ledger.ts';
 import { joinPath } from './names.ts';
 import { isChanged } from './reconcile.ts';
 import { asFile, type FileVersion, type Version } from './version.ts';
+import { forgetUnusedTimes } from './version-times.ts';
 
 const DEFAULT_QUOTA = 10 * 1024 ** 3;
 const SIZE_BEFORE = "CAST(substr(before, 6 + instr(substr(before, 6), ':')) AS INTEGER)";
@@ -81,6 +82,7 @@ export function cleanStore({ db, blobs }: Stores): Storage {
   for (const hash of companionHashes(db)) kept.add(hash);
   for (const { hash } of db.all<{ hash: string }>('SELECT hash FROM unknown_blobs')) kept.add(hash);
   blobs.keepOnly(kept);
+  forgetUnusedTimes(db);
   return { quota, history, pending };
 }
 

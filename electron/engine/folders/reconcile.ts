@@ -99,9 +99,12 @@ export function rewritten(state: PathState, copy: Version): PathState {
   return settle({ ...state, copy });
 }
 
-/** The copy goes back to an earlier version, which rested on `base`. A newer base is work that this would take back. */
+/**
+ * The copy goes to the version of another checkpoint, which rested on `base`. That is the task's own work only while a
+ * change waits on that same base. Otherwise it would take back what was applied, edited or discarded since.
+ */
 export function rewound(state: PathState, copy: Version, base: Version): PathState {
-  return settle({ ...state, copy, cause: state.base === base ? state.cause : 'rewind' });
+  return settle({ ...state, copy, cause: isChanged(state) && state.base === base ? state.cause : 'rewind' });
 }
 
 /** A change that was given up comes back on its old base, so whatever the user has written since is a conflict. */

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { applyItems } from './apply.ts';
 import { diffOf, partOf } from './diff.ts';
-import { addCheckpoint, rewindCopy } from './history.ts';
 import { discardHunks, renameAdded, resolveConflict, storeVersion } from './resolve.ts';
 import { toChange } from './review.ts';
 import { TASK, World } from './testing/world.ts';
@@ -73,13 +72,13 @@ test('an added file cannot be renamed out of the folder, into git or over someth
 test('a rewind returns the copy to a checkpoint, and leaves the folder alone', async () => {
   using world = await World.with({ a: 'one' });
   await world.agent({ a: 'two' });
-  addCheckpoint(world.stores.db, TASK, '');
+  world.checkpoint();
   await world.agent({ a: 'three', b: 'new' });
   await world.apply();
   world.clean();
-  expect(rewindCopy(world.copy, 1)).toEqual({ restored: ['a', 'b'], held: [] });
+  expect(world.rewind(1)).toEqual({ restored: ['a', 'b'], held: [], from: 2 });
   expect(world.tree()).toEqual({ a: 'three', b: 'new' });
-  expect(world.items().map(({ verdict }) => verdict.effect)).toEqual(['allow', 'allow']);
+  expect(world.items().map(({ verdict }) => verdict.effect)).toEqual(['ask', 'ask']);
   await world.apply();
   expect(world.tree()).toEqual({ a: 'two' });
 });
@@ -90,7 +89,7 @@ test("a rewind never takes back the user's later work unasked", async () => {
   world.discard();
   world.user({ notes: 'mine' });
   await world.scan();
-  rewindCopy(world.copy, 0);
+  world.rewind(0);
   expect(world.item('notes').verdict.effect).toBe('ask');
 });
 

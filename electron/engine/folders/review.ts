@@ -12,7 +12,7 @@ import { findRenames } from './moves.ts';
 import { ancestorsOf } from './names.ts';
 import { quotaOf } from './quota.ts';
 import { inConflict, isChanged, type PathState } from './reconcile.ts';
-import { asFile, FOLDER, isLeaf, linkTarget, typeOf } from './version.ts';
+import { asFile, FOLDER, isLeaf, linkTarget, sameContent, typeOf } from './version.ts';
 
 /** One line of a review. */
 export interface Item {
@@ -152,6 +152,9 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   }
 
   const links = new Links();
+  const written = new Set(
+    items.flatMap(({ state }) => (sameContent(state.base, state.copy) ? [] : (asFile(state.copy)?.hash ?? []))),
+  );
   const pathsOf = (item: Item): AppliedPath[] => {
     const own = statesOf(item).map((state): AppliedPath => {
       const target = linkTarget(state.copy);
@@ -162,7 +165,10 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
         type: typeOf(state.copy ?? state.base ?? FOLDER),
         leadsOut: target !== null && links.leadsOut(item.copy, state.path, target),
         undoable: undoable.has(item),
-        cautions: cautionsFor(item.copy, state, item.source !== null),
+        cautions: cautionsFor(item.copy, state, {
+          movesTo: state === item.source ? item.state.path : undefined,
+          isCopied: written.has(asFile(state.base)?.hash ?? ''),
+        }),
       };
     });
     // What is written to a file is written to all its names, so the rules for each of those count too.

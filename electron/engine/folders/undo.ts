@@ -4,9 +4,10 @@ import { ancestorsOf } from './names.ts';
 import { nameIn } from './review.ts';
 import { isLeaf, sameContent } from './version.ts';
 import { inverseOf } from './writer/inverse.ts';
-import { Journal } from './writer/journal.ts';
+import { Journal, type NumberedStep } from './writer/journal.ts';
 import { keyOf, type Step } from './writer/plan.ts';
-import { write } from './writer/write.ts';
+import { CHANGED } from './writer/trouble.ts';
+import { type Troubles, write } from './writer/write.ts';
 
 /** One line of an apply's history. `steps` are all that it took, the last being the one at its own path. */
 interface Line {
@@ -94,26 +95,51 @@ function laterWrites(task: string, copies: readonly Copy[], apply: Journal): Map
   );
 }
 
+function keysOf({ steps }: Line): string[] {
+  return steps.map(({ copy, path }) => keyOf(copy, path));
+}
+
+/** The steps for folders that have been put to other use since. They stay: that is no failure, and is not tried again. */
+function foldersThatStay(steps: readonly NumberedStep[], held: readonly Line[], troubles: Troubles): NumberedStep[] {
+  const wanted = new Set(
+    held
+      .flatMap((line) => line.steps)
+      .flatMap(({ copy, path }) => [...ancestorsOf(path), path].map((at) => keyOf(copy, at))),
+  );
+  return steps.filter(
+    ({ copy, path }) => !wanted.has(keyOf(copy, path)) && troubles.get(keyOf(copy, path))?.kind !== 'passing',
+  );
+}
+
 /** Takes back what can be. What is held stays part of the apply, and the next undo tries it again. */
 export async function undoApply(task: string, copies: readonly Copy[], apply: Journal): Promise<ApplyResult> {
   const steps = apply.steps(copies, 'written');
-  const troubles = await write(task, inverseOf(steps), apply.id);
-  const later = troubles.size > 0 ? laterWrites(task, copies, apply) : null;
+  const [lines, later] = [linesOf(steps), laterWrites(task, copies, apply)];
+  // The writer would take a file that a later apply has moved or deleted for one that needs no more removing.
+  const isTaken = ({ copy, path, after }: Step): boolean =>
+    isLeaf(after) && later.has(keyOf(copy, path)) && copy.ledger.get(path).host === null;
+  const waiting = new Set(lines.flatMap((line) => (line.steps.some(isTaken) ? line.steps : [])));
+  const troubles = await write(task, inverseOf(steps.filter((step) => !waiting.has(step))), apply.id);
+  for (const { copy, path } of waiting) troubles.set(keyOf(copy, path), { kind: 'lasting', reason: CHANGED });
+
   const result: ApplyResult = { applied: [], held: [] };
-  for (const line of linesOf(steps)) {
+  const held: Line[] = [];
+  for (const line of lines) {
     const path = nameIn(copies, line.copy, line.path);
-    const keys = line.steps.map((step) => keyOf(step.copy, step.path));
-    const trouble = keys.map((key) => troubles.get(key)).find(Boolean);
-    const blocker = trouble?.kind === 'lasting' && keys.map((key) => later?.get(key)).find(Boolean);
-    if (!trouble) result.applied.push(path);
-    else
-      result.held.push({
-        path,
-        reason: blocker ? `Apply ${blocker} changed it again. Undo that one first.` : trouble.reason,
-      });
+    const trouble = keysOf(line)
+      .map((key) => troubles.get(key))
+      .find(Boolean);
+    if (!trouble) {
+      result.applied.push(path);
+      continue;
+    }
+    const blocker = trouble.kind === 'lasting' && Math.max(...keysOf(line).map((key) => later.get(key) ?? 0));
+    const reason = blocker ? `Apply ${blocker} changed it again. Undo that one first.` : trouble.reason;
+    result.held.push({ path, reason });
+    held.push(line);
   }
-  // A folder of the apply's that has since been put to other use stays. That is no failure, and is not tried again.
-  if (result.held.length === 0 && [...troubles.values()].every(({ kind }) => kind !== 'passing'))
-    apply.markUndone(copies);
+  // After a write that was cut off, only recovery knows what is left.
+  const isOver = copies.every(({ stores }) => Journal.unfinished(stores.db, task).length === 0);
+  if (isOver) apply.markUndone(foldersThatStay(apply.steps(copies, 'written'), held, troubles));
   return result;
 }

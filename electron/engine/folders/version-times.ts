@@ -1,3 +1,4 @@
+import type { Database } from '../store/database.ts';
 import type { Copy } from './copy.ts';
 import type { PathState } from './reconcile.ts';
 
@@ -10,4 +11,14 @@ export function timeInCopy(copy: Copy, state: PathState): number | null {
   if (state.copy === state.host) return state.time;
   const sql = 'SELECT time FROM version_times WHERE owner = ? AND path = ? AND version = ?';
   return copy.stores.db.get<{ time: number }>(sql, copy.id, state.path, state.copy)?.time ?? null;
+}
+
+/** Drops the times of versions that no change, checkpoint, undo or entry of the trash can bring back. */
+export function forgetUnusedTimes(db: Database): void {
+  db.run(`DELETE FROM version_times WHERE (owner, path, version) IN (
+    SELECT owner, path, version FROM version_times
+    EXCEPT SELECT owner, iif(parent = '', name, parent || '/' || name), copy FROM paths INDEXED BY changed_paths WHERE copy IS NOT '='
+    EXCEPT SELECT owner, path, before FROM history
+    EXCEPT SELECT owner, path, copy FROM trashed_paths
+    EXCEPT SELECT owner, path, after FROM steps)`);
 }

@@ -25,7 +25,9 @@ export async function checkDocuments(copy: Copy): Promise<void> {
     const [mine, theirs] = versionsOf(state) ?? [];
     if (!mine || !theirs || droppedPartsOf(copy, state)) continue;
     if (!(await copy.preserve(state.path, mine)) || !(await blobs.isWhole(theirs.hash))) continue;
-    const parts = await droppedParts(blobs.pathOf(mine.hash), blobs.pathOf(theirs.hash));
+    // A document that could not be compared stays unchecked, and so always asks.
+    const parts = await droppedParts(blobs.pathOf(mine.hash), blobs.pathOf(theirs.hash)).catch(() => null);
+    if (!parts) continue;
     db.run('INSERT OR REPLACE INTO dropped_parts VALUES (?, ?, ?)', mine.hash, theirs.hash, JSON.stringify(parts));
     copy.ledger.revision++;
   }

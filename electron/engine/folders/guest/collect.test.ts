@@ -34,7 +34,7 @@ async function collectFrom(frames, freeBytes?) {
   db.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES ('t', 'p', 'auto', 'vm', 0)");
   insertCopy(db, 't', { name: 'folder', path, readOnly: false });
   const blobs = new (class extends Blobs {
-    freeBytes = async () => freeBytes ?? super.freeBytes();
+    space = async () => (freeBytes ? { free: freeBytes, total: 2 ** 40 } : super.space());
   })(join(base, 'blobs'));
   const [copy] = loadCopies({ db, blobs }, 't');
   const guest = Duplex.from({

@@ -1,21 +1,29 @@
-import { spawn } from 'node:child_process';
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawn } from 'node:child_process';
+import { lstatSync, mkdirSync, renameSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER } from '../../sandbox/deadline.ts';
-import { Withholding } from '../host/withhold.ts';
+import { sha256 } from '../../store/blobs.ts';
+import { damagedChanges } from '../damage.ts';
+import { setDate } from '../testing/carried.ts';
 import { readTree } from '../testing/tree.ts';
-import { World } from '../testing/world.ts';
+import { World, withoutIgnoreFiles } from '../testing/world.ts';
 import { collect, UnknownCopy } from './collect.ts';
 import { fill, hasCopy } from './fill.ts';
+import { sendUnsent } from './send.ts';
 import { FileService } from './service.ts';
 
 const PROGRAM = join(import.meta.dirname, '../../../../vm-images/guest/files');
 
-test('the file service also works as a plain program, in any folder', async () => {
-  using world = new World();
-  world.user({ 'a.txt': 'a', 'deep/b.txt': 'b' });
+const rules = await withoutIgnoreFiles();
+
+/** A folder whose copy is made and kept by the guest's real program. */
+async function copied(tree, prepare?) {
+  const world = new World({ rules });
+  onTestFinished(() => world[Symbol.dispose]());
+  world.user(tree);
+  prepare?.(world);
   const work = join(world.home, 'work');
   mkdirSync(work);
   const start = () =>
@@ -25,10 +33,19 @@ test('the file service also works as a plain program, in any folder', async () =
       onTestFinished(() => void child.kill());
       return Duplex.from({ readable: child.stdout, writable: child.stdin });
     });
+  const files = start();
+  await fill(world.copy, null, files, rules, { untouched: false, signal: NEVER, onProgress() {} });
+  const sync = async () => {
+    await world.scan();
+    await collect(world.copy, files, rules);
+    await sendUnsent(world.copy, files);
+  };
+  return { world, work, root: join(work, 'folder'), start, sync };
+}
+
+test('the file service also works as a plain program, in any folder', async () => {
+  const { world, work, root, start } = await copied({ 'a.txt': 'a', 'deep/b.txt': 'b' });
   const { copy } = world;
-  const rules = await Withholding.load(copy.host, new Map());
-  const root = join(work, 'folder');
-  await fill(copy, null, start(), rules, { untouched: false, signal: NEVER, onProgress() {} });
   expect({ ...readTree(root) }).toEqual(world.tree());
 
   writeFileSync(join(root, 'a.txt'), 'A');
@@ -42,3 +59,82 @@ test('the file service also works as a plain program, in any folder', async () =
   mkdirSync(root);
   await expect(collect(copy, files, rules)).rejects.toBeInstanceOf(UnknownCopy);
 });
+
+test('the copy has the true dates: at first, of what is added or only touched later, and after a discard', async () => {
+  const dated = (world, dates) => {
+    for (const [path, year] of Object.entries(dates)) setDate(world.at(path), `${year}-06-01T10:20:30.456Z`);
+  };
+  const { world, root, sync } = await copied({ first: '1', 'd/touched': '2', link: { link: 'first' } }, (made) =>
+    dated(made, { first: 2015, 'd/touched': 2016, link: 2017, d: 2018 }),
+  );
+  const datesIn = (folder) => Object.keys(readTree(folder)).map((path) => [path, lstatSync(join(folder, path)).mtime]);
+  const expectTrueDates = () =>
+    expect(Object.fromEntries(datesIn(root))).toEqual(Object.fromEntries(datesIn(world.root)));
+  expectTrueDates();
+
+  world.user({ 'new/later': '3', 'd/beside': '4' });
+  dated(world, { 'new/later': 2020, new: 2021, 'd/touched': 1969, 'd/beside': 2022, d: 2018 });
+  await sync();
+  expectTrueDates();
+
+  writeFileSync(join(root, 'first'), 'edited');
+  rmSync(join(root, 'd/touched'));
+  await sync();
+  world.discard();
+  await sync();
+  expectTrueDates();
+  expect(world.names()).toEqual([]);
+});
+
+test('a file that the task dates, or moves, arrives with that date', async () => {
+  const { world, root, sync } = await copied({ a: 'same', b: 'same' }, (made) => setDate(made.at('b'), '2019-01-02'));
+  const { ino } = statSync(world.at('b'));
+  writeFileSync(join(root, 'unpacked'), 'from an archive');
+  setDate(join(root, 'unpacked'), '2001-02-03');
+  renameSync(join(root, 'a'), join(root, 'y'));
+  renameSync(join(root, 'b'), join(root, 'x'));
+  await sync();
+  await world.apply();
+  expect(statSync(world.at('unpacked')).mtime).toEqual(new Date('2001-02-03'));
+  expect(statSync(world.at('x'))).toMatchObject({ ino, mtime: new Date('2019-01-02') });
+});
+
+test.each([
+  ['cut short', (path) => truncateSync(path, 3)],
+  ['overwritten', (path) => writeFileSync(path, 'HOURS OF WORK')],
+  ['deleted', (path) => rmSync(path)],
+])('a change whose stored bytes were %s is held, and then collected again', async (_, damage) => {
+  const { world, root, sync } = await copied({ report: 'old' });
+  writeFileSync(join(root, 'report'), 'hours of work');
+  await sync();
+  damage(join(world.home, 'blobs', sha256('hours of work')));
+  expect((await world.apply()).held).toEqual([{ path: 'report', reason: expect.stringMatching(/missing or damaged/) }]);
+  expect(await damagedChanges(world.copy)).toMatchObject([{ path: 'report' }]);
+  await sync();
+  expect(await damagedChanges(world.copy)).toEqual([]);
+  await world.apply();
+  expect(world.tree()).toEqual({ report: 'hours of work' });
+});
+
+test.each([200, 255])(
+  'folders of %i characters that nest past the longest path are listed, and the rest go on',
+  async (length) => {
+    const { world, root, sync } = await copied({});
+    // Only a program that works its way down can make, or delete, such a path.
+    const nest = 'import os\nfor _ in range(22): os.mkdir(name := "d" * %d); os.chdir(name)\nopen("deep", "w")';
+    execFileSync('python3', ['-c', nest.replace('%d', `${length}`)], { cwd: root });
+    try {
+      writeFileSync(join(root, 'report.txt'), 'report');
+      for (let round = 0; round < 2; round++) {
+        await sync();
+        expect(world.copy.facts.left).toMatchObject([{ reason: expect.stringMatching(/too long/) }]);
+      }
+      expect((await world.apply()).held).toEqual([]);
+      expect(world.tree()['report.txt']).toBe('report');
+      await sync();
+      expect(world.names()).toEqual([]);
+    } finally {
+      execFileSync('rm', ['-r', root]);
+    }
+  },
+);

@@ -101,7 +101,7 @@ test('files that cannot be read whole are named, never downloaded in bulk, and n
   await world.scan();
   expect(world.copy.facts.unavailable.map(({ path }) => path)).toEqual(['d/cloud', 'd/hangs', 'd/short']);
   await world.agent({ d: null, 'e/empty': '' });
-  expect((await world.apply()).applied).toEqual(['d/empty', 'e/empty']);
+  expect((await world.apply()).applied).toEqual(['e/empty']);
   const { 'd/empty': _, ...rest } = files;
   expect(readTexts(world.root)).toEqual({ ...rest, 'e/empty': '' });
   expect(opened).not.toContain('cloud');

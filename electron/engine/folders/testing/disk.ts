@@ -1,22 +1,54 @@
 import fs from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
 import type { FileSystem } from '../host/folder.ts';
+import { type SystemCalls, systemError } from '../host/system/calls.ts';
+import { SYSTEM_CALLS } from '../host/system/current.ts';
+
+export { systemError };
 
 export interface Call {
   name: string;
-  /** For a rename or a link, the new name. */
+  /** For a rename, an exchange or a link, the new name. */
   path: string;
   /** Whether it changes what a later look would find. */
   writes: boolean;
 }
 
-/** Stands between the engine and the disk. `proceed` makes the real call. */
+/** Stands between the engine and the disk. `proceed` makes the real call, and may return a promise. */
 export type Fault = (call: Call, proceed: () => unknown) => unknown;
 
-const WRITING = new Set(['create', 'write', 'chmod', 'rename', 'link', 'symlink', 'unlink', 'mkdir', 'rmdir']);
-
-export function systemError(code: string): Error {
-  return Object.assign(new Error(code), { code });
+export interface DiskOptions {
+  platform?: NodeJS.Platform;
+  lacks?: Lacking;
 }
+
+type Lacking = readonly ('exchange' | 'renameExclusive')[];
+
+/** The writer takes another way on each of these. A real exFAT disk, which lacks links too, has tests of its own. */
+export const DISKS: [name: string, lacks: Lacking][] = [
+  ['a disk that exchanges names', []],
+  ['a disk like NTFS', ['exchange']],
+  ['a disk like NFS', ['exchange', 'renameExclusive']],
+];
+
+/** The calls that give a file a name. */
+export const NAMING = ['rename', 'renameExclusive', 'exchange', 'link', 'symlink'];
+const WRITING = new Set([
+  ...NAMING,
+  ...['create', 'write', 'truncate', 'chmod', 'writeAttribute', 'setTimes', 'unlink', 'mkdir', 'rmdir'],
+]);
+const NODE_CALLS = [
+  'lstat',
+  'readdir',
+  'readlink',
+  'statfs',
+  'unlink',
+  'mkdir',
+  'rmdir',
+  'rename',
+  'link',
+  'symlink',
+] as const;
 
 export function never(): Promise<never> {
   return new Promise(() => {});
@@ -30,50 +62,75 @@ export function failing(code: string, matches: (call: Call) => boolean): Fault {
   };
 }
 
-/** The real file system behind a fault that can be changed. Its calls are synchronous inside, for speed and order. */
+/** The real file system behind a fault that can be changed. Node's own calls are synchronous inside, for speed and order. */
 export class Disk {
   fault: Fault | null = null;
   readonly io: FileSystem;
   readonly #descriptors = new Set<number>();
+  readonly #leased = new Set<FileHandle>();
 
-  constructor(platform: NodeJS.Platform = process.platform) {
-    const calls = Object.fromEntries(
-      (
-        ['lstat', 'readdir', 'readlink', 'statfs', 'unlink', 'mkdir', 'rmdir', 'rename', 'link', 'symlink'] as const
-      ).map((name) => [
-        name,
-        (...args: unknown[]) => {
-          const path = ['rename', 'link', 'symlink'].includes(name) ? args[1] : args[0];
-          return this.#call(name, path, () => Reflect.apply(fs[`${name}Sync`], fs, args));
-        },
-      ]),
-    );
+  constructor({ platform = process.platform, lacks = [] }: DiskOptions = {}) {
+    const real = {
+      ...Object.fromEntries(NODE_CALLS.map((name) => [name, fs[`${name}Sync`]])),
+      ...SYSTEM_CALLS,
+      openExclusive: async (path: Buffer) => this.#lease(path, await SYSTEM_CALLS.openExclusive(path)),
+    } as Record<keyof SystemCalls, (...values: never[]) => unknown>;
+    const calls = Object.entries(real).map(([name, call]) => [
+      name,
+      (...values: never[]) => this.#call(name, values[NAMING.includes(name) ? 1 : 0], () => call(...values)),
+    ]);
+    const lacking = lacks.map((name) => [name, async () => false]);
     const open = (path: fs.PathLike, flags: fs.OpenMode, mode?: number): Promise<unknown> =>
-      this.#call(flags === 'wx' ? 'create' : 'open', path, () => this.#handle(path, fs.openSync(path, flags, mode)));
-    this.io = { ...calls, open, platform, patienceMs: 30_000 } as unknown as FileSystem;
+      this.#call(flags === 'wx' ? 'create' : 'open', path, () => this.#open(path, fs.openSync(path, flags, mode)));
+    this.io = { ...Object.fromEntries([...calls, ...lacking]), open, platform, patienceMs: 30_000 };
+  }
+
+  /** While the engine holds a lease, opening that file blocks. A test that did so would wait for itself. */
+  get isLeased(): boolean {
+    return this.#leased.size > 0;
   }
 
   /** As the end of a process does. */
-  closeAll(): void {
+  async closeAll(): Promise<void> {
     for (const descriptor of this.#descriptors) fs.closeSync(descriptor);
     this.#descriptors.clear();
+    await Promise.all([...this.#leased].map((file) => file.close()));
+    this.#leased.clear();
   }
 
   async #call(name: string, path: unknown, proceed: () => unknown): Promise<unknown> {
     return this.fault ? this.fault({ name, path: String(path), writes: WRITING.has(name) }, proceed) : proceed();
   }
 
-  #handle(path: fs.PathLike, descriptor: number): object {
+  #open(path: fs.PathLike, descriptor: number): object {
     this.#descriptors.add(descriptor);
+    const close = async (): Promise<void> => void (this.#descriptors.delete(descriptor) && fs.closeSync(descriptor));
+    return { ...this.#handle(path, descriptor), close };
+  }
+
+  #lease(path: Buffer, file: FileHandle): object {
+    this.#leased.add(file);
+    return { ...this.#handle(path, file.fd), close: () => file.close().then(() => this.#leased.delete(file)) };
+  }
+
+  #handle(path: fs.PathLike, descriptor: number): object {
     return {
-      read: (buffer: Buffer) =>
-        this.#call('read', path, () => ({ buffer, bytesRead: fs.readSync(descriptor, buffer) })),
+      read: (buffer: Buffer, offset = 0, length = buffer.length, position: number | null = null) =>
+        this.#call('read', path, () => ({
+          buffer,
+          bytesRead: fs.readSync(descriptor, buffer, offset, length, position),
+        })),
       writeFile: (data: Buffer) => this.#call('write', path, () => fs.writeFileSync(descriptor, data)),
+      // A write may be short. These are, so that a crash can fall in the middle of a small file.
+      write: (data: Buffer, offset: number, length: number, position: number) =>
+        this.#call('write', path, () => ({
+          bytesWritten: fs.writeSync(descriptor, data, offset, offset ? length : Math.ceil(length / 2), position),
+        })),
+      truncate: (size: number) => this.#call('truncate', path, () => fs.ftruncateSync(descriptor, size)),
       chmod: (mode: number) => this.#call('chmod', path, () => fs.fchmodSync(descriptor, mode)),
       chown: (uid: number, gid: number) => this.#call('chown', path, () => fs.fchownSync(descriptor, uid, gid)),
       sync: () => this.#call('sync', path, () => fs.fsyncSync(descriptor)),
       stat: () => this.#call('fstat', path, () => fs.fstatSync(descriptor)),
-      close: async () => void (this.#descriptors.delete(descriptor) && fs.closeSync(descriptor)),
     };
   }
 }

@@ -1,11 +1,10 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../../protocol/failure.ts';
-import { HostFolder } from '../host/folder.ts';
-import { Withholding } from '../host/withhold.ts';
-import { type Aim, Sequence } from './sequence.ts';
+import { DISKS } from './disk.ts';
+import { type Aim, EVENTS, type Events, Sequence } from './sequence.ts';
 import { temporaryDirectory, writeTree } from './tree.ts';
-import { World } from './world.ts';
+import { World, withoutIgnoreFiles } from './world.ts';
 
 export interface Counts {
   sequences: number;
@@ -16,6 +15,7 @@ export interface Counts {
   /** Applies and undos that were replayed with a crash before and after each of their writing calls. */
   sweeps: number;
   sweptCrashes: number;
+  events: Events;
 }
 
 /** The sequences with a seed that this divides are swept. */
@@ -29,24 +29,28 @@ export async function runSequences(
 ): Promise<Counts> {
   const area = temporaryDirectory();
   const [root, outside] = [join(area, 'folder'), join(area, 'outside')];
-  const counts: Counts = { sequences: 0, operations: 0, crashes: 0, sweeps: 0, sweptCrashes: 0 };
+  const events = Object.fromEntries(EVENTS.map((event) => [event, 0])) as Events;
+  const counts: Counts = { sequences: 0, operations: 0, crashes: 0, sweeps: 0, sweptCrashes: 0, events };
   mkdirSync(root);
   writeTree(area, { 'outside/x': 'not connected' });
-  const rules = await Withholding.load(new HostFolder(root), new Map());
+  const rules = await withoutIgnoreFiles();
 
   async function play(number: number, aim: Aim | null): Promise<Sequence> {
     rmSync(root, { recursive: true });
-    using world = new World({ root, rules });
+    const [disk, lacks] = DISKS[number % DISKS.length] as (typeof DISKS)[number];
+    using world = new World({ root, rules, lacks });
     const sequence = new Sequence(world, number, aim);
     await sequence.run(outside).catch((cause) => {
-      throw new Error(`Sequence ${number} failed: ${messageOf(cause)}\n${sequence.log.join('\n')}`, { cause });
+      const story = sequence.story.log.join('\n');
+      throw new Error(`Sequence ${number} failed, on ${disk}: ${messageOf(cause)}\n${story}`, { cause });
     });
     return sequence;
   }
 
   try {
     for (let number = seed; number < seed + count; number++) {
-      const { operations, crashes, writes } = await play(number, null);
+      const { operations, crashes, writes, events: own } = await play(number, null);
+      for (const event of EVENTS) events[event] += own[event];
       counts.sequences++;
       counts.operations += operations;
       counts.crashes += crashes;

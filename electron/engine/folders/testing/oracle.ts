@@ -2,26 +2,23 @@ import assert from 'node:assert/strict';
 import { sha256 } from '../../store/blobs.ts';
 import { ancestorsOf } from '../names.ts';
 import { isChanged } from '../reconcile.ts';
-import { asFile, FOLDER, fileVersion, linkVersion, sameContent, type Version } from '../version.ts';
-import { type Entry, isFolder, modeOf, readTree, type Tree, textOf } from './tree.ts';
+import { asFile, FOLDER, sameContent, type Version } from '../version.ts';
+import { readTree, type Tree, textOf, versionOf } from './tree.ts';
 import type { World } from './world.ts';
 
 /** In the folder, and never to be changed by the engine. */
 export const UNTOUCHABLE: Tree = { '.git/config': 'git', '.env': 'secret' };
 
-export function versionOf(entry: Entry | undefined): Version {
-  const text = textOf(entry);
-  if (text !== null) return fileVersion({ mode: modeOf(entry), size: text.length, hash: sha256(text) });
-  if (!entry) return null;
-  return isFolder(entry) ? FOLDER : linkVersion((entry as { link: string }).link);
-}
+/** A file whose place was taken in the instant of its replacement. */
+const KEPT = / \(kept \w+\)$/;
 
 function textsOf(tree: Tree): Set<string | null> {
   return new Set(Object.values(tree).map(textOf));
 }
 
+/** A side file counts as its database, since work on either holds both. */
 function topOf(path: string): string {
-  return ancestorsOf(path)[0] ?? path;
+  return (ancestorsOf(path)[0] ?? path).replace(/-wal$/, '');
 }
 
 /** What must hold of the real folder, worked out from the disk alone. */
@@ -64,13 +61,18 @@ export class Oracle {
   wrote(before: Tree, meant: ReadonlyMap<string, Version>, edited: ReadonlyMap<string, Version>): void {
     const now = this.#world.tree();
     const parents = new Set([...meant].flatMap(([path, version]) => (version ? ancestorsOf(path) : [])));
+    const late = [...edited.values()];
+    const replaceable = [...edited.keys()].map((path) => versionOf(before[path]));
     for (const path of new Set([...Object.keys(before), ...Object.keys(now)])) {
       const version = versionOf(now[path]);
       const whole =
         version === versionOf(before[path]) ||
         (meant.has(path) && sameContent(version, meant.get(path) ?? null)) ||
         (version === FOLDER && parents.has(path) && !before[path]) ||
-        version === edited.get(path);
+        version === edited.get(path) ||
+        // An edit in the last instant moves with its file, or gets the permissions that the task has set.
+        (meant.has(path) && version !== null && late.some((other) => sameContent(version, other))) ||
+        (KEPT.test(path) && [...late, ...replaceable].some((other) => sameContent(version, other)));
       // Half of a replacement may be held when the user gets in between.
       const disturbed = version === null && [...edited.keys()].some((other) => topOf(other) === topOf(path));
       assert(whole || disturbed, `${path} is neither wholly old nor wholly new: ${version}`);

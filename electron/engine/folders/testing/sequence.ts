@@ -1,24 +1,22 @@
 import assert from 'node:assert/strict';
-import { renameSync } from 'node:fs';
-import { join } from 'node:path';
 import type { ApplyResult } from '../../../protocol/changes.ts';
-import { sha256 } from '../../store/blobs.ts';
-import { applyItems, undoSteps } from '../apply.ts';
+import type { TrashEntry } from '../../../protocol/trash.ts';
+import { applyItems } from '../apply.ts';
+import { checkpointsOf } from '../checkpoints.ts';
 import { diffOf, mergeOf, partOf } from '../diff.ts';
-import { addCheckpoint, checkpointsOf, rewindCopy } from '../history.ts';
-import { ancestorsOf } from '../names.ts';
-import { discardHunks, resolveConflict, storeVersion } from '../resolve.ts';
-import { foldersAround, type JudgedItem, statesOf } from '../review.ts';
+import { discardHunks, storeVersion } from '../resolve.ts';
+import { foldersAround, type JudgedItem, needsExplicitYes, statesOf, toChange } from '../review.ts';
 import { asFile, FOLDER, linkTarget, sameContent, type Version } from '../version.ts';
-import type { Fault } from './disk.ts';
-import { Oracle, UNTOUCHABLE, versionOf } from './oracle.ts';
-import { DIRECTORY, type Entry, isFolder, modeOf, type Tree, textOf } from './tree.ts';
+import { inverseOf } from '../writer/inverse.ts';
+import type { Journal } from '../writer/journal.ts';
+import { assertRestored, CarriedOracle, snapshotOf } from './carried-oracle.ts';
+import { Oracle, UNTOUCHABLE } from './oracle.ts';
+import { PATHS, Story } from './story.ts';
+import { DIRECTORY, type Entry, versionOf } from './tree.ts';
+import { User } from './user.ts';
 import { TASK, type World } from './world.ts';
 
-/** Few names, so that edits meet. Some differ only by case. */
-const PATHS = ['a', 'a', 'A', 'b', 'b', 'c', 'd', 'a/x', 'b/x', 'd/x', 'd/x', 'd/y', 'D/x', 'd/e', 'd/e/z'];
-const TARGETS = ['b', 'd', '../outside', '.git', 'nowhere'];
-const OPERATIONS = 14;
+const OPERATIONS = 18;
 
 /** Crashes one write of a sequence at one point, and ends the sequence there. */
 export interface Aim {
@@ -26,280 +24,331 @@ export interface Aim {
   point: number;
 }
 
+/** What sequences are to mix in. It is counted when it really happened, so that none can drop out unnoticed. */
+export const EVENTS = [
+  'automatic applies',
+  'moves applied',
+  'rewinds back',
+  'rewinds forward',
+  'restores from the trash',
+  'held undos',
+  'undos of an older apply',
+  'files held for an open writer',
+  'files rewritten in place',
+  'edits during a write',
+] as const;
+export type Events = Record<(typeof EVENTS)[number], number>;
+
 /** One random run of a user, an agent and the engine on one folder. The same seed gives the same run. */
 export class Sequence {
-  readonly log: string[] = [];
+  readonly story: Story;
+  readonly events = Object.fromEntries(EVENTS.map((event) => [event, 0])) as Events;
   operations = 0;
   writes = 0;
   crashes = 0;
   hit = false;
   readonly #world: World;
   readonly #aim: Aim | null;
-  readonly #texts = new Map<string, string>();
+  readonly #user: User;
+  readonly #carried = new CarriedOracle();
+  /** The paths that a rewind made changes of, for as long as they stay changes. */
+  readonly #rewound = new Set<string>();
   #oracle!: Oracle;
-  #state: number;
-  #serial = 0;
 
   constructor(world: World, seed: number, aim: Aim | null) {
     this.#world = world;
     this.#aim = aim;
-    this.#state = Number.parseInt(sha256(String(seed)).slice(0, 8), 16) || 1;
+    this.story = new Story(seed);
+    this.#user = new User(world, this.story);
   }
 
   async run(outside: string): Promise<void> {
-    const world = this.#world;
+    const [world, story] = [this.#world, this.story];
+    using user = this.#user;
     world.user(UNTOUCHABLE);
-    for (let count = 0; count < 5; count++) world.user({ [this.#pick(PATHS)]: this.#entry('user', null) });
+    for (let count = 0; count < 5; count++) user.put(story.pick(PATHS), story.entry('user', null));
     this.#oracle = new Oracle(world, outside);
-    this.#note('start', this.#oracle.tree);
+    story.note('start', this.#oracle.tree);
+    if (story.chance(0.4)) user.link(this.#oracle);
     await this.#scan();
     world.send();
     const operations: [number, () => unknown][] = [
-      [5, () => this.#userEdit()],
+      [5, () => user.edit(this.#oracle)],
+      [2, () => user.useProgram(this.#oracle)],
+      [1, () => user.link(this.#oracle)],
       [11, () => this.#agentEdit()],
+      [4, () => this.#agentMove()],
       [5, () => this.#apply()],
+      [2, () => this.#endTurn()],
       [1, () => this.#hunks()],
-      [2, () => this.#undo(true)],
+      [2, () => this.#undo(world.latest(), true)],
+      [1, () => this.#undo(story.pick(world.applies()), true)],
       [1, () => this.#discard()],
+      [1, () => this.#restore()],
       [2, () => this.#resolve()],
-      [1, () => this.#note('checkpoint', addCheckpoint(world.stores.db, TASK, ''))],
-      [1, () => this.#rewind()],
-      [1, () => this.#note('clean', world.clean())],
+      [1, () => story.note('checkpoint', world.checkpoint())],
+      [2, () => this.#rewind()],
+      [1, () => story.note('clean', world.clean())],
     ];
     const choices = operations.flatMap(([weight, operation]) => Array<() => unknown>(weight).fill(operation));
     for (; this.operations < OPERATIONS && this.writes <= (this.#aim?.write ?? OPERATIONS * 4); this.operations++) {
-      await this.#pick(choices)();
-      if (this.#chance(0.4)) await this.#scan();
-      if (this.#chance(0.7)) this.#note('send', world.send());
+      await story.pick(choices)();
+      this.#checkRewound();
+      if (story.chance(0.4)) await this.#scan();
+      await this.#collectCompanions();
+      if (story.chance(0.7)) story.note('send', world.send());
       this.#oracle.hostIsUnchanged();
       this.#oracle.changesAreStored();
     }
+    user[Symbol.dispose]();
     await this.#undoEverything();
   }
 
+  /** Newest first, and again for as long as that frees the way for something. */
   async #undoEverything(): Promise<void> {
-    const tried = new Set<number>();
     this.#world.clean();
-    for (let apply = this.#world.latest(); apply && !tried.has(apply.id); apply = this.#world.latest()) {
-      const before = this.#oracle.tree;
-      await this.#undo(false);
-      if (JSON.stringify(before) === JSON.stringify(this.#oracle.tree)) tried.add(apply.id);
-      else tried.clear();
+    for (let before = ''; before !== JSON.stringify(this.#oracle.tree); ) {
+      before = JSON.stringify(this.#oracle.tree);
+      for (const apply of this.#world.applies()) await this.#undo(apply, false);
     }
     this.#world.clean();
+    await this.#collectCompanions();
     this.#oracle.changesAreStored();
     this.#oracle.nothingIsLost();
   }
 
   async #scan(): Promise<void> {
-    this.#note('scan');
+    this.story.note('scan');
     await this.#world.scan();
     this.#oracle.ledgerMatchesHost();
+    this.#checkRewound();
   }
 
-  #userEdit(): void {
-    const { tree } = this.#oracle;
-    const path = this.#pick(PATHS);
-    const to = this.#pick(['a', 'A', 'b', 'c', 'd', 'D']);
-    if (tree[path] && !tree[to] && this.#chance(0.3)) {
-      this.#note('user renames', [path, to]);
-      const { root } = this.#world;
-      this.#oracle.userEdits([path, to], () => renameSync(join(root, path), join(root, to)), true);
-    } else {
-      const edit = { [path]: this.#entry('user', tree[path]) };
-      this.#note('user', edit);
-      this.#oracle.userEdits([path], () => this.#world.user(edit));
+  /** A companion that the user replaced before it could be saved is fetched from the sandbox, as any missing blob is. */
+  async #collectCompanions(): Promise<void> {
+    const world = this.#world;
+    for (const { copy, cause } of world.copy.ledger.changed()) {
+      const text = cause === 'companion' && world.textOf(copy);
+      if (text) await world.stores.blobs.add([Buffer.from(text, 'latin1')]);
     }
+  }
+
+  #inSandbox(): string[] {
+    return this.#world.states().flatMap(({ path, guest }) => (guest === null ? [] : path));
   }
 
   async #agentEdit(): Promise<void> {
-    const guest = this.#world.states().filter((state) => state.guest !== null);
-    const known = guest.length > 0 && this.#chance(0.5) ? this.#pick(guest).path : null;
-    const path = known ?? this.#pick([...PATHS, '.git/config', '.git/hook', '.env']);
-    const to = this.#pick(PATHS);
-    const entryAt = (at: string): Entry => this.#entryOf(this.#world.copy.ledger.get(at).guest);
-    const edit: Tree = {};
-    if (known && !`${to}/`.startsWith(`${path}/`) && !path.startsWith(`${to}/`) && this.#chance(0.3)) {
-      edit[path] = null;
-      for (const moved of guest.filter((state) => `${state.path}/`.startsWith(`${path}/`)))
-        edit[to + moved.path.slice(path.length)] = entryAt(moved.path);
-    } else {
-      edit[path] = this.#entry('agent', entryAt(path));
-    }
-    this.#note('agent', edit);
-    await this.#world.agent(edit);
+    const [world, story] = [this.#world, this.story];
+    const known = story.chance(0.5) ? story.pick(this.#inSandbox()) : undefined;
+    const path = known ?? story.pick([...PATHS, '.git/config', '.git/hook', '.env']);
+    const edit = { [path]: story.entry('agent', this.#entryOf(world.copy.ledger.get(path).guest)) };
+    story.note('agent', edit);
+    await world.agent(edit);
+  }
+
+  /** Moves a file or a folder, perhaps onto another, or swaps the two. */
+  async #agentMove(): Promise<void> {
+    const story = this.story;
+    const known = this.#inSandbox();
+    const [from, to] = [story.pick(known) as string | undefined, story.pick([...PATHS, 'n', 'new/n'])];
+    if (from === undefined || `${to}/`.startsWith(`${from}/`) || from.startsWith(`${to}/`)) return;
+    const moves = { [from]: to, ...(known.includes(to) && story.chance(0.3) && { [to]: from }) };
+    story.note('agent moves', moves);
+    await this.#world.move(moves);
   }
 
   async #apply(): Promise<void> {
-    const world = this.#world;
-    const all = world.items();
-    const names = all.length > 0 && this.#chance(0.3) ? [this.#pick(all).name] : undefined;
+    const [world, story] = [this.#world, this.story];
+    const all = world.names();
+    const names = all.length > 0 && story.chance(0.3) ? [story.pick(all)] : undefined;
     // Not even what the gate denies is held back: the writer must refuse it by itself.
     const items = world.items(names).filter((item) => !item.conflict);
     if (items.length === 0) return;
-    this.#note('apply', names);
+    story.note('apply', names);
+    await this.#applyAndMaybeUndo(items, null);
+  }
+
+  /** As in Full autonomy. */
+  async #endTurn(): Promise<void> {
+    await this.#scan();
+    this.story.note('checkpoint, and an automatic apply', this.#world.checkpoint());
+    const items = this.#world.automatic();
+    for (const { path } of items.flatMap(statesOf))
+      assert(!this.#rewound.has(path), `What a rewind did to ${path} is applied unasked.`);
+    if (items.length === 0) return;
+    this.events['automatic applies']++;
     await this.#applyAndMaybeUndo(items, null);
   }
 
   async #applyAndMaybeUndo(items: JudgedItem[], part: Version): Promise<void> {
-    const world = this.#world;
+    const [world, story] = [this.#world, this.story];
     const states = [...items.flatMap(statesOf), ...foldersAround(items).map(({ state }) => state)];
     const meant = new Map(states.map((state) => [state.path, part ?? state.copy]));
-    const [before, last] = [this.#oracle.tree, world.stores.db.get<{ id: number }>('SELECT max(id) AS id FROM writes')];
-    const { result, disturbed } = await this.#write(meant, () => applyItems(TASK, items, part), true);
+    const [before, last] = [snapshotOf(world), world.applies()[0]?.id ?? 0];
+    const { result, disturbed } = await this.#write(meant, () => applyItems(TASK, items, part), 'apply', true);
     if (disturbed) return;
     for (const name of result?.applied ?? [])
       assert(sameContent(versionOf(this.#oracle.tree[name]), meant.get(name) ?? null), `${name} was not applied.`);
-    const own = world.latest()?.id ?? 0;
-    if (own <= (last?.id ?? 0) || !this.#chance(0.3)) return;
-    if (this.#chance(0.5)) world.clean();
-    if ((await this.#undo(true)).disturbed) return;
-    if (world.latest()?.id === own) await this.#undo(false);
-    assert.deepEqual(this.#oracle.tree, before, 'An undo did not restore what its apply had found.');
+    this.events['moves applied'] += items.filter(({ source, name }) => source && result?.applied.includes(name)).length;
+    const own = world.latest();
+    if (!own || own.id <= last || !story.chance(0.3)) return;
+    if (story.chance(0.5)) world.clean();
+    if ((await this.#undo(own, true)).disturbed) return;
+    await this.#undo(own, false);
+    assertRestored(snapshotOf(world), before);
   }
 
-  async #undo(faults: boolean): Promise<{ disturbed: boolean }> {
+  async #undo(apply: Journal | null | undefined, faults: boolean): Promise<{ disturbed: boolean }> {
     const world = this.#world;
-    const apply = world.latest();
-    if (!apply) return { disturbed: false };
-    this.#note('undo', apply.id);
+    // A crash has closed the database that an earlier `Journal` reads from.
+    const steps =
+      world
+        .applies()
+        .find(({ id }) => id === apply?.id)
+        ?.steps([world.copy], 'written') ?? [];
+    if (!apply || steps.length === 0) return { disturbed: false };
+    this.story.note('undo', apply.number);
+    if (faults && apply.id !== world.latest()?.id) this.events['undos of an older apply']++;
     const meant = new Map<string, Version>();
-    for (const { path, after } of undoSteps([world.copy], apply)) meant.set(path, meant.get(path) ?? after);
-    return this.#write(meant, () => world.undo(), faults);
+    for (const { path, after } of inverseOf(steps)) meant.set(path, meant.get(path) ?? after);
+    const { result, disturbed } = await this.#write(meant, () => world.undo(apply.number), 'undo', faults);
+    if (faults && result?.held.length) this.events['held undos']++;
+    return { disturbed };
   }
 
-  /** Runs the writer, perhaps with a crash, or an edit of the user's in the middle. */
+  /** Runs the writer, perhaps with a crash, or with the user at work in the middle. */
   async #write(
     meant: Map<string, Version>,
     work: () => Promise<ApplyResult>,
+    kind: 'apply' | 'undo',
     faults: boolean,
   ): Promise<{ result: ApplyResult | undefined; disturbed: boolean }> {
-    const world = this.#world;
-    const before = this.#oracle.tree;
+    const [world, story] = [this.#world, this.story];
+    const before = snapshotOf(world);
     const edited = new Map<string, Version>();
-    const meddler = faults && this.#chance(0.25) ? this.#meddler([...meant.keys()], edited) : undefined;
-    const random = faults && this.#chance(0.4) ? this.#below(4 + meant.size * 10) : -2;
+    const meddler = faults && story.chance(0.3) ? this.#user.meddler(this.#oracle, [...meant.keys()], edited) : null;
+    const random = faults && story.chance(0.4) ? story.below(4 + meant.size * 14) : -2;
     const aimed = faults && this.writes++ === this.#aim?.write;
     const point = aimed ? (this.#aim as Aim).point : random;
     let result: ApplyResult | undefined;
     const noted = async (): Promise<void> => {
       result = await work();
     };
-    let crashed = await world.crash(point, noted, meddler);
+    let crashed = await world.crash(point, noted, (call, proceed) => {
+      if (call.name === 'truncate') this.events['files rewritten in place']++;
+      return meddler ? meddler(call, proceed) : proceed();
+    });
     this.hit ||= aimed && crashed;
     // Recovery can be cut off too.
-    for (; crashed; crashed = await world.crash(this.#chance(0.2) ? this.#below(8) : -2, () => world.recover())) {
+    for (; crashed; crashed = await world.crash(story.chance(0.2) ? story.below(12) : -2, () => world.recover())) {
       this.crashes++;
-      this.#note('crash', point);
-      if (this.#chance(0.5)) world.clean();
+      story.note('crash', point);
+      if (story.chance(0.5)) world.clean();
     }
-    this.#note('  gave', result);
-    this.#oracle.wrote(before, meant, edited);
-    return { result, disturbed: edited.size > 0 };
-  }
+    story.note('  gave', result);
+    this.events['edits during a write'] += edited.size;
+    this.events['files held for an open writer'] +=
+      result?.held.filter(({ reason }) => /is open/.test(reason)).length ?? 0;
 
-  #meddler(paths: string[], edited: Map<string, Version>): Fault {
-    const world = this.#world;
-    const path = this.#pick(paths);
-    const removes = this.#chance(0.2);
-    let calls = this.#below(25 * paths.length);
-    return (call, proceed) => {
-      // Between the writer's last look and this very call lies the one race that no file system lets us close.
-      const tooLate = call.path.startsWith(world.root) && (call.name === 'rename' || call.name === 'unlink');
-      if (tooLate || calls-- !== 0 || path.startsWith('.')) return proceed();
-      const tree = world.tree();
-      if (isFolder(tree[path]) || !ancestorsOf(path).every((parent) => isFolder(tree[parent]))) return proceed();
-      const entry = removes ? null : this.#remember(`${textOf(tree[path]) ?? ''}meanwhile ${this.#serial++}\n`);
-      this.#note(`user, before ${call.name} ${call.path}`, { [path]: entry });
-      this.#oracle.userEdits([path], () => world.user({ [path]: entry }));
-      edited.set(path, versionOf(entry));
-      return proceed();
+    this.#oracle.wrote(before.tree, meant, edited);
+    this.#user.checkWriters();
+    const now = snapshotOf(world);
+    const sandboxTime = (path: string): number | undefined => {
+      const state = world.copy.ledger.get(path);
+      return state.guest === state.copy ? world.timeInSandbox(path) : undefined;
     };
+    if (edited.size === 0) this.#carried.check({ before, now, meant, sandboxTime }, kind === 'undo');
+    this.#carried.noteTaken(before, now);
+    this.#checkRewound();
+    return { result, disturbed: edited.size > 0 };
   }
 
   async #hunks(): Promise<void> {
     for (const item of this.#world.items()) {
       if (!(await diffOf(item)).divisible || item.source) continue;
-      const applying = this.#chance(0.7);
-      this.#note(applying ? 'apply a hunk' : 'discard a hunk', item.name);
-      const part = this.#remember((await partOf(item, [0], applying)).toString('latin1'));
+      const applying = this.story.chance(0.7);
+      this.story.note(applying ? 'apply a hunk' : 'discard a hunk', item.name);
+      const part = this.#world.remember((await partOf(item, [0], applying)).toString('latin1'));
       if (!applying) return discardHunks(item, [0]);
       return this.#applyAndMaybeUndo([item], await storeVersion(item.copy, Buffer.from(part), item.state.base));
     }
   }
 
+  /** The changes, each with its base. */
+  #changes(): Record<string, Version[]> {
+    return Object.fromEntries(this.#world.copy.ledger.changed().map(({ path, base, copy }) => [path, [base, copy]]));
+  }
+
   #discard(): void {
-    const all = this.#world.names();
-    const names = all.length > 0 && this.#chance(0.7) ? [this.#pick(all)] : undefined;
-    this.#note('discard', names);
-    this.#world.discard(names);
-    if (!names) assert.deepEqual(this.#world.names(), [], 'Discarding everything left changes.');
+    const [world, story] = [this.#world, this.story];
+    const [all, changes] = [world.names(), this.#changes()];
+    if (all.length === 0) return;
+    const names = story.chance(0.7) ? [story.pick(all)] : undefined;
+    story.note('discard', names);
+    world.discard(names);
+    if (!names) assert.deepEqual(world.names(), [], 'Discarding everything left changes.');
+    this.#checkRewound();
+    if (!story.chance(0.4)) return;
+    story.note('clean, and restore that', world.clean());
+    world.restore(world.trash()[0] as TrashEntry);
+    this.events['restores from the trash']++;
+    assert.deepEqual(this.#changes(), changes, 'What was discarded did not come back from the trash.');
+  }
+
+  #restore(): void {
+    const entry = this.story.pick(this.#world.trash().filter(({ kind }) => kind !== 'rewind'));
+    if (!entry) return;
+    this.story.note('restore', entry.title);
+    assert.deepEqual(this.#world.restore(entry).held, [], 'The trash has lost something.');
+    this.events['restores from the trash']++;
+    this.#rewound.clear();
   }
 
   async #resolve(): Promise<void> {
-    const item = this.#world.items().find(({ conflict }) => conflict);
+    const [world, story] = [this.#world, this.story];
+    const item = world.items().find(({ conflict }) => conflict);
     if (!item) return;
-    const merged = await mergeOf(item);
-    const keep = merged ? 'merge' : this.#pick(['host', 'task'] as const);
-    if (merged) this.#remember(merged.toString('latin1'));
-    this.#note('resolve', [item.name, keep]);
-    await resolveConflict(item, keep);
-    const still = this.#world.items().some(({ name, conflict }) => conflict && name === item.name);
+    const merged = !/^c(-wal)?$/.test(item.name) && (await mergeOf(item));
+    const keep = merged ? 'merge' : story.pick(['host', 'task'] as const);
+    if (merged) world.remember(merged.toString('latin1'));
+    story.note('resolve', [item.name, keep]);
+    await world.resolve(item.name, keep);
+    const still = world.items().some(({ name, conflict }) => conflict && name === item.name);
     assert(!still, `The conflict at ${item.name} did not end.`);
   }
 
   #rewind(): void {
-    const { db } = this.#world.stores;
-    const { number } = this.#pick(checkpointsOf(db, TASK));
-    this.#note('rewind', number);
-    db.transaction(() => {
-      rewindCopy(this.#world.copy, number);
-      db.run('DELETE FROM checkpoints WHERE number > ?', number);
-    });
+    const [world, story] = [this.#world, this.story];
+    const { number, rewound } = story.pick(checkpointsOf(world.stores.db, TASK));
+    const versions = (): unknown => world.states().flatMap(({ path, copy }) => (copy ? [[path, copy]] : []));
+    const [changes, copy] = [this.#changes(), versions()];
+    const { from, held } = world.rewind(number);
+    story.note('rewind', [from, number]);
+    this.events[rewound ? 'rewinds forward' : 'rewinds back'] += Number(from !== number);
+    this.#rewound.clear();
+    if (rewound) return;
+    for (const path of Object.keys(this.#changes())) if (!(path in changes)) this.#rewound.add(path);
+    if (from === number || held.length > 0 || !story.chance(0.4)) return;
+    story.note('clean, and forward again', world.clean());
+    world.rewind(from);
+    this.events['rewinds forward']++;
+    assert.deepEqual([versions(), this.#changes()], [copy, changes], 'Going forward did not take a rewind back.');
   }
 
-  /** Mostly a new text that no other edit ever makes. Its two ends lie far enough apart to be two hunks. */
-  #entry(who: string, old: Entry | undefined): Entry {
-    const roll = this.#below(20);
-    const text = textOf(old);
-    if (roll < 3) return null;
-    if (roll < 5) return who === 'user' ? { folder: this.#pick([0o700, 0o775, 0o755]) } : DIRECTORY;
-    if (roll < 7) return { link: this.#pick(TARGETS) };
-    const mode = this.#chance(0.25) ? this.#pick([0o600, 0o755, 0o666, 0o644]) : modeOf(old);
-    if (roll < 9 && text !== null) return { text, mode };
-    const lines = (text ?? 'top\n1\n2\n3\n4\n5\n6\n7\n8\nend\n').split('\n');
-    for (const end of this.#pick([[0], [9], [0, 9]])) lines[end] = `${who} ${this.#serial++}`;
-    return { text: this.#remember(lines.join('\n')), mode };
+  #checkRewound(): void {
+    const changes = this.#changes();
+    for (const path of this.#rewound) if (!(path in changes)) this.#rewound.delete(path);
+    if (this.#rewound.size === 0) return;
+    for (const item of this.#world.items().filter((each) => statesOf(each).some(({ path }) => this.#rewound.has(path))))
+      assert(
+        item.conflict || (toChange(item).rewound && (needsExplicitYes(item) || item.verdict.effect === 'deny')),
+        `The change to ${item.name} does not say that a rewind caused it.`,
+      );
   }
 
   #entryOf(version: Version): Entry {
     const file = asFile(version);
-    if (file) return { text: this.#texts.get(file.hash) as string, mode: file.mode };
+    if (file) return { text: this.#world.textOf(version) as string, mode: file.mode };
     return version === null ? null : version === FOLDER ? DIRECTORY : { link: linkTarget(version) as string };
-  }
-
-  #remember(text: string): string {
-    this.#texts.set(sha256(text), text);
-    return text;
-  }
-
-  #note(what: string, detail?: unknown): void {
-    this.log.push(`${what} ${JSON.stringify(detail) ?? ''}`);
-  }
-
-  /** Xorshift. */
-  #below(limit: number): number {
-    this.#state ^= this.#state << 13;
-    this.#state ^= this.#state >>> 17;
-    this.#state ^= this.#state << 5;
-    return Math.floor(((this.#state >>> 0) / 2 ** 32) * limit);
-  }
-
-  #chance(share: number): boolean {
-    return this.#below(1000) < share * 1000;
-  }
-
-  #pick<T>(choices: readonly T[]): T {
-    return choices[this.#below(choices.length)] as T;
   }
 }

@@ -1,7 +1,9 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { sha256 } from '../../store/blobs.ts';
 import { ancestorsOf, fromBytes, joinPath, toBytes } from '../names.ts';
+import { FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 
 /** Text is Latin-1, one character a byte. A plain string is a file with the mode 644. */
 export type Entry = string | { text: string; mode: number } | { link: string } | { folder: number } | null;
@@ -23,6 +25,13 @@ export function isFolder(entry: Entry | undefined): entry is { folder: number } 
 
 export function modeOf(entry: Entry | undefined): number {
   return typeof entry === 'object' && entry && 'mode' in entry ? entry.mode : 0o644;
+}
+
+export function versionOf(entry: Entry | undefined): Version {
+  const text = textOf(entry);
+  if (text !== null) return fileVersion({ mode: modeOf(entry), size: text.length, hash: sha256(text) });
+  if (!entry) return null;
+  return isFolder(entry) ? FOLDER : linkVersion((entry as { link: string }).link);
 }
 
 function at(root: string, path: string): Buffer {

@@ -1,32 +1,60 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ApplyResult, Storage } from '../../../protocol/changes.ts';
+import type { Apply, ApplyResult, Storage } from '../../../protocol/changes.ts';
+import type { TrashEntry } from '../../../protocol/trash.ts';
 import type { Policy } from '../../gate/subject.ts';
-import { Blobs } from '../../store/blobs.ts';
+import { Blobs, sha256 } from '../../store/blobs.ts';
 import { Database } from '../../store/database.ts';
-import { applyItems, discardItems, undoApply } from '../apply.ts';
+import { listTrash } from '../../store/trash.ts';
+import { moveToCheckpoint } from '../../tasks/rewind.ts';
+import { applyItems } from '../apply.ts';
+import { addCheckpoint } from '../checkpoints.ts';
+import { groupOf } from '../companions.ts';
 import { type Copy, insertCopy, loadCopies, type Stores } from '../copy.ts';
-import { addCheckpoint, recordWork } from '../history.ts';
+import { type Moved, recordWork } from '../history.ts';
+import { HostFolder } from '../host/folder.ts';
 import { type ScanOptions, scanHost } from '../host/scan.ts';
 import { Withholding } from '../host/withhold.ts';
 import { ancestorsOf } from '../names.ts';
 import { cleanStore } from '../quota.ts';
 import type { PathState } from '../reconcile.ts';
+import { discard, resolveConflict } from '../resolve.ts';
 import { type JudgedItem, judge, listItems, select } from '../review.ts';
-import { FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
+import { takeBack } from '../set-aside.ts';
+import { describeApply, undoApply } from '../undo.ts';
+import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
+import { timeInCopy } from '../version-times.ts';
 import { Journal } from '../writer/journal.ts';
 import { recover } from '../writer/write.ts';
-import { Disk, type Fault, systemError } from './disk.ts';
+import { Disk, type DiskOptions, type Fault, systemError } from './disk.ts';
 import { type Entry, isFolder, modeOf, readTree, type Tree, temporaryDirectory, textOf, writeTree } from './tree.ts';
 
 export const TASK = 'task';
 
-export interface WorldOptions {
+export interface WorldOptions extends DiskOptions {
   /** A directory that exists, in place of a temporary one. */
   root?: string;
-  platform?: NodeJS.Platform;
   /** Spares each scan from asking git. */
   rules?: Withholding;
+}
+
+let emptyDatabase: Buffer | undefined;
+let plainRules: Promise<Withholding> | undefined;
+
+/** Copying a database is many times quicker than making one. */
+function createDatabase(path: string): void {
+  if (emptyDatabase) writeFileSync(path, emptyDatabase);
+  else new Database(path).close();
+  emptyDatabase ??= readFileSync(path);
+}
+
+/** The rules of a folder that has neither a repository nor ignore files. */
+export function withoutIgnoreFiles(): Promise<Withholding> {
+  if (!plainRules) {
+    const empty = temporaryDirectory();
+    plainRules = Withholding.load(new HostFolder(empty), new Map()).finally(() => rmSync(empty, { recursive: true }));
+  }
+  return plainRules;
 }
 
 /** One task with one real folder, a real database and a real store, driven as the engine drives them. */
@@ -36,6 +64,12 @@ export class World implements Disposable {
   readonly #options: WorldOptions;
   /** Lets the calls of a crashed engine fail, so that what it holds open is closed. */
   readonly #releases: (() => void)[] = [];
+  /** Every text that the sandbox may hold, by its hash. */
+  readonly #texts = new Map<string, string>();
+  /** The dates of the sandbox's files, in milliseconds. */
+  readonly #times = new Map<string, number>();
+  /** The sandbox's clock. It moves on with each edit, and never shows a date that a test gives to a file. */
+  #clock = Date.parse('2024-01-01');
   disk!: Disk;
   stores!: Stores;
   copy!: Copy;
@@ -44,6 +78,7 @@ export class World implements Disposable {
     this.#options = options;
     this.root = options.root ?? join(this.home, 'folder');
     mkdirSync(this.root, { recursive: true });
+    createDatabase(join(this.home, 'state.db'));
     this.#open();
     const { db } = this.stores;
     db.transaction(() => {
@@ -65,13 +100,37 @@ export class World implements Disposable {
     return world;
   }
 
+  /** As `with`, but git is never asked. `prepare` can give the files more than their bytes before they are scanned. */
+  static async plain(tree: Tree, prepare?: (world: World) => void, options?: WorldOptions): Promise<World> {
+    const world = new World({ ...options, rules: await withoutIgnoreFiles() });
+    world.user(tree);
+    prepare?.(world);
+    await world.sync();
+    return world;
+  }
+
   get policy(): Policy {
     const roots = [{ name: 'folder', path: this.root, guestPath: '/work/folder', readOnly: false }];
     return { mode: 'auto', rules: [], roots, cwd: '/work/folder' };
   }
 
+  at(path: string): string {
+    return join(this.root, path);
+  }
+
   user(tree: Tree): void {
     writeTree(this.root, tree);
+    for (const text of Object.values(tree).map(textOf)) if (text !== null) this.remember(text);
+  }
+
+  /** For a text that may get into the sandbox by another way than `user` or `agent`. */
+  remember(text: string): string {
+    this.#texts.set(sha256(Buffer.from(text, 'latin1')), text);
+    return text;
+  }
+
+  textOf(version: Version): string | undefined {
+    return this.#texts.get(asFile(version)?.hash ?? '');
   }
 
   tree(): Tree {
@@ -95,14 +154,48 @@ export class World implements Disposable {
       if (!isFolder(entry)) for (const below of this.copy.ledger.descendants(path)) found.set(below.path, null);
       found.set(path, await this.#store(entry));
     }
-    await recordWork(this.copy, found);
+    await this.#collect(found, new Map());
+  }
+
+  /** The agent's moves, from the key to the value, all at once. As with `mv`, what moves keeps its date. */
+  async move(moves: Record<string, string>): Promise<void> {
+    const { ledger } = this.copy;
+    const within = (top: string): PathState[] =>
+      [ledger.get(top), ...ledger.descendants(top)].filter(({ guest }) => guest !== null);
+    const found = new Map<string, Version>(
+      Object.entries(moves).flatMap((ends) => ends.flatMap(within).map(({ path }) => [path, null] as const)),
+    );
+    const times = new Map<string, number | undefined>();
+    for (const [from, to] of Object.entries(moves)) {
+      for (const parent of ancestorsOf(to)) found.set(parent, FOLDER);
+      for (const { path, guest } of within(from)) {
+        // The sandbox sends the bytes of a path that is new to it.
+        if (asFile(guest)) await this.#store(this.textOf(guest) as string);
+        found.set(to + path.slice(from.length), guest);
+        times.set(to + path.slice(from.length), this.#times.get(path));
+      }
+    }
+    await this.#collect(found, times);
+  }
+
+  timeInSandbox(path: string): number | undefined {
+    return this.#times.get(path);
   }
 
   send(): void {
     const { ledger } = this.copy;
     this.stores.db.transaction(() => {
-      for (const { path } of ledger.unsent('', -1)) ledger.update(path, (state) => ({ ...state, guest: state.copy }));
+      for (const state of [...ledger.unsent('', -1), ...ledger.unsentTimes(-1)]) {
+        this.#times.set(state.path, timeInCopy(this.copy, state) ?? this.#clock);
+        ledger.update(state.path, (now) => ({ ...now, guest: now.copy, timeUnsent: false }));
+      }
     });
+  }
+
+  /** As before each command. */
+  async sync(): Promise<void> {
+    await this.scan();
+    this.send();
   }
 
   items(names?: string[]): JudgedItem[] {
@@ -123,16 +216,60 @@ export class World implements Disposable {
     return applyItems(TASK, ready);
   }
 
+  /** As at the end of a turn in Full autonomy. */
+  applyAutomatically(): Promise<ApplyResult> {
+    return applyItems(TASK, this.automatic());
+  }
+
+  automatic(): JudgedItem[] {
+    return this.items().filter(({ conflict, verdict }) => !conflict && verdict.effect === 'allow');
+  }
+
   discard(names?: string[]): void {
-    this.stores.db.transaction(() => discardItems(this.items(names)));
+    discard(this.items(names));
+  }
+
+  /** For the files that go together with it too. */
+  resolve(name: string, keep: 'host' | 'task' | 'merge'): Promise<void> {
+    const items = this.items([name]).filter((item) => item.conflict);
+    const group = items.filter((item) => item.name !== name && groupOf(item.name) === groupOf(name));
+    return resolveConflict(this.item(name), keep, group);
+  }
+
+  /** Ends a turn. */
+  checkpoint(): void {
+    addCheckpoint(this.stores.db, TASK, '');
+  }
+
+  /** Back or forward. */
+  rewind(number: number): ReturnType<typeof moveToCheckpoint> {
+    return moveToCheckpoint(this.stores.db, TASK, [this.copy], number);
+  }
+
+  /** Newest first. */
+  trash(): TrashEntry[] {
+    return listTrash(this.stores.db);
+  }
+
+  restore({ id }: TrashEntry): Moved {
+    return takeBack([this.copy], id).get(this.copy) as Moved;
+  }
+
+  /** Newest first. */
+  applies(): Journal[] {
+    return Journal.applies(this.stores.db, TASK);
+  }
+
+  history(): Apply[] {
+    return this.applies().map((apply) => describeApply([this.copy], apply));
   }
 
   latest(): Journal | null {
     return Journal.latest(this.stores.db, TASK);
   }
 
-  async undo(): Promise<ApplyResult> {
-    const apply = this.latest();
+  async undo(number?: number | null): Promise<ApplyResult> {
+    const apply = number ? this.applies().find((each) => each.number === number) : this.latest();
     return apply ? undoApply(TASK, [this.copy], apply) : { applied: [], held: [] };
   }
 
@@ -158,18 +295,18 @@ export class World implements Disposable {
     const { disk } = this;
     const crashed = Promise.withResolvers<boolean>();
     let writes = 0;
-    disk.fault = (call, proceed) => {
+    disk.fault = async (call, proceed) => {
       const next = fault ? () => fault(call, proceed) : proceed;
       if (!call.writes || writes++ !== point >> 1) return next();
       try {
-        if (point % 2 === 1) next();
+        if (point % 2 === 1) await next();
       } catch {}
       crashed.resolve(true);
       return new Promise((_, reject) => this.#releases.push(() => reject(systemError('EIO'))));
     };
     const stopped = await Promise.race([crashed.promise, work().then(() => false)]);
     disk.fault = null;
-    if (stopped) this.restart();
+    if (stopped) await disk.closeAll().then(() => this.restart());
     return stopped;
   }
 
@@ -180,7 +317,7 @@ export class World implements Disposable {
   }
 
   #open(): void {
-    this.disk = new Disk(this.#options.platform);
+    this.disk = new Disk(this.#options);
     const { io } = this.disk;
     this.stores = { db: new Database(join(this.home, 'state.db')), blobs: new Blobs(join(this.home, 'blobs'), io), io };
     [this.copy] = loadCopies(this.stores, TASK) as [Copy];
@@ -190,12 +327,21 @@ export class World implements Disposable {
     this.disk.fault = () => {
       throw systemError('EIO');
     };
-    this.disk.closeAll();
+    void this.disk.closeAll();
     this.stores.db.close();
+  }
+
+  async #collect(found: Map<string, Version>, kept: ReadonlyMap<string, number | undefined>): Promise<void> {
+    this.#clock += 60_000;
+    for (const [path, version] of found)
+      if (kept.has(path) || version !== this.copy.ledger.get(path).guest)
+        this.#times.set(path, kept.get(path) ?? this.#clock);
+    await recordWork(this.copy, found, { times: this.#times });
   }
 
   async #store(entry: Entry): Promise<Version> {
     const text = textOf(entry);
+    if (text !== null) this.remember(text);
     if (text !== null)
       return fileVersion({ ...(await this.stores.blobs.add([Buffer.from(text, 'latin1')])), mode: modeOf(entry) });
     return entry === null ? null : isFolder(entry) ? FOLDER : linkVersion((entry as { link: string }).link);

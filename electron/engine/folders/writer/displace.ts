@@ -4,7 +4,7 @@ import { type Metadata, readMetadata, sameAttributes } from '../host/metadata.ts
 import { joinPath, nameOf, parentOf } from '../names.ts';
 import { asFile, sameContent, type Version } from '../version.ts';
 import type { Step } from './plan.ts';
-import { CHANGED, Differs, InDoubt, inUse, nameRefused } from './trouble.ts';
+import { CHANGED, Differs, inDoubt, inUse, nameRefused, Torn } from './trouble.ts';
 
 // The writer never renames over a file of the user's, and never deletes one by its own name. It takes the file out of its
 // place, looks at what it took, and only then deletes it. So an edit that lands after the last look is found, and put back.
@@ -44,7 +44,9 @@ export async function createFrom(host: HostFolder, temporary: string, path: stri
   try {
     await host.io.link(host.at(temporary), host.at(path));
   } catch {
-    return renameToFreeName(host, temporary, path);
+    // A network disk can report a failure for a link that it has made.
+    const [own, there] = [await host.stat(temporary), await host.stat(path).catch(nameRefused)];
+    if (!own || own.nlink < 2 || own.ino !== there?.ino) return renameToFreeName(host, temporary, path);
   }
   await host.io.unlink(host.at(temporary)).catch(() => {});
 }
@@ -61,7 +63,7 @@ async function objectionTo(host: HostFolder, name: string, expected: Version, fo
 }
 
 /** Gives a file whose place is taken a name that the user can see, and returns that. */
-async function keepBeside({ copy: { host }, path }: Step, name: string, mark: string): Promise<string> {
+export async function keepBeside({ copy: { host }, path }: Step, name: string, mark: string): Promise<string> {
   const { name: stem, ext } = posix.parse(nameOf(path));
   const kept = `${[...stem].slice(0, 50).join('')} (kept ${mark})${ext.slice(0, 10).toWellFormed()}`;
   await renameToFreeName(host, name, joinPath(parentOf(path), kept));
@@ -80,7 +82,13 @@ async function putBack(step: Step, name: string, mark: string): Promise<string |
   } catch (error) {
     reasonFor(error);
   }
-  return keepBeside(step, name, mark);
+  return keepBeside(step, name, mark).catch((error: unknown) => {
+    throw new Torn(`"${path}" was moved aside as "${nameOf(name)}", and could not be put back. ${reasonFor(error)}`);
+  });
+}
+
+export function bothKept(name: string): Differs {
+  return new Differs(`It was written to just as it was replaced. Both versions are kept: see "${name}".`);
 }
 
 /** Throws, having put it back, unless the file that was taken from the path is the one that the step had seen there. */
@@ -88,13 +96,11 @@ async function checkDisplaced(step: Step, name: string, mark: string, found: Met
   const objection = await objectionTo(step.copy.host, name, step.before, found).catch((error: Error) => error);
   if (!objection) return;
   const kept = await putBack(step, name, mark);
-  throw kept
-    ? new Differs(`It was written to just as it was replaced. Both versions are kept: see "${kept}".`)
-    : objection;
+  throw kept ? bothKept(kept) : objection;
 }
 
-function inDoubt(error: unknown): never {
-  throw errorCode(error) === 'ENOENT' ? new Differs(CHANGED) : new InDoubt(reasonFor(error));
+function notDisplaced(error: unknown): never {
+  return inDoubt(errorCode(error) === 'ENOENT' ? new Differs(CHANGED) : error);
 }
 
 /** Removes the file or link at a step's path, and unless the step only deletes, puts the staged one in its place. */
@@ -103,32 +109,47 @@ export async function displace(step: Step, names: Temporaries, found: Metadata):
   const { host } = copy;
   if (after !== null) {
     await host.io.rename(host.at(names.staged), host.at(names.swapped));
-    if (await host.io.exchange(host.at(names.swapped), host.at(path)).catch(inDoubt)) {
+    if (await host.io.exchange(host.at(names.swapped), host.at(path)).catch(notDisplaced)) {
       await checkDisplaced(step, names.swapped, names.mark, found);
       return host.io.unlink(host.at(names.swapped)).catch(inDoubt);
     }
   }
-  await host.io.rename(host.at(path), host.at(names.removed)).catch(inDoubt);
+  await host.io.rename(host.at(path), host.at(names.removed)).catch(notDisplaced);
   await checkDisplaced(step, names.removed, names.mark, found);
-  if (after !== null) await createFrom(host, names.swapped, path);
+  if (after !== null) await createFrom(host, names.swapped, path).catch(inDoubt);
   await host.io.unlink(host.at(names.removed)).catch(inDoubt);
 }
 
-/** After a step has failed or was cut off: deletes those of its temporary files that hold nothing of the user's. */
-export async function tidy(step: Step, names: Temporaries): Promise<void> {
+/**
+ * After a step has failed or was cut off: deletes those of its temporary files that hold nothing of the user's, and puts
+ * the others back. Returns the name that one got whose place was taken.
+ */
+export async function tidy(step: Step, names: Temporaries): Promise<string | null> {
   const { copy, path, before, after } = step;
   const { host } = copy;
-  const exists = async (name: string): Promise<boolean> => (await host.stat(name)) !== null;
   const holds = async (name: string, version: Version): Promise<boolean> =>
     !(await objectionTo(host, name, version).catch((error: Error) => error));
-  if (await exists(names.staged)) await host.io.unlink(host.at(names.staged));
-  for (const name of [names.swapped, names.removed]) {
-    if (!(await exists(name))) continue;
-    const isOurs = name === names.swapped && (await holds(name, after));
-    const leftAGap = name === names.removed && after !== null && !(await exists(path));
+  const isSpent = async (name: string): Promise<boolean> => {
     const old = asFile(before);
-    const isSaved = !old || !step.backup || copy.stores.blobs.has(old.hash);
-    if (isOurs || (!leftAGap && isSaved && (await holds(name, before)))) await host.io.unlink(host.at(name));
-    else await putBack(step, name, names.mark);
+    return (!old || !step.backup || copy.stores.blobs.has(old.hash)) && holds(name, before);
+  };
+  const remove = (name: string): Promise<unknown> => host.io.unlink(host.at(name)).catch(reasonFor);
+  const [removed, swapped] = [await host.stat(names.removed), await host.stat(names.swapped)];
+  let kept: string | null = null;
+  if (removed) {
+    const now = await host.stat(path);
+    // Whatever a program has written into the gap was not made from the old file, and so is no substitute for it.
+    const isReplaced = after === null || (now !== null && (!swapped || swapped.ino === now.ino));
+    // On a disk where putting back takes a link, it may have been cut off with both names there.
+    const isBack = removed.nlink > 1 && removed.ino === now?.ino;
+    if (isBack || (isReplaced && (await isSpent(names.removed)))) await remove(names.removed);
+    else kept = await putBack(step, names.removed, names.mark);
   }
+  if (swapped) {
+    // Without an exchange, that name never holds a file of the user's.
+    if (removed || (await holds(names.swapped, after)) || (await isSpent(names.swapped))) await remove(names.swapped);
+    else kept = await putBack(step, names.swapped, names.mark);
+  }
+  if (await host.stat(names.staged)) await remove(names.staged);
+  return kept;
 }

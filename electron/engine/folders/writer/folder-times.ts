@@ -7,7 +7,7 @@ import type { Journal } from './journal.ts';
 import { keyOf, type Step } from './plan.ts';
 
 // Whatever happens in a folder changes the folder's own date. It gets its old date back when it holds the same names
-// again: after an undo, or in the new place of a folder that was moved.
+// again: after an undo, after an apply that changed nothing in it, or in the new place of a folder that was moved.
 
 export interface FolderTime {
   copy: Copy;
@@ -16,6 +16,8 @@ export interface FolderTime {
   names: string;
   times: Metadata['times'];
 }
+
+type Row = Record<'path' | 'names' | 'times', string>;
 
 async function namesIn({ host }: Copy, path: string): Promise<string | null> {
   const isFolder = (await host.badParent(path ? `${path}/x` : 'x')) === null;
@@ -48,18 +50,28 @@ export function saveFolderTimes(apply: Journal, folders: readonly FolderTime[]):
     );
 }
 
-/** `moves` gives the folders that an apply has moved. Without it, the apply is being undone. */
+/**
+ * For the end of a write. Call it before the last steps are recorded, so that recovery does it again after a crash.
+ * `happened` are those of them that were carried out.
+ */
 export async function restoreFolderTimes(
-  apply: Journal,
+  journal: Journal,
   copies: readonly Copy[],
-  moves?: readonly Step[],
+  happened: readonly Step[],
 ): Promise<void> {
-  const movedTo = new Map(moves?.map(({ copy, path, details }) => [keyOf(copy, details.from ?? ''), path]));
+  const applied = journal.undoes === null ? [...journal.steps(copies, 'written'), ...happened] : [];
+  const changed = new Set(applied.map(({ copy, path }) => keyOf(copy, parentOf(path))));
+  const movedTo = new Map(
+    applied.flatMap(({ copy, path, after, details: { from } }) =>
+      after === FOLDER && from !== undefined ? [[keyOf(copy, from), path]] : [],
+    ),
+  );
+  const sql = 'SELECT path, names, times FROM folder_times WHERE write = ? AND owner = ?';
   for (const copy of copies) {
-    const sql = 'SELECT path, names, times FROM folder_times WHERE write = ? AND owner = ?';
-    for (const row of copy.stores.db.all<{ path: string; names: string; times: string }>(sql, apply.id, copy.id)) {
-      const path = moves ? movedTo.get(keyOf(copy, row.path)) : row.path;
-      if (path !== undefined && (await namesIn(copy, path).catch(() => null)) === row.names)
+    for (const row of copy.stores.db.all<Row>(sql, journal.undoes ?? journal.id, copy.id)) {
+      const key = keyOf(copy, row.path);
+      const path = movedTo.get(key) ?? (changed.has(key) ? null : row.path);
+      if (path !== null && (await namesIn(copy, path).catch(() => null)) === row.names)
         await writeTimes(copy.host, path, JSON.parse(row.times));
     }
   }

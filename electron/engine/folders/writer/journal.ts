@@ -34,6 +34,10 @@ export interface NumberedStep extends Step {
 /** Null: the step did not happen. `unsure`: it may have, so its backup is kept and an undo looks at it. */
 export type Outcome = Written | null | 'unsure';
 
+export function hasHappened(outcome: Outcome | undefined): outcome is Written {
+  return Boolean(outcome) && outcome !== 'unsure';
+}
+
 const STATES = { planned: 'NOT done', written: 'done AND NOT undone', undone: 'undone' };
 /** The steps in a folder that has been removed from the task are in the trash with it. */
 const OWN_STEPS =
@@ -175,6 +179,8 @@ export class Journal {
           const details = JSON.stringify({
             ...step.details,
             give: undefined,
+            // A file that could not be renamed after all was deleted, and its backup is undo data like any other.
+            rename: written?.found ? undefined : step.details.rename,
             found: written?.found ?? step.details.found,
           });
           const sql = 'UPDATE steps SET done = 1, after = ?, details = ? WHERE write = ? AND number = ?';
@@ -187,10 +193,12 @@ export class Journal {
     });
   }
 
-  /** Notes that nothing is left to undo in these copies. */
-  markUndone(copies: readonly Copy[]): void {
-    for (const { id } of copies)
-      this.#db.run('UPDATE steps SET undone = 1 WHERE write = ? AND owner = ? AND done', this.id, id);
+  /** Notes that these steps need no undoing. */
+  markUndone(steps: readonly NumberedStep[]): void {
+    this.#db.transaction(() => {
+      for (const { number } of steps)
+        this.#db.run('UPDATE steps SET undone = 1 WHERE write = ? AND number = ?', this.id, number);
+    });
   }
 
   /** For an apply that took some of its own steps back: those are no part of its history. */

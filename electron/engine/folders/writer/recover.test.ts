@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { sha256 } from '../../store/blobs.ts';
 import { toChange } from '../review.ts';
-import { failing, systemError } from '../testing/disk.ts';
-import { DIRECTORY, type Tree } from '../testing/tree.ts';
+import { DISKS, failing, NAMING, systemError } from '../testing/disk.ts';
+import { DIRECTORY, readTree, type Tree } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
 
 const many = (count, entry) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`f${n}`, entry(n)]));
@@ -37,7 +37,7 @@ const MIXED = {
 };
 
 async function mixed() {
-  const world = await World.with(MIXED.start);
+  const world = await World.plain(MIXED.start);
   await world.agent(MIXED.edit);
   return world;
 }
@@ -81,7 +81,7 @@ describe('undo', () => {
     await world.agent(many(50, (n) => `new ${n}`));
     await world.apply();
     rmSync(join(world.home, 'blobs', sha256('old 7')));
-    const unwritable = failing('EACCES', ({ name, path }) => name === 'rename' && path.endsWith('/f8'));
+    const unwritable = failing('EACCES', ({ name, path }) => NAMING.includes(name) && path.endsWith('/f8'));
     expect(await world.crash(401, () => world.undo(), unwritable)).toBe(true);
     expect(await world.recover()).toBe('undo');
     world.disk.fault = unwritable;
@@ -89,13 +89,17 @@ describe('undo', () => {
     expect(world.tree()).toEqual({ ...many(50, (n) => `old ${n}`), f7: 'new 7', f8: 'new 8' });
   });
 
-  test('a moved file stays where it is when its damaged backup cannot be put back', async () => {
+  test('a moved file whose backup is damaged is renamed back, and stays where it is when that cannot be', async () => {
     using world = await World.with({ a: 'only copy' });
     await world.agent({ a: null, b: 'only copy' });
     await world.apply();
     writeFileSync(join(world.home, 'blobs', sha256('only copy')), 'damaged!!');
+    world.disk.fault = failing('EXDEV', ({ name }) => name === 'renameExclusive');
     expect((await world.undo()).applied).toEqual([]);
     expect(world.tree()).toEqual({ b: 'only copy' });
+    world.disk.fault = null;
+    expect((await world.undo()).held).toEqual([]);
+    expect(world.tree()).toEqual({ a: 'only copy' });
   });
 
   test('a path that is held for good bars the way to no earlier apply', async () => {
@@ -106,10 +110,9 @@ describe('undo', () => {
     }
     world.user({ a: 'mine', b: 'mine' });
     await world.undo();
-    await world.undo();
+    await world.undo(1);
     world.user({ a: 'agent' });
-    await world.undo();
-    await world.undo();
+    await world.undo(1);
     expect(world.tree()).toEqual({ a: 'a', b: 'mine' });
   });
 });
@@ -144,7 +147,7 @@ describe('a failing machine', () => {
     for (let at = 0, writes = 0; at <= writes; at++) {
       using world = await mixed();
       writes = 0;
-      const needsSpace = ['create', 'write', 'sync', 'rename', 'link', 'symlink', 'mkdir'];
+      const needsSpace = ['create', 'write', 'sync', 'mkdir', ...NAMING];
       world.disk.fault = failing('ENOSPC', ({ name }) => needsSpace.includes(name) && writes++ === at);
       for (const { reason } of (await world.apply()).held) expect(reason).toMatch(/disk is full/);
       world.restart();
@@ -170,7 +173,8 @@ describe('a failing machine', () => {
       const result = await world.apply().catch((error) => void expect(error.code).toBe('folder_missing'));
       world.disk.fault = null;
       if (at >= calls) break;
-      expect(result?.applied ?? []).toEqual([]);
+      const there = readTree(away);
+      for (const name of result?.applied ?? []) expect(there[name], name).not.toEqual(before[name]);
       await expect(world.recover().then(() => world.scan())).rejects.toMatchObject({ code: 'folder_missing' });
       world.clean();
       rmdirSync(world.root);
@@ -182,19 +186,19 @@ describe('a failing machine', () => {
     }
   });
 
-  test('a rename that reports an error after it has happened can still be undone', async () => {
-    using world = await World.with({ a: 'a', b: 'b' });
-    await world.agent({ a: 'new', b: null });
-    world.disk.fault = (call, proceed) => {
-      const result = proceed();
-      if (call.writes && /folder\/[ab]$/.test(call.path)) throw systemError('EIO');
+  test.for(DISKS)('a rename that reports an error after it has happened can be undone, on %s', async ([, lacks]) => {
+    using world = await World.plain({ a: 'a', b: 'b', c: 'c' }, undefined, { lacks });
+    await world.agent({ a: 'new', b: null, c: null, d: 'c', e: 'new too' });
+    world.disk.fault = async (call, proceed) => {
+      const result = await proceed();
+      if (call.writes && /folder\/[a-e]$|-4\.old\.tmp$/.test(call.path)) throw systemError('EIO');
       return result;
     };
-    await world.apply();
+    expect((await world.apply()).held).toEqual([]);
     world.disk.fault = null;
     world.clean();
     await world.undo();
-    expect(world.tree()).toEqual({ a: 'a', b: 'b' });
+    expect(world.tree()).toEqual({ a: 'a', b: 'b', c: 'c' });
   });
 
   test('a file that cannot be read during recovery keeps its backup', async () => {

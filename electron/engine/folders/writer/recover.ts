@@ -3,16 +3,13 @@ import type { Copy } from '../copy.ts';
 import { identityOf, reasonFor } from '../host/folder.ts';
 import { asFile, FOLDER } from '../version.ts';
 import { tidy } from './displace.ts';
-import type { Journal, NumberedStep, Outcome } from './journal.ts';
+import { restoreFolderTimes } from './folder-times.ts';
+import { hasHappened, type Journal, type NumberedStep, type Outcome } from './journal.ts';
 import { batchesOf, groupsOf, isGroup, keyOf, roomsOf } from './plan.ts';
 import { finishRewrite } from './rewrite.ts';
 import { Run, type RunStep } from './run.ts';
-import { giveFolderMetadata } from './step.ts';
-import { AWAY } from './trouble.ts';
-
-function happened(outcome: Outcome | undefined): boolean {
-  return Boolean(outcome) && outcome !== 'unsure';
-}
+import { finishMove, giveFolderMetadata } from './step.ts';
+import { AWAY, Torn } from './trouble.ts';
 
 /** The removals that make room are those that the plan put before every write. */
 function withRooms(steps: readonly NumberedStep[]): RunStep[] {
@@ -37,7 +34,10 @@ async function clearUp(journal: Journal, steps: readonly NumberedStep[], run: Ru
         `"${step.path}" is half written, and could not be finished. ${reasonFor(error)}`,
       );
     });
-    await tidy(step, names).catch(reasonFor);
+    await tidy(step, names).catch((error: unknown) => {
+      if (error instanceof Torn) throw new Failure('sync_failed', error.message);
+      reasonFor(error);
+    });
   }
 }
 
@@ -55,9 +55,13 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   const { roots } = run;
   const isElsewhere = ({ copy: { id } }: RunStep): boolean => (journal.roots[id] ?? roots[id]) !== roots[id];
   const outcomes = new Map<RunStep, Outcome>();
-  for (const step of begun) outcomes.set(step, await run.findOut(step));
+  for (const [index, step] of begun.entries()) {
+    const source = step.details.rename && step.after !== null && begun[index + 1];
+    if (source && (await run.hasParent(step))) await finishMove(step, source).catch(reasonFor);
+    outcomes.set(step, await run.findOut(step));
+  }
 
-  const created = begun.filter((step) => step.after !== null && happened(outcomes.get(step)));
+  const created = begun.filter((step) => step.after !== null && hasHappened(outcomes.get(step)));
   const filled = new Set(created.map((step) => keyOf(step.copy, step.path)));
   // Where the second half of a replacement happened, so did the first.
   for (const step of begun)
@@ -67,10 +71,10 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
 
   const open = new Set(
     begun
-      .filter((step) => (step.after === null || isGroup(step.room)) && happened(outcomes.get(step)))
+      .filter((step) => (step.after === null || isGroup(step.room)) && hasHappened(outcomes.get(step)))
       .map((step) => step.room),
   );
-  const rest = begun.filter((step) => step.room !== null && open.has(step.room) && !happened(outcomes.get(step)));
+  const rest = begun.filter((step) => step.room !== null && open.has(step.room) && !hasHappened(outcomes.get(step)));
   await run.checkRooms(rest, steps);
   for (const step of rest) outcomes.set(step, (await run.attempt(step, journal)) ?? outcomes.get(step) ?? null);
 
@@ -82,6 +86,8 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   }
 
   if (run.halted) throw new Failure('sync_failed', run.halted.reason);
+  const happened = begun.filter((step) => hasHappened(outcomes.get(step)));
+  await restoreFolderTimes(journal, copies, happened);
   if (!(await run.settle(begun))) throw new Failure('folder_missing', AWAY);
   journal.markUntidy(begun.some(isElsewhere));
   journal.record(steps.map((step) => [step, outcomes.get(step) ?? null]));

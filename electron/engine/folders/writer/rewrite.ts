@@ -3,9 +3,11 @@ import type { Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import type { Blobs } from '../../store/blobs.ts';
 import { reasonFor, stampOf } from '../host/folder.ts';
+import { type Metadata, writeTimes } from '../host/metadata.ts';
 import { asFile, type FileVersion } from '../version.ts';
-import type { Temporaries } from './displace.ts';
+import { keepBeside, type Temporaries } from './displace.ts';
 import type { Step } from './plan.ts';
+import { stage } from './stage.ts';
 import { CHANGED, Differs, Torn } from './trouble.ts';
 
 // A file with several names, or with an owner or attributes that a new file could not be given, is rewritten in place.
@@ -22,16 +24,17 @@ async function* chunksOf(file: FileHandle): AsyncGenerator<[position: number, ch
   }
 }
 
-async function fill(file: FileHandle, blobs: Blobs, version: FileVersion): Promise<void> {
+async function fill(file: FileHandle, { copy, path }: Step, version: FileVersion, give: Metadata = {}): Promise<void> {
   let position = 0;
-  for await (const chunk of blobs.read(version.hash)) {
+  for await (const chunk of copy.stores.blobs.read(version.hash)) {
     for (let done = 0; done < chunk.length; )
       done += (await file.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
     position += chunk.length;
   }
   await file.truncate(version.size);
-  await file.chmod(version.mode).catch(() => {});
+  await file.chmod(version.mode | ((give.mode ?? 0) & 0o7000)).catch(() => {});
   await file.sync();
+  await writeTimes(copy.host, path, give.times);
 }
 
 async function hashOf(file: FileHandle): Promise<string> {
@@ -40,9 +43,9 @@ async function hashOf(file: FileHandle): Promise<string> {
   return digest.digest('hex');
 }
 
-/** Both versions must be in the store, and known to be whole. `seen` is the file as the step found it. */
-export async function rewrite(step: Step, names: Temporaries, seen: Stats): Promise<void> {
-  const { host, stores } = step.copy;
+/** Both versions must be in the store, and known to be whole. `seen` and `found` are the file as the step found it. */
+export async function rewrite(step: Step, names: Temporaries, seen: Stats, found: Metadata): Promise<void> {
+  const { host } = step.copy;
   const [before, after] = [asFile(step.before), asFile(step.after)] as [FileVersion, FileVersion];
   const file = await host.io.openExclusive(host.at(step.path));
   try {
@@ -50,8 +53,8 @@ export async function rewrite(step: Step, names: Temporaries, seen: Stats): Prom
       throw new Differs(CHANGED);
     const marker = await host.io.open(host.at(names.rewriting), 'wx', 0o600);
     await marker.sync().finally(() => marker.close());
-    await fill(file, stores.blobs, after).catch(async (error: unknown) => {
-      await fill(file, stores.blobs, before).catch(() => {
+    await fill(file, step, after, step.details.give).catch(async (error: unknown) => {
+      await fill(file, step, before, found).catch(() => {
         throw new Torn(`${reasonFor(error)} The file is half written, and is finished when the disk works again.`);
       });
       throw error;
@@ -77,19 +80,35 @@ async function isMixOf(file: FileHandle, blobs: Blobs, before: FileVersion, afte
   return true;
 }
 
-/** Finishes a rewrite that was cut off. A file that has been edited since is the user's, and stays as it is. */
+/**
+ * Finishes a rewrite that was cut off. A file that has been edited since is the user's, and stays as it is. They may have
+ * edited half of each version, so the old one is put beside it.
+ */
 export async function finishRewrite(step: Step, names: Temporaries): Promise<void> {
-  const { host, stores } = step.copy;
+  const { copy, path, details } = step;
+  const { host, stores } = copy;
   const [before, after] = [asFile(step.before), asFile(step.after)];
-  if (!before || !after || !(await host.stat(names.rewriting))) return;
-  if ((await host.stat(step.path))?.isFile()) {
-    const file = await host.io.openExclusive(host.at(step.path));
+  if (!before || !after || !(await host.stat(names.rewriting).catch(() => null))) return;
+  if ((await host.stat(path))?.isFile()) {
+    const file = await host.io.openExclusive(host.at(path));
     try {
-      const hasBegun = (await hashOf(file)) !== before.hash;
-      if (hasBegun && (await isMixOf(file, stores.blobs, before, after))) await fill(file, stores.blobs, after);
+      if ((await hashOf(file)) === before.hash) {
+        await writeTimes(host, path, details.found?.times);
+      } else if (await isMixOf(file, stores.blobs, before, after)) {
+        await fill(file, step, after, details.give);
+      } else {
+        await host.io.unlink(host.at(names.staged)).catch(reasonFor);
+        await stage({ ...step, after: step.before }, names.staged, { ...details.found, mode: before.mode });
+        await keepBeside(step, names.staged, names.mark).catch(unlessTaken);
+      }
     } finally {
       await file.close();
     }
   }
   await host.io.unlink(host.at(names.rewriting));
+}
+
+/** An earlier recovery may have come this far. */
+function unlessTaken(error: unknown): void {
+  if (!(error instanceof Differs)) throw error;
 }

@@ -3,7 +3,7 @@ import type { Copy } from '../copy.ts';
 import { reasonFor } from '../host/folder.ts';
 import { ancestorsOf, joinPath, parentOf } from '../names.ts';
 import { asFile, FOLDER, isLeaf, sameContent } from '../version.ts';
-import type { Journal, NumberedStep, Outcome } from './journal.ts';
+import { hasHappened, type Journal, type NumberedStep, type Outcome } from './journal.ts';
 import { isGroup, keyOf, type PlannedStep, type Step } from './plan.ts';
 import { Site } from './site.ts';
 import { carryOut } from './step.ts';
@@ -38,7 +38,8 @@ export class Run {
 
   /** By the path that a rename was to take a file from: true once it has, or else why it has not. */
   readonly #renames = new Map<string, Trouble | true>();
-  readonly #planned = new Set<string>();
+  /** By `keyOf`. Where a path is removed and made again, it is the removal. */
+  readonly #planned = new Map<string, Step>();
   /** Why the write cannot go on. What it was doing then is left to recovery. */
   halted: Trouble | null = null;
 
@@ -60,7 +61,7 @@ export class Run {
   /** Nothing is removed to make room for something that is seen to be unable to follow, and no group is changed in part. */
   async checkRooms(steps: readonly PlannedStep[], all: readonly Step[] = steps): Promise<void> {
     const removed = new Set(steps.filter((step) => step.after === null).map((step) => keyOf(step.copy, step.path)));
-    for (const { copy, path } of all) this.#planned.add(keyOf(copy, path));
+    for (const step of all.toReversed()) this.#planned.set(keyOf(step.copy, step.path), step);
     for (const step of steps) {
       if (step.room === null || this.#doomed.has(step.room)) continue;
       const trouble = await this.#checkPart(step, removed).catch(troubleOf);
@@ -73,7 +74,7 @@ export class Run {
     const { copy, path, before, after, room } = step;
     const stuck = this.#stuck.get(room ?? '');
     const renamed = after === null ? this.#renames.get(keyOf(copy, path)) : undefined;
-    if (renamed === true) return { version: null, wrote: true };
+    if (renamed === true) return { version: null, wrote: true, moved: true };
     const stranded = step.details.rename ? renamed : this.#stranded.get(asFile(before)?.hash ?? '');
     const moving = after === null ? (stuck ?? stranded) : undefined;
     const source = step.details.rename && after !== null ? keyOf(copy, step.details.from ?? '') : null;
@@ -81,8 +82,9 @@ export class Run {
     let outcome: Outcome = null;
     try {
       if (!trouble) {
-        if (!isGroup(room)) await this.#checkCompanions(step);
-        const written = await carryOut(step, journal.temporariesFor(step), this.#site(step));
+        const leaving = this.#planned.get(source ?? '');
+        if (!isGroup(room)) for (const each of [step, leaving]) if (each) await this.#checkCompanions(each);
+        const written = await carryOut(step, journal.temporariesFor(step), this.#site(step), leaving);
         if (source && written.moved) this.#renames.set(source, true);
         return written;
       }
@@ -90,9 +92,14 @@ export class Run {
       if (error instanceof Torn) this.halted = troubleOf(error);
       if (error instanceof InDoubt) outcome = await this.#findOutAfterFailure(step);
       // A rename that reports a failure after it has happened took the file from its old path all the same.
-      if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true)))
+      if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true))) {
+        this.#site(step).noteName(step.details.from ?? '', false);
         this.#renames.set(source, true);
-      if (outcome && outcome !== 'unsure') return outcome;
+      }
+      if (hasHappened(outcome)) {
+        this.#site(step).noteName(path, after !== null);
+        return outcome;
+      }
       // A parent that could not be made knows the real reason.
       const above = after === null ? [] : ancestorsOf(path).map((parent) => this.troubles.get(keyOf(copy, parent)));
       trouble = above.find(Boolean) ?? stuck ?? troubleOf(error);
@@ -163,12 +170,8 @@ export class Run {
     await this.#site(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
   }
 
-  async #findOutAfterFailure(step: Step): Promise<Outcome> {
-    const gone = await step.copy.host.stat(step.path).then(
-      (stats) => stats === null,
-      () => false,
-    );
-    if (gone) this.#site(step).noteName(step.path, false);
+  #findOutAfterFailure(step: Step): Promise<Outcome> {
+    this.#site(step).forgetNamesBeside(step.path);
     return this.findOut(step);
   }
 

@@ -80,6 +80,11 @@ export class Site {
     if (!present) this.#removed.add(path);
   }
 
+  /** For when it is not known what a call has done. */
+  forgetNamesBeside(path: string): void {
+    this.#directories.delete(parentOf(path));
+  }
+
   async checkPlace({ copy, path, before }: Step): Promise<void> {
     // The gate has refused these already. The writer does not rely on that.
     if (copy.folder.readOnly || !isValidPath(path) || isInGit(hostNames(path)))

@@ -1,14 +1,21 @@
 import { constants, type Stats } from 'node:fs';
-import { MissingBlob } from '../../store/blobs.ts';
 import { errorCode, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
-import { type Metadata, readMetadata, writeAttributes, writeMetadata, writeTimes } from '../host/metadata.ts';
-import { toBytes } from '../names.ts';
-import { asFile, type FileVersion, FOLDER, fileVersion, linkTarget, sameContent, type Version } from '../version.ts';
-import { createFrom, creationRefused, displace, renameToFreeName, type Temporaries, tidy } from './displace.ts';
+import { type Metadata, readMetadata, writeMetadata } from '../host/metadata.ts';
+import { asFile, type FileVersion, FOLDER, fileVersion, sameContent, type Version } from '../version.ts';
+import {
+  bothKept,
+  createFrom,
+  creationRefused,
+  displace,
+  renameToFreeName,
+  type Temporaries,
+  tidy,
+} from './displace.ts';
 import type { Step } from './plan.ts';
 import { rewrite } from './rewrite.ts';
 import type { Site } from './site.ts';
-import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN } from './trouble.ts';
+import { stage } from './stage.ts';
+import { CHANGED, Differs, inDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 
 export interface Written {
   /** With the permissions that the disk really gave it. */
@@ -17,7 +24,7 @@ export interface Written {
   wrote: boolean;
   /** What the file that was there carried at the last moment. */
   found?: Metadata;
-  /** The file came by a rename, so the path that it came from is gone too. */
+  /** It was done by a rename, which makes one path and removes another. */
   moved?: true;
 }
 
@@ -35,32 +42,6 @@ function metadataFor({ before, after, details: { give } }: Step, seen: Seen | nu
   // Only what the user had gets its set-id bits back.
   const mode = file ? file.mode | ((give?.mode ?? 0) & 0o7000) : undefined;
   return { ...inherited, ...give, mode };
-}
-
-/** Writes the new version beside its place. False when it could not be given all of `metadata`. */
-async function stage({ copy, after }: Step, temporary: string, metadata: Metadata): Promise<boolean> {
-  const { host, stores } = copy;
-  const file = asFile(after);
-  if (!file) {
-    await host.io.symlink(toBytes(linkTarget(after) ?? ''), host.at(temporary));
-    if (metadata.attributes) await writeAttributes(host, temporary, metadata.attributes);
-    await writeTimes(host, temporary, metadata.times);
-    return true;
-  }
-  const handle = await host.io.open(host.at(temporary), 'wx', 0o600);
-  let isWhole: boolean;
-  try {
-    for await (const chunk of stores.blobs.read(file.hash)) await handle.writeFile(chunk);
-    isWhole = await writeMetadata(host, temporary, { ...metadata, times: undefined });
-    await handle.sync();
-  } catch (error) {
-    throw error instanceof MissingBlob ? new Differs(`${error.message} The file was left as it is.`) : error;
-  } finally {
-    await handle.close();
-  }
-  // Network disks set the times themselves when a file is closed.
-  await writeTimes(host, temporary, metadata.times);
-  return isWhole;
 }
 
 /** The last look before a path is touched. */
@@ -81,11 +62,14 @@ export async function giveFolderMetadata({ copy, path, details: { give } }: Step
 async function changeFolder(step: Step): Promise<void> {
   const { host } = step.copy;
   if (step.after === FOLDER) {
-    await host.io.mkdir(host.at(step.path), step.details.give?.mode ?? 0o777).catch(creationRefused);
+    await host.io
+      .mkdir(host.at(step.path), step.details.give?.mode ?? 0o777)
+      .catch(creationRefused)
+      .catch(inDoubt);
     return giveFolderMetadata(step);
   }
   await host.io.rmdir(host.at(step.path)).catch((error) => {
-    if (errorCode(error) !== 'ENOTEMPTY' && errorCode(error) !== 'EEXIST') throw error;
+    if (errorCode(error) !== 'ENOTEMPTY' && errorCode(error) !== 'EEXIST') inDoubt(error);
     throw new NotEmpty('The folder holds files that are not part of this change.');
   });
 }
@@ -102,12 +86,15 @@ async function changeMode({ copy: { host }, path }: Step, file: FileVersion, { i
   }
 }
 
-/** For an undo: makes a deleted name of a file that still has another. False when none of those is as it was. */
+/** Makes a name for a file that has lost one and still has another. False when none of those is as it was. */
 async function linkAgain({ copy: { host }, path, after, details }: Step): Promise<boolean> {
+  const isAsItWas = async (other: string): Promise<boolean> =>
+    (await host.badParent(other)) === null &&
+    (await host.observe(other)).version === after &&
+    (await readMetadata(host, other))?.times?.modified === details.give?.times?.modified;
   for (const other of details.otherNames ?? []) {
-    if ((await host.badParent(other)) !== null || (await host.observe(other)).version !== after) continue;
-    if ((await readMetadata(host, other))?.times?.modified !== details.give?.times?.modified) continue;
-    await host.io.link(host.at(other), host.at(path)).catch(creationRefused);
+    if (!(await isAsItWas(other).catch(() => false))) continue;
+    await host.io.link(host.at(other), host.at(path)).catch(creationRefused).catch(inDoubt);
     return true;
   }
   return false;
@@ -117,7 +104,7 @@ async function create(step: Step, names: Temporaries, site: Site): Promise<void>
   if (await linkAgain(step)) return;
   await stage(step, names.staged, metadataFor(step, null));
   await lookAgain(step, site, null);
-  await createFrom(site.host, names.staged, step.path);
+  await createFrom(site.host, names.staged, step.path).catch(inDoubt);
 }
 
 async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): Promise<void> {
@@ -132,39 +119,38 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
   if (old && step.backup) await backUp(old);
 
-  const metadata = metadataFor(step, seen);
-  const isWhole = after === null || (await stage(step, names.staged, metadata));
+  const isWhole = after === null || (await stage(step, names.staged, metadataFor(step, seen)));
   await lookAgain(step, site, seen.stats);
   if (!old || !fresh || (isWhole && !(isLinked && details.otherNames))) return displace(step, names, seen.metadata);
 
   // Staging has shown that the stored bytes are whole, and that there is room for them.
   await host.io.unlink(host.at(names.staged));
   if (!step.backup) await backUp(old);
-  await rewrite(step, names, seen.stats).catch((error: unknown) => {
+  await rewrite(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
     if (!['EACCES', 'EPERM'].includes(errorCode(error) ?? '')) throw error;
     throw new PathTrouble(
       'It is not writable, and a new file in its place would lose its owner, attributes or other names. Make it ' +
         "writable and try again, or save the task's version elsewhere.",
     );
   });
-  await writeTimes(host, path, metadata.times);
 }
 
 /** Makes a move by one rename. False when the file is no longer where it was, or would have to cross disks. */
-async function move(step: Step, from: string, site: Site): Promise<boolean> {
+async function move(step: Step, source: Step, site: Site): Promise<boolean> {
   const { host } = site;
+  const from = source.path;
   if (!(await site.has(from)) || !(await host.stat(from))) return false;
-  await site.checkPlace({ ...step, path: from, before: step.after });
+  await site.checkPlace(source);
   const { version, stats } = await host.observe(from);
-  if (!stats || !sameContent(version, step.after))
-    throw new Differs(`"${from}" has changed in your folder, so it was not moved.`);
+  const changed = new Differs(`"${from}" has changed in your folder, so it was not moved.`);
+  if (!stats || version !== source.before) throw changed;
   if (stats.isFile()) await site.checkNotOpen(from);
   await lookAgain(step, site, null);
   try {
     await renameToFreeName(host, from, step.path);
   } catch (error) {
     if (errorCode(error) === 'EXDEV') return false;
-    throw error instanceof PathTrouble ? error : new InDoubt(reasonFor(error));
+    inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error);
   }
   site.noteName(from, false);
   const file = asFile(step.after);
@@ -173,9 +159,30 @@ async function move(step: Step, from: string, site: Site): Promise<boolean> {
   return true;
 }
 
-/** Carries out one step, or throws for trouble with its path. */
-export async function carryOut(step: Step, names: Temporaries, site: Site): Promise<Written> {
-  const { path, before, after, details } = step;
+/** Gives a file that was renamed just before a crash the permissions that it was to get. */
+export async function finishMove(step: Step, source: Step): Promise<void> {
+  const { host } = step.copy;
+  const file = asFile(step.after);
+  if (!file || step.after === source.before || (await host.stat(source.path))) return;
+  const { version, stats } = await host.observe(step.path);
+  if (stats && version === source.before) await changeMode(step, file, stats);
+}
+
+/** Clears up after a step that has failed, and throws what the user has to know of it. */
+async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown): Promise<never> {
+  if (error instanceof Torn || (await site.wentAway())) throw error;
+  const kept = await tidy(step, names).catch((failure: unknown) => {
+    // An error of the disk leaves it unknown whether a file is still out of its place.
+    if (failure instanceof Torn) throw failure;
+    if (errorCode(failure) === 'EIO') throw new Torn(reasonFor(failure));
+    return void reasonFor(failure);
+  });
+  throw kept ? bothKept(kept) : error;
+}
+
+/** Carries out one step, or throws for trouble with its path. `source` is the removal that a rename would make as well. */
+export async function carryOut(step: Step, names: Temporaries, site: Site, source?: Step): Promise<Written> {
+  const { path, before, after } = step;
   const { host } = site;
   await site.checkPresent();
   // What was to be removed is gone with its folder.
@@ -188,16 +195,13 @@ export async function carryOut(step: Step, names: Temporaries, site: Site): Prom
   const metadata = stats && (await readMetadata(host, path));
   if (stats && !metadata) throw new Differs(CHANGED);
 
-  const moved = !stats && details.rename && details.from !== undefined && (await move(step, details.from, site));
+  const moved = !stats && source !== undefined && (await move(step, source, site));
   if (before === FOLDER || after === FOLDER) {
     await lookAgain(step, site, stats);
     await changeFolder(step);
   } else if (!moved) {
     await (stats && metadata ? replace(step, names, site, { stats, metadata }) : create(step, names, site)).catch(
-      async (error: unknown) => {
-        if (!(await site.wentAway())) await tidy(step, names).catch(reasonFor);
-        throw error;
-      },
+      (error: unknown) => giveUp(step, names, site, error),
     );
   }
   site.noteName(path, after !== null);

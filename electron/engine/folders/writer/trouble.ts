@@ -1,4 +1,4 @@
-import { errorCode, PathTrouble } from '../host/folder.ts';
+import { errorCode, PathTrouble, reasonFor } from '../host/folder.ts';
 
 /** The path is not what the step expected. Trying again will not help until someone has decided something. */
 export class Differs extends PathTrouble {}
@@ -9,17 +9,24 @@ export class NotEmpty extends Differs {}
 /** The call that replaces or removes a file failed. On a network or a failing drive it may have happened even so. */
 export class InDoubt extends PathTrouble {}
 
-/** A file is half rewritten, and could not be put back. The write stops, and is left to recovery. */
+/** A file is half rewritten or out of its place, and could not be put back. The write stops, and is left to recovery. */
 export class Torn extends PathTrouble {}
 
 export const CHANGED = 'It has changed in your folder, so it was left as it is.';
 export const TAKEN = 'Something of this name is in your folder already, so it was left as it is.';
 export const AWAY = 'The folder went away while it was written. Put it back, or reconnect its drive, and try again.';
 
+export const UNSURE = 'It may have been written: if so, it is no longer listed as a change, and can be undone.';
+
 export function inUse(program: string, name?: string): PathTrouble {
   return new PathTrouble(
     `${name ? `"${name}"` : 'It'} is open for writing in ${program}. Close it there and try again.`,
   );
+}
+
+/** For the failure of a call that changes the user's folder. A refusal that we understood has changed nothing. */
+export function inDoubt(error: unknown): never {
+  throw error instanceof PathTrouble ? error : new InDoubt(reasonFor(error));
 }
 
 export function nameRefused(error: unknown): never {

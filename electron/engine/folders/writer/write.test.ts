@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { applyItems } from '../apply.ts';
 import { renameAdded, resolveConflict } from '../resolve.ts';
 import { toChange } from '../review.ts';
-import { failing } from '../testing/disk.ts';
+import { failing, NAMING } from '../testing/disk.ts';
 import { DIRECTORY, readTexts, readTree, writeTree } from '../testing/tree.ts';
 import { TASK, World } from '../testing/world.ts';
 
@@ -39,15 +39,14 @@ describe("the user's own work", () => {
     ['replacing', { p: 'base' }, 'agent'],
     ['deleting', { p: 'base' }, null],
     ['creating', {}, 'agent'],
-  ])('an edit that lands anywhere before the last look at %s is kept', async (_, start, entry) => {
+  ])('an edit that lands at any instant of %s is kept', async (_, start, entry) => {
     for (let at = 0, landed = true; landed; at++) {
-      using world = await World.with(start);
+      using world = await World.plain(start);
       await world.agent({ p: entry });
       let calls = 0;
       landed = false;
-      world.disk.fault = (call, proceed) => {
-        const tooLate = call.path === join(world.root, 'p') && ['rename', 'unlink'].includes(call.name);
-        if (!tooLate && calls++ === at) {
+      world.disk.fault = (_call, proceed) => {
+        if (calls++ === at) {
           world.user({ p: 'the user' });
           landed = true;
         }
@@ -61,10 +60,10 @@ describe("the user's own work", () => {
   test('a rewrite that leaves the times alone is seen, however long the staging takes', async () => {
     using world = await World.with({ p: 'base' });
     await world.agent({ p: 'agent' });
-    const stats = Object.assign(statSync(join(world.root, 'p')), { ctimeMs: Date.now() + 60_000 });
+    const times = { mtimeMs: Date.now(), ctimeMs: Date.now() + 60_000 };
     world.disk.fault = (call, proceed) => {
       if (call.name === 'chmod') world.user({ p: 'user' });
-      return call.name === 'lstat' && call.path.endsWith('/p') ? stats : proceed();
+      return call.name === 'lstat' && call.path.endsWith('/p') ? Object.assign(proceed(), times) : proceed();
     };
     expect((await world.apply()).applied).toEqual([]);
     expect(world.tree()).toEqual({ p: 'user' });
@@ -101,7 +100,7 @@ describe("the user's own work", () => {
       d: '4',
     });
     await world.agent({ 'a.xlsx': 'A', 'b.ods': null, c: 'C', d: 'D' });
-    world.disk.fault = failing('EBUSY', ({ name, path }) => name === 'rename' && path.endsWith('/folder/c'));
+    world.disk.fault = failing('EBUSY', ({ name, path }) => NAMING.includes(name) && path.endsWith('/folder/c'));
     const open = expect.stringMatching(/open/);
     expect(heldOf(await world.apply())).toEqual({ 'a.xlsx': open, 'b.ods': open, c: open });
     world.disk.fault = null;

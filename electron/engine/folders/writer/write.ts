@@ -4,11 +4,11 @@ import { ancestorsOf, fold, nameOf } from '../names.ts';
 import { asFile, FOLDER, sameContent } from '../version.ts';
 import { readFolderTimes, restoreFolderTimes, saveFolderTimes } from './folder-times.ts';
 import { inverseOf } from './inverse.ts';
-import { Journal, type Outcome } from './journal.ts';
+import { hasHappened, Journal, type Outcome } from './journal.ts';
 import { batchesOf, isGroup, keyOf, type PlannedStep, plan, type Step } from './plan.ts';
 import { recoverJournal, tidyJournal } from './recover.ts';
 import { Run, type RunStep, type Troubles } from './run.ts';
-import { AWAY } from './trouble.ts';
+import { AWAY, UNSURE } from './trouble.ts';
 
 export type { Trouble, Troubles } from './run.ts';
 
@@ -44,7 +44,7 @@ async function planOnDisk(wanted: readonly Step[]): Promise<PlannedStep[]> {
 }
 
 /** Notes what each file that goes carries, and hands that on to where it moves. The journal needs both before any step. */
-async function withMetadata(steps: readonly PlannedStep[]): Promise<RunStep[]> {
+async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Promise<RunStep[]> {
   const noted: RunStep[] = [];
   for (const [number, step] of steps.entries()) {
     const { copy, path, before } = step;
@@ -61,7 +61,9 @@ async function withMetadata(steps: readonly PlannedStep[]): Promise<RunStep[]> {
     const { found } = source.details;
     const isSame = sameContent(source.before, after);
     // A file that was edited as it moved keeps its tags, and has a date of its own.
-    details.give = isSame ? found : { owner: found?.owner, attributes: found?.attributes, ...details.give };
+    if (!isSame) details.give = { owner: found?.owner, attributes: found?.attributes, ...details.give };
+    // An undo brings back the tags that the file has now, unless another file has taken its place.
+    else if (!isUndo || found?.times?.modified === details.give?.times?.modified) details.give = found;
     const file = isSame && !details.rename && asFile(after);
     if (file) await copy.preserve(source.path, file);
   }
@@ -98,7 +100,7 @@ async function putBack(task: string, journal: Journal, steps: readonly RunStep[]
 async function removeScaffolding(task: string, apply: Journal, copies: readonly Copy[]): Promise<void> {
   if (apply.hasChanges()) return;
   await write(task, inverseOf(apply.steps(copies, 'written')), apply.id);
-  apply.markUndone(copies);
+  apply.markUndone(apply.steps(copies, 'written'));
 }
 
 function copiesOf(steps: readonly Step[]): Copy[] {
@@ -113,18 +115,33 @@ async function writeBatch(
   journal: Journal,
 ): Promise<boolean> {
   const results: [RunStep, Outcome][] = [];
+  let last: RunStep | undefined;
   for (const step of batch) {
+    last = step;
     const outcome = await run.attempt(step, journal);
-    if (run.halted || (await run.wentAway())) break;
-    results.push([step, outcome]);
+    if (run.halted) break;
+    // A step that went through is reported as written, although only recovery can tell in which directory that was.
+    const isAway = await run.wentAway();
+    if (hasHappened(outcome) || !isAway) results.push([step, outcome]);
+    // A rename has made its second step too, which only has to be noted.
+    if (isAway && !(hasHappened(outcome) && outcome.moved && step.after !== null)) break;
   }
-  if (results.length === batch.length && (await run.settle(batch))) {
+  const isWhole = results.length === batch.length && !(await run.wentAway());
+  if (isWhole && batch.at(-1) === all.at(-1)) {
+    const happened = results.flatMap(([step, outcome]) => (hasHappened(outcome) ? step : []));
+    await restoreFolderTimes(journal, copiesOf(all), happened);
+  }
+  if (isWhole && (await run.settle(batch))) {
     journal.record(results);
     return true;
   }
   const rest = all.slice((batch[0]?.number ?? 0) + results.length);
-  for (const { copy, path } of rest)
-    run.troubles.set(keyOf(copy, path), run.halted ?? { kind: 'passing', reason: AWAY });
+  const reason = run.halted && !(await run.wentAway()) ? run.halted.reason : AWAY;
+  for (const step of rest)
+    run.troubles.set(keyOf(step.copy, step.path), {
+      kind: 'passing',
+      reason: step === last ? `${UNSURE} ${reason}` : reason,
+    });
   // The step after the last one that was begun is the other half of a rename, if it is part of anything.
   const neverBegun = rest.slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1).filter(({ room }) => !room);
   journal.record(neverBegun.map((step) => [step, null]));
@@ -140,7 +157,7 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
   const db = wanted[0]?.copy.stores.db;
   if (!db) return new Map();
   const run = await Run.open(wanted, undoes !== null);
-  const steps = await withMetadata(await planOnDisk(wanted));
+  const steps = await withMetadata(await planOnDisk(wanted), undoes !== null);
   const folderTimes = undoes === null ? await readFolderTimes(steps) : [];
   await run.checkRooms(steps);
   const journal = db.transaction(() => {
@@ -148,16 +165,13 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
     saveFolderTimes(begun, folderTimes);
     return begun;
   });
-  const [apply, copies] = [journal.apply(), copiesOf(steps)];
 
   for (const batch of batchesOf(steps)) if (!(await writeBatch(batch, steps, run, journal))) return run.troubles;
   if (undoes === null) {
     await putBack(task, journal, steps, run.troubles);
-    await removeScaffolding(task, journal, copies);
+    await removeScaffolding(task, journal, copiesOf(steps));
     if (Journal.unfinished(db, task).length === 0) journal.forgetUndone();
   }
-  const movedFolders = steps.filter(({ after, details }) => after === FOLDER && details.from !== undefined);
-  await restoreFolderTimes(apply, copies, undoes === null ? movedFolders : undefined);
   return run.troubles;
 }
 
@@ -171,7 +185,6 @@ export async function recover(task: string, copies: readonly Copy[]): Promise<'a
     const apply = journal.apply();
     await recoverJournal(journal, copies);
     await removeScaffolding(task, apply, copies);
-    if (journal.undoes !== null) await restoreFolderTimes(apply, copies);
     cutOff = journal.undoes === null ? 'apply' : 'undo';
   }
   return cutOff;

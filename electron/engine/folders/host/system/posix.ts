@@ -1,4 +1,4 @@
-import { getSystemErrorName } from 'node:util';
+import { constants } from 'node:os';
 import koffi from 'koffi';
 import { fromBytes, toBytes } from '../../names.ts';
 import { type Attributes, orWhen, systemError } from './calls.ts';
@@ -11,7 +11,9 @@ const LISTING_MS = 1000;
 export type LibraryCall = (...values: unknown[]) => Promise<number>;
 
 export function lastError(): Error {
-  return systemError(getSystemErrorName(-koffi.errno()));
+  const number = koffi.errno();
+  const [code = `E${number}`] = Object.entries(constants.errno).find(([, each]) => each === number) ?? [];
+  return systemError(code);
 }
 
 /** A function of the C library that returns -1 on failure. It runs on one of Node's threads, since a disk can hang. */

@@ -1,0 +1,122 @@
+import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
+import { ancestorsOf } from '../names.ts';
+import { FOLDER, sameContent, type Version } from '../version.ts';
+import { ACL, type Carried, readCarried, withoutInodes } from './carried.ts';
+import { isFolder, type Tree, textOf, versionOf } from './tree.ts';
+import type { World } from './world.ts';
+
+export interface Snapshot {
+  tree: Tree;
+  carried: Record<string, Carried>;
+}
+
+export interface Write {
+  before: Snapshot;
+  now: Snapshot;
+  /** What each path was to become. */
+  meant: ReadonlyMap<string, Version>;
+  /** The date that the sandbox had for a path, in milliseconds. Absent for an undo. */
+  sandboxTime?(path: string): number | undefined;
+}
+
+export function snapshotOf(world: World): Snapshot {
+  const tree = world.tree();
+  return { tree, carried: readCarried(world.root, Object.keys(tree)) };
+}
+
+/** An ACL repeats the file's permissions, which the task may change. So only the account that it names is compared. */
+function labelsOf({ attributes }: Carried): Carried['attributes'] {
+  return { ...attributes, [ACL]: attributes[ACL]?.slice(12, 20) ?? '' };
+}
+
+function pathsWith(tree: Tree, text: string | null): string[] {
+  return Object.keys(tree).filter((path) => text !== null && textOf(tree[path]) === text);
+}
+
+/** Whether a path, or a folder above it, was to turn from a file into a folder or back. */
+function changesKind({ before, meant }: Write, path: string): boolean {
+  return [...ancestorsOf(path), path].some(
+    (at) => before.tree[at] && meant.get(at) && isFolder(before.tree[at]) !== (meant.get(at) === FOLDER),
+  );
+}
+
+/** What must hold of dates, tags, ACLs and inodes after a write that the user did not get in the way of. */
+export class CarriedOracle {
+  /** By path and text: what a file carried each time that the writer took it from there. */
+  readonly #taken = new Map<string, Carried[]>();
+
+  /** Call it after every write. */
+  noteTaken(before: Snapshot, now: Snapshot): void {
+    for (const [path, entry] of Object.entries(before.tree)) {
+      if (textOf(entry) === null || textOf(entry) === textOf(now.tree[path])) continue;
+      const key = `${path}/${textOf(entry)}`;
+      this.#taken.set(key, [...(this.#taken.get(key) ?? []), before.carried[path] as Carried]);
+    }
+  }
+
+  check(write: Write, isUndo: boolean): void {
+    const { before, now } = write;
+    for (const [path, entry] of Object.entries(now.tree)) {
+      const [was, is] = [before.carried[path] as Carried, now.carried[path] as Carried];
+      if (isFolder(entry)) {
+        if (isFolder(before.tree[path])) assert.deepEqual(is.attributes, was.attributes, `${path} lost its tags.`);
+      } else if (sameContent(versionOf(entry), versionOf(before.tree[path]))) {
+        assert.equal(is.modified, was.modified, `${path} has its old contents, and another date.`);
+        assert.deepEqual(labelsOf(is), labelsOf(was), `${path} has its old contents, and other tags.`);
+        if (!write.meant.has(path)) assert.equal(is.inode, was.inode, `${path} was replaced for no reason.`);
+      } else if (textOf(entry) !== null) {
+        if (isUndo) this.#checkBack(write, path);
+        else this.#checkApplied(write, path);
+      }
+    }
+  }
+
+  #checkApplied(write: Write, path: string): void {
+    const { before, now, meant } = write;
+    const is = now.carried[path] as Carried;
+    const [from, ...others] = pathsWith(before.tree, textOf(now.tree[path]));
+    if (from === undefined) {
+      const was = textOf(before.tree[path]) !== null && (before.carried[path] as Carried);
+      if (was) assert.deepEqual(labelsOf(is), labelsOf(was), `${path} lost its tags or its ACL by an edit.`);
+      return;
+    }
+    const version = versionOf(now.tree[path]);
+    const targets = [...meant.values()].filter((other) => sameContent(other, version));
+    if (others.length > 0 || targets.length > 1 || sameContent(versionOf(now.tree[from]), version)) return;
+    const was = before.carried[from] as Carried;
+    const isPlain = !before.tree[path] && meant.get(from) === null;
+    // Onto or out from under another file, only its date tells a move from a copy.
+    if (!isPlain && write.sandboxTime?.(path) !== Number(was.modified / 1000n) / 1000) return;
+    assert.equal(is.modified, was.modified, `${from} lost its date by moving to ${path}.`);
+    assert.deepEqual(labelsOf(is), labelsOf(was), `${from} lost its tags or its ACL by moving to ${path}.`);
+    if (isPlain && !changesKind(write, from) && !changesKind(write, path))
+      assert.equal(is.inode, was.inode, `${from} was copied to ${path}, and not renamed.`);
+  }
+
+  /** A file that comes back is as it was taken, or as it has been since under its other name. */
+  #checkBack({ before, now }: Write, path: string): void {
+    const [is, text] = [now.carried[path] as Carried, textOf(now.tree[path])];
+    const elsewhere = pathsWith(before.tree, text).map((other) => before.carried[other] as Carried);
+    const known = [...(this.#taken.get(`${path}/${text}`) ?? []), ...elsewhere];
+    assert(
+      known.some(({ modified }) => modified === is.modified),
+      `${path} came back with a date that it never had.`,
+    );
+    // Undoing an edit leaves the tags as the user has them now.
+    assert(
+      [...known, before.carried[path]].some((each) => each && isDeepStrictEqual(labelsOf(each), labelsOf(is))),
+      `${path} came back with tags that it never had.`,
+    );
+  }
+}
+
+/** For an undo straight after its apply. Folders and the root count too. */
+export function assertRestored(now: Snapshot, before: Snapshot): void {
+  assert.deepEqual(now.tree, before.tree, 'An undo did not restore what its apply had found.');
+  assert.deepEqual(
+    withoutInodes(now.carried),
+    withoutInodes(before.carried),
+    'An undo did not restore dates and tags.',
+  );
+}
