@@ -9,13 +9,25 @@ import { visibleLine } from './visible.ts';
 export const Outlook = z.array(z.object({ heading: z.string(), items: z.array(z.string()) }));
 export type Outlook = z.infer<typeof Outlook>;
 
+const ITEM = '  - ';
+
 /** What a step fails with when it has had no yes. */
 export function unconfirmed(outlook: Outlook): Failure {
   const lines = outlook.flatMap(({ heading, items }) => [
-    `${heading}:`,
-    ...items.map((item) => `  - ${visibleLine(item)}`),
+    `${visibleLine(heading)}:`,
+    ...items.map((item) => ITEM + visibleLine(item)),
   ]);
   return new Failure('changes_would_be_lost', [...lines, 'Nothing was done.'].join('\n'));
+}
+
+/** The outlook that the message of `unconfirmed` was made from. */
+export function outlookIn(message: string): Outlook {
+  const outlook: Outlook = [];
+  for (const line of message.split('\n').slice(0, -1)) {
+    if (line.startsWith(ITEM)) outlook.at(-1)?.items.push(line.slice(ITEM.length));
+    else outlook.push({ heading: line.replace(/:$/, ''), items: [] });
+  }
+  return outlook;
 }
 
 const StartingPoint = z.object({

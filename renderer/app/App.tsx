@@ -18,11 +18,13 @@ import { Sidebar } from '../tasks/Sidebar.tsx';
 import { StatusBar } from '../tasks/StatusBar.tsx';
 import { TaskHeader } from '../tasks/TaskHeader.tsx';
 import { TerminalDock } from '../terminal/TerminalDock.tsx';
+import { TrashPage } from '../trash/TrashPage.tsx';
 import { runCommand, useOpened } from './commands.ts';
 import { takeDrop } from './drop.ts';
 import { OfflineBanner, Starting } from './Offline.tsx';
 import { Palette } from './Palette.tsx';
 import { Splitter } from './Splitter.tsx';
+import { StorageWarning } from './StorageWarning.tsx';
 import { Toast } from './Toast.tsx';
 import { useView } from './view.ts';
 
@@ -63,11 +65,13 @@ export function App(): ReactElement {
   return (
     <div className="app">
       <OfflineBanner />
+      <StorageWarning />
       <div className="panes">
         <LeftPane current={task?.id ?? null} />
         <main className="middle">
           {page === 'settings' && <SettingsPage />}
           {page === 'audit' && <AuditPage />}
+          {page === 'trash' && <TrashPage />}
           {page === 'task' && !task && <NewTask />}
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
           {task && (

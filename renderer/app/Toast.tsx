@@ -1,22 +1,46 @@
 import { X } from 'lucide-react';
-import type { ReactElement } from 'react';
+import { type ReactElement, useEffect } from 'react';
 import { create } from 'zustand';
+import { messageOf } from '../../electron/protocol/failure.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { Button } from '../kit/Button.tsx';
+import { useView } from './view.ts';
 
-const useToast = create<{ text: string | null }>(() => ({ text: null }));
+interface Offer {
+  label: string;
+  take(): Promise<unknown>;
+}
 
-/** For news whose own place on the screen is gone. It stays until it is dismissed or replaced. */
-export function toast(text: string | null): void {
-  useToast.setState({ text });
+const useToast = create<{ text: string | null; offer?: Offer }>(() => ({ text: null }));
+
+/**
+ * For news whose own place on the screen is gone. It stays until it is dismissed or replaced. One with an offer is no
+ * trouble, and also goes when the user turns to another page or task.
+ */
+export function toast(text: string | null, offer?: Offer): void {
+  useToast.setState({ text, offer });
+}
+
+function take(offer: Offer): void {
+  toast(null);
+  offer.take().catch((error: unknown) => toast(messageOf(error)));
 }
 
 export function Toast(): ReactElement | null {
-  const { text } = useToast();
+  const { text, offer } = useToast();
+  useEffect(() => {
+    if (!offer) return;
+    return useView.subscribe(({ page, task }, before) => (page !== before.page || task !== before.task) && toast(null));
+  }, [offer]);
   if (!text) return null;
   return (
     <div className="toast row" role="alert">
       <p className="grow">{visible(text)}</p>
+      {offer && (
+        <Button decisive onClick={() => take(offer)}>
+          {offer.label}
+        </Button>
+      )}
       <Button look="quiet" icon={X} label="Dismiss" onClick={() => toast(null)} />
     </div>
   );

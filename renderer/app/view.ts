@@ -4,7 +4,7 @@ import type { Theme } from '../../electron/protocol/commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder } from '../../electron/protocol/task.ts';
 
-export type Page = 'task' | 'settings' | 'audit';
+export type Page = 'task' | 'settings' | 'audit' | 'trash';
 export type Section =
   'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
@@ -64,6 +64,10 @@ export function showTask(task: string | null): void {
 
 export function showSettings(section: Section): void {
   useView.setState({ page: 'settings', section });
+}
+
+export function showTrash(): void {
+  useView.setState({ page: 'trash' });
 }
 
 export function setDraft(key: string, text: string): void {

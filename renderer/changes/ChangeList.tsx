@@ -4,6 +4,7 @@ import type { Change, Review } from '../../electron/protocol/changes.ts';
 import type { Layout } from './documents/DocumentView.tsx';
 import { FileChange } from './FileChange.tsx';
 import { holdAtTop } from './holdAtTop.ts';
+import { groupsOf } from './selection.ts';
 import { changeNotes, useNotes, usePlace } from './state.ts';
 import type { ReviewActions } from './useReviewActions.ts';
 import { Windowed } from './Windowed.tsx';
@@ -35,6 +36,7 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
   const [target, setTarget] = useState<string | null>(null);
   const ticked = useNotes(task, (notes) => notes.viewed);
   const viewed = useMemo(() => new Set(ticked), [ticked]);
+  const groups = useMemo(() => groupsOf(review.changes), [review]);
   const isShort = shown.length <= MOST_OPEN;
   const startsOpen = isShort || layout !== 'narrow';
 
@@ -71,6 +73,7 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
             key={change.name}
             task={task}
             change={change}
+            group={groups.get(change.name)}
             fingerprint={review.fingerprint}
             layout={layout}
             open={toggled.get(change.name) ?? (startsOpen && !viewed.has(change.version))}

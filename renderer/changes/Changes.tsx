@@ -77,7 +77,12 @@ export function Changes({ task }: { task: Task }): ReactElement {
           <div id={REVIEW_ID} className="review" tabIndex={-1} data-scrolls>
             <div className={`stack ${whole && shown.length > MOST_OPEN ? 'long' : ''}`}>
               <Trouble error={error} />
-              {review?.problem && <Callout tone="warn">{visible(review.problem)}</Callout>}
+              {review?.problem && (
+                <Callout tone="warn">
+                  {review.incomplete && <strong>The sandbox may hold changes that are not listed. </strong>}
+                  {visible(review.problem)}
+                </Callout>
+              )}
               <Report changes={review?.changes ?? []} actions={actions} />
               {!whole && summary}
               {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}
@@ -85,7 +90,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
                 <ChangeList ref={list} task={task.id} review={review} shown={shown} layout={layout} actions={actions} />
               )}
               {Boolean(pending) && shown.length === 0 && <p className="muted">No changed file has that in its name.</p>}
-              {pending === 0 && (
+              {pending === 0 && !review?.incomplete && (
                 <Empty icon={FileDiff} title="No changes to review">
                   What the agent changes in its copy of your folder shows up here.
                 </Empty>

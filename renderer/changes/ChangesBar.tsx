@@ -1,5 +1,5 @@
-import { Bell, Maximize2, Minimize2, Undo2 } from 'lucide-react';
-import type { ReactElement } from 'react';
+import { Bell, History, Maximize2, Minimize2, Undo2 } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
 import type { Review } from '../../electron/protocol/changes.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useOverview } from '../engine/store.ts';
@@ -7,6 +7,7 @@ import { Button } from '../kit/Button.tsx';
 import { Segmented } from '../kit/Field.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { count, titleOf } from '../kit/words.ts';
+import { ApplyHistory } from './ApplyHistory.tsx';
 import { leaveWholeWindow, showReview } from './showReview.ts';
 import { useSaved } from './state.ts';
 import type { ReviewActions } from './useReviewActions.ts';
@@ -25,6 +26,14 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
   // The cards are out of sight while the review fills the window.
   const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
   const pending = review?.changes.length ?? 0;
+  const [historyShown, setHistoryShown] = useState(false);
+
+  function showHistory(): void {
+    // An undo in there would make it untrue.
+    actions.dismissOutcome();
+    setHistoryShown(true);
+  }
+
   return (
     <header className="bar">
       <h2>Changes</h2>
@@ -39,13 +48,19 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
       {review && review.undoable > 0 && (
         <Button
           look="quiet"
+          className="shrinks"
           icon={Undo2}
           title={`Take the last ${count(review.undoable, 'applied change')} back out of your folder`}
           decisive
           disabled={actions.busy}
           onClick={actions.undo}
         >
-          Undo last apply
+          <span className="clip">Undo last apply</span>
+        </Button>
+      )}
+      {task.folders.length > 0 && (
+        <Button look="quiet" icon={History} label="Apply history" onClick={showHistory}>
+          {(whole || !review?.undoable) && 'History'}
         </Button>
       )}
       {whole && (
@@ -66,6 +81,7 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
           {whole && 'Back to the chat'}
         </Button>
       )}
+      {historyShown && <ApplyHistory task={task.id} onClose={() => setHistoryShown(false)} />}
     </header>
   );
 }

@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import type { Change } from '../../electron/protocol/changes.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout } from '../kit/Callout.tsx';
 import { ScrollBox } from '../kit/CodeBox.tsx';
@@ -9,7 +10,9 @@ import { Diff } from './Diff.tsx';
 import type { ReviewActions } from './useReviewActions.ts';
 
 interface Props {
-  name: string;
+  change: Change;
+  /** The rest of its group. */
+  companions: readonly Change[];
   fingerprint: string;
   /** The hunks of a clean merge as of this fingerprint, if there is one. */
   merge: string | null;
@@ -17,23 +20,25 @@ interface Props {
   actions: ReviewActions;
 }
 
-export function Conflict({ name, fingerprint, merge, disabled, actions }: Props): ReactElement {
+export function Conflict({ change, companions, fingerprint, merge, disabled, actions }: Props): ReactElement {
+  const { name } = change;
+  const changes = [change, ...companions];
   // The preview keeps its own fingerprint, so that a yes covers only the merge that it shows.
   const [preview, setPreview] = useState<{ merge: string; fingerprint: string } | null>(null);
   const guarded = { decisive: true, disabled };
   return (
     <Callout tone="warn">
       <div className="stack">
-        This also changed in your folder.{' '}
+        {companions.length > 0 ? 'This, or a file that goes with it,' : 'This'} also changed in your folder.{' '}
         {merge === null
           ? 'Choose which version to keep.'
           : 'Keep one version, or merge them: the edits do not overlap.'}
         <div className="row wrap">
-          <Button {...guarded} onClick={() => actions.resolve(name, fingerprint, 'host')}>
-            Keep mine
+          <Button {...guarded} onClick={() => actions.resolve({ fingerprint, changes }, 'host')}>
+            Keep mine…
           </Button>
-          <Button {...guarded} onClick={() => actions.resolve(name, fingerprint, 'task')}>
-            Keep the task's
+          <Button {...guarded} onClick={() => actions.resolve({ fingerprint, changes }, 'task')}>
+            Keep the task's{companions.length > 0 && '…'}
           </Button>
           {merge !== null && (
             <Button {...guarded} onClick={() => setPreview({ merge, fingerprint })}>
@@ -47,12 +52,12 @@ export function Conflict({ name, fingerprint, merge, disabled, actions }: Props)
           title="Merge both versions?"
           verb="Use this merge"
           look="primary"
-          onConfirm={async () => actions.resolve(name, preview.fingerprint, 'merge')}
+          onConfirm={async () => actions.resolve({ fingerprint: preview.fingerprint, changes }, 'merge')}
           onClose={() => setPreview(null)}
         >
           <p>
             Your edits to <Name text={name} /> stay, and the task's are added as shown. Your folder changes only when
-            you apply the result.
+            you apply the result. The task's own version goes to the trash.
           </p>
           <ScrollBox label="Merge preview">
             {preview.merge ? (

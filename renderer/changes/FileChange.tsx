@@ -7,6 +7,7 @@ import { Button } from '../kit/Button.tsx';
 import { Callout } from '../kit/Callout.tsx';
 import { Name } from '../kit/Exact.tsx';
 import { useArmed } from '../kit/useArmed.ts';
+import { count } from '../kit/words.ts';
 import { Conflict } from './Conflict.tsx';
 import { FileContext, idOf } from './comments/comments.ts';
 import { startComment, Thread } from './comments/Thread.tsx';
@@ -20,10 +21,28 @@ import { useNear } from './useNear.ts';
 import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 
 const WHOLE_FILE = { place: '', quote: '' };
+const MOST_NAMED = 3;
+
+function Companions({ changes }: { changes: readonly Change[] }): ReactElement {
+  return (
+    <p className="muted">
+      Goes together with{' '}
+      {changes.slice(0, MOST_NAMED).map(({ name }, at) => (
+        <span key={name}>
+          {at > 0 && ', '}
+          <Name text={name} />
+        </span>
+      ))}
+      {changes.length > MOST_NAMED && ` and ${count(changes.length - MOST_NAMED, 'other file')}`}
+    </p>
+  );
+}
 
 interface Props {
   task: string;
   change: Change;
+  /** All the changes that are decided together with it, itself included. */
+  group: readonly Change[] | undefined;
   fingerprint: string;
   layout: Layout;
   open: boolean;
@@ -36,8 +55,9 @@ interface Props {
 }
 
 export function FileChange(props: Props): ReactElement {
-  const { task, change, fingerprint, layout, open, viewed, eager, onOpen, onViewed, actions } = props;
+  const { task, change, group, fingerprint, layout, open, viewed, eager, onOpen, onViewed, actions } = props;
   const { name, conflict, caution, blocked } = change;
+  const companions = group?.filter((other) => other.name !== name) ?? [];
   const { words, tone } = KINDS[change.kind];
   const article = useRef<HTMLElement>(null);
   const [reached, setReached] = useState(false);
@@ -51,7 +71,7 @@ export function FileChange(props: Props): ReactElement {
   const query = useQuery('changes/diff', wanted ? { task, names: [name] } : null, fingerprint);
   const diff = query.data?.find((each) => each.name === name && each.version === change.version);
   const counts = useMemo(() => countsOf(diff?.hunks ?? ''), [diff]);
-  const merge = query.stale || query.error ? null : (diff?.merge ?? null);
+  const merge = query.stale || query.error || group ? null : (diff?.merge ?? null);
   const isWide = layout !== 'narrow';
 
   /** A header that is stuck to the top would vanish with the lines below it. */
@@ -127,12 +147,20 @@ export function FileChange(props: Props): ReactElement {
           Was <Name text={change.from} />
         </p>
       )}
-      {(blocked || caution || conflict) && (
+      {(blocked || caution || conflict || group) && (
         <div className="file-flags stack small">
+          {group && <Companions changes={companions} />}
           {blocked && <Callout tone="bad">Cannot be applied. {visible(blocked)}</Callout>}
           {caution && !blocked && <Callout tone="warn">{visible(caution)}</Callout>}
           {conflict && (
-            <Conflict name={name} fingerprint={fingerprint} merge={merge} disabled={disabled} actions={actions} />
+            <Conflict
+              change={change}
+              companions={companions}
+              fingerprint={fingerprint}
+              merge={merge}
+              disabled={disabled}
+              actions={actions}
+            />
           )}
         </div>
       )}
@@ -144,7 +172,7 @@ export function FileChange(props: Props): ReactElement {
             change={change}
             query={query}
             diff={diff}
-            inParts={Boolean(diff?.divisible) && counts.hunks > 1}
+            inParts={Boolean(diff?.divisible) && counts.hunks > 1 && !group}
             selection={selection}
             layout={layout}
             disabled={disabled}

@@ -3,15 +3,15 @@ import type { Change, Held } from '../../electron/protocol/changes.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { Ask } from '../kit/Ask.tsx';
 import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Trouble } from '../kit/Callout.tsx';
 import { Name } from '../kit/Exact.tsx';
-import { count } from '../kit/words.ts';
-import { PathList } from './PathList.tsx';
+import { OutcomeNote } from './OutcomeNote.tsx';
 import type { ReviewActions } from './useReviewActions.ts';
 
 /** What came of the user's last act in the review. */
 export function Report({ changes, actions }: { changes: Change[]; actions: ReviewActions }): ReactElement | null {
-  const { error, outcome } = actions;
+  const { busy, error, outcome } = actions;
+  const entry = outcome?.entry;
   const [renaming, setRenaming] = useState<Change | null>(null);
   const ref = useRef<HTMLDivElement>(null);
 
@@ -34,14 +34,19 @@ export function Report({ changes, actions }: { changes: Change[]; actions: Revie
   return (
     <div ref={ref} className="report stack">
       <Trouble error={error} />
-      {outcome?.held.length === 0 && <Callout tone="good">{outcome.summary}</Callout>}
-      {outcome && outcome.held.length > 0 && (
-        <Callout tone="warn">
-          <p role="status">
-            {outcome.summary} {count(outcome.held.length, 'path was', 'paths were')} {outcome.fate ?? 'held back'}:
-          </p>
-          <PathList paths={outcome.held} control={renameButton} />
-        </Callout>
+      {outcome && (
+        <OutcomeNote outcome={outcome} control={renameButton}>
+          {entry && (
+            <Button className="small" decisive disabled={busy} onClick={() => actions.restore(entry)}>
+              Restore
+            </Button>
+          )}
+          {outcome.undoAgain && (
+            <Button className="small" decisive disabled={busy} onClick={actions.undo}>
+              Try again
+            </Button>
+          )}
+        </OutcomeNote>
       )}
       {renaming && (
         <Ask

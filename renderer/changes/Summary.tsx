@@ -18,6 +18,7 @@ export function Summary({ review: { fingerprint, changes, undoable }, shown, act
   const buttons = useRef<HTMLDivElement>(null);
   const disabled = !useArmed(buttons, `${fingerprint} ${shown.length}`) || actions.busy || shown.length === 0;
   const applicable = shown.filter(isApplicable).length;
+  const rewound = changes.filter((change) => change.rewound).length;
   const shownTask = useView((view) => view.task);
   const isFull = useOverview(({ tasks }) => tasks.find(({ id }) => id === shownTask)?.isolation === 'none');
   const isAll = shown.length === changes.length;
@@ -33,6 +34,8 @@ export function Summary({ review: { fingerprint, changes, undoable }, shown, act
             ? 'These are in the copy, and not in your folder yet.'
             : 'Nothing in your folder has changed yet.'}{' '}
         <strong className="clip">Review {count(changes.length, 'change')}.</strong>
+        {rewound > 0 &&
+          ` After a rewind, ${count(rewound, 'change')} would take applied work back out of your folder. Discard ${rewound === 1 ? 'it' : 'them'} to keep that work.`}
       </p>
       <div ref={buttons} className="row wrap">
         <Button

@@ -1,8 +1,27 @@
 import { expect, test } from 'vitest';
 import { widened } from './selection.ts';
 
-test('a selection names all that the engine would take with it', () => {
-  const all = [{ name: 'notes' }, { name: 'notes/a' }, { name: 'b', from: 'notes/b' }, { name: 'notes-old/c' }];
-  const reach = (change) => widened({ changes: [change], names: [change.name] }, all).changes.map(({ name }) => name);
-  expect([reach(all[0]), reach(all[1])]).toEqual([['notes', 'notes/a', 'b'], ['notes/a']]);
+const change = (name, more = {}) => {
+  const [folder, ...rest] = name.split('/');
+  return { name, folder, path: rest.join('/'), group: rest.join('/'), ...more };
+};
+const all = [
+  change('home/notes'),
+  change('home/notes/a'),
+  change('home/b', { from: 'notes/b' }),
+  change('home/notes-old/c'),
+  change('home/shop.db'),
+  change('home/shop.db-wal', { group: 'shop.db' }),
+  change('work/shop.db'),
+];
+
+test.each([
+  ['home/notes', {}, ['home/notes', 'home/notes/a', 'home/b']],
+  ['home/notes/a', {}, ['home/notes/a']],
+  ['home/shop.db-wal', {}, ['home/shop.db-wal', 'home/shop.db']],
+  ['home/shop.db', { hunk: 0 }, ['home/shop.db']],
+  ['work/shop.db', {}, ['work/shop.db']],
+])('a selection of %s %o names all that the engine would take with it', (name, more, expected) => {
+  const selection = { changes: all.filter((each) => each.name === name), names: [name], ...more };
+  expect(widened(selection, all).changes.map((each) => each.name)).toEqual(expected);
 });

@@ -10,11 +10,32 @@ export interface Selection {
   hunk?: number;
 }
 
-/** The engine takes a name for all that is below it too, as when a folder has replaced a file. */
+/** For each change that goes together with others, by its name: all of that group. */
+export function groupsOf(all: readonly Change[]): Map<string, Change[]> {
+  const groups = new Map<string, Change[]>();
+  for (const change of all) {
+    const key = `${change.folder}/${change.group}`;
+    if (!groups.get(key)?.push(change)) groups.set(key, [change]);
+  }
+  const shared = [...groups.values()].filter((members) => members.length > 1);
+  return new Map(shared.flatMap((members) => members.map(({ name }) => [name, members])));
+}
+
+/**
+ * The engine takes a name for all that is below it too, as when a folder has replaced a file, and then for the rest of
+ * each group.
+ */
 export function widened(selection: Selection, all: readonly Change[]): Selection {
+  if (!selection.names || selection.hunk !== undefined) return selection;
   const names = new Set(selection.names);
-  const isReached = (path: string | undefined): boolean =>
-    path?.split('/').some((_, at, parts) => names.has(parts.slice(0, at + 1).join('/'))) ?? false;
-  const more = all.filter(({ name, from }) => !names.has(name) && (isReached(name) || isReached(from)));
+  const isReached = (name: string): boolean =>
+    name.split('/').some((_, at, parts) => names.has(parts.slice(0, at + 1).join('/')));
+  // Where a task has several folders, a name begins with its folder's, and `from` does not.
+  const reached = all.filter(
+    ({ name, path, from }) => isReached(name) || (from !== undefined && isReached(name.slice(0, -path.length) + from)),
+  );
+  const groups = groupsOf(all);
+  const members = [...new Set(reached.map((change) => groups.get(change.name) ?? [change]))].flat();
+  const more = members.filter(({ name }) => !names.has(name));
   return more.length > 0 ? { ...selection, changes: [...selection.changes, ...more] } : selection;
 }

@@ -1,20 +1,18 @@
 import { useState } from 'react';
-import type { Change, Held } from '../../electron/protocol/changes.ts';
+import type { Change } from '../../electron/protocol/changes.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { count } from '../kit/words.ts';
+import { withTrashEntry } from '../trash/entry.ts';
+import { type Outcome, undoOutcome } from './outcome.ts';
 import { type Selection, widened } from './selection.ts';
 
-export interface Outcome {
-  summary: string;
-  held: Held[];
-  /** What became of the held paths. */
-  fate?: string;
-}
+type Keep = Params<'changes/resolve'>['keep'];
 
-export type Question = { about: 'cautions' | 'reach' | 'discard'; selection: Selection };
+/** `host` and `task` ask whether to keep that side of a conflict, whose change is the selection's first. */
+export type Question = { about: 'cautions' | 'reach' | 'discard' | 'host' | 'task'; selection: Selection };
 
 export interface ReviewActions {
   busy: boolean;
@@ -23,7 +21,10 @@ export interface ReviewActions {
   question: Question | null;
   apply(selection: Selection): void;
   discard(selection: Selection): void;
-  resolve(name: string, fingerprint: string, keep: Params<'changes/resolve'>['keep']): void;
+  /** The selection has the change in conflict, and then the rest of its group. */
+  resolve(selection: Selection, keep: Keep): void;
+  /** Takes an entry back out of the trash. */
+  restore(entry: string): void;
   /** `to` is a path in the change's own folder. Rejects with what is wrong with it. */
   rename(name: string, to: string): Promise<void>;
   undo(): void;
@@ -71,19 +72,24 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
   }
 
   async function discard(selection: Selection): Promise<Outcome> {
-    const { discarded } = await call('changes/discard', { task, ...scopeOf(selection) });
-    return { summary: `Discarded ${amountOf(selection, discarded)}.`, held: [] };
+    const { result, entry } = await withTrashEntry(task, 'discard', () =>
+      call('changes/discard', { task, ...scopeOf(selection) }),
+    );
+    return { summary: `Discarded ${amountOf(selection, result.discarded)}.`, held: [], entry };
   }
 
-  async function undo(): Promise<Outcome> {
-    const { applied, held } = await call('changes/undo', { task });
-    const took = `Took ${count(applied.length, 'change')} back out of your folder.`;
-    if (held.length === 0) return { summary: took, held };
-    return {
-      summary: applied.length > 0 ? `Only partly undone. ${took}` : 'Nothing was undone.',
-      held,
-      fate: 'not put back',
-    };
+  async function resolve({ changes, fingerprint }: Selection, keep: Keep): Promise<Outcome | null> {
+    const name = changes[0]?.name ?? '';
+    const { entry } = await withTrashEntry(task, 'conflict', () =>
+      call('changes/resolve', { task, name, fingerprint, keep }),
+    );
+    // The other two leave a change in the list, which shows what came of them.
+    return keep === 'host' ? { summary: `Kept your version of ${visibleLine(name)}.`, held: [], entry } : null;
+  }
+
+  async function restore(id: string): Promise<Outcome> {
+    const { restored, held } = await call('trash/restore', { id });
+    return { summary: `Restored ${count(restored.length, 'path')} in the task's copy.`, held, fate: 'not restored' };
   }
 
   async function rename(name: string, to: string): Promise<void> {
@@ -112,13 +118,20 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
       else setQuestion({ about: 'reach', selection });
     },
     discard: (selection) => setQuestion({ about: 'discard', selection: widened(selection, all) }),
-    resolve: (name, fingerprint, keep) =>
-      perform(() => call('changes/resolve', { task, name, fingerprint, keep }).then(() => null)),
+    resolve(selection, keep) {
+      if (keep === 'host' || (keep === 'task' && selection.changes.length > 1)) setQuestion({ about: keep, selection });
+      else perform(() => resolve(selection, keep));
+    },
+    restore: (entry) => perform(() => restore(entry)),
     rename,
-    undo: () => perform(undo),
+    undo: () => perform(() => call('changes/undo', { task }).then(undoOutcome)),
     confirm() {
       if (question?.about === 'cautions') perform(() => apply(question.selection, true));
       if (question?.about === 'discard') perform(() => discard(question.selection));
+      if (question?.about === 'host' || question?.about === 'task') {
+        const { selection, about } = question;
+        perform(() => resolve(selection, about));
+      }
       return question?.about === 'reach' && applyOrAsk(question.selection);
     },
     dismissQuestion: () => setQuestion(null),

@@ -20,6 +20,12 @@ const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
 
 /** An apply counts as failed when any path is held back, though the others were written. */
 const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
+const NOT_RUN = { words: 'Not run', tone: 'warn' };
+
+function stateOf({ kind, state }: Action): { words: string; tone: string } {
+  if (state === 'superseded') return NOT_RUN;
+  return kind === 'apply' && state === 'failed' ? INCOMPLETE : STATES[state];
+}
 
 function Output({ text }: { text: string }): ReactElement {
   const ref = useRef<HTMLElement>(null);
@@ -36,7 +42,7 @@ function Output({ text }: { text: string }): ReactElement {
 /** Why an action did not simply run, which is worth knowing without a click. */
 function remarkOn(action: Action): string | undefined {
   const { state, reason, verdict } = action;
-  if (state === 'unknown' && action.server) return action.output;
+  if (state === 'superseded' || (state === 'unknown' && action.server)) return action.output;
   if (state === 'done' && questionOf(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
   if (state === 'rejected' && reason) return `Reason given: ${reason}`;
   return state === 'denied' ? verdict.reason : STATES[state].explanation;
@@ -55,7 +61,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const open = toggled ?? Boolean(children);
   const { icon: Icon, verb: usualVerb } = termsOf(action);
   const verb = subagent ? capitalised(visibleLine(subagent)) : usualVerb;
-  const { words, tone } = action.kind === 'apply' && action.state === 'failed' ? INCOMPLETE : STATES[action.state];
+  const { words, tone } = stateOf(action);
   const gist = subagent ? '' : visibleLine(gistOf(action));
   const remark = remarkOn(action);
   // A remark already says what the output would, and so does a finished subagent's last message.

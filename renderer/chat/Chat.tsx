@@ -18,17 +18,20 @@ import { Progress } from '../kit/Spinner.tsx';
 import { useFollow } from '../kit/useFollow.ts';
 import { Activity } from './Activity.tsx';
 import { Composer } from './Composer.tsx';
+import { ForwardMark, ForwardQuestion } from './Forward.tsx';
 import { Items } from './Items.tsx';
+import { MovedNote } from './MovedNote.tsx';
+import { isWorking, type Moved } from './moveTo.ts';
 import { currentPlan } from './Plan.tsx';
 import { Resend } from './Resend.tsx';
-import { RewindMark, RewindNote, RewindQuestion, type Rewound } from './Rewind.tsx';
+import { RewindMark, RewindQuestion } from './Rewind.tsx';
 import { type Item, timelineOf } from './timeline.ts';
 import { useCheckpoints } from './useCheckpoints.ts';
 import { useStretch } from './useStretch.ts';
 
-/** The task's failure, unless the conversation already tells of it. */
+/** The task's failure, unless the conversation already tells of it. An interruption is no failure, and has its notice. */
 function untoldError({ error }: Task, thread: Thread): string | null {
-  if (!error) return null;
+  if (!error || error.code === 'interrupted') return null;
   const told = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
   return told ? null : visible(error.message);
 }
@@ -58,14 +61,16 @@ export function Chat({ task }: { task: Task }): ReactElement {
     const edit = useEngine.getState().thread?.value?.messages.find(({ id }) => what === 'edit' && id === request);
     setGoing({ checkpoint, edit });
   }, []);
-  const [rewound, setRewound] = useState<Rewound | null>(null);
+  // The choices as they were when the question came, since answering it changes them.
+  const [forward, setForward] = useState<Checkpoint[] | null>(null);
+  const [moved, setMoved] = useState<Moved | null>(null);
 
   useEffect(() => {
-    if (task.state === 'running') setRewound(null);
+    if (task.state === 'running') setMoved(null);
   }, [task.state]);
 
   function markBefore({ id }: Item): ReactElement | undefined {
-    const checkpoint = checkpoints.get(id);
+    const checkpoint = checkpoints.before.get(id);
     return checkpoint && <RewindMark checkpoint={checkpoint} request={id} onChoose={goBack} />;
   }
 
@@ -93,9 +98,19 @@ export function Chat({ task }: { task: Task }): ReactElement {
               Show later messages
             </Button>
           )}
-          {rewound && <RewindNote result={rewound} />}
+          {moved && (
+            <MovedNote
+              task={task}
+              moved={moved}
+              canReturn={checkpoints.rewound.some(({ number }) => number === moved.from)}
+              onMoved={setMoved}
+            />
+          )}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
           <Activity task={task} />
+          {checkpoints.rewound.length > 0 && to === undefined && !isWorking(task) && (
+            <ForwardMark turns={checkpoints.rewound.length} onChoose={() => setForward(checkpoints.rewound)} />
+          )}
         </div>
       </section>
       <Composer
@@ -106,23 +121,21 @@ export function Chat({ task }: { task: Task }): ReactElement {
           scroller.current?.scrollTo(0, scroller.current.scrollHeight);
         }}
       />
+      {forward && (
+        <ForwardQuestion task={task} checkpoints={forward} onMoved={setMoved} onClose={() => setForward(null)} />
+      )}
       {going?.edit && (
         <Resend
           task={task}
           request={going.edit}
           checkpoint={going.checkpoint}
           files={handed}
-          onRewound={setRewound}
+          onMoved={setMoved}
           onClose={() => setGoing(null)}
         />
       )}
       {going && !going.edit && (
-        <RewindQuestion
-          task={task}
-          checkpoint={going.checkpoint}
-          onRewound={setRewound}
-          onClose={() => setGoing(null)}
-        />
+        <RewindQuestion task={task} checkpoint={going.checkpoint} onMoved={setMoved} onClose={() => setGoing(null)} />
       )}
     </>
   );

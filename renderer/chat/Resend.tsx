@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import { flushSync } from 'react-dom';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import type { Handover } from '../../electron/protocol/handover.ts';
@@ -10,7 +11,8 @@ import { attach, sendWithAttachments, transfer } from '../files/attachments.ts';
 import { Confirm } from '../kit/Dialog.tsx';
 import { readParts } from '../kit/download.ts';
 import { count } from '../kit/words.ts';
-import { Consequences, type Rewound } from './Rewind.tsx';
+import { type Moved, moveTo } from './moveTo.ts';
+import { Consequences } from './Rewind.tsx';
 
 interface Props {
   task: Task;
@@ -18,22 +20,27 @@ interface Props {
   /** The one before the request. */
   checkpoint: Checkpoint;
   files: readonly Handover[];
-  onRewound(result: Rewound): void;
+  onMoved(result: Moved): void;
   onClose(): void;
 }
 
 /** Rewinds to before a request, and sends it again as edited, with the same attachments. */
-export function Resend({ task, request, checkpoint, files, onRewound, onClose }: Props): ReactElement {
+export function Resend({ task, request, checkpoint, files, onMoved, onClose }: Props): ReactElement {
   const [text, setText] = useState(request.text);
+  // A message that is on its way cannot be called back.
+  const [sending, setSending] = useState(false);
   const attached = files.filter(({ owner }) => owner === request.id);
 
-  async function resend(): Promise<void> {
+  async function resend(cancelled: AbortSignal): Promise<void> {
     if (!text.trim()) throw new Error('The message is empty.');
     const copies: File[] = [];
     for (const { id, name } of attached)
       copies.push(new File([await readParts((offset) => call('file/read', { task: task.id, id, offset }))], name));
-    const rewound = await call('checkpoint/rewind', { task: task.id, number: checkpoint.number });
-    onRewound(rewound);
+    if (cancelled.aborted) return;
+    const rewound = await moveTo(task, checkpoint.number, 'back', cancelled);
+    onMoved(rewound);
+    if (rewound.way === 'cancelled') return;
+    flushSync(() => setSending(true));
     attach(request.id, copies);
     try {
       if (rewound.held.length > 0) throw new Error('Some files could not go back, so the message has not been sent.');
@@ -47,7 +54,14 @@ export function Resend({ task, request, checkpoint, files, onRewound, onClose }:
   }
 
   return (
-    <Confirm title="Edit and resend" verb="Rewind and send" onConfirm={resend} onClose={onClose}>
+    <Confirm
+      title="Edit and resend"
+      verb="Rewind and send"
+      look="primary"
+      cancellable={!sending}
+      onConfirm={resend}
+      onClose={onClose}
+    >
       <textarea
         className="input"
         rows={5}

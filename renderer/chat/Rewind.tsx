@@ -1,21 +1,13 @@
 import { History, Pencil } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
-import type { Result } from '../../electron/protocol/methods.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
-import { PathList } from '../changes/PathList.tsx';
-import { call } from '../engine/connection.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
-import { count } from '../kit/words.ts';
-
-export type Rewound = Result<'checkpoint/rewind'>;
-
-function placeOf({ number, title }: Checkpoint): string {
-  return number === 0 ? 'the start' : `the end of the turn “${visibleLine(title.replace(/\s+/g, ' '))}”`;
-}
+import { KEPT } from '../trash/words.ts';
+import { placeOf } from './checkpoints.ts';
+import { isWorking, type Moved, moveTo } from './moveTo.ts';
 
 interface MarkProps {
   checkpoint: Checkpoint;
@@ -47,12 +39,17 @@ export function Consequences({ task, checkpoint }: { task: Task; checkpoint: Che
   return (
     <>
       <p>
-        The task goes back to {placeOf(checkpoint)}. The chat after that is deleted, with the files that were attached
-        or offered in it. So are the later changes to its copies of your folders, but nothing else in its sandbox. Jobs
-        that began since are stopped. This cannot be undone.
-        {(task.state === 'running' || task.state === 'waiting') && ' The turn that is under way is stopped first.'}
+        The task goes back to {placeOf(checkpoint)}. The chat after that goes to the trash, with its files and the later
+        changes to the task's copies of your folders. You can go forward again {KEPT}.
       </p>
-      <Callout>Your real folder does not change. What you have already applied stays there.</Callout>
+      <p>
+        {isWorking(task) && 'The turn that is under way is stopped first. '}Jobs that began since are stopped. Nothing
+        else in the sandbox changes.
+      </p>
+      <Callout>
+        Your real folder does not change. What you have applied since stays there: the review offers to take it back
+        out, and never does so unasked.
+      </Callout>
     </>
   );
 }
@@ -60,30 +57,21 @@ export function Consequences({ task, checkpoint }: { task: Task; checkpoint: Che
 interface QuestionProps {
   task: Task;
   checkpoint: Checkpoint;
-  onRewound(result: Rewound): void;
+  onMoved(result: Moved): void;
   onClose(): void;
 }
 
-export function RewindQuestion({ task, checkpoint, onRewound, onClose }: QuestionProps): ReactElement {
-  const rewind = (): Promise<void> =>
-    call('checkpoint/rewind', { task: task.id, number: checkpoint.number }).then(onRewound);
+export function RewindQuestion({ task, checkpoint, onMoved, onClose }: QuestionProps): ReactElement {
   return (
-    <Confirm title="Rewind this task?" verb="Rewind" onConfirm={rewind} onClose={onClose}>
+    <Confirm
+      title="Rewind this task?"
+      verb="Rewind"
+      look="primary"
+      cancellable
+      onConfirm={(cancelled) => moveTo(task, checkpoint.number, 'back', cancelled).then(onMoved)}
+      onClose={onClose}
+    >
       <Consequences task={task} checkpoint={checkpoint} />
     </Confirm>
-  );
-}
-
-export function RewindNote({ result: { restored, held } }: { result: Rewound }): ReactElement {
-  const files = restored.length > 0 ? `${count(restored.length, 'path')} went back in the task's copy. ` : '';
-  const summary = `${files}Your folder has not changed.`;
-  if (held.length === 0) return <Callout tone="good">Rewound. {summary}</Callout>;
-  return (
-    <Callout tone="warn">
-      <p role="status">
-        Partly rewound. {summary} {count(held.length, 'path')} could not go back:
-      </p>
-      <PathList paths={held} />
-    </Callout>
   );
 }

@@ -16,11 +16,15 @@ function byTurn(a: Item, b: Item): number {
   return Number(a.state === 'queued') - Number(b.state === 'queued') || a.position - b.position;
 }
 
+/** Each edit to the copy supersedes the review before it, which is of no interest afterwards. */
+function isHidden(item: Item): boolean {
+  return isMessage(item) ? item.text === '' : item.kind === 'apply' && item.state === 'superseded';
+}
+
 export function timelineOf({ messages, actions }: Thread): Timeline {
   const timeline = new Map<string, Item[]>();
   for (const item of [...messages, ...actions].sort(byTurn)) {
-    // Each edit to the copy supersedes the review before it, which is of no interest afterwards.
-    if (item.state === 'superseded' || (isMessage(item) && item.text === '')) continue;
+    if (isHidden(item)) continue;
     const agent = item.agent === OUTSIDE_AGENT ? MAIN_AGENT : item.agent;
     const items = timeline.get(agent) ?? [];
     items.push(item);

@@ -1,29 +1,30 @@
 import { useMemo } from 'react';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
-import type { Message, Task } from '../../electron/protocol/task.ts';
+import type { Task } from '../../electron/protocol/task.ts';
 import { useOverview } from '../engine/store.ts';
+import { useNews } from '../engine/useNews.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { type Item, isMessage } from './timeline.ts';
+import { checkpointsBefore, isRequest } from './checkpoints.ts';
+import type { Item } from './timeline.ts';
 
-function isRequest(item: Item): item is Message {
-  return isMessage(item) && item.role === 'user' && item.state !== 'queued';
+interface Checkpoints {
+  /** By the id of the request that follows each. */
+  before: Map<string, Checkpoint>;
+  /** Those that the task can go forward to, newest first. */
+  rewound: Checkpoint[];
 }
 
-/** The checkpoints that a later request follows, by the id of that request. */
-export function useCheckpoints(task: Task, items: readonly Item[] | undefined): Map<string, Checkpoint> {
+export function useCheckpoints(task: Task, items: readonly Item[] | undefined): Checkpoints {
   const rewinds = useOverview(({ revisions }) => revisions.rewinds[task.id] ?? 0);
+  const trash = useNews('trash/updated');
   const lastRequest = items?.findLast(isRequest)?.position ?? -1;
-  const { data } = useQuery('checkpoint/list', { task: task.id }, `${rewinds} ${lastRequest}`);
+  const { data } = useQuery('checkpoint/list', { task: task.id }, `${rewinds} ${trash} ${lastRequest}`);
 
-  return useMemo(() => {
-    const places = new Map<string, Checkpoint>();
-    const rest = [...(data ?? [])].sort((a, b) => b.number - a.number);
-    for (const { id, position } of items?.filter(isRequest) ?? []) {
-      for (let next = rest.at(-1); next && next.position < position; next = rest.at(-1)) {
-        places.set(id, next);
-        rest.pop();
-      }
-    }
-    return places;
-  }, [data, items]);
+  return useMemo(
+    () => ({
+      before: checkpointsBefore(items ?? [], data ?? []),
+      rewound: (data ?? []).filter(({ rewound }) => rewound).sort((a, b) => b.number - a.number),
+    }),
+    [data, items],
+  );
 }

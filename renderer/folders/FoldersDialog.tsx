@@ -3,6 +3,7 @@ import { type ReactElement, useState } from 'react';
 import type { Folder, Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
+import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from '../kit/Button.tsx';
@@ -38,6 +39,33 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
   );
 }
 
+interface Removed {
+  name: string;
+  entry: string | undefined;
+}
+
+function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Removed; onRestored(): void }): ReactElement {
+  const { busy, error, run } = useAttempt(toast);
+  return (
+    <>
+      <OutcomeNote outcome={{ summary: `Removed ${visibleLine(name)}. Its changes are in the trash.`, held: [] }}>
+        {busy && <Spinner />}
+        {entry && (
+          <Button
+            className="small"
+            decisive
+            disabled={busy}
+            onClick={() => run(() => call('trash/restore', { id: entry }).then(onRestored))}
+          >
+            Restore
+          </Button>
+        )}
+      </OutcomeNote>
+      <Trouble error={error} />
+    </>
+  );
+}
+
 interface Props {
   task: Task;
   /** A folder to propose at once. */
@@ -48,6 +76,7 @@ interface Props {
 export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
   const [adding, setAdding] = useState(dropped ?? null);
   const [removing, setRemoving] = useState<Folder | null>(null);
+  const [removed, setRemoved] = useState<Removed | null>(null);
   const footer = (
     <>
       <PickFolder icon={FolderPlus} start={task.folders.at(-1)?.path ?? null} onPick={setAdding}>
@@ -65,6 +94,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
             ? 'This task has no folder. Add one to give the agent a copy of it.'
             : 'The agent works on copies of these. They belong to the project, so a change here holds for all its tasks.'}
         </p>
+        {removed && <RemovedNote key={removed.entry} removed={removed} onRestored={() => setRemoved(null)} />}
         {task.folders.length > 0 && (
           <ul className="plain-list panel choices">
             {task.folders.map((folder) => (
@@ -88,7 +118,14 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
         )}
       </Dialog>
       {adding && <AddFolder task={task.id} path={adding} onClose={() => setAdding(null)} />}
-      {removing && <RemoveFolder task={task.id} folder={removing} onClose={() => setRemoving(null)} />}
+      {removing && (
+        <RemoveFolder
+          task={task.id}
+          folder={removing}
+          onRemoved={(entry) => setRemoved({ name: removing.name, entry })}
+          onClose={() => setRemoving(null)}
+        />
+      )}
     </>
   );
 }

@@ -1,50 +1,53 @@
 import { type ReactElement, useState } from 'react';
 import type { Folder } from '../../electron/protocol/task.ts';
-import { visible } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
-import { Callout } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { Name } from '../kit/Exact.tsx';
+import { Losses } from '../kit/Outlook.tsx';
+import { withTrashEntry } from '../trash/entry.ts';
+import { KEPT } from '../trash/words.ts';
 
 interface Props {
   task: string;
   folder: Folder;
+  /** `entry` is what holds the folder in the trash. */
+  onRemoved(entry: string | undefined): void;
   onClose(): void;
 }
 
-export function RemoveFolder({ task, folder: { name }, onClose }: Props): ReactElement {
-  // What the engine says would be lost.
+export function RemoveFolder({ task, folder: { name }, onRemoved, onClose }: Props): ReactElement {
+  // What the engine says is nowhere else.
   const [loss, setLoss] = useState<string | null>(null);
 
-  async function remove(): Promise<void> {
+  async function remove(): Promise<unknown> {
     try {
-      await call('folder/remove', { task, name });
+      const yes = loss !== null;
+      const { entry } = await withTrashEntry(task, 'folder', () => call('folder/remove', { task, name, yes }));
+      return onRemoved(entry);
     } catch (error) {
-      if (failedWith(error, 'changes_would_be_lost')) setLoss(error.message);
-      throw error;
+      if (!failedWith(error, 'changes_would_be_lost')) throw error;
+      setLoss(error.message);
+      return 'stay';
     }
   }
 
   if (loss) {
     return (
-      <Confirm
-        key="loss"
-        title="Lose the work in this folder?"
-        verb="Remove anyway"
-        onConfirm={() => call('folder/remove', { task, name, yes: true })}
-        onClose={onClose}
-      >
-        <Callout tone="warn">{visible(loss)}</Callout>
+      <Confirm key="loss" title="Remove it with its work?" verb="Remove anyway" onConfirm={remove} onClose={onClose}>
+        <Losses message={loss} />
       </Confirm>
     );
   }
   return (
     <Confirm title="Remove this folder?" verb="Remove" onConfirm={remove} onClose={onClose}>
       <p>
-        <Name text={name} /> is removed from all tasks of this project, and its copy in each is wiped, with any commits
-        that were not taken as a branch.
+        <Name text={name} /> is removed from all tasks of this project. Its changes and its undo data go to the trash,
+        and you can restore them {KEPT}. Your folder stays as it is now.
       </p>
-      <p>Your folder stays as it is now, and what was applied to it can no longer be undone.</p>
+      <p>
+        What is only in a sandbox's copy goes for good, such as ignored files, and commits that were not taken as a
+        branch.
+      </p>
     </Confirm>
   );
 }

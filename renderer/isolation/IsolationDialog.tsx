@@ -2,10 +2,10 @@ import { type ReactElement, useState } from 'react';
 import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { visible } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
 import { Callout } from '../kit/Callout.tsx';
 import { Confirm, Dialog } from '../kit/Dialog.tsx';
+import { Losses } from '../kit/Outlook.tsx';
 import { Isolations } from './Isolations.tsx';
 
 interface Props {
@@ -77,7 +77,7 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
               and what was installed in the old sandbox, or left outside the folders, is deleted.
             </p>
           )}
-          {loss && <Callout tone="warn">{visible(loss)}</Callout>}
+          {loss && <Losses message={loss} />}
         </Confirm>
       )}
     </Dialog>

@@ -1,9 +1,10 @@
 import { X } from 'lucide-react';
-import { type ReactElement, type ReactNode, useId, useLayoutEffect, useRef } from 'react';
+import { type ReactElement, type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
+import { toast } from '../app/Toast.tsx';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from './Button.tsx';
 import { Trouble } from './Callout.tsx';
-import { Spinner } from './Spinner.tsx';
+import { Progress, Spinner } from './Spinner.tsx';
 
 interface DialogProps {
   title: string;
@@ -51,30 +52,54 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
 interface ConfirmProps extends Omit<DialogProps, 'footer' | 'wide'> {
   verb: string;
   look?: 'primary' | 'danger';
+  /** The work heeds its signal, and leaves nothing done once that is aborted. Other work can only be hidden. */
+  cancellable?: boolean;
   /** The dialog closes when this succeeds with anything but 'stay', and shows its failure otherwise. */
-  onConfirm(): Promise<unknown>;
+  onConfirm(cancelled: AbortSignal): Promise<unknown>;
 }
 
-export function Confirm({ title, verb, look = 'danger', onConfirm, onClose, children }: ConfirmProps): ReactElement {
-  const { busy, error, run } = useAttempt();
+export function Confirm(props: ConfirmProps): ReactElement {
+  const { title, verb, look = 'danger', cancellable = false, onConfirm, onClose, children } = props;
+  const { busy, error, run } = useAttempt(toast);
+  const [cancelling, setCancelling] = useState(false);
+  const work = useRef<AbortController>(null);
+  const closed = useRef(false);
+  const canCancel = busy && cancellable && !cancelling;
+
+  async function confirm(): Promise<void> {
+    work.current = new AbortController();
+    setCancelling(false);
+    const next = await onConfirm(work.current.signal);
+    // By now `onClose` could close another dialog.
+    if (closed.current && next === 'stay')
+      toast(`Nothing was done: “${verb}” has another question for you. Try again.`);
+    if (!closed.current && next !== 'stay') onClose();
+  }
+
+  function cancel(): void {
+    work.current?.abort();
+    setCancelling(true);
+  }
+
+  function close(): void {
+    if (canCancel) cancel();
+    closed.current = true;
+    onClose();
+  }
+
   const footer = (
     <>
-      {busy && <Spinner />}
-      <Button data-initial onClick={onClose}>
-        Cancel
+      {busy && (cancelling ? <Progress>Cancelling…</Progress> : <Spinner />)}
+      <Button data-initial onClick={canCancel ? cancel : close}>
+        {busy && !canCancel ? 'Hide' : 'Cancel'}
       </Button>
-      <Button
-        look={look}
-        decisive
-        disabled={busy}
-        onClick={() => run(() => onConfirm().then((next) => next === 'stay' || onClose()))}
-      >
+      <Button look={look} decisive disabled={busy} onClick={() => run(confirm)}>
         {verb}
       </Button>
     </>
   );
   return (
-    <Dialog title={title} footer={footer} onClose={onClose}>
+    <Dialog title={title} footer={footer} onClose={close}>
       {children}
       <Trouble error={error} />
     </Dialog>

@@ -30,7 +30,13 @@ export function moment(time: number): string {
   return MOMENT.format(time);
 }
 
-export function titleOf(task: Task): string {
+const DAY = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
+
+export function day(time: number): string {
+  return DAY.format(time);
+}
+
+export function titleOf(task: Pick<Task, 'title'>): string {
   return visibleProse(task.title.replace(/\s+/g, ' ')) || 'Untitled task';
 }
 

@@ -56,7 +56,7 @@ export function Placing({ title, names, task, onSave, onClose, children }: Props
 
   const footer = (
     <>
-      <Button onClick={onClose}>Cancel</Button>
+      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
       <Button look="primary" type="submit" form={form} decisive disabled={busy || names.length === 0}>
         {replaced.length > 0 ? 'Replace' : 'Add'} {names.length > 1 ? count(names.length, 'server') : 'server'}
       </Button>

@@ -2,6 +2,7 @@ import './models.css';
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { percentFull, shortCount } from '../../electron/protocol/usage.ts';
+import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { Button } from '../kit/Button.tsx';
@@ -14,7 +15,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   const { requests, input, cached, output, estimated, context } = task.usage;
   const formId = useId();
   const [limits, setLimits] = useState(task.limits);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useAttempt(toast);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -25,7 +26,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
 
   const footer = (
     <>
-      <Button onClick={onClose}>Cancel</Button>
+      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
       <Button look="primary" type="submit" form={formId} disabled={busy}>
         Save
       </Button>

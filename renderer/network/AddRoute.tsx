@@ -128,7 +128,9 @@ export function AddRoute({ task, onDone }: { task?: string; onDone(): void }): R
           <Button look="primary" type="submit" disabled={busy || !storage.data}>
             Add route
           </Button>
-          <Button onClick={onDone}>Cancel</Button>
+          <Button disabled={busy} onClick={onDone}>
+            Cancel
+          </Button>
           {busy && <Spinner />}
         </div>
       </div>

@@ -1,7 +1,9 @@
 import { RotateCcw, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { showTrash } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
+import { useNews } from '../engine/useNews.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
@@ -20,7 +22,12 @@ export function Disks(): ReactElement {
   const [removing, setRemoving] = useState<string | null>(null);
   const [resetting, setResetting] = useState<string | null>(null);
   const [cleanings, setCleanings] = useState(0);
-  const { data, error } = useQuery('storage/disks', {}, `${tasks.length} ${pruning} ${resetting} ${cleanings}`);
+  const trash = useNews('trash/updated');
+  const { data, error } = useQuery(
+    'storage/disks',
+    {},
+    `${tasks.length} ${pruning} ${resetting} ${cleanings} ${trash}`,
+  );
   if (!data) return <Trouble error={error} />;
   const rows = tasks
     .map((task) => ({ task, bytes: data.tasks.find((each) => each.task === task.id)?.bytes ?? 0 }))
@@ -73,6 +80,13 @@ export function Disks(): ReactElement {
           ))
         }
       </Capped>
+      <div className="disk row">
+        <span className="grow">Removed tasks in the trash</span>
+        <Button className="small" onClick={showTrash}>
+          Open the trash
+        </Button>
+        <strong>{size(data.trash)}</strong>
+      </div>
       <div className="disk row">
         <b className="grow">In all</b>
         <strong>{size(data.total)}</strong>

@@ -42,7 +42,7 @@ export function StorageSettings(): ReactElement {
       {storage && (
         <section className="panel padded stack" aria-label="History">
           <dl className="figures">
-            <dt>Undo data and checkpoints</dt>
+            <dt>Undo data, checkpoints and files in the trash</dt>
             <dd>
               {size(storage.history)} of {size(storage.quota)}
             </dd>
@@ -51,14 +51,15 @@ export function StorageSettings(): ReactElement {
           </dl>
           <TextField
             label="Quota, in GB"
-            hint="Past it, the oldest checkpoints lose their files first, and undo data last. Changes that wait for review are never deleted."
+            hint="The quota covers the trash too. Past it, the sandboxes of removed tasks go first, then the files of old checkpoints, then those in the trash, and undo data last. Changes that wait for review are never deleted."
             inputMode="decimal"
             value={typed ?? String(Number((storage.quota / GB).toPrecision(4)))}
             onChange={setTyped}
           />
           {typeof quota === 'number' && quota < storage.history && (
             <Callout tone="warn">
-              That is less than is stored now. Some rewinds and undos will no longer be possible.
+              That is less than is stored now. Some rewinds, undos and restores from the trash will no longer be
+              possible.
             </Callout>
           )}
           <div>

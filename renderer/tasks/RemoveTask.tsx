@@ -1,17 +1,23 @@
 import { type ReactElement, useState } from 'react';
-import { visible } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { showTask } from '../app/view.ts';
 import { call, failedWith } from '../engine/connection.ts';
-import { Callout } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
+import { Losses } from '../kit/Outlook.tsx';
+import { KEPT } from '../trash/words.ts';
 
-/** Asks once, and a second time if work would be lost. */
+const SANDBOX_GOES_FIRST = 'Its sandbox is deleted sooner if the quota or the disk has no room for it.';
+
+/** Asks once, and a second time if the task has work that is nowhere else. */
 export function RemoveTask({ task, onClose }: { task: string; onClose(): void }): ReactElement {
-  // What the engine says would be lost.
+  // What the engine says is nowhere else.
   const [loss, setLoss] = useState<string | null>(null);
+  const restore = (): Promise<void> => call('trash/restore', { id: task }).then(() => showTask(task));
 
   async function remove(): Promise<unknown> {
     try {
-      return await call('task/remove', { task });
+      await call('task/remove', { task, yes: loss !== null });
+      return toast('The task is in the trash.', { label: 'Restore', take: restore });
     } catch (error) {
       if (!failedWith(error, 'changes_would_be_lost')) throw error;
       setLoss(error.message);
@@ -21,22 +27,21 @@ export function RemoveTask({ task, onClose }: { task: string; onClose(): void })
 
   if (loss) {
     return (
-      <Confirm
-        key="loss"
-        title="Lose this task's work?"
-        verb="Remove anyway"
-        onConfirm={() => call('task/remove', { task, yes: true })}
-        onClose={onClose}
-      >
-        <Callout tone="warn">{visible(loss)}</Callout>
+      <Confirm key="loss" title="Remove it with its work?" verb="Remove anyway" onConfirm={remove} onClose={onClose}>
+        <Losses message={loss} />
+        <p>{SANDBOX_GOES_FIRST}</p>
       </Confirm>
     );
   }
   return (
     <Confirm title="Remove this task?" verb="Remove" onConfirm={remove} onClose={onClose}>
       <p>
-        Its chat and its sandbox are deleted. Your folder stays as it is now, and what was applied can no longer be
-        undone.
+        It goes to the trash with its chat, its changes, its undo data and its sandbox. You can restore it {KEPT}.{' '}
+        {SANDBOX_GOES_FIRST}
+      </p>
+      <p>
+        Your folder stays as it is now. The task's jobs and terminals end, and rules that allow something for it alone
+        are revoked.
       </p>
     </Confirm>
   );

@@ -1,5 +1,5 @@
 import './tasks.css';
-import { Command, type LucideIcon, Plus, ScrollText, Search, Settings } from 'lucide-react';
+import { Command, type LucideIcon, Plus, ScrollText, Search, Settings, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { COMMANDS } from '../../electron/protocol/commands.ts';
 import { keysFor, runCommand } from '../app/commands.ts';
@@ -48,6 +48,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
         />
       </label>
       <div className="task-list">{text.trim() ? <FoundTasks text={text} /> : <TaskList />}</div>
+      <PageLink page="trash" icon={Trash2} name="Trash" />
       <PageLink page="audit" icon={ScrollText} name="Audit log" />
       <PageLink page="settings" icon={Settings} name="Settings" />
     </nav>

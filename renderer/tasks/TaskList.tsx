@@ -1,4 +1,4 @@
-import { CircleAlert, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
+import { CircleAlert, CirclePause, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Task, TaskState } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
@@ -12,17 +12,19 @@ import { Spinner } from '../kit/Spinner.tsx';
 import { count, folderNames, titleOf } from '../kit/words.ts';
 import { useProjects } from '../projects/useProjects.ts';
 
-const STATES: Record<TaskState, { icon: ReactElement; words: string | null }> = {
+const STATES: Record<TaskState | 'interrupted', { icon: ReactElement; words: string | null }> = {
   idle: { icon: <MessageSquare />, words: null },
   running: { icon: <Spinner />, words: 'Working' },
   waiting: { icon: <Hand className="accent" />, words: 'Needs you' },
   failed: { icon: <CircleAlert className="bad" />, words: 'Failed' },
+  interrupted: { icon: <CirclePause />, words: 'Interrupted' },
 };
 
 function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactElement {
   const waiting = useOverview(({ approvals }) => approvals.filter((action) => action.task === task.id).length);
   const current = useView((view) => view.page === 'task' && view.task === task.id);
-  const { icon, words } = STATES[task.state];
+  const { icon, words } =
+    STATES[task.state === 'failed' && task.outcome === 'interrupted' ? 'interrupted' : task.state];
   const line = detail ?? words ?? (waiting > 0 ? 'Ready for you' : null);
   return (
     <li>

@@ -1,4 +1,3 @@
-import '../projects/projects.css';
 import { type ReactElement, useState } from 'react';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
@@ -9,6 +8,7 @@ import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Dialog } from '../kit/Dialog.tsx';
+import { OutlookLists } from '../kit/Outlook.tsx';
 import { Progress, Spinner } from '../kit/Spinner.tsx';
 
 interface Terms {
@@ -104,16 +104,7 @@ export function Upkeep({ task, step, onClose }: { task: string; step: UpkeepStep
           </ul>
         </section>
       )}
-      {data?.outlook.map(({ heading, items }) => (
-        <section key={heading} className="outlook stack" aria-label={heading}>
-          <strong>{heading}</strong>
-          <ul>
-            {items.map((item) => (
-              <li key={item}>{visibleLine(item)}</li>
-            ))}
-          </ul>
-        </section>
-      ))}
+      {data && <OutlookLists outlook={data.outlook} />}
       <Trouble error={taking.error ?? error} />
     </Dialog>
   );

@@ -1,0 +1,23 @@
+import type { News } from '../../electron/protocol/commands.ts';
+import { termsOf } from '../actions/describe.ts';
+import type { Overview } from '../engine/reducers.ts';
+import { titleOf } from '../kit/words.ts';
+
+/** It names no arguments, which would show on a locked screen. */
+export function newsBetween(before: Overview, after: Overview): News | null {
+  const known = new Set(before.approvals.map(({ id }) => id));
+  // A review is offered anew with each edit, so it is told of only as the end of a turn.
+  const fresh = after.approvals.find(({ id, kind }) => kind !== 'apply' && !known.has(id));
+  for (const task of after.tasks) {
+    const news = (body: string): News => ({ task: task.id, title: titleOf(task), body });
+    if (fresh?.task === task.id) return news(`Waiting for you: ${termsOf(fresh).request}`);
+    if (before.tasks.find(({ id }) => id === task.id)?.state !== 'running') continue;
+    if (task.outcome === 'interrupted') return news('Interrupted. Send a message to go on.');
+    if (task.state === 'failed') return news('The turn failed.');
+    if (task.state === 'idle')
+      return news(
+        after.approvals.some((each) => each.task === task.id) ? 'Changes wait for your review.' : 'Finished.',
+      );
+  }
+  return null;
+}

@@ -1,0 +1,101 @@
+import { History, Undo2 } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import type { AppliedFile, Apply } from '../../electron/protocol/changes.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Capped } from '../kit/Capped.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { Disclosure } from '../kit/Disclosure.tsx';
+import { Empty } from '../kit/Empty.tsx';
+import { Progress, Spinner } from '../kit/Spinner.tsx';
+import { capitalised, count, moment } from '../kit/words.ts';
+import { OutcomeNote } from './OutcomeNote.tsx';
+import { type Outcome, undoOutcome } from './outcome.ts';
+import { PathList } from './PathList.tsx';
+
+/** An apply with more files starts folded. */
+const MOST_OPEN = 8;
+const TONES: Record<Apply['state'], string> = { applied: 'accent', 'partly undone': 'warn', undone: 'muted' };
+
+function fateOf({ kind, from, undone }: AppliedFile, { state }: Apply): string {
+  const fate = from === undefined ? kind : `${kind}, was ${from}`;
+  return undone && state !== 'undone' ? `${fate} · undone` : fate;
+}
+
+function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement {
+  const { number, createdAt, state, files } = apply;
+  const { busy, error, run } = useAttempt(toast);
+  const [outcome, setOutcome] = useState<Outcome | null>(null);
+  const verb = outcome?.undoAgain ? 'Try again' : state === 'partly undone' ? 'Undo the rest' : 'Undo';
+
+  async function undo(): Promise<void> {
+    setOutcome(null);
+    setOutcome(undoOutcome(await call('changes/undo', { task, number })));
+  }
+
+  return (
+    <li className="past-apply stack" aria-label={`Apply ${number}`}>
+      <div className="row">
+        <strong>Apply {number}</strong>
+        <span className={`tag ${TONES[state]}`}>{capitalised(state)}</span>
+        <span className="clip grow small muted">{moment(createdAt)}</span>
+        {busy && <Spinner />}
+        {/* It stays after its own click, so that the keyboard keeps its place. */}
+        {(state !== 'undone' || outcome || busy) && (
+          <Button
+            icon={Undo2}
+            aria-label={`${verb}: apply ${number}`}
+            decisive
+            disabled={busy || state === 'undone'}
+            onClick={() => run(undo)}
+          >
+            {verb}
+          </Button>
+        )}
+      </div>
+      <Trouble error={error} />
+      {outcome && <OutcomeNote outcome={outcome} />}
+      <Disclosure summary={count(files.length, 'change')} startsOpen={files.length <= MOST_OPEN}>
+        <PathList paths={files.map((file) => ({ path: file.name, reason: fateOf(file, apply) }))} />
+      </Disclosure>
+    </li>
+  );
+}
+
+/** What a task has written to the real folders, newest first, with an undo for each apply. */
+export function ApplyHistory({ task, onClose }: { task: string; onClose(): void }): ReactElement {
+  const revision = useOverview(({ revisions }) => revisions.changes[task] ?? 0);
+  const { data: applies, error } = useQuery('changes/history', { task }, revision);
+  return (
+    <Dialog title="Apply history" wide onClose={onClose}>
+      {!applies && !error && <Progress>Reading…</Progress>}
+      <Trouble error={error} />
+      {applies?.length === 0 && (
+        <Empty icon={History} title="Nothing has been applied">
+          What this task writes to your folder is listed here, and can be undone.
+        </Empty>
+      )}
+      {applies && applies.length > 0 && (
+        <>
+          <p className="muted">
+            Undo takes an apply back out of your folder. A file that has changed since is left as it is, and named.
+          </p>
+          <Capped items={applies} step={20}>
+            {(shown) => (
+              <ul className="plain-list panel" aria-label="Applies">
+                {shown.map((apply) => (
+                  <ApplyRow key={apply.number} task={task} apply={apply} />
+                ))}
+              </ul>
+            )}
+          </Capped>
+        </>
+      )}
+    </Dialog>
+  );
+}

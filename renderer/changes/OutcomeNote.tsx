@@ -1,0 +1,36 @@
+import type { ReactElement, ReactNode } from 'react';
+import type { Held } from '../../electron/protocol/changes.ts';
+import { Callout } from '../kit/Callout.tsx';
+import { count } from '../kit/words.ts';
+import type { Outcome } from './outcome.ts';
+import { PathList } from './PathList.tsx';
+
+interface Props {
+  outcome: Outcome;
+  /** A button to put beside a held path. */
+  control?(held: Held): ReactNode;
+  /** A button for what can be done next. */
+  children?: ReactNode;
+}
+
+export function OutcomeNote({ outcome: { summary, held, fate }, control, children }: Props): ReactElement {
+  if (held.length === 0) {
+    return (
+      <Callout tone="good">
+        <div className="row wrap offer">
+          <p>{summary}</p>
+          {children}
+        </div>
+      </Callout>
+    );
+  }
+  return (
+    <Callout tone="warn">
+      <p role="status">
+        {summary} {count(held.length, 'path was', 'paths were')} {fate ?? 'held back'}:
+      </p>
+      <PathList paths={held} control={control} />
+      <div className="row after-list">{children}</div>
+    </Callout>
+  );
+}

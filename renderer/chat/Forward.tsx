@@ -1,0 +1,65 @@
+import { Redo2 } from 'lucide-react';
+import { type ReactElement, useId, useState } from 'react';
+import type { Checkpoint } from '../../electron/protocol/changes.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout } from '../kit/Callout.tsx';
+import { Confirm } from '../kit/Dialog.tsx';
+import { count, moment } from '../kit/words.ts';
+import { turnOf } from './checkpoints.ts';
+import { isWorking, type Moved, moveTo } from './moveTo.ts';
+
+export function ForwardMark({ turns, onChoose }: { turns: number; onChoose(): void }): ReactElement {
+  return (
+    <div className="rewind-mark row">
+      <span className="small muted">{count(turns, 'rewound turn')}</span>
+      <Button look="quiet" className="small" icon={Redo2} onClick={onChoose}>
+        Go forward…
+      </Button>
+    </div>
+  );
+}
+
+interface Props {
+  task: Task;
+  /** Rewound ones, newest first. */
+  checkpoints: readonly Checkpoint[];
+  onMoved(result: Moved): void;
+  onClose(): void;
+}
+
+export function ForwardQuestion({ task, checkpoints, onMoved, onClose }: Props): ReactElement {
+  const [chosen, setChosen] = useState(checkpoints[0]?.number ?? 0);
+  const group = useId();
+  return (
+    <Confirm
+      title="Go forward to a rewound turn?"
+      verb="Go forward"
+      look="primary"
+      cancellable
+      onConfirm={(cancelled) => moveTo(task, chosen, 'forward', cancelled).then(onMoved)}
+      onClose={onClose}
+    >
+      <p>
+        The chat and the task's copies of your folders become what they were at the end of the turn that you choose.
+        What the task has done in its place goes to the trash, and jobs that began there are stopped.
+        {isWorking(task) && ' The turn that is under way is stopped first.'}
+      </p>
+      <fieldset className="rewound-turns" aria-label="Rewound turns">
+        {checkpoints.map((checkpoint) => (
+          <label key={checkpoint.number} className="row">
+            <input
+              type="radio"
+              name={group}
+              checked={checkpoint.number === chosen}
+              onChange={() => setChosen(checkpoint.number)}
+            />
+            <span className="clip grow">{turnOf(checkpoint)}</span>
+            <span className="small muted">{moment(checkpoint.createdAt)}</span>
+          </label>
+        ))}
+      </fieldset>
+      <Callout>Your real folder does not change.</Callout>
+    </Confirm>
+  );
+}

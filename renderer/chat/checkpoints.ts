@@ -1,0 +1,29 @@
+import type { Checkpoint } from '../../electron/protocol/changes.ts';
+import type { Message } from '../../electron/protocol/task.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { type Item, isMessage } from './timeline.ts';
+
+export function isRequest(item: Item): item is Message {
+  return isMessage(item) && item.role === 'user' && item.state !== 'queued';
+}
+
+/** The checkpoints that a later request follows, by the id of that request. Rewound ones are no part of the chat. */
+export function checkpointsBefore(items: readonly Item[], checkpoints: readonly Checkpoint[]): Map<string, Checkpoint> {
+  const places = new Map<string, Checkpoint>();
+  const rest = checkpoints.filter(({ rewound }) => !rewound).sort((a, b) => b.number - a.number);
+  for (const { id, position } of items.filter(isRequest)) {
+    for (let next = rest.at(-1); next && next.position < position; next = rest.at(-1)) {
+      places.set(id, next);
+      rest.pop();
+    }
+  }
+  return places;
+}
+
+export function turnOf({ title }: Checkpoint): string {
+  return visibleLine(title.replace(/\s+/g, ' '));
+}
+
+export function placeOf(checkpoint: Checkpoint): string {
+  return checkpoint.number === 0 ? 'the start' : `the end of the turn “${turnOf(checkpoint)}”`;
+}

@@ -1,0 +1,22 @@
+import type { ReactElement } from 'react';
+import type { Restored } from '../../electron/protocol/trash.ts';
+import { showTask } from '../app/view.ts';
+import { OutcomeNote } from '../changes/OutcomeNote.tsx';
+import { Button } from '../kit/Button.tsx';
+import { count } from '../kit/words.ts';
+
+function summaryOf({ kind, restored }: Restored): string {
+  if (kind === 'folder') return 'The folder is connected again, with its changes.';
+  const paths = `${count(restored.length, 'path')} in the task's copy`;
+  return `Restored ${kind === 'rewind' ? `the chat, and ${paths}` : paths}. Your folder has not changed.`;
+}
+
+export function RestoredNote({ result }: { result: Restored }): ReactElement {
+  return (
+    <OutcomeNote outcome={{ summary: summaryOf(result), held: result.held, fate: 'not restored' }}>
+      <Button className="small" decisive onClick={() => showTask(result.task)}>
+        Open the task
+      </Button>
+    </OutcomeNote>
+  );
+}

@@ -1,0 +1,61 @@
+import { FileDiff, Folder, GitMerge, History, type LucideIcon, MessageSquare, Trash2 } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { TrashEntry, TrashKind } from '../../electron/protocol/trash.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { Button } from '../kit/Button.tsx';
+import { day, moment, titleOf } from '../kit/words.ts';
+
+const KINDS: Record<TrashKind, { icon: LucideIcon; words: string }> = {
+  rewind: { icon: History, words: 'Rewound' },
+  discard: { icon: FileDiff, words: 'Discarded' },
+  conflict: { icon: GitMerge, words: 'Conflict resolved' },
+  folder: { icon: Folder, words: 'Folder removed' },
+  task: { icon: MessageSquare, words: 'Task removed' },
+};
+
+/** Titles that quote the user are prose. The others hold the names of files. */
+export function nameOf(entry: TrashEntry): string {
+  return entry.kind === 'task' || entry.kind === 'rewind' ? titleOf(entry) : visibleLine(entry.title);
+}
+
+export function taskOf({ taskTitle }: TrashEntry): string {
+  return titleOf({ title: taskTitle });
+}
+
+interface Props {
+  entry: TrashEntry;
+  disabled: boolean;
+  onRestore(): void;
+  onDelete(): void;
+}
+
+export function TrashRow({ entry, disabled, onRestore, onDelete }: Props): ReactElement {
+  const { icon: Icon, words } = KINDS[entry.kind];
+  const name = nameOf(entry);
+  return (
+    <li className="trash-entry">
+      <Icon className="muted" />
+      <div className="grow">
+        <p>{name}</p>
+        {entry.kind !== 'task' && <p className="clip small muted">Task: {taskOf(entry)}</p>}
+        <p className="trash-times row wrap small muted">
+          <span>
+            {words} {moment(entry.createdAt)}
+          </span>
+          <span>Expires {day(entry.expiresAt)}</span>
+        </p>
+      </div>
+      <Button aria-label={`Restore ${name}`} decisive disabled={disabled} onClick={onRestore}>
+        {entry.kind === 'rewind' ? 'Restore…' : 'Restore'}
+      </Button>
+      <Button
+        look="quiet"
+        icon={Trash2}
+        label={`Delete for good: ${name}`}
+        decisive
+        disabled={disabled}
+        onClick={onDelete}
+      />
+    </li>
+  );
+}
