@@ -45,12 +45,13 @@ function putInPlace(home: string, draft: string): string | null {
   if (isStranger(home) || sizeOf(path) === 0) moveLog(home, () => newBackupPath(home, 'set-aside'));
   const aside = newBackupPath(home, 'set-aside');
   const wasThere = existsSync(path);
+  const isWayBack = conditionOf(path, FORMATS).state === 'whole';
   if (wasThere) {
     chmodSync(path, 0o600);
     renameSync(path, aside);
   }
   moveLog(home, () => aside);
-  writeStampRecord(home, { replaced: true, previous: wasThere ? aside : null });
+  writeStampRecord(home, { replaced: true, previous: isWayBack ? aside : null });
   renameSync(draft, path);
   flush(home);
   return wasThere ? aside : null;

@@ -35,12 +35,16 @@ export function warnOfReplacement(
     ...(folders.length > 0 ? [count(folders.length, 'task folder')] : []),
     ...(files > 0 ? [count(files, 'stored file')] : []),
   ].join(' and ');
-  const wayBack = previous ? `run "guesthouse database restore ${basename(previous)}"` : 'put that file back';
+  const wayBack = previous
+    ? [`To return to the earlier one, run "guesthouse database restore ${basename(previous)}".`]
+    : [];
   const sentences = [
     "Guesthouse's database was replaced by a backup or another copy, so recent tasks and applies may be missing from it.",
-    kept ? `Nothing was deleted: Guesthouse has kept ${kept} that it does not know.` : 'Nothing was deleted.',
+    kept
+      ? `Nothing was deleted: Guesthouse has kept ${kept} that this database does not know.`
+      : 'Nothing was deleted.',
     'Waiting approvals were cancelled. Rules that you had revoked may be back, so look them over.',
-    `To return to the earlier database, ${wayBack}.`,
+    ...wayBack,
   ];
   save(db, sentences, folders);
 }
