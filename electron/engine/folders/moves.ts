@@ -93,7 +93,7 @@ export function findMoves(copy: Copy, changed: readonly PathState[], renames: Mo
   const isRewritten = ({ base, copy }: PathState): boolean => asFile(base)?.hash !== asFile(copy)?.hash;
   add(
     (state) => asFile(state.base) && isRewritten(state),
-    (state) => asFile(state.copy) && isRewritten(state) && state.links === null,
+    (state) => asFile(state.copy) && isRewritten(state),
     [BY_ALL, BY_DATE],
   );
 

@@ -1,8 +1,11 @@
 import fs from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
+import koffi from 'koffi';
 import type { FileSystem } from '../host/folder.ts';
 import { type SystemCalls, systemError } from '../host/system/calls.ts';
 import { SYSTEM_CALLS } from '../host/system/current.ts';
+import { linuxCalls } from '../host/system/linux.ts';
+import { type LibraryCall, lastError } from '../host/system/posix.ts';
 
 export { systemError };
 
@@ -50,6 +53,18 @@ const NODE_CALLS = [
   'symlink',
 ] as const;
 
+/** Handing a call to one of Node's threads costs many times what the call does. */
+function directCall(prototype: string): LibraryCall {
+  const call = koffi.load(null).func(prototype);
+  return async (...values) => {
+    const result = call(...values);
+    if (result < 0) throw lastError();
+    return Number(result);
+  };
+}
+
+const SYSTEM = process.platform === 'linux' ? linuxCalls(directCall) : SYSTEM_CALLS;
+
 export function never(): Promise<never> {
   return new Promise(() => {});
 }
@@ -62,7 +77,7 @@ export function failing(code: string, matches: (call: Call) => boolean): Fault {
   };
 }
 
-/** The real file system behind a fault that can be changed. Node's own calls are synchronous inside, for speed and order. */
+/** The real file system behind a fault that can be changed. Most calls are synchronous inside, for speed and order. */
 export class Disk {
   fault: Fault | null = null;
   readonly io: FileSystem;
@@ -72,8 +87,8 @@ export class Disk {
   constructor({ platform = process.platform, lacks = [] }: DiskOptions = {}) {
     const real = {
       ...Object.fromEntries(NODE_CALLS.map((name) => [name, fs[`${name}Sync`]])),
-      ...SYSTEM_CALLS,
-      openExclusive: async (path: Buffer) => this.#lease(path, await SYSTEM_CALLS.openExclusive(path)),
+      ...SYSTEM,
+      openExclusive: async (path: Buffer) => this.#lease(path, await SYSTEM.openExclusive(path)),
     } as Record<keyof SystemCalls, (...values: never[]) => unknown>;
     const calls = Object.entries(real).map(([name, call]) => [
       name,

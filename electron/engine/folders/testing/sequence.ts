@@ -211,6 +211,7 @@ export class Sequence {
     if (faults && apply.id !== world.latest()?.id) this.events['undos of an older apply']++;
     const meant = new Map<string, Version>();
     for (const { path, after } of inverseOf(steps)) meant.set(path, meant.get(path) ?? after);
+    for (const path of meant.keys()) this.#rewound.delete(path);
     const { result, disturbed } = await this.#write(meant, () => world.undo(apply.number), 'undo', faults);
     if (faults && result?.held.length) this.events['held undos']++;
     return { disturbed };

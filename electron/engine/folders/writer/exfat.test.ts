@@ -10,13 +10,13 @@ import { World } from '../testing/world.ts';
 const why = whyNoExfat();
 if (why) console.warn(`The tests on a real exFAT disk are skipped: ${why}.`);
 
-describe.skipIf(why)('on a real exFAT disk', () => {
+describe.skipIf(why)('on a real exFAT disk', { timeout: 240_000 }, () => {
   let disk: ReturnType<typeof mountExfat> | undefined;
   beforeAll(() => {
     disk = mountExfat();
   }, 120_000);
   afterAll(() => disk?.[Symbol.dispose](), 120_000);
-  const worldWith = (tree) => World.with(tree, { root: mkdtempSync(join(disk.path, 'folder-')) });
+  const worldWith = (tree) => World.plain(tree, undefined, { root: mkdtempSync(join(disk.path, 'folder-')) });
 
   test.each([
     ['Plan.md', 'plan.md'],

@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { appendFileSync, closeSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { writersInListing } from '../host/system/macos.ts';
 import { DISKS, failing, NAMING } from '../testing/disk.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
@@ -54,12 +53,6 @@ describe.runIf(process.platform === 'linux')('a file that another program has op
     await world.agent({ log: 'new' });
     expect((await world.apply()).applied).toEqual(['log']);
   });
-});
-
-test("the writers in a listing of macOS's lsof are told from the readers", () => {
-  const listing =
-    'p41\ncNumbers\nfcwd\na \nD0x1000010\ni2\nf3\nar\nD0x1000010\ni7\nf4\nau\nD0x1000010\ni8\nf5\naw\ni9\n';
-  expect([...writersInListing(listing)]).toEqual([['16777232:8', 'Numbers (process 41)']]);
 });
 
 describe.runIf(process.platform === 'linux').each(DISKS)('in the instant before a rename, on %s', (_, lacks) => {

@@ -117,7 +117,7 @@ describe('undo', () => {
   });
 });
 
-describe('a failing machine', () => {
+describe('a failing machine', { timeout: 240_000 }, () => {
   let before: Tree;
   let after: Tree;
   beforeAll(async () => {

@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import type { Blobs } from '../../store/blobs.ts';
 import { reasonFor, stampOf } from '../host/folder.ts';
-import { type Metadata, writeTimes } from '../host/metadata.ts';
+import { type Metadata, writeAttributes, writeTimes } from '../host/metadata.ts';
 import { asFile, type FileVersion } from '../version.ts';
 import { keepBeside, type Temporaries } from './displace.ts';
 import type { Step } from './plan.ts';
@@ -32,6 +32,7 @@ async function fill(file: FileHandle, { copy, path }: Step, version: FileVersion
     position += chunk.length;
   }
   await file.truncate(version.size);
+  if (give.attributes) await writeAttributes(copy.host, path, give.attributes).catch(reasonFor);
   await file.chmod(version.mode | ((give.mode ?? 0) & 0o7000)).catch(() => {});
   await file.sync();
   await writeTimes(copy.host, path, give.times);

@@ -43,13 +43,14 @@ async function listWriters(): Promise<Writers> {
   return writers;
 }
 
-export function linuxCalls(): SystemCalls {
-  const renameat2 = libraryCall('int renameat2(int, const void *, int, const void *, unsigned int)');
-  const listxattr = libraryCall('intptr_t llistxattr(const void *, void *, size_t)');
-  const getxattr = libraryCall('intptr_t lgetxattr(const void *, const void *, void *, size_t)');
-  const setxattr = libraryCall('int lsetxattr(const void *, const void *, const void *, size_t, int)');
-  const removexattr = libraryCall('int lremovexattr(const void *, const void *)');
-  const utimensat = libraryCall('int utimensat(int, const void *, const void *, int)');
+/** `bind` makes a function of the C library callable. */
+export function linuxCalls(bind = libraryCall): SystemCalls {
+  const renameat2 = bind('int renameat2(int, const void *, int, const void *, unsigned int)');
+  const listxattr = bind('intptr_t llistxattr(const void *, void *, size_t)');
+  const getxattr = bind('intptr_t lgetxattr(const void *, const void *, void *, size_t)');
+  const setxattr = bind('int lsetxattr(const void *, const void *, const void *, size_t, int)');
+  const removexattr = bind('int lremovexattr(const void *, const void *)');
+  const utimensat = bind('int utimensat(int, const void *, const void *, int)');
   const fcntl = koffi.load(null).func('int fcntl(int, int, long)');
   const writers = reusing(listWriters);
 
