@@ -1,5 +1,6 @@
 import type { Storage } from '../../protocol/changes.ts';
 import type { Database } from '../store/database.ts';
+import { isDiskFull } from '../store/disk-space.ts';
 import { groupOf, membersOf } from './companions.ts';
 import type { Stores } from './copy.ts';
 import { Ledger } from './ledger.ts';
@@ -82,7 +83,12 @@ export function cleanStore({ db, blobs }: Stores): Storage {
   for (const hash of companionHashes(db)) kept.add(hash);
   for (const { hash } of db.all<{ hash: string }>('SELECT hash FROM unknown_blobs')) kept.add(hash);
   blobs.keepOnly(kept);
-  forgetUnusedTimes(db);
+  try {
+    forgetUnusedTimes(db);
+  } catch (error) {
+    // Cleaning is how room is made, so it must not need any.
+    if (!isDiskFull(error)) throw error;
+  }
   return { quota, history, pending };
 }
 

@@ -29,8 +29,10 @@ export async function readFolderTimes(steps: readonly Step[]): Promise<FolderTim
   const places = steps.flatMap(({ copy, path, before }) =>
     [parentOf(path), ...(before === FOLDER ? [path] : [])].map((at) => [keyOf(copy, at), { copy, path: at }] as const),
   );
+  // On a case-blind disk, a folder that is yet to be made would be mistaken for the one that it respells.
+  const made = new Set(steps.flatMap(({ copy, path, after }) => (after === FOLDER ? keyOf(copy, path) : [])));
   const found: FolderTime[] = [];
-  for (const { copy, path } of new Map(places).values()) {
+  for (const { copy, path } of new Map(places.filter(([key]) => !made.has(key))).values()) {
     const names = await namesIn(copy, path).catch(() => null);
     const times = names && (await readMetadata(copy.host, path).catch(() => null))?.times;
     if (names && times) found.push({ copy, path, names, times });
