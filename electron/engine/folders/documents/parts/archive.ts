@@ -1,0 +1,88 @@
+import { createHash } from 'node:crypto';
+import { type Entry, openPromise, type ZipFile } from 'yauzl';
+
+const MIB = 1024 * 1024;
+const MOST_ENTRIES = 20_000;
+const MOST_DIRECTORY_BYTES = 8 * MIB;
+const MOST_UNPACKED_BYTES = 1024 * MIB;
+const MOST_MILLISECONDS = 30_000;
+
+/** Reading on would take more time or memory than one document is allowed. */
+export class TooLarge extends Error {}
+
+/** A zip file from anyone. Its entries are streamed and never written out, and all reads share one allowance. */
+export class Archive {
+  readonly #zip: ZipFile;
+  readonly #entries = new Map<string, Entry>();
+  readonly #deadline = performance.now() + MOST_MILLISECONDS;
+  #unpacked = 0;
+
+  private constructor(zip: ZipFile) {
+    this.#zip = zip;
+  }
+
+  static async open(file: string): Promise<Archive> {
+    const archive = new Archive(await openPromise(file, { autoClose: false }));
+    try {
+      await archive.#list();
+      return archive;
+    } catch (error) {
+      archive.close();
+      throw error;
+    }
+  }
+
+  async #list(): Promise<void> {
+    if (this.#zip.entryCount > MOST_ENTRIES) throw new TooLarge();
+    let bytes = 0;
+    for await (const entry of this.#zip.eachEntry()) {
+      bytes += entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
+      if (bytes > MOST_DIRECTORY_BYTES) throw new TooLarge();
+      const name = entry.fileName.toLowerCase();
+      if (name.endsWith('/')) continue;
+      // Programs disagree on which of two entries counts, so the one checked here might not be the one shown.
+      if (this.#entries.has(name)) throw new Error('Two entries have one name.');
+      this.#entries.set(name, entry);
+    }
+  }
+
+  /** The names of the files, in lower case, since Office ignores case. The other methods take these. */
+  names(): string[] {
+    return [...this.#entries.keys()];
+  }
+
+  has(name: string): boolean {
+    return this.#entries.has(name);
+  }
+
+  /** The unpacked size. yauzl fails a read that gives more or less than this. */
+  sizeOf(name: string): number {
+    return this.#entries.get(name)?.uncompressedSize ?? 0;
+  }
+
+  async *read(name: string): AsyncGenerator<Buffer> {
+    const entry = this.#entries.get(name);
+    if (!entry) throw new Error('A part is missing.');
+    this.#unpacked += entry.uncompressedSize;
+    if (this.#unpacked > MOST_UNPACKED_BYTES) throw new TooLarge();
+    this.#checkTime();
+    for await (const chunk of await this.#zip.openReadStreamPromise(entry)) {
+      this.#checkTime();
+      yield chunk;
+    }
+  }
+
+  async digestOf(name: string): Promise<string> {
+    const hash = createHash('sha256');
+    for await (const chunk of this.read(name)) hash.update(chunk);
+    return hash.digest('hex');
+  }
+
+  #checkTime(): void {
+    if (performance.now() > this.#deadline) throw new TooLarge();
+  }
+
+  close(): void {
+    this.#zip.close();
+  }
+}

@@ -1,0 +1,143 @@
+import { attributeOf, type XmlElement } from './elements.ts';
+
+/** One way to count something that a document can lose. Where two share a name, the greater loss is reported. */
+export interface Feature {
+  name: string;
+  plural?: string;
+  /** The kinds of part that count. A kind is the last word of the type of the relationship that leads to the part. */
+  parts?: string[];
+  /** The elements that count, as `name` or `parent/name`, in Office Open XML and in OpenDocument. */
+  elements?: string[];
+  where?: (element: XmlElement) => boolean;
+  /** A part counts as kept only if one with the same bytes is there. */
+  byContent?: true;
+  /** It serves another feature and goes when that goes, so it is named only if nothing else is. */
+  supporting?: true;
+  /** Removing some is an ordinary edit. */
+  onlyIfAllLost?: true;
+}
+
+const has = (name: string) => (element: XmlElement) => attributeOf(element, name) !== undefined;
+const isNotNamed = (name: string) => (element: XmlElement) => attributeOf(element, 'name') !== name;
+const isOn = (element: XmlElement, name: string): boolean => /^(1|true|on)$/.test(attributeOf(element, name) ?? '');
+/** The lines that divide notes from the text are stored as notes with a type. */
+const isNote = (element: XmlElement): boolean => (attributeOf(element, 'type') ?? 'normal') === 'normal';
+
+/** Programs make these again or do without them. What is inside those on the last line is counted by element. */
+export const UNCOUNTED_PARTS =
+  `calcChain thumbnail printerSettings extended-properties volatileDependencies xlBinaryIndex
+  stylesWithEffects webSettings fontTable viewProps presProps tableStyles revisionInfo changesInfo person people
+  sharedStrings drawing vmlDrawing comments footnotes endnotes custom-properties`.split(/\s+/);
+
+/** Each part of a kind that is named nowhere in this file counts as one of these. */
+export const OTHER_PART: Feature = { name: 'other part' };
+
+export const FEATURES: readonly Feature[] = [
+  {
+    name: 'sheet',
+    parts: ['worksheet', 'chartsheet', 'dialogsheet', 'xlMacrosheet', 'xlIntlMacrosheet'],
+    elements: ['spreadsheet/table'],
+  },
+  { name: 'slide', parts: ['slide'], elements: ['presentation/page', 'drawing/page'] },
+  { name: 'picture', parts: ['image'], byContent: true },
+  // One file may be shown in several places. A cell's `vm` leads to the picture, or the linked data, that it holds.
+  {
+    name: 'picture',
+    elements: ['pic', 'imagedata', 'frame/image', 'row/c'],
+    where: (element) => element.name !== 'c' || element.attributes.vm !== undefined,
+  },
+  { name: 'sound or video', plural: 'sounds or videos', parts: ['audio', 'video', 'media'], byContent: true },
+  { name: 'chart', parts: ['chart', 'chartEx'], elements: ['chart/plot-area'] },
+  { name: 'diagram', parts: ['diagramData'] },
+  { name: 'shape', elements: ['sp', 'cxnSp', 'wsp', 'pict/shape', 'custom-shape'] },
+  { name: 'text box', plural: 'text boxes', elements: ['txbxContent', 'text-box'] },
+  { name: 'pivot table', parts: ['pivotTable'], elements: ['data-pilot-table'] },
+  { name: 'slicer', elements: ['slicers/slicer', 'timelines/timeline'] },
+  { name: 'table', parts: ['table'], elements: ['tbl', 'text/table', 'section/table', 'database-range'] },
+  { name: 'macro project', parts: ['vbaProject'], byContent: true },
+  { name: 'macro module', parts: ['script'] },
+  { name: 'embedded object', parts: ['oleObject', 'package'], elements: ['frame/object', 'frame/object-ole'] },
+  { name: 'form control', parts: ['ctrlProp', 'control'], elements: ['shapes/control', 'p/control'] },
+  { name: 'data connection', elements: ['connections/connection'] },
+  { name: 'link to another workbook', plural: 'links to other workbooks', parts: ['externalLink'] },
+  { name: 'comment', elements: ['commentList/comment', 'comments/comment', 'cmLst/cm', 'annotation'] },
+  { name: 'comment', elements: ['commentReference', 'threadedComment'] },
+  { name: 'footnote', elements: ['footnotes/footnote', 'note-body'], where: isNote },
+  { name: 'footnote', elements: ['footnoteReference'] },
+  { name: 'endnote', elements: ['endnotes/endnote'], where: isNote },
+  { name: 'endnote', elements: ['endnoteReference'] },
+  {
+    name: 'tracked change',
+    parts: ['revisionLog'],
+    elements: ['ins', 'del', 'moveFrom', 'moveTo', 'rPrChange', 'pPrChange', 'changed-region', 'cell-content-change'],
+  },
+  { name: 'equation', elements: ['oMath', 'math/semantics'] },
+  {
+    name: 'header or footer',
+    plural: 'headers or footers',
+    parts: ['header', 'footer'],
+    elements: ['oddHeader', 'oddFooter', 'master-page/header', 'master-page/footer'],
+  },
+  { name: 'page of speaker notes', plural: 'pages of speaker notes', parts: ['notesSlide'], elements: ['page/notes'] },
+  {
+    name: 'animation',
+    elements: ['cTn', 'par'],
+    where: (element) => has('presetID')(element) || has('preset-id')(element),
+  },
+  { name: 'link', elements: ['hyperlink', 'hlinkClick', 'p/a', 'h/a', 'span/a'] },
+  { name: 'bookmark', elements: ['bookmarkStart', 'bookmark', 'bookmark-start'], where: isNotNamed('_GoBack') },
+  {
+    name: 'field',
+    elements: ['fldSimple', 'fldChar'],
+    where: (element) => (attributeOf(element, 'fldCharType') ?? 'begin') === 'begin',
+  },
+  { name: 'content control', elements: ['sdt'] },
+  { name: 'data validation', elements: ['dataValidation', 'content-validation'] },
+  { name: 'conditional format', elements: ['cfRule', 'conditional-format'] },
+  { name: 'sparkline', elements: ['sparkline'] },
+  { name: 'filter', elements: ['worksheet/autoFilter'] },
+  {
+    name: 'named range',
+    elements: ['definedName', 'named-range', 'named-expression'],
+    where: isNotNamed('_xlnm._FilterDatabase'),
+  },
+  { name: 'merged range', elements: ['mergeCell'] },
+  {
+    name: 'formula',
+    elements: ['c/f', 'table-cell'],
+    where: (element) => element.name === 'f' || has('formula')(element),
+    onlyIfAllLost: true,
+  },
+  { name: 'text style within a cell', plural: 'text styles within cells', elements: ['si/r', 'is/r'] },
+  {
+    name: 'protection against edits',
+    plural: 'protections against edits',
+    elements: ['sheetProtection', 'workbookProtection', 'documentProtection'],
+    where: (element) => ['sheet', 'lockStructure', 'enforcement'].some((name) => isOn(element, name)),
+  },
+  { name: 'digital signature', parts: ['signature'] },
+  { name: 'sensitivity label', elements: ['labelList/label'] },
+  { name: 'custom property', plural: 'custom properties', elements: ['Properties/property', 'meta/user-defined'] },
+  { name: 'block of custom data', plural: 'blocks of custom data', parts: ['customXml'] },
+  { name: 'embedded font', parts: ['font'] },
+  { name: 'slide layout', parts: ['slideLayout'] },
+  OTHER_PART,
+  { name: 'chart style', parts: ['chartStyle', 'chartColorStyle'], supporting: true },
+  {
+    name: 'sheet extension',
+    elements: ['extLst/ext'],
+    where: (ext) => ext.parent?.parent?.name === 'worksheet',
+    supporting: true,
+  },
+  {
+    name: 'supporting part',
+    parts: `officeDocument core-properties styles theme themeOverride settings numbering slideMaster notesMaster
+      sheetMetadata richValueRel rdRichValue rdRichValueStructure rdRichValueTypes pivotCacheDefinition
+      pivotCacheRecords slicer slicerCache timeline timelineCache connections queryTable customXmlProps
+      commentsExtended commentsIds commentsExtensible commentAuthors threadedComment chartUserShapes diagramLayout
+      diagramColors diagramQuickStyle diagramDrawing activeXControlBinary wordVbaData classificationlabels origin`.split(
+      /\s+/,
+    ),
+    supporting: true,
+  },
+];
