@@ -1,5 +1,6 @@
 import { bundle } from './steps/bundle.ts';
 import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
+import { PYTHON_VENV, testSkills } from './steps/python.ts';
 import { main, run, say } from './steps/run.ts';
 import { file, program } from './steps/system.ts';
 import { CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts';
@@ -23,6 +24,7 @@ await main(async () => {
     program('rg', 'ripgrep', "is the agent's search tool in a fence"),
     program('curl', 'curl', 'asks for the network from a fence'),
     file('/usr/bin/python3', 'python3', 'runs the commands of a fence'),
+    PYTHON_VENV,
     program('xauth', 'xauth', 'needed by xvfb'),
     program('mkfs.exfat', 'exfatprogs', 'makes a case-blind disk for the folder tests'),
     program('mount.exfat-fuse', 'exfat-fuse', 'mounts that disk'),
@@ -30,7 +32,8 @@ await main(async () => {
   ]);
 
   // A first build of the image leaves a processor free, and these need no VM.
-  const [unit] = await Promise.all([run('vitest', ['run', '--project', 'unit']), prepareVm()]);
+  const unitTests = async (): Promise<number> => (await run('vitest', ['run', '--project', 'unit'])) || testSkills();
+  const [unit] = await Promise.all([unitTests(), prepareVm()]);
   const chosen = process.argv.includes('--all') ? [] : ['--tagsFilter', '!reboots'];
   const vm = await run('vitest', ['run', '--project', 'vm', ...chosen]);
   const specs = ['playwright', 'test', ...(chosen.length > 0 ? ['--grep-invert', '@reboots'] : [])];
