@@ -220,7 +220,7 @@ describe('doubt is a loss', () => {
 
   test.each([
     ['nested without end', '<a>'.repeat(1000)],
-    ['one huge attribute', `<a b="${'x'.repeat(17 * 1024 * 1024)}"/>`],
+    ['one huge attribute', `<a b="${'x'.repeat(5 * 1024 * 1024)}"/>`],
   ])('XML that is %s', async (_, xml) => {
     expect(await dropped(workbook(), workbook(xml))).toEqual(TOO_LARGE);
   });

@@ -3,7 +3,7 @@ import { TooLarge } from './archive.ts';
 
 const MOST_DEPTH = 256;
 /** The parser holds the tags that are open and whatever it has read since the last tag. */
-const MOST_HELD_CHARACTERS = 16 * 1024 * 1024;
+const MOST_HELD_CHARACTERS = 4 * 1024 * 1024;
 
 /** Names have no prefix, since each program may choose its own. The keys of `attributes` are as they were written. */
 export interface XmlElement {
