@@ -11,6 +11,7 @@ from ooxml.package import Package, add
 from ooxml.xlsx import Book, Formula, RefusedError
 from ooxml.xlsx.areas import Shift
 from ooxml.xlsx.formulas import copied, shifted, stored_form
+from ooxml.xlsx.qualifying import write_qualified_copy
 from support import FileTest, png
 
 SALES = 'xl/worksheets/sheet1.xml'
@@ -111,6 +112,13 @@ class Keeping(WorkbookTest):
         sheet = self.saved('Sales')
         self.assertEqual((sheet['B2'].font.b, sheet['B2'].font.i, sheet['B2'].number_format), (True, True, '0.0'))
         self.assertFalse(sheet['B3'].font.b)
+
+    def test_only_the_copy_for_libreoffice_names_the_table_in_a_total(self):
+        write_qualified_copy(self.path, self.path.with_name('copy.xlsm'))
+        self.assertEqual(Book(self.path)['Store'].formula('B4'), '=SUBTOTAL(109,[Count])')
+        copy = Book(self.path.with_name('copy.xlsm'))['Store']
+        self.assertEqual(copy.formula('B4'), '=SUBTOTAL(109,Stock[Count])')
+        self.assertEqual(copy.formula('C2'), '=Stock[[#This Row],[Count]]*2')
 
 
 class Values(WorkbookTest):

@@ -15,6 +15,11 @@ from collections.abc import Iterator
 from lxml import etree
 from openpyxl.utils import rows_from_range
 
+sys.path.insert(0, os.path.join(os.path.dirname(os.path.realpath(__file__)), '../..'))
+
+from ooxml.xlsx import RefusedError
+from ooxml.xlsx.qualifying import write_qualified_copy
+
 MOST_LISTED = 50
 
 
@@ -61,6 +66,9 @@ def computed(book: zipfile.ZipFile, sheets: dict[str, etree._Element], scratch: 
             cell.attrib.pop('t', None)
             etree.strip_elements(cell, '{*}v', '{*}is')
     rewrite(book, sheets, f'{scratch}/book.xlsx')
+    if any(name.startswith('xl/tables/') for name in book.namelist()):
+        os.rename(f'{scratch}/book.xlsx', f'{scratch}/plain.xlsx')
+        write_qualified_copy(f'{scratch}/plain.xlsx', f'{scratch}/book.xlsx')
     profile = f'-env:UserInstallation=file://{tempfile.gettempdir()}/recalculate-profile'
     argv = ['soffice', profile, '--headless', '--convert-to', 'xlsx', '--outdir', f'{scratch}/out', f'{scratch}/book.xlsx']
     done = subprocess.run(argv, capture_output=True, text=True, check=False)
@@ -110,5 +118,5 @@ if len(sys.argv) != 2:
     sys.exit(__doc__)
 try:
     main(os.path.realpath(sys.argv[1]))
-except (OSError, KeyError, zipfile.BadZipFile, etree.XMLSyntaxError) as error:
+except (OSError, KeyError, RefusedError, zipfile.BadZipFile, etree.XMLSyntaxError) as error:
     sys.exit(f'{sys.argv[1]} cannot be read as an xlsx workbook ({error}). Nothing was changed.')
