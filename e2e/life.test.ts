@@ -66,7 +66,7 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
   const initrd = join(cache, 'images', digest, 'initrd');
   const bytes = readFileSync(initrd);
   bytes[bytes.length - 1] ^= 1;
-  rmSync(initrd);
+  // Writing in place damages the kept image too, which is the same file.
   writeFileSync(initrd, bytes);
   step('echo "E: the mirror is gone" >&2; exit 1');
   await app.start();

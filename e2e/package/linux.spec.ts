@@ -41,7 +41,7 @@ test('a task keeps what it installed when the app moves, and when its image leav
     await expectToRunFrom(join(root, 'vm-images'));
 
     rmSync(join(root, 'vm-images', 'images'), { recursive: true });
-    await expectToRunFrom(user.env.GUESTHOUSE_CACHE);
+    await expectToRunFrom(user.env.GUESTHOUSE_HOME);
   } finally {
     await user.dispose();
   }

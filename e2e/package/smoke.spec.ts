@@ -86,9 +86,9 @@ test('in the window, the agent fixes a failing test and the user applies the fix
 test('its command does the same job on the image that came with it, and its VM cannot outlive the engine', async () => {
   expect(await user.cli('setup')).toEqual({ ready: true });
   await doTheJobByCommand(user);
-  expect(readdirSync(join(user.env.GUESTHOUSE_CACHE, 'images'))).toEqual(
-    readdirSync(join(parts.root, 'vm-images', 'images')),
-  );
+  await expect
+    .poll(() => readdirSync(join(user.env.GUESTHOUSE_HOME, 'images')), { timeout: 60_000 })
+    .toEqual(readdirSync(join(parts.root, 'vm-images', 'images')));
 
   const { pid, vms } = await user.cli('engine', 'status');
   expect(vms).toHaveLength(1);

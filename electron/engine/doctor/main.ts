@@ -24,6 +24,7 @@ interface Request {
 const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as Request;
 adoptProxySettings();
 const sources = join(dirname(import.meta.dirname), 'vm-images');
+const keptImages = join(home, 'images');
 const accelerator = (): AcceleratorChoice => acceleratorSetting(readSetting(home, 'accelerator'));
 const examination = await examine(
   {
@@ -31,7 +32,7 @@ const examination = await examine(
     cache,
     sandboxMb: USUAL_SIZE.memoryMb,
     engine: problem(failure),
-    diagnoseSandbox: () => new VmBackend({ sources, cache, bootSeconds: 0, accelerator }).diagnose(recheck),
+    diagnoseSandbox: () => new VmBackend({ sources, cache, keptImages, bootSeconds: 0, accelerator }).diagnose(recheck),
     checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
   },
   // The model's variables are still in this process's environment.

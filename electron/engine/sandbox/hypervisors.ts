@@ -5,6 +5,7 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
 import { NEVER, unlessAborted } from './deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from './image/arch.ts';
+import { type ImageKeeper, keeperOf } from './image/keeper.ts';
 import { findQemu, QemuBackend, type QemuSettings, wantedAccelerator } from './qemu/backend.ts';
 import { DISK } from './qemu/disk.ts';
 import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from './sandbox.ts';
@@ -36,9 +37,11 @@ export function makerOf(directory: string): Hypervisor | null {
 export class VmBackend implements Required<Backend> {
   readonly #backends: { qemu: QemuBackend; vfkit: VfkitBackend };
   readonly #candidates: () => Hypervisor[];
+  readonly #keeper: ImageKeeper | undefined;
 
   constructor(settings: QemuSettings, candidates?: () => Hypervisor[]) {
-    this.#backends = { qemu: new QemuBackend(settings), vfkit: new VfkitBackend(settings) };
+    this.#keeper = keeperOf(settings.keptImages);
+    this.#backends = { qemu: new QemuBackend(settings, this.#keeper), vfkit: new VfkitBackend(settings, this.#keeper) };
     this.#candidates =
       candidates ?? (() => hypervisorsFor(undefined, undefined, undefined, wantedAccelerator(settings)));
   }
@@ -50,6 +53,11 @@ export class VmBackend implements Required<Backend> {
   /** The images are the same for both. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
     return this.#backends.qemu.imageUse(directories, prune);
+  }
+
+  async keepImages(directories: readonly string[]): Promise<void> {
+    await this.#backends.qemu.keepImages(directories);
+    await this.#keeper?.settled();
   }
 
   async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<unknown> {
@@ -72,6 +80,11 @@ export class VmBackend implements Required<Backend> {
   }
 
   async diagnose(recheck: boolean): Promise<Diagnosis> {
+    const [diagnosis, unkept = []] = await Promise.all([this.#diagnoseHypervisor(recheck), this.#keeper?.diagnose()]);
+    return { ...diagnosis, checks: [...diagnosis.checks, ...unkept] };
+  }
+
+  async #diagnoseHypervisor(recheck: boolean): Promise<Diagnosis> {
     const [first = 'qemu', second] = this.#candidates();
     const diagnosis = await this.#backends[first].diagnose(recheck);
     const fault = diagnosis.checks.find(({ name, ok }) => !ok && name !== 'image');

@@ -138,7 +138,12 @@ export interface Backend {
   mend?(directory: string, mending: Mending): Promise<void>;
   /** Does ahead of time what a first start would have to. */
   prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
-  /** `directories` are the tasks' own. With `prune`, the images that none of them uses are deleted first. */
+  /**
+   * Keeps in the data folder the images of the machines in or below these directories, and waits for any copy that is
+   * under way. It never fails: doctor tells of an image that could not be kept.
+   */
+  keepImages?(directories: readonly string[]): Promise<void>;
+  /** With `prune`, the images that no machine in these directories or in the data folder uses are deleted first. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;
 }

@@ -1,9 +1,16 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** The bytes that the files below a folder really take up, which for a sparse disk is far less than its size. */
-export async function spaceTaken(folder: string): Promise<number> {
-  const names = await readdir(folder, { recursive: true }).catch(() => []);
-  const stats = await Promise.all(names.map((name) => lstat(join(folder, name)).catch(() => null)));
-  return stats.reduce((sum, each) => sum + (each?.blocks ?? 0) * 512, 0);
+/**
+ * The bytes that the files below some folders really take up, which for a sparse disk is far less than its size. A file
+ * with several names counts once.
+ */
+export async function spaceTaken(...folders: string[]): Promise<number> {
+  const files = new Map<string, number>();
+  for (const folder of folders) {
+    const names = await readdir(folder, { recursive: true }).catch(() => []);
+    const stats = await Promise.all(names.map((name) => lstat(join(folder, name), { bigint: true }).catch(() => null)));
+    for (const each of stats) if (each) files.set(`${each.dev}:${each.ino}`, Number(each.blocks) * 512);
+  }
+  return [...files.values()].reduce((sum, bytes) => sum + bytes, 0);
 }

@@ -1,9 +1,10 @@
-import { appendFileSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { imagesFor } from './carried.ts';
 import { Images } from './images.ts';
+import { ImageKeeper } from './keeper.ts';
 
 const quiet = () => {};
 
@@ -43,17 +44,30 @@ test('the image is used where it lies, also after the app has moved', async () =
 });
 
 test('a task keeps its image across an upgrade, until no task uses it', async () => {
-  const { app, cache, install } = setUp();
-  await install();
-  const old = await imagesFor(app, cache).ensure(quiet);
+  const { base, app, cache, install } = setUp();
+  const open = () => imagesFor(app, cache, undefined, new ImageKeeper(join(base, 'kept')));
+  const old = await install();
+  await open().keep(old.digest);
   const next = await install();
-  const images = imagesFor(app, cache);
+  const images = open();
   expect(await images.current()).toEqual(next);
   await images.use([old.digest], true);
-  expect(dirname((await images.find(old.digest)).root)).toBe(join(cache, 'images', old.digest));
+  expect(dirname((await images.find(old.digest)).root)).toBe(join(base, 'kept', old.digest));
   await images.use([], true);
   expect(await images.find(old.digest)).toBeNull();
-  expect(existsSync(next.root)).toBe(true);
+  expect([existsSync(next.root), existsSync(cache)]).toEqual([true, false]);
+});
+
+test('the image of an earlier app that lies in the cache is found, and outlasts the cache once it is kept', async () => {
+  const { base, app, cache, install } = setUp();
+  const { digest, root } = await install();
+  cpSync(dirname(root), join(cache, 'images', digest), { recursive: true });
+  await install();
+  const images = imagesFor(app, cache, undefined, new ImageKeeper(join(base, 'kept')));
+  expect(dirname((await images.find(digest)).root)).toBe(join(cache, 'images', digest));
+  await images.keep(digest);
+  rmSync(cache, { recursive: true });
+  expect(dirname((await images.find(digest)).root)).toBe(join(base, 'kept', digest));
 });
 
 test('a damaged image is neither used, kept nor built anew', async () => {

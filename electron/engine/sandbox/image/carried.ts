@@ -1,29 +1,26 @@
-import { constants, existsSync } from 'node:fs';
-import { cp, mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
 import type { BootBuilder } from './builder/builder.ts';
 import { type Image, Images } from './images.ts';
-
-const ABANDONED_AFTER_MS = 60 * 60 * 1000;
+import type { ImageKeeper } from './keeper.ts';
 
 /**
  * The images of a packaged app, whose `vm-images` folder is laid out as a cache that nobody writes to. Its image is used
- * where it lies. An upgrade takes that image away, so the real cache gets a spare for the tasks that grew on it.
+ * where it lies. An upgrade takes that image away, and the tasks that grew on it then run on the kept one.
  */
 class CarriedImages extends Images {
   readonly #carried: Images;
-  readonly #spares: string;
-  #keeping: Promise<void> | null = null;
+  readonly #sources: string;
 
-  constructor(sources: string, cache: string) {
-    super(join(sources, 'recipe'), cache);
+  constructor(sources: string, cache: string, keeper?: ImageKeeper) {
+    super(join(sources, 'recipe'), cache, undefined, keeper);
     this.#carried = new Images(join(sources, 'recipe'), sources);
-    this.#spares = join(cache, 'images');
+    this.#sources = sources;
   }
 
-  override async find(digest: string): Promise<Image | null> {
-    return (await this.#carried.find(digest)) ?? super.find(digest);
+  override currentDigest(): Promise<string | null> {
+    return this.#carried.currentDigest();
   }
 
   override async current(): Promise<Image | 'damaged'> {
@@ -41,32 +38,11 @@ class CarriedImages extends Images {
           'Guesthouse again. Your tasks are kept.',
       );
     }
-    // Without a spare, a task loses its installed programs at the next upgrade, and is told so. It can still work.
-    this.#keeping ??= this.#keep(image)
-      .catch((error) => console.error(`No spare of the sandbox image could be kept: ${messageOf(error)}`))
-      .finally(() => {
-        this.#keeping = null;
-      });
-    await this.#keeping;
     return image;
   }
 
-  async #keep(image: Image): Promise<void> {
-    const spare = join(this.#spares, image.digest);
-    if (existsSync(spare)) return;
-    await mkdir(this.#spares, { recursive: true });
-    for (const name of await readdir(this.#spares)) {
-      const path = join(this.#spares, name);
-      if (name.startsWith('copying-') && Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS)
-        await rm(path, { recursive: true, force: true });
-    }
-    const copy = await mkdtemp(join(this.#spares, 'copying-'));
-    try {
-      await cp(dirname(image.root), copy, { recursive: true, mode: constants.COPYFILE_FICLONE });
-      await rename(copy, spare);
-    } finally {
-      await rm(copy, { recursive: true, force: true });
-    }
+  protected override sourcesOf(digest: string): string[] {
+    return [join(this.#sources, 'images', digest), ...super.sourcesOf(digest)];
   }
 }
 
@@ -75,7 +51,7 @@ export function carriesImage(sources: string): boolean {
   return existsSync(join(sources, 'recipes'));
 }
 
-export function imagesFor(sources: string, cache: string, bootBuilder?: BootBuilder): Images {
-  if (carriesImage(sources)) return new CarriedImages(sources, cache);
-  return new Images(join(sources, 'recipe'), cache, bootBuilder);
+export function imagesFor(sources: string, cache: string, bootBuilder?: BootBuilder, keeper?: ImageKeeper): Images {
+  if (carriesImage(sources)) return new CarriedImages(sources, cache, keeper);
+  return new Images(join(sources, 'recipe'), cache, bootBuilder, keeper);
 }

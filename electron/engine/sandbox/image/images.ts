@@ -1,12 +1,12 @@
-import { createHash } from 'node:crypto';
-import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { chunksOf } from '../chunks.ts';
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { spaceTaken } from '../space.ts';
 import { GUEST_ARCH } from './arch.ts';
 import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
+import { DIGEST, digestOf, isIntact } from './digest.ts';
+import type { ImageKeeper, Wanted } from './keeper.ts';
 import { FILES } from './recipe.ts';
 
 export interface Image {
@@ -18,32 +18,23 @@ export interface Image {
   sources: string[];
 }
 
-const DIGEST = /^[0-9a-f]{32}$/;
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
-async function digestOf(directory: string, names: readonly string[], salt = ''): Promise<string> {
-  const hash = createHash('sha256').update(salt);
-  for (const name of names) {
-    const path = join(directory, name);
-    hash.update(`${name}\0${(await stat(path)).size}\0`);
-    await using file = await open(path);
-    for await (const chunk of chunksOf(file)) hash.update(chunk);
-  }
-  return hash.digest('hex').slice(0, 32);
-}
-
-/** The cache of guest images: `images/<digest>/`, and `recipes/<hash of the recipe>`, which holds a digest. */
+/**
+ * The cache of guest images: `images/<digest>/`, and `recipes/<hash of the recipe>`, which holds a digest. What the
+ * cache lacks is looked for among the kept images.
+ */
 export class Images {
   readonly #recipe: string;
   readonly #cache: string;
-  /** The files' inodes and change times when each image was last hashed. */
-  readonly #verified = new Map<string, string>();
+  readonly #keeper: ImageKeeper | undefined;
   readonly #watchers = new Set<(step: string) => void>();
   readonly #bootBuilder: BootBuilder | undefined;
   #building: { image: Promise<Image>; cancel: AbortController } | null = null;
 
   /** Without `bootBuilder`, an image can be built only by this computer itself. */
-  constructor(recipe: string, cache: string, bootBuilder?: BootBuilder) {
+  constructor(recipe: string, cache: string, bootBuilder?: BootBuilder, keeper?: ImageKeeper) {
+    this.#keeper = keeper;
     this.#bootBuilder = bootBuilder;
     this.#recipe = recipe;
     this.#cache = cache;
@@ -52,23 +43,37 @@ export class Images {
   /** The image of that digest, if it is there and every byte is right. */
   async find(digest: string): Promise<Image | null> {
     if (!DIGEST.test(digest)) return null;
-    const directory = join(this.#cache, 'images', digest);
-    try {
-      const stats = await Promise.all(FILES.map((name) => stat(join(directory, name), { bigint: true })));
-      const stamp = stats.map((file) => `${file.ino}:${file.ctimeNs}`).join();
-      if (this.#verified.get(digest) !== stamp && (await digestOf(directory, FILES)) !== digest) return null;
-      this.#verified.set(digest, stamp);
-    } catch {
-      return null;
+    const kept = this.#keeper ? [join(this.#keeper.folder, digest)] : [];
+    for (const directory of [...this.sourcesOf(digest), ...kept]) {
+      if (!(await isIntact(directory, digest))) continue;
+      const [kernel = '', initrd = '', root = '', list = ''] = FILES.map((name) => join(directory, name));
+      // The cache may have been deleted while it was hashed.
+      const sources = await readFile(list, 'utf8').catch(() => null);
+      if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
     }
-    const [kernel = '', initrd = '', root = '', sources = ''] = FILES.map((name) => join(directory, name));
-    return { digest, kernel, initrd, root, sources: (await readFile(sources, 'utf8')).split('\n').filter(Boolean) };
+    return null;
   }
 
   /** The image of today's recipe, if it has been built. */
   async current(): Promise<Image | 'missing' | 'damaged'> {
-    const digest = await readFile(await this.#pointer(), 'utf8').catch(() => null);
+    const digest = await this.currentDigest();
     return digest === null ? 'missing' : ((await this.find(digest)) ?? 'damaged');
+  }
+
+  /** What today's recipe has made, whether or not its files are there. */
+  async currentDigest(): Promise<string | null> {
+    const cached = await readFile(await this.#pointer(), 'utf8').catch(() => null);
+    return cached ?? (await this.#keeper?.madeBy(await this.#recipeHash())) ?? null;
+  }
+
+  /** Keeps the image in the data folder, if it is to be found. That may take a copy, and never fails. */
+  async keep(digest: string): Promise<void> {
+    if (this.#keeper && DIGEST.test(digest)) await this.#keeper.keep(await this.#wanted(digest));
+  }
+
+  /** Checks the kept twin of an image that `find` gave, and replaces it if it is damaged. It never fails. */
+  async renewKept({ digest, root }: Image): Promise<void> {
+    await this.#keeper?.renew({ ...(await this.#wanted(digest)), sources: [dirname(root)] });
   }
 
   /** Callers share one build. It is cancelled, and cleared away, when the last of them has aborted. */
@@ -99,24 +104,40 @@ export class Images {
   }
 
   /** The bytes of all images, and of those that are neither today's nor `used`. With `prune`, those go first. */
-  async use(used: readonly string[], prune: boolean): Promise<{ images: number; oldImages: number }> {
-    const folder = join(this.#cache, 'images');
-    const digests = (await readdir(folder).catch(() => [])).filter((name) => DIGEST.test(name));
-    const kept = [...used, await readFile(await this.#pointer(), 'utf8').catch(() => '')];
-    const totals = { images: 0, oldImages: 0 };
-    for (const digest of digests) {
-      const old = !kept.includes(digest) && !this.#building;
-      if (old && prune) await rm(join(folder, digest), { recursive: true, force: true });
-      const bytes = await spaceTaken(join(folder, digest));
-      totals.images += bytes;
-      totals.oldImages += old ? bytes : 0;
+  async use(used: readonly string[] | 'all', prune: boolean): Promise<{ images: number; oldImages: number }> {
+    // The two differ for a packaged app that shares its cache with a checkout.
+    const built = await readFile(await this.#pointer(), 'utf8').catch(() => '');
+    const current = await this.currentDigest();
+    const isNeeded = (digest: string): boolean => used === 'all' || [...used, built, current].includes(digest);
+    const all: string[] = [];
+    const old: string[] = [];
+    for (const folder of [join(this.#cache, 'images'), ...(this.#keeper ? [this.#keeper.folder] : [])]) {
+      for (const digest of (await readdir(folder).catch(() => [])).filter((name) => DIGEST.test(name))) {
+        all.push(join(folder, digest));
+        if (!isNeeded(digest) && !this.#building) old.push(join(folder, digest));
+      }
     }
-    return totals;
+    if (prune) for (const directory of old) await rm(directory, { recursive: true, force: true });
+    return { images: await spaceTaken(...all), oldImages: await spaceTaken(...old) };
+  }
+
+  /** Where an image may lie outside the data folder, the best first. */
+  protected sourcesOf(digest: string): string[] {
+    return [join(this.#cache, 'images', digest)];
+  }
+
+  async #wanted(digest: string): Promise<Wanted> {
+    const isCurrent = (await this.currentDigest().catch(() => null)) === digest;
+    const recipe = isCurrent ? await this.#recipeHash().catch(() => null) : null;
+    return { digest, sources: this.sourcesOf(digest), recipe };
+  }
+
+  async #recipeHash(): Promise<string> {
+    return digestOf(this.#recipe, (await readdir(this.#recipe)).sort(), GUEST_ARCH);
   }
 
   async #pointer(): Promise<string> {
-    const hash = await digestOf(this.#recipe, (await readdir(this.#recipe)).sort(), GUEST_ARCH);
-    return join(this.#cache, 'recipes', hash);
+    return join(this.#cache, 'recipes', await this.#recipeHash());
   }
 
   /** Builds beside the final place and renames, so that a build that is cut off leaves nothing that could boot. */

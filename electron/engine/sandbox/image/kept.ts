@@ -3,17 +3,16 @@ import { join } from 'node:path';
 import { unlessAborted } from '../deadline.ts';
 import type { Sandbox, StartOptions } from '../sandbox.ts';
 import type { Image, Images } from './images.ts';
+import { IMAGE_NOTE } from './references.ts';
 
 // A machine keeps the image that it grew on, whose digest is in its directory.
 
-const NOTE = 'image';
-
 function imageOf(directory: string): Promise<string | null> {
-  return readFile(join(directory, NOTE), 'utf8').catch(() => null);
+  return readFile(join(directory, IMAGE_NOTE), 'utf8').catch(() => null);
 }
 
 export async function passImageOn(from: string, to: string): Promise<void> {
-  if (await imageOf(from)) await copyFile(join(from, NOTE), join(to, NOTE));
+  if (await imageOf(from)) await copyFile(join(from, IMAGE_NOTE), join(to, IMAGE_NOTE));
 }
 
 /** Starts a machine on its own image, or on today's if it has none or that is gone. */
@@ -27,9 +26,12 @@ export async function startOnImage(
   const image = kept ?? (await unlessAborted(images.ensure(onProgress), signal));
 
   onProgress('Starting the sandbox');
+  // Neither holds up the start. The second may have a whole copy to hash, so it leaves the processor to the boot.
+  void images.keep(image.digest);
   const sandbox = await start(image);
+  void images.renewKept(image);
   if (kept) return sandbox;
-  await writeFile(join(directory, NOTE), image.digest).catch(async (error: unknown) => {
+  await writeFile(join(directory, IMAGE_NOTE), image.digest).catch(async (error: unknown) => {
     await sandbox.kill();
     throw error;
   });

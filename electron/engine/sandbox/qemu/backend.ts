@@ -1,5 +1,4 @@
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import type { AcceleratorChoice, DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
@@ -10,7 +9,9 @@ import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
 import { imagesFor } from '../image/carried.ts';
 import type { Image, Images } from '../image/images.ts';
+import { keeperOf } from '../image/keeper.ts';
 import { passImageOn, startOnImage } from '../image/kept.ts';
+import { referencesIn } from '../image/references.ts';
 import { imageAdvice, qemuAdvice } from '../install.ts';
 import { findProgram } from '../lifeline.ts';
 import { orderMending } from '../mending.ts';
@@ -31,7 +32,7 @@ export interface QemuSettings {
   /** The `vm-images` folder. */
   sources: string;
   cache: string;
-  /** A folder of the data folder, for the images that tasks need. */
+  /** A folder directly in the data folder, for the images that tasks need. */
   keptImages?: string;
   bootSeconds: number;
   size?(): SandboxSize;
@@ -62,9 +63,9 @@ export class QemuBackend implements Backend {
   readonly #blanks: Blanks;
   readonly #cloning = pLimit(1);
 
-  constructor(settings: QemuSettings) {
+  constructor(settings: QemuSettings, keeper = keeperOf(settings.keptImages)) {
     this.#settings = settings;
-    this.#images = imagesFor(settings.sources, settings.cache, (it) => this.#bootBuilder(it));
+    this.#images = imagesFor(settings.sources, settings.cache, (it) => this.#bootBuilder(it), keeper);
     this.#blanks = new Blanks(settings.cache);
   }
 
@@ -77,9 +78,17 @@ export class QemuBackend implements Backend {
   }
 
   async imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
-    const used = await Promise.all(directories.map((each) => readFile(join(each, 'image'), 'utf8').catch(() => '')));
-    const use = await this.#images.use(used, prune);
+    const { keptImages } = this.#settings;
+    const { digests, isComplete } = await referencesIn(
+      keptImages ? [...directories, dirname(keptImages)] : directories,
+    );
+    const use = await this.#images.use(isComplete ? digests : 'all', prune);
     return { ...use, images: use.images + (await this.#blanks.bytes()) };
+  }
+
+  async keepImages(directories: readonly string[]): Promise<void> {
+    const { digests } = await referencesIn(directories);
+    await Promise.all(digests.map((digest) => this.#images.keep(digest)));
   }
 
   async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<Choice> {

@@ -6,6 +6,7 @@ import type { Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { imagesFor } from '../image/carried.ts';
 import type { Images } from '../image/images.ts';
+import { keeperOf } from '../image/keeper.ts';
 import { passImageOn, startOnImage } from '../image/kept.ts';
 import { orderMending } from '../mending.ts';
 import { describeImage, type QemuSettings, wantedAccelerator } from '../qemu/backend.ts';
@@ -34,11 +35,14 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
   /** The machines that run or are starting. */
   #busy = 0;
 
-  constructor(settings: QemuSettings) {
+  constructor(settings: QemuSettings, keeper = keeperOf(settings.keptImages)) {
     this.#settings = settings;
     this.#probes = new Probes(settings.cache);
-    this.#images = imagesFor(settings.sources, settings.cache, ({ image, ...machine }) =>
-      boot({ ...machine, vfkit: needVfkit(), plan: { ...USUAL_SIZE, image } }),
+    this.#images = imagesFor(
+      settings.sources,
+      settings.cache,
+      ({ image, ...machine }) => boot({ ...machine, vfkit: needVfkit(), plan: { ...USUAL_SIZE, image } }),
+      keeper,
     );
   }
 

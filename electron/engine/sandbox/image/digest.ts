@@ -1,0 +1,41 @@
+import { createHash } from 'node:crypto';
+import { open, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { chunksOf } from '../chunks.ts';
+import { FILES } from './recipe.ts';
+
+export const DIGEST = /^[0-9a-f]{32}$/;
+
+/** The checks that passed or are under way, by the digest and the identity of the files. */
+const checks = new Map<string, Promise<boolean>>();
+
+export async function digestOf(directory: string, names: readonly string[], salt = ''): Promise<string> {
+  const hash = createHash('sha256').update(salt);
+  for (const name of names) {
+    const path = join(directory, name);
+    hash.update(`${name}\0${(await stat(path)).size}\0`);
+    await using file = await open(path);
+    for await (const chunk of chunksOf(file)) hash.update(chunk);
+  }
+  return hash.digest('hex').slice(0, 32);
+}
+
+/**
+ * Whether the directory holds the image of that digest, with every byte right. A process hashes the same files once,
+ * under whichever name, until they are written to. Their change time is left out, since each new hard link moves it.
+ */
+export async function isIntact(directory: string, digest: string): Promise<boolean> {
+  const stats = await Promise.all(FILES.map((name) => stat(join(directory, name), { bigint: true }))).catch(() => null);
+  if (!stats) return false;
+  const key = [digest, ...stats.map(({ dev, ino, size, mtimeNs }) => `${dev}:${ino}:${size}:${mtimeNs}`)].join();
+  const check =
+    checks.get(key) ??
+    digestOf(directory, FILES).then(
+      (found) => found === digest,
+      () => false,
+    );
+  checks.set(key, check);
+  if (await check) return true;
+  checks.delete(key);
+  return false;
+}

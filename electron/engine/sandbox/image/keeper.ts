@@ -1,0 +1,162 @@
+import { constants, existsSync } from 'node:fs';
+import {
+  chmod,
+  copyFile,
+  link,
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  rm,
+  stat,
+  statfs,
+  writeFile,
+} from 'node:fs/promises';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { messageOf } from '../../../protocol/failure.ts';
+import type { Check } from '../../../protocol/machine.ts';
+import { settlesWithin } from '../deadline.ts';
+import { DIGEST, isIntact } from './digest.ts';
+import { FILES } from './recipe.ts';
+
+/** A copy is made only if it leaves this many bytes free. */
+const LEAST_FREE = 1024 ** 3;
+const DOCTOR_WAIT_MS = 5000;
+/** An image is put together under this name, and gets its own once it is whole. */
+const PART = 'keeping.part';
+/** Beside a kept image's files, this names the recipe that made it. */
+const RECIPE = 'recipe';
+
+export interface Wanted {
+  digest: string;
+  /** The directories that may hold the image, the best first. */
+  sources: readonly string[];
+  /** The hash of its recipe, where that is known. */
+  recipe: string | null;
+}
+
+function hasFiles(directory: string): boolean {
+  return FILES.every((name) => existsSync(join(directory, name)));
+}
+
+async function copyDurably(from: string, to: string): Promise<void> {
+  await copyFile(from, to, constants.COPYFILE_FICLONE);
+  // A package's files may be read-only, and Windows flushes only a file that is open for writing.
+  await chmod(to, 0o600);
+  await using file = await open(to, 'r+');
+  await file.sync();
+}
+
+async function checkRoomFor(files: readonly string[], folder: string): Promise<void> {
+  const sizes = await Promise.all(files.map(async (file) => (await stat(file)).size));
+  const { bavail, bsize } = await statfs(folder);
+  const lacking = sizes.reduce((sum, size) => sum + size, LEAST_FREE) - bavail * bsize;
+  if (lacking > 0)
+    throw new Error(`a copy would leave less than 1 GB free. Free ${Math.ceil(lacking / 1024 ** 2)} MB on that disk`);
+}
+
+/** Fills `to` with hard links to the image's files, and with copies of those that cannot be linked. */
+async function linkOrCopy(from: string, to: string): Promise<void> {
+  const toCopy = new Map<string, string>();
+  for (const name of FILES) {
+    const [file, target] = [await realpath(join(from, name)), join(to, name)];
+    await link(file, target).catch(() => toCopy.set(target, file));
+  }
+  if (toCopy.size > 0) await checkRoomFor([...toCopy.values()], to);
+  // All are opened at once, so a cache that is deleted meanwhile does not cut the copy short.
+  const copies = [...toCopy].map(([target, file]) => copyDurably(file, target));
+  await Promise.allSettled(copies);
+  await Promise.all(copies);
+}
+
+/**
+ * Keeps the images that machines grew on in the data folder, as `<folder>/<digest>/`. What is installed in a machine is
+ * an overlay of its image, so the image has to outlast a deleted cache and an upgrade of the app.
+ */
+export class ImageKeeper {
+  readonly folder: string;
+  readonly #queue = pLimit(1);
+  /** The images that could not be kept, by their digests. */
+  readonly #failed = new Map<string, { wanted: Wanted; reason: string }>();
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  /** Never fails: doctor tells what went wrong. Nothing is hashed, since an image is checked before each use. */
+  keep(wanted: Wanted): Promise<void> {
+    return this.#attempt(wanted, async (place) => hasFiles(place));
+  }
+
+  /** As `keep`, but it also replaces a kept image that is damaged. Its sources must be known to be intact. */
+  renew(wanted: Wanted): Promise<void> {
+    return this.#attempt(wanted, (place) => isIntact(place, wanted.digest));
+  }
+
+  /** Settles once all that was asked for so far is kept or has failed. */
+  settled(): Promise<void> {
+    return this.#queue(() => {});
+  }
+
+  /** The digest of a kept image that this recipe made. */
+  async madeBy(recipe: string): Promise<string | null> {
+    for (const name of await readdir(this.folder).catch(() => [])) {
+      const noted = await readFile(join(this.folder, name, RECIPE), 'utf8').catch(() => null);
+      if (noted === recipe && DIGEST.test(name)) return name;
+    }
+    return null;
+  }
+
+  /** Tries again what has failed, and warns of each image that is still not kept. */
+  async diagnose(): Promise<Check[]> {
+    for (const { wanted } of this.#failed.values()) void this.keep(wanted);
+    const isDone = await settlesWithin(this.settled(), DOCTOR_WAIT_MS);
+    const reasons = isDone ? [...this.#failed.values()].map(({ reason }) => reason) : ['it is still being copied'];
+    return [...new Set(reasons)].map((reason) => ({
+      name: 'kept-image',
+      ok: true,
+      warning: true,
+      detail:
+        `An image that tasks need is not yet kept in ${this.folder}: ${reason}. Until it is, deleting the cache or ` +
+        'upgrading Guesthouse can cost those tasks their installed programs.',
+    }));
+  }
+
+  #attempt(wanted: Wanted, isKept: (place: string) => Promise<boolean>): Promise<void> {
+    const { digest, sources, recipe } = wanted;
+    const place = join(this.folder, digest);
+    return this.#queue(async () => {
+      try {
+        const source = (await isKept(place)) ? null : sources.find(hasFiles);
+        if (source) await this.#put(source, place);
+        this.#failed.delete(digest);
+      } catch (error) {
+        this.#failed.set(digest, { wanted, reason: messageOf(error) });
+      }
+      // The note only saves a build for new tasks.
+      if (recipe) await writeFile(join(place, RECIPE), recipe, { flag: 'wx' }).catch(() => {});
+    });
+  }
+
+  async #put(source: string, place: string): Promise<void> {
+    const part = join(this.folder, PART);
+    // A data folder has one engine, so whatever has this name was left by one that was killed.
+    await rm(part, { recursive: true, force: true });
+    await mkdir(part, { recursive: true, mode: 0o700 });
+    try {
+      await linkOrCopy(source, part);
+      await rm(place, { recursive: true, force: true });
+      await rename(part, place);
+    } finally {
+      await rm(part, { recursive: true, force: true });
+    }
+  }
+}
+
+/** Without a folder nothing is kept, as for a set-up, which has no tasks. */
+export function keeperOf(folder: string | undefined): ImageKeeper | undefined {
+  return folder === undefined ? undefined : new ImageKeeper(folder);
+}
