@@ -56,7 +56,9 @@ async function start(): Promise<void> {
       if (engine.storage.isLost) await settlesWithin(clientsGone(), LAST_ANSWERS_MS);
       // Without a database to record anything in, the engine ends as in a crash, and its sandboxes with it.
       if (engine.storage.isOverwritten) return;
-      await settlesWithin(engine.tasks.shutDown(), SHUTDOWN_DEADLINE_MS);
+      // A copy of an image that is under way would otherwise have to start again with the next engine.
+      const work = [engine.tasks.shutDown(), engine.backend.keepImages?.([home])];
+      await settlesWithin(Promise.allSettled(work), SHUTDOWN_DEADLINE_MS);
       await engine.storage.close();
       lock.release();
     } finally {
@@ -76,6 +78,7 @@ async function start(): Promise<void> {
   const { db, origin } = openDatabase(home);
   const engine = createEngine(settings, db, () => void leave());
   engine.storage.recover(origin, takeVariables());
+  void engine.backend.keepImages?.([home]);
   const stopListening = await listenOnSocket(engine);
   process.on('SIGTERM', leave).on('SIGINT', leave);
 
