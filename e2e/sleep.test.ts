@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
 import { spaceTaken } from '../electron/engine/sandbox/space.ts';
@@ -30,10 +30,14 @@ describe('a machine', () => {
   const start = (name) => startSandbox(backend, place(name));
 
   test('wakes with its memory and disk, and its clone has keys, entropy and a disk of its own', async () => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    vi.stubEnv('TZ', 'America/Chicago');
     const first = await start('one');
     expect(first.sandbox.newDisk).toBe(true);
     await first.sh('echo disk >kept; echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
+    expect(await first.sh('date -d 2027-07-01 +%z; sudo date -s "2 days ago" >/dev/null')).toBe('-0500');
     await first.sandbox.suspend();
+    vi.stubEnv('TZ', 'JST-9');
     expect(isAlive(first.sandbox.pid)).toBe(false);
     const before = await spaceTaken(place('one'));
     await backend.clone(place('one'), place('two'));
@@ -47,11 +51,47 @@ describe('a machine', () => {
     for (const [index, { sandbox, sh }] of both.entries()) {
       expect(sandbox.newDisk).toBe(false);
       expect(await sh('cat kept /dev/shm/kept; ! grep -sx sleep /proc/*/comm')).toBe(`disk\n${index}\nmemory`);
+      const [seconds, offset] = (await sh('date "+%s %z"')).split(' ');
+      expect(offset).toBe('+0900');
+      expect(Math.abs(Date.now() / 1000 - Number(seconds))).toBeLessThan(30);
     }
     expect(existsSync(join(place('one'), 'state'))).toBe(false);
     // A disk that is in use is not a damaged one, which Repair would replace.
     await expect(start('one')).rejects.toMatchObject({ code: 'vm_disk_unreachable' });
   });
+
+  test(
+    "follows the user's zone as it changes: in a job that runs, under sudo, in Node and LibreOffice",
+    REBOOTS,
+    async () => {
+      onTestFinished(() => void vi.unstubAllEnvs());
+      vi.stubEnv('TZ', 'UTC');
+      const { sandbox, sh } = await start('traveller');
+      let printed = '';
+      await sandbox.runScript('while sleep 0.5; do date +%z; done', '/', (data) => {
+        printed += data;
+      });
+      await until(() => printed.includes('+0000'));
+      vi.stubEnv('TZ', 'Asia/Calcutta');
+      await until(() => printed.includes('+0530'));
+      await sandbox.stopAll();
+
+      const inJuly = 'sudo date -d 2027-07-01 +%z; node -p "new Date(2027, 6).getTimezoneOffset()"';
+      const zones = {
+        'Asia/Calcutta': '+0530\n-330',
+        'JST-9': '+0900\n-540',
+        'CET-1CEST,M3.5.0,M10.5.0/3': '+0200\n-120',
+        ':/usr/share/zoneinfo/Pacific/Kiritimati': '+1400\n-840',
+      };
+      for (const [zone, expected] of Object.entries(zones)) {
+        vi.stubEnv('TZ', zone);
+        expect(await sh(inJuly), zone).toBe(expected);
+      }
+      const hours = await sh(`echo '=(NOW()-25569)*24' >now.csv
+      soffice --headless --convert-to csv --outdir out now.csv >/dev/null 2>&1; cat out/now.csv`);
+      expect(Number(hours) - Date.now() / 3_600_000).toBeCloseTo(14, 0);
+    },
+  );
 
   test('boots from its disk when its saved state is damaged', REBOOTS, async () => {
     const damages = {

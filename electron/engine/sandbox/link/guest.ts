@@ -12,6 +12,7 @@ import { meterOf, waitForGuest } from './patience.ts';
 import { quote } from './quote.ts';
 import { readRunning } from './running.ts';
 import { Seats } from './seats.ts';
+import { ZoneKeeper } from './timezone.ts';
 import { TrailerReader } from './trailer.ts';
 
 const RUN = ['/usr/bin/busybox', 'sh', `${SCRIPTS}/run`];
@@ -77,6 +78,7 @@ export class LinkedGuest implements Sandbox {
   /** While the guest works on one of these, it is given no new command. */
   readonly #stops = new Set<Promise<unknown>>();
   readonly #clock = new ClockKeeper(() => this.#chore('clock', (Date.now() / 1000).toFixed(3)));
+  readonly #zone = new ZoneKeeper((argv, input) => this.#runAsRoot(argv, input));
   isAlive = true;
   #leaving = false;
   #forwards = 0;
@@ -92,6 +94,7 @@ export class LinkedGuest implements Sandbox {
     const onLoss = (): void => {
       this.isAlive = false;
       this.#clock[Symbol.dispose]();
+      this.#zone[Symbol.dispose]();
       for (const place of this.#queued) place.abort(lost());
       if (!this.#leaving) machine.powerOff();
     };
@@ -102,6 +105,8 @@ export class LinkedGuest implements Sandbox {
       this.#forwards++;
       listener(this.#streamOf(this.#bounded(accept()).once('close', () => this.#forwards--)), srcPort);
     });
+    // A disk or a saved state has the zone of its last run, or the image's.
+    void this.#zone.settled();
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
@@ -238,10 +243,15 @@ export class LinkedGuest implements Sandbox {
   }
 
   /** Runs one of our scripts as root. True when it succeeded in time. */
-  async #chore(script: string, ...args: string[]): Promise<boolean> {
+  #chore(script: string, ...args: string[]): Promise<boolean> {
+    return this.#runAsRoot(['sh', `${SCRIPTS}/${script}`, ...args]);
+  }
+
+  async #runAsRoot(argv: readonly string[], input?: Buffer): Promise<boolean> {
     let succeeded = false;
-    const running = this.#open(['sh', `${SCRIPTS}/${script}`, ...args]).then(async ({ channel, exit }) => {
+    const running = this.#open(argv).then(async ({ channel, exit }) => {
       channel.resume().stderr.resume();
+      if (input) this.#inputOf(channel).end(input);
       succeeded = (await exit) === 0;
     });
     await settlesWithin(Promise.race([running, this.ended]), CHORE_DEADLINE_MS);
@@ -323,7 +333,7 @@ export class LinkedGuest implements Sandbox {
     let started = (): void => {};
     try {
       started = await this.#starting.take(place.signal);
-      await this.#clock.settled();
+      await Promise.all([this.#clock.settled(), this.#zone.settled()]);
       while (this.#stops.size > 0) await Promise.all(this.#stops);
       place.signal.throwIfAborted();
       const opened = await this.#open(argv, options);

@@ -4,7 +4,7 @@ import { existsSync, lstatSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { bubblewrapEnclosure } from '../fence/bubblewrap.ts';
 import { PROXY_PORT } from '../sandbox.ts';
 import { hostWith, SOURCES, scratch, start } from '../testing/local.ts';
@@ -29,6 +29,17 @@ describe.each([
     const head = await sandbox.spawn(['sh', '-c', 'head -c 5 >/dev/null; echo done; exit 3'], '/');
     head.stdin.end(data);
     expect([await text(head.stdout), await head.exit]).toEqual(['done\n', 3]);
+  });
+
+  test('each command has the zone that the user has then', async () => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { sh } = await start(enclosure());
+    const seen = [];
+    for (const zone of ['Asia/Calcutta', ':/usr/share/zoneinfo/Europe/Berlin', 'JST-9']) {
+      vi.stubEnv('TZ', zone);
+      seen.push(await sh('date -d 2027-07-01 +%z'));
+    }
+    expect(seen).toEqual(['+0530\n', '+0200\n', '+0900\n']);
   });
 
   test('what cannot be started says why', async () => {

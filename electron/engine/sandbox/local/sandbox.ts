@@ -205,7 +205,8 @@ export class LocalSandbox implements Sandbox {
     const { setup } = this.#facts;
     const id = randomBytes(8).toString('hex');
     const words = setup.withRoutes(argv).map((word) => word.toWellFormed());
-    const request = { operation: 'run', id, argv: words, env: { ...setup.variables, ...variables }, ...details };
+    const env = { ...setup.variables, ...setup.timeZone(), ...variables };
+    const request = { operation: 'run', id, argv: words, env, ...details };
     const started = this.#begin(request).then(
       (line) => new Command(line, async () => (await this.running()) !== null, onOutput),
     );

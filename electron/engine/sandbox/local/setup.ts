@@ -1,7 +1,9 @@
+import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { getCACertificates } from 'node:tls';
 import type { GuestNetwork, Layout } from '../sandbox.ts';
+import { userTimeZone, ZONEINFO } from '../timezone/zone.ts';
 
 const AGENT_EMAIL = 'agent@guesthouse.invalid';
 const GIT = `[user]\nname = Guesthouse agent\nemail = ${AGENT_EMAIL}\n[core]\nquotepath = false\n[init]\ndefaultBranch = main\n`;
@@ -64,6 +66,19 @@ export class Setup {
     const usual = getCACertificates('bundled').join('\n');
     await this.#put('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
     await this.#setRoutes({ git: '', npm: '', shell: '' });
+  }
+
+  /** The variable that gives a command the zone that the user has now. It may write the file that it names. */
+  timeZone(): { TZ?: string } {
+    const { base, run } = this.#options;
+    // With full access a command sees the system's setting, and follows its changes.
+    if (base === 'inherit' && process.env.TZ === undefined) return {};
+    const { name, file } = userTimeZone();
+    if (name && existsSync(join(ZONEINFO, name))) return { TZ: name };
+    const path = join(run.host, 'localtime');
+    writeFileSync(`${path}.new`, file);
+    renameSync(`${path}.new`, path);
+    return { TZ: `:${run.inside}/localtime` };
   }
 
   withRoutes(argv: readonly string[]): readonly string[] {

@@ -1,0 +1,59 @@
+import { type TimeZone, userTimeZone, ZONEINFO } from '../timezone/zone.ts';
+
+const TICK_MS = 1000;
+
+/** Resolves to whether the command succeeded. */
+type RunAsRoot = (argv: readonly string[], input: Buffer) => Promise<boolean>;
+
+/**
+ * Takes a zone's name, and its file as input. Node and LibreOffice read the name from where /etc/localtime points, so
+ * the guest's own file is preferred. The image has no files for legacy names, but tzdata.zi says what each stands for.
+ */
+const SET_ZONE = `set -e
+zone=${ZONEINFO}/$1
+[ -f "$zone" ] || zone=${ZONEINFO}/$(awk -v name="$1" '$1 == "L" && $3 == name { print $2 }' ${ZONEINFO}/tzdata.zi || :)
+if [ ! -f "$zone" ]; then
+  zone=/etc/localtime.host
+  cat >$zone.new
+  mv $zone.new $zone
+fi
+ln -sfn "$zone" /etc/localtime.new
+mv /etc/localtime.new /etc/localtime`;
+
+/**
+ * Keeps a guest in the user's time zone. It sets /etc/localtime and not `TZ`, so the zone also holds under sudo and in
+ * terminals that are open already.
+ */
+export class ZoneKeeper implements Disposable {
+  readonly #runAsRoot: RunAsRoot;
+  readonly #timer = setInterval(() => this.#sendIfChanged(), TICK_MS).unref();
+  #sent: TimeZone | null = null;
+  #setting: Promise<unknown> = Promise.resolve();
+  #hasFailed = false;
+
+  constructor(runAsRoot: RunAsRoot) {
+    this.#runAsRoot = runAsRoot;
+  }
+
+  /** Settles when the guest has been given the user's zone. It never fails: after a failure, the next call tries again. */
+  settled(): Promise<unknown> {
+    if (this.#hasFailed) this.#sent = null;
+    this.#sendIfChanged();
+    return this.#setting;
+  }
+
+  [Symbol.dispose](): void {
+    clearInterval(this.#timer);
+  }
+
+  #sendIfChanged(): void {
+    const zone = userTimeZone();
+    if (this.#sent?.name === zone.name && this.#sent.file.equals(zone.file)) return;
+    this.#sent = zone;
+    this.#hasFailed = false;
+    const argv = ['/usr/bin/busybox', 'sh', '-c', SET_ZONE, 'timezone', zone.name ?? ''];
+    this.#setting = this.#setting.then(async () => {
+      this.#hasFailed = !(await this.#runAsRoot(argv, zone.file).catch(() => false));
+    });
+  }
+}

@@ -1,0 +1,49 @@
+// TZif (RFC 9636) is the format of the files in /usr/share/zoneinfo.
+
+export const TZIF_MAGIC = 'TZif';
+
+const NAME = '[A-Za-z]{3,}|<[A-Za-z0-9+-]{3,}>';
+const TIME = String.raw`[+-]?\d{1,3}(?::\d\d){0,2}`;
+const CHANGE = String.raw`,(?:M\d{1,2}\.\d\.\d|J?\d{1,3})(?:/${TIME})?`;
+/** A POSIX rule, such as `JST-9` or `CET-1CEST,M3.5.0,M10.5.0/3`. The groups are its standard time's name and offset. */
+const RULE = new RegExp(`^(${NAME})(${TIME})(?:(?:${NAME})(?:${TIME})?(?:${CHANGE}${CHANGE})?)?$`);
+
+/** A header and its data, for one kind of local time that begins in 1970. `timeBytes` is the size of a timestamp. */
+function block(abbreviation: string, secondsEast: number, timeBytes: number): Buffer {
+  const header = Buffer.alloc(44);
+  header.write(`${TZIF_MAGIC}3`);
+  // The counts of transitions, of kinds of local time, and of the abbreviations' bytes.
+  header.writeUInt32BE(1, 32);
+  header.writeUInt32BE(1, 36);
+  header.writeUInt32BE(abbreviation.length + 1, 40);
+  // glibc follows the file's closing rule only after its last transition, so there has to be one.
+  const transition = Buffer.alloc(timeBytes + 1);
+  const kind = Buffer.alloc(6);
+  kind.writeInt32BE(secondsEast);
+  return Buffer.concat([header, transition, kind, Buffer.from(`${abbreviation}\0`)]);
+}
+
+function tzifOf(abbreviation: string, secondsEast: number, rule: string): Buffer {
+  const blocks = [4, 8].map((timeBytes) => block(abbreviation, secondsEast, timeBytes));
+  return Buffer.concat([...blocks, Buffer.from(`\n${rule}\n`)]);
+}
+
+/** Reads `[+-]hh[:mm[:ss]]`. */
+function secondsIn(time: string): number {
+  const [hours = 0, minutes = 0, seconds = 0] = time.split(':').map((part) => Math.abs(Number(part)));
+  return (time.startsWith('-') ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
+}
+
+/** A zone file that follows a POSIX rule. Null when the text is no such rule. */
+export function tzifOfRule(rule: string): Buffer | null {
+  const [, name, west] = RULE.exec(rule) ?? [];
+  return name && west ? tzifOf(name.replace(/[<>]/g, ''), -secondsIn(west), rule) : null;
+}
+
+/** A zone file that is always at one offset from UTC, such as `+05:30`. */
+export function tzifOfOffset(offset: string): Buffer {
+  const abbreviation = offset.replace(':', '');
+  // A POSIX rule counts westward.
+  const west = `${offset.startsWith('-') ? '' : '-'}${offset.slice(1)}`;
+  return tzifOf(abbreviation, secondsIn(offset), `<${abbreviation}>${west}`);
+}

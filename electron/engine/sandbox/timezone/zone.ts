@@ -1,0 +1,111 @@
+import { execFile } from 'node:child_process';
+import { readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
+import { TZIF_MAGIC, tzifOfOffset, tzifOfRule } from './tzif.ts';
+
+export const ZONEINFO = '/usr/share/zoneinfo';
+const LARGEST_FILE = 64 * 1024;
+const NAME_IN_PATH = /\/zoneinfo[^/]*\/(?:posix\/|right\/)?(.+)$/;
+const WINDOWS_RECHECK_MS = 60_000;
+
+export interface TimeZone {
+  /** Its name in the tz database, perhaps a legacy one. Null for a POSIX rule, or a file of the user's own making. */
+  name: string | null;
+  /** A zone file. Where this computer has none for the name, it holds only the offset that is in force now. */
+  file: Buffer;
+}
+
+const UTC: TimeZone = { name: 'UTC', file: tzifOfOffset('+00:00') };
+
+function orNull<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch {
+    return null;
+  }
+}
+
+/** The contents go into sandboxes, so a file of any other kind counts as missing. */
+function readZoneFile(path: string): Buffer | null {
+  const stats = orNull(() => statSync(path));
+  const file = stats?.isFile() && stats.size <= LARGEST_FILE ? orNull(() => readFileSync(path)) : null;
+  return file?.toString('latin1', 0, TZIF_MAGIC.length) === TZIF_MAGIC ? file : null;
+}
+
+/** Formatters are slow to make, and each running VM asks for the zone every second. */
+const formats = new Map<string, Intl.DateTimeFormat | null>();
+
+/** Null for a name that Node does not know. */
+function formatFor(timeZone: string): Intl.DateTimeFormat | null {
+  if (!formats.has(timeZone)) {
+    const format = orNull(() => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }));
+    // Node also takes a bare offset for a zone.
+    formats.set(timeZone, /^[A-Za-z]/.test(timeZone) ? format : null);
+  }
+  return formats.get(timeZone) ?? null;
+}
+
+/** A named zone's offset from UTC at this moment, such as `+05:30`. */
+export function offsetOf(name: string): string {
+  return /GMT([+-]\d\d:\d\d)/.exec(formatFor(name)?.format(Date.now()) ?? '')?.[1] ?? '+00:00';
+}
+
+let lastCopy: TimeZone | null = null;
+
+/** Some systems copy a zone's file instead of linking to it. Programs that use ICU need the name for summer time. */
+function nameOfCopy(file: Buffer): string | null {
+  if (!lastCopy?.file.equals(file)) {
+    const table = orNull(() => readFileSync(join(ZONEINFO, 'zone.tab'), 'utf8')) ?? '';
+    const names = [
+      'UTC',
+      ...table.split('\n').flatMap((line) => (line.startsWith('#') ? [] : (line.split('\t')[2] ?? []))),
+    ];
+    const name = names.find((each) => readZoneFile(join(ZONEINFO, each))?.equals(file) && formatFor(each));
+    lastCopy = { name: name ?? null, file };
+  }
+  return lastCopy.name;
+}
+
+function zoneOfFile(path: string): TimeZone | null {
+  const file = readZoneFile(path);
+  if (!file) return null;
+  const paths = [path, orNull(() => readlinkSync(path)), orNull(() => realpathSync(path))];
+  const name = paths.map((each) => NAME_IN_PATH.exec(each ?? '')?.[1]).find((each) => each && formatFor(each));
+  return { name: name ?? nameOfCopy(file), file };
+}
+
+/** For a name that has no file here: Windows has none at all, and some systems leave out the legacy ones. */
+function zoneOfName(given: string): TimeZone | null {
+  const name = formatFor(given)?.resolvedOptions().timeZone;
+  return name ? { name, file: readZoneFile(join(ZONEINFO, name)) ?? tzifOfOffset(offsetOf(name)) } : null;
+}
+
+/** Reads a value of `TZ`. As for the C library, one that means nothing is UTC. */
+export function parseTimeZone(value: string): TimeZone {
+  const text = value.replace(/^:/, '');
+  const known = zoneOfFile(isAbsolute(text) ? text : join(ZONEINFO, text)) ?? zoneOfName(text);
+  if (known) return known;
+  const file = tzifOfRule(text);
+  return file ? { name: null, file } : UTC;
+}
+
+let windowsZone: { name: string; checkedAt: number } | null = null;
+
+/** Node asks Windows for its zone only once, so a new process is asked from time to time, in the background. */
+function windowsZoneName(): string {
+  windowsZone ??= { name: new Intl.DateTimeFormat().resolvedOptions().timeZone, checkedAt: Date.now() };
+  const known = windowsZone;
+  if (Date.now() - known.checkedAt > WINDOWS_RECHECK_MS) {
+    known.checkedAt = Date.now();
+    const args = ['-p', 'new Intl.DateTimeFormat().resolvedOptions().timeZone'];
+    execFile(process.execPath, args, { windowsHide: true, timeout: WINDOWS_RECHECK_MS }, (error, name) => {
+      if (!error) known.name = name.trim();
+    });
+  }
+  return known.name;
+}
+
+/** The engine's `TZ`, or else the system's setting. It is read anew each time, since the user may travel. */
+export function userTimeZone(): TimeZone {
+  return parseTimeZone(process.env.TZ ?? (process.platform === 'win32' ? windowsZoneName() : '/etc/localtime'));
+}
