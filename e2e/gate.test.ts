@@ -162,7 +162,7 @@ describe('one action, one decision', () => {
       call('write_file', { path: 'x' }),
     ];
     suite.model.mock.prependFixture({
-      match: { predicate: ({ messages }) => textOf(messages.at(-1)) === 'Too much' },
+      match: { predicate: ({ messages }) => textOf(messages.at(-1)).startsWith('Too much') },
       response: { toolCalls: [...calls, write('big', 'x'.repeat(4_300_000))] },
       chunkSize: 1_000_000,
     });

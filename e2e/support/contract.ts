@@ -58,7 +58,7 @@ for line in sys.stdin:
 /** What every back end must do alike, on one task. The tests build on each other, in this order. */
 export function describeContract({ title, isolation, mechanism, told, variables }: Backend) {
   describe(title, () => {
-    const suite = openSuite(variables);
+    const suite = openSuite({ TZ: 'Asia/Calcutta', ...variables });
     let task: string;
     let folder: string;
     const site = createServer((request, response) => response.end(`${request.url} ${request.headers.authorization}`));
@@ -108,6 +108,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
         stderr: expect.stringMatching(/oops\n$/),
       });
       expect((await suite.world.start(['exec', task, '--', 'no-such-program']).done).status).toBe(127);
+      expect(await sh('date +%z')).toBe('+0530\n');
       expect(await cli('show', task)).toMatchObject({
         isolation,
         sandbox: { mechanism: expect.stringMatching(mechanism) },
@@ -142,6 +143,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
         expect.stringContaining('attached words'),
       ]);
       expect(textOf(suite.model.requests.at(-1).messages[0])).toContain(told);
+      expect(suite.model.requests.at(-1).dates).toEqual([expect.stringContaining('Asia/Calcutta (UTC+05:30)')]);
       expect(await suite.changes(task)).toEqual(['added new/é file.txt', 'modified notes.txt', 'deleted old.txt']);
       expect(filesIn(folder)).toEqual(before);
 
@@ -217,8 +219,8 @@ export function describeContract({ title, isolation, mechanism, told, variables 
 
     test('a terminal is a real one, with its size, Ctrl-C and its status', async () => {
       const terminal = await viewTerminal(suite.world, task);
-      await terminal.type('echo "size $(stty size) on $(tty | cut -c-8)"\r');
-      await terminal.shows('size 30 100 on /dev/pts');
+      await terminal.type('echo "size $(stty size) on $(tty | cut -c-8) at $(date +%z)"\r');
+      await terminal.shows('size 30 100 on /dev/pts at +0530');
       await terminal.resize({ cols: 90, rows: 20 });
       await terminal.type('sh -c \'echo "now $(stty size)"; exec sleep 600\'\r');
       await terminal.shows('now 20 90');

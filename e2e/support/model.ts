@@ -1,4 +1,5 @@
 import { LLMock } from '@copilotkit/aimock';
+import { datesIn, undated } from './dates.ts';
 
 export const KEY = 'test-key-4f1c';
 
@@ -27,6 +28,16 @@ function gatherInstructions(messages) {
   for (const note of messages.filter((message) => isUser(message, 'Your instructions have changed'))) {
     messages[0] = { ...messages[0], content: `${textOf(messages[0])}\n\n${textOf(note)}` };
     messages.splice(messages.indexOf(note), 1);
+  }
+}
+
+/** Moves the dates from the user's messages to `request.dates`, so that no script's prompt can match a part of one. */
+function separateDates(request) {
+  const users = request.messages.filter(({ role }) => role === 'user');
+  request.dates = users.flatMap((message) => datesIn(textOf(message)));
+  for (const message of users) {
+    if (typeof message.content === 'string') message.content = undated(message.content);
+    else for (const part of message.content ?? []) if (part.text) part.text = undated(part.text);
   }
 }
 
@@ -75,6 +86,7 @@ export async function startModel(options = {}) {
     response: async (request) => {
       if (request.model.startsWith('claude')) restoreOrder(request.messages);
       gatherInstructions(request.messages);
+      separateDates(request);
       requests.push(request);
       const problem = malformed(request.messages);
       if (problem) return { error: { message: problem, type: 'invalid_request_error' }, status: 400 };

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { undated } from '../dates.ts';
 import { anthropic } from './anthropic.ts';
 import { compatible } from './chat.ts';
 import { google } from './gemini.ts';
@@ -103,7 +104,9 @@ export async function startStrict(options = {}) {
       read.turns.map(({ text, calls, results }) => [text, calls, results]),
     ]);
     const tokens = Math.ceil(Buffer.byteLength(words) / 3.3) + 1000 * pictures.length;
-    const request = { format: name, body, ...read, pictures, tokens, words, bond: bond() };
+    // The dates stay in `body` and `words`.
+    const turns = read.turns.map((turn) => ({ ...turn, text: undated(turn.text) }));
+    const request = { format: name, body, ...read, turns, pictures, tokens, words, bond: bond() };
     demand(tokens <= strict.context, format.tooLong(tokens, strict.context));
     const reason = strict.refuses(request);
     demand(!reason, reason);

@@ -1,5 +1,6 @@
 import { MAIN_AGENT, type Message } from '../../protocol/task.ts';
 import { type Database, newId } from '../store/database.ts';
+import { dateNote } from './date.ts';
 import { Draft } from './draft.ts';
 import type { Part } from './reply.ts';
 
@@ -58,9 +59,12 @@ export class Chat {
     return this.#db.all<Row>(sql, task, agent, upTo).map(fromRow);
   }
 
-  /** Returns the message's id. */
+  /**
+   * Returns the message's id. The model is also told the date. That is stored with the message and not put in the
+   * instructions, so that what was sent before stays the same for the provider's cache.
+   */
   addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): string {
-    return this.#insert({ task, agent, role: 'user', text, state }, content, null);
+    return this.#insert({ task, agent, role: 'user', text, state }, `${content}\n\n${dateNote()}`, null);
   }
 
   /** From now on the model is sent `content` in place of all up to `through`. Nothing is deleted, so a rewind undoes it. */
