@@ -19,21 +19,22 @@ export interface FolderTime {
 
 type Row = Record<'path' | 'names' | 'times', string>;
 
-async function namesIn({ host }: Copy, path: string): Promise<string | null> {
-  const isFolder = (await host.badParent(path ? `${path}/x` : 'x')) === null;
-  return isFolder ? sha256((await host.list(path)).sort().join('/')) : null;
+/** It must go by the exact spelling, or a case-blind disk would answer for another folder. */
+type FolderTest = (copy: Copy, path: string) => Promise<boolean>;
+
+async function namesIn(copy: Copy, path: string, hasFolder: FolderTest): Promise<string | null> {
+  const names = (await hasFolder(copy, path)) && (await copy.host.list(path).catch(() => null));
+  return names ? sha256(names.sort().join('/')) : null;
 }
 
 /** Looks at the folders that these steps work in or remove. */
-export async function readFolderTimes(steps: readonly Step[]): Promise<FolderTime[]> {
+export async function readFolderTimes(steps: readonly Step[], hasFolder: FolderTest): Promise<FolderTime[]> {
   const places = steps.flatMap(({ copy, path, before }) =>
     [parentOf(path), ...(before === FOLDER ? [path] : [])].map((at) => [keyOf(copy, at), { copy, path: at }] as const),
   );
-  // On a case-blind disk, a folder that is yet to be made would be mistaken for the one that it respells.
-  const made = new Set(steps.flatMap(({ copy, path, after }) => (after === FOLDER ? keyOf(copy, path) : [])));
   const found: FolderTime[] = [];
-  for (const { copy, path } of new Map(places.filter(([key]) => !made.has(key))).values()) {
-    const names = await namesIn(copy, path).catch(() => null);
+  for (const { copy, path } of new Map(places).values()) {
+    const names = await namesIn(copy, path, hasFolder);
     const times = names && (await readMetadata(copy.host, path).catch(() => null))?.times;
     if (names && times) found.push({ copy, path, names, times });
   }
@@ -60,6 +61,7 @@ export async function restoreFolderTimes(
   journal: Journal,
   copies: readonly Copy[],
   happened: readonly Step[],
+  hasFolder: FolderTest,
 ): Promise<void> {
   const applied = journal.undoes === null ? [...journal.steps(copies, 'written'), ...happened] : [];
   const changed = new Set(applied.map(({ copy, path }) => keyOf(copy, parentOf(path))));
@@ -73,7 +75,7 @@ export async function restoreFolderTimes(
     for (const row of copy.stores.db.all<Row>(sql, journal.undoes ?? journal.id, copy.id)) {
       const key = keyOf(copy, row.path);
       const path = movedTo.get(key) ?? (changed.has(key) ? null : row.path);
-      if (path !== null && (await namesIn(copy, path).catch(() => null)) === row.names)
+      if (path !== null && (await namesIn(copy, path, hasFolder)) === row.names)
         await writeTimes(copy.host, path, JSON.parse(row.times));
     }
   }

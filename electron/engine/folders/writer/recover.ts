@@ -87,7 +87,7 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
 
   if (run.halted) throw new Failure('sync_failed', run.halted.reason);
   const happened = begun.filter((step) => hasHappened(outcomes.get(step)));
-  await restoreFolderTimes(journal, copies, happened);
+  await restoreFolderTimes(journal, copies, happened, run.hasFolder);
   if (!(await run.settle(begun))) throw new Failure('folder_missing', AWAY);
   journal.markUntidy(begun.some(isElsewhere));
   journal.record(steps.map((step) => [step, outcomes.get(step) ?? null]));

@@ -150,10 +150,14 @@ export class Run {
   }
 
   hasParent(step: Step): Promise<boolean> {
-    return this.#site(step)
-      .hasFolder(parentOf(step.path))
-      .catch(() => false);
+    return this.hasFolder(step.copy, parentOf(step.path));
   }
+
+  readonly hasFolder = async (copy: Copy, path: string): Promise<boolean> =>
+    (await this.#sites
+      .get(copy)
+      ?.hasFolder(path)
+      .catch(() => false)) ?? false;
 
   #site({ copy }: Step): Site {
     return this.#sites.get(copy) as Site;

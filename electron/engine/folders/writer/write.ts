@@ -129,7 +129,7 @@ async function writeBatch(
   const isWhole = results.length === batch.length && !(await run.wentAway());
   if (isWhole && batch.at(-1) === all.at(-1)) {
     const happened = results.flatMap(([step, outcome]) => (hasHappened(outcome) ? step : []));
-    await restoreFolderTimes(journal, copiesOf(all), happened);
+    await restoreFolderTimes(journal, copiesOf(all), happened, run.hasFolder);
   }
   if (isWhole && (await run.settle(batch))) {
     journal.record(results);
@@ -158,7 +158,7 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
   if (!db) return new Map();
   const run = await Run.open(wanted, undoes !== null);
   const steps = await withMetadata(await planOnDisk(wanted), undoes !== null);
-  const folderTimes = undoes === null ? await readFolderTimes(steps) : [];
+  const folderTimes = undoes === null ? await readFolderTimes(steps, run.hasFolder) : [];
   await run.checkRooms(steps);
   const journal = db.transaction(() => {
     const begun = Journal.begin(db, task, steps, undoes, run.roots);
