@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
+import { closeSync, openSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from './database.ts';
 import { DATABASE_FILE, readHeader, sizeOf } from './database-file.ts';
@@ -21,6 +21,7 @@ export class Custody {
   readonly #home: string;
   readonly #path: string;
   readonly #homeIdentity: string | null;
+  readonly #fileIdentity: string | null;
   /** It stays open as long as the database, since closing it would drop SQLite's locks. */
   readonly #descriptor: number;
   /** What the file's header may show. */
@@ -34,6 +35,7 @@ export class Custody {
     this.#home = home;
     this.#path = join(home, DATABASE_FILE);
     this.#homeIdentity = identityOf(home);
+    this.#fileIdentity = identityOf(this.#path);
     this.#descriptor = openSync(this.#path, 'r');
     this.#stamps = [readHeader(this.#descriptor)?.stamp ?? 0, this.stamp];
     const record = readStampRecord(home);
@@ -53,8 +55,7 @@ export class Custody {
   whereabouts(): Whereabouts {
     const header = readHeader(this.#descriptor);
     if (!header || !bearsStamp(header, this.#stamps)) return 'overwritten';
-    const { dev, ino } = fstatSync(this.#descriptor, { bigint: true });
-    return identityOf(this.#path) === `${dev}:${ino}` ? 'in_place' : 'moved';
+    return identityOf(this.#path) === this.#fileIdentity ? 'in_place' : 'moved';
   }
 
   /** Gives the database a new stamp if it has changed. When this is cut off at any point, the record still fits. */
