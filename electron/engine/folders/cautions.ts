@@ -1,5 +1,4 @@
 import type { Copy } from './copy.ts';
-import { droppedPartsOf } from './documents/dropped.ts';
 import { ancestorsOf, fold } from './names.ts';
 import type { PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf } from './version.ts';
@@ -10,6 +9,8 @@ export interface Fate {
   movesTo?: string;
   /** They are written to some other path. */
   isCopied: boolean;
+  /** For a document that is edited: the parts that it would lose, or null when that is not known. */
+  dropped?: string[] | null;
 }
 
 const CAUSES = {
@@ -46,14 +47,13 @@ function linkCaution(copy: Copy, state: PathState, { movesTo, isCopied }: Fate):
     : `${names}. An undo would bring it back as a file of its own.`;
 }
 
-function documentCaution(copy: Copy, state: PathState): string | null {
-  const dropped = droppedPartsOf(copy, state);
-  if (dropped === undefined) return 'This document has not been checked for parts that it would lose.';
+function documentCaution({ dropped = [] }: Fate): string | null {
+  if (dropped === null) return 'This document has not been checked for parts that it would lose.';
   return dropped.length > 0 ? `The task's version of this document lacks: ${dropped.join(', ')}.` : null;
 }
 
 /** Why applying a path could cost the user something that they may not expect. */
 export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] {
-  const cautions = [state.cause && CAUSES[state.cause], linkCaution(copy, state, fate), documentCaution(copy, state)];
+  const cautions = [state.cause && CAUSES[state.cause], linkCaution(copy, state, fate), documentCaution(fate)];
   return cautions.filter((caution) => caution !== null);
 }

@@ -7,6 +7,7 @@ import { applyVerdicts } from '../gate/verdict/apply.ts';
 import { cautionsFor } from './cautions.ts';
 import { groupOf } from './companions.ts';
 import type { Copy } from './copy.ts';
+import { droppedPartsIn } from './documents/dropped.ts';
 import { Links } from './host/links.ts';
 import { findRenames } from './moves.ts';
 import { ancestorsOf } from './names.ts';
@@ -152,6 +153,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   }
 
   const links = new Links();
+  const dropped = new Map([...copies.values()].map((copy) => [copy, droppedPartsIn(copy)]));
   const written = new Set(
     items.flatMap(({ state }) => (sameContent(state.base, state.copy) ? [] : (asFile(state.copy)?.hash ?? []))),
   );
@@ -168,6 +170,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
         cautions: cautionsFor(item.copy, state, {
           movesTo: state === item.source ? item.state.path : undefined,
           isCopied: written.has(asFile(state.base)?.hash ?? ''),
+          dropped: dropped.get(item.copy)?.get(state.path),
         }),
       };
     });

@@ -66,6 +66,8 @@ export async function rewrite(step: Step, names: Temporaries, seen: Stats, found
   } finally {
     await file.close();
   }
+  // Network disks set the times themselves when a file is closed.
+  await writeTimes(host, step.path, step.details.give?.times);
   await host.io.unlink(host.at(names.rewriting)).catch(() => {});
 }
 
