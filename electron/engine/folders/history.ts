@@ -160,13 +160,10 @@ export function restoreStates(
 /** Takes the copy forward to a rewound checkpoint whose parent it is at. Call it in a transaction. */
 export function advanceCopy(copy: Copy, number: number): Moved {
   const { db } = copy.stores;
+  const sql = `SELECT after FROM steps WHERE owner = ? AND path = ? AND done AND NOT undone
+    ORDER BY write DESC, number DESC LIMIT 1`;
   const wasApplied = ({ path, base }: PathState): boolean =>
-    db.get(
-      'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND after IS ? AND done AND NOT undone',
-      copy.id,
-      path,
-      base,
-    ) !== undefined;
+    db.get<{ after: Version }>(sql, copy.id, path)?.after === base;
   const moved = restoreStates(copy, savedStates(copy, { checkpoint: number }), (state, saved) =>
     // What this task has applied in the meantime is no work of the user's, and so no conflict.
     state.base !== saved.base && wasApplied(state)

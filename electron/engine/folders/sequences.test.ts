@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { runSequences } from './testing/model.ts';
 
 test('random work, with crashes, never loses a byte that the user wrote, nor a date or a tag', async () => {
-  const counts = await runSequences(120, 251);
+  const counts = await runSequences(120, 291);
   expect(counts.crashes).toBeGreaterThan(50);
   expect(counts.sweptCrashes).toBeGreaterThan(50);
   expect(Object.entries(counts.events).filter(([, times]) => times === 0)).toEqual([]);

@@ -1,7 +1,7 @@
 import { cpSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readTexts } from './testing/tree.ts';
+import { DIRECTORY, readTexts } from './testing/tree.ts';
 import { World } from './testing/world.ts';
 
 async function applied(start, ...edits) {
@@ -54,6 +54,8 @@ test('any apply can be undone, and the later ones stay', async () => {
 test.each([
   ['edited', { a: 'one' }, { a: 'two' }],
   ['deleted', { a: 'one' }, { a: null }],
+  ['changed back', { a: 'one' }, { a: 'start' }],
+  ['made again', { a: null }, { a: 'start' }],
   ['moved on', { a: null, b: 'start' }, { b: null, c: 'start' }],
 ])('a file that a later apply %s waits for that one, and names it', async (_, first, second) => {
   using world = await applied({ a: 'start' }, first, second);
@@ -63,6 +65,28 @@ test.each([
   await world.undo(2);
   await world.undo(1);
   expect(world.tree()).toEqual({ a: 'start' });
+});
+
+test.each([
+  ['a file where it needs a folder', { a: 'start' }, { 'a/x': 'x' }, { 'a/x': null, a: DIRECTORY, b: 'x' }],
+  ['a folder where it needs room for a file', { 'a/x': 'start' }, { a: 'file' }, { a: null, b: 'file' }],
+])('an older undo does not bar the way of a later one with %s', async (_, start, first, second) => {
+  using world = await applied(start, first, second);
+  expect((await world.undo(1)).applied).toEqual([]);
+  expect([(await world.undo(2)).held, (await world.undo(1)).held]).toEqual([[], []]);
+  expect(readTexts(world.root)).toEqual(start);
+});
+
+test('what the user had deleted by hand does not come back by the undo of an apply that crashed', async () => {
+  for (let point = 0, crashed = true; crashed; point++) {
+    using world = await World.plain({ gone: 'gone', folder: DIRECTORY });
+    await world.agent({ gone: null, folder: null, added: 'new' });
+    world.user({ gone: null, folder: null });
+    crashed = await world.crash(point, () => world.apply());
+    await world.recover();
+    await world.undo();
+    expect(world.tree()).toEqual({});
+  }
 });
 
 test('a new folder that the user has put to use stays, and keeps no undo from ending', async () => {

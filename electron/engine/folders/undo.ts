@@ -6,7 +6,6 @@ import { isLeaf, sameContent } from './version.ts';
 import { inverseOf } from './writer/inverse.ts';
 import { Journal, type NumberedStep } from './writer/journal.ts';
 import { keyOf, type Step } from './writer/plan.ts';
-import { CHANGED } from './writer/trouble.ts';
 import { type Troubles, write } from './writer/write.ts';
 
 /** One line of an apply's history. `steps` are all that it took, the last being the one at its own path. */
@@ -84,19 +83,31 @@ export function undoArguments(copies: readonly Copy[], apply: Journal): ApplyArg
   return { changes };
 }
 
-/** By `keyOf`: the newest apply after this one that wrote each path, and has not been undone. */
-function laterWrites(task: string, copies: readonly Copy[], apply: Journal): Map<string, number | null> {
+/** Gives the number of the newest apply after this one that has to be undone before a line of this one can be, or 0. */
+function laterInTheWay(task: string, copies: readonly Copy[], apply: Journal): (line: Line) => number {
   const db = copies[0]?.stores.db;
-  const later = db ? Journal.applies(db, task).filter(({ id }) => id > apply.id) : [];
-  return new Map(
-    later
-      .reverse()
-      .flatMap((each) => each.steps(copies, 'written').map(({ copy, path }) => [keyOf(copy, path), each.number])),
-  );
-}
-
-function keysOf({ steps }: Line): string[] {
-  return steps.map(({ copy, path }) => keyOf(copy, path));
+  // By `keyOf`: the paths that later applies wrote, and those where their undo needs a folder, or room for a file.
+  const [written, folders, leaves] = [new Map<string, number>(), new Map<string, number>(), new Map<string, number>()];
+  for (const later of db ? Journal.applies(db, task).toReversed() : []) {
+    const number = later.number ?? 0;
+    for (const { copy, path, before } of later.id > apply.id ? later.steps(copies, 'written') : []) {
+      written.set(keyOf(copy, path), number);
+      if (isLeaf(before)) leaves.set(keyOf(copy, path), number);
+      if (before !== null) for (const parent of ancestorsOf(path)) folders.set(keyOf(copy, parent), number);
+    }
+  }
+  return ({ steps }) =>
+    Math.max(
+      0,
+      ...steps.flatMap(({ copy, path, before }) => {
+        const left = steps.find((step) => step.path === path && step.after !== null)?.after ?? null;
+        const key = keyOf(copy, path);
+        // The writer would not hold a path that a later apply has changed back. It would count it as undone.
+        const changedAgain = written.has(key) && copy.ledger.get(path).host !== left ? written.get(key) : 0;
+        const above = before === null ? [] : ancestorsOf(path).map((parent) => leaves.get(keyOf(copy, parent)));
+        return [changedAgain, isLeaf(before) ? folders.get(key) : 0, ...above].map((number) => number ?? 0);
+      }),
+    );
 }
 
 /** The steps for folders that have been put to other use since. They stay: that is no failure, and is not tried again. */
@@ -114,29 +125,26 @@ function foldersThatStay(steps: readonly NumberedStep[], held: readonly Line[], 
 /** Takes back what can be. What is held stays part of the apply, and the next undo tries it again. */
 export async function undoApply(task: string, copies: readonly Copy[], apply: Journal): Promise<ApplyResult> {
   const steps = apply.steps(copies, 'written');
-  const [lines, later] = [linesOf(steps), laterWrites(task, copies, apply)];
-  // The writer would take a file that a later apply has moved or deleted for one that needs no more removing.
-  const isTaken = ({ copy, path, after }: Step): boolean =>
-    isLeaf(after) && later.has(keyOf(copy, path)) && copy.ledger.get(path).host === null;
-  const waiting = new Set(lines.flatMap((line) => (line.steps.some(isTaken) ? line.steps : [])));
-  const troubles = await write(task, inverseOf(steps.filter((step) => !waiting.has(step))), apply.id);
-  for (const { copy, path } of waiting) troubles.set(keyOf(copy, path), { kind: 'lasting', reason: CHANGED });
+  const [lines, inTheWay] = [linesOf(steps), laterInTheWay(task, copies, apply)];
+  const blockers = new Map(lines.map((line) => [line, inTheWay(line)]));
+  const waiting = new Set(lines.flatMap((line) => (blockers.get(line) ? line.steps : [])));
+  // The folders above those are no line of their own, and would be in the later apply's way just as much.
+  const above = new Set([...waiting].flatMap(({ copy, path }) => ancestorsOf(path).map((at) => keyOf(copy, at))));
+  const own = new Set(lines.flatMap((line) => line.steps));
+  const ready = steps.filter((step) => (own.has(step) ? !waiting.has(step) : !above.has(keyOf(step.copy, step.path))));
+  const troubles = await write(task, inverseOf(ready), apply.id);
 
   const result: ApplyResult = { applied: [], held: [] };
   const held: Line[] = [];
   for (const line of lines) {
     const path = nameIn(copies, line.copy, line.path);
-    const trouble = keysOf(line)
-      .map((key) => troubles.get(key))
-      .find(Boolean);
-    if (!trouble) {
-      result.applied.push(path);
-      continue;
-    }
-    const blocker = trouble.kind === 'lasting' && Math.max(...keysOf(line).map((key) => later.get(key) ?? 0));
-    const reason = blocker ? `Apply ${blocker} changed it again. Undo that one first.` : trouble.reason;
-    result.held.push({ path, reason });
-    held.push(line);
+    const blocker = blockers.get(line);
+    const reason = blocker
+      ? `Apply ${blocker} changed it again. Undo that one first.`
+      : line.steps.map((step) => troubles.get(keyOf(step.copy, step.path))?.reason).find(Boolean);
+    if (reason) held.push(line);
+    if (reason) result.held.push({ path, reason });
+    else result.applied.push(path);
   }
   // After a write that was cut off, only recovery knows what is left.
   const isOver = copies.every(({ stores }) => Journal.unfinished(stores.db, task).length === 0);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { ancestorsOf } from '../names.ts';
+import { ancestorsOf, fold } from '../names.ts';
 import { FOLDER, sameContent, type Version } from '../version.ts';
 import { ACL, type Carried, readCarried, withoutInodes } from './carried.ts';
 import { isFolder, type Tree, textOf, versionOf } from './tree.ts';
@@ -34,10 +34,12 @@ function pathsWith(tree: Tree, text: string | null): string[] {
   return Object.keys(tree).filter((path) => text !== null && textOf(tree[path]) === text);
 }
 
-/** Whether a path, or a folder above it, was to turn from a file into a folder or back. */
+/** Whether a path, a folder above it or a lookalike of either was to turn from a file into a folder or back. */
 function changesKind({ before, meant }: Write, path: string): boolean {
-  return [...ancestorsOf(path), path].some(
-    (at) => before.tree[at] && meant.get(at) && isFolder(before.tree[at]) !== (meant.get(at) === FOLDER),
+  const places = [...ancestorsOf(path), path].map(fold);
+  return [...meant].some(
+    ([at, version]) =>
+      places.includes(fold(at)) && before.tree[at] && version && isFolder(before.tree[at]) !== (version === FOLDER),
   );
 }
 

@@ -144,7 +144,8 @@ export class Disk {
       truncate: (size: number) => this.#call('truncate', path, () => fs.ftruncateSync(descriptor, size)),
       chmod: (mode: number) => this.#call('chmod', path, () => fs.fchmodSync(descriptor, mode)),
       chown: (uid: number, gid: number) => this.#call('chown', path, () => fs.fchownSync(descriptor, uid, gid)),
-      sync: () => this.#call('sync', path, () => fs.fsyncSync(descriptor)),
+      // A crash here is never a loss of power, so there is nothing to wait for.
+      sync: () => this.#call('sync', path, () => {}),
       stat: () => this.#call('fstat', path, () => fs.fstatSync(descriptor)),
     };
   }

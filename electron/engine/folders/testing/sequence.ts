@@ -82,7 +82,7 @@ export class Sequence {
       [2, () => this.#endTurn()],
       [1, () => this.#hunks()],
       [2, () => this.#undo(world.latest(), true)],
-      [1, () => this.#undo(story.pick(world.applies()), true)],
+      [2, () => this.#undoOlder()],
       [1, () => this.#discard()],
       [1, () => this.#restore()],
       [2, () => this.#resolve()],
@@ -196,6 +196,15 @@ export class Sequence {
     if ((await this.#undo(own, true)).disturbed) return;
     await this.#undo(own, false);
     assertRestored(snapshotOf(world), before);
+  }
+
+  /** Few sequences would have two applies by chance, so one more is made first. */
+  async #undoOlder(): Promise<void> {
+    const older = this.story.pick(this.#world.applies());
+    if (!older) return;
+    await (this.story.chance(0.3) ? this.#agentMove() : this.#agentEdit());
+    await this.#apply();
+    await this.#undo(older, true);
   }
 
   async #undo(apply: Journal | null | undefined, faults: boolean): Promise<{ disturbed: boolean }> {

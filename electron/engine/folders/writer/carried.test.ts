@@ -86,6 +86,19 @@ describe.runIf(HAS_ATTRIBUTES)('attributes and ACLs', () => {
     expect(readCarried(world.root)).toEqual(before);
   });
 
+  test('a folder that the user has made again keeps its own tags through a crash of the undo', async () => {
+    for (let point = 0, crashed = true; crashed; point++) {
+      using world = await World.plain({ d: { folder: 0o700 }, z: 'z' }, (made) => label(made.root));
+      await world.agent({ d: null, z: null });
+      await world.apply();
+      world.user({ d: DIRECTORY });
+      setAttribute(world.at('d'), TAGS, 'mine');
+      crashed = await world.crash(point, () => world.undo());
+      await world.recover();
+      expect([world.tree().d, attributesOf(world.at('d'))]).toEqual([DIRECTORY, { [TAGS]: 'mine' }]);
+    }
+  });
+
   test('an apply that is wholly held leaves the date of the folder as it was', async () => {
     using world = await World.plain({ 'd/a': 'old' }, (made) => label(made.root));
     const before = readCarried(world.root);

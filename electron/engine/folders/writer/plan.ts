@@ -10,6 +10,8 @@ export interface Details {
   from?: string;
   /** Set on both steps of a move that one rename makes: the creation, and the removal that follows it. */
   rename?: true;
+  /** The user had removed this path, or made this folder, before the write began. Recovery could not tell. */
+  wasSo?: true;
   /** What `before` carried. */
   found?: Metadata;
   /** What `after` is to carry. The rest is taken from the file that it replaces. */

@@ -23,6 +23,11 @@ function withRooms(steps: readonly NumberedStep[]): RunStep[] {
   });
 }
 
+/** What the user had done themselves is not the writer's to undo. */
+function creditFor({ details }: NumberedStep, outcome: Outcome): Outcome {
+  return details.wasSo && hasHappened(outcome) && !outcome.found ? { ...outcome, wrote: false } : outcome;
+}
+
 /** Leaves no step half done, and no temporary file. */
 async function clearUp(journal: Journal, steps: readonly NumberedStep[], run: Run): Promise<void> {
   for (const step of steps) {
@@ -67,7 +72,11 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   for (const step of begun)
     if (step.after === null && filled.has(keyOf(step.copy, step.path)))
       outcomes.set(step, { version: null, wrote: true });
-  for (const step of created) if (step.after === FOLDER) await giveFolderMetadata(step);
+  for (const step of created.filter(({ after, details }) => after === FOLDER && !details.wasSo)) {
+    // One that holds anything was finished before it was filled, or is the user's own.
+    const names = await step.copy.host.list(step.path).catch(() => null);
+    if (names?.length === 0) await giveFolderMetadata(step);
+  }
 
   const open = new Set(
     begun
@@ -90,7 +99,7 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   await restoreFolderTimes(journal, copies, happened, run.hasFolder);
   if (!(await run.settle(begun))) throw new Failure('folder_missing', AWAY);
   journal.markUntidy(begun.some(isElsewhere));
-  journal.record(steps.map((step) => [step, outcomes.get(step) ?? null]));
+  journal.record(steps.map((step) => [step, creditFor(step, outcomes.get(step) ?? null)]));
 }
 
 /** Clears up after an apply that was recovered elsewhere, if its own directories are back. */

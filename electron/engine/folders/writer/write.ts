@@ -43,6 +43,15 @@ async function planOnDisk(wanted: readonly Step[]): Promise<PlannedStep[]> {
   return steps;
 }
 
+/** False when that cannot be told. */
+async function isGone({ host }: Copy, path: string): Promise<boolean> {
+  try {
+    return (await host.badParent(path)) !== null || (await host.stat(path)) === null;
+  } catch {
+    return false;
+  }
+}
+
 /** Notes what each file that goes carries, and hands that on to where it moves. The journal needs both before any step. */
 async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Promise<RunStep[]> {
   const noted: RunStep[] = [];
@@ -158,6 +167,13 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
   if (!db) return new Map();
   const run = await Run.open(wanted, undoes !== null);
   const steps = await withMetadata(await planOnDisk(wanted), undoes !== null);
+  for (const { copy, path, after, details } of steps) {
+    const wasSo =
+      after === null
+        ? !details.found && (await isGone(copy, path))
+        : after === FOLDER && (await run.hasFolder(copy, path));
+    if (wasSo) details.wasSo = true;
+  }
   const folderTimes = undoes === null ? await readFolderTimes(steps, run.hasFolder) : [];
   await run.checkRooms(steps);
   const journal = db.transaction(() => {
