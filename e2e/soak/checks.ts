@@ -67,7 +67,7 @@ export function strayProcesses({ processes, tasks }) {
 }
 
 const IN_DATA_FOLDER =
-  /^(guesthouse\.db(-wal|-shm)?|engine\.(lock(-journal)?|log|json)|machines\.log|run\/engine\.sock|blobs\/[0-9a-f]{64}|images\/[0-9a-f]{32}\/[\w.]+)$/;
+  /^(guesthouse\.(db(-wal|-shm)?|stamp)|reserve|backups\/[\w.-]+-routine\.db|engine\.(lock(-journal)?|log|json)|machines\.log|run\/engine\.sock|blobs\/[0-9a-f]{64}|images\/[0-9a-f]{32}\/[\w.]+)$/;
 const OF_A_MACHINE = /^tasks\/(\w+)\/(disk\.qcow2|layer-\w+\.qcow2|image|state|state\.json)$/;
 
 /** By paths within the data folder, the temporary folder and a connected folder. */
