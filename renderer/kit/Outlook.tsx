@@ -22,12 +22,20 @@ export function OutlookLists({ outlook }: { outlook: Outlook }): ReactElement {
   );
 }
 
+/** The last sentence of a heading that has several. It tells what becomes of the work, and reads best after the list. */
+const FATE = /\. ([^.]+)$/;
+
 /** `message` is that of the failure `changes_would_be_lost`. */
 export function Losses({ message }: { message: string }): ReactElement {
+  const outlook = outlookIn(message);
+  const fates = new Set(outlook.flatMap(({ heading }) => FATE.exec(heading)?.[1] ?? []));
   return (
     <Callout tone="warn">
       <div className="stack" role="alert">
-        <OutlookLists outlook={outlookIn(message)} />
+        <OutlookLists outlook={outlook.map(({ heading, items }) => ({ heading: heading.replace(FATE, ''), items }))} />
+        {[...fates].map((fate) => (
+          <p key={fate}>{visibleLine(fate)}.</p>
+        ))}
       </div>
     </Callout>
   );

@@ -38,8 +38,8 @@ export function AcceleratorField({ onChosen }: { onChosen(): void }): ReactEleme
       />
       <p className="small muted">
         {data.fromVariable
-          ? 'The variable GUESTHOUSE_ACCELERATOR has chosen this.'
-          : 'Choose emulation if sandboxes hang or fail as they start. Your own choice is used without a test, from the next start.'}
+          ? 'The variable GUESTHOUSE_ACCELERATOR has chosen this. To choose here, start Guesthouse without it.'
+          : "Choose emulation if sandboxes hang or fail as they start. Your own choice is used without a test, from each sandbox's next start."}
       </p>
       <Trouble error={saving.error} />
     </section>
