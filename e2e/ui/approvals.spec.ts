@@ -121,6 +121,17 @@ test('a card settles when the command line decides it', async ({ app, desk: { mo
   await expect(region(app, 'Chat')).toContainText('It is marked.');
 });
 
+test('an edit whose file changed while its card waited is not run, and says why', async ({ app, desk }) => {
+  const { model, world, task } = desk;
+  model.script('Rewrite the plan', call('write_file', { path: 'plan.txt', content: 'new\n' }), 'I will look again.');
+  await say(app, 'Rewrite the plan');
+  await card(app, 'Write a file').waitFor();
+  await world.sh(task, 'echo mine >> plan.txt');
+  await button(card(app, 'Write a file'), 'Approve').click();
+  await expect(row(app, 'Write plan.txt')).toContainText(/Not run.*the file changed while this waited/);
+  await picture(app, 'superseded');
+});
+
 test("a rejection's reason reaches the agent, and the turn goes on", async ({ app, desk: { model } }) => {
   model.script('Clear the plan', bash('rm plan.txt'), 'I will leave it alone.');
   await say(app, 'Clear the plan');

@@ -11,6 +11,7 @@ import {
   card,
   chooseForTask,
   composer,
+  dialog,
   openSettings,
   picture,
   region,
@@ -113,7 +114,7 @@ test('"@" offers the files that go into the sandbox, and no secret', async ({ ap
   await desk.peer.call('task/remove', { task: id });
 });
 
-test('tasks are grouped by project, and are searched, renamed, exported, archived and removed', async ({
+test('tasks are grouped by project, and are searched, renamed, exported, archived, removed and restored', async ({
   app,
   desk,
 }) => {
@@ -149,8 +150,24 @@ test('tasks are grouped by project, and are searched, renamed, exported, archive
   await expect(tasks).toContainText('No name or message holds that');
   await tasks.getByLabel('Search tasks').fill('');
   await chooseForTask(app, 'Remove…');
+  await picture(app, 'remove-task');
   await button(app.getByRole('dialog'), 'Remove').click();
   await expect(button(tasks, 'Archived (1)')).toBeHidden();
+  await expect(app.getByRole('alert')).toContainText('The task is in the trash.');
+  await picture(app, 'task-removed');
+  await button(app, 'Restore').click();
+  await expect(region(app, 'Chat')).toContainText('night train');
+
+  await peer.call('task/remove', { task: id, yes: true });
+  await button(tasks, 'Trash').click();
+  await button(app, 'Restore Spring trip').click();
+  await expect(app.getByRole('heading', { name: 'Spring trip' })).toBeVisible();
+  await peer.call('task/remove', { task: id, yes: true });
+  await button(tasks, 'Trash').click();
+  await picture(app, 'trash-kinds');
+  await button(app, 'Delete for good: Spring trip').click();
+  await button(dialog(app, 'Delete 1 item for good?'), 'Delete for good').click();
+  await expect(button(app, 'Restore Spring trip')).toBeHidden();
 });
 
 test('in the smallest window, the keyboard alone reaches the palette, the settings and a decision', async ({
@@ -164,6 +181,9 @@ test('in the smallest window, the keyboard alone reaches the palette, the settin
   await picture(app, 'palette');
   await keyboard.press('Enter');
   await expect(app.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
+  const { accelerator, fromVariable } = await desk.peer.call('sandbox/accelerator', {});
+  await expect(app.getByLabel('Accelerator')).toHaveValue(accelerator);
+  await expect(app.getByLabel('Accelerator')).toBeEnabled({ enabled: !fromVariable });
   await app.getByLabel('Memory').selectOption('1 GB');
   await expect.poll(async () => (await desk.world.cli('size')).memoryMb).toBe(1024);
   await desk.world.cli('size', '--memory', '2048');

@@ -81,7 +81,7 @@ test('a new task shows what each folder would bring, takes overrides, and its st
   await peer.call('task/remove', { task: task.id, yes: true });
 });
 
-test('a repository is added to a task, gives its work as a branch, and is wiped when removed', async ({
+test('a repository is added to a task, gives its work as a branch, and goes to the trash when removed', async ({
   app,
   desk,
 }) => {
@@ -122,11 +122,17 @@ test('a repository is added to a task, gives its work as a branch, and is wiped 
   await expect(dialog(app, 'Remove this folder?')).toContainText('all tasks of this project');
   await picture(app, 'remove-folder');
   await button(app, 'Remove').click();
-  await expect(dialog(app, 'Lose the work in this folder?')).toContainText('never applied');
+  await expect(dialog(app, 'Remove it with its work?').getByRole('listitem').first()).toContainText('never applied');
   await picture(app, 'remove-folder-loss');
   await button(app, 'Remove anyway').click();
   await expect(folders.getByRole('listitem')).toHaveCount(1);
   await expect(app.getByRole('dialog')).toHaveCount(1);
   expect(await world.sh(task, 'ls /work')).not.toContain('checkout');
+  await picture(app, 'folder-removed');
+  await button(folders, 'Restore').click();
+  await expect(item(folders, 'checkout')).toBeVisible();
+  await button(folders, 'Done').click();
+  await expect(row(changes, 'checkout/NEWS')).toBeVisible();
+  await desk.peer.call('folder/remove', { task, name: 'checkout', yes: true });
   expect(filesIn(repository)).toEqual(before);
 });

@@ -1,14 +1,14 @@
 import { expect, test } from '@playwright/test';
 import { bash, startModel } from '../support/model.ts';
 import { createWorld } from '../support/world.ts';
-import { barriers, button, cards, dialog, openSettings, picture, region } from './screen.ts';
+import { barriers, button, cards, dialog, openSettings, picture, region, say } from './screen.ts';
 
 test('full access is chosen for one task and shown in red, the task moves to the fence, and both are tested', async ({
   page,
 }) => {
   const model = await startModel();
   const world = createWorld(model.env);
-  const server = await world.serve();
+  let server = await world.serve();
   try {
     const engine = await world.connect();
     await engine.peer.call('task/create', { folders: [], isolation: 'fence' }).finally(engine.close);
@@ -36,7 +36,8 @@ test('full access is chosen for one task and shown in red, the task moves to the
     await expect(bar).toHaveCSS('background-color', 'rgb(201, 52, 60)');
     await expect(cards(page)).toContainText('this runs as you');
     await picture(page, 'isolation-full');
-    await button(page, 'Stop').click();
+    await button(cards(page), 'Approve').click();
+    await expect(cards(page)).toHaveCount(0);
     await expect(button(page, 'Stop')).toBeHidden();
 
     await button(bar, /^Full access/).click();
@@ -52,7 +53,8 @@ test('full access is chosen for one task and shown in red, the task moves to the
     expect(await barriers(page)).toEqual([]);
     await button(chooser, 'Use Fence').click();
     await button(page, 'Move').click();
-    await expect(dialog(page, 'Move this task to the fence?')).toContainText('all that it made is in its sandbox');
+    await expect(dialog(page, 'Move this task to the fence?')).toContainText('Whatever it has made');
+    await picture(page, 'isolation-loss');
     await button(page, 'Lose it and move').click();
     await expect(bar).toContainText(/Fence.*Network by approval/);
 
@@ -76,6 +78,23 @@ test('full access is chosen for one task and shown in red, the task moves to the
     await picture(page, 'isolation-settings');
     await button(toolchains, `Remove ${kit}`).click();
     await expect(toolchains).not.toContainText(kit);
+
+    await test.step('a turn that the engine leaves is interrupted, and has not failed', async () => {
+      const { id } = (await world.cli('tasks')).find(({ title }) => title === 'Say hello');
+      await world.cli('mode', id, 'sandbox');
+      model.script('Take a while', bash('echo $((6 * 7)); sleep 600'));
+      await page.getByRole('navigation').getByText('Say hello').click();
+      await say(page, 'Take a while');
+      await expect(region(page, 'Output')).toContainText('42');
+      server.stop();
+      await world.cli('engine', 'stop');
+      server = await world.serve();
+      await page.goto(server.url);
+      await button(page.getByRole('navigation'), 'Say hello Interrupted').click();
+      await expect(region(page, 'Chat').getByText('This turn was interrupted')).toHaveCount(1);
+      await expect(page.getByRole('alert')).toHaveCount(0);
+      await picture(page, 'interrupted');
+    });
   } finally {
     server.stop();
     await world.dispose();

@@ -175,6 +175,8 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
           'desktop',
           'connect',
           'send',
+          'backupOnOffer',
+          'restoreBackup',
           'pickFolder',
           'saveResult',
           'openResult',

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect } from '@playwright/test';
 import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, picture, region, returnToWindow, row } from './screen.ts';
+import { barriers, button, dialog, picture, region, returnToWindow, row } from './screen.ts';
 
 /** Thirty numbered lines, with some replaced. */
 const lines = (edits = {}) => Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? at + 1}\n`).join('');
@@ -35,7 +35,7 @@ test('hunks are applied and discarded singly, and never once the file has moved 
 });
 
 test('a conflict is merged or ends with my version, and an undo that spares my edit says so', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+  const { world, peer, task, folder } = desk;
   const changes = region(app, 'Changes');
   const [apart, clash] = [row(changes, 'apart.txt'), row(changes, 'clash.txt')];
   writeFiles(folder, { 'apart.txt': lines(), 'clash.txt': 'base\n' });
@@ -46,13 +46,23 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
   await expect(clash.locator('.removed')).toContainText('mine');
   await expect(button(clash, 'Merge both…')).toBeHidden();
   await picture(app, 'merge-offer');
-  await button(clash, 'Keep mine').click();
-  await expect(clash).toBeHidden();
+  const keepMine = async () => {
+    await button(clash, 'Keep mine…').click();
+    await picture(app, 'keep-mine');
+    await button(dialog(app, 'Keep your version?'), 'Keep mine').click();
+    await expect(clash).toBeHidden();
+    await expect(changes).toContainText('Kept your version of clash.txt.');
+  };
+  await keepMine();
+  await picture(app, 'kept-mine');
+  await button(changes, 'Restore').click();
+  await expect(clash.locator('.added')).toContainText('theirs');
+  await keepMine();
   await button(apart, 'Merge both…').click();
   await expect(region(app, 'Merge preview').locator('.added')).toContainText(['theirs']);
   await picture(app, 'merge');
   await button(app, 'Use this merge').click();
-  await expect(button(apart, 'Keep mine')).toBeHidden();
+  await expect(button(apart, 'Keep mine…')).toBeHidden();
   expect(filesIn(folder)['apart.txt']).toBe(lines({ 1: 'mine' }));
   await button(changes, 'Apply all').click();
   await expect(changes).toContainText('Applied 2 changes');
@@ -63,6 +73,53 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
   await expect(changes).toContainText(/Only partly undone.*1 path was not put back:extra\.txt/);
   await picture(app, 'partial-undo');
   expect(filesIn(folder)).toMatchObject({ 'apart.txt': lines({ 1: 'mine' }), 'extra.txt': 'edited since\n' });
+
+  await test.step('the history undoes an earlier apply, and a held undo is tried again', async () => {
+    await peer.call('changes/apply', { task, names: ['apart.txt'] });
+    await button(changes, 'Apply history').click();
+    const applies = dialog(app, 'Apply history').getByRole('listitem', { name: /^Apply/ });
+    const earlier = applies.nth(1);
+    await expect(applies.first()).toContainText(/Applied.*apart\.txt modified/);
+    await expect(earlier).toContainText(/Partly undone.*apart\.txt modified · undone.*extra\.txt added/);
+    await button(earlier, /^Undo the rest/).click();
+    await expect(earlier).toContainText(/Nothing was undone.*not put back:extra\.txt \w/);
+    await picture(app, 'history');
+    expect(await barriers(app)).toEqual([]);
+    writeFiles(folder, { 'extra.txt': 'theirs\n' });
+    await button(earlier, /^Try again/).click();
+    await expect(earlier).toContainText(/Undone.*Took 1 change back/);
+    expect(filesIn(folder)['extra.txt']).toBeUndefined();
+    expect(filesIn(folder)['apart.txt']).toBe(lines({ 1: 'mine', 30: 'theirs' }));
+  });
+});
+
+test('a database and its side file are decided together, and a discard is taken back', async ({ app, desk }) => {
+  const { world, task, folder } = desk;
+  const changes = region(app, 'Changes');
+  const side = row(changes, 'shop.db-wal');
+  await world.sh(task, 'echo theirs | tee shop.db > shop.db-wal');
+  await expect(side).toContainText('Goes together with shop.db');
+  await expect(side.locator('.added')).toContainText('theirs');
+  await button(changes, 'Discard shop.db').click();
+  await expect(dialog(app, 'Discard 2 changes?')).toContainText(/decided as one.*shop\.db added.*shop\.db-wal added/);
+  await picture(app, 'group-discard');
+  await button(app.getByRole('dialog'), 'Discard').click();
+  await expect(side).toBeHidden();
+  await button(changes, 'Restore').click();
+  await expect(changes).toContainText('Restored 2 paths');
+
+  writeFiles(folder, { 'shop.db': 'mine\n' });
+  await returnToWindow(app);
+  await expect(row(changes, 'shop.db').locator('.removed')).toContainText('mine');
+  await picture(app, 'group-conflict');
+  await button(row(changes, 'shop.db'), "Keep the task's…").click();
+  await expect(dialog(app, "Keep the task's version?")).toContainText('shop.db-wal');
+  await button(app.getByRole('dialog'), "Keep the task's").click();
+  await expect(button(changes, 'Keep mine…')).toHaveCount(0);
+  await button(changes, 'Apply shop.db').click();
+  await button(dialog(app, 'Apply 2 changes?'), 'Apply').click();
+  await expect(changes).toContainText('Applied 2 changes');
+  expect(filesIn(folder)).toMatchObject({ 'shop.db': 'theirs\n', 'shop.db-wal': 'theirs\n' });
 });
 
 test('files at ignored paths become changes on request, and download without being applied', async ({ app, desk }) => {
@@ -111,6 +168,22 @@ test('a name that the folder cannot take is renamed, and then applied', async ({
   await button(changes, 'Apply menu.txt').click();
   await expect(changes).toContainText('Applied 1 change');
   expect(filesIn(folder)).toMatchObject({ 'menu.txt': 'theirs\n', [twin.normalize('NFC')]: 'mine\n' });
+});
+
+test('a review that could not see the sandbox gives the problem, and never "No changes"', async ({ app }) => {
+  const changes = region(app, 'Changes');
+  await expect(changes).toContainText('No changes to review');
+  // A real one takes a full disk.
+  await app.routeWebSocket(/\/rpc/, (socket) =>
+    socket.connectToServer().onMessage((message) => {
+      const troubled = '"problem":"The disk is full.","incomplete":true';
+      socket.send(String(message).replace('"problem":null,"incomplete":false', troubled));
+    }),
+  );
+  await app.reload();
+  await expect(changes).toContainText('The sandbox may hold changes that are not listed. The disk is full.');
+  await expect(changes).not.toContainText('No changes');
+  await picture(app, 'incomplete');
 });
 
 test('a path that cannot be read is shown as missing from the copy', async ({ app, desk: { folder } }) => {

@@ -55,7 +55,7 @@ test('a project is set up, and a task is kept, forked, repaired, reset and clean
   truncateSync(join(world.home, 'tasks', fork, 'disk.qcow2'));
   await say(app, 'Go on');
   await button(app, 'Repair…').click();
-  await expect(app.getByRole('dialog')).toContainText('Ignored files in shop: dist, node_modules');
+  await expect(app.getByRole('dialog')).toContainText(/Ignored files in shop.*: dist/);
   await picture(app, 'repair');
   await confirm('Repair the sandbox?', 'Repair');
   await expect(chat).toContainText("The sandbox's disk was replaced.");
@@ -64,7 +64,7 @@ test('a project is set up, and a task is kept, forked, repaired, reset and clean
   await chooseForTask(app, 'Archive');
   await openSettings(app, 'Storage');
   await button(app, 'Reset the sandbox of Build the shop').click();
-  await expect(region(app, 'What goes')).toContainText('dist, node_modules');
+  await expect(region(app, 'What goes')).toContainText(/Ignored files in shop.*: dist.*Programs and packages/);
   await picture(app, 'reset');
   await confirm('Reset the sandbox?', 'Reset');
   await button(app, 'Clean up sandboxes').click();

@@ -54,7 +54,7 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   await expect(row(changes, '.vscode/tasks.json').locator('.added')).toContainText('{}');
 
   await button(changes, "Keep the task's").click();
-  await expect(button(changes, 'Keep mine')).toBeHidden();
+  await expect(button(changes, 'Keep mine…')).toBeHidden();
   await button(changes, 'Discard .vscode/tasks.json').click();
   await button(app.getByRole('dialog'), 'Discard').click();
   await expect(row(changes, '.vscode/tasks.json')).toBeHidden();
@@ -85,7 +85,8 @@ test('the review card leads to the changes, and its rejection reaches the agent'
 
   await chooseForTask(app, 'Remove…');
   await button(app.getByRole('dialog'), 'Remove').click();
-  await expect(app.getByRole('dialog')).toContainText('never applied');
+  await expect(app.getByRole('dialog').getByRole('listitem').first()).toContainText('never applied');
+  await expect(app.getByRole('dialog')).not.toContainText('Nothing was done');
   await picture(app, 'remove');
   await button(app, 'Cancel').click();
   await expect(row(region(app, 'Changes'), 'archived.txt')).toBeVisible();
