@@ -88,7 +88,7 @@ export async function diffOf(item: Item): Promise<FileDiff> {
     diff.notes.push(isUtf8(to) ? 'The encoding changes to UTF-8.' : 'It is no longer valid UTF-8.');
   diff.hunks = formatHunks(hunksOf(from, to));
   if (!diff.hunks || (before !== null && !old) || (state.copy !== null && !fresh)) diff.notes.push(summary);
-  diff.divisible = Boolean(old && fresh) && !item.conflict;
+  diff.divisible = Boolean(old && fresh) && !item.conflict && !item.group;
   const merged = await mergeOf(item);
   if (merged) diff.merge = formatHunks(hunksOf(from, merged));
   return diff;
@@ -97,6 +97,8 @@ export async function diffOf(item: Item): Promise<FileDiff> {
 /** The real folder's text with the listed hunks (`taken`), or with all but those. */
 export async function partOf(item: Item, hunks: readonly number[], taken: boolean): Promise<Buffer> {
   const { state } = item;
+  if (item.group)
+    throw new Failure('usage', `"${item.name}" only makes sense with other changed files, so it cannot be divided.`);
   const both = asFile(state.host) && asFile(state.copy) && !item.conflict;
   const [from, to] = both ? await Promise.all([textOf(item, state.host), textOf(item, state.copy)]) : [];
   if (!from || !to)

@@ -23,6 +23,8 @@ export interface Item {
   /** For a rename: the path that goes. */
   source: PathState | null;
   conflict: boolean;
+  /** For one of several items that only make sense together: the path of the first of them. */
+  group: string | null;
 }
 
 export interface JudgedItem extends Item {
@@ -71,6 +73,7 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
       state,
       source: null as PathState | null,
       conflict: inConflict(state) || clashes(copy, state, (path) => leaves.has(path)),
+      group: null as string | null,
     }))
     // A folder that comes or goes with its contents needs no line of its own.
     .filter(
@@ -87,19 +90,29 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
   );
   const renamed = new Set([...renames.values()].map(({ path }) => path));
   for (const item of items) item.source = renames.get(item.state.path) ?? null;
-  return items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const lines = items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const group of groupsAmong(lines)) for (const item of group) item.group = group[0]?.state.path ?? null;
+  return lines;
 }
 
-/** The sets of several items whose files only make sense together. */
+/** The sets of several items whose files only make sense together. A rename joins the sets of its two paths. */
 export function groupsAmong<T extends Item>(items: readonly T[]): T[][] {
-  const files = items.flatMap((item) =>
-    statesOf(item)
+  const joined = new Map<string, string>();
+  const rootOf = (group: string): string => {
+    let root = group;
+    while (joined.has(root)) root = joined.get(root) as string;
+    return root;
+  };
+  const files = items.flatMap((item) => {
+    const [group, other] = statesOf(item)
       .filter(({ base, copy }) => asFile(base) || asFile(copy))
-      .map(({ path }) => ({ item, group: `${item.copy.id}/${groupOf(path)}` })),
-  );
-  return [...Map.groupBy(files, ({ group }) => group).values()]
-    .map((members) => [...new Set(members.map(({ item }) => item))])
-    .filter((members) => members.length > 1);
+      .map(({ path }) => rootOf(`${item.copy.id}/${groupOf(path)}`));
+    if (group && other && other !== group) joined.set(other, group);
+    return group ? { item, group } : [];
+  });
+  return [...Map.groupBy(files, ({ group }) => rootOf(group)).values()]
+    .filter((members) => members.length > 1)
+    .map((members) => members.map(({ item }) => item));
 }
 
 export function listItems(copies: readonly Copy[]): Item[] {
@@ -216,7 +229,7 @@ export function toChange(item: JudgedItem): Change {
     version: changeVersion(item),
     conflict,
     rewound: statesOf(item).some(({ cause }) => cause === 'rewind'),
-    group: asFile(state.base) || asFile(state.copy) ? groupOf(state.path) : state.path,
+    group: item.group ?? state.path,
     caution: needsExplicitYes(item) ? verdict.reason : null,
     blocked: verdict.effect === 'deny' ? verdict.reason : null,
   };

@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { appendFileSync, closeSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { diffOf, partOf } from '../diff.ts';
+import { toChange } from '../review.ts';
 import { DISKS, failing, NAMING } from '../testing/disk.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
@@ -174,6 +176,24 @@ describe('files that only make sense together', () => {
     await world.resolve('db', side);
     await world.apply();
     expect([world.tree(), world.names()]).toEqual([tree, []]);
+  });
+
+  test('a file of a group cannot be divided into hunks', async () => {
+    using world = await World.plain({ 'map.shp': 'shapes', 'map.prj': 'old\n', alone: 'old\n' });
+    await world.agent({ 'map.shp': 'new shapes', 'map.prj': 'new\n', alone: 'new\n' });
+    expect((await diffOf(world.item('alone'))).divisible).toBe(true);
+    const item = world.items().find(({ name }) => name === 'map.prj');
+    expect((await diffOf(item)).divisible).toBe(false);
+    await expect(partOf(item, [0], true)).rejects.toThrow(/cannot be divided/);
+  });
+
+  test('a rename joins the group that it leaves to the group that it enters', async () => {
+    using world = await World.plain(START);
+    await world.agent({ db: null, 'db-wal': null, shop: 'pages', 'shop-wal': 'new log', other: 'other' });
+    const groups = Object.fromEntries(world.items().map((item) => [item.name, toChange(item).group]));
+    expect(groups).toEqual({ 'db-wal': 'db-wal', shop: 'db-wal', 'shop-wal': 'db-wal', other: 'other' });
+    await world.apply(['shop-wal']);
+    expect(world.tree()).toEqual({ shop: 'pages', 'shop-wal': 'new log' });
   });
 
   test('when one of a group cannot be written, those that were are put back', async () => {
