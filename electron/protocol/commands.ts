@@ -15,6 +15,7 @@ export const COMMANDS = {
   sidebar: { label: 'Show or hide the task list', menu: 'View', keys: 'CmdOrCtrl+B' },
   rules: { label: 'Rules', menu: 'View' },
   audit: { label: 'Audit log', menu: 'View' },
+  trash: { label: 'Trash', menu: 'View' },
   message: { label: 'Write a message', menu: 'Task', keys: 'CmdOrCtrl+L' },
   review: { label: 'Review changes', menu: 'Task', keys: 'CmdOrCtrl+Shift+D' },
   terminal: { label: 'Show or hide the terminal', menu: 'Task', keys: 'Ctrl+`' },

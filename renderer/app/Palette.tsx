@@ -8,7 +8,7 @@ import { Options, usePicking } from '../kit/Options.tsx';
 import { folderNames, titleOf } from '../kit/words.ts';
 import { SECTIONS } from '../settings/sections.ts';
 import { closeOpened, currentTask, keysFor, runCommand } from './commands.ts';
-import { type Section, showSettings, showTask, showTrash } from './view.ts';
+import { type Section, showSettings, showTask } from './view.ts';
 
 const MOST_SHOWN = 50;
 
@@ -27,7 +27,6 @@ export function Palette(): ReactElement {
     ...ALL_COMMANDS.filter(
       ([name, { menu }]) => !['palette', 'rules'].includes(name) && (menu !== 'Task' || currentTask()),
     ).map(([key, { label, keys }]) => ({ key, label, aside: keysFor(keys ?? ''), run: () => runCommand(key) })),
-    { key: 'trash', label: 'Trash', aside: '', run: showTrash },
     ...Object.entries(SECTIONS).map(([key, label]) => ({
       ...{ key: `settings ${key}`, label, aside: 'Settings' },
       run: () => showSettings(key as Section),

@@ -13,7 +13,7 @@ import { titleOf } from '../kit/words.ts';
 import type { UpkeepStep } from '../tasks/Upkeep.tsx';
 import { toggleTerminal } from '../terminal/terminals.ts';
 import { toast } from './Toast.tsx';
-import { showSettings, showTask, useView } from './view.ts';
+import { showSettings, showTask, showTrash, useView } from './view.ts';
 
 const IS_MAC = navigator.platform.startsWith('Mac');
 
@@ -69,6 +69,7 @@ const ANYWHERE: Record<Exclude<CommandName, OfTask>, () => void> = {
   sidebar: () => useView.setState(({ sidebarHidden }) => ({ sidebarHidden: !sidebarHidden })),
   rules: () => showSettings('rules'),
   audit: () => useView.setState({ page: 'audit' }),
+  trash: showTrash,
 };
 
 const FOR_A_TASK: Record<OfTask, (task: Task) => unknown> = {
