@@ -8,7 +8,7 @@ import type { Facts, Tool, ToolRun, ToolTerms, Workbench } from './tools/tool.ts
 const OUTPUT_INTERVAL_MS = 100;
 
 const OUTDATED =
-  'Not run: the file changed while this waited for approval, so it would no longer do what the user was shown. Read the file again.';
+  'Not run: the file changed while this waited for approval, so it would no longer do what the card showed. The file has to be read again.';
 
 function changedLines(diff: string): string {
   return diff
