@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import type { HostFolder } from './folder.ts';
-import type { Attributes } from './system/calls.ts';
+import { type Attributes, FLAGS } from './system/calls.ts';
 
 /** What a file, link or folder carries beside its contents. A field that is absent is left as it is. */
 export interface Metadata {
@@ -28,8 +28,9 @@ export function timesAt(milliseconds: number): NonNullable<Metadata['times']> {
   return { accessed: time, modified: time };
 }
 
+/** Flags do not count: a Samba share calls every name with a leading dot hidden, as the writer's temporary names have. */
 export function sameAttributes(a: Attributes = {}, b: Attributes = {}): boolean {
-  return Object.keys({ ...a, ...b }).every((name) => a[name] === b[name]);
+  return Object.keys({ ...a, ...b }).every((name) => name === FLAGS || a[name] === b[name]);
 }
 
 /** False when one of them could not be written or removed. */

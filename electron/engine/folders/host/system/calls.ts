@@ -3,6 +3,9 @@ import type { FileHandle } from 'node:fs/promises';
 /** What a file carries beside its bytes and its inode's fields, by name, in base64: extended attributes and its ACL. */
 export type Attributes = Record<string, string>;
 
+/** The attribute that holds the flags of Windows, such as "hidden". */
+export const FLAGS = 'flags';
+
 /** In nanoseconds since 1970. */
 export interface Times {
   accessed: bigint;

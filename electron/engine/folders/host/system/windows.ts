@@ -2,7 +2,7 @@ import { constants } from 'node:fs';
 import { open, readFile, unlink, writeFile } from 'node:fs/promises';
 import { toNamespacedPath } from 'node:path';
 import koffi from 'koffi';
-import { type Attributes, orWhen, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
+import { type Attributes, FLAGS, orWhen, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
 
 /** Has Node open a file without sharing it, which fails while any other program has it open. */
 const UNSHARED = 0x10000000;
@@ -19,9 +19,8 @@ const STREAM_DATA = { size: 600, name: 8 };
 /** Windows counts in steps of 100 nanoseconds from 1601. */
 const EPOCH = 116_444_736_000_000_000n;
 
-// The names of named streams begin with a colon, so these can be none of them.
+// The names of named streams begin with a colon, so neither this nor `FLAGS` can be one of them.
 const ACL = 'acl';
-const FLAGS = 'flags';
 
 const CODES: Record<number, string> = {
   2: 'ENOENT',
