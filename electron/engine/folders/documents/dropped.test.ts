@@ -36,6 +36,14 @@ const LACKS = expect.stringMatching(/lacks: 2 of 3 pictures/);
 test.each([
   ['an edit that drops pictures asks', { 'a.docx': poorer }, [LACKS]],
   ['such an edit asks also when the document moves', { 'a.docx': null, 'done/a.docx': poorer }, [LACKS, LACKS]],
+  ['such an edit asks also under a new name', { 'a.docx': null, 'a-2024.docx': poorer }, [LACKS, LACKS]],
+  ['a whole version under a new name does not ask', { 'a.docx': null, 'b.docx': whole }, [null, null]],
+  [
+    'a deletion asks when one of several new documents may replace it',
+    { 'a.docx': null, 'b.docx': whole, 'c.docx': poorer },
+    [expect.stringMatching(/not been checked/), null, null],
+  ],
+  ['a plain deletion does not ask', { 'a.docx': null }, [null]],
   ['a version that cannot be opened asks', { 'a.docx': 'no document' }, [expect.stringMatching(/damaged/)]],
   ['an edit that keeps every part does not ask', { 'a.docx': whole }, [null]],
   ['a poorer copy beside the original does not ask', { 'b.docx': poorer }, [null]],

@@ -1,5 +1,7 @@
+import { extname } from 'node:path/posix';
 import type { Copy } from '../copy.ts';
 import { findMoves, findRenames } from '../moves.ts';
+import type { PathState } from '../reconcile.ts';
 import { asFile, type FileVersion } from '../version.ts';
 import { droppedParts, isPackagedDocument } from './parts.ts';
 
@@ -11,14 +13,29 @@ interface Replacement {
   theirs: FileVersion;
 }
 
-function replacementsIn(copy: Copy): Replacement[] {
+/**
+ * Also gives the deleted documents that one of several new ones may have replaced. Where one document of a type has gone
+ * and one has come, the new one is taken for a renamed version of the other.
+ */
+function replacementsIn(copy: Copy): { replacements: Replacement[]; unsure: PathState[] } {
   const changed = copy.ledger.changed().filter(({ path }) => isPackagedDocument(path));
   const moves = findMoves(copy, changed, findRenames(copy, changed));
-  return changed.flatMap((state) => {
+  const moved = new Set([...moves].flatMap(([path, source]) => [path, source.path]));
+  const written = new Set(changed.map((state) => asFile(state.copy)?.hash));
+  const unsure: PathState[] = [];
+  const unpaired = changed.filter(({ path }) => !moved.has(path));
+  for (const ofType of Map.groupBy(unpaired, ({ path }) => extname(path).toLowerCase()).values()) {
+    const gone = ofType.filter((state) => asFile(state.host) && !state.copy && !written.has(asFile(state.host)?.hash));
+    const [added, ...others] = ofType.filter((state) => asFile(state.copy) && !state.host);
+    if (added && gone[0] && gone.length === 1 && others.length === 0) moves.set(added.path, gone[0]);
+    else if (added) unsure.push(...gone);
+  }
+  const replacements = changed.flatMap((state) => {
     const source = (state.host === null && moves.get(state.path)) || state;
     const [mine, theirs] = [asFile(source.host), asFile(state.copy)];
     return mine && theirs && mine.hash !== theirs.hash ? { from: source.path, to: state.path, mine, theirs } : [];
   });
+  return { replacements, unsure };
 }
 
 function knownParts({ stores: { db } }: Copy, { mine, theirs }: Replacement): string[] | null {
@@ -29,18 +46,20 @@ function knownParts({ stores: { db } }: Copy, { mine, theirs }: Replacement): st
 
 /** By path: what applying it would drop from a document of the user's. Null until `checkDocuments` has found out. */
 export function droppedPartsIn(copy: Copy): Map<string, string[] | null> {
-  return new Map(
-    replacementsIn(copy).flatMap((each) => {
+  const { replacements, unsure } = replacementsIn(copy);
+  return new Map([
+    ...unsure.map(({ path }) => [path, null] as const),
+    ...replacements.flatMap((each) => {
       const parts = knownParts(copy, each);
       return [each.from, each.to].map((path) => [path, parts] as const);
     }),
-  );
+  ]);
 }
 
 /** Compares the changed documents that have not been compared yet. It runs on the host, where the agent cannot falsify it. */
 export async function checkDocuments(copy: Copy): Promise<void> {
   const { db, blobs } = copy.stores;
-  for (const { from, mine, theirs } of replacementsIn(copy).filter((each) => !knownParts(copy, each))) {
+  for (const { from, mine, theirs } of replacementsIn(copy).replacements.filter((each) => !knownParts(copy, each))) {
     if (!(await copy.preserve(from, mine)) || !(await blobs.isWhole(theirs.hash))) continue;
     const parts = await droppedParts(blobs.pathOf(mine.hash), blobs.pathOf(theirs.hash));
     db.run('INSERT OR REPLACE INTO dropped_parts VALUES (?, ?, ?)', mine.hash, theirs.hash, JSON.stringify(parts));
