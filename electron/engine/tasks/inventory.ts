@@ -37,7 +37,7 @@ export async function missingOnHost({ folder }: Copy, commits: readonly string[]
 }
 
 async function findOwnCommits(sandbox: Sandbox, copy: Copy): Promise<string[] | undefined> {
-  const tips = await ask(sandbox, ['git', 'rev-list', '--no-walk', '--all'], copy.guestPath);
+  const tips = await ask(sandbox, ['git', 'rev-list', '--no-walk', '--all', '--reflog'], copy.guestPath);
   return tips === null ? undefined : missingOnHost(copy, tips.match(/^[0-9a-f]{40,64}$/gm) ?? []);
 }
 
