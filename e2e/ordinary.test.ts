@@ -254,7 +254,10 @@ test("a removed task's sandbox goes when the quota has no room for it, and the r
   expect((await cli('show', task)).messages.at(-1).text).toContain('The sandbox was deleted to make room');
 
   await cli('rm', task, '--yes');
+  const hasChat = (name) => fs.readFileSync(join(suite.world.home, name)).includes('Sort these scans');
+  expect(['guesthouse.db', 'guesthouse.db-wal'].some(hasChat)).toBe(true);
   await cli('trash', 'empty', task, '--yes');
+  expect(['guesthouse.db', 'guesthouse.db-wal'].filter(hasChat)).toEqual([]);
   await until(() => fs.readdirSync(join(suite.world.home, 'blobs')).length === 0);
   expect(fs.readdirSync(join(suite.world.home, 'tasks'))).toEqual([]);
 });

@@ -40,7 +40,7 @@ export function addTrashCommands(program: Command): void {
 
   trash
     .command('empty [ids...]')
-    .description('delete these for good, or all')
+    .description("delete for good: these entries, all of a task's, or everything")
     .option('--yes', 'go ahead; without it, only tell what would be deleted')
     .action(async (ids: string[], { yes }: { yes?: boolean }) => {
       const result = await call('trash/empty', { ids: ids.length > 0 ? ids : undefined, yes });

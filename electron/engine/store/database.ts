@@ -54,6 +54,8 @@ export class Database {
       throw tooNew(path, version, migrations.length);
     }
     this.#sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON');
+    // Or deleted chats would stay readable in the file's free pages.
+    this.#sqlite.exec('PRAGMA secure_delete = ON');
     for (const [index, migration] of migrations.entries()) {
       if (index >= version) this.transaction(() => this.execute(`${migration}; PRAGMA user_version = ${index + 1}`));
     }

@@ -2,7 +2,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { TRASH_DAYS, type TrashEntry, type TrashKind } from '../../protocol/trash.ts';
 import { type Database, newId } from './database.ts';
 
-const KEPT_MS = TRASH_DAYS * 24 * 60 * 60 * 1000;
+export const KEPT_MS = TRASH_DAYS * 24 * 60 * 60 * 1000;
 const SELECT = `SELECT trash.id, trash.task, tasks.title AS taskTitle, kind, trash.title, trash.created_at AS createdAt,
   trash.created_at + ${KEPT_MS} AS expiresAt FROM trash JOIN tasks ON tasks.id = trash.task`;
 /** What a removed task had in the trash comes back into sight with the task. */
@@ -44,6 +44,12 @@ export function trashEntry(db: Database, id: string): TrashEntry {
   );
   if (!entry) throw new Failure('not_found', `The trash has no ${id}. "guesthouse trash" lists what it has.`);
   return entry;
+}
+
+/** By an entry's id, or all those of a task. */
+export function trashEntries(db: Database, id: string): TrashEntry[] {
+  const ofTask = listTrash(db, id);
+  return ofTask.length > 0 ? ofTask : [trashEntry(db, id)];
 }
 
 export function expiredTrash(db: Database): TrashEntry[] {

@@ -7,7 +7,7 @@ import { deleteHandoversWith } from '../agent/handovers.ts';
 import { loadCopies } from '../folders/copy.ts';
 import { isNearlyFull } from '../store/disk-space.ts';
 import { markTemporary } from '../store/temporary.ts';
-import { deleteTrashEntry, expiredTrash, listTrash, trashEntry } from '../store/trash.ts';
+import { deleteTrashEntry, expiredTrash, listTrash, trashEntries, trashEntry } from '../store/trash.ts';
 import type { Context } from './context.ts';
 import { deleteDirectory, deleteMachineFiles, HANDOVERS, hasMachineFiles } from './directories.ts';
 import { deleteRewind, lastCheckpointIn } from './rewind.ts';
@@ -58,10 +58,12 @@ export class Trash {
   empty({ ids, yes }: Params<'trash/empty'>): Promise<string[]> {
     return this.#queue(async () => {
       const { db, folders } = this.#context;
-      const entries = ids ? ids.map((id) => trashEntry(db, id)) : listTrash(db);
+      const entries = ids ? ids.flatMap((id) => trashEntries(db, id)) : listTrash(db);
       if (!yes && entries.length > 0)
         throw unconfirmed([{ heading: 'This deletes for good', items: entries.map(describe) }]);
       for (const entry of entries) await this.#delete(entry);
+      // The log still has the pages as they were.
+      db.execute('PRAGMA wal_checkpoint(TRUNCATE)');
       folders.cleanSoon();
       return entries.map(({ id }) => id);
     });
