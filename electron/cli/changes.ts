@@ -5,6 +5,7 @@ import { saveResult } from '../client/save.ts';
 import type { FileDiff, Review } from '../protocol/changes.ts';
 import { Failure, messageOf } from '../protocol/failure.ts';
 import type { Comparison } from '../protocol/review.ts';
+import { NO_ROOM_IN_TRASH } from '../protocol/trash.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { comparisonLines } from './documents.ts';
 import { describeApply, heldLines, report } from './results.ts';
@@ -138,7 +139,7 @@ function addDecisionCommands(program: Command): void {
     .option('--fingerprint <sha256>', 'only if the changes are still those that "diff" showed')
     .action(async (task: string, paths: string[], { hunk, fingerprint }: Choice) => {
       const result = await call('changes/discard', { task, names: named(paths), hunks: hunk, fingerprint });
-      print(result, `Discarded ${plural(result.discarded.length, 'change')}. "guesthouse trash" can bring that back.`);
+      print(result, `Discarded ${plural(result.discarded.length, 'change')}. ${wayBack(result.restorable)}`);
     });
 
   program
@@ -150,11 +151,11 @@ function addDecisionCommands(program: Command): void {
         .makeOptionMandatory(),
     )
     .action(async (task: string, name: string, { keep }: { keep: 'host' | 'task' | 'merge' }) => {
-      await call('changes/resolve', { task, name, keep });
+      const { restorable } = await call('changes/resolve', { task, name, keep });
       print(
         { path: name, keep },
         keep === 'host'
-          ? `Kept your version. The task's is in the trash: see "guesthouse trash".`
+          ? `Kept your version, and discarded the task's. ${wayBack(restorable)}`
           : 'Resolved. Apply it to change your folder.',
       );
     });
@@ -183,6 +184,10 @@ function addDecisionCommands(program: Command): void {
       const result = await call('changes/branch', { task, name, folder });
       print(result, result.branch);
     });
+}
+
+function wayBack(restorable: boolean): string {
+  return restorable ? '"guesthouse trash" can bring that back.' : NO_ROOM_IN_TRASH;
 }
 
 export function addChangeCommands(program: Command): void {

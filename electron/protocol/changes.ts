@@ -20,7 +20,7 @@ export const Change = z.object({
   conflict: z.boolean(),
   /** A rewind made this change, and applying it takes back work that is in the real folder. */
   rewound: z.boolean(),
-  /** Changes of one folder with the same group, such as a database and its journal, are only ever decided together. */
+  /** Changes with the same group, such as a database and its journal or the ends of a move, are only decided together. */
   group: z.string(),
   /** Why this path needs an explicit yes in every mode. */
   caution: z.string().nullable(),

@@ -33,6 +33,8 @@ const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional
 export const PROTOCOL_VERSION = 1;
 
 /** Names of changes, or of folders that hold some. Absent means all. */
+/** False when the quota has no room for what went to the trash. */
+const Restorable = z.boolean();
 const Names = z.array(Text).optional();
 /** Indexes, from 0, into the hunks of the one change that `names` holds. */
 const Hunks = z.array(z.int().min(0)).min(1).optional();
@@ -119,12 +121,12 @@ export const methods = {
   ),
   'changes/discard': method(
     OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional() }),
-    z.object({ discarded: z.array(z.string()) }),
+    z.object({ discarded: z.array(z.string()), restorable: Restorable }),
   ),
   /** Keeping `task` or `merge` turns the conflict into an ordinary change, which still has to be applied. */
   'changes/resolve': method(
     OfTask.extend({ name: Text, keep: z.enum(['host', 'task', 'merge']), fingerprint: Text.optional() }),
-    None,
+    z.object({ restorable: Restorable }),
   ),
   /** Newest first. */
   'changes/history': method(OfTask, z.array(Apply)),

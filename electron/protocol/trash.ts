@@ -6,6 +6,8 @@ import { Id } from './task.ts';
 /** How long the trash keeps what it is given, as far as the quota allows. */
 export const TRASH_DAYS = 30;
 
+export const NO_ROOM_IN_TRASH = 'The storage quota has no room for all of it, so the trash may not bring it back.';
+
 export const TrashKind = z.enum(['rewind', 'discard', 'conflict', 'folder', 'task']);
 export type TrashKind = z.infer<typeof TrashKind>;
 
@@ -30,7 +32,7 @@ export const trashMethods = {
   'trash/list': method(z.object({ task: Id.optional() }), z.array(TrashEntry)),
   /** `id` is an entry's, or a removed task's. No real folder changes, and whatever this replaces goes to the trash. */
   'trash/restore': method(z.object({ id: Id }), Restored),
-  /** Deletes these entries for good; all without `ids`. Fails with `changes_would_be_lost` unless `yes` is set. */
+  /** Deletes the entries, or the tasks' entries, for good; all without `ids`. Fails with `changes_would_be_lost` without `yes`. */
   'trash/empty': method(
     z.object({ ids: z.array(Id).optional(), yes: z.boolean().optional() }),
     z.object({ deleted: z.array(Id) }),

@@ -7,7 +7,7 @@ import { PathList } from './PathList.tsx';
 import { groupsOf } from './selection.ts';
 import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 
-const GROUPED = 'Files that only make sense together, such as a database and its side files, are decided as one.';
+const GROUPED = 'A database and its side files, the two ends of a move, and the like are decided as one.';
 const REPLACED = "These go together, since a file and a folder have taken each other's place.";
 
 export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactElement | null {

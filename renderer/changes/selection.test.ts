@@ -3,7 +3,7 @@ import { widened } from './selection.ts';
 
 const change = (name, more = {}) => {
   const [folder, ...rest] = name.split('/');
-  return { name, folder, path: rest.join('/'), group: rest.join('/'), ...more };
+  return { name, folder, path: rest.join('/'), group: name, ...more };
 };
 const all = [
   change('home/notes'),
@@ -11,7 +11,7 @@ const all = [
   change('home/b', { from: 'notes/b' }),
   change('home/notes-old/c'),
   change('home/shop.db'),
-  change('home/shop.db-wal', { group: 'shop.db' }),
+  change('home/shop.db-wal', { group: 'home/shop.db' }),
   change('work/shop.db'),
 ];
 

@@ -13,10 +13,7 @@ export interface Selection {
 /** For each change that goes together with others, by its name: all of that group. */
 export function groupsOf(all: readonly Change[]): Map<string, Change[]> {
   const groups = new Map<string, Change[]>();
-  for (const change of all) {
-    const key = `${change.folder}/${change.group}`;
-    if (!groups.get(key)?.push(change)) groups.set(key, [change]);
-  }
+  for (const change of all) if (!groups.get(change.group)?.push(change)) groups.set(change.group, [change]);
   const shared = [...groups.values()].filter((members) => members.length > 1);
   return new Map(shared.flatMap((members) => members.map(({ name }) => [name, members])));
 }

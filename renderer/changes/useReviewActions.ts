@@ -1,6 +1,7 @@
 import { useState } from 'react';
 import type { Change } from '../../electron/protocol/changes.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
+import { NO_ROOM_IN_TRASH } from '../../electron/protocol/trash.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -46,6 +47,10 @@ function amountOf({ hunk }: Selection, names: string[]): string {
   return hunk === undefined ? count(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
 }
 
+function withRoom(summary: string, { restorable }: { restorable: boolean }): string {
+  return restorable ? summary : `${summary} ${NO_ROOM_IN_TRASH}`;
+}
+
 export function useReviewActions(task: string, all: readonly Change[], reread: () => void): ReviewActions {
   const { busy, error, run } = useAttempt();
   const [outcome, setOutcome] = useState<Outcome | null>(null);
@@ -75,16 +80,18 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
     const { result, entry } = await withTrashEntry(task, 'discard', () =>
       call('changes/discard', { task, ...scopeOf(selection) }),
     );
-    return { summary: `Discarded ${amountOf(selection, result.discarded)}.`, held: [], entry };
+    return { summary: withRoom(`Discarded ${amountOf(selection, result.discarded)}.`, result), held: [], entry };
   }
 
   async function resolve({ changes, fingerprint }: Selection, keep: Keep): Promise<Outcome | null> {
     const name = changes[0]?.name ?? '';
-    const { entry } = await withTrashEntry(task, 'conflict', () =>
+    const { result, entry } = await withTrashEntry(task, 'conflict', () =>
       call('changes/resolve', { task, name, fingerprint, keep }),
     );
     // The other two leave a change in the list, which shows what came of them.
-    return keep === 'host' ? { summary: `Kept your version of ${visibleLine(name)}.`, held: [], entry } : null;
+    return keep === 'host'
+      ? { summary: withRoom(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
+      : null;
   }
 
   async function restore(id: string): Promise<Outcome> {

@@ -51,7 +51,7 @@ export function StorageSettings(): ReactElement {
           </dl>
           <TextField
             label="Quota, in GB"
-            hint="The quota covers the trash too. Past it, the sandboxes of removed tasks go first, then the files of old checkpoints, then those in the trash, and undo data last. Changes that wait for review are never deleted."
+            hint="The quota covers the trash too. Past it, the sandboxes of removed tasks go first, then the files of old checkpoints, undo data of over 30 days, the files in the trash, and newer undo data last. Changes that wait for review are never deleted."
             inputMode="decimal"
             value={typed ?? String(Number((storage.quota / GB).toPrecision(4)))}
             onChange={setTyped}

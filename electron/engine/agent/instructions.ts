@@ -44,7 +44,8 @@ export function instructions(policy: Policy, surroundings: Surroundings, isSubag
     `Commands and relative paths start in ${policy.cwd}. Each command has a new shell and no input. Start a server with bash's "background". The user may name a file as @path.`,
     policy.roots.length > 0 &&
       "What you change in a copy reaches the user's own folder only when it is applied, after your turn, so never say " +
-        'that their files have changed. Ignored files, dependency caches and likely secrets were left out of the ' +
+        'that their files have changed. A new date alone is no change, and is never applied. ' +
+        'Ignored files, dependency caches and likely secrets were left out of the ' +
         "copies, and what you make at such paths stays here unless the user asks for it by name. Commits stay in the copy's repository unless the user takes them as a branch.",
     missing.length > 0 &&
       `These are in the user's folders but could not be read, so your copy lacks them or has an old version:\n${missing.join('\n')}`,

@@ -1,7 +1,8 @@
 import type { ApplyResult } from '../../protocol/changes.ts';
+import { carriedBefore, carriedFrom } from './carried.ts';
 import { groupOf, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
-import { timesAt } from './host/metadata.ts';
+import { type Metadata, timesAt } from './host/metadata.ts';
 import { findMoves } from './moves.ts';
 import { discarded, isChanged, type PathState } from './reconcile.ts';
 import { foldersAround, type Item, type JudgedItem, statesOf } from './review.ts';
@@ -16,8 +17,13 @@ interface Wanted {
   backup: boolean;
 }
 
-/** The steps for one copy's part of an apply. */
-function stepsFor(copy: Copy, wanted: readonly Wanted[], items: readonly Item[]): Step[] {
+/** The steps for one copy's part of an apply. `arriving` has what files bring along from other folders. */
+function stepsFor(
+  copy: Copy,
+  wanted: readonly Wanted[],
+  items: readonly Item[],
+  arriving: ReadonlyMap<PathState, Metadata | undefined>,
+): Step[] {
   const renames = new Map(items.flatMap(({ state, source }) => (source ? [[state.path, source] as const] : [])));
   const moves = findMoves(
     copy,
@@ -31,7 +37,8 @@ function stepsFor(copy: Copy, wanted: readonly Wanted[], items: readonly Item[])
   return wanted.map(({ state, version, backup }) => {
     const { path, base } = state;
     const file = asFile(version);
-    const source = moves.get(path);
+    const source = arriving.has(state) ? undefined : moves.get(path);
+    const carried = arriving.get(state) ?? (file && base === null && !source ? carriedBefore(copy, state) : undefined);
     const after = file ? fileVersion({ ...file, mode: appliedMode((source ?? state).base, file.mode) }) : version;
     // An edited file is dated when it is applied, or a build tool would take it for older than what was built from it.
     const time = base === null && isLeaf(version) ? timeInCopy(copy, state) : null;
@@ -39,7 +46,7 @@ function stepsFor(copy: Copy, wanted: readonly Wanted[], items: readonly Item[])
     const linked = source && base === null && sameContent(source.base, version) ? source : state;
     const details: Details = {
       from: source?.path,
-      give: time === null ? undefined : { times: timesAt(time) },
+      give: carried ?? (time === null ? undefined : { times: timesAt(time) }),
       otherNames: linked.links === null ? undefined : copy.ledger.otherNames(linked),
       companions: companionsOf(path),
     };
@@ -54,6 +61,9 @@ export async function applyItems(
   part: Version = null,
 ): Promise<ApplyResult> {
   const folders = foldersAround(items);
+  const arriving = new Map<PathState, Metadata | undefined>();
+  for (const { copy, state, origin } of items)
+    if (origin && origin.copy !== copy) arriving.set(state, await carriedFrom(origin));
   const steps = [...Map.groupBy(items, (item) => item.copy)].flatMap(([copy, own]) => {
     const wanted = [
       ...own.flatMap((item) =>
@@ -63,7 +73,7 @@ export async function applyItems(
         .filter((folder) => folder.copy === copy)
         .map(({ state }) => ({ state, version: state.copy, backup: true })),
     ];
-    return stepsFor(copy, wanted, own);
+    return stepsFor(copy, wanted, own, arriving);
   });
   const troubles = await write(task, steps, null);
 

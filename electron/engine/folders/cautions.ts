@@ -1,6 +1,7 @@
+import { groupOf, holdsData, membersOf, namesInGroup } from './companions.ts';
 import type { Copy } from './copy.ts';
-import { ancestorsOf, fold } from './names.ts';
-import type { PathState } from './reconcile.ts';
+import { ancestorsOf, fold, nameOf } from './names.ts';
+import { isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf } from './version.ts';
 
 /** What the same apply does with the contents that a path has now. */
@@ -9,6 +10,8 @@ export interface Fate {
   movesTo?: string;
   /** They are written to some other path. */
   isCopied: boolean;
+  /** They move to another of the task's folders. */
+  leavesFolder: boolean;
   /** For a document that is edited: the parts that it would lose, or null when that is not known. */
   dropped?: string[] | null;
 }
@@ -16,6 +19,7 @@ export interface Fate {
 const CAUSES = {
   rewind: 'A rewind caused this change. Applying it can take back work that is already in your folder.',
   restore: 'This came back from the trash: applying it replaces newer work in your folder.',
+  database: 'The database was replaced by an older one, so this may be a change that you undid, rewound or discarded.',
   companion: null,
 };
 
@@ -33,8 +37,9 @@ function isOneRename({ ledger }: Copy, from: string, to: string): boolean {
   return !isRespelled && ![...sources, ...targets].map((path) => ledger.get(path)).some(changesKind);
 }
 
-function linkCaution(copy: Copy, state: PathState, { movesTo, isCopied }: Fate): string | null {
+function linkCaution(copy: Copy, state: PathState, { movesTo, isCopied, leavesFolder }: Fate): string | null {
   if (state.links === null || (movesTo !== undefined && isOneRename(copy, state.path, movesTo))) return null;
+  if (leavesFolder) return 'This file has other names (hard links). In the other folder it becomes a file of its own.';
   // The task's copy has no hard links, so nothing tells `mv a b` and a new `a` from `cp a b` and an edit of `a`.
   if (isCopied && asFile(state.copy))
     return 'This file has other names (hard links). They change with it, and do not follow its old contents to their new name.';
@@ -52,8 +57,47 @@ function documentCaution({ dropped = [] }: Fate): string | null {
   return dropped.length > 0 ? `The task's version of this document lacks: ${dropped.join(', ')}.` : null;
 }
 
+function strayCaution({ facts }: Copy, state: PathState, { isCopied }: Fate): string | null {
+  const place = state.copy === null && !isCopied && facts.strays?.[asFile(state.base)?.hash ?? ''];
+  return place
+    ? `The task moved this to "${place}", which stays in the sandbox. Applying it only deletes your file.`
+    : null;
+}
+
+function stayingCaution(
+  { facts: { staying = {} } }: Copy,
+  state: PathState,
+  { isCopied, movesTo }: Fate,
+): string | null {
+  const isMoved = state.copy === null && (isCopied || movesTo !== undefined);
+  const folder = isMoved && ancestorsOf(state.path).find((parent) => Object.hasOwn(staying, parent));
+  return folder
+    ? `The folder "${folder}" also holds withheld files, such as "${staying[folder]}". They do not move with it.`
+    : null;
+}
+
+function companionCaution({ facts, ledger }: Copy, state: PathState): string | null {
+  const group = groupOf(state.path);
+  const isLeft = (path: string): boolean =>
+    (facts.left ?? []).some((each) => each.path === path && !each.folder) && !ledger.get(path).pulled;
+  const left = asFile(state.copy) && namesInGroup(group).find((path) => path !== state.path && isLeft(path));
+  if (left) return `"${nameOf(left)}" belongs with this file, and stays in the sandbox.`;
+  if (state.copy !== null || !holdsData(state.path, state.base)) return null;
+  const staying = membersOf(ledger, group, false).find(
+    (other) => !isChanged(other) && holdsData(other.path, other.host),
+  );
+  return staying ? `This parts the file from "${nameOf(staying.path)}", which holds some of the same data.` : null;
+}
+
 /** Why applying a path could cost the user something that they may not expect. */
 export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] {
-  const cautions = [state.cause && CAUSES[state.cause], linkCaution(copy, state, fate), documentCaution(fate)];
+  const cautions = [
+    state.cause && CAUSES[state.cause],
+    linkCaution(copy, state, fate),
+    documentCaution(fate),
+    strayCaution(copy, state, fate),
+    stayingCaution(copy, state, fate),
+    companionCaution(copy, state),
+  ];
   return cautions.filter((caution) => caution !== null);
 }

@@ -10,12 +10,18 @@ const SIDE_FILES = ['-wal', '-shm', '-journal', '.wal'];
 const SHAPEFILE = ['shp', 'shx', 'dbf', 'prj', 'cpg', 'qix', 'sbn', 'sbx'];
 const BUNDLE = /\.(pages|numbers|key|rtfd|scriv|band|gdb|sparsebundle|photoslibrary)$/i;
 
+/** The database that a path would be a side file of, by its name. */
+export function databaseOf(path: string): string | null {
+  const side = SIDE_FILES.find((ending) => path.endsWith(ending) && !path.endsWith(`/${ending}`) && path !== ending);
+  return side ? path.slice(0, -side.length) : null;
+}
+
 /** The name that all files of a path's group have in common. Most groups have only one file. */
 export function groupOf(path: string): string {
   const bundle = ancestorsOf(path).find((parent) => BUNDLE.test(parent));
   if (bundle) return bundle;
-  const side = SIDE_FILES.find((ending) => path.endsWith(ending) && !path.endsWith(`/${ending}`) && path !== ending);
-  if (side) return path.slice(0, -side.length);
+  const database = databaseOf(path);
+  if (database) return database;
   const [, stem, ending = ''] = /^(.*[^/])\.(\w{3})$/s.exec(path) ?? [];
   return SHAPEFILE.includes(ending.toLowerCase()) ? `${stem}.shp` : path;
 }

@@ -21,6 +21,10 @@ export interface CopyFacts {
   /** The real folder's device, inode and birth time. */
   identity?: string;
   left?: (Held & { folder: boolean })[];
+  /** By the hash of a deleted file: the path in `left` that it was moved to. */
+  strays?: Record<string, string>;
+  /** By folder that the task has removed: a withheld name in the real one, which an apply leaves behind. */
+  staying?: Record<string, string>;
   unavailable?: Held[];
   /** A path that the sandbox was given, and that has since been kept out for what it may hold. */
   seenPrivate?: string;

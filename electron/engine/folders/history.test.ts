@@ -1,10 +1,13 @@
 import { statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { KEPT_MS } from '../store/trash.ts';
+import { fitsInTrash, keepUnknownBlobs } from './quota.ts';
 import { discardHunks } from './resolve.ts';
 import { needsExplicitYes, toChange } from './review.ts';
 import { setDate } from './testing/carried.ts';
 import { DIRECTORY, readTexts } from './testing/tree.ts';
 import { World } from './testing/world.ts';
+import { asFile, FOLDER } from './version.ts';
 
 /** A turn in Full autonomy. */
 async function turn(world, edit = {}) {
@@ -192,6 +195,46 @@ describe('what is given up', () => {
     world.restore(world.trash()[0]);
     expect([world.item('a').conflict, copyOf(world)]).toEqual([true, { a: text('task', 'z') }]);
     expect(world.tree()).toEqual({ a: text('a', 'mine') });
+  });
+
+  test('old undo data makes room for the trash, and recent undo data is known not to', async () => {
+    using world = await World.plain({ old: 'o'.repeat(80) });
+    world.stores.db.saveSetting('quota', '100');
+    await world.agent({ old: null, draft: 'd'.repeat(80) });
+    await world.apply(['old']);
+    const draft = [world.item('draft').state.copy];
+    expect(fitsInTrash(world.stores, draft)).toBe(false);
+    world.stores.db.run('UPDATE writes SET created_at = created_at - ?', KEPT_MS + 5000);
+    expect(fitsInTrash(world.stores, draft)).toBe(true);
+    world.discard();
+    world.clean();
+    expect(world.restore(world.trash()[0])).toEqual({ restored: ['draft'], held: [] });
+  });
+
+  test('what a replaced database drops stays stored, for the one that was set aside', async () => {
+    using world = await World.plain({});
+    await world.agent({ draft: 'work' });
+    const { hash } = asFile(world.item('draft').state.copy);
+    expect(keepUnknownBlobs(world.stores)).toBe(0);
+    await world.agent({ draft: null });
+    world.stores.db.saveSetting('quota', '0');
+    world.clean();
+    expect(world.stores.blobs.has(hash)).toBe(true);
+    world.stores.db.run('UPDATE unknown_blobs SET until = until - ?', KEPT_MS + 5000);
+    world.clean();
+    expect(world.stores.blobs.has(hash)).toBe(false);
+  });
+
+  test('a deletion that comes back leaves the folder that newer work has made in its place', async () => {
+    using world = await World.plain({ a: 'old' });
+    await world.agent({ a: null });
+    world.discard();
+    world.send();
+    await world.agent({ 'a/x': 'newer' });
+    world.restore(world.trash()[0]);
+    expect(world.copy.ledger.get('a').copy).toBe(FOLDER);
+    await world.apply();
+    expect(world.tree()['a/x']).toBe('newer');
   });
 
   test('past the quota, checkpoints go first, then the oldest of the trash, and undo data last', async () => {

@@ -2,7 +2,16 @@ import { linkSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { toChange } from './review.ts';
-import { carriedBy, HAS_ATTRIBUTES, label, readCarried, withoutInodes } from './testing/carried.ts';
+import {
+  carriedBy,
+  HAS_ATTRIBUTES,
+  label,
+  readCarried,
+  setAttribute,
+  setDate,
+  TAGS,
+  withoutInodes,
+} from './testing/carried.ts';
 import { DISKS, failing } from './testing/disk.ts';
 import { DIRECTORY, readTexts } from './testing/tree.ts';
 import { World } from './testing/world.ts';
@@ -82,6 +91,25 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
     await expectUndone(world, before);
   });
 
+  test.each([
+    ['how their paths end', { p: 'old/p', q: 'new/q' }, {}],
+    ['their neighbours', { p: 'zeta', q: 'alpha' }, { 'p/own': 'p', 'q/own': 'q' }],
+  ])('of namesakes, edited or exactly alike, tells them apart by %s', async (_, moves, neighbours) => {
+    const tree = { 'p/README': 'of p', 'q/README': 'of q', 'p/twin': 'same', 'q/twin': 'same', ...neighbours };
+    using world = await World.plain(tree, (made) => {
+      label(made.root);
+      for (const path of ['p/twin', 'q/twin']) setDate(made.at(path), '2020-01-01');
+    });
+    const before = readCarried(world.root);
+    await world.move(moves);
+    await world.agent({ [`${moves.p}/README`]: 'new p', [`${moves.q}/README`]: 'new q' });
+    await world.apply();
+    for (const [from, to] of Object.entries(moves)) {
+      expect(carriedBy(world.at(`${to}/twin`))).toEqual(before[`${from}/twin`]);
+      expect(carriedBy(world.at(`${to}/README`)).attributes).toEqual(before[`${from}/README`].attributes);
+    }
+  });
+
   test('to another disk keeps dates and tags, and its backup counts as undo data', async () => {
     using world = await labelled({ a: 'far' });
     const before = readCarried(world.root);
@@ -113,8 +141,7 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
       linkSync(made.at('seen'), made.at('twin'));
     });
     await world.move({ plain: 'moved', nested: 'nested/in', seen: 'seen/in' });
-    const cautions = Object.fromEntries(world.items().map((item) => [item.name, toChange(item).caution]));
-    expect(cautions).toMatchObject({ moved: null, nested: expect.stringMatching(/hard link/), seen: null });
+    expect(world.cautions()).toMatchObject({ moved: null, nested: expect.stringMatching(/hard link/), seen: null });
     await world.apply(['moved', 'seen']);
     expect(statSync(world.at('moved')).ino).toBe(statSync(join(world.home, 'plain')).ino);
     expect(statSync(world.at('seen/in')).ino).toBe(statSync(world.at('twin')).ino);
@@ -133,5 +160,29 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
       await world.undo();
       expect([world.tree()['in/a'], readCarried(world.root)]).toEqual(['a', before]);
     }
+  });
+});
+
+describe.runIf(HAS_ATTRIBUTES)('a file that comes back has its tags', () => {
+  test('after its deletion was applied and rewound', async () => {
+    using world = await labelled({ a: 'mine' });
+    const before = withoutInode(carriedBy(world.at('a')));
+    await world.agent({ a: null });
+    await world.apply();
+    world.checkpoint();
+    world.rewind(0);
+    await world.apply();
+    expect(withoutInode(carriedBy(world.at('a')))).toEqual(before);
+  });
+
+  test('after it was added, tagged and undone, unless it has other contents now', async () => {
+    using world = await World.plain({});
+    await world.agent({ a: 'first', b: 'second' });
+    await world.apply();
+    for (const name of ['a', 'b']) setAttribute(world.at(name), TAGS, 'keep');
+    await world.undo();
+    await world.agent({ b: 'another' });
+    await world.apply();
+    expect(['a', 'b'].map((name) => carriedBy(world.at(name)).attributes)).toEqual([{ [TAGS]: 'keep' }, {}]);
   });
 });

@@ -12,6 +12,7 @@ export type Moves = Map<string, PathState>;
 
 interface End {
   state: PathState;
+  isSource: boolean;
   version: Version;
   /** In whole seconds, since some ways of copying keep no more. */
   second: number | null;
@@ -30,21 +31,54 @@ const BY_NAME: Key = (end) => `${contentOf(end)}/${nameOf(end.state.path)}`;
 /** Empty files and links are too often alike by chance. */
 const BY_CONTENT: Key = (end) => (asFile(end.version)?.size ? contentOf(end) : null);
 
+/** Keys that tell equal files apart: the folder that their neighbours moved to, and then how their paths end. */
+function tieBreakers(moves: Moves): Key[] {
+  const newParents = new Map([...moves].map(([path, source]) => [parentOf(source.path), parentOf(path)]));
+  const byNeighbours: Key = ({ state: { path }, isSource }) => {
+    const parent = isSource ? newParents.get(parentOf(path)) : parentOf(path);
+    return parent === undefined ? null : `${parent}/${nameOf(path)}`;
+  };
+  const byEnding =
+    (parts: number): Key =>
+    ({ state }) =>
+      state.path.split('/').slice(-parts).join('/');
+  return [byNeighbours, byEnding(2), byEnding(3), byEnding(4)];
+}
+
+interface Pairing {
+  keys: readonly Key[];
+  /** The moves that were found before. */
+  known?: Moves;
+  /** Leave ends alone that nothing tells apart, where otherwise they are paired in order. */
+  onlySure?: boolean;
+}
+
 /** Pairs by the first key, then what is left by the second, and so on. */
-function pair(copy: Copy, sources: readonly PathState[], targets: readonly PathState[], keys: readonly Key[]): Moves {
+function pair(copy: Copy, sources: readonly PathState[], targets: readonly PathState[], pairing: Pairing): Moves {
   const moves: Moves = new Map();
   if (sources.length === 0) return moves;
-  const secondOf = (time: number | null): number | null => (time === null ? null : Math.floor(time / 1000));
-  const free = new Set(sources.map((state) => ({ state, version: state.base, second: secondOf(state.time) })));
-  const wanting = targets.map((state) => ({ state, version: state.copy, second: secondOf(timeInCopy(copy, state)) }));
-  for (const key of keys) {
-    const candidates = Map.groupBy([...free].reverse(), key);
-    candidates.delete(null);
-    for (const target of wanting.filter(({ state }) => !moves.has(state.path))) {
-      const alike = candidates.get(key(target));
-      const source = alike?.at(-1)?.state === target.state ? undefined : alike?.pop();
-      if (source && free.delete(source)) moves.set(target.state.path, source.state);
+  const endOf = (state: PathState, isSource: boolean): End => {
+    const time = isSource ? state.time : timeInCopy(copy, state);
+    return { state, isSource, version: isSource ? state.base : state.copy, second: time && Math.floor(time / 1000) };
+  };
+  const free = new Set([...sources.map((state) => endOf(state, true)), ...targets.map((state) => endOf(state, false))]);
+  const pairBy = (key: Key, onlySure: boolean): void => {
+    for (const [value, ends] of Map.groupBy(free, key)) {
+      const [from, to] = [ends.filter((end) => end.isSource), ends.filter((end) => !end.isSource)];
+      if (value === null || (onlySure && ends.length > 2)) continue;
+      for (const [index, target] of to.entries()) {
+        const source = from[index];
+        if (!source || source.state === target.state) continue;
+        moves.set(target.state.path, source.state);
+        for (const end of [source, target]) free.delete(end);
+      }
     }
+  };
+  for (const key of pairing.keys) {
+    pairBy(key, true);
+    for (const breaker of free.size > 2 ? tieBreakers(new Map([...(pairing.known ?? []), ...moves])) : [])
+      pairBy((end) => key(end) && breaker(end) && `${key(end)}\0${breaker(end)}`, true);
+    if (!pairing.onlySure) pairBy(key, false);
   }
   return moves;
 }
@@ -53,7 +87,7 @@ function pair(copy: Copy, sources: readonly PathState[], targets: readonly PathS
 export function findRenames(copy: Copy, changed: readonly PathState[]): Moves {
   const deleted = changed.filter(({ base, copy }) => copy === null && isLeaf(base));
   const added = changed.filter(({ base, copy }) => base === null && isLeaf(copy));
-  return pair(copy, deleted, added, [BY_ALL, BY_DATE, BY_NAME, BY_CONTENT]);
+  return pair(copy, deleted, added, { keys: [BY_ALL, BY_DATE, BY_NAME, BY_CONTENT] });
 }
 
 /** A folder has moved when all that moved out of it went into one new folder, under the same names. */
@@ -84,32 +118,34 @@ function movedFolders(changed: readonly PathState[], moves: Moves): Moves {
  */
 export function findMoves(copy: Copy, changed: readonly PathState[], renames: Moves): Moves {
   const moves = new Map(renames);
-  const add = (isSource: (state: PathState) => unknown, isTarget: (state: PathState) => unknown, keys: Key[]): void => {
+  const add = (
+    isSource: (state: PathState) => unknown,
+    isTarget: (state: PathState) => unknown,
+    pairing: Pairing,
+  ): void => {
     const used = new Set([...moves.values()].map(({ path }) => path));
     const sources = changed.filter((state) => !used.has(state.path) && isSource(state));
     const targets = changed.filter((state) => !moves.has(state.path) && isTarget(state));
-    for (const [path, source] of pair(copy, sources, targets, keys)) moves.set(path, source);
+    for (const [path, source] of pair(copy, sources, targets, { ...pairing, known: moves })) moves.set(path, source);
   };
   const isRewritten = ({ base, copy }: PathState): boolean => asFile(base)?.hash !== asFile(copy)?.hash;
   add(
     (state) => asFile(state.base) && isRewritten(state),
     (state) => asFile(state.copy) && isRewritten(state),
-    [BY_ALL, BY_DATE],
+    { keys: [BY_ALL, BY_DATE] },
   );
 
-  const namesakes = Map.groupBy(changed, ({ path }) => nameOf(path));
-  const hasOneNamesake = ({ path }: PathState): boolean => namesakes.get(nameOf(path))?.length === 2;
   add(
-    (state) => asFile(state.base) && state.copy === null && hasOneNamesake(state),
-    (state) => asFile(state.copy) && state.base === null && hasOneNamesake(state),
-    [({ state }) => nameOf(state.path)],
+    (state) => asFile(state.base) && state.copy === null,
+    (state) => asFile(state.copy) && state.base === null,
+    { keys: [({ state }) => nameOf(state.path)], onlySure: true },
   );
 
   const parents = new Set(changed.map(({ path }) => parentOf(path)));
   add(
     ({ path, base, copy }) => base === FOLDER && copy === null && !parents.has(path),
     ({ path, base, copy }) => base === null && copy === FOLDER && !parents.has(path),
-    [BY_ALL, BY_NAME, BY_DATE],
+    { keys: [BY_ALL, BY_NAME, BY_DATE] },
   );
   return new Map([...moves, ...movedFolders(changed, moves)]);
 }

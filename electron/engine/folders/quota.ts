@@ -1,6 +1,7 @@
 import type { Storage } from '../../protocol/changes.ts';
 import type { Database } from '../store/database.ts';
 import { isDiskFull } from '../store/disk-space.ts';
+import { KEPT_MS } from '../store/trash.ts';
 import { groupOf, membersOf } from './companions.ts';
 import type { Stores } from './copy.ts';
 import { Ledger } from './ledger.ts';
@@ -23,9 +24,12 @@ const UNDO_DATA = "SELECT before AS version FROM steps WHERE NOT undone AND deta
 /** Newest first, and then smallest first, as when the apply was judged, so that what was promised to be undoable is. */
 const UNDO_ORDER = `ORDER BY write DESC, ${SIZE_BEFORE}`;
 
-/** What the quota is spent on, the most valuable first. */
+const RECENT_UNDO_DATA = `${UNDO_DATA} AND NOT ${IN_TRASH}
+  AND write IN (SELECT id FROM writes WHERE created_at > unixepoch() * 1000 - ${KEPT_MS}) ${UNDO_ORDER}`;
+
+/** What the quota is spent on, the most valuable first. Undo data never expires, so the old must not crowd out the trash. */
 const HISTORY = [
-  `${UNDO_DATA} AND NOT ${IN_TRASH} ${UNDO_ORDER}`,
+  RECENT_UNDO_DATA,
   'SELECT copy AS version FROM trashed_paths ORDER BY rowid DESC',
   `SELECT copy AS version ${CHANGED} AND ${IN_TRASH} ORDER BY owner DESC`,
   `${UNDO_DATA} ${UNDO_ORDER}`,
@@ -42,9 +46,18 @@ function versionsIn(db: Database, sql: string): FileVersion[] {
   return db.all<{ version: Version }>(sql).flatMap(({ version }) => asFile(version) ?? []);
 }
 
+/** Whether the quota has room for these versions in the trash, beside the undo data that comes before it. */
+export function fitsInTrash({ db, blobs }: Stores, versions: readonly Version[]): boolean {
+  const undoData = versionsIn(db, RECENT_UNDO_DATA).filter(({ hash }) => blobs.has(hash));
+  const files = versions.flatMap((version) => asFile(version) ?? []);
+  const sizes = new Map([...undoData, ...files].map(({ hash, size }) => [hash, size]));
+  return files.length === 0 || [...sizes.values()].reduce((sum, size) => sum + size, 0) <= quotaOf(db);
+}
+
 /**
  * For a database that has replaced another: from now on, keeps every stored file that this one does not refer to, since
- * the other may. Returns how many there are.
+ * the other may, and returns how many there are. The other may also need the rest for longer, so those stay for as long as
+ * the trash would keep them.
  */
 export function keepUnknownBlobs({ db, blobs }: Stores): number {
   const known = new Set(
@@ -52,16 +65,19 @@ export function keepUnknownBlobs({ db, blobs }: Stores): number {
       .flatMap((sql) => versionsIn(db, sql))
       .map(({ hash }) => hash),
   );
-  const unknown = blobs.hashes().filter((hash) => !known.has(hash));
+  const hashes = blobs.hashes();
+  const until = Date.now() + KEPT_MS;
+  const sql = 'INSERT INTO unknown_blobs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET until = ?2 WHERE until NOTNULL';
   db.transaction(() => {
-    for (const hash of unknown) db.run('INSERT OR IGNORE INTO unknown_blobs VALUES (?)', hash);
+    for (const hash of hashes) db.run(sql, hash, known.has(hash) ? until : null);
   });
-  return unknown.length;
+  return hashes.filter((hash) => !known.has(hash)).length;
 }
 
 /**
  * Deletes stored bytes that nothing refers to, and then the oldest history until the rest fits the quota: first what
- * only a rewind or a merge would use, then the trash, and undo data last. Changes that wait for review are never deleted.
+ * only a rewind or a merge would use, then old undo data, the trash, and recent undo data last. Changes that wait for
+ * review are never deleted.
  */
 export function cleanStore({ db, blobs }: Stores): Storage {
   const quota = quotaOf(db);
@@ -81,7 +97,8 @@ export function cleanStore({ db, blobs }: Stores): Storage {
   for (const sql of HISTORY) history += keep(sql, quota - history);
   // A file of a group that the task has changed becomes a change itself if the user's is written to.
   for (const hash of companionHashes(db)) kept.add(hash);
-  for (const { hash } of db.all<{ hash: string }>('SELECT hash FROM unknown_blobs')) kept.add(hash);
+  const ofOthers = 'SELECT hash FROM unknown_blobs WHERE until IS NULL OR until > ?';
+  for (const { hash } of db.all<{ hash: string }>(ofOthers, Date.now())) kept.add(hash);
   blobs.keepOnly(kept);
   try {
     forgetUnusedTimes(db);

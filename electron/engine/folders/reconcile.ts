@@ -2,9 +2,10 @@ import { sameContent, type Version } from './version.ts';
 
 /**
  * What made a path a change, where the task's own work did not. After a `rewind` or a `restore` from the trash, the change
- * would take back something newer in the real folder. `companion` is a conflict: see companions.ts.
+ * would take back something newer in the real folder, and after the `database` was replaced it may. `companion` is a
+ * conflict: see companions.ts.
  */
-export type Cause = 'rewind' | 'restore' | 'companion';
+export type Cause = 'rewind' | 'restore' | 'database' | 'companion';
 
 /** All that is known of one path of one task's copy. Every function here returns it settled, and does no I/O. */
 export interface PathState {

@@ -50,7 +50,8 @@ export async function resolveConflict(item: Item, keep: keyof typeof KEPT, group
     const modeChanged = asFile(state.copy)?.mode !== asFile(state.base)?.mode;
     version = await storeVersion(copy, merged, modeChanged ? state.copy : state.host);
   }
-  settingAside([copy], 'conflict', `The conflict in ${item.name}, which ended with ${KEPT[keep]}`, () => {
+  const copies = [...new Set([item, ...group].map((each) => each.copy))];
+  settingAside(copies, 'conflict', `The conflict in ${item.name}, which ended with ${KEPT[keep]}`, () => {
     for (const each of [item, ...group]) {
       if (keep === 'host') keepHost(each);
       else keepTask(each, each === item ? version : each.state.copy);

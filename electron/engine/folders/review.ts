@@ -5,9 +5,9 @@ import type { Verdict } from '../../protocol/gate.ts';
 import type { AppliedPath, Policy } from '../gate/subject.ts';
 import { applyVerdicts } from '../gate/verdict/apply.ts';
 import { cautionsFor } from './cautions.ts';
-import { groupOf } from './companions.ts';
 import type { Copy } from './copy.ts';
 import { droppedPartsIn } from './documents/dropped.ts';
+import { findGroups, findOrigins, type Line } from './groups.ts';
 import { Links } from './host/links.ts';
 import { findRenames } from './moves.ts';
 import { ancestorsOf } from './names.ts';
@@ -16,14 +16,12 @@ import { inConflict, isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf, linkTarget, sameContent, typeOf } from './version.ts';
 
 /** One line of a review. */
-export interface Item {
-  copy: Copy;
+export interface Item extends Line {
   name: string;
-  state: PathState;
-  /** For a rename: the path that goes. */
-  source: PathState | null;
   conflict: boolean;
-  /** For one of several items that only make sense together: the path of the first of them. */
+  /** For a move that is no plain rename: the line that its contents come from. */
+  origin: Line | null;
+  /** For one of several items that are only decided together: the name of the first of them. */
   group: string | null;
 }
 
@@ -67,21 +65,24 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
   const parents = new Set(changed.flatMap((state) => ancestorsOf(state.path)));
   const leaves = new Set([...parents].filter((path) => isLeaf(copy.ledger.get(path).copy)));
   const items = changed
-    .map((state) => ({
-      copy,
-      name: nameIn(copies, copy, state.path),
-      state,
-      source: null as PathState | null,
-      conflict: inConflict(state) || clashes(copy, state, (path) => leaves.has(path)),
-      group: null as string | null,
-    }))
+    .map(
+      (state): Item => ({
+        copy,
+        name: nameIn(copies, copy, state.path),
+        state,
+        source: null,
+        conflict: inConflict(state) || clashes(copy, state, (path) => leaves.has(path)),
+        origin: null,
+        group: null,
+      }),
+    )
     // A folder that comes or goes with its contents needs no line of its own.
     .filter(
       ({ state, conflict }) =>
         !parents.has(state.path) || isLeaf(state.base) || isLeaf(state.copy) || (conflict && inConflict(state)),
     );
 
-  for (const group of groupsAmong(items))
+  for (const group of findGroups(items))
     if (group.some(({ conflict }) => conflict)) for (const item of group) item.conflict = true;
 
   const renames = findRenames(
@@ -90,33 +91,24 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
   );
   const renamed = new Set([...renames.values()].map(({ path }) => path));
   for (const item of items) item.source = renames.get(item.state.path) ?? null;
-  const lines = items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
-  for (const group of groupsAmong(lines)) for (const item of group) item.group = group[0]?.state.path ?? null;
-  return lines;
+  return items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-/** The sets of several items whose files only make sense together. A rename joins the sets of its two paths. */
+/** The sets of several items that are only decided together. */
 export function groupsAmong<T extends Item>(items: readonly T[]): T[][] {
-  const joined = new Map<string, string>();
-  const rootOf = (group: string): string => {
-    let root = group;
-    while (joined.has(root)) root = joined.get(root) as string;
-    return root;
-  };
-  const files = items.flatMap((item) => {
-    const [group, other] = statesOf(item)
-      .filter(({ base, copy }) => asFile(base) || asFile(copy))
-      .map(({ path }) => rootOf(`${item.copy.id}/${groupOf(path)}`));
-    if (group && other && other !== group) joined.set(other, group);
-    return group ? { item, group } : [];
-  });
-  return [...Map.groupBy(files, ({ group }) => rootOf(group)).values()]
-    .filter((members) => members.length > 1)
-    .map((members) => members.map(({ item }) => item));
+  const grouped = items.filter(({ group }) => group !== null);
+  return [...Map.groupBy(grouped, ({ group }) => group).values()];
 }
 
 export function listItems(copies: readonly Copy[]): Item[] {
-  return copies.flatMap((copy) => itemsOf(copies, copy));
+  const items = copies.flatMap((copy) => itemsOf(copies, copy));
+  const origins = findOrigins(items);
+  for (const [item, origin] of origins) item.origin = origin;
+  for (const members of findGroups(items, origins)) {
+    const [group, conflict] = [members[0]?.name ?? null, members.some((item) => item.conflict)];
+    for (const item of members) Object.assign(item, { group, conflict });
+  }
+  return items;
 }
 
 /** The items at or below the names, with those that go together with them; all of them without names. */
@@ -170,6 +162,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   const written = new Set(
     items.flatMap(({ state }) => (sameContent(state.base, state.copy) ? [] : (asFile(state.copy)?.hash ?? []))),
   );
+  const leaving = new Set(items.flatMap(({ copy, origin }) => (origin && origin.copy !== copy ? origin.state : [])));
   const pathsOf = (item: Item): AppliedPath[] => {
     const own = statesOf(item).map((state): AppliedPath => {
       const target = linkTarget(state.copy);
@@ -183,6 +176,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
         cautions: cautionsFor(item.copy, state, {
           movesTo: state === item.source ? item.state.path : undefined,
           isCopied: written.has(asFile(state.base)?.hash ?? ''),
+          leavesFolder: leaving.has(state),
           dropped: dropped.get(item.copy)?.get(state.path),
         }),
       };
@@ -209,7 +203,11 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   });
   for (const group of groupsAmong(judged)) {
     const verdict = strictest(group.map((item) => item.verdict));
-    for (const item of group) item.verdict = verdict;
+    const denied = group.find((item) => item.verdict.effect === 'deny');
+    const shared = denied
+      ? { ...verdict, reason: `It goes together with "${denied.name}". ${verdict.reason}` }
+      : verdict;
+    for (const item of group) if (item.verdict.effect !== 'deny') item.verdict = shared;
   }
   return judged;
 }
@@ -229,7 +227,7 @@ export function toChange(item: JudgedItem): Change {
     version: changeVersion(item),
     conflict,
     rewound: statesOf(item).some(({ cause }) => cause === 'rewind'),
-    group: item.group ?? state.path,
+    group: item.group ?? name,
     caution: needsExplicitYes(item) ? verdict.reason : null,
     blocked: verdict.effect === 'deny' ? verdict.reason : null,
   };

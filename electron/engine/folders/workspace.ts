@@ -7,6 +7,7 @@ import { checkDocuments } from './documents/dropped.ts';
 import type { Folders } from './folders.ts';
 import { readingOf } from './guest/fill.ts';
 import { checkRoot, scanHost } from './host/scan.ts';
+import { noteStaying } from './host/staying.ts';
 import { Watchers } from './host/watchers.ts';
 import { overridesOf, Withholding } from './host/withhold.ts';
 import { CollectionFailure, Link, type LinkHooks } from './link.ts';
@@ -174,7 +175,10 @@ export class Workspace {
     if (this.#quiet && !link?.scansTellOfWork(this.copies) && (await link?.isBusy().catch(() => true)))
       this.#quiet = false;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
-    for (const copy of this.copies) await checkDocuments(copy);
+    for (const copy of this.copies) {
+      await checkDocuments(copy);
+      if (options.collect === true || options.host === 'all') await noteStaying(copy, await this.rulesOf(copy));
+    }
     if (this.#quiet && failures.size === 0) this.#markUncollected(false);
     this.announce();
     return failures;

@@ -456,7 +456,7 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (write, owner, path)
   ) STRICT, WITHOUT ROWID;
 
-  -- Stored files that some other database of this data folder may need.
-  CREATE TABLE unknown_blobs (hash TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+  -- Stored files that some other database of this data folder may need, and until when they are kept. Null is for good.
+  CREATE TABLE unknown_blobs (hash TEXT PRIMARY KEY, until INTEGER) STRICT, WITHOUT ROWID;
   `,
 ];

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { loadCopies } from '../folders/copy.ts';
+import { distrustChanges } from '../folders/history.ts';
 import type { Context } from './context.ts';
 import { hasMachineFiles } from './directories.ts';
 
@@ -12,10 +13,12 @@ export function distrustRecords({ db, gate, disks, folders }: Context): void {
     // What is in this trash may have been taken out of it since.
     db.run('UPDATE trash SET created_at = ?', Date.now());
     for (const { id } of db.all<{ id: string }>('SELECT id FROM tasks')) {
+      const copies = loadCopies(folders.stores, id);
+      for (const copy of copies) distrustChanges(copy);
       if (!hasMachineFiles(join(disks, id))) continue;
       db.run('DELETE FROM owed_machines WHERE task = ?', id);
       db.run('UPDATE tasks SET uncollected = 1, used = 1, loose_files = NULL WHERE id = ?', id);
-      for (const copy of loadCopies(folders.stores, id)) copy.remember({ recheck: true, ownCommits: undefined });
+      for (const copy of copies) copy.remember({ recheck: true, ownCommits: undefined });
     }
   });
 }

@@ -8,10 +8,10 @@ import { diffOf, linesOf, partOf } from '../folders/diff.ts';
 import { takeBranch } from '../folders/git/branch.ts';
 import { pull } from '../folders/guest/pull.ts';
 import { ancestorsOf, isValidPath } from '../folders/names.ts';
+import { fitsInTrash } from '../folders/quota.ts';
 import { discard, discardHunks, renameAdded, resolveConflict, storeVersion } from '../folders/resolve.ts';
 import {
   changeVersion,
-  groupsAmong,
   type Item,
   judge,
   listItems,
@@ -148,22 +148,23 @@ export class Reviewer {
       else discard(items);
       const discarded = items.map(({ name }) => name);
       this.#tellModel(discarded, `The user discarded ${hunks ? 'some of ' : ''}your changes to`);
-      return { discarded };
+      return { discarded, restorable: this.#fitsInTrash(items) };
     });
   }
 
-  resolve({ name, keep, fingerprint }: Params<'changes/resolve'>): Promise<void> {
+  resolve({ name, keep, fingerprint }: Params<'changes/resolve'>): Promise<Result<'changes/resolve'>> {
     return this.#edit(fingerprint, async () => {
       const item = this.#one(name);
-      const group =
-        groupsAmong(this.#select([name])).find((members) => members.some((each) => each.name === item.name)) ?? [];
-      const others = group.filter((each) => each.name !== item.name);
+      const others = this.#select([name]).filter(
+        (each) => item.group && each.group === item.group && each.name !== item.name,
+      );
       await resolveConflict(item, keep, others);
       if (keep !== 'task')
         this.#tellModel(
           [item, ...others].map((each) => each.name),
           RESOLVED[keep],
         );
+      return { restorable: this.#fitsInTrash([item, ...others]) };
     });
   }
 
@@ -276,6 +277,13 @@ export class Reviewer {
       for (const failure of failures.values()) throw failure;
       return work();
     });
+  }
+
+  #fitsInTrash(items: readonly Item[]): boolean {
+    return fitsInTrash(
+      this.#context.folders.stores,
+      items.map(({ state }) => state.copy),
+    );
   }
 
   #check(fingerprint: string | undefined): void {

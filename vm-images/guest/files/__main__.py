@@ -6,6 +6,7 @@ import access
 import copies
 import inbound
 import kept
+import locating
 import outbound
 from places import IS_DAEMON
 from serving import serve_forever, serve_once
@@ -21,6 +22,7 @@ OPERATIONS = {
     'sync': outbound.sync,
     'fetch': outbound.fetch,
     'commit': outbound.commit,
+    'locate': locating.locate,
     'put': inbound.put,
     'touch': inbound.touch,
     'putAside': kept.put_aside,

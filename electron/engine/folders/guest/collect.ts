@@ -5,13 +5,14 @@ import type { Stored } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
 import { damagedChanges, isInSandbox } from '../damage.ts';
 import { recordHead } from '../git/heads.ts';
-import { recordWork } from '../history.ts';
+import { distrustChanges, recordWork } from '../history.ts';
 import { MOST_LISTED } from '../host/scan.ts';
 import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
 import { ancestorsOf, isValidPath, nameOf, toBytes } from '../names.ts';
 import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 import { type Channel, garbled } from './channel.ts';
 import { done, type FileService, Nothing } from './service.ts';
+import { findStrays } from './strays.ts';
 
 const BATCH = 500;
 /** Characters in all the paths of one listing. */
@@ -115,6 +116,9 @@ async function list(
   const wanted = new Set(request.everything ? copy.ledger.inGuest() : []);
   const left = new Map<string, Left[number]>();
   const fits = roomInList();
+  // The listing is sorted, so a new database comes before its side files.
+  const hasFile = (path: string): boolean =>
+    wanted.has(path) || left.get(path)?.folder === false || asFile(copy.ledger.get(path).guest) !== null;
 
   const read = async (channel: Channel): Promise<{ known: boolean; busy?: boolean | null; unsynced?: boolean }> => {
     for (let count = 0, length = 0; ; ) {
@@ -129,7 +133,7 @@ async function list(
         const tracked = copy.ledger.get(path).guest !== null;
         const parents = ancestorsOf(path);
         if (!tracked && (parents.length > LIMITS.folderDepth || parents.some((parent) => left.has(parent)))) continue;
-        const reason = tracked ? null : (beyondLimits(copy, path) ?? rules.why(path, folder));
+        const reason = tracked ? null : (beyondLimits(copy, path) ?? rules.why(path, folder, hasFile));
         if (!reason) wanted.add(path);
         else if (reason !== WHY.temporary && fits(path, reason)) left.set(path, { path, folder, reason });
       }
@@ -245,7 +249,10 @@ export async function collect(
     damaged.clear();
     const all = [...left, ...refused].sort((a, b) => (a.path < b.path ? -1 : 1));
     const fits = roomInList();
+    if (copy.facts.recheck) distrustChanges(copy);
     copy.remember({ left: all.filter(({ path, reason }) => fits(path, reason)), recheck: undefined });
+    if (!options.byEvents || wanted.some((path) => copy.ledger.get(path).guest === null))
+      await findStrays(copy, files, signal);
     if (!wanted.some((path) => CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER)) return;
   }
 }

@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { NEVER } from '../../sandbox/deadline.ts';
 import { sha256 } from '../../store/blobs.ts';
 import { damagedChanges } from '../damage.ts';
+import { Withholding } from '../host/withhold.ts';
 import { setDate } from '../testing/carried.ts';
 import { readTree } from '../testing/tree.ts';
 import { World, withoutIgnoreFiles } from '../testing/world.ts';
@@ -20,10 +21,12 @@ const rules = await withoutIgnoreFiles();
 
 /** A folder whose copy is made and kept by the guest's real program. */
 async function copied(tree, prepare?) {
-  const world = new World({ rules });
+  const hasIgnoreFile = '.gitignore' in tree;
+  const world = new World(hasIgnoreFile ? {} : { rules });
   onTestFinished(() => world[Symbol.dispose]());
   world.user(tree);
   prepare?.(world);
+  const own = hasIgnoreFile ? await Withholding.load(world.copy.host, new Map()) : rules;
   const work = join(world.home, 'work');
   mkdirSync(work);
   const start = () =>
@@ -34,10 +37,10 @@ async function copied(tree, prepare?) {
       return Duplex.from({ readable: child.stdout, writable: child.stdin });
     });
   const files = start();
-  await fill(world.copy, null, files, rules, { untouched: false, signal: NEVER, onProgress() {} });
+  await fill(world.copy, null, files, own, { untouched: false, signal: NEVER, onProgress() {} });
   const sync = async () => {
     await world.scan();
-    await collect(world.copy, files, rules);
+    await collect(world.copy, files, own);
     await sendUnsent(world.copy, files);
   };
   return { world, work, root: join(work, 'folder'), start, sync };
@@ -138,3 +141,53 @@ test.each([200, 255])(
     }
   },
 );
+
+const inCopy = (root, script) => execFileSync('bash', ['-c', script], { cwd: root });
+
+test('a file that was moved to a path that stays in the sandbox is not deleted unasked', async () => {
+  const names = ['deep', 'junk', 'notes', 'thesis'];
+  const { world, root, sync } = await copied({
+    '.gitignore': 'out/\n',
+    ...Object.fromEntries(names.map((name) => [name, `text of ${name}`])),
+  });
+  const nest = `for level in $(seq 21); do mkdir ${'d'.repeat(200)}; cd d*/; done; mv ${root}/deep .`;
+  inCopy(root, `mkdir -p out/in; mv thesis out/in/; mv notes credentials.json; rm junk; ${nest}`);
+  onTestFinished(() => void inCopy(root, 'rm -r d*/'));
+  await sync();
+  const movedTo = (place) => expect.stringContaining(`The task moved this to "${place}`);
+  const cautions = { deep: movedTo('ddd'), junk: null, notes: movedTo('credentials.json"'), thesis: movedTo('out"') };
+  expect(world.cautions()).toMatchObject(cautions);
+
+  inCopy(root, 'rm -r out; mv credentials.json notes.md');
+  await sync();
+  expect(world.cautions()).toMatchObject({ thesis: cautions.thesis, 'notes.md': null });
+});
+
+test("a database's log is collected although git ignores it, and asks if the user has kept it out", async () => {
+  const { world, root, sync } = await copied({
+    '.gitignore': '*-wal\n',
+    '.guesthouseignore': 'kept.db-wal\n',
+    'app.db': 'pages',
+  });
+  inCopy(root, 'for name in app.db-wal new.db new.db-wal kept.db kept.db-wal; do echo $name > $name; done');
+  await sync();
+  expect(world.cautions()).toEqual({
+    'app.db-wal': null,
+    'kept.db': expect.stringContaining('"kept.db-wal" belongs with this file'),
+    'new.db': null,
+    'new.db-wal': null,
+  });
+  world.user({ 'app.db': 'pages with my row' });
+  await sync();
+  expect([world.item('app.db').conflict, readTree(root)['app.db']]).toEqual([true, 'pages']);
+});
+
+test('no change that an older database finds in the sandbox is applied unasked, and later work is', async () => {
+  const { world, root, sync } = await copied({ 'report.txt': 'applied' });
+  rmSync(join(root, 'report.txt'));
+  world.copy.remember({ recheck: true });
+  await sync();
+  writeFileSync(join(root, 'later.txt'), 'later');
+  await sync();
+  expect(world.cautions()).toEqual({ 'later.txt': null, 'report.txt': expect.stringMatching(/database was replaced/) });
+});

@@ -109,3 +109,14 @@ test('the survey counts what goes in, and lists what does not with sizes, secret
   });
   await expect(survey(host, new Map(), AbortSignal.abort())).rejects.toThrow();
 });
+
+test("a database's side files go in or stay out with it", async () => {
+  const root = folderWith({
+    '.gitignore': '*-wal\n*-shm\nlocal.db\n',
+    '.guesthouseignore': 'clients.db\nlisted.db-wal\n',
+    ...files('app.db', 'app.db-wal', 'app.db-shm', 'local.db', 'local.db-journal', 'clients.db', 'clients.db-journal'),
+    ...files('listed.db', 'listed.db-wal', 'alone-wal', 'travel-journal'),
+  });
+  const names = (await letIn(root)).filter((name) => !name.startsWith('.'));
+  expect(names).toEqual(['app.db', 'app.db-shm', 'app.db-wal', 'listed.db', 'travel-journal']);
+});

@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
 import type { Database } from '../../store/database.ts';
+import { databaseOf } from '../companions.ts';
 import { askGit, gitBytes } from '../git/host.ts';
 import { ancestorsOf, fromBytes, joinPath, nameOf, parentOf } from '../names.ts';
 import { errorCode, type HostFolder } from './folder.ts';
@@ -107,16 +108,33 @@ export class Withholding {
     return withholding;
   }
 
-  /** Why a path stays out, or null when it goes in. */
-  why(path: string, directory: boolean): Why | null {
+  /**
+   * Why a path stays out, or null when it goes in. A database's side file has part of its rows, so it goes where the
+   * database does, whatever git ignores. `hasFile` tells whether there is such a database.
+   */
+  why(path: string, directory: boolean, hasFile = (other: string): boolean => this.#hasFile(other)): Why | null {
     const why = this.#own(path, directory);
+    const followsDatabase = !directory && (why === null || why === WHY.ignored) && !this.#overrides.has(path);
+    const database = followsDatabase && databaseOf(path);
+    if (database && hasFile(database)) {
+      const its = this.why(database, false, hasFile);
+      if (!this.#tracked.has(path) || isPrivateReason(its)) return its;
+    }
     if (why === null || (directory && why !== WHY.git && this.#leadIn.has(path))) return null;
     return this.#tracked.has(path) && (why === WHY.cache || why === WHY.ignored) ? null : why;
   }
 
   /** Whether it stays out for what it may hold, so that git's history of it must stay out too. */
   isPrivate(path: string): boolean {
-    return isPrivateReason(this.#own(path, false));
+    return isPrivateReason(this.#own(path, false)) || isPrivateReason(this.why(path, false));
+  }
+
+  #hasFile(path: string): boolean {
+    try {
+      return lstatSync(this.#host.at(path)).isFile();
+    } catch {
+      return false;
+    }
   }
 
   /** The reason that a path has or inherits, before tracked files and the ways to overrides are let through. */

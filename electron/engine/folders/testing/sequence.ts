@@ -318,7 +318,7 @@ export class Sequence {
     const [world, story] = [this.#world, this.story];
     const item = world.items().find(({ conflict }) => conflict);
     if (!item) return;
-    const merged = !/^c(-wal)?$/.test(item.name) && (await mergeOf(item));
+    const merged = !item.group && (await mergeOf(item));
     const keep = merged ? 'merge' : story.pick(['host', 'task'] as const);
     if (merged) world.remember(merged.toString('latin1'));
     story.note('resolve', [item.name, keep]);

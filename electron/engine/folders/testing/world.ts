@@ -9,7 +9,6 @@ import { listTrash } from '../../store/trash.ts';
 import { moveToCheckpoint } from '../../tasks/rewind.ts';
 import { applyItems } from '../apply.ts';
 import { addCheckpoint } from '../checkpoints.ts';
-import { groupOf } from '../companions.ts';
 import { type Copy, insertCopy, loadCopies, type Stores } from '../copy.ts';
 import { type Moved, recordWork } from '../history.ts';
 import { HostFolder } from '../host/folder.ts';
@@ -19,7 +18,7 @@ import { ancestorsOf } from '../names.ts';
 import { cleanStore } from '../quota.ts';
 import type { PathState } from '../reconcile.ts';
 import { discard, resolveConflict } from '../resolve.ts';
-import { type JudgedItem, judge, listItems, select } from '../review.ts';
+import { type JudgedItem, judge, listItems, select, toChange } from '../review.ts';
 import { takeBack } from '../set-aside.ts';
 import { describeApply, undoApply } from '../undo.ts';
 import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
@@ -210,6 +209,11 @@ export class World implements Disposable {
     return this.items().map(({ name }) => name);
   }
 
+  /** By name: why each change needs an explicit yes. */
+  cautions(): Record<string, string | null> {
+    return Object.fromEntries(this.items().map((item) => [item.name, toChange(item).caution]));
+  }
+
   /** With a yes to everything, and with no scan first. */
   apply(names?: string[]): Promise<ApplyResult> {
     const ready = this.items(names).filter((item) => !item.conflict);
@@ -231,9 +235,9 @@ export class World implements Disposable {
 
   /** For the files that go together with it too. */
   resolve(name: string, keep: 'host' | 'task' | 'merge'): Promise<void> {
-    const items = this.items([name]).filter((item) => item.conflict);
-    const group = items.filter((item) => item.name !== name && groupOf(item.name) === groupOf(name));
-    return resolveConflict(this.item(name), keep, group);
+    const item = this.item(name);
+    const others = this.items([name]).filter((each) => item.group && each.group === item.group && each.name !== name);
+    return resolveConflict(item, keep, others);
   }
 
   /** Ends a turn. */

@@ -5,7 +5,7 @@ import { ancestorsOf, joinPath, parentOf } from '../names.ts';
 import { applied, discarded, hostSeen, isChanged, type PathState, undone } from '../reconcile.ts';
 import { asFile, FOLDER, type Version } from '../version.ts';
 import type { Temporaries } from './displace.ts';
-import { appliedMode, type Step } from './plan.ts';
+import { appliedMode, type Details, type Step } from './plan.ts';
 import type { Written } from './step.ts';
 
 interface WriteRow {
@@ -171,9 +171,10 @@ export class Journal {
         if (written && !step.implied) copy.ledger.update(path, (state) => this.#moved(state, step, written));
         if (written) noteSurroundings(step, written);
         if (written && this.undoes !== null) {
-          const sql =
-            'UPDATE steps SET undone = 1 WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?';
-          db.run(sql, this.undoes, copy.id, path, step.after, step.before);
+          const sql = `UPDATE steps SET undone = 1, details = json_patch(details, ?)
+            WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?`;
+          const details: Details = { foundByUndo: written.found ?? step.details.found };
+          db.run(sql, JSON.stringify(details), this.undoes, copy.id, path, step.after, step.before);
         }
         if (this.undoes === null && (written?.wrote || outcome === 'unsure')) {
           const details = JSON.stringify({

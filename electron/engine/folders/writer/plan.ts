@@ -14,6 +14,8 @@ export interface Details {
   wasSo?: true;
   /** What `before` carried. */
   found?: Metadata;
+  /** What `after` carried when an undo took it away. */
+  foundByUndo?: Metadata;
   /** What `after` is to carry. The rest is taken from the file that it replaces. */
   give?: Metadata;
   /** Set when the user's file has several names (hard links). These are the others inside the folder. */

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import type { Copy } from '../copy.ts';
+import { WHY } from '../host/withhold.ts';
+import { asFile } from '../version.ts';
+import type { FileService } from './service.ts';
+
+/** For each file that was sought: the number of the place that has it. */
+const Located = z.object({ places: z.array(z.int().nullable()) });
+
+/** How many files one request seeks, which keeps its answer within a frame. */
+const BATCH = 20_000;
+
+/**
+ * A file that was moved to a path that stays in the sandbox is collected as a mere deletion. This looks for the deleted
+ * files at those paths, and notes in the copy's facts where they are.
+ */
+export async function findStrays(copy: Copy, files: FileService, signal?: AbortSignal): Promise<void> {
+  const changed = copy.ledger.changed();
+  const written = new Set(changed.map((state) => asFile(state.copy)?.hash));
+  const deleted = changed
+    .flatMap((state) => (state.copy === null && asFile(state.base)) || [])
+    .filter(({ hash, size }) => size > 0 && !written.has(hash));
+  const known = copy.facts.strays ?? {};
+  const strays = new Map(deleted.flatMap(({ hash }) => (known[hash] ? [[hash, known[hash]] as const] : [])));
+
+  const sought = deleted.filter(({ hash }) => !strays.has(hash));
+  const places = (copy.facts.left ?? []).flatMap(({ path, reason }) => (reason === WHY.cache ? [] : path));
+  for (let start = 0; places.length > 0 && start < sought.length; start += BATCH) {
+    const batch = sought.slice(start, start + BATCH);
+    const request = { operation: 'locate', folder: copy.folder.name, places, files: batch };
+    const answer = await files.ask(request, Located, signal);
+    for (const [index, { hash }] of batch.entries()) {
+      const place = places[answer.places[index] ?? -1];
+      if (place) strays.set(hash, place);
+    }
+  }
+  copy.remember({ strays: strays.size > 0 ? Object.fromEntries(strays) : undefined });
+}
