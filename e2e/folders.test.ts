@@ -226,7 +226,10 @@ describe('review', () => {
     );
     expect(await suite.changes(task)).toEqual(['modified story.txt']);
     expect(listing(folder)).toBe(before);
-    expect((await cli('checkpoints', task)).at(-1)).toMatchObject({ number, title: 'Chapter one' });
+    expect((await cli('checkpoints', task)).slice(-2)).toMatchObject([
+      { number, title: 'Chapter one', rewound: false },
+      { title: 'Chapter two', rewound: true },
+    ]);
     await suite.turn(task, 'Chapter three');
     const sent = suite.model.requests.at(-1).messages.map(textOf).join();
     expect([sent.includes('Chapter one'), sent.includes('Chapter two')]).toEqual([true, false]);

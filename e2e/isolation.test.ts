@@ -152,7 +152,8 @@ test('for an account that is not root, doctor verifies the fence, and a task wor
   const world = createWorld({ GUESTHOUSE_QEMU: '/nonexistent/qemu' });
   // The checkout may lie where another account cannot read.
   const app = join(world.base, 'app');
-  for (const part of ['dist', 'vm-images', 'package.json', 'node_modules/node/package.json'])
+  const modules = ['node/package.json', 'koffi', '@koromix'].map((name) => `node_modules/${name}`);
+  for (const part of ['dist', 'vm-images', 'package.json', ...modules])
     cpSync(join(ROOT, part), join(app, part), { recursive: true });
   const [ours, node] = [
     realpathSync(join(ROOT, 'node_modules/node/bin/node')),
@@ -189,6 +190,7 @@ test('for an account that is not root, doctor verifies the fence, and a task wor
   expect(await run('exec', task, '--', 'sh', '-c', script)).toBe('a\n');
   await run('apply', task);
   await run('rm', task, '--yes');
+  await run('trash', 'empty', task, '--yes');
   expect([readFileSync(join(folder, 'b.txt'), 'utf8'), existsSync(join(world.home, 'tasks', task))]).toEqual([
     'new\n',
     false,

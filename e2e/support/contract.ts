@@ -285,10 +285,11 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       },
     );
 
-    test('removing it leaves nothing, and follows no link', async () => {
+    test('deleting it for good leaves nothing, and follows no link', async () => {
       const outside = suite.world.folder('beside', { 'kept.txt': 'kept' });
       await sh(`mkdir -p dist/shut; ln -s '${outside}' dist/shut/link; chmod 0 dist/shut`);
       await cli('rm', task, '--yes');
+      await cli('trash', 'empty', task, '--yes');
       expect([
         existsSync(join(suite.world.home, 'tasks', task)),
         readFileSync(join(outside, 'kept.txt'), 'utf8'),
