@@ -80,7 +80,13 @@ export class CarriedOracle {
     const [from, ...others] = pathsWith(before.tree, textOf(now.tree[path]));
     if (from === undefined) {
       const was = textOf(before.tree[path]) !== null && (before.carried[path] as Carried);
-      if (was) assert.deepEqual(labelsOf(is), labelsOf(was), `${path} lost its tags or its ACL by an edit.`);
+      // A file can be moved onto this one although the user has just edited it in its old place.
+      const isMoved = [...meant].some(([other, version]) => {
+        const source = version === null && textOf(now.tree[other]) !== null && before.carried[other];
+        return source && isDeepStrictEqual(labelsOf(is), labelsOf(source));
+      });
+      if (was && !isMoved)
+        assert.deepEqual(labelsOf(is), labelsOf(was), `${path} lost its tags or its ACL by an edit.`);
       return;
     }
     const version = versionOf(now.tree[path]);

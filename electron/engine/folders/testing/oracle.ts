@@ -50,6 +50,11 @@ export class Oracle {
     for (const [path, entry] of Object.entries(renames ? {} : before))
       if (textOf(entry) !== textOf(this.tree[path])) this.#owed.delete(textOf(entry) ?? '');
     for (const text of textsOf(this.tree)) if (text !== null && !old.has(text)) this.#owed.set(text, new Set());
+    this.bar(paths);
+  }
+
+  /** Notes that the user's own work may hold up an undo at these paths. */
+  bar(paths: readonly string[]): void {
     for (const [text, tops] of this.#owed) if (paths.some((path) => tops.has(topOf(path)))) this.#barred.add(text);
   }
 

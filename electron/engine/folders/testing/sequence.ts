@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { ApplyResult } from '../../../protocol/changes.ts';
+import type { ApplyResult, Held } from '../../../protocol/changes.ts';
 import type { TrashEntry } from '../../../protocol/trash.ts';
 import { applyItems } from '../apply.ts';
 import { checkpointsOf } from '../checkpoints.ts';
@@ -107,10 +107,14 @@ export class Sequence {
   /** Newest first, and again for as long as that frees the way for something. */
   async #undoEverything(): Promise<void> {
     this.#world.clean();
+    let held: Held[] = [];
     for (let before = ''; before !== JSON.stringify(this.#oracle.tree); ) {
       before = JSON.stringify(this.#oracle.tree);
-      for (const apply of this.#world.applies()) await this.#undo(apply, false);
+      held = [];
+      for (const apply of this.#world.applies()) held.push(...(await this.#undo(apply, false)).held);
     }
+    // An apply can wait for a later one that is held at quite another path, the other end of a move.
+    this.#oracle.bar(held.flatMap(({ path, reason }) => (/Undo that one first/.test(reason) ? path : [])));
     this.#world.clean();
     await this.#collectCompanions();
     this.#oracle.changesAreStored();
@@ -207,7 +211,7 @@ export class Sequence {
     await this.#undo(older, true);
   }
 
-  async #undo(apply: Journal | null | undefined, faults: boolean): Promise<{ disturbed: boolean }> {
+  async #undo(apply: Journal | null | undefined, faults: boolean): Promise<{ disturbed: boolean; held: Held[] }> {
     const world = this.#world;
     // A crash has closed the database that an earlier `Journal` reads from.
     const steps =
@@ -215,7 +219,7 @@ export class Sequence {
         .applies()
         .find(({ id }) => id === apply?.id)
         ?.steps([world.copy], 'written') ?? [];
-    if (!apply || steps.length === 0) return { disturbed: false };
+    if (!apply || steps.length === 0) return { disturbed: false, held: [] };
     this.story.note('undo', apply.number);
     if (faults && apply.id !== world.latest()?.id) this.events['undos of an older apply']++;
     const meant = new Map<string, Version>();
@@ -223,7 +227,7 @@ export class Sequence {
     for (const path of meant.keys()) this.#rewound.delete(path);
     const { result, disturbed } = await this.#write(meant, () => world.undo(apply.number), 'undo', faults);
     if (faults && result?.held.length) this.events['held undos']++;
-    return { disturbed };
+    return { disturbed, held: result?.held ?? [] };
   }
 
   /** Runs the writer, perhaps with a crash, or with the user at work in the middle. */
