@@ -30,9 +30,11 @@ function stepsFor(
     wanted.map(({ state }) => state),
     renames,
   );
-  const companionsOf = (path: string): Details['companions'] => {
+  const companionsOf = (path: string): Pick<Details, 'companions' | 'foundBeside'> => {
     const others = membersOf(copy.ledger, groupOf(path), false).filter((member) => member.path !== path);
-    return others.length > 0 ? Object.fromEntries(others.map((member) => [member.path, member.copy])) : undefined;
+    const versions = (members: readonly PathState[], side: 'copy' | 'host'): Details['companions'] =>
+      members.length > 0 ? Object.fromEntries(members.map((member) => [member.path, member[side]])) : undefined;
+    return { companions: versions(others, 'copy'), foundBeside: versions(others.filter(isChanged), 'host') };
   };
   return wanted.map(({ state, version, backup }) => {
     const { path, base } = state;
@@ -48,7 +50,7 @@ function stepsFor(
       from: source?.path,
       give: carried ?? (time === null ? undefined : { times: timesAt(time) }),
       otherNames: linked.links === null ? undefined : copy.ledger.otherNames(linked),
-      companions: companionsOf(path),
+      ...companionsOf(path),
     };
     return { copy, path, before: base, after, backup, implied: false, details };
   });

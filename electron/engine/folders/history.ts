@@ -2,11 +2,10 @@ import type { Held } from '../../protocol/changes.ts';
 import { currentCheckpoint } from './checkpoints.ts';
 import { groupOf, keepGroupsWhole, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
-import { ancestorsOf } from './names.ts';
 import { quotaOf } from './quota.ts';
-import { guestSeen, isChanged, type PathState, restored, rewound, rewritten, type SavedState } from './reconcile.ts';
+import { guestSeen, isChanged, type PathState, restored, rewound, type SavedState } from './reconcile.ts';
 import { savedStates, saveState } from './saved-states.ts';
-import { asFile, FOLDER, type Version } from './version.ts';
+import { asFile, type Version } from './version.ts';
 import { recordVersionTime } from './version-times.ts';
 
 /** The paths that went back in a copy, and those that could not. */
@@ -145,14 +144,6 @@ export function rewindCopy(copy: Copy, number: number, later: readonly number[],
   return moved;
 }
 
-/** A deletion that comes back must not take the folder from newer work, and a file that comes back needs its folder. */
-function keepFoldersOfChanges(copy: Copy): void {
-  const { ledger } = copy;
-  const parents = new Set(ledger.changed().flatMap((state) => (state.copy === null ? [] : ancestorsOf(state.path))));
-  for (const path of parents)
-    if (ledger.get(path).copy === null) changeCopy(copy, path, (state) => rewritten(state, FOLDER));
-}
-
 /** Brings back states that were given up. Call it in a transaction. */
 export function restoreStates(
   copy: Copy,
@@ -171,7 +162,6 @@ export function restoreStates(
     const now = copy.ledger.get(path);
     if (now.copy !== state.copy || now.base !== state.base) moved.restored.push(path);
   }
-  keepFoldersOfChanges(copy);
   return moved;
 }
 

@@ -12,7 +12,7 @@ import {
   TAGS,
   withoutInodes,
 } from './testing/carried.ts';
-import { DISKS, failing } from './testing/disk.ts';
+import { DISKS, failing, NAMING } from './testing/disk.ts';
 import { DIRECTORY, readTexts } from './testing/tree.ts';
 import { World } from './testing/world.ts';
 
@@ -35,9 +35,30 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
     await world.move(moves);
     expect(world.items().map((item) => toChange(item).kind)).toEqual(Array(4).fill('renamed'));
     expect((await world.apply()).held).toEqual([]);
+    // Where no rename is exclusive, a symbolic link is made anew.
+    if (world.lacks('renameExclusive')) before.link.inode = expect.any(BigInt);
     for (const [from, to] of Object.entries(moves)) expect(carriedBy(world.at(to)), to).toEqual(before[from]);
     expect(world.tree().Shared).toEqual(files['in/shared']);
     await expectUndone(world, before, (all) => all);
+  });
+
+  test.for(DISKS)('never replaces a file that appears in the last instant, on %s', async ([, lacks]) => {
+    using world = await labelled({ a: 'moved' }, { lacks });
+    await world.move({ a: 'b' });
+    world.disk.fault = (call, proceed) => {
+      if (NAMING.includes(call.name) && !world.lacks(call.name)) world.user({ b: 'mine' });
+      return proceed();
+    };
+    expect([(await world.apply()).applied, world.tree()]).toEqual([[], { a: 'moved', b: 'mine' }]);
+  });
+
+  test('is not undone out of its place while its old name is taken', async () => {
+    using world = await World.plain({ a: 'file', old: 'moved' });
+    await world.agent({ a: DIRECTORY });
+    await world.move({ old: 'a/new' });
+    await world.apply();
+    world.user({ old: 'mine' });
+    expect([(await world.undo()).applied, readTexts(world.root)]).toEqual([[], { 'a/new': 'moved', old: 'mine' }]);
   });
 
   test('of files with the same contents gives each its own date and tags', async () => {

@@ -1,9 +1,10 @@
 import type { TrashKind } from '../../protocol/trash.ts';
 import { addToTrash, deleteTrashEntry } from '../store/trash.ts';
 import type { Copy } from './copy.ts';
-import { type Moved, restoreStates } from './history.ts';
-import { isChanged } from './reconcile.ts';
+import { changeCopy, type Moved, restoreStates } from './history.ts';
+import { isChanged, rewritten } from './reconcile.ts';
 import { savedStates, saveState } from './saved-states.ts';
+import { FOLDER } from './version.ts';
 
 /** Runs `edit` in a transaction. Every change that it alters or drops goes, as it was, to one entry of the trash. */
 export function settingAside<T>(copies: readonly Copy[], kind: TrashKind, title: string, edit: () => T): T {
@@ -23,10 +24,23 @@ export function settingAside<T>(copies: readonly Copy[], kind: TrashKind, title:
   });
 }
 
+/** A deletion that comes back does not take the folder away from newer work. */
+function restoreEntry(copy: Copy, trash: string): Moved {
+  const { ledger } = copy;
+  const states = savedStates(copy, { trash });
+  const folders = states.filter(({ path }) => ledger.get(path).copy === FOLDER);
+  const moved = restoreStates(copy, states);
+  for (const { path } of folders) {
+    const holdsWork = ledger.descendants(path).some((below) => below.copy !== null && isChanged(below));
+    if (holdsWork && ledger.get(path).copy === null) changeCopy(copy, path, (state) => rewritten(state, FOLDER));
+  }
+  return moved;
+}
+
 /** Makes changes again of what an entry of the trash holds. What cannot come back stays in the entry. */
 export function takeBack(copies: readonly Copy[], trash: string): Map<Copy, Moved> {
   return settingAside(copies, 'discard', 'Changes that were replaced by others from the trash', () => {
-    const moved = new Map(copies.map((copy) => [copy, restoreStates(copy, savedStates(copy, { trash }))]));
+    const moved = new Map(copies.map((copy) => [copy, restoreEntry(copy, trash)]));
     for (const [{ id, stores }, { held }] of moved) {
       const paths = JSON.stringify(held.map(({ path }) => path));
       stores.db.run(

@@ -16,6 +16,10 @@ export interface Write {
   now: Snapshot;
   /** What each path was to become. */
   meant: ReadonlyMap<string, Version>;
+  /** The paths that the ledger had as a file on one side and a folder on the other. */
+  replaced: ReadonlySet<string>;
+  /** Whether a rename of the disk can refuse to replace. Otherwise a file that gets new permissions as it moves is copied. */
+  renamesExclusively: boolean;
   /** The date that the sandbox had for a path, in milliseconds. Absent for an undo. */
   sandboxTime?(path: string): number | undefined;
 }
@@ -35,11 +39,12 @@ function pathsWith(tree: Tree, text: string | null): string[] {
 }
 
 /** Whether a path, a folder above it or a lookalike of either was to turn from a file into a folder or back. */
-function changesKind({ before, meant }: Write, path: string): boolean {
+function changesKind({ before, meant, replaced }: Write, path: string): boolean {
   const places = [...ancestorsOf(path), path].map(fold);
   return [...meant].some(
     ([at, version]) =>
-      places.includes(fold(at)) && before.tree[at] && version && isFolder(before.tree[at]) !== (version === FOLDER),
+      places.includes(fold(at)) &&
+      (replaced.has(at) || (before.tree[at] && version && isFolder(before.tree[at]) !== (version === FOLDER))),
   );
 }
 
@@ -80,13 +85,7 @@ export class CarriedOracle {
     const [from, ...others] = pathsWith(before.tree, textOf(now.tree[path]));
     if (from === undefined) {
       const was = textOf(before.tree[path]) !== null && (before.carried[path] as Carried);
-      // A file can be moved onto this one although the user has just edited it in its old place.
-      const isMoved = [...meant].some(([other, version]) => {
-        const source = version === null && textOf(now.tree[other]) !== null && before.carried[other];
-        return source && isDeepStrictEqual(labelsOf(is), labelsOf(source));
-      });
-      if (was && !isMoved)
-        assert.deepEqual(labelsOf(is), labelsOf(was), `${path} lost its tags or its ACL by an edit.`);
+      if (was) assert.deepEqual(labelsOf(is), labelsOf(was), `${path} lost its tags or its ACL by an edit.`);
       return;
     }
     const version = versionOf(now.tree[path]);
@@ -98,7 +97,8 @@ export class CarriedOracle {
     if (!isPlain && write.sandboxTime?.(path) !== Number(was.modified / 1000n) / 1000) return;
     assert.equal(is.modified, was.modified, `${from} lost its date by moving to ${path}.`);
     assert.deepEqual(labelsOf(is), labelsOf(was), `${from} lost its tags or its ACL by moving to ${path}.`);
-    if (isPlain && !changesKind(write, from) && !changesKind(write, path))
+    const isCopied = !write.renamesExclusively && meant.get(path) !== versionOf(before.tree[from]);
+    if (isPlain && !isCopied && !changesKind(write, from) && !changesKind(write, path))
       assert.equal(is.inode, was.inode, `${from} was copied to ${path}, and not renamed.`);
   }
 

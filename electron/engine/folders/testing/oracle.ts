@@ -73,7 +73,7 @@ export class Oracle {
       const whole =
         version === versionOf(before[path]) ||
         (meant.has(path) && sameContent(version, meant.get(path) ?? null)) ||
-        (version === FOLDER && parents.has(path) && !before[path]) ||
+        (version === FOLDER && parents.has(path) && (!before[path] || meant.get(path) === null)) ||
         version === edited.get(path) ||
         // An edit in the last instant moves with its file, or gets the permissions that the task has set.
         (meant.has(path) && version !== null && late.some((other) => sameContent(version, other))) ||

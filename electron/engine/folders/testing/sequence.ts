@@ -4,6 +4,7 @@ import type { TrashEntry } from '../../../protocol/trash.ts';
 import { applyItems } from '../apply.ts';
 import { checkpointsOf } from '../checkpoints.ts';
 import { diffOf, mergeOf, partOf } from '../diff.ts';
+import { ancestorsOf } from '../names.ts';
 import { discardHunks, storeVersion } from '../resolve.ts';
 import { foldersAround, type JudgedItem, needsExplicitYes, statesOf, toChange } from '../review.ts';
 import { asFile, FOLDER, linkTarget, sameContent, type Version } from '../version.ts';
@@ -12,7 +13,7 @@ import type { Journal } from '../writer/journal.ts';
 import { assertRestored, CarriedOracle, snapshotOf } from './carried-oracle.ts';
 import { Oracle, UNTOUCHABLE } from './oracle.ts';
 import { PATHS, Story } from './story.ts';
-import { DIRECTORY, type Entry, versionOf } from './tree.ts';
+import { DIRECTORY, type Entry, isFolder, versionOf } from './tree.ts';
 import { User } from './user.ts';
 import { TASK, type World } from './world.ts';
 
@@ -113,8 +114,8 @@ export class Sequence {
       held = [];
       for (const apply of this.#world.applies()) held.push(...(await this.#undo(apply, false)).held);
     }
-    // An apply can wait for a later one that is held at quite another path, the other end of a move.
-    this.#oracle.bar(held.flatMap(({ path, reason }) => (/Undo that one first/.test(reason) ? path : [])));
+    // An undo can be held up by the user's work at quite another path, the other end of a move.
+    this.#oracle.bar(held.flatMap(({ path, reason }) => (/Undo that one first|holds up/.test(reason) ? path : [])));
     this.#world.clean();
     await this.#collectCompanions();
     this.#oracle.changesAreStored();
@@ -191,8 +192,11 @@ export class Sequence {
     const [before, last] = [snapshotOf(world), world.applies()[0]?.id ?? 0];
     const { result, disturbed } = await this.#write(meant, () => applyItems(TASK, items, part), 'apply', true);
     if (disturbed) return;
-    for (const name of result?.applied ?? [])
-      assert(sameContent(versionOf(this.#oracle.tree[name]), meant.get(name) ?? null), `${name} was not applied.`);
+    const parents = new Set([...meant].flatMap(([path, version]) => (version ? ancestorsOf(path) : [])));
+    for (const name of result?.applied ?? []) {
+      const version = meant.get(name) ?? (parents.has(name) && isFolder(this.#oracle.tree[name]) ? FOLDER : null);
+      assert(sameContent(versionOf(this.#oracle.tree[name]), version), `${name} was not applied.`);
+    }
     this.events['moves applied'] += items.filter(({ source, name }) => source && result?.applied.includes(name)).length;
     const own = world.latest();
     if (!own || own.id <= last || !story.chance(0.3)) return;
@@ -239,6 +243,11 @@ export class Sequence {
   ): Promise<{ result: ApplyResult | undefined; disturbed: boolean }> {
     const [world, story] = [this.#world, this.story];
     const before = snapshotOf(world);
+    const replaced = new Set(
+      world.copy.ledger
+        .changed()
+        .flatMap(({ path, base, copy }) => (base && copy && (base === FOLDER) !== (copy === FOLDER) ? path : [])),
+    );
     const edited = new Map<string, Version>();
     const meddler = faults && story.chance(0.3) ? this.#user.meddler(this.#oracle, [...meant.keys()], edited) : null;
     const random = faults && story.chance(0.4) ? story.below(4 + meant.size * 14) : -2;
@@ -271,7 +280,8 @@ export class Sequence {
       const state = world.copy.ledger.get(path);
       return state.guest === state.copy ? world.timeInSandbox(path) : undefined;
     };
-    if (edited.size === 0) this.#carried.check({ before, now, meant, sandboxTime }, kind === 'undo');
+    const write = { before, now, meant, replaced, sandboxTime, renamesExclusively: !world.lacks('renameExclusive') };
+    if (edited.size === 0) this.#carried.check(write, kind === 'undo');
     this.#carried.noteTaken(before, now);
     this.#checkRewound();
     return { result, disturbed: edited.size > 0 };
@@ -288,9 +298,11 @@ export class Sequence {
     }
   }
 
-  /** The changes, each with its base. */
+  /** The changes, each with the contents of its base, whose permissions an apply may have narrowed. */
   #changes(): Record<string, Version[]> {
-    return Object.fromEntries(this.#world.copy.ledger.changed().map(({ path, base, copy }) => [path, [base, copy]]));
+    return Object.fromEntries(
+      this.#world.copy.ledger.changed().map(({ path, base, copy }) => [path, [asFile(base)?.hash ?? base, copy]]),
+    );
   }
 
   #discard(): void {

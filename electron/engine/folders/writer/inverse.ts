@@ -10,7 +10,7 @@ export function inverseOf(steps: readonly Step[]): Step[] {
   );
   return steps.map((step) => {
     const { copy, path, before, after } = step;
-    const { found, from, otherNames, companions } = step.details;
+    const { found, from, otherNames, companions, foundBeside } = step.details;
     const move = moves.get(keyOf(copy, path));
     const isEdit = asFile(before) && asFile(after) && from === undefined && !move;
     return {
@@ -23,6 +23,7 @@ export function inverseOf(steps: readonly Step[]): Step[] {
         from: move && before !== FOLDER && sameContent(move.after, before) ? move.path : undefined,
         otherNames,
         companions,
+        foundBeside,
       },
     };
   });

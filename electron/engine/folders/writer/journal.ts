@@ -219,7 +219,7 @@ export class Journal {
     );
   }
 
-  #moved(state: PathState, { copy, before, after }: Step, { version, wrote }: Written): PathState {
+  #moved(state: PathState, { copy, before, after, details }: Step, { version, wrote }: Written): PathState {
     // Where the user had done the same by hand, it is an edit of theirs like any other.
     if (!wrote) return hostSeen(state, version, null);
     if (this.undoes === null) {
@@ -229,7 +229,9 @@ export class Journal {
       return modeIsLeft ? { ...applied(state, version), copy: state.copy } : applied(state, version);
     }
     // The last scan may be older than the writer's own look.
-    const next = undone(hostSeen(state, before, null), version);
+    const seen = hostSeen(state, before, null);
+    const modified = details.give?.times?.modified;
+    const next = undone(modified ? { ...seen, time: Number(modified) / 1e6, timeUnsent: true } : seen, version);
     const file = isChanged(next) && asFile(next.copy);
     // Without a backup it was not the writer that took the task's version away, and it cannot come back as a change.
     return file && !copy.stores.blobs.has(file.hash) ? discarded(next) : next;

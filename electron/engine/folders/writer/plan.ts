@@ -22,6 +22,8 @@ export interface Details {
   otherNames?: string[];
   /** What the files of its group that no step touches must be. One that is not listed must hold no data. */
   companions?: Record<string, Version>;
+  /** What those files were in the real folder, where that differs. An undo may put `before` back beside these too. */
+  foundBeside?: Record<string, Version>;
 }
 
 /** One operation on one path of a real folder, which happens wholly or not at all. */

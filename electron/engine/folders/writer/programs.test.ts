@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { diffOf, partOf } from '../diff.ts';
 import { toChange } from '../review.ts';
 import { DISKS, failing, NAMING } from '../testing/disk.ts';
-import { readTexts } from '../testing/tree.ts';
+import { DIRECTORY, readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
 
 /** Another process, which keeps a file open until it is told to write a last line. */
@@ -176,6 +176,25 @@ describe('files that only make sense together', () => {
     await world.resolve('db', side);
     await world.apply();
     expect([world.tree(), world.names()]).toEqual([tree, []]);
+  });
+
+  test('undoing every apply brings back a group that they changed one file at a time', async () => {
+    using world = await World.plain(START);
+    for (const edit of [{ db: null }, { 'db-wal': null }]) {
+      await world.agent(edit);
+      await world.apply();
+    }
+    for (const number of [1, 2]) expect((await world.undo(number)).held).toEqual([]);
+    expect(world.tree()).toEqual(START);
+  });
+
+  test('a folder is not removed for a file that a log beside it would hold', async () => {
+    using world = await World.plain({ db: DIRECTORY });
+    await world.agent({ db: 'pages' });
+    world.user({ 'db-wal': 'rows' });
+    const calls = [];
+    world.disk.fault = (call, proceed) => calls.push(call.name) && proceed();
+    expect([(await world.apply()).applied, calls.includes('rmdir')]).toEqual([[], false]);
   });
 
   test('a file of a group cannot be divided into hunks', async () => {

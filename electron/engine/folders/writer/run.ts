@@ -7,7 +7,7 @@ import { hasHappened, type Journal, type NumberedStep, type Outcome } from './jo
 import { isGroup, keyOf, type PlannedStep, type Step } from './plan.ts';
 import { Site } from './site.ts';
 import { carryOut } from './step.ts';
-import { CHANGED, Differs, InDoubt, NotEmpty, Torn } from './trouble.ts';
+import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 
 export interface Trouble {
   reason: string;
@@ -67,6 +67,13 @@ export class Run {
       const trouble = await this.#checkPart(step, removed).catch(troubleOf);
       if (!trouble) continue;
       this.#doom(step, trouble);
+    }
+    // A file that leaves to make room does so before its new name is tried.
+    const rooms = new Map(steps.filter(({ room }) => room).map((step) => [keyOf(step.copy, step.path), step]));
+    for (const step of steps) {
+      const source = step.details.from !== undefined && rooms.get(keyOf(step.copy, step.details.from));
+      if (source && step.before === null && isLeaf(step.after) && (await this.#isTaken(step, removed)))
+        this.#doom({ ...step, room: source.room }, troubleOf(new Differs(TAKEN)));
     }
   }
 
@@ -153,6 +160,16 @@ export class Run {
     return this.hasFolder(step.copy, parentOf(step.path));
   }
 
+  /** Whether something is there under this very spelling. */
+  async has(copy: Copy, path: string): Promise<boolean> {
+    return (
+      (await this.#sites
+        .get(copy)
+        ?.has(path)
+        .catch(() => false)) ?? false
+    );
+  }
+
   readonly hasFolder = async (copy: Copy, path: string): Promise<boolean> =>
     (await this.#sites
       .get(copy)
@@ -179,12 +196,18 @@ export class Run {
     return this.findOut(step);
   }
 
+  async #isTaken({ copy, path, after }: Step, removed: ReadonlySet<string>): Promise<boolean> {
+    if (removed.has(keyOf(copy, path)) || !(await this.has(copy, path))) return false;
+    return !sameContent((await copy.host.observe(path).catch(() => null))?.version ?? null, after);
+  }
+
   async #checkPart(step: PlannedStep, removed: ReadonlySet<string>): Promise<void> {
     const { copy, path, before, after, room } = step;
     const file = !step.details.rename && asFile(after);
     if (file && !copy.stores.blobs.has(file.hash)) throw new Differs('Its saved bytes are missing.');
-    if (isGroup(room)) await this.#checkCompanions(step);
-    else if (after !== null) return;
+    // A folder that is yet to be made has no companions in it, and a FUSE disk would remember a look at its name.
+    if (await this.hasParent(step)) await this.#checkCompanions(step);
+    if (!isGroup(room) && after !== null) return;
     const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;
     if (version === after) return;
     if (version !== before) throw new Differs(CHANGED);

@@ -6,7 +6,7 @@ import type { Copy } from '../copy.ts';
 import { type HostFolder, identityOf, PathTrouble } from '../host/folder.ts';
 import { checkRoot } from '../host/scan.ts';
 import { ancestorsOf, fold, isValidPath, joinPath, nameOf, parentOf, windowsRefusal } from '../names.ts';
-import { sameContent } from '../version.ts';
+import { sameContent, type Version } from '../version.ts';
 import type { Step } from './plan.ts';
 import { AWAY, Differs, inUse, nameRefused } from './trouble.ts';
 
@@ -14,6 +14,12 @@ function collision(name: string, other: string): Differs {
   return new Differs(
     `"${name}" collides with "${other}" in your folder: the names differ only by case or by how accents are written. Rename it.`,
   );
+}
+
+/** Whether an undo has given a path this version, which is then the user's own from before the task. */
+function wasPutBack({ id, stores }: Copy, path: string, version: Version): boolean {
+  const sql = 'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND undone AND before = ?';
+  return stores.db.get(sql, id, path, version) !== undefined;
 }
 
 /** The files that office programs leave beside a document for as long as it is open. */
@@ -115,7 +121,7 @@ export class Site {
   }
 
   /** A file may change only beside the companions that its new version was made with. `planned` are those that change too. */
-  async checkCompanions({ path, details }: Step, planned: (path: string) => boolean): Promise<void> {
+  async checkCompanions({ copy, path, details }: Step, planned: (path: string) => boolean): Promise<void> {
     const group = groupOf(path);
     for (const other of namesInGroup(group)) {
       if (other === path || planned(other) || (await this.host.badParent(other)) !== null) continue;
@@ -127,6 +133,8 @@ export class Site {
       if (writer) throw inUse(writer, nameOf(other));
       const { version } = await this.host.observe(other, stats);
       if (!holdsData(other, version) || sameContent(version, details.companions?.[other] ?? null)) continue;
+      const wasBeside = sameContent(version, details.foundBeside?.[other] ?? null);
+      if (this.isRestoring && (wasBeside || wasPutBack(copy, other, version))) continue;
       throw new Differs(
         `"${nameOf(other)}" belongs with it, and holds data that this version lacks. Open the file in its own program ` +
           'and close it again, so that everything is saved.',

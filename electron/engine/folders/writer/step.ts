@@ -28,6 +28,8 @@ export interface Written {
   moved?: true;
 }
 
+type Move = 'renamed' | 'linked' | null;
+
 /** A step's path as it is now. */
 interface Seen {
   stats: Stats;
@@ -135,28 +137,49 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   });
 }
 
-/** Makes a move by one rename. False when the file is no longer where it was, or would have to cross disks. */
-async function move(step: Step, source: Step, site: Site): Promise<boolean> {
+/**
+ * Gives a file its new name without replacing anything. Where no rename can promise that, it is `linked`, and the old name
+ * is left to the step that removes it. Null when it has to be copied instead.
+ */
+async function giveName(step: Step, source: Step, stats: Stats): Promise<Move> {
+  const { host } = step.copy;
+  const [from, to] = [host.at(source.path), host.at(step.path)];
+  if (await host.io.renameExclusive(from, to).catch(creationRefused)) return 'renamed';
+  // New permissions would show under the old name too, and macOS would link to where a symbolic link leads.
+  if (!stats.isFile() || step.after !== source.before) return null;
+  try {
+    await host.io.link(from, to);
+    return 'linked';
+  } catch {
+    // A network disk can report a failure for a link that it has made.
+    if (stats.ino !== 0 && (await host.stat(step.path))?.ino === stats.ino) return 'linked';
+  }
+  await renameToFreeName(host, source.path, step.path);
+  return 'renamed';
+}
+
+/** Makes a move that keeps the inode. Null when the file is no longer where it was, or would have to cross disks. */
+async function move(step: Step, source: Step, site: Site): Promise<Move> {
   const { host } = site;
   const from = source.path;
-  if (!(await site.has(from)) || !(await host.stat(from))) return false;
+  if (!(await site.has(from)) || !(await host.stat(from))) return null;
   await site.checkPlace(source);
   const { version, stats } = await host.observe(from);
   const changed = new Differs(`"${from}" has changed in your folder, so it was not moved.`);
   if (!stats || version !== source.before) throw changed;
   if (stats.isFile()) await site.checkNotOpen(from);
   await lookAgain(step, site, null);
-  try {
-    await renameToFreeName(host, from, step.path);
-  } catch (error) {
-    if (errorCode(error) === 'EXDEV') return false;
-    inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error);
-  }
+  const made = await giveName(step, source, stats).catch(async (error: unknown) =>
+    errorCode(error) === 'EXDEV'
+      ? null
+      : inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error),
+  );
+  if (made !== 'renamed') return made;
   site.noteName(from, false);
   const file = asFile(step.after);
   // The file has moved whether or not this works, and the version that is recorded tells.
   if (file) await changeMode(step, file, stats).catch(reasonFor);
-  return true;
+  return made;
 }
 
 /** Gives a file that was renamed just before a crash the permissions that it was to get. */
@@ -212,6 +235,6 @@ export async function carryOut(step: Step, names: Temporaries, site: Site, sourc
     wrote: true,
     // The folder's own times have moved on with its contents, so the journal's earlier look is the better one.
     ...(metadata && before !== FOLDER && { found: metadata }),
-    ...(moved && { moved }),
+    ...(moved === 'renamed' && { moved: true }),
   };
 }

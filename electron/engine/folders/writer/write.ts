@@ -27,7 +27,7 @@ function respellings(path: string): string[] {
 }
 
 /** The plan, with what only the disk knows: which lookalikes it tells apart. */
-async function planOnDisk(wanted: readonly Step[]): Promise<PlannedStep[]> {
+async function planOnDisk(wanted: readonly Step[], run: Run): Promise<PlannedStep[]> {
   const hasFolder = (copy: Copy, path: string): boolean => copy.ledger.get(path).host === FOLDER;
   let steps = plan(wanted, hasFolder);
   const free = new Set<string>();
@@ -35,7 +35,8 @@ async function planOnDisk(wanted: readonly Step[]): Promise<PlannedStep[]> {
   for (const { copy, path } of steps.filter((step) => step.before === null && isTop(step))) {
     // Some disks remember an answer for a while, so we ask about a spelling that is not about to be used.
     const probe = respellings(path).find((other) => !named.has(keyOf(copy, other))) ?? path;
-    if ((await copy.host.stat(probe).catch(() => undefined)) === null) free.add(keyOf(copy, path));
+    const isFree = (await copy.host.stat(probe).catch(() => undefined)) === null || (await run.has(copy, path));
+    if (isFree) free.add(keyOf(copy, path));
   }
   const isFree = (copy: Copy, path: string): boolean =>
     [...ancestorsOf(path), path].some((at) => free.has(keyOf(copy, at)));
@@ -50,6 +51,10 @@ async function isGone({ host }: Copy, path: string): Promise<boolean> {
   } catch {
     return false;
   }
+}
+
+async function isAsPlanned({ copy, path, before }: Step): Promise<boolean> {
+  return (await copy.host.observe(path).catch(() => null))?.version === before;
 }
 
 /** Notes what each file that goes carries, and hands that on to where it moves. The journal needs both before any step. */
@@ -67,6 +72,8 @@ async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Pro
   for (const { copy, after, details } of noted) {
     const source = sources.get(keyOf(copy, details.from ?? ''));
     if (!source || (source.before === FOLDER) !== (after === FOLDER)) continue;
+    // What the user has put in its place since is another file. A rename finds that out by itself.
+    if (!details.rename && !(await isAsPlanned(source))) continue;
     const { found } = source.details;
     const isSame = sameContent(source.before, after);
     // A file that was edited as it moved keeps its tags, and has a date of its own.
@@ -166,7 +173,7 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
   const db = wanted[0]?.copy.stores.db;
   if (!db) return new Map();
   const run = await Run.open(wanted, undoes !== null);
-  const steps = await withMetadata(await planOnDisk(wanted), undoes !== null);
+  const steps = await withMetadata(await planOnDisk(wanted, run), undoes !== null);
   for (const { copy, path, after, details } of steps) {
     const wasSo =
       after === null
