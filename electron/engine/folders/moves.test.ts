@@ -36,7 +36,7 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
     expect(world.items().map((item) => toChange(item).kind)).toEqual(Array(4).fill('renamed'));
     expect((await world.apply()).held).toEqual([]);
     // Where no rename is exclusive, a symbolic link is made anew.
-    if (world.lacks('renameExclusive')) before.link.inode = expect.any(BigInt);
+    if (lacks.includes('renameExclusive')) before.link.inode = expect.any(BigInt);
     for (const [from, to] of Object.entries(moves)) expect(carriedBy(world.at(to)), to).toEqual(before[from]);
     expect(world.tree().Shared).toEqual(files['in/shared']);
     await expectUndone(world, before, (all) => all);
@@ -46,7 +46,7 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
     using world = await labelled({ a: 'moved' }, { lacks });
     await world.move({ a: 'b' });
     world.disk.fault = (call, proceed) => {
-      if (NAMING.includes(call.name) && !world.lacks(call.name)) world.user({ b: 'mine' });
+      if (NAMING.includes(call.name) && !lacks.includes(call.name)) world.user({ b: 'mine' });
       return proceed();
     };
     expect([(await world.apply()).applied, world.tree()]).toEqual([[], { a: 'moved', b: 'mine' }]);

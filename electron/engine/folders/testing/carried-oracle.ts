@@ -18,8 +18,6 @@ export interface Write {
   meant: ReadonlyMap<string, Version>;
   /** The paths that the ledger had as a file on one side and a folder on the other. */
   replaced: ReadonlySet<string>;
-  /** Whether a rename of the disk can refuse to replace. Otherwise a file that gets new permissions as it moves is copied. */
-  renamesExclusively: boolean;
   /** The date that the sandbox had for a path, in milliseconds. Absent for an undo. */
   sandboxTime?(path: string): number | undefined;
 }
@@ -97,8 +95,7 @@ export class CarriedOracle {
     if (!isPlain && write.sandboxTime?.(path) !== Number(was.modified / 1000n) / 1000) return;
     assert.equal(is.modified, was.modified, `${from} lost its date by moving to ${path}.`);
     assert.deepEqual(labelsOf(is), labelsOf(was), `${from} lost its tags or its ACL by moving to ${path}.`);
-    const isCopied = !write.renamesExclusively && meant.get(path) !== versionOf(before.tree[from]);
-    if (isPlain && !isCopied && !changesKind(write, from) && !changesKind(write, path))
+    if (isPlain && !changesKind(write, from) && !changesKind(write, path))
       assert.equal(is.inode, was.inode, `${from} was copied to ${path}, and not renamed.`);
   }
 

@@ -25,7 +25,7 @@ export interface DiskOptions {
   lacks?: Lacking;
 }
 
-export type Lacking = readonly ('exchange' | 'renameExclusive')[];
+type Lacking = readonly ('exchange' | 'renameExclusive')[];
 
 /** The writer takes another way on each of these. A real exFAT disk, which lacks links too, has tests of its own. */
 export const DISKS: [name: string, lacks: Lacking][] = [

@@ -280,8 +280,7 @@ export class Sequence {
       const state = world.copy.ledger.get(path);
       return state.guest === state.copy ? world.timeInSandbox(path) : undefined;
     };
-    const write = { before, now, meant, replaced, sandboxTime, renamesExclusively: !world.lacks('renameExclusive') };
-    if (edited.size === 0) this.#carried.check(write, kind === 'undo');
+    if (edited.size === 0) this.#carried.check({ before, now, meant, replaced, sandboxTime }, kind === 'undo');
     this.#carried.noteTaken(before, now);
     this.#checkRewound();
     return { result, disturbed: edited.size > 0 };

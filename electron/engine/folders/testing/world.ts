@@ -25,7 +25,7 @@ import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../versi
 import { timeInCopy } from '../version-times.ts';
 import { Journal } from '../writer/journal.ts';
 import { recover } from '../writer/write.ts';
-import { Disk, type DiskOptions, type Fault, type Lacking, systemError } from './disk.ts';
+import { Disk, type DiskOptions, type Fault, systemError } from './disk.ts';
 import { type Entry, isFolder, modeOf, readTree, type Tree, temporaryDirectory, textOf, writeTree } from './tree.ts';
 
 export const TASK = 'task';
@@ -111,10 +111,6 @@ export class World implements Disposable {
   get policy(): Policy {
     const roots = [{ name: 'folder', path: this.root, guestPath: '/work/folder', readOnly: false }];
     return { mode: 'auto', rules: [], roots, cwd: '/work/folder' };
-  }
-
-  lacks(call: Lacking[number]): boolean {
-    return this.#options.lacks?.includes(call) ?? false;
   }
 
   at(path: string): string {

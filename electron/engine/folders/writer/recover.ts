@@ -54,17 +54,19 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   const steps = withRooms(journal.steps(copies, 'planned'));
   const [begun = []] = batchesOf(steps);
   const isUndo = journal.undoes !== null;
-  await clearUp(journal, begun, await Run.open(begun, isUndo));
+  const first = await Run.open(begun, isUndo);
+  await clearUp(journal, begun, first);
+  for (const [index, step] of begun.entries()) {
+    const source = step.details.rename && step.after !== null && begun[index + 1];
+    if (source && (await first.hasParent(step)))
+      await finishMove(step, source, journal.temporariesFor(step)).catch(reasonFor);
+  }
   // Clearing up can change which names there are.
   const run = await Run.open(begun, isUndo);
   const { roots } = run;
   const isElsewhere = ({ copy: { id } }: RunStep): boolean => (journal.roots[id] ?? roots[id]) !== roots[id];
   const outcomes = new Map<RunStep, Outcome>();
-  for (const [index, step] of begun.entries()) {
-    const source = step.details.rename && step.after !== null && begun[index + 1];
-    if (source && (await run.hasParent(step))) await finishMove(step, source).catch(reasonFor);
-    outcomes.set(step, await run.findOut(step));
-  }
+  for (const step of begun) outcomes.set(step, await run.findOut(step));
 
   const created = begun.filter((step) => step.after !== null && hasHappened(outcomes.get(step)));
   const filled = new Set(created.map((step) => keyOf(step.copy, step.path)));

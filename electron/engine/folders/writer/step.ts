@@ -2,15 +2,8 @@ import { constants, type Stats } from 'node:fs';
 import { errorCode, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
 import { type Metadata, readMetadata, writeMetadata } from '../host/metadata.ts';
 import { asFile, type FileVersion, FOLDER, fileVersion, sameContent, type Version } from '../version.ts';
-import {
-  bothKept,
-  createFrom,
-  creationRefused,
-  displace,
-  renameToFreeName,
-  type Temporaries,
-  tidy,
-} from './displace.ts';
+import { bothKept, createFrom, creationRefused, displace, type Temporaries, tidy } from './displace.ts';
+import { dropOldName, isSameFile, moveToFreeName } from './move.ts';
 import type { Step } from './plan.ts';
 import { rewrite } from './rewrite.ts';
 import type { Site } from './site.ts';
@@ -27,8 +20,6 @@ export interface Written {
   /** It was done by a rename, which makes one path and removes another. */
   moved?: true;
 }
-
-type Move = 'renamed' | 'linked' | null;
 
 /** A step's path as it is now. */
 interface Seen {
@@ -137,56 +128,39 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   });
 }
 
-/**
- * Gives a file its new name without replacing anything. Where no rename can promise that, it is `linked`, and the old name
- * is left to the step that removes it. Null when it has to be copied instead.
- */
-async function giveName(step: Step, source: Step, stats: Stats): Promise<Move> {
-  const { host } = step.copy;
-  const [from, to] = [host.at(source.path), host.at(step.path)];
-  if (await host.io.renameExclusive(from, to).catch(creationRefused)) return 'renamed';
-  // New permissions would show under the old name too, and macOS would link to where a symbolic link leads.
-  if (!stats.isFile() || step.after !== source.before) return null;
-  try {
-    await host.io.link(from, to);
-    return 'linked';
-  } catch {
-    // A network disk can report a failure for a link that it has made.
-    if (stats.ino !== 0 && (await host.stat(step.path))?.ino === stats.ino) return 'linked';
-  }
-  await renameToFreeName(host, source.path, step.path);
-  return 'renamed';
-}
-
-/** Makes a move that keeps the inode. Null when the file is no longer where it was, or would have to cross disks. */
-async function move(step: Step, source: Step, site: Site): Promise<Move> {
+/** Makes a move that keeps the inode. False when the file is no longer where it was, or has to be copied. */
+async function move(step: Step, source: Step, names: Temporaries, site: Site): Promise<boolean> {
   const { host } = site;
   const from = source.path;
-  if (!(await site.has(from)) || !(await host.stat(from))) return null;
+  if (!(await site.has(from)) || !(await host.stat(from))) return false;
   await site.checkPlace(source);
   const { version, stats } = await host.observe(from);
   const changed = new Differs(`"${from}" has changed in your folder, so it was not moved.`);
   if (!stats || version !== source.before) throw changed;
   if (stats.isFile()) await site.checkNotOpen(from);
   await lookAgain(step, site, null);
-  const made = await giveName(step, source, stats).catch(async (error: unknown) =>
-    errorCode(error) === 'EXDEV'
-      ? null
-      : inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error),
-  );
-  if (made !== 'renamed') return made;
+  try {
+    if (!(await moveToFreeName(host, [from, step.path], stats, names.removed))) return false;
+  } catch (error) {
+    if (errorCode(error) === 'EXDEV') return false;
+    await tidy(step, names).catch(reasonFor);
+    inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error);
+  }
   site.noteName(from, false);
   const file = asFile(step.after);
   // The file has moved whether or not this works, and the version that is recorded tells.
   if (file) await changeMode(step, file, stats).catch(reasonFor);
-  return made;
+  return true;
 }
 
-/** Gives a file that was renamed just before a crash the permissions that it was to get. */
-export async function finishMove(step: Step, source: Step): Promise<void> {
+/** For a move that a crash cut off: takes the old name from a file that has both, and gives it its new permissions. */
+export async function finishMove(step: Step, source: Step, names: Temporaries): Promise<void> {
   const { host } = step.copy;
   const file = asFile(step.after);
-  if (!file || step.after === source.before || (await host.stat(source.path))) return;
+  if (!file) return;
+  const hasBoth = (await host.badParent(source.path)) === null && (await isSameFile(host, source.path, step.path));
+  if (hasBoth) await dropOldName(host, source.path, step.path, names.removed);
+  if (step.after === source.before || (await host.stat(source.path))) return;
   const { version, stats } = await host.observe(step.path);
   if (stats && version === source.before) await changeMode(step, file, stats);
 }
@@ -218,7 +192,7 @@ export async function carryOut(step: Step, names: Temporaries, site: Site, sourc
   const metadata = stats && (await readMetadata(host, path));
   if (stats && !metadata) throw new Differs(CHANGED);
 
-  const moved = !stats && source !== undefined && (await move(step, source, site));
+  const moved = !stats && source !== undefined && (await move(step, source, names, site));
   if (before === FOLDER || after === FOLDER) {
     await lookAgain(step, site, stats);
     await changeFolder(step);
@@ -235,6 +209,6 @@ export async function carryOut(step: Step, names: Temporaries, site: Site, sourc
     wrote: true,
     // The folder's own times have moved on with its contents, so the journal's earlier look is the better one.
     ...(metadata && before !== FOLDER && { found: metadata }),
-    ...(moved === 'renamed' && { moved: true }),
+    ...(moved && { moved }),
   };
 }

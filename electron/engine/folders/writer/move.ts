@@ -1,0 +1,44 @@
+import type { Stats } from 'node:fs';
+import { errorCode, type HostFolder, reasonFor } from '../host/folder.ts';
+import { createFrom, creationRefused, renameToFreeName } from './displace.ts';
+
+// A move must never replace a file that has just appeared under the new name. Where no rename can promise that, as on NFS,
+// a link can: the file gets its second name, and then loses the first.
+
+export async function isSameFile(host: HostFolder, one: string, other: string): Promise<boolean> {
+  const [first, second] = [await host.stat(one), await host.stat(other)];
+  return first !== null && first.nlink > 1 && first.ino === second?.ino;
+}
+
+/** Takes the old name from a file that has been linked to its new one. `spare` is a free temporary name beside that. */
+export async function dropOldName(host: HostFolder, from: string, to: string, spare: string): Promise<void> {
+  const linked = await host.stat(to);
+  try {
+    await host.io.rename(host.at(from), host.at(spare));
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT') return;
+    if (await isSameFile(host, from, to)) await host.io.unlink(host.at(to)).catch(reasonFor);
+    throw error;
+  }
+  // An editor may have saved a new file under the old name in between.
+  if ((await host.stat(spare))?.ino === linked?.ino) await host.io.unlink(host.at(spare));
+  else await createFrom(host, spare, from);
+}
+
+/** Moves a file with its inode. False for a symbolic link that has to be made anew, since macOS would link to its target. */
+export async function moveToFreeName(
+  host: HostFolder,
+  [from, to]: readonly [string, string],
+  stats: Stats,
+  spare: string,
+): Promise<boolean> {
+  if (await host.io.renameExclusive(host.at(from), host.at(to)).catch(creationRefused)) return true;
+  if (!stats.isFile()) return false;
+  const isLinked = await host.io.link(host.at(from), host.at(to)).then(
+    () => true,
+    // A network disk can report a failure for a link that it has made.
+    () => isSameFile(host, from, to),
+  );
+  await (isLinked ? dropOldName(host, from, to, spare) : renameToFreeName(host, from, to));
+  return true;
+}
