@@ -146,7 +146,9 @@ test('a start that is asked for while its task is removed brings no machine back
   const typing = setInterval(() => warming.push(peer.call('task/warm', { task }).catch(() => {})), 5);
   await peer.call('task/remove', { task, yes: true }).finally(() => clearInterval(typing));
   await Promise.all(warming);
-  expect([machines(), readdirSync(join(world.home, 'tasks'))]).toEqual([[], []]);
+  expect(machines()).toEqual([]);
+  await world.cli('trash', 'empty', '--yes');
+  expect(readdirSync(join(world.home, 'tasks'))).toEqual([]);
 });
 
 test('a machine runs only while it is used, in a data folder with the oddest of paths', REBOOTS, async () => {

@@ -24,7 +24,7 @@ beforeAll(async () => {
   ({ task } = await suite.world.cli('new', '--folder', folder, ...MODEL));
 });
 
-test('the built engine runs a command and moves a file both ways with no native add-on', REBOOTS, async () => {
+test('the built engine runs a command and moves a file both ways with no add-on but koffi', REBOOTS, async () => {
   const { world } = suite;
   const sum = createHash('sha256').update(content).digest('hex');
   expect(await world.sh(task, 'cp in.bin out.bin; sha256sum < in.bin')).toBe(`${sum}  -\n`);
@@ -34,7 +34,7 @@ test('the built engine runs a command and moves a file both ways with no native 
   const { pid } = await world.cli('engine', 'status');
   const engine = join(app.root, 'dist/engine.js');
   expect(readFileSync(`/proc/${pid}/cmdline`, 'utf8')).toContain(engine);
-  expect(readFileSync(`/proc/${pid}/maps`, 'utf8')).not.toMatch(/\.node$/m);
+  expect([...new Set(readFileSync(`/proc/${pid}/maps`, 'utf8').match(/[^/]*\.node$/gm))]).toEqual(['koffi.node']);
   for (const name of ['ssh2', 'cpu-features']) expect(() => createRequire(engine).resolve(name)).toThrow(/Cannot find/);
 });
 

@@ -95,7 +95,7 @@ test(
       await rpc('task/configure', { model });
       const results = await STAGES[stage]();
       await here.world.crash();
-      expect((await here.world.cli('wait', here.task)).state).toBe('idle');
+      expect((await here.world.cli('wait', here.task)).outcome).toBe('interrupted');
       here.engine = await here.world.connect();
       const { messages } = await read();
       expect(messages.at(-1).text).toContain('interrupted');

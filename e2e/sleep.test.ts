@@ -176,6 +176,7 @@ describe('while the user types', () => {
     const { id } = await app.call('task/create', { folders: [{ path }] });
     expect([id === draft, existsSync(join(world.home, 'tasks', draft))]).toEqual([false, false]);
     await world.cli('rm', id);
+    await world.cli('trash', 'empty', id, '--yes');
   });
 
   test('a draft is gone with its machine after other folders are chosen, and after a crash', async () => {

@@ -171,7 +171,7 @@ test(
     rmSync(join(suite.world.home, 'tasks', alone, 'disk.qcow2'));
     expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
     expect((await suite.world.attempt('rm', alone)).value.error.message).toContain(
-      'twice.bin, which may not have been saved',
+      'may not have been saved: twice.bin',
     );
     await cli('take', alone, 'twice.bin', from);
     expect(readFileSync(join(from, 'twice.bin')).equals(Buffer.concat([data, data]))).toBe(true);
@@ -180,6 +180,7 @@ test(
     );
 
     await cli('rewind', alone, '0');
+    await cli('trash', 'empty', alone, '--yes');
     expect([await cli('files', alone), readdirSync(join(suite.world.home, 'tasks', alone, 'files'))]).toEqual([[], []]);
     expect(await suite.world.sh(alone, 'ls -A attachments')).toBe('');
   },

@@ -22,6 +22,7 @@ async function stopEngine() {
 
 afterEach(async () => {
   for (const { id } of await cli('tasks')) await cli('rm', id, '--yes');
+  await cli('trash', 'empty', '--yes');
 });
 
 test('a fork has the chat, changes, checkpoints and machine, and nothing that could take effect twice', async () => {
@@ -41,6 +42,7 @@ test('a fork has the chat, changes, checkpoints and machine, and nothing that co
   expect(await cli('checkpoints', fork)).toEqual(await cli('checkpoints', source));
   await cli('undo', source);
   await cli('rm', source, '--yes');
+  await cli('trash', 'empty', '--yes');
   await cli('storage');
 
   const [seen] = await suite.turn(fork, 'Third', bash('cat a.txt b.txt ~/tool ~/attachments/shot.png'));
@@ -138,9 +140,7 @@ test('Repair gives up only what is broken, and Reset says what goes before it al
   expect((await cli('repair', task, '--yes')).step).toBe('system');
   expect(await look()).toBe('New.\nMine\nStart\nnode_modules\n');
 
-  expect((await refusal('reset', task)).message).toMatch(
-    /Ignored files in repo: node_modules\n.*The commits.*What stays/s,
-  );
+  expect((await refusal('reset', task)).message).toMatch(/installed in repo: node_modules\n.*The commits.*What stays/s);
   await cli('reset', task, '--yes');
   expect([await look(), await suite.changes(task)]).toEqual(['New.\nStart\n', ['modified a.txt']]);
 });
@@ -197,6 +197,7 @@ test('Clean up reclaims archived tasks, and spares work that is only in a sandbo
   expect(before.shared).toBeGreaterThan(20 * MB);
   expect(before.total - before.images).toBeLessThan(before.shared + (await bytesOf(maker)) + 51 * MB);
   await cli('rm', open, '--yes');
+  await cli('trash', 'empty', '--yes');
 
   expect((await refusal('clean')).message).toContain(first);
   const { reclaimed, spared, freed } = await cli('clean', '--yes');

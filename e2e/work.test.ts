@@ -76,8 +76,9 @@ test("a developer's job: install a dependency, fix a test, commit, and take the 
   expect([git(shop, 'rev-parse', 'HEAD'), git(shop, 'status', '--porcelain', '--ignored')]).toEqual([before, '']);
   git(shop, 'fsck', '--strict');
 
-  await suite.world.sh(task, 'git switch -qc aside && git branch -f main HEAD~ && git switch -q main');
-  expect((await suite.world.attempt('rm', task)).value.error.message).toContain('commits on another branch');
+  const commitAside = 'git switch -q --detach && git commit -q --allow-empty -m Aside';
+  await suite.world.sh(task, `${commitAside} && git branch -f main ${before.trim()} && git switch -q main`);
+  expect((await suite.world.attempt('rm', task)).value.error.message).toContain('The commits, branches and stashes');
 });
 
 const SOURCES = `

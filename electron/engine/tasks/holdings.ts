@@ -2,6 +2,7 @@ import { unconfirmed } from '../../protocol/upkeep.ts';
 import type { Copy } from '../folders/copy.ts';
 import { damagedChanges, isInSandbox } from '../folders/damage.ts';
 import { WHY } from '../folders/host/withhold.ts';
+import { nameOf } from '../folders/names.ts';
 import { listItems } from '../folders/review.ts';
 import { forgetInventory, inventoryOf, missingOnHost, takeInventory } from './inventory.ts';
 import { type CopyHoldings, type Holdings, lossesOf, type Operation } from './loss.ts';
@@ -18,6 +19,7 @@ async function holdingsOfCopy(copy: Copy): Promise<CopyHoldings> {
     left: left
       .filter(({ path, reason }) => reason !== WHY.cache && !copy.ledger.get(path).pulled)
       .map(({ path }) => path),
+    caches: left.flatMap(({ path, reason }) => (reason === WHY.cache && nameOf(path) !== '__pycache__' ? path : [])),
     hasOwnCommits: missing ? missing.length > 0 : null,
   };
 }

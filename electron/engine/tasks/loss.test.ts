@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { type Holdings, lossesOf, type Operation } from './loss.ts';
 
 const OPERATIONS: Operation[] = ['removeTask', 'removeFolder', 'cleanUp', 'replaceSystem', 'replaceSandbox'];
-const COPY = { name: 'notes', changes: 0, damaged: [], left: [], hasOwnCommits: false };
+const COPY = { name: 'notes', changes: 0, damaged: [], left: [], caches: [], hasOwnCommits: false };
 /** A task that has worked, and whose work has all been applied. */
 const APPLIED: Holdings = {
   isWorking: false,
@@ -24,6 +24,7 @@ test.for([
   ['an offered file', { unsavedOffers: ['chart.png'] }, 'chart.png', ['removeTask']],
   ['a change whose saved bytes are damaged', inCopy({ damaged: ['a.txt'] }), 'damaged: a.txt', COPIES],
   ['a file at an ignored path', inCopy({ left: ['out/report.pdf'] }), 'out/report.pdf', COPIES],
+  ['installed dependencies', inCopy({ caches: ['node_modules'] }), 'node_modules', ['replaceSandbox']],
   ['a commit', inCopy({ hasOwnCommits: true }), 'The commits', COPIES],
   ['a repository that could not be asked', inCopy({ hasOwnCommits: null }), 'Any commits', COPIES],
   ['work that was not collected', { hasUncollected: true }, 'not been collected', COPIES],

@@ -9,6 +9,8 @@ export interface CopyHoldings {
   damaged: readonly string[];
   /** Files that were made at withheld paths, and stay in the sandbox. Caches are not among them. */
   left: readonly string[];
+  /** The dependency caches that were made in it, such as node_modules. */
+  caches: readonly string[];
   /** Whether its repository has commits or stashes that the real one lacks. */
   hasOwnCommits: boolean | null;
 }
@@ -29,9 +31,9 @@ export interface Holdings {
 
 /**
  * Where work can be. `task` is its turn and its offered files, `changes` what was collected to the host, `copies` the
- * copies in the sandbox, `home` the sandbox's other files, and `system` what was installed in it.
+ * copies in the sandbox, `caches` their dependencies, `home` the sandbox's other files, and `system` what was installed in it.
  */
-type Place = 'task' | 'changes' | 'copies' | 'home' | 'system';
+type Place = 'task' | 'changes' | 'copies' | 'caches' | 'home' | 'system';
 
 /** What each operation gives up. Removing a task and cleaning up are meant to be rid of installed programs. */
 const GIVES_UP = {
@@ -40,14 +42,14 @@ const GIVES_UP = {
   cleanUp: ['copies', 'home'],
   replaceSystem: ['home', 'system'],
   /** A reset, the last step of a repair, and a change of isolation. */
-  replaceSandbox: ['copies', 'home', 'system'],
+  replaceSandbox: ['copies', 'caches', 'home', 'system'],
 } satisfies Record<string, Place[]>;
 
 export type Operation = keyof typeof GIVES_UP;
 
 type Candidate = [Place, string | false];
 
-function ofCopy({ name, changes, damaged, left, hasOwnCommits }: CopyHoldings, isUsed: boolean): Candidate[] {
+function ofCopy({ name, changes, damaged, left, caches, hasOwnCommits }: CopyHoldings, isUsed: boolean): Candidate[] {
   const commits = `commits, branches and stashes made in ${name}, which are only in the sandbox`;
   return [
     [
@@ -56,6 +58,7 @@ function ofCopy({ name, changes, damaged, left, hasOwnCommits }: CopyHoldings, i
     ],
     ['copies', damaged.length > 0 && `Changes in ${name} whose saved bytes are damaged: ${some(damaged)}`],
     ['copies', left.length > 0 && `Ignored files in ${name}, which are only in the sandbox: ${some(left)}`],
+    ['caches', caches.length > 0 && `Dependencies that were installed in ${name}: ${some(caches)}`],
     ['copies', hasOwnCommits === true && `The ${commits}`],
     ['copies', hasOwnCommits === null && isUsed && `Any ${commits}`],
   ];

@@ -222,16 +222,16 @@ export class Journal {
   #moved(state: PathState, { copy, before, after, details }: Step, { version, wrote }: Written): PathState {
     // Where the user had done the same by hand, it is an edit of theirs like any other.
     if (!wrote) return hostSeen(state, version, null);
+    const modified = details.give?.times?.modified;
+    const dated = modified ? { ...state, time: Number(modified) / 1e6, timeUnsent: true } : state;
     if (this.undoes === null) {
       const mode = asFile(before) && asFile(state.copy)?.mode;
       // Hunks leave the permissions alone, so the task's change to those is still to be decided.
       const modeIsLeft = typeof mode === 'number' && appliedMode(before, mode) !== asFile(after)?.mode;
-      return modeIsLeft ? { ...applied(state, version), copy: state.copy } : applied(state, version);
+      return modeIsLeft ? { ...applied(dated, version), copy: state.copy } : applied(dated, version);
     }
     // The last scan may be older than the writer's own look.
-    const seen = hostSeen(state, before, null);
-    const modified = details.give?.times?.modified;
-    const next = undone(modified ? { ...seen, time: Number(modified) / 1e6, timeUnsent: true } : seen, version);
+    const next = undone(hostSeen(dated, before, null), version);
     const file = isChanged(next) && asFile(next.copy);
     // Without a backup it was not the writer that took the task's version away, and it cannot come back as a change.
     return file && !copy.stores.blobs.has(file.hash) ? discarded(next) : next;
