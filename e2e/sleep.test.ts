@@ -127,6 +127,10 @@ describe('a machine', () => {
 
 describe('while the user types', () => {
   const vms = async () => (await world.cli('engine', 'status')).vms;
+  const directories = () =>
+    readdirSync(join(world.home, 'tasks'), { withFileTypes: true }).flatMap((entry) =>
+      entry.isDirectory() ? entry.name : [],
+    );
   let app = null;
   let folders = null;
   let task = null;
@@ -136,7 +140,7 @@ describe('while the user types', () => {
     await world.cli('tasks');
     app = (await world.connect()).peer;
     await app.call('task/warm', { folders });
-    const [draft] = readdirSync(join(world.home, 'tasks'));
+    const [draft] = directories();
     const warm = await vms();
     expect(warm.map((vm) => vm.task)).toEqual([draft]);
     expect([await world.cli('tasks'), await app.call('task/search', { text: 'notes' })]).toEqual([[], []]);
@@ -171,7 +175,7 @@ describe('while the user types', () => {
   test('a draft is not taken once a file has been kept out', async () => {
     const path = world.folder('private', { 'lists/customers.csv': 'names' });
     app.call('task/warm', { folders: [{ path }] }).catch(() => {});
-    const draft = await until(() => readdirSync(join(world.home, 'tasks')).find((name) => name !== task));
+    const draft = await until(() => directories().find((name) => name !== task));
     writeFileSync(join(path, '.guesthouseignore'), 'customers.csv');
     const { id } = await app.call('task/create', { folders: [{ path }] });
     expect([id === draft, existsSync(join(world.home, 'tasks', draft))]).toEqual([false, false]);
@@ -180,7 +184,7 @@ describe('while the user types', () => {
   });
 
   test('a draft is gone with its machine after other folders are chosen, and after a crash', async () => {
-    const drafts = () => readdirSync(join(world.home, 'tasks')).filter((name) => name !== task);
+    const drafts = () => directories().filter((name) => name !== task);
     app.call('task/warm', { folders }).catch(() => {});
     const first = await until(() => drafts()[0]);
     app.call('task/warm', { folders: [{ path: world.folder('other') }] }).catch(() => {});
@@ -188,6 +192,6 @@ describe('while the user types', () => {
     await world.crash();
     expect(await world.cli('tasks')).toHaveLength(2);
     // A new engine answers while it is still deleting.
-    await until(() => drafts().length === 0, 30);
+    await until(() => readdirSync(join(world.home, 'tasks')).every((name) => name === task), 30);
   });
 });
