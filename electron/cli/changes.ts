@@ -74,7 +74,7 @@ function addReviewCommands(program: Command): void {
         );
       const rows = changes.map((change) => [
         change.kind,
-        `${change.from ? `${change.from} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
+        `${change.from ? `${change.name.slice(0, -change.path.length)}${change.from} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
         change.conflict ? 'CONFLICT' : (change.blocked ?? change.caution ?? ''),
       ]);
       const behind = left.length > 0 ? [`${plural(left.length, 'path')} left in the sandbox: see --left.`] : [];

@@ -63,7 +63,7 @@ export function describeApply(copies: readonly Copy[], apply: Journal): Apply {
   const files = linesOf([...apply.steps(copies, 'written'), ...undone]).map(({ copy, path, from, kind, steps }) => ({
     name: nameIn(copies, copy, path),
     kind,
-    ...(from !== undefined && { from }),
+    ...(from !== undefined && { from: nameIn(copies, copy, from) }),
     undone: steps.every((step) => isUndone.has(step)),
   }));
   const count = files.filter((file) => file.undone).length;
