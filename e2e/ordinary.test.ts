@@ -208,6 +208,21 @@ test('a card for writing a file is superseded by an edit that it did not show', 
   expect((await suite.actions(task)).find(({ id }) => id === card.id).state).toBe('superseded');
   expect(suite.model.resultsAfter('Rewrite the notes')).toEqual([expect.stringContaining('the file changed')]);
   expect(await sh('cat notes.txt')).toBe('mine\ntyped\n');
+
+  // This one is too large for the card to show a diff.
+  await sh('seq 500000 > long.txt');
+  for (const [edit, state] of [
+    ['echo typed >> long.txt', 'superseded'],
+    ['true', 'done'],
+  ]) {
+    await suite.begin(task, `Rewrite after ${edit}`, call('write_file', { path: 'long.txt', content: 'new\n' }));
+    const { id } = (await suite.cards(task)).find(({ tool }) => tool === 'write_file');
+    await sh(edit);
+    await cli('approve', id);
+    await suite.settled(task);
+    expect((await suite.actions(task)).find((action) => action.id === id).state).toBe(state);
+  }
+  await sh('rm long.txt');
   await cli('mode', task, 'sandbox');
 });
 

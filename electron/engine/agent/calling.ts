@@ -95,10 +95,13 @@ export class Calls {
   async #supersedeIfOutdated(id: string, tool: Tool): Promise<void> {
     const { gate } = this.#options;
     const { subject, preview, arguments: args } = gate.actions.get(id);
-    if (subject?.class !== 'edit' || preview === null) return;
-    const now = await this.inspect(tool.name, args, [tool], null);
-    if (changedLines(now.facts?.preview ?? '') !== changedLines(preview))
-      gate.abandon(gate.actions.get(id), 'superseded', OUTDATED);
+    if (subject?.class !== 'edit' || (preview === null && !subject.replaces)) return;
+    const { facts } = await this.inspect(tool.name, args, [tool], null);
+    const isSame =
+      preview === null
+        ? facts?.subject.class === 'edit' && facts.subject.replaces === subject.replaces
+        : changedLines(facts?.preview ?? '') === changedLines(preview);
+    if (!isSame) gate.abandon(gate.actions.get(id), 'superseded', OUTDATED);
   }
 
   carryOutWith(id: string, executorFor: (onOutput: ToolRun['onOutput']) => Executor): Promise<StoredAction> {

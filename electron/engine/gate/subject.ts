@@ -32,8 +32,11 @@ export interface Policy {
 
 /** The facts about a proposed action. They are gathered by its proposer, so that a verdict needs no I/O. */
 export type Subject =
-  /** `target` is an absolute path in the sandbox, with links and dots resolved. */
-  | { class: 'read' | 'edit'; tool: string; target: string }
+  /**
+   * `target` is an absolute path in the sandbox, with links and dots resolved. `replaces` is the hash of a file that would be
+   * overwritten whole, where no preview shows it.
+   */
+  | { class: 'read' | 'edit'; tool: string; target: string; replaces?: string }
   | { class: 'command'; tool: string; command: string }
   | { class: 'delegate'; tool: string }
   /** It touches none of the user's files, and runs nothing that the model wrote. */

@@ -98,8 +98,13 @@ export const writeFile: SandboxTool<z.infer<typeof writeParameters>> = {
   name: 'write_file',
   description: 'Creates or replaces a text file in a connected folder, with any missing directories.',
   parameters: writeParameters,
-  inspect: async ({ path, content }, bench) =>
-    inspectEdit('write_file', { path }, await bench(), (before) => spelledLike(before, content).bytes),
+  async inspect({ path, content }, start) {
+    const bench = await start();
+    const facts = await inspectEdit('write_file', { path }, bench, (before) => spelledLike(before, content).bytes);
+    if (typeof facts.preview === 'string' || facts.subject.class !== 'edit') return facts;
+    const before = await bench.files.read(facts.subject.target).catch(() => null);
+    return { subject: { ...facts.subject, replaces: before ? sha256(before) : undefined } };
+  },
   async run({ content }, run) {
     // One that cannot be read, such as a huge one, is simply replaced.
     const before = await run.bench.files.read(judgedPath(run)).catch(() => null);
