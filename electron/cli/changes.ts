@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { saveResult } from '../client/save.ts';
-import type { FileDiff, Review } from '../protocol/changes.ts';
+import { type FileDiff, oldNameOf, type Review } from '../protocol/changes.ts';
 import { Failure, messageOf } from '../protocol/failure.ts';
 import type { Comparison } from '../protocol/review.ts';
 import { NO_ROOM_IN_TRASH } from '../protocol/trash.ts';
@@ -74,7 +74,7 @@ function addReviewCommands(program: Command): void {
         );
       const rows = changes.map((change) => [
         change.kind,
-        `${change.from ? `${change.name.slice(0, -change.path.length)}${change.from} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
+        `${change.from ? `${oldNameOf(change)} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
         change.conflict ? 'CONFLICT' : (change.blocked ?? change.caution ?? ''),
       ]);
       const behind = left.length > 0 ? [`${plural(left.length, 'path')} left in the sandbox: see --left.`] : [];

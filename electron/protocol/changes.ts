@@ -29,6 +29,11 @@ export const Change = z.object({
 });
 export type Change = z.infer<typeof Change>;
 
+/** The name that a renamed file had. Where a task has several folders, a name begins with its folder's, and `from` does not. */
+export function oldNameOf({ name, path, from }: Change): string | null {
+  return from === undefined ? null : name.slice(0, -path.length) + from;
+}
+
 export const Held = z.object({ path: z.string(), reason: z.string() });
 export type Held = z.infer<typeof Held>;
 

@@ -172,7 +172,7 @@ export function FileChange(props: Props): ReactElement {
             change={change}
             query={query}
             diff={diff}
-            inParts={Boolean(diff?.divisible) && counts.hunks > 1 && !group}
+            inParts={Boolean(diff?.divisible) && counts.hunks > 1}
             selection={selection}
             layout={layout}
             disabled={disabled}

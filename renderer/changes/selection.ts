@@ -1,4 +1,4 @@
-import type { Change } from '../../electron/protocol/changes.ts';
+import { type Change, oldNameOf } from '../../electron/protocol/changes.ts';
 
 /** Changes as the user saw them. A question keeps its own, so that a yes never covers what came after it was asked. */
 export interface Selection {
@@ -27,10 +27,7 @@ export function widened(selection: Selection, all: readonly Change[]): Selection
   const names = new Set(selection.names);
   const isReached = (name: string): boolean =>
     name.split('/').some((_, at, parts) => names.has(parts.slice(0, at + 1).join('/')));
-  // Where a task has several folders, a name begins with its folder's, and `from` does not.
-  const reached = all.filter(
-    ({ name, path, from }) => isReached(name) || (from !== undefined && isReached(name.slice(0, -path.length) + from)),
-  );
+  const reached = all.filter((change) => [change.name, oldNameOf(change)].some((name) => name && isReached(name)));
   const groups = groupsOf(all);
   const members = [...new Set(reached.map((change) => groups.get(change.name) ?? [change]))].flat();
   const more = members.filter(({ name }) => !names.has(name));

@@ -1,8 +1,8 @@
 import type { ApplyResult } from '../../protocol/changes.ts';
-import { carriedBefore, carriedFrom } from './carried.ts';
+import { carriedBefore } from './carried.ts';
 import { groupOf, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
-import { type Metadata, timesAt } from './host/metadata.ts';
+import { type Metadata, timesAt, tryReadMetadata } from './host/metadata.ts';
 import { findMoves } from './moves.ts';
 import { discarded, isChanged, type PathState } from './reconcile.ts';
 import { foldersAround, type Item, type JudgedItem, statesOf } from './review.ts';
@@ -22,7 +22,7 @@ function stepsFor(
   copy: Copy,
   wanted: readonly Wanted[],
   items: readonly Item[],
-  arriving: ReadonlyMap<PathState, Metadata | undefined>,
+  arriving: ReadonlyMap<PathState, Metadata | null>,
 ): Step[] {
   const renames = new Map(items.flatMap(({ state, source }) => (source ? [[state.path, source] as const] : [])));
   const moves = findMoves(
@@ -63,9 +63,9 @@ export async function applyItems(
   part: Version = null,
 ): Promise<ApplyResult> {
   const folders = foldersAround(items);
-  const arriving = new Map<PathState, Metadata | undefined>();
+  const arriving = new Map<PathState, Metadata | null>();
   for (const { copy, state, origin } of items)
-    if (origin && origin.copy !== copy) arriving.set(state, await carriedFrom(origin));
+    if (origin && origin.copy !== copy) arriving.set(state, await tryReadMetadata(origin.copy.host, origin.state.path));
   const steps = [...Map.groupBy(items, (item) => item.copy)].flatMap(([copy, own]) => {
     const wanted = [
       ...own.flatMap((item) =>

@@ -1,19 +1,10 @@
 import type { Copy } from './copy.ts';
-import type { Line } from './groups.ts';
-import { type Metadata, readMetadata } from './host/metadata.ts';
+import type { Metadata } from './host/metadata.ts';
 import type { PathState } from './reconcile.ts';
 import { sameContent, type Version } from './version.ts';
 import type { Details } from './writer/plan.ts';
 
-// What a file is to carry when it is not renamed or replaced inside one folder, where the writer sees to that itself.
-
-/** For a file that moves to another of the task's folders. */
-export async function carriedFrom({ copy: { host }, state: { path } }: Line): Promise<Metadata | undefined> {
-  const isThere = (await host.badParent(path).catch(() => '')) === null;
-  return (isThere && (await readMetadata(host, path).catch(() => null))) || undefined;
-}
-
-/** For a file that comes back after an apply or an undo has taken it from the real folder. */
+/** The date and tags of a file that comes back after an apply or an undo has taken it from the real folder. */
 export function carriedBefore({ id, stores }: Copy, state: PathState): Metadata | undefined {
   const sql = `SELECT before, after, undone, details FROM steps
     WHERE owner = ? AND path = ? AND done ORDER BY write DESC, number DESC LIMIT 1`;

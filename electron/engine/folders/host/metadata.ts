@@ -23,12 +23,18 @@ export async function readMetadata(host: HostFolder, path: string): Promise<Meta
   return { mode: Number(stats.mode) & 0o7777, owner, times, attributes };
 }
 
+/** Null also when it cannot be read, or lies below something that is not a real folder. */
+export async function tryReadMetadata(host: HostFolder, path: string): Promise<Metadata | null> {
+  const isReachable = (await host.badParent(path).catch(() => '')) === null;
+  return isReachable ? readMetadata(host, path).catch(() => null) : null;
+}
+
 export function timesAt(milliseconds: number): NonNullable<Metadata['times']> {
   const time = `${BigInt(Math.round(milliseconds * 1000)) * 1000n}`;
   return { accessed: time, modified: time };
 }
 
-/** Flags do not count: a Samba share calls every name with a leading dot hidden, as the writer's temporary names have. */
+/** Flags do not count: Wine and Samba report a name that begins with a dot as hidden, and temporary names do begin so. */
 export function sameAttributes(a: Attributes = {}, b: Attributes = {}): boolean {
   return Object.keys({ ...a, ...b }).every((name) => name === FLAGS || a[name] === b[name]);
 }

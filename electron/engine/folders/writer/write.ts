@@ -1,5 +1,5 @@
 import type { Copy } from '../copy.ts';
-import { readMetadata } from '../host/metadata.ts';
+import { tryReadMetadata } from '../host/metadata.ts';
 import { ancestorsOf, fold, nameOf } from '../names.ts';
 import { asFile, FOLDER, sameContent } from '../version.ts';
 import { readFolderTimes, restoreFolderTimes, saveFolderTimes } from './folder-times.ts';
@@ -62,8 +62,7 @@ async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Pro
   const noted: RunStep[] = [];
   for (const [number, step] of steps.entries()) {
     const { copy, path, before } = step;
-    const isThere = before !== null && (await copy.host.badParent(path).catch(() => '')) === null;
-    const found = isThere ? await readMetadata(copy.host, path).catch(() => null) : null;
+    const found = before === null ? null : await tryReadMetadata(copy.host, path);
     noted.push({ ...step, number, details: { ...step.details, found: found ?? undefined } });
   }
   const sources = new Map(
