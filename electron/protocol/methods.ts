@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { Apply, ApplyResult, Checkpoint, FileDiff, Held, Review, Storage, Survey } from './changes.ts';
+import { Apply, ApplyResult, Checkpoint, FileDiff, Held, Review, Storage } from './changes.ts';
 import { deskMethods } from './desk.ts';
+import { folderMethods } from './folders.ts';
 import {
   Action,
   AuditCheck,
@@ -17,7 +18,7 @@ import { handoverMethods } from './handover.ts';
 import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
 import { localMethods } from './local.ts';
-import { Examination, FolderListing } from './machine.ts';
+import { Examination } from './machine.ts';
 import { mcpMethods } from './mcp.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
@@ -41,6 +42,7 @@ const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
   ...deskMethods,
+  ...folderMethods,
   ...handoverMethods,
   ...isolationMethods,
   ...mcpMethods,
@@ -194,19 +196,6 @@ export const methods = {
   ),
   'network/list': method(OfTask, z.array(Traffic)),
   'audit/verify': method(None, AuditCheck),
-
-  /** For the browser's folder chooser. Starts in the home folder. */
-  'folder/browse': method(z.object({ path: Text.optional() }), FolderListing),
-  'folder/survey': method(z.object({ path: Text }), Survey),
-  /** Lets a path of a folder in or keeps it out, in every task. `default` drops the override. */
-  'folder/override': method(
-    z.object({ path: Text, entry: Text, choice: z.enum(['include', 'exclude', 'default']) }),
-    None,
-  ),
-  /** Connects a folder to a task's project, and so to all its tasks. */
-  'folder/add': method(OfTask.extend({ path: Text, readOnly: z.boolean().optional() }), Task),
-  /** Wipes the folder's copy in all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set. */
-  'folder/remove': method(OfTask.extend({ name: Text, yes: z.boolean().optional() }), Task),
 
   /** With `selfTest`, it also tries each isolation's boundary. That of the VM only with `recheck`, while its last pass holds. */
   'doctor/run': method(

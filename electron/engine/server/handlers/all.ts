@@ -3,18 +3,15 @@ import type { Action } from '../../../protocol/gate.ts';
 import { type methods, PROTOCOL_VERSION } from '../../../protocol/methods.ts';
 import { DEFAULT_MODE } from '../../../protocol/modes.ts';
 import { checkpointsOf } from '../../folders/checkpoints.ts';
-import { HostFolder } from '../../folders/host/folder.ts';
-import { survey } from '../../folders/host/survey.ts';
-import { overridesOf } from '../../folders/host/withhold.ts';
 import { toPublic } from '../../gate/actions.ts';
 import { placeOf } from '../../gate/gate.ts';
 import { explainCommand } from '../../gate/verdict/verdict.ts';
 import { HOME } from '../../sandbox/sandbox.ts';
-import { browse } from '../browse.ts';
 import type { Engine } from '../engine.ts';
 import { serveBrowser } from '../web.ts';
 import { deskHandlers } from './desk.ts';
 import { runDoctor } from './doctor.ts';
+import { folderHandlers } from './folders.ts';
 import type { Handlers } from './handler.ts';
 import { handoverHandlers } from './handover.ts';
 import { isolationHandlers } from './isolation.ts';
@@ -36,6 +33,7 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 
 export const handlers: Handlers<typeof methods> = {
   ...deskHandlers,
+  ...folderHandlers,
   ...handoverHandlers,
   ...isolationHandlers,
   ...mcpHandlers,
@@ -128,16 +126,6 @@ export const handlers: Handlers<typeof methods> = {
   'audit/list': (filter, { gate }) => gate.audit.list(filter),
   'network/list': ({ task }, { tasks }) => tasks.get(task).egress.traffic.list(),
   'audit/verify': (_params, { gate }) => gate.audit.verify(),
-
-  'folder/browse': ({ path }) => browse(path),
-  'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
-    const real = await tasks.admitFolder(path);
-    return survey(new HostFolder(real), overridesOf(db, real), signal);
-  },
-  'folder/override': (params, { projects }) => projects.override(params),
-  'folder/add': (params, { projects, tasks }) => projects.addFolder(params).then(() => tasks.get(params.task).view()),
-  'folder/remove': (params, { projects, tasks }) =>
-    projects.removeFolder(params).then(() => tasks.get(params.task).view()),
 
   'doctor/run': runDoctor,
   'engine/status': (_params, { tasks }) => ({
