@@ -1,3 +1,6 @@
+import { MODELS } from './format-3-models.ts';
+import { PERMISSIONS } from './format-3-permissions.ts';
+
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
   `
@@ -458,5 +461,9 @@ export const MIGRATIONS: readonly string[] = [
 
   -- Stored files that some other database of this data folder may need, and until when they are kept. Null is for good.
   CREATE TABLE unknown_blobs (hash TEXT PRIMARY KEY, until INTEGER) STRICT, WITHOUT ROWID;
+  `,
+  `
+  ${PERMISSIONS}
+  ${MODELS}
   `,
 ];

@@ -1,0 +1,3 @@
+export const MODELS = `
+  SELECT 1;
+`;

@@ -1,0 +1,3 @@
+export const PERMISSIONS = `
+  SELECT 1;
+`;
