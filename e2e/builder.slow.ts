@@ -60,8 +60,12 @@ function setUp(more = {}, who = user) {
   run.reach = async (step) => {
     await until(() => run.said.includes(step) || child.exitCode !== null, DAY_SECONDS);
     expect(run.said).toContain(step);
-    const children = readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8').trim().split(' ');
-    return children.find((pid) => /qemu-system|vfkit/.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')));
+    const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
+    // bubblewrap stands between, and has QEMU's arguments among its own.
+    const below = childrenOf(child.pid).flatMap((pid) => [pid, ...childrenOf(pid)]);
+    return below.find((pid) =>
+      /^(?![^\0]*bwrap|\/bin\/sh).*(qemu-system|vfkit)/s.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')),
+    );
   };
   return run;
 }

@@ -14,6 +14,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { cacheFolder } from '../electron/client/places.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
 import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { confinementOf } from './support/processes.ts';
 import { startSandbox } from './support/sandbox.ts';
 import { createWorld, isAlive, REBOOTS, ROOT, until } from './support/world.ts';
 
@@ -29,22 +30,45 @@ describe('a machine', () => {
   const place = (name) => join(world.base, 'a, "b": é', name);
   const start = (name) => startSandbox(backend, place(name));
 
-  test('wakes with its memory and disk, and its clone has keys, entropy and a disk of its own', async () => {
+  test('is confined, wakes with its disk and its encrypted memory, and its clone has keys, entropy and a disk of its own', async () => {
     onTestFinished(() => void vi.unstubAllEnvs());
     vi.stubEnv('TZ', 'America/Chicago');
+    // As on a system that allows no user namespaces.
+    vi.stubEnv('GUESTHOUSE_BWRAP', '/nonexistent/bwrap');
     const first = await start('one');
     expect(first.sandbox.newDisk).toBe(true);
+    const confined = { name: expect.stringMatching(/^qemu-system/), filters: 2, capabilities: 0, variables: ['PATH'] };
+    expect(confinementOf(first.sandbox.pid)).toMatchObject({ ...confined, namespaces: [] });
     await first.sh('echo disk >kept; echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
     expect(await first.sh('date -d 2027-07-01 +%z; sudo date -s "2 days ago" >/dev/null')).toBe('-0500');
     await first.sandbox.suspend();
+    vi.unstubAllEnvs();
     vi.stubEnv('TZ', 'JST-9');
     expect(isAlive(first.sandbox.pid)).toBe(false);
+    const holdsMemory = (machine) => readFileSync(join(machine, 'state')).includes('Linux version');
+    const blank = join(cacheFolder(), 'blanks', JSON.parse(readFileSync(join(place('one'), 'state.json'), 'utf8')).fit);
+    expect([holdsMemory(blank), holdsMemory(place('one'))]).toEqual([true, false]);
     const before = await spaceTaken(place('one'));
     await backend.clone(place('one'), place('two'));
     const own = readdirSync(place('two')).map((name) => statSync(join(place('two'), name)));
     expect(own.reduce((sum, { nlink, size }) => sum + (nlink === 1 ? size : 0), 0)).toBeLessThan(before / 100);
 
     const both = await Promise.all([start('one'), start('two')]);
+    const { mounts, ...limits } = confinementOf(both[1].sandbox.pid);
+    expect(limits).toEqual({ ...confined, namespaces: ['user', 'mnt', 'net', 'pid', 'ipc'] });
+    const layer = readdirSync(place('two')).find((name) => name.startsWith('layer-'));
+    const [image, others] = [true, false].map((wanted) =>
+      Object.entries(mounts).filter(([path]) => path.includes('/images/') === wanted && path !== '/dev/kvm'),
+    );
+    expect(image.map(([, mode]) => mode)).toEqual(['ro', 'ro', 'ro']);
+    expect(Object.fromEntries(others)).toEqual({
+      '/': 'ro',
+      '/dev/null': 'rw',
+      '/dev/urandom': 'rw',
+      [join(place('two'), layer)]: 'ro',
+      [join(place('two'), 'disk.qcow2')]: 'rw',
+    });
+
     const secrets = 'head -c16 /dev/urandom | sha1sum; sudo sha1sum /run/guesthouse/{host_key,authorized_keys}';
     const [one, two] = await Promise.all(both.map(({ sh }, index) => sh(`${secrets}; echo ${index} >>kept; sync`)));
     expect(new Set(`${one}\n${two}`.split('\n')).size).toBe(6);

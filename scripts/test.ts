@@ -3,7 +3,7 @@ import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
 import { PYTHON_VENV, testSkills } from './steps/python.ts';
 import { main, run, say } from './steps/run.ts';
 import { file, program } from './steps/system.ts';
-import { CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts';
+import { BUBBLEWRAP, CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts';
 
 await main(async () => {
   await bundle();
@@ -20,7 +20,7 @@ await main(async () => {
     program('dbus-send', 'dbus-bin', 'locks that keychain'),
     program('gsettings', 'libglib2.0-bin', "reads the desktop's proxy settings"),
     file('/usr/share/glib-2.0/schemas/org.gnome.system.proxy.gschema.xml', 'gsettings-desktop-schemas', 'has them'),
-    program('bwrap', 'bubblewrap', 'builds the fence'),
+    BUBBLEWRAP,
     program('rg', 'ripgrep', "is the agent's search tool in a fence"),
     program('curl', 'curl', 'asks for the network from a fence'),
     file('/usr/bin/python3', 'python3', 'runs the commands of a fence'),

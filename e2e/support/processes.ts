@@ -6,9 +6,8 @@ export function processesBelow(base) {
     try {
       const cwd = /^\d+$/.test(pid) ? readlinkSync(`/proc/${pid}/cwd`) : '';
       if (!cwd.startsWith(`${base}/`)) return [];
-      const [, name, parent, group] = /\((.*)\) \S (\d+) (\d+)/s.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-      // QEMU forks to save its state, and only the leader of the group is the machine.
-      const isQemu = name.startsWith('qemu-system') && group === pid;
+      const [, name, parent] = /\((.*)\) \S (\d+)/s.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+      const isQemu = name.startsWith('qemu-system');
       return { pid: Number(pid), parent: Number(parent), name, cwd, isQemu, task: /\/tasks\/(\w+)/.exec(cwd)?.[1] };
     } catch {
       return [];
@@ -20,4 +19,28 @@ export function processesBelow(base) {
 export function signalToSshd(signal) {
   const find = 'p=$$; until grep -q ^sshd /proc/$p/comm; do read -r _ _ _ p _ </proc/$p/stat; done';
   return ['sh', '-c', `${find}; exec sudo sh -c "echo armed; read -r _; kill -s ${signal} $p"`];
+}
+
+/** What the kernel tells of the limits on a running process. Of its mounts, those of the system's folders are left out. */
+export function confinementOf(pid) {
+  const read = (name, id = pid) => readFileSync(`/proc/${id}/${name}`, 'utf8');
+  const field = (name, id = pid) => new RegExp(`^${name}:\\s+(\\S+)`, 'm').exec(read('status', id))[1];
+  const mounts = read('mountinfo')
+    .trim()
+    .split('\n')
+    .map((line) => line.split(' '))
+    .map(([, , , , path, options]) => [path.replaceAll('\\040', ' ').replace('//deleted', ''), options.slice(0, 2)]);
+  return {
+    name: field('Name'),
+    filters: Number(field('Seccomp_filters')) - Number(field('Seccomp_filters', 'self')),
+    capabilities: Number.parseInt(field('CapEff'), 16),
+    variables: read('environ')
+      .split('\0')
+      .flatMap((entry) => entry.split('=')[0] || [])
+      .filter((name) => !['PWD', 'SHLVL', '_'].includes(name)),
+    namespaces: ['user', 'mnt', 'net', 'pid', 'ipc'].filter(
+      (kind) => readlinkSync(`/proc/${pid}/ns/${kind}`) !== readlinkSync(`/proc/self/ns/${kind}`),
+    ),
+    mounts: Object.fromEntries(mounts.filter(([path]) => !/^\/(usr|bin|lib|lib64|etc|nix|gnu)(\/|$)/.test(path))),
+  };
 }

@@ -57,7 +57,12 @@ export function addIsolationCommands(program: Command): void {
         ? await call('task/isolate', { task, isolation: wanted, yes })
         : (await call('task/read', { task })).task;
       const report = (await call('isolation/list', {})).find(({ name }) => name === isolation);
-      print({ task, isolation, mode, report }, [...(report ? describeIsolation(report) : []), `Mode: ${mode}`]);
+      const confinement = report?.confinement ? [report.confinement.detail] : [];
+      print({ task, isolation, mode, report }, [
+        ...(report ? describeIsolation(report) : []),
+        ...confinement,
+        `Mode: ${mode}`,
+      ]);
     });
 
   const show = (paths: string[]): void =>

@@ -74,6 +74,8 @@ export const IsolationReport = z.object({
   problem: z.string().nullable().optional(),
   /** What does not work in it on this computer. */
   limits: z.array(z.string()).optional(),
+  /** For a VM under QEMU: what confines QEMU itself, as a trial on this computer has shown. */
+  confinement: z.object({ detail: z.string(), isWhole: z.boolean() }).optional(),
   selfTest: SelfTest.nullable().optional(),
 });
 export type IsolationReport = z.infer<typeof IsolationReport>;

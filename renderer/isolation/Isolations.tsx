@@ -47,7 +47,7 @@ function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }
   const [tested, setTested] = useState<IsolationReport | null>(null);
   const testing = useAttempt();
   const report = tested ?? known;
-  const { name, mechanism, available, verified, problem, limits = [], selfTest } = report;
+  const { name, mechanism, available, verified, problem, limits = [], confinement, selfTest } = report;
   const { label, summary } = ISOLATIONS[name];
   const Icon = ISOLATION_ICONS[name];
   const isOpen = name === 'none' || openProbes(report).length > 0;
@@ -84,6 +84,8 @@ function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }
             </Button>
           )}
         </div>
+        {confinement?.isWhole && <p className="muted">{visible(confinement.detail)}</p>}
+        {confinement?.isWhole === false && <Callout tone="warn">{visible(confinement.detail)}</Callout>}
         {testing.busy && <Progress>Trying the boundary from inside a new sandbox…</Progress>}
         {selfTest && showsTest && !testing.busy && <Probes test={selfTest} />}
         {problem && <Callout tone="warn">{visible(problem)}</Callout>}

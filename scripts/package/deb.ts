@@ -11,11 +11,12 @@ const ARM = process.arch === 'arm64';
 
 const DEPENDS = [
   ARM ? 'qemu-system-arm' : 'qemu-system-x86',
+  'bubblewrap',
   // Newer releases renamed these, and Ubuntu lets a stand-in without sound answer to the old name of the second.
   ...['libgtk-3-0t64 | libgtk-3-0', 'libasound2t64 | libasound2'],
   ...['libnss3', 'libgbm1', 'libnotify4', 'xdg-utils'],
 ];
-const RECOMMENDS = ['git', 'rsync', 'bubblewrap', 'python3', 'ripgrep'];
+const RECOMMENDS = ['git', 'rsync', 'python3', 'ripgrep'];
 
 const DESKTOP_ENTRY = `[Desktop Entry]
 Type=Application

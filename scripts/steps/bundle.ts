@@ -31,6 +31,7 @@ export async function bundleNode(): Promise<string[]> {
       'compare-main': 'electron/engine/folders/documents/compare-main.ts',
       'doctor-main': 'electron/engine/doctor/main.ts',
       'keychain-main': 'electron/engine/store/keychain-main.ts',
+      'landlock-main': 'electron/engine/sandbox/qemu/confinement/landlock-main.ts',
       'mcp-serve': 'electron/cli/mcp-serve.ts',
     },
     outdir: DIST,

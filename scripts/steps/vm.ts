@@ -25,6 +25,9 @@ const TO_RUN: Need[] = [
   program('git', 'git', 'tells which files a repository tracks'),
 ];
 
+/** Without it, Landlock confines QEMU and there is no fence. */
+export const BUBBLEWRAP = program('bwrap', 'bubblewrap', 'keeps QEMU to its own files, and builds the fence');
+
 /** Without these the image is built in a VM, which is slower. */
 const TO_BUILD: Need[] = [
   program('mmdebstrap', 'mmdebstrap', "builds the sandbox's image"),
@@ -52,10 +55,14 @@ export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
   if (process.platform !== 'linux') return;
   const needs = [...TO_RUN, ...extra];
   try {
-    await ensureSystemPackages([...needs, ...((await needsBuildTools()) ? TO_BUILD : [])]);
+    await ensureSystemPackages([
+      ...needs,
+      ...(extra.includes(BUBBLEWRAP) ? [] : [BUBBLEWRAP]),
+      ...((await needsBuildTools()) ? TO_BUILD : []),
+    ]);
   } catch (error) {
     if (!(error instanceof Failure) || !needs.every((need) => need.present())) throw error;
-    say('Going on without them, as they only make the build of the image quicker.');
+    say('Going on without them. "guesthouse doctor" tells what confines QEMU, and the image may take longer to build.');
   }
 }
 

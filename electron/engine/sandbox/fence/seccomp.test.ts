@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { REFUSED_TO_QEMU } from '../qemu/confinement/filter.ts';
 import { ABSENT, INSPECTED, REFUSED, seccompFilter } from './seccomp.ts';
 
 const ABIS = { x64: 0xc000003e, arm64: 0xc00000b7, i386: 0x40000003, arm: 0x40000028 };
@@ -64,12 +65,15 @@ describe.each([
 
   test.skipIf(!existsSync(header))("the numbers are those of the kernel's headers", () => {
     const defined = Object.fromEntries(
-      [...readFileSync(header, 'utf8').matchAll(/__NR_(\w+)\s+(\d+)/g)].map(([, call, number]) => [
+      [...readFileSync(header, 'utf8').matchAll(/__NR(?:3264)?_(\w+)\s+(\d+)/g)].map(([, call, number]) => [
         call,
         Number(number),
       ]),
     );
-    for (const [call, each] of Object.entries({ ...REFUSED, ...ABSENT, ...INSPECTED }))
+    const newest = Math.max(...Object.values(defined));
+    // Calls that are newer than the headers cannot be checked.
+    const known = Object.entries(REFUSED_TO_QEMU).filter(([, each]) => each[column] < newest);
+    for (const [call, each] of [...Object.entries({ ...REFUSED, ...ABSENT, ...INSPECTED }), ...known])
       expect([call, each[column]]).toEqual([call, defined[call] ?? null]);
   });
 });

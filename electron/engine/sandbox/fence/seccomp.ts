@@ -1,7 +1,7 @@
 export type Architecture = 'x64' | 'arm64';
 
 /** A system call's number on x64 and on arm64. */
-type Numbers = readonly [x64: number, arm64: number | null];
+export type Numbers = readonly [x64: number, arm64: number | null];
 
 /** They reach beyond the fence, could build another view of the system, or open much of the kernel to attack. */
 export const REFUSED: Readonly<Record<string, Numbers>> = {
@@ -92,7 +92,7 @@ const when = (test: number, value: number, ...body: Instruction[]): Instruction[
 ];
 
 /** The filter as classic BPF, in the form that bubblewrap reads. A call of any other ABI kills its process. */
-export function seccompFilter(architecture: Architecture): Buffer {
+export function seccompFilter(architecture: Architecture, more: Readonly<Record<string, Numbers>> = {}): Buffer {
   const on = (numbers: Numbers, ...body: Instruction[]): Instruction[] => {
     const number = numbers[architecture === 'x64' ? 0 : 1];
     return number === null ? [] : when(EQUALS, number, ...body);
@@ -109,7 +109,7 @@ export function seccompFilter(architecture: Architecture): Buffer {
     give(KILL),
     load(NUMBER),
     ...when(AT_LEAST, X32_CALLS, give(KILL)),
-    ...Object.values(REFUSED).flatMap((numbers) => on(numbers, refuse)),
+    ...Object.values({ ...REFUSED, ...more }).flatMap((numbers) => on(numbers, refuse)),
     ...Object.values(ABSENT).flatMap((numbers) => on(numbers, give(ERRNO | ENOSYS))),
     ...on(INSPECTED.clone, load(FIRST), ...when(HAS_ANY, NEW_NAMESPACES, refuse), give(ALLOW)),
     ...on(INSPECTED.ioctl, load(SECOND), ...TYPING.flatMap((request) => when(EQUALS, request, refuse)), give(ALLOW)),

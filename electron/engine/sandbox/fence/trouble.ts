@@ -9,8 +9,13 @@ function kernelSetting(name: string): string | null {
   }
 }
 
-/** Why bubblewrap could not build a fence, and what to do. `said` is its own complaint. */
-export function explainRefusal(program: string, said: string, setting = kernelSetting): string {
+/** Why bubblewrap could not build its namespaces, and what to do. `said` is its own complaint, and `instead` another way out. */
+export function explainRefusal(
+  program: string,
+  said: string,
+  setting = kernelSetting,
+  instead = 'Use the virtual machine. ',
+): string {
   const quoted = `bubblewrap said: ${lastLines(said.trim(), 2)}`;
   const switchedOff = (name: string, value: number): string =>
     `This system has switched off user namespaces, which it needs. Switch them on with "sudo sysctl ${name}=${value}". ${quoted}`;
@@ -25,6 +30,6 @@ export function explainRefusal(program: string, said: string, setting = kernelSe
     );
   }
   if (isDenied)
-    return `This system does not let bubblewrap make namespaces, as is usual inside a container. Use the virtual machine. ${quoted}`;
-  return `bubblewrap does not work here. Install the package bubblewrap anew, or use the virtual machine. ${quoted}`;
+    return `This system does not let bubblewrap make namespaces, as is usual inside a container. ${instead}${quoted}`;
+  return `bubblewrap does not work here. Install the package bubblewrap anew. ${instead}${quoted}`;
 }

@@ -7,8 +7,10 @@ import type { AcceleratorChoice } from '../../../protocol/desk.ts';
 import { settlesWithin } from '../deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/images.ts';
-import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
+import { keepTail, lastLines } from '../lifeline.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
+import { confinementOf } from './confinement/choose.ts';
+import { launch } from './confinement/launch.ts';
 import { imageFrom } from './windows.ts';
 
 const PROBE_DEADLINE_MS = 10_000;
@@ -29,7 +31,8 @@ function emulation(why: string): Choice {
 async function probe(qemu: string, accelerator: Accelerator, image: Image): Promise<Choice> {
   const cwd = dirname(image.kernel);
   const args = probeArguments({ arch: GUEST_ARCH, accelerator, cpus: 2, memoryMb: 512, image: imageFrom(cwd, image) });
-  const { child, ended, cut } = spawnTethered(qemu, args, 'KILL', { cwd });
+  const { launcher } = await confinementOf(qemu, accelerator, PROBE_DEADLINE_MS);
+  const { child, ended, cut } = launch(launcher, args, { read: [image.kernel, image.initrd], write: [] }, cwd);
   const tail = keepTail(child);
   const inTime = await settlesWithin(ended, PROBE_DEADLINE_MS);
   cut();
@@ -66,7 +69,7 @@ export async function chooseAccelerator(
     if (problem === 'ENOENT') return emulation('there is no /dev/kvm. Switch on virtualisation in the firmware.');
     if (problem) return emulation('you may not open /dev/kvm. Join the "kvm" group and log in again.');
   }
-  const identity = `${qemu}\0${(await stat(qemu)).mtimeMs}\0${release()}`;
+  const identity = `${qemu}\0${(await stat(qemu)).mtimeMs}\0${release()}\0${process.env.GUESTHOUSE_CONFINEMENT ?? ''}`;
   const file = join(cache, `accelerator-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}.json`);
   if (!recheck) {
     const known = await readFile(file, 'utf8')

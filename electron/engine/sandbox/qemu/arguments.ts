@@ -23,14 +23,24 @@ const EMULATED_X64 = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdr
  */
 const EMULATED_KERNEL = 'norandmaps mitigations=off';
 
-function machineArguments(plan: MachinePlan, extraCommandLine: string): string[] {
-  const { arch, accelerator, image } = plan;
+function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
   const emulated = accelerator === 'tcg';
   const emulatedCpu = arch === 'amd64' ? EMULATED_X64 : 'cortex-a72';
   const isWindowsX64 = accelerator === 'whpx' && arch === 'amd64';
   const cpu = emulated || isWindowsX64 ? emulatedCpu : 'host';
   // With Windows' own interrupt controller, a Linux guest can hang as it boots. On arm64 there is no other.
   const accel = isWindowsX64 ? 'whpx,kernel-irqchip=off' : accelerator;
+  return [
+    // No default devices means no network card, display or monitor.
+    ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
+    // "microvm" boots unreliably under emulation.
+    ...['-machine', arch === 'amd64' ? 'q35' : 'virt', '-accel', accel, '-cpu', cpu],
+  ];
+}
+
+function machineArguments(plan: MachinePlan, extraCommandLine: string): string[] {
+  const { arch, accelerator, image } = plan;
+  const emulated = accelerator === 'tcg';
   const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
   const commandLine = [
     `console=${console} quiet panic=-1 cryptomgr.notests`,
@@ -38,10 +48,7 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
     extraCommandLine,
   ];
   return [
-    // No default devices means no network card, display or monitor.
-    ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
-    // "microvm" boots unreliably under emulation.
-    ...['-machine', arch === 'amd64' ? 'q35' : 'virt', '-accel', accel, '-cpu', cpu],
+    ...boardArguments(arch, accelerator),
     // Debian's kernel panics now and then on two emulated processors.
     ...['-smp', String(emulated ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
     ...['-kernel', image.kernel, '-initrd', image.initrd],
@@ -84,4 +91,9 @@ export function savingArguments(waking: boolean): string[] {
     ...['-chardev', 'socket,id=monitor,fd=5', '-mon', 'chardev=monitor,mode=control'],
     ...(waking ? ['-S', '-incoming', 'fd:6'] : []),
   ];
+}
+
+/** A machine that loads its firmware and its accelerator, and stays paused. It only shows what QEMU can reach. */
+export function trialArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
+  return [...boardArguments(arch, accelerator), '-m', '32', '-S', ...savingArguments(false)];
 }

@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import type { AcceleratorChoice, DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import type { Diagnosis } from '../../../protocol/machine.ts';
+import type { Check, Diagnosis } from '../../../protocol/machine.ts';
 import { acceleratorVariable } from '../acceleration.ts';
 import { NEVER, unlessAborted } from '../deadline.ts';
 import { GUEST_ARCH } from '../image/arch.ts';
@@ -20,9 +20,12 @@ import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
 import { type BootOptions, boot, mechanismOf } from './boot.ts';
+import { confinementOf, forgetConfinements } from './confinement/choose.ts';
+import { checkConfinement } from './confinement/describe.ts';
 import { branchDisk, DISK } from './disk.ts';
 import { fitOf, startMachine } from './start.ts';
 import { dropState, sharingState } from './state.ts';
+import { stateKeyIn } from './state-key.ts';
 import { checkQemuVersion } from './version.ts';
 import { hasBootedDisk } from './windows.ts';
 
@@ -137,7 +140,9 @@ export class QemuBackend implements Backend {
   ): Promise<Omit<BootOptions, 'directory'>> {
     const scripts = join(this.#settings.sources, 'guest');
     const machine = { qemu, plan: { arch: GUEST_ARCH, accelerator, ...this.#size, image }, scripts, network } as const;
-    return { ...machine, fit: await fitOf(machine), deadlineMs: this.#settings.bootSeconds * 1000, signal };
+    const stateKey = await stateKeyIn(this.#settings.cache);
+    const saving = stateKey ? { fit: await fitOf(machine), stateKey } : { fit: null };
+    return { ...machine, ...saving, deadlineMs: this.#settings.bootSeconds * 1000, signal };
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
@@ -154,14 +159,17 @@ export class QemuBackend implements Backend {
   async diagnose(recheck: boolean): Promise<Diagnosis> {
     const qemu = findQemu();
     const image = await this.#images.current();
-    const checks = [
+    const checks: Check[] = [
       { name: 'qemu', ok: typeof qemu === 'string', detail: typeof qemu === 'string' ? qemu : qemu.message },
       { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
     ];
     if (typeof qemu === 'string') checks.push(await checkQemuVersion(qemu));
     const ready = typeof qemu === 'string' && typeof image !== 'string';
+    if (recheck) forgetConfinements();
     const choice = ready ? await this.#accelerator(qemu, image, recheck) : null;
     if (choice) checks.push({ name: 'accelerator', ok: true, detail: choice.detail });
+    const confinement = ready && choice ? checkConfinement(await confinementOf(qemu, choice.accelerator)) : null;
+    if (confinement) checks.push(confinement);
     return {
       // `verified` would need the boundary to have been tried from inside on this machine, which this check does not do.
       isolation: [
@@ -171,6 +179,7 @@ export class QemuBackend implements Backend {
           available: ready,
           enforced: ready,
           verified: false,
+          ...(confinement && { confinement: { detail: confinement.detail, isWhole: !confinement.warning } }),
         },
       ],
       accelerator: choice?.accelerator ?? null,

@@ -74,7 +74,7 @@ export class Blanks {
     if (!directory) return;
     try {
       const network = { ...options.network, variables: {} };
-      const sandbox = await boot({ ...options, network, directory });
+      const sandbox = await boot({ ...options, network, directory, stateKey: undefined });
       await sandbox.runScript(`. ${SCRIPTS}/warm`, '/', () => {}).then(({ outcome }) => outcome.catch(() => {}));
       await sandbox.suspend();
       if (await this.#has(fit)) return;

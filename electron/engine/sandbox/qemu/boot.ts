@@ -3,8 +3,8 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
-import { settlesWithin, whileAbortable } from '../deadline.ts';
-import { keepTail, lastLines, spawnTethered } from '../lifeline.ts';
+import { settlesWithin, unlessAborted, whileAbortable } from '../deadline.ts';
+import { keepTail, lastLines } from '../lifeline.ts';
 import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
@@ -14,6 +14,8 @@ import type { GuestNetwork, Sandbox } from '../sandbox.ts';
 import { bootStopped, bootTimedOut, diskDamaged, excerptOf } from '../unbooted.ts';
 import { WINDOWS_WAYS } from '../windows.ts';
 import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
+import { confinementOf, forgetConfinements, WRAPPER_FAILED } from './confinement/choose.ts';
+import { launch, type Status } from './confinement/launch.ts';
 import { createDisk, DISK, layersIn } from './disk.ts';
 import { whyEnded } from './ending.ts';
 import { Monitor } from './monitor.ts';
@@ -40,6 +42,8 @@ export interface BootOptions {
   signal: AbortSignal;
   /** Names all that a saved state depends on. Null where none can be saved. */
   fit: string | null;
+  /** Encrypts a state that is saved. Only a blank machine, which holds nothing of the user's, has none. */
+  stateKey?: Buffer;
   onSaved?(): Promise<void>;
 }
 
@@ -54,8 +58,19 @@ export function mechanismOf(plan: Pick<MachinePlan, 'accelerator'>): string {
   return `QEMU virtual machine, ${how}`;
 }
 
+function causeOf({ exitCode, signalCode }: Status, error: unknown): string {
+  if (exitCode !== null) return `QEMU's exit status was ${exitCode}`;
+  return signalCode && signalCode !== 'SIGKILL' ? `QEMU ended with ${signalCode}` : messageOf(error);
+}
+
 function bootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
   if (!inTime) return bootTimedOut(options.deadlineMs, log);
+  if (WRAPPER_FAILED.test(log) || cause.includes('SIGSYS')) {
+    forgetConfinements();
+    const remedy =
+      'Its confinement failed. Try again, and see what "guesthouse doctor" says of that. GUESTHOUSE_CONFINEMENT chooses a weaker one.';
+    return bootStopped(cause, remedy, log);
+  }
   if (OUT_OF_REACH.test(log)) {
     return new Failure(
       'vm_disk_unreachable',
@@ -84,6 +99,7 @@ function untilParked(child: ChildProcess): Promise<void> {
 /** Starts the machine in `directory`: from a saved state if one is given, and else from its disk, or a new one. */
 export async function boot(options: BootOptions, waking?: Waking): Promise<Sandbox> {
   const { plan, directory, signal, network, fit } = options;
+  const { launcher } = await unlessAborted(confinementOf(options.qemu, plan.accelerator, options.deadlineMs), signal);
   await mkdir(directory, { recursive: true, mode: 0o700 });
   // The disk is about to move on.
   await dropState(directory);
@@ -119,11 +135,10 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     ),
     ...(fit ? savingArguments(Boolean(waking)) : []),
   ];
-  const { child, ended, cut } = spawnTethered(options.qemu, args, 'KILL', {
-    cwd: directory,
-    env: { PATH: process.env.PATH },
-    moreSockets: 2,
-  });
+  const { kernel, initrd, root } = plan.image;
+  const layers = (await layersIn(directory)).map((name) => join(directory, name));
+  const files = { read: [kernel, initrd, root, ...layers, ...(seed ? [seed] : [])], write: [bootDisk] };
+  const { child, ended, cut, pid, status } = launch(launcher, args, files, directory);
   const tail = keepTail(child);
   const [link, , control, incoming] = child.stdio.slice(3) as [Duplex, Duplex, Duplex, Duplex];
   const monitor = fit ? new Monitor(control) : null;
@@ -133,12 +148,12 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       await monitor.ask('cont');
       link.write(wakeMessage({ ...keys, network }));
     }
-    return connectLink((await dialled?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, child.pid ?? 0);
+    return connectLink((await dialled?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, await pid);
   })();
 
   const save = async (): Promise<void> => {
     if (!monitor || !fit) return;
-    const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit));
+    const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit, options.stateKey));
     if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) cut();
     await saving.then(options.onSaved).catch(async (error: unknown) => {
       console.error(
@@ -160,23 +175,22 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
     return new LinkedGuest(client, {
       mechanism: mechanismOf(plan),
       packageSources: plan.image.sources,
-      pid: child.pid ?? 0,
+      pid: await pid,
       newDisk,
       ended,
-      whyEnded: () => whyEnded(child, tail()),
+      whyEnded: () => whyEnded(status(), tail()),
       powerOff: cut,
       save: monitor ? save : undefined,
     });
   } catch (error) {
     // A QEMU that is on its way out still has its reason to print.
-    const wasKilled = (await settlesWithin(ended, 1000)) && inTime && child.signalCode === 'SIGKILL';
+    const wasKilled = (await settlesWithin(ended, 1000)) && inTime && status().signalCode === 'SIGKILL';
     cut();
     await ended;
     signal.throwIfAborted();
     if (error instanceof Failure) throw error;
     if (wasKilled) throw new Failure('sandbox_lost', KILLED);
-    const cause = child.exitCode === null ? messageOf(error) : `QEMU's exit status was ${child.exitCode}`;
-    throw bootFailure(inTime, cause, tail(), options);
+    throw bootFailure(inTime, causeOf(status(), error), tail(), options);
   } finally {
     // Windows cannot delete a file that QEMU has open.
     if (seed) await rm(seed, { force: true }).catch(() => void child.once('exit', () => discard(seed)));

@@ -16,5 +16,6 @@ export function whyEnded(
   if (exitCode === 0) how = 'The guest powered off.';
   if (signalCode === 'SIGKILL')
     how = `${program} was killed: by Guesthouse if the guest did not answer, or else from outside, as when memory runs out.`;
+  if (signalCode === 'SIGSYS') how = `${program} was ended for a system call that its filter forbids.`;
   return [how, ...OF_THE_KERNEL.filter(([sign]) => sign.test(output)).map(([, meaning]) => meaning)].join(' ');
 }

@@ -1,10 +1,20 @@
 import { createInterface } from 'node:readline';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sendSocket } from './descriptors.ts';
 
 const POLL_MS = 10;
 
 type Answer = { status?: string; 'error-desc'?: string };
+
+/** A QEMU that its guest has taken over can send anything. */
+function messageIn(line: string): { return?: Answer; error?: { desc: string } } {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return {};
+  }
+}
 
 /** QEMU's control channel (QMP), which answers commands in order. */
 export class Monitor {
@@ -18,7 +28,7 @@ export class Monitor {
       .on('line', (line) => {
         // A QEMU that is killed may leave half a line.
         if (!line.endsWith('}')) return;
-        const message: { return?: Answer; error?: { desc: string } } = JSON.parse(line);
+        const message = messageIn(line);
         if (message.error) this.#waiting.shift()?.reject(new Error(message.error.desc));
         else if (message.return) this.#waiting.shift()?.resolve(message.return);
       });
@@ -34,6 +44,17 @@ export class Monitor {
     this.#waiting.push(answer);
     this.#stream.write(`${JSON.stringify({ execute, arguments: parameters })}\n`);
     return answer.promise;
+  }
+
+  /** Gives QEMU one end of a new socket under a name, and returns the other. No other command may be under way. */
+  async lendSocket(name: string): Promise<Readable> {
+    // White space carries the descriptor, which QEMU keeps for the next command.
+    const socket = await sendSocket(this.#stream, ' ');
+    await this.ask('getfd', { fdname: name }).catch((error: unknown) => {
+      socket.destroy();
+      throw error;
+    });
+    return socket;
   }
 
   /** Settles when a state has been written or read in full. */

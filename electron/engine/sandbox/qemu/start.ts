@@ -39,7 +39,7 @@ export async function startMachine(given: BootOptions, blanks: Blanks): Promise<
   const newDisk = !existsSync(join(directory, DISK));
   await using state = newDisk
     ? ((await blanks.ensure(given, fit)) && (await blanks.take(fit, directory))) || null
-    : await openState(directory, fit);
+    : await openState(directory, fit, given.stateKey);
   if (!state) return boot(options);
   try {
     return await boot(options, { state, newDisk });

@@ -1,8 +1,9 @@
-import { existsSync } from 'node:fs';
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
 import { type FileHandle, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Writable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pipeline } from 'node:stream/promises';
 import { crc32 } from 'node:zlib';
 import { z } from 'zod';
 import { chunksOf } from '../chunks.ts';
@@ -13,13 +14,27 @@ import type { Monitor } from './monitor.ts';
 const STATE = 'state';
 const FACTS = 'state.json';
 
-/** `fit` names the QEMU, hardware and scripts that it was saved with, and `disk` the disk as it was left. */
-const Facts = z.object({ fit: z.string(), disk: z.string(), checksum: z.number() });
+const CIPHER = 'aes-256-ctr';
+
+const Facts = z.object({
+  /** Names the QEMU, hardware and scripts that it was saved with. */
+  fit: z.string(),
+  /** Names the disk as it was left. */
+  disk: z.string(),
+  /** Of the file as it is stored. */
+  checksum: z.number(),
+  /** `key` is a digest of the key, and not the key. */
+  encryption: z.object({ key: z.string(), nonce: z.string().regex(/^[0-9a-f]{32}$/) }).optional(),
+});
 type Facts = z.infer<typeof Facts>;
 
 export interface SavedState extends AsyncDisposable {
   /** Fails unless every byte was as it had been saved. */
   pourInto(qemu: Writable): Promise<void>;
+}
+
+function nameOf(key: Buffer): string {
+  return createHash('sha256').update(key).digest('hex').slice(0, 16);
 }
 
 async function stampOf(directory: string): Promise<string> {
@@ -42,19 +57,22 @@ async function vouchFor(directory: string, facts: Omit<Facts, 'disk'>): Promise<
 }
 
 export async function dropState(directory: string): Promise<void> {
-  for (const name of [FACTS, STATE, `${STATE}.part`, `${STATE}.new`]) await rm(join(directory, name), { force: true });
+  for (const name of [FACTS, STATE, `${STATE}.part`]) await rm(join(directory, name), { force: true });
 }
 
 /** The state stays readable when its file is deleted. */
-export async function openState(directory: string, fit: string): Promise<SavedState | null> {
+export async function openState(directory: string, fit: string, key?: Buffer): Promise<SavedState | null> {
   const facts = await factsIn(directory);
+  const encryption = facts?.encryption;
+  if (encryption && encryption.key !== (key && nameOf(key))) return null;
   const file: FileHandle | null = facts?.fit === fit ? await open(join(directory, STATE)).catch(() => null) : null;
   if (!facts || !file) return null;
   return {
     async pourInto(qemu) {
+      const decipher = encryption && key && createDecipheriv(CIPHER, key, Buffer.from(encryption.nonce, 'hex'));
       let checksum = 0;
       for await (const chunk of chunksOf(file)) {
-        const written = new Promise((resolve) => qemu.write(chunk, resolve));
+        const written = new Promise((resolve) => qemu.write(decipher?.update(chunk) ?? chunk, resolve));
         checksum = crc32(chunk, checksum);
         if (await written) throw new Error('QEMU did not take the saved state');
       }
@@ -65,23 +83,44 @@ export async function openState(directory: string, fit: string): Promise<SavedSt
   };
 }
 
-/** Saves a parked guest, whose QEMU runs in `directory`, and ends that. */
-export async function saveState(monitor: Monitor, ended: Promise<void>, directory: string, fit: string): Promise<void> {
+/** Saves a parked guest, and ends its QEMU. The memory comes through a socket, since QEMU can make no file itself. */
+export async function saveState(
+  monitor: Monitor,
+  ended: Promise<void>,
+  directory: string,
+  fit: string,
+  key?: Buffer,
+): Promise<void> {
   await monitor.ask('stop');
   // The usual limit is meant for a network.
   await monitor.ask('migrate-set-parameters', { 'max-bandwidth': 2 ** 40 });
-  // The one way into a file that every version has. The rename shows that the last byte is written.
-  await monitor.ask('migrate', { uri: `exec:umask 077 && cat >${STATE}.part && mv ${STATE}.part ${STATE}.new` });
-  await monitor.migrated();
-  const saved = join(directory, `${STATE}.new`);
-  while (!existsSync(saved)) await Promise.all([sleep(10), monitor.ask('query-status')]);
-  monitor.ask('quit').catch(() => {});
-  await ended;
+  const nonce = randomBytes(16);
+  const cipher = key && createCipheriv(CIPHER, key, nonce);
   let checksum = 0;
-  await using file = await open(saved);
-  for await (const chunk of chunksOf(file)) checksum = crc32(chunk, checksum);
-  await rename(saved, join(directory, STATE));
-  await vouchFor(directory, { fit, checksum });
+  async function* stored(memory: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of memory) {
+      const bytes = cipher?.update(chunk) ?? chunk;
+      checksum = crc32(bytes, checksum);
+      yield bytes;
+    }
+  }
+  const migrate = async (): Promise<void> => {
+    await monitor.ask('migrate', { uri: `fd:${STATE}` });
+    await monitor.migrated();
+    monitor.ask('quit').catch(() => {});
+    await ended;
+  };
+  const part = join(directory, `${STATE}.part`);
+  const memory = await monitor.lendSocket(STATE);
+  const writing = pipeline(memory, stored, createWriteStream(part, { mode: 0o600, highWaterMark: 4 * 1024 * 1024 }));
+  await Promise.all([writing, migrate()]).catch(async (error: unknown) => {
+    memory.destroy();
+    await writing.catch(() => {});
+    throw error;
+  });
+  await rename(part, join(directory, STATE));
+  const encryption = key && { key: nameOf(key), nonce: nonce.toString('hex') };
+  await vouchFor(directory, { fit, checksum, encryption });
 }
 
 /** Carries the state of `from` across `branch`, which gives both machines a new disk file with the same contents. */

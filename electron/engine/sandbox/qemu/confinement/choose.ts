@@ -1,0 +1,131 @@
+import { statSync } from 'node:fs';
+import { Failure, messageOf } from '../../../../protocol/failure.ts';
+import { explainRefusal } from '../../fence/trouble.ts';
+import { findProgram } from '../../lifeline.ts';
+import { WINDOWS_WAYS } from '../../windows.ts';
+import type { Accelerator } from '../arguments.ts';
+import { installationOf } from './files.ts';
+import type { Launcher, Wrapper } from './launch.ts';
+import { type Observed, type Trial, tryOut } from './trial.ts';
+
+const TRIAL_DEADLINE_MS = 30_000;
+
+/** How each wrapper begins a complaint of its own. */
+export const WRAPPER_FAILED = /^(bwrap|landlock|sandbox-exec): /m;
+
+type Level = Wrapper['name'] | 'filter' | 'off';
+
+/** The strongest first. */
+const LEVELS: Partial<Record<NodeJS.Platform, Level[]>> = {
+  linux: ['bubblewrap', 'landlock', 'filter', 'off'],
+  darwin: ['seatbelt', 'off'],
+};
+
+export const WRAPPER_NAMES = { bubblewrap: 'bubblewrap', landlock: 'Landlock', seatbelt: 'a Seatbelt profile' };
+
+export interface Confinement {
+  launcher: Launcher;
+  /** Null where no trial could tell. */
+  observed: Observed | null;
+  /** Why nothing stronger is in force, or why nothing was observed, with the remedy. */
+  reasons: string[];
+}
+
+/** The levels to try, from the one that GUESTHOUSE_CONFINEMENT names. */
+export function levelsFor(platform: NodeJS.Platform, setting: string | undefined): Level[] {
+  const all = LEVELS[platform] ?? ['off'];
+  const first = setting ? all.indexOf(setting as Level) : 0;
+  if (first >= 0) return all.slice(first);
+  throw new Failure(
+    'usage',
+    `GUESTHOUSE_CONFINEMENT must be one of ${all.join(', ')} on this system, and is ${JSON.stringify(setting)}.`,
+  );
+}
+
+/** The wrapper of that name, or why there is none. */
+function findWrapper(name: Wrapper['name']): Wrapper | string {
+  if (name !== 'seatbelt' && !['x64', 'arm64'].includes(process.arch))
+    return `There is no system call filter for ${process.arch} processors.`;
+  if (name === 'landlock') return { name, program: process.execPath };
+  const wanted = name === 'seatbelt' ? '/usr/bin/sandbox-exec' : process.env.GUESTHOUSE_BWRAP || 'bwrap';
+  const program = findProgram(wanted);
+  if (program) return { name, program };
+  return `${wanted} was not found.${name === 'bubblewrap' ? ' Install the package bubblewrap.' : ''}`;
+}
+
+function reasonOf({ name, program }: Wrapper, failure: string): string {
+  if (failure.startsWith('bwrap:')) return explainRefusal(program, failure, undefined, '');
+  if (/^landlock: .*not (implemented|supported)/.test(failure))
+    return 'This kernel has no Landlock, or it is switched off.';
+  return `QEMU does not start under ${WRAPPER_NAMES[name]} (${failure}).`;
+}
+
+function lacksFilter(failure: string): boolean {
+  return /-sandbox|seccomp/.test(failure) && !WRAPPER_FAILED.test(failure);
+}
+
+async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number): Promise<Confinement> {
+  const setting = process.env.GUESTHOUSE_CONFINEMENT;
+  const levels = levelsFor(process.platform, setting);
+  const bare: Launcher = { qemu, accelerator, installation: [], wrapper: null, filtered: false };
+  if (WINDOWS_WAYS) return { launcher: bare, observed: null, reasons: ['Guesthouse cannot confine it on Windows.'] };
+  const installation = await installationOf(qemu, deadlineMs);
+  const attempt = (launcher: Launcher): Promise<Trial> =>
+    tryOut(launcher, deadlineMs).catch((error) => ({ failure: messageOf(error), timedOut: false }));
+
+  const reasons =
+    setting && levels[0] !== LEVELS[process.platform]?.[0] ? [`GUESTHOUSE_CONFINEMENT is ${setting}.`] : [];
+  let hasFilter = process.platform === 'linux';
+  let unproven: Confinement | null = null;
+  for (const level of levels) {
+    const wrapper = level === 'filter' || level === 'off' ? null : findWrapper(level);
+    if (typeof wrapper === 'string') {
+      reasons.push(wrapper);
+      continue;
+    }
+    const launcher = { ...bare, installation, wrapper, filtered: hasFilter && level !== 'off' };
+    let trial = await attempt(launcher);
+    if (launcher.filtered && 'failure' in trial && lacksFilter(trial.failure)) {
+      reasons.push(`This QEMU cannot filter its own system calls (${trial.failure}).`);
+      hasFilter = launcher.filtered = false;
+      trial = await attempt(launcher);
+    }
+    if ('observed' in trial) return { launcher, observed: trial.observed, reasons: [...new Set(reasons)] };
+    // A wrapper that could not set itself up will never start QEMU, which could then not say what is wrong with it.
+    if (!WRAPPER_FAILED.test(trial.failure))
+      unproven ??= { launcher, observed: null, reasons: [...reasons, trial.failure] };
+    // A computer that is only slow is no reason for a weaker confinement.
+    if (trial.timedOut) break;
+    reasons.push(
+      wrapper ? reasonOf(wrapper, trial.failure) : `QEMU does not start with its filter (${trial.failure}).`,
+    );
+  }
+  return unproven ?? { launcher: bare, observed: null, reasons };
+}
+
+const chosen = new Map<string, Promise<Confinement>>();
+
+/**
+ * The strongest confinement under which this QEMU is seen to work. Where it works under none, the fault is QEMU's: it
+ * gets the strongest that can be set up, and its start gives its own complaint.
+ */
+export function confinementOf(
+  qemu: string,
+  accelerator: Accelerator,
+  deadlineMs: number = TRIAL_DEADLINE_MS,
+): Promise<Confinement> {
+  const { GUESTHOUSE_CONFINEMENT, GUESTHOUSE_BWRAP } = process.env;
+  const key = JSON.stringify([qemu, statSync(qemu).ctimeMs, accelerator, GUESTHOUSE_CONFINEMENT, GUESTHOUSE_BWRAP]);
+  const known = chosen.get(key);
+  if (known) return known;
+  const choosing = choose(qemu, accelerator, Math.min(deadlineMs, TRIAL_DEADLINE_MS));
+  chosen.set(key, choosing);
+  const forget = (): void => void chosen.delete(key);
+  choosing.then(({ observed }) => observed || forget(), forget);
+  return choosing;
+}
+
+/** Makes the next start try again, for when the system may have changed. */
+export function forgetConfinements(): void {
+  chosen.clear();
+}

@@ -1,0 +1,44 @@
+import type { Check } from '../../../../protocol/machine.ts';
+import { type Confinement, WRAPPER_NAMES } from './choose.ts';
+
+const UNCONFINED = 'Nothing confines QEMU itself, so a guest that broke into it would have your account.';
+
+function listed(parts: readonly (string | false)[]): string {
+  return new Intl.ListFormat('en-GB').format(parts.filter((part) => part !== false));
+}
+
+function inForce({ launcher: { wrapper, filtered }, observed }: Confinement): string {
+  if (!observed) {
+    if (!wrapper && !filtered) return UNCONFINED;
+    return `QEMU is started under ${wrapper ? WRAPPER_NAMES[wrapper.name] : 'its system call filter'}, but that could not be checked.`;
+  }
+  const { filter, files, network, processes } = observed;
+  const means = listed([
+    wrapper !== null && (files || network) && WRAPPER_NAMES[wrapper.name],
+    filter && 'its system call filter',
+  ]);
+  if (!means) return UNCONFINED;
+  const held = listed([
+    files && 'could open no file but its own',
+    network && 'had no network',
+    processes && 'saw no other process',
+  ]);
+  const open = listed([
+    !files && 'open your files',
+    !network && 'use the network',
+    files && !processes && 'learn which files and processes exist',
+  ]);
+  return [
+    `QEMU is confined by ${means}.`,
+    ...(held ? [`In a trial here it ${held}.`] : []),
+    ...(open ? [`It can ${open}.`] : []),
+  ].join(' ');
+}
+
+/** Says what a trial has shown on this computer, and nothing that was only intended. */
+export function checkConfinement(confinement: Confinement): Check {
+  const { observed, reasons } = confinement;
+  const isWhole = observed?.files && observed.network && reasons.length === 0;
+  const detail = [inForce(confinement), ...reasons].join(' ');
+  return { name: 'confinement', ok: true, ...(!isWhole && { warning: true }), detail };
+}

@@ -1,0 +1,80 @@
+import { execFile } from 'node:child_process';
+import { existsSync, globSync, readdirSync, realpathSync } from 'node:fs';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { isWithin, realPathOf } from '../../fence/view.ts';
+import type { Accelerator } from '../arguments.ts';
+
+/** Files and folders, by absolute paths. A confined QEMU can open these and no others. */
+export interface Files {
+  read: readonly string[];
+  write: readonly string[];
+}
+
+export interface View extends Files {
+  devices: readonly string[];
+}
+
+/** Programs, libraries and firmware. Never all of /usr or /opt, where people keep settings and data too. */
+const SYSTEM: Partial<Record<NodeJS.Platform, string>> = {
+  linux: `/usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/share /bin /lib /lib64 /etc/ld.so.cache /etc/alternatives
+    /nix/store /gnu/store`,
+  darwin: `/usr/lib /usr/share /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple
+    /private/var/db/dyld /opt/homebrew/Cellar /usr/local/Cellar /opt/local/lib /opt/local/libexec`,
+};
+
+function systemFolders(): string[] {
+  return SYSTEM[process.platform]?.split(/\s+/) ?? [];
+}
+
+function isOfTheSystem(path: string): boolean {
+  return systemFolders().some((folder) => isWithin(path, folder));
+}
+
+/** A folder of firmware, with the files that its links lead to, as those of a build tree do. */
+function withTargets(folder: string): string[] {
+  try {
+    const links = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
+    return [folder, ...links.flatMap(({ name }) => realPathOf(join(folder, name)) ?? [])];
+  } catch {
+    return [];
+  }
+}
+
+/**
+ * What a QEMU outside the system's folders needs: itself, the libraries that the loader names, its modules and its
+ * firmware. Its prefix is never shown whole, since that can be the user's home.
+ */
+export async function installationOf(qemu: string, deadlineMs: number): Promise<string[]> {
+  const program = realpathSync(qemu);
+  if (dirname(program) === '/usr/bin') return [];
+  const ask = (args: string[], env: NodeJS.ProcessEnv): Promise<string> =>
+    promisify(execFile)(program, args, { env, cwd: '/', timeout: deadlineMs, killSignal: 'SIGKILL' }).then(
+      ({ stdout }) => stdout,
+      () => '',
+    );
+  const [firmware, trace] = await Promise.all([
+    ask(['-L', 'help'], { PATH: '/usr/bin:/bin' }),
+    ask(['-version'], { LD_TRACE_LOADED_OBJECTS: '1' }),
+  ]);
+  const libraries = [...trace.matchAll(/^\t(?:\S+ => )?(\/.*) \(0x/gm)].flatMap(([, path]) => path ?? []);
+  const prefix = dirname(dirname(program));
+  const modules = globSync(['lib*/qemu', 'lib/*/qemu'], { cwd: prefix }).map((path) => join(prefix, path));
+  const folders = firmware.split('\n').filter((line) => isAbsolute(line));
+  const paths = [program, ...libraries, ...modules, ...folders.flatMap(withTargets)].map((path) => resolve(path));
+  return [...new Set(paths)];
+}
+
+/** All that one QEMU may open. What does not exist is left out, so that QEMU is the one to complain of it. */
+export function viewOf(installation: readonly string[], own: Files, accelerator: Accelerator): View {
+  const existing = (paths: readonly string[]): string[] => paths.filter((path) => existsSync(path));
+  const wanted = existing([...new Set([...installation, ...own.read])]);
+  const beside = wanted.filter(
+    (path) => !isOfTheSystem(path) && !wanted.some((folder) => folder !== path && isWithin(path, folder)),
+  );
+  return {
+    read: [...existing(systemFolders()), ...beside],
+    write: existing(own.write),
+    devices: existing(['/dev/null', '/dev/urandom', ...(accelerator === 'kvm' ? ['/dev/kvm'] : [])]),
+  };
+}

@@ -1,0 +1,99 @@
+import type { ChildProcess } from 'node:child_process';
+import { closeSync, openSync, readSync, realpathSync } from 'node:fs';
+import { constants } from 'node:os';
+import type { Duplex } from 'node:stream';
+import type { Architecture } from '../../fence/seccomp.ts';
+import { spawnTethered, type Tethered } from '../../lifeline.ts';
+import type { Accelerator } from '../arguments.ts';
+import { type Files, viewOf } from './files.ts';
+import { qemuFilter } from './filter.ts';
+import {
+  bubblewrapArguments,
+  FILTER_DESCRIPTOR,
+  INFO_DESCRIPTOR,
+  landlockArguments,
+  seatbeltArguments,
+} from './wrappers.ts';
+
+const OWN_FILTER = 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny';
+
+export interface Wrapper {
+  name: 'bubblewrap' | 'landlock' | 'seatbelt';
+  program: string;
+}
+
+/** How one QEMU, with one accelerator, is started on this computer. */
+export interface Launcher {
+  qemu: string;
+  accelerator: Accelerator;
+  /** Its files outside the system's folders. */
+  installation: readonly string[];
+  wrapper: Wrapper | null;
+  /** Whether QEMU's own system call filter is switched on. */
+  filtered: boolean;
+}
+
+export type Status = Pick<ChildProcess, 'exitCode' | 'signalCode'>;
+
+export interface Launched extends Tethered {
+  /** QEMU's own, which under bubblewrap is not the child's. */
+  pid: Promise<number>;
+  status(): Status;
+}
+
+/** bubblewrap reports a signal that ended its child as a shell does. */
+function statusBehind({ exitCode, signalCode }: Status): Status {
+  const [name] = Object.entries(constants.signals).find(([, number]) => number + 128 === exitCode) ?? [];
+  return name ? { exitCode: null, signalCode: name as NodeJS.Signals } : { exitCode, signalCode };
+}
+
+/** A script starts the real QEMU from somewhere else, which then finds its folder by the name that it was given. */
+function isScript(path: string): boolean {
+  const start = Buffer.alloc(2);
+  const descriptor = openSync(path, 'r');
+  try {
+    readSync(descriptor, start);
+  } finally {
+    closeSync(descriptor);
+  }
+  return start.toString('latin1') === '#!';
+}
+
+function pidToldBy(info: Duplex, { child, ended }: Tethered): Promise<number> {
+  return new Promise((resolve) => {
+    let text = '';
+    info.on('data', (data) => {
+      text += data;
+      const [, pid] = /"child-pid": *(\d+)\D/.exec(text) ?? [];
+      if (pid) resolve(Number(pid));
+    });
+    void ended.then(() => resolve(child.pid ?? 0));
+  });
+}
+
+/** Starts QEMU in `directory`, with none of the user's variables. Descriptors 3, 5 and 6 are sockets to it. */
+export function launch(launcher: Launcher, given: readonly string[], files: Files, directory: string): Launched {
+  const { qemu, wrapper, filtered } = launcher;
+  const args = filtered ? [...given, '-sandbox', OWN_FILTER] : given;
+  // Windows finds a program's libraries by PATH.
+  const options = { cwd: directory, env: { PATH: process.platform === 'win32' ? process.env.PATH : '/usr/bin:/bin' } };
+  const start = (program: string, argv: readonly string[]): Launched => {
+    const tethered = spawnTethered(program, argv, 'KILL', { ...options, moreSockets: 2 });
+    return { ...tethered, pid: Promise.resolve(tethered.child.pid ?? 0), status: () => tethered.child };
+  };
+  if (!wrapper) return start(qemu, args);
+
+  const program = realpathSync(qemu);
+  const view = viewOf(launcher.installation, files, launcher.accelerator);
+  if (wrapper.name === 'seatbelt') return start(wrapper.program, [...seatbeltArguments(view), program, ...args]);
+  const filter = qemuFilter(process.arch as Architecture);
+  if (wrapper.name === 'landlock')
+    return start(wrapper.program, [...landlockArguments(view, filter), program, ...args]);
+
+  const argv = [...bubblewrapArguments(view, isScript(program) ? null : program, directory), program, ...args];
+  const tethered = spawnTethered(wrapper.program, argv, 'KILL', { ...options, moreSockets: 4 });
+  const sockets: readonly unknown[] = tethered.child.stdio;
+  (sockets[FILTER_DESCRIPTOR] as Duplex).end(filter);
+  const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, tethered);
+  return { ...tethered, pid, status: () => statusBehind(tethered.child) };
+}

@@ -1,0 +1,101 @@
+import { once } from 'node:events';
+import { readFile, readlink, rm, writeFile } from 'node:fs/promises';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { makeScratch } from '../../../store/scratch.ts';
+import { settlesWithin } from '../../deadline.ts';
+import { GUEST_ARCH } from '../../image/arch.ts';
+import { keepTail, lastLines } from '../../lifeline.ts';
+import { trialArguments } from '../arguments.ts';
+import { whyEnded } from '../ending.ts';
+import { Monitor } from '../monitor.ts';
+import { type Launcher, launch } from './launch.ts';
+
+/** What was seen of a running QEMU. Each is true where the limit held. */
+export interface Observed {
+  /** Its own system call filter is in force. */
+  filter: boolean;
+  /** It could not open a file beside its own, nor write to one that it may only read. */
+  files: boolean;
+  /** It could not connect to a listener on the loopback. */
+  network: boolean;
+  /** It has a process namespace of its own. */
+  processes: boolean;
+}
+
+export type Trial = { observed: Observed } | { failure: string; timedOut: boolean };
+
+async function isApart(pid: number): Promise<boolean> {
+  const [own, its] = await Promise.all(['self', pid].map((id) => readlink(`/proc/${id}/ns/pid`).catch(() => null)));
+  return Boolean(own && its) && own !== its;
+}
+
+async function isFiltered(pid: number): Promise<boolean> {
+  return /^Seccomp:\s+2$/m.test(await readFile(`/proc/${pid}/status`, 'utf8').catch(() => ''));
+}
+
+async function tryLimits(monitor: Monitor, folder: string): Promise<Pick<Observed, 'files' | 'network'>> {
+  const open = (name: string, mode: 'read' | 'write'): Promise<unknown> =>
+    monitor.ask('blockdev-add', {
+      driver: 'file',
+      'node-name': `${mode}-${name}`,
+      filename: join(folder, name),
+      'read-only': mode === 'read',
+    });
+  const isRefused = (attempt: Promise<unknown>): Promise<boolean> =>
+    attempt.then(
+      () => false,
+      () => true,
+    );
+  await open('disk', 'write');
+  await open('image', 'read');
+  const files = (await isRefused(open('other', 'read'))) && (await isRefused(open('image', 'write')));
+
+  await using server = createServer((socket) => socket.destroy());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const addr = { type: 'inet', data: { host: '127.0.0.1', port: String((server.address() as AddressInfo).port) } };
+  const backend = { type: 'socket', data: { addr, server: false } };
+  const network = await isRefused(monitor.ask('chardev-add', { id: 'trial', backend }));
+  // A QEMU that had ended would seem to refuse everything.
+  await monitor.ask('query-status');
+  return { files, network };
+}
+
+/** Starts QEMU with a machine that never runs, and has it try files and a listener that are made for the purpose. */
+export async function tryOut(launcher: Launcher, deadlineMs: number): Promise<Trial> {
+  const folder = makeScratch();
+  try {
+    for (const name of ['disk', 'image', 'other']) await writeFile(join(folder, name), name);
+    const files = { read: [join(folder, 'image')], write: [join(folder, 'disk')] };
+    const { child, ended, cut, pid, status } = launch(
+      launcher,
+      trialArguments(GUEST_ARCH, launcher.accelerator),
+      files,
+      folder,
+    );
+    const tail = keepTail(child);
+    const [, , control] = child.stdio.slice(3) as [Duplex, Duplex, Duplex];
+    const observing = tryLimits(new Monitor(control), folder).then(
+      async (limits): Promise<Observed> => ({
+        ...limits,
+        filter: launcher.filtered && (await isFiltered(await pid)),
+        processes: await isApart(await pid),
+      }),
+    );
+    const inTime = await settlesWithin(observing, deadlineMs);
+    try {
+      if (!inTime) return { failure: `QEMU did not answer in ${deadlineMs / 1000} seconds.`, timedOut: true };
+      return { observed: await observing };
+    } catch (error) {
+      // A QEMU that is on its way out still has its reason to print.
+      const why = (await settlesWithin(ended, 1000)) ? whyEnded(status(), '') : (error as Error).message;
+      return { failure: lastLines(tail(), 2) || why, timedOut: false };
+    } finally {
+      cut();
+      await ended;
+    }
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,57 @@
+import { extname, join } from 'node:path';
+import { realPathOf } from '../../fence/view.ts';
+import type { View } from './files.ts';
+
+// The commands that go before QEMU's own. Descriptors 3, 5 and 6 are QEMU's, and 4 is the lifeline.
+
+/** bubblewrap reads its seccomp filter from the first, and tells its child's process id on the second. */
+export const [FILTER_DESCRIPTOR, INFO_DESCRIPTOR] = [7, 8];
+
+/**
+ * The root starts empty and stays read-only. A user namespace keeps the account's groups and its identity towards ACLs,
+ * so whoever may open /dev/kvm outside may open it inside.
+ */
+export function bubblewrapArguments(view: View, executable: string | null, directory: string): string[] {
+  return [
+    ...['--unshare-user', '--unshare-net', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup'],
+    ...['--hostname', 'guesthouse', '--cap-drop', 'ALL', '--die-with-parent', '--as-pid-1'],
+    ...['--seccomp', String(FILTER_DESCRIPTOR), '--info-fd', String(INFO_DESCRIPTOR)],
+    ...view.read.flatMap((path) => ['--ro-bind', path, path]),
+    ...view.write.flatMap((path) => ['--bind', path, path]),
+    ...view.devices.flatMap((path) => ['--dev-bind', path, path]),
+    // The loader and QEMU find their own folder by this link, which is all that they need of /proc.
+    ...(executable ? ['--symlink', executable, '/proc/self/exe'] : []),
+    ...['--dir', directory, '--chdir', directory, '--remount-ro', '/', '--'],
+  ];
+}
+
+export interface LandlockRequest {
+  view: View;
+  /** A seccomp filter, in base64. */
+  filter: string;
+  descriptors: number[];
+}
+
+/** The arguments of Node. */
+export function landlockArguments(view: View, filter: Buffer): string[] {
+  const request: LandlockRequest = { view, filter: filter.toString('base64'), descriptors: [0, 1, 2, 3, 5, 6] };
+  return [join(import.meta.dirname, `landlock-main${extname(import.meta.filename)}`), JSON.stringify(request)];
+}
+
+/** What Apple's hypervisor needs is not documented, so this denies by kind and does not start from nothing. */
+const SEATBELT = `(version 1)
+(allow default)
+(deny network* process-fork mach-lookup appleevent-send lsopen signal file-read-data file-read-xattr file-write*)
+(allow signal (target self))
+(allow file-read-data (literal "/" "/dev/random"))`;
+
+/** The arguments of sandbox-exec. Paths go in as parameters, never as text. */
+export function seatbeltArguments(view: View): string[] {
+  const grants = [
+    ...view.read.map((path) => ({ path, rights: 'file-read*' })),
+    ...[...view.write, ...view.devices].map((path) => ({ path, rights: 'file-read* file-write-data' })),
+  ];
+  const rules = grants.map(({ rights }, index) => `(allow ${rights} (subpath (param "P${index}")))`);
+  const values = grants.flatMap(({ path }, index) => ['-D', `P${index}=${realPathOf(path) ?? path}`]);
+  return ['-p', [SEATBELT, ...rules].join('\n'), ...values, '--'];
+}

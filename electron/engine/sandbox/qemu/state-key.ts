@@ -1,0 +1,38 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+
+const KEY_BYTES = 32;
+/** Backup programs that know this file leave out its folder. Its first line is fixed by their convention. */
+const TAG = 'Signature: 8a477f597d28d172789f06886806bc55\n# Guesthouse can make what is in this folder again.\n';
+
+async function makeKey(folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await writeFile(join(folder, 'CACHEDIR.TAG'), TAG);
+  const draft = join(folder, `states.${randomBytes(8).toString('hex')}`);
+  await writeFile(draft, randomBytes(KEY_BYTES), { mode: 0o600 });
+  await rename(draft, join(folder, 'states'));
+}
+
+const making = new Map<string, Promise<void>>();
+
+/**
+ * The key of saved memory. It is kept in the cache, apart from the states, so that a backup of the data folder cannot
+ * be read. Losing it only makes machines boot. Null where the cache cannot be written.
+ */
+export async function stateKeyIn(cache: string): Promise<Buffer | null> {
+  const folder = join(cache, 'keys');
+  const read = async (): Promise<Buffer | null> => {
+    const key = await readFile(join(folder, 'states')).catch(() => null);
+    return key?.length === KEY_BYTES ? key : null;
+  };
+  const known = await read();
+  if (known) return known;
+  if (!making.has(folder))
+    making.set(
+      folder,
+      makeKey(folder).finally(() => making.delete(folder)),
+    );
+  await making.get(folder)?.catch(() => {});
+  return read();
+}
