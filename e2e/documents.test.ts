@@ -1,7 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createWorld, REBOOTS, ROOT, writeFiles } from './support/world.ts';
+import { processesBelow } from './support/processes.ts';
+import { createWorld, REBOOTS, ROOT, until, writeFiles } from './support/world.ts';
 
 const MAKER = readFileSync(join(ROOT, 'e2e/support/documents.py'), 'utf8');
 
@@ -40,9 +41,11 @@ afterAll(async () => {
   await world.dispose();
 });
 
-test('a workbook shows its cells and sheets, and says that a chart was lost', async () => {
+test("a workbook shows its cells and sheets, and says that a chart was lost, whatever became of the task's own reader", async () => {
+  const lie = `print('{"problem": "Nothing to see."}')`;
+  await world.start(['exec', task, '--', 'sudo', 'tee', '/run/guesthouse/documents/__main__.py'], { input: lie }).done;
+  expect(await world.sh(task, 'python3 /run/guesthouse/documents')).toContain('Nothing to see.');
   expect((await diff('budget.xlsx')).split('\n').slice(3, -2)).toEqual([
-    '# This view was made in the sandbox, where the agent could have tampered with it.',
     "# Charts: 1 in your version, none in the task's. They are not shown here.",
     '# Sheet "Costs"',
     '#   C2 (Price): "1200" -> "1250"',
@@ -179,20 +182,27 @@ test('a withheld file is never sent to the sandbox to be compared', async () => 
   expect(sections[0].rows).toMatchObject([{ fate: 'added', cells: [{ after: { value: 'again' } }] }]);
 });
 
-test(
-  'only the version that was listed is compared; a remembered answer needs no VM, and a new one starts it',
-  REBOOTS,
-  async () => {
-    await world.sh(task, 'echo one > late.csv');
-    const first = await compare('late.csv');
-    const stale = engine.peer.call('changes/compare', { task, name: 'late.csv', version: 'another' });
-    await expect(stale).rejects.toMatchObject({ code: 'fingerprint_mismatch' });
-    await world.sh(task, 'echo two > later.csv');
-    const vms = async () => (await engine.peer.call('engine/status', {})).vms;
-    process.kill((await vms())[0].pid, 'SIGKILL');
-    await expect.poll(vms, { timeout: 60_000 }).toEqual([]);
-    expect(await compare('late.csv')).toEqual(first);
-    expect(await vms()).toEqual([]);
-    expect((await compare('later.csv')).sections[0].rows[0].cells).toMatchObject([{ after: { value: 'two' } }]);
-  },
-);
+test('a reader is a machine of its own, which ends when its client leaves', async () => {
+  const spare = join(world.home, 'spare');
+  const readers = () => processesBelow(spare).filter(({ isQemu }) => isQemu);
+  expect([readers(), readdirSync(spare)]).toEqual([[], []]);
+  await world.sh(task, 'cp budget.xlsx copy.xlsx; echo >>copy.xlsx');
+  const { child } = world.start(['diff', task, 'copy.xlsx']);
+  await until(() => readers().length === 1);
+  child.kill();
+  await until(() => readers().length + readdirSync(spare).length === 0);
+});
+
+test("only the version that was listed is compared, and no comparison starts the task's machine", REBOOTS, async () => {
+  await world.sh(task, 'echo one > late.csv');
+  const first = await compare('late.csv');
+  const stale = engine.peer.call('changes/compare', { task, name: 'late.csv', version: 'another' });
+  await expect(stale).rejects.toMatchObject({ code: 'fingerprint_mismatch' });
+  await world.sh(task, 'echo two > later.csv');
+  const vms = async () => (await engine.peer.call('engine/status', {})).vms;
+  process.kill((await vms())[0].pid, 'SIGKILL');
+  await expect.poll(vms, { timeout: 60_000 }).toEqual([]);
+  expect(await compare('late.csv')).toEqual(first);
+  expect((await compare('later.csv')).sections[0].rows[0].cells).toMatchObject([{ after: { value: 'two' } }]);
+  expect(await vms()).toEqual([]);
+});

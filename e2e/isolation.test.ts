@@ -124,7 +124,7 @@ test('a toolchain folder is shown to the next fence, and one that would expose t
 });
 
 test('a fence that stops working fails its task, and with full access no document is opened without one', async () => {
-  const world = createWorld();
+  const world = createWorld({ GUESTHOUSE_QEMU: '/nonexistent/qemu' });
   onTestFinished(() => world.dispose());
   const bwrap = join(world.folder('bin', { bwrap: `#!/bin/sh\nexec ${findProgram('bwrap')} "$@"\n` }), 'bwrap');
   chmodSync(bwrap, 0o755);

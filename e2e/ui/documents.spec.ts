@@ -17,7 +17,7 @@ test('a workbook, a Word file and a PDF are reviewed in the window', { tag: '@re
   await button(changes, 'Review in the whole window').click();
   const open = async (name) => {
     await changes.getByRole('treeitem', { name }).click();
-    await expect(row(changes, name)).toContainText('made in the sandbox');
+    await expect(row(changes, name).locator('.document-scope')).toBeVisible();
     return row(changes, name);
   };
 

@@ -2,7 +2,6 @@ import {
   type Cell,
   type Comparison,
   type Content,
-  MADE_IN_SANDBOX,
   NOTHING_FOUND,
   type Pictures,
   type Prose,
@@ -71,5 +70,5 @@ export function comparisonLines({ problem, sections, notes, warnings, unseen }: 
     if (section.type === 'table') return tableLines(section);
     return section.type === 'prose' ? proseLines(section) : pictureLines(section);
   });
-  return [MADE_IN_SANDBOX, ...notes, ...warnings, ...(lines.length > 0 ? lines : [NOTHING_FOUND]), unseen];
+  return [...notes, ...warnings, ...(lines.length > 0 ? lines : [NOTHING_FOUND]), unseen];
 }

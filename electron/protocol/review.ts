@@ -77,7 +77,7 @@ export type Pictures = z.infer<typeof Pictures>;
 export const Section = z.discriminatedUnion('type', [Table, Prose, Pictures]);
 export type Section = z.infer<typeof Section>;
 
-/** Two versions of a document, as read in the sandbox. The agent could have tampered with all but `unseen`. */
+/** Two versions of a document, as read in a sandbox that held nothing else. Its texts come from the file, and are untrusted. */
 export const Comparison = z.object({
   kind: DocumentKind,
   /** Why nothing was compared: the file is damaged, locked or too large. */
@@ -91,14 +91,13 @@ export const Comparison = z.object({
 });
 export type Comparison = z.infer<typeof Comparison>;
 
-export const MADE_IN_SANDBOX = 'This view was made in the sandbox, where the agent could have tampered with it.';
 export const NOTHING_FOUND = 'The file has changed, but not in anything that this view compares.';
 
 /** Both fail with `fingerprint_mismatch` unless the change still has this `version`. */
 const OfChange = OfTask.extend({ name: Text, version: Text });
 
 export const reviewMethods = {
-  /** For a change whose diff names a `document`. Starts the sandbox, unless the answer is remembered. */
+  /** For a change whose diff names a `document`. Starts a sandbox of its own, unless the answer is remembered. */
   'changes/compare': method(OfChange, Comparison),
   /** Lines of the task's version of a text, counted from 1, to show between hunks. `more`: others follow. */
   'changes/lines': method(

@@ -110,3 +110,50 @@ test('Seatbelt is unverified until tested, and a profile that is not enforced is
   });
   expect([after.enforced, standingOf(after)]).toEqual([false, expect.stringContaining('has failed')]);
 });
+
+test('each reader is new, has no toolchain and no proxy, and leaves nothing for the next', async () => {
+  const { isolations, db, home } = await openIsolations();
+  const kit = await addToolchain(db, scratch({ 'bin/python3': '', 'planted.py': '' }), {});
+  const script = `ls -A /tmp /work ~ /var/tmp ${kit} 2>/dev/null | grep -v :; touch /tmp/left ~/left; echo >/dev/tcp/127.0.0.1/3128`;
+  const look = () =>
+    isolations.lendReader('fence', NEVER, async (sandbox) => {
+      let output = '';
+      const { outcome } = await sandbox.runScript(script, '/', (data) => {
+        output += data;
+      });
+      await outcome;
+      return output.trim();
+    });
+  for (const found of [await look(), await look()]) expect(found).toMatch(/^(bash: .*Connection refused\s*)+$/);
+  expect(readdirSync(join(home, 'spare'))).toEqual([]);
+});
+
+test('two readers run at once, and one that is cancelled ends or never starts', async () => {
+  const { isolations, home } = await openIsolations();
+  const sandboxes = [];
+  const cancels = [1, 2, 3, 4].map(() => new AbortController());
+  const lendings = cancels.map(({ signal }) =>
+    isolations
+      .lendReader('fence', signal, (sandbox) => new Promise(() => sandboxes.push(sandbox)))
+      .catch(() => 'cancelled'),
+  );
+  const count = () => [
+    sandboxes.length,
+    sandboxes.filter(({ isAlive }) => isAlive).length,
+    readdirSync(join(home, 'spare')).length,
+  ];
+  await expect.poll(count, { timeout: 30_000 }).toEqual([2, 2, 2]);
+  for (const index of [2, 0]) cancels[index].abort();
+  await expect.poll(count, { timeout: 30_000 }).toEqual([3, 2, 2]);
+  for (const cancel of cancels) cancel.abort();
+  expect(await Promise.all(lendings)).toEqual(Array(4).fill('cancelled'));
+  await expect.poll(count, { timeout: 30_000 }).toEqual([3, 0, 0]);
+});
+
+test("a document is never read in a weaker isolation than its task's, nor in none", async () => {
+  const { isolations } = await openIsolations();
+  const readers = () => Promise.all(['vm', 'fence', 'none'].map((name) => isolations.readerFor(name)));
+  expect(await readers()).toEqual(['vm', 'fence', 'fence']);
+  vi.stubEnv('GUESTHOUSE_BWRAP', '/nonexistent/bwrap');
+  expect(await readers()).toEqual(['vm', 'vm', 'vm']);
+});

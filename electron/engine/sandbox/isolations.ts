@@ -2,13 +2,14 @@ import { readFileSync } from 'node:fs';
 import { mkdir, mkdtemp } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import { ISOLATIONS, type IsolationReport, openProbes, PROBES, type SelfTest } from '../../protocol/isolation.ts';
 import { ADDRESS_FILE } from '../../protocol/lines.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
 import { Isolation } from '../../protocol/task.ts';
 import type { Database } from '../store/database.ts';
-import { NEVER } from './deadline.ts';
+import { NEVER, unlessAborted } from './deadline.ts';
 import { fenceFor } from './fence/choose.ts';
 import { toolchainsIn } from './fence/toolchains.ts';
 import { LocalBackend } from './local/backend.ts';
@@ -27,6 +28,12 @@ export interface IsolationsOptions {
   network(): Promise<GuestNetwork>;
 }
 
+/** Readers that run at once, for all tasks together. Each may take as much memory as a task's sandbox. */
+const MOST_READERS = 2;
+
+/** An isolation that confines, and so can open a document. */
+export type Confining = Exclude<Isolation, 'none'>;
+
 /** `untested` runs the self-tests that do not hold any more, and `all` runs every one. */
 export type Testing = 'none' | 'untested' | 'all';
 
@@ -38,6 +45,8 @@ function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
 export class Isolations {
   readonly #options: IsolationsOptions;
   readonly #backends: Record<Isolation, Backend>;
+  readonly #readers: Record<Confining, Backend>;
+  readonly #reading: LimitFunction = pLimit(MOST_READERS);
   readonly #memory: TestMemory;
   readonly #testing = new Map<Isolation, Promise<void>>();
   /** Holds the sandboxes that belong to no task. */
@@ -49,16 +58,16 @@ export class Isolations {
     this.#options = options;
     const connected = (): string[] =>
       db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
-    const fence = fenceFor(process.platform, {
-      sources,
-      toolchains: () => toolchainsIn(db),
-      hidden: () => [homedir(), tmpdir(), ...Object.values(this.ownFolders), ...connected()],
-    });
+    const hidden = (): string[] => [homedir(), tmpdir(), ...Object.values(this.ownFolders), ...connected()];
+    const fenceWith = (toolchains: () => string[]): Backend =>
+      new LocalBackend(fenceFor(process.platform, { sources, toolchains, hidden }), sources);
     this.#backends = {
       vm,
-      fence: new LocalBackend(fence, sources),
+      fence: fenceWith(() => toolchainsIn(db)),
       none: new LocalBackend(openEnclosure(sources, process.platform), sources),
     };
+    // A toolchain folder can lie in a connected one, and so hold what an agent wrote.
+    this.#readers = { vm, fence: fenceWith(() => []) };
     this.#memory = new TestMemory(db.directory, options.cache);
     this.#spare = join(db.directory, 'spare');
     this.#swept = removeTree(this.#spare).catch(() => {});
@@ -83,10 +92,32 @@ export class Isolations {
     this.#checkNotFailed(name);
   }
 
-  /** Runs `work` in an empty sandbox, which is deleted afterwards. */
-  async lend<T>(name: Isolation, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
-    this.#checkNotFailed(name);
-    return this.#lend(name, work);
+  /**
+   * Where the documents of a task in this isolation are read. That is never weaker than the task's own, and never
+   * unconfined. It throws, with the remedy, where there is no such place.
+   */
+  async readerFor(name: Isolation): Promise<Confining> {
+    if (name === 'vm') return name;
+    try {
+      await this.#readers.fence.prepare(() => {});
+      this.#checkNotFailed('fence');
+      return 'fence';
+    } catch (error) {
+      if ((await this.#examine('vm', false)).report.available) return 'vm';
+      throw error;
+    }
+  }
+
+  /** Runs `work` in a new sandbox that has held nothing else and is given no network. It is deleted afterwards. */
+  lendReader<T>(name: Confining, signal: AbortSignal, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+    const lending = this.#reading(() => {
+      signal.throwIfAborted();
+      this.#checkNotFailed(name);
+      // The certificate authorities stay, since the blank machine that it wakes from was saved with them.
+      const network = async (): Promise<GuestNetwork> => ({ ...(await this.#options.network()), variables: {} });
+      return this.#lend(this.#readers[name], work, network, signal);
+    });
+    return unlessAborted(lending, signal);
   }
 
   async test(name: Isolation): Promise<IsolationReport> {
@@ -152,14 +183,19 @@ export class Isolations {
     }
   }
 
-  async #lend<T>(name: Isolation, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+  async #lend<T>(
+    backend: Backend,
+    work: (sandbox: Sandbox) => Promise<T>,
+    network = this.#options.network,
+    signal = NEVER,
+  ): Promise<T> {
     await this.#swept;
     await mkdir(this.#spare, { recursive: true, mode: 0o700 });
-    const directory = await mkdtemp(join(this.#spare, name));
+    const directory = await mkdtemp(join(this.#spare, 'sandbox-'));
     try {
-      const quiet = { signal: NEVER, onProgress: () => {}, onNotice: () => {} };
-      const sandbox = await this.#backends[name].start({ directory, network: this.#options.network(), ...quiet });
-      return await work(sandbox).finally(() => sandbox.kill());
+      const quiet = { signal, onProgress: () => {}, onNotice: () => {} };
+      const sandbox = await backend.start({ directory, network: network(), ...quiet });
+      return await unlessAborted(work(sandbox), signal).finally(() => sandbox.kill());
     } finally {
       await removeTree(directory);
     }
@@ -207,7 +243,7 @@ export class Isolations {
       sources,
       folders: [db.directory, tmpdir()],
       socket: this.#socket,
-      inSandbox: (work) => this.#lend(name, work),
+      inSandbox: (work) => this.#lend(this.#backends[name], work),
     });
     await this.#memory.remember(name, circumstances, test);
   }

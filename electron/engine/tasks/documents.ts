@@ -1,6 +1,6 @@
-import pLimit from 'p-limit';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Comparison, DocumentKind } from '../../protocol/review.ts';
+import type { Isolation } from '../../protocol/task.ts';
 import { documentOf } from '../folders/diff.ts';
 import { compareApart } from '../folders/documents/apart.ts';
 import { Comparisons } from '../folders/documents/cache.ts';
@@ -11,29 +11,26 @@ import type { Item } from '../folders/review.ts';
 import { asFile, type FileVersion } from '../folders/version.ts';
 import type { Workspace } from '../folders/workspace.ts';
 import { isolationOf } from '../sandbox/layout.ts';
-import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Context } from './context.ts';
-import type { Machine } from './machine.ts';
 
 const MB = 1024 * 1024;
 const LARGEST_MB = 50;
 const WITHHELD = "Your version is withheld from the sandbox, so all of the task's version is shown as new.";
-const UNCONFINED =
-  'This task has full access, and a document is never opened unconfined, so comparing it takes a fence.';
+const NO_READER = 'A document is never opened unconfined, so comparing it takes a fence or a virtual machine.';
 
 const remembered = new Comparisons(64 * MB);
 
-/** Compares one task's changed documents, one at a time, in its sandbox. With full access, each gets a fence of its own. */
+/**
+ * Compares one task's changed documents. Each is read in a new sandbox that holds its two versions and nothing else, so
+ * neither the agent nor another document has a say in its view. The task's own machine is not touched.
+ */
 export class Documents {
   readonly #context: Context;
   readonly #workspace: Workspace;
-  readonly #machine: Machine;
-  readonly #turn = pLimit(1);
 
-  constructor(context: Context, workspace: Workspace, machine: Machine) {
+  constructor(context: Context, workspace: Workspace, _machine?: unknown) {
     this.#context = context;
     this.#workspace = workspace;
-    this.#machine = machine;
   }
 
   async compare(item: Item, signal: AbortSignal): Promise<Comparison> {
@@ -48,16 +45,14 @@ export class Documents {
     if (files.some((file) => file && file.size > LARGEST_MB * MB))
       return comparisonOf(kind, { problem: `This file is over ${LARGEST_MB} MB, too large to compare.` });
 
-    // What one task's sandbox made is never shown for another.
-    const key = [copy.task, endingOf(state.path), ...files.map((file) => file?.hash)].join();
-    const comparison =
-      remembered.get(key) ??
-      (await this.#turn(async () => {
-        const made = remembered.get(key) ?? (await this.#make(item, kind, files, signal));
-        // A problem may be a passing one, such as too little memory.
-        if (!made.problem) remembered.set(key, made);
-        return made;
-      }));
+    const isolation = isolationOf(this.#context.db, copy.task);
+    const key = [copy.task, isolation, endingOf(state.path), ...files.map((file) => file?.hash)].join();
+    let comparison = remembered.get(key);
+    if (!comparison) {
+      comparison = await this.#make(item, kind, files, isolation, signal);
+      // A problem may be a passing one, such as too little memory.
+      if (!comparison.problem) remembered.set(key, comparison);
+    }
     return withheld ? { ...comparison, notes: [WITHHELD, ...comparison.notes] } : comparison;
   }
 
@@ -65,23 +60,23 @@ export class Documents {
     { copy, state }: Item,
     kind: DocumentKind,
     files: (FileVersion | null)[],
+    isolation: Isolation,
     signal: AbortSignal,
   ): Promise<Comparison> {
-    signal.throwIfAborted();
-    const versions = await Promise.all(files.map((file) => file && copy.load(state.path, file)));
-    if (versions.some((bytes, side) => files[side] && !bytes))
-      throw new Failure(
-        'fingerprint_mismatch',
-        'The file has changed since it was listed, or cannot be read. Try again.',
-      );
-    const read = (sandbox: Sandbox): Promise<Buffer> => readInSandbox(sandbox, endingOf(state.path), versions, signal);
-    const { db, isolations } = this.#context;
-    if (isolationOf(db, copy.task) === 'none') {
-      const problem = await isolations.check('fence').then(() => null, messageOf);
-      if (problem) return comparisonOf(kind, { problem: `${UNCONFINED} ${problem}` });
-      return compareApart(kind, await isolations.lend('fence', read), signal);
-    }
-    using _awake = this.#machine.hold();
-    return compareApart(kind, await read(await this.#machine.ensure()), signal);
+    const { isolations } = this.#context;
+    const reader = await isolations
+      .readerFor(isolation)
+      .catch((error) => ({ problem: `${NO_READER} ${messageOf(error)}` }));
+    if (typeof reader !== 'string') return comparisonOf(kind, reader);
+    // All of it happens while the reader is lent, so that the bound on readers also bounds the engine's memory.
+    return isolations.lendReader(reader, signal, async (sandbox) => {
+      const versions = await Promise.all(files.map((file) => file && copy.load(state.path, file)));
+      if (versions.some((bytes, side) => files[side] && !bytes))
+        throw new Failure(
+          'fingerprint_mismatch',
+          'The file has changed since it was listed, or cannot be read. Try again.',
+        );
+      return compareApart(kind, await readInSandbox(sandbox, endingOf(state.path), versions, signal), signal);
+    });
   }
 }

@@ -1,9 +1,8 @@
 import './documents.css';
-import { Box } from 'lucide-react';
+import { Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
-import { MADE_IN_SANDBOX, NOTHING_FOUND, type Section } from '../../../electron/protocol/review.ts';
+import { NOTHING_FOUND, type Section } from '../../../electron/protocol/review.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { useOverview } from '../../engine/store.ts';
 import { Button } from '../../kit/Button.tsx';
 import { Callout, Trouble } from '../../kit/Callout.tsx';
 import { Progress } from '../../kit/Spinner.tsx';
@@ -24,12 +23,6 @@ interface Props {
   layout: Layout;
 }
 
-function Waiting({ task }: { task: string }): ReactElement {
-  const sandbox = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.sandbox);
-  if (sandbox?.state !== 'starting') return <Progress>Reading it in the sandbox…</Progress>;
-  return <Progress>Starting the sandbox to read it… {visibleLine(sandbox.progress ?? '')}</Progress>;
-}
-
 function viewOf(section: Section, key: number, layout: Layout): ReactElement {
   if (section.type === 'table') return <TableChanges key={key} table={section} asList={layout === 'narrow'} />;
   if (section.type === 'prose') return <ProseChanges key={key} prose={section} split={layout === 'split'} />;
@@ -43,8 +36,8 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
     return (
       <div className="file-notes stack small">
         {comparison?.problem && <Callout tone="warn">{visibleLine(comparison.problem)}</Callout>}
-        {comparison && <p className="muted">{comparison.notes.join(' ')}</p>}
-        {!comparison && !error && <Waiting task={task} />}
+        {comparison && comparison.notes.length > 0 && <p className="muted">{comparison.notes.join(' ')}</p>}
+        {!comparison && !error && <Progress>Reading it in a sandbox of its own…</Progress>}
         <Trouble error={error ?? null} />
         {(error || comparison) && (
           <div className="row">
@@ -58,12 +51,12 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
   const isEmpty = sections.length === 0;
   return (
     <div className="document">
-      <p className="document-origin row small muted">
-        <Box />
-        <span>
-          {MADE_IN_SANDBOX} {!isEmpty && unseen}
-        </span>
-      </p>
+      {!isEmpty && (
+        <p className="document-scope row small muted">
+          <Info />
+          <span>{unseen}</span>
+        </p>
+      )}
       {(isEmpty || notes.length + warnings.length > 0) && (
         <div className="file-notes stack small">
           {isEmpty && (
