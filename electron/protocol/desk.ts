@@ -72,4 +72,7 @@ export const deskMethods = {
   'sandbox/progress': method(None, z.object({ step: z.string().nullable() })),
   /** With `prune`, first deletes the old images. */
   'storage/disks': method(z.object({ prune: z.boolean().optional() }), Disks),
+
+  /** Serves the app on loopback for as long as this connection lasts. */
+  'browser/open': method(z.object({ port: z.int().min(0).max(65535).optional() }), z.object({ url: z.string() })),
 };

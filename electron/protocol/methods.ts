@@ -26,10 +26,9 @@ import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
 import { processMethods } from './processes.ts';
 import { reviewMethods } from './review.ts';
-import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from './task.ts';
+import { Id, Task } from './task.ts';
+import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
-
-const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
 
 export const PROTOCOL_VERSION = 1;
 
@@ -51,6 +50,7 @@ export const methods = {
   ...networkMethods,
   ...processMethods,
   ...reviewMethods,
+  ...taskMethods,
   ...trashMethods,
 
   /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
@@ -60,43 +60,6 @@ export const methods = {
   ),
   /** A snapshot, after which events follow. A client that reconnects takes a new one. */
   'state/subscribe': method(None, z.object({ seq: z.number(), tasks: z.array(Task), approvals: z.array(Action) })),
-
-  'task/create': method(
-    z.object({
-      folders: NewFolders,
-      mode: Mode.optional(),
-      model: Text.optional(),
-      isolation: Isolation.optional(),
-    }),
-    Task,
-  ),
-  /**
-   * A hint that the user is typing: for a task, or for a new one with these folders. Its sandbox is made ready, and the
-   * call returns when it is, or could not be.
-   */
-  'task/warm': method(z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]), None),
-  'task/list': method(None, z.array(Task)),
-  'task/read': method(
-    OfTask,
-    z.object({ seq: z.number(), task: Task, messages: z.array(Message), actions: z.array(Action) }),
-  ),
-  'task/configure': method(OfTask.extend({ mode: Mode.optional(), model: Text.optional() }), Task),
-  /** Starts a turn, or queues the prompt during one. Returns at once. */
-  'task/send': method(
-    OfTask.extend({
-      prompt: z.string().max(LIMITS.prompt),
-      attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional(),
-    }),
-    Task,
-  ),
-  /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
-  'task/wait': method(
-    OfTask.extend({ until: z.enum(['settled', 'ended']) }),
-    z.object({ state: TaskState, outcome: TurnOutcome.nullable(), reply: z.string(), error: Problem.nullable() }),
-  ),
-  'task/stop': method(OfTask, Task),
-  /** Moves it to the trash. Where it has work that is nowhere else, fails with `changes_would_be_lost` unless `yes` is set. */
-  'task/remove': method(OfTask.extend({ yes: z.boolean().optional() }), None),
 
   'action/read': method(z.object({ id: Id }), Action),
   'approval/list': method(z.object({ task: Id.optional() }), z.array(Action)),
@@ -204,8 +167,6 @@ export const methods = {
   ),
   'engine/status': method(None, z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) })),
   'engine/stop': method(None, None),
-  /** Serves the app on loopback for as long as this connection lasts. */
-  'browser/open': method(z.object({ port: z.int().min(0).max(65535).optional() }), z.object({ url: z.string() })),
 };
 
 export type MethodName = keyof typeof methods;

@@ -8,7 +8,6 @@ import { placeOf } from '../../gate/gate.ts';
 import { explainCommand } from '../../gate/verdict/verdict.ts';
 import { HOME } from '../../sandbox/sandbox.ts';
 import type { Engine } from '../engine.ts';
-import { serveBrowser } from '../web.ts';
 import { deskHandlers } from './desk.ts';
 import { runDoctor } from './doctor.ts';
 import { folderHandlers } from './folders.ts';
@@ -22,6 +21,7 @@ import { networkHandlers } from './network.ts';
 import { processHandlers } from './processes.ts';
 import { reviewHandlers } from './review.ts';
 import { storageHandlers } from './storage.ts';
+import { taskHandlers } from './tasks.ts';
 import { trashHandlers } from './trash.ts';
 
 function approvals({ gate }: Engine, task?: string): Action[] {
@@ -43,6 +43,7 @@ export const handlers: Handlers<typeof methods> = {
   ...processHandlers,
   ...reviewHandlers,
   ...storageHandlers,
+  ...taskHandlers,
   ...trashHandlers,
 
   'client/hello': ({ protocol, client, variables }, _engine, connection) => {
@@ -58,35 +59,6 @@ export const handlers: Handlers<typeof methods> = {
     connection.subscribe();
     return { seq: engine.seq, tasks: engine.tasks.all().map((task) => task.view()), approvals: approvals(engine) };
   },
-
-  'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, false, caller.client)).view(),
-  'task/warm': (params, { tasks }) =>
-    'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
-  'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
-  'task/read': ({ task }, { seq, tasks, chat, gate }) => ({
-    seq,
-    task: tasks.get(task).view(),
-    messages: chat.list(task),
-    actions: gate.actions
-      .ofTask(task)
-      .map((action) => ({ ...toPublic(action), output: chat.live.get(action.id) ?? action.output })),
-  }),
-  'task/configure': (params, { tasks }, { caller }) => tasks.configure(params, caller).view(),
-  'task/send': async (params, { tasks }, { caller }) => (await tasks.send(params, caller)).view(),
-  'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
-    db.until(() => {
-      const { state, outcome, error } = tasks.get(task).view();
-      return state === 'running' || (state === 'waiting' && until === 'ended')
-        ? undefined
-        : { state, outcome, error, reply: chat.reply(task) };
-    }, signal),
-  'task/stop': async ({ task }, { tasks }) => {
-    const setUp = tasks.preparations.runIn(task);
-    if (setUp) return tasks.preparations.stopRun(setUp);
-    await Promise.all([tasks.get(task).visits.stop(), tasks.get(task).turns.stop()]);
-    return tasks.get(task).view();
-  },
-  'task/remove': ({ task, yes }, { tasks }) => tasks.remove(task, yes ?? false),
 
   'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
   'approval/list': ({ task }, engine) => approvals(engine, task && engine.tasks.get(task).id),
@@ -136,5 +108,4 @@ export const handlers: Handlers<typeof methods> = {
       .flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
   }),
   'engine/stop': (_params, { leave }) => void setImmediate(leave),
-  'browser/open': async ({ port }, _engine, connection) => ({ url: await serveBrowser(connection, port ?? 0) }),
 };

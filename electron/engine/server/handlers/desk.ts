@@ -11,6 +11,7 @@ import { readViews, saveViews } from '../../store/views.ts';
 import { findPaths } from '../../tasks/mentions.ts';
 import { archive, rename, search } from '../../tasks/shelf.ts';
 import { disksOf } from '../../tasks/upkeep/clean.ts';
+import { serveBrowser } from '../web.ts';
 import type { Handlers } from './handler.ts';
 import { upkeepHandlers } from './upkeep.ts';
 
@@ -49,4 +50,6 @@ export const deskHandlers: Handlers<typeof deskMethods> = {
   },
   'sandbox/progress': (_params, { preparing }) => ({ step: preparing }),
   'storage/disks': ({ prune }, engine) => disksOf(engine, engine.tasks, prune ?? false),
+
+  'browser/open': async ({ port }, _engine, connection) => ({ url: await serveBrowser(connection, port ?? 0) }),
 };

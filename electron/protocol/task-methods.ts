@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { Action } from './gate.ts';
+import { LIMITS } from './limits.ts';
+import { method, None, OfTask, Text } from './method.ts';
+import { Mode } from './modes.ts';
+import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from './task.ts';
+
+const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
+
+/** Making tasks, and starting and ending their turns. */
+export const taskMethods = {
+  'task/create': method(
+    z.object({
+      folders: NewFolders,
+      mode: Mode.optional(),
+      model: Text.optional(),
+      isolation: Isolation.optional(),
+    }),
+    Task,
+  ),
+  /**
+   * A hint that the user is typing: for a task, or for a new one with these folders. Its sandbox is made ready, and the
+   * call returns when it is, or could not be.
+   */
+  'task/warm': method(z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]), None),
+  'task/list': method(None, z.array(Task)),
+  'task/read': method(
+    OfTask,
+    z.object({ seq: z.number(), task: Task, messages: z.array(Message), actions: z.array(Action) }),
+  ),
+  'task/configure': method(OfTask.extend({ mode: Mode.optional(), model: Text.optional() }), Task),
+  /** Starts a turn, or queues the prompt during one. Returns at once. */
+  'task/send': method(
+    OfTask.extend({
+      prompt: z.string().max(LIMITS.prompt),
+      attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional(),
+    }),
+    Task,
+  ),
+  /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
+  'task/wait': method(
+    OfTask.extend({ until: z.enum(['settled', 'ended']) }),
+    z.object({ state: TaskState, outcome: TurnOutcome.nullable(), reply: z.string(), error: Problem.nullable() }),
+  ),
+  'task/stop': method(OfTask, Task),
+  /** Moves it to the trash. Where it has work that is nowhere else, fails with `changes_would_be_lost` unless `yes` is set. */
+  'task/remove': method(OfTask.extend({ yes: z.boolean().optional() }), None),
+};
