@@ -1,8 +1,9 @@
 """
 The warden: does in a fence, or under full access, what sshd and cgroups do in a VM. In a fence it is on the inside.
 
-    warden own|shared        whether the loopback is the sandbox's own, or the host's
+    warden own|shared [MEMORY-MB PROCESSES]
 
+The first says whether the loopback is the sandbox's own, or the host's. The others are the limits of a Linux fence.
 Descriptor 3 is a listening socket. Each connection starts with a request, and most get a process of their own.
 When standard input ends, the engine has gone, and all that was started here is ended.
 """
@@ -18,11 +19,13 @@ import traceback
 
 import frames
 import keeper
+import limits
 import loopback
 import processes
 
 SHARED = sys.argv[1] == 'shared'
 WARDEN = os.getpid()
+LIMITS = limits.Limits(*map(int, sys.argv[2:])) if sys.argv[2:] else None
 
 door = socket.socket(fileno=3)
 # By the id of their command.
@@ -83,7 +86,7 @@ def dial(connection: socket.socket, request: dict) -> None:
 
 
 FORKED = {
-    'run': keeper.keep,
+    'run': lambda connection, request: keeper.keep(connection, request, LIMITS),
     'stop': stop,
     'running': running,
     'service': service,
@@ -154,7 +157,12 @@ def main() -> None:
     processes.shrug_off_signals()
     wake = processes.watch_children()
     print('ready', flush=True)
-    while keeper.LIFELINE not in (ready := select.select([keeper.LIFELINE, wake, door], [], [])[0]):
+    while True:
+        patience = limits.INTERVAL if LIMITS and keepers else None
+        if keeper.LIFELINE in (ready := select.select([keeper.LIFELINE, wake, door], [], [], patience)[0]):
+            break
+        if LIMITS and keepers:
+            LIMITS.enforce(keepers.values())
         if wake in ready:
             os.read(wake, 4096)
             bury()

@@ -5,6 +5,8 @@ From the engine: I input, N the end of input, W a terminal's size.
 To the engine: O output, E errors, X the command's own end, C the end of its output, D no descendant is left.
 """
 
+from __future__ import annotations
+
 import contextlib
 import fcntl
 import json
@@ -18,6 +20,7 @@ import threading
 
 import frames
 import processes
+from limits import Limits
 
 CHUNK = 64 * 1024
 LIFELINE = 0
@@ -28,7 +31,7 @@ def _resize(terminal: int, size: dict) -> None:
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack('4H', size['rows'], size['cols'], 0, 0))
 
 
-def _become(request: dict, streams: tuple[int, int, int]) -> None:
+def _become(request: dict, streams: tuple[int, int, int], limits: Limits | None) -> None:
     status = 125
     try:
         for place, descriptor in enumerate(streams):
@@ -36,6 +39,8 @@ def _become(request: dict, streams: tuple[int, int, int]) -> None:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
+        if limits:
+            limits.bind_command()
         subject = request['cwd']
         os.chdir(subject)
         status, subject = 126, request['argv'][0]
@@ -110,7 +115,7 @@ class Output:
                 self.tell(b'C')
 
 
-def keep(connection: socket.socket, request: dict) -> None:
+def keep(connection: socket.socket, request: dict, limits: Limits | None) -> None:
     os.setsid()
     wake = processes.watch_children()
     is_terminal = bool(request.get('terminal'))
@@ -129,7 +134,7 @@ def keep(connection: socket.socket, request: dict) -> None:
         if request.get('merged'):
             os.close(to_errors)
     if not (command := os.fork()):
-        _become(request, streams)
+        _become(request, streams, limits)
     for descriptor in set(streams):
         os.close(descriptor)
     frames.answer(connection, True)

@@ -3,14 +3,39 @@
     launch.py SOCKET FILTER PROGRAM ARGS...
 
 The program gets the socket as descriptor 3, and the bytes that FILTER spells in hexadecimal as descriptor 4.
+Only a Linux fence has a filter.
 """
 
+import contextlib
+import ctypes
 import fcntl
 import os
 import socket
 import sys
 
+CLONE_NEWNS = 0x2_0000
+MS_RDONLY, MS_NOSUID, MS_NOEXEC, MS_REMOUNT, MS_BIND = 1, 2, 8, 32, 4096
+
+
+def shield_devices() -> None:
+    """
+    Root owns /dev/null and its like, so a command could change their modes for the whole computer. On a read-only mount
+    they work as ever. bubblewrap cannot make one that allows devices, but keeps one that it finds.
+    """
+    libc = ctypes.CDLL(None)
+    # The remount must only ever happen in a mount namespace of this process's own.
+    if libc.unshare(CLONE_NEWNS) == 0:
+        kept = os.statvfs('/dev').f_flag & (MS_NOSUID | MS_NOEXEC)
+        libc.mount(None, b'/dev', None, ctypes.c_ulong(MS_REMOUNT | MS_BIND | MS_RDONLY | kept), None)
+
+
 path, code, *argv = sys.argv[1:]
+if code:
+    # When the computer's memory runs out, the kernel ends a fence's process before any of the user's.
+    with contextlib.suppress(OSError), open('/proc/self/oom_score_adj', 'w') as score:
+        score.write('1000')
+    if os.getuid() == 0:
+        shield_devices()
 door = socket.socket(socket.AF_UNIX)
 door.bind(path)
 door.listen(1024)

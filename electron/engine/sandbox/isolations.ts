@@ -12,7 +12,7 @@ import type { Database } from '../store/database.ts';
 import { NEVER, unlessAborted } from './deadline.ts';
 import { fenceFor } from './fence/choose.ts';
 import { toolchainsIn } from './fence/toolchains.ts';
-import { LocalBackend } from './local/backend.ts';
+import { LocalBackend, type Quota } from './local/backend.ts';
 import { openEnclosure } from './local/open.ts';
 import { removeTree } from './local/room.ts';
 import type { Backend, GuestNetwork, Sandbox } from './sandbox.ts';
@@ -28,8 +28,9 @@ export interface IsolationsOptions {
   network(): Promise<GuestNetwork>;
 }
 
-/** Readers that run at once, for all tasks together. Each may take as much memory as a task's sandbox. */
+/** Readers that run at once, for all tasks together. A VM among them has the size of a task's. */
 const MOST_READERS = 2;
+const READER_QUOTA: Quota = { memoryMb: 2048, processes: 512 };
 
 /** An isolation that confines, and so can open a document. */
 export type Confining = Exclude<Isolation, 'none'>;
@@ -59,15 +60,15 @@ export class Isolations {
     const connected = (): string[] =>
       db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
     const hidden = (): string[] => [homedir(), tmpdir(), ...Object.values(this.ownFolders), ...connected()];
-    const fenceWith = (toolchains: () => string[]): Backend =>
-      new LocalBackend(fenceFor(process.platform, { sources, toolchains, hidden }), sources);
+    const fenceWith = (toolchains: () => string[], quota?: Quota): Backend =>
+      new LocalBackend(fenceFor(process.platform, { sources, toolchains, hidden, quota }), sources);
     this.#backends = {
       vm,
       fence: fenceWith(() => toolchainsIn(db)),
       none: new LocalBackend(openEnclosure(sources, process.platform), sources),
     };
     // A toolchain folder can lie in a connected one, and so hold what an agent wrote.
-    this.#readers = { vm, fence: fenceWith(() => []) };
+    this.#readers = { vm, fence: fenceWith(() => [], READER_QUOTA) };
     this.#memory = new TestMemory(db.directory, options.cache);
     this.#spare = join(db.directory, 'spare');
     this.#swept = removeTree(this.#spare).catch(() => {});

@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readdirSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { quote } from '../link/quote.ts';
@@ -116,3 +118,70 @@ test('without bubblewrap nothing starts, and nothing is made', async () => {
   });
   expect(existsSync(directory)).toBe(false);
 });
+
+test("a toolchain's logins, keys and sockets are out of reach, and its other settings are not", async () => {
+  const hidden = {
+    'etc/npmrc': '//packages.example/:_authToken=canary',
+    'versions/node/v24/etc/npmrc': 'proxy=http://me:canary@proxy.example',
+    'pip.conf': '[global]\nindex-url = https://me:canary@packages.example/simple',
+    'conf/settings.xml': '<server><password>canary</password></server>',
+    '.git/config': 'url = https://me:canary@git.example/kit',
+    'credentials.toml': 'canary',
+    '.env.local': 'canary',
+    'ssl/client.key': '-----BEGIN PRIVATE KEY-----\ncanary',
+  };
+  const shown = {
+    '.npmrc': 'fund=false\n; _authToken=shown\n_authToken=$TOKEN',
+    'maven/settings.xml': '<!--\n<password>shown</password>\n-->',
+    'ssl/cacert.pem': '-----BEGIN CERTIFICATE-----',
+  };
+  const kit = scratch({ ...hidden, ...shown });
+  await using server = createServer((client) => client.end('canary'));
+  await once(server.listen(join(kit, 'daemon')), 'listening');
+  const { sh, notices } = await start(bubblewrapEnclosure(hostWith([kit])));
+  expect(await sh(`cd ${kit}; cat ${Object.keys({ ...hidden, ...shown }).join(' ')}`)).toBe(
+    Object.values(shown).join(''),
+  );
+  expect(await sh(python(`import socket; socket.socket(socket.AF_UNIX).connect('${kit}/daemon')`))).toMatch(/Error/);
+  expect(notices).toEqual([expect.stringMatching(/look like credentials.*\.env\.local.*and 4 more/)]);
+});
+
+test('a command that takes too much memory or too many processes is ended and told why, and the others go on', async () => {
+  const { sh } = await start(bubblewrapEnclosure({ ...hostWith(), quota: { memoryMb: 100, processes: 40 } }));
+  await sh('sleep 600 >/dev/null 2>&1 & echo $! >bystander');
+  expect(await sh(`${python("import time; kept = b'x' * 150_000_000; time.sleep(600)")}; echo "status $?"`)).toMatch(
+    /a fence may use 100 MB of memory.*status 137/s,
+  );
+  // The kernel refuses the fork, or for root the warden ends the command.
+  const spawning =
+    "import subprocess; [each.wait() for each in [subprocess.Popen(['sleep', '600']) for _ in range(60)]]";
+  expect(await sh(python(spawning))).toMatch(/a fence may run 40 processes|Resource temporarily unavailable/);
+  expect(await sh('kill -0 $(<bystander) && read -r score </proc/self/oom_score_adj && echo $score')).toBe('1000\n');
+});
+
+test('memory that processes share counts once', async () => {
+  const { sh } = await start(bubblewrapEnclosure({ ...hostWith(), quota: { memoryMb: 100, processes: 40 } }));
+  const code =
+    "import os, time\nkept = b'x' * 60_000_000\nchild = os.fork()\ntime.sleep(1.1)\nif child: print(os.wait()[1])";
+  expect(await sh(python(code))).toBe('0\n');
+});
+
+test('shared memory and terminals work, and nothing else can be put in memory as a file', async () => {
+  const { sh, directory } = await start();
+  const code = "import multiprocessing, os; multiprocessing.Lock(); os.openpty(); open('/dev/shm/kept', 'w')";
+  expect(await sh(`${python(code)}; echo fine >/dev/null; echo fine >/dev/stdout; touch /dev/new`)).toMatch(
+    /^fine\n.*Read-only/,
+  );
+  expect(readdirSync(join(directory, 'room', 'shm'))).toEqual(['kept']);
+});
+
+test.runIf(process.getuid() === 0)(
+  "run by root, it cannot change the computer's devices, nor read what the kernel tells only root",
+  async () => {
+    const { sh } = await start();
+    const code =
+      "import os; print([bool(os.statvfs(path).f_flag & os.ST_RDONLY) for path in ['/dev/null', '/dev/tty', '/proc/version', '/work']])";
+    expect(await sh(python(code))).toBe('[True, True, True, False]\n');
+    expect(await sh('find /proc -maxdepth 1 -type f ! -perm -o=r -fstype proc; head -c1 /proc/vmallocinfo')).toBe('');
+  },
+);

@@ -1,15 +1,17 @@
 import { execFile } from 'node:child_process';
-import { existsSync, globSync, lstatSync, readlinkSync } from 'node:fs';
+import { existsSync, globSync, lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import { USUAL_PLACES } from '../layout.ts';
 import { findProgram } from '../lifeline.ts';
-import type { Enclosure } from '../local/backend.ts';
+import type { Enclosure, Quota } from '../local/backend.ts';
 import { findPrograms, outputOf, systemPath } from '../local/programs.ts';
 import { removeTree } from '../local/room.ts';
 import { HOME, SCRIPTS, WORK } from '../sandbox.ts';
+import { LARGEST_SIZE } from '../size.ts';
+import { credentialsIn, credentialsNotice } from './credentials.ts';
 import { seccompFilter } from './seccomp.ts';
 import { explainRefusal } from './trouble.ts';
 import {
@@ -43,7 +45,8 @@ const OWN_SETTINGS = {
   'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
 };
 const AS_ROOT =
-  "Guesthouse runs as root, so commands own the system's files and devices that they see. Use an ordinary account.";
+  'Guesthouse runs as root, so commands can read the files of root in /usr and in toolchain folders. Use an ordinary account.';
+const QUOTA: Quota = { memoryMb: LARGEST_SIZE.memoryMb, processes: 4096 };
 const WARDEN = '/run/warden';
 const RUN = '/run/settings';
 
@@ -66,13 +69,18 @@ export interface Mounts {
   links: readonly (readonly [target: string, path: string])[];
   /** Paths below /etc. */
   settings: readonly string[];
+  /** Files that read as empty. */
+  masked?: readonly string[];
+  asRoot?: boolean;
   room: string;
   sources: string;
 }
 
 /** The root starts empty. No mount point lies in a folder that the agent can write to, or bubblewrap would follow its links. */
-export function bubblewrapArguments({ layers, links, settings, room, sources }: Mounts): string[] {
-  const writable = { work: WORK, home: HOME, scratch: USUAL_PLACES.scratch, tmp: '/tmp' };
+export function bubblewrapArguments(mounts: Mounts): string[] {
+  const { layers, links, settings, masked = [], asRoot, room, sources } = mounts;
+  // Shared memory is a folder on the disk too, since files in memory would count against no process.
+  const writable = { work: WORK, home: HOME, scratch: USUAL_PLACES.scratch, tmp: '/tmp', shm: '/dev/shm' };
   return [
     ...CONFINEMENT,
     ...['--seccomp', '4', '--chdir', '/'],
@@ -80,6 +88,7 @@ export function bubblewrapArguments({ layers, links, settings, room, sources }: 
     ...Object.entries(writable).flatMap(([name, path]) => ['--bind', join(room, name), path]),
     ...links.flatMap((link) => ['--symlink', ...link]),
     ...layers.flatMap(({ path, shown }) => (shown ? ['--ro-bind', path, path] : ['--tmpfs', path])),
+    ...masked.flatMap((path) => ['--ro-bind', join(room, 'run', 'empty'), path]),
     ...settings.flatMap((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]),
     ...Object.keys(OWN_SETTINGS).flatMap((name) => ['--ro-bind', join(room, 'run', name), `/etc/${name}`]),
     ...['--ro-bind', join(sources, 'guest'), SCRIPTS, '--ro-bind', join(sources, 'warden'), WARDEN],
@@ -87,8 +96,16 @@ export function bubblewrapArguments({ layers, links, settings, room, sources }: 
     ...layers.flatMap(({ path, shown }) => (shown ? [] : ['--remount-ro', path])),
     // It lists the keys of the user's session.
     ...(existsSync('/proc/keys') ? ['--dev-bind', '/dev/null', '/proc/keys'] : []),
-    ...['--remount-ro', '/', '--'],
+    // Root owns the kernel's files there, and a change of their modes would hold for the whole computer.
+    ...(asRoot ? ['--remount-ro', '/proc'] : []),
+    ...['--remount-ro', '/dev', '--remount-ro', '/', '--'],
   ];
+}
+
+/** What the kernel tells only root, such as its addresses and the use of every page. */
+function rootsKernelFiles(): string[] {
+  const files = readdirSync('/proc', { withFileTypes: true }).filter((entry) => entry.isFile());
+  return files.map(({ name }) => `/proc/${name}`).filter((path) => (lstatSync(path).mode & 0o004) === 0);
 }
 
 function unavailable(message: string): Failure {
@@ -130,20 +147,25 @@ export function bubblewrapEnclosure(host: Host): Enclosure {
         outputOf(program, '--version'),
         tryOut(program),
       ]);
+      const asRoot = process.getuid?.() === 0;
       return {
         programs,
         version: `${program}, ${version}`,
-        limits: process.getuid?.() === 0 ? [AS_ROOT] : [],
+        limits: asRoot ? [AS_ROOT] : [],
         async plan(room, _proxyPort, onNotice) {
           for (const path of missing) onNotice(missingNotice(path));
-          if (present.some((path) => isWithin(path, '/tmp'))) {
-            // Its mount point must not meet a link that the agent left there.
-            await removeTree(join(room, 'tmp'));
-            await mkdir(join(room, 'tmp'));
+          // The mount point of a toolchain must not meet a link that the agent left there.
+          for (const name of present.some((path) => isWithin(path, '/tmp')) ? ['shm', 'tmp'] : ['shm']) {
+            if (existsSync(join(room, name))) await removeTree(join(room, name));
+            await mkdir(join(room, name));
           }
+          const credentials = (await credentialsIn(present)).filter((path) => isShownBy(layers, path));
+          if (credentials.length > 0) onNotice(credentialsNotice(credentials));
+          const masked = [...credentials, ...(asRoot ? rootsKernelFiles() : [])];
+          await writeFile(join(room, 'run', 'empty'), '');
           for (const [file, text] of Object.entries(OWN_SETTINGS)) await writeFile(join(room, 'run', file), text);
           const settings = globSync(SETTINGS, { cwd: '/etc' });
-          const args = bubblewrapArguments({ layers, links, settings, room, sources: host.sources });
+          const args = bubblewrapArguments({ layers, links, settings, masked, asRoot, room, sources: host.sources });
           const base = fencedVariables(HOME, present, systemPath('linux'));
           return {
             places: USUAL_PLACES,
@@ -153,6 +175,7 @@ export function bubblewrapEnclosure(host: Host): Enclosure {
             base: { ...base, USER: 'agent', LOGNAME: 'agent', LANG: 'C.UTF-8' },
             wrapper: () => [program, ...args],
             filter: seccompFilter(arch),
+            quota: host.quota ?? QUOTA,
           };
         },
       };

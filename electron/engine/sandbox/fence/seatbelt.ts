@@ -6,6 +6,7 @@ import { findProgram } from '../lifeline.ts';
 import type { Enclosure } from '../local/backend.ts';
 import { findPrograms, systemPath } from '../local/programs.ts';
 import { WRITABLE } from '../local/room.ts';
+import { credentialsIn, credentialsNotice } from './credentials.ts';
 import {
   fencedVariables,
   type Host,
@@ -109,6 +110,9 @@ export function seatbeltEnclosure(host: Host, program: string = PROGRAM): Enclos
         ],
         async plan(room, proxyPort, onNotice) {
           for (const each of missing) onNotice(missingNotice(each));
+          const credentials = (await credentialsIn(present)).filter((each) => isShownBy(layers, each));
+          if (credentials.length > 0) onNotice(credentialsNotice(credentials));
+          const masked = [...layers, ...credentials.map((each) => ({ path: each, shown: false }))];
           const places = placesIn(room);
           const sources = realPathOf(host.sources) ?? host.sources;
           return {
@@ -119,7 +123,7 @@ export function seatbeltEnclosure(host: Host, program: string = PROGRAM): Enclos
             base: { ...fencedVariables(places.home, present, path), TMPDIR: join(room, 'tmp'), LANG: 'en_US.UTF-8' },
             wrapper(given) {
               const socket = join(realPathOf(dirname(given)) ?? dirname(given), basename(given));
-              return [program, ...seatbeltArguments({ layers, room, sources, socket, proxyPort })];
+              return [program, ...seatbeltArguments({ layers: masked, room, sources, socket, proxyPort })];
             },
           };
         },

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Quota } from '../local/backend.ts';
 
 /** What a fence needs to know of the host. It is asked anew for each start. */
 export interface Host {
@@ -9,6 +10,8 @@ export interface Host {
   toolchains(): string[];
   /** Folders that stay out of sight wherever they lie: the home, the data folder, the cache, connected folders. */
   hidden(): string[];
+  /** In place of the usual one. It holds on Linux. */
+  quota?: Quota;
 }
 
 /** A folder that a command can read, or one within such a folder that it cannot. */

@@ -15,6 +15,12 @@ import { LaunchFailure, launchWarden, PYTHON_FLAGS } from './warden.ts';
 
 const NO_ROUTES = 'On this system credential routes work only in a virtual machine.';
 
+export interface Quota {
+  memoryMb: number;
+  /** Threads count too. */
+  processes: number;
+}
+
 /** How one sandbox is to be enclosed. Paths are as its commands name them. */
 export interface Plan {
   places: Places;
@@ -27,6 +33,8 @@ export interface Plan {
   /** What goes before the warden's own command. */
   wrapper(socket: string): readonly string[];
   filter?: Buffer;
+  /** What the warden keeps all commands together within. */
+  quota?: Quota;
 }
 
 /** An enclosure that this computer can build. */
@@ -125,7 +133,8 @@ export class LocalBackend implements Backend {
       base: plan.base,
     });
     await setup.write();
-    const own = [python, ...PYTHON_FLAGS, plan.warden, hasOwnLoopback ? 'own' : 'shared'];
+    const quota = plan.quota ? [plan.quota.memoryMb, plan.quota.processes].map(String) : [];
+    const own = [python, ...PYTHON_FLAGS, plan.warden, hasOwnLoopback ? 'own' : 'shared', ...quota];
     const warden = await launchWarden({
       python,
       sources: join(this.#sources, 'warden'),

@@ -1,0 +1,48 @@
+import type { Dirent } from 'node:fs';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+
+/** Tools keep their settings near the top, such as nvm's in versions/node/v24/etc. */
+const DEEPEST = 5;
+const LARGEST_SETTINGS = 256 * 1024;
+/** These hold other people's code, in great numbers of files. */
+const OF_PACKAGES =
+  /^(node_modules|(site|dist)-packages|gems|registry|pkgs?|include|src|man|docs?|objects|python[\d.]+)$/;
+
+const ALWAYS =
+  /^([._]netrc|\.git-credentials|\.?credentials(\.(toml|json|ya?ml|xml))?|auth\.json|\.pypirc|\.env([.-](?!example|sample).*)?|\.?token|id_(rsa|dsa|ecdsa|ed25519)|settings-security\.xml)$/i;
+/** A tool may not work without these, so they are hidden only where they hold a login. */
+const SETTINGS =
+  /^(\.?(npm|yarn|conda|gem|mamba)rc(\.ya?ml)?|\.?bunfig\.toml|pip\.(conf|ini)|uv\.toml|(nuget\.)?config(\.(toml|json|ya?ml))?|settings\.(xml|toml)|gradle\.properties|pyvenv\.cfg|activate|env|.*\.(pem|key))$/i;
+const LOGIN =
+  /:\/\/[^\s/@]+:[^\s/@]+@|(token|passw(or)?d|secret|api_?key|_auth)\w*["']? *[:=] *["']?[^\s"'$]|<password>[^<$]|TextPassword|PRIVATE KEY-----/i;
+const COMMENTS = /<!--.*?-->|^\s*[#;][^\n]*/gms;
+
+async function holdsLogin(path: string): Promise<boolean> {
+  if ((await stat(path)).size > LARGEST_SETTINGS) return false;
+  return LOGIN.test((await readFile(path, 'latin1')).replace(COMMENTS, ''));
+}
+
+async function findIn(folder: string, depth: number): Promise<string[]> {
+  const entries: Dirent[] = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  const found = entries.map(async (entry) => {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) return depth < DEEPEST && !OF_PACKAGES.test(entry.name) ? findIn(path, depth + 1) : [];
+    // A socket can be connected to even on a read-only mount. A link is judged where its target lies.
+    if (!entry.isFile()) return entry.isSocket() || entry.isFIFO() ? [path] : [];
+    const isSecret =
+      ALWAYS.test(entry.name) || (SETTINGS.test(entry.name) && (await holdsLogin(path).catch(() => false)));
+    return isSecret ? [path] : [];
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/** The logins, keys and sockets that lie in these toolchain folders now. */
+export async function credentialsIn(toolchains: readonly string[]): Promise<string[]> {
+  return [...new Set((await Promise.all(toolchains.map((folder) => findIn(folder, 1)))).flat())].sort();
+}
+
+export function credentialsNotice(paths: readonly string[]): string {
+  const more = paths.length > 5 ? `, and ${paths.length - 5} more` : '';
+  return `These look like credentials or lead to a service, so the fence cannot read them: ${paths.slice(0, 5).join(', ')}${more}.`;
+}
