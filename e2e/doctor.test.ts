@@ -122,6 +122,7 @@ test('a report tells of the last failed start, and holds no secret, chat text or
   const logs = ['engine.log', 'machines.log'].map((name) => readFileSync(join(world.home, name), 'utf8')).join();
   const heldBy = (text) => secrets.filter((secret) => text.includes(secret));
   expect([heldBy(logs), heldBy(report)]).toEqual([secrets, []]);
+  expect([world.base, new URL(model.url).host].filter((name) => report.includes(name))).toEqual([]);
   expect(statSync(path).mode & 0o777).toBe(0o600);
 
   expect((await world.attempt('doctor', '--report', path)).value.error.message).toContain('exists already');

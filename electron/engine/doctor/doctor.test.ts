@@ -7,6 +7,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { gradeOf } from '../../protocol/machine.ts';
 import { MachineLog } from '../sandbox/log.ts';
 import { whyEnded } from '../sandbox/qemu/ending.ts';
+import { anonymiser, withoutUsersWords } from './anonymous.ts';
 import { withRemedy } from './examine.ts';
 import { faultsIn } from './faults.ts';
 import { GB } from './finding.ts';
@@ -125,5 +126,39 @@ test('of a fault only its kind, code and place are told, whatever it quotes', ()
     ...['Error: ENOENT: no such file or directory, open', ...frames, "  code: 'ENOENT',"],
     ...['SyntaxError: [message left out]', ...frames],
     'A saved state did not wake',
+  ]);
+});
+
+test.each([
+  [
+    'The disk in /srv/my data/tasks/t_1 could not be opened.',
+    'The disk in [data folder]/tasks/t_1 could not be opened.',
+  ],
+  ["Could not open '/mnt/Client X/a.b/disk': denied", "Could not open '[path]': denied"],
+  ['~/Project Falcon/qemu. Install it again.', '[path]. Install it again.'],
+  ['Cannot read C:\\Users\\Ada Byron\\x.txt: busy', 'Cannot read [path]: busy'],
+  ['/usr/bin/bwrap cannot bind /mnt/falcon, nor /dev/kvm.', '/usr/bin/bwrap cannot bind [path], nor /dev/kvm.'],
+  ['No answer from https://mirror.corp.example/debian.', 'No answer from https://[address].'],
+  ['gate.corp.example:8080, as Ada Byron on ada-laptop', '[proxy], as [account] on [computer]'],
+  [
+    'Set it like http://host:port, and/or run as root in a vm',
+    'Set it like http://host:port, and/or run as root in a vm',
+  ],
+])('%j tells nothing of the user as %j', (text, expected) => {
+  const names = {
+    'gate.corp.example:8080': '[proxy]',
+    'ada-laptop': '[computer]',
+    root: '[account]',
+    vm: '[computer]',
+  };
+  const anonymise = anonymiser({ '/srv/my data': '[data folder]' }, { ...names, 'ada byron': '[account]' });
+  expect(anonymise(text)).toBe(expected);
+});
+
+test("a failed start keeps its words only where they are about the sandbox, and not the user's files", () => {
+  const told = (code) => withoutUsersWords({ at: '', task: 't_1', event: 'failed', code, detail: 'words' }).detail;
+  expect(['vm_boot_failed', 'folder_missing', 'sync_failed', 'internal'].map(told)).toEqual([
+    'words',
+    ...Array(3).fill('[message left out]'),
   ]);
 });

@@ -89,5 +89,5 @@ export async function examine(patient: Patient, report: { variables: ModelVariab
     },
     unverified: unverifiedOn(computer, sandbox.accelerator),
   };
-  return report ? { ...examination, report: await writeReport(examination, home, report.variables) } : examination;
+  return report ? { ...examination, report: await writeReport(examination, patient, report.variables) } : examination;
 }

@@ -3,13 +3,15 @@ import { join } from 'node:path';
 import { type Examination, gradeOf } from '../../protocol/machine.ts';
 import { visible } from '../../protocol/visible.ts';
 import { MachineLog } from '../sandbox/log.ts';
+import { anonymiser, withoutUsersWords } from './anonymous.ts';
 import { readFaults } from './faults.ts';
 import { redactor, secretsIn } from './redact.ts';
+import { judgeStarts } from './starts.ts';
 
 const MOST_ENTRIES = 60;
 const PREFACE = [
-  "Your keys, and whatever looks like a key, token or password, are removed. No chat or file is put in, but a sandbox's last output may be.",
-  'It can name your folders and files, and your proxy. Read it before you hand it on.',
+  'Keys and whatever looks like one, your paths, addresses, and the names of your account, computer and proxy are removed.',
+  'No chat or file is put in, but the last output of a sandbox that failed to start is. Read it before you hand it on.',
 ];
 
 /** Those in the data folder. The keychain is not asked, since it might prompt, and nothing here has read from it. */
@@ -22,18 +24,23 @@ async function storedSecrets(home: string): Promise<string[]> {
 /** `variables` are the model's, which the engine keeps out of its environment. */
 export async function writeReport(
   examination: Examination,
-  home: string,
+  { home, cache }: { home: string; cache: string },
   variables: Readonly<Record<string, string | undefined>>,
 ): Promise<string> {
   const redact = redactor([...secretsIn(process.env), ...secretsIn(variables), ...(await storedSecrets(home))]);
-  const item = (text: string): string => visible(redact(text)).replaceAll('\n', '\n    ');
+  const anonymise = anonymiser({ [redact(home)]: '[data folder]', [redact(cache)]: '[cache]' });
+  // Secrets go first, since one that was cut in two would no longer be recognised.
+  const item = (text: string): string => visible(anonymise(redact(text))).replaceAll('\n', '\n    ');
+  const log = new MachineLog(home).read().map(withoutUsersWords);
+  const checks = examination.checks.map((check) =>
+    check.name === 'last-start' ? { ...check, ...judgeStarts(log) } : check,
+  );
   const sections: Record<string, string[]> = {
     Versions: Object.entries(examination.versions).map(([name, version]) => `${name}: ${version}`),
-    Checks: examination.checks.map((check) => `${gradeOf(check)} ${check.name}: ${check.detail}`),
+    Checks: checks.map((check) => `${gradeOf(check)} ${check.name}: ${check.detail}`),
     Isolation: examination.isolation.map((each) => JSON.stringify(each)),
     'Never run by the project': examination.unverified,
-    Sandboxes: new MachineLog(home)
-      .read()
+    Sandboxes: log
       .slice(-MOST_ENTRIES)
       .map(({ at, task, event, code, detail }) => `${at} ${task} ${event}${code ? ` (${code})` : ''}: ${detail}`),
     "The engine's faults": await readFaults(join(home, 'engine.log')),

@@ -1,0 +1,51 @@
+import { hostname, userInfo } from 'node:os';
+import type { Entry } from '../sandbox/log.ts';
+
+/** Failures that are about the hypervisor, the image or the fence. Any other may name the user's folders and files. */
+const OF_THE_SANDBOX = /^(vm_|qemu_|vfkit_|image_|isolation_|sandbox_)/;
+const SYSTEM = /^\/(usr|bin|sbin|lib\w*|etc|dev|proc|sys|System|opt\/(homebrew|Guesthouse))(\/|$)/;
+/** A path may hold spaces, so it is taken to run up to the punctuation that ends it. */
+const PATH = /(?<=^|[\s"'(=])(?:~?\/|[A-Za-z]:\\|\\\\)[^\s"'](?:(?![.,:;)](?:\s|$))[^\n"'])*/g;
+const ADDRESS = /(\b[a-z][a-z\d+]*:\/\/)(?!host:port)[^\s"']*[^\s"'.,:;)]/g;
+
+export function withoutUsersWords(entry: Entry): Entry {
+  const isPlain = entry.event !== 'failed' || OF_THE_SANDBOX.test(entry.code ?? '');
+  return isPlain ? entry : { ...entry, detail: '[message left out]' };
+}
+
+function ownNames(): Record<string, string> {
+  const proxies = ['https_proxy', 'http_proxy'].flatMap((name) => URL.parse(process.env[name] ?? '')?.host || []);
+  const names = { [hostname()]: '[computer]', ...Object.fromEntries(proxies.map((host) => [host, '[proxy]'])) };
+  try {
+    return { ...names, [userInfo().username]: '[account]' };
+  } catch {
+    // The account has no name.
+    return names;
+  }
+}
+
+/** A name that is an ordinary word of the report tells nothing, and hiding it would garble the rest. */
+const ORDINARY = /^(.{0,3}|root|user|admin|agent|debian|ubuntu|fedora|linux|guesthouse|localhost)$/i;
+
+/**
+ * Returns a function that takes out of a text what tells who the user is and what they work on: paths outside the
+ * system's folders, addresses, and the names of the account, the computer and the proxy. `folders` are Guesthouse's own,
+ * each with what to call it.
+ */
+export function anonymiser(folders: Readonly<Record<string, string>>, names = ownNames()): (text: string) => string {
+  const longestFirst = (table: Readonly<Record<string, string>>): [string, string][] =>
+    Object.entries(table).sort(([a], [b]) => b.length - a.length);
+  const patterns = longestFirst(names)
+    .filter(([name]) => !ORDINARY.test(name))
+    .map(([name, label]) => [new RegExp(`(?<!\\w)${name.replace(/\W/g, '\\$&')}(?!\\w)`, 'gi'), label] as const);
+  const hidePaths = (text: string): string =>
+    text.replace(PATH, (path) => {
+      if (!SYSTEM.test(path)) return '[path]';
+      return path.replace(/(?<=\s).*/s, hidePaths);
+    });
+  return (text) => {
+    const labelled = longestFirst(folders).reduce((rest, [path, label]) => rest.replaceAll(path, label), text);
+    const hidden = hidePaths(labelled.replace(ADDRESS, '$1[address]'));
+    return patterns.reduce((rest, [pattern, label]) => rest.replace(pattern, label), hidden);
+  };
+}
