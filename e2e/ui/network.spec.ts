@@ -162,7 +162,7 @@ test('in Electron, a preview reaches its port and nothing else', async ({ desk, 
   test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
   const app = await _electron.launch({
     executablePath: ELECTRON,
-    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
+    args: [...(process.getuid() === 0 ? ['--no-sandbox', '--unsandboxed-previews'] : []), ROOT],
     env: desk.world.env,
   });
   const shell = app.process();

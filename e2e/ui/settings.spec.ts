@@ -49,7 +49,12 @@ test('the window opens at its saved size on a screen that is there, and saves wh
       return new Function(`return ${source}`)()(BrowserWindow.getAllWindows()[0], screen);
     }, work.toString());
   try {
-    await button(await app.firstWindow(), 'Settings').waitFor();
+    const page = await app.firstWindow();
+    await button(page, 'Settings').waitFor();
+    if (process.getuid() === 0)
+      expect(await page.evaluate(() => window.guesthouse.openPreview('task', 3000))).toMatch(
+        /cannot isolate.*ordinary account/,
+      );
     const area = await inShell((_window, screen) => screen.getPrimaryDisplay().workArea);
     const bounds = () => inShell((window) => window.getBounds());
     await expect.poll(bounds).toEqual({ x: area.x + area.width - 940, y: area.y, width: 940, height: 640 });

@@ -114,9 +114,14 @@ async function show(key: string, task: string, port: number): Promise<void> {
 /** Shows one port of a task's sandbox in a window that reaches nothing else. Gives null, or why it did not. */
 export async function openPreview(task: unknown, port: unknown): Promise<string | null> {
   if (typeof task !== 'string' || typeof port !== 'number') throw new Error('A preview is named by a task and a port.');
-  // An AppImage's launcher switches the sandbox off, unasked, where the system allows no namespaces.
-  if (process.env.APPIMAGE && lacksSandbox())
-    return "This AppImage runs without Chromium's sandbox on this system, so it cannot isolate a preview. Install the deb.";
+  // Without it, a flaw in the browser would give a page of the agent's the user's whole account.
+  if (lacksSandbox() && !app.commandLine.hasSwitch('unsandboxed-previews')) {
+    // An AppImage's launcher switches the sandbox off, unasked, where the system allows no namespaces.
+    const remedy = process.env.APPIMAGE
+      ? 'Install the deb.'
+      : 'Run Guesthouse from an ordinary account, and without --no-sandbox.';
+    return `This window runs without Chromium's sandbox, so it cannot isolate a preview. ${remedy}`;
+  }
   const key = `${task} ${port}`;
   const open = windows.get(key);
   if (open) bringForward(open);
