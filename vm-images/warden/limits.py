@@ -80,7 +80,7 @@ class Limits:
         sizes = {pid: _sum_of(status, 'RssAnon', 'RssShmem', 'VmSwap') for pid, status in statuses.items()}
         if sum(sizes.values()) <= self.memory_mb * KB:
             return
-        # That counts shared pages once for each process. The exact figure is slow to get, and a process can withhold it.
+        # That counts shared pages once for each process. The exact figure is slow to get, and may be withheld.
         for pid in sizes:
             if 'Pss_Anon' in (exact := _read(pid, 'smaps_rollup')):
                 sizes[pid] = _sum_of(exact, 'Pss_Anon', 'Pss_Shmem', 'SwapPss')
