@@ -54,7 +54,7 @@ export class Reviewer {
     this.#workspace = workspace;
     this.#machine = machine;
     this.#applies = applies;
-    this.#documents = new Documents(context, workspace, machine);
+    this.#documents = new Documents(context, workspace);
   }
 
   async list(refresh: boolean): Promise<Review> {
