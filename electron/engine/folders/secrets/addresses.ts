@@ -1,0 +1,52 @@
+import { unescape as percentDecode } from 'node:querystring';
+import type { Match } from './finding.ts';
+
+const KIND = 'an address with a password';
+
+/** `scheme://user:password@host`. People leave an "@" in a password unescaped, so the last one counts. */
+const IN_AUTHORITY = /:\/\/([\w.%+@-]{0,100}):([^\s/"'`\\<>]{4,200})@([\w.-]{1,200}|\[[\da-f:]+\])/gi;
+/** `scheme://host/path?password=...`, as JDBC writes it. */
+const IN_QUERY = /:\/\/([\w.-]{1,200})[^\s"'`<>]{0,300}?[?&;]password=([^\s"'`\\<>&;]{4,200})/gi;
+/** `Server=host;...;Password=...`, as ODBC and .NET write it. */
+const IN_FIELDS =
+  /(?:server|host|data source)=(?:tcp:)?([\w.-]{1,200})[^\n"'`<>]{0,300}?; ?(?:password|pwd)=([^\s"'`\\<>;]{4,200})/gi;
+
+/** A variable, a format's field, a regular expression, or characters that were blanked out. */
+const NOT_LITERAL = /[{}[\]()|]|^[$:#@]|\$[A-Z_]{3}|^%[a-z]$|%\w+%$|\*\*|\.\.\.|xxx|^(.)\1+$|[^!-~]/i;
+/** The words that examples and throw-away servers make their passwords from. */
+const STOCK_WORDS = new RegExp(
+  `^(?:${[
+    'pass(?:word|wd|phrase)?|p[a@4]ssw[o0]rd|pwd?|secret|token|key|auth|api|access|credentials?|login|name|user',
+    'my|your|the|a|some|super|very|top|not|no|new|old|here|is|in|encoded|hidden|redacted|strong|secure|change|me',
+    'example|sample|dummy|fake|demo|placeholder|default|test(?:ing)?|dev|local|db|app|proxy|admin|root|guest',
+    'foo|bar|baz|qux|abc|def|xyz|asdf|hello|world|tiger|postgres|mysql|redis|mongo|docker|basic|oauth|x',
+  ].join('|')}|[-_.:!@]|1?2345?6?|123|\\d\\b)+$`,
+);
+/** This computer, a service beside it such as "db", or a name that is reserved for examples. */
+const NOWHERE = /^(?:[^.]*|127\..*|0\.0\.0\.0|(?:.*\.)?(?:example|test|invalid|localhost|example\.\w+))\.?$/i;
+
+/** Longer than any of the stock passwords, and short enough that STOCK_WORDS cannot take long to fail. */
+const LONGEST_STOCK = 32;
+
+function isPassword(spelled: string, user: string, host: string): boolean {
+  if (spelled === user || NOT_LITERAL.test(spelled) || /^[A-Z_]+$|^pserver:/.test(spelled)) return false;
+  const password = percentDecode(spelled);
+  const kinds = [/[a-z]/, /[A-Z]/, /\d/, /[^\w.-]/].filter((kind) => kind.test(password)).length;
+  const isStock = password.length <= LONGEST_STOCK && STOCK_WORDS.test(password.toLowerCase());
+  // People do build real passwords from such words, but then they add digits.
+  if (isStock) return /\d/.test(password) && password.length >= 12 && (kinds >= 3 || !NOWHERE.test(host));
+  // Where the host tells nothing, the password itself must look like one that somebody relies on.
+  if (NOWHERE.test(host)) return /\d/.test(password) ? password.length >= 7 && kinds >= 2 : password.length >= 16;
+  return password.length >= 6;
+}
+
+export function findAddress(text: string): Match | null {
+  for (const { 1: user = '', 2: password = '', 3: host = '', index } of text.matchAll(IN_AUTHORITY))
+    if (isPassword(password, user, host)) return { kind: KIND, index };
+  if (!/(?:password|pwd)=/i.test(text)) return null;
+  for (const pattern of [IN_QUERY, IN_FIELDS]) {
+    for (const { 1: host = '', 2: password = '', index } of text.matchAll(pattern))
+      if (isPassword(password, '', host)) return { kind: KIND, index };
+  }
+  return null;
+}

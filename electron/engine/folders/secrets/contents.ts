@@ -1,0 +1,76 @@
+import { createGunzip } from 'node:zlib';
+import { fromBufferPromise } from 'yauzl';
+import type { Finding } from './finding.ts';
+import { type Chunks, isText, search } from './search.ts';
+
+const MIB = 1024 * 1024;
+/** Contents up to this size are held in memory. Of larger ones, only text is searched. */
+export const LARGEST_HELD = 16 * MIB;
+const MOST_UNPACKED = 64 * MIB;
+
+const ZIP = 'PK\x03\x04';
+const GZIP = '\x1f\x8b';
+/** How pictures, sound, video, fonts and PDFs begin, and archives that are not unpacked. No text shows in their bytes. */
+const OPAQUE = [
+  ...['\xff\xd8\xff', '\x89PNG', 'GIF87a', 'GIF89a', 'II*\0', 'MM\0*', 'RIFF', 'ID3', 'OggS', 'fLaC', '\x1aE\xdf\xa3'],
+  ...['wOFF', 'wOF2', '\xfd7zXZ', '(\xb5/\xfd', '7z\xbc\xaf', 'Rar!\x1a'],
+];
+/** The parts of a document in which a word can be cut up by formatting. */
+const PROSE = /^(word\/|ppt\/(slides|notesSlides)\/|xl\/sharedStrings|content\.xml)/;
+const END_OF_LINE = /<\/(?:w:p|a:p|si|text:p)>|<(?:w:br|w:tab|a:br|text:line-break)\b[^<>]*>/g;
+
+function headOf(start: Buffer): string {
+  return start.toString('latin1', 0, 8);
+}
+
+/** Whether contents of this size, which begin like this, are searched at all. */
+export function isSearched(start: Buffer, size: number): boolean {
+  const head = headOf(start);
+  if (head.startsWith('%PDF-')) return false;
+  if (isText(start)) return true;
+  return size <= LARGEST_HELD && head.slice(4) !== 'ftyp' && !OPAQUE.some((magic) => head.startsWith(magic));
+}
+
+/** Passes chunks on while the allowance lasts, and ends early where they are not worth a search. */
+async function* limited(chunks: AsyncIterable<Buffer>, allowance: { bytes: number }): AsyncGenerator<Buffer> {
+  let first = true;
+  for await (const chunk of chunks) {
+    allowance.bytes -= chunk.length;
+    if (allowance.bytes < 0 || (first && !isSearched(chunk, 0))) return;
+    first = false;
+    yield chunk;
+  }
+}
+
+async function withoutMarkup(chunks: AsyncIterable<Buffer>): Promise<Chunks> {
+  const xml = Buffer.concat(await Array.fromAsync(chunks)).toString('latin1');
+  const text = xml.replace(END_OF_LINE, '\n').replace(/<[^<>]*>/g, '');
+  return [Buffer.from(text.replaceAll('&amp;', '&'), 'latin1')];
+}
+
+async function searchZip(bytes: Buffer): Promise<Finding | null> {
+  const allowance = { bytes: MOST_UNPACKED };
+  const zip = await fromBufferPromise(bytes, { decodeStrings: false });
+  for await (const entry of zip.eachEntry()) {
+    if (allowance.bytes < 0) break;
+    if (entry.uncompressedSize === 0 || !entry.canDecodeFileData()) continue;
+    const name = String(entry.fileName);
+    const chunks = limited(await zip.openReadStreamPromise(entry), allowance);
+    const finding = await search(PROSE.test(name) && name.endsWith('.xml') ? await withoutMarkup(chunks) : chunks);
+    if (finding) return finding;
+  }
+  return null;
+}
+
+/** The first secret in contents that are held whole. Office documents, zip files and gzip files are unpacked for it. */
+export async function searchContents(bytes: Buffer): Promise<Finding | null> {
+  if (!isSearched(bytes, bytes.length)) return null;
+  const head = headOf(bytes);
+  if (!head.startsWith(ZIP) && !head.startsWith(GZIP)) return search([bytes]);
+  const unpacked = head.startsWith(ZIP)
+    ? searchZip(bytes)
+    : search(limited(createGunzip().end(bytes), { bytes: MOST_UNPACKED }));
+  // A damaged archive is only bytes, like any file of an unknown kind.
+  const finding = await unpacked.catch(() => search([bytes]));
+  return finding && { kind: finding.kind, line: null };
+}

@@ -1,0 +1,51 @@
+import { findAddress } from './addresses.ts';
+import type { Finding, Match } from './finding.ts';
+import { findPrivateKey } from './keys.ts';
+import { findToken } from './tokens.ts';
+
+/** Each part is searched together with this much of the one before, which is more than any rule looks at. */
+const OVERLAP = 8192;
+const PART = 256 * 1024;
+/** UTF-16 or UTF-32, with a byte order mark or without. */
+const WIDE = /^(?:\xff\xfe|\xfe\xff|\0\0\xfe\xff|(?:[^\0]\0){8}|(?:\0[^\0]){8})/;
+
+export type Chunks = AsyncIterable<Buffer> | Iterable<Buffer>;
+
+function isWide(start: Buffer): boolean {
+  return WIDE.test(start.toString('latin1', 0, 16));
+}
+
+export function isText(start: Buffer): boolean {
+  return isWide(start) || !start.subarray(0, 8000).includes(0);
+}
+
+function firstMatch(text: string): Match | null {
+  const matches = [findPrivateKey(text), findToken(text), findAddress(text)].filter((match) => match !== null);
+  return matches.sort((a, b) => a.index - b.index)[0] ?? null;
+}
+
+function countLines(text: string, end: number): number {
+  let count = 0;
+  for (let at = text.indexOf('\n'); at >= 0 && at < end; at = text.indexOf('\n', at + 1)) count++;
+  return count;
+}
+
+/** The first secret in some bytes. Every secret is ASCII, so their encoding matters only if it is a wide one. */
+export async function search(chunks: Chunks): Promise<Finding | null> {
+  let form: { wide: boolean; text: boolean } | undefined;
+  let before = '';
+  let line = 1;
+  for await (const chunk of chunks) {
+    form ??= { wide: isWide(chunk), text: isText(chunk) };
+    for (let at = 0; at < chunk.length; at += PART) {
+      const passed = Math.max(0, before.length - OVERLAP);
+      line += countLines(before, passed);
+      const part = chunk.toString('latin1', at, at + PART);
+      const text = before.slice(passed) + (form.wide ? part.replaceAll('\0', '') : part);
+      const match = firstMatch(text);
+      if (match) return { kind: match.kind, line: form.text ? line + countLines(text, match.index) : null };
+      before = text;
+    }
+  }
+  return null;
+}
