@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { privateKey } from '../electron/engine/folders/testing/secrets.ts';
 import { bash } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
 import { filesIn, git, REBOOTS, writeFiles } from './support/world.ts';
@@ -22,6 +23,7 @@ beforeAll(async () => {
     'empty.key': '',
     'kept.log': 'tracked\n',
     '.env': 'TOKEN=planted-old\n',
+    'deploy.txt': `planted\n${privateKey()}`,
   });
   marker = join(suite.world.base, 'hook-ran');
   git(folder, 'init', '-q', '--initial-branch=main');
@@ -63,6 +65,16 @@ test('the copy has working git with its history, and no hook, credential or with
   expect(await suite.changes(task)).toEqual(['modified a.txt', 'added nested/file']);
   await sh('rm -rf nested');
   expect(filesIn(folder)).toEqual(before);
+});
+
+test('a file that is let in gets its history, and loses it when it is kept out again', async () => {
+  const objects = 'git --no-replace-objects cat-file --batch-all-objects --batch';
+  await cli('survey', folder, '--include', 'deploy.txt');
+  expect(await sh('git status --short deploy.txt; git show HEAD:deploy.txt | head -1; git repack -adq')).toBe(
+    'planted\n',
+  );
+  await cli('survey', folder, '--default', 'deploy.txt');
+  expect(await sh(`git status --short deploy.txt; ls; git log -p; ${objects}`)).not.toMatch(/planted|^( D )?deploy/m);
 });
 
 test("parallel tasks' work becomes separate branches, and nothing else in the repository moves", async () => {

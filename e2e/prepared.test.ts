@@ -178,5 +178,5 @@ test('a kept machine is not used while a file that it has seen is kept out', REB
   const task = await newTask(folder);
   expect(await sh(task, 'ls . ~')).toBe('.:\n\n/home/agent:\n');
   expect(await notices(task)).toContain(`it has seen ${join(folder, 'seen.txt')}`);
-  expect((await refusal('prepare', 'keep', source, '--yes')).message).toContain('has seen keys/seen.txt');
+  expect((await refusal('prepare', 'keep', source, '--yes')).message).toContain(`has seen ${join(folder, 'seen.txt')}`);
 });

@@ -35,10 +35,8 @@ test('a new task shows what each folder would bring, takes overrides, and its st
   await expect(item(app, 'manuals')).toContainText('1 file (9 bytes) goes in. Nothing is withheld.');
   await picture(app, 'survey');
 
+  await expect(first).toContainText("sent to the model's provider");
   await button(first, 'Let in .env').click();
-  await expect(app.getByRole('dialog')).toContainText("sent to the model's provider");
-  await picture(app, 'secret');
-  await button(app, 'Let it in').click();
   await expect(entry(first, '.env')).toContainText('Let in by you');
   await button(first, 'Let in dist').click();
   await expect(entry(first, 'dist')).toContainText('Let in by you');
@@ -96,9 +94,6 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await expect(dialog(app, 'Connect this folder?')).toBeHidden();
   await expect(item(folders, 'checkout')).toContainText('1 path is withheld.');
   await picture(app, 'folders');
-  await button(folders, 'Let in .env').click();
-  await app.keyboard.press('Escape');
-  await expect(app.getByRole('dialog')).toHaveCount(1);
   await button(folders, 'Done').click();
 
   await world.sh(task, 'cd /work/checkout; test ! -e .env; echo hi > NEWS; git add NEWS; git commit -qm "Add news"');

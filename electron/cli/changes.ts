@@ -75,7 +75,9 @@ function addReviewCommands(program: Command): void {
       const rows = changes.map((change) => [
         change.kind,
         `${change.from ? `${oldNameOf(change)} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
-        change.conflict ? 'CONFLICT' : (change.blocked ?? change.caution ?? ''),
+        change.conflict
+          ? 'CONFLICT'
+          : (change.blocked ?? change.caution ?? (change.withheld ? 'kept out of the sandbox now' : '')),
       ]);
       const behind = left.length > 0 ? [`${plural(left.length, 'path')} left in the sandbox: see --left.`] : [];
       print(changes, [...table(rows, 'No changes.'), ...behind]);

@@ -13,17 +13,20 @@ function printFolders({ folders }: Task): void {
   );
 }
 
-function describeSurvey({ path, files, bytes, withheld, more, overrides }: Survey): string[] {
+function describeSurvey({ path, files, bytes, withheld, more, history, warnings, overrides }: Survey): string[] {
   const rows = withheld.map((entry) => [
     `  ${entry.path}${entry.folder ? '/' : ''}`,
     `${entry.partial ? 'over ' : ''}${size(entry.bytes)}`,
     entry.reason,
   ]);
+  const versions = history.map((entry) => [`  ${entry.path ?? '(a message)'}`, entry.commit ?? '', entry.reason]);
   return [
     `${path}: ${plural(files, 'file')} (${size(bytes)}) go in.`,
     'Withheld:',
     ...table(rows, '  nothing'),
     ...(more > 0 ? [`  and ${more} more`] : []),
+    ...(history.length > 0 ? ["Withheld from git's history:", ...table(versions, '')] : []),
+    ...warnings.map((warning) => `Warning: ${warning}`),
     ...overrides.map((override) => `Override: ${override.choice} ${override.path}`),
   ];
 }
@@ -54,8 +57,8 @@ export function addFolderCommands(program: Command): void {
   program
     .command('survey <dir>')
     .description('show what of a folder goes into a copy, and what is withheld')
-    .option('--include <path>', 'let a withheld path in from now on (repeatable)', more)
-    .option('--exclude <path>', 'keep a path out from now on (repeatable)', more)
+    .option('--include <path>', 'let a withheld path or pattern in from now on (repeatable)', more)
+    .option('--exclude <path>', 'keep a path, or a pattern such as *.csv, out from now on (repeatable)', more)
     .option('--default <path>', 'drop the override for a path (repeatable)', more)
     .action(async (dir: string, options: Partial<Record<'include' | 'exclude' | 'default', string[]>>) => {
       const path = absolute(dir);

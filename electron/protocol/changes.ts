@@ -20,6 +20,8 @@ export const Change = z.object({
   conflict: z.boolean(),
   /** A rewind made this change, and applying it takes back work that is in the real folder. */
   rewound: z.boolean(),
+  /** Its path has been kept out since. The sandbox no longer has it, and it is applied only by hand. */
+  withheld: z.boolean(),
   /** Changes with the same group, such as a database and its journal or the ends of a move, are only decided together. */
   group: z.string(),
   /** Why this path needs an explicit yes in every mode. */
@@ -121,6 +123,10 @@ export const Survey = z.object({
       path: z.string(),
       folder: z.boolean(),
       reason: z.string(),
+      /** It is withheld as a likely secret, for its name or its contents. */
+      secret: z.boolean(),
+      /** Where the first secret in its contents is, counted from 1. */
+      line: z.number().nullable(),
       bytes: z.number(),
       partial: z.boolean(),
       /** An override can let it in. */
@@ -129,6 +135,17 @@ export const Survey = z.object({
   ),
   /** How many more are withheld than are listed. */
   more: z.number(),
+  /** Secrets in git's history: in earlier versions of a file, or without `path` in the message of a commit or a tag. */
+  history: z.array(
+    z.object({
+      path: z.string().nullable(),
+      commit: z.string().nullable(),
+      reason: z.string(),
+      line: z.number().nullable(),
+    }),
+  ),
+  /** What is wrong with the folder's ignore files or its repository, and what follows from that. */
+  warnings: z.array(z.string()),
   overrides: z.array(z.object({ path: z.string(), choice: z.enum(['include', 'exclude']) })),
 });
 export type Survey = z.infer<typeof Survey>;

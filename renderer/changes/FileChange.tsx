@@ -147,9 +147,12 @@ export function FileChange(props: Props): ReactElement {
           Was <Name text={change.from} />
         </p>
       )}
-      {(blocked || caution || conflict || group) && (
+      {(blocked || caution || conflict || group || change.withheld) && (
         <div className="file-flags stack small">
           {group && <Companions changes={companions} />}
+          {change.withheld && (
+            <p className="muted">Kept out of the sandbox since this change was made. You can still apply it.</p>
+          )}
           {blocked && <Callout tone="bad">Cannot be applied. {visible(blocked)}</Callout>}
           {caution && !blocked && <Callout tone="warn">{visible(caution)}</Callout>}
           {conflict && (

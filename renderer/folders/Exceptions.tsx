@@ -6,12 +6,6 @@ import { Capped } from '../kit/Capped.tsx';
 import { Name } from '../kit/Exact.tsx';
 import { size } from '../kit/words.ts';
 
-export type Entry = Survey['withheld'][number];
-
-export function isSecret({ reason }: Entry): boolean {
-  return /secret/i.test(reason);
-}
-
 interface RowProps {
   name: string;
   reason: string;
@@ -36,14 +30,14 @@ function Row({ name, reason, tone = 'muted', amount, children }: RowProps): Reac
 interface Props {
   survey: Survey;
   disabled: boolean;
-  onLetIn(entry: Entry): void;
+  onLetIn(path: string): void;
   onReset(path: string): void;
 }
 
 /** The withheld paths and the user's overrides, a row each. */
 export function Exceptions({ survey, disabled, onLetIn, onReset }: Props): ReactElement | null {
-  const { withheld, overrides, more } = survey;
-  if (withheld.length + overrides.length === 0) return null;
+  const { withheld, history, overrides, more } = survey;
+  if (withheld.length + history.length + overrides.length === 0) return null;
   const listed = new Set(withheld.map(({ path }) => path));
   const keptOut = new Set(overrides.filter(({ choice }) => choice === 'exclude').map(({ path }) => path));
   const look = { className: 'small', look: 'quiet', decisive: true, disabled } as const;
@@ -53,9 +47,9 @@ export function Exceptions({ survey, disabled, onLetIn, onReset }: Props): React
       Reset
     </Button>
   );
-  const letIn = (entry: Entry): ReactElement => (
-    <Button {...look} aria-label={`Let in ${visibleLine(entry.path)}`} onClick={() => onLetIn(entry)}>
-      Let in{isSecret(entry) && '…'}
+  const letIn = (path: string): ReactElement => (
+    <Button {...look} aria-label={`Let in ${visibleLine(path)}`} onClick={() => onLetIn(path)}>
+      Let in
     </Button>
   );
 
@@ -71,21 +65,31 @@ export function Exceptions({ survey, disabled, onLetIn, onReset }: Props): React
                   <Row
                     key={`override ${path}`}
                     name={path}
-                    reason={choice === 'include' ? 'Let in by you' : 'Kept out by you, if it turns up'}
+                    reason={choice === 'include' ? 'Let in by you' : 'Kept out by you, with all that it matches'}
                     tone={choice === 'include' ? 'accent' : 'muted'}
                   >
                     {reset(path)}
                   </Row>
                 ))}
+              {history.map(({ path, commit, reason }) => (
+                <Row
+                  key={`history ${path} ${commit}`}
+                  name={path ?? 'A message in git'}
+                  reason={`${reason}, in ${commit ? `commit ${commit}` : "git's history"}`}
+                  tone="warn"
+                >
+                  {path !== null && letIn(path)}
+                </Row>
+              ))}
               {shown.map((entry) => (
                 <Row
                   key={entry.path}
                   name={entry.folder ? `${entry.path}/` : entry.path}
                   reason={entry.reason}
-                  tone={isSecret(entry) ? 'warn' : 'muted'}
+                  tone={entry.secret ? 'warn' : 'muted'}
                   amount={`${entry.partial ? 'over ' : ''}${size(entry.bytes)}`}
                 >
-                  {keptOut.has(entry.path) ? reset(entry.path) : entry.overridable && letIn(entry)}
+                  {keptOut.has(entry.path) ? reset(entry.path) : entry.overridable && letIn(entry.path)}
                 </Row>
               ))}
             </tbody>

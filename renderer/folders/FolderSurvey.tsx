@@ -1,24 +1,30 @@
 import { type ReactElement, useState } from 'react';
+import type { Survey } from '../../electron/protocol/changes.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
+import { visible } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
-import { Name } from '../kit/Exact.tsx';
 import { LineForm } from '../kit/LineForm.tsx';
 import { Progress } from '../kit/Spinner.tsx';
 import { count, size } from '../kit/words.ts';
-import { type Entry, Exceptions, isSecret } from './Exceptions.tsx';
+import { Exceptions } from './Exceptions.tsx';
 
 type Choice = Params<'folder/override'>['choice'];
+
+function summaryOf({ withheld, more, history }: Survey): string {
+  const paths = withheld.length + more;
+  const inHistory = `${count(history.length, 'secret')} in git's history`;
+  if (paths === 0) return history.length > 0 ? `Withheld: ${inHistory}.` : 'Nothing is withheld.';
+  return `${count(paths, 'path is', 'paths are')} withheld${history.length > 0 ? `, and ${inHistory}` : ''}.`;
+}
 
 /** What of a folder goes into a copy and what is withheld, with the means to change that. */
 export function FolderSurvey({ path }: { path: string }): ReactElement {
   const [revision, setRevision] = useState(0);
   const { data: survey, error, code, stale } = useQuery('folder/survey', { path }, revision);
-  const [warning, setWarning] = useState<Entry | null>(null);
   const attempt = useAttempt();
   const busy = attempt.busy || stale;
 
@@ -26,17 +32,11 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
     await call('folder/override', { path, entry, choice }).finally(() => setRevision((last) => last + 1));
   }
 
-  function letIn(entry: Entry): void {
-    // A secret inside a withheld folder stays withheld, so only the entry's own reason matters.
-    if (isSecret(entry)) setWarning(entry);
-    else attempt.run(() => override(entry.path, 'include'));
-  }
-
   const keepOut = (
     <>
       <LineForm
         label="Path to keep out"
-        placeholder="A file or folder inside this one, such as docs/private"
+        placeholder="A path or a pattern, such as docs/private or *.csv"
         verb="Keep out"
         busy={busy}
         onSubmit={(entry, clear) => attempt.run(() => override(entry, 'exclude').then(clear))}
@@ -59,33 +59,29 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
   const going = `${count(survey.files, 'file')} (${size(survey.bytes)}) ${survey.files === 1 ? 'goes' : 'go'} in.`;
   return (
     <>
+      {survey.warnings.map((warning) => (
+        <Callout key={warning} tone="warn">
+          {visible(warning)}
+        </Callout>
+      ))}
       <Disclosure
-        summary={`${going} ${withheld === 0 ? 'Nothing is' : count(withheld, 'path is', 'paths are')} withheld.`}
-        startsOpen={withheld + survey.overrides.length > 0}
+        summary={`${going} ${summaryOf(survey)}`}
+        startsOpen={withheld + survey.history.length + survey.overrides.length > 0}
       >
+        {(survey.history.length > 0 || survey.withheld.some(({ secret }) => secret)) && (
+          <p className="small muted">
+            The agent can read a secret that you let in, and what it reads is sent to the model's provider.
+          </p>
+        )}
         <Exceptions
           survey={survey}
           disabled={busy}
-          onLetIn={letIn}
+          onLetIn={(entry) => attempt.run(() => override(entry, 'include'))}
           onReset={(entry) => attempt.run(() => override(entry, 'default'))}
         />
         {keepOut}
         <p className="small muted">Your choices are remembered for this folder, and hold in every task that uses it.</p>
       </Disclosure>
-      {warning && (
-        <Confirm
-          title="Let a likely secret in?"
-          verb="Let it in"
-          onConfirm={() => override(warning.path, 'include')}
-          onClose={() => setWarning(null)}
-        >
-          <Callout tone="warn">
-            <Name text={warning.path} /> may hold passwords or keys. The agent will be able to read it, and what the
-            agent reads is sent to the model's provider. That cannot be taken back.
-          </Callout>
-          <p>This holds in every task that uses this folder, until you reset it.</p>
-        </Confirm>
-      )}
     </>
   );
 }

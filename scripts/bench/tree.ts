@@ -17,7 +17,7 @@ const SETTLING_MS = 3100;
 export async function plantTree(folder: string, count: number): Promise<string> {
   const packages = realpathSync(join(ROOT, 'node_modules'));
   mkdirSync(folder, { recursive: true });
-  const rules = await Withholding.load(new HostFolder(folder), new Map());
+  const rules = await Withholding.load(new HostFolder(folder), []);
   const paths = readdirSync(packages, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile() && SOURCE.test(entry.name))
     .map((entry) => relative(packages, join(entry.parentPath, entry.name)))

@@ -1,5 +1,7 @@
+import { sha256 } from '../store/blobs.ts';
 import { groupOf, holdsData, membersOf, namesInGroup } from './companions.ts';
 import type { Copy } from './copy.ts';
+import { NOTICE } from './git/hidden.ts';
 import { ancestorsOf, fold, nameOf } from './names.ts';
 import { isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf } from './version.ts';
@@ -15,6 +17,8 @@ export interface Fate {
   /** For a document that is edited: the parts that it would lose, or null when that is not known. */
   dropped?: string[] | null;
 }
+
+const NOTICE_HASH = sha256(NOTICE);
 
 const CAUSES = {
   rewind: 'A rewind caused this change. Applying it can take back work that is already in your folder.',
@@ -89,6 +93,19 @@ function companionCaution({ facts, ledger }: Copy, state: PathState): string | n
   return staying ? `This parts the file from "${nameOf(staying.path)}", which holds some of the same data.` : null;
 }
 
+function rulesCaution({ facts }: Copy, { path }: PathState): string | null {
+  const isOnTheWay = (linked: string): boolean => `${fold(linked)}/`.startsWith(`${fold(path)}/`);
+  return facts.linkedRules?.some(isOnTheWay)
+    ? 'An ignore file is a link to this one, so it decides what is kept out of the sandbox.'
+    : null;
+}
+
+function noticeCaution(state: PathState): string | null {
+  return asFile(state.copy)?.hash === NOTICE_HASH
+    ? "The task's version is only the notice that stands in for a withheld file in git's history."
+    : null;
+}
+
 /** Why applying a path could cost the user something that they may not expect. */
 export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] {
   const cautions = [
@@ -98,6 +115,8 @@ export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] 
     strayCaution(copy, state, fate),
     stayingCaution(copy, state, fate),
     companionCaution(copy, state),
+    rulesCaution(copy, state),
+    noticeCaution(state),
   ];
   return cautions.filter((caution) => caution !== null);
 }

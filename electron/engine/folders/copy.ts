@@ -26,16 +26,26 @@ export interface CopyFacts {
   /** By folder that the task has removed: a withheld name in the real one, which an apply leaves behind. */
   staying?: Record<string, string>;
   unavailable?: Held[];
-  /** A path that the sandbox was given, and that has since been kept out for what it may hold. */
-  seenPrivate?: string;
+  /** The likely secrets that stay out of the copy, each with the evidence. Absent until the folder has been scanned. */
+  secrets?: Held[];
+  /** How many paths the user keeps out by a choice or an ignore file of their own. */
+  keptOut?: number;
+  /** What is wrong with the folder's rules, as the user has been told. */
+  warnings?: string[];
+  /** The paths that an ignore file leads to by a link. */
+  linkedRules?: string[];
+  /** The digest of the folder's rules at the last whole scan. */
+  rules?: string;
+  /** The version of the rules for secrets that every file in the ledger has been searched with. */
+  searchedWith?: number;
   /** The commits that the copy's refs named and the real repository lacked, when the sandbox stopped. Unknown after a crash. */
   ownCommits?: string[];
   /** Why its changes could not be collected at the last try. */
   uncollectable?: string;
   /** The ledger may be older than the sandbox, so the next collection must look at every path. */
   recheck?: boolean;
-  /** The host's commit and branch that the copy's repository was last given. */
-  git?: { commit: string; branch: string };
+  /** The host's commit and branch that the copy's repository was last given, and a digest of what was withheld then. */
+  git?: { commit: string; branch: string; withheld?: string };
 }
 
 /** One task's copy of one folder. */
@@ -81,7 +91,6 @@ export class Copy {
     this.remember({
       token: undefined,
       left: [],
-      seenPrivate: undefined,
       ownCommits: [],
       uncollectable: undefined,
       recheck: undefined,

@@ -69,7 +69,7 @@ export async function recordWork(
     if (old && old.size <= quota / 10) await copy.preserve(path, old);
   }
   copy.stores.db.transaction(() => {
-    const overtaken = companions.filter((state) => state.guest !== state.copy && !isChanged(state));
+    const overtaken = companions.filter((state) => state.guest !== state.copy && !state.withheld && !isChanged(state));
     for (const [path, version] of found) {
       // A rewind can bring back the user's version after an apply has replaced it, and then needs its date.
       const { host, time: hostTime, guest } = ledger.get(path);

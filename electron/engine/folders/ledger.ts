@@ -1,6 +1,6 @@
 import type { Database } from '../store/database.ts';
 import { joinPath, nameOf, parentOf } from './names.ts';
-import { type Cause, type PathState, unknownPath } from './reconcile.ts';
+import { type Cause, forGuest, type PathState, unknownPath } from './reconcile.ts';
 import { FOLDER, type Version } from './version.ts';
 
 interface Row {
@@ -17,6 +17,7 @@ interface Row {
   time: number | null;
   time_unsent: number;
   links: string | null;
+  withheld: number;
 }
 
 /** Most paths have four equal versions, so a column holds this in place of a repeat. */
@@ -26,12 +27,13 @@ const BELOW = "parent >= ?2 AND parent < ?2 || '0' AND (+parent = ?2 OR +parent 
 
 function toState(row: Row): PathState {
   const copy = row.copy === SAME ? row.base : row.copy;
+  const withheld = row.withheld === 1;
   return {
     path: joinPath(row.parent, row.name),
     base: row.base,
     copy,
     host: row.host === SAME ? row.base : row.host,
-    guest: row.guest === SAME ? copy : row.guest,
+    guest: row.guest === SAME ? forGuest({ copy, withheld }) : row.guest,
     stamp: row.stamp,
     time: row.time,
     timeUnsent: row.time_unsent === 1,
@@ -39,6 +41,7 @@ function toState(row: Row): PathState {
     undone: row.undone === 1,
     cause: row.cause,
     pulled: row.pulled === 1,
+    withheld,
   };
 }
 
@@ -87,12 +90,17 @@ export class Ledger {
   /** Paths whose contents the sandbox has, and whose times it lacks. */
   unsentTimes(limit: number): PathState[] {
     const sql = `SELECT * FROM paths INDEXED BY paths_with_unsent_times
-      WHERE owner = ? AND time_unsent AND copy = '=' AND guest = '=' LIMIT ?`;
+      WHERE owner = ? AND time_unsent AND copy = '=' AND guest = '=' AND NOT withheld LIMIT ?`;
     return this.#db.all<Row>(sql, this.#owner, limit).map(toState);
   }
 
   changed(): PathState[] {
     const sql = `SELECT * FROM paths INDEXED BY changed_paths WHERE owner = ? AND copy IS NOT '=' ORDER BY parent, name`;
+    return this.#db.all<Row>(sql, this.#owner).map(toState);
+  }
+
+  withheld(): PathState[] {
+    const sql = 'SELECT * FROM paths INDEXED BY withheld_paths WHERE owner = ? AND withheld';
     return this.#db.all<Row>(sql, this.#owner).map(toState);
   }
 
@@ -113,7 +121,7 @@ export class Ledger {
   /** The paths that the sandbox must lose, children first. */
   unsentRemovals(): string[] {
     const sql = `SELECT parent, name FROM paths INDEXED BY unsent_paths
-      WHERE owner = ? AND guest IS NOT '=' AND iif(copy = '=', base, copy) IS NULL ORDER BY parent DESC, name`;
+      WHERE owner = ? AND guest IS NOT '=' AND (withheld OR iif(copy = '=', base, copy) IS NULL) ORDER BY parent DESC, name`;
     return this.#db.all<Row>(sql, this.#owner).map((row) => joinPath(row.parent, row.name));
   }
 
@@ -131,25 +139,32 @@ export class Ledger {
 
   update(path: string, change: (state: PathState) => PathState): void {
     const before = this.get(path);
-    const { base, copy, host, guest, stamp, undone, pulled, cause, time, timeUnsent, links } = change(before);
+    const next = change(before);
+    const { base, copy, host, guest, stamp, undone, pulled, cause, time, timeUnsent, links, withheld } = next;
     const moved = base !== before.base || copy !== before.copy || host !== before.host;
-    if (moved || cause !== before.cause || links !== before.links) this.revision++;
+    if (moved || cause !== before.cause || links !== before.links || withheld !== before.withheld) this.revision++;
     const key = [this.#owner, parentOf(path), nameOf(path)];
     if (base === null && copy === null && host === null && guest === null) {
       this.#db.run('DELETE FROM paths WHERE owner = ? AND parent = ? AND name = ?', ...key);
       return;
     }
     this.#db.run(
-      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
-      ...[...key, base, copy === base ? SAME : copy, host === base ? SAME : host, guest === copy ? SAME : guest],
-      ...[stamp, Number(undone), Number(pulled), cause, time, Number(timeUnsent), links],
+      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      ...[
+        ...key,
+        base,
+        copy === base ? SAME : copy,
+        host === base ? SAME : host,
+        guest === forGuest(next) ? SAME : guest,
+      ],
+      ...[stamp, Number(undone), Number(pulled), cause, time, Number(timeUnsent), links, Number(withheld)],
     );
   }
 
   /** The sandbox's copy is empty again. Nothing else changes, so a lost disk can never look like a deletion. */
   forgetGuest(): void {
     this.#db.run("DELETE FROM paths WHERE owner = ? AND base IS NULL AND copy = '='", this.#owner);
-    this.#db.run("UPDATE paths SET guest = iif(copy IS NULL, '=', NULL) WHERE owner = ?", this.#owner);
+    this.#db.run("UPDATE paths SET guest = iif(copy IS NULL OR withheld, '=', NULL) WHERE owner = ?", this.#owner);
   }
 
   #select(where: string, ...values: string[]): PathState[] {

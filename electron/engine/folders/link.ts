@@ -4,7 +4,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { isDiskFull } from '../store/disk-space.ts';
 import type { Copy } from './copy.ts';
 import { resetOwedHead } from './git/heads.ts';
-import { mirrorRepository } from './git/mirror.ts';
+import { holdsOtherHistory, mirrorRepository } from './git/mirror.ts';
 import { GuestRefusal } from './guest/channel.ts';
 import { type CollectOptions, collect, TOO_FULL_TO_COLLECT, UnknownCopy } from './guest/collect.ts';
 import { fill, hasCopy } from './guest/fill.ts';
@@ -139,7 +139,7 @@ export class Link {
     if (!this.has(copy) || this.#withoutGit.has(copy)) return;
     try {
       await resetOwedHead(copy, this.sandbox, signal);
-      if (follow) await mirrorRepository(copy, this.sandbox, rules, signal);
+      if (follow || holdsOtherHistory(copy)) await mirrorRepository(copy, this.sandbox, rules, signal);
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;

@@ -31,6 +31,8 @@ export interface PathState {
   cause: Cause | null;
   /** Fetched by name from a withheld path. Scans of the host leave it alone, so nothing there flows into the copy. */
   pulled: boolean;
+  /** It was kept out after the task had worked on it. Its versions are followed as usual, but the sandbox gets none. */
+  withheld: boolean;
 }
 
 export function unknownPath(path: string): PathState {
@@ -45,6 +47,7 @@ export function unknownPath(path: string): PathState {
     undone: false,
     cause: null,
     pulled: false,
+    withheld: false,
   };
 }
 
@@ -53,6 +56,11 @@ export type SavedState = Pick<PathState, 'path' | 'base' | 'copy' | 'undone' | '
 
 export function isChanged(state: PathState): boolean {
   return state.copy !== state.base;
+}
+
+/** What the sandbox is meant to hold. */
+export function forGuest(state: Pick<PathState, 'copy' | 'withheld'>): Version {
+  return state.withheld ? null : state.copy;
 }
 
 export function inConflict(state: PathState): boolean {
@@ -70,7 +78,7 @@ export function hostSeen(state: PathState, host: Version, stamp: string | null):
 }
 
 export function guestSeen(state: PathState, guest: Version): PathState {
-  if (guest === state.guest || guest === state.copy) return { ...state, guest };
+  if (guest === state.guest || guest === state.copy || guest === forGuest(state)) return { ...state, guest };
   // Work on a version that was about to be replaced rests on that version, and not on its replacement.
   const base = state.guest === state.copy ? state.base : state.guest;
   return settle({ ...state, base, copy: guest, guest });

@@ -144,6 +144,7 @@ function kindOf({ base, copy }: PathState): AppliedPath['kind'] {
 }
 
 const SEVERITY = ['allow', 'ask', 'deny'];
+const WITHHELD = 'This path is kept out of the sandbox now, so its change is never applied automatically.';
 const UNDONE = 'You undid or rejected this change, so it is never applied automatically.';
 
 /** The gate's verdict on applying these items together. */
@@ -198,6 +199,8 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
     let verdict = strictest((paths[index] ?? []).map(() => verdicts[next++] as Verdict));
     if (verdict.effect === 'allow' && statesOf(item).some((state) => state.undone)) {
       verdict = { effect: 'ask', source: 'mode', rules: [], reason: UNDONE };
+    } else if (verdict.effect === 'allow' && statesOf(item).some((state) => state.withheld)) {
+      verdict = { effect: 'ask', source: 'mode', rules: [], reason: WITHHELD };
     }
     return { ...item, verdict, undoable: undoable.has(item) };
   });
@@ -227,6 +230,7 @@ export function toChange(item: JudgedItem): Change {
     version: changeVersion(item),
     conflict,
     rewound: statesOf(item).some(({ cause }) => cause === 'rewind'),
+    withheld: statesOf(item).some(({ withheld }) => withheld),
     group: item.group ?? name,
     caution: needsExplicitYes(item) ? verdict.reason : null,
     blocked: verdict.effect === 'deny' ? verdict.reason : null,

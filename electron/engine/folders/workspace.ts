@@ -6,11 +6,14 @@ import { type Copy, loadCopies } from './copy.ts';
 import { checkDocuments } from './documents/dropped.ts';
 import type { Folders } from './folders.ts';
 import { readingOf } from './guest/fill.ts';
+import { overridesOf } from './host/overrides.ts';
 import { checkRoot, scanHost } from './host/scan.ts';
 import { noteStaying } from './host/staying.ts';
 import { Watchers } from './host/watchers.ts';
-import { overridesOf, Withholding } from './host/withhold.ts';
+import { Withholding } from './host/withhold.ts';
 import { CollectionFailure, Link, type LinkHooks } from './link.ts';
+import { noticesSince } from './notices.ts';
+import { followWithheld } from './withheld.ts';
 import { Journal } from './writer/journal.ts';
 import { recover } from './writer/write.ts';
 
@@ -47,6 +50,7 @@ export class Workspace {
   readonly #rules = new Map<Copy, Withholding>();
   /** Copies whose last scan did not finish, so that hints do not tell all. */
   readonly #behind = new Set<Copy>();
+  readonly #scanned = new Map<Copy, PromiseWithResolvers<void>>();
   #link: Link | null = null;
   #watchers: Watchers | null = null;
   #hintTimer: NodeJS.Timeout | undefined;
@@ -88,6 +92,14 @@ export class Workspace {
   /** Something that no command is waiting for may be changing the copies. */
   get hasBackgroundWork(): boolean {
     return this.#link !== null && this.#workers === 0 && this.hasUncollected;
+  }
+
+  /** Settles when each folder has had its first scan, however that went. It starts none. */
+  async scanned(): Promise<void> {
+    for (const copy of this.copies.filter(({ facts }) => facts.secrets === undefined)) {
+      if (!this.#scanned.has(copy)) this.#scanned.set(copy, Promise.withResolvers());
+      if (copy.facts.secrets === undefined) await this.#scanned.get(copy)?.promise;
+    }
   }
 
   /** To be held while a command or a terminal runs. */
@@ -242,9 +254,12 @@ export class Workspace {
       if (!scanning) return;
       const isFirst = watchers && copy.facts.token === undefined;
       const onProgress = isFirst ? readingOf(copy, this.#hooks.onProgress) : undefined;
+      const before = copy.facts;
       await scanHost(copy, rules, { only: all ? undefined : hints, signal, onProgress }).finally(() => {
         if (isFirst) this.#hooks.onProgress(null);
+        this.#scanned.get(copy)?.resolve();
       });
+      for (const notice of noticesSince(before, copy)) this.#hooks.onNotice(notice);
       this.#behind.delete(copy);
     };
     if (!link && here) await watchers?.watchAhead(copy, signal);
@@ -260,7 +275,8 @@ export class Workspace {
     };
     await attempt(ensure);
     if (!link.has(copy)) return;
-    if (!filled && (options.collect || link.needsSending(copy))) {
+    const wasBehind = link.needsSending(copy);
+    if (!filled && (options.collect || wasBehind)) {
       const onBusy = (): void => {
         this.#quiet = false;
       };
@@ -269,6 +285,7 @@ export class Workspace {
     await attempt(async () => {
       // Collecting may have shown that the copy is gone.
       await ensure();
+      if (wasBehind) await followWithheld(copy, rules, false);
       for (let round = 0; round < 3 && link.needsSending(copy) && !(await link.send(copy, signal)); round++) {
         await scanHost(copy, rules, { signal });
       }

@@ -1,10 +1,29 @@
-import { type Conventions, readConventions } from '../agent/conventions.ts';
-import { overridesOf, Withholding } from '../folders/host/withhold.ts';
+import { readConventions } from '../agent/conventions.ts';
+import type { Surroundings, Withheld } from '../agent/instructions.ts';
+import { overridesOf } from '../folders/host/overrides.ts';
+import { Withholding } from '../folders/host/withhold.ts';
+import { nameIn } from '../folders/review.ts';
 import type { Workspace } from '../folders/workspace.ts';
+import { settlesWithin } from '../sandbox/deadline.ts';
 import type { Context } from './context.ts';
 
-/** The guides and skills of a task's folders, as they are now. */
-export async function conventionsOf({ db, gate, builtInSkills }: Context, workspace: Workspace): Promise<Conventions> {
+/** How long a first request waits to learn what is withheld. After a longer scan, the next request tells. */
+const FIRST_SCAN_MS = 3000;
+
+function withheldFrom({ copies }: Workspace): Withheld {
+  return {
+    secrets: copies.flatMap((copy) =>
+      (copy.facts.secrets ?? []).map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+    ),
+    keptOut: copies.reduce((sum, { facts }) => sum + (facts.keptOut ?? 0), 0),
+  };
+}
+
+/** The guides and skills of a task's folders as they are now, and what is withheld of those folders. */
+export async function conventionsOf(
+  { db, gate, builtInSkills }: Context,
+  workspace: Workspace,
+): Promise<Omit<Surroundings, 'unavailable'>> {
   const sources = await Promise.all(
     workspace.copies.map(async ({ host, guestPath, folder }) => ({
       host,
@@ -14,5 +33,7 @@ export async function conventionsOf({ db, gate, builtInSkills }: Context, worksp
   );
   const policy = gate.policy(workspace.task);
   // They describe the programs of the VM's image.
-  return readConventions(sources, policy, policy.isolation === 'vm' ? builtInSkills : []);
+  const conventions = await readConventions(sources, policy, policy.isolation === 'vm' ? builtInSkills : []);
+  await settlesWithin(workspace.scanned(), FIRST_SCAN_MS);
+  return { ...conventions, withheld: () => withheldFrom(workspace) };
 }

@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
 import pLimit from 'p-limit';
 import type { Params } from '../../protocol/methods.ts';
-import { overridesOf } from '../folders/host/withhold.ts';
+import { overridesOf } from '../folders/host/overrides.ts';
 import { joinPath } from '../folders/names.ts';
 import type { Database } from '../store/database.ts';
 import type { Task } from './task.ts';
@@ -101,7 +101,7 @@ export class Drafts {
     const described = [];
     for (const { path, readOnly } of folders) {
       const real = await this.#hooks.admit(path);
-      described.push([real, readOnly ?? false, [...overridesOf(this.#db, real)]]);
+      described.push([real, readOnly ?? false, overridesOf(this.#db, real)]);
     }
     return JSON.stringify([isolation ?? 'vm', described]);
   }

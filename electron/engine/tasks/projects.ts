@@ -1,10 +1,13 @@
+import { sep } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { TRASH_DAYS, type TrashEntry } from '../../protocol/trash.ts';
 import { type Outlook, unconfirmed } from '../../protocol/upkeep.ts';
 import { checkFolder, nameFolder } from '../folders/connect.ts';
 import { foldersOf, insertCopy, loadCopies } from '../folders/copy.ts';
-import { isValidPath } from '../folders/names.ts';
+import { HostFolder } from '../folders/host/folder.ts';
+import { saveOverride } from '../folders/host/overrides.ts';
+import { noteCopySeen } from '../folders/seen.ts';
 import { GATE } from '../gate/gate.ts';
 import { addHolder, addToTrash, deleteTrashEntry } from '../store/trash.ts';
 import type { Context } from './context.ts';
@@ -87,18 +90,19 @@ export class Projects {
   async override({ path, entry, choice }: Params<'folder/override'>): Promise<void> {
     const { db } = this.#context;
     const real = await checkFolder(path, this.#tasks.own);
-    const relative = entry.replace(/^\.\/|\/$/g, '');
-    if (!isValidPath(relative)) throw new Failure('usage', `"${entry}" is not a path inside the folder.`);
-    if (choice === 'default') db.run('DELETE FROM overrides WHERE folder = ? AND path = ?', real, relative);
-    else db.run('INSERT OR REPLACE INTO overrides VALUES (?, ?, ?)', real, relative, choice);
+    await saveOverride(db, new HostFolder(real), { connected: path, entry, choice });
     // What is now kept out must leave running sandboxes at once. The others are put right as they start.
+    const overlaps = (other: string): boolean =>
+      (other + sep).startsWith(real + sep) || (real + sep).startsWith(other + sep);
     const running = this.#tasks
       .all()
       .filter(
         (task) =>
-          task.machine.status.state !== 'off' && task.workspace.copies.some((copy) => copy.folder.path === real),
+          task.machine.status.state !== 'off' && task.workspace.copies.some(({ folder }) => overlaps(folder.path)),
       );
-    await Promise.all(running.map((task) => task.workspace.sync({ host: 'all', collect: false })));
+    // One task's trouble must not leave the file in another's sandbox.
+    const syncs = await Promise.allSettled(running.map((task) => task.workspace.sync({ host: 'all', collect: false })));
+    for (const sync of syncs) if (sync.status === 'rejected') throw sync.reason;
   }
 
   /** Its copy leaves the sandbox. Its changes and its undo data stay on the host. */
@@ -106,6 +110,7 @@ export class Projects {
     const { db, folders } = this.#context;
     for (const copy of loadCopies(folders.stores, task).filter(({ folder }) => folder.path === path)) {
       db.run('INSERT OR IGNORE INTO removed_copies VALUES (?, ?)', task, copy.folder.name);
+      noteCopySeen(copy);
       copy.forgetSandbox();
       const holder = addHolder(db, addToTrash(db, task, 'folder', `The folder ${path}`));
       db.run('UPDATE copies SET task = ? WHERE id = ?', holder, copy.id);

@@ -52,6 +52,12 @@ async function pathsToCommit(copy: Copy, base: string): Promise<string[]> {
   );
   return touchedPaths(copy).filter((path) => {
     const state = ledger.get(path);
+    if (state.withheld) {
+      throw new Failure(
+        'git_failed',
+        `The task changed "${path}", which is kept out of the sandbox now, so a branch cannot be made. Let it in again, or apply the changes.`,
+      );
+    }
     const submodule = ancestorsOf(path).find((parent) => submodules.has(parent));
     if (submodule && isChanged(state)) {
       throw new Failure(

@@ -5,15 +5,17 @@ import { pipeline } from 'node:stream/promises';
 import { pack } from 'tar-stream';
 import { scriptIn } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { sha256 } from '../../store/blobs.ts';
 import { makeScratch } from '../../store/scratch.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
-import { WHY, type Withholding } from '../host/withhold.ts';
-import { fromBytes, toBytes } from '../names.ts';
-import { askGit, git, gitBytes, gitStream } from './host.ts';
-
-/** A repository with more history than this, in KiB, gives the copy only its current commit. */
-const LARGEST_HISTORY = 512 * 1024;
+import type { Withholding } from '../host/withhold.ts';
+import { toBytes } from '../names.ts';
+import { Scanner } from '../secrets/scanner.ts';
+import { holdsSecret } from '../withheld.ts';
+import { findHidden, fitsWhole, NOTICE, rangeOf } from './hidden.ts';
+import { askGit, git } from './host.ts';
+import { listObjects } from './objects.ts';
 
 interface Head {
   /** Empty before the first commit. */
@@ -33,19 +35,34 @@ export async function headOf(root: string): Promise<Head | null> {
   return { commit: commit ?? '', branch: branch ?? '' };
 }
 
-async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
-  let rest: Buffer = Buffer.alloc(0);
-  for await (const chunk of chunks) {
-    const data = Buffer.concat([rest, chunk]);
-    const end = data.lastIndexOf('\n') + 1;
-    yield* fromBytes(data.subarray(0, end)).split('\n').slice(0, -1);
-    rest = data.subarray(end);
-  }
+/** A digest of all that decides what the copy's repository may hold. */
+function withheldNow({ facts }: Copy): string {
+  return sha256(JSON.stringify([facts.rules, facts.secrets?.map(({ path }) => path)])).slice(0, 24);
+}
+
+/** Whether something has been kept out or let in since the copy's repository was last brought up to date. */
+export function holdsOtherHistory(copy: Copy): boolean {
+  return copy.facts.git !== undefined && copy.facts.git.withheld !== withheldNow(copy);
+}
+
+/** The objects that have stand-ins in the copy's repository, by its own account. */
+async function standInsOf(copy: Copy, sandbox: Sandbox, signal?: AbortSignal): Promise<Set<string>> {
+  const list = await runProgram(sandbox, ['git', 'replace', '--list', '--format=short'], {
+    cwd: copy.guestPath,
+    limit: 64 * 1024 * 1024,
+    failure: [
+      'git_failed',
+      `The git history in the copy of ${copy.folder.name} could not be checked for withheld files`,
+    ],
+    signal,
+  });
+  return new Set(list.toString().split('\n'));
 }
 
 /** Writes what the guest's `repository` script reads into `directory`: packs, and lists of refs, objects and paths. */
 async function prepare(
   copy: Copy,
+  sandbox: Sandbox,
   head: Head,
   rules: Withholding,
   directory: string,
@@ -53,54 +70,43 @@ async function prepare(
 ): Promise<Record<string, Buffer | string>> {
   const root = copy.folder.path;
   const known = copy.facts.git?.commit;
-  const sizes = await git(root, ['count-objects', '-v']);
-  const kibibytes = [...sizes.matchAll(/^size(?:-pack)?: (\d+)/gm)].reduce((sum, match) => sum + Number(match[1]), 0);
-  const whole = kibibytes <= LARGEST_HISTORY;
+  const whole = await fitsWhole(root);
   const refs =
     whole && !known
       ? await git(root, ['for-each-ref', '--format=update %(refname) %(objectname)', 'refs/heads', 'refs/tags'])
       : '';
   const still = known && (await askGit(root, 'cat-file', '-e', known)) !== null;
-  const range = [
-    head.commit,
-    ...(whole ? [] : ['--max-count=1']),
-    ...(refs ? ['--branches', '--tags'] : []),
-    ...(still ? [`^${known}`] : []),
-    '--',
-  ];
-  const objects = (...extra: string[]): AsyncGenerator<string> =>
-    linesOf(
-      gitStream(root, ['--no-replace-objects', 'rev-list', '--objects', '--missing=allow-any', ...extra, ...range], {
-        signal,
-      }),
-    );
+  const all = rangeOf(head.commit, whole);
+  const news = known ? [head.commit, ...(whole ? [] : ['--max-count=1']), ...(still ? [`^${known}`] : [])] : all;
+  const isRechecked = Boolean(known) && holdsOtherHistory(copy);
+  const range = isRechecked ? [...all, ...(still ? [known] : [])] : news;
 
-  // A withheld file's contents stay out of the history too, unless a file that goes in has the very same.
-  const hidden = new Set<string>();
-  // The usual cure for a secret that was committed is to ignore it from then on.
-  const isHidden = async (path: string): Promise<boolean> =>
-    rules.isPrivate(path) ||
-    (rules.why(path, false) === WHY.ignored && (await copy.host.stat(path).catch(() => true)) !== null);
-  for await (const line of objects('--filter=object:type=blob')) {
-    const space = line.indexOf(' ');
-    if (space > 0 && space < line.length - 1 && (await isHidden(line.slice(space + 1))))
-      hidden.add(line.slice(0, space));
+  const scanner = Scanner.of(copy.stores.db);
+  const { blobs, findings, tree } = await findHidden({
+    host: copy.host,
+    rules,
+    scanner,
+    commit: head.commit,
+    range,
+    signal,
+  });
+  scanner.save();
+  // The sandbox has such a file already: it is the task's own work.
+  const isOwn = (path: string): boolean => !rules.why(path, false) && holdsSecret(copy, copy.ledger.get(path).guest);
+  for (const { id, path } of tree) if (blobs.has(id) && isOwn(path)) blobs.delete(id);
+  const messages = findings.flatMap(({ id, standIn }) => (standIn ? { id, ...standIn } : []));
+  const hidden = new Set([...blobs, ...messages.map(({ id }) => id)]);
+
+  // The sandbox's word only narrows what it gets: each object must also be one that a new copy would be given.
+  const shown: string[] = [];
+  const standIns = isRechecked ? await standInsOf(copy, sandbox, signal) : new Set<string>();
+  if ([...standIns].some((id) => id && !hidden.has(id))) {
+    for await (const { id } of listObjects(root, range, signal))
+      if (standIns.has(id) && !hidden.has(id)) shown.push(id);
   }
-  const tree = fromBytes(await gitBytes(root, ['ls-tree', '-r', '-z', head.commit]))
-    .split('\0')
-    .slice(0, -1);
-  const entries = tree.map((entry) => ({
-    type: entry.split(' ')[1],
-    id: entry.split(/[ \t]/)[2] ?? '',
-    path: entry.slice(entry.indexOf('\t') + 1),
-  }));
-  const blobs = entries.filter(({ type }) => type === 'blob');
-  for (const { id, path } of blobs) if (rules.isPrivate(path)) hidden.add(id);
-  for (const { id, path } of blobs) if (!rules.isPrivate(path)) hidden.delete(id);
-  // The empty file's id is that of every empty file that the task may make.
-  hidden.delete(await git(root, ['hash-object', '--stdin']));
   async function* wanted(): AsyncGenerator<string> {
-    for await (const line of objects()) if (!hidden.has(line.split(' ', 1)[0] ?? '')) yield `${line}\n`;
+    for await (const { id, path } of listObjects(root, news, signal)) if (!hidden.has(id)) yield `${id} ${path}\n`;
+    for (const id of shown) yield `${id}\n`;
   }
   // In a folder of ours, so that not even a temporary file is written to the real repository.
   const env = {
@@ -118,10 +124,13 @@ async function prepare(
   const shallow = await readFile(resolve(root, await git(root, ['rev-parse', '--git-path', 'shallow']))).catch(
     () => '',
   );
-  const absent = blobs.filter(({ path }) => rules.why(path, false) !== null);
+  const absent = [...tree.filter(({ path }) => rules.why(path, false) !== null), ...copy.ledger.withheld()];
   return {
+    ...Object.fromEntries(messages.map(({ id, type, text }) => [`messages/${id}.${type}`, text])),
     refs: refs && `${refs}\n`,
-    hidden: [...hidden].map((id) => `${id}\n`).join(''),
+    notice: NOTICE,
+    hidden: [...blobs].join('\n'),
+    shown: shown.join('\n'),
     shallow: whole ? shallow : `${head.commit}\n`,
     withheld: toBytes(absent.map(({ path }) => `${path}\0`).join('')),
   };
@@ -140,12 +149,13 @@ export async function mirrorRepository(
   const root = copy.folder.path;
   const head = await headOf(root);
   const known = copy.facts.git;
-  if (!head || (known?.commit === head.commit && known.branch === head.branch)) return;
+  if (!head || (known?.commit === head.commit && known.branch === head.branch && !holdsOtherHistory(copy))) return;
+  const withheld = withheldNow(copy);
 
   const directory = makeScratch();
   try {
     await mkdir(join(directory, 'pack'));
-    const lists = head.commit ? await prepare(copy, head, rules, directory, signal) : {};
+    const lists = head.commit ? await prepare(copy, sandbox, head, rules, directory, signal) : {};
     const archive = pack();
     const packing = async (): Promise<void> => {
       for (const [name, content] of Object.entries(lists)) archive.entry({ name }, content);
@@ -171,6 +181,7 @@ export async function mirrorRepository(
       format ?? 'sha1',
       autocrlf ?? 'false',
       fileMode ?? 'true',
+      known?.branch ?? '',
     ];
     await runProgram(sandbox, ['sh', scriptIn(sandbox, 'repository'), ...args], {
       cwd: copy.guestPath,
@@ -179,7 +190,7 @@ export async function mirrorRepository(
       failure: ['git_failed', `The copy of ${copy.folder.name} could not be given its git history`],
       signal,
     });
-    copy.remember({ git: head });
+    copy.remember({ git: { ...head, withheld } });
   } finally {
     await rm(directory, { recursive: true, force: true });
   }

@@ -41,11 +41,9 @@ async function collectFrom(frames, freeBytes?) {
     readable: Readable.from(frames, { objectMode: false }),
     writable: new Writable({ write: (_data, _encoding, next) => next() }),
   });
-  const error = await collect(
-    copy,
-    new FileService(async () => guest),
-    await Withholding.load(copy.host, new Map()),
-  ).catch((caught) => caught);
+  const error = await collect(copy, new FileService(async () => guest), await Withholding.load(copy.host, [])).catch(
+    (caught) => caught,
+  );
   expect([readdirSync(base).sort(), readdirSync(path)]).toEqual([['blobs', 'folder'], ['a.txt']]);
   return { error, copy, changed: copy.ledger.changed(), stored: readdirSync(join(base, 'blobs')) };
 }

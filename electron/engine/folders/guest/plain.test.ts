@@ -26,7 +26,7 @@ async function copied(tree, prepare?) {
   onTestFinished(() => world[Symbol.dispose]());
   world.user(tree);
   prepare?.(world);
-  const own = hasIgnoreFile ? await Withholding.load(world.copy.host, new Map()) : rules;
+  const own = hasIgnoreFile ? await Withholding.load(world.copy.host, []) : rules;
   const work = join(world.home, 'work');
   mkdirSync(work);
   const start = () =>

@@ -31,7 +31,8 @@ export async function pull(
     if (!isValidPath(path) || !`${path}/`.startsWith(`${top}/`)) throw garbled('a path that was not asked for');
     const why = rules.why(path, false);
     if (why === null || why === WHY.git || copy.ledger.get(path).guest !== null) continue;
-    if ((await copy.host.stat(path).catch(() => undefined)) === null) wanted.push(path);
+    const isFree = !copy.ledger.get(path).withheld && (await copy.host.stat(path).catch(() => undefined)) === null;
+    if (isFree) wanted.push(path);
     else
       held.push({
         path,

@@ -1,15 +1,19 @@
+import { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { z } from 'zod';
 import type { Held } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
+import { stampOf } from '../host/folder.ts';
 import { parentOf } from '../names.ts';
-import type { PathState } from '../reconcile.ts';
-import { asFile, FOLDER, linkTarget, typeOf } from '../version.ts';
+import { forGuest, type PathState } from '../reconcile.ts';
+import { asFile, type FileVersion, FOLDER, linkTarget, typeOf } from '../version.ts';
 import { timeInCopy } from '../version-times.ts';
 import type { Channel } from './channel.ts';
 import { done, type FileService, Nothing } from './service.ts';
 
 const BATCH = 1000;
+const LARGEST_HELD = 16 * 1024 * 1024;
 
 const Refusals = done(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
 
@@ -32,16 +36,31 @@ export interface Unsent {
   moved: boolean;
 }
 
+/**
+ * A version's bytes, once they are known to be that version's. The real file may have been given a secret since it was
+ * searched, and the sandbox must not get even a part of that.
+ */
+async function* checkedBytes(copy: Copy, path: string, file: FileVersion): AsyncGenerator<Buffer> {
+  if (copy.stores.blobs.has(file.hash)) return yield* copy.bytes(path, file);
+  if (file.size <= LARGEST_HELD) return yield* await Array.fromAsync(copy.bytes(path, file));
+  const stats = await copy.host.stat(path);
+  // Reading it to its end throws if it is another version.
+  if (!stats || stampOf(stats) !== copy.ledger.get(path).stamp)
+    await finished(Readable.from(copy.bytes(path, file)).resume());
+  yield* copy.bytes(path, file);
+}
+
 /** False when the bytes turned out not to be this version's. The guest then throws them away. */
 async function sendOne(copy: Copy, channel: Channel, state: PathState, onProgress?: OnProgress): Promise<boolean> {
-  const { path, copy: version } = state;
+  const { path } = state;
+  const version = forGuest(state);
   const file = asFile(version);
   const type = version ? typeOf(version) : 'gone';
   await channel.send({ path, type, mode: file?.mode, target: linkTarget(version), time: timeInCopy(copy, state) });
   if (!file) return true;
   let whole = true;
   try {
-    for await (const chunk of copy.bytes(path, file)) {
+    for await (const chunk of checkedBytes(copy, path, file)) {
       await channel.send(chunk);
       onProgress?.(0, chunk.length);
     }
@@ -63,7 +82,7 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
   const unsent: Unsent = { stale: [], failed: [], moved: false };
 
   async function sendBatch(batch: readonly PathState[]): Promise<void> {
-    const sent = new Map(batch.map((state) => [state.path, state.copy]));
+    const sent = new Map(batch.map((state) => [state.path, forGuest(state)]));
     const talk = async (channel: Channel): Promise<void> => {
       for (const state of batch) {
         if (!(await sendOne(copy, channel, state, options.onProgress)) && sent.delete(state.path))
@@ -95,7 +114,7 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
     await sendBatch(removals.slice(start, start + BATCH).map((path) => ledger.get(path)));
   }
   for (const page of ledger.unsentPages(BATCH)) {
-    const batch = page.filter((state) => state.copy !== null);
+    const batch = page.filter((state) => forGuest(state) !== null);
     if (batch.length > 0) await sendBatch(batch);
   }
   await sendTimes(copy, files, options);

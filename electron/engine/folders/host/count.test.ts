@@ -15,10 +15,10 @@ function imagined(directory, files) {
 }
 
 test('a folder is refused one path past the limit, and what is withheld does not count', async () => {
-  await expect(checkSize(imagined('src', 499_999), new Map())).resolves.toBeUndefined();
-  await expect(checkSize(imagined('src', 500_000), new Map())).rejects.toMatchObject({
+  await expect(checkSize(imagined('src', 499_999), [])).resolves.toBeUndefined();
+  await expect(checkSize(imagined('src', 500_000), [])).rejects.toMatchObject({
     code: 'folder_too_large',
     message: expect.stringMatching(/500,000.*\.guesthouseignore/),
   });
-  await expect(checkSize(imagined('node_modules', 500_000), new Map())).resolves.toBeUndefined();
+  await expect(checkSize(imagined('node_modules', 500_000), [])).resolves.toBeUndefined();
 });

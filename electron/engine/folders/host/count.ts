@@ -1,11 +1,12 @@
 import { LIMITS } from '../../../protocol/limits.ts';
 import { fromBytes, joinPath } from '../names.ts';
 import type { HostFolder } from './folder.ts';
+import type { Override } from './overrides.ts';
 import { tooLarge } from './scan.ts';
-import { type Overrides, Withholding } from './withhold.ts';
+import { Withholding } from './withhold.ts';
 
 /** Refuses a folder with too many paths. It reads only directories, so it takes seconds where a scan takes minutes. */
-export async function checkSize(host: HostFolder, overrides: Overrides): Promise<void> {
+export async function checkSize(host: HostFolder, overrides: readonly Override[]): Promise<void> {
   const rules = await Withholding.load(host, overrides);
   const queue = [''];
   let seen = 0;

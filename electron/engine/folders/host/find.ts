@@ -1,7 +1,8 @@
 import type { Database } from '../../store/database.ts';
 import { fold, joinPath, nameOf } from '../names.ts';
 import { HostFolder } from './folder.ts';
-import { overridesOf, Withholding } from './withhold.ts';
+import { overridesOf } from './overrides.ts';
+import { Withholding } from './withhold.ts';
 
 /** Shallow paths come first, so in a larger folder the deepest are not found. */
 const MOST_PATHS = 100_000;

@@ -27,6 +27,8 @@ export interface Observation {
 }
 
 const CHUNK = 256 * 1024;
+const PEEK = 8192;
+const IN_THE_CLOUD = 'It is in the cloud and has not been downloaded.';
 /** FAT keeps times in steps of two seconds. */
 const RECENT_MS = 3000;
 /** Linux's numbers for FAT, exFAT, FUSE, CIFS and SMB2, whose change times cannot be relied on. */
@@ -121,8 +123,8 @@ export class HostFolder {
     return this.io.platform !== 'linux' && stats.isFile() && stats.blocks === 0 && stats.size > 4096;
   }
 
-  /** Hashes what is at a path whose parents the caller has checked. */
-  async observe(path: string, known?: Stats): Promise<Observation> {
+  /** Hashes what is at a path whose parents the caller has checked. `onChunk` is given the bytes that were hashed. */
+  async observe(path: string, known?: Stats, onChunk?: (chunk: Buffer) => void): Promise<Observation> {
     const stats = known ?? (await this.stat(path));
     if (!stats) return { version: null, stats };
     if (stats.isDirectory()) return { version: FOLDER, stats };
@@ -130,10 +132,19 @@ export class HostFolder {
       return { version: linkVersion(fromBytes(await this.io.readlink(this.at(path), { encoding: 'buffer' }))), stats };
     }
     if (!stats.isFile()) throw new PathTrouble('It is not an ordinary file.');
-    if (this.isPlaceholder(stats)) throw new PathTrouble('It is in the cloud and has not been downloaded.');
+    if (this.isPlaceholder(stats)) throw new PathTrouble(IN_THE_CLOUD);
     const digest = createHash('sha256');
-    for await (const chunk of this.#chunks(path, stats.size)) digest.update(chunk);
+    for await (const chunk of this.#chunks(path, stats.size)) {
+      digest.update(chunk);
+      onChunk?.(chunk);
+    }
     return { version: fileVersion({ mode: stats.mode, size: stats.size, hash: digest.digest('hex') }), stats };
+  }
+
+  /** The first bytes of a file. */
+  async peek(path: string, stats: Stats): Promise<Buffer> {
+    if (this.isPlaceholder(stats)) throw new PathTrouble(IN_THE_CLOUD);
+    return Buffer.concat(await Array.fromAsync(this.#chunks(path, Math.min(PEEK, stats.size))));
   }
 
   /** Throws, at the latest after the last chunk, unless the file begins with exactly this version. */

@@ -1,5 +1,5 @@
 import ignore, { type Ignore } from 'ignore';
-import { ancestorsOf } from '../names.ts';
+import { ancestorsOf, fold } from '../names.ts';
 
 /** The library remembers every path that it is asked about, so it is started afresh after this many. */
 const MOST_REMEMBERED = 5000;
@@ -8,7 +8,7 @@ function parentsOf(path: string): string[] {
   return ancestorsOf(path.replace(/\/$/, ''));
 }
 
-/** One ignore file. Paths are relative to it, and a directory's ends in "/". */
+/** One ignore file. Paths are relative to it, and a directory's ends in "/". Either Unicode form of a name matches. */
 export class Patterns {
   readonly #ignorecase: boolean;
   #whole: Ignore;
@@ -18,11 +18,11 @@ export class Patterns {
 
   constructor(text: string, ignorecase: boolean) {
     this.#ignorecase = ignorecase;
-    this.#whole = this.#empty().add(text);
+    this.#whole = this.#empty().add(this.#spell(text));
   }
 
   coversParent(path: string): boolean {
-    const parent = parentsOf(path).at(-1);
+    const parent = parentsOf(this.#spell(path)).at(-1);
     return parent !== undefined && this.#whole.ignores(`${parent}/`);
   }
 
@@ -33,7 +33,7 @@ export class Patterns {
       this.#opened.clear();
     }
     const rules = this.coversParent(path) ? this.#openedTo(parentsOf(path).length) : this.#whole;
-    const { ignored, unignored } = rules.test(path);
+    const { ignored, unignored } = rules.test(this.#spell(path));
     return ignored || unignored ? ignored : null;
   }
 
@@ -45,6 +45,12 @@ export class Patterns {
       this.#opened.set(depth, rules);
     }
     return rules;
+  }
+
+  #spell(text: string): string {
+    if (/^[ -~]*$/.test(text)) return text;
+    // Folding would turn the range [A-z] into another, so it is kept to what the library's own flag cannot match.
+    return this.#ignorecase ? text.normalize('NFC').replace(/\P{ASCII}/gu, fold) : text.normalize('NFC');
   }
 
   #empty(): Ignore {

@@ -2,6 +2,7 @@ import { cpSync, mkdirSync, renameSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sha256 } from '../../store/blobs.ts';
+import { Scanner } from '../secrets/scanner.ts';
 import { failing, never } from '../testing/disk.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
@@ -96,8 +97,9 @@ test('files that cannot be read whole are named, never downloaded in bulk, and n
     return call.name === 'read' && name === 'hangs' ? never() : proceed();
   };
   world.disk.io.patienceMs = 20;
-  expect((await survey(world.copy.host, new Map(), NEVER)).withheld).toMatchObject([{ path: 'd/cloud' }]);
-  expect(opened).toEqual([]);
+  expect((await survey(world.copy.host, [], Scanner.of(world.stores.db), NEVER)).withheld).toMatchObject(
+    ['d/cloud', 'd/hangs', 'd/short'].map((path) => ({ path, overridable: false })),
+  );
   await world.scan();
   expect(world.copy.facts.unavailable.map(({ path }) => path)).toEqual(['d/cloud', 'd/hangs', 'd/short']);
   await world.agent({ d: null, 'e/empty': '' });

@@ -5,12 +5,17 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { keepGroupsWhole } from '../companions.ts';
 import type { Copy } from '../copy.ts';
-import { joinPath, nameOf } from '../names.ts';
+import { joinPath, nameOf, parentOf } from '../names.ts';
 import { hostSeen, type PathState } from '../reconcile.ts';
-import { FOLDER, type Version } from '../version.ts';
+import { FileSearch } from '../secrets/files.ts';
+import { type Finding, withEvidence } from '../secrets/finding.ts';
+import { RULES_VERSION, Scanner } from '../secrets/scanner.ts';
+import { noteSeen } from '../seen.ts';
+import { asFile, FOLDER, type Version } from '../version.ts';
+import { followWithheld, isOwnWork, withdraw } from '../withheld.ts';
 import { forWalking } from './direct.ts';
 import { identityOf, isRecent, reasonFor, stampOf } from './folder.ts';
-import { isPrivateReason, type Withholding } from './withhold.ts';
+import { isPrivateReason, WHY, type Why, type Withholding } from './withhold.ts';
 
 export const BATCH = 2000;
 export const MOST_LISTED = 500;
@@ -29,6 +34,10 @@ const NOTHING = { version: null, stamp: null, time: null, links: null };
 
 function linksOf(stats: Stats): string | null {
   return stats.isFile() && stats.nlink > 1 ? `${stats.dev}:${stats.ino}:${stats.nlink}` : null;
+}
+
+function firstOf(paths: Held[]): Held[] {
+  return paths.sort((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MOST_LISTED);
 }
 
 export function tooLarge(folder: string): Failure {
@@ -68,21 +77,33 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   await checkRoot(copy);
   const host = options.only ? copy.host : await forWalking(copy.host);
   const reliable = await host.hasReliableTimes();
+  const scanner = Scanner.of(copy.stores.db);
+  const files = new FileSearch(host, rules, scanner, reliable);
+  const isSearched = copy.facts.searchedWith === RULES_VERSION;
   const limit = pLimit(8);
   const unavailable: Held[] = [];
+  const secrets: Held[] = [];
   const found: Sighting[] = [];
+  const withdrawn: { path: string; isPrivate: boolean }[] = [];
+  let keptOut = 0;
   let seen = 0;
+  // A folder that was moved in can have brought an ignore file along.
+  if (options.only) rules.refresh();
 
   async function flush(): Promise<void> {
     // A drive that went away meanwhile leaves an empty mount point.
     await checkRoot(copy);
-    if (found.length === 0) return;
+    if (found.length + withdrawn.length === 0) return;
     copy.stores.db.transaction(() => {
+      // What was found in a file must be on the disk before the ledger calls that file unchanged.
+      scanner.save();
+      for (const { path, isPrivate } of withdrawn.splice(0)) withdraw(copy, path, isPrivate);
       const followed = new Map<string, Version>();
       for (const { path, version, stamp, time, links } of found.splice(0)) {
         ledger.update(path, (state) => {
           const timeUnsent = time !== null && (state.timeUnsent || time !== state.time);
-          const next = hostSeen({ ...state, time, timeUnsent, links }, version, stamp);
+          const withheld = state.withheld && version === null;
+          const next = hostSeen({ ...state, time, timeUnsent, links, withheld }, version, stamp);
           if (next.copy !== state.copy) followed.set(path, state.copy);
           return next;
         });
@@ -103,14 +124,25 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     }
     const [time, links] = stats ? [stats.mtimeMs, linksOf(stats)] : [null, null];
     const last = known ? { ...known, version: known.host } : NOTHING;
-    if (version !== last.version || stamp !== last.stamp || time !== last.time || links !== last.links)
+    const isBack = known?.withheld && version !== null;
+    if (isBack || version !== last.version || stamp !== last.stamp || time !== last.time || links !== last.links)
       found.push({ path, version, stamp, time, links });
   }
 
+  function keepOut(path: string, known: PathState | undefined, why: Why, finding = rules.findings.get(path)): void {
+    const isPrivate = isPrivateReason(why);
+    if (finding) rules.findings.set(path, finding);
+    if (why === WHY.secret) secrets.push({ path, reason: withEvidence(why, finding) });
+    else if (isPrivate) keptOut++;
+    if (!known || known.withheld) return;
+    for (const state of [known, ...(known.host === FOLDER ? ledger.descendants(path) : [])])
+      if (!state.pulled) withdrawn.push({ path: state.path, isPrivate });
+  }
+
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
-    const why = stats && rules.why(path, stats.isDirectory());
-    if (why && known?.guest && !known.pulled && isPrivateReason(why)) copy.remember({ seenPrivate: path });
-    if (!stats || why) return note(path, known, null, null);
+    if (!stats) return note(path, known, null, null);
+    const why = rules.why(path, stats.isDirectory());
+    if (why) return keepOut(path, known, why);
     if (stats.isDirectory()) {
       // A directory that is moved into another's place brings its contents without a hint about any of them.
       const stamp = `${stats.ino}:${stats.birthtimeMs}`;
@@ -119,9 +151,20 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     }
     // A socket or a pipe is not the user's data, and needs no mention.
     if (!stats.isFile() && !stats.isSymbolicLink()) return note(path, known, null, null);
-    if (known?.stamp === stampOf(stats)) return note(path, known, known.host, known.stamp, stats);
-    const stamp = reliable && !isRecent(stats) ? stampOf(stats) : null;
-    note(path, known, (await host.observe(path, stats)).version, stamp, stats);
+    const earlier = !known && !rules.isLetIn(path) && files.recall(stats);
+    if (earlier) return keepOut(path, known, WHY.secret, earlier);
+    const isSame = isSearched && known?.stamp === stampOf(stats) && !known.withheld;
+    const { version, finding } = isSame ? asKnown(known.host) : await files.observe(path, stats);
+    if (finding && !rules.isLetIn(path) && !isOwnWork(copy, path, version))
+      return keepOut(path, known, WHY.secret, finding);
+    // It may be gone, or clean, by the time that it is kept out again.
+    if (rules.isLetIn(path)) noteSeen(copy, path, finding !== null);
+    note(path, known, version, isSame || (reliable && !isRecent(stats)) ? stampOf(stats) : null, stats);
+  }
+
+  function asKnown(version: Version): { version: Version; finding: Finding | null } {
+    const file = asFile(version);
+    return { version, finding: file && scanner.secretIn(file.hash) };
   }
 
   const queue: string[] = [];
@@ -144,6 +187,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     if (seen > LIMITS.pathsPerFolder) throw tooLarge(copy.folder.path);
     const known = new Map(ledger.children(parent).map((state) => [nameOf(state.path), state]));
     const listed = new Set(names);
+    await files.enter(parent, names);
     for (const [name, state] of known) if (!listed.has(name) && !state.pulled) note(state.path, state, null, null);
     for (let start = 0; start < names.length; start += BATCH) {
       await limit.map(names.slice(start, start + BATCH), async (name) => {
@@ -161,6 +205,13 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     }
   }
   await flush();
-  if (!options.only)
-    copy.remember({ unavailable: unavailable.sort((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MOST_LISTED) });
+  const digest = options.only ? undefined : rules.digest;
+  await followWithheld(copy, rules, !options.only);
+  const elsewhere = options.only ? (copy.facts.secrets ?? []).filter(({ path }) => !visited.has(parentOf(path))) : [];
+  copy.remember({
+    secrets: firstOf([...elsewhere, ...secrets]),
+    warnings: rules.warnings,
+    linkedRules: rules.linkedRules,
+    ...(digest && { unavailable: firstOf(unavailable), keptOut, rules: digest, searchedWith: RULES_VERSION }),
+  });
 }

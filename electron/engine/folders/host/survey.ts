@@ -1,10 +1,18 @@
 import pLimit from 'p-limit';
 import type { Survey } from '../../../protocol/changes.ts';
+import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { commitsWith, findHidden, fitsWhole, rangeOf } from '../git/hidden.ts';
+import { headOf } from '../git/mirror.ts';
 import { joinPath } from '../names.ts';
+import { FileSearch } from '../secrets/files.ts';
+import { withEvidence } from '../secrets/finding.ts';
+import type { Scanner } from '../secrets/scanner.ts';
+import { forWalking } from './direct.ts';
 import { type HostFolder, reasonFor } from './folder.ts';
+import type { Override } from './overrides.ts';
 import { BATCH, MOST_LISTED, tooLarge } from './scan.ts';
-import { type Overrides, WHY, Withholding } from './withhold.ts';
+import { WHY, Withholding } from './withhold.ts';
 
 /** A withheld folder can be enormous, so only this many of its entries are looked at for its size. */
 const SAMPLE = 1000;
@@ -24,14 +32,47 @@ async function sampleSize(host: HostFolder, directory: string): Promise<{ bytes:
   return { bytes, partial: false };
 }
 
-/** What would go into a copy and what would not. Only ignore files and .npmrc are read. */
-export async function survey(host: HostFolder, overrides: Overrides, signal: AbortSignal): Promise<Survey> {
-  const rules = await Withholding.load(host, overrides);
+/** The secrets in git's history, but for those in files that are withheld anyway. Each file is named once. */
+async function surveyHistory(
+  host: HostFolder,
+  rules: Withholding,
+  scanner: Scanner,
+  signal: AbortSignal,
+): Promise<Survey['history']> {
+  const commit = (await headOf(host.root))?.commit;
+  if (!commit) return [];
+  const history = { host, rules, scanner, commit, range: rangeOf(commit, await fitsWhole(host.root)), signal };
+  const { findings } = await findHidden(history);
+  const others = findings.filter(({ path, standIn }) => standIn || !rules.findings.has(path));
+  const byPlace = Map.groupBy(others, ({ id, path, standIn }) => (standIn ? id : path));
+  const listed = [...byPlace.values()].flatMap((same) => same.slice(0, 1)).slice(0, MOST_LISTED);
+  const commits = await commitsWith(
+    history,
+    listed.filter(({ standIn }) => !standIn),
+  );
+  return listed.map(({ id, path, standIn, ...finding }) => {
+    // The lines of a message would be counted from the header of its commit, which nobody sees.
+    const line = standIn ? null : finding.line;
+    const reason = withEvidence(WHY.secret, { ...finding, line });
+    return { path: standIn ? null : path, commit: standIn ? id.slice(0, 7) : (commits.get(id) ?? null), reason, line };
+  });
+}
+
+/** What would go into a copy and what would not. */
+export async function survey(
+  folder: HostFolder,
+  overrides: readonly Override[],
+  scanner: Scanner,
+  signal: AbortSignal,
+): Promise<Survey> {
+  const rules = await Withholding.load(folder, overrides);
+  const host = await forWalking(folder);
+  const files = new FileSearch(host, rules, scanner, await host.hasReliableTimes());
   const limit = pLimit(8);
   const withheld: Survey['withheld'] = [];
   const totals = { files: 0, bytes: 0 };
   const unavailable = (path: string, folder: boolean, reason: string, bytes = 0): void =>
-    void withheld.push({ path, folder, reason, bytes, partial: folder, overridable: false });
+    void withheld.push({ path, folder, reason, line: null, secret: false, bytes, partial: folder, overridable: false });
 
   let seen = 0;
   const queue = [''];
@@ -40,19 +81,30 @@ export async function survey(host: HostFolder, overrides: Overrides, signal: Abo
     const names = (await host.list(parent).catch((error) => unavailable(parent, true, reasonFor(error)))) ?? [];
     seen += names.length;
     if (seen > LIMITS.pathsPerFolder) throw tooLarge(host.root);
+    await files.enter(parent, names);
     const look = async (name: string): Promise<void> => {
       const path = joinPath(parent, name);
       const stats = await host.stat(path).catch((error) => unavailable(path, false, reasonFor(error)));
       if (!stats) return;
       const folder = stats.isDirectory();
+      if (stats.isFile() && !rules.why(path, false) && !rules.isLetIn(path) && !host.isPlaceholder(stats)) {
+        const finding = await files
+          .secretIn(path, stats)
+          .catch((error) => unavailable(path, false, reasonFor(error), stats.size));
+        if (finding === undefined) return;
+        if (finding) rules.findings.set(path, finding);
+      }
       const reason = rules.why(path, folder);
       // The repository's own .git is no surprise to anyone, and the copy gets a repository of its own.
       if (reason === WHY.temporary || path === '.git') return;
       if (reason) {
+        const finding = rules.findings.get(path);
         withheld.push({
           path,
           folder,
-          reason,
+          reason: withEvidence(reason, finding),
+          line: finding?.line ?? null,
+          secret: reason === WHY.secret,
           bytes: folder ? 0 : stats.size,
           partial: false,
           overridable: reason !== WHY.git,
@@ -72,7 +124,16 @@ export async function survey(host: HostFolder, overrides: Overrides, signal: Abo
     }
   }
 
-  const rank = (entry: Survey['withheld'][number]): number => (entry.reason === WHY.secret ? 0 : 1);
+  const { warnings } = rules;
+  const history = await surveyHistory(folder, rules, scanner, signal).catch((error: unknown) => {
+    signal.throwIfAborted();
+    if (!(error instanceof Failure)) throw error;
+    warnings.push(`Git's history cannot be searched for secrets, so the copy gets none. ${error.message}`);
+    return [];
+  });
+  scanner.save();
+
+  const rank = (entry: Survey['withheld'][number]): number => (entry.secret ? 0 : 1);
   const listed = withheld.sort((a, b) => rank(a) - rank(b) || (a.path < b.path ? -1 : 1)).slice(0, MOST_LISTED);
   await limit.map(listed, async (entry) => {
     if (entry.folder && !entry.partial) Object.assign(entry, await sampleSize(host, entry.path));
@@ -82,6 +143,8 @@ export async function survey(host: HostFolder, overrides: Overrides, signal: Abo
     ...totals,
     withheld: listed,
     more: withheld.length - listed.length,
-    overrides: [...overrides].map(([path, choice]) => ({ path, choice })),
+    history,
+    warnings,
+    overrides: overrides.flatMap(({ path, choice, folder }) => (folder === undefined ? { path, choice } : [])),
   };
 }

@@ -2,7 +2,7 @@ import { relative, sep } from 'node:path';
 import { type FSWatcher, watch } from 'chokidar';
 import { messageOf } from '../../../protocol/failure.ts';
 import { nameOf, parentOf } from '../names.ts';
-import { IGNORE_FILES } from './withhold.ts';
+import { isIgnoreFile } from './ignore-files.ts';
 
 /** Past this many hints, one scan of everything is cheaper. */
 const MOST_HINTS = 2000;
@@ -10,6 +10,8 @@ const MOST_HINTS = 2000;
 export interface WatcherOptions {
   root: string;
   isWithheld(directory: string): boolean;
+  /** Whether an ignore file is a link to this path. */
+  isLinkedRules?(path: string): boolean;
   onHint(): void;
   /** Called once. From then on every `take` asks for a full scan. */
   onFailure(reason: string): void;
@@ -49,7 +51,7 @@ export class Watcher {
         const parent = parentOf(path);
         // A recursive watch, as on macOS and Windows, also tells of every file that a build or git writes.
         if (parent && options.isWithheld(parent)) return;
-        this.#hint(IGNORE_FILES.includes(nameOf(path)) ? null : parent);
+        this.#hint(isIgnoreFile(nameOf(path)) || options.isLinkedRules?.(path) ? null : parent);
       })
       // Files can arrive in a new directory before it is watched.
       .on('addDir', (absolute) => this.#hint(toPath(absolute)))

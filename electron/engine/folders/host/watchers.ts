@@ -32,6 +32,7 @@ export class Watchers {
     const watcher = new Watcher({
       root: copy.folder.path,
       isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.why(directory, true)),
+      isLinkedRules: (path) => copy.facts.linkedRules?.includes(path) ?? false,
       onHint: this.#hooks.onHint,
       onFailure: (reason) =>
         this.#hooks.onNotice(

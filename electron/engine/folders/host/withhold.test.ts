@@ -1,10 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
+import { NEVER } from '../../sandbox/deadline.ts';
 import { ancestorsOf } from '../names.ts';
+import { Scanner } from '../secrets/scanner.ts';
 import { readTexts, temporaryDirectory, writeTree } from '../testing/tree.ts';
+import { World } from '../testing/world.ts';
 import { HostFolder } from './folder.ts';
 import { survey } from './survey.ts';
 import { WHY, Withholding } from './withhold.ts';
@@ -23,7 +26,10 @@ function folderWith(tree, tracked) {
 
 /** As a scan decides: a file goes in only if the way to it does. */
 async function letIn(root, overrides = {}) {
-  const rules = await Withholding.load(new HostFolder(root), new Map(Object.entries(overrides)));
+  const rules = await Withholding.load(
+    new HostFolder(root),
+    Object.entries(overrides).map(([path, choice]) => ({ path, choice })),
+  );
   const passes = (path) => ancestorsOf(path).every((parent) => !rules.why(parent, true)) && !rules.why(path, false);
   return Object.keys(readTexts(root)).filter(passes).sort();
 }
@@ -97,7 +103,9 @@ test('the survey counts what goes in, and lists what does not with sizes, secret
   const crowd = files(...Array.from({ length: 1100 }, (_, n) => `node_modules/${n}`));
   const root = folderWith({ '.gitignore': 'dist', 'a/b': '12', 'dist/x/y': '123', 'z.pem': '1', ...crowd }, []);
   const host = new HostFolder(root);
-  expect(await survey(host, new Map(), new AbortController().signal)).toMatchObject({
+  using world = new World();
+  const scanner = Scanner.of(world.stores.db);
+  expect(await survey(host, [], scanner, NEVER)).toMatchObject({
     files: 2,
     bytes: 6,
     more: 0,
@@ -107,7 +115,7 @@ test('the survey counts what goes in, and lists what does not with sizes, secret
       { path: 'node_modules', reason: WHY.cache, partial: true },
     ],
   });
-  await expect(survey(host, new Map(), AbortSignal.abort())).rejects.toThrow();
+  await expect(survey(host, [], scanner, AbortSignal.abort())).rejects.toThrow();
 });
 
 test("a database's side files go in or stay out with it", async () => {
@@ -119,4 +127,99 @@ test("a database's side files go in or stay out with it", async () => {
   });
   const names = (await letIn(root)).filter((name) => !name.startsWith('.'));
   expect(names).toEqual(['app.db', 'app.db-shm', 'app.db-wal', 'listed.db', 'travel-journal']);
+});
+
+const warningsOf = async (root) => {
+  const rules = await Withholding.load(new HostFolder(root), []);
+  rules.why('a', false);
+  return rules.warnings.join();
+};
+const plain = async (root) => (await letIn(root)).filter((path) => !/(^|\/)\./.test(path));
+
+test('an ignore file behind a link is obeyed, in the folder and out of it', async () => {
+  const outside = folderWith({ rules: 'c\n' });
+  const root = folderWith({
+    ...{
+      '.aiignore': 'a\n',
+      '.guesthouseignore': { link: '.aiignore' },
+      'd/.gitignore': { link: join(outside, 'rules') },
+    },
+    ...files('a', 'b', 'c', 'd/c'),
+  });
+  expect(await plain(root)).toEqual(['b', 'c']);
+});
+
+test.each([
+  ['a link that leads nowhere', { '.guesthouseignore': { link: 'gone' } }],
+  ['The system reported ELOOP', { '.guesthouseignore': { link: '.guesthouseignore' } }],
+  ['not an ordinary file', { '.guesthouseignore/rules': 'a' }],
+  ['not plain text', { '.guesthouseignore': '{\\rtf1 a}' }],
+  ['a link that leads nowhere', { '.gitignore': { link: 'gone' } }],
+])('rules that cannot be read withhold everything, and say why: %s', async (cause, tree) => {
+  const root = folderWith({ ...tree, ...files('a', 'd/b') });
+  expect(await letIn(root)).toEqual([]);
+  expect(await warningsOf(root)).toContain(cause);
+});
+
+test('a line of .guesthouseignore means the same however it is spelled or saved', async () => {
+  const [composed, decomposed] = ['NFC', 'NFD'].map((form) => 'Gehälter [2026].xlsx'.normalize(form));
+  for (const name of [composed, decomposed]) {
+    const root = folderWith(files(`Büro/${name}`, 'Büro/other.txt'));
+    const lines = [
+      ...[composed, decomposed, composed.toUpperCase(), `  ${composed}\t`, `"${composed}"`, `${composed} # salaries`],
+      ...[
+        `./Büro/${composed}`,
+        `Büro\\${composed}`,
+        `.\\Büro\\${composed}`,
+        `Büro//${composed}`,
+        `${root}/Büro/${composed}`,
+      ],
+      ...['Geh?lter*', 'Büro/*.XLSX'.normalize('NFD'), '*.{csv,xlsx}', `# First\r${composed}\r`],
+    ];
+    const wide = Buffer.from(`\ufeff${composed}\r\n`, 'utf16le');
+    for (const saved of [
+      ...lines,
+      `\ufeff${composed}`,
+      wide,
+      Buffer.from(wide).swap16(),
+      Buffer.from('Gehälter*', 'latin1'),
+    ]) {
+      writeFileSync(join(root, '.guesthouseignore'), saved);
+      expect(await plain(root), String(saved)).toEqual(['Büro/other.txt']);
+    }
+    rmSync(join(root, '.guesthouseignore'));
+    for (const file of ['.guesthouseignore.txt', '.GuesthouseIgnore', '.gitignore']) {
+      writeFileSync(join(root, file), 'Gehä*'.normalize(name === composed ? 'NFD' : 'NFC'));
+      expect(await plain(root), file).toEqual(['Büro/other.txt']);
+      rmSync(join(root, file));
+    }
+  }
+});
+
+test('rules hold from above the connected folder, and in a repository below it', async () => {
+  const tree = { '.guesthouseignore': 'app/a\nprivate\n', '.gitignore': 'b\n', 'app/lib/.git/info/exclude': 'c\n' };
+  const root = folderWith({ ...tree, ...files('app/a', 'app/b', 'app/c', 'app/lib/c', 'private/deep/a') }, []);
+  expect(await plain(join(root, 'app'))).toEqual(['c']);
+  expect(await plain(join(root, 'private/deep'))).toEqual([]);
+});
+
+test("when git fails, the repository's rules are obeyed without it, and the user is told", async () => {
+  const tree = { '.git/info/exclude': 'local\n', '.gitignore': 'above\n', '.mine': 'mine\n' };
+  const root = folderWith({ ...tree, ...files('app/local', 'app/above', 'app/mine', 'app/a') }, ['app/a']);
+  git(root, 'config', 'core.excludesFile', join(root, '.mine'));
+  expect(await warningsOf(root)).toBe('');
+  expect(await warningsOf(folderWith(files('a')))).toBe('');
+
+  writeFileSync(join(root, '.git/index'), 'damaged');
+  for (const [folder, left] of [
+    [root, 'app/a'],
+    [join(root, 'app'), 'a'],
+  ]) {
+    expect(await plain(folder)).toEqual([left]);
+    expect(await warningsOf(folder)).toMatch(/Git cannot read the repository.*index file/);
+  }
+  // Now nobody can tell which ignore file the settings name.
+  appendFileSync(join(root, '.git/config'), '[broken');
+  expect(await plain(root)).toEqual([]);
+  expect(await plain(join(root, 'app'))).toEqual([]);
 });

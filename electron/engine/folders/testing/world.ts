@@ -16,7 +16,7 @@ import { type ScanOptions, scanHost } from '../host/scan.ts';
 import { Withholding } from '../host/withhold.ts';
 import { ancestorsOf } from '../names.ts';
 import { cleanStore } from '../quota.ts';
-import type { PathState } from '../reconcile.ts';
+import { forGuest, type PathState } from '../reconcile.ts';
 import { discard, resolveConflict } from '../resolve.ts';
 import { type JudgedItem, judge, listItems, select, toChange } from '../review.ts';
 import { takeBack } from '../set-aside.ts';
@@ -51,7 +51,7 @@ function createDatabase(path: string): void {
 export function withoutIgnoreFiles(): Promise<Withholding> {
   if (!plainRules) {
     const empty = temporaryDirectory();
-    plainRules = Withholding.load(new HostFolder(empty), new Map()).finally(() => rmSync(empty, { recursive: true }));
+    plainRules = Withholding.load(new HostFolder(empty), []).finally(() => rmSync(empty, { recursive: true }));
   }
   return plainRules;
 }
@@ -142,7 +142,7 @@ export class World implements Disposable {
   }
 
   async scan(options?: ScanOptions): Promise<void> {
-    await scanHost(this.copy, this.#options.rules ?? (await Withholding.load(this.copy.host, new Map())), options);
+    await scanHost(this.copy, this.#options.rules ?? (await Withholding.load(this.copy.host, [])), options);
   }
 
   /** The agent's edits, as they are collected. Whatever is in their way goes. */
@@ -186,7 +186,7 @@ export class World implements Disposable {
     this.stores.db.transaction(() => {
       for (const state of [...ledger.unsent('', -1), ...ledger.unsentTimes(-1)]) {
         this.#times.set(state.path, timeInCopy(this.copy, state) ?? this.#clock);
-        ledger.update(state.path, (now) => ({ ...now, guest: now.copy, timeUnsent: false }));
+        ledger.update(state.path, (now) => ({ ...now, guest: forGuest(now), timeUnsent: false }));
       }
     });
   }

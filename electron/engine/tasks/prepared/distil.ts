@@ -3,6 +3,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { runProgram } from '../../folders/guest/program.ts';
 import { FileService } from '../../folders/guest/service.ts';
 import { type Kept, keepable, stripCopies } from '../../folders/kept.ts';
+import { exposedBy } from '../../folders/seen.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
 import { layoutOf, roomIn } from '../../sandbox/layout.ts';
 import { removeTree } from '../../sandbox/local/room.ts';
@@ -45,11 +46,12 @@ export async function distil(context: Context, task: Task, directory: string, op
   const { isolation } = recordOf(context.db, task.id);
   checkAtRest(task);
   const names = new Set((await lookForKept(task, ofScript, signal)).map(({ name }) => name));
-  for (const { folder, facts } of task.workspace.copies) {
-    if (facts.seenPrivate === undefined) continue;
+  const roots = task.workspace.copies.map(({ folder }) => folder.path);
+  const exposed = await exposedBy(context.db, { task: task.id }, roots);
+  if (exposed) {
     throw new Failure(
       'usage',
-      `This sandbox has seen ${folder.name}/${facts.seenPrivate}, which is kept out now, and may hold its contents anywhere. Reset it, or keep another task.`,
+      `This sandbox has seen ${exposed}, and may hold its contents anywhere. Reset it, or keep another task.`,
     );
   }
   const unknown = without.find((name) => !names.has(name));

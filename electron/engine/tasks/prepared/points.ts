@@ -1,12 +1,10 @@
 import { mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Isolation } from '../../../protocol/task.ts';
-import { HostFolder } from '../../folders/host/folder.ts';
-import { overridesOf, Withholding } from '../../folders/host/withhold.ts';
 import type { Kept } from '../../folders/kept.ts';
+import { exposedBy, handOnSeen } from '../../folders/seen.ts';
 import { newId } from '../../store/database.ts';
 import { leftoversIn, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import type { Context } from '../context.ts';
@@ -14,8 +12,6 @@ import { deleteDirectory } from '../directories.ts';
 import { backendOf, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
 import { distil } from './distil.ts';
-
-const PAGE = 5000;
 
 export interface Point {
   id: string;
@@ -77,7 +73,7 @@ export class Points {
         ofScript: script !== null,
         without,
         signal,
-        onCloned: () => this.#noteSeen(id, task),
+        onCloned: () => handOnSeen(db, task.id, id),
       });
       signal.throwIfAborted();
       db.transaction(() => {
@@ -117,31 +113,11 @@ export class Points {
     });
   }
 
-  /**
-   * A file that its machine has seen, and that is kept out now for what it may hold. Whatever ran there could have put
-   * its contents anywhere, so that the machine is of no use while there is one.
-   */
-  async exposedBy(point: Point): Promise<string | null> {
+  /** What its machine has seen that a new task must not get. It is of no use while there is such a thing. */
+  exposedBy({ id, project }: Point): Promise<string | null> {
     const { db } = this.#context;
-    const roots = db.all<{ root: string }>('SELECT DISTINCT root FROM starting_paths WHERE point = ?', point.id);
-    for (const { root } of roots) {
-      const host = new HostFolder(root);
-      const rules = await Withholding.load(host, overridesOf(db, root));
-      const sql = 'SELECT path FROM starting_paths WHERE point = ? AND root = ? AND path > ? ORDER BY path LIMIT ?';
-      for (let after: string | undefined = ''; after !== undefined; await breathe()) {
-        const page: { path: string }[] = db.all(sql, point.id, root, after, PAGE);
-        for (const { path } of page)
-          if (rules.isPrivate(path) && (await host.stat(path).catch(() => true))) return join(root, path);
-        after = page.at(-1)?.path;
-      }
-    }
-    return null;
-  }
-
-  #noteSeen(id: string, task: Task): void {
-    const sql = `INSERT INTO starting_paths SELECT ?, copies.path, iif(parent = '', '', parent || '/') || paths.name
-      FROM copies JOIN paths ON owner = copies.id WHERE task = ? AND base != 'folder' AND NOT pulled`;
-    this.#context.db.run(sql, id, task.id);
+    const paths = db.get<{ paths: string }>('SELECT paths FROM projects WHERE id = ?', project)?.paths ?? '[]';
+    return exposedBy(db, { point: id }, JSON.parse(paths));
   }
 
   #deleteRows({ id }: Pick<Point, 'id'>): void {

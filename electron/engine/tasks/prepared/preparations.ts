@@ -236,7 +236,7 @@ export class Preparations {
       if (last && last.state !== 'done')
         tell(`The project's set-up did not finish, so this sandbox lacks its result. ${last.detail}`);
       if (!exposed) return point;
-      tell(`The project's starting point was not used: it has seen ${exposed}, which is kept out now. Make a new one.`);
+      tell(`The project's starting point was not used: it has seen ${exposed}. Make a new one.`);
       return undefined;
     }
   }

@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { messageOf } from '../../../protocol/failure.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { type Kept, restoreKept } from '../../folders/kept.ts';
+import { forgetSeen, inheritSeen } from '../../folders/seen.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
 import type { Database } from '../../store/database.ts';
 import type { Context } from '../context.ts';
@@ -24,6 +25,7 @@ export function giveUpMachine(db: Database, task: string, copies: readonly Copy[
     oweMachine(db, task);
     db.run('UPDATE tasks SET uncollected = 0, used = 0, loose_files = NULL WHERE id = ?', task);
     db.run('DELETE FROM removed_copies WHERE task = ?', task);
+    forgetSeen(db, task);
     for (const copy of copies) copy.forgetSandbox();
   });
 }
@@ -102,6 +104,7 @@ export class Footing {
     const source = point.script === null ? `the task "${point.title || 'Untitled task'}"` : 'its set-up script';
     db.transaction(() => {
       db.run('UPDATE owed_machines SET kept = ? WHERE task = ?', JSON.stringify(point.kept), id);
+      inheritSeen(db, id, point.id);
       tell(`This sandbox begins from the project's starting point, with what ${source} installed${brought}.`);
     });
   }

@@ -1,0 +1,109 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+import { NEVER } from '../../sandbox/deadline.ts';
+import { Scanner } from '../secrets/scanner.ts';
+import { githubToken } from '../testing/secrets.ts';
+import { World } from '../testing/world.ts';
+import { HostFolder } from './folder.ts';
+import { overridesOf, saveOverride } from './overrides.ts';
+import { survey } from './survey.ts';
+
+function folderWith(tree) {
+  const world = new World();
+  onTestFinished(() => world[Symbol.dispose]());
+  world.user(tree);
+  const { db } = world.stores;
+  const choose = (choice, entry, connected = world.root) =>
+    saveOverride(db, world.copy.host, { connected, entry, choice });
+  const withheld = async (root = world.root) => {
+    const result = await survey(new HostFolder(root), overridesOf(db, root), Scanner.of(db), NEVER);
+    return result.withheld.map(({ path }) => path).sort();
+  };
+  return { world, choose, withheld };
+}
+
+test('a path is kept out, and the choice dropped again, however it is typed', async () => {
+  const path = 'Büro/Gehälter [1].txt'.normalize('NFD');
+  const { world, choose, withheld } = folderWith({
+    [path]: 'x',
+    'Büro/a.md': 'x',
+    link: { link: 'Büro'.normalize('NFD') },
+  });
+  const alias = join(world.home, 'alias');
+  symlinkSync(world.root, alias);
+  const typed = path.normalize('NFC');
+  for (const entry of [
+    ...[
+      typed,
+      typed.toUpperCase(),
+      `./${typed}`,
+      `/${typed}`,
+      ` "${typed}" `,
+      typed.replace('/', '\\'),
+      typed.replace(' ', '\\ '),
+    ],
+    ...[
+      `x/../${typed}`,
+      typed.replace('/', '//'),
+      join(world.root, typed),
+      join(alias, typed),
+      pathToFileURL(world.at(path)).href,
+    ],
+    ...[
+      'Gehälter [1].txt',
+      'link/Gehälter [1].txt',
+      '*.txt',
+      '*.TXT',
+      '**/Geh*',
+      'Büro/*.{txt,csv}',
+      join(world.root, 'Büro/*.txt'),
+    ],
+  ]) {
+    await choose('exclude', entry, alias);
+    expect(await withheld(), entry).toEqual([path]);
+    await choose('default', entry, alias);
+    expect(overridesOf(world.stores.db, world.root), entry).toEqual([]);
+  }
+});
+
+test('a name at the top keeps out only that, and what is outside the folder is refused', async () => {
+  const { world, choose, withheld } = folderWith({ 'src/a': 'x', 'lib/src/a': 'x' });
+  await choose('exclude', 'src/');
+  expect(await withheld()).toEqual(['src']);
+  for (const entry of [
+    '../other',
+    '/etc/passwd',
+    '~/other',
+    `${world.root}-beside/a`,
+    'C:\\other',
+    '.',
+    world.root,
+    ' ',
+  ])
+    await expect(choose('exclude', entry), entry).rejects.toMatchObject({ code: 'usage' });
+});
+
+test('a pattern lets in what is ignored, and a secret only goes in by its own name', async () => {
+  const tree = { '.gitignore': '*.log\nout/\n', 'a.log': 'x', 'b.log': githubToken(), 'out/a': 'x', 'out/.env': 'x' };
+  const { choose, withheld } = folderWith(tree);
+  await choose('include', '*.log');
+  await choose('include', 'out/**');
+  expect(await withheld()).toEqual(['b.log', 'out/.env']);
+  await choose('include', 'B.LOG');
+  await choose('exclude', '*.log');
+  expect(await withheld()).toEqual(['a.log', 'out/.env']);
+});
+
+test('what is kept out of a folder stays out when a folder above or below it is connected', async () => {
+  const { world, choose, withheld } = folderWith({ 'app/a': 'x', 'app/b.csv': 'x', 'app/c': 'x', 'hr/deep/a': 'x' });
+  for (const entry of ['app/a', '*.csv', 'hr']) await choose('exclude', entry);
+  expect(await withheld(world.at('app'))).toEqual(['a', 'b.csv']);
+  expect(await withheld(world.at('hr/deep'))).toEqual(['a']);
+  expect((await withheld(world.home)).filter((path) => path.startsWith('folder'))).toEqual([
+    'folder/app/a',
+    'folder/app/b.csv',
+    'folder/hr',
+  ]);
+});

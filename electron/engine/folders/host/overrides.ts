@@ -1,0 +1,149 @@
+import { realpath } from 'node:fs/promises';
+import { isAbsolute, join, posix, relative, sep } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Database } from '../../store/database.ts';
+import { ancestorsOf, fold, isValidPath, joinPath } from '../names.ts';
+import type { HostFolder } from './folder.ts';
+import { Patterns } from './patterns.ts';
+import { anchoredIn, hasWildcard, literal, spellingsOf, unwrap } from './spellings.ts';
+
+export type Choice = 'include' | 'exclude';
+
+/** A choice of the user's about a path, or about all that a pattern matches. */
+export interface Override {
+  path: string;
+  choice: Choice;
+  /** It is a name that was not at the top of the folder when it was kept out, and so counts in every subfolder. */
+  anywhere?: boolean;
+  /** For a choice that was made for a folder above or below this one: that folder. */
+  folder?: string;
+}
+
+/** What is kept out of a folder is also kept out when a folder above or below it is connected. */
+export function overridesOf(db: Database, root: string): Override[] {
+  const sql = `SELECT folder, path, choice, anywhere FROM overrides WHERE folder = ?1 OR choice = 'exclude' AND
+    (substr(folder, 1, length(?1 || ?2)) = ?1 || ?2 OR substr(?1, 1, length(folder || ?2)) = folder || ?2) ORDER BY path, folder`;
+  return db
+    .all<{ folder: string; path: string; choice: Choice; anywhere: number }>(sql, root, sep)
+    .map(({ folder, anywhere, ...rest }) => ({
+      ...rest,
+      anywhere: anywhere === 1,
+      ...(folder !== root && { folder }),
+    }));
+}
+
+function patternsOf({ path, anywhere }: Override, folder: string): string[] {
+  if (!hasWildcard(path)) return [anywhere ? literal(path) : `/${literal(path)}`];
+  return [`/${literal(path)}`, ...spellingsOf(path, folder)];
+}
+
+/** The user's choices for one folder. */
+export class Overrides {
+  readonly #included: Set<string>;
+  /** The directories that lead to a path that is let in. */
+  readonly #leadIn: Set<string>;
+  readonly #includedByPattern: Patterns | null;
+  /** Each with the way from this folder to the folder that it was made for. */
+  readonly #excluded: { way: string; patterns: Patterns }[];
+  readonly #root: string;
+
+  constructor(root: string, all: readonly Override[]) {
+    const compile = (some: readonly Override[], folder: string): Patterns =>
+      new Patterns(some.flatMap((override) => patternsOf(override, folder)).join('\n'), true);
+    const { include = [], exclude = [] } = Object.groupBy(all, ({ choice }) => choice);
+    const patterns = include.filter(({ path }) => hasWildcard(path));
+    this.#root = root.replaceAll(sep, '/');
+    this.#included = new Set(include.map(({ path }) => path.normalize()));
+    this.#leadIn = new Set([...this.#included].flatMap(ancestorsOf));
+    this.#includedByPattern = patterns.length > 0 ? compile(patterns, root) : null;
+    this.#excluded = [...Map.groupBy(exclude, ({ folder = root }) => folder)].map(([folder, some]) => ({
+      way: relative(root, folder).replaceAll(sep, '/'),
+      patterns: compile(some, folder),
+    }));
+  }
+
+  /** Whether this very path is let in. */
+  includes(path: string): boolean {
+    return this.#included.size > 0 && this.#included.has(path.normalize());
+  }
+
+  includesByPattern(path: string, directory: boolean): boolean {
+    return this.#includedByPattern?.verdict(directory ? `${path}/` : path) === true;
+  }
+
+  leadsIn(directory: string): boolean {
+    return this.#leadIn.size > 0 && this.#leadIn.has(directory.normalize());
+  }
+
+  excludes(path: string, directory: boolean): boolean {
+    return this.#excluded.some(({ way, patterns }) => {
+      const there = way ? posix.relative(posix.join('/', this.#root, way), posix.join('/', this.#root, path)) : path;
+      if (there === '' || /^\.\.(\/|$)/.test(there)) return false;
+      // The connected folder itself may be what was kept out of the one above it.
+      const isCovered = way.startsWith('..') && !path.includes('/') && patterns.coversParent(there);
+      return isCovered || patterns.verdict(directory ? `${there}/` : there) === true;
+    });
+  }
+}
+
+/** The path as the disk spells it, as far as it exists and only one name fits. */
+async function spellAsOnDisk(host: HostFolder, path: string): Promise<{ path: string; exists: boolean }> {
+  let at = '';
+  let exists = true;
+  for (const name of path.split('/')) {
+    const names = await host.list(at).catch((): string[] => []);
+    const alike = names.includes(name) ? [name] : names.filter((other) => fold(other) === fold(name));
+    exists = alike.length > 0;
+    at = joinPath(at, alike.length === 1 ? (alike[0] as string) : name);
+  }
+  return { path: at, exists };
+}
+
+/** `connected` is the folder's path as the user knows it, which may lead through links. */
+async function interpret(host: HostFolder, connected: string, typed: string): Promise<Omit<Override, 'choice'>> {
+  const refusal = new Failure('usage', `"${typed}" is not a path inside the folder, nor a pattern such as *.txt.`);
+  if (isValidPath(typed) && (await host.stat(typed).catch(() => null))) return spellAsOnDisk(host, typed);
+  const text = unwrap(typed).replace(/\\ /g, ' ').replaceAll('\\', '/');
+  const inside = anchoredIn(host.root, text) ?? anchoredIn(connected, text);
+  const plain = posix.normalize((inside ?? text).replace(/^\/+/, '')).replace(/\/$/, '');
+  if (!isValidPath(plain) || /[\n\r]/.test(plain)) throw refusal;
+  const { path, exists } = await spellAsOnDisk(host, plain);
+  // As in an ignore file, a leading "/" can stand for the folder. But the path may also be one outside it.
+  const [top = ''] = path.split('/');
+  if (inside === null && (isAbsolute(text) || /^\w:\//.test(text)) && !hasWildcard(top) && !(await host.stat(top)))
+    throw refusal;
+  return { path, anywhere: !exists && text.replace(/\/$/, '') === path && !path.includes('/') };
+}
+
+/** Where a path leads, if that is by a link to another place in the folder. */
+async function behindLinks(host: HostFolder, path: string): Promise<string[]> {
+  const real = await realpath(join(host.root, path)).catch(() => '');
+  const target = anchoredIn(host.root, real)?.slice(1);
+  return target && fold(target) !== fold(path) ? [target] : [];
+}
+
+/** Stores a choice about what the user typed or clicked, in place of any about another spelling of it. */
+export async function saveOverride(
+  db: Database,
+  host: HostFolder,
+  request: { connected: string; entry: string; choice: Choice | 'default' },
+): Promise<void> {
+  const { connected, entry, choice } = request;
+  const stored = (): Override[] => overridesOf(db, host.root).filter(({ folder }) => folder === undefined);
+  const { path, anywhere = false } =
+    (choice === 'default' && stored().find((override) => override.path === entry)) ||
+    (await interpret(host, connected, entry));
+  // Keeping a link out would be of no use while what it leads to goes in.
+  const paths = choice === 'include' ? [path] : [path, ...(await behindLinks(host, path))];
+  db.transaction(() => {
+    for (const other of stored()) {
+      const isSame = paths.some((each) =>
+        choice === 'include' ? each === other.path : fold(each) === fold(other.path),
+      );
+      if (isSame) db.run('DELETE FROM overrides WHERE folder = ? AND path = ?', host.root, other.path);
+    }
+    if (choice === 'default') return;
+    for (const each of paths)
+      db.run('INSERT INTO overrides VALUES (?, ?, ?, ?)', host.root, each, choice, Number(anywhere));
+  });
+}

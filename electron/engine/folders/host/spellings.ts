@@ -1,0 +1,59 @@
+import { homedir } from 'node:os';
+import { unescape as percentDecode } from 'node:querystring';
+import { fold } from '../names.ts';
+
+const MOST_ALTERNATIVES = 256;
+/** A byte that is not UTF-8, with the byte after it, which some encodings make part of the same character. */
+const UNDECODED = /(?:[\uf780-\uf7ff][@-Z^-z]?)+/g;
+
+/** The pattern that matches exactly this path. */
+export function literal(path: string): string {
+  return path.replace(/[\\*?[\]]|^[!#]| $/g, '\\$&');
+}
+
+export function hasWildcard(text: string): boolean {
+  return /[*?]|\[.+\]|\{.*,.*\}/.test(text);
+}
+
+function expandBraces(text: string): string[] {
+  const braces = /\{([^{}]*,[^{}]*)\}/.exec(text);
+  if (!braces) return [text];
+  const before = text.slice(0, braces.index);
+  const endings = expandBraces(text.slice(braces.index + braces[0].length));
+  const all = (braces[1] ?? '').split(',').flatMap((choice) => endings.map((end) => before + choice.trim() + end));
+  return all.length <= MOST_ALTERNATIVES ? all : [`${before}*`];
+}
+
+/** Without the quotes, the scheme or the "~" that a path has when it is pasted from a file manager or a shell. */
+export function unwrap(typed: string): string {
+  const text = typed.trim().replace(/^(["'])(.+)\1$/s, '$2');
+  const path = text.startsWith('file:///') ? percentDecode(text.replace(/^file:\/\/(\/(?=\w:))?/, '')) : text;
+  return path.replace(/^~(?=[\\/])/, () => homedir());
+}
+
+/** The way from a directory to an absolute path in it, with "/" before it. Null for any other text. */
+export function anchoredIn(directory: string, text: string): string | null {
+  const [base, path] = [directory, text].map((each) => each.replaceAll('\\', '/').normalize('NFC')) as [string, string];
+  const start = `${base.replace(/\/$/, '')}/`;
+  return fold(path.slice(0, start.length)) === fold(start) ? path.slice(start.length - 1) : null;
+}
+
+/**
+ * Every pattern that a person could mean by one line about what to keep out of `directory`. Keeping out a little too much
+ * shows in the survey, and too little cannot be taken back.
+ */
+export function spellingsOf(line: string, directory: string): string[] {
+  const texts = [line, line.replace(/\s+#.*/, '')].flatMap((text) => [text.trim(), unwrap(text)]);
+  const paths = texts
+    .flatMap((text) => [text, text.replaceAll('\\', '/'), anchoredIn(directory, text) ?? text])
+    .map((path) => path.replace(/\/(\.?\/)+/g, '/').replace(/^\.\//, '/'))
+    .filter((path) => !/^\/?$/.test(path));
+  const patterns = paths.flatMap((path) => [literal(path), ...expandBraces(path), path.replace(UNDECODED, '*')]);
+  return [...new Set([line, ...patterns].map((pattern) => pattern.replace(/^[!#]/, '\\$&')))];
+}
+
+/** The text of a .guesthouseignore in git's syntax. A line that lets something in is taken only as it stands. */
+export function toGitSyntax(text: string, directory: string): string {
+  const lines = text.split(/\r\n?|\n/).filter((line) => !/^\s*(#|$)/.test(line));
+  return lines.flatMap((line) => (line.startsWith('!') ? line : spellingsOf(line, directory))).join('\n');
+}

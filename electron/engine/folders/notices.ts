@@ -1,0 +1,21 @@
+import type { Copy, CopyFacts } from './copy.ts';
+import { WHY } from './host/withhold.ts';
+
+const MOST_NAMED = 5;
+
+/** What the user should hear after a scan: new trouble with the rules, and files whose names gave no hint of a secret. */
+export function noticesSince(before: CopyFacts, { facts, folder }: Copy): string[] {
+  const warnings = (facts.warnings ?? []).filter((warning) => !before.warnings?.includes(warning));
+  const known = new Set(before.secrets?.map(({ path }) => path));
+  const found = (facts.secrets ?? []).filter(({ path, reason }) => reason !== WHY.secret && !known.has(path));
+  if (found.length === 0) return warnings;
+  const named = found
+    .slice(0, MOST_NAMED)
+    .map(({ path, reason }) => `${path} (${reason.replace(`${WHY.secret}: `, '')})`);
+  const more = found.length > MOST_NAMED ? ` and ${found.length - MOST_NAMED} more` : '';
+  return [
+    ...warnings,
+    `Likely secrets in ${folder.name} were kept out of the sandbox: ${named.join(', ')}${more}. ` +
+      'You can let a file in under Folders, or with "guesthouse survey --include".',
+  ];
+}

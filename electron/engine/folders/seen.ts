@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
+import type { Database } from '../store/database.ts';
+import type { Copy } from './copy.ts';
+import { HostFolder, reasonFor } from './host/folder.ts';
+import { overridesOf } from './host/overrides.ts';
+import { maySeemSecret, Withholding } from './host/withhold.ts';
+import { FileSearch } from './secrets/files.ts';
+import { Scanner } from './secrets/scanner.ts';
+
+// Whatever ran on a machine could have put a file's contents anywhere on it. So a machine is handed on only while all
+// that it has seen may still go in. `seen_files` has what a task's ledger does not tell, and `starting_paths` has all
+// that a starting point's machine has seen. In both, `secret` is null for a file that was never searched.
+
+const PAGE = 5000;
+/** A secret that was seen is never unseen, and neither is a file that was not searched. */
+const KEEP_WORST = `ON CONFLICT DO UPDATE SET secret = excluded.secret
+  WHERE coalesce(excluded.secret, 0.5) > coalesce(secret, 0.5)`;
+const PATH = "iif(parent = '', '', parent || '/') || paths.name";
+
+export function noteSeen(copy: Copy, path: string, secret: boolean): void {
+  const sql = `INSERT INTO seen_files VALUES (?, ?, ?, ?) ${KEEP_WORST}`;
+  copy.stores.db.run(sql, copy.task, copy.folder.path, path, Number(secret));
+}
+
+/** For a copy that is about to leave its task, whose machine stays. */
+export function noteCopySeen({ id, task, folder, facts, stores }: Copy): void {
+  if (facts.token === undefined) return;
+  const sql = `INSERT INTO seen_files SELECT ?, ?, ${PATH}, ? FROM paths WHERE owner = ? AND base != 'folder' AND NOT pulled ${KEEP_WORST}`;
+  stores.db.run(sql, task, folder.path, facts.searchedWith === undefined ? null : 0, id);
+}
+
+export function inheritSeen(db: Database, task: string, point: string): void {
+  db.run(
+    `INSERT INTO seen_files SELECT ?, root, path, secret FROM starting_paths WHERE point = ? ${KEEP_WORST}`,
+    task,
+    point,
+  );
+}
+
+export function forgetSeen(db: Database, task: string): void {
+  db.run('DELETE FROM seen_files WHERE task = ?', task);
+}
+
+/** For a starting point that is made from a task whose folders have just been scanned. */
+export function handOnSeen(db: Database, task: string, point: string): void {
+  db.transaction(() => {
+    db.run('INSERT INTO starting_paths SELECT ?, root, path, secret FROM seen_files WHERE task = ?', point, task);
+    const sql = `INSERT OR IGNORE INTO starting_paths SELECT ?, copies.path, ${PATH}, 0
+      FROM copies JOIN paths ON owner = copies.id WHERE task = ? AND base != 'folder' AND NOT pulled AND NOT withheld`;
+    db.run(sql, point, task);
+  });
+}
+
+interface Seen {
+  path: string;
+  secret: number | null;
+}
+
+async function isKeptOut(
+  host: HostFolder,
+  rules: Withholding,
+  files: FileSearch,
+  { path, secret }: Seen,
+): Promise<boolean> {
+  try {
+    // Such a name went in because the file was harmless, which can no longer be seen once it is gone.
+    if (rules.isPrivate(path)) return secret !== 0 || !maySeemSecret(path) || (await host.stat(path)) !== null;
+    if (secret === 0 || rules.isLetIn(path)) return false;
+    const stats = secret === null ? await host.stat(path) : null;
+    return secret === 1 || (stats?.isFile() === true && (await files.secretIn(path, stats)) !== null);
+  } catch (error) {
+    reasonFor(error);
+    return true;
+  }
+}
+
+/** What a machine has seen that a new task on these folders would not get, as the end of a sentence. */
+export async function exposedBy(
+  db: Database,
+  machine: { task: string } | { point: string },
+  roots: readonly string[],
+): Promise<string | null> {
+  const [rows, id] =
+    'task' in machine ? ['seen_files WHERE task', machine.task] : ['starting_paths WHERE point', machine.point];
+  for (const { root } of db.all<{ root: string }>(`SELECT DISTINCT root FROM ${rows} = ?`, id)) {
+    if (!roots.includes(root)) return `the folder ${root}, which is no longer connected`;
+    const host = new HostFolder(root);
+    const rules = await Withholding.load(host, overridesOf(db, root));
+    const files = new FileSearch(host, rules, Scanner.of(db), await host.hasReliableTimes().catch(() => false));
+    const sql = `SELECT path, secret FROM ${rows} = ? AND root = ? AND path > ? ORDER BY path LIMIT ?`;
+    for (let after: string | undefined = ''; after !== undefined; await breathe()) {
+      const page: Seen[] = db.all(sql, id, root, after, PAGE);
+      for (const seen of page)
+        if (await isKeptOut(host, rules, files, seen)) return `${join(root, seen.path)}, which is kept out now`;
+      after = page.at(-1)?.path;
+    }
+  }
+  return null;
+}

@@ -1,0 +1,171 @@
+import { renameSync, truncateSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { NEVER } from '../sandbox/deadline.ts';
+import { NOTICE } from './git/hidden.ts';
+import { HostFolder, REAL_FILE_SYSTEM } from './host/folder.ts';
+import { scanHost } from './host/scan.ts';
+import { survey } from './host/survey.ts';
+import { Withholding } from './host/withhold.ts';
+import { noticesSince } from './notices.ts';
+import { Scanner } from './secrets/scanner.ts';
+import { githubToken, privateKey } from './testing/secrets.ts';
+import { World } from './testing/world.ts';
+import { asFile } from './version.ts';
+
+async function worldWith(tree) {
+  const world = await World.with(tree);
+  onTestFinished(() => world[Symbol.dispose]());
+  return world;
+}
+
+const inSandbox = (world) =>
+  Object.fromEntries(
+    world
+      .states()
+      .flatMap(({ path, guest }) => (asFile(guest) && path[0] !== '.' ? [[path, world.textOf(guest)]] : [])),
+  );
+
+test('a file leaves the copy when it is given a secret, and comes back when that is gone', async () => {
+  const world = await worldWith({ 'notes.txt': `Steps\n\n${privateKey()}`, 'app.py': 'clean', '.env': 'A=1' });
+  expect(inSandbox(world)).toEqual({ 'app.py': 'clean' });
+  expect(noticesSince({}, world.copy)).toEqual([expect.stringContaining(': notes.txt (a private key on line 3). ')]);
+
+  const before = world.copy.facts;
+  world.user({ 'app.py': githubToken(), 'notes.txt': 'Steps' });
+  await world.scan({ only: [''] });
+  world.send();
+  expect(inSandbox(world)).toEqual({ 'notes.txt': 'Steps' });
+  expect(world.names()).toEqual([]);
+  expect(world.copy.facts.secrets).toEqual([
+    { path: '.env', reason: 'Likely a secret' },
+    { path: 'app.py', reason: 'Likely a secret: a GitHub token on line 1' },
+  ]);
+  expect(noticesSince(before, world.copy)).toEqual([expect.stringContaining('app.py')]);
+  expect(noticesSince(world.copy.facts, world.copy)).toEqual([]);
+});
+
+test("a secret in a database's log keeps the database out, and one at the end of a large file is found", async () => {
+  const large = `${'a line of a long log\n'.repeat(900_000)}${githubToken()}`;
+  const world = await worldWith({
+    'app.db': 'pages\0',
+    'app.db-wal': `\0${githubToken()}\0`,
+    'app.db-shm': '\0',
+    large,
+  });
+  expect(inSandbox(world)).toEqual({});
+  expect(world.copy.facts.secrets.at(-1).reason).toContain('line 900001');
+});
+
+test.each([
+  ['is listed', { '.guesthouseignore': 'a.txt\nd\n' }],
+  ['comes under rules that cannot be read', { '.guesthouseignore': { link: 'nowhere' } }],
+])('a changed path that %s leaves the sandbox, and its change stays whole', async (_, rules) => {
+  const world = await worldWith({ 'a.txt': 'a', 'd/b': 'b', 'd/c': 'c', 'd/untouched': 'u' });
+  const work = { 'a.txt': 'A', 'd/b': 'B', 'd/c': null, 'd/new/e': 'E' };
+  await world.agent(work);
+  world.user(rules);
+  await world.sync();
+  expect(inSandbox(world)).toEqual({});
+  expect(world.items()).toMatchObject(
+    Object.keys(work).map((name) => ({ name, conflict: false, verdict: { effect: 'ask', source: 'mode' } })),
+  );
+
+  world.user({ 'd/b': 'mine' });
+  await world.sync();
+  expect(world.item('d/b').conflict).toBe(true);
+  world.discard(['d/b']);
+  expect((await world.apply(['a.txt'])).applied).toEqual(['a.txt']);
+  await world.undo();
+  await world.sync();
+  expect(inSandbox(world)).toEqual({});
+  expect(world.tree()).toMatchObject({ 'a.txt': 'a', 'd/b': 'mine', 'd/c': 'c' });
+
+  world.user({ '.guesthouseignore': null });
+  await world.sync();
+  expect(inSandbox(world)).toEqual({ 'a.txt': 'A', 'd/b': 'mine', 'd/new/e': 'E', 'd/untouched': 'u' });
+  expect(world.items().map(({ name, conflict }) => conflict || name)).toEqual(['a.txt', 'd/c', 'd/new/e']);
+});
+
+test('discarding a change never gives the sandbox the secret that the user has written there since', async () => {
+  const world = await worldWith({ 'app.py': 'old' });
+  await world.agent({ 'app.py': 'new' });
+  world.user({ 'app.py': githubToken() });
+  await world.sync();
+  expect(world.item('app.py').conflict).toBe(true);
+  world.discard();
+  world.send();
+  expect(inSandbox(world)).toEqual({});
+  await world.sync();
+  expect(inSandbox(world)).toEqual({});
+});
+
+test("a test key that the task wrote stays in its copy after the apply, until the user's own secret joins it", async () => {
+  const world = await worldWith({ a: 'a' });
+  const key = privateKey();
+  await world.agent({ 'fixture.txt': key });
+  await world.apply();
+  await world.sync();
+  expect(inSandbox(world)).toEqual({ a: 'a', 'fixture.txt': key });
+  world.user({ 'fixture.txt': key + githubToken() });
+  await world.sync();
+  expect(inSandbox(world)).toEqual({ a: 'a' });
+});
+
+test('files that an earlier version let in unsearched are searched, and taken out', async () => {
+  const world = await worldWith({ 'app.py': githubToken() });
+  await scanHost(world.copy, await Withholding.load(world.copy.host, [{ path: 'app.py', choice: 'include' }]));
+  world.send();
+  expect(Object.keys(inSandbox(world))).toEqual(['app.py']);
+  world.stores.db.run('DELETE FROM searched_contents');
+  world.copy.remember({ searchedWith: undefined });
+  world.restart();
+  await world.sync();
+  expect(inSandbox(world)).toEqual({});
+});
+
+test('a folder that is moved in brings its ignore file along, also between whole scans', async () => {
+  const world = await worldWith({ 'd/a': 'a', 'staged/.guesthouseignore': 'b\n', 'staged/b': 'b' });
+  const rules = await Withholding.load(world.copy.host, []);
+  await scanHost(world.copy, rules);
+  world.user({ d: null });
+  renameSync(world.at('staged'), world.at('d'));
+  await scanHost(world.copy, rules, { only: [''] });
+  world.send();
+  expect(Object.keys(inSandbox(world))).toEqual(['d/.guesthouseignore']);
+});
+
+test("a change to what an ignore file links to always asks, and so does one that is git's notice", async () => {
+  const world = await worldWith({
+    '.guesthouseignore': { link: 'config/ai' },
+    'config/ai': 'private\n',
+    'app.py': 'a',
+  });
+  await world.agent({ 'config/ai': '', 'config/other': '', 'app.py': NOTICE });
+  expect(world.cautions()).toEqual({
+    'app.py': expect.stringContaining('only the notice'),
+    'config/ai': expect.stringContaining('An ignore file is a link'),
+    'config/other': null,
+  });
+});
+
+test('a survey reads an unchanged file once, and of a picture only the start', async () => {
+  const world = await worldWith({ 'a.txt': 'a', 'b.txt': githubToken(), 'photo.jpg': '\xff\xd8\xff\0' });
+  truncateSync(world.at('photo.jpg'), 5_000_000);
+  let bytes = 0;
+  const host = new HostFolder(world.root, {
+    ...REAL_FILE_SYSTEM,
+    // Files that changed a moment ago are read again, since their times prove nothing.
+    lstat: async (path) => Object.assign(await REAL_FILE_SYSTEM.lstat(path), { ctimeMs: 0 }),
+    async open(path, flags) {
+      const file = await REAL_FILE_SYSTEM.open(path, flags);
+      const read = (buffer) => file.read(buffer).finally(() => (bytes += buffer.length));
+      return { read, close: () => file.close() };
+    },
+  });
+  const withheld = async () => (await survey(host, [], Scanner.of(world.stores.db), NEVER)).withheld;
+  expect(await withheld()).toMatchObject([{ path: 'b.txt', line: 1, secret: true, overridable: true }]);
+  expect(bytes).toBe(1 + 40 + 8192);
+  world.restart();
+  expect(await withheld()).toMatchObject([{ path: 'b.txt', line: 1 }]);
+  expect(bytes).toBe(1 + 40 + 8192);
+});

@@ -1,0 +1,86 @@
+import type { Copy } from './copy.ts';
+import { isRecent, reasonFor, stampOf } from './host/folder.ts';
+import { isPrivateReason, type Withholding } from './host/withhold.ts';
+import { hostSeen, isChanged, type PathState } from './reconcile.ts';
+import { Scanner } from './secrets/scanner.ts';
+import { noteSeen } from './seen.ts';
+import { asFile, FOLDER, sameContent, type Version } from './version.ts';
+
+// What happens to a path that is kept out after the sandbox has had it. One that the task never touched leaves the
+// ledger. Any other stays there, marked, so that its change can still be reviewed, applied, undone and rewound.
+
+export function holdsSecret({ stores }: Copy, version: Version): boolean {
+  const file = asFile(version);
+  return file !== null && Scanner.of(stores.db).secretIn(file.hash) !== null;
+}
+
+/** Whether this task wrote that version, into a file that held no secret before. It has nothing to learn from it. */
+export function isOwnWork(copy: Copy, path: string, version: Version): boolean {
+  const sql = 'SELECT before, after FROM steps WHERE owner = ? AND path = ? AND done ORDER BY write, number';
+  const steps = copy.stores.db.all<{ before: Version; after: Version }>(sql, copy.id, path);
+  return steps.some(({ after }) => sameContent(after, version)) && !holdsSecret(copy, steps[0]?.before ?? null);
+}
+
+function isTouched({ id, stores }: Copy, state: PathState): boolean {
+  const sql = `SELECT 1 FROM history WHERE owner = ?1 AND path = ?2 UNION ALL SELECT 1 FROM steps WHERE owner = ?1 AND path = ?2`;
+  return state.withheld || isChanged(state) || stores.db.get(sql, id, state.path) !== undefined;
+}
+
+function noteExposure(copy: Copy, { path, guest }: PathState): void {
+  if (asFile(guest)) noteSeen(copy, path, holdsSecret(copy, guest) && !isOwnWork(copy, path, guest));
+}
+
+/** Takes a path of the real folder out of the copy. Call it in a transaction. */
+export function withdraw(copy: Copy, path: string, isPrivate: boolean): void {
+  copy.ledger.update(path, (state) => {
+    if (state.host === null || state.withheld) return state;
+    if (isPrivate) noteExposure(copy, state);
+    if (isTouched(copy, state)) return { ...state, withheld: true };
+    return hostSeen({ ...state, time: null, timeUnsent: false, links: null }, null, null);
+  });
+}
+
+async function lookAtHost(copy: Copy, known: PathState): Promise<Pick<PathState, 'host' | 'stamp'>> {
+  const { host } = copy;
+  try {
+    const stats = (await host.badParent(known.path)) === null ? await host.stat(known.path) : null;
+    if (!stats) return { host: null, stamp: null };
+    if (known.stamp === stampOf(stats)) return known;
+    const isSettled = !isRecent(stats) && !stats.isDirectory() && (await host.hasReliableTimes());
+    return { host: (await host.observe(known.path, stats)).version, stamp: isSettled ? stampOf(stats) : null };
+  } catch (error) {
+    reasonFor(error);
+    return known;
+  }
+}
+
+/**
+ * Marks the changes at paths that are kept out, whatever made them, and follows the real files of all marked paths. Only
+ * `afterWholeScan` are marks taken away, since a file must have been searched before it goes in again.
+ */
+export async function followWithheld(copy: Copy, rules: Withholding, afterWholeScan: boolean): Promise<void> {
+  const { ledger } = copy;
+  const updates = new Map<string, (state: PathState) => PathState>();
+  for (const known of [...ledger.changed().filter(({ withheld }) => !withheld), ...ledger.withheld()]) {
+    const { path, copy: version } = known;
+    if (known.pulled) continue;
+    const why = rules.why(path, (version ?? known.base) === FOLDER);
+    // A rewind or a discard can give the copy a version of the user's that the sandbox never had.
+    const isSecret =
+      version !== known.guest && holdsSecret(copy, version) && !rules.isLetIn(path) && !isOwnWork(copy, path, version);
+    if (why === null && !isSecret && !known.withheld) continue;
+    const { host, stamp } = why === null ? known : await lookAtHost(copy, known);
+    const isPrivate = isSecret || isPrivateReason(why);
+    // What the task alone has made at a path that is merely ignored can stay where it is.
+    const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !afterWholeScan);
+    if (withheld === known.withheld && host === known.host && stamp === known.stamp) continue;
+    updates.set(path, (state) => {
+      if (isPrivate) noteExposure(copy, state);
+      return hostSeen({ ...state, withheld }, host, stamp);
+    });
+  }
+  if (updates.size === 0) return;
+  copy.stores.db.transaction(() => {
+    for (const [path, update] of updates) ledger.update(path, update);
+  });
+}

@@ -1,0 +1,103 @@
+"""Keeps what is withheld out of a copy's repository. It runs as the agent, in the copy.
+
+    history.py objects LISTS    gives each withheld object a stand-in, and takes away those no longer needed
+    history.py index LISTS      has git overlook the files that the copy lacks
+
+The folder LISTS holds `hidden` and `shown` (ids of objects), `notice` (what stands in for a file),
+`messages/ID.TYPE` (what stands in for a commit or a tag) and `withheld` (paths).
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+OBJECTS = Path('.git/objects')
+REPLACEMENTS = Path('.git/refs/replace')
+
+
+def git(*arguments: str, given: bytes = b'') -> bytes:
+    command = ['git', '--no-replace-objects', *arguments]
+    return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
+
+
+def as_lines(lines: Iterable[str]) -> bytes:
+    return ''.join(f'{line}\n' for line in lines).encode()
+
+
+def loose(name: str) -> Path:
+    return OBJECTS / name[:2] / name[2:]
+
+
+def erase(names: set[str]) -> None:
+    """Deletes objects that the repository was given before they were withheld."""
+    for name in names:
+        loose(name).unlink(missing_ok=True)
+    found = git('cat-file', '--batch-check=%(objectname)', given=as_lines(names)).decode().splitlines()
+    if names.isdisjoint(found):
+        return
+    present = git('cat-file', '--batch-all-objects', '--batch-check=%(objectname)').decode().split()
+    packed = [name for name in present if name not in names and not loose(name).exists()]
+    packs = OBJECTS / 'pack'
+    kept = git('pack-objects', '-q', '--delta-base-offset', str(packs / 'pack'), given=as_lines(packed)).decode()
+    for file in packs.iterdir():
+        if file.stem.removeprefix('pack-') not in kept.split():
+            file.unlink()
+
+
+def write_object(source: Path, kind: str) -> str:
+    """Returns its id. The object is left loose, since a stand-in is a copy of that file."""
+    name = git('hash-object', '--literally', '-t', kind, '--stdin', given=source.read_bytes()).decode().strip()
+    if not loose(name).exists():
+        # Git writes no object that a pack has, so it is shown a store that is empty.
+        store = source.with_suffix('.objects')
+        store.mkdir()
+        command = ['git', 'hash-object', '--literally', '-w', '-t', kind, '--no-filters', str(source)]
+        environment = {**os.environ, 'GIT_OBJECT_DIRECTORY': str(store)}
+        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+        loose(name).parent.mkdir(exist_ok=True)
+        (store / name[:2] / name[2:]).rename(loose(name))
+    return name
+
+
+def replace_objects(lists: Path) -> None:
+    shown = (lists / 'shown').read_text().split()
+    stand_ins = dict.fromkeys((lists / 'hidden').read_text().split(), (lists / 'notice', 'blob'))
+    stand_ins.update({file.stem: (file, file.suffix[1:]) for file in sorted(lists.glob('messages/*'))})
+    if shown:
+        git('update-ref', '--stdin', given=as_lines(f'delete refs/replace/{name}' for name in shown))
+    for name in shown:
+        loose(name).unlink(missing_ok=True)
+    if not stand_ins:
+        return
+    new = stand_ins.keys() - git('replace', '--list', '--format=short').decode().split()
+    erase(new)
+    written = {stand_in: write_object(*stand_in) for stand_in in {stand_ins[name] for name in new}}
+    REPLACEMENTS.mkdir(exist_ok=True)
+    # A stand-in is stored under the withheld object's id, so that nothing is missing, and named as its replacement.
+    for name in new:
+        loose(name).parent.mkdir(exist_ok=True)
+        shutil.copy(loose(written[stand_ins[name]]), loose(name))
+        (REPLACEMENTS / name).write_text(f'{written[stand_ins[name]]}\n')
+
+
+def mark_index(lists: Path) -> None:
+    withheld = set((lists / 'withheld').read_bytes().split(b'\0'))
+    entries = [(entry[:1], entry[2:]) for entry in git('ls-files', '-z', '-t').split(b'\0') if entry]
+    changes = {
+        '--skip-worktree': [path for tag, path in entries if tag == b'H' and path in withheld],
+        '--no-skip-worktree': [
+            path for tag, path in entries if tag == b'S' and path not in withheld and os.path.lexists(path)
+        ],
+    }
+    for option, paths in changes.items():
+        if paths:
+            git('update-index', '-z', option, '--stdin', given=b'\0'.join(paths) + b'\0')
+
+
+if __name__ == '__main__':
+    {'objects': replace_objects, 'index': mark_index}[sys.argv[1]](Path(sys.argv[2]))
