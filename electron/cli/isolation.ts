@@ -11,7 +11,7 @@ import { gradeOf } from '../protocol/machine.ts';
 import { Isolation } from '../protocol/task.ts';
 import { absolute, call, print, tell } from './shared.ts';
 
-const TOOLCHAINS_NOTE = 'A fence can read all that is in them, from its next start.';
+const TOOLCHAINS_NOTE = 'A fence can read them from its next start, except for the credentials that are found there.';
 
 export function warnOfFullAccess(): void {
   const heading = 'FULL ACCESS. This task has no isolation: its commands run as you, on this computer.';

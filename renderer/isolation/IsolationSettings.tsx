@@ -29,7 +29,7 @@ export function IsolationSettings(): ReactElement {
         <h3>Toolchain folders</h3>
         <p className="small muted">
           A fence sees only the system's programs. Add the folder of one that lies elsewhere, and every fence can read
-          all that is in it, from its next start. Its bin goes on PATH.
+          it from its next start, except for the credentials that are found there. Its bin goes on PATH.
         </p>
         {data?.map((path) => (
           <div key={path} className="row">
