@@ -73,7 +73,8 @@ test('a route that is added to a running VM lets git clone and push the real add
     cat app-docs/README.md; cd app; git config remote.origin.url
     head -c 1500000 /dev/urandom > large; git add .; git commit -qm Pushed; git push -q origin HEAD:work 2>/dev/null || echo refused`;
   expect(await sh(script)).toBe('Public.\nhttps://git.test/team/app\nrefused\n');
-  await addRoute(suite.world, 'https://git.test/team/app', '--user', 'me');
+  await addRoute(suite.world, 'https://git.test/team/app', '--writable');
+  await cli('rules', 'add', 'allow', 'tool', 'route:git.test');
   await sh('git -C /tmp/app push -q origin HEAD:work');
   expect(git(upstreams.remote, 'log', '-1', '--format=%s', 'work')).toBe('Pushed\n');
   expect(upstreams.seen.filter((line) => line.includes('app-docs') !== line.includes('without'))).toEqual([]);

@@ -11,18 +11,36 @@ import { CLI, ROOT } from './world.ts';
 
 export const TOKEN = 'token-5d1f0c9e77ab';
 
+const AS_ONE_FILE = {
+  absWorkingDir: ROOT,
+  bundle: true,
+  minify: true,
+  platform: 'node',
+  format: 'esm',
+  banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
+} as const;
+
 /** The protocol's reference server as one file, so that a sandbox can run it without a network. */
 export async function bundleReference(folder) {
-  await build({
-    absWorkingDir: ROOT,
-    entryPoints: ['@modelcontextprotocol/server-everything/dist/transports/stdio.js'],
-    outfile: join(folder, 'everything.mjs'),
-    bundle: true,
-    minify: true,
-    platform: 'node',
-    format: 'esm',
-    banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
-  });
+  const entryPoints = ['@modelcontextprotocol/server-everything/dist/transports/stdio.js'];
+  await build({ ...AS_ONE_FILE, entryPoints, outfile: join(folder, 'everything.mjs') });
+}
+
+/** A server of the usual kind, which calls a service with a token. It also writes down all that it was started with. */
+export async function bundleTracker(folder) {
+  const contents = `
+    import { writeFileSync } from 'node:fs';
+    import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+    import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+    const { TRACKER_URL, TRACKER_TOKEN } = process.env;
+    writeFileSync('/tmp/tracker.json', JSON.stringify([process.env, process.argv]));
+    const server = new McpServer({ name: 'tracker', version: '1' });
+    server.registerTool('whoami', {}, async () => {
+      const response = await fetch(TRACKER_URL + '/me', { headers: { authorization: 'Bearer ' + TRACKER_TOKEN } });
+      return { content: [{ type: 'text', text: await response.text() }] };
+    });
+    await server.connect(new StdioServerTransport());`;
+  await build({ ...AS_ONE_FILE, stdin: { contents, resolveDir: ROOT }, outfile: join(folder, 'tracker.mjs') });
 }
 
 /** An HTTP server on loopback that notes each request. `handle` gets the parsed body too. */

@@ -1,11 +1,22 @@
 import { writeFile } from 'node:fs/promises';
 import { Argument, type Command, Option } from 'commander';
 import { Failure, messageOf } from '../protocol/failure.ts';
-import { type AuditEntry, AuditEvent, Effect, type Rule, RuleKind, RuleScope } from '../protocol/gate.ts';
+import {
+  ACCESS_WORDS,
+  type AuditEntry,
+  AuditEvent,
+  byEndpoint,
+  Effect,
+  PAST_WORDS,
+  type Rule,
+  RuleKind,
+  RuleScope,
+} from '../protocol/gate.ts';
 import type { Params } from '../protocol/methods.ts';
 import { Mode } from '../protocol/modes.ts';
 import { questionOf } from '../protocol/talk.ts';
 import { card } from './card.ts';
+import { remainingLines } from './permissions.ts';
 import { describeApply } from './results.ts';
 import { absolute, call, EXIT, plural, print, size, table } from './shared.ts';
 
@@ -97,7 +108,11 @@ function addRuleCommands(program: Command): void {
         `used ${plural(rule.uses, 'time')}`,
         rule.origin,
       ]);
-      print(all, table(rows, 'No rules.'));
+      const notes = all.map(({ note }) => (note ? [`  ${note}`] : []));
+      print(
+        all,
+        table(rows, 'No rules.').flatMap((row, index) => [row, ...(notes[index] ?? [])]),
+      );
     });
 
   rules
@@ -122,7 +137,7 @@ function addRuleCommands(program: Command): void {
           task,
           scope: scope ?? (task === undefined ? 'everywhere' : 'project'),
         });
-        print(rule, `${rule.id}  ${ruleLine(rule)}`);
+        print(rule, [`${rule.id}  ${ruleLine(rule)}`, ...(rule.note ? [`  ${rule.note}`] : [])]);
       },
     );
 
@@ -130,8 +145,10 @@ function addRuleCommands(program: Command): void {
     .command('revoke <id>')
     .description('remove a rule')
     .action(async (id: string) => {
-      await call('rule/revoke', { id });
-      print({ id }, `Revoked ${id}.`);
+      const isRule = (await call('rule/list', {})).some((rule) => rule.id === id);
+      if (!isRule) throw new Failure('not_found', `There is no rule ${id}. "guesthouse rules" lists them.`);
+      const { remaining } = await call('permission/revoke', { id });
+      print({ id }, [`Revoked ${id}.`, ...remainingLines(remaining)]);
     });
 
   rules
@@ -227,14 +244,15 @@ function addAuditCommands(program: Command): void {
 function addNetworkCommand(program: Command): void {
   program
     .command('network <task>')
-    .description('list the hosts that a task has tried to reach, with verdicts and bytes')
+    .description('list the hosts that a task has tried to reach, with what holds for each now')
     .action(async (task: string) => {
       const traffic = await call('network/list', { task });
-      const rows = traffic.map(({ host, port, route, verdict, connections, sent, received, reason }) => [
-        `${host}:${port}${route && ` (route ${route})`}`,
-        verdict,
-        plural(connections, 'connection'),
-        reason ?? `${size(sent)} sent, ${size(received)} received`,
+      const rows = byEndpoint(traffic).flatMap(({ host, port, route, now, past }) => [
+        [`${host}:${port}${route && ` (route ${route})`}`, `${ACCESS_WORDS[now.state]}. ${now.reason}`],
+        ...past.map(({ verdict, connections, sent, received, reason }) => [
+          `  ${plural(connections, 'connection')} ${PAST_WORDS[verdict]}`,
+          reason ?? `${size(sent)} sent, ${size(received)} received`,
+        ]),
       ]);
       print(traffic, table(rows, 'It has tried to reach nothing.'));
     });

@@ -15,6 +15,7 @@ import { addMachineCommands } from './machine.ts';
 import { addMcpCommands } from './mcp.ts';
 import { addModelCommands } from './models.ts';
 import { addNetworkCommands } from './network.ts';
+import { addPermissionCommands } from './permissions.ts';
 import { addProcessCommands } from './processes.ts';
 import { addSetupCommand } from './setup.ts';
 import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
@@ -52,6 +53,7 @@ for (const add of [
   addLocalCommands,
   addProcessCommands,
   addGateCommands,
+  addPermissionCommands,
   addChangeCommands,
   addHistoryCommands,
   addTrashCommands,

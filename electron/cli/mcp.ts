@@ -7,10 +7,21 @@ import {
   MCP_LIMITS,
   type Saved,
   SERVER_TERMS,
+  type SecretChoices,
   type Server,
   type ServerDefinition,
 } from '../protocol/mcp.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import {
+  choicesFor,
+  choicesOf,
+  flagsFor,
+  repeatable,
+  type SecretOptions,
+  secretLines,
+  withConsent,
+  withSecretOptions,
+} from './mcp-secrets.ts';
 import { absolute, call, EXIT, plural, print, table, tell, wholeNumber } from './shared.ts';
 import { addTaskOptions } from './tasks.ts';
 
@@ -22,8 +33,6 @@ interface Placing {
 const IN_PROJECT = ['--task <task>', "only for that task's project"] as const;
 const OF_TASK = ['--task <task>', 'the one that this task has'] as const;
 const REPLACE = ['--replace', 'in place of a server of the same name'] as const;
-
-const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** From `NAME=VALUE`, or from `NAME` and this command's own environment. */
 function valuesOf(assignments: readonly string[] = []): Record<string, string> {
@@ -63,13 +72,19 @@ function savedLines({ server, change, warnings, revoked }: Saved): string[] {
   const what = { added: 'Added', replaced: 'Replaced', unchanged: 'Already there:' }[change];
   return [
     `${what} ${server.name} (${server.scope}${server.enabled ? '' : ', off'}): ${visibleLine(server.where)}`,
-    ...indented([SERVER_TERMS[server.remote ? 'remote' : 'sandbox'], ...warnings, ...revokedLines(revoked)]),
+    ...indented([
+      SERVER_TERMS[server.remote ? 'remote' : 'sandbox'],
+      ...secretLines(server),
+      ...warnings,
+      ...revokedLines(revoked),
+    ]),
   ];
 }
 
-function candidateLines({ name, where, variables, warnings, problem }: Candidate): string[] {
+function candidateLines(candidate: Candidate): string[] {
+  const { name, where, variables, warnings, problem } = candidate;
   const needs = variables.length > 0 ? [`It needs a value for ${variables.join(', ')}.`] : [];
-  return [`${name}: ${visibleLine(problem ?? where)}`, ...indented([...needs, ...warnings])];
+  return [`${name}: ${visibleLine(problem ?? where)}`, ...indented([...needs, ...secretLines(candidate), ...warnings])];
 }
 
 async function placing<T>(work: Promise<T>): Promise<T> {
@@ -112,7 +127,7 @@ async function list({ task }: Placing): Promise<void> {
     );
 }
 
-interface AddOptions extends Placing {
+interface AddOptions extends Placing, SecretOptions {
   env?: string[];
   header?: string[];
   cwd?: string;
@@ -125,30 +140,43 @@ async function add(name: string, [command = '', ...args]: string[], options: Add
   const isRemote = /^[a-z]+:\/\//i.test(command);
   if (isRemote ? args.length > 0 || env || cwd : header || sse)
     throw new Failure('usage', 'An address takes --header and --sse. A command takes arguments, --env and --cwd.');
+  const given = choicesOf(options);
+  // A variable for which an existing route stands needs no value.
+  const standing = Object.entries(given.routes).filter(
+    ([key, to]) => /^[A-Za-z_]\w*$/.test(key) && !to.includes('://'),
+  );
+  const variables = { ...Object.fromEntries(standing.map(([key]) => [key, ''])), ...valuesOf(env) };
   const definition: ServerDefinition = isRemote
     ? { type: sse ? 'sse' : 'http', url: command, headers: headersOf(header), timeout }
-    : { type: 'stdio', command, args, env: valuesOf(env), cwd, timeout };
-  const saved = await placing(call('mcp/add', { name, definition, task, replace }));
+    : { type: 'stdio', command, args, env: variables, cwd, timeout };
+  const choices = await withConsent(await call('mcp/inspect', { name, definition, choices: given }), given);
+  const saved = await placing(call('mcp/add', { name, definition, choices, task, replace }));
   print(saved, savedLines(saved));
 }
 
 async function importFile(
   file: string,
   only: string[],
-  options: Placing & { var?: string[]; dryRun?: boolean },
+  options: Placing & SecretOptions & { var?: string[]; dryRun?: boolean },
 ): Promise<void> {
   const text = await (file === '-' ? readAll(process.stdin) : readFile(absolute(file), 'utf8')).catch((error) => {
     throw new Failure('file_refused', `The file could not be read: ${messageOf(error)}.`);
   });
   if (text.length > MCP_LIMITS.file)
     throw new Failure('file_refused', 'The file is too large to be a list of servers.');
-  const candidates = (await call('mcp/preview', { text })).filter(
-    ({ name }) => only.length === 0 || only.includes(name),
-  );
+  // A file may come from anyone, so it never reads a variable that the user has not named.
+  const [values, given] = [valuesOf(options.var), choicesOf(options)];
+  const preview = async (choices: Record<string, SecretChoices>): Promise<Candidate[]> =>
+    (await call('mcp/preview', { text, values, choices })).filter(
+      ({ name }) => only.length === 0 || only.includes(name),
+    );
+  const choices = Object.fromEntries((await preview({})).map((each) => [each.name, choicesFor(each, given)]));
+  const namesIn = ({ expose, routes }: SecretChoices): string[] => [...expose, ...Object.keys(routes)];
+  if (!namesIn(given).every((name) => Object.values(choices).flatMap(namesIn).includes(name)))
+    throw new Failure('usage', 'A --route or --expose names nothing in these servers. --dry-run shows their secrets.');
+  const candidates = await preview(choices);
   if (options.dryRun) return print(candidates, candidates.flatMap(candidateLines));
 
-  // A file may come from anyone, so it never reads a variable that the user has not named.
-  const values = valuesOf(options.var);
   for (const { name, where, variables } of candidates) {
     const flags = variables
       .filter((variable) => !Object.hasOwn(values, variable))
@@ -159,10 +187,11 @@ async function importFile(
       `${name} (${visibleLine(where)}) asks for variables. Add ${flags.join(' ')} to hand them over from your environment, or --var NAME=VALUE. Nothing was added.`,
     );
   }
+  for (const each of candidates) choices[each.name] = await withConsent(each, choicesFor(each, given));
   const skipped = candidates.filter(({ problem }) => problem !== null);
   const names = only.length > 0 ? only : candidates.filter(({ problem }) => problem === null).map(({ name }) => name);
   const saved = await placing(
-    call('mcp/import', { text, names, values, task: options.task, replace: options.replace }),
+    call('mcp/import', { text, names, values, choices, task: options.task, replace: options.replace }),
   );
   print({ saved, skipped }, [
     ...saved.flatMap(savedLines),
@@ -185,6 +214,19 @@ async function test(name: string, { task }: Placing): Promise<void> {
     `${server.name} works, and has ${plural(tools.length, 'tool')}.`,
     ...table(tools, ''),
     ...server.notes,
+  ]);
+}
+
+async function secrets(name: string, options: Placing & SecretOptions): Promise<void> {
+  const found = await find(name, options.task);
+  const isChange = Boolean(options.route ?? options.expose);
+  const saved = isChange ? await call('mcp/secrets', { id: found.id, choices: choicesOf(options) }) : null;
+  const server = saved?.server ?? found;
+  const undecided = server.secrets.filter(({ fate }) => fate === 'withheld');
+  print(server, [
+    ...(server.secrets.length > 0 ? secretLines(server) : [`No secret of ${name} comes near the sandbox.`]),
+    ...undecided.map((secret) => `Run this again with ${flagsFor(secret.name)}.`),
+    ...(saved ? [...saved.warnings, ...revokedLines(saved.revoked)] : []),
   ]);
 }
 
@@ -219,25 +261,27 @@ export function addMcpCommands(program: Command): void {
     .description('list the MCP servers, and why one is broken')
     .option('--task <task>', 'only those of this task')
     .action(list);
-  mcp
-    .command('add <name> <address-or-command...>')
+  withSecretOptions(mcp.command('add <name> <address-or-command...>'))
     .description('add a server by its address, or by the command after "--" that runs it in the sandbox')
     .option(...IN_PROJECT)
     .option('--header <line>', '"Name: value", kept with the keys (repeatable)', repeatable)
     .option('--sse', 'the address speaks the older SSE transport')
-    .option('--env <name[=value]>', 'a variable, which enters the sandbox (repeatable)', repeatable)
+    .option('--env <name[=value]>', 'a variable; for a secret the sandbox gets a stand-in (repeatable)', repeatable)
     .option('--cwd <dir>', 'where the command starts in the sandbox')
     .option('--timeout <seconds>', `how long it may be silent; ${MCP_LIMITS.silentSeconds} unless given`, wholeNumber)
     .option(...REPLACE)
     .action(add);
-  mcp
-    .command('import <file> [names...]')
+  withSecretOptions(mcp.command('import <file> [names...]'))
     .description('add the servers of an "mcpServers" file; "-" is standard input')
     .option(...IN_PROJECT)
     .option('--var <name[=value]>', 'a variable that the file may use (repeatable)', repeatable)
     .option('--dry-run', 'only show what is in it')
     .option(...REPLACE)
     .action(importFile);
+  withSecretOptions(mcp.command('secrets <name>'))
+    .description("show or change what becomes of a server's secrets")
+    .option(...OF_TASK)
+    .action(secrets);
   mcp
     .command('test <name>')
     .description('start a server and list its tools')

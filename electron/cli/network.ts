@@ -2,7 +2,8 @@ import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
-import { OUTSIDE_CAUTION, type RouteAuth, routeTraits } from '../protocol/network.ts';
+import type { Params } from '../protocol/methods.ts';
+import { OUTSIDE_CAUTION, type RouteAuth, routeTraits, type SavedRoute } from '../protocol/network.ts';
 import { call, engine, print, table, tell, wholeNumber } from './shared.ts';
 
 const LONGEST_SECRET = 8192;
@@ -12,13 +13,21 @@ interface RouteOptions {
   name?: string;
   user?: string;
   header?: string;
+  bearer?: boolean;
   readOnly?: boolean;
-  npm?: string | true;
-  pip?: string | true;
+  writable?: boolean;
+  npm?: string | boolean;
+  pip?: string | boolean;
+}
+
+interface EditOptions extends RouteOptions {
+  upstream?: string;
+  everywhere?: boolean;
+  secret?: boolean;
 }
 
 /** One line from the terminal. Ctrl-C and Ctrl-D give up. */
-async function ask(question: string, isHidden: boolean): Promise<string> {
+export async function ask(question: string, isHidden: boolean): Promise<string> {
   const output = isHidden ? new Writable({ write: (_chunk, _encoding, next) => next() }) : process.stderr;
   const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
   if (isHidden) process.stderr.write(question);
@@ -34,6 +43,7 @@ async function ask(question: string, isHidden: boolean): Promise<string> {
 
 /** Never from an argument, which the shell's history and other accounts would see. */
 async function readSecret(): Promise<string> {
+  tell((await call('secret/describe', {})).storage);
   let secret = process.stdin.isTTY ? await ask('Secret (not shown): ', true) : '';
   for await (const chunk of process.stdin.isTTY ? [] : process.stdin.setEncoding('utf8')) {
     secret += chunk;
@@ -44,17 +54,54 @@ async function readSecret(): Promise<string> {
   return secret;
 }
 
-async function addRoute(upstream: string, { user, header, npm, pip, ...rest }: RouteOptions): Promise<void> {
-  const auth: RouteAuth =
-    user !== undefined
-      ? { kind: 'basic', user }
-      : header !== undefined
-        ? { kind: 'header', header }
-        : { kind: 'bearer' };
-  tell((await call('secret/describe', {})).storage);
-  const clients = { npm: npm === true ? '' : npm, pip: pip === true ? '' : pip };
-  const route = await call('route/add', { ...rest, ...clients, upstream, auth, secret: await readSecret() });
-  print(route, `Added the route ${route.name}. In a sandbox, ${route.address} stands for ${route.upstream}.`);
+function authOf({ user, header, bearer }: RouteOptions): RouteAuth | undefined {
+  if (user !== undefined) return { kind: 'basic', user };
+  if (header !== undefined) return { kind: 'header', header };
+  return bearer ? { kind: 'bearer' } : undefined;
+}
+
+/** Only what a flag says, so that the other terms of a route stay as they are. */
+function termsOf(options: RouteOptions): Pick<Params<'route/add'>, 'auth' | 'name' | 'readOnly' | 'npm' | 'pip'> {
+  const use = (value: RouteOptions['npm']): string | null | undefined =>
+    value === true ? '' : value === false ? null : value;
+  const { name, readOnly, writable, npm, pip } = options;
+  return { name, auth: authOf(options), readOnly: writable ? false : readOnly, npm: use(npm), pip: use(pip) };
+}
+
+function printSaved(route: SavedRoute): void {
+  const verb = { added: 'Added', changed: 'Changed', unchanged: 'Nothing is different about' }[route.change];
+  print(route, [
+    `${verb} the route ${route.name} (${routeTraits(route).join(', ')}). In a sandbox, ${route.address} stands for ${route.upstream}.`,
+    ...route.revoked.map((what) => `  Revoked ${what}.`),
+  ]);
+}
+
+async function addRoute(upstream: string, options: RouteOptions): Promise<void> {
+  printSaved(
+    await call('route/add', { ...termsOf(options), task: options.task, upstream, secret: await readSecret() }),
+  );
+}
+
+async function editRoute(route: string, options: EditOptions): Promise<void> {
+  if (Object.keys(options).length === 0)
+    throw new Failure('usage', 'Say what to change. "guesthouse routes edit --help" lists the flags.');
+  const [task, secret] = [options.everywhere ? null : options.task, options.secret ? await readSecret() : undefined];
+  printSaved(await call('route/edit', { ...termsOf(options), route, upstream: options.upstream, task, secret }));
+}
+
+function withTerms(command: Command): Command {
+  return command
+    .option('--task <task>', "for this task's project, and not everywhere")
+    .option('--name <name>', 'instead of the name of the host')
+    .addOption(new Option('--bearer', 'send it as a bearer token, as a new route does').conflicts(['user', 'header']))
+    .option('--user <name>', "send it as this user's password, as git servers want")
+    .addOption(new Option('--header <name>', 'send it as the value of this header').conflicts('user'))
+    .option('--read-only', "pass only GET, HEAD, OPTIONS and git's fetch")
+    .addOption(new Option('--writable', 'pass writes too, as a new route does').conflicts('readOnly'))
+    .option('--npm [scope]', "make it npm's registry, for all packages or for one @scope")
+    .option('--no-npm', "no longer make it npm's registry")
+    .option('--pip [path]', 'make it pip\'s index, which is at this path below the upstream (default: "simple")')
+    .option('--no-pip', "no longer make it pip's index");
 }
 
 function addRouteCommands(program: Command): void {
@@ -74,17 +121,15 @@ function addRouteCommands(program: Command): void {
       ]);
       print(all, table(rows, 'No routes.'));
     });
-  routes
-    .command('add <upstream>')
+  withTerms(routes.command('add <upstream>'))
     .description('add a route, or replace its secret; that is read from a prompt or standard input')
-    .option('--task <task>', "for this task's project, and not everywhere")
-    .option('--name <name>', 'instead of the name of the host')
-    .option('--user <name>', "send it as this user's password, as git servers want, and not as a bearer token")
-    .addOption(new Option('--header <name>', 'send it as the value of this header').conflicts('user'))
-    .option('--read-only', "pass only GET, HEAD, OPTIONS and git's fetch")
-    .option('--npm [scope]', "make it npm's registry, for all packages or for one @scope")
-    .option('--pip [path]', 'make it pip\'s index, which is at this path below the upstream (default: "simple")')
     .action(addRoute);
+  withTerms(routes.command('edit <name>'))
+    .description('change a route; with wider rights it loses its approvals and allow rules')
+    .option('--upstream <address>', 'lead elsewhere; another server needs --secret too')
+    .addOption(new Option('--everywhere', 'for all tasks').conflicts('task'))
+    .option('--secret', 'read a new secret from a prompt or standard input')
+    .action(editRoute);
   routes
     .command('remove <name>')
     .description('remove a route and forget its secret')

@@ -18,6 +18,7 @@ export const EngineEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('trash/updated') }),
   z.object({ type: z.literal('mcp/updated') }),
   z.object({ type: z.literal('rules/updated') }),
+  z.object({ type: z.literal('permissions/updated') }),
   z.object({ type: z.literal('projects/updated') }),
   z.object({ type: z.literal('routes/updated') }),
   z.object({ type: z.literal('previews/updated'), task: Id }),

@@ -26,6 +26,8 @@ export const Rule = z.object({
   createdAt: z.number(),
   uses: z.number(),
   lastUsedAt: z.number().nullable(),
+  /** What it does not allow although its pattern seems to, for people. */
+  note: z.string().nullable(),
 });
 export type Rule = z.infer<typeof Rule>;
 
@@ -116,6 +118,7 @@ export const AuditEvent = z.enum([
   'started',
   'outcome',
   'rule',
+  'permission',
   'mode',
   'isolation',
   'route',
@@ -147,7 +150,22 @@ export const AuditCheck = z.object({
 });
 export type AuditCheck = z.infer<typeof AuditCheck>;
 
-/** What a task's sandbox tried to reach. `failed` was allowed, and could not be connected to. */
+/** What a connection would meet at this moment. `waiting` has a card, and `removed` is a route that the task no longer has. */
+export const Access = z.object({
+  state: z.enum(['allowed', 'refused', 'asks', 'waiting', 'removed']),
+  reason: z.string(),
+});
+export type Access = z.infer<typeof Access>;
+
+export const ACCESS_WORDS: Record<Access['state'], string> = {
+  allowed: 'Allowed',
+  refused: 'Refused',
+  asks: 'Asks first',
+  waiting: 'Waits for you',
+  removed: 'Removed',
+};
+
+/** What a task's sandbox tried to reach, and how that went. `failed` was allowed, and could not be connected to. */
 export const Traffic = z.object({
   host: z.string(),
   port: z.number(),
@@ -160,5 +178,28 @@ export const Traffic = z.object({
   sent: z.number(),
   received: z.number(),
   lastAt: z.number(),
+  now: Access,
 });
 export type Traffic = z.infer<typeof Traffic>;
+
+export interface Endpoint extends Pick<Traffic, 'host' | 'port' | 'route' | 'now'> {
+  /** One entry for each verdict that it has had. */
+  past: Traffic[];
+}
+
+/** The log with one entry for each host and route. */
+export function byEndpoint(traffic: readonly Traffic[]): Endpoint[] {
+  const endpoints = new Map<string, Endpoint>();
+  for (const entry of traffic) {
+    const { host, port, route, now } = entry;
+    const key = `${host}:${port} ${route}`;
+    endpoints.set(key, { host, port, route, now, past: [...(endpoints.get(key)?.past ?? []), entry] });
+  }
+  return [...endpoints.values()];
+}
+
+export const PAST_WORDS: Record<Traffic['verdict'], string> = {
+  allowed: 'made',
+  blocked: 'blocked',
+  failed: 'failed',
+};

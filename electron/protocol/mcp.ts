@@ -31,9 +31,9 @@ export const MCP_LIMITS = {
 
 export const SERVER_TERMS = {
   sandbox:
-    "It runs inside each task's sandbox, never on this computer. This computer's paths and programs do not exist there, and the agent can read the variables that you give it.",
+    "It runs inside each task's sandbox, never on this computer. This computer's paths and programs do not exist there. The agent can read its variables and arguments, so a secret among them stays outside unless you let it in.",
   remote:
-    'It is reached from this computer, and its headers never enter the sandbox. Each call asks you first, in every mode, unless a rule allows the tool.',
+    'It is reached from this computer, and its headers never enter the sandbox. Each call asks you first, in every mode, unless a rule that names this server allows the tool.',
 } as const;
 
 const Pairs = z.record(z.string().max(200), z.string().max(32_000));
@@ -52,6 +52,28 @@ export const ServerDefinition = z.discriminatedUnion('type', [
 ]);
 export type ServerDefinition = z.infer<typeof ServerDefinition>;
 
+/** What becomes of a secret in a command's variables or arguments. A server with a `withheld` one does not start. */
+export const ServerSecret = z.object({
+  /** Its variable, its flag, or "argument-N". */
+  name: z.string(),
+  fate: z.enum(['route', 'exposed', 'withheld']),
+  /** The upstream that it goes to, or the name of the route that stands for it. */
+  to: z.string().nullable(),
+  /** Why no route carries one that is withheld. */
+  why: z.string().nullable(),
+});
+export type ServerSecret = z.infer<typeof ServerSecret>;
+
+export function secretWords({ name, fate, to, why }: ServerSecret): string {
+  if (fate === 'route') return `${name} stays outside the sandbox. A route adds it to requests for ${to}.`;
+  if (fate === 'exposed') return `${name} enters the sandbox, where the agent can read it.`;
+  return `No route can carry ${name}, because ${why}. The server runs only if you name one, or let it into the sandbox.`;
+}
+
+/** The user's word on secrets, by their names. `routes` gives each an upstream, or the name of a route. */
+export const SecretChoices = z.object({ expose: z.array(Text).max(400), routes: Pairs });
+export type SecretChoices = z.infer<typeof SecretChoices>;
+
 /** What may be shown of a definition. The rest goes into the engine and never comes out. */
 export const ServerOutline = z.object({
   name: z.string(),
@@ -60,6 +82,7 @@ export const ServerOutline = z.object({
   where: z.string(),
   /** The names of its headers or of its variables. */
   keys: z.array(z.string()),
+  secrets: z.array(ServerSecret),
 });
 export type ServerOutline = z.infer<typeof ServerOutline>;
 
@@ -102,17 +125,30 @@ export type Saved = z.infer<typeof Saved>;
 /** Through `task`, that task's project. Without it, everywhere. `replace` lets a server of the same name go. */
 const Placing = z.object({ task: Id.optional(), replace: z.boolean().optional() });
 const FileText = z.string().max(MCP_LIMITS.file);
+const NewServer = z.object({ name: Text, definition: ServerDefinition, choices: SecretChoices.optional() });
+const ChoicesByServer = z.record(z.string(), SecretChoices).optional();
 const OfServer = z.object({ id: Id });
 const OfCall = z.object({ call: Id });
 
 export const mcpMethods = {
   /** With `task`, only the servers that it has or would have if they were enabled. */
   'mcp/list': method(z.object({ task: Id.optional() }), z.array(Server)),
-  'mcp/add': method(Placing.extend({ name: Text, definition: ServerDefinition }), Saved),
+  /** Fails for a secret that no route can carry, unless `choices` lets it in. */
+  'mcp/add': method(Placing.extend(NewServer.shape), Saved),
+  /** What `mcp/add` would store. It changes nothing. */
+  'mcp/inspect': method(NewServer, ServerOutline),
+  /** Changes what becomes of a stored server's secrets. Those in `withdraw` lose the user's yes, and the rest stay. */
+  'mcp/secrets': method(OfServer.extend({ choices: SecretChoices, withdraw: z.array(Text).optional() }), Saved),
   /** Reads a file of servers, and changes nothing. */
-  'mcp/preview': method(z.object({ text: FileText }), z.array(Candidate)),
+  'mcp/preview': method(
+    z.object({ text: FileText, values: Pairs.optional(), choices: ChoicesByServer }),
+    z.array(Candidate),
+  ),
   /** Adds the named entries, or none if one cannot be added. `values` are for the `${NAME}`s in them. */
-  'mcp/import': method(Placing.extend({ text: FileText, names: z.array(Text), values: Pairs }), z.array(Saved)),
+  'mcp/import': method(
+    Placing.extend({ text: FileText, names: z.array(Text), values: Pairs, choices: ChoicesByServer }),
+    z.array(Saved),
+  ),
   /** Files in connected folders that name servers which their projects lack. They are never obeyed. */
   'mcp/found': method(
     z.object({ task: Id.optional() }),

@@ -24,6 +24,7 @@ import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
+import { permissionMethods } from './permissions.ts';
 import { processMethods } from './processes.ts';
 import { reviewMethods } from './review.ts';
 import { Id, Task } from './task.ts';
@@ -48,6 +49,7 @@ export const methods = {
   ...localMethods,
   ...modelMethods,
   ...networkMethods,
+  ...permissionMethods,
   ...processMethods,
   ...reviewMethods,
   ...taskMethods,

@@ -65,11 +65,17 @@ export function serverCaution({ name, remote }: { name: string; remote: boolean 
     : `It goes to the MCP server "${name}", which runs in the sandbox as`;
 }
 
+function networkMeaning(args: Record<string, unknown>): string {
+  if ('route' in args)
+    return args.access === 'read only'
+      ? 'Approving lets this task read as you at this address, with your credential.'
+      : 'Approving lets this task act as you at this address, with your credential, and send it anything.';
+  return 'packageSources' in args
+    ? 'Approving opens all these package sources to this task. Anyone can publish there, so they are a possible way out for your files.'
+    : 'Approving lets this task send anything to this host, your files included.';
+}
+
 /** What approving a host means, for its card. */
 export function networkCaution(action: { arguments: Record<string, unknown> }): string {
-  if ('route' in action.arguments)
-    return 'Approving lets this task act as you at this address, with your credential, and send it anything.';
-  return 'packageSources' in action.arguments
-    ? 'Approving opens all these package sources to this task. Anyone can publish there, so they are a possible way out for your files.'
-    : 'Approving lets this task send anything to this host, your files included. The command is as the sandbox reports it.';
+  return `${networkMeaning(action.arguments)} That holds for all its programs, whichever command the sandbox reports here.`;
 }

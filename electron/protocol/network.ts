@@ -11,6 +11,9 @@ export const RouteAuth = z.discriminatedUnion('kind', [
 ]);
 export type RouteAuth = z.infer<typeof RouteAuth>;
 
+/** The route of an MCP server puts each secret where the server has put a stand-in for it. */
+const StandInAuth = z.object({ kind: z.literal('stand-in') });
+
 /** Lets sandboxes use a secret at one upstream without holding it. The secret goes into the engine and never comes out. */
 export const Route = z.object({
   id: Id,
@@ -19,7 +22,7 @@ export const Route = z.object({
   upstream: z.string(),
   /** What stands for the upstream in a sandbox. */
   address: z.string(),
-  auth: RouteAuth,
+  auth: z.union([RouteAuth, StandInAuth]),
   /** Only GET, HEAD, OPTIONS and git's fetch pass. */
   readOnly: z.boolean(),
   /** npm's registry: for this `@scope`, or for every package when empty. */
@@ -30,10 +33,13 @@ export const Route = z.object({
   project: Id.nullable(),
   /** The scope for people. */
   where: z.string(),
+  /** The name of the MCP server whose secrets it carries. It comes and goes with that server. */
+  server: z.string().nullable(),
 });
 export type Route = z.infer<typeof Route>;
 
-export function authWords(auth: RouteAuth): string {
+export function authWords(auth: Route['auth']): string {
+  if (auth.kind === 'stand-in') return 'secrets of an MCP server';
   if (auth.kind === 'bearer') return 'bearer token';
   return auth.kind === 'basic' ? `password of ${auth.user}` : `${auth.header} header`;
 }
@@ -49,24 +55,34 @@ export const OUTSIDE_CAUTION =
   'Your browser is not isolated. The page comes from the sandbox, and there it can send your files to any site ' +
   'without approval, and make requests to your own computer and network.';
 
+/** What is left out stays as it is. Null turns `npm` or `pip` off. */
+const RouteChanges = z
+  .object({ auth: RouteAuth, name: Text, readOnly: z.boolean(), npm: Text.nullable(), pip: Text.nullable() })
+  .partial();
+
+export const SavedRoute = Route.extend({
+  change: z.enum(['added', 'changed', 'unchanged']),
+  /** The approvals and allow rules that ended with the change, for people. */
+  revoked: z.array(z.string()),
+});
+export type SavedRoute = z.infer<typeof SavedRoute>;
+
 const OfPort = OfTask.extend({ port: Port });
 
 export const networkMethods = {
   /** With a task, only those that hold for it. */
   'route/list': method(z.object({ task: Id.optional() }), z.array(Route)),
-  /** For the task's project, or without one everywhere. It replaces a route to the same upstream there. */
-  'route/add': method(
-    z.object({
-      upstream: Text,
-      secret: Text,
-      auth: RouteAuth,
-      name: Text.optional(),
-      task: Id.optional(),
-      readOnly: z.boolean().optional(),
-      npm: Text.optional(),
-      pip: Text.optional(),
+  /** For the task's project, or without one everywhere. A route to the same upstream there gets the new secret instead. */
+  'route/add': method(RouteChanges.extend({ upstream: Text, secret: Text, task: Id.optional() }), SavedRoute),
+  /** By name or id. `task` moves it to that task's project, or with null everywhere. Another origin needs the secret. */
+  'route/edit': method(
+    RouteChanges.extend({
+      route: Text,
+      upstream: Text.optional(),
+      secret: Text.optional(),
+      task: Id.nullable().optional(),
     }),
-    Route,
+    SavedRoute,
   ),
   /** By name or id. */
   'route/remove': method(z.object({ route: Text }), None),

@@ -14,6 +14,7 @@ export const EVENTS: Record<AuditEvent, string> = {
   started: 'Started',
   outcome: 'Outcome',
   rule: 'Rule',
+  permission: 'Permission',
   mode: 'Mode',
   isolation: 'Isolation',
   route: 'Route',

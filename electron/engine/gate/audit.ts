@@ -9,6 +9,14 @@ const ORIGIN = '0'.repeat(64);
 /** A page ends early once it holds this many characters. */
 const PAGE_SIZE = 8_000_000;
 
+/** A task's own entries, and those that ended a permission which it shared with its project or with all tasks. */
+const OF_TASK = `seq IN (
+  WITH wanted AS (SELECT ? AS id)
+  SELECT seq FROM audit, wanted WHERE task = wanted.id
+  UNION SELECT seq FROM wanted JOIN tasks USING (id) JOIN audit ON task IS NULL AND at >= created_at
+  WHERE event IN ('rule', 'route', 'server') AND detail ->> '$.change' NOT IN ('added', 'enabled')
+    AND ifnull(detail ->> '$.project', project) = project)`;
+
 function hashOf(row: Omit<Row, 'hash'>): string {
   const { previous, seq, at, task, action, event, actor, tool, detail } = row;
   return sha256(JSON.stringify([previous, seq, at, task, action, event, actor, tool, detail]));
@@ -43,7 +51,7 @@ export class Audit {
 
   list(filter: Params<'audit/list'>): Result<'audit/list'> {
     const tests: [string, string | number | undefined][] = [
-      ['task = ?', filter.task],
+      [OF_TASK, filter.task],
       ['action = ?', filter.action],
       ['event = ?', filter.event],
       ['tool = ?', filter.tool],

@@ -5,6 +5,7 @@ import type { Database } from '../store/database.ts';
 import { addPicture, type Picture } from '../store/pictures.ts';
 import { type ActionReader, ActionTable, isOpen, type Progress, type Proposal, type StoredAction } from './actions.ts';
 import { Audit } from './audit.ts';
+import { Grants } from './grants.ts';
 import { type NewRule, Rules } from './rules.ts';
 import type { Policy, Subject } from './subject.ts';
 import { offerRules } from './verdict/offer.ts';
@@ -42,6 +43,8 @@ const UNKNOWN =
   'Outcome unknown: Guesthouse was cut off while this ran, so it may have taken effect in whole or in part. ' +
   'It was not run again.';
 
+export const WITHDRAWN = '[Stopped before it finished, because its permission ended. It may have taken effect.]';
+
 const ENDINGS: Partial<Record<ActionState, string>> = {
   denied: 'refused by a rule',
   cancelled: 'cancelled',
@@ -52,6 +55,16 @@ function progressFor(judged: Verdict): Progress & { verdict: Verdict } {
   if (judged.effect === 'ask') return { state: 'pending', verdict: judged, decidedBy: null };
   if (judged.effect === 'allow') return { state: 'approved', verdict: judged, decidedBy: GATE, offers: [] };
   return { state: 'denied', verdict: judged, decidedBy: GATE, offers: [], output: `Not run. ${judged.reason}` };
+}
+
+/**
+ * Whether the yes that an action has had holds under a newer verdict. A person's gives way to a refusal, and for an MCP
+ * server also to a newer ask rule. One that came with "Always allow" lasts only as long as that rule.
+ */
+function stillHolds(action: StoredAction, now: Verdict): boolean {
+  if (now.effect !== 'ask') return now.effect === 'allow';
+  const isByClick = action.decidedBy !== GATE && action.verdict.effect === 'ask';
+  return isByClick && (!action.server || now.rules.every((rule) => action.verdict.rules.includes(rule)));
 }
 
 /** Where a person used a client, in words for people. */
@@ -72,7 +85,10 @@ function alreadyDecided(action: StoredAction): Failure {
 export class Gate {
   readonly audit: Audit;
   readonly rules: Rules;
+  readonly grants: Grants;
   readonly actions: ActionReader;
+  /** Tells a task that a permission of its has ended, in the transaction that ends it. */
+  onRevoked: (task: string, text: string) => void = () => {};
   readonly #db: Database;
   readonly #table: ActionTable;
   readonly #settingOf: (task: string) => Omit<Policy, 'rules'>;
@@ -83,7 +99,9 @@ export class Gate {
     this.#table = new ActionTable(db);
     this.actions = this.#table;
     this.audit = new Audit(db);
-    this.rules = new Rules(db, this.audit);
+    const tell = (task: string, text: string): void => this.onRevoked(task, text);
+    this.rules = new Rules(db, this.audit, tell);
+    this.grants = new Grants(db, this.audit, tell);
   }
 
   policy(task: string): Policy {
@@ -104,7 +122,7 @@ export class Gate {
         ...(server && { server }),
       });
       this.#recordVerdict(action);
-      return this.#grant(action);
+      return this.#finishIfHost(action);
     });
   }
 
@@ -135,7 +153,7 @@ export class Gate {
       });
       if (!action) throw alreadyDecided(this.#table.get(seen.id));
       this.#record(action, 'decided', decider, { decision: decision.decision, reason, fingerprint: seen.fingerprint });
-      const decided = this.#grant(action);
+      const decided = this.#finishIfHost(action);
 
       const origin = `"Always allow" on a card for ${action.tool}`;
       const rules = always
@@ -143,7 +161,43 @@ export class Gate {
             this.addRule({ effect: 'allow', kind, pattern, origin, scope: always, task: action.task }, decider),
           )
         : [];
-      return { action: decided, rules };
+      const { subject, task } = decided;
+      if (subject?.class === 'server') this.#db.emit({ type: 'permissions/updated' });
+      if (subject?.class === 'network') {
+        this.grants.supersede(task, subject, decider);
+        if (!always) this.grants.add(decided, subject, this.rules.inForce(task));
+      }
+      if (!always || !subject) return { action: decided, rules };
+      // From here on it rests on the new rules, so that revoking them leaves no approval behind.
+      const current = this.#table.get(seen.id);
+      const judged = verdict(subject, this.policy(task));
+      return { action: this.#table.advance(current, { state: current.state, verdict: judged }) ?? current, rules };
+    });
+  }
+
+  /** Whether an action that has started would still be allowed to. */
+  mayContinue(id: string): boolean {
+    const action = this.#table.get(id);
+    if (action.state !== 'running') return false;
+    return !action.subject || stillHolds(action, verdict(action.subject, this.policy(action.task)));
+  }
+
+  /** Takes back the yes to a call. The executor of one that runs must notice, by `mayContinue`. */
+  withdraw(action: StoredAction, actor: string): void {
+    this.#db.transaction(() => {
+      this.#record(action, 'permission', actor, { change: 'revoked', id: action.id });
+      if (action.state === 'running') this.#end(action, 'stopped', WITHDRAWN);
+      else this.abandon(action, 'cancelled', 'Not run: the user took their approval back.');
+      this.#db.emit({ type: 'permissions/updated' });
+    });
+  }
+
+  /** Ends all that was allowed for one task alone. Its restrictions stay. */
+  revokeAllOf(task: string, why: string): void {
+    this.#db.transaction(() => {
+      for (const grant of this.grants.ofTask(task)) if (grant.effect === 'allow') this.grants.revoke(grant, GATE, why);
+      for (const rule of this.rules.inForce(task))
+        if (rule.task === task && rule.effect === 'allow') this.rules.revoke(rule.id, GATE);
     });
   }
 
@@ -198,14 +252,14 @@ export class Gate {
       for (const action of this.#table.open()) {
         if (!action.subject || action.state === 'running') continue;
         const progress = this.#judge(action.task, action.subject);
-        // A person's yes stands against everything but a refusal.
         const confirmed = action.state === 'approved' && action.decidedBy !== GATE;
-        if (confirmed && progress.state !== 'denied') continue;
+        if (confirmed && stillHolds(action, progress.verdict)) continue;
         if (JSON.stringify(progress.verdict) === JSON.stringify(action.verdict)) continue;
         const judged = this.#table.advance(action, progress) as StoredAction;
         this.#recordVerdict(judged);
-        this.#grant(judged);
+        this.#finishIfHost(judged);
       }
+      this.#db.emit({ type: 'permissions/updated' });
       return result;
     });
   }
@@ -217,7 +271,7 @@ export class Gate {
   }
 
   /** There is nothing to run for a host: the approval is its whole effect. */
-  #grant(action: StoredAction): StoredAction {
+  #finishIfHost(action: StoredAction): StoredAction {
     return action.kind === 'network' && action.state === 'approved' ? this.#end(action, 'done', 'Allowed.') : action;
   }
 
@@ -226,6 +280,8 @@ export class Gate {
       const ended = this.#table.advance(action, { state, output, decidedBy: action.decidedBy ?? GATE });
       // The log outlives the task, so it holds no file contents or output: only their hash.
       if (ended) this.#record(ended, 'outcome', GATE, { state, outputHash: sha256(output) });
+      // A person's yes to a call of an MCP server is listed as a permission until that call ends.
+      if (ended?.server && ended.decidedBy !== GATE) this.#db.emit({ type: 'permissions/updated' });
       return ended ?? this.#table.get(action.id);
     });
   }

@@ -2,21 +2,23 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Rule, RuleScope } from '../../protocol/gate.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Audit } from './audit.ts';
-import { normalizePattern } from './verdict/pattern.ts';
+import { wildcardNote } from './verdict/naming.ts';
+import { matchesTool, normalizePattern } from './verdict/pattern.ts';
 
 export interface NewRule extends Pick<Rule, 'effect' | 'kind' | 'pattern' | 'origin'> {
   scope: RuleScope;
   task: string | undefined;
 }
 
-type Row = Omit<Rule, 'scope' | 'where'> & { paths: string | null; title: string | null };
+type Row = Omit<Rule, 'scope' | 'where' | 'note'> & { paths: string | null; title: string | null };
 
 const SELECT = `
   SELECT rules.id, effect, kind, pattern, rules.project, task, origin, rules.created_at AS createdAt, uses,
     last_used_at AS lastUsedAt, projects.paths, tasks.title
   FROM rules LEFT JOIN projects ON projects.id = rules.project LEFT JOIN tasks ON tasks.id = rules.task`;
 
-function toRule({ paths, title, ...row }: Row): Rule {
+function toRule({ paths, title, ...stored }: Row): Rule {
+  const row = { ...stored, note: wildcardNote(stored) };
   if (row.task) return { ...row, scope: 'task', where: title || row.task };
   if (!paths) return { ...row, scope: 'everywhere', where: 'everywhere' };
   return { ...row, scope: 'project', where: (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' };
@@ -26,10 +28,12 @@ function toRule({ paths, title, ...row }: Row): Rule {
 export class Rules {
   readonly #db: Database;
   readonly #audit: Audit;
+  readonly #tell: (task: string, text: string) => void;
 
-  constructor(db: Database, audit: Audit) {
+  constructor(db: Database, audit: Audit, tell: (task: string, text: string) => void) {
     this.#db = db;
     this.#audit = audit;
+    this.#tell = tell;
   }
 
   list(): Rule[] {
@@ -77,7 +81,28 @@ export class Rules {
     this.#db.transaction(() => {
       this.#db.run('DELETE FROM rules WHERE id = ?', id);
       this.#record('revoked', toRule(row), row.task, actor);
+      if (row.effect !== 'allow') return;
+      for (const task of this.#usersOf(id))
+        this.#tell(task, `The rule that allowed the ${row.kind} "${row.pattern}" is revoked.`);
     });
+  }
+
+  /** The tasks in which a rule has decided something. */
+  #usersOf(id: string): string[] {
+    const sql = `SELECT id FROM tasks WHERE trash IS NULL AND NOT draft
+      AND EXISTS (SELECT 1 FROM actions WHERE task = tasks.id AND instr(verdict, ?))`;
+    return this.#db.all<{ id: string }>(sql, id).map((task) => task.id);
+  }
+
+  /** For a tool that is renamed: the deny and ask rules that matched its old name get twins for the new one. */
+  copyRestrictions(from: string, to: string, actor: string): void {
+    for (const rule of this.#db.all<Row>(`${SELECT} WHERE kind = 'tool' AND effect != 'allow'`).map(toRule)) {
+      if (!matchesTool(rule, from) || matchesTool(rule, to)) continue;
+      const twin = { ...rule, id: newId('r'), pattern: to };
+      const sql = "INSERT INTO rules VALUES (?, ?, 'tool', ?, ?, ?, ?, ?, 0, NULL)";
+      this.#db.run(sql, twin.id, twin.effect, to, twin.project, twin.task, `Carried over from ${from}`, Date.now());
+      this.#record('added', twin, twin.task, actor);
+    }
   }
 
   countUse(ids: readonly string[]): void {

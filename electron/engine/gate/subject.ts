@@ -55,6 +55,9 @@ export type Subject =
       route?: { id: string; name: string };
     };
 
+export type ServerSubject = Extract<Subject, { class: 'server' }>;
+export type NetworkSubject = Extract<Subject, { class: 'network' }>;
+
 /** The facts about one path of an apply. */
 export interface AppliedPath {
   /** A root's name. */

@@ -1,23 +1,26 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../protocol/failure.ts';
+import type { Access, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
 import { GATE, type Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import { PROXY_PORT, type Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
-import { Blocked, type GuardFacts, literalOf, refusalOf, type Target } from './guard.ts';
+import { Blocked, type GuardFacts, literalOf, PrivateAddress, refusalOf, type Target } from './guard.ts';
 import { Permits, type Standing, UNDECIDED } from './permit.ts';
 import { GuestPorts } from './previews/ports.ts';
 import { createProxy } from './proxy.ts';
 import { isRead } from './routes/request.ts';
-import { Routes, routesOf } from './routes/routes.ts';
+import { Routes } from './routes/routes.ts';
 import { ServedRoutes } from './routes/served.ts';
+import { routesOf } from './routes/table.ts';
 import { targetOf } from './routes/terms.ts';
-import { endpointsOf, hostSettings } from './sources.ts';
-import { TrafficLog } from './traffic.ts';
+import { endpointsOf, type HostSettings, hostSettings } from './sources.ts';
+import { type LoggedTraffic, TrafficLog } from './traffic.ts';
 import { hostFacts, reach, secured, type Upstream } from './upstream.ts';
 
 const MOST_CONNECTIONS = 256;
@@ -25,6 +28,9 @@ const MOST_NAMED = 10;
 /** A guest could otherwise fill the disk through the audit log. */
 const MOST_AUDITED = 1000;
 const AUDITED_PATH = 300;
+/** After these, a connection that is open may no longer be allowed. */
+const POLICY_EVENTS = ['permissions/updated', 'routes/updated', 'task/rewound'];
+const ENDED = 'Its permission ended, so the connection was cut.';
 
 export interface EgressOptions {
   task: string;
@@ -51,21 +57,24 @@ function labelOf({ host, port, route }: Target): string {
 export class Egress {
   readonly traffic: TrafficLog;
   readonly ports: GuestPorts;
+  readonly permits: Permits;
   readonly #options: EgressOptions;
-  readonly #permits: Permits;
   /** The approval that each waiting connection waits for. */
   readonly #waiting = new Set<{ id: string }>();
   readonly #watches = new Set<Map<string, string>>();
   readonly #open = new Map<Upstream, Target>();
   readonly #askings = new Map<string, Promise<string | null>>();
   readonly #audited = new Set<string>();
+  /** By endpoint, the address that its name was last found to have. */
+  readonly #addresses = new Map<string, string>();
   #routes: ServedRoutes | null = null;
+  #hasToldOfSettings = false;
   /** One connection can send any number of requests without waiting for answers. */
   #requests = 0;
 
   constructor(options: EgressOptions) {
     this.#options = options;
-    this.#permits = new Permits(options.gate, options.task);
+    this.permits = new Permits(options.gate, options.task);
     this.traffic = new TrafficLog(options.db, options.task);
     this.ports = new GuestPorts(() => options.db.emit({ type: 'previews/updated', task: options.task }));
   }
@@ -83,9 +92,22 @@ export class Egress {
     return { notes: () => [...notes.values()], [Symbol.dispose]: () => void this.#watches.delete(notes) };
   }
 
+  /** The hosts that the task has tried to reach, each with what a connection to it would meet now. */
+  log(): Traffic[] {
+    const known = new Map<string, Access>();
+    return this.traffic.list().map((entry) => {
+      const key = `${entry.host}:${entry.port} ${entry.route}`;
+      const now = known.get(key) ?? this.#accessTo(entry);
+      known.set(key, now);
+      return { ...entry, now };
+    });
+  }
+
   /** Serves a sandbox for as long as it runs. */
   async serve(sandbox: Sandbox): Promise<void> {
-    this.#permits.packageSources = endpointsOf([...sandbox.packageSources, ...(await hostSettings()).sources]);
+    const { sources, notices } = await hostSettings();
+    this.permits.packageSources = endpointsOf([...sandbox.packageSources, ...sources]);
+    this.#tellOfSettings(notices);
     const { db, task } = this.#options;
     const guests = new Map<Duplex, number>();
     const admit = (server: Server, guest: Duplex, from: number): void => {
@@ -94,8 +116,13 @@ export class Egress {
       else server.emit('connection', guest);
     };
     const askerOn = (guest: Duplex) => () => sandbox.commandOn(guests.get(guest) ?? 0);
-    const proxy = createProxy((target, asTunnel, guest, signal) =>
-      this.#connect(target, asTunnel, signal, askerOn(guest)),
+    const proxy = createProxy(
+      (target, asTunnel, guest, signal) => this.#connect(target, asTunnel, signal, askerOn(guest)),
+      (target) => ({
+        target,
+        isPackageSource: this.permits.packageSources.includes(labelOf(target)),
+        onRefused: ({ message }) => this.#recordCut(target, message),
+      }),
     );
     await sandbox.listen(PROXY_PORT, (guest, from) => admit(proxy, guest, from));
     this.#routes = new ServedRoutes({
@@ -107,7 +134,8 @@ export class Egress {
     let project: string | undefined;
     const stopListening = db.listen((event) => {
       const ours = event.type === 'task/updated' && event.task.id === task;
-      if (ours || ['rules/updated', 'routes/updated', 'task/rewound'].includes(event.type)) this.#closeForbidden();
+      if (ours || POLICY_EVENTS.includes(event.type)) this.#closeForbidden();
+      if (event.type === 'routes/updated') void this.#routes?.update();
       if (!ours || event.task.project === project) return;
       project = event.task.project;
       void this.#routes?.update();
@@ -126,6 +154,25 @@ export class Egress {
   /** Brings a running sandbox in step with the routes. */
   async updateRoutes(): Promise<void> {
     for (const problem of (await this.#routes?.update()) ?? []) this.#options.onNotice(problem);
+  }
+
+  /** Once, and only of a package manager that no route serves. */
+  #tellOfSettings(notices: HostSettings['notices']): void {
+    const { db, task, onNotice } = this.#options;
+    if (this.#hasToldOfSettings) return;
+    this.#hasToldOfSettings = true;
+    for (const manager of ['npm', 'pip'] as const)
+      if (routesOf(db, task).every((route) => route[manager] === null)) notices[manager].forEach(onNotice);
+  }
+
+  #accessTo({ host, port, route: name }: LoggedTraffic): Access {
+    const route = routesOf(this.#options.db, this.#options.task).find((each) => each.name === name);
+    const target = route ? targetOf(route) : { host, port };
+    if (name && (!route || target.host !== host || target.port !== port))
+      return { state: 'removed', reason: 'The task no longer has this route.' };
+    const address = literalOf(host) ?? this.#addresses.get(labelOf(target));
+    const refusal = address && refusalOf(address, port, this.#facts(target));
+    return refusal ? { state: 'refused', reason: refusal } : this.permits.access(target);
   }
 
   async #openRoute(
@@ -168,12 +215,12 @@ export class Egress {
       const literal = literalOf(target.host);
       const refusal = literal && refusalOf(literal, target.port, this.#facts(target));
       if (refusal) throw new Blocked(refusal);
-      const known = this.#permits.standing(target);
+      const known = this.permits.standing(target);
       // The command may give up before we do, and must be told all the same.
       if (!known?.allowed) this.#note(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED}]`);
       const standing = await this.#decided(
         target,
-        known ?? this.#permits.propose(target, await this.#askOnce(endpoint, whoAsks)),
+        known ?? this.permits.propose(target, await this.#askOnce(endpoint, whoAsks)),
         signal,
       );
       if (standing.allowed) this.#note(endpoint, null);
@@ -186,11 +233,15 @@ export class Egress {
         upstream.socket.destroy();
         throw new Blocked('It is no longer allowed.');
       }
+      if (upstream.address) this.#addresses.set(endpoint, upstream.address);
       this.#count(upstream, target);
       return upstream;
     } catch (error) {
       const blocked = error instanceof Blocked;
-      this.traffic.add(target, blocked ? 'blocked' : 'failed', { connections: 1 }, messageOf(error));
+      // The log is read long after, when the card may have been decided.
+      const reason = messageOf(error) === UNDECIDED ? 'It was not decided in time.' : messageOf(error);
+      this.traffic.add(target, blocked ? 'blocked' : 'failed', { connections: 1 }, reason);
+      if (error instanceof PrivateAddress) this.#addresses.set(endpoint, error.address);
       this.#note(
         endpoint,
         `[Network: ${endpoint} ${blocked ? 'was blocked.' : 'could not be reached:'} ${messageOf(error)}]`,
@@ -225,14 +276,14 @@ export class Egress {
     clearTimeout(timer);
     this.#waiting.delete(waiter);
     onWaiting();
-    if (this.#isGone(target)) return { allowed: false, reason: 'The route was removed.' };
-    return this.#permits.standing(target) ?? this.#permits.propose(target, null);
+    if (this.#isGone(target)) return { allowed: false, reason: 'The route was changed or removed.' };
+    return this.permits.standing(target) ?? this.permits.propose(target, null);
   }
 
   #facts(target: Target): GuardFacts {
     const { gate, task, ownPorts } = this.#options;
     const isChosen =
-      target.route !== undefined || this.#permits.packageSources.includes(`${target.host}:${target.port}`);
+      target.route !== undefined || this.permits.packageSources.includes(`${target.host}:${target.port}`);
     const isNamed = (address: string, port: number): boolean => {
       const names = [
         canonicalHost(address) ?? '',
@@ -268,21 +319,33 @@ export class Egress {
     });
   }
 
+  /** A request is checked against its route's terms when it begins, so it ends with any change to them. */
   #isGone({ route }: Target): boolean {
-    return route !== undefined && !routesOf(this.#options.db, this.#options.task).some(({ id }) => id === route.id);
+    const { db, task } = this.#options;
+    return route !== undefined && !routesOf(db, task).some((each) => isDeepStrictEqual(each, route));
   }
 
   #mayStay(target: Target, address: string | undefined): boolean {
     if (this.#isGone(target) || (address && refusalOf(address, target.port, this.#facts(target)))) return false;
-    return this.#permits.standing(target)?.allowed ?? false;
+    return this.permits.access(target).state === 'allowed';
   }
 
-  /** Revoking a rule, removing a route or tightening the mode also ends the connections that it let through. */
+  /** Revoking a permission, changing a route or tightening the mode also ends the connections that it let through. */
   #closeForbidden(): void {
     for (const group of Map.groupBy(this.#open, ([{ address }, target]) => `${labelOf(target)} ${address}`).values()) {
       const [first] = group;
-      if (first && !this.#mayStay(first[1], first[0].address)) for (const [{ socket }] of group) socket.destroy();
+      if (!first || this.#mayStay(first[1], first[0].address)) continue;
+      for (const [{ socket }, target] of group) {
+        if (!socket.destroyed) this.#recordCut(target, ENDED);
+        socket.destroy();
+      }
     }
+  }
+
+  /** Under a key of its own, so that a later connection to the same host does not take the note away. */
+  #recordCut(target: Target, reason: string): void {
+    this.traffic.add(target, 'blocked', { connections: 1 }, reason);
+    this.#note(`${labelOf(target)} cut`, `[Network: ${labelOf(target)} was blocked. ${reason}]`);
   }
 
   #note(endpoint: string, note: string | null): void {

@@ -4,6 +4,16 @@ import type { Route } from '../../protocol/network.ts';
 /** A connection that was not made. The message is for the agent and the log. */
 export class Blocked extends Error {}
 
+/** A name that was refused for the address that it has. */
+export class PrivateAddress extends Blocked {
+  readonly address: string;
+
+  constructor(address: string, message: string) {
+    super(message);
+    this.address = address;
+  }
+}
+
 const NOT_PUBLIC = new BlockList();
 for (const range of [
   // This host, private networks, carrier NAT, link-local (where clouds keep their credentials), multicast.
@@ -62,6 +72,27 @@ export function refusalOf(address: string, port: number, facts: GuardFacts): str
   return `${address} is on the user's own computer or network, which needs a rule that allows the host ${pattern}.`;
 }
 
+function blockOf(address: string, { port }: Target, facts: GuardFacts): PrivateAddress | null {
+  const refusal = refusalOf(address, port, facts);
+  return refusal === null ? null : new PrivateAddress(address, refusal);
+}
+
+/** No registrar hands these out, so no stranger can point one at the user's network (RFC 6761). */
+const RESERVED_NAME = /(^|\.)(test|example|invalid)$/;
+
+/**
+ * For a connection through the host's proxy, which looks the name up again and may take any of its addresses. So all must
+ * pass. A name that this computer cannot look up is left to the proxy. Returns the address that a rule had to allow, if any.
+ */
+export async function checkForProxy(target: Target, facts: GuardFacts): Promise<string | undefined> {
+  const literal = literalOf(target.host);
+  if (!literal && RESERVED_NAME.test(target.host)) return undefined;
+  const addresses = literal ? [literal] : await facts.resolve(target.host).catch((): string[] => []);
+  const [refusal] = addresses.flatMap((address) => blockOf(address, target, facts) ?? []);
+  if (refusal) throw refusal;
+  return addresses.find((address) => !isPublic(address) || facts.ownAddresses.includes(address));
+}
+
 /**
  * Looks a name up once and dials only addresses that passed, so that a second answer cannot lead elsewhere. Call it only
  * for a host that the gate has allowed, since a look-up is itself a way out.
@@ -73,8 +104,8 @@ export async function dialChecked<S>(
 ): Promise<S> {
   const literal = literalOf(target.host);
   const addresses = literal ? [literal] : await facts.resolve(target.host);
-  const refusals = addresses.map((address) => refusalOf(address, target.port, facts));
-  let failure: unknown = new Blocked(refusals.find(Boolean) ?? 'The name has no address.');
+  const refusals = addresses.map((address) => blockOf(address, target, facts));
+  let failure: unknown = refusals.find(Boolean) ?? new Blocked('The name has no address.');
   for (const address of addresses.filter((_, index) => refusals[index] === null)) {
     try {
       return await dial(address, target.port);

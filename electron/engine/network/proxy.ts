@@ -12,10 +12,14 @@ import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../protocol/failure.ts';
 import { canonicalHost, parseHostPattern } from '../gate/verdict/hosts.ts';
 import { Blocked, type Target } from './guard.ts';
+import { joinTunnel, type TunnelTerms } from './tunnel/tunnel.ts';
 import type { Upstream } from './upstream.ts';
 
 /** The way out for one request of a guest's connection. The signal aborts when the guest has hung up. */
 export type Open = (target: Target, asTunnel: boolean, guest: Duplex, signal: AbortSignal) => Promise<Upstream>;
+
+/** What a tunnel to this target must keep to, and whom to tell if it does not. */
+export type TermsOf = (target: Target) => TunnelTerms;
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|max-forwards)$/;
 
@@ -88,7 +92,13 @@ async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerRe
     .finally(() => socket.destroy());
 }
 
-async function connectThrough(open: Open, incoming: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
+async function connectThrough(
+  open: Open,
+  termsOf: TermsOf,
+  incoming: IncomingMessage,
+  guest: Duplex,
+  head: Buffer,
+): Promise<void> {
   const { host, port, wildcard } = parseHostPattern(incoming.url ?? '') ?? {};
   if (!host || !port || wildcard) throw new Blocked('CONNECT takes a host and a port.');
   // SSH tells of a client that gave up only by the end of its input, which shows only to a reader.
@@ -99,21 +109,18 @@ async function connectThrough(open: Open, incoming: IncomingMessage, guest: Dupl
   const { socket } = await open({ host, port }, true, guest, hungUp.signal).finally(() => guest.off('readable', peek));
   if (guest.destroyed) return void socket.destroy();
   guest.write('HTTP/1.1 200 Connection established\r\n\r\n');
-  socket.write(head);
-  guest.pipe(socket).pipe(guest);
-  guest.once('close', () => socket.destroy());
-  socket.once('close', () => guest.resume().end());
+  joinTunnel(guest, head, socket, termsOf({ host, port }));
 }
 
 /** An HTTP proxy that listens nowhere. It is handed the guest's connections as `connection` events. */
-export function createProxy(open: Open): Server {
+export function createProxy(open: Open, termsOf: TermsOf): Server {
   // A request may wait a minute for a person, and an upload may take any time.
   const server = createServer({ requestTimeout: 0, headersTimeout: 0, requireHostHeader: false });
   server.on('request', (incoming, outgoing) =>
     forward(open, incoming, outgoing).catch((error) => answerWith(outgoing, error)),
   );
   server.on('connect', (incoming, guest, head) =>
-    connectThrough(open, incoming, guest, head).catch((error) => refuseOn(guest, error)),
+    connectThrough(open, termsOf, incoming, guest, head).catch((error) => refuseOn(guest, error)),
   );
   return server;
 }

@@ -4,10 +4,14 @@ import { getCACertificates } from 'node:tls';
 import { promisify } from 'node:util';
 import { canonicalHost } from '../gate/verdict/hosts.ts';
 import type { GuestNetwork } from '../sandbox/sandbox.ts';
+import { isLoopback } from './guard.ts';
+import { isMadeOfWords } from './words.ts';
 
 export interface HostSettings extends GuestNetwork {
   /** The addresses that the host's own package managers fetch from. */
   sources: string[];
+  /** By package manager, why its setting is kept from the sandbox. */
+  notices: Record<'npm' | 'pip', string[]>;
 }
 
 /** A setting of one of the host's package managers, as an address without its credentials. */
@@ -25,13 +29,24 @@ export function withoutCredentials(text: string | undefined): string | undefined
   return url && ['http:', 'https:'].includes(url.protocol) ? url.origin + url.pathname : undefined;
 }
 
+/** Whether a path may hold a token: a part that is no plain name, or any part after one that announces a token. */
+function mayHoldToken({ pathname }: URL): boolean {
+  return /\/(auth|token|key|secret|t)\/./i.test(pathname) || !pathname.split('/').every(isMadeOfWords);
+}
+
 /** Some registries put a token in the path, and the guest takes a loopback address for its own. Neither is passed on. */
 export function forGuest(address: string | undefined): string | undefined {
   const url = URL.parse(address ?? '');
-  const isToken = (part: string): boolean =>
-    /^[\w-]{16,}$/.test(part) && /[a-z\d]{16}/i.test(part) && /[A-Z\d]/.test(part);
-  const isOwn = /^(localhost|127\.0\.0\.1|\[::1\])$/.test(url?.hostname ?? '');
-  return isOwn || url?.pathname.split('/').some(isToken) ? undefined : address;
+  return url && !isLoopback(url.hostname) && !mayHoldToken(url) ? address : undefined;
+}
+
+function noticeOf(manager: 'npm' | 'pip', address: string | undefined): string[] {
+  const url = URL.parse(address ?? '');
+  if (!url || isLoopback(url.hostname) || !mayHoldToken(url)) return [];
+  return [
+    `Your ${manager} setting for ${url.host} is not used in the sandbox, because its path may hold a token. ` +
+      `To use that registry there, give it a credential route for ${manager}.`,
+  ];
 }
 
 /** The authorities that this computer trusts beyond the usual ones, such as a company's. */
@@ -53,6 +68,7 @@ async function read(): Promise<HostSettings> {
     sources: [forNpm, forPip].filter((address) => address !== undefined),
     variables: { ...(forNpm && { npm_config_registry: forNpm }), ...(forPip && { PIP_INDEX_URL: forPip }) },
     authorities: extraAuthorities(),
+    notices: { npm: noticeOf('npm', npm), pip: noticeOf('pip', pip) },
   };
 }
 

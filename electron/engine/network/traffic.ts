@@ -5,13 +5,14 @@ import type { Target } from './guard.ts';
 const SAVE_DELAY_MS = 1000;
 const MOST_HOSTS = 5000;
 
+export type LoggedTraffic = Omit<Traffic, 'now'>;
 type Tally = Pick<Traffic, 'connections' | 'sent' | 'received'>;
 
 /** One task's hosts, verdicts and bytes. Counts gather in memory for a second, so a crash can lose the last few. */
 export class TrafficLog {
   readonly #db: Database;
   readonly #task: string;
-  readonly #unsaved = new Map<string, Traffic>();
+  readonly #unsaved = new Map<string, LoggedTraffic>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(db: Database, task: string) {
@@ -39,7 +40,7 @@ export class TrafficLog {
     this.#timer ??= setTimeout(() => this.save(), SAVE_DELAY_MS).unref();
   }
 
-  list(): Traffic[] {
+  list(): LoggedTraffic[] {
     this.save();
     const sql =
       'SELECT host, port, route, verdict, reason, connections, sent, received, last_at AS lastAt FROM traffic WHERE task = ? ORDER BY rowid';

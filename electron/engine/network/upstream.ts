@@ -6,15 +6,18 @@ import { networkInterfaces } from 'node:os';
 import { connect as connectTls } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf } from '../../protocol/failure.ts';
-import { dialChecked, type GuardFacts, isLoopback, type Target } from './guard.ts';
+import { settlesWithin } from '../sandbox/deadline.ts';
+import { checkForProxy, dialChecked, type GuardFacts, isLoopback, type Target } from './guard.ts';
 
 const CONNECT_DEADLINE_MS = 15_000;
+const LOOKUP_DEADLINE_MS = 3000;
+const LOOKUP_MEMORY_MS = 60_000;
 
 export interface Upstream {
   socket: Socket;
   /** Set when the socket leads to the host's own proxy and not to the target: the headers that the proxy wants. */
   proxyHeaders: Record<string, string> | null;
-  /** The address that was checked and dialled. A proxy keeps that to itself. */
+  /** The address that was checked. */
   address?: string;
 }
 
@@ -82,10 +85,24 @@ export async function secured(socket: Socket, target: Target): Promise<Socket> {
   });
 }
 
-/**
- * Connects from the host, through its proxy if it has one. That proxy looks names up itself, so what a name leads to is
- * then its business. A literal address has been checked by the caller either way.
- */
+const lookups = new Map<string, Promise<string[]>>();
+
+/** Behind a proxy, public names often get no answer at all. Then only one connection in a minute waits for it, and briefly. */
+function resolveBriefly(name: string, resolve: GuardFacts['resolve']): Promise<string[]> {
+  const known = lookups.get(name);
+  if (known) return known;
+  const looking = resolve(name).catch(() => []);
+  const answer = settlesWithin(looking, LOOKUP_DEADLINE_MS).then((inTime) => (inTime ? looking : []));
+  lookups.set(name, answer);
+  // A late answer still counts for the connections after it.
+  void looking.then(() => {
+    lookups.set(name, looking);
+    setTimeout(() => lookups.delete(name), LOOKUP_MEMORY_MS).unref();
+  });
+  return answer;
+}
+
+/** Connects from the host, through its proxy if it has one. */
 export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts): Promise<Upstream> {
   const url = `${asTunnel ? 'https' : 'http'}://${target.host}:${target.port}`;
   const proxy = isLoopback(target.host) ? '' : getProxyForUrl(url);
@@ -99,6 +116,7 @@ export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts
   // The error of a URL that does not parse would quote it, with its password.
   const address = URL.parse(proxy);
   if (!address) throw new Error("this computer's proxy setting is not an address");
+  const checked = await checkForProxy(target, { ...facts, resolve: (name) => resolveBriefly(name, facts.resolve) });
   const upstream = await dialProxy(address);
-  return asTunnel ? tunnel(upstream, target) : upstream;
+  return { ...(asTunnel ? await tunnel(upstream, target) : upstream), address: checked };
 }

@@ -1,4 +1,6 @@
-import { MCP_LIMITS } from '../../../protocol/mcp.ts';
+import { MCP_LIMITS, type ServerOutline } from '../../../protocol/mcp.ts';
+import type { ServerSubject } from '../../gate/subject.ts';
+import { prefixOf } from '../../gate/verdict/naming.ts';
 import { quote } from '../../gate/verdict/wording.ts';
 import { sha256 } from '../../store/blobs.ts';
 import { type Declaration, isTooDeep } from '../tools/admit.ts';
@@ -21,8 +23,12 @@ export interface Catalog {
   notes: string[];
 }
 
-export function prefixOf(server: string): string {
-  return `mcp__${server}__`;
+export function subjectOf(
+  { name, remote, where, revision }: ServerOutline & { revision: string },
+  tool: ServedTool,
+): ServerSubject {
+  const server = { name, tool: tool.own, remote, where };
+  return { class: 'server', tool: tool.name, server, revision, digest: tool.digest };
 }
 
 /** A name that every provider takes. One that had to be changed ends in a hash, so that two never become one. */

@@ -1,11 +1,17 @@
 import { Failure } from '../../../protocol/failure.ts';
-import type { ServerDefinition, ServerOutline } from '../../../protocol/mcp.ts';
+import type { SecretChoices, ServerDefinition, ServerOutline } from '../../../protocol/mcp.ts';
 import { quote } from '../../gate/verdict/wording.ts';
+import { spellingsOf } from '../../network/routes/rewrite.ts';
+import { withoutBridge } from './bridge.ts';
+import { findSecrets, type Slot, slotsOf } from './secrets/find.ts';
+import { mentions } from './secrets/launch.ts';
+import { outlineSecrets, type Plan, planSecrets } from './secrets/plan.ts';
 
 /** No two underscores meet in it, so the name of a tool tells its server. */
 const NAME = /^[a-z0-9]+(?:[-_][a-z0-9]+)*$/;
 const LONGEST_NAME = 24;
 const SHORTEST_SECRET = 8;
+const HIDDEN = '[hidden]';
 const SECRET_FLAG = /^-.*(?:key|token|secret|password|auth|header)/i;
 const PLAIN_HEADERS = /^(?:accept|content-type|user-agent)$/i;
 const OWN_HEADERS = /^(?:host|connection|content-length|transfer-encoding|upgrade|keep-alive|expect|mcp-.*)$/i;
@@ -21,6 +27,22 @@ const ABSENT_PROGRAMS: Record<string, string> = {
 export interface Sealed {
   definition: ServerDefinition;
   filled: string[];
+  choices?: SecretChoices;
+  /** It was given as a command that only passes messages on to this address. */
+  wasBridge?: boolean;
+}
+
+/** What is stored for a definition as the user gave it. */
+export function seal(given: ServerDefinition, filled: string[] = [], choices?: SecretChoices): Sealed {
+  const definition = withoutBridge(given);
+  if (definition !== given) return { definition, filled, wasBridge: true };
+  const hasChoices = choices && choices.expose.length + Object.keys(choices.routes).length > 0;
+  return { definition, filled, ...(hasChoices && { choices: { ...choices, expose: choices.expose.toSorted() } }) };
+}
+
+/** Null for a remote server, none of whose secrets come near the sandbox. */
+export function planOf({ definition, choices }: Sealed): Plan | null {
+  return definition.type === 'stdio' ? planSecrets(definition, choices) : null;
 }
 
 function invalid(message: string): Failure {
@@ -95,7 +117,8 @@ function secretsIn(definition: ServerDefinition): string[] {
       const named = [...arg.matchAll(NAMED_SECRET)].map(([, secret = '']) => secret);
       return [...named, ...[arg, value.join('=')].flatMap((text) => secretsInAddress(URL.parse(text)))];
     });
-    return [...given, ...Object.values(definition.env).filter((value) => !value.startsWith('/'))];
+    const found = findSecrets(definition).map(({ text }) => text);
+    return [...given, ...found, ...Object.values(definition.env).filter((value) => !value.startsWith('/'))];
   }
   return [
     ...Object.entries(definition.headers).flatMap(([name, value]) =>
@@ -107,13 +130,18 @@ function secretsIn(definition: ServerDefinition): string[] {
   ];
 }
 
-/** Returns a function that takes the server's secrets out of a text. */
-export function scrubberFor({ definition, filled }: Sealed): (text: string) => string {
-  const secrets = [...secretsIn(definition), ...filled]
+/** Returns a function that takes these secrets out of a text, in their usual spellings. */
+export function scrubberOf(secrets: readonly string[]): (text: string) => string {
+  const spellings = [...new Set(secrets)]
     .filter((secret) => secret.length >= SHORTEST_SECRET)
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())])
+    .flatMap(spellingsOf)
     .sort((a, b) => b.length - a.length);
-  return (text) => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[hidden]'), text);
+  return (text) => spellings.reduce((rest, spelling) => rest.replaceAll(spelling, HIDDEN), text);
+}
+
+/** The same for all of a definition that may be secret. */
+export function scrubberFor({ definition, filled }: Sealed): (text: string) => string {
+  return scrubberOf([...secretsIn(definition), ...filled]);
 }
 
 export function outlineOf(name: string, sealed: Sealed): ServerOutline {
@@ -121,33 +149,50 @@ export function outlineOf(name: string, sealed: Sealed): ServerOutline {
   if (definition.type !== 'stdio') {
     const url = URL.parse(definition.url);
     const where = url ? url.origin + scrubberFor(sealed)(url.pathname) : definition.url.replace(/[?#].*/s, '');
-    return { name, remote: true, where, keys: Object.keys(definition.headers) };
+    return { name, remote: true, where, keys: Object.keys(definition.headers), secrets: [] };
   }
-  const where = [definition.command, ...definition.args]
+  const plan = planSecrets(definition, sealed.choices);
+  // Unlike in an answer, even a short secret is cut out of the word that it was found in.
+  const hideIn = ({ name, text }: Slot): string =>
+    plan.secrets
+      .filter((secret) => secret.name === name && secret.text !== '')
+      .reduce((rest, secret) => rest.replaceAll(secret.text, HIDDEN), text);
+  const where = slotsOf({ ...definition, env: {} })
+    .map(hideIn)
     .map(scrubberFor(sealed))
     .map((word) => (/[\s"']|^$/.test(word) ? JSON.stringify(word) : word))
     .join(' ');
-  return { name, remote: false, where, keys: Object.keys(definition.env) };
+  return { name, remote: false, where, keys: Object.keys(definition.env), secrets: outlineSecrets(plan) };
 }
 
 /** What will probably not work as the user expects. */
-export function warningsOf(definition: ServerDefinition): string[] {
+export function warningsOf({ definition, choices, wasBridge }: Sealed): string[] {
   if (definition.type !== 'stdio') {
     const url = URL.parse(definition.url);
     const exposed = url?.protocol === 'http:' && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
-    return exposed ? ['The address is http://, so its headers and calls cross the network unencrypted.'] : [];
+    return [
+      ...(wasBridge ? ['mcp-remote is left out: Guesthouse reaches its address itself, as a remote server.'] : []),
+      ...(exposed ? ['The address is http://, so its headers and calls cross the network unencrypted.'] : []),
+    ];
   }
   const { command, args, env, cwd = '' } = definition;
   const paths = [command, cwd, ...args].filter((word) => HOST_PATH.test(word)).map(quote);
   const pathsInVariables = Object.keys(env).filter((name) => HOST_PATH.test(env[name] ?? ''));
+  const plan = planSecrets(definition, choices);
+  const unused = plan.secrets.flatMap((secret) =>
+    secret.fate === 'route' && secret.upstream && !mentions(plan.command, secret.upstream) ? [secret] : [],
+  );
+  const plain = Object.keys(env).filter((name) => !plan.secrets.some((secret) => secret.name === name));
   return [
+    ...unused.map(
+      ({ name, upstream }) =>
+        `The server will not find the route for ${name} unless the variable or argument for its address is ${upstream}.`,
+    ),
     ...[...paths, ...pathsInVariables].map(
       (what) =>
         `${what} is a path of this computer, and does not exist in the sandbox. Folders are at /work/NAME there.`,
     ),
     ...(Object.hasOwn(ABSENT_PROGRAMS, command) ? [ABSENT_PROGRAMS[command] as string] : []),
-    ...(Object.keys(env).length > 0
-      ? [`The agent can read the value of ${Object.keys(env).join(', ')}, which enters the sandbox.`]
-      : []),
+    ...(plain.length > 0 ? [`The agent can read the value of ${plain.join(', ')}, which enters the sandbox.`] : []),
   ];
 }

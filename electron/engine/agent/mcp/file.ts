@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
-import { type Candidate, MCP_LIMITS, ServerDefinition } from '../../../protocol/mcp.ts';
+import { type Candidate, MCP_LIMITS, type SecretChoices, ServerDefinition } from '../../../protocol/mcp.ts';
 import { list, quote } from '../../gate/verdict/wording.ts';
 import { HOME } from '../../sandbox/sandbox.ts';
-import { checkDefinition, checkName, outlineOf, type Sealed, toName, warningsOf } from './definition.ts';
+import { bridgeArguments } from './bridge.ts';
+import { checkDefinition, checkName, outlineOf, type Sealed, seal, toName, warningsOf } from './definition.ts';
 import { isObject } from './schema.ts';
 
 /** Stands for the task's first folder, and is filled in when the server starts. */
@@ -29,6 +30,9 @@ const Written = z.object({
   headers: Values,
   disabled: z.boolean().optional(),
 });
+
+/** By the name of the server. */
+type Choices = Readonly<Record<string, SecretChoices>>;
 
 export interface Entry extends Candidate {
   /** Null when there is a problem, or a variable has no value. */
@@ -83,14 +87,18 @@ function definitionOf(written: z.infer<typeof Written>, fill: (text: string) => 
     return shaped(ServerDefinition, { type, url: fill(url), headers: fillAll(written.headers) });
   if (type !== 'stdio' || written.command === undefined)
     throw new Failure('usage', 'It needs either a "command" or a "url".');
-  const words = [written.command, ...written.args].map(fill);
+  const words = [written.command, ...written.args];
   // Files for Windows wrap the command in its shell, and the sandbox is Linux.
-  const [command = '', ...args] = /^cmd(?:\.exe)? \/c$/i.test(words.slice(0, 2).join(' ')) ? words.slice(2) : words;
+  const bare = /^cmd(?:\.exe)? \/c$/i.test(words.slice(0, 2).join(' ')) ? words.slice(2) : words;
+  // mcp-remote takes a header's value from the entry's own variables, which the user need not give again.
+  const own = new Map(bridgeArguments(bare) ? Object.entries(written.env) : []);
+  const withOwn = (word: string): string => word.replace(VARIABLE, (whole, name: string) => own.get(name) ?? whole);
+  const [command = '', ...args] = bare.map(withOwn).map(fill);
   const cwd = written.cwd === undefined ? {} : { cwd: fill(written.cwd) };
   return shaped(ServerDefinition, { type, command, args, env: fillAll(written.env), ...cwd });
 }
 
-function entryOf(title: string, value: unknown, values: Readonly<Record<string, string>>): Entry {
+function entryOf(title: string, value: unknown, values: Readonly<Record<string, string>>, choices: Choices): Entry {
   const name = toName(title);
   const missing = new Set<string>();
   const filled: string[] = [];
@@ -103,15 +111,25 @@ function entryOf(title: string, value: unknown, values: Readonly<Record<string, 
       else if (fallback === undefined) missing.add(variable);
       return given ?? fallback ?? whole;
     });
-  const blank = { name, remote: false, where: '', keys: [], variables: [], warnings: [], sealed: null, enabled: true };
+  const blank = {
+    name,
+    remote: false,
+    where: '',
+    keys: [],
+    secrets: [],
+    variables: [],
+    warnings: [],
+    sealed: null,
+    enabled: true,
+  };
   try {
     checkName(name);
     const written = shaped(Written, value);
-    const sealed = { definition: definitionOf(written, fill), filled };
+    const sealed = seal(definitionOf(written, fill), filled, Object.hasOwn(choices, name) ? choices[name] : undefined);
     if (missing.size === 0) checkDefinition(sealed.definition);
     const warnings = [
       ...(name === title ? [] : [`It is ${quote(title)} in the file.`]),
-      ...warningsOf(sealed.definition),
+      ...warningsOf(sealed),
       ...(written.envFile === undefined ? [] : ['Its "envFile" is not read. Put what it needs under "env".']),
     ];
     return {
@@ -127,13 +145,17 @@ function entryOf(title: string, value: unknown, values: Readonly<Record<string, 
 }
 
 /** The entries of a file of servers, as Claude Desktop, Claude Code, Cursor and VS Code write it. */
-export function readServers(text: string, values: Readonly<Record<string, string>> = {}): Entry[] {
+export function readServers(
+  text: string,
+  values: Readonly<Record<string, string>> = {},
+  choices: Choices = {},
+): Entry[] {
   const servers = Object.entries(serversIn(text));
   if (servers.length > MCP_LIMITS.servers)
     throw new Failure('usage', `This names ${servers.length} servers, and ${MCP_LIMITS.servers} is the most.`);
   const entries: Entry[] = [];
   for (const [title, value] of servers) {
-    const entry = entryOf(title, value, values);
+    const entry = entryOf(title, value, values, choices);
     const isSecond = entries.some(({ name }) => name === entry.name);
     const twin = { name: quote(title), sealed: null, problem: `Another entry has the name ${entry.name} already.` };
     entries.push(isSecond ? { ...entry, ...twin } : entry);

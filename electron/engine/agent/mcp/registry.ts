@@ -2,12 +2,23 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Rule } from '../../../protocol/gate.ts';
-import { MCP_LIMITS, type Saved, type Server, type ServerOutline } from '../../../protocol/mcp.ts';
+import {
+  MCP_LIMITS,
+  type Saved,
+  type SecretChoices,
+  type Server,
+  type ServerDefinition,
+  type ServerOutline,
+} from '../../../protocol/mcp.ts';
 import { GATE, type Gate } from '../../gate/gate.ts';
+import { prefixOf } from '../../gate/verdict/naming.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
-import { type Catalog, prefixOf } from './catalog.ts';
-import { checkDefinition, checkName, outlineOf, type Sealed, warningsOf } from './definition.ts';
+import type { Catalog } from './catalog.ts';
+import { checkDefinition, checkName, outlineOf, planOf, type Sealed, seal, warningsOf } from './definition.ts';
+import { Carriers, type NewCarrier } from './secrets/carriers.ts';
+import { withholding } from './secrets/launch.ts';
+import { checkChoices, NO_CHOICES } from './secrets/plan.ts';
 
 export const CHANGED = 'Not run: its MCP server was changed, turned off or removed after the call was made.';
 
@@ -29,6 +40,12 @@ export interface NewServer {
   enabled: boolean;
 }
 
+interface Planned extends NewServer {
+  old?: StoredServer;
+  revision: string;
+  carriers: NewCarrier[];
+}
+
 type Row = Pick<StoredServer, 'id' | 'project' | 'revision'> & {
   enabled: number;
   outline: string;
@@ -40,7 +57,8 @@ const SELECT = `SELECT mcp_servers.id, project, enabled, revision, outline, path
 
 function fromRow({ outline, paths, enabled, ...row }: Row): StoredServer {
   const scope = paths ? (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' : 'everywhere';
-  return { ...row, ...(JSON.parse(outline) as ServerOutline), scope, enabled: enabled === 1 };
+  const { secrets = [], ...shown }: ServerOutline = JSON.parse(outline);
+  return { ...row, ...shown, secrets, scope, enabled: enabled === 1 };
 }
 
 function secretName(revision: string): string {
@@ -52,12 +70,14 @@ export class Registry {
   readonly #db: Database;
   readonly #secrets: Secrets;
   readonly #gate: Gate;
+  readonly #carriers: Carriers;
   readonly #queue = pLimit(1);
 
   constructor(db: Database, secrets: Secrets, gate: Gate) {
     this.#db = db;
     this.#secrets = secrets;
     this.#gate = gate;
+    this.#carriers = new Carriers(db, secrets, gate);
   }
 
   all(): StoredServer[] {
@@ -85,6 +105,14 @@ export class Registry {
     return JSON.parse(text);
   }
 
+  /** With the definition as it is used. For a command, that holds only the secrets which the user has let in. */
+  async open(server: StoredServer, task: string | null): Promise<{ sealed: Sealed; definition: ServerDefinition }> {
+    await this.upgrade();
+    const sealed = await this.unseal(server);
+    const plan = planOf(sealed);
+    return { sealed, definition: plan ? this.#carriers.commandFor(plan, server.revision, task) : sealed.definition };
+  }
+
   /** Without a task, the latest that any has heard. */
   memoryOf(server: StoredServer, task?: string): Memory {
     const sql = `SELECT catalog, problem, checked_at AS checkedAt FROM mcp_catalogs
@@ -109,39 +137,85 @@ export class Registry {
     const { revision: _revision, ...server } = stored;
     const { catalog, ...memory } = this.memoryOf(stored, task);
     const tools = catalog?.tools.map(({ name, description }) => ({ name, description })) ?? null;
-    return { ...server, ...memory, tools, notes: catalog?.notes ?? [] };
+    return {
+      ...server,
+      ...memory,
+      problem: withholding(server.secrets) ?? memory.problem,
+      tools,
+      notes: catalog?.notes ?? [],
+    };
   }
 
   /** Saves all of them or none. */
-  save(servers: readonly NewServer[], task: string | undefined, replace: boolean, actor: string): Promise<Saved[]> {
+  async save(
+    servers: readonly NewServer[],
+    task: string | undefined,
+    replace: boolean,
+    actor: string,
+  ): Promise<Saved[]> {
+    await this.upgrade();
+    for (const { name, sealed } of servers) {
+      checkName(name);
+      checkDefinition(sealed.definition);
+      this.#checkChoices(sealed);
+      const refusal = withholding(outlineOf(name, sealed).secrets);
+      if (refusal) throw new Failure('usage', `${name} was not added. ${refusal}`);
+    }
+    return this.#changing((revisions) =>
+      this.#store(servers, task === undefined ? null : this.#projectOf(task), replace, actor, revisions),
+    );
+  }
+
+  /** Changes what becomes of the named secrets. Those in `withdrawn` lose the user's yes. */
+  async choose(id: string, news: SecretChoices, withdrawn: readonly string[], actor: string): Promise<Saved> {
+    await this.upgrade();
     return this.#changing(async (revisions) => {
-      const project = task === undefined ? null : this.#projectOf(task);
-      const plans: (NewServer & { old?: StoredServer; revision: string })[] = [];
-      for (const server of servers) {
-        checkName(server.name);
-        checkDefinition(server.sealed.definition);
-        const old = this.all().find((each) => each.name === server.name && each.project === project);
-        const before = old && (await this.unseal(old).catch(() => null));
-        const isSame =
-          old && isDeepStrictEqual(before?.definition, JSON.parse(JSON.stringify(server.sealed.definition)));
-        if (old && !isSame && !replace)
-          throw new Failure('name_taken', `There is a different server named ${old.name} already. Nothing was added.`);
-        plans.push({ ...server, old, revision: isSame ? old.revision : newId('d') });
-      }
-      if (this.all().length + plans.filter(({ old }) => !old).length > MCP_LIMITS.servers)
-        throw new Failure('usage', `There can be ${MCP_LIMITS.servers} MCP servers. Remove one first.`);
-      for (const { revision, sealed } of plans) {
-        revisions.push(revision);
-        await this.#secrets.set(secretName(revision), JSON.stringify(sealed));
-      }
-      return this.#commit(() => plans.map((plan) => this.#put(plan, project, actor)));
+      const server = this.get(id);
+      const { definition, filled, choices: old = NO_CHOICES } = await this.unseal(server);
+      const stays = (name: string): boolean =>
+        ![...withdrawn, ...news.expose, ...Object.keys(news.routes)].includes(name);
+      const routes = {
+        ...Object.fromEntries(Object.entries(old.routes).filter(([name]) => stays(name))),
+        ...news.routes,
+      };
+      this.#checkChoices({ definition, filled, choices: news });
+      const sealed = seal(definition, filled, { expose: [...old.expose.filter(stays), ...news.expose], routes });
+      return (await this.#store([{ ...server, sealed }], server.project, true, actor, revisions))[0] as Saved;
     });
+  }
+
+  /**
+   * Looks for secrets in the commands that were stored before routes could carry them. It reads the keychain, so it waits
+   * until servers are first needed. One that cannot be read now cannot start either, and is tried again.
+   */
+  async upgrade(): Promise<void> {
+    const next = (): StoredServer[] =>
+      this.#db.all<Row>(`${SELECT} WHERE NOT outline ->> '$.remote' AND outline -> '$.secrets' IS NULL`).map(fromRow);
+    for (const { id } of next()) {
+      await this.#changing(async (revisions) => {
+        const server = next().find((each) => each.id === id);
+        if (!server) return;
+        const { definition, filled } = await this.unseal(server);
+        const sealed = seal(definition, filled);
+        if (sealed.wasBridge)
+          return void (await this.#store([{ ...server, sealed }], server.project, true, GATE, revisions));
+        // It keeps its revision and so its rules, since it only loses sight of its secrets.
+        const carriers = await this.#carriers.prepare(planOf(sealed));
+        const outline = JSON.stringify(outlineOf(server.name, sealed));
+        this.#commit(GATE, () => {
+          this.#db.run('UPDATE mcp_servers SET outline = ? WHERE revision = ?', outline, server.revision);
+          this.#carriers.add(carriers, server, GATE);
+        });
+      }).catch((error) => {
+        if (!(error instanceof Failure)) throw error;
+      });
+    }
   }
 
   setEnabled(id: string, enabled: boolean, actor: string): void {
     const server = this.get(id);
     if (server.enabled === enabled) return;
-    this.#commit(() => {
+    this.#commit(actor, () => {
       this.#db.run('UPDATE mcp_servers SET enabled = ? WHERE id = ?', Number(enabled), id);
       this.#record(enabled ? 'enabled' : 'disabled', server, actor);
     });
@@ -151,7 +225,7 @@ export class Registry {
   remove(id: string, actor: string): Promise<string[]> {
     return this.#changing(async () => {
       const server = this.get(id);
-      return this.#commit(() => {
+      return this.#commit(actor, () => {
         this.#db.run('DELETE FROM mcp_servers WHERE id = ?', id);
         this.#record('removed', server, actor);
         return this.#revokeFor(server, actor);
@@ -161,7 +235,7 @@ export class Registry {
 
   /** For tasks that move to another project because their folders changed. With `bring`, their servers go along. */
   follow(from: string, to: string, bring: boolean): void {
-    this.#commit(() => {
+    this.#commit(GATE, () => {
       const sql =
         'INSERT OR IGNORE INTO mcp_servers SELECT ?, name, ?, enabled, revision, outline FROM mcp_servers WHERE id = ?';
       for (const { id, project } of this.all()) if (bring && project === from) this.#db.run(sql, newId('s'), to, id);
@@ -192,13 +266,47 @@ export class Registry {
     return this.#db.get<{ place: string }>(sql, task)?.place ?? 'gone';
   }
 
-  #put(plan: NewServer & { old?: StoredServer; revision: string }, project: string | null, actor: string): Saved {
-    const { name, sealed, enabled, old, revision } = plan;
-    const warnings = warningsOf(sealed.definition);
+  #checkChoices(sealed: Sealed): void {
+    checkChoices(sealed.definition.type === 'stdio' ? sealed.definition : null, sealed.choices);
+    this.#carriers.check(planOf(sealed));
+  }
+
+  async #store(
+    servers: readonly NewServer[],
+    project: string | null,
+    replace: boolean,
+    actor: string,
+    revisions: string[],
+  ): Promise<Saved[]> {
+    const plans: Planned[] = [];
+    for (const server of servers) {
+      const old = this.all().find((each) => each.name === server.name && each.project === project);
+      const before = old && (await this.unseal(old).catch(() => null));
+      const now: Sealed = JSON.parse(JSON.stringify(server.sealed));
+      const isSame = old && isDeepStrictEqual(before?.definition, now.definition);
+      if (old && !isSame && !replace)
+        throw new Failure('name_taken', `There is a different server named ${old.name} already. Nothing was added.`);
+      const revision = isSame && isDeepStrictEqual(before?.choices, now.choices) ? old.revision : newId('d');
+      plans.push({ ...server, old, revision, carriers: [] });
+    }
+    if (this.all().length + plans.filter(({ old }) => !old).length > MCP_LIMITS.servers)
+      throw new Failure('usage', `There can be ${MCP_LIMITS.servers} MCP servers. Remove one first.`);
+    for (const plan of plans) {
+      revisions.push(plan.revision);
+      await this.#secrets.set(secretName(plan.revision), JSON.stringify(plan.sealed));
+      if (plan.revision !== plan.old?.revision) plan.carriers = await this.#carriers.prepare(planOf(plan.sealed));
+    }
+    return this.#commit(actor, () => plans.map((plan) => this.#put(plan, project, actor)));
+  }
+
+  #put(plan: Planned, project: string | null, actor: string): Saved {
+    const { name, sealed, enabled, old, revision, carriers } = plan;
+    const warnings = warningsOf(sealed);
     if (old?.revision === revision) return { server: this.view(old), change: 'unchanged', warnings, revoked: [] };
     const hadNamesake = this.all().some((server) => server.name === name);
     const id = newId('s');
     if (old) this.#db.run('DELETE FROM mcp_servers WHERE id = ?', old.id);
+    this.#carriers.settle(actor);
     const outline = JSON.stringify(outlineOf(name, sealed));
     this.#db.run(
       'INSERT INTO mcp_servers VALUES (?, ?, ?, ?, ?, ?)',
@@ -211,6 +319,7 @@ export class Registry {
     );
     const [server, change] = [this.get(id), old ? 'replaced' : 'added'] as const;
     this.#record(change, server, actor);
+    this.#carriers.add(carriers, server, actor);
     return { server: this.view(server), change, warnings, revoked: hadNamesake ? this.#revokeFor(server, actor) : [] };
   }
 
@@ -232,9 +341,10 @@ export class Registry {
   }
 
   /** Makes a change, and withdraws the calls that were meant for a server as it was before. */
-  #commit<T>(change: () => T): T {
+  #commit<T>(actor: string, change: () => T): T {
     return this.#gate.changePolicy(() => {
       const result = change();
+      this.#carriers.settle(actor);
       for (const action of this.#gate.actions.open()) {
         const { subject, state, task } = action;
         if (subject?.class !== 'server' || state === 'running') continue;
@@ -256,12 +366,14 @@ export class Registry {
         const used = this.all().map(({ revision }) => revision);
         for (const revision of revisions)
           if (!used.includes(revision)) await this.#secrets.set(secretName(revision), '');
+        await this.#carriers.tidy();
       }
     });
   }
 
-  #record(change: string, { id, name, remote, where, project }: StoredServer, actor: string): void {
-    const detail = { change, id, name, remote, where, project };
+  #record(change: string, { id, name, remote, where, project, secrets }: StoredServer, actor: string): void {
+    const exposed = secrets.filter(({ fate }) => fate === 'exposed').map((secret) => secret.name);
+    const detail = { change, id, name, remote, where, project, ...(exposed.length > 0 && { exposed }) };
     this.#gate.audit.append({ task: null, action: null, event: 'server', actor, tool: null, detail });
   }
 }

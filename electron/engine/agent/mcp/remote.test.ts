@@ -221,3 +221,41 @@ test('what a server in one sandbox says is not told to another project', async (
     undefined,
   ]);
 });
+
+test.each([
+  ['its rule is revoked', ({ gate }) => gate.changePolicy(() => gate.rules.revoke(gate.rules.list()[0].id, 'cli'))],
+  [
+    'an ask rule is added',
+    ({ gate }) => gate.addRule({ effect: 'ask', kind: 'tool', pattern: '*', scope: 'everywhere', origin: '' }, 'cli'),
+  ],
+  ['its yes is taken back', ({ gate }) => gate.withdraw(gate.actions.open('a')[0], 'cli'), 'stays allowed'],
+  ['its server is turned off', ({ servers: { registry } }) => registry.setEnabled(registry.all()[0].id, false, 'cli')],
+])('a running call ends when %s', async (_, revoke, staysAllowed) => {
+  const world = setUp();
+  const [begun, hungUp] = [Promise.withResolvers(), Promise.withResolvers()];
+  const server = await scripted((_answer, response) => {
+    response.once('close', hungUp.resolve).writeHead(200, STREAM).write(': working\n\n', begun.resolve);
+  });
+  await world.add(server.origin);
+  const using = world.use();
+  await begun.promise;
+  revoke(world);
+  expect(await using).toMatch(/^stopped: .*its permission ended/);
+  if (!staysAllowed) await hungUp.promise;
+  expect(world.servers.running('a', world.servers.registry.all()[0]) !== undefined).toBe(Boolean(staysAllowed));
+});
+
+test('a call that has not begun asks again once its "Always allow" is revoked, or an ask rule is added', async () => {
+  const { add, turn, gate } = setUp();
+  await add((await scripted((answer) => answer('fine'))).origin);
+  const dispatch = turn();
+  await dispatch.declarations(MAIN);
+  dispatch.propose(MAIN, 'm', await dispatch.inspect({ toolName: 'mcp__s__do', input: {} }, 0));
+  const [{ id, fingerprint }] = gate.actions.open('a');
+  const { rules } = gate.decide({ id, fingerprint, decision: 'approve', always: 'project' }, 'cli');
+  gate.changePolicy(() => gate.rules.revoke(rules[0].id, 'cli'));
+  expect(gate.actions.get(id).state).toBe('pending');
+  gate.decide({ id, fingerprint, decision: 'approve' }, 'cli');
+  gate.addRule({ effect: 'ask', kind: 'tool', pattern: 'mcp__*', scope: 'everywhere', origin: '' }, 'cli');
+  expect(gate.actions.get(id).state).toBe('pending');
+});

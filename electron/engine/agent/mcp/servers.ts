@@ -1,8 +1,12 @@
 import type { Gate } from '../../gate/gate.ts';
+import { prefixOf } from '../../gate/verdict/naming.ts';
+import { toolRules } from '../../gate/verdict/pattern.ts';
+import { verdict } from '../../gate/verdict/verdict.ts';
 import { unlessAborted } from '../../sandbox/deadline.ts';
 import type { Database } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
 import type { Workbench } from '../tools/tool.ts';
+import { subjectOf } from './catalog.ts';
 import { Registry, type StoredServer } from './registry.ts';
 import { Session } from './session.ts';
 
@@ -17,16 +21,21 @@ export class Servers {
   readonly registry: Registry;
   /** By task, the notices that it has had since this engine started. */
   readonly #told = new Map<string, Set<string>>();
+  readonly #gate: Gate;
+  readonly #calls = new Set<() => void>();
+  readonly #closings = new Set<Promise<void>>();
   #open: Open[] = [];
 
   constructor(db: Database, secrets: Secrets, gate: Gate) {
+    this.#gate = gate;
     this.registry = new Registry(db, secrets, gate);
     db.listen((event) => {
       if (event.type === 'task/removed') {
         this.#told.delete(event.task);
         void this.#close(({ task }) => task === event.task);
       }
-      if (event.type !== 'mcp/updated') return;
+      if (event.type !== 'mcp/updated' && event.type !== 'permissions/updated') return;
+      for (const check of this.#calls) check();
       const isKept = ({ task, server }: Open): boolean => {
         const servers = task === null ? this.registry.all() : this.registry.of(task);
         const now = servers.find(({ revision }) => revision === server.revision);
@@ -34,7 +43,46 @@ export class Servers {
         return now !== undefined && (now.enabled || !server.enabled);
       };
       void this.#close((open) => !isKept(open));
+      if (event.type === 'permissions/updated') this.closeUnpermitted();
     });
+  }
+
+  /** The signal aborts when a running call loses its permission or its server. */
+  watch(task: string, action: string, revision: string): Disposable & { signal: AbortSignal } {
+    const revoked = new AbortController();
+    const check = (): void => {
+      const isInForce = this.registry.inForce(task).some((server) => server.revision === revision);
+      if (!isInForce || !this.#gate.mayContinue(action)) revoked.abort();
+    };
+    this.#calls.add(check);
+    return { signal: revoked.signal, [Symbol.dispose]: () => void this.#calls.delete(check) };
+  }
+
+  /** Ends the remote sessions that nothing allows any longer. An approved call opens one again. */
+  closeUnpermitted(ignoring?: string): void {
+    void this.#close(({ task, server, session }) => {
+      if (task === null || !server.remote) return false;
+      const policy = this.#gate.policy(task);
+      if (toolRules(prefixOf(server.name), policy).some(({ effect }) => effect === 'deny')) return true;
+      const isInUse = this.#gate.actions
+        .open(task)
+        .some(
+          ({ id, state, subject }) =>
+            id !== ignoring &&
+            state !== 'pending' &&
+            subject?.class === 'server' &&
+            subject.revision === server.revision,
+        );
+      const tools = session.catalog?.tools ?? [];
+      return (
+        session.isIdle && !isInUse && tools.every((tool) => verdict(subjectOf(server, tool), policy).effect !== 'allow')
+      );
+    });
+  }
+
+  /** Settles once the sessions that are ending have said their last word. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#closings);
   }
 
   /** The task's connection to a server, which is made if there is none. It may still be starting. */
@@ -44,7 +92,7 @@ export class Servers {
     const session = new Session({
       name: server.name,
       bench,
-      unseal: () => this.registry.unseal(server),
+      open: () => this.registry.open(server, task),
       onCatalog: (catalog) => this.registry.remember(server, task, catalog),
       onProblem: (problem) => this.registry.remember(server, task, problem),
     });
@@ -77,8 +125,12 @@ export class Servers {
   }
 
   async #close(which: (open: Open) => boolean): Promise<void> {
-    await Promise.all(
-      this.#open.filter((open) => open.session.isOpen && which(open)).map(({ session }) => session.close()),
-    );
+    const closing = this.#open
+      .filter((open) => open.session.isOpen && which(open))
+      .map(({ session }) => session.close());
+    for (const each of closing) this.#closings.add(each);
+    await Promise.all(closing).finally(() => {
+      for (const each of closing) this.#closings.delete(each);
+    });
   }
 }

@@ -8,13 +8,13 @@ import {
 } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import manifest from '../../../../package.json' with { type: 'json' };
-import { MCP_LIMITS } from '../../../protocol/mcp.ts';
+import { MCP_LIMITS, type ServerDefinition } from '../../../protocol/mcp.ts';
 import type { Outcome } from '../../gate/gate.ts';
 import { settlesWithin, unlessAborted } from '../../sandbox/deadline.ts';
 import { isTooDeep } from '../tools/admit.ts';
 import type { Workbench } from '../tools/tool.ts';
 import { type Catalog, catalogOf } from './catalog.ts';
-import { type Sealed, scrubberFor } from './definition.ts';
+import { planOf, type Sealed, scrubberFor, scrubberOf } from './definition.ts';
 import { httpTransport } from './http.ts';
 import { Meter } from './meter.ts';
 import { bounded, outcomeOf } from './result.ts';
@@ -33,7 +33,7 @@ const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().null
 
 export interface SessionOptions {
   name: string;
-  unseal(): Promise<Sealed>;
+  open(): Promise<{ sealed: Sealed; definition: ServerDefinition }>;
   /** For a server that runs in the sandbox. */
   bench: Workbench | null;
   onCatalog(catalog: Catalog): void;
@@ -173,12 +173,13 @@ export class Session {
 
   async #start(): Promise<void> {
     try {
-      const sealed = await this.#options.unseal();
+      const { sealed, definition } = await this.#options.open();
       this.#scrub = scrubberFor(sealed);
-      // The agent can read the variables of a server in the sandbox anyway, and most are no secret.
-      if (sealed.definition.type !== 'stdio') this.#scrubResult = this.#scrub;
+      // Most variables of a server in the sandbox are no secret, and cutting them out would corrupt its results.
+      const plan = planOf(sealed);
+      this.#scrubResult = plan ? scrubberOf(plan.secrets.map(({ text }) => text)) : this.#scrub;
       this.#seconds = sealed.definition.timeout ?? this.#seconds;
-      await this.#withinStartTime(() => this.#connect(sealed).then(() => this.#list()));
+      await this.#withinStartTime(() => this.#connect(definition).then(() => this.#list()));
       if (this.isOpen) this.#idleTimer = setInterval(() => this.isIdle && void this.close(), IDLE_MS).unref();
     } catch (error) {
       await this.#fail(explain(error, this.#startSeconds));
@@ -186,7 +187,7 @@ export class Session {
   }
 
   /** Tries the handshake that most servers know, then the newer protocol that has none, then the older transport. */
-  async #connect({ definition }: Sealed): Promise<void> {
+  async #connect(definition: ServerDefinition): Promise<void> {
     const { name, bench } = this.#options;
     const open = (kind: 'http' | 'sse'): Transport =>
       definition.type === 'stdio'

@@ -2,20 +2,20 @@ import { z } from 'zod';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import { MODES } from '../../../protocol/modes.ts';
 import type { StoredAction } from '../../gate/actions.ts';
-import type { Executor, Gate, Outcome } from '../../gate/gate.ts';
-import type { Subject } from '../../gate/subject.ts';
+import { type Executor, type Gate, type Outcome, WITHDRAWN } from '../../gate/gate.ts';
+import type { ServerSubject } from '../../gate/subject.ts';
+import { prefixOf } from '../../gate/verdict/naming.ts';
 import { toolRules } from '../../gate/verdict/pattern.ts';
 import { verdict } from '../../gate/verdict/verdict.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../sandbox/deadline.ts';
 import type { Chat } from '../chat.ts';
 import type { Declaration } from '../tools/admit.ts';
 import type { ToolRun, ToolTerms, Workbench } from '../tools/tool.ts';
-import { prefixOf, type ServedTool, thoseThatFit } from './catalog.ts';
+import { type ServedTool, subjectOf, thoseThatFit } from './catalog.ts';
 import { CHANGED, type StoredServer } from './registry.ts';
+import { withholding } from './secrets/launch.ts';
 import type { Servers } from './servers.ts';
 import type { Session } from './session.ts';
-
-type ServerSubject = Extract<Subject, { class: 'server' }>;
 
 /** How long a reply waits for a server that has never answered. After that it goes on starting by itself. */
 const PATIENCE_MS = { remote: 15_000, sandbox: 60_000 };
@@ -32,16 +32,6 @@ export interface ServerToolsOptions {
   bench(): Promise<Workbench>;
 }
 
-function subjectOf({ name, remote, where, revision }: StoredServer, tool: ServedTool): ServerSubject {
-  return {
-    class: 'server',
-    tool: tool.name,
-    server: { name, tool: tool.own, remote, where },
-    revision,
-    digest: tool.digest,
-  };
-}
-
 /** The tools of a task's MCP servers, for one turn. Only the dispatcher may import this. */
 export class ServerTools {
   readonly #options: ServerToolsOptions;
@@ -55,9 +45,16 @@ export class ServerTools {
   /** From memory, so that a server slows no reply but the very first. A tool that a rule denies is left out. */
   async declarations(context: number): Promise<Declaration[]> {
     const { task, servers, gate, signal } = this.#options;
+    await unlessAborted(servers.registry.upgrade(), signal);
     await unlessAborted(Promise.all(servers.registry.inForce(task).map((server) => this.#seek(server))), signal);
     const policy = gate.policy(task);
     const byServer = servers.registry.inForce(task).map((server) => {
+      const withheld = withholding(server.secrets);
+      if (withheld) {
+        const advice = `Decide that under Settings, or with "guesthouse mcp secrets ${server.name}".`;
+        this.#tell(`The MCP server "${server.name}" is not started.`, `${withheld} ${advice}`);
+        return [];
+      }
       const { catalog, problem } = servers.registry.memoryOf(server, task);
       if (!catalog && problem)
         this.#tell(`The MCP server "${server.name}" does not work, so the agent lacks its tools.`, problem);
@@ -116,7 +113,11 @@ export class ServerTools {
       if (!tool) return notRun('no longer has this tool.');
       if (tool.digest !== subject.digest)
         return notRun('now describes this tool differently. Read that, and call it again if it still fits.');
-      return this.#call(session, tool, action, bench, onOutput);
+      using permission = servers.watch(task, action.id, subject.revision);
+      const outcome = await this.#call(session, tool, action, bench, onOutput, permission.signal);
+      if (!permission.signal.aborted) return outcome;
+      servers.closeUnpermitted(action.id);
+      return outcome.state === 'stopped' ? { ...outcome, output: WITHDRAWN } : outcome;
     };
     return { prepare, run };
   }
@@ -127,6 +128,7 @@ export class ServerTools {
     action: StoredAction,
     bench: Workbench | null,
     onOutput: ToolRun['onOutput'],
+    revoked: AbortSignal,
   ): Promise<Outcome> {
     const { signal } = this.#options;
     using network = bench?.watchNetwork();
@@ -137,7 +139,7 @@ export class ServerTools {
       onOutput(() => progress);
     };
     const outcome = await session
-      .call(tool.own, action.arguments, signal, show)
+      .call(tool.own, action.arguments, AbortSignal.any([signal, revoked]), show)
       .finally(() => working?.[Symbol.dispose]());
     const notes = [
       ...(network?.notes() ?? []),
@@ -164,6 +166,7 @@ export class ServerTools {
   async #discover(server: StoredServer): Promise<void> {
     const { task, servers } = this.#options;
     const { catalog, checkedAt } = servers.registry.memoryOf(server, task);
+    if (withholding(server.secrets)) return;
     if (catalog && !(server.remote && Date.now() - (checkedAt ?? 0) > REMOTE_MEMORY_MS)) return;
     // Its program may lie in the copy, where the agent can change it. So only the first start is free of the mode,
     // and that only in a sandbox.

@@ -34,7 +34,7 @@ function rulesParagraph(policy: Policy): string {
     'Standing rules, which come before the mode. Deny beats ask, and ask beats allow. A command rule matches the ' +
     'first words of a command; a line is allowed only if every command in it is, and it has no substitution, loop ' +
     'or redirect to a file. A path rule covers everything below its path; deny and ask also hold when changes are ' +
-    'applied, however they were made:';
+    'applied, however they were made. A credential route or a remote MCP server is allowed only by a rule that names it:';
   return bullets(heading, [...new Set(lines)]);
 }
 

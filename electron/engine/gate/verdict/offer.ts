@@ -3,6 +3,7 @@ import type { RuleOffer } from '../../../protocol/gate.ts';
 import type { Policy, RuleTerms, Subject } from '../subject.ts';
 import { callsOf, commandRules, coverageOf } from './command.ts';
 import { canonicalHost } from './hosts.ts';
+import { routeTool } from './naming.ts';
 import { locate } from './paths.ts';
 import { normalOrNull } from './pattern.ts';
 import { shellText } from './shell/literal.ts';
@@ -50,7 +51,7 @@ function candidates(subject: Subject, policy: Policy): RuleOffer[] {
     }
     case 'network': {
       const route = subject.route?.name;
-      if (route) return [{ kind: 'tool', pattern: `route:${route}`, description: `Use the credential route ${route}` }];
+      if (route) return [{ kind: 'tool', pattern: routeTool(route), description: `Use the credential route ${route}` }];
       const endpoints = subject.together ?? [`${canonicalHost(subject.host) ?? ''}:${subject.port}`];
       return endpoints.map((pattern) => ({
         kind: 'host',

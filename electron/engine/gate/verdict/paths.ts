@@ -30,7 +30,7 @@ export function locate(target: string, policy: Policy): Place | null {
 }
 
 function spelling(rule: RuleTerms, path: string): string {
-  return rule.effect === 'allow' ? path : foldPath(path);
+  return rule.effect === 'allow' ? path.normalize() : foldPath(path);
 }
 
 /** The paths in a root that a rule names, in the rule's spelling. `''` is the whole root. */
@@ -56,7 +56,7 @@ export function pathRulesIn(root: Root, policy: Policy): PathRules {
     const folded = foldPath(path);
     return rules
       .filter(({ rule, named }) => {
-        const own = rule.effect === 'allow' ? path : folded;
+        const own = rule.effect === 'allow' ? path.normalize() : folded;
         return named.some((name) => below(name, own) !== null || (isLink && below(own, name) !== null));
       })
       .map(({ rule }) => rule);

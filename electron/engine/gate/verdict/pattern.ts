@@ -103,9 +103,11 @@ export function rulesOf(policy: Policy, kind: RuleKind): RuleTerms[] {
   });
 }
 
+export function matchesTool({ effect, pattern }: RuleTerms, tool: string): boolean {
+  const [name, wanted] = effect === 'allow' ? [tool, pattern] : [tool.toLowerCase(), pattern.toLowerCase()];
+  return wanted.endsWith('*') ? name.startsWith(wanted.slice(0, -1)) : name === wanted;
+}
+
 export function toolRules(tool: string, policy: Policy): RuleTerms[] {
-  return rulesOf(policy, 'tool').filter(({ effect, pattern }) => {
-    const [name, wanted] = effect === 'allow' ? [tool, pattern] : [tool.toLowerCase(), pattern.toLowerCase()];
-    return wanted.endsWith('*') ? name.startsWith(wanted.slice(0, -1)) : name === wanted;
-  });
+  return rulesOf(policy, 'tool').filter((rule) => matchesTool(rule, tool));
 }

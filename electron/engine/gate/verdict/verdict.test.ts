@@ -3,6 +3,7 @@ import { ALWAYS_ASKS, FLOOR, Mode } from '../../../protocol/modes.ts';
 import type { Subject } from '../subject.ts';
 import { briefing } from './briefing.ts';
 import { APP, connect, DOCS, edit, LIB, policyOf, type RuleText, read, run, served } from './fixture.ts';
+import { wildcardNote } from './naming.ts';
 import { verdict } from './verdict.ts';
 
 describe('the mode ladder', () => {
@@ -84,6 +85,60 @@ describe('path rules', () => {
     ['deny path .', '/etc/passwd', 'allow'],
   ])('%s, on a read of %s: %s', (rule, target, effect) => {
     expect(verdict(read(target), policyOf('ask', [rule], [APP, LIB])).effect).toBe(effect);
+  });
+});
+
+describe.each([
+  ['Geh\u00e4lter', 'Geha\u0308lter'],
+  ['Geha\u0308lter', 'Geh\u00e4lter'],
+])('a rule typed as %j', (typed, used) => {
+  it.each<[RuleText, Subject, string]>([
+    [`allow path ${typed}`, edit(`/work/app/${used}/a`), 'allow'],
+    [`allow command cat ${typed}`, run(`cat ${used}`), 'allow'],
+    [`deny command cat ${typed}`, run(`cat ${used}`), 'deny'],
+  ])('matches the other form of the name: %s', (rule, subject, effect) => {
+    expect(verdict(subject, policyOf('ask', [rule]))).toMatchObject({ effect, source: 'rule' });
+  });
+
+  it.each([`cat -n ./${used}`, `cat ${used.slice(0, -2)}*`])('suspects %s', (line) => {
+    expect(verdict(run(line), policyOf('auto', [`deny command cat ${typed}`])).effect).toBe('ask');
+  });
+});
+
+describe('a route or a remote server', () => {
+  const route = { ...connect('api.test'), route: { id: 'c', name: 'api' } };
+  const remote = served('find', true);
+  const own = `mcp__${remote.server.name}`;
+
+  it.each<[string, Subject]>([
+    ['*', route],
+    ['r*', route],
+    ['route:*', route],
+    ['route:api*', route],
+    ['*', remote],
+    ['mcp__*', remote],
+    [`${own}*`, remote],
+    [`${own}_*`, remote],
+  ])('is not opened by the wildcard %s, which can still restrict it', (pattern, subject) => {
+    expect(verdict(subject, policyOf('auto', [`allow tool ${pattern}`]))).toMatchObject({
+      effect: 'ask',
+      reason: expect.stringContaining('does not name this'),
+    });
+    expect(wildcardNote({ effect: 'allow', kind: 'tool', pattern })).toContain('opens no');
+    for (const effect of ['ask', 'deny'])
+      expect(verdict(subject, policyOf('auto', [`${effect} tool ${pattern}`]))).toMatchObject({
+        effect,
+        source: 'rule',
+      });
+  });
+
+  it.each<[string, Subject]>([
+    ['route:api', route],
+    [`${own}__*`, remote],
+    [`${own}__f*`, remote],
+  ])('is opened by %s', (pattern, subject) => {
+    expect(verdict(subject, policyOf('ask', [`allow tool ${pattern}`])).effect).toBe('allow');
+    expect(wildcardNote({ effect: 'allow', kind: 'tool', pattern })).toBe(null);
   });
 });
 

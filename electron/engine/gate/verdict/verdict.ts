@@ -4,6 +4,7 @@ import { callsOf, commandFindings, commandRules, partsOf } from './command.ts';
 import { floorIn } from './floor.ts';
 import { canonicalHost, matchesHost } from './hosts.ts';
 import { hostNames } from './names.ts';
+import { namingOnly, routeNamedBy, routeTool, serverNamedBy } from './naming.ts';
 import { locate, pathRulesIn, pathRulesOutside } from './paths.ts';
 import { rulesOf, toolRules } from './pattern.ts';
 import { decide, type Findings } from './precedence.ts';
@@ -31,13 +32,17 @@ function networkFindings(subject: Extract<Subject, { class: 'network' }>, policy
   const rules = rulesOf(policy, 'host').filter((rule) => matchesHost(rule.pattern, host, subject.port));
   if (subject.route) {
     // Allowing a host, or every tool, does not hand over the user's credential.
-    const own = toolRules(`route:${subject.route.name}`, policy).filter(
-      ({ effect, pattern }) => effect !== 'allow' || pattern.startsWith('route:'),
-    );
-    const miss = 'Your credential for it would be used.';
-    return { class: 'network', rules: [...rules.filter(({ effect }) => effect !== 'allow'), ...own], miss };
+    const own = namingOnly(toolRules(routeTool(subject.route.name), policy), (each) => routeNamedBy(each) !== null);
+    const miss = `Your credential for it would be used. ${own.miss ?? ''}`.trim();
+    return { class: 'network', rules: [...rules.filter(({ effect }) => effect !== 'allow'), ...own.rules], miss };
   }
   return { class: subject.packageSource ? 'packages' : 'network', rules };
+}
+
+function serverFindings({ tool, server }: Extract<Subject, { class: 'server' }>, policy: Policy): Findings {
+  const rules = toolRules(tool, policy);
+  if (!server.remote) return { class: 'server', rules };
+  return { class: 'remote', ...namingOnly(rules, (pattern) => serverNamedBy(pattern) === server.name) };
 }
 
 function findingsOf(subject: Subject, policy: Policy): Findings {
@@ -57,7 +62,7 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
     case 'question':
       return { class: 'read', rules: toolRules(subject.tool, policy), always: 'The agent has a question for you.' };
     case 'server':
-      return { class: subject.server.remote ? 'remote' : 'server', rules: toolRules(subject.tool, policy) };
+      return serverFindings(subject, policy);
     case 'network':
       return networkFindings(subject, policy);
   }

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
 import { PROXY_PORT, type Sandbox } from '../../sandbox/sandbox.ts';
-import { ROUTE_PORTS } from '../routes/routes.ts';
+import { ROUTE_PORTS } from '../routes/table.ts';
 
 const MOST_OFFERED = 20;
 const LONGEST_REPORT = 4096;

@@ -6,7 +6,7 @@ export function guestSettings(routes: readonly Route[]): { git: string; npm: str
   const git: string[] = [];
   const npm = new Map<string, string>();
   const variables = new Map<string, string>();
-  for (const { upstream, address, npm: scope, pip } of routes) {
+  for (const { upstream, address, npm: scope, pip } of routes.filter(({ server }) => !server)) {
     // A bare host would also match longer names.
     const end = new URL(upstream).pathname === '/' ? '/' : '';
     git.push(`[url "${address}${end}"]\n\tinsteadOf = "${upstream}${end}"\n`);
@@ -26,7 +26,8 @@ export function guestSettings(routes: readonly Route[]): { git: string; npm: str
 }
 
 /** The paragraph of the system prompt that names the routes. Empty when there are none. */
-export function routeBriefing(routes: readonly Route[]): string {
+export function routeBriefing(all: readonly Route[]): string {
+  const routes = all.filter(({ server }) => !server);
   if (routes.length === 0) return '';
   const lines = routes.map(({ upstream, address, readOnly, npm, pip }) => {
     const notes = [

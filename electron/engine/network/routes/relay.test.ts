@@ -213,3 +213,17 @@ test('the usual spellings of a secret are masked', () => {
   for (const before of ['', 'a', 'ab'])
     expect(masker.text(Buffer.from(`${before}${SECRET} and more`).toString('base64url'))).toMatch(/\*{19}/);
 });
+
+test.each([
+  ['UTF-16', Buffer.from(`key=${SECRET};`, 'utf16le')],
+  ['UTF-16 with its high byte first', Buffer.from(`key=${SECRET};`, 'utf16le').swap16()],
+  ['an address with small escapes', Buffer.from(`key=${SECRET.replace('/', '%2f').replace('+', '%2b')};`)],
+  ['an address within an address', Buffer.from(`key=${encodeURIComponent(encodeURIComponent(SECRET))};`)],
+])('the secret is masked in %s', async (_, body) => {
+  const { send } = await start((_request, response) => response.end(body));
+  const { bytes } = await send('/team');
+  expect([bytes.length, bytes.toString().replaceAll('\0', '')]).toEqual([
+    body.length,
+    expect.stringMatching(/^key=\*+;$/),
+  ]);
+});

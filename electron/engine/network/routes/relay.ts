@@ -11,7 +11,7 @@ import { createBrotliDecompress, createUnzip, createZstdDecompress } from 'node:
 import type { Route } from '../../../protocol/network.ts';
 import { Blocked } from '../guard.ts';
 import { answerWith, endToEnd, exchange, hangUpOf } from '../proxy.ts';
-import { headersFor, isBelow } from './request.ts';
+import { isBelow, requestFor } from './request.ts';
 import { linksFor, masksFor, Rewriter } from './rewrite.ts';
 
 /** Passes the gate and connects, with TLS. Only then is the secret read. */
@@ -66,8 +66,7 @@ async function relay(
   const signal = hangUpOf(outgoing);
   const { socket, secret } = await open(route, incoming, signal);
   try {
-    const headers = headersFor(route, secret, incoming.headers);
-    const response = await exchange(socket, incoming, { path, headers, signal });
+    const response = await exchange(socket, incoming, { ...requestFor(route, secret, incoming), signal });
     const isEmpty =
       method === 'HEAD' || [204, 304].includes(response.statusCode ?? 0) || response.headers['content-length'] === '0';
     const decoders = isEmpty ? [] : decodersOf(response.headers);

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Route } from '../../../protocol/network.ts';
 import { Blocked } from '../guard.ts';
 import { endToEnd } from '../proxy.ts';
+import { StandIns, withSecrets } from './stand-ins.ts';
 
 const READS = ['GET', 'HEAD', 'OPTIONS'];
 const WRITES = ['POST', 'PUT', 'PATCH', 'DELETE'];
@@ -9,7 +10,7 @@ const MOST_DECODINGS = 4;
 
 /** What would make a server take another host, path or method than the one checked, or answer in slices. */
 const STEERING =
-  /^(authorization|forwarded|destination|expect|(if-|request-)?range|x-(forwarded|original|rewrite|envoy)-.*|x-(http-)?(host|method)(-override)?)$/;
+  /^(forwarded|destination|expect|(if-|request-)?range|x-(forwarded|original|rewrite|envoy)-.*|x-(http-)?(host|method)(-override)?)$/;
 
 /** Whether no server could read a step upwards into a path, however often it decodes it. */
 export function isPlainPath(path: string): boolean {
@@ -50,19 +51,37 @@ export function isBelow(route: Route, request: IncomingMessage): boolean {
   return true;
 }
 
-export function credentialOf({ auth }: Route, secret: string): { header: string; value: string } {
+function credentialOf({ auth }: Route, secret: string): { header: string; value: string } {
   if (auth.kind === 'header') return { header: auth.header.toLowerCase(), value: secret };
   const basic = auth.kind === 'basic' && `Basic ${Buffer.from(`${auth.user}:${secret}`).toString('base64')}`;
   return { header: 'authorization', value: basic || `Bearer ${secret}` };
 }
 
-export function headersFor(route: Route, secret: string, given: IncomingHttpHeaders): IncomingHttpHeaders {
-  const { header, value } = credentialOf(route, secret);
+/** All that must not come back in an answer. */
+export function secretsOf(route: Route, secret: string): string[] {
+  if (route.auth.kind === 'stand-in') return StandIns.parse(JSON.parse(secret)).map((each) => each.secret);
+  // Of "token abc", an upstream may repeat only "abc".
+  const bare = secret.replace(/^\w+ (?=.{8})/, '');
+  return [secret, bare, credentialOf(route, secret).value.replace(/^(Basic|Bearer) /, '')];
+}
+
+/** The request as the upstream gets it. */
+export function requestFor(
+  route: Route,
+  secret: string,
+  { url: path = '', headers: given }: IncomingMessage,
+): { path: string; headers: IncomingHttpHeaders } {
   // Many servers read an underscore as a dash.
   const dashed = (name: string): string => name.replaceAll('_', '-');
-  const kept = Object.entries(endToEnd(given)).filter(
-    ([name]) => !STEERING.test(dashed(name)) && dashed(name) !== dashed(header),
-  );
-  const ours = { host: new URL(route.upstream).host, connection: 'close', 'accept-encoding': 'identity' };
-  return { ...Object.fromEntries(kept), ...ours, [header]: value };
+  const without = (...names: string[]): IncomingHttpHeaders => {
+    const kept = Object.entries(endToEnd(given)).filter(
+      ([name]) => !STEERING.test(dashed(name)) && !names.includes(dashed(name)),
+    );
+    const ours = { host: new URL(route.upstream).host, connection: 'close', 'accept-encoding': 'identity' };
+    return { ...Object.fromEntries(kept), ...ours };
+  };
+  if (route.auth.kind === 'stand-in')
+    return withSecrets({ path, headers: without() }, StandIns.parse(JSON.parse(secret)));
+  const { header, value } = credentialOf(route, secret);
+  return { path, headers: { ...without('authorization', dashed(header)), [header]: value } };
 }

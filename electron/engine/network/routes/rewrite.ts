@@ -1,6 +1,6 @@
 import { Transform } from 'node:stream';
 import type { Route } from '../../../protocol/network.ts';
-import { credentialOf } from './request.ts';
+import { secretsOf } from './request.ts';
 
 /** What to look for and what to put there, both with one character for each byte. Neither holds a line break. */
 export type Replacements = ReadonlyMap<string, string>;
@@ -26,26 +26,36 @@ function inJson(text: string): string[] {
   return [plain, plain.replaceAll('/', '\\/'), escaped(/[^ -~]/g), escaped(/[<>&]/g)];
 }
 
-/** The usual spellings of a secret, each with as many asterisks. So lengths stay true. */
-export function masksFor(route: Route, secret: string): Replacements {
-  // Of "token abc", an upstream may repeat only "abc".
-  const words = [secret, secret.replace(/^\w+ (?=.{8})/, '')];
-  const sent = credentialOf(route, secret).value.replace(/^(Basic|Bearer) /, '');
-  const spellings = [...words, sent].flatMap((word) => {
-    const bytes = Buffer.from(word);
-    const texts = [word, ...inBase64(bytes), bytes.toString('hex'), bytes.toString('hex').toUpperCase()];
-    return texts.flatMap((text) => [
+/** The usual spellings of a secret in text. */
+export function spellingsOf(secret: string): string[] {
+  const bytes = Buffer.from(secret);
+  const hex = bytes.toString('hex');
+  const spellings = [secret, ...inBase64(bytes), hex, hex.toUpperCase()].flatMap((text) => {
+    const inUrl = encodeURIComponent(text.toWellFormed());
+    return [
       text,
       text.replaceAll('+', '-').replaceAll('/', '_'),
       ...inJson(text),
+      ...inJson(JSON.stringify(text).slice(1, -1)),
       ...['&#39;', '&#x27;'].map((apostrophe) => inHtml(text, apostrophe)),
-      ...[encodeURIComponent(text), encodeURIComponent(text).replaceAll('%2F', '/')],
+      ...[inUrl, inUrl.replaceAll('%2F', '/'), inUrl.replace(/%../g, (code) => code.toLowerCase())],
+      encodeURIComponent(inUrl),
       new URLSearchParams({ '': text }).toString().slice(1),
-    ]);
+    ];
   });
-  return new Map(
-    spellings.map((text) => Buffer.from(text).toString('latin1')).map((raw) => [raw, '*'.repeat(raw.length)]),
-  );
+  return [...new Set(spellings)];
+}
+
+/** Each spelling of a route's secrets with as many asterisks, so that lengths stay true. */
+export function masksFor(route: Route, secret: string): Replacements {
+  const secrets = secretsOf(route, secret);
+  const masks = secrets
+    .flatMap(spellingsOf)
+    .map((text) => Buffer.from(text).toString('latin1'))
+    .map((raw): [string, string] => [raw, '*'.repeat(raw.length)]);
+  // Without its last zero byte, this matches UTF-16 of either byte order.
+  const wide = (text: string): string => Buffer.from(text, 'utf16le').toString('latin1').replace(/\0$/, '');
+  return new Map([...masks, ...secrets.map((each): [string, string] => [wide(each), wide('*'.repeat(each.length))])]);
 }
 
 /** Turns links to the upstream into links to the route. */

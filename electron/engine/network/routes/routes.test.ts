@@ -6,7 +6,8 @@ import { Gate } from '../../gate/gate.ts';
 import { Database } from '../../store/database.ts';
 import { Secrets } from '../../store/secrets.ts';
 import { Permits } from '../permit.ts';
-import { Routes, routesOf } from './routes.ts';
+import { Routes } from './routes.ts';
+import { routesOf } from './table.ts';
 import { targetOf } from './terms.ts';
 
 function setUp() {
@@ -25,7 +26,11 @@ function setUp() {
   return {
     ...{ db, gate, routes, permits },
     stored: () => readFileSync(file, 'utf8'),
-    add: (params = {}) => routes.add({ ...usual, ...params }, 'cli'),
+    async add(params = {}) {
+      const { change: _change, revoked: _revoked, ...route } = await routes.add({ ...usual, ...params }, 'cli');
+      return route;
+    },
+    edit: (changes) => routes.edit({ route: 'api.test', ...changes }, 'cli'),
     rule: (effect, kind, pattern) => gate.addRule({ effect, kind, pattern, scope: 'everywhere', origin: '' }, 'cli'),
     approve: (id, always?) =>
       gate.decide({ id, fingerprint: gate.actions.get(id).fingerprint, decision: 'approve', always }, 'cli'),
@@ -106,4 +111,53 @@ test('a later route of the same name inherits no approval, rule or card', async 
   const { waitsFor } = permits.propose(targetOf(await add({ upstream: 'https://api.test/admin' })), null);
   await routes.remove('api.test', 'cli');
   expect([gate.rules.list(), gate.actions.get(waitsFor).state]).toEqual([[], 'cancelled']);
+});
+
+test('entering an address again changes only its secret, and in another scope it stays read-only', async () => {
+  const { add, routes, rule, gate } = setUp();
+  const first = await add({ readOnly: true, auth: { kind: 'basic', user: 'me' }, npm: '@a', pip: '', name: 'own' });
+  rule('allow', 'tool', 'route:own');
+  const again = await routes.add({ upstream: 'https://API.test:443/v1', secret: 'second-secret' }, 'cli');
+  expect(again).toEqual({ ...first, id: again.id, change: 'changed', revoked: [] });
+  expect(gate.rules.list()).toHaveLength(1);
+  expect(await add({ task: 'a' })).toMatchObject({ project: 'a', readOnly: true });
+});
+
+test.each([
+  [{ readOnly: false }, false],
+  [{ upstream: 'https://api.test' }, false],
+  [{ upstream: 'https://api.test:8443/v1', secret: 'second-secret' }, false],
+  [{ auth: { kind: 'basic', user: 'root' } }, false],
+  [{ auth: { kind: 'header', header: 'X-Key' } }, false],
+  [{ task: null }, false],
+  [{ name: 'renamed' }, false],
+  [{ npm: '' }, true],
+  [{ readOnly: true }, true],
+])('after the change %j, that a click and a rule still hold is %s', async (changes, holds) => {
+  for (const always of [undefined, 'project']) {
+    const { add, edit, rule, permits, approve } = setUp();
+    approve(permits.propose(targetOf(await add({ readOnly: true, task: 'a' })), null).waitsFor, always);
+    rule('allow', 'tool', 'route:renamed');
+    const edited = await edit(changes);
+    expect([permits.propose(targetOf(edited), null).allowed, edited.revoked.length === 0]).toEqual([holds, holds]);
+  }
+});
+
+test('a stored secret follows no edit to another server, and a new name escapes no restriction', async () => {
+  const { add, edit, rule, permits } = setUp();
+  await add();
+  await expect(edit({ upstream: 'https://other.test/v1' })).rejects.toThrow('Enter the secret');
+  rule('deny', 'tool', 'route:api*');
+  expect(permits.access(targetOf(await edit({ name: 'other' }))).state).toBe('refused');
+});
+
+test("a project's route that hides another takes over neither its click nor its card", async () => {
+  const { add, gate, permits, approve } = setUp();
+  approve(permits.propose(targetOf(await add()), null).waitsFor);
+  const { waitsFor } = permits.propose(targetOf(await add({ upstream: 'https://api.test/v2' })), null);
+  for (const path of ['v1', 'v2']) {
+    const own = await add({ upstream: `https://api.test/${path}`, task: 'a' });
+    expect(permits.access(targetOf(own)).state).toBe('asks');
+  }
+  expect([gate.grants.list(), gate.actions.get(waitsFor).state]).toEqual([[], 'cancelled']);
 });

@@ -1,42 +1,57 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
-import type { Route } from '../../../protocol/network.ts';
+import type { Route, SavedRoute } from '../../../protocol/network.ts';
 import type { Gate } from '../../gate/gate.ts';
+import { routeTool } from '../../gate/verdict/naming.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
-import { checkedName, checkedSecret, checkedTerms, type RouteTerms } from './terms.ts';
+import { allRoutes, portOf, ROUTE_PORTS, routesOf } from './table.ts';
+import {
+  checkedName,
+  checkedSecret,
+  checkedTerms,
+  checkedUpstream,
+  isWider,
+  type RouteRights,
+  type RouteTerms,
+} from './terms.ts';
 
-/** Each route has a port of its own in the guest, so that paths stay as they are upstream. */
-export const ROUTE_PORTS: readonly number[] = Array.from({ length: 100 }, (_, index) => 29_001 + index);
+export { routesOf };
 
-interface Row {
-  id: string;
-  name: string;
+type Changes = Omit<Params<'route/edit'>, 'route'>;
+
+interface Plan extends RouteRights {
+  old: Route | undefined;
   port: number;
-  terms: string;
-  project: string | null;
-  paths: string | null;
+  /** Null where the old one stays. */
+  secret: string | null;
 }
 
-const SELECT = 'SELECT routes.*, paths FROM routes LEFT JOIN projects ON projects.id = project';
+const USUAL_TERMS = { auth: { kind: 'bearer' }, readOnly: false, npm: null, pip: null } as const;
 
-function toRoute({ id, name, port, terms: stored, project, paths }: Row): Route {
-  const terms: RouteTerms = JSON.parse(stored);
-  const address = terms.upstream.replace(/^\w+:\/\/[^/]+/, `http://127.0.0.1:${port}`);
-  const where = paths ? (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' : 'everywhere';
-  return { id, name, ...terms, address, project, where };
+export function secretNameOf(route: string): string {
+  return `route/${route}`;
 }
 
-export function portOf(route: Route): number {
-  return Number(new URL(route.address).port);
+function termsOf({ upstream, auth, readOnly, npm, pip }: RouteTerms): RouteTerms {
+  return { upstream, auth, readOnly, npm, pip };
 }
 
-/** Those that hold for a task. Where two lead to one upstream, the project's hides the one for everywhere. */
-export function routesOf(db: Database, task: string): Route[] {
-  const sql = `${SELECT} WHERE project IS NULL OR project = (SELECT project FROM tasks WHERE id = ?)
-    ORDER BY project IS NOT NULL, routes.rowid`;
-  const routes = db.all<Row>(sql, task).map(toRoute);
-  return routes.filter((route) => route === routes.findLast(({ upstream }) => upstream === route.upstream));
+function freeName(stem: string, others: readonly Route[]): string {
+  let name = stem;
+  for (let number = 2; others.some((route) => route.name === name); number++) name = `${stem}-${number}`;
+  return name;
+}
+
+function freePort(others: readonly Route[]): number {
+  const port = ROUTE_PORTS.find((each) => others.every((route) => portOf(route) !== each));
+  if (!port) throw new Failure('usage', `There can be ${ROUTE_PORTS.length} routes. Remove one first.`);
+  return port;
+}
+
+function belongsToServer({ name, server }: Route, what: string): Failure {
+  return new Failure('usage', `The route ${name} carries the secrets of the MCP server ${server}. ${what}`);
 }
 
 /** The credential routes, with their secrets. */
@@ -52,88 +67,180 @@ export class Routes {
   }
 
   list(): Route[] {
-    return this.#db.all<Row>(`${SELECT} ORDER BY routes.rowid`).map(toRoute);
+    return allRoutes(this.#db);
   }
 
   async secretOf(route: Route): Promise<string> {
-    const secret = await this.#secrets.get(`route/${route.id}`);
+    const secret = await this.#secrets.get(secretNameOf(route.id));
     if (secret === null) throw new Failure('not_found', `The route ${route.name} has lost its secret. Add it again.`);
     return secret;
   }
 
-  /** A replaced route hands on its name, its address and its rules. Each task is asked about it anew. */
-  async add(params: Params<'route/add'>, actor: string): Promise<Route> {
-    const terms = checkedTerms(params);
-    const secret = checkedSecret(params.secret, terms.auth);
-    const id = newId('c');
-    this.#placeFor(params, terms);
-    await this.#secrets.set(`route/${id}`, secret);
-    let unused: string | undefined = id;
-    try {
-      const { added, replaced } = this.#db.transaction(() => {
-        // Again, since the keychain may have taken a while.
-        const { name, port, project, replaced } = this.#placeFor(params, terms);
-        if (replaced) this.#delete(replaced, actor, replaced.name === name);
-        this.#db.run('INSERT INTO routes VALUES (?, ?, ?, ?, ?)', id, name, port, JSON.stringify(terms), project);
-        const added = toRoute(this.#db.get<Row>(`${SELECT} WHERE routes.id = ?`, id) as Row);
-        this.#record('added', added, actor);
-        return { added, replaced };
-      });
-      unused = replaced?.id;
-      return added;
-    } finally {
-      if (unused) await this.#secrets.set(`route/${unused}`, '');
-    }
+  /** For an upstream that has a route in this scope, it changes the secret and only those terms that are given. */
+  add(params: Params<'route/add'>, actor: string): Promise<SavedRoute> {
+    return this.#save(actor, () => {
+      const [upstream, project] = [checkedUpstream(params.upstream), this.#projectOf(params.task)];
+      const toSame = this.list().filter((route) => route.upstream === upstream && route.server === null);
+      const old = toSame.find((route) => route.project === project);
+      // The same address in another scope is a new route, and must not open by oversight what the first kept shut.
+      const readOnly = params.readOnly ?? old?.readOnly ?? toSame.some((route) => route.readOnly);
+      return this.#plan(old, { ...params, readOnly });
+    });
+  }
+
+  edit({ route, ...changes }: Params<'route/edit'>, actor: string): Promise<SavedRoute> {
+    return this.#save(actor, () => {
+      const old = this.#find(route);
+      const { readOnly: _readOnly, ...others } = changes;
+      if (old.server !== null && Object.values(others).some((value) => value !== undefined))
+        throw belongsToServer(old, 'Only whether it is read-only can be changed here.');
+      return this.#plan(old, changes);
+    });
   }
 
   async remove(nameOrId: string, actor: string): Promise<void> {
+    const route = this.#find(nameOrId);
+    if (route.server !== null) throw belongsToServer(route, 'Turn that server off, or remove it.');
+    this.#gate.changePolicy(() => this.delete(route, actor));
+    await this.#secrets.set(secretNameOf(route.id), '');
+  }
+
+  /** Call it inside `changePolicy`, and forget the secret afterwards. */
+  delete(route: Route, actor: string): string[] {
+    const revoked = [
+      ...this.#endDecisions(route, ['allow', 'deny'], 'The route was removed.', actor),
+      // A later route of the same name must not inherit a permission.
+      ...this.#revokeRules([route.name], actor),
+    ];
+    this.#db.run('DELETE FROM routes WHERE id = ?', route.id);
+    this.#record('removed', route, actor);
+    return revoked;
+  }
+
+  /** Call it inside `changePolicy`, once the secret is stored under `id` and the server has its row. */
+  addForServer(id: string, upstream: string, server: { name: string; revision: string }, actor: string): void {
+    const others = this.list();
+    const name = freeName(`mcp.${server.name.replaceAll('_', '-')}`, others);
+    const terms = JSON.stringify({ ...USUAL_TERMS, upstream, auth: { kind: 'stand-in' } });
+    this.#db.run('INSERT INTO routes VALUES (?, ?, ?, ?, NULL, ?)', id, name, freePort(others), terms, server.revision);
+    this.#record('added', this.#find(id), actor);
+  }
+
+  /** Withdraws the cards and the approvals of routes that their tasks no longer have, as when another now hides them. */
+  settle(actor: string): void {
+    const gate = this.#gate;
+    const has = (task: string, id?: string): boolean => routesOf(this.#db, task).some((route) => route.id === id);
+    const why = 'The task no longer has this route.';
+    for (const action of gate.actions.open()) {
+      const route = action.subject?.class === 'network' && action.subject.route;
+      if (route && !has(action.task, route.id)) gate.abandon(action, 'cancelled', why);
+    }
+    for (const grant of gate.grants.list()) {
+      if (grant.kind === 'route' && grant.effect === 'allow' && !has(grant.task, grant.targets[0]))
+        gate.grants.revoke(grant, actor, why);
+    }
+  }
+
+  #find(nameOrId: string): Route {
     const route = this.list().find(({ id, name }) => nameOrId === id || nameOrId === name);
     if (!route) throw new Failure('not_found', `There is no route ${nameOrId}. "guesthouse routes" lists them.`);
-    this.#db.transaction(() => this.#delete(route, actor, false));
-    await this.#secrets.set(`route/${route.id}`, '');
+    return route;
   }
 
-  #placeFor(
-    { task, name: wanted }: Params<'route/add'>,
-    { upstream }: RouteTerms,
-  ): { name: string; port: number; project: string | null; replaced: Route | undefined } {
-    const owner = this.#db.get<{ project: string }>(
-      'SELECT project FROM tasks WHERE id = ? AND trash IS NULL',
-      task ?? null,
-    );
-    if (task !== undefined && !owner) throw new Failure('not_found', `There is no task ${task}.`);
-    const project = owner?.project ?? null;
-    const all = this.list();
-    const replaced = all.find((route) => route.upstream === upstream && route.project === project);
-    const others = all.filter((route) => route !== replaced);
-    const isFree = (name: string): boolean => others.every((route) => route.name !== name);
-
-    const stem = new URL(upstream).hostname.replace(/[^a-z\d.-]|^[.-]+/g, '').slice(0, 58) || 'route';
-    let name = wanted === undefined ? (replaced?.name ?? stem) : checkedName(wanted);
-    if (wanted && !isFree(wanted)) throw new Failure('usage', `Another route is named ${wanted}.`);
-    for (let number = 2; !isFree(name); number++) name = `${stem}-${number}`;
-    const taken = new Set(others.map(portOf));
-    const port = replaced ? portOf(replaced) : ROUTE_PORTS.find((each) => !taken.has(each));
-    if (!port) throw new Failure('usage', `There can be ${ROUTE_PORTS.length} routes. Remove one first.`);
-    return { name, port, project, replaced };
+  #projectOf(task: string | null | undefined): string | null {
+    if (task === undefined || task === null) return null;
+    const owner = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ? AND trash IS NULL', task);
+    if (!owner) throw new Failure('not_found', `There is no task ${task}.`);
+    return owner.project;
   }
 
-  #delete(route: Route, actor: string, keepRules: boolean): void {
+  #plan(old: Route | undefined, changes: Changes): Plan {
+    const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+    const terms = checkedTerms({ upstream: '', ...USUAL_TERMS, ...old, ...Object.fromEntries(given) });
+    const secret = changes.secret === undefined ? null : checkedSecret(changes.secret, terms.auth);
+    if (old && secret === null && new URL(old.upstream).origin !== new URL(terms.upstream).origin)
+      throw new Failure('usage', 'A stored secret is never sent to another server. Enter the secret for the new one.');
+
+    const project = old && changes.task === undefined ? old.project : this.#projectOf(changes.task);
+    const others = this.list().filter(({ id }) => id !== old?.id);
+    const twin = others.find((each) => each.upstream === terms.upstream && each.project === project && !each.server);
+    if (twin && !old?.server) throw new Failure('usage', `The route ${twin.name} leads there already.`);
+    if (others.some(({ name }) => name === changes.name))
+      throw new Failure('usage', `Another route is named ${changes.name}.`);
+    const stem = new URL(terms.upstream).hostname.replace(/[^a-z\d.-]|^[.-]+/g, '').slice(0, 58) || 'route';
+    const name = changes.name === undefined ? (old?.name ?? freeName(stem, others)) : checkedName(changes.name);
+    return { ...terms, name, project, old, secret, port: old ? portOf(old) : freePort(others) };
+  }
+
+  /** A new secret gets a new id, so that a crash leaves the old terms with the old secret or the new with the new. */
+  async #save(actor: string, plan: () => Plan): Promise<SavedRoute> {
+    const { secret, old, auth } = plan();
+    if (secret === null && old && old.auth.kind !== auth.kind) checkedSecret(await this.secretOf(old), auth);
+    if (secret === null) return this.#gate.changePolicy(() => this.#put(plan(), null, actor));
+    const id = newId('c');
+    await this.#secrets.set(secretNameOf(id), secret);
+    let unused: string | undefined = id;
+    try {
+      // Planned again, since the keychain may have taken a while.
+      const current = plan();
+      const saved = this.#gate.changePolicy(() => this.#put(current, id, actor));
+      unused = current.old?.id;
+      return saved;
+    } finally {
+      if (unused) await this.#secrets.set(secretNameOf(unused), '');
+    }
+  }
+
+  #put(plan: Plan, newSecret: string | null, actor: string): SavedRoute {
+    const { old, name, port, project } = plan;
+    const [id, terms] = [newSecret ?? old?.id ?? '', JSON.stringify(termsOf(plan))];
+    const rights = (route: RouteRights): unknown => [termsOf(route), route.name, route.project];
+    if (old?.id === id && isDeepStrictEqual(rights(old), rights(plan)))
+      return { ...old, change: 'unchanged', revoked: [] };
+    const revoked = old ? this.#leave(old, plan, actor) : [];
+    if (old) {
+      const sql = 'UPDATE routes SET id = ?, name = ?, terms = ?, project = ? WHERE id = ?';
+      this.#db.run(sql, id, name, terms, project, old.id);
+      this.#gate.grants.retarget(old.id, id);
+    } else this.#db.run('INSERT INTO routes VALUES (?, ?, ?, ?, ?, NULL)', id, name, port, terms, project);
+    const [saved, change] = [this.#find(id), old ? 'changed' : 'added'] as const;
+    this.#record(change, saved, actor);
+    this.settle(actor);
+    return { ...saved, change, revoked };
+  }
+
+  /** Ends what was given to a route as it was, and must not pass to what it becomes. Restrictions all pass. */
+  #leave(old: Route, plan: Plan, actor: string): string[] {
+    const widens = isWider(old, plan);
+    // Nobody can tell whether a new secret has more rights, so each task is asked again. A rule is meant to outlast it.
+    const ended = this.#endDecisions(old, widens || plan.secret ? ['allow'] : [], 'The route was changed.', actor);
+    if (plan.name !== old.name) this.#gate.rules.copyRestrictions(routeTool(old.name), routeTool(plan.name), actor);
+    return [...ended, ...(widens ? this.#revokeRules([old.name, plan.name], actor) : [])];
+  }
+
+  /** Withdraws a route's cards, and ends the one-click decisions of these effects. */
+  #endDecisions({ id }: Route, effects: readonly string[], why: string, actor: string): string[] {
     const gate = this.#gate;
-    this.#db.run('DELETE FROM routes WHERE id = ?', route.id);
     for (const action of gate.actions.open()) {
-      if (action.subject?.class === 'network' && action.subject.route?.id === route.id)
-        gate.abandon(action, 'cancelled', 'The route was removed.');
+      if (action.subject?.class === 'network' && action.subject.route?.id === id)
+        gate.abandon(action, 'cancelled', why);
     }
-    // A later route of the same name must not inherit a permission.
-    for (const { id, effect, kind, pattern } of keepRules ? [] : gate.rules.list()) {
-      if (effect === 'allow' && kind === 'tool' && pattern === `route:${route.name}`) gate.rules.revoke(id, actor);
-    }
-    this.#record('removed', route, actor);
+    const grants = gate.grants.ofRoute(id).filter(({ effect }) => effects.includes(effect));
+    for (const grant of grants) gate.grants.revoke(grant, actor, why);
+    return grants.filter(({ effect }) => effect === 'allow').map(({ task }) => `the approval for task ${task}`);
   }
 
-  #record(change: string, { id, name, upstream, readOnly, project }: Route, actor: string): void {
-    const detail = { change, id, name, upstream, readOnly, project };
+  #revokeRules(names: readonly string[], actor: string): string[] {
+    const patterns = names.map(routeTool);
+    const rules = this.#gate.rules
+      .list()
+      .filter(({ effect, kind, pattern }) => effect === 'allow' && kind === 'tool' && patterns.includes(pattern));
+    for (const { id } of rules) this.#gate.rules.revoke(id, actor);
+    return rules.map(({ pattern, where }) => `the rule that allowed ${pattern} (${where})`);
+  }
+
+  #record(change: string, { id, name, upstream, auth, readOnly, project }: Route, actor: string): void {
+    const detail = { change, id, name, upstream, auth, readOnly, project };
     this.#gate.audit.append({ task: null, action: null, event: 'route', actor, tool: null, detail });
     this.#db.emit({ type: 'routes/updated' });
   }

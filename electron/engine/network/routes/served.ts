@@ -7,7 +7,7 @@ import { settlesWithin } from '../../sandbox/deadline.ts';
 import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
 import { guestSettings } from './guest.ts';
 import { createRelay, type OpenRoute } from './relay.ts';
-import { portOf } from './routes.ts';
+import { portOf } from './table.ts';
 
 const INSTALL_DEADLINE_MS = 30_000;
 

@@ -1,12 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
-import type { Params } from '../../../protocol/methods.ts';
-import type { Route, RouteAuth } from '../../../protocol/network.ts';
+import type { Route } from '../../../protocol/network.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import { isLoopback, type Target } from '../guard.ts';
 import { isPlainPath } from './request.ts';
 
 /** A shorter one would be found, and masked, in ordinary data. */
-const SHORTEST_SECRET = 8;
+export const SHORTEST_SECRET = 8;
 const NOT_FOR_SECRETS =
   /^(host|connection|keep-alive|upgrade|te|trailer|expect|range|(proxy|content|transfer|accept)-.*)$/i;
 
@@ -17,7 +17,7 @@ function refuse(message: string): never {
   throw new Failure('usage', message);
 }
 
-function checkedUpstream(text: string): string {
+export function checkedUpstream(text: string): string {
   const url = URL.parse(text.trim());
   const host = url && /^https?:$/.test(url.protocol) && url.port !== '0' && canonicalHost(url.hostname);
   if (!url || !host) refuse('The upstream must be an address like https://git.example.com/team.');
@@ -34,13 +34,13 @@ function checkedUpstream(text: string): string {
   return url.origin + path;
 }
 
-function checkAuth(auth: RouteAuth): void {
+function checkAuth(auth: Route['auth']): void {
   if (auth.kind === 'basic' && /[:\p{Cc}]/u.test(auth.user)) refuse('A user name cannot hold a colon or a line break.');
   if (auth.kind === 'header' && (!/^[\w-]{1,100}$/.test(auth.header) || NOT_FOR_SECRETS.test(auth.header)))
     refuse('That header cannot carry a secret. Give only its name, such as X-Api-Key.');
 }
 
-export function checkedSecret(text: string, auth: RouteAuth): string {
+export function checkedSecret(text: string, auth: Route['auth']): string {
   const secret = text.trim();
   if (secret.length < SHORTEST_SECRET)
     refuse(`The secret must have at least ${SHORTEST_SECRET} characters, so that it can be recognised in answers.`);
@@ -55,14 +55,27 @@ export function checkedName(name: string): string {
   return name;
 }
 
-export function checkedTerms({ upstream: given, auth, readOnly, npm, pip }: Params<'route/add'>): RouteTerms {
+export function checkedTerms({ upstream: given, auth, readOnly, npm, pip }: RouteTerms): RouteTerms {
   const upstream = checkedUpstream(given);
   checkAuth(auth);
   if (npm && !/^@[a-z\d][a-z\d.-]*$/.test(npm)) refuse('An npm scope is written like @company.');
   const index = (pip || (upstream.endsWith('/simple') ? '' : 'simple')).replace(/^\/+|\/+$/g, '');
   if (!/^[\w.+/-]*$/.test(index) || !isPlainPath(`/${index}`))
     refuse("pip's index is given as a path below the upstream, such as simple.");
-  return { upstream, auth, readOnly: readOnly ?? false, npm: npm ?? null, pip: pip === undefined ? null : index };
+  return { upstream, auth, readOnly, npm, pip: pip === null ? null : index };
+}
+
+export type RouteRights = RouteTerms & Pick<Route, 'name' | 'project'>;
+
+/** Whether a yes to a route as it was could be taken for more than it said. Rules go by name, so a new name counts. */
+export function isWider(before: RouteRights, after: RouteRights): boolean {
+  return (
+    after.upstream !== before.upstream ||
+    after.name !== before.name ||
+    !isDeepStrictEqual(after.auth, before.auth) ||
+    (before.readOnly && !after.readOnly) ||
+    (before.project !== null && after.project !== before.project)
+  );
 }
 
 export function targetOf(route: Route): Target {

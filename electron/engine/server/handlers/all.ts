@@ -18,6 +18,7 @@ import { localHandlers } from './local.ts';
 import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
 import { networkHandlers } from './network.ts';
+import { checkAlways, permissionHandlers } from './permissions.ts';
 import { processHandlers } from './processes.ts';
 import { reviewHandlers } from './review.ts';
 import { storageHandlers } from './storage.ts';
@@ -40,6 +41,7 @@ export const handlers: Handlers<typeof methods> = {
   ...localHandlers,
   ...modelHandlers,
   ...networkHandlers,
+  ...permissionHandlers,
   ...processHandlers,
   ...reviewHandlers,
   ...storageHandlers,
@@ -62,7 +64,10 @@ export const handlers: Handlers<typeof methods> = {
 
   'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
   'approval/list': ({ task }, engine) => approvals(engine, task && engine.tasks.get(task).id),
-  'approval/decide': (params, { tasks }, { caller }) => tasks.decide(params, caller),
+  'approval/decide': (params, engine, { caller }) => {
+    checkAlways(engine, params);
+    return engine.tasks.decide(params, caller);
+  },
 
   'changes/list': ({ task, refresh }, { tasks }) => tasks.get(task).reviewer.list(refresh ?? false),
   'changes/diff': ({ task, names }, { tasks }) => tasks.get(task).reviewer.diff(names),
@@ -87,7 +92,10 @@ export const handlers: Handlers<typeof methods> = {
   'rule/list': (_params, { gate }) => gate.rules.list(),
   'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
     gate.addRule({ ...rule, task, origin: `Added ${placeOf(caller.client)}` }, caller.client),
-  'rule/revoke': ({ id }, { gate }, { caller }) => gate.changePolicy(() => gate.rules.revoke(id, caller.client)),
+  'rule/revoke': ({ id }, { gate, servers }, { caller }) => {
+    gate.changePolicy(() => gate.rules.revoke(id, caller.client));
+    return servers.settled();
+  },
   'rule/explain': ({ command, task, mode }, { gate }) => {
     const known = task
       ? gate.policy(task)
@@ -96,7 +104,7 @@ export const handlers: Handlers<typeof methods> = {
     return { ...explainCommand(command, policy), mode: policy.mode };
   },
   'audit/list': (filter, { gate }) => gate.audit.list(filter),
-  'network/list': ({ task }, { tasks }) => tasks.get(task).egress.traffic.list(),
+  'network/list': ({ task }, { tasks }) => tasks.get(task).egress.log(),
   'audit/verify': (_params, { gate }) => gate.audit.verify(),
 
   'doctor/run': runDoctor,

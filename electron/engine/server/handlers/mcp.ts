@@ -1,6 +1,7 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { mcpMethods } from '../../../protocol/mcp.ts';
 import type { Result } from '../../../protocol/methods.ts';
+import { outlineOf, seal } from '../../agent/mcp/definition.ts';
 import { chosen, readServers } from '../../agent/mcp/file.ts';
 import { findServers } from '../../agent/mcp/found.ts';
 import { foldersOf } from '../../folders/copy.ts';
@@ -8,22 +9,29 @@ import { whileAbortable } from '../../sandbox/deadline.ts';
 import { openBench } from '../../tasks/bench.ts';
 import type { Connection } from '../connection.ts';
 import type { Handlers } from './handler.ts';
+import { inEffect } from './permissions.ts';
 
 /** The open calls of each outside agent, by the ids that it gave them. */
 const outsideCalls = new WeakMap<Connection, Map<string, AbortController>>();
 
 export const mcpHandlers: Handlers<typeof mcpMethods> = {
-  'mcp/list': ({ task }, { servers: { registry } }) =>
-    (task ? registry.of(task) : registry.all()).map((server) => registry.view(server, task)),
-  'mcp/add': async ({ name, definition, task, replace = false }, { servers }, { caller }) => {
-    const server = { name, sealed: { definition, filled: [] }, enabled: true };
-    return (await servers.registry.save([server], task, replace, caller.client))[0] as Result<'mcp/add'>;
+  'mcp/list': async ({ task }, { servers: { registry } }) => {
+    await registry.upgrade();
+    return (task ? registry.of(task) : registry.all()).map((server) => registry.view(server, task));
   },
-  'mcp/preview': ({ text }) =>
-    readServers(text).map(({ sealed: _sealed, enabled: _enabled, ...candidate }) => candidate),
-  'mcp/import': async ({ text, names, values, task, replace = false }, { servers }, { caller }) => {
-    const entries = chosen(readServers(text, values), names);
-    const saved = await servers.registry.save(entries, task, replace, caller.client);
+  'mcp/add': async ({ name, definition, choices, task, replace = false }, engine, { caller }) => {
+    const server = { name, sealed: seal(definition, [], choices), enabled: true };
+    const saving = engine.servers.registry.save([server], task, replace, caller.client);
+    return (await inEffect(engine, saving))[0] as Result<'mcp/add'>;
+  },
+  'mcp/inspect': ({ name, definition, choices }) => outlineOf(name, seal(definition, [], choices)),
+  'mcp/secrets': ({ id, choices, withdraw = [] }, engine, { caller }) =>
+    inEffect(engine, engine.servers.registry.choose(id, choices, withdraw, caller.client)),
+  'mcp/preview': ({ text, values, choices }) =>
+    readServers(text, values, choices).map(({ sealed: _sealed, enabled: _enabled, ...candidate }) => candidate),
+  'mcp/import': async ({ text, names, values, choices, task, replace = false }, engine, { caller }) => {
+    const entries = chosen(readServers(text, values, choices), names);
+    const saved = await inEffect(engine, engine.servers.registry.save(entries, task, replace, caller.client));
     return saved.map((each, index) => ({ ...each, warnings: entries[index]?.warnings ?? [] }));
   },
   'mcp/found': async ({ task }, { db, tasks, servers }) => {
@@ -37,8 +45,9 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
     });
     return (await Promise.all(found)).flat();
   },
-  'mcp/enable': ({ id, enabled }, { servers: { registry } }, { caller }) => {
-    registry.setEnabled(id, enabled, caller.client);
+  'mcp/enable': async ({ id, enabled }, engine, { caller }) => {
+    const { registry } = engine.servers;
+    await inEffect(engine, registry.setEnabled(id, enabled, caller.client));
     return registry.view(registry.get(id));
   },
   'mcp/test': async ({ id, task: wanted }, engine, { signal }) => {
@@ -57,8 +66,8 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
     await servers.test(task.id, server, await openBench(engine, task, 'all', signal), signal);
     return servers.registry.view(servers.registry.get(id), task.id);
   },
-  'mcp/remove': async ({ id }, { servers }, { caller }) => ({
-    revoked: await servers.registry.remove(id, caller.client),
+  'mcp/remove': async ({ id }, engine, { caller }) => ({
+    revoked: await inEffect(engine, engine.servers.registry.remove(id, caller.client)),
   }),
 
   'outside/describe': ({ task }, { tasks }) => tasks.get(task).visits.describe(),

@@ -3,10 +3,11 @@ import type { networkMethods } from '../../../protocol/network.ts';
 import { type Dial, type Door, openDoor } from '../../network/previews/door.ts';
 import { serveIsolated } from '../../network/previews/isolated.ts';
 import { servePublished } from '../../network/previews/published.ts';
-import { Routes, routesOf } from '../../network/routes/routes.ts';
+import { Routes } from '../../network/routes/routes.ts';
+import { routesOf } from '../../network/routes/table.ts';
 import type { Connection } from '../connection.ts';
-import type { Engine } from '../engine.ts';
 import type { Handlers } from './handler.ts';
+import { inEffect } from './permissions.ts';
 
 interface Opened {
   door: Door;
@@ -40,17 +41,12 @@ async function open({ task: id, port }: Params<'preview/publish'>, connection: C
   return { door, dial, close };
 }
 
-async function updateSandboxes({ tasks }: Engine): Promise<void> {
-  await Promise.all(tasks.all().map(({ egress }) => egress.updateRoutes()));
-}
-
 export const networkHandlers: Handlers<typeof networkMethods> = {
   'route/list': ({ task }, engine) =>
     task ? routesOf(engine.db, engine.tasks.get(task).id) : new Routes(engine).list(),
-  'route/add': (params, engine, { caller }) =>
-    new Routes(engine).add(params, caller.client).finally(() => updateSandboxes(engine)),
-  'route/remove': ({ route }, engine, { caller }) =>
-    new Routes(engine).remove(route, caller.client).finally(() => updateSandboxes(engine)),
+  'route/add': (params, engine, { caller }) => inEffect(engine, new Routes(engine).add(params, caller.client)),
+  'route/edit': (params, engine, { caller }) => inEffect(engine, new Routes(engine).edit(params, caller.client)),
+  'route/remove': ({ route }, engine, { caller }) => inEffect(engine, new Routes(engine).remove(route, caller.client)),
   'secret/describe': async (_params, { secrets }) => ({ storage: await secrets.describe() }),
 
   'preview/list': ({ task }, { tasks }, connection) => {

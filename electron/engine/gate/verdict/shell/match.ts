@@ -3,9 +3,9 @@ import type { Call } from './call.ts';
 import { SUBCOMMANDS } from './programs.ts';
 import { couldBe, familyOf, literal, programOf, type Word } from './word.ts';
 
-/** The test for allow rules: the same words, literally. */
+/** The test for allow rules: the same words, literally. Composed and decomposed letters are the same. */
 export function startsWith(words: readonly Word[], prefix: readonly string[]): boolean {
-  return prefix.every((text, index) => words[index]?.value === text);
+  return prefix.every((text, index) => words[index]?.value?.normalize() === text.normalize());
 }
 
 function nameOf(prefix: readonly string[]): string {
@@ -40,10 +40,11 @@ function hasOptions(args: readonly Word[], wanted: readonly string[]): boolean {
 }
 
 function couldGiveOperand(word: Word, operand: string, subcommand: boolean): boolean {
-  if (word.value === null) return couldBe(word, operand);
+  if (word.value === null) return ['NFC', 'NFD'].some((form) => couldBe(word, operand.normalize(form)));
   if (word.value === '') return operand === '';
   if (subcommand) return operand.startsWith(word.value);
-  return posix.join(word.value, '.', '/') === posix.join(operand, '.', '/') || word.value.endsWith(`=${operand}`);
+  const [given, wanted] = [word.value.normalize(), operand.normalize()];
+  return posix.join(given, '.', '/') === posix.join(wanted, '.', '/') || given.endsWith(`=${wanted}`);
 }
 
 function hasOperands(args: readonly Word[], wanted: readonly string[], subcommands: boolean): boolean {

@@ -1,0 +1,61 @@
+import type { Command } from 'commander';
+import { Failure } from '../protocol/failure.ts';
+import { type SecretChoices, type ServerOutline, secretWords } from '../protocol/mcp.ts';
+import { visibleLine } from '../protocol/visible.ts';
+import { ask } from './network.ts';
+import { asJson, tell } from './shared.ts';
+
+export interface SecretOptions {
+  route?: string[];
+  expose?: string[];
+}
+
+export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function withSecretOptions(command: Command): Command {
+  return command
+    .option('--route <name=upstream>', 'the address or the route that a secret is for (repeatable)', repeatable)
+    .option('--expose <name>', 'let a secret into the sandbox, where the agent can read it (repeatable)', repeatable);
+}
+
+export function choicesOf({ route = [], expose = [] }: SecretOptions): SecretChoices {
+  const pairs = route.map((assignment) => {
+    const [, name, to] = /^([^=]+)=(.+)$/s.exec(assignment) ?? [];
+    if (!name) throw new Failure('usage', 'Write --route as NAME=https://api.example.com, or NAME=ROUTE.');
+    return [name, to];
+  });
+  return { expose, routes: Object.fromEntries(pairs) };
+}
+
+/** Those of the choices that are about this server's variables and secrets. */
+export function choicesFor({ keys, secrets }: ServerOutline, { expose, routes }: SecretChoices): SecretChoices {
+  const has = (name: string): boolean => keys.includes(name) || secrets.some((secret) => secret.name === name);
+  return {
+    expose: expose.filter(has),
+    routes: Object.fromEntries(Object.entries(routes).filter(([name]) => has(name))),
+  };
+}
+
+export function secretLines({ secrets }: ServerOutline): string[] {
+  return secrets.map((secret) => visibleLine(secretWords(secret)));
+}
+
+export function flagsFor(name: string): string {
+  return `--route=${name}=UPSTREAM or --expose=${name}`;
+}
+
+/** Gets a yes for each secret that no route carries: at a terminal by asking, and elsewhere only from a flag. */
+export async function withConsent(server: ServerOutline, choices: SecretChoices): Promise<SecretChoices> {
+  const withheld = server.secrets.filter(({ fate }) => fate === 'withheld');
+  const refusal = (): Failure => {
+    const lines = withheld.map((secret) => `${secretWords(secret)} Add ${flagsFor(secret.name)}.`);
+    return new Failure('usage', visibleLine(`${server.name}: ${lines.join(' ')} Nothing was added.`));
+  };
+  for (const secret of withheld) {
+    if (!process.stdin.isTTY || asJson) throw refusal();
+    tell(visibleLine(`${server.name}: No route can carry ${secret.name}, because ${secret.why}.`));
+    const answer = await ask(`Let ${secret.name} into the sandbox, where the agent can read it? [y/N] `, false);
+    if (!/^y(es)?$/i.test(answer.trim())) throw refusal();
+  }
+  return { ...choices, expose: [...choices.expose, ...withheld.map(({ name }) => name)] };
+}

@@ -1,0 +1,43 @@
+import type { ServerDefinition } from '../../../protocol/mcp.ts';
+import { findSecrets } from './secrets/find.ts';
+
+const BRIDGE = /^(.*\/)?mcp-remote(@[\w.^~-]+)?$/;
+const RUNNER_WORDS = /^((.*\/)?(npx|bunx|pnpx|pnpm|yarn|npm)|dlx|exec|--|-y|--yes|-q|--quiet)$/;
+/** They change nothing about which server is reached or what it may do. */
+const IDLE_FLAGS = /^(--allow-http|--debug|--silent|--enable-proxy|\d+)$/;
+
+/** The arguments of mcp-remote, if that is the program which these words run. */
+export function bridgeArguments(words: readonly string[]): string[] | null {
+  const at = words.findIndex((word) => !RUNNER_WORDS.test(word));
+  return BRIDGE.test(words[at] ?? '') ? words.slice(at + 1) : null;
+}
+
+/**
+ * mcp-remote only passes messages on to an address. Where it would hold a secret in the sandbox, the engine reaches that
+ * address itself. One with a flag that has no equal here, such as a filter of tools, stays a command.
+ */
+export function withoutBridge(definition: ServerDefinition): ServerDefinition {
+  if (definition.type !== 'stdio') return definition;
+  const { command, args, env, timeout } = definition;
+  const words = bridgeArguments([command, ...args]);
+  if (!words) return definition;
+  const headers: Record<string, string> = {};
+  let [url, transport] = ['', ''];
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    if (word === '--transport') transport = words.shift() ?? '';
+    else if (word === '--header') {
+      const [name = '', ...value] = (words.shift() ?? '').split(':');
+      // The bridge fills in its own variables.
+      headers[name.trim()] = value
+        .join(':')
+        .replace(/\$\{(\w+)\}/g, (whole, variable: string) =>
+          Object.hasOwn(env, variable) ? `${env[variable]}` : whole,
+        )
+        .trim();
+    } else if (!url && /^https?:\/\//.test(word)) url = word;
+    else if (!IDLE_FLAGS.test(word)) return definition;
+  }
+  const hasSecret = Object.keys(headers).length > 0 || findSecrets(definition).length > 0;
+  if (!url || !hasSecret || URL.parse(url)?.username) return definition;
+  return { type: transport === 'sse-only' ? 'sse' : 'http', url, headers, timeout };
+}

@@ -1,0 +1,83 @@
+import { Failure } from '../../../../protocol/failure.ts';
+import type { Gate } from '../../../gate/gate.ts';
+import { Routes, secretNameOf } from '../../../network/routes/routes.ts';
+import { routesOf, routesOfRevision } from '../../../network/routes/table.ts';
+import { type Database, newId } from '../../../store/database.ts';
+import type { Secrets } from '../../../store/secrets.ts';
+import type { Command } from './find.ts';
+import { commandToLaunch, standInsOf } from './launch.ts';
+import type { Plan } from './plan.ts';
+
+/** A route whose secret is stored, and which has no row yet. */
+export interface NewCarrier {
+  id: string;
+  upstream: string;
+}
+
+/** The routes that carry the secrets of MCP servers. Each belongs to one revision of a definition, and goes with it. */
+export class Carriers {
+  readonly #db: Database;
+  readonly #secrets: Secrets;
+  readonly #routes: Routes;
+  /** The routes whose secrets are stored, and may have lost or never got their rows. */
+  readonly #doubtful = new Set<string>();
+
+  constructor(db: Database, secrets: Secrets, gate: Gate) {
+    this.#db = db;
+    this.#secrets = secrets;
+    this.#routes = new Routes({ db, secrets, gate });
+  }
+
+  /** Fails if the user has named a route that does not exist. */
+  check(plan: Plan | null): void {
+    for (const secret of plan?.secrets ?? []) {
+      const wanted = secret.fate === 'route' ? secret.route : undefined;
+      if (wanted !== undefined && !this.#routes.list().some(({ name, server }) => name === wanted && server === null))
+        throw new Failure('not_found', `There is no such route for ${secret.name}. "guesthouse routes" lists them.`);
+    }
+  }
+
+  /** The part that waits for the keychain. */
+  async prepare(plan: Plan | null): Promise<NewCarrier[]> {
+    const prepared: NewCarrier[] = [];
+    for (const [upstream, standIns] of plan ? standInsOf(plan) : []) {
+      const id = newId('c');
+      this.#doubtful.add(id);
+      await this.#secrets.set(secretNameOf(id), JSON.stringify(standIns));
+      prepared.push({ id, upstream });
+    }
+    return prepared;
+  }
+
+  /** Call it in the transaction that stores the server. */
+  add(prepared: readonly NewCarrier[], server: { name: string; revision: string }, actor: string): void {
+    for (const { id, upstream } of prepared) this.#routes.addForServer(id, upstream, server, actor);
+  }
+
+  /** Call it in the transaction that changes servers. It ends the routes of those that are gone, hidden or turned off. */
+  settle(actor: string): void {
+    const sql =
+      'SELECT DISTINCT revision FROM routes WHERE revision NOT IN (SELECT revision FROM mcp_servers) AND revision NOTNULL';
+    for (const { revision } of this.#db.all<{ revision: string }>(sql)) {
+      for (const route of routesOfRevision(this.#db, revision)) {
+        this.#doubtful.add(route.id);
+        this.#routes.delete(route, actor);
+      }
+    }
+    this.#routes.settle(actor);
+    this.#db.emit({ type: 'routes/updated' });
+  }
+
+  /** Forgets the secrets that no route has. */
+  async tidy(): Promise<void> {
+    for (const id of this.#doubtful) {
+      if (!this.#routes.list().some((route) => route.id === id)) await this.#secrets.set(secretNameOf(id), '');
+      this.#doubtful.delete(id);
+    }
+  }
+
+  commandFor(plan: Plan, revision: string, task: string | null): Command {
+    const users = task === null ? [] : routesOf(this.#db, task).filter(({ server }) => server === null);
+    return commandToLaunch(plan, routesOfRevision(this.#db, revision), users);
+  }
+}

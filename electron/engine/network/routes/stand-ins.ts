@@ -1,0 +1,52 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { z } from 'zod';
+import { Blocked } from '../guard.ts';
+
+/** What the route of an MCP server keeps as its secret, in JSON. */
+export const StandIns = z.array(
+  z.object({
+    /** What the server is given in place of the secret. It needs no escaping anywhere. */
+    standIn: z.string(),
+    secret: z.string(),
+    /** For a secret that is part of an address: the path in front of it. */
+    after: z.string().optional(),
+  }),
+);
+export type StandIns = z.infer<typeof StandIns>;
+
+/** An upstream keeps or shows other fields, so a secret in one of them could be read back. */
+const FOR_CREDENTIALS = /auth|key|token|secret|pass|credential|cookie|session|signature|^(sig|code|appid|pat)$/i;
+
+function fill(text: string, standIns: StandIns, spell = (secret: string): string => secret): string {
+  return standIns.reduce((rest, { standIn, secret }) => rest.replaceAll(standIn, () => spell(secret)), text);
+}
+
+function fillHeader(value: string, standIns: StandIns): string {
+  const [, basic] = /^basic +(\S+)$/i.exec(value) ?? [];
+  if (!basic || fill(basic, standIns) !== basic) return fill(value, standIns);
+  const pair = Buffer.from(basic, 'base64').toString('latin1');
+  const filled = fill(pair, standIns);
+  return filled === pair ? value : `Basic ${Buffer.from(filled, 'latin1').toString('base64')}`;
+}
+
+/** Puts each secret where a request has its stand-in, if that is a place for a credential. A body is never changed. */
+export function withSecrets(
+  request: { path: string; headers: IncomingHttpHeaders },
+  standIns: StandIns,
+): { path: string; headers: IncomingHttpHeaders } {
+  const filledIn = (name: string, value: string, filled: string): string => {
+    if (filled === value || FOR_CREDENTIALS.test(name)) return filled;
+    throw new Blocked('A secret goes only into a header or a parameter that is named for a credential.');
+  };
+  const headers = Object.entries(request.headers).map(([name, value]) => [
+    name,
+    typeof value === 'string' ? filledIn(name, value, fillHeader(value, standIns)) : value,
+  ]);
+  const [, given = '', query] = /^([^?]*)(?:\?(.*))?$/s.exec(request.path) ?? [];
+  const inPath = standIns.find(({ standIn, after }) => after !== undefined && given.startsWith(after + standIn));
+  const path = inPath ? given.replace(inPath.standIn, () => inPath.secret) : given;
+  const parameters = query
+    ?.split('&')
+    .map((pair) => filledIn(pair.split('=', 1)[0] ?? '', pair, fill(pair, standIns, encodeURIComponent)));
+  return { path: parameters ? `${path}?${parameters.join('&')}` : path, headers: Object.fromEntries(headers) };
+}

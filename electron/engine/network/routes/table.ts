@@ -1,0 +1,56 @@
+import type { Route } from '../../../protocol/network.ts';
+import type { Database } from '../../store/database.ts';
+import type { RouteTerms } from './terms.ts';
+
+/** Each route has a port of its own in the guest, so that paths stay as they are upstream. */
+export const ROUTE_PORTS: readonly number[] = Array.from({ length: 100 }, (_, index) => 29_001 + index);
+
+interface Row {
+  id: string;
+  name: string;
+  port: number;
+  terms: string;
+  project: string | null;
+  paths: string | null;
+  server: string | null;
+}
+
+const SELECT = `SELECT routes.id, name, port, terms, project, paths,
+  (SELECT name FROM mcp_servers WHERE revision = routes.revision) AS server
+  FROM routes LEFT JOIN projects ON projects.id = project`;
+
+/** The revisions of the servers that are turned on for a project. Its own server hides one of the same name. */
+const SERVERS_IN_FORCE = `SELECT revision FROM mcp_servers AS server WHERE enabled AND (project = ?1 OR
+  (project IS NULL AND NOT EXISTS (SELECT 1 FROM mcp_servers WHERE name = server.name AND project = ?1)))`;
+
+function toRoute({ id, name, port, terms: stored, project, paths, server }: Row): Route {
+  const terms: RouteTerms = JSON.parse(stored);
+  const address = terms.upstream.replace(/^\w+:\/\/[^/]+/, `http://127.0.0.1:${port}`);
+  const scope = paths ? (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' : 'everywhere';
+  const where = server === null ? scope : `with the MCP server ${server}`;
+  return { id, name, ...terms, address, project, where, server };
+}
+
+export function portOf(route: Route): number {
+  return Number(new URL(route.address).port);
+}
+
+export function allRoutes(db: Database): Route[] {
+  return db.all<Row>(`${SELECT} ORDER BY routes.rowid`).map(toRoute);
+}
+
+/** Those that carry the secrets of one definition of an MCP server. */
+export function routesOfRevision(db: Database, revision: string): Route[] {
+  return db.all<Row>(`${SELECT} WHERE revision = ? ORDER BY routes.rowid`, revision).map(toRoute);
+}
+
+/** Those that hold for a task. Where two of the user's lead to one upstream, the project's hides the one for everywhere. */
+export function routesOf(db: Database, task: string): Route[] {
+  const project = db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', task)?.project ?? null;
+  const sql = `${SELECT} WHERE iif(revision IS NULL, project IS NULL OR project = ?1, revision IN (${SERVERS_IN_FORCE}))
+    ORDER BY project IS NOT NULL, routes.rowid`;
+  const routes = db.all<Row>(sql, project).map(toRoute);
+  const isHidden = (route: Route): boolean =>
+    route !== routes.findLast(({ upstream, server }) => upstream === route.upstream && server === null);
+  return routes.filter((route) => route.server !== null || !isHidden(route));
+}

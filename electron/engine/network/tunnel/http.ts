@@ -1,0 +1,92 @@
+import { Blocked } from '../guard.ts';
+import type { Answer } from './answer.ts';
+import type { Reader } from './reader.ts';
+
+export const LONGEST_HEAD = 65_536;
+const REQUEST_LINE = /^([\w!#$%&'*+.^`|~-]+) ([!-~\x80-\xff]+) HTTP\/1\.[01]$/;
+const HEADER_LINE = /^([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)$/;
+const CHUNK_LINE = /^([\da-f]{1,12})(?:;[\t -~]*)?$/i;
+
+/** Anything that two servers might read differently is refused, since a second request could hide in it. */
+function unreadable(): Blocked {
+  return new Blocked('Its HTTP request could not be read.');
+}
+
+async function takeLine(reader: Reader, most = LONGEST_HEAD): Promise<string> {
+  const line = (await reader.line(most))?.toString('latin1');
+  if (!line?.endsWith('\r\n')) throw unreadable();
+  return line.slice(0, -2);
+}
+
+/** The lines up to an empty one, and their bytes with that one. */
+async function takeBlock(reader: Reader): Promise<{ lines: string[]; bytes: Buffer }> {
+  const lines: string[] = [];
+  for (let left = LONGEST_HEAD; lines.at(-1) !== ''; ) {
+    const line = await takeLine(reader, left);
+    lines.push(line);
+    left -= line.length + 2;
+  }
+  return { lines: lines.slice(0, -1), bytes: Buffer.from(`${lines.join('\r\n')}\r\n`, 'latin1') };
+}
+
+/** Returns a function that gives all the values of a header. */
+function headersIn(lines: readonly string[]): (name: string) => string[] {
+  const fields = lines.map((line) => {
+    const [, name, value = ''] = HEADER_LINE.exec(line) ?? [];
+    if (!name) throw unreadable();
+    return { name: name.toLowerCase(), value: value.replace(/^[\t ]+/, '').trimEnd() };
+  });
+  return (wanted) => fields.filter(({ name }) => name === wanted).map(({ value }) => value);
+}
+
+async function* passChunks(reader: Reader, checkHost: (authority: string) => void): AsyncGenerator<Buffer> {
+  while (await reader.has(1)) {
+    const line = await takeLine(reader);
+    const size = Number.parseInt(CHUNK_LINE.exec(line)?.[1] ?? '', 16);
+    if (Number.isNaN(size)) throw unreadable();
+    yield Buffer.from(`${line}\r\n`, 'latin1');
+    if (size === 0) {
+      const trailers = await takeBlock(reader);
+      for (const host of headersIn(trailers.lines)('host')) checkHost(host);
+      return yield trailers.bytes;
+    }
+    yield* reader.pass(size);
+    if (!(await reader.has(1))) return;
+    if ((await takeLine(reader)) !== '') throw unreadable();
+    yield Buffer.from('\r\n');
+  }
+}
+
+/** Passes plain HTTP unchanged, and checks the host that each request of the connection names. */
+export async function* passHttp(
+  reader: Reader,
+  answer: Answer,
+  checkHost: (authority: string) => void,
+): AsyncGenerator<Buffer> {
+  for (let isFirst = true; await reader.has(1); isFirst = false) {
+    const { lines, bytes } = await takeBlock(reader);
+    // Some clients end a body with a line break too many.
+    if (lines.length === 0) continue;
+    const [, method, target = ''] = REQUEST_LINE.exec(lines[0] ?? '') ?? [];
+    if (!method) throw unreadable();
+    const header = headersIn(lines.slice(1));
+    const inTarget = /^[/*]/.test(target) ? [] : [/^(?:\w+:\/\/)?([^/?]*)/.exec(target)?.[1] ?? ''];
+    for (const authority of [...header('host'), ...inTarget]) checkHost(authority);
+
+    const [lengths, codings] = [header('content-length'), header('transfer-encoding')];
+    const [length = '0', coding = 'chunked'] = [lengths[0], codings[0]];
+    if (lengths.length + codings.length > 1 || !/^\d{1,15}$/.test(length) || coding.toLowerCase() !== 'chunked')
+      throw unreadable();
+    const upgrades = header('upgrade');
+    // The requests of HTTP/2 name their own hosts. A client must be ready for a server that ignores the offer.
+    const offersHttp2 = upgrades.some((protocols) => /h2|http|tls/i.test(protocols));
+    const kept = lines.filter((line) => !/^upgrade:/i.test(line));
+    yield offersHttp2 ? Buffer.from(`${kept.join('\r\n')}\r\n\r\n`, 'latin1') : bytes;
+    yield* codings.length > 0 ? passChunks(reader, checkHost) : reader.pass(Number(length));
+
+    // Only the first answer of a connection can be told from the body of another.
+    if (!isFirst || upgrades.length === 0 || offersHttp2 || !(await reader.has(1))) continue;
+    await answer.begun;
+    if (/^HTTP\/1\.[01] 101/.test(answer.opening)) return yield* reader.pass();
+  }
+}

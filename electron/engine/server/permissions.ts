@@ -1,0 +1,190 @@
+import type { Rule } from '../../protocol/gate.ts';
+import { DEFAULT_MODE, MODES } from '../../protocol/modes.ts';
+import type { Route } from '../../protocol/network.ts';
+import type { Permission } from '../../protocol/permissions.ts';
+import type { StoredServer } from '../agent/mcp/registry.ts';
+import { NO_CHOICES } from '../agent/mcp/secrets/plan.ts';
+import { GATE, placeOf } from '../gate/gate.ts';
+import type { Grant } from '../gate/grants.ts';
+import { matchesHost, parseHostPattern } from '../gate/verdict/hosts.ts';
+import { ROUTE_PREFIX, routeNamedBy, serverNamedBy } from '../gate/verdict/naming.ts';
+import { matchesTool } from '../gate/verdict/pattern.ts';
+import { quote } from '../gate/verdict/wording.ts';
+import type { Target } from '../network/guard.ts';
+import { allRoutes, routesOf } from '../network/routes/table.ts';
+import { targetOf } from '../network/routes/terms.ts';
+import { recordOf } from '../tasks/records.ts';
+import type { Task } from '../tasks/task.ts';
+import type { Connection } from './connection.ts';
+import type { Engine } from './engine.ts';
+
+/** A permission with the one way to end it, so that nothing is listed that cannot be revoked. */
+export interface Entry {
+  permission: Permission;
+  revoke(caller: Connection['caller']): unknown;
+}
+
+function scopeOfTask({ db }: Engine, task: string): Pick<Permission, 'scope' | 'project' | 'task' | 'where'> {
+  const { project, title } = recordOf(db, task);
+  return { scope: 'task', project, task, where: title || task };
+}
+
+function coversHost(pattern: string, other: string): boolean {
+  const [wide, narrow] = [parseHostPattern(pattern), parseHostPattern(other)];
+  if (!wide || !narrow || (wide.port !== null && wide.port !== narrow.port)) return false;
+  return matchesHost(pattern, narrow.wildcard ? `*.${narrow.host}` : narrow.host, narrow.port ?? 0);
+}
+
+/** Why an allow rule opens nothing now. `rivals` are the rules that hold wherever it does. */
+function whyIdle(rule: Rule, rivals: readonly Rule[], routes: readonly Route[]): string | null {
+  const { effect, kind, pattern } = rule;
+  if (effect !== 'allow') return null;
+  const covers = (other: Rule): boolean => {
+    if (kind === 'host') return coversHost(other.pattern, pattern);
+    return kind === 'tool' ? matchesTool(other, pattern) : other.pattern === pattern;
+  };
+  const stricter = rivals.find((other) => other.effect !== 'allow' && other.kind === kind && covers(other));
+  if (stricter) return `Not in force. The ${stricter.effect} rule for ${quote(stricter.pattern)} comes first.`;
+  if (kind !== 'tool' || !pattern.startsWith(ROUTE_PREFIX)) return null;
+  return (
+    rule.note ?? (routes.some(({ name }) => name === routeNamedBy(pattern)) ? null : 'No route has this name now.')
+  );
+}
+
+function ruleEntries({ db, gate }: Engine, only: string | undefined): Entry[] {
+  const rules = only === undefined ? gate.rules.list() : gate.rules.inForce(only);
+  const routes = only === undefined ? allRoutes(db) : routesOf(db, only);
+  const restrictions = rules.filter(({ effect }) => effect !== 'allow');
+  return rules.map((rule) => {
+    const { id, effect, kind, pattern, scope, project, task, where, origin } = rule;
+    const isRoute = kind === 'tool' && pattern.startsWith(ROUTE_PREFIX);
+    const isServer = kind === 'tool' && pattern.startsWith('mcp__');
+    const about = {
+      kind: isRoute ? 'route' : isServer ? 'server' : kind,
+      target: isRoute ? pattern.slice(ROUTE_PREFIX.length) : pattern,
+    } as const;
+    const holdsThere = (other: Rule): boolean =>
+      only !== undefined || other.project === null || (other.task ? other.task === task : other.project === project);
+    const idle = whyIdle(rule, restrictions.filter(holdsThere), routes);
+    const state = { inForce: idle === null, note: idle ?? rule.note };
+    return {
+      permission: { id, effect, ...about, source: 'rule', scope, project, task, where, origin, ...state },
+      revoke: ({ client }) => gate.changePolicy(() => gate.rules.revoke(id, client)),
+    };
+  });
+}
+
+function endpointOf(text: string): Target {
+  const { host = '', port } = parseHostPattern(text) ?? {};
+  return { host, port: port ?? 0 };
+}
+
+/** Asks the very code that decides on connections, so that the list cannot say otherwise. */
+function overrides({ egress }: Task, targets: readonly Target[], wanted: 'allowed' | 'refused'): string[] {
+  const others = targets.map((target) => egress.permits.access(target)).filter(({ state }) => state !== wanted);
+  return others.map(({ reason }) => reason);
+}
+
+function grantEntry(engine: Engine, task: Task, grant: Grant): Entry {
+  const { id, effect, kind, label, reason, decidedBy } = grant;
+  const routes = routesOf(engine.db, task.id).filter((route) => grant.targets.includes(route.id));
+  const targets = kind === 'route' ? routes.map(targetOf) : grant.targets.map(endpointOf);
+  const others = overrides(task, targets, effect === 'allow' ? 'allowed' : 'refused');
+  const inForce = others.length < targets.length;
+  const why = [...new Set(others)].join(' ') || 'The task does not have this route now.';
+  const note = inForce && others.length === 0 ? null : `${inForce ? 'Partly overridden' : 'Not in force'}. ${why}`;
+  const origin = `${effect === 'allow' ? 'Approved' : 'Rejected'} ${placeOf(decidedBy)}${reason ? `: ${reason}` : ''}`;
+  const scope = scopeOfTask(engine, task.id);
+  return {
+    permission: { id, effect, kind, target: label, source: 'card', ...scope, origin, inForce, note },
+    revoke: ({ client }) => engine.gate.grants.revoke(grant, client),
+  };
+}
+
+/** The calls to MCP servers that a person has approved, and that have not ended. */
+function callEntries(engine: Engine, task: Task): Entry[] {
+  return engine.gate.actions.open(task.id).flatMap((action): Entry[] => {
+    const { id, tool, state, decidedBy } = action;
+    if (!action.server || state === 'pending' || decidedBy === null || decidedBy === GATE) return [];
+    const about = { id, effect: 'allow', kind: 'server', target: tool, source: 'card' } as const;
+    const note = state === 'running' ? 'This one call, which is running.' : 'This one call, which has not begun.';
+    const origin = `Approved ${placeOf(decidedBy)}`;
+    const permission = { ...about, ...scopeOfTask(engine, task.id), origin, inForce: true, note };
+    return [{ permission, revoke: ({ client }) => engine.gate.withdraw(action, client) }];
+  });
+}
+
+function modeEntries(engine: Engine, task: Task): Entry[] {
+  const { label, runs } = MODES[recordOf(engine.db, task.id).mode];
+  if (!runs.includes('packages')) return [];
+  const sources = task.egress.permits.packageSources;
+  const others = overrides(task, sources.map(endpointOf), 'allowed');
+  const permission: Permission = {
+    ...{ id: `mode:${task.id}`, effect: 'allow', kind: 'packages', source: 'mode' },
+    target: sources.join(', ') || 'those of apt, npm and pip',
+    ...scopeOfTask(engine, task.id),
+    origin: `The mode "${label}"`,
+    inForce: others.length === 0 || others.length < sources.length,
+    note: [...new Set(others), `Revoking this changes the mode to "${MODES[DEFAULT_MODE].label}".`].join(' '),
+  };
+  return [{ permission, revoke: (caller) => engine.tasks.configure({ task: task.id, mode: DEFAULT_MODE }, caller) }];
+}
+
+/** A server that is turned on is started or reached without a question, if only for its list of tools. */
+function serverEntries({ servers: { registry } }: Engine, server: StoredServer): Entry[] {
+  const { id, name, remote, project, enabled } = server;
+  const scope = project === null ? 'everywhere' : 'project';
+  const shared = { effect: 'allow', source: 'setting', scope, project, task: null, where: server.scope } as const;
+  const use = remote
+    ? 'Guesthouse connects to it with its headers. A call needs a rule or your approval.'
+    : 'It runs in the sandbox, and its calls count as commands.';
+  const note = `${use} Revoking this turns it off.`;
+  const turnedOn: Entry = {
+    permission: { id, ...shared, kind: 'server', target: name, origin: 'Turned on', inForce: true, note },
+    revoke: ({ client }) => registry.setEnabled(id, false, client),
+  };
+  const exposed = server.secrets
+    .filter(({ fate }) => fate === 'exposed')
+    .map(
+      (secret): Entry => ({
+        permission: {
+          ...{ id: `${id}:${secret.name}`, ...shared, kind: 'secret', target: secret.name, inForce: enabled },
+          origin: `Let in for the MCP server ${name}`,
+          note: 'The agent can read it. Revoking this ends the server, but cannot take back what was read.',
+        },
+        revoke: ({ client }) => registry.choose(id, NO_CHOICES, [secret.name], client),
+      }),
+    );
+  return [...(enabled ? [turnedOn] : []), ...exposed];
+}
+
+/** Every standing permission and refusal, or those that hold for one task. It is read from where each is enforced. */
+export function listPermissions(engine: Engine, only?: string): Entry[] {
+  const { gate, tasks, servers } = engine;
+  const ofTask = (task: Task): Entry[] => [
+    ...gate.grants.ofTask(task.id).map((grant) => grantEntry(engine, task, grant)),
+    ...callEntries(engine, task),
+    ...modeEntries(engine, task),
+  ];
+  const task = only === undefined ? null : tasks.get(only);
+  return [
+    ...(task ? [task] : tasks.all()).flatMap(ofTask),
+    ...ruleEntries(engine, task?.id),
+    ...(task ? servers.registry.of(task.id) : servers.registry.all()).flatMap((each) => serverEntries(engine, each)),
+  ];
+}
+
+/** Whether `other` still allows some of what `revoked` did. */
+export function overlaps(revoked: Permission, other: Permission): boolean {
+  if (revoked.effect !== 'allow' || other.effect !== 'allow' || !other.inForce) return false;
+  if (revoked.project !== null && other.project !== null && revoked.project !== other.project) return false;
+  const isHost = ({ kind }: Permission): boolean => kind === 'host' || kind === 'packages';
+  if (isHost(revoked) && isHost(other))
+    return revoked.target
+      .split(', ')
+      .some((a) => other.target.split(', ').some((b) => coversHost(a, b) || coversHost(b, a)));
+  const covers = (pattern: string, name: string): boolean =>
+    serverNamedBy(pattern) !== null && pattern.endsWith('*') && name.startsWith(pattern.slice(0, -1));
+  const [a, b] = [revoked.target, other.target];
+  return revoked.kind === other.kind && other.source !== 'setting' && (a === b || covers(a, b) || covers(b, a));
+}
