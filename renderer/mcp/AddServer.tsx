@@ -4,10 +4,12 @@ import { type Saved, SERVER_TERMS, type ServerDefinition } from '../../electron/
 import { visible } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
+import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
-import { Callout } from '../kit/Callout.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Segmented, TextField } from '../kit/Field.tsx';
 import { type Place, Placing } from './Placing.tsx';
+import { isUndecided, NO_CHOICES, SecretFields } from './SecretFields.tsx';
 import { wordsOf } from './words.ts';
 
 type Kind = keyof typeof SERVER_TERMS;
@@ -46,16 +48,44 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
     return { type: 'stdio', command, args, env: values };
   }
 
+  /** Null while the command has an open quotation mark. */
+  function finished(): ServerDefinition | null {
+    try {
+      return kind === 'sandbox' && target.trim() ? definition() : null;
+    } catch {
+      return null;
+    }
+  }
+
+  const [given, setGiven] = useState(NO_CHOICES);
+  const command = finished();
+  const found = useQuery('mcp/inspect', command && { name: '', definition: command });
+  // A yes is for one secret, and goes when that leaves the form.
+  const isThere = (key: string): boolean => Boolean(command && found.data?.secrets.some((each) => each.name === key));
+  const choices = {
+    expose: given.expose.filter(isThere),
+    routes: Object.fromEntries(Object.entries(given.routes).filter(([key]) => isThere(key))),
+  };
+  const planned = useQuery('mcp/inspect', command && { name: '', definition: command, choices });
+  const outline = command && ((planned.error ? null : planned.data) ?? found.data);
+  const secrets = outline?.secrets ?? [];
+
   async function save(place: Place): Promise<Saved[]> {
-    const saved = await call('mcp/add', { ...place, name: name.trim(), definition: definition() });
+    const saved = await call('mcp/add', { ...place, name: name.trim(), definition: definition(), choices });
     if (saved.warnings.length > 0) toast(visible(saved.warnings.join('\n')));
     return [saved];
   }
 
   return (
-    <Placing title="Add an MCP server" names={[name.trim()]} onSave={save} onClose={onClose}>
+    <Placing
+      title="Add an MCP server"
+      names={[name.trim()]}
+      isUndecided={isUndecided(secrets)}
+      onSave={save}
+      onClose={onClose}
+    >
       <Segmented label="Kind of server" value={kind} options={KINDS} onChange={setKind} />
-      <Callout>{SERVER_TERMS[kind]}</Callout>
+      <Callout>{SERVER_TERMS[outline?.remote ? 'remote' : kind]}</Callout>
       <TextField label="Name" data-initial required placeholder="memory" value={name} onChange={setName} />
       <TextField label={words.target} required placeholder={words.example} value={target} onChange={setTarget} />
       <div className="stack">
@@ -91,6 +121,8 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
           </Button>
         </div>
       </div>
+      <SecretFields secrets={secrets} choices={choices} onChange={setGiven} />
+      <Trouble error={command && planned.error} />
     </Placing>
   );
 }

@@ -1,5 +1,11 @@
 import { type ReactElement, useId, useRef, useState } from 'react';
-import { type Candidate, MCP_LIMITS, type Saved, SERVER_TERMS } from '../../electron/protocol/mcp.ts';
+import {
+  type Candidate,
+  MCP_LIMITS,
+  type Saved,
+  SERVER_TERMS,
+  type SecretChoices,
+} from '../../electron/protocol/mcp.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -8,6 +14,7 @@ import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { TextField } from '../kit/Field.tsx';
 import { type Place, Placing } from './Placing.tsx';
+import { isUndecided, NO_CHOICES, SecretFields } from './SecretFields.tsx';
 import { Outline, PlaceTag } from './ServerRow.tsx';
 
 /** A file that was found in a connected folder. */
@@ -20,9 +27,11 @@ interface EntryProps {
   candidate: Candidate;
   checked: boolean;
   onCheck(checked: boolean): void;
+  choices: SecretChoices;
+  onChoose(choices: SecretChoices): void;
 }
 
-function Entry({ candidate, checked, onCheck }: EntryProps): ReactElement {
+function Entry({ candidate, checked, onCheck, choices, onChoose }: EntryProps): ReactElement {
   const { name, remote, warnings, variables, problem } = candidate;
   return (
     <li className="server stack">
@@ -50,6 +59,7 @@ function Entry({ candidate, checked, onCheck }: EntryProps): ReactElement {
           ))}
         </div>
       )}
+      {checked && <SecretFields secrets={candidate.secrets} choices={choices} onChange={onChoose} />}
     </li>
   );
 }
@@ -58,28 +68,52 @@ export function ImportServers({ offer, onClose }: { offer?: Offer; onClose(): vo
   const [text, setText] = useState(offer?.text ?? '');
   const [choices, setChoices] = useState(new Map<string, boolean>());
   const [values, setValues] = useState(new Map<string, string>());
+  const [secretChoices, setSecretChoices] = useState(new Map<string, SecretChoices>());
+  const decided = Object.fromEntries(secretChoices);
   const preview = useQuery('mcp/preview', text.trim() ? { text } : null);
+  // What is a secret, and where it can go, also depends on the values that are filled in.
+  const planned = useQuery(
+    'mcp/preview',
+    text.trim() ? { text, values: Object.fromEntries(values), choices: decided } : null,
+  );
+  const withPlan = (candidate: Candidate): Candidate => {
+    const plan = planned.data?.find(({ name }) => name === candidate.name);
+    return plan && !plan.problem ? { ...candidate, secrets: plan.secrets } : candidate;
+  };
   const reading = useAttempt();
   const picker = useRef<HTMLInputElement>(null);
   const id = useId();
-  const candidates = text.trim() && !preview.error ? (preview.data ?? []) : [];
+  const candidates = text.trim() && !preview.error ? (preview.data ?? []).map(withPlan) : [];
   // What a folder offers may be anyone's work, so each entry of it has to be ticked.
   const chosen = candidates.filter(({ name, problem }) => !problem && (choices.get(name) ?? !offer));
   const variables = [...new Set(chosen.flatMap((candidate) => candidate.variables))];
   const names = preview.stale ? [] : chosen.map(({ name }) => name);
 
+  /** A yes is for a secret of the file as it was. */
+  function changeText(next: string): void {
+    setText(next);
+    setSecretChoices(new Map());
+  }
+
   async function read(file: File | undefined): Promise<void> {
     if (file && file.size > MCP_LIMITS.file) throw new Error('That file is too large to be a list of servers.');
-    if (file) setText(await file.text());
+    if (file) changeText(await file.text());
   }
 
   function save(place: Place): Promise<Saved[]> {
     const given = Object.fromEntries(variables.map((variable) => [variable, values.get(variable) ?? '']));
-    return call('mcp/import', { ...place, text, names, values: given });
+    return call('mcp/import', { ...place, text, names, values: given, choices: decided });
   }
 
   return (
-    <Placing title="Import MCP servers" names={names} task={offer?.task} onSave={save} onClose={onClose}>
+    <Placing
+      title="Import MCP servers"
+      names={names}
+      task={offer?.task}
+      isUndecided={chosen.some(({ secrets }) => isUndecided(secrets))}
+      onSave={save}
+      onClose={onClose}
+    >
       {!offer && (
         <div className="field">
           <label htmlFor={id}>Settings from Claude Desktop, Claude Code, Cursor or VS Code</label>
@@ -91,7 +125,7 @@ export function ImportServers({ offer, onClose }: { offer?: Offer; onClose(): vo
             spellCheck={false}
             placeholder={'{ "mcpServers": { … } }'}
             value={text}
-            onChange={(event) => setText(event.target.value)}
+            onChange={(event) => changeText(event.target.value)}
           />
           <div>
             <input
@@ -115,10 +149,17 @@ export function ImportServers({ offer, onClose }: { offer?: Offer; onClose(): vo
               candidate={candidate}
               checked={chosen.includes(candidate)}
               onCheck={(checked) => setChoices(new Map(choices).set(candidate.name, checked))}
+              choices={secretChoices.get(candidate.name) ?? NO_CHOICES}
+              onChoose={(next) => setSecretChoices(new Map(secretChoices).set(candidate.name, next))}
             />
           ))}
         </ul>
       )}
+      <Trouble
+        error={
+          chosen.map(({ name }) => planned.data?.find((each) => each.name === name)?.problem).find(Boolean) ?? null
+        }
+      />
       {variables.map((variable) => (
         <TextField
           key={variable}

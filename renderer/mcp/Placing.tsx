@@ -21,6 +21,8 @@ interface Props {
   names: readonly string[];
   /** A task of the project that is chosen at first. */
   task?: string;
+  /** A secret has neither a route nor the user's yes. */
+  isUndecided: boolean;
   onSave(place: Place): Promise<Saved[]>;
   onClose(): void;
   children: ReactNode;
@@ -36,7 +38,7 @@ export function tellRevoked(patterns: readonly string[]): void {
 }
 
 /** A dialog that saves servers. It asks which tasks get them, and tells what they would replace. */
-export function Placing({ title, names, task, onSave, onClose, children }: Props): ReactElement {
+export function Placing({ title, names, task, isUndecided, onSave, onClose, children }: Props): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [project, setProject] = useState(tasks.find(({ id }) => id === task)?.project ?? '');
   const { data: servers } = useQuery('mcp/list', {});
@@ -57,7 +59,7 @@ export function Placing({ title, names, task, onSave, onClose, children }: Props
   const footer = (
     <>
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" type="submit" form={form} decisive disabled={busy || names.length === 0}>
+      <Button look="primary" type="submit" form={form} decisive disabled={busy || isUndecided || names.length === 0}>
         {replaced.length > 0 ? 'Replace' : 'Add'} {names.length > 1 ? count(names.length, 'server') : 'server'}
       </Button>
     </>

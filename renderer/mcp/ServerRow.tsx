@@ -12,6 +12,8 @@ import { Name } from '../kit/Exact.tsx';
 import { Progress } from '../kit/Spinner.tsx';
 import { count, moment } from '../kit/words.ts';
 import { tellRevoked } from './Placing.tsx';
+import { isUndecided, SecretLine } from './SecretFields.tsx';
+import { SecretsDialog } from './SecretsDialog.tsx';
 
 export function PlaceTag({ remote }: { remote: boolean }): ReactElement {
   return (
@@ -19,7 +21,9 @@ export function PlaceTag({ remote }: { remote: boolean }): ReactElement {
   );
 }
 
-export function Outline({ server: { where, keys, remote } }: { server: ServerOutline }): ReactElement {
+export function Outline({ server }: { server: ServerOutline }): ReactElement {
+  const { where, remote, secrets } = server;
+  const keys = server.keys.filter((key) => !secrets.some(({ name }) => name === key));
   return (
     <>
       <Name text={where} />
@@ -32,8 +36,9 @@ export function Outline({ server: { where, keys, remote } }: { server: ServerOut
   );
 }
 
-function statusOf({ enabled, problem, checkedAt }: Server): string {
+function statusOf({ enabled, problem, checkedAt, secrets }: Server): string {
   if (!enabled) return 'Turned off';
+  if (isUndecided(secrets)) return 'Waits for your decision on a secret';
   if (checkedAt === null) return 'Not used yet';
   return `${problem ? 'Failed' : 'Answered'} ${moment(checkedAt)}`;
 }
@@ -61,7 +66,9 @@ function Tools({ server: { tools, notes } }: { server: Server }): ReactElement |
 }
 
 export function ServerRow({ server }: { server: Server }): ReactElement {
-  const { id, name, remote, enabled, project, scope, problem } = server;
+  const { id, name, remote, enabled, project, scope, secrets } = server;
+  const problem = isUndecided(secrets) ? null : server.problem;
+  const [choosing, setChoosing] = useState(false);
   const [removing, setRemoving] = useState(false);
   const testing = useAttempt();
   const switching = useAttempt();
@@ -71,6 +78,7 @@ export function ServerRow({ server }: { server: Server }): ReactElement {
         <h3 className={enabled ? '' : 'muted'}>{name}</h3>
         <PlaceTag remote={remote} />
         <span className="grow" />
+        {secrets.length > 0 && <Button onClick={() => setChoosing(true)}>Secrets…</Button>}
         <Button disabled={testing.busy} onClick={() => testing.run(() => call('mcp/test', { id }))}>
           Test
         </Button>
@@ -84,6 +92,9 @@ export function ServerRow({ server }: { server: Server }): ReactElement {
       </div>
       <div>
         <Outline server={server} />
+        {secrets.map((secret) => (
+          <SecretLine key={secret.name} secret={secret} />
+        ))}
         <p className="small muted">
           {project ? `Project: ${visibleLine(scope)}` : 'All tasks'} · {statusOf(server)}
         </p>
@@ -93,6 +104,7 @@ export function ServerRow({ server }: { server: Server }): ReactElement {
       )}
       <Trouble error={switching.error ?? (testing.busy ? null : (testing.error ?? problem))} />
       <Tools server={server} />
+      {choosing && <SecretsDialog server={server} onClose={() => setChoosing(false)} />}
       {removing && (
         <Confirm
           title={`Remove ${name}?`}

@@ -1,31 +1,38 @@
 import './network.css';
 import { type ReactElement, useEffect, useState } from 'react';
-import type { Traffic } from '../../electron/protocol/gate.ts';
+import { ACCESS_WORDS, byEndpoint, type Endpoint, PAST_WORDS } from '../../electron/protocol/gate.ts';
+import type { PermissionKind } from '../../electron/protocol/permissions.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { useNews } from '../engine/useNews.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Dialog } from '../kit/Dialog.tsx';
 import { count, size } from '../kit/words.ts';
+import { PermissionList } from '../rules/PermissionList.tsx';
+import { usePermissions } from '../rules/usePermissions.ts';
 import { Routes } from './Routes.tsx';
 
 const REFRESH_MS = 2000;
 const MOST_SHOWN = 200;
-const VERDICTS: Record<Traffic['verdict'], string> = { allowed: 'Allowed', blocked: 'Blocked', failed: 'Not reached' };
+/** Rules for commands, paths and the agent's own tools have no bearing on the network. */
+const ABOUT_NETWORK: readonly PermissionKind[] = ['host', 'packages', 'route', 'server', 'secret'];
 
-function Entry({ entry }: { entry: Traffic }): ReactElement {
-  const { host, port, route, verdict, connections, sent, received, reason } = entry;
+function Entry({ endpoint: { host, port, route, now, past } }: { endpoint: Endpoint }): ReactElement {
   return (
     <li>
       <div className="row">
         <code className="grow">{visibleLine(`${host}:${port}`)}</code>
         {route && <span className="tag accent">Route {route}</span>}
-        <span className={verdict === 'allowed' ? 'good' : 'muted'}>{VERDICTS[verdict]}</span>
+        <span className={now.state === 'allowed' ? 'good' : 'muted'}>{ACCESS_WORDS[now.state]}</span>
       </div>
-      <p className="small muted">
-        {count(connections, 'connection')}.{' '}
-        {reason ? visible(reason) : `${size(sent)} sent, ${size(received)} received.`}
-      </p>
+      <p className="small muted">{visible(now.reason)}</p>
+      {past.map(({ verdict, connections, sent, received, reason }) => (
+        <p key={verdict} className="small muted">
+          {count(connections, 'connection')} {PAST_WORDS[verdict]}:{' '}
+          {reason ? visible(reason) : `${size(sent)} sent, ${size(received)} received.`}
+        </p>
+      ))}
     </li>
   );
 }
@@ -43,13 +50,17 @@ export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElemen
     const timer = setInterval(() => setTick((last) => last + 1), REFRESH_MS);
     return () => clearInterval(timer);
   }, []);
-  const { data, error } = useQuery('network/list', { task }, tick);
+  const { data, error } = useQuery('network/list', { task }, tick + useNews('permissions/updated'));
+  const isOpen = ({ now }: Endpoint): number => Number(now.state === 'allowed');
+  const endpoints = byEndpoint(data ?? []).sort((a, b) => isOpen(b) - isOpen(a));
+  const listing = usePermissions(task);
+  const permissions = listing.permissions?.filter(({ kind }) => ABOUT_NETWORK.includes(kind));
   return (
     <Dialog title="Network" wide footer={<Button onClick={onClose}>Done</Button>} onClose={onClose}>
       {isConfined ? (
         <p className="muted">
-          The sandbox reaches a host only if you approved it for this task, or a rule or the mode allows it. To take an
-          approval back, add a rule that denies the host.
+          The sandbox reaches a host only if you approved it for this task, or a rule or the mode allows it. Revoking a
+          permission also ends the connections that are open.
         </p>
       ) : (
         <Callout tone="bad">
@@ -57,21 +68,29 @@ export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElemen
           here.
         </Callout>
       )}
+      {permissions && permissions.length > 0 && (
+        <section className="stack" aria-label="Permissions">
+          <h3>Allowed and refused</h3>
+          <div className="panel">
+            <PermissionList label="Permissions" permissions={permissions} />
+          </div>
+        </section>
+      )}
       {data?.length === 0 && <p>This task has not tried to reach anything{isConfined ? '' : ' through the proxy'}.</p>}
-      {data && data.length > 0 && (
-        <ul className="traffic" aria-label="Hosts">
-          {data
-            .toSorted((a, b) => Number(b.verdict === 'allowed') - Number(a.verdict === 'allowed'))
-            .slice(0, MOST_SHOWN)
-            .map((entry) => (
-              <Entry key={`${entry.verdict} ${entry.host}:${entry.port} ${entry.route}`} entry={entry} />
+      {endpoints.length > 0 && (
+        <section className="stack">
+          <h3>What it has tried to reach</h3>
+          <ul className="traffic" aria-label="Hosts">
+            {endpoints.slice(0, MOST_SHOWN).map((each) => (
+              <Entry key={`${each.host}:${each.port} ${each.route}`} endpoint={each} />
             ))}
-        </ul>
+          </ul>
+        </section>
       )}
-      {data && data.length > MOST_SHOWN && (
-        <p className="muted">And {data.length - MOST_SHOWN} more, which “guesthouse network” lists.</p>
+      {endpoints.length > MOST_SHOWN && (
+        <p className="muted">And {endpoints.length - MOST_SHOWN} more, which “guesthouse network” lists.</p>
       )}
-      <Trouble error={error} />
+      <Trouble error={error ?? listing.error} />
       <Routes task={task} />
     </Dialog>
   );

@@ -10,9 +10,9 @@ import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { capitalised } from '../kit/words.ts';
-import { AddRoute } from './AddRoute.tsx';
+import { RouteForm } from './RouteForm.tsx';
 
-function RouteRow({ route, onRemove }: { route: Route; onRemove(): void }): ReactElement {
+function RouteRow({ route, onEdit, onRemove }: { route: Route; onEdit(): void; onRemove(): void }): ReactElement {
   return (
     <li className="row">
       <KeyRound className="muted" />
@@ -20,15 +20,22 @@ function RouteRow({ route, onRemove }: { route: Route; onRemove(): void }): Reac
         <code>{route.upstream}</code>
         <p className="small muted">
           {visibleLine(capitalised(routeTraits(route).join(', ')))} ·{' '}
-          {route.project ? `Project: ${visibleLine(route.where)}` : 'Everywhere'}
+          {visibleLine(route.project ? `Project: ${route.where}` : capitalised(route.where))}
         </p>
         <p className="small muted">
           Named {route.name}. In the sandbox: <code>{route.address}</code>
         </p>
       </div>
-      <Button aria-label={`Remove ${route.name}`} onClick={onRemove}>
-        Remove
-      </Button>
+      {route.server === null && (
+        <>
+          <Button aria-label={`Edit ${route.name}`} onClick={onEdit}>
+            Edit
+          </Button>
+          <Button aria-label={`Remove ${route.name}`} onClick={onRemove}>
+            Remove
+          </Button>
+        </>
+      )}
     </li>
   );
 }
@@ -36,7 +43,7 @@ function RouteRow({ route, onRemove }: { route: Route; onRemove(): void }): Reac
 /** The credential routes, for a dialog or a settings page: all of them, or those that hold for `task`. */
 export function Routes({ task }: { task?: string }): ReactElement {
   const { data: routes, error } = useQuery('route/list', { task }, useNews('routes/updated'));
-  const [adding, setAdding] = useState(false);
+  const [form, setForm] = useState<{ route?: Route } | null>(null);
   const [removing, setRemoving] = useState<Route | null>(null);
   return (
     <section className="stack" aria-label="Credential routes">
@@ -48,16 +55,21 @@ export function Routes({ task }: { task?: string }): ReactElement {
       {routes && routes.length > 0 && (
         <ul className="traffic">
           {routes.map((route) => (
-            <RouteRow key={route.id} route={route} onRemove={() => setRemoving(route)} />
+            <RouteRow
+              key={route.id}
+              route={route}
+              onEdit={() => setForm({ route })}
+              onRemove={() => setRemoving(route)}
+            />
           ))}
         </ul>
       )}
       <Trouble error={error} />
-      {adding ? (
-        <AddRoute task={task} onDone={() => setAdding(false)} />
+      {form ? (
+        <RouteForm key={form.route?.id} task={task} route={form.route} onDone={() => setForm(null)} />
       ) : (
         <div>
-          <Button icon={Plus} onClick={() => setAdding(true)}>
+          <Button icon={Plus} onClick={() => setForm({})}>
             Add a route
           </Button>
         </div>

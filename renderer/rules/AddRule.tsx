@@ -14,7 +14,8 @@ const PATTERNS: Record<RuleKind, { example: string; meaning: string }> = {
   path: { example: 'src/private', meaning: 'Matches this file or folder, and all that is inside it.' },
   tool: {
     example: 'edit_file',
-    meaning: 'Matches every use of this tool. mcp__NAME__* matches all the tools of an MCP server.',
+    meaning:
+      'Matches every use of this tool. Only a rule that names it allows a remote MCP server (mcp__NAME__*) or a credential route (route:NAME).',
   },
   host: { example: '*.example.com', meaning: 'Matches a name, *.name or an address, with an optional :port.' },
 };

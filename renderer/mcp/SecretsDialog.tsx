@@ -1,0 +1,47 @@
+import { type ReactElement, useState } from 'react';
+import type { SecretChoices, Server } from '../../electron/protocol/mcp.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { tellRevoked } from './Placing.tsx';
+import { SecretFields } from './SecretFields.tsx';
+
+/** Changes what becomes of a stored server's secrets, without their being typed again. */
+export function SecretsDialog({ server, onClose }: { server: Server; onClose(): void }): ReactElement {
+  const exposed = server.secrets.filter(({ fate }) => fate === 'exposed').map(({ name }) => name);
+  const [choices, setChoices] = useState<SecretChoices>({ expose: exposed, routes: {} });
+  const { busy, error, run } = useAttempt();
+  const secrets = server.secrets.map((secret) => {
+    const to = choices.routes[secret.name];
+    if (choices.expose.includes(secret.name)) return { ...secret, fate: 'exposed' as const };
+    if (to) return { ...secret, fate: 'route' as const, to };
+    return secret.fate === 'exposed' ? { ...secret, fate: 'withheld' as const, why: 'none is named yet' } : secret;
+  });
+
+  async function save(): Promise<void> {
+    const withdraw = exposed.filter((name) => !choices.expose.includes(name));
+    const { warnings, revoked } = await call('mcp/secrets', { id: server.id, choices, withdraw });
+    if (warnings.length > 0) toast(visible(warnings.join('\n')));
+    tellRevoked(revoked);
+    onClose();
+  }
+
+  const footer = (
+    <>
+      <Button onClick={onClose}>Cancel</Button>
+      <Button look="primary" decisive disabled={busy} onClick={() => run(save)}>
+        Save
+      </Button>
+    </>
+  );
+  return (
+    <Dialog wide title={`Secrets of ${server.name}`} footer={footer} onClose={onClose}>
+      <SecretFields secrets={secrets} choices={choices} onChange={setChoices} />
+      <Trouble error={error} />
+    </Dialog>
+  );
+}

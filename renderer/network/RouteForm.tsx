@@ -1,0 +1,225 @@
+import { type FormEvent, type ReactElement, useState } from 'react';
+import type { Route, RouteAuth, SavedRoute } from '../../electron/protocol/network.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { SelectField, TextField } from '../kit/Field.tsx';
+import { Spinner } from '../kit/Spinner.tsx';
+import { count, folderNames } from '../kit/words.ts';
+
+const USES = { api: 'An API', git: 'A git remote', npm: 'An npm registry', pip: 'A pip index' };
+const KINDS: Record<RouteAuth['kind'], string> = {
+  bearer: 'Bearer token',
+  basic: 'User and password',
+  header: 'A named header',
+};
+const ACCESS = { write: 'Read and write', read: 'Read only' };
+const EVERYWHERE = 'everywhere';
+
+type Use = keyof typeof USES;
+
+const USUAL: Record<Use, { example: string; kind: RouteAuth['kind'] }> = {
+  api: { example: 'https://api.example.com/v1', kind: 'bearer' },
+  git: { example: 'https://git.example.com/team/app.git', kind: 'basic' },
+  npm: { example: 'https://packages.example.com/npm', kind: 'bearer' },
+  pip: { example: 'https://packages.example.com/python', kind: 'basic' },
+};
+
+interface Terms {
+  use: Use;
+  kind: RouteAuth['kind'];
+  access: keyof typeof ACCESS;
+  name: string;
+  user: string;
+  header: string;
+  npm: string;
+  pip: string;
+}
+
+const NEW_TERMS: Terms = {
+  use: 'api',
+  kind: 'bearer',
+  access: 'write',
+  name: '',
+  user: '',
+  header: '',
+  npm: '',
+  pip: '',
+};
+
+function termsOf({ auth, readOnly, name, npm, pip }: Route): Terms {
+  return {
+    use: npm !== null ? 'npm' : pip !== null ? 'pip' : 'api',
+    kind: auth.kind === 'stand-in' ? 'bearer' : auth.kind,
+    access: readOnly ? 'read' : 'write',
+    name,
+    user: auth.kind === 'basic' ? auth.user : '',
+    header: auth.kind === 'header' ? auth.header : '',
+    npm: npm ?? '',
+    pip: pip ?? '',
+  };
+}
+
+function leadsTo({ upstream, server }: Route, typed: string): boolean {
+  const url = URL.canParse(typed.trim()) ? new URL(typed.trim()) : null;
+  return (
+    server === null &&
+    url !== null &&
+    upstream === url.origin.replace(/\.(?=:|$)/, '') + url.pathname.replace(/\/+$/, '')
+  );
+}
+
+interface Props {
+  /** Chooses the project that is offered first. */
+  task?: string;
+  /** The route to change. Without it, one is added. */
+  route?: Route;
+  onDone(): void;
+}
+
+export function RouteForm({ task, route, onDone }: Props): ReactElement {
+  const tasks = useOverview((overview) => overview.tasks);
+  const storage = useQuery('secret/describe', {});
+  const { data: routes } = useQuery('route/list', {});
+  const first = route ? route.project : tasks.find(({ id }) => id === task)?.project;
+  const [where, setWhere] = useState(first ?? EVERYWHERE);
+  const [upstream, setUpstream] = useState(route?.upstream ?? '');
+  const [secret, setSecret] = useState('');
+  const [changes, setChanges] = useState<Partial<Terms>>({});
+  const { busy, error, run } = useAttempt();
+
+  // An address that has a route shows that route's terms, so that entering it again changes only what the user touches.
+  const twins = route ? [] : (routes?.filter((each) => leadsTo(each, upstream)) ?? []);
+  const existing = route ?? twins.find(({ project }) => (project ?? EVERYWHERE) === where);
+  const access = twins.some(({ readOnly }) => readOnly) ? 'read' : 'write';
+  const terms: Terms = { ...(existing ? termsOf(existing) : { ...NEW_TERMS, access }), ...changes };
+  const { use, kind } = terms;
+  const field = <K extends keyof Terms>(name: K): { value: Terms[K]; onChange(value: Terms[K]): void } => ({
+    value: terms[name],
+    onChange: (value) => setChanges((last) => ({ ...last, [name]: value })),
+  });
+  const projects = {
+    ...(route?.project && { [route.project]: `Project: ${route.where}` }),
+    ...Object.fromEntries(tasks.map((each) => [each.project, `Project: ${folderNames(each)}`])),
+  };
+
+  function choose(chosen: Use): void {
+    setChanges((last) => ({ ...last, use: chosen, ...(!existing && { kind: USUAL[chosen].kind }) }));
+  }
+
+  async function save(): Promise<SavedRoute> {
+    const member = tasks.find(({ project }) => project === where);
+    const stays = route !== undefined && where === (route.project ?? EVERYWHERE);
+    if (where !== EVERYWHERE && !member && !stays)
+      throw new Error('That project is gone. Choose again where the route holds.');
+    const { user, header, name } = terms;
+    const auth = {
+      bearer: { kind: 'bearer' },
+      basic: { kind: 'basic', user },
+      header: { kind: 'header', header },
+    } as const;
+    const client = (manager: 'npm' | 'pip'): string | null | undefined => {
+      if (use === manager) return terms[manager].trim();
+      return changes.use ? null : undefined;
+    };
+    const shared = {
+      upstream,
+      auth: auth[kind],
+      readOnly: terms.access === 'read',
+      npm: client('npm'),
+      pip: client('pip'),
+    };
+    if (!route) return call('route/add', { ...shared, secret, task: member?.id });
+    const place = stays ? undefined : (member?.id ?? null);
+    return call('route/edit', { ...shared, route: route.id, name, secret: secret || undefined, task: place });
+  }
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    run(async () => {
+      const { revoked } = await save();
+      if (revoked.length > 0) toast(`${count(revoked.length, 'permission')} for this route ended, so it asks again.`);
+      onDone();
+    });
+  }
+
+  return (
+    <form className="route-form" aria-label={route ? 'Edit the route' : 'Add a route'} onSubmit={submit}>
+      <SelectField label="For" value={use} options={USES} onChange={choose} />
+      <SelectField
+        label="Where"
+        value={where}
+        options={{ [EVERYWHERE]: 'Everywhere', ...projects }}
+        onChange={setWhere}
+      />
+      <TextField
+        className="whole"
+        label="Address"
+        required
+        autoFocus
+        placeholder={USUAL[use].example}
+        hint="The secret goes only to this address and the paths below it."
+        value={upstream}
+        onChange={setUpstream}
+      />
+      {route && <TextField className="whole" label="Name" required {...field('name')} />}
+      {use === 'npm' && (
+        <TextField
+          className="whole"
+          label="Scope"
+          placeholder="@company"
+          hint="Leave it empty to get every package from there."
+          {...field('npm')}
+        />
+      )}
+      {use === 'pip' && (
+        <TextField
+          className="whole"
+          label="Index path"
+          placeholder="simple"
+          hint="Below the address, which must also cover the packages' files."
+          {...field('pip')}
+        />
+      )}
+      <SelectField label="Sent as" options={KINDS} {...field('kind')} />
+      <SelectField<keyof typeof ACCESS> label="Access" options={ACCESS} {...field('access')} />
+      {kind === 'basic' && <TextField className="whole" label="User" {...field('user')} />}
+      {kind === 'header' && (
+        <TextField className="whole" label="Header" required placeholder="X-Api-Key" {...field('header')} />
+      )}
+      <TextField
+        className="whole"
+        label="Secret"
+        type="password"
+        required={!route}
+        placeholder={route && 'Leave it empty to keep the stored one'}
+        hint={storage.data?.storage ?? storage.error ?? 'Looking for a keychain…'}
+        value={secret}
+        onChange={setSecret}
+      />
+      <div className="whole stack">
+        {existing && (
+          <Callout>
+            {!route && `This changes the route ${existing.name}. `}
+            With write access, another address, name, user or header, or for more tasks, a route loses its approvals and
+            the rules that allow it.
+          </Callout>
+        )}
+        <Trouble error={error} />
+        <div className="row">
+          <Button look="primary" type="submit" disabled={busy || !storage.data || !routes}>
+            {existing ? 'Save route' : 'Add route'}
+          </Button>
+          <Button disabled={busy} onClick={onDone}>
+            Cancel
+          </Button>
+          {busy && <Spinner />}
+        </div>
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,23 @@
+import type { Permission } from '../../electron/protocol/permissions.ts';
+import { count } from '../kit/words.ts';
+
+/** What goes through without a question, for the status bar. */
+export function networkSummary(permissions: readonly Permission[] | undefined): string {
+  if (!permissions) return 'Network by approval';
+  const open = permissions.filter(
+    ({ effect, inForce, source }) => effect === 'allow' && inForce && source !== 'setting',
+  );
+  const targets = (wanted: Permission['kind']): string[] => [
+    ...new Set(open.filter(({ kind }) => kind === wanted).map(({ target }) => target)),
+  ];
+  const [hosts, routes] = [targets('host'), targets('route')];
+  const domains = hosts.filter((pattern) => pattern.startsWith('*')).length;
+  const parts = [
+    targets('packages').length > 0 && 'package sources',
+    hosts.length > domains && count(hosts.length - domains, 'host'),
+    domains > 0 && count(domains, 'domain'),
+    routes.length > 0 && count(routes.length, 'credential route'),
+    targets('server').length > 0 && 'MCP tools',
+  ].filter(Boolean);
+  return `Network by approval: ${parts.length > 0 ? parts.join(', ') : 'nothing'} allowed`;
+}

@@ -1,0 +1,72 @@
+import './rules.css';
+import type { ReactElement } from 'react';
+import type { Rule } from '../../electron/protocol/gate.ts';
+import { PERMISSION_KINDS, type Permission } from '../../electron/protocol/permissions.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../kit/Button.tsx';
+import { Trouble } from '../kit/Callout.tsx';
+import { Name } from '../kit/Exact.tsx';
+import { count, moment } from '../kit/words.ts';
+import { EFFECT_TONES, EFFECTS } from './terms.ts';
+
+function whereOf({ scope, where }: Permission): string {
+  return scope === 'everywhere' ? 'Everywhere' : `${scope === 'task' ? 'Task' : 'Project'}: ${visibleLine(where)}`;
+}
+
+function usageOf({ uses, lastUsedAt }: Rule): string {
+  return lastUsedAt ? `Used ${count(uses, 'time')}, last ${moment(lastUsedAt)}` : 'Never used';
+}
+
+interface RowProps {
+  permission: Permission;
+  rule: Rule | undefined;
+  onRevoke(): void;
+}
+
+function Row({ permission, rule, onRevoke }: RowProps): ReactElement {
+  const { effect, kind, target, source, origin, inForce, note } = permission;
+  return (
+    <li className="rule">
+      <span className={`tag ${inForce ? EFFECT_TONES[effect] : 'muted'}`}>{EFFECTS[effect]}</span>
+      <div className="grow">
+        <span className="muted">{PERMISSION_KINDS[kind]}</span> <Name text={target} />
+        <p className="small muted">{whereOf(permission)}</p>
+        <p className="small muted">
+          {visibleLine(origin)}
+          {rule && ` · ${usageOf(rule)}`}
+        </p>
+        {note && <p className={`small ${inForce && !rule ? 'muted' : 'warn'}`}>{visibleLine(note)}</p>}
+      </div>
+      <Button decisive onClick={onRevoke}>
+        {source === 'card' && effect === 'deny' ? 'Take back' : 'Revoke'}
+      </Button>
+    </li>
+  );
+}
+
+async function revoke({ id }: Permission): Promise<void> {
+  const [other] = (await call('permission/revoke', { id })).remaining;
+  if (other) toast(`Revoked. ${visibleLine(other.target)} is still allowed by another entry (${whereOf(other)}).`);
+}
+
+/** Rules, clicks, modes and servers in one list, each with the button that ends it. */
+export function PermissionList({ permissions, label }: { permissions: Permission[]; label: string }): ReactElement {
+  const revision = useOverview(({ revisions }) => revisions.rules);
+  const rules = new Map(useQuery('rule/list', {}, revision).data?.map((rule) => [rule.id, rule]));
+  const { error, run } = useAttempt();
+  return (
+    <>
+      <Trouble error={error} />
+      <ul className="plain-list" aria-label={label}>
+        {permissions.map((each) => (
+          <Row key={each.id} permission={each} rule={rules.get(each.id)} onRevoke={() => run(() => revoke(each))} />
+        ))}
+      </ul>
+    </>
+  );
+}
