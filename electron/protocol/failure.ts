@@ -43,6 +43,7 @@ export type FailureCode =
   | 'model_failed'
   | 'model_no_credit'
   | 'context_too_small'
+  | 'reply_too_large'
   | 'step_limit'
   | 'token_limit'
   | 'name_taken'

@@ -26,6 +26,12 @@ export const LIMITS = {
   folderDepth: 100,
   collectedFile: 8192 * MB,
   stepsPerAgent: 500,
+  /** The text and reasoning of one reply of a model. The longest that models write, 128,000 tokens, is about 0.5 MB. */
+  replyText: 2 * MB,
+  /** All of one reply, which has room for a call of the largest size. */
+  reply: 8 * MB,
+  /** Each call is written down, even one that is refused. */
+  callsPerReply: 256,
   callsPerStep: 64,
   subagentDepth: 2,
   subagentsPerTurn: 16,

@@ -1,18 +1,16 @@
-import { type AssistantContent, type ContentPart, type ModelMessage, streamText, type ToolSet } from 'ai';
-import { Failure } from '../../protocol/failure.ts';
+import { type AssistantContent, type ContentPart, type ModelMessage, streamText, type ToolSet, wrapLanguageModel } from 'ai';
 import { modelName } from '../../protocol/models.ts';
 import { mendCalls, wireIdsIn } from './calls.ts';
+import { gathering, type StreamPart } from './gather.ts';
+import { STALL_MS } from './providers/http.ts';
 import type { Connection, Prompt } from './providers/provider.ts';
-import { brokenOff, explain } from './providers/trouble.ts';
+import { brokenOff, cutOff, explain } from './providers/trouble.ts';
 
-/** Each call is written down, even one that is refused. */
-const MOST_CALLS = 256;
+/** A reply may take this many times as long as its server may stay silent. That is an hour, or half a day for a local model. */
+const STALLS_PER_REPLY = 12.4;
 
 export type Part = Extract<Exclude<AssistantContent, string>[number], { type: 'text' | 'reasoning' | 'tool-call' }>;
 export type Call = Extract<Part, { type: 'tool-call' }>;
-
-/** Node's `fetch` gives up by itself after five minutes of silence. */
-const STALL_MS = 290_000;
 
 export interface Tokens {
   input: number;
@@ -83,32 +81,31 @@ export async function requestReply(request: Request): Promise<Reply> {
     setTimeout(() => over.abort(brokenOff(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)), stallMs),
     setTimeout(setQuiet, Math.min(stallMs, STALL_MS) / 10, true),
   ];
+  const longestMs = stallMs * STALLS_PER_REPLY;
+  const tooLong = cutOff(model.url, `it went on for over ${Math.round(longestMs / 60_000)} minutes`);
+  const deadline = setTimeout(() => over.abort(tooLong), longestMs);
+  const wireIds = new Set<string>();
+  const onPart = (part: StreamPart): void => {
+    // Parts that were on their way must not reach a draft that has been given up.
+    if (signal.aborted || over.signal.aborted) return;
+    for (const timer of timers) timer.refresh();
+    setQuiet(false);
+    if (part.type === 'raw') for (const id of wireIdsIn(part.rawValue)) wireIds.add(id);
+    if (part.type === 'text-delta' && part.delta) request.onText?.(part.delta);
+    if (part.type === 'reasoning-delta' && part.delta) request.onReasoning?.(part.delta);
+    if (part.type === 'reasoning-end') request.onReasoning?.('\n\n');
+    if (part.type === 'tool-input-start') request.onCall?.();
+  };
   try {
     const result = streamText({
       ...(model.shape?.(prompt, thread) ?? prompt),
-      model: model.client,
+      model: wrapLanguageModel({ model: model.client, middleware: gathering(onPart) }),
       abortSignal: AbortSignal.any([signal, over.signal]),
       maxRetries: 0,
       include: { rawChunks: true },
       onError: () => {},
     });
-    let calls = 0;
-    const wireIds = new Set<string>();
-    for await (const part of result.stream) {
-      for (const timer of timers) timer.refresh();
-      setQuiet(false);
-      if (part.type === 'raw') for (const id of wireIdsIn(part.rawValue)) wireIds.add(id);
-      if (part.type === 'text-delta' && part.text) request.onText?.(part.text);
-      if (part.type === 'reasoning-delta' && part.text) request.onReasoning?.(part.text);
-      if (part.type === 'reasoning-end') request.onReasoning?.('\n\n');
-      if (part.type === 'tool-input-start') request.onCall?.();
-      if (part.type === 'tool-input-start' && ++calls > MOST_CALLS)
-        throw new Failure(
-          'model_failed',
-          `The model made over ${MOST_CALLS} calls in one reply, and none was run. Send a message to let it try again.`,
-        );
-      if (part.type === 'error') throw part.error;
-    }
+    for await (const part of result.stream) if (part.type === 'error') throw part.error;
     signal.throwIfAborted();
     over.signal.throwIfAborted();
     const [content, reason, usage] = await Promise.all([result.content, result.finishReason, result.usage]);
@@ -125,7 +122,7 @@ export async function requestReply(request: Request): Promise<Reply> {
     over.signal.throwIfAborted();
     throw explain(error, model, modelName(model.id));
   } finally {
-    for (const timer of timers) clearTimeout(timer);
+    for (const timer of [...timers, deadline]) clearTimeout(timer);
     setQuiet(false);
     // After an error in mid-stream, the server would go on writing.
     over.abort();

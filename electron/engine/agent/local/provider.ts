@@ -1,4 +1,5 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+import { boundedReply } from '../providers/bounds.ts';
 import type { ProviderEntry } from '../providers/provider.ts';
 import type { Local } from './local.ts';
 import { withLooseTools } from './schemas.ts';
@@ -21,7 +22,7 @@ export function localProvider(local: Local): ProviderEntry {
         client: createOpenAICompatible({
           name: 'local',
           baseURL: url,
-          fetch,
+          fetch: async (input, init) => boundedReply(await fetch(input, init), SILENCE_MS),
           includeUsage: !plain,
           transformRequestBody: withLooseTools,
         })(name),

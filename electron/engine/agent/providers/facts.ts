@@ -1,4 +1,5 @@
 import { APICallError } from 'ai';
+import { Overrun } from './bounds.ts';
 import type { Connecting } from './provider.ts';
 
 const FRESH_MS = 5 * 60_000;
@@ -14,8 +15,9 @@ export class Facts<T> {
     if (before && before.until > Date.now()) return before.value;
     const told = await ask().catch((error: unknown) => {
       signal.throwIfAborted();
-      // Asking again at each step would cost the whole deadline each time.
-      if (!APICallError.isInstance(error) || (error.cause as Error | undefined)?.name === 'TimeoutError') return null;
+      // Asking again at each step would cost the whole deadline, or the largest answer, each time.
+      if (!APICallError.isInstance(error) || error.cause instanceof Overrun) return null;
+      if ((error.cause as Error | undefined)?.name === 'TimeoutError') return null;
       const status = error.statusCode ?? 500;
       // A wrong key or an outage says nothing about the model.
       return [400, 401, 403, 429].includes(status) || status >= 500 ? undefined : null;

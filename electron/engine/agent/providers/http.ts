@@ -2,10 +2,11 @@ import { APICallError } from 'ai';
 import { z } from 'zod';
 import { CONTEXT_SIZES } from '../../../protocol/models.ts';
 import { checkProxyFor } from '../../network/environment.ts';
+import { boundedReply, metered, sizeMeter } from './bounds.ts';
 
-const MB = 1024 * 1024;
-const LARGEST_STREAM = 128 * MB;
-const LARGEST_LISTING = 16 * MB;
+/** Node's `fetch` gives up by itself after five minutes of silence. */
+export const STALL_MS = 290_000;
+const LARGEST_LISTING = 16 * 1024 * 1024;
 const LISTING_DEADLINE_MS = 15_000;
 
 /** What came back cannot be from a model server, so that asking again is of no use. */
@@ -23,7 +24,7 @@ export function entries<T>(entry: z.ZodType<T>): z.ZodType<T[]> {
 
 export const Name = z.string().min(1).max(300);
 
-async function boundedFetch(input: string | URL | Request, init: RequestInit, largest: number): Promise<Response> {
+async function fetchDirectly(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   // Following a redirect could carry the key to another host.
   const response = await fetch(input, { ...init, redirect: 'manual' });
   const { status, headers, body } = response;
@@ -36,19 +37,11 @@ async function boundedFetch(input: string | URL | Request, init: RequestInit, la
         : 'it answers with a web page',
     );
   }
-  let size = 0;
-  const counter = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      size += chunk.length;
-      if (size > largest) throw new Misfit(`its answer is larger than ${largest / MB} MB`);
-      controller.enqueue(chunk);
-    },
-  });
-  return body ? new Response(body.pipeThrough(counter), response) : response;
+  return response;
 }
 
 /** The `fetch` of every model client. */
-export const modelFetch: typeof fetch = (input, init) => boundedFetch(input, init ?? {}, LARGEST_STREAM);
+export const modelFetch: typeof fetch = async (input, init) => boundedReply(await fetchDirectly(input, init), STALL_MS);
 
 function parsed(text: string): unknown {
   try {
@@ -68,8 +61,8 @@ export async function getJson<T>(
   checkProxyFor(url);
   const request = { url, requestBodyValues: null };
   const init = { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(LISTING_DEADLINE_MS)]) };
-  const [response, text] = await boundedFetch(url, init, LARGEST_LISTING)
-    .then(async (answer) => [answer, await answer.text()] as const)
+  const [response, text] = await fetchDirectly(url, init)
+    .then(async (answer) => [answer, await metered(answer, sizeMeter(LARGEST_LISTING, 'its answer')).text()] as const)
     .catch((cause: unknown) => {
       throw new APICallError({ ...request, message: 'No answer', cause });
     });

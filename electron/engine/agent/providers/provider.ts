@@ -1,4 +1,4 @@
-import type { LanguageModel, ModelMessage, SystemModelMessage, ToolSet } from 'ai';
+import type { ModelMessage, SystemModelMessage, ToolSet, wrapLanguageModel } from 'ai';
 import type { ListedModel, ModelVariable } from '../../../protocol/models.ts';
 import type { Picture } from '../../store/pictures.ts';
 
@@ -22,7 +22,7 @@ export interface Prompt {
 
 /** A model that is ready to be asked. */
 export interface Connection extends Endpoint {
-  client: LanguageModel;
+  client: Parameters<typeof wrapLanguageModel>[0]['model'];
   /** In tokens, where the provider tells. */
   context: number | null;
   pictures: { inResults: boolean; types: readonly Picture['mediaType'][] };

@@ -1,5 +1,6 @@
 import { APICallError, RetryError, StreamProviderError } from 'ai';
 import { Failure, type FailureCode, messageOf } from '../../../protocol/failure.ts';
+import { Overrun } from './bounds.ts';
 import { Misfit } from './http.ts';
 import type { Endpoint } from './provider.ts';
 
@@ -75,6 +76,14 @@ export function brokenOff(url: string, how: string): Trouble {
   });
 }
 
+/** The reply passed a limit. It is no `Trouble`, since nothing is tried again. */
+export function cutOff(url: string, why: string): Failure {
+  return new Failure(
+    'reply_too_large',
+    `The reply from ${url} was cut off, because ${why}. It was not kept, and none of its calls ran. Send a message to try again, or choose another model.`,
+  );
+}
+
 function unreachable(url: string, cause: string): Trouble {
   if (/certificate/i.test(cause)) {
     return trouble(
@@ -97,7 +106,9 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
     (key ? text.replaceAll(key, '[the key]') : text).slice(0, 600).replace(/\s+/g, ' ').trim().toWellFormed();
   const causes = causesOf(error);
   const root = tidy(messageOf(causes.at(-1)) || String((causes.at(-1) as { code?: string }).code));
-  if (causes.some((cause) => cause instanceof Misfit))
+  const isOverrun = causes.some((cause) => cause instanceof Overrun);
+  if (isOverrun && name !== null) return cutOff(url, root);
+  if (isOverrun || causes.some((cause) => cause instanceof Misfit))
     return trouble('model_unreachable', `${url} cannot be used as a model server: ${root}. Check the address.`);
   const call = APICallError.isInstance(error) ? error : null;
   const inStream = StreamProviderError.isInstance(error) ? error : null;

@@ -65,6 +65,8 @@ export async function openDesk(model, options = {}) {
       return desk.resume();
     },
 
+    resolve: (waiting?) => desk.models.resolve(desk.model, desk.variables, waiting),
+
     resume() {
       abort = new AbortController();
       const { db, chat, gate, turn, pace } = desk;
@@ -86,7 +88,7 @@ export async function openDesk(model, options = {}) {
           surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
           onUsage: () => {},
         },
-        model: () => desk.models.resolve(desk.model, desk.variables, { signal, progress: () => {} }),
+        model: () => desk.resolve({ signal, progress: () => {} }),
         onWait(_agent, wait) {
           if (!wait) return;
           desk.waits.push(wait);

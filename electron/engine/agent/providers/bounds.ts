@@ -1,0 +1,96 @@
+const MB = 1024 * 1024;
+
+/** A server sends an event of 100 to 300 bytes for each token, so these are well above the longest real reply. */
+const LARGEST_STREAM = 64 * MB;
+const MOST_EVENTS = 400_000;
+/** One event can hold a whole reply, escaped twice. */
+const LARGEST_EVENT = 16 * MB;
+const MOST_KEEP_ALIVES = 2000;
+const LARGEST_ERROR = MB;
+const ERROR_DEADLINE_MS = 10_000;
+
+const NEWLINE = 0x0a;
+/** How much of a line's start is looked at. */
+const HEAD = 32;
+const PING = /^data: ?\{ ?"type": ?"(ping|keepalive)"/;
+
+/** An answer has passed a limit. The message says which, as a clause. Asking again would only cost the same again. */
+export class Overrun extends Error {}
+
+/** Looks at each chunk of a body, and throws when the body has passed a limit. */
+export type Meter = (chunk: Buffer) => void;
+
+export function sizeMeter(largest: number, what: string): Meter {
+  let size = 0;
+  return (chunk) => {
+    size += chunk.length;
+    if (size > largest) throw new Overrun(`${what} was larger than ${largest / MB} MB`);
+  };
+}
+
+function errorMeter(status: number): Meter {
+  const what = `its message for error ${status}`;
+  const measure = sizeMeter(LARGEST_ERROR, what);
+  const deadline = Date.now() + ERROR_DEADLINE_MS;
+  return (chunk) => {
+    measure(chunk);
+    if (Date.now() > deadline) throw new Overrun(`${what} went on for over ${ERROR_DEADLINE_MS / 1000} seconds`);
+  };
+}
+
+/** For server-sent events. It comes before the SDK's parser, which holds on to an unfinished event and hides comments. */
+function eventMeter(patienceMs: number): Meter {
+  const measure = sizeMeter(LARGEST_STREAM, 'its stream');
+  let [eventSize, events, keepAlives] = [0, 0, 0];
+  let lastDataAt = Date.now();
+  let head = '';
+
+  function endLine(): void {
+    const isData = head.startsWith('data:');
+    if (isData) lastDataAt = Date.now();
+    if (isData && ++events > MOST_EVENTS)
+      throw new Overrun(`its stream had over ${MOST_EVENTS.toLocaleString('en')} events`);
+    const isBlank = head === '' || head === '\r';
+    if (head.startsWith(':') || PING.test(head) || (isBlank && eventSize <= 1)) keepAlives++;
+    else if (isData) keepAlives = 0;
+    if (isBlank) eventSize = 0;
+    if (keepAlives > MOST_KEEP_ALIVES)
+      throw new Overrun(`it sent ${MOST_KEEP_ALIVES.toLocaleString('en')} keep-alive messages and nothing else`);
+    head = '';
+  }
+
+  return (chunk) => {
+    measure(chunk);
+    for (let start = 0; start < chunk.length; ) {
+      const newline = chunk.indexOf(NEWLINE, start);
+      const end = newline < 0 ? chunk.length : newline;
+      head += chunk.toString('latin1', start, Math.min(end, start + HEAD - head.length));
+      eventSize += end - start;
+      if (eventSize > LARGEST_EVENT)
+        throw new Overrun(`one event of its stream was larger than ${LARGEST_EVENT / MB} MB`);
+      if (newline >= 0) endLine();
+      start = end + 1;
+    }
+    if (Date.now() - lastDataAt > patienceMs)
+      throw new Overrun(`it kept the connection open for ${Math.ceil(patienceMs / 1000)} seconds and said nothing`);
+  };
+}
+
+/** `fetch` undoes any compression as the body is read, so the meter sees the true size. */
+export function metered(response: Response, meter: Meter): Response {
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      meter(Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length));
+      controller.enqueue(chunk);
+    },
+  });
+  return response.body ? new Response(response.body.pipeThrough(counter), response) : response;
+}
+
+/**
+ * Bounds the answer to a request for a reply. `stallMs` is how long the server may stay silent. One that sends bytes but
+ * no event is cut off a little sooner, so that it is not taken for a lost connection and asked again.
+ */
+export function boundedReply(response: Response, stallMs: number): Response {
+  return metered(response, response.ok ? eventMeter(stallMs * 0.8) : errorMeter(response.status));
+}
