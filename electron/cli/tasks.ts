@@ -3,7 +3,7 @@ import { Failure } from '../protocol/failure.ts';
 import { summaryOf } from '../protocol/isolation.ts';
 import type { Params } from '../protocol/methods.ts';
 import { Mode } from '../protocol/modes.ts';
-import { Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
+import { causeOfPause, Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { account } from './card.ts';
 import { tellStorageWarning } from './database.ts';
@@ -45,9 +45,23 @@ function addSendingOptions(command: Command): Command {
 }
 
 async function send(task: string, prompt: string, { detach, attach: paths = [] }: Sending): Promise<void> {
-  const message = { task, prompt, attachments: await attach(task, paths) };
+  const attachments = await attach(task, paths);
+  await runTurn(task, () => call('task/send', { task, prompt, attachments }), detach, attachments);
+}
+
+function howToContinue(task: string): string {
+  return `Run "guesthouse continue ${task}" to let it go on.`;
+}
+
+/** Starts a turn with `start`, and follows it to its end unless told to detach. */
+async function runTurn(
+  task: string,
+  start: () => Promise<Task>,
+  detach = false,
+  attachments: string[] = [],
+): Promise<void> {
   if (detach) {
-    const { state } = await call('task/send', message);
+    const { state } = await start();
     return print({ task, state, reply: '' }, task);
   }
   const known = new Set((await call('file/list', { task })).map(({ id }) => id));
@@ -56,17 +70,19 @@ async function send(task: string, prompt: string, { detach, attach: paths = [] }
     tell('\nStopping. Press Ctrl-C again to leave at once.');
     call('task/stop', { task }).catch(() => {});
   });
-  const { state, outcome, reply, error } = await call('task/send', message)
+  const { state, outcome, reply, error } = await start()
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);
   print({ task, state, outcome, reply, ...(error ? { error } : {}) }, '');
   if (error) {
     process.exitCode = EXIT.failed;
-    if (!asJson) tell(`${error.message}\nThe task is ${task}.`);
+    // The cause of a pause is a notice in the chat, so it has been shown.
+    if (state === 'paused') tell(howToContinue(task));
+    else if (!asJson) tell(`${error.message}\nThe task is ${task}.`);
     return;
   }
   for (const { id, name } of await call('file/list', { task }))
-    if (!known.has(id) && !message.attachments.includes(id))
+    if (!known.has(id) && !attachments.includes(id))
       tell(`\nThe agent offers ${visibleLine(name)}. Save it with "guesthouse take ${task} ${id} ."`);
   const { changes } = await call('changes/list', { task });
   if (changes.length > 0)
@@ -75,9 +91,13 @@ async function send(task: string, prompt: string, { detach, attach: paths = [] }
     );
 }
 
+function stateOf(task: Task): string {
+  return task.state === 'paused' ? `paused (${causeOfPause(task)})` : task.state;
+}
+
 function describe(task: Task): string[] {
   return [
-    `${task.id}  ${task.state}  ${task.title}`,
+    `${task.id}  ${stateOf(task)}  ${task.title}`,
     `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
     task.isolation === 'none' ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     usageLine(task.usage),
@@ -109,11 +129,18 @@ export function addTaskCommands(program: Command): void {
     .action(send);
 
   program
+    .command('continue <task>')
+    .description('let a paused turn go on, and follow it to its end')
+    .option('--detach', 'return at once')
+    .action((task: string, { detach }: Sending) => runTurn(task, () => call('task/continue', { task }), detach));
+
+  program
     .command('wait <task>')
     .description('wait until a task is not running')
     .action(async (task: string) => {
       const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
-      print({ state, outcome, ...(error ? { failure: error } : {}) }, error ? [state, error.message] : state);
+      const lines = [state, ...(error ? [error.message] : []), ...(state === 'paused' ? [howToContinue(task)] : [])];
+      print({ state, outcome, ...(error ? { failure: error } : {}) }, lines);
     });
 
   program
@@ -141,7 +168,7 @@ export function addTaskCommands(program: Command): void {
       await tellStorageWarning();
       const rows = tasks.map((task) => [
         task.id,
-        (task.archived ? 'archived' : task.state) + (task.isolation === 'none' ? ', FULL ACCESS' : ''),
+        (task.archived ? 'archived' : stateOf(task)) + (task.isolation === 'none' ? ', FULL ACCESS' : ''),
         task.folders.map(({ name }) => name).join(', '),
         task.title,
       ]);

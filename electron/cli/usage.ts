@@ -1,25 +1,25 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { EngineEvent } from '../protocol/events.ts';
 import { MAIN_AGENT } from '../protocol/task.ts';
-import { percentFull, shortCount, type TurnLimits, type Usage } from '../protocol/usage.ts';
+import { type LimitChoices, type LimitsInForce, percentFull, shortCount, type Usage } from '../protocol/usage.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { call, plural, wholeNumber } from './shared.ts';
 
 /** Commander makes an empty text of a null. */
-function limit(text: string): number | 'none' {
-  if (text === 'none') return text;
-  if (wholeNumber(text) < 1) throw new InvalidArgumentError('It must be at least 1, or "none".');
+function limit(text: string): number | 'none' | 'default' {
+  if (text === 'none' || text === 'default') return text;
+  if (wholeNumber(text) < 1) throw new InvalidArgumentError('It must be at least 1, "default" or "none".');
   return Number(text);
 }
 
 export function addLimitOptions(command: Command): Command {
   return command
-    .option('--max-steps <count>', 'pause a turn after this many replies of the model, or "none"', limit)
-    .option('--max-tokens <count>', 'pause a turn after this many tokens, or "none"', limit);
+    .option('--max-steps <count>', 'pause a turn after this many replies of the model, or "default" or "none"', limit)
+    .option('--max-tokens <count>', 'pause a turn after this many tokens, or "default" or "none"', limit);
 }
 
-export function limitsAskedOf(command: Command): Partial<TurnLimits> {
-  const { maxSteps, maxTokens } = command.opts<Record<string, number | 'none' | undefined>>();
+export function limitsAskedOf(command: Command): Partial<LimitChoices> {
+  const { maxSteps, maxTokens } = command.opts<Record<string, ReturnType<typeof limit> | undefined>>();
   return { steps: maxSteps === 'none' ? null : maxSteps, tokens: maxTokens === 'none' ? null : maxTokens };
 }
 
@@ -28,9 +28,10 @@ export async function limitIfAsked(task: string, command: Command): Promise<void
   if (Object.values(limits).some((value) => value !== undefined)) await call('model/limit', { task, ...limits });
 }
 
-export function limitsLine({ steps, tokens }: TurnLimits): string {
+export function limitsLine({ steps, tokens, defaults }: LimitsInForce): string {
+  const cached = defaults?.includes('tokens') ? ', of which cached ones count a tenth' : '';
   const set = [steps && plural(steps, 'step'), tokens && plural(tokens, 'token')].filter(Boolean);
-  return set.length > 0 ? `A turn is paused after ${set.join(' or ')}.` : 'No limit is set for a turn.';
+  return set.length > 0 ? `A turn is paused after ${set.join(' or ')}${cached}.` : 'No limit is set for a turn.';
 }
 
 export function usageLine({ input, cached, output, estimated, context }: Usage): string {
@@ -57,7 +58,7 @@ export function modelNews(task: string): (event: EngineEvent) => string[] {
       news.push(`${visibleLine(modelWait.text)}${seconds ? ` in ${seconds} s.` : '...'}`);
     }
     lastWait = JSON.stringify(modelWait);
-    const ended = state === 'idle' || state === 'failed';
+    const ended = state !== 'running' && state !== 'waiting';
     if (inTurn && ended && usage.requests > 0) news.push(`[${usageLine(usage)}]`);
     inTurn = !ended;
     return news;

@@ -46,6 +46,7 @@ export type FailureCode =
   | 'reply_too_large'
   | 'step_limit'
   | 'token_limit'
+  | 'repeated_failure'
   | 'name_taken'
   | 'server_failed'
   | 'already_decided'

@@ -25,7 +25,6 @@ export const LIMITS = {
   /** Of a path that the task makes. */
   folderDepth: 100,
   collectedFile: 8192 * MB,
-  stepsPerAgent: 500,
   /** The text and reasoning of one reply of a model. The longest that models write, 128,000 tokens, is about 0.5 MB. */
   replyText: 2 * MB,
   /** All of one reply, which has room for a call of the largest size. */

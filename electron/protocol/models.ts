@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { method, None, Text } from './method.ts';
 import { Id } from './task.ts';
-import { TurnLimits } from './usage.ts';
+import { LimitChoices, LimitsInForce } from './usage.ts';
 
 export const Provider = z.enum(['anthropic', 'openai', 'google', 'compatible', 'local']);
 export type Provider = z.infer<typeof Provider>;
@@ -55,7 +55,7 @@ export const ModelSettings = z.object({
   /** The context sizes that the user has set, by `provider/name`. */
   contexts: z.record(z.string(), z.number()),
   /** Of tasks that have none of their own. */
-  limits: TurnLimits,
+  limits: LimitsInForce,
   /** Where stored keys are kept, as a sentence. */
   keyStorage: z.string(),
 });
@@ -92,5 +92,5 @@ export const modelMethods = {
   /** Looks for model servers on this computer: at GUESTHOUSE_MODEL_PORTS, or else at their usual ports. */
   'model/find': method(None, z.object({ ports: z.array(z.number()), servers: z.array(FoundServer) })),
   /** Changes the limits of a task, or with no task those of all that have none of their own. Returns those in force. */
-  'model/limit': method(TurnLimits.partial().extend({ task: Id.optional() }), TurnLimits),
+  'model/limit': method(LimitChoices.partial().extend({ task: Id.optional() }), LimitsInForce),
 };

@@ -37,6 +37,8 @@ export const taskMethods = {
     }),
     Task,
   ),
+  /** Takes up a paused turn where it was, subagents included, with a new count against its limits. Returns at once. */
+  'task/continue': method(OfTask, Task),
   /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
   'task/wait': method(
     OfTask.extend({ until: z.enum(['settled', 'ended']) }),

@@ -26,12 +26,15 @@ export const SandboxStatus = z.object({
 });
 export type SandboxStatus = z.infer<typeof SandboxStatus>;
 
-/** `waiting` means that the turn is held by an approval. A pending apply holds nothing: the task is `idle`. */
-export const TaskState = z.enum(['idle', 'running', 'waiting', 'failed']);
+/**
+ * `waiting` means that the turn is held by an approval. A pending apply holds nothing: the task is `idle`. A `paused`
+ * task's turn has ended at a limit with its work unfinished, and can be continued.
+ */
+export const TaskState = z.enum(['idle', 'running', 'waiting', 'paused', 'failed']);
 export type TaskState = z.infer<typeof TaskState>;
 
 /** How a turn ended. An `interrupted` one was cut off by the engine's end, and leaves its task `failed`. */
-export const TurnOutcome = z.enum(['complete', 'stopped', 'interrupted', 'failed']);
+export const TurnOutcome = z.enum(['complete', 'stopped', 'paused', 'interrupted', 'failed']);
 export type TurnOutcome = z.infer<typeof TurnOutcome>;
 
 export const Isolation = z.enum(['vm', 'fence', 'none']);
@@ -51,7 +54,7 @@ export const Task = z.object({
   state: TaskState,
   /** Of the last turn. Null before the first, and during one. */
   outcome: TurnOutcome.nullable(),
-  /** Why the last turn failed. */
+  /** Why the last turn failed or was paused. */
   error: Problem.nullable(),
   sandbox: SandboxStatus,
   ...ModelUse.shape,
@@ -60,6 +63,11 @@ export const Task = z.object({
   createdAt: z.number(),
 });
 export type Task = z.infer<typeof Task>;
+
+/** In a word or two, for a list. */
+export function causeOfPause({ error }: Pick<Task, 'error'>): string {
+  return error?.code.replaceAll('_', ' ') ?? '';
+}
 
 /** The `agent` of everything that the task's own agent does. A subagent's is the id of its `delegate` action. */
 export const MAIN_AGENT = 'main';

@@ -5,6 +5,31 @@ const Limit = z.int().min(1).nullable();
 /** Where one turn is paused, its subagents included. Null is no limit. */
 export const TurnLimits = z.object({ steps: Limit, tokens: Limit });
 export type TurnLimits = z.infer<typeof TurnLimits>;
+export type LimitName = keyof TurnLimits;
+
+/**
+ * The limits of a user who has set none. Every step sends the whole conversation again, so a long job of 500 steps with
+ * 100,000 tokens each reads 50 million. Providers serve nearly all of that from their cache, at about a tenth of the
+ * price. So the default counts a cached token as `CACHED_SHARE`, which puts that job near 8 million.
+ */
+export const DEFAULT_LIMITS = { steps: 1000, tokens: 20_000_000 } as const;
+export const CACHED_SHARE = 0.1;
+
+/** `defaults` names those that the user has not set, if there are any. */
+export const LimitsInForce = TurnLimits.extend({ defaults: z.array(TurnLimits.keyof()).optional() });
+export type LimitsInForce = z.infer<typeof LimitsInForce>;
+
+const LimitChoice = z.union([Limit, z.literal('default')]);
+
+/** What the user can set. */
+export const LimitChoices = z.object({ steps: LimitChoice, tokens: LimitChoice });
+export type LimitChoices = z.infer<typeof LimitChoices>;
+
+export function choicesOf(limits: LimitsInForce): LimitChoices {
+  const choice = (name: LimitName): LimitChoices[LimitName] =>
+    limits.defaults?.includes(name) ? 'default' : limits[name];
+  return { steps: choice('steps'), tokens: choice('tokens') };
+}
 
 /** What a task has used, in tokens. A rewind does not take any back. */
 export const Usage = z.object({
@@ -25,7 +50,7 @@ export const ModelWait = z.object({ text: z.string(), retryAt: z.number().nullab
 export type ModelWait = z.infer<typeof ModelWait>;
 
 /** The part of a task that tells of its use of the model. */
-export const ModelUse = z.object({ usage: Usage, limits: TurnLimits, modelWait: ModelWait.nullable() });
+export const ModelUse = z.object({ usage: Usage, limits: LimitsInForce, modelWait: ModelWait.nullable() });
 export type ModelUse = z.infer<typeof ModelUse>;
 
 export function shortCount(tokens: number): string {

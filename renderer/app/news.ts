@@ -1,4 +1,5 @@
 import type { News } from '../../electron/protocol/commands.ts';
+import { causeOfPause } from '../../electron/protocol/task.ts';
 import { termsOf } from '../actions/describe.ts';
 import type { Overview } from '../engine/reducers.ts';
 import { titleOf } from '../kit/words.ts';
@@ -13,6 +14,7 @@ export function newsBetween(before: Overview, after: Overview): News | null {
     if (fresh?.task === task.id) return news(`Waiting for you: ${termsOf(fresh).request}`);
     if (before.tasks.find(({ id }) => id === task.id)?.state !== 'running') continue;
     if (task.outcome === 'interrupted') return news('Interrupted. Send a message to go on.');
+    if (task.state === 'paused') return news(`Paused: ${causeOfPause(task)}.`);
     if (task.state === 'failed') return news('The turn failed.');
     if (task.state === 'idle')
       return news(

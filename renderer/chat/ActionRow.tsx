@@ -6,6 +6,7 @@ import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { Arguments } from '../actions/Arguments.tsx';
 import { changesIn, gistOf, STATES, termsOf } from '../actions/describe.ts';
 import { PathList } from '../changes/PathList.tsx';
+import { useOverview } from '../engine/store.ts';
 import { Handed, Pictures } from '../files/Handed.tsx';
 import { ScrollBox } from '../kit/CodeBox.tsx';
 import { Exact } from '../kit/Exact.tsx';
@@ -20,6 +21,7 @@ const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
 
 /** An apply counts as failed when any path is held back, though the others were written. */
 const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
+const PAUSED = { words: 'Paused', tone: 'warn' };
 const NOT_RUN = { words: 'Not run', tone: 'warn' };
 
 function stateOf({ kind, state }: Action): { words: string; tone: string } {
@@ -61,7 +63,13 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const open = toggled ?? Boolean(children);
   const { icon: Icon, verb: usualVerb } = termsOf(action);
   const verb = subagent ? capitalised(visibleLine(subagent)) : usualVerb;
-  const { words, tone } = stateOf(action);
+  const isPaused = useOverview(
+    ({ tasks }) =>
+      action.tool === 'delegate' &&
+      action.state === 'running' &&
+      tasks.some(({ id, state }) => id === action.task && state === 'paused'),
+  );
+  const { words, tone } = isPaused ? PAUSED : stateOf(action);
   const gist = subagent ? '' : visibleLine(gistOf(action));
   const remark = remarkOn(action);
   // A remark already says what the output would, and so does a finished subagent's last message.
@@ -79,7 +87,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
         <code className="exact clip grow muted">{gist}</code>
         <span className={`action-state row small ${tone}`}>
-          {action.state === 'running' && <Spinner />}
+          {action.state === 'running' && !isPaused && <Spinner />}
           {action.state === 'done' && <Check className="good" />}
           {steps ? 'Updated' : words}
         </span>

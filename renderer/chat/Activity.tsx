@@ -1,5 +1,6 @@
+import { CirclePause, Play } from 'lucide-react';
 import type { ReactElement } from 'react';
-import type { Task } from '../../electron/protocol/task.ts';
+import { causeOfPause, type Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -29,7 +30,33 @@ function Start({ task }: { task: Task }): ReactElement {
   );
 }
 
+/** The notice above it says why. */
+function Paused({ task }: { task: Task }): ReactElement {
+  const { busy, error, run } = useAttempt();
+  return (
+    <>
+      <div className="paused row" role="status">
+        <CirclePause className="warn" />
+        <p className="grow">
+          <strong>Paused: {causeOfPause(task)}.</strong> The work so far is kept.
+        </p>
+        <Button
+          look="primary"
+          icon={Play}
+          decisive
+          disabled={busy}
+          onClick={() => run(() => call('task/continue', { task: task.id }))}
+        >
+          Continue
+        </Button>
+      </div>
+      <Trouble error={error} />
+    </>
+  );
+}
+
 export function Activity({ task }: { task: Task }): ReactElement | null {
+  if (task.state === 'paused') return <Paused task={task} />;
   if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <Start task={task} />;
   return task.state === 'running' ? <Progress>Working…</Progress> : null;

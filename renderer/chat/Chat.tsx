@@ -29,9 +29,9 @@ import { type Item, timelineOf } from './timeline.ts';
 import { useCheckpoints } from './useCheckpoints.ts';
 import { useStretch } from './useStretch.ts';
 
-/** The task's failure, unless the conversation already tells of it. An interruption is no failure, and has its notice. */
-function untoldError({ error }: Task, thread: Thread): string | null {
-  if (!error || error.code === 'interrupted') return null;
+/** The task's failure, unless the conversation already tells of it. An interruption or a pause is none, and has its notice. */
+function untoldError({ state, error }: Task, thread: Thread): string | null {
+  if (!error || state === 'paused' || error.code === 'interrupted') return null;
   const told = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
   return told ? null : visible(error.message);
 }

@@ -1,6 +1,5 @@
 import type { ComponentProps, ReactElement } from 'react';
-import { LIMITS } from '../../electron/protocol/limits.ts';
-import type { TurnLimits } from '../../electron/protocol/usage.ts';
+import { DEFAULT_LIMITS, type LimitChoices, type LimitName } from '../../electron/protocol/usage.ts';
 import { TextField } from '../kit/Field.tsx';
 
 interface CountProps extends Omit<ComponentProps<typeof TextField>, 'value' | 'onChange'> {
@@ -22,29 +21,40 @@ export function CountField({ value, onChange, ...rest }: CountProps): ReactEleme
   );
 }
 
-export function LimitFields({
-  limits,
-  onChange,
-}: {
-  limits: TurnLimits;
-  onChange(limits: TurnLimits): void;
-}): ReactElement {
+const LABELS: Record<LimitName, string> = { steps: 'Steps in one turn', tokens: 'Tokens in one turn' };
+
+interface Props {
+  limits: LimitChoices;
+  onChange(limits: LimitChoices): void;
+}
+
+function LimitField({ name, limits, onChange }: Props & { name: LimitName }): ReactElement {
+  const choice = limits[name];
+  const choose = (chosen: LimitChoices[LimitName]): void => onChange({ ...limits, [name]: chosen });
+  return (
+    <div className="stack">
+      <CountField
+        label={LABELS[name]}
+        placeholder={choice === null ? 'No limit' : `Default: ${DEFAULT_LIMITS[name].toLocaleString('en')}`}
+        value={choice === 'default' ? null : choice}
+        onChange={(count) => choose(count ?? 'default')}
+      />
+      <label className="row small">
+        <input type="checkbox" checked={choice === null} onChange={() => choose(choice === null ? 'default' : null)} />
+        No limit on {name}
+      </label>
+    </div>
+  );
+}
+
+export function LimitFields(props: Props): ReactElement {
   return (
     <div className="limit-fields">
-      <CountField
-        label="Steps in one turn"
-        placeholder={`${LIMITS.stepsPerAgent} for each agent`}
-        value={limits.steps}
-        onChange={(steps) => onChange({ ...limits, steps })}
-      />
-      <CountField
-        label="Tokens in one turn"
-        placeholder="No limit"
-        value={limits.tokens}
-        onChange={(tokens) => onChange({ ...limits, tokens })}
-      />
+      <LimitField name="steps" {...props} />
+      <LimitField name="tokens" {...props} />
       <p className="small muted">
-        At either limit the agent pauses until you write to it. Subagents and cached tokens count too.
+        At either limit the turn is paused until you continue it. Subagents count too. A cached token counts as a tenth
+        towards the default, and in full towards a limit of your own.
       </p>
     </div>
   );

@@ -1,7 +1,7 @@
 import './models.css';
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { percentFull, shortCount } from '../../electron/protocol/usage.ts';
+import { choicesOf, percentFull, shortCount } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -14,13 +14,14 @@ import { LimitFields } from './LimitFields.tsx';
 function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
   const { requests, input, cached, output, estimated, context } = task.usage;
   const formId = useId();
-  const [limits, setLimits] = useState(task.limits);
+  const stored = choicesOf(task.limits);
+  const [limits, setLimits] = useState(stored);
   const { busy, error, run } = useAttempt(toast);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
     // Limits that were not touched keep following those of all tasks.
-    if (limits.steps === task.limits.steps && limits.tokens === task.limits.tokens) onClose();
+    if (limits.steps === stored.steps && limits.tokens === stored.tokens) onClose();
     else run(() => call('model/limit', { task: task.id, ...limits }).then(onClose));
   }
 

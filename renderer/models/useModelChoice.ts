@@ -7,7 +7,7 @@ import {
   type Provider,
   providerOf,
 } from '../../electron/protocol/models.ts';
-import type { TurnLimits } from '../../electron/protocol/usage.ts';
+import { choicesOf, type LimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -39,8 +39,8 @@ export interface ModelChoice {
   name: string;
   url: string;
   access: Access;
-  limits: TurnLimits | null;
-  setLimits(limits: TurnLimits): void;
+  limits: LimitChoices | null;
+  setLimits(limits: LimitChoices): void;
   busy: boolean;
   error: string | null;
   /** Why what is entered now did not work. It may be saved all the same. */
@@ -56,7 +56,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const [picked, setProvider] = useState<Provider | null>(null);
   // Kept apart, so that a key typed for one provider is never sent to another.
   const [entries, setEntries] = useState<Partial<Record<Provider, Entry>>>({});
-  const [limits, setLimits] = useState<TurnLimits | null>(null);
+  const [limits, setLimits] = useState<LimitChoices | null>(null);
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
   const { busy, error, run } = useAttempt();
 
@@ -105,7 +105,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     name,
     url,
     access,
-    limits: limits ?? settings?.limits ?? null,
+    limits: limits ?? (settings ? choicesOf(settings.limits) : null),
     setLimits,
     busy,
     error: error ?? readError,

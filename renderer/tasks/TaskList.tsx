@@ -1,6 +1,6 @@
 import { CircleAlert, CirclePause, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
-import type { Task, TaskState } from '../../electron/protocol/task.ts';
+import { causeOfPause, type Task, type TaskState } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { showSettings, showTask, useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
@@ -16,6 +16,7 @@ const STATES: Record<TaskState | 'interrupted', { icon: ReactElement; words: str
   idle: { icon: <MessageSquare />, words: null },
   running: { icon: <Spinner />, words: 'Working' },
   waiting: { icon: <Hand className="accent" />, words: 'Needs you' },
+  paused: { icon: <CirclePause className="warn" />, words: 'Paused' },
   failed: { icon: <CircleAlert className="bad" />, words: 'Failed' },
   interrupted: { icon: <CirclePause />, words: 'Interrupted' },
 };
@@ -25,7 +26,8 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
   const current = useView((view) => view.page === 'task' && view.task === task.id);
   const { icon, words } =
     STATES[task.state === 'failed' && task.outcome === 'interrupted' ? 'interrupted' : task.state];
-  const line = detail ?? words ?? (waiting > 0 ? 'Ready for you' : null);
+  const standing = task.state === 'paused' ? `${words}: ${causeOfPause(task)}` : words;
+  const line = detail ?? standing ?? (waiting > 0 ? 'Ready for you' : null);
   return (
     <li>
       <button type="button" className="nav-link task-link" aria-current={current} onClick={() => showTask(task.id)}>

@@ -17,7 +17,7 @@ import { type Reply, type Request, requestReply } from './reply.ts';
 import { type Pace, USUAL_PACE, waitAfter } from './retry.ts';
 import { tokensIn, tokensOfTools } from './tokens.ts';
 import { type Step, stepsOf } from './transcript.ts';
-import { ratioFor, recordUsage, type Spender, spentInTurn } from './usage.ts';
+import { ratioFor, recordUsage, type Spender, stepsInTurn } from './usage.ts';
 
 const MOST_REMEDIES = 10;
 
@@ -91,7 +91,7 @@ export class Asking {
         if (remedies < MOST_REMEDIES && this.#mend(model, error)) remedies++;
         else if (!error.mayPass) throw error;
         else {
-          const hasAnswered = spentInTurn(db, this.#spender).steps > 0;
+          const hasAnswered = stepsInTurn(db, this.#spender) > 0;
           const { milliseconds, retries } = waitAfter(error, ++failures, { ...pace, hasAnswered });
           await this.#wait(model, milliseconds, `${error.brief}. Retry ${failures} of ${retries}`);
         }

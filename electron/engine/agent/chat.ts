@@ -118,9 +118,16 @@ export class Chat {
     return last?.role === 'assistant' ? last.text : '';
   }
 
+  /** The position of the user's last message, leaving aside those that are queued. */
+  lastRequestAt(task: string): number {
+    const sql = `${SENT} AND role = 'user' ORDER BY position DESC LIMIT 1`;
+    return this.#db.get<Row>(sql, task, MAIN_AGENT)?.position ?? 0;
+  }
+
   firstPromptAfter(task: string, position: number): string {
-    const sql = "SELECT text FROM messages WHERE task = ? AND role = 'user' AND position > ? ORDER BY position LIMIT 1";
-    return this.#db.get<Message>(sql, task, position)?.text ?? '';
+    const sql =
+      "SELECT text FROM messages WHERE task = ? AND agent = ? AND role = 'user' AND position > ? ORDER BY position LIMIT 1";
+    return this.#db.get<Message>(sql, task, MAIN_AGENT, position)?.text ?? '';
   }
 
   draft(task: string, agent: string, model: string): Draft {

@@ -6,6 +6,7 @@ import type { StoredAction } from '../gate/actions.ts';
 import { type Executor, type Outcome, Suspension } from '../gate/gate.ts';
 import { type CallOptions, Calls, type Inspected } from './calling.ts';
 import { ServerTools, type ServerToolsOptions } from './mcp/tools.ts';
+import { Pause } from './pause.ts';
 import type { Call } from './reply.ts';
 import { declare } from './tools/admit.ts';
 import { OWN_TOOLS } from './tools/all.ts';
@@ -120,6 +121,7 @@ export class Dispatch {
       };
     } catch (error) {
       if (signal.reason instanceof Suspension) throw signal.reason;
+      if (error instanceof Pause) throw error;
       for (const open of gate.actions.open(task))
         if (open.agent === agent.id) gate.abandon(open, 'cancelled', 'Not run: its subagent ended first.');
       return signal.aborted

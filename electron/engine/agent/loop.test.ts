@@ -3,7 +3,6 @@ import { chunk } from '../../../e2e/support/strict/chat.ts';
 import { MODELS, unmarked } from '../../../e2e/support/strict/server.ts';
 import { Suspension } from '../gate/gate.ts';
 import { bash, call, openDesk, resultsIn, runs } from './testing/desk.ts';
-import { setLimits } from './usage.ts';
 
 const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
 const conversationOf = ({ body }) => body.messages ?? body.input ?? body.contents;
@@ -269,35 +268,6 @@ describe('a server that is particular', () => {
     await desk.send('Go');
     expect(desk.strict.refusals).toEqual([words]);
     expect(desk.last().body.store).toBe(false);
-  });
-});
-
-describe('limits', () => {
-  test("of steps count subagents' too, leave no call open, and start afresh with the next message", async () => {
-    const desk = await openDesk(COMPATIBLE, { otherwise: () => runs('again') });
-    setLimits(desk.db, null, { steps: 50 });
-    setLimits(desk.db, 't', { steps: 3 });
-    desk.strict.next({ calls: [call('delegate', { prompt: 'Loop' })] });
-    await expect(desk.send('Go')).rejects.toMatchObject({
-      code: 'step_limit',
-      message: expect.stringContaining('3 steps'),
-    });
-    expect([desk.strict.requests.length, desk.ran.length, desk.gate.actions.open('t')]).toEqual([3, 2, []]);
-    await expect(desk.send('Go on')).rejects.toMatchObject({ code: 'step_limit' });
-    expect(desk.strict.requests).toHaveLength(6);
-    expect(desk.strict.refusals).toEqual([]);
-  });
-
-  test('of tokens stop before the first request beyond them, and a restart does not reset the count', async () => {
-    const desk = await openDesk(ANTHROPIC, { otherwise: () => runs('again') });
-    setLimits(desk.db, null, { tokens: 30_000 });
-    await expect(desk.send('Go')).rejects.toMatchObject({ code: 'token_limit' });
-    const { input, output, requests } = desk.usage();
-    expect(input + output).toBeGreaterThanOrEqual(30_000);
-    expect(input + output - desk.last().tokens - 20).toBeLessThan(30_000);
-    desk.restart();
-    await expect(desk.resume()).rejects.toMatchObject({ code: 'token_limit' });
-    expect(desk.strict.requests).toHaveLength(requests);
   });
 });
 

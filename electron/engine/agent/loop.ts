@@ -1,20 +1,24 @@
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { routeBriefing } from '../network/routes/guest.ts';
 import { routesOf } from '../network/routes/routes.ts';
+import { Allowance } from './allowance.ts';
 import { Asking, type AskOptions, type Frame } from './ask.ts';
 import { callsOf, withSoundCalls } from './calls.ts';
 import { fitted } from './conventions.ts';
 import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
 import { instructions, type Surroundings } from './instructions.ts';
 import type { Model } from './models.ts';
+import { endDelegations, Pause } from './pause.ts';
 import { PinnedInstructions } from './pinned.ts';
 import type { Part, Reply } from './reply.ts';
-import { checkLimits, recordUsage } from './usage.ts';
+import { recordUsage } from './usage.ts';
 
 export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'showOutput'>, AskOptions {
   surroundings(): Surroundings;
   /** A reply has been counted. */
   onUsage(): void;
+  /** A subagent has been paused, and the turn ends once all have. */
+  onPause(agent: string): void;
 }
 
 async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent, model: Model): Promise<Frame> {
@@ -70,20 +74,23 @@ async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent, pinned:
 }
 
 /** All of an agent's state is in the database, so this both starts one and takes one up after a restart. */
-async function runAgent(turn: TurnOptions, dispatch: Dispatch, agent: Agent): Promise<void> {
-  const { task, db, chat, signal } = turn;
+async function runAgent(turn: TurnOptions, dispatch: Dispatch, allowance: Allowance, agent: Agent): Promise<void> {
+  const { task, chat, signal } = turn;
   const pinned = new PinnedInstructions();
-  for (let count = 0; ; count++) {
+  for (;;) {
     await dispatch.settle(agent);
     signal.throwIfAborted();
-    checkLimits(db, { task, turn: turn.turn, agent: agent.id }, count);
-    const called = await step(turn, dispatch, agent, pinned);
+    const called = await allowance.spend(() => step(turn, dispatch, agent, pinned));
     if (!called && !(agent.id === MAIN_AGENT && chat.hasQueued(task))) return;
   }
 }
 
-export function runTurn(turn: TurnOptions): Promise<void> {
-  const { task, db, chat } = turn;
+/** Rejects with a `Pause` at a limit. */
+export async function runTurn(turn: TurnOptions): Promise<void> {
+  const { task, db, chat, gate } = turn;
+  // A user who answers a pause with a message wants that read first, and not the subagents taken up again.
+  await endDelegations(gate, chat, task, chat.lastRequestAt(task));
+  const allowance = new Allowance(turn);
   const reportOf = (agent: Agent): string | null => {
     const last = chat.thread(task, agent.id).at(-1);
     return last?.role === 'assistant' && callsOf(last.content).length === 0 ? last.text : null;
@@ -97,9 +104,14 @@ export function runTurn(turn: TurnOptions): Promise<void> {
     },
     async runSubagent(agent, prompt) {
       if (chat.thread(task, agent.id).length === 0) chat.addPrompt(task, agent.id, prompt, 'complete');
-      if (reportOf(agent) === null) await runAgent(turn, dispatch, agent);
+      try {
+        if (reportOf(agent) === null) await runAgent(turn, dispatch, allowance, agent);
+      } catch (error) {
+        if (error instanceof Pause) turn.onPause(agent.id);
+        throw error;
+      }
       return reportOf(agent) ?? '';
     },
   });
-  return runAgent(turn, dispatch, { id: MAIN_AGENT, name: MAIN_AGENT, depth: 0 });
+  return runAgent(turn, dispatch, allowance, { id: MAIN_AGENT, name: MAIN_AGENT, depth: 0 });
 }

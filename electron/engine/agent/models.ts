@@ -16,11 +16,11 @@ import { NEVER } from '../sandbox/deadline.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
 import { checkedKey, checkedUrl, keyFor, storeKey } from './keys.ts';
+import { limitsOf } from './limits.ts';
 import { PROVIDERS, type ProviderTable } from './providers/all.ts';
 import type { Connecting, Connection, Endpoint, ProviderEntry } from './providers/provider.ts';
 import { explain, Trouble } from './providers/trouble.ts';
 import { requestReply } from './reply.ts';
-import { limitsOf } from './usage.ts';
 
 const LESSON_REST_MS = 10 * 60_000;
 

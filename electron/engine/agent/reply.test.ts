@@ -25,11 +25,31 @@ const toolCall = (index, json, name?) =>
 /** For each format and kind of content: the events that open it, and the one that then comes for ever. */
 const ENDLESS = [
   [ANTHROPIC, 'text', block({ type: 'text', text: '' }), blockDelta({ type: 'text_delta', text: WORDS })],
-  [ANTHROPIC, 'reasoning', block({ type: 'thinking', thinking: '' }), blockDelta({ type: 'thinking_delta', thinking: WORDS })],
-  [ANTHROPIC, 'arguments', block({ type: 'tool_use', id: 'c', name: 'bash' }), blockDelta({ type: 'input_json_delta', partial_json: WORDS })],
+  [
+    ANTHROPIC,
+    'reasoning',
+    block({ type: 'thinking', thinking: '' }),
+    blockDelta({ type: 'thinking_delta', thinking: WORDS }),
+  ],
+  [
+    ANTHROPIC,
+    'arguments',
+    block({ type: 'tool_use', id: 'c', name: 'bash' }),
+    blockDelta({ type: 'input_json_delta', partial_json: WORDS }),
+  ],
   [OPENAI, 'text', item({ type: 'message' }), { type: 'response.output_text.delta', item_id: 'i', delta: WORDS }],
-  [OPENAI, 'reasoning', item({ type: 'reasoning' }), { type: 'response.reasoning_summary_text.delta', item_id: 'i', summary_index: 0, delta: WORDS }],
-  [OPENAI, 'arguments', item({ type: 'function_call', call_id: 'c', name: 'bash', arguments: '' }), { type: 'response.function_call_arguments.delta', item_id: 'i', output_index: 0, delta: WORDS }],
+  [
+    OPENAI,
+    'reasoning',
+    item({ type: 'reasoning' }),
+    { type: 'response.reasoning_summary_text.delta', item_id: 'i', summary_index: 0, delta: WORDS },
+  ],
+  [
+    OPENAI,
+    'arguments',
+    item({ type: 'function_call', call_id: 'c', name: 'bash', arguments: '' }),
+    { type: 'response.function_call_arguments.delta', item_id: 'i', output_index: 0, delta: WORDS },
+  ],
   [GOOGLE, 'text', [], parts({ text: WORDS })],
   [GOOGLE, 'reasoning', [], parts({ text: WORDS, thought: true })],
   [GOOGLE, 'arguments', [], parts({ functionCall: { name: 'bash', args: { command: WORDS } } })],
@@ -117,11 +137,14 @@ test('an endless list of models is given up, and is not fetched again at each st
   expect(await Promise.all(closed)).toHaveLength(2);
 });
 
-test.each(MODELS)('%s: the longest real reply, with a call of nearly the largest size, arrives whole', async (model) => {
-  const desk = await openDesk(model);
-  const [text, content] = [WORDS.repeat(10), 'x'.repeat(4_000_000)];
-  desk.strict.next({ text, calls: [call('no_such_tool', { content })] });
-  await desk.send('Go');
-  expect(desk.shown('assistant')[0]).toBe(text);
-  expect(desk.gate.actions.ofTask('t')[0].arguments.content).toHaveLength(content.length);
-});
+test.each(MODELS)(
+  '%s: the longest real reply, with a call of nearly the largest size, arrives whole',
+  async (model) => {
+    const desk = await openDesk(model);
+    const [text, content] = [WORDS.repeat(10), 'x'.repeat(4_000_000)];
+    desk.strict.next({ text, calls: [call('no_such_tool', { content })] });
+    await desk.send('Go');
+    expect(desk.shown('assistant')[0]).toBe(text);
+    expect(desk.gate.actions.ofTask('t')[0].arguments.content).toHaveLength(content.length);
+  },
+);

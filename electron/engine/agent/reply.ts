@@ -1,4 +1,11 @@
-import { type AssistantContent, type ContentPart, type ModelMessage, streamText, type ToolSet, wrapLanguageModel } from 'ai';
+import {
+  type AssistantContent,
+  type ContentPart,
+  type ModelMessage,
+  streamText,
+  type ToolSet,
+  wrapLanguageModel,
+} from 'ai';
 import { modelName } from '../../protocol/models.ts';
 import { mendCalls, wireIdsIn } from './calls.ts';
 import { gathering, type StreamPart } from './gather.ts';

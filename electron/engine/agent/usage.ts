@@ -1,7 +1,5 @@
-import { Failure } from '../../protocol/failure.ts';
-import { LIMITS } from '../../protocol/limits.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
-import type { TurnLimits, Usage } from '../../protocol/usage.ts';
+import type { Usage } from '../../protocol/usage.ts';
 import type { Database } from '../store/database.ts';
 import type { Model } from './models.ts';
 import type { Reply } from './reply.ts';
@@ -60,44 +58,7 @@ export function ratioFor(db: Database, { task, agent }: Spender, model: string):
   return Math.min(3, Math.max(0.8, last?.ratio ?? USUAL_RATIO));
 }
 
-export function spentInTurn(db: Database, { task, turn }: Spender): { steps: number; tokens: number } {
-  const sql = 'SELECT count(message) AS steps, total(input + output) AS tokens FROM usage WHERE task = ? AND turn = ?';
-  return db.get(sql, task, turn) ?? { steps: 0, tokens: 0 };
-}
-
-/** A task's own, or else those of all tasks. */
-export function limitsOf(db: Database, task: string | null): TurnLimits {
-  const own = db.get<TurnLimits>('SELECT steps, tokens FROM turn_limits WHERE task = ?', task);
-  return own ? { ...own } : JSON.parse(db.setting('limits') ?? '{"steps":null,"tokens":null}');
-}
-
-export function setLimits(db: Database, task: string | null, { steps, tokens }: Partial<TurnLimits>): TurnLimits {
-  const before = limitsOf(db, task);
-  if (steps === undefined && tokens === undefined) return before;
-  const limits = {
-    steps: steps === undefined ? before.steps : steps,
-    tokens: tokens === undefined ? before.tokens : tokens,
-  };
-  if (task) db.run('INSERT OR REPLACE INTO turn_limits VALUES (?, ?, ?)', task, limits.steps, limits.tokens);
-  else db.saveSetting('limits', JSON.stringify(limits));
-  if (!task) db.emit({ type: 'model/updated' });
-  return limits;
-}
-
-/** Throws before a request that the limits do not allow. `own` is the number of steps that this agent has taken. */
-export function checkLimits(db: Database, spender: Spender, own: number): void {
-  const { steps, tokens } = limitsOf(db, spender.task);
-  const spent = spentInTurn(db, spender);
-  const paused = 'so it was paused. Send a message to let it go on.';
-  if (steps === null && own >= LIMITS.stepsPerAgent)
-    throw new Failure('step_limit', `The agent has taken ${own} steps in one turn, ${paused}`);
-  if (steps !== null && spent.steps >= steps)
-    throw new Failure(
-      'step_limit',
-      `The turn has reached your limit of ${steps} step${steps > 1 ? 's' : ''}, ${paused}`,
-    );
-  if (tokens !== null && spent.tokens >= tokens) {
-    const [used, limit] = [spent.tokens, tokens].map((count) => count.toLocaleString('en'));
-    throw new Failure('token_limit', `The turn has used ${used} tokens and your limit is ${limit}, ${paused}`);
-  }
+export function stepsInTurn(db: Database, { task, turn }: Omit<Spender, 'agent'>): number {
+  const sql = 'SELECT count(message) AS steps FROM usage WHERE task = ? AND turn = ?';
+  return db.get<{ steps: number }>(sql, task, turn)?.steps ?? 0;
 }

@@ -4,6 +4,7 @@ import type { Result } from '../../protocol/methods.ts';
 import type { Isolation, Task as TaskView } from '../../protocol/task.ts';
 import { TRASH_DAYS } from '../../protocol/trash.ts';
 import { Handovers } from '../agent/handovers.ts';
+import { endDelegations, isDelegating } from '../agent/pause.ts';
 import { foldersOf } from '../folders/copy.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
@@ -149,7 +150,7 @@ export class Task {
   }
 
   async rewind(number: number): Promise<Result<'checkpoint/rewind'>> {
-    const { db, gate } = this.#context;
+    const { db, chat, gate } = this.#context;
     const { fork } = routeOf(db, this.id, number);
     await this.visits.stop();
     await this.turns.stop();
@@ -159,6 +160,7 @@ export class Task {
       await this.workspace.bringUpToDate({ host: 'all', collect: true });
       if (recordOf(db, this.id).turn !== null)
         throw new Failure('usage', 'A new turn has begun. Stop it, then rewind.');
+      await endDelegations(gate, chat, this.id);
       const result = db.transaction(() => {
         for (const action of gate.actions.open(this.id)) gate.abandon(action, 'superseded', 'The task was rewound.');
         const moved = moveToCheckpoint(db, this.id, this.workspace.copies, number);
@@ -212,7 +214,9 @@ export class Task {
       // An apply that was cut off may have left temporary files in the real folder.
       await this.workspace.recoverWrites().catch(() => {});
       db.transaction(() => {
-        for (const action of gate.actions.open(this.id)) gate.abandon(action, 'cancelled', 'The task was removed.');
+        // A paused task can still be continued once it has been restored.
+        for (const action of gate.actions.open(this.id))
+          if (!isDelegating(action)) gate.abandon(action, 'cancelled', 'The task was removed.');
         remove();
         this.#removed = true;
         db.emit({ type: 'task/removed', task: this.id });

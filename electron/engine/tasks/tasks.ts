@@ -207,6 +207,16 @@ export class Tasks {
     return task;
   }
 
+  continue(id: string, caller: Caller): Task {
+    const task = this.get(id);
+    const { state } = task.turns;
+    if (state !== 'paused') throw new Failure('usage', `The task is ${state}. Only a paused one can be continued.`);
+    this.#context.db.run('UPDATE tasks SET archived = 0 WHERE id = ?', id);
+    task.turns.takeVariables(caller.variables, true);
+    task.turns.continue();
+    return task;
+  }
+
   async decide(decision: Params<'approval/decide'>, caller: Caller): Promise<Result<'approval/decide'>> {
     const { gate, chat } = this.#context;
     const seen = gate.actions.get(decision.id);

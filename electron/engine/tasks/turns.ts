@@ -3,10 +3,12 @@ import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
 import type { ModelUse, ModelWait } from '../../protocol/usage.ts';
 import type { Surroundings } from '../agent/instructions.ts';
+import { limitsOf } from '../agent/limits.ts';
 import { runTurn } from '../agent/loop.ts';
 import type { Model } from '../agent/models.ts';
+import { endDelegations, isDelegating, Pause } from '../agent/pause.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
-import { limitsOf, usageOf } from '../agent/usage.ts';
+import { usageOf } from '../agent/usage.ts';
 import { isHeld } from '../agent/waiting.ts';
 import { addCheckpoint } from '../folders/checkpoints.ts';
 import type { Workspace } from '../folders/workspace.ts';
@@ -27,12 +29,13 @@ const STOP_DEADLINE_MS = 12_000;
 /** Stands for an agent in the wait for a provider to get ready, which all agents share. */
 const CONNECTING = '';
 
-type Ending = { kind: 'complete' | 'stopped' | 'interrupted' } | { kind: 'failed'; problem: Problem };
+type Ending = { kind: 'complete' | 'stopped' | 'interrupted' } | { kind: 'failed' | 'paused'; problem: Problem };
 
 const NOT_RUN = {
   complete: 'Not run.',
   stopped: 'Not run: the user stopped the turn first.',
   interrupted: 'Not run: Guesthouse was closed or cut off first.',
+  paused: 'Not run: the turn was paused first.',
   failed: 'Not run: the turn failed first.',
 };
 
@@ -46,6 +49,9 @@ const CUT_OFF = {
   stopped: 'The user stopped the turn here.',
   interrupted: 'The turn was interrupted here, because Guesthouse was closed or cut off.',
 };
+
+const AFTER_REPEATS =
+  'The turn was paused here, because the same call kept failing. The user has let it go on. Try something else, or say what is in the way.';
 
 function failedWith(error: unknown): Ending {
   return {
@@ -74,6 +80,8 @@ export class Turns {
   #suspended = false;
   /** By agent. */
   readonly #waits = new Map<string, ModelWait>();
+  /** The subagents that have been paused, while the turn waits for the rest. */
+  readonly #paused = new Set<string>();
   /** Set once the turn is on its way out. A message that comes after that is for a new turn. */
   #ending: { messaged: boolean } | null = null;
 
@@ -84,9 +92,9 @@ export class Turns {
   }
 
   get state(): TaskState {
-    const { turn, error } = recordOf(this.#context.db, this.#task);
-    if (turn === null) return error ? 'failed' : 'idle';
-    const open = this.#context.gate.actions.openCalls(this.#task);
+    const { turn, outcome, error } = recordOf(this.#context.db, this.#task);
+    if (turn === null) return outcome === 'paused' ? outcome : error ? 'failed' : 'idle';
+    const open = this.#context.gate.actions.openCalls(this.#task).filter(({ id }) => !this.#paused.has(id));
     const held = this.#live ? isHeld(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
     const connecting =
       this.#parts.egress.isHeld && open.some(({ tool, state }) => tool !== 'delegate' && state === 'running');
@@ -110,17 +118,32 @@ export class Turns {
     const { db, chat } = this.#context;
     const { turn, title } = recordOf(db, this.#task);
     db.transaction(() => {
-      if (turn === null)
-        db.run(
-          'UPDATE tasks SET turn = position, error = NULL, outcome = NULL, title = ? WHERE id = ?',
-          title || titleFrom(prompt),
-          this.#task,
-        );
+      if (turn === null) {
+        db.run('UPDATE tasks SET title = ? WHERE id = ?', title || titleFrom(prompt), this.#task);
+        this.#begin();
+        chat.deliverQueued(this.#task);
+      }
       const message = chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
       onSaved?.(message);
     });
     if (this.#ending) this.#ending.messaged = true;
     if (turn === null || this.state === 'running') this.resume();
+  }
+
+  /** Begins a turn without a message, which takes up the paused one's subagents. */
+  continue(): void {
+    const { db, chat } = this.#context;
+    const { error } = recordOf(db, this.#task);
+    const wasLooping = error !== null && JSON.parse(error).code === 'repeated_failure';
+    db.transaction(() => {
+      this.#begin();
+      chat.addNotice(this.#task, 'notice', 'Continued.', wasLooping ? AFTER_REPEATS : null);
+    });
+    this.resume();
+  }
+
+  #begin(): void {
+    this.#context.db.run('UPDATE tasks SET turn = position, error = NULL, outcome = NULL WHERE id = ?', this.#task);
   }
 
   /** Runs the turn in progress, unless that is happening already. */
@@ -186,9 +209,14 @@ export class Turns {
         ending = await body(abort.signal);
       } catch (error) {
         if (abort.signal.reason instanceof Suspension) return;
-        if (!(error instanceof Failure) && !abort.signal.aborted) console.error(error);
         const { aborted, reason } = abort.signal;
-        ending = aborted && reason.code === 'stopped' ? { kind: 'stopped' } : failedWith(aborted ? reason : error);
+        if (aborted) ending = reason.code === 'stopped' ? { kind: 'stopped' } : failedWith(reason);
+        else if (error instanceof Pause)
+          ending = { kind: 'paused', problem: { code: error.code, message: error.message } };
+        else {
+          if (!(error instanceof Failure)) console.error(error);
+          ending = failedWith(error);
+        }
       }
       await this.#end(ending);
     };
@@ -237,7 +265,12 @@ export class Turns {
     const surroundings = (): Surroundings => ({ ...conventions, unavailable: applies.unavailable() });
     const turn = recordOf(db, task).turn ?? 0;
     const onUsage = this.#parts.onState;
-    await runTurn({ task, turn, db, chat, gate, servers, signal, model, onWait, onUsage, bench, surroundings });
+    const onPause = (agent: string): void => {
+      this.#paused.add(agent);
+      this.#parts.onState();
+    };
+    const listeners = { onWait, onUsage, onPause };
+    await runTurn({ task, turn, db, chat, gate, servers, signal, model, bench, surroundings, ...listeners });
     await usable();
     // An outside agent's work that is under way is half done, and never applied unasked.
     const isShared = gate.actions.openCalls(task, true).length > 0;
@@ -255,10 +288,14 @@ export class Turns {
     const { db, chat, gate, folders } = this.#context;
     const { machine, applies } = this.#parts;
     this.#ending ??= { messaged: false };
+    const isPause = ending.kind === 'paused';
     db.transaction(() => {
-      for (const { id } of gate.actions.openCalls(task).reverse())
-        gate.abandon(gate.actions.get(id), 'cancelled', NOT_RUN[ending.kind]);
+      for (const call of gate.actions.openCalls(task).reverse())
+        if (ending.kind === 'interrupted' || !isDelegating(call))
+          gate.abandon(gate.actions.get(call.id), 'cancelled', NOT_RUN[ending.kind]);
     });
+    this.#paused.clear();
+    if (!isPause) await endDelegations(gate, chat, task);
     if (ending.kind !== 'complete')
       await settlesWithin(applies.offerWhatThereIs(machine.status.state === 'ready'), LAST_COLLECTION_MS);
 
@@ -269,9 +306,11 @@ export class Turns {
       if (ending.kind === 'failed') chat.addNotice(task, 'error', ending.problem.message);
       if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.', CUT_OFF.stopped);
       if (ending.kind === 'interrupted') chat.addNotice(task, 'notice', INTERRUPTED.message, CUT_OFF.interrupted);
-      if (!goesOn) chat.deliverQueued(task);
-      addCheckpoint(db, task, titleFrom(chat.firstPromptAfter(task, recordOf(db, task).turn ?? 0)));
-      const problem = ending.kind === 'failed' ? ending.problem : ending.kind === 'interrupted' ? INTERRUPTED : null;
+      if (ending.kind === 'paused') chat.addNotice(task, 'notice', ending.problem.message);
+      // A message that was queued before a pause stays so, and is read once the turn has been continued.
+      if (isPause ? goesOn : !goesOn) chat.deliverQueued(task);
+      addCheckpoint(db, task, titleFrom(chat.firstPromptAfter(task, recordOf(db, task).turn ?? 0)) || 'Continued');
+      const problem = 'problem' in ending ? ending.problem : ending.kind === 'interrupted' ? INTERRUPTED : null;
       if (goesOn) db.run('UPDATE tasks SET turn = position, error = NULL WHERE id = ?', task);
       else
         db.run(

@@ -65,6 +65,12 @@ export async function openDesk(model, options = {}) {
       return desk.resume();
     },
 
+    /** Takes up a paused turn. */
+    continue() {
+      desk.turn = desk.db.nextPosition('t');
+      return desk.resume();
+    },
+
     resolve: (waiting?) => desk.models.resolve(desk.model, desk.variables, waiting),
 
     resume() {
@@ -87,6 +93,7 @@ export async function openDesk(model, options = {}) {
           servers: desk.servers,
           surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
           onUsage: () => {},
+          onPause: () => {},
         },
         model: () => desk.resolve({ signal, progress: () => {} }),
         onWait(_agent, wait) {

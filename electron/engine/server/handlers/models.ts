@@ -1,6 +1,6 @@
 import type { modelMethods } from '../../../protocol/models.ts';
+import { setLimits } from '../../agent/limits.ts';
 import { findServers } from '../../agent/providers/find.ts';
-import { setLimits } from '../../agent/usage.ts';
 import type { Handlers } from './handler.ts';
 
 export const modelHandlers: Handlers<typeof modelMethods> = {

@@ -5,6 +5,8 @@ import { dropRewoundHeads, nextCheckpoint } from '../rewind.ts';
 const NEW_ID = (column: string): string => `coalesce((SELECT new FROM renamed WHERE old = ${column}), ${column})`;
 const RENAMED = (column: string): string => `${column} IN (SELECT old FROM renamed)`;
 const OF_TASK = 'task = ?1';
+/** It does nothing until the fork is continued, and its calls then pass the fork's own gate. */
+const PAUSED_SUBAGENT = "tool = 'delegate' AND state = 'running'";
 
 /** The rows that a fork takes along, parents first, with the columns that hold the ids of messages and actions. */
 const OF_THE_TASK: Record<string, { where: string; ids?: string[] }> = {
@@ -59,9 +61,12 @@ export function forkRows(db: Database, from: string, to: string): void {
         from,
       );
     rename('messages', "state = 'complete'");
-    rename('actions', "kind != 'network' AND state NOT IN ('pending', 'approved', 'running')");
+    rename('actions', `kind != 'network' AND (state NOT IN ('pending', 'approved', 'running') OR ${PAUSED_SUBAGENT})`);
     rename('rules', 'TRUE');
-    copyRows(db, 'tasks', 'id = ?1', { id: '?2', archived: '0', error: 'NULL' }, [from, to]);
+    copyRows(db, 'tasks', 'id = ?1', { id: '?2', archived: '0', error: "iif(outcome = 'paused', error, NULL)" }, [
+      from,
+      to,
+    ]);
     for (const [table, { where, ids = [] }] of Object.entries(OF_THE_TASK))
       copyRows(db, table, where, { task: '?2', ...Object.fromEntries(ids.map((id) => [id, NEW_ID(id)])) }, [from, to]);
     for (const { id } of db.all<{ id: number }>('SELECT id FROM copies WHERE task = ? ORDER BY id', from)) {

@@ -1,0 +1,104 @@
+import { CACHED_SHARE } from '../../protocol/usage.ts';
+import { visibleLine } from '../../protocol/visible.ts';
+import type { Gate } from '../gate/gate.ts';
+import { unlessAborted } from '../sandbox/deadline.ts';
+import type { Database } from '../store/database.ts';
+import type { Chat } from './chat.ts';
+import { limitsOf } from './limits.ts';
+import { Pause } from './pause.ts';
+import { findRepeat, type Repeat, SAME_FAILURES } from './repeats.ts';
+import { stepsInTurn } from './usage.ts';
+
+/** A step that is under way is taken to cost as much as the dearest of this many before it. */
+const RECENT_STEPS = 32;
+const LONGEST_GIST = 80;
+/** ?1 is the share of a cached token that does not count. A server may report more cached tokens than it read. */
+const COST = 'input + output - ?1 * min(cached, input)';
+
+export interface AllowanceOptions {
+  task: string;
+  turn: number;
+  db: Database;
+  chat: Chat;
+  gate: Gate;
+  signal: AbortSignal;
+}
+
+function figure(count: number, noun: string): string {
+  return `${Math.round(count).toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+function pauseFor({ call, count }: Repeat): Pause {
+  const letters = [...visibleLine(String(call.arguments.command ?? JSON.stringify(call.arguments)).slice(0, 400))];
+  const gist = letters.slice(0, LONGEST_GIST).join('') + (letters.length > LONGEST_GIST ? '…' : '');
+  return new Pause('repeated_failure', `The same call has failed ${count} times (${call.tool}: ${gist})`);
+}
+
+/** Decides whether a turn may take another step. All of its agents share one, and it counts from the database. */
+export class Allowance {
+  readonly #options: AllowanceOptions;
+  readonly #underWay = new Set<Promise<void>>();
+  /** Once one agent has been paused, so is every other at its next step. */
+  #pause: Pause | null = null;
+
+  constructor(options: AllowanceOptions) {
+    this.#options = options;
+  }
+
+  /**
+   * Runs a step, or throws a `Pause`. While the steps that are under way could use up what is left, it waits for them
+   * first. So many subagents go no further over a limit than one would.
+   */
+  async spend<T>(step: () => Promise<T>): Promise<T> {
+    const repeat = this.#repeat();
+    if (repeat) this.#pause ??= pauseFor(repeat);
+    for (;;) {
+      this.#pause ??= this.#limitReached(0);
+      if (this.#pause) throw this.#pause;
+      if (this.#underWay.size === 0 || !this.#limitReached(this.#underWay.size)) break;
+      await unlessAborted(Promise.race(this.#underWay), this.#options.signal);
+    }
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.#underWay.add(promise);
+    try {
+      return await step();
+    } finally {
+      this.#underWay.delete(promise);
+      resolve();
+    }
+  }
+
+  /** The limit that the turn has reached, or would have after `more` steps. */
+  #limitReached(more: number): Pause | null {
+    const { db, task, turn } = this.#options;
+    const { steps, tokens, defaults = [] } = limitsOf(db, task);
+    if (steps !== null && stepsInTurn(db, this.#options) + more >= steps) {
+      const whose = defaults.includes('steps') ? 'the default' : 'your';
+      return new Pause('step_limit', `The agent has reached ${whose} limit of ${figure(steps, 'step')}`);
+    }
+    if (tokens === null) return null;
+    const isDefault = defaults.includes('tokens');
+    const sql = `SELECT (SELECT total(${COST}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
+      (SELECT coalesce(max(${COST}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS dearest`;
+    const { spent = 0, dearest = 0 } =
+      db.get<{ spent: number; dearest: number }>(sql, isDefault ? 1 - CACHED_SHARE : 0, task, turn, RECENT_STEPS) ?? {};
+    if (spent + more * dearest < tokens) return null;
+    const limit = isDefault ? ', counting cached ones as a tenth, and the default limit' : ' and your limit';
+    return new Pause(
+      'token_limit',
+      `The agent has used ${figure(spent, 'token')}${limit} is ${tokens.toLocaleString('en')}`,
+    );
+  }
+
+  /** A message from the user starts the count anew, since it may have mended the cause. */
+  #repeat(): Repeat | null {
+    const { db, chat, gate, task, turn } = this.#options;
+    const since = Math.max(turn, chat.lastRequestAt(task));
+    // Few turns have any candidate, and this spares them reading all of their calls at every step.
+    const sql = `SELECT 1 FROM actions WHERE task = ? AND kind = 'tool' AND position > ? AND state != 'done'
+      GROUP BY fingerprint HAVING count(*) >= ?`;
+    if (!db.get(sql, task, since, SAME_FAILURES)) return null;
+    const calls = gate.actions.ofKind(task, 'tool');
+    return findRepeat(calls.filter(({ position, message }) => position > since && message !== null));
+  }
+}
