@@ -62,7 +62,7 @@ describe('a sandbox that cannot start', () => {
     ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
     [
       'a boot that never ends',
-      `${passingProbe(1)}; echo "Loading modules"; exec sleep 600`,
+      `${passingProbe(1)}; case "$*" in *-kernel*) echo "Loading modules"; exec sleep 600;; esac`,
       'vm_boot_timeout',
       /GUESTHOUSE_BOOT_SECONDS.*Loading modules/s,
     ],

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { HostFolder } from '../folders/host/folder.ts';
 import { Withholding } from '../folders/host/withhold.ts';
+import { githubToken } from '../folders/testing/secrets.ts';
 import { builtInSkills, fitted, readConventions } from './conventions.ts';
 
 const BUILT_IN = builtInSkills(join(import.meta.dirname, '../../../vm-images/guest'));
@@ -20,7 +21,7 @@ async function conventionsIn(files, rules = []) {
   }
   const host = new HostFolder(path);
   const root = { name: 'shop', path, guestPath: '/work/shop', readOnly: false };
-  const source = { host, guestPath: root.guestPath, withholding: await Withholding.load(host, new Map()) };
+  const source = { host, guestPath: root.guestPath, withholding: await Withholding.load(host, []) };
   return readConventions([source], { mode: 'ask', rules, roots: [root], cwd: root.guestPath }, BUILT_IN);
 }
 
@@ -43,6 +44,7 @@ test.each([
   ['none behind a link to a secret', { 'AGENTS.md': { link: '.env' }, '.env': 'KEY=1' }, []],
   ['none in a linked folder outside', { '.claude': { link: '../away' }, '../away/CLAUDE.md': 'P' }, []],
   ['none behind a loop', { 'AGENTS.md': { link: 'AGENTS.md' } }, []],
+  ['none that holds a secret', { 'AGENTS.md': `Deploy with ${githubToken()}` }, []],
   ['none that is withheld', { 'AGENTS.md': 'A', '.guesthouseignore': 'AGENTS.md' }, []],
 ])('the guide is %s', async (_name, files, texts) => {
   expect((await conventionsIn(files)).guides.map(({ text }) => text)).toEqual(texts);

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { type HostFolder, reasonFor } from '../folders/host/folder.ts';
 import type { Withholding } from '../folders/host/withhold.ts';
 import { joinPath, parentOf } from '../folders/names.ts';
+import { searchContents } from '../folders/secrets/contents.ts';
 import { asFile } from '../folders/version.ts';
 import type { Policy } from '../gate/subject.ts';
 import { hostNames } from '../gate/verdict/names.ts';
@@ -69,7 +70,7 @@ class Reader {
   }
 
   async text(path: string): Promise<{ path: string; text: string } | null> {
-    const { host, guestPath } = this.#source;
+    const { host, guestPath, withholding } = this.#source;
     try {
       const real = await this.#resolve(path);
       const stats = real === null ? null : await host.stat(real);
@@ -79,7 +80,9 @@ class Reader {
       // Behind a link may lie an ordinary file, to which the agent's changes can be applied unasked.
       if (!obeyedCaution(hostNames(real), false)) return { path: `${guestPath}/${path}`, text: LINKED };
       const file = asFile((await host.observe(real, stats)).version);
-      const text = file && readable(Buffer.concat(await Array.fromAsync(host.read(real, file))))?.text;
+      const bytes = file && Buffer.concat(await Array.fromAsync(host.read(real, file)));
+      if (!bytes || (!withholding.isLetIn(real) && (await searchContents(bytes)))) return null;
+      const text = readable(bytes)?.text;
       return text?.trim() ? { path: `${guestPath}/${path}`, text } : null;
     } catch (error) {
       reasonFor(error);

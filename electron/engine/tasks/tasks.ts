@@ -12,7 +12,7 @@ import { checkFolder, nameFolder, type OwnPlaces } from '../folders/connect.ts';
 import { insertCopy } from '../folders/copy.ts';
 import { checkSize } from '../folders/host/count.ts';
 import { HostFolder } from '../folders/host/folder.ts';
-import { overridesOf } from '../folders/host/withhold.ts';
+import { overridesOf } from '../folders/host/overrides.ts';
 import { isOpen, toPublic } from '../gate/actions.ts';
 import { GATE } from '../gate/gate.ts';
 import { sweepMachine } from '../sandbox/leftovers.ts';

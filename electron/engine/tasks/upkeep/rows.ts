@@ -24,6 +24,7 @@ const OF_THE_TASK: Record<string, { where: string; ids?: string[] }> = {
   // What was rewound is in the first task's trash, and stays there.
   checkpoints: { where: `${OF_TASK} AND holder IS NULL` },
   removed_copies: { where: OF_TASK },
+  seen_files: { where: OF_TASK },
   owed_machines: { where: OF_TASK },
 };
 const OF_A_COPY = ['paths', 'heads', 'history', 'version_times'];
