@@ -259,3 +259,20 @@ test('a call that has not begun asks again once its "Always allow" is revoked, o
   gate.addRule({ effect: 'ask', kind: 'tool', pattern: 'mcp__*', scope: 'everywhere', origin: '' }, 'cli');
   expect(gate.actions.get(id).state).toBe('pending');
 });
+
+test('an idle session ends with its last allow rule, and one that runs on single approvals is kept', async () => {
+  const { add, use, turn, gate, servers } = setUp();
+  const server = await scripted((answer) => answer('fine'));
+  await add(server.origin);
+  await use();
+  const isOpen = () => servers.running('a', servers.registry.all()[0]) !== undefined;
+  expect(isOpen()).toBe(true);
+  gate.changePolicy(() => gate.rules.revoke(gate.rules.list()[0].id, 'cli'));
+  expect(isOpen()).toBe(false);
+  for (const dispatch of [turn(), turn()]) {
+    dispatch.propose(MAIN, 'm', await dispatch.inspect({ toolName: 'mcp__s__do', input: {} }, 0));
+    gate.decide({ ...gate.actions.open('a')[0], decision: 'approve' }, 'cli');
+    await dispatch.settle(MAIN);
+  }
+  expect([server.messages('tools/call').length, server.messages('initialize').length]).toEqual([3, 2]);
+});

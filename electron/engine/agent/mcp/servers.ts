@@ -14,6 +14,8 @@ interface Open {
   task: string | null;
   server: StoredServer;
   session: Session;
+  /** A rule allowed one of its tools when that was last looked at. */
+  wasAllowed?: boolean;
 }
 
 /** The user's MCP servers, and the connections to them. Each task has its own, so that none sees another's state. */
@@ -22,7 +24,7 @@ export class Servers {
   /** By task, the notices that it has had since this engine started. */
   readonly #told = new Map<string, Set<string>>();
   readonly #gate: Gate;
-  readonly #calls = new Set<() => void>();
+  readonly #calls = new Set<{ task: string; check(): void }>();
   readonly #closings = new Set<Promise<void>>();
   #open: Open[] = [];
 
@@ -30,20 +32,12 @@ export class Servers {
     this.#gate = gate;
     this.registry = new Registry(db, secrets, gate);
     db.listen((event) => {
-      if (event.type === 'task/removed') {
-        this.#told.delete(event.task);
-        void this.#close(({ task }) => task === event.task);
-      }
-      if (event.type !== 'mcp/updated' && event.type !== 'permissions/updated') return;
-      for (const check of this.#calls) check();
-      const isKept = ({ task, server }: Open): boolean => {
-        const servers = task === null ? this.registry.all() : this.registry.of(task);
-        const now = servers.find(({ revision }) => revision === server.revision);
-        // A server that is off may still be tested.
-        return now !== undefined && (now.enabled || !server.enabled);
-      };
-      void this.#close((open) => !isKept(open));
-      if (event.type === 'permissions/updated') this.closeUnpermitted();
+      if (event.type === 'task/removed') this.#told.delete(event.task);
+      if (!['task/removed', 'mcp/updated', 'permissions/updated'].includes(event.type)) return;
+      const isThere = (task: string | null): boolean =>
+        task === null || db.get('SELECT 1 FROM tasks WHERE id = ? AND trash IS NULL', task) !== undefined;
+      for (const { task, check } of this.#calls) if (isThere(task)) check();
+      void this.#close((open) => !isThere(open.task) || !this.#isKept(open));
     });
   }
 
@@ -54,30 +48,14 @@ export class Servers {
       const isInForce = this.registry.inForce(task).some((server) => server.revision === revision);
       if (!isInForce || !this.#gate.mayContinue(action)) revoked.abort();
     };
-    this.#calls.add(check);
-    return { signal: revoked.signal, [Symbol.dispose]: () => void this.#calls.delete(check) };
+    const call = { task, check };
+    this.#calls.add(call);
+    return { signal: revoked.signal, [Symbol.dispose]: () => void this.#calls.delete(call) };
   }
 
-  /** Ends the remote sessions that nothing allows any longer. An approved call opens one again. */
-  closeUnpermitted(ignoring?: string): void {
-    void this.#close(({ task, server, session }) => {
-      if (task === null || !server.remote) return false;
-      const policy = this.#gate.policy(task);
-      if (toolRules(prefixOf(server.name), policy).some(({ effect }) => effect === 'deny')) return true;
-      const isInUse = this.#gate.actions
-        .open(task)
-        .some(
-          ({ id, state, subject }) =>
-            id !== ignoring &&
-            state !== 'pending' &&
-            subject?.class === 'server' &&
-            subject.revision === server.revision,
-        );
-      const tools = session.catalog?.tools ?? [];
-      return (
-        session.isIdle && !isInUse && tools.every((tool) => verdict(subjectOf(server, tool), policy).effect !== 'allow')
-      );
-    });
+  /** For a call that has lost its permission: ends its session too, unless something else allows that. */
+  endAfter(action: string, session: Session): void {
+    void this.#close((open) => open.session === session && !this.#isAllowed(open) && !this.#isInUse(open, action));
   }
 
   /** Settles once the sessions that are ending have said their last word. */
@@ -122,6 +100,34 @@ export class Servers {
   isNews(task: string, notice: string): boolean {
     const told = this.#told.get(task) ?? new Set();
     return !told.has(notice) && Boolean(this.#told.set(task, told.add(notice)));
+  }
+
+  /** A remote session ends with the last rule that allowed it. One that runs on single approvals keeps its state. */
+  #isKept(open: Open): boolean {
+    const { task, server, wasAllowed } = open;
+    const servers = task === null ? this.registry.all() : this.registry.of(task);
+    const now = servers.find(({ revision }) => revision === server.revision);
+    // A server that is off may still be tested.
+    if (now === undefined || (!now.enabled && server.enabled)) return false;
+    if (task === null || !server.remote) return true;
+    if (toolRules(prefixOf(server.name), this.#gate.policy(task)).some(({ effect }) => effect === 'deny')) return false;
+    open.wasAllowed = this.#isAllowed(open);
+    return open.wasAllowed || !wasAllowed || this.#isInUse(open);
+  }
+
+  #isAllowed({ task, server, session }: Open): boolean {
+    const policy = task === null ? null : this.#gate.policy(task);
+    const tools = session.catalog?.tools ?? [];
+    return policy !== null && tools.some((tool) => verdict(subjectOf(server, tool), policy).effect === 'allow');
+  }
+
+  /** Whether a call to it is approved or running. */
+  #isInUse({ task, server }: Open, except?: string): boolean {
+    const calls = task === null ? [] : this.#gate.actions.open(task);
+    return calls.some(
+      ({ id, state, subject }) =>
+        id !== except && state !== 'pending' && subject?.class === 'server' && subject.revision === server.revision,
+    );
   }
 
   async #close(which: (open: Open) => boolean): Promise<void> {

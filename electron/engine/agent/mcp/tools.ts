@@ -116,7 +116,7 @@ export class ServerTools {
       using permission = servers.watch(task, action.id, subject.revision);
       const outcome = await this.#call(session, tool, action, bench, onOutput, permission.signal);
       if (!permission.signal.aborted) return outcome;
-      servers.closeUnpermitted(action.id);
+      servers.endAfter(action.id, session);
       return outcome.state === 'stopped' ? { ...outcome, output: WITHDRAWN } : outcome;
     };
     return { prepare, run };
