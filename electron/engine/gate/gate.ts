@@ -3,6 +3,7 @@ import type { ActionState, AuditEvent, Rule, RuleScope, Verdict } from '../../pr
 import { sha256 } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { addPicture, type Picture } from '../store/pictures.ts';
+import { CARRIED_REVOCATIONS } from '../store/revocations.ts';
 import { type ActionReader, ActionTable, isOpen, type Progress, type Proposal, type StoredAction } from './actions.ts';
 import { Audit } from './audit.ts';
 import { Grants } from './grants.ts';
@@ -102,6 +103,7 @@ export class Gate {
     const tell = (task: string, text: string): void => this.onRevoked(task, text);
     this.rules = new Rules(db, this.audit, tell);
     this.grants = new Grants(db, this.audit, tell);
+    this.#revokeCarried();
   }
 
   policy(task: string): Policy {
@@ -261,6 +263,18 @@ export class Gate {
       }
       this.#db.emit({ type: 'permissions/updated' });
       return result;
+    });
+  }
+
+  /** After a restore, ends again what had been revoked since the backup was made. */
+  #revokeCarried(): void {
+    const ids = new Set<string>(JSON.parse(this.#db.setting(CARRIED_REVOCATIONS) ?? '[]'));
+    if (ids.size === 0) return;
+    this.changePolicy(() => {
+      for (const { id } of this.rules.list()) if (ids.has(id)) this.rules.revoke(id, GATE);
+      for (const grant of this.grants.list())
+        if (ids.has(grant.id)) this.grants.revoke(grant, GATE, 'It had been revoked before the restore.');
+      this.#db.saveSetting(CARRIED_REVOCATIONS, '[]');
     });
   }
 

@@ -9,6 +9,7 @@ import { flush } from './flush.ts';
 import { MIGRATIONS } from './migrations.ts';
 import { isStranger, moveLog } from './open.ts';
 import { Reserve } from './reserve.ts';
+import { carryRevocations } from './revocations.ts';
 import { writeStampRecord } from './stamp.ts';
 
 const FORMATS = MIGRATIONS.length;
@@ -81,5 +82,6 @@ export async function restoreDatabase(
   });
   held.defer(() => rmSync(draft, { force: true }));
   if (!waitsFirst) held.use(await takeFolder());
+  if (!isStranger(home) && conditionOf(path, FORMATS).state === 'whole') carryRevocations(path, draft);
   return { restored, setAside: putInPlace(home, draft) };
 }
