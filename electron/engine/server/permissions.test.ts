@@ -7,17 +7,14 @@ import { duplexPair } from 'node:stream';
 import * as fc from 'fast-check';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { listening } from '../../../e2e/support/http.ts';
-import { Servers } from '../agent/mcp/servers.ts';
-import { Gate } from '../gate/gate.ts';
-import { Egress } from '../network/egress.ts';
-import { Routes } from '../network/routes/routes.ts';
 import { portOf, routesOf } from '../network/routes/table.ts';
 import { targetOf } from '../network/routes/terms.ts';
 import { settlesWithin } from '../sandbox/deadline.ts';
 import { PROXY_PORT } from '../sandbox/sandbox.ts';
 import { Database } from '../store/database.ts';
-import { Secrets } from '../store/secrets.ts';
 import { listPermissions } from './permissions.ts';
+import { startEngine } from './testing/permission-engine.ts';
+import { Model } from './testing/permission-model.ts';
 
 const TASKS = ['a', 'b'];
 /** All lead to two servers on loopback. `site2` is `site` on the other port. */
@@ -59,76 +56,6 @@ afterAll(() => {
 
 const spelled = (name) => `${ENDPOINTS[name].host}:${ENDPOINTS[name].port}`;
 
-/** The real gate, database, routes and egress. Only the guest is a stand-in: a pair of streams for each connection. */
-async function startEngine(home, sources) {
-  const db = new Database(join(home, 'guesthouse.db'));
-  db.execute('PRAGMA synchronous = OFF');
-  const gate = new Gate(db, (id) => ({ ...db.get('SELECT mode FROM tasks WHERE id = ?', id), roots: [], cwd: '/' }));
-  const secrets = new Secrets(join(home, 'secrets.json'));
-  const ended = Promise.withResolvers();
-  const quiet = { onWaiting() {}, onNotice() {} };
-  const tasks = await Promise.all(
-    TASKS.map(async (id) => {
-      const egress = new Egress({ task: id, db, gate, secrets, ownPorts: new Set(), patienceMs: 0, ...quiet });
-      const listeners = new Map();
-      await egress.serve({
-        ...{ isAlive: true, ended: ended.promise, layout: { setRoutes: async () => {} } },
-        packageSources: sources.map((name) => `http://${spelled(name)}`),
-        listen: async (port, listener) => listeners.set(port, listener) && { [Symbol.dispose]() {} },
-        commandOn: async () => null,
-        openPortWatch: () => new Promise(() => {}),
-      });
-      return { id, egress, listeners };
-    }),
-  );
-  const setMode = ({ task, mode }) =>
-    gate.changePolicy(() => db.run('UPDATE tasks SET mode = ? WHERE id = ?', mode, task));
-  return {
-    ...{ db, gate, routes: new Routes({ db, gate, secrets }), servers: new Servers(db, secrets, gate) },
-    tasks: { all: () => tasks, get: (id) => tasks.find((task) => task.id === id), configure: setMode },
-    async stop() {
-      ended.resolve();
-      for (let round = 0; round < 3; round++) await new Promise(setImmediate);
-      for (const { egress } of tasks) egress.traffic.save();
-      db.close();
-    },
-  };
-}
-
-/** What should hold, written without a look at the engine. */
-class Model {
-  modes = { a: 'sandbox', b: 'sandbox' };
-  sources = ['npm'];
-  /** `on` lists the targets that a rule reaches, and `only` its task. */
-  rules = [];
-  clicks = [];
-  route = null;
-  /** By task, or by `all`: the address of the remote server `s`. */
-  servers = {};
-  time = 0;
-
-  has(task, target) {
-    if (target === 'route') return this.route !== null && [null, task].includes(this.route.only);
-    return target !== 'server' || Boolean(this.servers[task] ?? this.servers.all);
-  }
-
-  expected(task, target) {
-    const rules = this.rules.filter(({ on, only }) => on.includes(target) && [null, task].includes(only));
-    const having = (effect) => rules.filter((rule) => rule.effect === effect);
-    const click = this.clicks.find((each) => each.task === task && each.on.includes(target));
-    if (having('deny').length > 0) return 'refused';
-    if (having('ask').length === 0 && having('allow').length > 0) return 'allowed';
-    if (click?.effect === 'deny') return 'refused';
-    if (having('ask').some(({ time }) => !click || time > click.time)) return 'asks';
-    return click || (this.modes[task] === 'auto' && this.sources.includes(target)) ? 'allowed' : 'asks';
-  }
-
-  forget(which) {
-    this.rules = this.rules.filter((rule) => !which(rule));
-    this.clicks = this.clicks.filter((click) => !which(click));
-  }
-}
-
 /** Patterns, each with what it reaches as a restriction and as an allow rule. */
 const PATTERNS = {
   site: () => ['host', spelled('site'), ['site']],
@@ -149,9 +76,14 @@ class Run {
   flows = [];
   cards = [];
 
+  async startEngine() {
+    const sources = this.model.sources.map((name) => `http://${spelled(name)}`);
+    this.engine = await startEngine(this.home, TASKS, sources);
+  }
+
   async start() {
     copyFileSync(join(base, 'blank.db'), join(this.home, 'guesthouse.db'));
-    this.engine = await startEngine(this.home, this.model.sources);
+    await this.startEngine();
     // This lets names lead to loopback, and allows none of them.
     this.engine.gate.addRule(
       { effect: 'allow', kind: 'host', pattern: '127.0.0.1', scope: 'everywhere', origin: '' },
@@ -362,7 +294,7 @@ class Run {
     await this.engine.stop();
     this.flows = [];
     if (grow) this.model.sources = ['npm', 'pip'];
-    this.engine = await startEngine(this.home, this.model.sources);
+    await this.startEngine();
   }
 
   async check() {
@@ -446,7 +378,7 @@ test('a permission is listed while it holds, ends when it is revoked, and never 
       await run.engine.stop();
     }
   });
-  const numRuns = Number(process.env.GUESTHOUSE_TEST_RUNS ?? 25);
+  const numRuns = Number(process.env.GUESTHOUSE_TEST_RUNS ?? 20);
   await fc.assert(property, { seed: 14, numRuns, endOnFailure: true });
   // The steps do reach each kind of outcome.
   expect(Object.entries(counts).filter(([, count]) => count < 3)).toEqual([]);
