@@ -13,7 +13,8 @@ beforeAll(async () => {
   company = await startCompanyProxy(world.base, '', sites);
   Object.assign(world.env, company.env, { NODE_EXTRA_CA_CERTS: company.cert });
   ({ task } = await world.cli('new'));
-  await world.cli('rules', 'add', 'allow', 'tool', 'route:*');
+  for (const name of ['packages.test', 'packages.test-2'])
+    await world.cli('rules', 'add', 'allow', 'tool', `route:${name}`);
   await world.cli('rules', 'add', 'deny', 'host', 'npm.test');
 });
 afterAll(async () => {
