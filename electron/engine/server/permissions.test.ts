@@ -313,6 +313,11 @@ class Run {
       for (const { state, verdict } of engine.gate.actions.open(task))
         if (state === 'approved' && verdict.effect === 'allow') expect(model.expected(task, 'server')).toBe('allowed');
     }
+    const stale = this.cards.filter(({ task, on, terms }) => terms !== this.termsOf(task, on[0]));
+    expect(
+      stale.filter(({ id }) => engine.gate.actions.get(id).state === 'pending'),
+      'cards for old terms',
+    ).toEqual([]);
     const modes = TASKS.filter((task) => model.modes[task] === 'auto').map((task) => `mode:${task}`);
     expect(
       this.listed()
@@ -334,13 +339,19 @@ class Run {
 const one = fc.constantFrom;
 const [task, scope, which] = [one('a', 'a', 'b'), one(null, 'a', 'b'), fc.nat(20)];
 const step = (weight, name, fields = {}) => ({ weight, arbitrary: fc.record({ name: fc.constant(name), ...fields }) });
-const STEP = fc.oneof(
-  step(14, 'use', {
-    task,
-    target: one('site', 'site2', 'npm', 'pip', 'route', 'route', 'route', 'server', 'server'),
-    answer: one('approve', 'approve', 'always', 'always', 'reject', 'wait'),
-  }),
-  step(2, 'decide', { which, answer: one('approve', 'always', 'reject') }),
+const answer = one('approve', 'approve', 'always', 'always', 'reject', 'wait');
+const editRoute = step(4, 'editRoute', {
+  change: fc.oneof(
+    fc.record({ readOnly: fc.boolean() }),
+    fc.record({ path: one('/v1', '/admin') }),
+    fc.record({ header: one(null, 'X-Key') }),
+    { weight: 2, arbitrary: fc.record({ only: scope }) },
+  ),
+});
+const enterAddress = step(1, 'enterAddress', { readOnly: fc.boolean() });
+const decide = step(1, 'decide', { which, answer: one('approve', 'always', 'reject') });
+const ANY_STEP = fc.oneof(
+  step(14, 'use', { task, answer, target: one('site', 'site2', 'npm', 'pip', 'route', 'route', 'server', 'server') }),
   step(3, 'addRule', {
     effect: one('allow', 'allow', 'ask', 'deny'),
     about: one(...Object.keys(PATTERNS)),
@@ -348,38 +359,41 @@ const STEP = fc.oneof(
   }),
   step(5, 'revoke', { which }),
   step(1, 'setMode', { task, mode: one('auto', 'sandbox') }),
-  step(2, 'enterAddress', { readOnly: fc.boolean() }),
-  step(3, 'editRoute', {
-    change: fc.oneof(
-      fc.record({ readOnly: fc.boolean() }),
-      fc.record({ path: one('/v1', '/admin') }),
-      fc.record({ header: one(null, 'X-Key') }),
-      fc.record({ only: scope }),
-    ),
-  }),
   step(1, 'removeRoute'),
   step(1, 'addServer', { task: scope, address: one('one', 'two') }),
   step(1, 'removeServer', { task: scope }),
   step(1, 'trashAndRestore', { task }),
   step(2, 'restart', { grow: fc.boolean() }),
+  ...[editRoute, enterAddress, decide],
+);
+/** Among all the other steps, an edit seldom meets a route that is approved. */
+const ROUTE_STEP = fc.oneof(
+  step(5, 'use', { task, answer, target: one('route') }),
+  step(1, 'revoke', { which }),
+  ...[editRoute, enterAddress, decide],
 );
 
 test('a permission is listed while it holds, ends when it is revoked, and never passes to wider rights', async () => {
-  const property = fc.asyncProperty(fc.array(STEP, { minLength: 40, maxLength: 60 }), async (steps) => {
-    const run = new Run();
-    try {
-      await run.start();
-      await run.check();
-      for (const { name, ...fields } of steps) {
-        await run[name](fields);
-        await run.check();
+  const runs = Number(process.env.GUESTHOUSE_TEST_RUNS ?? 15);
+  for (const [kinds, numRuns] of [
+    [ANY_STEP, runs],
+    [ROUTE_STEP, Math.ceil(runs / 3)],
+  ]) {
+    const property = fc.asyncProperty(fc.array(kinds, { minLength: 40, maxLength: 60 }), async (steps) => {
+      const run = new Run();
+      try {
+        await run.start();
+        for (const { name, ...fields } of steps) {
+          await run[name](fields);
+          await run.check();
+        }
+      } finally {
+        await run.engine.stop();
       }
-    } finally {
-      await run.engine.stop();
-    }
-  });
-  const numRuns = Number(process.env.GUESTHOUSE_TEST_RUNS ?? 20);
-  await fc.assert(property, { seed: 14, numRuns, endOnFailure: true });
+    });
+    // A connection that fails to end costs seconds, which shrinking would pay hundreds of times.
+    await fc.assert(property, { seed: 14, numRuns, endOnFailure: true });
+  }
   // The steps do reach each kind of outcome.
   expect(Object.entries(counts).filter(([, count]) => count < 3)).toEqual([]);
-}, 120_000);
+}, 300_000);
