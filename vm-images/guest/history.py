@@ -1,6 +1,6 @@
 """Keeps what is withheld out of a copy's repository. It runs as the agent, in the copy.
 
-    history.py objects LISTS    gives each withheld object a stand-in, and takes away those no longer needed
+    history.py objects LISTS    gives each withheld object a stand-in, and deletes those no longer needed
     history.py index LISTS      has git overlook the files that the copy lacks
 
 The folder LISTS holds `hidden` and `shown` (ids of objects), `notice` (what stands in for a file),
@@ -34,7 +34,7 @@ def loose(name: str) -> Path:
 
 
 def erase(names: set[str]) -> None:
-    """Deletes objects that the repository was given before they were withheld."""
+    """Deletes objects, also from packs: those that are withheld now, or stand-ins that are no longer needed."""
     for name in names:
         loose(name).unlink(missing_ok=True)
     found = git('cat-file', '--batch-check=%(objectname)', given=as_lines(names)).decode().splitlines()
@@ -68,16 +68,10 @@ def replace_objects(lists: Path) -> None:
     shown = (lists / 'shown').read_text().split()
     stand_ins = dict.fromkeys((lists / 'hidden').read_text().split(), (lists / 'notice', 'blob'))
     stand_ins.update({file.stem: (file, file.suffix[1:]) for file in sorted(lists.glob('messages/*'))})
-    if shown:
-        git('update-ref', '--stdin', given=as_lines(f'delete refs/replace/{name}' for name in shown))
-    for name in shown:
-        loose(name).unlink(missing_ok=True)
-    if not stand_ins:
-        return
     new = stand_ins.keys() - git('replace', '--list', '--format=short').decode().split()
-    erase(new)
+    erase(new.union(shown))
     written = {stand_in: write_object(*stand_in) for stand_in in {stand_ins[name] for name in new}}
-    REPLACEMENTS.mkdir(exist_ok=True)
+    REPLACEMENTS.mkdir(parents=True, exist_ok=True)
     # A stand-in is stored under the withheld object's id, so that nothing is missing, and named as its replacement.
     for name in new:
         loose(name).parent.mkdir(exist_ok=True)

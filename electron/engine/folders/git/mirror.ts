@@ -127,7 +127,7 @@ async function prepare(
   const absent = [...tree.filter(({ path }) => rules.why(path, false) !== null), ...copy.ledger.withheld()];
   return {
     ...Object.fromEntries(messages.map(({ id, type, text }) => [`messages/${id}.${type}`, text])),
-    refs: refs && `${refs}\n`,
+    refs: [refs, ...shown.map((id) => `delete refs/replace/${id}`)].map((line) => line && `${line}\n`).join(''),
     notice: NOTICE,
     hidden: [...blobs].join('\n'),
     shown: shown.join('\n'),
