@@ -8,6 +8,7 @@ import { reviewScene } from './bench/review.ts';
 import { openStage, type Settings, type Stage } from './bench/stage.ts';
 import { stallsOf } from './bench/stalls.ts';
 import { startScene } from './bench/start.ts';
+import { surveyScene } from './bench/survey.ts';
 import { bundle } from './steps/bundle.ts';
 import { main, say } from './steps/run.ts';
 import { type Need, program } from './steps/system.ts';
@@ -23,6 +24,7 @@ const SCENES = new Map<string, { needs: Need[]; play: Play }>([
   ['command', { needs: [SSH, BUBBLEWRAP], play: commandScene }],
   ['huge', { needs: [], play: hugeScene }],
   ['large', { needs: [], play: largeScene }],
+  ['survey', { needs: [], play: surveyScene }],
   ['chat', { needs: [CHROMIUM], play: (stage) => stallsOf(chatScene, stage) }],
   ['review', { needs: [CHROMIUM], play: (stage) => stallsOf(reviewScene, stage) }],
 ]);

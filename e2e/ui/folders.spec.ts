@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
+import { githubToken, privateKey } from '../../electron/engine/folders/testing/secrets.ts';
 import { createRepository } from '../support/job.ts';
 import { filesIn, git, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
@@ -84,7 +85,12 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   desk,
 }) => {
   const { world, task } = desk;
-  const repository = writeFiles(createRepository(world), { '.env': 'TOKEN=1\n' });
+  const repository = createRepository(world);
+  for (const text of [`import os\nTOKEN = "${githubToken()}"\n`, 'import os\n']) {
+    git(writeFiles(repository, { 'deploy.py': text }), 'add', 'deploy.py');
+    git(repository, 'commit', '-qm', 'Deploy');
+  }
+  writeFiles(repository, { '.env': 'TOKEN=1\n', 'notes.txt': `Log in with\n\n${privateKey()}` });
   const [folders, changes] = [dialog(app, 'Folders'), region(app, 'Changes')];
   await button(app, 'Folders').click();
   await chooseFolder(app, 'Add folder…', repository);
@@ -92,11 +98,18 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await picture(app, 'add-folder');
   await button(app, 'Connect').click();
   await expect(dialog(app, 'Connect this folder?')).toBeHidden();
-  await expect(item(folders, 'checkout')).toContainText('1 path is withheld.');
+  await expect(item(folders, 'checkout')).toContainText("2 paths are withheld, and 1 secret in git's history.");
+  await expect(entry(folders, 'notes.txt')).toContainText('a private key on line 3');
+  await expect(entry(folders, 'deploy.py')).toContainText('a GitHub token on line 2, in commit');
   await picture(app, 'folders');
+  await button(folders, 'Let in notes.txt').click();
+  await expect(entry(folders, 'notes.txt')).toContainText('Let in by you');
   await button(folders, 'Done').click();
 
-  await world.sh(task, 'cd /work/checkout; test ! -e .env; echo hi > NEWS; git add NEWS; git commit -qm "Add news"');
+  await world.sh(
+    task,
+    'cd /work/checkout; test ! -e .env; test -e notes.txt; echo hi > NEWS; git add NEWS; git commit -qm "Add news"',
+  );
   await expect(row(changes, 'checkout/NEWS')).toBeVisible();
   await expect(changes).toContainText('commits live only in the sandbox');
   await button(changes, 'Take checkout as a branch…').click();

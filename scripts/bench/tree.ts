@@ -1,8 +1,9 @@
-import { copyFileSync, mkdirSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HostFolder } from '../../electron/engine/folders/host/folder.ts';
 import { Withholding } from '../../electron/engine/folders/host/withhold.ts';
+import { searchContents } from '../../electron/engine/folders/secrets/contents.ts';
 import { ROOT } from '../steps/run.ts';
 
 const SOURCE = /\.([cm]?[jt]sx?|json|md|css|html)$/;
@@ -18,13 +19,15 @@ export async function plantTree(folder: string, count: number): Promise<string> 
   const packages = realpathSync(join(ROOT, 'node_modules'));
   mkdirSync(folder, { recursive: true });
   const rules = await Withholding.load(new HostFolder(folder), []);
-  const paths = readdirSync(packages, { recursive: true, withFileTypes: true })
+  const candidates = readdirSync(packages, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile() && SOURCE.test(entry.name))
     .map((entry) => relative(packages, join(entry.parentPath, entry.name)))
     .filter(
       (path) => !path.startsWith('.') && !rules.why(path, false) && statSync(join(packages, path)).size <= LARGEST,
     )
     .sort();
+  const paths: string[] = [];
+  for (const path of candidates) if (!(await searchContents(readFileSync(join(packages, path))))) paths.push(path);
   for (let at = 0; at < count; at++) {
     const path = paths[at % paths.length] as string;
     const target = join(folder, `part${Math.floor(at / paths.length)}`, path);

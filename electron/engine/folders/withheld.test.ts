@@ -1,4 +1,5 @@
 import { renameSync, truncateSync } from 'node:fs';
+import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER } from '../sandbox/deadline.ts';
 import { NOTICE } from './git/hidden.ts';
@@ -9,8 +10,9 @@ import { Withholding } from './host/withhold.ts';
 import { noticesSince } from './notices.ts';
 import { Scanner } from './secrets/scanner.ts';
 import { githubToken, privateKey } from './testing/secrets.ts';
-import { World } from './testing/world.ts';
+import { World, withoutIgnoreFiles } from './testing/world.ts';
 import { asFile } from './version.ts';
+import { followWithheld } from './withheld.ts';
 
 async function worldWith(tree) {
   const world = await World.with(tree);
@@ -168,4 +170,53 @@ test('a survey reads an unchanged file once, and of a picture only the start', a
   world.restart();
   expect(await withheld()).toMatchObject([{ path: 'b.txt', line: 1 }]);
   expect(bytes).toBe(1 + 40 + 8192);
+});
+
+test('whatever is done in whatever order, the sandbox never holds what is kept out, and keeping out costs no change', async () => {
+  const PATHS = ['a', 'd/b', 'd/e/c'];
+  const path = fc.constantFrom(...PATHS);
+  const step = fc.oneof(
+    fc.tuple(fc.constantFrom('agent edits', 'agent deletes', 'user edits', 'user writes a secret'), path),
+    fc.tuple(fc.constant('rules'), fc.subarray(['a', 'd', 'c'])),
+    fc.tuple(fc.constantFrom('apply', 'undo', 'discard', 'rewind', 'restore', 'restart')),
+  );
+  const rules = await withoutIgnoreFiles();
+  await fc.assert(
+    fc.asyncProperty(fc.array(step, { minLength: 6, maxLength: 14 }), async (steps) => {
+      using world = await World.with(Object.fromEntries(PATHS.map((name) => [name, 'first'])), { rules });
+      const own = await Withholding.load(world.copy.host, []);
+      const work = () => world.items().map(({ name, state, conflict }) => [name, state.copy, conflict]);
+      let listed = [];
+      for (const [count, [what, argument]] of steps.entries()) {
+        const before = work();
+        const isInCopy = typeof argument === 'string' && argument in inSandbox(world);
+        if (what === 'agent edits' && isInCopy) await world.agent({ [argument]: `agent ${count}` });
+        if (what === 'agent deletes' && isInCopy) await world.agent({ [argument]: null });
+        if (what === 'user edits') world.user({ [argument]: `user ${count}` });
+        if (what === 'user writes a secret') world.user({ [argument]: githubToken(`${count}`) });
+        if (what === 'rules') listed = argument;
+        world.user({ '.guesthouseignore': listed.join('\n') });
+        if (what === 'apply') await world.apply();
+        if (what === 'undo' && world.latest()) await world.undo();
+        if (what === 'discard') world.discard();
+        if (what === 'rewind') world.rewind(0);
+        if (what === 'restore') for (const entry of world.trash()) if (entry.kind === 'discard') world.restore(entry);
+        if (what === 'restart') world.restart();
+        // As in the engine, what an operation changed is sent before the next scan.
+        if (what !== 'rules' && !what.startsWith('user')) await followWithheld(world.copy, own, false);
+        else {
+          own.refresh();
+          await scanHost(world.copy, own);
+        }
+        world.send();
+        world.checkpoint();
+        if (what === 'rules') expect(work()).toEqual(before);
+        for (const [name, text] of Object.entries(inSandbox(world))) {
+          expect(name.split('/').filter((part) => listed.includes(part))).toEqual([]);
+          expect(text).not.toContain('ghp_');
+        }
+      }
+    }),
+    { numRuns: 40, seed: 1 },
+  );
 });

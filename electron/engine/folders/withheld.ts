@@ -69,7 +69,9 @@ export async function followWithheld(copy: Copy, rules: Withholding, afterWholeS
     const isSecret =
       version !== known.guest && holdsSecret(copy, version) && !rules.isLetIn(path) && !isOwnWork(copy, path, version);
     if (why === null && !isSecret && !known.withheld) continue;
-    const { host, stamp } = why === null ? known : await lookAtHost(copy, known);
+    // A withheld file that the task never had stays unknown, so that no decision can replace it.
+    const isFollowed = why !== null && (known.base !== null || known.host !== null);
+    const { host, stamp } = isFollowed ? await lookAtHost(copy, known) : known;
     const isPrivate = isSecret || isPrivateReason(why);
     // What the task alone has made at a path that is merely ignored can stay where it is.
     const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !afterWholeScan);

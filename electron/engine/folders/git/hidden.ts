@@ -114,12 +114,12 @@ async function withoutMessage({ type, chunks }: GitObject): Promise<HistoryFindi
 
 async function searchObjects(history: History, objects: readonly TreeEntry[]): Promise<HistoryFinding[]> {
   const { host, scanner, signal } = history;
-  const unknown = objects.flatMap(({ id }) => (scanner.recall(`git:${id}`) === undefined ? id : []));
+  const unknown = objects.flatMap(({ id }) => (scanner.recall(id) === undefined ? id : []));
   for await (const object of readObjects(host.root, unknown, signal))
-    await scanner.once(`git:${object.id}`, () => secretIn(scanner, object));
+    await scanner.once(object.id, () => secretIn(scanner, object));
   const findings = new Map<string, HistoryFinding>();
   for (const object of objects) {
-    const finding = scanner.secretIn(`git:${object.id}`);
+    const finding = scanner.secretIn(object.id);
     if (finding) findings.set(object.id, { ...object, ...finding });
   }
   for await (const object of readObjects(host.root, [...findings.keys()], signal)) {
@@ -140,8 +140,9 @@ export async function findHidden(history: History): Promise<Hidden> {
   const hiddenPaths = new Set<string>();
   for (const path of new Set(files.map((file) => file.path))) {
     // The usual cure for a secret that was committed is to ignore it from then on.
-    const isIgnored = rules.why(path, false) === WHY.ignored && (await host.stat(path).catch(() => true)) !== null;
-    if (isIgnored || rules.isPrivate(path)) hiddenPaths.add(path);
+    const why = rules.why(path, false);
+    const isIgnored = why === WHY.ignored && (await host.stat(path).catch(() => true)) !== null;
+    if (isIgnored || (why !== null && rules.isPrivate(path))) hiddenPaths.add(path);
   }
   const present = new Set(tree.map(({ path }) => path));
   for (const path of await formerNames(history, hiddenPaths)) if (!present.has(path)) hiddenPaths.add(path);

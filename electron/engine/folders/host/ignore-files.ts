@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { commonDirectoryOf, type RepositoryFacts } from '../git/repository.ts';
-import { ancestorsOf, fromBytes, joinPath, toBytes } from '../names.ts';
+import { fromBytes, joinPath, nameOf, parentOf, toBytes } from '../names.ts';
 import { errorCode, type HostFolder, PathTrouble, reasonFor } from './folder.ts';
 import { Patterns } from './patterns.ts';
 import { toGitSyntax } from './spellings.ts';
@@ -15,14 +15,14 @@ const ABSENT = new Set(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG']);
 /** `listed` is by a .guesthouseignore, and `ignored` by git's rules. */
 export type Kind = 'listed' | 'ignored';
 
-/** The patterns of one file, with the way from where they hold down to the directory that they are kept with. */
+/** The patterns of one file, with the way from where they begin down to the directory that they are kept with. */
 interface Layer {
   kind: Kind;
   prefix: string;
   patterns: Patterns;
 }
 
-/** The rules that begin at one directory of the folder, strongest first. Those from above the folder are the root's. */
+/** All the rules that hold in one directory of the folder, strongest first. */
 interface DirectoryRules {
   layers: Layer[];
   /** Some could not be read. They might keep anything out, so they keep everything out. */
@@ -87,22 +87,21 @@ export class IgnoreFiles {
 
   /** Whether rules that hold for a path could not be read. */
   isUnreadable(path: string): boolean {
-    return ['', ...ancestorsOf(path)].some((directory) => this.#rulesAt(directory).unreadable);
+    return this.#rulesAt(parentOf(path)).unreadable;
   }
 
   /** As in git, the deepest file that has a word on a path decides. `isLetIn` says that the user has let in a parent. */
   matches(kind: Kind, path: string, directory: boolean, isLetIn: boolean): boolean {
-    const spelled = directory ? `${path}/` : path;
-    for (const place of ['', ...ancestorsOf(path)].reverse()) {
-      for (const { prefix, patterns } of this.#rulesAt(place).layers.filter((layer) => layer.kind === kind)) {
-        const below = prefix + (place ? spelled.slice(place.length + 1) : spelled);
-        // Rules that keep out a folder which the user has let in have no more to say below it.
-        if (isLetIn && patterns.coversParent(below)) continue;
-        // The connected folder itself may be listed in one above it.
-        if (kind === 'listed' && prefix && !path.includes('/') && patterns.coversParent(below)) return true;
-        const verdict = patterns.verdict(below);
-        if (verdict !== null) return verdict;
-      }
+    const parent = parentOf(path);
+    for (const layer of this.#rulesAt(parent).layers) {
+      if (layer.kind !== kind) continue;
+      const spelled = `${layer.prefix}${nameOf(path)}${directory ? '/' : ''}`;
+      // Rules that keep out a folder which the user has let in have no more to say below it.
+      if (isLetIn && layer.patterns.coversParent(spelled)) continue;
+      // The connected folder itself may be listed in one above it.
+      if (kind === 'listed' && parent === '' && layer.patterns.coversParent(spelled)) return true;
+      const verdict = layer.patterns.verdict(spelled);
+      if (verdict !== null) return verdict;
     }
     return false;
   }
@@ -113,6 +112,13 @@ export class IgnoreFiles {
       rules = { layers: [], unreadable: false };
       this.#readWithin(directory, rules);
       if (directory === '') this.#readAround(rules);
+      else {
+        const above = this.#rulesAt(parentOf(directory));
+        rules.unreadable ||= above.unreadable;
+        rules.layers.push(
+          ...above.layers.map((layer) => ({ ...layer, prefix: `${layer.prefix}${nameOf(directory)}/` })),
+        );
+      }
       this.#directories.set(directory, rules);
     }
     return rules;

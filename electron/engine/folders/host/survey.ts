@@ -87,14 +87,16 @@ export async function survey(
       const stats = await host.stat(path).catch((error) => unavailable(path, false, reasonFor(error)));
       if (!stats) return;
       const folder = stats.isDirectory();
-      if (stats.isFile() && !rules.why(path, false) && !rules.isLetIn(path) && !host.isPlaceholder(stats)) {
-        const finding = await files
-          .secretIn(path, stats)
-          .catch((error) => unavailable(path, false, reasonFor(error), stats.size));
-        if (finding === undefined) return;
-        if (finding) rules.findings.set(path, finding);
+      let reason = rules.why(path, folder);
+      if (!reason && stats.isFile() && !rules.isLetIn(path) && !host.isPlaceholder(stats)) {
+        try {
+          const finding = await files.secretIn(path, stats);
+          if (finding) rules.findings.set(path, finding);
+          reason = finding && WHY.secret;
+        } catch (error) {
+          return unavailable(path, false, reasonFor(error), stats.size);
+        }
       }
-      const reason = rules.why(path, folder);
       // The repository's own .git is no surprise to anyone, and the copy gets a repository of its own.
       if (reason === WHY.temporary || path === '.git') return;
       if (reason) {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chownSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
@@ -210,6 +210,12 @@ test("when git fails, the repository's rules are obeyed without it, and the user
   expect(await warningsOf(root)).toBe('');
   expect(await warningsOf(folderWith(files('a')))).toBe('');
 
+  if (process.getuid() === 0) {
+    chownSync(root, 12345, 12345);
+    expect(await plain(root)).toEqual(['app/a']);
+    expect(await warningsOf(root)).toContain('dubious ownership');
+    chownSync(root, 0, 0);
+  }
   writeFileSync(join(root, '.git/index'), 'damaged');
   for (const [folder, left] of [
     [root, 'app/a'],

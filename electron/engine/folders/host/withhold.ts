@@ -102,6 +102,10 @@ export class Withholding {
     this.#directories.clear();
   }
 
+  isTracked(path: string): boolean {
+    return this.#tracked.size > 0 && this.#tracked.has(path.normalize());
+  }
+
   /** Whether the user has let in this very file, whatever it holds. */
   isLetIn(path: string): boolean {
     const database = databaseOf(path);
@@ -114,15 +118,14 @@ export class Withholding {
    */
   why(path: string, directory: boolean, hasFile = (other: string): boolean => this.#hasFile(other)): Why | null {
     const why = this.#own(path, directory);
-    const isTracked = (): boolean => this.#tracked.has(path.normalize());
     const followsDatabase = !directory && (why === null || why === WHY.ignored) && !this.#overrides.includes(path);
     const database = followsDatabase && databaseOf(path);
     if (database && hasFile(database)) {
       const its = this.why(database, false, hasFile);
-      if (!isTracked() || isPrivateReason(its)) return its;
+      if (!this.isTracked(path) || isPrivateReason(its)) return its;
     }
     if (directory && why !== WHY.git && this.#overrides.leadsIn(path)) return null;
-    if (why !== null && !((why === WHY.cache || why === WHY.ignored) && isTracked())) return why;
+    if (why !== null && !((why === WHY.cache || why === WHY.ignored) && this.isTracked(path))) return why;
     return !directory && this.findings.has(path) ? WHY.secret : null;
   }
 
@@ -154,9 +157,9 @@ export class Withholding {
     if (overrides.excludes(path, directory)) return WHY.chosen;
     if (inherited && inherited !== WHY.cache && inherited !== WHY.ignored) return inherited;
     if (files.isUnreadable(path)) return WHY.unreadable;
-    const isBelowLetIn = ancestorsOf(path).some(
-      (each) => overrides.includes(each) || overrides.includesByPattern(each, true),
-    );
+    const isBelowLetIn =
+      this.#choices.length > 0 &&
+      ancestorsOf(path).some((each) => overrides.includes(each) || overrides.includesByPattern(each, true));
     const isSecret = hasSecretName(path, directory) && !this.#isHarmless(path);
     if (!isSecret && overrides.includesByPattern(path, directory)) return null;
     if (files.matches('listed', path, directory, isBelowLetIn)) return WHY.listed;

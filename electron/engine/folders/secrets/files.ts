@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { databaseOf } from '../companions.ts';
 import { type HostFolder, isRecent, stampOf } from '../host/folder.ts';
@@ -37,10 +38,10 @@ export class FileSearch {
     const file = asFile(version);
     if (!file || !isWanted) return { version, finding: null };
     const finding = await this.#scanner.once(file.hash, () =>
-      chunks.length > 0 ? searchContents(Buffer.concat(chunks)) : search(this.#host.read(path, file)),
+      chunks.length > 0 ? this.#searchHeld(path, Buffer.concat(chunks)) : search(this.#host.read(path, file)),
     );
     const id = finding && this.#idOf(stats);
-    if (id) await this.#scanner.once(id, async () => finding);
+    if (id && !this.#scanner.secretIn(id)) this.#scanner.remember(id, finding);
     return { version, finding };
   }
 
@@ -77,6 +78,16 @@ export class FileSearch {
         if (finding) rules.findings.set(database, finding);
       }
     }
+  }
+
+  async #searchHeld(path: string, bytes: Buffer): Promise<Finding | null> {
+    const finding = await searchContents(bytes);
+    // Most tracked files are in git's history just as they are, and need not be read from there again.
+    if (this.#rules.isTracked(path)) {
+      const name = createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
+      this.#scanner.remember(name, finding);
+    }
+    return finding;
   }
 
   async #secretAt(path: string): Promise<Finding | null> {

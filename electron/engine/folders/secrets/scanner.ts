@@ -1,18 +1,19 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Database } from '../../store/database.ts';
 import type { Finding } from './finding.ts';
 
 /** Raise it when the rules change, here or by an update of secretlint. All contents are then searched again. */
 export const RULES_VERSION = 1;
 const SETTING = 'secret_rules';
-/** Past this many rows, which take about 25 MB, the contents that had no secret are forgotten. */
+/** Past this many rows, which take about 35 MB, the contents that had no secret are forgotten. */
 const MOST_REMEMBERED = 1_000_000;
-const BATCH = 5000;
+const BATCH = 50_000;
 
 const scanners = new WeakMap<Database, Scanner>();
 
+/** 96 bits tell contents apart. An id that is a hash already is only cut short. */
 function keyOf(id: string): string {
-  return createHash('sha256').update(id).digest().toString('base64', 0, 12);
+  return (/^[\da-f]{40,}$/.test(id) ? id : hash('sha256', id)).slice(0, 24);
 }
 
 /**
@@ -23,10 +24,13 @@ export class Scanner {
   readonly #db: Database;
   readonly #found = new Map<string, Finding>();
   readonly #unsaved = new Set<string>();
+  /** The stored results are those of today's rules. */
+  #isCurrent: boolean;
 
   private constructor(db: Database) {
     this.#db = db;
-    if (db.setting(SETTING) !== String(RULES_VERSION)) return;
+    this.#isCurrent = db.setting(SETTING) === String(RULES_VERSION);
+    if (!this.#isCurrent) return;
     const sql = 'SELECT id, kind, line FROM searched_contents WHERE kind NOTNULL';
     for (const { id, kind, line } of db.all<Finding & { id: string }>(sql)) this.#found.set(id, { kind, line });
   }
@@ -45,8 +49,9 @@ export class Scanner {
   /** Null for contents without a secret, and undefined for those that have not been searched. */
   recall(id: string): Finding | null | undefined {
     const key = keyOf(id);
-    const sql = `SELECT 1 FROM searched_contents, settings WHERE id = ? AND name = '${SETTING}' AND value = '${RULES_VERSION}'`;
-    return this.#found.get(key) ?? (this.#unsaved.has(key) || this.#db.get(sql, key) ? null : undefined);
+    const isKnown =
+      this.#unsaved.has(key) || (this.#isCurrent && this.#db.get('SELECT 1 FROM searched_contents WHERE id = ?', key));
+    return this.#found.get(key) ?? (isKnown ? null : undefined);
   }
 
   /** Runs `search` unless its result is known. */
@@ -54,29 +59,37 @@ export class Scanner {
     const known = this.recall(id);
     if (known !== undefined) return known;
     const finding = await search();
+    this.remember(id, finding);
+    return finding;
+  }
+
+  remember(id: string, finding: Finding | null): void {
     const key = keyOf(id);
     if (finding) this.#found.set(key, finding);
     if (this.#unsaved.add(key).size >= BATCH) this.save();
-    return finding;
   }
 
   save(): void {
     if (this.#unsaved.size === 0) return;
     const db = this.#db;
     db.transaction(() => {
-      if (db.setting(SETTING) !== String(RULES_VERSION)) {
+      if (!this.#isCurrent) {
         db.run('DELETE FROM searched_contents');
         db.saveSetting(SETTING, String(RULES_VERSION));
       }
       // Counting takes a while, so only a large batch pays for it.
       const isFull =
-        this.#unsaved.size >= BATCH && db.get(`SELECT 1 FROM searched_contents LIMIT 1 OFFSET ${MOST_REMEMBERED}`);
+        this.#unsaved.size > 1000 && db.get('SELECT 1 FROM searched_contents LIMIT 1 OFFSET ?', MOST_REMEMBERED);
       if (isFull) db.run('DELETE FROM searched_contents WHERE kind IS NULL');
-      for (const key of this.#unsaved) {
-        const { kind = null, line = null } = this.#found.get(key) ?? {};
-        db.run('INSERT OR REPLACE INTO searched_contents VALUES (?, ?, ?)', key, kind, line);
+      const keys = [...this.#unsaved].sort();
+      db.run('INSERT OR IGNORE INTO searched_contents (id) SELECT value FROM json_each(?)', JSON.stringify(keys));
+      for (const key of keys) {
+        const finding = this.#found.get(key);
+        if (finding)
+          db.run('UPDATE searched_contents SET kind = ?, line = ? WHERE id = ?', finding.kind, finding.line, key);
       }
     });
     this.#unsaved.clear();
+    this.#isCurrent = true;
   }
 }
