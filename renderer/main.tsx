@@ -9,9 +9,11 @@ import { callForAttention } from './app/attention.ts';
 import { listenForCommands } from './app/commands.ts';
 import { keepView } from './app/lasting.ts';
 import { connect } from './engine/connection.ts';
+import { watchKeyboard } from './terminal/keyboard.ts';
 
 keepView();
 callForAttention();
 listenForCommands();
+watchKeyboard();
 void connect();
 createRoot(document.getElementById('root') as HTMLElement).render(<App />);

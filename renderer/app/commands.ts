@@ -11,6 +11,7 @@ import { bridge } from '../engine/transport.ts';
 import { download } from '../kit/download.ts';
 import { titleOf } from '../kit/words.ts';
 import type { UpkeepStep } from '../tasks/Upkeep.tsx';
+import { leaveTerminal } from '../terminal/keyboard.ts';
 import { toggleTerminal } from '../terminal/terminals.ts';
 import { toast } from './Toast.tsx';
 import { showSettings, showTask, showTrash, useView } from './view.ts';
@@ -57,7 +58,10 @@ async function exportTask(task: Task): Promise<void> {
 type OfTask = { [N in CommandName]: (typeof COMMANDS)[N]['menu'] extends 'Task' ? N : never }[CommandName];
 
 const ANYWHERE: Record<Exclude<CommandName, OfTask>, () => void> = {
-  newTask: () => showTask(null),
+  newTask: () => {
+    leaveTerminal();
+    showTask(null);
+  },
   search: () => {
     useView.setState({ sidebarHidden: false });
     focus('.task-search input');

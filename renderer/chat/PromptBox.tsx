@@ -13,6 +13,7 @@ import { setDraft, useView } from '../app/view.ts';
 import { attach, useAttachments } from '../files/attachments.ts';
 import { AttachButton, Waiting } from '../files/Waiting.tsx';
 import { Button } from '../kit/Button.tsx';
+import { isTypingInTerminal } from '../terminal/keyboard.ts';
 import { type Scope, useMentions } from './useMentions.tsx';
 import { useWarming } from './useWarming.ts';
 
@@ -40,7 +41,9 @@ export function PromptBox(props: Props): ReactElement {
 
   const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
 
-  useEffect(() => ref.current?.focus(), []);
+  useEffect(() => {
+    if (!isTypingInTerminal()) ref.current?.focus();
+  }, []);
 
   useLayoutEffect(() => {
     const area = ref.current;

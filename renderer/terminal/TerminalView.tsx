@@ -10,9 +10,10 @@ import { Button } from '../kit/Button.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { attach } from './attach.ts';
 import { Find } from './Find.tsx';
+import { noteTerminalFocus, useFocusWish } from './keyboard.ts';
 import { LinkQuestion } from './LinkQuestion.tsx';
 import { createScreen, type Screen } from './screen.ts';
-import { attempt, showTab, useFocusWish } from './terminals.ts';
+import { attempt, chooseTab, showTab, useDock } from './terminals.ts';
 
 interface Props {
   task: Task;
@@ -27,7 +28,9 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   const { number, state, status, reason } = terminal;
   const element = useRef<HTMLDivElement>(null);
   const peer = useEngine((engine) => engine.peer);
-  const wantsFocus = useFocusWish((wish) => current && wish.task === task.id);
+  // A terminal that only stands in for one that has gone is not where the keys were meant to go.
+  const isChosen = useDock(({ tabs }) => (tabs[task.id] ?? number) === number);
+  const wantsFocus = useFocusWish((wish) => current && isChosen && wish.task === task.id);
   const [screen, setScreen] = useState<Screen | null>(null);
   const [link, setLink] = useState<URL | null>(null);
 
@@ -60,6 +63,12 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     if (choice === 'find') onSearch(number);
   }
 
+  /** Without a chosen tab, a terminal that another client opens would come to the front. */
+  function keepKeyboard(): void {
+    chooseTab(task.id, number);
+    noteTerminalFocus(task.id);
+  }
+
   function restart(): void {
     attempt(call('terminal/restart', { task: task.id, terminal: number }));
     showTab(task.id, number);
@@ -74,7 +83,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     <div className={`terminal-panel ${current ? '' : 'behind'}`} role="tabpanel" aria-label={`Terminal ${number}`}>
       {searching && screen && <Find screen={screen} onClose={endSearch} />}
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the event comes from xterm's own text box */}
-      <div ref={element} className="terminal-screen" onContextMenu={showMenu} />
+      <div ref={element} className="terminal-screen" onContextMenu={showMenu} onFocus={keepKeyboard} />
       {state === 'starting' && (
         <p className="terminal-starting row small muted" role="status">
           <Spinner />

@@ -4,6 +4,7 @@ import { messageOf } from '../../electron/protocol/failure.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
+import { awaitTerminal, isTypingInTerminal, leaveTerminal, useFocusWish } from './keyboard.ts';
 
 export type Tab = number | 'jobs';
 
@@ -21,13 +22,16 @@ export const useDock = create<Dock>()(
   persist(() => ({ tabs: {} }), { name: 'dock', storage: createJSONStorage(() => sessionStorage) }),
 );
 
-/** The task whose terminal takes the keyboard as soon as it is there. Only something that the user did sets it. */
-export const useFocusWish = create<{ task: string | null }>(() => ({ task: null }));
-
 export function showTab(task: string, tab: Tab | undefined, focus = true): void {
   useTerminals.setState({ [task]: 'shown' });
+  chooseTab(task, tab);
+  const takesFocus = focus && tab !== 'jobs';
+  if (takesFocus) awaitTerminal(task);
+  useFocusWish.setState({ task: takesFocus ? task : null });
+}
+
+export function chooseTab(task: string, tab: Tab | undefined): void {
   useDock.setState(({ tabs }) => ({ tabs: { ...tabs, [task]: tab } }));
-  useFocusWish.setState({ task: focus && tab !== 'jobs' ? task : null });
 }
 
 /** For a request whose only place for a failure is a toast. */
@@ -36,12 +40,15 @@ export function attempt(request: Promise<unknown>): void {
 }
 
 export function openTerminal(task: string): void {
+  awaitTerminal(task);
   // It gets its real size when it is first shown.
-  attempt(call('terminal/open', { task, cols: 80, rows: 24 }).then(({ number }) => showTab(task, number)));
+  const opening = call('terminal/open', { task, cols: 80, rows: 24 });
+  attempt(opening.then(({ number }) => showTab(task, number, isTypingInTerminal())));
 }
 
 export function hideDock(task: string): void {
   useTerminals.setState({ [task]: 'hidden' });
+  leaveTerminal();
 }
 
 export function toggleTerminal(task: string): void {
@@ -49,5 +56,5 @@ export function toggleTerminal(task: string): void {
   const tab = useDock.getState().tabs[task];
   if (useTerminals.getState()[task] === 'shown') hideDock(task);
   else if (terminals.length === 0) openTerminal(task);
-  else showTab(task, tab === 'jobs' ? undefined : tab);
+  else showTab(task, terminals.find(({ number }) => number === tab)?.number);
 }
