@@ -1,6 +1,3 @@
-import { createInterface } from 'node:readline/promises';
-import { Writable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { Argument, type Command, InvalidArgumentError } from 'commander';
 import { Failure } from '../protocol/failure.ts';
 import {
@@ -10,12 +7,13 @@ import {
   modelName,
   Provider,
   providerOf,
+  type ServerChoice,
 } from '../protocol/models.ts';
 import { shortCount } from '../protocol/usage.ts';
+import { addServerCommands, KEYS, serverLines } from './model-servers.ts';
+import { readKey } from './read-key.ts';
 import { call, plural, print, table, wholeNumber } from './shared.ts';
 import { addLimitOptions, limitsAskedOf, limitsLine, usageLine } from './usage.ts';
-
-const KEYS = { stored: 'key stored', environment: 'key from the environment', none: 'no key' };
 
 function split(model: string | null): { provider: Provider; name: string } {
   const provider = providerOf(model);
@@ -31,35 +29,18 @@ function contextSize(given: string): number | 'auto' {
   throw new InvalidArgumentError(`It must be from ${CONTEXT_SIZES.least} to ${CONTEXT_SIZES.most}, or "auto".`);
 }
 
-async function askUnseen(question: string): Promise<string> {
-  const output = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const terminal = createInterface({ input: process.stdin, output, terminal: true });
-  terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
-  process.stderr.write(question);
-  return terminal.question('').finally(() => {
-    terminal.close();
-    process.stderr.write('\n');
-  });
-}
-
-/** Never from an argument, which other programs and the shell's history would see. */
-async function readKey(): Promise<string> {
-  const key = (await (process.stdin.isTTY ? askUnseen('Key (not shown): ') : text(process.stdin))).trim();
-  if (!key) throw new Failure('usage', 'No key came on standard input.');
-  return key;
-}
-
 function rowsOf(provider: Provider, models: readonly ListedModel[]): string[][] {
   return models.map(({ name, context }) => [`${provider}/${name}`, context ? `${shortCount(context)} context` : '']);
 }
 
 function printSettings(settings: ModelSettings): void {
-  const { model, providers, overrides, contexts, limits, keyStorage } = settings;
+  const { model, servers, providers, overrides, contexts, limits, keyStorage } = settings;
   const rows = Object.entries(providers).map(([provider, { url, key }]) => [provider, KEYS[key], url ?? '']);
   print(settings, [
     model ? `New tasks use ${model}.` : 'No model is chosen. See "guesthouse models --help".',
     ...table(rows, ''),
-    ...Object.values(overrides).map(({ variable, url }) => `${variable} is set, so requests go to ${url} instead.`),
+    ...(servers.length > 0 ? ['Servers:', ...serverLines(servers).map((line) => `  ${line}`)] : []),
+    ...Object.values(overrides).map(({ variable, url }) => `${variable} is set, so new tasks go to ${url} instead.`),
     ...Object.entries(contexts).map(([id, size]) => `The context of ${id} is set to ${plural(size, 'token')}.`),
     limitsLine(limits),
     keyStorage,
@@ -67,6 +48,7 @@ function printSettings(settings: ModelSettings): void {
 }
 
 interface UseOptions {
+  server?: string;
   url?: string;
   keyStdin?: boolean;
   context?: number | 'auto';
@@ -76,14 +58,16 @@ interface UseOptions {
 export function addModelCommands(program: Command): void {
   const models = program.command('models').description('show, list, find, choose and test models');
   models.action(async () => printSettings(await call('model/read', {})));
+  addServerCommands(models);
 
   models
     .command('list')
     .description('ask a provider for its models')
     .addArgument(new Argument('<provider>').choices(Provider.options))
     .option('--url <address>', 'ask at this address')
-    .action(async (provider: Provider, { url }: { url?: string }) => {
-      const listed = await call('model/list', { provider, url });
+    .option('--server <name>', 'ask this stored server')
+    .action(async (provider: Provider, choice: ServerChoice) => {
+      const listed = await call('model/list', { provider, ...choice });
       print(listed, table(rowsOf(provider, listed), 'The provider lists no models.'));
     });
 
@@ -108,12 +92,13 @@ export function addModelCommands(program: Command): void {
   models
     .command('use <provider/name>')
     .description('test a model, and make it the model of new tasks')
-    .option('--url <address>', "store the server's address")
+    .option('--url <address>', 'use the server at this address, and store it if it is new')
+    .option('--server <name>', 'use this stored server, or give a new one this name')
     .option('--key-stdin', 'read a key from standard input, and store it for that address')
     .option('--context <tokens>', 'set the context size, or "auto"', contextSize)
     .option('--no-test', 'store it untested')
-    .action(async (model: string, { url, keyStdin, context, test }: UseOptions) => {
-      const choice = { ...split(model), url, key: keyStdin ? await readKey() : undefined };
+    .action(async (model: string, { server, url, keyStdin, context, test }: UseOptions) => {
+      const choice = { ...split(model), server, url, key: keyStdin ? await readKey() : undefined };
       if (test) await call('model/test', choice);
       printSettings(await call('model/save', { ...choice, context: context === 'auto' ? null : context }));
     });
@@ -121,17 +106,22 @@ export function addModelCommands(program: Command): void {
   models
     .command('test [provider/name]')
     .description('make one small request')
-    .action(async (given: string | undefined) => {
-      const model = given ?? (await call('model/read', {})).model;
-      const { context } = await call('model/test', split(model));
+    .option('--server <name>', 'to this stored server')
+    .action(async (given: string | undefined, { server }: ServerChoice) => {
+      const settings = await call('model/read', {});
+      const model = given ?? settings.servers.find(({ name }) => name === server)?.model ?? settings.model;
+      const { context } = await call('model/test', { ...split(model), server });
       print({ model, context }, `${model} answers.${context ? ` Its context holds ${plural(context, 'token')}.` : ''}`);
     });
 
   models
     .command('forget')
-    .description("forget a provider's stored key")
+    .description("forget a provider's stored keys")
     .addArgument(new Argument('<provider>').choices(Provider.options))
-    .action(async (provider: Provider) => printSettings(await call('model/forget', { provider })));
+    .option('--server <name>', 'only that of this server')
+    .action(async (provider: Provider, { server }: ServerChoice) =>
+      printSettings(await call('model/forget', { provider, server })),
+    );
 
   program
     .command('usage <task>')

@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
 import { summaryOf } from '../protocol/isolation.ts';
 import type { Params } from '../protocol/methods.ts';
+import type { ServerChoice } from '../protocol/models.ts';
 import { Mode } from '../protocol/modes.ts';
 import { causeOfPause, Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
 import { visibleLine } from '../protocol/visible.ts';
@@ -10,6 +11,7 @@ import { tellStorageWarning } from './database.ts';
 import { follow } from './follow.ts';
 import { attach, checkAttachments } from './handover.ts';
 import { warnOfFullAccess } from './isolation.ts';
+import { serverOf, tellOfIgnoredAddress } from './model-servers.ts';
 import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shared.ts';
 import { addLimitOptions, limitIfAsked, usageLine } from './usage.ts';
 
@@ -24,13 +26,14 @@ export function addTaskOptions(command: Command): () => NewTask {
     .option('--read-only <dir>', 'connect a folder that is never written to (repeatable)', connect(true))
     .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
     .option('--model <provider/name>', 'see "guesthouse models"')
+    .option('--server <name>', 'see "guesthouse models servers"')
     .addOption(
       new Option('--isolation <kind>', 'what the agent runs in; "none" is full access').choices(Isolation.options),
     );
   return () => {
-    const { mode, model, isolation } = command.opts<Omit<NewTask, 'folders'>>();
+    const { mode, model, server, isolation } = command.opts<Omit<NewTask, 'folders'>>();
     if (isolation === 'none') warnOfFullAccess();
-    return { folders, mode, model, isolation };
+    return { folders, mode, model, server, isolation };
   };
 }
 
@@ -60,8 +63,13 @@ async function runTurn(
   detach = false,
   attachments: string[] = [],
 ): Promise<void> {
+  const begin = async (): Promise<Task> => {
+    const started = await start();
+    tellOfIgnoredAddress(started);
+    return started;
+  };
   if (detach) {
-    const { state } = await start();
+    const { state } = await begin();
     return print({ task, state, reply: '' }, task);
   }
   const known = new Set((await call('file/list', { task })).map(({ id }) => id));
@@ -70,7 +78,7 @@ async function runTurn(
     tell('\nStopping. Press Ctrl-C again to leave at once.');
     call('task/stop', { task }).catch(() => {});
   });
-  const { state, outcome, reply, error } = await start()
+  const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);
   print({ task, state, outcome, reply, ...(error ? { error } : {}) }, '');
@@ -99,6 +107,7 @@ function describe(task: Task): string[] {
   return [
     `${task.id}  ${stateOf(task)}  ${task.title}`,
     `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    `model server ${serverOf(task)}`,
     task.isolation === 'none' ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     usageLine(task.usage),
     ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
@@ -205,9 +214,14 @@ export function addTaskCommands(program: Command): void {
 
   program
     .command('model <task> [provider/name]')
-    .description("show or switch a task's model")
-    .action(async (task: string, wanted: string | undefined) => {
-      const { model } = await call('task/configure', { task, model: wanted });
-      print({ task, model }, model ?? 'No model is chosen.');
+    .description("show or switch a task's model, or move the task to another server")
+    .option('--server <name>', 'send its whole conversation to this stored server from now on')
+    .option('--url <address>', 'or to this address')
+    .action(async (task: string, wanted: string | undefined, choice: ServerChoice) => {
+      const configured = await call('task/configure', { task, model: wanted, ...choice });
+      const { model, server } = configured;
+      print({ task, model, server }, model ?? 'No model is chosen.');
+      if (server?.state === 'ready') tell(`Its conversation, with all its history, goes to ${serverOf(configured)}.`);
+      else if (model) tell(`Its server: ${serverOf(configured)}.`);
     });
 }

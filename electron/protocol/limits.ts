@@ -20,6 +20,7 @@ export const LIMITS = {
   /** An attachment, or a file that the agent offers. */
   handover: 500 * MB,
   attachmentsPerMessage: 50,
+  modelServers: 100,
   foldersPerTask: 32,
   pathsPerFolder: 500_000,
   /** Of a path that the task makes. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { method, None, OfTask, Text } from './method.ts';
+import { ServerChoice } from './models.ts';
 import { Mode } from './modes.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from './task.ts';
 
@@ -14,6 +15,8 @@ export const taskMethods = {
       folders: NewFolders,
       mode: Mode.optional(),
       model: Text.optional(),
+      /** The name of a stored server. */
+      server: Text.optional(),
       isolation: Isolation.optional(),
     }),
     Task,
@@ -28,7 +31,11 @@ export const taskMethods = {
     OfTask,
     z.object({ seq: z.number(), task: Task, messages: z.array(Message), actions: z.array(Action) }),
   ),
-  'task/configure': method(OfTask.extend({ mode: Mode.optional(), model: Text.optional() }), Task),
+  /** This is the only way to move a task to another model server. */
+  'task/configure': method(
+    OfTask.extend({ mode: Mode.optional(), model: Text.optional(), ...ServerChoice.shape }),
+    Task,
+  ),
   /** Starts a turn, or queues the prompt during one. Returns at once. */
   'task/send': method(
     OfTask.extend({

@@ -49,8 +49,27 @@ export type Usage = z.infer<typeof Usage>;
 export const ModelWait = z.object({ text: z.string(), retryAt: z.number().nullable() });
 export type ModelWait = z.infer<typeof ModelWait>;
 
+/** Where a task's conversation goes. Nothing is sent while its stored server is `removed`, or has `changed` its address. */
+export const TaskServer = z.object({
+  /** Null for an address that is not stored, such as one from a variable. */
+  name: z.string().nullable(),
+  url: z.string(),
+  state: z.enum(['ready', 'removed', 'changed']),
+});
+export type TaskServer = z.infer<typeof TaskServer>;
+
+export function serverLabel({ name, url }: Pick<TaskServer, 'name' | 'url'>): string {
+  return name ? `${name} (${url})` : url;
+}
+
 /** The part of a task that tells of its use of the model. */
-export const ModelUse = z.object({ usage: Usage, limits: LimitsInForce, modelWait: ModelWait.nullable() });
+export const ModelUse = z.object({
+  /** Null for a local model, and until the task has been given one. */
+  server: TaskServer.nullable(),
+  usage: Usage,
+  limits: LimitsInForce,
+  modelWait: ModelWait.nullable(),
+});
 export type ModelUse = z.infer<typeof ModelUse>;
 
 export function shortCount(tokens: number): string {

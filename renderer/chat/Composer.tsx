@@ -4,13 +4,14 @@ import { summaryOf } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { PlanStep } from '../../electron/protocol/talk.ts';
 import type { Task } from '../../electron/protocol/task.ts';
+import { serverLabel } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSent } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { sendWithAttachments, whileSending } from '../files/attachments.ts';
 import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
 import { UsageButton } from '../models/UsageButton.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
@@ -24,6 +25,9 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const inTurn = task.state === 'running' || task.state === 'waiting';
   const mode = MODES[task.mode];
   const model = task.model ? modelName(task.model) : 'Choose a model';
+  const { server } = task;
+  const isStranded = server !== null && server.state !== 'ready';
+  const where = server && (server.name ?? new URL(server.url).host);
   const close = (): void => setDialog(null);
 
   async function send(prompt: string): Promise<void> {
@@ -35,6 +39,18 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   return (
     <div className="composer stack">
       <Plan steps={plan} />
+      {isStranded && (
+        <Callout tone="warn">
+          <div className="row">
+            <p className="grow">
+              This task's model server, at {server.url},{' '}
+              {server.state === 'removed' ? 'has been removed' : 'now has another address'}. Nothing is sent until you
+              choose one.
+            </p>
+            <Button onClick={() => setDialog('model')}>Choose a server</Button>
+          </div>
+        </Callout>
+      )}
       <Trouble error={sending.error ?? stopping.error} />
       <PromptBox
         draftKey={task.id}
@@ -60,10 +76,14 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           look="quiet"
           className="shrinks"
           icon={Cpu}
-          label={`Model: ${model}`}
+          aria-label={`Model: ${model}`}
+          title={server ? `${model} on ${serverLabel(server)}` : model}
           onClick={() => setDialog('model')}
         >
-          <span className="clip">{model}</span>
+          <span className="clip">
+            {model}
+            {where && <span className="muted"> on {where}</span>}
+          </span>
         </Button>
         <UsageButton task={task} />
         <span className="grow" />

@@ -8,6 +8,7 @@ import { Segmented, TextField } from '../kit/Field.tsx';
 import { Progress } from '../kit/Spinner.tsx';
 import { LocalPanel } from '../local/LocalPanel.tsx';
 import { CountField, LimitFields } from './LimitFields.tsx';
+import { ServerList } from './ServerList.tsx';
 import { ServerPanel } from './ServerPanel.tsx';
 import { type ChoiceOptions, type ModelChoice, useModelChoice } from './useModelChoice.ts';
 
@@ -48,7 +49,7 @@ function More({ choice }: { choice: ModelChoice }): ReactElement {
           label="Gateway address"
           type="url"
           placeholder="None"
-          hint="Requests go there in place of the provider. A stored key does not follow: enter it again."
+          hint="Requests go there in place of the provider. It is stored as a server with a key of its own."
           value={choice.url}
           onChange={(url) => choice.edit({ url })}
         />
@@ -122,6 +123,7 @@ export function ModelForm({ verb, children, ...options }: ChoiceOptions & Omit<S
           {children}
         </SaveModel>
       </div>
+      {choice.settings && <ServerList servers={choice.settings.servers} />}
     </div>
   );
 }

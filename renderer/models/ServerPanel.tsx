@@ -1,5 +1,11 @@
 import { type ReactElement, useState } from 'react';
-import type { Access, FoundServer, Provider } from '../../electron/protocol/models.ts';
+import {
+  type Access,
+  type FoundServer,
+  type ModelServer,
+  modelName,
+  type Provider,
+} from '../../electron/protocol/models.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -8,7 +14,8 @@ import { Callout, Trouble } from '../kit/Callout.tsx';
 import { TextField } from '../kit/Field.tsx';
 import { FindServers } from './FindServers.tsx';
 import { ModelList } from './ModelList.tsx';
-import type { ModelChoice } from './useModelChoice.ts';
+import { StoredServers } from './StoredServers.tsx';
+import { type ModelChoice, shownUrl } from './useModelChoice.ts';
 
 const COMPANIES: Partial<Record<Provider, string>> = { anthropic: 'Anthropic', openai: 'OpenAI', google: 'Google' };
 
@@ -17,31 +24,47 @@ const KEY_STATES = {
   environment: 'A key from your environment is in use. One entered here takes its place.',
   none: 'No key is stored.',
   followed: 'The key from your environment may be sent to this address, unless you enter another.',
-  moved: 'A key is only sent to the address that it was entered for.',
+  added: 'This address is added as a new server. The others keep their keys and their tasks.',
 };
+
+/** For an address that no stored server has. */
+function keyStateOfNew({ provider, settings, url }: ModelChoice, hasOthers: boolean): keyof typeof KEY_STATES {
+  const known = settings?.providers[provider];
+  const isInEnvironment = known?.key === 'environment';
+  if (url === shownUrl(provider, known?.url ?? '')) return isInEnvironment ? 'environment' : 'none';
+  if (hasOthers) return 'added';
+  return isInEnvironment ? 'followed' : 'none';
+}
 
 /** The fields of a provider that is reached at an address, with a key. */
 export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
-  const { provider, settings, entry, edit, url, access } = choice;
+  const { provider, settings, entry, edit, url, knownUrl, server, access, task } = choice;
   const company = COMPANIES[provider];
   const known = settings?.providers[provider];
-  const override = settings?.overrides[provider];
-  const key = known?.key ?? 'none';
-  const keyState = key === 'none' || url === (known?.url ?? '') ? key : key === 'stored' ? 'moved' : 'followed';
+  const override = task ? undefined : settings?.overrides[provider];
+  const others = settings?.servers.filter((each) => each.provider === provider) ?? [];
+  const keyState = server?.key ?? keyStateOfNew(choice, others.length > 0);
   const forgetting = useAttempt();
   // Half a key or half an address is never sent, so the list follows the fields only when told to.
   const [asked, setAsked] = useState<{ access: Access; count: number } | null>(null);
   const ask = (now: Access): void => setAsked({ access: now, count: (asked?.count ?? 0) + 1 });
-  const isSetUp = company ? known && known.key !== 'none' : known?.url;
-  const stored = isSetUp ? { provider, url: known?.url ?? undefined } : null;
+  const first = url === knownUrl ? server : others.find((each) => shownUrl(provider, each.url) === knownUrl);
+  const isSetUp = company ? known && (first ?? known).key !== 'none' : knownUrl;
+  const stored = isSetUp ? { provider, server: first?.name, url: knownUrl } : null;
 
-  function take(server: FoundServer): void {
-    edit({ url: server.url, key: undefined, name: server.models.length === 1 ? server.models[0]?.name : '' });
-    ask({ provider, url: server.url, key: server.needsKey ? undefined : '' });
+  function take(found: FoundServer): void {
+    edit({ url: found.url, key: undefined, name: found.models.length === 1 ? found.models[0]?.name : '' });
+    ask({ provider, url: found.url, key: found.needsKey ? undefined : '' });
+  }
+
+  function pick({ name, url: address, model }: ModelServer): void {
+    edit({ server: name, url: shownUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
+    ask({ provider, server: name });
   }
 
   return (
     <>
+      {others.some((each) => each !== server) && <StoredServers servers={others} chosen={server} onChoose={pick} />}
       {!company && (
         <FindServers chosen={url} onChoose={take}>
           <TextField
@@ -57,7 +80,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
       )}
       {override && (
         <Callout tone="warn">
-          {override.variable} is set in your environment, so requests go to {visibleLine(override.url)} instead.
+          {override.variable} is set in your environment, so new tasks go to {visibleLine(override.url)} instead.
         </Callout>
       )}
       <div className="beside-field">
@@ -65,14 +88,17 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           label={company ? 'API key' : 'API key (optional)'}
           className="grow"
           type="password"
-          required={!!company && known?.key === 'none'}
+          required={!!company && (server ?? known)?.key === 'none'}
           hint={`${KEY_STATES[keyState]} ${settings?.keyStorage ?? ''}`}
           value={entry.key ?? ''}
           onChange={(value) => edit({ key: value.trim() || undefined })}
           onBlur={() => entry.key && entry.key !== asked?.access.key && (company || url) && ask(access)}
         />
         {keyState === 'stored' && (
-          <Button decisive onClick={() => forgetting.run(() => call('model/forget', { provider }))}>
+          <Button
+            decisive
+            onClick={() => forgetting.run(() => call('model/forget', { provider, server: server?.name }))}
+          >
             Forget the key
           </Button>
         )}
@@ -100,9 +126,10 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           onChoose={(name) => edit({ name })}
         />
       </div>
-      <Callout>
+      <Callout tone={choice.moves ? 'warn' : 'muted'}>
+        {choice.moves && 'Saving moves this task, and its whole conversation so far goes along. '}
         Your requests, and whatever the agent reads in your folder, are sent to{' '}
-        {company ? visibleLine(override?.url ?? url) || company : 'this server'}. The key never enters the sandbox.
+        {visibleLine(override?.url ?? url) || (company ?? 'this server')}. The key never enters the sandbox.
       </Callout>
     </>
   );

@@ -2,10 +2,12 @@ import { useEffect, useId, useRef, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import {
   type Access,
+  type ModelServer,
   type ModelSettings,
   modelName,
   type Provider,
   providerOf,
+  USUAL_URLS,
 } from '../../electron/protocol/models.ts';
 import { choicesOf, type LimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
@@ -16,6 +18,8 @@ import { useQuery } from '../engine/useQuery.ts';
 /** What the user has typed for one provider. Whatever is absent stays as it is stored. */
 export interface Entry {
   name?: string;
+  /** Which stored server is meant, where several have the address. */
+  server?: string;
   url?: string;
   key?: string;
   context?: number | null;
@@ -37,7 +41,14 @@ export interface ModelChoice {
   entry: Entry;
   edit(change: Entry): void;
   name: string;
+  /** Empty for the provider's own address. */
   url: string;
+  /** The address that the form opened with. */
+  knownUrl: string;
+  /** The stored server at `url`. Saving another address adds one. */
+  server: ModelServer | undefined;
+  /** Saving would send the task's conversation to another address than its own. */
+  moves: boolean;
   access: Access;
   limits: LimitChoices | null;
   setLimits(limits: LimitChoices): void;
@@ -48,11 +59,17 @@ export interface ModelChoice {
   save(options: { test: boolean }): void;
 }
 
+/** As the form shows it. */
+export function shownUrl(provider: Provider, url: string): string {
+  return url === USUAL_URLS[provider] ? '' : url;
+}
+
 /** The state of the model form, apart from its fields, so that a dialog can have the buttons elsewhere. */
 export function useModelChoice({ current, task, onSaved }: ChoiceOptions): ModelChoice {
   const formId = useId();
   const revision = useOverview(({ revisions }) => revisions.model);
   const { data: settings, error: readError } = useQuery('model/read', {}, revision);
+  const taskServer = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.server);
   const [picked, setProvider] = useState<Provider | null>(null);
   // Kept apart, so that a key typed for one provider is never sent to another.
   const [entries, setEntries] = useState<Partial<Record<Provider, Entry>>>({});
@@ -60,14 +77,22 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
   const { busy, error, run } = useAttempt();
 
-  const isBare = settings && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
+  const isBare =
+    settings?.servers.length === 0 && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
   const provider = picked ?? providerOf(current) ?? (isBare ? 'local' : 'anthropic');
   const entry = entries[provider] ?? {};
   const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
-  const knownUrl = settings?.providers[provider].url ?? '';
+  const own = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
+  const knownUrl = shownUrl(provider, own?.url ?? settings?.providers[provider].url ?? '');
   const url = entry.url ?? knownUrl;
+  const address = url.trim().replace(/\/+$/, '') || USUAL_URLS[provider];
+  const there = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];
+  const server =
+    there.find((each) => each.name === (entry.server ?? own?.name)) ?? there.find((each) => each.isDefault) ?? there[0];
+  const place = server ? { server: server.name } : { url };
   // The address on show goes along with a key, which is then for that address and no other.
-  const access = { provider, url: entry.key || provider === 'compatible' ? url : entry.url, key: entry.key };
+  const isNamed = server || entry.key || entry.url !== undefined || provider === 'compatible';
+  const access = { provider, ...(isNamed ? place : {}), key: entry.key };
   const tried = JSON.stringify([access, name]);
 
   const shown = useRef(true);
@@ -81,7 +106,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   async function save(test: boolean): Promise<void> {
     const choice = { ...access, name: name.trim() };
     setFailed(null);
-    if (test && (entry.key || url !== knownUrl)) {
+    if (test && (entry.key || (!server && url !== knownUrl))) {
       const why = await call('model/test', choice).then(() => null, messageOf);
       if (why) return setFailed({ of: tried, why });
       // The user has cancelled meanwhile.
@@ -89,7 +114,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     }
     await call('model/save', { ...choice, context: entry.context });
     if (limits) await call('model/limit', limits);
-    if (task) await call('task/configure', { task, model: `${provider}/${choice.name}` });
+    if (task) await call('task/configure', { task, model: `${provider}/${choice.name}`, ...place });
     setEntries({});
     onSaved();
   }
@@ -104,6 +129,9 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     edit: (change) => setEntries((all) => ({ ...all, [provider]: { ...all[provider], ...change } })),
     name,
     url,
+    knownUrl,
+    server,
+    moves: task !== undefined && address !== taskServer?.url,
     access,
     limits: limits ?? (settings ? choicesOf(settings.limits) : null),
     setLimits,

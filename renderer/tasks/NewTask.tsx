@@ -2,7 +2,9 @@ import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
+import { type ModelSettings, providerOf } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSent, NEW_TASK, setDraft, showTask, useView } from '../app/view.ts';
@@ -54,9 +56,12 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
   );
 }
 
-function whereItGoes(model: string | null): string {
-  if (model === null) return 'Bring a key or a server, or download a small model that needs no account.';
-  return `What the agent reads is sent to ${model.startsWith('local/') ? 'no provider' : "the model's provider"}.`;
+function whereItGoes(settings: ModelSettings | null): string {
+  const provider = providerOf(settings?.model ?? null);
+  if (!settings || !provider) return 'Bring a key or a server, or download a small model that needs no account.';
+  if (provider === 'local') return 'What the agent reads is sent to no provider.';
+  const url = settings.overrides[provider]?.url ?? settings.providers[provider].url;
+  return `What the agent reads is sent to the model's provider${url ? `, at ${visibleLine(url)}` : ''}.`;
 }
 
 export function NewTask(): ReactElement {
@@ -65,7 +70,8 @@ export function NewTask(): ReactElement {
   const isFull = isolation === 'none';
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
-  const model = useQuery('model/read', {}, revision).data?.model ?? null;
+  const settings = useQuery('model/read', {}, revision).data;
+  const model = settings?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
   const { error, run } = useAttempt(toast);
   // A failure is about the choices that it was met with, and goes when they change.
@@ -93,7 +99,7 @@ export function NewTask(): ReactElement {
 
   const modelRow = (
     <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
-      {whereItGoes(model)}
+      {whereItGoes(settings)}
     </Choice>
   );
 

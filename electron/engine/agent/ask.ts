@@ -59,7 +59,7 @@ export class Asking {
   readonly #frame: (model: Model) => Promise<Frame>;
   /** By their prompts, so that a failure halfway through a compaction does not cost the earlier pieces again. */
   readonly #summaries = new Map<string, string>();
-  /** What refusals of this one request have led to. It holds for one model. */
+  /** What refusals of this one request have led to. It holds for one model on one server. */
   #mends = { model: '', ceiling: Number.POSITIVE_INFINITY, blind: null as string | null };
   /** Of the last request, in the server's tokens. */
   #sent = { fixed: 0, total: 0, pictures: false };
@@ -77,8 +77,8 @@ export class Asking {
     for (;;) {
       signal.throwIfAborted();
       const model = await this.#options.model();
-      if (model.id !== this.#mends.model) {
-        this.#mends = { model: model.id, ceiling: Number.POSITIVE_INFINITY, blind: null };
+      if (`${model.url} ${model.id}` !== this.#mends.model) {
+        this.#mends = { model: `${model.url} ${model.id}`, ceiling: Number.POSITIVE_INFINITY, blind: null };
         failures = 0;
       }
       try {
@@ -226,8 +226,8 @@ export class Asking {
     const { promise, resolve } = Promise.withResolvers<void>();
     const timer = setTimeout(resolve, milliseconds);
     const stop = db.listen((event) => {
-      const switched = event.type === 'task/updated' && event.task.id === task && event.task.model !== model.id;
-      if (switched) resolve();
+      const updated = event.type === 'task/updated' && event.task.id === task ? event.task : null;
+      if (updated && updated.model !== model.id) resolve();
       if (event.type !== 'model/updated') return;
       // The provider's wish to be left alone holds for as long as the address and the key are the same.
       const isSame = ({ url, key }: Model): boolean => url === model.url && key === model.key;

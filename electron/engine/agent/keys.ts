@@ -1,5 +1,4 @@
 import { Failure } from '../../protocol/failure.ts';
-import type { Provider } from '../../protocol/models.ts';
 import type { Secrets } from '../store/secrets.ts';
 
 export function checkedUrl(text: string, version?: string): string {
@@ -23,12 +22,12 @@ export function checkedKey(text: string): string {
 }
 
 /** A key and its address are one secret, so that no crash and no order of reads can pair it with another. */
-export function storeKey(secrets: Secrets, provider: Provider, url: string, key: string): Promise<void> {
-  return secrets.set(provider, key && `${key} ${url}`);
+export function storeKey(secrets: Secrets, server: string, url: string, key: string): Promise<void> {
+  return secrets.set(server, key && `${key} ${url}`);
 }
 
 /** The stored key, if it was entered for exactly this address. */
-export async function keyFor(secrets: Secrets, provider: Provider, url: string | null): Promise<string | null> {
-  const [key, address] = (await secrets.get(provider))?.split(' ') ?? [];
+export async function keyFor(secrets: Secrets, server: string, url: string): Promise<string | null> {
+  const [key, address] = (await secrets.get(server))?.split(' ') ?? [];
   return key && address === url ? key : null;
 }

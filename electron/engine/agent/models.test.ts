@@ -65,19 +65,6 @@ describe.each(MODELS)('%s', (model) => {
   });
 });
 
-test('a key stays through a change of model, and does not follow an address that changed behind it', async () => {
-  const { models, db, strict } = await openDesk(null);
-  const url = `${strict.url}/v1`;
-  await models.save({ provider: 'compatible', name: 'a', url, key: KEY }, {});
-  await models.save({ provider: 'compatible', name: 'b', url: `${url}/` }, {});
-  expect((await models.resolve('compatible/b', {})).key).toBe(KEY);
-  db.saveSetting('url/compatible', `${strict.url}/other/v1`);
-  expect((await models.resolve('compatible/b', {})).key).toBeNull();
-  db.saveSetting('url/compatible', url);
-  await models.forget('compatible');
-  expect((await models.resolve('compatible/b', {})).key).toBeNull();
-});
-
 test.each([
   [{ url: 'localhost:11434' }, 'must begin with http'],
   [{ url: 'http://me:secret@127.0.0.1/v1' }, 'no password'],
@@ -156,12 +143,12 @@ describe('local servers', () => {
   });
 
   test('tell the size that a model was loaded with, once it is, and a setting can only lower it', async () => {
-    const { models } = await openDesk(null);
+    const { models } = await openDesk('compatible/small');
     const table = ollama();
     const server = await owned(startLocal(table));
     const save = (context) =>
       models.save({ provider: 'compatible', name: 'small', url: `${server.url}/v1`, key: KEY, context }, {});
-    const size = async () => (await models.resolve('compatible/small', {})).size;
+    const size = async () => (await models.resolve('t', 'compatible/small', {})).size;
     await save(undefined);
     expect(await size()).toBe(128_000);
     await save(500_000);

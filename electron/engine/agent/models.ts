@@ -11,14 +11,16 @@ import {
   Provider,
   providerOf,
 } from '../../protocol/models.ts';
-import { checkProxyFor } from '../network/environment.ts';
 import { NEVER } from '../sandbox/deadline.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
-import { checkedKey, checkedUrl, keyFor, storeKey } from './keys.ts';
+import { Addresses, type Place } from './addresses.ts';
+import { Destinations } from './destinations.ts';
+import { checkedKey } from './keys.ts';
 import { limitsOf } from './limits.ts';
+import { ModelServers, type StoredServer } from './model-servers.ts';
 import { PROVIDERS, type ProviderTable } from './providers/all.ts';
-import type { Connecting, Connection, Endpoint, ProviderEntry } from './providers/provider.ts';
+import type { Connecting, Connection, Endpoint } from './providers/provider.ts';
 import { explain, Trouble } from './providers/trouble.ts';
 import { requestReply } from './reply.ts';
 
@@ -56,8 +58,15 @@ export function parseModel(id: string): { provider: Provider; name: string } {
   return { provider, name };
 }
 
+function placeOf(server: StoredServer): Place {
+  return { provider: server.provider, url: server.url, server };
+}
+
 /** Which model is used, and how it is reached. */
 export class Models {
+  readonly servers: ModelServers;
+  readonly destinations: Destinations;
+  readonly #addresses: Addresses;
   readonly #db: Database;
   readonly #secrets: Secrets;
   readonly #providers: ProviderTable;
@@ -67,6 +76,9 @@ export class Models {
     this.#db = db;
     this.#secrets = secrets;
     this.#providers = { ...PROVIDERS, ...more };
+    this.servers = new ModelServers(db, secrets);
+    this.#addresses = new Addresses(this.#providers, this.servers);
+    this.destinations = new Destinations(db, this.servers, this.#addresses);
   }
 
   get preferred(): string | null {
@@ -80,22 +92,34 @@ export class Models {
       providers[provider] = { url: null, key: 'none' };
       const address = this.#providers[provider]?.address;
       if (!address) continue;
-      const [stored, given] = [this.#storedUrl(provider), variables[address.urlVariable]];
-      const url = stored ?? given ?? null;
-      const normal = (text: string | null): string | null => {
-        try {
-          return text === null ? address.usual : checkedUrl(text, address.version);
-        } catch {
-          return null;
-        }
+      const [server, given] = [this.servers.defaultOf(provider), variables[address.urlVariable]];
+      const url = server && server.url !== address.usual ? server.url : null;
+      // A locked keychain must not keep the settings from opening.
+      const hasKey = server !== null && this.servers.hasKey(server);
+      const isOverridden =
+        given && (url !== null || hasKey) && !this.#addresses.isSame(provider, given, server?.url ?? null);
+      const fromVariable =
+        server && (isOverridden || !given)
+          ? this.#addresses.keyFromVariable(placeOf(server), variables)
+          : variables[address.keyVariable];
+      providers[provider] = {
+        url: isOverridden ? url : (url ?? given ?? null),
+        key: hasKey ? 'stored' : fromVariable ? 'environment' : 'none',
       };
-      // A locked keychain must not keep the settings from opening. Saving an address drops a key that was for another.
-      const hasKey = this.#secrets.has(provider);
-      providers[provider] = { url, key: hasKey ? 'stored' : variables[address.keyVariable] ? 'environment' : 'none' };
-      if (given && normal(given) !== normal(url)) overrides[provider] = { variable: address.urlVariable, url: given };
+      if (isOverridden) overrides[provider] = { variable: address.urlVariable, url: given };
     }
+    const servers = this.servers.all().map((server) => ({
+      name: server.name,
+      provider: server.provider,
+      url: server.url,
+      key: this.#addresses.keySource(placeOf(server), variables),
+      model: server.model,
+      isDefault: server.isDefault > 0,
+      tasks: this.servers.countTasks(server),
+    }));
     return {
       model: this.preferred,
+      servers,
       providers,
       overrides,
       contexts: this.#contexts(),
@@ -104,37 +128,61 @@ export class Models {
     };
   }
 
-  async save({ provider, name, url, key, context }: Params<'model/save'>, variables: ModelVariables): Promise<void> {
+  async save({ name, context, ...access }: Params<'model/save'>, variables: ModelVariables): Promise<void> {
+    const { provider } = access;
     const id = `${provider}/${parseModel(`${provider}/${name}`).name}`;
-    const { address } = this.#entry(provider);
-    let chosen = this.#storedUrl(provider);
-    if (address && (url !== undefined || key !== undefined)) {
-      // A key that comes without an address is for the one in use, which is the one that it was tested at.
-      const wanted = url?.trim() ?? (key ? variables[address.urlVariable] : undefined) ?? chosen;
-      chosen = wanted ? checkedUrl(wanted, address.version) : null;
-      const target = chosen ?? address.usual;
-      if (key && !target) throw new Failure('model_not_configured', "A key needs its server's address. Enter both.");
-      const kept = key === undefined ? await keyFor(this.#secrets, provider, target) : checkedKey(key);
-      await storeKey(this.#secrets, provider, target ?? '', kept ?? '');
-    }
+    const server = await this.#store(access, variables);
     this.#lessons.clear();
     this.#db.transaction(() => {
-      this.#db.saveSetting(`url/${provider}`, chosen ?? '');
+      this.servers.makeDefault(provider, server, id);
       this.#db.saveSetting('model', id);
       if (context !== undefined)
         this.#db.saveSetting('contexts', JSON.stringify({ ...this.#contexts(), [id]: context ?? undefined }));
-      this.#db.emit({ type: 'model/updated' });
     });
   }
 
-  async forget(provider: Provider): Promise<void> {
-    await storeKey(this.#secrets, provider, '', '');
-    this.#db.emit({ type: 'model/updated' });
+  /** The server that a choice stands for, which is added if it is new. Null where there is nothing to store. */
+  async #store(access: Access, variables: ModelVariables): Promise<StoredServer | null> {
+    const { provider, server: name } = access;
+    const key = access.key && checkedKey(access.key);
+    // A key that comes without an address is for the one in use, which is the one that it was tested at.
+    const place = this.#addresses.locate(provider, access, key ? variables : {});
+    if (key && !place) throw new Failure('model_not_configured', "A key needs its server's address. Enter both.");
+    if (place?.server && key !== undefined) await this.servers.edit(place.server.name, { key });
+    if (!place || place.server) return place?.server ?? null;
+    const isUsual = place.url === this.#addresses.checked(provider, '');
+    if (isUsual && !key && name === undefined) return null;
+    return this.servers.add(provider, { name, url: place.url, key });
+  }
+
+  async addServer({ provider, server: name, url = '', key }: Params<'modelServer/add'>): Promise<void> {
+    await this.servers.add(provider, { name, url: this.#needed(provider, url), key: key && checkedKey(key) });
+  }
+
+  async editServer({ server, name, url, key }: Params<'modelServer/edit'>): Promise<void> {
+    const { provider } = this.servers.get(server);
+    const address = url === undefined ? url : this.#needed(provider, url);
+    await this.servers.edit(server, { name, url: address, key: key && checkedKey(key) });
+  }
+
+  #needed(provider: Provider, text: string): string {
+    if (!this.#addresses.entry(provider).address)
+      throw new Failure('usage', `A ${provider}/ model has no server to store.`);
+    const url = this.#addresses.checked(provider, text);
+    if (url === null) throw new Failure('usage', 'The server needs an address, like http://localhost:11434/v1.');
+    return url;
+  }
+
+  /** The key of one server, or those of all of a provider's. */
+  async forget(provider: Provider, name?: string): Promise<void> {
+    const servers = name === undefined ? this.servers.all() : [this.servers.get(name, provider)];
+    for (const server of servers) if (server.provider === provider) await this.servers.edit(server.name, { key: '' });
   }
 
   async list(access: Access, variables: ModelVariables, signal: AbortSignal): Promise<ListedModel[]> {
     const endpoint = await this.#endpoint(access, variables);
-    const models = await this.#entry(access.provider)
+    const models = await this.#addresses
+      .entry(access.provider)
       .list(endpoint, signal)
       .catch((error: unknown) => Promise.reject(explain(error, endpoint, null)));
     return [...new Map(models.map((model) => [model.name, model])).values()];
@@ -150,7 +198,7 @@ export class Models {
     const connecting = { name, endpoint, plain: true, signal, progress: () => {} };
     let connection: Connection | undefined;
     try {
-      connection = await this.#entry(params.provider).connect(connecting);
+      connection = await this.#addresses.entry(params.provider).connect(connecting);
       await requestReply({
         model: { ...connection, id: `${params.provider}/${name}` },
         thread: 'test',
@@ -173,8 +221,9 @@ export class Models {
     return { name, context: connection?.context ?? null };
   }
 
-  /** Asked before each request. */
+  /** Asked before each request of a task, whose model is `id`. */
   async resolve(
+    task: string,
     id: string | null,
     variables: ModelVariables,
     waiting: Waiting = { signal: NEVER, progress: () => {} },
@@ -185,60 +234,30 @@ export class Models {
         'No model is chosen. Choose one in the app, or pass --model PROVIDER/NAME. For one that needs no account, see "guesthouse local".',
       );
     const { provider, name } = parseModel(id);
-    const endpoint = await this.#endpoint({ provider }, variables);
+    const { place, isSettled } = this.destinations.forRequest(task, provider, variables);
+    // A place is settled before anything is waited for, so that a move in the meantime is not written over.
+    if (!isSettled && place && this.#addresses.isSetUp(place, variables)) this.destinations.set(task, place);
+    const endpoint = await this.#addresses.endpoint(provider, place, variables);
     const lessons = this.#lessons.get(`${endpoint.url} ${id}`) ?? {};
     // A server may have been given a larger context since.
     if (Date.now() - (lessons.usedAt ?? Infinity) > LESSON_REST_MS) delete lessons.context;
     lessons.usedAt = Date.now();
     this.#lessons.set(`${endpoint.url} ${id}`, lessons);
-    const connection = await this.#entry(provider).connect({ ...waiting, name, endpoint, plain: !!lessons.plain });
+    const connection = await this.#addresses
+      .entry(provider)
+      .connect({ ...waiting, name, endpoint, plain: !!lessons.plain });
     const known = [connection.context, this.#contexts()[id]].filter((size) => typeof size === 'number');
     if (lessons.context) known.push(lessons.context);
     const assumed = known.length === 0;
     return { ...connection, id, size: assumed ? CONTEXT_SIZES.assumed : Math.min(...known), assumed, lessons };
   }
 
-  /**
-   * What was just entered goes first. Then a client's address goes before the stored one, and a stored key before the
-   * client's. Neither key is sent to another address than the one that came with it.
-   */
-  async #endpoint({ provider, url: entered, key: typed }: Access, variables: ModelVariables): Promise<Endpoint> {
-    const { label, address } = this.#entry(provider);
-    if (!address) return { url: '', key: null };
-    const { usual, version, urlVariable, keyVariable } = address;
-    const given = variables[urlVariable];
-    const wanted = (entered?.trim() ?? given ?? this.#storedUrl(provider)) || usual;
-    if (!wanted) {
-      throw new Failure(
-        'model_not_configured',
-        `No address is set for ${label}. Enter one in the model settings, or set ${urlVariable}.`,
-      );
-    }
-    const url = checkedUrl(wanted, version);
-    const fromClient = (): string =>
-      !given || checkedUrl(given, version) === url ? checkedKey(variables[keyVariable] ?? '') : '';
-    const key = typed === undefined ? (await keyFor(this.#secrets, provider, url)) || fromClient() : checkedKey(typed);
-    if (usual && !key) {
-      throw new Failure(
-        'model_not_configured',
-        `There is no key for ${label}${url === usual ? '' : ` at ${url}`}. Enter one in the model settings, or set ${keyVariable}.`,
-      );
-    }
-    checkProxyFor(url);
-    return { url, key: key || null, keyVariable };
-  }
-
-  #entry(provider: Provider): ProviderEntry {
-    const entry = this.#providers[provider];
-    if (!entry) throw new Failure('model_not_configured', `The provider "${provider}" is not available here.`);
-    return entry;
+  #endpoint(access: Access, variables: ModelVariables): Promise<Endpoint> {
+    const { provider } = access;
+    return this.#addresses.endpoint(provider, this.#addresses.locate(provider, access, variables), variables, access);
   }
 
   #contexts(): Record<string, number> {
     return JSON.parse(this.#db.setting('contexts') ?? '{}');
-  }
-
-  #storedUrl(provider: Provider): string | null {
-    return this.#db.setting(`url/${provider}`) || null;
   }
 }

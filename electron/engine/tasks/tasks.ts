@@ -6,7 +6,6 @@ import type { Params, Result } from '../../protocol/methods.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { DEFAULT_MODE } from '../../protocol/modes.ts';
 import type { Folder, Isolation } from '../../protocol/task.ts';
-import { parseModel } from '../agent/models.ts';
 import { addCheckpoint } from '../folders/checkpoints.ts';
 import { checkFolder, nameFolder, type OwnPlaces } from '../folders/connect.ts';
 import { insertCopy } from '../folders/copy.ts';
@@ -23,6 +22,7 @@ import { deleteDirectory } from './directories.ts';
 import { Drafts } from './drafts.ts';
 import { recordFullAccess } from './isolate.ts';
 import type { Machine } from './machine.ts';
+import { changeModel, firstChoice } from './model-choice.ts';
 import { distrustRecords } from './older-database.ts';
 import { Preparations } from './prepared/preparations.ts';
 import { hasTask, projectFor, recordOf } from './records.ts';
@@ -136,19 +136,27 @@ export class Tasks {
     return real;
   }
 
-  async create(params: Params<'task/create'>, asDraft = false, actor = GATE): Promise<Task> {
+  async create(
+    params: Params<'task/create'>,
+    asDraft = false,
+    actor = GATE,
+    variables: ModelVariables = {},
+  ): Promise<Task> {
     const { db, models, isolations, disks } = this.#context;
     const { isolation = 'vm', mode = isolation === 'none' ? FULL_ACCESS_MODE : DEFAULT_MODE } = params;
     if (asDraft && isolation === 'none')
       throw new Failure('usage', 'A task with full access is not made ahead of time.');
     await isolations.check(isolation);
-    if (params.model !== undefined) parseModel(params.model);
+    const { model, place } = firstChoice(this.#context, params, variables);
     const warmed = asDraft ? null : await this.drafts.take(params);
     if (warmed) {
       // A new row number puts it among the newest.
       const sql =
         'UPDATE tasks SET draft = 0, mode = ?, model = ?, created_at = ?, rowid = (SELECT max(rowid) + 1 FROM tasks) WHERE id = ?';
-      db.run(sql, mode, params.model ?? models.preferred, Date.now(), warmed.id);
+      db.transaction(() => {
+        db.run(sql, mode, model, Date.now(), warmed.id);
+        models.destinations.set(warmed.id, place);
+      });
       unmarkTemporary(join(disks, warmed.id));
       warmed.publish();
       return warmed;
@@ -160,7 +168,8 @@ export class Tasks {
     if (asDraft) markTemporary(join(disks, id));
     db.transaction(() => {
       const sql = 'INSERT INTO tasks (id, project, mode, model, isolation, created_at) VALUES (?, ?, ?, ?, ?, ?)';
-      db.run(sql, id, projectFor(db, folders), mode, params.model ?? models.preferred, isolation, Date.now());
+      db.run(sql, id, projectFor(db, folders), mode, model, isolation, Date.now());
+      models.destinations.set(id, place);
       if (isolation === 'none') recordFullAccess(this.#context, id, actor);
       if (asDraft) db.run('UPDATE tasks SET draft = 1 WHERE id = ?', id);
       for (const folder of folders) insertCopy(db, id, folder);
@@ -172,14 +181,15 @@ export class Tasks {
     return task;
   }
 
-  configure({ task: id, mode, model }: Params<'task/configure'>, caller: Caller): Task {
+  configure({ task: id, mode, ...choice }: Params<'task/configure'>, caller: Caller): Task {
     const { db, gate } = this.#context;
     const task = this.get(id);
     const before = recordOf(db, id);
-    if (model !== undefined) parseModel(model);
-    task.turns.takeVariables(caller.variables, false);
     gate.changePolicy(() => {
-      db.run('UPDATE tasks SET mode = ?, model = ? WHERE id = ?', mode ?? before.mode, model ?? before.model, id);
+      if (Object.values(choice).some((given) => given !== undefined))
+        changeModel(this.#context, id, choice, caller.variables);
+      task.turns.takeVariables(caller.variables, false);
+      db.run('UPDATE tasks SET mode = ? WHERE id = ?', mode ?? before.mode, id);
       if (!mode || mode === before.mode) return;
       gate.audit.append({
         task: id,

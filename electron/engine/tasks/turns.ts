@@ -1,7 +1,8 @@
-import { Failure, messageOf } from '../../protocol/failure.ts';
+import { Failure, type FailureCode, messageOf } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { MAIN_AGENT, type Problem, type TaskState } from '../../protocol/task.ts';
 import type { ModelUse, ModelWait } from '../../protocol/usage.ts';
+import { howToMove, Stranded } from '../agent/destinations.ts';
 import type { Surroundings } from '../agent/instructions.ts';
 import { limitsOf } from '../agent/limits.ts';
 import { runTurn } from '../agent/loop.ts';
@@ -49,6 +50,13 @@ const CUT_OFF = {
   stopped: 'The user stopped the turn here.',
   interrupted: 'The turn was interrupted here, because Guesthouse was closed or cut off.',
 };
+
+const OF_THE_SERVER: readonly FailureCode[] = [
+  'model_not_configured',
+  'model_unreachable',
+  'model_key_rejected',
+  'model_not_found',
+];
 
 const AFTER_REPEATS =
   'The turn was paused here, because the same call kept failing. The user has let it go on. Try something else, or say what is in the way.';
@@ -102,14 +110,22 @@ export class Turns {
   }
 
   get modelUse(): ModelUse {
-    const { db } = this.#context;
+    const { db, models } = this.#context;
     const [modelWait = null] = this.#waits.values();
-    return { usage: usageOf(db, this.#task), limits: limitsOf(db, this.#task), modelWait };
+    const server = models.destinations.view(this.#task);
+    return { server, usage: usageOf(db, this.#task), limits: limitsOf(db, this.#task), modelWait };
   }
 
-  /** The model is reached with the sender's variables. They are never stored, so after a restart a decider's stand in. */
+  /**
+   * The model is reached with the key in the variables of whoever began the turn. They are never stored, so after a
+   * restart a decider's stand in. A client that comes later, with nothing for this task's server, takes nothing away.
+   */
   takeVariables(variables: ModelVariables, ofSender: boolean): void {
-    if (ofSender || (!this.#knowsSender && Object.keys(variables).length > 0)) this.#variables = variables;
+    const { db, models } = this.#context;
+    const serves = (these: ModelVariables): boolean => models.destinations.isServedBy(this.#task, these);
+    const begins = ofSender && recordOf(db, this.#task).turn === null;
+    if (begins || (serves(variables) && (ofSender || !this.#knowsSender || !serves(this.#variables))))
+      this.#variables = variables;
     this.#knowsSender ||= ofSender;
   }
 
@@ -215,7 +231,7 @@ export class Turns {
           ending = { kind: 'paused', problem: { code: error.code, message: error.message } };
         else {
           if (!(error instanceof Failure)) console.error(error);
-          ending = failedWith(error);
+          ending = failedWith(this.#withWayOut(error));
         }
       }
       await this.#end(ending);
@@ -232,6 +248,13 @@ export class Turns {
     this.#parts.onState();
   }
 
+  /** Another address in the settings or in a variable would not help, so a server's failure says what does. */
+  #withWayOut(error: unknown): unknown {
+    if (!(error instanceof Failure) || error instanceof Stranded || !OF_THE_SERVER.includes(error.code)) return error;
+    const hasServer = this.#context.models.destinations.view(this.#task) !== null;
+    return hasServer ? new Failure(error.code, `${error.message} ${howToMove(this.#task)}`) : error;
+  }
+
   async #run(signal: AbortSignal): Promise<Ending> {
     const task = this.#task;
     const { db, chat, gate, models, servers } = this.#context;
@@ -239,7 +262,7 @@ export class Turns {
     const onWait = (agent: string, wait: ModelWait | null): void => this.#showWait(agent, wait);
     const model = (): Promise<Model> => {
       const progress = (text: string): void => onWait(CONNECTING, signal.aborted ? null : { text, retryAt: null });
-      const resolved = models.resolve(recordOf(db, task).model, this.#variables, { signal, progress });
+      const resolved = models.resolve(task, recordOf(db, task).model, this.#variables, { signal, progress });
       return unlessAborted(resolved, signal).finally(() => onWait(CONNECTING, null));
     };
     // A model that cannot be used should not cost a boot. Calls that are approved already do not need it.

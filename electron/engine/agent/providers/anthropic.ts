@@ -1,6 +1,7 @@
 import { type AnthropicLanguageModelOptions, createAnthropic } from '@ai-sdk/anthropic';
 import type { ModelMessage } from 'ai';
 import { z } from 'zod';
+import { URL_VARIABLES, USUAL_URLS } from '../../../protocol/models.ts';
 import { Facts } from './facts.ts';
 import { entries, getJson, modelFetch, Name, Size } from './http.ts';
 import { ALL_PICTURES, type Endpoint, type Prompt, type ProviderEntry } from './provider.ts';
@@ -51,9 +52,9 @@ function withCacheMarks({ instructions, messages, tools }: Prompt): Prompt {
 export const anthropic: ProviderEntry = {
   label: 'Anthropic',
   address: {
-    usual: 'https://api.anthropic.com/v1',
+    usual: USUAL_URLS.anthropic,
     version: 'v1',
-    urlVariable: 'ANTHROPIC_BASE_URL',
+    urlVariable: URL_VARIABLES.anthropic,
     keyVariable: 'ANTHROPIC_API_KEY',
   },
 

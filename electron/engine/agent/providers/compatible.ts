@@ -1,6 +1,6 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { z } from 'zod';
-import type { ListedModel } from '../../../protocol/models.ts';
+import { type ListedModel, URL_VARIABLES } from '../../../protocol/models.ts';
 import { withLooseTools } from '../local/schemas.ts';
 import { Facts } from './facts.ts';
 import { bearer, entries, getJson, modelFetch, Name, Size } from './http.ts';
@@ -100,7 +100,7 @@ export function chatCompletions(
 
 export const compatible: ProviderEntry = {
   label: 'an OpenAI-compatible server',
-  address: { usual: null, urlVariable: 'GUESTHOUSE_MODEL_URL', keyVariable: 'GUESTHOUSE_MODEL_KEY' },
+  address: { usual: null, urlVariable: URL_VARIABLES.compatible, keyVariable: 'GUESTHOUSE_MODEL_KEY' },
   list,
   connect: async (connecting) =>
     chatCompletions(connecting, await facts.about(connecting, () => contextOf(connecting))),

@@ -1,5 +1,6 @@
 import { createGoogle } from '@ai-sdk/google';
 import { z } from 'zod';
+import { URL_VARIABLES, USUAL_URLS } from '../../../protocol/models.ts';
 import { Facts } from './facts.ts';
 import { entries, getJson, modelFetch, Name, Size } from './http.ts';
 import type { Endpoint, ProviderEntry } from './provider.ts';
@@ -26,9 +27,9 @@ function bare(name: string): string {
 export const google: ProviderEntry = {
   label: 'Google',
   address: {
-    usual: 'https://generativelanguage.googleapis.com/v1beta',
+    usual: USUAL_URLS.google,
     version: 'v1beta',
-    urlVariable: 'GOOGLE_GEMINI_BASE_URL',
+    urlVariable: URL_VARIABLES.google,
     keyVariable: 'GEMINI_API_KEY',
   },
 

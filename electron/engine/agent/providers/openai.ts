@@ -1,5 +1,6 @@
 import { createOpenAI } from '@ai-sdk/openai';
 import { z } from 'zod';
+import { URL_VARIABLES, USUAL_URLS } from '../../../protocol/models.ts';
 import { bearer, entries, getJson, modelFetch, Name } from './http.ts';
 import { ALL_PICTURES, type ProviderEntry } from './provider.ts';
 
@@ -10,7 +11,7 @@ const Listing = z.object({ data: entries(z.object({ id: Name, created: z.number(
 
 export const openai: ProviderEntry = {
   label: 'OpenAI',
-  address: { usual: 'https://api.openai.com/v1', urlVariable: 'OPENAI_BASE_URL', keyVariable: 'OPENAI_API_KEY' },
+  address: { usual: USUAL_URLS.openai, urlVariable: URL_VARIABLES.openai, keyVariable: 'OPENAI_API_KEY' },
 
   async list({ url, key }, signal) {
     const { data } = await getJson(`${url}/models`, bearer(key), Listing, signal);

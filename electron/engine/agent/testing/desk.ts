@@ -71,7 +71,12 @@ export async function openDesk(model, options = {}) {
       return desk.resume();
     },
 
-    resolve: (waiting?) => desk.models.resolve(desk.model, desk.variables, waiting),
+    /** A test that sets `desk.model` has chosen it for the task, as the user would. */
+    resolve(waiting?) {
+      if (desk.db.run("UPDATE tasks SET model = ?1 WHERE id = 't' AND model IS NOT ?1", desk.model))
+        desk.models.destinations.set('t', null);
+      return desk.models.resolve('t', desk.model, desk.variables, waiting);
+    },
 
     resume() {
       abort = new AbortController();

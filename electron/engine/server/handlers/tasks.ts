@@ -3,7 +3,8 @@ import { toPublic } from '../../gate/actions.ts';
 import type { Handlers } from './handler.ts';
 
 export const taskHandlers: Handlers<typeof taskMethods> = {
-  'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, false, caller.client)).view(),
+  'task/create': async (params, { tasks }, { caller }) =>
+    (await tasks.create(params, false, caller.client, caller.variables)).view(),
   'task/warm': (params, { tasks }) =>
     'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),

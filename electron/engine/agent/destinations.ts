@@ -1,0 +1,123 @@
+import { Failure } from '../../protocol/failure.ts';
+import { type ModelVariables, type Provider, providerOf, type ServerChoice } from '../../protocol/models.ts';
+import type { TaskServer } from '../../protocol/usage.ts';
+import type { Database } from '../store/database.ts';
+import type { Addresses, Place } from './addresses.ts';
+import type { ModelServers } from './model-servers.ts';
+
+interface Row {
+  model: string | null;
+  url: string | null;
+  server: string | null;
+  unsure: number;
+}
+
+/** A task has no server that it may send to. The message already says how to move it. */
+export class Stranded extends Failure {
+  constructor(task: string, cause: string) {
+    super('model_not_configured', `${cause}, so nothing was sent. ${howToMove(task)}`);
+  }
+}
+
+export function howToMove(task: string): string {
+  return `To move the task and its whole conversation, choose a server under the chat, or run "guesthouse model ${task} --server NAME" (or --url ADDRESS).`;
+}
+
+/**
+ * Where each task's conversation goes. A task is given an address once. After that no setting and no client's variable
+ * changes it, and only `set` does.
+ */
+export class Destinations {
+  readonly #db: Database;
+  readonly #servers: ModelServers;
+  readonly #addresses: Addresses;
+
+  constructor(db: Database, servers: ModelServers, addresses: Addresses) {
+    this.#db = db;
+    this.#servers = servers;
+    this.#addresses = addresses;
+  }
+
+  view(task: string): TaskServer | null {
+    const { url, server: id } = this.#row(task);
+    if (url === null) return null;
+    const server = this.#servers.withId(id);
+    const state = server ? (server.url === url ? 'ready' : 'changed') : id === null ? 'ready' : 'removed';
+    return { name: server?.name ?? null, url, state };
+  }
+
+  set(task: string, place: Place | null): void {
+    const sql = 'UPDATE tasks SET model_url = ?, model_server = ?, model_unsure = 0 WHERE id = ?';
+    this.#db.run(sql, place?.url ?? null, place?.server?.id ?? null, task);
+  }
+
+  /** The place of a new task. One that is not set up yet is left to the task's first message. */
+  forNewTask(provider: Provider, choice: ServerChoice, variables: ModelVariables): Place | null {
+    const place = this.#addresses.locate(provider, choice, variables);
+    if (!place || choice.server !== undefined) return place;
+    const isUsual = place.url === this.#addresses.checked(provider, '');
+    return isUsual && !this.#addresses.isSetUp(place, variables) ? null : place;
+  }
+
+  /** The place of a task whose model is being chosen. It keeps its own, unless the choice or the client names another. */
+  forChoice(task: string, provider: Provider, choice: ServerChoice, variables: ModelVariables): Place | null {
+    const own = this.#own(task);
+    if (own?.provider === provider && choice.server === undefined) {
+      const named =
+        choice.url === undefined
+          ? this.#addresses.given(provider, variables)
+          : this.#addresses.checked(provider, choice.url);
+      if ((named ?? own.url) === own.url) return own;
+    }
+    return this.#addresses.locate(provider, choice, variables);
+  }
+
+  /** The place of a task's next request. `isSettled` is false while that has yet to be stored as the task's own. */
+  forRequest(task: string, provider: Provider, variables: ModelVariables): { place: Place | null; isSettled: boolean } {
+    const [view, own] = [this.view(task), this.#own(task)];
+    if (view?.state === 'removed')
+      throw new Stranded(task, `This task's model server, at ${view.url}, has been removed`);
+    if (view?.state === 'changed')
+      throw new Stranded(
+        task,
+        `This task was given the server "${view.name}" at ${view.url}, which now has another address`,
+      );
+    if (this.#row(task).unsure) return { place: this.#inherited(task, provider, own, variables), isSettled: false };
+    return { place: own ?? this.#addresses.locate(provider, {}, variables), isSettled: own !== null };
+  }
+
+  /** Whether a client's variables have anything that the task can use. */
+  isServedBy(task: string, variables: ModelVariables): boolean {
+    const own = this.#own(task);
+    if (!own || this.#row(task).unsure) return Object.keys(variables).length > 0;
+    return this.#addresses.keyFromVariable(own, variables) !== '';
+  }
+
+  /** An older task used a variable's address if there was one, and else the stored one. Where both could be, it asks. */
+  #inherited(task: string, provider: Provider, own: Place | null, variables: ModelVariables): Place | null {
+    const given = this.#addresses.given(provider, variables);
+    if (own && (given ?? own.url) === own.url) return own;
+    const unknown = 'An earlier version of Guesthouse kept no record of which model server this task used';
+    if (given === null) throw new Stranded(task, unknown);
+    // Choosing any of a provider's models stored its usual address, so that alone shows no use of it.
+    if (own?.server && (own.url !== this.#addresses.checked(provider, '') || this.#servers.hasKey(own.server)))
+      throw new Stranded(task, `${unknown}. It may be ${own.url} or ${given}`);
+    return this.#addresses.locate(provider, {}, variables);
+  }
+
+  /** Null unless the task has an address that it may send to. */
+  #own(task: string): Place | null {
+    const { model, url, server } = this.#row(task);
+    const provider = providerOf(model);
+    if (!provider || url === null || this.view(task)?.state !== 'ready') return null;
+    return { provider, url, server: this.#servers.withId(server) };
+  }
+
+  #row(task: string): Row {
+    const sql =
+      'SELECT model, model_url AS url, model_server AS server, model_unsure AS unsure FROM tasks WHERE id = ?';
+    const row = this.#db.get<Row>(sql, task);
+    if (!row) throw new Failure('not_found', `There is no task ${task}.`);
+    return row;
+  }
+}

@@ -1,0 +1,182 @@
+import pLimit from 'p-limit';
+import { Failure } from '../../protocol/failure.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import type { Provider } from '../../protocol/models.ts';
+import { type Database, newId } from '../store/database.ts';
+import type { Secrets } from '../store/secrets.ts';
+import { keyFor, storeKey } from './keys.ts';
+
+const LONGEST_NAME = 60;
+const NAME = /^(?!-)[\p{L}\p{M}\p{N} ._:@'()[\]-]+$/u;
+const SELECT = `SELECT id, name, provider, url, model, is_default AS isDefault, takes_variable AS takesVariable
+  FROM model_servers`;
+
+export interface StoredServer {
+  id: string;
+  name: string;
+  provider: Provider;
+  url: string;
+  model: string | null;
+  isDefault: number;
+  takesVariable: number;
+}
+
+/** Addresses and keys have been checked. An absent key stays as it is, and an empty one is forgotten. */
+interface Terms {
+  name?: string;
+  url: string;
+  key?: string;
+}
+
+function tidy(name: string): string {
+  return name.trim().normalize();
+}
+
+/** The stored model servers, with their keys. */
+export class ModelServers {
+  readonly #db: Database;
+  readonly #secrets: Secrets;
+  /** A change waits for the keychain, and what it has checked must still hold after that. */
+  readonly #inTurn = pLimit(1);
+
+  constructor(db: Database, secrets: Secrets) {
+    this.#db = db;
+    this.#secrets = secrets;
+  }
+
+  all(): StoredServer[] {
+    return this.#db.all(`${SELECT} ORDER BY rowid`);
+  }
+
+  withId(id: string | null): StoredServer | null {
+    return this.#db.get<StoredServer>(`${SELECT} WHERE id = ?`, id) ?? null;
+  }
+
+  find(name: string): StoredServer | null {
+    return this.#db.get<StoredServer>(`${SELECT} WHERE name = ?`, tidy(name)) ?? null;
+  }
+
+  /** With `provider`, it must be one of that provider's. */
+  get(name: string, provider?: Provider): StoredServer {
+    const server = this.find(name);
+    if (!server)
+      throw new Failure('not_found', `There is no model server "${name}". "guesthouse models servers" lists them.`);
+    if (provider && provider !== server.provider)
+      throw new Failure(
+        'usage',
+        `The server "${server.name}" is for ${server.provider}/ models, not ${provider}/ ones.`,
+      );
+    return server;
+  }
+
+  defaultOf(provider: Provider): StoredServer | null {
+    return this.#db.get<StoredServer>(`${SELECT} WHERE provider = ? AND is_default`, provider) ?? null;
+  }
+
+  /** Several can share an address, as two accounts do. The default then goes first. */
+  at(provider: Provider, url: string): StoredServer | null {
+    const sql = `${SELECT} WHERE provider = ? AND url = ? ORDER BY is_default DESC, rowid LIMIT 1`;
+    return this.#db.get<StoredServer>(sql, provider, url) ?? null;
+  }
+
+  hasAny(provider: Provider): boolean {
+    return this.#db.get('SELECT 1 FROM model_servers WHERE provider = ?', provider) !== undefined;
+  }
+
+  countTasks({ id, url }: StoredServer): number {
+    const sql =
+      'SELECT count(*) AS count FROM tasks WHERE model_server = ? AND model_url = ? AND trash IS NULL AND NOT draft';
+    return this.#db.get<{ count: number }>(sql, id, url)?.count ?? 0;
+  }
+
+  /** Never waits for the keychain. */
+  hasKey({ id }: StoredServer): boolean {
+    return this.#secrets.has(id);
+  }
+
+  keyOf({ id, url }: StoredServer): Promise<string | null> {
+    return keyFor(this.#secrets, id, url);
+  }
+
+  /** Without a name, it is named after its host. */
+  add(provider: Provider, { name, url, key }: Terms): Promise<StoredServer> {
+    return this.#inTurn(async () => {
+      if (this.all().length >= LIMITS.modelServers)
+        throw new Failure('usage', `${LIMITS.modelServers} model servers are stored, which is the most. Remove one.`);
+      const id = newId(provider);
+      const chosen = name === undefined ? this.#freeName(url) : this.#checkedName(name, id);
+      const takesVariable = Number(!this.hasAny(provider));
+      await storeKey(this.#secrets, id, url, key ?? '');
+      this.#db.transaction(() => {
+        this.#db.run(
+          'INSERT INTO model_servers VALUES (?, ?, ?, ?, NULL, 0, ?)',
+          id,
+          chosen,
+          provider,
+          url,
+          takesVariable,
+        );
+        this.#adoptTasks(id, provider, url);
+      });
+      return { id, name: chosen, provider, url, model: null, isDefault: 0, takesVariable };
+    });
+  }
+
+  /** No key follows it to another address, and no task does. */
+  edit(which: string, change: Partial<Terms>): Promise<void> {
+    return this.#inTurn(async () => {
+      const server = this.get(which);
+      const { id, provider } = server;
+      const { url = server.url, key = url === server.url ? undefined : '' } = change;
+      const name = change.name === undefined ? server.name : this.#checkedName(change.name, id);
+      if (key !== undefined) await storeKey(this.#secrets, id, url, key);
+      this.#db.transaction(() => {
+        const sql =
+          'UPDATE model_servers SET name = ?1, url = ?2, takes_variable = takes_variable AND url = ?2 WHERE id = ?3';
+        this.#db.run(sql, name, url, id);
+        this.#adoptTasks(id, provider, url);
+      });
+    });
+  }
+
+  remove(which: string): Promise<void> {
+    return this.#inTurn(async () => {
+      const { id } = this.get(which);
+      await this.#secrets.set(id, '');
+      this.#db.run('DELETE FROM model_servers WHERE id = ?', id);
+    });
+  }
+
+  /** Makes a server its provider's default, with the model that was chosen on it. Null leaves the provider without one. */
+  makeDefault(provider: Provider, server: StoredServer | null, model: string): void {
+    const sql = 'UPDATE model_servers SET is_default = id IS ?1, model = iif(id IS ?1, ?2, model) WHERE provider = ?3';
+    this.#db.run(sql, server?.id ?? null, model, provider);
+  }
+
+  /** Takes over the tasks that have this very address, and no stored server there. None changes where it sends. */
+  #adoptTasks(id: string, provider: Provider, url: string): void {
+    const sql = `UPDATE tasks SET model_server = ?1 WHERE model_url = ?3 AND model GLOB ?2 || '/*'
+      AND NOT EXISTS (SELECT 1 FROM model_servers WHERE id = tasks.model_server AND url = ?3)`;
+    this.#db.run(sql, id, provider, url);
+  }
+
+  #checkedName(given: string, id: string): string {
+    const name = tidy(given);
+    if (!NAME.test(name) || name.length > LONGEST_NAME) {
+      throw new Failure(
+        'usage',
+        `A server's name has 1 to ${LONGEST_NAME} letters, digits, spaces and plain punctuation, like "work" or "Ollama at home".`,
+      );
+    }
+    if ((this.find(name)?.id ?? id) !== id)
+      throw new Failure('name_taken', `There is a model server "${name}" already. Choose another name.`);
+    return name;
+  }
+
+  #freeName(url: string): string {
+    const host = new URL(url).host.slice(0, LONGEST_NAME - 4);
+    let name = host;
+    for (let number = 2; this.find(name); number++) name = `${host}-${number}`;
+    return name;
+  }
+}

@@ -1,0 +1,81 @@
+import { type FormEvent, type ReactElement, useId, useState } from 'react';
+import { type ModelServer, type Provider, USUAL_URLS } from '../../electron/protocol/models.ts';
+import { toast } from '../app/Toast.tsx';
+import { call } from '../engine/connection.ts';
+import { useAttempt } from '../engine/useAttempt.ts';
+import { Button } from '../kit/Button.tsx';
+import { Callout, Trouble } from '../kit/Callout.tsx';
+import { Dialog } from '../kit/Dialog.tsx';
+import { SelectField, TextField } from '../kit/Field.tsx';
+import { count } from '../kit/words.ts';
+
+const FORMATS: Record<Exclude<Provider, 'local'>, string> = {
+  compatible: 'OpenAI-compatible',
+  anthropic: 'Anthropic',
+  openai: 'OpenAI',
+  google: 'Google',
+};
+
+export function strandedTasks({ tasks }: ModelServer): string {
+  return tasks > 0 ? ` ${count(tasks, 'task')} will send nothing until you choose a server under the chat.` : '';
+}
+
+/** Edits a server, or without one adds one. */
+export function ServerDialog({ server, onClose }: { server?: ModelServer; onClose(): void }): ReactElement {
+  const form = useId();
+  const [format, setFormat] = useState<keyof typeof FORMATS>('compatible');
+  const [name, setName] = useState(server?.name ?? '');
+  const [url, setUrl] = useState(server?.url ?? '');
+  const [key, setKey] = useState('');
+  const { busy, error, run } = useAttempt(toast);
+  const provider = server?.provider ?? format;
+  const isMoved = server !== undefined && url.trim().replace(/\/+$/, '') !== server.url;
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    const terms = { url, key: key.trim() || undefined };
+    const save = (): Promise<unknown> =>
+      server
+        ? call('modelServer/edit', { server: server.name, name, ...terms })
+        : call('modelServer/add', { server: name, provider, ...terms });
+    run(() => save().then(onClose));
+  }
+
+  const footer = (
+    <>
+      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
+      <Button look="primary" type="submit" form={form} disabled={busy}>
+        {server ? 'Save' : 'Add'}
+      </Button>
+    </>
+  );
+  return (
+    <Dialog title={server ? `Edit ${server.name}` : 'Add a model server'} footer={footer} onClose={onClose}>
+      <form id={form} className="stack loose" onSubmit={submit}>
+        <TextField label="Name" data-initial required value={name} onChange={setName} />
+        {!server && <SelectField label="Format" value={format} options={FORMATS} onChange={setFormat} />}
+        <TextField
+          label="Address"
+          type="url"
+          required={USUAL_URLS[provider] === null}
+          placeholder={USUAL_URLS[provider] ?? 'http://localhost:11434/v1'}
+          value={url}
+          onChange={setUrl}
+        />
+        <TextField
+          label="Key"
+          type="password"
+          hint={
+            server?.key === 'stored' && !isMoved
+              ? 'Leave this empty to keep the stored one.'
+              : 'It is sent only to this address.'
+          }
+          value={key}
+          onChange={setKey}
+        />
+      </form>
+      {isMoved && <Callout tone="warn">No key and no task follows to a new address.{strandedTasks(server)}</Callout>}
+      <Trouble error={error} />
+    </Dialog>
+  );
+}
