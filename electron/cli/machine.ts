@@ -77,10 +77,11 @@ export function addMachineCommands(program: Command): void {
     .option('--port <port>', 'on this port', wholeNumber)
     .option('--open', 'and open it')
     .action(async (options: { port?: number; open?: boolean }) => {
-      const { url } = await call('browser/open', { port: options.port });
+      const { url, launchUrl } = await call('browser/open', { port: options.port, launch: options.open });
       print({ url }, url);
       tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
-      if (options.open) openInBrowser(url);
+      // Other accounts can read a command line, so the token never goes on one.
+      if (launchUrl) openInBrowser(launchUrl);
       const interrupted = new Promise<boolean>((resolve) =>
         process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
       );

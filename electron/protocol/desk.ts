@@ -73,6 +73,12 @@ export const deskMethods = {
   /** With `prune`, first deletes the old images. */
   'storage/disks': method(z.object({ prune: z.boolean().optional() }), Disks),
 
-  /** Serves the app on loopback for as long as this connection lasts. */
-  'browser/open': method(z.object({ port: z.int().min(0).max(65535).optional() }), z.object({ url: z.string() })),
+  /**
+   * Serves the app on loopback for as long as this connection lasts. With `launch`, it also gives `launchUrl`, which works
+   * once and not for long, and so can go on a command line.
+   */
+  'browser/open': method(
+    z.object({ port: z.int().min(0).max(65535).optional(), launch: z.boolean().optional() }),
+    z.object({ url: z.string(), launchUrl: z.string().nullable() }),
+  ),
 };

@@ -12,25 +12,36 @@ export const bridge: Bridge | undefined = window.guesthouse;
 export type Send = (message: string) => void;
 
 const TOKEN_KEY = 'token';
+const REMEDY = 'Run "guesthouse serve" and open the whole address that it prints.';
+
+/** `serve --open` gives the browser a code that works once, in place of the token. */
+async function redeem(code: string): Promise<string> {
+  // Under the page's own policy, a browser may send "null" for the origin.
+  const request = { method: 'POST', referrerPolicy: 'same-origin' } as const;
+  const response = await fetch(`/token?code=${encodeURIComponent(code)}`, request);
+  if (response.ok) return response.text();
+  throw new Error(
+    `This address works only once, and it has been used or has expired. If you have not opened it before, stop the server. ${REMEDY}`,
+  );
+}
 
 /** Takes the token out of the address, where the history and a shared screen would show it. */
-function takeToken(): string | null {
-  const given = new URLSearchParams(location.hash.slice(1)).get(TOKEN_KEY);
-  if (given) {
-    sessionStorage.setItem(TOKEN_KEY, given);
-    history.replaceState(null, '', location.pathname);
-  }
+async function takeToken(): Promise<string | null> {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const code = fragment.get('code');
+  const given = code ? await redeem(code) : fragment.get(TOKEN_KEY);
+  if (given) sessionStorage.setItem(TOKEN_KEY, given);
+  if (location.hash) history.replaceState(null, '', location.pathname);
   return sessionStorage.getItem(TOKEN_KEY);
 }
 
-function openSocket(onMessage: Send, onClose: () => void): Promise<Send> {
+async function openSocket(onMessage: Send, onClose: () => void): Promise<Send> {
+  const token = await takeToken();
+  if (!token) throw new Error(`This address lacks its access token. ${REMEDY}`);
   return new Promise((resolve, reject) => {
-    const remedy = 'Run "guesthouse serve" and open the whole address that it prints.';
-    const token = takeToken();
-    if (!token) throw new Error(`This address lacks its access token. ${remedy}`);
     const socket = new WebSocket(`ws://${location.host}/rpc?token=${encodeURIComponent(token)}`);
     socket.onmessage = (event: MessageEvent<string>) => onMessage(event.data);
-    socket.onclose = () => reject(new Error(`Guesthouse no longer answers at this address. ${remedy}`));
+    socket.onclose = () => reject(new Error(`Guesthouse no longer answers at this address. ${REMEDY}`));
     socket.onopen = () => {
       socket.onclose = onClose;
       resolve((message) => socket.send(message));

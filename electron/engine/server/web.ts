@@ -7,7 +7,9 @@ import { extname, join } from 'node:path';
 import { WebSocketServer } from 'ws';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import type { Result } from '../../protocol/methods.ts';
 import { Connection } from './connection.ts';
+import { OneTimeCodes } from './one-time-codes.ts';
 
 const TYPES: Record<string, string> = {
   '.html': 'text/html; charset=utf-8',
@@ -41,9 +43,10 @@ async function servePage(request: IncomingMessage, response: ServerResponse, pag
  * Serves the app on loopback until its opener goes, and returns its address. Any web page can send requests to a
  * loopback port: the Host check stops a rebound name, the Origin check another site, and the token another account.
  */
-export async function serveBrowser(opener: Connection, port: number): Promise<string> {
+export async function serveBrowser(opener: Connection, port: number, launch: boolean): Promise<Result<'browser/open'>> {
   const { engine } = opener;
   const token = randomBytes(24).toString('base64url');
+  const codes = new OneTimeCodes();
   const server = createServer();
   const sockets = new WebSocketServer({ noServer: true, maxPayload: LIMITS.rpcMessage });
   await once(server.listen(port, '127.0.0.1'), 'listening').catch((error) => {
@@ -53,18 +56,20 @@ export async function serveBrowser(opener: Connection, port: number): Promise<st
   engine.ownPorts.add(actual);
   const isOurs = ({ headers }: IncomingMessage): boolean =>
     [`127.0.0.1:${actual}`, `localhost:${actual}`].includes(headers.host ?? '');
+  const isFromOurPage = (request: IncomingMessage): boolean =>
+    isOurs(request) && request.headers.origin === `http://${request.headers.host}`;
 
   server.on('request', (request, response) => {
-    if (isOurs(request)) void servePage(request, response, join(engine.settings.appRoot, 'dist', 'renderer'));
+    const code = request.method === 'POST' ? /^\/token\?code=(.*)$/.exec(request.url ?? '')?.[1] : undefined;
+    if (code === undefined && isOurs(request))
+      void servePage(request, response, join(engine.settings.appRoot, 'dist', 'renderer'));
+    else if (code !== undefined && isFromOurPage(request) && codes.redeem(code))
+      response.writeHead(200, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(token);
     else response.writeHead(403).end();
   });
   server.on('upgrade', (request, socket, head) => {
     const [given, wanted] = [Buffer.from(request.url ?? ''), Buffer.from(`/rpc?token=${token}`)];
-    const allowed =
-      isOurs(request) &&
-      request.headers.origin === `http://${request.headers.host}` &&
-      given.length === wanted.length &&
-      timingSafeEqual(given, wanted);
+    const allowed = isFromOurPage(request) && given.length === wanted.length && timingSafeEqual(given, wanted);
     if (!allowed) return void socket.on('error', () => {}).end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n');
     sockets.handleUpgrade(request, socket, head, (client) => {
       const transport = {
@@ -82,5 +87,6 @@ export async function serveBrowser(opener: Connection, port: number): Promise<st
     for (const client of sockets.clients) client.terminate();
     server.close().closeAllConnections();
   });
-  return `http://127.0.0.1:${actual}/#token=${token}`;
+  const page = `http://127.0.0.1:${actual}/`;
+  return { url: `${page}#token=${token}`, launchUrl: launch ? `${page}#code=${codes.issue()}` : null };
 }

@@ -51,5 +51,5 @@ export const deskHandlers: Handlers<typeof deskMethods> = {
   'sandbox/progress': (_params, { preparing }) => ({ step: preparing }),
   'storage/disks': ({ prune }, engine) => disksOf(engine, engine.tasks, prune ?? false),
 
-  'browser/open': async ({ port }, _engine, connection) => ({ url: await serveBrowser(connection, port ?? 0) }),
+  'browser/open': ({ port = 0, launch = false }, _engine, connection) => serveBrowser(connection, port, launch),
 };
