@@ -1,6 +1,6 @@
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { routeBriefing } from '../network/routes/guest.ts';
-import { routesOf } from '../network/routes/routes.ts';
+import { routesOf } from '../network/routes/table.ts';
 import { Allowance } from './allowance.ts';
 import { Asking, type AskOptions, type Frame } from './ask.ts';
 import { callsOf, withSoundCalls } from './calls.ts';

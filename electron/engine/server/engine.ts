@@ -83,6 +83,7 @@ export function createEngine(settings: EngineSettings, db: Database, leave: () =
     patienceMs: settings.connectSeconds * 1000,
     ownPorts: new Set(),
   };
+  gate.onRevoked = (task, text) => context.chat.addNotice(task, 'notice', text);
   const tasks = new Tasks(context, {
     "Guesthouse's data folder": home,
     "Guesthouse's cache": cache,

@@ -7,6 +7,7 @@ import { Handovers } from '../agent/handovers.ts';
 import { endDelegations, isDelegating } from '../agent/pause.ts';
 import { foldersOf } from '../folders/copy.ts';
 import { Workspace } from '../folders/workspace.ts';
+import { GATE } from '../gate/gate.ts';
 import { Egress } from '../network/egress.ts';
 import { isolationOf } from '../sandbox/layout.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
@@ -164,6 +165,7 @@ export class Task {
       const result = db.transaction(() => {
         for (const action of gate.actions.open(this.id)) gate.abandon(action, 'superseded', 'The task was rewound.');
         const moved = moveToCheckpoint(db, this.id, this.workspace.copies, number);
+        gate.grants.endRewound(this.id, GATE);
         db.run('UPDATE tasks SET error = NULL, outcome = NULL WHERE id = ?', this.id);
         db.emit({ type: 'task/rewound', task: this.id });
         return moved;
@@ -178,7 +180,7 @@ export class Task {
 
   /** Moves it to the trash. */
   async remove(yes: boolean): Promise<void> {
-    const { db, servers } = this.#context;
+    const { db, gate, servers } = this.#context;
     await servers.rest(this.id);
     const title = recordOf(db, this.id).title || 'Untitled task';
     if (!yes) {
@@ -187,9 +189,9 @@ export class Task {
       checkNothingIsLost('removeTask', await holdingsOf(this), heading);
     }
     await this.#close(true, () => {
-      db.run('UPDATE tasks SET trash = ? WHERE id = ?', addToTrash(db, this.id, 'task', title), this.id);
       // Nobody could see or revoke them in the trash.
-      db.run("DELETE FROM rules WHERE task = ? AND effect = 'allow'", this.id);
+      gate.revokeAllOf(this.id, 'The task was removed.');
+      db.run('UPDATE tasks SET trash = ? WHERE id = ?', addToTrash(db, this.id, 'task', title), this.id);
     });
   }
 
