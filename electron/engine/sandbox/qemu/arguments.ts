@@ -18,10 +18,10 @@ function escaped(value: string): string {
 /** What x86-64-v2 programs and fast SSH need. The wider vector units of "max" only make emulation slower. */
 const EMULATED_X64 = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
 /**
- * The emulator keeps translated code by address, so random addresses double the cost of starting a program. Neither
- * they nor the mitigations protect anything here: the agent is root in the guest anyway.
+ * The emulator keeps translated code by address, so random addresses double the cost of starting a program. The
+ * kernel's other hardening costs about a tenth. None of it protects anything here: the agent is root in the guest anyway.
  */
-const EMULATED_KERNEL = 'norandmaps mitigations=off';
+const EMULATED_KERNEL = 'norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off';
 
 function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
   const emulated = accelerator === 'tcg';
