@@ -7,7 +7,7 @@ const chromium = (process.env.PATH ?? '')
   .map((folder) => join(folder, 'chromium'))
   .find(existsSync);
 
-const FRESH = /\/(first|isolation|job|local|models|terminal)\.spec\.ts$/;
+const FRESH = /\/(database|first|isolation|job|local|mcp|models|rewind|settings|terminal)\.spec\.ts$/;
 
 export default defineConfig({
   testDir: 'e2e/ui',

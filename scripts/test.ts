@@ -31,9 +31,9 @@ await main(async () => {
     ...(electron ? WINDOW_NEEDS : []),
   ]);
 
-  // A first build of the image leaves a processor free, and these need no VM.
-  const unitTests = async (): Promise<number> => (await run('vitest', ['run', '--project', 'unit'])) || testSkills();
-  const [unit] = await Promise.all([unitTests(), prepareVm()]);
+  // These need no VM, and often wait for a disk or a timer. The later stages keep two processors busy with two workers.
+  const unitTests = run('vitest', ['run', '--project', 'unit', '--maxWorkers', '3']);
+  const [unit, skills] = await Promise.all([unitTests, testSkills(), prepareVm()]);
   const chosen = process.argv.includes('--all') ? [] : ['--tagsFilter', '!reboots'];
   const vm = await run('vitest', ['run', '--project', 'vm', ...chosen]);
   const specs = ['playwright', 'test', ...(chosen.length > 0 ? ['--grep-invert', '@reboots'] : [])];
@@ -43,5 +43,5 @@ await main(async () => {
   if (!electron) {
     say('\nThe Electron window was NOT tested: Electron could not be had. Name a copy in ELECTRON_OVERRIDE_DIST_PATH.');
   }
-  return unit || vm || playwright;
+  return unit || skills || vm || playwright;
 });
