@@ -28,7 +28,7 @@ export class Documents {
   readonly #context: Context;
   readonly #workspace: Workspace;
 
-  constructor(context: Context, workspace: Workspace, _machine?: unknown) {
+  constructor(context: Context, workspace: Workspace) {
     this.#context = context;
     this.#workspace = workspace;
   }
