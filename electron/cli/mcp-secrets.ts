@@ -27,13 +27,32 @@ export function choicesOf({ route = [], expose = [] }: SecretOptions): SecretCho
   return { expose, routes: Object.fromEntries(pairs) };
 }
 
-/** Those of the choices that are about this server's variables and secrets. */
-export function choicesFor({ keys, secrets }: ServerOutline, { expose, routes }: SecretChoices): SecretChoices {
-  const has = (name: string): boolean => keys.includes(name) || secrets.some((secret) => secret.name === name);
-  return {
-    expose: expose.filter(has),
-    routes: Object.fromEntries(Object.entries(routes).filter(([name]) => has(name))),
+/**
+ * Deals the choices out to the servers of a file, by their names. A yes goes only to the servers that need it, if any do,
+ * and not to another whose secret of the same name a route can carry.
+ */
+export function dealChoices(servers: readonly ServerOutline[], given: SecretChoices): Record<string, SecretChoices> {
+  const having = (name: string): ServerOutline[] => {
+    const all = servers.filter(
+      ({ keys, secrets }) => keys.includes(name) || secrets.some((each) => each.name === name),
+    );
+    if (all.length === 0)
+      throw new Failure(
+        'usage',
+        'A --route or --expose names nothing in these servers. --dry-run shows their secrets.',
+      );
+    const needing = all.filter(({ secrets }) => secrets.some((each) => each.name === name && each.fate === 'withheld'));
+    return needing.length > 0 ? needing : all;
   };
+  const ambiguous = Object.keys(given.routes).find((name) => having(name).length > 1);
+  if (ambiguous)
+    throw new Failure('usage', `Several servers have ${ambiguous}. Name the one that the route is for after the file.`);
+  const dealt = servers.map((server) => {
+    const isFor = (name: string): boolean => having(name).includes(server);
+    const routes = Object.fromEntries(Object.entries(given.routes).filter(([name]) => isFor(name)));
+    return [server.name, { expose: given.expose.filter(isFor), routes }];
+  });
+  return Object.fromEntries(dealt);
 }
 
 export function secretLines({ secrets }: ServerOutline): string[] {

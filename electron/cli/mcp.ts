@@ -13,8 +13,8 @@ import {
 } from '../protocol/mcp.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import {
-  choicesFor,
   choicesOf,
+  dealChoices,
   flagsFor,
   repeatable,
   type SecretOptions,
@@ -170,10 +170,7 @@ async function importFile(
     (await call('mcp/preview', { text, values, choices })).filter(
       ({ name }) => only.length === 0 || only.includes(name),
     );
-  const choices = Object.fromEntries((await preview({})).map((each) => [each.name, choicesFor(each, given)]));
-  const namesIn = ({ expose, routes }: SecretChoices): string[] => [...expose, ...Object.keys(routes)];
-  if (!namesIn(given).every((name) => Object.values(choices).flatMap(namesIn).includes(name)))
-    throw new Failure('usage', 'A --route or --expose names nothing in these servers. --dry-run shows their secrets.');
+  const choices = dealChoices(await preview({}), given);
   const candidates = await preview(choices);
   if (options.dryRun) return print(candidates, candidates.flatMap(candidateLines));
 
@@ -187,7 +184,7 @@ async function importFile(
       `${name} (${visibleLine(where)}) asks for variables. Add ${flags.join(' ')} to hand them over from your environment, or --var NAME=VALUE. Nothing was added.`,
     );
   }
-  for (const each of candidates) choices[each.name] = await withConsent(each, choicesFor(each, given));
+  for (const each of candidates) choices[each.name] = await withConsent(each, choices[each.name] ?? choicesOf({}));
   const skipped = candidates.filter(({ problem }) => problem !== null);
   const names = only.length > 0 ? only : candidates.filter(({ problem }) => problem === null).map(({ name }) => name);
   const saved = await placing(

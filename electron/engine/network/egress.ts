@@ -166,7 +166,7 @@ export class Egress {
   }
 
   #accessTo({ host, port, route: name }: LoggedTraffic): Access {
-    const route = routesOf(this.#options.db, this.#options.task).find((each) => each.name === name);
+    const route = name ? routesOf(this.#options.db, this.#options.task).find((each) => each.name === name) : undefined;
     const target = route ? targetOf(route) : { host, port };
     if (name && (!route || target.host !== host || target.port !== port))
       return { state: 'removed', reason: 'The task no longer has this route.' };

@@ -27,22 +27,34 @@ const ABSENT_PROGRAMS: Record<string, string> = {
 export interface Sealed {
   definition: ServerDefinition;
   filled: string[];
+  /** Those of them whose variables have the names of secrets. */
+  known?: string[];
   choices?: SecretChoices;
   /** It was given as a command that only passes messages on to this address. */
   wasBridge?: boolean;
 }
 
 /** What is stored for a definition as the user gave it. */
-export function seal(given: ServerDefinition, filled: string[] = [], choices?: SecretChoices): Sealed {
+export function seal(
+  given: ServerDefinition,
+  filled: string[] = [],
+  choices?: SecretChoices,
+  known: string[] = [],
+): Sealed {
   const definition = withoutBridge(given);
   if (definition !== given) return { definition, filled, wasBridge: true };
   const hasChoices = choices && choices.expose.length + Object.keys(choices.routes).length > 0;
-  return { definition, filled, ...(hasChoices && { choices: { ...choices, expose: choices.expose.toSorted() } }) };
+  return {
+    definition,
+    filled,
+    ...(known.length > 0 && { known }),
+    ...(hasChoices && { choices: { ...choices, expose: choices.expose.toSorted() } }),
+  };
 }
 
 /** Null for a remote server, none of whose secrets come near the sandbox. */
-export function planOf({ definition, choices }: Sealed): Plan | null {
-  return definition.type === 'stdio' ? planSecrets(definition, choices) : null;
+export function planOf({ definition, choices, known }: Sealed): Plan | null {
+  return definition.type === 'stdio' ? planSecrets(definition, choices, known) : null;
 }
 
 function invalid(message: string): Failure {
@@ -151,7 +163,7 @@ export function outlineOf(name: string, sealed: Sealed): ServerOutline {
     const where = url ? url.origin + scrubberFor(sealed)(url.pathname) : definition.url.replace(/[?#].*/s, '');
     return { name, remote: true, where, keys: Object.keys(definition.headers), secrets: [] };
   }
-  const plan = planSecrets(definition, sealed.choices);
+  const plan = planSecrets(definition, sealed.choices, sealed.known);
   // Unlike in an answer, even a short secret is cut out of the word that it was found in.
   const hideIn = ({ name, text }: Slot): string =>
     plan.secrets
@@ -166,7 +178,7 @@ export function outlineOf(name: string, sealed: Sealed): ServerOutline {
 }
 
 /** What will probably not work as the user expects. */
-export function warningsOf({ definition, choices, wasBridge }: Sealed): string[] {
+export function warningsOf({ definition, choices, known, wasBridge }: Sealed): string[] {
   if (definition.type !== 'stdio') {
     const url = URL.parse(definition.url);
     const exposed = url?.protocol === 'http:' && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
@@ -178,7 +190,7 @@ export function warningsOf({ definition, choices, wasBridge }: Sealed): string[]
   const { command, args, env, cwd = '' } = definition;
   const paths = [command, cwd, ...args].filter((word) => HOST_PATH.test(word)).map(quote);
   const pathsInVariables = Object.keys(env).filter((name) => HOST_PATH.test(env[name] ?? ''));
-  const plan = planSecrets(definition, choices);
+  const plan = planSecrets(definition, choices, known);
   const unused = plan.secrets.flatMap((secret) =>
     secret.fate === 'route' && secret.upstream && !mentions(plan.command, secret.upstream) ? [secret] : [],
   );

@@ -6,6 +6,7 @@ import { HOME } from '../../sandbox/sandbox.ts';
 import { bridgeArguments } from './bridge.ts';
 import { checkDefinition, checkName, outlineOf, type Sealed, seal, toName, warningsOf } from './definition.ts';
 import { isObject } from './schema.ts';
+import { namesSecret } from './secrets/find.ts';
 
 /** Stands for the task's first folder, and is filled in when the server starts. */
 // biome-ignore lint/suspicious/noTemplateCurlyInString: editors spell it so
@@ -101,7 +102,7 @@ function definitionOf(written: z.infer<typeof Written>, fill: (text: string) => 
 function entryOf(title: string, value: unknown, values: Readonly<Record<string, string>>, choices: Choices): Entry {
   const name = toName(title);
   const missing = new Set<string>();
-  const filled: string[] = [];
+  const [filled, known]: [string[], string[]] = [[], []];
   const fill = (text: string): string =>
     text.replace(VARIABLE, (whole, variable: string, fallback: string | undefined) => {
       if (variable === 'workspaceFolder' || variable === 'CLAUDE_PROJECT_DIR') return WORKSPACE;
@@ -109,6 +110,7 @@ function entryOf(title: string, value: unknown, values: Readonly<Record<string, 
       const given = Object.hasOwn(values, variable) ? values[variable] : undefined;
       if (given !== undefined) filled.push(given);
       else if (fallback === undefined) missing.add(variable);
+      if (given !== undefined && namesSecret(variable)) known.push(given);
       return given ?? fallback ?? whole;
     });
   const blank = {
@@ -125,7 +127,12 @@ function entryOf(title: string, value: unknown, values: Readonly<Record<string, 
   try {
     checkName(name);
     const written = shaped(Written, value);
-    const sealed = seal(definitionOf(written, fill), filled, Object.hasOwn(choices, name) ? choices[name] : undefined);
+    const sealed = seal(
+      definitionOf(written, fill),
+      filled,
+      Object.hasOwn(choices, name) ? choices[name] : undefined,
+      known,
+    );
     if (missing.size === 0) checkDefinition(sealed.definition);
     const warnings = [
       ...(name === title ? [] : [`It is ${quote(title)} in the file.`]),

@@ -171,7 +171,7 @@ export class Registry {
     await this.upgrade();
     return this.#changing(async (revisions) => {
       const server = this.get(id);
-      const { definition, filled, choices: old = NO_CHOICES } = await this.unseal(server);
+      const { definition, filled, known, choices: old = NO_CHOICES } = await this.unseal(server);
       const stays = (name: string): boolean =>
         ![...withdrawn, ...news.expose, ...Object.keys(news.routes)].includes(name);
       const routes = {
@@ -179,7 +179,7 @@ export class Registry {
         ...news.routes,
       };
       this.#checkChoices({ definition, filled, choices: news });
-      const sealed = seal(definition, filled, { expose: [...old.expose.filter(stays), ...news.expose], routes });
+      const sealed = seal(definition, filled, { expose: [...old.expose.filter(stays), ...news.expose], routes }, known);
       return (await this.#store([{ ...server, sealed }], server.project, true, actor, revisions))[0] as Saved;
     });
   }

@@ -10,12 +10,15 @@ export const StandIns = z.array(
     secret: z.string(),
     /** For a secret that is part of an address: the path in front of it. */
     after: z.string().optional(),
+    /** The header or the parameter that the definition wrote it in, in small letters. */
+    field: z.string().optional(),
   }),
 );
 export type StandIns = z.infer<typeof StandIns>;
 
 /** An upstream keeps or shows other fields, so a secret in one of them could be read back. */
-const FOR_CREDENTIALS = /auth|key|token|secret|pass|credential|cookie|session|signature|^(sig|code|appid|pat)$/i;
+const FOR_CREDENTIALS =
+  /(^|[^a-z])(auth|authorization|authentication|pass|pwd|pat|appid|cookie|session|credentials?)($|[^a-z])|(key|token|secret|password)($|[^a-z])/i;
 
 function fill(text: string, standIns: StandIns, spell = (secret: string): string => secret): string {
   return standIns.reduce((rest, { standIn, secret }) => rest.replaceAll(standIn, () => spell(secret)), text);
@@ -35,7 +38,8 @@ export function withSecrets(
   standIns: StandIns,
 ): { path: string; headers: IncomingHttpHeaders } {
   const filledIn = (name: string, value: string, filled: string): string => {
-    if (filled === value || FOR_CREDENTIALS.test(name)) return filled;
+    const isItsPlace = FOR_CREDENTIALS.test(name) || standIns.some(({ field }) => field === name.toLowerCase());
+    if (filled === value || isItsPlace) return filled;
     throw new Blocked('A secret goes only into a header or a parameter that is named for a credential.');
   };
   const headers = Object.entries(request.headers).map(([name, value]) => [

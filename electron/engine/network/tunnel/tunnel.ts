@@ -165,6 +165,7 @@ export function joinTunnel(guest: Duplex, head: Buffer, server: Duplex, terms: T
       next(null, chunk);
     },
   });
+  output.on('error', fail);
   input.write(head);
   guest.pipe(input);
   const checked = Readable.from(inspection.fromClient(new Reader(input)), { objectMode: false }).on('error', fail);

@@ -1,4 +1,5 @@
 import type { ServerDefinition } from '../../../../protocol/mcp.ts';
+import { findToken } from '../../../folders/secrets/tokens.ts';
 import { isMadeOfWords } from '../../../network/words.ts';
 
 export type Command = Extract<ServerDefinition, { type: 'stdio' }>;
@@ -41,7 +42,7 @@ export function wordsIn(name: string): string[] {
     .filter(Boolean);
 }
 
-function namesSecret(name: string): boolean {
+export function namesSecret(name: string): boolean {
   const words = wordsIn(name);
   const isSwitch =
     NOT_SECRET.test(words[0] ?? '') && words.length === 2 && !/token|secret|password/.test(words[1] ?? '');
@@ -100,7 +101,7 @@ function secretsInSlot(slot: Slot): FoundSecret[] {
   const value = valueIn(slot).trim();
   const inAddresses = (value.match(ADDRESS) ?? []).flatMap((written) => secretsInAddress(name, written));
   const rest = value.replace(ADDRESS, '').trim();
-  if (SWITCH.test(rest) || isPath(rest)) return inAddresses;
+  if (SWITCH.test(rest) || (isPath(rest) && !/\s/.test(rest))) return inAddresses;
   if (namesSecret(name) || /PRIVATE KEY-----/.test(value)) return [{ name, text: value.replace(SCHEME, '') }];
   const named = [...rest.matchAll(NAMED_INSIDE)]
     .map(([, ...groups]) => groups.find(Boolean) ?? '')
@@ -111,7 +112,18 @@ function secretsInSlot(slot: Slot): FoundSecret[] {
   return [...inAddresses, ...[...new Set([...named, ...unnamed])].map((text) => ({ name, text }))];
 }
 
-/** By their names and by their looks. In doubt it is a secret, which costs the user one question. */
-export function findSecrets(command: Command): FoundSecret[] {
-  return slotsOf(command).flatMap(secretsInSlot);
+/**
+ * By their names and by their looks. In doubt it is a secret, which costs the user one question. `known` are values that
+ * were given for a file's variables with the names of secrets.
+ */
+export function findSecrets(command: Command, known: readonly string[] = []): FoundSecret[] {
+  return slotsOf(command).flatMap((slot) => {
+    const found = secretsInSlot(slot);
+    const rest = found.reduce((text, secret) => text.replaceAll(secret.text, ''), valueIn(slot));
+    const missed = [
+      ...known.filter((text) => text !== '' && rest.includes(text)),
+      ...(findToken(rest) ? [valueIn(slot)] : []),
+    ];
+    return [...found, ...missed.map((text) => ({ name: slot.name, text }))];
+  });
 }

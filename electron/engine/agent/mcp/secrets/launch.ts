@@ -24,6 +24,17 @@ function decoded(text: string): string {
   }
 }
 
+/** The name of the header or the parameter that a secret is written after, as in "X-Own: secret" or "?code=secret". */
+function fieldOf({ command }: Plan, { name, text }: PlannedSecret): string | undefined {
+  const value =
+    slotsOf(command)
+      .filter((slot) => slot.name === name)
+      .map(valueIn)
+      .find((each) => each.includes(text)) ?? '';
+  const before = value.slice(0, value.indexOf(text)).slice(-200);
+  return /(?:^|[?&{,\s])["']?([\w-]+)["']?\s?[=:]\s?["']?(?:\w+ )?$/.exec(before)?.[1]?.toLowerCase();
+}
+
 /** By upstream, what the server's own routes must keep. */
 export function standInsOf(plan: Plan): Map<string, StandIns> {
   const byUpstream = new Map<string, StandIns>();
@@ -31,9 +42,11 @@ export function standInsOf(plan: Plan): Map<string, StandIns> {
     if (each.fate !== 'route' || each.upstream === undefined) continue;
     const { text, inside, upstream } = each;
     const path = inside?.part === 'path' ? inside.address.pathname : null;
+    const field = fieldOf(plan, each);
     const entry = {
       standIn: standInFor(plan, each),
       secret: inside && path === null ? decoded(text) : text,
+      ...(field && { field }),
       ...(path !== null && { after: path.slice(0, path.indexOf(text)) }),
     };
     byUpstream.set(upstream, [...(byUpstream.get(upstream) ?? []), entry]);

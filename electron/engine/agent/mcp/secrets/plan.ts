@@ -119,10 +119,10 @@ function withKnownServices(command: Command, { expose, routes }: SecretChoices):
 }
 
 /** Decides, without any I/O, what becomes of each secret of a command. */
-export function planSecrets(given: Command, choices: SecretChoices = NO_CHOICES): Plan {
+export function planSecrets(given: Command, choices: SecretChoices = NO_CHOICES, known: readonly string[] = []): Plan {
   const command = withKnownServices(given, choices);
   const routes = new Map(Object.entries(choices.routes));
-  const found = findSecrets(command);
+  const found = findSecrets(command, known);
   // What the user gives a route is a secret, whatever it looks like.
   const named = slotsOf(command)
     .filter(({ name }) => routes.has(name) && !found.some((secret) => secret.name === name))

@@ -103,8 +103,15 @@ describe('a secret beside the address of its service', () => {
       headers: { 'private-token': 'p@ss/word+1', authorization: `Basic ${btoa('me:p@ss/word+1')}` },
     });
     expect((await sent(`/v1/files/${standIn}`)).path).toBe(`/v1/files/${standIn}`);
-    await expect(sent(`/v1?title=${standIn}`)).rejects.toThrow('named for a credential');
+    for (const name of ['title', 'author', 'keyword', 'code'])
+      await expect(sent(`/v1?${name}=${standIn}`)).rejects.toThrow('named for a credential');
     await expect(sent('/v1', { 'user-agent': standIn })).rejects.toThrow('named for a credential');
+  });
+
+  test('is also put in the parameter that it was written in', async () => {
+    const { add, launched, sent } = setUp();
+    await add(command({ URL: `${API}?code=${SECRET}` }));
+    expect((await sent(`/v1${new URL((await launched()).env.URL).search}`)).path).toBe(`/v1?code=${SECRET}`);
   });
 
   test('has its route only where the server is on, and is forgotten with it', async () => {
@@ -163,6 +170,8 @@ test.each([
   [command({}, 'postgres://me:hunter2@db.test/shop'), 'argument-1'],
   [command({}, 'mongodb://me:hunter2@one:1,two:2/shop'), 'argument-1'],
   [command({}, '-k', SECRET), 'argument-2'],
+  [command({}, '-c', './run --password hunter2'), 'argument-2'],
+  [command({ CLIENT_ID: `ghp_${SECRET}aB3dE6gH9jK2mN5p` }), 'CLIENT_ID'],
 ])(
   'a secret that no route can carry goes in only with a yes, until that is withdrawn: %j',
   async (definition, name) => {
@@ -192,6 +201,14 @@ test('ordinary settings are no secrets', () => {
     '/work/a1B2c3D4e5F6g7H8',
   ];
   expect(fates(command(env, ...args))).toEqual([]);
+});
+
+test("a file's variable with the name of a secret makes a secret of whatever it is put in", () => {
+  const text = JSON.stringify({ mcpServers: { s: command({}, 'me', `$\{input:db-password}`) } });
+  expect(readServers(text, { 'db-password': 'open-sesame' })[0]).toMatchObject({
+    where: 'server me [hidden]',
+    secrets: [{ name: 'argument-2', fate: 'withheld' }],
+  });
 });
 
 describe('mcp-remote', () => {
