@@ -244,8 +244,10 @@ test('a new host gets a card that says what it allows, and the refusal is in the
   await desk.world.cli('reject', (await desk.world.cli('approvals'))[0].id, '--reason', 'Stay offline');
   await expect(app.getByText('I could not reach it.')).toBeVisible();
   await button(app, /^Network by approval/).click();
-  await expect(app.getByRole('list', { name: 'Hosts' })).toContainText(
-    /docs\.example\.test:443.*Blocked.*Stay offline/,
-  );
+  const hosts = app.getByRole('list', { name: 'Hosts' });
+  await expect(hosts).toContainText(/docs\.example\.test:443.*Refused.*Stay offline/);
   await picture(app, 'network-log');
+  await button(app.getByRole('list', { name: 'Permissions' }), 'Take back').click();
+  await expect(hosts).toContainText('Asks first');
+  await expect(region(app, 'Permissions')).toBeHidden();
 });

@@ -44,9 +44,29 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await expect(button(importing, 'Add server')).toBeDisabled();
     await importing.getByRole('checkbox', { name: 'files' }).check();
     await importing.getByLabel('Value of API_KEY').fill('key-for-the-sandbox');
+    await expect(importing).toContainText('No route can carry API_KEY');
+    await expect(button(importing, 'Add server')).toBeDisabled();
     await picture(app, 'mcp-offer');
+    await importing.getByLabel('Let API_KEY into the sandbox').check();
     await button(importing, 'Add server').click();
     await expect(serverRow(app, 'files')).toContainText(`Project: ${desk.folder}`);
+
+    await expect(serverRow(app, 'files')).toContainText('API_KEY enters the sandbox');
+
+    await button(app, 'Add a server…').click();
+    await adding.getByLabel('Name', { exact: true }).fill('routed');
+    await adding.getByLabel('Command', { exact: true }).fill(`server --url https://api.test/v1 --token ${TOKEN}`);
+    await expect(adding).toContainText('--token stays outside the sandbox');
+    await picture(app, 'mcp-add-secret');
+    await button(adding, 'Add server').click();
+    await button(serverRow(app, 'routed'), 'Secrets…').click();
+    const secrets = dialog(app, 'Secrets of routed');
+    await secrets.getByRole('textbox').fill('https://api.test');
+    await button(secrets, 'Use this').click();
+    await picture(app, 'mcp-secrets');
+    await button(secrets, 'Save').click();
+    await expect(serverRow(app, 'routed')).toContainText('requests for https://api.test.');
+    await button(serverRow(app, 'routed'), 'Turn off').click();
 
     await button(app, 'Import…').click();
     await importing.getByRole('textbox').fill(JSON.stringify({ servers: { ref: servers.tracker } }, null, 2));
