@@ -44,6 +44,7 @@ function SecretField({ secret, choices, onChange }: Omit<Props, 'secrets'> & { s
             placeholder={secret.to ?? 'https://api.example.com'}
             value={route}
             onChange={setRoute}
+            onBlur={() => route.trim() && choose(false, route.trim())}
           />
           <Button disabled={!route.trim()} onClick={() => choose(false, route.trim())}>
             Use this

@@ -17,8 +17,6 @@ import {
   type RouteTerms,
 } from './terms.ts';
 
-export { routesOf };
-
 type Changes = Omit<Params<'route/edit'>, 'route'>;
 
 interface Plan extends RouteRights {
@@ -118,10 +116,14 @@ export class Routes {
   }
 
   /** Call it inside `changePolicy`, once the secret is stored under `id` and the server has its row. */
-  addForServer(id: string, upstream: string, server: { name: string; revision: string }, actor: string): void {
+  addForServer(
+    { id, upstream, readOnly }: Pick<Route, 'id' | 'upstream' | 'readOnly'>,
+    server: { name: string; revision: string },
+    actor: string,
+  ): void {
     const others = this.list();
     const name = freeName(`mcp.${server.name.replaceAll('_', '-')}`, others);
-    const terms = JSON.stringify({ ...USUAL_TERMS, upstream, auth: { kind: 'stand-in' } });
+    const terms = JSON.stringify({ ...USUAL_TERMS, upstream, readOnly, auth: { kind: 'stand-in' } });
     this.#db.run('INSERT INTO routes VALUES (?, ?, ?, ?, NULL, ?)', id, name, freePort(others), terms, server.revision);
     this.#record('added', this.#find(id), actor);
   }

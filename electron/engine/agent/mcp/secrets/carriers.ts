@@ -12,6 +12,7 @@ import type { Plan } from './plan.ts';
 export interface NewCarrier {
   id: string;
   upstream: string;
+  readOnly: boolean;
 }
 
 /** The routes that carry the secrets of MCP servers. Each belongs to one revision of a definition, and goes with it. */
@@ -37,21 +38,22 @@ export class Carriers {
     }
   }
 
-  /** The part that waits for the keychain. */
-  async prepare(plan: Plan | null): Promise<NewCarrier[]> {
+  /** The part that waits for the keychain. A route that the revision before had made read-only stays so. */
+  async prepare(plan: Plan | null, before?: string): Promise<NewCarrier[]> {
     const prepared: NewCarrier[] = [];
     for (const [upstream, standIns] of plan ? standInsOf(plan) : []) {
       const id = newId('c');
       this.#doubtful.add(id);
       await this.#secrets.set(secretNameOf(id), JSON.stringify(standIns));
-      prepared.push({ id, upstream });
+      const earlier = before === undefined ? [] : routesOfRevision(this.#db, before);
+      prepared.push({ id, upstream, readOnly: earlier.some((route) => route.upstream === upstream && route.readOnly) });
     }
     return prepared;
   }
 
   /** Call it in the transaction that stores the server. */
   add(prepared: readonly NewCarrier[], server: { name: string; revision: string }, actor: string): void {
-    for (const { id, upstream } of prepared) this.#routes.addForServer(id, upstream, server, actor);
+    for (const route of prepared) this.#routes.addForServer(route, server, actor);
   }
 
   /** Call it in the transaction that changes servers. It ends the routes of those that are gone, hidden or turned off. */

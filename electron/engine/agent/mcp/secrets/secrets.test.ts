@@ -114,6 +114,14 @@ describe('a secret beside the address of its service', () => {
     expect((await sent(`/v1${new URL((await launched()).env.URL).search}`)).path).toBe(`/v1?code=${SECRET}`);
   });
 
+  test('keeps a read-only route when it is replaced by a new one', async () => {
+    const { add, routes } = setUp();
+    await add(command({ URL: API, TOKEN: SECRET }));
+    await routes.edit({ route: 'mcp.s', readOnly: true }, 'cli');
+    await add(command({ URL: API, TOKEN: `${SECRET}2` }));
+    expect(routes.list()).toMatchObject([{ name: 'mcp.s', readOnly: true }]);
+  });
+
   test('has its route only where the server is on, and is forgotten with it', async () => {
     const { add, registry, routes, db, gate, stored } = setUp();
     const { server } = await add(command({ URL: API, TOKEN: SECRET }), undefined, 'a');
