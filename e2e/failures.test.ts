@@ -119,7 +119,7 @@ describe('a model that cannot be used', () => {
   let task: string;
   async function failure(env, model = 'compatible/mock') {
     task ??= (await suite.world.cli('new', '--folder', suite.world.folder('work', { 'a.txt': 'a' }))).task;
-    await suite.world.cli('model', task, model);
+    await suite.world.start(['model', task, model], { env }).done;
     const { status, stdout } = await suite.world.start(['send', task, 'Hello', '--json'], { env }).done;
     expect(status).toBe(1);
     return JSON.parse(stdout).error;
@@ -150,11 +150,12 @@ describe('a model that cannot be used', () => {
     const url = `http://127.0.0.1:${server.address().port}/v1`;
     expect(await failure({ GUESTHOUSE_MODEL_URL: url })).toEqual({
       code: 'model_unreachable',
-      message: expect.stringContaining(url),
+      message: expect.stringMatching(new RegExp(`${url}.*guesthouse model ${task} --server`)),
     });
   });
 
-  test('the conversation is kept, and goes on once the model works', async () => {
+  test('the conversation is kept, and goes on once it has been moved to a server that works', async () => {
+    await suite.world.cli('model', task, '--url', suite.model.url);
     expect(await suite.world.cli('send', task, 'Hello again')).toMatchObject({ state: 'idle', reply: 'Done.' });
     expect(JSON.stringify(suite.model.requests.at(-1).messages).match(/Hello/g)).toHaveLength(5);
   });

@@ -30,7 +30,7 @@ async function work(folder, prompt) {
   for (const { tool, arguments: input, state, output } of calls)
     console.log(tool, JSON.stringify(input), state, JSON.stringify(output).slice(0, 300));
   // Anything else would be a request that the server refused, or an answer that we could not read.
-  expect([undefined, 'step_limit']).toContain(value.error?.code);
+  expect([undefined, 'step_limit', 'repeated_failure']).toContain(value.error?.code);
   console.log(await world.cli('apply', task));
   return calls;
 }

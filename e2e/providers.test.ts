@@ -110,7 +110,7 @@ test('send tells of a retry, of reasoning and of the tokens, and stops at the li
   const { world, strict, task } = here;
   await rpc('task/configure', { model: ANTHROPIC, mode: 'sandbox' });
   const before = await world.cli('usage', task);
-  expect(await world.cli('limits', task, '--max-steps', '2')).toEqual({ steps: 2, tokens: null });
+  expect(await world.cli('limits', task, '--max-steps', '2')).toEqual({ steps: 2, tokens: 20e6, defaults: ['tokens'] });
   strict.next({ status: 529, message: 'Overloaded' }, runs('true'), runs('true'));
   const { status, stderr } = await world.start(['send', task, 'Work']).done;
   expect(status).toBe(1);
@@ -119,7 +119,10 @@ test('send tells of a retry, of reasoning and of the tokens, and stops at the li
   );
   const used = strict.requests.slice(-2).reduce((sum, { tokens }) => sum + tokens, 0);
   expect(await world.cli('usage', task)).toMatchObject({ requests: before.requests + 2, input: before.input + used });
-  expect(await world.cli('limits', task, '--max-steps', 'none')).toEqual({ steps: null, tokens: null });
+  expect(await world.cli('limits', task, '--max-steps', 'none', '--max-tokens', 'none')).toEqual({
+    steps: null,
+    tokens: null,
+  });
 });
 
 test('a compacted chat stays whole for the user, and a rewind brings it back for the model', async () => {
@@ -162,6 +165,20 @@ describe('guesthouse models', () => {
     expect(await world.cli('models', 'list', 'google')).toEqual([{ name: 'gemini-3-pro-preview', context: 200_000 }]);
     expect(await world.cli('models', 'test')).toEqual({ model: GOOGLE, context: 200_000 });
     expect((await world.cli('models', 'forget', 'google')).providers.google.key).toBe('none');
+
+    const { task: earlier } = await world.cli('new');
+    const added = await world.cli('models', 'servers', 'add', 'tiny', '--url', `${local.url}/v1`);
+    expect(added).toMatchObject([
+      { provider: 'google', tasks: 1 },
+      { name: 'tiny', isDefault: false },
+    ]);
+    await world.cli('models', 'servers', 'rename', 'tiny', 'Ollama');
+    expect((await world.start(['models', 'servers', 'rm', added[0].name]).done).stderr).toContain(
+      '1 task will send nothing',
+    );
+    expect((await world.attempt('send', earlier, 'Hello')).value.error.message).toMatch(/removed.*--server NAME/);
+    const moved = await world.start(['model', earlier, 'compatible/tiny', '--server', 'Ollama']).done;
+    expect(moved.stderr).toContain(`with all its history, goes to Ollama (${local.url}/v1)`);
 
     await world.cli('limits', '--max-tokens', '9000');
     const { task } = await world.cli('new', '--max-steps', '5');

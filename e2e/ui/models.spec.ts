@@ -1,8 +1,10 @@
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test as base, expect } from '@playwright/test';
 import { KEY, MODELS, startLocal, startStrict } from '../support/strict/server.ts';
-import { createWorld } from '../support/world.ts';
+import { createWorld, until } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, composer, dialog, picture, region, say } from './screen.ts';
+import { button, composer, dialog, openSettings, picture, region, say } from './screen.ts';
 
 const test = base.extend({
   own: async ({ page }, use) => {
@@ -119,5 +121,75 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
   await picture(page, 'models-usage');
   await button(page, 'Save').click();
   await expect(page.getByRole('dialog')).toBeHidden();
-  expect(await world.cli('limits', task)).toEqual({ steps: null, tokens: 250_000 });
+  expect(await world.cli('limits', task)).toEqual({ steps: 1000, tokens: 250_000, defaults: ['steps'] });
+});
+
+test('a task stays with its server until it is moved, and a paused one is continued', async ({ page, own }) => {
+  const { strict, local, world } = own;
+  const chat = region(page, 'Chat');
+  const use = (server, url) =>
+    world.start(['models', 'use', MODELS[3], '--server', server, '--url', `${url}/v1`, '--key-stdin', '--no-test'], {
+      input: KEY,
+    }).done;
+  await use('Office', strict.url);
+  strict.next(...Array(5).fill({ calls: [{ name: 'shell', arguments: '{}' }] }), 'Found another way.');
+  const { task } = await world.cli('run', '--isolation', 'fence', '--detach', 'Sort the invoices');
+  await use('Home', local.url);
+  await page.getByRole('navigation').getByText('Paused: repeated failure').click();
+  await expect(chat).toContainText('The same call has failed 5 times');
+  await expect(button(page, /^Model:/)).toContainText('qwen3 on Office');
+  await picture(page, 'models-paused');
+  await button(chat, 'Continue').click();
+  await expect(chat).toContainText('Found another way.');
+
+  await openSettings(page, 'Models');
+  const server = (name) => region(page, 'Model servers').getByRole('listitem', { name });
+  await button(server('Home'), 'Edit').click();
+  await dialog(page, 'Edit Home').getByLabel('Name').fill('Attic');
+  await picture(page, 'models-edit-server');
+  await button(dialog(page, 'Edit Home'), 'Save').click();
+  await server('Attic').scrollIntoViewIfNeeded();
+  await picture(page, 'models-servers');
+  await button(server('Office'), 'Remove').click();
+  await expect(dialog(page, 'Remove Office?')).toContainText('1 task will send nothing');
+  await button(dialog(page, 'Remove Office?'), 'Remove').click();
+  await expect(server('Office')).toBeHidden();
+
+  await page.getByRole('navigation').getByText('Sort the invoices').click();
+  await picture(page, 'models-stranded');
+  await button(page, 'Choose a server').click();
+  await expect(dialog(page, 'Choose a model')).toContainText('Saving moves this task');
+  await expect(dialog(page, 'Choose a model').getByLabel('Server address')).toHaveValue(`${local.url}/v1`);
+  await picture(page, 'models-move');
+  await button(dialog(page, 'Choose a model'), 'Save').click();
+  await expect(chat).toContainText('now goes to Attic');
+  expect((await world.cli('model', task)).server).toEqual({ name: 'Attic', url: `${local.url}/v1`, state: 'ready' });
+});
+
+test('the address that serve --open hands to the browser works once, and holds no token', async ({
+  page,
+  browser,
+  own,
+}) => {
+  const opened = join(own.world.base, 'opened');
+  const bin = own.world.folder('bin', {
+    'xdg-open': `#!/bin/sh\necho "$1" > ${opened}.new; mv ${opened}.new ${opened}`,
+  });
+  chmodSync(join(bin, 'xdg-open'), 0o755);
+  const { child, output } = own.world.start(['serve', '--open'], { env: { PATH: `${bin}:${own.world.env.PATH}` } });
+  try {
+    await until(() => existsSync(opened) && output.stdout);
+    const address = readFileSync(opened, 'utf8').trim();
+    expect(address).not.toContain(output.stdout.trim().split('#token=')[1]);
+    await page.goto(address);
+    await expect(button(page, 'Settings')).toBeVisible();
+    await page.reload();
+    await expect(button(page, 'Settings')).toBeVisible();
+    const second = await browser.newPage();
+    await second.goto(address);
+    await expect(second.getByRole('alert')).toContainText('works only once');
+    await second.close();
+  } finally {
+    child.kill();
+  }
 });

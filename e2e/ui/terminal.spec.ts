@@ -2,7 +2,7 @@ import { _electron, expect } from '@playwright/test';
 import { call } from '../support/model.ts';
 import { ROOT } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, card, dialog, picture, region, say } from './screen.ts';
+import { button, card, composer, dialog, picture, region, say } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -59,9 +59,15 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
   await expect(dock(app).getByRole('tabpanel').getByRole('textbox')).toBeFocused();
   await run(app, `printf '%s\\n' one two thre{e,} | head -3 >/tmp/plan; vim /tmp/plan`, 'three');
 
+  await app.addInitScript(() =>
+    addEventListener('focusin', ({ target }) => {
+      if (target.closest('.prompt-box')) window.hasFocusedMessage = true;
+    }),
+  );
   await app.reload();
   await expect(screen(app)).toContainText(/one\s*two\s*three\s*~/);
   await expect(tabs(app).last()).toContainText('vim');
+  await expect(dock(app).getByRole('tabpanel').getByRole('textbox')).toBeFocused();
   await picture(app, 'terminal-vim');
   await button(app, /^Close terminal/)
     .last()
@@ -108,6 +114,14 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
     await run(app, 'exit 2', 'exit');
     await expect(dock(app)).toContainText('The shell ended with status 2.');
     await picture(app, 'terminal-ended');
+    expect(await app.evaluate(() => window.hasFocusedMessage)).toBeUndefined();
+  });
+
+  await test.step('the message box has the focus after a reload only when it had it before', async () => {
+    await composer(app).click();
+    await app.reload();
+    await expect(dock(app)).toContainText('The shell ended');
+    await expect(composer(app)).toBeFocused();
   });
 });
 
