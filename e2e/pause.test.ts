@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { bash, call, startModel } from './support/model.ts';
+import { bash, call, KEY, startModel } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
 
 const suite = openSuite();
@@ -25,8 +25,14 @@ test('a paused turn applies nothing, outlasts a restart and a fork, and goes on 
   expect((await world.start(['tasks']).done).stdout).toContain('paused (repeated failure)');
   const { task: fork } = await world.cli('fork', task);
   await world.start(['models', 'use', 'compatible/mock', '--url', model.url, '--key-stdin'], {
-    input: model.env.GUESTHOUSE_MODEL_KEY,
+    input: KEY,
   }).done;
+  const moveServer = (url) =>
+    world.start(['models', 'servers', 'edit', new URL(model.url).host, '--url', url, '--key-stdin'], { input: KEY })
+      .done;
+  await moveServer(other.url);
+  expect((await world.attempt('continue', task)).value.error.message).toContain('now has another address');
+  await moveServer(model.url);
   for (const each of [task, fork]) {
     const { stdout, stderr } = await world.start(['continue', each, '--json'], { env: other.env }).done;
     expect(JSON.parse(stdout)).toMatchObject({ state: 'idle', outcome: 'complete' });

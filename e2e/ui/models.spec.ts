@@ -137,7 +137,7 @@ test('a task stays with its server until it is moved, and a paused one is contin
   await use('Home', local.url);
   await page.getByRole('navigation').getByText('Paused: repeated failure').click();
   await expect(chat).toContainText('The same call has failed 5 times');
-  await expect(button(page, /^Model:/)).toContainText('qwen3 on Office');
+  await expect(page.getByText(`Sent to Office (${strict.url}/v1)`)).toBeVisible();
   await picture(page, 'models-paused');
   await button(chat, 'Continue').click();
   await expect(chat).toContainText('Found another way.');
@@ -158,7 +158,7 @@ test('a task stays with its server until it is moved, and a paused one is contin
   await page.getByRole('navigation').getByText('Sort the invoices').click();
   await picture(page, 'models-stranded');
   await button(page, 'Choose a server').click();
-  await expect(dialog(page, 'Choose a model')).toContainText('Saving moves this task');
+  await expect(dialog(page, 'Choose a model')).toContainText(`Saving sends this whole conversation to ${local.url}`);
   await expect(dialog(page, 'Choose a model').getByLabel('Server address')).toHaveValue(`${local.url}/v1`);
   await picture(page, 'models-move');
   await button(dialog(page, 'Choose a model'), 'Save').click();

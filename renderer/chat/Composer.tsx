@@ -27,7 +27,6 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const model = task.model ? modelName(task.model) : 'Choose a model';
   const { server } = task;
   const isStranded = server !== null && server.state !== 'ready';
-  const where = server && (server.name ?? new URL(server.url).host);
   const close = (): void => setDialog(null);
 
   async function send(prompt: string): Promise<void> {
@@ -76,14 +75,10 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           look="quiet"
           className="shrinks"
           icon={Cpu}
-          aria-label={`Model: ${model}`}
-          title={server ? `${model} on ${serverLabel(server)}` : model}
+          label={`Model: ${model}`}
           onClick={() => setDialog('model')}
         >
-          <span className="clip">
-            {model}
-            {where && <span className="muted"> on {where}</span>}
-          </span>
+          <span className="clip">{model}</span>
         </Button>
         <UsageButton task={task} />
         <span className="grow" />
@@ -98,6 +93,11 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           </Button>
         )}
       </PromptBox>
+      {server && !isStranded && (
+        <p className="model-server clip small muted" title={serverLabel(server)}>
+          Sent to {serverLabel(server)}
+        </p>
+      )}
       {dialog === 'mode' && (
         <ModeDialog
           current={task.mode}

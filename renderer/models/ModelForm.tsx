@@ -1,6 +1,7 @@
 import './models.css';
 import { type ComponentType, type FormEvent, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
+import { visibleLine } from '../../electron/protocol/visible.ts';
 import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
@@ -103,7 +104,9 @@ export function SaveModel({ choice, verb = 'Save', children }: SaveProps): React
     <>
       {choice.busy && <Progress>Testing the model…</Progress>}
       {choice.failedTest && <Button onClick={() => choice.save({ test: false })}>Save anyway</Button>}
-      <span className="grow" />
+      <p className="model-move grow small warn" aria-live="polite">
+        {choice.movesTo && `Saving sends this whole conversation to ${visibleLine(choice.movesTo)}.`}
+      </p>
       {children}
       <Button look="primary" type="submit" form={choice.formId} disabled={choice.busy}>
         {verb}

@@ -126,8 +126,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           onChoose={(name) => edit({ name })}
         />
       </div>
-      <Callout tone={choice.moves ? 'warn' : 'muted'}>
-        {choice.moves && 'Saving moves this task, and its whole conversation so far goes along. '}
+      <Callout>
         Your requests, and whatever the agent reads in your folder, are sent to{' '}
         {visibleLine(override?.url ?? url) || (company ?? 'this server')}. The key never enters the sandbox.
       </Callout>

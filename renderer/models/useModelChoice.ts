@@ -47,8 +47,8 @@ export interface ModelChoice {
   knownUrl: string;
   /** The stored server at `url`. Saving another address adds one. */
   server: ModelServer | undefined;
-  /** Saving would send the task's conversation to another address than its own. */
-  moves: boolean;
+  /** Where saving would send the task's conversation, if that is not where it goes now. */
+  movesTo: string | null;
   access: Access;
   limits: LimitChoices | null;
   setLimits(limits: LimitChoices): void;
@@ -131,7 +131,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     url,
     knownUrl,
     server,
-    moves: task !== undefined && address !== taskServer?.url,
+    movesTo: task !== undefined && settings && address !== taskServer?.url ? address : null,
     access,
     limits: limits ?? (settings ? choicesOf(settings.limits) : null),
     setLimits,

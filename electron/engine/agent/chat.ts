@@ -131,19 +131,30 @@ export class Chat {
   }
 
   draft(task: string, agent: string, model: string): Draft {
+    // The tokens that arrive together go to clients as one event. A fast server would otherwise fill their sockets.
+    const unsent = new Map<string, { text: string; more: string }>();
+    const send = (): void => {
+      for (const [id, { text, more }] of unsent) {
+        this.live.set(id, text);
+        this.#db.emit({ type: 'message/appended', task, id, text: more });
+      }
+      unsent.clear();
+    };
     return new Draft({
       start: (role, text) => this.#insert({ task, agent, role, text, state: 'streaming' }, null, model),
       extend: (id, text, more) => {
-        this.live.set(id, text);
-        this.#db.emit({ type: 'message/appended', task, id, text: more });
+        if (unsent.size === 0) setImmediate(send);
+        unsent.set(id, { text, more: (unsent.get(id)?.more ?? '') + more });
       },
       complete: (id, text, content) => {
+        unsent.delete(id);
         this.live.delete(id);
         const json = content && JSON.stringify(content);
         this.#db.run("UPDATE messages SET text = ?, state = 'complete', content = ? WHERE id = ?", text, json, id);
         this.#announce(id);
       },
       remove: (id) => {
+        unsent.delete(id);
         this.live.delete(id);
         const message = this.#db.get<Message>(`DELETE FROM messages WHERE id = ? RETURNING ${COLUMNS}`, id);
         // Clients show no message that has no text.

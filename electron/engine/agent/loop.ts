@@ -1,3 +1,4 @@
+import { Failure } from '../../protocol/failure.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { routeBriefing } from '../network/routes/guest.ts';
 import { routesOf } from '../network/routes/table.ts';
@@ -108,6 +109,8 @@ export async function runTurn(turn: TurnOptions): Promise<void> {
         if (reportOf(agent) === null) await runAgent(turn, dispatch, allowance, agent);
       } catch (error) {
         if (error instanceof Pause) turn.onPause(agent.id);
+        if (error instanceof Failure && error.code === 'reply_too_large')
+          chat.addNotice(task, 'notice', `The work of ${agent.name} has ended. ${error.message}`);
         throw error;
       }
       return reportOf(agent) ?? '';

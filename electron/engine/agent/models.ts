@@ -252,6 +252,12 @@ export class Models {
     return { ...connection, id, size: assumed ? CONTEXT_SIZES.assumed : Math.min(...known), assumed, lessons };
   }
 
+  /** Fails if the task's server is not to be had, or has no key. It asks no server. */
+  async checkAccess(task: string, id: string, variables: ModelVariables): Promise<void> {
+    const { provider } = parseModel(id);
+    await this.#addresses.endpoint(provider, this.destinations.forRequest(task, provider, variables).place, variables);
+  }
+
   #endpoint(access: Access, variables: ModelVariables): Promise<Endpoint> {
     const { provider } = access;
     return this.#addresses.endpoint(provider, this.#addresses.locate(provider, access, variables), variables, access);

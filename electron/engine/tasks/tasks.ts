@@ -217,11 +217,15 @@ export class Tasks {
     return task;
   }
 
-  continue(id: string, caller: Caller): Task {
+  async continue(id: string, caller: Caller): Promise<Task> {
+    const { db, models } = this.#context;
     const task = this.get(id);
+    const { model } = recordOf(db, id);
+    // The task stays paused if this fails. A turn that failed instead would end its subagents.
+    if (model && task.turns.state === 'paused') await models.checkAccess(id, model, caller.variables);
     const { state } = task.turns;
     if (state !== 'paused') throw new Failure('usage', `The task is ${state}. Only a paused one can be continued.`);
-    this.#context.db.run('UPDATE tasks SET archived = 0 WHERE id = ?', id);
+    db.run('UPDATE tasks SET archived = 0 WHERE id = ?', id);
     task.turns.takeVariables(caller.variables, true);
     task.turns.continue();
     return task;

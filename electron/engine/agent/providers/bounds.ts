@@ -2,7 +2,7 @@ const MB = 1024 * 1024;
 
 /** A server sends an event of 100 to 300 bytes for each token, so these are well above the longest real reply. */
 const LARGEST_STREAM = 64 * MB;
-const MOST_EVENTS = 400_000;
+const MOST_EVENTS = 300_000;
 /** One event can hold a whole reply, escaped twice. */
 const LARGEST_EVENT = 16 * MB;
 const MOST_KEEP_ALIVES = 2000;

@@ -18,7 +18,7 @@ export const taskHandlers: Handlers<typeof taskMethods> = {
   }),
   'task/configure': (params, { tasks }, { caller }) => tasks.configure(params, caller).view(),
   'task/send': async (params, { tasks }, { caller }) => (await tasks.send(params, caller)).view(),
-  'task/continue': ({ task }, { tasks }, { caller }) => tasks.continue(task, caller).view(),
+  'task/continue': async ({ task }, { tasks }, { caller }) => (await tasks.continue(task, caller)).view(),
   'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
     db.until(() => {
       const { state, outcome, error } = tasks.get(task).view();
