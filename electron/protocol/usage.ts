@@ -9,8 +9,8 @@ export type LimitName = keyof TurnLimits;
 
 /**
  * The limits of a user who has set none. Every step sends the whole conversation again, so a long job of 500 steps with
- * 100,000 tokens each reads 50 million. Providers serve nearly all of that from their cache, at about a tenth of the
- * price. So the default counts a cached token as `CACHED_SHARE`, which puts that job near 8 million.
+ * 100,000 tokens each reads 50 million. Providers serve nearly all of that from their cache, at as little as a tenth of
+ * the price. So the default counts a cached token as `CACHED_SHARE`, which puts that job near 8 million.
  */
 export const DEFAULT_LIMITS = { steps: 1000, tokens: 20_000_000 } as const;
 export const CACHED_SHARE = 0.1;
