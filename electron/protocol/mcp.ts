@@ -31,7 +31,7 @@ export const MCP_LIMITS = {
 
 export const SERVER_TERMS = {
   sandbox:
-    "It runs inside each task's sandbox, never on this computer. This computer's paths and programs do not exist there. The agent can read its variables and arguments, so a secret among them stays outside unless you let it in.",
+    "It runs inside each task's sandbox, never on this computer. This computer's paths and programs do not exist there. The agent can read its variables and arguments, so a secret that is found among them stays outside unless you let it in.",
   remote:
     'It is reached from this computer, and its headers never enter the sandbox. Each call asks you first, in every mode, unless a rule that names this server allows the tool.',
 } as const;
