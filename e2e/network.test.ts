@@ -164,6 +164,8 @@ test('the log has each host with its verdict and bytes', async () => {
 
 test("model calls use the host's proxy and authorities", async () => {
   const env = { GUESTHOUSE_MODEL_URL: 'https://model.test/v1' };
+  await cli('model', task, '--url', env.GUESTHOUSE_MODEL_URL);
+  onTestFinished(() => cli('model', task, '--url', suite.model.url));
   expect(
     JSON.parse((await suite.world.start(['send', task, 'Through the proxy', '--json'], { env }).done).stdout).reply,
   ).toBe('Done.');
