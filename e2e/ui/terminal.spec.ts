@@ -125,6 +125,35 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
   });
 });
 
+test('keys for a terminal miss the message box while it opens, as a turn ends, and when its task goes', async ({
+  app,
+  desk,
+}) => {
+  const { task } = await desk.world.cli('run', '--isolation', 'fence', '--model', 'compatible/mock', 'Log in');
+  await app.getByRole('navigation').getByText('Log in').click();
+  await expect(composer(app)).toBeFocused();
+  await app.keyboard.press('Control+`');
+  await app.keyboard.type('hunter2');
+  const keys = dock(app).getByRole('tabpanel').getByRole('textbox');
+  await expect(keys).toBeFocused();
+  await expect(composer(app)).toHaveValue('');
+
+  desk.model.script('Ask me', call('ask_user', { question: 'Which account?' }), 'Thank you.');
+  await desk.peer.call('task/send', { task, prompt: 'Ask me' });
+  await expect(card(app, 'Which account?')).toBeVisible();
+  const [{ id, fingerprint }] = await desk.peer.call('approval/list', { task });
+  await desk.peer.call('approval/decide', { id, fingerprint, decision: 'approve' });
+  await expect(region(app, 'Chat')).toContainText('Thank you.');
+  await expect(keys).toBeFocused();
+
+  await desk.peer.call('task/remove', { task, yes: true });
+  const request = app.locator('.prompt-box textarea');
+  await expect(button(app, 'Start')).toBeVisible();
+  await app.keyboard.type('hunter2');
+  await expect(request).toHaveValue('');
+  await desk.peer.call('trash/empty', { yes: true });
+});
+
 test('a job is asked about as one, shows its output, and is stopped by the user', async ({ app, desk }) => {
   const command = `printf '\\e[32mready\\e[0m on <b>%s</b>\\n' 3000; sleep 600`;
   desk.model.script('Start the server', call('bash', { command, background: true }), 'It is up.');
