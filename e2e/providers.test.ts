@@ -106,7 +106,7 @@ test(
   },
 );
 
-test('send tells of a retry, of reasoning and of the tokens, and stops at the limit', async () => {
+test('send tells of a retry, of reasoning and of the tokens, and pauses at the limit', async () => {
   const { world, strict, task } = here;
   await rpc('task/configure', { model: ANTHROPIC, mode: 'sandbox' });
   const before = await world.cli('usage', task);
@@ -115,7 +115,7 @@ test('send tells of a retry, of reasoning and of the tokens, and stops at the li
   const { status, stderr } = await world.start(['send', task, 'Work']).done;
   expect(status).toBe(1);
   expect(stderr).toMatch(
-    /529: Overloaded\)\. Retry 1 of 8 in 1 s.*Thinking.*cached.*context \d+% of 200K.*limit of 2 steps/s,
+    /529: Overloaded\)\. Retry 1 of 8 in 1 s.*Thinking.*limit of 2 steps.*cached.*context \d+% of 200K.*guesthouse continue/s,
   );
   const used = strict.requests.slice(-2).reduce((sum, { tokens }) => sum + tokens, 0);
   expect(await world.cli('usage', task)).toMatchObject({ requests: before.requests + 2, input: before.input + used });
