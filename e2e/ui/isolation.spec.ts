@@ -49,7 +49,9 @@ test('full access is chosen for one task and shown in red, the task moves to the
       await expect(row(name).getByRole('cell')).toHaveText(Array(6).fill(result));
     }
     await expect(row('Fence')).toContainText(/bubblewrap.*has passed on this computer/);
-    await expect(row('Virtual machine')).toContainText(/QEMU is confined by bubblewrap.*no file but its own/);
+    await expect(row('Virtual machine')).toContainText(
+      /QEMU is confined by bubblewrap.*refused a file that is not its own/,
+    );
     await picture(page, 'isolation-tested');
     expect(await barriers(page)).toEqual([]);
     await button(chooser, 'Use Fence').click();

@@ -19,7 +19,7 @@ function inForce({ launcher: { wrapper, filtered }, observed }: Confinement): st
   ]);
   if (!means) return UNCONFINED;
   const held = listed([
-    files && 'could open no file but its own',
+    files && 'was refused a file that is not its own',
     network && 'had no network',
     processes && 'saw no other process',
   ]);
