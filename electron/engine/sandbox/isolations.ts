@@ -111,6 +111,7 @@ export class Isolations {
 
   /** Runs `work` in a new sandbox that has held nothing else and is given no network. It is deleted afterwards. */
   lendReader<T>(name: Confining, signal: AbortSignal, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+    this.#reading.concurrency = Math.min(MOST_READERS, this.#readers[name].capacity);
     const lending = this.#reading(() => {
       signal.throwIfAborted();
       this.#checkNotFailed(name);
