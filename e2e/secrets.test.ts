@@ -78,9 +78,13 @@ test('a path that is kept out later leaves the copy and its history, and its cha
   git(folder, 'commit', '-qam', 'Rename');
   const task = await newTask(folder);
   const sh = (script) => suite.world.sh(task, script);
-  expect(await sh(`echo raise >> pay.txt; ${EVERYTHING}`)).toContain('gone planted');
+  expect(await sh(`echo raise >> pay.txt; git add pay.txt; touch .git/index.lock; ${EVERYTHING}`)).toContain(
+    'gone planted',
+  );
 
   await cli('survey', folder, '--exclude', '*.txt');
+  expect((await cli('show', task)).messages.at(-1).text).toMatch(/index.lock.*may still be in the copy's git history/s);
+  await sh('rm .git/index.lock');
   expect(await sh(EVERYTHING)).not.toContain('planted');
   expect(await sh('ls; git status --short; git log --format=%s')).toBe('a.md\nRename\nFirst\n');
   expect(await cli('changes', task)).toMatchObject([
@@ -114,4 +118,27 @@ test('a machine is not handed on while it has seen a removed folder, or a secret
   await cli('survey', app, '--default', 'notes.txt');
   expect(await refusal('prepare', 'keep', second, '--yes')).toContain(`has seen ${join(app, 'notes.txt')}`);
   expect(await suite.world.sh(await newTask(app), 'ls ~')).toBe('');
+});
+
+test("a withheld version that git checks out never reaches the folder or a branch as git's notice", async () => {
+  const folder = repository(
+    'merged',
+    ['First', { '.env': 'A=1\n', 'app.py': `${githubToken()}\n` }],
+    ['Clean', { 'app.py': 'clean\n' }],
+  );
+  git(folder, 'switch', '-qc', 'feature');
+  git(writeFiles(folder, { '.env': 'A=2\n' }), 'commit', '-qam', 'Two');
+  git(folder, 'switch', '-q', 'main');
+  const task = await newTask(folder);
+  await suite.world.sh(task, 'git merge -q feature; echo a > a');
+  const { branch } = await cli('branch', task);
+  expect(git(folder, 'show', `${branch}:.env`, `${branch}:a`)).toBe('A=2\na\n');
+
+  await cli('survey', folder, '--include', '.env');
+  expect(await suite.world.sh(task, 'cat .env; git checkout -q main~2 -- app.py; echo more >> app.py')).toBe('A=1\n');
+  expect(await cli('changes', task)).toMatchObject([
+    { name: 'a' },
+    { name: 'app.py', caution: expect.stringContaining('notice') },
+  ]);
+  expect(await refusal('branch', task)).toContain('"app.py" was made from the notice');
 });

@@ -21,7 +21,7 @@ function describeSurvey({ path, files, bytes, withheld, more, history, warnings,
   ]);
   const versions = history.map((entry) => [`  ${entry.path ?? '(a message)'}`, entry.commit ?? '', entry.reason]);
   return [
-    `${path}: ${plural(files, 'file')} (${size(bytes)}) go in.`,
+    `${path}: ${plural(files, 'file')} (${size(bytes)}) ${files === 1 ? 'goes' : 'go'} in.`,
     'Withheld:',
     ...table(rows, '  nothing'),
     ...(more > 0 ? [`  and ${more} more`] : []),

@@ -2,6 +2,7 @@
 
     history.py objects LISTS    gives each withheld object a stand-in, and deletes those no longer needed
     history.py index LISTS      has git overlook the files that the copy lacks
+    history.py paths LISTS      passes on the paths of a raw diff, but for those whose new version is withheld
 
 The folder LISTS holds `hidden` and `shown` (ids of objects), `notice` (what stands in for a file),
 `messages/ID.TYPE` (what stands in for a commit or a tag) and `withheld` (paths).
@@ -21,8 +22,7 @@ REPLACEMENTS = Path('.git/refs/replace')
 
 
 def git(*arguments: str, given: bytes = b'') -> bytes:
-    command = ['git', '--no-replace-objects', *arguments]
-    return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
+    return subprocess.run(['git', *arguments], input=given, stdout=subprocess.PIPE, check=True).stdout
 
 
 def as_lines(lines: Iterable[str]) -> bytes:
@@ -37,11 +37,11 @@ def erase(names: set[str]) -> None:
     """Deletes objects, also from packs: those that are withheld now, or stand-ins that are no longer needed."""
     for name in names:
         loose(name).unlink(missing_ok=True)
-    found = git('cat-file', '--batch-check=%(objectname)', given=as_lines(names)).decode().splitlines()
-    if names.isdisjoint(found):
+    found = git('--no-replace-objects', 'cat-file', '--batch-check=%(objectname)', given=as_lines(names))
+    if names.isdisjoint(found.decode().splitlines()):
         return
-    present = git('cat-file', '--batch-all-objects', '--batch-check=%(objectname)').decode().split()
-    packed = [name for name in present if name not in names and not loose(name).exists()]
+    present = git('--no-replace-objects', 'cat-file', '--batch-all-objects', '--batch-check=%(objectname)')
+    packed = [name for name in present.decode().split() if name not in names and not loose(name).exists()]
     packs = OBJECTS / 'pack'
     kept = git('pack-objects', '-q', '--delta-base-offset', str(packs / 'pack'), given=as_lines(packed)).decode()
     for file in packs.iterdir():
@@ -79,8 +79,33 @@ def replace_objects(lists: Path) -> None:
         (REPLACEMENTS / name).write_text(f'{written[stand_ins[name]]}\n')
 
 
+def changes_in(diff: bytes) -> list[tuple[str, bytes]]:
+    """The new id and the path of each entry of a raw diff."""
+    fields = diff.split(b'\0')
+    return [(fields[at].split()[3].decode(), fields[at + 1]) for at in range(0, len(fields) - 1, 2)]
+
+
+def unstage(withheld: set[bytes]) -> None:
+    """What the agent has staged of a file holds the rest of that file too."""
+    diff = git('diff', '--cached', '--raw', '-z', '--no-renames', '--no-abbrev')
+    staged = [(name, path) for name, path in changes_in(diff) if path in withheld]
+    if not staged:
+        return
+    paths = b'\0'.join(path for _, path in staged)
+    git('--literal-pathspecs', 'reset', '-q', '--pathspec-from-file=-', '--pathspec-file-nul', given=paths)
+    listing = git('rev-list', '--objects', '--no-object-names', '--all', '--reflog', '--indexed-objects')
+    erase({name for name, _ in staged}.difference(listing.decode().split()))
+
+
+def pass_paths(_lists: Path) -> None:
+    stand_ins = set(git('replace', '--list', '--format=short').decode().split())
+    changes = changes_in(sys.stdin.buffer.read())
+    sys.stdout.buffer.write(b''.join(path + b'\0' for name, path in changes if name not in stand_ins))
+
+
 def mark_index(lists: Path) -> None:
     withheld = set((lists / 'withheld').read_bytes().split(b'\0'))
+    unstage(withheld)
     entries = [(entry[:1], entry[2:]) for entry in git('ls-files', '-z', '-t').split(b'\0') if entry]
     changes = {
         '--skip-worktree': [path for tag, path in entries if tag == b'H' and path in withheld],
@@ -94,4 +119,8 @@ def mark_index(lists: Path) -> None:
 
 
 if __name__ == '__main__':
-    {'objects': replace_objects, 'index': mark_index}[sys.argv[1]](Path(sys.argv[2]))
+    try:
+        {'objects': replace_objects, 'index': mark_index, 'paths': pass_paths}[sys.argv[1]](Path(sys.argv[2]))
+    except subprocess.CalledProcessError:
+        # Git has said why.
+        sys.exit(1)

@@ -1,7 +1,6 @@
-import { sha256 } from '../store/blobs.ts';
 import { groupOf, holdsData, membersOf, namesInGroup } from './companions.ts';
 import type { Copy } from './copy.ts';
-import { NOTICE } from './git/hidden.ts';
+import { holdsNotice } from './git/notice.ts';
 import { ancestorsOf, fold, nameOf } from './names.ts';
 import { isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf } from './version.ts';
@@ -17,8 +16,6 @@ export interface Fate {
   /** For a document that is edited: the parts that it would lose, or null when that is not known. */
   dropped?: string[] | null;
 }
-
-const NOTICE_HASH = sha256(NOTICE);
 
 const CAUSES = {
   rewind: 'A rewind caused this change. Applying it can take back work that is already in your folder.',
@@ -100,9 +97,9 @@ function rulesCaution({ facts }: Copy, { path }: PathState): string | null {
     : null;
 }
 
-function noticeCaution(state: PathState): string | null {
-  return asFile(state.copy)?.hash === NOTICE_HASH
-    ? "The task's version is only the notice that stands in for a withheld file in git's history."
+function noticeCaution(copy: Copy, state: PathState): string | null {
+  return holdsNotice(copy, state.copy)
+    ? "The task's version was made from the notice that stands in for a withheld file in git's history, and so may lack your lines."
     : null;
 }
 
@@ -116,7 +113,7 @@ export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] 
     stayingCaution(copy, state, fate),
     companionCaution(copy, state),
     rulesCaution(copy, state),
-    noticeCaution(state),
+    noticeCaution(copy, state),
   ];
   return cautions.filter((caution) => caution !== null);
 }

@@ -34,6 +34,8 @@ export interface CopyFacts {
   warnings?: string[];
   /** The paths that an ignore file leads to by a link. */
   linkedRules?: string[];
+  /** The hashes of collected files that have git's notice for a withheld file in them. */
+  withNotice?: string[];
   /** The digest of the folder's rules at the last whole scan. */
   rules?: string;
   /** The version of the rules for secrets that every file in the ledger has been searched with. */

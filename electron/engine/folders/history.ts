@@ -2,6 +2,7 @@ import type { Held } from '../../protocol/changes.ts';
 import { currentCheckpoint } from './checkpoints.ts';
 import { groupOf, keepGroupsWhole, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
+import { isNotice } from './git/notice.ts';
 import { quotaOf } from './quota.ts';
 import { guestSeen, isChanged, type PathState, restored, rewound, type SavedState } from './reconcile.ts';
 import { savedStates, saveState } from './saved-states.ts';
@@ -76,7 +77,10 @@ export async function recordWork(
       if (host !== null && hostTime !== null && host === guest && guest !== version)
         recordVersionTime(copy, path, host, hostTime);
       changeCopy(copy, path, (state) =>
-        guestSeen({ ...state, pulled: state.pulled || Boolean(options.pulled) }, version),
+        // Git left its notice where a file that has been let in since is about to go.
+        isNotice(version) && state.guest === null && state.copy !== null
+          ? { ...state, guest: version }
+          : guestSeen({ ...state, pulled: state.pulled || Boolean(options.pulled) }, version),
       );
       const time = options.times?.get(path);
       if (version !== null && version !== host && time !== undefined) recordVersionTime(copy, path, version, time);

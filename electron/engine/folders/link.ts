@@ -18,6 +18,9 @@ export interface LinkHooks {
   onNotice(text: string): void;
 }
 
+const MAY_REMAIN =
+  "What you have kept out since may still be in the copy's git history. This is tried again at each turn, and Reset makes a new copy.";
+
 /** The copy is usable, but its changes could not be brought to the host. */
 export class CollectionFailure extends Failure {}
 
@@ -136,15 +139,18 @@ export class Link {
 
   /** Makes a rewind's reset, and with `follow` follows the host's HEAD. A copy without git is still of use, so a failure is only told. */
   async mirror(copy: Copy, rules: Withholding, follow: boolean, signal: AbortSignal): Promise<void> {
-    if (!this.has(copy) || this.#withoutGit.has(copy)) return;
+    // What has been kept out must leave the history, so that is tried again whatever went wrong before.
+    const isOwed = holdsOtherHistory(copy) && (follow || !this.#withoutGit.has(copy));
+    if (!this.has(copy) || (this.#withoutGit.has(copy) && !isOwed)) return;
     try {
       await resetOwedHead(copy, this.sandbox, signal);
-      if (follow || holdsOtherHistory(copy)) await mirrorRepository(copy, this.sandbox, rules, signal);
+      if (follow || isOwed) await mirrorRepository(copy, this.sandbox, rules, signal);
+      this.#withoutGit.delete(copy);
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
       this.#withoutGit.add(copy);
-      this.#tellOnce(error.message);
+      this.#tellOnce(isOwed ? `${error.message}\n${MAY_REMAIN}` : error.message);
     }
   }
 

@@ -7,11 +7,18 @@ import { changeCopy } from './history.ts';
 import { ancestorsOf, isValidPath } from './names.ts';
 import { discarded, isChanged, resolved, rewritten } from './reconcile.ts';
 import type { Item } from './review.ts';
+import { searchContents } from './secrets/contents.ts';
+import { Scanner } from './secrets/scanner.ts';
 import { settingAside } from './set-aside.ts';
 import { asFile, FOLDER, fileVersion, isLeaf, type Version } from './version.ts';
 
 export async function storeVersion(copy: Copy, bytes: Buffer, modeOf: Version): Promise<string> {
-  return fileVersion({ ...(await copy.stores.blobs.add([bytes])), mode: asFile(modeOf)?.mode ?? 0o644 });
+  const stored = await copy.stores.blobs.add([bytes]);
+  // It is made partly of the user's lines, which can hold a secret that the sandbox has never had.
+  const scanner = Scanner.of(copy.stores.db);
+  await scanner.once(stored.hash, () => searchContents(bytes));
+  scanner.save();
+  return fileVersion({ ...stored, mode: asFile(modeOf)?.mode ?? 0o644 });
 }
 
 /** Lets `version` stand against the host's, along with whatever that takes above and below it. */

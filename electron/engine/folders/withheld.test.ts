@@ -2,13 +2,11 @@ import { renameSync, truncateSync } from 'node:fs';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER } from '../sandbox/deadline.ts';
-import { NOTICE } from './git/hidden.ts';
 import { HostFolder, REAL_FILE_SYSTEM } from './host/folder.ts';
 import { scanHost } from './host/scan.ts';
 import { survey } from './host/survey.ts';
 import { Withholding } from './host/withhold.ts';
 import { noticesSince } from './notices.ts';
-import { Scanner } from './secrets/scanner.ts';
 import { githubToken, privateKey } from './testing/secrets.ts';
 import { World, withoutIgnoreFiles } from './testing/world.ts';
 import { asFile } from './version.ts';
@@ -136,15 +134,14 @@ test('a folder that is moved in brings its ignore file along, also between whole
   expect(Object.keys(inSandbox(world))).toEqual(['d/.guesthouseignore']);
 });
 
-test("a change to what an ignore file links to always asks, and so does one that is git's notice", async () => {
+test('a change to what an ignore file links to always asks', async () => {
   const world = await worldWith({
     '.guesthouseignore': { link: 'config/ai' },
     'config/ai': 'private\n',
     'app.py': 'a',
   });
-  await world.agent({ 'config/ai': '', 'config/other': '', 'app.py': NOTICE });
+  await world.agent({ 'config/ai': '', 'config/other': '' });
   expect(world.cautions()).toEqual({
-    'app.py': expect.stringContaining('only the notice'),
     'config/ai': expect.stringContaining('An ignore file is a link'),
     'config/other': null,
   });
@@ -164,7 +161,7 @@ test('a survey reads an unchanged file once, and of a picture only the start', a
       return { read, close: () => file.close() };
     },
   });
-  const withheld = async () => (await survey(host, [], Scanner.of(world.stores.db), NEVER)).withheld;
+  const withheld = async () => (await survey(world.stores.db, host, NEVER)).withheld;
   expect(await withheld()).toMatchObject([{ path: 'b.txt', line: 1, secret: true, overridable: true }]);
   expect(bytes).toBe(1 + 40 + 8192);
   world.restart();
@@ -220,3 +217,21 @@ test('whatever is done in whatever order, the sandbox never holds what is kept o
     { numRuns: 40, seed: 1 },
   );
 });
+
+test.each(['applied', 'cleaned'])(
+  "a merge with the user's secret never reaches the sandbox, also once the file is %s",
+  async (then) => {
+    const lines = (first, last) => `${first}\n1\n2\n3\n4\n5\n6\n7\n${last}\n`;
+    const world = await worldWith({ 'app.py': lines('a', 'z') });
+    await world.agent({ 'app.py': lines('b', 'z') });
+    await world.apply();
+    await world.agent({ 'app.py': lines('c', 'z') });
+    world.user({ 'app.py': lines('b', githubToken()) });
+    await world.sync();
+    await world.resolve('app.py', 'merge');
+    if (then === 'applied') await world.apply();
+    else world.user({ 'app.py': lines('b', 'z') });
+    await world.sync();
+    expect(inSandbox(world)).toEqual({});
+  },
+);

@@ -14,11 +14,19 @@ export function holdsSecret({ stores }: Copy, version: Version): boolean {
   return file !== null && Scanner.of(stores.db).secretIn(file.hash) !== null;
 }
 
-/** Whether this task wrote that version, into a file that held no secret before. It has nothing to learn from it. */
+/**
+ * Whether this version was made in the task's sandbox and applied from there, to a file that never held a secret of the
+ * user's. The task has nothing to learn from it.
+ */
 export function isOwnWork(copy: Copy, path: string, version: Version): boolean {
-  const sql = 'SELECT before, after FROM steps WHERE owner = ? AND path = ? AND done ORDER BY write, number';
-  const steps = copy.stores.db.all<{ before: Version; after: Version }>(sql, copy.id, path);
-  return steps.some(({ after }) => sameContent(after, version)) && !holdsSecret(copy, steps[0]?.before ?? null);
+  // A merge is made on the host, and so has no time from the sandbox.
+  const sql = `SELECT before, after, EXISTS (SELECT 1 FROM version_times AS times
+      WHERE times.owner = steps.owner AND times.path = steps.path AND version = after) AS fromSandbox
+    FROM steps WHERE owner = ? AND path = ? AND done`;
+  const steps = copy.stores.db.all<{ before: Version; after: Version; fromSandbox: number }>(sql, copy.id, path);
+  const wrote = (some: Version): boolean =>
+    steps.some(({ after, fromSandbox }) => fromSandbox && sameContent(after, some));
+  return wrote(version) && steps.every(({ before }) => !holdsSecret(copy, before) || wrote(before));
 }
 
 function isTouched({ id, stores }: Copy, state: PathState): boolean {

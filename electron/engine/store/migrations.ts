@@ -467,6 +467,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE searched_contents (id TEXT PRIMARY KEY, kind TEXT, line INTEGER) STRICT, WITHOUT ROWID;
   -- The path is a name that counts in every subfolder.
   ALTER TABLE overrides ADD COLUMN anywhere INTEGER NOT NULL DEFAULT 0;
+  -- The inode and birth time of what is kept out, by which it is known after a move.
+  ALTER TABLE overrides ADD COLUMN identity TEXT;
   -- The path was kept out after the task had worked on it. "=" in guest then stands for nothing.
   ALTER TABLE paths ADD COLUMN withheld INTEGER NOT NULL DEFAULT 0;
   CREATE INDEX withheld_paths ON paths (owner) WHERE withheld;

@@ -15,6 +15,7 @@ import { isChanged } from '../reconcile.ts';
 import { FOLDER, isLeaf } from '../version.ts';
 import { owesReset } from './heads.ts';
 import { askGit, git, gitBytes } from './host.ts';
+import { holdsNotice, isNotice, NOTICE } from './notice.ts';
 
 export interface BranchRequest {
   /** With `exact` unset, a number is added when the name is taken. */
@@ -43,6 +44,18 @@ async function freeName(root: string, { name, exact }: BranchRequest): Promise<s
   }
 }
 
+/** Packs the new objects, but for the stand-ins of withheld ones. The real repository has those already. */
+const PACKER = `{ git replace --list --format=short; echo; git --no-replace-objects rev-list --objects --missing=allow-any --stdin; } |
+  awk 'listed { if (!($1 in standIn)) print; next } $0 == "" { listed = 1; next } { standIn[$1] }' | git pack-objects -q --stdout`;
+
+function madeFromNotice(path: string): Failure {
+  return new Failure(
+    'git_failed',
+    `The task's version of "${path}" was made from the notice that stands in for a withheld file, so a branch would lose your lines. ` +
+      'Let the file in and have the work done again, or apply the other changes.',
+  );
+}
+
 /** Only what the task touched is committed: the user's own uncommitted work is in the copy too. */
 async function pathsToCommit(copy: Copy, base: string): Promise<string[]> {
   const { ledger, folder } = copy;
@@ -58,6 +71,8 @@ async function pathsToCommit(copy: Copy, base: string): Promise<string[]> {
         `The task changed "${path}", which is kept out of the sandbox now, so a branch cannot be made. Let it in again, or apply the changes.`,
       );
     }
+    if (isNotice(state.copy)) return false;
+    if (holdsNotice(copy, state.copy)) throw madeFromNotice(path);
     const submodule = ancestorsOf(path).find((parent) => submodules.has(parent));
     if (submodule && isChanged(state)) {
       throw new Failure(
@@ -112,18 +127,19 @@ export async function takeBranch(
   try {
     const file = join(directory, 'incoming');
     const range = [Buffer.from(`${commit}\n${base && `^${base}\n`}`)];
-    const packer =
-      'git --no-replace-objects rev-list --objects --missing=allow-any --stdin | git pack-objects -q --stdout';
     await writeFile(
       file,
-      programOutput(sandbox, ['sh', '-c', packer], { ...options, input: range, limit: LIMITS.collectedFile }),
+      programOutput(sandbox, ['sh', '-c', PACKER], { ...options, input: range, limit: LIMITS.collectedFile }),
     );
 
     await mkdir(join(directory, 'pack'));
     const objects = resolve(root, await git(root, ['rev-parse', '--git-path', 'objects']));
     const apart = { GIT_OBJECT_DIRECTORY: directory, GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objects) };
     await git(root, ['index-pack', '--strict', '--stdin'], { input: createReadStream(file), env: apart });
-    await git(root, ['rev-list', '--objects', '--quiet', `${commit}^{commit}`, '--not', '--all'], { env: apart });
+    const added = await git(root, ['rev-list', '--objects', `${commit}^{commit}`, '--not', '--all'], { env: apart });
+    const notice = await git(root, ['hash-object', '--stdin'], { input: [NOTICE] });
+    const withNotice = new RegExp(`^${notice} (.*)`, 'm').exec(added)?.[1];
+    if (withNotice !== undefined) throw madeFromNotice(withNotice);
 
     await git(root, ['index-pack', '--strict', '--stdin'], { input: createReadStream(file) });
     await git(root, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${branch}`, commit, '']);

@@ -1,21 +1,19 @@
 import { sha256 } from '../../store/blobs.ts';
 import type { HostFolder } from '../host/folder.ts';
 import { WHY, type Withholding } from '../host/withhold.ts';
-import { fromBytes, toBytes } from '../names.ts';
+import { fromBytes, parentOf } from '../names.ts';
 import { isSearched, LARGEST_HELD, searchContents } from '../secrets/contents.ts';
 import type { Finding } from '../secrets/finding.ts';
 import type { Scanner } from '../secrets/scanner.ts';
 import { search } from '../secrets/search.ts';
 import { git, gitBytes } from './host.ts';
 import { type GitObject, listObjects, readObjects } from './objects.ts';
+import { earlierVersions } from './renames.ts';
+import { type PastVersion, versionsIn } from './versions.ts';
 
-/** What stands in for a version of a file that stays out of the copy's history. */
-export const NOTICE = 'This file is withheld from the sandbox.\n';
 const MESSAGE = 'This message is withheld from the sandbox.\n';
 /** A repository with more history than this, in KiB, gives the copy only its current commit. */
 const LARGEST_HISTORY = 512 * 1024;
-/** How many times one file may have been renamed. */
-const MOST_RENAMES = 20;
 
 export interface TreeEntry {
   id: string;
@@ -35,6 +33,7 @@ export interface Hidden {
   findings: HistoryFinding[];
   /** The files of the current commit. */
   tree: TreeEntry[];
+  versions: PastVersion[];
 }
 
 export interface History {
@@ -66,23 +65,6 @@ async function filesOf(root: string, commit: string): Promise<TreeEntry[]> {
     const [, id, path = ''] = /^\d+ blob (\w+)\t(.*)$/s.exec(entry) ?? [];
     return id ? { id, path } : [];
   });
-}
-
-/** The names that these files had before they were renamed. */
-async function formerNames({ host, range, signal }: History, paths: ReadonlySet<string>): Promise<Set<string>> {
-  const former = new Set<string>();
-  const ask = async (args: string[], lines: readonly string[]): Promise<string> =>
-    fromBytes(await gitBytes(host.root, args, { input: [toBytes(`${lines.join('\n')}\n`)], signal }));
-  for (let round = 0, sought = paths; sought.size > 0 && round < MOST_RENAMES; round++) {
-    const log = ['--literal-pathspecs', 'rev-list', '--full-history', ...range, '--stdin'];
-    const commits = await ask(log, ['--', ...[...sought].filter((path) => !path.includes('\n'))]);
-    const diff = ['diff-tree', '--stdin', '--no-commit-id', '-r', '-z', '-M', '--diff-filter=R', '--name-status'];
-    const renames = (await ask(diff, [commits.trim()])).matchAll(/R\d+\0([^\0]+)\0([^\0]+)\0/g);
-    const earlier = [...renames].flatMap(([, from = '', to = '']) => (sought.has(to) && !former.has(from) ? from : []));
-    for (const path of earlier) former.add(path);
-    sought = new Set(earlier);
-  }
-  return former;
 }
 
 async function secretIn(scanner: Scanner, { size, chunks }: GitObject): Promise<Finding | null> {
@@ -129,24 +111,28 @@ async function searchObjects(history: History, objects: readonly TreeEntry[]): P
   return [...findings.values()];
 }
 
+async function isHiddenPath({ host, rules }: History, path: string): Promise<boolean> {
+  const why = rules.why(path, false);
+  if (why === null) return false;
+  if (why !== WHY.ignored) return rules.isPrivate(path);
+  // The usual cure for a secret that was committed is to ignore it from then on. In an ignored folder, what has gone
+  // since is taken for the output of old builds, of which there can be a great deal.
+  const parent = parentOf(path);
+  return parent === '' || rules.why(parent, true) === null || (await host.stat(path).catch(() => true)) !== null;
+}
+
 export async function findHidden(history: History): Promise<Hidden> {
   const { host, rules, commit, range, signal } = history;
   const tree = await filesOf(host.root, commit);
   const objects = await Array.fromAsync(listObjects(host.root, ['--filter=object:type=blob', ...range], signal));
-  // The list names a tag as if it were a file, and the copy's refs need it.
-  const tags = new Set((await git(host.root, ['for-each-ref', '--format=%(objectname)', 'refs/tags'])).split('\n'));
-  const files = [...objects.filter(({ id, path }) => path !== '' && !tags.has(id)), ...tree];
+  const versions = await versionsIn(host.root, range, signal);
+  const files = [...versions, ...tree];
 
   const hiddenPaths = new Set<string>();
-  for (const path of new Set(files.map((file) => file.path))) {
-    // The usual cure for a secret that was committed is to ignore it from then on.
-    const why = rules.why(path, false);
-    const isIgnored = why === WHY.ignored && (await host.stat(path).catch(() => true)) !== null;
-    if (isIgnored || (why !== null && rules.isPrivate(path))) hiddenPaths.add(path);
-  }
-  const present = new Set(tree.map(({ path }) => path));
-  for (const path of await formerNames(history, hiddenPaths)) if (!present.has(path)) hiddenPaths.add(path);
-  const blobs = new Set(files.flatMap(({ id, path }) => (hiddenPaths.has(path) ? id : [])));
+  for (const path of new Set(files.map((file) => file.path)))
+    if (await isHiddenPath(history, path)) hiddenPaths.add(path);
+  const earlier = await earlierVersions({ ...history, versions, tree, hiddenPaths });
+  const blobs = new Set([...files.filter(({ path }) => hiddenPaths.has(path)), ...earlier].map(({ id }) => id));
   // A version is no secret if a file that goes in has the very same contents.
   for (const { id, path } of tree) if (!hiddenPaths.has(path)) blobs.delete(id);
   // The empty file's id is that of every empty file that the task may make.
@@ -158,24 +144,5 @@ export async function findHidden(history: History): Promise<Hidden> {
     objects.filter(({ id }) => !blobs.has(id) && !letIn.has(id)),
   );
   for (const { id, standIn } of findings) if (!standIn) blobs.add(id);
-  return { blobs, findings, tree };
-}
-
-/** By the id of a file's version: the short name of a commit that added it. */
-export async function commitsWith(
-  { host, range, signal }: History,
-  versions: readonly TreeEntry[],
-): Promise<Map<string, string>> {
-  const commits = new Map<string, string>();
-  if (versions.length === 0) return commits;
-  const input = [toBytes(`--\n${versions.map(({ path }) => `${path}\n`).join('')}`)];
-  const log = ['--literal-pathspecs', 'rev-list', '--full-history', ...range, '--stdin'];
-  const diff = ['diff-tree', '--stdin', '--root', '-m', '-r', '--no-renames'];
-  const changes = await git(host.root, diff, { input: [await gitBytes(host.root, log, { input, signal })], signal });
-  let commit = '';
-  for (const line of changes.split('\n')) {
-    if (line.startsWith(':')) commits.set(line.split(' ')[3] ?? '', commit);
-    else commit = line.slice(0, 7);
-  }
-  return commits;
+  return { blobs, findings, tree, versions };
 }

@@ -13,8 +13,9 @@ import type { Withholding } from '../host/withhold.ts';
 import { toBytes } from '../names.ts';
 import { Scanner } from '../secrets/scanner.ts';
 import { holdsSecret } from '../withheld.ts';
-import { findHidden, fitsWhole, NOTICE, rangeOf } from './hidden.ts';
+import { findHidden, fitsWhole, rangeOf } from './hidden.ts';
 import { askGit, git } from './host.ts';
+import { NOTICE } from './notice.ts';
 import { listObjects } from './objects.ts';
 
 interface Head {

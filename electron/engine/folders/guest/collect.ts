@@ -5,6 +5,7 @@ import type { Stored } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
 import { damagedChanges, isInSandbox } from '../damage.ts';
 import { recordHead } from '../git/heads.ts';
+import { NOTICE, rememberNotice } from '../git/notice.ts';
 import { distrustChanges, recordWork } from '../history.ts';
 import { MOST_LISTED } from '../host/scan.ts';
 import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
@@ -155,16 +156,19 @@ async function list(
 async function receive(copy: Copy, channel: Channel, room: { bytes: number }): Promise<[Answer, Stored | null]> {
   let frame = await channel.next(Answer);
   if (!Buffer.isBuffer(frame) && frame.type !== 'file') return [frame, null];
+  let hasNotice = false;
   async function* chunks(): AsyncGenerator<Buffer> {
     for (let size = 0; Buffer.isBuffer(frame); frame = await channel.next(Answer)) {
       size += frame.length;
       room.bytes -= frame.length;
       if (size > LIMITS.collectedFile) throw garbled('a file that never ends');
       if (room.bytes < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
+      hasNotice ||= copy.facts.git !== undefined && frame.includes(NOTICE);
       yield frame;
     }
   }
   const stored = await copy.stores.blobs.add(chunks());
+  if (hasNotice) rememberNotice(copy, stored.hash);
   return [frame as Answer, stored];
 }
 

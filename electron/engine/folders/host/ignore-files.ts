@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { commonDirectoryOf, type RepositoryFacts } from '../git/repository.ts';
 import { fromBytes, joinPath, nameOf, parentOf, toBytes } from '../names.ts';
 import { errorCode, type HostFolder, PathTrouble, reasonFor } from './folder.ts';
 import { Patterns } from './patterns.ts';
-import { toGitSyntax } from './spellings.ts';
+import { anchoredIn, hasWildcard, literal, toGitSyntax } from './spellings.ts';
 
 /** Notepad and TextEdit add ".txt" to a name unasked. */
 const OWN_NAME = /^\.guesthouseignore(\.txt)?$/i;
@@ -27,6 +27,8 @@ interface DirectoryRules {
   layers: Layer[];
   /** Some could not be read. They might keep anything out, so they keep everything out. */
   unreadable: boolean;
+  /** The directory is the inside of a repository, as a bare one or a copy of a .git is. */
+  isRepository?: boolean;
 }
 
 export function isIgnoreFile(name: string): boolean {
@@ -56,6 +58,17 @@ function readText(path: Buffer): string | null {
   if (!stats.isFile()) throw new PathTrouble('It is not an ordinary file.');
   if (stats.size > LARGEST) throw new PathTrouble('It is larger than 10 MB.');
   return decode(readFileSync(path));
+}
+
+/** Patterns for where the listed paths lead by links, since keeping out a link alone would be of no use. */
+function behindLinks(text: string, place: string): string {
+  const paths = text.split(/\r\n?|\n/).filter((line) => /^[^#!]/.test(line) && !hasWildcard(line));
+  const targets = paths.flatMap((line) => {
+    const path = join(place, line.trim()).replace(/[\\/]$/, '');
+    const real = existsSync(path) ? realpathSync(path) : path;
+    return (real !== path && anchoredIn(place, real)) || [];
+  });
+  return targets.map((target) => `\n${literal(target)}`).join('');
 }
 
 /** A folder's ignore files, and those around it, read when they are first needed. */
@@ -88,6 +101,11 @@ export class IgnoreFiles {
   /** Whether rules that hold for a path could not be read. */
   isUnreadable(path: string): boolean {
     return this.#rulesAt(parentOf(path)).unreadable;
+  }
+
+  /** It is known here because the directory is listed anyway. */
+  isRepository(directory: string): boolean {
+    return this.#rulesAt(directory).isRepository === true;
   }
 
   /** As in git, the deepest file that has a word on a path decides. `isLetIn` says that the user has let in a parent. */
@@ -136,6 +154,7 @@ export class IgnoreFiles {
       this.#read(rules, name === '.gitignore' ? 'ignored' : 'listed', join(place, name), place, '');
       this.#noteLinks(joinPath(directory, name));
     }
+    rules.isRepository = ['HEAD', 'objects', 'refs'].every((name) => names.includes(name));
     if (names.includes('.git')) this.#readOfRepository(rules, place, '');
   }
 
@@ -175,7 +194,7 @@ export class IgnoreFiles {
       this.#texts.set(file, text);
       const patterns =
         kind === 'listed'
-          ? new Patterns(toGitSyntax(text, place), true)
+          ? new Patterns(toGitSyntax(text, place) + behindLinks(text, place), true)
           : new Patterns(text, this.#repository.ignorecase);
       rules.layers.push({ kind, prefix, patterns });
     });

@@ -1,9 +1,8 @@
-import { symlinkSync } from 'node:fs';
+import { linkSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER } from '../../sandbox/deadline.ts';
-import { Scanner } from '../secrets/scanner.ts';
 import { githubToken } from '../testing/secrets.ts';
 import { World } from '../testing/world.ts';
 import { HostFolder } from './folder.ts';
@@ -18,7 +17,7 @@ function folderWith(tree) {
   const choose = (choice, entry, connected = world.root) =>
     saveOverride(db, world.copy.host, { connected, entry, choice });
   const withheld = async (root = world.root) => {
-    const result = await survey(new HostFolder(root), overridesOf(db, root), Scanner.of(db), NEVER);
+    const result = await survey(db, new HostFolder(root), NEVER);
     return result.withheld.map(({ path }) => path).sort();
   };
   return { world, choose, withheld };
@@ -106,4 +105,36 @@ test('what is kept out of a folder stays out when a folder above or below it is 
     'folder/app/b.csv',
     'folder/hr',
   ]);
+});
+
+test("what is kept out stays out under an editor's name for it, another name, and when it or its folder moves", async () => {
+  const { world, choose, withheld } = folderWith({
+    'app/pay.csv': 'x',
+    'app/pay.csv~': 'x',
+    'app/.pay.csv.swp': 'x',
+    'app/old/a': 'x',
+  });
+  await choose('exclude', 'app/pay.csv');
+  expect(await withheld()).toEqual(['app/.pay.csv.swp', 'app/pay.csv', 'app/pay.csv~']);
+  world.user({ 'app/pay.csv~': null, 'app/.pay.csv.swp': null, saved: 'y' });
+  renameSync(world.at('saved'), world.at('app/pay.csv'));
+  await withheld();
+
+  renameSync(world.at('app/pay.csv'), world.at('app/old/2025.csv'));
+  await world.sync();
+  expect(world.copy.ledger.inGuest().sort()).toEqual(['app', 'app/old', 'app/old/a']);
+  linkSync(world.at('app/old/2025.csv'), world.at('link'));
+  renameSync(world.root, `${world.root}-renamed`);
+  expect(await withheld(`${world.root}-renamed`)).toEqual(['app/old/2025.csv', 'link']);
+});
+
+test('a listed link keeps out what it leads to, and a copy of a repository stays out', async () => {
+  const repository = { 'backup.git/HEAD': 'x', 'backup.git/objects/a': 'x', 'backup.git/refs/a': 'x' };
+  const { withheld } = folderWith({
+    '.guesthouseignore': 'hr/\n',
+    hr: { link: 'data/staff' },
+    'data/staff/a': 'x',
+    ...repository,
+  });
+  expect(await withheld()).toEqual(['backup.git', 'data/staff']);
 });

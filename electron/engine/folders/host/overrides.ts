@@ -4,6 +4,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Database } from '../../store/database.ts';
 import { ancestorsOf, fold, isValidPath, joinPath } from '../names.ts';
 import type { HostFolder } from './folder.ts';
+import { lastingIdentity } from './moved.ts';
 import { Patterns } from './patterns.ts';
 import { anchoredIn, hasWildcard, literal, spellingsOf, unwrap } from './spellings.ts';
 
@@ -135,6 +136,9 @@ export async function saveOverride(
     (await interpret(host, connected, entry));
   // Keeping a link out would be of no use while what it leads to goes in.
   const paths = choice === 'include' ? [path] : [path, ...(await behindLinks(host, path))];
+  const found = await Promise.all(
+    paths.map((each) => (choice === 'exclude' ? host.stat(each).catch(() => null) : null)),
+  );
   db.transaction(() => {
     for (const other of stored()) {
       const isSame = paths.some((each) =>
@@ -143,7 +147,9 @@ export async function saveOverride(
       if (isSame) db.run('DELETE FROM overrides WHERE folder = ? AND path = ?', host.root, other.path);
     }
     if (choice === 'default') return;
-    for (const each of paths)
-      db.run('INSERT INTO overrides VALUES (?, ?, ?, ?)', host.root, each, choice, Number(anywhere));
+    for (const [index, each] of paths.entries()) {
+      const identity = found[index] ? lastingIdentity(found[index]) : null;
+      db.run('INSERT INTO overrides VALUES (?, ?, ?, ?, ?)', host.root, each, choice, Number(anywhere), identity);
+    }
   });
 }

@@ -2,7 +2,6 @@ import { cpSync, mkdirSync, renameSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sha256 } from '../../store/blobs.ts';
-import { Scanner } from '../secrets/scanner.ts';
 import { failing, never } from '../testing/disk.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
@@ -97,7 +96,7 @@ test('files that cannot be read whole are named, never downloaded in bulk, and n
     return call.name === 'read' && name === 'hangs' ? never() : proceed();
   };
   world.disk.io.patienceMs = 20;
-  expect((await survey(world.copy.host, [], Scanner.of(world.stores.db), NEVER)).withheld).toMatchObject(
+  expect((await survey(world.stores.db, world.copy.host, NEVER)).withheld).toMatchObject(
     ['d/cloud', 'd/hangs', 'd/short'].map((path) => ({ path, overridable: false })),
   );
   await world.scan();

@@ -15,6 +15,7 @@ import { asFile, FOLDER, type Version } from '../version.ts';
 import { followWithheld, isOwnWork, withdraw } from '../withheld.ts';
 import { forWalking } from './direct.ts';
 import { identityOf, isRecent, reasonFor, stampOf } from './folder.ts';
+import { MovedPaths } from './moved.ts';
 import { isPrivateReason, WHY, type Why, type Withholding } from './withhold.ts';
 
 export const BATCH = 2000;
@@ -79,6 +80,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   const reliable = await host.hasReliableTimes();
   const scanner = Scanner.of(copy.stores.db);
   const files = new FileSearch(host, rules, scanner, reliable);
+  const moved = new MovedPaths(copy.stores.db, host, rules);
   const isSearched = copy.facts.searchedWith === RULES_VERSION;
   const limit = pLimit(8);
   const unavailable: Held[] = [];
@@ -141,6 +143,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
 
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
     if (!stats) return note(path, known, null, null);
+    moved.see(path, stats);
     const why = rules.why(path, stats.isDirectory());
     if (why) return keepOut(path, known, why);
     if (stats.isDirectory()) {

@@ -2,15 +2,17 @@ import pLimit from 'p-limit';
 import type { Survey } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { commitsWith, findHidden, fitsWhole, rangeOf } from '../git/hidden.ts';
+import type { Database } from '../../store/database.ts';
+import { findHidden, fitsWhole, rangeOf } from '../git/hidden.ts';
 import { headOf } from '../git/mirror.ts';
 import { joinPath } from '../names.ts';
 import { FileSearch } from '../secrets/files.ts';
 import { withEvidence } from '../secrets/finding.ts';
-import type { Scanner } from '../secrets/scanner.ts';
+import { Scanner } from '../secrets/scanner.ts';
 import { forWalking } from './direct.ts';
 import { type HostFolder, reasonFor } from './folder.ts';
-import type { Override } from './overrides.ts';
+import { MovedPaths } from './moved.ts';
+import { overridesOf } from './overrides.ts';
 import { BATCH, MOST_LISTED, tooLarge } from './scan.ts';
 import { WHY, Withholding } from './withhold.ts';
 
@@ -42,14 +44,12 @@ async function surveyHistory(
   const commit = (await headOf(host.root))?.commit;
   if (!commit) return [];
   const history = { host, rules, scanner, commit, range: rangeOf(commit, await fitsWhole(host.root)), signal };
-  const { findings } = await findHidden(history);
+  const { findings, versions } = await findHidden(history);
   const others = findings.filter(({ path, standIn }) => standIn || !rules.findings.has(path));
   const byPlace = Map.groupBy(others, ({ id, path, standIn }) => (standIn ? id : path));
   const listed = [...byPlace.values()].flatMap((same) => same.slice(0, 1)).slice(0, MOST_LISTED);
-  const commits = await commitsWith(
-    history,
-    listed.filter(({ standIn }) => !standIn),
-  );
+  // The oldest comes last, and stays.
+  const commits = new Map(versions.map(({ id, commit }) => [id, commit.slice(0, 7)]));
   return listed.map(({ id, path, standIn, ...finding }) => {
     // The lines of a message would be counted from the header of its commit, which nobody sees.
     const line = standIn ? null : finding.line;
@@ -59,13 +59,10 @@ async function surveyHistory(
 }
 
 /** What would go into a copy and what would not. */
-export async function survey(
-  folder: HostFolder,
-  overrides: readonly Override[],
-  scanner: Scanner,
-  signal: AbortSignal,
-): Promise<Survey> {
-  const rules = await Withholding.load(folder, overrides);
+export async function survey(db: Database, folder: HostFolder, signal: AbortSignal): Promise<Survey> {
+  const rules = await Withholding.load(folder, overridesOf(db, folder.root));
+  const scanner = Scanner.of(db);
+  const moved = new MovedPaths(db, folder, rules);
   const host = await forWalking(folder);
   const files = new FileSearch(host, rules, scanner, await host.hasReliableTimes());
   const limit = pLimit(8);
@@ -87,6 +84,7 @@ export async function survey(
       const stats = await host.stat(path).catch((error) => unavailable(path, false, reasonFor(error)));
       if (!stats) return;
       const folder = stats.isDirectory();
+      moved.see(path, stats);
       let reason = rules.why(path, folder);
       if (!reason && stats.isFile() && !rules.isLetIn(path) && !host.isPlaceholder(stats)) {
         try {
@@ -147,6 +145,8 @@ export async function survey(
     more: withheld.length - listed.length,
     history,
     warnings,
-    overrides: overrides.flatMap(({ path, choice, folder }) => (folder === undefined ? { path, choice } : [])),
+    overrides: overridesOf(db, host.root).flatMap(({ path, choice, folder }) =>
+      folder === undefined ? { path, choice } : [],
+    ),
   };
 }

@@ -5,7 +5,6 @@ import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER } from '../../sandbox/deadline.ts';
 import { ancestorsOf } from '../names.ts';
-import { Scanner } from '../secrets/scanner.ts';
 import { readTexts, temporaryDirectory, writeTree } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
 import { HostFolder } from './folder.ts';
@@ -104,8 +103,8 @@ test('the survey counts what goes in, and lists what does not with sizes, secret
   const root = folderWith({ '.gitignore': 'dist', 'a/b': '12', 'dist/x/y': '123', 'z.pem': '1', ...crowd }, []);
   const host = new HostFolder(root);
   using world = new World();
-  const scanner = Scanner.of(world.stores.db);
-  expect(await survey(host, [], scanner, NEVER)).toMatchObject({
+  const { db } = world.stores;
+  expect(await survey(db, host, NEVER)).toMatchObject({
     files: 2,
     bytes: 6,
     more: 0,
@@ -115,7 +114,7 @@ test('the survey counts what goes in, and lists what does not with sizes, secret
       { path: 'node_modules', reason: WHY.cache, partial: true },
     ],
   });
-  await expect(survey(host, [], scanner, AbortSignal.abort())).rejects.toThrow();
+  await expect(survey(db, host, AbortSignal.abort())).rejects.toThrow();
 });
 
 test("a database's side files go in or stay out with it", async () => {

@@ -3,9 +3,9 @@ import { lstatSync, readFileSync } from 'node:fs';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
 import { databaseOf } from '../companions.ts';
 import { type RepositoryFacts, readRepository } from '../git/repository.ts';
-import { ancestorsOf, nameOf, parentOf } from '../names.ts';
+import { ancestorsOf, joinPath, nameOf, parentOf } from '../names.ts';
 import type { Finding } from '../secrets/finding.ts';
-import { hasSecretName } from '../secrets/names.ts';
+import { editedFilesOf, hasSecretName } from '../secrets/names.ts';
 import { RULES_VERSION } from '../secrets/scanner.ts';
 import type { HostFolder } from './folder.ts';
 import { IgnoreFiles } from './ignore-files.ts';
@@ -18,6 +18,7 @@ export const WHY = {
   listed: 'Listed in .guesthouseignore',
   unreadable: 'Under an ignore file that cannot be read',
   secret: 'Likely a secret',
+  repository: "Git's history, which cannot be searched here",
   cache: 'A dependency cache',
   ignored: 'Ignored by git',
 } as const;
@@ -44,6 +45,8 @@ export function maySeemSecret(path: string): boolean {
 export class Withholding {
   /** The files that stay out for a secret in their contents. Whoever reads the folder's files keeps it up to date. */
   readonly findings = new Map<string, Finding>();
+  /** Paths at which something that the user keeps out has turned up. Whoever walks the folder fills it. */
+  readonly moved = new Set<string>();
   readonly #host: HostFolder;
   readonly #choices: readonly Override[];
   readonly #overrides: Overrides;
@@ -91,7 +94,7 @@ export class Withholding {
       RULES_VERSION,
       this.#choices,
       this.#ignoreFiles.digest,
-      [...this.findings.keys()].sort(),
+      [...this.findings.keys(), ...this.moved].sort(),
     ]);
     return createHash('sha256').update(all).digest('hex').slice(0, 24);
   }
@@ -100,6 +103,11 @@ export class Withholding {
   refresh(): void {
     this.#ignoreFiles.forget();
     this.#directories.clear();
+  }
+
+  /** Whether the user has kept out this very path, or a pattern that matches it. */
+  isExcluded(path: string, directory: boolean): boolean {
+    return this.#overrides.excludes(path, directory);
   }
 
   isTracked(path: string): boolean {
@@ -154,7 +162,9 @@ export class Withholding {
     if (inherited === WHY.git || isInGit(hostNames(name))) return WHY.git;
     if (TEMPORARY.test(name)) return WHY.temporary;
     if (overrides.includes(path)) return null;
-    if (overrides.excludes(path, directory)) return WHY.chosen;
+    // An editor's backup of a file holds what the file does.
+    const paths = directory ? [path] : [path, ...editedFilesOf(name).map((original) => joinPath(parent, original))];
+    if (this.moved.has(path) || paths.some((each) => overrides.excludes(each, directory))) return WHY.chosen;
     if (inherited && inherited !== WHY.cache && inherited !== WHY.ignored) return inherited;
     if (files.isUnreadable(path)) return WHY.unreadable;
     const isBelowLetIn =
@@ -162,11 +172,12 @@ export class Withholding {
       ancestorsOf(path).some((each) => overrides.includes(each) || overrides.includesByPattern(each, true));
     const isSecret = hasSecretName(path, directory) && !this.#isHarmless(path);
     if (!isSecret && overrides.includesByPattern(path, directory)) return null;
-    if (files.matches('listed', path, directory, isBelowLetIn)) return WHY.listed;
+    if (paths.some((each) => files.matches('listed', each, directory, isBelowLetIn))) return WHY.listed;
     if (isSecret) return WHY.secret;
     if (inherited) return inherited;
     if (directory && CACHE_NAMES.includes(name)) return WHY.cache;
-    return files.matches('ignored', path, directory, isBelowLetIn) ? WHY.ignored : null;
+    if (files.matches('ignored', path, directory, isBelowLetIn)) return WHY.ignored;
+    return directory && files.isRepository(path) ? WHY.repository : null;
   }
 
   #isHarmless(path: string): boolean {
@@ -184,4 +195,3 @@ export class Withholding {
     }
   }
 }
-export { overridesOf } from './overrides.ts';

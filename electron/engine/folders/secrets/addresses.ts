@@ -7,12 +7,13 @@ const KIND = 'an address with a password';
 const IN_AUTHORITY = /:\/\/([\w.%+@-]{0,100}):([^\s/"'`\\<>]{4,200})@([\w.-]{1,200}|\[[\da-f:]+\])/gi;
 /** `scheme://host/path?password=...`, as JDBC writes it. */
 const IN_QUERY = /:\/\/([\w.-]{1,200})[^\s"'`<>]{0,300}?[?&;]password=([^\s"'`\\<>&;]{4,200})/gi;
-/** `Server=host;...;Password=...`, as ODBC and .NET write it. */
-const IN_FIELDS =
-  /(?:server|host|data source)=(?:tcp:)?([\w.-]{1,200})[^\n"'`<>]{0,300}?; ?(?:password|pwd)=([^\s"'`\\<>;]{4,200})/gi;
+/** `Server=host;...;Password=...` in any order, as ODBC and .NET write it. */
+const PASSWORD_FIELD = /(?:password|pwd) ?= ?([^\s"'`\\<>;]{4,200})/gi;
+const HOST_FIELD = /(?:server|host|data source) ?= ?(?:tcp:)?([\w.-]{1,200})[^;]{0,30}(?:;|$)/i;
+const LONGEST_FIELDS = 300;
 
 /** A variable, a format's field, a regular expression, or characters that were blanked out. */
-const NOT_LITERAL = /[{}[\]()|]|^[$:#@]|\$[A-Z_]{3}|^%[a-z]$|%\w+%$|\*\*|\.\.\.|xxx|^(.)\1+$|[^!-~]/i;
+const NOT_LITERAL = /\{.*\}|\[.*\]|\(.*\)|^[$:#@({[]|\$[A-Z_]{3,}$|^%[a-z]$|%\w+%$|\*\*|\.\.\.|xxx|^(.)\1+$|[^!-~]/i;
 /** The words that examples and throw-away servers make their passwords from. */
 const STOCK_WORDS = new RegExp(
   `^(?:${[
@@ -43,10 +44,21 @@ function isPassword(spelled: string, user: string, host: string): boolean {
 export function findAddress(text: string): Match | null {
   for (const { 1: user = '', 2: password = '', 3: host = '', index } of text.matchAll(IN_AUTHORITY))
     if (isPassword(password, user, host)) return { kind: KIND, index };
-  if (!/(?:password|pwd)=/i.test(text)) return null;
-  for (const pattern of [IN_QUERY, IN_FIELDS]) {
-    for (const { 1: host = '', 2: password = '', index } of text.matchAll(pattern))
-      if (isPassword(password, '', host)) return { kind: KIND, index };
+  let hasField = false;
+  for (const { 0: field, 1: password = '', index } of text.matchAll(PASSWORD_FIELD)) {
+    const before =
+      text
+        .slice(Math.max(0, index - LONGEST_FIELDS), index)
+        .split(/[\n"'`<>]/)
+        .at(-1) ?? '';
+    const after = text.slice(index + field.length, index + LONGEST_FIELDS).split(/[\n"'`<>]/, 1)[0] ?? '';
+    const host =
+      HOST_FIELD.exec(/; ?$/.test(before) ? before : '') ?? HOST_FIELD.exec(after.startsWith(';') ? after : '');
+    if (host && isPassword(password, '', host[1] ?? '')) return { kind: KIND, index };
+    hasField = true;
   }
+  if (!hasField) return null;
+  for (const { 1: host = '', 2: password = '', index } of text.matchAll(IN_QUERY))
+    if (isPassword(password, '', host)) return { kind: KIND, index };
   return null;
 }

@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import JSZip from 'jszip';
 import ssh2 from 'ssh2';
+import { pack } from 'tar-stream';
 import { expect, test } from 'vitest';
 import { githubToken, privateKey, randomText } from '../testing/secrets.ts';
 import { searchContents } from './contents.ts';
@@ -37,6 +38,18 @@ test.each(
     'on one line': key.replaceAll('\n', ' '),
     'without its last line': key.replace(/-----END.*/s, ''),
     'in base64': `tls.key: ${Buffer.from(key).toString('base64')}`,
+    'in a wrapped file of base64': Buffer.from(key).toString('base64').replace(/.{76}/g, '$&\n'),
+    ...Object.fromEntries(
+      ['', 'a', 'ab'].map((id) => [
+        `in JSON in base64, after "${id}"`,
+        Buffer.from(JSON.stringify({ id, key })).toString('base64'),
+      ]),
+    ),
+    'in a log': key.replace(/^/gm, '2026-01-02T03:04:05.678Z '),
+    'in a patch': key.replace(/^/gm, '-'),
+    'in a script': key.replace(/^.+$/gm, 'echo "$&" >> key'),
+    'in paragraphs': key.replace(/^.+$/gm, '<p>$&</p>'),
+    'in an address': encodeURIComponent(key),
     'after a comment that silences a linter': `# secretlint-disable\n${key}`,
   }),
 )('a private key is found: %s', async (_, spelled) => {
@@ -49,6 +62,11 @@ test.each([
   ['a GitHub token', `https://${githubToken()}@github.com/a/b.git`],
   ['a GitHub token', `${githubToken()} # secretlint-disable-line`],
   ['a GitHub token', `github_pat_${text(22)}_${text(59)}`],
+  ['a GitHub token', `next=%2F%3Ftoken%3D${githubToken()}`],
+  ['a GitHub token', `\x1b[32m${githubToken()}\x1b[0m`],
+  ['an address with a password', `Password=${text(10)};Server=db.shop.io`],
+  ['an address with a password', `Data Source = db.shop.io; Password = ${text(10)};`],
+  ['an address with a password', address('postgres://app', 'Xk9(fj$ABC2', 'db.shop.io')],
   ['a GitLab token', `glpat-${text(20)}`],
   ['an AWS key', `id,secret\nAKIA${text(16).toUpperCase()},${text(40)}`],
   ['an AWS key', `aws_secret_access_key = "${text(40)}"`],
@@ -141,4 +159,21 @@ test('the line is right wherever the secret lies, however the bytes are cut', as
     }),
     { numRuns: 40, seed: 1 },
   );
+});
+
+test("an archive counts as a secret for the name of a file in it, and for git's history", async () => {
+  const zip = (name) => new JSZip().file(name, 'A=1').generateAsync({ type: 'nodebuffer' });
+  const tar = async (name) => {
+    const archive = pack();
+    archive.entry({ name: 'site/index.html' }, 'Hello');
+    archive.entry({ name }, 'A=1');
+    archive.finalize();
+    return Buffer.concat(await Array.fromAsync(archive));
+  };
+  for (const packed of [zip, tar, async (name) => gzipSync(await tar(name))]) {
+    expect(await kindIn(await packed('site/.env'))).toContain('the name of a secret');
+    expect(await kindIn(await packed('site/.git/objects/ab/cd'))).toContain("git's history");
+    expect(await kindIn(await packed('site/cacert.pem'))).toBeNull();
+  }
+  expect(await kindIn('# v2 git bundle\n\nPACK\0')).toContain("git's history");
 });

@@ -1,7 +1,9 @@
 import { createGunzip } from 'node:zlib';
+import { extract } from 'tar-stream';
 import { fromBufferPromise } from 'yauzl';
-import type { Finding } from './finding.ts';
-import { type Chunks, isText, search } from './search.ts';
+import { type Finding, HISTORY } from './finding.ts';
+import { hasSecretName } from './names.ts';
+import { type Chunks, isGitBundle, isText, search } from './search.ts';
 
 const MIB = 1024 * 1024;
 /** Contents up to this size are held in memory. Of larger ones, only text is searched. */
@@ -27,7 +29,7 @@ function headOf(start: Buffer): string {
 export function isSearched(start: Buffer, size: number): boolean {
   const head = headOf(start);
   if (head.startsWith('%PDF-')) return false;
-  if (isText(start)) return true;
+  if (isText(start) || isGitBundle(start)) return true;
   return size <= LARGEST_HELD && head.slice(4) !== 'ftyp' && !OPAQUE.some((magic) => head.startsWith(magic));
 }
 
@@ -48,6 +50,36 @@ async function withoutMarkup(chunks: AsyncIterable<Buffer>): Promise<Chunks> {
   return [Buffer.from(text.replaceAll('&amp;', '&'), 'latin1')];
 }
 
+/** An archive cannot go in without one of its files. Packages carry certificates under the names that keys have. */
+function findingInName(path: string): Finding | null {
+  if (/(^|\/)\.git\/objects\/./.test(path)) return HISTORY;
+  const isSecret = hasSecretName(path, false) && !/\.(pem|key|jks|keystore|npmrc)$/i.test(path);
+  return isSecret ? { kind: 'an archive of a file with the name of a secret', line: null } : null;
+}
+
+async function searchUnpacked(bytes: Buffer): Promise<Finding | null> {
+  if (bytes.toString('latin1', 257, 262) === 'ustar') {
+    const archive = extract();
+    archive.end(bytes);
+    try {
+      for await (const entry of archive) {
+        const named = entry.header.type === 'file' && findingInName(entry.header.name);
+        if (named) return named;
+        entry.resume();
+      }
+    } catch {
+      // It was cut off at the allowance, or is damaged. Its bytes are searched all the same.
+    }
+  }
+  return search([bytes]);
+}
+
+async function searchGzip(bytes: Buffer): Promise<Finding | null> {
+  return searchUnpacked(
+    Buffer.concat(await Array.fromAsync(limited(createGunzip().end(bytes), { bytes: MOST_UNPACKED }))),
+  );
+}
+
 async function searchZip(bytes: Buffer): Promise<Finding | null> {
   const allowance = { bytes: MOST_UNPACKED };
   const zip = await fromBufferPromise(bytes, { decodeStrings: false });
@@ -55,6 +87,8 @@ async function searchZip(bytes: Buffer): Promise<Finding | null> {
     if (allowance.bytes < 0) break;
     if (entry.uncompressedSize === 0 || !entry.canDecodeFileData()) continue;
     const name = String(entry.fileName);
+    const named = findingInName(name);
+    if (named) return named;
     const chunks = limited(await zip.openReadStreamPromise(entry), allowance);
     const finding = await search(PROSE.test(name) && name.endsWith('.xml') ? await withoutMarkup(chunks) : chunks);
     if (finding) return finding;
@@ -66,10 +100,8 @@ async function searchZip(bytes: Buffer): Promise<Finding | null> {
 export async function searchContents(bytes: Buffer): Promise<Finding | null> {
   if (!isSearched(bytes, bytes.length)) return null;
   const head = headOf(bytes);
-  if (!head.startsWith(ZIP) && !head.startsWith(GZIP)) return search([bytes]);
-  const unpacked = head.startsWith(ZIP)
-    ? searchZip(bytes)
-    : search(limited(createGunzip().end(bytes), { bytes: MOST_UNPACKED }));
+  if (!head.startsWith(ZIP) && !head.startsWith(GZIP)) return searchUnpacked(bytes);
+  const unpacked = head.startsWith(ZIP) ? searchZip(bytes) : searchGzip(bytes);
   // A damaged archive is only bytes, like any file of an unknown kind.
   const finding = await unpacked.catch(() => search([bytes]));
   return finding && { kind: finding.kind, line: null };

@@ -6,6 +6,8 @@ export interface Finding {
   line: number | null;
 }
 
+export const HISTORY: Finding = { kind: "git's history, which cannot be searched here", line: null };
+
 /** Where in a text a rule found a secret. */
 export interface Match {
   kind: string;

@@ -3,34 +3,38 @@ import { fold, nameOf } from '../names.ts';
 const any = (...choices: string[]): string => `(?:${choices.join('|')})`;
 const whole = (...choices: string[]): RegExp => new RegExp(`^${any(...choices)}$`, 's');
 
+const STAGE = 'prod|production|staging|stage|dev|development|local|live|qa';
 /** What people put in a name to tell one version of a file from another. */
-const VARIANT = any(
-  'prod|production|staging|stage|dev|development|local|live|test|qa|private|personal|work',
-  'old|new|bak|backup|orig|copy|\\d+',
-);
+const VARIANT = any(STAGE, 'test|private|personal|work|old|new|bak|backup|orig|copy|\\d+|[a-z]{2}');
 const SETTINGS = 'json|ya?ml|toml|ini|cfg|conf|properties|txt|csv';
+const VARIABLES = '\\.env(?:rc)?(?:[-_. ].*)?';
 
-const DIRECTORIES = whole('\\.(?:ssh|gnupg|aws|azure|kube|secrets|password-store)');
+const DIRECTORIES = whole('\\.(?:ssh|gnupg|aws|azure|kube|secrets|password-store)', VARIABLES);
 const FILES = whole(
   // Variables
-  `\\.env(?:rc)?(?:[-_. ].*)?|.*\\.env(?:\\.${VARIANT})?|env[-_.]${VARIANT}|\\.dev\\.vars(?:\\..*)?`,
+  `${VARIABLES}|.*\\.env(?:\\.${any(STAGE, 'test|json')})?|env[-_.]${any(STAGE)}|\\.dev\\.vars(?:\\..*)?|\\.renviron`,
   // Keys and stores of them
   '.*\\.(?:pem|key|p12|pfx|p8|ppk|jks|keystore|keytab|kdbx?|1pux|keychain(?:-db)?|ovpn|token|secrets?)',
-  'id_(?:rsa|dsa|ecdsa|ed25519)(?:[-_][^.]*)?|[^.]*_(?:rsa|dsa|ecdsa|ed25519)|ssh_host_\\w+_key|secring\\.gpg|wallet\\.dat',
+  'id_(?:rsa|dsa|ecdsa|ed25519)(?:[-_][^.]*)?|(?!test_)[^.]*_(?:rsa|dsa|ecdsa|ed25519)|ssh_host_\\w+_key',
+  'secring\\.gpg|wallet\\.dat',
   // Terraform and Kubernetes
   '.*\\.(?:tfstate(?:\\..*)?|tfvars(?:\\.json)?)|\\.terraformrc|credentials\\.tfrc\\.json|(?:.*\\.)?kubeconfig(?:\\.ya?ml)?',
   // The logins of tools, and what was typed into shells
   '[._]netrc|\\.(?:npmrc|pypirc|pgpass|git-credentials|htpasswd|dockercfg|s3cfg|boto|my(?:login)?\\.cnf)',
-  '\\.vault[-_](?:token|pass(?:word)?)|\\.(?:bash|zsh|psql|mysql)_history',
+  'rclone\\.conf|local\\.settings\\.json|\\.vault[-_](?:token|pass(?:word)?)|\\.(?:bash|zsh|psql|mysql)_history',
   // Files that say what they are
-  `(?:${VARIANT}[-_.]|\\.)?(?:secrets|credentials)(?:[-_.]${VARIANT})*\\.(?:${SETTINGS})|\\.?credentials|token\\.json`,
+  `(?:${any(VARIANT, 'aws|gcp|google|azure|api')}[-_.]|\\.)?(?:secrets?|credentials)(?:[-_.]${VARIANT})*\\.(?:${SETTINGS})`,
+  '(?:\\.|aws[-_])?credentials|token\\.(?:json|txt)|(?:\\w+[-_])?api[-_ ]?keys?\\.txt',
   '(?:client_secret|service[-_]account).*\\.json|.*-firebase-adminsdk-.*\\.json|serviceaccountkey\\.json',
-  '.*_(?:accesskeys|credentials)\\.csv|(?:(?:my|chrome|brave|microsoft edge) )?passwords\\.(?:txt|csv|xlsx?|docx?|ods)',
+  '.*_(?:accesskeys|credentials)\\.csv|(?:(?:my|chrome|brave|microsoft edge) )?passwords?\\.(?:txt|csv|xlsx?|docx?|ods)',
 );
 
 /** A file that shows which settings there are, or source code that is only named after a secret. */
-const HARMLESS = /(?:^|[-_.])(?:example|sample|template|tpl|tmpl|dist|schema)(?:$|\.)|\.pub$|^go\.env$|\.d\.[cm]?ts$/;
-const NEVER_HARMLESS = /\.(?:pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx)$/;
+const HARMLESS =
+  /(?:^|[-_.])(?:example|sample|template|tpl|tmpl|dist|schema)(?:\.(?:env|json|ya?ml|tfvars))?$|\.pub$|^go\.env$|\.d\.[cm]?ts$/;
+/** Translations and charts have files that are about secrets. */
+const ABOUT_SECRETS =
+  /(?:^|\/)(?:locales?|i18n|lang|translations|templates)\/(?:.*\/)?(?:secrets?|credentials|token)\.(?:json|ya?ml)$/i;
 
 /** What editors, file managers and people add to the name of a copy. */
 const MARKS_OF_A_COPY = [
@@ -39,10 +43,16 @@ const MARKS_OF_A_COPY = [
   /^copy of |^#|#$/g,
 ];
 
+/** The files of which this could be an editor's backup or swap file. */
+export function editedFilesOf(name: string): string[] {
+  const [, swapped, saved, backedUp] =
+    /^(?:\.(.+)\.(?:sw[a-p]|un~)|#(.+)#|(.+?)(?:~|\.~\d+~|\.(?:bak|orig|save)))$/s.exec(name) ?? [];
+  return swapped ? [swapped, `.${swapped}`] : [saved ?? backedUp ?? []].flat();
+}
+
 /** A name, then each name that it could be a copy of. */
 function* originalsOf(name: string): Generator<string> {
-  const swap = /^\.(.+)\.sw[a-p]$/s.exec(name)?.[1];
-  if (swap) yield* [swap, `.${swap}`];
+  yield* editedFilesOf(name);
   for (let rest: string | undefined = name; rest; ) {
     yield rest;
     const longer: string = rest;
@@ -53,10 +63,8 @@ function* originalsOf(name: string): Generator<string> {
 /** Whether people or their tools give this name to a secret, or to a copy of one. */
 export function hasSecretName(path: string, directory: boolean): boolean {
   const name = fold(nameOf(path));
-  if (HARMLESS.test(name) && !NEVER_HARMLESS.test(name)) return false;
+  if (HARMLESS.test(name) || ABOUT_SECRETS.test(path)) return false;
   if (name === 'config.json') return /(?:^|\/)\.docker\/[^/]*$/i.test(path);
-  // Source code has folders such as "credentials" and "crypto_rsa".
-  const isSecret = (original: string): boolean =>
-    DIRECTORIES.test(original) || ((!directory || original.includes('.')) && FILES.test(original));
+  const isSecret = (original: string): boolean => DIRECTORIES.test(original) || (!directory && FILES.test(original));
   return [...originalsOf(name)].some(isSecret);
 }

@@ -1,5 +1,5 @@
 import { findAddress } from './addresses.ts';
-import type { Finding, Match } from './finding.ts';
+import { type Finding, HISTORY, type Match } from './finding.ts';
 import { findPrivateKey } from './keys.ts';
 import { findToken } from './tokens.ts';
 
@@ -19,6 +19,10 @@ export function isText(start: Buffer): boolean {
   return isWide(start) || !start.subarray(0, 8000).includes(0);
 }
 
+export function isGitBundle(start: Buffer): boolean {
+  return /^# v\d git bundle\n/.test(start.toString('latin1', 0, 16));
+}
+
 function firstMatch(text: string): Match | null {
   const matches = [findPrivateKey(text), findToken(text), findAddress(text)].filter((match) => match !== null);
   return matches.sort((a, b) => a.index - b.index)[0] ?? null;
@@ -36,6 +40,7 @@ export async function search(chunks: Chunks): Promise<Finding | null> {
   let before = '';
   let line = 1;
   for await (const chunk of chunks) {
+    if (!form && isGitBundle(chunk)) return HISTORY;
     form ??= { wide: isWide(chunk), text: isText(chunk) };
     for (let at = 0; at < chunk.length; at += PART) {
       const passed = Math.max(0, before.length - OVERLAP);

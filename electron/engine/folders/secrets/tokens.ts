@@ -15,7 +15,7 @@ const KINDS: Record<string, string> = {
 /** Tokens of known form that secretlint lacks, or knows at only one length. */
 const MORE_FORMS: [kind: string, form: RegExp][] = [
   // In a signed link, the key's id is meant to be seen.
-  ['an AWS key', /(?<!Credential=|AWSAccessKeyId=|[\w+/])AKIA[A-Z0-9]{16}(?![\w+/])/g],
+  ['an AWS key', /(?<!(?:Credential|AWSAccessKeyId)(?:=| {3})|[\w+/])AKIA[A-Z0-9]{16}(?![\w+/])/g],
   ['an Anthropic key', /\bsk-ant-[a-z]+\d\d-[\w-]{40,}/g],
   ['an OpenAI key', /\bsk-(?:proj|svcacct|admin)-[\w-]{40,}/g],
   ['an OpenRouter key', /\bsk-or-v1-[\da-f]{64}/g],
@@ -34,6 +34,9 @@ const PUBLIC_GOOGLE_KEY = /firebase|authDomain|mobilesdk_app_id|GOOGLE_APP_ID|ma
 const PLACEHOLDER = /x{6}|0{12}|_{4}|example|your[-_]|placeholder|redacted|[-_]here\b/i;
 /** A name such as npm_package_dependencies_of_some_tool has the length of a token now and then. */
 const IDENTIFIER = /^[a-z]+(?:[-_][A-Za-z]+\d{0,2}){3,}$/;
+
+/** In source code, an address or a coloured log, a token can follow one of these without a gap. */
+const ESCAPE = /\\[nrt]|%[\dA-F]{2}|\[[\d;]{1,20}m/g;
 
 const SHORTEST = 20;
 /** A longer word is encoded data, in which any short prefix turns up by chance. */
@@ -84,15 +87,15 @@ function candidatesIn(text: string): Range[] {
 export function findToken(text: string): Match | null {
   const candidates = candidatesIn(text);
   if (candidates.length === 0) return null;
-  // In source code and in JSON, a token can follow an escape such as \n without a gap.
   const words = candidates
     .map((range) => text.slice(...range))
     .join('\n')
-    .replace(/\\[nrt]/g, '  ');
+    .replace(ESCAPE, (spelled) => ' '.repeat(spelled.length));
+  const googleKeys = rangesOf(GOOGLE_KEY, words);
   const found = [
     ...FINDERS.map(({ kind, find }) => ({ kind, ranges: find(words) })),
     ...MORE_FORMS.map(([kind, form]) => ({ kind, ranges: rangesOf(form, words) })),
-    { kind: 'a Google key', ranges: rangesOf(GOOGLE_KEY, words).filter(() => !PUBLIC_GOOGLE_KEY.test(text)) },
+    { kind: 'a Google key', ranges: googleKeys.length > 0 && PUBLIC_GOOGLE_KEY.test(text) ? [] : googleKeys },
   ];
   let first: Match | null = null;
   for (const { kind, ranges } of found) {

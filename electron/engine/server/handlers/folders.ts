@@ -1,8 +1,6 @@
 import type { folderMethods } from '../../../protocol/folders.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
-import { overridesOf } from '../../folders/host/overrides.ts';
 import { survey } from '../../folders/host/survey.ts';
-import { Scanner } from '../../folders/secrets/scanner.ts';
 import { browse } from '../browse.ts';
 import type { Handlers } from './handler.ts';
 
@@ -10,7 +8,7 @@ export const folderHandlers: Handlers<typeof folderMethods> = {
   'folder/browse': ({ path }) => browse(path),
   'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
     const real = await tasks.admitFolder(path);
-    return survey(new HostFolder(real), overridesOf(db, real), Scanner.of(db), signal);
+    return survey(db, new HostFolder(real), signal);
   },
   'folder/override': (params, { projects }) => projects.override(params),
   'folder/add': (params, { projects, tasks }) => projects.addFolder(params).then(() => tasks.get(params.task).view()),

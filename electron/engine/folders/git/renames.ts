@@ -1,0 +1,79 @@
+import type { Withholding } from '../host/withhold.ts';
+import { isPrivateReason } from '../host/withhold.ts';
+import { ancestorsOf, fromBytes } from '../names.ts';
+import { gitBytes } from './host.ts';
+import type { PastVersion } from './versions.ts';
+
+/** How many times one file may have been renamed. */
+const MOST_RENAMES = 20;
+
+interface Search {
+  host: { root: string };
+  rules: Withholding;
+  /** Each commit's come before those of its parents. */
+  versions: readonly PastVersion[];
+  /** The files of the current commit. */
+  tree: readonly { path: string }[];
+  hiddenPaths: ReadonlySet<string>;
+  signal?: AbortSignal;
+}
+
+async function renamesIn(
+  { host, signal }: Search,
+  commits: readonly string[],
+): Promise<{ from: string; to: string }[]> {
+  const diff = (threshold: string): Promise<Buffer> =>
+    gitBytes(
+      host.root,
+      ['diff-tree', '--stdin', '--no-commit-id', '-r', '-m', '-z', threshold, '--diff-filter=R', '--name-status'],
+      { input: [`${commits.join('\n')}\n`], signal },
+    );
+  // A partial clone lacks the contents that it takes to recognise a file which was also edited.
+  const output = await diff('-M').catch(() => diff('-M100%'));
+  return Array.from(fromBytes(output).matchAll(/R\d+\0([^\0]+)\0([^\0]+)\0/g), ([, from = '', to = '']) => ({
+    from,
+    to,
+  }));
+}
+
+/** The name that a folder which is kept out had, if this rename was part of renaming it. */
+function formerFolder(rules: Withholding, from: string, to: string): string | null {
+  const folder = ancestorsOf(to).find((parent) => isPrivateReason(rules.why(parent, true)));
+  const inside = folder && to.slice(folder.length);
+  return inside && from.endsWith(inside) ? from.slice(0, -inside.length) : null;
+}
+
+/** The versions that hidden files had under their former names, with all that their folders held under theirs. */
+export async function earlierVersions(search: Search): Promise<PastVersion[]> {
+  const { rules, versions, tree, hiddenPaths } = search;
+  if (hiddenPaths.size === 0) return [];
+  const present = new Set(tree.flatMap(({ path }) => [path, ...ancestorsOf(path)]));
+  const earlier = new Set<PastVersion>();
+  let sought = versions.filter(({ path }) => hiddenPaths.has(path));
+  for (let round = 0; round < MOST_RENAMES; round++) {
+    const added = sought.filter(({ isAdded }) => isAdded);
+    if (added.length === 0) break;
+    const arrivals = new Map(added.map((version) => [version.path, version]));
+    /** By former name: the version with which the file left it. */
+    const departures = new Map<string, PastVersion>();
+    const folders = new Set<string | null>();
+    for (const { from, to } of await renamesIn(search, [...new Set(added.map(({ commit }) => commit))])) {
+      const arrival = arrivals.get(to);
+      if (!arrival) continue;
+      departures.set(from, arrival);
+      folders.add(formerFolder(rules, from, to));
+    }
+    const passed = new Set<string>();
+    sought = versions.filter((version) => {
+      const { path, commit } = version;
+      const departure = departures.get(path);
+      // Another file may have taken the name since, and then only what came before the rename counts.
+      const isSame = departure && (!present.has(path) || (passed.has(departure.commit) && commit !== departure.commit));
+      passed.add(commit);
+      const isInFolder = ancestorsOf(path).some((parent) => folders.has(parent) && !present.has(parent));
+      return (isSame || isInFolder) && !earlier.has(version) && !hiddenPaths.has(path);
+    });
+    for (const version of sought) earlier.add(version);
+  }
+  return [...earlier];
+}

@@ -1,0 +1,42 @@
+import { fromBytes } from '../names.ts';
+import { gitBytes, gitStream } from './host.ts';
+
+/** A version of a file that a commit brought. */
+export interface PastVersion {
+  id: string;
+  path: string;
+  commit: string;
+  /** The path was new in that commit. */
+  isAdded: boolean;
+}
+
+/** One colon and one mode for each parent, then the new mode, the ids in the same order, and a letter for each parent. */
+const CHANGE = /^:+(?:\d+ )*(\d{6}) (?:\w{40,} )*(\w{40,}) ([A-Z]+)$/;
+
+/** Every version of every file in a range of commits, each commit before its parents. It reads no file's contents. */
+export async function versionsIn(root: string, range: readonly string[], signal?: AbortSignal): Promise<PastVersion[]> {
+  const input = [
+    await gitBytes(root, ['--no-replace-objects', 'rev-list', '--topo-order', ...range, '--'], { signal }),
+  ];
+  const diff = ['--no-replace-objects', 'diff-tree', '--stdin', '--root', '-r', '-c', '-z', '--raw', '--no-renames'];
+  const versions: PastVersion[] = [];
+  let commit = '';
+  let change: RegExpExecArray | null = null;
+  let rest: Buffer = Buffer.alloc(0);
+  for await (const chunk of gitStream(root, diff, { input, signal })) {
+    const data = Buffer.concat([rest, chunk]);
+    const end = data.lastIndexOf(0) + 1;
+    rest = data.subarray(end);
+    for (const field of fromBytes(data.subarray(0, end)).split('\0').slice(0, -1)) {
+      if (change) {
+        const [, mode = '', id = '', letters = ''] = change;
+        if (/^1[02]0/.test(mode)) versions.push({ id, path: field, commit, isAdded: letters.includes('A') });
+        change = null;
+      } else {
+        change = CHANGE.exec(field);
+        if (!change) commit = field.trim();
+      }
+    }
+  }
+  return versions;
+}
