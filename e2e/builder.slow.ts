@@ -22,7 +22,8 @@ const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
 const [app, images] = [join(base, 'app'), join(base, 'cache/images')];
 const NODE_FILES = ['node_modules/node/bin/node', 'node_modules/node/package.json'];
 const node = join(app, NODE_FILES[0]);
-const passedOn = /^(PATH|LANG|GUESTHOUSE_(DEBIAN_MIRROR|QEMU)|NODE_EXTRA_CA_CERTS|\w+_proxy|npm_config_registry)$/i;
+const passedOn =
+  /^(PATH|LANG|GUESTHOUSE_(ACCELERATOR|DEBIAN_MIRROR|QEMU)|NODE_EXTRA_CA_CERTS|\w+_proxy|npm_config_registry)$/i;
 const env = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => passedOn.test(name))),
   HOME: isRoot ? base : process.env.HOME,
@@ -36,7 +37,14 @@ const env = {
 const cli = (...args) => `${execFileSync(node, [join(app, 'dist/cli.js'), ...args], { env, cwd: base, ...user })}`;
 
 beforeAll(() => {
-  for (const name of ['dist', 'vm-images', 'package.json', ...NODE_FILES])
+  for (const name of [
+    'dist',
+    'vm-images',
+    'package.json',
+    'node_modules/koffi',
+    'node_modules/@koromix',
+    ...NODE_FILES,
+  ])
     cpSync(join(ROOT, name), join(app, name), { recursive: true });
   writeFiles(join(base, 'shop'), { 'a.txt': 'one\n' });
   if (!IS_FULL) {

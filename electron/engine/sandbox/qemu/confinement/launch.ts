@@ -1,7 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
-import { closeSync, openSync, readSync, realpathSync } from 'node:fs';
+import { closeSync, openSync, readdirSync, readFileSync, readSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Architecture } from '../../fence/seccomp.ts';
 import { spawnTethered, type Tethered } from '../../lifeline.ts';
 import type { Accelerator } from '../arguments.ts';
@@ -16,6 +17,8 @@ import {
 } from './wrappers.ts';
 
 const OWN_FILTER = 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny';
+
+const LEAVE_DEADLINE_MS = 30_000;
 
 export interface Wrapper {
   name: 'bubblewrap' | 'landlock' | 'seatbelt';
@@ -71,6 +74,21 @@ function pidToldBy(info: Duplex, { child, ended }: Tethered): Promise<number> {
   });
 }
 
+/** A killed process reads as a zombie while its other threads still hold its files. */
+function isRunning(pid: number): boolean {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')) || readdirSync(`/proc/${pid}/task`).length > 1;
+  } catch {
+    return false;
+  }
+}
+
+/** When both are killed, bubblewrap is gone before QEMU has let go of its disk, which the next start needs. */
+async function untilGone(pid: number): Promise<void> {
+  const deadline = performance.now() + LEAVE_DEADLINE_MS;
+  while (isRunning(pid) && performance.now() < deadline) await sleep(5);
+}
+
 /** Starts QEMU in `directory`, with none of the user's variables. Descriptors 3, 5 and 6 are sockets to it. */
 export function launch(launcher: Launcher, given: readonly string[], files: Files, directory: string): Launched {
   const { qemu, wrapper, filtered } = launcher;
@@ -95,5 +113,6 @@ export function launch(launcher: Launcher, given: readonly string[], files: File
   const sockets: readonly unknown[] = tethered.child.stdio;
   (sockets[FILTER_DESCRIPTOR] as Duplex).end(filter);
   const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, tethered);
-  return { ...tethered, pid, status: () => statusBehind(tethered.child) };
+  const ended = tethered.ended.then(() => pid).then(untilGone);
+  return { ...tethered, ended, pid, status: () => statusBehind(tethered.child) };
 }
