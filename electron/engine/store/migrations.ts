@@ -1,5 +1,4 @@
-import { MODELS } from './format-3-models.ts';
-import { PERMISSIONS } from './format-3-permissions.ts';
+import { FORMAT_3 } from './format-3.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -462,39 +461,5 @@ export const MIGRATIONS: readonly string[] = [
   -- Stored files that some other database of this data folder may need, and until when they are kept. Null is for good.
   CREATE TABLE unknown_blobs (hash TEXT PRIMARY KEY, until INTEGER) STRICT, WITHOUT ROWID;
   `,
-  `
-  -- What a search for secrets found in some contents. Without a kind, it found none.
-  CREATE TABLE searched_contents (id TEXT PRIMARY KEY, kind TEXT, line INTEGER) STRICT, WITHOUT ROWID;
-  -- The path is a name that counts in every subfolder.
-  ALTER TABLE overrides ADD COLUMN anywhere INTEGER NOT NULL DEFAULT 0;
-  -- The inode and birth time of what is kept out, by which it is known after a move.
-  ALTER TABLE overrides ADD COLUMN identity TEXT;
-  -- The path was kept out after the task had worked on it. "=" in guest then stands for nothing.
-  ALTER TABLE paths ADD COLUMN withheld INTEGER NOT NULL DEFAULT 0;
-  CREATE INDEX withheld_paths ON paths (owner) WHERE withheld;
-
-  -- Whether a version that the machine saw held a secret. Null when it was never searched.
-  ALTER TABLE starting_paths ADD COLUMN secret INTEGER;
-  -- The real files that a task's machine has seen, where its copies no longer tell.
-  CREATE TABLE seen_files (
-    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
-    root TEXT NOT NULL,
-    path TEXT NOT NULL,
-    secret INTEGER,
-    PRIMARY KEY (task, root, path)
-  ) STRICT, WITHOUT ROWID;
-  INSERT OR IGNORE INTO seen_files SELECT task, path, facts ->> 'seenPrivate', NULL FROM copies WHERE facts ->> 'seenPrivate' NOTNULL;
-  UPDATE copies SET facts = json_remove(facts, '$.seenPrivate');
-  INSERT OR IGNORE INTO seen_files
-    SELECT trash.task, copies.path, iif(parent = '', '', parent || '/') || paths.name, NULL
-    FROM trash JOIN tasks AS holder ON holder.trash = trash.id JOIN copies ON copies.task = holder.id JOIN paths ON owner = copies.id
-    WHERE kind = 'folder' AND base != 'folder' AND trash.task NOT IN (SELECT task FROM owed_machines WHERE kept IS NULL);
-  INSERT OR IGNORE INTO seen_files
-    SELECT tasks.id, root, path, NULL
-    FROM tasks JOIN starting_points AS points USING (project, isolation) JOIN starting_paths ON point = points.id
-    WHERE tasks.created_at >= points.created_at AND tasks.id NOT IN (SELECT task FROM owed_machines WHERE kept IS NULL);
-
-  ${PERMISSIONS}
-  ${MODELS}
-  `,
+  FORMAT_3,
 ];
