@@ -38,8 +38,8 @@ export class Documents {
     const kind = documentOf(item);
     if (!kind) throw new Failure('usage', `"${item.name}" is not a changed spreadsheet, document or picture.`);
     // A path that was pulled by name can have a file on the host that the sandbox must never see.
-    const withheld =
-      asFile(state.host) !== null && (await this.#workspace.rulesOf(copy)).why(state.path, false) !== null;
+    const isUnseen = asFile(state.host) !== null && !(state.withheld && state.host === state.base);
+    const withheld = isUnseen && (await this.#workspace.rulesOf(copy)).why(state.path, false) !== null;
     const files = [withheld ? null : asFile(state.host), asFile(state.copy)];
     if (files.every((file) => !file)) return comparisonOf(kind, { problem: 'This file is withheld from the sandbox.' });
     if (files.some((file) => file && file.size > LARGEST_MB * MB))
