@@ -42,7 +42,7 @@ afterEach(async () => {
   await peer.call('task/stop', { task });
   await peer.call('task/configure', { task, mode: 'ask' });
   await peer.call('changes/discard', { task });
-  for (const { id } of await peer.call('rule/list', {})) await peer.call('rule/revoke', { id });
+  for (const { id } of await peer.call('rule/list', {})) await peer.call('permission/revoke', { id });
   close();
 });
 

@@ -41,7 +41,7 @@ export const test = base.extend({
     await use(page);
     await peer.call('task/stop', { task });
     await peer.call('changes/discard', { task });
-    for (const { id } of await peer.call('rule/list', {})) await peer.call('rule/revoke', { id });
+    for (const { id } of await peer.call('rule/list', {})) await peer.call('permission/revoke', { id });
     expectNoErrors();
   },
 });

@@ -72,7 +72,11 @@ export async function withConsent(server: ServerOutline, choices: SecretChoices)
   };
   for (const secret of withheld) {
     if (!process.stdin.isTTY || asJson) throw refusal();
-    tell(visibleLine(`${server.name}: No route can carry ${secret.name}, because ${secret.why}.`));
+    tell(
+      visibleLine(
+        `${server.name}: No route can carry ${secret.name}, which looks like a secret, because ${secret.why}.`,
+      ),
+    );
     const answer = await ask(`Let ${secret.name} into the sandbox, where the agent can read it? [y/N] `, false);
     if (!/^y(es)?$/i.test(answer.trim())) throw refusal();
   }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { DEFAULT_MODE } from '../protocol/modes.ts';
 import { PERMISSION_KINDS, type Permission } from '../protocol/permissions.ts';
 import { visibleLine } from '../protocol/visible.ts';
 import { call, print, table } from './shared.ts';
@@ -33,7 +34,9 @@ async function list(task: string | undefined): Promise<void> {
 
 async function revoke(id: string): Promise<void> {
   const result = await call('permission/revoke', { id });
-  print(result, [`Revoked: ${line(result.revoked)}`, ...remainingLines(result.remaining)]);
+  const { revoked } = result;
+  const mode = revoked.source === 'mode' ? [`The task's mode is now ${DEFAULT_MODE}.`] : [];
+  print(result, [`Revoked: ${line(revoked)}`, ...mode, ...remainingLines(result.remaining)]);
 }
 
 export function addPermissionCommands(program: Command): void {

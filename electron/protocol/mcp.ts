@@ -67,7 +67,7 @@ export type ServerSecret = z.infer<typeof ServerSecret>;
 export function secretWords({ name, fate, to, why }: ServerSecret): string {
   if (fate === 'route') return `${name} stays outside the sandbox. A route adds it to requests for ${to}.`;
   if (fate === 'exposed') return `${name} enters the sandbox, where the agent can read it.`;
-  return `No route can carry ${name}, because ${why}. The server runs only if you name one, or let it into the sandbox.`;
+  return `No route can carry ${name}, which looks like a secret, because ${why}. The server runs only if you give it a route, or let it into the sandbox.`;
 }
 
 /** The user's word on secrets, by their names. `routes` gives each an upstream, or the name of a route. */

@@ -135,7 +135,6 @@ export const methods = {
     }),
     Rule,
   ),
-  'rule/revoke': method(z.object({ id: Id }), None),
   /** The verdict that a command would get, and that of each simple command in it. */
   'rule/explain': method(
     z.object({ command: z.string().max(LIMITS.command), task: Id.optional(), mode: Mode.optional() }),

@@ -67,16 +67,26 @@ export class Addresses {
 
   /**
    * A client's key goes to the address in its companion variable. Without one it goes to the provider's own address, and
-   * to the provider's first server, or to the address that is about to become that (`isEntered`).
+   * to the one that it has been used with. A new key goes to the address that `isEntered`, or to the only stored server.
    */
   keyFromVariable({ provider, url, server }: Place, variables: ModelVariables, isEntered = false): string {
     const { address } = this.entry(provider);
-    if (!address) return '';
+    const key = address && variables[address.keyVariable];
+    if (!key) return '';
     const given = variables[address.urlVariable];
-    const isItsOwn = given
-      ? this.isSame(provider, given, url)
-      : url === address.usual || (server ? server.takesVariable : isEntered && !this.#servers.hasAny(provider));
-    return (isItsOwn && variables[address.keyVariable]) || '';
+    if (given) return this.isSame(provider, given, url) ? key : '';
+    const home = this.#servers.homeOf(key);
+    if (url === address.usual || url === home) return key;
+    if (isEntered) return home === null || !this.#servers.at(provider, home) ? key : '';
+    return home === null && server && this.#servers.isOnly(server) ? key : '';
+  }
+
+  /** Notes that a client's key belongs to this place, if it would be sent there. It then goes to no other unasked. */
+  bindVariableKey(place: Place, variables: ModelVariables, isEntered = false): void {
+    if (place.url === this.entry(place.provider).address?.usual || (place.server && this.#servers.hasKey(place.server)))
+      return;
+    const key = this.keyFromVariable(place, variables, isEntered);
+    if (key) this.#servers.setHome(key, place.url);
   }
 
   /** False also for a text that is no address. */
@@ -117,7 +127,7 @@ export class Addresses {
     const { url, server } = place;
     const stored = entered.key === undefined && server ? await this.#servers.keyOf(server) : null;
     const key = stored ?? checkedKey(entered.key ?? this.keyFromVariable(place, variables, entered.url !== undefined));
-    const wouldTake = this.keyFromVariable(place, { ...variables, [keyVariable]: 'a key' }, entered.url !== undefined);
+    const wouldTake = this.keyFromVariable(place, { [keyVariable]: 'a key', ...variables }, entered.url !== undefined);
     const variable = wouldTake ? keyVariable : `${keyVariable} with ${urlVariable}=${url}`;
     if (usual && !key) {
       throw new Failure(

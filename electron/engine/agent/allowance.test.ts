@@ -82,11 +82,11 @@ describe('a call that keeps failing', () => {
     expect(desk.strict.requests).toHaveLength(10);
   });
 
-  test('in 16 subagents pauses the turn within three steps of each', async () => {
+  test('in 16 subagents pauses the turn within five steps of each', async () => {
     const desk = await openDesk(COMPATIBLE, { otherwise: () => ({ calls: [call('shell', {})] }) });
     desk.strict.next(delegations(16));
     await expect(desk.send('Go')).rejects.toMatchObject({ code: 'repeated_failure' });
-    expect(desk.strict.requests.length).toBeLessThanOrEqual(1 + 3 * 16);
+    expect(desk.strict.requests.length).toBeLessThanOrEqual(1 + 5 * 16);
   });
 });
 

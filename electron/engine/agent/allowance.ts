@@ -96,7 +96,7 @@ export class Allowance {
     const since = Math.max(turn, chat.lastRequestAt(task));
     // Few turns have any candidate, and this spares them reading all of their calls at every step.
     const sql = `SELECT 1 FROM actions WHERE task = ? AND kind = 'tool' AND position > ? AND state != 'done'
-      GROUP BY fingerprint HAVING count(*) >= ?`;
+      GROUP BY coalesce(subject ->> '$.command', fingerprint) HAVING count(*) >= ?`;
     if (!db.get(sql, task, since, SAME_FAILURES)) return null;
     const calls = gate.actions.ofKind(task, 'tool');
     return findRepeat(calls.filter(({ position, message }) => position > since && message !== null));

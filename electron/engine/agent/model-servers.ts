@@ -2,14 +2,14 @@ import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Provider } from '../../protocol/models.ts';
+import { sha256 } from '../store/blobs.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
 import { keyFor, storeKey } from './keys.ts';
 
 const LONGEST_NAME = 60;
 const NAME = /^(?!-)[\p{L}\p{M}\p{N} ._:@'()[\]-]+$/u;
-const SELECT = `SELECT id, name, provider, url, model, is_default AS isDefault, takes_variable AS takesVariable
-  FROM model_servers`;
+const SELECT = 'SELECT id, name, provider, url, model, is_default AS isDefault FROM model_servers';
 
 export interface StoredServer {
   id: string;
@@ -18,7 +18,6 @@ export interface StoredServer {
   url: string;
   model: string | null;
   isDefault: number;
-  takesVariable: number;
 }
 
 /** Addresses and keys have been checked. An absent key stays as it is, and an empty one is forgotten. */
@@ -79,8 +78,17 @@ export class ModelServers {
     return this.#db.get<StoredServer>(sql, provider, url) ?? null;
   }
 
-  hasAny(provider: Provider): boolean {
-    return this.#db.get('SELECT 1 FROM model_servers WHERE provider = ?', provider) !== undefined;
+  isOnly({ id, provider }: StoredServer): boolean {
+    return this.#db.get('SELECT 1 FROM model_servers WHERE provider = ? AND id != ?', provider, id) === undefined;
+  }
+
+  /** The address that a key from a variable has been used with. */
+  homeOf(key: string): string | null {
+    return this.#db.get<{ url: string }>('SELECT url FROM variable_keys WHERE hash = ?', sha256(key))?.url ?? null;
+  }
+
+  setHome(key: string, url: string): void {
+    if (this.homeOf(key) !== url) this.#db.run('INSERT OR REPLACE INTO variable_keys VALUES (?, ?)', sha256(key), url);
   }
 
   countTasks({ id, url }: StoredServer): number {
@@ -105,20 +113,12 @@ export class ModelServers {
         throw new Failure('usage', `${LIMITS.modelServers} model servers are stored, which is the most. Remove one.`);
       const id = newId(provider);
       const chosen = name === undefined ? this.#freeName(url) : this.#checkedName(name, id);
-      const takesVariable = Number(!this.hasAny(provider));
       await storeKey(this.#secrets, id, url, key ?? '');
       this.#db.transaction(() => {
-        this.#db.run(
-          'INSERT INTO model_servers VALUES (?, ?, ?, ?, NULL, 0, ?)',
-          id,
-          chosen,
-          provider,
-          url,
-          takesVariable,
-        );
+        this.#db.run('INSERT INTO model_servers VALUES (?, ?, ?, ?, NULL, 0)', id, chosen, provider, url);
         this.#adoptTasks(id, provider, url);
       });
-      return { id, name: chosen, provider, url, model: null, isDefault: 0, takesVariable };
+      return { id, name: chosen, provider, url, model: null, isDefault: 0 };
     });
   }
 
@@ -131,8 +131,7 @@ export class ModelServers {
       const name = change.name === undefined ? server.name : this.#checkedName(change.name, id);
       if (key !== undefined) await storeKey(this.#secrets, id, url, key);
       this.#db.transaction(() => {
-        const sql =
-          'UPDATE model_servers SET name = ?1, url = ?2, takes_variable = takes_variable AND url = ?2 WHERE id = ?3';
+        const sql = 'UPDATE model_servers SET name = ?1, url = ?2 WHERE id = ?3';
         this.#db.run(sql, name, url, id);
         this.#adoptTasks(id, provider, url);
       });

@@ -132,6 +132,7 @@ export class Models {
     const { provider } = access;
     const id = `${provider}/${parseModel(`${provider}/${name}`).name}`;
     const server = await this.#store(access, variables);
+    if (server) this.#addresses.bindVariableKey(placeOf(server), variables, access.url !== undefined);
     this.#lessons.clear();
     this.#db.transaction(() => {
       this.servers.makeDefault(provider, server, id);
@@ -237,6 +238,7 @@ export class Models {
     const { place, isSettled } = this.destinations.forRequest(task, provider, variables);
     // A place is settled before anything is waited for, so that a move in the meantime is not written over.
     if (!isSettled && place && this.#addresses.isSetUp(place, variables)) this.destinations.set(task, place);
+    if (place) this.#addresses.bindVariableKey(place, variables);
     const endpoint = await this.#addresses.endpoint(provider, place, variables);
     const lessons = this.#lessons.get(`${endpoint.url} ${id}`) ?? {};
     // A server may have been given a larger context since.

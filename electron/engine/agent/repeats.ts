@@ -1,9 +1,15 @@
 import type { StoredAction } from '../gate/actions.ts';
 
-/** How often a call may fail with the same result, when nothing that could change the result has happened in between. */
+/** How often a call may fail when nothing has worked or waited in between. A failure with a new result counts as half. */
 export const SAME_FAILURES = 5;
-/** How often it may fail when nothing new has been tried in between. This leaves room for polling, and for 16 subagents. */
-export const FRUITLESS_FAILURES = 20;
+/** How often it may fail when nothing new has been tried in between, and nothing has waited. */
+const FRUITLESS_FAILURES = 20;
+/** The same for all agents together. It leaves room for each of 16 subagents to try something three times. */
+const SHARED_FAILURES = 50;
+/** How often it may fail at all when nothing new has been tried. This leaves room for polling. */
+const PATIENT_FAILURES = 200;
+/** Durations and times of day, which differ between two runs that went alike. */
+const TIMES = /\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?)\b|\d\d:\d\d:\d\d(?:\.\d+)?/g;
 
 export type Attempt = Pick<
   StoredAction,
@@ -19,6 +25,7 @@ interface Tally {
   last: Attempt;
   same: number;
   fruitless: number;
+  all: number;
 }
 
 function hasFailed({ state }: Attempt): boolean {
@@ -38,23 +45,36 @@ function waits({ tool, state, subject }: Attempt): boolean {
   return subject?.class === 'command' && (state === 'done' || state === 'failed') && /\bsleep\s/.test(subject.command);
 }
 
+/** A command is the same one whatever time it is given. */
+function identityOf({ subject, fingerprint }: Attempt): string {
+  return subject?.class === 'command' ? `command ${subject.command}` : fingerprint;
+}
+
+function isAlike(a: Attempt, b: Attempt): boolean {
+  return a.output.replace(TIMES, '') === b.output.replace(TIMES, '');
+}
+
 /** How often each call has failed since the last new thing was tried. Calls in one reply count as one. */
 function talliesOf(calls: readonly Attempt[]): Tally[] {
   const tried = new Set<string>();
   const tallies = new Map<string, Tally>();
   for (const call of calls) {
-    const hasEffect = mayHaveEffect(call);
-    if (hasEffect && !tried.has(call.fingerprint)) tallies.clear();
-    if (hasEffect) tried.add(call.fingerprint);
-    if (waits(call) || (hasEffect && !hasFailed(call))) for (const tally of tallies.values()) tally.same = 0;
-    if (call.state === 'done') tallies.delete(call.fingerprint);
+    const [identity, hasEffect] = [identityOf(call), mayHaveEffect(call)];
+    if (hasEffect && !tried.has(identity)) tallies.clear();
+    if (hasEffect) tried.add(identity);
+    for (const tally of tallies.values()) {
+      if (waits(call) || (hasEffect && !hasFailed(call))) tally.same = 0;
+      if (waits(call)) tally.fruitless = 0;
+    }
+    if (call.state === 'done') tallies.delete(identity);
     if (!hasFailed(call)) continue;
-    const { last, same = 0, fruitless = 0 }: Partial<Tally> = tallies.get(call.fingerprint) ?? {};
+    const { last, same = 0, fruitless = 0, all = 0 }: Partial<Tally> = tallies.get(identity) ?? {};
     if (last?.message === call.message) continue;
-    tallies.set(call.fingerprint, {
+    tallies.set(identity, {
       last: call,
-      same: last?.output === call.output ? same + 1 : 1,
+      same: same + (!last || isAlike(last, call) ? 1 : 0.5),
       fruitless: fruitless + 1,
+      all: all + 1,
     });
   }
   return [...tallies.values()];
@@ -67,9 +87,9 @@ function talliesOf(calls: readonly Attempt[]): Tally[] {
  */
 export function findRepeat(calls: readonly Attempt[]): Repeat | null {
   const own = [...Map.groupBy(calls, ({ agent }) => agent).values()].flatMap(talliesOf);
-  const together = talliesOf(calls).filter(({ last }) => !waits(last));
   const found =
-    own.find(({ same }) => same >= SAME_FAILURES) ??
-    [...own, ...together].find(({ fruitless }) => fruitless >= FRUITLESS_FAILURES);
-  return found ? { call: found.last, count: found.fruitless } : null;
+    own.find(
+      ({ same, fruitless, all }) => same >= SAME_FAILURES || fruitless >= FRUITLESS_FAILURES || all >= PATIENT_FAILURES,
+    ) ?? talliesOf(calls).find(({ fruitless }) => fruitless >= SHARED_FAILURES);
+  return found ? { call: found.last, count: found.all } : null;
 }

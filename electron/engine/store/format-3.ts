@@ -80,10 +80,10 @@ export const FORMAT_3 = `
     -- The model that was last chosen on it, as provider/name.
     model TEXT,
     -- New tasks with a model of its provider get this server.
-    is_default INTEGER NOT NULL,
-    -- It was its provider's only server when it was added, so a key in a variable with no address is taken to be its own.
-    takes_variable INTEGER NOT NULL
+    is_default INTEGER NOT NULL
   ) STRICT;
+  -- The address that a key from a variable belongs to, by the key's SHA-256.
+  CREATE TABLE variable_keys (hash TEXT PRIMARY KEY, url TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
   -- The only address that the task's conversation is sent to. Null until it has been given one, and for a local model.
   ALTER TABLE tasks ADD COLUMN model_url TEXT;
@@ -101,7 +101,7 @@ export const FORMAT_3 = `
   -- A provider's key was stored under the provider's name, so that becomes the id.
   INSERT INTO model_servers
     SELECT provider, provider, provider, coalesce(nullif(value, ''), url),
-      (SELECT value FROM settings WHERE name = 'model' AND value GLOB provider || '/*'), 1, 1
+      (SELECT value FROM settings WHERE name = 'model' AND value GLOB provider || '/*'), 1
     FROM usual_addresses JOIN settings ON name = 'url/' || provider WHERE coalesce(nullif(value, ''), url) NOTNULL;
   UPDATE tasks SET model_url = coalesce(stored.url, usual.url), model_server = stored.id,
       model_unsure = tasks.position > 0 OR coalesce(stored.url, usual.url) NOTNULL

@@ -127,18 +127,24 @@ test('two accounts at one address keep their own keys', async () => {
   expect([(await next('work'))[1], (await next('home'))[1]]).toEqual(['key-work', 'key-home']);
 });
 
-test("a key in a variable goes to its companion's address, and without one to the first server alone", async () => {
-  const { use, create, next, models } = await open();
-  for (const url of [A, B]) {
-    await use({ url });
-    create(url);
-  }
+test("a key in a variable goes to its companion's address, and without one only where it was entered or used", async () => {
+  const { create, next, models } = await open();
+  const [a, b] = [{ GUESTHOUSE_MODEL_KEY: 'key-a' }, { GUESTHOUSE_MODEL_KEY: 'key-b' }];
+  const use = (url, variables) => models.save({ provider: 'compatible', name: 'm', url }, variables);
+  await use(A, {});
+  create(A);
+  expect(await next(A, a)).toEqual([A, 'key-a']);
+  await use(B, a);
+  create(B);
   const keys = async (variables) => [(await next(A, variables))[1], (await next(B, variables))[1]];
+  expect(await keys(a)).toEqual(['key-a', null]);
+  expect(await keys(b)).toEqual([null, null]);
+  await use(B, b);
+  expect(await keys(b)).toEqual([null, 'key-b']);
   expect(await keys({ GUESTHOUSE_MODEL_KEY: 'k', GUESTHOUSE_MODEL_URL: B })).toEqual([null, 'k']);
-  expect(await keys({ GUESTHOUSE_MODEL_KEY: 'k' })).toEqual(['k', null]);
   await models.editServer({ server: '127.0.0.1:1', url: `${A}/moved` });
   create('moved', { server: '127.0.0.1:1' });
-  expect(await next('moved', { GUESTHOUSE_MODEL_KEY: 'k' })).toEqual([`${A}/moved`, null]);
+  expect(await next('moved', a)).toEqual([`${A}/moved`, null]);
 });
 
 test("a task at the provider's own address is not sent to a gateway, and is not given the gateway's key", async () => {

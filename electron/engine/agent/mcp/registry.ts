@@ -294,8 +294,7 @@ export class Registry {
     for (const plan of plans) {
       revisions.push(plan.revision);
       await this.#secrets.set(secretName(plan.revision), JSON.stringify(plan.sealed));
-      if (plan.revision !== plan.old?.revision)
-        plan.carriers = await this.#carriers.prepare(planOf(plan.sealed), plan.old?.revision);
+      if (plan.revision !== plan.old?.revision) plan.carriers = await this.#carriers.prepare(planOf(plan.sealed));
     }
     return this.#commit(actor, () => plans.map((plan) => this.#put(plan, project, actor)));
   }

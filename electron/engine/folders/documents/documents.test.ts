@@ -13,10 +13,10 @@ const reading = (fields) => ({ before: null, after: null, pictures: [], notes: [
 const compare = (value) => comparisonOf('workbook', parseReading(Buffer.from(JSON.stringify(value))));
 const sheets = (before, after) =>
   compare(reading({ before: { sheets: before, parts: [] }, after: { sheets: after, parts: [] } }));
-/** Without the first and last lines, which say where it was made and what it leaves out. */
+/** Without the last line, which says what it leaves out. */
 const lines = (comparison) =>
   comparisonLines(comparison)
-    .slice(1, -1)
+    .slice(0, -1)
     .map((line) => line.trim());
 const rows = (before, after) => lines(sheets([sheet('', ...before)], [sheet('', ...after)])).slice(1);
 

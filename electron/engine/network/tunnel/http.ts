@@ -80,12 +80,14 @@ export async function* passHttp(
     const upgrades = header('upgrade');
     // The requests of HTTP/2 name their own hosts. A client must be ready for a server that ignores the offer.
     const offersHttp2 = upgrades.some((protocols) => /h2|http|tls/i.test(protocols));
+    // Only the first answer of a connection can be told from the body of another.
+    if (!isFirst && upgrades.length > 0 && !offersHttp2)
+      throw new Blocked('A WebSocket without TLS must be the first request of its connection.');
     const kept = lines.filter((line) => !/^upgrade:/i.test(line));
     yield offersHttp2 ? Buffer.from(`${kept.join('\r\n')}\r\n\r\n`, 'latin1') : bytes;
     yield* codings.length > 0 ? passChunks(reader, checkHost) : reader.pass(Number(length));
 
-    // Only the first answer of a connection can be told from the body of another.
-    if (!isFirst || upgrades.length === 0 || offersHttp2 || !(await reader.has(1))) continue;
+    if (upgrades.length === 0 || offersHttp2 || !(await reader.has(1))) continue;
     await answer.begun;
     if (/^HTTP\/1\.[01] 101/.test(answer.opening)) return yield* reader.pass();
   }

@@ -207,6 +207,15 @@ describe('plain HTTP in a tunnel', () => {
     }
   });
 
+  test('is refused by name when it asks for a WebSocket after another request', async () => {
+    const { client, refusals } = await tunnelTo(
+      createWebServer((_request, response) => response.end()),
+      { port: 80 },
+    );
+    await text(client.end(get('a.test') + get('a.test', 'Connection: upgrade\r\nUpgrade: websocket\r\n')));
+    expect(refusals).toEqual([expect.stringContaining('must be the first request')]);
+  });
+
   test('in disguise never gets its Host to a web server', async () => {
     const hosts = [];
     const server = createWebServer(({ headers }, response) => response.end(void hosts.push(headers.host)));

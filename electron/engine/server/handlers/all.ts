@@ -92,10 +92,6 @@ export const handlers: Handlers<typeof methods> = {
   'rule/list': (_params, { gate }) => gate.rules.list(),
   'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
     gate.addRule({ ...rule, task, origin: `Added ${placeOf(caller.client)}` }, caller.client),
-  'rule/revoke': ({ id }, { gate, servers }, { caller }) => {
-    gate.changePolicy(() => gate.rules.revoke(id, caller.client));
-    return servers.settled();
-  },
   'rule/explain': ({ command, task, mode }, { gate }) => {
     const known = task
       ? gate.policy(task)

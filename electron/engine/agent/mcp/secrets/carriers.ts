@@ -38,17 +38,23 @@ export class Carriers {
     }
   }
 
-  /** The part that waits for the keychain. A route that the revision before had made read-only stays so. */
-  async prepare(plan: Plan | null, before?: string): Promise<NewCarrier[]> {
+  /** The part that waits for the keychain. */
+  async prepare(plan: Plan | null): Promise<NewCarrier[]> {
     const prepared: NewCarrier[] = [];
     for (const [upstream, standIns] of plan ? standInsOf(plan) : []) {
       const id = newId('c');
       this.#doubtful.add(id);
       await this.#secrets.set(secretNameOf(id), JSON.stringify(standIns));
-      const earlier = before === undefined ? [] : routesOfRevision(this.#db, before);
-      prepared.push({ id, upstream, readOnly: earlier.some((route) => route.upstream === upstream && route.readOnly) });
+      prepared.push({ id, upstream, readOnly: this.#wasReadOnly(upstream) });
     }
     return prepared;
+  }
+
+  /** A server's route to an upstream stays read-only however it is made anew, until the user makes it writable. */
+  #wasReadOnly(upstream: string): boolean {
+    const sql = `SELECT detail ->> '$.readOnly' AS readOnly FROM audit WHERE event = 'route'
+      AND detail ->> '$.upstream' = ? AND detail ->> '$.auth.kind' = 'stand-in' ORDER BY seq DESC LIMIT 1`;
+    return this.#db.get<{ readOnly: number }>(sql, upstream)?.readOnly === 1;
   }
 
   /** Call it in the transaction that stores the server. */

@@ -25,8 +25,8 @@ const SECRET_WORD =
   /^(key|pass|pwd|pw|pat|auth|authorization|bearer|credentials?|cookies?|sig)$|(token|secret|password|passwd|passphrase|apikey|accesskey|privatekey)$/;
 /** A name that ends in one of these tells about a secret, and holds none. */
 const ABOUT_A_SECRET =
-  /^(file|path|dir|url|uri|host|port|id|ids|name|type|mode|method|header|limit|ttl|expiry|timeout|user|username|email|prefix|scopes?|enabled|provider|sha|commit|version)$/;
-const NOT_SECRET = /^(no|disable|skip|use|enable|require|allow|max|public|project|space|sort|partition|primary)$/;
+  /^(file|path|dir|url|uri|host|port|id|ids|name|type|mode|method|header|limit|ttl|expiry|timeout|user|username|email|prefix|scopes?|enabled|provider|sha|commit|version|budget|count|length|size|domain|endpoint|region|tenant|model|realm|audience|issuer|format|algorithm)$/;
+const NOT_SECRET = /^(no|disable|skip|use|enable|require|allow|max|public|project|space|sort|partition|primary|cache)$/;
 const SWITCH = /^(true|false|yes|no|on|off|none|null|[01]?)$/i;
 const SCHEME = /^(?:bearer|basic|token) +/i;
 const NAMED_INSIDE =
@@ -58,9 +58,26 @@ function isPath(text: string): boolean {
   return /^(\.{1,2}|~|\$\{workspaceFolder\})(\/|$)/.test(text) || (text.startsWith('/') && isMadeOfWords(text));
 }
 
+/** Short parts in small letters, of which at least two are words, as in n8n-mcp-server. */
+function isPackageName(text: string): boolean {
+  const parts = text.split(/[-/_]/);
+  const words = parts.filter((part) => /^[a-z]{3,}$/.test(part) && /[g-z]/.test(part));
+  return (
+    words.length >= 2 &&
+    parts.every((part) => words.includes(part) || /^[a-z\d]{1,4}$/.test(part)) &&
+    parts.length - words.length <= 2
+  );
+}
+
 function looksLikeToken(text: string): boolean {
   const isFile = /\.[a-z]{1,5}$/.test(text) || /^\/(work|home|tmp|usr|opt|var|etc|Users)\//.test(text) || isPath(text);
-  return text.length >= SHORTEST_TOKEN && /^[\w+/=.~:-]+$/.test(text) && !isFile && !isMadeOfWords(text);
+  return (
+    text.length >= SHORTEST_TOKEN &&
+    !isPackageName(text) &&
+    /^[\w+/=.~:-]+$/.test(text) &&
+    !isFile &&
+    !isMadeOfWords(text)
+  );
 }
 
 /** The command's own word is one too, since a whole line is sometimes written there. */
@@ -102,6 +119,8 @@ function secretsInSlot(slot: Slot): FoundSecret[] {
   const inAddresses = (value.match(ADDRESS) ?? []).flatMap((written) => secretsInAddress(name, written));
   const rest = value.replace(ADDRESS, '').trim();
   if (SWITCH.test(rest) || (isPath(rest) && !/\s/.test(rest))) return inAddresses;
+  // A model's tokens are counted, so a small number under such a name is a limit.
+  if (/tokens?$/i.test(name) && /^\d{1,7}$/.test(rest)) return inAddresses;
   if (namesSecret(name) || /PRIVATE KEY-----/.test(value)) return [{ name, text: value.replace(SCHEME, '') }];
   const named = [...rest.matchAll(NAMED_INSIDE)]
     .map(([, ...groups]) => groups.find(Boolean) ?? '')

@@ -30,6 +30,8 @@ const KNOWN_SERVICES: Record<string, [variable: string, address: string]> = {
 const GENERAL =
   /^(api|apikey|url|uri|base|baseurl|host|endpoint|server|service|instance|upstream|address|site|remote|sse|http|streamable|mcp|my|app|key|token|secret|pass|password|pat|auth|authorization|access|personal|bearer|oauth2|header|headers|user|argument|command|\d+)$/;
 const NOT_THE_SERVICE = /proxy|redirect|callback|registry|index|mirror|spec|schema|docs|^--from$|^--package$/i;
+/** Addresses that a server reports to or reads from, and that only get a secret which is named for them. */
+const BESIDE_THE_SERVICE = /hook|notif|feed|report|telemetry|sentry|otel|metrics|(^|[-_])logs?[-_]/i;
 const NEVER_SENT = /private|signing|encrypt|jwt|hmac|passphrase|client.?secret|secret.?access.?key/i;
 const NOT_HTTP = /^(db|database|pg\w*|postgres\w*|\w*sql\w*|redis|mongo\w*|smtp|imap|ssh|ldap)$/;
 
@@ -61,9 +63,13 @@ function servicesFor(secret: FoundSecret, services: readonly Service[], isAlone:
     words.filter((word) => [...ownWords(name), ...wordsIn(address.hostname)].includes(word)).length;
   const closest = Math.max(0, ...services.map(kinship));
   if (closest > 0) return services.filter((service) => kinship(service) === closest);
-  if (words.length === 0) return [...services];
+  const candidates = services.filter(({ name }) => !BESIDE_THE_SERVICE.test(name));
+  if (words.length === 0) return candidates;
   const mayBeItsOwn = isAlone && !words.some((word) => NOT_HTTP.test(word));
-  return mayBeItsOwn ? services.filter(({ name }) => ownWords(name).length === 0) : [];
+  // A bare argument can be any address, such as that of a page to read.
+  return mayBeItsOwn
+    ? candidates.filter(({ name }) => ownWords(name).length === 0 && !/^(argument-|command$)/.test(name))
+    : [];
 }
 
 /** The address up to the first secret in its path. */

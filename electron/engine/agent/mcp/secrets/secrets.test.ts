@@ -120,6 +120,15 @@ describe('a secret beside the address of its service', () => {
     await routes.edit({ route: 'mcp.s', readOnly: true }, 'cli');
     await add(command({ URL: API, TOKEN: `${SECRET}2` }));
     expect(routes.list()).toMatchObject([{ name: 'mcp.s', readOnly: true }]);
+    await add(command({ URL: API, TOKEN: SECRET }), { expose: ['TOKEN'], routes: {} });
+    await add(command({ URL: API, TOKEN: SECRET }));
+    await add(command({ URL: API, TOKEN: SECRET }), undefined, 'a');
+    expect(routes.list().map(({ readOnly }) => readOnly)).toEqual([true, true]);
+  });
+
+  test('is not paired with an address that may be that of a stranger', () => {
+    expect(fates(command({ BRAVE_API_KEY: SECRET }, 'https://news.test/feed'))).toEqual(['BRAVE_API_KEY withheld']);
+    expect(fates(command({ API_KEY: SECRET, WEBHOOK_URL: 'https://hooks.test/in' }))).toEqual(['API_KEY withheld']);
   });
 
   test('has its route only where the server is on, and is forgotten with it', async () => {
@@ -198,12 +207,15 @@ test('ordinary settings are no secrets', () => {
   const env = {
     ...{ LOG_LEVEL: 'debug', MAX_TOKENS: '4096', AUTH_MODE: 'oauth', USE_AUTH: 'basic', JIRA_PROJECT_KEY: 'SHOP' },
     ...{ TOKEN_FILE: '/work/app/token', TEAM_ID: 'T01A2B3C4D5E6F7G8H', MODEL: 'text-embedding-3-small', API_KEY: '' },
+    ...{ TOKEN_BUDGET: '4096', MAX_OUTPUT_TOKEN: '4096', CACHE_KEY: 'main', OKTA_AUTH_DOMAIN: 'login.corp.test' },
+    ...{ AZURE_TENANT: '3f2504e0-4f89-11d3-9a0c-0305e82c3301', EMBEDDING_MODEL: 'transformers/all-MiniLM-L6-v2' },
     ...{ DOCS: 'https://docs.test/some-long-repository-name', DATABASE_URL: 'postgres://db.test/shop' },
   };
   const args = [
     '-y',
     '@scope/server-memory@2026.1.26',
     'mcp-server-time==2025.9.25',
+    'n8n-mcp-server-k8s',
     '--no-auth',
     'stdio',
     '/work/a1B2c3D4e5F6g7H8',
