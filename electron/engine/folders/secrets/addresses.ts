@@ -37,7 +37,8 @@ function isPassword(spelled: string, user: string, host: string): boolean {
   // People do build real passwords from such words, but then they add digits.
   if (isStock) return /\d/.test(password) && password.length >= 12 && (kinds >= 3 || !NOWHERE.test(host));
   // Where the host tells nothing, the password itself must look like one that somebody relies on.
-  if (NOWHERE.test(host)) return /\d/.test(password) ? password.length >= 7 && kinds >= 2 : password.length >= 16;
+  if (NOWHERE.test(host) && !/\d/.test(password)) return password.length >= 16 && !/password|secret/i.test(password);
+  if (NOWHERE.test(host)) return password.length >= 7 && kinds >= 2;
   return password.length >= 6;
 }
 

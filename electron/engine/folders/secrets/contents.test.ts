@@ -70,7 +70,7 @@ test.each([
   ['a GitLab token', `glpat-${text(20)}`],
   ['an AWS key', `id,secret\nAKIA${text(16).toUpperCase()},${text(40)}`],
   ['an AWS key', `aws_secret_access_key = "${text(40)}"`],
-  ['a Slack token', `xoxb-1234567890-1234567890123-${text(24)}`],
+  ['a Slack token', ['xoxb', 1234567890, 1234567890123, text(24)].join('-')],
   ['a Slack token', `https://hooks.slack.com/services/T${text(8)}/B${text(8)}/${text(24)}`],
   ['a Stripe token', `sk_live_${text(24)}`],
   ['an npm token', `npm_${text(36)}`],
@@ -119,6 +119,7 @@ test.each([
     'changeme',
   ].map((password) => address('postgres://app', password, 'db.shop.io/main')),
   address('postgres://postgres', 'postgres', 'localhost/test'),
+  address('https://me', 'registry-password', 'npm.test'),
   address('mysql://shop', 'devpass123', 'db:3306/shop'),
   'https://registry.shop.io:8443/@scope/package and git@github.com:a/b.git',
 ])('weak evidence is no finding: %s', async (line) => {
