@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { defineConfig } from '@playwright/test';
 
-const chromium = (process.env.PATH ?? '')
-  .split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
+const folders = (process.env.PATH ?? '').split(delimiter);
+const chromium = ['chromium-headless-shell', 'chromium']
+  .flatMap((name) => folders.map((folder) => join(folder, name)))
   .find(existsSync);
 
 const FRESH = /\/(database|first|isolation|job|local|mcp|models|rewind|settings|terminal)\.spec\.ts$/;

@@ -1,32 +1,47 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { KEY } from './model.ts';
+import { ROOT } from './world.ts';
+
+const NAMES = ['secure', 'model', 'git', 'packages', 'api'].map((name) => `DNS:${name}.test`);
+
+/**
+ * The paths of a key and its certificate. All of a day's tests share them, since each certificate authority costs the boot
+ * of a blank machine.
+ */
+function certificateFor(directory) {
+  const shared = join(ROOT, 'node_modules', '.cache', 'company', new Date().toISOString().slice(0, 10));
+  const pathsIn = (folder) => ['key.pem', 'cert.pem'].map((name) => join(folder, name));
+  if (!existsSync(shared)) {
+    mkdirSync(dirname(shared), { recursive: true });
+    const draft = mkdtempSync(`${shared}-`);
+    const [key, cert] = pathsIn(draft);
+    const request = 'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=Company'.split(' ');
+    execFileSync('openssl', [...request, '-addext', `subjectAltName=${NAMES}`, '-keyout', key, '-out', cert], {
+      stdio: 'ignore',
+    });
+    try {
+      renameSync(draft, shared);
+    } catch {
+      // Another test file was quicker.
+      rmSync(draft, { recursive: true });
+    }
+  }
+  cpSync(shared, directory, { recursive: true });
+  return pathsIn(directory);
+}
 
 /**
  * A company's proxy on loopback, with a password and a certificate authority of its own. It connects to nothing: it
  * answers for every host itself, by repeating the request. As model.test it passes requests on to the mock model.
- * `sites` has a request handler for any host that should answer otherwise.
+ * `sites` has a request handler for any host that should answer otherwise. Only those in NAMES have TLS.
  */
 export async function startCompanyProxy(directory, modelUrl, sites = {}) {
-  const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(directory, name));
-  const names = `subjectAltName=${['secure.test', 'model.test', ...Object.keys(sites)].map((name) => `DNS:${name}`)}`;
-  execFileSync(
-    'openssl',
-    [
-      ...'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=Company'.split(' '),
-      '-addext',
-      names,
-      '-keyout',
-      key,
-      '-out',
-      cert,
-    ],
-    { stdio: 'ignore' },
-  );
+  const [key, cert] = certificateFor(directory);
   const seen = [];
 
   async function answer(request, response) {

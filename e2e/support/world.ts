@@ -16,10 +16,12 @@ export const REBOOTS = { tags: ['reboots'] };
 export async function until(check, seconds = 120) {
   const deadline = Date.now() + seconds * 1000;
   for (;;) {
+    const started = Date.now();
     const value = await check();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Still waiting after ${seconds} s for: ${check}`);
-    await sleep(50);
+    // A check that starts the CLI must leave the processor to what it is waiting for.
+    await sleep(Math.min(Math.max(50, Date.now() - started), 400));
   }
 }
 

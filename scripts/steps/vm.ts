@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cacheFolder, dataFolder } from '../../electron/client/places.ts';
 import { adoptProxySettings } from '../../electron/engine/network/environment.ts';
@@ -17,7 +18,12 @@ const QEMU =
     ? program('qemu-system-aarch64', 'qemu-system-arm', 'runs the sandbox')
     : program('qemu-system-x86_64', 'qemu-system-x86', 'runs the sandbox');
 
-export const CHROMIUM = program('chromium', 'chromium', 'shows the app to tests and benchmarks');
+/** Debian also packages Chromium without the browser's own window, which takes half the processor time. */
+const BROWSER =
+  existsSync('/etc/os-release') && /^ID=debian$/m.test(readFileSync('/etc/os-release', 'utf8'))
+    ? 'chromium-headless-shell'
+    : 'chromium';
+export const CHROMIUM = program(BROWSER, BROWSER, 'shows the app to tests and benchmarks');
 
 const TO_RUN: Need[] = [
   ...(process.env.GUESTHOUSE_QEMU ? [] : [QEMU]),
