@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
 import { Failure } from '../protocol/failure.ts';
 import { lineReader } from '../protocol/lines.ts';
-import { type Params, PROTOCOL_VERSION } from '../protocol/methods.ts';
+import type { Params } from '../protocol/methods.ts';
 import { modelVariablesIn } from '../protocol/models.ts';
 import { Peer } from '../protocol/peer.ts';
+import { PROTOCOL_VERSION } from '../protocol/version.ts';
 import { reachEngine } from './engine.ts';
 
 /** The first call of every client: who it is, and the model variables of its environment. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FailureCode } from './failure.ts';
 
 /** `set-aside` is a database that a restore took the place of. It may be damaged. */

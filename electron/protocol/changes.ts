@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { DocumentKind } from './review.ts';
 
 export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { method, None, OfTask, Text } from './method.ts';
 import { Id, Isolation, Task } from './task.ts';
 import { upkeepMethods } from './upkeep.ts';

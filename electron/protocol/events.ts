@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Action } from './gate.ts';
 import { OutsideProgress } from './mcp.ts';
 import { terminalNotifications } from './running.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Survey } from './changes.ts';
 import { FolderListing } from './machine.ts';
 import { method, None, OfTask, Text } from './method.ts';

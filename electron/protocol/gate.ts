@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Id } from './task.ts';
 
 export const Effect = z.enum(['allow', 'ask', 'deny']);

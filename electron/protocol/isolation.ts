@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { method, None, OfTask, Text } from './method.ts';
 import { MODES, type Mode } from './modes.ts';
 import { Isolation, Task } from './task.ts';

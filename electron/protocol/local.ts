@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { method, None, Text } from './method.ts';
 
 /** The models on offer, the default first. `bytes` is only for show: a download goes by what the hub says. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { IsolationReport } from './isolation.ts';
 
 export const Check = z.object({

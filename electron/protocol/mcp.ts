@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Action } from './gate.ts';
 import { method, None, OfTask, Text } from './method.ts';
 import { Id } from './task.ts';

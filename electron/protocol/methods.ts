@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Apply, ApplyResult, Checkpoint, FileDiff, Held, Review, Storage } from './changes.ts';
 import { deskMethods } from './desk.ts';
 import { folderMethods } from './folders.ts';
@@ -30,8 +30,6 @@ import { reviewMethods } from './review.ts';
 import { Id, Task } from './task.ts';
 import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
-
-export const PROTOCOL_VERSION = 1;
 
 /** Names of changes, or of folders that hold some. Absent means all. */
 /** False when the quota has no room for what went to the trash. */

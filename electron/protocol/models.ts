@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { method, None, Text } from './method.ts';
 import { Id } from './task.ts';
 import { LimitChoices, LimitsInForce } from './usage.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const Mode = z.enum(['ask', 'edits', 'sandbox', 'auto']);
 export type Mode = z.infer<typeof Mode>;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Effect, RuleScope } from './gate.ts';
 import { method, Text } from './method.ts';
 import { Id } from './task.ts';

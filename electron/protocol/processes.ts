@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { LIMITS } from './limits.ts';
 import { method, None, OfTask } from './method.ts';
 import { Job, Terminal } from './running.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { method, OfTask, Text } from './method.ts';
 
 export const DocumentKind = z.enum(['csv', 'workbook', 'prose', 'slides', 'pdf', 'picture']);

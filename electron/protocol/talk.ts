@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Action } from './gate.ts';
 
 // The arguments of the tools by which an agent talks to the user. Clients show them, so they share the shapes.

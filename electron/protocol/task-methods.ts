@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { method, None, OfTask, Text } from './method.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Mode } from './modes.ts';
 import { Job, Terminal } from './running.ts';
 import { ModelUse } from './usage.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from './failure.ts';
 import { LIMITS } from './limits.ts';
 import { method, None, OfTask, Text } from './method.ts';

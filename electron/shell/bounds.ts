@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { app, type BrowserWindow, screen } from 'electron';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const Saved = z.object({
   version: z.literal(1),

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Notes, Saved, useSaved } from '../changes/state.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** What `npm run package` leaves beside its installers. Nothing is published that such a record does not vouch for. */
 export const BuildRecord = z.object({

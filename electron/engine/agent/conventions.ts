@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type HostFolder, reasonFor } from '../folders/host/folder.ts';
 import type { Withholding } from '../folders/host/withhold.ts';
 import { joinPath, parentOf } from '../folders/names.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { visibleLine } from '../../protocol/visible.ts';
 import type { Outcome } from '../gate/gate.ts';
 import type { Policy } from '../gate/subject.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../protocol/failure.ts';
 import type { Copy } from './copy.ts';
 import { GuestRefusal } from './guest/channel.ts';

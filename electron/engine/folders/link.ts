@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../protocol/failure.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { isDiskFull } from '../store/disk-space.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import { sha256 } from './blobs.ts';
 import type { Keychain } from './keychain.ts';

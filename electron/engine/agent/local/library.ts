@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, rmSync, statfsSync, statSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { type LocalModel, memoryFor } from '../../../protocol/local.ts';
 import type { Database } from '../../store/database.ts';

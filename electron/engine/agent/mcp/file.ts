@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { type Candidate, MCP_LIMITS, type SecretChoices, ServerDefinition } from '../../../protocol/mcp.ts';
 import { list, quote } from '../../gate/verdict/wording.ts';

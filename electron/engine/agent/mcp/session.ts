@@ -6,7 +6,7 @@ import {
   type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
-import { z } from 'zod';
+import * as z from 'zod';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { MCP_LIMITS, type ServerDefinition } from '../../../protocol/mcp.ts';
 import type { Outcome } from '../../gate/gate.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import { MODES } from '../../../protocol/modes.ts';
 import type { StoredAction } from '../../gate/actions.ts';

@@ -1,6 +1,6 @@
 import { type AnthropicLanguageModelOptions, createAnthropic } from '@ai-sdk/anthropic';
 import type { ModelMessage } from 'ai';
-import { z } from 'zod';
+import * as z from 'zod';
 import { URL_VARIABLES, USUAL_URLS } from '../../../protocol/models.ts';
 import { Facts } from './facts.ts';
 import { entries, getJson, modelFetch, Name, Size } from './http.ts';

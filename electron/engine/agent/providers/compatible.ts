@@ -1,5 +1,5 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type ListedModel, URL_VARIABLES } from '../../../protocol/models.ts';
 import { withLooseTools } from '../local/schemas.ts';
 import { Facts } from './facts.ts';

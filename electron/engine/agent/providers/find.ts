@@ -1,5 +1,5 @@
 import { APICallError } from 'ai';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import type { FoundServer } from '../../../protocol/models.ts';

@@ -1,5 +1,5 @@
 import { createGoogle } from '@ai-sdk/google';
-import { z } from 'zod';
+import * as z from 'zod';
 import { URL_VARIABLES, USUAL_URLS } from '../../../protocol/models.ts';
 import { Facts } from './facts.ts';
 import { entries, getJson, modelFetch, Name, Size } from './http.ts';

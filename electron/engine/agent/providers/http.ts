@@ -1,5 +1,5 @@
 import { APICallError } from 'ai';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CONTEXT_SIZES } from '../../../protocol/models.ts';
 import { checkProxyFor } from '../../network/environment.ts';
 import { boundedReply, metered, sizeMeter } from './bounds.ts';

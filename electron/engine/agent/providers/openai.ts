@@ -1,5 +1,5 @@
 import { createOpenAI } from '@ai-sdk/openai';
-import { z } from 'zod';
+import * as z from 'zod';
 import { URL_VARIABLES, USUAL_URLS } from '../../../protocol/models.ts';
 import { bearer, entries, getJson, modelFetch, Name } from './http.ts';
 import { ALL_PICTURES, type ProviderEntry } from './provider.ts';

@@ -1,5 +1,5 @@
 import { jsonSchema, type ToolSet } from 'ai';
-import { z } from 'zod';
+import * as z from 'zod';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { ToolTerms } from './tool.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { standingOf } from '../../../protocol/running.ts';
 import { visibleLine } from '../../../protocol/visible.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { whileAbortable } from '../../sandbox/deadline.ts';
 import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
 import { quote } from '../../sandbox/link/quote.ts';

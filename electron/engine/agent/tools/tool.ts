@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FileService } from '../../folders/guest/service.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { Outcome } from '../../gate/gate.ts';

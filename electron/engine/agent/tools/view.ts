@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { visibleLine } from '../../../protocol/visible.ts';
 import { runProgram } from '../../folders/guest/program.ts';

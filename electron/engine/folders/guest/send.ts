@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Held } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { NEVER, whileAbortable } from '../../sandbox/deadline.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Copy } from '../copy.ts';
 import { WHY } from '../host/withhold.ts';
 import { asFile } from '../version.ts';

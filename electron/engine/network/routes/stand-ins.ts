@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Blocked } from '../guard.ts';
 
 /** What the route of an MCP server keeps as its secret, in JSON. */

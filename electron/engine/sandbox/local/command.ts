@@ -1,6 +1,6 @@
 import { Readable, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { lost } from '../link/ending.ts';
 import type { ScriptOutcome, TerminalSize } from '../sandbox.ts';
 import { type Line, parsed } from './line.ts';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AcceleratorChoice } from '../../../protocol/desk.ts';
 import { settlesWithin } from '../deadline.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { crc32 } from 'node:zlib';
-import { z } from 'zod';
+import * as z from 'zod';
 import { chunksOf } from '../chunks.ts';
 import { DISK, share } from './disk.ts';
 import type { Monitor } from './monitor.ts';

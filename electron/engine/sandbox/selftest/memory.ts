@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { hostname, release } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { SelfTest } from '../../../protocol/isolation.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import type { Isolation } from '../../../protocol/task.ts';

@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { Probe, type SelfTest } from '../../../protocol/isolation.ts';
 import { unlessAborted } from '../deadline.ts';

@@ -1,7 +1,8 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Action } from '../../../protocol/gate.ts';
-import { type methods, PROTOCOL_VERSION } from '../../../protocol/methods.ts';
+import type { methods } from '../../../protocol/methods.ts';
 import { DEFAULT_MODE } from '../../../protocol/modes.ts';
+import { PROTOCOL_VERSION } from '../../../protocol/version.ts';
 import { checkpointsOf } from '../../folders/checkpoints.ts';
 import { toPublic } from '../../gate/actions.ts';
 import { placeOf } from '../../gate/gate.ts';
