@@ -36,7 +36,7 @@ export function outsideInstructions(policy: Policy): string {
   return [
     `These tools work, through Guesthouse, in ${computerOf(policy)} A new host waits for the user.`,
     folders.length > 0 ? folders.join('\n') : 'No folder is connected, so nothing that you make goes back to the user.',
-    `Use the sandbox's paths. Commands and relative paths start in ${policy.cwd}.`,
+    `Use the sandbox's paths. Commands and relative paths start in ${policy.cwd}. The copies lack ignored files and likely secrets.`,
     `What you change reaches the user's own folder only when it is applied. Call ${FINISH} when your work is complete. ` +
       'A call may wait while the user decides on it in Guesthouse. That decision is theirs: do not make it for them, and do not change their folder by other means.',
     briefing(policy),
