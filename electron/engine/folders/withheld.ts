@@ -1,6 +1,6 @@
 import type { Copy } from './copy.ts';
 import { isRecent, reasonFor, stampOf } from './host/folder.ts';
-import { isPrivateReason, type Withholding } from './host/withhold.ts';
+import { isPrivateReason, WHY, type Why, type Withholding } from './host/withhold.ts';
 import { hostSeen, isChanged, type PathState } from './reconcile.ts';
 import { Scanner } from './secrets/scanner.ts';
 import { noteSeen } from './seen.ts';
@@ -39,11 +39,12 @@ function noteExposure(copy: Copy, { path, guest }: PathState): void {
 }
 
 /** Takes a path of the real folder out of the copy. Call it in a transaction. */
-export function withdraw(copy: Copy, path: string, isPrivate: boolean): void {
+export function withdraw(copy: Copy, path: string, why: Why): void {
   copy.ledger.update(path, (state) => {
     if (state.host === null || state.withheld) return state;
-    if (isPrivate) noteExposure(copy, state);
-    if (isTouched(copy, state)) return { ...state, withheld: true };
+    if (isPrivateReason(why)) noteExposure(copy, state);
+    // Git's own data can never be applied, so there is nothing to follow.
+    if (why !== WHY.git && isTouched(copy, state)) return { ...state, withheld: true };
     return hostSeen({ ...state, time: null, timeUnsent: false, links: null }, null, null);
   });
 }

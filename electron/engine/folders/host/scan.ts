@@ -86,7 +86,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   const unavailable: Held[] = [];
   const secrets: Held[] = [];
   const found: Sighting[] = [];
-  const withdrawn: { path: string; isPrivate: boolean }[] = [];
+  const withdrawn: { path: string; why: Why }[] = [];
   let keptOut = 0;
   let seen = 0;
   // A folder that was moved in can have brought an ignore file along.
@@ -99,7 +99,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     copy.stores.db.transaction(() => {
       // What was found in a file must be on the disk before the ledger calls that file unchanged.
       scanner.save();
-      for (const { path, isPrivate } of withdrawn.splice(0)) withdraw(copy, path, isPrivate);
+      for (const { path, why } of withdrawn.splice(0)) withdraw(copy, path, why);
       const followed = new Map<string, Version>();
       for (const { path, version, stamp, time, links } of found.splice(0)) {
         ledger.update(path, (state) => {
@@ -132,13 +132,12 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   }
 
   function keepOut(path: string, known: PathState | undefined, why: Why, finding = rules.findings.get(path)): void {
-    const isPrivate = isPrivateReason(why);
     if (finding) rules.findings.set(path, finding);
     if (why === WHY.secret) secrets.push({ path, reason: withEvidence(why, finding) });
-    else if (isPrivate) keptOut++;
+    else if (isPrivateReason(why)) keptOut++;
     if (!known || known.withheld) return;
     for (const state of [known, ...(known.host === FOLDER ? ledger.descendants(path) : [])])
-      if (!state.pulled) withdrawn.push({ path: state.path, isPrivate });
+      if (!state.pulled) withdrawn.push({ path: state.path, why });
   }
 
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
