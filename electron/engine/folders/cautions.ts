@@ -93,7 +93,7 @@ function companionCaution({ facts, ledger }: Copy, state: PathState): string | n
 function rulesCaution({ facts }: Copy, { path }: PathState): string | null {
   const isOnTheWay = (linked: string): boolean => `${fold(linked)}/`.startsWith(`${fold(path)}/`);
   return facts.linkedRules?.some(isOnTheWay)
-    ? 'An ignore file is a link to this one, so it decides what is kept out of the sandbox.'
+    ? 'This is read as an ignore file, so it decides what is kept out of the sandbox.'
     : null;
 }
 

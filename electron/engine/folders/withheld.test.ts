@@ -142,7 +142,7 @@ test('a change to what an ignore file links to always asks', async () => {
   });
   await world.agent({ 'config/ai': '', 'config/other': '' });
   expect(world.cautions()).toEqual({
-    'config/ai': expect.stringContaining('An ignore file is a link'),
+    'config/ai': expect.stringContaining('read as an ignore file'),
     'config/other': null,
   });
 });

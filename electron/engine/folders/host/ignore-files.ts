@@ -75,7 +75,7 @@ function behindLinks(text: string, place: string): string {
 export class IgnoreFiles {
   /** By the path of each file that cannot be read: why not. */
   readonly problems = new Map<string, string>();
-  /** The paths in the folder that an ignore file leads to by a link. They are as good as ignore files. */
+  /** The paths in the folder that are read as ignore files under another name, as behind a link. */
   readonly linked = new Set<string>();
   readonly #host: HostFolder;
   readonly #repository: RepositoryFacts;
@@ -192,6 +192,9 @@ export class IgnoreFiles {
       const text = readText(toBytes(file));
       if (text === null) return;
       this.#texts.set(file, text);
+      // Git's settings, and an ignore file above the folder, can also lead to an ordinary file in it.
+      const inside = anchoredIn(this.#host.root, fromBytes(realpathSync.native(toBytes(file), 'buffer')))?.slice(1);
+      if (inside && !isIgnoreFile(nameOf(inside)) && !inside.startsWith('.git/')) this.linked.add(inside);
       const patterns =
         kind === 'listed'
           ? new Patterns(toGitSyntax(text, place) + behindLinks(text, place), true)

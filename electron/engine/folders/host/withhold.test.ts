@@ -207,6 +207,8 @@ test("when git fails, the repository's rules are obeyed without it, and the user
   const root = folderWith({ ...tree, ...files('app/local', 'app/above', 'app/mine', 'app/a') }, ['app/a']);
   git(root, 'config', 'core.excludesFile', join(root, '.mine'));
   expect(await warningsOf(root)).toBe('');
+  const rules = await Withholding.load(new HostFolder(root), []);
+  expect([rules.why('app/mine', false), rules.linkedRules]).toEqual([WHY.ignored, ['.mine']]);
   expect(await warningsOf(folderWith(files('a')))).toBe('');
 
   if (process.getuid() === 0) {

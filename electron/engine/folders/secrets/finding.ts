@@ -14,7 +14,7 @@ export interface Match {
   index: number;
 }
 
-export function describeFinding({ kind, line }: Finding): string {
+function describeFinding({ kind, line }: Finding): string {
   return line === null ? kind : `${kind} on line ${line}`;
 }
 

@@ -72,7 +72,7 @@ describe('always asking', () => {
   it.each([
     ...`.vscode/tasks.json web/.VSCode/settings.json VSCODE~1/tasks.json a.code-workspace .idea/workspace.xml .envrc
       .envrc. .envrc::$DATA .husky/pre-commit lefthook.yml .pre-commit-config.yaml .github/workflows/ci.yml Jenkinsfile
-      .gitlab-ci.yml a/.gitignore .gitattributes .gitmodules .guesthouseignore .npmrc .cargo/config.toml .mcp.json
+      .gitlab-ci.yml a/.gitignore .gitattributes .gitmodules .guesthouseignore a/.GuesthouseIgnore.txt .npmrc .cargo/config.toml .mcp.json
       .devcontainer/devcontainer.json .claude/settings.json`
       .split(/\s+/)
       .map((path) => change(path)),

@@ -18,7 +18,7 @@ const OBEYED: Record<string, string> = {
     azure-pipelines.yaml .azure-pipelines/ bitbucket-pipelines.yml cloudbuild.yaml cloudbuild.yml buildspec.yml
     jenkinsfile`,
   'a file that decides what git or Guesthouse sees': `.gitignore .gitattributes .gitmodules .gitconfig .lfsconfig
-    .guesthouseignore .hgignore .ignore .rgignore .dockerignore .npmignore`,
+    .guesthouseignore .guesthouseignore.txt .hgignore .ignore .rgignore .dockerignore .npmignore`,
   "a package manager's settings": `.npmrc .yarnrc .yarnrc.yml .yarn/plugins/ .yarn/releases/ .pnpmfile.cjs .pnpmfile.mjs
     .pnp.cjs bunfig.toml .pypirc pip.conf pip.ini uv.toml .condarc .gemrc .bundle/config .cargo/config .cargo/config.toml
     .mvn/ nuget.config gradle/wrapper/`,

@@ -49,7 +49,7 @@ class Fields {
 }
 
 /** Reads the body of a ClientHello (RFC 8446, section 4.1.2). Every name counts, since servers differ on which they take. */
-export function parseGreeting(body: Buffer): Greeting {
+function parseGreeting(body: Buffer): Greeting {
   const hello = new Fields(body);
   // The version and the random bytes, then the session, the ciphers and the methods of compression.
   hello.bytes(34);
