@@ -1,9 +1,7 @@
 import { CACHED_SHARE } from '../../protocol/usage.ts';
 import { visibleLine } from '../../protocol/visible.ts';
-import type { Gate } from '../gate/gate.ts';
 import { unlessAborted } from '../sandbox/deadline.ts';
-import type { Database } from '../store/database.ts';
-import type { Chat } from './chat.ts';
+import type { AskOptions } from './ask.ts';
 import { limitsOf } from './limits.ts';
 import { Pause } from './pause.ts';
 import { findRepeat, type Repeat, SAME_FAILURES } from './repeats.ts';
@@ -15,14 +13,7 @@ const LONGEST_GIST = 80;
 /** ?1 is the share of a cached token that does not count. A server may report more cached tokens than it read. */
 const COST = 'input + output - ?1 * min(cached, input)';
 
-export interface AllowanceOptions {
-  task: string;
-  turn: number;
-  db: Database;
-  chat: Chat;
-  gate: Gate;
-  signal: AbortSignal;
-}
+type AllowanceOptions = Pick<AskOptions, 'task' | 'turn' | 'db' | 'chat' | 'gate' | 'signal'>;
 
 function figure(count: number, noun: string): string {
   return `${Math.round(count).toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;

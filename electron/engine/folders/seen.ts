@@ -13,7 +13,7 @@ import { Scanner } from './secrets/scanner.ts';
 // that a starting point's machine has seen. In both, `secret` is null for a file that was never searched.
 
 const PAGE = 5000;
-/** A secret that was seen is never unseen, and neither is a file that was not searched. */
+/** Keeps the worse of two records of a path: a secret (1), then not searched (null, ranked as 0.5), then clean (0). */
 const KEEP_WORST = `ON CONFLICT DO UPDATE SET secret = excluded.secret
   WHERE coalesce(excluded.secret, 0.5) > coalesce(secret, 0.5)`;
 const PATH = "iif(parent = '', '', parent || '/') || paths.name";

@@ -9,12 +9,12 @@ export interface GitObject {
   chunks: AsyncIterable<Buffer>;
 }
 
-export async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
+export async function* linesOf(chunks: AsyncIterable<Buffer>, terminator = '\n'): AsyncGenerator<string> {
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of chunks) {
     const data = Buffer.concat([rest, chunk]);
-    const end = data.lastIndexOf('\n') + 1;
-    yield* fromBytes(data.subarray(0, end)).split('\n').slice(0, -1);
+    const end = data.lastIndexOf(terminator) + 1;
+    yield* fromBytes(data.subarray(0, end)).split(terminator).slice(0, -1);
     rest = data.subarray(end);
   }
 }

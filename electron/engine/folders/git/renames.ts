@@ -10,7 +10,7 @@ const MOST_RENAMES = 20;
 interface Search {
   host: { root: string };
   rules: Withholding;
-  /** Each commit's come before those of its parents. */
+  /** Newest first: a commit's versions come before those of its parents. */
   versions: readonly PastVersion[];
   /** The files of the current commit. */
   tree: readonly { path: string }[];

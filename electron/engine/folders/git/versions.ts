@@ -1,5 +1,5 @@
-import { fromBytes } from '../names.ts';
 import { gitBytes, gitStream } from './host.ts';
+import { linesOf } from './objects.ts';
 
 /** A version of a file that a commit brought. */
 export interface PastVersion {
@@ -22,20 +22,14 @@ export async function versionsIn(root: string, range: readonly string[], signal?
   const versions: PastVersion[] = [];
   let commit = '';
   let change: RegExpExecArray | null = null;
-  let rest: Buffer = Buffer.alloc(0);
-  for await (const chunk of gitStream(root, diff, { input, signal })) {
-    const data = Buffer.concat([rest, chunk]);
-    const end = data.lastIndexOf(0) + 1;
-    rest = data.subarray(end);
-    for (const field of fromBytes(data.subarray(0, end)).split('\0').slice(0, -1)) {
-      if (change) {
-        const [, mode = '', id = '', letters = ''] = change;
-        if (/^1[02]0/.test(mode)) versions.push({ id, path: field, commit, isAdded: letters.includes('A') });
-        change = null;
-      } else {
-        change = CHANGE.exec(field);
-        if (!change) commit = field.trim();
-      }
+  for await (const field of linesOf(gitStream(root, diff, { input, signal }), '\0')) {
+    if (change) {
+      const [, mode = '', id = '', letters = ''] = change;
+      if (/^1[02]0/.test(mode)) versions.push({ id, path: field, commit, isAdded: letters.includes('A') });
+      change = null;
+    } else {
+      change = CHANGE.exec(field);
+      if (!change) commit = field.trim();
     }
   }
   return versions;

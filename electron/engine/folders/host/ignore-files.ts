@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
+import { sha256 } from '../../store/blobs.ts';
 import { commonDirectoryOf, type RepositoryFacts } from '../git/repository.ts';
 import { fromBytes, joinPath, nameOf, parentOf, toBytes } from '../names.ts';
 import { errorCode, type HostFolder, PathTrouble, reasonFor } from './folder.ts';
@@ -90,7 +90,7 @@ export class IgnoreFiles {
   /** Changes when any of the files that have been read does. */
   get digest(): string {
     const all = [[...this.#texts].sort(), [...this.problems.keys()].sort()];
-    return createHash('sha256').update(JSON.stringify(all)).digest('hex');
+    return sha256(JSON.stringify(all));
   }
 
   /** Has the files read again. */

@@ -48,7 +48,7 @@ async function surveyHistory(
   const others = findings.filter(({ path, standIn }) => standIn || !rules.findings.has(path));
   const byPlace = Map.groupBy(others, ({ id, path, standIn }) => (standIn ? id : path));
   const listed = [...byPlace.values()].flatMap((same) => same.slice(0, 1)).slice(0, MOST_LISTED);
-  // The oldest comes last, and stays.
+  // Versions run from newest to oldest, so the map keeps the oldest commit that brought each one.
   const commits = new Map(versions.map(({ id, commit }) => [id, commit.slice(0, 7)]));
   return listed.map(({ id, path, standIn, ...finding }) => {
     // The lines of a message would be counted from the header of its commit, which nobody sees.

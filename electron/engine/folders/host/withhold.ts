@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { lstatSync, readFileSync } from 'node:fs';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
+import { sha256 } from '../../store/blobs.ts';
 import { databaseOf } from '../companions.ts';
 import { type RepositoryFacts, readRepository } from '../git/repository.ts';
 import { ancestorsOf, joinPath, nameOf, parentOf } from '../names.ts';
@@ -96,7 +96,7 @@ export class Withholding {
       this.#ignoreFiles.digest,
       [...this.findings.keys(), ...this.moved].sort(),
     ]);
-    return createHash('sha256').update(all).digest('hex').slice(0, 24);
+    return sha256(all).slice(0, 24);
   }
 
   /** Has the ignore files read again when they are next needed. */
