@@ -13,6 +13,8 @@ await main(async () => {
     program('xvfb-run', 'xvfb', 'gives the window tests a display'),
     program('gpg', 'gpg', 'signs the Debian mirror of the tests'),
     program('gpg-agent', 'gpg-agent', "makes that mirror's key"),
+    program('git-lfs', 'git-lfs', 'is a filter in the tests of branches'),
+    program('git-crypt', 'git-crypt', 'is another'),
     program('xz', 'xz-utils', 'packs its index'),
     program('openssl', 'openssl', 'makes a certificate for the network tests'),
     program('gnome-keyring-daemon', 'gnome-keyring', 'is the keychain of the tests, on a bus of their own'),

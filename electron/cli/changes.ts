@@ -7,6 +7,7 @@ import { Failure, messageOf } from '../protocol/failure.ts';
 import type { Comparison } from '../protocol/review.ts';
 import { NO_ROOM_IN_TRASH } from '../protocol/trash.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { addBranchCommands } from './branches.ts';
 import { comparisonLines } from './documents.ts';
 import { describeApply, heldLines, report } from './results.ts';
 import { absolute, asJson, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
@@ -177,15 +178,6 @@ function addDecisionCommands(program: Command): void {
       await call('changes/rename', { task, name, to });
       print({ path: to }, 'Renamed in the copy.');
     });
-
-  program
-    .command('branch <task> [name]')
-    .description("take the task's work as a new branch of the real repository")
-    .option('--folder <name>', 'which folder, when several are repositories')
-    .action(async (task: string, name: string | undefined, { folder }: { folder?: string }) => {
-      const result = await call('changes/branch', { task, name, folder });
-      print(result, result.branch);
-    });
 }
 
 function wayBack(restorable: boolean): string {
@@ -195,4 +187,5 @@ function wayBack(restorable: boolean): string {
 export function addChangeCommands(program: Command): void {
   addReviewCommands(program);
   addDecisionCommands(program);
+  addBranchCommands(program);
 }

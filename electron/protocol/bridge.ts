@@ -49,6 +49,8 @@ export interface Bridge {
   openResult(task: string, name: string): Promise<Delivery>;
   /** Asks the user, and opens a web address in their browser if they agree. */
   openLink(address: string): Promise<void>;
+  /** Opens the forge's page for the task's pushed branch in the user's browser. Resolves to null, or to a sentence that says why not. */
+  openPullRequest(task: string, folder: string): Promise<string | null>;
   /** Shows a terminal's menu. The shell copies and pastes by itself, and returns any other choice. */
   terminalMenu(selection: string): Promise<TerminalChoice | null>;
   /** Shows a port of the task's sandbox in an isolated window. Resolves to null, or to a sentence that says why not. */

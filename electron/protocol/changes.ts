@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { Repository } from './git.ts';
 import { DocumentKind } from './review.ts';
 
 export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);
@@ -51,8 +52,7 @@ export const Review = z.object({
   problem: z.string().nullable(),
   /** The sandbox may hold changes that are not listed. `problem` says why. */
   incomplete: z.boolean(),
-  /** The folders whose copies are git repositories. Their work can be taken as a branch. */
-  repositories: z.array(z.string()),
+  repositories: z.array(Repository),
   /** How many changes the latest remaining apply wrote; 0 when there is nothing to undo. */
   undoable: z.number(),
 });

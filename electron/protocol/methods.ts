@@ -14,6 +14,7 @@ import {
   Traffic,
   Verdict,
 } from './gate.ts';
+import { Pushed, PushTargets, Taken } from './git.ts';
 import { handoverMethods } from './handover.ts';
 import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
@@ -106,11 +107,14 @@ export const methods = {
     OfTask.extend({ name: Text, offset: z.int().min(0) }),
     z.object({ data: z.string(), size: z.number(), hash: z.string() }),
   ),
-  /** Makes a new branch in the real repository from the task's commits and remaining work. No file there changes. */
+  /** Makes the task's branch in the real repository, or moves it forward. No file there changes. `from` is a branch in the sandbox. */
   'changes/branch': method(
-    OfTask.extend({ folder: Text.optional(), name: Text.optional() }),
-    z.object({ folder: z.string(), branch: z.string(), commit: z.string() }),
+    OfTask.extend({ folder: Text.optional(), name: Text.optional(), from: Text.optional() }),
+    Taken,
   ),
+  'branch/targets': method(OfTask.extend({ folder: Text.optional() }), PushTargets),
+  /** With the user's own git and credentials. */
+  'branch/push': method(OfTask.extend({ folder: Text.optional(), remote: Text.optional() }), Pushed),
   'checkpoint/list': method(OfTask, z.array(Checkpoint)),
   /** Takes the copy and the chat back or forward to a checkpoint, stopping a turn first. The real folders stay as they are.
    * `from` is the checkpoint that takes this back. */

@@ -56,6 +56,8 @@ export const Task = z.object({
   outcome: TurnOutcome.nullable(),
   /** Why the last turn failed or was paused. */
   error: Problem.nullable(),
+  /** The branches that hold all its work, once it has been taken as such. None while there is work that they lack. */
+  delivered: z.array(z.string()),
   sandbox: SandboxStatus,
   ...ModelUse.shape,
   terminals: z.array(Terminal),

@@ -13,6 +13,7 @@ export const CHANNELS = {
   pickFolder: 'folder:pick',
   saveResult: 'result:save',
   openResult: 'result:open',
+  openPullRequest: 'branch:pull-request',
   openLink: 'terminal:link',
   terminalMenu: 'terminal:menu',
   openPreview: 'preview:open',

@@ -11,6 +11,7 @@ import { handle } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { confinePage, registerScheme, servePage } from './page.ts';
 import { forbidLookUps, openPreview } from './preview.ts';
+import { openPullRequest } from './pull-request.ts';
 import { guardQuit } from './quit.ts';
 import { Relay } from './relay.ts';
 import { backupOnOffer, restoreNewest } from './restore.ts';
@@ -66,6 +67,7 @@ async function start(): Promise<void> {
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));
   handle(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
   handle(window, CHANNELS.openResult, openResult);
+  handle(window, CHANNELS.openPullRequest, openPullRequest);
   handle(window, CHANNELS.openLink, (address) => openLink(window, address));
   handle(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
   handle(window, CHANNELS.openPreview, openPreview);

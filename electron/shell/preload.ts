@@ -39,6 +39,7 @@ const bridge: Bridge = {
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),
   saveResult: (task, name) => ipcRenderer.invoke(CHANNELS.saveResult, task, name),
   openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),
+  openPullRequest: (task, folder) => ipcRenderer.invoke(CHANNELS.openPullRequest, task, folder),
   openLink: (address) => ipcRenderer.invoke(CHANNELS.openLink, address),
   terminalMenu: (selection) => ipcRenderer.invoke(CHANNELS.terminalMenu, selection),
   openPreview: (task, port) => ipcRenderer.invoke(CHANNELS.openPreview, task, port),

@@ -8,7 +8,7 @@ import { Callout, Trouble } from '../kit/Callout.tsx';
 import { Disclosure } from '../kit/Disclosure.tsx';
 import { Empty } from '../kit/Empty.tsx';
 import { count } from '../kit/words.ts';
-import { Branches } from './Branches.tsx';
+import { Repository } from './branch/Repository.tsx';
 import { ChangeList, type ListHandle, MOST_OPEN } from './ChangeList.tsx';
 import { ChangesBar } from './ChangesBar.tsx';
 import { SendComments } from './comments/SendComments.tsx';
@@ -85,6 +85,9 @@ export function Changes({ task }: { task: Task }): ReactElement {
               )}
               <Report changes={review?.changes ?? []} actions={actions} />
               {!whole && summary}
+              {review?.repositories.map((repository) => (
+                <Repository key={repository.folder} task={task} repository={repository} />
+              ))}
               {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}
               {review && shown.length > 0 && (
                 <ChangeList ref={list} task={task.id} review={review} shown={shown} layout={layout} actions={actions} />
@@ -106,7 +109,6 @@ export function Changes({ task }: { task: Task }): ReactElement {
                     </Disclosure>
                   )}
                   <LeftPaths task={task} left={review.left} onPulled={reread} />
-                  {review.repositories.length > 0 && <Branches task={task} repositories={review.repositories} />}
                 </div>
               )}
             </div>

@@ -14,13 +14,17 @@ interface Props {
   actions: ReviewActions;
 }
 
-export function Summary({ review: { fingerprint, changes, undoable }, shown, actions }: Props): ReactElement {
+export function Summary({ review, shown, actions }: Props): ReactElement {
+  const { fingerprint, changes, undoable } = review;
   const buttons = useRef<HTMLDivElement>(null);
   const disabled = !useArmed(buttons, `${fingerprint} ${shown.length}`) || actions.busy || shown.length === 0;
   const applicable = shown.filter(isApplicable).length;
   const rewound = changes.filter((change) => change.rewound).length;
   const shownTask = useView((view) => view.task);
   const isFull = useOverview(({ tasks }) => tasks.find(({ id }) => id === shownTask)?.isolation === 'none');
+  const isDelivered = changes.every(({ folder }) =>
+    review.repositories.some((each) => each.folder === folder && each.branch?.upToDate),
+  );
   const isAll = shown.length === changes.length;
   const selection = { fingerprint, changes: shown, names: isAll ? undefined : shown.map(({ name }) => name) };
   const all = isAll ? 'all' : `${shown.length.toLocaleString('en')} shown`;
@@ -33,13 +37,17 @@ export function Summary({ review: { fingerprint, changes, undoable }, shown, act
           : isFull
             ? 'These are in the copy, and not in your folder yet.'
             : 'Nothing in your folder has changed yet.'}{' '}
-        <strong className="clip">Review {count(changes.length, 'change')}.</strong>
+        <strong className="clip">
+          {isDelivered
+            ? `${count(changes.length, 'change')} taken as a branch.`
+            : `Review ${count(changes.length, 'change')}.`}
+        </strong>
         {rewound > 0 &&
           ` After a rewind, ${count(rewound, 'change')} would take applied work back out of your folder. Discard ${rewound === 1 ? 'it' : 'them'} to keep that work.`}
       </p>
       <div ref={buttons} className="row wrap">
         <Button
-          look="primary"
+          look={isDelivered ? 'plain' : 'primary'}
           decisive
           disabled={disabled || applicable === 0}
           onClick={() => actions.apply(selection)}

@@ -41,13 +41,10 @@ export function RemoveFolder({ task, folder: { name }, onRemoved, onClose }: Pro
   return (
     <Confirm title="Remove this folder?" verb="Remove" onConfirm={remove} onClose={onClose}>
       <p>
-        <Name text={name} /> is removed from all tasks of this project. Its changes and its undo data go to the trash,
-        and you can restore them {KEPT}. Your folder stays as it is now.
+        <Name text={name} /> is removed from all tasks of this project. Its changes, commits and undo data go to the
+        trash, and you can restore them {KEPT}. Your folder stays as it is now.
       </p>
-      <p>
-        What is only in a sandbox's copy goes for good, such as ignored files, and commits that were not taken as a
-        branch.
-      </p>
+      <p>What is only in a sandbox's copy goes for good, such as ignored files.</p>
     </Confirm>
   );
 }

@@ -27,7 +27,8 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
   const { icon, words } =
     STATES[task.state === 'failed' && task.outcome === 'interrupted' ? 'interrupted' : task.state];
   const standing = task.state === 'paused' ? `${words}: ${causeOfPause(task)}` : words;
-  const line = detail ?? standing ?? (waiting > 0 ? 'Ready for you' : null);
+  const delivered = task.delivered.length > 0 ? `Delivered as ${visibleLine(task.delivered.join(', '))}` : null;
+  const line = detail ?? standing ?? (waiting > 0 ? 'Ready for you' : delivered);
   return (
     <li>
       <button type="button" className="nav-link task-link" aria-current={current} onClick={() => showTask(task.id)}>

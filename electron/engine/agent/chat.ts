@@ -67,6 +67,26 @@ export class Chat {
     return this.#insert({ task, agent, role: 'user', text, state }, `${content}\n\n${dateNote()}`, null);
   }
 
+  /** Adds to what the model is sent with the user's latest request. Once it has answered, that stays as it is. */
+  addToRequest(task: string, note: string): void {
+    const request = this.unansweredRequest(task);
+    if (request)
+      this.#db.run(
+        'UPDATE messages SET content = ? WHERE id = ?',
+        JSON.stringify(`${request.content}\n\n[Guesthouse] ${note}`),
+        request.id,
+      );
+  }
+
+  unansweredRequest(task: string): StoredMessage | null {
+    const last = this.#db.get<Row>(
+      `${SENT} AND role IN ('user', 'assistant') ORDER BY position DESC LIMIT 1`,
+      task,
+      MAIN_AGENT,
+    );
+    return last?.role === 'user' ? fromRow(last) : null;
+  }
+
   /** From now on the model is sent `content` in place of all up to `through`. Nothing is deleted, so a rewind undoes it. */
   addSummary(task: string, agent: string, text: string, content: string, through: number): void {
     this.#insert({ task, agent, role: 'summary', text, state: 'complete' }, { through, text: content }, null);

@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import * as z from 'zod';
 import { type HostFolder, reasonFor } from '../folders/host/folder.ts';
 import type { Withholding } from '../folders/host/withhold.ts';
-import { joinPath, parentOf } from '../folders/names.ts';
+import { ancestorsOf, joinPath, parentOf } from '../folders/names.ts';
 import { searchContents } from '../folders/secrets/contents.ts';
 import { asFile } from '../folders/version.ts';
 import type { Policy } from '../gate/subject.ts';
@@ -25,7 +25,7 @@ const MOST_CANDIDATES = 500;
 const MOST_LINKS = 8;
 const LINKED = '[It is a link. Read it with read_file before you begin.]';
 
-/** Each `path` is in the sandbox. */
+/** Each `path` is in the sandbox, or says that it is not. */
 export interface Conventions {
   guides: { path: string; text: string }[];
   skills: { path: string; name: string; description: string }[];
@@ -35,6 +35,8 @@ export interface Source {
   host: HostFolder;
   guestPath: string;
   withholding: Withholding;
+  /** For a folder below the top of its repository: the top, and the way down from there, such as `apps/web/`. */
+  above?: { host: HostFolder; withholding: Withholding; prefix: string };
 }
 
 const Header = z.object({
@@ -62,9 +64,10 @@ function skillIn(text: string, path: string): Conventions['skills'][number] | nu
 /** Reads only what also goes into the copy, and what the agent may read there unasked. */
 class Reader {
   readonly #source: Source;
-  readonly #policy: Policy;
+  /** Null for files that are not in the copy. */
+  readonly #policy: Policy | null;
 
-  constructor(source: Source, policy: Policy) {
+  constructor(source: Source, policy: Policy | null) {
     this.#source = source;
     this.#policy = policy;
   }
@@ -76,9 +79,10 @@ class Reader {
       const stats = real === null ? null : await host.stat(real);
       if (real === null || !stats?.isFile() || stats.size > LARGEST_FILE) return null;
       const target = `${guestPath}/${real}`;
-      if (verdict({ class: 'read', tool: 'read_file', target }, this.#policy).effect !== 'allow') return null;
+      const policy = this.#policy;
+      if (policy && verdict({ class: 'read', tool: 'read_file', target }, policy).effect !== 'allow') return null;
       // Behind a link may lie an ordinary file, to which the agent's changes can be applied unasked.
-      if (!obeyedCaution(hostNames(real), false)) return { path: `${guestPath}/${path}`, text: LINKED };
+      if (!obeyedCaution(hostNames(real), false)) return policy && { path: `${guestPath}/${path}`, text: LINKED };
       const file = asFile((await host.observe(real, stats)).version);
       const bytes = file && Buffer.concat(await Array.fromAsync(host.read(real, file)));
       if (!bytes || (!withholding.isLetIn(real) && (await searchContents(bytes)))) return null;
@@ -149,6 +153,20 @@ export function builtInSkills(guestScripts: string): Conventions['skills'] {
   });
 }
 
+async function guideIn(reader: Reader, folder: string): Promise<Conventions['guides']> {
+  const found = await Promise.all(GUIDES.map((path) => reader.text(joinPath(folder, path))));
+  const guide = found.find((each) => each !== null);
+  return guide ? [shortened({ ...guide, text: guide.text.trim() }, LONGEST_GUIDE)] : [];
+}
+
+/** The guides of a package's repository hold for the package too. The outermost comes first. */
+async function guidesAbove({ above }: Source): Promise<Conventions['guides']> {
+  if (!above) return [];
+  const reader = new Reader({ ...above, guestPath: "(the user's repository, outside your copy)" }, null);
+  const folders = ['', ...ancestorsOf(above.prefix.slice(0, -1))];
+  return (await Promise.all(folders.map((folder) => guideIn(reader, folder)))).flat();
+}
+
 /** They come from the real folders and not from the copies, so that an agent cannot write its own instructions. */
 export async function readConventions(
   sources: readonly Source[],
@@ -159,8 +177,7 @@ export async function readConventions(
   const skills = new Map<string, Conventions['skills'][number]>();
   for (const source of sources) {
     const reader = new Reader(source, policy);
-    const [guide] = (await Promise.all(GUIDES.map((path) => reader.text(path)))).filter((each) => each !== null);
-    if (guide) guides.push(shortened({ ...guide, text: guide.text.trim() }, LONGEST_GUIDE));
+    guides.push(...(await guidesAbove(source)), ...(await guideIn(reader, '')));
     const folders = [''];
     for (const place of SKILL_PLACES) folders.push(...(await reader.list(place)).map((name) => joinPath(place, name)));
     for (const file of await Promise.all(folders.map((folder) => reader.text(joinPath(folder, 'SKILL.md'))))) {

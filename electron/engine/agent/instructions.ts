@@ -6,6 +6,13 @@ import type { Conventions } from './conventions.ts';
 
 const MOST_NAMED = 50;
 
+const ABOUT_GIT =
+  "A copy's git repository is your own, with the user's history, branches and index. Remote-tracking refs such as " +
+  "origin/main are as the user last fetched them, and host/<branch> is the user's own branch. The remotes have no address " +
+  "and you have none of the user's credentials, so you cannot fetch from them or push. Git's filters, such as LFS, run " +
+  "only on the user's computer. Your commits are shown to the user, who can take your work as a branch and push it. That " +
+  "branch leaves out the user's own uncommitted edits, even if you commit them.";
+
 export interface Withheld {
   secrets: readonly Held[];
   /** How many paths the user keeps out. Their names are not told, since a name can say too much. */
@@ -16,6 +23,8 @@ export interface Withheld {
 export interface Surroundings extends Conventions {
   /** Paths of the real folders that the copies lack. */
   unavailable: readonly Held[];
+  /** One of the folders is in a git repository. */
+  hasRepository?: boolean;
   /** What is kept out of the copies just now. */
   withheld?(): Withheld;
 }
@@ -66,7 +75,8 @@ export function instructions(policy: Policy, surroundings: Surroundings, isSubag
       "What you change in a copy reaches the user's own folder only when it is applied, after your turn, so never say " +
         'that their files have changed. A new date alone is no change, and is never applied. ' +
         'Ignored files, dependency caches and likely secrets were left out of the ' +
-        "copies and their git history, and what you make at such paths stays here unless the user asks for it by name. Commits stay in the copy's repository unless the user takes them as a branch.",
+        'copies and their git history, and what you make at such paths stays here unless the user asks for it by name.',
+    surroundings.hasRepository && ABOUT_GIT,
     unavailable.length > 0 &&
       `These are in the user's folders but could not be read, so your copy lacks them or has an old version:\n${listOf(unavailable)}`,
     ...(surroundings.withheld ? withheldIn(surroundings.withheld()) : []),

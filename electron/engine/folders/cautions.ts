@@ -103,6 +103,12 @@ function noticeCaution(copy: Copy, state: PathState): string | null {
     : null;
 }
 
+function storedFormCaution({ facts }: Copy, state: PathState): string | null {
+  return facts.storedForms?.includes(asFile(state.copy)?.hash ?? '')
+    ? "The task's version is what git stores for this file, an LFS pointer or encrypted bytes, and not the file itself."
+    : null;
+}
+
 /** Why applying a path could cost the user something that they may not expect. */
 export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] {
   const cautions = [
@@ -114,6 +120,7 @@ export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] 
     companionCaution(copy, state),
     rulesCaution(copy, state),
     noticeCaution(copy, state),
+    storedFormCaution(copy, state),
   ];
   return cautions.filter((caution) => caution !== null);
 }

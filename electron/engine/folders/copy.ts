@@ -36,6 +36,8 @@ export interface CopyFacts {
   linkedRules?: string[];
   /** The hashes of collected files that have git's notice for a withheld file in them. */
   withNotice?: string[];
+  /** The hashes of collected files that are what a filter stores in git, such as LFS pointers. */
+  storedForms?: string[];
   /** The digest of the folder's rules at the last whole scan. */
   rules?: string;
   /** The version of the rules for secrets that every file in the ledger has been searched with. */
@@ -46,8 +48,12 @@ export interface CopyFacts {
   uncollectable?: string;
   /** The ledger may be older than the sandbox, so the next collection must look at every path. */
   recheck?: boolean;
-  /** The host's commit and branch that the copy's repository was last given, and a digest of what was withheld then. */
+  /** The user's HEAD as the copy's repository was last given it, and a digest of what was withheld then. */
   git?: { commit: string; branch: string; withheld?: string };
+  /** The user's branch and commit that the task's work began on. */
+  base?: { commit: string; branch: string };
+  /** The user's HEAD as the model was last told of it. */
+  toldHead?: { commit: string; branch: string };
 }
 
 /** One task's copy of one folder. */
@@ -89,7 +95,6 @@ export class Copy {
   /** For a sandbox that is given up on purpose, so that the next one is filled as if it were the first. */
   forgetSandbox(): void {
     this.ledger.forgetGuest();
-    this.stores.db.run('DELETE FROM heads WHERE owner = ?', this.id);
     this.remember({
       token: undefined,
       left: [],

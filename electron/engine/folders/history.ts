@@ -97,15 +97,6 @@ export function distrustChanges({ ledger, stores }: Copy): void {
   });
 }
 
-/** The paths that the task has changed in a copy, applied or not, and has not changed back. */
-export function touchedPaths(copy: Copy): string[] {
-  const sql = 'SELECT path, before, min(checkpoint) FROM history WHERE owner = ? GROUP BY path';
-  return copy.stores.db
-    .all<{ path: string; before: Version }>(sql, copy.id)
-    .filter(({ path, before }) => copy.ledger.get(path).copy !== before || isChanged(copy.ledger.get(path)))
-    .map(({ path }) => path);
-}
-
 function historySince(copy: Copy, checkpoint: number): Earlier[] {
   const sql =
     'SELECT path, checkpoint, before, base FROM history WHERE owner = ? AND checkpoint >= ? ORDER BY path, checkpoint';

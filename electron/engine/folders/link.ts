@@ -3,11 +3,14 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { isDiskFull } from '../store/disk-space.ts';
 import type { Copy } from './copy.ts';
+import { collectCommits } from './git/commits.ts';
 import { resetOwedHead } from './git/heads.ts';
-import { holdsOtherHistory, mirrorRepository } from './git/mirror.ts';
+import { holdsOtherHistory, mirrorRepositories } from './git/mirror.ts';
+import { saveStamp } from './git/records.ts';
 import { GuestRefusal } from './guest/channel.ts';
-import { type CollectOptions, collect, TOO_FULL_TO_COLLECT, UnknownCopy } from './guest/collect.ts';
+import { askForStamps, type CollectOptions, collect, UnknownCopy } from './guest/collect.ts';
 import { fill, hasCopy } from './guest/fill.ts';
+import { TOO_FULL_TO_COLLECT } from './guest/room.ts';
 import { sendUnsent, type Unsent } from './guest/send.ts';
 import { FileService, Nothing } from './guest/service.ts';
 import type { Withholding } from './host/withhold.ts';
@@ -79,7 +82,10 @@ export class Link {
 
   async collect(copy: Copy, rules: Withholding, options: CollectOptions): Promise<void> {
     try {
-      if (this.has(copy)) await explained(copy, collect(copy, this.files, rules, options));
+      if (this.has(copy)) {
+        const stamps = await explained(copy, collect(copy, this.files, rules, options));
+        await collectCommits(copy, this.sandbox, stamps, { retry: !options.byEvents, signal: options.signal });
+      }
       copy.remember({ uncollectable: undefined });
     } catch (error) {
       const failure = isDiskFull(error) ? new Failure('disk_full', TOO_FULL_TO_COLLECT) : error;
@@ -144,7 +150,7 @@ export class Link {
     if (!this.has(copy) || (this.#withoutGit.has(copy) && !isOwed)) return;
     try {
       await resetOwedHead(copy, this.sandbox, signal);
-      if (follow || isOwed) await mirrorRepository(copy, this.sandbox, rules, signal);
+      if (follow || isOwed) await this.#mirror(copy, rules, signal);
       this.#withoutGit.delete(copy);
     } catch (error) {
       signal.throwIfAborted();
@@ -160,6 +166,15 @@ export class Link {
 
   forget(copy: Copy): void {
     this.#present.delete(copy);
+  }
+
+  async #mirror(copy: Copy, rules: Withholding, signal: AbortSignal): Promise<void> {
+    const { made, hasMoved } = await mirrorRepositories(copy, this.sandbox, rules, signal);
+    if (made.length === 0 && !hasMoved) return;
+    const stamps = await explained(copy, askForStamps(copy, this.files, signal));
+    // A repository that has just been made holds nothing to collect.
+    for (const path of made) saveStamp(copy, path, stamps.get(path) ?? null);
+    await collectCommits(copy, this.sandbox, stamps, { retry: false, signal });
   }
 
   #tellOnce(text: string): void {

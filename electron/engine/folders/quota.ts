@@ -19,6 +19,7 @@ export function quotaOf(db: Database): number {
 
 const CHANGED = "FROM paths INDEXED BY changed_paths WHERE copy IS NOT '='";
 const IN_TRASH = 'owner IN (SELECT copies.id FROM copies JOIN tasks ON tasks.id = copies.task WHERE trash NOTNULL)';
+const COMMITS = 'SELECT version FROM commit_packs';
 /** A file that only moved is taken back by moving it again, and needs its bytes only if the user has deleted it. */
 const UNDO_DATA = "SELECT before AS version FROM steps WHERE NOT undone AND details ->> 'rename' IS NULL";
 /** Newest first, and then smallest first, as when the apply was judged, so that what was promised to be undoable is. */
@@ -32,8 +33,12 @@ const HISTORY = [
   RECENT_UNDO_DATA,
   'SELECT copy AS version FROM trashed_paths ORDER BY rowid DESC',
   `SELECT copy AS version ${CHANGED} AND ${IN_TRASH} ORDER BY owner DESC`,
+  `${COMMITS} WHERE ${IN_TRASH} ORDER BY owner DESC`,
   `${UNDO_DATA} ${UNDO_ORDER}`,
   `SELECT base AS version ${CHANGED}`,
+  // By these a branch tells the task's work from the user's.
+  'SELECT base AS version FROM commit_files ORDER BY created_at DESC',
+  ...['before', 'after'].map((side) => `SELECT ${side} AS version FROM earlier_work ORDER BY created_at DESC`),
   'SELECT before AS version FROM history ORDER BY created_at DESC',
   'SELECT base AS version FROM trashed_paths ORDER BY rowid DESC',
   // What an apply wrote is the base of the next change to that path, should the user edit it first.
@@ -61,7 +66,7 @@ export function fitsInTrash({ db, blobs }: Stores, versions: readonly Version[])
  */
 export function keepUnknownBlobs({ db, blobs }: Stores): number {
   const known = new Set(
-    [...HISTORY, ...UNFINISHED, `SELECT copy AS version ${CHANGED}`]
+    [...HISTORY, ...UNFINISHED, COMMITS, `SELECT copy AS version ${CHANGED}`]
       .flatMap((sql) => versionsIn(db, sql))
       .map(({ hash }) => hash),
   );
@@ -77,7 +82,7 @@ export function keepUnknownBlobs({ db, blobs }: Stores): number {
 /**
  * Deletes stored bytes that nothing refers to, and then the oldest history until the rest fits the quota: first what
  * only a rewind or a merge would use, then old undo data, the trash, and recent undo data last. Changes that wait for
- * review are never deleted.
+ * review and the task's commits are never deleted.
  */
 export function cleanStore({ db, blobs }: Stores): Storage {
   const quota = quotaOf(db);
@@ -91,7 +96,8 @@ export function cleanStore({ db, blobs }: Stores): Storage {
     }
     return bytes;
   };
-  const pending = keep(`SELECT copy AS version ${CHANGED} AND NOT ${IN_TRASH}`, Number.POSITIVE_INFINITY);
+  const waiting = `SELECT copy AS version ${CHANGED} AND NOT ${IN_TRASH} UNION ALL ${COMMITS} WHERE NOT ${IN_TRASH}`;
+  const pending = keep(waiting, Number.POSITIVE_INFINITY);
   let history = 0;
   for (const sql of UNFINISHED) history += keep(sql, Number.POSITIVE_INFINITY);
   for (const sql of HISTORY) history += keep(sql, quota - history);

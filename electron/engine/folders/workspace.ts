@@ -5,6 +5,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import { checkDocuments } from './documents/dropped.ts';
 import type { Folders } from './folders.ts';
+import { takeBackDelivered } from './git/work.ts';
 import { readingOf } from './guest/fill.ts';
 import { overridesOf } from './host/overrides.ts';
 import { checkRoot, scanHost } from './host/scan.ts';
@@ -259,6 +260,7 @@ export class Workspace {
         if (isFirst) this.#hooks.onProgress(null);
         this.#scanned.get(copy)?.resolve();
       });
+      await takeBackDelivered(copy);
       for (const notice of noticesSince(before, copy)) this.#hooks.onNotice(notice);
       this.#behind.delete(copy);
     };

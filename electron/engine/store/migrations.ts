@@ -1,4 +1,5 @@
 import { FORMAT_3 } from './format-3.ts';
+import { FORMAT_4 } from './format-4.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -462,4 +463,5 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE unknown_blobs (hash TEXT PRIMARY KEY, until INTEGER) STRICT, WITHOUT ROWID;
   `,
   FORMAT_3,
+  FORMAT_4,
 ];

@@ -3,6 +3,7 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Verdict } from '../../protocol/gate.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { applyItems } from '../folders/apply.ts';
+import { isDelivered } from '../folders/git/work.ts';
 import { CollectionFailure } from '../folders/link.ts';
 import { type JudgedItem, judge, listItems, nameIn, needsExplicitYes, toArguments } from '../folders/review.ts';
 import { countUndoable, describeApply, undoApply, undoArguments } from '../folders/undo.ts';
@@ -16,6 +17,7 @@ import type { Context } from './context.ts';
 
 const MOST_REASONS = 5;
 const CONFLICT = "It has changed in your folder too. Keep your version or the task's first.";
+const TAKEN = 'The changes were taken as a branch.';
 const BY_HAND: Verdict = { effect: 'ask', source: 'mode', rules: [], reason: 'The user asked for it.' };
 
 /** One verdict for a set of changes that all run, or of which some ask. */
@@ -213,10 +215,13 @@ export class Applies {
     const items = this.items();
     const args = this.#argumentsFor(items);
     const pending = this.#pending();
-    if (pending?.fingerprint === fingerprintOf({ kind: 'apply', tool: 'apply', arguments: args })) return;
+    // Changes that the user has taken as a branch can still be applied, and no longer wait for that.
+    const waiting = items.filter(({ copy }) => !isDelivered(copy));
+    const isSame = pending?.fingerprint === fingerprintOf({ kind: 'apply', tool: 'apply', arguments: args });
+    if (isSame && waiting.length > 0) return;
     db.transaction(() => {
-      if (pending) gate.abandon(pending, 'superseded', 'The changes are no longer the same.');
-      if (create && items.some(({ verdict }) => verdict.effect !== 'deny'))
+      if (pending) gate.abandon(pending, 'superseded', isSame ? TAKEN : 'The changes are no longer the same.');
+      if (create && waiting.some(({ verdict }) => verdict.effect !== 'deny'))
         this.#propose('apply', args, verdictFor(items, 'ask'));
     });
   }

@@ -1,6 +1,10 @@
 import { unconfirmed } from '../../protocol/upkeep.ts';
 import type { Copy } from '../folders/copy.ts';
 import { damagedChanges, isInSandbox } from '../folders/damage.ts';
+import { isOnSomeRef } from '../folders/git/objects.ts';
+import { branchOf } from '../folders/git/records.ts';
+import { hasUndeliveredCommits } from '../folders/git/summary.ts';
+import { isDelivered } from '../folders/git/work.ts';
 import { WHY } from '../folders/host/withhold.ts';
 import { nameOf } from '../folders/names.ts';
 import { listItems } from '../folders/review.ts';
@@ -10,11 +14,13 @@ import type { Task } from './task.ts';
 
 async function holdingsOfCopy(copy: Copy): Promise<CopyHoldings> {
   const { git, ownCommits, left = [] } = copy.facts;
-  // Commits that were taken as a branch since the sandbox stopped are safe.
   const missing = git ? ownCommits && (await missingOnHost(copy, ownCommits)) : [];
+  const branch = branchOf(copy, '');
+  const hasBranch = branch !== null && (await isOnSomeRef(copy.folder.path, branch.commit));
   return {
     name: copy.folder.name,
-    changes: listItems([copy]).length,
+    changes: hasBranch && isDelivered(copy) ? 0 : listItems([copy]).length,
+    hasUndeliveredCommits: hasUndeliveredCommits(copy, hasBranch),
     damaged: (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
     left: left
       .filter(({ path, reason }) => reason !== WHY.cache && !copy.ledger.get(path).pulled)

@@ -1,5 +1,7 @@
+import { join } from 'node:path';
 import type { Copy } from '../folders/copy.ts';
-import { git } from '../folders/git/host.ts';
+import { existing } from '../folders/git/objects.ts';
+import { commitsOf, repositoriesOf, stampsOf } from '../folders/git/records.ts';
 import { runProgram } from '../folders/guest/program.ts';
 import type { Workspace } from '../folders/workspace.ts';
 import { unlessAborted } from '../sandbox/deadline.ts';
@@ -20,6 +22,8 @@ const LIST_ENTRIES = `for file in "$1"/* "$2"/* "$1"/attachments/*; do [ ! -e "$
     [ "$file" -nt "$mark" ] || printf '%s\\0' "-$file"
   done`;
 
+const LIST_COMMITS = 'for place; do git -C "./$place" rev-list --no-walk --all --reflog; done';
+
 /** Null when the sandbox does not tell. */
 function ask(sandbox: Sandbox, argv: readonly string[], cwd: string): Promise<string | null> {
   const signal = AbortSignal.timeout(DEADLINE_MS);
@@ -27,17 +31,22 @@ function ask(sandbox: Sandbox, argv: readonly string[], cwd: string): Promise<st
   return unlessAborted(output, signal).then(String, () => null);
 }
 
-/** Those of these commits that the real repository lacks; all of them when it cannot be asked. */
-export async function missingOnHost({ folder }: Copy, commits: readonly string[]): Promise<string[]> {
-  if (commits.length === 0) return [];
-  const options = { input: commits.map((id) => `${id}\n`), signal: AbortSignal.timeout(DEADLINE_MS) };
-  const found = await git(folder.path, ['cat-file', '--batch-check=%(objectname)'], options).catch(() => '');
-  const present = new Set(found.split('\n'));
-  return commits.filter((id) => !present.has(id));
+/** Those of these commits that are neither collected nor in the real repository. One that cannot be asked has none. */
+export async function missingOnHost(copy: Copy, commits: readonly string[]): Promise<string[]> {
+  let missing = new Set(commits);
+  const records = repositoriesOf(copy);
+  for (const { path, given } of records)
+    missing = missing.difference(commitsOf(copy, path)).difference(new Set(given.inSandbox.tips));
+  for (const path of new Set(['', ...records.map((record) => record.path)])) {
+    const found = existing(join(copy.folder.path, path), [...missing], AbortSignal.timeout(DEADLINE_MS));
+    missing = missing.difference(await found.catch(() => new Set<string>()));
+  }
+  return [...missing];
 }
 
 async function findOwnCommits(sandbox: Sandbox, copy: Copy): Promise<string[] | undefined> {
-  const tips = await ask(sandbox, ['git', 'rev-list', '--no-walk', '--all', '--reflog'], copy.guestPath);
+  const submodules = stampsOf(copy).flatMap(({ path }) => path || []);
+  const tips = await ask(sandbox, ['/bin/sh', '-ec', LIST_COMMITS, 'sh', '.', ...submodules], copy.guestPath);
   return tips === null ? undefined : missingOnHost(copy, tips.match(/^[0-9a-f]{40,64}$/gm) ?? []);
 }
 

@@ -3,15 +3,17 @@ import { some } from './phrases.ts';
 /** One copy's work that is not in the real folder. Null stands for "not known". */
 export interface CopyHoldings {
   name: string;
-  /** How many changes are listed. Their bytes are on the host. */
+  /** How many changes are listed, unless the task's branch holds them. Their bytes are on the host. */
   changes: number;
+  /** Whether commits or stashes have been collected that the task's branch lacks. */
+  hasUndeliveredCommits: boolean;
   /** Changes whose bytes on the host are damaged, so that only the sandbox has them. */
   damaged: readonly string[];
   /** Files that were made at withheld paths, and stay in the sandbox. Caches are not among them. */
   left: readonly string[];
   /** The dependency caches that were made in it, such as node_modules. */
   caches: readonly string[];
-  /** Whether its repository has commits or stashes that the real one lacks. */
+  /** Whether its repository has commits that were never collected, such as one that only the reflog has. */
   hasOwnCommits: boolean | null;
 }
 
@@ -49,12 +51,17 @@ export type Operation = keyof typeof GIVES_UP;
 
 type Candidate = [Place, string | false];
 
-function ofCopy({ name, changes, damaged, left, caches, hasOwnCommits }: CopyHoldings, isUsed: boolean): Candidate[] {
-  const commits = `commits, branches and stashes made in ${name}, which are only in the sandbox`;
+function ofCopy(copy: CopyHoldings, isUsed: boolean): Candidate[] {
+  const { name, changes, damaged, left, caches, hasOwnCommits, hasUndeliveredCommits } = copy;
+  const commits = `commits made in ${name} that were not collected, and are only in the sandbox`;
   return [
     [
       'changes',
       changes > 0 && `${changes} ${changes === 1 ? 'change that was' : 'changes that were'} never applied to ${name}`,
+    ],
+    [
+      'changes',
+      hasUndeliveredCommits && `The commits, branches and stashes made in ${name} that were not taken as a branch`,
     ],
     ['copies', damaged.length > 0 && `Changes in ${name} whose saved bytes are damaged: ${some(damaged)}`],
     ['copies', left.length > 0 && `Ignored files in ${name}, which are only in the sandbox: ${some(left)}`],

@@ -5,7 +5,7 @@ import type { Comparison } from '../../protocol/review.ts';
 import type { Copy } from '../folders/copy.ts';
 import { damagedChanges, isInSandbox } from '../folders/damage.ts';
 import { diffOf, linesOf, partOf } from '../folders/diff.ts';
-import { takeBranch } from '../folders/git/branch.ts';
+import { lacksCommits } from '../folders/git/commits.ts';
 import { pull } from '../folders/guest/pull.ts';
 import { ancestorsOf, isValidPath } from '../folders/names.ts';
 import { fitsInTrash } from '../folders/quota.ts';
@@ -26,6 +26,7 @@ import { asFile } from '../folders/version.ts';
 import type { SyncFailures, Workspace } from '../folders/workspace.ts';
 import { listTrash, trashEntry } from '../store/trash.ts';
 import type { Applies } from './applies.ts';
+import type { Branches } from './branches.ts';
 import type { Context } from './context.ts';
 import { Documents } from './documents.ts';
 import type { Machine } from './machine.ts';
@@ -37,23 +38,25 @@ const RESOLVED = {
   merge: 'The user had edited the same files and merged the two versions, so your copy now also has their edits to',
 };
 
-/** What a person does with a task's changes. Only `compare`, `pull` and `branch` need the sandbox. */
+/** What a person does with a task's changes. Only `compare` and `pull` need the sandbox. */
 export class Reviewer {
   readonly #context: Context;
   readonly #workspace: Workspace;
   readonly #machine: Machine;
   readonly #applies: Applies;
+  readonly #branches: Branches;
   readonly #documents: Documents;
   #problem: string | null = null;
   /** Why the sandbox did not start, when it was last needed to collect changes. */
   #unreachable: unknown = null;
   #listed: { writes: number | undefined; copies: readonly Copy[]; items: WeakRef<Item[]> } | null = null;
 
-  constructor(context: Context, workspace: Workspace, machine: Machine, applies: Applies) {
+  constructor(context: Context, workspace: Workspace, machine: Machine, applies: Applies, branches: Branches) {
     this.#context = context;
     this.#workspace = workspace;
     this.#machine = machine;
     this.#applies = applies;
+    this.#branches = branches;
     this.#documents = new Documents(context, workspace);
   }
 
@@ -78,7 +81,7 @@ export class Reviewer {
       unavailable: this.#applies.unavailable(),
       problem: this.#problem ?? (gaps.join('\n') || null),
       incomplete: gaps.length > 0,
-      repositories: copies.filter((copy) => copy.facts.git && !copy.folder.readOnly).map((copy) => copy.folder.name),
+      repositories: this.#branches.list(),
       undoable: this.#applies.undoable(),
     };
   }
@@ -205,29 +208,15 @@ export class Reviewer {
     });
   }
 
-  branch({ folder, name }: Params<'changes/branch'>, decider: string): Promise<Result<'changes/branch'>> {
-    const { db, chat, gate, folders } = this.#context;
-    return this.#withSandbox(async () => {
-      const { copies, task, link } = this.#workspace;
-      const copy = folder
-        ? copies.find((each) => each.folder.name === folder)
-        : (copies.find((each) => each.facts.git && !each.folder.readOnly) ?? copies[0]);
-      if (!copy)
-        throw new Failure('not_found', folder ? `This task has no folder "${folder}".` : 'This task has no folder.');
-      const request = {
-        name: name ?? `guesthouse/${task}`,
-        exact: name !== undefined,
-        message: recordOf(db, task).title || 'Work from Guesthouse',
-      };
-      const { branch, commit } = await folders.asWriter(() => takeBranch(copy, link.sandbox, request));
-      const detail = { state: 'done', folder: copy.folder.path, branch, commit };
-      gate.audit.append({ task, action: null, event: 'outcome', actor: decider, tool: 'branch', detail });
-      chat.addNotice(
-        task,
-        'notice',
-        `The task's work is now the branch ${branch} in ${copy.folder.path}. No file there has changed.`,
-      );
-      return { folder: copy.folder.name, branch, commit };
+  branch(params: Params<'changes/branch'>, decider: string): Promise<Result<'changes/branch'>> {
+    return this.#fresh(async (failures) => {
+      const copy = this.#branches.copyNamed(params.folder);
+      // Half of the work would pass for all of it.
+      const failure = failures.get(copy) ?? (this.#workspace.hasUncollected && this.#unreachable);
+      if (failure) throw failure;
+      const taken = await this.#branches.take(copy, params, decider);
+      this.#applies.offer(false);
+      return taken;
     });
   }
 
@@ -258,7 +247,7 @@ export class Reviewer {
   async #needsSandbox(): Promise<boolean> {
     const { copies, folders, hasUncollected } = this.#workspace;
     if (hasUncollected || this.#machine.sandbox) return hasUncollected;
-    if (copies.some(({ facts }) => facts.uncollectable !== undefined)) return true;
+    if (copies.some((copy) => copy.facts.uncollectable !== undefined || lacksCommits(copy))) return true;
     const damaged = await folders.usingStore(() => Promise.all(copies.map(damagedChanges)));
     return damaged.flat().some(isInSandbox);
   }

@@ -15,6 +15,7 @@ import { addToTrash } from '../store/trash.ts';
 import { Activity } from './activity.ts';
 import { Applies } from './applies.ts';
 import { openBench } from './bench.ts';
+import { Branches } from './branches.ts';
 import type { Context } from './context.ts';
 import { deleteDirectory, HANDOVERS } from './directories.ts';
 import { checkNothingIsLost, holdingsOf } from './holdings.ts';
@@ -36,6 +37,7 @@ export class Task {
   readonly machine: Machine;
   readonly activity: Activity;
   readonly applies: Applies;
+  readonly branches: Branches;
   readonly reviewer: Reviewer;
   readonly turns: Turns;
   readonly handovers: Handovers;
@@ -57,6 +59,7 @@ export class Task {
         if (this.#removed) return;
         this.applies.refreshOffer();
         db.emit({ type: 'changes/updated', task: id });
+        publish();
       },
     });
     this.egress = new Egress({ ...context, task: id, onWaiting: publish, onNotice });
@@ -93,7 +96,8 @@ export class Task {
       onChange: publish,
     });
     this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
-    this.reviewer = new Reviewer(context, workspace, this.machine, this.applies);
+    this.branches = new Branches(context, workspace);
+    this.reviewer = new Reviewer(context, workspace, this.machine, this.applies, this.branches);
     this.visits = new Visits(context, this);
     this.turns = new Turns(id, context, {
       openBench: (signal) => openBench(context, this, 'hints', signal),
@@ -118,6 +122,7 @@ export class Task {
       folders: foldersOf(db, this.id),
       state: this.visits.stateWith(this.turns.state),
       error: error ? JSON.parse(error) : null,
+      delivered: this.branches.delivered(),
       sandbox: this.machine.status,
       ...this.turns.modelUse,
       terminals: this.activity.terminals.all.map(({ view }) => view),

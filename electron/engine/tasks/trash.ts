@@ -16,7 +16,7 @@ import { measure } from './upkeep/disks.ts';
 import { giveUpMachine } from './upkeep/footing.ts';
 
 const SANDBOX_GONE =
-  'The sandbox was deleted to make room while this task was in the trash, so installed programs, ignored files and commits made in it are gone.';
+  'The sandbox was deleted to make room while this task was in the trash, so installed programs and ignored files are gone.';
 
 function describe({ kind, title, taskTitle, task }: TrashEntry): string {
   return kind === 'task'

@@ -8,6 +8,7 @@ import inbound
 import kept
 import locating
 import outbound
+import refs
 from places import IS_DAEMON
 from serving import serve_forever, serve_once
 from wire import HangUp, receive, send, start_heartbeat
@@ -18,6 +19,7 @@ OPERATIONS = {
     'seal': copies.seal,
     'remove': copies.remove,
     'scan': outbound.scan,
+    'stamps': refs.stamps,
     'busy': outbound.busy,
     'sync': outbound.sync,
     'fetch': outbound.fetch,

@@ -11,6 +11,7 @@ import stat
 from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
 from index import UNSURE, Disk, record_of, stamp_of, sync_disk
+from refs import stamps_of
 from wire import CHUNK, flush, from_wire, send, to_wire
 
 BATCH = 200
@@ -55,7 +56,8 @@ def scan(request: dict) -> dict:
     found = sorted(survey.differing.items())
     for start in range(0, len(found), BATCH):
         send({'paths': [[to_wire(path), is_directory] for path, is_directory in found[start : start + BATCH]]})
-    return {'known': True, 'head': _head(index.root), 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked}
+    stamps = stamps_of(index.root, request.get('repositories', []))
+    return {'known': True, 'head': _head(index.root), 'stamps': stamps, 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked}
 
 
 def sync(_request: dict) -> dict:

@@ -1,150 +1,337 @@
 import { createReadStream } from 'node:fs';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
-import { LIMITS } from '../../../protocol/limits.ts';
-import { scriptIn } from '../../sandbox/layout.ts';
-import type { Sandbox } from '../../sandbox/sandbox.ts';
-import { makeScratch } from '../../store/scratch.ts';
 import type { Copy } from '../copy.ts';
-import { garbled } from '../guest/channel.ts';
-import { programOutput, runProgram } from '../guest/program.ts';
-import { touchedPaths } from '../history.ts';
-import { ancestorsOf, fromBytes, toBytes } from '../names.ts';
+import type { Withholding } from '../host/withhold.ts';
+import { nameOf } from '../names.ts';
 import { isChanged } from '../reconcile.ts';
-import { FOLDER, isLeaf } from '../version.ts';
-import { owesReset } from './heads.ts';
-import { askGit, git, gitBytes } from './host.ts';
-import { holdsNotice, isNotice, NOTICE } from './notice.ts';
+import { checkUsersOwn } from './authorship.ts';
+import { Conflict, editsInLedger, LEFT_OFF, named, type Taking } from './branch-files.ts';
+import { checkFree, checkSpelling, freeName, isInUse, nameFor } from './branch-name.ts';
+import { type Checkout, checkoutOf, findCheckouts, inCheckout, inFolder } from './checkout.ts';
+import { askGit, git, gitStream } from './host.ts';
+import { keyOf, type Line, linesOf } from './lines.ts';
+import { entriesOf, existing, GITLINK, isReachable, listObjects } from './objects.ts';
+import { type Branch, branchOf, intendBranch, repositoriesOf, saveBranch } from './records.ts';
+import { type Replayed, replay } from './replay.ts';
+import { ScratchObjects } from './scratch.ts';
+import { Settings } from './settings.ts';
+import { digestOfWork, earlierWork, pendingWork } from './work.ts';
 
 export interface BranchRequest {
-  /** With `exact` unset, a number is added when the name is taken. */
-  name: string;
-  exact: boolean;
-  /** For the commit of whatever the task has not committed itself. */
-  message: string;
+  /** Without it, the task's branch moves forward, or a new one is named for the work. */
+  name?: string;
+  /** A branch in the sandbox. Without it, what is checked out there is taken, with the changes. */
+  from?: string;
+  /** The task's title, and the start of its latest request. Either can be empty. */
+  title: string;
+  latestRequest: string;
 }
 
-async function freeName(root: string, { name, exact }: BranchRequest): Promise<string> {
-  if (
-    name.startsWith('-') ||
-    name === 'HEAD' ||
-    (await askGit(root, 'check-ref-format', `refs/heads/${name}`)) === null
-  ) {
-    throw new Failure('usage', `"${name}" is not a valid branch name.`);
+export interface Taken {
+  branch: string;
+  commit: string;
+  /** The user's branch or commit that it rests on. */
+  base: string;
+  hasMoved: boolean;
+  notes: string[];
+}
+
+/** A commit of the user's, and the branch that has it. That is empty for a detached HEAD. */
+interface Base {
+  commit: string;
+  branch: string;
+}
+
+/** One repository's part of a branch that is ready to be written. */
+interface Part {
+  scratch: ScratchObjects;
+  base: Base;
+  /** Where its branch is now. */
+  current: string;
+  previous: Branch | null;
+  replayed: Replayed;
+}
+
+function label({ branch, commit }: Base): string {
+  return branch || commit.slice(0, 8);
+}
+
+function commitOf({ top }: Checkout, branch: string): Promise<string | null> {
+  return askGit(top, 'rev-parse', '-q', '--verify', `refs/heads/${branch}^{commit}`);
+}
+
+/** The task's branch in a repository, unless the user has deleted it. */
+export async function findBranch(copy: Copy, checkout: Checkout): Promise<{ branch: Branch; current: string } | null> {
+  const intended = branchOf(copy, checkout.path, 'intended');
+  if (intended && (await commitOf(checkout, intended.name)) === intended.commit)
+    saveBranch(copy, checkout.path, intended);
+  const branch = branchOf(copy, checkout.path);
+  const current = branch && (await commitOf(checkout, branch.name));
+  return current ? { branch, current } : null;
+}
+
+/** Where the work is to go, best first: the branch that it began on as that is now, and else the user's HEAD. */
+async function basesFor(copy: Copy, checkout: Checkout, previous: Branch | null): Promise<Base[]> {
+  const head = { commit: checkout.commit, branch: checkout.branch };
+  const began = previous
+    ? { commit: previous.base, branch: previous.baseBranch }
+    : (copy.facts.base ?? copy.facts.git ?? head);
+  const isOnOwn = head.branch !== '' && head.branch === branchOf(copy, '')?.name;
+  const tip = began.branch && (await commitOf(checkout, began.branch));
+  const isThere = (await existing(checkout.top, [began.commit].filter(Boolean))).size > 0;
+  let first = head;
+  if (tip) first = { commit: tip, branch: began.branch };
+  else if (isThere && (isOnOwn || (!began.branch && !(await isReachable(checkout.top, began.commit, [head.commit])))))
+    first = { commit: began.commit, branch: '' };
+  return previous || isOnOwn || first.commit === head.commit ? [first] : [first, head];
+}
+
+/** Builds a repository's part, after those of its submodules. All are added to `parts`, innermost first. */
+async function buildPart(
+  taking: Taking,
+  checkout: Checkout,
+  base: Base,
+  { line, message, name }: { line?: Line; message: string; name: string | null },
+  stack: AsyncDisposableStack,
+  parts: Part[],
+): Promise<Replayed> {
+  const { copy, checkouts } = taking;
+  const scratch = stack.use(new ScratchObjects(checkout));
+  const settings = await Settings.read(checkout.top);
+  await checkUsersOwn(copy, checkout, settings, [
+    ...settings.files,
+    settings.file('core.attributesfile', 'attributes'),
+  ]);
+  const record = repositoriesOf(copy).find(({ path }) => path === checkout.path);
+  const own = line ?? linesOf(copy, record ?? { path: checkout.path, refs: null })[0];
+
+  const submodules = new Map<string, Replayed>();
+  const inner = own.isCheckedOut
+    ? checkouts.filter(({ path }) => path && checkoutOf(checkouts, path) === checkout)
+    : [];
+  const entries = inner.length > 0 ? await entriesOf(checkout.top, base.commit, checkout.prefix) : null;
+  for (const submodule of inner) {
+    const path = inCheckout(checkout, submodule.path) as string;
+    const { mode, id = '' } = entries?.get(path) ?? {};
+    if (mode === GITLINK && (await existing(submodule.top, [id])).size > 0) {
+      const recorded = { commit: id, branch: '' };
+      submodules.set(path, await buildPart(taking, submodule, recorded, { message, name }, stack, parts));
+    } else {
+      for (const each of checkouts.filter((other) => `${other.path}/`.startsWith(`${submodule.path}/`)))
+        for (const file of editsInLedger(taking, each).keys())
+          taking.leftOff.set(inFolder(each, file), LEFT_OFF.nested);
+    }
   }
-  for (let count = 1; ; count++) {
-    const branch = count === 1 ? name : `${name}-${count}`;
-    if ((await askGit(root, 'show-ref', '--verify', '-q', `refs/heads/${branch}`)) === null) return branch;
-    if (exact)
+
+  const found = await findBranch(copy, checkout);
+  const { branch, current = '' } = found?.branch.name === name ? found : {};
+  let previous = branch ?? null;
+  if (previous && current !== previous.commit) {
+    if (!(await isReachable(checkout.top, current, [base.commit]))) {
       throw new Failure(
         'git_failed',
-        `The branch ${branch} exists already, and is never overwritten. Choose another name.`,
-      );
-  }
-}
-
-/** Packs the new objects, but for the stand-ins of withheld ones. The real repository has those already. */
-const PACKER = `{ git replace --list --format=short; echo; git --no-replace-objects rev-list --objects --missing=allow-any --stdin; } |
-  awk 'listed { if (!($1 in standIn)) print; next } $0 == "" { listed = 1; next } { standIn[$1] }' | git pack-objects -q --stdout`;
-
-function madeFromNotice(path: string): Failure {
-  return new Failure(
-    'git_failed',
-    `The task's version of "${path}" was made from the notice that stands in for a withheld file, so a branch would lose your lines. ` +
-      'Let the file in and have the work done again, or apply the other changes.',
-  );
-}
-
-/** Only what the task touched is committed: the user's own uncommitted work is in the copy too. */
-async function pathsToCommit(copy: Copy, base: string): Promise<string[]> {
-  const { ledger, folder } = copy;
-  const tree = base ? fromBytes(await gitBytes(folder.path, ['ls-tree', '-r', '-d', '-z', base])).split('\0') : [];
-  const submodules = new Set(
-    tree.filter((entry) => entry.startsWith('160000')).map((entry) => entry.slice(entry.indexOf('\t') + 1)),
-  );
-  return touchedPaths(copy).filter((path) => {
-    const state = ledger.get(path);
-    if (state.withheld) {
-      throw new Failure(
-        'git_failed',
-        `The task changed "${path}", which is kept out of the sandbox now, so a branch cannot be made. Let it in again, or apply the changes.`,
+        `The branch ${name} has been changed since the task made it, and is never moved over someone else's commits. ` +
+          'Take the work under another name.',
       );
     }
-    if (isNotice(state.copy)) return false;
-    if (holdsNotice(copy, state.copy)) throw madeFromNotice(path);
-    const submodule = ancestorsOf(path).find((parent) => submodules.has(parent));
-    if (submodule && isChanged(state)) {
-      throw new Failure(
-        'git_failed',
-        `"${path}" lies in the submodule ${submodule}, which a branch cannot hold. Apply or discard that change first.`,
-      );
+    previous = { ...previous, commit: current };
+  }
+  const order = {
+    base: base.commit,
+    onto: label(base),
+    line: own,
+    given: record?.given,
+    previous,
+    message,
+    submodules,
+  };
+  const replayed = await replay(taking, scratch, settings, order);
+  parts.push({ scratch, base, current, previous, replayed });
+  return replayed;
+}
+
+/** Checks the new objects apart from the real repository, and returns what then adds them to it. */
+async function checkObjects({ scratch, replayed }: Part): Promise<() => Promise<unknown>> {
+  const { place, directory, checkout } = scratch;
+  async function* ids(): AsyncGenerator<string> {
+    for await (const { id, path } of listObjects(place, [replayed.commit, ...replayed.parents.map((id) => `^${id}`)]))
+      yield `${id} ${path}\n`;
+  }
+  const file = join(directory, 'outgoing');
+  await writeFile(file, gitStream(place, ['pack-objects', '-q', '--stdout'], { input: ids() }));
+  await git(place, ['index-pack', '--fsck-objects', '--stdin'], { input: createReadStream(file) });
+  return () => git(checkout.top, ['index-pack', '--stdin'], { input: createReadStream(file) });
+}
+
+/** The lines to try, best first. */
+function linesFor(copy: Copy, { name, from }: BranchRequest, previous: Branch | null): Line[] {
+  const [head, ...others] = linesOf(copy, repositoriesOf(copy)[0] ?? { path: '', refs: null });
+  if (from !== undefined) {
+    const line = [head, ...others].find(({ branch }) => branch === from);
+    const choices = others.length > 0 ? ` These have: ${named(others.map(({ branch }) => branch))}.` : '';
+    if (!line) throw new Failure('not_found', `The sandbox has no branch "${from}" with commits of its own.${choices}`);
+    return [line];
+  }
+  const meant = others.find(
+    ({ branch }) => branch === (name ?? previous?.source) || (name === previous?.name && branch === previous?.source),
+  );
+  return meant ? [meant] : [head, ...others];
+}
+
+/** The name that a new branch gets, if it is free. */
+export function suggestedName(copy: Copy, title: string, line: Line): string {
+  const first = nameOf(pendingWork(copy)[0]?.path ?? [...earlierWork(copy).keys()][0] ?? '');
+  const subject = line.commits[0]?.message.split('\n', 1)[0];
+  return nameFor((line.isCheckedOut ? title : line.branch) || subject || (first && `change ${first}`));
+}
+
+function notesOf({ leftOff }: Taking, parts: readonly Part[]): string[] {
+  const byReason = Map.groupBy(leftOff.keys(), (path) => leftOff.get(path));
+  const root = parts.at(-1) as Part;
+  return [
+    ...(root.replayed.isRebuilt
+      ? [`${label(root.base)} has been rewritten, so the branch was made again on top of it.`]
+      : []),
+    ...[...byReason].map(([reason, paths]) => `These are not on the branch, because ${reason}: ${named(paths)}.`),
+    ...new Set(parts.flatMap(({ replayed }) => replayed.notes)),
+  ];
+}
+
+/** Builds the branch on the first base that the work goes onto. */
+async function build(
+  taking: Taking,
+  request: BranchRequest,
+  line: Line,
+  previous: Branch | null,
+  stack: AsyncDisposableStack,
+): Promise<Part[]> {
+  const root = taking.checkouts[0] as Checkout;
+  const message = (previous && request.latestRequest) || request.title;
+  let conflict: Conflict | undefined;
+  for (const base of await basesFor(taking.copy, root, previous)) {
+    const parts: Part[] = [];
+    taking.leftOff.clear();
+    try {
+      await buildPart(taking, root, base, { line, message, name: previous?.name ?? null }, stack, parts);
+      return parts;
+    } catch (error) {
+      if (!(error instanceof Conflict)) throw error;
+      conflict ??= error;
     }
-    // A file or link that took a folder's place replaces all that was below it.
-    const buried = ancestorsOf(path).some((parent) => isLeaf(ledger.get(parent).copy));
-    return state.copy !== FOLDER && !state.pulled && !submodule && !buried;
-  });
+  }
+  throw conflict;
+}
+
+/** Writes the parts that have something new, submodules first, once nothing is in the way of any. */
+async function write(
+  copy: Copy,
+  name: string,
+  parts: readonly Part[],
+  facts: Pick<Branch, 'source' | 'work'>,
+): Promise<void> {
+  const moving = parts.filter(({ replayed, current }) => replayed.commit !== current);
+  for (const { scratch } of moving) {
+    if (!(await isInUse(scratch.checkout, name))) continue;
+    throw new Failure(
+      'git_failed',
+      `The branch ${name} is checked out, and is never moved under your feet. Switch to another branch, then take it again.`,
+    );
+  }
+  const additions = await Promise.all(moving.map(checkObjects));
+  for (const add of additions) await add();
+  for (const { scratch, base, current, previous, replayed } of parts) {
+    const { path, top } = scratch.checkout;
+    const { commit, keys } = replayed;
+    const pushed = previous?.pushed ? { ...previous.pushed, ...(replayed.isRebuilt && { isReplaced: true }) } : null;
+    const branch = {
+      name,
+      commit,
+      base: base.commit,
+      baseBranch: base.branch,
+      keys,
+      takenAt: Date.now(),
+      pushed,
+      ...facts,
+    };
+    intendBranch(copy, path, branch);
+    // Git moves it only from where it was seen.
+    if (commit !== current)
+      await git(top, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${name}`, commit, current]);
+    saveBranch(copy, path, branch);
+  }
+}
+
+/** The task's branch, if this request is to move it and not to make another. */
+function branchToMove(found: Branch | undefined, { name, from }: BranchRequest, line: Line): Branch | null {
+  if (!found || (name !== undefined && name !== found.name)) return null;
+  const source = line.isCheckedOut ? null : line.branch;
+  const isOtherWork =
+    from !== undefined && source !== found.source && !line.commits.some((each) => found.keys.includes(keyOf(each)));
+  return isOtherWork ? null : found;
 }
 
 /**
- * The only write into a real repository: new objects, checked apart from it first, and one new branch. No hook runs,
- * and no file, index or existing ref changes.
+ * Makes the task's branch, or moves it forward. It needs no sandbox. This is the only write into a real repository: new
+ * objects and one ref, and the same in each submodule that the task has changed. No hook runs, and no file or index changes.
  */
-export async function takeBranch(
-  copy: Copy,
-  sandbox: Sandbox,
-  request: BranchRequest,
-): Promise<{ branch: string; commit: string }> {
-  const { path: root, name, readOnly } = copy.folder;
-  if (readOnly) throw new Failure('folder_refused', `${name} is connected read-only, so no branch can be made in it.`);
-  if (!copy.facts.git)
-    throw new Failure('git_failed', `${name} is not the root of a git repository. Apply the changes instead.`);
-  if (owesReset(copy))
-    throw new Failure(
-      'git_failed',
-      `The commits in the copy of ${name} could not be rewound. Apply the changes instead.`,
-    );
-  const base = copy.facts.git.commit;
-  const branch = await freeName(root, request);
-  const options = {
-    cwd: copy.guestPath,
-    failure: ['git_failed', 'The branch could not be made in the sandbox'] as ['git_failed', string],
-  };
+export async function takeBranch(copy: Copy, rules: Withholding, request: BranchRequest): Promise<Taken> {
+  const { name: folder, path, readOnly } = copy.folder;
+  if (readOnly)
+    throw new Failure('folder_refused', `${folder} is connected read-only, so no branch can be made in it.`);
+  const checkouts = await findCheckouts(path, rules);
+  const [root] = checkouts;
+  if (!root) throw new Failure('git_failed', `${folder} is not in a git repository. Apply the changes instead.`);
+  if (request.name !== undefined) await checkSpelling(root, request.name);
+  const found = (await findBranch(copy, root))?.branch;
+  if (request.name !== undefined && request.name !== found?.name) await checkFree([root], request.name);
+  const taking: Taking = { copy, rules, checkouts, earlier: earlierWork(copy), leftOff: new Map() };
+  await using stack = new AsyncDisposableStack();
 
-  const paths = await pathsToCommit(copy, base);
-  const input = [toBytes(paths.map((path) => `${path}\0`).join(''))];
-  const commit = String(
-    await runProgram(sandbox, ['sh', scriptIn(sandbox, 'commit'), request.message, base], {
-      ...options,
-      input,
-      limit: 100,
-    }),
-  ).trim();
-  if (commit === base) throw new Failure('git_failed', 'The task has no commits or changes to put on a branch.');
-  if (!/^[0-9a-f]{40}([0-9a-f]{24})?$/.test(commit)) throw garbled('something that is not a commit');
+  const lines = linesFor(copy, request, found ?? null);
+  for (const [index, line] of lines.entries()) {
+    if (index > 0 && lines.length > 2) {
+      const names = named(lines.slice(1).map(({ branch }) => branch));
+      throw new Failure('usage', `The task has commits on several branches: ${names}. Choose one of them with --from.`);
+    }
+    const previous = branchToMove(found, request, line);
+    const all = await build(taking, request, line, previous, stack);
+    const own = all.at(-1) as Part;
+    const notes = notesOf(taking, all);
+    const isBase = own.replayed.commit === own.base.commit;
+    if (isBase && (!previous || own.replayed.isRebuilt)) {
+      if (index < lines.length - 1) continue;
+      const nothing = `The task has no commits or changes to put on a branch that ${label(own.base)} does not have already.`;
+      throw new Failure('git_failed', [nothing, ...notes.slice(Number(own.replayed.isRebuilt))].join(' '));
+    }
+    // The user has merged the branch, and there is nothing new.
+    if (isBase) own.replayed.commit = own.current;
 
-  const directory = makeScratch();
-  try {
-    const file = join(directory, 'incoming');
-    const range = [Buffer.from(`${commit}\n${base && `^${base}\n`}`)];
-    await writeFile(
-      file,
-      programOutput(sandbox, ['sh', '-c', PACKER], { ...options, input: range, limit: LIMITS.collectedFile }),
-    );
-
-    await mkdir(join(directory, 'pack'));
-    const objects = resolve(root, await git(root, ['rev-parse', '--git-path', 'objects']));
-    const apart = { GIT_OBJECT_DIRECTORY: directory, GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objects) };
-    await git(root, ['index-pack', '--strict', '--stdin'], { input: createReadStream(file), env: apart });
-    const added = await git(root, ['rev-list', '--objects', `${commit}^{commit}`, '--not', '--all'], { env: apart });
-    const notice = await git(root, ['hash-object', '--stdin'], { input: [NOTICE] });
-    const withNotice = new RegExp(`^${notice} (.*)`, 'm').exec(added)?.[1];
-    if (withNotice !== undefined) throw madeFromNotice(withNotice);
-
-    await git(root, ['index-pack', '--strict', '--stdin'], { input: createReadStream(file) });
-    await git(root, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${branch}`, commit, '']);
-    return { branch, commit };
-  } finally {
-    await rm(directory, { recursive: true, force: true });
+    const parts: Part[] = [];
+    for (const part of all) {
+      const { scratch, replayed, previous: before } = part;
+      // A submodule that is only put on another of its commits needs no branch.
+      if (part === own || before || (await existing(scratch.checkout.top, [replayed.commit])).size === 0)
+        parts.push(part);
+    }
+    const fresh = parts.flatMap(({ scratch, current }) => (current ? [] : scratch.checkout));
+    const deleted = request.from === undefined && !found ? branchOf(copy, '')?.name : undefined;
+    const name =
+      previous?.name ?? request.name ?? (await freeName(fresh, deleted ?? suggestedName(copy, request.title, line)));
+    await checkFree(fresh, name);
+    const isAll =
+      (line.isCheckedOut || index > 0 || pendingWork(copy).length === 0) &&
+      ![...taking.leftOff.keys()].some((each) => isChanged(copy.ledger.get(each)));
+    await write(copy, name, parts, {
+      source: line.isCheckedOut ? null : line.branch,
+      work: isAll ? digestOfWork(copy) : null,
+    });
+    const inner = parts.flatMap(({ scratch }) => scratch.checkout.path || []);
+    if (inner.length > 0)
+      notes.push(`These submodules have a branch of the same name, which it points to: ${named(inner)}.`);
+    const { commit } = own.replayed;
+    return { branch: name, commit, base: label(own.base), hasMoved: commit !== own.current, notes };
   }
+  throw new Error('There is always a line.');
 }

@@ -39,6 +39,7 @@ export function recordHead(copy: Copy, seen: string | null): void {
 export function rewindHead(copy: Copy, was: string | null): void {
   const { db } = copy.stores;
   forgetStrayHeads(db, copy.task);
+  if (was !== currentHead(copy)) copy.ledger.revision++;
   if (was !== currentHead(copy) || owed(copy))
     db.run('INSERT OR REPLACE INTO heads VALUES (?, ?, ?)', copy.id, OWED, currentHead(copy));
 }
@@ -50,9 +51,12 @@ export function forgetStrayHeads(db: Database, task: string, next = OWED): void 
   db.run(sql, task, next);
 }
 
-/** For a copy that is made anew, without the old one's commits. */
-export function forgetHeads(copy: Copy): void {
-  copy.stores.db.run('DELETE FROM heads WHERE owner = ?', copy.id);
+/** For a copy that is made anew. It gets the commits that were collected, with HEAD where it is meant to be. */
+export function forgetUncollectedHeads({ id, stores: { db } }: Copy): void {
+  db.run('DELETE FROM heads WHERE owner = ? AND checkpoint = ?', id, OWED);
+  const sql = `UPDATE heads SET head = NULL
+    WHERE owner = ?1 AND head NOT IN (SELECT id FROM commits WHERE owner = ?1 AND repository = '')`;
+  db.run(sql, id);
 }
 
 export async function resetOwedHead(copy: Copy, sandbox: Sandbox, signal: AbortSignal): Promise<void> {
@@ -65,8 +69,4 @@ export async function resetOwedHead(copy: Copy, sandbox: Sandbox, signal: AbortS
     signal,
   });
   copy.stores.db.run('DELETE FROM heads WHERE owner = ? AND checkpoint = ?', copy.id, OWED);
-}
-
-export function owesReset(copy: Copy): boolean {
-  return owed(copy) !== undefined;
 }

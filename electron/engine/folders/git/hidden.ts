@@ -1,19 +1,19 @@
 import { sha256 } from '../../store/blobs.ts';
 import type { HostFolder } from '../host/folder.ts';
-import { WHY, type Withholding } from '../host/withhold.ts';
-import { fromBytes, parentOf } from '../names.ts';
+import { isPrivateReason, WHY, type Withholding } from '../host/withhold.ts';
+import { parentOf } from '../names.ts';
 import { isSearched, LARGEST_HELD, searchContents } from '../secrets/contents.ts';
 import type { Finding } from '../secrets/finding.ts';
 import type { Scanner } from '../secrets/scanner.ts';
-import { search } from '../secrets/search.ts';
-import { git, gitBytes } from './host.ts';
-import { type GitObject, listObjects, readObjects } from './objects.ts';
+import { search as searchStream } from '../secrets/search.ts';
+import { inFolder } from './checkout.ts';
+import type { History } from './history.ts';
+import { git } from './host.ts';
+import { type Entry, entriesOf, GITLINK, type GitObject, listObjects, readObjects } from './objects.ts';
 import { earlierVersions } from './renames.ts';
 import { type PastVersion, versionsIn } from './versions.ts';
 
 const MESSAGE = 'This message is withheld from the sandbox.\n';
-/** A repository with more history than this, in KiB, gives the copy only its current commit. */
-const LARGEST_HISTORY = 512 * 1024;
 
 export interface TreeEntry {
   id: string;
@@ -31,40 +31,21 @@ export interface Hidden {
   /** The ids of files' versions, whether they stay out for their paths or for their contents. */
   blobs: Set<string>;
   findings: HistoryFinding[];
-  /** The files of the current commit. */
-  tree: TreeEntry[];
+  /** Those of the current commit. */
+  entries: Map<string, Entry>;
   versions: PastVersion[];
 }
 
-export interface History {
+export interface Search {
   host: HostFolder;
   rules: Withholding;
   scanner: Scanner;
-  commit: string;
-  /** Arguments of `git rev-list`. */
+  history: Pick<History, 'place' | 'checkout' | 'commit'>;
+  /** Revisions for `git rev-list`. */
   range: readonly string[];
+  /** Versions of files that are in none of those commits, such as staged ones. */
+  others?: readonly TreeEntry[];
   signal?: AbortSignal;
-}
-
-/** Whether a copy gets all of the repository's history. */
-export async function fitsWhole(root: string): Promise<boolean> {
-  const sizes = await git(root, ['count-objects', '-v']);
-  return (
-    [...sizes.matchAll(/^size(?:-pack)?: (\d+)/gm)].reduce((sum, match) => sum + Number(match[1]), 0) <= LARGEST_HISTORY
-  );
-}
-
-/** All the commits that a new copy gets. */
-export function rangeOf(commit: string, whole: boolean): string[] {
-  return [commit, ...(whole ? ['--branches', '--tags'] : ['--max-count=1'])];
-}
-
-async function filesOf(root: string, commit: string): Promise<TreeEntry[]> {
-  const entries = fromBytes(await gitBytes(root, ['ls-tree', '-r', '-z', commit])).split('\0');
-  return entries.flatMap((entry) => {
-    const [, id, path = ''] = /^\d+ blob (\w+)\t(.*)$/s.exec(entry) ?? [];
-    return id ? { id, path } : [];
-  });
 }
 
 async function secretIn(scanner: Scanner, { size, chunks }: GitObject): Promise<Finding | null> {
@@ -80,7 +61,7 @@ async function secretIn(scanner: Scanner, { size, chunks }: GitObject): Promise<
       yield chunk;
     }
   }
-  return search(ifSearched());
+  return searchStream(ifSearched());
 }
 
 /** A commit or a tag with its place in the history, and without its message and signature. */
@@ -94,24 +75,26 @@ async function withoutMessage({ type, chunks }: GitObject): Promise<HistoryFindi
   return { type, text: Buffer.from(`${fields.join('\n')}\n\n${MESSAGE}`, 'latin1') };
 }
 
-async function searchObjects(history: History, objects: readonly TreeEntry[]): Promise<HistoryFinding[]> {
-  const { host, scanner, signal } = history;
+async function searchObjects(
+  { history, scanner, signal }: Search,
+  objects: readonly TreeEntry[],
+): Promise<HistoryFinding[]> {
   const unknown = objects.flatMap(({ id }) => (scanner.recall(id) === undefined ? id : []));
-  for await (const object of readObjects(host.root, unknown, signal))
+  for await (const object of readObjects(history.place, unknown, signal))
     await scanner.once(object.id, () => secretIn(scanner, object));
   const findings = new Map<string, HistoryFinding>();
   for (const object of objects) {
     const finding = scanner.secretIn(object.id);
     if (finding) findings.set(object.id, { ...object, ...finding });
   }
-  for await (const object of readObjects(host.root, [...findings.keys()], signal)) {
+  for await (const object of readObjects(history.place, [...findings.keys()], signal)) {
     const finding = findings.get(object.id);
     if (finding && object.type !== 'blob') finding.standIn = await withoutMessage(object);
   }
   return [...findings.values()];
 }
 
-async function isHiddenPath({ host, rules }: History, path: string): Promise<boolean> {
+async function isHiddenPath({ host, rules }: Search, path: string): Promise<boolean> {
   const why = rules.why(path, false);
   if (why === null) return false;
   if (why !== WHY.ignored) return rules.isPrivate(path);
@@ -121,28 +104,36 @@ async function isHiddenPath({ host, rules }: History, path: string): Promise<boo
   return parent === '' || rules.why(parent, true) === null || (await host.stat(path).catch(() => true)) !== null;
 }
 
-export async function findHidden(history: History): Promise<Hidden> {
-  const { host, rules, commit, range, signal } = history;
-  const tree = await filesOf(host.root, commit);
-  const objects = await Array.fromAsync(listObjects(host.root, ['--filter=object:type=blob', ...range], signal));
-  const versions = await versionsIn(host.root, range, signal);
-  const files = [...versions, ...tree];
+/** Paths are those of the sandbox's repository. */
+export async function findHidden(search: Search): Promise<Hidden> {
+  const { rules, history, range, others = [], signal } = search;
+  const { place, checkout } = history;
+  const entries = await entriesOf(place, history.commit);
+  const tree = [...entries].flatMap(([path, { mode, id }]) => (mode === GITLINK ? [] : { id, path }));
+  const objects = [...(await Array.fromAsync(listObjects(place, range, { onlyBlobs: true, signal }))), ...others];
+  const versions = await versionsIn(place, range, signal).catch((error: unknown) => {
+    if (!checkout.isPartial || signal?.aborted) throw error;
+    // A clone that lacks old trees cannot compare its commits. It has few files, each of which git has listed with a path.
+    return objects.flatMap(({ id, path }) => (path ? { id, path, commit: history.commit, isAdded: false } : []));
+  });
+  const files = [...versions, ...tree, ...others];
 
   const hiddenPaths = new Set<string>();
   for (const path of new Set(files.map((file) => file.path)))
-    if (await isHiddenPath(history, path)) hiddenPaths.add(path);
-  const earlier = await earlierVersions({ ...history, versions, tree, hiddenPaths });
+    if (await isHiddenPath(search, inFolder(checkout, path))) hiddenPaths.add(path);
+  const isPrivateFolder = (path: string): boolean => isPrivateReason(rules.why(inFolder(checkout, path), true));
+  const earlier = await earlierVersions({ place, isPrivateFolder, versions, tree, hiddenPaths, signal });
   const blobs = new Set([...files.filter(({ path }) => hiddenPaths.has(path)), ...earlier].map(({ id }) => id));
   // A version is no secret if a file that goes in has the very same contents.
   for (const { id, path } of tree) if (!hiddenPaths.has(path)) blobs.delete(id);
   // The empty file's id is that of every empty file that the task may make.
-  blobs.delete(await git(host.root, ['hash-object', '--stdin']));
+  blobs.delete(await git(place, ['hash-object', '--stdin']));
 
-  const letIn = new Set(files.flatMap(({ id, path }) => (rules.isLetIn(path) ? id : [])));
+  const letIn = new Set(files.flatMap(({ id, path }) => (rules.isLetIn(inFolder(checkout, path)) ? id : [])));
   const findings = await searchObjects(
-    history,
+    search,
     objects.filter(({ id }) => !blobs.has(id) && !letIn.has(id)),
   );
   for (const { id, standIn } of findings) if (!standIn) blobs.add(id);
-  return { blobs, findings, tree, versions };
+  return { blobs, findings, entries, versions };
 }

@@ -1,198 +1,272 @@
-import { createReadStream } from 'node:fs';
-import { mkdir, readdir, readFile, realpath, rm, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { pack } from 'tar-stream';
-import { scriptIn } from '../../sandbox/layout.ts';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { sha256 } from '../../store/blobs.ts';
-import { makeScratch } from '../../store/scratch.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 import type { Withholding } from '../host/withhold.ts';
 import { toBytes } from '../names.ts';
-import { Scanner } from '../secrets/scanner.ts';
-import { holdsSecret } from '../withheld.ts';
-import { findHidden, fitsWhole, rangeOf } from './hidden.ts';
-import { askGit, git } from './host.ts';
-import { NOTICE } from './notice.ts';
-import { listObjects } from './objects.ts';
+import { FOLDER } from '../version.ts';
+import { type Checkout, findCheckouts, inCheckout, inFolder } from './checkout.ts';
+import { nameOfRepository, repositoryProgram } from './commits.ts';
+import { filteredFiles } from './filtered.ts';
+import { guestConfig } from './guest-config.ts';
+import { type History, type Refs, readHistory, readRefs } from './history.ts';
+import { linesOf } from './lines.ts';
+import { entriesOf, GITLINK } from './objects.ts';
+import { outerRules } from './outer-rules.ts';
+import { archiveOf, type Lists, packObjects, withNuls } from './payload.ts';
+import {
+  branchOf,
+  commitsOf,
+  type Given,
+  markAbsent,
+  type RepositoryRecord,
+  repositoriesOf,
+  saveGiven,
+} from './records.ts';
+import { ScratchObjects } from './scratch.ts';
+import { Settings } from './settings.ts';
+import { readIndex, stagedIn } from './staged.ts';
 
-interface Head {
-  /** Empty before the first commit. */
-  commit: string;
-  /** Empty when HEAD is detached. */
-  branch: string;
+// Gives a copy repositories of its own, in which `git status` says what it says in the real folder. No hook, program, address
+// or credential of the user's goes in. The guest's repositories/update.py takes it from there.
+
+/** How many commits are remembered that the user's refs have moved on from. */
+const MOST_EARLIER = 500;
+const IN_PROGRESS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
+
+interface Mirroring {
+  copy: Copy;
+  sandbox: Sandbox;
+  rules: Withholding;
+  signal?: AbortSignal;
 }
 
-/** Null unless the folder is the root of a repository, or of a linked worktree. */
-export async function headOf(root: string): Promise<Head | null> {
-  const top = await askGit(root, 'rev-parse', '--show-toplevel');
-  if (top === null || (await realpath(top).catch(() => null)) !== root) return null;
-  const [commit, branch] = await Promise.all([
-    askGit(root, 'rev-parse', '-q', '--verify', 'HEAD^{commit}'),
-    askGit(root, 'symbolic-ref', '-q', '--short', 'HEAD'),
-  ]);
-  return { commit: commit ?? '', branch: branch ?? '' };
-}
-
-/** A digest of all that decides what the copy's repository may hold. */
+/** A digest of all that decides what the copy's repositories may hold. */
 function withheldNow({ facts }: Copy): string {
   return sha256(JSON.stringify([facts.rules, facts.secrets?.map(({ path }) => path)])).slice(0, 24);
 }
 
-/** Whether something has been kept out or let in since the copy's repository was last brought up to date. */
+/** Whether something has been kept out or let in since the copy's repositories were last brought up to date. */
 export function holdsOtherHistory(copy: Copy): boolean {
   return copy.facts.git !== undefined && copy.facts.git.withheld !== withheldNow(copy);
 }
 
-/** The objects that have stand-ins in the copy's repository, by its own account. */
-async function standInsOf(copy: Copy, sandbox: Sandbox, signal?: AbortSignal): Promise<Set<string>> {
-  const list = await runProgram(sandbox, ['git', 'replace', '--list', '--format=short'], {
-    cwd: copy.guestPath,
+function runIn(
+  { copy, sandbox, signal }: Mirroring,
+  path: string,
+  argv: readonly string[],
+  what: string,
+  input?: AsyncIterable<Buffer>,
+): Promise<Buffer> {
+  const failure: ['git_failed', string] = ['git_failed', `The copy of ${nameOfRepository(copy, path)} ${what}`];
+  return runProgram(sandbox, argv, {
+    cwd: `${copy.guestPath}/${path}`,
+    input,
     limit: 64 * 1024 * 1024,
-    failure: [
-      'git_failed',
-      `The git history in the copy of ${copy.folder.name} could not be checked for withheld files`,
-    ],
+    failure,
     signal,
   });
-  return new Set(list.toString().split('\n'));
 }
 
-/** Writes what the guest's `repository` script reads into `directory`: packs, and lists of refs, objects and paths. */
-async function prepare(
-  copy: Copy,
-  sandbox: Sandbox,
-  head: Head,
-  rules: Withholding,
-  directory: string,
-  signal?: AbortSignal,
-): Promise<Record<string, Buffer | string>> {
-  const root = copy.folder.path;
-  const known = copy.facts.git?.commit;
-  const whole = await fitsWhole(root);
-  const refs =
-    whole && !known
-      ? await git(root, ['for-each-ref', '--format=update %(refname) %(objectname)', 'refs/heads', 'refs/tags'])
-      : '';
-  const still = known && (await askGit(root, 'cat-file', '-e', known)) !== null;
-  const all = rangeOf(head.commit, whole);
-  const news = known ? [head.commit, ...(whole ? [] : ['--max-count=1']), ...(still ? [`^${known}`] : [])] : all;
-  const isRechecked = Boolean(known) && holdsOtherHistory(copy);
-  const range = isRechecked ? [...all, ...(still ? [known] : [])] : news;
+/** What the sandbox has of a repository. A copy from format 3 or earlier has only its facts to say so. */
+function heldBySandbox({ facts }: Copy, checkout: Checkout, record: RepositoryRecord | undefined): Given | null {
+  if (record) return record.isPresent ? record.given : null;
+  if (checkout.path || !facts.git) return null;
+  const { commit, branch, withheld = '' } = facts.git;
+  const tips = commit ? [commit] : [];
+  return { commit, branch, digest: '', withheld, tips, heads: tips, staged: [], inSandbox: { commit, refs: {}, tips } };
+}
 
-  const scanner = Scanner.of(copy.stores.db);
-  const { blobs, findings, tree } = await findHidden({
-    host: copy.host,
-    rules,
-    scanner,
-    commit: head.commit,
-    range,
-    signal,
-  });
-  scanner.save();
-  // The sandbox has such a file already: it is the task's own work.
-  const isOwn = (path: string): boolean => !rules.why(path, false) && holdsSecret(copy, copy.ledger.get(path).guest);
-  for (const { id, path } of tree) if (blobs.has(id) && isOwn(path)) blobs.delete(id);
-  const messages = findings.flatMap(({ id, standIn }) => (standIn ? { id, ...standIn } : []));
-  const hidden = new Set([...blobs, ...messages.map(({ id }) => id)]);
-
-  // The sandbox's word only narrows what it gets: each object must also be one that a new copy would be given.
-  const shown: string[] = [];
-  const standIns = isRechecked ? await standInsOf(copy, sandbox, signal) : new Set<string>();
-  if ([...standIns].some((id) => id && !hidden.has(id))) {
-    for await (const { id } of listObjects(root, range, signal))
-      if (standIns.has(id) && !hidden.has(id)) shown.push(id);
-  }
-  async function* wanted(): AsyncGenerator<string> {
-    for await (const { id, path } of listObjects(root, news, signal)) if (!hidden.has(id)) yield `${id} ${path}\n`;
-    for (const id of shown) yield `${id}\n`;
-  }
-  // In a folder of ours, so that not even a temporary file is written to the real repository.
-  const env = {
-    GIT_OBJECT_DIRECTORY: directory,
-    GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(
-      resolve(root, await git(root, ['rev-parse', '--git-path', 'objects'])),
+/** The lists that make the sandbox's index and settings like the user's, with the blobs that those name. */
+async function describeWorkTree(
+  { copy, sandbox, rules, signal }: Mirroring,
+  scratch: ScratchObjects,
+  history: History,
+  settings: Settings,
+): Promise<{ lists: Lists; staged: { id: string; path: string }[] }> {
+  const { checkout } = history;
+  const [index, entries] = await Promise.all([
+    readIndex(checkout, settings, signal),
+    entriesOf(history.place, history.commit),
+  ]);
+  const marked = new Set(copy.ledger.withheld().flatMap(({ path }) => inCheckout(checkout, path) ?? []));
+  const goesIn = (path: string): boolean =>
+    !marked.has(path) && rules.why(inFolder(checkout, path), entries.get(path)?.mode === GITLINK) === null;
+  const staged = stagedIn(index, entries, goesIn);
+  const nothing = '0'.repeat(checkout.format === 'sha1' ? 40 : 64);
+  const assumed = index.entries.filter(({ path, isAssumedUnchanged }) => isAssumedUnchanged && goesIn(path));
+  const lists: Lists = {
+    ...Object.fromEntries(
+      Object.entries(await outerRules(checkout, settings)).map(([name, text]) => [name, toBytes(text)]),
     ),
+    'guesthouse/config': toBytes(guestConfig(checkout, settings, repositoryProgram(sandbox, 'filter'))),
+    staged: withNuls([
+      ...staged.removed.map((path) => `0 ${nothing} 0\t${path}`),
+      ...staged.entries.map(({ mode, id, stage, path }) => `${mode} ${id} ${stage}\t${path}`),
+    ]),
+    intended: withNuls(staged.intended),
+    assumed: withNuls(assumed.map(({ path }) => path)),
+    skipped: withNuls(index.entries.flatMap(({ path, isSkipped }) => (isSkipped && goesIn(path) ? path : []))),
+    withheld: withNuls([...new Set([...entries.keys(), ...marked])].filter((path) => !goesIn(path))),
+    filtered: withNuls(await filteredFiles(copy, scratch, settings, index)),
+    shallow: history.shallow.join('\n'),
   };
-  await git(root, ['pack-objects', '-q', '--non-empty', '--delta-base-offset', join(directory, 'pack', 'pack')], {
-    input: wanted(),
-    env,
-    signal,
-  });
-
-  const shallow = await readFile(resolve(root, await git(root, ['rev-parse', '--git-path', 'shallow']))).catch(
-    () => '',
-  );
-  const absent = [...tree.filter(({ path }) => rules.why(path, false) !== null), ...copy.ledger.withheld()];
-  return {
-    ...Object.fromEntries(messages.map(({ id, type, text }) => [`messages/${id}.${type}`, text])),
-    refs: [refs, ...shown.map((id) => `delete refs/replace/${id}`)].map((line) => line && `${line}\n`).join(''),
-    notice: NOTICE,
-    hidden: [...blobs].join('\n'),
-    shown: shown.join('\n'),
-    shallow: whole ? shallow : `${head.commit}\n`,
-    withheld: toBytes(absent.map(({ path }) => `${path}\0`).join('')),
-  };
+  // These name paths and commits of the whole repository.
+  for (const name of checkout.prefix ? [] : ['info/sparse-checkout', ...IN_PROGRESS]) {
+    const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
+    if (text && (!IN_PROGRESS.includes(name) || history.tips.includes(String(text).trim()))) lists[name] = text;
+  }
+  return { lists, staged: staged.entries.filter(({ mode }) => mode !== GITLINK).map(({ id, path }) => ({ id, path })) };
 }
 
-/**
- * Gives the copy a repository of its own with the host's history, or moves it on when the host's HEAD has. No hook,
- * remote or setting of the host's goes in, but for how line endings are converted.
- */
-export async function mirrorRepository(
-  copy: Copy,
-  sandbox: Sandbox,
-  rules: Withholding,
-  signal?: AbortSignal,
-): Promise<void> {
-  const root = copy.folder.path;
-  const head = await headOf(root);
-  const known = copy.facts.git;
-  if (!head || (known?.commit === head.commit && known.branch === head.branch && !holdsOtherHistory(copy))) return;
+/** By name: the old and the new commit of each ref that differs. */
+function changedRefs(old: Record<string, string>, now: Record<string, string>): Record<string, (string | null)[]> {
+  const names = [...new Set([...Object.keys(old), ...Object.keys(now)])].filter((name) => old[name] !== now[name]);
+  return Object.fromEntries(names.map((name) => [name, [old[name] ?? null, now[name] ?? null]]));
+}
+
+/** The task's refs, for a sandbox that has taken the place of the one that had them. */
+function ownRefs(copy: Copy, record: RepositoryRecord): RepositoryRecord['refs'] {
+  const [{ tip, branch }] = linesOf(copy, record);
+  const others = Object.entries(record.refs?.branches ?? {}).filter(([name]) => name !== branch);
+  return { commit: tip, branch, branches: Object.fromEntries(others), stashes: record.refs?.stashes ?? [] };
+}
+
+function together(earlier: readonly string[], now: readonly string[]): string[] {
+  const current = new Set(now.filter(Boolean));
+  return [...earlier.filter((id) => !current.has(id)).slice(-MOST_EARLIER), ...current];
+}
+
+async function update(
+  mirroring: Mirroring,
+  checkout: Checkout,
+  refs: Refs,
+  digest: string,
+  record: RepositoryRecord | undefined,
+): Promise<Given> {
+  const { copy, sandbox, rules, signal } = mirroring;
+  const { path, commit, branch } = checkout;
+  const held = heldBySandbox(copy, checkout, record);
+  const restored = !held && record && commitsOf(copy, path).size > 0 ? record : null;
+  const earlier = held ?? restored?.given;
   const withheld = withheldNow(copy);
 
-  const directory = makeScratch();
-  try {
-    await mkdir(join(directory, 'pack'));
-    const lists = head.commit ? await prepare(copy, sandbox, head, rules, directory, signal) : {};
-    const archive = pack();
-    const packing = async (): Promise<void> => {
-      for (const [name, content] of Object.entries(lists)) archive.entry({ name }, content);
-      for (const name of await readdir(join(directory, 'pack'))) {
-        const file = join(directory, 'pack', name);
-        await pipeline(
-          createReadStream(file),
-          archive.entry({ name: `pack/${name}`, size: (await stat(file)).size }) as never,
-        );
-      }
-      archive.finalize();
-    };
-    packing().catch((error) => archive.destroy(error));
-    const [format, autocrlf] = await Promise.all([
-      askGit(root, 'rev-parse', '--show-object-format'),
-      askGit(root, 'config', 'core.autocrlf'),
-    ]);
-    const fileMode = await askGit(root, 'config', '--bool', 'core.fileMode');
-    const args = [
-      head.commit,
-      head.branch,
-      known?.commit ?? '',
-      format ?? 'sha1',
-      autocrlf ?? 'false',
-      fileMode ?? 'true',
-      known?.branch ?? '',
-    ];
-    await runProgram(sandbox, ['sh', scriptIn(sandbox, 'repository'), ...args], {
-      cwd: copy.guestPath,
-      input: archive as AsyncIterable<Buffer>,
-      limit: 1024 * 1024,
-      failure: ['git_failed', `The copy of ${copy.folder.name} could not be given its git history`],
-      signal,
-    });
-    copy.remember({ git: { ...head, withheld } });
-  } finally {
-    await rm(directory, { recursive: true, force: true });
+  await using scratch = new ScratchObjects(checkout);
+  const merging = await Promise.all(
+    IN_PROGRESS.map((name) => readFile(join(checkout.gitDirectory, name), 'utf8').catch(() => '')),
+  );
+  const others = [...(earlier?.tips ?? []), ...merging.flatMap((text) => text.match(/^\w{40,64}$/gm) ?? [])];
+  const [history, settings] = await Promise.all([
+    readHistory(scratch, refs, others, signal),
+    Settings.read(checkout.top),
+  ]);
+  const { lists, staged } = await describeWorkTree(mirroring, scratch, history, settings);
+  const known = held
+    ? [...held.inSandbox.tips, ...[held.inSandbox.commit].filter(Boolean).map((id) => `${id}^{tree}`)]
+    : [];
+  const listStandIns = ['git', 'replace', '--list', '--format=short'];
+  const listed =
+    held &&
+    held.withheld !== withheld &&
+    (await runIn(mirroring, path, listStandIns, 'could not be checked for withheld files'));
+  const objects = await packObjects(copy, scratch, rules, {
+    history,
+    news: [...history.tips, ...known.map((id) => `^${id}`)],
+    staged,
+    withOwn: restored !== null,
+    standIns: listed ? new Set(String(listed).split('\n').filter(Boolean)) : null,
+    signal,
+  });
+
+  const ofHost = history.commit ? { [`refs/remotes/host/${branch || 'HEAD'}`]: [null, history.commit] } : {};
+  const plan = {
+    format: checkout.format,
+    isPartial: checkout.isPartial,
+    commit: history.commit,
+    branch,
+    previous: held && { commit: held.inSandbox.commit, branch: held.branch },
+    refs: { ...changedRefs(held?.inSandbox.refs ?? {}, history.refs), ...ofHost },
+    symbolicRefs: Object.fromEntries(Object.entries(refs.symbolic).filter(([, target]) => target in history.refs)),
+    own: restored && ownRefs(copy, restored),
+  };
+  const archive = archiveOf(scratch, { ...lists, ...objects, plan: JSON.stringify(plan) });
+  await runIn(mirroring, path, repositoryProgram(sandbox, 'update'), 'could not be given its git history', archive);
+  return {
+    commit,
+    branch,
+    digest,
+    withheld,
+    tips: together(others, [commit, ...Object.keys(history.refs).map((name) => refs.ids[name] ?? '')]),
+    heads: together(earlier?.heads ?? [], [commit]),
+    staged: together(
+      earlier?.staged ?? [],
+      staged.map(({ id }) => id),
+    ),
+    inSandbox: {
+      commit: history.commit,
+      refs: history.refs,
+      tips: together(earlier?.inSandbox.tips ?? [], history.tips),
+    },
+  };
+}
+
+/** A branch will rest on the user's branch that the work began on. Until there is work, that is the one that they are on. */
+function noteBase(copy: Copy, { branch, commit }: Checkout, record: RepositoryRecord | undefined): void {
+  const hasWork =
+    copy.ledger.changed().length > 0 ||
+    branchOf(copy, '') !== null ||
+    linesOf(copy, record ?? { path: '', refs: null }).some(({ commits }) => commits.length > 0);
+  const { base = copy.facts.git } = copy.facts;
+  copy.remember({ base: hasWork && base ? { branch: base.branch, commit: base.commit } : { branch, commit } });
+}
+
+/** Makes the copy's repositories, or moves them on. Returns the paths of those that it made, and whether it changed any other. */
+export async function mirrorRepositories(
+  copy: Copy,
+  sandbox: Sandbox,
+  rules: Withholding,
+  signal?: AbortSignal,
+): Promise<{ made: string[]; hasMoved: boolean }> {
+  const mirroring = { copy, sandbox, rules, signal };
+  const result = { made: [] as string[], hasMoved: false };
+  const checkouts = await findCheckouts(copy.folder.path, rules);
+  if (checkouts.length === 0) return result;
+  const records = repositoriesOf(copy);
+  const withheld = withheldNow(copy);
+  for (const { path } of records.filter(
+    (each) => each.isPresent && !checkouts.some((other) => other.path === each.path),
+  )) {
+    // A submodule that is kept out takes its history with it.
+    await runIn(mirroring, '', ['rm', '-rf', '--', `${path}/.git`], `could not be rid of the history of ${path}`);
+    markAbsent(copy, path);
   }
+
+  let failure: Failure | null = null;
+  for (const checkout of checkouts.filter(({ path }) => !path || copy.ledger.get(path).guest === FOLDER)) {
+    try {
+      const record = records.find(({ path }) => path === checkout.path);
+      const held = heldBySandbox(copy, checkout, record);
+      const refs = await readRefs(checkout);
+      const digest = sha256(JSON.stringify([checkout.commit, checkout.branch, refs]));
+      if (held?.digest === digest && held.withheld === withheld) continue;
+      if (!checkout.path) noteBase(copy, checkout, record);
+      const given = await update(mirroring, checkout, refs, digest, record);
+      copy.stores.db.transaction(() => {
+        saveGiven(copy, checkout.path, given);
+        const git = { commit: given.inSandbox.commit, branch: given.branch, withheld: copy.facts.git?.withheld };
+        if (!checkout.path) copy.remember({ git });
+      });
+      if (held) result.hasMoved = true;
+      else result.made.push(checkout.path);
+    } catch (error) {
+      if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
+      failure ??= error;
+    }
+  }
+  if (failure) throw failure;
+  if (copy.facts.git) copy.remember({ git: { ...copy.facts.git, withheld } });
+  return result;
 }

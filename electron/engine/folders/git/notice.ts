@@ -1,3 +1,4 @@
+import { Failure } from '../../../protocol/failure.ts';
 import { sha256 } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
 import { asFile, type Version } from '../version.ts';
@@ -19,7 +20,21 @@ export function holdsNotice({ facts }: Copy, version: Version): boolean {
   return isNotice(version) || (facts.withNotice?.includes(asFile(version)?.hash ?? '') ?? false);
 }
 
-export function rememberNotice(copy: Copy, hash: string): void {
-  const hashes = new Set(copy.facts.withNotice).add(hash);
-  copy.remember({ withNotice: [...hashes].slice(-MOST_REMEMBERED) });
+/** Git in the sandbox runs no filter, so from another commit it checks out an LFS pointer or an encrypted file as it is. */
+export function beginsAsStoredForm(start: Buffer): boolean {
+  const text = start.toString('latin1', 0, 50);
+  return ['version https://git-lfs.github.com/spec/', '\0GITCRYPT\0'].some((mark) => text.startsWith(mark));
+}
+
+export function rememberHash(copy: Copy, list: 'withNotice' | 'storedForms', hash: string): void {
+  const hashes = new Set(copy.facts[list]).add(hash);
+  copy.remember({ [list]: [...hashes].slice(-MOST_REMEMBERED) });
+}
+
+export function madeFromNotice(path: string): Failure {
+  return new Failure(
+    'git_failed',
+    `The task's version of "${path}" was made from the notice that stands in for a withheld file, so a branch would lose your lines. ` +
+      'Let the file in and have the work done again, or apply the other changes.',
+  );
 }

@@ -1,5 +1,5 @@
-import { fromBytes } from '../names.ts';
-import { gitStream } from './host.ts';
+import { fromBytes, toBytes } from '../names.ts';
+import { askGit, type GitPlace, git, gitBytes, gitFields, gitStream } from './host.ts';
 
 export interface GitObject {
   id: string;
@@ -19,28 +19,95 @@ export async function* linesOf(chunks: AsyncIterable<Buffer>, terminator = '\n')
   }
 }
 
+/** The lines of `git rev-list`. There can be more revisions than a command line holds, and those that are gone are passed over. */
+export function revList(
+  place: GitPlace,
+  options: readonly string[],
+  revisions: readonly string[],
+  signal?: AbortSignal,
+): AsyncGenerator<string> {
+  const command = ['--no-replace-objects', 'rev-list', '--ignore-missing', ...options, '--stdin'];
+  const input = revisions.flatMap((revision) => (revision && revision !== '^' ? `${revision}\n` : []));
+  return linesOf(gitStream(place, command, { input: [input.join('')], signal }));
+}
+
+/** Whether a commit is one of these, or an ancestor of one. */
+export async function isReachable(place: GitPlace, commit: string, tips: readonly string[]): Promise<boolean> {
+  if ((await existing(place, [commit])).size === 0) return false;
+  const beyond = revList(place, ['--max-count=1'], [commit, ...tips.map((tip) => `^${tip}`)]);
+  return (await Array.fromAsync(beyond)).length === 0;
+}
+
+/** Whether a branch or a tag has a commit, so that git keeps it. */
+export async function isOnSomeRef(place: GitPlace, commit: string): Promise<boolean> {
+  return (await askGit(place, 'rev-list', '--max-count=1', commit, '--not', '--all')) === '';
+}
+
+/** Those of these objects that git has. */
+export async function existing(place: GitPlace, ids: readonly string[], signal?: AbortSignal): Promise<Set<string>> {
+  if (ids.length === 0) return new Set();
+  const options = { input: [`${ids.join('\n')}\n`], signal };
+  const found = new Set((await git(place, ['cat-file', '--batch-check=%(objectname)'], options)).split('\n'));
+  return new Set(ids.filter((id) => found.has(id)));
+}
+
 /** The objects of a range of commits, each with the first path that it was found at. A commit has none. */
 export async function* listObjects(
-  root: string,
-  args: readonly string[],
-  signal?: AbortSignal,
+  place: GitPlace,
+  range: readonly string[],
+  { onlyBlobs, signal }: { onlyBlobs?: boolean; signal?: AbortSignal } = {},
 ): AsyncGenerator<{ id: string; path: string }> {
-  const command = ['--no-replace-objects', 'rev-list', '--objects', '--missing=allow-any', ...args, '--'];
-  for await (const line of linesOf(gitStream(root, command, { signal }))) {
+  const options = ['--objects', '--missing=allow-any', ...(onlyBlobs ? ['--filter=object:type=blob'] : [])];
+  for await (const line of revList(place, options, range, signal)) {
     const [id = ''] = line.split(' ', 1);
     yield { id, path: line.slice(id.length + 1) };
   }
 }
 
+/** What a tree or an index has at a path. */
+export interface Entry {
+  mode: string;
+  id: string;
+}
+
+export const GITLINK = '160000';
+
+/** The files, links and submodules of a commit, by their paths below a folder such as `apps/web/`. None for the commit ''. */
+export async function entriesOf(place: GitPlace, commit: string, prefix = ''): Promise<Map<string, Entry>> {
+  const command = ['--literal-pathspecs', 'ls-tree', '-r', '-z', '--full-tree', commit, ...(prefix ? [prefix] : [])];
+  return new Map(
+    (commit ? await gitFields(place, command) : []).map((field) => {
+      const [, mode = '', id = '', path = ''] = /^(\d+) \w+ (\w+)\t(.*)$/s.exec(field) ?? [];
+      return [path.slice(prefix.length), { mode, id }];
+    }),
+  );
+}
+
+export function isSame(a: Entry | null | undefined, b: Entry | null | undefined): boolean {
+  return a?.id === b?.id && a?.mode === b?.mode;
+}
+
+/** When the latest of a commit's ancestors that changed a path was made, in milliseconds. 0 when none did. */
+export async function lastChangeOf(place: GitPlace, commit: string, path: string): Promise<number> {
+  const command = ['--literal-pathspecs', 'rev-list', '--max-count=1', '--timestamp', '--stdin'];
+  const found = commit && (await git(place, command, { input: [toBytes(`${commit}\n--\n${path}\n`)] }));
+  return Number(found.split(' ', 1)[0]) * 1000;
+}
+
+/** Null when git does not have it. */
+export async function readBlob(place: GitPlace, id: string): Promise<Buffer | null> {
+  return gitBytes(place, ['cat-file', 'blob', id]).catch(() => null);
+}
+
 /** The contents of objects, from one git process. */
 export async function* readObjects(
-  root: string,
+  place: GitPlace,
   ids: readonly string[],
   signal?: AbortSignal,
 ): AsyncGenerator<GitObject> {
   if (ids.length === 0) return;
   const input = [`${ids.join('\n')}\n`];
-  const output = gitStream(root, ['--no-replace-objects', 'cat-file', '--batch', '--buffer'], { input, signal });
+  const output = gitStream(place, ['--no-replace-objects', 'cat-file', '--batch', '--buffer'], { input, signal });
   let rest: Buffer = Buffer.alloc(0);
   let left = 0;
 

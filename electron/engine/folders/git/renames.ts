@@ -1,15 +1,14 @@
-import type { Withholding } from '../host/withhold.ts';
-import { isPrivateReason } from '../host/withhold.ts';
 import { ancestorsOf, fromBytes } from '../names.ts';
-import { gitBytes } from './host.ts';
+import { type GitPlace, gitBytes } from './host.ts';
 import type { PastVersion } from './versions.ts';
 
 /** How many times one file may have been renamed. */
 const MOST_RENAMES = 20;
 
 interface Search {
-  host: { root: string };
-  rules: Withholding;
+  place: GitPlace;
+  /** Whether a folder stays out for what it may hold. */
+  isPrivateFolder(path: string): boolean;
   /** Newest first: a commit's versions come before those of its parents. */
   versions: readonly PastVersion[];
   /** The files of the current commit. */
@@ -19,12 +18,12 @@ interface Search {
 }
 
 async function renamesIn(
-  { host, signal }: Search,
+  { place, signal }: Search,
   commits: readonly string[],
 ): Promise<{ from: string; to: string }[]> {
   const diff = (threshold: string): Promise<Buffer> =>
     gitBytes(
-      host.root,
+      place,
       ['diff-tree', '--stdin', '--no-commit-id', '-r', '-m', '-z', threshold, '--diff-filter=R', '--name-status'],
       { input: [`${commits.join('\n')}\n`], signal },
     );
@@ -37,15 +36,15 @@ async function renamesIn(
 }
 
 /** The name that a folder which is kept out had, if this rename was part of renaming it. */
-function formerFolder(rules: Withholding, from: string, to: string): string | null {
-  const folder = ancestorsOf(to).find((parent) => isPrivateReason(rules.why(parent, true)));
+function formerFolder({ isPrivateFolder }: Search, from: string, to: string): string | null {
+  const folder = ancestorsOf(to).find(isPrivateFolder);
   const inside = folder && to.slice(folder.length);
   return inside && from.endsWith(inside) ? from.slice(0, -inside.length) : null;
 }
 
 /** The versions that hidden files had under their former names, with all that their folders held under theirs. */
 export async function earlierVersions(search: Search): Promise<PastVersion[]> {
-  const { rules, versions, tree, hiddenPaths } = search;
+  const { versions, tree, hiddenPaths } = search;
   if (hiddenPaths.size === 0) return [];
   const present = new Set(tree.flatMap(({ path }) => [path, ...ancestorsOf(path)]));
   const earlier = new Set<PastVersion>();
@@ -61,7 +60,7 @@ export async function earlierVersions(search: Search): Promise<PastVersion[]> {
       const arrival = arrivals.get(to);
       if (!arrival) continue;
       departures.set(from, arrival);
-      folders.add(formerFolder(rules, from, to));
+      folders.add(formerFolder(search, from, to));
     }
     const passed = new Set<string>();
     sought = versions.filter((version) => {

@@ -3,8 +3,10 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf } from '../../../protocol/failure.ts';
 import { findProgram } from '../../sandbox/lifeline.ts';
-import { fromBytes } from '../names.ts';
-import { git, gitBytes } from './host.ts';
+import { joinPath } from '../names.ts';
+import { EncryptedFiles } from './encrypted.ts';
+import { askGit, git, gitFields } from './host.ts';
+import { GITLINK } from './objects.ts';
 
 const PATIENCE_MS = 60_000;
 
@@ -14,6 +16,9 @@ export interface RepositoryFacts {
   top: string | null;
   /** The files that git tracks, from the folder. None when git has failed. */
   tracked: string[];
+  /** The submodules that are checked out, parents first. Their files are among `tracked`. */
+  submodules: string[];
+  encrypted: EncryptedFiles;
   /** The user's own ignore file for all repositories. Null when git could not say which that is. */
   excludesFile: string | null;
   ignorecase: boolean;
@@ -56,14 +61,32 @@ async function setting(root: string, file: string | null, type: string, name: st
   return (file !== null && (await read('--file', file))) || read();
 }
 
+/** Adds what git knows of the folder, or of one of its submodules, and of the submodules in that. */
+async function readWorkTree(root: string, workTree: string, facts: RepositoryFacts): Promise<void> {
+  const [fields] = await Promise.all([
+    gitFields(join(root, workTree), ['ls-files', '-z', '--stage'], { signal: AbortSignal.timeout(PATIENCE_MS) }),
+    facts.encrypted.read(workTree),
+  ]);
+  for (const field of fields) {
+    const path = joinPath(workTree, field.slice(field.indexOf('\t') + 1));
+    facts.tracked.push(path);
+    if (!field.startsWith(GITLINK) || facts.submodules.includes(path) || !existsSync(join(root, path, '.git')))
+      continue;
+    // One that git cannot read is plain files.
+    if ((await askGit(join(root, path), 'rev-parse', '--show-prefix')) !== '') continue;
+    facts.submodules.push(path);
+    await readWorkTree(root, path, facts);
+  }
+}
+
 export async function readRepository(root: string): Promise<RepositoryFacts> {
   const top = findTop(root);
   const usual = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', 'ignore');
-  const facts: RepositoryFacts = { top, tracked: [], excludesFile: usual, ignorecase: false, failure: null };
+  const files = { tracked: [], submodules: [], encrypted: new EncryptedFiles(root) };
+  const facts: RepositoryFacts = { top, ...files, excludesFile: usual, ignorecase: false, failure: null };
   if (!findProgram('git')) return { ...facts, failure: top && 'Git is not installed.' };
   try {
-    const listing = top && (await gitBytes(root, ['ls-files', '-z'], { signal: AbortSignal.timeout(PATIENCE_MS) }));
-    facts.tracked = listing ? fromBytes(listing).split('\0').slice(0, -1) : [];
+    if (top) await readWorkTree(root, '', facts);
   } catch (error) {
     facts.failure = /fatal: (.*)/.exec(messageOf(error))?.[1] ?? messageOf(error);
   }

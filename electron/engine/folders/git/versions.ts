@@ -1,5 +1,5 @@
-import { gitBytes, gitStream } from './host.ts';
-import { linesOf } from './objects.ts';
+import { type GitPlace, gitStream } from './host.ts';
+import { linesOf, revList } from './objects.ts';
 
 /** A version of a file that a commit brought. */
 export interface PastVersion {
@@ -14,15 +14,18 @@ export interface PastVersion {
 const CHANGE = /^:+(?:\d+ )*(\d{6}) (?:\w{40,} )*(\w{40,}) ([A-Z]+)$/;
 
 /** Every version of every file in a range of commits, each commit before its parents. It reads no file's contents. */
-export async function versionsIn(root: string, range: readonly string[], signal?: AbortSignal): Promise<PastVersion[]> {
-  const input = [
-    await gitBytes(root, ['--no-replace-objects', 'rev-list', '--topo-order', ...range, '--'], { signal }),
-  ];
+export async function versionsIn(
+  place: GitPlace,
+  range: readonly string[],
+  signal?: AbortSignal,
+): Promise<PastVersion[]> {
+  const commits = await Array.fromAsync(revList(place, ['--topo-order'], range, signal));
+  const input = [commits.map((id) => `${id}\n`).join('')];
   const diff = ['--no-replace-objects', 'diff-tree', '--stdin', '--root', '-r', '-c', '-z', '--raw', '--no-renames'];
   const versions: PastVersion[] = [];
   let commit = '';
   let change: RegExpExecArray | null = null;
-  for await (const field of linesOf(gitStream(root, diff, { input, signal }), '\0')) {
+  for await (const field of linesOf(gitStream(place, diff, { input, signal }), '\0')) {
     if (change) {
       const [, mode = '', id = '', letters = ''] = change;
       if (/^1[02]0/.test(mode)) versions.push({ id, path: field, commit, isAdded: letters.includes('A') });

@@ -5,29 +5,29 @@ import type { Stored } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
 import { damagedChanges, isInSandbox } from '../damage.ts';
 import { recordHead } from '../git/heads.ts';
-import { NOTICE, rememberNotice } from '../git/notice.ts';
+import { beginsAsStoredForm, NOTICE, rememberHash } from '../git/notice.ts';
+import { stampsOf } from '../git/records.ts';
 import { distrustChanges, recordWork } from '../history.ts';
 import { MOST_LISTED } from '../host/scan.ts';
 import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
-import { ancestorsOf, isValidPath, nameOf, toBytes } from '../names.ts';
+import { ancestorsOf, isValidPath, joinPath, nameOf, toBytes } from '../names.ts';
 import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 import { type Channel, garbled } from './channel.ts';
+import { roomToCollect, TOO_FULL_TO_COLLECT } from './room.ts';
 import { done, type FileService, Nothing } from './service.ts';
 import { findStrays } from './strays.ts';
 
 const BATCH = 500;
 /** Characters in all the paths of one listing. */
 const LONGEST_LISTING = 64 * 1024 * 1024;
-/** Collecting stops before the host's disk has less room than this, or on a small disk than a twentieth of it. */
-const KEEP_FREE = 256 * 1024 * 1024;
 const TOO_DEEP = `More than ${LIMITS.folderDepth} folders deep`;
 /** Linux allows 4,096 bytes in a path. The rest is for the folder's own place in the sandbox, and for temporary names. */
 const LONGEST_PATH = 4000;
 const TOO_LONG = 'Its path is too long for this computer';
-export const TOO_FULL_TO_COLLECT =
-  "This computer's disk is too full to collect the task's changes. They are still in the sandbox: make room, then try again.";
 const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
 
+/** For each repository that was asked about: a digest of its refs, or null when it is gone. */
+const Stamps = z.array(z.string().max(64).nullable());
 const Listing = z.union([
   z.object({ paths: z.array(z.tuple([z.string(), z.boolean()])).max(1000) }),
   done(
@@ -35,6 +35,7 @@ const Listing = z.union([
       known: z.boolean(),
       busy: z.boolean().nullish(),
       unsynced: z.boolean().optional(),
+      stamps: Stamps.optional(),
       head: z
         .string()
         .regex(/^[0-9a-f]{40,64}$/)
@@ -73,6 +74,18 @@ export interface CollectOptions {
 /** The sandbox has no copy with our mark, so what it lacks proves nothing. */
 export class UnknownCopy extends Error {}
 
+export type RepositoryStamps = ReadonlyMap<string, string | null>;
+
+function byPath(repositories: readonly string[], stamps: readonly (string | null)[]): RepositoryStamps {
+  return new Map(stamps.slice(0, repositories.length).map((stamp, index) => [repositories[index] as string, stamp]));
+}
+
+export async function askForStamps(copy: Copy, files: FileService, signal: AbortSignal): Promise<RepositoryStamps> {
+  const repositories = stampsOf(copy).map(({ path }) => path);
+  const request = { operation: 'stamps', folder: copy.folder.name, repositories };
+  return byPath(repositories, (await files.ask(request, z.object({ stamps: Stamps }), signal)).stamps);
+}
+
 function tooMany(copy: Copy): Failure {
   return new Failure(
     'folder_too_large',
@@ -101,7 +114,8 @@ async function list(
   files: FileService,
   rules: Withholding,
   { byEvents, signal, onBusy }: CollectOptions,
-): Promise<{ wanted: string[]; left: Left; unsynced: boolean }> {
+): Promise<{ wanted: string[]; left: Left; unsynced: boolean; stamps: RepositoryStamps }> {
+  const repositories = stampsOf(copy).map(({ path }) => path);
   const skipPaths = (copy.facts.left ?? [])
     .filter(({ path, folder }) => folder && (beyondLimits(copy, path) || rules.why(path, true)))
     .map(({ path }) => path);
@@ -111,6 +125,7 @@ async function list(
     token: copy.facts.token,
     skipNames: SKIPPED_NAMES,
     skipPaths,
+    repositories,
     thorough: !byEvents,
     everything: copy.facts.recheck === true,
   };
@@ -121,10 +136,12 @@ async function list(
   const hasFile = (path: string): boolean =>
     wanted.has(path) || left.get(path)?.folder === false || asFile(copy.ledger.get(path).guest) !== null;
 
-  const read = async (channel: Channel): Promise<{ known: boolean; busy?: boolean | null; unsynced?: boolean }> => {
+  const read = async (channel: Channel): Promise<Extract<z.infer<typeof Listing>, { done: unknown }>['done']> => {
     for (let count = 0, length = 0; ; ) {
       const message = await channel.message(Listing);
-      if ('done' in message && message.done.known) recordHead(copy, message.done.head ?? null);
+      // A repository that is gone says nothing of where HEAD is meant to be.
+      if ('done' in message && repositories[0] === '' && message.done.stamps?.[0])
+        recordHead(copy, message.done.head ?? null);
       if ('done' in message) return message.done;
       // An empty part counts too, so that no listing is endless.
       count += message.paths.length || 1000;
@@ -141,24 +158,25 @@ async function list(
       if (count > 2 * LIMITS.pathsPerFolder || length > LONGEST_LISTING) throw tooMany(copy);
     }
   };
-  const { known, busy, unsynced = false } = await files.exchange(request, read, signal);
+  const { known, busy, unsynced = false, stamps = [] } = await files.exchange(request, read, signal);
   if (busy) onBusy?.();
   if (!known) throw new UnknownCopy();
   if (wanted.size > BATCH) {
     const added = [...wanted].filter((path) => copy.ledger.get(path).guest === null).length;
     if (copy.ledger.count() + added > LIMITS.pathsPerFolder) throw tooMany(copy);
   }
-  if (copy.facts.git) left.delete('.git');
-  return { wanted: [...wanted], left: [...left.values()], unsynced };
+  for (const path of copy.facts.git ? ['', ...repositories] : []) left.delete(joinPath(path, '.git'));
+  return { wanted: [...wanted], left: [...left.values()], unsynced, stamps: byPath(repositories, stamps) };
 }
 
 /** Stores the bytes that come before a path's answer. We hash them ourselves. */
 async function receive(copy: Copy, channel: Channel, room: { bytes: number }): Promise<[Answer, Stored | null]> {
   let frame = await channel.next(Answer);
   if (!Buffer.isBuffer(frame) && frame.type !== 'file') return [frame, null];
-  let hasNotice = false;
+  let [hasNotice, isStoredForm] = [false, false];
   async function* chunks(): AsyncGenerator<Buffer> {
     for (let size = 0; Buffer.isBuffer(frame); frame = await channel.next(Answer)) {
+      isStoredForm ||= size === 0 && copy.facts.git !== undefined && beginsAsStoredForm(frame);
       size += frame.length;
       room.bytes -= frame.length;
       if (size > LIMITS.collectedFile) throw garbled('a file that never ends');
@@ -168,7 +186,8 @@ async function receive(copy: Copy, channel: Channel, room: { bytes: number }): P
     }
   }
   const stored = await copy.stores.blobs.add(chunks());
-  if (hasNotice) rememberNotice(copy, stored.hash);
+  if (hasNotice) rememberHash(copy, 'withNotice', stored.hash);
+  if (isStoredForm) rememberHash(copy, 'storedForms', stored.hash);
   return [frame as Answer, stored];
 }
 
@@ -206,8 +225,7 @@ export async function fetchPaths(
   const folder = copy.folder.name;
   for (let start = 0; start < paths.length; start += BATCH) {
     const batch = paths.slice(start, start + BATCH).map((path) => copy.ledger.get(path));
-    const { free, total } = await copy.stores.blobs.space();
-    const room = { bytes: free - Math.min(KEEP_FREE, total / 20) };
+    const room = { bytes: await roomToCollect(copy) };
     const [found, times] = [new Map<string, Version>(), new Map<string, number>()];
     const request = {
       operation: 'fetch',
@@ -233,21 +251,21 @@ export async function fetchPaths(
   return left;
 }
 
-/** Brings whatever changed in the sandbox's copy to the host's store. */
+/** Brings the files that changed in the sandbox's copy to the host's store. The result tells whether commits did too. */
 export async function collect(
   copy: Copy,
   files: FileService,
   rules: Withholding,
   options: CollectOptions = {},
-): Promise<void> {
+): Promise<RepositoryStamps> {
   const { signal } = options;
   const damaged = new Set(
     options.byEvents ? [] : (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
   );
   // The guest did not enter a new folder with a cache's name. If that is let in after all, it has to look again.
-  for (let round = 0; round < 8; round++) {
-    const { wanted, left, unsynced } = await list(copy, files, rules, options);
-    // Commits and files at withheld paths are never fetched, and must outlast a crash all the same. A fetch syncs too.
+  for (let round = 1; ; round++) {
+    const { wanted, left, unsynced, stamps } = await list(copy, files, rules, options);
+    // Git's own files and those at withheld paths are never fetched, and must outlast a crash all the same. A fetch syncs too.
     if (unsynced && wanted.length === 0) await files.ask({ operation: 'sync' }, Nothing, signal);
     const refused = await fetchPaths(copy, files, [...new Set([...wanted, ...damaged])], { damaged, signal });
     damaged.clear();
@@ -257,6 +275,8 @@ export async function collect(
     copy.remember({ left: all.filter(({ path, reason }) => fits(path, reason)), recheck: undefined });
     if (!options.byEvents || wanted.some((path) => copy.ledger.get(path).guest === null))
       await findStrays(copy, files, signal);
-    if (!wanted.some((path) => CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER)) return;
+    const isLetIn = (path: string): boolean =>
+      CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER;
+    if (round === 8 || !wanted.some(isLetIn)) return stamps;
   }
 }

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
-import { forgetHeads } from '../git/heads.ts';
+import { forgetUncollectedHeads } from '../git/heads.ts';
+import { markAbsent } from '../git/records.ts';
 import { forWalking } from '../host/direct.ts';
 import { type HostFolder, stampOf } from '../host/folder.ts';
 import { scanHost } from '../host/scan.ts';
@@ -125,7 +126,8 @@ export async function fill(
     copy.stores.db.transaction(() => {
       copy.remember({ token: undefined, git: undefined, left: [], recheck: undefined });
       copy.ledger.forgetGuest();
-      forgetHeads(copy);
+      forgetUncollectedHeads(copy);
+      markAbsent(copy);
     });
     return aside;
   };

@@ -5,8 +5,9 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { keepGroupsWhole } from '../companions.ts';
 import type { Copy } from '../copy.ts';
+import { noteDelivered } from '../git/work.ts';
 import { joinPath, nameOf, parentOf } from '../names.ts';
-import { hostSeen, type PathState } from '../reconcile.ts';
+import { hostSeen, isChanged, type PathState } from '../reconcile.ts';
 import { FileSearch } from '../secrets/files.ts';
 import { type Finding, withEvidence } from '../secrets/finding.ts';
 import { RULES_VERSION, Scanner } from '../secrets/scanner.ts';
@@ -16,7 +17,7 @@ import { followWithheld, isOwnWork, withdraw } from '../withheld.ts';
 import { forWalking } from './direct.ts';
 import { identityOf, isRecent, reasonFor, stampOf } from './folder.ts';
 import { MovedPaths } from './moved.ts';
-import { isPrivateReason, WHY, type Why, type Withholding } from './withhold.ts';
+import { isPrivateReason, isSecretReason, WHY, type Why, type Withholding } from './withhold.ts';
 
 export const BATCH = 2000;
 export const MOST_LISTED = 500;
@@ -106,6 +107,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
           const timeUnsent = time !== null && (state.timeUnsent || time !== state.time);
           const withheld = state.withheld && version === null;
           const next = hostSeen({ ...state, time, timeUnsent, links, withheld }, version, stamp);
+          if (isChanged(state) && !isChanged(next)) noteDelivered(copy, state);
           if (next.copy !== state.copy) followed.set(path, state.copy);
           return next;
         });
@@ -133,7 +135,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
 
   function keepOut(path: string, known: PathState | undefined, why: Why, finding = rules.findings.get(path)): void {
     if (finding) rules.findings.set(path, finding);
-    if (why === WHY.secret) secrets.push({ path, reason: withEvidence(why, finding) });
+    if (isSecretReason(why)) secrets.push({ path, reason: withEvidence(why, finding) });
     else if (isPrivateReason(why)) keptOut++;
     if (!known || known.withheld) return;
     for (const state of [known, ...(known.host === FOLDER ? ledger.descendants(path) : [])])
@@ -143,7 +145,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   async function look(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
     if (!stats) return note(path, known, null, null);
     moved.see(path, stats);
-    const why = rules.why(path, stats.isDirectory());
+    const why = await rules.whyFound(path, stats);
     if (why) return keepOut(path, known, why);
     if (stats.isDirectory()) {
       // A directory that is moved into another's place brings its contents without a hint about any of them.

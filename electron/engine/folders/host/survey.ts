@@ -3,8 +3,10 @@ import type { Survey } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Database } from '../../store/database.ts';
-import { findHidden, fitsWhole, rangeOf } from '../git/hidden.ts';
-import { headOf } from '../git/mirror.ts';
+import { type Checkout, findCheckouts, inFolder } from '../git/checkout.ts';
+import { findHidden, type Search } from '../git/hidden.ts';
+import { readHistory, readRefs } from '../git/history.ts';
+import { ScratchObjects } from '../git/scratch.ts';
 import { joinPath } from '../names.ts';
 import { FileSearch } from '../secrets/files.ts';
 import { withEvidence } from '../secrets/finding.ts';
@@ -14,7 +16,7 @@ import { type HostFolder, reasonFor } from './folder.ts';
 import { MovedPaths } from './moved.ts';
 import { overridesOf } from './overrides.ts';
 import { BATCH, MOST_LISTED, tooLarge } from './scan.ts';
-import { WHY, Withholding } from './withhold.ts';
+import { isSecretReason, WHY, Withholding } from './withhold.ts';
 
 /** A withheld folder can be enormous, so only this many of its entries are looked at for its size. */
 const SAMPLE = 1000;
@@ -34,27 +36,27 @@ async function sampleSize(host: HostFolder, directory: string): Promise<{ bytes:
   return { bytes, partial: false };
 }
 
-/** The secrets in git's history, but for those in files that are withheld anyway. Each file is named once. */
+/** The secrets in a repository's history, but for those in files that are withheld anyway. Each file is named once. */
 async function surveyHistory(
-  host: HostFolder,
-  rules: Withholding,
-  scanner: Scanner,
-  signal: AbortSignal,
+  search: Pick<Search, 'host' | 'rules' | 'scanner' | 'signal'>,
+  checkout: Checkout,
 ): Promise<Survey['history']> {
-  const commit = (await headOf(host.root))?.commit;
-  if (!commit) return [];
-  const history = { host, rules, scanner, commit, range: rangeOf(commit, await fitsWhole(host.root)), signal };
-  const { findings, versions } = await findHidden(history);
-  const others = findings.filter(({ path, standIn }) => standIn || !rules.findings.has(path));
+  const { rules, signal } = search;
+  await using scratch = new ScratchObjects(checkout);
+  const history = await readHistory(scratch, await readRefs(checkout), [], signal);
+  const { findings, versions } = await findHidden({ ...search, history, range: history.tips });
+  const others = findings.filter(({ path, standIn }) => standIn || !rules.findings.has(inFolder(checkout, path)));
   const byPlace = Map.groupBy(others, ({ id, path, standIn }) => (standIn ? id : path));
   const listed = [...byPlace.values()].flatMap((same) => same.slice(0, 1)).slice(0, MOST_LISTED);
+  const short = (commit: string): string => history.originOf(commit).slice(0, 7);
   // Versions run from newest to oldest, so the map keeps the oldest commit that brought each one.
-  const commits = new Map(versions.map(({ id, commit }) => [id, commit.slice(0, 7)]));
+  const commits = new Map(versions.map(({ id, commit }) => [id, short(commit)]));
   return listed.map(({ id, path, standIn, ...finding }) => {
     // The lines of a message would be counted from the header of its commit, which nobody sees.
     const line = standIn ? null : finding.line;
     const reason = withEvidence(WHY.secret, { ...finding, line });
-    return { path: standIn ? null : path, commit: standIn ? id.slice(0, 7) : (commits.get(id) ?? null), reason, line };
+    if (standIn) return { path: null, commit: short(id), reason, line };
+    return { path: inFolder(checkout, path), commit: commits.get(id) ?? null, reason, line };
   });
 }
 
@@ -71,6 +73,7 @@ export async function survey(db: Database, folder: HostFolder, signal: AbortSign
   const unavailable = (path: string, folder: boolean, reason: string, bytes = 0): void =>
     void withheld.push({ path, folder, reason, line: null, secret: false, bytes, partial: folder, overridable: false });
 
+  const ownRepositories = new Set(['', ...rules.submodules].map((path) => joinPath(path, '.git')));
   let seen = 0;
   const queue = [''];
   for (const parent of queue) {
@@ -85,7 +88,7 @@ export async function survey(db: Database, folder: HostFolder, signal: AbortSign
       if (!stats) return;
       const folder = stats.isDirectory();
       moved.see(path, stats);
-      let reason = rules.why(path, folder);
+      let reason = await rules.whyFound(path, stats);
       if (!reason && stats.isFile() && !rules.isLetIn(path) && !host.isPlaceholder(stats)) {
         try {
           const finding = await files.secretIn(path, stats);
@@ -96,7 +99,7 @@ export async function survey(db: Database, folder: HostFolder, signal: AbortSign
         }
       }
       // The repository's own .git is no surprise to anyone, and the copy gets a repository of its own.
-      if (reason === WHY.temporary || path === '.git') return;
+      if (reason === WHY.temporary || ownRepositories.has(path)) return;
       if (reason) {
         const finding = rules.findings.get(path);
         withheld.push({
@@ -104,7 +107,7 @@ export async function survey(db: Database, folder: HostFolder, signal: AbortSign
           folder,
           reason: withEvidence(reason, finding),
           line: finding?.line ?? null,
-          secret: reason === WHY.secret,
+          secret: isSecretReason(reason),
           bytes: folder ? 0 : stats.size,
           partial: false,
           overridable: reason !== WHY.git,
@@ -125,12 +128,16 @@ export async function survey(db: Database, folder: HostFolder, signal: AbortSign
   }
 
   const { warnings } = rules;
-  const history = await surveyHistory(folder, rules, scanner, signal).catch((error: unknown) => {
-    signal.throwIfAborted();
-    if (!(error instanceof Failure)) throw error;
-    warnings.push(`Git's history cannot be searched for secrets, so the copy gets none. ${error.message}`);
-    return [];
-  });
+  const history: Survey['history'] = [];
+  for (const checkout of await findCheckouts(host.root, rules)) {
+    try {
+      history.push(...(await surveyHistory({ host: folder, rules, scanner, signal }, checkout)));
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof Failure)) throw error;
+      warnings.push(`Git's history cannot be searched for secrets, so the copy gets none. ${error.message}`);
+    }
+  }
   scanner.save();
 
   const rank = (entry: Survey['withheld'][number]): number => (entry.secret ? 0 : 1);

@@ -1,7 +1,8 @@
-import { lstatSync, readFileSync } from 'node:fs';
+import { lstatSync, readFileSync, type Stats } from 'node:fs';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
 import { sha256 } from '../../store/blobs.ts';
 import { databaseOf } from '../companions.ts';
+import type { EncryptedFiles } from '../git/encrypted.ts';
 import { type RepositoryFacts, readRepository } from '../git/repository.ts';
 import { ancestorsOf, joinPath, nameOf, parentOf } from '../names.ts';
 import type { Finding } from '../secrets/finding.ts';
@@ -18,6 +19,7 @@ export const WHY = {
   listed: 'Listed in .guesthouseignore',
   unreadable: 'Under an ignore file that cannot be read',
   secret: 'Likely a secret',
+  encrypted: 'Encrypted in the repository',
   repository: "Git's history, which cannot be searched here",
   cache: 'A dependency cache',
   ignored: 'Ignored by git',
@@ -32,8 +34,13 @@ export const CACHE_NAMES = [
 /** Ours while we write, and those of office programs while a document is open. */
 const TEMPORARY = /^(\.guesthouse-.*\.tmp|~\$.*\.\w+|\.~lock\..*#|\.DS_Store)$/s;
 
+/** Whether Guesthouse keeps a path out for what it holds, without having been told to. */
+export function isSecretReason(why: Why | null): boolean {
+  return why === WHY.secret || why === WHY.encrypted;
+}
+
 export function isPrivateReason(why: Why | null): boolean {
-  return why === WHY.secret || why === WHY.listed || why === WHY.chosen || why === WHY.unreadable;
+  return isSecretReason(why) || why === WHY.listed || why === WHY.chosen || why === WHY.unreadable;
 }
 
 /** Some names are a secret only sometimes: an .npmrc with no token, or a Keynote presentation. */
@@ -47,6 +54,8 @@ export class Withholding {
   readonly findings = new Map<string, Finding>();
   /** Paths at which something that the user keeps out has turned up. Whoever walks the folder fills it. */
   readonly moved = new Set<string>();
+  readonly #encrypted: EncryptedFiles;
+  readonly #submodules: readonly string[];
   readonly #host: HostFolder;
   readonly #choices: readonly Override[];
   readonly #overrides: Overrides;
@@ -57,6 +66,8 @@ export class Withholding {
   readonly #directories = new Map<string, Why | null>();
 
   private constructor(host: HostFolder, choices: readonly Override[], repository: RepositoryFacts) {
+    this.#encrypted = repository.encrypted;
+    this.#submodules = repository.submodules;
     this.#host = host;
     this.#choices = choices;
     this.#overrides = new Overrides(host.root, choices);
@@ -83,6 +94,15 @@ export class Withholding {
     return this.#gitFailure === null ? unreadable : [ofGit, ...unreadable];
   }
 
+  /** The submodules that are checked out and go in, parents first. */
+  get submodules(): string[] {
+    return this.#submodules.filter((path) => this.why(path, true) === null);
+  }
+
+  get hasTrackedFiles(): boolean {
+    return this.#tracked.size > 0;
+  }
+
   /** The paths in the folder that an ignore file leads to by a link. */
   get linkedRules(): string[] {
     return [...this.#ignoreFiles.linked].sort();
@@ -94,7 +114,7 @@ export class Withholding {
       RULES_VERSION,
       this.#choices,
       this.#ignoreFiles.digest,
-      [...this.findings.keys(), ...this.moved].sort(),
+      [...this.findings.keys(), ...this.moved, ...this.#encrypted.all].sort(),
     ]);
     return sha256(all).slice(0, 24);
   }
@@ -137,6 +157,13 @@ export class Withholding {
     return !directory && this.findings.has(path) ? WHY.secret : null;
   }
 
+  /** As `why`, for what a walk of the folder has found. It may be newer than these rules. */
+  async whyFound(path: string, stats: Stats): Promise<Why | null> {
+    const why = this.why(path, stats.isDirectory());
+    if (why !== null || !stats.isFile() || !(await this.#encrypted.learn(path))) return why;
+    return this.why(path, false);
+  }
+
   /** Whether a path stays out for what it may hold, in any version, so that git's history of it must stay out too. */
   isPrivate(path: string): boolean {
     const database = databaseOf(path);
@@ -174,6 +201,7 @@ export class Withholding {
     if (!isSecret && overrides.includesByPattern(path, directory)) return null;
     if (paths.some((each) => files.matches('listed', each, directory, isBelowLetIn))) return WHY.listed;
     if (isSecret) return WHY.secret;
+    if (!isBelowLetIn && paths.some((each) => this.#encrypted.has(each))) return WHY.encrypted;
     if (inherited) return inherited;
     if (directory && CACHE_NAMES.includes(name)) return WHY.cache;
     if (files.matches('ignored', path, directory, isBelowLetIn)) return WHY.ignored;

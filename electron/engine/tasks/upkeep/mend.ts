@@ -22,9 +22,9 @@ const OUTCOMES = {
   restart: 'The sandbox was restarted, and works. No file was lost.',
   system:
     "The sandbox's system was replaced, so installed programs and its home folder are gone. The copies of the folders are as they were.",
-  disk: "The sandbox's disk was replaced. Its copies were made again, with the collected changes. Installed programs, ignored files and commits made in it are gone.",
+  disk: "The sandbox's disk was replaced. Its copies were made again, with the collected changes and commits. Installed programs and ignored files are gone.",
   reset:
-    'The sandbox was reset. Its copies are made again, with the collected changes. Installed programs, ignored files and commits made in it are gone.',
+    'The sandbox was reset. Its copies are made again, with the collected changes and commits. Installed programs and ignored files are gone.',
 };
 
 type Step = Result<'task/repair'>['step'];

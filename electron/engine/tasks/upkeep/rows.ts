@@ -1,4 +1,5 @@
 import type { SQLInputValue } from 'node:sqlite';
+import { ALL_EARLIER_WORK } from '../../folders/git/work.ts';
 import type { Database } from '../../store/database.ts';
 import { dropRewoundHeads, nextCheckpoint } from '../rewind.ts';
 
@@ -27,10 +28,14 @@ const OF_THE_TASK: Record<string, { where: string; ids?: string[] }> = {
   seen_files: { where: OF_TASK },
   owed_machines: { where: OF_TASK },
 };
-const OF_A_COPY = ['paths', 'heads', 'history', 'version_times'];
+const OF_A_COPY = [
+  ...['paths', 'heads', 'history', 'version_times'],
+  // A fork makes a branch of its own.
+  ...['repositories', 'commits', 'commit_files', 'commit_packs'],
+];
 
 /** Every table of a task's that a fork copies. */
-export const FORKED_TABLES = ['copies', ...Object.keys(OF_THE_TASK), ...OF_A_COPY];
+export const FORKED_TABLES = ['copies', ...Object.keys(OF_THE_TASK), ...OF_A_COPY, 'earlier_work'];
 
 /** `changed` gives SQL for the columns that differ. In it and in `where`, ?1 is the old owner and ?2 the new. */
 function copyRows(
@@ -74,6 +79,7 @@ export function forkRows(db: Database, from: string, to: string): void {
       copyRows(db, 'copies', 'id = ?1', { id: 'NULL', task: '?2' }, [id, to]);
       const twin = db.get<{ id: number }>('SELECT last_insert_rowid() AS id')?.id ?? null;
       for (const table of OF_A_COPY) copyRows(db, table, 'owner = ?1', { owner: '?2' }, [id, twin]);
+      db.run(`INSERT INTO earlier_work SELECT ?2, * FROM (${ALL_EARLIER_WORK})`, id, twin);
     }
     dropRewoundHeads(db, to, nextCheckpoint(db, from));
     db.run('DROP TABLE renamed');

@@ -1,11 +1,7 @@
-"""Keeps what is withheld out of a copy's repository. It runs as the agent, in the copy.
+"""Keeps what is withheld out of a copy's repository.
 
-    history.py objects LISTS    gives each withheld object a stand-in, and deletes those no longer needed
-    history.py index LISTS      has git overlook the files that the copy lacks
-    history.py paths LISTS      passes on the paths of a raw diff, but for those whose new version is withheld
-
-The folder LISTS holds `hidden` and `shown` (ids of objects), `notice` (what stands in for a file),
-`messages/ID.TYPE` (what stands in for a commit or a tag) and `withheld` (paths).
+The folder `lists` holds `hidden` and `shown` (ids of objects), `notice` (what stands in for a file) and
+`messages/ID.TYPE` (what stands in for a commit or a tag).
 """
 
 from __future__ import annotations
@@ -13,20 +9,12 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-import sys
-from collections.abc import Iterable
 from pathlib import Path
+
+from commands import as_lines, git, stand_ins
 
 OBJECTS = Path('.git/objects')
 REPLACEMENTS = Path('.git/refs/replace')
-
-
-def git(*arguments: str, given: bytes = b'') -> bytes:
-    return subprocess.run(['git', *arguments], input=given, stdout=subprocess.PIPE, check=True).stdout
-
-
-def as_lines(lines: Iterable[str]) -> bytes:
-    return ''.join(f'{line}\n' for line in lines).encode()
 
 
 def loose(name: str) -> Path:
@@ -66,17 +54,20 @@ def write_object(source: Path, kind: str) -> str:
 
 def replace_objects(lists: Path) -> None:
     shown = (lists / 'shown').read_text().split()
-    stand_ins = dict.fromkeys((lists / 'hidden').read_text().split(), (lists / 'notice', 'blob'))
-    stand_ins.update({file.stem: (file, file.suffix[1:]) for file in sorted(lists.glob('messages/*'))})
-    new = stand_ins.keys() - git('replace', '--list', '--format=short').decode().split()
+    wanted = dict.fromkeys((lists / 'hidden').read_text().split(), (lists / 'notice', 'blob'))
+    wanted.update({file.stem: (file, file.suffix[1:]) for file in sorted(lists.glob('messages/*'))})
+    if not wanted and not shown:
+        return
+    new = wanted.keys() - stand_ins()
     erase(new.union(shown))
-    written = {stand_in: write_object(*stand_in) for stand_in in {stand_ins[name] for name in new}}
+    written = {stand_in: write_object(*stand_in) for stand_in in {wanted[name] for name in new}}
     REPLACEMENTS.mkdir(parents=True, exist_ok=True)
+    git('update-ref', '--stdin', given=as_lines(f'delete refs/replace/{name}' for name in shown))
     # A stand-in is stored under the withheld object's id, so that nothing is missing, and named as its replacement.
     for name in new:
         loose(name).parent.mkdir(exist_ok=True)
-        shutil.copy(loose(written[stand_ins[name]]), loose(name))
-        (REPLACEMENTS / name).write_text(f'{written[stand_ins[name]]}\n')
+        shutil.copy(loose(written[wanted[name]]), loose(name))
+        (REPLACEMENTS / name).write_text(f'{written[wanted[name]]}\n')
 
 
 def changes_in(diff: bytes) -> list[tuple[str, bytes]]:
@@ -97,30 +88,17 @@ def unstage(withheld: set[bytes]) -> None:
     erase({name for name, _ in staged}.difference(listing.decode().split()))
 
 
-def pass_paths(_lists: Path) -> None:
-    stand_ins = set(git('replace', '--list', '--format=short').decode().split())
-    changes = changes_in(sys.stdin.buffer.read())
-    sys.stdout.buffer.write(b''.join(path + b'\0' for name, path in changes if name not in stand_ins))
-
-
-def mark_index(lists: Path) -> None:
-    withheld = set((lists / 'withheld').read_bytes().split(b'\0'))
+def overlook(withheld: set[bytes], skipped: set[bytes]) -> None:
+    """Has git overlook the files that are withheld, and those that the user's git skips."""
     unstage(withheld)
+    absent = withheld | skipped
     entries = [(entry[:1], entry[2:]) for entry in git('ls-files', '-z', '-t').split(b'\0') if entry]
     changes = {
-        '--skip-worktree': [path for tag, path in entries if tag == b'H' and path in withheld],
+        '--skip-worktree': [path for tag, path in entries if tag == b'H' and path in absent],
         '--no-skip-worktree': [
-            path for tag, path in entries if tag == b'S' and path not in withheld and os.path.lexists(path)
+            path for tag, path in entries if tag == b'S' and path not in absent and os.path.lexists(path)
         ],
     }
     for option, paths in changes.items():
         if paths:
             git('update-index', '-z', option, '--stdin', given=b'\0'.join(paths) + b'\0')
-
-
-if __name__ == '__main__':
-    try:
-        {'objects': replace_objects, 'index': mark_index, 'paths': pass_paths}[sys.argv[1]](Path(sys.argv[2]))
-    except subprocess.CalledProcessError:
-        # Git has said why.
-        sys.exit(1)

@@ -1,0 +1,103 @@
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Copy } from '../copy.ts';
+import { ancestorsOf, joinPath, toBytes } from '../names.ts';
+import { asFile } from '../version.ts';
+import { uncommittedByAgent } from './authorship.ts';
+import { gitBytes, gitFields } from './host.ts';
+import { readObjects } from './objects.ts';
+import type { ScratchObjects } from './scratch.ts';
+import type { Settings } from './settings.ts';
+
+const NAMES = ['filter', 'text', 'crlf', 'eol', 'ident', 'working-tree-encoding'] as const;
+
+/** Those that decide how a file is stored. Each is `set`, `unset` or a value, and absent when nothing is said of it. */
+export type Attributes = Partial<Record<(typeof NAMES)[number], string>>;
+
+/**
+ * The user's own attributes. Git reads them from a work tree, and the real one may have an agent's .gitattributes in it. So
+ * git is shown another, which holds nothing but the attributes of a commit and the user's own edits of them.
+ */
+export class UsersAttributes {
+  readonly place: { cwd: string; env: Record<string, string> };
+  readonly #copy: Copy;
+  readonly #scratch: ScratchObjects;
+  readonly #settings: Settings;
+  readonly #commit: string;
+  readonly #folders = new Set<string>();
+  readonly #known = new Map<string, Attributes>();
+
+  constructor(copy: Copy, scratch: ScratchObjects, settings: Settings, commit: string) {
+    this.#copy = copy;
+    this.#scratch = scratch;
+    this.#settings = settings;
+    this.#commit = commit;
+    const cwd = join(scratch.directory, `attributes-${commit}`);
+    const env = { GIT_DIR: scratch.checkout.gitDirectory, GIT_WORK_TREE: cwd, GIT_INDEX_FILE: `${cwd}.index` };
+    this.place = { cwd, env: { ...scratch.place.env, ...env } };
+  }
+
+  /** Asks git about many paths at once. They count from the top of the real repository. */
+  async load(paths: Iterable<string>): Promise<void> {
+    const unknown = [...new Set(paths)].filter((path) => !this.#known.has(path));
+    if (unknown.length === 0) return;
+    await this.#writeFiles(unknown);
+    const input = [toBytes(unknown.map((path) => `${path}\0`).join(''))];
+    const fields = await gitFields(this.place, ['check-attr', '-z', '--stdin', ...NAMES], { input });
+    for (const [index, path] of unknown.entries()) {
+      const values = NAMES.map((name, at) => [name, fields[(index * NAMES.length + at) * 3 + 2]]);
+      this.#known.set(path, Object.fromEntries(values.filter(([, value]) => value !== 'unspecified')));
+    }
+  }
+
+  async of(path: string): Promise<Attributes> {
+    await this.load([path]);
+    return this.#known.get(path) as Attributes;
+  }
+
+  async #writeFiles(paths: readonly string[]): Promise<void> {
+    const folders = [...new Set(['', ...paths.flatMap(ancestorsOf)]).difference(this.#folders)];
+    await mkdir(this.place.cwd, { recursive: true });
+    const committed = await this.#readCommitted(folders);
+    for (const folder of folders) {
+      this.#folders.add(folder);
+      // A line that the user has deleted and not committed still holds, since the branch will have it.
+      const texts = [committed.get(folder), await this.#readEdited(folder)].filter((text) => text != null);
+      if (texts.length === 0) continue;
+      await mkdir(toBytes(join(this.place.cwd, folder)), { recursive: true });
+      await writeFile(
+        toBytes(join(this.place.cwd, folder, '.gitattributes')),
+        texts.flatMap((text) => [text, '\n']),
+      );
+    }
+  }
+
+  async #readCommitted(folders: readonly string[]): Promise<Map<string, Buffer>> {
+    const { place } = this.#scratch;
+    const texts = new Map<string, Buffer>();
+    // A name with a line break cannot be asked for in this way, and has none.
+    const asked = this.#commit ? folders.filter((folder) => !folder.includes('\n')) : [];
+    const input = asked.map((folder) => toBytes(`${this.#commit}:${joinPath(folder, '.gitattributes')}\n`));
+    const lines = String(await gitBytes(place, ['cat-file', '--batch-check=%(objecttype) %(objectname)'], { input }));
+    const ids = lines.split('\n').map((line) => /^blob (\w+)$/.exec(line)?.[1]);
+    for await (const { id, chunks } of readObjects(
+      place,
+      [...new Set(ids)].filter((id) => id !== undefined),
+    )) {
+      const text = Buffer.concat(await Array.fromAsync(chunks));
+      for (const [index, folder] of asked.entries()) if (ids[index] === id) texts.set(folder, text);
+    }
+    return texts;
+  }
+
+  /** The file in the real folder, as the user wrote it. It has no say over another commit than the one it was edited from. */
+  async #readEdited(folder: string): Promise<Buffer | null> {
+    const { checkout } = this.#scratch;
+    if (checkout.commit !== this.#commit) return null;
+    const file = join(checkout.top, folder, '.gitattributes');
+    const written = await uncommittedByAgent(this.#copy, checkout, this.#settings, file);
+    if (!written) return readFile(toBytes(file)).catch(() => null);
+    const before = asFile(written.before);
+    return before && this.#copy.load(written.path, before);
+  }
+}

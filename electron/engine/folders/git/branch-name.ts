@@ -1,0 +1,86 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import { fold } from '../names.ts';
+import type { Checkout } from './checkout.ts';
+import { askGit, git } from './host.ts';
+
+const LONGEST_NAME = 200;
+const LONGEST_SLUG = 48;
+
+/** Such as `guesthouse/show-prices-with-two-decimals`. */
+export function nameFor(work: string): string {
+  const words = work
+    .normalize()
+    .toLowerCase()
+    .replace(/['’]/g, '')
+    .match(/[\p{L}\p{N}\p{M}]+/gu) ?? ['work'];
+  let slug = [...words[0]].slice(0, LONGEST_SLUG).join('');
+  for (const word of words.slice(1)) {
+    if (slug.length + word.length >= LONGEST_SLUG) break;
+    slug += `-${word}`;
+  }
+  return `guesthouse/${slug}`;
+}
+
+/** Why a new branch cannot have this name beside these refs, or null. Many disks are blind to case, and refs are files. */
+function obstacleTo(name: string, refs: readonly string[]): string | null {
+  const wanted = fold(name);
+  for (const ref of refs) {
+    const [, kind, other = ''] = /^refs\/(\w+)\/(.*)$/.exec(ref) ?? [];
+    const folded = fold(other);
+    if (kind === 'heads' && folded === wanted) return `The branch ${other} exists already, and is never overwritten.`;
+    if (kind === 'heads' && (folded.startsWith(`${wanted}/`) || wanted.startsWith(`${folded}/`)))
+      return `Git cannot have a branch ${name} beside the branch ${other}, since one name is the start of the other.`;
+    if (folded === wanted) return `${other} is the name of a ${kind === 'tags' ? 'tag' : "remote's branch"} already.`;
+  }
+  return null;
+}
+
+async function refsIn({ top, branch }: Checkout): Promise<string[]> {
+  const listing = await git(top, ['for-each-ref', '--format=%(refname)', 'refs/heads', 'refs/tags', 'refs/remotes']);
+  // A branch with no commit yet is in no list.
+  return [...listing.split('\n'), `refs/heads/${branch}`];
+}
+
+export async function checkSpelling({ top }: Checkout, name: string): Promise<void> {
+  const isOdd = /^(-|refs\/|@$|(\w+_)?HEAD$)|\0/.test(name) || Buffer.byteLength(name) > LONGEST_NAME;
+  if (!isOdd && (await askGit(top, 'check-ref-format', `refs/heads/${name}`)) !== null) return;
+  throw new Failure(
+    'usage',
+    `"${name}" is not a valid branch name. Use up to ${LONGEST_NAME} letters, digits, dashes and slashes, with no spaces.`,
+  );
+}
+
+/** Throws unless a new branch can have this name in each of these repositories. */
+export async function checkFree(checkouts: readonly Checkout[], name: string): Promise<void> {
+  for (const checkout of checkouts) {
+    const obstacle = obstacleTo(name, await refsIn(checkout));
+    const where = checkout.path && `In the submodule ${checkout.path}: `;
+    if (obstacle) throw new Failure('git_failed', `${where}${obstacle} Choose another name.`);
+  }
+}
+
+/** The name itself, or one like it that is free in all these repositories. */
+export async function freeName(checkouts: readonly Checkout[], name: string): Promise<string> {
+  const refs = (await Promise.all(checkouts.map(refsIn))).flat();
+  // A remote's branch of that name would be pushed over.
+  const taken = [...refs, ...refs.map((ref) => ref.replace(/^refs\/remotes\/[^/]+\//, 'refs/heads/'))];
+  const stem = taken.some((ref) => fold(ref) === 'refs/heads/guesthouse') ? name.replace('/', '-') : name;
+  let free = stem;
+  for (let count = 2; obstacleTo(free, taken); count++) free = `${stem}-${count}`;
+  return free;
+}
+
+/** Whether a work tree has the branch checked out, or is rebasing or bisecting it. */
+export async function isInUse({ top, commonDirectory }: Checkout, name: string): Promise<boolean> {
+  const ref = `refs/heads/${name}`;
+  if ((await git(top, ['worktree', 'list', '--porcelain'])).split('\n').includes(`branch ${ref}`)) return true;
+  const linked = await readdir(join(commonDirectory, 'worktrees')).catch(() => []);
+  const files = [commonDirectory, ...linked.map((each) => join(commonDirectory, 'worktrees', each))].flatMap(
+    (directory) =>
+      ['rebase-merge/head-name', 'rebase-apply/head-name', 'BISECT_START'].map((file) => join(directory, file)),
+  );
+  const texts = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
+  return texts.some((text) => [ref, name].includes(text.trim()));
+}

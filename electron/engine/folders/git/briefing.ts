@@ -1,0 +1,106 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Copy } from '../copy.ts';
+import type { Withholding } from '../host/withhold.ts';
+import { inConflict } from '../reconcile.ts';
+import type { Checkout } from './checkout.ts';
+import { askGit, gitFields } from './host.ts';
+import { linesOf } from './lines.ts';
+import { isReachable } from './objects.ts';
+import { branchOf, repositoriesOf } from './records.ts';
+import { Settings } from './settings.ts';
+
+const MOST_NAMED = 20;
+const STATUS_MS = 3000;
+const UNDER_WAY = {
+  MERGE_HEAD: 'a merge',
+  'rebase-merge': 'a rebase',
+  'rebase-apply': 'a rebase',
+  CHERRY_PICK_HEAD: 'a cherry-pick',
+};
+
+function listOf(items: readonly string[]): string {
+  const more = items.length > MOST_NAMED ? ` and ${items.length - MOST_NAMED} more` : '';
+  return (
+    items
+      .slice(0, MOST_NAMED)
+      .map((item) => JSON.stringify(item))
+      .join(', ') + more
+  );
+}
+
+function placeOf({ branch, commit }: Pick<Checkout, 'branch' | 'commit'>): string {
+  return branch ? `the branch ${JSON.stringify(branch)}` : `a detached HEAD (${commit.slice(0, 8)})`;
+}
+
+async function treeOf({ top, prefix }: Checkout, rules: Withholding): Promise<string | null> {
+  const command = ['status', '--porcelain', '-z', '--no-renames', '--ignore-submodules=dirty', '--', '.'];
+  const options = { env: (await Settings.read(top)).withoutFilters, signal: AbortSignal.timeout(STATUS_MS) };
+  const fields = await gitFields(join(top, prefix), command, options).catch(() => null);
+  if (!fields) return null;
+  const shown = fields.flatMap((field) => {
+    const path = field.slice(3 + prefix.length);
+    return rules.why(path.replace(/\/$/, ''), path.endsWith('/')) ? [] : `${field.slice(0, 2).trim()} ${path || '.'}`;
+  });
+  return shown.length === 0
+    ? "The user's working tree is clean."
+    : `The user's working tree has uncommitted changes, which your copy has too: ${listOf(shown)}.`;
+}
+
+async function newsOf({ facts }: Copy, checkout: Checkout): Promise<string | null> {
+  const { top, prefix, commit, branch } = checkout;
+  const told = facts.toldHead ?? (prefix ? undefined : facts.git);
+  if (!told || (told.commit === commit && told.branch === branch)) return null;
+  if (told.branch !== branch)
+    return `Meanwhile the user has switched from ${placeOf(told)}, and your copy's files have followed.`;
+  if (told.commit && !(await isReachable(top, told.commit, [commit])))
+    return "Meanwhile the user has rewritten that branch, as by a rebase, and your copy's files have followed.";
+  const range = [
+    'rev-list',
+    '--count',
+    commit,
+    ...(told.commit ? [`^${told.commit}`] : []),
+    '--',
+    ...(prefix ? ['.'] : []),
+  ];
+  const count = Number(await askGit(join(top, prefix), ...range));
+  return count > 0
+    ? `Meanwhile the user has committed (${count === 1 ? '1 commit' : `${count} commits`}), and your copy has those edits.`
+    : null;
+}
+
+/** What the model is told of a folder's repository with each request of the user's. */
+export async function briefingOf(copy: Copy, checkout: Checkout, rules: Withholding): Promise<string> {
+  const { top, prefix, gitDirectory, commit, branch } = checkout;
+  const [tree, news, upstream] = await Promise.all([
+    treeOf(checkout, rules),
+    newsOf(copy, checkout),
+    askGit(top, 'rev-parse', '--abbrev-ref', '@{upstream}'),
+  ]);
+  copy.remember({ toldHead: { commit, branch } });
+  const [own] = linesOf(copy, repositoriesOf(copy)[0] ?? { path: '', refs: null });
+  const underWay = Object.entries(UNDER_WAY).find(([name]) => existsSync(join(gitDirectory, name)))?.[1];
+  const conflicts = copy.ledger.changed().flatMap((state) => (inConflict(state) && !state.withheld ? state.path : []));
+  const taken = branchOf(copy, '');
+  const ofHost = `host/${branch || 'HEAD'}`;
+  return [
+    `Git in ${copy.guestPath}: the user is on ${placeOf(checkout)}${upstream ? `, which tracks ${upstream}` : ''}.`,
+    !commit && 'It has no commit yet.',
+    prefix &&
+      `The folder is ${prefix} of a larger repository. Your history has only the commits that changed it, under other ids.`,
+    underWay && `They are in the middle of ${underWay}.`,
+    tree,
+    news,
+    own.commits.length > 0 &&
+      `You have ${own.commits.length} of your own commits on ${placeOf({ branch: own.branch, commit: own.tip })}.`,
+    own.commits.length > 0 &&
+      news &&
+      `Your HEAD stayed where it was, so the user's commits show as uncommitted edits. They are at ${ofHost}. To build on them: git add -A && git rebase --autostash ${ofHost}`,
+    conflicts.length > 0 &&
+      `You have both changed these, and your copy lacks the user's edits to them: ${listOf(conflicts)}.`,
+    taken &&
+      `The user has taken your work as the branch ${JSON.stringify(taken.name)}, and can move it forward with whatever you do next.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}

@@ -1,0 +1,186 @@
+import * as z from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { scriptIn } from '../../sandbox/layout.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Stored } from '../../store/blobs.ts';
+import type { Copy } from '../copy.ts';
+import { programOutput } from '../guest/program.ts';
+import { roomToCollect, TOO_FULL_TO_COLLECT } from '../guest/room.ts';
+import { fromBytes, isValidPath, joinPath } from '../names.ts';
+import { quotaOf } from '../quota.ts';
+import { isChanged } from '../reconcile.ts';
+import { asFile, fileVersion } from '../version.ts';
+import {
+  addCommit,
+  addPack,
+  type CommitFile,
+  commitsOf,
+  earlierBase,
+  markAbsent,
+  type RepositoryRecord,
+  repositoriesOf,
+  saveRefs,
+  saveStamp,
+  stampsOf,
+} from './records.ts';
+
+const LONGEST_LISTING = 64 * 1024 * 1024;
+const LONGEST_MESSAGE = 64 * 1024;
+
+const Id = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
+const Text = (most: number): z.ZodType<string> =>
+  z.string().transform((text) => text.slice(0, most).toWellFormed().replaceAll('\0', ''));
+const Path = z.base64().transform((text) => fromBytes(Buffer.from(text, 'base64')));
+const Listing = z.object({
+  refs: z.object({
+    commit: Id.or(z.literal('')),
+    branch: Text(1000),
+    branches: z.record(z.string().max(1000), Id),
+    stashes: z.array(z.object({ commit: Id, message: Text(1000) })),
+  }),
+  commits: z.array(
+    z.object({
+      id: Id,
+      parents: z.array(Id).max(100),
+      date: z
+        .string()
+        .regex(/^\d{1,10} [+-](0\d|1[0-4])[0-5]\d$/)
+        .catch('0 +0000'),
+      message: Text(LONGEST_MESSAGE),
+      files: z.array(
+        z.tuple([Path.refine(isValidPath), z.enum(['000000', '100644', '100755', '120000', '160000']), Id]),
+      ),
+    }),
+  ),
+});
+type Listing = z.infer<typeof Listing>;
+
+export function nameOfRepository({ folder }: Copy, path: string): string {
+  return path ? `${folder.name}/${path}` : folder.name;
+}
+
+/** How the program for repositories is run in a sandbox. */
+export function repositoryProgram(sandbox: Sandbox, command: 'update' | 'collect' | 'filter'): string[] {
+  return ['python3', '-ISB', scriptIn(sandbox, 'repositories'), command];
+}
+
+/** Reads the first line of the output, and stores the rest as a pack. */
+async function receive(copy: Copy, output: AsyncGenerator<Buffer>, what: string): Promise<[Listing, Stored | null]> {
+  const line: Buffer[] = [];
+  let rest: Buffer | null = null;
+  for (let size = 0; rest === null && size < LONGEST_LISTING; ) {
+    const { done, value } = await output.next();
+    if (done) break;
+    const end = value.indexOf('\n');
+    line.push(end < 0 ? value : value.subarray(0, end));
+    if (end >= 0) rest = value.subarray(end + 1);
+    size += value.length;
+  }
+  let listing: Listing;
+  try {
+    listing = Listing.parse(JSON.parse(Buffer.concat(line).toString()));
+  } catch {
+    throw new Failure('git_failed', `${what}: there are too many, or one of them is malformed.`);
+  }
+  if (listing.commits.length === 0) {
+    for await (const _ of output);
+    return [listing, null];
+  }
+  let room = await roomToCollect(copy);
+  async function* pack(start: Buffer): AsyncGenerator<Buffer> {
+    yield start;
+    for await (const chunk of output) {
+      room -= chunk.length;
+      if (room < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
+      yield chunk;
+    }
+  }
+  return [listing, await copy.stores.blobs.add(pack(rest ?? Buffer.alloc(0)))];
+}
+
+/**
+ * Notes, for each file of a commit, the user's version that the task was working on. The commit may hold the user's
+ * uncommitted edits too, as after `git commit -a`, and by this version they are told from the task's.
+ */
+async function withBases(
+  copy: Copy,
+  repository: string,
+  files: Listing['commits'][number]['files'],
+): Promise<CommitFile[]> {
+  const largest = quotaOf(copy.stores.db) / 10;
+  const result: CommitFile[] = [];
+  for (const [path, mode, id] of files) {
+    const entry = mode === '000000' ? null : { mode, id };
+    const state = copy.ledger.get(joinPath(repository, path));
+    const now = { base: isChanged(state) || state.withheld ? state.base : state.guest, createdAt: Date.now() };
+    const { base, createdAt } = (entry && earlierBase(copy, repository, path, id)) || now;
+    const file = asFile(base);
+    if (file && file.size <= largest) await copy.preserve(state.path, file);
+    result.push({ path, entry, base, createdAt });
+  }
+  return result;
+}
+
+async function collectFrom(
+  copy: Copy,
+  sandbox: Sandbox,
+  repository: RepositoryRecord,
+  stamp: string,
+  signal?: AbortSignal,
+): Promise<void> {
+  const { path, given } = repository;
+  const what = `The commits in the copy of ${nameOfRepository(copy, path)} could not be collected`;
+  const known = [...given.inSandbox.tips, ...commitsOf(copy, path).keys()];
+  const output = programOutput(sandbox, repositoryProgram(sandbox, 'collect'), {
+    cwd: `${copy.guestPath}/${path}`,
+    input: [Buffer.from(known.join('\n'))],
+    limit: LIMITS.collectedFile,
+    failure: ['git_failed', what],
+    signal,
+  });
+  const [{ refs, commits }, pack] = await receive(copy, output, what).finally(() => output.return(undefined));
+  const files: CommitFile[][] = [];
+  for (const commit of commits) files.push(await withBases(copy, path, commit.files));
+  const branches = Object.entries(refs.branches).filter(
+    ([name, id]) => given.inSandbox.refs[`refs/heads/${name}`] !== id,
+  );
+  copy.stores.db.transaction(() => {
+    if (pack) addPack(copy, path, fileVersion({ ...pack, mode: 0o600 }));
+    for (const [index, commit] of commits.entries()) addCommit(copy, path, commit, files[index] ?? []);
+    const commit = refs.commit === given.inSandbox.commit ? '' : refs.commit;
+    saveRefs(copy, path, { ...refs, commit, branches: Object.fromEntries(branches) });
+    saveStamp(copy, path, stamp);
+  });
+}
+
+/**
+ * Brings the commits of the repositories whose stamps have changed to the host. A broken repository holds up no change:
+ * its problem is noted, and with `retry` it is tried again.
+ */
+export async function collectCommits(
+  copy: Copy,
+  sandbox: Sandbox,
+  stamps: ReadonlyMap<string, string | null>,
+  { retry, signal }: { retry: boolean; signal?: AbortSignal },
+): Promise<void> {
+  for (const { path, stamp: known, problem } of stampsOf(copy)) {
+    const stamp = stamps.get(path);
+    // A repository that was deleted is made again, with its commits, before the next turn.
+    if (stamp === null) markAbsent(copy, path);
+    if (!stamp || (stamp === known && !(retry && problem))) continue;
+    const repository = repositoriesOf(copy).find((each) => each.path === path) as RepositoryRecord;
+    try {
+      await collectFrom(copy, sandbox, repository, stamp, signal);
+    } catch (error) {
+      if (!(error instanceof Failure) || error.code !== 'git_failed' || signal?.aborted) throw error;
+      if (stamp !== known || error.message !== problem) saveStamp(copy, path, stamp, error.message);
+    }
+  }
+}
+
+/** Whether a sandbox from format 3 or earlier may hold commits. Nothing collected them then. */
+export function lacksCommits(copy: Copy): boolean {
+  const { git, token, ownCommits } = copy.facts;
+  return git !== undefined && token !== undefined && ownCommits?.length !== 0 && repositoriesOf(copy).length === 0;
+}

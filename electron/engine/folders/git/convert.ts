@@ -1,0 +1,247 @@
+import { writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { Failure, messageOf } from '../../../protocol/failure.ts';
+import type { Copy } from '../copy.ts';
+import { toBytes } from '../names.ts';
+import { asFile, linkTarget, type Version } from '../version.ts';
+import { type Attributes, UsersAttributes } from './attributes.ts';
+import { checkUsersOwn } from './authorship.ts';
+import { inFolder } from './checkout.ts';
+import { gitBytes, gitFields, overriding } from './host.ts';
+import { madeFromNotice, NOTICE } from './notice.ts';
+import { type Entry, existing, GITLINK } from './objects.ts';
+import type { ScratchObjects } from './scratch.ts';
+import { type Filter, isForLargeFiles, type Settings } from './settings.ts';
+
+const LARGEST_HELD = 16 * 1024 * 1024;
+const [FILE, EXECUTABLE, LINK] = ['100644', '100755', '120000'];
+
+/** Git starts a filter in the work tree that it is shown. The user's filter expects the real one, and the real index. */
+const IN_REAL_FOLDER =
+  'cd "$GUESTHOUSE_TOP" || exit; GIT_WORK_TREE=$GUESTHOUSE_TOP; ' +
+  'unset GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_CONFIG_COUNT; ';
+
+/** Lets git run this one filter, and makes its failure count. */
+function settingsFor(filter: Filter | null): [string, string][] {
+  if (!filter) return [];
+  const { name, commands } = filter;
+  // Git LFS would cut the contents short at the size of the real folder's file.
+  const prelude = isForLargeFiles(filter) ? '' : IN_REAL_FOLDER;
+  const wrapped = [...commands].map(([kind, command]): [string, string] => [
+    `filter.${name}.${kind}`,
+    prelude + command,
+  ]);
+  const unchanged = commands.has('process') ? [] : ['clean', 'smudge'].filter((kind) => !commands.has(kind));
+  return [
+    ...wrapped,
+    ...unchanged.map((kind): [string, string] => [`filter.${name}.${kind}`, 'cat']),
+    [`filter.${name}.required`, 'true'],
+  ];
+}
+
+/** The version of a file is not on this computer any more. */
+export class LostVersion extends Failure {
+  constructor(path: string) {
+    super(
+      'git_failed',
+      `A version of "${path}" that the branch needs is no longer stored. Apply that change or discard it.`,
+    );
+  }
+}
+
+/**
+ * Turns files into what the user's own git would store: with their filters, line endings and encodings. A filter gets the
+ * contents on its standard input, and no file of the task's is ever written where it runs. Paths are those of the sandbox's
+ * repository.
+ */
+export class Converter {
+  readonly #copy: Copy;
+  readonly #scratch: ScratchObjects;
+  readonly #settings: Settings;
+  readonly #attributes: UsersAttributes;
+  /** Those of the commit whose attributes count. */
+  readonly #entries: ReadonlyMap<string, Entry>;
+  readonly #ids = new Map<string, Promise<string>>();
+  readonly #checked = new Set<string>();
+
+  constructor(
+    copy: Copy,
+    scratch: ScratchObjects,
+    settings: Settings,
+    commit: string,
+    entries: ReadonlyMap<string, Entry>,
+  ) {
+    this.#copy = copy;
+    this.#scratch = scratch;
+    this.#settings = settings;
+    this.#attributes = new UsersAttributes(copy, scratch, settings, commit);
+    this.#entries = entries;
+  }
+
+  /** Saves a start of git for each of these paths later. */
+  prepare(paths: Iterable<string>): Promise<void> {
+    return this.#attributes.load(Array.from(paths, (path) => this.#real(path)));
+  }
+
+  /** A version of the ledger's, or a file as the task committed it. */
+  async entryOf(path: string, source: Version | Entry): Promise<Entry | null> {
+    if (source === null) return null;
+    if (typeof source !== 'string') {
+      if (source.mode === GITLINK) return source;
+      const id = await this.#once(`${source.id} ${path}`, () => this.#storeCommitted(path, source));
+      return { mode: source.mode === LINK ? LINK : this.#modeOf(source.mode === EXECUTABLE), id };
+    }
+    const [target, file] = [linkTarget(source), asFile(source)];
+    if (target !== null) return { mode: LINK, id: this.#scratch.write('blob', toBytes(target)) };
+    if (!file) return null;
+    const id = await this.#once(`${file.hash} ${path}`, async () => {
+      const name = inFolder(this.#scratch.checkout, path);
+      if (file.size > LARGEST_HELD) return this.#clean(path, this.#copy.bytes(name, file));
+      const bytes = await this.#copy.load(name, file);
+      if (!bytes) throw new LostVersion(name);
+      return this.#store(path, bytes);
+    });
+    return { mode: this.#modeOf((file.mode & 0o100) !== 0), id };
+  }
+
+  /** Both sides' edits of a file together, or null when they touch the same lines. */
+  async merge(path: string, ancestor: string, ours: string, theirs: string): Promise<string | null> {
+    const filter = await this.#filterOf(path);
+    // What a filter stores, such as an encrypted file, cannot be merged. A large file is never fetched for it.
+    const isPlain = filter !== null && !isForLargeFiles(filter);
+    const files: string[] = [];
+    for (const id of [ours, ancestor, theirs]) {
+      const bytes = isPlain ? await this.#smudge(path, id) : await this.#scratch.read(id);
+      if (!bytes) return null;
+      files.push(join(this.#scratch.directory, `merge-${files.length}`));
+      await writeFile(files.at(-1) as string, bytes);
+    }
+    const merged = await gitBytes(this.#scratch.directory, ['merge-file', '-p', '-q', ...files]).catch(() => null);
+    return merged && (isPlain ? this.#clean(path, [merged]) : this.#scratch.write('blob', merged));
+  }
+
+  /** Whether two blobs stand for the same file. Some filters give another result each time. */
+  async isSameFile(path: string, a: string, b: string): Promise<boolean> {
+    const filter = a === b ? null : await this.#filterOf(path);
+    if (!filter || isForLargeFiles(filter)) return a === b;
+    return (await this.#smudge(path, a)).equals(await this.#smudge(path, b));
+  }
+
+  #real(path: string): string {
+    return this.#scratch.checkout.prefix + path;
+  }
+
+  #modeOf(isExecutable: boolean): string {
+    return isExecutable && this.#settings.isOn('core.filemode', true) ? EXECUTABLE : FILE;
+  }
+
+  #once(key: string, work: () => Promise<string>): Promise<string> {
+    if (!this.#ids.has(key)) this.#ids.set(key, work());
+    return this.#ids.get(key) as Promise<string>;
+  }
+
+  async #filterOf(path: string): Promise<Filter | null> {
+    const { filter: name } = await this.#attributes.of(this.#real(path));
+    if (name === undefined || name === 'set' || name === 'unset') return null;
+    const filter = this.#settings.filters.find((each) => each.name === name);
+    const { checkout } = this.#scratch;
+    if (!filter) {
+      throw new Failure(
+        'git_failed',
+        `"${inFolder(checkout, path)}" goes through the git filter "${name}", which is not set up on this computer, so it would ` +
+          'be committed as it is. Set the filter up (for example with "git lfs install" or "git-crypt unlock"), then try again.',
+      );
+    }
+    if (!this.#checked.has(name)) {
+      const words = [...filter.commands.values()].flatMap((command) => command.split(/[\s"'=;|&<>]+/));
+      // A word can go on from a variable that names the top, as in "$(git rev-parse --show-toplevel)/clean.sh".
+      const files = words.flatMap((word) => [word, word.replace(/^.*?[)}]\/|^\$\w+\/|^\//, '')]).filter(Boolean);
+      await checkUsersOwn(
+        this.#copy,
+        checkout,
+        this.#settings,
+        files.map((file) => resolve(checkout.top, file)),
+      );
+      this.#checked.add(name);
+    }
+    return filter;
+  }
+
+  /** Git in the sandbox has converted line endings and encodings already, but has run no filter. */
+  async #storeCommitted(path: string, { mode, id }: Entry): Promise<string> {
+    const name = inFolder(this.#scratch.checkout, path);
+    const bytes = await this.#scratch.read(id);
+    if (!bytes) throw new LostVersion(name);
+    if (bytes.includes(NOTICE)) throw madeFromNotice(name);
+    const attributes = await this.#attributes.of(this.#real(path));
+    if (mode === LINK || (attributes['working-tree-encoding'] && !(await this.#filterOf(path)))) return id;
+    return this.#store(path, bytes);
+  }
+
+  async #store(path: string, bytes: Buffer): Promise<string> {
+    const attributes = await this.#attributes.of(this.#real(path));
+    const filter = await this.#filterOf(path);
+    const raw = this.#scratch.write('blob', bytes);
+    if (filter) return (await this.#isFiltered(path, filter, raw, bytes)) ? raw : this.#clean(path, [bytes]);
+    if (attributes.ident === 'set' || attributes['working-tree-encoding']) return this.#clean(path, [bytes]);
+    return !bytes.includes('\r\n') || (await this.#keepsLineEndings(path, attributes))
+      ? raw
+      : this.#clean(path, [bytes]);
+  }
+
+  /** Where git only guesses that a file is text, it leaves alone one that was committed with CRLF. */
+  async #keepsLineEndings(path: string, { text, crlf, eol }: Attributes): Promise<boolean> {
+    const kind = text ?? crlf ?? (eol ? 'set' : undefined);
+    if (kind === 'unset' || (kind === undefined && !this.#settings.isOn('core.autocrlf'))) return true;
+    const committed = kind === undefined || kind === 'auto' ? this.#entries.get(path) : undefined;
+    return Boolean(committed && (await this.#scratch.read(committed.id))?.includes('\r\n'));
+  }
+
+  /** Whether these bytes came out of the filter before, as when git in the sandbox has moved a file or checked it out. */
+  async #isFiltered(path: string, filter: Filter, id: string, bytes: Buffer): Promise<boolean> {
+    const { top } = this.#scratch.checkout;
+    // A filter for large files knows its own pointers.
+    if (isForLargeFiles(filter) || (await existing(top, [id])).size === 0) return false;
+    const places = await gitFields(top, [
+      'log',
+      '--all',
+      `--find-object=${id}`,
+      '--format=',
+      '--name-only',
+      '-z',
+      '--no-renames',
+    ]);
+    for (const place of new Set(places)) {
+      if ((await this.#attributes.of(place)).filter !== filter.name) continue;
+      // It may be from before the filter was set up.
+      return !(await this.#smudge(path, id).catch(() => bytes)).equals(bytes);
+    }
+    return false;
+  }
+
+  async #convert(path: string, args: string[], input?: AsyncIterable<Buffer> | Buffer[]): Promise<Buffer> {
+    const filter = await this.#filterOf(path);
+    const { checkout } = this.#scratch;
+    const env = { GUESTHOUSE_TOP: checkout.top, ...overriding([...settingsFor(filter), ['core.safecrlf', 'false']]) };
+    try {
+      return await gitBytes(this.#attributes.place, [...args, `--path=${this.#real(path)}`], { input, env });
+    } catch (error) {
+      const name = inFolder(checkout, path);
+      if (!(error instanceof Failure)) throw new LostVersion(name);
+      const lines = messageOf(error)
+        .replace(/^git \S+ failed in .*?: /, '')
+        .split('\n');
+      const cause = lines.find((line) => !/^(error|fatal): .*filter/.test(line)) ?? '';
+      const what = filter ? `The git filter "${filter.name}" failed on` : 'Git could not convert';
+      throw new Failure('git_failed', `${what} "${name}". ${cause.replace(IN_REAL_FOLDER, '')}`.trim());
+    }
+  }
+
+  async #clean(path: string, input: AsyncIterable<Buffer> | Buffer[]): Promise<string> {
+    return String(await this.#convert(path, ['hash-object', '-w', '--stdin'], input)).trim();
+  }
+
+  #smudge(path: string, id: string): Promise<Buffer> {
+    return this.#convert(path, ['cat-file', '--filters', id]);
+  }
+}

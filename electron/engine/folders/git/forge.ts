@@ -1,0 +1,67 @@
+import { webAddress } from '../../../protocol/links.ts';
+
+/** A remote's address without its user and password, as a web address where it can be one. Null for a folder. */
+export function webAddressOf(remote: string): URL | null {
+  // Git also knows the form "user@host:path". One letter before the colon is a drive.
+  const short = /^(?:[^@/]+@)?([^@/:]{2,}):(?!\/\/)\/?(.+)$/.exec(remote);
+  const url = URL.parse(short ? `ssh://${short[1]}/${short[2]}` : remote);
+  if (!url?.hostname || !/^(https?|ssh|git|git\+ssh):$/.test(url.protocol)) return null;
+  const path = url.pathname.replace(/(\.git)?\/*$/, '');
+  if (url.protocol.startsWith('http')) return webAddress(`${url.protocol}//${url.host}${path}`);
+  const azure = url.hostname === 'ssh.dev.azure.com' && /^\/v3\/(.+)\/([^/]+)$/.exec(path);
+  if (azure) return webAddress(`https://dev.azure.com/${azure[1]}/_git/${azure[2]}`);
+  // People give a forge names such as "github.com-work" in their SSH settings, one for each key.
+  const host = /(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)(-\w+)?$/.exec(url.hostname)?.[1] ?? url.hostname;
+  return webAddress(`https://${host}${path}`);
+}
+
+function query(fields: Record<string, string>): string {
+  return String(new URLSearchParams(Object.entries(fields).filter(([, value]) => value)));
+}
+
+function inPath(branch: string): string {
+  return branch.split('/').map(encodeURIComponent).join('/');
+}
+
+function compare(branch: string, base: string): string {
+  return `/compare/${base && `${inPath(base)}...`}${inPath(branch)}`;
+}
+
+/** By a word in a host's name: the page for a new pull request, from the repository's own. */
+const PAGES: [RegExp, (branch: string, base: string) => string][] = [
+  [/github/, (branch, base) => `${compare(branch, base)}?expand=1`],
+  [
+    /gitlab/,
+    (branch, base) =>
+      `/-/merge_requests/new?${query({ 'merge_request[source_branch]': branch, 'merge_request[target_branch]': base })}`,
+  ],
+  [/^bitbucket\.org$/, (branch, base) => `/pull-requests/new?${query({ source: branch, dest: base })}`],
+  [/codeberg|gitea|forgejo/, compare],
+  [
+    /^dev\.azure\.com$|\.visualstudio\.com$/,
+    (branch, base) => `/pullrequestcreate?${query({ sourceRef: branch, targetRef: base })}`,
+  ],
+];
+
+/**
+ * The page on which to open a pull request. `base` can be empty. A forge that is not known by its name usually prints the
+ * page when it takes a push, which is `output`.
+ */
+export function pullRequestPage(
+  remotes: readonly string[],
+  branch: string,
+  base: string,
+  output: string,
+): string | null {
+  const sites = remotes.flatMap((remote) => webAddressOf(remote) ?? []);
+  for (const site of sites) {
+    const page = PAGES.find(([host]) => host.test(site.hostname))?.[1];
+    if (page) return site.href.replace(/\/$/, '') + page(branch, base);
+  }
+  const printed = Array.from(output.matchAll(/^remote:.*?(https?:\/\/\S+)/gm), ([, address = '']) =>
+    webAddress(address),
+  );
+  const isPage = (url: URL | null): boolean =>
+    sites.some(({ hostname }) => hostname === url?.hostname) && /pull|merge|compare/.test(url?.pathname ?? '');
+  return printed.find(isPage)?.href ?? null;
+}

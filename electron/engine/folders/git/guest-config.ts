@@ -1,0 +1,53 @@
+import type { Checkout } from './checkout.ts';
+import type { Settings } from './settings.ts';
+
+/** The user's settings that decide what `git status` says, and who they are. None of them names a program or an address. */
+const COPIED = new RegExp(
+  `^(${[
+    'core\\.(autocrlf|eol|safecrlf|filemode|symlinks|checkroundtripencoding)',
+    'status\\.(showuntrackedfiles|renames|renamelimit)',
+    'diff\\.(renames|renamelimit|ignoresubmodules)',
+    'user\\.(name|email)',
+    'submodule\\..+\\.ignore',
+    'remote\\..+\\.fetch',
+    'branch\\..+\\.merge',
+  ].join('|')})$`,
+);
+const OF_SPARSE_CHECKOUT = /^core\.sparsecheckout(cone)?$/;
+
+const OURS: [string, string][] = [
+  ['core.fsync', 'all'],
+  ['core.excludesFile', '.git/guesthouse/ignore'],
+  ['core.attributesFile', '.git/guesthouse/attributes'],
+  ['gc.auto', '0'],
+  ['maintenance.auto', 'false'],
+  ['submodule.active', '.'],
+];
+
+function quoted(text: string): string {
+  return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+}
+
+/** The settings file of a copy's repository. `filter` is the command that stands in for each of the user's filters. */
+export function guestConfig({ prefix, isPartial }: Checkout, settings: Settings, filter: readonly string[]): string {
+  const remotes = ['.', ...settings.namesIn('remote')];
+  // A branch's remote can also be an address, with a password in it.
+  const isWanted = ([name, value]: readonly [string, string]): boolean =>
+    COPIED.test(name) ||
+    (!prefix && OF_SPARSE_CHECKOUT.test(name)) ||
+    (/^branch\..+\.remote$/.test(name) && remotes.includes(value));
+  const command = filter.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+  const entries: (readonly [string, string])[] = [
+    ...settings.entries.filter(isWanted),
+    ...OURS,
+    ...settings.filters.map(({ name }) => [`filter.${name}.process`, command] as const),
+    // Or git would take the objects that the user's clone lacks for damage.
+    ...(isPartial ? [['remote.host.promisor', 'true'] as const] : []),
+  ];
+  return entries
+    .map(([name, value]) => {
+      const [, section, subsection, key] = /^([^.]+)(?:\.(.*))?\.([^.]+)$/.exec(name) ?? [];
+      return `[${section}${subsection === undefined ? '' : ` ${quoted(subsection)}`}]\n${key} = ${quoted(value)}\n`;
+    })
+    .join('');
+}

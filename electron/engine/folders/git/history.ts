@@ -1,0 +1,98 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Checkout } from './checkout.ts';
+import { type GitPlace, git } from './host.ts';
+import { revList } from './objects.ts';
+import type { ScratchObjects } from './scratch.ts';
+import { splitSubtree } from './subtree.ts';
+
+/** A repository with more history than this, in bytes, gives the copy only its latest commits. */
+const LARGEST_HISTORY = 512 * 1024 * 1024;
+
+export interface Refs {
+  /** By their full names. */
+  ids: Record<string, string>;
+  /** Those that name another, as origin/HEAD does. */
+  symbolic: Record<string, string>;
+  /** The full name of the ref that the checked-out branch tracks, or ''. */
+  upstream: string;
+}
+
+/** The part of a repository that a copy gets. All its ids are those that the sandbox sees. */
+export interface History {
+  checkout: Checkout;
+  place: GitPlace;
+  commit: string;
+  refs: Record<string, string>;
+  /** The commits of HEAD and of those refs, and the earlier ones that were asked for. */
+  tips: string[];
+  /** The commits whose parents the copy lacks. */
+  shallow: string[];
+  /** The user's id for a commit that the sandbox sees. */
+  originOf(commit: string): string;
+}
+
+/** Tags are left out for a folder below the top, since they are mostly its siblings' releases. */
+export async function readRefs({ top, prefix, branch }: Checkout): Promise<Refs> {
+  const kinds = ['refs/heads', 'refs/remotes', ...(prefix ? [] : ['refs/tags'])];
+  const listing = await git(top, ['for-each-ref', '--format=%(refname) %(objectname) %(symref) %(upstream)', ...kinds]);
+  const refs: Refs = { ids: {}, symbolic: {}, upstream: '' };
+  for (const [name, id = '', target, upstream = ''] of listing.split('\n').map((line) => line.split(' '))) {
+    if (!name) continue;
+    if (target) refs.symbolic[name] = target;
+    else refs.ids[name] = id;
+    if (name === `refs/heads/${branch}`) refs.upstream = upstream;
+  }
+  return refs;
+}
+
+async function sizeOf({ place, checkout }: ScratchObjects, tips: readonly string[]): Promise<number> {
+  if (checkout.prefix) {
+    const [bytes] = await Array.fromAsync(revList(place, ['--objects', '--missing=allow-any', '--disk-usage'], tips));
+    return Number(bytes);
+  }
+  const sizes = await git(checkout.top, ['count-objects', '-v']);
+  return [...sizes.matchAll(/^size(?:-pack)?: (\d+)/gm)].reduce((sum, match) => sum + Number(match[1]) * 1024, 0);
+}
+
+/** A clone that lacks old trees cannot tell which of its commits changed a folder. */
+function splitAsFarAsKnown(
+  scratch: ScratchObjects,
+  tips: readonly string[],
+  signal?: AbortSignal,
+): Promise<Map<string, string>> {
+  return splitSubtree(scratch, tips, 'all', signal).catch((error: unknown) => {
+    if (!scratch.checkout.isPartial || signal?.aborted) throw error;
+    return splitSubtree(scratch, [scratch.checkout.commit], 'tips', signal);
+  });
+}
+
+/** `earlier` are commits of the user's that the sandbox was given before. */
+export async function readHistory(
+  scratch: ScratchObjects,
+  { ids, upstream }: Refs,
+  earlier: readonly string[] = [],
+  signal?: AbortSignal,
+): Promise<History> {
+  const { checkout, place } = scratch;
+  const all = [checkout.commit, ...Object.values(ids), ...earlier];
+  const split = checkout.prefix ? await splitAsFarAsKnown(scratch, all, signal) : null;
+  const idOf = (commit: string): string => (split ? (split.get(commit) ?? '') : commit);
+  // Several commits of the user's have the same result. The first of them is the one that changed the folder.
+  const origins = new Map([...(split ?? [])].reverse().map(([origin, id]) => [id, origin]));
+  const originOf = (commit: string): string => origins.get(commit) ?? commit;
+  const isWhole = (await sizeOf(scratch, all.map(idOf))) <= LARGEST_HISTORY;
+  const names = isWhole ? Object.keys(ids) : [`refs/heads/${checkout.branch}`, upstream];
+  const refs = Object.fromEntries(names.map((name) => [name, idOf(ids[name] ?? '')]).filter(([, id]) => id));
+  const commit = idOf(checkout.commit);
+  const tips = [...new Set([commit, ...Object.values<string>(refs), ...earlier.map(idOf)])].filter(Boolean);
+  if (!isWhole) {
+    const file = join(scratch.directory, 'shallow');
+    await writeFile(file, tips.map((id) => `${id}\n`).join(''));
+    const cut = { ...place, env: { ...place.env, GIT_SHALLOW_FILE: file } };
+    return { checkout, place: cut, commit, refs, tips, shallow: tips, originOf };
+  }
+  // The history of a folder below the top simply begins where the user's is cut off.
+  const shallow = split ? '' : await readFile(join(checkout.commonDirectory, 'shallow'), 'utf8').catch(() => '');
+  return { checkout, place, commit, refs, tips, shallow: shallow.split('\n').filter(Boolean), originOf };
+}

@@ -1,0 +1,57 @@
+import { readFile } from 'node:fs/promises';
+import { join, matchesGlob } from 'node:path';
+import { ancestorsOf, fromBytes } from '../names.ts';
+import type { Checkout } from './checkout.ts';
+import type { Settings } from './settings.ts';
+
+/** What is left of a pattern's parts once these folders have been entered. `**` can leave several. */
+function remainders(parts: readonly string[], folders: readonly string[]): (readonly string[])[] {
+  const [part, folder] = [parts[0], folders[0]];
+  if (part === undefined) return [];
+  if (folder === undefined) return [parts];
+  if (part === '**') return [...remainders(parts, folders.slice(1)), ...remainders(parts.slice(1), folders)];
+  // Git's wildcards match a leading dot.
+  return matchesGlob(`x${folder}`, `x${part}`) ? remainders(parts.slice(1), folders.slice(1)) : [];
+}
+
+/** The lines of an ignore or attributes file as they hold in a folder below it. Those that are for other folders drop out. */
+export function linesBelow(text: string, prefix: string, kind: 'ignore' | 'attributes'): string[] {
+  const folders = prefix.split('/').filter(Boolean);
+  const shape = kind === 'ignore' ? /^(!?)(.*?)(\/? *)$/ : /^\s*(")?((?<=")[^"]*|\S*)(.*)$/;
+  return text.split(/\r?\n/).flatMap((line) => {
+    if (/^\s*(#|$)/.test(line)) return [];
+    const [, before = '', pattern = '', after = ''] = shape.exec(line) ?? [];
+    if (!pattern.includes('/')) return line;
+    return remainders(pattern.replace(/^\//, '').split('/'), folders).map(
+      (rest) => `${before}/${rest.join('/')}${after}`,
+    );
+  });
+}
+
+/** The rules that hold in a checkout and are in none of the copy's own files, as the files that the copy's git reads. */
+export async function outerRules(
+  { top, prefix, commonDirectory }: Checkout,
+  settings: Settings,
+): Promise<Record<string, string>> {
+  const above = prefix ? ['', ...ancestorsOf(prefix.slice(0, -1)).map((folder) => `${folder}/`)] : [];
+  const inFolders = (name: string): [string, string][] =>
+    above.map((folder) => [join(top, folder, name), prefix.slice(folder.length)]);
+  /** The weakest comes first. Each file has the way from where it counts to the copy. */
+  const gather = async (kind: 'ignore' | 'attributes', files: readonly [string, string][]): Promise<string> => {
+    const texts = await Promise.all(files.map(([file]) => readFile(file).then(fromBytes, () => '')));
+    const lines = files.flatMap(([, way], index) => linesBelow(texts[index] ?? '', way, kind));
+    return lines.map((line) => `${line}\n`).join('');
+  };
+  return {
+    'guesthouse/ignore': await gather('ignore', [
+      [settings.file('core.excludesfile', 'ignore'), prefix],
+      [join(commonDirectory, 'info', 'exclude'), prefix],
+      ...inFolders('.gitignore'),
+    ]),
+    'guesthouse/attributes': await gather('attributes', [
+      [settings.file('core.attributesfile', 'attributes'), prefix],
+      ...inFolders('.gitattributes'),
+    ]),
+    'info/attributes': await gather('attributes', [[join(commonDirectory, 'info', 'attributes'), prefix]]),
+  };
+}

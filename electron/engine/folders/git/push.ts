@@ -1,0 +1,183 @@
+import { spawn } from 'node:child_process';
+import { resolve } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Pushed, PushTargets } from '../../../protocol/git.ts';
+import type { Copy } from '../copy.ts';
+import type { Withholding } from '../host/withhold.ts';
+import { checkUsersOwn } from './authorship.ts';
+import { findBranch } from './branch.ts';
+import { type Checkout, findCheckouts } from './checkout.ts';
+import { pullRequestPage, webAddressOf } from './forge.ts';
+import { askGit, usersEnvironment } from './host.ts';
+import { isReachable } from './objects.ts';
+import { type Branch, branchOf, saveBranch } from './records.ts';
+import { Settings } from './settings.ts';
+
+const DEADLINE_MS = 30 * 60 * 1000;
+const LONGEST_OUTPUT = 20_000;
+
+/** The task's branch in one repository. */
+interface Outgoing {
+  checkout: Checkout;
+  settings: Settings;
+  branch: Branch;
+  /** Where it is now, which is further on if the user has added to it. */
+  current: string;
+}
+
+const CAUSES: [RegExp, string][] = [
+  [
+    /\[rejected\]/,
+    "The remote's branch has commits that yours lacks, and nothing is pushed over them. Fetch and merge them, or take the work under another name.",
+  ],
+  [
+    /terminal prompts disabled|could not read (Username|Password)|Authentication failed|Permission denied|Host key verification/,
+    'Git could not sign in, and cannot ask you from here. Set up a credential helper or an SSH agent, or run "git push" in a terminal.',
+  ],
+];
+
+/** The submodules' come first, since the folder's own points to their commits. */
+async function outgoingOf(copy: Copy, rules: Withholding): Promise<[...Outgoing[], Outgoing]> {
+  const all: Outgoing[] = [];
+  for (const checkout of await findCheckouts(copy.folder.path, rules)) {
+    const found = await findBranch(copy, checkout);
+    if (!found && all.length === 0) break;
+    if (found && found.branch.name === branchOf(copy, '')?.name)
+      all.unshift({ checkout, settings: await Settings.read(checkout.top), ...found });
+  }
+  if (all.length === 0)
+    throw new Failure('not_found', `The task has no branch in ${copy.folder.name}. Take its work as a branch first.`);
+  return all as [...Outgoing[], Outgoing];
+}
+
+function remotesOf(settings: Settings): string[] {
+  return settings
+    .namesIn('remote')
+    .filter((name) => settings.get(`remote.${name}.url`) ?? settings.get(`remote.${name}.pushurl`));
+}
+
+/** The remote that git itself would choose, or else the only one. */
+function usualRemote({ settings, branch }: Outgoing): string | null {
+  const remotes = remotesOf(settings);
+  const ofBranch = (name: string, key: string): string | undefined => settings.get(`branch.${name}.${key}`);
+  const candidates = [
+    ...[ofBranch(branch.name, 'pushremote'), branch.pushed?.remote, ofBranch(branch.baseBranch, 'pushremote')],
+    ...[settings.get('remote.pushdefault'), ofBranch(branch.name, 'remote'), ofBranch(branch.baseBranch, 'remote')],
+    ...['origin', remotes.length === 1 ? remotes[0] : undefined],
+  ];
+  return candidates.find((name) => name !== undefined && remotes.includes(name)) ?? null;
+}
+
+/** As it is written in the settings, and as git rewrites it. */
+async function addressesOf({ checkout, settings }: Outgoing, remote: string): Promise<[string, string]> {
+  const written = settings.get(`remote.${remote}.pushurl`) ?? settings.get(`remote.${remote}.url`) ?? '';
+  return [written, (await askGit(checkout.top, 'remote', 'get-url', '--push', '--', remote)) ?? written];
+}
+
+/** What a push would do, for the user to see first. */
+export async function pushTargets(copy: Copy, rules: Withholding): Promise<PushTargets> {
+  const all = await outgoingOf(copy, rules);
+  const own = all.at(-1) as Outgoing;
+  const remotes = remotesOf(own.settings).map(async (name) => {
+    const [, address] = await addressesOf(own, name);
+    const count = ['rev-list', '--count', own.branch.base, '--not', `--remotes=${name}`];
+    const site = webAddressOf(address);
+    return {
+      name,
+      address: site ? site.host + site.pathname : address,
+      ownCommits: own.branch.base ? Number(await askGit(own.checkout.top, ...count)) : 0,
+    };
+  });
+  return {
+    remotes: await Promise.all(remotes),
+    usual: usualRemote(own),
+    submodules: all.flatMap(({ checkout }) => checkout.path || []),
+  };
+}
+
+/** The user's git, with their credentials and hooks. It has no terminal, so that it never waits for an answer there. */
+function runPush(cwd: string, args: readonly string[]): Promise<{ hasWorked: boolean; output: string }> {
+  const env = { ...usersEnvironment(), GIT_TERMINAL_PROMPT: '0', LC_MESSAGES: 'C', LANGUAGE: 'C' };
+  const detached = process.platform !== 'win32';
+  const child = spawn('git', ['push', ...args], {
+    cwd,
+    env,
+    detached,
+    stdio: ['ignore', 'pipe', 'pipe'],
+    windowsHide: true,
+    timeout: DEADLINE_MS,
+  });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      output = (output + text).slice(-LONGEST_OUTPUT);
+    });
+  return new Promise((settle) => {
+    child.on('error', ({ message }) => settle({ hasWorked: false, output: message }));
+    child.on('close', (status) =>
+      settle({ hasWorked: status === 0, output: output.replace(/(:\/\/)[^/@\s]+@/g, '$1') }),
+    );
+  });
+}
+
+async function pushOne(copy: Copy, outgoing: Outgoing, remote: string): Promise<Omit<Pushed, 'folder' | 'branch'>> {
+  const { checkout, settings, branch, current } = outgoing;
+  const ref = `refs/heads/${branch.name}`;
+  const earlier = branch.pushed?.remote === remote ? branch.pushed : null;
+  // A branch that was made again on a rewritten base replaces what was pushed from here, and nothing else.
+  const isRebuilt = earlier?.isReplaced && !(await isReachable(checkout.top, earlier.commit, [current]));
+  const lease = isRebuilt ? [`--force-with-lease=${ref}:${earlier.commit}`] : [];
+  const options = ['--set-upstream', '--no-follow-tags', '--recurse-submodules=no', ...lease];
+  const { hasWorked, output } = await runPush(checkout.top, [...options, '--', remote, `${ref}:${ref}`]);
+  if (!hasWorked) {
+    const said = output.split('\n').filter((line) => line.trim() && !line.startsWith('hint:'));
+    const cause = CAUSES.find(([sign]) => sign.test(output))?.[1];
+    const what = `${branch.name}${checkout.path && ` of the submodule ${checkout.path}`}`;
+    const message = `${what} was not pushed to ${remote}. ${cause ? `${cause} ` : ''}Git said:\n${said.slice(-12).join('\n')}`;
+    throw new Failure('git_failed', message);
+  }
+  const merge = settings.get(`branch.${branch.baseBranch}.merge`)?.replace(/^refs\/heads\//, '') ?? branch.baseBranch;
+  const isThere =
+    merge && (await askGit(checkout.top, 'show-ref', '--verify', '-q', `refs/remotes/${remote}/${merge}`)) !== null;
+  const url = pullRequestPage(await addressesOf(outgoing, remote), branch.name, isThere ? merge : '', output);
+  const pushed = { remote, commit: current, url: url ?? earlier?.url ?? null };
+  // The branch may have been taken again meanwhile.
+  const now = branchOf(copy, checkout.path);
+  if (now?.name === branch.name) saveBranch(copy, checkout.path, { ...now, pushed });
+  return pushed;
+}
+
+/** Pushes the task's branch and nothing else. `onPushed` is told of each repository as soon as it has gone out. */
+export async function pushBranch(
+  copy: Copy,
+  rules: Withholding,
+  chosen: string | undefined,
+  onPushed: (pushed: Pushed, path: string) => void,
+): Promise<Pushed> {
+  const all = await outgoingOf(copy, rules);
+  const remotes: string[] = [];
+  for (const outgoing of all) {
+    const { checkout, settings } = outgoing;
+    const known = remotesOf(settings);
+    const remote = (checkout.path ? undefined : chosen) ?? usualRemote(outgoing);
+    const where = checkout.path ? `The submodule ${checkout.path}` : copy.folder.name;
+    if (known.length === 0)
+      throw new Failure('git_failed', `${where} has no remote to push to. Add one with "git remote add".`);
+    if (remote === null || !known.includes(remote))
+      throw new Failure(
+        'usage',
+        `${where} has ${remote === null ? 'several remotes' : `no remote "${remote}"`}. Choose one of: ${known.join(', ')}.`,
+      );
+    // Husky's hooks are in the folder above the one that git is told of.
+    const hooks = resolve(checkout.top, (settings.get('core.hookspath') ?? '.git/hooks').replace(/\/_$/, ''));
+    await checkUsersOwn(copy, checkout, settings, [...settings.files, hooks]);
+    remotes.push(remote);
+  }
+  let result: Pushed | undefined;
+  for (const [index, outgoing] of all.entries()) {
+    const pushed = await pushOne(copy, outgoing, remotes[index] as string);
+    result = { folder: copy.folder.name, branch: outgoing.branch.name, ...pushed };
+    onPushed(result, outgoing.checkout.top);
+  }
+  return result as Pushed;
+}

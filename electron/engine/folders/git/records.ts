@@ -1,0 +1,212 @@
+import type { Copy } from '../copy.ts';
+import { asFile, type Version } from '../version.ts';
+import type { Entry } from './objects.ts';
+
+/** What the sandbox was last given of one of the user's repositories. Ids are the user's, unless it says otherwise. */
+export interface Given {
+  commit: string;
+  branch: string;
+  /** Digests of the user's HEAD and refs, and of what was withheld. */
+  digest: string;
+  withheld: string;
+  /** The commits of HEAD and the refs, now and before, the latest last. */
+  tips: string[];
+  /** The commits that HEAD has been at. */
+  heads: string[];
+  /** The blobs that the user had staged. */
+  staged: string[];
+  /** With the ids that the sandbox sees. */
+  inSandbox: { commit: string; refs: Record<string, string>; tips: string[] };
+}
+
+/** The refs of a repository in the sandbox. */
+export interface TaskRefs {
+  /** Empty while HEAD follows the user's. */
+  commit: string;
+  /** Empty when HEAD is detached. */
+  branch: string;
+  /** Only those that the task has made or moved. */
+  branches: Record<string, string>;
+  /** Newest first. */
+  stashes: { commit: string; message: string }[];
+}
+
+export interface RepositoryRecord {
+  /** '' or the path of a submodule. */
+  path: string;
+  given: Given;
+  /** The task's present sandbox has it. */
+  isPresent: boolean;
+  refs: TaskRefs | null;
+  stamp: string | null;
+  problem: string | null;
+}
+
+export interface TaskCommit {
+  id: string;
+  parents: string[];
+  /** The author's, in git's raw format. */
+  date: string;
+  message: string;
+}
+
+export interface CommitFile {
+  /** In the sandbox's repository. */
+  path: string;
+  /** Null for a deletion. */
+  entry: Entry | null;
+  /** The user's version that the task was working on, and when that was. */
+  base: Version;
+  createdAt: number;
+}
+
+/** The task's branch in one of the user's repositories. */
+export interface Branch {
+  name: string;
+  commit: string;
+  /** The commit that it differs from by the task's work, and the user's branch that had it. */
+  base: string;
+  baseBranch: string;
+  /** The branch in the sandbox that it was made from. Null for what was checked out there, with the changes. */
+  source: string | null;
+  /** The keys of the task's commits that it holds. */
+  keys: string[];
+  /** The digest of all the task's work, if the branch holds all of it. */
+  work: string | null;
+  takenAt: number;
+  /** The last push. With `isReplaced`, the branch has been made again since, and no longer has that commit. */
+  pushed: { remote: string; commit: string; url: string | null; isReplaced?: boolean } | null;
+}
+
+const OF_ONE = 'owner = ? AND repository = ?';
+
+/** Parents first. */
+export function repositoriesOf({ id, stores }: Copy): RepositoryRecord[] {
+  type Row = Pick<RepositoryRecord, 'path' | 'stamp' | 'problem'> & {
+    given: string;
+    refs: string | null;
+    present: number;
+  };
+  const sql =
+    'SELECT repository AS path, given, present, refs, stamp, problem FROM repositories WHERE owner = ? ORDER BY 1';
+  return stores.db.all<Row>(sql, id).map(({ given, refs, present, ...row }) => ({
+    ...row,
+    given: JSON.parse(given),
+    refs: JSON.parse(refs ?? 'null'),
+    isPresent: present === 1,
+  }));
+}
+
+/** The repositories that the sandbox has. It is asked after every command, so it reads no more than that. */
+export function stampsOf({ id, stores }: Copy): Pick<RepositoryRecord, 'path' | 'stamp' | 'problem'>[] {
+  const sql = 'SELECT repository AS path, stamp, problem FROM repositories WHERE owner = ? AND present ORDER BY 1';
+  return stores.db.all(sql, id);
+}
+
+export function saveGiven({ id, stores }: Copy, path: string, given: Given): void {
+  const sql = `INSERT INTO repositories (owner, repository, given, present) VALUES (?1, ?2, ?3, 1)
+    ON CONFLICT DO UPDATE SET given = ?3, present = 1`;
+  stores.db.run(sql, id, path, JSON.stringify(given));
+}
+
+export function saveStamp(copy: Copy, path: string, stamp: string | null, problem: string | null = null): void {
+  copy.stores.db.run(`UPDATE repositories SET stamp = ?, problem = ? WHERE ${OF_ONE}`, stamp, problem, copy.id, path);
+  copy.ledger.revision++;
+}
+
+export function saveRefs({ id, stores }: Copy, path: string, refs: TaskRefs): void {
+  stores.db.run(`UPDATE repositories SET refs = ? WHERE ${OF_ONE}`, JSON.stringify(refs), id, path);
+}
+
+/** For a copy that is made anew, or with `path` one submodule of it. The commits stay, and go into the next. */
+export function markAbsent({ id, stores }: Copy, path: string | null = null): void {
+  const sql = `UPDATE repositories SET present = 0, stamp = NULL, problem = NULL
+    WHERE owner = ? AND repository = coalesce(?, repository)`;
+  stores.db.run(sql, id, path);
+}
+
+/** By id, parents first. */
+export function commitsOf({ id, stores }: Copy, path: string): Map<string, TaskCommit> {
+  const sql = `SELECT id, parents, date, message FROM commits WHERE ${OF_ONE} ORDER BY number`;
+  const rows = stores.db.all<Omit<TaskCommit, 'parents'> & { parents: string }>(sql, id, path);
+  return new Map(rows.map((row) => [row.id, { ...row, parents: row.parents.split(' ').filter(Boolean) }]));
+}
+
+export function filesOf({ id, stores }: Copy, path: string, commit: string): CommitFile[] {
+  type Row = Omit<CommitFile, 'entry'> & { mode: string | null; blob: string | null };
+  const sql = `SELECT path, mode, blob, base, created_at AS createdAt FROM commit_files WHERE ${OF_ONE} AND id = ?`;
+  return stores.db
+    .all<Row>(sql, id, path, commit)
+    .map(({ mode, blob, ...row }) => ({ ...row, entry: mode && blob ? { mode, id: blob } : null }));
+}
+
+export function countFiles({ id, stores }: Copy, path: string, commit: string): number {
+  const sql = `SELECT count(*) AS count FROM commit_files WHERE ${OF_ONE} AND id = ?`;
+  return stores.db.get<{ count: number }>(sql, id, path, commit)?.count ?? 0;
+}
+
+/** Every version of a file that the task has committed. */
+export function committedBlobs({ id, stores }: Copy, path: string): { id: string; path: string }[] {
+  return stores.db.all(`SELECT DISTINCT blob AS id, path FROM commit_files WHERE ${OF_ONE} AND blob NOTNULL`, id, path);
+}
+
+/** What an earlier commit of the very same contents rested on. A rebase makes new commits of old work. */
+export function earlierBase(
+  { id, stores }: Copy,
+  path: string,
+  file: string,
+  blob: string,
+): Pick<CommitFile, 'base' | 'createdAt'> | undefined {
+  const sql = `SELECT base, created_at AS createdAt FROM commit_files INDEXED BY commit_files_by_blob
+    WHERE ${OF_ONE} AND path = ? AND blob = ? LIMIT 1`;
+  return stores.db.get(sql, id, path, file, blob);
+}
+
+/** Call it in a transaction, for parents first. */
+export function addCommit(
+  { id, stores: { db } }: Copy,
+  path: string,
+  commit: TaskCommit,
+  files: readonly CommitFile[],
+): void {
+  const sql = `INSERT OR IGNORE INTO commits
+    SELECT ?1, ?2, ?3, count(*), ?4, ?5, ?6 FROM commits WHERE owner = ?1 AND repository = ?2`;
+  if (!db.run(sql, id, path, commit.id, commit.parents.join(' '), commit.date, commit.message)) return;
+  for (const { path: file, entry, base, createdAt } of files) {
+    const values = [id, path, commit.id, file, entry?.mode ?? null, entry?.id ?? null, base, createdAt];
+    db.run('INSERT OR IGNORE INTO commit_files VALUES (?, ?, ?, ?, ?, ?, ?, ?)', ...values);
+  }
+}
+
+export function addPack({ id, stores }: Copy, path: string, version: string): void {
+  stores.db.run('INSERT OR IGNORE INTO commit_packs VALUES (?, ?, ?)', id, path, version);
+}
+
+/** Each gives its bytes when it is called. */
+export function packsOf({ id, stores }: Copy, path: string): (() => AsyncIterable<Buffer>)[] {
+  const rows = stores.db.all<{ version: string }>(`SELECT version FROM commit_packs WHERE ${OF_ONE}`, id, path);
+  return rows.map(
+    ({ version }) =>
+      () =>
+        stores.blobs.read(asFile(version)?.hash ?? ''),
+  );
+}
+
+export function branchOf({ id, stores }: Copy, path: string, column: 'branch' | 'intended' = 'branch'): Branch | null {
+  const row = stores.db.get<{ json: string | null }>(
+    `SELECT ${column} AS json FROM branches WHERE ${OF_ONE}`,
+    id,
+    path,
+  );
+  return JSON.parse(row?.json ?? 'null');
+}
+
+export function intendBranch({ id, stores }: Copy, path: string, branch: Branch): void {
+  const sql = 'INSERT INTO branches VALUES (?1, ?2, NULL, ?3) ON CONFLICT DO UPDATE SET intended = ?3';
+  stores.db.run(sql, id, path, JSON.stringify(branch));
+}
+
+export function saveBranch({ id, stores, ledger }: Copy, path: string, branch: Branch): void {
+  stores.db.run('INSERT OR REPLACE INTO branches VALUES (?, ?, ?, NULL)', id, path, JSON.stringify(branch));
+  ledger.revision++;
+}

@@ -1,0 +1,86 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { deflateSync } from 'node:zlib';
+import { makeScratch } from '../../store/scratch.ts';
+import type { Checkout } from './checkout.ts';
+import { git } from './host.ts';
+import { readBlob, readObjects } from './objects.ts';
+
+/** Blobs are held in memory up to this many bytes in all, so that git need not be started for each. */
+const MOST_HELD = 64 * 1024 * 1024;
+
+/** A temporary store of objects on top of a real repository's. Git reads both, and writes only here. */
+export class ScratchObjects implements AsyncDisposable {
+  /** It has room for other temporary files too. */
+  readonly directory = makeScratch();
+  readonly checkout: Checkout;
+  readonly place: { cwd: string; env: Record<string, string> };
+  readonly #objects = join(this.directory, 'objects');
+  readonly #written = new Set<string>();
+  readonly #held = new Map<string, Buffer>();
+  #room = MOST_HELD;
+
+  constructor(checkout: Checkout) {
+    this.checkout = checkout;
+    mkdirSync(join(this.#objects, 'pack'), { recursive: true });
+    const env = {
+      GIT_OBJECT_DIRECTORY: this.#objects,
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(checkout.commonDirectory, 'objects')),
+      GIT_NO_REPLACE_OBJECTS: '1',
+    };
+    this.place = { cwd: checkout.top, env };
+  }
+
+  /** Stores an object without starting git, which matters when there are thousands. Returns its id. */
+  write(type: 'blob' | 'tree' | 'commit', contents: Buffer): string {
+    const object = Buffer.concat([Buffer.from(`${type} ${contents.length}\0`), contents]);
+    const id = createHash(this.checkout.format).update(object).digest('hex');
+    if (this.#written.has(id)) return id;
+    if (type === 'blob') this.#hold(id, contents);
+    mkdirSync(join(this.#objects, id.slice(0, 2)), { recursive: true });
+    const file = join(this.#objects, id.slice(0, 2), id.slice(2));
+    try {
+      writeFileSync(file, deflateSync(object, { level: 1 }), { flag: 'wx' });
+    } catch (error) {
+      // Git has written it.
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    }
+    this.#written.add(id);
+    return id;
+  }
+
+  /** Null when git does not have it. */
+  async read(id: string): Promise<Buffer | null> {
+    return this.#held.get(id) ?? readBlob(this.place, id);
+  }
+
+  /** Reads blobs that will be wanted, with one start of git. */
+  async preload(ids: Iterable<string>): Promise<void> {
+    for await (const { id, type, size, chunks } of readObjects(this.place, [...ids]))
+      if (type === 'blob' && size <= this.#room) this.#hold(id, Buffer.concat(await Array.fromAsync(chunks)));
+  }
+
+  /**
+   * Takes in packs that came from a sandbox, and returns the ids of their objects. Git works out each id from the contents
+   * and is shown no other object meanwhile, so the sandbox has had all that these ids stand for. A damaged pack is left out.
+   */
+  async addPacks(packs: readonly (() => AsyncIterable<Buffer>)[]): Promise<Set<string>> {
+    const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: '' };
+    for (const pack of packs) await git(this.place, ['index-pack', '--stdin'], { input: pack(), env }).catch(() => {});
+    if ((await readdir(join(this.#objects, 'pack'))).length === 0) return new Set();
+    const ids = await git(this.place, ['cat-file', '--batch-all-objects', '--batch-check=%(objectname)'], { env });
+    return new Set(ids.split('\n').filter((id) => !this.#written.has(id)));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return rm(this.directory, { recursive: true, force: true });
+  }
+
+  #hold(id: string, contents: Buffer): void {
+    if (this.#held.has(id) || contents.length > this.#room) return;
+    this.#held.set(id, contents);
+    this.#room -= contents.length;
+  }
+}

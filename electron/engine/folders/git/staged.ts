@@ -1,0 +1,60 @@
+import { join } from 'node:path';
+import type { Checkout } from './checkout.ts';
+import { gitFields } from './host.ts';
+import type { Entry } from './objects.ts';
+import type { Settings } from './settings.ts';
+
+export interface IndexEntry extends Entry {
+  /** In the sandbox's repository. */
+  path: string;
+  /** Above 0 for a side of a conflict. */
+  stage: number;
+  isSkipped: boolean;
+  isAssumedUnchanged: boolean;
+}
+
+/** The user's index, as far as the folder goes. */
+export interface Index {
+  entries: IndexEntry[];
+  /** By path: the letter of each file that may differ from its entry. `A` is for one that `git add -N` has announced. */
+  differing: Map<string, string>;
+}
+
+/** It runs no filter, so a file that has one counts as differing as soon as it has been touched. */
+export async function readIndex({ top, prefix }: Checkout, settings: Settings, signal?: AbortSignal): Promise<Index> {
+  const place = { cwd: join(top, prefix), env: settings.withoutFilters };
+  const diff = ['diff-files', '-z', '--name-status', '--relative', '--ignore-submodules', '--ita-invisible-in-index'];
+  const [listed, differences] = await Promise.all([
+    gitFields(place, ['ls-files', '-z', '--stage', '-v'], { signal }),
+    gitFields(place, diff, { signal }),
+  ]);
+  const entries = listed.map((field) => {
+    const [, tag = '', mode = '', id = '', stage, path = ''] = /^(\S) (\d+) (\w+) (\d)\t(.*)$/s.exec(field) ?? [];
+    return { path, mode, id, stage: Number(stage), isSkipped: /s/i.test(tag), isAssumedUnchanged: /[a-z]/.test(tag) };
+  });
+  const differing = new Map<string, string>();
+  for (let at = 0; at < differences.length; at += 2) differing.set(differences[at + 1] ?? '', differences[at] ?? '');
+  return { entries, differing };
+}
+
+export interface Staged {
+  /** The entries that are not the commit's. */
+  entries: IndexEntry[];
+  /** The paths whose entries of the commit have to go first. */
+  removed: string[];
+  intended: string[];
+}
+
+/** How an index differs from a commit, at the paths that go into the copy. */
+export function stagedIn(index: Index, commit: ReadonlyMap<string, Entry>, goesIn: (path: string) => boolean): Staged {
+  const isIntended = ({ path }: IndexEntry): boolean => index.differing.get(path) === 'A';
+  const isCommitted = ({ path, mode, id, stage }: IndexEntry): boolean =>
+    stage === 0 && commit.get(path)?.id === id && commit.get(path)?.mode === mode;
+  const same = new Set(index.entries.filter(isCommitted).map(({ path }) => path));
+  const others = index.entries.filter(({ path }) => !same.has(path) && goesIn(path));
+  return {
+    entries: others.filter((entry) => !isIntended(entry)),
+    removed: [...commit.keys()].filter((path) => !same.has(path) && goesIn(path)),
+    intended: others.filter(isIntended).map(({ path }) => path),
+  };
+}

@@ -1,0 +1,19 @@
+import { shell } from 'electron';
+import { messageOf } from '../protocol/failure.ts';
+import { webAddress } from '../protocol/links.ts';
+import { runningEngine } from './engine.ts';
+
+/** The address comes from the engine, so that the page cannot open one of its own choosing. */
+export async function openPullRequest(task: unknown, folder: unknown): Promise<string | null> {
+  try {
+    const engine = await runningEngine();
+    if (!engine) return 'Guesthouse is reconnecting. Try again in a moment.';
+    const { repositories } = await engine.peer.call('changes/list', { task: String(task) }).finally(engine.close);
+    const url = webAddress(repositories.find((each) => each.folder === folder)?.branch?.pushed?.url ?? '');
+    if (!url) return 'No page for a pull request is known for this branch.';
+    await shell.openExternal(url.href);
+    return null;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

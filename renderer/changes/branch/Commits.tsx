@@ -1,0 +1,69 @@
+import { Check, GitCommitHorizontal } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Commit, CommitList } from '../../../electron/protocol/git.ts';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { Button } from '../../kit/Button.tsx';
+import { Disclosure } from '../../kit/Disclosure.tsx';
+import { Exact } from '../../kit/Exact.tsx';
+import { count } from '../../kit/words.ts';
+
+/** A longer list starts closed, so that it does not push the changes out of sight. */
+const MOST_OPEN = 5;
+
+function CommitRow({ commit: { message, files, delivered } }: { commit: Commit }): ReactElement {
+  const [subject = '', ...rest] = message.split('\n');
+  const body = rest.join('\n').trim();
+  return (
+    <li>
+      {delivered ? (
+        <Check className="good" role="img" aria-label="On the branch" />
+      ) : (
+        <GitCommitHorizontal className="muted" />
+      )}
+      <div>
+        <Exact text={subject} />
+        {body && (
+          <div className="commit-body muted">
+            <Exact text={body} />
+          </div>
+        )}
+      </div>
+      <span className="muted">{count(files, 'file')}</span>
+    </li>
+  );
+}
+
+interface Props {
+  list: CommitList;
+  /** Null when the task has only one. */
+  folder: string | null;
+  /** For a branch that is not checked out in the sandbox. */
+  onTake: (() => void) | null;
+}
+
+export function Commits({
+  list: { submodule, branch, checkedOut, commits, more },
+  folder,
+  onTake,
+}: Props): ReactElement {
+  const place = [folder, submodule].filter(Boolean).join('/');
+  const summary = `${count(commits.length + more, 'commit')}${checkedOut ? '' : ` on ${branch}`}${place && ` in ${place}`}`;
+  return (
+    <Disclosure summary={visibleLine(summary)} startsOpen={commits.length <= MOST_OPEN}>
+      <ul className="commits">
+        {commits.map((commit) => (
+          <CommitRow key={commit.id} commit={commit} />
+        ))}
+      </ul>
+      {more > 0 && <p className="muted">And {count(more, 'older commit')}.</p>}
+      {onTake && (
+        <div className="row wrap">
+          <span className="muted">These are not among the changes.</span>
+          <Button className="small" onClick={onTake}>
+            Take these as a branch…
+          </Button>
+        </div>
+      )}
+    </Disclosure>
+  );
+}

@@ -1,0 +1,63 @@
+import { type ReactElement, useState } from 'react';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { call } from '../../engine/connection.ts';
+import { useQuery } from '../../engine/useQuery.ts';
+import { Callout, Trouble } from '../../kit/Callout.tsx';
+import { Confirm } from '../../kit/Dialog.tsx';
+import { Name } from '../../kit/Exact.tsx';
+import { SelectField } from '../../kit/Field.tsx';
+import { count } from '../../kit/words.ts';
+
+interface Props {
+  task: string;
+  folder: string;
+  branch: string;
+  onClose(): void;
+}
+
+export function PushDialog({ task, folder, branch, onClose }: Props): ReactElement | null {
+  const { data: targets, error } = useQuery('branch/targets', { task, folder });
+  const [chosen, setChosen] = useState<string | null>(null);
+  // The button must not be there before it says where the branch goes.
+  if (!targets && !error) return null;
+  const remotes = targets?.remotes ?? [];
+  const remote = remotes.find(({ name }) => name === (chosen ?? targets?.usual)) ?? remotes[0];
+
+  return (
+    <Confirm
+      title="Push the branch?"
+      verb="Push"
+      look="primary"
+      onConfirm={() => call('branch/push', { task, folder, remote: remote?.name })}
+      onClose={onClose}
+    >
+      <Trouble error={error} />
+      {targets && !remote && <p>This repository has no remote. Add one with “git remote add”, then push.</p>}
+      {remote && (
+        <p>
+          <Name text={branch} /> goes to <Name text={remote.address} />, with your own git, credentials and hooks.
+          Guesthouse cannot take a push back.
+        </p>
+      )}
+      {remote && remotes.length > 1 && (
+        <SelectField
+          label="Remote"
+          value={remote.name}
+          options={Object.fromEntries(remotes.map(({ name }) => [name, visibleLine(name)]))}
+          onChange={setChosen}
+        />
+      )}
+      {remote && remote.ownCommits > 0 && (
+        <Callout tone="warn">
+          The branch rests on {count(remote.ownCommits, 'commit')} of yours that <Name text={remote.name} /> does not
+          have yet. {remote.ownCommits === 1 ? 'It is' : 'They are'} published too.
+        </Callout>
+      )}
+      {targets?.submodules.map((path) => (
+        <p key={path}>
+          First the submodule <Name text={path} /> pushes its branch of that name to its own remote.
+        </p>
+      ))}
+    </Confirm>
+  );
+}

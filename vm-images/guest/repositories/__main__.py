@@ -1,0 +1,18 @@
+"""Looks after the git repositories of a copy. It runs as the agent, in a repository's work tree.
+
+update     makes the repository, or brings it up to date with the user's, from a tar file on standard input
+collect    prints the task's refs and new commits, and then a pack of their objects
+filter     stands in for the user's clean and smudge filters
+"""
+
+import importlib
+import subprocess
+import sys
+
+MODULES = {'update': 'update', 'collect': 'collect', 'filter': 'filters'}
+
+try:
+    importlib.import_module(MODULES[sys.argv[1]]).main()
+except subprocess.CalledProcessError:
+    # Git has said why.
+    sys.exit(1)
