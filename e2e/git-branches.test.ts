@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { DatabaseSync } from 'node:sqlite';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { FORMAT_4 } from '../electron/engine/store/format-4.ts';
 import { bash, textOf } from './support/model.ts';
 import { openGitSuite } from './support/repositories.ts';
-import { filesIn } from './support/world.ts';
+import { createWorld, filesIn } from './support/world.ts';
 
 const suite = openGitSuite();
 const cli = (...args) => suite.world.cli(...args);
@@ -293,6 +295,29 @@ describe("the task's commits", () => {
     );
     expect(all).toMatch(/^## other\n.*task 3. of f.txt/s);
     expect(all).not.toContain('of plan.txt');
+  });
+
+  test('of a sandbox from format 3 are collected when they are first asked for', async () => {
+    const other = createWorld({ GIT_CONFIG_GLOBAL: suite.world.env.GIT_CONFIG_GLOBAL });
+    onTestFinished(() => other.dispose());
+    const folder = other.folder('repository');
+    suite.host(folder, 'start; edit f.txt 15 draft');
+    const { task } = await other.cli('new', '--isolation', 'fence', '--folder', folder);
+    const asThen = 'git config --unset include.path; rm -r .git/guesthouse';
+    await other.sh(task, `echo task 31. >> f.txt; git commit -qam Then; ${asThen}`);
+    await other.cli('engine', 'stop');
+    const database = new DatabaseSync(join(other.home, 'guesthouse.db'));
+    for (const [, table] of FORMAT_4.matchAll(/CREATE TABLE (\w+)/g)) database.exec(`DROP TABLE ${table}`);
+    database.exec("UPDATE copies SET facts = json_remove(facts, '$.base', '$.ownCommits'); PRAGMA user_version = 3");
+    database.close();
+
+    suite.host(folder, 'edit g.txt 1 user; git commit -qm Since g.txt');
+    const { branch } = await other.cli('branch', task);
+    expect(suite.host(folder, `${subjects(branch)}; git diff -U0 main ${branch} | tail -2`)).toMatch(
+      /^Then\nSince\nFirst\n@@.*\n\+task 31.\n$/,
+    );
+    await other.cli('reset', task, '--yes');
+    expect(await other.sh(task, subjects(''))).toBe('Then\nFirst\n');
   });
 
   test("keep the user's branch that the task merged or built on", async () => {

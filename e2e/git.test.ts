@@ -1,10 +1,18 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { privateKey } from '../electron/engine/folders/testing/secrets.ts';
 import { bash } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
 import { filesIn, git, REBOOTS, writeFiles } from './support/world.ts';
+
+const IDENTITY = Object.fromEntries(
+  ['AUTHOR', 'COMMITTER'].flatMap((role) => [
+    [`GIT_${role}_NAME`, 'Test'],
+    [`GIT_${role}_EMAIL`, 'test@example.invalid'],
+  ]),
+);
 
 const suite = openSuite();
 let folder: string;
@@ -48,7 +56,7 @@ beforeAll(async () => {
 test('the copy has working git with its history, and no hook, credential or withheld content', async () => {
   const before = filesIn(folder);
   expect(await sh('git log --format=%s; git describe --tags; git branch --show-current; git status --short; ls')).toBe(
-    'Second\nFirst\nv1\nmain\n M b.txt\na.txt\nb.txt\nkept.log\n',
+    'Second\nFirst\nv1\nmain\nM  b.txt\na.txt\nb.txt\nkept.log\n',
   );
   const everything = await sh(
     'git log -p; git show HEAD:.env; git --no-replace-objects cat-file --batch-all-objects --batch; cat .git/config; ls -R .git',
@@ -100,13 +108,13 @@ test("parallel tasks' work becomes separate branches, and nothing else in the re
   expect((await suite.world.attempt('branch', task, 'a..b')).status).toBe(2);
 
   // Commits count as work whoever is their author, and wherever HEAD has gone.
-  const lost = async () => (await suite.world.attempt('rm', other)).value.error.message;
-  expect(await lost()).not.toContain('commits');
   await suite.world.sh(
     other,
     'git config user.email me@example.invalid; git switch -qc side; git commit -qam Side; git checkout -q --orphan x',
   );
-  expect(await lost()).toContain('The commits, branches and stashes made in repository');
+  expect((await suite.world.attempt('rm', other)).value.error.message).toContain(
+    'The commits, branches and stashes made in repository',
+  );
   await cli('rm', other, '--yes');
 });
 
@@ -126,38 +134,47 @@ test('commits outlast a crash, and a rewind takes them back', REBOOTS, async () 
   await cli('rewind', task, String(from));
   expect(await sh('git log -1 --format=%s; git status --short bad.txt')).toBe('Worse\n');
   await cli('rewind', task, String(number));
-  const { branch } = await cli('branch', task);
+  const { branch } = await cli('branch', task, 'rewound');
   expect(git(folder, 'log', '--format=%s', branch)).toBe('So far so good\nBy the task\nSecond\nFirst\n');
   expect(git(folder, 'diff', '--name-only', 'main', branch)).toBe('a.txt\nloose.txt\n');
   expect(await cli('audit', task, '--tool', 'branch')).toHaveLength(2);
 });
 
-test('a commit that would put files into .git is refused, and leaves nothing behind', async () => {
-  await sh(`hooks=$(printf '100755 blob %s\\tpost-checkout\\n' $(echo true | git hash-object -w --stdin) | git mktree)
-    tree=$(printf '040000 tree %s\\t.GIT\\n' $hooks | git mktree)
-    good=$(git rev-parse HEAD); git update-ref HEAD $(git commit-tree HEAD^{tree} -p $(git commit-tree $tree -p $good -m bad) -m cover)`);
-  const before = filesIn(folder);
-  expect((await suite.world.attempt('branch', task, 'bad')).value.error).toMatchObject({
-    code: 'git_failed',
-    message: expect.stringMatching(/\.git/i),
-  });
-  expect(filesIn(folder)).toEqual(before);
+test("a package's copy with an LFS file and a submodule has the host's status, and follows a switch of branch", async () => {
+  const top = suite.world.folder('monorepo');
+  const user = (script) =>
+    execFileSync('sh', ['-ec', script], { cwd: top, encoding: 'utf8', env: { ...process.env, ...IDENTITY } });
+  user(`git init -q ../library; (cd ../library; echo one > l.txt; git add .; git commit -qm Library)
+    git init -q -b main; git lfs install --local; git lfs track '*.bin'; mkdir api web; echo api > api/a.txt; seq 999 > web/big.bin
+    git -c protocol.file.allow=always submodule add -q ../library web/library; git add .; git commit -qm First; echo new > web/s.txt; git add web`);
+  await cli('folders', 'add', task, join(top, 'web'));
+  expect(await sh('cd ../web; touch big.bin; git status --short --branch')).toBe('## main\nA  s.txt\n');
+
+  user('git switch -qc further; git commit -qm Second');
+  const work = 'seq 5000 > big.bin; echo two >> library/l.txt; git -C library commit -qam Inner; git commit -qam Outer';
+  expect(await sh(`cd ../web; git status --short --branch; ${work}; git log --format=%s`)).toBe(
+    '## further\nOuter\nSecond\nFirst\n',
+  );
+  const { branch } = await cli('branch', task, '--folder', 'web');
+  expect(
+    user(`git log --format=%s --name-only further..${branch}; git -C web/library log -1 --format=%s ${branch}`),
+  ).toBe('Outer\n\nweb/big.bin\nweb/library\nInner\n');
+  expect(user(`git show ${branch}:web/big.bin`)).toMatch(/^version https:.*size 23893\n$/s);
 });
 
-test('a linked worktree is a repository too, and its copy follows a switch of branch', async () => {
-  const worktree = join(suite.world.base, 'linked');
-  git(folder, 'worktree', 'add', '-q', '-b', 'side', worktree);
-  await cli('folders', 'add', task, worktree);
-  expect(await sh('cd ../linked; git status --short --branch; test -d .git')).toBe('## side\n');
+test('commits outlast the loss of the disk', REBOOTS, async () => {
+  await sh('git commit -q --allow-empty -m Last');
+  await suite.world.crash();
+  rmSync(join(suite.world.home, 'tasks', task, 'disk.qcow2'));
+  const { branch } = await cli('branch', task);
+  expect(git(folder, 'log', '-1', '--format=%s', branch)).toBe('Last\n');
+  expect(
+    await sh(
+      'git log -1 --format=%s; cd ../web; git log -1 --format=%s; git -C library log -1 --format=%s; git status -s',
+    ),
+  ).toBe('Last\nOuter\nInner\n');
+});
 
-  git(worktree, 'switch', '-qc', 'further');
-  writeFiles(worktree, { 'c.txt': 'c\n' });
-  git(worktree, 'add', 'c.txt');
-  git(worktree, 'commit', '-qm', 'Third');
-  expect(await sh('cd ../linked; git status --short --branch; git log -1 --format=%s; echo d > d.txt')).toBe(
-    '## further\nThird\n',
-  );
-  const { branch } = await cli('branch', task, '--folder', 'linked');
-  expect(git(folder, 'diff', '--name-only', 'further', branch)).toBe('d.txt\n');
+test('the engine has logged no error', () => {
   expect(readFileSync(join(suite.world.home, 'engine.log'), 'utf8')).toBe('');
 });

@@ -90,7 +90,7 @@ test('a path that is kept out later leaves the copy and its history, and its cha
   expect(await cli('changes', task)).toMatchObject([
     { name: 'pay.txt', kind: 'modified', conflict: false, withheld: true },
   ]);
-  expect(await refusal('branch', task)).toContain('kept out of the sandbox now');
+  expect(git(folder, 'show', `${(await cli('branch', task)).branch}:pay.txt`)).toBe(`${rows('pay')}raise\n`);
 
   await cli('survey', folder, '--default', '*.txt');
   expect(await sh('git status --short; git diff | tail -1')).toBe(' M pay.txt\n+raise\n');

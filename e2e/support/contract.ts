@@ -178,7 +178,9 @@ export function describeContract({ title, isolation, mechanism, told, variables 
     test('its commits become a branch, and a changed table is compared', async () => {
       await sh('echo coffee,3 >>prices.csv; git commit -qm "Add coffee" prices.csv');
       const { branch } = await cli('branch', task);
-      expect(git(folder, 'log', '--format=%s %ce', `main..${branch}`)).toContain('Add coffee agent@guesthouse.invalid');
+      expect(git(folder, 'log', '--format=%B', `main..${branch}`)).toContain(
+        'Add coffee\n\nCo-authored-by: Guesthouse agent',
+      );
       const { peer, close } = await suite.world.connect();
       const [{ name, version }] = (await peer.call('changes/list', { task })).changes;
       const comparison = await peer.call('changes/compare', { task, name, version }).finally(close);

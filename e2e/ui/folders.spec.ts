@@ -111,7 +111,7 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
     'cd /work/checkout; test ! -e .env; test -e notes.txt; echo hi > NEWS; git add NEWS; git commit -qm "Add news"',
   );
   await expect(row(changes, 'checkout/NEWS')).toBeVisible();
-  await expect(changes).toContainText('commits live only in the sandbox');
+  await expect(changes).toContainText(/1 commit in checkout.*Add news/);
   await button(changes, 'Take checkout as a branch…').click();
   await app.getByLabel('Branch name').fill('main');
   await button(app, 'Make the branch').click();
@@ -119,9 +119,10 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await picture(app, 'branch-name');
   await app.getByLabel('Branch name').fill('news');
   await app.getByLabel('Branch name').press('Enter');
-  await expect(changes).toContainText('Made the branch news in checkout');
+  await expect(changes).toContainText("The branch news in checkout has all the task's work");
   await picture(app, 'branch');
   expect(git(repository, 'log', '-1', '--format=%s', 'news')).toBe('Add news\n');
+  await world.sh(task, 'echo more >> /work/checkout/NEWS');
   const before = filesIn(repository);
   expect(before.NEWS).toBeUndefined();
 

@@ -2,7 +2,15 @@ import { expect, test } from 'vitest';
 import { type Holdings, lossesOf, type Operation } from './loss.ts';
 
 const OPERATIONS: Operation[] = ['removeTask', 'removeFolder', 'cleanUp', 'replaceSystem', 'replaceSandbox'];
-const COPY = { name: 'notes', changes: 0, damaged: [], left: [], caches: [], hasOwnCommits: false };
+const COPY = {
+  name: 'notes',
+  changes: 0,
+  damaged: [],
+  left: [],
+  caches: [],
+  hasOwnCommits: false,
+  hasUndeliveredCommits: false,
+};
 /** A task that has worked, and whose work has all been applied. */
 const APPLIED: Holdings = {
   isWorking: false,
@@ -25,7 +33,13 @@ test.for([
   ['a change whose saved bytes are damaged', inCopy({ damaged: ['a.txt'] }), 'damaged: a.txt', COPIES],
   ['a file at an ignored path', inCopy({ left: ['out/report.pdf'] }), 'out/report.pdf', COPIES],
   ['installed dependencies', inCopy({ caches: ['node_modules'] }), 'node_modules', ['replaceSandbox']],
-  ['a commit', inCopy({ hasOwnCommits: true }), 'The commits', COPIES],
+  [
+    'a commit that no branch of the user has',
+    inCopy({ hasUndeliveredCommits: true }),
+    'not taken as a branch',
+    RECORDS,
+  ],
+  ['a commit that was not collected', inCopy({ hasOwnCommits: true }), 'The commits', COPIES],
   ['a repository that could not be asked', inCopy({ hasOwnCommits: null }), 'Any commits', COPIES],
   ['work that was not collected', { hasUncollected: true }, 'not been collected', COPIES],
   ['a file in the home folder', { looseFiles: ['/home/agent/plan.md'] }, '/home/agent/plan.md', HOME],
@@ -52,12 +66,12 @@ test.for(OPERATIONS)('%s loses nothing of a sandbox in which nothing was ever do
 test('every loss is named, in every folder, and a long list is cut short', () => {
   const left = Array.from({ length: 10 }, (_, index) => `f${index}`);
   const copies = [
-    { ...COPY, changes: 2, hasOwnCommits: true },
+    { ...COPY, changes: 2, hasUndeliveredCommits: true },
     { ...COPY, name: 'site', left },
   ];
   expect(lossesOf('removeTask', { ...APPLIED, copies, unsavedOffers: ['a.pdf'] })).toEqual([
     '2 changes that were never applied to notes',
-    'The commits, branches and stashes made in notes, which are only in the sandbox',
+    'The commits, branches and stashes made in notes that were not taken as a branch',
     'Ignored files in site, which are only in the sandbox: f0, f1, f2, f3, f4, f5, f6, f7 and 2 more',
     'Offered files that may not have been saved: a.pdf',
   ]);

@@ -1,7 +1,7 @@
 """Tells the engine of the task's commits.
 
-Standard input lists the commits that the engine knows. The output is one line of JSON, and then a pack with the objects of
-the other commits. Paths are in base64, since they need not be UTF-8.
+Standard input lists the commits that the engine knows. The output is one line of JSON, and then a pack with the
+objects of the other commits. Paths are in base64, since they need not be UTF-8.
 """
 
 from __future__ import annotations

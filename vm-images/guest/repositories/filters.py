@@ -1,8 +1,8 @@
 """Stands in for the user's clean and smudge filters, which run only on the host.
 
-It knows what the user's filters made of the files that the copy was given, and gives the same answers. Any other contents
-pass unchanged, and the host filters them when it makes a branch. The protocol is that of gitattributes(5), "Long Running
-Filter Process".
+It knows what the user's filters made of the files that the copy was given, and gives the same answers. Any other
+contents pass unchanged, and the host filters them when it makes a branch. The protocol is that of gitattributes(5),
+"Long Running Filter Process".
 """
 
 from __future__ import annotations

@@ -110,7 +110,7 @@ def copy_index() -> None:
     """Gives the index what the user has staged."""
     if staged := (LISTS / 'staged').read_bytes():
         git('update-index', '-z', '--index-info', given=staged)
-    if intended := b'\0'.join(filter(os.path.lexists, paths_in('intended'))):
+    if intended := b'\0'.join(path for path in paths_in('intended') if os.path.lexists(path)):
         ask('--literal-pathspecs', 'add', '-Nf', '--pathspec-from-file=-', '--pathspec-file-nul', given=intended)
     if assumed := (LISTS / 'assumed').read_bytes():
         git('update-index', '-z', '--assume-unchanged', '--stdin', given=assumed)

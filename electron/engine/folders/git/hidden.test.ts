@@ -4,7 +4,10 @@ import { HostFolder } from '../host/folder.ts';
 import { Withholding } from '../host/withhold.ts';
 import { Scanner } from '../secrets/scanner.ts';
 import { World } from '../testing/world.ts';
-import { findHidden, rangeOf } from './hidden.ts';
+import { findCheckouts } from './checkout.ts';
+import { findHidden } from './hidden.ts';
+import { readHistory, readRefs } from './history.ts';
+import { ScratchObjects } from './scratch.ts';
 
 // `put` writes a file that is long enough for git to recognise after an edit. Its last line says whether it must be hidden.
 const HELPERS = `put() { mkdir -p "$(dirname "$1")"; { seq -f "$2 %g" 30; echo "$3"; } > "$1"; }
@@ -42,14 +45,17 @@ test.each([
   execFileSync('sh', ['-ec', `${HELPERS}; ${script}`], { cwd: world.root });
   const root = script.includes('clone') ? `${world.home}/clone` : world.root;
   const git = (cwd, ...args) => execFileSync('git', args, { cwd, encoding: 'utf8' }).trim();
-  const [host, commit] = [new HostFolder(root), git(root, 'rev-parse', 'HEAD')];
+  const host = new HostFolder(root);
   const rules = await Withholding.load(host, [{ path: 'pay', choice: 'exclude' }]);
+  const [checkout] = await findCheckouts(root, rules);
+  await using scratch = new ScratchObjects(checkout);
+  const history = await readHistory(scratch, await readRefs(checkout));
   const { blobs, versions } = await findHidden({
     host,
     rules,
     scanner: Scanner.of(world.stores.db),
-    commit,
-    range: rangeOf(commit, true),
+    history,
+    range: history.tips,
   });
   const wanted = versions.filter(({ id }) => /hidden\d?$/.test(git(world.root, 'cat-file', 'blob', id)));
   expect(wanted).not.toEqual([]);

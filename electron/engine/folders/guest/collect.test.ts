@@ -41,7 +41,8 @@ async function collectFrom(frames, freeBytes?) {
     readable: Readable.from(frames, { objectMode: false }),
     writable: new Writable({ write: (_data, _encoding, next) => next() }),
   });
-  const error = await collect(copy, new FileService(async () => guest), await Withholding.load(copy.host, [])).catch(
+  const error = await collect(copy, new FileService(async () => guest), await Withholding.load(copy.host, [])).then(
+    () => undefined,
     (caught) => caught,
   );
   expect([readdirSync(base).sort(), readdirSync(path)]).toEqual([['blobs', 'folder'], ['a.txt']]);

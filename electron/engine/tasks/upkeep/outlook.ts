@@ -8,7 +8,10 @@ import type { Task } from '../task.ts';
 const NOTHING = 'Nothing that Guesthouse knows of';
 const STAYS = {
   heading: 'What stays',
-  items: ['The chat, rules, waiting approvals, collected changes, checkpoints and undo', 'Your own folders, untouched'],
+  items: [
+    'The chat, rules, waiting approvals, collected changes and commits, checkpoints and undo',
+    'Your own folders, untouched',
+  ],
 };
 
 function stillWorking(): Failure {

@@ -6,8 +6,18 @@ import { Gate } from '../../gate/gate.ts';
 import { addPicture, picturesOf } from '../../store/pictures.ts';
 import { FORKED_TABLES, forkRows } from './rows.ts';
 
-/** The journal would let a fork undo, the grants, the traffic and the trash are not its own, and drafts are the window's. */
-const LEFT_BEHIND = ['writes', 'steps', 'folder_times', 'grants', 'traffic', 'views', 'trash', 'trashed_paths'];
+/** The journal would let a fork undo, the grants, the traffic, the branch and the trash are not its own, and drafts are the window's. */
+const LEFT_BEHIND = [
+  'writes',
+  'steps',
+  'folder_times',
+  'grants',
+  'traffic',
+  'views',
+  'trash',
+  'trashed_paths',
+  'branches',
+];
 
 test("every table of a task's is either forked or left behind on purpose", () => {
   using world = new World();
