@@ -187,6 +187,13 @@ describe('rounds of review', () => {
       commit,
     ]);
 
+    user(`git branch -qD ${branch}`);
+    expect([await suite.changes(task), await state()]).toEqual([
+      ['modified f.txt', 'added new/n.txt'],
+      [[], 1],
+    ]);
+    expect((await take()).branch).toBe(branch);
+
     // The user tries the branch, and asks for more while it is checked out.
     user(`git switch -q ${branch}`);
     expect([await suite.changes(task), await state()]).toEqual([[], [[branch], 0]]);

@@ -1,12 +1,39 @@
 import { join } from 'node:path';
-import { expect } from '@playwright/test';
+import { _electron, expect } from '@playwright/test';
 import { createRepository } from '../support/job.ts';
-import { git } from '../support/world.ts';
+import { git, ROOT } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import { button, cards, dialog, picture, region } from './screen.ts';
 
+const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
+
+/** The addresses that the desktop app hands to the user's browser when the button is pressed. */
+async function openedByElectron(env) {
+  const args = [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT];
+  const app = await _electron.launch({ executablePath: ELECTRON, args, env });
+  const shell = app.process();
+  try {
+    const window = await app.firstWindow();
+    await app.evaluate((given) => {
+      // Older versions of Electron hand Playwright's callback an empty module.
+      const electron = given?.app ? given : process.mainModule.require('electron');
+      globalThis.opened = new Promise((resolve) => {
+        electron.shell.openExternal = async (...addresses) => resolve(addresses);
+      });
+    });
+    await window
+      .getByRole('navigation')
+      .getByRole('button', { name: /^Add news/ })
+      .click();
+    await button(window, 'Open a pull request').click();
+    return await app.evaluate(() => globalThis.opened);
+  } finally {
+    shell.kill('SIGKILL');
+  }
+}
+
 test('commits are shown, taken as a branch, updated and pushed', async ({ app, desk: { world, peer, model } }) => {
-  const folder = createRepository(world, 'shop');
+  const folder = createRepository(world, 'store');
   const remote = join(world.base, 'shop.git');
   git(folder, 'clone', '-q', '--bare', '.', remote);
   git(folder, 'remote', 'add', 'origin', 'git@github.com:team/shop.git');
@@ -23,10 +50,9 @@ test('commits are shown, taken as a branch, updated and pushed', async ({ app, d
   await world.cli('send', task, 'Add news');
   const link = app.getByRole('navigation').getByRole('button', { name: /^Add news/ });
   await link.click();
-  const repository = region(app, 'Git in shop');
-  await expect(repository).toContainText(
-    /Add a page for news.*Customers keep asking.*1 commit on idea.*<b>another<\/b>/,
-  );
+  const repository = region(app, 'Git in store');
+  await button(repository, '1 commit on the other branch idea').click();
+  await expect(repository).toContainText(/Add a page for news.*Customers keep asking.*<b>another<\/b>/);
   await expect(link).toContainText('Ready for you');
   await picture(app, 'commits');
 
@@ -41,7 +67,7 @@ test('commits are shown, taken as a branch, updated and pushed', async ({ app, d
   await expect(repository).toContainText("lacks the task's latest work");
   await picture(app, 'branch-behind');
   await button(repository, 'Update the branch').click();
-  await expect(repository).toContainText("has all the task's work");
+  await expect(repository).toContainText('is up to date');
 
   await button(repository, 'Push…').click();
   await expect(dialog(app, 'Push the branch?')).toContainText('1 commit of yours that origin does not have yet');
@@ -53,5 +79,6 @@ test('commits are shown, taken as a branch, updated and pushed', async ({ app, d
   expect(git(remote, 'log', '-2', '--format=%s', 'guesthouse/add-news')).toBe(
     'Add the first item\nAdd a page for news\n',
   );
+  if (ELECTRON) expect(await openedByElectron(world.env)).toEqual([page]);
   await peer.call('task/remove', { task, yes: true });
 });

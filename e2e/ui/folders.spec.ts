@@ -119,7 +119,7 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await picture(app, 'branch-name');
   await app.getByLabel('Branch name').fill('news');
   await app.getByLabel('Branch name').press('Enter');
-  await expect(changes).toContainText("The branch news in checkout has all the task's work");
+  await expect(changes).toContainText('The branch news in checkout is up to date');
   await picture(app, 'branch');
   expect(git(repository, 'log', '-1', '--format=%s', 'news')).toBe('Add news\n');
   await world.sh(task, 'echo more >> /work/checkout/NEWS');

@@ -57,6 +57,10 @@ export function Changes({ task }: { task: Task }): ReactElement {
     if (whole) document.getElementById(REVIEW_ID)?.scrollTo(0, 0);
   }
 
+  const hasWork = Boolean(pending || review?.undoable);
+  const repositories = (review?.repositories ?? []).filter(
+    ({ lists, branch, problem }) => hasWork || lists.length > 0 || branch || problem,
+  );
   const summary = review && Boolean(pending) && <Summary review={review} shown={shown} actions={actions} />;
   return (
     <section className={`changes ${whole ? 'whole' : ''}`} aria-label="Changes">
@@ -85,7 +89,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
               )}
               <Report changes={review?.changes ?? []} actions={actions} />
               {!whole && summary}
-              {review?.repositories.map((repository) => (
+              {repositories.map((repository) => (
                 <Repository key={repository.folder} task={task} repository={repository} />
               ))}
               {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}

@@ -4,8 +4,9 @@ import type { Params } from '../../protocol/methods.ts';
 import { checkpointsOf } from '../folders/checkpoints.ts';
 import type { Copy } from '../folders/copy.ts';
 import { takeBranch } from '../folders/git/branch.ts';
+import { isOnSomeRef } from '../folders/git/objects.ts';
 import { pushBranch, pushTargets } from '../folders/git/push.ts';
-import { branchOf, repositoriesOf } from '../folders/git/records.ts';
+import { branchOf, repositoriesOf, saveBranch } from '../folders/git/records.ts';
 import { summaryOf } from '../folders/git/summary.ts';
 import { isDelivered, pendingWork } from '../folders/git/work.ts';
 import type { Workspace } from '../folders/workspace.ts';
@@ -39,6 +40,18 @@ export class Branches {
       branchOf(copy, '') !== null || (!copy.folder.readOnly && pendingWork(copy).length > 0);
     if (done.length === 0 || copies.some((copy) => !done.includes(copy) && waits(copy))) return [];
     return [...new Set(done.flatMap((copy) => branchOf(copy, '')?.name ?? []))];
+  }
+
+  /** For use inside `exclusive`. Changes whose branch the user has deleted wait for them again. True when there are such. */
+  async noticeDeleted(): Promise<boolean> {
+    let hasFound = false;
+    for (const copy of this.#workspace.copies.filter((each) => isDelivered(each) && pendingWork(each).length > 0)) {
+      const branch = branchOf(copy, '');
+      if (!branch || (await isOnSomeRef(copy.folder.path, branch.commit))) continue;
+      saveBranch(copy, '', { ...branch, work: null });
+      hasFound = true;
+    }
+    return hasFound;
   }
 
   /** The folder of that name, or else the first that `isMeant`, or the first repository. */

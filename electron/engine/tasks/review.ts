@@ -237,6 +237,8 @@ export class Reviewer {
       const problem = [...new Set(problems)].join('\n') || null;
       if (problem !== this.#problem) this.#context.db.emit({ type: 'changes/updated', task: workspace.task });
       this.#problem = problem;
+      if (failures.size === 0 && (await this.#branches.noticeDeleted()))
+        this.#applies.offer(recordOf(this.#context.db, workspace.task).turn === null);
       const result = await work(failures);
       await workspace.bringUpToDate({ host: 'none', collect: false });
       return result;

@@ -47,17 +47,17 @@ export function Commits({
   onTake,
 }: Props): ReactElement {
   const place = [folder, submodule].filter(Boolean).join('/');
-  const summary = `${count(commits.length + more, 'commit')}${checkedOut ? '' : ` on ${branch}`}${place && ` in ${place}`}`;
+  const summary = `${count(commits.length + more, 'commit')}${checkedOut ? '' : ` on the other branch ${branch}`}${place && ` in ${place}`}`;
   return (
-    <Disclosure summary={visibleLine(summary)} startsOpen={commits.length <= MOST_OPEN}>
-      <ul className="commits">
+    <Disclosure summary={visibleLine(summary)} startsOpen={checkedOut && commits.length <= MOST_OPEN}>
+      <ul className="commits plain-list">
         {commits.map((commit) => (
           <CommitRow key={commit.id} commit={commit} />
         ))}
       </ul>
       {more > 0 && <p className="muted">And {count(more, 'older commit')}.</p>}
       {onTake && (
-        <div className="row wrap">
+        <div className="row wrap commits-aside">
           <span className="muted">These are not among the changes.</span>
           <Button className="small" onClick={onTake}>
             Take these as a branch…

@@ -17,7 +17,7 @@ import { PushDialog } from './PushDialog.tsx';
 import { TakeDialog } from './TakeDialog.tsx';
 
 function standingOf({ upToDate, pushed }: TaskBranch): string {
-  const work = upToDate ? "has all the task's work" : "lacks the task's latest work";
+  const work = upToDate ? 'is up to date' : "lacks the task's latest work";
   if (!pushed) return `${work}.`;
   return `${work}, and ${pushed.upToDate ? 'is pushed' : 'has moved since it was pushed'} to ${visibleLine(pushed.remote)}.`;
 }
@@ -69,16 +69,6 @@ export function Repository({ task, repository }: Props): ReactElement {
   return (
     <section className="repository stack small" aria-label={`Git in ${visibleLine(folder)}`}>
       {problem && <Callout tone="warn">{visible(problem)}</Callout>}
-      {lists.map((list) => (
-        <Commits
-          key={`${list.submodule} ${list.branch}`}
-          list={list}
-          folder={task.folders.length > 1 ? folder : null}
-          onTake={
-            list.checkedOut || list.submodule ? null : () => open({ kind: 'take', from: list.branch ?? undefined })
-          }
-        />
-      ))}
       {branch && (
         <Callout tone={branch.upToDate ? 'good' : 'muted'}>
           The branch <Name text={branch.name} /> {ofFolder && `in ${ofFolder}`}
@@ -113,6 +103,16 @@ export function Repository({ task, repository }: Props): ReactElement {
         {busy && <Spinner />}
       </div>
       <Trouble error={error} />
+      {lists.map((list) => (
+        <Commits
+          key={`${list.submodule} ${list.branch}`}
+          list={list}
+          folder={task.folders.length > 1 ? folder : null}
+          onTake={
+            list.checkedOut || list.submodule ? null : () => open({ kind: 'take', from: list.branch ?? undefined })
+          }
+        />
+      ))}
       {dialog?.kind === 'take' && (
         <TakeDialog
           repository={repository}
