@@ -65,6 +65,66 @@ describe('the branch has only the work', () => {
     }
   });
 
+  test("the user's later commit stays when git in the copy takes it out, and the task's own work can still go", async () => {
+    const { user, agent, take, edits, call } = await suite.open('start');
+    await agent('git switch -qc feat; edit f.txt 3 task; lines new.txt; save One; git switch -q main');
+    user('edit f.txt 25 user; save Mine');
+    await agent('git switch -q feat; edit f.txt 7 task; save Two');
+    const { branch, notes } = await take();
+    expect([edits(`${branch}^`), edits(branch)]).toEqual([
+      ['task 3', 'user 25'],
+      ['task 3', 'task 7', 'user 25'],
+    ]);
+    expect(notes.join()).toContain('lacks what you have committed to "f.txt"');
+    await agent('git switch -q main');
+    expect([(await take()).branch, edits(branch)]).toEqual([branch, ['task 3', 'task 7', 'user 25']]);
+
+    await agent('git switch -q feat');
+    await call('changes/apply', { names: ['new.txt'] });
+    user('save Taken');
+    await agent('git rm -q new.txt; save Three');
+    expect(user(files((await take({ name: 'again' })).branch))).toBe('M\tf.txt\nD\tnew.txt\n');
+  });
+
+  test('applied work is kept when the user commits beside it, and the task or the user then edits it', async () => {
+    const { user, agent, take, edits, call } = await suite.open('start');
+    await agent('edit f.txt 3 task; edit f.txt 10 task; edit g.txt 3 task');
+    await call('changes/apply');
+    user('git stash -q; edit f.txt 25 user; edit g.txt 25 user; save Mine; git stash pop -q; edit f.txt 4 draft');
+    await agent('sed -i s/^task/again/ g.txt');
+    await call('changes/apply');
+    const { branch } = await take();
+    expect([edits(branch), edits(branch, 'g.txt')]).toEqual([
+      ['task 3', 'task 10', 'user 25'],
+      ['again 3', 'user 25'],
+    ]);
+  });
+
+  test('drafts that the task copies or moves to other files are not published unawares', async () => {
+    const { user, agent, take, refusal } = await suite.open('start; edit f.txt 15 draft');
+    await agent('cp f.txt f.orig; edit f.txt 3 task; save One; git rm -q f.orig; save Tidy');
+    expect(user(`git log -p main..${(await take()).branch}`)).not.toContain('draft');
+    await agent('cp f.txt copy.txt');
+    expect((await take({ name: 'copied' })).notes.join()).toContain('Look at "copy.txt" before you push');
+    await agent('split -l 10 f.txt part-; rm f.txt copy.txt');
+    expect(await refusal()).toContain('moved uncommitted lines of yours from "f.txt" to "part-ab"');
+  });
+
+  test('a discarded hunk is in no commit, and a file that the task has git forget is gone', async () => {
+    const { user, agent, take, call } = await suite.open(
+      'start; echo A=1 > .env; save; git rm -q --cached other/o.txt',
+    );
+    await agent(
+      'edit f.txt 3 task; edit f.txt 25 task; git rm -q --cached --sparse g.txt .env; git commit -qm One; git commit -qm Two f.txt',
+    );
+    await call('changes/discard', { names: ['f.txt'], hunks: [1] });
+    const { branch, notes } = await take();
+    expect(user(`git log --format=%s --numstat main..${branch}`)).toBe(
+      'Two\n\n1\t1\tf.txt\nOne\n\n0\t1\t.env\n0\t30\tg.txt\n',
+    );
+    expect(notes.join()).toContain('no longer tracks');
+  });
+
   test('a file that was added to the changes is on it, and what stays off is named', async () => {
     const { user, agent, take, call } = await suite.open(
       "start; printf '*.log\\nlocal.cfg\\n' > .gitignore; save; lines local.cfg; git init -q nested; lines nested/n.txt",
@@ -97,16 +157,20 @@ describe('the branch has only the work', () => {
 
 describe('filters', () => {
   const CRYPT =
-    "git init -q; git-crypt init; echo 'private/** filter=git-crypt' > .gitattributes; lines private/p.txt; start";
+    "git init -q; git-crypt init; lines private/old.txt; save Clear; git rm -q private/old.txt; lines private/stays.txt; echo 'private/** filter=git-crypt' > .gitattributes; lines private/p.txt; start";
   const isEncrypted = (user, object) => user(`git cat-file blob ${object}`).startsWith('\0GITCRYPT');
 
   test("encrypted files are withheld, and the task's .gitattributes neither switches a filter off nor picks one", async () => {
     const { folder, user, agent, take, edits, call } = await suite.open(
       `${CRYPT}; git config filter.mark.clean 'touch ../marker; cat'`,
     );
-    expect((await cli('survey', folder)).withheld).toMatchObject([
-      { path: 'private/p.txt', reason: 'Encrypted in the repository', secret: true },
-    ]);
+    expect((await cli('survey', folder)).withheld).toMatchObject(
+      ['p', 'stays'].map((name) => ({
+        path: `private/${name}.txt`,
+        reason: 'Encrypted in the repository',
+        secret: true,
+      })),
+    );
     user('lines private/later.txt');
     expect(await agent('ls private; git status --short')).toBe('');
     await cli('survey', folder, '--include', 'private/p.txt');
@@ -119,6 +183,9 @@ describe('filters', () => {
       await call('changes/apply', { names: name === 'waiting' ? ['.gitattributes'] : ['f.txt'], yes: true });
     }
     expect(existsSync(join(folder, '../marker'))).toBe(false);
+    expect(await agent('grep -r . private; git --no-replace-objects cat-file --batch-all-objects --batch')).not.toMatch(
+      /of private.(stays|old)/,
+    );
     user('git checkout -q .gitattributes');
     expect(edits('applied', 'private/p.txt')).toEqual(['task 3']);
   });
@@ -130,11 +197,13 @@ describe('filters', () => {
     expect((await cli('survey', folder)).withheld.map(({ path }) => path)).toEqual(['f.txt']);
   });
 
-  test('a filter that is missing, fails or was edited by the task is named, and nothing changes', async () => {
-    const { folder, user, agent, refusal, call } = await suite.open(
-      "echo cat > clean.sh; echo 'f.txt filter=own' > .gitattributes; start",
+  test("a filter that is missing or fails is named and nothing changes, and none runs the task's code", async () => {
+    const { folder, user, agent, take, refusal, call } = await suite.open(
+      "echo '. ./library.sh' > clean.sh; echo cat > library.sh; touch settings; echo 'f.txt filter=own' > .gitattributes; start",
     );
-    await agent("edit f.txt 3 task; echo 'touch ../marker; cat' > clean.sh");
+    await agent(
+      `edit f.txt 3 task; echo 'touch ${folder}/../marker; cat' > library.sh; git config -f settings filter.own.clean 'sh library.sh'`,
+    );
     const refused = async () => {
       const before = filesIn(folder);
       const message = await refusal();
@@ -145,8 +214,12 @@ describe('filters', () => {
     user(`git config filter.own.clean 'echo No key. >&2; false'`);
     expect(await refused()).toBe('The git filter "own" failed on "f.txt". No key.');
     user("git config filter.own.clean 'sh clean.sh'");
-    await call('changes/apply', { names: ['clean.sh'], yes: true });
-    expect(await refused()).toContain('A task has changed "clean.sh"');
+    await call('changes/apply', { yes: true });
+    await take();
+    user('git config filter.own.clean "sh $PWD/library.sh"');
+    expect(await refused()).toContain('A task has changed "library.sh"');
+    user('git config --unset filter.own.clean; git config include.path ../settings; git branch other');
+    expect(await refused()).toContain('A task has changed "settings"');
     expect(existsSync(join(folder, '../marker'))).toBe(false);
   });
 
@@ -202,6 +275,7 @@ describe('rounds of review', () => {
     expect(await refusal()).toContain('is checked out');
     user('git switch -q main');
     expect(await suite.changes(task)).toEqual(['modified f.txt', 'added new/n.txt']);
+    expect(await suite.world.sh(task, 'git branch --show-current')).toBe('main\n');
     user('edit g.txt 1 user; save Mine');
     expect((await take()).branch).toBe(branch);
     expect(user(subjects(`--first-parent ${branch}`))).toBe(
@@ -240,6 +314,33 @@ describe('rounds of review', () => {
     expect(await suite.changes(task)).toEqual(['modified f.txt', 'modified g.txt', 'added new.txt']);
     await take();
     expect([user(subjects(`${commit}..${branch}`)), edits(branch)]).toEqual(['Two, amended\n', ['task 3']]);
+  });
+
+  test('a commit that the task makes while the user has its branch checked out goes on top of it', async () => {
+    const { user, agent, take, edits } = await suite.open('start');
+    await agent('edit f.txt 3 task; lines new.txt');
+    const { branch, commit } = await take();
+    user(`git switch -q ${branch}`);
+    expect(await agent('git branch --show-current; edit f.txt 7 task; save Fix')).toBe(`${branch}\n`);
+    user('git switch -q main; edit f.txt 25 user; save Mine');
+    await take();
+    expect([user(files(branch)), edits(branch)]).toEqual(['M\tf.txt\nA\tnew.txt\n', ['task 3', 'task 7', 'user 25']]);
+    expect(user(subjects(`${commit}..${branch} ^main`))).toBe(`Fix\nMerge main into ${branch}\n`);
+  });
+
+  test('work that the user has stashed before, or merged and reverted after, does not come back', async () => {
+    const { task, user, agent, take, call } = await suite.open('start');
+    await agent('lines stashed.txt');
+    await call('changes/apply');
+    user('git stash -qu');
+    await agent('edit f.txt 3 task; lines new.txt');
+    const { branch } = await take();
+    user(`git merge -q ${branch}`);
+    expect(await suite.changes(task)).toEqual([]);
+    user('git revert --no-edit HEAD');
+    await agent('edit g.txt 3 task');
+    await take();
+    expect([await suite.changes(task), user(files(branch))]).toEqual([['modified g.txt'], 'M\tg.txt\n']);
   });
 
   test('a name that cannot be had gets a plain message', async () => {
@@ -391,6 +492,21 @@ describe('the copy', () => {
     expect(textOf(suite.model.requests.at(-1).messages[0])).toContain('Use tabs.');
   });
 
+  test('has no withheld file by way of the index, a tag or an address, and git can switch past one', async () => {
+    const { folder, user, agent } =
+      await suite.open(`start; echo A=planted-1 > .env; git add .env; git tag tree $(git write-tree)
+      echo A=planted-2 > .env; save; git switch -qc side; echo A=planted-3 > .env; save; git switch -q main
+      git config remote.https://me:planted@example.invalid/r.fetch x; git config branch.main.remote https://me:planted@example.invalid/r
+      echo planted-4 > notes.txt; git add notes.txt`);
+    await agent('for round in 1 2 3; do git switch -q side; git switch -q main; done');
+    user('echo planted-5 > notes.txt; save');
+    await agent('true');
+    await cli('survey', folder, '--exclude', 'notes.txt');
+    expect(await agent('git config -l; git --no-replace-objects cat-file --batch-all-objects --batch')).not.toContain(
+      'planted',
+    );
+  });
+
   test('loses the history of a submodule that is kept out, and gets back a .git that was deleted', async () => {
     const { folder, agent } = await suite.open(
       'mkdir ../library; (cd ../library; start); start; git submodule add -q ../library sub; save',
@@ -427,11 +543,14 @@ describe('the copy', () => {
     ]);
     expect(
       await agent(
-        `{ ${/To build on them: (.*host\/main)/.exec(second)[1]}; } >&2; git status --short; git log --format=%s`,
+        `{ ${/To build on them: (.*host\/main \w+)/.exec(second)[1]}; } >&2; git status --short; git log --format=%s`,
       ),
     ).toBe('Task\nMine\nFirst\n');
     expect(user(subjects((await take()).branch))).toBe('Task\nMine\nFirst\n');
     expect((await told('Again'))[1]).not.toContain('has committed');
+    user('edit mine.txt 1 user; git commit -qa --amend -m Amended');
+    const advice = /rewritten.*To build on them: (.*host\/main \w+)/.exec((await told('Once more'))[1])[1];
+    expect(await agent(`{ ${advice}; } >&2; git status --short; git log --format=%s`)).toBe('Task\nAmended\nFirst\n');
   });
 });
 
@@ -471,7 +590,7 @@ describe('pushing', () => {
     expect(remote()).toContain('Theirs');
   });
 
-  test("sends a submodule's branch first", async () => {
+  test("sends a submodule's branch first, and none for a submodule that is removed", async () => {
     const { task, user, agent, take } =
       await suite.open(`mkdir ../source; (cd ../source; start; git clone -q --bare . ../library.git)
       ${REMOTE}; git submodule add -q "$PWD/../library.git" sub; save`);
@@ -482,5 +601,9 @@ describe('pushing', () => {
     expect(user(`git clone -q --recurse-submodules -b ${branch} ../remote.git ../fresh; cd ../fresh; ${log}`)).toBe(
       'Outer\nInner\n',
     );
+    await agent('git rm -qf sub; save Remove');
+    await take({ name: 'removed' });
+    await cli('push', task);
+    expect(user('git ls-tree removed sub; git -C ../library.git branch --list removed')).toBe('');
   });
 });

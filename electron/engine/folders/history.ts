@@ -97,6 +97,11 @@ export function distrustChanges({ ledger, stores }: Copy): void {
   });
 }
 
+/** Whether the task has changed a path at any time, leaving aside what was rewound. */
+export function hasEverChanged({ id, stores }: Copy, path: string): boolean {
+  return stores.db.get('SELECT 1 FROM history WHERE owner = ? AND path = ?', id, path) !== undefined;
+}
+
 function historySince(copy: Copy, checkpoint: number): Earlier[] {
   const sql =
     'SELECT path, checkpoint, before, base FROM history WHERE owner = ? AND checkpoint >= ? ORDER BY path, checkpoint';

@@ -19,3 +19,10 @@ export function savedStates(copy: Copy, of: { trash: string } | { checkpoint: nu
     .all<Row>(sql, copy.id, value)
     .map((row) => ({ ...row, undone: row.undone === 1, pulled: row.pulled === 1 }));
 }
+
+/** Whether the user has ended a conflict at this path, as far as the trash remembers. */
+export function wasResolved({ id, stores }: Copy, path: string): boolean {
+  const sql = `SELECT 1 FROM trashed_paths JOIN trash ON trash.id = trashed_paths.trash
+    WHERE owner = ? AND path = ? AND kind = 'conflict'`;
+  return stores.db.get(sql, id, path) !== undefined;
+}

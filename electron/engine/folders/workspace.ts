@@ -5,7 +5,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import { checkDocuments } from './documents/dropped.ts';
 import type { Folders } from './folders.ts';
-import { takeBackDelivered } from './git/work.ts';
+import { takeBackDelivered } from './git/take-back.ts';
 import { readingOf } from './guest/fill.ts';
 import { overridesOf } from './host/overrides.ts';
 import { checkRoot, scanHost } from './host/scan.ts';

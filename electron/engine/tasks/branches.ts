@@ -69,7 +69,7 @@ export class Branches {
   async take(copy: Copy, { name, from }: Params<'changes/branch'>, actor: string): Promise<Taken> {
     const { db, chat, gate, folders } = this.#context;
     const { task } = this.#workspace;
-    const latestRequest = checkpointsOf(db, task).findLast(({ rewound }) => !rewound)?.title ?? '';
+    const latestRequest = checkpointsOf(db, task).findLast(({ number, rewound }) => number > 0 && !rewound);
     const request = { name, from, title: recordOf(db, task).title, latestRequest };
     const rules = await this.#workspace.rulesOf(copy);
     const { hasMoved, ...taken } = await folders.asWriter(() => takeBranch(copy, rules, request));

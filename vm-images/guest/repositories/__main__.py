@@ -3,13 +3,14 @@
 update     makes the repository, or brings it up to date with the user's, from a tar file on standard input
 collect    prints the task's refs and new commits, and then a pack of their objects
 filter     stands in for the user's clean and smudge filters
+tidy       deletes the notices that git has checked out in place of withheld files
 """
 
 import importlib
 import subprocess
 import sys
 
-MODULES = {'update': 'update', 'collect': 'collect', 'filter': 'filters'}
+MODULES = {'update': 'update', 'collect': 'collect', 'filter': 'filters', 'tidy': 'tidy'}
 
 try:
     importlib.import_module(MODULES[sys.argv[1]]).main()

@@ -17,7 +17,7 @@ from stand_ins import overlook, replace_objects
 LISTS = Path('.git/incoming')
 INCLUDE = b'[include]\npath = guesthouse/config\n'
 # A merge, a cherry-pick or a revert that the user is in the middle of.
-IN_PROGRESS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD']
+IN_PROGRESS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'MERGE_MSG']
 
 Plan = dict[str, Any]
 
@@ -48,6 +48,14 @@ def install_settings(is_new: bool) -> None:
     for file in LISTS.glob('info/*'):
         if is_new or not Path('.git/info', file.name).exists():
             file.replace(Path('.git/info', file.name))
+
+
+def install_hook() -> None:
+    hook = Path('.git/hooks/post-index-change')
+    hook.parent.mkdir(exist_ok=True)
+    (LISTS / 'notice').replace(OURS / 'notice')
+    (LISTS / 'hooks' / hook.name).replace(hook)
+    hook.chmod(0o755)
 
 
 def install_objects(plan: Plan) -> None:
@@ -103,7 +111,8 @@ def branch_to_follow_on(plan: Plan, refs: dict[str, str]) -> str | None:
     if branch != previous['branch']:
         return branch if plan['commit'] else None
     name = f'refs/heads/{plan["branch"]}'
-    return str(plan['branch']) if refs.get(name) in [None, previous['commit'], *plan['refs'].get(name, [])] else None
+    of_user = [None, previous['commit'], plan['commit'], *plan['refs'].get(name, [])]
+    return str(plan['branch']) if refs.get(name) in of_user else None
 
 
 def copy_index() -> None:
@@ -169,5 +178,7 @@ def main() -> None:
     withheld = paths_in('withheld')
     if plan['previous'] or withheld or skipped:
         overlook(withheld, skipped)
+    if withheld:
+        install_hook()
     shutil.rmtree(LISTS)
     subprocess.run(['sync', '-f', '.'], check=True)

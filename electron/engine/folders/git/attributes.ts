@@ -1,13 +1,12 @@
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { constants, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Copy } from '../copy.ts';
 import { ancestorsOf, joinPath, toBytes } from '../names.ts';
 import { asFile } from '../version.ts';
-import { uncommittedByAgent } from './authorship.ts';
+import type { AgentsFiles } from './authorship.ts';
 import { gitBytes, gitFields } from './host.ts';
 import { readObjects } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
-import type { Settings } from './settings.ts';
 
 const NAMES = ['filter', 'text', 'crlf', 'eol', 'ident', 'working-tree-encoding'] as const;
 
@@ -22,15 +21,15 @@ export class UsersAttributes {
   readonly place: { cwd: string; env: Record<string, string> };
   readonly #copy: Copy;
   readonly #scratch: ScratchObjects;
-  readonly #settings: Settings;
+  readonly #agents: AgentsFiles;
   readonly #commit: string;
   readonly #folders = new Set<string>();
   readonly #known = new Map<string, Attributes>();
 
-  constructor(copy: Copy, scratch: ScratchObjects, settings: Settings, commit: string) {
+  constructor(copy: Copy, scratch: ScratchObjects, agents: AgentsFiles, commit: string) {
     this.#copy = copy;
     this.#scratch = scratch;
-    this.#settings = settings;
+    this.#agents = agents;
     this.#commit = commit;
     const cwd = join(scratch.directory, `attributes-${commit}`);
     const env = { GIT_DIR: scratch.checkout.gitDirectory, GIT_WORK_TREE: cwd, GIT_INDEX_FILE: `${cwd}.index` };
@@ -95,8 +94,9 @@ export class UsersAttributes {
     const { checkout } = this.#scratch;
     if (checkout.commit !== this.#commit) return null;
     const file = join(checkout.top, folder, '.gitattributes');
-    const written = await uncommittedByAgent(this.#copy, checkout, this.#settings, file);
-    if (!written) return readFile(toBytes(file)).catch(() => null);
+    const written = await this.#agents.uncommitted(file);
+    // Git follows no link to a .gitattributes.
+    if (!written) return readFile(toBytes(file), { flag: constants.O_RDONLY | constants.O_NOFOLLOW }).catch(() => null);
     const before = asFile(written.before);
     return before && this.#copy.load(written.path, before);
   }

@@ -1,61 +1,97 @@
-import { join, relative, sep } from 'node:path';
+import { existsSync } from 'node:fs';
+import { realpath } from 'node:fs/promises';
+import { dirname, join, relative, sep } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
+import { ancestorsOf, fold } from '../names.ts';
 import type { Version } from '../version.ts';
 import type { Checkout } from './checkout.ts';
-import { git } from './host.ts';
+import { askGit } from './host.ts';
 import { lastChangeOf } from './objects.ts';
-import type { Settings } from './settings.ts';
+import { Settings } from './settings.ts';
+import { readStatus } from './status.ts';
 
-// An applied change is in the real folder, where git would obey it. Until the user commits it, it is still an agent's word.
-
-/** What any task of this folder has put there, at ?2 or below it. */
-const WRITTEN = `SELECT work.path, before, created_at AS at FROM copies JOIN (
-    SELECT owner, path, before, created_at FROM earlier_work WHERE kind != 'returned'
-    UNION ALL SELECT owner, path, before, created_at FROM steps JOIN writes ON writes.id = write
-      WHERE done AND NOT undone AND undoes IS NULL
-  ) AS work ON owner = copies.id
-  WHERE copies.path = ?1 AND lower(substr(work.path || '/', 1, length(?2) + 1)) = lower(?2 || '/') ORDER BY at`;
-
-/**
- * The first file at or below a real path that an agent has written and the user has not committed, with the version that
- * the user had before.
- */
-export async function uncommittedByAgent(
-  { folder, stores }: Copy,
-  checkout: Checkout,
-  settings: Settings,
-  place: string,
-): Promise<{ path: string; before: Version } | null> {
-  const from = (top: string, real: string): string => relative(top, real).replaceAll(sep, '/');
-  const rows = stores.db.all<{ path: string; before: Version; at: number }>(
-    WRITTEN,
-    folder.path,
-    from(folder.path, place),
-  );
-  for (const { path, before, at } of rows) {
-    const inRepository = from(checkout.top, join(folder.path, path));
-    if (inRepository.startsWith('../')) return { path, before };
-    const status = ['--literal-pathspecs', 'status', '--porcelain', '--ignored', '-uall', '--', inRepository];
-    const isEdited = (await git(checkout.top, status, { env: settings.withoutFilters })) !== '';
-    if (isEdited && at >= (await lastChangeOf(checkout.top, checkout.commit, inRepository))) return { path, before };
-  }
-  return null;
+/** A file that a task has put into a real folder. */
+export interface Written {
+  /** Its real path, and its path in the folder of that task. */
+  file: string;
+  path: string;
+  /** What the user had there. */
+  before: Version;
+  at: number;
 }
 
-/** Throws if an agent has written one of these files, each of which is a program that git may run or can name one. */
-export async function checkUsersOwn(
-  copy: Copy,
-  checkout: Checkout,
-  settings: Settings,
-  places: readonly string[],
-): Promise<void> {
-  for (const place of new Set(places)) {
-    const written = await uncommittedByAgent(copy, checkout, settings, place);
-    if (!written) continue;
-    throw new Failure(
-      'git_failed',
-      `A task has changed "${written.path}", which decides what git runs on this computer. Look at that change, then commit it or undo it.`,
-    );
+const WRITTEN = `SELECT path, before, created_at AS at FROM earlier_work WHERE owner = ?1 AND kind != 'returned'
+  UNION ALL SELECT path, before, created_at FROM steps JOIN writes ON writes.id = write
+    WHERE owner = ?1 AND done AND NOT undone AND undoes IS NULL AND after IS NOT 'folder'`;
+
+function holds(outer: string, inner: string): boolean {
+  return fold(inner + sep).startsWith(fold(outer + sep));
+}
+
+function workTreeOf(file: string): string | null {
+  const folder = dirname(file);
+  if (existsSync(join(folder, '.git'))) return folder;
+  return folder === file ? null : workTreeOf(folder);
+}
+
+/**
+ * An applied change is in the real folder, where git would obey it. Until the user commits it, it is still an agent's word,
+ * whichever task wrote it.
+ */
+export class AgentsFiles {
+  /** Oldest first. */
+  readonly #written: Written[];
+  /** By work tree. */
+  readonly #uncommitted = new Map<string, Promise<Map<string, string>>>();
+
+  constructor({ folder, stores: { db } }: Copy, { top }: Checkout) {
+    const outermost = holds(top, folder.path) ? top : folder.path;
+    this.#written = db
+      .all<{ id: number; root: string }>('SELECT id, path AS root FROM copies')
+      .filter(({ root }) => holds(outermost, root) || holds(root, outermost))
+      .flatMap(({ id, root }) =>
+        db.all<Omit<Written, 'file'>>(WRITTEN, id).map((row) => ({ ...row, file: join(root, row.path) })),
+      )
+      .filter(({ file }) => holds(outermost, file))
+      .sort((a, b) => a.at - b.at);
+  }
+
+  /** The first that is not committed, at or below a real path, or anywhere. */
+  async uncommitted(place?: string): Promise<Written | null> {
+    if (this.#written.length === 0) return null;
+    const places = place === undefined ? null : [place, await realpath(place).catch(() => place)];
+    for (const written of this.#written)
+      if ((!places || places.some((each) => holds(each, written.file))) && (await this.#isUncommitted(written)))
+        return written;
+    return null;
+  }
+
+  /** Throws if an agent has written one of these files, each of which is a program that git may run or can name one. */
+  async checkUsersOwn(places: readonly string[]): Promise<void> {
+    for (const place of new Set(places)) {
+      const written = await this.uncommitted(place);
+      if (!written) continue;
+      throw new Failure(
+        'git_failed',
+        `A task has changed "${written.path}", which decides what git runs on this computer. Look at that change, then commit it or undo it.`,
+      );
+    }
+  }
+
+  async #isUncommitted({ file, at }: Written): Promise<boolean> {
+    const top = workTreeOf(file);
+    if (top === null) return true;
+    if (!this.#uncommitted.has(top)) {
+      const status = Settings.read(top).then((settings) =>
+        readStatus({ top, prefix: '' }, settings, ['--ignored=matching', '-unormal']),
+      );
+      this.#uncommitted.set(top, status);
+    }
+    const status = await this.#uncommitted.get(top);
+    const path = relative(top, file).replaceAll(sep, '/');
+    if (![path, ...ancestorsOf(path).map((folder) => `${folder}/`)].some((each) => status?.has(each))) return false;
+    // The user may have committed it, and edited it since.
+    return at >= (await lastChangeOf(top, (await askGit(top, 'rev-parse', '-q', '--verify', 'HEAD')) ?? '', path));
   }
 }

@@ -13,7 +13,7 @@ import { holdsNotice, isNotice, madeFromNotice } from './notice.ts';
 import { type Entry, GITLINK, isSame } from './objects.ts';
 import type { CommitFile } from './records.ts';
 import { CONFLICT, type Edit, type Outcome } from './separate.ts';
-import { type Delta, leafOf, pendingWork } from './work.ts';
+import { asOf, type Delta, leafOf, pendingWork } from './work.ts';
 
 // Decides which files a branch changes in one repository. Paths are those of the sandbox's repository.
 
@@ -34,7 +34,9 @@ export interface Taking {
   copy: Copy;
   rules: Withholding;
   checkouts: readonly Checkout[];
+  /** By the folder's name for each path: the work that is in the real folder, and all that ever was. */
   earlier: ReadonlyMap<string, readonly Delta[]>;
+  allEarlier: ReadonlyMap<string, readonly Delta[]>;
   /** By the folder's name for each path that the task worked on and the branch lacks: why. */
   leftOff: Map<string, Reason>;
 }
@@ -45,10 +47,10 @@ export function named(paths: readonly string[]): string {
 }
 
 /** The work on a file up to a commit of the task's. */
-export function editInCommit({ copy, earlier }: Taking, checkout: Checkout, file: CommitFile): Edit {
+export function editInCommit({ copy, allEarlier }: Taking, checkout: Checkout, file: CommitFile): Edit {
   const path = inFolder(checkout, file.path);
   return {
-    earlier: (earlier.get(path) ?? []).filter(({ at }) => at <= file.createdAt),
+    earlier: asOf(allEarlier.get(path) ?? [], file.createdAt),
     before: leafOf(file.base),
     after: file.entry,
     isOvertaken: leafOf(copy.ledger.get(path).host) !== leafOf(file.base) && copy.ledger.get(path).host !== null,

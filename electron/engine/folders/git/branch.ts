@@ -1,32 +1,35 @@
-import { createReadStream } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
 import type { Withholding } from '../host/withhold.ts';
-import { nameOf } from '../names.ts';
 import { isChanged } from '../reconcile.ts';
-import { checkUsersOwn } from './authorship.ts';
+import { AgentsFiles } from './authorship.ts';
+import {
+  type Base,
+  basesFor,
+  branchToMove,
+  type Choice,
+  findBranch,
+  label,
+  linesFor,
+  suggestedName,
+} from './branch-choice.ts';
 import { Conflict, editsInLedger, LEFT_OFF, named, type Taking } from './branch-files.ts';
-import { checkFree, checkSpelling, freeName, isInUse, nameFor } from './branch-name.ts';
+import { checkFree, checkSpelling, freeName } from './branch-name.ts';
+import { type Part, writeBranch } from './branch-write.ts';
 import { type Checkout, checkoutOf, findCheckouts, inCheckout, inFolder } from './checkout.ts';
-import { askGit, git, gitStream } from './host.ts';
-import { keyOf, type Line, linesOf } from './lines.ts';
-import { entriesOf, existing, GITLINK, isReachable, listObjects } from './objects.ts';
-import { type Branch, branchOf, intendBranch, repositoriesOf, saveBranch } from './records.ts';
+import { type Line, linesOf } from './lines.ts';
+import { entriesOf, existing, GITLINK, isReachable } from './objects.ts';
+import { type Branch, branchOf, repositoriesOf } from './records.ts';
 import { type Replayed, replay } from './replay.ts';
 import { ScratchObjects } from './scratch.ts';
 import { Settings } from './settings.ts';
-import { digestOfWork, earlierWork, pendingWork } from './work.ts';
+import { allEarlierWork, digestOfWork, earlierWork, pendingWork } from './work.ts';
 
-export interface BranchRequest {
-  /** Without it, the task's branch moves forward, or a new one is named for the work. */
-  name?: string;
-  /** A branch in the sandbox. Without it, what is checked out there is taken, with the changes. */
-  from?: string;
-  /** The task's title, and the start of its latest request. Either can be empty. */
+export interface BranchRequest extends Choice {
+  /** The task's title, which can be empty. */
   title: string;
-  latestRequest: string;
+  /** The start of the latest request that has been worked on, and when that was done. */
+  latestRequest: { title: string; createdAt: number } | undefined;
 }
 
 export interface Taken {
@@ -38,54 +41,12 @@ export interface Taken {
   notes: string[];
 }
 
-/** A commit of the user's, and the branch that has it. That is empty for a detached HEAD. */
-interface Base {
-  commit: string;
-  branch: string;
-}
-
-/** One repository's part of a branch that is ready to be written. */
-interface Part {
-  scratch: ScratchObjects;
-  base: Base;
-  /** Where its branch is now. */
-  current: string;
-  previous: Branch | null;
-  replayed: Replayed;
-}
-
-function label({ branch, commit }: Base): string {
-  return branch || commit.slice(0, 8);
-}
-
-function commitOf({ top }: Checkout, branch: string): Promise<string | null> {
-  return askGit(top, 'rev-parse', '-q', '--verify', `refs/heads/${branch}^{commit}`);
-}
-
-/** The task's branch in a repository, unless the user has deleted it. */
-export async function findBranch(copy: Copy, checkout: Checkout): Promise<{ branch: Branch; current: string } | null> {
-  const intended = branchOf(copy, checkout.path, 'intended');
-  if (intended && (await commitOf(checkout, intended.name)) === intended.commit)
-    saveBranch(copy, checkout.path, intended);
-  const branch = branchOf(copy, checkout.path);
-  const current = branch && (await commitOf(checkout, branch.name));
-  return current ? { branch, current } : null;
-}
-
-/** Where the work is to go, best first: the branch that it began on as that is now, and else the user's HEAD. */
-async function basesFor(copy: Copy, checkout: Checkout, previous: Branch | null): Promise<Base[]> {
-  const head = { commit: checkout.commit, branch: checkout.branch };
-  const began = previous
-    ? { commit: previous.base, branch: previous.baseBranch }
-    : (copy.facts.base ?? copy.facts.git ?? head);
-  const isOnOwn = head.branch !== '' && head.branch === branchOf(copy, '')?.name;
-  const tip = began.branch && (await commitOf(checkout, began.branch));
-  const isThere = (await existing(checkout.top, [began.commit].filter(Boolean))).size > 0;
-  let first = head;
-  if (tip) first = { commit: tip, branch: began.branch };
-  else if (isThere && (isOnOwn || (!began.branch && !(await isReachable(checkout.top, began.commit, [head.commit])))))
-    first = { commit: began.commit, branch: '' };
-  return previous || isOnOwn || first.commit === head.commit ? [first] : [first, head];
+/** A branch in temporary stores. */
+interface Built {
+  line: Line;
+  /** The part of the folder's own repository, and those of its submodules, innermost first. */
+  own: Part;
+  submodules: Part[];
 }
 
 /** Builds a repository's part, after those of its submodules. All are added to `parts`, innermost first. */
@@ -100,7 +61,7 @@ async function buildPart(
   const { copy, checkouts } = taking;
   const scratch = stack.use(new ScratchObjects(checkout));
   const settings = await Settings.read(checkout.top);
-  await checkUsersOwn(copy, checkout, settings, [
+  await new AgentsFiles(copy, checkout).checkUsersOwn([
     ...settings.files,
     settings.file('core.attributesfile', 'attributes'),
   ]);
@@ -144,59 +105,11 @@ async function buildPart(
     line: own,
     given: record?.given,
     previous,
-    message,
     submodules,
   };
-  const replayed = await replay(taking, scratch, settings, order);
+  const replayed = await replay(taking, scratch, settings, order, message);
   parts.push({ scratch, base, current, previous, replayed });
   return replayed;
-}
-
-/** Checks the new objects apart from the real repository, and returns what then adds them to it. */
-async function checkObjects({ scratch, replayed }: Part): Promise<() => Promise<unknown>> {
-  const { place, directory, checkout } = scratch;
-  async function* ids(): AsyncGenerator<string> {
-    for await (const { id, path } of listObjects(place, [replayed.commit, ...replayed.parents.map((id) => `^${id}`)]))
-      yield `${id} ${path}\n`;
-  }
-  const file = join(directory, 'outgoing');
-  await writeFile(file, gitStream(place, ['pack-objects', '-q', '--stdout'], { input: ids() }));
-  await git(place, ['index-pack', '--fsck-objects', '--stdin'], { input: createReadStream(file) });
-  return () => git(checkout.top, ['index-pack', '--stdin'], { input: createReadStream(file) });
-}
-
-/** The lines to try, best first. */
-function linesFor(copy: Copy, { name, from }: BranchRequest, previous: Branch | null): Line[] {
-  const [head, ...others] = linesOf(copy, repositoriesOf(copy)[0] ?? { path: '', refs: null });
-  if (from !== undefined) {
-    const line = [head, ...others].find(({ branch }) => branch === from);
-    const choices = others.length > 0 ? ` These have: ${named(others.map(({ branch }) => branch))}.` : '';
-    if (!line) throw new Failure('not_found', `The sandbox has no branch "${from}" with commits of its own.${choices}`);
-    return [line];
-  }
-  const meant = others.find(
-    ({ branch }) => branch === (name ?? previous?.source) || (name === previous?.name && branch === previous?.source),
-  );
-  return meant ? [meant] : [head, ...others];
-}
-
-/** The name that a new branch gets, if it is free. */
-export function suggestedName(copy: Copy, title: string, line: Line): string {
-  const first = nameOf(pendingWork(copy)[0]?.path ?? [...earlierWork(copy).keys()][0] ?? '');
-  const subject = line.commits[0]?.message.split('\n', 1)[0];
-  return nameFor((line.isCheckedOut ? title : line.branch) || subject || (first && `change ${first}`));
-}
-
-function notesOf({ leftOff }: Taking, parts: readonly Part[]): string[] {
-  const byReason = Map.groupBy(leftOff.keys(), (path) => leftOff.get(path));
-  const root = parts.at(-1) as Part;
-  return [
-    ...(root.replayed.isRebuilt
-      ? [`${label(root.base)} has been rewritten, so the branch was made again on top of it.`]
-      : []),
-    ...[...byReason].map(([reason, paths]) => `These are not on the branch, because ${reason}: ${named(paths)}.`),
-    ...new Set(parts.flatMap(({ replayed }) => replayed.notes)),
-  ];
 }
 
 /** Builds the branch on the first base that the work goes onto. */
@@ -204,18 +117,21 @@ async function build(
   taking: Taking,
   request: BranchRequest,
   line: Line,
-  previous: Branch | null,
+  found: Branch | null,
   stack: AsyncDisposableStack,
-): Promise<Part[]> {
+): Promise<Built> {
   const root = taking.checkouts[0] as Checkout;
-  const message = (previous && request.latestRequest) || request.title;
+  const previous = branchToMove(found, request, line);
+  const { title, latestRequest } = request;
+  const isNew = latestRequest && previous && latestRequest.createdAt > previous.takenAt;
+  const message = !previous ? title : isNew ? latestRequest.title : 'Update after review';
   let conflict: Conflict | undefined;
   for (const base of await basesFor(taking.copy, root, previous)) {
     const parts: Part[] = [];
     taking.leftOff.clear();
     try {
       await buildPart(taking, root, base, { line, message, name: previous?.name ?? null }, stack, parts);
-      return parts;
+      return { line, own: parts.pop() as Part, submodules: parts };
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
       conflict ??= error;
@@ -224,52 +140,60 @@ async function build(
   throw conflict;
 }
 
-/** Writes the parts that have something new, submodules first, once nothing is in the way of any. */
-async function write(
-  copy: Copy,
-  name: string,
-  parts: readonly Part[],
-  facts: Pick<Branch, 'source' | 'work'>,
-): Promise<void> {
-  const moving = parts.filter(({ replayed, current }) => replayed.commit !== current);
-  for (const { scratch } of moving) {
-    if (!(await isInUse(scratch.checkout, name))) continue;
-    throw new Failure(
-      'git_failed',
-      `The branch ${name} is checked out, and is never moved under your feet. Switch to another branch, then take it again.`,
-    );
-  }
-  const additions = await Promise.all(moving.map(checkObjects));
-  for (const add of additions) await add();
-  for (const { scratch, base, current, previous, replayed } of parts) {
-    const { path, top } = scratch.checkout;
-    const { commit, keys } = replayed;
-    const pushed = previous?.pushed ? { ...previous.pushed, ...(replayed.isRebuilt && { isReplaced: true }) } : null;
-    const branch = {
-      name,
-      commit,
-      base: base.commit,
-      baseBranch: base.branch,
-      keys,
-      takenAt: Date.now(),
-      pushed,
-      ...facts,
-    };
-    intendBranch(copy, path, branch);
-    // Git moves it only from where it was seen.
-    if (commit !== current)
-      await git(top, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${name}`, commit, current]);
-    saveBranch(copy, path, branch);
-  }
+/** A branch that is there already counts even with nothing new, unless its base has been rewritten. */
+function hasWork({ own: { replayed, base, previous } }: Built): boolean {
+  return replayed.commit !== base.commit || (previous !== null && !replayed.isRebuilt);
 }
 
-/** The task's branch, if this request is to move it and not to make another. */
-function branchToMove(found: Branch | undefined, { name, from }: BranchRequest, line: Line): Branch | null {
-  if (!found || (name !== undefined && name !== found.name)) return null;
-  const source = line.isCheckedOut ? null : line.branch;
-  const isOtherWork =
-    from !== undefined && source !== found.source && !line.commits.some((each) => found.keys.includes(keyOf(each)));
-  return isOtherWork ? null : found;
+function leftOffNotes({ leftOff }: Taking): string[] {
+  const byReason = Map.groupBy(leftOff.keys(), (path) => leftOff.get(path));
+  return [...byReason].map(([reason, paths]) => `These are not on the branch, because ${reason}: ${named(paths)}.`);
+}
+
+/** A submodule that is removed, or only put on another of its commits, needs no branch. */
+async function needsBranch({ scratch, replayed, previous }: Part): Promise<boolean> {
+  return (
+    !replayed.isRemoved && (previous !== null || (await existing(scratch.checkout.top, [replayed.commit])).size === 0)
+  );
+}
+
+/** `isAllThereIs` says that no change waits beside the work that was built. */
+async function deliver(
+  taking: Taking,
+  request: BranchRequest,
+  { line, own, submodules }: Built,
+  isAllThereIs: boolean,
+): Promise<Taken> {
+  const { copy, earlier, leftOff } = taking;
+  // The user has merged the branch, and there is nothing new.
+  if (own.replayed.commit === own.base.commit) own.replayed.commit = own.current;
+  const needs = await Promise.all(submodules.map(needsBranch));
+  const inner = submodules.filter((_, index) => needs[index]);
+  const parts = [...inner, own];
+  const without = parts.flatMap(({ scratch, current }) => (current ? [] : scratch.checkout));
+  // A branch that the user has deleted is made again under its name.
+  const usual = (request.from === undefined && branchOf(copy, '')?.name) || suggestedName(copy, request.title, line);
+  const name = own.previous?.name ?? request.name ?? (await freeName(without, usual));
+  await checkFree(without, name);
+
+  const isComplete = isAllThereIs && ![...leftOff.keys()].some((path) => isChanged(copy.ledger.get(path)));
+  const changed = new Set([...submodules, own].flatMap(({ replayed }) => replayed.changed));
+  await writeBranch(copy, name, parts, {
+    source: line.isCheckedOut ? null : line.branch,
+    work: isComplete ? digestOfWork(copy) : null,
+    without: [...earlier.keys()].filter((path) => !changed.has(path)),
+  });
+  const { commit, isRebuilt } = own.replayed;
+  const paths = inner.map(({ scratch }) => scratch.checkout.path);
+  const notes = [
+    ...(isRebuilt ? [`${label(own.base)} has been rewritten, so the branch was made again on top of it.`] : []),
+    ...leftOffNotes(taking),
+    ...new Set(parts.flatMap(({ replayed }) => replayed.notes)),
+    ...(paths.length > 0
+      ? [`These submodules have a branch of the same name, which it points to: ${named(paths)}.`]
+      : []),
+  ];
+  return { branch: name, commit, base: label(own.base), hasMoved: commit !== own.current, notes };
 }
 
 /**
@@ -284,54 +208,27 @@ export async function takeBranch(copy: Copy, rules: Withholding, request: Branch
   const [root] = checkouts;
   if (!root) throw new Failure('git_failed', `${folder} is not in a git repository. Apply the changes instead.`);
   if (request.name !== undefined) await checkSpelling(root, request.name);
-  const found = (await findBranch(copy, root))?.branch;
+  const found = (await findBranch(copy, root))?.branch ?? null;
   if (request.name !== undefined && request.name !== found?.name) await checkFree([root], request.name);
-  const taking: Taking = { copy, rules, checkouts, earlier: earlierWork(copy), leftOff: new Map() };
+  const taking: Taking = {
+    copy,
+    rules,
+    checkouts,
+    earlier: earlierWork(copy),
+    allEarlier: allEarlierWork(copy),
+    leftOff: new Map(),
+  };
   await using stack = new AsyncDisposableStack();
 
-  const lines = linesFor(copy, request, found ?? null);
-  for (const [index, line] of lines.entries()) {
-    if (index > 0 && lines.length > 2) {
-      const names = named(lines.slice(1).map(({ branch }) => branch));
-      throw new Failure('usage', `The task has commits on several branches: ${names}. Choose one of them with --from.`);
-    }
-    const previous = branchToMove(found, request, line);
-    const all = await build(taking, request, line, previous, stack);
-    const own = all.at(-1) as Part;
-    const notes = notesOf(taking, all);
-    const isBase = own.replayed.commit === own.base.commit;
-    if (isBase && (!previous || own.replayed.isRebuilt)) {
-      if (index < lines.length - 1) continue;
-      const nothing = `The task has no commits or changes to put on a branch that ${label(own.base)} does not have already.`;
-      throw new Failure('git_failed', [nothing, ...notes.slice(Number(own.replayed.isRebuilt))].join(' '));
-    }
-    // The user has merged the branch, and there is nothing new.
-    if (isBase) own.replayed.commit = own.current;
-
-    const parts: Part[] = [];
-    for (const part of all) {
-      const { scratch, replayed, previous: before } = part;
-      // A submodule that is only put on another of its commits needs no branch.
-      if (part === own || before || (await existing(scratch.checkout.top, [replayed.commit])).size === 0)
-        parts.push(part);
-    }
-    const fresh = parts.flatMap(({ scratch, current }) => (current ? [] : scratch.checkout));
-    const deleted = request.from === undefined && !found ? branchOf(copy, '')?.name : undefined;
-    const name =
-      previous?.name ?? request.name ?? (await freeName(fresh, deleted ?? suggestedName(copy, request.title, line)));
-    await checkFree(fresh, name);
-    const isAll =
-      (line.isCheckedOut || index > 0 || pendingWork(copy).length === 0) &&
-      ![...taking.leftOff.keys()].some((each) => isChanged(copy.ledger.get(each)));
-    await write(copy, name, parts, {
-      source: line.isCheckedOut ? null : line.branch,
-      work: isAll ? digestOfWork(copy) : null,
-    });
-    const inner = parts.flatMap(({ scratch }) => scratch.checkout.path || []);
-    if (inner.length > 0)
-      notes.push(`These submodules have a branch of the same name, which it points to: ${named(inner)}.`);
-    const { commit } = own.replayed;
-    return { branch: name, commit, base: label(own.base), hasMoved: commit !== own.current, notes };
+  const [line, ...others] = linesFor(copy, request, found);
+  const built = await build(taking, request, line, found, stack);
+  if (hasWork(built)) return await deliver(taking, request, built, line.isCheckedOut || pendingWork(copy).length === 0);
+  if (others.length > 1) {
+    const names = named(others.map(({ branch }) => branch));
+    throw new Failure('usage', `The task has commits on several branches: ${names}. Choose one of them with --from.`);
   }
-  throw new Error('There is always a line.');
+  const other = others[0] && (await build(taking, request, others[0], found, stack));
+  if (other && hasWork(other)) return await deliver(taking, request, other, true);
+  const nothing = `The task has no commits or changes to put on a branch that ${label(built.own.base)} does not have already.`;
+  throw new Failure('git_failed', [nothing, ...leftOffNotes(taking)].join(' '));
 }

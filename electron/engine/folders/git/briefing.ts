@@ -4,11 +4,12 @@ import type { Copy } from '../copy.ts';
 import type { Withholding } from '../host/withhold.ts';
 import { inConflict } from '../reconcile.ts';
 import type { Checkout } from './checkout.ts';
-import { askGit, gitFields } from './host.ts';
+import { askGit } from './host.ts';
 import { linesOf } from './lines.ts';
 import { isReachable } from './objects.ts';
 import { branchOf, repositoriesOf } from './records.ts';
-import { Settings } from './settings.ts';
+import { filtersOf, Settings } from './settings.ts';
+import { readStatus } from './status.ts';
 
 const MOST_NAMED = 20;
 const STATUS_MS = 3000;
@@ -33,18 +34,17 @@ function placeOf({ branch, commit }: Pick<Checkout, 'branch' | 'commit'>): strin
   return branch ? `the branch ${JSON.stringify(branch)}` : `a detached HEAD (${commit.slice(0, 8)})`;
 }
 
-async function treeOf({ top, prefix }: Checkout, rules: Withholding): Promise<string | null> {
-  const command = ['status', '--porcelain', '-z', '--no-renames', '--ignore-submodules=dirty', '--', '.'];
-  const options = { env: (await Settings.read(top)).withoutFilters, signal: AbortSignal.timeout(STATUS_MS) };
-  const fields = await gitFields(join(top, prefix), command, options).catch(() => null);
-  if (!fields) return null;
-  const shown = fields.flatMap((field) => {
-    const path = field.slice(3 + prefix.length);
-    return rules.why(path.replace(/\/$/, ''), path.endsWith('/')) ? [] : `${field.slice(0, 2).trim()} ${path || '.'}`;
-  });
-  return shown.length === 0
-    ? "The user's working tree is clean."
-    : `The user's working tree has uncommitted changes, which your copy has too: ${listOf(shown)}.`;
+async function treeOf(checkout: Checkout, rules: Withholding): Promise<string | null> {
+  const settings = await Settings.read(checkout.top);
+  const status = await readStatus(checkout, settings, [], AbortSignal.timeout(STATUS_MS));
+  const paths = [...status.keys()].filter((path) => !rules.why(path.replace(/\/$/, ''), path.endsWith('/'))).sort();
+  const edited = settings.filters.length > 0 ? paths.filter((path) => status.get(path) === ' M') : [];
+  const unsure = edited.length > 0 ? await filtersOf(join(checkout.top, checkout.prefix), edited) : new Map();
+  const shown = paths.flatMap((path) => (unsure.has(path) ? [] : `${status.get(path)?.trim()} ${path || '.'}`));
+  const perhaps = unsure.size > 0 ? ` Files with a filter may have changed: ${listOf([...unsure.keys()])}.` : '';
+  return shown.length > 0
+    ? `The user's working tree has uncommitted changes, which your copy has too: ${listOf(shown)}.${perhaps}`
+    : perhaps.trim() || "The user's working tree is clean.";
 }
 
 async function newsOf({ facts }: Copy, checkout: Checkout): Promise<string | null> {
@@ -53,7 +53,7 @@ async function newsOf({ facts }: Copy, checkout: Checkout): Promise<string | nul
   if (!told || (told.commit === commit && told.branch === branch)) return null;
   if (told.branch !== branch)
     return `Meanwhile the user has switched from ${placeOf(told)}, and your copy's files have followed.`;
-  if (told.commit && !(await isReachable(top, told.commit, [commit])))
+  if (told.commit && !(await isReachable(top, told.commit, [commit]).catch(() => true)))
     return "Meanwhile the user has rewritten that branch, as by a rebase, and your copy's files have followed.";
   const range = [
     'rev-list',
@@ -73,7 +73,8 @@ async function newsOf({ facts }: Copy, checkout: Checkout): Promise<string | nul
 export async function briefingOf(copy: Copy, checkout: Checkout, rules: Withholding): Promise<string> {
   const { top, prefix, gitDirectory, commit, branch } = checkout;
   const [tree, news, upstream] = await Promise.all([
-    treeOf(checkout, rules),
+    // A request must not fail for want of this.
+    treeOf(checkout, rules).catch(() => null),
     newsOf(copy, checkout),
     askGit(top, 'rev-parse', '--abbrev-ref', '@{upstream}'),
   ]);
@@ -95,7 +96,7 @@ export async function briefingOf(copy: Copy, checkout: Checkout, rules: Withhold
       `You have ${own.commits.length} of your own commits on ${placeOf({ branch: own.branch, commit: own.tip })}.`,
     own.commits.length > 0 &&
       news &&
-      `Your HEAD stayed where it was, so the user's commits show as uncommitted edits. They are at ${ofHost}. To build on them: git add -A && git rebase --autostash ${ofHost}`,
+      `Your HEAD stayed where it was, so the user's commits show as uncommitted edits. They are at ${ofHost}. To build on them: git add -A && git rebase --autostash --onto ${ofHost} ${own.commits[0]?.parents[0]?.slice(0, 12) ?? '--root'}`,
     conflicts.length > 0 &&
       `You have both changed these, and your copy lacks the user's edits to them: ${listOf(conflicts)}.`,
     taken &&

@@ -61,7 +61,7 @@ export function nameOfRepository({ folder }: Copy, path: string): string {
 }
 
 /** How the program for repositories is run in a sandbox. */
-export function repositoryProgram(sandbox: Sandbox, command: 'update' | 'collect' | 'filter'): string[] {
+export function repositoryProgram(sandbox: Sandbox, command: 'update' | 'collect' | 'filter' | 'tidy'): string[] {
   return ['python3', '-ISB', scriptIn(sandbox, 'repositories'), command];
 }
 

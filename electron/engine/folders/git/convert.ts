@@ -1,13 +1,14 @@
 import { writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
 import { toBytes } from '../names.ts';
 import { asFile, linkTarget, type Version } from '../version.ts';
 import { type Attributes, UsersAttributes } from './attributes.ts';
-import { checkUsersOwn } from './authorship.ts';
+import { AgentsFiles } from './authorship.ts';
 import { inFolder } from './checkout.ts';
-import { gitBytes, gitFields, overriding } from './host.ts';
+import { FilterRunner } from './filter-runner.ts';
+import { gitBytes, gitFields } from './host.ts';
 import { madeFromNotice, NOTICE } from './notice.ts';
 import { type Entry, existing, GITLINK } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
@@ -16,28 +17,9 @@ import { type Filter, isForLargeFiles, type Settings } from './settings.ts';
 const LARGEST_HELD = 16 * 1024 * 1024;
 const [FILE, EXECUTABLE, LINK] = ['100644', '100755', '120000'];
 
-/** Git starts a filter in the work tree that it is shown. The user's filter expects the real one, and the real index. */
-const IN_REAL_FOLDER =
-  'cd "$GUESTHOUSE_TOP" || exit; GIT_WORK_TREE=$GUESTHOUSE_TOP; ' +
-  'unset GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_CONFIG_COUNT; ';
-
-/** Lets git run this one filter, and makes its failure count. */
-function settingsFor(filter: Filter | null): [string, string][] {
-  if (!filter) return [];
-  const { name, commands } = filter;
-  // Git LFS would cut the contents short at the size of the real folder's file.
-  const prelude = isForLargeFiles(filter) ? '' : IN_REAL_FOLDER;
-  const wrapped = [...commands].map(([kind, command]): [string, string] => [
-    `filter.${name}.${kind}`,
-    prelude + command,
-  ]);
-  const unchanged = commands.has('process') ? [] : ['clean', 'smudge'].filter((kind) => !commands.has(kind));
-  return [
-    ...wrapped,
-    ...unchanged.map((kind): [string, string] => [`filter.${name}.${kind}`, 'cat']),
-    [`filter.${name}.required`, 'true'],
-  ];
-}
+/** Text with nothing in it that could make git take it for binary: no control characters, and no CR without an LF. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
+const UNUSUAL = /[\0-\x08\x0b\x0e-\x1f\x7f]|\r(?!\n)/;
 
 /** The version of a file is not on this computer any more. */
 export class LostVersion extends Failure {
@@ -50,19 +32,18 @@ export class LostVersion extends Failure {
 }
 
 /**
- * Turns files into what the user's own git would store: with their filters, line endings and encodings. A filter gets the
- * contents on its standard input, and no file of the task's is ever written where it runs. Paths are those of the sandbox's
- * repository.
+ * Turns files into what the user's own git would store: with their filters, line endings and encodings. Paths are those
+ * of the sandbox's repository.
  */
 export class Converter {
   readonly #copy: Copy;
   readonly #scratch: ScratchObjects;
   readonly #settings: Settings;
   readonly #attributes: UsersAttributes;
+  readonly #runner: FilterRunner;
   /** Those of the commit whose attributes count. */
   readonly #entries: ReadonlyMap<string, Entry>;
   readonly #ids = new Map<string, Promise<string>>();
-  readonly #checked = new Set<string>();
 
   constructor(
     copy: Copy,
@@ -74,13 +55,17 @@ export class Converter {
     this.#copy = copy;
     this.#scratch = scratch;
     this.#settings = settings;
-    this.#attributes = new UsersAttributes(copy, scratch, settings, commit);
+    const agents = new AgentsFiles(copy, scratch.checkout);
+    this.#attributes = new UsersAttributes(copy, scratch, agents, commit);
+    this.#runner = new FilterRunner(scratch, settings, this.#attributes, agents);
     this.#entries = entries;
   }
 
   /** Saves a start of git for each of these paths later. */
-  prepare(paths: Iterable<string>): Promise<void> {
-    return this.#attributes.load(Array.from(paths, (path) => this.#real(path)));
+  async prepare(paths: readonly string[]): Promise<void> {
+    await this.#attributes.load(paths.map((path) => this.#real(path)));
+    // A partial clone may lack some.
+    await this.#scratch.preload(paths.flatMap((path) => this.#entries.get(path)?.id ?? [])).catch(() => {});
   }
 
   /** A version of the ledger's, or a file as the task committed it. */
@@ -152,18 +137,6 @@ export class Converter {
           'be committed as it is. Set the filter up (for example with "git lfs install" or "git-crypt unlock"), then try again.',
       );
     }
-    if (!this.#checked.has(name)) {
-      const words = [...filter.commands.values()].flatMap((command) => command.split(/[\s"'=;|&<>]+/));
-      // A word can go on from a variable that names the top, as in "$(git rev-parse --show-toplevel)/clean.sh".
-      const files = words.flatMap((word) => [word, word.replace(/^.*?[)}]\/|^\$\w+\/|^\//, '')]).filter(Boolean);
-      await checkUsersOwn(
-        this.#copy,
-        checkout,
-        this.#settings,
-        files.map((file) => resolve(checkout.top, file)),
-      );
-      this.#checked.add(name);
-    }
     return filter;
   }
 
@@ -184,9 +157,12 @@ export class Converter {
     const raw = this.#scratch.write('blob', bytes);
     if (filter) return (await this.#isFiltered(path, filter, raw, bytes)) ? raw : this.#clean(path, [bytes]);
     if (attributes.ident === 'set' || attributes['working-tree-encoding']) return this.#clean(path, [bytes]);
-    return !bytes.includes('\r\n') || (await this.#keepsLineEndings(path, attributes))
-      ? raw
-      : this.#clean(path, [bytes]);
+    if (!bytes.includes('\r\n') || (await this.#keepsLineEndings(path, attributes))) return raw;
+    // On Windows this is every file, and starting git for each would take long.
+    const text = bytes.toString('latin1');
+    return UNUSUAL.test(text)
+      ? this.#clean(path, [bytes])
+      : this.#scratch.write('blob', Buffer.from(text.replaceAll('\r\n', '\n'), 'latin1'));
   }
 
   /** Where git only guesses that a file is text, it leaves alone one that was committed with CRLF. */
@@ -220,21 +196,12 @@ export class Converter {
   }
 
   async #convert(path: string, args: string[], input?: AsyncIterable<Buffer> | Buffer[]): Promise<Buffer> {
-    const filter = await this.#filterOf(path);
-    const { checkout } = this.#scratch;
-    const env = { GUESTHOUSE_TOP: checkout.top, ...overriding([...settingsFor(filter), ['core.safecrlf', 'false']]) };
-    try {
-      return await gitBytes(this.#attributes.place, [...args, `--path=${this.#real(path)}`], { input, env });
-    } catch (error) {
-      const name = inFolder(checkout, path);
-      if (!(error instanceof Failure)) throw new LostVersion(name);
-      const lines = messageOf(error)
-        .replace(/^git \S+ failed in .*?: /, '')
-        .split('\n');
-      const cause = lines.find((line) => !/^(error|fatal): .*filter/.test(line)) ?? '';
-      const what = filter ? `The git filter "${filter.name}" failed on` : 'Git could not convert';
-      throw new Failure('git_failed', `${what} "${name}". ${cause.replace(IN_REAL_FOLDER, '')}`.trim());
-    }
+    const name = inFolder(this.#scratch.checkout, path);
+    const command = [...args, `--path=${this.#real(path)}`];
+    return this.#runner.run(await this.#filterOf(path), name, command, input).catch((error: unknown) => {
+      // Anything else is a failure to read the input.
+      throw error instanceof Failure ? error : new LostVersion(name);
+    });
   }
 
   async #clean(path: string, input: AsyncIterable<Buffer> | Buffer[]): Promise<string> {

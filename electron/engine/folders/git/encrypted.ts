@@ -32,13 +32,22 @@ async function encrypts({ name, commands }: Filter, directory: string, paths: re
   return !verdicts.includes(false) || verdicts.includes(true);
 }
 
+/** By path: its filters by the real folder's attributes and by those in the index. An applied change switches off only the first. */
+async function allFiltersOf(directory: string, paths: readonly string[]): Promise<(path: string) => string[]> {
+  const both = await Promise.all([filtersOf(directory, paths), filtersOf(directory, paths, '--cached')]);
+  return (path) => both.flatMap((filters) => filters.get(path) ?? []);
+}
+
 /** The files of a folder that are plain in the work tree, and that a filter of the user's encrypts in the repository. */
 export class EncryptedFiles {
+  /** Those that there were when the folder was read. */
+  readonly found: string[] = [];
   readonly #root: string;
-  /** By the path of each work tree in the folder that has such filters: their names. Parents come first. */
+  /** By the path of each work tree in the folder: the names of such filters. Parents come first. */
   readonly #filters = new Map<string, Set<string>>();
-  /** The answer for each file that git has been asked about. */
+  /** The answer for each path that git has been asked about. */
   readonly #known = new Map<string, boolean>();
+  #hasAny = false;
 
   constructor(root: string) {
     this.#root = root;
@@ -47,39 +56,42 @@ export class EncryptedFiles {
   /** `workTree` is '' or the path of a submodule. */
   async read(workTree: string): Promise<void> {
     const directory = join(this.#root, workTree);
+    const names = new Set<string>();
+    this.#filters.set(workTree, names);
     const candidates = (await Settings.read(directory)).filters.filter((filter) => !isForLargeFiles(filter));
     if (candidates.length === 0) return;
     const paths = await gitFields(directory, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
-    const filters = await filtersOf(directory, paths);
-    const names = new Set<string>();
+    const filters = await allFiltersOf(directory, paths);
     for (const filter of candidates) {
-      const own = paths.filter((path) => filters.get(path) === filter.name);
+      const own = paths.filter((path) => filters(path).includes(filter.name));
       if (await encrypts(filter, directory, own)) names.add(filter.name);
     }
     if (names.size === 0) return;
-    this.#filters.set(workTree, names);
-    for (const path of paths) this.#known.set(joinPath(workTree, path).normalize(), names.has(filters.get(path) ?? ''));
+    this.#hasAny = true;
+    for (const path of paths) {
+      const isEncrypted = filters(path).some((name) => names.has(name));
+      this.#known.set(joinPath(workTree, path).normalize(), isEncrypted);
+      if (isEncrypted) this.found.push(joinPath(workTree, path));
+    }
   }
 
   has(path: string): boolean {
-    return this.#known.size > 0 && this.#known.get(path.normalize()) === true;
+    return this.#hasAny && this.#known.get(path.normalize()) === true;
   }
 
-  get all(): string[] {
-    return [...this.#known].flatMap(([path, isEncrypted]) => (isEncrypted ? path : []));
-  }
-
-  /** Asks git about a file that it had not listed, such as a new one. True when that turns out to be encrypted. */
-  async learn(path: string): Promise<boolean> {
-    if (this.#filters.size === 0 || this.#known.has(path.normalize())) return false;
-    const [workTree, names] = [...this.#filters].findLast(([each]) => !each || path.startsWith(`${each}/`)) ?? [];
-    if (workTree === undefined) return false;
-    const inside = workTree ? path.slice(workTree.length + 1) : path;
-    const isEncrypted = await filtersOf(join(this.#root, workTree), [inside]).then(
-      (filters) => names?.has(filters.get(inside) ?? '') === true,
-      () => true,
-    );
-    this.#known.set(path.normalize(), isEncrypted);
-    return isEncrypted;
+  /** Asks git about paths that it had not listed, such as new files and those of old commits. True when one is encrypted. */
+  async learn(paths: readonly string[]): Promise<boolean> {
+    if (!this.#hasAny) return false;
+    const unknown = paths.filter((path) => !this.#known.has(path.normalize()));
+    const workTrees = [...this.#filters.keys()];
+    const groups = Map.groupBy(unknown, (path) => workTrees.findLast((each) => path.startsWith(`${each}/`)) ?? '');
+    for (const [workTree, own] of groups) {
+      const inside = own.map((path) => (workTree ? path.slice(workTree.length + 1) : path));
+      const filters = await allFiltersOf(join(this.#root, workTree), inside).catch(() => null);
+      const encrypts = (name: string): boolean => this.#filters.get(workTree)?.has(name) === true;
+      for (const path of inside)
+        this.#known.set(joinPath(workTree, path).normalize(), filters?.(path).some(encrypts) ?? true);
+    }
+    return unknown.some((path) => this.has(path));
   }
 }

@@ -9,7 +9,7 @@ const COPIED = new RegExp(
     'diff\\.(renames|renamelimit|ignoresubmodules)',
     'user\\.(name|email)',
     'submodule\\..+\\.ignore',
-    'remote\\..+\\.fetch',
+    'remote\\.[^:@]+\\.fetch',
     'branch\\..+\\.merge',
   ].join('|')})$`,
 );
@@ -28,15 +28,24 @@ function quoted(text: string): string {
   return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 }
 
+function commandLine(argv: readonly string[]): string {
+  return argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+}
+
+/** A hook that runs a command whenever git has written files. */
+export function guestHook(argv: readonly string[]): string {
+  return `#!/bin/sh\n[ "$1" = 0 ] || exec ${commandLine(argv)}\n`;
+}
+
 /** The settings file of a copy's repository. `filter` is the command that stands in for each of the user's filters. */
 export function guestConfig({ prefix, isPartial }: Checkout, settings: Settings, filter: readonly string[]): string {
-  const remotes = ['.', ...settings.namesIn('remote')];
-  // A branch's remote can also be an address, with a password in it.
+  const remotes = ['.', ...settings.namesIn('remote').filter((name) => !/[:@]/.test(name))];
+  // A remote's name, or a branch's remote, can also be an address, with a password in it.
   const isWanted = ([name, value]: readonly [string, string]): boolean =>
     COPIED.test(name) ||
     (!prefix && OF_SPARSE_CHECKOUT.test(name)) ||
     (/^branch\..+\.remote$/.test(name) && remotes.includes(value));
-  const command = filter.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+  const command = commandLine(filter);
   const entries: (readonly [string, string])[] = [
     ...settings.entries.filter(isWanted),
     ...OURS,

@@ -119,8 +119,9 @@ export async function findHidden(search: Search): Promise<Hidden> {
   const files = [...versions, ...tree, ...others];
 
   const hiddenPaths = new Set<string>();
-  for (const path of new Set(files.map((file) => file.path)))
-    if (await isHiddenPath(search, inFolder(checkout, path))) hiddenPaths.add(path);
+  const paths = [...new Set(files.map((file) => file.path))];
+  await rules.prepareFor(paths.map((path) => inFolder(checkout, path)));
+  for (const path of paths) if (await isHiddenPath(search, inFolder(checkout, path))) hiddenPaths.add(path);
   const isPrivateFolder = (path: string): boolean => isPrivateReason(rules.why(inFolder(checkout, path), true));
   const earlier = await earlierVersions({ place, isPrivateFolder, versions, tree, hiddenPaths, signal });
   const blobs = new Set([...files.filter(({ path }) => hiddenPaths.has(path)), ...earlier].map(({ id }) => id));

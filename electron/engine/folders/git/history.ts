@@ -35,10 +35,14 @@ export interface History {
 /** Tags are left out for a folder below the top, since they are mostly its siblings' releases. */
 export async function readRefs({ top, prefix, branch }: Checkout): Promise<Refs> {
   const kinds = ['refs/heads', 'refs/remotes', ...(prefix ? [] : ['refs/tags'])];
-  const listing = await git(top, ['for-each-ref', '--format=%(refname) %(objectname) %(symref) %(upstream)', ...kinds]);
+  const format = '--format=%(objecttype)%(*objecttype) %(refname) %(objectname) %(symref) %(upstream)';
+  const listing = await git(top, ['for-each-ref', format, ...kinds]);
   const refs: Refs = { ids: {}, symbolic: {}, upstream: '' };
-  for (const [name, id = '', target, upstream = ''] of listing.split('\n').map((line) => line.split(' '))) {
-    if (!name) continue;
+  for (const [type = '', name = '', id = '', target, upstream = ''] of listing
+    .split('\n')
+    .map((line) => line.split(' '))) {
+    // The files of a tag on a tree or a blob have no paths by which they could be withheld.
+    if (!type.endsWith('commit')) continue;
     if (target) refs.symbolic[name] = target;
     else refs.ids[name] = id;
     if (name === `refs/heads/${branch}`) refs.upstream = upstream;

@@ -11,7 +11,7 @@ import { FOLDER } from '../version.ts';
 import { type Checkout, findCheckouts, inCheckout, inFolder } from './checkout.ts';
 import { nameOfRepository, repositoryProgram } from './commits.ts';
 import { filteredFiles } from './filtered.ts';
-import { guestConfig } from './guest-config.ts';
+import { guestConfig, guestHook } from './guest-config.ts';
 import { type History, type Refs, readHistory, readRefs } from './history.ts';
 import { linesOf } from './lines.ts';
 import { entriesOf, GITLINK } from './objects.ts';
@@ -77,7 +77,16 @@ function heldBySandbox({ facts }: Copy, checkout: Checkout, record: RepositoryRe
   if (checkout.path || !facts.git) return null;
   const { commit, branch, withheld = '' } = facts.git;
   const tips = commit ? [commit] : [];
-  return { commit, branch, digest: '', withheld, tips, heads: tips, staged: [], inSandbox: { commit, refs: {}, tips } };
+  return {
+    commit,
+    branch,
+    digest: '',
+    withheld,
+    tips,
+    heads: tips.map((id) => ({ commit: id, inSandbox: id })),
+    staged: [],
+    inSandbox: { commit, refs: {}, tips },
+  };
 }
 
 /** The lists that make the sandbox's index and settings like the user's, with the blobs that those name. */
@@ -102,6 +111,7 @@ async function describeWorkTree(
     ...Object.fromEntries(
       Object.entries(await outerRules(checkout, settings)).map(([name, text]) => [name, toBytes(text)]),
     ),
+    'hooks/post-index-change': guestHook(repositoryProgram(sandbox, 'tidy')),
     'guesthouse/config': toBytes(guestConfig(checkout, settings, repositoryProgram(sandbox, 'filter'))),
     staged: withNuls([
       ...staged.removed.map((path) => `0 ${nothing} 0\t${path}`),
@@ -119,6 +129,9 @@ async function describeWorkTree(
     const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
     if (text && (!IN_PROGRESS.includes(name) || history.tips.includes(String(text).trim()))) lists[name] = text;
   }
+  const message = await readFile(join(checkout.gitDirectory, 'MERGE_MSG'), 'utf8').catch(() => '');
+  // Its comments list the files with conflicts, and some of those may be kept out.
+  if (IN_PROGRESS.some((name) => name in lists)) lists.MERGE_MSG = message.replace(/^#.*\n?/gm, '');
   return { lists, staged: staged.entries.filter(({ mode }) => mode !== GITLINK).map(({ id, path }) => ({ id, path })) };
 }
 
@@ -135,9 +148,10 @@ function ownRefs(copy: Copy, record: RepositoryRecord): RepositoryRecord['refs']
   return { commit: tip, branch, branches: Object.fromEntries(others), stashes: record.refs?.stashes ?? [] };
 }
 
-function together(earlier: readonly string[], now: readonly string[]): string[] {
-  const current = new Set(now.filter(Boolean));
-  return [...earlier.filter((id) => !current.has(id)).slice(-MOST_EARLIER), ...current];
+/** What there is now, after the latest of what there was besides. */
+function together<T>(earlier: readonly T[], now: readonly T[]): T[] {
+  const current = new Map(now.filter(Boolean).map((item) => [JSON.stringify(item), item]));
+  return [...earlier.filter((item) => !current.has(JSON.stringify(item))).slice(-MOST_EARLIER), ...current.values()];
 }
 
 async function update(
@@ -176,6 +190,7 @@ async function update(
     history,
     news: [...history.tips, ...known.map((id) => `^${id}`)],
     staged,
+    stagedBefore: held?.staged ?? [],
     withOwn: restored !== null,
     standIns: listed ? new Set(String(listed).split('\n').filter(Boolean)) : null,
     signal,
@@ -200,11 +215,8 @@ async function update(
     digest,
     withheld,
     tips: together(others, [commit, ...Object.keys(history.refs).map((name) => refs.ids[name] ?? '')]),
-    heads: together(earlier?.heads ?? [], [commit]),
-    staged: together(
-      earlier?.staged ?? [],
-      staged.map(({ id }) => id),
-    ),
+    heads: together(earlier?.heads ?? [], commit ? [{ commit, inSandbox: history.commit }] : []),
+    staged: together(earlier?.staged ?? [], staged),
     inSandbox: {
       commit: history.commit,
       refs: history.refs,

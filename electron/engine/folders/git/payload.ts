@@ -26,6 +26,8 @@ export interface Wanted {
   news: readonly string[];
   /** The blobs that the user has staged. */
   staged: readonly TreeEntry[];
+  /** Those that the sandbox was given so before. */
+  stagedBefore: readonly TreeEntry[];
   /** The task's own commits go in too. */
   withOwn: boolean;
   /** Given when what is withheld has changed: the objects that have stand-ins in the sandbox, by its own account. */
@@ -51,7 +53,7 @@ export async function packObjects(
   const ownFiles = withOwn ? committedBlobs(copy, checkout.path).filter(({ id }) => own.has(id)) : [];
   const range = standIns ? history.tips : news;
   const scanner = Scanner.of(copy.stores.db);
-  const others = [...staged, ...ownFiles];
+  const others = [...staged, ...(standIns ? wanted.stagedBefore : []), ...ownFiles];
   const { blobs, findings, entries } = await findHidden({
     host: copy.host,
     rules,

@@ -4,8 +4,8 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Pushed, PushTargets } from '../../../protocol/git.ts';
 import type { Copy } from '../copy.ts';
 import type { Withholding } from '../host/withhold.ts';
-import { checkUsersOwn } from './authorship.ts';
-import { findBranch } from './branch.ts';
+import { AgentsFiles } from './authorship.ts';
+import { findBranch } from './branch-choice.ts';
 import { type Checkout, findCheckouts } from './checkout.ts';
 import { pullRequestPage, webAddressOf } from './forge.ts';
 import { askGit, usersEnvironment } from './host.ts';
@@ -170,7 +170,7 @@ export async function pushBranch(
       );
     // Husky's hooks are in the folder above the one that git is told of.
     const hooks = resolve(checkout.top, (settings.get('core.hookspath') ?? '.git/hooks').replace(/\/_$/, ''));
-    await checkUsersOwn(copy, checkout, settings, [...settings.files, hooks]);
+    await new AgentsFiles(copy, checkout).checkUsersOwn([...settings.files, hooks]);
     remotes.push(remote);
   }
   let result: Pushed | undefined;

@@ -11,10 +11,10 @@ export interface Given {
   withheld: string;
   /** The commits of HEAD and the refs, now and before, the latest last. */
   tips: string[];
-  /** The commits that HEAD has been at. */
-  heads: string[];
+  /** The commits that HEAD has been at, each with the id that the sandbox sees. */
+  heads: { commit: string; inSandbox: string }[];
   /** The blobs that the user had staged. */
-  staged: string[];
+  staged: { id: string; path: string }[];
   /** With the ids that the sandbox sees. */
   inSandbox: { commit: string; refs: Record<string, string>; tips: string[] };
 }
@@ -74,6 +74,8 @@ export interface Branch {
   /** The digest of all the task's work, if the branch holds all of it. */
   work: string | null;
   takenAt: number;
+  /** The paths whose applied work it does not change, since the user had committed that or taken it out. */
+  without: string[];
   /** The last push. With `isReplaced`, the branch has been made again since, and no longer has that commit. */
   pushed: { remote: string; commit: string; url: string | null; isReplaced?: boolean } | null;
 }

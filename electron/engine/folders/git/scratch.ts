@@ -58,7 +58,10 @@ export class ScratchObjects implements AsyncDisposable {
 
   /** Reads blobs that will be wanted, with one start of git. */
   async preload(ids: Iterable<string>): Promise<void> {
-    for await (const { id, type, size, chunks } of readObjects(this.place, [...ids]))
+    for await (const { id, type, size, chunks } of readObjects(
+      this.place,
+      [...ids].filter((each) => !this.#held.has(each)),
+    ))
       if (type === 'blob' && size <= this.#room) this.#hold(id, Buffer.concat(await Array.fromAsync(chunks)));
   }
 

@@ -1,5 +1,6 @@
 import type { Version } from '../version.ts';
 import type { Converter } from './convert.ts';
+import { distinctLines } from './drafts.ts';
 import { type Entry, isSame, lastChangeOf } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
 import type { Delta } from './work.ts';
@@ -126,30 +127,37 @@ export class Separator {
     // What the base has already is the user's now.
     let start = earlier.length;
     while (start > 0 && !isSame(await this.#entryOf(path, earlier[start - 1]?.after ?? null), current)) start--;
-    const { place, checkout } = this.#scratch;
-    const isCommittedSince = async ({ at }: Delta): Promise<boolean> =>
-      // Git counts whole seconds.
-      at < (await lastChangeOf(place, this.#base, checkout.prefix + path)) + 1000;
-
     for (const delta of joined(earlier.slice(start))) {
-      const [before, after] = [await this.#entryOf(path, delta.before), await this.#entryOf(path, delta.after)];
-      if (isSame(before, current) && isSame(after, real)) {
-        current = after;
-        continue;
-      }
-      // It counts only as far as the user has left it in their file, unless the branch has it already.
-      const isKept = delta.isDelivered && !(await isCommittedSince(delta));
-      const without = isKept ? CONFLICT : await this.merge(path, after, real, before);
-      if (without === CONFLICT && !isKept && (real === null || (await isCommittedSince(delta)))) continue;
-      const next =
-        without === CONFLICT
-          ? await this.merge(path, before, current, after)
-          : await this.merge(path, without, current, real);
-      if (next !== CONFLICT) current = next;
-      else if (after === null) current = null;
-      else if (!(await isCommittedSince(delta))) return CONFLICT;
+      const next = await this.#withDelta(path, delta, current, real);
+      if (next === CONFLICT) return CONFLICT;
+      current = next;
     }
     return current;
+  }
+
+  /** Work counts only as far as the user has left it in their file, unless the branch has it and the base has never had it. */
+  async #withDelta(path: string, delta: Delta, current: Entry | null, real: Entry | null): Promise<Outcome> {
+    const [before, after] = [await this.#entryOf(path, delta.before), await this.#entryOf(path, delta.after)];
+    if (isSame(before, current) && isSame(after, real)) return after;
+    const { place, checkout } = this.#scratch;
+    // Git counts whole seconds.
+    const isKept =
+      delta.isDelivered && delta.at >= (await lastChangeOf(place, this.#base, checkout.prefix + path)) + 1000;
+    if (!isKept && real === null) return after === null ? null : current;
+    const without = isKept ? CONFLICT : await this.merge(path, after, real, before);
+    if (without !== CONFLICT) {
+      const next = await this.merge(path, without, current, real);
+      if (next !== CONFLICT) return next;
+    }
+    const next = await this.merge(path, before, current, after);
+    if (next !== CONFLICT) return next;
+    // The lines have been written over since. Nothing is lost if none of the task's is still uncommitted.
+    const [added, left] = [await this.#linesOf(after), await this.#linesOf(real)];
+    const waiting = added
+      .difference(await this.#linesOf(before))
+      .intersection(left)
+      .difference(await this.#linesOf(current));
+    return without === CONFLICT && waiting.size === 0 ? current : CONFLICT;
   }
 
   /** For a file that the task has deleted: the version that it deleted, and what a branch would have had in its place. */
@@ -171,18 +179,9 @@ export class Separator {
     return first.size > 0 && first.intersection(second).size * 2 >= Math.max(first.size, second.size);
   }
 
-  async #linesOf({ id }: Entry): Promise<Set<string>> {
-    const text = this.#lines.has(id) ? null : await this.#scratch.read(id);
-    if (text)
-      this.#lines.set(
-        id,
-        new Set(
-          text
-            .toString('latin1')
-            .split('\n')
-            .filter((line) => line.trim()),
-        ),
-      );
-    return this.#lines.get(id) ?? new Set();
+  async #linesOf(entry: Entry | null): Promise<Set<string>> {
+    if (entry && !this.#lines.has(entry.id))
+      this.#lines.set(entry.id, distinctLines(await this.#scratch.read(entry.id)));
+    return this.#lines.get(entry?.id ?? '') ?? new Set();
   }
 }

@@ -80,10 +80,17 @@ export class Settings {
   }
 }
 
-/** By path: the name of the filter, for those of these paths that have one. It reads the real folder, and runs nothing. */
-export async function filtersOf(directory: string, paths: readonly string[]): Promise<Map<string, string>> {
+/**
+ * By path: the name of the filter, for those of these paths that have one. It runs nothing. The attributes are those in the
+ * real folder, or with `--cached` those in the index.
+ */
+export async function filtersOf(
+  directory: string,
+  paths: readonly string[],
+  ...options: string[]
+): Promise<Map<string, string>> {
   const input = [toBytes(paths.map((path) => `${path}\0`).join(''))];
-  const fields = await gitFields(directory, ['check-attr', '-z', '--stdin', 'filter'], { input });
+  const fields = await gitFields(directory, ['check-attr', ...options, '-z', '--stdin', 'filter'], { input });
   const named = paths.map((path, index) => [path, fields[index * 3 + 2] ?? 'unset'] as const);
   return new Map(named.filter(([, name]) => !['unspecified', 'unset', 'set'].includes(name)));
 }

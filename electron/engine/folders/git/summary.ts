@@ -1,6 +1,6 @@
 import type { CommitList, Repository } from '../../../protocol/git.ts';
 import type { Copy } from '../copy.ts';
-import { suggestedName } from './branch.ts';
+import { suggestedName } from './branch-choice.ts';
 import { keyOf, linesOf } from './lines.ts';
 import { branchOf, commitsOf, countFiles, type RepositoryRecord, repositoriesOf } from './records.ts';
 import { isDelivered } from './work.ts';

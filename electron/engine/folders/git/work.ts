@@ -1,10 +1,7 @@
-import { LIMITS } from '../../../protocol/limits.ts';
 import { sha256 } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
-import { ancestorsOf } from '../names.ts';
-import { isChanged, type PathState, restored, rewritten } from '../reconcile.ts';
-import { mergeText } from '../text.ts';
-import { asFile, FOLDER, isLeaf, sameContent, type Version } from '../version.ts';
+import type { PathState } from '../reconcile.ts';
+import { asFile, isLeaf, type Version } from '../version.ts';
 import { keyOf, linesOf } from './lines.ts';
 import { branchOf, repositoriesOf } from './records.ts';
 
@@ -18,6 +15,8 @@ export interface Delta {
   at: number;
   /** The task's branch holds it, so it stays the task's work when the user clears it out of their folder. */
   isDelivered: boolean;
+  /** When it became a change again. */
+  returnedAt?: number;
 }
 
 /** The rows of `earlier_work` for the copy ?1, with its applies. */
@@ -30,23 +29,33 @@ export function leafOf(version: Version): Version {
   return isLeaf(version) ? version : null;
 }
 
-/** By path, oldest first. */
-export function earlierWork(copy: Copy): Map<string, Delta[]> {
-  type Row = { path: string; kind: string; before: Version; after: Version; created_at: number };
-  const takenAt = branchOf(copy, '')?.takenAt ?? 0;
+/** By path, oldest first, with the work that has become a change again. */
+export function allEarlierWork(copy: Copy): Map<string, Delta[]> {
+  type Row = { path: string; kind: string; before: Version; after: Version; at: number };
+  const { takenAt = 0, without = [] } = branchOf(copy, '') ?? {};
+  const lacking = new Set(without);
   const work = new Map<string, Delta[]>();
-  for (const row of copy.stores.db.all<Row>(`${ALL_EARLIER_WORK} ORDER BY created_at`, copy.id)) {
-    const { path, kind, created_at: at } = row;
-    const delta = {
-      before: leafOf(row.before),
-      after: leafOf(row.after),
-      at,
-      isDelivered: kind === 'delivered' || at <= takenAt,
-    };
-    if (kind === 'returned') work.delete(path);
-    else if (delta.before !== delta.after) work.set(path, [...(work.get(path) ?? []), delta]);
+  const sql = `SELECT *, created_at AS at FROM (${ALL_EARLIER_WORK}) ORDER BY at`;
+  for (const { path, kind, at, ...row } of copy.stores.db.all<Row>(sql, copy.id)) {
+    const [before, after, deltas] = [leafOf(row.before), leafOf(row.after), work.get(path) ?? []];
+    const isDelivered = kind === 'delivered' || (at <= takenAt && !lacking.has(path));
+    if (kind === 'returned') for (const delta of deltas) delta.returnedAt ??= at;
+    else if (before !== after) work.set(path, [...deltas, { before, after, at, isDelivered }]);
   }
   return work;
+}
+
+/** Those that were in the real folder at a time. */
+export function asOf(deltas: readonly Delta[], time: number): Delta[] {
+  return deltas.filter(({ at, returnedAt }) => at <= time && (returnedAt === undefined || returnedAt > time));
+}
+
+/** By path, oldest first. */
+export function earlierWork(copy: Copy): Map<string, Delta[]> {
+  const current = [...allEarlierWork(copy)].map(
+    ([path, deltas]) => [path, asOf(deltas, Number.POSITIVE_INFINITY)] as const,
+  );
+  return new Map(current.filter(([, deltas]) => deltas.length > 0));
 }
 
 /** The changes of files and links that wait for review. */
@@ -91,55 +100,4 @@ export function noteDelivered({ id, stores }: Copy, { path, base, copy }: PathSt
   const sql = `INSERT INTO earlier_work SELECT ?1, ?2, 'delivered', ?3, ?4, ?5
     WHERE EXISTS (SELECT 1 FROM branches WHERE owner = ?1)`;
   stores.db.run(sql, id, path, base, copy, Date.now());
-}
-
-/** Whether the real file has none of the difference between two versions. */
-async function lacks(copy: Copy, { path, host }: PathState, before: Version, after: Version): Promise<boolean> {
-  if (sameContent(leafOf(host), after)) return false;
-  if (sameContent(leafOf(host), before)) return true;
-  const files = [after, host, before].map(asFile);
-  const [old, mine, theirs] = await Promise.all(
-    files.map((file) => (file && file.size <= LIMITS.diffFile ? copy.load(path, file) : null)),
-  );
-  return Boolean(old && mine && theirs && mergeText(old, mine, theirs)?.equals(mine));
-}
-
-/** The real files as they were when they were last looked at here. */
-const lookedAt = new WeakMap<Copy, Map<string, Version>>();
-
-/**
- * A copy follows the real folder. When the user leaves the task's branch, or clears applied work out of their folder once
- * they have the branch, that would take the work from the task too. So it becomes a change again.
- */
-export async function takeBackDelivered(copy: Copy): Promise<void> {
-  if (!branchOf(copy, '')) return;
-  const { ledger, stores } = copy;
-  const seen = lookedAt.get(copy) ?? new Map<string, Version>();
-  lookedAt.set(copy, seen);
-  const returning: { path: string; before: Version; after: Version }[] = [];
-  for (const [path, deltas] of earlierWork(copy)) {
-    const [{ before, isDelivered: wasDelivered }, { after }] = [deltas[0] as Delta, deltas.at(-1) as Delta];
-    const state = ledger.get(path);
-    if (!wasDelivered || seen.get(path) === state.host) continue;
-    seen.set(path, state.host);
-    const isUnbroken = deltas.slice(1).every((delta, index) => delta.before === deltas[index]?.after);
-    if (!isUnbroken || state.withheld || (isChanged(state) && leafOf(state.base) !== after)) continue;
-    const file = asFile(after);
-    const isStored = isChanged(state) || !file || stores.blobs.has(file.hash);
-    if (isStored && (await lacks(copy, state, before, after))) returning.push({ path, before, after });
-  }
-  if (returning.length === 0) return;
-  stores.db.transaction(() => {
-    for (const { path, before, after } of returning) {
-      for (const parent of after === null ? [] : ancestorsOf(path))
-        ledger.update(parent, (state) => (state.copy === null ? rewritten({ ...state, undone: true }, FOLDER) : state));
-      ledger.update(path, (state) => {
-        const base = sameContent(state.host, before) ? state.host : before;
-        const saved = { ...state, base, copy: isChanged(state) ? state.copy : after, undone: true };
-        return restored(state, saved, 'restore');
-      });
-      stores.db.run("INSERT INTO earlier_work VALUES (?, ?, 'returned', NULL, NULL, ?)", copy.id, path, Date.now());
-      seen.delete(path);
-    }
-  });
 }

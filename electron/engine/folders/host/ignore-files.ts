@@ -116,8 +116,8 @@ export class IgnoreFiles {
       const spelled = `${layer.prefix}${nameOf(path)}${directory ? '/' : ''}`;
       // Rules that keep out a folder which the user has let in have no more to say below it.
       if (isLetIn && layer.patterns.coversParent(spelled)) continue;
-      // The connected folder itself may be listed in one above it.
-      if (kind === 'listed' && parent === '' && layer.patterns.coversParent(spelled)) return true;
+      // The connected folder itself may be named in one above it.
+      if (parent === '' && layer.patterns.coversParent(spelled)) return true;
       const verdict = layer.patterns.verdict(spelled);
       if (verdict !== null) return verdict;
     }

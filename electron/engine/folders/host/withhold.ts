@@ -114,7 +114,7 @@ export class Withholding {
       RULES_VERSION,
       this.#choices,
       this.#ignoreFiles.digest,
-      [...this.findings.keys(), ...this.moved, ...this.#encrypted.all].sort(),
+      [...this.findings.keys(), ...this.moved, ...this.#encrypted.found].sort(),
     ]);
     return sha256(all).slice(0, 24);
   }
@@ -160,8 +160,13 @@ export class Withholding {
   /** As `why`, for what a walk of the folder has found. It may be newer than these rules. */
   async whyFound(path: string, stats: Stats): Promise<Why | null> {
     const why = this.why(path, stats.isDirectory());
-    if (why !== null || !stats.isFile() || !(await this.#encrypted.learn(path))) return why;
+    if (why !== null || !stats.isFile() || !(await this.#encrypted.learn([path]))) return why;
     return this.why(path, false);
+  }
+
+  /** Call it before `why` for paths that are not in the folder, such as those of old commits. */
+  async prepareFor(paths: readonly string[]): Promise<void> {
+    await this.#encrypted.learn(paths);
   }
 
   /** Whether a path stays out for what it may hold, in any version, so that git's history of it must stay out too. */

@@ -1,0 +1,334 @@
+import { Failure } from '../../../protocol/failure.ts';
+import { hasEverChanged } from '../history.ts';
+import { wasResolved } from '../saved-states.ts';
+import { asFile } from '../version.ts';
+import {
+  Conflict,
+  changesFile,
+  checkOutsideGit,
+  editInCommit,
+  editsInLedger,
+  LEFT_OFF,
+  lastChanges,
+  leaveOff,
+  named,
+  staysInSandbox,
+  type Taking,
+  withoutConflicts,
+} from './branch-files.ts';
+import { type Checkout, inFolder } from './checkout.ts';
+import { Converter } from './convert.ts';
+import { Drafts } from './drafts.ts';
+import { askGit } from './host.ts';
+import type { Line } from './lines.ts';
+import { type Entry, entriesOf, existing, GITLINK, isReachable, isSame } from './objects.ts';
+import { type Branch, type CommitFile, filesOf, type Given } from './records.ts';
+import type { ScratchObjects } from './scratch.ts';
+import { CONFLICT, type Edit, type Outcome, Separator } from './separate.ts';
+import type { Settings } from './settings.ts';
+import { readStatus } from './status.ts';
+import { leafOf } from './work.ts';
+
+/** What has become of a submodule that is checked out. */
+export interface SubmoduleResult {
+  commit: string;
+  /** By the id of each of the task's commits: the commit that stands for it. */
+  ids: ReadonlyMap<string, string>;
+  /** The task has deleted all its files. */
+  isRemoved: boolean;
+}
+
+export interface Order {
+  /** The commit that the branch is to differ from by the task's work, and its name for people. */
+  base: string;
+  onto: string;
+  line: Line;
+  given: Given | undefined;
+  /** The branch that is to move forward. */
+  previous: Branch | null;
+  /** By path. */
+  submodules: ReadonlyMap<string, SubmoduleResult>;
+}
+
+/** What a branch has at each path of one repository: in the end, and after each of the task's commits. */
+export class BranchWork {
+  /** The base's files. */
+  readonly base: ReadonlyMap<string, Entry>;
+  readonly separator: Separator;
+  /** The files of each commit of the user's that the task has checked out or merged, and that the base lacks. */
+  readonly merged = new Map<string, ReadonlyMap<string, Entry>>();
+  readonly notes: string[] = [];
+  /** What the branch has in the end, at each path that the task has worked on. */
+  final = new Map<string, Entry | null>();
+  readonly #taking: Taking;
+  readonly #scratch: ScratchObjects;
+  readonly #checkout: Checkout;
+  readonly #order: Order;
+  readonly #settings: Settings;
+  readonly #converter: Converter;
+  /** By commit. */
+  readonly #files = new Map<string, CommitFile[]>();
+  readonly #lastChanges: ReadonlyMap<string, CommitFile>;
+  /** The files of the user's commit that the task's commits rest on, if that is not the base. */
+  #older: ReadonlyMap<string, Entry> | null = null;
+  #drafts: Drafts | null = null;
+  #renamed = new Set<string>();
+  readonly #untracked = new Set<string>();
+  /** For a path that ends as it is in the base: whether the task's own commits take it back there. */
+  readonly #isTakenBack = new Map<string, boolean>();
+
+  private constructor(
+    taking: Taking,
+    scratch: ScratchObjects,
+    settings: Settings,
+    order: Order,
+    base: ReadonlyMap<string, Entry>,
+  ) {
+    this.#taking = taking;
+    this.#scratch = scratch;
+    this.#checkout = scratch.checkout;
+    this.#order = order;
+    this.#settings = settings;
+    this.base = base;
+    this.#converter = new Converter(taking.copy, scratch, settings, order.base, base);
+    this.separator = new Separator(scratch, this.#converter, order.base, base);
+    // What the user had staged was in the sandbox's index too, and goes into the task's next commit.
+    const staged = new Set(order.given?.staged.map(({ id }) => id));
+    for (const { id } of order.line.commits)
+      this.#files.set(
+        id,
+        filesOf(taking.copy, this.#checkout.path, id).filter(({ entry }) => !staged.has(entry?.id ?? '')),
+      );
+    this.#lastChanges = lastChanges(order.line, (id) => this.#files.get(id) ?? []);
+  }
+
+  /** Throws a Conflict when the work does not go onto the base. */
+  static async find(taking: Taking, scratch: ScratchObjects, settings: Settings, order: Order): Promise<BranchWork> {
+    const base = await entriesOf(scratch.place, order.base, scratch.checkout.prefix);
+    const work = new BranchWork(taking, scratch, settings, order, base);
+    await work.#findUsersCommits();
+    await work.#findFinal();
+    return work;
+  }
+
+  /** Whether a commit that the task has merged or checked out has this at a path. */
+  isMerged(path: string, entry: Entry | null | undefined): boolean {
+    return [...this.merged.values()].some((files) => isSame(files.get(path), entry));
+  }
+
+  /** What one of the task's commits changes on the branch. */
+  async changesOf(commit: string): Promise<Map<string, Entry | null>> {
+    const changes = new Map<string, Entry | null>();
+    for (const file of this.#files.get(commit) ?? []) {
+      const entry = await this.#changeAt(file);
+      if (entry !== undefined) changes.set(file.path, entry);
+    }
+    return changes;
+  }
+
+  /** Sorts the commits of the user's that the task's rest on. */
+  async #findUsersCommits(): Promise<void> {
+    const { line, given, base, previous } = this.#order;
+    if (!given) return;
+    const { top, prefix } = this.#checkout;
+    const others = [...new Set([...line.commits.flatMap(({ parents }) => parents), line.tip]).difference(this.#files)];
+    // The task was put on each of the user's HEADs, and did not choose it. The user may have rewritten it since.
+    const followed = [base, previous?.base ?? '', ...given.heads.map(({ commit }) => commit)];
+    let latest = '';
+    for (const id of others.filter(Boolean)) {
+      const head = given.heads.findLast(({ inSandbox }) => inSandbox === id)?.commit;
+      // The ids in a folder below the top are not the user's, so what the task merged there counts as its work.
+      const commit = head ?? (prefix ? '' : id);
+      if (!commit || (await existing(top, [commit])).size === 0) continue;
+      if (head || (await isReachable(top, commit, followed))) {
+        if (!latest || !(await isReachable(top, commit, [latest]))) latest = commit;
+      } else if (await isReachable(top, commit, given.tips)) this.merged.set(commit, await entriesOf(top, commit));
+    }
+    // It can have been on another branch of the user's, even on the task's own.
+    const common = latest && base && latest !== base && (await askGit(top, 'merge-base', latest, base));
+    if (common && common !== base) this.#older = await entriesOf(top, common, prefix);
+  }
+
+  /** The edits of files, and the submodules that the task has added, moved on or removed. */
+  async #findEdits(
+    status: ReadonlyMap<string, string>,
+  ): Promise<{ edits: Map<string, Edit>; links: Map<string, Entry | null> }> {
+    const [taking, checkout] = [this.#taking, this.#checkout];
+    const { line, submodules } = this.#order;
+    const edits = new Map<string, Edit>();
+    const isComposed = this.#settings.isOn('core.precomposeunicode');
+    for (const [path, edit] of line.isCheckedOut ? editsInLedger(taking, checkout) : [])
+      edits.set(isComposed ? path.normalize() : path, edit);
+    const links = new Map<string, Entry | null>();
+    for (const [path, file] of this.#lastChanges) {
+      const name = inFolder(checkout, path);
+      const stays = staysInSandbox(taking, checkout, path);
+      if ((file.entry ?? this.base.get(path))?.mode === GITLINK) links.set(path, file.entry);
+      else if (edits.has(path) || this.isMerged(path, file.entry)) continue;
+      else if (!stays && !line.isCheckedOut) edits.set(path, editInCommit(taking, checkout, file));
+      else if (file.entry && stays) taking.leftOff.set(name, LEFT_OFF.withheld);
+      // After `git rm --cached` the file is still there, and so is no change.
+      else if (!file.entry && (stays || (file.base !== null && !hasEverChanged(taking.copy, name))))
+        if (this.base.has(path) && !status.get(path)?.startsWith('D')) this.#untracked.add(path);
+    }
+    // A repository that the task has made inside its copy is plain files, unless the task has made it a submodule.
+    for (const path of links.keys()) if (!this.base.has(path) && !edits.has('.gitmodules')) links.delete(path);
+    for (const path of edits.keys())
+      if ([...links].some(([link, entry]) => entry && path.startsWith(`${link}/`))) edits.delete(path);
+    for (const [path, { commit, isRemoved }] of submodules)
+      links.set(path, isRemoved ? null : { mode: GITLINK, id: commit });
+    await leaveOff(taking, checkout, edits, this.base);
+    return { edits, links };
+  }
+
+  async #findFinal(): Promise<void> {
+    const [taking, checkout] = [this.#taking, this.#checkout];
+    const status = await readStatus(checkout, this.#settings, ['-uall']);
+    const { edits, links } = await this.#findEdits(status);
+    const paths = [...new Set([...edits.keys(), ...[...this.#files.values()].flat().map(({ path }) => path)])];
+    checkOutsideGit(paths);
+    await this.#converter.prepare(paths);
+    const { outcomes, renamed } = await this.separator.resolveAll(edits);
+    this.#renamed = renamed;
+    await this.#keepLaterCommits(outcomes);
+    for (const path of this.#untracked) outcomes.set(path, null);
+    this.final = withoutConflicts(taking, checkout, new Map([...outcomes, ...links]), this.base, this.#order.onto);
+
+    const isUsers = (path: string): boolean => taking.earlier.get(inFolder(checkout, path))?.[0]?.before !== null;
+    this.#drafts = await Drafts.read(
+      taking.copy,
+      this.#scratch,
+      [...status.keys()].filter(isUsers),
+      this.base,
+      this.final,
+    );
+    await this.#checkDrafts(this.#drafts);
+    if (this.#untracked.size > 0)
+      this.notes.push(`On the branch, git no longer tracks ${this.#named([...this.#untracked])}.`);
+    if (changesFile(this.final, this.base, '.gitattributes'))
+      this.notes.push(
+        "The task changed a .gitattributes. The files on the branch were filtered by your own rules, and not by the task's.",
+      );
+  }
+
+  #named(paths: readonly string[]): string {
+    return named(paths.map((path) => inFolder(this.#checkout, path)));
+  }
+
+  /** A file with what the user has committed to it since the commit that the task's rest on. */
+  async #withLaterCommits(path: string, entry: Entry | null): Promise<Outcome> {
+    if (!this.#older || isSame(this.#older.get(path), this.base.get(path)) || this.isMerged(path, entry)) return entry;
+    const base = this.base.get(path) ?? null;
+    let older = this.#older.get(path) ?? null;
+    // The user's commits may hold work of the task's, which it is free to change again.
+    const committed = [...this.#files.values()].flat().filter((file) => file.path === path);
+    const pieces = [
+      ...(this.#taking.earlier.get(inFolder(this.#checkout, path)) ?? []),
+      ...committed.map((file) => ({ before: leafOf(file.base), after: file.entry })),
+    ];
+    for (const piece of pieces) {
+      const [before, after] = [
+        await this.#converter.entryOf(path, piece.before),
+        await this.#converter.entryOf(path, piece.after),
+      ];
+      const again = await this.separator.merge(path, before, base, after);
+      if (again === CONFLICT || !isSame(again, base)) continue;
+      const next = await this.separator.merge(path, before, older, after);
+      if (next === CONFLICT) return entry;
+      older = next;
+    }
+    return this.separator.merge(path, older, entry, base);
+  }
+
+  /** Git in the sandbox takes the user's later commits out of a file whenever it checks out one of the task's. That is no work. */
+  async #keepLaterCommits(outcomes: Map<string, Outcome>): Promise<void> {
+    const { line, onto } = this.#order;
+    const kept: string[] = [];
+    for (const [path, outcome] of this.#older ? outcomes : []) {
+      if (outcome === CONFLICT || wasResolved(this.#taking.copy, inFolder(this.#checkout, path))) continue;
+      const merged = await this.#withLaterCommits(path, outcome);
+      if (merged !== CONFLICT && !isSame(merged, outcome)) kept.push(path);
+      // Otherwise the task has edited the user's new lines, which it had before it, and the changes show that.
+      if (merged !== CONFLICT || !line.isCheckedOut || (await this.#wasCommittedUnseen(path)))
+        outcomes.set(path, merged);
+    }
+    if (kept.length > 0 && line.isCheckedOut)
+      this.notes.push(
+        `The task's copy lacks what you have committed to ${this.#named(kept)} on ${onto}. The branch keeps that.`,
+      );
+  }
+
+  /** Whether the task had committed other lines at a path before the user did. */
+  async #wasCommittedUnseen(path: string): Promise<boolean> {
+    const last = this.#lastChanges.get(path);
+    return last !== undefined && (await this.#resolve(last)) === CONFLICT;
+  }
+
+  /** Lines of the user's that the task has moved to another file stop the branch. For those that it has copied, a word will do. */
+  async #checkDrafts(drafts: Drafts): Promise<void> {
+    const { copy } = this.#taking;
+    const copies: string[] = [];
+    for (const [path, entry] of this.final) {
+      const source = await drafts.sourceOf(path, entry);
+      if (source === null) continue;
+      const name = inFolder(this.#checkout, source);
+      const file = asFile(copy.ledger.get(name).copy);
+      if (drafts.isGoneFrom(source, file && (await copy.load(name, file)))) {
+        throw new Conflict(
+          'git_failed',
+          `The task has moved uncommitted lines of yours from "${name}" to ${this.#named([path])}. Commit them first, or discard that change.`,
+        );
+      }
+      copies.push(path);
+    }
+    if (copies.length > 0)
+      this.notes.push(
+        `Look at ${this.#named(copies)} before you push: the task may have copied uncommitted lines of yours there.`,
+      );
+  }
+
+  #resolve(file: CommitFile): Promise<Outcome> {
+    return this.separator
+      .resolve(file.path, editInCommit(this.#taking, this.#checkout, file))
+      .catch((error: unknown): Outcome => {
+        if (!(error instanceof Failure)) throw error;
+        return CONFLICT;
+      });
+  }
+
+  /** Undefined when the file cannot be told from the user's work at this point. A later commit then has it. */
+  async #versionAt(file: CommitFile): Promise<Entry | null | undefined> {
+    const { path } = file;
+    const own = this.#renamed.has(path) ? CONFLICT : await this.#resolve(file);
+    if (own === CONFLICT) return undefined;
+    if (this.final.has(path) && isSame(own, this.final.get(path))) return own;
+    const outcome = await this.#withLaterCommits(path, own);
+    return outcome === CONFLICT || (await this.#drafts?.sourceOf(path, outcome)) ? undefined : outcome;
+  }
+
+  /** What a commit of the task's does to a path on the branch. Undefined for nothing. */
+  async #changeAt(file: CommitFile): Promise<Entry | null | undefined> {
+    const { path, entry } = file;
+    const [last, base, final] = [this.#lastChanges.get(path), this.base.get(path) ?? null, this.final.get(path)];
+    const hasWork = final !== undefined && !isSame(final, base);
+    if ((entry ?? base)?.mode === GITLINK || this.#untracked.has(path)) {
+      const id = this.#order.submodules.get(path)?.ids.get(entry?.id ?? '');
+      return !hasWork ? undefined : id ? { mode: GITLINK, id } : file === last ? final : undefined;
+    }
+    if (hasWork) {
+      const version = await this.#versionAt(file);
+      if (file !== last || isSame(version, final)) return version === undefined && file === last ? final : version;
+      // A part of it has been discarded since.
+      const both = version === undefined ? CONFLICT : await this.separator.merge(path, base, version, final);
+      return version === undefined || (both !== CONFLICT && isSame(both, version)) ? final : version;
+    }
+    if (this.isMerged(path, entry)) return entry;
+    // The path was discarded or is the user's, unless the commits themselves end where they began.
+    if (!last || staysInSandbox(this.#taking, this.#checkout, path)) return undefined;
+    if (!this.#isTakenBack.has(path)) {
+      const end = await this.#versionAt(last);
+      this.#isTakenBack.set(path, end !== undefined && isSame(end, base));
+    }
+    return this.#isTakenBack.get(path) ? this.#versionAt(file) : undefined;
+  }
+}

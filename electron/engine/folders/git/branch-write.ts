@@ -1,0 +1,74 @@
+import { createReadStream } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Copy } from '../copy.ts';
+import type { Base } from './branch-choice.ts';
+import { isInUse } from './branch-name.ts';
+import { git, gitStream } from './host.ts';
+import { listObjects } from './objects.ts';
+import { type Branch, intendBranch, saveBranch } from './records.ts';
+import type { Replayed } from './replay.ts';
+import type { ScratchObjects } from './scratch.ts';
+
+/** One repository's part of a branch that is ready to be written. */
+export interface Part {
+  scratch: ScratchObjects;
+  base: Base;
+  /** Where its branch is now. */
+  current: string;
+  previous: Branch | null;
+  replayed: Replayed;
+}
+
+/** Checks the new objects apart from the real repository, and returns what then adds them to it. */
+async function checkObjects({ scratch, replayed }: Part): Promise<() => Promise<unknown>> {
+  const { place, directory, checkout } = scratch;
+  async function* ids(): AsyncGenerator<string> {
+    for await (const { id, path } of listObjects(place, [replayed.commit, ...replayed.parents.map((id) => `^${id}`)]))
+      yield `${id} ${path}\n`;
+  }
+  const file = join(directory, 'outgoing');
+  await writeFile(file, gitStream(place, ['pack-objects', '-q', '--stdout'], { input: ids() }));
+  await git(place, ['index-pack', '--fsck-objects', '--stdin'], { input: createReadStream(file) });
+  return () => git(checkout.top, ['index-pack', '--stdin'], { input: createReadStream(file) });
+}
+
+/** Writes the parts that have something new, submodules first, once nothing is in the way of any. */
+export async function writeBranch(
+  copy: Copy,
+  name: string,
+  parts: readonly Part[],
+  facts: Pick<Branch, 'source' | 'work' | 'without'>,
+): Promise<void> {
+  const moving = parts.filter(({ replayed, current }) => replayed.commit !== current);
+  for (const { scratch } of moving) {
+    if (!(await isInUse(scratch.checkout, name))) continue;
+    throw new Failure(
+      'git_failed',
+      `The branch ${name} is checked out, and is never moved under your feet. Switch to another branch, then take it again.`,
+    );
+  }
+  const additions = await Promise.all(moving.map(checkObjects));
+  for (const add of additions) await add();
+  for (const { scratch, base, current, previous, replayed } of parts) {
+    const { path, top } = scratch.checkout;
+    const { commit, keys } = replayed;
+    const pushed = previous?.pushed ? { ...previous.pushed, ...(replayed.isRebuilt && { isReplaced: true }) } : null;
+    const branch = {
+      name,
+      commit,
+      base: base.commit,
+      baseBranch: base.branch,
+      keys,
+      takenAt: Date.now(),
+      pushed,
+      ...facts,
+    };
+    intendBranch(copy, path, branch);
+    // Git moves it only from where it was seen.
+    if (commit !== current)
+      await git(top, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${name}`, commit, current]);
+    saveBranch(copy, path, branch);
+  }
+}

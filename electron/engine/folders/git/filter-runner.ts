@@ -1,0 +1,123 @@
+import { mkdir } from 'node:fs/promises';
+import { isAbsolute, join } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import type { UsersAttributes } from './attributes.ts';
+import type { AgentsFiles } from './authorship.ts';
+import { git, gitBytes, overriding } from './host.ts';
+import type { ScratchObjects } from './scratch.ts';
+import { type Filter, isForLargeFiles, type Settings } from './settings.ts';
+
+/** Git starts a filter in the work tree that it is shown, which has only attributes. The filter may need the user's files. */
+const PRELUDE =
+  'cd "$GUESTHOUSE_TOP" || exit; GIT_WORK_TREE=$GUESTHOUSE_TOP; ' +
+  'unset GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_CONFIG_COUNT; ';
+
+const KEPT_APART =
+  'It ran among your committed files only, because your folder has applied changes that you have not committed. If it needs other files, commit or undo those changes.';
+
+/** Lets git run this one filter, and makes its failure count. */
+function settingsFor(filter: Filter | null): [string, string][] {
+  if (!filter) return [];
+  const { name, commands } = filter;
+  // Git LFS needs no file, and would cut the contents short at the size of the one that it finds at their path.
+  const prelude = isForLargeFiles(filter) ? '' : PRELUDE;
+  const kinds = commands.has('process') ? ['process'] : ['clean', 'smudge'];
+  return [
+    ...kinds.map((kind): [string, string] => [`filter.${name}.${kind}`, prelude + (commands.get(kind) ?? 'cat')]),
+    [`filter.${name}.required`, 'true'],
+  ];
+}
+
+/**
+ * Has git convert contents by the user's attributes, with the user's filter. A filter can load any file where it runs, as
+ * `python -m` does. So while the real folder holds uncommitted work of an agent's, it runs in a checkout of the user's HEAD.
+ */
+export class FilterRunner {
+  readonly #scratch: ScratchObjects;
+  readonly #settings: Settings;
+  readonly #attributes: UsersAttributes;
+  readonly #agents: AgentsFiles;
+  readonly #checked = new Set<string>();
+  #top: Promise<string> | null = null;
+
+  constructor(scratch: ScratchObjects, settings: Settings, attributes: UsersAttributes, agents: AgentsFiles) {
+    this.#scratch = scratch;
+    this.#settings = settings;
+    this.#attributes = attributes;
+    this.#agents = agents;
+  }
+
+  /** `args` are those of a git command that converts. `name` is the file's name for people. */
+  async run(
+    filter: Filter | null,
+    name: string,
+    args: readonly string[],
+    input?: AsyncIterable<Buffer> | Buffer[],
+  ): Promise<Buffer> {
+    const real = this.#scratch.checkout.top;
+    if (filter) await this.#check(filter);
+    const top = filter && !isForLargeFiles(filter) ? await this.#placeToRun() : real;
+    const env = { GUESTHOUSE_TOP: top, ...overriding([...settingsFor(filter), ['core.safecrlf', 'false']]) };
+    try {
+      return await gitBytes(this.#attributes.place, args, { input, env });
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      const lines = error.message.replace(/^git \S+ failed in .*?: /, '').split('\n');
+      const cause = lines.find((line) => !/^(error|fatal): .*filter/.test(line))?.replace(PRELUDE, '');
+      const what = filter ? `The git filter "${filter.name}" failed on` : 'Git could not convert';
+      throw new Failure(
+        'git_failed',
+        [`${what} "${name}".`, cause, top !== real && KEPT_APART].filter(Boolean).join(' '),
+      );
+    }
+  }
+
+  /** The files of settings, and those that a command names by their full paths, are the real ones wherever it runs. */
+  async #check({ name, commands }: Filter): Promise<void> {
+    if (this.#checked.has(name)) return;
+    const words = [...commands.values()].flatMap((command) =>
+      Array.from(
+        command.matchAll(/"([^"]*)"|'([^']*)'|[^\s"'=;|&<>]+/g),
+        ([bare, double, single]) => double ?? single ?? bare,
+      ),
+    );
+    const home = process.env.HOME ?? '';
+    const files = words
+      .map((word) => word.replace(/^(~|\$HOME)(?=\/)/, home))
+      .filter((word) => isAbsolute(word) && word.length > 1);
+    await this.#agents.checkUsersOwn([...this.#settings.files, ...files]);
+    this.#checked.add(name);
+  }
+
+  #placeToRun(): Promise<string> {
+    this.#top ??= this.#agents
+      .uncommitted()
+      .then((written) => (written ? this.#checkOut() : this.#scratch.checkout.top));
+    return this.#top;
+  }
+
+  async #checkOut(): Promise<string> {
+    const { checkout, directory, place } = this.#scratch;
+    const cwd = join(directory, 'committed');
+    await mkdir(cwd, { recursive: true });
+    const env = {
+      ...place.env,
+      ...this.#settings.withoutFilters,
+      GIT_DIR: checkout.gitDirectory,
+      GIT_WORK_TREE: cwd,
+      GIT_INDEX_FILE: `${cwd}.index`,
+    };
+    const command = [
+      '-c',
+      'core.splitIndex=false',
+      'read-tree',
+      '--reset',
+      '-u',
+      '--no-recurse-submodules',
+      checkout.commit,
+    ];
+    // A partial clone may lack files. A filter that needs one fails, and says so.
+    if (checkout.commit) await git({ cwd, env }, command).catch(() => {});
+    return cwd;
+  }
+}

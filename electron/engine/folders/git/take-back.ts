@@ -1,0 +1,77 @@
+import { LIMITS } from '../../../protocol/limits.ts';
+import type { Copy } from '../copy.ts';
+import { ancestorsOf } from '../names.ts';
+import { isChanged, type PathState, restored, rewritten } from '../reconcile.ts';
+import { mergeText } from '../text.ts';
+import { asFile, FOLDER, sameContent, type Version } from '../version.ts';
+import { gitFields } from './host.ts';
+import { type Branch, branchOf } from './records.ts';
+import { type Delta, earlierWork, leafOf } from './work.ts';
+
+/** The paths at which the user's HEAD has had the branch's version, as after a merge. What they did to it since is their word. */
+async function mergedPaths({ folder }: Copy, { base, commit }: Branch): Promise<Set<string>> {
+  const versionsUpTo = async (tip: string): Promise<Set<string>> => {
+    const options = ['--raw', '-z', '-m', '--no-abbrev', '--no-renames', '--relative', '--format='];
+    const fields = await gitFields(folder.path, ['log', ...options, tip, ...(base ? [`^${base}`] : []), '--']).catch(
+      () => [],
+    );
+    return new Set(
+      fields.flatMap((field, at) => (at % 2 === 0 ? `${field.trim().split(' ')[3]} ${fields[at + 1]}` : [])),
+    );
+  };
+  const both = (await versionsUpTo(commit)).intersection(await versionsUpTo('HEAD'));
+  return new Set([...both].map((version) => version.slice(version.indexOf(' ') + 1)));
+}
+
+/** Whether the real file has none of the difference between two versions. */
+async function lacks(copy: Copy, { path, host }: PathState, before: Version, after: Version): Promise<boolean> {
+  if (sameContent(leafOf(host), after)) return false;
+  if (sameContent(leafOf(host), before)) return true;
+  const files = [after, host, before].map(asFile);
+  const [old, mine, theirs] = await Promise.all(
+    files.map((file) => (file && file.size <= LIMITS.diffFile ? copy.load(path, file) : null)),
+  );
+  return Boolean(old && mine && theirs && mergeText(old, mine, theirs)?.equals(mine));
+}
+
+/** The real files as they were when they were last looked at here. */
+const lookedAt = new WeakMap<Copy, Map<string, Version>>();
+
+/**
+ * A copy follows the real folder. When the user leaves the task's branch, or clears applied work out of their folder once
+ * they have the branch, that would take the work from the task too. So it becomes a change again.
+ */
+export async function takeBackDelivered(copy: Copy): Promise<void> {
+  const branch = branchOf(copy, '');
+  if (!branch) return;
+  const { ledger, stores } = copy;
+  const seen = lookedAt.get(copy) ?? new Map<string, Version>();
+  lookedAt.set(copy, seen);
+  const returning: { path: string; before: Version; after: Version }[] = [];
+  for (const [path, deltas] of earlierWork(copy)) {
+    const [{ before, isDelivered: wasDelivered }, { after }] = [deltas[0] as Delta, deltas.at(-1) as Delta];
+    const state = ledger.get(path);
+    if (!wasDelivered || seen.get(path) === state.host) continue;
+    seen.set(path, state.host);
+    const isUnbroken = deltas.slice(1).every((delta, index) => delta.before === deltas[index]?.after);
+    if (!isUnbroken || state.withheld || (isChanged(state) && leafOf(state.base) !== after)) continue;
+    const file = asFile(after);
+    const isStored = isChanged(state) || !file || stores.blobs.has(file.hash);
+    if (isStored && (await lacks(copy, state, before, after))) returning.push({ path, before, after });
+  }
+  if (returning.length === 0) return;
+  const merged = await mergedPaths(copy, branch);
+  stores.db.transaction(() => {
+    for (const { path, before, after } of returning.filter((each) => !merged.has(each.path))) {
+      for (const parent of after === null ? [] : ancestorsOf(path))
+        ledger.update(parent, (state) => (state.copy === null ? rewritten({ ...state, undone: true }, FOLDER) : state));
+      ledger.update(path, (state) => {
+        const base = sameContent(state.host, before) ? state.host : before;
+        const saved = { ...state, base, copy: isChanged(state) ? state.copy : after, undone: true };
+        return restored(state, saved, 'restore');
+      });
+      stores.db.run("INSERT INTO earlier_work VALUES (?, ?, 'returned', NULL, NULL, ?)", copy.id, path, Date.now());
+      seen.delete(path);
+    }
+  });
+}
