@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { openGitSuite } from './support/repositories.ts';
 
@@ -25,7 +25,7 @@ const STEPS = [
   ],
   ...['draft', 'user commits', 'user commits', 'user amends', 'try branch', 'merge branch'],
 ];
-const sequences = fc.sample(
+const sequences = await fc.sample(
   fc.array(fc.tuple(fc.constantFrom(...STEPS), fc.constantFrom(...FILES)), { minLength: 16, maxLength: 16 }),
   { numRuns: RUNS, seed: SEED, unbiased: true },
 );

@@ -3,7 +3,7 @@ import { currentCheckpoint } from './checkpoints.ts';
 import { groupOf, keepGroupsWhole, membersOf } from './companions.ts';
 import type { Copy } from './copy.ts';
 import { isNotice } from './git/notice.ts';
-import { quotaOf } from './quota.ts';
+import { keepForLater } from './quota.ts';
 import { guestSeen, isChanged, type PathState, restored, rewound, type SavedState } from './reconcile.ts';
 import { savedStates, saveState } from './saved-states.ts';
 import { asFile, type Version } from './version.ts';
@@ -59,16 +59,13 @@ export async function recordWork(
   options: WorkOptions = {},
 ): Promise<void> {
   const { ledger } = copy;
-  const quota = quotaOf(copy.stores.db);
   const worked = [...found].filter(([path, version]) => version !== ledger.get(path).guest).map(([path]) => path);
   const companions = [...new Set(worked.map(groupOf))]
     .flatMap((group) => membersOf(ledger, group))
     .filter(({ path }) => !found.has(path));
-  for (const { path, guest } of [...worked.map((each) => ledger.get(each)), ...companions]) {
-    const old = asFile(guest);
-    // The old bytes serve a later merge or rewind, and a companion's serve a conflict.
-    if (old && old.size <= quota / 10) await copy.preserve(path, old);
-  }
+  // A companion's old bytes serve a conflict.
+  for (const { path, guest } of [...worked.map((each) => ledger.get(each)), ...companions])
+    await keepForLater(copy, path, guest);
   copy.stores.db.transaction(() => {
     const overtaken = companions.filter((state) => state.guest !== state.copy && !state.withheld && !isChanged(state));
     for (const [path, version] of found) {

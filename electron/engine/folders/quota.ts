@@ -3,7 +3,7 @@ import type { Database } from '../store/database.ts';
 import { isDiskFull } from '../store/disk-space.ts';
 import { KEPT_MS } from '../store/trash.ts';
 import { groupOf, membersOf } from './companions.ts';
-import type { Stores } from './copy.ts';
+import type { Copy, Stores } from './copy.ts';
 import { Ledger } from './ledger.ts';
 import { joinPath } from './names.ts';
 import { isChanged } from './reconcile.ts';
@@ -15,6 +15,12 @@ const SIZE_BEFORE = "CAST(substr(before, 6 + instr(substr(before, 6), ':')) AS I
 
 export function quotaOf(db: Database): number {
   return Number(db.setting('quota') ?? DEFAULT_QUOTA);
+}
+
+/** Keeps a version of a real file for a later merge, rewind or branch, unless it would take much of the quota. */
+export async function keepForLater(copy: Copy, path: string, version: Version): Promise<void> {
+  const file = asFile(version);
+  if (file && file.size <= quotaOf(copy.stores.db) / 10) await copy.preserve(path, file);
 }
 
 const CHANGED = "FROM paths INDEXED BY changed_paths WHERE copy IS NOT '='";

@@ -5,6 +5,7 @@ import type { Copy } from './copy.ts';
 import { mergeOf, partOf } from './diff.ts';
 import { changeCopy } from './history.ts';
 import { ancestorsOf, isValidPath } from './names.ts';
+import { keepForLater } from './quota.ts';
 import { discarded, isChanged, resolved, rewritten } from './reconcile.ts';
 import type { Item } from './review.ts';
 import { searchContents } from './secrets/contents.ts';
@@ -57,6 +58,8 @@ export async function resolveConflict(item: Item, keep: keyof typeof KEPT, group
     const modeChanged = asFile(state.copy)?.mode !== asFile(state.base)?.mode;
     version = await storeVersion(copy, merged, modeChanged ? state.copy : state.host);
   }
+  // The user's version becomes the base, which a later merge or a branch needs if they edit the file again.
+  if (keep !== 'host') await keepForLater(copy, state.path, state.host);
   const copies = [...new Set([item, ...group].map((each) => each.copy))];
   settingAside(copies, 'conflict', `The conflict in ${item.name}, which ended with ${KEPT[keep]}`, () => {
     for (const each of [item, ...group]) {

@@ -227,10 +227,11 @@ export class BranchWork {
       ...committed.map((file) => ({ before: leafOf(file.base), after: file.entry })),
     ];
     for (const piece of pieces) {
-      const [before, after] = [
-        await this.#converter.entryOf(path, piece.before),
-        await this.#converter.entryOf(path, piece.after),
-      ];
+      const entries = await Promise.all(
+        [piece.before, piece.after].map((each) => this.#converter.entryOf(path, each)),
+      ).catch(() => null);
+      if (!entries) continue;
+      const [before = null, after = null] = entries;
       const again = await this.separator.merge(path, before, base, after);
       if (again === CONFLICT || !isSame(again, base)) continue;
       const next = await this.separator.merge(path, before, older, after);

@@ -8,9 +8,9 @@ import type { Copy } from '../copy.ts';
 import { programOutput } from '../guest/program.ts';
 import { roomToCollect, TOO_FULL_TO_COLLECT } from '../guest/room.ts';
 import { fromBytes, isValidPath, joinPath } from '../names.ts';
-import { quotaOf } from '../quota.ts';
+import { keepForLater } from '../quota.ts';
 import { isChanged } from '../reconcile.ts';
-import { asFile, fileVersion } from '../version.ts';
+import { fileVersion } from '../version.ts';
 import {
   addCommit,
   addPack,
@@ -108,15 +108,13 @@ async function withBases(
   repository: string,
   files: Listing['commits'][number]['files'],
 ): Promise<CommitFile[]> {
-  const largest = quotaOf(copy.stores.db) / 10;
   const result: CommitFile[] = [];
   for (const [path, mode, id] of files) {
     const entry = mode === '000000' ? null : { mode, id };
     const state = copy.ledger.get(joinPath(repository, path));
     const now = { base: isChanged(state) || state.withheld ? state.base : state.guest, createdAt: Date.now() };
     const { base, createdAt } = (entry && earlierBase(copy, repository, path, id)) || now;
-    const file = asFile(base);
-    if (file && file.size <= largest) await copy.preserve(state.path, file);
+    await keepForLater(copy, state.path, base);
     result.push({ path, entry, base, createdAt });
   }
   return result;
