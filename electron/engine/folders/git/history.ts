@@ -1,13 +1,14 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Checkout } from './checkout.ts';
-import { type GitPlace, git } from './host.ts';
+import { askGit, type GitPlace, git } from './host.ts';
 import { revList } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
 import { splitSubtree } from './subtree.ts';
 
 /** A repository with more history than this, in bytes, gives the copy only its latest commits. */
 const LARGEST_HISTORY = 512 * 1024 * 1024;
+const MOST_SINCE_UPSTREAM = 200;
 
 export interface Refs {
   /** By their full names. */
@@ -71,6 +72,20 @@ function splitAsFarAsKnown(
   });
 }
 
+/** Where a history that is too large is cut: where HEAD and its upstream part, so that git can count their commits. */
+async function cutOff(
+  { place }: ScratchObjects,
+  tips: readonly string[],
+  head: string,
+  upstream: string | undefined,
+): Promise<string[]> {
+  const common = upstream && (await askGit(place, 'merge-base', head, upstream));
+  const lines = common ? await Array.fromAsync(revList(place, ['--boundary'], [head, upstream, `^${common}`])) : [];
+  if (lines.length > MOST_SINCE_UPSTREAM) return [...tips];
+  const boundary = lines.flatMap((line) => (line.startsWith('-') ? line.slice(1) : []));
+  return [...new Set([...boundary, ...tips.filter((id) => !lines.includes(id))])];
+}
+
 /** `earlier` are commits of the user's that the sandbox was given before. */
 export async function readHistory(
   scratch: ScratchObjects,
@@ -92,9 +107,10 @@ export async function readHistory(
   const tips = [...new Set([commit, ...Object.values<string>(refs), ...earlier.map(idOf)])].filter(Boolean);
   if (!isWhole) {
     const file = join(scratch.directory, 'shallow');
-    await writeFile(file, tips.map((id) => `${id}\n`).join(''));
+    const shallow = await cutOff(scratch, tips, commit, refs[upstream]);
+    await writeFile(file, shallow.map((id) => `${id}\n`).join(''));
     const cut = { ...place, env: { ...place.env, GIT_SHALLOW_FILE: file } };
-    return { checkout, place: cut, commit, refs, tips, shallow: tips, originOf };
+    return { checkout, place: cut, commit, refs, tips, shallow, originOf };
   }
   // The history of a folder below the top simply begins where the user's is cut off.
   const shallow = split ? '' : await readFile(join(checkout.commonDirectory, 'shallow'), 'utf8').catch(() => '');
