@@ -37,7 +37,7 @@ test('a task whose VM cannot start stops and offers the fence, and only the user
   expect((await suite.world.attempt('isolation', task, 'none')).value.error.message).toContain('outside the folders');
 });
 
-test('a stash that the user made keeps an archived task from being cleaned up', async () => {
+test('a stash outlasts the clean-up of its archived task', async () => {
   const folder = suite.world.folder('stashed', { 'a.txt': 'a\n' });
   for (const args of [
     ['init', '-q'],
@@ -49,10 +49,8 @@ test('a stash that the user made keeps an archived task from being cleaned up', 
   await suite.world.sh(task, 'echo b >>a.txt; git stash -q');
   await cli('archive', task);
   await cli('engine', 'stop');
-  expect(await cli('clean', '--yes')).toMatchObject({
-    reclaimed: [],
-    spared: [{ task, reason: expect.stringContaining('commits') }],
-  });
+  expect(await cli('clean', '--yes')).toMatchObject({ reclaimed: [{ task }], spared: [] });
+  expect(await suite.world.sh(task, 'git stash pop -q; cat a.txt')).toBe('a\nb\n');
 });
 
 test('a move keeps the changes, asks before other work is lost, and takes nothing else along', async () => {

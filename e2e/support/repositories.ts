@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -45,6 +46,27 @@ export function openGitSuite() {
     });
   const call = (method, params) => session.peer.call(method, params);
 
+  /** As the CLI's `exec`, without the time that it takes to start. */
+  async function exec(task, script) {
+    const id = randomUUID();
+    const output = { stdout: [], stderr: [] };
+    const exit = Promise.withResolvers();
+    const ends = [
+      session.peer.on('process/output', ({ process, stream, data }) => {
+        if (process !== id) return;
+        output[stream].push(Buffer.from(data, 'base64'));
+        call('process/acknowledge', { process, bytes: output[stream].at(-1).length }).catch(() => {});
+      }),
+      session.peer.on('process/exit', ({ process, status }) => process === id && exit.resolve(status)),
+    ];
+    await call('process/open', { process: id, task, argv: ['sh', '-ec', `exec </dev/null; ${HELPERS}${script}`] });
+    const status = await exit.promise;
+    for (const end of ends) end();
+    const [stdout, stderr] = Object.values(output).map((chunks) => Buffer.concat(chunks).toString());
+    if (status !== 0) throw new Error(`${script} exited with ${status}: ${stdout}${stderr}`);
+    return stdout;
+  }
+
   /** Runs `setUp` in a new folder, and gives a task on the folder that it ends in. */
   async function open(setUp, { isolation = 'fence', mode = 'ask', letIn = [] } = {}) {
     const base = suite.world.folder(`case-${++folders}/repository`);
@@ -62,7 +84,7 @@ export function openGitSuite() {
       task,
       take,
       user: (script) => host(folder, script),
-      agent: (script) => suite.world.sh(task, HELPERS + script),
+      agent: (script) => exec(task, script),
       call: (method, params = {}) => call(method, { task, ...params }),
       refusal: (params = {}) =>
         take(params).then(

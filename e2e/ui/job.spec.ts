@@ -180,6 +180,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
           'pickFolder',
           'saveResult',
           'openResult',
+          'openPullRequest',
           'openLink',
           'terminalMenu',
           'openPreview',

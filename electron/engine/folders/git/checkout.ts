@@ -33,13 +33,13 @@ export interface Tracking {
 
 async function readCheckout(root: string, path: string): Promise<Checkout | null> {
   const place = join(root, path);
-  const questions = ['--show-toplevel', '--absolute-git-dir', '--git-common-dir', '--show-object-format'];
-  const [answers, commit, ref] = await Promise.all([
-    askGit(place, 'rev-parse', ...questions),
-    askGit(place, 'rev-parse', '-q', '--verify', 'HEAD^{commit}'),
+  const questions = ['rev-parse', '--show-toplevel', '--absolute-git-dir', '--git-common-dir', '--show-object-format'];
+  const [answers, ref] = await Promise.all([
+    // There is no HEAD to ask about before the first commit.
+    askGit(place, ...questions, '--verify', 'HEAD^{commit}').then((all) => all ?? askGit(place, ...questions)),
     askGit(place, 'symbolic-ref', '-q', 'HEAD'),
   ]);
-  const [shown, gitDirectory = '', common = '', format] = answers?.split('\n') ?? [];
+  const [shown, gitDirectory = '', common = '', format, commit = ''] = answers?.split('\n') ?? [];
   const top = shown && (await realpath(shown).catch(() => null));
   if (!top || (format !== 'sha1' && format !== 'sha256')) return null;
   const below = relative(top, place).replaceAll(sep, '/');
@@ -54,7 +54,7 @@ async function readCheckout(root: string, path: string): Promise<Checkout | null
     commonDirectory,
     format,
     isPartial: packs.some((name) => name.endsWith('.promisor')),
-    commit: commit ?? '',
+    commit,
     branch: ref?.replace(/^refs\/heads\//, '') ?? '',
   };
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { joinPath, toBytes } from '../names.ts';
 import { gitFields } from './host.ts';
 import { readBlob } from './objects.ts';
-import { type Filter, filtersOf, isForLargeFiles, Settings } from './settings.ts';
+import { type Filter, filtersOf, isForLargeFiles, type Settings } from './settings.ts';
 
 const ENCRYPTS = /crypt|secret|vault|redact|\b(sops|r?age|gpg2?|openssl|strongbox|blackbox)\b/i;
 const SAMPLES = 5;
@@ -54,11 +54,11 @@ export class EncryptedFiles {
   }
 
   /** `workTree` is '' or the path of a submodule. */
-  async read(workTree: string): Promise<void> {
+  async read(workTree: string, settings: Settings): Promise<void> {
     const directory = join(this.#root, workTree);
     const names = new Set<string>();
     this.#filters.set(workTree, names);
-    const candidates = (await Settings.read(directory)).filters.filter((filter) => !isForLargeFiles(filter));
+    const candidates = settings.filters.filter((filter) => !isForLargeFiles(filter));
     if (candidates.length === 0) return;
     const paths = await gitFields(directory, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
     const filters = await allFiltersOf(directory, paths);

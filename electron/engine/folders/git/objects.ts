@@ -33,6 +33,7 @@ export function revList(
 
 /** Whether a commit is one of these, or an ancestor of one. */
 export async function isReachable(place: GitPlace, commit: string, tips: readonly string[]): Promise<boolean> {
+  if (tips.includes(commit)) return true;
   if ((await existing(place, [commit])).size === 0) return false;
   const beyond = revList(place, ['--max-count=1'], [commit, ...tips.map((tip) => `^${tip}`)]);
   return (await Array.fromAsync(beyond)).length === 0;

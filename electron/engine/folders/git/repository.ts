@@ -7,6 +7,7 @@ import { joinPath } from '../names.ts';
 import { EncryptedFiles } from './encrypted.ts';
 import { askGit, git, gitFields } from './host.ts';
 import { GITLINK } from './objects.ts';
+import { Settings } from './settings.ts';
 
 const PATIENCE_MS = 60_000;
 
@@ -61,12 +62,14 @@ async function setting(root: string, file: string | null, type: string, name: st
   return (file !== null && (await read('--file', file))) || read();
 }
 
-/** Adds what git knows of the folder, or of one of its submodules, and of the submodules in that. */
-async function readWorkTree(root: string, workTree: string, facts: RepositoryFacts): Promise<void> {
-  const [fields] = await Promise.all([
-    gitFields(join(root, workTree), ['ls-files', '-z', '--stage'], { signal: AbortSignal.timeout(PATIENCE_MS) }),
-    facts.encrypted.read(workTree),
+/** Adds what git knows of the folder, or of one of its submodules, and of the submodules in that. Returns its settings. */
+async function readWorkTree(root: string, workTree: string, facts: RepositoryFacts): Promise<Settings> {
+  const directory = join(root, workTree);
+  const [fields, settings] = await Promise.all([
+    gitFields(directory, ['ls-files', '-z', '--stage'], { signal: AbortSignal.timeout(PATIENCE_MS) }),
+    Settings.read(directory),
   ]);
+  await facts.encrypted.read(workTree, settings);
   for (const field of fields) {
     const path = joinPath(workTree, field.slice(field.indexOf('\t') + 1));
     facts.tracked.push(path);
@@ -77,6 +80,7 @@ async function readWorkTree(root: string, workTree: string, facts: RepositoryFac
     facts.submodules.push(path);
     await readWorkTree(root, path, facts);
   }
+  return settings;
 }
 
 export async function readRepository(root: string): Promise<RepositoryFacts> {
@@ -86,7 +90,10 @@ export async function readRepository(root: string): Promise<RepositoryFacts> {
   const facts: RepositoryFacts = { top, ...files, excludesFile: usual, ignorecase: false, failure: null };
   if (!findProgram('git')) return { ...facts, failure: top && 'Git is not installed.' };
   try {
-    if (top) await readWorkTree(root, '', facts);
+    const settings = top === null ? null : await readWorkTree(root, '', facts);
+    // Only git knows all the ways to spell that file's path.
+    if (settings && settings.get('core.excludesfile') === undefined)
+      return { ...facts, ignorecase: settings.isOn('core.ignorecase') };
   } catch (error) {
     facts.failure = /fatal: (.*)/.exec(messageOf(error))?.[1] ?? messageOf(error);
   }
