@@ -1,9 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll } from 'vitest';
+import { afterAll } from 'vitest';
 import { openSuite } from './suite.ts';
 
 export const USER = 'Test User <user@example.invalid>';
@@ -26,16 +25,8 @@ export function openGitSuite() {
   writeFileSync(join(home, 'config'), CONFIG);
   const variables = { GIT_CONFIG_GLOBAL: join(home, 'config'), GIT_CONFIG_NOSYSTEM: '1', XDG_CONFIG_HOME: home };
   const suite = openSuite(variables);
-  let session = null;
   let folders = 0;
-  beforeAll(async () => {
-    await suite.world.cli('tasks');
-    session = await suite.world.connect();
-  });
-  afterAll(() => {
-    session.close();
-    rmSync(home, { recursive: true });
-  });
+  afterAll(() => rmSync(home, { recursive: true }));
 
   const host = (cwd, script) =>
     execFileSync('sh', ['-ec', HELPERS + script], {
@@ -44,28 +35,7 @@ export function openGitSuite() {
       encoding: 'utf8',
       stdio: 'pipe',
     });
-  const call = (method, params) => session.peer.call(method, params);
-
-  /** As the CLI's `exec`, without the time that it takes to start. */
-  async function exec(task, script) {
-    const id = randomUUID();
-    const output = { stdout: [], stderr: [] };
-    const exit = Promise.withResolvers();
-    const ends = [
-      session.peer.on('process/output', ({ process, stream, data }) => {
-        if (process !== id) return;
-        output[stream].push(Buffer.from(data, 'base64'));
-        call('process/acknowledge', { process, bytes: output[stream].at(-1).length }).catch(() => {});
-      }),
-      session.peer.on('process/exit', ({ process, status }) => process === id && exit.resolve(status)),
-    ];
-    await call('process/open', { process: id, task, argv: ['sh', '-ec', `exec </dev/null; ${HELPERS}${script}`] });
-    const status = await exit.promise;
-    for (const end of ends) end();
-    const [stdout, stderr] = Object.values(output).map((chunks) => Buffer.concat(chunks).toString());
-    if (status !== 0) throw new Error(`${script} exited with ${status}: ${stdout}${stderr}`);
-    return stdout;
-  }
+  const call = (method, params) => suite.world.call(method, params);
 
   /** Runs `setUp` in a new folder, and gives a task on the folder that it ends in. */
   async function open(setUp, { isolation = 'fence', mode = 'ask', letIn = [] } = {}) {
@@ -84,7 +54,7 @@ export function openGitSuite() {
       task,
       take,
       user: (script) => host(folder, script),
-      agent: (script) => exec(task, script),
+      agent: (script) => suite.world.sh(task, HELPERS + script),
       call: (method, params = {}) => call(method, { task, ...params }),
       refusal: (params = {}) =>
         take(params).then(

@@ -10,7 +10,7 @@ export function openSuite(variables = {}) {
     /** Starts a turn with these answers, and gives the state that it settles in. */
     async begin(task, prompt, ...steps) {
       suite.model.script(prompt, ...steps);
-      await suite.world.cli('send', task, prompt, '--detach');
+      await suite.world.call('task/send', { task, prompt, attachments: [] });
       return suite.settled(task);
     },
     /** Runs a turn that needs no decision, and gives the tool results that the model saw. */
@@ -20,14 +20,15 @@ export function openSuite(variables = {}) {
         throw new Error(`The turn is ${state}: ${JSON.stringify(await suite.world.cli('show', task)).slice(-1500)}`);
       return suite.model.resultsAfter(prompt);
     },
-    settled: async (task) => (await suite.world.cli('wait', task)).state,
+    settled: async (task) => (await suite.world.call('task/wait', { task, until: 'settled' })).state,
     cards: async (task, kind = 'tool') =>
       (await suite.world.cli('approvals', task)).filter((card) => card.kind === kind),
-    actions: async (task) => (await suite.world.cli('show', task)).actions,
-    changes: async (task) =>
-      (await suite.world.cli('changes', task)).map(
-        ({ kind, name, conflict }) => `${kind} ${name}${conflict ? '!' : ''}`,
-      ),
+    actions: async (task) => (await suite.world.call('task/read', { task })).actions,
+    async changes(task) {
+      const { changes, incomplete, problem } = await suite.world.call('changes/list', { task, refresh: true });
+      if (incomplete) throw new Error(`The list of changes is incomplete: ${problem}`);
+      return changes.map(({ kind, name, conflict }) => `${kind} ${name}${conflict ? '!' : ''}`);
+    },
     /** Waits until a running command has printed `text`. */
     output: (task, text) =>
       until(async () =>

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openSession } from '../../electron/client/session.ts';
+import { exec } from './exec.ts';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const CLI = join(ROOT, 'dist', 'cli.js');
@@ -107,6 +108,21 @@ export function createWorld(variables = {}) {
     return value;
   }
 
+  /** A protocol client on the running engine's socket, which a killed engine may reset. */
+  async function connect(client = 'app') {
+    return openSession(
+      createConnection(address().socket).on('error', () => {}),
+      client,
+      env,
+    );
+  }
+
+  /** Lends `use` a connection, and starts the engine if none runs. This saves the time that the CLI takes to start. */
+  async function withSession(use) {
+    const session = await connect('cli').catch(() => cli('tasks').then(() => connect('cli')));
+    return use(session).finally(session.close);
+  }
+
   return {
     base,
     home,
@@ -114,22 +130,16 @@ export function createWorld(variables = {}) {
     start,
     attempt,
     cli,
+    connect,
+    call: (method, params) => withSession(({ peer }) => peer.call(method, params)),
     folder: (name, files = {}) => writeFiles(join(base, name), files),
 
     /** Runs a shell script in a task's sandbox, as the user would, and gives its output. */
     async sh(task, script) {
-      const { status, stdout, stderr } = await start(['exec', task, '--', 'sh', '-ec', script]).done;
+      const { status, stdout, stderr } = await withSession((session) => exec(session, task, ['sh', '-ec', script]));
       if (status !== 0) throw new Error(`${script} exited with ${status}: ${stdout}${stderr}`);
       return stdout;
     },
-
-    /** A protocol client on the running engine's socket, which a killed engine may reset. */
-    connect: (client = 'app') =>
-      openSession(
-        createConnection(address().socket).on('error', () => {}),
-        client,
-        env,
-      ),
 
     /** Runs `guesthouse serve`, and gives the address with its token. */
     async serve() {
