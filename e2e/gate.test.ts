@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn, until } from './support/world.ts';
 
 const suite = openSuite();
@@ -34,7 +34,7 @@ beforeAll(async () => {
     ...many,
   });
   reference = suite.world.folder('reference', { 'guide.txt': 'guide' });
-  ({ task } = await cli('new', '--folder', folder, '--read-only', reference, '--mode', 'ask', ...MODEL));
+  ({ task } = await cli('new', '--folder', folder, '--read-only', reference, '--mode', 'ask', ...FENCE, ...MODEL));
 });
 
 afterEach(async () => {
@@ -305,8 +305,8 @@ describe('standing rules', () => {
       uses: 20,
       origin: expect.stringContaining('card'),
     });
-    const sibling = (await cli('new', '--read-only', reference, '--folder', folder, '--mode', 'ask')).task;
-    const stranger = (await cli('new', '--folder', suite.world.folder('other'), '--mode', 'ask')).task;
+    const sibling = (await cli('new', '--read-only', reference, '--folder', folder, '--mode', 'ask', ...FENCE)).task;
+    const stranger = (await cli('new', '--folder', suite.world.folder('other'), '--mode', 'ask', ...FENCE)).task;
     const verdictIn = async (id) => (await cli('rules', 'explain', 'npm test', '--task', id)).effect;
     expect([await verdictIn(sibling), await verdictIn(stranger)]).toEqual(['allow', 'ask']);
     await cli('rules', 'revoke', saved.id);

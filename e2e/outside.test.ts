@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { connectOutside } from './support/mcp.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { isAlive, until } from './support/world.ts';
 
 const NAME = 'outside agent (Test Editor)';
@@ -18,7 +18,7 @@ let editor: Awaited<ReturnType<typeof connectOutside>>;
 
 beforeAll(async () => {
   folder = suite.world.folder('app', { 'a.txt': 'one\n' });
-  editor = await connectOutside(suite.world, ['--folder', folder, ...MODEL]);
+  editor = await connectOutside(suite.world, ['--folder', folder, ...FENCE, ...MODEL]);
   [{ task }] = await cli('tasks');
 });
 afterAll(() => editor.client.close());
@@ -125,7 +125,7 @@ test('Stop ends its calls, and after kill -9 of the engine each is told what bec
 });
 
 test('a new task that was never used goes with its client, and a wrong one is refused', async () => {
-  const idle = await connectOutside(suite.world, ['--folder', folder]);
+  const idle = await connectOutside(suite.world, ['--folder', folder, ...FENCE]);
   expect(await cli('tasks')).toHaveLength(2);
   await idle.client.close();
   await until(() => !isAlive(idle.pid));

@@ -2,10 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { bash, call, KEY, startModel } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 
 const suite = openSuite();
-const FENCE = [...MODEL, '--isolation', 'fence'];
 
 test('a paused turn applies nothing, outlasts a restart and a fork, and goes on with its subagent on its own server', async () => {
   const { world, model } = suite;
@@ -14,7 +13,16 @@ test('a paused turn applies nothing, outlasts a restart and a fork, and goes on 
   const folder = world.folder('notes', { 'a.txt': 'a' });
   model.script('Build it', call('delegate', { prompt: 'Do the part' }));
   model.script('Do the part', bash('echo once >> made.txt'), ...Array(5).fill(bash('false')), 'The part is done.');
-  const { status, value } = await world.attempt('run', ...FENCE, '--mode', 'auto', '--folder', folder, 'Build it');
+  const { status, value } = await world.attempt(
+    'run',
+    ...MODEL,
+    ...FENCE,
+    '--mode',
+    'auto',
+    '--folder',
+    folder,
+    'Build it',
+  );
   const { task } = value;
   const pause = { code: 'repeated_failure', message: expect.stringContaining('failed 5 times (bash: false)') };
   expect([status, value]).toMatchObject([1, { state: 'paused', outcome: 'paused', error: pause }]);
@@ -46,7 +54,7 @@ test('a paused turn applies nothing, outlasts a restart and a fork, and goes on 
 
 test("a turn waits for one subagent's card while another is paused, and Stop then ends both", async () => {
   const { world, model } = suite;
-  const { task } = await world.cli('new', ...FENCE, '--mode', 'ask');
+  const { task } = await world.cli('new', ...MODEL, ...FENCE, '--mode', 'ask');
   model.script('Loop', ...Array(9).fill(call('nonsense', {})));
   model.script('Ask', bash('touch x'));
   await suite.begin(task, 'Split', [call('delegate', { prompt: 'Loop' }), call('delegate', { prompt: 'Ask' })]);

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bash } from './support/model.ts';
 import { KEY, MODELS, startLocal, startStrict } from './support/strict/server.ts';
+import { FENCE } from './support/suite.ts';
 import { createWorld, REBOOTS, until } from './support/world.ts';
 
 const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
@@ -14,7 +15,7 @@ beforeAll(async () => {
   here.strict = await startStrict({ binds: true });
   here.world = createWorld(here.strict.env);
   const folder = here.world.folder('app', { 'a.txt': 'a' });
-  ({ task: here.task } = await here.world.cli('run', '--folder', folder, '--model', COMPATIBLE, 'Hello'));
+  ({ task: here.task } = await here.world.cli('run', '--folder', folder, ...FENCE, '--model', COMPATIBLE, 'Hello'));
   here.engine = await here.world.connect();
 });
 afterAll(async () => {

@@ -36,14 +36,18 @@ await main(async () => {
   // These need no VM, and often wait for a disk or a timer. The later stages keep two processors busy with two workers.
   const unitTests = run('vitest', ['run', '--project', 'unit', '--maxWorkers', '3']);
   const [unit, skills] = await Promise.all([unitTests, testSkills(), prepareVm()]);
-  const chosen = process.argv.includes('--all') ? [] : ['--tagsFilter', '!reboots'];
-  const vm = await run('vitest', ['run', '--project', 'vm', ...chosen]);
-  const specs = ['playwright', 'test', ...(chosen.length > 0 ? ['--grep-invert', '@reboots'] : [])];
-  const playwright = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', ...specs], {
+
+  const all = process.argv.includes('--all');
+  const chosen = all ? [] : ['--tagsFilter', '!reboots'];
+  const engine = await run('vitest', ['run', '--project', 'fence', '--project', 'vm', ...chosen]);
+  const specs = ['playwright', 'test', ...(all ? [] : ['--grep-invert', '@reboots'])];
+  const window = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', ...specs], {
     env: { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' },
   });
   if (!electron) {
     say('\nThe Electron window was NOT tested: Electron could not be had. Name a copy in ELECTRON_OVERRIDE_DIST_PATH.');
   }
-  return unit || skills || vm || playwright;
+  const failed = Object.entries({ unit, skills, engine, window }).filter(([, status]) => status !== 0);
+  if (failed.length > 0) say(`\nThese stages failed: ${failed.map(([name]) => name).join(', ')}.`);
+  return failed.length > 0 ? 1 : 0;
 });

@@ -3,6 +3,7 @@ import { startModel } from './model.ts';
 import { createWorld, until } from './world.ts';
 
 export const MODEL = ['--model', 'compatible/mock'];
+export const FENCE = ['--isolation', 'fence'];
 
 /** A mock model and an engine for one test file. The fields are there once the tests run. */
 export function openSuite(variables = {}) {
