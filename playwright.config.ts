@@ -7,17 +7,17 @@ const chromium = ['chromium-headless-shell', 'chromium']
   .flatMap((name) => folders.map((folder) => join(folder, name)))
   .find(existsSync);
 
-const FRESH = /\/(database|first|isolation|job|local|mcp|models|rewind|settings|terminal)\.spec\.ts$/;
+/** The specs that need a VM, and enough others to take as long as the rest. */
+const VM = /\/(database|documents|first|isolation|job|local|prepared|rewind|settings|terminal)\.spec\.ts$/;
 
-export default defineConfig({
+export default defineConfig<object, { isolation: string }>({
   testDir: 'e2e/ui',
   testMatch: '*.spec.ts',
-  // Each worker drives a real VM, which may be emulated.
   workers: 2,
-  // The specs of one project run in order, since most share a task. The second has those that start from nothing, and enough others to take as long.
+  // The specs of one project run in order, since most share a task.
   projects: [
-    { name: 'shared', workers: 1, testIgnore: FRESH },
-    { name: 'fresh', workers: 1, testMatch: FRESH },
+    { name: 'fence', workers: 1, testIgnore: VM, use: { isolation: 'fence' } },
+    { name: 'vm', workers: 1, testMatch: VM, use: { isolation: 'vm' } },
   ],
   retries: 0,
   timeout: 180_000,

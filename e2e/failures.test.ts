@@ -9,7 +9,7 @@ import { NEVER } from '../electron/engine/sandbox/deadline.ts';
 import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
 import { bash, KEY } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createWorld, filesIn, until } from './support/world.ts';
 
 const suite = openSuite();
@@ -118,7 +118,7 @@ describe('a sandbox that cannot start', () => {
 describe('a model that cannot be used', () => {
   let task: string;
   async function failure(env, model = 'compatible/mock') {
-    task ??= (await suite.world.cli('new', '--folder', suite.world.folder('work', { 'a.txt': 'a' }))).task;
+    task ??= (await suite.world.cli('new', '--folder', suite.world.folder('work', { 'a.txt': 'a' }), ...FENCE)).task;
     await suite.world.start(['model', task, model], { env }).done;
     const { status, stdout } = await suite.world.start(['send', task, 'Hello', '--json'], { env }).done;
     expect(status).toBe(1);

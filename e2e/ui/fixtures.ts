@@ -10,16 +10,18 @@ export function watchErrors(page) {
   return () => expect(errors).toEqual([]);
 }
 
-/** `desk` is one engine and one task, shared by all tests so that its VM boots once. `app` shows that task. */
+/** `desk` is one engine and one task, shared by the tests of a project. `app` shows that task. */
 export const test = base.extend({
+  isolation: ['vm', { scope: 'worker', option: true }],
+
   desk: [
-    // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
-    async ({}, use) => {
+    async ({ isolation }, use) => {
       const model = await startModel();
       const world = createWorld(model.env);
       const folder = world.folder('notes', { 'plan.txt': 'one\ntwo\nthree\n', 'old.txt': 'Out of date.\n' });
+      const options = ['--isolation', isolation, '--model', 'compatible/mock'];
       const server = await world.serve();
-      const { task } = await world.cli('run', '--folder', folder, '--model', 'compatible/mock', 'Tidy up my notes');
+      const { task } = await world.cli('run', '--folder', folder, ...options, 'Tidy up my notes');
       const engine = await world.connect();
       await use({ model, world, folder, task, url: server.url, peer: engine.peer });
       engine.close();

@@ -157,23 +157,3 @@ test('a review is read and commented on by keyboard alone, in the smallest windo
   );
   await expect(button(changes, 'Send to the agent…')).toBeHidden();
 });
-
-test('a table shows its cells and a picture its pixels, and each says what it leaves out', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
-  const changes = region(app, 'Changes');
-  const dot = 'R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=';
-  writeFiles(folder, { 'prices.csv': 'item;price\r\nTea;1,50\r\nJam;3,20\r\n' });
-  await world.sh(task, `sed -i 's/3,20/<b>3,40/' prices.csv; echo ${dot} | base64 -d > dot.gif`);
-  const table = row(changes, 'prices.csv');
-  await expect(table.locator('dl')).toHaveText(/price\s*3,20<b>3,40/);
-  await expect(table).toContainText('quotation marks, line endings and empty rows');
-  const image = row(changes, 'dot.gif').getByRole('img', { name: /^After: 1 × 1 pixels, GIF/ });
-  await expect(image).toHaveAttribute('src', /^data:image\/png;/);
-  await expect(image).toHaveJSProperty('naturalWidth', 1);
-
-  await button(changes, 'Review in the whole window').click();
-  await expect(table.getByRole('cell')).toHaveText(['Jam', '3,20<b>3,40']);
-  await picture(app, 'table');
-  await table.getByRole('radio', { name: 'Text of the file' }).click();
-  await expect(table.locator('.added')).toContainText('Jam;<b>3,40');
-});
