@@ -140,9 +140,9 @@ test('Repair gives up only what is broken, and Reset says what goes before it al
   expect((await cli('repair', task, '--yes')).step).toBe('system');
   expect(await look()).toBe('New.\nMine\nStart\nnode_modules\n');
 
-  expect((await refusal('reset', task)).message).toMatch(/installed in repo: node_modules\n.*The commits.*What stays/s);
+  expect((await refusal('reset', task)).message).toMatch(/installed in repo: node_modules\n.*What stays.*commits/s);
   await cli('reset', task, '--yes');
-  expect([await look(), await suite.changes(task)]).toEqual(['New.\nStart\n', ['modified a.txt']]);
+  expect([await look(), await suite.changes(task)]).toEqual(['New.\nMine\nStart\n', ['modified a.txt']]);
 });
 
 test('with a full disk, commands still run, a failed sync is named, and no file is cut short', REBOOTS, async () => {

@@ -78,7 +78,9 @@ test("a developer's job: install a dependency, fix a test, commit, and take the 
 
   const commitAside = 'git switch -q --detach && git commit -q --allow-empty -m Aside';
   await suite.world.sh(task, `${commitAside} && git branch -f main ${before.trim()} && git switch -q main`);
-  expect((await suite.world.attempt('rm', task)).value.error.message).toContain('The commits, branches and stashes');
+  expect((await suite.world.attempt('rm', task)).value.error.message).toContain(
+    'The commits made in shop that were not collected',
+  );
 });
 
 const SOURCES = `

@@ -80,7 +80,7 @@ export function createWorld(variables = {}) {
     GUESTHOUSE_KEYCHAIN: 'off',
     ...variables,
   };
-  const address = () => JSON.parse(readFileSync(join(home, 'engine.json'), 'utf8'));
+  const address = () => JSON.parse(readFileSync(join(env.GUESTHOUSE_HOME, 'engine.json'), 'utf8'));
 
   function start(args, options = {}) {
     const child = spawn(process.execPath, [CLI, ...args], { cwd: base, env: { ...env, ...options.env } });
