@@ -8,7 +8,7 @@ const chromium = ['chromium-headless-shell', 'chromium']
   .find(existsSync);
 
 /** The specs that need a VM, and enough others to take as long as the rest. */
-const VM = /\/(database|documents|first|isolation|job|local|prepared|rewind|settings|terminal)\.spec\.ts$/;
+const VM = /\/(database|documents|first|isolation|job|local|mcp|prepared|rewind|settings|terminal)\.spec\.ts$/;
 
 export default defineConfig<object, { isolation: string }>({
   testDir: 'e2e/ui',

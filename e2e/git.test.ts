@@ -86,7 +86,7 @@ test('a file that is let in gets its history, and loses it when it is kept out a
 });
 
 test("parallel tasks' work becomes separate branches, and nothing else in the repository moves", async () => {
-  const { task: other } = await cli('new', '--folder', folder);
+  const { task: other } = await cli('new', '--folder', folder, '--isolation', 'fence');
   await suite.world.sh(
     other,
     'echo other >> a.txt; rm kept.log; echo x > slip; git add slip; git commit -qm Slip slip; rm slip',

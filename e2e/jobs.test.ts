@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { REBOOTS, until } from './support/world.ts';
 
 const suite = openSuite();
@@ -14,7 +14,7 @@ const pathIn = (result) => /in (\/var\/tmp\/\S+) \.\.\.\]/.exec(result)[1];
 const lastRequest = () => suite.model.requests.at(-1).messages.map(textOf).join('\n');
 
 beforeAll(async () => {
-  ({ task } = await cli('new', '--folder', suite.world.folder('site', { 'index.html': 'Hello' }), ...MODEL));
+  ({ task } = await cli('new', '--folder', suite.world.folder('site', { 'index.html': 'Hello' }), ...FENCE, ...MODEL));
 });
 
 test('the agent starts a server, reads what is new, and stops it', async () => {
@@ -135,6 +135,8 @@ test(
       const { state, reason } = await jobOf(text);
       return state === 'lost' && reason;
     };
+    ({ task } = await cli('new', ...MODEL));
+    await suite.turn(task, 'In a VM', bash('sleep 4203 &'));
     await suite.world.crash();
     suite.world.env.GUESTHOUSE_IDLE_SECONDS = '1';
     expect(await ending('4203')).toBe('Guesthouse ended unexpectedly while it ran.');

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { png } from './support/pictures.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { REBOOTS, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
@@ -130,7 +130,7 @@ test('a page is fetched from the guest, so its host passes the gate, and a long 
 });
 
 test('a question waits through a crash, in any mode and whatever a rule allows, and its answer is the result', async () => {
-  await cli('mode', task, 'auto');
+  const { task } = await cli('new', '--mode', 'auto', ...FENCE, ...MODEL);
   await cli('rules', 'add', 'allow', 'tool', 'ask_user');
   const steps = [{ text: 'Ask', status: 'active' }];
   const ask = call('ask_user', { question: 'Which year?', options: ['2025', '2026'] });
