@@ -64,15 +64,13 @@ test('the main job runs over a dialled link, and the disk is kept across a crash
   const listening = new RegExp(`0100007F:${Number(port).toString(16).padStart(4, '0')} 0+:0+ 0A`, 'i');
   expect(readFileSync('/proc/net/tcp', 'utf8')).not.toMatch(listening);
 
-  // Through the CLI, since `world.sh` offers the engine no proof.
-  const sh = async (script) => (await world.cli('exec', task, '--', 'sh', '-ec', script)).stdout;
-  await sh('echo kept >~/note; sync');
+  await world.sh(task, 'echo kept >~/note; sync');
   await world.crash();
-  expect(await sh('cat ~/note')).toBe('kept\n');
+  expect(await world.sh(task, 'cat ~/note')).toBe('kept\n');
 
   // What a first boot leaves when it is cut off.
   await world.crash();
   writeFileSync(join(world.home, 'tasks', task, 'disk.qcow2'), 'half a disk');
   writeFileSync(join(world.home, 'tasks', task, 'disk.qcow2.unformatted'), '');
-  expect(await sh('cat src/total.js')).toBe(FIXED);
+  expect(await world.sh(task, 'cat src/total.js')).toBe(FIXED);
 });

@@ -1,9 +1,9 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { createConnection } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { findEngine } from '../../electron/client/engine.ts';
 import { openSession } from '../../electron/client/session.ts';
 import { exec } from './exec.ts';
 
@@ -80,7 +80,6 @@ export function createWorld(variables = {}) {
     GUESTHOUSE_KEYCHAIN: 'off',
     ...variables,
   };
-  const address = () => JSON.parse(readFileSync(join(env.GUESTHOUSE_HOME, 'engine.json'), 'utf8'));
 
   function start(args, options = {}) {
     const child = spawn(process.execPath, [CLI, ...args], { cwd: base, env: { ...env, ...options.env } });
@@ -108,16 +107,14 @@ export function createWorld(variables = {}) {
     return value;
   }
 
-  /** A protocol client on the running engine's socket, which a killed engine may reset. */
+  /** A protocol client of the running engine. */
   async function connect(client = 'app') {
-    return openSession(
-      createConnection(address().socket).on('error', () => {}),
-      client,
-      env,
-    );
+    const socket = await findEngine(env.GUESTHOUSE_HOME);
+    if (!socket) throw new Error('No engine runs.');
+    return openSession(socket, client, env);
   }
 
-  /** Lends `use` a connection, and starts the engine if none runs. This saves the time that the CLI takes to start. */
+  /** Calls `use` with a new connection, which is faster than starting the CLI. Starts the engine if none runs. */
   async function withSession(use) {
     const session = await connect('cli').catch(() => cli('tasks').then(() => connect('cli')));
     return use(session).finally(session.close);

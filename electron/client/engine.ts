@@ -16,14 +16,14 @@ const NODE_FLAGS = [
   ...['--max-semi-space-size=8', '--heap-growing-percent=30', '--expose-gc'],
 ];
 
-/** A connection to the engine of this data folder, or null when none runs. */
-export function findEngine(): Promise<Socket | null> {
+/** A connection to the engine of a data folder, or null when none runs. */
+export function findEngine(home: string = dataFolder()): Promise<Socket | null> {
   return new Promise((resolve) => {
     try {
-      const text = readFileSync(join(dataFolder(), ADDRESS_FILE), 'utf8');
+      const text = readFileSync(join(home, ADDRESS_FILE), 'utf8');
       const address = JSON.parse(text) as { socket: string; proof?: boolean };
       // After a crash the address remains, and on Windows any account can make a pipe of that name.
-      const key = (address.proof || process.platform === 'win32') && readFileSync(join(dataFolder(), 'run', KEY_FILE));
+      const key = (address.proof || process.platform === 'win32') && readFileSync(join(home, 'run', KEY_FILE));
       const socket = createConnection(address.socket);
       socket.on('error', () => resolve(null));
       socket.once('connect', async () =>
