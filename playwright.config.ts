@@ -7,7 +7,7 @@ const chromium = ['chromium-headless-shell', 'chromium']
   .flatMap((name) => folders.map((folder) => join(folder, name)))
   .find(existsSync);
 
-/** The specs that need a VM, and enough others to take as long as the rest. */
+/** The specs that need a VM, plus a few that do not, so that both projects take about as long. */
 const VM = /\/(database|documents|first|isolation|job|local|mcp|prepared|rewind|settings|terminal)\.spec\.ts$/;
 
 export default defineConfig<object, { isolation: string }>({

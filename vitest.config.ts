@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 const tags = [{ name: 'reboots' }];
 const limits = { testTimeout: 240_000, hookTimeout: 240_000 };
 
-/** The end-to-end tests that boot no VM. Their commands run in a fence. */
+/** The end-to-end tests that boot no VM. Any commands that they run are in a fence. */
 const FENCE = ['e2e/{database,gate,git-*,isolation,outside,pause,permissions,providers,secrets}.test.ts'];
 
 export default defineConfig({

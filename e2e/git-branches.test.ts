@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { FORMAT_4 } from '../electron/engine/store/format-4.ts';
 import { bash, textOf } from './support/model.ts';
 import { openGitSuite } from './support/repositories.ts';
+import { FENCE } from './support/suite.ts';
 import { createWorld, filesIn } from './support/world.ts';
 
 const suite = openGitSuite();
@@ -410,7 +411,7 @@ describe("the task's commits", () => {
     onTestFinished(() => other.dispose());
     const folder = other.folder('repository');
     suite.host(folder, 'start; edit f.txt 15 draft');
-    const { task } = await other.cli('new', '--isolation', 'fence', '--folder', folder);
+    const { task } = await other.cli('new', ...FENCE, '--folder', folder);
     const asThen = 'git config --unset include.path; rm -r .git/guesthouse';
     await other.sh(task, `echo task 31. >> f.txt; git commit -qam Then; ${asThen}`);
     await other.cli('engine', 'stop');

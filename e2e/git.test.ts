@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { privateKey } from '../electron/engine/folders/testing/secrets.ts';
 import { bash } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn, git, REBOOTS, writeFiles } from './support/world.ts';
 
 const IDENTITY = Object.fromEntries(
@@ -86,7 +86,7 @@ test('a file that is let in gets its history, and loses it when it is kept out a
 });
 
 test("parallel tasks' work becomes separate branches, and nothing else in the repository moves", async () => {
-  const { task: other } = await cli('new', '--folder', folder, '--isolation', 'fence');
+  const { task: other } = await cli('new', '--folder', folder, ...FENCE);
   await suite.world.sh(
     other,
     'echo other >> a.txt; rm kept.log; echo x > slip; git add slip; git commit -qm Slip slip; rm slip',

@@ -15,7 +15,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../electron/engine/sandbox/lifeline.ts';
 import { bash, call } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createWorld, filesIn, git, ROOT } from './support/world.ts';
 
 // No VM can start here, so nothing in this file waits for one.
@@ -45,7 +45,7 @@ test('a stash outlasts the clean-up of its archived task', async () => {
     ['commit', '-qm', 'First'],
   ])
     git(folder, ...args);
-  const { task } = await cli('new', '--folder', folder, '--isolation', 'fence');
+  const { task } = await cli('new', '--folder', folder, ...FENCE);
   await suite.world.sh(task, 'echo b >>a.txt; git stash -q');
   await cli('archive', task);
   await cli('engine', 'stop');
@@ -55,7 +55,7 @@ test('a stash outlasts the clean-up of its archived task', async () => {
 
 test('a move keeps the changes, asks before other work is lost, and takes nothing else along', async () => {
   const folder = suite.world.folder('moved', { 'a.txt': 'a\n', '.gitignore': 'dist\n' });
-  const { task } = await cli('new', '--folder', folder, '--isolation', 'fence', '--mode', 'auto');
+  const { task } = await cli('new', '--folder', folder, ...FENCE, '--mode', 'auto');
   await suite.world.sh(task, 'echo b >>a.txt; mkdir dist; echo built >dist/out; echo planted >~/planted');
   expect(await suite.world.attempt('isolation', task, 'none')).toMatchObject({
     status: 1,
@@ -101,7 +101,7 @@ test('full access is stated, audited and marked, asks before a command or a read
 
 test('a fork of a fenced task has its files, and shares none of them', async () => {
   const folder = suite.world.folder('forked', { 'a.txt': 'a\n' });
-  const { task } = await cli('new', '--folder', folder, '--isolation', 'fence');
+  const { task } = await cli('new', '--folder', folder, ...FENCE);
   await suite.world.sh(task, 'echo b >>a.txt; echo tool >~/tool');
   const { task: twin } = await cli('fork', task);
   expect(await suite.world.sh(twin, 'echo c >>a.txt; cat a.txt ~/tool; ls -A /work')).toBe(
@@ -117,7 +117,7 @@ test('a toolchain folder is shown to the next fence, and one that would expose t
   for (const path of [suite.world.base, join(suite.world.home, 'run'), '/'])
     expect((await suite.world.attempt('toolchains', 'add', path)).value.error.code).toBe('folder_refused');
   expect(await cli('toolchains', 'add', kit)).toEqual([kit]);
-  expect(await suite.world.sh((await cli('new', '--isolation', 'fence')).task, 'hello')).toBe('hello\n');
+  expect(await suite.world.sh((await cli('new', ...FENCE)).task, 'hello')).toBe('hello\n');
   expect(await cli('toolchains', 'remove', kit)).toEqual([]);
 });
 
@@ -128,14 +128,14 @@ test('a fence that stops working fails its task, and with full access no documen
   chmodSync(bwrap, 0o755);
   world.env.GUESTHOUSE_BWRAP = bwrap;
   const folder = world.folder('work', { 'a.csv': 'a,b\n' });
-  const { task } = await world.cli('new', '--folder', folder, '--isolation', 'fence');
+  const { task } = await world.cli('new', '--folder', folder, ...FENCE);
   writeFileSync(bwrap, '#!/bin/sh\necho "bwrap: setting up uid map: Permission denied" >&2; exit 1\n');
 
   const marker = join(world.base, 'ran');
   const { status, stderr } = await world.start(['exec', task, '--', 'touch', marker]).done;
   expect([status, existsSync(marker)]).toEqual([125, false]);
   expect(stderr).toMatch(/The fence could not start.*namespaces.*uid map/s);
-  expect((await world.attempt('new', '--isolation', 'fence')).value.error.code).toBe('isolation_unavailable');
+  expect((await world.attempt('new', ...FENCE)).value.error.code).toBe('isolation_unavailable');
 
   await world.cli('isolation', task, 'none');
   await world.sh(task, 'echo 1,2 >>a.csv');
@@ -182,7 +182,7 @@ test('for an account that is not root, doctor verifies the fence, and a task wor
   expect(said).toMatch(
     /ok +fence +Fence: bubblewrap.* has passed on this computer.\n( +blocked .*\n){6}ok +none .*Nothing is enforced.\n( +open .*\n){6}/,
   );
-  const task = (await run('new', '--folder', folder, '--isolation', 'fence')).trim();
+  const task = (await run('new', '--folder', folder, ...FENCE)).trim();
   const script =
     'cat a.txt; echo new >b.txt; mkdir -p ~/cache/shut; echo x >~/cache/shut/file; chmod 0 ~/cache/shut; chmod 500 ~/cache ~';
   expect(await run('exec', task, '--', 'sh', '-c', script)).toBe('a\n');

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn, until, writeFiles } from './support/world.ts';
 
 const suite = openSuite({ TZ: 'Asia/Tokyo' });
@@ -278,7 +278,7 @@ test("a removed task's sandbox goes when the quota has no room for it, and the r
 });
 
 test('a turn that the engine was stopped in reads as interrupted, and a task with no folder is not removed unasked', async () => {
-  ({ task } = await cli('new', '--mode', 'sandbox', '--isolation', 'fence', ...MODEL));
+  ({ task } = await cli('new', '--mode', 'sandbox', ...FENCE, ...MODEL));
   suite.model.script('Work long', bash('echo so far > /tmp/partial; echo under-way; sleep 600'));
   await cli('send', task, 'Work long', '--detach');
   await suite.output(task, 'under-way');

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
 import { bundleTracker } from './support/mcp.ts';
 import { bash, call } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { addRoute, privateSites, SECRET } from './support/upstreams.ts';
 import { until } from './support/world.ts';
 
@@ -43,7 +43,7 @@ beforeAll(async () => {
   Object.assign(world.env, company.env, { NODE_EXTRA_CA_CERTS: company.cert });
   const folder = world.folder('work');
   await bundleTracker(folder);
-  ({ task } = await cli('new', '--isolation', 'fence', '--folder', folder, ...MODEL));
+  ({ task } = await cli('new', ...FENCE, '--folder', folder, ...MODEL));
   engine = await world.connect('cli');
 });
 afterAll(() => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { githubToken, privateKey } from '../electron/engine/folders/testing/secrets.ts';
 import { bash } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { git, writeFiles } from './support/world.ts';
 
 // What goes in is decided on the host, so these run in a fence. git.test.ts tries the history's part in a VM.
@@ -12,7 +12,7 @@ const suite = openSuite();
 const cli = (...args) => suite.world.cli(...args);
 const refusal = async (...args) => (await suite.world.attempt(...args)).value.error.message;
 const newTask = async (...folders) =>
-  (await cli('new', '--isolation', 'fence', ...folders.flatMap((folder) => ['--folder', folder]), ...MODEL)).task;
+  (await cli('new', ...FENCE, ...folders.flatMap((folder) => ['--folder', folder]), ...MODEL)).task;
 const EVERYTHING =
   'grep -r "" --exclude-dir=.git .; git log -p --all; git --no-replace-objects cat-file --batch-all-objects --batch';
 

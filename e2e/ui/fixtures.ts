@@ -10,7 +10,7 @@ export function watchErrors(page) {
   return () => expect(errors).toEqual([]);
 }
 
-/** `desk` is one engine and one task, shared by the tests of a project. `app` shows that task. */
+/** `desk` is one engine and one task, shared by the tests of a Playwright project. `app` shows that task. */
 export const test = base.extend({
   isolation: ['vm', { scope: 'worker', option: true }],
 
