@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
-import { NEVER } from '../electron/engine/sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../electron/engine/base/abort.ts';
 import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
 import { bash, KEY } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
@@ -108,7 +108,7 @@ describe('a sandbox that cannot start', () => {
       network: { variables: {}, authorities: '' },
       directory: world.folder('machine'),
       deadlineMs: 60_000,
-      signal: NEVER,
+      signal: NEVER_ABORTED,
       fit: null,
     });
     await expect(booting).rejects.toThrow(REFUSED);

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
-import { NEVER } from '../electron/engine/sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../electron/engine/base/abort.ts';
 import { spawnTethered } from '../electron/engine/sandbox/lifeline.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
 import { createWorld, ROOT, until, writeFiles } from './support/world.ts';
@@ -48,7 +48,12 @@ test('more commands than may run at once queue in a real guest, and Stop gets pa
   const world = ownWorld();
   const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 300 });
   const quiet = { onProgress() {}, onNotice() {} };
-  const guest = await backend.start({ network: NETWORK, directory: world.folder('vm'), signal: NEVER, ...quiet });
+  const guest = await backend.start({
+    network: NETWORK,
+    directory: world.folder('vm'),
+    signal: NEVER_ABORTED,
+    ...quiet,
+  });
   onTestFinished(() => guest.kill());
   const started = new Set();
   const scripts = await Promise.all(

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'react';
 import type { EngineEvent } from '../../electron/protocol/events.ts';
-import { useEngine } from '../engine/store.ts';
+import { useEngine } from './store.ts';
 
 /** A counter that goes up with each event of this type, as the revision of a query. */
 export function useNews(type: EngineEvent['type']): number {

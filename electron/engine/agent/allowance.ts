@@ -1,6 +1,6 @@
 import { CACHED_SHARE } from '../../protocol/usage.ts';
 import { visibleLine } from '../../protocol/visible.ts';
-import { unlessAborted } from '../sandbox/deadline.ts';
+import { unlessAborted } from '../base/abort.ts';
 import type { AskOptions } from './ask.ts';
 import { limitsOf } from './limits.ts';
 import { Pause } from './pause.ts';

@@ -1,7 +1,7 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { StoredAction } from '../gate/actions.ts';
 import { type Executor, GATE, type Gate, type Outcome } from '../gate/gate.ts';
-import { despiteLoss } from '../sandbox/again.ts';
+import { retryOnSandboxLoss } from '../sandbox/retry.ts';
 import { type Admission, admit } from './tools/admit.ts';
 import type { Facts, Tool, ToolRun, ToolTerms, Workbench } from './tools/tool.ts';
 
@@ -53,7 +53,9 @@ export class Calls {
     try {
       return {
         ...admission,
-        facts: await despiteLoss(() => tool.inspect(tool.parameters.parse(admission.arguments), this.#options.bench)),
+        facts: await retryOnSandboxLoss(() =>
+          tool.inspect(tool.parameters.parse(admission.arguments), this.#options.bench),
+        ),
       };
     } catch (error) {
       if (!(error instanceof Failure) || error.code !== 'file_refused') throw error;

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Provider } from '../../protocol/models.ts';
-import { sha256 } from '../store/blobs.ts';
+import { sha256 } from '../base/hash.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
 import { keyFor, storeKey } from './keys.ts';

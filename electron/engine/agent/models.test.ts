@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { KEY, listen, MODELS, startLocal } from '../../../e2e/support/strict/server.ts';
-import { NEVER } from '../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import { parseModel } from './models.ts';
 import { chatCompletions } from './providers/compatible.ts';
 import { findServers, portsIn } from './providers/find.ts';
@@ -18,16 +18,16 @@ describe.each(MODELS)('%s', (model) => {
   test('is listed without the models that cannot chat, and passes the test', async () => {
     const { models, variables } = await openDesk(model);
     const context = provider === 'openai' ? null : 200_000;
-    const listed = await models.list({ provider }, variables, NEVER);
+    const listed = await models.list({ provider }, variables, NEVER_ABORTED);
     expect(listed).toContainEqual({ name, context });
     expect(JSON.stringify(listed)).not.toContain('embed');
-    expect(await models.test({ provider, name }, variables, NEVER)).toEqual({ name, context });
+    expect(await models.test({ provider, name }, variables, NEVER_ABORTED)).toEqual({ name, context });
   });
 
   test('names a wrong key, without repeating it', async () => {
     const { models, variables } = await openDesk(model);
     for (const method of ['list', 'test']) {
-      const error = await models[method]({ provider, name, key: 'wrong-77' }, variables, NEVER).catch((e) => e);
+      const error = await models[method]({ provider, name, key: 'wrong-77' }, variables, NEVER_ABORTED).catch((e) => e);
       expect(error).toMatchObject({ code: 'model_key_rejected', message: expect.stringContaining('rejected the key') });
       expect(error.message).not.toContain('wrong-77');
     }
@@ -40,26 +40,26 @@ describe.each(MODELS)('%s', (model) => {
     const url = `${strict.url}/${provider === 'google' ? 'v1beta' : 'v1'}`;
     const elsewhere = `${other.url}/v1`;
     await models.save({ provider, name, url, key: KEY }, {});
-    await models.test({ provider, name }, {}, NEVER);
+    await models.test({ provider, name }, {}, NEVER_ABORTED);
 
     const moved = Object.fromEntries(
       Object.keys(variables)
         .filter((each) => each.endsWith('URL'))
         .map((each) => [each, elsewhere]),
     );
-    await expect(models.test({ provider, name }, moved, NEVER)).rejects.toThrow();
+    await expect(models.test({ provider, name }, moved, NEVER_ABORTED)).rejects.toThrow();
     expect((await models.settings(moved)).overrides[provider].url).toBe(elsewhere);
     for (const method of ['list', 'test'])
-      await expect(models[method]({ provider, name, url: elsewhere }, variables, NEVER)).rejects.toThrow();
+      await expect(models[method]({ provider, name, url: elsewhere }, variables, NEVER_ABORTED)).rejects.toThrow();
     await models.save({ provider, name, url: elsewhere }, {});
-    await expect(models.test({ provider, name }, {}, NEVER)).rejects.toThrow();
+    await expect(models.test({ provider, name }, {}, NEVER_ABORTED)).rejects.toThrow();
     expect((await models.settings({})).providers[provider]).toEqual({ url: elsewhere, key: 'none' });
 
     const redirector = await owned(listen(({ json }) => json({}, 307, { location: elsewhere })));
     for (const method of ['list', 'test'])
-      await expect(models[method]({ provider, name, url: redirector.url, key: KEY }, {}, NEVER)).rejects.toThrow(
-        'redirects',
-      );
+      await expect(
+        models[method]({ provider, name, url: redirector.url, key: KEY }, {}, NEVER_ABORTED),
+      ).rejects.toThrow('redirects');
     expect(JSON.stringify(seen)).not.toContain(KEY);
     expect(seen.length > 0).toBe(provider === 'compatible');
   });
@@ -93,8 +93,8 @@ test.each([
 ])('an address that answers with %s is explained', async (_name, handle, ofList, ofTest) => {
   const { models } = await openDesk(null);
   const access = { provider: 'compatible', name: 'a', url: `${(await owned(listen(handle))).url}/v1` };
-  await expect(models.list(access, {}, NEVER)).rejects.toThrow(ofList);
-  await expect(models.test(access, {}, NEVER)).rejects.toThrow(ofTest);
+  await expect(models.list(access, {}, NEVER_ABORTED)).rejects.toThrow(ofList);
+  await expect(models.test(access, {}, NEVER_ABORTED)).rejects.toThrow(ofTest);
 });
 
 describe('local servers', () => {
@@ -110,7 +110,7 @@ describe('local servers', () => {
     const { strict } = await openDesk(null);
     const tables = [ollama(), studio, llama, { '/v1/models': { data: null } }, { '/v1/models': { shop: true } }, {}];
     const fixtures = await Promise.all(tables.map((table) => owned(startLocal(table))));
-    const { servers } = await findServers([...fixtures, strict].map(({ port }) => port).join(), NEVER);
+    const { servers } = await findServers([...fixtures, strict].map(({ port }) => port).join(), NEVER_ABORTED);
     expect(
       servers.map(({ product, needsKey, models }) => [product, needsKey, models.map(({ context }) => context)]),
     ).toEqual([
@@ -129,7 +129,7 @@ describe('local servers', () => {
         path === '/v1/models' ? json(llama[path]) : json({ error: { message: 'Invalid API Key' } }, 401),
       ),
     );
-    expect((await findServers(String(port), NEVER)).servers).toMatchObject([
+    expect((await findServers(String(port), NEVER_ABORTED)).servers).toMatchObject([
       { needsKey: true, models: [{ name: 'm.gguf' }] },
     ]);
   });

@@ -11,7 +11,7 @@ import {
   Provider,
   providerOf,
 } from '../../protocol/models.ts';
-import { NEVER } from '../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
 import { Addresses, type Place } from './addresses.ts';
@@ -227,7 +227,7 @@ export class Models {
     task: string,
     id: string | null,
     variables: ModelVariables,
-    waiting: Waiting = { signal: NEVER, progress: () => {} },
+    waiting: Waiting = { signal: NEVER_ABORTED, progress: () => {} },
   ): Promise<Model> {
     if (!id)
       throw new Failure(

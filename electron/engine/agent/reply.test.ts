@@ -4,7 +4,7 @@ import { createGzip } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { chunk } from '../../../e2e/support/strict/chat.ts';
 import { listen, MODELS } from '../../../e2e/support/strict/server.ts';
-import { NEVER } from '../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import { boundedReply } from './providers/bounds.ts';
 import { call, openDesk } from './testing/desk.ts';
 
@@ -132,7 +132,9 @@ test('a stream that trickles without an event is cut off before it would count a
 test('an endless list of models is given up, and is not fetched again at each step', async () => {
   const desk = await openDesk(COMPATIBLE);
   const closed = await flood(desk, { method: 'GET', more: () => WORDS });
-  await expect(desk.models.list({ provider: 'compatible' }, desk.variables, NEVER)).rejects.toThrow('than 16 MB');
+  await expect(desk.models.list({ provider: 'compatible' }, desk.variables, NEVER_ABORTED)).rejects.toThrow(
+    'than 16 MB',
+  );
   for (const _step of [1, 2]) await desk.resolve();
   expect(await Promise.all(closed)).toHaveLength(2);
 });

@@ -1,7 +1,7 @@
 import { renameSync, truncateSync } from 'node:fs';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { NEVER } from '../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import { HostFolder, REAL_FILE_SYSTEM } from './host/folder.ts';
 import { scanHost } from './host/scan.ts';
 import { survey } from './host/survey.ts';
@@ -161,7 +161,7 @@ test('a survey reads an unchanged file once, and of a picture only the start', a
       return { read, close: () => file.close() };
     },
   });
-  const withheld = async () => (await survey(world.stores.db, host, NEVER)).withheld;
+  const withheld = async () => (await survey(world.stores.db, host, NEVER_ABORTED)).withheld;
   expect(await withheld()).toMatchObject([{ path: 'b.txt', line: 1, secret: true, overridable: true }]);
   expect(bytes).toBe(1 + 40 + 8192);
   world.restart();

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
-import { NEVER } from '../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import { checkDocuments } from './documents/dropped.ts';
@@ -236,7 +236,7 @@ export class Workspace {
     options: SyncOptions,
     attempt: (work: () => Promise<unknown>) => Promise<void>,
   ): Promise<void> {
-    const signal = options.signal ?? NEVER;
+    const signal = options.signal ?? NEVER_ABORTED;
     const link = this.#link;
     const watchers = this.#watchers;
     const hints = options.host === 'none' ? new Set<string>() : (watchers?.hintsFor(copy) ?? 'all');

@@ -1,6 +1,6 @@
 import { Failure } from '../../protocol/failure.ts';
 import { type Action, type ActionState, OUTSIDE_AGENT } from '../../protocol/gate.ts';
-import { sha256 } from '../store/blobs.ts';
+import { sha256 } from '../base/hash.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Subject } from './subject.ts';
 

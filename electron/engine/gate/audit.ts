@@ -1,6 +1,6 @@
 import type { AuditCheck, AuditEntry } from '../../protocol/gate.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
-import { sha256 } from '../store/blobs.ts';
+import { sha256 } from '../base/hash.ts';
 import type { Database } from '../store/database.ts';
 
 type Row = Omit<AuditEntry, 'detail'> & { detail: string };

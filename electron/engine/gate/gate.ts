@@ -1,6 +1,6 @@
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { ActionState, AuditEvent, Rule, RuleScope, Verdict } from '../../protocol/gate.ts';
-import { sha256 } from '../store/blobs.ts';
+import { sha256 } from '../base/hash.ts';
 import type { Database } from '../store/database.ts';
 import { addPicture, type Picture } from '../store/pictures.ts';
 import { CARRIED_REVOCATIONS } from '../store/revocations.ts';

@@ -6,7 +6,7 @@ import { networkInterfaces } from 'node:os';
 import { connect as connectTls } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf } from '../../protocol/failure.ts';
-import { settlesWithin } from '../sandbox/deadline.ts';
+import { settlesWithin } from '../base/abort.ts';
 import { checkForProxy, dialChecked, type GuardFacts, isLoopback, type Target } from './guard.ts';
 
 const CONNECT_DEADLINE_MS = 15_000;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { AcceleratorChoice, DiskUse } from '../../protocol/desk.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
-import { NEVER, unlessAborted } from './deadline.ts';
+import { NEVER_ABORTED, unlessAborted } from '../base/abort.ts';
 import { GUEST_ARCH, HOST_ARCH } from './image/arch.ts';
 import { type ImageKeeper, keeperOf } from './image/keeper.ts';
 import { findQemu, QemuBackend, type QemuSettings, wantedAccelerator } from './qemu/backend.ts';
@@ -60,7 +60,11 @@ export class VmBackend implements Required<Backend> {
     await this.#keeper?.settled();
   }
 
-  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<unknown> {
+  async prepare(
+    onProgress: (step: string) => void,
+    network?: Promise<GuestNetwork>,
+    signal = NEVER_ABORTED,
+  ): Promise<unknown> {
     return this.#backends[await this.#choose(onProgress, signal)].prepare(onProgress, network, signal);
   }
 
@@ -75,7 +79,7 @@ export class VmBackend implements Required<Backend> {
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, onProgress, signal } = options;
     // A task that is stopped leaves the image's build running for the next one.
-    const hypervisor = makerOf(directory) ?? (await unlessAborted(this.#choose(onProgress, NEVER), signal));
+    const hypervisor = makerOf(directory) ?? (await unlessAborted(this.#choose(onProgress, NEVER_ABORTED), signal));
     return this.#backends[hypervisor].start(options);
   }
 

@@ -4,8 +4,8 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { standingOf } from '../../protocol/isolation.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import { Database } from '../store/database.ts';
-import { NEVER } from './deadline.ts';
 import { seatbeltEnclosure } from './fence/seatbelt.ts';
 import { addToolchain } from './fence/toolchains.ts';
 import { Isolations } from './isolations.ts';
@@ -31,7 +31,7 @@ async function openIsolations() {
   const start = (name) =>
     isolations
       .backendOf(name)
-      .start({ directory: scratch(), network: NETWORK, signal: NEVER, onProgress() {}, onNotice() {} });
+      .start({ directory: scratch(), network: NETWORK, signal: NEVER_ABORTED, onProgress() {}, onNotice() {} });
   return { isolations, db, home, start };
 }
 
@@ -116,7 +116,7 @@ test('each reader is new, has no toolchain and no proxy, and leaves nothing for 
   const kit = await addToolchain(db, scratch({ 'bin/python3': '', 'planted.py': '' }), {});
   const script = `ls -A /tmp /work ~ /var/tmp ${kit} 2>/dev/null | grep -v :; touch /tmp/left ~/left; echo >/dev/tcp/127.0.0.1/3128`;
   const look = () =>
-    isolations.lendReader('fence', NEVER, async (sandbox) => {
+    isolations.lendReader('fence', NEVER_ABORTED, async (sandbox) => {
       let output = '';
       const { outcome } = await sandbox.runScript(script, '/', (data) => {
         output += data;

@@ -8,13 +8,13 @@ import { ISOLATIONS, type IsolationReport, openProbes, PROBES, type SelfTest } f
 import { ADDRESS_FILE } from '../../protocol/lines.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
 import { Isolation } from '../../protocol/task.ts';
+import { NEVER_ABORTED, unlessAborted } from '../base/abort.ts';
+import { removeTree } from '../base/trees.ts';
 import type { Database } from '../store/database.ts';
-import { NEVER, unlessAborted } from './deadline.ts';
 import { fenceFor } from './fence/choose.ts';
 import { toolchainsIn } from './fence/toolchains.ts';
 import { LocalBackend, type Quota } from './local/backend.ts';
 import { openEnclosure } from './local/open.ts';
-import { removeTree } from './local/room.ts';
 import type { Backend, GuestNetwork, Sandbox } from './sandbox.ts';
 import { circumstancesOf, TestMemory } from './selftest/memory.ts';
 import { selfTest } from './selftest/run.ts';
@@ -189,7 +189,7 @@ export class Isolations {
     backend: Backend,
     work: (sandbox: Sandbox) => Promise<T>,
     network = this.#options.network,
-    signal = NEVER,
+    signal = NEVER_ABORTED,
   ): Promise<T> {
     await this.#swept;
     await mkdir(this.#spare, { recursive: true, mode: 0o700 });

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { sha256 } from '../store/blobs.ts';
+import { sha256 } from '../base/hash.ts';
 
 /** Long enough for a browser that has to start first. */
 export const CODE_LIFETIME_MS = 2 * 60_000;

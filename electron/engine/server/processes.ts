@@ -1,8 +1,8 @@
 import { Failure, messageOf } from '../../protocol/failure.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { LARGEST_SCREEN } from '../../protocol/processes.ts';
+import { writeWithBackpressure } from '../base/streams.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
-import { feed } from '../tasks/feed.ts';
 import type { Task } from '../tasks/task.ts';
 import { OutputFilter } from '../tasks/terminals/filter.ts';
 import { type Client, Views } from './views.ts';
@@ -60,7 +60,7 @@ export class Processes {
     const process = await this.#relays.get(id)?.started;
     if (!process?.stdin.writable) return;
     if (data === null) process.stdin.end();
-    else await feed(process.stdin, Buffer.from(data, 'base64'));
+    else await writeWithBackpressure(process.stdin, Buffer.from(data, 'base64'));
   }
 
   async acknowledge(id: string, bytes: number): Promise<void> {

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { Failure } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
+import { settlesWithin } from '../base/abort.ts';
 import { keepUnknownBlobs } from '../folders/quota.ts';
-import { settlesWithin } from '../sandbox/deadline.ts';
 import { BackupSchedule } from '../store/backup-schedule.ts';
 import { Custody } from '../store/custody.ts';
 import { DATABASE_FILE, sizeOf } from '../store/database-file.ts';

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Backup, BackupKind } from '../../protocol/backups.ts';
+import { fsyncPath } from '../base/fsync.ts';
 import { conditionOf, sizeOf } from './database-file.ts';
 import { freeBytes, MB } from './disk-space.ts';
-import { flush } from './flush.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 const RECENT = 3;
@@ -82,7 +82,7 @@ export function draftCopy(home: string, copy: Copier): string {
     copy(draft);
     const condition = conditionOf(draft, MIGRATIONS.length);
     if (condition.state !== 'whole') throw new Error(`The copy of the database is ${condition.state}.`);
-    flush(draft);
+    fsyncPath(draft);
     return draft;
   } catch (error) {
     rmSync(draft, { force: true });
@@ -99,7 +99,7 @@ export function makeBackup(home: string, kind: BackupKind, copy: Copier): void {
   const draft = draftCopy(home, copy);
   const path = newBackupPath(home, kind);
   renameSync(draft, path);
-  flush(folderOf(home));
+  fsyncPath(folderOf(home));
   // After the clock was set back, the new one does not come first.
   for (const old of surplusOf(listBackups(home))) if (old.path !== path) rmSync(old.path, { force: true });
 }

@@ -14,10 +14,6 @@ export class MissingBlob extends Error {
   }
 }
 
-export function sha256(data: string | Uint8Array): string {
-  return createHash('sha256').update(data).digest('hex');
-}
-
 /** Makes renames in a directory durable, on systems that can. */
 export async function syncDirectory(path: string | Buffer, io: Pick<typeof fs, 'open'> = fs): Promise<void> {
   const directory = await io.open(path, 'r').catch(() => null);

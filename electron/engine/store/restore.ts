@@ -2,10 +2,10 @@ import { chmodSync, existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Restoration } from '../../protocol/backups.ts';
 import { Failure } from '../../protocol/failure.ts';
+import { fsyncPath } from '../base/fsync.ts';
 import { draftCopy, listBackups, madeBackups, newBackupPath } from './backups.ts';
 import { conditionOf, DATABASE_FILE, headerOf, openToRead, sizeOf, tooNew } from './database-file.ts';
 import { MB } from './disk-space.ts';
-import { flush } from './flush.ts';
 import { MIGRATIONS } from './migrations.ts';
 import { isStranger, moveLog } from './open.ts';
 import { Reserve } from './reserve.ts';
@@ -54,7 +54,7 @@ function putInPlace(home: string, draft: string): string | null {
   moveLog(home, () => aside);
   writeStampRecord(home, { replaced: true, previous: isWayBack ? aside : null });
   renameSync(draft, path);
-  flush(home);
+  fsyncPath(home);
   return wasThere ? aside : null;
 }
 

@@ -1,7 +1,7 @@
 import { lstatSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { sha256 } from './blobs.ts';
+import { sha256 } from '../base/hash.ts';
 
 /** macOS allows 104 bytes in a socket's path, and these folders hold sockets. */
 const LONGEST_PARENT = 56;

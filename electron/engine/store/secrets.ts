@@ -3,7 +3,7 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { Failure, messageOf } from '../../protocol/failure.ts';
-import { sha256 } from './blobs.ts';
+import { sha256 } from '../base/hash.ts';
 import type { Keychain } from './keychain.ts';
 
 const VERSION = 1;

@@ -8,8 +8,8 @@ import { randomInt } from 'node:crypto';
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { fsyncPath } from '../base/fsync.ts';
 import type { Header } from './database-file.ts';
-import { flush } from './flush.ts';
 
 export const STAMP_FILE = 'guesthouse.stamp';
 
@@ -44,5 +44,5 @@ export function writeStampRecord(home: string, record: StampRecord, durably = tr
   const path = join(home, STAMP_FILE);
   writeFileSync(`${path}.new`, JSON.stringify(record), { mode: 0o600, flush: durably });
   renameSync(`${path}.new`, path);
-  if (durably) flush(home);
+  if (durably) fsyncPath(home);
 }

@@ -2,6 +2,7 @@ import type { Apply, ApplyArguments, ApplyResult, Held } from '../../protocol/ch
 import { Failure } from '../../protocol/failure.ts';
 import type { Verdict } from '../../protocol/gate.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import { applyItems } from '../folders/apply.ts';
 import { isDelivered } from '../folders/git/work.ts';
 import { CollectionFailure } from '../folders/link.ts';
@@ -12,7 +13,6 @@ import type { SyncFailures, Workspace } from '../folders/workspace.ts';
 import { Journal } from '../folders/writer/journal.ts';
 import { fingerprintOf, type StoredAction } from '../gate/actions.ts';
 import type { Decision, Outcome } from '../gate/gate.ts';
-import { NEVER } from '../sandbox/deadline.ts';
 import type { Context } from './context.ts';
 
 const MOST_REASONS = 5;
@@ -260,7 +260,7 @@ export class Applies {
       running = folders.asWriter(work);
       return outcomeOf(await running, verb);
     };
-    await gate.carryOut(action.id, { run }, NEVER);
+    await gate.carryOut(action.id, { run }, NEVER_ABORTED);
     db.emit({ type: 'changes/updated', task: this.#task });
     folders.cleanSoon();
     if (!running) throw new Error('An approved apply did not run.');

@@ -1,6 +1,6 @@
 import { messageOf } from '../../protocol/failure.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
-import { unlessAborted } from '../sandbox/deadline.ts';
+import { unlessAborted } from '../base/abort.ts';
 import type { Context } from './context.ts';
 import { settingOf } from './records.ts';
 import type { Task } from './task.ts';

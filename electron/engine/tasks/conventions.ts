@@ -1,5 +1,6 @@
 import { readConventions, type Source } from '../agent/conventions.ts';
 import type { Surroundings, Withheld } from '../agent/instructions.ts';
+import { settlesWithin } from '../base/abort.ts';
 import type { Copy } from '../folders/copy.ts';
 import { briefingOf } from '../folders/git/briefing.ts';
 import { type Checkout, findCheckouts } from '../folders/git/checkout.ts';
@@ -8,7 +9,6 @@ import { overridesOf } from '../folders/host/overrides.ts';
 import { Withholding } from '../folders/host/withhold.ts';
 import { nameIn } from '../folders/review.ts';
 import type { Workspace } from '../folders/workspace.ts';
-import { settlesWithin } from '../sandbox/deadline.ts';
 import type { Database } from '../store/database.ts';
 import type { Context } from './context.ts';
 

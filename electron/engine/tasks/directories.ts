@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { removeTree } from '../sandbox/local/room.ts';
+import { removeTree } from '../base/trees.ts';
 import { markTemporary, unmarkTemporary } from '../store/temporary.ts';
 
 /** The folder beside a task's machine that holds its attachments and offered files. */

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
+import { unlessAborted } from '../base/abort.ts';
 import type { Copy } from '../folders/copy.ts';
 import { existing } from '../folders/git/objects.ts';
 import { commitsOf, repositoriesOf, stampsOf } from '../folders/git/records.ts';
 import { runProgram } from '../folders/guest/program.ts';
 import type { Workspace } from '../folders/workspace.ts';
-import { unlessAborted } from '../sandbox/deadline.ts';
 import { layoutOf } from '../sandbox/layout.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';

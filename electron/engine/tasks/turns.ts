@@ -11,12 +11,12 @@ import { endDelegations, isDelegating, Pause } from '../agent/pause.ts';
 import type { Workbench } from '../agent/tools/tool.ts';
 import { usageOf } from '../agent/usage.ts';
 import { isHeld } from '../agent/waiting.ts';
+import { settlesWithin, unlessAborted } from '../base/abort.ts';
 import { addCheckpoint } from '../folders/checkpoints.ts';
 import type { Workspace } from '../folders/workspace.ts';
 import { GATE, Suspension } from '../gate/gate.ts';
 import type { Egress } from '../network/egress.ts';
-import { despiteLoss } from '../sandbox/again.ts';
-import { settlesWithin, unlessAborted } from '../sandbox/deadline.ts';
+import { retryOnSandboxLoss } from '../sandbox/retry.ts';
 import type { Applies } from './applies.ts';
 import type { Context } from './context.ts';
 import { conventionsOf } from './conventions.ts';
@@ -275,7 +275,7 @@ export class Turns {
         signal,
       );
     // A turn that failed here would cancel the calls that the user has approved, or has yet to decide.
-    const prepared = despiteLoss(prepare);
+    const prepared = retryOnSandboxLoss(prepare);
     prepared.catch(() => {});
     // The user may have repaired the sandbox while the turn waited for them.
     const usable = (): Promise<unknown> =>
@@ -283,7 +283,8 @@ export class Turns {
         if (!(error instanceof Failure && error.code.startsWith('vm_') && machine.sandbox)) throw error;
       });
 
-    const bench = (): Promise<Workbench> => usable().then(() => despiteLoss(() => this.#parts.openBench(signal)));
+    const bench = (): Promise<Workbench> =>
+      usable().then(() => retryOnSandboxLoss(() => this.#parts.openBench(signal)));
     const conventions = await unlessAborted(conventionsOf(this.#context, workspace), signal);
     const surroundings = (): Surroundings => ({ ...conventions, unavailable: applies.unavailable() });
     const turn = recordOf(db, task).turn ?? 0;

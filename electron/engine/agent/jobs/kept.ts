@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { RUNNING_LIMITS } from '../../../protocol/running.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
 

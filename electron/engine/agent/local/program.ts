@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { basename, isAbsolute, join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import type { LocalProgram } from '../../../protocol/local.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { findProgram, keepTail, lastLines, spawnTethered } from '../../sandbox/lifeline.ts';
 import type { Database } from '../../store/database.ts';
 

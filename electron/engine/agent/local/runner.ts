@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { NEVER, unlessAborted } from '../../sandbox/deadline.ts';
+import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { type Launch, Server } from './server.ts';
 
 /** Keeps one model in memory at most: from the first request for it until it is idle or another is wanted. */
@@ -25,7 +25,7 @@ export class Runner {
     return this.#inTurn(launch, signal, () => Promise.resolve());
   }
 
-  send(launch: () => Launch, path: string, body: string, signal: AbortSignal = NEVER): Promise<Response> {
+  send(launch: () => Launch, path: string, body: string, signal: AbortSignal = NEVER_ABORTED): Promise<Response> {
     return new Promise((resolve, reject) => {
       const exchange = (server: Server): Promise<void> =>
         new Promise((done) => resolve(server.send(path, body, signal, done)));

@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ggufOf, writeLlamaServer, writeProgram } from '../../../../e2e/support/local.ts';
 import { isAlive, until } from '../../../../e2e/support/world.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
 import { temporaryDirectory } from '../../folders/testing/tree.ts';
-import { NEVER } from '../../sandbox/deadline.ts';
 import { Database } from '../../store/database.ts';
 import { Local } from './local.ts';
 
@@ -26,7 +26,7 @@ async function setUp(models, idleMs = 600_000) {
     await local.library.add(join(home, `${name}.gguf`));
   }
   const program = writeLlamaServer(bin);
-  const ask = async (name, path, signal = NEVER) => {
+  const ask = async (name, path, signal = NEVER_ABORTED) => {
     const { url, fetch } = await local.open(name, signal, () => {});
     return fetch(`${url}/${path}`, { body: '{}', signal });
   };

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { keepTail, lastLines, spawnTethered, type Tethered } from '../../sandbox/lifeline.ts';
 import { makeScratch } from '../../store/scratch.ts';
 

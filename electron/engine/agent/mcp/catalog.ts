@@ -1,8 +1,8 @@
 import { MCP_LIMITS, type ServerOutline } from '../../../protocol/mcp.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { ServerSubject } from '../../gate/subject.ts';
 import { prefixOf } from '../../gate/verdict/naming.ts';
 import { quote } from '../../gate/verdict/wording.ts';
-import { sha256 } from '../../store/blobs.ts';
 import { type Declaration, isTooDeep } from '../tools/admit.ts';
 import { isObject, plainText, portableSchema, Unfit } from './schema.ts';
 

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { expect, onTestFinished, test } from 'vitest';
 import { listen, TOKEN } from '../../../../e2e/support/mcp.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
 import { Gate } from '../../gate/gate.ts';
-import { NEVER } from '../../sandbox/deadline.ts';
 import { Database } from '../../store/database.ts';
 import { Secrets } from '../../store/secrets.ts';
 import { Chat } from '../chat.ts';
@@ -64,7 +64,8 @@ function setUp() {
       { effect: 'allow', kind: 'tool', pattern, origin: '', scope: task ? 'project' : 'everywhere', task },
       'cli',
     );
-  const turn = () => new Dispatch({ task: 'a', turn: 0, gate, chat, servers, signal: NEVER, showOutput: () => {} });
+  const turn = () =>
+    new Dispatch({ task: 'a', turn: 0, gate, chat, servers, signal: NEVER_ABORTED, showOutput: () => {} });
   const save = async (definition, task?) =>
     (
       await servers.registry.save([{ name: 's', enabled: true, sealed: { definition, filled: [] } }], task, true, 'cli')
@@ -161,7 +162,7 @@ test.each([
   const { add, servers } = setUp();
   const other = await serve((_request, response) => response.end());
   const { server } = await add((await serve((_request, response) => point(response, other.origin))).origin, { type });
-  await servers.test(null, servers.registry.get(server.id), null, NEVER);
+  await servers.test(null, servers.registry.get(server.id), null, NEVER_ABORTED);
   expect(servers.registry.view(servers.registry.get(server.id)).problem).toMatch(problem);
   expect(other.seen).toEqual([]);
 });

@@ -1,8 +1,8 @@
+import { unlessAborted } from '../../base/abort.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { prefixOf } from '../../gate/verdict/naming.ts';
 import { toolRules } from '../../gate/verdict/pattern.ts';
 import { verdict } from '../../gate/verdict/verdict.ts';
-import { unlessAborted } from '../../sandbox/deadline.ts';
 import type { Database } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
 import type { Workbench } from '../tools/tool.ts';

@@ -9,8 +9,8 @@ import {
 import * as z from 'zod';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { MCP_LIMITS, type ServerDefinition } from '../../../protocol/mcp.ts';
+import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { Outcome } from '../../gate/gate.ts';
-import { settlesWithin, unlessAborted } from '../../sandbox/deadline.ts';
 import { isTooDeep } from '../tools/admit.ts';
 import type { Workbench } from '../tools/tool.ts';
 import { type Catalog, catalogOf } from './catalog.ts';

@@ -1,6 +1,6 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
 import { MCP_LIMITS, type ServerDefinition } from '../../../protocol/mcp.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { quote } from '../../sandbox/link/quote.ts';
 import type { GuestProcess } from '../../sandbox/sandbox.ts';
 import type { Workbench } from '../tools/tool.ts';

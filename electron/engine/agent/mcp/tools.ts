@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import { MODES } from '../../../protocol/modes.ts';
+import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type Executor, type Gate, type Outcome, WITHDRAWN } from '../../gate/gate.ts';
 import type { ServerSubject } from '../../gate/subject.ts';
 import { prefixOf } from '../../gate/verdict/naming.ts';
 import { toolRules } from '../../gate/verdict/pattern.ts';
 import { verdict } from '../../gate/verdict/verdict.ts';
-import { settlesWithin, unlessAborted, whileAbortable } from '../../sandbox/deadline.ts';
 import type { Chat } from '../chat.ts';
 import type { Declaration } from '../tools/admit.ts';
 import type { ToolRun, ToolTerms, Workbench } from '../tools/tool.ts';

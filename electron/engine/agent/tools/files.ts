@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { sha256 } from '../../base/hash.ts';
 import { formatHunks, hunksOf, splitLines } from '../../folders/text.ts';
 import type { Outcome } from '../../gate/gate.ts';
-import { sha256 } from '../../store/blobs.ts';
 import { boundary } from './capture.ts';
 import { editBytes } from './edit.ts';
 import { readable, spelledLike } from './encoding.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { whileAbortable } from '../../sandbox/deadline.ts';
+import { whileAbortable } from '../../base/abort.ts';
 import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
 import { quote } from '../../sandbox/link/quote.ts';
 import { Capture } from './capture.ts';

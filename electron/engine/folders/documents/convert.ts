@@ -1,5 +1,5 @@
 import { Failure } from '../../../protocol/failure.ts';
-import { unlessAborted } from '../../sandbox/deadline.ts';
+import { unlessAborted } from '../../base/abort.ts';
 import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { runProgram } from '../guest/program.ts';

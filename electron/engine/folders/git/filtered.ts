@@ -1,5 +1,5 @@
 import { Failure } from '../../../protocol/failure.ts';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { Copy } from '../copy.ts';
 import { asFile, type Version } from '../version.ts';
 import { inFolder } from './checkout.ts';

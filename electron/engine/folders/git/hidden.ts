@@ -1,4 +1,4 @@
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { HostFolder } from '../host/folder.ts';
 import { isPrivateReason, WHY, type Withholding } from '../host/withhold.ts';
 import { parentOf } from '../names.ts';

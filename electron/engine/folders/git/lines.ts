@@ -1,4 +1,4 @@
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { Copy } from '../copy.ts';
 import { currentHead } from './heads.ts';
 import { commitsOf, type RepositoryRecord, type TaskCommit } from './records.ts';

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
-import { sha256 } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 import type { Withholding } from '../host/withhold.ts';

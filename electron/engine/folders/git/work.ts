@@ -1,4 +1,4 @@
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { Copy } from '../copy.ts';
 import type { PathState } from '../reconcile.ts';
 import { asFile, isLeaf, type Version } from '../version.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
 import type { z } from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 
 const HEADER = 5;
 const JSON_FRAME = 0x4a;

@@ -3,8 +3,8 @@ import { lstatSync, mkdirSync, renameSync, rmSync, statSync, truncateSync, write
 import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
-import { NEVER } from '../../sandbox/deadline.ts';
-import { sha256 } from '../../store/blobs.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
+import { sha256 } from '../../base/hash.ts';
 import { damagedChanges } from '../damage.ts';
 import { Withholding } from '../host/withhold.ts';
 import { setDate } from '../testing/carried.ts';
@@ -37,7 +37,7 @@ async function copied(tree, prepare?) {
       return Duplex.from({ readable: child.stdout, writable: child.stdin });
     });
   const files = start();
-  await fill(world.copy, null, files, own, { untouched: false, signal: NEVER, onProgress() {} });
+  await fill(world.copy, null, files, own, { untouched: false, signal: NEVER_ABORTED, onProgress() {} });
   const sync = async () => {
     await world.scan();
     await collect(world.copy, files, own);

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { Failure, type FailureCode } from '../../../protocol/failure.ts';
-import { whileAbortable } from '../../sandbox/deadline.ts';
+import { whileAbortable } from '../../base/abort.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 
 const DEADLINE_MS = 30 * 60 * 1000;

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type Duplex, Readable } from 'node:stream';
-import { whileAbortable } from '../../sandbox/deadline.ts';
+import { whileAbortable } from '../../base/abort.ts';
 import { findProgram } from '../../sandbox/lifeline.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
 import { WINDOWS_WAYS } from '../../sandbox/windows.ts';

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { NEVER, whileAbortable } from '../../sandbox/deadline.ts';
+import { NEVER_ABORTED, whileAbortable } from '../../base/abort.ts';
 import { Channel, GuestRefusal, garbled } from './channel.ts';
 
 const CHUNK = 256 * 1024;
@@ -27,7 +27,11 @@ export class FileService {
   }
 
   /** Sends a request and lets `talk` finish the exchange. One that breaks off closes the connection. */
-  exchange<T>(request: object, talk: (channel: Channel) => Promise<T>, signal: AbortSignal = NEVER): Promise<T> {
+  exchange<T>(
+    request: object,
+    talk: (channel: Channel) => Promise<T>,
+    signal: AbortSignal = NEVER_ABORTED,
+  ): Promise<T> {
     return this.#queue(async () => {
       signal.throwIfAborted();
       if (!this.#channel?.isOpen)

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { ancestorsOf, forWindows, fromBytes, toBytes } from '../names.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 import type { SystemCalls } from './system/calls.ts';

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { commonDirectoryOf, type RepositoryFacts } from '../git/repository.ts';
 import { fromBytes, joinPath, nameOf, parentOf, toBytes } from '../names.ts';
 import { errorCode, type HostFolder, PathTrouble, reasonFor } from './folder.ts';

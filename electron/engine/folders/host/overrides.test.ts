@@ -2,7 +2,7 @@ import { linkSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { NEVER } from '../../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
 import { githubToken } from '../testing/secrets.ts';
 import { World } from '../testing/world.ts';
 import { HostFolder } from './folder.ts';
@@ -17,7 +17,7 @@ function folderWith(tree) {
   const choose = (choice, entry, connected = world.root) =>
     saveOverride(db, world.copy.host, { connected, entry, choice });
   const withheld = async (root = world.root) => {
-    const result = await survey(db, new HostFolder(root), NEVER);
+    const result = await survey(db, new HostFolder(root), NEVER_ABORTED);
     return result.withheld.map(({ path }) => path).sort();
   };
   return { world, choose, withheld };

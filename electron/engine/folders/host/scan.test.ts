@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, renameSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { failing, never } from '../testing/disk.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';

@@ -1,4 +1,4 @@
-import { settlesWithin, unlessAborted } from '../../sandbox/deadline.ts';
+import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { Copy } from '../copy.ts';
 import { Watcher } from './watcher.ts';
 import type { Withholding } from './withhold.ts';

@@ -3,7 +3,7 @@ import { appendFileSync, chownSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { NEVER } from '../../sandbox/deadline.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
 import { ancestorsOf } from '../names.ts';
 import { readTexts, temporaryDirectory, writeTree } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
@@ -104,7 +104,7 @@ test('the survey counts what goes in, and lists what does not with sizes, secret
   const host = new HostFolder(root);
   using world = new World();
   const { db } = world.stores;
-  expect(await survey(db, host, NEVER)).toMatchObject({
+  expect(await survey(db, host, NEVER_ABORTED)).toMatchObject({
     files: 2,
     bytes: 6,
     more: 0,

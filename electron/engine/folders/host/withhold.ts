@@ -1,6 +1,6 @@
 import { lstatSync, readFileSync, type Stats } from 'node:fs';
+import { sha256 } from '../../base/hash.ts';
 import { hostNames, isInGit } from '../../gate/verdict/names.ts';
-import { sha256 } from '../../store/blobs.ts';
 import { databaseOf } from '../companions.ts';
 import type { EncryptedFiles } from '../git/encrypted.ts';
 import { type RepositoryFacts, readRepository } from '../git/repository.ts';

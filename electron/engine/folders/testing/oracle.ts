@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { ancestorsOf } from '../names.ts';
 import { isChanged } from '../reconcile.ts';
 import { asFile, FOLDER, sameContent, type Version } from '../version.ts';

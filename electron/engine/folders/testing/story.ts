@@ -1,4 +1,4 @@
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { DIRECTORY, type Entry, modeOf, textOf } from './tree.ts';
 
 /** Few names, so that edits meet. Some differ only by case, and `c-wal` is the side file of a database `c`. */

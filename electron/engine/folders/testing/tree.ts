@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { ancestorsOf, fromBytes, joinPath, toBytes } from '../names.ts';
 import { FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 

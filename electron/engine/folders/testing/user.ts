@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { closeSync, fstatSync, linkSync, mkdirSync, openSync, renameSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { ancestorsOf } from '../names.ts';
 import type { Version } from '../version.ts';
 import { ACL, aclFor, HAS_ATTRIBUTES, readCarried, setAttribute, setDate, TAGS } from './carried.ts';

@@ -1,4 +1,4 @@
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { Copy } from '../copy.ts';
 import { type Metadata, readMetadata, writeTimes } from '../host/metadata.ts';
 import { parentOf } from '../names.ts';

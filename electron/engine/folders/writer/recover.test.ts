@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { sha256 } from '../../store/blobs.ts';
+import { sha256 } from '../../base/hash.ts';
 import { toChange } from '../review.ts';
 import { DISKS, failing, NAMING, systemError } from '../testing/disk.ts';
 import { DIRECTORY, readTree, type Tree } from '../testing/tree.ts';

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import type { Route } from '../../../protocol/network.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { type Sandbox, SCRIPTS } from '../../sandbox/sandbox.ts';
 import { guestSettings } from './guest.ts';
 import { createRelay, type OpenRoute } from './relay.ts';

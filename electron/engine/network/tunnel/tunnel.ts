@@ -1,8 +1,8 @@
 import { METHODS } from 'node:http';
 import { type Duplex, PassThrough, Readable, Transform } from 'node:stream';
+import { settlesWithin } from '../../base/abort.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import { quote } from '../../gate/verdict/wording.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
 import { Blocked, isLoopback, literalOf, type Target } from '../guard.ts';
 import { Answer } from './answer.ts';
 import { LONGEST_HEAD, passHttp } from './http.ts';

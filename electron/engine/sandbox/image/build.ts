@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
-import { whileAbortable } from '../deadline.ts';
+import { whileAbortable } from '../../base/abort.ts';
 import { findProgram, spawnTethered } from '../lifeline.ts';
 import { GUEST_ARCH, HOST_ARCH } from './arch.ts';
 import { type BootBuilder, buildInVm } from './builder/builder.ts';

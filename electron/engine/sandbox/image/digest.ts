@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { open, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { chunksOf } from '../chunks.ts';
+import { readChunks } from '../../base/chunks.ts';
 import { FILES } from './recipe.ts';
 
 export const DIGEST = /^[0-9a-f]{32}$/;
@@ -15,7 +15,7 @@ export async function digestOf(directory: string, names: readonly string[], salt
     const path = join(directory, name);
     hash.update(`${name}\0${(await stat(path)).size}\0`);
     await using file = await open(path);
-    for await (const chunk of chunksOf(file)) hash.update(chunk);
+    for await (const chunk of readChunks(file)) hash.update(chunk);
   }
   return hash.digest('hex').slice(0, 32);
 }

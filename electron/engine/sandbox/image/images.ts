@@ -1,6 +1,6 @@
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { NEVER, unlessAborted } from '../deadline.ts';
+import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { spaceTaken } from '../space.ts';
 import { GUEST_ARCH } from './arch.ts';
 import { buildImage } from './build.ts';
@@ -77,7 +77,7 @@ export class Images {
   }
 
   /** Callers share one build. It is cancelled, and cleared away, when the last of them has aborted. */
-  async ensure(onProgress: (step: string) => void, signal: AbortSignal = NEVER): Promise<Image> {
+  async ensure(onProgress: (step: string) => void, signal: AbortSignal = NEVER_ABORTED): Promise<Image> {
     const current = await this.current();
     if (typeof current !== 'string') return current;
     if (this.#building?.cancel.signal.aborted) await this.#building.image.catch(() => {});

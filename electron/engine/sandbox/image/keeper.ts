@@ -18,7 +18,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf } from '../../../protocol/failure.ts';
 import type { Check } from '../../../protocol/machine.ts';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { DIGEST, isIntact } from './digest.ts';
 import { FILES } from './recipe.ts';
 

@@ -1,6 +1,6 @@
 import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unlessAborted } from '../deadline.ts';
+import { unlessAborted } from '../../base/abort.ts';
 import type { Sandbox, StartOptions } from '../sandbox.ts';
 import type { Image, Images } from './images.ts';
 import { IMAGE_NOTE } from './references.ts';

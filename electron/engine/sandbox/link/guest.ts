@@ -3,7 +3,8 @@ import { Duplex, PassThrough, Writable } from 'node:stream';
 import type { Channel, Client, ClientChannel, ExecOptions } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
+import { Semaphore } from '../../base/semaphore.ts';
 import { type GuestProcess, type GuestScript, type Sandbox, SCRIPTS, type TerminalSize } from '../sandbox.ts';
 import { ClockKeeper } from './clock.ts';
 import { connectToDaemon } from './daemons.ts';
@@ -11,7 +12,6 @@ import { exitOf, lost, type Opened, outcomeOf } from './ending.ts';
 import { meterOf, waitForGuest } from './patience.ts';
 import { quote } from './quote.ts';
 import { readRunning } from './running.ts';
-import { Seats } from './seats.ts';
 import { ZoneKeeper } from './timezone.ts';
 import { TrailerReader } from './trailer.ts';
 
@@ -71,8 +71,8 @@ export class LinkedGuest implements Sandbox {
   readonly #listeners = new Map<number, (stream: Duplex, from: number) => void>();
   readonly #client: Client;
   readonly #machine: Machine;
-  readonly #running: Seats;
-  readonly #starting = new Seats(MOST_STARTING);
+  readonly #running: Semaphore;
+  readonly #starting = new Semaphore(MOST_STARTING);
   /** The commands that have no channel yet. */
   readonly #queued = new Set<AbortController>();
   /** While the guest works on one of these, it is given no new command. */
@@ -84,7 +84,7 @@ export class LinkedGuest implements Sandbox {
   #forwards = 0;
 
   constructor(client: Client, machine: Machine, mostCommands: number = MOST_COMMANDS) {
-    this.#running = new Seats(mostCommands);
+    this.#running = new Semaphore(mostCommands);
     this.#client = client;
     this.#machine = machine;
     this.packageSources = machine.packageSources;
@@ -329,10 +329,10 @@ export class LinkedGuest implements Sandbox {
     this.#queued.add(place);
     held.defer(() => this.#queued.delete(place));
     held.use(setTimeout(() => place.abort(crowded()), QUEUE_DEADLINE_MS).unref());
-    const finished = await this.#running.take(place.signal);
+    const finished = await this.#running.acquire(place.signal);
     let started = (): void => {};
     try {
-      started = await this.#starting.take(place.signal);
+      started = await this.#starting.acquire(place.signal);
       await Promise.all([this.#clock.settled(), this.#zone.settled()]);
       while (this.#stops.size > 0) await Promise.all(this.#stops);
       place.signal.throwIfAborted();

@@ -1,5 +1,5 @@
 import type { ClientChannel } from 'ssh2';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 
 const DEADLINE_MS = 30_000;
 const LONGEST = 256 * 1024;

@@ -5,12 +5,13 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { measureTree, removeTree } from '../../base/trees.ts';
 import { bubblewrapEnclosure } from '../fence/bubblewrap.ts';
 import { PROXY_PORT } from '../sandbox.ts';
 import { hostWith, SOURCES, scratch, start } from '../testing/local.ts';
 import { openEnclosure } from './open.ts';
 import { findPrograms } from './programs.ts';
-import { cloneRoom, measureTree, removeTree } from './room.ts';
+import { cloneRoom } from './room.ts';
 
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
 const digest = (data) => createHash('sha256').update(data).digest('hex');

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { lost } from '../link/ending.ts';
 import {
   type GuestProcess,

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import { makeScratch } from '../../store/scratch.ts';
-import { settlesWithin, unlessAborted } from '../deadline.ts';
 import { keepTail, lastLines } from '../lifeline.ts';
 import { Line } from './line.ts';
 

@@ -4,7 +4,7 @@ import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import type { AcceleratorChoice } from '../../../protocol/desk.ts';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/images.ts';
 import { keepTail, lastLines } from '../lifeline.ts';

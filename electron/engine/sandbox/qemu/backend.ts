@@ -3,8 +3,8 @@ import pLimit from 'p-limit';
 import type { AcceleratorChoice, DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Check, Diagnosis } from '../../../protocol/machine.ts';
+import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { acceleratorVariable } from '../acceleration.ts';
-import { NEVER, unlessAborted } from '../deadline.ts';
 import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
 import { imagesFor } from '../image/carried.ts';
@@ -94,7 +94,11 @@ export class QemuBackend implements Backend {
     await Promise.all(digests.map((digest) => this.#images.keep(digest)));
   }
 
-  async prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal = NEVER): Promise<Choice> {
+  async prepare(
+    onProgress: (step: string) => void,
+    network?: Promise<GuestNetwork>,
+    signal = NEVER_ABORTED,
+  ): Promise<Choice> {
     const qemu = findQemu();
     if (qemu instanceof Failure) throw qemu;
     const image = await this.#images.ensure(onProgress, signal);

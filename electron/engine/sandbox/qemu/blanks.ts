@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { unlessAborted } from '../deadline.ts';
+import { unlessAborted } from '../../base/abort.ts';
 import { SCRIPTS } from '../sandbox.ts';
 import { spaceTaken } from '../space.ts';
 import { type BootOptions, boot } from './boot.ts';

@@ -3,7 +3,7 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
-import { settlesWithin, unlessAborted, whileAbortable } from '../deadline.ts';
+import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
 import { keepTail, lastLines } from '../lifeline.ts';
 import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';

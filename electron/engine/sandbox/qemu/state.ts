@@ -6,7 +6,7 @@ import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
-import { chunksOf } from '../chunks.ts';
+import { readChunks } from '../../base/chunks.ts';
 import { DISK, share } from './disk.ts';
 import type { Monitor } from './monitor.ts';
 
@@ -71,7 +71,7 @@ export async function openState(directory: string, fit: string, key?: Buffer): P
     async pourInto(qemu) {
       const decipher = encryption && key && createDecipheriv(CIPHER, key, Buffer.from(encryption.nonce, 'hex'));
       let checksum = 0;
-      for await (const chunk of chunksOf(file)) {
+      for await (const chunk of readChunks(file)) {
         const written = new Promise((resolve) => qemu.write(decipher?.update(chunk) ?? chunk, resolve));
         checksum = crc32(chunk, checksum);
         if (await written) throw new Error('QEMU did not take the saved state');

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { Probe, type SelfTest } from '../../../protocol/isolation.ts';
-import { unlessAborted } from '../deadline.ts';
+import { unlessAborted } from '../../base/abort.ts';
 import { programIn } from '../layout.ts';
 import { lastLines } from '../lifeline.ts';
 import { parsed } from '../local/line.ts';

@@ -2,12 +2,12 @@ import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { NEVER } from '../deadline.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
+import { removeTree } from '../../base/trees.ts';
 import { bubblewrapEnclosure } from '../fence/bubblewrap.ts';
 import type { Host } from '../fence/view.ts';
 import { layoutOf } from '../layout.ts';
 import { type Enclosure, LocalBackend } from '../local/backend.ts';
-import { removeTree } from '../local/room.ts';
 import type { Sandbox } from '../sandbox.ts';
 
 export const SOURCES = resolve(import.meta.dirname, '../../../../vm-images');
@@ -42,7 +42,7 @@ export async function start(
 ): Promise<Started> {
   const notices: string[] = [];
   const sandbox = await new LocalBackend(enclosure, SOURCES).start({
-    ...{ directory, network: NETWORK, signal: NEVER },
+    ...{ directory, network: NETWORK, signal: NEVER_ABORTED },
     onProgress: () => {},
     onNotice: (text) => notices.push(text),
   });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
-import { NEVER, unlessAborted } from '../deadline.ts';
+import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { imagesFor } from '../image/carried.ts';
 import type { Images } from '../image/images.ts';
 import { keeperOf } from '../image/keeper.ts';
@@ -73,7 +73,7 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
     return fault ? new Failure('vm_boot_failed', fault) : null;
   }
 
-  async prepare(onProgress: (step: string) => void, _?: Promise<GuestNetwork>, signal = NEVER): Promise<void> {
+  async prepare(onProgress: (step: string) => void, _?: Promise<GuestNetwork>, signal = NEVER_ABORTED): Promise<void> {
     const obstacle = await this.obstacle(onProgress, signal);
     if (obstacle) throw obstacle;
   }

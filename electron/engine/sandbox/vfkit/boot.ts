@@ -3,7 +3,7 @@ import { mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Client } from 'ssh2';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
-import { settlesWithin, whileAbortable } from '../deadline.ts';
+import { settlesWithin, whileAbortable } from '../../base/abort.ts';
 import { connectLink } from '../link/connect.ts';
 import { LinkedGuest } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';

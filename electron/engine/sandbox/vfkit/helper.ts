@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { keepTail, spawnTethered, type Tethered } from '../lifeline.ts';
 import { whyEnded } from '../qemu/ending.ts';
 import { filesIn, PLACE_PREFIX, placesFolder } from './arguments.ts';

@@ -4,7 +4,7 @@ import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
-import { settlesWithin } from '../deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import type { Image } from '../image/images.ts';
 import { findProgram, lastLines } from '../lifeline.ts';
 import { probeArguments } from './arguments.ts';

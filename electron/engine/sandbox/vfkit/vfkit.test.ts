@@ -13,7 +13,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from '../../../../e2e/support/vfkit/grammar.ts';
-import { NEVER } from '../deadline.ts';
+import { NEVER_ABORTED } from '../../base/abort.ts';
 import { hypervisorsFor, VmBackend } from '../hypervisors.ts';
 import { placesFolder, probeArguments, taskArguments } from './arguments.ts';
 import { ConsoleFile } from './console.ts';
@@ -150,7 +150,7 @@ describe('the choice of hypervisor', () => {
       const directory = mkdtempSync(join(base, 'task'));
       if (disk) writeFileSync(join(directory, disk), '');
       if (disk) truncateSync(join(directory, disk), bytes);
-      return backend.start({ directory, network, signal: NEVER, onProgress() {} }).catch((error) => error);
+      return backend.start({ directory, network, signal: NEVER_ABORTED, onProgress() {} }).catch((error) => error);
     };
     return { base, backend, start };
   }

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
+import { unlessAborted } from '../../base/abort.ts';
+import { removeTree } from '../../base/trees.ts';
 import { runProgram } from '../../folders/guest/program.ts';
 import { FileService } from '../../folders/guest/service.ts';
 import { type Kept, keepable, stripCopies } from '../../folders/kept.ts';
 import { exposedBy } from '../../folders/seen.ts';
-import { unlessAborted } from '../../sandbox/deadline.ts';
 import { layoutOf, roomIn } from '../../sandbox/layout.ts';
-import { removeTree } from '../../sandbox/local/room.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Context } from '../context.ts';
 import { backendOf, recordOf } from '../records.ts';

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { PLAIN_MODES, type Terminal as TerminalView } from '../../../protocol/running.ts';
+import { writeWithBackpressure } from '../../base/streams.ts';
 import type { GuestProcess, TerminalSize } from '../../sandbox/sandbox.ts';
-import { feed } from '../feed.ts';
 import { Backlog } from './backlog.ts';
 import { linkTo, OutputFilter } from './filter.ts';
 import { Screen } from './screen.ts';
@@ -112,7 +112,7 @@ export class Terminal {
     if (!this.#hasSize(viewer.size)) void this.resize(viewer, viewer.size);
     if (bytes.includes(CTRL_C) && run.backlog?.skipFlood()) run.filter = new OutputFilter(this.#screen);
     const process = await run.started;
-    if (process && !run.ending) await feed(process.stdin, bytes);
+    if (process && !run.ending) await writeWithBackpressure(process.stdin, bytes);
   }
 
   restart(): void {

@@ -1,5 +1,5 @@
 import type { TerminalOutput } from '../../../protocol/running.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import type { TerminalSize } from '../../sandbox/sandbox.ts';
 
 /** Characters that may be on their way to a viewer. All of them are drawn before the effect of a Ctrl-C is. */

@@ -1,7 +1,7 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { measureTree } from '../../base/trees.ts';
 import { roomIn } from '../../sandbox/layout.ts';
-import { measureTree } from '../../sandbox/local/room.ts';
 
 export interface Usage {
   /** For each folder of `points`: all that it holds and no earlier one does. */

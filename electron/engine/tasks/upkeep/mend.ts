@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
-import { settlesWithin } from '../../sandbox/deadline.ts';
+import { settlesWithin } from '../../base/abort.ts';
 import { layoutOf } from '../../sandbox/layout.ts';
 import { forgetMending } from '../../sandbox/mending.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';

@@ -1,8 +1,8 @@
 import { Failure } from '../../../../protocol/failure.ts';
 import { type ServerSecret, secretWords } from '../../../../protocol/mcp.ts';
 import type { Route } from '../../../../protocol/network.ts';
+import { sha256 } from '../../../base/hash.ts';
 import type { StandIns } from '../../../network/routes/stand-ins.ts';
-import { sha256 } from '../../../store/blobs.ts';
 import { ADDRESS, type Command, slotsOf, valueIn } from './find.ts';
 import { outlineSecrets, type Plan, type PlannedSecret } from './plan.ts';
 

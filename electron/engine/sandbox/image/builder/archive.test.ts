@@ -6,7 +6,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { NEVER } from '../../deadline.ts';
+import { NEVER_ABORTED } from '../../../base/abort.ts';
 import { Archive, closure, parseIndex } from './archive.ts';
 import { loadOrder } from './initramfs.ts';
 import { keysIn, signedText } from './signature.ts';
@@ -56,7 +56,7 @@ async function fetchTool(changed = {}, arch = 'arm64') {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
-  using web = new Web(NEVER);
+  using web = new Web(NEVER_ABORTED);
   const archive = new Archive(web, `http://user:secret@127.0.0.1:${server.address().port}/moved`);
   return await archive.fetch((await archive.index(arch, keys)).get('tool'));
 }

@@ -3,7 +3,7 @@ import { copyFile, cp, mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Failure, messageOf } from '../../../../protocol/failure.ts';
-import { whileAbortable } from '../../deadline.ts';
+import { whileAbortable } from '../../../base/abort.ts';
 import { type GuestNetwork, PROXY_PORT, type Sandbox, SCRIPTS } from '../../sandbox.ts';
 import { GUEST_ARCH } from '../arch.ts';
 import type { Image } from '../images.ts';

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 
 /** Returns when there is room for more. Input for a process that has ended is dropped, as a pipe's would be. */
-export async function feed(stdin: Writable, bytes: Buffer): Promise<void> {
+export async function writeWithBackpressure(stdin: Writable, bytes: Buffer): Promise<void> {
   if (!stdin.writable || stdin.write(bytes)) return;
   await new Promise<void>((resolve) => {
     const proceed = (): void => {

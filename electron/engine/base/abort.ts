@@ -28,4 +28,4 @@ export async function whileAbortable<T>(signal: AbortSignal, onAbort: () => void
 }
 
 /** For work that nobody can cancel. */
-export const NEVER = new AbortController().signal;
+export const NEVER_ABORTED = new AbortController().signal;

@@ -4,7 +4,7 @@ import type { FileHandle } from 'node:fs/promises';
  * A file's bytes in one buffer, which each step overwrites. A stream's new buffers would cost more in garbage
  * collection than hashing them does.
  */
-export async function* chunksOf(file: FileHandle): AsyncGenerator<Buffer> {
+export async function* readChunks(file: FileHandle): AsyncGenerator<Buffer> {
   const buffer = Buffer.allocUnsafe(4 * 1024 * 1024);
   for (;;) {
     const { bytesRead } = await file.read(buffer, 0, buffer.length, null);

@@ -1,5 +1,5 @@
 /** Lets only so many hold a seat at once. The others wait in order, and may give up. */
-export class Seats {
+export class Semaphore {
   readonly #waiting = new Set<(release: () => void) => void>();
   #free: number;
 
@@ -8,24 +8,24 @@ export class Seats {
   }
 
   /** Gives the way to release the seat, which may be called more than once. */
-  take(signal: AbortSignal): Promise<() => void> {
+  acquire(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const leave = (): void => {
-        this.#waiting.delete(sit);
+        this.#waiting.delete(admit);
         reject(signal.reason);
       };
-      const sit = (release: () => void): void => {
+      const admit = (release: () => void): void => {
         signal.removeEventListener('abort', leave);
         resolve(release);
       };
       signal.addEventListener('abort', leave, { once: true });
-      this.#waiting.add(sit);
-      this.#fill();
+      this.#waiting.add(admit);
+      this.#admitNext();
     });
   }
 
-  #fill(): void {
+  #admitNext(): void {
     const [next] = this.#waiting;
     if (!next || this.#free === 0) return;
     this.#waiting.delete(next);
@@ -35,7 +35,7 @@ export class Seats {
       if (!held) return;
       held = false;
       this.#free++;
-      this.#fill();
+      this.#admitNext();
     });
   }
 }

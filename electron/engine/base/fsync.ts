@@ -1,7 +1,7 @@
 import { closeSync, fsyncSync, openSync, statSync } from 'node:fs';
 
 /** Makes a file's contents durable, or the renames in a directory on systems that can. */
-export function flush(path: string): void {
+export function fsyncPath(path: string): void {
   const isDirectory = statSync(path).isDirectory();
   try {
     const descriptor = openSync(path, isDirectory ? 'r' : 'r+');
