@@ -3,21 +3,40 @@ import { method, None, OfTask, Text } from './method.ts';
 import { MODES, type Mode } from './modes.ts';
 import { Isolation, Task } from './task.ts';
 
-export const ISOLATIONS: Record<Isolation, { label: string; summary: string }> = {
+/** What the back end of an isolation can do. Code asks for these, and does not compare isolations by name. */
+export interface Capabilities {
+  /** Commands are kept from the user's files, programs and network. Without this, they run with full access. */
+  confinesCommands: boolean;
+  /** Commands run on the app's own image, with its kernel, tools and skills, and not on the host's programs. */
+  hasOwnSystem: boolean;
+}
+
+export const ISOLATIONS: Record<Isolation, Capabilities & { label: string; summary: string }> = {
   vm: {
     label: 'Virtual machine',
     summary: 'A separate computer with its own kernel and tools. The strongest boundary.',
+    confinesCommands: true,
+    hasOwnSystem: true,
   },
   fence: {
     label: 'Fence',
     summary:
       "This computer's own programs, fenced off from your files and the network. It starts at once, but shares your kernel.",
+    confinesCommands: true,
+    hasOwnSystem: false,
   },
   none: {
     label: 'Full access',
     summary: 'Commands run as you, on this computer. Nothing confines them.',
+    confinesCommands: false,
+    hasOwnSystem: false,
   },
 };
+
+/** Whether commands run as the user, with nothing to confine them. */
+export function hasFullAccess(isolation: Isolation | undefined): boolean {
+  return isolation !== undefined && !ISOLATIONS[isolation].confinesCommands;
+}
 
 /** The mode in which a task with full access starts. */
 export const FULL_ACCESS_MODE: Mode = 'edits';
@@ -34,7 +53,7 @@ export const FULL_ACCESS_EXPOSES: readonly string[] = [
 /** What a mode promises. With full access, that is only whether a command waits. */
 export function summaryOf(mode: Mode, isolation: Isolation): string {
   const { runs, summary } = MODES[mode];
-  if (isolation !== 'none') return summary;
+  if (!hasFullAccess(isolation)) return summary;
   const edits = runs.includes('edit') ? 'Edits its copy freely.' : 'Asks before every edit.';
   const commands = runs.includes('command')
     ? 'Runs commands on your computer without asking, and they can do all that you can.'
@@ -87,7 +106,7 @@ export function openProbes(report: IsolationReport): Probe[] {
 /** One sentence on how far it can be trusted here. */
 export function standingOf(report: IsolationReport): string {
   if (!report.available) return 'Not available on this computer.';
-  if (report.name === 'none') return 'Nothing is enforced.';
+  if (hasFullAccess(report.name)) return 'Nothing is enforced.';
   if (report.verified) return 'The self-test has passed on this computer.';
   if (openProbes(report).length > 0) return 'The self-test has failed, so no task starts in it.';
   return report.enforced
