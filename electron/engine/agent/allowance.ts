@@ -83,12 +83,10 @@ export class Allowance {
 
   /** A message from the user starts the count anew, since it may have mended the cause. */
   #repeat(): Repeat | null {
-    const { db, chat, gate, task, turn } = this.#options;
+    const { chat, gate, task, turn } = this.#options;
     const since = Math.max(turn, chat.lastRequestAt(task));
     // Few turns have any candidate, and this spares them reading all of their calls at every step.
-    const sql = `SELECT 1 FROM actions WHERE task = ? AND kind = 'tool' AND position > ? AND state != 'done'
-      GROUP BY coalesce(subject ->> '$.command', fingerprint) HAVING count(*) >= ?`;
-    if (!db.get(sql, task, since, SAME_FAILURES)) return null;
+    if (!gate.actions.hasRepeatedFailures(task, since, SAME_FAILURES)) return null;
     const calls = gate.actions.ofKind(task, 'tool');
     return findRepeat(calls.filter(({ position, message }) => position > since && message !== null));
   }

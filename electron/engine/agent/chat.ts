@@ -1,5 +1,6 @@
 import { MAIN_AGENT, type Message } from '../../protocol/task.ts';
 import { type Database, newId } from '../store/database.ts';
+import { nextPosition } from '../store/tables/tasks.ts';
 import { dateNote } from './date.ts';
 import { Draft } from './draft.ts';
 import type { Part } from './reply.ts';
@@ -122,7 +123,7 @@ export class Chat {
       )) {
         this.#db.run(
           "UPDATE messages SET state = 'complete', position = ? WHERE id = ?",
-          this.#db.nextPosition(task),
+          nextPosition(this.#db, task),
           id,
         );
         this.#announce(id);
@@ -142,6 +143,32 @@ export class Chat {
   lastRequestAt(task: string): number {
     const sql = `${SENT} AND role = 'user' ORDER BY position DESC LIMIT 1`;
     return this.#db.get<Row>(sql, task, MAIN_AGENT)?.position ?? 0;
+  }
+
+  /** The position of the latest message in one of these roles, by any agent. 0 when there is none. */
+  lastPosition(task: string, roles: readonly Message['role'][]): number {
+    const sql = `SELECT max(position) AS position FROM messages
+      WHERE task = ? AND role IN (SELECT value FROM json_each(?))`;
+    return this.#db.get<{ position: number | null }>(sql, task, JSON.stringify(roles))?.position ?? 0;
+  }
+
+  /** The text of the latest message by the user or an agent that matches a GLOB pattern. */
+  findLatest(task: string, pattern: string): string | undefined {
+    const sql = `SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') AND text GLOB ?
+      ORDER BY position DESC LIMIT 1`;
+    return this.#db.get<Message>(sql, task, pattern)?.text;
+  }
+
+  /** For a rewind: gives the messages after a position to a holder in the trash, or back to their task. */
+  reassign(from: string, to: string, after: number): void {
+    this.#db.run('UPDATE messages SET task = ? WHERE task = ? AND position > ?', to, from, after);
+  }
+
+  /** Shows clients what a running action has put out so far. With null, the action has ended. */
+  showOutput(task: string, id: string, output: string | null): void {
+    if (output === null) return void this.live.delete(id);
+    this.live.set(id, output);
+    this.#db.emit({ type: 'action/output', task, id, output });
   }
 
   firstPromptAfter(task: string, position: number): string {
@@ -198,7 +225,7 @@ export class Chat {
         id,
         task,
         agent,
-        this.#db.nextPosition(task),
+        nextPosition(this.#db, task),
         role,
         text,
         state,

@@ -2,15 +2,9 @@ import { Failure } from '../../protocol/failure.ts';
 import { type ModelVariables, type Provider, providerOf, type ServerChoice } from '../../protocol/models.ts';
 import type { TaskServer } from '../../protocol/usage.ts';
 import type { Database } from '../store/database.ts';
+import { getTaskDestination, setTaskDestination } from '../store/tables/tasks.ts';
 import type { Addresses, Place } from './addresses.ts';
 import type { ModelServers } from './model-servers.ts';
-
-interface Row {
-  model: string | null;
-  url: string | null;
-  server: string | null;
-  unsure: number;
-}
 
 /** A task has no server that it may send to. The message already says how to move it. */
 export class Stranded extends Failure {
@@ -39,7 +33,7 @@ export class Destinations {
   }
 
   view(task: string): TaskServer | null {
-    const { url, server: id } = this.#row(task);
+    const { url, server: id } = getTaskDestination(this.#db, task);
     if (url === null) return null;
     const server = this.#servers.withId(id);
     const state = server ? (server.url === url ? 'ready' : 'changed') : id === null ? 'ready' : 'removed';
@@ -47,8 +41,7 @@ export class Destinations {
   }
 
   set(task: string, place: Place | null): void {
-    const sql = 'UPDATE tasks SET model_url = ?, model_server = ?, model_unsure = 0 WHERE id = ?';
-    this.#db.run(sql, place?.url ?? null, place?.server?.id ?? null, task);
+    setTaskDestination(this.#db, task, place?.url ?? null, place?.server?.id ?? null);
   }
 
   /** The place of a new task. One that is not set up yet is left to the task's first message. */
@@ -82,14 +75,15 @@ export class Destinations {
         task,
         `This task was given the server "${view.name}" at ${view.url}, which now has another address`,
       );
-    if (this.#row(task).unsure) return { place: this.#inherited(task, provider, own, variables), isSettled: false };
+    if (getTaskDestination(this.#db, task).unsure)
+      return { place: this.#inherited(task, provider, own, variables), isSettled: false };
     return { place: own ?? this.#addresses.locate(provider, {}, variables), isSettled: own !== null };
   }
 
   /** Whether a client's variables have anything that the task can use. */
   isServedBy(task: string, variables: ModelVariables): boolean {
     const own = this.#own(task);
-    if (!own || this.#row(task).unsure) return Object.keys(variables).length > 0;
+    if (!own || getTaskDestination(this.#db, task).unsure) return Object.keys(variables).length > 0;
     return this.#addresses.keyFromVariable(own, variables) !== '';
   }
 
@@ -107,17 +101,9 @@ export class Destinations {
 
   /** Null unless the task has an address that it may send to. */
   #own(task: string): Place | null {
-    const { model, url, server } = this.#row(task);
+    const { model, url, server } = getTaskDestination(this.#db, task);
     const provider = providerOf(model);
     if (!provider || url === null || this.view(task)?.state !== 'ready') return null;
     return { provider, url, server: this.#servers.withId(server) };
-  }
-
-  #row(task: string): Row {
-    const sql =
-      'SELECT model, model_url AS url, model_server AS server, model_unsure AS unsure FROM tasks WHERE id = ?';
-    const row = this.#db.get<Row>(sql, task);
-    if (!row) throw new Failure('not_found', `There is no task ${task}.`);
-    return row;
   }
 }

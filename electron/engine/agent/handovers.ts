@@ -11,7 +11,7 @@ import { placesOf } from '../sandbox/layout.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { syncDirectory } from '../store/blobs.ts';
 import { type Database, newId } from '../store/database.ts';
-import { addPicture } from '../store/pictures.ts';
+import { addPicture } from '../store/tables/pictures.ts';
 import { leftoversIn, markTemporary, unmarkTemporary } from '../store/temporary.ts';
 import { asPicture, LARGEST_PICTURE } from './picture.ts';
 
@@ -73,6 +73,13 @@ export function deleteHandoversWith(db: Database, task: string, directory: strin
     rmSync(join(directory, id), { force: true });
     unmarkTemporary(join(directory, id));
   }
+}
+
+/** For a rewind: gives `to` the files of `from` whose messages and actions it has just been given. */
+export function reassignHandovers(db: Database, from: string, to: string): void {
+  const sql = `UPDATE handovers SET task = ?1 WHERE task = ?2 AND
+    (message IN (SELECT id FROM messages WHERE task = ?1) OR action IN (SELECT id FROM actions WHERE task = ?1))`;
+  db.run(sql, to, from);
 }
 
 /** One task's attachments, and the files that its agent offers. They are kept on the host, beside its disk. */

@@ -88,7 +88,7 @@ async function runAgent(turn: TurnOptions, dispatch: Dispatch, allowance: Allowa
 
 /** Rejects with a `Pause` at a limit. */
 export async function runTurn(turn: TurnOptions): Promise<void> {
-  const { task, db, chat, gate } = turn;
+  const { task, chat, gate } = turn;
   // A user who answers a pause with a message wants that read first, and not the subagents taken up again.
   await endDelegations(gate, chat, task, chat.lastRequestAt(task));
   const allowance = new Allowance(turn);
@@ -98,11 +98,7 @@ export async function runTurn(turn: TurnOptions): Promise<void> {
   };
   const dispatch: Dispatch = new Dispatch({
     ...turn,
-    showOutput(id, output) {
-      if (output === null) return void chat.live.delete(id);
-      chat.live.set(id, output);
-      db.emit({ type: 'action/output', task, id, output });
-    },
+    showOutput: (id, output) => chat.showOutput(task, id, output),
     async runSubagent(agent, prompt) {
       if (chat.thread(task, agent.id).length === 0) chat.addPrompt(task, agent.id, prompt, 'complete');
       try {

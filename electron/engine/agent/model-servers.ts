@@ -5,6 +5,7 @@ import type { Provider } from '../../protocol/models.ts';
 import { sha256 } from '../base/hash.ts';
 import { type Database, newId } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
+import { countTasksOnModelServer, linkTasksToModelServer } from '../store/tables/tasks.ts';
 import { keyFor, storeKey } from './keys.ts';
 
 const LONGEST_NAME = 60;
@@ -92,9 +93,7 @@ export class ModelServers {
   }
 
   countTasks({ id, url }: StoredServer): number {
-    const sql =
-      'SELECT count(*) AS count FROM tasks WHERE model_server = ? AND model_url = ? AND trash IS NULL AND NOT draft';
-    return this.#db.get<{ count: number }>(sql, id, url)?.count ?? 0;
+    return countTasksOnModelServer(this.#db, id, url);
   }
 
   /** Never waits for the keychain. */
@@ -116,7 +115,7 @@ export class ModelServers {
       await storeKey(this.#secrets, id, url, key ?? '');
       this.#db.transaction(() => {
         this.#db.run('INSERT INTO model_servers VALUES (?, ?, ?, ?, NULL, 0)', id, chosen, provider, url);
-        this.#adoptTasks(id, provider, url);
+        linkTasksToModelServer(this.#db, id, provider, url);
       });
       return { id, name: chosen, provider, url, model: null, isDefault: 0 };
     });
@@ -133,7 +132,7 @@ export class ModelServers {
       this.#db.transaction(() => {
         const sql = 'UPDATE model_servers SET name = ?1, url = ?2 WHERE id = ?3';
         this.#db.run(sql, name, url, id);
-        this.#adoptTasks(id, provider, url);
+        linkTasksToModelServer(this.#db, id, provider, url);
       });
     });
   }
@@ -150,13 +149,6 @@ export class ModelServers {
   makeDefault(provider: Provider, server: StoredServer | null, model: string): void {
     const sql = 'UPDATE model_servers SET is_default = id IS ?1, model = iif(id IS ?1, ?2, model) WHERE provider = ?3';
     this.#db.run(sql, server?.id ?? null, model, provider);
-  }
-
-  /** Takes over the tasks that have this very address, and no stored server there. None changes where it sends. */
-  #adoptTasks(id: string, provider: Provider, url: string): void {
-    const sql = `UPDATE tasks SET model_server = ?1 WHERE model_url = ?3 AND model GLOB ?2 || '/*'
-      AND NOT EXISTS (SELECT 1 FROM model_servers WHERE id = tasks.model_server AND url = ?3)`;
-    this.#db.run(sql, id, provider, url);
   }
 
   #checkedName(given: string, id: string): string {

@@ -1,4 +1,4 @@
-import type { Picture } from '../store/pictures.ts';
+import type { Picture } from '../store/tables/pictures.ts';
 
 /** What every provider takes, also with many pictures in one request. */
 const LONGEST_SIDE = 2000;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MODELS } from '../../../e2e/support/strict/server.ts';
-import { addPicture } from '../store/pictures.ts';
+import { addPicture } from '../store/tables/pictures.ts';
 import { openDesk, resultsIn, runs } from './testing/desk.ts';
 
 const [ANTHROPIC, , GOOGLE, COMPATIBLE] = MODELS;

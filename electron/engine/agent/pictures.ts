@@ -1,5 +1,5 @@
 import type { Database } from '../store/database.ts';
-import { picturesOf } from '../store/pictures.ts';
+import { countPictures, picturesOf } from '../store/tables/pictures.ts';
 import type { Model } from './models.ts';
 import type { Step } from './transcript.ts';
 
@@ -32,10 +32,9 @@ export function choosePictures(
   model: Model,
   { most, blind, hasRoom }: { most: number; blind: boolean; hasRoom: boolean },
 ): Map<string, Shown> {
-  const count = 'SELECT count(*) AS count FROM pictures WHERE message = ?1 OR action = ?1';
   const owners = steps
     .flatMap(({ id, position, results }) => [id, ...results.map((result) => result.id)].map((id) => ({ id, position })))
-    .map((owner) => ({ ...owner, count: db.get<{ count: number }>(count, owner.id)?.count ?? 0 }))
+    .map((owner) => ({ ...owner, count: countPictures(db, owner.id) }))
     .filter((owner) => owner.count > 0);
   const refusedUpTo = db.get<{ position: number | null }>(
     `SELECT max(position) AS position FROM refused_pictures JOIN messages ON id = message

@@ -55,3 +55,8 @@ export function routeTo(checkpoints: readonly StoredCheckpoint[], target: number
   if (!fork) return null;
   return { fork, forward, back: checkpoints.filter(({ number, rewound }) => !rewound && number > fork.number) };
 }
+
+/** The number that the task's next checkpoint will get. */
+export function nextCheckpoint(db: Database, task: string): number {
+  return (checkpointsOf(db, task).at(-1)?.number ?? -1) + 1;
+}

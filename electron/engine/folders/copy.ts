@@ -3,6 +3,7 @@ import type { Folder } from '../../protocol/task.ts';
 import { placesOf } from '../sandbox/layout.ts';
 import type { Blobs } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
+import { listCopyRows, saveCopyFacts } from '../store/tables/copies.ts';
 import { type FileSystem, HostFolder } from './host/folder.ts';
 import { Ledger } from './ledger.ts';
 import type { FileVersion } from './version.ts';
@@ -87,7 +88,7 @@ export class Copy {
   remember(facts: CopyFacts): void {
     const next = { ...this.#facts, ...facts };
     if (JSON.stringify(next) === JSON.stringify(this.#facts)) return;
-    this.stores.db.run('UPDATE copies SET facts = ? WHERE id = ?', JSON.stringify(next), this.id);
+    saveCopyFacts(this.stores.db, this.id, JSON.stringify(next));
     this.#facts = next;
     this.ledger.revision++;
   }
@@ -130,30 +131,8 @@ export class Copy {
   }
 }
 
-interface Row {
-  id: number;
-  name: string;
-  path: string;
-  readOnly: number;
-  facts: string;
-}
-
-function rowsOf(db: Database, task: string): Row[] {
-  return db.all('SELECT id, name, path, read_only AS readOnly, facts FROM copies WHERE task = ? ORDER BY id', task);
-}
-
-function toFolder({ name, path, readOnly }: Row): Folder {
-  return { name, path, readOnly: readOnly === 1 };
-}
-
-export function foldersOf(db: Database, task: string): Folder[] {
-  return rowsOf(db, task).map(toFolder);
-}
-
 export function loadCopies(stores: Stores, task: string): Copy[] {
-  return rowsOf(stores.db, task).map((row) => new Copy(stores, row.id, task, toFolder(row), JSON.parse(row.facts)));
-}
-
-export function insertCopy(db: Database, task: string, { name, path, readOnly }: Folder): void {
-  db.run('INSERT INTO copies (task, name, path, read_only) VALUES (?, ?, ?, ?)', task, name, path, Number(readOnly));
+  return listCopyRows(stores.db, task).map(
+    ({ id, folder, facts }) => new Copy(stores, id, task, folder, JSON.parse(facts)),
+  );
 }

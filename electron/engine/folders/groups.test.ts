@@ -1,8 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { insertCopy } from '../store/tables/copies.ts';
 import { applyItems } from './apply.ts';
-import { insertCopy, loadCopies } from './copy.ts';
+import { loadCopies } from './copy.ts';
 import { recordWork } from './history.ts';
 import { noteStaying } from './host/staying.ts';
 import { judge, listItems, toChange } from './review.ts';

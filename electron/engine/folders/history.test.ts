@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { KEPT_MS } from '../store/trash.ts';
+import { KEPT_MS } from '../store/tables/trash.ts';
 import { fitsInTrash, keepUnknownBlobs } from './quota.ts';
 import { discardHunks } from './resolve.ts';
 import { needsExplicitYes, toChange } from './review.ts';

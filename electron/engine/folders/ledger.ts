@@ -125,6 +125,12 @@ export class Ledger {
     return this.#db.all<Row>(sql, this.#owner).map((row) => joinPath(row.parent, row.name));
   }
 
+  /** The root, and every directory that has a known path directly in it. */
+  parents(): string[] {
+    const sql = "SELECT DISTINCT parent FROM paths WHERE owner = ? UNION SELECT ''";
+    return this.#db.all<{ parent: string }>(sql, this.#owner).map(({ parent }) => parent);
+  }
+
   count(): number {
     return (
       this.#db.get<{ count: number }>('SELECT count(*) AS count FROM paths WHERE owner = ?', this.#owner)?.count ?? 0

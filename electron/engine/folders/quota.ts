@@ -1,7 +1,7 @@
 import type { Storage } from '../../protocol/changes.ts';
 import type { Database } from '../store/database.ts';
 import { isDiskFull } from '../store/disk-space.ts';
-import { KEPT_MS } from '../store/trash.ts';
+import { KEPT_MS } from '../store/tables/trash.ts';
 import { groupOf, membersOf } from './companions.ts';
 import type { Copy, Stores } from './copy.ts';
 import { Ledger } from './ledger.ts';

@@ -1,3 +1,4 @@
+import type { Database } from '../store/database.ts';
 import type { Copy } from './copy.ts';
 import type { SavedState } from './reconcile.ts';
 
@@ -25,4 +26,9 @@ export function wasResolved({ id, stores }: Copy, path: string): boolean {
   const sql = `SELECT 1 FROM trashed_paths JOIN trash ON trash.id = trashed_paths.trash
     WHERE owner = ? AND path = ? AND kind = 'conflict'`;
   return stores.db.get(sql, id, path) !== undefined;
+}
+
+/** Deletes the states that a trash entry keeps for one rewound checkpoint. */
+export function deleteSavedStates(db: Database, trash: string, checkpoint: number): void {
+  db.run('DELETE FROM trashed_paths WHERE trash = ? AND checkpoint = ?', trash, checkpoint);
 }

@@ -98,3 +98,12 @@ export async function exposedBy(
   }
   return null;
 }
+
+/** Forgets what the machines of all templates but these have seen. */
+export function forgetSeenByOtherTemplates(db: Database, templates: readonly string[]): void {
+  db.run('DELETE FROM starting_paths WHERE point NOT IN (SELECT value FROM json_each(?))', JSON.stringify(templates));
+}
+
+export function forgetSeenByTemplate(db: Database, template: string): void {
+  db.run('DELETE FROM starting_paths WHERE point = ?', template);
+}

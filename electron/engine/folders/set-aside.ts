@@ -1,5 +1,5 @@
 import type { TrashKind } from '../../protocol/trash.ts';
-import { addToTrash, deleteTrashEntry } from '../store/trash.ts';
+import { addToTrash, deleteTrashEntry } from '../store/tables/trash.ts';
 import type { Copy } from './copy.ts';
 import { changeCopy, type Moved, restoreStates } from './history.ts';
 import { isChanged, rewritten } from './reconcile.ts';

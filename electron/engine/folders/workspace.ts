@@ -2,6 +2,8 @@ import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
+import { forgetRemovedCopies, listRemovedCopies } from '../store/tables/removed-copies.ts';
+import { getSandboxUse, updateTask } from '../store/tables/tasks.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import { checkDocuments } from './documents/dropped.ts';
 import type { Folders } from './folders.ts';
@@ -87,7 +89,7 @@ export class Workspace {
 
   /** Whether a command has run since the sandbox's changes were last all collected. It outlasts a crash. */
   get hasUncollected(): boolean {
-    return this.folders.stores.db.get('SELECT 1 FROM tasks WHERE id = ? AND uncollected', this.task) !== undefined;
+    return getSandboxUse(this.folders.stores.db, this.task).hasUncollected;
   }
 
   /** Something that no command is waiting for may be changing the copies. */
@@ -300,19 +302,15 @@ export class Workspace {
     const { db } = this.folders.stores;
     const link = this.#link;
     if (!link) return;
-    for (const { name } of db.all<{ name: string }>('SELECT name FROM removed_copies WHERE task = ?', this.task)) {
+    for (const name of listRemovedCopies(db, this.task)) {
       await link.remove(name);
-      db.run('DELETE FROM removed_copies WHERE task = ? AND name = ?', this.task, name);
+      forgetRemovedCopies(db, this.task, name);
     }
   }
 
   #markUncollected(value: boolean): void {
     if (this.hasUncollected === value) return;
-    this.folders.stores.db.run(
-      'UPDATE tasks SET uncollected = ?1, used = used OR ?1 WHERE id = ?2',
-      Number(value),
-      this.task,
-    );
+    updateTask(this.folders.stores.db, this.task, value ? { uncollected: true, used: true } : { uncollected: false });
   }
 
   #syncSoon(): void {

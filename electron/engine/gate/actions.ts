@@ -2,6 +2,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { type Action, type ActionState, OUTSIDE_AGENT } from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
 import { type Database, newId } from '../store/database.ts';
+import { nextPosition } from '../store/tables/tasks.ts';
 import type { Subject } from './subject.ts';
 
 /** An action with what only the engine needs of it. */
@@ -98,6 +99,34 @@ export class ActionReader {
     return this.db.all(sql, task, OUTSIDE_AGENT, Number(outside));
   }
 
+  isPending(id: string): boolean {
+    return this.db.get("SELECT 1 FROM actions WHERE id = ? AND state = 'pending'", id) !== undefined;
+  }
+
+  /** False once a rewind has moved the action to the trash. */
+  isInChat(id: string, task: string): boolean {
+    return this.db.get('SELECT 1 FROM actions WHERE id = ? AND task = ?', id, task) !== undefined;
+  }
+
+  /** The position of a task's latest action other than an apply, by one agent or by any. 0 when there is none. */
+  lastPosition(task: string, agent: string | null = null): number {
+    const sql = `SELECT max(position) AS position FROM actions
+      WHERE task = ? AND kind != 'apply' AND agent = coalesce(?, agent)`;
+    return this.db.get<{ position: number | null }>(sql, task, agent)?.position ?? 0;
+  }
+
+  /** Whether a rule has had a part in the verdict on any of a task's actions. */
+  hasUsedRule(task: string, rule: string): boolean {
+    return this.db.get('SELECT 1 FROM actions WHERE task = ? AND instr(verdict, ?)', task, rule) !== undefined;
+  }
+
+  /** Whether the same call has not succeeded `count` times or more since a position. */
+  hasRepeatedFailures(task: string, after: number, count: number): boolean {
+    const sql = `SELECT 1 FROM actions WHERE task = ? AND kind = 'tool' AND position > ? AND state != 'done'
+      GROUP BY coalesce(subject ->> '$.command', fingerprint) HAVING count(*) >= ?`;
+    return this.db.get(sql, task, after, count) !== undefined;
+  }
+
   /** How many calls of a tool between two positions were not refused. */
   countAdmitted(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
     const sql = `SELECT count(*) AS count FROM actions
@@ -112,7 +141,7 @@ export class ActionTable extends ActionReader {
     const { task, agent, agentName, message, kind, tool, subject, preview } = proposal;
     this.db.run(
       'INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)',
-      ...[id, task, agent, agentName, this.db.nextPosition(task), message, kind, tool],
+      ...[id, task, agent, agentName, nextPosition(this.db, task), message, kind, tool],
       ...[JSON.stringify(proposal.arguments), fingerprintOf(proposal), JSON.stringify(subject), progress.state],
       ...[JSON.stringify(progress.verdict), JSON.stringify(progress.offers ?? []), preview, progress.decidedBy ?? null],
       ...[progress.output ?? '', Date.now()],
@@ -137,4 +166,12 @@ export class ActionTable extends ActionReader {
     this.db.emit({ type: 'action/updated', action: toPublic(action) });
     return action;
   }
+}
+
+/**
+ * For a rewind: gives the actions after a position to a holder in the trash, or back to their task. Applies stay in the
+ * chat, since the real folder stays as they left it.
+ */
+export function reassignActions(db: Database, from: string, to: string, after: number): void {
+  db.run("UPDATE actions SET task = ? WHERE task = ? AND position > ? AND kind != 'apply'", to, from, after);
 }

@@ -1,5 +1,5 @@
 import { type Database, newId } from '../store/database.ts';
-import type { StoredAction } from './actions.ts';
+import { ActionReader, type StoredAction } from './actions.ts';
 import type { Audit } from './audit.ts';
 import type { NetworkSubject, RuleTerms } from './subject.ts';
 
@@ -108,7 +108,7 @@ export class Grants {
   /** Ends the approvals whose cards a rewind has taken out of the chat. Refusals stay. */
   endRewound(task: string, actor: string): void {
     for (const grant of this.ofTask(task)) {
-      const isInChat = this.#db.get('SELECT 1 FROM actions WHERE id = ? AND task = ?', grant.action, task);
+      const isInChat = new ActionReader(this.#db).isInChat(grant.action, task);
       if (grant.effect === 'allow' && !isInChat) this.#delete(grant, 'revoked', actor, 'The task was rewound.');
     }
   }

@@ -1,6 +1,9 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { Rule, RuleScope } from '../../protocol/gate.ts';
 import { type Database, newId } from '../store/database.ts';
+import { describeScope } from '../store/tables/projects.ts';
+import { findTask, listTasks } from '../store/tables/tasks.ts';
+import { ActionReader } from './actions.ts';
 import type { Audit } from './audit.ts';
 import { wildcardNote } from './verdict/naming.ts';
 import { matchesTool, normalizePattern } from './verdict/pattern.ts';
@@ -20,8 +23,7 @@ const SELECT = `
 function toRule({ paths, title, ...stored }: Row): Rule {
   const row = { ...stored, note: wildcardNote(stored) };
   if (row.task) return { ...row, scope: 'task', where: title || row.task };
-  if (!paths) return { ...row, scope: 'everywhere', where: 'everywhere' };
-  return { ...row, scope: 'project', where: (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' };
+  return { ...row, scope: paths ? 'project' : 'everywhere', where: describeScope(paths) };
 }
 
 /** The standing rules. */
@@ -50,10 +52,7 @@ export class Rules {
   /** An equal rule is returned, and not made twice. */
   add(rule: NewRule, actor: string): Rule {
     const pattern = normalizePattern(rule.kind, rule.pattern);
-    const owner = this.#db.get<{ project: string }>(
-      'SELECT project FROM tasks WHERE id = ? AND trash IS NULL',
-      rule.task ?? null,
-    );
+    const owner = rule.task === undefined ? undefined : findTask(this.#db, rule.task);
     if (rule.task !== undefined && !owner) throw new Failure('not_found', `There is no task ${rule.task}.`);
     if (rule.scope !== 'everywhere' && !owner) throw new Failure('usage', `A rule for a ${rule.scope} needs a task.`);
     const project = rule.scope === 'everywhere' ? null : (owner?.project ?? null);
@@ -89,9 +88,8 @@ export class Rules {
 
   /** The tasks in which a rule has decided something. */
   #usersOf(id: string): string[] {
-    const sql = `SELECT id FROM tasks WHERE trash IS NULL AND NOT draft
-      AND EXISTS (SELECT 1 FROM actions WHERE task = tasks.id AND instr(verdict, ?))`;
-    return this.#db.all<{ id: string }>(sql, id).map((task) => task.id);
+    const actions = new ActionReader(this.#db);
+    return listTasks(this.#db).filter((task) => actions.hasUsedRule(task, id));
   }
 
   /** For a tool that is renamed: the deny and ask rules that matched its old name get twins for the new one. */

@@ -81,8 +81,7 @@ export class Egress {
 
   /** Whether a connection is waiting for a person. */
   get isHeld(): boolean {
-    const sql = "SELECT 1 FROM actions WHERE id = ? AND state = 'pending'";
-    return [...this.#waiting].some(({ id }) => this.#options.db.get(sql, id));
+    return [...this.#waiting].some(({ id }) => this.#options.gate.actions.isPending(id));
   }
 
   /** HTTPS clients hide why a proxy refused them, so a command's result has to say it. */

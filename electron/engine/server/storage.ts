@@ -3,6 +3,7 @@ import type { Failure } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { settlesWithin } from '../base/abort.ts';
 import { keepUnknownBlobs } from '../folders/quota.ts';
+import { Journal } from '../folders/writer/journal.ts';
 import { BackupSchedule } from '../store/backup-schedule.ts';
 import { Custody } from '../store/custody.ts';
 import { DATABASE_FILE, sizeOf } from '../store/database-file.ts';
@@ -40,7 +41,12 @@ export class Storage {
     this.#parts = parts;
     this.#home = home;
     this.#custody = new Custody(parts.db, home);
-    this.#backups = new BackupSchedule(parts.db, home, join(appRoot, 'dist', 'backups-main.js'));
+    this.#backups = new BackupSchedule(
+      parts.db,
+      home,
+      join(appRoot, 'dist', 'backups-main.js'),
+      Journal.lastFinishedId,
+    );
     this.#reserve = new Reserve(home);
   }
 

@@ -7,24 +7,29 @@ import { DATABASE_FILE, headerOf } from './database-file.ts';
 const MINUTE_MS = 60_000;
 const USUAL_GAP_MS = 10 * MINUTE_MS;
 
+/** The id of the latest apply or undo, or null while it is under way: a backup made then would record it as cut off. */
+type LastFinishedWrite = (db: Database, knownFinished: number) => number | null;
+
 /** Decides when the running engine's database is backed up. The stamp tells whether it has changed since the last time. */
 export class BackupSchedule {
   readonly #db: Database;
   readonly #home: string;
   /** backups-main.js, which copies a large database without holding up the engine. */
   readonly #program: string;
+  readonly #lastFinishedWrite: LastFinishedWrite;
   #dueAt: number;
   #triedAt = Number.NEGATIVE_INFINITY;
   #lastWrite = 0;
   #running: Promise<void> | null = null;
 
-  constructor(db: Database, home: string, program: string, now = Date.now()) {
+  constructor(db: Database, home: string, program: string, lastFinishedWrite: LastFinishedWrite, now = Date.now()) {
     this.#db = db;
     this.#home = home;
     this.#program = program;
+    this.#lastFinishedWrite = lastFinishedWrite;
     const last = Math.min(now, madeBackups(home)[0]?.createdAt ?? 0);
     this.#dueAt = Math.max(now + MINUTE_MS, last + USUAL_GAP_MS);
-    this.#lastWrite = this.#finishedWrite() ?? 0;
+    this.#lastWrite = this.#lastFinishedWrite(this.#db, this.#lastWrite) ?? 0;
   }
 
   /** Resolves when no backup is being made. */
@@ -35,7 +40,7 @@ export class BackupSchedule {
   /** Call it each second. An apply brings the next backup forward, since its undo data is what a loss would hurt most. */
   tick(stamp: number, now = Date.now()): void {
     if (this.#running || Math.abs(now - this.#triedAt) < MINUTE_MS) return;
-    const write = this.#finishedWrite();
+    const write = this.#lastFinishedWrite(this.#db, this.#lastWrite);
     if (write === null || (write <= this.#lastWrite && now < this.#dueAt)) return;
     [this.#lastWrite, this.#triedAt] = [write, now];
     if (!this.#isWanted(stamp)) return;
@@ -59,12 +64,5 @@ export class BackupSchedule {
     const [last] = madeBackups(this.#home);
     if (last && headerOf(last.path)?.stamp === stamp) return false;
     return hasRoomToBackUp(this.#home, join(this.#home, DATABASE_FILE));
-  }
-
-  /** The id of the latest apply or undo, or null while that is under way: a backup would record it as cut off. */
-  #finishedWrite(): number | null {
-    const id = this.#db.get<{ id: number | null }>('SELECT max(id) AS id FROM writes')?.id ?? 0;
-    if (id === this.#lastWrite) return id;
-    return this.#db.get('SELECT 1 FROM steps WHERE write = ? AND NOT done LIMIT 1', id) ? null : id;
   }
 }

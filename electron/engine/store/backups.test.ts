@@ -16,6 +16,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Journal } from '../folders/writer/journal.ts';
 import { BackupSchedule } from './backup-schedule.ts';
 import { listBackups, makeBackup, surplusOf } from './backups.ts';
 import { Custody } from './custody.ts';
@@ -43,7 +44,7 @@ const beside = (home, name) => join(home, '..', name);
 function start(home) {
   const { db, origin } = openDatabase(home);
   const custody = new Custody(db, home);
-  const schedule = new BackupSchedule(db, home, PROGRAM);
+  const schedule = new BackupSchedule(db, home, PROGRAM, Journal.lastFinishedId);
   custody.update();
   return {
     db,

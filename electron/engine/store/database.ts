@@ -3,7 +3,6 @@ import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import type { EngineEvent } from '../../protocol/events.ts';
-import { Failure } from '../../protocol/failure.ts';
 import { DATABASE_FILE, sizeOf, tooNew } from './database-file.ts';
 import { diskFull, isDiskFull } from './disk-space.ts';
 import { MIGRATIONS } from './migrations.ts';
@@ -145,22 +144,16 @@ export class Database {
     });
   }
 
-  /** Messages and actions of a task share one order. */
-  nextPosition(task: string): number {
-    const row = this.get<{ position: number }>(
-      'UPDATE tasks SET position = position + 1 WHERE id = ? RETURNING position',
-      task,
-    );
-    if (!row) throw new Failure('not_found', `There is no task ${task}.`);
-    return row.position;
-  }
-
   setting(name: string): string | null {
     return this.get<{ value: string }>('SELECT value FROM settings WHERE name = ?', name)?.value ?? null;
   }
 
   saveSetting(name: string, value: string): void {
     this.run('INSERT OR REPLACE INTO settings VALUES (?, ?)', name, value);
+  }
+
+  deleteSetting(name: string): void {
+    this.run('DELETE FROM settings WHERE name = ?', name);
   }
 
   close(): void {

@@ -9,6 +9,7 @@ import { routesOf } from '../network/routes/table.ts';
 import { targetOf } from '../network/routes/terms.ts';
 import { Database } from './database.ts';
 import { MIGRATIONS } from './migrations.ts';
+import { nextPosition } from './tables/tasks.ts';
 
 /** Rows as the second format's gate wrote them. */
 function writeFormat2(path) {
@@ -22,7 +23,7 @@ function writeFormat2(path) {
   const terms = { upstream: 'https://api.test', auth: { kind: 'bearer' }, readOnly: false, npm: null, pip: null };
   db.run("INSERT INTO routes VALUES ('c_now', 'api', 29001, ?, NULL)", JSON.stringify(terms));
   const decided = (host, { task = 't', state = 'done', by = 'cli', reason = null, always = false, ...more } = {}) => {
-    const position = db.nextPosition(task);
+    const position = nextPosition(db, task);
     const [action, subject] = [
       `a_${task}${position}`,
       { class: 'network', host, port: 443, packageSource: false, ...more },

@@ -14,7 +14,7 @@ export function readWarning(db: Database): string | null {
 }
 
 export function dismissWarning(db: Database): void {
-  db.run('DELETE FROM settings WHERE name = ?', WARNING_SETTING);
+  db.deleteSetting(WARNING_SETTING);
 }
 
 function save(db: Database, sentences: readonly string[], folders: readonly string[]): void {

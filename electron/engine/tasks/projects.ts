@@ -4,12 +4,14 @@ import type { Params } from '../../protocol/methods.ts';
 import { TRASH_DAYS, type TrashEntry } from '../../protocol/trash.ts';
 import { type Outlook, unconfirmed } from '../../protocol/upkeep.ts';
 import { checkFolder, nameFolder } from '../folders/connect.ts';
-import { foldersOf, insertCopy, loadCopies } from '../folders/copy.ts';
+import { loadCopies } from '../folders/copy.ts';
 import { HostFolder } from '../folders/host/folder.ts';
 import { saveOverride } from '../folders/host/overrides.ts';
 import { noteCopySeen } from '../folders/seen.ts';
 import { GATE } from '../gate/gate.ts';
-import { addHolder, addToTrash, deleteTrashEntry } from '../store/trash.ts';
+import { insertCopy, listTaskFolders } from '../store/tables/copies.ts';
+import { addHolder } from '../store/tables/tasks.ts';
+import { addToTrash, deleteTrashEntry } from '../store/tables/trash.ts';
 import type { Context } from './context.ts';
 import { holdingsOf } from './holdings.ts';
 import { lossesOf } from './loss.ts';
@@ -34,14 +36,14 @@ export class Projects {
     const real = await this.#tasks.admitFolder(path);
     const members = await this.#membersAtRest(task);
     await this.#change(members, () => {
-      for (const { id } of members) insertCopy(db, id, nameFolder(real, readOnly ?? false, foldersOf(db, id)));
+      for (const { id } of members) insertCopy(db, id, nameFolder(real, readOnly ?? false, listTaskFolders(db, id)));
     });
   }
 
   async removeFolder({ task, name, yes }: Params<'folder/remove'>): Promise<void> {
     const { db } = this.#context;
     this.#tasks.preparations.checkOrdinary(task);
-    const folder = foldersOf(db, task).find((each) => each.name === name || each.path === name);
+    const folder = listTaskFolders(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
     const outlook: Outlook = [];
     for (const member of this.#membersWith(task)) {
@@ -75,7 +77,7 @@ export class Projects {
     const members = await this.#membersAtRest(task);
     await this.#change(members, () => {
       for (const { id } of members) {
-        const named = nameFolder(folder.path, folder.readOnly === 1, foldersOf(db, id));
+        const named = nameFolder(folder.path, folder.readOnly === 1, listTaskFolders(db, id));
         const sql = `SELECT copies.id AS copy, trash.id AS entry ${trashed} WHERE trash.task = ? AND kind = 'folder' AND path = ?
           ORDER BY trash.id = ? DESC, trash.rowid DESC`;
         const own = db.get<{ copy: number; entry: string }>(sql, id, folder.path, entry);
@@ -121,7 +123,7 @@ export class Projects {
   #membersWith(id: string): Task[] {
     const { db } = this.#context;
     const { project } = recordOf(db, id);
-    if (foldersOf(db, id).length === 0) return [this.#tasks.get(id)];
+    if (listTaskFolders(db, id).length === 0) return [this.#tasks.get(id)];
     const { preparations } = this.#tasks;
     return this.#tasks
       .all()
@@ -147,9 +149,9 @@ export class Projects {
     const commit = async (): Promise<void> => {
       gate.changePolicy(() => {
         const before = recordOf(db, id).project;
-        const hadFolders = foldersOf(db, id).length > 0;
+        const hadFolders = listTaskFolders(db, id).length > 0;
         change();
-        const project = projectFor(db, foldersOf(db, id));
+        const project = projectFor(db, listTaskFolders(db, id));
         // Tasks that are there already never gain a permission by being joined.
         const alone = !db.get('SELECT 1 FROM tasks WHERE project = ? AND trash IS NULL', project) && hadFolders;
         const rules = gate.rules
@@ -158,7 +160,7 @@ export class Projects {
         for (const member of members) db.run('UPDATE tasks SET project = ? WHERE id = ?', project, member.id);
         for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE);
         this.#context.servers.registry.follow(before, project, alone);
-        this.#tasks.preparations.follow(before, project, foldersOf(db, id), alone);
+        this.#tasks.preparations.follow(before, project, listTaskFolders(db, id), alone);
         db.emit({ type: 'rules/updated' });
       });
       for (const member of members) member.publish();

@@ -1,10 +1,10 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { Folder, Isolation, Task } from '../../protocol/task.ts';
-import { foldersOf } from '../folders/copy.ts';
 import type { Policy } from '../gate/subject.ts';
 import { placesOf } from '../sandbox/layout.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
 import { type Database, newId } from '../store/database.ts';
+import { listTaskFolders } from '../store/tables/copies.ts';
 import type { Context } from './context.ts';
 
 export interface TaskRecord
@@ -54,7 +54,7 @@ export function projectFor(db: Database, folders: readonly Folder[]): string {
 export function settingOf(db: Database, task: string): Omit<Policy, 'rules'> {
   const { mode, isolation } = recordOf(db, task);
   const { work, home, scratch } = placesOf(db, task);
-  const roots = foldersOf(db, task).map((folder) => ({ ...folder, guestPath: `${work}/${folder.name}` }));
+  const roots = listTaskFolders(db, task).map((folder) => ({ ...folder, guestPath: `${work}/${folder.name}` }));
   return { mode, roots, cwd: roots[0]?.guestPath ?? home, isolation, own: [home, scratch] };
 }
 

@@ -24,7 +24,7 @@ import {
 import { takeBack } from '../folders/set-aside.ts';
 import { asFile } from '../folders/version.ts';
 import type { SyncFailures, Workspace } from '../folders/workspace.ts';
-import { listTrash, trashEntry } from '../store/trash.ts';
+import { listTrash, trashEntry } from '../store/tables/trash.ts';
 import type { Applies } from './applies.ts';
 import type { Branches } from './branches.ts';
 import type { Context } from './context.ts';

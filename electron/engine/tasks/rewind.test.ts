@@ -2,10 +2,10 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { Chat } from '../agent/chat.ts';
-import { checkpointsOf, currentCheckpoint } from '../folders/checkpoints.ts';
+import { checkpointsOf, currentCheckpoint, nextCheckpoint } from '../folders/checkpoints.ts';
 import { currentHead, recordHead } from '../folders/git/heads.ts';
 import { TASK, World } from '../folders/testing/world.ts';
-import { deleteRewind, nextCheckpoint } from './rewind.ts';
+import { deleteRewind } from './rewind.ts';
 import { forkRows } from './upkeep/rows.ts';
 
 const FILES = ['a', 'b', 'new'];

@@ -4,17 +4,19 @@ import {
   addCheckpoint,
   checkpointsOf,
   currentCheckpoint,
+  nextCheckpoint,
   type Route,
   routeTo,
   type StoredCheckpoint,
   setHolder,
 } from '../folders/checkpoints.ts';
 import type { Copy } from '../folders/copy.ts';
-import { currentHead, forgetStrayHeads, hasCommittedSince, rewindHead } from '../folders/git/heads.ts';
+import { currentHead, dropRewoundHeads, hasCommittedSince, rewindHead } from '../folders/git/heads.ts';
 import { advanceCopy, hasChangedSince, type Moved, rewindCopy } from '../folders/history.ts';
 import { nameIn } from '../folders/review.ts';
 import type { Database } from '../store/database.ts';
-import { addHolder, addToTrash, deleteTrashEntry } from '../store/trash.ts';
+import { addHolder } from '../store/tables/tasks.ts';
+import { addToTrash, deleteTrashEntry } from '../store/tables/trash.ts';
 
 /** Applies stay in the chat, since the real folder stays as they left it. */
 const CHAT_ROWS = { messages: 'TRUE', actions: "kind != 'apply'" };
@@ -108,19 +110,6 @@ export function moveToCheckpoint(
 /** The last of the checkpoints that an entry of the trash holds. */
 export function lastCheckpointIn(db: Database, task: string, entry: string): number {
   return checkpointsOf(db, task).findLast(({ trash }) => trash === entry)?.number ?? -1;
-}
-
-export function nextCheckpoint(db: Database, task: string): number {
-  return (checkpointsOf(db, task).at(-1)?.number ?? -1) + 1;
-}
-
-/** For a task that has lost rewound checkpoints, and whose next one would have had the number `next`. */
-export function dropRewoundHeads(db: Database, task: string, next: number): void {
-  forgetStrayHeads(db, task, next);
-  // A commit made since the last checkpoint is noted under the number that comes next, which may now be a lower one.
-  const sql =
-    'UPDATE heads SET checkpoint = ? WHERE checkpoint = ? AND owner IN (SELECT id FROM copies WHERE task = ?)';
-  db.run(sql, nextCheckpoint(db, task), next, task);
 }
 
 /** Deletes a rewind for good, and the rewound checkpoints that could only be reached through it. */

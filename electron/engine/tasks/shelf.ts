@@ -1,8 +1,8 @@
 import { LONGEST_TITLE } from '../../protocol/desk.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { Result } from '../../protocol/methods.ts';
-import { foldersOf } from '../folders/copy.ts';
 import type { Database } from '../store/database.ts';
+import { listTaskFolders } from '../store/tables/copies.ts';
 import type { Task } from './task.ts';
 
 const BEFORE = 10;
@@ -43,7 +43,7 @@ export function search(db: Database, wanted: string): Result<'task/search'> {
     'SELECT id, title FROM tasks WHERE NOT draft AND trash IS NULL ORDER BY rowid DESC',
   );
   return tasks.flatMap(({ id, title }) => {
-    if ([title, ...foldersOf(db, id).map(({ name }) => name)].some((name) => placeIn(name) >= 0))
+    if ([title, ...listTaskFolders(db, id).map(({ name }) => name)].some((name) => placeIn(name) >= 0))
       return { task: id, excerpt: '' };
     const found = db.get<{ text: string }>(sql, id, globFor(text))?.text;
     if (!found) return [];

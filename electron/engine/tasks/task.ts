@@ -5,13 +5,13 @@ import type { Isolation, Task as TaskView } from '../../protocol/task.ts';
 import { TRASH_DAYS } from '../../protocol/trash.ts';
 import { Handovers } from '../agent/handovers.ts';
 import { endDelegations, isDelegating } from '../agent/pause.ts';
-import { foldersOf } from '../folders/copy.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { GATE } from '../gate/gate.ts';
 import { Egress } from '../network/egress.ts';
 import { isolationOf } from '../sandbox/layout.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
-import { addToTrash } from '../store/trash.ts';
+import { listTaskFolders } from '../store/tables/copies.ts';
+import { addToTrash } from '../store/tables/trash.ts';
 import { Activity } from './activity.ts';
 import { Applies } from './applies.ts';
 import { openBench } from './bench.ts';
@@ -119,7 +119,7 @@ export class Task {
     return {
       ...record,
       archived: record.archived === 1,
-      folders: foldersOf(db, this.id),
+      folders: listTaskFolders(db, this.id),
       state: this.visits.stateWith(this.turns.state),
       error: error ? JSON.parse(error) : null,
       delivered: this.branches.delivered(),

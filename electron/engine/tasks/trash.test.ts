@@ -4,8 +4,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { temporaryDirectory } from '../folders/testing/tree.ts';
 import { createEngine } from '../server/engine.ts';
 import { Database } from '../store/database.ts';
+import { listTrash, trashEntry } from '../store/tables/trash.ts';
 import { markTemporary } from '../store/temporary.ts';
-import { listTrash, trashEntry } from '../store/trash.ts';
 
 const DAY = 24 * 60 * 60 * 1000;
 

@@ -12,7 +12,7 @@ import { settlesWithin, unlessAborted } from '../base/abort.ts';
 import { addCheckpoint } from '../folders/checkpoints.ts';
 import type { StoredAction } from '../gate/actions.ts';
 import type { Outcome } from '../gate/gate.ts';
-import { picturesOf } from '../store/pictures.ts';
+import { picturesOf } from '../store/tables/pictures.ts';
 import { openBench } from './bench.ts';
 import type { Context } from './context.ts';
 import { recordOf } from './records.ts';

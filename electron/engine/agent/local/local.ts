@@ -73,7 +73,7 @@ export class Local {
     await this.library.remove(name);
     if (this.#runner.running?.name === name) await this.unload();
     if (this.#db.setting('model') !== `local/${name}`) return;
-    this.#db.run("DELETE FROM settings WHERE name = 'model'");
+    this.#db.deleteSetting('model');
     this.#db.emit({ type: 'model/updated' });
   }
 

@@ -14,6 +14,8 @@ import { GATE, type Gate } from '../../gate/gate.ts';
 import { prefixOf } from '../../gate/verdict/naming.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
+import { describeScope, findProjectPaths } from '../../store/tables/projects.ts';
+import { findTaskProject, getTask } from '../../store/tables/tasks.ts';
 import type { Catalog } from './catalog.ts';
 import { checkDefinition, checkName, outlineOf, planOf, type Sealed, seal, warningsOf } from './definition.ts';
 import { Carriers, type NewCarrier } from './secrets/carriers.ts';
@@ -56,7 +58,7 @@ const SELECT = `SELECT mcp_servers.id, project, enabled, revision, outline, path
   FROM mcp_servers LEFT JOIN projects ON projects.id = project`;
 
 function fromRow({ outline, paths, enabled, ...row }: Row): StoredServer {
-  const scope = paths ? (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' : 'everywhere';
+  const scope = describeScope(paths);
   const { secrets = [], ...shown }: ServerOutline = JSON.parse(outline);
   return { ...row, ...shown, secrets, scope, enabled: enabled === 1 };
 }
@@ -253,17 +255,15 @@ export class Registry {
   }
 
   #projectOf(task: string): string {
-    const row = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ? AND trash IS NULL', task);
-    if (!row) throw new Failure('not_found', `There is no task ${task}. "guesthouse tasks" lists them.`);
-    return row.project;
+    return getTask(this.#db, task).project;
   }
 
   /** What comes out of a sandbox may be that agent's own words, so it is never told to the agent of another project. */
   #heardIn({ remote }: StoredServer, task: string | null): string {
     if (remote) return '';
-    const sql =
-      "SELECT iif(paths = '[]', tasks.id, project) AS place FROM tasks JOIN projects ON projects.id = project WHERE tasks.id = ?";
-    return this.#db.get<{ place: string }>(sql, task)?.place ?? 'gone';
+    const project = task === null ? null : findTaskProject(this.#db, task);
+    if (task === null || project === null) return 'gone';
+    return findProjectPaths(this.#db, project)?.length === 0 ? task : project;
   }
 
   #checkChoices(sealed: Sealed): void {

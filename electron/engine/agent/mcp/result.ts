@@ -1,7 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/client';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import type { Outcome } from '../../gate/gate.ts';
-import type { Picture } from '../../store/pictures.ts';
+import type { Picture } from '../../store/tables/pictures.ts';
 import { isTooDeep } from '../tools/admit.ts';
 import { Capture } from '../tools/capture.ts';
 

@@ -5,6 +5,7 @@ import { toolRules } from '../../gate/verdict/pattern.ts';
 import { verdict } from '../../gate/verdict/verdict.ts';
 import type { Database } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
+import { findTask } from '../../store/tables/tasks.ts';
 import type { Workbench } from '../tools/tool.ts';
 import { subjectOf } from './catalog.ts';
 import { Registry, type StoredServer } from './registry.ts';
@@ -34,8 +35,7 @@ export class Servers {
     db.listen((event) => {
       if (event.type === 'task/removed') this.#told.delete(event.task);
       if (!['task/removed', 'mcp/updated', 'permissions/updated'].includes(event.type)) return;
-      const isThere = (task: string | null): boolean =>
-        task === null || db.get('SELECT 1 FROM tasks WHERE id = ? AND trash IS NULL', task) !== undefined;
+      const isThere = (task: string | null): boolean => task === null || findTask(db, task) !== undefined;
       for (const { task, check } of this.#calls) if (isThere(task)) check();
       void this.#close((open) => !isThere(open.task) || !this.#isKept(open));
     });

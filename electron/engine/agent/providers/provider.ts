@@ -1,6 +1,6 @@
 import type { ModelMessage, SystemModelMessage, ToolSet, wrapLanguageModel } from 'ai';
 import type { ListedModel, ModelVariable } from '../../../protocol/models.ts';
-import type { Picture } from '../../store/pictures.ts';
+import type { Picture } from '../../store/tables/pictures.ts';
 
 /** An address, with the key that may be sent there. */
 export interface Endpoint {

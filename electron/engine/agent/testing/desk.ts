@@ -6,6 +6,7 @@ import { startStrict } from '../../../../e2e/support/strict/server.ts';
 import { Gate } from '../../gate/gate.ts';
 import { Database } from '../../store/database.ts';
 import { Secrets } from '../../store/secrets.ts';
+import { nextPosition } from '../../store/tables/tasks.ts';
 import { Chat } from '../chat.ts';
 import { runTurn } from '../loop.ts';
 import { Servers } from '../mcp/servers.ts';
@@ -67,7 +68,7 @@ export async function openDesk(model, options = {}) {
 
     /** Takes up a paused turn. */
     continue() {
-      desk.turn = desk.db.nextPosition('t');
+      desk.turn = nextPosition(desk.db, 't');
       return desk.resume();
     },
 

@@ -1,6 +1,7 @@
 import { scriptIn } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Database } from '../../store/database.ts';
+import { nextCheckpoint } from '../checkpoints.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 
@@ -45,10 +46,19 @@ export function rewindHead(copy: Copy, was: string | null): void {
 }
 
 /** Drops the heads of checkpoints that do not exist, up to the one that comes next if `next` is kept. */
-export function forgetStrayHeads(db: Database, task: string, next = OWED): void {
+function forgetStrayHeads(db: Database, task: string, next = OWED): void {
   const sql = `DELETE FROM heads WHERE owner IN (SELECT id FROM copies WHERE task = ?1) AND checkpoint NOT IN (${OWED}, ?2)
     AND checkpoint NOT IN (SELECT number FROM checkpoints WHERE task = ?1)`;
   db.run(sql, task, next);
+}
+
+/** For a task that has lost rewound checkpoints, and whose next checkpoint would have had the number `next`. */
+export function dropRewoundHeads(db: Database, task: string, next: number): void {
+  forgetStrayHeads(db, task, next);
+  // A commit made since the last checkpoint is noted under the number that comes next, which may now be a lower one.
+  const sql =
+    'UPDATE heads SET checkpoint = ? WHERE checkpoint = ? AND owner IN (SELECT id FROM copies WHERE task = ?)';
+  db.run(sql, nextCheckpoint(db, task), next, task);
 }
 
 /** For a copy that is made anew. It gets the commits that were collected, with HEAD where it is meant to be. */

@@ -1,4 +1,5 @@
 import { sha256 } from '../../base/hash.ts';
+import type { Database } from '../../store/database.ts';
 import type { Copy } from '../copy.ts';
 import type { PathState } from '../reconcile.ts';
 import { asFile, isLeaf, type Version } from '../version.ts';
@@ -100,4 +101,9 @@ export function noteDelivered({ id, stores }: Copy, { path, base, copy }: PathSt
   const sql = `INSERT INTO earlier_work SELECT ?1, ?2, 'delivered', ?3, ?4, ?5
     WHERE EXISTS (SELECT 1 FROM branches WHERE owner = ?1)`;
   stores.db.run(sql, id, path, base, copy, Date.now());
+}
+
+/** Gives a fork's copy all the work of its source that has reached the real folder. */
+export function copyEarlierWork(db: Database, from: number, to: number): void {
+  db.run(`INSERT INTO earlier_work SELECT ?2, * FROM (${ALL_EARLIER_WORK})`, from, to);
 }

@@ -135,6 +135,16 @@ export class Journal {
     return Journal.#select(db, task, condition)[0] ?? null;
   }
 
+  /**
+   * The id of the latest apply or undo of any task, or 0. It is null while that write is under way. The steps of
+   * `knownFinished` are not read again.
+   */
+  static lastFinishedId(db: Database, knownFinished: number): number | null {
+    const id = db.get<{ id: number | null }>('SELECT max(id) AS id FROM writes')?.id ?? 0;
+    if (id === knownFinished) return id;
+    return db.get('SELECT 1 FROM steps WHERE write = ? AND NOT done LIMIT 1', id) ? null : id;
+  }
+
   /** The apply that this is, or that it takes back. */
   apply(): Journal {
     if (this.undoes === null) return this;

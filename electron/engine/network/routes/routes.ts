@@ -6,6 +6,7 @@ import type { Gate } from '../../gate/gate.ts';
 import { routeTool } from '../../gate/verdict/naming.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
+import { getTask } from '../../store/tables/tasks.ts';
 import { allRoutes, portOf, ROUTE_PORTS, routesOf } from './table.ts';
 import {
   checkedName,
@@ -151,9 +152,7 @@ export class Routes {
 
   #projectOf(task: string | null | undefined): string | null {
     if (task === undefined || task === null) return null;
-    const owner = this.#db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ? AND trash IS NULL', task);
-    if (!owner) throw new Failure('not_found', `There is no task ${task}.`);
-    return owner.project;
+    return getTask(this.#db, task).project;
   }
 
   #plan(old: Route | undefined, changes: Changes): Plan {

@@ -1,5 +1,7 @@
 import type { Route } from '../../../protocol/network.ts';
 import type { Database } from '../../store/database.ts';
+import { describeScope } from '../../store/tables/projects.ts';
+import { findTaskProject } from '../../store/tables/tasks.ts';
 import type { RouteTerms } from './terms.ts';
 
 /** Each route has a port of its own in the guest, so that paths stay as they are upstream. */
@@ -26,7 +28,7 @@ const SERVERS_IN_FORCE = `SELECT revision FROM mcp_servers AS server WHERE enabl
 function toRoute({ id, name, port, terms: stored, project, paths, server }: Row): Route {
   const terms: RouteTerms = JSON.parse(stored);
   const address = terms.upstream.replace(/^\w+:\/\/[^/]+/, `http://127.0.0.1:${port}`);
-  const scope = paths ? (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' : 'everywhere';
+  const scope = describeScope(paths);
   const where = server === null ? scope : `with the MCP server ${server}`;
   return { id, name, ...terms, address, project, where, server };
 }
@@ -46,7 +48,7 @@ export function routesOfRevision(db: Database, revision: string): Route[] {
 
 /** Those that hold for a task. Where two of the user's lead to one upstream, the project's hides the one for everywhere. */
 export function routesOf(db: Database, task: string): Route[] {
-  const project = db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', task)?.project ?? null;
+  const project = findTaskProject(db, task);
   const sql = `${SELECT} WHERE iif(revision IS NULL, project IS NULL OR project = ?1, revision IN (${SERVERS_IN_FORCE}))
     ORDER BY project IS NOT NULL, routes.rowid`;
   const routes = db.all<Row>(sql, project).map(toRoute);

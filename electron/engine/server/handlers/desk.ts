@@ -7,7 +7,7 @@ import {
   saveAccelerator,
 } from '../../sandbox/acceleration.ts';
 import { LARGEST_SIZE, saveSize, sizeIn } from '../../sandbox/size.ts';
-import { readViews, saveViews } from '../../store/views.ts';
+import { readViews, saveViews } from '../../store/tables/views.ts';
 import { findPaths } from '../../tasks/mentions.ts';
 import { archive, rename, search } from '../../tasks/shelf.ts';
 import { disksOf } from '../../tasks/upkeep/clean.ts';

@@ -1,5 +1,5 @@
 import type { handoverMethods } from '../../../protocol/handover.ts';
-import { picturesOf } from '../../store/pictures.ts';
+import { picturesOf } from '../../store/tables/pictures.ts';
 import type { Handlers } from './handler.ts';
 
 export const handoverHandlers: Handlers<typeof handoverMethods> = {

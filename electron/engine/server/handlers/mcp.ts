@@ -5,7 +5,7 @@ import { outlineOf, seal } from '../../agent/mcp/definition.ts';
 import { chosen, readServers } from '../../agent/mcp/file.ts';
 import { findServers } from '../../agent/mcp/found.ts';
 import { whileAbortable } from '../../base/abort.ts';
-import { foldersOf } from '../../folders/copy.ts';
+import { listTaskFolders } from '../../store/tables/copies.ts';
 import { openBench } from '../../tasks/bench.ts';
 import type { Connection } from '../connection.ts';
 import type { Handlers } from './handler.ts';
@@ -39,7 +39,7 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
     const byProject = new Map(oldestFirst.map((each) => [each.view().project, each.id]));
     const found = [...byProject.values()].flatMap((id) => {
       const known = servers.registry.of(id).map(({ name }) => name);
-      return foldersOf(db, id).map(async ({ path }) =>
+      return listTaskFolders(db, id).map(async ({ path }) =>
         (await findServers(path, known)).map((file) => ({ task: id, ...file })),
       );
     });

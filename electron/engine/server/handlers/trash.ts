@@ -1,5 +1,5 @@
 import type { trashMethods } from '../../../protocol/trash.ts';
-import { listTrash, trashEntry } from '../../store/trash.ts';
+import { listTrash, trashEntry } from '../../store/tables/trash.ts';
 import type { Handlers } from './handler.ts';
 
 export const trashHandlers: Handlers<Omit<typeof trashMethods, 'storage/warning'>> = {

@@ -6,8 +6,8 @@ import type { Project, SetUpRun } from '../../../protocol/upkeep.ts';
 import { JobLog } from '../../agent/jobs/log.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { sha256 } from '../../base/hash.ts';
-import { foldersOf } from '../../folders/copy.ts';
 import { GATE } from '../../gate/gate.ts';
+import { listTaskFolders } from '../../store/tables/copies.ts';
 import type { Context } from '../context.ts';
 import { hasTask, recordOf } from '../records.ts';
 import type { Task } from '../task.ts';
@@ -314,7 +314,7 @@ export class Preparations {
       'SELECT id FROM tasks WHERE project = ? AND trash IS NULL ORDER BY rowid DESC',
       project,
     );
-    const folders = newest ? foldersOf(db, newest.id) : this.#scriptOf(project)?.folders;
+    const folders = newest ? listTaskFolders(db, newest.id) : this.#scriptOf(project)?.folders;
     if (!folders) throw new Failure('usage', 'This project has no task. Make one with its folders first.');
     return { text, folders };
   }

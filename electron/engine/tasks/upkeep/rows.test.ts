@@ -3,7 +3,7 @@ import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { Chat } from '../../agent/chat.ts';
 import { TASK, World } from '../../folders/testing/world.ts';
 import { Gate } from '../../gate/gate.ts';
-import { addPicture, picturesOf } from '../../store/pictures.ts';
+import { addPicture, picturesOf } from '../../store/tables/pictures.ts';
 import { FORKED_TABLES, forkRows } from './rows.ts';
 
 /** The journal would let a fork undo, the grants, the traffic, the branch and the trash are not its own, and drafts are the window's. */

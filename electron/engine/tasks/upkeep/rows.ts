@@ -1,7 +1,8 @@
 import type { SQLInputValue } from 'node:sqlite';
+import { nextCheckpoint } from '../../folders/checkpoints.ts';
+import { dropRewoundHeads } from '../../folders/git/heads.ts';
 import { ALL_EARLIER_WORK } from '../../folders/git/work.ts';
 import type { Database } from '../../store/database.ts';
-import { dropRewoundHeads, nextCheckpoint } from '../rewind.ts';
 
 const NEW_ID = (column: string): string => `coalesce((SELECT new FROM renamed WHERE old = ${column}), ${column})`;
 const RENAMED = (column: string): string => `${column} IN (SELECT old FROM renamed)`;

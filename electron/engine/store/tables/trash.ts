@@ -1,6 +1,6 @@
-import { Failure } from '../../protocol/failure.ts';
-import { TRASH_DAYS, type TrashEntry, type TrashKind } from '../../protocol/trash.ts';
-import { type Database, newId } from './database.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import { TRASH_DAYS, type TrashEntry, type TrashKind } from '../../../protocol/trash.ts';
+import { type Database, newId } from '../database.ts';
 
 export const KEPT_MS = TRASH_DAYS * 24 * 60 * 60 * 1000;
 const SELECT = `SELECT trash.id, trash.task, tasks.title AS taskTitle, kind, trash.title, trash.created_at AS createdAt,
@@ -13,18 +13,6 @@ export function addToTrash(db: Database, task: string, kind: TrashKind, title: s
   const id = newId('x');
   db.run('INSERT INTO trash VALUES (?, ?, ?, ?, ?)', id, task, kind, title, Date.now());
   db.emit({ type: 'trash/updated' });
-  return id;
-}
-
-/**
- * Makes a row of `tasks` that no client ever sees. Rows of a task that are handed to it drop out of every query about
- * that task, are migrated like all others, and are deleted with the entry.
- */
-export function addHolder(db: Database, entry: string): string {
-  const id = newId('h');
-  const sql = `INSERT INTO tasks (id, project, mode, isolation, created_at, trash)
-    SELECT ?, project, mode, isolation, trash.created_at, trash.id FROM trash JOIN tasks ON tasks.id = trash.task WHERE trash.id = ?`;
-  db.run(sql, id, entry);
   return id;
 }
 
@@ -60,4 +48,17 @@ export function expiredTrash(db: Database): TrashEntry[] {
 export function deleteTrashEntry(db: Database, id: string): void {
   db.run('DELETE FROM trash WHERE id = ?', id);
   db.emit({ type: 'trash/updated' });
+}
+
+export function hasTrashEntry(db: Database, id: string): boolean {
+  return db.get('SELECT 1 FROM trash WHERE id = ?', id) !== undefined;
+}
+
+export function isTaskInTrash(db: Database, task: string): boolean {
+  return db.get("SELECT 1 FROM trash WHERE task = ? AND kind = 'task'", task) !== undefined;
+}
+
+/** Gives every entry its full time again before it expires. */
+export function renewTrash(db: Database): void {
+  db.run('UPDATE trash SET created_at = ?', Date.now());
 }

@@ -1,4 +1,5 @@
-import type { Database } from './database.ts';
+import type { Database } from '../database.ts';
+import { hasTaskRow } from './tasks.ts';
 
 export function readViews(db: Database): Record<string, string> {
   const sql =
@@ -12,7 +13,7 @@ export function saveViews(db: Database, entries: Record<string, string | null>):
     for (const [name, value] of Object.entries(entries)) {
       const task = /^([^/]+)\//.exec(name)?.[1] ?? null;
       if (value === null) db.run('DELETE FROM views WHERE name = ?', name);
-      else if (task === null || db.get('SELECT 1 FROM tasks WHERE id = ?', task))
+      else if (task === null || hasTaskRow(db, task))
         db.run(
           'INSERT INTO views VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
           name,

@@ -1,4 +1,4 @@
-import type { Database } from './database.ts';
+import type { Database } from '../database.ts';
 
 export interface Picture {
   mediaType: 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
@@ -14,4 +14,10 @@ export function addPicture(db: Database, owner: { message: string } | { action: 
 export function picturesOf(db: Database, owner: string): Picture[] {
   const sql = 'SELECT media_type AS mediaType, bytes FROM pictures WHERE message = ?1 OR action = ?1 ORDER BY rowid';
   return db.all(sql, owner);
+}
+
+/** By the id of a message or of an action. */
+export function countPictures(db: Database, owner: string): number {
+  const sql = 'SELECT count(*) AS count FROM pictures WHERE message = ?1 OR action = ?1';
+  return db.get<{ count: number }>(sql, owner)?.count ?? 0;
 }

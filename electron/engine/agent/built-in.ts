@@ -1,0 +1,78 @@
+import { Failure, type FailureCode } from '../../protocol/failure.ts';
+import { unlessAborted } from '../base/abort.ts';
+import type { Gate } from '../gate/gate.ts';
+import type { Database } from '../store/database.ts';
+import { getTask } from '../store/tables/tasks.ts';
+import type { Chat } from './chat.ts';
+import { howToMove, Stranded } from './destinations.ts';
+import { runTurn } from './loop.ts';
+import type { Servers } from './mcp/servers.ts';
+import type { Model, Models } from './models.ts';
+import type { AgentRunner, Turn, TurnRequest } from './runner.ts';
+
+/** All of a turn's agents share the wait for a provider to get ready, so that wait is reported under no agent's id. */
+const ALL_AGENTS = '';
+
+const SERVER_FAILURES: readonly FailureCode[] = [
+  'model_not_configured',
+  'model_unreachable',
+  'model_key_rejected',
+  'model_not_found',
+];
+
+interface Services {
+  db: Database;
+  chat: Chat;
+  gate: Gate;
+  servers: Servers;
+  models: Models;
+}
+
+/** Guesthouse's own agent: the loop in loop.ts, on the model that the task has chosen. */
+export class BuiltInAgent implements AgentRunner {
+  readonly #services: Services;
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  async check(request: TurnRequest, signal: AbortSignal): Promise<void> {
+    // Calls that were proposed before a restart can run without the model.
+    if (this.#services.gate.actions.openCalls(request.task).length > 0) return;
+    await this.#withAdvice(request.task, this.#resolveModel(request, signal));
+  }
+
+  async run(turn: Turn, signal: AbortSignal): Promise<void> {
+    const { db, chat, gate, servers } = this.#services;
+    const { task, position, openToolContext, surroundings, onWait, onUsage, onPause } = turn;
+    const running = runTurn({
+      ...{ db, chat, gate, servers, task, signal, surroundings, onWait, onUsage, onPause },
+      turn: position,
+      bench: openToolContext,
+      model: () => this.#resolveModel(turn, signal),
+    });
+    await this.#withAdvice(task, running);
+  }
+
+  #resolveModel({ task, variables, onWait }: TurnRequest, signal: AbortSignal): Promise<Model> {
+    const { db, models } = this.#services;
+    const progress = (text: string): void => onWait(ALL_AGENTS, signal.aborted ? null : { text, retryAt: null });
+    const resolved = models.resolve(task, getTask(db, task).model, variables(), { signal, progress });
+    return unlessAborted(resolved, signal).finally(() => onWait(ALL_AGENTS, null));
+  }
+
+  /**
+   * A task stays with its model server, so another address in the settings or in a variable would not help it. A
+   * server's failure therefore says how to move the task.
+   */
+  async #withAdvice(task: string, work: Promise<unknown>): Promise<void> {
+    try {
+      await work;
+    } catch (error) {
+      if (!(error instanceof Failure) || error instanceof Stranded || !SERVER_FAILURES.includes(error.code))
+        throw error;
+      if (this.#services.models.destinations.view(task) === null) throw error;
+      throw new Failure(error.code, `${error.message} ${howToMove(task)}`);
+    }
+  }
+}

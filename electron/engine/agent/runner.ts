@@ -1,0 +1,40 @@
+import type { ModelVariables } from '../../protocol/models.ts';
+import type { ModelWait } from '../../protocol/usage.ts';
+import type { Surroundings } from './instructions.ts';
+import type { Workbench } from './tools/tool.ts';
+
+/** What an agent needs to find out whether it can take a turn. */
+export interface TurnRequest {
+  task: string;
+  /** The model variables, such as API keys, that hold for the turn now. They can change while it runs. */
+  variables(): ModelVariables;
+  /** An agent waits for its provider. With null, it no longer does. */
+  onWait(agent: string, wait: ModelWait | null): void;
+}
+
+/** What a task offers its agent for one turn. */
+export interface Turn extends TurnRequest {
+  /** The chat position at which the turn began. */
+  position: number;
+  /** Waits for the sandbox, sends it the user's latest edits, and returns what tools need to work in it. */
+  openToolContext(): Promise<Workbench>;
+  surroundings(): Surroundings;
+  /** The task's token counts have changed. */
+  onUsage(): void;
+  /** A subagent has been paused. The turn ends once all of them have. */
+  onPause(agent: string): void;
+}
+
+/**
+ * Whatever drives a task. It reads the user's messages from the chat, writes its own there, and proposes each action to
+ * the gate. The task sees to the rest: the sandbox, the changes, the checkpoint and the turn's state.
+ */
+export interface AgentRunner {
+  /** Throws if the turn cannot succeed, as when no model is set up. It is asked before a sandbox is started. */
+  check(request: TurnRequest, signal: AbortSignal): Promise<void>;
+  /**
+   * Runs the turn to its end, or takes it up again after a restart. It rejects with a `Pause` at a limit, and soon
+   * after the signal has aborted.
+   */
+  run(turn: Turn, signal: AbortSignal): Promise<void>;
+}

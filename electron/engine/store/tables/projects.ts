@@ -1,0 +1,33 @@
+import type { Folder } from '../../../protocol/task.ts';
+import { type Database, newId } from '../database.ts';
+
+// A project is identified by the sorted real paths of its folders. All tasks with no folder share one row.
+
+export function findOrCreateProject(db: Database, folders: readonly Folder[]): string {
+  const paths = JSON.stringify(folders.map(({ path }) => path).sort());
+  const existing = db.get<{ id: string }>('SELECT id FROM projects WHERE paths = ?', paths);
+  if (existing) return existing.id;
+  const id = newId('p');
+  db.run('INSERT INTO projects VALUES (?, ?)', id, paths);
+  return id;
+}
+
+/** Undefined when there is no such project. */
+export function findProjectPaths(db: Database, id: string): string[] | undefined {
+  const row = db.get<{ paths: string }>('SELECT paths FROM projects WHERE id = ?', id);
+  return row && JSON.parse(row.paths);
+}
+
+/** The ids of the projects that have folders, and a listed task, a set-up script or a template. Newest first. */
+export function listProjectsInUse(db: Database): string[] {
+  const sql = `SELECT id FROM projects WHERE paths != '[]' AND id IN (
+      SELECT project FROM tasks WHERE NOT draft AND trash IS NULL
+      UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points
+    ) ORDER BY rowid DESC`;
+  return db.all<{ id: string }>(sql).map(({ id }) => id);
+}
+
+/** Says for people where a rule, a route or a server holds, given its project's `paths` column or null. */
+export function describeScope(paths: string | null): string {
+  return paths ? (JSON.parse(paths) as string[]).join(', ') || 'tasks with no folder' : 'everywhere';
+}
