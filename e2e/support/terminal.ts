@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { Screen } from '../../electron/engine/tasks/terminals/screen.ts';
+import { Screen } from '../../electron/engine/tasks/processes/terminals/screen.ts';
 import { CLI, until } from './world.ts';
 
 export const SIZE = { cols: 100, rows: 30 };

@@ -19,11 +19,11 @@ import { Blobs } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { systemKeychain } from '../store/keychain.ts';
 import { Secrets } from '../store/secrets.ts';
-import type { Context } from '../tasks/context.ts';
-import { Projects } from '../tasks/projects.ts';
-import { settingOf } from '../tasks/records.ts';
-import { Tasks } from '../tasks/tasks.ts';
-import { Storage } from './storage.ts';
+import type { Services } from '../tasks/services.ts';
+import { Projects } from '../tasks/registry/projects.ts';
+import { getTaskPolicy } from '../tasks/policy.ts';
+import { TaskRegistry } from '../tasks/registry/registry.ts';
+import { StorageMonitor } from './storage.ts';
 
 export interface EngineSettings {
   home: string;
@@ -35,13 +35,13 @@ export interface EngineSettings {
   connectSeconds: number;
 }
 
-export interface Engine extends Context {
+export interface Engine extends Services {
   settings: EngineSettings;
   local: Local;
-  tasks: Tasks;
+  tasks: TaskRegistry;
   projects: Projects;
   finder: Finder;
-  storage: Storage;
+  storage: StorageMonitor;
   /** What `sandbox/prepare` is doing now. */
   preparing: string | null;
   /** The number of the last event. */
@@ -56,7 +56,7 @@ export function createEngine(settings: EngineSettings, db: Database, leave: () =
   mkdirSync(disks, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
   const local = new Local(db, home, settings.idleSeconds * 1000);
-  const gate = new Gate(db, (task) => settingOf(db, task));
+  const gate = new Gate(db, (task) => getTaskPolicy(db, task));
   const sources = join(appRoot, 'vm-images');
   const backend = new VmBackend({
     sources,
@@ -66,7 +66,7 @@ export function createEngine(settings: EngineSettings, db: Database, leave: () =
     size: () => sizeIn(db),
     accelerator: () => acceleratorSetting(db.setting('accelerator')),
   });
-  const context: Context = {
+  const context: Services = {
     db,
     secrets,
     gate,
@@ -74,17 +74,17 @@ export function createEngine(settings: EngineSettings, db: Database, leave: () =
     chat: new Chat(db),
     models: new Models(db, secrets, { local: localProvider(local) }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    backend,
+    vmBackend: backend,
     isolations: new Isolations({ db, vm: backend, sources, cache, network: hostSettings }),
     machineLog: new MachineLog(home),
     builtInSkills: builtInSkills(join(sources, 'guest')),
-    disks,
+    tasksDirectory: disks,
     idleMs: settings.idleSeconds * 1000,
-    patienceMs: settings.connectSeconds * 1000,
+    connectTimeoutMs: settings.connectSeconds * 1000,
     ownPorts: new Set(),
   };
   gate.onRevoked = (task, text) => context.chat.addNotice(task, 'notice', text);
-  const tasks = new Tasks(context, {
+  const tasks = new TaskRegistry(context, {
     "Guesthouse's data folder": home,
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,
@@ -96,7 +96,7 @@ export function createEngine(settings: EngineSettings, db: Database, leave: () =
     tasks,
     projects: new Projects(context, tasks),
     finder: new Finder(db),
-    storage: new Storage({ db, settings, tasks, folders: context.folders, leave }),
+    storage: new StorageMonitor({ db, settings, tasks, folders: context.folders, leave }),
     preparing: null,
     seq: 0,
     leave,

@@ -10,10 +10,10 @@ import { LOCK_FILE, takeLock } from '../store/lock.ts';
 import { openDatabase } from '../store/open.ts';
 import { Reserve } from '../store/reserve.ts';
 import { claimScratch } from '../store/scratch.ts';
-import { Connection } from './connection.ts';
+import { Connection } from './rpc/connection.ts';
 import { createEngine } from './engine.ts';
-import { listenOnSocket } from './socket.ts';
-import { tidier } from './tidy.ts';
+import { listenOnSocket } from './transports/socket.ts';
+import { createIdleCollector } from './idle-gc.ts';
 
 /** Commands come in bursts, so the engine stays a little after the last one. */
 const LINGER_SECONDS = 20;
@@ -57,7 +57,7 @@ async function start(): Promise<void> {
       // Without a database to record anything in, the engine ends as in a crash, and its sandboxes with it.
       if (engine.storage.isOverwritten) return;
       // A copy of an image that is under way would otherwise have to start again with the next engine.
-      const work = [engine.tasks.shutDown(), engine.backend.keepImages?.([home])];
+      const work = [engine.tasks.shutDown(), engine.vmBackend.keepImages?.([home])];
       await settlesWithin(Promise.allSettled(work), SHUTDOWN_DEADLINE_MS);
       await engine.storage.close();
       lock.release();
@@ -78,12 +78,12 @@ async function start(): Promise<void> {
   const { db, origin } = openDatabase(home);
   const engine = createEngine(settings, db, () => void leave());
   engine.storage.recover(origin, takeVariables());
-  void engine.backend.keepImages?.([home]);
+  void engine.vmBackend.keepImages?.([home]);
   const stopListening = await listenOnSocket(engine);
   process.on('SIGTERM', leave).on('SIGINT', leave);
 
   let quiet = 0;
-  const tidy = tidier();
+  const tidy = createIdleCollector();
   setInterval(() => {
     engine.storage.tick();
     tidy(engine.tasks.isBusy);

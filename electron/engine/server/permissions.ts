@@ -13,13 +13,13 @@ import { quote } from '../gate/verdict/wording.ts';
 import type { Target } from '../network/guard.ts';
 import { allRoutes, routesOf } from '../network/routes/table.ts';
 import { targetOf } from '../network/routes/terms.ts';
-import { recordOf } from '../tasks/records.ts';
+import { recordOf } from '../tasks/policy.ts';
 import type { Task } from '../tasks/task.ts';
-import type { Connection } from './connection.ts';
+import type { Connection } from './rpc/connection.ts';
 import type { Engine } from './engine.ts';
 
 /** A permission with the one way to end it, so that nothing is listed that cannot be revoked. */
-export interface Entry {
+export interface RevocablePermission {
   permission: Permission;
   revoke(caller: Connection['caller']): unknown;
 }
@@ -36,7 +36,7 @@ function coversHost(pattern: string, other: string): boolean {
 }
 
 /** Why an allow rule opens nothing now. `rivals` are the rules that hold wherever it does. */
-function whyIdle(rule: Rule, rivals: readonly Rule[], routes: readonly Route[]): string | null {
+function explainNotInForce(rule: Rule, rivals: readonly Rule[], routes: readonly Route[]): string | null {
   const { effect, kind, pattern } = rule;
   if (effect !== 'allow') return null;
   const covers = (other: Rule): boolean => {
@@ -51,7 +51,7 @@ function whyIdle(rule: Rule, rivals: readonly Rule[], routes: readonly Route[]):
   );
 }
 
-function ruleEntries({ db, gate }: Engine, only: string | undefined): Entry[] {
+function ruleEntries({ db, gate }: Engine, only: string | undefined): RevocablePermission[] {
   const rules = only === undefined ? gate.rules.list() : gate.rules.inForce(only);
   const routes = only === undefined ? allRoutes(db) : routesOf(db, only);
   const restrictions = rules.filter(({ effect }) => effect !== 'allow');
@@ -65,7 +65,7 @@ function ruleEntries({ db, gate }: Engine, only: string | undefined): Entry[] {
     } as const;
     const holdsThere = (other: Rule): boolean =>
       only !== undefined || other.project === null || (other.task ? other.task === task : other.project === project);
-    const idle = whyIdle(rule, restrictions.filter(holdsThere), routes);
+    const idle = explainNotInForce(rule, restrictions.filter(holdsThere), routes);
     const state = { inForce: idle === null, note: idle ?? rule.note };
     return {
       permission: { id, effect, ...about, source: 'rule', scope, project, task, where, origin, ...state },
@@ -74,22 +74,22 @@ function ruleEntries({ db, gate }: Engine, only: string | undefined): Entry[] {
   });
 }
 
-function endpointOf(text: string): Target {
+function parseTarget(text: string): Target {
   const { host = '', port } = parseHostPattern(text) ?? {};
   return { host, port: port ?? 0 };
 }
 
 /** Asks the very code that decides on connections, so that the list cannot say otherwise. */
-function overrides({ egress }: Task, targets: readonly Target[], wanted: 'allowed' | 'refused'): string[] {
+function findOverridingReasons({ egress }: Task, targets: readonly Target[], wanted: 'allowed' | 'refused'): string[] {
   const others = targets.map((target) => egress.permits.access(target)).filter(({ state }) => state !== wanted);
   return others.map(({ reason }) => reason);
 }
 
-function grantEntry(engine: Engine, task: Task, grant: Grant): Entry {
+function grantEntry(engine: Engine, task: Task, grant: Grant): RevocablePermission {
   const { id, effect, kind, label, reason, decidedBy } = grant;
   const routes = routesOf(engine.db, task.id).filter((route) => grant.targets.includes(route.id));
-  const targets = kind === 'route' ? routes.map(targetOf) : grant.targets.map(endpointOf);
-  const others = overrides(task, targets, effect === 'allow' ? 'allowed' : 'refused');
+  const targets = kind === 'route' ? routes.map(targetOf) : grant.targets.map(parseTarget);
+  const others = findOverridingReasons(task, targets, effect === 'allow' ? 'allowed' : 'refused');
   const inForce = others.length < targets.length;
   const why = [...new Set(others)].join(' ') || 'The task does not have this route now.';
   const note = inForce && others.length === 0 ? null : `${inForce ? 'Partly overridden' : 'Not in force'}. ${why}`;
@@ -102,8 +102,8 @@ function grantEntry(engine: Engine, task: Task, grant: Grant): Entry {
 }
 
 /** The calls to MCP servers that a person has approved, and that have not ended. */
-function callEntries(engine: Engine, task: Task): Entry[] {
-  return engine.gate.actions.open(task.id).flatMap((action): Entry[] => {
+function callEntries(engine: Engine, task: Task): RevocablePermission[] {
+  return engine.gate.actions.open(task.id).flatMap((action): RevocablePermission[] => {
     const { id, tool, state, decidedBy } = action;
     if (!action.server || state === 'pending' || decidedBy === null || decidedBy === GATE) return [];
     const about = { id, effect: 'allow', kind: 'server', target: tool, source: 'card' } as const;
@@ -114,11 +114,11 @@ function callEntries(engine: Engine, task: Task): Entry[] {
   });
 }
 
-function modeEntries(engine: Engine, task: Task): Entry[] {
+function modeEntries(engine: Engine, task: Task): RevocablePermission[] {
   const { label, runs } = MODES[recordOf(engine.db, task.id).mode];
   if (!runs.includes('packages')) return [];
   const sources = task.egress.permits.packageSources;
-  const others = overrides(task, sources.map(endpointOf), 'allowed');
+  const others = findOverridingReasons(task, sources.map(parseTarget), 'allowed');
   const permission: Permission = {
     ...{ id: `mode:${task.id}`, effect: 'allow', kind: 'packages', source: 'mode' },
     target: sources.join(', ') || 'those of apt, npm and pip',
@@ -131,7 +131,7 @@ function modeEntries(engine: Engine, task: Task): Entry[] {
 }
 
 /** A server that is turned on is started or reached without a question, if only for its list of tools. */
-function serverEntries({ servers: { registry } }: Engine, server: StoredServer): Entry[] {
+function serverEntries({ servers: { registry } }: Engine, server: StoredServer): RevocablePermission[] {
   const { id, name, remote, project, enabled } = server;
   const scope = project === null ? 'everywhere' : 'project';
   const shared = { effect: 'allow', source: 'setting', scope, project, task: null, where: server.scope } as const;
@@ -139,14 +139,14 @@ function serverEntries({ servers: { registry } }: Engine, server: StoredServer):
     ? 'Guesthouse connects to it with its headers. A call needs a rule or your approval.'
     : 'It runs in the sandbox, and its calls count as commands.';
   const note = `${use} Revoking this turns it off.`;
-  const turnedOn: Entry = {
+  const turnedOn: RevocablePermission = {
     permission: { id, ...shared, kind: 'server', target: name, origin: 'Turned on', inForce: true, note },
     revoke: ({ client }) => registry.setEnabled(id, false, client),
   };
   const exposed = server.secrets
     .filter(({ fate }) => fate === 'exposed')
     .map(
-      (secret): Entry => ({
+      (secret): RevocablePermission => ({
         permission: {
           ...{ id: `${id}:${secret.name}`, ...shared, kind: 'secret', target: secret.name, inForce: enabled },
           origin: `Let in for the MCP server ${name}`,
@@ -159,9 +159,9 @@ function serverEntries({ servers: { registry } }: Engine, server: StoredServer):
 }
 
 /** Every standing permission and refusal, or those that hold for one task. It is read from where each is enforced. */
-export function listPermissions(engine: Engine, only?: string): Entry[] {
+export function listPermissions(engine: Engine, only?: string): RevocablePermission[] {
   const { gate, tasks, servers } = engine;
-  const ofTask = (task: Task): Entry[] => [
+  const ofTask = (task: Task): RevocablePermission[] => [
     ...gate.grants.ofTask(task.id).map((grant) => grantEntry(engine, task, grant)),
     ...callEntries(engine, task),
     ...modeEntries(engine, task),

@@ -15,15 +15,15 @@ import { warnOfReplacement, warnOfUnknownTasks } from '../store/warning.ts';
 import type { Engine } from './engine.ts';
 
 /** With less room than this, a sandbox's next write fails, and QEMU then pauses it without a word. */
-const ROOM_TO_RUN = 4 * MB;
+const MIN_FREE_TO_RUN = 4 * MB;
 /** A write that failed may have needed more than the usual working room, and was rolled back. */
-const ROOM_AFTER_FAILURE = 8 * MB;
+const FREE_AFTER_FAILURE = 8 * MB;
 const STOP_DEADLINE_MS = 30_000;
 
 type Parts = Pick<Engine, 'db' | 'settings' | 'tasks' | 'folders' | 'leave'>;
 
 /** Looks after the data folder while the engine runs: the database's file, its backups, and the room on the disk. */
-export class Storage {
+export class StorageMonitor {
   readonly #parts: Parts;
   readonly #home: string;
   readonly #custody: Custody;
@@ -79,14 +79,14 @@ export class Storage {
 
   /** Makes room for another attempt. */
   afterFullDisk(): void {
-    if (freeBytes(this.#home) < ROOM_TO_RUN) this.#wasFull = true;
-    this.#reserve.makeRoom(ROOM_AFTER_FAILURE);
+    if (freeBytes(this.#home) < MIN_FREE_TO_RUN) this.#wasFull = true;
+    this.#reserve.makeRoom(FREE_AFTER_FAILURE);
   }
 
   /** Call it each second. */
   tick(): void {
     if (this.#findLoss()) return;
-    this.#watchRoom();
+    this.#checkFreeSpace();
     this.#attempt(() => {
       this.#custody.update();
       this.#backups.tick(this.#custody.stamp);
@@ -121,9 +121,9 @@ export class Storage {
     return this.#loss;
   }
 
-  #watchRoom(): void {
+  #checkFreeSpace(): void {
     const { tasks } = this.#parts;
-    const isFull = this.#wasFull || freeBytes(this.#home) < ROOM_TO_RUN;
+    const isFull = this.#wasFull || freeBytes(this.#home) < MIN_FREE_TO_RUN;
     this.#wasFull = false;
     if (!isFull) this.#reserve.refill();
     if (!isFull || !tasks.isBusy || this.#isStoppingSandboxes) return;

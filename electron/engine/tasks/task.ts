@@ -12,21 +12,21 @@ import { isolationOf } from '../sandbox/layout.ts';
 import type { GuestProcess } from '../sandbox/sandbox.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
 import { addToTrash } from '../store/tables/trash.ts';
-import { Activity } from './activity.ts';
-import { Applies } from './applies.ts';
-import { openBench } from './bench.ts';
-import { Branches } from './branches.ts';
-import type { Context } from './context.ts';
-import { deleteDirectory, HANDOVERS } from './directories.ts';
-import { checkNothingIsLost, holdingsOf } from './holdings.ts';
-import { Machine } from './machine.ts';
-import type { Preparations } from './prepared/preparations.ts';
-import { hasTask, recordOf } from './records.ts';
-import { Reviewer } from './review.ts';
-import { moveToCheckpoint, routeOf } from './rewind.ts';
-import { Turns } from './turns.ts';
-import { Footing } from './upkeep/footing.ts';
-import { Visits } from './visits.ts';
+import { Activity } from './processes/processes.ts';
+import { Applies } from './changes/applier.ts';
+import { openBench } from './session/tool-context.ts';
+import { Branches } from './changes/branches.ts';
+import type { Services } from './services.ts';
+import { deleteDirectory, FILES_DIRECTORY } from './machine/directory.ts';
+import { checkNothingIsLost, holdingsOf } from './operations/unsaved-work.ts';
+import { Machine } from './machine/machine.ts';
+import type { Preparations } from './templates/setup-scripts.ts';
+import { hasTask, recordOf } from './policy.ts';
+import { Reviewer } from './changes/reviewer.ts';
+import { moveToCheckpoint, routeOf } from './operations/rewind.ts';
+import { Turns } from './session/turns.ts';
+import { Footing } from './machine/disk.ts';
+import { Visits } from './session/external-calls.ts';
 
 /** The parts of one task, wired together. */
 export class Task {
@@ -42,11 +42,11 @@ export class Task {
   readonly turns: Turns;
   readonly handovers: Handovers;
   readonly visits: Visits;
-  readonly #context: Context;
+  readonly #context: Services;
   #published = '';
   #removed = false;
 
-  constructor(id: string, context: Context, running: Record<Isolation, Set<Machine>>, preparations: Preparations) {
+  constructor(id: string, context: Services, running: Record<Isolation, Set<Machine>>, preparations: Preparations) {
     const { db, chat, folders, isolations, idleMs } = context;
     this.id = id;
     this.#context = context;
@@ -86,7 +86,7 @@ export class Task {
       onNotice,
       onGoing: (reason) => this.activity.cutOff(reason),
     });
-    this.handovers = new Handovers(db, id, join(this.#directory, HANDOVERS));
+    this.handovers = new Handovers(db, id, join(this.#directory, FILES_DIRECTORY));
     this.activity = new Activity(id, context, {
       handovers: this.handovers,
       workspace,
@@ -110,7 +110,7 @@ export class Task {
   }
 
   get #directory(): string {
-    return join(this.#context.disks, this.id);
+    return join(this.#context.tasksDirectory, this.id);
   }
 
   view(): TaskView {

@@ -9,19 +9,19 @@ import { placeOf } from '../../gate/gate.ts';
 import { explainCommand } from '../../gate/verdict/verdict.ts';
 import { HOME } from '../../sandbox/sandbox.ts';
 import type { Engine } from '../engine.ts';
-import { deskHandlers } from './desk.ts';
+import { settingsHandlers } from './settings.ts';
 import { runDoctor } from './doctor.ts';
 import { folderHandlers } from './folders.ts';
 import type { Handlers } from './handler.ts';
-import { handoverHandlers } from './handover.ts';
+import { fileHandlers } from './files.ts';
 import { isolationHandlers } from './isolation.ts';
 import { localHandlers } from './local.ts';
 import { mcpHandlers } from './mcp.ts';
 import { modelHandlers } from './models.ts';
 import { networkHandlers } from './network.ts';
-import { checkAlways, permissionHandlers } from './permissions.ts';
+import { checkRuleScope, permissionHandlers } from './permissions.ts';
 import { processHandlers } from './processes.ts';
-import { reviewHandlers } from './review.ts';
+import { reviewHandlers } from './changes.ts';
 import { storageHandlers } from './storage.ts';
 import { taskHandlers } from './tasks.ts';
 import { trashHandlers } from './trash.ts';
@@ -34,9 +34,9 @@ function approvals({ gate }: Engine, task?: string): Action[] {
 }
 
 export const handlers: Handlers<typeof methods> = {
-  ...deskHandlers,
+  ...settingsHandlers,
   ...folderHandlers,
-  ...handoverHandlers,
+  ...fileHandlers,
   ...isolationHandlers,
   ...mcpHandlers,
   ...localHandlers,
@@ -66,7 +66,7 @@ export const handlers: Handlers<typeof methods> = {
   'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
   'approval/list': ({ task }, engine) => approvals(engine, task && engine.tasks.get(task).id),
   'approval/decide': (params, engine, { caller }) => {
-    checkAlways(engine, params);
+    checkRuleScope(engine, params);
     return engine.tasks.decide(params, caller);
   },
 

@@ -3,7 +3,7 @@ import type { Params } from '../../../protocol/methods.ts';
 import { examine } from '../../doctor/examine.ts';
 import { fine } from '../../doctor/finding.ts';
 import { sizeIn } from '../../sandbox/size.ts';
-import type { Connection } from '../connection.ts';
+import type { Connection } from '../rpc/connection.ts';
 import type { Engine } from '../engine.ts';
 
 export function runDoctor(params: Params<'doctor/run'>, engine: Engine, { caller }: Connection): Promise<Examination> {

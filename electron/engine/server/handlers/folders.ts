@@ -1,11 +1,11 @@
 import type { folderMethods } from '../../../protocol/folders.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { survey } from '../../folders/host/survey.ts';
-import { browse } from '../browse.ts';
+import { listSubfolders } from './browse.ts';
 import type { Handlers } from './handler.ts';
 
 export const folderHandlers: Handlers<typeof folderMethods> = {
-  'folder/browse': ({ path }) => browse(path),
+  'folder/browse': ({ path }) => listSubfolders(path),
   'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
     const real = await tasks.admitFolder(path);
     return survey(db, new HostFolder(real), signal);

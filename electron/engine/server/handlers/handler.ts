@@ -1,5 +1,5 @@
 import type { MethodName, Params, Result } from '../../../protocol/methods.ts';
-import type { Connection } from '../connection.ts';
+import type { Connection } from '../rpc/connection.ts';
 import type { Engine } from '../engine.ts';
 
 /** A method whose result is empty need return nothing. */

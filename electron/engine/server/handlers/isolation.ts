@@ -1,6 +1,6 @@
 import type { isolationMethods } from '../../../protocol/isolation.ts';
 import { addToolchain, removeToolchain, toolchainsIn } from '../../sandbox/fence/toolchains.ts';
-import { isolate } from '../../tasks/isolate.ts';
+import { isolate } from '../../tasks/operations/isolate.ts';
 import type { Handlers } from './handler.ts';
 
 export const isolationHandlers: Handlers<typeof isolationMethods> = {

@@ -6,10 +6,10 @@ import { chosen, readServers } from '../../agent/mcp/file.ts';
 import { findServers } from '../../agent/mcp/found.ts';
 import { whileAbortable } from '../../base/abort.ts';
 import { listTaskFolders } from '../../store/tables/copies.ts';
-import { openBench } from '../../tasks/bench.ts';
-import type { Connection } from '../connection.ts';
+import { openBench } from '../../tasks/session/tool-context.ts';
+import type { Connection } from '../rpc/connection.ts';
 import type { Handlers } from './handler.ts';
-import { inEffect } from './permissions.ts';
+import { waitUntilInEffect } from './permissions.ts';
 
 /** The open calls of each outside agent, by the ids that it gave them. */
 const outsideCalls = new WeakMap<Connection, Map<string, AbortController>>();
@@ -22,16 +22,16 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
   'mcp/add': async ({ name, definition, choices, task, replace = false }, engine, { caller }) => {
     const server = { name, sealed: seal(definition, [], choices), enabled: true };
     const saving = engine.servers.registry.save([server], task, replace, caller.client);
-    return (await inEffect(engine, saving))[0] as Result<'mcp/add'>;
+    return (await waitUntilInEffect(engine, saving))[0] as Result<'mcp/add'>;
   },
   'mcp/inspect': ({ name, definition, choices }) => outlineOf(name, seal(definition, [], choices)),
   'mcp/secrets': ({ id, choices, withdraw = [] }, engine, { caller }) =>
-    inEffect(engine, engine.servers.registry.choose(id, choices, withdraw, caller.client)),
+    waitUntilInEffect(engine, engine.servers.registry.choose(id, choices, withdraw, caller.client)),
   'mcp/preview': ({ text, values, choices }) =>
     readServers(text, values, choices).map(({ sealed: _sealed, enabled: _enabled, ...candidate }) => candidate),
   'mcp/import': async ({ text, names, values, choices, task, replace = false }, engine, { caller }) => {
     const entries = chosen(readServers(text, values, choices), names);
-    const saved = await inEffect(engine, engine.servers.registry.save(entries, task, replace, caller.client));
+    const saved = await waitUntilInEffect(engine, engine.servers.registry.save(entries, task, replace, caller.client));
     return saved.map((each, index) => ({ ...each, warnings: entries[index]?.warnings ?? [] }));
   },
   'mcp/found': async ({ task }, { db, tasks, servers }) => {
@@ -47,7 +47,7 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
   },
   'mcp/enable': async ({ id, enabled }, engine, { caller }) => {
     const { registry } = engine.servers;
-    await inEffect(engine, registry.setEnabled(id, enabled, caller.client));
+    await waitUntilInEffect(engine, registry.setEnabled(id, enabled, caller.client));
     return registry.view(registry.get(id));
   },
   'mcp/test': async ({ id, task: wanted }, engine, { signal }) => {
@@ -67,7 +67,7 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
     return servers.registry.view(servers.registry.get(id), task.id);
   },
   'mcp/remove': async ({ id }, engine, { caller }) => ({
-    revoked: await inEffect(engine, engine.servers.registry.remove(id, caller.client)),
+    revoked: await waitUntilInEffect(engine, engine.servers.registry.remove(id, caller.client)),
   }),
 
   'outside/describe': ({ task }, { tasks }) => tasks.get(task).visits.describe(),

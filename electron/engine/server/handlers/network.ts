@@ -5,11 +5,11 @@ import { serveIsolated } from '../../network/previews/isolated.ts';
 import { servePublished } from '../../network/previews/published.ts';
 import { Routes } from '../../network/routes/routes.ts';
 import { routesOf } from '../../network/routes/table.ts';
-import type { Connection } from '../connection.ts';
+import type { Connection } from '../rpc/connection.ts';
 import type { Handlers } from './handler.ts';
-import { inEffect } from './permissions.ts';
+import { waitUntilInEffect } from './permissions.ts';
 
-interface Opened {
+interface OpenPreview {
   door: Door;
   dial: Dial;
   close(): void;
@@ -18,7 +18,7 @@ interface Opened {
 const publications = new Set<{ connection: Connection; task: string; port: number; url: string; close(): void }>();
 
 /** A door to a port that listens. It keeps the sandbox awake, and closes with the client or the task. */
-async function open({ task: id, port }: Params<'preview/publish'>, connection: Connection): Promise<Opened> {
+async function openPreview({ task: id, port }: Params<'preview/publish'>, connection: Connection): Promise<OpenPreview> {
   const { db, tasks, ownPorts } = connection.engine;
   const { egress, machine } = tasks.get(id);
   const dial: Dial = () => egress.ports.dial(port);
@@ -44,9 +44,9 @@ async function open({ task: id, port }: Params<'preview/publish'>, connection: C
 export const networkHandlers: Handlers<typeof networkMethods> = {
   'route/list': ({ task }, engine) =>
     task ? routesOf(engine.db, engine.tasks.get(task).id) : new Routes(engine).list(),
-  'route/add': (params, engine, { caller }) => inEffect(engine, new Routes(engine).add(params, caller.client)),
-  'route/edit': (params, engine, { caller }) => inEffect(engine, new Routes(engine).edit(params, caller.client)),
-  'route/remove': ({ route }, engine, { caller }) => inEffect(engine, new Routes(engine).remove(route, caller.client)),
+  'route/add': (params, engine, { caller }) => waitUntilInEffect(engine, new Routes(engine).add(params, caller.client)),
+  'route/edit': (params, engine, { caller }) => waitUntilInEffect(engine, new Routes(engine).edit(params, caller.client)),
+  'route/remove': ({ route }, engine, { caller }) => waitUntilInEffect(engine, new Routes(engine).remove(route, caller.client)),
   'secret/describe': async (_params, { secrets }) => ({ storage: await secrets.describe() }),
 
   'preview/list': ({ task }, { tasks }, connection) => {
@@ -55,11 +55,11 @@ export const networkHandlers: Handlers<typeof networkMethods> = {
     return [...ports].map((port) => ({ port, url: own.find((each) => each.port === port)?.url ?? null }));
   },
   'preview/isolate': async (params, _engine, connection) => {
-    const { door, dial } = await open(params, connection);
+    const { door, dial } = await openPreview(params, connection);
     return serveIsolated(door, params.port, dial);
   },
   'preview/publish': async (params, { db }, connection) => {
-    const { door, dial, close } = await open(params, connection);
+    const { door, dial, close } = await openPreview(params, connection);
     const url = servePublished(door, params.port, dial);
     publications.add({ ...params, connection, url, close });
     db.emit({ type: 'previews/updated', task: params.task });

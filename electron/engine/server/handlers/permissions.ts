@@ -6,7 +6,7 @@ import { listPermissions, overlaps } from '../permissions.ts';
 import type { Handlers } from './handler.ts';
 
 /** Returns only when a change has reached the running sandboxes, and the MCP sessions that it ends are over. */
-export async function inEffect<T>({ tasks, servers }: Engine, change: T | Promise<T>): Promise<T> {
+export async function waitUntilInEffect<T>({ tasks, servers }: Engine, change: T | Promise<T>): Promise<T> {
   try {
     return await change;
   } finally {
@@ -15,7 +15,7 @@ export async function inEffect<T>({ tasks, servers }: Engine, change: T | Promis
 }
 
 /** A rule goes by name, so one for everywhere would also open a server that the card did not show. */
-export function checkAlways({ gate, servers }: Engine, { id, always }: Decision): void {
+export function checkRuleScope({ gate, servers }: Engine, { id, always }: Decision): void {
   const { subject } = gate.actions.get(id);
   if (always !== 'everywhere' || subject?.class !== 'server') return;
   const { name } = subject.server;
@@ -32,7 +32,7 @@ export const permissionHandlers: Handlers<typeof permissionMethods> = {
   'permission/revoke': async ({ id }, engine, { caller }) => {
     const entry = listPermissions(engine).find(({ permission }) => permission.id === id);
     if (!entry) throw new Failure('not_found', `There is no permission ${id}. "guesthouse permissions" lists them.`);
-    await inEffect(engine, entry.revoke(caller));
+    await waitUntilInEffect(engine, entry.revoke(caller));
     const revoked = entry.permission;
     const others = listPermissions(engine, revoked.task ?? undefined).map(({ permission }) => permission);
     return { revoked, remaining: others.filter((other) => overlaps(revoked, other)) };

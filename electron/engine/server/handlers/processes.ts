@@ -2,7 +2,7 @@ import type { processMethods } from '../../../protocol/processes.ts';
 import type { Handlers } from './handler.ts';
 
 /** A reader that has lost interest is not waited for longer than this. */
-const LONGEST_WAIT_MS = 20_000;
+const MAX_JOB_WAIT_MS = 20_000;
 
 export const processHandlers: Handlers<typeof processMethods> = {
   'process/open': (params, { tasks }, { processes }) => processes.open(tasks.get(params.task), params),
@@ -27,7 +27,7 @@ export const processHandlers: Handlers<typeof processMethods> = {
 
   'job/read': async ({ task, job, from = 0, wait }, { tasks }, { signal }) => {
     const { jobs } = tasks.get(task).activity;
-    if (wait) await jobs.wait(job, from, () => true, AbortSignal.any([signal, AbortSignal.timeout(LONGEST_WAIT_MS)]));
+    if (wait) await jobs.wait(job, from, () => true, AbortSignal.any([signal, AbortSignal.timeout(MAX_JOB_WAIT_MS)]));
     return { job: jobs.get(job), ...jobs.read(job, from) };
   },
   'job/stop': ({ task, job }, { tasks }) => tasks.get(task).activity.jobs.stop(job, 'The user asked for that.'),

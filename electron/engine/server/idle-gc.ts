@@ -1,0 +1,14 @@
+/** Seconds in a row. */
+const IDLE_SECONDS = 2;
+
+/**
+ * Gives a function to call each second with whether the engine is at work. Once it has come to rest, its garbage is
+ * collected: V8 does that only when more is allocated, so an idle engine would keep the buffers of its last transfer.
+ */
+export function createIdleCollector(): (isWorking: boolean) => void {
+  let quiet = 0;
+  return (isWorking) => {
+    quiet = isWorking ? 0 : quiet + 1;
+    if (quiet === IDLE_SECONDS) globalThis.gc?.({ type: 'major', flavor: 'last-resort' });
+  };
+}

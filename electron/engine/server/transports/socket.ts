@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { chmodSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createServer, type Socket } from 'node:net';
+import { join } from 'node:path';
+import { ADDRESS_FILE, lineReader } from '../../../protocol/lines.ts';
+import { exchangeProofs } from '../../../protocol/proof.ts';
+import { WINDOWS_WAYS } from '../../sandbox/windows.ts';
+import { makeScratch } from '../../store/scratch.ts';
+import { Connection } from '../rpc/connection.ts';
+import type { Engine } from '../engine.ts';
+import { writeConnectionKey, newPipeName } from './pipe.ts';
+
+/** macOS allows 104 bytes in a socket's path. */
+const MAX_DIRECTORY_BYTES = 80;
+
+function privateDirectory(home: string): string {
+  const directory = join(home, 'run');
+  if (Buffer.byteLength(directory) > MAX_DIRECTORY_BYTES) return makeScratch('socket');
+  rmSync(directory, { recursive: true, force: true });
+  mkdirSync(directory, { mode: 0o700 });
+  return directory;
+}
+
+/** Listens on a socket that only the owner can reach, and names it in the data folder. Returns the way to stop. */
+export async function listenOnSocket(engine: Engine): Promise<() => void> {
+  const { home } = engine.settings;
+  const windows = process.platform === 'win32';
+  const directory = windows ? join(home, 'run') : privateDirectory(home);
+  const path = windows ? newPipeName() : join(directory, 'engine.sock');
+  const key = WINDOWS_WAYS ? writeConnectionKey(home) : null;
+  const serve = (socket: Socket): void => {
+    const close = (): void => void socket.destroy();
+    const transport = {
+      send: (message: string) => void socket.write(`${message}\n`),
+      unsent: () => socket.writableLength,
+      close,
+    };
+    const connection = new Connection(engine, transport, { client: 'cli', variables: {} });
+    socket.setEncoding('utf8').on(
+      'data',
+      lineReader((line) => connection.receive(line), close),
+    );
+    socket.once('close', () => connection.closed());
+  };
+  const server = createServer(async (socket) => {
+    socket.on('error', () => socket.destroy());
+    if (!key || ((await exchangeProofs(socket, key, 'engine')) && !socket.destroyed)) serve(socket);
+  });
+  await once(server.listen(path), 'listening');
+  if (!windows) chmodSync(path, 0o600);
+
+  const address = join(home, ADDRESS_FILE);
+  writeFileSync(`${address}.new`, JSON.stringify({ pid: process.pid, socket: path, proof: key !== null }), {
+    mode: 0o600,
+  });
+  renameSync(`${address}.new`, address);
+  const { ino } = statSync(home);
+  return () => {
+    // A data folder that was made anew under this name has an engine of its own, with these same paths.
+    if (statSync(home, { throwIfNoEntry: false })?.ino !== ino) return;
+    server.close();
+    rmSync(address, { force: true });
+    rmSync(directory, { recursive: true, force: true });
+  };
+}

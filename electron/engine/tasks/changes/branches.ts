@@ -1,0 +1,114 @@
+import { Failure } from '../../../protocol/failure.ts';
+import type { Pushed, PushTargets, Repository, Taken } from '../../../protocol/git.ts';
+import type { Params } from '../../../protocol/methods.ts';
+import { checkpointsOf } from '../../folders/checkpoints.ts';
+import type { Copy } from '../../folders/copy.ts';
+import { takeBranch } from '../../folders/git/branch.ts';
+import { isOnSomeRef } from '../../folders/git/objects.ts';
+import { pushBranch, pushTargets } from '../../folders/git/push.ts';
+import { branchOf, repositoriesOf, saveBranch } from '../../folders/git/records.ts';
+import { summaryOf } from '../../folders/git/summary.ts';
+import { isDelivered, pendingWork } from '../../folders/git/work.ts';
+import type { Workspace } from '../../folders/workspace.ts';
+import type { Services } from '../services.ts';
+import { recordOf } from '../policy.ts';
+
+function isRepository(copy: Copy): boolean {
+  return !copy.folder.readOnly && (copy.facts.git !== undefined || copy.facts.base !== undefined);
+}
+
+/** A task's branches in the user's repositories: one for each folder that is in one. */
+export class Branches {
+  readonly #context: Pick<Services, 'db' | 'chat' | 'gate' | 'folders'>;
+  readonly #workspace: Workspace;
+
+  constructor(context: Pick<Services, 'db' | 'chat' | 'gate' | 'folders'>, workspace: Workspace) {
+    this.#context = context;
+    this.#workspace = workspace;
+  }
+
+  list(): Repository[] {
+    const { copies, task } = this.#workspace;
+    return copies.filter(isRepository).map((copy) => summaryOf(copy, recordOf(this.#context.db, task).title));
+  }
+
+  /** Their names, if they hold all the work that waits. */
+  delivered(): string[] {
+    const { copies } = this.#workspace;
+    const done = copies.filter(isDelivered);
+    const waits = (copy: Copy): boolean =>
+      branchOf(copy, '') !== null || (!copy.folder.readOnly && pendingWork(copy).length > 0);
+    if (done.length === 0 || copies.some((copy) => !done.includes(copy) && waits(copy))) return [];
+    return [...new Set(done.flatMap((copy) => branchOf(copy, '')?.name ?? []))];
+  }
+
+  /** For use inside `exclusive`. Changes whose branch the user has deleted wait for them again. True when there are such. */
+  async noticeDeleted(): Promise<boolean> {
+    let hasFound = false;
+    for (const copy of this.#workspace.copies.filter((each) => isDelivered(each) && pendingWork(each).length > 0)) {
+      const branch = branchOf(copy, '');
+      if (!branch || (await isOnSomeRef(copy.folder.path, branch.commit))) continue;
+      saveBranch(copy, '', { ...branch, work: null });
+      hasFound = true;
+    }
+    return hasFound;
+  }
+
+  /** The folder of that name, or else the first that `isMeant`, or the first repository. */
+  copyNamed(folder: string | undefined, isMeant: (copy: Copy) => boolean = () => false): Copy {
+    const { copies } = this.#workspace;
+    const copy = folder
+      ? copies.find((each) => each.folder.name === folder)
+      : (copies.find(isMeant) ?? copies.find(isRepository) ?? copies[0]);
+    if (!copy)
+      throw new Failure('not_found', folder ? `This task has no folder "${folder}".` : 'This task has no folder.');
+    return copy;
+  }
+
+  /** For use inside `exclusive`, with the copy up to date. */
+  async take(copy: Copy, { name, from }: Params<'changes/branch'>, actor: string): Promise<Taken> {
+    const { db, chat, gate, folders } = this.#context;
+    const { task } = this.#workspace;
+    const latestRequest = checkpointsOf(db, task).findLast(({ number, rewound }) => number > 0 && !rewound);
+    const request = { name, from, title: recordOf(db, task).title, latestRequest };
+    const rules = await this.#workspace.rulesOf(copy);
+    const { hasMoved, ...taken } = await folders.asWriter(() => takeBranch(copy, rules, request));
+    const { branch, commit, base } = taken;
+    const notes = [...taken.notes, ...repositoriesOf(copy).flatMap(({ problem }) => problem ?? [])];
+    if (hasMoved) {
+      const detail = { state: 'done', folder: copy.folder.path, branch, commit };
+      gate.audit.append({ task, action: null, event: 'outcome', actor, tool: 'branch', detail });
+      const text = `The task's work is now the branch ${branch} in ${copy.folder.path}, on top of ${base}. No file there has changed.`;
+      chat.addNotice(task, 'notice', [text, ...notes].join(' '));
+    }
+    return { folder: copy.folder.name, ...taken, notes };
+  }
+
+  async targets(folder: string | undefined): Promise<PushTargets> {
+    const copy = this.#withBranch(folder);
+    return pushTargets(copy, await this.#workspace.rulesOf(copy));
+  }
+
+  /** The user's own act. It waits for the network, and so holds up nothing else. */
+  async push({ folder, remote }: Params<'branch/push'>, actor: string): Promise<Pushed> {
+    const { chat, gate } = this.#context;
+    const { task } = this.#workspace;
+    const copy = this.#withBranch(folder);
+    return pushBranch(copy, await this.#workspace.rulesOf(copy), remote, (pushed, path) => {
+      const detail = {
+        state: 'done',
+        folder: path,
+        branch: pushed.branch,
+        commit: pushed.commit,
+        remote: pushed.remote,
+      };
+      gate.audit.append({ task, action: null, event: 'outcome', actor, tool: 'push', detail });
+      chat.addNotice(task, 'notice', `You pushed the branch ${pushed.branch} of ${path} to ${pushed.remote}.`);
+      this.#workspace.announce();
+    });
+  }
+
+  #withBranch(folder: string | undefined): Copy {
+    return this.copyNamed(folder, (copy) => branchOf(copy, '') !== null);
+  }
+}

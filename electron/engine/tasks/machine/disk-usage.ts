@@ -1,0 +1,47 @@
+import { lstat, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { measureTree } from '../../base/trees.ts';
+import { roomIn } from '../../sandbox/layout.ts';
+
+export interface DiskUsage {
+  /** For each folder of `points`: all that it holds and no earlier one does. */
+  templates: number[];
+  /** For each folder of `tasks`: what no other folder holds. */
+  tasks: number[];
+  /** What several tasks hold, and no starting point. */
+  shared: number;
+}
+
+/** The bytes that each file below a folder takes up, by inode. It follows no link. */
+async function measureFiles(folder: string, found = new Map<string, number>()): Promise<Map<string, number>> {
+  const paths = (await readdir(folder).catch(() => [])).map((name) => join(folder, name));
+  const all = await Promise.all(paths.map((path) => lstat(path, { bigint: true }).catch(() => null)));
+  for (const [index, stats] of all.entries()) {
+    if (!stats) continue;
+    const path = paths[index] as string;
+    // In a room, an agent could swap a folder for a link between our look at it and our listing of it.
+    const isSandboxRoot = path === roomIn(folder);
+    found.set(`${stats.dev}:${stats.ino}`, isSandboxRoot ? await measureTree(path) : Number(stats.blocks) * 512);
+    if (stats.isDirectory() && !isSandboxRoot) await measureFiles(path, found);
+  }
+  return found;
+}
+
+/** Machines share their layers as hard links. Each is counted once, so that the figures add up to what is taken. */
+export async function measureDisks(templates: readonly string[], tasks: readonly string[]): Promise<DiskUsage> {
+  const usage: DiskUsage = { templates: templates.map(() => 0), tasks: tasks.map(() => 0), shared: 0 };
+  const owners = new Map<string, { bytes: number; index: number; isShared: boolean }>();
+  for (const [index, folder] of [...templates, ...tasks].entries()) {
+    for (const [inode, bytes] of await measureFiles(folder)) {
+      const first = owners.get(inode);
+      if (first) first.isShared = true;
+      else owners.set(inode, { bytes, index, isShared: false });
+    }
+  }
+  for (const { bytes, index, isShared } of owners.values()) {
+    const [figures, at] = index < templates.length ? [usage.templates, index] : [usage.tasks, index - templates.length];
+    if (isShared && figures === usage.tasks) usage.shared += bytes;
+    else figures[at] = (figures[at] ?? 0) + bytes;
+  }
+  return usage;
+}

@@ -1,0 +1,67 @@
+import type { Readable } from 'node:stream';
+
+const HIGH_WATER_BYTES = 64 * 1024;
+/** What stays of a flood after a Ctrl-C. */
+const FLOOD_TAIL_BYTES = 4096;
+
+/** Output that waits to be drawn. The source is paused while there is enough of it. */
+export class OutputBacklog {
+  readonly #source: Readable;
+  #bytes: Buffer = Buffer.alloc(0);
+  #ended = false;
+  #wakeReader = (): void => {};
+
+  constructor(source: Readable) {
+    this.#source = source;
+    source.on('data', (data: Buffer) => {
+      if (this.#ended) return;
+      this.#bytes = Buffer.concat([this.#bytes, data]);
+      if (this.#bytes.length >= HIGH_WATER_BYTES) source.pause();
+      this.#wakeReader();
+    });
+    source.once('end', () => this.#end()).once('close', () => this.#end());
+  }
+
+  /** Whether there is more, once that is known. */
+  async hasMore(): Promise<boolean> {
+    while (this.#bytes.length === 0 && !this.#ended)
+      await new Promise<void>((resolve) => {
+        this.#wakeReader = resolve;
+      });
+    return this.#bytes.length > 0;
+  }
+
+  take(maxBytes: number): Buffer {
+    const taken = this.#bytes.subarray(0, maxBytes);
+    this.#bytes = this.#bytes.subarray(maxBytes);
+    if (this.#bytes.length < HIGH_WATER_BYTES) this.#source.resume();
+    return taken;
+  }
+
+  /** Drops all but the last lines of a flood, of which the link holds megabytes. Returns whether there was one. */
+  skipFlood(): boolean {
+    if (this.#bytes.length + this.#source.readableLength < HIGH_WATER_BYTES) return false;
+    while (this.#source.read() !== null) this.#bytes = this.#bytes.subarray(-FLOOD_TAIL_BYTES);
+    const tail = this.#bytes.subarray(-FLOOD_TAIL_BYTES);
+    const line = tail.indexOf('\r\n');
+    this.#bytes = tail.subarray(line >= 0 ? line : Math.max(0, tail.findIndex(startsCharacter)));
+    this.#source.resume();
+    return true;
+  }
+
+  /** Nobody wants the rest. */
+  discard(): void {
+    this.#bytes = Buffer.alloc(0);
+    this.#end();
+    this.#source.resume();
+  }
+
+  #end(): void {
+    this.#ended = true;
+    this.#wakeReader();
+  }
+}
+
+function startsCharacter(byte: number): boolean {
+  return (byte & 0xc0) !== 0x80;
+}
