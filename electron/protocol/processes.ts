@@ -32,7 +32,6 @@ export const processMethods = {
   /** Base64; null closes the input. Returns when there is room for more. */
   'process/write': method(OfProcess.extend({ data: z.string().nullable() }), None),
   'process/acknowledge': method(OfProcess.extend({ bytes: z.int().min(0) }), None),
-  'process/close': method(OfProcess, None),
 
   /** A new shell, which belongs to the task and outlives the connection. Returns while it is still starting. */
   'terminal/open': method(OfTask.extend(Size.shape), Terminal),

@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { BuiltInAgent } from '../agent/built-in.ts';
 import { Chat } from '../agent/chat.ts';
 import { builtInSkills } from '../agent/conventions.ts';
 import { Local } from '../agent/local/local.ts';
@@ -19,10 +20,10 @@ import { Blobs } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { systemKeychain } from '../store/keychain.ts';
 import { Secrets } from '../store/secrets.ts';
-import type { Services } from '../tasks/services.ts';
-import { Projects } from '../tasks/registry/projects.ts';
 import { getTaskPolicy } from '../tasks/policy.ts';
+import { Projects } from '../tasks/registry/projects.ts';
 import { TaskRegistry } from '../tasks/registry/registry.ts';
+import type { Services } from '../tasks/services.ts';
 import { StorageMonitor } from './storage.ts';
 
 export interface EngineSettings {
@@ -43,22 +44,27 @@ export interface Engine extends Services {
   finder: Finder;
   storage: StorageMonitor;
   /** What `sandbox/prepare` is doing now. */
-  preparing: string | null;
+  vmPreparation: { step: string | null };
   /** The number of the last event. */
-  seq: number;
-  leave(): void;
+  lastEvent(): number;
+  stop(): void;
 }
 
-/** Wires the parts together. */
-export function createEngine(settings: EngineSettings, db: Database, leave: () => void): Engine {
+/** Wires the engine's parts together. With `replacements`, it uses another agent or other back ends. */
+export function createEngine(
+  settings: EngineSettings,
+  db: Database,
+  stop: () => void,
+  replacements: Partial<Pick<Services, 'agent' | 'isolations'>> = {},
+): Engine {
   const { home, cache, appRoot } = settings;
-  const disks = join(home, 'tasks');
-  mkdirSync(disks, { recursive: true, mode: 0o700 });
+  const tasksDirectory = join(home, 'tasks');
+  mkdirSync(tasksDirectory, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
   const local = new Local(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => getTaskPolicy(db, task));
   const sources = join(appRoot, 'vm-images');
-  const backend = new VmBackend({
+  const vmBackend = new VmBackend({
     sources,
     cache,
     keptImages: join(home, 'images'),
@@ -66,42 +72,47 @@ export function createEngine(settings: EngineSettings, db: Database, leave: () =
     size: () => sizeIn(db),
     accelerator: () => acceleratorSetting(db.setting('accelerator')),
   });
-  const context: Services = {
+  const servers = new Servers(db, secrets, gate);
+  const chat = new Chat(db);
+  const models = new Models(db, secrets, { local: localProvider(local) });
+  const services: Services = {
     db,
     secrets,
     gate,
-    servers: new Servers(db, secrets, gate),
-    chat: new Chat(db),
-    models: new Models(db, secrets, { local: localProvider(local) }),
+    servers,
+    chat,
+    models,
+    agent: new BuiltInAgent({ db, chat, gate, servers, models }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
-    vmBackend: backend,
-    isolations: new Isolations({ db, vm: backend, sources, cache, network: hostSettings }),
+    vmBackend,
+    isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: hostSettings }),
     machineLog: new MachineLog(home),
     builtInSkills: builtInSkills(join(sources, 'guest')),
-    tasksDirectory: disks,
+    tasksDirectory,
     idleMs: settings.idleSeconds * 1000,
     connectTimeoutMs: settings.connectSeconds * 1000,
     ownPorts: new Set(),
+    ...replacements,
   };
-  gate.onRevoked = (task, text) => context.chat.addNotice(task, 'notice', text);
-  const tasks = new TaskRegistry(context, {
+  gate.onRevoked = (task, text) => chat.addNotice(task, 'notice', text);
+  const tasks = new TaskRegistry(services, {
     "Guesthouse's data folder": home,
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,
   });
-  const engine = {
-    ...context,
+  // This listener comes before those of clients, so that they find the event's own number here.
+  let eventCount = 0;
+  db.listen(() => eventCount++);
+  return {
+    ...services,
     settings,
     local,
     tasks,
-    projects: new Projects(context, tasks),
+    projects: new Projects(services, tasks),
     finder: new Finder(db),
-    storage: new StorageMonitor({ db, settings, tasks, folders: context.folders, leave }),
-    preparing: null,
-    seq: 0,
-    leave,
+    storage: new StorageMonitor({ db, home, appRoot, tasks, folders: services.folders, stopEngine: stop }),
+    vmPreparation: { step: null },
+    lastEvent: () => eventCount,
+    stop,
   };
-  // The first listener, so that all others find the event's own number here.
-  db.listen(() => engine.seq++);
-  return engine;
 }

@@ -1,9 +1,8 @@
-/** Seconds in a row. */
 const IDLE_SECONDS = 2;
 
 /**
- * Gives a function to call each second with whether the engine is at work. Once it has come to rest, its garbage is
- * collected: V8 does that only when more is allocated, so an idle engine would keep the buffers of its last transfer.
+ * Returns a function to call each second with whether the engine is working. Once the engine is idle, it collects the
+ * garbage. V8 does that only when more is allocated, so an idle engine would keep the buffers of its last transfer.
  */
 export function createIdleCollector(): (isWorking: boolean) => void {
   let quiet = 0;

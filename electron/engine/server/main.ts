@@ -10,19 +10,19 @@ import { LOCK_FILE, takeLock } from '../store/lock.ts';
 import { openDatabase } from '../store/open.ts';
 import { Reserve } from '../store/reserve.ts';
 import { claimScratch } from '../store/scratch.ts';
-import { Connection } from './rpc/connection.ts';
 import { createEngine } from './engine.ts';
-import { listenOnSocket } from './transports/socket.ts';
+import { serveEngine } from './handlers/all.ts';
 import { createIdleCollector } from './idle-gc.ts';
+import { listenOnSocket } from './transports/socket.ts';
 
 /** Commands come in bursts, so the engine stays a little after the last one. */
 const LINGER_SECONDS = 20;
 const SHUTDOWN_DEADLINE_MS = 60_000;
-/** So that a command which has just connected hears what became of the database, and does not only lose its connection. */
+/** When the database is lost, connected clients get this long to hear why, before their connections close. */
 const LAST_ANSWERS_MS = 1000;
 
-function seconds(variable: string, usual: number): number {
-  const value = Number(process.env[variable] || usual);
+function readSeconds(variable: string, fallback: number): number {
+  const value = Number(process.env[variable] || fallback);
   if (!(value > 0 && value <= 1e6))
     throw new Failure('usage', `${variable} must be a number of seconds, and is "${process.env[variable]}".`);
   return value;
@@ -35,10 +35,6 @@ function takeVariables(): ModelVariables {
   return variables;
 }
 
-function clientsGone(): Promise<unknown> {
-  return Promise.all([...Connection.all].map((each) => new Promise<void>((gone) => each.onClose(gone))));
-}
-
 async function start(): Promise<void> {
   const { GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cache } = process.env;
   if (!home || !cache) throw new Failure('usage', 'The engine is started by the app or by the guesthouse command.');
@@ -47,13 +43,13 @@ async function start(): Promise<void> {
   if (!lock) process.exit(EXIT_ALREADY_RUNNING);
   claimScratch(home);
 
-  let leaving = false;
-  const leave = async (): Promise<void> => {
-    if (leaving) return;
-    leaving = true;
+  let isStopping = false;
+  const stop = async (): Promise<void> => {
+    if (isStopping) return;
+    isStopping = true;
     try {
       stopListening();
-      if (engine.storage.isLost) await settlesWithin(clientsGone(), LAST_ANSWERS_MS);
+      if (engine.storage.isLost) await settlesWithin(connections.allClosed(), LAST_ANSWERS_MS);
       // Without a database to record anything in, the engine ends as in a crash, and its sandboxes with it.
       if (engine.storage.isOverwritten) return;
       // A copy of an image that is under way would otherwise have to start again with the next engine.
@@ -65,31 +61,32 @@ async function start(): Promise<void> {
       process.exit(0);
     }
   };
-  const idleSeconds = seconds('GUESTHOUSE_IDLE_SECONDS', 600);
+  const idleSeconds = readSeconds('GUESTHOUSE_IDLE_SECONDS', 600);
   const settings = {
     home,
     cache,
     appRoot: dirname(import.meta.dirname),
     idleSeconds,
-    connectSeconds: seconds('GUESTHOUSE_CONNECT_SECONDS', 60),
-    bootSeconds: seconds('GUESTHOUSE_BOOT_SECONDS', 120),
+    connectSeconds: readSeconds('GUESTHOUSE_CONNECT_SECONDS', 60),
+    bootSeconds: readSeconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
   adoptProxySettings();
   const { db, origin } = openDatabase(home);
-  const engine = createEngine(settings, db, () => void leave());
+  const engine = createEngine(settings, db, () => void stop());
+  const connections = serveEngine(engine);
   engine.storage.recover(origin, takeVariables());
   void engine.vmBackend.keepImages?.([home]);
-  const stopListening = await listenOnSocket(engine);
-  process.on('SIGTERM', leave).on('SIGINT', leave);
+  const stopListening = await listenOnSocket(home, connections);
+  process.on('SIGTERM', stop).on('SIGINT', stop);
 
-  let quiet = 0;
-  const tidy = createIdleCollector();
+  let idleTicks = 0;
+  const collectWhenIdle = createIdleCollector();
   setInterval(() => {
     engine.storage.tick();
-    tidy(engine.tasks.isBusy);
-    quiet = Connection.all.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : quiet + 1;
+    collectWhenIdle(engine.tasks.isBusy);
+    idleTicks = connections.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : idleTicks + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
-    if (quiet > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void leave();
+    if (idleTicks > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void stop();
   }, 1000);
 }
 
@@ -116,7 +113,7 @@ function explainFailedStart(error: unknown): Failure {
 
 // One fault must not take down every task's sandbox. All state is on the disk, so going on is safe.
 process.on('unhandledRejection', (error) => console.error(error));
-// A timer's write can meet a full disk, and then the engine is needed to make room.
+// A timer's write can meet a full disk. The engine stays then, since the user needs it to make room.
 process.on('uncaughtException', (error) => {
   console.error(error);
   if (!isDiskFull(error)) process.exit(1);

@@ -13,19 +13,25 @@ import { quote } from '../gate/verdict/wording.ts';
 import type { Target } from '../network/guard.ts';
 import { allRoutes, routesOf } from '../network/routes/table.ts';
 import { targetOf } from '../network/routes/terms.ts';
-import { recordOf } from '../tasks/policy.ts';
+import { getTask } from '../store/tables/tasks.ts';
+import { setMode } from '../tasks/operations/configure.ts';
+import type { Caller } from '../tasks/services.ts';
 import type { Task } from '../tasks/task.ts';
-import type { Connection } from './rpc/connection.ts';
 import type { Engine } from './engine.ts';
+
+type PermissionServices = Pick<Engine, 'db' | 'gate' | 'tasks' | 'servers'>;
 
 /** A permission with the one way to end it, so that nothing is listed that cannot be revoked. */
 export interface RevocablePermission {
   permission: Permission;
-  revoke(caller: Connection['caller']): unknown;
+  revoke(caller: Caller): unknown;
 }
 
-function scopeOfTask({ db }: Engine, task: string): Pick<Permission, 'scope' | 'project' | 'task' | 'where'> {
-  const { project, title } = recordOf(db, task);
+function scopeOfTask(
+  { db }: PermissionServices,
+  task: string,
+): Pick<Permission, 'scope' | 'project' | 'task' | 'where'> {
+  const { project, title } = getTask(db, task);
   return { scope: 'task', project, task, where: title || task };
 }
 
@@ -35,7 +41,7 @@ function coversHost(pattern: string, other: string): boolean {
   return matchesHost(pattern, narrow.wildcard ? `*.${narrow.host}` : narrow.host, narrow.port ?? 0);
 }
 
-/** Why an allow rule opens nothing now. `rivals` are the rules that hold wherever it does. */
+/** Why an allow rule has no effect now, if so. `rivals` are the rules that hold wherever it does. */
 function explainNotInForce(rule: Rule, rivals: readonly Rule[], routes: readonly Route[]): string | null {
   const { effect, kind, pattern } = rule;
   if (effect !== 'allow') return null;
@@ -51,7 +57,7 @@ function explainNotInForce(rule: Rule, rivals: readonly Rule[], routes: readonly
   );
 }
 
-function ruleEntries({ db, gate }: Engine, only: string | undefined): RevocablePermission[] {
+function ruleEntries({ db, gate }: PermissionServices, only: string | undefined): RevocablePermission[] {
   const rules = only === undefined ? gate.rules.list() : gate.rules.inForce(only);
   const routes = only === undefined ? allRoutes(db) : routesOf(db, only);
   const restrictions = rules.filter(({ effect }) => effect !== 'allow');
@@ -79,59 +85,63 @@ function parseTarget(text: string): Target {
   return { host, port: port ?? 0 };
 }
 
-/** Asks the very code that decides on connections, so that the list cannot say otherwise. */
+/** Why these targets are not as a permission says. It asks the code that decides on connections, so the two always agree. */
 function findOverridingReasons({ egress }: Task, targets: readonly Target[], wanted: 'allowed' | 'refused'): string[] {
   const others = targets.map((target) => egress.permits.access(target)).filter(({ state }) => state !== wanted);
   return others.map(({ reason }) => reason);
 }
 
-function grantEntry(engine: Engine, task: Task, grant: Grant): RevocablePermission {
+function grantEntry(services: PermissionServices, task: Task, grant: Grant): RevocablePermission {
   const { id, effect, kind, label, reason, decidedBy } = grant;
-  const routes = routesOf(engine.db, task.id).filter((route) => grant.targets.includes(route.id));
+  const routes = routesOf(services.db, task.id).filter((route) => grant.targets.includes(route.id));
   const targets = kind === 'route' ? routes.map(targetOf) : grant.targets.map(parseTarget);
   const others = findOverridingReasons(task, targets, effect === 'allow' ? 'allowed' : 'refused');
   const inForce = others.length < targets.length;
   const why = [...new Set(others)].join(' ') || 'The task does not have this route now.';
   const note = inForce && others.length === 0 ? null : `${inForce ? 'Partly overridden' : 'Not in force'}. ${why}`;
   const origin = `${effect === 'allow' ? 'Approved' : 'Rejected'} ${placeOf(decidedBy)}${reason ? `: ${reason}` : ''}`;
-  const scope = scopeOfTask(engine, task.id);
+  const scope = scopeOfTask(services, task.id);
   return {
     permission: { id, effect, kind, target: label, source: 'card', ...scope, origin, inForce, note },
-    revoke: ({ client }) => engine.gate.grants.revoke(grant, client),
+    revoke: ({ client }) => services.gate.grants.revoke(grant, client),
   };
 }
 
 /** The calls to MCP servers that a person has approved, and that have not ended. */
-function callEntries(engine: Engine, task: Task): RevocablePermission[] {
-  return engine.gate.actions.open(task.id).flatMap((action): RevocablePermission[] => {
+function callEntries(services: PermissionServices, task: Task): RevocablePermission[] {
+  return services.gate.actions.open(task.id).flatMap((action): RevocablePermission[] => {
     const { id, tool, state, decidedBy } = action;
     if (!action.server || state === 'pending' || decidedBy === null || decidedBy === GATE) return [];
     const about = { id, effect: 'allow', kind: 'server', target: tool, source: 'card' } as const;
     const note = state === 'running' ? 'This one call, which is running.' : 'This one call, which has not begun.';
     const origin = `Approved ${placeOf(decidedBy)}`;
-    const permission = { ...about, ...scopeOfTask(engine, task.id), origin, inForce: true, note };
-    return [{ permission, revoke: ({ client }) => engine.gate.withdraw(action, client) }];
+    const permission = { ...about, ...scopeOfTask(services, task.id), origin, inForce: true, note };
+    return [{ permission, revoke: ({ client }) => services.gate.withdraw(action, client) }];
   });
 }
 
-function modeEntries(engine: Engine, task: Task): RevocablePermission[] {
-  const { label, runs } = MODES[recordOf(engine.db, task.id).mode];
+function modeEntries(services: PermissionServices, task: Task): RevocablePermission[] {
+  const { label, runs } = MODES[getTask(services.db, task.id).mode];
   if (!runs.includes('packages')) return [];
   const sources = task.egress.permits.packageSources;
   const others = findOverridingReasons(task, sources.map(parseTarget), 'allowed');
   const permission: Permission = {
     ...{ id: `mode:${task.id}`, effect: 'allow', kind: 'packages', source: 'mode' },
     target: sources.join(', ') || 'those of apt, npm and pip',
-    ...scopeOfTask(engine, task.id),
+    ...scopeOfTask(services, task.id),
     origin: `The mode "${label}"`,
     inForce: others.length === 0 || others.length < sources.length,
     note: [...new Set(others), `Revoking this changes the mode to "${MODES[DEFAULT_MODE].label}".`].join(' '),
   };
-  return [{ permission, revoke: (caller) => engine.tasks.configure({ task: task.id, mode: DEFAULT_MODE }, caller) }];
+  const revoke = ({ client }: Caller): void => {
+    setMode(services, task.id, DEFAULT_MODE, client);
+    task.publish();
+  };
+  return [{ permission, revoke }];
 }
 
 /** A server that is turned on is started or reached without a question, if only for its list of tools. */
-function serverEntries({ servers: { registry } }: Engine, server: StoredServer): RevocablePermission[] {
+function serverEntries({ servers: { registry } }: PermissionServices, server: StoredServer): RevocablePermission[] {
   const { id, name, remote, project, enabled } = server;
   const scope = project === null ? 'everywhere' : 'project';
   const shared = { effect: 'allow', source: 'setting', scope, project, task: null, where: server.scope } as const;
@@ -159,18 +169,18 @@ function serverEntries({ servers: { registry } }: Engine, server: StoredServer):
 }
 
 /** Every standing permission and refusal, or those that hold for one task. It is read from where each is enforced. */
-export function listPermissions(engine: Engine, only?: string): RevocablePermission[] {
-  const { gate, tasks, servers } = engine;
+export function listPermissions(services: PermissionServices, only?: string): RevocablePermission[] {
+  const { gate, tasks, servers } = services;
   const ofTask = (task: Task): RevocablePermission[] => [
-    ...gate.grants.ofTask(task.id).map((grant) => grantEntry(engine, task, grant)),
-    ...callEntries(engine, task),
-    ...modeEntries(engine, task),
+    ...gate.grants.ofTask(task.id).map((grant) => grantEntry(services, task, grant)),
+    ...callEntries(services, task),
+    ...modeEntries(services, task),
   ];
   const task = only === undefined ? null : tasks.get(only);
   return [
     ...(task ? [task] : tasks.all()).flatMap(ofTask),
-    ...ruleEntries(engine, task?.id),
-    ...(task ? servers.registry.of(task.id) : servers.registry.all()).flatMap((each) => serverEntries(engine, each)),
+    ...ruleEntries(services, task?.id),
+    ...(task ? servers.registry.of(task.id) : servers.registry.all()).flatMap((each) => serverEntries(services, each)),
   ];
 }
 
@@ -187,4 +197,16 @@ export function overlaps(revoked: Permission, other: Permission): boolean {
     serverNamedBy(pattern) !== null && pattern.endsWith('*') && name.startsWith(pattern.slice(0, -1));
   const [a, b] = [revoked.target, other.target];
   return revoked.kind === other.kind && other.source !== 'setting' && (a === b || covers(a, b) || covers(b, a));
+}
+
+/** Returns only when a change has reached the running sandboxes, and the MCP sessions that it ends are over. */
+export async function waitUntilInEffect<T>(
+  { tasks, servers }: Pick<Engine, 'tasks' | 'servers'>,
+  change: T | Promise<T>,
+): Promise<T> {
+  try {
+    return await change;
+  } finally {
+    await Promise.all([servers.settled(), ...tasks.all().map(({ egress }) => egress.updateRoutes())]);
+  }
 }

@@ -1,18 +1,20 @@
 import { join } from 'node:path';
-import type { Failure } from '../../protocol/failure.ts';
+import { Failure } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { settlesWithin } from '../base/abort.ts';
+import type { Folders } from '../folders/folders.ts';
 import { keepUnknownBlobs } from '../folders/quota.ts';
 import { Journal } from '../folders/writer/journal.ts';
 import { BackupSchedule } from '../store/backup-schedule.ts';
 import { Custody } from '../store/custody.ts';
-import { DATABASE_FILE, sizeOf } from '../store/database-file.ts';
+import type { Database } from '../store/database.ts';
+import { DATABASE_FILE, isDamage, sizeOf } from '../store/database-file.ts';
 import { diskFull, freeBytes, isDiskFull, MB } from '../store/disk-space.ts';
 import type { Origin } from '../store/open.ts';
-import { databaseMissing, replacedInUse } from '../store/refusals.ts';
+import { databaseDamaged, databaseMissing, replacedInUse } from '../store/refusals.ts';
 import { Reserve } from '../store/reserve.ts';
 import { warnOfReplacement, warnOfUnknownTasks } from '../store/warning.ts';
-import type { Engine } from './engine.ts';
+import type { TaskRegistry } from '../tasks/registry/registry.ts';
 
 /** With less room than this, a sandbox's next write fails, and QEMU then pauses it without a word. */
 const MIN_FREE_TO_RUN = 4 * MB;
@@ -20,7 +22,14 @@ const MIN_FREE_TO_RUN = 4 * MB;
 const FREE_AFTER_FAILURE = 8 * MB;
 const STOP_DEADLINE_MS = 30_000;
 
-type Parts = Pick<Engine, 'db' | 'settings' | 'tasks' | 'folders' | 'leave'>;
+interface Parts {
+  db: Database;
+  home: string;
+  appRoot: string;
+  tasks: Pick<TaskRegistry, 'recover' | 'listUnknownDirectories' | 'isBusy' | 'stopForFullDisk'>;
+  folders: Folders;
+  stopEngine(): void;
+}
 
 /** Looks after the data folder while the engine runs: the database's file, its backups, and the room on the disk. */
 export class StorageMonitor {
@@ -29,7 +38,7 @@ export class StorageMonitor {
   readonly #custody: Custody;
   readonly #backups: BackupSchedule;
   readonly #reserve: Reserve;
-  /** Why the engine is leaving, once its database has been taken away. */
+  /** Why the engine is stopping, once its database file has been moved, deleted or overwritten. */
   #loss: Failure | null = null;
   #isOverwritten = false;
   /** The disk was found full since the last tick, though the reserve may hide that now. */
@@ -37,7 +46,7 @@ export class StorageMonitor {
   #isStoppingSandboxes = false;
 
   constructor(parts: Parts) {
-    const { home, appRoot } = parts.settings;
+    const { home, appRoot } = parts;
     this.#parts = parts;
     this.#home = home;
     this.#custody = new Custody(parts.db, home);
@@ -54,18 +63,18 @@ export class StorageMonitor {
     return this.#loss !== null;
   }
 
-  /** Then the open database is a mixture of two, and nothing more may be done with it, not even closing it. */
+  /** An overwritten database is a mixture of two, and nothing more may be done with it, not even closing it. */
   get isOverwritten(): boolean {
     return this.#isOverwritten;
   }
 
-  /** Takes over from the last engine. The database is put on record last, so a start that is cut off is done again. */
+  /** Takes over from the last engine. The database's stamp is recorded last, so a recovery that is cut off is repeated. */
   recover(origin: Origin, variables: ModelVariables): void {
     const { db, tasks, folders } = this.#parts;
     const files = origin.kind === 'same' ? 0 : keepUnknownBlobs(folders.stores);
     tasks.recover(variables, origin.kind === 'replaced');
-    if (origin.kind === 'replaced') warnOfReplacement(db, origin.previous, tasks.unknownDirectories(), files);
-    else warnOfUnknownTasks(db, tasks.unknownDirectories());
+    if (origin.kind === 'replaced') warnOfReplacement(db, origin.previous, tasks.listUnknownDirectories(), files);
+    else warnOfUnknownTasks(db, tasks.listUnknownDirectories());
     this.#attempt(() => this.#custody.update());
     this.#reserve.refill();
   }
@@ -77,10 +86,17 @@ export class StorageMonitor {
     if (this.#reserve.makeRoom()) this.#wasFull = true;
   }
 
-  /** Makes room for another attempt. */
-  afterFullDisk(): void {
-    if (freeBytes(this.#home) < MIN_FREE_TO_RUN) this.#wasFull = true;
-    this.#reserve.makeRoom(FREE_AFTER_FAILURE);
+  /** Turns a full disk or a damaged database into a plain failure, and returns any other error as it is. */
+  explainError(error: unknown): unknown {
+    if (isDiskFull(error)) {
+      if (freeBytes(this.#home) < MIN_FREE_TO_RUN) this.#wasFull = true;
+      // This makes room for the user's next attempt.
+      this.#reserve.makeRoom(FREE_AFTER_FAILURE);
+      return error instanceof Failure ? error : diskFull('this was not done');
+    }
+    if (!isDamage(error)) return error;
+    console.error(error);
+    return databaseDamaged(this.#home);
   }
 
   /** Call it each second. */
@@ -109,7 +125,7 @@ export class StorageMonitor {
     const whereabouts = this.#custody.whereabouts();
     if (whereabouts === 'overwritten') this.#isOverwritten = true;
     if (whereabouts === 'in_place' || this.#loss) return this.#loss;
-    setImmediate(this.#parts.leave);
+    setImmediate(this.#parts.stopEngine);
     if (whereabouts === 'overwritten') this.#attempt(() => this.#parts.db.execute('PRAGMA query_only = ON'));
     if (whereabouts === 'moved' && this.#custody.hasHome) {
       // At once, so that the moved file is complete and the user can be told that there is a backup.
@@ -137,7 +153,7 @@ export class StorageMonitor {
     });
   }
 
-  /** For upkeep that a later call makes good. */
+  /** Runs housekeeping that may fail, because the next tick tries it again. */
   #attempt(work: () => void): void {
     try {
       work();

@@ -1,7 +1,9 @@
+import type { ModelVariables } from '../../protocol/models.ts';
 import type { Chat } from '../agent/chat.ts';
 import type { Conventions } from '../agent/conventions.ts';
 import type { Servers } from '../agent/mcp/servers.ts';
 import type { Models } from '../agent/models.ts';
+import type { AgentRunner } from '../agent/runner.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
 import type { Isolations } from '../sandbox/isolations.ts';
@@ -10,7 +12,7 @@ import type { Backend } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets.ts';
 
-/** The parts of the engine that every task uses. */
+/** The parts of the engine that all tasks share. A module picks the ones that it needs. */
 export interface Services {
   db: Database;
   secrets: Secrets;
@@ -18,17 +20,25 @@ export interface Services {
   servers: Servers;
   chat: Chat;
   models: Models;
+  agent: AgentRunner;
   folders: Folders;
-  /** That of the virtual machines. */
   vmBackend: Backend;
   isolations: Isolations;
   machineLog: MachineLog;
   builtInSkills: Conventions['skills'];
-  /** Holds a folder for each task's disk. */
+  /** Holds a directory for each task, with its disk and its attachments. */
   tasksDirectory: string;
+  /** How long an unused sandbox stays awake. */
   idleMs: number;
-  /** How long a connection waits for a person. */
+  /** How long a connection from a sandbox waits for a person to approve it. */
   connectTimeoutMs: number;
-  /** The TCP ports on which the engine listens. */
+  /** The TCP ports on which the engine listens, which no sandbox may reach. */
   ownPorts: Set<number>;
+}
+
+/** The client that a request comes from. */
+export interface Caller {
+  /** Its name in the audit log. */
+  client: string;
+  variables: ModelVariables;
 }

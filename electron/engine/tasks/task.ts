@@ -1,234 +1,170 @@
 import { join } from 'node:path';
-import { Failure } from '../../protocol/failure.ts';
-import type { Result } from '../../protocol/methods.ts';
-import type { Isolation, Task as TaskView } from '../../protocol/task.ts';
-import { TRASH_DAYS } from '../../protocol/trash.ts';
+import type { Params } from '../../protocol/methods.ts';
+import type { Isolation, TaskState, Task as TaskView } from '../../protocol/task.ts';
 import { Handovers } from '../agent/handovers.ts';
-import { endDelegations, isDelegating } from '../agent/pause.ts';
+import { limitsOf } from '../agent/limits.ts';
+import { usageOf } from '../agent/usage.ts';
 import { Workspace } from '../folders/workspace.ts';
-import { GATE } from '../gate/gate.ts';
 import { Egress } from '../network/egress.ts';
-import { isolationOf } from '../sandbox/layout.ts';
-import type { GuestProcess } from '../sandbox/sandbox.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
-import { addToTrash } from '../store/tables/trash.ts';
-import { Activity } from './processes/processes.ts';
-import { Applies } from './changes/applier.ts';
-import { openBench } from './session/tool-context.ts';
+import { getTask, getTaskIsolation, isDraft } from '../store/tables/tasks.ts';
+import { Applier } from './changes/applier.ts';
+import { ApplyApprovals } from './changes/approvals.ts';
 import { Branches } from './changes/branches.ts';
-import type { Services } from './services.ts';
-import { deleteDirectory, FILES_DIRECTORY } from './machine/directory.ts';
-import { checkNothingIsLost, holdingsOf } from './operations/unsaved-work.ts';
-import { Machine } from './machine/machine.ts';
-import type { Preparations } from './templates/setup-scripts.ts';
-import { hasTask, recordOf } from './policy.ts';
+import { ChangeRefresher } from './changes/refresher.ts';
 import { Reviewer } from './changes/reviewer.ts';
-import { moveToCheckpoint, routeOf } from './operations/rewind.ts';
+import { FILES_DIRECTORY } from './machine/directory.ts';
+import { MachineDisk, type TemplateSource } from './machine/disk.ts';
+import { Inventory } from './machine/inventory.ts';
+import { Machine } from './machine/machine.ts';
+import { TaskProcesses } from './processes/processes.ts';
+import type { Services } from './services.ts';
+import { ExternalCalls } from './session/external-calls.ts';
+import { loadSurroundings } from './session/surroundings.ts';
+import { createToolContextOpener, type ToolContextOpener } from './session/tool-context.ts';
 import { Turns } from './session/turns.ts';
-import { Footing } from './machine/disk.ts';
-import { Visits } from './session/external-calls.ts';
 
-/** The parts of one task, wired together. */
+/** The machines that run now, of all tasks. Each isolation has a capacity of its own. */
+export type RunningMachines = Record<Isolation, Set<Machine>>;
+
+export interface TaskLookup {
+  /** Throws `not_found` for an unknown or removed task. */
+  get(id: string): Task;
+}
+
+export interface DraftFactory {
+  /** Makes a task that no client sees, and that the next engine deletes. */
+  createDraft(params: Params<'task/create'>): Promise<Task>;
+  /** The real path of a folder that may be connected. It throws for any other. */
+  resolveFolder(path: string): Promise<string>;
+}
+
+/**
+ * Wires the parts of one task together, and shows the task to clients. No part knows this class: each is given only
+ * what it uses. What involves several parts, such as a rewind or a removal, is in operations/.
+ */
 export class Task {
   readonly id: string;
   readonly workspace: Workspace;
   readonly egress: Egress;
-  readonly footing: Footing;
+  readonly disk: MachineDisk;
+  readonly inventory: Inventory;
   readonly machine: Machine;
-  readonly activity: Activity;
-  readonly applies: Applies;
+  readonly files: Handovers;
+  readonly processes: TaskProcesses;
+  readonly approvals: ApplyApprovals;
   readonly branches: Branches;
+  readonly applier: Applier;
   readonly reviewer: Reviewer;
+  readonly openToolContext: ToolContextOpener;
+  readonly externalCalls: ExternalCalls;
   readonly turns: Turns;
-  readonly handovers: Handovers;
-  readonly visits: Visits;
-  readonly #context: Services;
-  #published = '';
-  #removed = false;
+  readonly #services: Services;
+  #lastPublished = '';
+  #isRemoved = false;
 
-  constructor(id: string, context: Services, running: Record<Isolation, Set<Machine>>, preparations: Preparations) {
-    const { db, chat, folders, isolations, idleMs } = context;
+  constructor(id: string, services: Services, running: RunningMachines, templates: TemplateSource) {
+    const { db, chat, gate, secrets, folders, isolations, ownPorts } = services;
     this.id = id;
-    this.#context = context;
+    this.#services = services;
     const onNotice = (text: string): void => chat.addNotice(id, 'notice', text);
-    const publish = (): void => this.publish();
-    this.workspace = new Workspace(id, folders, {
-      onNotice,
-      onProgress: (step) => this.machine.showProgress(step),
-      onChange: () => {
-        if (this.#removed) return;
-        this.applies.refreshOffer();
-        db.emit({ type: 'changes/updated', task: id });
-        publish();
+    const onProgress = (step: string | null): void => this.machine.showProgress(step);
+    const onChange = (): void => this.publish();
+
+    const workspace = new Workspace(id, folders, { onNotice, onProgress, onChange: () => this.#onChangesUpdated() });
+    const egress = new Egress({
+      ...{ task: id, db, gate, secrets, ownPorts, onNotice },
+      patienceMs: services.connectTimeoutMs,
+      onWaiting: onChange,
+    });
+    const disk = new MachineDisk(services, workspace, templates, { onNotice, onProgress });
+    const inventory = new Inventory(db, workspace);
+    const machine = new Machine({
+      ...{ task: id, idleMs: services.idleMs, log: services.machineLog, disk, workspace, egress, inventory, onNotice },
+      pool: () => {
+        const isolation = getTaskIsolation(db, id);
+        return { backend: isolations.backendOf(isolation), running: running[isolation] };
       },
+      isInUse: () => !this.#isRemoved && (this.turns.state === 'running' || egress.isHeld || this.processes.isInUse),
+      onStatus: onChange,
+      onProcessesEnded: (reason) => this.processes.markAllEnded(reason),
     });
-    this.egress = new Egress({ ...context, task: id, onWaiting: publish, onNotice });
-    const { workspace, egress } = this;
-    const isWanted = (): boolean =>
-      !this.#removed && (this.turns.state === 'running' || egress.isHeld || this.activity.isWanted);
-    this.footing = new Footing(context, this, preparations);
-    this.machine = new Machine({
-      task: id,
-      log: context.machineLog,
-      footing: this.footing,
-      egress,
-      get backend() {
-        return isolations.backendOf(isolationOf(db, id));
-      },
-      directory: this.#directory,
-      idleMs,
-      workspace,
-      get running() {
-        return running[isolationOf(db, id)];
-      },
-      isWanted,
-      onStatus: publish,
-      onNotice,
-      onGoing: (reason) => this.activity.cutOff(reason),
-    });
-    this.handovers = new Handovers(db, id, join(this.#directory, FILES_DIRECTORY));
-    this.activity = new Activity(id, context, {
-      handovers: this.handovers,
-      workspace,
-      egress,
-      machine: this.machine,
-      isRemoved: () => this.#removed,
-      onChange: publish,
-    });
-    this.applies = new Applies(context, workspace, () => recordOf(db, id).turn === null);
-    this.branches = new Branches(context, workspace);
-    this.reviewer = new Reviewer(context, workspace, this.machine, this.applies, this.branches);
-    this.visits = new Visits(context, this);
-    this.turns = new Turns(id, context, {
-      openBench: (signal) => openBench(context, this, 'hints', signal),
-      workspace,
-      egress,
-      machine: this.machine,
-      applies: this.applies,
-      onState: publish,
-    });
+    const files = new Handovers(db, id, join(disk.directory, FILES_DIRECTORY));
+    const isRemoved = (): boolean => this.#isRemoved;
+    const processes = new TaskProcesses(services, { workspace, egress, machine, files, isRemoved, onChange });
+
+    const approvals = new ApplyApprovals(services, workspace);
+    const branches = new Branches(services, workspace);
+    const refresher = new ChangeRefresher(db, { workspace, machine, approvals, branches });
+    const applier = new Applier(services, { workspace, refresher, approvals });
+    this.reviewer = new Reviewer(services, { workspace, machine, refresher, approvals, applier, branches });
+
+    const openToolContext = createToolContextOpener({ db, workspace, machine, egress, files, jobs: processes.jobs });
+    const session = { workspace, egress, machine, applier, openToolContext, onChange };
+    this.externalCalls = new ExternalCalls(services, session);
+    this.turns = new Turns(id, services, { ...session, loadSurroundings: () => loadSurroundings(services, workspace) });
+
+    this.workspace = workspace;
+    this.egress = egress;
+    this.disk = disk;
+    this.inventory = inventory;
+    this.machine = machine;
+    this.files = files;
+    this.processes = processes;
+    this.approvals = approvals;
+    this.branches = branches;
+    this.applier = applier;
+    this.openToolContext = openToolContext;
   }
 
-  get #directory(): string {
-    return join(this.#context.tasksDirectory, this.id);
+  get state(): TaskState {
+    return this.externalCalls.combineState(this.turns.state);
+  }
+
+  /** Whether a turn or an outside agent's call is under way, even if it waits for an approval. */
+  get isWorking(): boolean {
+    return this.state === 'running' || this.state === 'waiting';
   }
 
   view(): TaskView {
-    const { db } = this.#context;
-    const { turn: _turn, error, ...record } = recordOf(db, this.id);
+    const { db, models } = this.#services;
+    const { turn: _turn, ...record } = getTask(db, this.id);
     return {
       ...record,
-      archived: record.archived === 1,
       folders: listTaskFolders(db, this.id),
-      state: this.visits.stateWith(this.turns.state),
-      error: error ? JSON.parse(error) : null,
-      delivered: this.branches.delivered(),
+      state: this.state,
+      delivered: this.branches.listDelivered(),
       sandbox: this.machine.status,
-      ...this.turns.modelUse,
-      terminals: this.activity.terminals.all.map(({ view }) => view),
-      jobs: this.activity.jobs.list(),
+      server: models.destinations.view(this.id),
+      usage: usageOf(db, this.id),
+      limits: limitsOf(db, this.id),
+      modelWait: this.turns.modelWait,
+      terminals: this.processes.terminals.all.map(({ view }) => view),
+      jobs: this.processes.jobs.list(),
     };
   }
 
-  /** Tells clients, if anything that they see of the task is different. */
+  /** Sends clients the task's view, if it differs from the last one. */
   publish(): void {
-    if (this.#removed || this.#context.db.get('SELECT 1 FROM tasks WHERE id = ? AND draft', this.id)) return;
-    // Every action's end comes by here, and may have left something running.
-    this.activity.review();
+    const { db } = this.#services;
+    if (this.#isRemoved || isDraft(db, this.id)) return;
+    // This is called at the end of every action, and an action may have left a process running.
+    this.processes.monitor();
     const task = this.view();
-    if (JSON.stringify(task) === this.#published) return;
-    this.#published = JSON.stringify(task);
-    this.#context.db.emit({ type: 'task/updated', task });
+    if (JSON.stringify(task) === this.#lastPublished) return;
+    this.#lastPublished = JSON.stringify(task);
+    db.emit({ type: 'task/updated', task });
   }
 
-  /** The user's own process. Its `exit` settles only once its changes have been collected. */
-  async open(argv: readonly string[]): Promise<GuestProcess> {
-    const awake = this.machine.hold();
-    const release = (): void => awake[Symbol.dispose]();
-    try {
-      const process = await this.activity.spawn(argv);
-      process.exit.then(release, release);
-      return process;
-    } catch (error) {
-      release();
-      throw error;
-    }
+  /** From now on it publishes nothing. A task that is restored from the trash gets a new object. */
+  markRemoved(): void {
+    this.#isRemoved = true;
   }
 
-  async rewind(number: number): Promise<Result<'checkpoint/rewind'>> {
-    const { db, chat, gate } = this.#context;
-    const { fork } = routeOf(db, this.id, number);
-    await this.visits.stop();
-    await this.turns.stop();
-    await this.activity.jobs.rewind(fork.position);
-    if (this.workspace.hasUncollected) await this.machine.ensure();
-    return this.workspace.exclusive(async () => {
-      await this.workspace.bringUpToDate({ host: 'all', collect: true });
-      if (recordOf(db, this.id).turn !== null)
-        throw new Failure('usage', 'A new turn has begun. Stop it, then rewind.');
-      await endDelegations(gate, chat, this.id);
-      const result = db.transaction(() => {
-        for (const action of gate.actions.open(this.id)) gate.abandon(action, 'superseded', 'The task was rewound.');
-        const moved = moveToCheckpoint(db, this.id, this.workspace.copies, number);
-        gate.grants.endRewound(this.id, GATE);
-        db.run('UPDATE tasks SET error = NULL, outcome = NULL WHERE id = ?', this.id);
-        db.emit({ type: 'task/rewound', task: this.id });
-        return moved;
-      });
-      this.publish();
-      if (this.machine.sandbox) await this.handovers.deliver(this.machine.sandbox).catch(() => {});
-      await this.workspace.bringUpToDate({ host: 'none', collect: false });
-      this.applies.offer();
-      return result;
-    });
-  }
-
-  /** Moves it to the trash. */
-  async remove(yes: boolean): Promise<void> {
-    const { db, gate, servers } = this.#context;
-    await servers.rest(this.id);
-    const title = recordOf(db, this.id).title || 'Untitled task';
-    if (!yes) {
-      await this.reviewer.list(true);
-      const heading = `The task "${title}" has work that is nowhere else. The trash keeps it for ${TRASH_DAYS} days at most`;
-      checkNothingIsLost('removeTask', await holdingsOf(this), heading);
-    }
-    await this.#close(true, () => {
-      // Nobody could see or revoke them in the trash.
-      gate.revokeAllOf(this.id, 'The task was removed.');
-      db.run('UPDATE tasks SET trash = ? WHERE id = ?', addToTrash(db, this.id, 'task', title), this.id);
-    });
-  }
-
-  /** For a task that never was the user's: a draft, or one that ran a set-up script. */
-  async delete(): Promise<void> {
-    const { db, servers, folders } = this.#context;
-    await servers.rest(this.id);
-    await this.#close(false, () => db.run('DELETE FROM tasks WHERE id = ?', this.id));
-    await deleteDirectory(this.#directory);
-    folders.cleanSoon();
-  }
-
-  /** Ends all that it does, and runs `remove` in the transaction that takes it out of sight. */
-  async #close(collect: boolean, remove: () => void): Promise<void> {
-    const { db, gate } = this.#context;
-    await this.visits.close('the task was removed');
-    await this.turns.stop();
-    await this.turns.suspend();
-    await this.machine.retire(collect, 'The task was removed.');
-    await this.workspace.exclusive(async () => {
-      if (!hasTask(db, this.id)) return;
-      // An apply that was cut off may have left temporary files in the real folder.
-      await this.workspace.recoverWrites().catch(() => {});
-      db.transaction(() => {
-        // A paused task can still be continued once it has been restored.
-        for (const action of gate.actions.open(this.id))
-          if (!isDelegating(action)) gate.abandon(action, 'cancelled', 'The task was removed.');
-        remove();
-        this.#removed = true;
-        db.emit({ type: 'task/removed', task: this.id });
-        db.emit({ type: 'rules/updated' });
-      });
-    });
+  #onChangesUpdated(): void {
+    if (this.#isRemoved) return;
+    this.approvals.refreshOffer();
+    this.#services.db.emit({ type: 'changes/updated', task: this.id });
+    this.publish();
   }
 }

@@ -8,7 +8,7 @@ import { Blobs } from '../../store/blobs.ts';
 import { Database } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
 import { listTrash } from '../../store/tables/trash.ts';
-import { moveToCheckpoint } from '../../tasks/operations/rewind.ts';
+import { moveToCheckpoint } from '../../tasks/operations/checkpoint-moves.ts';
 import { applyItems } from '../apply.ts';
 import { addCheckpoint } from '../checkpoints.ts';
 import { type Copy, loadCopies, type Stores } from '../copy.ts';

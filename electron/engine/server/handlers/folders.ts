@@ -1,16 +1,17 @@
-import type { folderMethods } from '../../../protocol/folders.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { survey } from '../../folders/host/survey.ts';
+import { findMentionablePaths } from '../../tasks/registry/mentions.ts';
 import { listSubfolders } from './browse.ts';
-import type { Handlers } from './handler.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
 
-export const folderHandlers: Handlers<typeof folderMethods> = {
+export const folderHandlers: Handlers<MethodsOf<'folder'>, 'db' | 'tasks' | 'projects' | 'finder'> = {
   'folder/browse': ({ path }) => listSubfolders(path),
+  'folder/find': (params, { tasks, finder }) => findMentionablePaths(tasks, finder, params),
   'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
     const real = await tasks.admitFolder(path);
     return survey(db, new HostFolder(real), signal);
   },
-  'folder/override': (params, { projects }) => projects.override(params),
+  'folder/override': (params, { projects }) => projects.setOverride(params),
   'folder/add': (params, { projects, tasks }) => projects.addFolder(params).then(() => tasks.get(params.task).view()),
   'folder/remove': (params, { projects, tasks }) =>
     projects.removeFolder(params).then(() => tasks.get(params.task).view()),

@@ -1,37 +1,38 @@
 import { Failure } from '../../../protocol/failure.ts';
-import type { mcpMethods } from '../../../protocol/mcp.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { outlineOf, seal } from '../../agent/mcp/definition.ts';
 import { chosen, readServers } from '../../agent/mcp/file.ts';
 import { findServers } from '../../agent/mcp/found.ts';
 import { whileAbortable } from '../../base/abort.ts';
 import { listTaskFolders } from '../../store/tables/copies.ts';
-import { openBench } from '../../tasks/session/tool-context.ts';
+import { waitUntilInEffect } from '../permissions.ts';
 import type { Connection } from '../rpc/connection.ts';
-import type { Handlers } from './handler.ts';
-import { waitUntilInEffect } from './permissions.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
 
 /** The open calls of each outside agent, by the ids that it gave them. */
-const outsideCalls = new WeakMap<Connection, Map<string, AbortController>>();
+const callsByConnection = new WeakMap<Connection, Map<string, AbortController>>();
 
-export const mcpHandlers: Handlers<typeof mcpMethods> = {
+export const mcpHandlers: Handlers<MethodsOf<'mcp' | 'outside'>, 'db' | 'servers' | 'tasks'> = {
   'mcp/list': async ({ task }, { servers: { registry } }) => {
     await registry.upgrade();
     return (task ? registry.of(task) : registry.all()).map((server) => registry.view(server, task));
   },
-  'mcp/add': async ({ name, definition, choices, task, replace = false }, engine, { caller }) => {
+  'mcp/add': async ({ name, definition, choices, task, replace = false }, services, { caller }) => {
     const server = { name, sealed: seal(definition, [], choices), enabled: true };
-    const saving = engine.servers.registry.save([server], task, replace, caller.client);
-    return (await waitUntilInEffect(engine, saving))[0] as Result<'mcp/add'>;
+    const saving = services.servers.registry.save([server], task, replace, caller.client);
+    return (await waitUntilInEffect(services, saving))[0] as Result<'mcp/add'>;
   },
   'mcp/inspect': ({ name, definition, choices }) => outlineOf(name, seal(definition, [], choices)),
-  'mcp/secrets': ({ id, choices, withdraw = [] }, engine, { caller }) =>
-    waitUntilInEffect(engine, engine.servers.registry.choose(id, choices, withdraw, caller.client)),
+  'mcp/secrets': ({ id, choices, withdraw = [] }, services, { caller }) =>
+    waitUntilInEffect(services, services.servers.registry.choose(id, choices, withdraw, caller.client)),
   'mcp/preview': ({ text, values, choices }) =>
     readServers(text, values, choices).map(({ sealed: _sealed, enabled: _enabled, ...candidate }) => candidate),
-  'mcp/import': async ({ text, names, values, choices, task, replace = false }, engine, { caller }) => {
+  'mcp/import': async ({ text, names, values, choices, task, replace = false }, services, { caller }) => {
     const entries = chosen(readServers(text, values, choices), names);
-    const saved = await waitUntilInEffect(engine, engine.servers.registry.save(entries, task, replace, caller.client));
+    const saved = await waitUntilInEffect(
+      services,
+      services.servers.registry.save(entries, task, replace, caller.client),
+    );
     return saved.map((each, index) => ({ ...each, warnings: entries[index]?.warnings ?? [] }));
   },
   'mcp/found': async ({ task }, { db, tasks, servers }) => {
@@ -45,13 +46,13 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
     });
     return (await Promise.all(found)).flat();
   },
-  'mcp/enable': async ({ id, enabled }, engine, { caller }) => {
-    const { registry } = engine.servers;
-    await waitUntilInEffect(engine, registry.setEnabled(id, enabled, caller.client));
+  'mcp/enable': async ({ id, enabled }, services, { caller }) => {
+    const { registry } = services.servers;
+    await waitUntilInEffect(services, registry.setEnabled(id, enabled, caller.client));
     return registry.view(registry.get(id));
   },
-  'mcp/test': async ({ id, task: wanted }, engine, { signal }) => {
-    const { servers, tasks } = engine;
+  'mcp/test': async ({ id, task: wanted }, services, { signal }) => {
+    const { servers, tasks } = services;
     const server = servers.registry.get(id);
     if (server.remote) {
       await servers.test(null, server, null, signal);
@@ -63,28 +64,28 @@ export const mcpHandlers: Handlers<typeof mcpMethods> = {
     if (!task)
       throw new Failure('usage', `${server.name} runs in the sandbox of a task that has it. Make one, then test it.`);
     using _awake = task.machine.hold();
-    await servers.test(task.id, server, await openBench(engine, task, 'all', signal), signal);
+    await servers.test(task.id, server, await task.openToolContext('all', signal), signal);
     return servers.registry.view(servers.registry.get(id), task.id);
   },
-  'mcp/remove': async ({ id }, engine, { caller }) => ({
-    revoked: await waitUntilInEffect(engine, engine.servers.registry.remove(id, caller.client)),
+  'mcp/remove': async ({ id }, services, { caller }) => ({
+    revoked: await waitUntilInEffect(services, services.servers.registry.remove(id, caller.client)),
   }),
 
-  'outside/describe': ({ task }, { tasks }) => tasks.get(task).visits.describe(),
+  'outside/describe': ({ task }, { tasks }) => tasks.get(task).externalCalls.describe(),
   'outside/call': ({ call, task, ...rest }, { tasks }, connection) => {
-    const open = outsideCalls.get(connection) ?? new Map<string, AbortController>();
+    const open = callsByConnection.get(connection) ?? new Map<string, AbortController>();
     if (open.has(call)) throw new Failure('usage', `The call id ${call} is in use.`);
-    const { visits } = tasks.get(task);
+    const { externalCalls } = tasks.get(task);
     const abort = new AbortController();
-    outsideCalls.set(connection, open.set(call, abort));
-    const ending = visits.call(rest, abort.signal, (action, message) =>
+    callsByConnection.set(connection, open.set(call, abort));
+    const ending = externalCalls.call(rest, abort.signal, (action, message) =>
       connection.notify('outside/progress', { call, action, message }),
     );
     const leave = (): void => abort.abort(new Failure('stopped', 'the agent that made this call went away'));
     return whileAbortable(connection.signal, leave, ending).finally(() => open.delete(call));
   },
-  'outside/cancel': ({ call }, _engine, connection) =>
-    outsideCalls
+  'outside/cancel': ({ call }, _services, connection) =>
+    callsByConnection
       .get(connection)
       ?.get(call)
       ?.abort(new Failure('stopped', 'the agent that made this call cancelled it')),

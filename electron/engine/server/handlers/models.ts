@@ -1,33 +1,54 @@
-import type { ModelSettings, modelMethods } from '../../../protocol/models.ts';
+import type { ModelSettings } from '../../../protocol/models.ts';
 import { setLimits } from '../../agent/limits.ts';
 import { findServers } from '../../agent/providers/find.ts';
-import type { Caller } from '../../tasks/registry/registry.ts';
+import type { Caller } from '../../tasks/services.ts';
 import type { Engine } from '../engine.ts';
-import type { Handlers } from './handler.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
 
-/** Tells clients of a change to the servers, which every task shows too, and gives the settings as they are now. */
-async function publishModelChange(change: Promise<void>, { db, models, tasks }: Engine, caller: Caller): Promise<ModelSettings> {
+/** Tells clients of a change to the model servers, which every task's view shows too. Returns the new settings. */
+async function publishModelChange(
+  change: Promise<void>,
+  { db, models, tasks }: Pick<Engine, 'db' | 'models' | 'tasks'>,
+  caller: Caller,
+): Promise<ModelSettings> {
   await change;
   db.emit({ type: 'model/updated' });
   for (const task of tasks.all()) task.publish();
   return models.settings(caller.variables);
 }
 
-export const modelHandlers: Handlers<typeof modelMethods> = {
+export const modelHandlers: Handlers<
+  MethodsOf<'model' | 'modelServer' | 'local'>,
+  'db' | 'models' | 'tasks' | 'local'
+> = {
   'model/read': (_params, { models }, { caller }) => models.settings(caller.variables),
-  'model/save': (params, engine, { caller }) => publishModelChange(engine.models.save(params, caller.variables), engine, caller),
-  'model/forget': ({ provider, server }, engine, { caller }) =>
-    publishModelChange(engine.models.forget(provider, server), engine, caller),
-  'modelServer/add': (params, engine, { caller }) => publishModelChange(engine.models.addServer(params), engine, caller),
-  'modelServer/edit': (params, engine, { caller }) => publishModelChange(engine.models.editServer(params), engine, caller),
-  'modelServer/remove': ({ server }, engine, { caller }) => publishModelChange(engine.models.servers.remove(server), engine, caller),
+  'model/save': (params, services, { caller }) =>
+    publishModelChange(services.models.save(params, caller.variables), services, caller),
+  'model/forget': ({ provider, server }, services, { caller }) =>
+    publishModelChange(services.models.forget(provider, server), services, caller),
+  'modelServer/add': (params, services, { caller }) =>
+    publishModelChange(services.models.addServer(params), services, caller),
+  'modelServer/edit': (params, services, { caller }) =>
+    publishModelChange(services.models.editServer(params), services, caller),
+  'modelServer/remove': ({ server }, services, { caller }) =>
+    publishModelChange(services.models.servers.remove(server), services, caller),
   'model/list': (params, { models }, { caller, signal }) => models.list(params, caller.variables, signal),
   'model/test': (params, { models }, { caller, signal }) => models.test(params, caller.variables, signal),
-  'model/find': (_params, _engine, { caller, signal }) => findServers(caller.variables.GUESTHOUSE_MODEL_PORTS, signal),
+  'model/find': (_params, _services, { caller, signal }) =>
+    findServers(caller.variables.GUESTHOUSE_MODEL_PORTS, signal),
   'model/limit': ({ task, ...change }, { db, tasks }) => {
     const affected = task === undefined ? tasks.all() : [tasks.get(task)];
     const limits = setLimits(db, task ?? null, change);
     for (const each of affected) each.publish();
     return limits;
   },
+
+  'local/read': (_params, { local }) => local.status(),
+  'local/download': async ({ source, force }, { local }) => ({ name: await local.library.download(source, force) }),
+  'local/pause': ({ name }, { local }) => local.library.pause(name),
+  'local/add': async ({ path }, { local }) => ({ name: await local.library.add(path) }),
+  'local/remove': ({ name }, { local }) => local.remove(name),
+  'local/configure': (params, { local }) => local.configure(params),
+  'local/install': (_params, { local }) => local.program.install(),
+  'local/unload': (_params, { local }) => local.unload(),
 };

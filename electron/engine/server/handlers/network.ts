@@ -1,13 +1,13 @@
 import type { Params } from '../../../protocol/methods.ts';
-import type { networkMethods } from '../../../protocol/network.ts';
 import { type Dial, type Door, openDoor } from '../../network/previews/door.ts';
 import { serveIsolated } from '../../network/previews/isolated.ts';
 import { servePublished } from '../../network/previews/published.ts';
 import { Routes } from '../../network/routes/routes.ts';
 import { routesOf } from '../../network/routes/table.ts';
+import type { Engine } from '../engine.ts';
+import { waitUntilInEffect } from '../permissions.ts';
 import type { Connection } from '../rpc/connection.ts';
-import type { Handlers } from './handler.ts';
-import { waitUntilInEffect } from './permissions.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
 
 interface OpenPreview {
   door: Door;
@@ -17,9 +17,12 @@ interface OpenPreview {
 
 const publications = new Set<{ connection: Connection; task: string; port: number; url: string; close(): void }>();
 
-/** A door to a port that listens. It keeps the sandbox awake, and closes with the client or the task. */
-async function openPreview({ task: id, port }: Params<'preview/publish'>, connection: Connection): Promise<OpenPreview> {
-  const { db, tasks, ownPorts } = connection.engine;
+/** Opens a listener on the host for one of the guest's ports. It keeps the sandbox awake, and closes with the client or the task. */
+async function openPreview(
+  { db, tasks, ownPorts }: Pick<Engine, 'db' | 'tasks' | 'ownPorts'>,
+  { task: id, port }: Params<'preview/publish'>,
+  connection: Connection,
+): Promise<OpenPreview> {
   const { egress, machine } = tasks.get(id);
   const dial: Dial = () => egress.ports.dial(port);
   (await dial()).destroy();
@@ -41,12 +44,19 @@ async function openPreview({ task: id, port }: Params<'preview/publish'>, connec
   return { door, dial, close };
 }
 
-export const networkHandlers: Handlers<typeof networkMethods> = {
-  'route/list': ({ task }, engine) =>
-    task ? routesOf(engine.db, engine.tasks.get(task).id) : new Routes(engine).list(),
-  'route/add': (params, engine, { caller }) => waitUntilInEffect(engine, new Routes(engine).add(params, caller.client)),
-  'route/edit': (params, engine, { caller }) => waitUntilInEffect(engine, new Routes(engine).edit(params, caller.client)),
-  'route/remove': ({ route }, engine, { caller }) => waitUntilInEffect(engine, new Routes(engine).remove(route, caller.client)),
+export const networkHandlers: Handlers<
+  MethodsOf<'network' | 'route' | 'secret' | 'preview'>,
+  'db' | 'gate' | 'secrets' | 'tasks' | 'servers' | 'ownPorts'
+> = {
+  'network/list': ({ task }, { tasks }) => tasks.get(task).egress.log(),
+  'route/list': ({ task }, services) =>
+    task ? routesOf(services.db, services.tasks.get(task).id) : new Routes(services).list(),
+  'route/add': (params, services, { caller }) =>
+    waitUntilInEffect(services, new Routes(services).add(params, caller.client)),
+  'route/edit': (params, services, { caller }) =>
+    waitUntilInEffect(services, new Routes(services).edit(params, caller.client)),
+  'route/remove': ({ route }, services, { caller }) =>
+    waitUntilInEffect(services, new Routes(services).remove(route, caller.client)),
   'secret/describe': async (_params, { secrets }) => ({ storage: await secrets.describe() }),
 
   'preview/list': ({ task }, { tasks }, connection) => {
@@ -54,18 +64,18 @@ export const networkHandlers: Handlers<typeof networkMethods> = {
     const ports = new Set([...tasks.get(task).egress.ports.listening, ...own.map(({ port }) => port)]);
     return [...ports].map((port) => ({ port, url: own.find((each) => each.port === port)?.url ?? null }));
   },
-  'preview/isolate': async (params, _engine, connection) => {
-    const { door, dial } = await openPreview(params, connection);
+  'preview/isolate': async (params, services, connection) => {
+    const { door, dial } = await openPreview(services, params, connection);
     return serveIsolated(door, params.port, dial);
   },
-  'preview/publish': async (params, { db }, connection) => {
-    const { door, dial, close } = await openPreview(params, connection);
+  'preview/publish': async (params, services, connection) => {
+    const { door, dial, close } = await openPreview(services, params, connection);
     const url = servePublished(door, params.port, dial);
     publications.add({ ...params, connection, url, close });
-    db.emit({ type: 'previews/updated', task: params.task });
+    services.db.emit({ type: 'previews/updated', task: params.task });
     return { url };
   },
-  'preview/withdraw': ({ task, port }, _engine, connection) => {
+  'preview/withdraw': ({ task, port }, _services, connection) => {
     for (const each of publications)
       if (each.connection === connection && each.task === task && each.port === port) each.close();
   },

@@ -1,10 +1,30 @@
-import type { trashMethods } from '../../../protocol/trash.ts';
+import { listTrash, trashEntry } from '../../store/tables/trash.ts';
 import { dismissWarning, readWarning } from '../../store/warning.ts';
-import type { Handlers } from './handler.ts';
+import { cleanUp, measureStorage } from '../../tasks/registry/cleanup.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
 
-export const storageHandlers: Handlers<Pick<typeof trashMethods, 'storage/warning'>> = {
+export const storageHandlers: Handlers<
+  MethodsOf<'storage' | 'trash'>,
+  'db' | 'chat' | 'folders' | 'vmBackend' | 'tasks' | 'projects'
+> = {
   'storage/warning': ({ dismiss }, { db }) => {
     if (dismiss) dismissWarning(db);
     return { warning: readWarning(db) };
   },
+  'storage/disks': ({ prune }, services) => measureStorage(services, services.tasks, prune ?? false),
+  'storage/reclaim': ({ reclaim }, services) => cleanUp(services, services.tasks, reclaim),
+  'storage/clean': async ({ quota }, { db, folders, tasks }) => {
+    if (quota !== undefined) db.saveSetting('quota', String(quota));
+    await tasks.trash.sweep();
+    return folders.clean();
+  },
+
+  'trash/list': ({ task }, { db }) => listTrash(db, task),
+  'trash/restore': async ({ id }, { db, tasks, projects }) => {
+    const entry = trashEntry(db, id);
+    if (entry.kind !== 'folder') return tasks.trash.restore(entry);
+    await projects.restoreFolder(entry);
+    return { task: entry.task, kind: entry.kind, restored: [], held: [] };
+  },
+  'trash/empty': async (params, { tasks }) => ({ deleted: await tasks.trash.empty(params) }),
 };

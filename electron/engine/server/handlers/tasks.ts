@@ -1,24 +1,37 @@
-import type { taskMethods } from '../../../protocol/task-methods.ts';
 import { toPublic } from '../../gate/actions.ts';
-import type { Handlers } from './handler.ts';
+import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
+import { continueTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
+import { searchTasks } from '../../tasks/registry/search.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
+import type { MaintenanceMethods } from './maintenance.ts';
 
-export const taskHandlers: Handlers<typeof taskMethods> = {
-  'task/create': async (params, { tasks }, { caller }) =>
-    (await tasks.create(params, false, caller.client, caller.variables)).view(),
+export const taskHandlers: Handlers<
+  Exclude<MethodsOf<'task'>, MaintenanceMethods>,
+  'db' | 'chat' | 'gate' | 'models' | 'tasks' | 'lastEvent'
+> = {
+  'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, caller)).view(),
   'task/warm': (params, { tasks }) =>
     'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
-  'task/read': ({ task }, { seq, tasks, chat, gate }) => ({
-    seq,
+  'task/search': ({ text }, services) => searchTasks(services, text),
+  'task/read': ({ task }, { lastEvent, tasks, chat, gate }) => ({
+    seq: lastEvent(),
     task: tasks.get(task).view(),
     messages: chat.list(task),
     actions: gate.actions
       .ofTask(task)
       .map((action) => ({ ...toPublic(action), output: chat.live.get(action.id) ?? action.output })),
   }),
-  'task/configure': (params, { tasks }, { caller }) => tasks.configure(params, caller).view(),
-  'task/send': async (params, { tasks }, { caller }) => (await tasks.send(params, caller)).view(),
-  'task/continue': async ({ task }, { tasks }, { caller }) => (await tasks.continue(task, caller)).view(),
+  'task/send': async (params, services, { caller }) => {
+    const task = services.tasks.getOrdinary(params.task);
+    await sendMessage(services, task, params, caller);
+    return task.view();
+  },
+  'task/continue': async (params, services, { caller }) => {
+    const task = services.tasks.get(params.task);
+    await continueTask(services, task, caller);
+    return task.view();
+  },
   'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
     db.until(() => {
       const { state, outcome, error } = tasks.get(task).view();
@@ -26,10 +39,25 @@ export const taskHandlers: Handlers<typeof taskMethods> = {
         ? undefined
         : { state, outcome, error, reply: chat.reply(task) };
     }, signal),
-  'task/stop': async ({ task }, { tasks }) => {
-    const setUp = tasks.preparations.runIn(task);
-    if (setUp) return tasks.preparations.stopRun(setUp);
-    await Promise.all([tasks.get(task).visits.stop(), tasks.get(task).turns.stop()]);
+  'task/stop': async (params, { tasks }) => {
+    const task = tasks.get(params.task);
+    if (!tasks.setupScripts.findRun(task.id)) return stopTask(task).then(() => task.view());
+    // A set-up script's task is deleted as its run stops.
+    const view = task.view();
+    await tasks.setupScripts.stop(view.project);
+    return view;
+  },
+  'task/configure': (params, services, { caller }) => {
+    const task = services.tasks.get(params.task);
+    configureTask(services, task, params, caller);
+    return task.view();
+  },
+  'task/rename': ({ task, title }, { db, tasks }) => {
+    renameTask(db, tasks.get(task), title);
+    return tasks.get(task).view();
+  },
+  'task/archive': ({ task, archived }, { db, tasks }) => {
+    archiveTask(db, tasks.get(task), archived);
     return tasks.get(task).view();
   },
   'task/remove': ({ task, yes }, { tasks }) => tasks.remove(task, yes ?? false),

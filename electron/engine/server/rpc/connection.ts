@@ -1,86 +1,63 @@
-import { createJSONRPCErrorResponse, JSONRPCServer } from 'json-rpc-2.0';
 import type { Notification, NotificationName } from '../../../protocol/events.ts';
-import { FAILURE_RPC_CODE, Failure, messageOf } from '../../../protocol/failure.ts';
-import { type MethodName, methods } from '../../../protocol/methods.ts';
-import { isDamage } from '../../store/database-file.ts';
-import { diskFull, isDiskFull } from '../../store/disk-space.ts';
-import { databaseDamaged } from '../../store/refusals.ts';
-import type { Caller } from '../../tasks/registry/registry.ts';
-import type { Engine } from '../engine.ts';
-import { handlers } from '../handlers/all.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import type { Caller } from '../../tasks/services.ts';
 import { ProcessRelays } from './process-relays.ts';
+import { TerminalViews } from './terminal-views.ts';
 
 /** A client that has fallen this many bytes behind is dropped. It takes a new snapshot when it reconnects. */
-const MOST_UNSENT = 256 * 1024 * 1024;
-/** These use no data, and must work whatever has become of it. */
-const ALWAYS_SERVED: readonly MethodName[] = ['engine/status', 'engine/stop'];
+const MAX_UNSENT_BYTES = 256 * 1024 * 1024;
 
 export interface Transport {
   send(message: string): void;
-  unsent(): number;
+  unsentBytes(): number;
   close(): void;
 }
 
-function toFailure(error: unknown): Failure {
-  if (error instanceof Failure) return error;
-  console.error(error);
-  return new Failure(
-    'internal',
-    `Guesthouse ran into a fault of its own: ${messageOf(error)}. The details are in engine.log in its data folder.`,
-  );
-}
+/** Handles one JSON-RPC message, and returns the response if there is one. */
+export type Dispatcher = (message: string, connection: Connection) => PromiseLike<object | null>;
 
-/** Gives a plain failure for trouble with the data folder, and any other error as it is. */
-function explainStorage(error: unknown, { storage, settings }: Engine): unknown {
-  if (isDiskFull(error)) {
-    storage.afterFullDisk();
-    return error instanceof Failure ? error : diskFull('this was not done');
+/** The clients that are connected now. A transport adds each new one. */
+export class Connections {
+  readonly #dispatch: Dispatcher;
+  readonly #open = new Set<Connection>();
+
+  constructor(dispatch: Dispatcher) {
+    this.#dispatch = dispatch;
   }
-  if (!isDamage(error)) return error;
-  console.error(error);
-  return databaseDamaged(settings.home);
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  add(transport: Transport, caller: Caller): Connection {
+    const connection = new Connection(transport, this.#dispatch, caller);
+    this.#open.add(connection);
+    connection.onClose(() => this.#open.delete(connection));
+    return connection;
+  }
+
+  allClosed(): Promise<unknown> {
+    return Promise.all(
+      [...this.#open].map((connection) => new Promise<void>((resolve) => connection.onClose(resolve))),
+    );
+  }
 }
 
-/** The one entrance for what clients send: every call is checked against its schema before it is handled. */
-const server = new JSONRPCServer<Connection>({ errorListener: () => {} });
-server.mapErrorToJSONRPCErrorResponse = (id, error) => {
-  const { code, message } = toFailure(error);
-  return createJSONRPCErrorResponse(id, FAILURE_RPC_CODE, message, { code });
-};
-for (const name of Object.keys(methods) as MethodName[]) {
-  server.addMethod(name, async (params: unknown, connection) => {
-    const parsed = methods[name].params.safeParse(params ?? {});
-    if (!parsed.success) {
-      throw new Failure(
-        'usage',
-        parsed.error.issues.map((issue) => `${issue.path.join('.') || name}: ${issue.message}`).join('; '),
-      );
-    }
-    const { engine } = connection;
-    try {
-      if (!ALWAYS_SERVED.includes(name)) engine.storage.beforeRequest();
-      return (await handlers[name](parsed.data as never, engine, connection)) ?? {};
-    } catch (error) {
-      throw explainStorage(error, engine);
-    }
-  });
-}
-
-/** One client, on either kind of transport. */
+/** One client, on any transport. */
 export class Connection {
-  static readonly all = new Set<Connection>();
-  readonly engine: Engine;
   readonly processes = new ProcessRelays(this);
+  readonly terminalViews = new TerminalViews(this);
   caller: Caller;
+  /** Whether it is sent the engine's events. */
+  isSubscribed = false;
   readonly #transport: Transport;
+  readonly #dispatch: Dispatcher;
   readonly #closing = new AbortController();
-  #subscribed = false;
 
-  constructor(engine: Engine, transport: Transport, caller: Caller) {
-    this.engine = engine;
+  constructor(transport: Transport, dispatch: Dispatcher, caller: Caller) {
     this.#transport = transport;
+    this.#dispatch = dispatch;
     this.caller = caller;
-    Connection.all.add(this);
   }
 
   /** Aborts when the client has gone. */
@@ -93,33 +70,27 @@ export class Connection {
     else this.signal.addEventListener('abort', cleanUp, { once: true });
   }
 
-  receive(text: string): void {
+  receive(message: string): void {
     Promise.resolve()
-      .then(() => server.receiveJSON(text, this))
+      .then(() => this.#dispatch(message, this))
       .then((response) => response && this.#send(response))
       .catch(() => this.#transport.close());
-  }
-
-  subscribe(): void {
-    if (this.#subscribed) return;
-    this.#subscribed = true;
-    this.onClose(this.engine.db.listen((event) => this.notify('event', { seq: this.engine.seq, event })));
   }
 
   notify<N extends NotificationName>(method: N, params: Notification<N>): void {
     this.#send({ jsonrpc: '2.0', method, params });
   }
 
-  /** Called by the transport. */
-  closed(): void {
-    Connection.all.delete(this);
+  /** The transport calls this when the client has gone. */
+  handleClosed(): void {
     this.#closing.abort(new Failure('stopped', 'The client has gone.'));
-    this.processes.closeAll();
+    this.terminalViews.detachAll();
+    this.processes.stopAll();
   }
 
   #send(message: object): void {
     if (this.signal.aborted) return;
-    if (this.#transport.unsent() > MOST_UNSENT) this.#transport.close();
+    if (this.#transport.unsentBytes() > MAX_UNSENT_BYTES) this.#transport.close();
     else this.#transport.send(JSON.stringify(message));
   }
 }

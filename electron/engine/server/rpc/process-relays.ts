@@ -3,9 +3,9 @@ import type { Params } from '../../../protocol/methods.ts';
 import { LARGEST_SCREEN } from '../../../protocol/processes.ts';
 import { writeWithBackpressure } from '../../base/streams.ts';
 import type { GuestProcess } from '../../sandbox/sandbox.ts';
-import type { Task } from '../../tasks/task.ts';
+import type { TaskProcesses } from '../../tasks/processes/processes.ts';
 import { OutputFilter } from '../../tasks/processes/terminals/filter.ts';
-import { type Client, TerminalViews } from './terminal-views.ts';
+import type { Client } from './terminal-views.ts';
 
 /** Bytes of output that may be on their way to a client. More would delay a Ctrl-C behind a flood. */
 const MAX_UNACKNOWLEDGED_BYTES = 256 * 1024;
@@ -16,20 +16,21 @@ interface Relay {
   closed: boolean;
 }
 
-/** The commands of one client, with flow control both ways, and its views of terminals. */
+/** Relays input and output between one client and the commands that it runs, with flow control both ways. */
 export class ProcessRelays {
-  readonly views: TerminalViews;
   readonly #client: Client;
   readonly #relays = new Map<string, Relay>();
 
   constructor(client: Client) {
     this.#client = client;
-    this.views = new TerminalViews(client);
   }
 
-  async open(task: Task, { process: id, argv, onScreen }: Params<'process/open'>): Promise<void> {
+  async open(
+    task: Pick<TaskProcesses, 'runCommand'>,
+    { process: id, argv, onScreen }: Params<'process/open'>,
+  ): Promise<void> {
     if (this.#relays.has(id)) throw new Failure('usage', `The process id ${id} is in use.`);
-    const relay: Relay = { started: task.open(argv), unacknowledged: 0, closed: false };
+    const relay: Relay = { started: task.runCommand(argv), unacknowledged: 0, closed: false };
     this.#relays.set(id, relay);
     const process = await relay.started.catch((error) => {
       this.#relays.delete(id);
@@ -68,18 +69,18 @@ export class ProcessRelays {
     if (!relay) return;
     relay.unacknowledged -= bytes;
     const process = await relay.started;
-    if (relay.unacknowledged <= MAX_UNACKNOWLEDGED_BYTES) for (const stream of [process.stdout, process.stderr]) stream.resume();
+    if (relay.unacknowledged <= MAX_UNACKNOWLEDGED_BYTES)
+      for (const stream of [process.stdout, process.stderr]) stream.resume();
   }
 
-  async close(id: string): Promise<void> {
+  async #stop(id: string): Promise<void> {
     const relay = this.#relays.get(id);
     if (!relay) return;
     relay.closed = true;
     await (await relay.started.catch(() => null))?.stop();
   }
 
-  closeAll(): void {
-    this.views.detachAll();
-    for (const id of this.#relays.keys()) void this.close(id);
+  stopAll(): void {
+    for (const id of this.#relays.keys()) void this.#stop(id);
   }
 }

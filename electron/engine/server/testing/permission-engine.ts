@@ -25,7 +25,7 @@ export async function startEngine(home, ids, packageSources) {
         commandOn: async () => null,
         openPortWatch: () => new Promise(() => {}),
       });
-      return { id, egress, listeners };
+      return { id, egress, listeners, publish() {} };
     }),
   );
   const setMode = ({ task, mode }) =>

@@ -7,8 +7,8 @@ import { extname, join } from 'node:path';
 import { WebSocketServer } from 'ws';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import type { Result } from '../../../protocol/methods.ts';
-import { Connection } from '../rpc/connection.ts';
+import type { Params, Result } from '../../../protocol/methods.ts';
+import type { Connection, Connections } from '../rpc/connection.ts';
 import { OneTimeCodes } from './one-time-codes.ts';
 
 const CONTENT_TYPES: Record<string, string> = {
@@ -17,6 +17,12 @@ const CONTENT_TYPES: Record<string, string> = {
   '.css': 'text/css; charset=utf-8',
   '.svg': 'image/svg+xml',
 };
+
+interface BrowserServices {
+  connections: Connections;
+  ownPorts: Set<number>;
+  appRoot: string;
+}
 
 function contentSecurityPolicy(host: string): string {
   // The terminal sets styles inline.
@@ -43,8 +49,11 @@ async function servePage(request: IncomingMessage, response: ServerResponse, pag
  * Serves the app on loopback until its opener goes, and returns its address. Any web page can send requests to a
  * loopback port: the Host check stops a rebound name, the Origin check another site, and the token another account.
  */
-export async function serveBrowser(opener: Connection, port: number, launch: boolean): Promise<Result<'browser/open'>> {
-  const { engine } = opener;
+export async function serveBrowser(
+  { connections, ownPorts, appRoot }: BrowserServices,
+  opener: Connection,
+  { port = 0, launch = false }: Params<'browser/open'>,
+): Promise<Result<'browser/open'>> {
   const token = randomBytes(24).toString('base64url');
   const codes = new OneTimeCodes();
   const server = createServer();
@@ -53,7 +62,7 @@ export async function serveBrowser(opener: Connection, port: number, launch: boo
     throw new Failure('usage', `Port ${port} cannot be used (${messageOf(error)}). Choose another.`);
   });
   const actual = (server.address() as AddressInfo).port;
-  engine.ownPorts.add(actual);
+  ownPorts.add(actual);
   const isOurs = ({ headers }: IncomingMessage): boolean =>
     [`127.0.0.1:${actual}`, `localhost:${actual}`].includes(headers.host ?? '');
   const isFromOurPage = (request: IncomingMessage): boolean =>
@@ -61,8 +70,7 @@ export async function serveBrowser(opener: Connection, port: number, launch: boo
 
   server.on('request', (request, response) => {
     const code = request.method === 'POST' ? /^\/token\?code=(.*)$/.exec(request.url ?? '')?.[1] : undefined;
-    if (code === undefined && isOurs(request))
-      void servePage(request, response, join(engine.settings.appRoot, 'dist', 'renderer'));
+    if (code === undefined && isOurs(request)) void servePage(request, response, join(appRoot, 'dist', 'renderer'));
     else if (code !== undefined && isFromOurPage(request) && codes.redeem(code))
       response.writeHead(200, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(token);
     else response.writeHead(403).end();
@@ -74,16 +82,16 @@ export async function serveBrowser(opener: Connection, port: number, launch: boo
     sockets.handleUpgrade(request, socket, head, (client) => {
       const transport = {
         send: (message: string) => client.send(message),
-        unsent: () => client.bufferedAmount,
+        unsentBytes: () => client.bufferedAmount,
         close: () => client.terminate(),
       };
-      const connection = new Connection(engine, transport, { client: 'browser', variables: opener.caller.variables });
+      const connection = connections.add(transport, { client: 'browser', variables: opener.caller.variables });
       client.on('message', (data) => connection.receive(data.toString()));
-      client.on('error', () => client.terminate()).once('close', () => connection.closed());
+      client.on('error', () => client.terminate()).once('close', () => connection.handleClosed());
     });
   });
   opener.onClose(() => {
-    engine.ownPorts.delete(actual);
+    ownPorts.delete(actual);
     for (const client of sockets.clients) client.terminate();
     server.close().closeAllConnections();
   });

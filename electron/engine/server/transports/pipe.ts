@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import { KEY_FILE } from '../../../protocol/proof.ts';
 
-/** Windows ignores a mode. A new folder is as open as its parent, which outside the user's profile means to everyone. */
+/** Windows ignores file modes. A new folder is as open as its parent, which outside the user's profile means to everyone. */
 function restrictToOwner(folder: string): void {
   const { SystemRoot = 'C:\\Windows', USERDOMAIN } = process.env;
   const account = [USERDOMAIN, userInfo().username].filter(Boolean).join('\\');
@@ -29,7 +29,7 @@ export function newPipeName(): string {
   return `\\\\.\\pipe\\guesthouse-${randomBytes(16).toString('hex')}`;
 }
 
-/** Leaves a new key in the data folder, where only its owner can read it. */
+/** Writes a new key in the data folder, where only its owner can read it. */
 export function writeConnectionKey(home: string): Buffer {
   const folder = join(home, 'run');
   rmSync(folder, { recursive: true, force: true });

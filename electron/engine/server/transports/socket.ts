@@ -6,9 +6,8 @@ import { ADDRESS_FILE, lineReader } from '../../../protocol/lines.ts';
 import { exchangeProofs } from '../../../protocol/proof.ts';
 import { WINDOWS_WAYS } from '../../sandbox/windows.ts';
 import { makeScratch } from '../../store/scratch.ts';
-import { Connection } from '../rpc/connection.ts';
-import type { Engine } from '../engine.ts';
-import { writeConnectionKey, newPipeName } from './pipe.ts';
+import type { Connections } from '../rpc/connection.ts';
+import { newPipeName, writeConnectionKey } from './pipe.ts';
 
 /** macOS allows 104 bytes in a socket's path. */
 const MAX_DIRECTORY_BYTES = 80;
@@ -21,9 +20,8 @@ function privateDirectory(home: string): string {
   return directory;
 }
 
-/** Listens on a socket that only the owner can reach, and names it in the data folder. Returns the way to stop. */
-export async function listenOnSocket(engine: Engine): Promise<() => void> {
-  const { home } = engine.settings;
+/** Listens on a socket that only the owner can reach, and names it in the data folder. Returns a function that stops it. */
+export async function listenOnSocket(home: string, connections: Connections): Promise<() => void> {
   const windows = process.platform === 'win32';
   const directory = windows ? join(home, 'run') : privateDirectory(home);
   const path = windows ? newPipeName() : join(directory, 'engine.sock');
@@ -32,15 +30,15 @@ export async function listenOnSocket(engine: Engine): Promise<() => void> {
     const close = (): void => void socket.destroy();
     const transport = {
       send: (message: string) => void socket.write(`${message}\n`),
-      unsent: () => socket.writableLength,
+      unsentBytes: () => socket.writableLength,
       close,
     };
-    const connection = new Connection(engine, transport, { client: 'cli', variables: {} });
+    const connection = connections.add(transport, { client: 'cli', variables: {} });
     socket.setEncoding('utf8').on(
       'data',
       lineReader((line) => connection.receive(line), close),
     );
-    socket.once('close', () => connection.closed());
+    socket.once('close', () => connection.handleClosed());
   };
   const server = createServer(async (socket) => {
     socket.on('error', () => socket.destroy());

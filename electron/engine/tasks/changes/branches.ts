@@ -10,8 +10,8 @@ import { branchOf, repositoriesOf, saveBranch } from '../../folders/git/records.
 import { summaryOf } from '../../folders/git/summary.ts';
 import { isDelivered, pendingWork } from '../../folders/git/work.ts';
 import type { Workspace } from '../../folders/workspace.ts';
+import { getTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
-import { recordOf } from '../policy.ts';
 
 function isRepository(copy: Copy): boolean {
   return !copy.folder.readOnly && (copy.facts.git !== undefined || copy.facts.base !== undefined);
@@ -19,21 +19,21 @@ function isRepository(copy: Copy): boolean {
 
 /** A task's branches in the user's repositories: one for each folder that is in one. */
 export class Branches {
-  readonly #context: Pick<Services, 'db' | 'chat' | 'gate' | 'folders'>;
+  readonly #services: Pick<Services, 'db' | 'chat' | 'gate' | 'folders'>;
   readonly #workspace: Workspace;
 
-  constructor(context: Pick<Services, 'db' | 'chat' | 'gate' | 'folders'>, workspace: Workspace) {
-    this.#context = context;
+  constructor(services: Pick<Services, 'db' | 'chat' | 'gate' | 'folders'>, workspace: Workspace) {
+    this.#services = services;
     this.#workspace = workspace;
   }
 
   list(): Repository[] {
     const { copies, task } = this.#workspace;
-    return copies.filter(isRepository).map((copy) => summaryOf(copy, recordOf(this.#context.db, task).title));
+    return copies.filter(isRepository).map((copy) => summaryOf(copy, getTask(this.#services.db, task).title));
   }
 
-  /** Their names, if they hold all the work that waits. */
-  delivered(): string[] {
+  /** The branches' names, if together they hold all of the task's unapplied work. Otherwise none. */
+  listDelivered(): string[] {
     const { copies } = this.#workspace;
     const done = copies.filter(isDelivered);
     const waits = (copy: Copy): boolean =>
@@ -42,8 +42,11 @@ export class Branches {
     return [...new Set(done.flatMap((copy) => branchOf(copy, '')?.name ?? []))];
   }
 
-  /** For use inside `exclusive`. Changes whose branch the user has deleted wait for them again. True when there are such. */
-  async noticeDeleted(): Promise<boolean> {
+  /**
+   * Call it inside `Workspace.exclusive`. Work whose branch the user has deleted no longer counts as delivered. Returns
+   * whether there was any.
+   */
+  async reopenDeleted(): Promise<boolean> {
     let hasFound = false;
     for (const copy of this.#workspace.copies.filter((each) => isDelivered(each) && pendingWork(each).length > 0)) {
       const branch = branchOf(copy, '');
@@ -54,23 +57,23 @@ export class Branches {
     return hasFound;
   }
 
-  /** The folder of that name, or else the first that `isMeant`, or the first repository. */
-  copyNamed(folder: string | undefined, isMeant: (copy: Copy) => boolean = () => false): Copy {
+  /** The copy of the folder with that name. Without a name, the first preferred copy, or else the first repository. */
+  findCopy(folder: string | undefined, isPreferred: (copy: Copy) => boolean = () => false): Copy {
     const { copies } = this.#workspace;
     const copy = folder
       ? copies.find((each) => each.folder.name === folder)
-      : (copies.find(isMeant) ?? copies.find(isRepository) ?? copies[0]);
+      : (copies.find(isPreferred) ?? copies.find(isRepository) ?? copies[0]);
     if (!copy)
       throw new Failure('not_found', folder ? `This task has no folder "${folder}".` : 'This task has no folder.');
     return copy;
   }
 
-  /** For use inside `exclusive`, with the copy up to date. */
+  /** Call it inside `Workspace.exclusive`, with the copy up to date. */
   async take(copy: Copy, { name, from }: Params<'changes/branch'>, actor: string): Promise<Taken> {
-    const { db, chat, gate, folders } = this.#context;
+    const { db, chat, gate, folders } = this.#services;
     const { task } = this.#workspace;
     const latestRequest = checkpointsOf(db, task).findLast(({ number, rewound }) => number > 0 && !rewound);
-    const request = { name, from, title: recordOf(db, task).title, latestRequest };
+    const request = { name, from, title: getTask(db, task).title, latestRequest };
     const rules = await this.#workspace.rulesOf(copy);
     const { hasMoved, ...taken } = await folders.asWriter(() => takeBranch(copy, rules, request));
     const { branch, commit, base } = taken;
@@ -84,16 +87,16 @@ export class Branches {
     return { folder: copy.folder.name, ...taken, notes };
   }
 
-  async targets(folder: string | undefined): Promise<PushTargets> {
-    const copy = this.#withBranch(folder);
+  async listPushTargets(folder: string | undefined): Promise<PushTargets> {
+    const copy = this.#findCopyWithBranch(folder);
     return pushTargets(copy, await this.#workspace.rulesOf(copy));
   }
 
-  /** The user's own act. It waits for the network, and so holds up nothing else. */
+  /** Only the user can push. This waits for the network, so it does not take the workspace's lock. */
   async push({ folder, remote }: Params<'branch/push'>, actor: string): Promise<Pushed> {
-    const { chat, gate } = this.#context;
+    const { chat, gate } = this.#services;
     const { task } = this.#workspace;
-    const copy = this.#withBranch(folder);
+    const copy = this.#findCopyWithBranch(folder);
     return pushBranch(copy, await this.#workspace.rulesOf(copy), remote, (pushed, path) => {
       const detail = {
         state: 'done',
@@ -108,7 +111,7 @@ export class Branches {
     });
   }
 
-  #withBranch(folder: string | undefined): Copy {
-    return this.copyNamed(folder, (copy) => branchOf(copy, '') !== null);
+  #findCopyWithBranch(folder: string | undefined): Copy {
+    return this.findCopy(folder, (copy) => branchOf(copy, '') !== null);
   }
 }

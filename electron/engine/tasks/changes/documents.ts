@@ -1,16 +1,16 @@
+import { LRUCache } from 'lru-cache';
 import { Failure, messageOf } from '../../../protocol/failure.ts';
 import type { Comparison, DocumentKind } from '../../../protocol/review.ts';
 import type { Isolation } from '../../../protocol/task.ts';
 import { documentOf } from '../../folders/diff.ts';
 import { compareApart } from '../../folders/documents/apart.ts';
-import { Comparisons } from '../../folders/documents/cache.ts';
 import { comparisonOf } from '../../folders/documents/compare.ts';
 import { readInSandbox } from '../../folders/documents/convert.ts';
 import { endingOf } from '../../folders/documents/kinds.ts';
 import type { Item } from '../../folders/review.ts';
 import { asFile, type FileVersion } from '../../folders/version.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { isolationOf } from '../../sandbox/layout.ts';
+import { getTaskIsolation } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 
 const MB = 1024 * 1024;
@@ -18,18 +18,19 @@ const MAX_FILE_MB = 50;
 const WITHHELD = "Your version is withheld from the sandbox, so all of the task's version is shown as new.";
 const NO_READER = 'A document is never opened unconfined, so comparing it takes a fence or a virtual machine.';
 
-const remembered = new Comparisons(64 * MB);
+/** The latest comparisons. They are kept as JSON, whose size is known. */
+const cache = new LRUCache<string, string>({ maxSize: 64 * MB, sizeCalculation: (json) => json.length });
 
 /**
  * Compares one task's changed documents. Each is read in a new sandbox that holds its two versions and nothing else, so
  * neither the agent nor another document has a say in its view. The task's own machine is not touched.
  */
 export class DocumentComparer {
-  readonly #context: Services;
+  readonly #services: Pick<Services, 'db' | 'isolations'>;
   readonly #workspace: Workspace;
 
-  constructor(context: Services, workspace: Workspace) {
-    this.#context = context;
+  constructor(services: Pick<Services, 'db' | 'isolations'>, workspace: Workspace) {
+    this.#services = services;
     this.#workspace = workspace;
   }
 
@@ -45,13 +46,13 @@ export class DocumentComparer {
     if (files.some((file) => file && file.size > MAX_FILE_MB * MB))
       return comparisonOf(kind, { problem: `This file is over ${MAX_FILE_MB} MB, too large to compare.` });
 
-    const isolation = isolationOf(this.#context.db, copy.task);
+    const isolation = getTaskIsolation(this.#services.db, copy.task);
     const key = [copy.task, isolation, endingOf(state.path), ...files.map((file) => file?.hash)].join();
-    let comparison = remembered.get(key);
+    let comparison: Comparison | null = JSON.parse(cache.get(key) ?? 'null');
     if (!comparison) {
       comparison = await this.#compareInReader(item, kind, files, isolation, signal);
-      // A problem may be a passing one, such as too little memory.
-      if (!comparison.problem) remembered.set(key, comparison);
+      // A failure is not cached, since its cause, such as too little memory, may pass.
+      if (!comparison.problem) cache.set(key, JSON.stringify(comparison));
     }
     return withheld ? { ...comparison, notes: [WITHHELD, ...comparison.notes] } : comparison;
   }
@@ -63,12 +64,12 @@ export class DocumentComparer {
     isolation: Isolation,
     signal: AbortSignal,
   ): Promise<Comparison> {
-    const { isolations } = this.#context;
+    const { isolations } = this.#services;
     const reader = await isolations
       .readerFor(isolation)
       .catch((error) => ({ problem: `${NO_READER} ${messageOf(error)}` }));
     if (typeof reader !== 'string') return comparisonOf(kind, reader);
-    // All of it happens while the reader is lent, so that the bound on readers also bounds the engine's memory.
+    // The files are loaded only while a reader sandbox is held, so the limit on readers also bounds the engine's memory.
     return isolations.lendReader(reader, signal, async (sandbox) => {
       const versions = await Promise.all(files.map((file) => file && copy.load(state.path, file)));
       if (versions.some((bytes, side) => files[side] && !bytes))

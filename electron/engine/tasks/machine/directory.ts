@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { removeTree } from '../../base/trees.ts';
 import { markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 
-/** The folder beside a task's machine that holds its attachments and offered files. */
+/** In a task's directory, this holds its attachments and offered files. All else there belongs to its disk. */
 export const FILES_DIRECTORY = 'files';
 
 /** False where no start has ever got as far as making a disk. */
@@ -18,7 +18,7 @@ export async function deleteMachineFiles(directory: string): Promise<void> {
   for (const name of await readdir(directory)) if (name !== FILES_DIRECTORY) await removeTree(join(directory, name));
 }
 
-/** If this is cut off, the next engine finishes it. */
+/** If a crash cuts this off, the next engine finishes the deletion. */
 export async function deleteDirectory(directory: string): Promise<void> {
   markTemporary(directory);
   await removeTree(directory);

@@ -4,11 +4,11 @@ import { measureTree } from '../../base/trees.ts';
 import { roomIn } from '../../sandbox/layout.ts';
 
 export interface DiskUsage {
-  /** For each folder of `points`: all that it holds and no earlier one does. */
+  /** For each template: the bytes that it holds and no earlier template does. */
   templates: number[];
-  /** For each folder of `tasks`: what no other folder holds. */
+  /** For each task: the bytes that only it holds. */
   tasks: number[];
-  /** What several tasks hold, and no starting point. */
+  /** The bytes that several tasks hold, and no template. */
   shared: number;
 }
 
@@ -19,7 +19,7 @@ async function measureFiles(folder: string, found = new Map<string, number>()): 
   for (const [index, stats] of all.entries()) {
     if (!stats) continue;
     const path = paths[index] as string;
-    // In a room, an agent could swap a folder for a link between our look at it and our listing of it.
+    // Inside a fence's root, an agent could swap a folder for a link between this check and the listing.
     const isSandboxRoot = path === roomIn(folder);
     found.set(`${stats.dev}:${stats.ino}`, isSandboxRoot ? await measureTree(path) : Number(stats.blocks) * 512);
     if (stats.isDirectory() && !isSandboxRoot) await measureFiles(path, found);

@@ -1,130 +1,147 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import pLimit from 'p-limit';
 import { messageOf } from '../../../protocol/failure.ts';
-import { unlessAborted } from '../../base/abort.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { type Kept, restoreKept } from '../../folders/kept.ts';
 import { forgetSeen, inheritSeen } from '../../folders/seen.ts';
+import type { Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
+import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
+import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
-import { deleteMachineFiles, FILES_DIRECTORY } from './directory.ts';
 import { listNames } from '../wording.ts';
-import type { Preparations } from '../templates/setup-scripts.ts';
-import { backendOf, recordOf } from '../policy.ts';
-import type { Task } from '../task.ts';
+import { deleteMachineFiles, FILES_DIRECTORY } from './directory.ts';
 
-/** From now on, whatever is in the task's folder is no machine. The next start makes one. */
-export function oweMachine(db: Database, task: string): void {
+// A task has a row in `owed_machines` until its disk is provisioned. While `kept` is null, the disk is still to be made.
+// Once a template has been cloned, `kept` lists the template's files that are still to be moved into the copies.
+
+/** A prepared disk that new tasks of a project begin from. Users know it as the project's starting point. */
+export interface DiskTemplate {
+  id: string;
+  /** The set-up script that made it. Null when it was made from a task. */
+  script: string | null;
+  /** The title of that task. */
+  title: string;
+  /** Withheld paths, such as node_modules, that it brings into the copies. */
+  kept: Kept[];
+  /** Returns false when the template has been removed meanwhile. */
+  cloneTo(directory: string): Promise<boolean>;
+}
+
+export interface StartListeners {
+  onProgress(step: string): void;
+  /** For people only, since the names in these notices were chosen by another task's agent. */
+  onNotice(text: string): void;
+}
+
+export interface TemplateSource {
+  /** The template for a task's new disk, if there is one. This may first run the project's set-up script. */
+  findTemplate(task: string, signal: AbortSignal, listeners: StartListeners): Promise<DiskTemplate | undefined>;
+}
+
+/** Marks the task's disk as invalid. The next start deletes it and makes a new one. */
+export function markUnprovisioned(db: Database, task: string): void {
   db.run('INSERT OR REPLACE INTO owed_machines VALUES (?, NULL)', task);
 }
 
-/** For a machine whose files are about to be deleted. The collected changes go into the next one. */
-export function giveUpMachine(db: Database, task: string, copies: readonly Copy[]): void {
+export function markProvisioned(db: Database, task: string): void {
+  db.run('DELETE FROM owed_machines WHERE task = ?', task);
+}
+
+/** Forgets all that the host knew of a disk that is about to be deleted. The collected changes go into the next one. */
+export function forgetDisk(db: Database, task: string, copies: readonly Copy[]): void {
   db.transaction(() => {
-    oweMachine(db, task);
-    db.run('UPDATE tasks SET uncollected = 0, used = 0, loose_files = NULL WHERE id = ?', task);
-    db.run('DELETE FROM removed_copies WHERE task = ?', task);
+    markUnprovisioned(db, task);
+    updateTask(db, task, { uncollected: false, used: false, loose_files: null });
+    forgetRemovedCopies(db, task);
     forgetSeen(db, task);
     for (const copy of copies) copy.forgetSandbox();
   });
 }
 
-/** Where one task's machine comes from, and the work on it that needs it to be off. */
-export class Footing {
-  readonly directory: string;
-  readonly #context: Services;
-  readonly #task: Task;
-  readonly #preparations: Preparations;
-  readonly #queue = pLimit(1);
+type DiskServices = Pick<Services, 'db' | 'isolations' | 'tasksDirectory'>;
 
-  constructor(context: Services, task: Task, preparations: Preparations) {
-    this.#context = context;
-    this.#task = task;
-    this.#preparations = preparations;
-    this.directory = join(context.tasksDirectory, task.id);
+/** One task's disk: made before the first start, from the project's template if there is one, and cloned or discarded. */
+export class MachineDisk {
+  readonly directory: string;
+  readonly #services: DiskServices;
+  readonly #workspace: Workspace;
+  readonly #templates: TemplateSource;
+  readonly #listeners: StartListeners;
+
+  constructor(services: DiskServices, workspace: Workspace, templates: TemplateSource, listeners: StartListeners) {
+    this.#services = services;
+    this.#workspace = workspace;
+    this.#templates = templates;
+    this.#listeners = listeners;
+    this.directory = join(services.tasksDirectory, workspace.task);
   }
 
   /** False until the first start, and after a reset. */
-  get hasMachine(): boolean {
-    return this.#owed()?.kept !== null;
+  get exists(): boolean {
+    return this.#provisioning()?.kept !== null;
   }
 
-  /** Suspends the machine, or with `cold` stops it. A start that is asked for meanwhile waits until `work` is over. */
-  whileOff<T>(reason: string, work: () => Promise<T>, cold = false): Promise<T> {
-    return this.#queue(async () => {
-      const { machine } = this.#task;
-      await (cold ? machine.stop(true, reason) : machine.suspend(reason));
-      return work();
-    });
-  }
-
-  /** For use inside `whileOff`. */
+  /** Call it inside `Machine.whileOff`. The task's attachments and offered files are not part of the clone. */
   async cloneTo(directory: string): Promise<void> {
-    const { isolation } = recordOf(this.#context.db, this.#task.id);
-    await backendOf(this.#context, isolation).clone(this.directory, directory);
+    const { db, isolations } = this.#services;
+    await isolations.backendOf(getTask(db, this.#workspace.task).isolation).clone(this.directory, directory);
     await rm(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }
 
-  /**
-   * For use inside `whileOff`. The collected changes are on the host, and go into the next machine. With `plain`, that
-   * does not begin from the project's starting point.
-   */
-  async discard(plain = false): Promise<void> {
-    const { db } = this.#context;
-    const { id, workspace } = this.#task;
-    await workspace.exclusive(async () => giveUpMachine(db, id, workspace.copies));
+  /** Call it inside `Machine.whileOff`. With `skipTemplate`, the next disk does not begin from the project's template. */
+  async discard({ skipTemplate = false } = {}): Promise<void> {
+    const { db } = this.#services;
+    const workspace = this.#workspace;
+    await workspace.exclusive(async () => forgetDisk(db, workspace.task, workspace.copies));
     await deleteMachineFiles(this.directory);
-    if (plain) this.#settle();
+    if (skipTemplate) markProvisioned(db, workspace.task);
   }
 
-  /** Called before each start, and before that takes up any memory. */
-  async beforeStart(signal: AbortSignal): Promise<void> {
-    const { db, chat } = this.#context;
-    const { id, machine } = this.#task;
-    await unlessAborted(
-      this.#queue(() => {}),
-      signal,
-    );
-    if (this.hasMachine) return;
-    // For people only: the names in it were chosen by another task's agent.
-    const tell = (text: string): void => chat.addNotice(id, 'notice', text);
-    const point = await this.#preparations.pointFor(this.#task, signal, tell);
+  /** Runs before each start. For a new disk it empties the directory, and clones the project's template into it. */
+  async prepare(signal: AbortSignal): Promise<void> {
+    if (this.exists) return;
+    const { db } = this.#services;
+    const { task } = this.#workspace;
+    const template = await this.#templates.findTemplate(task, signal, this.#listeners);
     await deleteMachineFiles(this.directory);
-    if (!point) return this.#settle();
-    machine.showProgress("Taking the project's starting point");
-    const taken = await this.#preparations.points.cloneTo(point, this.directory).catch(async (error: unknown) => {
-      await deleteMachineFiles(this.directory);
-      tell(`The project's starting point could not be used, so this sandbox lacks it: ${messageOf(error)}`);
-      return false;
-    });
-    if (!taken) return this.#settle();
-    const names = point.kept.map(({ name }) => name);
+    if (!template || !(await this.#clone(template))) return markProvisioned(db, task);
+    const names = template.kept.map(({ name }) => name);
     const brought = names.length > 0 ? `, and ${listNames(names)}` : '';
-    const source = point.script === null ? `the task "${point.title || 'Untitled task'}"` : 'its set-up script';
+    const source = template.script === null ? `the task "${template.title || 'Untitled task'}"` : 'its set-up script';
     db.transaction(() => {
-      db.run('UPDATE owed_machines SET kept = ? WHERE task = ?', JSON.stringify(point.kept), id);
-      inheritSeen(db, id, point.id);
-      tell(`This sandbox begins from the project's starting point, with what ${source} installed${brought}.`);
+      db.run('UPDATE owed_machines SET kept = ? WHERE task = ?', JSON.stringify(template.kept), task);
+      inheritSeen(db, task, template.id);
+      this.#listeners.onNotice(
+        `This sandbox begins from the project's starting point, with what ${source} installed${brought}.`,
+      );
     });
   }
 
-  /** Called when the copies are in a sandbox that has started, before anyone may use it. */
-  async afterFill(signal: AbortSignal): Promise<void> {
-    const kept: Kept[] | null = JSON.parse(this.#owed()?.kept ?? 'null');
+  /** Runs after each start, once the copies are in the sandbox and before anyone may use it. */
+  async restoreTemplateFiles(signal: AbortSignal): Promise<void> {
+    const kept: Kept[] | null = JSON.parse(this.#provisioning()?.kept ?? 'null');
     if (!kept) return;
-    const { workspace } = this.#task;
+    const workspace = this.#workspace;
     await workspace.exclusive(async () => {
       await restoreKept(workspace.link.files, workspace.copies, kept, (copy) => workspace.rulesOf(copy), signal);
-      this.#settle();
+      markProvisioned(this.#services.db, workspace.task);
     });
   }
 
-  #owed(): { kept: string | null } | undefined {
-    return this.#context.db.get('SELECT kept FROM owed_machines WHERE task = ?', this.#task.id);
+  async #clone(template: DiskTemplate): Promise<boolean> {
+    const { onProgress, onNotice } = this.#listeners;
+    onProgress("Taking the project's starting point");
+    try {
+      return await template.cloneTo(this.directory);
+    } catch (error) {
+      await deleteMachineFiles(this.directory);
+      onNotice(`The project's starting point could not be used, so this sandbox lacks it: ${messageOf(error)}`);
+      return false;
+    }
   }
 
-  #settle(): void {
-    this.#context.db.run('DELETE FROM owed_machines WHERE task = ?', this.#task.id);
+  #provisioning(): { kept: string | null } | undefined {
+    return this.#services.db.get('SELECT kept FROM owed_machines WHERE task = ?', this.#workspace.task);
   }
 }

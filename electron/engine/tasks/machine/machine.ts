@@ -1,53 +1,67 @@
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
 import type { SandboxStatus } from '../../../protocol/task.ts';
-import { settlesWithin } from '../../base/abort.ts';
+import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Egress } from '../../network/egress.ts';
 import { hostSettings } from '../../network/sources.ts';
 import type { MachineLog } from '../../sandbox/log.ts';
 import type { Backend, Sandbox } from '../../sandbox/sandbox.ts';
 import { checkRoomToStart } from '../../store/disk-space.ts';
-import { forgetInventory, takeInventory } from './inventory.ts';
-import type { Footing } from './disk.ts';
+import type { MachineDisk } from './disk.ts';
+import type { Inventory } from './inventory.ts';
+import type { StoppableLease } from './lease.ts';
 
 const PROGRESS_INTERVAL_MS = 200;
-const LAST_COLLECTION_MS = 30_000;
+const CAPACITY_POLL_MS = 500;
+/** How long a stop waits for the sandbox's changes before it powers off without them. */
+const FINAL_COLLECTION_MS = 30_000;
 const IDLE = 'The sandbox was put to sleep because nothing was using it.';
 const LOST = 'The sandbox stopped unexpectedly.';
+const SHUT_DOWN = 'The sandbox was shut down.';
 
-type Leaving = 'shutDown' | 'suspend' | 'kill';
+interface StopRequest {
+  method: 'shutDown' | 'suspend' | 'kill';
+  /** Whether to bring the sandbox's changes to the host first. */
+  collect: boolean;
+  /** Shown for each job and terminal that the stop ends. */
+  reason: string;
+}
 
 export interface MachineOptions {
   task: string;
-  log: MachineLog;
-  backend: Backend;
-  directory: string;
   idleMs: number;
-  workspace: Workspace;
-  egress: Egress;
-  footing: Pick<Footing, 'beforeStart' | 'afterFill'>;
-  /** The machines of all tasks that take up memory now. */
-  running: Set<Machine>;
-  /** The task's turn, a job or a terminal needs it. */
-  isWanted(): boolean;
+  log: Pick<MachineLog, 'follow' | 'addFailure'>;
+  disk: Pick<MachineDisk, 'directory' | 'prepare' | 'restoreTemplateFiles'>;
+  workspace: Pick<Workspace, 'hasUncollected' | 'readAhead' | 'attach' | 'sync'>;
+  egress: Pick<Egress, 'serve'>;
+  inventory: Pick<Inventory, 'take' | 'forget'>;
+  /** The back end of the task's present isolation, and the machines of all tasks that run on it now. */
+  pool(): { backend: Pick<Backend, 'capacity' | 'start'>; running: Set<Machine> };
+  /** Whether a turn, a job or a terminal needs the sandbox to stay awake. */
+  isInUse(): boolean;
   onStatus(): void;
   onNotice(text: string): void;
-  /** Whatever runs in it ends now, for this reason. */
-  onGoing(reason: string): void;
+  /** All that runs in the sandbox is about to end, or has ended, for this reason. */
+  onProcessesEnded(reason: string): void;
 }
 
-/** The life of one task's sandbox: started when first needed, suspended when idle. */
-export class Machine {
+/**
+ * The life cycle of one task's sandbox. It starts when it is first needed, is suspended when it has been idle, and hands
+ * its changes to the host before every orderly stop.
+ */
+export class Machine implements StoppableLease {
   readonly #options: MachineOptions;
+  /** Work on the disk that needs the sandbox to be off. A start waits for its turn here. */
+  readonly #offlineQueue = pLimit(1);
   #sandbox: Sandbox | null = null;
+  /** Set from the moment that a start is asked for until that sandbox has ended. */
   #start: { ready: Promise<Sandbox>; abort: AbortController } | null = null;
   #stopping: Promise<void> | null = null;
-  #ready = false;
+  #isReady = false;
   #holds = 0;
-  /** Why it will never start again. */
-  #retired: string | null = null;
+  #retiredReason: string | null = null;
   #progress: string | null = null;
   #progressTimer: NodeJS.Timeout | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -57,7 +71,7 @@ export class Machine {
   }
 
   get status(): SandboxStatus {
-    const state = this.#ready ? 'ready' : this.#start ? 'starting' : 'off';
+    const state = this.#isReady ? 'ready' : this.#start ? 'starting' : 'off';
     return { state, progress: this.#progress, mechanism: this.#sandbox?.mechanism ?? null };
   }
 
@@ -65,24 +79,22 @@ export class Machine {
     return this.#sandbox?.pid ?? null;
   }
 
-  /** The sandbox, if it is ready and staying. Unlike `ensure`, this starts none. */
   get sandbox(): Sandbox | null {
-    return this.#ready && !this.#stopping && this.#sandbox?.isAlive ? this.#sandbox : null;
+    return this.#isReady && !this.#stopping && this.#sandbox?.isAlive ? this.#sandbox : null;
   }
 
-  /** Its state may still be being saved when its process has gone. */
-  get isLeaving(): boolean {
+  /** This can outlast the sandbox's process, while its saved state is still being written. */
+  get isStopping(): boolean {
     return this.#stopping !== null;
   }
 
   get isIdle(): boolean {
-    return this.#ready && this.#holds === 0 && !this.#options.isWanted();
+    return this.#isReady && this.#holds === 0 && !this.#options.isInUse();
   }
 
-  /** A sandbox with the task's copies in it. */
   async ensure(): Promise<Sandbox> {
-    while (this.#stopping || (this.#ready && !this.#sandbox?.isAlive)) await (this.#stopping ?? this.#sandbox?.ended);
-    if (this.#retired) throw new Failure('stopped', this.#retired);
+    while (this.#stopping || (this.#isReady && !this.#sandbox?.isAlive)) await (this.#stopping ?? this.#sandbox?.ended);
+    if (this.#retiredReason) throw new Failure('stopped', this.#retiredReason);
     if (!this.#start) {
       const abort = new AbortController();
       this.#start = { ready: this.#boot(abort.signal), abort };
@@ -91,14 +103,16 @@ export class Machine {
     return this.#start.ready;
   }
 
-  /** Starts it ahead of need, unless another would have to make room. Whatever fails now is told when it is needed. */
+  /**
+   * Starts the sandbox ahead of need, unless another would have to be suspended for it. A failure is not reported here,
+   * since it happens again when the sandbox is really needed.
+   */
   async warm(): Promise<void> {
-    const { running, backend } = this.#options;
+    const { running, backend } = this.#options.pool();
     this.touch();
     if (running.has(this) || running.size < backend.capacity) await this.ensure().catch(() => {});
   }
 
-  /** Keeps it awake until the returned object is disposed of. */
   hold(): Disposable {
     this.#holds++;
     return {
@@ -109,10 +123,9 @@ export class Machine {
     };
   }
 
-  /** Starts the idle time anew. */
   touch(): void {
     clearTimeout(this.#idleTimer);
-    if (this.#ready)
+    if (this.#isReady)
       this.#idleTimer = setTimeout(() => (this.isIdle ? void this.suspend(IDLE) : this.touch()), this.#options.idleMs);
   }
 
@@ -124,70 +137,84 @@ export class Machine {
     }, PROGRESS_INTERVAL_MS);
   }
 
-  /** Gives up a start that is under way, with its first copy. */
   async cancelStart(): Promise<void> {
-    if (!this.#ready) await this.stop();
+    if (!this.#isReady) await this.stop(SHUT_DOWN);
   }
 
-  /** Powers off. What was not collected stays on the disk, and is collected after the next start. */
-  stop(collect = true, reason = 'The sandbox was shut down.'): Promise<void> {
-    return this.#leave(collect, reason, 'shutDown');
+  /** Collects the changes and powers off. Whatever could not be collected stays on the disk until the next start. */
+  stop(reason: string): Promise<void> {
+    return this.#requestStop({ method: 'shutDown', collect: true, reason });
   }
 
-  /** As `stop`, and for good: a start that waits for the stop, or comes later, is refused. */
-  retire(collect: boolean, reason: string): Promise<void> {
-    this.#retired = reason;
-    return this.stop(collect, reason);
+  stopWithoutCollecting(): Promise<void> {
+    return this.#requestStop({ method: 'shutDown', collect: false, reason: SHUT_DOWN });
   }
 
-  /** As `stop`, but the next start is quick. */
+  /** Stops for good: a start that is waiting for this stop, or that comes later, is refused. */
+  retire(reason: string, { collect }: { collect: boolean }): Promise<void> {
+    this.#retiredReason = reason;
+    return this.#requestStop({ method: 'shutDown', collect, reason });
+  }
+
+  /** Like `stop`, but saves the sandbox's state so that the next start is quick. */
   suspend(reason: string): Promise<void> {
-    return this.#leave(true, reason, 'suspend');
+    return this.#requestStop({ method: 'suspend', collect: true, reason });
   }
 
-  /** Ends it at once, even while an orderly stop hangs. */
+  /** Ends the sandbox at once, even while an orderly stop hangs. */
   async kill(reason: string): Promise<void> {
-    await Promise.all([this.#stopping && this.#sandbox?.kill(), this.#leave(false, reason, 'kill')]);
+    const killing = this.#stopping && this.#sandbox?.kill();
+    await Promise.all([killing, this.#requestStop({ method: 'kill', collect: false, reason })]);
   }
 
-  #leave(collect: boolean, reason: string, how: Leaving): Promise<void> {
-    this.#stopping ??= this.#powerOff(collect, reason, how).finally(() => {
+  /** Stops or suspends the sandbox, and runs `work` on its disk. A start that is asked for meanwhile waits for `work`. */
+  whileOff<T>(how: 'stop' | 'suspend', reason: string, work: () => Promise<T>): Promise<T> {
+    return this.#offlineQueue(async () => {
+      await this[how](reason);
+      return work();
+    });
+  }
+
+  /** A request that comes during a stop joins that stop. */
+  #requestStop(request: StopRequest): Promise<void> {
+    this.#stopping ??= this.#powerOff(request).finally(() => {
       this.#stopping = null;
     });
     return this.#stopping;
   }
 
-  async #powerOff(collect: boolean, reason: string, how: Leaving): Promise<void> {
+  async #powerOff({ method, collect, reason }: StopRequest): Promise<void> {
+    const { workspace, inventory, onProcessesEnded } = this.#options;
     this.#start?.abort.abort(new Failure('stopped', 'The sandbox was stopped before it was ready.'));
     const sandbox = await this.#start?.ready.catch(() => null);
     if (!sandbox) return;
-    this.#options.onGoing(reason);
-    const { workspace } = this.#options;
+    onProcessesEnded(reason);
+    // A process that still ran could change a file after the collection had passed it.
     if (collect && workspace.hasUncollected) await sandbox.stopAll();
-    if (collect && (await settlesWithin(workspace.sync({ host: 'none', collect: true }), LAST_COLLECTION_MS)))
-      await takeInventory(workspace, sandbox).catch(console.error);
-    await sandbox[how]();
+    if (collect && (await settlesWithin(workspace.sync({ host: 'none', collect: true }), FINAL_COLLECTION_MS)))
+      await inventory.take(sandbox).catch(console.error);
+    await sandbox[method]();
   }
 
   async #boot(signal: AbortSignal): Promise<Sandbox> {
-    const { task, log, directory, workspace, egress, onNotice } = this.#options;
+    const { task, log, disk, workspace, egress, inventory, onNotice } = this.#options;
+    let running: Set<Machine> | undefined;
     try {
-      // Returns to `ensure` first, so that a failure finds the start that it ends.
+      // `ensure` has to store this start before a failure clears it again.
       await Promise.resolve();
-      checkRoomToStart(dirname(directory));
-      await this.#options.footing.beforeStart(signal);
-      // Only now, since the user may have changed the isolation during that wait.
-      const { backend, running } = this.#options;
-      while (running.size >= backend.capacity) {
-        this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
-        await ([...running].find((other) => other.isIdle)?.suspend(IDLE) ?? sleep(500));
-        signal.throwIfAborted();
-      }
+      checkRoomToStart(dirname(disk.directory));
+      const offlineWorkDone = this.#offlineQueue(() => {});
+      await unlessAborted(offlineWorkDone, signal);
+      await disk.prepare(signal);
+      // The pool is chosen only now, since the work that this waited for may have changed the isolation.
+      const pool = this.#options.pool();
+      running = pool.running;
+      while (running.size >= pool.backend.capacity) await this.#freeSlot(running, signal);
       running.add(this);
-      using _reading = workspace.readAhead(signal);
-      const sandbox = await backend.start({
+      using _scanning = workspace.readAhead(signal);
+      const sandbox = await pool.backend.start({
         network: hostSettings(),
-        directory,
+        directory: disk.directory,
         signal,
         onProgress: (step) => this.showProgress(step),
         onNotice,
@@ -195,11 +222,11 @@ export class Machine {
       this.#sandbox = sandbox;
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
-      log.follow(task, sandbox, () => this.isLeaving);
-      await this.#options.footing.afterFill(signal);
-      forgetInventory(workspace);
-      void sandbox.ended.then(() => this.#reset());
-      this.#ready = true;
+      log.follow(task, sandbox, () => this.isStopping);
+      await disk.restoreTemplateFiles(signal);
+      inventory.forget();
+      void sandbox.ended.then(() => this.#markOff(running));
+      this.#isReady = true;
       this.#progress = null;
       this.touch();
       this.#options.onStatus();
@@ -207,19 +234,28 @@ export class Machine {
     } catch (error) {
       log.addFailure(task, error);
       await this.#sandbox?.kill();
-      this.#reset();
+      this.#markOff(running);
       throw error;
     }
   }
 
-  #reset(): void {
+  /** Suspends another task's idle sandbox, or else waits a moment for one to become idle. */
+  async #freeSlot(running: ReadonlySet<Machine>, signal: AbortSignal): Promise<void> {
+    this.showProgress('Waiting for another task to free its sandbox. A job or a terminal in use keeps one busy');
+    const idle = [...running].find((other) => other.isIdle);
+    await (idle?.suspend(IDLE) ?? new Promise((resolve) => setTimeout(resolve, CAPACITY_POLL_MS)));
+    signal.throwIfAborted();
+  }
+
+  #markOff(running: Set<Machine> | undefined): void {
     clearTimeout(this.#idleTimer);
-    this.#options.running.delete(this);
+    running?.delete(this);
     this.#sandbox = null;
     this.#start = null;
-    this.#ready = false;
+    this.#isReady = false;
     this.#progress = null;
-    this.#options.onGoing(LOST);
+    // After an orderly stop, the processes have been ended already, with that stop's own reason.
+    this.#options.onProcessesEnded(LOST);
     this.#options.onStatus();
   }
 }

@@ -1,13 +1,13 @@
 import type { SQLInputValue } from 'node:sqlite';
 import { nextCheckpoint } from '../../folders/checkpoints.ts';
 import { dropRewoundHeads } from '../../folders/git/heads.ts';
-import { ALL_EARLIER_WORK } from '../../folders/git/work.ts';
+import { copyEarlierWork } from '../../folders/git/work.ts';
 import type { Database } from '../../store/database.ts';
 
 const NEW_ID = (column: string): string => `coalesce((SELECT new FROM renamed WHERE old = ${column}), ${column})`;
 const RENAMED = (column: string): string => `${column} IN (SELECT old FROM renamed)`;
 const OF_TASK = 'task = ?1';
-/** It does nothing until the fork is continued, and its calls then pass the fork's own gate. */
+/** A paused subagent is copied. It does nothing until the fork is continued, and its calls are then judged as the fork's. */
 const PAUSED_SUBAGENT = "tool = 'delegate' AND state = 'running'";
 
 /** The rows that a fork takes along, parents first, with the columns that hold the ids of messages and actions. */
@@ -15,7 +15,7 @@ const TASK_TABLES: Record<string, { where: string; ids?: string[] }> = {
   messages: { where: `${OF_TASK} AND ${RENAMED('id')}`, ids: ['id', 'agent'] },
   actions: { where: `${OF_TASK} AND ${RENAMED('id')}`, ids: ['id', 'agent', 'message'] },
   pictures: { where: `${RENAMED('message')} OR ${RENAMED('action')}`, ids: ['message', 'action'] },
-  // Their own ids stay, since the sandbox knows by them which it has been given.
+  // Files keep their ids, since the cloned sandbox records by id which ones it has been given.
   handovers: { where: OF_TASK, ids: ['message', 'action'] },
   refused_pictures: { where: RENAMED('message'), ids: ['message'] },
   usage: { where: OF_TASK, ids: ['agent', 'message'] },
@@ -56,7 +56,7 @@ function copyRows(
 }
 
 /**
- * Makes the task `to` a twin of `from`, which is between turns. Nothing that could still take effect is copied: no open
+ * Makes the task `to` a copy of `from`, which is between turns. Nothing that could still take effect is copied: no open
  * action, no decision on the network, and not the journal that an undo needs.
  */
 export function forkRows(db: Database, from: string, to: string): void {
@@ -78,9 +78,9 @@ export function forkRows(db: Database, from: string, to: string): void {
       copyRows(db, table, where, { task: '?2', ...Object.fromEntries(ids.map((id) => [id, NEW_ID(id)])) }, [from, to]);
     for (const { id } of db.all<{ id: number }>('SELECT id FROM copies WHERE task = ? ORDER BY id', from)) {
       copyRows(db, 'copies', 'id = ?1', { id: 'NULL', task: '?2' }, [id, to]);
-      const twin = db.get<{ id: number }>('SELECT last_insert_rowid() AS id')?.id ?? null;
-      for (const table of COPY_TABLES) copyRows(db, table, 'owner = ?1', { owner: '?2' }, [id, twin]);
-      db.run(`INSERT INTO earlier_work SELECT ?2, * FROM (${ALL_EARLIER_WORK})`, id, twin);
+      const forkCopy = db.get<{ id: number }>('SELECT last_insert_rowid() AS id')?.id ?? 0;
+      for (const table of COPY_TABLES) copyRows(db, table, 'owner = ?1', { owner: '?2' }, [id, forkCopy]);
+      copyEarlierWork(db, id, forkCopy);
     }
     dropRewoundHeads(db, to, nextCheckpoint(db, from));
     db.run('DROP TABLE renamed');

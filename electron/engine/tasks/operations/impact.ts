@@ -1,9 +1,11 @@
-import { Failure } from '../../../protocol/failure.ts';
-import { FULL_ACCESS_EXPOSES } from '../../../protocol/isolation.ts';
+import { FULL_ACCESS_EXPOSES, hasFullAccess } from '../../../protocol/isolation.ts';
 import type { Outlook } from '../../../protocol/upkeep.ts';
-import { holdingsOf } from './unsaved-work.ts';
-import { listLosses } from './losses.ts';
 import type { Task } from '../task.ts';
+import { checkNoCallRuns, checkNotWorking } from './guards.ts';
+import { listLosses } from './losses.ts';
+import { findUnsavedWork } from './unsaved-work.ts';
+
+// What the user is shown before a fork, a reset, a repair, or keeping a task as a template.
 
 const NOTHING = 'Nothing that Guesthouse knows of';
 const STAYS = {
@@ -14,26 +16,12 @@ const STAYS = {
   ],
 };
 
-function stillWorking(): Failure {
-  return new Failure('usage', 'This task is still working. Stop it first, or let it finish.');
-}
-
-/** Throws unless the task is between turns. */
-export function checkAtRest(task: Task): void {
-  if (['running', 'waiting'].includes(task.view().state)) throw stillWorking();
-}
-
-/** Throws while a call may be using the sandbox. A turn that waits for an approval is not. */
-export function checkNoCallRuns(task: Task): void {
-  if (task.view().state === 'running' || task.egress.isHeld) throw stillWorking();
-}
-
-function withoutEmpty(outlook: Outlook): Outlook {
-  return outlook.filter(({ items }) => items.length > 0);
+function withoutEmpty(sections: Outlook): Outlook {
+  return sections.filter(({ items }) => items.length > 0);
 }
 
 /** What ends when the machine is paused or stopped. */
-function running(task: Task): string[] {
+function listRunning(task: Task): string[] {
   const { jobs, terminals } = task.view();
   const named = jobs
     .filter(({ state }) => state === 'running')
@@ -43,26 +31,25 @@ function running(task: Task): string[] {
   return [
     ...named,
     ...(open > 0 ? [open === 1 ? 'The open terminal' : `The ${open} open terminals`] : []),
-    ...(others && task.view().state !== 'waiting' ? ['What is running in the sandbox now'] : []),
+    ...(others && task.state !== 'waiting' ? ['What is running in the sandbox now'] : []),
   ];
 }
 
-export function forkOutlook(task: Task): Outlook {
-  checkAtRest(task);
+export function previewFork(task: Task): Outlook {
+  checkNotWorking(task);
   return withoutEmpty([
-    { heading: 'Forking pauses the sandbox, which ends', items: running(task) },
+    { heading: 'Forking pauses the sandbox, which ends', items: listRunning(task) },
     {
       heading: 'Elevated risk',
-      items:
-        task.view().isolation === 'none'
-          ? ['The fork has full access to this computer, as this task has', ...FULL_ACCESS_EXPOSES]
-          : [],
+      items: hasFullAccess(task.view().isolation)
+        ? ['The fork has full access to this computer, as this task has', ...FULL_ACCESS_EXPOSES]
+        : [],
     },
   ]);
 }
 
-export function keepOutlook(task: Task, replaces: boolean): Outlook {
-  checkAtRest(task);
+export function previewKeep(task: Task, replaces: boolean): Outlook {
+  checkNotWorking(task);
   return withoutEmpty([
     {
       heading: 'Every new task of this project gets',
@@ -74,26 +61,29 @@ export function keepOutlook(task: Task, replaces: boolean): Outlook {
       heading: 'New tasks do not get',
       items: ["This task's chat, changes, commits and attachments. Each copies your folders as they are then"],
     },
-    { heading: 'This pauses the sandbox, which ends', items: running(task) },
+    { heading: 'This pauses the sandbox, which ends', items: listRunning(task) },
     { heading: 'This replaces', items: replaces ? ["The project's present starting point"] : [] },
   ]);
 }
 
-export async function resetOutlook(task: Task): Promise<Outlook> {
+export async function previewReset(task: Task): Promise<Outlook> {
   checkNoCallRuns(task);
-  // It collects what it can, so that as little as possible is lost.
-  await task.reviewer.list(true);
-  const losses = [...listLosses('replaceSandbox', await holdingsOf(task)), ...running(task)];
+  // Whatever is collected now is not lost.
+  await task.reviewer.refresh();
+  const losses = [...listLosses('replaceSandbox', await findUnsavedWork(task)), ...listRunning(task)];
   return [{ heading: 'What goes', items: losses.length > 0 ? losses : [NOTHING] }, STAYS];
 }
 
-export async function repairOutlook(task: Task): Promise<Outlook> {
+export async function previewRepair(task: Task): Promise<Outlook> {
   checkNoCallRuns(task);
-  const holdings = await holdingsOf(task);
-  const ofSystem = listLosses('replaceSystem', holdings);
-  const ofDisk = listLosses('replaceSandbox', holdings).filter((loss) => !ofSystem.includes(loss));
+  const work = await findUnsavedWork(task);
+  const ofSystem = listLosses('replaceSystem', work);
+  const ofDisk = listLosses('replaceSandbox', work).filter((loss) => !ofSystem.includes(loss));
   return [
-    { heading: 'First it is restarted, which ends', items: ['Whatever runs in it. No file is lost', ...running(task)] },
+    {
+      heading: 'First it is restarted, which ends',
+      items: ['Whatever runs in it. No file is lost', ...listRunning(task)],
+    },
     {
       heading: 'If that does not help, its system is replaced, which loses',
       items: ofSystem.length > 0 ? ofSystem : [NOTHING],

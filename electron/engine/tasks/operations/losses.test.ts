@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { type UnsavedWork, listLosses, type DestructiveOperation } from './losses.ts';
+import { type DestructiveOperation, listLosses, type UnsavedWork } from './losses.ts';
 
 const OPERATIONS: DestructiveOperation[] = ['removeTask', 'removeFolder', 'cleanUp', 'replaceSystem', 'replaceSandbox'];
 const COPY = {

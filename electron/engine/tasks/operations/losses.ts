@@ -37,7 +37,7 @@ export interface UnsavedWork {
  */
 type WorkLocation = 'task' | 'changes' | 'copies' | 'caches' | 'home' | 'system';
 
-/** What each operation gives up. Removing a task and cleaning up are meant to be rid of installed programs. */
+/** The work that each operation discards. A removal and a clean-up do not warn of installed programs: that is their purpose. */
 const DISCARDED_BY = {
   removeTask: ['task', 'changes', 'copies', 'home'],
   removeFolder: ['changes', 'copies'],

@@ -6,18 +6,25 @@ import { layoutOf } from '../../sandbox/layout.ts';
 import { forgetMending } from '../../sandbox/mending.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
 import { newId } from '../../store/database.ts';
+import { findTask, getTask, updateTask } from '../../store/tables/tasks.ts';
 import { markTemporary } from '../../store/temporary.ts';
-import type { Services } from '../services.ts';
 import { deleteDirectory } from '../machine/directory.ts';
-import { backendOf, recordOf } from '../policy.ts';
-import type { Task } from '../task.ts';
 import { startScratchSandbox } from '../machine/scratch-sandbox.ts';
-import { checkNoCallRuns } from './impact.ts';
+import type { Services } from '../services.ts';
+import type { Task } from '../task.ts';
+import { checkNoCallRuns } from './guards.ts';
 
 const PROBE_MS = 60_000;
-/** What a broken machine fails with. Nothing is given up over any other trouble, such as a folder that is away. */
-const BROKEN: FailureCode[] = ['vm_disk_damaged', 'vm_boot_failed', 'vm_boot_timeout', 'sandbox_lost', 'sync_failed'];
+/** A repair discards nothing over any other failure, such as a real folder that is missing. */
+const BROKEN_SANDBOX_CODES: FailureCode[] = [
+  'vm_disk_damaged',
+  'vm_boot_failed',
+  'vm_boot_timeout',
+  'sandbox_lost',
+  'sync_failed',
+];
 
+const RESTARTED = 'The sandbox was restarted to be repaired.';
 const OUTCOMES = {
   restart: 'The sandbox was restarted, and works. No file was lost.',
   system:
@@ -27,24 +34,26 @@ const OUTCOMES = {
     'The sandbox was reset. Its copies are made again, with the collected changes and commits. Installed programs and ignored files are gone.',
 };
 
+type RepairServices = Pick<Services, 'db' | 'chat' | 'gate' | 'isolations' | 'tasksDirectory'>;
 type Step = Result<'task/repair'>['step'];
 
-function record({ chat, gate }: Services, { id }: Task, step: Step | 'reset', actor: string): void {
+function recordOutcome({ chat, gate }: RepairServices, { id }: Task, step: Step | 'reset', actor: string): void {
   chat.addNotice(id, 'notice', OUTCOMES[step], step === 'restart' ? null : OUTCOMES[step]);
   const [tool, detail] = step === 'reset' ? [step, { state: 'done' }] : ['repair', { state: 'done', step }];
   gate.audit.append({ task: id, action: null, event: 'outcome', actor, tool, detail });
 }
 
-export async function reset(context: Services, task: Task, actor: string): Promise<void> {
+/** Replaces the task's disk. The collected changes and commits go into the new one. */
+export async function resetSandbox(services: RepairServices, task: Task, actor: string): Promise<void> {
   checkNoCallRuns(task);
   // What a crash left uncollected, or the store has lost, is fetched first, if the sandbox still starts.
-  await task.reviewer.list(true).catch(() => {});
-  await task.footing.whileOff('The sandbox was reset.', () => task.footing.discard(), true);
-  record(context, task, 'reset', actor);
+  await task.reviewer.refresh().catch(() => {});
+  await task.machine.whileOff('stop', 'The sandbox was reset.', () => task.disk.discard());
+  recordOutcome(services, task, 'reset', actor);
 }
 
 /** Null when the sandbox starts, takes its copies and runs a command. */
-async function troubleOf(task: Task): Promise<Failure | null> {
+async function probeSandbox(task: Task): Promise<Failure | null> {
   using _awake = task.machine.hold();
   try {
     const sandbox = await task.machine.ensure();
@@ -52,14 +61,18 @@ async function troubleOf(task: Task): Promise<Failure | null> {
     if ((await settlesWithin(probe, PROBE_MS)) && (await probe).status === 0) return null;
     return new Failure('sandbox_lost', 'The sandbox starts, but runs no command.');
   } catch (error) {
-    if (error instanceof Failure && BROKEN.includes(error.code)) return error;
+    if (error instanceof Failure && BROKEN_SANDBOX_CODES.includes(error.code)) return error;
     throw error;
   }
 }
 
 /** Throws when a new machine does not boot either: the fault is then this computer's, and not the task's. */
-async function checkOthersBoot({ tasksDirectory: disks }: Services, backend: Backend, signal: AbortSignal): Promise<void> {
-  const directory = join(disks, newId('t'));
+async function checkNewSandboxBoots(
+  { tasksDirectory }: RepairServices,
+  backend: Backend,
+  signal: AbortSignal,
+): Promise<void> {
+  const directory = join(tasksDirectory, newId('t'));
   markTemporary(directory);
   try {
     // The first start may come from a saved state, and prove nothing of a boot.
@@ -73,45 +86,45 @@ async function checkOthersBoot({ tasksDirectory: disks }: Services, backend: Bac
   }
 }
 
-/** Gives up as little as it takes for the sandbox to work again. */
-export async function repair(
-  context: Services,
+/** Tries the steps in order of what they lose, until the sandbox works: a restart, a new system, a new disk. */
+export async function repairSandbox(
+  services: RepairServices,
   task: Task,
   actor: string,
   signal: AbortSignal,
 ): Promise<Result<'task/repair'>> {
-  const { footing } = task;
-  const backend = backendOf(context, recordOf(context.db, task.id).isolation);
+  const { disk } = task;
+  const backend = services.isolations.backendOf(getTask(services.db, task.id).isolation);
   let step = 'restart' as Step;
   const attempt = async (next: Step, work: () => Promise<unknown>): Promise<Failure | null> => {
     signal.throwIfAborted();
     checkNoCallRuns(task);
-    await footing.whileOff('The sandbox was restarted to be repaired.', work, true);
+    await task.machine.whileOff('stop', RESTARTED, work);
     step = next;
-    return troubleOf(task);
+    return probeSandbox(task);
   };
-  const isTheDisk = (trouble: Failure): boolean => trouble.code === 'vm_disk_damaged';
+  const isDiskDamage = (failure: Failure): boolean => failure.code === 'vm_disk_damaged';
 
   try {
-    let trouble = await attempt('restart', async () => backend.mend?.(footing.directory, 'check'));
+    let failure = await attempt('restart', async () => backend.mend?.(disk.directory, 'check'));
     // The check of a large disk may be all that took too long.
-    if (trouble && !isTheDisk(trouble)) trouble = await attempt('restart', () => forgetMending(footing.directory));
-    if (trouble && !isTheDisk(trouble)) {
-      await task.machine.stop(true, 'The sandbox was restarted to be repaired.');
-      await checkOthersBoot(context, backend, signal);
-      if (backend.mend) trouble = await attempt('system', async () => backend.mend?.(footing.directory, 'system'));
+    if (failure && !isDiskDamage(failure)) failure = await attempt('restart', () => forgetMending(disk.directory));
+    if (failure && !isDiskDamage(failure)) {
+      await task.machine.stop(RESTARTED);
+      await checkNewSandboxBoots(services, backend, signal);
+      if (backend.mend) failure = await attempt('system', async () => backend.mend?.(disk.directory, 'system'));
     }
-    trouble &&= await attempt('disk', () => footing.discard());
-    // What is broken may be the starting point.
-    trouble &&= await attempt('disk', () => footing.discard(true));
-    if (trouble) throw trouble;
+    failure &&= await attempt('disk', () => disk.discard());
+    // The project's template may be what is broken.
+    failure &&= await attempt('disk', () => disk.discard({ skipTemplate: true }));
+    if (failure) throw failure;
   } catch (error) {
-    // What was given up is told, whether or not it helped.
-    if (step !== 'restart') record(context, task, step, actor);
+    // The user is told what was discarded, even though it did not help.
+    if (step !== 'restart') recordOutcome(services, task, step, actor);
     throw error;
   }
-  record(context, task, step, actor);
-  context.db.run("UPDATE tasks SET error = NULL WHERE id = ? AND error ->> 'code' GLOB 'vm_*'", task.id);
+  recordOutcome(services, task, step, actor);
+  if (findTask(services.db, task.id)?.error?.code.startsWith('vm_')) updateTask(services.db, task.id, { error: null });
   task.publish();
   return { step, detail: OUTCOMES[step] };
 }

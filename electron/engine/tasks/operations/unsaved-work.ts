@@ -8,13 +8,13 @@ import { isDelivered } from '../../folders/git/work.ts';
 import { WHY } from '../../folders/host/withhold.ts';
 import { nameOf } from '../../folders/names.ts';
 import { listItems } from '../../folders/review.ts';
-import { forgetInventory, inventoryOf, missingOnHost, takeInventory } from '../machine/inventory.ts';
-import { type UnsavedCopyWork, type UnsavedWork, listLosses, type DestructiveOperation } from './losses.ts';
+import { findCommitsMissingOnHost } from '../machine/inventory.ts';
 import type { Task } from '../task.ts';
+import { type DestructiveOperation, listLosses, type UnsavedCopyWork, type UnsavedWork } from './losses.ts';
 
-async function holdingsOfCopy(copy: Copy): Promise<UnsavedCopyWork> {
+async function findUnsavedCopyWork(copy: Copy): Promise<UnsavedCopyWork> {
   const { git, ownCommits, left = [] } = copy.facts;
-  const missing = git ? ownCommits && (await missingOnHost(copy, ownCommits)) : [];
+  const missing = git ? ownCommits && (await findCommitsMissingOnHost(copy, ownCommits)) : [];
   const branch = branchOf(copy, '');
   const hasBranch = branch !== null && (await isOnSomeRef(copy.folder.path, branch.commit));
   return {
@@ -30,26 +30,30 @@ async function holdingsOfCopy(copy: Copy): Promise<UnsavedCopyWork> {
   };
 }
 
-/** What a task has in these copies and around them, as far as can be told without starting its sandbox. */
-export async function holdingsOf(task: Task, copies: readonly Copy[] = task.workspace.copies): Promise<UnsavedWork> {
-  const { workspace, machine } = task;
+/** The task's work that exists nowhere else, as far as can be told without starting its sandbox. */
+export async function findUnsavedWork(
+  task: Pick<Task, 'workspace' | 'machine' | 'inventory' | 'files' | 'isWorking'>,
+  copies: readonly Copy[] = task.workspace.copies,
+): Promise<UnsavedWork> {
+  const { workspace, machine, inventory } = task;
   const { sandbox } = machine;
-  if (sandbox) await takeInventory(workspace, sandbox);
-  const inventory = inventoryOf(workspace.folders.stores.db, task.id);
-  const ofCopies = await workspace.folders.usingStore(() => Promise.all(copies.map(holdingsOfCopy)));
-  // What was found holds only until the next command, and a crash would leave it standing.
-  if (sandbox && machine.sandbox === sandbox) forgetInventory(workspace);
+  if (sandbox) await inventory.take(sandbox);
+  const { isUsed, looseFiles } = inventory.read();
+  const ofCopies = await workspace.folders.usingStore(() => Promise.all(copies.map(findUnsavedCopyWork)));
+  // The inventory of a running sandbox holds only until its next command.
+  if (sandbox && machine.sandbox === sandbox) inventory.forget();
   return {
-    ...inventory,
-    isWorking: ['running', 'waiting'].includes(task.view().state),
+    isUsed,
+    looseFiles,
+    isWorking: task.isWorking,
     hasUncollected: workspace.hasUncollected || copies.some(({ facts }) => facts.uncollectable !== undefined),
-    unsavedOffers: task.handovers.unsaved(),
+    unsavedOffers: task.files.unsaved(),
     copies: ofCopies,
   };
 }
 
 /** Throws `changes_would_be_lost`, with all that would be lost under this heading. */
-export function checkNothingIsLost(operation: DestructiveOperation, holdings: UnsavedWork, heading: string): void {
-  const items = listLosses(operation, holdings);
+export function checkNothingIsLost(operation: DestructiveOperation, work: UnsavedWork, heading: string): void {
+  const items = listLosses(operation, work);
   if (items.length > 0) throw unconfirmed([{ heading, items }]);
 }

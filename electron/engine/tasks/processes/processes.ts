@@ -4,71 +4,81 @@ import { Jobs } from '../../agent/jobs/jobs.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Egress } from '../../network/egress.ts';
 import type { GuestProcess, Sandbox, TerminalSize } from '../../sandbox/sandbox.ts';
+import { isInTurn } from '../../store/tables/tasks.ts';
+import type { SandboxLease } from '../machine/lease.ts';
+import { getTaskPolicy } from '../policy.ts';
 import type { Services } from '../services.ts';
-import type { Machine } from '../machine/machine.ts';
-import { recordOf, getTaskPolicy } from '../policy.ts';
 import { SHELL } from './terminals/terminal.ts';
 import { Terminals } from './terminals/terminals.ts';
 
 const INTERVAL_MS = 2000;
 
-export interface ActivityParts {
+export interface ProcessParts {
   workspace: Workspace;
   egress: Egress;
-  machine: Machine;
-  handovers: Handovers;
+  machine: SandboxLease;
+  files: Handovers;
   isRemoved(): boolean;
   onChange(): void;
 }
 
 /** What runs in a task's sandbox with no tool call waiting for it: the user's commands, terminals and jobs. */
-export class Activity {
+export class TaskProcesses {
   readonly jobs: Jobs;
   readonly terminals: Terminals;
   readonly #task: string;
-  readonly #context: Services;
-  readonly #parts: ActivityParts;
-  /** One for each thing that may be changing the copies. */
-  readonly #occupants = new Set<Disposable>();
-  #collecting = false;
-  #observing = false;
+  readonly #services: Pick<Services, 'db' | 'chat'>;
+  readonly #parts: ProcessParts;
+  /** An entry for each process that may be changing the copies. */
+  readonly #writers = new Set<Disposable>();
+  #isCollecting = false;
+  #isPolling = false;
 
-  constructor(task: string, context: Services, parts: ActivityParts) {
+  constructor(services: Pick<Services, 'db' | 'chat'>, parts: ProcessParts) {
+    const { task } = parts.workspace;
     this.#task = task;
-    this.#context = context;
+    this.#services = services;
     this.#parts = parts;
     const onChange = (): void => {
       parts.machine.touch();
       parts.onChange();
     };
-    this.terminals = new Terminals({ spawn: (size) => this.spawn([SHELL], size), onChange });
-    this.jobs = new Jobs(task, context.db, {
-      occupy: () => this.#occupy(),
+    this.terminals = new Terminals({ spawn: (size) => this.#spawn([SHELL], size), onChange });
+    this.jobs = new Jobs(task, services.db, {
+      occupy: () => this.#trackWriter(),
       watchNetwork: () => parts.egress.watch(),
       onChange,
     });
-    this.#tellOfJobs();
+    this.#reportEndedJobs();
   }
 
-  /** Whether the sandbox must stay awake for it. */
-  get isWanted(): boolean {
+  /** Whether a job or a terminal needs the sandbox to stay awake. */
+  get isInUse(): boolean {
     return this.jobs.anyRunning || this.terminals.all.some((terminal) => terminal.isInUse);
   }
 
-  /** The user's own process. Its `exit` settles only once its changes have been collected. */
-  async spawn(argv: readonly string[], terminal?: TerminalSize): Promise<GuestProcess> {
+  /** Runs a command of the user's, and keeps the sandbox awake for it. Its `exit` settles once its changes are collected. */
+  async runCommand(argv: readonly string[]): Promise<GuestProcess> {
+    const hold = this.#parts.machine.hold();
+    const release = (): void => hold[Symbol.dispose]();
+    const spawning = this.#spawn(argv);
+    spawning.then(({ exit }) => exit).then(release, release);
+    return spawning;
+  }
+
+  async #spawn(argv: readonly string[], terminal?: TerminalSize): Promise<GuestProcess> {
     const { machine, workspace } = this.#parts;
     using _awake = machine.hold();
     const wasReady = machine.status.state === 'ready';
     const sandbox = await machine.ensure();
     await workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady && 'events' });
-    await this.#parts.handovers.deliver(sandbox);
-    const release = this.#occupy();
+    await this.#parts.files.deliver(sandbox);
+    const release = this.#trackWriter();
     try {
-      const process = await sandbox.spawn(argv, getTaskPolicy(this.#context.db, this.#task).cwd, terminal);
+      const process = await sandbox.spawn(argv, getTaskPolicy(this.#services.db, this.#task).cwd, terminal);
       const exit = process.exit.finally(async () => {
         await release();
-        await this.#adoptRest(sandbox, process, terminal ? '(a terminal)' : argv.join(' '));
+        await this.#adoptLeftovers(sandbox, process, terminal ? '(a terminal)' : argv.join(' '));
       });
       exit.catch(() => {});
       return { ...process, exit };
@@ -78,47 +88,47 @@ export class Activity {
     }
   }
 
-  /** Call it whenever something may have begun or ended. */
-  review(): void {
-    this.#tellOfJobs();
-    void this.#collectNowAndThen();
-    void this.#observeNowAndThen();
+  /** Call it whenever a process may have begun or ended. It starts the periodic checks that are needed. */
+  monitor(): void {
+    this.#reportEndedJobs();
+    void this.#collectPeriodically();
+    void this.#pollProcesses();
   }
 
-  /** For a sandbox that is about to go, or has gone. */
-  cutOff(reason: string): void {
+  /** For a sandbox that is about to stop, or has stopped. */
+  markAllEnded(reason: string): void {
     for (const terminal of this.terminals.all) if (terminal.view.state === 'running') terminal.markEnded(reason);
     this.jobs.cutOff(reason);
-    for (const working of this.#occupants) working[Symbol.dispose]();
-    this.#occupants.clear();
+    for (const working of this.#writers) working[Symbol.dispose]();
+    this.#writers.clear();
   }
 
-  /** Changes are collected now and then until the returned function is called, and once more by it. */
-  #occupy(): () => Promise<void> {
+  /** Changes are collected periodically until the returned function is called, and once more by that function. */
+  #trackWriter(): () => Promise<void> {
     const working = this.#parts.workspace.working();
-    this.#occupants.add(working);
-    void this.#collectNowAndThen();
+    this.#writers.add(working);
+    void this.#collectPeriodically();
     return async () => {
-      if (!this.#occupants.delete(working)) return;
+      if (!this.#writers.delete(working)) return;
       working[Symbol.dispose]();
       await this.#collect();
-      void this.#collectNowAndThen();
+      void this.#collectPeriodically();
     };
   }
 
   /** Makes a job of what the user's process has left running. */
-  async #adoptRest(sandbox: Sandbox, process: GuestProcess, command: string): Promise<void> {
+  async #adoptLeftovers(sandbox: Sandbox, process: GuestProcess, command: string): Promise<void> {
     const { machine, workspace } = this.#parts;
-    // A collection that found the sandbox quiet has answered this already.
+    // If the last collection found no process running, there are no leftovers.
     if (machine.sandbox !== sandbox || !workspace.hasUncollected) return;
     const programs = (await sandbox.running())?.get(process.id);
     if (programs && machine.sandbox === sandbox) this.jobs.adoptUsers(command, process, programs);
   }
 
-  /** The model learns between turns of the jobs whose end it has not seen, and the user of those that were cut off. */
-  #tellOfJobs(): void {
-    const { db, chat } = this.#context;
-    if (!this.jobs.hasNews || recordOf(db, this.#task).turn !== null) return;
+  /** Between turns, the model is told of jobs whose end it has not seen. The user is told only of jobs that were lost. */
+  #reportEndedJobs(): void {
+    const { db, chat } = this.#services;
+    if (!this.jobs.hasNews || isInTurn(db, this.#task)) return;
     db.transaction(() => {
       for (const { job, sentence } of this.jobs.takeNews())
         chat.addNotice(this.#task, 'notice', job.state === 'lost' ? sentence : '', sentence);
@@ -130,26 +140,26 @@ export class Activity {
     await this.#parts.workspace.sync({ host: 'none', collect: 'events' }).catch(() => {});
   }
 
-  async #collectNowAndThen(): Promise<void> {
+  async #collectPeriodically(): Promise<void> {
     const { workspace, isRemoved } = this.#parts;
-    const isNeeded = (): boolean => !isRemoved() && (this.#occupants.size > 0 || workspace.hasBackgroundWork);
-    if (this.#collecting) return;
-    this.#collecting = true;
-    // On a large folder it rests four times as long as it works.
-    for (let rest = INTERVAL_MS; isNeeded(); ) {
-      await sleep(rest, undefined, { ref: false });
+    const isNeeded = (): boolean => !isRemoved() && (this.#writers.size > 0 || workspace.hasBackgroundWork);
+    if (this.#isCollecting) return;
+    this.#isCollecting = true;
+    // On a large folder, the pause is four times as long as the collection took.
+    for (let pause = INTERVAL_MS; isNeeded(); ) {
+      await sleep(pause, undefined, { ref: false });
       if (!isNeeded()) break;
       const started = Date.now();
       await this.#collect();
-      rest = Math.max(INTERVAL_MS, 4 * (Date.now() - started));
+      pause = Math.max(INTERVAL_MS, 4 * (Date.now() - started));
     }
-    this.#collecting = false;
+    this.#isCollecting = false;
   }
 
   /** Asks the sandbox what runs, for as long as a job or a shell does. */
-  async #observeNowAndThen(): Promise<void> {
-    if (this.#observing) return;
-    this.#observing = true;
+  async #pollProcesses(): Promise<void> {
+    if (this.#isPolling) return;
+    this.#isPolling = true;
     try {
       while (this.jobs.anyRunning || this.terminals.all.some(({ view }) => view.state === 'running')) {
         await sleep(INTERVAL_MS, undefined, { ref: false });
@@ -160,7 +170,7 @@ export class Activity {
         this.jobs.observe(running, askedAt);
       }
     } finally {
-      this.#observing = false;
+      this.#isPolling = false;
     }
   }
 }

@@ -3,36 +3,37 @@ import type { Disks } from '../../../protocol/desk.ts';
 import { messageOf } from '../../../protocol/failure.ts';
 import type { CleanUp } from '../../../protocol/upkeep.ts';
 import { spaceTaken } from '../../sandbox/space.ts';
-import type { Services } from '../services.ts';
 import { FILES_DIRECTORY } from '../machine/directory.ts';
-import { holdingsOf } from '../operations/unsaved-work.ts';
+import { measureDisks } from '../machine/disk-usage.ts';
 import { listLosses } from '../operations/losses.ts';
-import { backendOf } from '../policy.ts';
+import { findUnsavedWork } from '../operations/unsaved-work.ts';
+import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
 import type { TaskRegistry } from './registry.ts';
-import { measureDisks } from '../machine/disk-usage.ts';
 
-const RECLAIMED =
+const RECLAIMED_NOTICE =
   'The sandbox of this archived task was cleaned away, so installed programs and dependency folders are gone. Its changes are kept.';
+
+type CleanupServices = Pick<Services, 'chat' | 'folders' | 'vmBackend'>;
 
 function sum(figures: readonly number[]): number {
   return figures.reduce((total, each) => total + each, 0);
 }
 
 /** With `prune`, the images that no task and no starting point uses are deleted first. */
-export async function disksOf(context: Services, tasks: TaskRegistry, prune: boolean): Promise<Disks> {
-  const { preparations } = tasks;
-  const [all, points] = [tasks.all(), preparations.points.all()];
-  const ofPoints = points.map((point) => preparations.points.directoryOf(point));
-  const ofTrash = tasks.trash.directories();
-  const ofTasks = [...all.map(({ footing }) => footing.directory), ...ofTrash, ...tasks.unknownDirectories()];
-  const images = await backendOf(context, 'vm').imageUse([...ofPoints, ...ofTasks], prune);
-  const usage = await measureDisks(ofPoints, ofTasks);
+export async function measureStorage(services: CleanupServices, tasks: TaskRegistry, prune: boolean): Promise<Disks> {
+  const { templates: store, setupScripts } = tasks;
+  const [all, templates] = [tasks.all(), store.list()];
+  const ofTemplates = templates.map((template) => store.directoryOf(template));
+  const ofTrash = tasks.trash.listTaskDirectories();
+  const ofTasks = [...all.map(({ disk }) => disk.directory), ...ofTrash, ...tasks.listUnknownDirectories()];
+  const images = await services.vmBackend.imageUse([...ofTemplates, ...ofTasks], prune);
+  const usage = await measureDisks(ofTemplates, ofTasks);
   return {
     ...images,
     tasks: all.map(({ id }, index) => ({ task: id, bytes: usage.tasks[index] ?? 0 })),
-    points: points.map(({ project, isolation }, index) => ({
-      ...{ project, isolation, paths: preparations.view(project).paths },
+    points: templates.map(({ project, isolation }, index) => ({
+      ...{ project, isolation, paths: setupScripts.viewProject(project).paths },
       bytes: usage.templates[index] ?? 0,
     })),
     trash: sum(usage.tasks.slice(all.length, all.length + ofTrash.length)),
@@ -42,21 +43,21 @@ export async function disksOf(context: Services, tasks: TaskRegistry, prune: boo
 }
 
 async function whySpared(task: Task): Promise<string | null> {
-  const { archived, state, sandbox } = task.view();
+  const { archived, sandbox } = task.view();
   const inUse = sandbox.state !== 'off' && !task.machine.isIdle;
-  if (!archived || inUse || state === 'running' || state === 'waiting') return 'It is in use.';
-  const losses = listLosses('cleanUp', await holdingsOf(task));
+  if (!archived || inUse || task.isWorking) return 'It is in use.';
+  const losses = listLosses('cleanUp', await findUnsavedWork(task));
   return losses.length > 0 ? `It would lose work. ${losses.join('. ')}.` : null;
 }
 
-async function planOf(tasks: TaskRegistry, { tasks: sizes }: Disks): Promise<CleanUp> {
+async function planCleanUp(tasks: TaskRegistry, { tasks: sizes }: Disks): Promise<CleanUp> {
   const plan: CleanUp = { reclaimed: [], spared: [], trimmed: [], freed: 0, warnings: [] };
   for (const task of tasks.all()) {
-    const isClosed = task.view().archived && task.footing.hasMachine;
-    const reason = isClosed && (await whySpared(task));
+    const isCandidate = task.view().archived && task.disk.exists;
+    const reason = isCandidate && (await whySpared(task));
     if (reason) plan.spared.push({ task: task.id, reason });
-    if (isClosed && !reason) {
-      const files = await spaceTaken(join(task.footing.directory, FILES_DIRECTORY));
+    if (isCandidate && !reason) {
+      const files = await spaceTaken(join(task.disk.directory, FILES_DIRECTORY));
       const bytes = Math.max(0, (sizes.find((each) => each.task === task.id)?.bytes ?? 0) - files);
       plan.reclaimed.push({ task: task.id, bytes });
     } else if (task.machine.sandbox) plan.trimmed.push(task.id);
@@ -64,22 +65,26 @@ async function planOf(tasks: TaskRegistry, { tasks: sizes }: Disks): Promise<Cle
   return plan;
 }
 
-/** Returns why it was spared after all: stopping collects, and the user may have gone back to it. */
-async function reclaim({ chat }: Services, task: Task): Promise<string | null> {
+/** Deletes an archived task's disk, or returns why not. It checks again after the stop, which may find more work. */
+async function reclaim({ chat }: CleanupServices, task: Task): Promise<string | null> {
   const discard = async (): Promise<string | null> => {
     const reason = await whySpared(task);
     if (reason) return reason;
-    await task.footing.discard();
-    chat.addNotice(task.id, 'notice', RECLAIMED, RECLAIMED);
+    await task.disk.discard();
+    chat.addNotice(task.id, 'notice', RECLAIMED_NOTICE, RECLAIMED_NOTICE);
     return null;
   };
-  return (await whySpared(task)) ?? task.footing.whileOff('The sandbox was cleaned away.', discard, true);
+  return (await whySpared(task)) ?? task.machine.whileOff('stop', 'The sandbox was cleaned away.', discard);
 }
 
 /** Without `agreed`, it only tells what it would do. Of the archived tasks, only those that the user saw are reclaimed. */
-export async function cleanUp(context: Services, tasks: TaskRegistry, agreed?: readonly string[]): Promise<CleanUp> {
-  const before = await disksOf(context, tasks, false);
-  const plan = await planOf(tasks, before);
+export async function cleanUp(
+  services: CleanupServices,
+  tasks: TaskRegistry,
+  agreed?: readonly string[],
+): Promise<CleanUp> {
+  const before = await measureStorage(services, tasks, false);
+  const plan = await planCleanUp(tasks, before);
   if (!agreed) return plan;
   const done: CleanUp = { ...plan, reclaimed: [], trimmed: [] };
   /** One task's trouble does not hold up the others. */
@@ -92,7 +97,7 @@ export async function cleanUp(context: Services, tasks: TaskRegistry, agreed?: r
   };
   for (const entry of plan.reclaimed.filter(({ task }) => agreed.includes(task))) {
     await attempt(entry.task, async (task) => {
-      const reason = await reclaim(context, task);
+      const reason = await reclaim(services, task);
       if (reason) done.spared.push({ task: task.id, reason });
       else done.reclaimed.push(entry);
     });
@@ -105,6 +110,6 @@ export async function cleanUp(context: Services, tasks: TaskRegistry, agreed?: r
       else done.trimmed.push(id);
     });
   }
-  context.folders.cleanSoon();
-  return { ...done, freed: Math.max(0, before.total - (await disksOf(context, tasks, false)).total) };
+  services.folders.cleanSoon();
+  return { ...done, freed: Math.max(0, before.total - (await measureStorage(services, tasks, false)).total) };
 }

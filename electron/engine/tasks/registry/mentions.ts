@@ -1,15 +1,19 @@
 import type { Params } from '../../../protocol/methods.ts';
 import type { Folder } from '../../../protocol/task.ts';
-import { checkFolder, nameFolder } from '../../folders/connect.ts';
+import { nameFolder } from '../../folders/connect.ts';
 import { bestMatches, type Finder } from '../../folders/host/find.ts';
 import { asFile } from '../../folders/version.ts';
 import type { TaskRegistry } from './registry.ts';
 
 /** The files that a message could name: those of the real folders, as the task has changed them. */
-export async function findPaths(tasks: TaskRegistry, finder: Finder, params: Params<'folder/find'>): Promise<string[]> {
+export async function findMentionablePaths(
+  tasks: TaskRegistry,
+  finder: Finder,
+  params: Params<'folder/find'>,
+): Promise<string[]> {
   const copies = params.task ? tasks.get(params.task).workspace.copies : [];
   const folders: Folder[] = copies.map(({ folder }) => folder);
-  for (const path of params.folders ?? []) folders.push(nameFolder(await checkFolder(path, tasks.own), false, folders));
+  for (const path of params.folders ?? []) folders.push(nameFolder(await tasks.resolveFolder(path), false, folders));
   const lists = folders.map(async (folder, index) => {
     const paths = new Set(await finder.paths(folder.path));
     for (const { path, copy } of copies[index]?.ledger.changed() ?? []) {

@@ -1,23 +1,26 @@
 import { join } from 'node:path';
 import { loadCopies } from '../../folders/copy.ts';
 import { distrustChanges } from '../../folders/history.ts';
-import type { Services } from '../services.ts';
+import { listTaskRows, updateTask } from '../../store/tables/tasks.ts';
+import { renewTrash } from '../../store/tables/trash.ts';
 import { hasMachineFiles } from '../machine/directory.ts';
+import { markProvisioned } from '../machine/disk.ts';
+import type { Services } from '../services.ts';
 
 const CANCELLED = 'Not run: the database was replaced by another, so this may have been decided or run already.';
 
 /** For a database that has replaced another. The sandboxes may be ahead of it, so nothing it says of them is trusted. */
-export function distrustRecords({ db, gate, tasksDirectory: disks, folders }: Services): void {
+export function distrustSandboxRecords({ db, gate, tasksDirectory, folders }: Services): void {
   db.transaction(() => {
     for (const { id } of gate.actions.open()) gate.abandon(gate.actions.get(id), 'cancelled', CANCELLED);
-    // What is in this trash may have been taken out of it since.
-    db.run('UPDATE trash SET created_at = ?', Date.now());
-    for (const { id } of db.all<{ id: string }>('SELECT id FROM tasks')) {
+    // The user may have restored an entry since this database was saved, so none may expire at once.
+    renewTrash(db);
+    for (const id of listTaskRows(db)) {
       const copies = loadCopies(folders.stores, id);
       for (const copy of copies) distrustChanges(copy);
-      if (!hasMachineFiles(join(disks, id))) continue;
-      db.run('DELETE FROM owed_machines WHERE task = ?', id);
-      db.run('UPDATE tasks SET uncollected = 1, used = 1, loose_files = NULL WHERE id = ?', id);
+      if (!hasMachineFiles(join(tasksDirectory, id))) continue;
+      markProvisioned(db, id);
+      updateTask(db, id, { uncollected: true, used: true, loose_files: null });
       for (const copy of copies) copy.remember({ recheck: true, ownCommits: undefined });
     }
   });

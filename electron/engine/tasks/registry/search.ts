@@ -1,27 +1,10 @@
-import { LONGEST_TITLE } from '../../../protocol/desk.ts';
-import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
-import type { Database } from '../../store/database.ts';
 import { listTaskFolders } from '../../store/tables/copies.ts';
-import type { Task } from '../task.ts';
+import { getTask, listTasks } from '../../store/tables/tasks.ts';
+import type { Services } from '../services.ts';
 
-const BEFORE = 10;
-const AFTER = 100;
-
-export function rename(db: Database, task: Task, title: string): void {
-  const line = title.toWellFormed().replace(/\s+/g, ' ').trim();
-  if (!line) throw new Failure('usage', 'The name is empty.');
-  if (line.length > LONGEST_TITLE) throw new Failure('usage', `A name may have ${LONGEST_TITLE} characters.`);
-  db.run('UPDATE tasks SET title = ? WHERE id = ?', line, task.id);
-  task.publish();
-}
-
-export function archive(db: Database, task: Task, archived: boolean): void {
-  if (archived && ['running', 'waiting'].includes(task.turns.state))
-    throw new Failure('usage', 'This task is still working. Stop it first.');
-  db.run('UPDATE tasks SET archived = ? WHERE id = ?', Number(archived), task.id);
-  task.publish();
-}
+const EXCERPT_BEFORE = 10;
+const EXCERPT_AFTER = 100;
 
 /** SQLite ignores case only in ASCII, so each letter is given to GLOB as a set of its forms. */
 function globFor(text: string): string {
@@ -34,21 +17,18 @@ function globFor(text: string): string {
   return `*${[...text].map(piece).join('')}*`;
 }
 
-export function search(db: Database, wanted: string): Result<'task/search'> {
+/** Finds text in the tasks' titles, folder names and messages, ignoring case. */
+export function searchTasks({ db, chat }: Pick<Services, 'db' | 'chat'>, wanted: string): Result<'task/search'> {
   const text = wanted.trim().replaceAll('\0', '').slice(0, 200).toWellFormed().normalize();
-  const placeIn = (whole: string): number => whole.normalize().toLowerCase().indexOf(text.toLowerCase());
-  const sql = `SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') AND text GLOB ?
-    ORDER BY position DESC LIMIT 1`;
-  const tasks = db.all<{ id: string; title: string }>(
-    'SELECT id, title FROM tasks WHERE NOT draft AND trash IS NULL ORDER BY rowid DESC',
-  );
-  return tasks.flatMap(({ id, title }) => {
-    if ([title, ...listTaskFolders(db, id).map(({ name }) => name)].some((name) => placeIn(name) >= 0))
+  const indexIn = (whole: string): number => whole.normalize().toLowerCase().indexOf(text.toLowerCase());
+  return listTasks(db).flatMap((id) => {
+    const { title } = getTask(db, id);
+    if ([title, ...listTaskFolders(db, id).map(({ name }) => name)].some((name) => indexIn(name) >= 0))
       return { task: id, excerpt: '' };
-    const found = db.get<{ text: string }>(sql, id, globFor(text))?.text;
+    const found = chat.findLatest(id, globFor(text));
     if (!found) return [];
-    const start = Math.max(0, placeIn(found) - BEFORE);
-    const excerpt = found.slice(start, start + BEFORE + AFTER).replace(/\s+/g, ' ');
+    const start = Math.max(0, indexIn(found) - EXCERPT_BEFORE);
+    const excerpt = found.slice(start, start + EXCERPT_BEFORE + EXCERPT_AFTER).replace(/\s+/g, ' ');
     return { task: id, excerpt: (start > 0 ? '…' : '') + excerpt.toWellFormed() };
   });
 }

@@ -22,7 +22,12 @@ function open(home = temporaryDirectory()) {
     writeFileSync(path, 'work');
     return path;
   };
-  return { ...engine, home, plant, create: async () => (await engine.tasks.create({ folders: [] })).id };
+  return {
+    ...engine,
+    home,
+    plant,
+    create: async () => (await engine.tasks.create({ folders: [] }, { client: 'cli', variables: {} })).id,
+  };
 }
 
 test('a removed task is kept for 30 days, and then deleted with its directory', async () => {
@@ -33,10 +38,10 @@ test('a removed task is kept for 30 days, and then deleted with its directory', 
   const age = (days) => db.run('UPDATE trash SET created_at = ?', Date.now() - days * DAY);
 
   age(29.9);
-  await tasks.trash.tidy();
+  await tasks.trash.sweep();
   expect([listTrash(db).length, existsSync(disk)]).toEqual([1, true]);
   age(30.1);
-  await tasks.trash.tidy();
+  await tasks.trash.sweep();
   expect([listTrash(db), db.all('SELECT id FROM tasks'), readdirSync(disks)]).toEqual([[], [], []]);
 });
 
@@ -74,7 +79,7 @@ test('a new engine clears away what is marked as temporary, and keeps all that i
   tasks.recover({});
   await vi.waitFor(() => expect(leftovers.filter(existsSync)).toEqual([]), 30_000);
   expect(unknown.filter(existsSync)).toEqual(unknown);
-  expect(tasks.unknownDirectories()).toEqual([unknown[0]]);
+  expect(tasks.listUnknownDirectories()).toEqual([unknown[0]]);
 });
 
 test('an older database runs nothing that waited, and wipes no sandbox that it takes for unmade', async () => {
@@ -96,6 +101,6 @@ test('an older database runs nothing that waited, and wipes no sandbox that it t
 
   const { tasks, gate } = open(first.home);
   tasks.recover({}, true);
-  const { footing, workspace } = tasks.get(task);
-  expect([gate.actions.get(id).state, footing.hasMachine, workspace.hasUncollected]).toEqual(['cancelled', true, true]);
+  const { disk, workspace } = tasks.get(task);
+  expect([gate.actions.get(id).state, disk.exists, workspace.hasUncollected]).toEqual(['cancelled', true, true]);
 });

@@ -6,14 +6,23 @@ import { unconfirmed } from '../../../protocol/upkeep.ts';
 import { deleteHandoversWith } from '../../agent/handovers.ts';
 import { loadCopies } from '../../folders/copy.ts';
 import { isNearlyFull } from '../../store/disk-space.ts';
-import { deleteTrashEntry, expiredTrash, listTrash, trashEntries, trashEntry } from '../../store/tables/trash.ts';
+import { updateTask } from '../../store/tables/tasks.ts';
+import {
+  deleteTrashEntry,
+  expiredTrash,
+  hasTrashEntry,
+  listTrash,
+  trashEntries,
+  trashEntry,
+} from '../../store/tables/trash.ts';
 import { markTemporary } from '../../store/temporary.ts';
-import type { Services } from '../services.ts';
 import { deleteDirectory, deleteMachineFiles, FILES_DIRECTORY, hasMachineFiles } from '../machine/directory.ts';
-import { deleteRewind, lastCheckpointIn } from '../operations/rewind.ts';
-import type { Task } from '../task.ts';
+import { forgetDisk } from '../machine/disk.ts';
 import { measureDisks } from '../machine/disk-usage.ts';
-import { giveUpMachine } from '../machine/disk.ts';
+import { deleteRewind, findLastCheckpointIn } from '../operations/checkpoint-moves.ts';
+import { rewindTask } from '../operations/rewind.ts';
+import type { Services } from '../services.ts';
+import type { TaskLookup } from '../task.ts';
 
 const SANDBOX_GONE =
   'The sandbox was deleted to make room while this task was in the trash, so installed programs and ignored files are gone.';
@@ -24,21 +33,21 @@ function describe({ kind, title, taskTitle, task }: TrashEntry): string {
     : `${title}, of the task "${taskTitle || task}"`;
 }
 
-/** Takes things out of the trash: back to their task, or for good. */
+/** Restores entries of the trash, and deletes them for good. */
 export class Trash {
-  readonly #context: Services;
-  readonly #taskOf: (id: string) => Task;
+  readonly #services: Services;
+  readonly #tasks: TaskLookup;
   /** A task is not restored while its sandbox is being deleted. */
   readonly #queue = pLimit(1);
 
-  constructor(context: Services, taskOf: (id: string) => Task) {
-    this.#context = context;
-    this.#taskOf = taskOf;
+  constructor(services: Services, tasks: TaskLookup) {
+    this.#services = services;
+    this.#tasks = tasks;
   }
 
   /** The directories of the removed tasks, newest first. */
-  directories(): string[] {
-    return this.#removedTasks().map((task) => join(this.#context.tasksDirectory, task));
+  listTaskDirectories(): string[] {
+    return this.#removedTasks().map((task) => join(this.#services.tasksDirectory, task));
   }
 
   /** A removed folder is restored by `Projects`, since all tasks of a project have the same folders. */
@@ -49,20 +58,20 @@ export class Trash {
     }
     const { restored, held } =
       kind === 'rewind'
-        ? await this.#taskOf(task).rewind(lastCheckpointIn(this.#context.db, task, id))
-        : await this.#taskOf(task).reviewer.restore(id);
+        ? await rewindTask(this.#services, this.#tasks.get(task), findLastCheckpointIn(this.#services.db, task, id))
+        : await this.#tasks.get(task).reviewer.restore(id);
     return { task, kind, restored, held };
   }
 
   /** Returns the ids of the entries that it deleted. */
   empty({ ids, yes }: Params<'trash/empty'>): Promise<string[]> {
     return this.#queue(async () => {
-      const { db, folders } = this.#context;
+      const { db, folders } = this.#services;
       const entries = ids ? ids.flatMap((id) => trashEntries(db, id)) : listTrash(db);
       if (!yes && entries.length > 0)
         throw unconfirmed([{ heading: 'This deletes for good', items: entries.map(describe) }]);
       for (const entry of entries) await this.#delete(entry);
-      // The log still has the pages as they were.
+      // The write-ahead log would still hold the deleted text.
       db.execute('PRAGMA wal_checkpoint(TRUNCATE)');
       folders.cleanSoon();
       return entries.map(({ id }) => id);
@@ -70,48 +79,48 @@ export class Trash {
   }
 
   /** Deletes what has expired, and then the oldest sandboxes of removed tasks that the quota has no room for. */
-  async tidy(): Promise<void> {
-    const { db, folders } = this.#context;
+  async sweep(): Promise<void> {
+    const { db, folders } = this.#services;
     await this.#queue(async () => {
       for (const entry of expiredTrash(db)) await this.#delete(entry);
     });
     const { quota, history } = await folders.clean();
-    await this.#queue(() => this.#fitSandboxes(quota - history));
+    await this.#queue(() => this.#trimDisksTo(quota - history));
   }
 
-  tidySoon(): void {
-    this.tidy().catch((error) => console.error('Tidying the trash failed:', error));
+  sweepSoon(): void {
+    this.sweep().catch((error) => console.error('Tidying the trash failed:', error));
   }
 
   /** Whoever removes a task on a full disk needs the room now. */
   async afterRemoval(): Promise<void> {
-    if (isNearlyFull(this.#context.tasksDirectory)) await this.#queue(() => this.#fitSandboxes(0));
-    this.tidySoon();
+    if (isNearlyFull(this.#services.tasksDirectory)) await this.#queue(() => this.#trimDisksTo(0));
+    this.sweepSoon();
   }
 
   #removedTasks(): string[] {
-    return listTrash(this.#context.db).flatMap(({ kind, task }) => (kind === 'task' ? task : []));
+    return listTrash(this.#services.db).flatMap(({ kind, task }) => (kind === 'task' ? task : []));
   }
 
   #restoreTask(entry: string): void {
-    const { db } = this.#context;
+    const { db } = this.#services;
     const { task: id } = trashEntry(db, entry);
     db.transaction(() => {
-      db.run('UPDATE tasks SET trash = NULL WHERE id = ?', id);
+      updateTask(db, id, { trash: null });
       deleteTrashEntry(db, entry);
       db.emit({ type: 'rules/updated' });
       db.emit({ type: 'projects/updated' });
     });
-    const task = this.#taskOf(id);
+    const task = this.#tasks.get(id);
     task.publish();
-    task.applies.offer();
+    task.approvals.offer();
   }
 
   async #delete({ id, task, kind }: TrashEntry): Promise<void> {
-    const { db, tasksDirectory: disks } = this.#context;
-    const directory = join(disks, task);
+    const { db, tasksDirectory } = this.#services;
+    const directory = join(tasksDirectory, task);
     // It may have been restored meanwhile, or gone with another entry.
-    if (!db.get('SELECT 1 FROM trash WHERE id = ?', id)) return;
+    if (!hasTrashEntry(db, id)) return;
     if (kind === 'rewind')
       return deleteHandoversWith(db, task, join(directory, FILES_DIRECTORY), () => deleteRewind(db, task, id));
     if (kind === 'task') markTemporary(directory);
@@ -119,11 +128,11 @@ export class Trash {
     if (kind === 'task') await deleteDirectory(directory);
   }
 
-  async #fitSandboxes(room: number): Promise<void> {
-    const { db, chat, tasksDirectory: disks, folders } = this.#context;
-    let left = room;
+  async #trimDisksTo(maxBytes: number): Promise<void> {
+    const { db, chat, tasksDirectory, folders } = this.#services;
+    let left = maxBytes;
     for (const task of this.#removedTasks()) {
-      const directory = join(disks, task);
+      const directory = join(tasksDirectory, task);
       if (!hasMachineFiles(directory)) continue;
       const [bytes = 0] = (await measureDisks([], [directory])).tasks;
       if (bytes <= left) {
@@ -131,7 +140,7 @@ export class Trash {
         continue;
       }
       db.transaction(() => {
-        giveUpMachine(db, task, loadCopies(folders.stores, task));
+        forgetDisk(db, task, loadCopies(folders.stores, task));
         chat.addNotice(task, 'notice', SANDBOX_GONE, SANDBOX_GONE);
       });
       await deleteMachineFiles(directory);

@@ -8,211 +8,222 @@ import { OUTSIDE_TOOLS } from '../../agent/dispatch.ts';
 import { FINISH, finishTool, outsideInstructions, outsideName } from '../../agent/outside.ts';
 import { declarationOf } from '../../agent/tools/admit.ts';
 import type { Tool, Workbench } from '../../agent/tools/tool.ts';
-import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import { addCheckpoint } from '../../folders/checkpoints.ts';
+import type { Workspace } from '../../folders/workspace.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { Outcome } from '../../gate/gate.ts';
+import type { Egress } from '../../network/egress.ts';
 import { picturesOf } from '../../store/tables/pictures.ts';
-import { openBench } from './tool-context.ts';
+import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
+import type { Applier } from '../changes/applier.ts';
+import { listJudgedChanges } from '../changes/listing.ts';
+import type { StoppableLease } from '../machine/lease.ts';
 import type { Services } from '../services.ts';
-import { recordOf } from '../policy.ts';
-import type { Task } from '../task.ts';
+import { offerUnfinishedWork, powerOffIfStuck } from './deadlines.ts';
+import type { ToolContextOpener } from './tool-context.ts';
 
-const LAST_COLLECTION_MS = 5000;
-const STOP_DEADLINE_MS = 12_000;
-/** The real folders are scanned before each call. A scan that is not quick is followed by a rest ten times as long. */
+/** The real folders are scanned before each call. After a slower scan than this, the next one waits ten times as long. */
 const QUICK_SCAN_MS = 200;
-const SCAN_REST = 10;
-const CUT_OFF = 'Guesthouse was closed or cut off';
+const SCAN_BACKOFF_FACTOR = 10;
+const ENGINE_ENDED = 'Guesthouse was closed or cut off';
 
-export type OutsideCall = Omit<Params<'outside/call'>, 'call' | 'task'>;
-type Ending = Result<'outside/call'>;
+type ExternalCall = Omit<Params<'outside/call'>, 'call' | 'task'>;
 type OnProgress = (action: string | null, message: string) => void;
+type CallServices = Pick<Services, 'db' | 'gate' | 'chat' | 'folders'>;
 
-function progressOf({ id, state }: Action): string {
+export interface ExternalCallParts {
+  workspace: Pick<Workspace, 'task' | 'copies'>;
+  egress: Pick<Egress, 'isHeld'>;
+  machine: StoppableLease;
+  applier: Pick<Applier, 'apply' | 'offerWithoutApplying'>;
+  openToolContext: ToolContextOpener;
+  onChange(): void;
+}
+
+function describeProgress({ id, state }: Action): string {
   return state === 'pending' ? `Waiting for the user to decide on ${id} in Guesthouse.` : 'Running in the sandbox.';
 }
 
-/** The calls that outside agents make in one task. They belong to no turn, and last only as long as their client waits. */
-export class Visits {
-  readonly #context: Services;
-  readonly #task: Task;
+/**
+ * The tool calls that outside agents make in one task, through `guesthouse mcp`. They pass the same gate as the task's
+ * own, but belong to no turn, and last only as long as their client waits.
+ */
+export class ExternalCalls {
+  readonly #task: string;
+  readonly #services: CallServices;
+  readonly #parts: ExternalCallParts;
   readonly #tools: readonly Tool[] = [...OUTSIDE_TOOLS, finishTool((signal) => this.#finish(signal))];
-  readonly #live = new Set<Promise<unknown>>();
-  /** Outlasts the calls, so that Stop also ends what they left running. */
+  readonly #openCalls = new Set<Promise<unknown>>();
+  /** Outlasts the calls, so that Stop also ends the processes that they left running. */
   #stopping = new AbortController();
-  #scanDue = 0;
-  /** For the next result. */
-  #news: string[] = [];
+  #nextScanAt = 0;
+  /** Added to the next call's result. */
+  #notes: string[] = [];
 
-  constructor(context: Services, task: Task) {
-    this.#context = context;
-    this.#task = task;
+  constructor(services: CallServices, parts: ExternalCallParts) {
+    this.#task = parts.workspace.task;
+    this.#services = services;
+    this.#parts = parts;
   }
 
-  /** The task's state, given that of its own turn. */
-  stateWith(own: TaskState): TaskState {
-    if (own === 'running' || own === 'waiting' || this.#live.size === 0) return own;
-    const waiting = this.#context.gate.actions
-      .openCalls(this.#task.id, true)
-      .filter(({ state }) => state === 'pending');
-    return waiting.length === this.#live.size || this.#task.egress.isHeld ? 'waiting' : 'running';
+  /** The task's state, given the state of its own turn. */
+  combineState(turnState: TaskState): TaskState {
+    if (turnState === 'running' || turnState === 'waiting' || this.#openCalls.size === 0) return turnState;
+    const pending = this.#services.gate.actions.openCalls(this.#task, true).filter(({ state }) => state === 'pending');
+    return pending.length === this.#openCalls.size || this.#parts.egress.isHeld ? 'waiting' : 'running';
   }
 
   describe(): Result<'outside/describe'> {
-    return {
-      instructions: outsideInstructions(this.#context.gate.policy(this.#task.id)),
-      tools: this.#tools.map(declarationOf),
-    };
+    const instructions = outsideInstructions(this.#services.gate.policy(this.#task));
+    return { instructions, tools: this.#tools.map(declarationOf) };
   }
 
   /** The reason of `cancelled` says who gave up. */
-  async call(call: OutsideCall, cancelled: AbortSignal, onProgress: OnProgress): Promise<Ending> {
+  async call(call: ExternalCall, cancelled: AbortSignal, onProgress: OnProgress): Promise<Result<'outside/call'>> {
     this.#stopping.signal.throwIfAborted();
-    if (this.#live.size >= MCP_LIMITS.outsideCalls)
+    if (this.#openCalls.size >= MCP_LIMITS.outsideCalls)
       throw new Failure('usage', `${MCP_LIMITS.outsideCalls} calls are open already. Wait for one to end.`);
-    const running = this.#carryOut(call, AbortSignal.any([cancelled, this.#stopping.signal]), onProgress).then(
-      async (action) => {
-        await this.#offer(action);
-        return action;
-      },
-    );
-    this.#live.add(running);
-    this.#task.publish();
+    const signal = AbortSignal.any([cancelled, this.#stopping.signal]);
+    const running = this.#execute(call, signal, onProgress).then(async (action) => {
+      await this.#offerChanges(action);
+      return action;
+    });
+    this.#openCalls.add(running);
+    this.#parts.onChange();
     try {
       const { id, state, output } = await running;
-      const pictures = picturesOf(this.#context.db, id).map(({ mediaType, bytes }) => ({
+      const pictures = picturesOf(this.#services.db, id).map(({ mediaType, bytes }) => ({
         mediaType,
         data: Buffer.from(bytes).toString('base64'),
       }));
-      return { state, output: [output, ...(cancelled.aborted ? [] : this.#news.splice(0))].join('\n'), pictures };
+      return { state, output: [output, ...(cancelled.aborted ? [] : this.#notes.splice(0))].join('\n'), pictures };
     } finally {
-      this.#live.delete(running);
-      this.#task.publish();
+      this.#openCalls.delete(running);
+      this.#parts.onChange();
     }
   }
 
+  /** Ends the open calls. Later ones are taken as usual. */
   stop(): Promise<void> {
-    const wasOpen = !this.#stopping.signal.aborted;
+    const wasAccepting = !this.#stopping.signal.aborted;
     const stopped = this.close('the user stopped the task');
-    if (wasOpen) this.#stopping = new AbortController();
+    if (wasAccepting) this.#stopping = new AbortController();
     return stopped;
   }
 
-  /** Ends the open calls and takes no more: for an engine that is leaving, or a task that is being removed. */
-  async close(why: string = CUT_OFF): Promise<void> {
-    this.#stopping.abort(new Failure('stopped', why));
-    const ended = Promise.allSettled(this.#live);
-    // The guest is not trusted to ever answer.
-    if (!(await settlesWithin(ended, STOP_DEADLINE_MS))) await this.#task.machine.stop(false);
+  /** Ends the open calls and takes no more, at the engine's end or when the task is removed. */
+  async close(reason: string = ENGINE_ENDED): Promise<void> {
+    this.#stopping.abort(new Failure('stopped', reason));
+    const ended = Promise.allSettled(this.#openCalls);
+    await powerOffIfStuck(this.#parts.machine, ended);
     await ended;
   }
 
-  /** For a new engine. Nobody waits for these calls any more, so a yes to one must not run it. */
+  /** At the engine's start: cancels the open calls. No client waits for them now, so an approval must not run them. */
   recover(): void {
-    const { gate } = this.#context;
-    const open = gate.actions.openCalls(this.#task.id, true);
-    for (const { id } of open) gate.abandon(gate.actions.get(id), 'cancelled', `Not run: ${CUT_OFF} first.`);
-    if (open.length > 0 && !this.#isInTurn) this.#task.applies.offerWhatThereIs(false).catch(() => {});
+    const { gate } = this.#services;
+    const open = gate.actions.openCalls(this.#task, true);
+    for (const { id } of open) gate.abandon(gate.actions.get(id), 'cancelled', `Not run: ${ENGINE_ENDED} first.`);
+    if (open.length > 0 && !this.#isInTurn) void offerUnfinishedWork(this.#parts.applier, false);
   }
 
-  /** If the latest work was an outside agent's, keeps the user's no for its next result and returns true. */
-  takesRejection(reason: string | null): boolean {
-    const sql = `SELECT 1 FROM actions WHERE task = ?1 AND agent = ?2 AND position >
-      (SELECT ifnull(max(position), 0) FROM messages WHERE task = ?1 AND role IN ('user', 'assistant'))`;
-    if (!this.#context.db.get(sql, this.#task.id, OUTSIDE_AGENT)) return false;
-    const told = 'The user did not apply your changes. They are still in the sandbox.';
-    this.#news = [`[Guesthouse] ${told}${reason ? ` Their reason: ${reason}` : ''}`];
+  /** If the latest work was an outside agent's, its next result tells of the rejected apply, and this returns true. */
+  reportRejection(reason: string | null): boolean {
+    const { gate, chat } = this.#services;
+    const lastMessage = chat.lastPosition(this.#task, ['user', 'assistant']);
+    if (gate.actions.lastPosition(this.#task, OUTSIDE_AGENT) <= lastMessage) return false;
+    const note = 'The user did not apply your changes. They are still in the sandbox.';
+    this.#notes = [`[Guesthouse] ${note}${reason ? ` Their reason: ${reason}` : ''}`];
     return true;
   }
 
   get #isInTurn(): boolean {
-    return recordOf(this.#context.db, this.#task.id).turn !== null;
+    return isInTurn(this.#services.db, this.#task);
   }
 
-  async #carryOut(call: OutsideCall, signal: AbortSignal, onProgress: OnProgress): Promise<StoredAction> {
-    const { db, gate, chat } = this.#context;
-    const { id: task, machine } = this.#task;
-    let awake: Disposable | undefined;
-    const rest = (): void => {
-      awake?.[Symbol.dispose]();
-      awake = undefined;
+  async #execute(call: ExternalCall, signal: AbortSignal, onProgress: OnProgress): Promise<StoredAction> {
+    const task = this.#task;
+    const { db, gate, chat } = this.#services;
+    let hold: Disposable | undefined;
+    const releaseHold = (): void => {
+      hold?.[Symbol.dispose]();
+      hold = undefined;
     };
-    const bench = (): Promise<Workbench> => {
-      awake ??= machine.hold();
-      return this.#bench(signal);
-    };
-    const showOutput = (id: string, output: string | null): void => {
-      if (output === null) return void chat.live.delete(id);
-      chat.live.set(id, output);
-      db.emit({ type: 'action/output', task, id, output });
-    };
-    const calls = new Calls({ task, gate, signal, bench, showOutput });
+    const executor = new Calls({
+      task,
+      gate,
+      signal,
+      bench: () => {
+        hold ??= this.#parts.machine.hold();
+        return this.#openToolContext(signal);
+      },
+      showOutput: (id, output) => chat.showOutput(task, id, output),
+    });
     const name = outsideName(call.client);
 
-    // While a person decides, the sandbox may go to sleep.
-    const inspected = await calls.inspect(call.tool, call.arguments ?? {}, this.#tools, null).finally(rest);
+    // The sandbox may go to sleep while a person decides.
+    const inspected = await executor.inspect(call.tool, call.arguments ?? {}, this.#tools, null).finally(releaseHold);
     signal.throwIfAborted();
     const action = db.transaction(() => {
-      db.run("UPDATE tasks SET title = ? WHERE id = ? AND title = ''", `Work of an ${name}`, task);
-      return calls.propose({ id: OUTSIDE_AGENT, name }, null, inspected);
+      if (!getTask(db, task).title) updateTask(db, task, { title: `Work of an ${name}` });
+      return executor.propose({ id: OUTSIDE_AGENT, name }, null, inspected);
     });
     const tool = this.#tools.find((each) => each.name === action.tool);
     if (!tool || action.state === 'denied') return action;
-    onProgress(action.id, progressOf(action));
-    const unlisten = db.listen((event) => {
-      const isOurs = event.type === 'action/updated' && event.action.id === action.id;
-      if (isOurs && ['pending', 'running'].includes(event.action.state))
-        onProgress(action.id, progressOf(event.action));
+    onProgress(action.id, describeProgress(action));
+    const stopListening = db.listen((event) => {
+      const isThisCall = event.type === 'action/updated' && event.action.id === action.id;
+      if (isThisCall && ['pending', 'running'].includes(event.action.state))
+        onProgress(action.id, describeProgress(event.action));
     });
     try {
-      return await calls.carryOut(action.id, tool);
+      return await executor.carryOut(action.id, tool);
     } catch (error) {
       const why = signal.aborted ? `Not run: ${messageOf(signal.reason)} first.` : `Not run. ${messageOf(error)}`;
       gate.abandon(gate.actions.get(action.id), 'cancelled', why);
       return gate.actions.get(action.id);
     } finally {
-      unlisten();
-      rest();
+      stopListening();
+      releaseHold();
     }
   }
 
-  /** The agent may have tools of its own on the host, so hints alone could come too late. */
-  async #bench(signal: AbortSignal): Promise<Workbench> {
+  /** An outside agent may edit the real folders with tools of its own, and the watcher's hints could come too late. */
+  async #openToolContext(signal: AbortSignal): Promise<Workbench> {
     const started = Date.now();
-    const scans = started >= this.#scanDue && this.#task.machine.status.state === 'ready';
-    const bench = await openBench(this.#context, this.#task, scans ? 'all' : 'hints', signal);
+    const scansAll = started >= this.#nextScanAt && this.#parts.machine.status.state === 'ready';
+    const context = await this.#parts.openToolContext(scansAll ? 'all' : 'hints', signal);
     const took = Date.now() - started;
-    if (scans && took > QUICK_SCAN_MS) this.#scanDue = Date.now() + SCAN_REST * took;
-    return bench;
+    if (scansAll && took > QUICK_SCAN_MS) this.#nextScanAt = Date.now() + SCAN_BACKOFF_FACTOR * took;
+    return context;
   }
 
-  /** Any call may be the last, so each leaves the changes ready for review. A turn does that at its own end. */
-  async #offer({ state, tool }: StoredAction): Promise<void> {
-    const { applies, machine } = this.#task;
+  /** Any call may be the agent's last, so each leaves the changes ready for review. A turn does that at its own end. */
+  async #offerChanges({ state, tool }: StoredAction): Promise<void> {
+    const { applier, machine } = this.#parts;
     if (this.#isInTurn || tool === FINISH) return;
     const wasCutOff = state === 'stopped' || state === 'unknown';
-    await settlesWithin(applies.offerWhatThereIs(wasCutOff && machine.status.state === 'ready'), LAST_COLLECTION_MS);
+    await offerUnfinishedWork(applier, wasCutOff && machine.status.state === 'ready');
   }
 
+  /** The `finish` tool, which does for an outside agent what the end of a turn does. */
   async #finish(signal: AbortSignal): Promise<Outcome> {
-    const { db, gate, folders } = this.#context;
-    const { id, applies, machine, workspace } = this.#task;
-    if (this.#isInTurn || gate.actions.openCalls(id, true).length > 1)
+    const task = this.#task;
+    const { db, gate, folders } = this.#services;
+    const { applier, machine, workspace } = this.#parts;
+    if (this.#isInTurn || gate.actions.openCalls(task, true).length > 1)
       return { state: 'failed', output: 'Other work is under way in this task. Call this again once that has ended.' };
     using _awake = machine.hold();
-    // Half of a set of changes is never applied unasked.
-    if (workspace.hasUncollected) await unlessAborted(machine.ensure(), signal);
-    const before = gate.actions.ofKind(id, 'apply').at(-1)?.position ?? 0;
-    await applies.afterTurn(signal);
-    addCheckpoint(db, id, 'Work of an outside agent');
+    const before = gate.actions.ofKind(task, 'apply').at(-1)?.position ?? 0;
+    await applier.apply({ trigger: 'policy', signal });
+    addCheckpoint(db, task, 'Work of an outside agent');
     folders.cleanSoon();
-    const applied = gate.actions
-      .ofKind(id, 'apply')
+    const applies = gate.actions
+      .ofKind(task, 'apply')
       .filter(({ position, state }) => position > before && (state === 'done' || state === 'failed'));
-    const { length } = applies.items();
+    const { length } = listJudgedChanges(gate, workspace);
     const left = `${length === 1 ? '1 change is' : `${length} changes are`} not in the user's folder. Only the user can apply that, in Guesthouse.`;
-    const lines = [...applied.map(({ output }) => output), ...(length > 0 ? [left] : [])];
+    const lines = [...applies.map(({ output }) => output), ...(length > 0 ? [left] : [])];
     return { state: 'done', output: lines.join('\n') || 'There are no changes to hand over.' };
   }
 }

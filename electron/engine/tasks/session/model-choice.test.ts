@@ -12,8 +12,8 @@ import { openDesk } from '../../agent/testing/desk.ts';
 import { Database } from '../../store/database.ts';
 import { MIGRATIONS } from '../../store/migrations.ts';
 import { Secrets } from '../../store/secrets.ts';
-import { changeModel, chooseFirstModel } from './model-choice.ts';
 import { forkRows } from '../operations/fork-rows.ts';
+import { changeModel, chooseFirstModel } from './model-choice.ts';
 
 const [A, B] = ['http://127.0.0.1:1/a/v1', 'http://127.0.0.1:1/b/v1'];
 const MODEL = 'compatible/m';

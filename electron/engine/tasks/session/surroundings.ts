@@ -1,3 +1,4 @@
+import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { readConventions, type Source } from '../../agent/conventions.ts';
 import type { Surroundings, Withheld } from '../../agent/instructions.ts';
 import { settlesWithin } from '../../base/abort.ts';
@@ -10,12 +11,13 @@ import { Withholding } from '../../folders/host/withhold.ts';
 import { nameIn } from '../../folders/review.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
+import { listUnavailablePaths } from '../changes/listing.ts';
 import type { Services } from '../services.ts';
 
-/** How long a first request waits to learn what is withheld. After a longer scan, the next request tells. */
+/** How long the first model request waits for the scan that finds what is withheld. A later request has it anyway. */
 const FIRST_SCAN_MS = 3000;
 
-function withheldFrom({ copies }: Workspace): Withheld {
+function listWithheld({ copies }: Workspace): Withheld {
   return {
     secrets: copies.flatMap((copy) =>
       (copy.facts.secrets ?? []).map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
@@ -24,36 +26,38 @@ function withheldFrom({ copies }: Workspace): Withheld {
   };
 }
 
-async function rulesIn(db: Database, host: HostFolder): Promise<Withholding> {
+async function loadWithholding(db: Database, host: HostFolder): Promise<Withholding> {
   return Withholding.load(host, overridesOf(db, host.root));
 }
 
-async function sourceOf(db: Database, copy: Copy): Promise<Source & { copy: Copy; checkout?: Checkout }> {
+async function loadSource(db: Database, copy: Copy): Promise<Source & { copy: Copy; checkout?: Checkout }> {
   const { host, guestPath } = copy;
-  const withholding = await rulesIn(db, host);
+  const withholding = await loadWithholding(db, host);
   const [checkout] = await findCheckouts(host.root, { submodules: [], hasTrackedFiles: withholding.hasTrackedFiles });
   const top = checkout?.prefix ? new HostFolder(checkout.top) : null;
   const above =
-    top && checkout ? { host: top, withholding: await rulesIn(db, top), prefix: checkout.prefix } : undefined;
+    top && checkout ? { host: top, withholding: await loadWithholding(db, top), prefix: checkout.prefix } : undefined;
   return { copy, host, guestPath, withholding, checkout, above };
 }
 
 /**
- * The guides and skills of a task's folders as they are now, and what is withheld of those folders. The state of their
- * repositories goes with the user's request, since it differs from turn to turn.
+ * Reads what the agent is told of the task's folders: their guides and skills, and what is withheld. The state of their
+ * repositories is added to the user's message instead, since it differs from turn to turn.
  */
-export async function conventionsOf(
-  { db, chat, gate, builtInSkills }: Services,
+export async function loadSurroundings(
+  { db, chat, gate, builtInSkills }: Pick<Services, 'db' | 'chat' | 'gate' | 'builtInSkills'>,
   workspace: Workspace,
-): Promise<Omit<Surroundings, 'unavailable'>> {
+): Promise<() => Surroundings> {
   const { task, copies } = workspace;
-  const sources = await Promise.all(copies.map((copy) => sourceOf(db, copy)));
+  const sources = await Promise.all(copies.map((copy) => loadSource(db, copy)));
   const policy = gate.policy(task);
-  // They describe the programs of the VM's image.
-  const conventions = await readConventions(sources, policy, policy.isolation === 'vm' ? builtInSkills : []);
+  // The built-in skills describe the programs of the app's own image.
+  const skills = policy.isolation && ISOLATIONS[policy.isolation].hasOwnSystem ? builtInSkills : [];
+  const conventions = await readConventions(sources, policy, skills);
   await settlesWithin(workspace.scanned(), FIRST_SCAN_MS);
   for (const { copy, checkout, withholding } of chat.unansweredRequest(task) ? sources : [])
     if (checkout) chat.addToRequest(task, await briefingOf(copy, checkout, withholding));
   const hasRepository = sources.some(({ checkout }) => checkout);
-  return { ...conventions, hasRepository, withheld: () => withheldFrom(workspace) };
+  const withheld = (): Withheld => listWithheld(workspace);
+  return () => ({ ...conventions, hasRepository, withheld, unavailable: listUnavailablePaths(workspace) });
 }

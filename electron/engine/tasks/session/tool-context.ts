@@ -1,39 +1,54 @@
 import { messageOf } from '../../../protocol/failure.ts';
+import type { Handovers } from '../../agent/handovers.ts';
+import type { Jobs } from '../../agent/jobs/jobs.ts';
 import type { Workbench } from '../../agent/tools/tool.ts';
 import { unlessAborted } from '../../base/abort.ts';
-import type { Services } from '../services.ts';
+import type { Workspace } from '../../folders/workspace.ts';
+import type { Egress } from '../../network/egress.ts';
+import type { Database } from '../../store/database.ts';
+import type { SandboxLease } from '../machine/lease.ts';
 import { getTaskPolicy } from '../policy.ts';
-import type { Task } from '../task.ts';
 
 const UNCOLLECTED =
   'The sandbox stopped straight after this, so the files that it changed may be lost. Look at them before you go on.';
 
-/** The caller holds the machine awake. */
-export async function openBench(
-  context: Services,
-  task: Task,
-  host: 'all' | 'hints',
-  signal: AbortSignal,
-): Promise<Workbench> {
-  const { workspace, machine, egress, handovers, activity } = task;
-  const wasReady = machine.status.state === 'ready';
-  const sandbox = await unlessAborted(machine.ensure(), signal);
-  // A start scans the real folders by itself.
-  await unlessAborted(workspace.sync({ host: wasReady ? host : 'hints', collect: false, signal }), signal);
-  await handovers.deliver(sandbox, signal);
-  const collect = (): Promise<string[]> =>
-    unlessAborted(workspace.sync({ host: 'none', collect: 'events', signal }), signal)
-      .catch((error: unknown) => (signal.aborted ? [] : [error]))
-      .then((failures) => (sandbox.isAlive || signal.aborted ? failures : [UNCOLLECTED]))
-      .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
-  return {
-    sandbox,
-    handovers,
-    jobs: activity.jobs,
-    files: workspace.link.files,
-    cwd: getTaskPolicy(context.db, task.id).cwd,
-    working: () => workspace.working(),
-    watchNetwork: () => egress.watch(),
-    collect,
+export interface ToolContextParts {
+  db: Database;
+  workspace: Workspace;
+  machine: SandboxLease;
+  egress: Pick<Egress, 'watch'>;
+  files: Handovers;
+  jobs: Jobs;
+}
+
+/**
+ * Starts the sandbox if need be, and sends it the user's latest edits and attachments. `scan` says how much of the real
+ * folders is looked at for those edits. The caller keeps the sandbox awake.
+ */
+export type ToolContextOpener = (scan: 'all' | 'hints', signal: AbortSignal) => Promise<Workbench>;
+
+export function createToolContextOpener(parts: ToolContextParts): ToolContextOpener {
+  const { db, workspace, machine, egress, files, jobs } = parts;
+  return async (scan, signal) => {
+    const wasReady = machine.status.state === 'ready';
+    const sandbox = await unlessAborted(machine.ensure(), signal);
+    // A start has just scanned the real folders in full.
+    await unlessAborted(workspace.sync({ host: wasReady ? scan : 'hints', collect: false, signal }), signal);
+    await files.deliver(sandbox, signal);
+    const collect = (): Promise<string[]> =>
+      unlessAborted(workspace.sync({ host: 'none', collect: 'events', signal }), signal)
+        .catch((error: unknown) => (signal.aborted ? [] : [error]))
+        .then((failures) => (sandbox.isAlive || signal.aborted ? failures : [UNCOLLECTED]))
+        .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
+    return {
+      sandbox,
+      handovers: files,
+      jobs,
+      files: workspace.link.files,
+      cwd: getTaskPolicy(db, workspace.task).cwd,
+      working: () => workspace.working(),
+      watchNetwork: () => egress.watch(),
+      collect,
+    };
   };
 }

@@ -2,85 +2,82 @@ import { mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
-import type { Isolation } from '../../../protocol/task.ts';
-import type { Kept } from '../../folders/kept.ts';
-import { exposedBy, handOnSeen } from '../../folders/seen.ts';
+import { exposedBy, forgetSeenByOtherTemplates, forgetSeenByTemplate } from '../../folders/seen.ts';
 import { newId } from '../../store/database.ts';
+import { findProjectPaths } from '../../store/tables/projects.ts';
+import { getTask } from '../../store/tables/tasks.ts';
 import { leftoversIn, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
-import type { Services } from '../services.ts';
 import { deleteDirectory } from '../machine/directory.ts';
-import { backendOf, recordOf } from '../policy.ts';
+import type { DiskTemplate } from '../machine/disk.ts';
+import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
-import { distil } from './create-template.ts';
+import { createTemplate } from './create-template.ts';
+import type { TemplateKey } from './setup-table.ts';
 
-export interface Point {
-  id: string;
-  project: string;
-  isolation: Isolation;
-  /** The set-up script that made it; null when it was kept from a task. */
-  script: string | null;
-  /** Of that task. */
-  title: string;
-  kept: Kept[];
+export interface Template extends Omit<DiskTemplate, 'cloneTo'>, TemplateKey {
   createdAt: number;
 }
 
-/** The projects' starting points: machines that never run, and hold no copy of any folder. One exists once its row does. */
-export class Points {
-  readonly #context: Services;
+type StoreServices = Pick<Services, 'db' | 'isolations' | 'tasksDirectory'>;
+
+/**
+ * The projects' templates, which users know as starting points: disks that never run and hold no copy of any folder. A
+ * template exists once its row in `starting_points` does.
+ */
+export class TemplateStore {
+  readonly #services: StoreServices;
   readonly #root: string;
-  /** None is deleted while it is being cloned. */
+  /** Keeps a template from being deleted while it is being cloned. */
   readonly #queue = pLimit(1);
 
-  constructor(context: Services) {
-    this.#context = context;
-    this.#root = join(dirname(context.tasksDirectory), 'starting-points');
+  constructor(services: StoreServices) {
+    this.#services = services;
+    this.#root = join(dirname(services.tasksDirectory), 'starting-points');
   }
 
-  /** For a new engine: deletes what was half made or half deleted. */
-  sweep(): void {
+  /** At the engine's start: deletes the templates that a crash left half made or half deleted. */
+  recover(): void {
     mkdirSync(this.#root, { recursive: true, mode: 0o700 });
-    this.#context.db.run('DELETE FROM starting_paths WHERE point NOT IN (SELECT id FROM starting_points)');
-    const known = new Set(this.all().map(({ id }) => id));
-    for (const directory of leftoversIn(this.#root, (name) => known.has(name)))
+    const known = this.list().map(({ id }) => id);
+    forgetSeenByOtherTemplates(this.#services.db, known);
+    for (const directory of leftoversIn(this.#root, (name) => known.includes(name)))
       deleteDirectory(directory).catch(console.error);
   }
 
-  all(): Point[] {
-    const sql = 'SELECT id, project, isolation, script, title, kept, created_at AS createdAt FROM starting_points';
-    return this.#context.db
-      .all<Omit<Point, 'kept'> & { kept: string }>(`${sql} ORDER BY rowid`)
+  /** Those of one project, or of all. */
+  list(project: string | null = null): Template[] {
+    const sql = `SELECT id, project, isolation, script, title, kept, created_at AS createdAt FROM starting_points
+      WHERE project = coalesce(?, project) ORDER BY rowid`;
+    return this.#services.db
+      .all<Omit<Template, 'kept'> & { kept: string }>(sql, project)
       .map((row) => ({ ...row, kept: JSON.parse(row.kept) }));
   }
 
-  find(project: string, isolation: Isolation): Point | undefined {
-    return this.all().find((point) => point.project === project && point.isolation === isolation);
+  find({ project, isolation }: TemplateKey): Template | undefined {
+    return this.list(project).find((template) => template.isolation === isolation);
   }
 
-  directoryOf({ id }: Pick<Point, 'id'>): string {
+  directoryOf({ id }: Pick<Template, 'id'>): string {
     return join(this.#root, id);
   }
 
-  /** Replaces the starting point of the task's project. The one before it stands until this one is whole. */
-  async makeFrom(task: Task, script: string | null, without: readonly string[], signal: AbortSignal): Promise<Point> {
-    const { db } = this.#context;
-    const { project, isolation, title } = recordOf(db, task.id);
+  /** Replaces the template of the task's project. The previous one stays until the new one is whole. */
+  async createFrom(task: Task, script: string | null, without: readonly string[], signal: AbortSignal): Promise<void> {
+    const { db } = this.#services;
+    const { project, isolation, title } = getTask(db, task.id);
     const id = newId('s');
-    let before: Point | undefined;
-    markTemporary(this.directoryOf({ id }));
+    const directory = this.directoryOf({ id });
+    let previous: Template | undefined;
+    markTemporary(directory);
     try {
-      const kept = await distil(this.#context, task, this.directoryOf({ id }), {
-        ofScript: script !== null,
-        without,
-        signal,
-        onCloned: () => handOnSeen(db, task.id, id),
-      });
+      const options = { id, directory, isFromScript: script !== null, without, signal };
+      const kept = await createTemplate(this.#services, task, options);
       signal.throwIfAborted();
       db.transaction(() => {
-        if (recordOf(db, task.id).project !== project)
+        if (getTask(db, task.id).project !== project)
           throw new Failure('usage', "The project's folders changed meanwhile, so nothing was kept. Try again.");
-        before = this.find(project, isolation);
-        if (before) this.#deleteRows(before);
+        previous = this.find({ project, isolation });
+        if (previous) this.#deleteRows(previous);
         db.run(
           'INSERT INTO starting_points VALUES (?, ?, ?, ?, ?, ?, ?)',
           ...[id, project, isolation, script, title, JSON.stringify(kept), Date.now()],
@@ -91,40 +88,44 @@ export class Points {
       await this.remove({ id });
       throw error;
     }
-    unmarkTemporary(this.directoryOf({ id }));
-    if (before) await this.remove(before);
-    return this.find(project, isolation) ?? Promise.reject(new Failure('stopped', 'It was removed as it was made.'));
+    unmarkTemporary(directory);
+    if (previous) await this.remove(previous);
+    if (!this.find({ project, isolation })) throw new Failure('stopped', 'It was removed as it was made.');
   }
 
-  /** Its rows go at once, in the caller's transaction if there is one. */
-  remove(point: Pick<Point, 'id'>): Promise<void> {
-    this.#deleteRows(point);
-    return this.#queue(() => deleteDirectory(this.directoryOf(point)));
+  /** It does nothing if that project has a template of its own for this isolation. */
+  moveToProject({ id }: Template, project: string): void {
+    this.#services.db.run('UPDATE OR IGNORE starting_points SET project = ? WHERE id = ?', project, id);
   }
 
-  /** False when it has been removed meanwhile. */
-  cloneTo(point: Point, directory: string): Promise<boolean> {
+  /** The rows are deleted at once, in the caller's transaction if there is one. The files follow. */
+  remove(template: Pick<Template, 'id'>): Promise<void> {
+    this.#deleteRows(template);
+    return this.#queue(() => deleteDirectory(this.directoryOf(template)));
+  }
+
+  /** Returns false when the template has been removed meanwhile. */
+  cloneTo(template: Template, directory: string): Promise<boolean> {
     return this.#queue(async () => {
-      if (!this.#context.db.get('SELECT 1 FROM starting_points WHERE id = ?', point.id)) return false;
-      // A back end would take an empty folder for a machine that is yet to start.
-      if (readdirSync(this.directoryOf(point)).length === 0) throw new Error('Its files are missing.');
-      await backendOf(this.#context, point.isolation).clone(this.directoryOf(point), directory);
+      if (!this.list().some(({ id }) => id === template.id)) return false;
+      // A back end would take an empty directory for a machine that has yet to start.
+      if (readdirSync(this.directoryOf(template)).length === 0) throw new Error('Its files are missing.');
+      await this.#services.isolations.backendOf(template.isolation).clone(this.directoryOf(template), directory);
       return true;
     });
   }
 
-  /** What its machine has seen that a new task must not get. It is of no use while there is such a thing. */
-  exposedBy({ id, project }: Point): Promise<string | null> {
-    const { db } = this.#context;
-    const paths = db.get<{ paths: string }>('SELECT paths FROM projects WHERE id = ?', project)?.paths ?? '[]';
-    return exposedBy(db, { point: id }, JSON.parse(paths));
+  /** Names a file that the template's sandbox has seen and that is now withheld. Such a template must not be used. */
+  findExposure({ id, project }: Template): Promise<string | null> {
+    const { db } = this.#services;
+    return exposedBy(db, { point: id }, findProjectPaths(db, project) ?? []);
   }
 
-  #deleteRows({ id }: Pick<Point, 'id'>): void {
-    const { db } = this.#context;
+  #deleteRows({ id }: Pick<Template, 'id'>): void {
+    const { db } = this.#services;
     markTemporary(this.directoryOf({ id }));
     db.transaction(() => {
-      db.run('DELETE FROM starting_paths WHERE point = ?', id);
+      forgetSeenByTemplate(db, id);
       if (db.run('DELETE FROM starting_points WHERE id = ?', id) > 0) db.emit({ type: 'projects/updated' });
     });
   }

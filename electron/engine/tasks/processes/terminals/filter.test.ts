@@ -7,7 +7,11 @@ const LIMITS = { cols: 80, rows: 24, hasRoomForLink: true };
 function filtered(text, step = Number.POSITIVE_INFINITY, limits = LIMITS) {
   const [filter, bytes, pieces] = [new OutputFilter(limits), Buffer.from(text), []];
   for (let at = 0; at < bytes.length; at += step) pieces.push(filter.push(bytes.subarray(at, at + step)));
-  return { pieces, asked: pieces.map(({ asked }) => asked).join(''), shown: pieces.map(({ shown }) => shown).join('') };
+  return {
+    pieces,
+    withQueries: pieces.map(({ withQueries }) => withQueries).join(''),
+    shown: pieces.map(({ shown }) => shown).join(''),
+  };
 }
 
 test('text, colours and cursor movements pass, in whole characters and whole sequences', () => {
@@ -39,12 +43,13 @@ test.each([
   ['a keyboard protocol that not every viewer has', '\x1b[>1u\x1b[>4;2m'],
   ['eight-bit controls', '\u009d\u009b\u0090'],
 ])('%s is dropped', (_name, sequence) => {
-  for (const step of [3, 1024]) expect(filtered(`a${sequence}b`, step)).toMatchObject({ asked: 'ab', shown: 'ab' });
+  for (const step of [3, 1024])
+    expect(filtered(`a${sequence}b`, step)).toMatchObject({ withQueries: 'ab', shown: 'ab' });
 });
 
 test("queries go to the engine's screen and to no viewer", () => {
   const queries = '\x1b[6n\x1b[c\x1b[>c\x1b[?2004$p';
-  expect(filtered(`a${queries}b`)).toMatchObject({ asked: `a${queries}b`, shown: 'ab' });
+  expect(filtered(`a${queries}b`)).toMatchObject({ withQueries: `a${queries}b`, shown: 'ab' });
 });
 
 test.each([

@@ -63,7 +63,7 @@ export class OutputFilter {
 
   push(bytes: Buffer): FilteredOutput {
     const input = this.#unfinished + this.#decoder.write(bytes);
-    const result = { asked: '', shown: '' };
+    const result = { withQueries: '', shown: '' };
     let at = 0;
     const take = (pattern: RegExp): RegExpExecArray | null => {
       pattern.lastIndex = at;
@@ -72,14 +72,14 @@ export class OutputFilter {
       return match;
     };
     const show = (text: string): void => {
-      result.asked += text;
+      result.withQueries += text;
       result.shown += text;
     };
     const sequence = (): void => {
       const control = take(CONTROL_SEQUENCE);
       if (control) {
         const [whole, prefix = '', numbers = '', middle, final] = control;
-        if (QUERIES.has(prefix + middle + final)) result.asked += whole;
+        if (QUERIES.has(prefix + middle + final)) result.withQueries += whole;
         else show(this.#control(prefix, numbers, `${middle}${final}`));
       } else {
         this.#unfinished = take(UNFINISHED)?.[0] ?? '';

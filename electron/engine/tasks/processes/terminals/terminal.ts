@@ -4,7 +4,7 @@ import { PLAIN_MODES, type Terminal as TerminalView } from '../../../../protocol
 import { writeWithBackpressure } from '../../../base/streams.ts';
 import type { GuestProcess, TerminalSize } from '../../../sandbox/sandbox.ts';
 import { OutputBacklog } from './backlog.ts';
-import { linkTo, OutputFilter } from './filter.ts';
+import { type FilteredOutput, linkTo, OutputFilter } from './filter.ts';
 import { Screen } from './screen.ts';
 import type { ShellExit, Viewer } from './viewer.ts';
 
@@ -168,7 +168,7 @@ export class Terminal {
     this.#end(run, { status: await process.exit, reason: null });
   }
 
-  async #draw(pieces: readonly { withQueries: string; shown: string }[]): Promise<void> {
+  async #draw(pieces: readonly FilteredOutput[]): Promise<void> {
     await this.#screen.write(pieces.map(({ withQueries }) => withQueries));
     const text = pieces.map(({ shown }) => shown).join('');
     for (const viewer of this.#viewers) viewer.send('more', text);

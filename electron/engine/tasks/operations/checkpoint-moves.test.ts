@@ -5,7 +5,7 @@ import { Chat } from '../../agent/chat.ts';
 import { checkpointsOf, currentCheckpoint, nextCheckpoint } from '../../folders/checkpoints.ts';
 import { currentHead, recordHead } from '../../folders/git/heads.ts';
 import { TASK, World } from '../../folders/testing/world.ts';
-import { deleteRewind } from './rewind.ts';
+import { deleteRewind } from './checkpoint-moves.ts';
 import { forkRows } from './fork-rows.ts';
 
 const FILES = ['a', 'b', 'new'];

@@ -1,0 +1,55 @@
+import { Failure } from '../../../protocol/failure.ts';
+import { PROTOCOL_VERSION } from '../../../protocol/version.ts';
+import { examine } from '../../doctor/examine.ts';
+import { fine } from '../../doctor/finding.ts';
+import { sizeIn } from '../../sandbox/size.ts';
+import { readViews, saveViews } from '../../store/tables/views.ts';
+import { serveBrowser } from '../transports/browser.ts';
+import { listApprovals } from './gate.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
+
+export const engineHandlers: Handlers<
+  MethodsOf<'client' | 'state' | 'view' | 'browser' | 'doctor' | 'engine'>,
+  'db' | 'gate' | 'tasks' | 'settings' | 'isolations' | 'secrets' | 'ownPorts' | 'connections' | 'lastEvent' | 'stop'
+> = {
+  'client/hello': ({ protocol, client, variables }, _services, connection) => {
+    if (protocol !== PROTOCOL_VERSION) {
+      throw new Failure(
+        'engine_outdated',
+        'The engine that is running is of another version. End it with "guesthouse engine stop", then try again.',
+      );
+    }
+    connection.caller = { client, variables };
+  },
+  'state/subscribe': (_params, { db, gate, tasks, lastEvent }, connection) => {
+    if (!connection.isSubscribed)
+      connection.onClose(db.listen((event) => connection.notify('event', { seq: lastEvent(), event })));
+    connection.isSubscribed = true;
+    return { seq: lastEvent(), tasks: tasks.all().map((task) => task.view()), approvals: listApprovals(gate) };
+  },
+  'view/read': (_params, { db }) => readViews(db),
+  'view/save': ({ entries }, { db }) => saveViews(db, entries),
+  'browser/open': (params, { connections, ownPorts, settings }, opener) =>
+    serveBrowser({ connections, ownPorts, appRoot: settings.appRoot }, opener, params),
+
+  'doctor/run': ({ selfTest, recheck = false, report }, { db, settings, isolations, secrets }, { caller }) =>
+    examine(
+      {
+        home: settings.home,
+        cache: settings.cache,
+        sandboxMb: sizeIn(db).memoryMb,
+        engine: fine(`It answers, as process ${process.pid}.`),
+        diagnoseSandbox: () => isolations.diagnose(recheck, !selfTest ? 'none' : recheck ? 'all' : 'untested'),
+        checkSecrets: () => secrets.check(),
+      },
+      report ? caller : null,
+    ),
+  'engine/status': (_params, { tasks }) => ({
+    pid: process.pid,
+    vms: tasks
+      .all()
+      .concat(tasks.drafts.task ?? [])
+      .flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
+  }),
+  'engine/stop': (_params, { stop }) => void setImmediate(stop),
+};

@@ -1,0 +1,68 @@
+import { Failure } from '../../../protocol/failure.ts';
+import type { Action } from '../../../protocol/gate.ts';
+import { DEFAULT_MODE } from '../../../protocol/modes.ts';
+import { toPublic } from '../../gate/actions.ts';
+import { type Decision, type Gate, placeOf } from '../../gate/gate.ts';
+import { explainCommand } from '../../gate/verdict/verdict.ts';
+import { HOME } from '../../sandbox/sandbox.ts';
+import { decideApproval } from '../../tasks/operations/messages.ts';
+import type { Engine } from '../engine.ts';
+import { listPermissions, overlaps, waitUntilInEffect } from '../permissions.ts';
+import type { Handlers, MethodsOf } from './handler.ts';
+
+export function listApprovals(gate: Gate, task?: string): Action[] {
+  return gate.actions
+    .open(task)
+    .filter(({ state }) => state === 'pending')
+    .map(toPublic);
+}
+
+/** A rule matches an MCP server by name, so a rule for everywhere would also allow a server that the card did not show. */
+function checkRuleScope({ gate, servers }: Pick<Engine, 'gate' | 'servers'>, { id, always }: Decision): void {
+  const { subject } = gate.actions.get(id);
+  if (always !== 'everywhere' || subject?.class !== 'server') return;
+  const { name } = subject.server;
+  if (servers.registry.all().some((each) => each.name === name && each.revision !== subject.revision)) {
+    throw new Failure(
+      'rule_invalid',
+      `Another project has a different MCP server named ${name}, which a rule for everywhere would allow too. Allow it for this project or this task. Nothing was decided.`,
+    );
+  }
+}
+
+export const gateHandlers: Handlers<
+  MethodsOf<'action' | 'approval' | 'rule' | 'permission' | 'audit'>,
+  'db' | 'gate' | 'chat' | 'servers' | 'tasks'
+> = {
+  'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
+  'approval/list': ({ task }, { gate, tasks }) => listApprovals(gate, task && tasks.get(task).id),
+  'approval/decide': (decision, services, { caller }) => {
+    checkRuleScope(services, decision);
+    const task = services.tasks.get(services.gate.actions.get(decision.id).task);
+    return decideApproval(services, task, decision, caller);
+  },
+
+  'rule/list': (_params, { gate }) => gate.rules.list(),
+  'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
+    gate.addRule({ ...rule, task, origin: `Added ${placeOf(caller.client)}` }, caller.client),
+  'rule/explain': ({ command, task, mode }, { gate }) => {
+    const known = task
+      ? gate.policy(task)
+      : { mode: DEFAULT_MODE, rules: gate.rules.inForce(null), roots: [], cwd: HOME };
+    const policy = { ...known, mode: mode ?? known.mode };
+    return { ...explainCommand(command, policy), mode: policy.mode };
+  },
+
+  'permission/list': ({ task }, services) => listPermissions(services, task).map(({ permission }) => permission),
+  'permission/revoke': async ({ id }, services, { caller }) => {
+    const entry = listPermissions(services).find(({ permission }) => permission.id === id);
+    if (!entry) throw new Failure('not_found', `There is no permission ${id}. "guesthouse permissions" lists them.`);
+    await waitUntilInEffect(services, entry.revoke(caller));
+    const revoked = entry.permission;
+    const others = listPermissions(services, revoked.task ?? undefined).map(({ permission }) => permission);
+    return { revoked, remaining: others.filter((other) => overlaps(revoked, other)) };
+  },
+
+  'audit/list': (filter, { gate }) => gate.audit.list(filter),
+  'audit/verify': (_params, { gate }) => gate.audit.verify(),
+};

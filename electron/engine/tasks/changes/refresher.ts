@@ -1,0 +1,82 @@
+import { messageOf } from '../../../protocol/failure.ts';
+import { damagedChanges, isInSandbox } from '../../folders/damage.ts';
+import { lacksCommits } from '../../folders/git/commits.ts';
+import type { SyncFailures, Workspace } from '../../folders/workspace.ts';
+import type { Database } from '../../store/database.ts';
+import type { SandboxLease } from '../machine/lease.ts';
+import type { ApplyApprovals } from './approvals.ts';
+import type { Branches } from './branches.ts';
+
+export interface RefresherParts {
+  workspace: Workspace;
+  machine: SandboxLease;
+  approvals: Pick<ApplyApprovals, 'offerUnlessInTurn'>;
+  branches: Pick<Branches, 'reopenDeleted'>;
+}
+
+export interface RefreshOptions {
+  /** With false, a sandbox that is off stays off, even if it holds work that the host has not seen. */
+  wake?: boolean;
+  /** `hints` scans the real folders only where the watcher saw something. */
+  host?: 'all' | 'hints';
+  signal?: AbortSignal;
+}
+
+/** Brings the host's view of a task's changes up to date before anything is shown, applied or discarded. */
+export class ChangeRefresher {
+  /** What went wrong in the last full refresh, in words for people. */
+  problem: string | null = null;
+  /** Why the sandbox did not start when it was last needed to collect changes. */
+  wakeError: unknown = null;
+  readonly #db: Database;
+  readonly #parts: RefresherParts;
+
+  constructor(db: Database, parts: RefresherParts) {
+    this.#db = db;
+    this.#parts = parts;
+  }
+
+  /**
+   * Wakes the sandbox if it holds work that the host lacks, collects its changes and scans the real folders. Then it runs
+   * `work` under the workspace's lock, and sends the sandbox whatever `work` changed.
+   */
+  async run<T>(work: (failures: SyncFailures) => Promise<T>, options: RefreshOptions = {}): Promise<T> {
+    const { wake = true, host = 'all', signal } = options;
+    const { workspace, approvals, branches } = this.#parts;
+    if (wake) this.wakeError = await this.#wakeIfNeeded();
+    return workspace.exclusive(async () => {
+      const failures = await workspace.bringUpToDate({ host, collect: true, signal });
+      if (host === 'all') {
+        this.#recordProblem([...failures.values(), ...(wake && this.wakeError ? [this.wakeError] : [])]);
+        if (failures.size === 0 && (await branches.reopenDeleted())) approvals.offerUnlessInTurn();
+      }
+      const result = await work(failures);
+      await workspace.bringUpToDate({ host: 'none', collect: false });
+      return result;
+    });
+  }
+
+  /** Returns the error if the sandbox was needed and did not start. */
+  async #wakeIfNeeded(): Promise<unknown> {
+    if (!(await this.#needsSandbox())) return null;
+    return this.#parts.machine.ensure().then(
+      () => null,
+      (error: unknown) => error,
+    );
+  }
+
+  /** A sandbox that was cut off may hold changes or commits that were never collected, or bytes that the store has lost. */
+  async #needsSandbox(): Promise<boolean> {
+    const { copies, folders, hasUncollected } = this.#parts.workspace;
+    if (hasUncollected || this.#parts.machine.sandbox) return hasUncollected;
+    if (copies.some((copy) => copy.facts.uncollectable !== undefined || lacksCommits(copy))) return true;
+    const damaged = await folders.usingStore(() => Promise.all(copies.map(damagedChanges)));
+    return damaged.flat().some(isInSandbox);
+  }
+
+  #recordProblem(errors: readonly unknown[]): void {
+    const problem = [...new Set(errors.map(messageOf))].join('\n') || null;
+    if (problem !== this.problem) this.#db.emit({ type: 'changes/updated', task: this.#parts.workspace.task });
+    this.problem = problem;
+  }
+}

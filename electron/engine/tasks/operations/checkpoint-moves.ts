@@ -1,0 +1,131 @@
+import { Failure } from '../../../protocol/failure.ts';
+import type { Result } from '../../../protocol/methods.ts';
+import { Chat } from '../../agent/chat.ts';
+import { reassignHandovers } from '../../agent/handovers.ts';
+import {
+  addCheckpoint,
+  checkpointsOf,
+  currentCheckpoint,
+  nextCheckpoint,
+  type Route,
+  routeTo,
+  type StoredCheckpoint,
+  setHolder,
+} from '../../folders/checkpoints.ts';
+import type { Copy } from '../../folders/copy.ts';
+import { currentHead, dropRewoundHeads, hasCommittedSince, rewindHead } from '../../folders/git/heads.ts';
+import { advanceCopy, hasChangedSince, type Moved, rewindCopy } from '../../folders/history.ts';
+import { nameIn } from '../../folders/review.ts';
+import { deleteSavedStates } from '../../folders/saved-states.ts';
+import { ActionReader, reassignActions } from '../../gate/actions.ts';
+import type { Database } from '../../store/database.ts';
+import { addHolder, deleteTaskRow, hasTasksInTrashEntry } from '../../store/tables/tasks.ts';
+import { addToTrash, deleteTrashEntry } from '../../store/tables/trash.ts';
+
+// The part of a rewind that happens in the database. Each rewound checkpoint's part of the chat goes to a holder in the
+// trash, so that the rewind can itself be taken back.
+
+export function findRoute(db: Database, task: string, number: number): Route {
+  const route = routeTo(checkpointsOf(db, task), number);
+  if (!route) throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
+  return route;
+}
+
+/** Moves the part of a chat that comes after a position from a task to a holder, or back. */
+function moveChat(db: Database, from: string, to: string, after: number): void {
+  new Chat(db).reassign(from, to, after);
+  reassignActions(db, from, to, after);
+  reassignHandovers(db, from, to);
+}
+
+/** Whether anything has happened since the last checkpoint that a rewind would take back. */
+function hasWorkedSinceCheckpoint(db: Database, task: string, copies: readonly Copy[]): boolean {
+  const { number, position } = findRoute(db, task, currentCheckpoint(db, task)).fork;
+  return (
+    new Chat(db).lastPosition(task, ['user', 'assistant', 'reasoning', 'summary']) > position ||
+    new ActionReader(db).lastPosition(task) > position ||
+    copies.some((copy) => hasChangedSince(copy, number) || hasCommittedSince(copy, number))
+  );
+}
+
+function describeRewound(back: readonly StoredCheckpoint[]): string {
+  const [first, last] = [back[0], back.at(-1)] as [StoredCheckpoint, StoredCheckpoint];
+  const numbers = first === last ? `Checkpoint ${first.number}` : `Checkpoints ${first.number} to ${last.number}`;
+  return `${numbers}: ${first.title}`;
+}
+
+function goBack(db: Database, task: string, copies: readonly Copy[], { fork, back }: Route): [Copy, Moved][] {
+  if (back.length === 0) return [];
+  const entry = addToTrash(db, task, 'rewind', describeRewound(back));
+  const numbers = back.map(({ number }) => number);
+  const moved = copies.map((copy): [Copy, Moved] => [copy, rewindCopy(copy, fork.number, numbers, entry)]);
+  for (const [index, { number }] of [...back.entries()].reverse()) {
+    const holder = addHolder(db, entry);
+    moveChat(db, task, holder, (back[index - 1] ?? fork).position);
+    setHolder(db, task, number, holder);
+  }
+  return moved;
+}
+
+function goForward(db: Database, task: string, copies: readonly Copy[], checkpoint: StoredCheckpoint): [Copy, Moved][] {
+  const { number, holder, trash } = checkpoint;
+  if (holder === null || trash === null) return [];
+  const moved = copies.map((copy): [Copy, Moved] => [copy, advanceCopy(copy, number)]);
+  moveChat(db, holder, task, -1);
+  setHolder(db, task, number, null);
+  deleteTaskRow(db, holder);
+  if (hasTasksInTrashEntry(db, trash)) db.emit({ type: 'trash/updated' });
+  else deleteTrashEntry(db, trash);
+  return moved;
+}
+
+/** Takes a task's chat and its ledgers back or forward to a checkpoint. What they leave behind goes to the trash. */
+export function moveToCheckpoint(
+  db: Database,
+  task: string,
+  copies: readonly Copy[],
+  number: number,
+): Result<'checkpoint/rewind'> {
+  return db.transaction(() => {
+    if (hasWorkedSinceCheckpoint(db, task, copies)) addCheckpoint(db, task, 'Before the rewind');
+    const from = currentCheckpoint(db, task);
+    const route = findRoute(db, task, number);
+    const heads = new Map(copies.map((copy) => [copy, currentHead(copy)]));
+    const moves = [
+      ...goBack(db, task, copies, route),
+      ...route.forward.flatMap((each) => goForward(db, task, copies, each)),
+    ];
+    for (const [copy, was] of heads) rewindHead(copy, was);
+    const restored = moves.flatMap(([copy, moved]) => moved.restored.map((path) => nameIn(copies, copy, path)));
+    const held = moves.flatMap(([copy, moved]) =>
+      moved.held.map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+    );
+    return {
+      restored: [...new Set(restored)],
+      held: [...new Map(held.map((each) => [each.path, each])).values()],
+      from,
+    };
+  });
+}
+
+/** The last of the checkpoints that an entry of the trash holds. */
+export function findLastCheckpointIn(db: Database, task: string, entry: string): number {
+  return checkpointsOf(db, task).findLast(({ trash }) => trash === entry)?.number ?? -1;
+}
+
+/** Deletes a rewind for good, and the rewound checkpoints that could only be reached through it. */
+export function deleteRewind(db: Database, task: string, entry: string): void {
+  db.transaction(() => {
+    const next = nextCheckpoint(db, task);
+    deleteTrashEntry(db, entry);
+    const rest = checkpointsOf(db, task);
+    for (const { number, holder, trash } of rest.filter((each) => !routeTo(rest, each.number))) {
+      if (holder === null || trash === null) continue;
+      deleteSavedStates(db, trash, number);
+      deleteTaskRow(db, holder);
+      if (!hasTasksInTrashEntry(db, trash)) deleteTrashEntry(db, trash);
+    }
+    dropRewoundHeads(db, task, next);
+    db.emit({ type: 'changes/updated', task });
+  });
+}
