@@ -7,6 +7,7 @@ import { Local } from '../agent/local/local.ts';
 import { localProvider } from '../agent/local/provider.ts';
 import { Servers } from '../agent/mcp/servers.ts';
 import { Models } from '../agent/models.ts';
+import type { AgentRunner } from '../agent/runner.ts';
 import { Folders } from '../folders/folders.ts';
 import { Finder } from '../folders/host/find.ts';
 import { Gate } from '../gate/gate.ts';
@@ -50,13 +51,8 @@ export interface Engine extends Services {
   stop(): void;
 }
 
-/** Wires the engine's parts together. With `replacements`, it uses another agent or other back ends. */
-export function createEngine(
-  settings: EngineSettings,
-  db: Database,
-  stop: () => void,
-  replacements: Partial<Pick<Services, 'agent' | 'isolations'>> = {},
-): Engine {
+/** Wires the engine's parts together. Without `agent`, tasks are driven by the built-in one. */
+export function createEngine(settings: EngineSettings, db: Database, stop: () => void, agent?: AgentRunner): Engine {
   const { home, cache, appRoot } = settings;
   const tasksDirectory = join(home, 'tasks');
   mkdirSync(tasksDirectory, { recursive: true, mode: 0o700 });
@@ -82,7 +78,7 @@ export function createEngine(
     servers,
     chat,
     models,
-    agent: new BuiltInAgent({ db, chat, gate, servers, models }),
+    agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, models }),
     folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
     vmBackend,
     isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: hostSettings }),
@@ -92,7 +88,6 @@ export function createEngine(
     idleMs: settings.idleSeconds * 1000,
     connectTimeoutMs: settings.connectSeconds * 1000,
     ownPorts: new Set(),
-    ...replacements,
   };
   gate.onRevoked = (task, text) => chat.addNotice(task, 'notice', text);
   const tasks = new TaskRegistry(services, {

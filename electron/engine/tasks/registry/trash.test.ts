@@ -12,7 +12,7 @@ const DAY = 24 * 60 * 60 * 1000;
 /** An engine in this process. Nothing here starts a sandbox. */
 function open(home = temporaryDirectory()) {
   const db = new Database(join(home, 'guesthouse.db'));
-  const appRoot = resolve(import.meta.dirname, '../../..');
+  const appRoot = resolve(import.meta.dirname, '../../../..');
   const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, connectSeconds: 60 };
   const engine = createEngine(settings, db, () => {});
   onTestFinished(() => rmSync(home, { recursive: true, force: true }));
