@@ -2,7 +2,7 @@ import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 
-// All stylesheets end up in one, where two classes of one name would dress each other's elements.
+// All stylesheets are bundled into one, where two classes with the same name would style each other's elements.
 test('no class is defined in two stylesheets', () => {
   const defined = globSync('**/*.css', { cwd: import.meta.dirname }).flatMap((file) => {
     const css = readFileSync(join(import.meta.dirname, file), 'utf8');

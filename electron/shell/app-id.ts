@@ -1,2 +1,2 @@
-/** What macOS and Windows know the app by. Changing it makes an upgrade a second app. */
+/** macOS and Windows identify the app by this id. If it changes, an upgrade installs as a second app. */
 export const APP_ID = 'app.guesthouse.desktop';

@@ -17,7 +17,10 @@ function read(file: string): unknown {
   }
 }
 
-/** Opens the window where it last was, as far as today's screens allow. */
+/**
+ * Restores the window's last position and size, fitted to the current screens, and saves them on closing. A file that a
+ * newer version wrote is neither used nor overwritten.
+ */
 export function keepBounds(window: BrowserWindow): void {
   const file = join(app.getPath('userData'), 'bounds.json');
   const found = read(file);

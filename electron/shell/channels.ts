@@ -1,4 +1,7 @@
-/** The IPC channels. Those of the engine name a link first, so that an ended connection cannot disturb the next. */
+/**
+ * The IPC channels between the page and the shell. Messages on the `engine:` channels start with a connection id, so
+ * that late messages of a closed connection cannot disturb the next connection.
+ */
 export const CHANNELS = {
   command: 'desktop:command',
   showTask: 'desktop:task',

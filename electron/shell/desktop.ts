@@ -4,14 +4,17 @@ import { CHANNELS } from './channels.ts';
 import { handle } from './ipc.ts';
 import { bringForward } from './window.ts';
 
-/** Some notification services read markup. */
+/** Shortens the text and replaces markup characters, which some notification services would interpret. */
 function plain(text: unknown): string {
   return String(text).slice(0, 200).replaceAll('<', '‹').replaceAll('>', '›').replaceAll('&', '＆');
 }
 
-/** The badge, notifications and the theme. A notification has no buttons: a decision is made beside its arguments. */
+/**
+ * Lets the page set the badge, show notifications and choose the theme. Notifications have no buttons, because the user
+ * should decide on an action only where its arguments are shown.
+ */
 export function serveDesktop(window: BrowserWindow): void {
-  /** By task. One that nothing refers to is collected, and then loses its click. */
+  /** Open notifications, by task. Without a reference, a notification is garbage-collected and ignores clicks. */
   const shown = new Map<string, Notification>();
 
   function notify({ task, title, body }: News): void {
@@ -34,7 +37,7 @@ export function serveDesktop(window: BrowserWindow): void {
   handle(window, CHANNELS.attend, (waiting, news) => {
     app.setBadgeCount(Math.max(0, Math.trunc(Number(waiting)) || 0));
     if (!news || window.isFocused()) return;
-    // Windows and most Linux desktops have no badge.
+    // Windows and most Linux desktops have no badge, so the window flashes instead.
     if (waiting && process.platform !== 'darwin') window.flashFrame(true);
     notify(news as News);
   });

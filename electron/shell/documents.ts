@@ -3,7 +3,7 @@ import type { Openable } from '../protocol/bridge.ts';
 const MOST_STEM = 50;
 const ZIP = 'PK\x03\x04';
 
-/** How each type begins. Text has no mark of its own. */
+/** The bytes that each file type starts with. Text formats have no signature. */
 const MARKS: Record<Openable, string | null> = {
   pdf: '%PDF-',
   png: '\x89PNG',
@@ -20,21 +20,21 @@ const MARKS: Record<Openable, string | null> = {
   csv: null,
 };
 
-/** What a desktop that goes by contents would take for a script, a launcher or a web page. */
+/** Matches text that a desktop which sniffs contents would treat as a script, a launcher or a web page. */
 const ACTIVE_TEXT =
   /^\s*(#!|<[a-z!?])|<(!doctype|html|head|title|script|style|svg|table|a\s+href)\b|^\[Desktop Entry\]/i;
 const SNIFFED_BYTES = 4096;
 
-/** A zip file holds its entries' names as plain bytes. */
+/** Zip entries that hold macros. Entry names are stored uncompressed, so a byte search finds them. */
 const MACRO_ENTRIES = ['vbaProject', 'macrosheets/', 'Basic/', 'Scripts/'];
 
-/** The last part of a name from the sandbox, without anything that a system reads as a path, a stream or a device. */
+/** Returns the last part of a sandbox path, without anything that a system could read as a path, stream or device. */
 export function plainName(name: string): string {
   const last = name.slice(name.lastIndexOf('/') + 1).replace(/[^\p{L}\p{M}\p{N} ._()+-]/gu, '_');
   return last.replace(/^(?=(con|prn|aux|nul|com.|lpt.) *(\.|$))|^\.*$/i, '_');
 }
 
-/** A name whose only extension is `type`. */
+/** Returns a safe file name whose only extension is `type`. */
 export function documentName(name: string, type: Openable): string {
   const stem = plainName(name)
     .slice(0, -type.length - 1)
@@ -43,8 +43,9 @@ export function documentName(name: string, type: Openable): string {
 }
 
 /**
- * Why these bytes are not the passive document that their name claims, or null. Some desktops choose the program by
- * the contents. This catches disguises and ordinary macros; it cannot vouch for the program that opens the file.
+ * Returns the reason why `bytes` are not the passive document that `type` claims, or null. This matters because some
+ * desktops choose the program by a file's contents. The check catches disguised files and ordinary macros; it cannot
+ * vouch for the program that opens the file.
  */
 export function disguiseOf(bytes: Buffer, type: Openable): string | null {
   const mark = MARKS[type];

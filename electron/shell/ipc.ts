@@ -1,7 +1,10 @@
 import { type BrowserWindow, ipcMain } from 'electron';
 import { PAGE_ORIGIN } from './page.ts';
 
-/** The only entrance for IPC: a message counts only if the app's own page, as the window's top frame, sent it. */
+/**
+ * Registers an IPC handler that accepts only messages from the app's own page, as the top frame of `window`. All IPC
+ * from the page goes through this function.
+ */
 export function handle(window: BrowserWindow, channel: string, handler: (...args: unknown[]) => unknown): void {
   ipcMain.handle(channel, (event, ...args) => {
     const frame = event.senderFrame;

@@ -20,10 +20,15 @@ import { openLink, showTerminalMenu } from './terminal.ts';
 import { bringForward, createWindow, loadPage } from './window.ts';
 
 const APP_ROOT = dirname(__dirname);
-/** A package keeps the shell in an archive that only Electron can read, and the engine beside it. */
+/**
+ * In a packaged app the shell is inside an asar archive, which only Electron can read, and the engine lies beside it.
+ */
 const ENGINE_ROOT = APP_ROOT.endsWith('.asar') ? join(dirname(APP_ROOT), 'guesthouse') : APP_ROOT;
 
-/** Electron's lock lives in its profile, so a profile inside the data folder gives one app per data folder. */
+/**
+ * Returns false if another instance already uses the data folder. Electron's single-instance lock lives in its profile,
+ * so putting the profile inside the data folder allows one app per data folder.
+ */
 function claimDataFolder(): boolean {
   const profile = join(dataFolder(), 'window');
   try {
@@ -47,7 +52,7 @@ async function pickFolder(window: BrowserWindow): Promise<string | null> {
 
 async function start(): Promise<void> {
   if (!claimDataFolder()) return app.exit(0);
-  // Windows shows notifications only for the name that the installer gave the app's shortcut.
+  // Windows shows notifications only if this id matches the one that the installer gave the app's shortcut.
   if (process.platform === 'win32') app.setAppUserModelId(APP_ID);
   registerScheme();
   forbidLookUps();

@@ -4,7 +4,7 @@ import { ALL_COMMANDS, type CommandTerms } from '../protocol/commands.ts';
 import { CHANNELS } from './channels.ts';
 
 export function installMenu(window: BrowserWindow): void {
-  // The page listens for the keys itself, since it knows when they are meant for the terminal.
+  // The menu only displays the shortcuts. The page handles them, since it knows when a key is meant for the terminal.
   const commandsOf = (wanted: CommandTerms['menu']): MenuItemConstructorOptions[] =>
     ALL_COMMANDS.filter(([, { menu }]) => menu === wanted).map(([id, { label, keys }]) => ({
       ...{ id, label, accelerator: keys, registerAccelerator: false },

@@ -2,14 +2,14 @@ import { readFile } from 'node:fs/promises';
 import { extname, join, sep } from 'node:path';
 import { protocol, session } from 'electron';
 
-/** A scheme of its own, because under file: the policy's 'self' would mean every file on the computer. */
+/** The page has its own URL scheme, because under file: the policy's 'self' would match every file on the computer. */
 const SCHEME = 'app';
 export const PAGE_ORIGIN = `${SCHEME}://guesthouse`;
 
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
-  // xterm writes style elements.
+  // Inline styles are allowed because xterm creates style elements.
   "style-src 'self' 'unsafe-inline'",
   "img-src 'self' data:",
   "base-uri 'none'",
@@ -24,7 +24,7 @@ const TYPES: Record<string, string> = {
   '.svg': 'image/svg+xml',
 };
 
-/** Must run before the app is ready. */
+/** This function must run before Electron's `ready` event. */
 export function registerScheme(): void {
   protocol.registerSchemesAsPrivileged([{ scheme: SCHEME, privileges: { standard: true, secure: true } }]);
 }
@@ -42,7 +42,7 @@ export function servePage(folder: string): void {
   });
 }
 
-/** The page gets no permission but to copy text, and reaches nothing but its own files. */
+/** Denies the page every permission except copying text, and blocks its requests for anything but its own files. */
 export function confinePage(): void {
   const { defaultSession } = session;
   const granted = (permission: string): boolean => permission === 'clipboard-sanitized-write';
@@ -51,7 +51,7 @@ export function confinePage(): void {
   defaultSession.webRequest.onBeforeRequest(({ url }, answer) => {
     answer({ cancel: !/^(app|blob|data|devtools):/.test(url) });
   });
-  // The spelling checker would download dictionaries.
+  // The spelling checker is off because it would download dictionaries.
   defaultSession.setSpellCheckerLanguages([]);
   defaultSession.setSpellCheckerEnabled(false);
 }

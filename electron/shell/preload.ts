@@ -29,7 +29,7 @@ const bridge: Bridge = {
     pathOf: (file) => (webUtils ? webUtils.getPathForFile(file as File) : ((file as { path?: string }).path ?? '')),
   },
   connect(onMessage, onClose) {
-    // Not a counter, which would start again when the page reloads.
+    // The id is random because a counter would restart, and repeat ids, when the page reloads.
     link = { id: Math.random(), onMessage, onClose };
     return ipcRenderer.invoke(CHANNELS.connect, link.id);
   },

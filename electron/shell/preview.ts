@@ -5,10 +5,13 @@ import type { Result } from '../protocol/methods.ts';
 import { runningEngine } from './engine.ts';
 import { bringForward } from './window.ts';
 
-/** By task and port. Null while it opens. */
+/** Preview windows, by task and port. The value is null while the window is being opened. */
 const windows = new Map<string, BrowserWindow | null>();
 
-/** No page of this app needs a name looked up, and a look-up is a way out. Must run before the app is ready. */
+/**
+ * Makes every DNS lookup fail. No page of this app needs one, and a lookup could carry data out. This function must run
+ * before Electron's `ready` event.
+ */
 export function forbidLookUps(): void {
   app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
 }
@@ -27,10 +30,13 @@ function isOfPort(address: string, port: number): boolean {
   }
 }
 
-/** In memory only. The proxy is the boundary, since it also gets what the request filter never sees, such as WebRTC's TCP. */
+/**
+ * Creates an in-memory session that can reach only `port`. The engine's proxy is the real boundary, since it also
+ * receives traffic that the request filter never sees, such as WebRTC over TCP.
+ */
 async function confinedSession(port: number, proxyPort: number): Promise<Session> {
   const confined = session.fromPartition(`preview-${randomUUID()}`, { cache: false });
-  // Without this rule, Chromium goes round a proxy for loopback and link-local addresses.
+  // Without the bypass rule, Chromium skips the proxy for loopback and link-local addresses.
   await confined.setProxy({ proxyRules: `http://127.0.0.1:${proxyPort}`, proxyBypassRules: '<-loopback>' });
   confined.webRequest.onBeforeRequest(({ url }, answer) =>
     answer({ cancel: !isOfPort(url, port) && !/^(blob|data):/.test(url) }),
@@ -82,16 +88,17 @@ async function show(key: string, task: string, port: number): Promise<void> {
         webviewTag: false,
         spellcheck: false,
         safeDialogs: true,
-        // They fetch whatever source map a page names.
+        // The developer tools would fetch any source map that the page names.
         devTools: false,
       },
     });
     windows.set(key, window);
-    // The title is how a person tells this window from the app's own.
+    // The page may not change the title, which is how the user tells this window from the app's own.
     window.on('page-title-updated', (event) => event.preventDefault());
     window.once('closed', () => {
       windows.delete(key);
-      // Ends its service workers before the proxy's port is free for another program to take.
+      // Clearing storage ends the page's service workers before closing the connection frees the proxy's port for
+      // another program.
       void confined.clearStorageData().finally(engine.close);
     });
     const close = (): void => void (window.isDestroyed() || window.destroy());
@@ -111,12 +118,12 @@ async function show(key: string, task: string, port: number): Promise<void> {
   }
 }
 
-/** Shows one port of a task's sandbox in a window that reaches nothing else. Gives null, or why it did not. */
+/** Shows one port of a task's sandbox in a window that can reach nothing else. Returns an error message, or null. */
 export async function openPreview(task: unknown, port: unknown): Promise<string | null> {
   if (typeof task !== 'string' || typeof port !== 'number') throw new Error('A preview is named by a task and a port.');
-  // Without it, a flaw in the browser would give a page of the agent's the user's whole account.
+  // Without Chromium's sandbox, a browser exploit in the agent's page would gain the user's whole account.
   if (lacksSandbox() && !app.commandLine.hasSwitch('unsandboxed-previews')) {
-    // An AppImage's launcher switches the sandbox off, unasked, where the system allows no namespaces.
+    // An AppImage's launcher silently turns the sandbox off on systems that allow no user namespaces.
     const remedy = process.env.APPIMAGE
       ? 'Install the deb.'
       : 'Run Guesthouse from an ordinary account, and without --no-sandbox.';

@@ -3,7 +3,10 @@ import { messageOf } from '../protocol/failure.ts';
 import { webAddress } from '../protocol/links.ts';
 import { runningEngine } from './engine.ts';
 
-/** The address comes from the engine, so that the page cannot open one of its own choosing. */
+/**
+ * Opens the pull request page of a task's branch in the browser, and returns an error message or null. The URL comes
+ * from the engine, so that the page cannot open one of its own choosing.
+ */
 export async function openPullRequest(task: unknown, folder: unknown): Promise<string | null> {
   try {
     const engine = await runningEngine();

@@ -8,7 +8,7 @@ import type { Relay } from './relay.ts';
 const ANSWER_MS = 3_000;
 const STOP_MS = 15_000;
 
-/** Null when the work fails or is late: an engine in trouble must not keep the app open. */
+/** Resolves to null if `work` fails or times out, because a broken engine must not keep the app open. */
 function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
   return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
 }
@@ -30,10 +30,10 @@ async function mayQuit(window: BrowserWindow, engine: Session, signal: AbortSign
   return response === 1;
 }
 
-/** Closing the window and quitting are one act: ask if work would be interrupted, stop the engine, leave. */
+/** Makes closing the window and quitting do the same: ask if work would be interrupted, stop the engine, then exit. */
 export function guardQuit(window: BrowserWindow, relay: Relay): void {
   let phase: 'open' | 'leaving' | 'done' = 'open';
-  /** A signal is no person, so nobody is asked, and a question that is open is withdrawn. */
+  /** This aborts on a termination signal. The app then quits without asking, and closes the question if it is open. */
   const signalled = new AbortController();
 
   async function leave(): Promise<void> {

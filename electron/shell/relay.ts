@@ -27,7 +27,7 @@ export class Relay {
     return this.#lacksDatabase;
   }
 
-  /** Resolves to null once connected, or to the reason why not. */
+  /** Connects to the engine, starting it if needed. Resolves to an error message, or to null once connected. */
   async connect(id: unknown): Promise<string | null> {
     if (typeof id !== 'number') throw new Error('A link is named by a number.');
     if (this.#ended) return QUITTING;
@@ -47,21 +47,23 @@ export class Relay {
   }
 
   send(id: unknown, message: unknown): void {
-    // A line break would make two messages of one.
+    // Messages are separated by line breaks, so a line break inside one would split it in two.
     if (typeof message !== 'string' || message.length > LIMITS.rpcMessage || message.includes('\n')) {
       throw new Error('A message is one line of text.');
     }
     if (this.#link && this.#link.id === id) this.#link.socket?.write(`${message}\n`);
   }
 
-  /** After this the page cannot start the engine again. */
+  /** Disconnects for good. Afterwards the page can no longer reconnect, and so cannot restart the engine. */
   end(): void {
     this.#ended = true;
     this.#link?.socket?.destroy();
     this.#link = null;
   }
 
-  /** The greeting holds keys from the environment, so it is sent from here and the page never sees it. */
+  /**
+   * The shell sends `client/hello` itself, because it holds API keys from the environment that the page must not see.
+   */
   async #open(id: number): Promise<Socket> {
     const socket = await reachEngine(this.#appRoot);
     const greeter = new Peer((message) => socket.write(`${message}\n`));

@@ -9,7 +9,7 @@ import { messageOf } from '../protocol/failure.ts';
 import { disguiseOf, documentName, plainName } from './documents.ts';
 import { runningEngine } from './engine.ts';
 
-/** A document is read whole to be checked. */
+/** The size is limited because a document is read into memory to be checked. */
 const MOST_OPENED_BYTES = 256 * 1024 * 1024;
 
 function openedFolder(): string {
@@ -31,7 +31,9 @@ async function write(task: string, name: string, path: string): Promise<void> {
   await saveResult(engine.peer, task, name, path).finally(engine.close);
 }
 
-/** A copy that a program still holds open stays until a later launch. */
+/**
+ * Deletes the temporary copies of opened results. A copy that a program still holds open stays until a later launch.
+ */
 export async function clearOpened(): Promise<void> {
   await rm(openedFolder(), { recursive: true, force: true }).catch(() => {});
 }
@@ -44,7 +46,7 @@ export async function saveResultAs(window: BrowserWindow, task: unknown, name: u
       properties: ['createDirectory'],
     });
     if (canceled || !path) return null;
-    // The system's dialog has just offered to replace it, so the refusal needs its reason.
+    // The system's dialog has just offered to replace the file, so the message must explain why that did not happen.
     if (existsSync(path)) {
       return { problem: `Nothing was saved: ${path} exists, and saving never replaces a file. Choose another name.` };
     }
@@ -67,7 +69,7 @@ export async function openResult(task: unknown, name: unknown): Promise<Delivery
     if ((await stat(path)).size > MOST_OPENED_BYTES) throw notOpened('it is too large');
     const disguise = disguiseOf(await readFile(path), type);
     if (disguise) throw notOpened(disguise);
-    // Read-only, so that nobody saves their own work into a folder that the next launch clears.
+    // The copy is read-only, so that nobody saves their own work into a folder that the next launch clears.
     await chmod(path, 0o400);
     const failure = await shell.openPath(path);
     if (failure) throw notOpened(failure.replace(/[.\s]+$/, ''));

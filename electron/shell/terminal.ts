@@ -2,10 +2,10 @@ import { type BrowserWindow, clipboard, dialog, Menu, shell } from 'electron';
 import type { TerminalChoice } from '../protocol/bridge.ts';
 import { linkQuestion, webAddress } from '../protocol/links.ts';
 
-/** Some systems tell of a menu's closing before they tell of the click that closed it. */
+/** Some systems report that a menu has closed before they report the click that closed it. */
 const LATE_CLICK_MS = 1000;
 
-/** The question is asked here, so that the page cannot open an address by itself. */
+/** Opens a link in the browser once the user confirms. The shell asks, so that the page cannot open a URL by itself. */
 export async function openLink(window: BrowserWindow, address: unknown): Promise<void> {
   const url = typeof address === 'string' ? webAddress(address) : null;
   if (!url) throw new Error('Only an http or https address can be opened.');
@@ -21,7 +21,9 @@ export async function openLink(window: BrowserWindow, address: unknown): Promise
   if (response === 1) await shell.openExternal(url.href);
 }
 
-/** The menu is the system's, so that only the user's own click hands the clipboard to the page. */
+/**
+ * Shows the terminal's context menu. It is a native menu, so that only a real click gives the clipboard to the page.
+ */
 export function showTerminalMenu(window: BrowserWindow, selection: unknown): Promise<TerminalChoice | null> {
   if (typeof selection !== 'string') throw new Error('A selection is text.');
   const keys = (letter: string): { accelerator: string; registerAccelerator: boolean } => ({

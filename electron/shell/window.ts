@@ -11,7 +11,7 @@ export function createWindow(appRoot: string): BrowserWindow {
     minWidth: 900,
     minHeight: 600,
     autoHideMenuBar: true,
-    // The page's own background, so that nothing flashes before it loads.
+    // These colours match the page's background, so that nothing flashes before the page loads.
     backgroundColor: nativeTheme.shouldUseDarkColors ? '#17181c' : '#ffffff',
     webPreferences: {
       preload: join(appRoot, 'dist', 'preload.cjs'),

@@ -9,10 +9,10 @@ import { Disclosure } from '../kit/Disclosure.tsx';
 import { Name } from '../kit/Exact.tsx';
 import { Fields } from './Fields.tsx';
 
-/** The arguments that a preview stands for. All others are shown beside it. */
+/** The diff preview of an edit replaces these arguments. All other arguments are shown beside the preview. */
 const PREVIEWED = ['content', 'old_text', 'new_text'];
 
-/** Where the path really leads, if that is not where it appears to. */
+/** Returns the resolved target of the action's path if it is not where the path appears to lead, or else null. */
 function surprisingTarget({ target, arguments: { path } }: Action, task: Task | undefined): string | null {
   const folder = task?.folders[0]?.name;
   const usual = `/work/${folder}/${String(path).replace(/^\.\//, '')}`;

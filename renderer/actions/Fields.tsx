@@ -3,7 +3,7 @@ import type { ReactElement } from 'react';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { CodeBox } from '../kit/CodeBox.tsx';
 
-/** Every key and the whole of every value. Strings are shown as they are, without JSON's escapes. */
+/** Lists every key with its complete value. Strings are shown as they are, without JSON escapes. */
 export function Fields({ values }: { values: Record<string, unknown> }): ReactElement {
   return (
     <dl className="fields">

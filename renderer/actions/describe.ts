@@ -43,11 +43,11 @@ export const STATES: Record<ActionState, { words: string; tone: string; explanat
 
 interface ToolTerms {
   icon: LucideIcon;
-  /** For a row in the chat. */
+  /** The label of the action's row in the chat. */
   verb: string;
-  /** For a card's heading. */
+  /** The heading of the action's approval card. */
   request: string;
-  /** The argument that says most. */
+  /** The name of the argument that best summarises the action. */
   lead?: string;
 }
 
@@ -78,7 +78,7 @@ export function termsOf(action: Action): ToolTerms {
     return { icon: Globe, verb: 'Sign in to', request: 'Use your credential', lead: 'upstream' };
   if (action.kind === 'network') return { icon: Globe, verb: 'Connect', request: 'Reach the network', lead: 'host' };
   if (action.kind === 'apply') {
-    // Not changes, which the review counts differently: a rename is one change and two paths.
+    // This counts paths, not changes. The review counts a rename as one change, but it touches two paths.
     const { length } = changesIn(action);
     const paths = count(length, 'path');
     return action.tool === 'undo'
@@ -102,7 +102,7 @@ export function termsOf(action: Action): ToolTerms {
 
 const GIST_LENGTH = 200;
 
-/** A short reminder of an action. Never enough to decide by. */
+/** Returns a one-line reminder of an action. It may be cut short, so it must never be all that a user decides on. */
 export function gistOf(action: Action): string {
   const { lead } = termsOf(action);
   const value = planOf(action)?.find(({ status }) => status === 'active')?.text ?? (lead && action.arguments[lead]);

@@ -7,7 +7,7 @@ import { Empty } from '../kit/Empty.tsx';
 import { Progress } from '../kit/Spinner.tsx';
 import { RestoreBackup } from './RestoreBackup.tsx';
 
-/** The whole window, until the first snapshot. */
+/** Fills the window until the first snapshot arrives from the engine. */
 export function Starting(): ReactElement {
   const problem = useEngine((state) => state.problem);
   if (!problem) {

@@ -41,7 +41,7 @@ export function Palette(): ReactElement {
     .filter(({ label, aside }) => words.every((word) => `${label} ${aside}`.toLowerCase().includes(word)))
     .slice(0, MOST_SHOWN);
   const picking = usePicking(found.length, text, (index) => {
-    // Closing gives the focus back, so it comes before a command that moves it.
+    // Closing the palette restores the previous focus, so it must happen before a command that moves the focus.
     flushSync(closeOpened);
     found[index]?.run();
   });

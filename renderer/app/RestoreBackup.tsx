@@ -13,7 +13,7 @@ async function restore(): Promise<void> {
   await connect();
 }
 
-/** Shows only while a missing or damaged database keeps the engine from starting, and there is a backup. */
+/** Offers the newest backup, but only while a missing or damaged database keeps the engine from starting. */
 export function RestoreBackup(): ReactElement | null {
   const problem = useEngine((state) => state.problem);
   const [madeAt, setMadeAt] = useState<number | null>(null);

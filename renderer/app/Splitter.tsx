@@ -4,14 +4,16 @@ import { useView } from './view.ts';
 const STEP_PX = 24;
 
 interface Props {
-  /** The pane's style reads its size from the variable `--<pane>-size`, and keeps that within its own bounds. */
+  /** The pane's name. Its stylesheet reads the size from the variable `--<pane>-size`, and clamps it. */
   pane: string;
   label: string;
-  /** Where the pane is, seen from here. */
+  /** The side of the splitter on which the pane lies. */
   side: 'left' | 'right' | 'below';
 }
 
-/** The edge of a pane, to drag or to move with the arrow keys. A double click or Enter puts it back. */
+/**
+ * A handle that resizes a pane by dragging or with the arrow keys. A double click or Enter restores the default size.
+ */
 export function Splitter({ pane, label, side }: Props): ReactElement {
   const ref = useRef<HTMLHRElement>(null);
   const size = useView((view) => view.sizes[pane]);

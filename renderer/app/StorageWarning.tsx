@@ -6,7 +6,7 @@ import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../kit/Button.tsx';
 
-/** Tells that the database was replaced, or does not know all that is in the data folder. */
+/** Warns that the database was replaced, or that the data folder holds things that the database does not know. */
 export function StorageWarning(): ReactElement | null {
   const [dismissals, setDismissals] = useState(0);
   const warning = useQuery('storage/warning', {}, dismissals).data?.warning;

@@ -14,8 +14,9 @@ interface Offer {
 const useToast = create<{ text: string | null; offer?: Offer }>(() => ({ text: null }));
 
 /**
- * For news whose own place on the screen is gone. It stays until it is dismissed or replaced. One with an offer is no
- * trouble, and also goes when the user turns to another page or task.
+ * Shows a message that has no other place on the screen, for example because its dialog has closed. The toast stays
+ * until it is dismissed or replaced. A toast with an action is not an error, so it also closes when the user goes to
+ * another page or task.
  */
 export function toast(text: string | null, offer?: Offer): void {
   useToast.setState({ text, offer });

@@ -12,7 +12,7 @@ function notifyInBrowser({ task, title, body }: News): void {
   };
 }
 
-/** Tells the user of waiting decisions and ended turns while they look elsewhere. */
+/** Keeps the title and badge up to date, and notifies a user who is elsewhere of new approvals and finished turns. */
 export function callForAttention(): void {
   useEngine.subscribe(({ overview: { value: after } }, { overview: { value: before } }) => {
     if (!after || (after.approvals === before?.approvals && after.tasks === before.tasks)) return;

@@ -18,7 +18,7 @@ import { showSettings, showTask, showTrash, useView } from './view.ts';
 
 const IS_MAC = navigator.platform.startsWith('Mac');
 
-/** The dialog that a command has opened. */
+/** Holds the dialog that a command has opened, and the path of a dropped folder for the Folders dialog. */
 export const useOpened = create<{
   dialog: 'palette' | 'folders' | 'rename' | 'remove' | UpkeepStep | null;
   dropped?: string;
@@ -68,7 +68,7 @@ const ANYWHERE: Record<Exclude<CommandName, OfTask>, () => void> = {
   },
   settings: () => useView.setState({ page: 'settings' }),
   palette: () => useOpened.setState({ dialog: 'palette' }),
-  // The panel, and never a card's button: the next key must not decide anything.
+  // The panel takes the focus, never a card's button, so that the next key press cannot decide an approval.
   approvals: () => focus('.approvals'),
   sidebar: () => useView.setState(({ sidebarHidden }) => ({ sidebarHidden: !sidebarHidden })),
   rules: () => showSettings('rules'),
@@ -103,7 +103,7 @@ export function runCommand(name: CommandName): void {
   else Promise.resolve(FOR_A_TASK[name](task)).catch((error: unknown) => toast(messageOf(error)));
 }
 
-/** As the keys are labelled on this computer. */
+/** Formats a shortcut the way that the keys are labelled on this computer. */
 export function keysFor(keys: string): string {
   if (!IS_MAC) return keys.replace('CmdOrCtrl', 'Ctrl');
   return keys.replace('CmdOrCtrl+', '⌘').replace('Ctrl+', '⌃').replace('Shift+', '⇧');
@@ -111,7 +111,7 @@ export function keysFor(keys: string): string {
 
 function commandFor(event: KeyboardEvent): CommandName | undefined {
   const held = `${event.metaKey ? 'Cmd+' : ''}${event.ctrlKey ? 'Ctrl+' : ''}${event.shiftKey ? 'Shift+' : ''}`;
-  // On a layout without Latin letters, a key counts by its place.
+  // On a keyboard layout without Latin letters, a key is identified by its position.
   const key = /^[ -~]$/.test(event.key)
     ? event.key.toUpperCase()
     : event.code.replace(/^Key/, '').replace('Backquote', '`');
@@ -126,7 +126,7 @@ export function listenForCommands(): void {
   bridge?.desktop.listen(run, showTask);
   const onKey = (event: KeyboardEvent): void => {
     const name = commandFor(event);
-    // Ctrl and a letter mean something to a shell.
+    // In a terminal, Ctrl with a letter belongs to the shell.
     const isForShell = (event.target as Element).closest?.('.xterm') && event.ctrlKey && !event.shiftKey;
     if (!name || (isForShell && name !== 'terminal')) return;
     event.preventDefault();

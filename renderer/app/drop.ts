@@ -6,7 +6,10 @@ import { currentTask, useOpened } from './commands.ts';
 import { toast } from './Toast.tsx';
 import { NEW_TASK, showTask } from './view.ts';
 
-/** Files go with the message that is being written. A folder is only proposed: nothing is copied until the user says. */
+/**
+ * Attaches dropped files to the current draft. A dropped folder is only proposed, and is not copied until the user
+ * agrees.
+ */
 export function takeDrop({ files, folders }: Dropped): void {
   const task = currentTask()?.id ?? null;
   showTask(task);

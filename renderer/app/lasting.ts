@@ -15,11 +15,11 @@ const Layout = z.object({
   theme: z.enum(['system', 'light', 'dark']),
 });
 
-/** What the engine is known to hold of this window. Null until that has been read. */
+/** The entries that the engine is known to have stored. This is null until they have been read. */
 let saved: Record<string, string> | null = null;
 let timer: number | undefined;
 
-/** Each name ends in the version of its format. */
+/** Converts the window's state to named entries. Each name ends in the version number of its format. */
 function entries(): Record<string, string> {
   const [view, review] = [useView.getState(), useSaved.getState()];
   return Object.fromEntries([
@@ -41,7 +41,7 @@ function save(): void {
   if (changed.length === 0) return;
   saved = now;
   call('view/save', { entries: Object.fromEntries(changed.map((name) => [name, now[name] ?? null])) }).catch(() => {
-    // Unlike any real value, so that they are sent again.
+    // No real value is empty, so marking these entries as empty makes the next save send them again.
     saved = { ...saved, ...Object.fromEntries(changed.map((name) => [name, ''])) };
   });
 }
@@ -68,14 +68,17 @@ async function restore(): Promise<void> {
     if (comment) tasks[place.split('/', 1)[0] ?? '']?.comments.push(comment);
   }
   useSaved.setState({ layout: Saved.shape.layout.catch('unified').parse(stored['diffs.1']), tasks });
-  // After a reload, the window's own copy of these is the newer one.
+  // After a reload, the state in sessionStorage is newer than the engine's copy, so it is kept.
   if (!useView.getState().restored)
     useView.setState({ ...parsed(Layout, stored['layout.1']), drafts: Object.fromEntries(byTask('/draft.1')) });
   saved = entries();
   useView.setState({ restored: true });
 }
 
-/** Keeps drafts, comments and the layout in the engine, since a browser's own storage goes with the port of one `serve`. */
+/**
+ * Saves drafts, review comments and the layout in the engine, and restores them on start. The browser's own storage
+ * would not do, because it is tied to the port, which changes with each `guesthouse serve`.
+ */
 export function keepView(): void {
   const saveSoon = (): void => {
     if (timer === undefined) timer = window.setTimeout(save, SAVE_DELAY_MS);

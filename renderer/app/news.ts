@@ -4,10 +4,13 @@ import { termsOf } from '../actions/describe.ts';
 import type { Overview } from '../engine/reducers.ts';
 import { titleOf } from '../kit/words.ts';
 
-/** It names no arguments, which would show on a locked screen. */
+/**
+ * Returns the notification that a change of state calls for, or null. The text never includes an action's arguments,
+ * since notifications can appear on a locked screen.
+ */
 export function newsBetween(before: Overview, after: Overview): News | null {
   const known = new Set(before.approvals.map(({ id }) => id));
-  // A review is offered anew with each edit, so it is told of only as the end of a turn.
+  // Each edit creates a new approval to apply, so those are announced only when the turn ends.
   const fresh = after.approvals.find(({ id, kind }) => kind !== 'apply' && !known.has(id));
   for (const task of after.tasks) {
     const news = (body: string): News => ({ task: task.id, title: titleOf(task), body });

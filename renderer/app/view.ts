@@ -8,23 +8,25 @@ export type Page = 'task' | 'settings' | 'audit' | 'trash';
 export type Section =
   'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
-/** What belongs to this window alone. It survives a reload, and lasting.ts keeps some of it through a restart. */
+/**
+ * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.
+ */
 export interface View {
   page: Page;
   section: Section;
-  /** Null, or a task that is gone, shows the form for a new one. */
+  /** The selected task. If this is null or the task no longer exists, the form for a new task is shown. */
   task: string | null;
-  /** Unsent text, by task or NEW_TASK. */
+  /** Unsent text, by task id or NEW_TASK_KEY. */
   drafts: Record<string, string>;
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
-  /** Never full access, which is chosen anew for each task. */
+  /** This is never full access, which the user must choose again for each task. */
   newIsolation: 'vm' | 'fence';
-  /** In pixels, by pane, for those that the user has resized. */
+  /** The size in pixels of each pane that the user has resized. */
   sizes: Record<string, number | undefined>;
   sidebarHidden: boolean;
   theme: Theme;
-  /** What the engine kept has been read. */
+  /** Whether the state that was saved in the engine has been loaded. */
   restored: boolean;
 }
 

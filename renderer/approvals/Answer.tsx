@@ -9,7 +9,7 @@ import { Trouble } from '../kit/Callout.tsx';
 import { useArmed } from '../kit/useArmed.ts';
 import { decide } from './Decision.tsx';
 
-/** The body of a card that holds the agent's question. An answer gives it words, and no permission. */
+/** The body of a card that shows the agent's question. The answer is passed on as text and grants no permission. */
 export function Answer({ action, asked }: { action: Action; asked: Question }): ReactElement {
   const [text, setText] = useState('');
   const { busy, error, run } = useAttempt();

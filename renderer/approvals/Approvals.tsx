@@ -18,7 +18,7 @@ function decisionOn(action: Action): string {
   return `${decision.filter(Boolean).join(' ')}: ${visibleLine(gistOf(action)) || termsOf(action).verb}`;
 }
 
-/** The waiting decisions of all tasks. Nothing here ever takes the focus by itself. */
+/** Lists the pending approvals of all tasks. Nothing in this panel ever takes the focus by itself. */
 export function Approvals(): ReactElement {
   const approvals = useOverview((overview) => overview.approvals);
   const decided = useOverview((overview) => overview.decided);

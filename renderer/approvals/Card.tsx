@@ -22,7 +22,7 @@ const SHORT_FINGERPRINT = 8;
 function Why({ action }: { action: Action }): ReactElement | null {
   const reason = visible(action.verdict.reason);
   if (action.verdict.source === 'always') return <Callout tone="warn">{reason}</Callout>;
-  // That changes wait for a review needs no explaining.
+  // It is normal for changes to wait for a review, so that verdict needs no explanation.
   if (action.kind === 'apply' && action.verdict.source === 'mode') return null;
   return <p className="small muted">{reason}</p>;
 }

@@ -21,7 +21,7 @@ export async function decide({ id, fingerprint }: Action, answer: Answer): Promi
   try {
     await call('approval/decide', { id, fingerprint, ...answer });
   } catch (error) {
-    // The card is gone by now, so it cannot say this itself.
+    // The card has disappeared by now, so the message goes in a toast.
     if (failedWith(error, 'already_decided')) toast(visible(error.message));
     else throw error;
   }
@@ -54,7 +54,10 @@ function Offers({ action, scope, onScope }: OfferProps): ReactElement {
   );
 }
 
-/** A card's buttons. Changes are applied only from the Changes pane, beside their diffs, so that card leads there. */
+/**
+ * The buttons of an approval card. Changes can be applied only in the Changes pane, beside their diffs, so the card of
+ * an apply links to that pane and has no Approve button.
+ */
 export function Decision({ action }: { action: Action }): ReactElement {
   const [step, setStep] = useState<Step>('choose');
   const [reason, setReason] = useState('');
@@ -66,7 +69,7 @@ export function Decision({ action }: { action: Action }): ReactElement {
   const guarded = { decisive: true, disabled: !armed || busy };
   const answer = (given: Answer) => (): void => run(() => decide(action, given));
 
-  // Only the user's own click leaves the first step, so the focus is theirs to move.
+  // Moving the focus is safe here, because only the user's own click leaves the first step.
   useEffect(() => {
     if (step === 'choose') return;
     form.current?.querySelector<HTMLElement>('textarea, input:checked')?.focus();

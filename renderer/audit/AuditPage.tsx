@@ -30,7 +30,7 @@ function CheckResult({ check }: { check: AuditCheck }): ReactElement {
 export function AuditPage(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [filter, setFilter] = useState<Filter>({});
-  // Where each page after the first begins.
+  // Each cursor is the sequence number before which a page starts. The first page has none.
   const [cursors, setCursors] = useState<number[]>([]);
   const [reloads, setReloads] = useState(0);
   const [check, setCheck] = useState<AuditCheck | null>(null);

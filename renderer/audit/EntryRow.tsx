@@ -23,7 +23,7 @@ export const EVENTS: Record<AuditEvent, string> = {
 
 const GIST_LENGTH = 200;
 
-/** The detail, with the members of an object such as `arguments` as fields of their own. */
+/** Flattens an entry's detail by one level, so that each member of an object such as `arguments` is its own field. */
 function fieldsOf({ detail }: AuditEntry): [string, unknown][] {
   return Object.entries(detail).flatMap(([key, value]): [string, unknown][] => {
     const members = value && typeof value === 'object' && !Array.isArray(value) ? Object.entries(value) : [];

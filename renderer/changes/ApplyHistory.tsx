@@ -18,7 +18,7 @@ import { OutcomeNote } from './OutcomeNote.tsx';
 import { type Outcome, undoOutcome } from './outcome.ts';
 import { PathList } from './PathList.tsx';
 
-/** An apply with more files starts folded. */
+/** The file list of an apply with more files than this starts collapsed. */
 const MOST_OPEN = 8;
 const TONES: Record<Apply['state'], string> = { applied: 'accent', 'partly undone': 'warn', undone: 'muted' };
 
@@ -45,7 +45,7 @@ function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement
         <span className={`tag ${TONES[state]}`}>{capitalised(state)}</span>
         <span className="clip grow small muted">{moment(createdAt)}</span>
         {busy && <Spinner />}
-        {/* It stays after its own click, so that the keyboard keeps its place. */}
+        {/* The button stays after a successful undo, so that the keyboard focus is not lost. */}
         {(state !== 'undone' || outcome || busy) && (
           <Button
             icon={Undo2}

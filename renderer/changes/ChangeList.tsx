@@ -9,13 +9,13 @@ import { changeNotes, useNotes, usePlace } from './state.ts';
 import type { ReviewActions } from './useReviewActions.ts';
 import { Windowed } from './Windowed.tsx';
 
-/** In the side panel, a longer review starts as a list. */
+/** In the side panel, a review with more changes than this starts with its files collapsed. */
 export const MOST_OPEN = 8;
 const BLOCK = 8;
 const HEIGHTS = { open: 230, closed: 45 };
 
 export interface ListHandle {
-  /** Brings a change to the top, and with `focus` takes the keyboard there. */
+  /** Scrolls a change to the top. With `focus`, it also moves the keyboard focus there. */
   goTo(name: string, focus: boolean): void;
 }
 
@@ -23,7 +23,7 @@ interface Props {
   ref: Ref<ListHandle>;
   task: string;
   review: Review;
-  /** Those of its changes that pass the filter. */
+  /** The changes of the review that pass the filter. */
   shown: readonly Change[];
   layout: Layout;
   actions: ReviewActions;
@@ -54,7 +54,7 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
   }));
 
   function setViewed({ name, version }: Change, isViewed: boolean): void {
-    // Ticks of versions that are gone are dropped here.
+    // Rebuilding the list from the current changes also drops the "viewed" marks of versions that no longer exist.
     const versions = review.changes.map((change) => change.version);
     changeNotes(task, () => ({ viewed: versions.filter((each) => (each === version ? isViewed : viewed.has(each))) }));
     setToggled(new Map([...toggled].filter(([each]) => each !== name)));

@@ -40,7 +40,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
     if (task.state === 'running') dismissOutcome();
   }, [task.state]);
 
-  // With nothing left to review, the chat is of more use than the room.
+  // Once nothing is left to review, the full-window review gives way to the chat.
   useEffect(() => {
     if (pending !== 0) return;
     leaveWholeWindow();

@@ -23,13 +23,13 @@ interface Props {
 
 export function ChangesBar({ task, review, whole, actions }: Props): ReactElement {
   const layout = useSaved((saved) => saved.layout);
-  // The cards are out of sight while the review fills the window.
+  // The approval cards are hidden while the review fills the window, so this bar shows their number.
   const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
   const pending = review?.changes.length ?? 0;
   const [historyShown, setHistoryShown] = useState(false);
 
   function showHistory(): void {
-    // An undo in there would make it untrue.
+    // An undo in the history dialog would make the last outcome untrue.
     actions.dismissOutcome();
     setHistoryShown(true);
   }

@@ -11,10 +11,10 @@ import type { ReviewActions } from './useReviewActions.ts';
 
 interface Props {
   change: Change;
-  /** The rest of its group. */
+  /** The other changes of its group, which are decided together with it. */
   companions: readonly Change[];
   fingerprint: string;
-  /** The hunks of a clean merge as of this fingerprint, if there is one. */
+  /** The hunks of a clean merge as of `fingerprint`, or null if the two versions cannot be merged. */
   merge: string | null;
   disabled: boolean;
   actions: ReviewActions;
@@ -23,7 +23,7 @@ interface Props {
 export function Conflict({ change, companions, fingerprint, merge, disabled, actions }: Props): ReactElement {
   const { name } = change;
   const changes = [change, ...companions];
-  // The preview keeps its own fingerprint, so that a yes covers only the merge that it shows.
+  // The preview keeps its own fingerprint, so that confirming covers only the merge that it shows.
   const [preview, setPreview] = useState<{ merge: string; fingerprint: string } | null>(null);
   const guarded = { decisive: true, disabled };
   return (

@@ -12,7 +12,7 @@ import { arrange, hasWindowsEndings, type Line, pairsOf, type Revealed } from '.
 import { Windowed } from './Windowed.tsx';
 
 const BLOCK = 30;
-/** More lines than this take a noticeable moment to lay out. */
+/** A longer diff takes a noticeable time to lay out, so it is shown only after a click. */
 const MOST_UNASKED = 60_000;
 const LINE_HEIGHT = 19;
 const REVEALED_AT_ONCE = 40;
@@ -23,9 +23,9 @@ interface Props {
   hunks: string;
   language?: string;
   split?: boolean;
-  /** The buttons for a hunk's header. */
+  /** Renders the buttons in a hunk's header. */
   controls?(hunk: number): ReactNode;
-  /** Fetches lines of the new version, from 1, so that those around the hunks can be shown. */
+  /** Fetches lines of the new version, numbered from 1, so that more context can be shown around the hunks. */
   read?(from: number, count: number): Promise<{ lines: string[]; more: boolean }>;
 }
 

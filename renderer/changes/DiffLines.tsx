@@ -11,7 +11,7 @@ const SIGNS: Partial<Record<Line['kind'], string>> = { added: '+', removed: '−
 
 export interface Look {
   colours: Colours;
-  /** Leaves out the carriage return that ends each line. */
+  /** Whether every line ends in CRLF. The carriage returns are then not shown. */
   windows: boolean;
 }
 
@@ -34,7 +34,7 @@ function Code({ line, look: { colours, windows } }: { line: Line; look: Look }):
 
 interface HalfProps {
   line: Line | undefined;
-  /** Absent in the unified view, whose lines have both numbers. */
+  /** The side of the split view. This is absent in the unified view, where a line shows both numbers. */
   side?: 'before' | 'after';
   look: Look;
 }

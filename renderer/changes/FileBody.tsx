@@ -20,9 +20,9 @@ interface Props {
   change: Change;
   query: Query<FileDiff[]>;
   diff: FileDiff | undefined;
-  /** It has several hunks to choose from. */
+  /** Whether the change has several hunks that can be applied or discarded separately. */
   inParts: boolean;
-  /** The whole of this one change. */
+  /** A selection of this whole change and nothing else. */
   selection: Selection;
   layout: Layout;
   disabled: boolean;
@@ -38,7 +38,7 @@ export function FileBody(props: Props): ReactElement {
   const notes = hunks || diff?.notes.length ? (diff?.notes ?? []) : ['There is no text to compare.'];
   const asDocument = Boolean(diff?.document) && (view === 'document' || !hunks);
   const ref = useRef<HTMLDivElement>(null);
-  // A stale diff numbers its hunks otherwise than the review whose fingerprint would be sent with them.
+  // A stale diff may number its hunks differently from the review whose fingerprint would be sent with the number.
   const waiting = !useArmed(ref, hunks) || disabled || stale;
 
   function controls(hunk: number): ReactElement {

@@ -41,13 +41,13 @@ function Companions({ changes }: { changes: readonly Change[] }): ReactElement {
 interface Props {
   task: string;
   change: Change;
-  /** All the changes that are decided together with it, itself included. */
+  /** All the changes that are decided together with this change, itself included. */
   group: readonly Change[] | undefined;
   fingerprint: string;
   layout: Layout;
   open: boolean;
   viewed: boolean;
-  /** Its contents are fetched at once, and not only when it comes near the view. */
+  /** Whether the diff is fetched at once. Otherwise it is fetched when the file comes near the viewport. */
   eager: boolean;
   onOpen(open: boolean): void;
   onViewed(viewed: boolean): void;
@@ -62,7 +62,7 @@ export function FileChange(props: Props): ReactElement {
   const article = useRef<HTMLElement>(null);
   const [reached, setReached] = useState(false);
   useNear(article, (near) => near && setReached(true));
-  // A document above may take a minute to be read, and then pushes this one down.
+  // The buttons disarm when they move. A document above can take a minute to load, and then pushes this file down.
   const disabled = !useArmed(article, fingerprint) || actions.busy;
   const selection: Selection = { fingerprint, changes: [change], names: [name] };
   const shownName = visibleLine(name);
@@ -74,7 +74,7 @@ export function FileChange(props: Props): ReactElement {
   const merge = query.stale || query.error || group ? null : (diff?.merge ?? null);
   const isWide = layout !== 'narrow';
 
-  /** A header that is stuck to the top would vanish with the lines below it. */
+  /** Keeps the sticky header visible. Collapsing the file would otherwise scroll it away with the lines below it. */
   function keepInSight(): void {
     requestAnimationFrame(() => article.current?.firstElementChild?.scrollIntoView({ block: 'nearest' }));
   }

@@ -28,7 +28,10 @@ interface Props {
   goTo: ListHandle['goTo'];
 }
 
-/** The tree holds the focus itself, and points at a row: most rows are not drawn at any one time. */
+/**
+ * The tree of changed files. The tree element itself holds the focus and points at the active row with
+ * `aria-activedescendant`, because most rows are not rendered at any one time.
+ */
 export function FileTree({ task, changes, goTo }: Props): ReactElement {
   const [closed, setClosed] = useState<ReadonlySet<string>>(new Set());
   const [cursor, setCursor] = useState<{ id: string; whileAt: string | null } | null>(null);
@@ -36,7 +39,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
   const notes = useNotes(task, (all) => all);
   const viewed = useMemo(() => new Set(notes.viewed), [notes.viewed]);
   const commented = new Set(written(notes.comments).map(({ name }) => name));
-  // The window is filled first, and a large tree follows.
+  // Deferring lets the rest of the window render before a large tree.
   const listed = useDeferredValue(changes, NONE);
   const rows = useMemo(() => treeOf(listed, closed), [listed, closed]);
   const wanted = cursor?.whileAt === current ? cursor.id : (current ?? '');

@@ -29,7 +29,7 @@ function PullNote({ result: { pulled, held } }: { result: Pulled }): ReactElemen
   );
 }
 
-/** What the agent made at ignored paths, and the way to turn it into changes. */
+/** Lists what the agent created at ignored paths, and lets the user add such files to the changes. */
 export function LeftPaths({ task, left, onPulled }: { task: Task; left: Held[]; onPulled(): void }): ReactElement {
   const { busy, error, run } = useAttempt();
   const [result, setResult] = useState<Pulled | null>(null);

@@ -8,7 +8,7 @@ const FIRST = 2000;
 const STEP = 20_000;
 const MOST_ELEMENTS = 150;
 
-/** A line, cell or paragraph. One of many thousand characters is drawn a piece at a time, and says so. */
+/** Renders a line, cell or paragraph. A very long text is shown a piece at a time, with a button for more. */
 export function LongText({ text, spans = [] }: { text: string; spans?: readonly Span[] }): ReactElement {
   const [limit, setLimit] = useState(FIRST);
   const shown = text.slice(0, wholeCharacter(text, limit));

@@ -6,7 +6,7 @@ import { leaveWholeWindow, REVIEW_ID } from './showReview.ts';
 import { useNotes, usePlace } from './state.ts';
 
 const STEPS: Record<string, number> = { j: 1, k: -1 };
-/** How far below the top a file must reach to be the one that is being read. */
+/** A file counts as the current one only if it reaches this many pixels below the top of the list. */
 const READING_LINE = 24;
 
 interface FilterProps {
@@ -35,7 +35,10 @@ interface Props extends FilterProps {
   goTo: ListHandle['goTo'];
 }
 
-/** The ways around a review that fills the window: the tree, the filter and the keys. None of them decides anything. */
+/**
+ * The file tree, filter and keyboard shortcuts of the full-window review. They only navigate, and never apply or
+ * discard.
+ */
 export function Navigator({ task, changes, shown, filter, onFilter, goTo }: Props): ReactElement {
   const ref = useRef<HTMLElement>(null);
   const viewed = new Set(useNotes(task, (notes) => notes.viewed));
@@ -66,7 +69,7 @@ export function Navigator({ task, changes, shown, filter, onFilter, goTo }: Prop
         return box.bottom > top + READING_LINE && box.top < bottom;
       });
       const names = inSight.map(({ dataset }) => dataset.name ?? null);
-      // The last few files cannot reach the top, so one of them that was chosen stays so.
+      // The last few files cannot scroll to the top, so if one of them is selected, it stays selected.
       const atEnd = scroller.scrollTop + scroller.clientHeight >= scroller.scrollHeight - 1;
       if (names[0] && !(atEnd && names.includes(usePlace.getState().current))) usePlace.setState({ current: names[0] });
     }

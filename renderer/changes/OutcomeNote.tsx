@@ -7,9 +7,9 @@ import { PathList } from './PathList.tsx';
 
 interface Props {
   outcome: Outcome;
-  /** A button to put beside a held path. */
+  /** Renders a button beside a path that was held back. */
   control?(held: Held): ReactNode;
-  /** A button for what can be done next. */
+  /** Buttons for what the user can do next. */
   children?: ReactNode;
 }
 

@@ -6,11 +6,11 @@ import { Name } from '../kit/Exact.tsx';
 
 interface Props {
   paths: readonly Held[];
-  /** A button to put beside a path. */
+  /** Renders a button beside a path. */
   control?(held: Held): ReactNode;
 }
 
-/** Paths, each with a few words about it. */
+/** Lists paths, each with a short note. */
 export function PathList({ paths, control }: Props): ReactElement {
   return (
     <Capped items={paths} step={50}>

@@ -8,14 +8,14 @@ import { Name } from '../kit/Exact.tsx';
 import { OutcomeNote } from './OutcomeNote.tsx';
 import type { ReviewActions } from './useReviewActions.ts';
 
-/** What came of the user's last act in the review. */
+/** Shows the outcome or the error of the user's last operation in the review, such as an apply or a discard. */
 export function Report({ changes, actions }: { changes: Change[]; actions: ReviewActions }): ReactElement | null {
   const { busy, error, outcome } = actions;
   const entry = outcome?.entry;
   const [renaming, setRenaming] = useState<Change | null>(null);
   const ref = useRef<HTMLDivElement>(null);
 
-  // The act may have been far down the list. Only success can go unseen.
+  // The user may be far down the list, so errors and held paths are scrolled into view. A success may go unseen.
   useEffect(() => {
     if (error || outcome?.held.length) ref.current?.scrollIntoView({ block: 'nearest' });
   }, [error, outcome]);

@@ -14,7 +14,7 @@ function pathOf(delivery: Delivery): string {
   return delivery.path;
 }
 
-/** Ways to get at the task's version of a file without applying it. */
+/** Buttons that open or save the task's version of a file without applying it. */
 export function ResultTools({ task, name }: { task: string; name: string }): ReactElement {
   const { busy, error, run } = useAttempt();
   const [note, setNote] = useState<string | null>(null);

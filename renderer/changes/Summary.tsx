@@ -9,7 +9,7 @@ import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 
 interface Props {
   review: Review;
-  /** Those of its changes that pass the filter. The buttons never reach the others. */
+  /** The changes that pass the filter. The buttons never affect the others. */
   shown: Change[];
   actions: ReviewActions;
 }

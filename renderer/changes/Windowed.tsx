@@ -5,18 +5,18 @@ const MOST_BLOCKS = 32;
 
 interface Props<T> {
   items: readonly T[];
-  /** How many are drawn, or dropped, together. */
+  /** The number of items in a block. A block is rendered or dropped as a whole. */
   size: number;
-  /** A guess at one item's height, in pixels. */
+  /** The estimated height of one item, in pixels. */
   height: number;
-  /** The index of an item that must be drawn, wherever it is. */
+  /** The index of an item that must be rendered even when it is far from the viewport. */
   keep?: number;
   children(item: T, index: number): ReactNode;
 }
 
 /**
- * A long list, of which only what is near the view is drawn. The rest are blank blocks of the same height. All stays in
- * the page's flow, so items can wrap, grow, stick and hold such lists of their own.
+ * A long list that renders only the items near the viewport, with empty blocks of the same height in place of the rest.
+ * Everything stays in the normal page flow, so items can wrap, grow, be sticky and contain virtual lists themselves.
  */
 export function Windowed<T>(props: Props<T>): ReactNode {
   return rangeOf(props, 0, props.items.length);
@@ -53,7 +53,7 @@ function Block({ guess, first, kept, children }: BlockProps): ReactElement {
   const drawn = near || kept || focused;
 
   useNear(ref, (isNear, height) => {
-    // As a transition, drawing several blocks gives way to the user's next key or scroll.
+    // In a transition, React interrupts the rendering of several blocks for the user's next key press or scroll.
     startTransition(() => {
       setNear(isNear);
       if (drawn && !isNear) setMeasured({ guess, height });

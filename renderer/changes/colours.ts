@@ -5,7 +5,10 @@ import type { Line } from './rows.ts';
 const RUN = 400;
 const LONGEST_LINE = 1000;
 
-/** The syntax colours of a diff's lines. Each side of a run of lines is coloured as one text, when first asked for. */
+/**
+ * Highlights the lines of a diff lazily, in chunks that never cross a hunk header. The old and the new side of a chunk
+ * are each highlighted as one text, when one of their lines is first shown.
+ */
 export class Colours {
   readonly #lines: readonly Line[];
   readonly #language: string;
@@ -16,7 +19,9 @@ export class Colours {
     this.#language = language;
   }
 
-  /** Returns the way to lose interest. A run that nobody shows any more is forgotten. */
+  /**
+   * Calls `onSpans` with the line's colours, and returns a function that unsubscribes. Unwatched chunks are dropped.
+   */
   watch(line: Line, onSpans: (spans: Span[]) => void): () => void {
     let start = line.index;
     while (start % RUN > 0 && this.#lines[start - 1]?.kind !== 'hunk') start--;

@@ -1,8 +1,8 @@
 const USER_MOVES = ['wheel', 'pointerdown', 'keydown'] as const;
 
 /**
- * Scrolls to an item of a list, and keeps it there until the user does something: a document above it may take a minute
- * to be read, and would push it out of sight. Gives a function that lets go.
+ * Scrolls a list item to the top, and keeps it there until the user scrolls, clicks or types. A document above it can
+ * take a minute to load, and would otherwise push it out of sight. Returns a function that releases the item.
  */
 export function holdAtTop(item: HTMLElement, list: HTMLElement): () => void {
   const scroll = (): void => item.scrollIntoView({ block: 'start' });

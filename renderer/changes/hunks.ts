@@ -1,17 +1,17 @@
 export interface DiffLine {
-  /** Its place in the diff. */
+  /** The line's position in the diff, from 0. */
   index: number;
   kind: 'hunk' | 'added' | 'removed' | 'same' | 'remark';
   text: string;
   before: number | null;
   after: number | null;
-  /** For a header: which hunk it begins, from 0. */
+  /** On a hunk header, the number of that hunk, from 0. */
   hunk?: number;
 }
 
 const HUNK_HEADER = /^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@/;
 
-/** Numbers the lines of unified hunks. A line that is not understood is kept as a remark, never dropped. */
+/** Parses unified hunks into numbered lines. A line that is not understood is kept as a remark, never dropped. */
 export function linesOf(hunks: string): DiffLine[] {
   if (hunks === '') return [];
   let before = 0;
@@ -35,7 +35,7 @@ export function linesOf(hunks: string): DiffLine[] {
     });
 }
 
-/** An added or removed line starts with its sign, so no contents can pass for a header. */
+/** Counts hunks and changed lines. Each content line starts with its sign, so contents cannot pass for a header. */
 export function countsOf(hunks: string): { hunks: number; added: number; removed: number } {
   const counts = { hunks: 0, added: 0, removed: 0 };
   for (let at = 0; at < hunks.length; at = hunks.indexOf('\n', at) + 1 || hunks.length) {

@@ -1,15 +1,15 @@
 import type { ApplyResult, Held } from '../../electron/protocol/changes.ts';
 import { count } from '../kit/words.ts';
 
-/** What came of an act of the user's. */
+/** The result of something that the user did, such as an apply, a discard or an undo. */
 export interface Outcome {
   summary: string;
   held: Held[];
-  /** What became of the held paths. */
+  /** Says what happened to the held paths, such as "not restored". The default is "held back". */
   fate?: string;
-  /** The entry of the trash that takes the act back. */
+  /** The id of the trash entry whose restoration reverses the operation. */
   entry?: string;
-  /** It was an undo that has more to do. */
+  /** Whether this was an incomplete undo that can be tried again. */
   undoAgain?: boolean;
 }
 

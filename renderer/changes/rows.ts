@@ -1,22 +1,22 @@
 import type { DiffLine } from './hunks.ts';
 
-/** Unchanged lines that were asked for: above each hunk by its number, and below the last. */
+/** Extra unchanged lines that the user has asked to see: above each hunk, by hunk number, and below the last hunk. */
 export interface Revealed {
   above: Readonly<Record<number, readonly string[]>>;
   below: readonly string[];
 }
 
 export interface Line extends DiffLine {
-  /** The line that took its place, or whose place it took. */
+  /** For a removed line, the added line that replaces it, and the other way round. */
   partner?: Line;
-  /** For a header: the unchanged lines above it that are not shown, by their numbers in the new version. */
+  /** On a hunk header, the range of hidden unchanged lines above it, numbered as in the new version. */
   gap?: { from: number; count: number };
 }
 
-/** A row of the split view. A header, a remark and an unchanged line are on both sides. */
+/** A row of the split view. A hunk header or an unchanged line is on both sides. */
 export type Pair = [before: Line | undefined, after: Line | undefined];
 
-/** The lines with what was revealed among them, and each removed one paired with the added one in its place. */
+/** Inserts the revealed lines into the diff, and pairs each removed line with the added line that replaces it. */
 export function arrange(parsed: readonly DiffLine[], { above, below }: Revealed): Line[] {
   const lines: Line[] = [];
   const next = { before: 1, after: 1 };
@@ -67,7 +67,7 @@ export function pairsOf(lines: readonly Line[]): Pair[] {
   return pairs;
 }
 
-/** Whether every whole line ends in a carriage return, on both sides. Then showing each would only be noise. */
+/** Whether every complete line ends in a carriage return, on both sides. Showing each one would then only be noise. */
 export function hasWindowsEndings(lines: readonly DiffLine[]): boolean {
   const isWhole = ({ kind, index }: DiffLine): boolean =>
     kind !== 'hunk' && kind !== 'remark' && lines[index + 1]?.kind !== 'remark';

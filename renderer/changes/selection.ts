@@ -1,16 +1,19 @@
 import { type Change, oldNameOf } from '../../electron/protocol/changes.ts';
 
-/** Changes as the user saw them. A question keeps its own, so that a yes never covers what came after it was asked. */
+/**
+ * Some changes, exactly as the user saw them. A confirmation dialog keeps its own selection, so that confirming never
+ * covers changes that arrived after it opened.
+ */
 export interface Selection {
   fingerprint: string;
   changes: Change[];
-  /** Absent for all of the review. */
+  /** The names of the selected changes. This is absent when the whole review is selected. */
   names?: string[];
-  /** One hunk of the one change, from 0. */
+  /** Narrows a selection of one change to one of its hunks, counted from 0. */
   hunk?: number;
 }
 
-/** For each change that goes together with others, by its name: all of that group. */
+/** Maps the name of each change that is decided together with others to all the members of its group. */
 export function groupsOf(all: readonly Change[]): Map<string, Change[]> {
   const groups = new Map<string, Change[]>();
   for (const change of all) if (!groups.get(change.group)?.push(change)) groups.set(change.group, [change]);
@@ -19,8 +22,8 @@ export function groupsOf(all: readonly Change[]): Map<string, Change[]> {
 }
 
 /**
- * The engine takes a name for all that is below it too, as when a folder has replaced a file, and then for the rest of
- * each group.
+ * Adds the changes that the engine would act on together with the selected ones: everything below a selected path (as
+ * when a folder has replaced a file), and then the rest of each group. Returns the same object if there are none.
  */
 export function widened(selection: Selection, all: readonly Change[]): Selection {
   if (!selection.names || selection.hunk !== undefined) return selection;

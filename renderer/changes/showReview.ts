@@ -10,12 +10,12 @@ export function showReview(task: string): void {
     showTask(task);
     usePlace.setState({ whole: task });
   });
-  // After the chat's box, which takes the focus when a task opens.
+  // The chat's message box takes the focus when a task opens, so this waits for a frame.
   requestAnimationFrame(() => document.getElementById(REVIEW_ID)?.focus());
 }
 
 export function leaveWholeWindow(): void {
-  // The tree is about to go, and would take the keyboard's place with it.
+  // The file tree is about to be removed, so the focus moves to the review rather than being lost.
   if (document.activeElement?.closest('.review-navigator')) document.getElementById(REVIEW_ID)?.focus();
   usePlace.setState({ whole: null });
 }

@@ -3,20 +3,20 @@ import { create } from 'zustand';
 
 const Comment = z.object({
   name: z.string(),
-  /** Where in the file, in words, such as "line 12". Empty for the whole file. */
+  /** The position in the file, in words, such as "line 12". It is empty for a comment on the whole file. */
   place: z.string(),
-  /** What stood there. */
+  /** The text at that position when the comment was written. */
   quote: z.string(),
   text: z.string(),
-  /** What is in its box, while that is open. */
+  /** The contents of the comment's text box while it is open, or else null. */
   draft: z.string().nullable(),
 });
 export type Comment = z.infer<typeof Comment>;
 
 export const Notes = z.object({
-  /** Those not sent yet, in the order of their writing. */
+  /** The unsent comments, in the order in which they were written. */
   comments: z.array(Comment.extend({ id: z.string() })),
-  /** The `version` of each change that was ticked. */
+  /** The `version` of each change that the user has marked as viewed. */
   viewed: z.array(z.string()),
 });
 export type Notes = z.infer<typeof Notes>;
@@ -26,7 +26,7 @@ type Saved = z.infer<typeof Saved>;
 
 const NO_NOTES: Notes = { comments: [], viewed: [] };
 
-/** What a reviewer has done so far. app/lasting.ts keeps it through a restart. */
+/** The reviewer's layout, comments and "viewed" marks. app/persistView.ts keeps them across restarts. */
 export const useSaved = create<Saved>(() => ({ layout: 'unified', tasks: {} }));
 
 export function useNotes<T>(task: string, select: (notes: Notes) => T): T {

@@ -1,21 +1,21 @@
 import type { Change } from '../../electron/protocol/changes.ts';
 
 export interface TreeRow {
-  /** A change's name, or a folder's path with a slash at its end. */
+  /** A change's name, or a folder's path with a trailing slash. */
   id: string;
   label: string;
-  /** From 1. */
+  /** The depth in the tree, from 1. */
   level: number;
   parent: string | null;
-  /** Among its siblings, from 1, and how many they are. */
+  /** The row's position among its siblings, from 1, and the number of siblings. */
   position: [number, number];
-  /** Absent for a folder. */
+  /** This is absent for a folder. */
   change?: Change;
 }
 
 type Folder = Map<string, Folder | Change>;
 
-/** The rows on show, in the order of the changes. A folder that holds only one folder shares its row. */
+/** Returns the visible rows, in the order of the changes. A folder that holds only one folder shares a row with it. */
 export function treeOf(changes: readonly Change[], closed: ReadonlySet<string>): TreeRow[] {
   const root: Folder = new Map();
   for (const change of changes) {
@@ -47,7 +47,7 @@ export function treeOf(changes: readonly Change[], closed: ReadonlySet<string>):
   return rows;
 }
 
-/** The changes whose name has every word of the filter. */
+/** Returns the changes whose names contain every word of the filter. */
 export function filtered(changes: Change[], filter: string): Change[] {
   const plain = (text: string): string => text.normalize().toLowerCase();
   const words = plain(filter).split(/\s+/).filter(Boolean);

@@ -1,6 +1,6 @@
 import { type RefObject, useEffect, useEffectEvent } from 'react';
 
-/** Far enough that ordinary scrolling, and the Tab key, never reach what is not drawn yet. */
+/** The margin is wide enough that ordinary scrolling and the Tab key never reach content that is not rendered yet. */
 const MARGIN = '600px 0px';
 
 /** Reports whether an element is in or near the visible part of its scrolling box, and its height at that moment. */

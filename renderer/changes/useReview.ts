@@ -4,7 +4,10 @@ import { messageOf } from '../../electron/protocol/failure.ts';
 import { useEngine, useOverview } from '../engine/store.ts';
 import { type Query, useQuery } from '../engine/useQuery.ts';
 
-/** A task's review. The user edits their files in other windows, so returning to this one looks at them again. */
+/**
+ * Loads a task's review. The user edits their files in other programs, so the engine is asked to scan the real folders
+ * again whenever this window regains the focus.
+ */
 export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> & { reread(): void } {
   const peer = useEngine((state) => state.peer);
   const revision = useOverview(({ revisions }) => revisions.changes[task] ?? 0);
@@ -17,7 +20,7 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
     let underWay = false;
     let again = false;
     const refresh = async (): Promise<void> => {
-      // The look that is under way may have passed the file that the user has just saved.
+      // A scan that is under way may already have passed the file that the user just saved, so another one follows it.
       again = underWay;
       if (underWay) return;
       underWay = true;

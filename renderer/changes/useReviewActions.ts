@@ -12,7 +12,10 @@ import { type Selection, widened } from './selection.ts';
 
 type Keep = Params<'changes/resolve'>['keep'];
 
-/** `host` and `task` ask whether to keep that side of a conflict, whose change is the selection's first. */
+/**
+ * A confirmation that is open. `cautions` confirms risky changes, and `expanded` an apply that covers more than was
+ * selected. `host` and `task` confirm keeping that side of a conflict in the selection's first change.
+ */
 export type Question = { about: 'cautions' | 'reach' | 'discard' | 'host' | 'task'; selection: Selection };
 
 export interface ReviewActions {
@@ -22,14 +25,16 @@ export interface ReviewActions {
   question: Question | null;
   apply(selection: Selection): void;
   discard(selection: Selection): void;
-  /** The selection has the change in conflict, and then the rest of its group. */
+  /** Resolves a conflict. The selection holds the conflicting change first, and then the rest of its group. */
   resolve(selection: Selection, keep: Keep): void;
-  /** Takes an entry back out of the trash. */
+  /** Restores an entry from the trash. */
   restore(entry: string): void;
-  /** `to` is a path in the change's own folder. Rejects with what is wrong with it. */
+  /**
+   * Renames a change in the task's copy. `to` is relative to the change's folder. Rejects if the new path is refused.
+   */
   rename(name: string, to: string): Promise<void>;
   undo(): void;
-  /** Says yes to the question. True when another follows it. */
+  /** Confirms the open question. Returns true if another question follows it. */
   confirm(): boolean;
   dismissQuestion(): void;
   dismissOutcome(): void;
@@ -88,7 +93,7 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
     const { result, entry } = await withTrashEntry(task, 'conflict', () =>
       call('changes/resolve', { task, name, fingerprint, keep }),
     );
-    // The other two leave a change in the list, which shows what came of them.
+    // Keeping the task's version or merging leaves a change in the list, which already shows the result.
     return keep === 'host'
       ? { summary: withRoom(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
       : null;
@@ -106,7 +111,7 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
     reread();
   }
 
-  /** True when it has a question. */
+  /** Applies the selection, unless it has cautions that the user must confirm first. Returns true if it asked. */
   function applyOrAsk(selection: Selection): boolean {
     const needsYes = selection.changes.some((change) => change.caution && isApplicable(change));
     if (needsYes) setQuestion({ about: 'cautions', selection });

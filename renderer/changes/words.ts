@@ -4,7 +4,7 @@ import type { Span } from '../kit/highlight/spans.ts';
 const TOKENS = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]|[\p{L}\p{M}\p{N}_]+|\s+|./gsu;
 const MOST_EDITS = 100;
 const LONGEST = 70_000;
-/** Two texts with less than this share in common are simply different. */
+/** If two texts have less than this share in common, no words are marked, since nearly all of them would be. */
 const LEAST_SHARED = 0.25;
 
 export interface Words {
@@ -14,7 +14,7 @@ export interface Words {
 
 const NONE: Words = { before: [], after: [] };
 
-/** The words that differ between two versions of a line or paragraph. */
+/** Finds the words that differ between two versions of a line or paragraph. */
 export function changedWords(before: string, after: string): Words {
   if (before.length + after.length > LONGEST) return NONE;
   const parts = diffArrays(before.match(TOKENS) ?? [], after.match(TOKENS) ?? [], { maxEditLength: MOST_EDITS });
@@ -29,7 +29,7 @@ export function changedWords(before: string, after: string): Words {
       const [start, last] = [at[side], words[side].at(-1)];
       at[side] += text.length;
       if (!added && !removed) continue;
-      // A run of changed words reads better as one mark.
+      // Adjacent changed words read better as one mark.
       if (last && (side === 'before' ? before : after).slice(last.end, start) === ' ') last.end = at[side];
       else words[side].push({ start, end: at[side], look: 'word' });
     }

@@ -19,7 +19,7 @@ import { Steps } from './Plan.tsx';
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
 
-/** An apply counts as failed when any path is held back, though the others were written. */
+/** An apply has the state `failed` when any path was held back, even though the other paths were written. */
 const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
 const PAUSED = { words: 'Paused', tone: 'warn' };
 const NOT_RUN = { words: 'Not run', tone: 'warn' };
@@ -41,7 +41,7 @@ function Output({ text }: { text: string }): ReactElement {
   );
 }
 
-/** Why an action did not simply run, which is worth knowing without a click. */
+/** Explains why an action did not simply run, or gives the answer to a question. It shows even in a collapsed row. */
 function remarkOn(action: Action): string | undefined {
   const { state, reason, verdict } = action;
   if (state === 'superseded' || (state === 'unknown' && action.server)) return action.output;
@@ -52,9 +52,9 @@ function remarkOn(action: Action): string | undefined {
 
 interface Props {
   action: Action;
-  /** The name that the subagent's cards carry, once it has proposed something. */
+  /** For a `delegate` action, the name on the subagent's approval cards. It is known once the subagent has acted. */
   subagent?: string;
-  /** A subagent's conversation. */
+  /** For a `delegate` action, the subagent's conversation. */
   children?: ReactNode;
 }
 
@@ -72,7 +72,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const { words, tone } = isPaused ? PAUSED : stateOf(action);
   const gist = subagent ? '' : visibleLine(gistOf(action));
   const remark = remarkOn(action);
-  // A remark already says what the output would, and so does a finished subagent's last message.
+  // The output is left out where a remark, a plan, an offered file or a subagent's last message already says the same.
   const steps = action.state === 'done' ? planOf(action) : undefined;
   const offers = action.tool === 'offer_file' && action.state === 'done';
   const hasOutput = action.output !== '' && !remark && !steps && !offers && !(children && action.state === 'done');

@@ -30,7 +30,7 @@ function Start({ task }: { task: Task }): ReactElement {
   );
 }
 
-/** The notice above it says why. */
+/** Offers to continue a paused turn. The notice above it in the chat gives the details. */
 function Paused({ task }: { task: Task }): ReactElement {
   const { busy, error, run } = useAttempt();
   return (

@@ -29,7 +29,10 @@ import { type Item, timelineOf } from './timeline.ts';
 import { useCheckpoints } from './useCheckpoints.ts';
 import { useStretch } from './useStretch.ts';
 
-/** The task's failure, unless the conversation already tells of it. An interruption or a pause is none, and has its notice. */
+/**
+ * Returns the task's error, unless the conversation already shows it. Interruptions and pauses are not errors, and have
+ * their own notices.
+ */
 function untoldError({ state, error }: Task, thread: Thread): string | null {
   if (!error || state === 'paused' || error.code === 'interrupted') return null;
   const told = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
@@ -38,7 +41,7 @@ function untoldError({ state, error }: Task, thread: Thread): string | null {
 
 const NO_FILES: Handover[] = [];
 
-/** Changes whenever a file may have been attached or offered. */
+/** Returns a query revision that changes whenever a file may have been attached or offered. */
 function lastHandover(thread: Thread | null): string {
   const request = thread?.messages.findLast(({ role }) => role === 'user');
   const offers = thread?.actions.filter(({ tool, state }) => tool === 'offer_file' && state === 'done');
@@ -61,7 +64,7 @@ export function Chat({ task }: { task: Task }): ReactElement {
     const edit = useEngine.getState().thread?.value?.messages.find(({ id }) => what === 'edit' && id === request);
     setGoing({ checkpoint, edit });
   }, []);
-  // The choices as they were when the question came, since answering it changes them.
+  // The dialog keeps the checkpoints as they were when it opened, since going forward changes the list.
   const [forward, setForward] = useState<Checkpoint[] | null>(null);
   const [moved, setMoved] = useState<Moved | null>(null);
 

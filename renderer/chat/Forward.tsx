@@ -22,7 +22,7 @@ export function ForwardMark({ turns, onChoose }: { turns: number; onChoose(): vo
 
 interface Props {
   task: Task;
-  /** Rewound ones, newest first. */
+  /** The rewound checkpoints, newest first. */
   checkpoints: readonly Checkpoint[];
   onMoved(result: Moved): void;
   onClose(): void;

@@ -34,14 +34,14 @@ function Nested({ timeline, agent }: Props): ReactElement {
 interface Props {
   timeline: Timeline;
   agent: string;
-  /** The indexes between which items are shown. */
+  /** Only the items from index `from` up to index `to` are shown. */
   from?: number;
   to?: number;
-  /** What to show above an item. */
+  /** Renders something above an item. */
   before?(item: Item): ReactNode;
 }
 
-/** One agent's part of the conversation, with each subagent's nested in the action that started it. */
+/** Shows one agent's part of the conversation. A subagent's part is nested in the action that started it. */
 export function Items({ timeline, agent, from, to, before }: Props): ReactElement {
   return (
     <>

@@ -10,7 +10,7 @@ import { Boundary } from '../kit/Boundary.tsx';
 import { Button } from '../kit/Button.tsx';
 import { Highlighted } from '../kit/highlight/Highlighted.tsx';
 
-/** Copies what is on show, so that nothing hidden reaches the clipboard. */
+/** The Copy button copies the rendered text, so that nothing hidden reaches the clipboard. */
 function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
   const ref = useRef<HTMLPreElement>(null);
   const [copied, setCopied] = useState(false);
@@ -34,7 +34,7 @@ function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
   );
 }
 
-/** An address that the page loaded or followed would carry data out of the sandbox, so both become text. */
+/** Links and images are shown as text, because following or loading a URL could carry data out of the sandbox. */
 const COMPONENTS: Components = {
   a: ({ href, children }) => (
     <>

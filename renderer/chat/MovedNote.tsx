@@ -27,12 +27,12 @@ function summaryOf({ way, restored, held, stoppedTurn }: Moved): string {
 interface Props {
   task: Task;
   moved: Moved;
-  /** Where the task came from is in the trash. */
+  /** Whether the checkpoint that the task came from is still in the trash, so that the rewind can be undone. */
   canReturn: boolean;
   onMoved(result: Moved): void;
 }
 
-/** What came of a rewind, with the way back. */
+/** Shows the result of a rewind or of going forward, and offers to undo a rewind. */
 export function MovedNote({ task, moved, canReturn, onMoved }: Props): ReactElement {
   const { way, held, from } = moved;
   const { busy, error, run } = useAttempt(toast);

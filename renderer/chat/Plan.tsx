@@ -24,7 +24,7 @@ export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
   );
 }
 
-/** The latest plan, unless it was finished before the latest request. */
+/** Returns the steps of the latest plan, or none if that plan was finished before the user's latest message. */
 export function currentPlan(items: readonly Item[]): PlanStep[] {
   const at = items.findLastIndex((item) => !isMessage(item) && item.tool === 'plan' && item.state === 'done');
   const item = items[at];
@@ -33,7 +33,7 @@ export function currentPlan(items: readonly Item[]): PlanStep[] {
   return askedSince && steps.every(({ status }) => status === 'done') ? [] : steps;
 }
 
-/** Stays above the composer, however far the chat has moved on. */
+/** Shows the current plan above the composer, where it stays visible however far the chat has moved on. */
 export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | null {
   const [open, setOpen] = useState(false);
   if (steps.length === 0) return null;

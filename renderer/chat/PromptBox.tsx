@@ -23,9 +23,9 @@ interface Props {
   placeholder: string;
   verb: string;
   scope: Scope;
-  /** The sandbox that the message will need. */
+  /** The sandbox to start while the user types, or null for none. */
   warms: Params<'task/warm'> | null;
-  /** The draft stays until the caller clears it. */
+  /** Submitting does not clear the draft. The caller does that once the message is sent. */
   onSubmit(prompt: string): void;
   children: ReactNode;
 }
@@ -54,7 +54,7 @@ export function PromptBox(props: Props): ReactElement {
 
   function onKeyDown(event: KeyboardEvent): void {
     if (mentions.onKey(event)) return;
-    // While an input method composes, Enter belongs to it.
+    // While an input method is composing text, Enter belongs to the input method.
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
     if (ready) onSubmit(draft);
@@ -62,7 +62,8 @@ export function PromptBox(props: Props): ReactElement {
 
   function onPaste(event: ClipboardEvent): void {
     const { files, types } = event.clipboardData;
-    // Office programs copy cells and paragraphs as text and as a picture of it. File managers add the names as text.
+    // Office programs copy a selection as plain text, HTML and a picture, and there the text is wanted. File managers
+    // add only plain text to the files, so those are attached.
     if (files.length === 0 || (types.includes('text/plain') && types.includes('text/html'))) return;
     event.preventDefault();
     attach(draftKey, [...files]);

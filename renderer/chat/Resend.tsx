@@ -17,7 +17,7 @@ import { Consequences } from './Rewind.tsx';
 interface Props {
   task: Task;
   request: Message;
-  /** The one before the request. */
+  /** The checkpoint just before the request. */
   checkpoint: Checkpoint;
   files: readonly Handover[];
   onMoved(result: Moved): void;
@@ -27,7 +27,7 @@ interface Props {
 /** Rewinds to before a request, and sends it again as edited, with the same attachments. */
 export function Resend({ task, request, checkpoint, files, onMoved, onClose }: Props): ReactElement {
   const [text, setText] = useState(request.text);
-  // A message that is on its way cannot be called back.
+  // Once the message is being sent, the dialog can no longer be cancelled.
   const [sending, setSending] = useState(false);
   const attached = files.filter(({ owner }) => owner === request.id);
 
@@ -46,7 +46,7 @@ export function Resend({ task, request, checkpoint, files, onMoved, onClose }: P
       if (rewound.held.length > 0) throw new Error('Some files could not go back, so the message has not been sent.');
       await sendWithAttachments(task.id, request.id, text);
     } catch (error) {
-      // The request is gone from the chat by now, so it waits in the composer.
+      // The rewind has removed the request from the chat, so its text and files move to the composer.
       setDraft(task.id, [text, useView.getState().drafts[task.id]].filter(Boolean).join('\n\n'));
       transfer(request.id, task.id);
       toast(messageOf(error));

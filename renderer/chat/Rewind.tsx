@@ -11,7 +11,7 @@ import { isWorking, type Moved, moveTo } from './moveTo.ts';
 
 interface MarkProps {
   checkpoint: Checkpoint;
-  /** The id of the request that follows it. */
+  /** The id of the request that follows the checkpoint. */
   request: string;
   onChoose(what: 'rewind' | 'edit', request: string, checkpoint: Checkpoint): void;
 }

@@ -7,7 +7,7 @@ export function isRequest(item: Item): item is Message {
   return isMessage(item) && item.role === 'user' && item.state !== 'queued';
 }
 
-/** The checkpoints that a later request follows, by the id of that request. Rewound ones are no part of the chat. */
+/** Maps the id of a request to the checkpoint just before it. Rewound checkpoints are not part of the chat. */
 export function checkpointsBefore(items: readonly Item[], checkpoints: readonly Checkpoint[]): Map<string, Checkpoint> {
   const places = new Map<string, Checkpoint>();
   const rest = checkpoints.filter(({ rewound }) => !rewound).sort((a, b) => b.number - a.number);

@@ -5,7 +5,7 @@ import { call } from '../engine/connection.ts';
 
 export interface Moved extends Result<'checkpoint/rewind'> {
   way: 'back' | 'forward' | 'cancelled';
-  /** A turn was under way, and stays stopped. */
+  /** Whether a turn was under way. That turn stays stopped even if the move is cancelled. */
   stoppedTurn: boolean;
 }
 
@@ -13,7 +13,10 @@ export function isWorking({ state }: Task): boolean {
   return state === 'running' || state === 'waiting';
 }
 
-/** Takes a task to a checkpoint. The engine cannot break that off, so one that is cancelled meanwhile is taken back. */
+/**
+ * Moves a task back or forward to a checkpoint. The engine cannot interrupt a move, so if the user cancels meanwhile,
+ * the finished move is reversed.
+ */
 export async function moveTo(
   task: Task,
   number: number,

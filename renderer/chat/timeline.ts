@@ -4,7 +4,7 @@ import type { Thread } from '../engine/reducers.ts';
 
 export type Item = Message | Action;
 
-/** What each agent said and did, in order. */
+/** Each agent's messages and actions in order, by agent id. */
 export type Timeline = ReadonlyMap<string, Item[]>;
 
 export function isMessage(item: Item): item is Message {
@@ -16,7 +16,9 @@ function byTurn(a: Item, b: Item): number {
   return Number(a.state === 'queued') - Number(b.state === 'queued') || a.position - b.position;
 }
 
-/** Each edit to the copy supersedes the review before it, which is of no interest afterwards. */
+/**
+ * Empty messages are hidden. So are superseded offers to apply, since each edit to the copy replaces the last offer.
+ */
 function isHidden(item: Item): boolean {
   return isMessage(item) ? item.text === '' : item.kind === 'apply' && item.state === 'superseded';
 }

@@ -8,9 +8,9 @@ import { checkpointsBefore, isRequest } from './checkpoints.ts';
 import type { Item } from './timeline.ts';
 
 interface Checkpoints {
-  /** By the id of the request that follows each. */
+  /** Each checkpoint of the chat, by the id of the request that follows it. */
   before: Map<string, Checkpoint>;
-  /** Those that the task can go forward to, newest first. */
+  /** The checkpoints that the task can go forward to, newest first. */
   rewound: Checkpoint[];
 }
 

@@ -6,17 +6,17 @@ import { visibleLine } from '../../electron/protocol/visible.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Options, type Picking, usePicking } from '../kit/Options.tsx';
 
-/** Whose files can be named. */
+/** The task or the folders whose files can be mentioned. */
 export type Scope = Omit<Params<'folder/find'>, 'text'>;
 
 interface Mentions extends Pick<Picking, 'field' | 'onKey'> {
   list: ReactElement | null;
-  /** Call it whenever the text or the caret may have moved. */
+  /** Finds the "@" word at the caret. Call this whenever the text or the caret may have changed. */
   look(): void;
   close(): void;
 }
 
-/** Offers file names while an "@" word is typed in a text area. */
+/** Suggests file names while the user types an "@" word in a text area. */
 export function useMentions(
   area: RefObject<HTMLTextAreaElement | null>,
   scope: Scope,
@@ -30,7 +30,7 @@ export function useMentions(
 
   const picking = usePicking(paths.length, word?.text ?? '', (index) => {
     const [element, path] = [area.current, paths[index]];
-    // The list on show may be that of the letters before.
+    // A stale list holds the matches for earlier keystrokes, so nothing is picked from it.
     if (!element || !word || !path || stale) return;
     const before = `${element.value.slice(0, word.start)}@${/[\s"]/.test(path) ? JSON.stringify(path) : path} `;
     flushSync(() => setText(before + element.value.slice(element.selectionStart)));

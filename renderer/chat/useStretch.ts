@@ -1,31 +1,31 @@
 import { type RefObject, useEffect, useLayoutEffect, useRef, useState } from 'react';
 
 const STEP = 10;
-/** Even of the lowest rows, this many fill a screen and both margins. */
+/** This many rows fill a screen and both margins, even if all of them are of the smallest height. */
 const MOST_SHOWN = 120;
 const MARGIN_PX = 600;
 
 export interface Stretch {
   from: number;
-  /** Undefined while it reaches the end of the chat. */
+  /** This is undefined while the range reaches the end of the chat. */
   to: number | undefined;
   showEarlier(): void;
   showLater(): void;
   showLatest(): void;
 }
 
-/** The part of a long chat that is drawn. It begins at the end, and moves a few items at a time as the reader scrolls. */
+/** Chooses which items of a long chat are rendered. The range starts at the end, and shifts as the user scrolls. */
 export function useStretch(scroller: RefObject<HTMLElement | null>, length: number | undefined): Stretch {
   const [kept, setKept] = useState<{ from: number; to?: number } | null>(null);
   const count = length ?? 0;
   const latest = Math.max(0, count - STEP);
-  // After a rewind the chat may end before the place that was kept.
+  // After a rewind, the chat may end before the stored range.
   const from = Math.min(kept?.from ?? latest, latest);
   const to = kept?.to !== undefined && kept.to < count ? kept.to : undefined;
   const anchor = useRef<{ row: Element; top: number } | null>(null);
   if (length !== undefined && (kept?.from !== from || kept.to !== to)) setKept({ from, to });
 
-  /** What is in view stays where it is. */
+  /** Changes the range, and notes where the first visible row is, so that the layout effect can keep it in place. */
   function move(next: { from: number; to?: number }): void {
     const edge = scroller.current?.getBoundingClientRect().top ?? 0;
     const rows = scroller.current?.querySelectorAll(':scope > * > :not(.more)') ?? [];
@@ -59,7 +59,7 @@ export function useStretch(scroller: RefObject<HTMLElement | null>, length: numb
       if (below < MARGIN_PX && (to !== undefined || count - from > MOST_SHOWN + STEP)) showLater();
       else if (element.scrollTop < MARGIN_PX && from > 0 && !(isFull && below < MARGIN_PX)) showEarlier();
     };
-    // After a frame, so that a chat which has just opened is at its end.
+    // The first check waits for a frame, so that a chat which has just opened has scrolled to its end.
     const listening = new AbortController();
     const frame = requestAnimationFrame(() => requestAnimationFrame(() => listening.signal.aborted || look()));
     element.addEventListener('scroll', look, { signal: listening.signal });

@@ -26,7 +26,7 @@ function retryLater(): void {
   retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
 }
 
-/** Connects and takes a snapshot, and does so again whenever the connection is lost. */
+/** Connects to the engine and loads a snapshot of its state. A lost connection is retried with growing delays. */
 export async function connect(): Promise<void> {
   if (connecting || useEngine.getState().peer) return;
   connecting = true;

@@ -1,4 +1,5 @@
 import { config } from 'zod';
 
-// Before any schema is made: zod would otherwise try `eval`, which the page's policy refuses and reports.
+// This must run before any schema is created. Zod would otherwise try `eval`, which the page's content security policy
+// refuses and reports.
 config({ jitless: true });

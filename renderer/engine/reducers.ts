@@ -2,14 +2,14 @@ import type { EngineEvent } from '../../electron/protocol/events.ts';
 import type { Action } from '../../electron/protocol/gate.ts';
 import type { Message, Task } from '../../electron/protocol/task.ts';
 
-/** What is known of all tasks. */
+/** The engine's state across all tasks. */
 export interface Overview {
   tasks: Task[];
-  /** Pending, in order of arrival, so that a new card never pushes another aside. */
+  /** The pending approvals in order of arrival, so that a new card never pushes another aside. */
   approvals: Action[];
-  /** The approval that was last decided, by anyone. */
+  /** The approval that was decided last, in any client. */
   decided: Action | null;
-  /** Counters that say when to read again. */
+  /** Counters that increase with certain events. Queries use them to know when to fetch again. */
   revisions: { rules: number; model: number; changes: Record<string, number>; rewinds: Record<string, number> };
 }
 

@@ -3,12 +3,12 @@ import type { EngineEvent, Notification } from '../../electron/protocol/events.t
 export type Numbered = Notification<'event'>;
 export type Reducer<T> = (value: T, event: EngineEvent) => T;
 
-/** A copy of some of the engine's state: a snapshot, and the events after it. */
+/** A local copy of part of the engine's state, built from a snapshot and the events after it. */
 export interface Replica<T> {
-  /** Null until the first snapshot. It stays on show while a later one is awaited. */
+  /** This is null until the first snapshot. The old value stays visible while a later snapshot is awaited. */
   value: T | null;
   seq: number;
-  /** Events that came while a snapshot was awaited. Null when none is. */
+  /** Events that arrived while a snapshot was awaited. This is null when no snapshot is awaited. */
   backlog: Numbered[] | null;
 }
 

@@ -4,12 +4,14 @@ import { type Overview, overviewOf, type Thread } from './reducers.ts';
 import { awaiting, type Replica } from './replica.ts';
 
 export interface EngineState {
-  /** Null while offline. Each connection has a new one, so whatever depends on it reads again after a reconnect. */
+  /**
+   * This is null while offline. Each connection has a new peer, so effects that depend on it rerun after a reconnect.
+   */
   peer: Peer | null;
   /** Why the last attempt to connect failed. */
   problem: string | null;
   overview: Replica<Overview>;
-  /** Of the task on show. */
+  /** The conversation of the task that is shown. */
   thread: Replica<Thread> | null;
 }
 

@@ -6,7 +6,7 @@ declare global {
   }
 }
 
-/** Present in the desktop app, and absent in a browser. */
+/** The API of the Electron shell. It is undefined when the page runs in a browser. */
 export const bridge: Bridge | undefined = window.guesthouse;
 
 export type Send = (message: string) => void;
@@ -14,9 +14,9 @@ export type Send = (message: string) => void;
 const TOKEN_KEY = 'token';
 const REMEDY = 'Run "guesthouse serve" and open the whole address that it prints.';
 
-/** `serve --open` gives the browser a code that works once, in place of the token. */
+/** Exchanges the one-time code that `serve --open` puts in the URL for the access token. */
 async function redeem(code: string): Promise<string> {
-  // Under the page's own policy, a browser may send "null" for the origin.
+  // Under the page's own referrer policy, a browser may send "null" as the origin.
   const request = { method: 'POST', referrerPolicy: 'same-origin' } as const;
   const response = await fetch(`/token?code=${encodeURIComponent(code)}`, request);
   if (response.ok) return response.text();
@@ -25,7 +25,7 @@ async function redeem(code: string): Promise<string> {
   );
 }
 
-/** Takes the token out of the address, where the history and a shared screen would show it. */
+/** Moves the token from the URL, where the history or a shared screen would reveal it, to sessionStorage. */
 async function takeToken(): Promise<string | null> {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const code = fragment.get('code');
@@ -49,7 +49,10 @@ async function openSocket(onMessage: Send, onClose: () => void): Promise<Send> {
   });
 }
 
-/** Rejects with a message for people. `onClose` is only for a connection that did open. */
+/**
+ * Connects through the shell, or over a WebSocket in a browser. Rejects with a message for the user. `onClose` is
+ * called only for a connection that did open.
+ */
 export async function openTransport(onMessage: Send, onClose: () => void): Promise<Send> {
   if (!bridge) return openSocket(onMessage, onClose);
   const problem = await bridge.connect(onMessage, onClose);

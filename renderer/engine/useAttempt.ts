@@ -4,13 +4,13 @@ import { messageOf } from '../../electron/protocol/failure.ts';
 export interface Attempt {
   busy: boolean;
   error: string | null;
-  /** Does nothing while earlier work is under way. */
+  /** Starts `work`, unless earlier work is still under way. */
   run(work: () => Promise<unknown>): void;
 }
 
 /**
- * Something that the user asked for, with its failure kept for display beside the control. `onLateFailure` hears of
- * one that comes after the control is gone.
+ * Runs an operation that the user asked for, and tracks whether it is busy and how it failed, for display beside the
+ * control. `onLateFailure` receives an error that arrives after the component has unmounted.
  */
 export function useAttempt(onLateFailure?: (message: string) => void): Attempt {
   const [state, setState] = useState<{ busy: boolean; error: string | null }>({ busy: false, error: null });

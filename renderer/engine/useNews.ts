@@ -2,7 +2,9 @@ import { useEffect, useState } from 'react';
 import type { EngineEvent } from '../../electron/protocol/events.ts';
 import { useEngine } from './store.ts';
 
-/** A counter that goes up with each event of this type, as the revision of a query. */
+/**
+ * Counts the engine's events of one type. Pass the count to `useQuery` as its revision to fetch again on each event.
+ */
 export function useNews(type: EngineEvent['type']): number {
   const peer = useEngine((state) => state.peer);
   const [revision, setRevision] = useState(0);

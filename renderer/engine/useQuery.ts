@@ -4,17 +4,20 @@ import type { MethodName, Params, Result } from '../../electron/protocol/methods
 import { useEngine } from './store.ts';
 
 export interface Query<T> {
-  /** The last answer, which stays on show while a newer one is awaited. */
+  /** The last answer, which stays available while a newer one is awaited. */
   data: T | null;
   error: string | null;
   code: FailureCode | null;
-  /** A newer answer is awaited. */
+  /** Whether the answer to the current parameters and revision is still awaited. */
   stale: boolean;
 }
 
 type Answer<T> = Omit<Query<T>, 'stale'> & { to: string | null };
 
-/** Reads from the engine, and again after a reconnect or when the parameters or `revision` change. Null parameters ask nothing. */
+/**
+ * Calls a method of the engine, and again after a reconnect or when `params` or `revision` change. If `params` is null,
+ * no call is made.
+ */
 export function useQuery<M extends MethodName>(
   method: M,
   params: Params<M> | null,

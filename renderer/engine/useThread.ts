@@ -4,7 +4,7 @@ import { reduceThread, type Thread } from './reducers.ts';
 import { awaiting, settle } from './replica.ts';
 import { useEngine, useOverview } from './store.ts';
 
-/** Follows one task's conversation. Only one can be followed at a time. */
+/** Keeps one task's conversation up to date. Only one conversation can be followed at a time. */
 export function useThread(task: string): { thread: Thread | null; error: string | null } {
   const peer = useEngine((state) => state.peer);
   const thread = useEngine((state) => state.thread?.value ?? null);

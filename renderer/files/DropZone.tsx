@@ -17,7 +17,7 @@ function sorted({ items }: DataTransfer): Dropped {
   return dropped;
 }
 
-/** Makes the whole window a place to drop files and folders. Left alone, a browser would open them in its place. */
+/** Accepts dropped files and folders anywhere in the window. By default, a browser would navigate to them. */
 export function DropZone({ onDrop }: { onDrop(dropped: Dropped): void }): ReactElement | null {
   const [over, setOver] = useState(false);
 

@@ -11,10 +11,10 @@ import { Trouble } from '../kit/Callout.tsx';
 import { downloadParts } from '../kit/download.ts';
 import { size } from '../kit/words.ts';
 
-/** The attachments and offered files of the conversation on show. */
+/** The attachments and result files of the conversation that is shown. */
 export const HandedFiles = createContext<readonly Handover[]>([]);
 
-/** What the model was shown. */
+/** Shows the pictures that the model received with a message or an action. */
 export function Pictures({ owner }: { owner: string }): ReactElement {
   const { data } = useQuery('picture/list', { owner });
   return (
@@ -49,7 +49,7 @@ function Offered({ task, file }: { task: string; file: Handover }): ReactElement
   );
 }
 
-/** The files that came with a message, or that an action offers. */
+/** Shows the files attached to a message, or the result file that an action offers. `owner` is that item's id. */
 export function Handed({ task, owner }: { task: string; owner: string }): ReactElement | null {
   const files = useContext(HandedFiles).filter((file) => file.owner === owner);
   const [first] = files;

@@ -7,7 +7,7 @@ import { Progress } from '../kit/Spinner.tsx';
 import { size } from '../kit/words.ts';
 import { attach, detach, useAttachments } from './attachments.ts';
 
-/** The files that will go with a draft. */
+/** Lists the files that will be sent with a draft. */
 export function Waiting({ draftKey }: { draftKey: string }): ReactElement | null {
   const files = useAttachments(({ waiting }) => waiting[draftKey]);
   const share = useAttachments(({ progress }) => progress[draftKey] ?? null);

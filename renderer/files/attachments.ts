@@ -6,9 +6,9 @@ import { call } from '../engine/connection.ts';
 import { size } from '../kit/words.ts';
 
 interface Attachments {
-  /** Files that go with the next message, by the key of its draft. Nothing is read until then. */
+  /** The files for the next message, by draft key. They are not read until the message is sent. */
   waiting: Record<string, File[]>;
-  /** The share of the bytes that has gone, while a message is on its way. */
+  /** The fraction of the bytes that is uploaded, by draft key. It is a number only while the message is being sent. */
   progress: Record<string, number | null>;
 }
 
@@ -56,13 +56,16 @@ function show(key: string, share: number | null): void {
   useAttachments.setState(({ progress }) => ({ progress: { ...progress, [key]: share } }));
 }
 
-/** Marks a draft as on its way, also for a box that is opened again meanwhile, so that it cannot be sent twice. */
+/**
+ * Marks a draft as being sent while `send` runs. The mark outlives the message box, so that a user who leaves and
+ * returns cannot send the draft twice.
+ */
 export async function whileSending(key: string, send: () => Promise<void>): Promise<void> {
   show(key, 0);
   await send().finally(() => show(key, null));
 }
 
-/** Sends a message with the files that wait under a draft's key. They go on waiting if that fails. */
+/** Uploads the files that are pending under a draft's key, and sends the message. On failure the files stay pending. */
 export async function sendWithAttachments(task: string, key: string, prompt: string): Promise<void> {
   const files = attachmentsOf(key);
   const total = files.reduce((sum, file) => sum + file.size, 0);

@@ -34,7 +34,7 @@ interface Props {
   onReset(path: string): void;
 }
 
-/** The withheld paths and the user's overrides, a row each. */
+/** Lists a folder's withheld paths, the secrets in its git history, and the user's overrides. */
 export function Exceptions({ survey, disabled, onLetIn, onReset }: Props): ReactElement | null {
   const { withheld, history, overrides, more } = survey;
   if (withheld.length + history.length + overrides.length === 0) return null;

@@ -16,7 +16,7 @@ interface Props {
   onClose(): void;
 }
 
-/** A browser's own picker never tells a page where a folder is, so the engine lists them. */
+/** A folder picker for browsers. A browser's own picker never reveals a path, so the engine lists the folders. */
 export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement {
   const [path, setPath] = useState(start ?? undefined);
   const [typed, setTyped] = useState<string | null>(null);

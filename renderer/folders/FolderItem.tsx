@@ -29,13 +29,13 @@ export function Access({ readOnly, onChange }: { readOnly: boolean; onChange(rea
 
 interface Props {
   folder: Candidate & { name?: string };
-  /** Why it cannot be connected, where its survey would not tell. */
+  /** Why the folder cannot be connected, for a problem that its survey would not report. */
   problem?: string | null;
   controls: ReactNode;
   children?: ReactNode;
 }
 
-/** A folder in a list, with what of it goes into the sandbox. */
+/** Shows a folder in a list, with a summary of what goes into the sandbox. */
 export function FolderItem({ folder, problem, controls, children }: Props): ReactElement {
   const name = visibleLine(folder.name ?? lastName(folder.path));
   const Icon = folder.readOnly ? FolderLock : FolderOpen;

@@ -21,7 +21,7 @@ function summaryOf({ withheld, more, history }: Survey): string {
   return `${count(paths, 'path is', 'paths are')} withheld${history.length > 0 ? `, and ${inHistory}` : ''}.`;
 }
 
-/** What of a folder goes into a copy and what is withheld, with the means to change that. */
+/** Shows which of a folder's files are copied and which are withheld, and lets the user override that. */
 export function FolderSurvey({ path }: { path: string }): ReactElement {
   const [revision, setRevision] = useState(0);
   const { data: survey, error, code, stale } = useQuery('folder/survey', { path }, revision);

@@ -14,7 +14,7 @@ import { ACCESS, Access, FolderItem } from './FolderItem.tsx';
 import { PickFolder } from './PickFolder.tsx';
 import { RemoveFolder } from './RemoveFolder.tsx';
 
-/** Nothing is copied until the user has seen what would be. */
+/** Confirms a new folder. Nothing is copied until the user has seen what would be copied. */
 function AddFolder({ task, path, onClose }: { task: string; path: string; onClose(): void }): ReactElement {
   const [readOnly, setReadOnly] = useState(false);
   const { busy, error, run } = useAttempt(toast);
@@ -68,7 +68,7 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
 
 interface Props {
   task: Task;
-  /** A folder to propose at once. */
+  /** The path of a dropped folder, which the dialog offers to connect as soon as it opens. */
   dropped?: string;
   onClose(): void;
 }

@@ -14,13 +14,13 @@ export function addNewFolder(path: string): void {
   update((all) => (all.some((folder) => folder.path === path) ? all : [...all, { path, readOnly: false }]));
 }
 
-/** An early word only: the engine compares real paths when the task is made. */
+/** Warns if a folder lies inside another. This is only an early hint; the engine compares real paths on creation. */
 function nesting({ path }: Candidate, all: Candidate[]): string | null {
   const outer = all.find((other) => ['/', '\\'].some((separator) => path.startsWith(other.path + separator)));
   return outer ? `This lies inside ${visibleLine(outer.path)}. Connect only one of them.` : null;
 }
 
-/** The rows of the form for a new task that choose its folders. */
+/** The rows of the new-task form in which the user chooses folders. */
 export function NewFolders(): ReactElement {
   const folders = useView((view) => view.newFolders);
   const last = folders.at(-1);

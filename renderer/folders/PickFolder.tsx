@@ -6,12 +6,12 @@ import { Button } from '../kit/Button.tsx';
 import { FolderBrowser } from './FolderBrowser.tsx';
 
 interface Props extends Omit<ComponentProps<typeof Button>, 'onClick'> {
-  /** Where a browser's chooser starts. */
+  /** The folder at which the picker starts in a browser. */
   start: string | null;
   onPick(path: string): void;
 }
 
-/** A button that asks for a folder: with the system's picker, or in a browser with our own. */
+/** A button that asks for a folder, with the system's picker in the desktop app and `FolderBrowser` in a browser. */
 export function PickFolder({ start, onPick, ...button }: Props): ReactElement {
   const [browsing, setBrowsing] = useState(false);
 

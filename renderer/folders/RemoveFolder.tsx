@@ -10,13 +10,13 @@ import { KEPT } from '../trash/words.ts';
 interface Props {
   task: string;
   folder: Folder;
-  /** `entry` is what holds the folder in the trash. */
+  /** `entry` is the id of the trash entry that holds the removed folder. */
   onRemoved(entry: string | undefined): void;
   onClose(): void;
 }
 
 export function RemoveFolder({ task, folder: { name }, onRemoved, onClose }: Props): ReactElement {
-  // What the engine says is nowhere else.
+  // This is the engine's description of work that exists nowhere else. Once it is set, the dialog asks a second time.
   const [loss, setLoss] = useState<string | null>(null);
 
   async function remove(): Promise<unknown> {

@@ -10,7 +10,7 @@ import { Isolations } from './Isolations.tsx';
 
 interface Props {
   current: Isolation;
-  /** The task to move, or for one that is yet to be made, who is told of the choice. */
+  /** The id of the task to move, or a callback that receives the choice for a task that does not exist yet. */
   subject: string | ((isolation: Isolation) => void);
   onClose(): void;
 }
@@ -34,7 +34,7 @@ function Exposes(): ReactElement {
 
 export function IsolationDialog({ current, subject, onClose }: Props): ReactElement {
   const [wanted, setWanted] = useState<Isolation | null>(null);
-  // What the engine says would be lost.
+  // This is the engine's description of what the move would lose. Once it is set, the dialog asks a second time.
   const [loss, setLoss] = useState<string | null>(null);
   const isTask = typeof subject === 'string';
 

@@ -20,7 +20,7 @@ import { ISOLATION_ICONS } from './icons.ts';
 
 interface Choosing {
   current?: Isolation;
-  /** Without it, the list only informs. */
+  /** Without this callback, the list has no "Use" buttons. */
   onChoose?(isolation: Isolation): void;
 }
 
@@ -102,7 +102,9 @@ function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }
   );
 }
 
-/** What each isolation is on this computer, with its self-test. A new `revision` forgets the tests that were run here. */
+/**
+ * Lists each isolation with its status on this computer. Changing `revision` forgets the self-tests that were run here.
+ */
 export function Isolations({ revision = 0, ...choosing }: Choosing & { revision?: number }): ReactElement {
   const { data, error } = useQuery('isolation/list', {}, revision);
   if (!data) return error ? <Trouble error={error} /> : <Progress>Checking this computer…</Progress>;

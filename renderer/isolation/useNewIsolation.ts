@@ -9,11 +9,14 @@ interface NewIsolation {
   mode: Mode;
   chooseIsolation(isolation: Isolation): void;
   chooseMode(mode: Mode): void;
-  /** Call it once the task is made. */
+  /** Call this once the task is created, so that full access does not carry over to the next task. */
   spend(): void;
 }
 
-/** The choices of the form for a new task. Full access, and the mode that goes with it, are kept nowhere else. */
+/**
+ * Holds the isolation and the mode of the new-task form. Confined choices are remembered in the view. Full access and
+ * its mode live only in this hook's state, so they are never remembered.
+ */
 export function useNewIsolation(): NewIsolation {
   const usual = useView((view) => view.newIsolation);
   const usualMode = useView((view) => view.newMode);

@@ -13,7 +13,7 @@ interface Props {
   label: string;
   hint?: string;
   initial?: string;
-  /** The dialog closes when this succeeds, and shows its failure otherwise. */
+  /** If this resolves, the dialog closes. If it rejects, the dialog shows the error. */
   onAnswer(text: string): Promise<unknown>;
   onClose(): void;
   children?: ReactNode;

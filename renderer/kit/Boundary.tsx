@@ -1,12 +1,12 @@
 import { Component, type ReactNode } from 'react';
 
 interface Props {
-  /** Shown when the children cannot be drawn. */
+  /** This is shown when the children throw while rendering. */
   instead: ReactNode;
   children: ReactNode;
 }
 
-/** Without one, a fault in drawing any part empties the whole window, with its approvals and Stop. */
+/** Contains a rendering error, which would otherwise blank the whole window, including the approvals and Stop. */
 export class Boundary extends Component<Props, { broken: boolean }> {
   override state = { broken: false };
 

@@ -4,14 +4,17 @@ import type { ComponentProps, MouseEvent, ReactElement } from 'react';
 interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
   look?: 'plain' | 'primary' | 'danger' | 'quiet';
   icon?: LucideIcon;
-  /** The name of a button that shows only its icon. */
+  /** The accessible name and tooltip of a button that shows only an icon. */
   label?: string;
-  /** For what cannot be taken back: the second click of a double click was aimed at whatever was here before. */
+  /**
+   * Ignores the second click of a double click, which was aimed at whatever was here before. Set this on buttons whose
+   * effect cannot be taken back.
+   */
   decisive?: boolean;
   onClick?(): void;
 }
 
-/** A disabled one stays focusable, so that the keyboard keeps its place while work is under way. */
+/** A disabled button stays focusable, so that the keyboard focus is not lost while work is under way. */
 export function Button(props: Props): ReactElement {
   const { look = 'plain', icon: Icon, label, decisive, disabled, onClick, className, children, ...rest } = props;
 

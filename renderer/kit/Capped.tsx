@@ -3,7 +3,7 @@ import { Button } from './Button.tsx';
 
 interface Props<T> {
   items: readonly T[];
-  /** How many are rendered at first, and added by each "Show more". */
+  /** How many items are rendered at first, and how many each "Show more" adds. */
   step: number;
   children(shown: readonly T[]): ReactNode;
 }

@@ -17,7 +17,9 @@ export function ScrollBox({ label, ref, children }: BoxProps): ReactElement {
   );
 }
 
-/** The whole of a text. When some is out of sight it says so, since many systems hide their scroll bars. */
+/**
+ * Shows a complete text in a scrolling box, and says so when part is out of sight, since many systems hide scroll bars.
+ */
 export function CodeBox({ label, text }: { label: string; text: string }): ReactElement {
   const ref = useRef<HTMLElement>(null);
   const [overflows, setOverflows] = useState(false);

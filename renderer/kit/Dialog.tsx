@@ -14,7 +14,9 @@ interface DialogProps {
   children: ReactNode;
 }
 
-/** Open for as long as it is rendered. Focus starts at the element marked `data-initial`, or else at Close. */
+/**
+ * A modal dialog that is open while it is rendered. The focus starts at the `data-initial` element, or else at Close.
+ */
 export function Dialog({ title, footer, wide, onClose, children }: DialogProps): ReactElement {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
@@ -23,7 +25,7 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
     const dialog = ref.current;
     dialog?.showModal();
     dialog?.querySelector<HTMLElement>('[data-initial]')?.focus();
-    // Closing, rather than only removing, gives the focus back to where it was.
+    // Closing the dialog, rather than only removing it, returns the focus to where it was.
     return () => dialog?.close();
   }, []);
 
@@ -32,7 +34,7 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
       ref={ref}
       className={`dialog ${wide ? 'wide' : ''}`}
       aria-labelledby={titleId}
-      // React also reports here the closing of a dialog inside this one.
+      // React bubbles the close event of a nested dialog to this handler, so the target is checked.
       onClose={(event) => event.target === event.currentTarget && onClose()}
     >
       <header className="bar">
@@ -52,9 +54,12 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
 interface ConfirmProps extends Omit<DialogProps, 'footer' | 'wide'> {
   verb: string;
   look?: 'primary' | 'danger';
-  /** The work heeds its signal, and leaves nothing done once that is aborted. Other work can only be hidden. */
+  /**
+   * Whether `onConfirm` honours its abort signal and leaves nothing done after an abort. Otherwise the user can only
+   * hide the dialog while the work goes on.
+   */
   cancellable?: boolean;
-  /** The dialog closes when this succeeds with anything but 'stay', and shows its failure otherwise. */
+  /** The dialog closes when this resolves, unless it resolves to 'stay'. If it rejects, the dialog shows the error. */
   onConfirm(cancelled: AbortSignal): Promise<unknown>;
 }
 
@@ -70,7 +75,7 @@ export function Confirm(props: ConfirmProps): ReactElement {
     work.current = new AbortController();
     setCancelling(false);
     const next = await onConfirm(work.current.signal);
-    // By now `onClose` could close another dialog.
+    // If the user has hidden this dialog meanwhile, calling `onClose` again could close a different dialog.
     if (closed.current && next === 'stay')
       toast(`Nothing was done: “${verb}” has another question for you. Try again.`);
     if (!closed.current && next !== 'stay') onClose();

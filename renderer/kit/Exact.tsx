@@ -1,10 +1,10 @@
 import { createElement, memo, type ReactElement } from 'react';
 import { segments, visible, visibleLine } from '../../electron/protocol/visible.ts';
 
-/** Past this many, stand-ins are still shown but not highlighted: an element for each would stall the page. */
+/** Beyond this many segments, hidden characters are still shown but not highlighted, since the page would stall. */
 const MOST_MARKS = 2_000;
 
-/** Untrusted text with every character visible and in its stored order. */
+/** Shows untrusted text with every character visible and in its stored order. */
 export const Exact = memo(function Exact({ text }: { text: string }): ReactElement {
   const parts = segments(text);
   if (parts.length > MOST_MARKS) return <span className="exact">{visible(text)}</span>;
@@ -12,7 +12,7 @@ export const Exact = memo(function Exact({ text }: { text: string }): ReactEleme
   return createElement('span', { className: 'exact' }, ...children);
 });
 
-/** A file's name, or anything else untrusted that must stay on one line. */
+/** Shows a file name, or other untrusted text that must stay on one line, as code. */
 export function Name({ text, className = '' }: { text: string; className?: string }): ReactElement {
   const shown = visibleLine(text);
   return (

@@ -32,7 +32,7 @@ export function TextField({ label, hint, onChange, className, ...rest }: TextPro
 interface ChoiceProps<T extends string> {
   label: string;
   value: T;
-  /** Each value's words. */
+  /** The label of each value. */
   options: Record<T, string>;
   onChange(value: T): void;
 }

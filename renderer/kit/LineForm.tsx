@@ -6,11 +6,11 @@ interface Props {
   placeholder: string;
   verb: string;
   busy: boolean;
-  /** The text stays until `clear` is called, so that a mistake can be mended. */
+  /** The text stays until `clear` is called, so that the user can correct a mistake. */
   onSubmit(text: string, clear: () => void): void;
 }
 
-/** One short field and its button. */
+/** A form with one text field and a submit button. */
 export function LineForm({ label, placeholder, verb, busy, onSubmit }: Props): ReactElement {
   const [text, setText] = useState('');
   const ready = !busy && text !== '';

@@ -8,7 +8,7 @@ interface Props {
   items: readonly { label: string; icon: LucideIcon; onChoose(): void }[];
 }
 
-/** A button that opens a short list of things to do. */
+/** A button that opens a drop-down menu. */
 export function Menu({ label, icon, items }: Props): ReactElement {
   const [open, setOpen] = useState(false);
   const opener = useRef<HTMLButtonElement>(null);

@@ -3,14 +3,14 @@ import { type KeyboardEvent, type ReactElement, type ReactNode, useEffect, useId
 export interface Picking {
   id: string;
   active: number;
-  /** For the field that is typed in. */
+  /** ARIA attributes to spread onto the text field. */
   field: { 'aria-controls': string | undefined; 'aria-activedescendant': string | undefined };
-  /** True when the key was for the list. */
+  /** Handles a key press in the text field, and returns true if the list used the key. */
   onKey(event: KeyboardEvent): boolean;
   pick(index: number): void;
 }
 
-/** A list that is steered from a text field, which keeps the focus. A new `query` starts at the top again. */
+/** Controls a list from a text field that keeps the focus. A new `query` makes the first option active again. */
 export function usePicking(count: number, query: string, pick: (index: number) => void): Picking {
   const id = useId();
   const [moved, setMoved] = useState({ query, index: 0 });

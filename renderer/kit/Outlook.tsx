@@ -3,7 +3,7 @@ import { type Outlook, outlookIn } from '../../electron/protocol/upkeep.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { Callout } from './Callout.tsx';
 
-/** What a step would do, as lists under their headings. */
+/** Shows an impact preview, which says what an operation would do, as lists under headings. */
 export function OutlookLists({ outlook }: { outlook: Outlook }): ReactElement {
   return (
     <>
@@ -22,10 +22,10 @@ export function OutlookLists({ outlook }: { outlook: Outlook }): ReactElement {
   );
 }
 
-/** The last sentence of a heading that has several. It tells what becomes of the work, and reads best after the list. */
+/** Matches the last sentence of a heading that has several. It says what becomes of the work, and is shown last. */
 const FATE = /\. ([^.]+)$/;
 
-/** `message` is that of the failure `changes_would_be_lost`. */
+/** Shows the work that would be lost. `message` is the message of the error `changes_would_be_lost`. */
 export function Losses({ message }: { message: string }): ReactElement {
   const outlook = outlookIn(message);
   const fates = new Set(outlook.flatMap(({ heading }) => FATE.exec(heading)?.[1] ?? []));

@@ -1,6 +1,6 @@
 import type { ReadPart } from '../../electron/protocol/handover.ts';
 
-/** Long enough for the user to answer the system's question of where to save. */
+/** A download's URL stays valid for long enough that the user can answer the system's save dialog. */
 const KEEP_DOWNLOAD_MS = 10 * 60 * 1000;
 
 export function download(name: string, contents: Blob): void {
@@ -15,7 +15,7 @@ export async function downloadParts(name: string, read: ReadPart): Promise<void>
   download(name, await readParts(read));
 }
 
-/** A file that the engine holds, whole or not at all. */
+/** Reads a file from the engine in parts. Throws if the file changes meanwhile, rather than returning a mixture. */
 export async function readParts(read: ReadPart): Promise<Blob> {
   const parts: Blob[] = [];
   let part = await read(0);
@@ -27,7 +27,7 @@ export async function readParts(read: ReadPart): Promise<Blob> {
     }
     const bytes = new Uint8Array(text.length);
     for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-    // A blob, unlike an array, can be moved to the disk when the file is large.
+    // Unlike an array, a blob can be moved to disk by the browser when the file is large.
     parts.push(new Blob([bytes]));
     offset += bytes.length;
     if (offset >= size) break;

@@ -1,11 +1,11 @@
 import { type RefObject, useCallback, useEffect, useLayoutEffect, useRef, useState } from 'react';
 
-/** Longer than it takes to notice that something has changed under the pointer. */
+/** The delay is longer than a person needs to notice that something has changed under the pointer. */
 const ARMING_MS = 500;
 
 /**
- * False for a moment after the element appears or moves, or `subject` changes: a click in that moment was meant for
- * something else. Moves are noticed at each render, and whenever an ancestor changes size.
+ * Guards buttons against clicks that were meant for something else. Returns false for a moment after the element
+ * appears or moves, or `subject` changes. Moves are detected on each render and whenever an ancestor is resized.
  */
 export function useArmed(ref: RefObject<HTMLElement | null>, subject: string): boolean {
   const [armed, setArmed] = useState(false);
@@ -26,7 +26,7 @@ export function useArmed(ref: RefObject<HTMLElement | null>, subject: string): b
   useEffect(() => {
     const observer = new ResizeObserver(check);
     for (let node = ref.current?.parentElement; node; node = node.parentElement) observer.observe(node);
-    // The user's own scrolling is no surprise to them.
+    // A move that the user causes by scrolling is no surprise, so it does not disarm the buttons.
     function onScroll(event: Event): void {
       const element = ref.current;
       if (element && (event.target as Node).contains(element)) last.current.top = element.getBoundingClientRect().top;

@@ -2,7 +2,7 @@ import { type RefObject, useLayoutEffect } from 'react';
 
 const NEAR_END_PX = 32;
 
-/** Keeps a scrolling element at its end as its one child grows, unless the user has scrolled up to read. */
+/** Keeps an element scrolled to the bottom as its only child grows, unless the user has scrolled up to read. */
 export function useFollow(ref: RefObject<HTMLElement | null>): void {
   useLayoutEffect(() => {
     const element = ref.current;
@@ -11,7 +11,8 @@ export function useFollow(ref: RefObject<HTMLElement | null>): void {
     let lastTop = 0;
     const onScroll = (): void => {
       const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END_PX;
-      // Growth also leaves the end behind, but only the user scrolls up.
+      // Growing content also moves the end out of view, so following stops only on a scroll upwards, which only a user
+      // does.
       if (atEnd || element.scrollTop < lastTop) following = atEnd;
       lastTop = element.scrollTop;
     };

@@ -34,12 +34,12 @@ function MissingProgram({ program }: { program: LocalProgram }): ReactElement {
   );
 }
 
-/** Gets and chooses a model that runs on this computer. */
+/** The tab of the model form that downloads and selects a model to run on this computer. */
 export function LocalPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const { data: status, error } = useLocal();
   const [added, setAdded] = useState<string | null>(null);
   const choose = (name: string): void => choice.edit({ name });
-  // A model that was just added is chosen once it is listed, and one that was removed gives way to the first.
+  // A model that was just added is selected once it is listed. If the selected model is removed, the first is selected.
   const listed = [added, choice.name].find((name) => status?.models.some((model) => model.name === name));
   const due = listed ?? status?.models[0]?.name ?? '';
   useEffect(() => {

@@ -11,12 +11,12 @@ interface LineProps {
   label: string;
   placeholder?: string;
   verb: string;
-  /** What the field shows until something is typed. */
+  /** The stored value, which the field shows until the user types. */
   stored?: string;
   onSubmit(text: string): Promise<unknown>;
 }
 
-/** A field with a button of its own. It is inside the model dialog's form, so it cannot be one. */
+/** A text field with its own button. It cannot be a form, because it is nested in the model form. */
 function Line({ label, placeholder, verb, stored = '', onSubmit }: LineProps): ReactElement {
   const [typed, setTyped] = useState<string | null>(null);
   const { busy, error, run } = useAttempt();

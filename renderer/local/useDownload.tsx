@@ -3,7 +3,10 @@ import { Failure } from '../../electron/protocol/failure.ts';
 import { call } from '../engine/connection.ts';
 import { Confirm } from '../kit/Dialog.tsx';
 
-/** Starts a download. `question` is to be rendered: it asks before a model that seems too large for the memory. */
+/**
+ * Starts the download of a model. The caller must render `question`, the dialog that asks for confirmation when the
+ * model seems too large for this computer's memory.
+ */
 export function useDownload(onStarted: (name: string) => void): {
   download(source: string): Promise<void>;
   question: ReactElement | null;

@@ -9,7 +9,7 @@ export function isArriving({ state }: LocalModel): boolean {
   return state === 'downloading' || state === 'checking';
 }
 
-/** The engine tells of each change of state. The progress of a download is asked for. */
+/** Loads the status of local models. State changes arrive as events, but a download's progress has to be polled. */
 export function useLocal(): Query<LocalStatus> {
   const revision = useOverview(({ revisions }) => revisions.model);
   const [polls, setPolls] = useState(0);

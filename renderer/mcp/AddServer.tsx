@@ -35,7 +35,8 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
   const [kind, setKind] = useState<Kind>('sandbox');
   const [name, setName] = useState('');
   const [target, setTarget] = useState('');
-  // Kept apart, so that a header never becomes a variable of the sandbox by a click.
+  // Headers and variables are stored separately, so that switching the kind never turns a header into a sandbox
+  // variable.
   const [allPairs, setAllPairs] = useState<Record<Kind, Pair[]>>({ sandbox: [], remote: [] });
   const [words, pairs] = [WORDS[kind], allPairs[kind]];
   const setPairs = (next: Pair[]): void => setAllPairs({ ...allPairs, [kind]: next });
@@ -48,7 +49,7 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
     return { type: 'stdio', command, args, env: values };
   }
 
-  /** Null while the command has an open quotation mark. */
+  /** Returns the definition of a sandbox command, or null if the form has none or one of its quotes is still open. */
   function finished(): ServerDefinition | null {
     try {
       return kind === 'sandbox' && target.trim() ? definition() : null;
@@ -60,7 +61,7 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
   const [given, setGiven] = useState(NO_CHOICES);
   const command = finished();
   const found = useQuery('mcp/inspect', command && { name: '', definition: command });
-  // A yes is for one secret, and goes when that leaves the form.
+  // The user's choice is about one particular secret, so it is ignored once that secret is no longer in the form.
   const isThere = (key: string): boolean => Boolean(command && found.data?.secrets.some((each) => each.name === key));
   const choices = {
     expose: given.expose.filter(isThere),

@@ -17,7 +17,7 @@ import { type Place, Placing } from './Placing.tsx';
 import { isUndecided, NO_CHOICES, SecretFields } from './SecretFields.tsx';
 import { Outline, PlaceTag } from './ServerRow.tsx';
 
-/** A file that was found in a connected folder. */
+/** An MCP settings file that was found in a connected folder. */
 export interface Offer {
   task: string;
   text: string;
@@ -71,7 +71,7 @@ export function ImportServers({ offer, onClose }: { offer?: Offer; onClose(): vo
   const [secretChoices, setSecretChoices] = useState(new Map<string, SecretChoices>());
   const decided = Object.fromEntries(secretChoices);
   const preview = useQuery('mcp/preview', text.trim() ? { text } : null);
-  // What is a secret, and where it can go, also depends on the values that are filled in.
+  // This second preview includes the user's input, which affects what counts as a secret and where it can be routed.
   const planned = useQuery(
     'mcp/preview',
     text.trim() ? { text, values: Object.fromEntries(values), choices: decided } : null,
@@ -84,12 +84,12 @@ export function ImportServers({ offer, onClose }: { offer?: Offer; onClose(): vo
   const picker = useRef<HTMLInputElement>(null);
   const id = useId();
   const candidates = text.trim() && !preview.error ? (preview.data ?? []).map(withPlan) : [];
-  // What a folder offers may be anyone's work, so each entry of it has to be ticked.
+  // A file found in a folder could have been written by anyone, so its entries start unticked.
   const chosen = candidates.filter(({ name, problem }) => !problem && (choices.get(name) ?? !offer));
   const variables = [...new Set(chosen.flatMap((candidate) => candidate.variables))];
   const names = preview.stale ? [] : chosen.map(({ name }) => name);
 
-  /** A yes is for a secret of the file as it was. */
+  /** Choices about secrets applied to the old text, so they are reset. */
   function changeText(next: string): void {
     setText(next);
     setSecretChoices(new Map());

@@ -11,7 +11,7 @@ import { AddServer } from './AddServer.tsx';
 import { ImportServers, type Offer } from './ImportServers.tsx';
 import { ServerRow } from './ServerRow.tsx';
 
-/** All that there is to do with MCP servers. It needs nothing from the page that holds it. */
+/** Lists the MCP servers, and lets the user add, import and manage them. */
 export function McpServers(): ReactElement {
   const revision = useNews('mcp/updated');
   const { data: servers, error } = useQuery('mcp/list', {}, revision);

@@ -3,7 +3,7 @@ import type { ReactElement } from 'react';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { capitalised } from '../kit/words.ts';
 
-/** Marks a row of the chat as the call of an outside agent. */
+/** Marks a chat row as an external call, which was made by an outside agent. */
 export function OutsideTag({ name }: { name: string }): ReactElement {
   const words = capitalised(visibleLine(name));
   return (

@@ -19,16 +19,16 @@ interface Props {
   title: string;
   /** The names of the servers that would be saved. */
   names: readonly string[];
-  /** A task of the project that is chosen at first. */
+  /** A task whose project is selected at first. */
   task?: string;
-  /** A secret has neither a route nor the user's yes. */
+  /** Whether some secret has neither a route nor permission to enter the sandbox. Saving is then disabled. */
   isUndecided: boolean;
   onSave(place: Place): Promise<Saved[]>;
   onClose(): void;
   children: ReactNode;
 }
 
-/** In a small window a failure would appear below the fold. */
+/** In a small window, an error would otherwise appear below the visible area. */
 function reveal(element: HTMLElement | null): void {
   element?.scrollIntoView({ block: 'nearest' });
 }
@@ -37,7 +37,9 @@ export function tellRevoked(patterns: readonly string[]): void {
   if (patterns.length > 0) toast(`${count(patterns.length, 'rule')} revoked, which allowed ${patterns.join(', ')}.`);
 }
 
-/** A dialog that saves servers. It asks which tasks get them, and tells what they would replace. */
+/**
+ * The dialog that adding and importing share. It asks which tasks get the servers, and warns of any that are replaced.
+ */
 export function Placing({ title, names, task, isUndecided, onSave, onClose, children }: Props): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [project, setProject] = useState(tasks.find(({ id }) => id === task)?.project ?? '');

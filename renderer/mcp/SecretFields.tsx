@@ -59,7 +59,7 @@ function SecretField({ secret, choices, onChange }: Omit<Props, 'secrets'> & { s
   );
 }
 
-/** Says what becomes of each secret of a command, and takes the user's word on it. */
+/** Shows how each secret of a command is handled, and lets the user route it or let it into the sandbox. */
 export function SecretFields({ secrets, ...rest }: Props): ReactElement {
   return (
     <>

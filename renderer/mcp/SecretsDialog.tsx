@@ -10,7 +10,7 @@ import { Dialog } from '../kit/Dialog.tsx';
 import { tellRevoked } from './Placing.tsx';
 import { SecretFields } from './SecretFields.tsx';
 
-/** Changes what becomes of a stored server's secrets, without their being typed again. */
+/** Changes how a stored server's secrets are handled, without the user having to type them again. */
 export function SecretsDialog({ server, onClose }: { server: Server; onClose(): void }): ReactElement {
   const exposed = server.secrets.filter(({ fate }) => fate === 'exposed').map(({ name }) => name);
   const [choices, setChoices] = useState<SecretChoices>({ expose: exposed, routes: {} });

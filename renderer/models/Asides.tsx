@@ -15,7 +15,7 @@ export function Reasoning({ message: { text, state } }: { message: Message }): R
   );
 }
 
-/** Marks where the model's view of the conversation was shortened. */
+/** Marks the point at which earlier messages were replaced by a summary in the model's context. */
 export function Compacted({ message }: { message: Message }): ReactElement {
   return (
     <div className="compacted">

@@ -11,11 +11,11 @@ import { count } from '../kit/words.ts';
 interface Props {
   chosen: string;
   onChoose(server: FoundServer): void;
-  /** The address field, beside which the button goes. */
+  /** The address field. The button is placed beside it. */
   children: ReactNode;
 }
 
-/** Looks for local servers, and only when its button is pressed. */
+/** Looks for model servers on this computer, but only when the user presses its button. */
 export function FindServers({ chosen, onChoose, children }: Props): ReactElement {
   const [found, setFound] = useState<Result<'model/find'> | null>(null);
   const { busy, error, run } = useAttempt();

@@ -3,7 +3,7 @@ import { DEFAULT_LIMITS, type LimitChoices, type LimitName } from '../../electro
 import { TextField } from '../kit/Field.tsx';
 
 interface CountProps extends Omit<ComponentProps<typeof TextField>, 'value' | 'onChange'> {
-  /** Null for an empty field. */
+  /** Null stands for an empty field. */
   value: number | null;
   onChange(value: number | null): void;
 }

@@ -15,9 +15,9 @@ import { type ChoiceOptions, type ModelChoice, useModelChoice } from './useModel
 
 interface Tab {
   label: string;
-  /** Sets the model's name with `choice.edit`. It is shown inside the form. */
+  /** The provider's fields inside the form. The panel sets the model's name with `choice.edit`. */
   Panel: ComponentType<{ choice: ModelChoice }>;
-  /** Whether another address can stand in for the usual one. */
+  /** Whether a gateway address can replace the provider's default address. */
   movable?: boolean;
 }
 
@@ -95,7 +95,7 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
 interface SaveProps {
   choice: ModelChoice;
   verb?: string;
-  /** Further buttons. */
+  /** Extra buttons, which go before the submit button. */
   children?: ReactNode;
 }
 
@@ -115,7 +115,7 @@ export function SaveModel({ choice, verb = 'Save', children }: SaveProps): React
   );
 }
 
-/** The whole form with its buttons, for a page. */
+/** The complete model form with its buttons, for use on a page rather than in a dialog. */
 export function ModelForm({ verb, children, ...options }: ChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
   const choice = useModelChoice(options);
   return (

@@ -8,17 +8,19 @@ import { Progress } from '../kit/Spinner.tsx';
 const MOST_SHOWN = 200;
 
 interface Props {
-  /** Null while there is nobody to ask. */
+  /** The server to ask for its models, or null while none is set up. */
   access: Access | null;
   revision: number;
   empty: string;
   name: string;
-  /** Narrows the list, unless it is a whole name. */
+  /** The text in the name field. It filters the list, unless it is exactly the name of a listed model. */
   typed: string;
   onChoose(name: string): void;
 }
 
-/** Its height is fixed, so that an answer moves no button from under the pointer. */
+/**
+ * Lists a server's models. The height is fixed, so that a late answer does not move a button from under the pointer.
+ */
 export function ModelList({ access, revision, empty, name, typed, onChoose }: Props): ReactElement {
   const { data, error, stale } = useQuery('model/list', access, revision);
   const models = data ?? [];

@@ -20,7 +20,7 @@ export function strandedTasks({ tasks }: ModelServer): string {
   return tasks > 0 ? ` ${count(tasks, 'task')} will send nothing until you choose a server under the chat.` : '';
 }
 
-/** Edits a server, or without one adds one. */
+/** Edits `server`, or adds a model server if none is given. */
 export function ServerDialog({ server, onClose }: { server?: ModelServer; onClose(): void }): ReactElement {
   const form = useId();
   const [format, setFormat] = useState<keyof typeof FORMATS>('compatible');

@@ -9,7 +9,7 @@ import { ServerDialog, strandedTasks } from './ServerDialog.tsx';
 
 const KEYS = { stored: 'key stored', environment: 'key from your environment', none: 'no key' };
 
-/** All stored model servers, to add to, edit and remove. */
+/** Lists all stored model servers, with buttons to add, edit and remove them. */
 export function ServerList({ servers }: { servers: ModelServer[] }): ReactElement {
   const [editing, setEditing] = useState<{ server?: ModelServer } | null>(null);
   const [removing, setRemoving] = useState<ModelServer | null>(null);

@@ -27,7 +27,7 @@ const KEY_STATES = {
   added: 'This address is added as a new server. The others keep their keys and their tasks.',
 };
 
-/** For an address that no stored server has. */
+/** Chooses the hint about the key for an address that no stored server has. */
 function keyStateOfNew({ provider, settings, url }: ModelChoice, hasOthers: boolean): keyof typeof KEY_STATES {
   const known = settings?.providers[provider];
   const isInEnvironment = known?.key === 'environment';
@@ -36,7 +36,7 @@ function keyStateOfNew({ provider, settings, url }: ModelChoice, hasOthers: bool
   return isInEnvironment ? 'followed' : 'none';
 }
 
-/** The fields of a provider that is reached at an address, with a key. */
+/** The fields for a provider that is reached at an address, with a key. */
 export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const { provider, settings, entry, edit, url, knownUrl, server, access, task } = choice;
   const company = COMPANIES[provider];
@@ -45,7 +45,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const others = settings?.servers.filter((each) => each.provider === provider) ?? [];
   const keyState = server?.key ?? keyStateOfNew(choice, others.length > 0);
   const forgetting = useAttempt();
-  // Half a key or half an address is never sent, so the list follows the fields only when told to.
+  // A half-typed key or address must never be sent, so the model list uses only the values that were last submitted.
   const [asked, setAsked] = useState<{ access: Access; count: number } | null>(null);
   const ask = (now: Access): void => setAsked({ access: now, count: (asked?.count ?? 0) + 1 });
   const first = url === knownUrl ? server : others.find((each) => shownUrl(provider, each.url) === knownUrl);

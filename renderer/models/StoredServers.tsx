@@ -8,7 +8,7 @@ interface Props {
   onChoose(server: ModelServer): void;
 }
 
-/** One provider's servers, to choose from. */
+/** Lets the user choose among one provider's stored servers. */
 export function StoredServers({ servers, chosen, onChoose }: Props): ReactElement {
   return (
     <fieldset className="picks stored-servers" aria-label="Stored servers">

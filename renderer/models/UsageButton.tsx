@@ -20,7 +20,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
 
   function submit(event: FormEvent): void {
     event.preventDefault();
-    // Limits that were not touched keep following those of all tasks.
+    // Unchanged limits are not saved, so that the task keeps following the global limits.
     if (limits.steps === stored.steps && limits.tokens === stored.tokens) onClose();
     else run(() => call('model/limit', { task: task.id, ...limits }).then(onClose));
   }
@@ -74,7 +74,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   );
 }
 
-/** The task's tokens, beside a ring that shows how full the context is. */
+/** Shows the task's token count, beside a ring for how full the context is. */
 export function UsageButton({ task }: { task: Task }): ReactElement {
   const [open, setOpen] = useState(false);
   const { input, output, context } = task.usage;

@@ -15,10 +15,10 @@ import { useOverview } from '../engine/store.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
 
-/** What the user has typed for one provider. Whatever is absent stays as it is stored. */
+/** What the user has typed for one provider. An absent field keeps its stored value. */
 export interface Entry {
   name?: string;
-  /** Which stored server is meant, where several have the address. */
+  /** The name of the stored server, for when several have the same address. */
   server?: string;
   url?: string;
   key?: string;
@@ -27,7 +27,7 @@ export interface Entry {
 
 export interface ChoiceOptions {
   current: string | null;
-  /** A task that should use the model too. New tasks always will. */
+  /** A task that should switch to the model too. The choice always applies to new tasks. */
   task?: string;
   onSaved(): void;
 }
@@ -41,37 +41,40 @@ export interface ModelChoice {
   entry: Entry;
   edit(change: Entry): void;
   name: string;
-  /** Empty for the provider's own address. */
+  /** The address in the form. It is empty for the provider's default address. */
   url: string;
   /** The address that the form opened with. */
   knownUrl: string;
-  /** The stored server at `url`. Saving another address adds one. */
+  /** The stored server at `url`. If there is none, saving adds a server. */
   server: ModelServer | undefined;
-  /** Where saving would send the task's conversation, if that is not where it goes now. */
+  /** The address to which saving would send the task's conversation, or null if that does not change. */
   movesTo: string | null;
   access: Access;
   limits: LimitChoices | null;
   setLimits(limits: LimitChoices): void;
   busy: boolean;
   error: string | null;
-  /** Why what is entered now did not work. It may be saved all the same. */
+  /** The error from testing the current input. The user may save it anyway. */
   failedTest: string | null;
   save(options: { test: boolean }): void;
 }
 
-/** As the form shows it. */
+/** Returns a URL as the form shows it, where the provider's default address is an empty field. */
 export function shownUrl(provider: Provider, url: string): string {
   return url === USUAL_URLS[provider] ? '' : url;
 }
 
-/** The state of the model form, apart from its fields, so that a dialog can have the buttons elsewhere. */
+/**
+ * Holds the state of the model form. It is separate from the fields, so that a dialog can put the buttons in its
+ * footer.
+ */
 export function useModelChoice({ current, task, onSaved }: ChoiceOptions): ModelChoice {
   const formId = useId();
   const revision = useOverview(({ revisions }) => revisions.model);
   const { data: settings, error: readError } = useQuery('model/read', {}, revision);
   const taskServer = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.server);
   const [picked, setProvider] = useState<Provider | null>(null);
-  // Kept apart, so that a key typed for one provider is never sent to another.
+  // Each provider has its own input, so that a key typed for one provider is never sent to another.
   const [entries, setEntries] = useState<Partial<Record<Provider, Entry>>>({});
   const [limits, setLimits] = useState<LimitChoices | null>(null);
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
@@ -90,7 +93,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const server =
     there.find((each) => each.name === (entry.server ?? own?.name)) ?? there.find((each) => each.isDefault) ?? there[0];
   const place = server ? { server: server.name } : { url };
-  // The address on show goes along with a key, which is then for that address and no other.
+  // A typed key is always sent with the address that the form shows, so that it is stored for that address only.
   const isNamed = server || entry.key || entry.url !== undefined || provider === 'compatible';
   const access = { provider, ...(isNamed ? place : {}), key: entry.key };
   const tried = JSON.stringify([access, name]);
@@ -109,7 +112,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     if (test && (entry.key || (!server && url !== knownUrl))) {
       const why = await call('model/test', choice).then(() => null, messageOf);
       if (why) return setFailed({ of: tried, why });
-      // The user has cancelled meanwhile.
+      // If the form has unmounted, the user cancelled during the test.
       if (!shown.current) return;
     }
     await call('model/save', { ...choice, context: entry.context });

@@ -15,7 +15,7 @@ import { Routes } from './Routes.tsx';
 
 const REFRESH_MS = 2000;
 const MOST_SHOWN = 200;
-/** Rules for commands, paths and the agent's own tools have no bearing on the network. */
+/** Only these kinds are listed. Rules for commands, paths and the agent's own tools do not affect the network. */
 const ABOUT_NETWORK: readonly PermissionKind[] = ['host', 'packages', 'route', 'server', 'secret'];
 
 function Entry({ endpoint: { host, port, route, now, past } }: { endpoint: Endpoint }): ReactElement {
@@ -44,7 +44,7 @@ interface Props {
 }
 
 export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElement {
-  // Bytes flow without events.
+  // The byte counts change without any event, so they are polled.
   const [tick, setTick] = useState(0);
   useEffect(() => {
     const timer = setInterval(() => setTick((last) => last + 1), REFRESH_MS);

@@ -17,7 +17,9 @@ interface PublishedProps {
   onStop(): void;
 }
 
-/** The desktop app opens no link, so there the address is copied. */
+/**
+ * Shows a port that is published to the user's browser. The desktop app opens no links, so it offers to copy the URL.
+ */
 function Published({ port, url, onStop }: PublishedProps): ReactElement {
   const [copied, setCopied] = useState(false);
   const copy = (): void => void navigator.clipboard.writeText(url).then(() => setCopied(true));
@@ -39,7 +41,7 @@ function Published({ port, url, onStop }: PublishedProps): ReactElement {
   );
 }
 
-/** Offers the ports that listen in a task's sandbox. Nothing is opened without a click. */
+/** Offers a preview of each port that listens in a task's sandbox. Nothing is opened without a click. */
 export function Previews({ task }: { task: string }): ReactElement | null {
   const { data: offers } = useQuery('preview/list', { task }, useNews('previews/updated'));
   const [asked, setAsked] = useState<number | null>(null);

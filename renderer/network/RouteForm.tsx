@@ -74,9 +74,9 @@ function leadsTo({ upstream, server }: Route, typed: string): boolean {
 }
 
 interface Props {
-  /** Chooses the project that is offered first. */
+  /** A task whose project is selected at first. */
   task?: string;
-  /** The route to change. Without it, one is added. */
+  /** The route to edit. If this is absent, the form adds a route. */
   route?: Route;
   onDone(): void;
 }
@@ -92,7 +92,8 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
   const [changes, setChanges] = useState<Partial<Terms>>({});
   const { busy, error, run } = useAttempt();
 
-  // An address that has a route shows that route's terms, so that entering it again changes only what the user touches.
+  // If the typed address already has a route, the form shows that route's values, so that saving changes only the
+  // fields that the user edits.
   const twins = route ? [] : (routes?.filter((each) => leadsTo(each, upstream)) ?? []);
   const existing = route ?? twins.find(({ project }) => (project ?? EVERYWHERE) === where);
   const access = twins.some(({ readOnly }) => readOnly) ? 'read' : 'write';

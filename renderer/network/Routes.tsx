@@ -40,7 +40,7 @@ function RouteRow({ route, onEdit, onRemove }: { route: Route; onEdit(): void; o
   );
 }
 
-/** The credential routes, for a dialog or a settings page: all of them, or those that hold for `task`. */
+/** Lists and edits credential routes: those that apply to `task`, or all of them if no task is given. */
 export function Routes({ task }: { task?: string }): ReactElement {
   const { data: routes, error } = useQuery('route/list', { task }, useNews('routes/updated'));
   const [form, setForm] = useState<{ route?: Route } | null>(null);

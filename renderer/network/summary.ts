@@ -1,7 +1,7 @@
 import type { Permission } from '../../electron/protocol/permissions.ts';
 import { count } from '../kit/words.ts';
 
-/** What goes through without a question, for the status bar. */
+/** Summarises for the status bar what the task can reach without asking. */
 export function networkSummary(permissions: readonly Permission[] | undefined): string {
   if (!permissions) return 'Network by approval';
   const open = permissions.filter(

@@ -28,7 +28,8 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
   const [removing, setRemoving] = useState<Isolation | 'script' | null>(null);
   const { busy, error, run } = useAttempt();
   const field = useId();
-  // The script runs where the project's newest task does. Another isolation runs it when a task needs that.
+  // The script runs in the isolation of the project's newest confined task. It runs in any other isolation when a task
+  // there needs it.
   const isolation = useOverview(({ tasks }) => {
     const own = tasks.filter((task) => task.project === id && task.isolation !== 'none');
     return own.toSorted((a, b) => b.createdAt - a.createdAt)[0]?.isolation;

@@ -23,7 +23,7 @@ function Output({ text }: { text: string }): ReactElement {
   );
 }
 
-/** How a run of the set-up script stands, and what it has printed. */
+/** Shows the state and the output of a run of the set-up script. */
 export function RunOutput({ project, run: listed }: { project: string; run: SetUpRun }): ReactElement {
   const [looks, setLooks] = useState(0);
   const { data, stale } = useQuery('project/output', { project, isolation: listed.isolation, from: 0 }, looks);

@@ -9,7 +9,7 @@ export function useProjects(): Query<Project[]> {
   return useQuery('project/list', {}, `${useNews('projects/updated')} ${tasks}`);
 }
 
-/** The last parts of its folders' paths. */
+/** Names a project by the base names of its folders. */
 export function projectName(paths: readonly string[]): string {
   return visibleLine(paths.map((path) => path.split(/[/\\]/).at(-1)).join(', '));
 }

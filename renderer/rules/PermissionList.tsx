@@ -54,7 +54,7 @@ async function revoke({ id }: Permission): Promise<void> {
   if (other) toast(`Revoked. ${visibleLine(other.target)} is still allowed by another entry (${whereOf(other)}).`);
 }
 
-/** Rules, clicks, modes and servers in one list, each with the button that ends it. */
+/** Lists permissions of every source (rules, approvals, modes and servers), each with a button that revokes it. */
 export function PermissionList({ permissions, label }: { permissions: Permission[]; label: string }): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.rules);
   const rules = new Map(useQuery('rule/list', {}, revision).data?.map((rule) => [rule.id, rule]));

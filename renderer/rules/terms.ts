@@ -17,7 +17,7 @@ export const REACH: Record<RuleScope, string> = {
   everywhere: 'For every task on any folder',
 };
 
-/** Tasks as the options of a list. */
+/** Converts tasks to the options of a select field. */
 export function taskOptions(tasks: Task[]): Record<string, string> {
   return Object.fromEntries(tasks.map((task) => [task.id, `${titleOf(task)} (${folderNames(task)})`]));
 }

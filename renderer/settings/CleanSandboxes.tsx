@@ -10,7 +10,7 @@ import { Confirm } from '../kit/Dialog.tsx';
 import { Spinner } from '../kit/Spinner.tsx';
 import { size, titleOf } from '../kit/words.ts';
 
-/** It asks first only where a machine would go. */
+/** The button that frees the space of sandboxes. It asks for confirmation only if a sandbox would be deleted. */
 export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [plan, setPlan] = useState<CleanUp | null>(null);

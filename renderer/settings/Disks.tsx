@@ -15,7 +15,7 @@ import { RemoveTask } from '../tasks/RemoveTask.tsx';
 import { Upkeep } from '../tasks/Upkeep.tsx';
 import { CleanSandboxes } from './CleanSandboxes.tsx';
 
-/** What the sandboxes take up, largest first, with the ways to free it. */
+/** Shows the disk space that the sandboxes use, largest first, with buttons that free it. */
 export function Disks(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [pruning, setPruning] = useState(false);

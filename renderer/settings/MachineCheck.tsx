@@ -33,7 +33,7 @@ function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: st
   return { icon: <CircleCheck className="good" />, title: 'This computer is ready', words };
 }
 
-/** The step that a build of the image is at, while `building`. */
+/** Polls the current step of the image build while `building` is true. */
 function useBuildStep(building: boolean): string | null {
   const [tick, setTick] = useState(0);
   useEffect(() => {
@@ -43,7 +43,7 @@ function useBuildStep(building: boolean): string | null {
   return useQuery('sandbox/progress', building ? {} : null, tick).data?.step ?? null;
 }
 
-/** A row that says whether a sandbox can run here, and what to do about each thing that stands in the way. */
+/** A list row that says whether a sandbox can run on this computer, and how to fix each problem. */
 export function MachineCheck({ withReport = false }: { withReport?: boolean }): ReactElement {
   const [round, setRound] = useState({ count: 0, recheck: false });
   const { data, stale, error } = useQuery('doctor/run', { recheck: round.recheck }, round.count);

@@ -8,7 +8,7 @@ export { modelName } from '../../electron/protocol/models.ts';
 
 interface Props {
   current: string | null;
-  /** A task that should use the model too. New tasks always will. */
+  /** A task that should switch to the model too. The choice always applies to new tasks. */
   task?: string;
   onClose(): void;
 }

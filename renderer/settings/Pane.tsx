@@ -1,13 +1,13 @@
 import type { ReactElement, ReactNode } from 'react';
 
 interface Props {
-  /** Absent when the content has a heading of its own. */
+  /** This is absent when the content has its own heading. */
   title?: string;
   about?: string;
   children: ReactNode;
 }
 
-/** One section of the settings. */
+/** The frame around one section of the settings. */
 export function Pane({ title, about, children }: Props): ReactElement {
   return (
     <div className="page">

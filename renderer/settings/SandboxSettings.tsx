@@ -20,7 +20,7 @@ function choices(unit: number, most: number, now: number, words: (value: number)
 export function SandboxSettings(): ReactElement {
   const [saves, setSaves] = useState(0);
   const { data, error } = useQuery('sandbox/size', {}, saves);
-  // Counts the choices of an accelerator, since each calls for a new check of this computer.
+  // This counter is the key of `MachineCheck`, so that choosing an accelerator checks the computer again.
   const [accelerators, setAccelerators] = useState(0);
   const saving = useAttempt();
   const save = (size: SandboxSize): void =>

@@ -14,13 +14,14 @@ import { Pane } from './Pane.tsx';
 const GB = 1024 ** 3;
 const NOT_AN_AMOUNT = 'Give the quota as a number of gigabytes, such as 10 or 0.5.';
 
-/** Null for what is not an amount. */
+/** Converts typed gigabytes to bytes, or returns null if the text is not a number. */
 function bytesOf(gigabytes: string): number | null {
   return /^\d{1,6}(\.\d+)?$/.test(gigabytes.trim()) ? Math.round(Number(gigabytes) * GB) : null;
 }
 
 export function StorageSettings(): ReactElement {
-  // Measuring is a clean-up within the present quota, which the engine also does by itself after each turn.
+  // Measuring also cleans up within the current quota. That is harmless, since the engine does the same after each
+  // turn.
   const measured = useQuery('storage/clean', {});
   const [cleaned, setCleaned] = useState<Storage | null>(null);
   const [typed, setTyped] = useState<string | null>(null);

@@ -34,7 +34,7 @@ const PROMISES = {
 interface ChoiceProps {
   icon: LucideIcon;
   noun: string;
-  /** Null until it is chosen. */
+  /** This is null until the user has chosen. */
   value: string | null;
   onChoose(): void;
   children: ReactNode;
@@ -74,7 +74,7 @@ export function NewTask(): ReactElement {
   const model = settings?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
   const { error, run } = useAttempt(toast);
-  // A failure is about the choices that it was met with, and goes when they change.
+  // An error applies to the choices with which the start failed, so it is hidden once they change.
   const choices = JSON.stringify([folders, model, isolation]);
   const [tried, setTried] = useState('');
   const close = (): void => setDialog(null);
@@ -87,13 +87,13 @@ export function NewTask(): ReactElement {
     try {
       await sendWithAttachments(id, NEW_TASK, prompt);
     } catch (failure) {
-      // The task exists now, so the request waits there rather than making a second one.
+      // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
       setDraft(id, prompt);
       transfer(NEW_TASK, id);
       toast(messageOf(failure));
     }
     clearSent(NEW_TASK, prompt);
-    // The user may have gone elsewhere while files were attached.
+    // The user may have navigated elsewhere while the files were uploaded.
     if (useView.getState().page === 'task' && !currentTask()) showTask(id);
   }
 

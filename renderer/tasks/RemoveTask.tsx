@@ -8,9 +8,9 @@ import { KEPT } from '../trash/words.ts';
 
 const SANDBOX_GOES_FIRST = 'Its sandbox is deleted sooner if the quota or the disk has no room for it.';
 
-/** Asks once, and a second time if the task has work that is nowhere else. */
+/** Confirms the removal of a task, and asks a second time if the task has work that exists nowhere else. */
 export function RemoveTask({ task, onClose }: { task: string; onClose(): void }): ReactElement {
-  // What the engine says is nowhere else.
+  // This is the engine's description of that work.
   const [loss, setLoss] = useState<string | null>(null);
   const restore = (): Promise<void> => call('trash/restore', { id: task }).then(() => showTask(task));
 

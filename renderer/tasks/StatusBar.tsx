@@ -21,7 +21,7 @@ function isolationOf({ isolation, sandbox }: Task, online: boolean): string {
   return isolation === 'fence' ? `${name}: ${sandbox.mechanism}` : (sandbox.mechanism ?? name);
 }
 
-/** What protects the user's computer from this task, right now. It spans the window, so that no pane hides it. */
+/** Shows what currently protects the user's computer from this task. It spans the window, so that no pane hides it. */
 export function StatusBar({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
   const network = networkSummary(usePermissions(task.id).permissions);

@@ -29,7 +29,7 @@ import { isUpkeep, Upkeep } from './Upkeep.tsx';
 export function TaskHeader({ task }: { task: Task }): ReactElement {
   const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
   const { dialog, dropped } = useOpened();
-  // A question that was asked about this task must not pass to the next.
+  // A dialog that was opened for this task must not stay open for the next task.
   useEffect(() => closeOpened, []);
 
   return (

@@ -48,7 +48,7 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
   );
 }
 
-/** The task of a set-up script has no chat to speak of, so it leads to the script's output. */
+/** The task that runs a set-up script has no real chat, so its link leads to the script's output. */
 function SetUpLink({ task }: { task: Task }): ReactElement {
   const waiting = useOverview(({ approvals }) => approvals.some((action) => action.task === task.id));
   const { icon, words } = STATES[waiting ? 'waiting' : 'running'];
@@ -66,7 +66,7 @@ function SetUpLink({ task }: { task: Task }): ReactElement {
 }
 
 function showSetUp({ id }: Task): void {
-  // The settings put the project of the chosen task first.
+  // The Projects page lists the project of the selected task first.
   useView.setState({ task: id });
   showSettings('projects');
 }
@@ -104,7 +104,7 @@ function Project({ tasks, first, setUps }: { tasks: Task[]; first: Task; setUps:
   );
 }
 
-/** Projects in the order of their newest tasks, and then the archive. */
+/** Lists tasks by project, starting with the project that has the newest task. Archived tasks come last. */
 export function TaskList(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks).toSorted((a, b) => b.createdAt - a.createdAt);
   const setUps = (useProjects().data ?? []).flatMap(({ runs }) => runs.map(({ task }) => task));

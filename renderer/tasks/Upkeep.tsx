@@ -57,7 +57,7 @@ export function isUpkeep(name: string | null): name is UpkeepStep {
   return name !== null && Object.hasOwn(STEPS, name);
 }
 
-/** Says what a step on a task's machine would do. Nothing can be confirmed before that is on the screen. */
+/** Confirms a fork, keep, reset or repair. Its button stays disabled until the impact preview is on the screen. */
 export function Upkeep({ task, step, onClose }: { task: string; step: UpkeepStep; onClose(): void }): ReactElement {
   const { title, about, verb, look, take }: Terms = STEPS[step];
   const { data, error } = useQuery('task/outlook', { task, step });

@@ -9,7 +9,7 @@ function tally({ resultIndex, resultCount }: { resultIndex: number; resultCount:
   return resultIndex < 0 ? String(resultCount) : `${resultIndex + 1} of ${resultCount}`;
 }
 
-/** Searches from the end, where the latest output is. */
+/** The terminal's search bar. It searches backwards from the end, where the latest output is. */
 export function Find({ screen, onClose }: { screen: Screen; onClose(): void }): ReactElement {
   const { search, terminal } = screen;
   const input = useRef<HTMLInputElement>(null);

@@ -4,7 +4,7 @@ import type { Task } from '../../electron/protocol/task.ts';
 import { count } from '../kit/words.ts';
 import { showTab } from './terminals.ts';
 
-/** Running jobs stay in sight when the dock is hidden. */
+/** Shows the number of running jobs in the status bar, so that they stay visible when the dock is hidden. */
 export function JobsStatus({ task }: { task: Task }): ReactElement | null {
   const running = task.jobs.filter(({ state }) => state === 'running').length;
   if (task.jobs.length === 0) return null;

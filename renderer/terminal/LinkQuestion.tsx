@@ -4,7 +4,10 @@ import { Callout } from '../kit/Callout.tsx';
 import { CodeBox } from '../kit/CodeBox.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 
-/** For a browser. In the app the shell asks, so that the page cannot open an address by itself. */
+/**
+ * Confirms opening a link in a browser. In the desktop app the shell asks, so that the page cannot open a URL by
+ * itself.
+ */
 export function LinkQuestion({ url, onClose }: { url: URL; onClose(): void }): ReactElement {
   const { title, caution } = linkQuestion(url);
   return (

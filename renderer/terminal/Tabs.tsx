@@ -48,7 +48,7 @@ export function Tabs({ task, current }: { task: Task; current: Tab | undefined }
   return (
     <>
       <div ref={list} className="terminal-tabs">
-        {/* A list of tabs may hold nothing else, and each tab has a button beside it. */}
+        {/* A tablist may contain only tabs, but each has a close button beside it, so `aria-owns` links them. */}
         <div role="tablist" aria-label="Terminals and jobs" aria-owns={tabs.map((tab) => id + tab).join(' ')} />
         {tabs[0] === 'jobs' && (
           <div className={`terminal-tab ${current === 'jobs' ? 'current' : ''}`}>

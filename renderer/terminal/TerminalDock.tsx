@@ -6,7 +6,7 @@ import { useTerminals } from './terminals.ts';
 
 const TerminalPane = lazy(async () => ({ default: (await import('./TerminalPane.tsx')).TerminalPane }));
 
-/** Terminals and jobs live in the engine, so only those on show are drawn. */
+/** Terminals and jobs live in the engine, so the dock renders only those of the current task, and only while shown. */
 export function TerminalDock({ current }: { current: string | null }): ReactElement | null {
   const shown = useTerminals((terminals) => current !== null && terminals[current] === 'shown');
   const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === current));

@@ -12,7 +12,8 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
   const chosen = useDock((dock) => dock.tabs[task.id]);
   const [searched, setSearched] = useState<number | null>(null);
-  // Terminals that are gone after a reconnect went with their engine.
+  // This is set when the connection drops while terminals are open. If they are gone afterwards, they ended with the
+  // engine.
   const [lost, setLost] = useState(false);
   if (task.terminals.length > 0 && lost === online) setLost(!online);
 

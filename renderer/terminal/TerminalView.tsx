@@ -20,7 +20,7 @@ interface Props {
   terminal: Terminal;
   current: boolean;
   searching: boolean;
-  /** With the terminal's number, or null to end the search. */
+  /** Starts a search in the terminal with this number, or ends the search if given null. */
   onSearch(terminal: number | null): void;
 }
 
@@ -28,7 +28,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   const { number, state, status, reason } = terminal;
   const element = useRef<HTMLDivElement>(null);
   const peer = useEngine((engine) => engine.peer);
-  // A terminal that only stands in for one that has gone is not where the keys were meant to go.
+  // If the chosen terminal has closed, the one shown in its place must not take keystrokes that were meant for it.
   const isChosen = useDock(({ tabs }) => (tabs[task.id] ?? number) === number);
   const wantsFocus = useFocusWish((wish) => current && isChosen && wish.task === task.id);
   const [screen, setScreen] = useState<Screen | null>(null);
@@ -54,7 +54,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     useFocusWish.setState({ task: null });
   }, [screen, wantsFocus]);
 
-  /** A browser shows its own menu, with Copy and Paste. */
+  /** Shows the desktop app's context menu. A browser shows its own menu, which has Copy and Paste. */
   async function showMenu(event: MouseEvent): Promise<void> {
     if (!bridge || !screen) return;
     event.preventDefault();
@@ -63,7 +63,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     if (choice === 'find') onSearch(number);
   }
 
-  /** Without a chosen tab, a terminal that another client opens would come to the front. */
+  /** Records this tab as the chosen one. Otherwise a terminal that another client opens would come to the front. */
   function keepKeyboard(): void {
     chooseTab(task.id, number);
     noteTerminalFocus(task.id);

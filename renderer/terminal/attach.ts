@@ -2,18 +2,20 @@ import type { Terminal } from '@xterm/xterm';
 import type { Peer } from '../../electron/protocol/peer.ts';
 import { PLAIN_MODES } from '../../electron/protocol/running.ts';
 
-/** Bytes in one write, so that a large paste waits for the guest instead of piling up in the engine. */
+/**
+ * Input is sent in chunks, one at a time, so that a large paste waits for the guest and does not pile up in the engine.
+ */
 const WRITE_SIZE = 32 * 1024;
-/** Characters that xterm takes without letting the page answer. */
+/** Output goes to xterm in chunks of this many characters, since the page cannot respond while xterm parses one. */
 const PIECE = 2048;
-/** A pause in the output that is long enough to fetch the scrollback in. */
+/** Once the output has paused for this long, the missing scrollback is fetched. */
 const QUIET_MS = 500;
 const CLEARED = `\x1bc${PLAIN_MODES}`;
 
-/** A call fails only when the terminal or the connection is gone, and both are shown by other means. */
+/** A call fails only when the terminal or the connection is gone, and the page shows both of those elsewhere. */
 function ignore(): void {}
 
-/** Shows one of the engine's terminals in an xterm. Returns the function that ends the view, and not the shell. */
+/** Connects an xterm to one of the engine's terminals. Returns a function that detaches it; the shell keeps running. */
 export function attach(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
   const view = crypto.randomUUID();
   let lacksHistory = false;
@@ -52,7 +54,7 @@ export function attach(peer: Peer, which: { task: string; terminal: number }, xt
     clearTimeout(quiet);
     stopDrawing();
     for (const listener of listeners) listener.dispose();
-    // What was typed or pasted still arrives.
+    // Detaching waits until all typed or pasted input has been sent.
     input.then(() => peer.call('terminal/detach', { view })).catch(ignore);
   };
 }

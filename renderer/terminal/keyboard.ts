@@ -3,8 +3,9 @@ import { createJSONStorage, persist } from 'zustand/middleware';
 import { useEngine } from '../engine/store.ts';
 
 /**
- * The task in whose terminal the user is typing. It lasts through a reload, and through the end of that terminal or
- * task, until the user turns to something else. Meanwhile no message box may take the focus: a password would follow.
+ * Holds the task in whose terminal the user is typing. It survives a reload, and the end of that terminal or task,
+ * until the user clicks or focuses something else. While it is set, no message box may take the focus, because the user
+ * might be typing a password.
  */
 const useKeyboard = create<{ task: string | null }>()(
   persist(() => ({ task: null as string | null }), {
@@ -13,7 +14,7 @@ const useKeyboard = create<{ task: string | null }>()(
   }),
 );
 
-/** The task whose terminal takes the focus as soon as it is there. Only the user, or a new connection, sets it. */
+/** Holds the task whose terminal takes the focus as soon as it is rendered. Only the user or a reconnect sets it. */
 export const useFocusWish = create<{ task: string | null }>(() => ({ task: null }));
 
 export function isTypingInTerminal(): boolean {
@@ -24,7 +25,9 @@ export function noteTerminalFocus(task: string): void {
   useKeyboard.setState({ task });
 }
 
-/** For a terminal that the user has asked for. Until it is there, keys go nowhere. */
+/**
+ * Call this when the user asks for a terminal. It drops the focus, so that keys go nowhere until the terminal is there.
+ */
 export function awaitTerminal(task: string): void {
   if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
   noteTerminalFocus(task);
@@ -37,7 +40,7 @@ export function leaveTerminal(): void {
 
 export function watchKeyboard(): void {
   const onTurn = ({ target }: Event): void => {
-    // Getting the connection back is no turning away from the terminal.
+    // Using the controls that reconnect does not count as leaving the terminal.
     if (target instanceof Element && !target.closest('.terminal-pane, .offline, .starting')) leaveTerminal();
   };
   for (const type of ['focusin', 'pointerdown']) window.addEventListener(type, onTurn, true);

@@ -57,14 +57,14 @@ function takeShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
     if (shortcut === 'selectAll') terminal.selectAll();
     if (shortcut === 'copy' && terminal.hasSelection()) {
       attempt(navigator.clipboard.writeText(terminal.getSelection()));
-      // Where Ctrl+C copies, the next one must interrupt.
+      // Where Ctrl+C copies, clearing the selection lets the next Ctrl+C interrupt the program.
       if (event.ctrlKey && !event.shiftKey) terminal.clearSelection();
     }
     return false;
   });
 }
 
-/** An xterm that fills an element and follows the system's theme. */
+/** Creates an xterm that fills `element` and follows the system's theme. */
 export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
   const links = {
     activate(event: MouseEvent, text: string): void {
@@ -83,7 +83,7 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
     macOptionClickForcesSelection: true,
     theme: theme(),
     linkHandler: links,
-    // For the widths of Unicode 11, and the marks of a search.
+    // The Unicode 11 character widths and the search highlights need xterm's proposed API.
     allowProposedApi: true,
   });
   const fitter = new FitAddon();

@@ -9,11 +9,11 @@ import { awaitTerminal, isTypingInTerminal, leaveTerminal, useFocusWish } from '
 export type Tab = number | 'jobs';
 
 interface Dock {
-  /** By task. */
+  /** The selected tab of each task. */
   tabs: Record<string, Tab | undefined>;
 }
 
-/** By task. Hiding the dock ends nothing. */
+/** Holds whether each task's terminal dock is shown. Hiding the dock ends no terminal or job. */
 export const useTerminals = create<Record<string, 'shown' | 'hidden' | undefined>>()(
   persist(() => ({}), { name: 'terminals', storage: createJSONStorage(() => sessionStorage) }),
 );
@@ -34,14 +34,14 @@ export function chooseTab(task: string, tab: Tab | undefined): void {
   useDock.setState(({ tabs }) => ({ tabs: { ...tabs, [task]: tab } }));
 }
 
-/** For a request whose only place for a failure is a toast. */
+/** Shows a toast if `request` fails. Use it where there is no control beside which to show the error. */
 export function attempt(request: Promise<unknown>): void {
   request.catch((error: unknown) => toast(messageOf(error)));
 }
 
 export function openTerminal(task: string): void {
   awaitTerminal(task);
-  // It gets its real size when it is first shown.
+  // The terminal gets its real size when it is first shown.
   const opening = call('terminal/open', { task, cols: 80, rows: 24 });
   attempt(opening.then(({ number }) => showTab(task, number, isTypingInTerminal())));
 }

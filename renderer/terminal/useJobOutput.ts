@@ -2,22 +2,24 @@ import { useEffect, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { useEngine } from '../engine/store.ts';
 
-/** Characters on show. Laying out more, again and again under a flood, would slow the page. */
+/**
+ * Only this many characters are shown. Laying out more, over and over during a flood of output, would slow the page.
+ */
 const MOST_SHOWN = 50_000;
 const REST_MS = 200;
 
 export interface JobOutput {
-  /** The whole of it. Null until the first answer. */
+  /** The job's complete command. This is null until the first answer. */
   command: string | null;
   text: string;
-  /** There was more before it. */
+  /** Whether earlier output is missing from `text`. */
   cut: boolean;
   error: string | null;
 }
 
 const NOTHING: JobOutput = { command: null, text: '', cut: false, error: null };
 
-/** Follows a job's output. It asks for each piece, so a flood never piles up on its way here. */
+/** Follows a job's output. The page requests each piece, so that a flood of output never piles up on the way. */
 export function useJobOutput(task: string, job: number): JobOutput {
   const peer = useEngine((state) => state.peer);
   const [output, setOutput] = useState(NOTHING);

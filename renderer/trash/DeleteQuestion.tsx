@@ -7,7 +7,9 @@ import { count } from '../kit/words.ts';
 import { nameOf, taskOf } from './TrashRow.tsx';
 
 interface Props {
-  /** As the user saw them, so that a yes never covers what came to the trash after the question. */
+  /**
+   * The entries as the user saw them, so that confirming never deletes what reached the trash after the dialog opened.
+   */
   entries: readonly TrashEntry[];
   onDeleted(): void;
   onClose(): void;

@@ -28,7 +28,7 @@ export function TrashPage(): ReactElement {
   const report = useRef<HTMLDivElement>(null);
   const isAsking = rewind !== null || deleting !== null;
 
-  // The row that had the focus is gone, and may have been far down the list.
+  // The report takes the focus, because the focused row is gone and may have been far down the list.
   useEffect(() => {
     if ((outcome || restoring.error) && !isAsking) report.current?.focus();
   }, [outcome, restoring.error, isAsking]);

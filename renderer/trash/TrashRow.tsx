@@ -13,7 +13,7 @@ const KINDS: Record<TrashKind, { icon: LucideIcon; words: string }> = {
   task: { icon: MessageSquare, words: 'Task removed' },
 };
 
-/** Titles that quote the user are prose. The others hold the names of files. */
+/** The titles of tasks and rewinds quote the user, so they are shown as prose. Other titles hold file names. */
 export function nameOf(entry: TrashEntry): string {
   return entry.kind === 'task' || entry.kind === 'rewind' ? titleOf(entry) : visibleLine(entry.title);
 }

@@ -1,4 +1,4 @@
 import { TRASH_DAYS } from '../../electron/protocol/trash.ts';
 
-/** How long the trash keeps things, as every dialog promises it. */
+/** The phrase with which every dialog promises how long the trash keeps things. */
 export const KEPT = `for ${TRASH_DAYS} days, as far as the storage quota allows`;

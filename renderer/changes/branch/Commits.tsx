@@ -7,7 +7,7 @@ import { Disclosure } from '../../kit/Disclosure.tsx';
 import { Exact } from '../../kit/Exact.tsx';
 import { count } from '../../kit/words.ts';
 
-/** A longer list starts closed, so that it does not push the changes out of sight. */
+/** A longer list starts collapsed, so that it does not push the changes out of sight. */
 const MOST_OPEN = 5;
 
 function CommitRow({ commit: { message, files, delivered } }: { commit: Commit }): ReactElement {
@@ -35,9 +35,9 @@ function CommitRow({ commit: { message, files, delivered } }: { commit: Commit }
 
 interface Props {
   list: CommitList;
-  /** Null when the task has only one. */
+  /** The folder's name, or null when the task has only one folder. */
   folder: string | null;
-  /** For a branch that is not checked out in the sandbox. */
+  /** Takes these commits as a branch. It is given only for a branch that is not checked out in the sandbox. */
   onTake: (() => void) | null;
 }
 

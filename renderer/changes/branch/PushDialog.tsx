@@ -18,7 +18,7 @@ interface Props {
 export function PushDialog({ task, folder, branch, onClose }: Props): ReactElement | null {
   const { data: targets, error } = useQuery('branch/targets', { task, folder });
   const [chosen, setChosen] = useState<string | null>(null);
-  // The button must not be there before it says where the branch goes.
+  // The Push button must not appear before the dialog can say where the branch goes.
   if (!targets && !error) return null;
   const remotes = targets?.remotes ?? [];
   const remote = remotes.find(({ name }) => name === (chosen ?? targets?.usual)) ?? remotes[0];

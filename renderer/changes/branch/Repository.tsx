@@ -48,7 +48,7 @@ interface Props {
   repository: Summary;
 }
 
-/** The other way for a task's work to leave the sandbox, in a folder that is in a git repository. */
+/** For a folder in a git repository, shows the task's commits and offers to take its work as a branch and push it. */
 export function Repository({ task, repository }: Props): ReactElement {
   const { folder, lists, branch, problem } = repository;
   const [dialog, setDialog] = useState<{ kind: 'take'; from?: string } | { kind: 'push' } | null>(null);
@@ -62,7 +62,7 @@ export function Repository({ task, repository }: Props): ReactElement {
   }
 
   function open(next: typeof dialog): void {
-    // It clears the last failure.
+    // Going through `run` clears the previous error.
     run(async () => setDialog(next));
   }
 

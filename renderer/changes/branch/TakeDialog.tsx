@@ -6,7 +6,7 @@ import { Name } from '../../kit/Exact.tsx';
 
 interface Props {
   repository: Repository;
-  /** A branch in the sandbox, in place of what is checked out there. */
+  /** The sandbox branch to take. If this is undefined, the one that is checked out there is taken. */
   from: string | undefined;
   onTake(name: string | undefined): Promise<unknown>;
   onClose(): void;

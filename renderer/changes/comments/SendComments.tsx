@@ -10,7 +10,7 @@ import { leaveWholeWindow } from '../showReview.ts';
 import { changeNotes, useNotes } from '../state.ts';
 import { editComment, messageOf, wordsOf, written } from './comments.ts';
 
-/** The comments that wait, and the way to send them all as one message. */
+/** Shows how many review comments are unsent, and sends them all to the agent as one message. */
 export function SendComments({ task }: { task: string }): ReactElement | null {
   const comments = written(useNotes(task, (notes) => notes.comments));
   const [open, setOpen] = useState(false);

@@ -14,7 +14,7 @@ function find(within: Element | null, selector: string, id: string): HTMLElement
   return [...(within?.querySelectorAll<HTMLElement>(selector) ?? [])].find(({ dataset }) => dataset.comment === id);
 }
 
-/** Opens a comment's box, and moves the focus into it. `from` is anything in the same file. */
+/** Opens a comment's text box and focuses it. `from` is any element inside the same file's article. */
 export function startComment(file: CommentedFile, anchor: Anchor, from: Element | null): void {
   const article = from?.closest('article') ?? null;
   flushSync(() => openComment(file, anchor));
@@ -32,7 +32,7 @@ function moveOn(event: KeyboardEvent<HTMLElement>): void {
   next.scrollIntoView({ block: 'nearest' });
 }
 
-/** The Tab key stops only at a list's entry. The arrow keys lead on from there. */
+/** The button that starts a comment. Tab stops only at the first button of a list; the arrow keys reach the others. */
 export function CommentButton({ anchor, isEntry }: { anchor: Anchor; isEntry: boolean }): ReactElement | null {
   const file = use(FileContext);
   if (!file) return null;
@@ -51,7 +51,7 @@ export function CommentButton({ anchor, isEntry }: { anchor: Anchor; isEntry: bo
   );
 }
 
-/** The comment at a place, if there is one. */
+/** Shows or edits the comment at `anchor`, if there is one. */
 export function Thread({ anchor }: { anchor: Anchor }): ReactElement | null {
   const file = use(FileContext);
   const ref = useRef<HTMLDivElement>(null);
@@ -69,7 +69,7 @@ export function Thread({ anchor }: { anchor: Anchor }): ReactElement | null {
 
   function onKeyDown(event: KeyboardEvent): void {
     if (event.nativeEvent.isComposing) return;
-    // Escape keeps what was typed, since it is also the way out of other things.
+    // Escape keeps what was typed, since users also press it to leave other things.
     if (event.key === 'Escape' || (event.key === 'Enter' && (event.ctrlKey || event.metaKey))) {
       event.preventDefault();
       close(draft ?? text);

@@ -4,7 +4,7 @@ import { type Comment, changeNotes, type Notes } from '../state.ts';
 const QUOTED = 200;
 
 export interface Anchor extends Pick<Comment, 'place' | 'quote'> {
-  /** Tells apart two with the same place and text. */
+  /** Distinguishes two anchors that have the same place and quote. */
   index?: number;
 }
 
@@ -13,7 +13,7 @@ export interface CommentedFile {
   name: string;
 }
 
-/** The file whose lines take comments. A diff elsewhere, as on an approval, has none. */
+/** The file whose lines accept comments. This is null for a diff outside the review, such as on an approval card. */
 export const FileContext = createContext<CommentedFile | null>(null);
 
 export function excerpt(quote: string): string {
@@ -21,7 +21,7 @@ export function excerpt(quote: string): string {
   return start.length > QUOTED ? `${start.slice(0, QUOTED).replace(/[\ud800-\udbff]$/, '')}…` : start;
 }
 
-/** The text is part of it, so a comment is never shown beside another line that has come to have the same number. */
+/** The id includes the quoted text, so that a comment never appears beside a different line that now has its number. */
 export function idOf(name: string, { place, quote, index }: Anchor): string {
   return JSON.stringify([name, place, excerpt(quote), index]);
 }
@@ -35,7 +35,7 @@ export function openComment({ task, name }: CommentedFile, anchor: Anchor): void
   }));
 }
 
-/** One that is left with no text and no open box is dropped. */
+/** Updates a comment, and deletes it if it is left with no text and no open text box. */
 export function editComment(task: string, id: string, change: Partial<Comment>): void {
   changeNotes(task, ({ comments }) => ({
     comments: comments
@@ -44,7 +44,7 @@ export function editComment(task: string, id: string, change: Partial<Comment>):
   }));
 }
 
-/** What is typed counts, whether or not its box was closed. */
+/** Returns the comment's current text, including what is typed in a text box that is still open. */
 export function wordsOf({ text, draft }: Comment): string {
   return (draft ?? text).trim();
 }
@@ -53,21 +53,21 @@ export function written(comments: Notes['comments']): Notes['comments'] {
   return comments.filter(wordsOf);
 }
 
-/** Names and quotes come from the sandbox. As code spans on one line, they cannot pass for the user's own words. */
+/** Quotes text as a one-line code span, so that names and lines from the sandbox cannot pass for the user's words. */
 function literal(text: string): string {
   const inner = JSON.stringify(text).slice(1, -1).replaceAll('\\"', '"');
   const fence = '`'.repeat(1 + Math.max(0, ...(inner.match(/`+/g) ?? []).map(({ length }) => length)));
   return fence.length > 1 ? `${fence} ${inner} ${fence}` : `${fence}${inner}${fence}`;
 }
 
-/** All comments as one message to the agent, with those of a file together. */
+/** Formats all comments as one message to the agent, grouped by file. */
 export function messageOf(comments: readonly Comment[], note: string): string {
   const names = [...new Set(comments.map(({ name }) => name))];
   const items = names
     .flatMap((name) => comments.filter((comment) => comment.name === name))
     .map((comment, at) => {
       const { name, place, quote } = comment;
-      // A sheet's name is in its place.
+      // The place of a spreadsheet row contains the sheet's name, which is untrusted too.
       const where = place.replace(/(?<=^sheet ).*(?=, (removed )?row \d+$)/s, literal);
       const head = `${at + 1}. ${literal(name)}${where && `, ${where}`}${quote && `, which reads ${literal(quote)}`}`;
       return `${head}\n\n${wordsOf(comment).replace(/^(?=.)/gm, '    ')}`;

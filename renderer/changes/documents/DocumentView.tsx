@@ -18,7 +18,7 @@ interface Props {
   task: string;
   name: string;
   version: string;
-  /** Both your folder and the task have this file. */
+  /** Whether the file exists both in the user's folder and in the task's copy. */
   modified: boolean;
   layout: Layout;
 }
@@ -29,7 +29,7 @@ function viewOf(section: Section, key: number, layout: Layout): ReactElement {
   return <PictureChanges key={key} pictures={section} />;
 }
 
-/** What changed in a spreadsheet, document or picture, and what this view cannot tell. */
+/** Shows what changed in a spreadsheet, document or picture, and says what this comparison cannot detect. */
 export const DocumentView = memo(function DocumentView({ task, name, version, modified, layout }: Props): ReactElement {
   const { comparison, error, retry } = useComparison(task, name, version);
   if (!comparison || comparison.problem) {

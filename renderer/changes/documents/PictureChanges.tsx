@@ -36,7 +36,7 @@ function Figure({ picture: { caption, mediaType, data, width, height }, side, ar
   );
 }
 
-/** A page or a picture, before and after, with frames around what differs. One alone gets the whole width. */
+/** Shows a page or picture before and after, with frames around the differences. A single image gets the full width. */
 export function PictureChanges({ pictures: { title, before, after, areas } }: { pictures: Pictures }): ReactElement {
   const [view, setView] = useState<keyof typeof VIEWS>('both');
   const anchor = { place: `${after ? '' : 'removed '}${title.toLowerCase() || 'picture'}`, quote: '' };

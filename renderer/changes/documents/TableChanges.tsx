@@ -64,7 +64,7 @@ interface RowProps {
   index: number;
 }
 
-/** For the side panel, where a changed cell of a grid would be out of sight. */
+/** Shows a row's changed cells as a list. It is for the narrow side panel, where a grid would hide them off-screen. */
 function ListRow({ table, row, index }: RowProps): ReactElement {
   const anchor = anchorOf(table, row);
   const name = row.cells.find((cell) => cell.fate === 'same' && cell.after?.value)?.after?.value;
@@ -123,7 +123,7 @@ function GridRow({ table, row, index }: RowProps): ReactElement {
   );
 }
 
-/** The rows of one sheet in which something differs. */
+/** Shows the rows of one sheet in which something differs. */
 export function TableChanges({ table, asList }: { table: Table; asList: boolean }): ReactElement {
   const { title, fate, notes, columns, rows, more } = table;
   const isWhole = fate === 'added' || fate === 'removed';

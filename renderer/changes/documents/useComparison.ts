@@ -3,7 +3,7 @@ import { messageOf } from '../../../electron/protocol/failure.ts';
 import type { Comparison } from '../../../electron/protocol/review.ts';
 import { useEngine } from '../../engine/store.ts';
 
-/** The rest wait here, where those that were scrolled past can still be dropped. */
+/** Further requests queue in the page, where they can still be dropped if the user scrolls past their documents. */
 const MOST_ASKED = 2;
 
 const waiting = new Set<() => Promise<void>>();
@@ -26,7 +26,9 @@ interface Answer {
   error?: string;
 }
 
-/** Never gives the comparison of another version: until this one's has come, it gives nothing. */
+/**
+ * Fetches a document's comparison. Unlike `useQuery`, it never returns the result for an earlier version while loading.
+ */
 export function useComparison(task: string, name: string, version: string): Answer & { retry(): void } {
   const peer = useEngine((state) => state.peer);
   const [attempt, setAttempt] = useState(0);

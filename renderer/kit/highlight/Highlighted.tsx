@@ -7,18 +7,18 @@ const MOST_ELEMENTS = 4000;
 
 interface Props {
   code: string;
-  /** A name or a file ending, such as `python` or `ts`. Without a known one, the code stays plain. */
+  /** A language name or a file extension, such as `python` or `ts`. Code in an unknown language stays plain. */
   language?: string;
 }
 
-/** Untrusted code in colour, for inside a `code` element. It shows at once, and the colours follow. */
+/** Highlights untrusted code inside a `code` element. The text appears at once, and the colours follow. */
 export const Highlighted = memo(function Highlighted({ code, language = '' }: Props): ReactElement {
   const [known, setKnown] = useState({ code: '', language, spans: [] as Span[] });
 
   useEffect(() => {
     const abort = new AbortController();
     void highlight(code, language, abort.signal).then((spans) => {
-      // While code streams in, an answer that is late still fits its beginning.
+      // Late results are kept too, because they still fit the beginning of code that is streaming in.
       if (spans.length > 0) setKnown({ code, language, spans });
     });
     return () => abort.abort();

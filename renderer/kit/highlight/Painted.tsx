@@ -6,11 +6,11 @@ import type { Span } from './spans.ts';
 interface Props {
   text: string;
   spans: readonly Span[];
-  /** How many elements it may make. The text after that is whole, but plain. */
+  /** The maximum number of elements to create. Text beyond that is still shown in full, but without colour. */
   most: number;
 }
 
-/** Untrusted text as `Exact` shows it, with classes on some stretches. Spans can only colour it, never change it. */
+/** Shows untrusted text like `UntrustedText`, with CSS classes on the given spans. Spans never change the text. */
 export function Painted({ text, spans, most }: Props): ReactElement {
   const children: ReactNode[] = [];
   let left = most;

@@ -1,8 +1,8 @@
 import type { Span } from './spans.ts';
 
-/** Characters. Longer code stays plain. */
+/** Code with more characters than this stays plain. */
 const MOST_CODE = 200_000;
-/** A grammar is made of regular expressions, and only ending its thread can stop one that has run away. */
+/** Grammars are regular expressions, and a runaway one can be stopped only by terminating the worker. */
 const DEADLINE_MS = 3000;
 
 let worker: Promise<Worker | null> | null = null;
@@ -41,7 +41,10 @@ async function ask(code: string, language: string): Promise<Span[]> {
   });
 }
 
-/** The colours of some code, or none if they cannot be had in time. Work that is aborted before its turn is skipped. */
+/**
+ * Highlights code in a worker, one request at a time. Resolves to no spans if that fails or takes too long, or if the
+ * request is aborted while it is still queued.
+ */
 export function highlight(code: string, language: string, signal: AbortSignal): Promise<Span[]> {
   if (!code || !language || code.length > MOST_CODE) return Promise.resolve([]);
   const spans = queue.then(() => (signal.aborted ? [] : ask(code, language.toLowerCase()))).catch(() => []);
@@ -49,7 +52,7 @@ export function highlight(code: string, language: string, signal: AbortSignal): 
   return spans;
 }
 
-/** The grammars go by file endings too, and by names such as Makefile. */
+/** Returns a path's extension, or a name such as Makefile. The grammars accept both as language names. */
 export function languageOf(path: string): string {
   return path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('.')) + 1);
 }

@@ -1,11 +1,11 @@
-/** A stretch of a text, with the CSS class that it gets. Spans of one list are in order, and never overlap. */
+/** A range of a text, with its CSS class in `look`. The spans of one list are in order and never overlap. */
 export interface Span {
   start: number;
   end: number;
   look: string;
 }
 
-/** The spans of each line of `text`, counted from that line's start. */
+/** Splits spans by the lines of `text`. The new offsets count from the start of each line. */
 export function spansByLine(text: string, spans: readonly Span[]): Span[][] {
   let start = 0;
   let next = 0;
@@ -22,7 +22,7 @@ export function spansByLine(text: string, spans: readonly Span[]): Span[][] {
   });
 }
 
-/** Two lists as one. Where they overlap, a stretch gets both classes. */
+/** Merges two lists of spans. A range in which they overlap gets both classes. */
 export function overlay(under: readonly Span[], over: readonly Span[]): readonly Span[] {
   if (under.length === 0 || over.length === 0) return under.length === 0 ? over : under;
   const edges = [...new Set([...under, ...over].flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);

@@ -11,7 +11,7 @@ lowlight.registerAlias({
   xml: ['htm', 'vue', 'svelte', 'csproj'],
 });
 
-/** The grammars know dozens of kinds. A few colours are calmer. */
+/** The grammars have dozens of token kinds. They are grouped into a few colours, which looks calmer. */
 const KINDS: Record<string, string> = {
   keyword: 'keyword doctag template-tag selector-pseudo type',
   string: 'string regexp link',
@@ -27,7 +27,9 @@ const LOOKS = new Map(
 
 type Node = ReturnType<typeof lowlight.highlight>['children'][number];
 
-/** May take any time on hostile input, so it runs only in the worker. An unknown language has no spans. */
+/**
+ * This can take arbitrarily long on hostile input, so it runs only in the worker. An unknown language gives no spans.
+ */
 export function tokenize(code: string, language: string): Span[] {
   if (!lowlight.registered(language)) return [];
   const spans: Span[] = [];
