@@ -1,5 +1,6 @@
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { Diff } from '../changes/Diff.tsx';
 import { useOverview } from '../engine/store.ts';
@@ -16,9 +17,9 @@ const PREVIEWED = ['content', 'old_text', 'new_text'];
 function surprisingTarget({ target, arguments: { path } }: Action, task: Task | undefined): string | null {
   const folder = task?.folders[0]?.name;
   const usual = `/work/${folder}/${String(path).replace(/^\.\//, '')}`;
-  const isInRoom = task?.isolation === 'none' && target?.endsWith(`/tasks/${task.id}/room${usual}`);
-  const plain = target === path || target === usual || isInRoom;
-  return plain ? null : target;
+  // With full access, the target is a host path below the task's sandbox root, which is named "room" on disk.
+  const isInSandboxRoot = task && hasFullAccess(task.isolation) && target?.endsWith(`/tasks/${task.id}/room${usual}`);
+  return target === path || target === usual || isInSandboxRoot ? null : target;
 }
 
 export function Arguments({ action }: { action: Action }): ReactElement {

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
+import { Isolation } from '../../electron/protocol/task.ts';
 import { Notes, Saved, useSaved } from '../changes/state.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
@@ -9,7 +11,7 @@ const SAVE_DELAY_MS = 250;
 const Layout = z.object({
   task: z.string().nullable(),
   newFolders: z.array(z.object({ path: z.string(), readOnly: z.boolean() })),
-  newIsolation: z.enum(['vm', 'fence']).default('vm'),
+  newIsolation: Isolation.refine((isolation) => !hasFullAccess(isolation)).default('vm'),
   sizes: z.record(z.string(), z.number().optional()),
   sidebarHidden: z.boolean(),
   theme: z.enum(['system', 'light', 'dark']),

@@ -2,7 +2,7 @@ import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
 import type { Theme } from '../../electron/protocol/commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
-import type { Folder } from '../../electron/protocol/task.ts';
+import type { Folder, Isolation } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit' | 'trash';
 export type Section =
@@ -21,7 +21,7 @@ export interface View {
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
   /** This is never full access, which the user must choose again for each task. */
-  newIsolation: 'vm' | 'fence';
+  newIsolation: Isolation;
   /** The size in pixels of each pane that the user has resized. */
   sizes: Record<string, number | undefined>;
   sidebarHidden: boolean;

@@ -1,6 +1,7 @@
 import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { networkCaution, serverCaution } from '../../electron/protocol/modes.ts';
 import { questionOf } from '../../electron/protocol/talk.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
@@ -75,7 +76,7 @@ export function Card({ action }: { action: Action }): ReactElement {
           )}
         </div>
       </header>
-      {task?.isolation === 'none' && action.kind === 'tool' && !asked && !action.server?.remote && (
+      {hasFullAccess(task?.isolation) && action.kind === 'tool' && !asked && !action.server?.remote && (
         <Callout tone="bad">This task has full access: this runs as you, on your computer.</Callout>
       )}
       {asked ? <Answer action={action} asked={asked} /> : <Request action={action} />}

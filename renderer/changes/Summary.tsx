@@ -1,5 +1,6 @@
 import { type ReactElement, useRef } from 'react';
 import type { Change, Review } from '../../electron/protocol/changes.ts';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
 import { Button } from '../kit/Button.tsx';
@@ -21,7 +22,7 @@ export function Summary({ review, shown, actions }: Props): ReactElement {
   const applicable = shown.filter(isApplicable).length;
   const rewound = changes.filter((change) => change.rewound).length;
   const shownTask = useView((view) => view.task);
-  const isFull = useOverview(({ tasks }) => tasks.find(({ id }) => id === shownTask)?.isolation === 'none');
+  const isFull = useOverview(({ tasks }) => hasFullAccess(tasks.find(({ id }) => id === shownTask)?.isolation));
   const isDelivered = changes.every(({ folder }) =>
     review.repositories.some((each) => each.folder === folder && each.branch?.upToDate),
   );

@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, ISOLATIONS } from '../../electron/protocol/isolation.ts';
+import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { call, failedWith } from '../engine/connection.ts';
@@ -55,10 +55,13 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
     setLoss(null);
   }
 
-  const isFull = wanted === 'none';
+  const isFull = hasFullAccess(wanted ?? undefined);
   return (
     <Dialog title="What does the agent run in?" wide onClose={onClose}>
-      <Isolations current={current} onChoose={(name) => (isTask || name === 'none' ? setWanted(name) : settle(name))} />
+      <Isolations
+        current={current}
+        onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : settle(name))}
+      />
       {wanted && (
         <Confirm
           key={loss}

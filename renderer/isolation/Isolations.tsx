@@ -1,6 +1,7 @@
 import './isolation.css';
 import { type ReactElement, useState } from 'react';
 import {
+  hasFullAccess,
   ISOLATIONS,
   type IsolationReport,
   openProbes,
@@ -48,21 +49,22 @@ function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }
   const testing = useAttempt();
   const report = tested ?? known;
   const { name, mechanism, available, verified, problem, limits = [], confinement, selfTest } = report;
-  const { label, summary } = ISOLATIONS[name];
+  const { label, summary, hasOwnSystem } = ISOLATIONS[name];
   const Icon = ISOLATION_ICONS[name];
-  const isOpen = name === 'none' || openProbes(report).length > 0;
-  const showsTest = tested !== null || name === current || (isOpen && name !== 'none');
+  const isFull = hasFullAccess(name);
+  const hasFailedTest = !isFull && openProbes(report).length > 0;
+  const showsTest = tested !== null || name === current || hasFailedTest;
   return (
     <li className="stack" aria-label={label}>
       <div className="row">
-        <Icon className={name === 'none' ? 'bad' : available ? 'accent' : 'muted'} />
+        <Icon className={isFull ? 'bad' : available ? 'accent' : 'muted'} />
         <div className="grow">
           <strong>{label}</strong>
           <p className="small muted">{summary}</p>
         </div>
-        {name === current && <span className={`tag ${name === 'none' ? 'bad' : 'accent'}`}>In use</span>}
+        {name === current && <span className={`tag ${isFull ? 'bad' : 'accent'}`}>In use</span>}
         {name !== current && onChoose && (
-          <Button aria-label={`Use ${label}`} disabled={!available && name !== 'vm'} onClick={() => onChoose(name)}>
+          <Button aria-label={`Use ${label}`} disabled={!available && !hasOwnSystem} onClick={() => onChoose(name)}>
             Use
           </Button>
         )}
@@ -71,7 +73,9 @@ function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }
         <div className="row">
           <p className="grow" role="status">
             {available && <span className="muted">Mechanism: {visibleLine(mechanism)}. </span>}
-            <span className={verified ? 'good' : isOpen && available ? 'bad' : 'muted'}>{standingOf(report)}</span>
+            <span className={verified ? 'good' : (isFull || hasFailedTest) && available ? 'bad' : 'muted'}>
+              {standingOf(report)}
+            </span>
           </p>
           {available && (
             <Button

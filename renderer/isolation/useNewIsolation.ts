@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import { FULL_ACCESS_MODE } from '../../electron/protocol/isolation.ts';
+import { FULL_ACCESS_MODE, hasFullAccess } from '../../electron/protocol/isolation.ts';
 import type { Mode } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { useView } from '../app/view.ts';
@@ -20,15 +20,15 @@ interface NewIsolation {
 export function useNewIsolation(): NewIsolation {
   const usual = useView((view) => view.newIsolation);
   const usualMode = useView((view) => view.newMode);
-  const [fullMode, setFullMode] = useState<Mode | null>(null);
+  const [fullAccess, setFullAccess] = useState<{ isolation: Isolation; mode: Mode } | null>(null);
   return {
-    isolation: fullMode ? 'none' : usual,
-    mode: fullMode ?? usualMode,
+    isolation: fullAccess?.isolation ?? usual,
+    mode: fullAccess?.mode ?? usualMode,
     chooseIsolation(isolation) {
-      setFullMode(isolation === 'none' ? FULL_ACCESS_MODE : null);
-      if (isolation !== 'none') useView.setState({ newIsolation: isolation });
+      setFullAccess(hasFullAccess(isolation) ? { isolation, mode: FULL_ACCESS_MODE } : null);
+      if (!hasFullAccess(isolation)) useView.setState({ newIsolation: isolation });
     },
-    chooseMode: (mode) => (fullMode ? setFullMode(mode) : useView.setState({ newMode: mode })),
-    spend: () => setFullMode(null),
+    chooseMode: (mode) => (fullAccess ? setFullAccess({ ...fullAccess, mode }) : useView.setState({ newMode: mode })),
+    spend: () => setFullAccess(null),
   };
 }

@@ -1,4 +1,5 @@
 import { type ReactElement, useId, useState } from 'react';
+import { hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import type { Project, StartingPoint } from '../../electron/protocol/upkeep.ts';
@@ -19,7 +20,8 @@ function originOf({ keptFrom, createdAt, isolation, brings }: StartingPoint): st
   const source = keptFrom === null ? 'Made by the script' : `Kept from “${keptFrom || 'Untitled task'}”`;
   const more = brings.length > MOST_NAMED ? ` and ${brings.length - MOST_NAMED} more` : '';
   const brought = brings.length > 0 ? ` It brings ${brings.slice(0, MOST_NAMED).join(', ')}${more}.` : '';
-  return visibleLine(`${source}, ${moment(createdAt)}${isolation === 'vm' ? '' : `, for the ${isolation}`}.${brought}`);
+  const purpose = ISOLATIONS[isolation].hasOwnSystem ? '' : `, for the ${isolation}`;
+  return visibleLine(`${source}, ${moment(createdAt)}${purpose}.${brought}`);
 }
 
 export function ProjectPanel({ project }: { project: Project }): ReactElement {
@@ -31,7 +33,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
   // The script runs in the isolation of the project's newest confined task. It runs in any other isolation when a task
   // there needs it.
   const isolation = useOverview(({ tasks }) => {
-    const own = tasks.filter((task) => task.project === id && task.isolation !== 'none');
+    const own = tasks.filter((task) => task.project === id && !hasFullAccess(task.isolation));
     return own.toSorted((a, b) => b.createdAt - a.createdAt)[0]?.isolation;
   });
   const text = typed ?? script ?? '';

@@ -1,5 +1,6 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
+import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import type { Diagnosis } from '../../electron/protocol/machine.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
@@ -15,10 +16,10 @@ const POLL_MS = 1000;
 
 function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
-  const has = (wanted: string): boolean =>
-    diagnosis.isolation.some(({ name, available }) => available && name === wanted);
-  if (!has('vm')) {
-    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${has('fence') ? ' For a new task you can choose the fence, which works here.' : ''}`;
+  const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
+  if (!usable.some(({ hasOwnSystem }) => hasOwnSystem)) {
+    const hasFence = usable.some(({ confinesCommands }) => confinesCommands);
+    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${hasFence ? ' For a new task you can choose the fence, which works here.' : ''}`;
     return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
   }
   if (diagnosis.checks.some(({ ok }) => !ok)) {

@@ -1,7 +1,7 @@
 import './settings.css';
 import { Check } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { summaryOf } from '../../electron/protocol/isolation.ts';
+import { hasFullAccess, summaryOf } from '../../electron/protocol/isolation.ts';
 import { ALWAYS_ASKS, FLOOR, MODES, Mode } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
@@ -52,7 +52,7 @@ export function ModeDialog({ current, isolation, onChoose, onClose }: Props): Re
       </div>
       <Trouble error={error} />
       <div className="mode-limits stack">
-        {isolation === 'none' && <Callout tone="bad">With full access, none of this binds a command.</Callout>}
+        {hasFullAccess(isolation) && <Callout tone="bad">With full access, none of this binds a command.</Callout>}
         <Limits title="Refused even with full autonomy" items={FLOOR} />
         <Limits title="Still asked with full autonomy" items={ALWAYS_ASKS} />
       </div>

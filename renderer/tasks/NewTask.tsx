@@ -1,9 +1,10 @@
 import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
-import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
+import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
 import { type ModelSettings, providerOf } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
@@ -25,7 +26,7 @@ import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
 
 const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
-const PROMISES = {
+const PROMISES: Record<Isolation, string> = {
   vm: `The agent gets a computer of its own, with a copy of your folders, ${REVIEW}`,
   fence: `The agent gets a fenced part of this computer, with a copy of your folders, ${REVIEW}`,
   none: 'The agent starts in a copy of your folders, but its commands can reach all that you can.',
@@ -67,7 +68,7 @@ function whereItGoes(settings: ModelSettings | null): string {
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
   const { isolation, mode, chooseIsolation, chooseMode, spend } = useNewIsolation();
-  const isFull = isolation === 'none';
+  const isFull = hasFullAccess(isolation);
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
   const settings = useQuery('model/read', {}, revision).data;

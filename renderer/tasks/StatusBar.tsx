@@ -1,6 +1,6 @@
 import { Gauge, Globe } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
+import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
@@ -13,12 +13,12 @@ import { usePermissions } from '../rules/usePermissions.ts';
 import { JobsStatus } from '../terminal/JobsStatus.tsx';
 
 function isolationOf({ isolation, sandbox }: Task, online: boolean): string {
-  const name = ISOLATIONS[isolation].label;
-  if (isolation === 'none') return `${name}: commands run as you, with no isolation`;
+  const { label: name, hasOwnSystem } = ISOLATIONS[isolation];
+  if (hasFullAccess(isolation)) return `${name}: commands run as you, with no isolation`;
   if (!online) return `${name}: state unknown`;
   if (sandbox.state === 'off') return `${name}: off, and starts when needed`;
   if (sandbox.state === 'starting') return `${name}: starting`;
-  return isolation === 'fence' ? `${name}: ${sandbox.mechanism}` : (sandbox.mechanism ?? name);
+  return hasOwnSystem ? (sandbox.mechanism ?? name) : `${name}: ${sandbox.mechanism}`;
 }
 
 /** Shows what currently protects the user's computer from this task. It spans the window, so that no pane hides it. */
@@ -27,7 +27,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
   const network = networkSummary(usePermissions(task.id).permissions);
   const [dialog, setDialog] = useState<'isolation' | 'network' | null>(null);
   const close = (): void => setDialog(null);
-  const isFull = task.isolation === 'none';
+  const isFull = hasFullAccess(task.isolation);
   const Icon = ISOLATION_ICONS[task.isolation];
   return (
     <>

@@ -1,5 +1,6 @@
 import { CircleAlert, CirclePause, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { causeOfPause, type Task, type TaskState } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { showSettings, showTask, useView } from '../app/view.ts';
@@ -35,7 +36,7 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
         {icon}
         <span className="grow">
           <span className="clip">{titleOf(task)}</span>
-          {task.isolation === 'none' && <span className="clip small bad">Full access</span>}
+          {hasFullAccess(task.isolation) && <span className="clip small bad">Full access</span>}
           {line && <span className="clip small muted">{line}</span>}
         </span>
         {waiting > 0 && (
