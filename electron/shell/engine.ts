@@ -6,3 +6,9 @@ export async function runningEngine(): Promise<Session | null> {
   const socket = await findEngine();
   return socket && openSession(socket, 'app');
 }
+
+export async function requireRunningEngine(): Promise<Session> {
+  const engine = await runningEngine();
+  if (!engine) throw new Error('Guesthouse is reconnecting. Try again in a moment.');
+  return engine;
+}

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { app, BrowserWindow, type Session, session, type WebContents } from 'electron';
 import { messageOf } from '../protocol/failure.ts';
 import type { Result } from '../protocol/methods.ts';
-import { runningEngine } from './engine.ts';
+import { requireRunningEngine } from './engine.ts';
 import { bringForward } from './window.ts';
 
 /** Preview windows, by task and port. The value is null while the window is being opened. */
@@ -69,8 +69,7 @@ function confine(page: WebContents, port: number, { proxyPort, user, password }:
 }
 
 async function show(key: string, task: string, port: number): Promise<void> {
-  const engine = await runningEngine();
-  if (!engine) throw new Error('Guesthouse is reconnecting. Try again in a moment.');
+  const engine = await requireRunningEngine();
   try {
     const door = await engine.peer.call('preview/isolate', { task, port });
     const confined = await confinedSession(port, door.proxyPort);

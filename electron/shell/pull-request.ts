@@ -1,7 +1,7 @@
 import { shell } from 'electron';
 import { messageOf } from '../protocol/failure.ts';
 import { webAddress } from '../protocol/links.ts';
-import { runningEngine } from './engine.ts';
+import { requireRunningEngine } from './engine.ts';
 
 /**
  * Opens the pull request page of a task's branch in the browser, and returns an error message or null. The URL comes
@@ -9,8 +9,7 @@ import { runningEngine } from './engine.ts';
  */
 export async function openPullRequest(task: unknown, folder: unknown): Promise<string | null> {
   try {
-    const engine = await runningEngine();
-    if (!engine) return 'Guesthouse is reconnecting. Try again in a moment.';
+    const engine = await requireRunningEngine();
     const { repositories } = await engine.peer.call('changes/list', { task: String(task) }).finally(engine.close);
     const url = webAddress(repositories.find((each) => each.folder === folder)?.branch?.pushed?.url ?? '');
     if (!url) return 'No page for a pull request is known for this branch.';

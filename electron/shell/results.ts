@@ -7,7 +7,7 @@ import { saveResult } from '../client/save.ts';
 import { type Delivery, openableType } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/failure.ts';
 import { disguiseOf, documentName, plainName } from './documents.ts';
-import { runningEngine } from './engine.ts';
+import { requireRunningEngine } from './engine.ts';
 
 /** The size is limited because a document is read into memory to be checked. */
 const MOST_OPENED_BYTES = 256 * 1024 * 1024;
@@ -26,8 +26,7 @@ function notOpened(why: string): Error {
 }
 
 async function write(task: string, name: string, path: string): Promise<void> {
-  const engine = await runningEngine();
-  if (!engine) throw new Error('Guesthouse is reconnecting. Try again in a moment.');
+  const engine = await requireRunningEngine();
   await saveResult(engine.peer, task, name, path).finally(engine.close);
 }
 

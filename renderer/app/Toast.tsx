@@ -22,9 +22,14 @@ export function toast(text: string | null, offer?: Offer): void {
   useToast.setState({ text, offer });
 }
 
+/** Shows a toast if `request` fails. Use it where there is no control beside which to show the error. */
+export function toastOnFailure(request: Promise<unknown>): void {
+  request.catch((error: unknown) => toast(messageOf(error)));
+}
+
 function take(offer: Offer): void {
   toast(null);
-  offer.take().catch((error: unknown) => toast(messageOf(error)));
+  toastOnFailure(offer.take());
 }
 
 export function Toast(): ReactElement | null {

@@ -2,7 +2,6 @@ import { flushSync } from 'react-dom';
 import { create } from 'zustand';
 import { ALL_COMMANDS, COMMANDS, type CommandName } from '../../electron/protocol/commands.ts';
 import { exportMarkdown } from '../../electron/protocol/export.ts';
-import { messageOf } from '../../electron/protocol/failure.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { leaveWholeWindow, showReview } from '../changes/showReview.ts';
 import { call } from '../engine/connection.ts';
@@ -13,7 +12,7 @@ import { titleOf } from '../kit/words.ts';
 import type { UpkeepStep } from '../tasks/Upkeep.tsx';
 import { leaveTerminal } from '../terminal/keyboard.ts';
 import { toggleTerminal } from '../terminal/terminals.ts';
-import { toast } from './Toast.tsx';
+import { toast, toastOnFailure } from './Toast.tsx';
 import { showSettings, showTask, showTrash, useView } from './view.ts';
 
 const IS_MAC = navigator.platform.startsWith('Mac');
@@ -44,15 +43,11 @@ function focus(selector: string): void {
 
 async function exportTask(task: Task): Promise<void> {
   const markdown = await exportMarkdown(await call('task/read', { task: task.id }));
-  download(
-    `${
-      titleOf(task)
-        .replace(/[^\p{L}\p{N} -]/gu, '')
-        .slice(0, 60)
-        .trim() || 'task'
-    }.md`,
-    new Blob([markdown]),
-  );
+  const name = titleOf(task)
+    .replace(/[^\p{L}\p{N} -]/gu, '')
+    .slice(0, 60)
+    .trim();
+  download(`${name || 'task'}.md`, new Blob([markdown]));
 }
 
 type OfTask = { [N in CommandName]: (typeof COMMANDS)[N]['menu'] extends 'Task' ? N : never }[CommandName];
@@ -100,7 +95,7 @@ export function runCommand(name: CommandName): void {
   const task = currentTask();
   if (!isOfTask(name)) ANYWHERE[name]();
   else if (!task) toast('Open a task first.');
-  else Promise.resolve(FOR_A_TASK[name](task)).catch((error: unknown) => toast(messageOf(error)));
+  else toastOnFailure(Promise.resolve(FOR_A_TASK[name](task)));
 }
 
 /** Formats a shortcut the way that the keys are labelled on this computer. */

@@ -5,6 +5,12 @@ import type { Line } from './rows.ts';
 const RUN = 400;
 const LONGEST_LINE = 1000;
 
+interface Chunk {
+  abort: AbortController;
+  watchers: number;
+  spans: Promise<Map<Line, Span[]>>;
+}
+
 /**
  * Highlights the lines of a diff lazily, in chunks that never cross a hunk header. The old and the new side of a chunk
  * are each highlighted as one text, when one of their lines is first shown.
@@ -12,7 +18,7 @@ const LONGEST_LINE = 1000;
 export class Colours {
   readonly #lines: readonly Line[];
   readonly #language: string;
-  readonly #runs = new Map<string, { abort: AbortController; users: number; spans: Promise<Map<Line, Span[]>> }>();
+  readonly #chunks = new Map<string, Chunk>();
 
   constructor(lines: readonly Line[], language: string) {
     this.#lines = lines;
@@ -27,23 +33,20 @@ export class Colours {
     while (start % RUN > 0 && this.#lines[start - 1]?.kind !== 'hunk') start--;
     const side = line.kind === 'removed' ? 'before' : 'after';
     const key = `${start} ${side}`;
-    const run = this.#runs.get(key) ?? this.#begin(start, side);
+    const chunk = this.#chunks.get(key) ?? this.#highlightChunk(start, side);
     let wanted = true;
-    this.#runs.set(key, run);
-    run.users++;
-    void run.spans.then((all) => wanted && onSpans(all.get(line) ?? []));
+    this.#chunks.set(key, chunk);
+    chunk.watchers++;
+    void chunk.spans.then((all) => wanted && onSpans(all.get(line) ?? []));
     return () => {
       wanted = false;
-      if (--run.users > 0) return;
-      run.abort.abort();
-      this.#runs.delete(key);
+      if (--chunk.watchers > 0) return;
+      chunk.abort.abort();
+      this.#chunks.delete(key);
     };
   }
 
-  #begin(
-    start: number,
-    side: 'before' | 'after',
-  ): { abort: AbortController; users: number; spans: Promise<Map<Line, Span[]>> } {
+  #highlightChunk(start: number, side: 'before' | 'after'): Chunk {
     const rest = this.#lines.slice(start, start - (start % RUN) + RUN);
     const end = rest.findIndex(({ kind }) => kind === 'hunk');
     const lines = rest.slice(0, end < 0 ? undefined : end).filter((line) => line[side] !== null);
@@ -52,6 +55,6 @@ export class Colours {
     const spans = highlight(code, this.#language, abort.signal).then(
       (found) => new Map(spansByLine(code, found).map((own, at) => [lines[at] as Line, own])),
     );
-    return { abort, users: 0, spans };
+    return { abort, watchers: 0, spans };
   }
 }

@@ -16,7 +16,7 @@ type Keep = Params<'changes/resolve'>['keep'];
  * A confirmation that is open. `cautions` confirms risky changes, and `expanded` an apply that covers more than was
  * selected. `host` and `task` confirm keeping that side of a conflict in the selection's first change.
  */
-export type Question = { about: 'cautions' | 'reach' | 'discard' | 'host' | 'task'; selection: Selection };
+type Question = { about: 'cautions' | 'reach' | 'discard' | 'host' | 'task'; selection: Selection };
 
 export interface ReviewActions {
   busy: boolean;

@@ -72,9 +72,9 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const { words, tone } = isPaused ? PAUSED : stateOf(action);
   const gist = subagent ? '' : visibleLine(gistOf(action));
   const remark = remarkOn(action);
-  // The output is left out where a remark, a plan, an offered file or a subagent's last message already says the same.
   const steps = action.state === 'done' ? planOf(action) : undefined;
   const offers = action.tool === 'offer_file' && action.state === 'done';
+  // The output is left out where a remark, a plan, an offered file or a subagent's last message already says the same.
   const hasOutput = action.output !== '' && !remark && !steps && !offers && !(children && action.state === 'done');
   const showOutput = hasOutput && (open || (toggled === null && action.state === 'running'));
 

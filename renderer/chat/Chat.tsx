@@ -20,8 +20,9 @@ import { Activity } from './Activity.tsx';
 import { Composer } from './Composer.tsx';
 import { ForwardMark, ForwardQuestion } from './Forward.tsx';
 import { Items } from './Items.tsx';
+import { isTurnUnderWay } from './isTurnUnderWay.ts';
 import { MovedNote } from './MovedNote.tsx';
-import { isWorking, type Moved } from './moveTo.ts';
+import type { Moved } from './moveTo.ts';
 import { currentPlan } from './Plan.tsx';
 import { Resend } from './Resend.tsx';
 import { RewindMark, RewindQuestion } from './Rewind.tsx';
@@ -111,7 +112,7 @@ export function Chat({ task }: { task: Task }): ReactElement {
           )}
           <Trouble error={error ?? (thread && untoldError(task, thread))} />
           <Activity task={task} />
-          {checkpoints.rewound.length > 0 && to === undefined && !isWorking(task) && (
+          {checkpoints.rewound.length > 0 && to === undefined && !isTurnUnderWay(task) && (
             <ForwardMark turns={checkpoints.rewound.length} onChoose={() => setForward(checkpoints.rewound)} />
           )}
         </div>

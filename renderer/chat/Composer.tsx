@@ -1,6 +1,7 @@
 import { Cpu, Gauge, Square } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { summaryOf } from '../../electron/protocol/isolation.ts';
+import { modelName } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { PlanStep } from '../../electron/protocol/talk.ts';
 import type { Task } from '../../electron/protocol/task.ts';
@@ -14,7 +15,8 @@ import { Button } from '../kit/Button.tsx';
 import { Callout, Trouble } from '../kit/Callout.tsx';
 import { UsageButton } from '../models/UsageButton.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
-import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+import { ModelDialog } from '../settings/ModelDialog.tsx';
+import { isTurnUnderWay } from './isTurnUnderWay.ts';
 import { Plan } from './Plan.tsx';
 import { PromptBox } from './PromptBox.tsx';
 
@@ -22,7 +24,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
   const sending = useAttempt(toast);
   const stopping = useAttempt();
-  const inTurn = task.state === 'running' || task.state === 'waiting';
+  const inTurn = isTurnUnderWay(task);
   const mode = MODES[task.mode];
   const model = task.model ? modelName(task.model) : 'Choose a model';
   const { server } = task;

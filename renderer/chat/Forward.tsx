@@ -7,7 +7,8 @@ import { Callout } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { count, moment } from '../kit/words.ts';
 import { turnOf } from './checkpoints.ts';
-import { isWorking, type Moved, moveTo } from './moveTo.ts';
+import { isTurnUnderWay } from './isTurnUnderWay.ts';
+import { type Moved, moveTo } from './moveTo.ts';
 
 export function ForwardMark({ turns, onChoose }: { turns: number; onChoose(): void }): ReactElement {
   return (
@@ -43,7 +44,7 @@ export function ForwardQuestion({ task, checkpoints, onMoved, onClose }: Props):
       <p>
         The chat and the task's copies of your folders become what they were at the end of the turn that you choose.
         What the task has done in its place goes to the trash, and jobs that began there are stopped.
-        {isWorking(task) && ' The turn that is under way is stopped first.'}
+        {isTurnUnderWay(task) && ' The turn that is under way is stopped first.'}
       </p>
       <fieldset className="rewound-turns" aria-label="Rewound turns">
         {checkpoints.map((checkpoint) => (

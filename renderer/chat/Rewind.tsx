@@ -7,7 +7,8 @@ import { Callout } from '../kit/Callout.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { KEPT } from '../trash/words.ts';
 import { placeOf } from './checkpoints.ts';
-import { isWorking, type Moved, moveTo } from './moveTo.ts';
+import { isTurnUnderWay } from './isTurnUnderWay.ts';
+import { type Moved, moveTo } from './moveTo.ts';
 
 interface MarkProps {
   checkpoint: Checkpoint;
@@ -43,8 +44,8 @@ export function Consequences({ task, checkpoint }: { task: Task; checkpoint: Che
         changes to the task's copies of your folders. You can go forward again {KEPT}.
       </p>
       <p>
-        {isWorking(task) && 'The turn that is under way is stopped first. '}Jobs that began since are stopped. Nothing
-        else in the sandbox changes.
+        {isTurnUnderWay(task) && 'The turn that is under way is stopped first. '}Jobs that began since are stopped.
+        Nothing else in the sandbox changes.
       </p>
       <Callout>
         Your real folder does not change. What you have applied since stays there: the review offers to take it back

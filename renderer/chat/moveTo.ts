@@ -2,15 +2,12 @@ import { messageOf } from '../../electron/protocol/failure.ts';
 import type { Result } from '../../electron/protocol/methods.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { call } from '../engine/connection.ts';
+import { isTurnUnderWay } from './isTurnUnderWay.ts';
 
 export interface Moved extends Result<'checkpoint/rewind'> {
   way: 'back' | 'forward' | 'cancelled';
   /** Whether a turn was under way. That turn stays stopped even if the move is cancelled. */
   stoppedTurn: boolean;
-}
-
-export function isWorking({ state }: Task): boolean {
-  return state === 'running' || state === 'waiting';
 }
 
 /**
@@ -23,7 +20,7 @@ export async function moveTo(
   way: 'back' | 'forward',
   cancelled?: AbortSignal,
 ): Promise<Moved> {
-  const stoppedTurn = isWorking(task);
+  const stoppedTurn = isTurnUnderWay(task);
   const result = await call('checkpoint/rewind', { task: task.id, number });
   if (!cancelled?.aborted) return { ...result, way, stoppedTurn };
   const taken = await call('checkpoint/rewind', { task: task.id, number: result.from }).catch((error: unknown) => {

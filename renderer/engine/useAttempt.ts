@@ -1,5 +1,6 @@
-import { useEffect, useRef, useState } from 'react';
+import { useRef, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
+import { useIsMounted } from './useIsMounted.ts';
 
 export interface Attempt {
   busy: boolean;
@@ -15,14 +16,7 @@ export interface Attempt {
 export function useAttempt(onLateFailure?: (message: string) => void): Attempt {
   const [state, setState] = useState<{ busy: boolean; error: string | null }>({ busy: false, error: null });
   const underWay = useRef(false);
-  const shown = useRef(false);
-
-  useEffect(() => {
-    shown.current = true;
-    return () => {
-      shown.current = false;
-    };
-  }, []);
+  const isMounted = useIsMounted();
 
   async function run(work: () => Promise<unknown>): Promise<void> {
     if (underWay.current) return;
@@ -31,7 +25,7 @@ export function useAttempt(onLateFailure?: (message: string) => void): Attempt {
     const error = await work().then(() => null, messageOf);
     underWay.current = false;
     setState({ busy: false, error });
-    if (error && !shown.current) onLateFailure?.(error);
+    if (error && !isMounted.current) onLateFailure?.(error);
   }
 
   return { ...state, run };

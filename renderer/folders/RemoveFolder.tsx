@@ -1,6 +1,7 @@
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
 import type { Folder } from '../../electron/protocol/task.ts';
-import { call, failedWith } from '../engine/connection.ts';
+import { call } from '../engine/connection.ts';
+import { useLossCheck } from '../engine/useLossCheck.ts';
 import { Confirm } from '../kit/Dialog.tsx';
 import { Name } from '../kit/Exact.tsx';
 import { Losses } from '../kit/Outlook.tsx';
@@ -16,20 +17,12 @@ interface Props {
 }
 
 export function RemoveFolder({ task, folder: { name }, onRemoved, onClose }: Props): ReactElement {
-  // This is the engine's description of work that exists nowhere else. Once it is set, the dialog asks a second time.
-  const [loss, setLoss] = useState<string | null>(null);
-
-  async function remove(): Promise<unknown> {
-    try {
-      const yes = loss !== null;
+  const { loss, attempt } = useLossCheck();
+  const remove = (): Promise<unknown> =>
+    attempt(async (yes) => {
       const { entry } = await withTrashEntry(task, 'folder', () => call('folder/remove', { task, name, yes }));
-      return onRemoved(entry);
-    } catch (error) {
-      if (!failedWith(error, 'changes_would_be_lost')) throw error;
-      setLoss(error.message);
-      return 'stay';
-    }
-  }
+      onRemoved(entry);
+    });
 
   if (loss) {
     return (

@@ -2,7 +2,8 @@ import { type ReactElement, useState } from 'react';
 import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { call, failedWith } from '../engine/connection.ts';
+import { call } from '../engine/connection.ts';
+import { useLossCheck } from '../engine/useLossCheck.ts';
 import { Callout } from '../kit/Callout.tsx';
 import { Confirm, Dialog } from '../kit/Dialog.tsx';
 import { Losses } from '../kit/Outlook.tsx';
@@ -34,25 +35,18 @@ function Exposes(): ReactElement {
 
 export function IsolationDialog({ current, subject, onClose }: Props): ReactElement {
   const [wanted, setWanted] = useState<Isolation | null>(null);
-  // This is the engine's description of what the move would lose. Once it is set, the dialog asks a second time.
-  const [loss, setLoss] = useState<string | null>(null);
+  const { loss, attempt, reset } = useLossCheck();
   const isTask = typeof subject === 'string';
-
-  async function settle(isolation: Isolation): Promise<unknown> {
-    try {
-      if (isTask) await call('task/isolate', { task: subject, isolation, yes: loss !== null });
+  const switchTo = (isolation: Isolation): Promise<unknown> =>
+    attempt(async (yes) => {
+      if (isTask) await call('task/isolate', { task: subject, isolation, yes });
       else subject(isolation);
-      return onClose();
-    } catch (error) {
-      if (!failedWith(error, 'changes_would_be_lost')) throw error;
-      setLoss(error.message);
-      return 'stay';
-    }
-  }
+      onClose();
+    });
 
   function back(): void {
     setWanted(null);
-    setLoss(null);
+    reset();
   }
 
   const isFull = hasFullAccess(wanted ?? undefined);
@@ -60,7 +54,7 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
     <Dialog title="What does the agent run in?" wide onClose={onClose}>
       <Isolations
         current={current}
-        onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : settle(name))}
+        onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : switchTo(name))}
       />
       {wanted && (
         <Confirm
@@ -70,7 +64,7 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
           }
           verb={loss ? 'Lose it and move' : isFull ? 'Give full access' : 'Move'}
           look={isFull || loss ? 'danger' : 'primary'}
-          onConfirm={() => settle(wanted)}
+          onConfirm={() => switchTo(wanted)}
           onClose={back}
         >
           {isFull && <Exposes />}

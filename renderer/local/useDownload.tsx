@@ -1,6 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import { Failure } from '../../electron/protocol/failure.ts';
-import { call } from '../engine/connection.ts';
+import { call, failedWith } from '../engine/connection.ts';
 import { Confirm } from '../kit/Dialog.tsx';
 
 /**
@@ -18,7 +17,7 @@ export function useDownload(onStarted: (name: string) => void): {
 
   async function download(source: string): Promise<void> {
     await start(source, false).catch((error: unknown) => {
-      if (!(error instanceof Failure && error.code === 'memory_too_small')) throw error;
+      if (!failedWith(error, 'memory_too_small')) throw error;
       setDoubt({ source, why: error.message });
     });
   }

@@ -1,4 +1,4 @@
-import { useEffect, useId, useRef, useState } from 'react';
+import { useId, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import {
   type Access,
@@ -13,10 +13,11 @@ import { choicesOf, type LimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useAttempt } from '../engine/useAttempt.ts';
+import { useIsMounted } from '../engine/useIsMounted.ts';
 import { useQuery } from '../engine/useQuery.ts';
 
 /** What the user has typed for one provider. An absent field keeps its stored value. */
-export interface Entry {
+interface Entry {
   name?: string;
   /** The name of the stored server, for when several have the same address. */
   server?: string;
@@ -98,13 +99,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const access = { provider, ...(isNamed ? place : {}), key: entry.key };
   const tried = JSON.stringify([access, name]);
 
-  const shown = useRef(true);
-  useEffect(() => {
-    shown.current = true;
-    return () => {
-      shown.current = false;
-    };
-  }, []);
+  const isMounted = useIsMounted();
 
   async function save(test: boolean): Promise<void> {
     const choice = { ...access, name: name.trim() };
@@ -113,7 +108,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
       const why = await call('model/test', choice).then(() => null, messageOf);
       if (why) return setFailed({ of: tried, why });
       // If the form has unmounted, the user cancelled during the test.
-      if (!shown.current) return;
+      if (!isMounted.current) return;
     }
     await call('model/save', { ...choice, context: entry.context });
     if (limits) await call('model/limit', limits);

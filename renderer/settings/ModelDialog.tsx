@@ -4,8 +4,6 @@ import { Dialog } from '../kit/Dialog.tsx';
 import { ModelFields, SaveModel } from '../models/ModelForm.tsx';
 import { useModelChoice } from '../models/useModelChoice.ts';
 
-export { modelName } from '../../electron/protocol/models.ts';
-
 interface Props {
   current: string | null;
   /** A task that should switch to the model too. The choice always applies to new tasks. */

@@ -5,7 +5,7 @@ import { useAttempt } from '../engine/useAttempt.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Trouble } from '../kit/Callout.tsx';
 import { SelectField } from '../kit/Field.tsx';
-import { size as bytes, count } from '../kit/words.ts';
+import { count, size } from '../kit/words.ts';
 import { AcceleratorField } from './AcceleratorField.tsx';
 import { MachineCheck } from './MachineCheck.tsx';
 import { Pane } from './Pane.tsx';
@@ -40,7 +40,7 @@ export function SandboxSettings(): ReactElement {
             <SelectField
               label="Memory"
               value={String(data.size.memoryMb)}
-              options={choices(1024, data.most.memoryMb, data.size.memoryMb, (mb) => bytes(mb * 1024 * 1024))}
+              options={choices(1024, data.most.memoryMb, data.size.memoryMb, (mb) => size(mb * 1024 * 1024))}
               onChange={(value) => save({ ...data.size, memoryMb: Number(value) })}
             />
             <SelectField

@@ -2,7 +2,7 @@ import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
-import { type ModelSettings, providerOf } from '../../electron/protocol/models.ts';
+import { type ModelSettings, modelName, providerOf } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
@@ -23,7 +23,7 @@ import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { MachineCheck } from '../settings/MachineCheck.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
-import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+import { ModelDialog } from '../settings/ModelDialog.tsx';
 
 const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
 const PROMISES: Record<Isolation, string> = {

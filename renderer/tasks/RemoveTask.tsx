@@ -1,7 +1,8 @@
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
 import { toast } from '../app/Toast.tsx';
 import { showTask } from '../app/view.ts';
-import { call, failedWith } from '../engine/connection.ts';
+import { call } from '../engine/connection.ts';
+import { useLossCheck } from '../engine/useLossCheck.ts';
 import { Confirm } from '../kit/Dialog.tsx';
 import { Losses } from '../kit/Outlook.tsx';
 import { KEPT } from '../trash/words.ts';
@@ -10,20 +11,13 @@ const SANDBOX_GOES_FIRST = 'Its sandbox is deleted sooner if the quota or the di
 
 /** Confirms the removal of a task, and asks a second time if the task has work that exists nowhere else. */
 export function RemoveTask({ task, onClose }: { task: string; onClose(): void }): ReactElement {
-  // This is the engine's description of that work.
-  const [loss, setLoss] = useState<string | null>(null);
+  const { loss, attempt } = useLossCheck();
   const restore = (): Promise<void> => call('trash/restore', { id: task }).then(() => showTask(task));
-
-  async function remove(): Promise<unknown> {
-    try {
-      await call('task/remove', { task, yes: loss !== null });
-      return toast('The task is in the trash.', { label: 'Restore', take: restore });
-    } catch (error) {
-      if (!failedWith(error, 'changes_would_be_lost')) throw error;
-      setLoss(error.message);
-      return 'stay';
-    }
-  }
+  const remove = (): Promise<unknown> =>
+    attempt(async (yes) => {
+      await call('task/remove', { task, yes });
+      toast('The task is in the trash.', { label: 'Restore', take: restore });
+    });
 
   if (loss) {
     return (

@@ -3,11 +3,12 @@ import { type KeyboardEvent, type ReactElement, useEffect, useId, useRef, useSta
 import type { Terminal } from '../../electron/protocol/running.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { Button } from '../kit/Button.tsx';
 import { Confirm } from '../kit/Dialog.tsx';
 import { Name } from '../kit/Exact.tsx';
-import { attempt, hideDock, showTab, type Tab } from './terminals.ts';
+import { hideDock, showTab, type Tab } from './terminals.ts';
 
 const STEPS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
 
@@ -69,7 +70,7 @@ export function Tabs({ task, current }: { task: Task; current: Tab | undefined }
               className="small"
               decisive
               label={`Close terminal ${terminal.number}`}
-              onClick={() => (terminal.program ? setClosing(terminal) : attempt(close(terminal)))}
+              onClick={() => (terminal.program ? setClosing(terminal) : toastOnFailure(close(terminal)))}
             />
           </div>
         ))}

@@ -3,6 +3,7 @@ import { type MouseEvent, type ReactElement, useEffect, useRef, useState } from 
 import type { Terminal } from '../../electron/protocol/running.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
@@ -13,7 +14,7 @@ import { Find } from './Find.tsx';
 import { noteTerminalFocus, useFocusWish } from './keyboard.ts';
 import { LinkQuestion } from './LinkQuestion.tsx';
 import { createScreen, type Screen } from './screen.ts';
-import { attempt, chooseTab, showTab, useDock } from './terminals.ts';
+import { chooseTab, showTab, useDock } from './terminals.ts';
 
 interface Props {
   task: Task;
@@ -38,7 +39,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     if (!element.current) return;
     const created = createScreen(element.current, {
       onFind: () => onSearch(number),
-      onLink: (url) => (bridge ? attempt(bridge.openLink(url.href)) : setLink(url)),
+      onLink: (url) => (bridge ? toastOnFailure(bridge.openLink(url.href)) : setLink(url)),
     });
     setScreen(created);
     return created.dispose;
@@ -70,7 +71,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   }
 
   function restart(): void {
-    attempt(call('terminal/restart', { task: task.id, terminal: number }));
+    toastOnFailure(call('terminal/restart', { task: task.id, terminal: number }));
     showTab(task.id, number);
   }
 

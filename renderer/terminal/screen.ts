@@ -7,8 +7,8 @@ import { type ITheme, Terminal } from '@xterm/xterm';
 import { webAddress } from '../../electron/protocol/links.ts';
 import { LARGEST_SCREEN } from '../../electron/protocol/processes.ts';
 import { RUNNING_LIMITS } from '../../electron/protocol/running.ts';
+import { toastOnFailure } from '../app/Toast.tsx';
 import { pastable, shortcutOf } from './keys.ts';
-import { attempt } from './terminals.ts';
 
 export const MOST_MATCHES = 1000;
 
@@ -56,7 +56,7 @@ function takeShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
     if (shortcut === 'find') onFind();
     if (shortcut === 'selectAll') terminal.selectAll();
     if (shortcut === 'copy' && terminal.hasSelection()) {
-      attempt(navigator.clipboard.writeText(terminal.getSelection()));
+      toastOnFailure(navigator.clipboard.writeText(terminal.getSelection()));
       // Where Ctrl+C copies, clearing the selection lets the next Ctrl+C interrupt the program.
       if (event.ctrlKey && !event.shiftKey) terminal.clearSelection();
     }

@@ -1,7 +1,6 @@
 import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
-import { messageOf } from '../../electron/protocol/failure.ts';
-import { toast } from '../app/Toast.tsx';
+import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { awaitTerminal, isTypingInTerminal, leaveTerminal, useFocusWish } from './keyboard.ts';
@@ -34,16 +33,11 @@ export function chooseTab(task: string, tab: Tab | undefined): void {
   useDock.setState(({ tabs }) => ({ tabs: { ...tabs, [task]: tab } }));
 }
 
-/** Shows a toast if `request` fails. Use it where there is no control beside which to show the error. */
-export function attempt(request: Promise<unknown>): void {
-  request.catch((error: unknown) => toast(messageOf(error)));
-}
-
 export function openTerminal(task: string): void {
   awaitTerminal(task);
   // The terminal gets its real size when it is first shown.
   const opening = call('terminal/open', { task, cols: 80, rows: 24 });
-  attempt(opening.then(({ number }) => showTab(task, number, isTypingInTerminal())));
+  toastOnFailure(opening.then(({ number }) => showTab(task, number, isTypingInTerminal())));
 }
 
 export function hideDock(task: string): void {

@@ -16,7 +16,7 @@ export interface CommentedFile {
 /** The file whose lines accept comments. This is null for a diff outside the review, such as on an approval card. */
 export const FileContext = createContext<CommentedFile | null>(null);
 
-export function excerpt(quote: string): string {
+function excerpt(quote: string): string {
   const start = quote.trim().slice(0, QUOTED + 1);
   return start.length > QUOTED ? `${start.slice(0, QUOTED).replace(/[\ud800-\udbff]$/, '')}…` : start;
 }
