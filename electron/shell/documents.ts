@@ -48,12 +48,12 @@ export function documentName(name: string, type: Openable): string {
  * vouch for the program that opens the file.
  */
 export function disguiseOf(bytes: Buffer, type: Openable): string | null {
-  const mark = MARKS[type];
+  const signature = MARKS[type];
   const start = bytes.subarray(0, SNIFFED_BYTES);
-  if (mark === null) {
+  if (signature === null) {
     const active = start.includes(0) || ACTIVE_TEXT.test(start.toString('utf8'));
     return active ? 'it does not look like plain text' : null;
   }
-  if (!start.toString('latin1').startsWith(mark)) return `its contents are not those of a .${type} file`;
-  return mark === ZIP && MACRO_ENTRIES.some((entry) => bytes.includes(entry)) ? 'it holds macros' : null;
+  if (!start.toString('latin1').startsWith(signature)) return `its contents are not those of a .${type} file`;
+  return signature === ZIP && MACRO_ENTRIES.some((entry) => bytes.includes(entry)) ? 'it holds macros' : null;
 }

@@ -65,8 +65,8 @@ async function start(): Promise<void> {
   installMenu(window);
   serveDesktop(window);
   const relay = new Relay(ENGINE_ROOT, window.webContents);
-  handle(window, CHANNELS.connect, (link) => relay.connect(link));
-  handle(window, CHANNELS.send, (link, message) => relay.send(link, message));
+  handle(window, CHANNELS.connect, (connectionId) => relay.connect(connectionId));
+  handle(window, CHANNELS.send, (connectionId, message) => relay.send(connectionId, message));
   handle(window, CHANNELS.backupOnOffer, () => backupOnOffer(ENGINE_ROOT, relay));
   handle(window, CHANNELS.restoreBackup, () => restoreNewest(ENGINE_ROOT, relay));
   handle(window, CHANNELS.pickFolder, () => pickFolder(window));

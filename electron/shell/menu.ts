@@ -5,7 +5,7 @@ import { CHANNELS } from './channels.ts';
 
 export function installMenu(window: BrowserWindow): void {
   // The menu only displays the shortcuts. The page handles them, since it knows when a key is meant for the terminal.
-  const commandsOf = (wanted: CommandTerms['menu']): MenuItemConstructorOptions[] =>
+  const getMenuItems = (wanted: CommandTerms['menu']): MenuItemConstructorOptions[] =>
     ALL_COMMANDS.filter(([, { menu }]) => menu === wanted).map(([id, { label, keys }]) => ({
       ...{ id, label, accelerator: keys, registerAccelerator: false },
       click: () => window.webContents.send(CHANNELS.command, id),
@@ -17,7 +17,7 @@ export function installMenu(window: BrowserWindow): void {
       {
         label: 'File',
         submenu: [
-          ...commandsOf('File'),
+          ...getMenuItems('File'),
           { type: 'separator' },
           { role: process.platform === 'darwin' ? 'close' : 'quit' },
         ],
@@ -26,7 +26,7 @@ export function installMenu(window: BrowserWindow): void {
       {
         label: 'View',
         submenu: [
-          ...commandsOf('View'),
+          ...getMenuItems('View'),
           { type: 'separator' },
           { role: 'reload' },
           { type: 'separator' },
@@ -37,7 +37,7 @@ export function installMenu(window: BrowserWindow): void {
           { role: 'togglefullscreen' },
         ],
       },
-      { label: 'Task', submenu: commandsOf('Task') },
+      { label: 'Task', submenu: getMenuItems('Task') },
       { role: 'windowMenu' },
       {
         role: 'help',

@@ -8,13 +8,13 @@ interface Link {
   onClose(): void;
 }
 
-let link: Link | null = null;
+let connection: Link | null = null;
 
 ipcRenderer.on(CHANNELS.message, (_event, id: number, message: string) => {
-  if (link?.id === id) link.onMessage(message);
+  if (connection?.id === id) connection.onMessage(message);
 });
 ipcRenderer.on(CHANNELS.closed, (_event, id: number) => {
-  if (link?.id === id) link.onClose();
+  if (connection?.id === id) connection.onClose();
 });
 
 const bridge: Bridge = {
@@ -30,10 +30,10 @@ const bridge: Bridge = {
   },
   connect(onMessage, onClose) {
     // The id is random because a counter would restart, and repeat ids, when the page reloads.
-    link = { id: Math.random(), onMessage, onClose };
-    return ipcRenderer.invoke(CHANNELS.connect, link.id);
+    connection = { id: Math.random(), onMessage, onClose };
+    return ipcRenderer.invoke(CHANNELS.connect, connection.id);
   },
-  send: (message) => void ipcRenderer.invoke(CHANNELS.send, link?.id, message),
+  send: (message) => void ipcRenderer.invoke(CHANNELS.send, connection?.id, message),
   backupOnOffer: () => ipcRenderer.invoke(CHANNELS.backupOnOffer),
   restoreBackup: () => ipcRenderer.invoke(CHANNELS.restoreBackup),
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),

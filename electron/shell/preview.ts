@@ -61,8 +61,8 @@ function confine(page: WebContents, port: number, { proxyPort, user, password }:
     event.preventDefault();
     choose('');
   });
-  page.on('login', (event, _request, asker, answer) => {
-    if (!asker.isProxy || asker.port !== proxyPort) return;
+  page.on('login', (event, _request, authInfo, answer) => {
+    if (!authInfo.isProxy || authInfo.port !== proxyPort) return;
     event.preventDefault();
     answer(user, password);
   });
@@ -71,8 +71,8 @@ function confine(page: WebContents, port: number, { proxyPort, user, password }:
 async function show(key: string, task: string, port: number): Promise<void> {
   const engine = await requireRunningEngine();
   try {
-    const door = await engine.peer.call('preview/isolate', { task, port });
-    const confined = await confinedSession(port, door.proxyPort);
+    const listener = await engine.peer.call('preview/isolate', { task, port });
+    const confined = await confinedSession(port, listener.proxyPort);
     const window = new BrowserWindow({
       title: `Sandbox preview, port ${port} (${lacksSandbox() ? "without Chromium's sandbox" : 'isolated'})`,
       width: 1100,
@@ -103,7 +103,7 @@ async function show(key: string, task: string, port: number): Promise<void> {
     const close = (): void => void (window.isDestroyed() || window.destroy());
     void engine.closed.then(close);
     engine.peer.on('event', ({ event }) => event.type === 'task/removed' && event.task === task && close());
-    confine(window.webContents, port, door);
+    confine(window.webContents, port, listener);
     await engine.peer.call('state/subscribe', {});
     await new Promise<void>((resolve, reject) => {
       window.once('closed', () => resolve()).webContents.once('did-navigate', () => resolve());

@@ -36,7 +36,7 @@ export function guardQuit(window: BrowserWindow, relay: Relay): void {
   /** This aborts on a termination signal. The app then quits without asking, and closes the question if it is open. */
   const signalled = new AbortController();
 
-  async function leave(): Promise<void> {
+  async function shutDown(): Promise<void> {
     const engine = await within(ANSWER_MS, runningEngine());
     const { signal } = signalled;
     if (engine && !(await mayQuit(window, engine, signal)) && !signal.aborted) {
@@ -59,7 +59,7 @@ export function guardQuit(window: BrowserWindow, relay: Relay): void {
     event.preventDefault();
     if (phase === 'leaving') return;
     phase = 'leaving';
-    void leave();
+    void shutDown();
   }
 
   window.on('close', intercept);

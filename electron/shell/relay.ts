@@ -13,7 +13,7 @@ const QUITTING = 'Guesthouse is quitting.';
 export class Relay {
   readonly #appRoot: string;
   readonly #page: WebContents;
-  #link: { id: number; socket: Socket | null } | null = null;
+  #connection: { id: number; socket: Socket | null } | null = null;
   #ended = false;
   #lacksDatabase = false;
 
@@ -31,12 +31,12 @@ export class Relay {
   async connect(id: unknown): Promise<string | null> {
     if (typeof id !== 'number') throw new Error('A link is named by a number.');
     if (this.#ended) return QUITTING;
-    this.#link?.socket?.destroy();
-    const link: { id: number; socket: Socket | null } = { id, socket: null };
-    this.#link = link;
+    this.#connection?.socket?.destroy();
+    const connection: { id: number; socket: Socket | null } = { id, socket: null };
+    this.#connection = connection;
     try {
       const socket = await this.#open(id);
-      if (this.#link === link) link.socket = socket;
+      if (this.#connection === connection) connection.socket = socket;
       else socket.destroy();
       this.#lacksDatabase = false;
       return null;
@@ -51,14 +51,14 @@ export class Relay {
     if (typeof message !== 'string' || message.length > LIMITS.rpcMessage || message.includes('\n')) {
       throw new Error('A message is one line of text.');
     }
-    if (this.#link && this.#link.id === id) this.#link.socket?.write(`${message}\n`);
+    if (this.#connection && this.#connection.id === id) this.#connection.socket?.write(`${message}\n`);
   }
 
   /** Disconnects for good. Afterwards the page can no longer reconnect, and so cannot restart the engine. */
   end(): void {
     this.#ended = true;
-    this.#link?.socket?.destroy();
-    this.#link = null;
+    this.#connection?.socket?.destroy();
+    this.#connection = null;
   }
 
   /**
@@ -66,12 +66,12 @@ export class Relay {
    */
   async #open(id: number): Promise<Socket> {
     const socket = await reachEngine(this.#appRoot);
-    const greeter = new Peer((message) => socket.write(`${message}\n`));
+    const helloPeer = new Peer((message) => socket.write(`${message}\n`));
     let greeted = false;
-    readLines(socket, (line) => (greeted ? this.#tell(CHANNELS.message, id, line) : greeter.receive(line)));
-    socket.once('close', () => (greeted ? this.#tell(CHANNELS.closed, id) : greeter.close()));
+    readLines(socket, (line) => (greeted ? this.#sendToPage(CHANNELS.message, id, line) : helloPeer.receive(line)));
+    socket.once('close', () => (greeted ? this.#sendToPage(CHANNELS.closed, id) : helloPeer.close()));
     try {
-      await greeter.call('client/hello', greeting('app'));
+      await helloPeer.call('client/hello', greeting('app'));
     } catch (error) {
       socket.destroy();
       throw error;
@@ -80,7 +80,7 @@ export class Relay {
     return socket;
   }
 
-  #tell(channel: string, ...args: unknown[]): void {
+  #sendToPage(channel: string, ...args: unknown[]): void {
     if (!this.#ended && !this.#page.isDestroyed()) this.#page.send(channel, ...args);
   }
 }

@@ -48,25 +48,25 @@ interface ToolTerms {
   /** The heading of the action's approval card. */
   request: string;
   /** The name of the argument that best summarises the action. */
-  lead?: string;
+  mainArgument?: string;
 }
 
 const TOOLS = new Map<string, ToolTerms>([
-  ['bash', { icon: SquareTerminal, verb: 'Run', request: 'Run a command', lead: 'command' }],
+  ['bash', { icon: SquareTerminal, verb: 'Run', request: 'Run a command', mainArgument: 'command' }],
   ['job_output', { icon: SquareTerminal, verb: "Read a job's output", request: "Read a job's output" }],
   ['job_stop', { icon: SquareTerminal, verb: 'Stop a job', request: 'Stop a job' }],
-  ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', lead: 'path' }],
-  ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', lead: 'path' }],
-  ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', lead: 'path' }],
-  ['list_files', { icon: FolderSearch, verb: 'List', request: 'List files', lead: 'path' }],
-  ['search', { icon: Search, verb: 'Search', request: 'Search in files', lead: 'pattern' }],
-  ['view_image', { icon: Image, verb: 'Look at', request: 'Look at a picture', lead: 'path' }],
-  ['fetch_page', { icon: Globe, verb: 'Fetch', request: 'Fetch a page', lead: 'url' }],
-  ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', lead: 'path' }],
+  ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', mainArgument: 'path' }],
+  ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', mainArgument: 'path' }],
+  ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', mainArgument: 'path' }],
+  ['list_files', { icon: FolderSearch, verb: 'List', request: 'List files', mainArgument: 'path' }],
+  ['search', { icon: Search, verb: 'Search', request: 'Search in files', mainArgument: 'pattern' }],
+  ['view_image', { icon: Image, verb: 'Look at', request: 'Look at a picture', mainArgument: 'path' }],
+  ['fetch_page', { icon: Globe, verb: 'Fetch', request: 'Fetch a page', mainArgument: 'url' }],
+  ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', mainArgument: 'path' }],
   ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
-  ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', lead: 'question' }],
+  ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', mainArgument: 'question' }],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
-  ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', lead: 'name' }],
+  ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);
 
 export function changesIn(action: Action): ApplyArguments['changes'] {
@@ -75,8 +75,9 @@ export function changesIn(action: Action): ApplyArguments['changes'] {
 
 export function termsOf(action: Action): ToolTerms {
   if (action.kind === 'network' && 'route' in action.arguments)
-    return { icon: Globe, verb: 'Sign in to', request: 'Use your credential', lead: 'upstream' };
-  if (action.kind === 'network') return { icon: Globe, verb: 'Connect', request: 'Reach the network', lead: 'host' };
+    return { icon: Globe, verb: 'Sign in to', request: 'Use your credential', mainArgument: 'upstream' };
+  if (action.kind === 'network')
+    return { icon: Globe, verb: 'Connect', request: 'Reach the network', mainArgument: 'host' };
   if (action.kind === 'apply') {
     // This counts paths, not changes. The review counts a rename as one change, but it touches two paths.
     const { length } = changesIn(action);
@@ -90,11 +91,16 @@ export function termsOf(action: Action): ToolTerms {
         };
   }
   if (action.tool === 'bash' && action.arguments.background === true)
-    return { icon: SquareTerminal, verb: 'Start job', request: 'Run a command in the background', lead: 'command' };
+    return {
+      icon: SquareTerminal,
+      verb: 'Start job',
+      request: 'Run a command in the background',
+      mainArgument: 'command',
+    };
   if (action.server) {
     const verb = `${action.server.name}: ${visibleLine(action.server.tool)}`;
-    const lead = Object.keys(action.arguments).find((key) => typeof action.arguments[key] === 'string');
-    return { icon: Plug, verb, request: `Use ${verb}`, lead };
+    const mainArgument = Object.keys(action.arguments).find((key) => typeof action.arguments[key] === 'string');
+    return { icon: Plug, verb, request: `Use ${verb}`, mainArgument };
   }
   const name = visibleLine(action.tool);
   return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
@@ -104,8 +110,9 @@ const GIST_LENGTH = 200;
 
 /** Returns a one-line reminder of an action. It may be cut short, so it must never be all that a user decides on. */
 export function gistOf(action: Action): string {
-  const { lead } = termsOf(action);
-  const value = planOf(action)?.find(({ status }) => status === 'active')?.text ?? (lead && action.arguments[lead]);
+  const { mainArgument } = termsOf(action);
+  const value =
+    planOf(action)?.find(({ status }) => status === 'active')?.text ?? (mainArgument && action.arguments[mainArgument]);
   if (typeof value !== 'string') return '';
   const line = value.slice(0, GIST_LENGTH).split('\n', 1)[0] ?? '';
   return line.length < value.length ? `${line} …` : line;

@@ -38,7 +38,7 @@ function LeftPane({ current }: { current: string | null }): ReactElement {
   if (useView((view) => view.sidebarHidden)) {
     return (
       <nav className="sidebar folded" aria-label="Tasks">
-        <Button look="quiet" icon={PanelLeft} label="Show the task list" onClick={() => runCommand('sidebar')} />
+        <Button variant="quiet" icon={PanelLeft} label="Show the task list" onClick={() => runCommand('sidebar')} />
       </nav>
     );
   }
@@ -75,7 +75,7 @@ export function App(): ReactElement {
           {page === 'task' && !task && <NewTask />}
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
           {task && (
-            <Boundary key={`chat ${task.id}`} instead={BROKEN}>
+            <Boundary key={`chat ${task.id}`} fallback={BROKEN}>
               <Chat task={task} />
             </Boundary>
           )}
@@ -88,7 +88,7 @@ export function App(): ReactElement {
             <aside className="side">
               <Approvals />
               {task && (
-                <Boundary key={task.id} instead={BROKEN}>
+                <Boundary key={task.id} fallback={BROKEN}>
                   <Changes task={task} />
                 </Boundary>
               )}

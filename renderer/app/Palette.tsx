@@ -15,7 +15,7 @@ const MOST_SHOWN = 50;
 interface Entry {
   key: string;
   label: string;
-  aside: string;
+  detail: string;
   isTask?: boolean;
   run(): void;
 }
@@ -26,33 +26,33 @@ export function Palette(): ReactElement {
   const entries: Entry[] = [
     ...ALL_COMMANDS.filter(
       ([name, { menu }]) => !['palette', 'rules'].includes(name) && (menu !== 'Task' || currentTask()),
-    ).map(([key, { label, keys }]) => ({ key, label, aside: keysFor(keys ?? ''), run: () => runCommand(key) })),
+    ).map(([key, { label, keys }]) => ({ key, label, detail: keysFor(keys ?? ''), run: () => runCommand(key) })),
     ...Object.entries(SECTIONS).map(([key, label]) => ({
-      ...{ key: `settings ${key}`, label, aside: 'Settings' },
+      ...{ key: `settings ${key}`, label, detail: 'Settings' },
       run: () => showSettings(key as Section),
     })),
     ...tasks.map((task) => ({
-      ...{ key: task.id, label: titleOf(task), aside: folderNames(task), isTask: true },
+      ...{ key: task.id, label: titleOf(task), detail: folderNames(task), isTask: true },
       run: () => showTask(task.id),
     })),
   ];
   const words = text.toLowerCase().split(/\s+/);
   const found = entries
-    .filter(({ label, aside }) => words.every((word) => `${label} ${aside}`.toLowerCase().includes(word)))
+    .filter(({ label, detail }) => words.every((word) => `${label} ${detail}`.toLowerCase().includes(word)))
     .slice(0, MOST_SHOWN);
-  const picking = usePicking(found.length, text, (index) => {
+  const listbox = usePicking(found.length, text, (index) => {
     // Closing the palette restores the previous focus, so it must happen before a command that moves the focus.
     flushSync(closeOpened);
     found[index]?.run();
   });
 
-  const options = found.map(({ key, label, aside, isTask }) => ({
+  const options = found.map(({ key, label, detail, isTask }) => ({
     key,
     content: (
       <>
         {isTask ? <MessageSquare className="muted" /> : <ChevronRight className="muted" />}
         <span className="clip grow">{label}</span>
-        <span className="clip small muted">{aside}</span>
+        <span className="clip small muted">{detail}</span>
       </>
     ),
   }));
@@ -68,11 +68,11 @@ export function Palette(): ReactElement {
           data-initial
           value={text}
           onChange={(event) => setText(event.target.value)}
-          onKeyDown={picking.onKey}
-          {...picking.field}
+          onKeyDown={listbox.handleKey}
+          {...listbox.inputProps}
         />
         {found.length > 0 ? (
-          <Options label="Matches" picking={picking} options={options} />
+          <Options label="Matches" listbox={listbox} options={options} />
         ) : (
           <p className="muted">Nothing matches. To look inside chats, use the search above the task list.</p>
         )}

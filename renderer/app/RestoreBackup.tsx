@@ -30,7 +30,7 @@ export function RestoreBackup(): ReactElement | null {
   if (!problem || madeAt === null) return null;
   return (
     <>
-      <Button look="primary" decisive disabled={attempt.busy} onClick={() => attempt.run(restore)}>
+      <Button variant="primary" singleClick disabled={attempt.busy} onClick={() => attempt.run(restore)}>
         Restore the backup of {moment(madeAt)}
       </Button>
       <Trouble error={attempt.error} />

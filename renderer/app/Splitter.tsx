@@ -17,21 +17,21 @@ interface Props {
 export function Splitter({ pane, label, side }: Props): ReactElement {
   const ref = useRef<HTMLHRElement>(null);
   const size = useView((view) => view.sizes[pane]);
-  const [share, setShare] = useState(0);
-  const upright = side !== 'below';
-  const box = (): DOMRect | undefined =>
+  const [percent, setPercent] = useState(0);
+  const isVertical = side !== 'below';
+  const getPaneRect = (): DOMRect | undefined =>
     ref.current?.[side === 'left' ? 'previousElementSibling' : 'nextElementSibling']?.getBoundingClientRect();
-  const measured = (): number => box()?.[upright ? 'width' : 'height'] ?? 0;
+  const measurePane = (): number => getPaneRect()?.[isVertical ? 'width' : 'height'] ?? 0;
   const resize = (to: number | undefined): void =>
     void useView.setState(({ sizes }) => ({ sizes: { ...sizes, [pane]: to && Math.max(1, Math.round(to)) } }));
 
   useLayoutEffect(() => {
     document.body.style.setProperty(`--${pane}-size`, size ? `${size}px` : null);
-    setShare(Math.round((100 * measured()) / (upright ? window.innerWidth : window.innerHeight)));
+    setPercent(Math.round((100 * measurePane()) / (isVertical ? window.innerWidth : window.innerHeight)));
   });
 
   function onPointerMove({ pointerId, clientX, clientY }: PointerEvent): void {
-    const at = box();
+    const at = getPaneRect();
     if (at && ref.current?.hasPointerCapture(pointerId))
       resize({ left: clientX - at.left, right: at.right - clientX, below: at.bottom - clientY }[side]);
   }
@@ -43,7 +43,7 @@ export function Splitter({ pane, label, side }: Props): ReactElement {
       below: ['ArrowDown', 'ArrowUp'],
     };
     const direction = keys[side].indexOf(event.key);
-    if (direction >= 0) resize(measured() + (direction === 0 ? -STEP_PX : STEP_PX));
+    if (direction >= 0) resize(measurePane() + (direction === 0 ? -STEP_PX : STEP_PX));
     else if (event.key === 'Enter') resize(undefined);
     else return;
     event.preventDefault();
@@ -55,8 +55,8 @@ export function Splitter({ pane, label, side }: Props): ReactElement {
       className={`splitter ${side}`}
       tabIndex={0}
       aria-label={label}
-      aria-orientation={upright ? 'vertical' : 'horizontal'}
-      aria-valuenow={share}
+      aria-orientation={isVertical ? 'vertical' : 'horizontal'}
+      aria-valuenow={percent}
       onPointerDown={(event) => {
         event.preventDefault();
         event.currentTarget.setPointerCapture(event.pointerId);

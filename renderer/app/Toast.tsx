@@ -6,20 +6,20 @@ import { visible } from '../../electron/protocol/visible.ts';
 import { Button } from '../kit/Button.tsx';
 import { useView } from './view.ts';
 
-interface Offer {
+interface ToastAction {
   label: string;
-  take(): Promise<unknown>;
+  run(): Promise<unknown>;
 }
 
-const useToast = create<{ text: string | null; offer?: Offer }>(() => ({ text: null }));
+const useToast = create<{ text: string | null; action?: ToastAction }>(() => ({ text: null }));
 
 /**
  * Shows a message that has no other place on the screen, for example because its dialog has closed. The toast stays
  * until it is dismissed or replaced. A toast with an action is not an error, so it also closes when the user goes to
  * another page or task.
  */
-export function toast(text: string | null, offer?: Offer): void {
-  useToast.setState({ text, offer });
+export function toast(text: string | null, action?: ToastAction): void {
+  useToast.setState({ text, action });
 }
 
 /** Shows a toast if `request` fails. Use it where there is no control beside which to show the error. */
@@ -27,27 +27,27 @@ export function toastOnFailure(request: Promise<unknown>): void {
   request.catch((error: unknown) => toast(messageOf(error)));
 }
 
-function take(offer: Offer): void {
+function runAction(action: ToastAction): void {
   toast(null);
-  toastOnFailure(offer.take());
+  toastOnFailure(action.run());
 }
 
 export function Toast(): ReactElement | null {
-  const { text, offer } = useToast();
+  const { text, action } = useToast();
   useEffect(() => {
-    if (!offer) return;
+    if (!action) return;
     return useView.subscribe(({ page, task }, before) => (page !== before.page || task !== before.task) && toast(null));
-  }, [offer]);
+  }, [action]);
   if (!text) return null;
   return (
     <div className="toast row" role="alert">
       <p className="grow">{visible(text)}</p>
-      {offer && (
-        <Button decisive onClick={() => take(offer)}>
-          {offer.label}
+      {action && (
+        <Button singleClick onClick={() => runAction(action)}>
+          {action.label}
         </Button>
       )}
-      <Button look="quiet" icon={X} label="Dismiss" onClick={() => toast(null)} />
+      <Button variant="quiet" icon={X} label="Dismiss" onClick={() => toast(null)} />
     </div>
   );
 }

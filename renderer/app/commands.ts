@@ -105,13 +105,15 @@ export function keysFor(keys: string): string {
 }
 
 function commandFor(event: KeyboardEvent): CommandName | undefined {
-  const held = `${event.metaKey ? 'Cmd+' : ''}${event.ctrlKey ? 'Ctrl+' : ''}${event.shiftKey ? 'Shift+' : ''}`;
+  const modifiers = `${event.metaKey ? 'Cmd+' : ''}${event.ctrlKey ? 'Ctrl+' : ''}${event.shiftKey ? 'Shift+' : ''}`;
   // On a keyboard layout without Latin letters, a key is identified by its position.
   const key = /^[ -~]$/.test(event.key)
     ? event.key.toUpperCase()
     : event.code.replace(/^Key/, '').replace('Backquote', '`');
-  const spelled = (keys: string): string => keys.replace('CmdOrCtrl', IS_MAC ? 'Cmd' : 'Ctrl');
-  return event.altKey ? undefined : ALL_COMMANDS.find(([, { keys }]) => keys && spelled(keys) === held + key)?.[0];
+  const forPlatform = (keys: string): string => keys.replace('CmdOrCtrl', IS_MAC ? 'Cmd' : 'Ctrl');
+  return event.altKey
+    ? undefined
+    : ALL_COMMANDS.find(([, { keys }]) => keys && forPlatform(keys) === modifiers + key)?.[0];
 }
 
 export function listenForCommands(): void {

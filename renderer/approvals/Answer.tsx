@@ -10,17 +10,17 @@ import { useArmed } from '../kit/useArmed.ts';
 import { decide } from './Decision.tsx';
 
 /** The body of a card that shows the agent's question. The answer is passed on as text and grants no permission. */
-export function Answer({ action, asked }: { action: Action; asked: Question }): ReactElement {
+export function Answer({ action, question }: { action: Action; question: Question }): ReactElement {
   const [text, setText] = useState('');
   const { busy, error, run } = useAttempt();
   const buttons = useRef<HTMLDivElement>(null);
-  const held = !useArmed(buttons, action.fingerprint) || busy;
+  const disabled = !useArmed(buttons, action.fingerprint) || busy;
   const answer = (reason: string) => (): void => run(() => decide(action, { decision: 'approve', reason }));
   return (
     <>
-      <p className="as-typed">{visibleProse(asked.question)}</p>
-      {[...new Set(asked.options)].map((option) => (
-        <Button key={option} className="option" decisive disabled={held} onClick={answer(option)}>
+      <p className="as-typed">{visibleProse(question.question)}</p>
+      {[...new Set(question.options)].map((option) => (
+        <Button key={option} className="option" singleClick disabled={disabled} onClick={answer(option)}>
           {visibleProse(option)}
         </Button>
       ))}
@@ -29,18 +29,18 @@ export function Answer({ action, asked }: { action: Action; asked: Question }): 
         rows={2}
         maxLength={LIMITS.reason}
         aria-label="Your answer"
-        placeholder={asked.options?.length ? 'Or write your own answer' : 'Your answer'}
+        placeholder={question.options?.length ? 'Or write your own answer' : 'Your answer'}
         value={text}
         onChange={(event) => setText(event.target.value)}
       />
       <Trouble error={error} />
       <div ref={buttons} className="decision-buttons row wrap">
         {text.trim() && (
-          <Button look="primary" decisive disabled={held} onClick={answer(text)}>
+          <Button variant="primary" singleClick disabled={disabled} onClick={answer(text)}>
             Answer
           </Button>
         )}
-        <Button decisive disabled={held} onClick={answer('')}>
+        <Button singleClick disabled={disabled} onClick={answer('')}>
           Let the agent choose
         </Button>
       </div>

@@ -13,8 +13,8 @@ const DECIDERS: Record<string, string> = { app: 'in the app', browser: 'in the b
 const THIS_CLIENT = bridge ? 'app' : 'browser';
 
 function decisionOn(action: Action): string {
-  const never = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
-  const decision = [never ? STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
+  const wasRefused = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
+  const decision = [wasRefused ? STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
   return `${decision.filter(Boolean).join(' ')}: ${visibleLine(gistOf(action)) || termsOf(action).verb}`;
 }
 

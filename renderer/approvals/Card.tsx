@@ -53,7 +53,7 @@ function Request({ action }: { action: Action }): ReactElement {
 export function Card({ action }: { action: Action }): ReactElement {
   const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === action.task));
   const { icon: Icon, request } = termsOf(action);
-  const asked = questionOf(action);
+  const question = questionOf(action);
   return (
     <article className="card stack" aria-label={request}>
       <header>
@@ -76,10 +76,10 @@ export function Card({ action }: { action: Action }): ReactElement {
           )}
         </div>
       </header>
-      {hasFullAccess(task?.isolation) && action.kind === 'tool' && !asked && !action.server?.remote && (
+      {hasFullAccess(task?.isolation) && action.kind === 'tool' && !question && !action.server?.remote && (
         <Callout tone="bad">This task has full access: this runs as you, on your computer.</Callout>
       )}
-      {asked ? <Answer action={action} asked={asked} /> : <Request action={action} />}
+      {question ? <Answer action={action} question={question} /> : <Request action={action} />}
     </article>
   );
 }

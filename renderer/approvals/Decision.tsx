@@ -66,7 +66,7 @@ export function Decision({ action }: { action: Action }): ReactElement {
   const form = useRef<HTMLDivElement>(null);
   const buttons = useRef<HTMLDivElement>(null);
   const armed = useArmed(buttons, `${action.fingerprint} ${step}`);
-  const guarded = { decisive: true, disabled: !armed || busy };
+  const guarded = { singleClick: true, disabled: !armed || busy };
   const answer = (given: Answer) => (): void => run(() => decide(action, given));
 
   // Moving the focus is safe here, because only the user's own click leaves the first step.
@@ -97,7 +97,7 @@ export function Decision({ action }: { action: Action }): ReactElement {
             {action.kind === 'apply' ? (
               <Button onClick={() => showReview(action.task)}>Review changes</Button>
             ) : (
-              <Button look="primary" {...guarded} onClick={answer({ decision: 'approve' })}>
+              <Button variant="primary" {...guarded} onClick={answer({ decision: 'approve' })}>
                 Approve
               </Button>
             )}
@@ -112,13 +112,13 @@ export function Decision({ action }: { action: Action }): ReactElement {
           </>
         )}
         {step === 'always' && (
-          <Button look="primary" {...guarded} onClick={answer({ decision: 'approve', always: scope })}>
+          <Button variant="primary" {...guarded} onClick={answer({ decision: 'approve', always: scope })}>
             Approve and always allow
           </Button>
         )}
         {step === 'reject' && (
           <Button
-            look="danger"
+            variant="danger"
             {...guarded}
             onClick={answer({ decision: 'reject', reason: reason.trim() || undefined })}
           >

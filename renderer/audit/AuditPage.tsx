@@ -43,12 +43,12 @@ export function AuditPage(): ReactElement {
   );
   const oldest = page.data?.more ? page.data.entries.at(-1)?.seq : undefined;
 
-  function turnTo(next: number[]): void {
+  function goToPage(next: number[]): void {
     setCursors(next);
     scroller.current?.scrollTo(0, 0);
   }
 
-  function narrow(change: Filter): void {
+  function updateFilter(change: Filter): void {
     setFilter({ ...filter, ...change });
     setCursors([]);
   }
@@ -63,7 +63,7 @@ export function AuditPage(): ReactElement {
     <>
       <header className="bar">
         <h1 className="grow clip">Audit log</h1>
-        <Button look="quiet" icon={RotateCw} label="Refresh" onClick={() => setReloads(reloads + 1)} />
+        <Button variant="quiet" icon={RotateCw} label="Refresh" onClick={() => setReloads(reloads + 1)} />
         <Button icon={ShieldCheck} disabled={busy} onClick={() => run(verify)}>
           Verify
         </Button>
@@ -84,19 +84,19 @@ export function AuditPage(): ReactElement {
               type="search"
               placeholder="A command, a path, a reason…"
               value={filter.text ?? ''}
-              onChange={(text) => narrow({ text: text || undefined })}
+              onChange={(text) => updateFilter({ text: text || undefined })}
             />
             <SelectField
               label="Task"
               value={filter.task ?? ''}
               options={{ '': 'All tasks', ...taskOptions(tasks) }}
-              onChange={(task) => narrow({ task: task || undefined })}
+              onChange={(task) => updateFilter({ task: task || undefined })}
             />
             <SelectField<AuditEvent | ''>
               label="Event"
               value={filter.event ?? ''}
               options={{ '': 'All events', ...EVENTS }}
-              onChange={(event) => narrow({ event: event || undefined })}
+              onChange={(event) => updateFilter({ event: event || undefined })}
             />
           </div>
           <Trouble error={error ?? page.error} />
@@ -118,12 +118,12 @@ export function AuditPage(): ReactElement {
           {(cursors.length > 0 || oldest !== undefined) && (
             <div className="row">
               <span className="grow muted">Page {cursors.length + 1}</span>
-              <Button disabled={cursors.length === 0} onClick={() => turnTo(cursors.slice(0, -1))}>
+              <Button disabled={cursors.length === 0} onClick={() => goToPage(cursors.slice(0, -1))}>
                 Newer
               </Button>
               <Button
                 disabled={oldest === undefined || oldest === cursors.at(-1)}
-                onClick={() => oldest && turnTo([...cursors, oldest])}
+                onClick={() => oldest && goToPage([...cursors, oldest])}
               >
                 Older
               </Button>

@@ -31,7 +31,7 @@ function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement
   const { number, createdAt, state, files } = apply;
   const { busy, error, run } = useAttempt(toast);
   const [outcome, setOutcome] = useState<Outcome | null>(null);
-  const verb = outcome?.undoAgain ? 'Try again' : state === 'partly undone' ? 'Undo the rest' : 'Undo';
+  const verb = outcome?.canRetryUndo ? 'Try again' : state === 'partly undone' ? 'Undo the rest' : 'Undo';
 
   async function undo(): Promise<void> {
     setOutcome(null);
@@ -50,7 +50,7 @@ function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement
           <Button
             icon={Undo2}
             aria-label={`${verb}: apply ${number}`}
-            decisive
+            singleClick
             disabled={busy || state === 'undone'}
             onClick={() => run(undo)}
           >

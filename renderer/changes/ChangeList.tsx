@@ -34,8 +34,8 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
   const release = useRef<() => void>(null);
   const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
   const [target, setTarget] = useState<string | null>(null);
-  const ticked = useNotes(task, (notes) => notes.viewed);
-  const viewed = useMemo(() => new Set(ticked), [ticked]);
+  const viewedVersions = useNotes(task, (notes) => notes.viewed);
+  const viewed = useMemo(() => new Set(viewedVersions), [viewedVersions]);
   const groups = useMemo(() => groupsOf(review.changes), [review]);
   const isShort = shown.length <= MOST_OPEN;
   const startsOpen = isShort || layout !== 'narrow';
@@ -66,7 +66,7 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
         items={shown}
         size={BLOCK}
         height={startsOpen ? HEIGHTS.open : HEIGHTS.closed}
-        keep={shown.findIndex(({ name }) => name === target)}
+        pinnedIndex={shown.findIndex(({ name }) => name === target)}
       >
         {(change) => (
           <FileChange

@@ -25,14 +25,14 @@ import { useReview } from './useReview.ts';
 import { useReviewActions } from './useReviewActions.ts';
 
 export function Changes({ task }: { task: Task }): ReactElement {
-  const { data: review, error, reread } = useReview(task.id);
-  const actions = useReviewActions(task.id, review?.changes ?? [], reread);
-  const whole = usePlace((place) => place.whole === task.id);
-  const layout = useSaved((saved) => (whole ? saved.layout : 'narrow'));
+  const { data: review, error, reload } = useReview(task.id);
+  const actions = useReviewActions(task.id, review?.changes ?? [], reload);
+  const fullWindow = usePlace((place) => place.fullWindowTask === task.id);
+  const layout = useSaved((saved) => (fullWindow ? saved.layout : 'narrow'));
   const list = useRef<ListHandle>(null);
   const [filter, setFilter] = useState('');
-  const settled = useDeferredValue(filter);
-  const shown = useMemo(() => filtered(review?.changes ?? [], settled), [review, settled]);
+  const deferredFilter = useDeferredValue(filter);
+  const shown = useMemo(() => filtered(review?.changes ?? [], deferredFilter), [review, deferredFilter]);
   const pending = review?.changes.length ?? null;
 
   const dismissOutcome = useEffectEvent(actions.dismissOutcome);
@@ -49,12 +49,16 @@ export function Changes({ task }: { task: Task }): ReactElement {
 
   useEffect(() => {
     keepNotesOf(useEngine.getState().overview.value?.tasks.map(({ id }) => id) ?? [task.id]);
-    return () => usePlace.setState(({ whole }) => ({ whole: whole === task.id ? null : whole, current: null }));
+    return () =>
+      usePlace.setState(({ fullWindowTask }) => ({
+        fullWindowTask: fullWindowTask === task.id ? null : fullWindowTask,
+        current: null,
+      }));
   }, [task.id]);
 
   function onFilter(text: string): void {
     setFilter(text);
-    if (whole) document.getElementById(REVIEW_ID)?.scrollTo(0, 0);
+    if (fullWindow) document.getElementById(REVIEW_ID)?.scrollTo(0, 0);
   }
 
   const hasWork = Boolean(pending || review?.undoable);
@@ -63,10 +67,10 @@ export function Changes({ task }: { task: Task }): ReactElement {
   );
   const summary = review && Boolean(pending) && <Summary review={review} shown={shown} actions={actions} />;
   return (
-    <section className={`changes ${whole ? 'whole' : ''}`} aria-label="Changes">
-      <ChangesBar task={task} review={review} whole={whole} actions={actions} />
+    <section className={`changes ${fullWindow ? 'whole' : ''}`} aria-label="Changes">
+      <ChangesBar task={task} review={review} fullWindow={fullWindow} actions={actions} />
       <div className="review-panes">
-        {whole && review && (
+        {fullWindow && review && (
           <Navigator
             task={task.id}
             changes={review.changes}
@@ -77,9 +81,9 @@ export function Changes({ task }: { task: Task }): ReactElement {
           />
         )}
         <div className="review-main">
-          {whole && summary}
+          {fullWindow && summary}
           <div id={REVIEW_ID} className="review" tabIndex={-1} data-scrolls>
-            <div className={`stack ${whole && shown.length > MOST_OPEN ? 'long' : ''}`}>
+            <div className={`stack ${fullWindow && shown.length > MOST_OPEN ? 'long' : ''}`}>
               <Trouble error={error} />
               {review?.problem && (
                 <Callout tone="warn">
@@ -88,11 +92,11 @@ export function Changes({ task }: { task: Task }): ReactElement {
                 </Callout>
               )}
               <Report changes={review?.changes ?? []} actions={actions} />
-              {!whole && summary}
+              {!fullWindow && summary}
               {repositories.map((repository) => (
                 <Repository key={repository.folder} task={task} repository={repository} />
               ))}
-              {!whole && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}
+              {!fullWindow && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}
               {review && shown.length > 0 && (
                 <ChangeList ref={list} task={task.id} review={review} shown={shown} layout={layout} actions={actions} />
               )}
@@ -112,7 +116,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
                       <PathList paths={review.unavailable} />
                     </Disclosure>
                   )}
-                  <LeftPaths task={task} left={review.left} onPulled={reread} />
+                  <LeftPaths task={task} left={review.left} onPulled={reload} />
                 </div>
               )}
             </div>

@@ -17,11 +17,11 @@ const LAYOUTS = { unified: 'One column', split: 'Side by side' };
 interface Props {
   task: Task;
   review: Review | null;
-  whole: boolean;
+  fullWindow: boolean;
   actions: ReviewActions;
 }
 
-export function ChangesBar({ task, review, whole, actions }: Props): ReactElement {
+export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactElement {
   const layout = useSaved((saved) => saved.layout);
   // The approval cards are hidden while the review fills the window, so this bar shows their number.
   const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
@@ -39,19 +39,19 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
       <h2>Changes</h2>
       {pending > 0 && <span className="tag muted">{pending.toLocaleString('en')}</span>}
       {actions.busy && <Spinner />}
-      <span className="clip grow muted">{whole && titleOf(task)}</span>
-      {whole && waiting > 0 && (
+      <span className="clip grow muted">{fullWindow && titleOf(task)}</span>
+      {fullWindow && waiting > 0 && (
         <Button className="warn" icon={Bell} onClick={leaveWholeWindow}>
           {count(waiting, 'approval waits', 'approvals wait')}
         </Button>
       )}
       {review && review.undoable > 0 && (
         <Button
-          look="quiet"
+          variant="quiet"
           className="shrinks"
           icon={Undo2}
           title={`Take the last ${count(review.undoable, 'applied change')} back out of your folder`}
-          decisive
+          singleClick
           disabled={actions.busy}
           onClick={actions.undo}
         >
@@ -59,11 +59,11 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
         </Button>
       )}
       {task.folders.length > 0 && (
-        <Button look="quiet" icon={History} label="Apply history" onClick={showHistory}>
-          {(whole || !review?.undoable) && 'History'}
+        <Button variant="quiet" icon={History} label="Apply history" onClick={showHistory}>
+          {(fullWindow || !review?.undoable) && 'History'}
         </Button>
       )}
-      {whole && (
+      {fullWindow && (
         <Segmented
           label="Layout"
           value={layout}
@@ -71,14 +71,14 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
           onChange={(chosen) => useSaved.setState({ layout: chosen })}
         />
       )}
-      {(whole || pending > 0) && (
+      {(fullWindow || pending > 0) && (
         <Button
-          look={whole ? 'plain' : 'quiet'}
-          icon={whole ? Minimize2 : Maximize2}
-          label={whole ? undefined : 'Review in the whole window'}
-          onClick={whole ? leaveWholeWindow : () => showReview(task.id)}
+          variant={fullWindow ? 'plain' : 'quiet'}
+          icon={fullWindow ? Minimize2 : Maximize2}
+          label={fullWindow ? undefined : 'Review in the whole window'}
+          onClick={fullWindow ? leaveWholeWindow : () => showReview(task.id)}
         >
-          {whole && 'Back to the chat'}
+          {fullWindow && 'Back to the chat'}
         </Button>
       )}
       {historyShown && <ApplyHistory task={task.id} onClose={() => setHistoryShown(false)} />}

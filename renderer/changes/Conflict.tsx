@@ -25,7 +25,7 @@ export function Conflict({ change, companions, fingerprint, merge, disabled, act
   const changes = [change, ...companions];
   // The preview keeps its own fingerprint, so that confirming covers only the merge that it shows.
   const [preview, setPreview] = useState<{ merge: string; fingerprint: string } | null>(null);
-  const guarded = { decisive: true, disabled };
+  const guarded = { singleClick: true, disabled };
   return (
     <Callout tone="warn">
       <div className="stack">
@@ -51,7 +51,7 @@ export function Conflict({ change, companions, fingerprint, merge, disabled, act
         <Confirm
           title="Merge both versions?"
           verb="Use this merge"
-          look="primary"
+          variant="primary"
           onConfirm={async () => actions.resolve({ fingerprint: preview.fingerprint, changes }, 'merge')}
           onClose={() => setPreview(null)}
         >

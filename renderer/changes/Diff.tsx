@@ -6,7 +6,7 @@ import { Button } from '../kit/Button.tsx';
 import { Trouble } from '../kit/Callout.tsx';
 import { count } from '../kit/words.ts';
 import { Colours } from './colours.ts';
-import { type Look, SplitLine, UnifiedLine } from './DiffLines.tsx';
+import { type DiffDisplay, SplitLine, UnifiedLine } from './DiffLines.tsx';
 import { linesOf } from './hunks.ts';
 import { arrange, hasWindowsEndings, type Line, pairsOf, type Revealed } from './rows.ts';
 import { Windowed } from './Windowed.tsx';
@@ -41,7 +41,7 @@ export const Diff = memo(function Diff(props: Props): ReactElement {
   if (lines <= MOST_UNASKED || wanted) return <Hunks key={props.hunks} {...props} />;
   return (
     <div className="hunk-head row">
-      <Button look="quiet" className="small" icon={UnfoldVertical} onClick={() => setWanted(true)}>
+      <Button variant="quiet" className="small" icon={UnfoldVertical} onClick={() => setWanted(true)}>
         Show {count(lines, 'line')}
       </Button>
     </div>
@@ -55,15 +55,15 @@ function Hunks({ hunks, language = '', split = false, controls, read }: Props): 
   const parsed = useMemo(() => linesOf(hunks), [hunks]);
   const lines = useMemo(() => arrange(parsed, revealed), [parsed, revealed]);
   const pairs = useMemo(() => (split ? pairsOf(lines) : null), [lines, split]);
-  const look = useMemo(
-    (): Look => ({ colours: new Colours(lines, language), windows: hasWindowsEndings(lines) }),
+  const display = useMemo(
+    (): DiffDisplay => ({ highlighter: new Colours(lines, language), isCrlf: hasWindowsEndings(lines) }),
     [lines, language],
   );
   const last = lines.findLast(({ kind }) => kind !== 'remark');
   const digits = String(
     Math.max(...(['before', 'after'] as const).map((side) => lines.findLast((line) => line[side])?.[side] ?? 0)),
   ).length;
-  const mayGoOn = !atEnd && parsed.slice(-CONTEXT).every(({ kind }) => kind === 'same');
+  const mayHaveMoreLines = !atEnd && parsed.slice(-CONTEXT).every(({ kind }) => kind === 'same');
 
   async function revealAbove(hunk: number, gap: { from: number; count: number }): Promise<void> {
     const wanted = Math.min(gap.count, REVEALED_AT_ONCE);
@@ -85,7 +85,7 @@ function Hunks({ hunks, language = '', split = false, controls, read }: Props): 
         {controls && <span>Part {hunk + 1}</span>}
         {gap && gap.count > 0 && read && (
           <Button
-            look="quiet"
+            variant="quiet"
             className="small shrinks"
             icon={UnfoldVertical}
             label={`Show more of the ${hidden} above`}
@@ -103,21 +103,23 @@ function Hunks({ hunks, language = '', split = false, controls, read }: Props): 
 
   return (
     <div className="diff" style={{ '--digits': digits } as CSSProperties}>
-      {look.windows && <p className="hunk-head">Lines end as on Windows (CRLF)</p>}
+      {display.isCrlf && <p className="hunk-head">Lines end as on Windows (CRLF)</p>}
       {pairs ? (
         <Windowed key="split" items={pairs} size={BLOCK} height={LINE_HEIGHT}>
           {(pair, at) =>
-            pair[0]?.kind === 'hunk' ? header(pair[0]) : <SplitLine key={`pair ${at}`} pair={pair} look={look} />
+            pair[0]?.kind === 'hunk' ? header(pair[0]) : <SplitLine key={`pair ${at}`} pair={pair} display={display} />
           }
         </Windowed>
       ) : (
         <Windowed key="unified" items={lines} size={BLOCK} height={LINE_HEIGHT}>
-          {(line) => (line.kind === 'hunk' ? header(line) : <UnifiedLine key={line.index} line={line} look={look} />)}
+          {(line) =>
+            line.kind === 'hunk' ? header(line) : <UnifiedLine key={line.index} line={line} display={display} />
+          }
         </Windowed>
       )}
-      {read && mayGoOn && (
+      {read && mayHaveMoreLines && (
         <div className="hunk-head row">
-          <Button look="quiet" className="small" icon={UnfoldVertical} onClick={() => run(revealBelow)}>
+          <Button variant="quiet" className="small" icon={UnfoldVertical} onClick={() => run(revealBelow)}>
             Show what follows
           </Button>
         </div>

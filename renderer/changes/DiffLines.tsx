@@ -9,10 +9,10 @@ import { changedWords } from './words.ts';
 
 const SIGNS: Partial<Record<Line['kind'], string>> = { added: '+', removed: '−' };
 
-export interface Look {
-  colours: Colours;
+export interface DiffDisplay {
+  highlighter: Colours;
   /** Whether every line ends in CRLF. The carriage returns are then not shown. */
-  windows: boolean;
+  isCrlf: boolean;
 }
 
 function anchorOf({ kind, before, after, text }: Line): Anchor | null {
@@ -20,26 +20,26 @@ function anchorOf({ kind, before, after, text }: Line): Anchor | null {
   return { place: kind === 'removed' ? `removed line ${before}` : `line ${after}`, quote: text };
 }
 
-function Code({ line, look: { colours, windows } }: { line: Line; look: Look }): ReactElement {
+function Code({ line, display: { highlighter, isCrlf } }: { line: Line; display: DiffDisplay }): ReactElement {
   const [syntax, setSyntax] = useState<{ text: string; spans: Span[] } | null>(null);
-  useEffect(() => colours.watch(line, (spans) => setSyntax({ text: line.text, spans })), [colours, line]);
+  useEffect(() => highlighter.watch(line, (spans) => setSyntax({ text: line.text, spans })), [highlighter, line]);
   const words = useMemo(() => {
     if (!line.partner) return [];
     if (line.kind === 'removed') return changedWords(line.text, line.partner.text).before;
     return changedWords(line.partner.text, line.text).after;
   }, [line]);
   const spans = overlay(syntax?.text === line.text ? syntax.spans : [], words);
-  return <LongText text={windows ? line.text.replace(/\r$/, '') : line.text} spans={spans} />;
+  return <LongText text={isCrlf ? line.text.replace(/\r$/, '') : line.text} spans={spans} />;
 }
 
 interface HalfProps {
   line: Line | undefined;
   /** The side of the split view. This is absent in the unified view, where a line shows both numbers. */
   side?: 'before' | 'after';
-  look: Look;
+  display: DiffDisplay;
 }
 
-function Half({ line, side, look }: HalfProps): ReactElement {
+function Half({ line, side, display }: HalfProps): ReactElement {
   if (!line) return <div className="diff-line blank" />;
   const anchor = side === 'before' && line.kind === 'same' ? null : anchorOf(line);
   return (
@@ -48,10 +48,10 @@ function Half({ line, side, look }: HalfProps): ReactElement {
       {side !== 'before' && <span className="diff-number">{line.after}</span>}
       <span className="diff-sign">
         {SIGNS[line.kind]}
-        {anchor && <CommentButton anchor={anchor} isEntry={line.index === 1} />}
+        {anchor && <CommentButton anchor={anchor} isTabStop={line.index === 1} />}
       </span>
       <span className="diff-text">
-        {line.kind === 'remark' ? <LongText text={line.text} /> : <Code line={line} look={look} />}
+        {line.kind === 'remark' ? <LongText text={line.text} /> : <Code line={line} display={display} />}
       </span>
     </div>
   );
@@ -62,22 +62,34 @@ function threadOf(line: Line | undefined): ReactElement | null {
   return anchor ? <Thread anchor={anchor} /> : null;
 }
 
-export const UnifiedLine = memo(function UnifiedLine({ line, look }: { line: Line; look: Look }): ReactElement {
+export const UnifiedLine = memo(function UnifiedLine({
+  line,
+  display,
+}: {
+  line: Line;
+  display: DiffDisplay;
+}): ReactElement {
   return (
     <>
-      <Half line={line} look={look} />
+      <Half line={line} display={display} />
       {threadOf(line)}
     </>
   );
 });
 
-export const SplitLine = memo(function SplitLine({ pair, look }: { pair: Pair; look: Look }): ReactElement {
+export const SplitLine = memo(function SplitLine({
+  pair,
+  display,
+}: {
+  pair: Pair;
+  display: DiffDisplay;
+}): ReactElement {
   const [before, after] = pair;
   return (
     <>
       <div className="diff-pair">
-        <Half line={before} side="before" look={look} />
-        <Half line={after} side="after" look={look} />
+        <Half line={before} side="before" display={display} />
+        <Half line={after} side="after" display={display} />
       </div>
       {before !== after && threadOf(before)}
       {threadOf(after)}

@@ -21,7 +21,7 @@ interface Props {
   query: Query<FileDiff[]>;
   diff: FileDiff | undefined;
   /** Whether the change has several hunks that can be applied or discarded separately. */
-  inParts: boolean;
+  hasSelectableHunks: boolean;
   /** A selection of this whole change and nothing else. */
   selection: Selection;
   layout: Layout;
@@ -30,7 +30,7 @@ interface Props {
 }
 
 export function FileBody(props: Props): ReactElement {
-  const { task, change, query, diff, inParts, selection, layout, disabled, actions } = props;
+  const { task, change, query, diff, hasSelectableHunks, selection, layout, disabled, actions } = props;
   const { error, stale } = query;
   const { name, version } = change;
   const [view, setView] = useState<'document' | 'text'>('document');
@@ -39,26 +39,26 @@ export function FileBody(props: Props): ReactElement {
   const asDocument = Boolean(diff?.document) && (view === 'document' || !hunks);
   const ref = useRef<HTMLDivElement>(null);
   // A stale diff may number its hunks differently from the review whose fingerprint would be sent with the number.
-  const waiting = !useArmed(ref, hunks) || disabled || stale;
+  const hunksDisabled = !useArmed(ref, hunks) || disabled || stale;
 
   function controls(hunk: number): ReactElement {
-    const look = { look: 'quiet', className: 'small', decisive: true } as const;
+    const buttonProps = { variant: 'quiet', className: 'small', singleClick: true } as const;
     return (
       <>
         <Button
-          {...look}
+          {...buttonProps}
           icon={Check}
           label={`Apply part ${hunk + 1}`}
-          disabled={waiting || change.blocked !== null}
+          disabled={hunksDisabled || change.blocked !== null}
           onClick={() => actions.apply({ ...selection, hunk })}
         >
           Apply
         </Button>
         <Button
-          {...look}
+          {...buttonProps}
           icon={Trash2}
           label={`Discard part ${hunk + 1}`}
-          disabled={waiting}
+          disabled={hunksDisabled}
           onClick={() => actions.discard({ ...selection, hunk })}
         >
           Discard…
@@ -94,7 +94,7 @@ export function FileBody(props: Props): ReactElement {
           hunks={hunks}
           language={languageOf(name)}
           split={layout === 'split' && change.kind === 'modified'}
-          controls={inParts ? controls : undefined}
+          controls={hasSelectableHunks ? controls : undefined}
           read={(from, count) => call('changes/lines', { task, name, version, from, count })}
         />
       )}

@@ -60,22 +60,22 @@ export function FileChange(props: Props): ReactElement {
   const companions = group?.filter((other) => other.name !== name) ?? [];
   const { words, tone } = KINDS[change.kind];
   const article = useRef<HTMLElement>(null);
-  const [reached, setReached] = useState(false);
-  useNear(article, (near) => near && setReached(true));
+  const [wasNear, setWasNear] = useState(false);
+  useNear(article, (near) => near && setWasNear(true));
   // The buttons disarm when they move. A document above can take a minute to load, and then pushes this file down.
   const disabled = !useArmed(article, fingerprint) || actions.busy;
   const selection: Selection = { fingerprint, changes: [change], names: [name] };
   const shownName = visibleLine(name);
   const file = useMemo(() => ({ task, name }), [task, name]);
-  const wanted = (open || conflict) && (eager || reached);
-  const query = useQuery('changes/diff', wanted ? { task, names: [name] } : null, fingerprint);
+  const needsDiff = (open || conflict) && (eager || wasNear);
+  const query = useQuery('changes/diff', needsDiff ? { task, names: [name] } : null, fingerprint);
   const diff = query.data?.find((each) => each.name === name && each.version === change.version);
   const counts = useMemo(() => countsOf(diff?.hunks ?? ''), [diff]);
   const merge = query.stale || query.error || group ? null : (diff?.merge ?? null);
   const isWide = layout !== 'narrow';
 
   /** Keeps the sticky header visible. Collapsing the file would otherwise scroll it away with the lines below it. */
-  function keepInSight(): void {
+  function keepHeaderVisible(): void {
     requestAnimationFrame(() => article.current?.firstElementChild?.scrollIntoView({ block: 'nearest' }));
   }
 
@@ -88,7 +88,7 @@ export function FileChange(props: Props): ReactElement {
           aria-expanded={open}
           onClick={() => {
             onOpen(!open);
-            keepInSight();
+            keepHeaderVisible();
           }}
         >
           <ChevronRight className="chevron muted" />
@@ -108,7 +108,7 @@ export function FileChange(props: Props): ReactElement {
               checked={viewed}
               onChange={() => {
                 onViewed(!viewed);
-                keepInSight();
+                keepHeaderVisible();
               }}
             />
             Viewed
@@ -116,7 +116,7 @@ export function FileChange(props: Props): ReactElement {
         )}
         {isWide && (
           <Button
-            look="quiet"
+            variant="quiet"
             icon={MessageSquarePlus}
             label={`Comment on ${shownName}`}
             data-comment={idOf(name, WHOLE_FILE)}
@@ -124,20 +124,20 @@ export function FileChange(props: Props): ReactElement {
           />
         )}
         <Button
-          look="quiet"
+          variant="quiet"
           icon={Check}
           label={`Apply ${shownName}`}
-          decisive
-          disabled={disabled || !isApplicable(change) || (wanted && !diff && !query.error)}
+          singleClick
+          disabled={disabled || !isApplicable(change) || (needsDiff && !diff && !query.error)}
           onClick={() => actions.apply(selection)}
         >
           {isWide && 'Apply'}
         </Button>
         <Button
-          look="quiet"
+          variant="quiet"
           icon={Trash2}
           label={`Discard ${shownName}`}
-          decisive
+          singleClick
           disabled={disabled}
           onClick={() => actions.discard(selection)}
         />
@@ -175,7 +175,7 @@ export function FileChange(props: Props): ReactElement {
             change={change}
             query={query}
             diff={diff}
-            inParts={Boolean(diff?.divisible) && counts.hunks > 1}
+            hasSelectableHunks={Boolean(diff?.divisible) && counts.hunks > 1}
             selection={selection}
             layout={layout}
             disabled={disabled}

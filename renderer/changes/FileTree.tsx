@@ -34,7 +34,7 @@ interface Props {
  */
 export function FileTree({ task, changes, goTo }: Props): ReactElement {
   const [closed, setClosed] = useState<ReadonlySet<string>>(new Set());
-  const [cursor, setCursor] = useState<{ id: string; whileAt: string | null } | null>(null);
+  const [cursor, setCursor] = useState<{ id: string; setAtChange: string | null } | null>(null);
   const current = usePlace((place) => place.current);
   const notes = useNotes(task, (all) => all);
   const viewed = useMemo(() => new Set(notes.viewed), [notes.viewed]);
@@ -42,10 +42,10 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
   // Deferring lets the rest of the window render before a large tree.
   const listed = useDeferredValue(changes, NONE);
   const rows = useMemo(() => treeOf(listed, closed), [listed, closed]);
-  const wanted = cursor?.whileAt === current ? cursor.id : (current ?? '');
-  const isAt = ({ id, change }: TreeRow): boolean =>
+  const wanted = cursor?.setAtChange === current ? cursor.id : (current ?? '');
+  const isActiveRow = ({ id, change }: TreeRow): boolean =>
     id === wanted || (!change && closed.has(id) && wanted.startsWith(id));
-  const active = Math.max(0, rows.findIndex(isAt));
+  const active = Math.max(0, rows.findIndex(isActiveRow));
   const prefix = useId();
 
   useLayoutEffect(() => {
@@ -54,7 +54,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
 
   function moveTo(row: TreeRow | undefined): void {
     if (row?.change) goTo(row.id, false);
-    if (row) setCursor(row.change ? null : { id: row.id, whileAt: current });
+    if (row) setCursor(row.change ? null : { id: row.id, setAtChange: current });
   }
 
   function toggle({ id }: TreeRow): void {
@@ -84,7 +84,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
     keys[event.key]?.();
   }
 
-  function item(row: TreeRow, at: number): ReactElement {
+  function renderRow(row: TreeRow, at: number): ReactElement {
     const { id, label, level, position, change } = row;
     const kind = change && KINDS[change.kind];
     return (
@@ -131,8 +131,8 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
       data-scrolls
       onKeyDown={onKeyDown}
     >
-      <Windowed items={rows} size={20} height={ROW_HEIGHT} keep={active}>
-        {item}
+      <Windowed items={rows} size={20} height={ROW_HEIGHT} pinnedIndex={active}>
+        {renderRow}
       </Windowed>
     </div>
   );

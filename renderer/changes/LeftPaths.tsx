@@ -58,7 +58,7 @@ export function LeftPaths({ task, left, onPulled }: { task: Task; left: Held[]; 
             <Button
               className="small"
               aria-label={`Add to changes: ${visibleLine(path)}`}
-              decisive
+              singleClick
               disabled={busy}
               onClick={() => run(() => pull(path))}
             >

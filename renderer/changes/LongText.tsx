@@ -14,7 +14,7 @@ export function LongText({ text, spans = [] }: { text: string; spans?: readonly 
   const shown = text.slice(0, wholeCharacter(text, limit));
   return (
     <>
-      <Painted text={shown} spans={spans} most={MOST_ELEMENTS} />
+      <Painted text={shown} spans={spans} maxElements={MOST_ELEMENTS} />
       {shown.length < text.length && (
         <Button className="small" onClick={() => setLimit(limit + STEP)}>
           Show more ({count(text.length - shown.length, 'character')} left)

@@ -13,7 +13,7 @@ interface Props {
   children?: ReactNode;
 }
 
-export function OutcomeNote({ outcome: { summary, held, fate }, control, children }: Props): ReactElement {
+export function OutcomeNote({ outcome: { summary, held, heldStatus }, control, children }: Props): ReactElement {
   if (held.length === 0) {
     return (
       <Callout tone="good">
@@ -27,7 +27,7 @@ export function OutcomeNote({ outcome: { summary, held, fate }, control, childre
   return (
     <Callout tone="warn">
       <p role="status">
-        {summary} {count(held.length, 'path was', 'paths were')} {fate ?? 'held back'}:
+        {summary} {count(held.length, 'path was', 'paths were')} {heldStatus ?? 'held back'}:
       </p>
       <PathList paths={held} control={control} />
       <div className="row after-list">{children}</div>

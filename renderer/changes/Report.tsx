@@ -37,12 +37,12 @@ export function Report({ changes, actions }: { changes: Change[]; actions: Revie
       {outcome && (
         <OutcomeNote outcome={outcome} control={renameButton}>
           {entry && (
-            <Button className="small" decisive disabled={busy} onClick={() => actions.restore(entry)}>
+            <Button className="small" singleClick disabled={busy} onClick={() => actions.restore(entry)}>
               Restore
             </Button>
           )}
-          {outcome.undoAgain && (
-            <Button className="small" decisive disabled={busy} onClick={actions.undo}>
+          {outcome.canRetryUndo && (
+            <Button className="small" singleClick disabled={busy} onClick={actions.undo}>
               Try again
             </Button>
           )}

@@ -18,7 +18,7 @@ function pathOf(delivery: Delivery): string {
 export function ResultTools({ task, name }: { task: string; name: string }): ReactElement {
   const { busy, error, run } = useAttempt();
   const [note, setNote] = useState<string | null>(null);
-  const look = { look: 'quiet', className: 'small', decisive: true, disabled: busy } as const;
+  const buttonProps = { variant: 'quiet', className: 'small', singleClick: true, disabled: busy } as const;
   const desktop = bridge;
 
   function perform(work: () => Promise<string | null>): void {
@@ -43,7 +43,7 @@ export function ResultTools({ task, name }: { task: string; name: string }): Rea
         {busy && <Spinner />}
         {desktop && openableType(name) && (
           <Button
-            {...look}
+            {...buttonProps}
             icon={ExternalLink}
             label="Open this file made in the sandbox"
             onClick={() => perform(() => open(desktop))}
@@ -52,7 +52,7 @@ export function ResultTools({ task, name }: { task: string; name: string }): Rea
           </Button>
         )}
         <Button
-          {...look}
+          {...buttonProps}
           icon={Download}
           onClick={() => perform(() => (desktop ? save(desktop) : downloadResult(task, name).then(() => null)))}
         >

@@ -46,7 +46,7 @@ export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactEl
       <Confirm
         title={about === 'host' ? 'Keep your version?' : "Keep the task's version?"}
         verb={about === 'host' ? 'Keep mine' : "Keep the task's"}
-        look="primary"
+        variant="primary"
         {...answers}
       >
         {about === 'host' ? (
@@ -62,9 +62,15 @@ export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactEl
       </Confirm>
     );
   }
-  if (about === 'reach') {
+  if (about === 'expanded') {
     return (
-      <Confirm key={about} title={`Apply ${count(changes.length, 'change')}?`} verb="Apply" look="primary" {...answers}>
+      <Confirm
+        key={about}
+        title={`Apply ${count(changes.length, 'change')}?`}
+        verb="Apply"
+        variant="primary"
+        {...answers}
+      >
         <p>{isGrouped ? GROUPED : REPLACED}</p>
         {list}
       </Confirm>
@@ -74,7 +80,7 @@ export function ReviewQuestion({ actions }: { actions: ReviewActions }): ReactEl
     .filter(isApplicable)
     .flatMap(({ name, caution }) => (caution ? [{ path: name, reason: caution }] : []));
   return (
-    <Confirm title="Take a second look" verb="Apply anyway" look="primary" {...answers}>
+    <Confirm title="Take a second look" verb="Apply anyway" variant="primary" {...answers}>
       <p>Changes like these always need your yes, whatever the mode.</p>
       <PathList paths={cautions} />
     </Confirm>

@@ -48,14 +48,14 @@ export function Summary({ review, shown, actions }: Props): ReactElement {
       </p>
       <div ref={buttons} className="row wrap">
         <Button
-          look={isDelivered ? 'plain' : 'primary'}
-          decisive
+          variant={isDelivered ? 'plain' : 'primary'}
+          singleClick
           disabled={disabled || applicable === 0}
           onClick={() => actions.apply(selection)}
         >
           {applicable === shown.length || applicable === 0 ? `Apply ${all}` : `Apply ${applicable} of ${shown.length}`}
         </Button>
-        <Button decisive disabled={disabled} onClick={() => actions.discard(selection)}>
+        <Button singleClick disabled={disabled} onClick={() => actions.discard(selection)}>
           Discard {all}…
         </Button>
       </div>

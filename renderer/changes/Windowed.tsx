@@ -10,7 +10,7 @@ interface Props<T> {
   /** The estimated height of one item, in pixels. */
   height: number;
   /** The index of an item that must be rendered even when it is far from the viewport. */
-  keep?: number;
+  pinnedIndex?: number;
   children(item: T, index: number): ReactNode;
 }
 
@@ -23,7 +23,7 @@ export function Windowed<T>(props: Props<T>): ReactNode {
 }
 
 function rangeOf<T>(props: Props<T>, from: number, to: number): ReactNode {
-  const { items, size, height, keep = -1, children } = props;
+  const { items, size, height, pinnedIndex = -1, children } = props;
   if (to - from <= size) return items.slice(from, to).map((item, at) => children(item, from + at));
   let step = size;
   while (step * MOST_BLOCKS < to - from) step *= MOST_BLOCKS;
@@ -31,7 +31,12 @@ function rangeOf<T>(props: Props<T>, from: number, to: number): ReactNode {
     const start = from + at * step;
     const end = Math.min(to, start + step);
     return (
-      <Block key={start} guess={(end - start) * height} first={start === 0} kept={keep >= start && keep < end}>
+      <Block
+        key={start}
+        estimate={(end - start) * height}
+        first={start === 0}
+        pinned={pinnedIndex >= start && pinnedIndex < end}
+      >
         {() => rangeOf(props, start, end)}
       </Block>
     );
@@ -39,24 +44,24 @@ function rangeOf<T>(props: Props<T>, from: number, to: number): ReactNode {
 }
 
 interface BlockProps {
-  guess: number;
+  estimate: number;
   first: boolean;
-  kept: boolean;
+  pinned: boolean;
   children(): ReactNode;
 }
 
-function Block({ guess, first, kept, children }: BlockProps): ReactElement {
+function Block({ estimate, first, pinned, children }: BlockProps): ReactElement {
   const ref = useRef<HTMLDivElement>(null);
   const [near, setNear] = useState(first);
   const [focused, setFocused] = useState(false);
-  const [measured, setMeasured] = useState<{ guess: number; height: number } | null>(null);
-  const drawn = near || kept || focused;
+  const [measured, setMeasured] = useState<{ estimate: number; height: number } | null>(null);
+  const isRendered = near || pinned || focused;
 
   useNear(ref, (isNear, height) => {
     // In a transition, React interrupts the rendering of several blocks for the user's next key press or scroll.
     startTransition(() => {
       setNear(isNear);
-      if (drawn && !isNear) setMeasured({ guess, height });
+      if (isRendered && !isNear) setMeasured({ estimate, height });
     });
   });
 
@@ -65,11 +70,11 @@ function Block({ guess, first, kept, children }: BlockProps): ReactElement {
     <div
       ref={ref}
       className="window-block"
-      style={drawn ? undefined : { height: measured?.guess === guess ? measured.height : guess }}
+      style={isRendered ? undefined : { height: measured?.estimate === estimate ? measured.height : estimate }}
       onFocus={() => setFocused(true)}
       onBlur={() => setFocused(false)}
     >
-      {drawn && children()}
+      {isRendered && children()}
     </div>
   );
 }

@@ -6,16 +6,16 @@ export interface Outcome {
   summary: string;
   held: Held[];
   /** Says what happened to the held paths, such as "not restored". The default is "held back". */
-  fate?: string;
+  heldStatus?: string;
   /** The id of the trash entry whose restoration reverses the operation. */
   entry?: string;
   /** Whether this was an incomplete undo that can be tried again. */
-  undoAgain?: boolean;
+  canRetryUndo?: boolean;
 }
 
 export function undoOutcome({ applied, held }: ApplyResult): Outcome {
   const took = `Took ${count(applied.length, 'change')} back out of your folder.`;
   if (held.length === 0) return { summary: took, held };
   const summary = applied.length > 0 ? `Only partly undone. ${took}` : 'Nothing was undone.';
-  return { summary, held, fate: 'not put back', undoAgain: true };
+  return { summary, held, heldStatus: 'not put back', canRetryUndo: true };
 }

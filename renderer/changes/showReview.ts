@@ -8,7 +8,7 @@ export const REVIEW_ID = 'review';
 export function showReview(task: string): void {
   flushSync(() => {
     showTask(task);
-    usePlace.setState({ whole: task });
+    usePlace.setState({ fullWindowTask: task });
   });
   // The chat's message box takes the focus when a task opens, so this waits for a frame.
   requestAnimationFrame(() => document.getElementById(REVIEW_ID)?.focus());
@@ -17,5 +17,5 @@ export function showReview(task: string): void {
 export function leaveWholeWindow(): void {
   // The file tree is about to be removed, so the focus moves to the review rather than being lost.
   if (document.activeElement?.closest('.review-navigator')) document.getElementById(REVIEW_ID)?.focus();
-  usePlace.setState({ whole: null });
+  usePlace.setState({ fullWindowTask: null });
 }

@@ -48,9 +48,9 @@ export function keepNotesOf(ids: readonly string[]): void {
 
 interface Place {
   /** The task whose review fills the window. */
-  whole: string | null;
+  fullWindowTask: string | null;
   /** The name of the change at the top of the list. */
   current: string | null;
 }
 
-export const usePlace = create<Place>(() => ({ whole: null, current: null }));
+export const usePlace = create<Place>(() => ({ fullWindowTask: null, current: null }));

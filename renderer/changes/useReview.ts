@@ -8,12 +8,12 @@ import { type Query, useQuery } from '../engine/useQuery.ts';
  * Loads a task's review. The user edits their files in other programs, so the engine is asked to scan the real folders
  * again whenever this window regains the focus.
  */
-export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> & { reread(): void } {
+export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> & { reload(): void } {
   const peer = useEngine((state) => state.peer);
   const revision = useOverview(({ revisions }) => revisions.changes[task] ?? 0);
-  const [rereads, setRereads] = useState(0);
+  const [reloads, setReloads] = useState(0);
   const [refreshError, setRefreshError] = useState<string | null>(null);
-  const { data, error } = useQuery('changes/list', { task }, `${revision} ${rereads}`);
+  const { data, error } = useQuery('changes/list', { task }, `${revision} ${reloads}`);
 
   useEffect(() => {
     if (!peer) return;
@@ -26,7 +26,7 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
       underWay = true;
       setRefreshError(await peer.call('changes/list', { task, refresh: true }).then(() => null, messageOf));
       underWay = false;
-      setRereads((count) => count + 1);
+      setReloads((count) => count + 1);
       if (again) void refresh();
     };
     void refresh();
@@ -37,5 +37,5 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
     };
   }, [peer, task]);
 
-  return { data, error: peer && (error ?? refreshError), reread: () => setRereads((count) => count + 1) };
+  return { data, error: peer && (error ?? refreshError), reload: () => setReloads((count) => count + 1) };
 }

@@ -16,7 +16,7 @@ type Keep = Params<'changes/resolve'>['keep'];
  * A confirmation that is open. `cautions` confirms risky changes, and `expanded` an apply that covers more than was
  * selected. `host` and `task` confirm keeping that side of a conflict in the selection's first change.
  */
-type Question = { about: 'cautions' | 'reach' | 'discard' | 'host' | 'task'; selection: Selection };
+type Question = { about: 'cautions' | 'expanded' | 'discard' | 'host' | 'task'; selection: Selection };
 
 export interface ReviewActions {
   busy: boolean;
@@ -56,7 +56,7 @@ function withRoom(summary: string, { restorable }: { restorable: boolean }): str
   return restorable ? summary : `${summary} ${NO_ROOM_IN_TRASH}`;
 }
 
-export function useReviewActions(task: string, all: readonly Change[], reread: () => void): ReviewActions {
+export function useReviewActions(task: string, all: readonly Change[], reload: () => void): ReviewActions {
   const { busy, error, run } = useAttempt();
   const [outcome, setOutcome] = useState<Outcome | null>(null);
   const [question, setQuestion] = useState<Question | null>(null);
@@ -70,7 +70,7 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
         if (!failedWith(failure, 'fingerprint_mismatch')) throw failure;
         throw new Error('The changes are no longer the ones you saw, so nothing was done. Look them over again.');
       } finally {
-        reread();
+        reload();
       }
     });
   }
@@ -101,14 +101,18 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
 
   async function restore(id: string): Promise<Outcome> {
     const { restored, held } = await call('trash/restore', { id });
-    return { summary: `Restored ${count(restored.length, 'path')} in the task's copy.`, held, fate: 'not restored' };
+    return {
+      summary: `Restored ${count(restored.length, 'path')} in the task's copy.`,
+      held,
+      heldStatus: 'not restored',
+    };
   }
 
   async function rename(name: string, to: string): Promise<void> {
     await call('changes/rename', { task, name, to });
     const summary = `Renamed to ${visibleLine(to)} in the task's copy. It still has to be applied.`;
     setOutcome((last) => ({ summary, held: last?.held.filter(({ path }) => path !== name) ?? [] }));
-    reread();
+    reload();
   }
 
   /** Applies the selection, unless it has cautions that the user must confirm first. Returns true if it asked. */
@@ -127,7 +131,7 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
     apply(chosen) {
       const selection = widened(chosen, all);
       if (selection === chosen) applyOrAsk(selection);
-      else setQuestion({ about: 'reach', selection });
+      else setQuestion({ about: 'expanded', selection });
     },
     discard: (selection) => setQuestion({ about: 'discard', selection: widened(selection, all) }),
     resolve(selection, keep) {
@@ -144,7 +148,7 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
         const { selection, about } = question;
         perform(() => resolve(selection, about));
       }
-      return question?.about === 'reach' && applyOrAsk(question.selection);
+      return question?.about === 'expanded' && applyOrAsk(question.selection);
     },
     dismissQuestion: () => setQuestion(null),
     dismissOutcome: () => setOutcome(null),

@@ -18,7 +18,7 @@ function Start({ task }: { task: Task }): ReactElement {
         <Button
           className="small"
           aria-label="Cancel starting the sandbox"
-          decisive
+          singleClick
           disabled={busy}
           onClick={() => run(() => call('task/stop', { task: task.id }))}
         >
@@ -41,9 +41,9 @@ function Paused({ task }: { task: Task }): ReactElement {
           <strong>Paused: {causeOfPause(task)}.</strong> The work so far is kept.
         </p>
         <Button
-          look="primary"
+          variant="primary"
           icon={Play}
-          decisive
+          singleClick
           disabled={busy}
           onClick={() => run(() => call('task/continue', { task: task.id }))}
         >

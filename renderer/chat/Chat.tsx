@@ -36,8 +36,8 @@ import { useStretch } from './useStretch.ts';
  */
 function untoldError({ state, error }: Task, thread: Thread): string | null {
   if (!error || state === 'paused' || error.code === 'interrupted') return null;
-  const told = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
-  return told ? null : visible(error.message);
+  const isShown = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
+  return isShown ? null : visible(error.message);
 }
 
 const NO_FILES: Handover[] = [];
@@ -55,15 +55,15 @@ export function Chat({ task }: { task: Task }): ReactElement {
   const scroller = useRef<HTMLElement>(null);
   useFollow(scroller);
   const checkpoints = useCheckpoints(task, timeline?.get(MAIN_AGENT));
-  const handed = useQuery('file/list', { task: task.id }, lastHandover(thread)).data ?? NO_FILES;
+  const taskFiles = useQuery('file/list', { task: task.id }, lastHandover(thread)).data ?? NO_FILES;
   const { from, to, showEarlier, showLater, showLatest } = useStretch(
     scroller,
     timeline ? (timeline.get(MAIN_AGENT)?.length ?? 0) : undefined,
   );
-  const [going, setGoing] = useState<{ checkpoint: Checkpoint; edit?: Message } | null>(null);
-  const goBack = useCallback((what: 'rewind' | 'edit', request: string, checkpoint: Checkpoint): void => {
+  const [rewindTarget, setRewindTarget] = useState<{ checkpoint: Checkpoint; edit?: Message } | null>(null);
+  const openRewind = useCallback((what: 'rewind' | 'edit', request: string, checkpoint: Checkpoint): void => {
     const edit = useEngine.getState().thread?.value?.messages.find(({ id }) => what === 'edit' && id === request);
-    setGoing({ checkpoint, edit });
+    setRewindTarget({ checkpoint, edit });
   }, []);
   // The dialog keeps the checkpoints as they were when it opened, since going forward changes the list.
   const [forward, setForward] = useState<Checkpoint[] | null>(null);
@@ -73,9 +73,9 @@ export function Chat({ task }: { task: Task }): ReactElement {
     if (task.state === 'running') setMoved(null);
   }, [task.state]);
 
-  function markBefore({ id }: Item): ReactElement | undefined {
+  function renderRewindMark({ id }: Item): ReactElement | undefined {
     const checkpoint = checkpoints.before.get(id);
-    return checkpoint && <RewindMark checkpoint={checkpoint} request={id} onChoose={goBack} />;
+    return checkpoint && <RewindMark checkpoint={checkpoint} request={id} onChoose={openRewind} />;
   }
 
   return (
@@ -90,15 +90,15 @@ export function Chat({ task }: { task: Task }): ReactElement {
           )}
           {!timeline && !error && <Progress>Opening the chat…</Progress>}
           {from > 0 && (
-            <Button look="quiet" className="more earlier" onClick={showEarlier}>
+            <Button variant="quiet" className="more earlier" onClick={showEarlier}>
               Show earlier messages
             </Button>
           )}
-          <HandedFiles value={handed}>
-            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} from={from} to={to} before={markBefore} />}
+          <HandedFiles value={taskFiles}>
+            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} from={from} to={to} before={renderRewindMark} />}
           </HandedFiles>
           {to !== undefined && (
-            <Button look="quiet" className="more" onClick={showLater}>
+            <Button variant="quiet" className="more" onClick={showLater}>
               Show later messages
             </Button>
           )}
@@ -128,18 +128,23 @@ export function Chat({ task }: { task: Task }): ReactElement {
       {forward && (
         <ForwardQuestion task={task} checkpoints={forward} onMoved={setMoved} onClose={() => setForward(null)} />
       )}
-      {going?.edit && (
+      {rewindTarget?.edit && (
         <Resend
           task={task}
-          request={going.edit}
-          checkpoint={going.checkpoint}
-          files={handed}
+          request={rewindTarget.edit}
+          checkpoint={rewindTarget.checkpoint}
+          files={taskFiles}
           onMoved={setMoved}
-          onClose={() => setGoing(null)}
+          onClose={() => setRewindTarget(null)}
         />
       )}
-      {going && !going.edit && (
-        <RewindQuestion task={task} checkpoint={going.checkpoint} onMoved={setMoved} onClose={() => setGoing(null)} />
+      {rewindTarget && !rewindTarget.edit && (
+        <RewindQuestion
+          task={task}
+          checkpoint={rewindTarget.checkpoint}
+          onMoved={setMoved}
+          onClose={() => setRewindTarget(null)}
+        />
       )}
     </>
   );

@@ -28,7 +28,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const mode = MODES[task.mode];
   const model = task.model ? modelName(task.model) : 'Choose a model';
   const { server } = task;
-  const isStranded = server !== null && server.state !== 'ready';
+  const lacksServer = server !== null && server.state !== 'ready';
   const close = (): void => setDialog(null);
 
   async function send(prompt: string): Promise<void> {
@@ -40,7 +40,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   return (
     <div className="composer stack">
       <Plan steps={plan} />
-      {isStranded && (
+      {lacksServer && (
         <Callout tone="warn">
           <div className="row">
             <p className="grow">
@@ -61,11 +61,11 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         }
         verb="Send"
         scope={{ task: task.id }}
-        warms={{ task: task.id }}
+        warmUp={{ task: task.id }}
         onSubmit={(prompt) => sending.run(() => whileSending(task.id, () => send(prompt)))}
       >
         <Button
-          look="quiet"
+          variant="quiet"
           icon={Gauge}
           aria-label={`Mode: ${mode.label}`}
           title={summaryOf(task.mode, task.isolation)}
@@ -74,7 +74,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           {mode.label}
         </Button>
         <Button
-          look="quiet"
+          variant="quiet"
           className="shrinks"
           icon={Cpu}
           label={`Model: ${model}`}
@@ -95,7 +95,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           </Button>
         )}
       </PromptBox>
-      {server && !isStranded && (
+      {server && !lacksServer && (
         <p className="model-server clip small muted" title={serverLabel(server)}>
           Sent to {serverLabel(server)}
         </p>

@@ -14,7 +14,7 @@ export function ForwardMark({ turns, onChoose }: { turns: number; onChoose(): vo
   return (
     <div className="rewind-mark row">
       <span className="small muted">{count(turns, 'rewound turn')}</span>
-      <Button look="quiet" className="small" icon={Redo2} onClick={onChoose}>
+      <Button variant="quiet" className="small" icon={Redo2} onClick={onChoose}>
         Go forward…
       </Button>
     </div>
@@ -36,7 +36,7 @@ export function ForwardQuestion({ task, checkpoints, onMoved, onClose }: Props):
     <Confirm
       title="Go forward to a rewound turn?"
       verb="Go forward"
-      look="primary"
+      variant="primary"
       cancellable
       onConfirm={(cancelled) => moveTo(task, chosen, 'forward', cancelled).then(onMoved)}
       onClose={onClose}

@@ -22,7 +22,7 @@ function Nested({ timeline, agent }: Props): ReactElement {
   return (
     <>
       {from > 0 && (
-        <Button look="quiet" className="small" onClick={() => setShown(shown + STEP)}>
+        <Button variant="quiet" className="small" onClick={() => setShown(shown + STEP)}>
           Show earlier steps
         </Button>
       )}

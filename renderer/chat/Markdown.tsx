@@ -24,7 +24,7 @@ function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
     <div className="code-block">
       <pre ref={ref}>{children}</pre>
       <Button
-        look="quiet"
+        variant="quiet"
         icon={copied ? Check : Copy}
         label={copied ? 'Copied' : 'Copy'}
         onClick={copy}
@@ -70,7 +70,7 @@ export function Markdown({ text, streaming }: { text: string; streaming: boolean
   const plain = <p className="as-typed">{text}</p>;
   return (
     <div className="markdown">
-      <Boundary instead={plain}>{isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}</Boundary>
+      <Boundary fallback={plain}>{isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}</Boundary>
     </div>
   );
 }

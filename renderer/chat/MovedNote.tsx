@@ -13,13 +13,13 @@ const WORDS = {
   forward: { whole: 'Went forward.', part: 'Went partly forward.', paths: 'came back' },
 };
 
-function summaryOf({ way, restored, held, stoppedTurn }: Moved): string {
+function summaryOf({ direction, restored, held, stoppedTurn }: Moved): string {
   const isWhole = held.length === 0;
-  if (way === 'cancelled') {
+  if (direction === 'cancelled') {
     const state = isWhole ? 'The chat and the copy are as they were.' : 'The chat is as it was.';
     return `Cancelled. ${state}${stoppedTurn ? ' The turn had been stopped already.' : ''}`;
   }
-  const { whole, part, paths } = WORDS[way];
+  const { whole, part, paths } = WORDS[direction];
   const files = restored.length > 0 ? ` ${count(restored.length, 'path')} ${paths} in the task's copy.` : '';
   return `${isWhole ? whole : part}${files} Your folder has not changed.`;
 }
@@ -34,15 +34,17 @@ interface Props {
 
 /** Shows the result of a rewind or of going forward, and offers to undo a rewind. */
 export function MovedNote({ task, moved, canReturn, onMoved }: Props): ReactElement {
-  const { way, held, from } = moved;
+  const { direction, held, from } = moved;
   const { busy, error, run } = useAttempt(toast);
   return (
     <>
-      <OutcomeNote outcome={{ summary: summaryOf(moved), held, fate: way === 'back' ? 'not rewound' : 'not restored' }}>
-        {way === 'back' && canReturn && (
+      <OutcomeNote
+        outcome={{ summary: summaryOf(moved), held, heldStatus: direction === 'back' ? 'not rewound' : 'not restored' }}
+      >
+        {direction === 'back' && canReturn && (
           <Button
             className="small"
-            decisive
+            singleClick
             disabled={busy}
             onClick={() => run(() => moveTo(task, from, 'forward').then(onMoved))}
           >

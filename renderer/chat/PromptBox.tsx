@@ -24,7 +24,7 @@ interface Props {
   verb: string;
   scope: Scope;
   /** The sandbox to start while the user types, or null for none. */
-  warms: Params<'task/warm'> | null;
+  warmUp: Params<'task/warm'> | null;
   /** Submitting does not clear the draft. The caller does that once the message is sent. */
   onSubmit(prompt: string): void;
   children: ReactNode;
@@ -32,10 +32,10 @@ interface Props {
 
 export function PromptBox(props: Props): ReactElement {
   const { draftKey, label, placeholder, verb, scope, onSubmit, children } = props;
-  const warm = useWarming(props.warms);
+  const warm = useWarming(props.warmUp);
   const draft = useView((view) => view.drafts[draftKey] ?? '');
   const ref = useRef<HTMLTextAreaElement>(null);
-  const hasFiles = useAttachments(({ waiting }) => Boolean(waiting[draftKey]?.length));
+  const hasFiles = useAttachments(({ pending }) => Boolean(pending[draftKey]?.length));
   const busy = useAttachments(({ progress }) => typeof progress[draftKey] === 'number');
   const ready = !busy && (draft.trim() !== '' || hasFiles);
 
@@ -53,7 +53,7 @@ export function PromptBox(props: Props): ReactElement {
   }, [draft]);
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (mentions.onKey(event)) return;
+    if (mentions.handleKey(event)) return;
     // While an input method is composing text, Enter belongs to the input method.
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
@@ -81,19 +81,19 @@ export function PromptBox(props: Props): ReactElement {
         value={draft}
         onChange={(event) => {
           setDraft(draftKey, event.target.value);
-          mentions.look();
+          mentions.update();
           warm();
         }}
-        onSelect={mentions.look}
+        onSelect={mentions.update}
         onBlur={mentions.close}
-        {...mentions.field}
+        {...mentions.inputProps}
         onKeyDown={onKeyDown}
         onPaste={onPaste}
       />
       <div className="prompt-tools row">
         <AttachButton draftKey={draftKey} />
         {children}
-        <Button look="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
+        <Button variant="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
       </div>
     </div>
   );

@@ -39,7 +39,7 @@ export function Resend({ task, request, checkpoint, files, onMoved, onClose }: P
     if (cancelled.aborted) return;
     const rewound = await moveTo(task, checkpoint.number, 'back', cancelled);
     onMoved(rewound);
-    if (rewound.way === 'cancelled') return;
+    if (rewound.direction === 'cancelled') return;
     flushSync(() => setSending(true));
     attach(request.id, copies);
     try {
@@ -57,7 +57,7 @@ export function Resend({ task, request, checkpoint, files, onMoved, onClose }: P
     <Confirm
       title="Edit and resend"
       verb="Rewind and send"
-      look="primary"
+      variant="primary"
       cancellable={!sending}
       onConfirm={resend}
       onClose={onClose}

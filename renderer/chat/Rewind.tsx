@@ -21,7 +21,7 @@ export const RewindMark = memo(function RewindMark({ checkpoint, request, onChoo
   return (
     <div className="rewind-mark row">
       <Button
-        look="quiet"
+        variant="quiet"
         className="small"
         icon={History}
         title={`Go back to ${placeOf(checkpoint)}`}
@@ -29,7 +29,7 @@ export const RewindMark = memo(function RewindMark({ checkpoint, request, onChoo
       >
         Rewind to here
       </Button>
-      <Button look="quiet" className="small" icon={Pencil} onClick={() => onChoose('edit', request, checkpoint)}>
+      <Button variant="quiet" className="small" icon={Pencil} onClick={() => onChoose('edit', request, checkpoint)}>
         Edit and resend
       </Button>
     </div>
@@ -67,7 +67,7 @@ export function RewindQuestion({ task, checkpoint, onMoved, onClose }: QuestionP
     <Confirm
       title="Rewind this task?"
       verb="Rewind"
-      look="primary"
+      variant="primary"
       cancellable
       onConfirm={(cancelled) => moveTo(task, checkpoint.number, 'back', cancelled).then(onMoved)}
       onClose={onClose}

@@ -5,7 +5,7 @@ import { call } from '../engine/connection.ts';
 import { isTurnUnderWay } from './isTurnUnderWay.ts';
 
 export interface Moved extends Result<'checkpoint/rewind'> {
-  way: 'back' | 'forward' | 'cancelled';
+  direction: 'back' | 'forward' | 'cancelled';
   /** Whether a turn was under way. That turn stays stopped even if the move is cancelled. */
   stoppedTurn: boolean;
 }
@@ -17,14 +17,14 @@ export interface Moved extends Result<'checkpoint/rewind'> {
 export async function moveTo(
   task: Task,
   number: number,
-  way: 'back' | 'forward',
+  direction: 'back' | 'forward',
   cancelled?: AbortSignal,
 ): Promise<Moved> {
   const stoppedTurn = isTurnUnderWay(task);
   const result = await call('checkpoint/rewind', { task: task.id, number });
-  if (!cancelled?.aborted) return { ...result, way, stoppedTurn };
+  if (!cancelled?.aborted) return { ...result, direction, stoppedTurn };
   const taken = await call('checkpoint/rewind', { task: task.id, number: result.from }).catch((error: unknown) => {
     throw new Error(`It could not be cancelled, and what it took away is in the trash. ${messageOf(error)}`);
   });
-  return { ...taken, way: 'cancelled', stoppedTurn };
+  return { ...taken, direction: 'cancelled', stoppedTurn };
 }

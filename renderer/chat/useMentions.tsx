@@ -9,10 +9,10 @@ import { Options, type Picking, usePicking } from '../kit/Options.tsx';
 /** The task or the folders whose files can be mentioned. */
 export type Scope = Omit<Params<'folder/find'>, 'text'>;
 
-interface Mentions extends Pick<Picking, 'field' | 'onKey'> {
+interface Mentions extends Pick<Picking, 'inputProps' | 'handleKey'> {
   list: ReactElement | null;
   /** Finds the "@" word at the caret. Call this whenever the text or the caret may have changed. */
-  look(): void;
+  update(): void;
   close(): void;
 }
 
@@ -28,7 +28,7 @@ export function useMentions(
   const { data, stale } = useQuery('folder/find', open ? { ...scope, text: word.text } : null);
   const paths = open ? (data ?? []) : [];
 
-  const picking = usePicking(paths.length, word?.text ?? '', (index) => {
+  const listbox = usePicking(paths.length, word?.text ?? '', (index) => {
     const [element, path] = [area.current, paths[index]];
     // A stale list holds the matches for earlier keystrokes, so nothing is picked from it.
     if (!element || !word || !path || stale) return;
@@ -38,18 +38,18 @@ export function useMentions(
     setWord(null);
   });
 
-  function look(): void {
+  function update(): void {
     const { value = '', selectionStart: caret = 0 } = area.current ?? {};
     const text = /(?:^|[\s(])@([^\s@]*)$/.exec(value.slice(Math.max(0, caret - 300), caret))?.[1];
     setWord(text === undefined ? null : { start: caret - text.length - 1, text });
     if (text === undefined) setDismissed(-1);
   }
 
-  function onKey(event: KeyboardEvent): boolean {
+  function handleKey(event: KeyboardEvent): boolean {
     if (paths.length === 0) return false;
     if (event.key === 'Escape') setDismissed(word?.start ?? -1);
-    else if (event.key === 'Tab' && !event.shiftKey) picking.pick(picking.active);
-    else return picking.onKey(event);
+    else if (event.key === 'Tab' && !event.shiftKey) listbox.pick(listbox.active);
+    else return listbox.handleKey(event);
     event.preventDefault();
     return true;
   }
@@ -66,8 +66,8 @@ export function useMentions(
   const list =
     paths.length > 0 ? (
       <div className="mentions floating">
-        <Options label="Files" picking={picking} options={options} />
+        <Options label="Files" listbox={listbox} options={options} />
       </div>
     ) : null;
-  return { list, field: picking.field, onKey, look, close: () => setWord(null) };
+  return { list, inputProps: listbox.inputProps, handleKey, update, close: () => setWord(null) };
 }

@@ -16,32 +16,35 @@ export interface Stretch {
 
 /** Chooses which items of a long chat are rendered. The range starts at the end, and shifts as the user scrolls. */
 export function useStretch(scroller: RefObject<HTMLElement | null>, length: number | undefined): Stretch {
-  const [kept, setKept] = useState<{ from: number; to?: number } | null>(null);
+  const [range, setRange] = useState<{ from: number; to?: number } | null>(null);
   const count = length ?? 0;
   const latest = Math.max(0, count - STEP);
   // After a rewind, the chat may end before the stored range.
-  const from = Math.min(kept?.from ?? latest, latest);
-  const to = kept?.to !== undefined && kept.to < count ? kept.to : undefined;
+  const from = Math.min(range?.from ?? latest, latest);
+  const to = range?.to !== undefined && range.to < count ? range.to : undefined;
   const anchor = useRef<{ row: Element; top: number } | null>(null);
-  if (length !== undefined && (kept?.from !== from || kept.to !== to)) setKept({ from, to });
+  if (length !== undefined && (range?.from !== from || range.to !== to)) setRange({ from, to });
 
   /** Changes the range, and notes where the first visible row is, so that the layout effect can keep it in place. */
-  function move(next: { from: number; to?: number }): void {
+  function setRangeInPlace(next: { from: number; to?: number }): void {
     const edge = scroller.current?.getBoundingClientRect().top ?? 0;
     const rows = scroller.current?.querySelectorAll(':scope > * > :not(.more)') ?? [];
     const row = [...rows].find((each) => each.getBoundingClientRect().bottom > edge);
     anchor.current = row ? { row, top: row.getBoundingClientRect().top } : null;
-    setKept(next);
+    setRange(next);
   }
 
   function showEarlier(): void {
     const start = Math.max(0, from - STEP);
-    move({ from: start, to: count - start > MOST_SHOWN ? Math.min(to ?? count, start + MOST_SHOWN) : undefined });
+    setRangeInPlace({
+      from: start,
+      to: count - start > MOST_SHOWN ? Math.min(to ?? count, start + MOST_SHOWN) : undefined,
+    });
   }
 
   function showLater(): void {
     const end = Math.min(count, (to ?? count) + STEP);
-    move({ from: Math.max(from, end - MOST_SHOWN), to: end < count ? end : undefined });
+    setRangeInPlace({ from: Math.max(from, end - MOST_SHOWN), to: end < count ? end : undefined });
   }
 
   useLayoutEffect(() => {
@@ -53,7 +56,7 @@ export function useStretch(scroller: RefObject<HTMLElement | null>, length: numb
   useEffect(() => {
     const element = scroller.current;
     if (!element) return;
-    const look = (): void => {
+    const checkScroll = (): void => {
       const below = element.scrollHeight - element.scrollTop - element.clientHeight;
       const isFull = (to ?? count) - from >= MOST_SHOWN;
       if (below < MARGIN_PX && (to !== undefined || count - from > MOST_SHOWN + STEP)) showLater();
@@ -61,13 +64,13 @@ export function useStretch(scroller: RefObject<HTMLElement | null>, length: numb
     };
     // The first check waits for a frame, so that a chat which has just opened has scrolled to its end.
     const listening = new AbortController();
-    const frame = requestAnimationFrame(() => requestAnimationFrame(() => listening.signal.aborted || look()));
-    element.addEventListener('scroll', look, { signal: listening.signal });
+    const frame = requestAnimationFrame(() => requestAnimationFrame(() => listening.signal.aborted || checkScroll()));
+    element.addEventListener('scroll', checkScroll, { signal: listening.signal });
     return () => {
       cancelAnimationFrame(frame);
       listening.abort();
     };
   });
 
-  return { from, to, showEarlier, showLater, showLatest: () => to !== undefined && setKept(null) };
+  return { from, to, showEarlier, showLater, showLatest: () => to !== undefined && setRange(null) };
 }

@@ -12,7 +12,7 @@ export interface Query<T> {
   stale: boolean;
 }
 
-type Answer<T> = Omit<Query<T>, 'stale'> & { to: string | null };
+type Answer<T> = Omit<Query<T>, 'stale'> & { forRequest: string | null };
 
 /**
  * Calls a method of the engine, and again after a reconnect or when `params` or `revision` change. If `params` is null,
@@ -24,7 +24,7 @@ export function useQuery<M extends MethodName>(
   revision: string | number = 0,
 ): Query<Result<M>> {
   const peer = useEngine((state) => state.peer);
-  const [answer, setAnswer] = useState<Answer<Result<M>>>({ data: null, error: null, code: null, to: null });
+  const [answer, setAnswer] = useState<Answer<Result<M>>>({ data: null, error: null, code: null, forRequest: null });
   const request = JSON.stringify({ params, revision });
 
   useEffect(() => {
@@ -32,10 +32,10 @@ export function useQuery<M extends MethodName>(
     if (asked === null) return;
     let current = true;
     peer?.call(method, asked).then(
-      (data) => current && setAnswer({ data, error: null, code: null, to: request }),
+      (data) => current && setAnswer({ data, error: null, code: null, forRequest: request }),
       (error: unknown) => {
         const code = error instanceof Failure ? error.code : 'internal';
-        if (current) setAnswer(({ data }) => ({ data, error: messageOf(error), code, to: request }));
+        if (current) setAnswer(({ data }) => ({ data, error: messageOf(error), code, forRequest: request }));
       },
     );
     return () => {
@@ -43,6 +43,6 @@ export function useQuery<M extends MethodName>(
     };
   }, [peer, method, request]);
 
-  const { to, ...query } = answer;
-  return { ...query, stale: to !== request };
+  const { forRequest, ...query } = answer;
+  return { ...query, stale: forRequest !== request };
 }

@@ -9,7 +9,7 @@ import { attach, detach, useAttachments } from './attachments.ts';
 
 /** Lists the files that will be sent with a draft. */
 export function Waiting({ draftKey }: { draftKey: string }): ReactElement | null {
-  const files = useAttachments(({ waiting }) => waiting[draftKey]);
+  const files = useAttachments(({ pending }) => pending[draftKey]);
   const share = useAttachments(({ progress }) => progress[draftKey] ?? null);
   if (!files?.length) return null;
   return (
@@ -21,7 +21,7 @@ export function Waiting({ draftKey }: { draftKey: string }): ReactElement | null
           <span className="clip">{visibleLine(file.name)}</span>
           <span className="muted">{size(file.size)}</span>
           <Button
-            look="quiet"
+            variant="quiet"
             className="small"
             icon={X}
             label={`Remove ${visibleLine(file.name)}`}
@@ -43,7 +43,7 @@ export function AttachButton({ draftKey }: { draftKey: string }): ReactElement {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
-      <Button look="quiet" icon={Paperclip} label="Attach files" onClick={() => input.current?.click()} />
+      <Button variant="quiet" icon={Paperclip} label="Attach files" onClick={() => input.current?.click()} />
       <input
         ref={input}
         type="file"

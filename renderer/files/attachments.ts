@@ -7,19 +7,19 @@ import { size } from '../kit/words.ts';
 
 interface Attachments {
   /** The files for the next message, by draft key. They are not read until the message is sent. */
-  waiting: Record<string, File[]>;
+  pending: Record<string, File[]>;
   /** The fraction of the bytes that is uploaded, by draft key. It is a number only while the message is being sent. */
   progress: Record<string, number | null>;
 }
 
-export const useAttachments = create<Attachments>(() => ({ waiting: {}, progress: {} }));
+export const useAttachments = create<Attachments>(() => ({ pending: {}, progress: {} }));
 
 function attachmentsOf(key: string): File[] {
-  return useAttachments.getState().waiting[key] ?? [];
+  return useAttachments.getState().pending[key] ?? [];
 }
 
 function keep(key: string, files: File[]): void {
-  useAttachments.setState(({ waiting }) => ({ waiting: { ...waiting, [key]: files } }));
+  useAttachments.setState(({ pending }) => ({ pending: { ...pending, [key]: files } }));
 }
 
 export function attach(key: string, files: readonly File[]): void {

@@ -40,15 +40,20 @@ export function Exceptions({ survey, disabled, onLetIn, onReset }: Props): React
   if (withheld.length + history.length + overrides.length === 0) return null;
   const listed = new Set(withheld.map(({ path }) => path));
   const keptOut = new Set(overrides.filter(({ choice }) => choice === 'exclude').map(({ path }) => path));
-  const look = { className: 'small', look: 'quiet', decisive: true, disabled } as const;
+  const buttonProps = { className: 'small', variant: 'quiet', singleClick: true, disabled } as const;
 
   const reset = (path: string): ReactElement => (
-    <Button {...look} aria-label={`Reset ${visibleLine(path)}`} title="Drop your choice" onClick={() => onReset(path)}>
+    <Button
+      {...buttonProps}
+      aria-label={`Reset ${visibleLine(path)}`}
+      title="Drop your choice"
+      onClick={() => onReset(path)}
+    >
       Reset
     </Button>
   );
   const letIn = (path: string): ReactElement => (
-    <Button {...look} aria-label={`Let in ${visibleLine(path)}`} onClick={() => onLetIn(path)}>
+    <Button {...buttonProps} aria-label={`Let in ${visibleLine(path)}`} onClick={() => onLetIn(path)}>
       Let in
     </Button>
   );

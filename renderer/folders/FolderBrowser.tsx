@@ -42,7 +42,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
   const footer = (
     <>
       <Button onClick={onClose}>Cancel</Button>
-      <Button look="primary" disabled={!shown || choosing.busy} onClick={() => choosing.run(choose)}>
+      <Button variant="primary" disabled={!shown || choosing.busy} onClick={() => choosing.run(choose)}>
         Use this folder
       </Button>
     </>

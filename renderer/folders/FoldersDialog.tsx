@@ -23,7 +23,7 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
     <>
       {busy && <Spinner />}
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" decisive disabled={busy} onClick={connect}>
+      <Button variant="primary" singleClick disabled={busy} onClick={connect}>
         Connect
       </Button>
     </>
@@ -53,7 +53,7 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
         {entry && (
           <Button
             className="small"
-            decisive
+            singleClick
             disabled={busy}
             onClick={() => run(() => call('trash/restore', { id: entry }).then(onRestored))}
           >
@@ -105,7 +105,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
                   <>
                     <span className="tag muted">{folder.readOnly ? ACCESS.read : ACCESS.write}</span>
                     <Button
-                      look="quiet"
+                      variant="quiet"
                       icon={Trash2}
                       label={`Remove ${visibleLine(folder.name)}`}
                       onClick={() => setRemoving(folder)}

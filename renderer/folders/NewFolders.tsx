@@ -40,10 +40,10 @@ export function NewFolders(): ReactElement {
                 }
               />
               <Button
-                look="quiet"
+                variant="quiet"
                 icon={X}
                 label={`Remove ${visibleLine(lastName(folder.path))}`}
-                decisive
+                singleClick
                 onClick={() => update((all) => all.filter((one) => one !== folder))}
               />
             </>

@@ -63,7 +63,7 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
             isFull ? 'Give this task full access?' : `Move this task to the ${ISOLATIONS[wanted].label.toLowerCase()}?`
           }
           verb={loss ? 'Lose it and move' : isFull ? 'Give full access' : 'Move'}
-          look={isFull || loss ? 'danger' : 'primary'}
+          variant={isFull || loss ? 'danger' : 'primary'}
           onConfirm={() => switchTo(wanted)}
           onClose={back}
         >

@@ -37,7 +37,7 @@ export function IsolationSettings(): ReactElement {
               <Name text={path} />
             </span>
             <Button
-              look="quiet"
+              variant="quiet"
               className="small"
               icon={Trash2}
               label={`Remove ${visibleLine(path)}`}

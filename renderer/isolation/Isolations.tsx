@@ -79,7 +79,7 @@ function Row({ known, current, onChoose }: Choosing & { known: IsolationReport }
           </p>
           {available && (
             <Button
-              look="quiet"
+              variant="quiet"
               className="small"
               disabled={testing.busy}
               onClick={() => testing.run(() => call('isolation/test', { isolation: name }).then(setTested))}

@@ -10,7 +10,7 @@ interface NewIsolation {
   chooseIsolation(isolation: Isolation): void;
   chooseMode(mode: Mode): void;
   /** Call this once the task is created, so that full access does not carry over to the next task. */
-  spend(): void;
+  resetFullAccess(): void;
 }
 
 /**
@@ -18,17 +18,17 @@ interface NewIsolation {
  * its mode live only in this hook's state, so they are never remembered.
  */
 export function useNewIsolation(): NewIsolation {
-  const usual = useView((view) => view.newIsolation);
-  const usualMode = useView((view) => view.newMode);
+  const remembered = useView((view) => view.newIsolation);
+  const rememberedMode = useView((view) => view.newMode);
   const [fullAccess, setFullAccess] = useState<{ isolation: Isolation; mode: Mode } | null>(null);
   return {
-    isolation: fullAccess?.isolation ?? usual,
-    mode: fullAccess?.mode ?? usualMode,
+    isolation: fullAccess?.isolation ?? remembered,
+    mode: fullAccess?.mode ?? rememberedMode,
     chooseIsolation(isolation) {
       setFullAccess(hasFullAccess(isolation) ? { isolation, mode: FULL_ACCESS_MODE } : null);
       if (!hasFullAccess(isolation)) useView.setState({ newIsolation: isolation });
     },
     chooseMode: (mode) => (fullAccess ? setFullAccess({ ...fullAccess, mode }) : useView.setState({ newMode: mode })),
-    spend: () => setFullAccess(null),
+    resetFullAccess: () => setFullAccess(null),
   };
 }

@@ -34,7 +34,7 @@ export function Ask({ title, verb, label, hint, initial = '', onAnswer, onClose,
     <>
       {busy && <Spinner />}
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" type="submit" form={form} decisive disabled={busy}>
+      <Button variant="primary" type="submit" form={form} singleClick disabled={busy}>
         {verb}
       </Button>
     </>

@@ -2,19 +2,19 @@ import { Component, type ReactNode } from 'react';
 
 interface Props {
   /** This is shown when the children throw while rendering. */
-  instead: ReactNode;
+  fallback: ReactNode;
   children: ReactNode;
 }
 
 /** Contains a rendering error, which would otherwise blank the whole window, including the approvals and Stop. */
-export class Boundary extends Component<Props, { broken: boolean }> {
-  override state = { broken: false };
+export class Boundary extends Component<Props, { hasFailed: boolean }> {
+  override state = { hasFailed: false };
 
-  static getDerivedStateFromError(): { broken: boolean } {
-    return { broken: true };
+  static getDerivedStateFromError(): { hasFailed: boolean } {
+    return { hasFailed: true };
   }
 
   override render(): ReactNode {
-    return this.state.broken ? this.props.instead : this.props.children;
+    return this.state.hasFailed ? this.props.fallback : this.props.children;
   }
 }

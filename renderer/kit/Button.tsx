@@ -2,7 +2,7 @@ import type { LucideIcon } from 'lucide-react';
 import type { ComponentProps, MouseEvent, ReactElement } from 'react';
 
 interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
-  look?: 'plain' | 'primary' | 'danger' | 'quiet';
+  variant?: 'plain' | 'primary' | 'danger' | 'quiet';
   icon?: LucideIcon;
   /** The accessible name and tooltip of a button that shows only an icon. */
   label?: string;
@@ -10,23 +10,23 @@ interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
    * Ignores the second click of a double click, which was aimed at whatever was here before. Set this on buttons whose
    * effect cannot be taken back.
    */
-  decisive?: boolean;
+  singleClick?: boolean;
   onClick?(): void;
 }
 
 /** A disabled button stays focusable, so that the keyboard focus is not lost while work is under way. */
 export function Button(props: Props): ReactElement {
-  const { look = 'plain', icon: Icon, label, decisive, disabled, onClick, className, children, ...rest } = props;
+  const { variant = 'plain', icon: Icon, label, singleClick, disabled, onClick, className, children, ...rest } = props;
 
   function click(event: MouseEvent): void {
-    if (disabled || (decisive && event.detail > 1)) event.preventDefault();
+    if (disabled || (singleClick && event.detail > 1)) event.preventDefault();
     else onClick?.();
   }
 
   return (
     <button
       type="button"
-      className={`button ${look} ${children ? '' : 'icon-only'} ${className ?? ''}`}
+      className={`button ${variant} ${children ? '' : 'icon-only'} ${className ?? ''}`}
       aria-label={label}
       title={label}
       aria-disabled={disabled || undefined}

@@ -14,7 +14,7 @@ export function Capped<T>({ items, step, children }: Props<T>): ReactElement {
     <>
       {children(items.slice(0, limit))}
       {items.length > limit && (
-        <Button look="quiet" onClick={() => setLimit(limit + step)}>
+        <Button variant="quiet" onClick={() => setLimit(limit + step)}>
           Show more ({(items.length - limit).toLocaleString('en')} left)
         </Button>
       )}

@@ -41,7 +41,7 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
         <h2 id={titleId} className="grow">
           {title}
         </h2>
-        <Button look="quiet" icon={X} label="Close" onClick={onClose} />
+        <Button variant="quiet" icon={X} label="Close" onClick={onClose} />
       </header>
       <div className="dialog-body">
         <div className="stack loose">{children}</div>
@@ -53,7 +53,7 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
 
 interface ConfirmProps extends Omit<DialogProps, 'footer' | 'wide'> {
   verb: string;
-  look?: 'primary' | 'danger';
+  variant?: 'primary' | 'danger';
   /**
    * Whether `onConfirm` honours its abort signal and leaves nothing done after an abort. Otherwise the user can only
    * hide the dialog while the work goes on.
@@ -64,7 +64,7 @@ interface ConfirmProps extends Omit<DialogProps, 'footer' | 'wide'> {
 }
 
 export function Confirm(props: ConfirmProps): ReactElement {
-  const { title, verb, look = 'danger', cancellable = false, onConfirm, onClose, children } = props;
+  const { title, verb, variant = 'danger', cancellable = false, onConfirm, onClose, children } = props;
   const { busy, error, run } = useAttempt(toast);
   const [cancelling, setCancelling] = useState(false);
   const work = useRef<AbortController>(null);
@@ -98,7 +98,7 @@ export function Confirm(props: ConfirmProps): ReactElement {
       <Button data-initial onClick={canCancel ? cancel : close}>
         {busy && !canCancel ? 'Hide' : 'Cancel'}
       </Button>
-      <Button look={look} decisive disabled={busy} onClick={() => run(confirm)}>
+      <Button variant={variant} singleClick disabled={busy} onClick={() => run(confirm)}>
         {verb}
       </Button>
     </>

@@ -37,7 +37,7 @@ export function Menu({ label, icon, items }: Props): ReactElement {
     <div className="menu-place">
       <Button
         ref={opener}
-        look="quiet"
+        variant="quiet"
         icon={icon}
         label={label}
         aria-haspopup="menu"

@@ -41,10 +41,10 @@ export function LocalPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const choose = (name: string): void => choice.edit({ name });
   // A model that was just added is selected once it is listed. If the selected model is removed, the first is selected.
   const listed = [added, choice.name].find((name) => status?.models.some((model) => model.name === name));
-  const due = listed ?? status?.models[0]?.name ?? '';
+  const selected = listed ?? status?.models[0]?.name ?? '';
   useEffect(() => {
-    if (status && due !== choice.name) choose(due);
-    if (due === added) setAdded(null);
+    if (status && selected !== choice.name) choose(selected);
+    if (selected === added) setAdded(null);
   });
 
   if (!status) return error ? <Trouble error={error} /> : <Progress>Looking…</Progress>;

@@ -36,7 +36,7 @@ export function OfferRow({ offer, onStarted }: OfferProps): ReactElement {
         </div>
         {busy && <Spinner />}
         <Button
-          look={isDefault ? 'primary' : 'plain'}
+          variant={isDefault ? 'primary' : 'plain'}
           disabled={busy}
           onClick={() => run(() => download(offer.source))}
         >
@@ -94,7 +94,7 @@ export function ModelRow({ model, chosen, inMemory, onChoose }: Props): ReactEle
             {action[0]}
           </Button>
         )}
-        <Button look="quiet" icon={Trash2} label="Remove" onClick={() => setRemoving(true)} />
+        <Button variant="quiet" icon={Trash2} label="Remove" onClick={() => setRemoving(true)} />
       </div>
       {(isArriving(model) || state === 'paused') && (
         <progress aria-label="Downloaded" value={model.received} max={model.bytes} />

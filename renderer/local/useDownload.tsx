@@ -10,7 +10,7 @@ export function useDownload(onStarted: (name: string) => void): {
   download(source: string): Promise<void>;
   question: ReactElement | null;
 } {
-  const [doubt, setDoubt] = useState<{ source: string; why: string } | null>(null);
+  const [warning, setWarning] = useState<{ source: string; why: string } | null>(null);
 
   const start = (source: string, force: boolean): Promise<void> =>
     call('local/download', { source, force }).then(({ name }) => onStarted(name));
@@ -18,19 +18,19 @@ export function useDownload(onStarted: (name: string) => void): {
   async function download(source: string): Promise<void> {
     await start(source, false).catch((error: unknown) => {
       if (!failedWith(error, 'memory_too_small')) throw error;
-      setDoubt({ source, why: error.message });
+      setWarning({ source, why: error.message });
     });
   }
 
-  const question = doubt && (
+  const question = warning && (
     <Confirm
       title="This model may be too large"
       verb="Download anyway"
-      look="primary"
-      onConfirm={() => start(doubt.source, true)}
-      onClose={() => setDoubt(null)}
+      variant="primary"
+      onConfirm={() => start(warning.source, true)}
+      onClose={() => setWarning(null)}
     >
-      <p>{doubt.why}</p>
+      <p>{warning.why}</p>
     </Confirm>
   );
   return { download, question };

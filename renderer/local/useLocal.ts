@@ -14,13 +14,13 @@ export function useLocal(): Query<LocalStatus> {
   const revision = useOverview(({ revisions }) => revisions.model);
   const [polls, setPolls] = useState(0);
   const query = useQuery('local/read', {}, `${revision} ${polls}`);
-  const due = !query.stale && query.data?.models.some(isArriving);
+  const shouldPoll = !query.stale && query.data?.models.some(isArriving);
 
   useEffect(() => {
-    if (!due) return;
+    if (!shouldPoll) return;
     const timer = setTimeout(setPolls, POLL_MS, polls + 1);
     return () => clearTimeout(timer);
-  }, [due, polls]);
+  }, [shouldPoll, polls]);
 
   return query;
 }

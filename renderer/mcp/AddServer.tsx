@@ -50,7 +50,7 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
   }
 
   /** Returns the definition of a sandbox command, or null if the form has none or one of its quotes is still open. */
-  function finished(): ServerDefinition | null {
+  function parseCommand(): ServerDefinition | null {
     try {
       return kind === 'sandbox' && target.trim() ? definition() : null;
     } catch {
@@ -59,13 +59,13 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
   }
 
   const [given, setGiven] = useState(NO_CHOICES);
-  const command = finished();
+  const command = parseCommand();
   const found = useQuery('mcp/inspect', command && { name: '', definition: command });
   // The user's choice is about one particular secret, so it is ignored once that secret is no longer in the form.
-  const isThere = (key: string): boolean => Boolean(command && found.data?.secrets.some((each) => each.name === key));
+  const isInForm = (key: string): boolean => Boolean(command && found.data?.secrets.some((each) => each.name === key));
   const choices = {
-    expose: given.expose.filter(isThere),
-    routes: Object.fromEntries(Object.entries(given.routes).filter(([key]) => isThere(key))),
+    expose: given.expose.filter(isInForm),
+    routes: Object.fromEntries(Object.entries(given.routes).filter(([key]) => isInForm(key))),
   };
   const planned = useQuery('mcp/inspect', command && { name: '', definition: command, choices });
   const outline = command && ((planned.error ? null : planned.data) ?? found.data);
@@ -106,7 +106,7 @@ export function AddServer({ onClose }: { onClose(): void }): ReactElement {
               onChange={(value) => setPairs(pairs.with(index, { ...pair, value }))}
             />
             <Button
-              look="quiet"
+              variant="quiet"
               icon={X}
               label={`Remove this ${words.pair.toLowerCase()}`}
               onClick={() => setPairs(pairs.toSpliced(index, 1))}

@@ -61,7 +61,13 @@ export function Placing({ title, names, task, isUndecided, onSave, onClose, chil
   const footer = (
     <>
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" type="submit" form={form} decisive disabled={busy || isUndecided || names.length === 0}>
+      <Button
+        variant="primary"
+        type="submit"
+        form={form}
+        singleClick
+        disabled={busy || isUndecided || names.length === 0}
+      >
         {replaced.length > 0 ? 'Replace' : 'Add'} {names.length > 1 ? count(names.length, 'server') : 'server'}
       </Button>
     </>

@@ -33,7 +33,7 @@ export function SecretsDialog({ server, onClose }: { server: Server; onClose(): 
   const footer = (
     <>
       <Button onClick={onClose}>Cancel</Button>
-      <Button look="primary" decisive disabled={busy} onClick={() => run(save)}>
+      <Button variant="primary" singleClick disabled={busy} onClick={() => run(save)}>
         Save
       </Button>
     </>

@@ -88,7 +88,7 @@ export function ServerRow({ server }: { server: Server }): ReactElement {
         >
           {enabled ? 'Turn off' : 'Turn on'}
         </Button>
-        <Button look="quiet" icon={Trash2} label="Remove" onClick={() => setRemoving(true)} />
+        <Button variant="quiet" icon={Trash2} label="Remove" onClick={() => setRemoving(true)} />
       </div>
       <div>
         <Outline server={server} />

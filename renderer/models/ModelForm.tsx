@@ -18,13 +18,13 @@ interface Tab {
   /** The provider's fields inside the form. The panel sets the model's name with `choice.edit`. */
   Panel: ComponentType<{ choice: ModelChoice }>;
   /** Whether a gateway address can replace the provider's default address. */
-  movable?: boolean;
+  allowsGateway?: boolean;
 }
 
 const TABS: Record<Provider, Tab> = {
-  anthropic: { label: 'Anthropic', Panel: ServerPanel, movable: true },
-  openai: { label: 'OpenAI', Panel: ServerPanel, movable: true },
-  google: { label: 'Google', Panel: ServerPanel, movable: true },
+  anthropic: { label: 'Anthropic', Panel: ServerPanel, allowsGateway: true },
+  openai: { label: 'OpenAI', Panel: ServerPanel, allowsGateway: true },
+  google: { label: 'Google', Panel: ServerPanel, allowsGateway: true },
   compatible: { label: 'OpenAI-compatible server', Panel: ServerPanel },
   local: { label: 'This computer', Panel: LocalPanel },
 };
@@ -45,7 +45,7 @@ function More({ choice }: { choice: ModelChoice }): ReactElement {
         onChange={(context) => choice.edit({ context })}
       />
       {!task && limits && <LimitFields limits={limits} onChange={choice.setLimits} />}
-      {TABS[provider].movable && (
+      {TABS[provider].allowsGateway && (
         <TextField
           label="Gateway address"
           type="url"
@@ -63,8 +63,8 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
   const { provider, formId } = choice;
   const { Panel } = TABS[provider];
   const problem = choice.failedTest ?? choice.error;
-  const trouble = useRef<HTMLDivElement>(null);
-  useEffect(() => void (problem && trouble.current?.scrollIntoView({ block: 'nearest' })), [problem]);
+  const problemRef = useRef<HTMLDivElement>(null);
+  useEffect(() => void (problem && problemRef.current?.scrollIntoView({ block: 'nearest' })), [problem]);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -84,7 +84,7 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
         <More choice={choice} />
       </Disclosure>
       {problem && (
-        <div ref={trouble} className="model-trouble">
+        <div ref={problemRef} className="model-trouble">
           <Trouble error={problem} />
         </div>
       )}
@@ -108,7 +108,7 @@ export function SaveModel({ choice, verb = 'Save', children }: SaveProps): React
         {choice.movesTo && `Saving sends this whole conversation to ${visibleLine(choice.movesTo)}.`}
       </p>
       {children}
-      <Button look="primary" type="submit" form={choice.formId} disabled={choice.busy}>
+      <Button variant="primary" type="submit" form={choice.formId} disabled={choice.busy}>
         {verb}
       </Button>
     </>

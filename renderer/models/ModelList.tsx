@@ -27,7 +27,7 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
   const filter = models.some((model) => model.name === typed) ? '' : typed.trim().toLowerCase();
   const matches = models.filter((model) => model.name.toLowerCase().includes(filter));
 
-  function remark(): ReactElement | null {
+  function renderStatus(): ReactElement | null {
     if (!access) return <p className="muted">{empty}</p>;
     if (stale) return <Progress>Asking for the models…</Progress>;
     if (!error && matches.length > 0) return null;
@@ -42,7 +42,7 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
 
   return (
     <fieldset className="picks model-list" aria-label="Models">
-      {remark() ??
+      {renderStatus() ??
         matches.slice(0, MOST_SHOWN).map((model) => (
           <button
             key={model.name}
@@ -55,7 +55,9 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
             {model.context && <span className="small muted">{shortCount(model.context)} context</span>}
           </button>
         ))}
-      {matches.length > MOST_SHOWN && !remark() && <p className="small muted">Type part of a name to see the rest.</p>}
+      {matches.length > MOST_SHOWN && !renderStatus() && (
+        <p className="small muted">Type part of a name to see the rest.</p>
+      )}
     </fieldset>
   );
 }

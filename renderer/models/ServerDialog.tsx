@@ -44,7 +44,7 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
   const footer = (
     <>
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" type="submit" form={form} disabled={busy}>
+      <Button variant="primary" type="submit" form={form} disabled={busy}>
         {server ? 'Save' : 'Add'}
       </Button>
     </>

@@ -37,7 +37,7 @@ export function ServerList({ servers }: { servers: ModelServer[] }): ReactElemen
               </p>
             </div>
             <Button onClick={() => setEditing({ server })}>Edit</Button>
-            <Button look="quiet" icon={Trash2} label="Remove" onClick={() => setRemoving(server)} />
+            <Button variant="quiet" icon={Trash2} label="Remove" onClick={() => setRemoving(server)} />
           </li>
         ))}
       </ul>

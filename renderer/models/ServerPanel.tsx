@@ -46,27 +46,29 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const keyState = server?.key ?? keyStateOfNew(choice, others.length > 0);
   const forgetting = useAttempt();
   // A half-typed key or address must never be sent, so the model list uses only the values that were last submitted.
-  const [asked, setAsked] = useState<{ access: Access; count: number } | null>(null);
-  const ask = (now: Access): void => setAsked({ access: now, count: (asked?.count ?? 0) + 1 });
+  const [listRequest, setListRequest] = useState<{ access: Access; count: number } | null>(null);
+  const listModels = (now: Access): void => setListRequest({ access: now, count: (listRequest?.count ?? 0) + 1 });
   const first = url === knownUrl ? server : others.find((each) => shownUrl(provider, each.url) === knownUrl);
   const isSetUp = company ? known && (first ?? known).key !== 'none' : knownUrl;
   const stored = isSetUp ? { provider, server: first?.name, url: knownUrl } : null;
 
-  function take(found: FoundServer): void {
+  function chooseFound(found: FoundServer): void {
     edit({ url: found.url, key: undefined, name: found.models.length === 1 ? found.models[0]?.name : '' });
-    ask({ provider, url: found.url, key: found.needsKey ? undefined : '' });
+    listModels({ provider, url: found.url, key: found.needsKey ? undefined : '' });
   }
 
-  function pick({ name, url: address, model }: ModelServer): void {
+  function chooseStored({ name, url: address, model }: ModelServer): void {
     edit({ server: name, url: shownUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
-    ask({ provider, server: name });
+    listModels({ provider, server: name });
   }
 
   return (
     <>
-      {others.some((each) => each !== server) && <StoredServers servers={others} chosen={server} onChoose={pick} />}
+      {others.some((each) => each !== server) && (
+        <StoredServers servers={others} chosen={server} onChoose={chooseStored} />
+      )}
       {!company && (
-        <FindServers chosen={url} onChoose={take}>
+        <FindServers chosen={url} onChoose={chooseFound}>
           <TextField
             label="Server address"
             className="grow"
@@ -92,11 +94,11 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           hint={`${KEY_STATES[keyState]} ${settings?.keyStorage ?? ''}`}
           value={entry.key ?? ''}
           onChange={(value) => edit({ key: value.trim() || undefined })}
-          onBlur={() => entry.key && entry.key !== asked?.access.key && (company || url) && ask(access)}
+          onBlur={() => entry.key && entry.key !== listRequest?.access.key && (company || url) && listModels(access)}
         />
         {keyState === 'stored' && (
           <Button
-            decisive
+            singleClick
             onClick={() => forgetting.run(() => call('model/forget', { provider, server: server?.name }))}
           >
             Forget the key
@@ -115,11 +117,11 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
             value={choice.name}
             onChange={(name) => edit({ name })}
           />
-          <Button onClick={() => ask(access)}>List models</Button>
+          <Button onClick={() => listModels(access)}>List models</Button>
         </div>
         <ModelList
-          access={asked?.access ?? stored}
-          revision={asked?.count ?? 0}
+          access={listRequest?.access ?? stored}
+          revision={listRequest?.count ?? 0}
           empty={company ? 'Enter a key to see the models.' : 'Enter an address, or find a server, to see its models.'}
           name={choice.name}
           typed={entry.name ?? ''}

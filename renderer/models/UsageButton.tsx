@@ -28,7 +28,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   const footer = (
     <>
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" type="submit" form={formId} disabled={busy}>
+      <Button variant="primary" type="submit" form={formId} disabled={busy}>
         Save
       </Button>
     </>
@@ -82,7 +82,7 @@ export function UsageButton({ task }: { task: Task }): ReactElement {
   const tokens = shortCount(input + output);
   return (
     <>
-      <Button look="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>
+      <Button variant="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>
         <svg className="context-ring" viewBox="0 0 16 16" aria-hidden="true">
           <circle cx="8" cy="8" r="6" />
           <circle cx="8" cy="8" r="6" pathLength="100" strokeDasharray={`${percent} 100`} />

@@ -81,23 +81,25 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
   const { busy, error, run } = useAttempt();
 
-  const isBare =
+  const hasNoSetUp =
     settings?.servers.length === 0 && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
-  const provider = picked ?? providerOf(current) ?? (isBare ? 'local' : 'anthropic');
+  const provider = picked ?? providerOf(current) ?? (hasNoSetUp ? 'local' : 'anthropic');
   const entry = entries[provider] ?? {};
   const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
-  const own = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
-  const knownUrl = shownUrl(provider, own?.url ?? settings?.providers[provider].url ?? '');
+  const currentServer = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
+  const knownUrl = shownUrl(provider, currentServer?.url ?? settings?.providers[provider].url ?? '');
   const url = entry.url ?? knownUrl;
   const address = url.trim().replace(/\/+$/, '') || USUAL_URLS[provider];
-  const there = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];
+  const serversAtAddress = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];
   const server =
-    there.find((each) => each.name === (entry.server ?? own?.name)) ?? there.find((each) => each.isDefault) ?? there[0];
+    serversAtAddress.find((each) => each.name === (entry.server ?? currentServer?.name)) ??
+    serversAtAddress.find((each) => each.isDefault) ??
+    serversAtAddress[0];
   const place = server ? { server: server.name } : { url };
   // A typed key is always sent with the address that the form shows, so that it is stored for that address only.
   const isNamed = server || entry.key || entry.url !== undefined || provider === 'compatible';
   const access = { provider, ...(isNamed ? place : {}), key: entry.key };
-  const tried = JSON.stringify([access, name]);
+  const testKey = JSON.stringify([access, name]);
 
   const isMounted = useIsMounted();
 
@@ -106,7 +108,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     setFailed(null);
     if (test && (entry.key || (!server && url !== knownUrl))) {
       const why = await call('model/test', choice).then(() => null, messageOf);
-      if (why) return setFailed({ of: tried, why });
+      if (why) return setFailed({ of: testKey, why });
       // If the form has unmounted, the user cancelled during the test.
       if (!isMounted.current) return;
     }
@@ -135,7 +137,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     setLimits,
     busy,
     error: error ?? readError,
-    failedTest: failed?.of === tried ? failed.why : null,
+    failedTest: failed?.of === testKey ? failed.why : null,
     save: ({ test }) => run(() => save(test)),
   };
 }

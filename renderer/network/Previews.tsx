@@ -36,7 +36,7 @@ function Published({ port, url, onStop }: PublishedProps): ReactElement {
           Open port {port}
         </a>
       )}
-      <Button className="small" look="quiet" icon={X} label={`Stop publishing port ${port}`} onClick={onStop} />
+      <Button className="small" variant="quiet" icon={X} label={`Stop publishing port ${port}`} onClick={onStop} />
     </span>
   );
 }
@@ -44,12 +44,12 @@ function Published({ port, url, onStop }: PublishedProps): ReactElement {
 /** Offers a preview of each port that listens in a task's sandbox. Nothing is opened without a click. */
 export function Previews({ task }: { task: string }): ReactElement | null {
   const { data: offers } = useQuery('preview/list', { task }, useNews('previews/updated'));
-  const [asked, setAsked] = useState<number | null>(null);
+  const [portToPublish, setPortToPublish] = useState<number | null>(null);
   const { error, run } = useAttempt();
   if (!offers?.length) return null;
 
   async function preview(port: number): Promise<void> {
-    if (!bridge) return setAsked(port);
+    if (!bridge) return setPortToPublish(port);
     const problem = await bridge.openPreview(task, port);
     if (problem) throw new Error(problem);
   }
@@ -68,10 +68,10 @@ export function Previews({ task }: { task: string }): ReactElement | null {
             {bridge && !url && (
               <Button
                 className="small"
-                look="quiet"
+                variant="quiet"
                 icon={ExternalLink}
                 label={`Show port ${port} in your browser`}
-                onClick={() => setAsked(port)}
+                onClick={() => setPortToPublish(port)}
               />
             )}
             {url && (
@@ -81,13 +81,13 @@ export function Previews({ task }: { task: string }): ReactElement | null {
         ))}
       </div>
       <Trouble error={error} />
-      {asked !== null && (
+      {portToPublish !== null && (
         <Confirm
-          title={`Show port ${asked} in your browser?`}
+          title={`Show port ${portToPublish} in your browser?`}
           verb="Publish"
-          look="primary"
-          onConfirm={() => call('preview/publish', { task, port: asked })}
-          onClose={() => setAsked(null)}
+          variant="primary"
+          onConfirm={() => call('preview/publish', { task, port: portToPublish })}
+          onClose={() => setPortToPublish(null)}
         >
           <Callout tone="warn">{OUTSIDE_CAUTION}</Callout>
           <p className="muted">

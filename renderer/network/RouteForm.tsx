@@ -94,13 +94,13 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
 
   // If the typed address already has a route, the form shows that route's values, so that saving changes only the
   // fields that the user edits.
-  const twins = route ? [] : (routes?.filter((each) => leadsTo(each, upstream)) ?? []);
-  const existing = route ?? twins.find(({ project }) => (project ?? EVERYWHERE) === where);
-  const access = twins.some(({ readOnly }) => readOnly) ? 'read' : 'write';
-  const terms: Terms = { ...(existing ? termsOf(existing) : { ...NEW_TERMS, access }), ...changes };
-  const { use, kind } = terms;
+  const sameAddress = route ? [] : (routes?.filter((each) => leadsTo(each, upstream)) ?? []);
+  const existing = route ?? sameAddress.find(({ project }) => (project ?? EVERYWHERE) === where);
+  const access = sameAddress.some(({ readOnly }) => readOnly) ? 'read' : 'write';
+  const values: Terms = { ...(existing ? termsOf(existing) : { ...NEW_TERMS, access }), ...changes };
+  const { use, kind } = values;
   const field = <K extends keyof Terms>(name: K): { value: Terms[K]; onChange(value: Terms[K]): void } => ({
-    value: terms[name],
+    value: values[name],
     onChange: (value) => setChanges((last) => ({ ...last, [name]: value })),
   });
   const projects = {
@@ -117,20 +117,20 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
     const stays = route !== undefined && where === (route.project ?? EVERYWHERE);
     if (where !== EVERYWHERE && !member && !stays)
       throw new Error('That project is gone. Choose again where the route holds.');
-    const { user, header, name } = terms;
+    const { user, header, name } = values;
     const auth = {
       bearer: { kind: 'bearer' },
       basic: { kind: 'basic', user },
       header: { kind: 'header', header },
     } as const;
     const client = (manager: 'npm' | 'pip'): string | null | undefined => {
-      if (use === manager) return terms[manager].trim();
+      if (use === manager) return values[manager].trim();
       return changes.use ? null : undefined;
     };
     const shared = {
       upstream,
       auth: auth[kind],
-      readOnly: terms.access === 'read',
+      readOnly: values.access === 'read',
       npm: client('npm'),
       pip: client('pip'),
     };
@@ -212,7 +212,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
         )}
         <Trouble error={error} />
         <div className="row">
-          <Button look="primary" type="submit" disabled={busy || !storage.data || !routes}>
+          <Button variant="primary" type="submit" disabled={busy || !storage.data || !routes}>
             {existing ? 'Save route' : 'Add route'}
           </Button>
           <Button disabled={busy} onClick={onDone}>

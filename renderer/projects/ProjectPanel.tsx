@@ -80,11 +80,11 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         </p>
       </div>
       <div className="row">
-        <Button decisive disabled={busy || !text.trim()} onClick={() => run(prepare)}>
+        <Button singleClick disabled={busy || !text.trim()} onClick={() => run(prepare)}>
           {text === script ? 'Run again' : 'Save and run'}
         </Button>
         {script !== null && (
-          <Button look="quiet" onClick={() => setRemoving('script')}>
+          <Button variant="quiet" onClick={() => setRemoving('script')}>
             Remove the script…
           </Button>
         )}

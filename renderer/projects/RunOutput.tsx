@@ -25,14 +25,14 @@ function Output({ text }: { text: string }): ReactElement {
 
 /** Shows the state and the output of a run of the set-up script. */
 export function RunOutput({ project, run: listed }: { project: string; run: SetUpRun }): ReactElement {
-  const [looks, setLooks] = useState(0);
-  const { data, stale } = useQuery('project/output', { project, isolation: listed.isolation, from: 0 }, looks);
+  const [polls, setPolls] = useState(0);
+  const { data, stale } = useQuery('project/output', { project, isolation: listed.isolation, from: 0 }, polls);
   const stopping = useAttempt();
   const { state, detail } = data?.run ?? listed;
 
   useEffect(() => {
     if (state !== 'running' || stale) return;
-    const timer = setTimeout(() => setLooks((last) => last + 1), LOOK_MS);
+    const timer = setTimeout(() => setPolls((last) => last + 1), LOOK_MS);
     return () => clearTimeout(timer);
   }, [state, stale]);
 

@@ -42,7 +42,7 @@ function Row({ permission, rule, onRevoke }: RowProps): ReactElement {
         </p>
         {note && <p className={`small ${inForce && !rule ? 'muted' : 'warn'}`}>{visibleLine(note)}</p>}
       </div>
-      <Button decisive onClick={onRevoke}>
+      <Button singleClick onClick={onRevoke}>
         {source === 'card' && effect === 'deny' ? 'Take back' : 'Revoke'}
       </Button>
     </li>

@@ -33,7 +33,7 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
   return (
     <>
       <div className="row">
-        <Button decisive disabled={busy} onClick={() => run(begin)}>
+        <Button singleClick disabled={busy} onClick={() => run(begin)}>
           Clean up sandboxes
         </Button>
         {busy && <Spinner />}

@@ -62,14 +62,14 @@ export function Disks(): ReactElement {
               <span className="clip grow">{titleOf(task)}</span>
               {task.archived && <span className="tag muted">Archived</span>}
               <Button
-                look="quiet"
+                variant="quiet"
                 className="small"
                 icon={RotateCcw}
                 label={`Reset the sandbox of ${titleOf(task)}`}
                 onClick={() => setResetting(task.id)}
               />
               <Button
-                look="quiet"
+                variant="quiet"
                 className="small"
                 icon={Trash2}
                 label={`Remove ${titleOf(task)}`}

@@ -72,7 +72,10 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
           <p className="small muted">{words}</p>
         </div>
         {canBuild ? (
-          <Button look="primary" onClick={() => build.run(() => call('sandbox/prepare', {}).then(() => check(false)))}>
+          <Button
+            variant="primary"
+            onClick={() => build.run(() => call('sandbox/prepare', {}).then(() => check(false)))}
+          >
             Build it now
           </Button>
         ) : (

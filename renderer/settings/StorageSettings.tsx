@@ -64,7 +64,7 @@ export function StorageSettings(): ReactElement {
             </Callout>
           )}
           <div>
-            <Button decisive disabled={busy} onClick={() => run(clean)}>
+            <Button singleClick disabled={busy} onClick={() => run(clean)}>
               {typed === null ? 'Clean up' : 'Save and clean up'}
             </Button>
           </div>

@@ -67,7 +67,7 @@ function whereItGoes(settings: ModelSettings | null): string {
 
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
-  const { isolation, mode, chooseIsolation, chooseMode, spend } = useNewIsolation();
+  const { isolation, mode, chooseIsolation, chooseMode, resetFullAccess } = useNewIsolation();
   const isFull = hasFullAccess(isolation);
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
@@ -84,7 +84,7 @@ export function NewTask(): ReactElement {
     setTried(choices);
     if (!model) throw new Error('Choose a model first.');
     const { id } = await call('task/create', { folders, mode, model, isolation });
-    spend();
+    resetFullAccess();
     try {
       await sendWithAttachments(id, NEW_TASK, prompt);
     } catch (failure) {
@@ -137,11 +137,11 @@ export function NewTask(): ReactElement {
             placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
-            warms={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
+            warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
             onSubmit={(prompt) => run(() => whileSending(NEW_TASK, () => start(prompt)))}
           >
             <Button
-              look="quiet"
+              variant="quiet"
               icon={Gauge}
               aria-label={`Change mode: ${MODES[mode].label}`}
               onClick={() => setDialog('mode')}
@@ -149,7 +149,7 @@ export function NewTask(): ReactElement {
               {MODES[mode].label}
             </Button>
             <Button
-              look={isFull ? 'danger' : 'quiet'}
+              variant={isFull ? 'danger' : 'quiet'}
               icon={ISOLATION_ICONS[isolation]}
               aria-label={`Change isolation: ${ISOLATIONS[isolation].label}`}
               onClick={() => setDialog('isolation')}

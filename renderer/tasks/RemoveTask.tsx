@@ -16,7 +16,7 @@ export function RemoveTask({ task, onClose }: { task: string; onClose(): void })
   const remove = (): Promise<unknown> =>
     attempt(async (yes) => {
       await call('task/remove', { task, yes });
-      toast('The task is in the trash.', { label: 'Restore', take: restore });
+      toast('The task is in the trash.', { label: 'Restore', run: restore });
     });
 
   if (loss) {

@@ -26,7 +26,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
         <img src="./icon.svg" alt="" width={20} height={20} />
         <strong className="grow">Guesthouse</strong>
         <Button
-          look="quiet"
+          variant="quiet"
           icon={Command}
           label={`Command palette (${keysFor(COMMANDS.palette.keys)})`}
           onClick={() => runCommand('palette')}

@@ -40,15 +40,15 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
         {folderNames(task)}
       </span>
       {task.error?.code === 'vm_disk_damaged' && (
-        <Button look="primary" icon={Wrench} onClick={() => runCommand('repair')}>
+        <Button variant="primary" icon={Wrench} onClick={() => runCommand('repair')}>
           Repair…
         </Button>
       )}
-      <Button look="quiet" icon={Folders} label="Folders" onClick={() => runCommand('folders')}>
+      <Button variant="quiet" icon={Folders} label="Folders" onClick={() => runCommand('folders')}>
         <span>Folders</span>
       </Button>
       <Button
-        look="quiet"
+        variant="quiet"
         icon={SquareTerminal}
         label="Terminal"
         aria-pressed={terminalShown}

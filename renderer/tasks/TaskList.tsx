@@ -87,14 +87,14 @@ function Project({ tasks, first, setUps }: { tasks: Task[]; first: Task; setUps:
         <h2 className="clip grow">{name}</h2>
         {first.folders.length > 0 && (
           <Button
-            look="quiet"
+            variant="quiet"
             className="small"
             icon={PackageCheck}
             label={`Set up ${name}`}
             onClick={() => showSetUp(first)}
           />
         )}
-        <Button look="quiet" className="small" icon={Plus} label={`New task in ${name}`} onClick={startAnother} />
+        <Button variant="quiet" className="small" icon={Plus} label={`New task in ${name}`} onClick={startAnother} />
       </header>
       <ul className="plain-list">
         {tasks.map((task) =>

@@ -15,8 +15,8 @@ interface Terms {
   title: string;
   about: string;
   verb: string;
-  look: 'primary' | 'danger';
-  take(task: string, without: string[]): Promise<unknown>;
+  variant: 'primary' | 'danger';
+  run(task: string, without: string[]): Promise<unknown>;
 }
 
 const STEPS = {
@@ -25,29 +25,29 @@ const STEPS = {
     about:
       'The fork gets this chat, these changes and checkpoints, and a sandbox just like this one. From then on the two are apart. Undo, and the hosts that you allowed for this task alone, stay here.',
     verb: 'Fork',
-    look: 'primary',
-    take: (task) => call('task/fork', { task, yes: true }).then(({ id }) => showTask(id)),
+    variant: 'primary',
+    run: (task) => call('task/fork', { task, yes: true }).then(({ id }) => showTask(id)),
   },
   keep: {
     title: 'Start new tasks from this sandbox?',
     about: "It becomes the project's starting point, so that new tasks have their dependencies at once.",
     verb: 'Keep',
-    look: 'primary',
-    take: (task, without) => call('project/keep', { task, without, yes: true }).then(() => showSettings('projects')),
+    variant: 'primary',
+    run: (task, without) => call('project/keep', { task, without, yes: true }).then(() => showSettings('projects')),
   },
   reset: {
     title: 'Reset the sandbox?',
     about: "The task gets a new sandbox, from the project's starting point if there is one.",
     verb: 'Reset',
-    look: 'danger',
-    take: (task) => call('task/reset', { task, yes: true }),
+    variant: 'danger',
+    run: (task) => call('task/reset', { task, yes: true }),
   },
   repair: {
     title: 'Repair the sandbox?',
     about: 'Repair stops at the first step after which the sandbox works.',
     verb: 'Repair',
-    look: 'danger',
-    take: (task) => call('task/repair', { task, yes: true }),
+    variant: 'danger',
+    run: (task) => call('task/repair', { task, yes: true }),
   },
 } satisfies Record<string, Terms>;
 
@@ -59,21 +59,21 @@ export function isUpkeep(name: string | null): name is UpkeepStep {
 
 /** Confirms a fork, keep, reset or repair. Its button stays disabled until the impact preview is on the screen. */
 export function Upkeep({ task, step, onClose }: { task: string; step: UpkeepStep; onClose(): void }): ReactElement {
-  const { title, about, verb, look, take }: Terms = STEPS[step];
+  const { title, about, verb, variant, run }: Terms = STEPS[step];
   const { data, error } = useQuery('task/outlook', { task, step });
   const [without, setWithout] = useState<string[]>([]);
-  const taking = useAttempt(toast);
+  const operation = useAttempt(toast);
   const footer = (
     <>
-      {taking.busy && <Spinner />}
+      {operation.busy && <Spinner />}
       <Button data-initial onClick={onClose}>
-        {taking.busy ? 'Hide' : 'Cancel'}
+        {operation.busy ? 'Hide' : 'Cancel'}
       </Button>
       <Button
-        look={look}
-        decisive
-        disabled={!data || taking.busy}
-        onClick={() => taking.run(() => take(task, without).then(onClose))}
+        variant={variant}
+        singleClick
+        disabled={!data || operation.busy}
+        onClick={() => operation.run(() => run(task, without).then(onClose))}
       >
         {verb}
       </Button>
@@ -105,7 +105,7 @@ export function Upkeep({ task, step, onClose }: { task: string; step: UpkeepStep
         </section>
       )}
       {data && <OutlookLists outlook={data.outlook} />}
-      <Trouble error={taking.error ?? error} />
+      <Trouble error={operation.error ?? error} />
     </Dialog>
   );
 }

@@ -14,7 +14,7 @@ export function Find({ screen, onClose }: { screen: Screen; onClose(): void }): 
   const { search, terminal } = screen;
   const input = useRef<HTMLInputElement>(null);
   const [text, setText] = useState('');
-  const [exact, setExact] = useState(false);
+  const [matchCase, setMatchCase] = useState(false);
   const [found, setFound] = useState('');
 
   useEffect(() => {
@@ -25,12 +25,12 @@ export function Find({ screen, onClose }: { screen: Screen; onClose(): void }): 
 
   useEffect(() => {
     terminal.clearSelection();
-    search.findPrevious(text, searchOptions(exact));
+    search.findPrevious(text, searchOptions(matchCase));
     return () => search.clearDecorations();
-  }, [search, terminal, text, exact]);
+  }, [search, terminal, text, matchCase]);
 
-  const earlier = (): void => void search.findPrevious(text, searchOptions(exact));
-  const later = (): void => void search.findNext(text, searchOptions(exact));
+  const earlier = (): void => void search.findPrevious(text, searchOptions(matchCase));
+  const later = (): void => void search.findNext(text, searchOptions(matchCase));
 
   function onKeyDown(event: KeyboardEvent): void {
     if (event.nativeEvent.isComposing || !['Enter', 'Escape'].includes(event.key)) return;
@@ -55,15 +55,15 @@ export function Find({ screen, onClose }: { screen: Screen; onClose(): void }): 
         {text && found}
       </span>
       <Button
-        look="quiet"
+        variant="quiet"
         icon={CaseSensitive}
         label="Match case"
-        aria-pressed={exact}
-        onClick={() => setExact(!exact)}
+        aria-pressed={matchCase}
+        onClick={() => setMatchCase(!matchCase)}
       />
-      <Button look="quiet" icon={ArrowUp} label="Earlier match" onClick={earlier} />
-      <Button look="quiet" icon={ArrowDown} label="Later match" onClick={later} />
-      <Button look="quiet" icon={X} label="End the search" onClick={onClose} />
+      <Button variant="quiet" icon={ArrowUp} label="Earlier match" onClick={earlier} />
+      <Button variant="quiet" icon={ArrowDown} label="Later match" onClick={later} />
+      <Button variant="quiet" icon={X} label="End the search" onClick={onClose} />
     </div>
   );
 }

@@ -41,7 +41,7 @@ function StopButton({ task, job }: Props): ReactElement | null {
       className="small"
       icon={CircleStop}
       label={`Stop job ${job.number}`}
-      decisive
+      singleClick
       disabled={busy}
       onClick={() => run(stop)}
     >
@@ -59,7 +59,7 @@ function JobPage({ task, job, onBack }: Props & { onBack(): void }): ReactElemen
   return (
     <>
       <div className="job-row row">
-        <Button look="quiet" icon={ArrowLeft} label="All jobs" onClick={onBack} />
+        <Button variant="quiet" icon={ArrowLeft} label="All jobs" onClick={onBack} />
         <Name className="grow clip" text={job.command} />
         <State job={job} />
         <StopButton task={task} job={job} />

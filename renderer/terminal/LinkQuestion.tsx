@@ -14,7 +14,7 @@ export function LinkQuestion({ url, onClose }: { url: URL; onClose(): void }): R
     <Confirm
       title={title}
       verb="Open"
-      look="primary"
+      variant="primary"
       onConfirm={async () => window.open(url.href, '_blank', 'noopener,noreferrer')}
       onClose={onClose}
     >

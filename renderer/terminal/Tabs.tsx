@@ -65,10 +65,10 @@ export function Tabs({ task, current }: { task: Task; current: Tab | undefined }
               {terminal.state === 'ended' ? 'Ended' : visibleLine(terminal.program ?? 'Shell')}
             </button>
             <Button
-              look="quiet"
+              variant="quiet"
               icon={X}
               className="small"
-              decisive
+              singleClick
               label={`Close terminal ${terminal.number}`}
               onClick={() => (terminal.program ? setClosing(terminal) : toastOnFailure(close(terminal)))}
             />

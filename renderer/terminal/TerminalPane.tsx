@@ -25,7 +25,7 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
       <header className="row small">
         <Tabs task={task} current={tab} />
         <Button
-          look="quiet"
+          variant="quiet"
           icon={Plus}
           label="New terminal"
           disabled={!online}
@@ -34,14 +34,14 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
         <span className="grow" />
         {typeof tab === 'number' && (
           <Button
-            look="quiet"
+            variant="quiet"
             icon={Search}
             label="Find"
             aria-pressed={searched === tab}
             onClick={() => setSearched(searched === tab ? null : tab)}
           />
         )}
-        <Button look="quiet" icon={ChevronDown} label="Hide the terminal" onClick={() => hideDock(task.id)} />
+        <Button variant="quiet" icon={ChevronDown} label="Hide the terminal" onClick={() => hideDock(task.id)} />
       </header>
       <div className="terminal-panels">
         {task.terminals.map((each) => (

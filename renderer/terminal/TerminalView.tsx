@@ -31,7 +31,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   const peer = useEngine((engine) => engine.peer);
   // If the chosen terminal has closed, the one shown in its place must not take keystrokes that were meant for it.
   const isChosen = useDock(({ tabs }) => (tabs[task.id] ?? number) === number);
-  const wantsFocus = useFocusWish((wish) => current && isChosen && wish.task === task.id);
+  const wantsFocus = useFocusWish((request) => current && isChosen && request.task === task.id);
   const [screen, setScreen] = useState<Screen | null>(null);
   const [link, setLink] = useState<URL | null>(null);
 
@@ -65,7 +65,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   }
 
   /** Records this tab as the chosen one. Otherwise a terminal that another client opens would come to the front. */
-  function keepKeyboard(): void {
+  function onFocus(): void {
     chooseTab(task.id, number);
     noteTerminalFocus(task.id);
   }
@@ -84,7 +84,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     <div className={`terminal-panel ${current ? '' : 'behind'}`} role="tabpanel" aria-label={`Terminal ${number}`}>
       {searching && screen && <Find screen={screen} onClose={endSearch} />}
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the event comes from xterm's own text box */}
-      <div ref={element} className="terminal-screen" onContextMenu={showMenu} onFocus={keepKeyboard} />
+      <div ref={element} className="terminal-screen" onContextMenu={showMenu} onFocus={onFocus} />
       {state === 'starting' && (
         <p className="terminal-starting row small muted" role="status">
           <Spinner />

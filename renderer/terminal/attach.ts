@@ -19,8 +19,8 @@ function ignore(): void {}
 export function attach(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
   const view = crypto.randomUUID();
   let lacksHistory = false;
-  let quiet: number | undefined;
-  let over = false;
+  let quietTimer: number | undefined;
+  let isDetached = false;
 
   const stopDrawing = peer.on('terminal/output', (output) => {
     if (output.view !== view) return;
@@ -28,10 +28,11 @@ export function attach(peer: Peer, which: { task: string; terminal: number }, xt
     if (output.kind !== 'more') lacksHistory = output.kind === 'screen';
     for (let start = 0; start < text.length; start += PIECE) xterm.write(text.slice(start, start + PIECE));
     xterm.write('', () => {
-      if (over) return;
+      if (isDetached) return;
       peer.call('terminal/acknowledge', { view }).catch(ignore);
-      clearTimeout(quiet);
-      if (lacksHistory) quiet = window.setTimeout(() => peer.call('terminal/replay', { view }).catch(ignore), QUIET_MS);
+      clearTimeout(quietTimer);
+      if (lacksHistory)
+        quietTimer = window.setTimeout(() => peer.call('terminal/replay', { view }).catch(ignore), QUIET_MS);
     });
   });
   const attached = peer.call('terminal/attach', { ...which, view, cols: xterm.cols, rows: xterm.rows }).catch(ignore);
@@ -50,8 +51,8 @@ export function attach(peer: Peer, which: { task: string; terminal: number }, xt
   ];
 
   return () => {
-    over = true;
-    clearTimeout(quiet);
+    isDetached = true;
+    clearTimeout(quietTimer);
     stopDrawing();
     for (const listener of listeners) listener.dispose();
     // Detaching waits until all typed or pasted input has been sent.

@@ -39,11 +39,11 @@ export function leaveTerminal(): void {
 }
 
 export function watchKeyboard(): void {
-  const onTurn = ({ target }: Event): void => {
+  const onInteraction = ({ target }: Event): void => {
     // Using the controls that reconnect does not count as leaving the terminal.
     if (target instanceof Element && !target.closest('.terminal-pane, .offline, .starting')) leaveTerminal();
   };
-  for (const type of ['focusin', 'pointerdown']) window.addEventListener(type, onTurn, true);
+  for (const type of ['focusin', 'pointerdown']) window.addEventListener(type, onInteraction, true);
   useEngine.subscribe(({ peer }, before) => {
     if (peer && !before.peer && !document.activeElement?.closest('.terminal-pane'))
       useFocusWish.setState({ task: useKeyboard.getState().task });

@@ -17,9 +17,10 @@ export function shortcutOf(keys: Keys, platform: string, hasSelection: boolean):
   if (key === 'Insert' && ctrlKey !== shiftKey) return ctrlKey ? 'copy' : 'browser';
   // On a layout without Latin letters, the shortcuts are at the positions that they have on an English layout.
   const letter = (/^[ -~]$/.test(key) ? key : code.replace('Key', '')).toLowerCase();
-  const held = platform.startsWith('Mac') ? metaKey && !ctrlKey : ctrlKey && shiftKey;
-  const windowsHabit = platform.startsWith('Win') && ctrlKey && (letter === 'v' || (letter === 'c' && hasSelection));
-  return held || windowsHabit ? (LETTERS[letter] ?? null) : null;
+  const hasModifier = platform.startsWith('Mac') ? metaKey && !ctrlKey : ctrlKey && shiftKey;
+  const isWindowsCopyOrPaste =
+    platform.startsWith('Win') && ctrlKey && (letter === 'v' || (letter === 'c' && hasSelection));
+  return hasModifier || isWindowsCopyOrPaste ? (LETTERS[letter] ?? null) : null;
 }
 
 /**

@@ -102,8 +102,8 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
   const observer = new ResizeObserver(() => element.clientHeight > 0 && refit());
   observer.observe(element);
 
-  const gone = new AbortController();
-  const { signal } = gone;
+  const listeners = new AbortController();
+  const { signal } = listeners;
   const paste = (event: ClipboardEvent): void => {
     event.preventDefault();
     event.stopPropagation();
@@ -120,7 +120,7 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
     terminal,
     search,
     dispose() {
-      gone.abort();
+      listeners.abort();
       observer.disconnect();
       terminal.dispose();
     },

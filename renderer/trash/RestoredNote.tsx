@@ -13,8 +13,8 @@ function summaryOf({ kind, restored }: Restored): string {
 
 export function RestoredNote({ result }: { result: Restored }): ReactElement {
   return (
-    <OutcomeNote outcome={{ summary: summaryOf(result), held: result.held, fate: 'not restored' }}>
-      <Button className="small" decisive onClick={() => showTask(result.task)}>
+    <OutcomeNote outcome={{ summary: summaryOf(result), held: result.held, heldStatus: 'not restored' }}>
+      <Button className="small" singleClick onClick={() => showTask(result.task)}>
         Open the task
       </Button>
     </OutcomeNote>

@@ -94,7 +94,7 @@ export function TrashPage(): ReactElement {
         <Confirm
           title="Restore these turns?"
           verb="Restore"
-          look="primary"
+          variant="primary"
           onConfirm={() => restore(rewind)}
           onClose={() => setRewind(null)}
         >

@@ -45,14 +45,14 @@ export function TrashRow({ entry, disabled, onRestore, onDelete }: Props): React
           <span>Expires {day(entry.expiresAt)}</span>
         </p>
       </div>
-      <Button aria-label={`Restore ${name}`} decisive disabled={disabled} onClick={onRestore}>
+      <Button aria-label={`Restore ${name}`} singleClick disabled={disabled} onClick={onRestore}>
         {entry.kind === 'rewind' ? 'Restore…' : 'Restore'}
       </Button>
       <Button
-        look="quiet"
+        variant="quiet"
         icon={Trash2}
         label={`Delete for good: ${name}`}
-        decisive
+        singleClick
         disabled={disabled}
         onClick={onDelete}
       />

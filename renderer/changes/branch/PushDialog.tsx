@@ -27,7 +27,7 @@ export function PushDialog({ task, folder, branch, onClose }: Props): ReactEleme
     <Confirm
       title="Push the branch?"
       verb="Push"
-      look="primary"
+      variant="primary"
       onConfirm={() => call('branch/push', { task, folder, remote: remote?.name })}
       onClose={onClose}
     >

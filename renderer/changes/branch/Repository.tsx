@@ -94,7 +94,7 @@ export function Repository({ task, repository }: Props): ReactElement {
         {branch?.pushed?.url && <PullRequestLink task={task.id} folder={folder} url={branch.pushed.url} />}
         <Button
           className="shrinks"
-          look={branch ? 'quiet' : 'plain'}
+          variant={branch ? 'quiet' : 'plain'}
           icon={branch ? undefined : GitBranch}
           onClick={() => open({ kind: 'take' })}
         >

@@ -36,7 +36,7 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
         <Confirm
           title={`Send ${count(comments.length, 'comment')} to the agent`}
           verb="Send"
-          look="primary"
+          variant="primary"
           onConfirm={send}
           onClose={() => setOpen(false)}
         >
@@ -50,11 +50,11 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
                     {comment.place && `, ${visibleLine(comment.place)}`}
                   </span>
                   <Button
-                    look="quiet"
+                    variant="quiet"
                     className="small"
                     icon={Trash2}
                     label="Delete this comment"
-                    decisive
+                    singleClick
                     onClick={() => editComment(task, comment.id, { text: '', draft: null })}
                   />
                 </div>

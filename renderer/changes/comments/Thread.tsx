@@ -33,7 +33,7 @@ function moveOn(event: KeyboardEvent<HTMLElement>): void {
 }
 
 /** The button that starts a comment. Tab stops only at the first button of a list; the arrow keys reach the others. */
-export function CommentButton({ anchor, isEntry }: { anchor: Anchor; isEntry: boolean }): ReactElement | null {
+export function CommentButton({ anchor, isTabStop }: { anchor: Anchor; isTabStop: boolean }): ReactElement | null {
   const file = use(FileContext);
   if (!file) return null;
   const label = `Comment on ${visibleLine(anchor.place)}`;
@@ -43,7 +43,7 @@ export function CommentButton({ anchor, isEntry }: { anchor: Anchor; isEntry: bo
       className="comment-button"
       aria-label={label}
       title={label}
-      tabIndex={isEntry ? 0 : -1}
+      tabIndex={isTabStop ? 0 : -1}
       data-comment={idOf(file.name, anchor)}
       onClick={(event: MouseEvent) => startComment(file, anchor, event.currentTarget)}
       onKeyDown={moveOn}
@@ -82,18 +82,18 @@ export function Thread({ anchor }: { anchor: Anchor }): ReactElement | null {
         <div className="row">
           <span className="clip grow small muted">{label}, not sent yet</span>
           <Button
-            look="quiet"
+            variant="quiet"
             className="small"
             icon={Pencil}
             label="Edit this comment"
             onClick={() => startComment(file, anchor, ref.current)}
           />
           <Button
-            look="quiet"
+            variant="quiet"
             className="small"
             icon={Trash2}
             label="Delete this comment"
-            decisive
+            singleClick
             onClick={() => close('')}
           />
         </div>
@@ -115,7 +115,7 @@ export function Thread({ anchor }: { anchor: Anchor }): ReactElement | null {
         onKeyDown={onKeyDown}
       />
       <div className="row">
-        <Button look="primary" disabled={!draft.trim()} title="Ctrl+Enter" onClick={() => close(draft)}>
+        <Button variant="primary" disabled={!draft.trim()} title="Ctrl+Enter" onClick={() => close(draft)}>
           {text ? 'Save comment' : 'Add comment'}
         </Button>
         <Button onClick={() => close(text)}>Cancel</Button>

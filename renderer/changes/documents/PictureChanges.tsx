@@ -43,7 +43,7 @@ export function PictureChanges({ pictures: { title, before, after, areas } }: { 
   return (
     <div className="commentable">
       <div className="document-head row">
-        <CommentButton anchor={anchor} isEntry />
+        <CommentButton anchor={anchor} isTabStop />
         <h3 className="clip">{visibleLine(title) || 'Picture'}</h3>
         <FateTag fate={before && after ? 'changed' : after ? 'added' : 'removed'} />
         <span className="grow" />

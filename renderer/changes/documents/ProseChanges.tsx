@@ -26,7 +26,7 @@ const Row = memo(function Row({ row: { fate, place, before, after }, index, spli
     <>
       <div className={`paragraph commentable ${split && !isEqual ? 'split' : ''}`}>
         <div className="paragraph-place small muted">
-          <CommentButton anchor={anchor} isEntry={index === 0} />
+          <CommentButton anchor={anchor} isTabStop={index === 0} />
           {visibleLine(place)} <FateTag fate={fate} />
         </div>
         <div className="paragraph-texts">

@@ -72,7 +72,7 @@ function ListRow({ table, row, index }: RowProps): ReactElement {
     <>
       <div className="cell-list commentable">
         <div className="row small muted">
-          <CommentButton anchor={anchor} isEntry={index === 0} />
+          <CommentButton anchor={anchor} isTabStop={index === 0} />
           <span className="clip">
             Row {row.after ?? row.before}
             {row.fate === 'moved' && `, was ${row.before}`}
@@ -108,7 +108,7 @@ function GridRow({ table, row, index }: RowProps): ReactElement {
     <>
       <div role="row" className="sheet-row commentable">
         <div role="rowheader" className="muted">
-          <CommentButton anchor={anchor} isEntry={index === 0} />
+          <CommentButton anchor={anchor} isTabStop={index === 0} />
           {SIGNS[row.fate]} {row.after ?? row.before}
           {row.fate === 'moved' && <div>was {row.before}</div>}
         </div>

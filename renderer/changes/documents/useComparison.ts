@@ -6,16 +6,16 @@ import { useEngine } from '../../engine/store.ts';
 /** Further requests queue in the page, where they can still be dropped if the user scrolls past their documents. */
 const MOST_ASKED = 2;
 
-const waiting = new Set<() => Promise<void>>();
-let asked = 0;
+const queue = new Set<() => Promise<void>>();
+let activeRequests = 0;
 
 function askNext(): void {
-  for (const ask of waiting) {
-    if (asked >= MOST_ASKED) return;
-    waiting.delete(ask);
-    asked++;
-    void ask().finally(() => {
-      asked--;
+  for (const send of queue) {
+    if (activeRequests >= MOST_ASKED) return;
+    queue.delete(send);
+    activeRequests++;
+    void send().finally(() => {
+      activeRequests--;
       askNext();
     });
   }
@@ -32,26 +32,26 @@ interface Answer {
 export function useComparison(task: string, name: string, version: string): Answer & { retry(): void } {
   const peer = useEngine((state) => state.peer);
   const [attempt, setAttempt] = useState(0);
-  const [answer, setAnswer] = useState<Answer & { to?: string }>({});
+  const [answer, setAnswer] = useState<Answer & { forRequest?: string }>({});
   const request = `${version} ${attempt}`;
 
   useEffect(() => {
     if (!peer) return;
     let current = true;
-    const ask = async (): Promise<void> => {
+    const send = async (): Promise<void> => {
       const outcome = await peer.call('changes/compare', { task, name, version }).then(
         (comparison) => ({ comparison }),
         (error: unknown) => ({ error: messageOf(error) }),
       );
-      if (current) setAnswer({ ...outcome, to: request });
+      if (current) setAnswer({ ...outcome, forRequest: request });
     };
-    waiting.add(ask);
+    queue.add(send);
     askNext();
     return () => {
       current = false;
-      waiting.delete(ask);
+      queue.delete(send);
     };
   }, [peer, task, name, version, request]);
 
-  return { ...(answer.to === request && answer), retry: () => setAttempt(attempt + 1) };
+  return { ...(answer.forRequest === request && answer), retry: () => setAttempt(attempt + 1) };
 }

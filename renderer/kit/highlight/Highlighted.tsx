@@ -13,17 +13,17 @@ interface Props {
 
 /** Highlights untrusted code inside a `code` element. The text appears at once, and the colours follow. */
 export const Highlighted = memo(function Highlighted({ code, language = '' }: Props): ReactElement {
-  const [known, setKnown] = useState({ code: '', language, spans: [] as Span[] });
+  const [result, setResult] = useState({ code: '', language, spans: [] as Span[] });
 
   useEffect(() => {
     const abort = new AbortController();
     void highlight(code, language, abort.signal).then((spans) => {
       // Late results are kept too, because they still fit the beginning of code that is streaming in.
-      if (spans.length > 0) setKnown({ code, language, spans });
+      if (spans.length > 0) setResult({ code, language, spans });
     });
     return () => abort.abort();
   }, [code, language]);
 
-  const fits = known.language === language && code.startsWith(known.code.trimEnd());
-  return <Painted text={code} spans={fits ? known.spans : []} most={MOST_ELEMENTS} />;
+  const fits = result.language === language && code.startsWith(result.code.trimEnd());
+  return <Painted text={code} spans={fits ? result.spans : []} maxElements={MOST_ELEMENTS} />;
 });

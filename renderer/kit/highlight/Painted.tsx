@@ -7,30 +7,30 @@ interface Props {
   text: string;
   spans: readonly Span[];
   /** The maximum number of elements to create. Text beyond that is still shown in full, but without colour. */
-  most: number;
+  maxElements: number;
 }
 
 /** Shows untrusted text like `UntrustedText`, with CSS classes on the given spans. Spans never change the text. */
-export function Painted({ text, spans, most }: Props): ReactElement {
+export function Painted({ text, spans, maxElements }: Props): ReactElement {
   const children: ReactNode[] = [];
-  let left = most;
+  let budget = maxElements;
   let at = 0;
 
-  function upTo(end: number): ReactNode[] {
-    const stretch = text.slice(at, end);
-    const parts = segments(stretch);
+  function renderUpTo(end: number): ReactNode[] {
+    const slice = text.slice(at, end);
+    const parts = segments(slice);
     at = Math.max(at, end);
-    if (parts.length > left) return [visible(stretch)];
-    left -= parts.filter(({ hidden }) => hidden).length;
+    if (parts.length > budget) return [visible(slice)];
+    budget -= parts.filter(({ hidden }) => hidden).length;
     return parts.map((part) => (part.hidden ? createElement('mark', null, part.text) : part.text));
   }
 
   for (const { start, end, look } of spans) {
-    if (start >= text.length || left-- <= 0) break;
-    children.push(...upTo(wholeCharacter(text, start)));
-    children.push(createElement('span', { className: look }, ...upTo(wholeCharacter(text, end))));
+    if (start >= text.length || budget-- <= 0) break;
+    children.push(...renderUpTo(wholeCharacter(text, start)));
+    children.push(createElement('span', { className: look }, ...renderUpTo(wholeCharacter(text, end))));
   }
-  return createElement('span', { className: 'exact' }, ...children, ...upTo(text.length));
+  return createElement('span', { className: 'exact' }, ...children, ...renderUpTo(text.length));
 }
 
 /** Moves an index out of the middle of a surrogate pair. */
