@@ -1,11 +1,11 @@
 import { app, type BrowserWindow, Notification, nativeTheme } from 'electron';
 import { type News, THEMES, type Theme } from '../protocol/commands.ts';
 import { CHANNELS } from './channels.ts';
-import { handle } from './ipc.ts';
+import { handleIpc } from './ipc.ts';
 import { bringForward } from './window.ts';
 
 /** Shortens the text and replaces markup characters, which some notification services would interpret. */
-function plain(text: unknown): string {
+function toNotificationText(text: unknown): string {
   return String(text).slice(0, 200).replaceAll('<', '‹').replaceAll('>', '›').replaceAll('&', '＆');
 }
 
@@ -13,13 +13,13 @@ function plain(text: unknown): string {
  * Lets the page set the badge, show notifications and choose the theme. Notifications have no buttons, because the user
  * should decide on an action only where its arguments are shown.
  */
-export function serveDesktop(window: BrowserWindow): void {
+export function installDesktopIntegration(window: BrowserWindow): void {
   /** Open notifications, by task. Without a reference, a notification is garbage-collected and ignores clicks. */
   const shown = new Map<string, Notification>();
 
   function notify({ task, title, body }: News): void {
     shown.get(task)?.close();
-    const notification = new Notification({ title: plain(title), body: plain(body) });
+    const notification = new Notification({ title: toNotificationText(title), body: toNotificationText(body) });
     notification.on('click', () => {
       bringForward(window);
       window.webContents.send(CHANNELS.showTask, task);
@@ -34,7 +34,7 @@ export function serveDesktop(window: BrowserWindow): void {
     shown.clear();
   });
 
-  handle(window, CHANNELS.attend, (waiting, news) => {
+  handleIpc(window, CHANNELS.attend, (waiting, news) => {
     app.setBadgeCount(Math.max(0, Math.trunc(Number(waiting)) || 0));
     if (!news || window.isFocused()) return;
     // Windows and most Linux desktops have no badge, so the window flashes instead.
@@ -42,7 +42,7 @@ export function serveDesktop(window: BrowserWindow): void {
     notify(news as News);
   });
 
-  handle(window, CHANNELS.setTheme, (theme) => {
+  handleIpc(window, CHANNELS.setTheme, (theme) => {
     if (Object.hasOwn(THEMES, String(theme))) nativeTheme.themeSource = theme as Theme;
   });
 }

@@ -5,7 +5,7 @@ import { PAGE_ORIGIN } from './page.ts';
  * Registers an IPC handler that accepts only messages from the app's own page, as the top frame of `window`. All IPC
  * from the page goes through this function.
  */
-export function handle(window: BrowserWindow, channel: string, handler: (...args: unknown[]) => unknown): void {
+export function handleIpc(window: BrowserWindow, channel: string, handler: (...args: unknown[]) => unknown): void {
   ipcMain.handle(channel, (event, ...args) => {
     const frame = event.senderFrame;
     const trusted =

@@ -6,7 +6,7 @@ import { protocol, session } from 'electron';
 const SCHEME = 'app';
 export const PAGE_ORIGIN = `${SCHEME}://guesthouse`;
 
-const POLICY = [
+const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   // Inline styles are allowed because xterm creates style elements.
@@ -17,7 +17,7 @@ const POLICY = [
   "frame-ancestors 'none'",
 ].join('; ');
 
-const TYPES: Record<string, string> = {
+const CONTENT_TYPES: Record<string, string> = {
   '.html': 'text/html; charset=utf-8',
   '.js': 'text/javascript; charset=utf-8',
   '.css': 'text/css; charset=utf-8',
@@ -32,12 +32,16 @@ export function registerScheme(): void {
 export function servePage(folder: string): void {
   protocol.handle(SCHEME, async (request) => {
     const file = join(folder, new URL(request.url).pathname);
-    const type = TYPES[extname(file)];
+    const type = CONTENT_TYPES[extname(file)];
     const ours = request.url.startsWith(`${PAGE_ORIGIN}/`) && file.startsWith(folder + sep);
     const body = ours && type ? await readFile(file, 'utf8').catch(() => null) : null;
     if (body === null || !type) return new Response('Not found', { status: 404 });
     return new Response(body, {
-      headers: { 'content-type': type, 'content-security-policy': POLICY, 'x-content-type-options': 'nosniff' },
+      headers: {
+        'content-type': type,
+        'content-security-policy': CONTENT_SECURITY_POLICY,
+        'x-content-type-options': 'nosniff',
+      },
     });
   });
 }

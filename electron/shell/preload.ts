@@ -2,13 +2,13 @@ import { contextBridge, ipcRenderer, webUtils } from 'electron';
 import type { Bridge } from '../protocol/bridge.ts';
 import { CHANNELS } from './channels.ts';
 
-interface Link {
+interface EngineConnection {
   id: number;
   onMessage(message: string): void;
   onClose(): void;
 }
 
-let connection: Link | null = null;
+let connection: EngineConnection | null = null;
 
 ipcRenderer.on(CHANNELS.message, (_event, id: number, message: string) => {
   if (connection?.id === id) connection.onMessage(message);

@@ -12,15 +12,15 @@ const windows = new Map<string, BrowserWindow | null>();
  * Makes every DNS lookup fail. No page of this app needs one, and a lookup could carry data out. This function must run
  * before Electron's `ready` event.
  */
-export function forbidLookUps(): void {
+export function disableDnsLookups(): void {
   app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
 }
 
-function lacksSandbox(): boolean {
+function lacksChromiumSandbox(): boolean {
   return app.commandLine.hasSwitch('no-sandbox');
 }
 
-function isOfPort(address: string, port: number): boolean {
+function isLocalUrlOnPort(address: string, port: number): boolean {
   try {
     const url = new URL(address);
     const isLocal = /^(http|ws):$/.test(url.protocol) && ['localhost', '127.0.0.1'].includes(url.hostname);
@@ -34,12 +34,12 @@ function isOfPort(address: string, port: number): boolean {
  * Creates an in-memory session that can reach only `port`. The engine's proxy is the real boundary, since it also
  * receives traffic that the request filter never sees, such as WebRTC over TCP.
  */
-async function confinedSession(port: number, proxyPort: number): Promise<Session> {
+async function createConfinedSession(port: number, proxyPort: number): Promise<Session> {
   const confined = session.fromPartition(`preview-${randomUUID()}`, { cache: false });
   // Without the bypass rule, Chromium skips the proxy for loopback and link-local addresses.
   await confined.setProxy({ proxyRules: `http://127.0.0.1:${proxyPort}`, proxyBypassRules: '<-loopback>' });
   confined.webRequest.onBeforeRequest(({ url }, answer) =>
-    answer({ cancel: !isOfPort(url, port) && !/^(blob|data):/.test(url) }),
+    answer({ cancel: !isLocalUrlOnPort(url, port) && !/^(blob|data):/.test(url) }),
   );
   confined.setPermissionRequestHandler((_contents, _permission, answer) => answer(false));
   confined.setPermissionCheckHandler(() => false);
@@ -50,10 +50,14 @@ async function confinedSession(port: number, proxyPort: number): Promise<Session
   return confined;
 }
 
-function confine(page: WebContents, port: number, { proxyPort, user, password }: Result<'preview/isolate'>): void {
+function confineWebContents(
+  page: WebContents,
+  port: number,
+  { proxyPort, user, password }: Result<'preview/isolate'>,
+): void {
   page.setWebRTCIPHandlingPolicy('disable_non_proxied_udp');
   page.setWindowOpenHandler(() => ({ action: 'deny' }));
-  page.on('will-navigate', (event, url) => isOfPort(url, port) || event.preventDefault());
+  page.on('will-navigate', (event, url) => isLocalUrlOnPort(url, port) || event.preventDefault());
   page.on('will-attach-webview', (event) => event.preventDefault());
   // A page must not keep its window, or the app, from closing.
   page.on('will-prevent-unload', (event) => event.preventDefault());
@@ -68,13 +72,13 @@ function confine(page: WebContents, port: number, { proxyPort, user, password }:
   });
 }
 
-async function show(key: string, task: string, port: number): Promise<void> {
+async function createPreviewWindow(key: string, task: string, port: number): Promise<void> {
   const engine = await requireRunningEngine();
   try {
     const listener = await engine.peer.call('preview/isolate', { task, port });
-    const confined = await confinedSession(port, listener.proxyPort);
+    const confined = await createConfinedSession(port, listener.proxyPort);
     const window = new BrowserWindow({
-      title: `Sandbox preview, port ${port} (${lacksSandbox() ? "without Chromium's sandbox" : 'isolated'})`,
+      title: `Sandbox preview, port ${port} (${lacksChromiumSandbox() ? "without Chromium's sandbox" : 'isolated'})`,
       width: 1100,
       height: 760,
       autoHideMenuBar: true,
@@ -103,7 +107,7 @@ async function show(key: string, task: string, port: number): Promise<void> {
     const close = (): void => void (window.isDestroyed() || window.destroy());
     void engine.closed.then(close);
     engine.peer.on('event', ({ event }) => event.type === 'task/removed' && event.task === task && close());
-    confine(window.webContents, port, listener);
+    confineWebContents(window.webContents, port, listener);
     await engine.peer.call('state/subscribe', {});
     await new Promise<void>((resolve, reject) => {
       window.once('closed', () => resolve()).webContents.once('did-navigate', () => resolve());
@@ -121,7 +125,7 @@ async function show(key: string, task: string, port: number): Promise<void> {
 export async function openPreview(task: unknown, port: unknown): Promise<string | null> {
   if (typeof task !== 'string' || typeof port !== 'number') throw new Error('A preview is named by a task and a port.');
   // Without Chromium's sandbox, a browser exploit in the agent's page would gain the user's whole account.
-  if (lacksSandbox() && !app.commandLine.hasSwitch('unsandboxed-previews')) {
+  if (lacksChromiumSandbox() && !app.commandLine.hasSwitch('unsandboxed-previews')) {
     // An AppImage's launcher silently turns the sandbox off on systems that allow no user namespaces.
     const remedy = process.env.APPIMAGE
       ? 'Install the deb.'
@@ -134,7 +138,7 @@ export async function openPreview(task: unknown, port: unknown): Promise<string 
   if (open !== undefined) return null;
   windows.set(key, null);
   try {
-    await show(key, task, port);
+    await createPreviewWindow(key, task, port);
     return null;
   } catch (error) {
     if (!windows.get(key)) windows.delete(key);

@@ -2,19 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { app, type BrowserWindow, dialog } from 'electron';
 import type { Session } from '../client/session.ts';
 import { hasWorkRunning } from '../protocol/running.ts';
-import { runningEngine } from './engine.ts';
-import type { Relay } from './relay.ts';
+import { connectToRunningEngine } from './engine.ts';
+import type { EngineRelay } from './relay.ts';
 
-const ANSWER_MS = 3_000;
-const STOP_MS = 15_000;
+const ANSWER_TIMEOUT_MS = 3_000;
+const STOP_TIMEOUT_MS = 15_000;
 
 /** Resolves to null if `work` fails or times out, because a broken engine must not keep the app open. */
-function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
+function tryWithin<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
   return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
 }
 
-async function mayQuit(window: BrowserWindow, engine: Session, signal: AbortSignal): Promise<boolean> {
-  const tasks = await within(ANSWER_MS, engine.peer.call('task/list', {}));
+async function confirmQuit(window: BrowserWindow, engine: Session, signal: AbortSignal): Promise<boolean> {
+  const tasks = await tryWithin(ANSWER_TIMEOUT_MS, engine.peer.call('task/list', {}));
   const running = tasks?.filter((task) => task.state === 'running' || hasWorkRunning(task)).length ?? 0;
   if (running === 0 || signal.aborted) return true;
   const { response } = await dialog.showMessageBox(window, {
@@ -31,15 +31,15 @@ async function mayQuit(window: BrowserWindow, engine: Session, signal: AbortSign
 }
 
 /** Makes closing the window and quitting do the same: ask if work would be interrupted, stop the engine, then exit. */
-export function guardQuit(window: BrowserWindow, relay: Relay): void {
+export function guardQuit(window: BrowserWindow, relay: EngineRelay): void {
   let phase: 'open' | 'leaving' | 'done' = 'open';
   /** This aborts on a termination signal. The app then quits without asking, and closes the question if it is open. */
   const signalled = new AbortController();
 
   async function shutDown(): Promise<void> {
-    const engine = await within(ANSWER_MS, runningEngine());
+    const engine = await tryWithin(ANSWER_TIMEOUT_MS, connectToRunningEngine());
     const { signal } = signalled;
-    if (engine && !(await mayQuit(window, engine, signal)) && !signal.aborted) {
+    if (engine && !(await confirmQuit(window, engine, signal)) && !signal.aborted) {
       engine.close();
       phase = 'open';
       return;
@@ -48,7 +48,7 @@ export function guardQuit(window: BrowserWindow, relay: Relay): void {
     window.hide();
     if (engine) {
       const stopped = engine.peer.call('engine/stop', {}).then(() => engine.closed);
-      await within(STOP_MS, stopped);
+      await tryWithin(STOP_TIMEOUT_MS, stopped);
     }
     phase = 'done';
     app.quit();

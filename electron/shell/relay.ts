@@ -10,7 +10,7 @@ import { CHANNELS } from './channels.ts';
 const QUITTING = 'Guesthouse is quitting.';
 
 /** Carries messages between the page and the engine's socket, over one connection at a time. */
-export class Relay {
+export class EngineRelay {
   readonly #appRoot: string;
   readonly #page: WebContents;
   #connection: { id: number; socket: Socket | null } | null = null;

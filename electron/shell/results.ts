@@ -6,26 +6,26 @@ import { dataFolder } from '../client/places.ts';
 import { saveResult } from '../client/save.ts';
 import { type Delivery, openableType } from '../protocol/bridge.ts';
 import { messageOf } from '../protocol/failure.ts';
-import { disguiseOf, documentName, plainName } from './documents.ts';
 import { requireRunningEngine } from './engine.ts';
+import { findUnsafeContent, sanitizeFileName, toSafeDocumentName } from './safe-documents.ts';
 
 /** The size is limited because a document is read into memory to be checked. */
-const MOST_OPENED_BYTES = 256 * 1024 * 1024;
+const MAX_OPENED_BYTES = 256 * 1024 * 1024;
 
 function openedFolder(): string {
   return join(dataFolder(), 'opened');
 }
 
-function text(value: unknown): string {
+function requireString(value: unknown): string {
   if (typeof value !== 'string') throw new Error('A task and a result are named by text.');
   return value;
 }
 
-function notOpened(why: string): Error {
+function notOpenedError(why: string): Error {
   return new Error(`This file was not opened: ${why}. You can still save a copy.`);
 }
 
-async function write(task: string, name: string, path: string): Promise<void> {
+async function writeResult(task: string, name: string, path: string): Promise<void> {
   const engine = await requireRunningEngine();
   await saveResult(engine.peer, task, name, path).finally(engine.close);
 }
@@ -33,7 +33,7 @@ async function write(task: string, name: string, path: string): Promise<void> {
 /**
  * Deletes the temporary copies of opened results. A copy that a program still holds open stays until a later launch.
  */
-export async function clearOpened(): Promise<void> {
+export async function clearOpenedResults(): Promise<void> {
   await rm(openedFolder(), { recursive: true, force: true }).catch(() => {});
 }
 
@@ -41,7 +41,7 @@ export async function saveResultAs(window: BrowserWindow, task: unknown, name: u
   try {
     const { canceled, filePath: path } = await dialog.showSaveDialog(window, {
       title: 'Save a copy under a new name',
-      defaultPath: join(app.getPath('downloads'), plainName(text(name))),
+      defaultPath: join(app.getPath('downloads'), sanitizeFileName(requireString(name))),
       properties: ['createDirectory'],
     });
     if (canceled || !path) return null;
@@ -49,7 +49,7 @@ export async function saveResultAs(window: BrowserWindow, task: unknown, name: u
     if (existsSync(path)) {
       return { problem: `Nothing was saved: ${path} exists, and saving never replaces a file. Choose another name.` };
     }
-    await write(text(task), text(name), path);
+    await writeResult(requireString(task), requireString(name), path);
     return { path };
   } catch (error) {
     return { problem: messageOf(error) };
@@ -59,19 +59,19 @@ export async function saveResultAs(window: BrowserWindow, task: unknown, name: u
 export async function openResult(task: unknown, name: unknown): Promise<Delivery> {
   let folder: string | undefined;
   try {
-    const type = openableType(text(name));
-    if (!type) throw notOpened('only documents and pictures are, since other types can run code');
+    const type = openableType(requireString(name));
+    if (!type) throw notOpenedError('only documents and pictures are, since other types can run code');
     await mkdir(openedFolder(), { recursive: true, mode: 0o700 });
     folder = await mkdtemp(join(openedFolder(), 'result-'));
-    const path = join(folder, documentName(text(name), type));
-    await write(text(task), text(name), path);
-    if ((await stat(path)).size > MOST_OPENED_BYTES) throw notOpened('it is too large');
-    const disguise = disguiseOf(await readFile(path), type);
-    if (disguise) throw notOpened(disguise);
+    const path = join(folder, toSafeDocumentName(requireString(name), type));
+    await writeResult(requireString(task), requireString(name), path);
+    if ((await stat(path)).size > MAX_OPENED_BYTES) throw notOpenedError('it is too large');
+    const disguise = findUnsafeContent(await readFile(path), type);
+    if (disguise) throw notOpenedError(disguise);
     // The copy is read-only, so that nobody saves their own work into a folder that the next launch clears.
     await chmod(path, 0o400);
     const failure = await shell.openPath(path);
-    if (failure) throw notOpened(failure.replace(/[.\s]+$/, ''));
+    if (failure) throw notOpenedError(failure.replace(/[.\s]+$/, ''));
     return { path };
   } catch (error) {
     if (folder) await rm(folder, { recursive: true, force: true }).catch(() => {});

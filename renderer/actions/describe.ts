@@ -21,9 +21,9 @@ import { ApplyArguments } from '../../electron/protocol/changes.ts';
 import type { Action, ActionState } from '../../electron/protocol/gate.ts';
 import { planOf } from '../../electron/protocol/talk.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { count } from '../kit/words.ts';
+import { plural } from '../ui/format.ts';
 
-export const STATES: Record<ActionState, { words: string; tone: string; explanation?: string }> = {
+export const ACTION_STATES: Record<ActionState, { words: string; tone: string; explanation?: string }> = {
   pending: { words: 'Waiting for you', tone: 'accent' },
   approved: { words: 'About to start', tone: 'muted' },
   running: { words: 'Running', tone: 'muted' },
@@ -41,7 +41,7 @@ export const STATES: Record<ActionState, { words: string; tone: string; explanat
   superseded: { words: 'Replaced by newer changes', tone: 'muted' },
 };
 
-interface ToolTerms {
+interface ActionLabels {
   icon: LucideIcon;
   /** The label of the action's row in the chat. */
   verb: string;
@@ -51,7 +51,7 @@ interface ToolTerms {
   mainArgument?: string;
 }
 
-const TOOLS = new Map<string, ToolTerms>([
+const TOOL_LABELS = new Map<string, ActionLabels>([
   ['bash', { icon: SquareTerminal, verb: 'Run', request: 'Run a command', mainArgument: 'command' }],
   ['job_output', { icon: SquareTerminal, verb: "Read a job's output", request: "Read a job's output" }],
   ['job_stop', { icon: SquareTerminal, verb: 'Stop a job', request: 'Stop a job' }],
@@ -69,25 +69,25 @@ const TOOLS = new Map<string, ToolTerms>([
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);
 
-export function changesIn(action: Action): ApplyArguments['changes'] {
+export function getApplyChanges(action: Action): ApplyArguments['changes'] {
   return ApplyArguments.safeParse(action.arguments).data?.changes ?? [];
 }
 
-export function termsOf(action: Action): ToolTerms {
+export function getActionLabels(action: Action): ActionLabels {
   if (action.kind === 'network' && 'route' in action.arguments)
     return { icon: Globe, verb: 'Sign in to', request: 'Use your credential', mainArgument: 'upstream' };
   if (action.kind === 'network')
     return { icon: Globe, verb: 'Connect', request: 'Reach the network', mainArgument: 'host' };
   if (action.kind === 'apply') {
     // This counts paths, not changes. The review counts a rename as one change, but it touches two paths.
-    const { length } = changesIn(action);
-    const paths = count(length, 'path');
+    const { length } = getApplyChanges(action);
+    const paths = plural(length, 'path');
     return action.tool === 'undo'
       ? { icon: Undo2, verb: `Put back ${paths} in your folder`, request: `Put back ${paths}` }
       : {
           icon: FolderInput,
           verb: `Apply ${paths} to your folder`,
-          request: `${count(length, 'changed path')} to review`,
+          request: `${plural(length, 'changed path')} to review`,
         };
   }
   if (action.tool === 'bash' && action.arguments.background === true)
@@ -103,17 +103,17 @@ export function termsOf(action: Action): ToolTerms {
     return { icon: Plug, verb, request: `Use ${verb}`, mainArgument };
   }
   const name = visibleLine(action.tool);
-  return TOOLS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
+  return TOOL_LABELS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
 }
 
-const GIST_LENGTH = 200;
+const MAX_SUMMARY_LENGTH = 200;
 
 /** Returns a one-line reminder of an action. It may be cut short, so it must never be all that a user decides on. */
-export function gistOf(action: Action): string {
-  const { mainArgument } = termsOf(action);
+export function summariseAction(action: Action): string {
+  const { mainArgument } = getActionLabels(action);
   const value =
     planOf(action)?.find(({ status }) => status === 'active')?.text ?? (mainArgument && action.arguments[mainArgument]);
   if (typeof value !== 'string') return '';
-  const line = value.slice(0, GIST_LENGTH).split('\n', 1)[0] ?? '';
+  const line = value.slice(0, MAX_SUMMARY_LENGTH).split('\n', 1)[0] ?? '';
   return line.length < value.length ? `${line} …` : line;
 }

@@ -8,9 +8,6 @@ import { Chat } from '../chat/Chat.tsx';
 import { useEngine, useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
-import { Boundary } from '../kit/Boundary.tsx';
-import { Button } from '../kit/Button.tsx';
-import { Empty } from '../kit/Empty.tsx';
 import { Previews } from '../network/Previews.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
@@ -19,19 +16,22 @@ import { StatusBar } from '../tasks/StatusBar.tsx';
 import { TaskHeader } from '../tasks/TaskHeader.tsx';
 import { TerminalDock } from '../terminal/TerminalDock.tsx';
 import { TrashPage } from '../trash/TrashPage.tsx';
-import { runCommand, useOpened } from './commands.ts';
-import { takeDrop } from './drop.ts';
-import { OfflineBanner, Starting } from './Offline.tsx';
-import { Palette } from './Palette.tsx';
+import { Button } from '../ui/Button.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { ErrorBoundary } from '../ui/ErrorBoundary.tsx';
+import { CommandPalette } from './CommandPalette.tsx';
+import { runCommand, useCommandDialog } from './commands.ts';
+import { handleDrop } from './drop.ts';
+import { OfflineBanner, StartupScreen } from './Offline.tsx';
 import { Splitter } from './Splitter.tsx';
 import { StorageWarning } from './StorageWarning.tsx';
 import { Toast } from './Toast.tsx';
 import { useView } from './view.ts';
 
-const BROKEN = (
-  <Empty icon={CircleAlert} title="This part could not be drawn">
+const RENDER_ERROR = (
+  <EmptyState icon={CircleAlert} title="This part could not be drawn">
     Nothing is lost. Reload the window, or use the command line for this task.
-  </Empty>
+  </EmptyState>
 );
 
 function LeftPane({ current }: { current: string | null }): ReactElement {
@@ -58,9 +58,9 @@ export function App(): ReactElement {
   const theme = useView((view) => view.theme);
   const task = useOverview(({ tasks }) => (page === 'task' ? tasks.find(({ id }) => id === chosen) : undefined));
   const anyApprovals = useOverview(({ approvals }) => approvals.length > 0);
-  const paletteShown = useOpened(({ dialog }) => dialog === 'palette');
+  const paletteShown = useCommandDialog(({ dialog }) => dialog === 'palette');
   useEffect(() => bridge?.desktop.setTheme(theme), [theme]);
-  if (!connected || !restored) return <Starting />;
+  if (!connected || !restored) return <StartupScreen />;
 
   return (
     <div className="app">
@@ -75,9 +75,9 @@ export function App(): ReactElement {
           {page === 'task' && !task && <NewTask />}
           {task && <TaskHeader key={`header ${task.id}`} task={task} />}
           {task && (
-            <Boundary key={`chat ${task.id}`} fallback={BROKEN}>
+            <ErrorBoundary key={`chat ${task.id}`} fallback={RENDER_ERROR}>
               <Chat task={task} />
-            </Boundary>
+            </ErrorBoundary>
           )}
           <TerminalDock current={task?.id ?? null} />
           {task && <Previews key={`previews ${task.id}`} task={task.id} />}
@@ -88,17 +88,17 @@ export function App(): ReactElement {
             <aside className="side">
               <Approvals />
               {task && (
-                <Boundary key={task.id} fallback={BROKEN}>
+                <ErrorBoundary key={task.id} fallback={RENDER_ERROR}>
                   <Changes task={task} />
-                </Boundary>
+                </ErrorBoundary>
               )}
             </aside>
           </>
         )}
       </div>
       {task && <StatusBar task={task} />}
-      {paletteShown && <Palette />}
-      <DropZone onDrop={takeDrop} />
+      {paletteShown && <CommandPalette />}
+      <DropZone onDrop={handleDrop} />
       <Toast />
     </div>
   );

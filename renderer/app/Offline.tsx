@@ -2,13 +2,13 @@ import { Unplug } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { connect } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
-import { Button } from '../kit/Button.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Progress } from '../kit/Spinner.tsx';
+import { Button } from '../ui/Button.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { Progress } from '../ui/Spinner.tsx';
 import { RestoreBackup } from './RestoreBackup.tsx';
 
 /** Fills the window until the first snapshot arrives from the engine. */
-export function Starting(): ReactElement {
+export function StartupScreen(): ReactElement {
   const problem = useEngine((state) => state.problem);
   if (!problem) {
     return (
@@ -20,9 +20,9 @@ export function Starting(): ReactElement {
   return (
     <main className="starting">
       <div role="alert">
-        <Empty icon={Unplug} title="Guesthouse is not connected">
+        <EmptyState icon={Unplug} title="Guesthouse is not connected">
           {problem}
-        </Empty>
+        </EmptyState>
       </div>
       <RestoreBackup />
       <Button onClick={connect}>Try again</Button>

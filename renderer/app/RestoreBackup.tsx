@@ -2,10 +2,10 @@ import { type ReactElement, useEffect, useState } from 'react';
 import { connect } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { moment } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { formatDateTime } from '../ui/format.ts';
 
 async function restore(): Promise<void> {
   const problem = await bridge?.restoreBackup();
@@ -17,7 +17,7 @@ async function restore(): Promise<void> {
 export function RestoreBackup(): ReactElement | null {
   const problem = useEngine((state) => state.problem);
   const [madeAt, setMadeAt] = useState<number | null>(null);
-  const attempt = useAttempt();
+  const attempt = useMutation();
 
   useEffect(() => {
     let current = true;
@@ -31,9 +31,9 @@ export function RestoreBackup(): ReactElement | null {
   return (
     <>
       <Button variant="primary" singleClick disabled={attempt.busy} onClick={() => attempt.run(restore)}>
-        Restore the backup of {moment(madeAt)}
+        Restore the backup of {formatDateTime(madeAt)}
       </Button>
-      <Trouble error={attempt.error} />
+      <ErrorNote error={attempt.error} />
     </>
   );
 }

@@ -2,15 +2,15 @@ import { TriangleAlert } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { visible } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
+import { Button } from '../ui/Button.tsx';
 
 /** Warns that the database was replaced, or that the data folder holds things that the database does not know. */
 export function StorageWarning(): ReactElement | null {
   const [dismissals, setDismissals] = useState(0);
   const warning = useQuery('storage/warning', {}, dismissals).data?.warning;
-  const attempt = useAttempt();
+  const attempt = useMutation();
   if (!warning) return null;
 
   async function dismiss(): Promise<void> {

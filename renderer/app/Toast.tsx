@@ -3,7 +3,7 @@ import { type ReactElement, useEffect } from 'react';
 import { create } from 'zustand';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { visible } from '../../electron/protocol/visible.ts';
-import { Button } from '../kit/Button.tsx';
+import { Button } from '../ui/Button.tsx';
 import { useView } from './view.ts';
 
 interface ToastAction {

@@ -1,23 +1,23 @@
 import { bridge } from '../engine/transport.ts';
-import { attach } from '../files/attachments.ts';
-import type { Dropped } from '../files/DropZone.tsx';
-import { addNewFolder } from '../folders/NewFolders.tsx';
-import { currentTask, useOpened } from './commands.ts';
+import { attachFiles } from '../files/attachments.ts';
+import type { DroppedItems } from '../files/DropZone.tsx';
+import { addNewFolder } from '../folders/NewTaskFolders.tsx';
+import { currentTask, useCommandDialog } from './commands.ts';
 import { toast } from './Toast.tsx';
-import { NEW_TASK, showTask } from './view.ts';
+import { NEW_TASK_KEY, showTask } from './view.ts';
 
 /**
  * Attaches dropped files to the current draft. A dropped folder is only proposed, and is not copied until the user
  * agrees.
  */
-export function takeDrop({ files, folders }: Dropped): void {
+export function handleDrop({ files, folders }: DroppedItems): void {
   const task = currentTask()?.id ?? null;
   showTask(task);
-  if (files.length > 0) attach(task ?? NEW_TASK, files);
+  if (files.length > 0) attachFiles(task ?? NEW_TASK_KEY, files);
   if (folders.length === 0) return;
   const paths = folders.map((folder) => bridge?.desktop.pathOf(folder) ?? '');
   if (paths.includes('')) toast('This window is not told where a dropped folder is. Use the button that chooses one.');
   else if (!task) paths.forEach(addNewFolder);
   else if (paths.length > 1) toast('Drop one folder at a time onto a task that has begun.');
-  else useOpened.setState({ dialog: 'folders', dropped: paths[0] });
+  else useCommandDialog.setState({ dialog: 'folders', dropped: paths[0] });
 }

@@ -5,7 +5,7 @@ import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder, Isolation } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit' | 'trash';
-export type Section =
+export type SettingsSection =
   'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
 /**
@@ -13,7 +13,7 @@ export type Section =
  */
 export interface View {
   page: Page;
-  section: Section;
+  section: SettingsSection;
   /** The selected task. If this is null or the task no longer exists, the form for a new task is shown. */
   task: string | null;
   /** Unsent text, by task id or NEW_TASK_KEY. */
@@ -30,7 +30,7 @@ export interface View {
   restored: boolean;
 }
 
-export const NEW_TASK = '';
+export const NEW_TASK_KEY = '';
 
 const INITIAL: View = {
   page: 'task',
@@ -64,7 +64,7 @@ export function showTask(task: string | null): void {
   useView.setState({ page: 'task', task });
 }
 
-export function showSettings(section: Section): void {
+export function showSettings(section: SettingsSection): void {
   useView.setState({ page: 'settings', section });
 }
 
@@ -77,7 +77,7 @@ export function setDraft(key: string, text: string): void {
 }
 
 /** Removes what was sent from a draft, and keeps what has been typed since. */
-export function clearSent(key: string, sent: string): void {
+export function clearSentText(key: string, sent: string): void {
   const draft = useView.getState().drafts[key] ?? '';
   if (draft.startsWith(sent)) setDraft(key, draft.slice(sent.length));
 }

@@ -2,20 +2,20 @@ import './approvals.css';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { gistOf, STATES, termsOf } from '../actions/describe.ts';
+import { ACTION_STATES, getActionLabels, summariseAction } from '../actions/describe.ts';
 import { useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
-import { Capped } from '../kit/Capped.tsx';
-import { Card } from './Card.tsx';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
+import { ApprovalCard } from './ApprovalCard.tsx';
 
 const DECIDERS: Record<string, string> = { app: 'in the app', browser: 'in the browser', cli: 'from the command line' };
 
 const THIS_CLIENT = bridge ? 'app' : 'browser';
 
-function decisionOn(action: Action): string {
+function describeDecision(action: Action): string {
   const wasRefused = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
-  const decision = [wasRefused ? STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
-  return `${decision.filter(Boolean).join(' ')}: ${visibleLine(gistOf(action)) || termsOf(action).verb}`;
+  const decision = [wasRefused ? ACTION_STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
+  return `${decision.filter(Boolean).join(' ')}: ${visibleLine(summariseAction(action)) || getActionLabels(action).verb}`;
 }
 
 /** Lists the pending approvals of all tasks. Nothing in this panel ever takes the focus by itself. */
@@ -33,15 +33,15 @@ export function Approvals(): ReactElement {
       {approvals.length > 0 && (
         <div className="cards">
           <div className="stack">
-            <Capped items={approvals} step={30}>
-              {(shown) => shown.map((action) => <Card key={action.id} action={action} />)}
-            </Capped>
+            <ShowMoreList items={approvals} step={30}>
+              {(shown) => shown.map((action) => <ApprovalCard key={action.id} action={action} />)}
+            </ShowMoreList>
           </div>
         </div>
       )}
       {decided && decided.decidedBy !== THIS_CLIENT && (
         <p className="last-decision clip small muted" role="status">
-          {decisionOn(decided)}
+          {describeDecision(decided)}
         </p>
       )}
     </section>

@@ -4,17 +4,17 @@ import { type ReactElement, useRef, useState } from 'react';
 import type { AuditCheck, AuditEvent } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { SelectField, TextField } from '../kit/Field.tsx';
-import { count } from '../kit/words.ts';
-import { taskOptions } from '../rules/terms.ts';
-import { EntryRow, EVENTS } from './EntryRow.tsx';
-import { exportEntries, type Filter } from './export.ts';
+import { taskOptions } from '../rules/labels.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { SelectField, TextField } from '../ui/Field.tsx';
+import { plural } from '../ui/format.ts';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { AUDIT_EVENT_LABELS, EntryRow } from './EntryRow.tsx';
+import { type AuditFilter, exportEntries } from './export.ts';
 
 const PAGE_SIZE = 50;
 
@@ -22,20 +22,21 @@ function CheckResult({ check }: { check: AuditCheck }): ReactElement {
   if (!check.ok) return <Callout tone="bad">The log has been altered or damaged. {check.problem}</Callout>;
   return (
     <Callout tone="good">
-      The chain of {count(check.entries, 'entry', 'entries')} is intact. Its latest hash is <Name text={check.head} />
+      The chain of {plural(check.entries, 'entry', 'entries')} is intact. Its latest hash is{' '}
+      <UntrustedLine text={check.head} />
     </Callout>
   );
 }
 
 export function AuditPage(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
-  const [filter, setFilter] = useState<Filter>({});
+  const [filter, setFilter] = useState<AuditFilter>({});
   // Each cursor is the sequence number before which a page starts. The first page has none.
   const [cursors, setCursors] = useState<number[]>([]);
   const [reloads, setReloads] = useState(0);
   const [check, setCheck] = useState<AuditCheck | null>(null);
   const scroller = useRef<HTMLDivElement>(null);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
   const page = useQuery(
     'audit/list',
     { ...filter, before: cursors.at(-1), newestFirst: true, limit: PAGE_SIZE },
@@ -48,7 +49,7 @@ export function AuditPage(): ReactElement {
     scroller.current?.scrollTo(0, 0);
   }
 
-  function updateFilter(change: Filter): void {
+  function updateFilter(change: AuditFilter): void {
     setFilter({ ...filter, ...change });
     setCursors([]);
   }
@@ -95,19 +96,19 @@ export function AuditPage(): ReactElement {
             <SelectField<AuditEvent | ''>
               label="Event"
               value={filter.event ?? ''}
-              options={{ '': 'All events', ...EVENTS }}
+              options={{ '': 'All events', ...AUDIT_EVENT_LABELS }}
               onChange={(event) => updateFilter({ event: event || undefined })}
             />
           </div>
-          <Trouble error={error ?? page.error} />
+          <ErrorNote error={error ?? page.error} />
           {check && <CheckResult check={check} />}
           <div className="panel entries">
             {page.data?.entries.length === 0 && (
-              <Empty icon={ScrollText} title="No entries">
+              <EmptyState icon={ScrollText} title="No entries">
                 {Object.values(filter).some(Boolean)
                   ? 'Nothing matches these filters.'
                   : 'The log fills as agents work.'}
-              </Empty>
+              </EmptyState>
             )}
             <ul className="plain-list" aria-label="Entries">
               {page.data?.entries.map((entry) => (

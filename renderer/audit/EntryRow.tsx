@@ -2,12 +2,12 @@ import { ChevronRight } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { AuditEntry, AuditEvent } from '../../electron/protocol/gate.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Fields } from '../actions/Fields.tsx';
+import { KeyValueList } from '../actions/KeyValueList.tsx';
 import { useOverview } from '../engine/store.ts';
-import { Name } from '../kit/Exact.tsx';
-import { moment, titleOf } from '../kit/words.ts';
+import { formatDateTime, formatTaskTitle } from '../ui/format.ts';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
 
-export const EVENTS: Record<AuditEvent, string> = {
+export const AUDIT_EVENT_LABELS: Record<AuditEvent, string> = {
   proposed: 'Proposed',
   verdict: 'Verdict',
   decided: 'Decided',
@@ -21,10 +21,10 @@ export const EVENTS: Record<AuditEvent, string> = {
   server: 'Server',
 };
 
-const GIST_LENGTH = 200;
+const MAX_SUMMARY_LENGTH = 200;
 
 /** Flattens an entry's detail by one level, so that each member of an object such as `arguments` is its own field. */
-function fieldsOf({ detail }: AuditEntry): [string, unknown][] {
+function flattenDetail({ detail }: AuditEntry): [string, unknown][] {
   return Object.entries(detail).flatMap(([key, value]): [string, unknown][] => {
     const members = value && typeof value === 'object' && !Array.isArray(value) ? Object.entries(value) : [];
     if (value === null) return [];
@@ -32,13 +32,15 @@ function fieldsOf({ detail }: AuditEntry): [string, unknown][] {
   });
 }
 
-function gistOf(entry: AuditEntry): string {
-  const texts = fieldsOf(entry).flatMap(([key, value]) =>
+function summariseEntry(entry: AuditEntry): string {
+  const texts = flattenDetail(entry).flatMap(([key, value]) =>
     typeof value === 'string' && value && !/(^|\.)(id|kind|fingerprint|project|task|agent)$|hash|sha/i.test(key)
-      ? [value.slice(0, GIST_LENGTH)]
+      ? [value.slice(0, MAX_SUMMARY_LENGTH)]
       : [],
   );
-  return visibleLine([entry.tool, ...texts].filter(Boolean).join(' · ').replaceAll('\n', ' ').slice(0, GIST_LENGTH));
+  return visibleLine(
+    [entry.tool, ...texts].filter(Boolean).join(' · ').replaceAll('\n', ' ').slice(0, MAX_SUMMARY_LENGTH),
+  );
 }
 
 function Detail({ entry }: { entry: AuditEntry }): ReactElement {
@@ -46,7 +48,7 @@ function Detail({ entry }: { entry: AuditEntry }): ReactElement {
   const facts = {
     Entry: String(entry.seq),
     Time: new Date(entry.at).toISOString(),
-    Task: task ? `${task.id} (${titleOf(task)})` : entry.task,
+    Task: task ? `${task.id} (${formatTaskTitle(task)})` : entry.task,
     Action: entry.action,
     By: entry.actor,
     Hash: entry.hash,
@@ -54,7 +56,7 @@ function Detail({ entry }: { entry: AuditEntry }): ReactElement {
   };
   return (
     <div className="entry-detail stack">
-      <Fields values={Object.fromEntries(fieldsOf(entry))} />
+      <KeyValueList values={Object.fromEntries(flattenDetail(entry))} />
       <dl className="entry-facts small muted">
         {Object.entries(facts).map(
           ([name, value]) =>
@@ -62,7 +64,7 @@ function Detail({ entry }: { entry: AuditEntry }): ReactElement {
               <div key={name}>
                 <dt>{name}</dt>
                 <dd>
-                  <Name text={value} />
+                  <UntrustedLine text={value} />
                 </dd>
               </div>
             ),
@@ -78,10 +80,10 @@ export function EntryRow({ entry }: { entry: AuditEntry }): ReactElement {
     <li className="entry">
       <button type="button" className="entry-head" aria-expanded={open} onClick={() => setOpen(!open)}>
         <ChevronRight className="chevron muted" />
-        <time className="clip small muted">{moment(entry.at)}</time>
-        <span>{EVENTS[entry.event]}</span>
+        <time className="clip small muted">{formatDateTime(entry.at)}</time>
+        <span>{AUDIT_EVENT_LABELS[entry.event]}</span>
         <span className="clip muted">{visibleLine(entry.actor)}</span>
-        <code className="exact clip">{gistOf(entry)}</code>
+        <code className="exact clip">{summariseEntry(entry)}</code>
       </button>
       {open && <Detail entry={entry} />}
     </li>

@@ -1,11 +1,11 @@
 import type { Params } from '../../electron/protocol/methods.ts';
 import { call } from '../engine/connection.ts';
-import { download } from '../kit/download.ts';
+import { download } from '../ui/download.ts';
 
-export type Filter = Pick<Params<'audit/list'>, 'task' | 'event' | 'text'>;
+export type AuditFilter = Pick<Params<'audit/list'>, 'task' | 'event' | 'text'>;
 
 /** Saves every entry that passes the filter, oldest first, as JSON Lines. */
-export async function exportEntries(filter: Filter): Promise<void> {
+export async function exportEntries(filter: AuditFilter): Promise<void> {
   const lines: string[] = [];
   let after: number | undefined;
   for (let more = true; more; ) {

@@ -4,46 +4,46 @@ import type { AppliedFile, Apply } from '../../electron/protocol/changes.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Capped } from '../kit/Capped.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Progress, Spinner } from '../kit/Spinner.tsx';
-import { capitalised, count, moment } from '../kit/words.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { capitalise, formatDateTime, plural } from '../ui/format.ts';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
+import { Progress, Spinner } from '../ui/Spinner.tsx';
 import { OutcomeNote } from './OutcomeNote.tsx';
-import { type Outcome, undoOutcome } from './outcome.ts';
+import { type Outcome, toUndoOutcome } from './outcome.ts';
 import { PathList } from './PathList.tsx';
 
 /** The file list of an apply with more files than this starts collapsed. */
-const MOST_OPEN = 8;
+const MAX_EXPANDED = 8;
 const TONES: Record<Apply['state'], string> = { applied: 'accent', 'partly undone': 'warn', undone: 'muted' };
 
-function fateOf({ kind, from, undone }: AppliedFile, { state }: Apply): string {
+function describeAppliedFile({ kind, from, undone }: AppliedFile, { state }: Apply): string {
   const fate = from === undefined ? kind : `${kind}, was ${from}`;
   return undone && state !== 'undone' ? `${fate} · undone` : fate;
 }
 
 function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement {
   const { number, createdAt, state, files } = apply;
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
   const [outcome, setOutcome] = useState<Outcome | null>(null);
   const verb = outcome?.canRetryUndo ? 'Try again' : state === 'partly undone' ? 'Undo the rest' : 'Undo';
 
   async function undo(): Promise<void> {
     setOutcome(null);
-    setOutcome(undoOutcome(await call('changes/undo', { task, number })));
+    setOutcome(toUndoOutcome(await call('changes/undo', { task, number })));
   }
 
   return (
     <li className="past-apply stack" aria-label={`Apply ${number}`}>
       <div className="row">
         <strong>Apply {number}</strong>
-        <span className={`tag ${TONES[state]}`}>{capitalised(state)}</span>
-        <span className="clip grow small muted">{moment(createdAt)}</span>
+        <span className={`tag ${TONES[state]}`}>{capitalise(state)}</span>
+        <span className="clip grow small muted">{formatDateTime(createdAt)}</span>
         {busy && <Spinner />}
         {/* The button stays after a successful undo, so that the keyboard focus is not lost. */}
         {(state !== 'undone' || outcome || busy) && (
@@ -58,10 +58,10 @@ function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement
           </Button>
         )}
       </div>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {outcome && <OutcomeNote outcome={outcome} />}
-      <Disclosure summary={count(files.length, 'change')} startsOpen={files.length <= MOST_OPEN}>
-        <PathList paths={files.map((file) => ({ path: file.name, reason: fateOf(file, apply) }))} />
+      <Disclosure summary={plural(files.length, 'change')} startsOpen={files.length <= MAX_EXPANDED}>
+        <PathList paths={files.map((file) => ({ path: file.name, reason: describeAppliedFile(file, apply) }))} />
       </Disclosure>
     </li>
   );
@@ -74,18 +74,18 @@ export function ApplyHistory({ task, onClose }: { task: string; onClose(): void 
   return (
     <Dialog title="Apply history" wide onClose={onClose}>
       {!applies && !error && <Progress>Reading…</Progress>}
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {applies?.length === 0 && (
-        <Empty icon={History} title="Nothing has been applied">
+        <EmptyState icon={History} title="Nothing has been applied">
           What this task writes to your folder is listed here, and can be undone.
-        </Empty>
+        </EmptyState>
       )}
       {applies && applies.length > 0 && (
         <>
           <p className="muted">
             Undo takes an apply back out of your folder. A file that has changed since is left as it is, and named.
           </p>
-          <Capped items={applies} step={20}>
+          <ShowMoreList items={applies} step={20}>
             {(shown) => (
               <ul className="plain-list panel" aria-label="Applies">
                 {shown.map((apply) => (
@@ -93,7 +93,7 @@ export function ApplyHistory({ task, onClose }: { task: string; onClose(): void 
                 ))}
               </ul>
             )}
-          </Capped>
+          </ShowMoreList>
         </>
       )}
     </Dialog>

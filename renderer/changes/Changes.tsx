@@ -4,35 +4,35 @@ import { type ReactElement, useDeferredValue, useEffect, useEffectEvent, useMemo
 import type { Task } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { useEngine } from '../engine/store.ts';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { count } from '../kit/words.ts';
-import { Repository } from './branch/Repository.tsx';
-import { ChangeList, type ListHandle, MOST_OPEN } from './ChangeList.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { plural } from '../ui/format.ts';
+import { RepositoryPanel } from './branch/RepositoryPanel.tsx';
 import { ChangesBar } from './ChangesBar.tsx';
 import { SendComments } from './comments/SendComments.tsx';
-import { LeftPaths } from './LeftPaths.tsx';
-import { Filter, Navigator } from './Navigator.tsx';
+import { ChangeList, type ChangeListHandle, MAX_EXPANDED_FILES } from './files/ChangeList.tsx';
+import { IgnoredPaths } from './IgnoredPaths.tsx';
+import { FileFilter, ReviewNavigator } from './navigator/ReviewNavigator.tsx';
+import { filterChanges } from './navigator/tree.ts';
 import { PathList } from './PathList.tsx';
-import { Report } from './Report.tsx';
-import { ReviewQuestion } from './ReviewQuestion.tsx';
-import { Summary } from './Summary.tsx';
-import { leaveWholeWindow, REVIEW_ID } from './showReview.ts';
-import { keepNotesOf, usePlace, useSaved } from './state.ts';
-import { filtered } from './tree.ts';
+import { ReviewConfirmDialog } from './ReviewConfirmDialog.tsx';
+import { ReviewOutcome } from './ReviewOutcome.tsx';
+import { ReviewSummary } from './ReviewSummary.tsx';
+import { leaveFullWindow, REVIEW_ID } from './showReview.ts';
+import { pruneReviewNotes, useReviewPosition, useSavedReviews } from './state.ts';
 import { useReview } from './useReview.ts';
 import { useReviewActions } from './useReviewActions.ts';
 
 export function Changes({ task }: { task: Task }): ReactElement {
   const { data: review, error, reload } = useReview(task.id);
   const actions = useReviewActions(task.id, review?.changes ?? [], reload);
-  const fullWindow = usePlace((place) => place.fullWindowTask === task.id);
-  const layout = useSaved((saved) => (fullWindow ? saved.layout : 'narrow'));
-  const list = useRef<ListHandle>(null);
+  const fullWindow = useReviewPosition((place) => place.fullWindowTask === task.id);
+  const layout = useSavedReviews((saved) => (fullWindow ? saved.layout : 'narrow'));
+  const list = useRef<ChangeListHandle>(null);
   const [filter, setFilter] = useState('');
   const deferredFilter = useDeferredValue(filter);
-  const shown = useMemo(() => filtered(review?.changes ?? [], deferredFilter), [review, deferredFilter]);
+  const shown = useMemo(() => filterChanges(review?.changes ?? [], deferredFilter), [review, deferredFilter]);
   const pending = review?.changes.length ?? null;
 
   const dismissOutcome = useEffectEvent(actions.dismissOutcome);
@@ -43,14 +43,14 @@ export function Changes({ task }: { task: Task }): ReactElement {
   // Once nothing is left to review, the full-window review gives way to the chat.
   useEffect(() => {
     if (pending !== 0) return;
-    leaveWholeWindow();
+    leaveFullWindow();
     setFilter('');
   }, [pending]);
 
   useEffect(() => {
-    keepNotesOf(useEngine.getState().overview.value?.tasks.map(({ id }) => id) ?? [task.id]);
+    pruneReviewNotes(useEngine.getState().overview.value?.tasks.map(({ id }) => id) ?? [task.id]);
     return () =>
-      usePlace.setState(({ fullWindowTask }) => ({
+      useReviewPosition.setState(({ fullWindowTask }) => ({
         fullWindowTask: fullWindowTask === task.id ? null : fullWindowTask,
         current: null,
       }));
@@ -65,13 +65,13 @@ export function Changes({ task }: { task: Task }): ReactElement {
   const repositories = (review?.repositories ?? []).filter(
     ({ lists, branch, problem }) => hasWork || lists.length > 0 || branch || problem,
   );
-  const summary = review && Boolean(pending) && <Summary review={review} shown={shown} actions={actions} />;
+  const summary = review && Boolean(pending) && <ReviewSummary review={review} shown={shown} actions={actions} />;
   return (
     <section className={`changes ${fullWindow ? 'whole' : ''}`} aria-label="Changes">
       <ChangesBar task={task} review={review} fullWindow={fullWindow} actions={actions} />
       <div className="review-panes">
         {fullWindow && review && (
-          <Navigator
+          <ReviewNavigator
             task={task.id}
             changes={review.changes}
             shown={shown}
@@ -83,40 +83,42 @@ export function Changes({ task }: { task: Task }): ReactElement {
         <div className="review-main">
           {fullWindow && summary}
           <div id={REVIEW_ID} className="review" tabIndex={-1} data-scrolls>
-            <div className={`stack ${fullWindow && shown.length > MOST_OPEN ? 'long' : ''}`}>
-              <Trouble error={error} />
+            <div className={`stack ${fullWindow && shown.length > MAX_EXPANDED_FILES ? 'long' : ''}`}>
+              <ErrorNote error={error} />
               {review?.problem && (
                 <Callout tone="warn">
                   {review.incomplete && <strong>The sandbox may hold changes that are not listed. </strong>}
                   {visible(review.problem)}
                 </Callout>
               )}
-              <Report changes={review?.changes ?? []} actions={actions} />
+              <ReviewOutcome changes={review?.changes ?? []} actions={actions} />
               {!fullWindow && summary}
               {repositories.map((repository) => (
-                <Repository key={repository.folder} task={task} repository={repository} />
+                <RepositoryPanel key={repository.folder} task={task} repository={repository} />
               ))}
-              {!fullWindow && ((pending ?? 0) > MOST_OPEN || filter) && <Filter filter={filter} onFilter={onFilter} />}
+              {!fullWindow && ((pending ?? 0) > MAX_EXPANDED_FILES || filter) && (
+                <FileFilter filter={filter} onFilter={onFilter} />
+              )}
               {review && shown.length > 0 && (
                 <ChangeList ref={list} task={task.id} review={review} shown={shown} layout={layout} actions={actions} />
               )}
               {Boolean(pending) && shown.length === 0 && <p className="muted">No changed file has that in its name.</p>}
               {pending === 0 && !review?.incomplete && (
-                <Empty icon={FileDiff} title="No changes to review">
+                <EmptyState icon={FileDiff} title="No changes to review">
                   What the agent changes in its copy of your folder shows up here.
-                </Empty>
+                </EmptyState>
               )}
               {review && task.folders.length > 0 && (
                 <div className="review-extras stack">
                   {review.unavailable.length > 0 && (
                     <Disclosure
-                      summary={`${count(review.unavailable.length, 'path')} missing from the task's copy`}
+                      summary={`${plural(review.unavailable.length, 'path')} missing from the task's copy`}
                       startsOpen
                     >
                       <PathList paths={review.unavailable} />
                     </Disclosure>
                   )}
-                  <LeftPaths task={task} left={review.left} onPulled={reload} />
+                  <IgnoredPaths task={task} left={review.left} onPulled={reload} />
                 </div>
               )}
             </div>
@@ -124,7 +126,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
           <SendComments task={task.id} />
         </div>
       </div>
-      <ReviewQuestion actions={actions} />
+      <ReviewConfirmDialog actions={actions} />
     </section>
   );
 }

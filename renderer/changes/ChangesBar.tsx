@@ -3,13 +3,13 @@ import { type ReactElement, useState } from 'react';
 import type { Review } from '../../electron/protocol/changes.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useOverview } from '../engine/store.ts';
-import { Button } from '../kit/Button.tsx';
-import { Segmented } from '../kit/Field.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { count, titleOf } from '../kit/words.ts';
+import { Button } from '../ui/Button.tsx';
+import { Segmented } from '../ui/Field.tsx';
+import { formatTaskTitle, plural } from '../ui/format.ts';
+import { Spinner } from '../ui/Spinner.tsx';
 import { ApplyHistory } from './ApplyHistory.tsx';
-import { leaveWholeWindow, showReview } from './showReview.ts';
-import { useSaved } from './state.ts';
+import { leaveFullWindow, showReview } from './showReview.ts';
+import { useSavedReviews } from './state.ts';
 import type { ReviewActions } from './useReviewActions.ts';
 
 const LAYOUTS = { unified: 'One column', split: 'Side by side' };
@@ -22,7 +22,7 @@ interface Props {
 }
 
 export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactElement {
-  const layout = useSaved((saved) => saved.layout);
+  const layout = useSavedReviews((saved) => saved.layout);
   // The approval cards are hidden while the review fills the window, so this bar shows their number.
   const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
   const pending = review?.changes.length ?? 0;
@@ -39,10 +39,10 @@ export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactE
       <h2>Changes</h2>
       {pending > 0 && <span className="tag muted">{pending.toLocaleString('en')}</span>}
       {actions.busy && <Spinner />}
-      <span className="clip grow muted">{fullWindow && titleOf(task)}</span>
+      <span className="clip grow muted">{fullWindow && formatTaskTitle(task)}</span>
       {fullWindow && waiting > 0 && (
-        <Button className="warn" icon={Bell} onClick={leaveWholeWindow}>
-          {count(waiting, 'approval waits', 'approvals wait')}
+        <Button className="warn" icon={Bell} onClick={leaveFullWindow}>
+          {plural(waiting, 'approval waits', 'approvals wait')}
         </Button>
       )}
       {review && review.undoable > 0 && (
@@ -50,7 +50,7 @@ export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactE
           variant="quiet"
           className="shrinks"
           icon={Undo2}
-          title={`Take the last ${count(review.undoable, 'applied change')} back out of your folder`}
+          title={`Take the last ${plural(review.undoable, 'applied change')} back out of your folder`}
           singleClick
           disabled={actions.busy}
           onClick={actions.undo}
@@ -68,7 +68,7 @@ export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactE
           label="Layout"
           value={layout}
           options={LAYOUTS}
-          onChange={(chosen) => useSaved.setState({ layout: chosen })}
+          onChange={(chosen) => useSavedReviews.setState({ layout: chosen })}
         />
       )}
       {(fullWindow || pending > 0) && (
@@ -76,7 +76,7 @@ export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactE
           variant={fullWindow ? 'plain' : 'quiet'}
           icon={fullWindow ? Minimize2 : Maximize2}
           label={fullWindow ? undefined : 'Review in the whole window'}
-          onClick={fullWindow ? leaveWholeWindow : () => showReview(task.id)}
+          onClick={fullWindow ? leaveFullWindow : () => showReview(task.id)}
         >
           {fullWindow && 'Back to the chat'}
         </Button>

@@ -1,7 +1,7 @@
 import type { ReactElement, ReactNode } from 'react';
 import type { Held } from '../../electron/protocol/changes.ts';
-import { Callout } from '../kit/Callout.tsx';
-import { count } from '../kit/words.ts';
+import { Callout } from '../ui/Callout.tsx';
+import { plural } from '../ui/format.ts';
 import type { Outcome } from './outcome.ts';
 import { PathList } from './PathList.tsx';
 
@@ -27,7 +27,7 @@ export function OutcomeNote({ outcome: { summary, held, heldStatus }, control, c
   return (
     <Callout tone="warn">
       <p role="status">
-        {summary} {count(held.length, 'path was', 'paths were')} {heldStatus ?? 'held back'}:
+        {summary} {plural(held.length, 'path was', 'paths were')} {heldStatus ?? 'held back'}:
       </p>
       <PathList paths={held} control={control} />
       <div className="row after-list">{children}</div>

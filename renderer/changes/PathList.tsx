@@ -1,8 +1,8 @@
 import type { ReactElement, ReactNode } from 'react';
 import type { Held } from '../../electron/protocol/changes.ts';
 import { visible } from '../../electron/protocol/visible.ts';
-import { Capped } from '../kit/Capped.tsx';
-import { Name } from '../kit/Exact.tsx';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
 
 interface Props {
   paths: readonly Held[];
@@ -13,19 +13,19 @@ interface Props {
 /** Lists paths, each with a short note. */
 export function PathList({ paths, control }: Props): ReactElement {
   return (
-    <Capped items={paths} step={50}>
+    <ShowMoreList items={paths} step={50}>
       {(shown) => (
         <ul className="plain-list path-list">
           {shown.map((held) => (
             <li key={held.path} className="row">
               <span className="grow">
-                <Name text={held.path} /> <span className="small muted">{visible(held.reason)}</span>
+                <UntrustedLine text={held.path} /> <span className="small muted">{visible(held.reason)}</span>
               </span>
               {control?.(held)}
             </li>
           ))}
         </ul>
       )}
-    </Capped>
+    </ShowMoreList>
   );
 }

@@ -1,7 +1,7 @@
 import { type LucideIcon, SquareArrowRight, SquareDot, SquareMinus, SquarePlus } from 'lucide-react';
 import type { ChangeKind } from '../../electron/protocol/changes.ts';
 
-export const KINDS: Record<ChangeKind, { words: string; tone: string; icon: LucideIcon }> = {
+export const CHANGE_KINDS: Record<ChangeKind, { words: string; tone: string; icon: LucideIcon }> = {
   added: { words: 'Added', tone: 'good', icon: SquarePlus },
   modified: { words: 'Modified', tone: 'accent', icon: SquareDot },
   renamed: { words: 'Renamed', tone: 'accent', icon: SquareArrowRight },

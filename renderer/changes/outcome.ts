@@ -1,5 +1,5 @@
 import type { ApplyResult, Held } from '../../electron/protocol/changes.ts';
-import { count } from '../kit/words.ts';
+import { plural } from '../ui/format.ts';
 
 /** The result of something that the user did, such as an apply, a discard or an undo. */
 export interface Outcome {
@@ -13,8 +13,8 @@ export interface Outcome {
   canRetryUndo?: boolean;
 }
 
-export function undoOutcome({ applied, held }: ApplyResult): Outcome {
-  const took = `Took ${count(applied.length, 'change')} back out of your folder.`;
+export function toUndoOutcome({ applied, held }: ApplyResult): Outcome {
+  const took = `Took ${plural(applied.length, 'change')} back out of your folder.`;
   if (held.length === 0) return { summary: took, held };
   const summary = applied.length > 0 ? `Only partly undone. ${took}` : 'Nothing was undone.';
   return { summary, held, heldStatus: 'not put back', canRetryUndo: true };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { widened } from './selection.ts';
+import { expandSelection } from './selection.ts';
 
 const change = (name, more = {}) => {
   const [folder, ...rest] = name.split('/');
@@ -23,5 +23,5 @@ test.each([
   ['work/shop.db', {}, ['work/shop.db']],
 ])('a selection of %s %o names all that the engine would take with it', (name, more, expected) => {
   const selection = { changes: all.filter((each) => each.name === name), names: [name], ...more };
-  expect(widened(selection, all).changes.map((each) => each.name)).toEqual(expected);
+  expect(expandSelection(selection, all).changes.map((each) => each.name)).toEqual(expected);
 });

@@ -14,7 +14,7 @@ export interface Selection {
 }
 
 /** Maps the name of each change that is decided together with others to all the members of its group. */
-export function groupsOf(all: readonly Change[]): Map<string, Change[]> {
+export function indexGroups(all: readonly Change[]): Map<string, Change[]> {
   const groups = new Map<string, Change[]>();
   for (const change of all) if (!groups.get(change.group)?.push(change)) groups.set(change.group, [change]);
   const shared = [...groups.values()].filter((members) => members.length > 1);
@@ -25,13 +25,13 @@ export function groupsOf(all: readonly Change[]): Map<string, Change[]> {
  * Adds the changes that the engine would act on together with the selected ones: everything below a selected path (as
  * when a folder has replaced a file), and then the rest of each group. Returns the same object if there are none.
  */
-export function widened(selection: Selection, all: readonly Change[]): Selection {
+export function expandSelection(selection: Selection, all: readonly Change[]): Selection {
   if (!selection.names || selection.hunk !== undefined) return selection;
   const names = new Set(selection.names);
   const isReached = (name: string): boolean =>
     name.split('/').some((_, at, parts) => names.has(parts.slice(0, at + 1).join('/')));
   const reached = all.filter((change) => [change.name, oldNameOf(change)].some((name) => name && isReached(name)));
-  const groups = groupsOf(all);
+  const groups = indexGroups(all);
   const members = [...new Set(reached.map((change) => groups.get(change.name) ?? [change]))].flat();
   const more = members.filter(({ name }) => !names.has(name));
   return more.length > 0 ? { ...selection, changes: [...selection.changes, ...more] } : selection;

@@ -1,6 +1,6 @@
 import { flushSync } from 'react-dom';
 import { showTask } from '../app/view.ts';
-import { usePlace } from './state.ts';
+import { useReviewPosition } from './state.ts';
 
 export const REVIEW_ID = 'review';
 
@@ -8,14 +8,14 @@ export const REVIEW_ID = 'review';
 export function showReview(task: string): void {
   flushSync(() => {
     showTask(task);
-    usePlace.setState({ fullWindowTask: task });
+    useReviewPosition.setState({ fullWindowTask: task });
   });
   // The chat's message box takes the focus when a task opens, so this waits for a frame.
   requestAnimationFrame(() => document.getElementById(REVIEW_ID)?.focus());
 }
 
-export function leaveWholeWindow(): void {
+export function leaveFullWindow(): void {
   // The file tree is about to be removed, so the focus moves to the review rather than being lost.
   if (document.activeElement?.closest('.review-navigator')) document.getElementById(REVIEW_ID)?.focus();
-  usePlace.setState({ fullWindowTask: null });
+  useReviewPosition.setState({ fullWindowTask: null });
 }

@@ -13,44 +13,47 @@ const Comment = z.object({
 });
 export type Comment = z.infer<typeof Comment>;
 
-export const Notes = z.object({
+export const ReviewNotes = z.object({
   /** The unsent comments, in the order in which they were written. */
   comments: z.array(Comment.extend({ id: z.string() })),
   /** The `version` of each change that the user has marked as viewed. */
   viewed: z.array(z.string()),
 });
-export type Notes = z.infer<typeof Notes>;
+export type ReviewNotes = z.infer<typeof ReviewNotes>;
 
-export const Saved = z.object({ layout: z.enum(['unified', 'split']), tasks: z.record(z.string(), Notes) });
-type Saved = z.infer<typeof Saved>;
+export const SavedReviews = z.object({
+  layout: z.enum(['unified', 'split']),
+  tasks: z.record(z.string(), ReviewNotes),
+});
+type SavedReviews = z.infer<typeof SavedReviews>;
 
-const NO_NOTES: Notes = { comments: [], viewed: [] };
+const NO_NOTES: ReviewNotes = { comments: [], viewed: [] };
 
 /** The reviewer's layout, comments and "viewed" marks. app/persistView.ts keeps them across restarts. */
-export const useSaved = create<Saved>(() => ({ layout: 'unified', tasks: {} }));
+export const useSavedReviews = create<SavedReviews>(() => ({ layout: 'unified', tasks: {} }));
 
-export function useNotes<T>(task: string, select: (notes: Notes) => T): T {
-  return useSaved(({ tasks }) => select(tasks[task] ?? NO_NOTES));
+export function useReviewNotes<T>(task: string, select: (notes: ReviewNotes) => T): T {
+  return useSavedReviews(({ tasks }) => select(tasks[task] ?? NO_NOTES));
 }
 
-export function changeNotes(task: string, change: (notes: Notes) => Partial<Notes>): void {
-  useSaved.setState(({ tasks }) => {
+export function updateReviewNotes(task: string, change: (notes: ReviewNotes) => Partial<ReviewNotes>): void {
+  useSavedReviews.setState(({ tasks }) => {
     const notes = tasks[task] ?? NO_NOTES;
     return { tasks: { ...tasks, [task]: { ...notes, ...change(notes) } } };
   });
 }
 
-export function keepNotesOf(ids: readonly string[]): void {
-  useSaved.setState(({ tasks }) => ({
+export function pruneReviewNotes(ids: readonly string[]): void {
+  useSavedReviews.setState(({ tasks }) => ({
     tasks: Object.fromEntries(Object.entries(tasks).filter(([id]) => ids.includes(id))),
   }));
 }
 
-interface Place {
+interface ReviewPosition {
   /** The task whose review fills the window. */
   fullWindowTask: string | null;
   /** The name of the change at the top of the list. */
   current: string | null;
 }
 
-export const usePlace = create<Place>(() => ({ fullWindowTask: null, current: null }));
+export const useReviewPosition = create<ReviewPosition>(() => ({ fullWindowTask: null, current: null }));

@@ -4,11 +4,11 @@ import type { Params } from '../../electron/protocol/methods.ts';
 import { NO_ROOM_IN_TRASH } from '../../electron/protocol/trash.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { count } from '../kit/words.ts';
-import { withTrashEntry } from '../trash/entry.ts';
-import { type Outcome, undoOutcome } from './outcome.ts';
-import { type Selection, widened } from './selection.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { withTrashEntry } from '../trash/withTrashEntry.ts';
+import { plural } from '../ui/format.ts';
+import { type Outcome, toUndoOutcome } from './outcome.ts';
+import { expandSelection, type Selection } from './selection.ts';
 
 type Keep = Params<'changes/resolve'>['keep'];
 
@@ -44,20 +44,20 @@ export function isApplicable(change: Change): boolean {
   return !change.conflict && !change.blocked;
 }
 
-function scopeOf({ fingerprint, names, hunk }: Selection): Omit<Params<'changes/discard'>, 'task'> {
+function toSelectionParams({ fingerprint, names, hunk }: Selection): Omit<Params<'changes/discard'>, 'task'> {
   return { fingerprint, names, hunks: hunk === undefined ? undefined : [hunk] };
 }
 
-function amountOf({ hunk }: Selection, names: string[]): string {
-  return hunk === undefined ? count(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
+function describeAmount({ hunk }: Selection, names: string[]): string {
+  return hunk === undefined ? plural(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
 }
 
-function withRoom(summary: string, { restorable }: { restorable: boolean }): string {
+function withTrashWarning(summary: string, { restorable }: { restorable: boolean }): string {
   return restorable ? summary : `${summary} ${NO_ROOM_IN_TRASH}`;
 }
 
 export function useReviewActions(task: string, all: readonly Change[], reload: () => void): ReviewActions {
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
   const [outcome, setOutcome] = useState<Outcome | null>(null);
   const [question, setQuestion] = useState<Question | null>(null);
 
@@ -76,16 +76,20 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
   }
 
   async function apply(selection: Selection, yes: boolean): Promise<Outcome> {
-    const { applied, held } = await call('changes/apply', { task, ...scopeOf(selection), yes });
+    const { applied, held } = await call('changes/apply', { task, ...toSelectionParams(selection), yes });
     if (applied.length === 0) return { summary: 'Nothing was applied.', held };
-    return { summary: `Applied ${amountOf(selection, applied)} to your folder.`, held };
+    return { summary: `Applied ${describeAmount(selection, applied)} to your folder.`, held };
   }
 
   async function discard(selection: Selection): Promise<Outcome> {
     const { result, entry } = await withTrashEntry(task, 'discard', () =>
-      call('changes/discard', { task, ...scopeOf(selection) }),
+      call('changes/discard', { task, ...toSelectionParams(selection) }),
     );
-    return { summary: withRoom(`Discarded ${amountOf(selection, result.discarded)}.`, result), held: [], entry };
+    return {
+      summary: withTrashWarning(`Discarded ${describeAmount(selection, result.discarded)}.`, result),
+      held: [],
+      entry,
+    };
   }
 
   async function resolve({ changes, fingerprint }: Selection, keep: Keep): Promise<Outcome | null> {
@@ -95,14 +99,14 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
     );
     // Keeping the task's version or merging leaves a change in the list, which already shows the result.
     return keep === 'host'
-      ? { summary: withRoom(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
+      ? { summary: withTrashWarning(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
       : null;
   }
 
   async function restore(id: string): Promise<Outcome> {
     const { restored, held } = await call('trash/restore', { id });
     return {
-      summary: `Restored ${count(restored.length, 'path')} in the task's copy.`,
+      summary: `Restored ${plural(restored.length, 'path')} in the task's copy.`,
       held,
       heldStatus: 'not restored',
     };
@@ -129,18 +133,18 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
     outcome,
     question,
     apply(chosen) {
-      const selection = widened(chosen, all);
+      const selection = expandSelection(chosen, all);
       if (selection === chosen) applyOrAsk(selection);
       else setQuestion({ about: 'expanded', selection });
     },
-    discard: (selection) => setQuestion({ about: 'discard', selection: widened(selection, all) }),
+    discard: (selection) => setQuestion({ about: 'discard', selection: expandSelection(selection, all) }),
     resolve(selection, keep) {
       if (keep === 'host' || (keep === 'task' && selection.changes.length > 1)) setQuestion({ about: keep, selection });
       else perform(() => resolve(selection, keep));
     },
     restore: (entry) => perform(() => restore(entry)),
     rename,
-    undo: () => perform(() => call('changes/undo', { task }).then(undoOutcome)),
+    undo: () => perform(() => call('changes/undo', { task }).then(toUndoOutcome)),
     confirm() {
       if (question?.about === 'cautions') perform(() => apply(question.selection, true));
       if (question?.about === 'discard') perform(() => discard(question.selection));

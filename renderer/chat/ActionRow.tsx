@@ -3,18 +3,18 @@ import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react
 import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
 import { planOf, questionOf } from '../../electron/protocol/talk.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
-import { Arguments } from '../actions/Arguments.tsx';
-import { changesIn, gistOf, STATES, termsOf } from '../actions/describe.ts';
+import { ActionArguments } from '../actions/ActionArguments.tsx';
+import { ACTION_STATES, getActionLabels, getApplyChanges, summariseAction } from '../actions/describe.ts';
 import { PathList } from '../changes/PathList.tsx';
 import { useOverview } from '../engine/store.ts';
-import { Handed, Pictures } from '../files/Handed.tsx';
-import { ScrollBox } from '../kit/CodeBox.tsx';
-import { Exact } from '../kit/Exact.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { useFollow } from '../kit/useFollow.ts';
-import { capitalised } from '../kit/words.ts';
-import { OutsideTag } from '../mcp/OutsideTag.tsx';
-import { Steps } from './Plan.tsx';
+import { ModelPictures, TaskFiles } from '../files/TaskFiles.tsx';
+import { ExternalCallTag } from '../mcp/ExternalCallTag.tsx';
+import { ScrollBox } from '../ui/CodeBox.tsx';
+import { capitalise } from '../ui/format.ts';
+import { Spinner } from '../ui/Spinner.tsx';
+import { UntrustedText } from '../ui/UntrustedText.tsx';
+import { useStickToBottom } from '../ui/useStickToBottom.ts';
+import { PlanSteps } from './Plan.tsx';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
@@ -24,30 +24,30 @@ const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
 const PAUSED = { words: 'Paused', tone: 'warn' };
 const NOT_RUN = { words: 'Not run', tone: 'warn' };
 
-function stateOf({ kind, state }: Action): { words: string; tone: string } {
+function describeState({ kind, state }: Action): { words: string; tone: string } {
   if (state === 'superseded') return NOT_RUN;
-  return kind === 'apply' && state === 'failed' ? INCOMPLETE : STATES[state];
+  return kind === 'apply' && state === 'failed' ? INCOMPLETE : ACTION_STATES[state];
 }
 
 function Output({ text }: { text: string }): ReactElement {
   const ref = useRef<HTMLElement>(null);
-  useFollow(ref);
+  useStickToBottom(ref);
   return (
     <ScrollBox ref={ref} label="Output">
       <pre>
-        <Exact text={text.replace(COLOUR_CODES, '').replace(/\r\n?/g, '\n')} />
+        <UntrustedText text={text.replace(COLOUR_CODES, '').replace(/\r\n?/g, '\n')} />
       </pre>
     </ScrollBox>
   );
 }
 
 /** Explains why an action did not simply run, or gives the answer to a question. It shows even in a collapsed row. */
-function remarkOn(action: Action): string | undefined {
+function getRemark(action: Action): string | undefined {
   const { state, reason, verdict } = action;
   if (state === 'superseded' || (state === 'unknown' && action.server)) return action.output;
   if (state === 'done' && questionOf(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
   if (state === 'rejected' && reason) return `Reason given: ${reason}`;
-  return state === 'denied' ? verdict.reason : STATES[state].explanation;
+  return state === 'denied' ? verdict.reason : ACTION_STATES[state].explanation;
 }
 
 interface Props {
@@ -61,17 +61,17 @@ interface Props {
 export const ActionRow = memo(function ActionRow({ action, subagent, children }: Props): ReactElement {
   const [toggled, setToggled] = useState<boolean | null>(null);
   const open = toggled ?? Boolean(children);
-  const { icon: Icon, verb: usualVerb } = termsOf(action);
-  const verb = subagent ? capitalised(visibleLine(subagent)) : usualVerb;
+  const { icon: Icon, verb: usualVerb } = getActionLabels(action);
+  const verb = subagent ? capitalise(visibleLine(subagent)) : usualVerb;
   const isPaused = useOverview(
     ({ tasks }) =>
       action.tool === 'delegate' &&
       action.state === 'running' &&
       tasks.some(({ id, state }) => id === action.task && state === 'paused'),
   );
-  const { words, tone } = isPaused ? PAUSED : stateOf(action);
-  const gist = subagent ? '' : visibleLine(gistOf(action));
-  const remark = remarkOn(action);
+  const { words, tone } = isPaused ? PAUSED : describeState(action);
+  const gist = subagent ? '' : visibleLine(summariseAction(action));
+  const remark = getRemark(action);
   const steps = action.state === 'done' ? planOf(action) : undefined;
   const offers = action.tool === 'offer_file' && action.state === 'done';
   // The output is left out where a remark, a plan, an offered file or a subagent's last message already says the same.
@@ -80,7 +80,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
 
   return (
     <article className="action" aria-label={`${verb} ${gist}`.trim()}>
-      {action.agent === OUTSIDE_AGENT && <OutsideTag name={action.agentName} />}
+      {action.agent === OUTSIDE_AGENT && <ExternalCallTag name={action.agentName} />}
       <button type="button" className="action-head row" aria-expanded={open} onClick={() => setToggled(!open)}>
         <ChevronRight className="chevron muted" />
         <Icon className="muted" />
@@ -97,15 +97,15 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
           {remark && <p className="small muted">{visible(remark)}</p>}
           {open && children && <div className="subagent">{children}</div>}
           {open && action.kind === 'apply' && (
-            <PathList paths={changesIn(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
+            <PathList paths={getApplyChanges(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
           )}
           {open &&
             !children &&
             action.kind !== 'apply' &&
-            (steps ? <Steps steps={steps} /> : <Arguments action={action} />)}
+            (steps ? <PlanSteps steps={steps} /> : <ActionArguments action={action} />)}
           {showOutput && <Output text={action.output} />}
-          {open && action.state === 'done' && <Pictures owner={action.id} />}
-          {offers && <Handed task={action.task} owner={action.id} />}
+          {open && action.state === 'done' && <ModelPictures owner={action.id} />}
+          {offers && <TaskFiles task={action.task} owner={action.id} />}
         </div>
       )}
     </article>

@@ -10,31 +10,31 @@ import type { Thread } from '../engine/reducers.ts';
 import { useEngine } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { useThread } from '../engine/useThread.ts';
-import { HandedFiles } from '../files/Handed.tsx';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Progress } from '../kit/Spinner.tsx';
-import { useFollow } from '../kit/useFollow.ts';
-import { Activity } from './Activity.tsx';
-import { Composer } from './Composer.tsx';
-import { ForwardMark, ForwardQuestion } from './Forward.tsx';
-import { Items } from './Items.tsx';
+import { TaskFilesContext } from '../files/TaskFiles.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { Progress } from '../ui/Spinner.tsx';
+import { useStickToBottom } from '../ui/useStickToBottom.ts';
+import { Composer } from './composer/Composer.tsx';
 import { isTurnUnderWay } from './isTurnUnderWay.ts';
-import { MovedNote } from './MovedNote.tsx';
-import type { Moved } from './moveTo.ts';
 import { currentPlan } from './Plan.tsx';
-import { Resend } from './Resend.tsx';
-import { RewindMark, RewindQuestion } from './Rewind.tsx';
-import { type Item, timelineOf } from './timeline.ts';
-import { useCheckpoints } from './useCheckpoints.ts';
-import { useStretch } from './useStretch.ts';
+import { ForwardDialog, ForwardMark } from './rewind/Forward.tsx';
+import type { RewindResult } from './rewind/moveToCheckpoint.ts';
+import { ResendDialog } from './rewind/ResendDialog.tsx';
+import { RewindDialog, RewindMark } from './rewind/Rewind.tsx';
+import { RewindNote } from './rewind/RewindNote.tsx';
+import { useCheckpoints } from './rewind/useCheckpoints.ts';
+import { TaskActivity } from './TaskActivity.tsx';
+import { TimelineItems } from './TimelineItems.tsx';
+import { buildTimeline, type TimelineItem } from './timeline.ts';
+import { useRenderedRange } from './useRenderedRange.ts';
 
 /**
  * Returns the task's error, unless the conversation already shows it. Interruptions and pauses are not errors, and have
  * their own notices.
  */
-function untoldError({ state, error }: Task, thread: Thread): string | null {
+function findUnshownError({ state, error }: Task, thread: Thread): string | null {
   if (!error || state === 'paused' || error.code === 'interrupted') return null;
   const isShown = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
   return isShown ? null : visible(error.message);
@@ -43,7 +43,7 @@ function untoldError({ state, error }: Task, thread: Thread): string | null {
 const NO_FILES: Handover[] = [];
 
 /** Returns a query revision that changes whenever a file may have been attached or offered. */
-function lastHandover(thread: Thread | null): string {
+function getFilesRevision(thread: Thread | null): string {
   const request = thread?.messages.findLast(({ role }) => role === 'user');
   const offers = thread?.actions.filter(({ tool, state }) => tool === 'offer_file' && state === 'done');
   return `${request?.id} ${offers?.length}`;
@@ -51,12 +51,12 @@ function lastHandover(thread: Thread | null): string {
 
 export function Chat({ task }: { task: Task }): ReactElement {
   const { thread, error } = useThread(task.id);
-  const timeline = useMemo(() => thread && timelineOf(thread), [thread]);
+  const timeline = useMemo(() => thread && buildTimeline(thread), [thread]);
   const scroller = useRef<HTMLElement>(null);
-  useFollow(scroller);
+  useStickToBottom(scroller);
   const checkpoints = useCheckpoints(task, timeline?.get(MAIN_AGENT));
-  const taskFiles = useQuery('file/list', { task: task.id }, lastHandover(thread)).data ?? NO_FILES;
-  const { from, to, showEarlier, showLater, showLatest } = useStretch(
+  const taskFiles = useQuery('file/list', { task: task.id }, getFilesRevision(thread)).data ?? NO_FILES;
+  const { from, to, showEarlier, showLater, showLatest } = useRenderedRange(
     scroller,
     timeline ? (timeline.get(MAIN_AGENT)?.length ?? 0) : undefined,
   );
@@ -67,13 +67,13 @@ export function Chat({ task }: { task: Task }): ReactElement {
   }, []);
   // The dialog keeps the checkpoints as they were when it opened, since going forward changes the list.
   const [forward, setForward] = useState<Checkpoint[] | null>(null);
-  const [moved, setMoved] = useState<Moved | null>(null);
+  const [moved, setMoved] = useState<RewindResult | null>(null);
 
   useEffect(() => {
     if (task.state === 'running') setMoved(null);
   }, [task.state]);
 
-  function renderRewindMark({ id }: Item): ReactElement | undefined {
+  function renderRewindMark({ id }: TimelineItem): ReactElement | undefined {
     const checkpoint = checkpoints.before.get(id);
     return checkpoint && <RewindMark checkpoint={checkpoint} request={id} onChoose={openRewind} />;
   }
@@ -84,9 +84,9 @@ export function Chat({ task }: { task: Task }): ReactElement {
       <section ref={scroller} className="chat" aria-label="Chat" tabIndex={0}>
         <div className="chat-column">
           {timeline?.size === 0 && task.state === 'idle' && (
-            <Empty icon={MessageSquare} title="No messages yet">
+            <EmptyState icon={MessageSquare} title="No messages yet">
               Tell the agent what you want done.
-            </Empty>
+            </EmptyState>
           )}
           {!timeline && !error && <Progress>Opening the chat…</Progress>}
           {from > 0 && (
@@ -94,24 +94,26 @@ export function Chat({ task }: { task: Task }): ReactElement {
               Show earlier messages
             </Button>
           )}
-          <HandedFiles value={taskFiles}>
-            {timeline && <Items timeline={timeline} agent={MAIN_AGENT} from={from} to={to} before={renderRewindMark} />}
-          </HandedFiles>
+          <TaskFilesContext value={taskFiles}>
+            {timeline && (
+              <TimelineItems timeline={timeline} agent={MAIN_AGENT} from={from} to={to} before={renderRewindMark} />
+            )}
+          </TaskFilesContext>
           {to !== undefined && (
             <Button variant="quiet" className="more" onClick={showLater}>
               Show later messages
             </Button>
           )}
           {moved && (
-            <MovedNote
+            <RewindNote
               task={task}
               moved={moved}
               canReturn={checkpoints.rewound.some(({ number }) => number === moved.from)}
               onMoved={setMoved}
             />
           )}
-          <Trouble error={error ?? (thread && untoldError(task, thread))} />
-          <Activity task={task} />
+          <ErrorNote error={error ?? (thread && findUnshownError(task, thread))} />
+          <TaskActivity task={task} />
           {checkpoints.rewound.length > 0 && to === undefined && !isTurnUnderWay(task) && (
             <ForwardMark turns={checkpoints.rewound.length} onChoose={() => setForward(checkpoints.rewound)} />
           )}
@@ -126,10 +128,10 @@ export function Chat({ task }: { task: Task }): ReactElement {
         }}
       />
       {forward && (
-        <ForwardQuestion task={task} checkpoints={forward} onMoved={setMoved} onClose={() => setForward(null)} />
+        <ForwardDialog task={task} checkpoints={forward} onMoved={setMoved} onClose={() => setForward(null)} />
       )}
       {rewindTarget?.edit && (
-        <Resend
+        <ResendDialog
           task={task}
           request={rewindTarget.edit}
           checkpoint={rewindTarget.checkpoint}
@@ -139,7 +141,7 @@ export function Chat({ task }: { task: Task }): ReactElement {
         />
       )}
       {rewindTarget && !rewindTarget.edit && (
-        <RewindQuestion
+        <RewindDialog
           task={task}
           checkpoint={rewindTarget.checkpoint}
           onMoved={setMoved}

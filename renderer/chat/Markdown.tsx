@@ -6,9 +6,9 @@ import remarkGfm from 'remark-gfm';
 import remend from 'remend';
 import { isTangled } from '../../electron/protocol/markdown.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Boundary } from '../kit/Boundary.tsx';
-import { Button } from '../kit/Button.tsx';
-import { Highlighted } from '../kit/highlight/Highlighted.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorBoundary } from '../ui/ErrorBoundary.tsx';
+import { HighlightedCode } from '../ui/highlight/HighlightedCode.tsx';
 
 /** The Copy button copies the rendered text, so that nothing hidden reaches the clipboard. */
 function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
@@ -50,7 +50,7 @@ const COMPONENTS: Components = {
   pre: ({ children }) => <CodeBlock>{children}</CodeBlock>,
   code: ({ children, className }) => (
     <code>
-      <Highlighted code={String(children ?? '')} language={className?.replace(/^language-/, '')} />
+      <HighlightedCode code={String(children ?? '')} language={className?.replace(/^language-/, '')} />
     </code>
   ),
 };
@@ -70,7 +70,9 @@ export function Markdown({ text, streaming }: { text: string; streaming: boolean
   const plain = <p className="as-typed">{text}</p>;
   return (
     <div className="markdown">
-      <Boundary fallback={plain}>{isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}</Boundary>
+      <ErrorBoundary fallback={plain}>
+        {isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}
+      </ErrorBoundary>
     </div>
   );
 }

@@ -2,9 +2,9 @@ import { Clock, Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import type { Message } from '../../electron/protocol/task.ts';
 import { visible } from '../../electron/protocol/visible.ts';
-import { Handed } from '../files/Handed.tsx';
-import { Callout } from '../kit/Callout.tsx';
-import { Compacted, Reasoning } from '../models/Asides.tsx';
+import { TaskFiles } from '../files/TaskFiles.tsx';
+import { CompactionSummary, ReasoningMessage } from '../models/CollapsedMessages.tsx';
+import { Callout } from '../ui/Callout.tsx';
 import { Markdown } from './Markdown.tsx';
 
 export const MessageRow = memo(function MessageRow({ message }: { message: Message }): ReactElement {
@@ -13,9 +13,9 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
     case 'assistant':
       return <Markdown text={text} streaming={state === 'streaming'} />;
     case 'reasoning':
-      return <Reasoning message={message} />;
+      return <ReasoningMessage message={message} />;
     case 'summary':
-      return <Compacted message={message} />;
+      return <CompactionSummary message={message} />;
     case 'error':
       return <Callout tone="bad">{visible(text)}</Callout>;
     case 'notice':
@@ -29,7 +29,7 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
       return (
         <div className={`request ${state}`}>
           {text}
-          <Handed task={message.task} owner={message.id} />
+          <TaskFiles task={message.task} owner={message.id} />
           {state === 'queued' && (
             <p className="notice small muted">
               <Clock />

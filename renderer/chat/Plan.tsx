@@ -2,21 +2,21 @@ import { ChevronRight, Circle, CircleCheck, CircleDot, ListTodo } from 'lucide-r
 import { type ReactElement, useState } from 'react';
 import { type PlanStep, planOf } from '../../electron/protocol/talk.ts';
 import { visibleProse } from '../../electron/protocol/visible.ts';
-import { type Item, isMessage } from './timeline.ts';
+import { isMessage, type TimelineItem } from './timeline.ts';
 
-const MARKS = {
+const STATUS_ICONS = {
   pending: <Circle className="muted" role="img" aria-label="To do" />,
   active: <CircleDot className="accent" role="img" aria-label="Under way" />,
   done: <CircleCheck className="good" role="img" aria-label="Done" />,
 };
 
-export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
+export function PlanSteps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
   return (
     <ol className="plain-list steps">
       {steps.map(({ text, status }, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: a step has only its place
         <li key={index} className={status === 'done' ? 'step muted' : 'step'}>
-          {MARKS[status]}
+          {STATUS_ICONS[status]}
           {visibleProse(text)}
         </li>
       ))}
@@ -25,7 +25,7 @@ export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
 }
 
 /** Returns the steps of the latest plan, or none if that plan was finished before the user's latest message. */
-export function currentPlan(items: readonly Item[]): PlanStep[] {
+export function currentPlan(items: readonly TimelineItem[]): PlanStep[] {
   const at = items.findLastIndex((item) => !isMessage(item) && item.tool === 'plan' && item.state === 'done');
   const item = items[at];
   const steps = (item && !isMessage(item) && planOf(item)) || [];
@@ -52,7 +52,7 @@ export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | 
       {open && (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
         <div className="action-body" tabIndex={0}>
-          <Steps steps={steps} />
+          <PlanSteps steps={steps} />
         </div>
       )}
     </section>

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
-import { checkpointsBefore } from './checkpoints.ts';
-import { timelineOf } from './timeline.ts';
+import { indexCheckpointsByRequest } from './rewind/checkpoints.ts';
+import { buildTimeline } from './timeline.ts';
 
 test('a superseded tool call stays in the chat, and a superseded offer to apply does not', () => {
   const actions = ['tool', 'apply'].map((kind, position) => ({
@@ -10,7 +10,7 @@ test('a superseded tool call stays in the chat, and a superseded offer to apply 
     state: 'superseded',
     agent: MAIN_AGENT,
   }));
-  expect(timelineOf({ messages: [], actions }).get(MAIN_AGENT)).toEqual([actions[0]]);
+  expect(buildTimeline({ messages: [], actions }).get(MAIN_AGENT)).toEqual([actions[0]]);
 });
 
 test('a request is never led back to a rewound checkpoint', () => {
@@ -21,6 +21,6 @@ test('a request is never led back to a rewound checkpoint', () => {
     { number: 2, position: 4, rewound: true },
     { number: 5, position: 8, rewound: false },
   ];
-  const found = checkpointsBefore([request('first', 1), request('edited', 7), request('last', 9)], checkpoints);
+  const found = indexCheckpointsByRequest([request('first', 1), request('edited', 7), request('last', 9)], checkpoints);
   expect([...found].map(([id, { number }]) => `${id} ${number}`)).toEqual(['first 0', 'edited 1', 'last 5']);
 });

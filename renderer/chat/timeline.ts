@@ -2,30 +2,30 @@ import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
 import { MAIN_AGENT, type Message } from '../../electron/protocol/task.ts';
 import type { Thread } from '../engine/reducers.ts';
 
-export type Item = Message | Action;
+export type TimelineItem = Message | Action;
 
 /** Each agent's messages and actions in order, by agent id. */
-export type Timeline = ReadonlyMap<string, Item[]>;
+export type Timeline = ReadonlyMap<string, TimelineItem[]>;
 
-export function isMessage(item: Item): item is Message {
+export function isMessage(item: TimelineItem): item is Message {
   return 'role' in item;
 }
 
 /** A queued message comes last whatever its position, since the agent has not read it yet. */
-function byTurn(a: Item, b: Item): number {
+function compareItems(a: TimelineItem, b: TimelineItem): number {
   return Number(a.state === 'queued') - Number(b.state === 'queued') || a.position - b.position;
 }
 
 /**
  * Empty messages are hidden. So are superseded offers to apply, since each edit to the copy replaces the last offer.
  */
-function isHidden(item: Item): boolean {
+function isHidden(item: TimelineItem): boolean {
   return isMessage(item) ? item.text === '' : item.kind === 'apply' && item.state === 'superseded';
 }
 
-export function timelineOf({ messages, actions }: Thread): Timeline {
-  const timeline = new Map<string, Item[]>();
-  for (const item of [...messages, ...actions].sort(byTurn)) {
+export function buildTimeline({ messages, actions }: Thread): Timeline {
+  const timeline = new Map<string, TimelineItem[]>();
+  for (const item of [...messages, ...actions].sort(compareItems)) {
     if (isHidden(item)) continue;
     const agent = item.agent === OUTSIDE_AGENT ? MAIN_AGENT : item.agent;
     const items = timeline.get(agent) ?? [];

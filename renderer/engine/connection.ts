@@ -1,29 +1,29 @@
 import { Failure, messageOf } from '../../electron/protocol/failure.ts';
 import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
 import { Peer } from '../../electron/protocol/peer.ts';
-import { overviewOf, reduceOverview, reduceThread } from './reducers.ts';
-import { advance, awaiting, type Numbered, settle } from './replica.ts';
+import { createOverview, reduceOverview, reduceThread } from './reducers.ts';
+import { applyEvent, applySnapshot, awaitingSnapshot, type NumberedEvent } from './replica.ts';
 import { useEngine } from './store.ts';
 import { openTransport, type Send } from './transport.ts';
 
-const FIRST_RETRY_MS = 300;
-const LAST_RETRY_MS = 15_000;
+const MIN_RETRY_MS = 300;
+const MAX_RETRY_MS = 15_000;
 
-let retryMs = FIRST_RETRY_MS;
+let retryMs = MIN_RETRY_MS;
 let retryTimer: number | undefined;
 let connecting = false;
 
-function onEvent(numbered: Numbered): void {
+function onEvent(numbered: NumberedEvent): void {
   useEngine.setState(({ overview, thread }) => ({
-    overview: advance(overview, numbered, reduceOverview),
-    thread: thread && advance(thread, numbered, reduceThread),
+    overview: applyEvent(overview, numbered, reduceOverview),
+    thread: thread && applyEvent(thread, numbered, reduceThread),
   }));
 }
 
 function retryLater(): void {
   clearTimeout(retryTimer);
   retryTimer = window.setTimeout(connect, retryMs);
-  retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
+  retryMs = Math.min(retryMs * 2, MAX_RETRY_MS);
 }
 
 /** Connects to the engine and loads a snapshot of its state. A lost connection is retried with growing delays. */
@@ -42,14 +42,14 @@ export async function connect(): Promise<void> {
 
   try {
     send = await openTransport((message) => peer.receive(message), onClose);
-    useEngine.setState(({ overview }) => ({ overview: awaiting(overview.value) }));
+    useEngine.setState(({ overview }) => ({ overview: awaitingSnapshot(overview.value) }));
     const { seq, tasks, approvals } = await peer.call('state/subscribe', {});
     useEngine.setState(({ overview }) => ({
       peer,
       problem: null,
-      overview: settle(overview, overviewOf(tasks, approvals), seq, reduceOverview),
+      overview: applySnapshot(overview, createOverview(tasks, approvals), seq, reduceOverview),
     }));
-    retryMs = FIRST_RETRY_MS;
+    retryMs = MIN_RETRY_MS;
   } catch (error) {
     useEngine.setState({ problem: messageOf(error) });
     retryLater();

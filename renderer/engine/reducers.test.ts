@@ -1,36 +1,36 @@
 import { describe, expect, test } from 'vitest';
-import { overviewOf, reduceOverview, reduceThread } from './reducers.ts';
-import { advance, awaiting, settle } from './replica.ts';
+import { createOverview, reduceOverview, reduceThread } from './reducers.ts';
+import { applyEvent, applySnapshot, awaitingSnapshot } from './replica.ts';
 
 const action = (id, state, task = 't') => ({ id, task, state, output: '' });
 const updated = (...args) => ({ type: 'action/updated', action: action(...args) });
 const thread = (text) => ({ task: 't', messages: [{ id: 'm', task: 't', text }], actions: [] });
 const append = (seq, text) => ({ seq, event: { type: 'message/appended', task: 't', id: 'm', text } });
-const feed = (replica, ...events) => events.reduce((now, event) => advance(now, event, reduceThread), replica);
+const feed = (replica, ...events) => events.reduce((now, event) => applyEvent(now, event, reduceThread), replica);
 const textOf = (replica) => replica.value.messages[0].text;
 
 describe('a replica', () => {
   test('drops events that its snapshot already holds', () => {
-    const replica = settle(awaiting(), thread('ab'), 2, reduceThread);
+    const replica = applySnapshot(awaitingSnapshot(), thread('ab'), 2, reduceThread);
     expect(textOf(feed(replica, append(2, 'b'), append(3, 'c'), append(3, 'c')))).toBe('abc');
   });
 
   test('keeps events that overtake the snapshot, and applies only the newer ones', () => {
-    const waiting = feed(awaiting(), append(2, 'b'), append(3, 'c'));
+    const waiting = feed(awaitingSnapshot(), append(2, 'b'), append(3, 'c'));
     expect(waiting.value).toBeNull();
-    expect(textOf(settle(waiting, thread('ab'), 2, reduceThread))).toBe('abc');
+    expect(textOf(applySnapshot(waiting, thread('ab'), 2, reduceThread))).toBe('abc');
   });
 
   test('shows the old value during a reconnect, then follows an engine that counts from the start', () => {
-    const before = settle(awaiting(), thread('old'), 900, reduceThread);
-    const waiting = feed(awaiting(before.value), append(1, '!'));
+    const before = applySnapshot(awaitingSnapshot(), thread('old'), 900, reduceThread);
+    const waiting = feed(awaitingSnapshot(before.value), append(1, '!'));
     expect(textOf(waiting)).toBe('old');
-    expect(textOf(feed(settle(waiting, thread('new'), 0, reduceThread), append(2, '?')))).toBe('new!?');
+    expect(textOf(feed(applySnapshot(waiting, thread('new'), 0, reduceThread), append(2, '?')))).toBe('new!?');
   });
 });
 
 describe('the overview', () => {
-  const overviewAfter = (...events) => events.reduce(reduceOverview, overviewOf([{ id: 't' }, { id: 'u' }], []));
+  const overviewAfter = (...events) => events.reduce(reduceOverview, createOverview([{ id: 't' }, { id: 'u' }], []));
 
   test('keeps approvals in order of arrival, once each', () => {
     const { approvals } = overviewAfter(updated('a', 'pending'), updated('b', 'pending'), updated('a', 'pending'));

@@ -20,7 +20,7 @@ export interface Thread {
   actions: Action[];
 }
 
-export function overviewOf(tasks: Task[], approvals: Action[]): Overview {
+export function createOverview(tasks: Task[], approvals: Action[]): Overview {
   return { tasks, approvals, decided: null, revisions: { rules: 0, model: 0, changes: {}, rewinds: {} } };
 }
 
@@ -29,11 +29,11 @@ function upsert<T extends { id: string }>(items: T[], item: T): T[] {
   return index < 0 ? [...items, item] : items.with(index, item);
 }
 
-function amend<T extends { id: string }>(items: T[], id: string, change: (item: T) => T): T[] {
+function updateById<T extends { id: string }>(items: T[], id: string, change: (item: T) => T): T[] {
   return items.map((item) => (item.id === id ? change(item) : item));
 }
 
-function bump(counters: Record<string, number>, task: string): Record<string, number> {
+function incrementCounter(counters: Record<string, number>, task: string): Record<string, number> {
   return { ...counters, [task]: (counters[task] ?? 0) + 1 };
 }
 
@@ -58,9 +58,9 @@ export function reduceOverview(overview: Overview, event: EngineEvent): Overview
     case 'action/updated':
       return withAction(overview, event.action);
     case 'changes/updated':
-      return { ...overview, revisions: { ...revisions, changes: bump(revisions.changes, event.task) } };
+      return { ...overview, revisions: { ...revisions, changes: incrementCounter(revisions.changes, event.task) } };
     case 'task/rewound':
-      return { ...overview, revisions: { ...revisions, rewinds: bump(revisions.rewinds, event.task) } };
+      return { ...overview, revisions: { ...revisions, rewinds: incrementCounter(revisions.rewinds, event.task) } };
     case 'rules/updated':
       return { ...overview, revisions: { ...revisions, rules: revisions.rules + 1 } };
     case 'model/updated':
@@ -76,13 +76,13 @@ export function reduceThread(thread: Thread, event: EngineEvent): Thread {
     return { ...thread, messages: upsert(messages, event.message) };
   }
   if (event.type === 'message/appended' && event.task === task) {
-    return { ...thread, messages: amend(messages, event.id, (old) => ({ ...old, text: old.text + event.text })) };
+    return { ...thread, messages: updateById(messages, event.id, (old) => ({ ...old, text: old.text + event.text })) };
   }
   if (event.type === 'action/updated' && event.action.task === task) {
     return { ...thread, actions: upsert(actions, event.action) };
   }
   if (event.type === 'action/output' && event.task === task) {
-    return { ...thread, actions: amend(actions, event.id, (old) => ({ ...old, output: event.output })) };
+    return { ...thread, actions: updateById(actions, event.id, (old) => ({ ...old, output: event.output })) };
   }
   return thread;
 }

@@ -1,7 +1,7 @@
 import { create } from 'zustand';
 import type { Peer } from '../../electron/protocol/peer.ts';
-import { type Overview, overviewOf, type Thread } from './reducers.ts';
-import { awaiting, type Replica } from './replica.ts';
+import { createOverview, type Overview, type Thread } from './reducers.ts';
+import { awaitingSnapshot, type Replica } from './replica.ts';
 
 export interface EngineState {
   /**
@@ -15,10 +15,15 @@ export interface EngineState {
   thread: Replica<Thread> | null;
 }
 
-export const useEngine = create<EngineState>(() => ({ peer: null, problem: null, overview: awaiting(), thread: null }));
+export const useEngine = create<EngineState>(() => ({
+  peer: null,
+  problem: null,
+  overview: awaitingSnapshot(),
+  thread: null,
+}));
 
-const NOTHING = overviewOf([], []);
+const EMPTY_OVERVIEW = createOverview([], []);
 
 export function useOverview<T>(select: (overview: Overview) => T): T {
-  return useEngine((state) => select(state.overview.value ?? NOTHING));
+  return useEngine((state) => select(state.overview.value ?? EMPTY_OVERVIEW));
 }

@@ -15,7 +15,7 @@ const TOKEN_KEY = 'token';
 const REMEDY = 'Run "guesthouse serve" and open the whole address that it prints.';
 
 /** Exchanges the one-time code that `serve --open` puts in the URL for the access token. */
-async function redeem(code: string): Promise<string> {
+async function redeemCode(code: string): Promise<string> {
   // Under the page's own referrer policy, a browser may send "null" as the origin.
   const request = { method: 'POST', referrerPolicy: 'same-origin' } as const;
   const response = await fetch(`/token?code=${encodeURIComponent(code)}`, request);
@@ -29,7 +29,7 @@ async function redeem(code: string): Promise<string> {
 async function takeToken(): Promise<string | null> {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const code = fragment.get('code');
-  const given = code ? await redeem(code) : fragment.get(TOKEN_KEY);
+  const given = code ? await redeemCode(code) : fragment.get(TOKEN_KEY);
   if (given) sessionStorage.setItem(TOKEN_KEY, given);
   if (location.hash) history.replaceState(null, '', location.pathname);
   return sessionStorage.getItem(TOKEN_KEY);

@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { reduceThread, type Thread } from './reducers.ts';
-import { awaiting, settle } from './replica.ts';
+import { applySnapshot, awaitingSnapshot } from './replica.ts';
 import { useEngine, useOverview } from './store.ts';
 
 /** Keeps one task's conversation up to date. Only one conversation can be followed at a time. */
@@ -16,12 +16,12 @@ export function useThread(task: string): { thread: Thread | null; error: string 
     if (!peer) return;
     let current = true;
     setError(null);
-    useEngine.setState((state) => ({ thread: awaiting(state.thread?.value) }));
+    useEngine.setState((state) => ({ thread: awaitingSnapshot(state.thread?.value) }));
     peer.call('task/read', { task }).then(
       ({ seq, messages, actions }) => {
         if (!current) return;
         useEngine.setState((state) => ({
-          thread: state.thread && settle(state.thread, { task, messages, actions }, seq, reduceThread),
+          thread: state.thread && applySnapshot(state.thread, { task, messages, actions }, seq, reduceThread),
         }));
       },
       (failure: unknown) => {

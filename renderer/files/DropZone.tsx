@@ -1,15 +1,15 @@
 import './files.css';
 import { Upload } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
-import { Empty } from '../kit/Empty.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
 
-export interface Dropped {
+export interface DroppedItems {
   files: File[];
   folders: File[];
 }
 
-function sorted({ items }: DataTransfer): Dropped {
-  const dropped: Dropped = { files: [], folders: [] };
+function splitFilesAndFolders({ items }: DataTransfer): DroppedItems {
+  const dropped: DroppedItems = { files: [], folders: [] };
   for (const item of items) {
     const file = item.getAsFile();
     if (file) dropped[item.webkitGetAsEntry()?.isDirectory ? 'folders' : 'files'].push(file);
@@ -18,7 +18,7 @@ function sorted({ items }: DataTransfer): Dropped {
 }
 
 /** Accepts dropped files and folders anywhere in the window. By default, a browser would navigate to them. */
-export function DropZone({ onDrop }: { onDrop(dropped: Dropped): void }): ReactElement | null {
+export function DropZone({ onDrop }: { onDrop(dropped: DroppedItems): void }): ReactElement | null {
   const [over, setOver] = useState(false);
 
   useEffect(() => {
@@ -35,7 +35,7 @@ export function DropZone({ onDrop }: { onDrop(dropped: Dropped): void }): ReactE
     on('dragleave', ({ relatedTarget }) => setOver(relatedTarget !== null));
     on('drop', (_event, data) => {
       setOver(false);
-      onDrop(sorted(data));
+      onDrop(splitFilesAndFolders(data));
     });
     return () => listening.abort();
   }, [onDrop]);
@@ -43,9 +43,9 @@ export function DropZone({ onDrop }: { onDrop(dropped: Dropped): void }): ReactE
   if (!over) return null;
   return (
     <div className="drop-zone">
-      <Empty icon={Upload} title="Drop it here">
+      <EmptyState icon={Upload} title="Drop it here">
         A file is attached to your message. A folder can be connected.
-      </Empty>
+      </EmptyState>
     </div>
   );
 }

@@ -3,7 +3,7 @@ import { PART } from '../../electron/protocol/handover.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { size } from '../kit/words.ts';
+import { formatBytes } from '../ui/format.ts';
 
 interface Attachments {
   /** The files for the next message, by draft key. They are not read until the message is sent. */
@@ -14,36 +14,36 @@ interface Attachments {
 
 export const useAttachments = create<Attachments>(() => ({ pending: {}, progress: {} }));
 
-function attachmentsOf(key: string): File[] {
+function getAttachments(key: string): File[] {
   return useAttachments.getState().pending[key] ?? [];
 }
 
-function keep(key: string, files: File[]): void {
+function setAttachments(key: string, files: File[]): void {
   useAttachments.setState(({ pending }) => ({ pending: { ...pending, [key]: files } }));
 }
 
-export function attach(key: string, files: readonly File[]): void {
+export function attachFiles(key: string, files: readonly File[]): void {
   const huge = files.find((file) => file.size > LIMITS.handover);
-  if (huge) toast(`${huge.name} is larger than ${size(LIMITS.handover)}. Put it in a connected folder instead.`);
-  const all = [...attachmentsOf(key), ...files.filter((file) => file.size <= LIMITS.handover)];
+  if (huge) toast(`${huge.name} is larger than ${formatBytes(LIMITS.handover)}. Put it in a connected folder instead.`);
+  const all = [...getAttachments(key), ...files.filter((file) => file.size <= LIMITS.handover)];
   if (all.length > LIMITS.attachmentsPerMessage)
     toast(`A message can have ${LIMITS.attachmentsPerMessage} attachments. Connect their folder instead.`);
-  keep(key, all.slice(0, LIMITS.attachmentsPerMessage));
+  setAttachments(key, all.slice(0, LIMITS.attachmentsPerMessage));
 }
 
-export function detach(key: string, files: readonly File[]): void {
-  keep(
+export function detachFiles(key: string, files: readonly File[]): void {
+  setAttachments(
     key,
-    attachmentsOf(key).filter((file) => !files.includes(file)),
+    getAttachments(key).filter((file) => !files.includes(file)),
   );
 }
 
-export function transfer(from: string, to: string): void {
-  attach(to, attachmentsOf(from));
-  keep(from, []);
+export function moveAttachments(from: string, to: string): void {
+  attachFiles(to, getAttachments(from));
+  setAttachments(from, []);
 }
 
-function base64Of(part: Blob, name: string): Promise<string> {
+function readAsBase64(part: Blob, name: string): Promise<string> {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(String(reader.result).replace(/^[^,]*,/, ''));
@@ -52,7 +52,7 @@ function base64Of(part: Blob, name: string): Promise<string> {
   });
 }
 
-function show(key: string, share: number | null): void {
+function setProgress(key: string, share: number | null): void {
   useAttachments.setState(({ progress }) => ({ progress: { ...progress, [key]: share } }));
 }
 
@@ -61,13 +61,13 @@ function show(key: string, share: number | null): void {
  * returns cannot send the draft twice.
  */
 export async function whileSending(key: string, send: () => Promise<void>): Promise<void> {
-  show(key, 0);
-  await send().finally(() => show(key, null));
+  setProgress(key, 0);
+  await send().finally(() => setProgress(key, null));
 }
 
 /** Uploads the files that are pending under a draft's key, and sends the message. On failure the files stay pending. */
 export async function sendWithAttachments(task: string, key: string, prompt: string): Promise<void> {
-  const files = attachmentsOf(key);
+  const files = getAttachments(key);
   const total = files.reduce((sum, file) => sum + file.size, 0);
   const attachments: string[] = [];
   let sent = 0;
@@ -75,12 +75,12 @@ export async function sendWithAttachments(task: string, key: string, prompt: str
     const { id } = await call('file/create', { task, name: file.name, size: file.size });
     for (let at = 0; at < file.size; at += PART) {
       const part = file.slice(at, at + PART);
-      show(key, sent / total);
-      await call('file/write', { task, id, data: await base64Of(part, file.name) });
+      setProgress(key, sent / total);
+      await call('file/write', { task, id, data: await readAsBase64(part, file.name) });
       sent += part.size;
     }
     attachments.push(id);
   }
   await call('task/send', { task, prompt, attachments });
-  detach(key, files);
+  detachFiles(key, files);
 }

@@ -2,13 +2,13 @@ import { ArrowUp, Folder } from 'lucide-react';
 import { type FormEvent, type ReactElement, useState } from 'react';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Capped } from '../kit/Capped.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { TextField } from '../kit/Field.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { TextField } from '../ui/Field.tsx';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 
 interface Props {
   start: string | null;
@@ -21,7 +21,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
   const [path, setPath] = useState(start ?? undefined);
   const [typed, setTyped] = useState<string | null>(null);
   const { data: listing, error } = useQuery('folder/browse', { path });
-  const choosing = useAttempt();
+  const choosing = useMutation();
   const shown = typed ?? path ?? listing?.path ?? '';
 
   function go(to: string): void {
@@ -59,10 +59,10 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
           onClick={() => go(listing?.parent ?? '')}
         />
       </form>
-      <Trouble error={choosing.error ?? error} />
+      <ErrorNote error={choosing.error ?? error} />
       <div key={listing?.path} className="panel folder-list">
         {listing?.folders.length === 0 && <p className="empty muted">There are no folders inside this one.</p>}
-        <Capped items={listing?.folders ?? []} step={300}>
+        <ShowMoreList items={listing?.folders ?? []} step={300}>
           {(folders) =>
             folders.map((folder) => (
               <button
@@ -77,7 +77,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
               </button>
             ))
           }
-        </Capped>
+        </ShowMoreList>
       </div>
     </Dialog>
   );

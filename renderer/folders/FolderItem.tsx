@@ -3,32 +3,38 @@ import { FolderLock, FolderOpen } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
 import type { Folder } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Trouble } from '../kit/Callout.tsx';
-import { Segmented } from '../kit/Field.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Segmented } from '../ui/Field.tsx';
 import { FolderSurvey } from './FolderSurvey.tsx';
 
 /** A folder that is not connected yet, and so has no name in a sandbox. */
-export type Candidate = Omit<Folder, 'name'>;
+export type UnconnectedFolder = Omit<Folder, 'name'>;
 
-export const ACCESS = { write: 'Read-write', read: 'Read-only' };
+export const ACCESS_LABELS = { write: 'Read-write', read: 'Read-only' };
 
-export function lastName(path: string): string {
+export function baseName(path: string): string {
   return path.split(/[\\/]/).findLast(Boolean) ?? path;
 }
 
-export function Access({ readOnly, onChange }: { readOnly: boolean; onChange(readOnly: boolean): void }): ReactElement {
+export function AccessToggle({
+  readOnly,
+  onChange,
+}: {
+  readOnly: boolean;
+  onChange(readOnly: boolean): void;
+}): ReactElement {
   return (
     <Segmented
       label="Access"
       value={readOnly ? 'read' : 'write'}
-      options={ACCESS}
+      options={ACCESS_LABELS}
       onChange={(access) => onChange(access === 'read')}
     />
   );
 }
 
 interface Props {
-  folder: Candidate & { name?: string };
+  folder: UnconnectedFolder & { name?: string };
   /** Why the folder cannot be connected, for a problem that its survey would not report. */
   problem?: string | null;
   controls: ReactNode;
@@ -37,7 +43,7 @@ interface Props {
 
 /** Shows a folder in a list, with a summary of what goes into the sandbox. */
 export function FolderItem({ folder, problem, controls, children }: Props): ReactElement {
-  const name = visibleLine(folder.name ?? lastName(folder.path));
+  const name = visibleLine(folder.name ?? baseName(folder.path));
   const Icon = folder.readOnly ? FolderLock : FolderOpen;
   return (
     <li className="folder-item stack" aria-label={name}>
@@ -50,7 +56,7 @@ export function FolderItem({ folder, problem, controls, children }: Props): Reac
         {controls}
       </div>
       <div className="folder-detail stack">
-        {problem ? <Trouble error={problem} /> : <FolderSurvey path={folder.path} />}
+        {problem ? <ErrorNote error={problem} /> : <FolderSurvey path={folder.path} />}
         {children}
       </div>
     </li>

@@ -3,29 +3,29 @@ import type { Survey } from '../../electron/protocol/changes.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { LineForm } from '../kit/LineForm.tsx';
-import { Progress } from '../kit/Spinner.tsx';
-import { count, size } from '../kit/words.ts';
-import { Exceptions } from './Exceptions.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { formatBytes, plural } from '../ui/format.ts';
+import { LineForm } from '../ui/LineForm.tsx';
+import { Progress } from '../ui/Spinner.tsx';
+import { WithheldPaths } from './WithheldPaths.tsx';
 
 type Choice = Params<'folder/override'>['choice'];
 
-function summaryOf({ withheld, more, history }: Survey): string {
+function describeWithheld({ withheld, more, history }: Survey): string {
   const paths = withheld.length + more;
-  const inHistory = `${count(history.length, 'secret')} in git's history`;
+  const inHistory = `${plural(history.length, 'secret')} in git's history`;
   if (paths === 0) return history.length > 0 ? `Withheld: ${inHistory}.` : 'Nothing is withheld.';
-  return `${count(paths, 'path is', 'paths are')} withheld${history.length > 0 ? `, and ${inHistory}` : ''}.`;
+  return `${plural(paths, 'path is', 'paths are')} withheld${history.length > 0 ? `, and ${inHistory}` : ''}.`;
 }
 
 /** Shows which of a folder's files are copied and which are withheld, and lets the user override that. */
 export function FolderSurvey({ path }: { path: string }): ReactElement {
   const [revision, setRevision] = useState(0);
   const { data: survey, error, code, stale } = useQuery('folder/survey', { path }, revision);
-  const attempt = useAttempt();
+  const attempt = useMutation();
   const busy = attempt.busy || stale;
 
   async function override(entry: string, choice: Choice): Promise<void> {
@@ -41,14 +41,14 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
         busy={busy}
         onSubmit={(entry, clear) => attempt.run(() => override(entry, 'exclude').then(clear))}
       />
-      <Trouble error={attempt.error} />
+      <ErrorNote error={attempt.error} />
     </>
   );
 
   if (error) {
     return (
       <>
-        <Trouble error={error} />
+        <ErrorNote error={error} />
         {code === 'folder_too_large' && keepOut}
       </>
     );
@@ -56,7 +56,7 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
   if (!survey) return <Progress>Looking through the folder…</Progress>;
 
   const withheld = survey.withheld.length + survey.more;
-  const going = `${count(survey.files, 'file')} (${size(survey.bytes)}) ${survey.files === 1 ? 'goes' : 'go'} in.`;
+  const going = `${plural(survey.files, 'file')} (${formatBytes(survey.bytes)}) ${survey.files === 1 ? 'goes' : 'go'} in.`;
   return (
     <>
       {survey.warnings.map((warning) => (
@@ -65,7 +65,7 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
         </Callout>
       ))}
       <Disclosure
-        summary={`${going} ${summaryOf(survey)}`}
+        summary={`${going} ${describeWithheld(survey)}`}
         startsOpen={withheld + survey.history.length + survey.overrides.length > 0}
       >
         {(survey.history.length > 0 || survey.withheld.some(({ secret }) => secret)) && (
@@ -73,7 +73,7 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
             The agent can read a secret that you let in, and what it reads is sent to the model's provider.
           </p>
         )}
-        <Exceptions
+        <WithheldPaths
           survey={survey}
           disabled={busy}
           onLetIn={(entry) => attempt.run(() => override(entry, 'include'))}

@@ -5,19 +5,19 @@ import { visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { ACCESS, Access, FolderItem } from './FolderItem.tsx';
-import { PickFolder } from './PickFolder.tsx';
-import { RemoveFolder } from './RemoveFolder.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
+import { ACCESS_LABELS, AccessToggle, FolderItem } from './FolderItem.tsx';
+import { PickFolderButton } from './PickFolderButton.tsx';
+import { RemoveFolderDialog } from './RemoveFolderDialog.tsx';
 
 /** Confirms a new folder. Nothing is copied until the user has seen what would be copied. */
 function AddFolder({ task, path, onClose }: { task: string; path: string; onClose(): void }): ReactElement {
   const [readOnly, setReadOnly] = useState(false);
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
   const connect = (): void => run(() => call('folder/add', { task, path, readOnly }).then(onClose));
   const footer = (
     <>
@@ -32,9 +32,12 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
     <Dialog title="Connect this folder?" wide footer={footer} onClose={onClose}>
       <p className="muted">Every task of this project gets a copy of it. Nothing has been copied yet.</p>
       <ul className="plain-list panel choices">
-        <FolderItem folder={{ path, readOnly }} controls={<Access readOnly={readOnly} onChange={setReadOnly} />} />
+        <FolderItem
+          folder={{ path, readOnly }}
+          controls={<AccessToggle readOnly={readOnly} onChange={setReadOnly} />}
+        />
       </ul>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </Dialog>
   );
 }
@@ -45,7 +48,7 @@ interface Removed {
 }
 
 function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Removed; onRestored(): void }): ReactElement {
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
   return (
     <>
       <OutcomeNote outcome={{ summary: `Removed ${visibleLine(name)}. Its changes are in the trash.`, held: [] }}>
@@ -61,7 +64,7 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
           </Button>
         )}
       </OutcomeNote>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </>
   );
 }
@@ -79,9 +82,9 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
   const [removed, setRemoved] = useState<Removed | null>(null);
   const footer = (
     <>
-      <PickFolder icon={FolderPlus} start={task.folders.at(-1)?.path ?? null} onPick={setAdding}>
+      <PickFolderButton icon={FolderPlus} start={task.folders.at(-1)?.path ?? null} onPick={setAdding}>
         Add folder…
-      </PickFolder>
+      </PickFolderButton>
       <span className="grow" />
       <Button onClick={onClose}>Done</Button>
     </>
@@ -103,7 +106,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
                 folder={folder}
                 controls={
                   <>
-                    <span className="tag muted">{folder.readOnly ? ACCESS.read : ACCESS.write}</span>
+                    <span className="tag muted">{folder.readOnly ? ACCESS_LABELS.read : ACCESS_LABELS.write}</span>
                     <Button
                       variant="quiet"
                       icon={Trash2}
@@ -119,7 +122,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
       </Dialog>
       {adding && <AddFolder task={task.id} path={adding} onClose={() => setAdding(null)} />}
       {removing && (
-        <RemoveFolder
+        <RemoveFolderDialog
           task={task.id}
           folder={removing}
           onRemoved={(entry) => setRemoved({ name: removing.name, entry })}

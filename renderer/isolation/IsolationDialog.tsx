@@ -4,10 +4,10 @@ import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { call } from '../engine/connection.ts';
 import { useLossCheck } from '../engine/useLossCheck.ts';
-import { Callout } from '../kit/Callout.tsx';
-import { Confirm, Dialog } from '../kit/Dialog.tsx';
-import { Losses } from '../kit/Outlook.tsx';
-import { Isolations } from './Isolations.tsx';
+import { Callout } from '../ui/Callout.tsx';
+import { ConfirmDialog, Dialog } from '../ui/Dialog.tsx';
+import { LossWarning } from '../ui/ImpactPreview.tsx';
+import { IsolationList } from './IsolationList.tsx';
 
 interface Props {
   current: Isolation;
@@ -16,7 +16,7 @@ interface Props {
   onClose(): void;
 }
 
-function Exposes(): ReactElement {
+function FullAccessWarning(): ReactElement {
   return (
     <>
       <Callout tone="bad">This task will have no isolation. Its commands run as you, on this computer.</Callout>
@@ -52,12 +52,12 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
   const isFull = hasFullAccess(wanted ?? undefined);
   return (
     <Dialog title="What does the agent run in?" wide onClose={onClose}>
-      <Isolations
+      <IsolationList
         current={current}
         onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : switchTo(name))}
       />
       {wanted && (
-        <Confirm
+        <ConfirmDialog
           key={loss}
           title={
             isFull ? 'Give this task full access?' : `Move this task to the ${ISOLATIONS[wanted].label.toLowerCase()}?`
@@ -67,15 +67,15 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
           onConfirm={() => switchTo(wanted)}
           onClose={back}
         >
-          {isFull && <Exposes />}
+          {isFull && <FullAccessWarning />}
           {isTask && (
             <p>
               The task gets a new sandbox. Its chat, its listed changes and its undo are kept. Jobs and terminals end,
               and what was installed in the old sandbox, or left outside the folders, is deleted.
             </p>
           )}
-          {loss && <Losses message={loss} />}
-        </Confirm>
+          {loss && <LossWarning message={loss} />}
+        </ConfirmDialog>
       )}
     </Dialog>
   );

@@ -3,19 +3,19 @@ import { type ReactElement, useState } from 'react';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { LineForm } from '../kit/LineForm.tsx';
-import { Pane } from '../settings/Pane.tsx';
-import { Isolations } from './Isolations.tsx';
+import { SettingsPane } from '../settings/SettingsPane.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { LineForm } from '../ui/LineForm.tsx';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { IsolationList } from './IsolationList.tsx';
 
 export function IsolationSettings(): ReactElement {
   const [saves, setSaves] = useState(0);
   const { data, error } = useQuery('isolation/toolchains', {}, saves);
-  const saving = useAttempt();
+  const saving = useMutation();
   const change = (params: Params<'isolation/toolchains'>, onDone?: () => void): void =>
     saving.run(async () => {
       await call('isolation/toolchains', params);
@@ -23,8 +23,8 @@ export function IsolationSettings(): ReactElement {
       setSaves((last) => last + 1);
     });
   return (
-    <Pane title="Isolation" about="Each task runs in one of these. Guesthouse never changes that by itself.">
-      <Isolations revision={saves} />
+    <SettingsPane title="Isolation" about="Each task runs in one of these. Guesthouse never changes that by itself.">
+      <IsolationList revision={saves} />
       <section className="panel padded stack" aria-label="Toolchain folders">
         <h3>Toolchain folders</h3>
         <p className="small muted">
@@ -34,7 +34,7 @@ export function IsolationSettings(): ReactElement {
         {data?.map((path) => (
           <div key={path} className="row">
             <span className="grow">
-              <Name text={path} />
+              <UntrustedLine text={path} />
             </span>
             <Button
               variant="quiet"
@@ -52,8 +52,8 @@ export function IsolationSettings(): ReactElement {
           busy={saving.busy}
           onSubmit={(add, clear) => change({ add: add.trim() }, clear)}
         />
-        <Trouble error={saving.error ?? error} />
+        <ErrorNote error={saving.error ?? error} />
       </section>
-    </Pane>
+    </SettingsPane>
   );
 }

@@ -1,22 +1,22 @@
 import './mcp.css';
 import { Plug, Plus } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { useNews } from '../engine/useNews.ts';
+import { useEventCount } from '../engine/useEventCount.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { AddServer } from './AddServer.tsx';
-import { ImportServers, type Offer } from './ImportServers.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { AddServerDialog } from './AddServerDialog.tsx';
+import { type FoundSettingsFile, ImportServersDialog } from './ImportServersDialog.tsx';
 import { ServerRow } from './ServerRow.tsx';
 
 /** Lists the MCP servers, and lets the user add, import and manage them. */
 export function McpServers(): ReactElement {
-  const revision = useNews('mcp/updated');
+  const revision = useEventCount('mcp/updated');
   const { data: servers, error } = useQuery('mcp/list', {}, revision);
   const { data: found } = useQuery('mcp/found', {}, revision);
-  const [dialog, setDialog] = useState<'add' | { offer?: Offer } | null>(null);
+  const [dialog, setDialog] = useState<'add' | { offer?: FoundSettingsFile } | null>(null);
   const close = (): void => setDialog(null);
   return (
     <section className="stack loose" aria-label="MCP servers">
@@ -30,12 +30,13 @@ export function McpServers(): ReactElement {
         </Button>
         <Button onClick={() => setDialog({})}>Import…</Button>
       </div>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {found?.map((offer) => (
         <Callout key={`${offer.task} ${offer.path}`}>
           <div className="row">
             <p className="grow">
-              <Name text={offer.path} /> names {offer.names.join(', ')}. Guesthouse uses only the servers that you add.
+              <UntrustedLine text={offer.path} /> names {offer.names.join(', ')}. Guesthouse uses only the servers that
+              you add.
             </p>
             <Button onClick={() => setDialog({ offer })}>Review…</Button>
           </div>
@@ -43,9 +44,9 @@ export function McpServers(): ReactElement {
       ))}
       <div className="panel">
         {servers?.length === 0 && (
-          <Empty icon={Plug} title="No MCP servers yet">
+          <EmptyState icon={Plug} title="No MCP servers yet">
             Add one, or import them from another app.
-          </Empty>
+          </EmptyState>
         )}
         <ul className="plain-list" aria-label="Servers">
           {servers?.map((server) => (
@@ -53,8 +54,8 @@ export function McpServers(): ReactElement {
           ))}
         </ul>
       </div>
-      {dialog === 'add' && <AddServer onClose={close} />}
-      {dialog && dialog !== 'add' && <ImportServers offer={dialog.offer} onClose={close} />}
+      {dialog === 'add' && <AddServerDialog onClose={close} />}
+      {dialog && dialog !== 'add' && <ImportServersDialog offer={dialog.offer} onClose={close} />}
     </section>
   );
 }

@@ -1,12 +1,12 @@
 import { type ReactElement, useState } from 'react';
 import { type SecretChoices, type ServerSecret, secretWords } from '../../electron/protocol/mcp.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Button } from '../kit/Button.tsx';
-import { TextField } from '../kit/Field.tsx';
+import { Button } from '../ui/Button.tsx';
+import { TextField } from '../ui/Field.tsx';
 
-export const NO_CHOICES: SecretChoices = { expose: [], routes: {} };
+export const NO_SECRET_CHOICES: SecretChoices = { expose: [], routes: {} };
 
-export function isUndecided(secrets: readonly ServerSecret[]): boolean {
+export function hasUndecidedSecret(secrets: readonly ServerSecret[]): boolean {
   return secrets.some(({ fate }) => fate === 'withheld');
 }
 

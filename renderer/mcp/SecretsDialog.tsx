@@ -3,18 +3,18 @@ import type { SecretChoices, Server } from '../../electron/protocol/mcp.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { tellRevoked } from './Placing.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { toastRevokedRules } from './SaveServersDialog.tsx';
 import { SecretFields } from './SecretFields.tsx';
 
 /** Changes how a stored server's secrets are handled, without the user having to type them again. */
 export function SecretsDialog({ server, onClose }: { server: Server; onClose(): void }): ReactElement {
   const exposed = server.secrets.filter(({ fate }) => fate === 'exposed').map(({ name }) => name);
   const [choices, setChoices] = useState<SecretChoices>({ expose: exposed, routes: {} });
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
   const secrets = server.secrets.map((secret) => {
     const to = choices.routes[secret.name];
     if (choices.expose.includes(secret.name)) return { ...secret, fate: 'exposed' as const };
@@ -26,7 +26,7 @@ export function SecretsDialog({ server, onClose }: { server: Server; onClose(): 
     const withdraw = exposed.filter((name) => !choices.expose.includes(name));
     const { warnings, revoked } = await call('mcp/secrets', { id: server.id, choices, withdraw });
     if (warnings.length > 0) toast(visible(warnings.join('\n')));
-    tellRevoked(revoked);
+    toastRevokedRules(revoked);
     onClose();
   }
 
@@ -41,7 +41,7 @@ export function SecretsDialog({ server, onClose }: { server: Server; onClose(): 
   return (
     <Dialog wide title={`Secrets of ${server.name}`} footer={footer} onClose={onClose}>
       <SecretFields secrets={secrets} choices={choices} onChange={setChoices} />
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </Dialog>
   );
 }

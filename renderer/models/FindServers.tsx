@@ -3,10 +3,10 @@ import { type ReactElement, type ReactNode, useState } from 'react';
 import type { Result } from '../../electron/protocol/methods.ts';
 import type { FoundServer } from '../../electron/protocol/models.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { count } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { plural } from '../ui/format.ts';
 
 interface Props {
   chosen: string;
@@ -18,7 +18,7 @@ interface Props {
 /** Looks for model servers on this computer, but only when the user presses its button. */
 export function FindServers({ chosen, onChoose, children }: Props): ReactElement {
   const [found, setFound] = useState<Result<'model/find'> | null>(null);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
 
   async function find(): Promise<void> {
     const result = await call('model/find', {});
@@ -40,7 +40,7 @@ export function FindServers({ chosen, onChoose, children }: Props): ReactElement
           Find on this computer
         </Button>
       </div>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {found?.servers.length === 0 && (
         <p className="small muted" role="status">
           No model server answered at port {found.ports.join(', ')}. Start Ollama, LM Studio's server or llama.cpp, and
@@ -61,7 +61,7 @@ export function FindServers({ chosen, onChoose, children }: Props): ReactElement
               {server.product}
               <span className="clip grow muted">{server.url}</span>
               <span className="small muted">
-                {server.needsKey ? 'Needs a key' : count(server.models.length, 'model')}
+                {server.needsKey ? 'Needs a key' : plural(server.models.length, 'model')}
               </span>
             </button>
           ))}

@@ -1,6 +1,6 @@
 import type { ComponentProps, ReactElement } from 'react';
 import { DEFAULT_LIMITS, type LimitChoices, type LimitName } from '../../electron/protocol/usage.ts';
-import { TextField } from '../kit/Field.tsx';
+import { TextField } from '../ui/Field.tsx';
 
 interface CountProps extends Omit<ComponentProps<typeof TextField>, 'value' | 'onChange'> {
   /** Null stands for an empty field. */

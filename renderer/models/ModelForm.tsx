@@ -2,16 +2,16 @@ import './models.css';
 import { type ComponentType, type FormEvent, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Segmented, TextField } from '../kit/Field.tsx';
-import { Progress } from '../kit/Spinner.tsx';
-import { LocalPanel } from '../local/LocalPanel.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { Segmented, TextField } from '../ui/Field.tsx';
+import { Progress } from '../ui/Spinner.tsx';
 import { CountField, LimitFields } from './LimitFields.tsx';
+import { LocalModelPanel } from './local/LocalModelPanel.tsx';
 import { ServerList } from './ServerList.tsx';
 import { ServerPanel } from './ServerPanel.tsx';
-import { type ChoiceOptions, type ModelChoice, useModelChoice } from './useModelChoice.ts';
+import { type ModelChoice, type ModelChoiceOptions, useModelChoice } from './useModelChoice.ts';
 
 interface Tab {
   label: string;
@@ -26,12 +26,12 @@ const TABS: Record<Provider, Tab> = {
   openai: { label: 'OpenAI', Panel: ServerPanel, allowsGateway: true },
   google: { label: 'Google', Panel: ServerPanel, allowsGateway: true },
   compatible: { label: 'OpenAI-compatible server', Panel: ServerPanel },
-  local: { label: 'This computer', Panel: LocalPanel },
+  local: { label: 'This computer', Panel: LocalModelPanel },
 };
 
 const LABELS = Object.fromEntries(Object.entries(TABS).map(([provider, { label }]) => [provider, label]));
 
-function More({ choice }: { choice: ModelChoice }): ReactElement {
+function MoreSettings({ choice }: { choice: ModelChoice }): ReactElement {
   const { provider, name, entry, settings, limits, task } = choice;
   return (
     <div className="stack loose">
@@ -81,11 +81,11 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
       />
       <Panel key={provider} choice={choice} />
       <Disclosure summary="More settings">
-        <More choice={choice} />
+        <MoreSettings choice={choice} />
       </Disclosure>
       {problem && (
         <div ref={problemRef} className="model-trouble">
-          <Trouble error={problem} />
+          <ErrorNote error={problem} />
         </div>
       )}
     </form>
@@ -99,7 +99,7 @@ interface SaveProps {
   children?: ReactNode;
 }
 
-export function SaveModel({ choice, verb = 'Save', children }: SaveProps): ReactElement {
+export function SaveModelButtons({ choice, verb = 'Save', children }: SaveProps): ReactElement {
   return (
     <>
       {choice.busy && <Progress>Testing the model…</Progress>}
@@ -116,15 +116,19 @@ export function SaveModel({ choice, verb = 'Save', children }: SaveProps): React
 }
 
 /** The complete model form with its buttons, for use on a page rather than in a dialog. */
-export function ModelForm({ verb, children, ...options }: ChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
+export function ModelForm({
+  verb,
+  children,
+  ...options
+}: ModelChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
   const choice = useModelChoice(options);
   return (
     <div className="stack loose">
       <ModelFields choice={choice} />
       <div className="row">
-        <SaveModel choice={choice} verb={verb}>
+        <SaveModelButtons choice={choice} verb={verb}>
           {children}
-        </SaveModel>
+        </SaveModelButtons>
       </div>
       {choice.settings && <ServerList servers={choice.settings.servers} />}
     </div>

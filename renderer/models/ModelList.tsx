@@ -3,9 +3,9 @@ import type { Access } from '../../electron/protocol/models.ts';
 import { shortCount } from '../../electron/protocol/usage.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Progress } from '../kit/Spinner.tsx';
+import { Progress } from '../ui/Spinner.tsx';
 
-const MOST_SHOWN = 200;
+const MAX_SHOWN = 200;
 
 interface Props {
   /** The server to ask for its models, or null while none is set up. */
@@ -43,7 +43,7 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
   return (
     <fieldset className="picks model-list" aria-label="Models">
       {renderStatus() ??
-        matches.slice(0, MOST_SHOWN).map((model) => (
+        matches.slice(0, MAX_SHOWN).map((model) => (
           <button
             key={model.name}
             type="button"
@@ -55,7 +55,7 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
             {model.context && <span className="small muted">{shortCount(model.context)} context</span>}
           </button>
         ))}
-      {matches.length > MOST_SHOWN && !renderStatus() && (
+      {matches.length > MAX_SHOWN && !renderStatus() && (
         <p className="small muted">Type part of a name to see the rest.</p>
       )}
     </fieldset>

@@ -2,12 +2,12 @@ import { type FormEvent, type ReactElement, useId, useState } from 'react';
 import { type ModelServer, type Provider, USUAL_URLS } from '../../electron/protocol/models.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { SelectField, TextField } from '../kit/Field.tsx';
-import { count } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { SelectField, TextField } from '../ui/Field.tsx';
+import { plural } from '../ui/format.ts';
 
 const FORMATS: Record<Exclude<Provider, 'local'>, string> = {
   compatible: 'OpenAI-compatible',
@@ -16,8 +16,8 @@ const FORMATS: Record<Exclude<Provider, 'local'>, string> = {
   google: 'Google',
 };
 
-export function strandedTasks({ tasks }: ModelServer): string {
-  return tasks > 0 ? ` ${count(tasks, 'task')} will send nothing until you choose a server under the chat.` : '';
+export function describeAffectedTasks({ tasks }: ModelServer): string {
+  return tasks > 0 ? ` ${plural(tasks, 'task')} will send nothing until you choose a server under the chat.` : '';
 }
 
 /** Edits `server`, or adds a model server if none is given. */
@@ -27,7 +27,7 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
   const [name, setName] = useState(server?.name ?? '');
   const [url, setUrl] = useState(server?.url ?? '');
   const [key, setKey] = useState('');
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
   const provider = server?.provider ?? format;
   const isMoved = server !== undefined && url.trim().replace(/\/+$/, '') !== server.url;
 
@@ -74,8 +74,10 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
           onChange={setKey}
         />
       </form>
-      {isMoved && <Callout tone="warn">No key and no task follows to a new address.{strandedTasks(server)}</Callout>}
-      <Trouble error={error} />
+      {isMoved && (
+        <Callout tone="warn">No key and no task follows to a new address.{describeAffectedTasks(server)}</Callout>
+      )}
+      <ErrorNote error={error} />
     </Dialog>
   );
 }

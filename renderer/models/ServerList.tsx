@@ -2,10 +2,10 @@ import { Plus, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { ModelServer } from '../../electron/protocol/models.ts';
 import { call } from '../engine/connection.ts';
-import { Button } from '../kit/Button.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
-import { count } from '../kit/words.ts';
-import { ServerDialog, strandedTasks } from './ServerDialog.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ConfirmDialog } from '../ui/Dialog.tsx';
+import { plural } from '../ui/format.ts';
+import { describeAffectedTasks, ServerDialog } from './ServerDialog.tsx';
 
 const KEYS = { stored: 'key stored', environment: 'key from your environment', none: 'no key' };
 
@@ -33,7 +33,7 @@ export function ServerList({ servers }: { servers: ModelServer[] }): ReactElemen
                 {server.isDefault && <span className="tag muted">Default for {server.provider}/</span>}
               </p>
               <p className="small muted">
-                {server.url} · {KEYS[server.key]} · {count(server.tasks, 'task')}
+                {server.url} · {KEYS[server.key]} · {plural(server.tasks, 'task')}
               </p>
             </div>
             <Button onClick={() => setEditing({ server })}>Edit</Button>
@@ -43,14 +43,14 @@ export function ServerList({ servers }: { servers: ModelServer[] }): ReactElemen
       </ul>
       {editing && <ServerDialog server={editing.server} onClose={() => setEditing(null)} />}
       {removing && (
-        <Confirm
+        <ConfirmDialog
           title={`Remove ${removing.name}?`}
           verb="Remove"
           onConfirm={() => call('modelServer/remove', { server: removing.name })}
           onClose={() => setRemoving(null)}
         >
-          <p>Its address and its key are forgotten.{strandedTasks(removing)}</p>
-        </Confirm>
+          <p>Its address and its key are forgotten.{describeAffectedTasks(removing)}</p>
+        </ConfirmDialog>
       )}
     </section>
   );

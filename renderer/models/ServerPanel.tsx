@@ -8,14 +8,14 @@ import {
 } from '../../electron/protocol/models.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { TextField } from '../kit/Field.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { TextField } from '../ui/Field.tsx';
 import { FindServers } from './FindServers.tsx';
 import { ModelList } from './ModelList.tsx';
 import { StoredServers } from './StoredServers.tsx';
-import { type ModelChoice, shownUrl } from './useModelChoice.ts';
+import { type ModelChoice, toFormUrl } from './useModelChoice.ts';
 
 const COMPANIES: Partial<Record<Provider, string>> = { anthropic: 'Anthropic', openai: 'OpenAI', google: 'Google' };
 
@@ -28,10 +28,10 @@ const KEY_STATES = {
 };
 
 /** Chooses the hint about the key for an address that no stored server has. */
-function keyStateOfNew({ provider, settings, url }: ModelChoice, hasOthers: boolean): keyof typeof KEY_STATES {
+function getNewServerKeyState({ provider, settings, url }: ModelChoice, hasOthers: boolean): keyof typeof KEY_STATES {
   const known = settings?.providers[provider];
   const isInEnvironment = known?.key === 'environment';
-  if (url === shownUrl(provider, known?.url ?? '')) return isInEnvironment ? 'environment' : 'none';
+  if (url === toFormUrl(provider, known?.url ?? '')) return isInEnvironment ? 'environment' : 'none';
   if (hasOthers) return 'added';
   return isInEnvironment ? 'followed' : 'none';
 }
@@ -43,12 +43,12 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const known = settings?.providers[provider];
   const override = task ? undefined : settings?.overrides[provider];
   const others = settings?.servers.filter((each) => each.provider === provider) ?? [];
-  const keyState = server?.key ?? keyStateOfNew(choice, others.length > 0);
-  const forgetting = useAttempt();
+  const keyState = server?.key ?? getNewServerKeyState(choice, others.length > 0);
+  const forgetting = useMutation();
   // A half-typed key or address must never be sent, so the model list uses only the values that were last submitted.
   const [listRequest, setListRequest] = useState<{ access: Access; count: number } | null>(null);
   const listModels = (now: Access): void => setListRequest({ access: now, count: (listRequest?.count ?? 0) + 1 });
-  const first = url === knownUrl ? server : others.find((each) => shownUrl(provider, each.url) === knownUrl);
+  const first = url === knownUrl ? server : others.find((each) => toFormUrl(provider, each.url) === knownUrl);
   const isSetUp = company ? known && (first ?? known).key !== 'none' : knownUrl;
   const stored = isSetUp ? { provider, server: first?.name, url: knownUrl } : null;
 
@@ -58,7 +58,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   }
 
   function chooseStored({ name, url: address, model }: ModelServer): void {
-    edit({ server: name, url: shownUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
+    edit({ server: name, url: toFormUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
     listModels({ provider, server: name });
   }
 
@@ -105,7 +105,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           </Button>
         )}
       </div>
-      <Trouble error={forgetting.error} />
+      <ErrorNote error={forgetting.error} />
       <div className="stack">
         <div className="beside-field">
           <TextField

@@ -4,11 +4,11 @@ import type { Task } from '../../electron/protocol/task.ts';
 import { choicesOf, percentFull, shortCount } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { count } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { plural } from '../ui/format.ts';
 import { LimitFields } from './LimitFields.tsx';
 
 function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
@@ -16,7 +16,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   const formId = useId();
   const stored = choicesOf(task.limits);
   const [limits, setLimits] = useState(stored);
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -46,7 +46,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
           <div className="row">
             <strong className="grow">The context is {percentFull(context)}% full</strong>
             <span className="muted">
-              {context.used.toLocaleString('en')} of {count(context.size, 'token')}
+              {context.used.toLocaleString('en')} of {plural(context.size, 'token')}
             </span>
           </div>
           <progress className="context-bar" aria-label="Context" max={context.size} value={context.used} />
@@ -69,7 +69,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
       <form id={formId} onSubmit={submit}>
         <LimitFields limits={limits} onChange={setLimits} />
       </form>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </Dialog>
   );
 }

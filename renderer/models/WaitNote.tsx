@@ -1,8 +1,8 @@
 import { type ReactElement, useEffect, useState } from 'react';
 import type { ModelWait } from '../../electron/protocol/usage.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Callout } from '../kit/Callout.tsx';
-import { Progress } from '../kit/Spinner.tsx';
+import { Callout } from '../ui/Callout.tsx';
+import { Progress } from '../ui/Spinner.tsx';
 
 function Countdown({ to }: { to: number }): ReactElement {
   const [now, setNow] = useState(Date.now);

@@ -12,12 +12,12 @@ import {
 import { choicesOf, type LimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
 import { useIsMounted } from '../engine/useIsMounted.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 
 /** What the user has typed for one provider. An absent field keeps its stored value. */
-interface Entry {
+interface ProviderInput {
   name?: string;
   /** The name of the stored server, for when several have the same address. */
   server?: string;
@@ -26,7 +26,7 @@ interface Entry {
   context?: number | null;
 }
 
-export interface ChoiceOptions {
+export interface ModelChoiceOptions {
   current: string | null;
   /** A task that should switch to the model too. The choice always applies to new tasks. */
   task?: string;
@@ -39,8 +39,8 @@ export interface ModelChoice {
   settings: ModelSettings | null;
   provider: Provider;
   setProvider(provider: Provider): void;
-  entry: Entry;
-  edit(change: Entry): void;
+  entry: ProviderInput;
+  edit(change: ProviderInput): void;
   name: string;
   /** The address in the form. It is empty for the provider's default address. */
   url: string;
@@ -61,7 +61,7 @@ export interface ModelChoice {
 }
 
 /** Returns a URL as the form shows it, where the provider's default address is an empty field. */
-export function shownUrl(provider: Provider, url: string): string {
+export function toFormUrl(provider: Provider, url: string): string {
   return url === USUAL_URLS[provider] ? '' : url;
 }
 
@@ -69,17 +69,17 @@ export function shownUrl(provider: Provider, url: string): string {
  * Holds the state of the model form. It is separate from the fields, so that a dialog can put the buttons in its
  * footer.
  */
-export function useModelChoice({ current, task, onSaved }: ChoiceOptions): ModelChoice {
+export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): ModelChoice {
   const formId = useId();
   const revision = useOverview(({ revisions }) => revisions.model);
   const { data: settings, error: readError } = useQuery('model/read', {}, revision);
   const taskServer = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.server);
   const [picked, setProvider] = useState<Provider | null>(null);
   // Each provider has its own input, so that a key typed for one provider is never sent to another.
-  const [entries, setEntries] = useState<Partial<Record<Provider, Entry>>>({});
+  const [entries, setEntries] = useState<Partial<Record<Provider, ProviderInput>>>({});
   const [limits, setLimits] = useState<LimitChoices | null>(null);
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
 
   const hasNoSetUp =
     settings?.servers.length === 0 && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
@@ -87,7 +87,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
   const entry = entries[provider] ?? {};
   const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
   const currentServer = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
-  const knownUrl = shownUrl(provider, currentServer?.url ?? settings?.providers[provider].url ?? '');
+  const knownUrl = toFormUrl(provider, currentServer?.url ?? settings?.providers[provider].url ?? '');
   const url = entry.url ?? knownUrl;
   const address = url.trim().replace(/\/+$/, '') || USUAL_URLS[provider];
   const serversAtAddress = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];

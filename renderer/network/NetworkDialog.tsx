@@ -3,22 +3,22 @@ import { type ReactElement, useEffect, useState } from 'react';
 import { ACCESS_WORDS, byEndpoint, type Endpoint, PAST_WORDS } from '../../electron/protocol/gate.ts';
 import type { PermissionKind } from '../../electron/protocol/permissions.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
-import { useNews } from '../engine/useNews.ts';
+import { useEventCount } from '../engine/useEventCount.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { count, size } from '../kit/words.ts';
 import { PermissionList } from '../rules/PermissionList.tsx';
 import { usePermissions } from '../rules/usePermissions.ts';
-import { Routes } from './Routes.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { formatBytes, plural } from '../ui/format.ts';
+import { CredentialRoutes } from './CredentialRoutes.tsx';
 
 const REFRESH_MS = 2000;
-const MOST_SHOWN = 200;
+const MAX_SHOWN = 200;
 /** Only these kinds are listed. Rules for commands, paths and the agent's own tools do not affect the network. */
-const ABOUT_NETWORK: readonly PermissionKind[] = ['host', 'packages', 'route', 'server', 'secret'];
+const NETWORK_PERMISSION_KINDS: readonly PermissionKind[] = ['host', 'packages', 'route', 'server', 'secret'];
 
-function Entry({ endpoint: { host, port, route, now, past } }: { endpoint: Endpoint }): ReactElement {
+function EndpointRow({ endpoint: { host, port, route, now, past } }: { endpoint: Endpoint }): ReactElement {
   return (
     <li>
       <div className="row">
@@ -29,8 +29,8 @@ function Entry({ endpoint: { host, port, route, now, past } }: { endpoint: Endpo
       <p className="small muted">{visible(now.reason)}</p>
       {past.map(({ verdict, connections, sent, received, reason }) => (
         <p key={verdict} className="small muted">
-          {count(connections, 'connection')} {PAST_WORDS[verdict]}:{' '}
-          {reason ? visible(reason) : `${size(sent)} sent, ${size(received)} received.`}
+          {plural(connections, 'connection')} {PAST_WORDS[verdict]}:{' '}
+          {reason ? visible(reason) : `${formatBytes(sent)} sent, ${formatBytes(received)} received.`}
         </p>
       ))}
     </li>
@@ -50,11 +50,11 @@ export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElemen
     const timer = setInterval(() => setTick((last) => last + 1), REFRESH_MS);
     return () => clearInterval(timer);
   }, []);
-  const { data, error } = useQuery('network/list', { task }, tick + useNews('permissions/updated'));
+  const { data, error } = useQuery('network/list', { task }, tick + useEventCount('permissions/updated'));
   const isOpen = ({ now }: Endpoint): number => Number(now.state === 'allowed');
   const endpoints = byEndpoint(data ?? []).sort((a, b) => isOpen(b) - isOpen(a));
   const listing = usePermissions(task);
-  const permissions = listing.permissions?.filter(({ kind }) => ABOUT_NETWORK.includes(kind));
+  const permissions = listing.permissions?.filter(({ kind }) => NETWORK_PERMISSION_KINDS.includes(kind));
   return (
     <Dialog title="Network" wide footer={<Button onClick={onClose}>Done</Button>} onClose={onClose}>
       {isConfined ? (
@@ -81,17 +81,17 @@ export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElemen
         <section className="stack">
           <h3>What it has tried to reach</h3>
           <ul className="traffic" aria-label="Hosts">
-            {endpoints.slice(0, MOST_SHOWN).map((each) => (
-              <Entry key={`${each.host}:${each.port} ${each.route}`} endpoint={each} />
+            {endpoints.slice(0, MAX_SHOWN).map((each) => (
+              <EndpointRow key={`${each.host}:${each.port} ${each.route}`} endpoint={each} />
             ))}
           </ul>
         </section>
       )}
-      {endpoints.length > MOST_SHOWN && (
-        <p className="muted">And {endpoints.length - MOST_SHOWN} more, which “guesthouse network” lists.</p>
+      {endpoints.length > MAX_SHOWN && (
+        <p className="muted">And {endpoints.length - MAX_SHOWN} more, which “guesthouse network” lists.</p>
       )}
-      <Trouble error={error ?? listing.error} />
-      <Routes task={task} />
+      <ErrorNote error={error ?? listing.error} />
+      <CredentialRoutes task={task} />
     </Dialog>
   );
 }

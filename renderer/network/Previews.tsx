@@ -4,12 +4,12 @@ import { type ReactElement, useState } from 'react';
 import { OUTSIDE_CAUTION } from '../../electron/protocol/network.ts';
 import { call } from '../engine/connection.ts';
 import { bridge } from '../engine/transport.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { useNews } from '../engine/useNews.ts';
+import { useEventCount } from '../engine/useEventCount.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { ConfirmDialog } from '../ui/Dialog.tsx';
 
 interface PublishedProps {
   port: number;
@@ -20,7 +20,7 @@ interface PublishedProps {
 /**
  * Shows a port that is published to the user's browser. The desktop app opens no links, so it offers to copy the URL.
  */
-function Published({ port, url, onStop }: PublishedProps): ReactElement {
+function PublishedPort({ port, url, onStop }: PublishedProps): ReactElement {
   const [copied, setCopied] = useState(false);
   const copy = (): void => void navigator.clipboard.writeText(url).then(() => setCopied(true));
   return (
@@ -43,9 +43,9 @@ function Published({ port, url, onStop }: PublishedProps): ReactElement {
 
 /** Offers a preview of each port that listens in a task's sandbox. Nothing is opened without a click. */
 export function Previews({ task }: { task: string }): ReactElement | null {
-  const { data: offers } = useQuery('preview/list', { task }, useNews('previews/updated'));
+  const { data: offers } = useQuery('preview/list', { task }, useEventCount('previews/updated'));
   const [portToPublish, setPortToPublish] = useState<number | null>(null);
-  const { error, run } = useAttempt();
+  const { error, run } = useMutation();
   if (!offers?.length) return null;
 
   async function preview(port: number): Promise<void> {
@@ -75,14 +75,14 @@ export function Previews({ task }: { task: string }): ReactElement | null {
               />
             )}
             {url && (
-              <Published port={port} url={url} onStop={() => run(() => call('preview/withdraw', { task, port }))} />
+              <PublishedPort port={port} url={url} onStop={() => run(() => call('preview/withdraw', { task, port }))} />
             )}
           </span>
         ))}
       </div>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {portToPublish !== null && (
-        <Confirm
+        <ConfirmDialog
           title={`Show port ${portToPublish} in your browser?`}
           verb="Publish"
           variant="primary"
@@ -94,7 +94,7 @@ export function Previews({ task }: { task: string }): ReactElement | null {
             You get a secret address that works on this computer, until you stop it or close or reload this window.{' '}
             {bridge ? '“Preview”' : 'The desktop app'} shows the page in a view that reaches nothing else.
           </p>
-        </Confirm>
+        </ConfirmDialog>
       )}
     </section>
   );

@@ -3,13 +3,13 @@ import type { Route, RouteAuth, SavedRoute } from '../../electron/protocol/netwo
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { SelectField, TextField } from '../kit/Field.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { count, folderNames } from '../kit/words.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { SelectField, TextField } from '../ui/Field.tsx';
+import { formatFolderNames, plural } from '../ui/format.ts';
+import { Spinner } from '../ui/Spinner.tsx';
 
 const USES = { api: 'An API', git: 'A git remote', npm: 'An npm registry', pip: 'A pip index' };
 const KINDS: Record<RouteAuth['kind'], string> = {
@@ -22,14 +22,14 @@ const EVERYWHERE = 'everywhere';
 
 type Use = keyof typeof USES;
 
-const USUAL: Record<Use, { example: string; kind: RouteAuth['kind'] }> = {
+const DEFAULTS_BY_USE: Record<Use, { example: string; kind: RouteAuth['kind'] }> = {
   api: { example: 'https://api.example.com/v1', kind: 'bearer' },
   git: { example: 'https://git.example.com/team/app.git', kind: 'basic' },
   npm: { example: 'https://packages.example.com/npm', kind: 'bearer' },
   pip: { example: 'https://packages.example.com/python', kind: 'basic' },
 };
 
-interface Terms {
+interface FormValues {
   use: Use;
   kind: RouteAuth['kind'];
   access: keyof typeof ACCESS;
@@ -40,7 +40,7 @@ interface Terms {
   pip: string;
 }
 
-const NEW_TERMS: Terms = {
+const DEFAULT_VALUES: FormValues = {
   use: 'api',
   kind: 'bearer',
   access: 'write',
@@ -51,7 +51,7 @@ const NEW_TERMS: Terms = {
   pip: '',
 };
 
-function termsOf({ auth, readOnly, name, npm, pip }: Route): Terms {
+function toFormValues({ auth, readOnly, name, npm, pip }: Route): FormValues {
   return {
     use: npm !== null ? 'npm' : pip !== null ? 'pip' : 'api',
     kind: auth.kind === 'stand-in' ? 'bearer' : auth.kind,
@@ -64,7 +64,7 @@ function termsOf({ auth, readOnly, name, npm, pip }: Route): Terms {
   };
 }
 
-function leadsTo({ upstream, server }: Route, typed: string): boolean {
+function hasUpstream({ upstream, server }: Route, typed: string): boolean {
   const url = URL.canParse(typed.trim()) ? new URL(typed.trim()) : null;
   return (
     server === null &&
@@ -89,27 +89,29 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
   const [where, setWhere] = useState(first ?? EVERYWHERE);
   const [upstream, setUpstream] = useState(route?.upstream ?? '');
   const [secret, setSecret] = useState('');
-  const [changes, setChanges] = useState<Partial<Terms>>({});
-  const { busy, error, run } = useAttempt();
+  const [changes, setChanges] = useState<Partial<FormValues>>({});
+  const { busy, error, run } = useMutation();
 
   // If the typed address already has a route, the form shows that route's values, so that saving changes only the
   // fields that the user edits.
-  const sameAddress = route ? [] : (routes?.filter((each) => leadsTo(each, upstream)) ?? []);
+  const sameAddress = route ? [] : (routes?.filter((each) => hasUpstream(each, upstream)) ?? []);
   const existing = route ?? sameAddress.find(({ project }) => (project ?? EVERYWHERE) === where);
   const access = sameAddress.some(({ readOnly }) => readOnly) ? 'read' : 'write';
-  const values: Terms = { ...(existing ? termsOf(existing) : { ...NEW_TERMS, access }), ...changes };
+  const values: FormValues = { ...(existing ? toFormValues(existing) : { ...DEFAULT_VALUES, access }), ...changes };
   const { use, kind } = values;
-  const field = <K extends keyof Terms>(name: K): { value: Terms[K]; onChange(value: Terms[K]): void } => ({
+  const field = <K extends keyof FormValues>(
+    name: K,
+  ): { value: FormValues[K]; onChange(value: FormValues[K]): void } => ({
     value: values[name],
     onChange: (value) => setChanges((last) => ({ ...last, [name]: value })),
   });
   const projects = {
     ...(route?.project && { [route.project]: `Project: ${route.where}` }),
-    ...Object.fromEntries(tasks.map((each) => [each.project, `Project: ${folderNames(each)}`])),
+    ...Object.fromEntries(tasks.map((each) => [each.project, `Project: ${formatFolderNames(each)}`])),
   };
 
   function choose(chosen: Use): void {
-    setChanges((last) => ({ ...last, use: chosen, ...(!existing && { kind: USUAL[chosen].kind }) }));
+    setChanges((last) => ({ ...last, use: chosen, ...(!existing && { kind: DEFAULTS_BY_USE[chosen].kind }) }));
   }
 
   async function save(): Promise<SavedRoute> {
@@ -143,7 +145,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
     event.preventDefault();
     run(async () => {
       const { revoked } = await save();
-      if (revoked.length > 0) toast(`${count(revoked.length, 'permission')} for this route ended, so it asks again.`);
+      if (revoked.length > 0) toast(`${plural(revoked.length, 'permission')} for this route ended, so it asks again.`);
       onDone();
     });
   }
@@ -162,7 +164,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
         label="Address"
         required
         autoFocus
-        placeholder={USUAL[use].example}
+        placeholder={DEFAULTS_BY_USE[use].example}
         hint="The secret goes only to this address and the paths below it."
         value={upstream}
         onChange={setUpstream}
@@ -210,7 +212,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
             the rules that allow it.
           </Callout>
         )}
-        <Trouble error={error} />
+        <ErrorNote error={error} />
         <div className="row">
           <Button variant="primary" type="submit" disabled={busy || !storage.data || !routes}>
             {existing ? 'Save route' : 'Add route'}

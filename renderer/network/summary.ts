@@ -1,5 +1,5 @@
 import type { Permission } from '../../electron/protocol/permissions.ts';
-import { count } from '../kit/words.ts';
+import { plural } from '../ui/format.ts';
 
 /** Summarises for the status bar what the task can reach without asking. */
 export function networkSummary(permissions: readonly Permission[] | undefined): string {
@@ -14,9 +14,9 @@ export function networkSummary(permissions: readonly Permission[] | undefined): 
   const domains = hosts.filter((pattern) => pattern.startsWith('*')).length;
   const parts = [
     targets('packages').length > 0 && 'package sources',
-    hosts.length > domains && count(hosts.length - domains, 'host'),
-    domains > 0 && count(domains, 'domain'),
-    routes.length > 0 && count(routes.length, 'credential route'),
+    hosts.length > domains && plural(hosts.length - domains, 'host'),
+    domains > 0 && plural(domains, 'domain'),
+    routes.length > 0 && plural(routes.length, 'credential route'),
     targets('server').length > 0 && 'MCP tools',
   ].filter(Boolean);
   return `Network by approval: ${parts.length > 0 ? parts.join(', ') : 'nothing'} allowed`;

@@ -6,29 +6,29 @@ import type { Project, StartingPoint } from '../../electron/protocol/upkeep.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
-import { moment } from '../kit/words.ts';
-import { RunOutput } from './RunOutput.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { ConfirmDialog } from '../ui/Dialog.tsx';
+import { formatDateTime } from '../ui/format.ts';
+import { SetUpRunOutput } from './SetUpRunOutput.tsx';
 import { projectName } from './useProjects.ts';
 
-const MOST_NAMED = 8;
+const MAX_NAMED = 8;
 
-function originOf({ keptFrom, createdAt, isolation, brings }: StartingPoint): string {
+function describeTemplate({ keptFrom, createdAt, isolation, brings }: StartingPoint): string {
   const source = keptFrom === null ? 'Made by the script' : `Kept from “${keptFrom || 'Untitled task'}”`;
-  const more = brings.length > MOST_NAMED ? ` and ${brings.length - MOST_NAMED} more` : '';
-  const brought = brings.length > 0 ? ` It brings ${brings.slice(0, MOST_NAMED).join(', ')}${more}.` : '';
+  const more = brings.length > MAX_NAMED ? ` and ${brings.length - MAX_NAMED} more` : '';
+  const brought = brings.length > 0 ? ` It brings ${brings.slice(0, MAX_NAMED).join(', ')}${more}.` : '';
   const purpose = ISOLATIONS[isolation].hasOwnSystem ? '' : `, for the ${isolation}`;
-  return visibleLine(`${source}, ${moment(createdAt)}${purpose}.${brought}`);
+  return visibleLine(`${source}, ${formatDateTime(createdAt)}${purpose}.${brought}`);
 }
 
 export function ProjectPanel({ project }: { project: Project }): ReactElement {
   const { id, paths, script, points, runs } = project;
   const [typed, setTyped] = useState<string | null>(null);
   const [removing, setRemoving] = useState<Isolation | 'script' | null>(null);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
   const field = useId();
   // The script runs in the isolation of the project's newest confined task. It runs in any other isolation when a task
   // there needs it.
@@ -54,7 +54,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
       {points.map((point) => (
         <div key={point.isolation} className="row">
           <p className="grow">
-            <strong>Starting point.</strong> {originOf(point)}
+            <strong>Starting point.</strong> {describeTemplate(point)}
           </p>
           <Button className="small" aria-label="Remove the starting point" onClick={() => setRemoving(point.isolation)}>
             Remove…
@@ -89,22 +89,22 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
           </Button>
         )}
       </div>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {runs.map((each) => (
-        <RunOutput key={each.task} project={id} run={each} />
+        <SetUpRunOutput key={each.task} project={id} run={each} />
       ))}
       {removing === 'script' && (
-        <Confirm
+        <ConfirmDialog
           title="Remove the set-up script?"
           verb="Remove"
           onConfirm={() => call('project/forget', { project: id, what: 'script' }).then(() => setTyped(null))}
           onClose={() => setRemoving(null)}
         >
           <p>Its text is deleted. A starting point that it made stays.</p>
-        </Confirm>
+        </ConfirmDialog>
       )}
       {removing && removing !== 'script' && (
-        <Confirm
+        <ConfirmDialog
           title="Remove the starting point?"
           verb="Remove"
           onConfirm={() => call('project/forget', { project: id, isolation: removing, what: 'point' })}
@@ -116,7 +116,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
               ? 'New ones begin with nothing installed.'
               : 'The script makes a new one for the next task.'}
           </p>
-        </Confirm>
+        </ConfirmDialog>
       )}
     </section>
   );

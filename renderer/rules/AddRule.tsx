@@ -2,12 +2,12 @@ import { type FormEvent, type ReactElement, useState } from 'react';
 import type { Effect, RuleKind, RuleScope } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { SelectField, TextField } from '../kit/Field.tsx';
-import { folderNames, titleOf } from '../kit/words.ts';
-import { EFFECTS, KINDS } from './terms.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { SelectField, TextField } from '../ui/Field.tsx';
+import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
+import { EFFECT_LABELS, RULE_KIND_LABELS } from './labels.ts';
 
 const PATTERNS: Record<RuleKind, { example: string; meaning: string }> = {
   command: { example: 'npm test', meaning: 'Matches commands that start with these words.' },
@@ -20,7 +20,7 @@ const PATTERNS: Record<RuleKind, { example: string; meaning: string }> = {
   host: { example: '*.example.com', meaning: 'Matches a name, *.name or an address, with an optional :port.' },
 };
 
-interface Place {
+interface ScopeOption {
   words: string;
   scope: RuleScope;
   task?: string;
@@ -32,14 +32,18 @@ export function AddRule(): ReactElement {
   const [kind, setKind] = useState<RuleKind>('command');
   const [pattern, setPattern] = useState('');
   const [where, setWhere] = useState('everywhere');
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
 
-  const places = new Map<string, Place>([['everywhere', { words: 'Everywhere', scope: 'everywhere' }]]);
+  const places = new Map<string, ScopeOption>([['everywhere', { words: 'Everywhere', scope: 'everywhere' }]]);
   for (const task of tasks) {
-    places.set(`project ${task.project}`, { words: `Project: ${folderNames(task)}`, scope: 'project', task: task.id });
+    places.set(`project ${task.project}`, {
+      words: `Project: ${formatFolderNames(task)}`,
+      scope: 'project',
+      task: task.id,
+    });
   }
   for (const task of tasks) {
-    places.set(`task ${task.id}`, { words: `Task: ${titleOf(task)}`, scope: 'task', task: task.id });
+    places.set(`task ${task.id}`, { words: `Task: ${formatTaskTitle(task)}`, scope: 'task', task: task.id });
   }
 
   function submit(event: FormEvent): void {
@@ -56,8 +60,8 @@ export function AddRule(): ReactElement {
     <form className="panel padded stack" aria-label="Add a rule" onSubmit={submit}>
       <h2>Add a rule</h2>
       <div className="form-row">
-        <SelectField label="Effect" value={effect} options={EFFECTS} onChange={setEffect} />
-        <SelectField label="Kind" value={kind} options={KINDS} onChange={setKind} />
+        <SelectField label="Effect" value={effect} options={EFFECT_LABELS} onChange={setEffect} />
+        <SelectField label="Kind" value={kind} options={RULE_KIND_LABELS} onChange={setKind} />
         <TextField
           className="grow"
           label="Pattern"
@@ -77,7 +81,7 @@ export function AddRule(): ReactElement {
         </Button>
       </div>
       <p className="small muted">{PATTERNS[kind].meaning}</p>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </form>
   );
 }

@@ -6,20 +6,20 @@ import { visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { count, moment } from '../kit/words.ts';
-import { EFFECT_TONES, EFFECTS } from './terms.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { formatDateTime, plural } from '../ui/format.ts';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { EFFECT_LABELS, EFFECT_TONES } from './labels.ts';
 
-function whereOf({ scope, where }: Permission): string {
+function describeScope({ scope, where }: Permission): string {
   return scope === 'everywhere' ? 'Everywhere' : `${scope === 'task' ? 'Task' : 'Project'}: ${visibleLine(where)}`;
 }
 
-function usageOf({ uses, lastUsedAt }: Rule): string {
-  return lastUsedAt ? `Used ${count(uses, 'time')}, last ${moment(lastUsedAt)}` : 'Never used';
+function describeUsage({ uses, lastUsedAt }: Rule): string {
+  return lastUsedAt ? `Used ${plural(uses, 'time')}, last ${formatDateTime(lastUsedAt)}` : 'Never used';
 }
 
 interface RowProps {
@@ -32,13 +32,13 @@ function Row({ permission, rule, onRevoke }: RowProps): ReactElement {
   const { effect, kind, target, source, origin, inForce, note } = permission;
   return (
     <li className="rule">
-      <span className={`tag ${inForce ? EFFECT_TONES[effect] : 'muted'}`}>{EFFECTS[effect]}</span>
+      <span className={`tag ${inForce ? EFFECT_TONES[effect] : 'muted'}`}>{EFFECT_LABELS[effect]}</span>
       <div className="grow">
-        <span className="muted">{PERMISSION_KINDS[kind]}</span> <Name text={target} />
-        <p className="small muted">{whereOf(permission)}</p>
+        <span className="muted">{PERMISSION_KINDS[kind]}</span> <UntrustedLine text={target} />
+        <p className="small muted">{describeScope(permission)}</p>
         <p className="small muted">
           {visibleLine(origin)}
-          {rule && ` · ${usageOf(rule)}`}
+          {rule && ` · ${describeUsage(rule)}`}
         </p>
         {note && <p className={`small ${inForce && !rule ? 'muted' : 'warn'}`}>{visibleLine(note)}</p>}
       </div>
@@ -51,17 +51,18 @@ function Row({ permission, rule, onRevoke }: RowProps): ReactElement {
 
 async function revoke({ id }: Permission): Promise<void> {
   const [other] = (await call('permission/revoke', { id })).remaining;
-  if (other) toast(`Revoked. ${visibleLine(other.target)} is still allowed by another entry (${whereOf(other)}).`);
+  if (other)
+    toast(`Revoked. ${visibleLine(other.target)} is still allowed by another entry (${describeScope(other)}).`);
 }
 
 /** Lists permissions of every source (rules, approvals, modes and servers), each with a button that revokes it. */
 export function PermissionList({ permissions, label }: { permissions: Permission[]; label: string }): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.rules);
   const rules = new Map(useQuery('rule/list', {}, revision).data?.map((rule) => [rule.id, rule]));
-  const { error, run } = useAttempt();
+  const { error, run } = useMutation();
   return (
     <>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       <ul className="plain-list" aria-label={label}>
         {permissions.map((each) => (
           <Row key={each.id} permission={each} rule={rules.get(each.id)} onRevoke={() => run(() => revoke(each))} />

@@ -1,9 +1,9 @@
 import { ListChecks } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { useOverview } from '../engine/store.ts';
-import { Trouble } from '../kit/Callout.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Pane } from '../settings/Pane.tsx';
+import { SettingsPane } from '../settings/SettingsPane.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
 import { AddRule } from './AddRule.tsx';
 import { PermissionList } from './PermissionList.tsx';
 import { TryCommand } from './TryCommand.tsx';
@@ -13,23 +13,23 @@ export function RulesPage(): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.rules);
   const { permissions, error } = usePermissions();
   return (
-    <Pane title="Rules and permissions">
+    <SettingsPane title="Rules and permissions">
       <p className="muted">
         All that you have allowed or refused, by a rule or with one click. Revoking ends it at once. Deny wins over ask,
         and ask over allow. Command rules are a convenience, since a command can be written in many ways: the sandbox is
         the boundary that protects your computer.
       </p>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       <div className="panel">
         {permissions?.length === 0 && (
-          <Empty icon={ListChecks} title="No rules yet">
+          <EmptyState icon={ListChecks} title="No rules yet">
             Choose “Always allow” on an approval, or add one below.
-          </Empty>
+          </EmptyState>
         )}
         <PermissionList label="Rules and permissions" permissions={permissions ?? []} />
       </div>
       <AddRule />
       <TryCommand revision={revision} />
-    </Pane>
+    </SettingsPane>
   );
 }

@@ -4,10 +4,10 @@ import { MODES, type Mode } from '../../electron/protocol/modes.ts';
 import { visible } from '../../electron/protocol/visible.ts';
 import { useOverview } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Trouble } from '../kit/Callout.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { SelectField, TextField } from '../kit/Field.tsx';
-import { EFFECT_TONES, EFFECTS, taskOptions } from './terms.ts';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { SelectField, TextField } from '../ui/Field.tsx';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { EFFECT_LABELS, EFFECT_TONES, taskOptions } from './labels.ts';
 
 const OUTCOMES: Record<Effect, string> = {
   allow: 'It would run.',
@@ -25,7 +25,7 @@ interface Trial {
 
 function Explanation({ trial, revision }: { trial: Trial; revision: number }): ReactElement {
   const { data: verdict, error } = useQuery('rule/explain', trial, revision);
-  if (error || !verdict) return <Trouble error={error} />;
+  if (error || !verdict) return <ErrorNote error={error} />;
   const parts = new Map(verdict.parts.map((part) => [part.command, part]));
   return (
     <div className="stack" role="status">
@@ -36,9 +36,9 @@ function Explanation({ trial, revision }: { trial: Trial; revision: number }): R
         <ul className="plain-list panel">
           {[...parts.values()].map(({ command, effect, reason }) => (
             <li key={command} className="rule">
-              <span className={`tag ${EFFECT_TONES[effect]}`}>{EFFECTS[effect]}</span>
+              <span className={`tag ${EFFECT_TONES[effect]}`}>{EFFECT_LABELS[effect]}</span>
               <div className="grow">
-                <Name text={command} />
+                <UntrustedLine text={command} />
                 <p className="small muted">{visible(reason)}</p>
               </div>
             </li>

@@ -1,10 +1,10 @@
 import { type ReactElement, useState } from 'react';
 import type { AcceleratorChoice } from '../../electron/protocol/desk.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Trouble } from '../kit/Callout.tsx';
-import { SelectField } from '../kit/Field.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { SelectField } from '../ui/Field.tsx';
 
 const LABELS: Record<AcceleratorChoice, string> = {
   auto: 'Automatic: test the hardware first',
@@ -18,8 +18,8 @@ const LABELS: Record<AcceleratorChoice, string> = {
 export function AcceleratorField({ onChosen }: { onChosen(): void }): ReactElement | null {
   const [saves, setSaves] = useState(0);
   const { data, error } = useQuery('sandbox/accelerator', {}, saves);
-  const saving = useAttempt();
-  if (!data) return <Trouble error={error} />;
+  const saving = useMutation();
+  if (!data) return <ErrorNote error={error} />;
 
   async function choose(accelerator: string): Promise<void> {
     await call('sandbox/accelerator', { choose: accelerator });
@@ -41,7 +41,7 @@ export function AcceleratorField({ onChosen }: { onChosen(): void }): ReactEleme
           ? 'The variable GUESTHOUSE_ACCELERATOR has chosen this. To choose here, start Guesthouse without it.'
           : "Choose emulation if sandboxes hang or fail as they start. Your own choice is used without a test, from each sandbox's next start."}
       </p>
-      <Trouble error={saving.error} />
+      <ErrorNote error={saving.error} />
     </section>
   );
 }

@@ -3,20 +3,20 @@ import type { CleanUp } from '../../electron/protocol/upkeep.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { size, titleOf } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { ConfirmDialog } from '../ui/Dialog.tsx';
+import { formatBytes, formatTaskTitle } from '../ui/format.ts';
+import { Spinner } from '../ui/Spinner.tsx';
 
 /** The button that frees the space of sandboxes. It asks for confirmation only if a sandbox would be deleted. */
 export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [plan, setPlan] = useState<CleanUp | null>(null);
   const [done, setDone] = useState<CleanUp | null>(null);
-  const { busy, error, run } = useAttempt();
-  const nameOf = (id: string): string => tasks.filter((task) => task.id === id).map(titleOf)[0] ?? id;
+  const { busy, error, run } = useMutation();
+  const nameOf = (id: string): string => tasks.filter((task) => task.id === id).map(formatTaskTitle)[0] ?? id;
 
   async function clean({ reclaimed }: CleanUp): Promise<void> {
     setDone(await call('storage/reclaim', { reclaim: reclaimed.map(({ task }) => task) }));
@@ -39,7 +39,7 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
         {busy && <Spinner />}
         <span className="small muted grow">Those of archived tasks go, and running ones give back free space.</span>
       </div>
-      {done && <Callout tone="good">Freed {size(done.freed)}.</Callout>}
+      {done && <Callout tone="good">Freed {formatBytes(done.freed)}.</Callout>}
       {done?.spared.map(({ task, reason }) => (
         <Callout key={task}>
           “{nameOf(task)}” keeps its sandbox. {visibleLine(reason)}
@@ -50,9 +50,9 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
           {visible(warning)}
         </Callout>
       ))}
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {plan && (
-        <Confirm
+        <ConfirmDialog
           title="Delete the sandboxes of archived tasks?"
           verb="Clean up"
           onConfirm={() => clean(plan)}
@@ -66,11 +66,11 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
             {plan.reclaimed.map(({ task, bytes }) => (
               <div key={task} className="disk row">
                 <span className="clip grow">{nameOf(task)}</span>
-                <strong>{size(bytes)}</strong>
+                <strong>{formatBytes(bytes)}</strong>
               </div>
             ))}
           </div>
-        </Confirm>
+        </ConfirmDialog>
       )}
     </>
   );

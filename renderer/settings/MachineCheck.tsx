@@ -4,17 +4,17 @@ import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import type { Diagnosis } from '../../electron/protocol/machine.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
 import { SaveReport } from './SaveReport.tsx';
 
 const POLL_MS = 1000;
 
-function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
+function summariseDiagnosis(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
   const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
   if (!usable.some(({ hasOwnSystem }) => hasOwnSystem)) {
@@ -48,7 +48,7 @@ function useBuildStep(building: boolean): string | null {
 export function MachineCheck({ withReport = false }: { withReport?: boolean }): ReactElement {
   const [round, setRound] = useState({ count: 0, recheck: false });
   const { data, stale, error } = useQuery('doctor/run', { recheck: round.recheck }, round.count);
-  const build = useAttempt();
+  const build = useMutation();
   const step = useBuildStep(build.busy);
   const checks = stale || build.busy ? [] : (data?.checks ?? []);
   const problems = checks.filter(({ ok }) => !ok);
@@ -61,7 +61,7 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
         title: 'Building the sandbox. This takes a few minutes, once.',
         words: visibleLine(step ?? ''),
       }
-    : summaryOf(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
+    : summariseDiagnosis(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
 
   return (
     <li className="folder-item stack" aria-label="This computer">
@@ -85,7 +85,7 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
         )}
       </div>
       <div className="folder-detail stack">
-        <Trouble error={build.error ?? error} />
+        <ErrorNote error={build.error ?? error} />
         {[...problems, ...checks.filter(({ name, warning }) => warning && name !== 'accelerator')].map(
           ({ name, ok, detail }) => (
             <Callout key={name} tone={ok ? 'muted' : 'warn'}>

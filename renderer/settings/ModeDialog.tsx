@@ -4,9 +4,9 @@ import type { ReactElement } from 'react';
 import { hasFullAccess, summaryOf } from '../../electron/protocol/isolation.ts';
 import { ALWAYS_ASKS, FLOOR, MODES, Mode } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
 
 interface Props {
   current: Mode;
@@ -29,7 +29,7 @@ function Limits({ title, items }: { title: string; items: readonly string[] }): 
 }
 
 export function ModeDialog({ current, isolation, onChoose, onClose }: Props): ReactElement {
-  const { error, run } = useAttempt();
+  const { error, run } = useMutation();
   return (
     <Dialog title="How much may the agent do without asking?" onClose={onClose}>
       <div>
@@ -50,7 +50,7 @@ export function ModeDialog({ current, isolation, onChoose, onClose }: Props): Re
           </button>
         ))}
       </div>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       <div className="mode-limits stack">
         {hasFullAccess(isolation) && <Callout tone="bad">With full access, none of this binds a command.</Callout>}
         <Limits title="Refused even with full autonomy" items={FLOOR} />

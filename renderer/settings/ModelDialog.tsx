@@ -1,8 +1,8 @@
 import type { ReactElement } from 'react';
-import { Button } from '../kit/Button.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { ModelFields, SaveModel } from '../models/ModelForm.tsx';
+import { ModelFields, SaveModelButtons } from '../models/ModelForm.tsx';
 import { useModelChoice } from '../models/useModelChoice.ts';
+import { Button } from '../ui/Button.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
 
 interface Props {
   current: string | null;
@@ -14,9 +14,9 @@ interface Props {
 export function ModelDialog({ current, task, onClose }: Props): ReactElement {
   const choice = useModelChoice({ current, task, onSaved: onClose });
   const footer = (
-    <SaveModel choice={choice}>
+    <SaveModelButtons choice={choice}>
       <Button onClick={onClose}>Cancel</Button>
-    </SaveModel>
+    </SaveModelButtons>
   );
   return (
     <Dialog title="Choose a model" wide footer={footer} onClose={onClose}>

@@ -1,18 +1,23 @@
 import { type ReactElement, useState } from 'react';
 import type { SandboxSize } from '../../electron/protocol/desk.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Trouble } from '../kit/Callout.tsx';
-import { SelectField } from '../kit/Field.tsx';
-import { count, size } from '../kit/words.ts';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { SelectField } from '../ui/Field.tsx';
+import { formatBytes, plural } from '../ui/format.ts';
 import { AcceleratorField } from './AcceleratorField.tsx';
 import { MachineCheck } from './MachineCheck.tsx';
-import { Pane } from './Pane.tsx';
+import { SettingsPane } from './SettingsPane.tsx';
 
 const STEPS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64];
 
-function choices(unit: number, most: number, now: number, words: (value: number) => string): Record<string, string> {
+function buildSizeOptions(
+  unit: number,
+  most: number,
+  now: number,
+  words: (value: number) => string,
+): Record<string, string> {
   const values = [now, ...STEPS.map((step) => step * unit).filter((value) => value <= most)];
   return Object.fromEntries(values.map((value) => [value, words(value)]));
 }
@@ -22,11 +27,11 @@ export function SandboxSettings(): ReactElement {
   const { data, error } = useQuery('sandbox/size', {}, saves);
   // This counter is the key of `MachineCheck`, so that choosing an accelerator checks the computer again.
   const [accelerators, setAccelerators] = useState(0);
-  const saving = useAttempt();
+  const saving = useMutation();
   const save = (size: SandboxSize): void =>
     saving.run(() => call('sandbox/size', { size }).then(() => setSaves(saves + 1)));
   return (
-    <Pane
+    <SettingsPane
       title="Sandbox"
       about="Unless you choose another isolation, each task has a virtual machine of its own, with copies of its folders and no network card."
     >
@@ -40,23 +45,25 @@ export function SandboxSettings(): ReactElement {
             <SelectField
               label="Memory"
               value={String(data.size.memoryMb)}
-              options={choices(1024, data.most.memoryMb, data.size.memoryMb, (mb) => size(mb * 1024 * 1024))}
+              options={buildSizeOptions(1024, data.most.memoryMb, data.size.memoryMb, (mb) =>
+                formatBytes(mb * 1024 * 1024),
+              )}
               onChange={(value) => save({ ...data.size, memoryMb: Number(value) })}
             />
             <SelectField
               label="Processors"
               value={String(data.size.cpus)}
-              options={choices(1, data.most.cpus, data.size.cpus, String)}
+              options={buildSizeOptions(1, data.most.cpus, data.size.cpus, String)}
               onChange={(value) => save({ ...data.size, cpus: Number(value) })}
             />
           </div>
           <p className="small muted" role="status">
-            At this size, {count(data.atOnce, 'sandbox', 'sandboxes')} can run at once, and further tasks wait. A
+            At this size, {plural(data.atOnce, 'sandbox', 'sandboxes')} can run at once, and further tasks wait. A
             sandbox takes a new size at its next start. An emulated one always has one processor.
           </p>
         </section>
       )}
-      <Trouble error={saving.error ?? error} />
-    </Pane>
+      <ErrorNote error={saving.error ?? error} />
+    </SettingsPane>
   );
 }

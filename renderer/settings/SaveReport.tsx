@@ -1,10 +1,10 @@
 import { FileDown } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { download } from '../kit/download.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { download } from '../ui/download.ts';
 
 async function save(): Promise<void> {
   const { report = '' } = await call('doctor/run', { report: true });
@@ -12,7 +12,7 @@ async function save(): Promise<void> {
 }
 
 export function SaveReport(): ReactElement {
-  const saving = useAttempt();
+  const saving = useMutation();
   return (
     <>
       <div className="row">
@@ -23,7 +23,7 @@ export function SaveReport(): ReactElement {
           Save a report
         </Button>
       </div>
-      <Trouble error={saving.error} />
+      <ErrorNote error={saving.error} />
     </>
   );
 }

@@ -1,32 +1,32 @@
 import './page.css';
 import './settings.css';
 import type { KeyboardEvent, ReactElement } from 'react';
-import { type Section, showSettings, useView } from '../app/view.ts';
+import { type SettingsSection, showSettings, useView } from '../app/view.ts';
 import { IsolationSettings } from '../isolation/IsolationSettings.tsx';
 import { McpServers } from '../mcp/McpServers.tsx';
-import { Routes } from '../network/Routes.tsx';
+import { CredentialRoutes } from '../network/CredentialRoutes.tsx';
 import { ProjectsPage } from '../projects/ProjectsPage.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
 import { ModelSettings } from './ModelSettings.tsx';
-import { Pane } from './Pane.tsx';
 import { SandboxSettings } from './SandboxSettings.tsx';
+import { SettingsPane } from './SettingsPane.tsx';
 import { StorageSettings } from './StorageSettings.tsx';
-import { SECTIONS } from './sections.ts';
+import { SETTINGS_SECTIONS } from './sections.ts';
 import { WindowSettings } from './WindowSettings.tsx';
 
-const ORDER = Object.keys(SECTIONS) as Section[];
+const ORDER = Object.keys(SETTINGS_SECTIONS) as SettingsSection[];
 
-const PANES: Record<Section, ReactElement> = {
+const PANES: Record<SettingsSection, ReactElement> = {
   models: <ModelSettings />,
   mcp: (
-    <Pane title="MCP servers">
+    <SettingsPane title="MCP servers">
       <McpServers />
-    </Pane>
+    </SettingsPane>
   ),
   credentials: (
-    <Pane>
-      <Routes />
-    </Pane>
+    <SettingsPane>
+      <CredentialRoutes />
+    </SettingsPane>
   ),
   projects: <ProjectsPage />,
   rules: <RulesPage />,
@@ -63,7 +63,7 @@ export function SettingsPage(): ReactElement {
               tabIndex={section === current ? 0 : -1}
               onClick={() => showSettings(section)}
             >
-              {SECTIONS[section]}
+              {SETTINGS_SECTIONS[section]}
             </button>
           ))}
         </div>

@@ -1,21 +1,21 @@
 import { type ReactElement, useState } from 'react';
 import type { Storage } from '../../electron/protocol/changes.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { TextField } from '../kit/Field.tsx';
-import { Progress } from '../kit/Spinner.tsx';
-import { size } from '../kit/words.ts';
-import { Disks } from './Disks.tsx';
-import { Pane } from './Pane.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { TextField } from '../ui/Field.tsx';
+import { formatBytes } from '../ui/format.ts';
+import { Progress } from '../ui/Spinner.tsx';
+import { DiskUsage } from './DiskUsage.tsx';
+import { SettingsPane } from './SettingsPane.tsx';
 
 const GB = 1024 ** 3;
 const NOT_AN_AMOUNT = 'Give the quota as a number of gigabytes, such as 10 or 0.5.';
 
 /** Converts typed gigabytes to bytes, or returns null if the text is not a number. */
-function bytesOf(gigabytes: string): number | null {
+function parseGigabytes(gigabytes: string): number | null {
   return /^\d{1,6}(\.\d+)?$/.test(gigabytes.trim()) ? Math.round(Number(gigabytes) * GB) : null;
 }
 
@@ -26,9 +26,9 @@ export function StorageSettings(): ReactElement {
   const [cleaned, setCleaned] = useState<Storage | null>(null);
   const [typed, setTyped] = useState<string | null>(null);
   const [refused, setRefused] = useState(false);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
   const storage = cleaned ?? measured.data;
-  const quota = typed === null ? undefined : bytesOf(typed);
+  const quota = typed === null ? undefined : parseGigabytes(typed);
 
   async function clean(): Promise<void> {
     setRefused(quota === null);
@@ -38,17 +38,17 @@ export function StorageSettings(): ReactElement {
   }
 
   return (
-    <Pane title="Storage" about="What Guesthouse keeps on this computer, apart from your own folders.">
+    <SettingsPane title="Storage" about="What Guesthouse keeps on this computer, apart from your own folders.">
       {!storage && !measured.error && <Progress>Measuring…</Progress>}
       {storage && (
         <section className="panel padded stack" aria-label="History">
           <dl className="figures">
             <dt>Undo data, checkpoints and files in the trash</dt>
             <dd>
-              {size(storage.history)} of {size(storage.quota)}
+              {formatBytes(storage.history)} of {formatBytes(storage.quota)}
             </dd>
             <dt>Changes that wait for review</dt>
-            <dd>{size(storage.pending)}</dd>
+            <dd>{formatBytes(storage.pending)}</dd>
           </dl>
           <TextField
             label="Quota, in GB"
@@ -71,8 +71,8 @@ export function StorageSettings(): ReactElement {
         </section>
       )}
       {cleaned && typed === null && !busy && !error && <Callout tone="good">Cleaned up.</Callout>}
-      <Trouble error={(quota === null && refused ? NOT_AN_AMOUNT : error) ?? measured.error} />
-      <Disks />
-    </Pane>
+      <ErrorNote error={(quota === null && refused ? NOT_AN_AMOUNT : error) ?? measured.error} />
+      <DiskUsage />
+    </SettingsPane>
   );
 }

@@ -1,11 +1,11 @@
 import { Fragment, type ReactElement, useState } from 'react';
 import { ALL_COMMANDS, THEMES } from '../../electron/protocol/commands.ts';
-import { keysFor } from '../app/commands.ts';
+import { formatShortcut } from '../app/commands.ts';
 import { useView } from '../app/view.ts';
 import { bridge } from '../engine/transport.ts';
-import { Button } from '../kit/Button.tsx';
-import { Segmented } from '../kit/Field.tsx';
-import { Pane } from './Pane.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Segmented } from '../ui/Field.tsx';
+import { SettingsPane } from './SettingsPane.tsx';
 
 const PERMISSIONS = {
   default: 'Your browser can tell you when a decision waits or a turn ends.',
@@ -13,7 +13,7 @@ const PERMISSIONS = {
   denied: "Notifications are blocked. Allow them in your browser's settings for this page.",
 };
 
-function InBrowser(): ReactElement {
+function BrowserNotifications(): ReactElement {
   const [permission, setPermission] = useState(window.Notification?.permission ?? 'denied');
   return (
     <div className="row">
@@ -28,7 +28,7 @@ function InBrowser(): ReactElement {
 export function WindowSettings(): ReactElement {
   const theme = useView((view) => view.theme);
   return (
-    <Pane title="Window">
+    <SettingsPane title="Window">
       <section className="panel padded stack" aria-label="Appearance">
         <h3>Appearance</h3>
         {bridge ? (
@@ -39,7 +39,7 @@ export function WindowSettings(): ReactElement {
             onChange={(next) => useView.setState({ theme: next })}
           />
         ) : (
-          <InBrowser />
+          <BrowserNotifications />
         )}
       </section>
       <section className="panel padded stack" aria-label="Shortcuts">
@@ -50,12 +50,12 @@ export function WindowSettings(): ReactElement {
               keys && (
                 <Fragment key={name}>
                   <dt>{label}</dt>
-                  <dd>{keysFor(keys)}</dd>
+                  <dd>{formatShortcut(keys)}</dd>
                 </Fragment>
               ),
           )}
         </dl>
       </section>
-    </Pane>
+    </SettingsPane>
   );
 }

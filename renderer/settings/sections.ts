@@ -1,6 +1,6 @@
-import type { Section } from '../app/view.ts';
+import type { SettingsSection } from '../app/view.ts';
 
-export const SECTIONS: Record<Section, string> = {
+export const SETTINGS_SECTIONS: Record<SettingsSection, string> = {
   models: 'Models',
   projects: 'Projects',
   rules: 'Rules',

@@ -8,22 +8,22 @@ import type { Isolation } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
-import { clearSent, NEW_TASK, setDraft, showTask, useView } from '../app/view.ts';
-import { PromptBox } from '../chat/PromptBox.tsx';
+import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
+import { PromptBox } from '../chat/composer/PromptBox.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { sendWithAttachments, transfer, whileSending } from '../files/attachments.ts';
-import { NewFolders } from '../folders/NewFolders.tsx';
+import { moveAttachments, sendWithAttachments, whileSending } from '../files/attachments.ts';
+import { NewTaskFolders } from '../folders/NewTaskFolders.tsx';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
 import { useNewIsolation } from '../isolation/useNewIsolation.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
 import { MachineCheck } from '../settings/MachineCheck.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog } from '../settings/ModelDialog.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
 
 const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
 const PROMISES: Record<Isolation, string> = {
@@ -57,7 +57,7 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
   );
 }
 
-function whereItGoes(settings: ModelSettings | null): string {
+function describeDataDestination(settings: ModelSettings | null): string {
   const provider = providerOf(settings?.model ?? null);
   if (!settings || !provider) return 'Bring a key or a server, or download a small model that needs no account.';
   if (provider === 'local') return 'What the agent reads is sent to no provider.';
@@ -74,7 +74,7 @@ export function NewTask(): ReactElement {
   const settings = useQuery('model/read', {}, revision).data;
   const model = settings?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
-  const { error, run } = useAttempt(toast);
+  const { error, run } = useMutation(toast);
   // An error applies to the choices with which the start failed, so it is hidden once they change.
   const choices = JSON.stringify([folders, model, isolation]);
   const [tried, setTried] = useState('');
@@ -86,21 +86,21 @@ export function NewTask(): ReactElement {
     const { id } = await call('task/create', { folders, mode, model, isolation });
     resetFullAccess();
     try {
-      await sendWithAttachments(id, NEW_TASK, prompt);
+      await sendWithAttachments(id, NEW_TASK_KEY, prompt);
     } catch (failure) {
       // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
       setDraft(id, prompt);
-      transfer(NEW_TASK, id);
+      moveAttachments(NEW_TASK_KEY, id);
       toast(messageOf(failure));
     }
-    clearSent(NEW_TASK, prompt);
+    clearSentText(NEW_TASK_KEY, prompt);
     // The user may have navigated elsewhere while the files were uploaded.
     if (useView.getState().page === 'task' && !currentTask()) showTask(id);
   }
 
   const modelRow = (
     <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
-      {whereItGoes(settings)}
+      {describeDataDestination(settings)}
     </Choice>
   );
 
@@ -116,7 +116,7 @@ export function NewTask(): ReactElement {
             {[
               ['Check this computer', <MachineCheck key="machine" />],
               ['Choose a model', modelRow],
-              ['Choose a folder', <NewFolders key="folders" />],
+              ['Choose a folder', <NewTaskFolders key="folders" />],
             ].map(([title, rows]) => (
               <li key={String(title)}>
                 <h2 className="unseen">{title}</h2>
@@ -126,19 +126,19 @@ export function NewTask(): ReactElement {
           </ol>
         ) : (
           <ul className="plain-list panel choices">
-            <NewFolders />
+            <NewTaskFolders />
             {modelRow}
           </ul>
         )}
         <div className="new-request stack">
           <PromptBox
-            draftKey={NEW_TASK}
+            draftKey={NEW_TASK_KEY}
             label="Request"
             placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
             warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
-            onSubmit={(prompt) => run(() => whileSending(NEW_TASK, () => start(prompt)))}
+            onSubmit={(prompt) => run(() => whileSending(NEW_TASK_KEY, () => start(prompt)))}
           >
             <Button
               variant="quiet"
@@ -159,7 +159,7 @@ export function NewTask(): ReactElement {
             <span className="grow" />
           </PromptBox>
           <p className="small muted">{summaryOf(mode, isolation)}</p>
-          <Trouble error={tried === choices ? error : null} />
+          <ErrorNote error={tried === choices ? error : null} />
         </div>
       </div>
       {dialog === 'model' && <ModelDialog current={model} onClose={close} />}

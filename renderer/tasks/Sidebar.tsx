@@ -2,10 +2,10 @@ import './tasks.css';
 import { Command, type LucideIcon, Plus, ScrollText, Search, Settings, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { COMMANDS } from '../../electron/protocol/commands.ts';
-import { keysFor, runCommand } from '../app/commands.ts';
+import { formatShortcut, runCommand } from '../app/commands.ts';
 import { type Page, showTask, useView } from '../app/view.ts';
-import { Button } from '../kit/Button.tsx';
-import { FoundTasks, TaskList } from './TaskList.tsx';
+import { Button } from '../ui/Button.tsx';
+import { TaskList, TaskSearchResults } from './TaskList.tsx';
 
 function PageLink({ page, icon: Icon, name }: { page: Page; icon: LucideIcon; name: string }): ReactElement {
   const current = useView((view) => view.page === page);
@@ -28,7 +28,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
         <Button
           variant="quiet"
           icon={Command}
-          label={`Command palette (${keysFor(COMMANDS.palette.keys)})`}
+          label={`Command palette (${formatShortcut(COMMANDS.palette.keys)})`}
           onClick={() => runCommand('palette')}
         />
       </header>
@@ -47,7 +47,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
           onChange={(event) => setText(event.target.value)}
         />
       </label>
-      <div className="task-list">{text.trim() ? <FoundTasks text={text} /> : <TaskList />}</div>
+      <div className="task-list">{text.trim() ? <TaskSearchResults text={text} /> : <TaskList />}</div>
       <PageLink page="trash" icon={Trash2} name="Trash" />
       <PageLink page="audit" icon={ScrollText} name="Audit log" />
       <PageLink page="settings" icon={Settings} name="Settings" />

@@ -6,13 +6,13 @@ import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
-import { Spinner } from '../kit/Spinner.tsx';
 import { NetworkDialog } from '../network/NetworkDialog.tsx';
 import { networkSummary } from '../network/summary.ts';
 import { usePermissions } from '../rules/usePermissions.ts';
 import { JobsStatus } from '../terminal/JobsStatus.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
 
-function isolationOf({ isolation, sandbox }: Task, online: boolean): string {
+function describeIsolationStatus({ isolation, sandbox }: Task, online: boolean): string {
   const { label: name, hasOwnSystem } = ISOLATIONS[isolation];
   if (hasFullAccess(isolation)) return `${name}: commands run as you, with no isolation`;
   if (!online) return `${name}: state unknown`;
@@ -39,7 +39,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           onClick={() => setDialog('isolation')}
         >
           {online && task.sandbox.state === 'starting' ? <Spinner /> : <Icon />}
-          {isolationOf(task, online)}
+          {describeIsolationStatus(task, online)}
         </button>
         <span className="row grow" title={summaryOf(task.mode, task.isolation)}>
           <Gauge />

@@ -15,29 +15,29 @@ import {
 import { type ReactElement, useEffect } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { closeOpened, runCommand, useOpened } from '../app/commands.ts';
+import { closeCommandDialog, runCommand, useCommandDialog } from '../app/commands.ts';
 import { call } from '../engine/connection.ts';
 import { FoldersDialog } from '../folders/FoldersDialog.tsx';
-import { Ask } from '../kit/Ask.tsx';
-import { Button } from '../kit/Button.tsx';
-import { Menu } from '../kit/Menu.tsx';
-import { folderNames, titleOf } from '../kit/words.ts';
-import { toggleTerminal, useTerminals } from '../terminal/terminals.ts';
-import { RemoveTask } from './RemoveTask.tsx';
-import { isUpkeep, Upkeep } from './Upkeep.tsx';
+import { toggleTerminal, useDockVisibility } from '../terminal/dock.ts';
+import { Button } from '../ui/Button.tsx';
+import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
+import { Menu } from '../ui/Menu.tsx';
+import { TextInputDialog } from '../ui/TextInputDialog.tsx';
+import { isMaintenanceStep, MaintenanceDialog } from './MaintenanceDialog.tsx';
+import { RemoveTaskDialog } from './RemoveTaskDialog.tsx';
 
 export function TaskHeader({ task }: { task: Task }): ReactElement {
-  const terminalShown = useTerminals((terminals) => terminals[task.id] === 'shown');
-  const { dialog, dropped } = useOpened();
+  const terminalShown = useDockVisibility((terminals) => terminals[task.id] === 'shown');
+  const { dialog, dropped } = useCommandDialog();
   // A dialog that was opened for this task must not stay open for the next task.
-  useEffect(() => closeOpened, []);
+  useEffect(() => closeCommandDialog, []);
 
   return (
     <header className="task-header bar">
-      <h1 className="clip">{titleOf(task)}</h1>
+      <h1 className="clip">{formatTaskTitle(task)}</h1>
       {task.archived && <span className="tag muted">Archived</span>}
       <span className="task-folder clip muted" title={task.folders.map(({ path }) => visibleLine(path)).join('\n')}>
-        {folderNames(task)}
+        {formatFolderNames(task)}
       </span>
       {task.error?.code === 'vm_disk_damaged' && (
         <Button variant="primary" icon={Wrench} onClick={() => runCommand('repair')}>
@@ -73,17 +73,17 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
           { label: 'Remove…', icon: Trash2, onChoose: () => runCommand('remove') },
         ]}
       />
-      {dialog === 'folders' && <FoldersDialog task={task} dropped={dropped} onClose={closeOpened} />}
-      {dialog === 'remove' && <RemoveTask task={task.id} onClose={closeOpened} />}
-      {isUpkeep(dialog) && <Upkeep task={task.id} step={dialog} onClose={closeOpened} />}
+      {dialog === 'folders' && <FoldersDialog task={task} dropped={dropped} onClose={closeCommandDialog} />}
+      {dialog === 'remove' && <RemoveTaskDialog task={task.id} onClose={closeCommandDialog} />}
+      {isMaintenanceStep(dialog) && <MaintenanceDialog task={task.id} step={dialog} onClose={closeCommandDialog} />}
       {dialog === 'rename' && (
-        <Ask
+        <TextInputDialog
           title="Rename this task"
           verb="Rename"
           label="Name"
           initial={task.title}
           onAnswer={(title) => call('task/rename', { task: task.id, title })}
-          onClose={closeOpened}
+          onClose={closeCommandDialog}
         />
       )}
     </header>

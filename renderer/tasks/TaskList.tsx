@@ -6,12 +6,12 @@ import { visibleLine } from '../../electron/protocol/visible.ts';
 import { showSettings, showTask, useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { count, folderNames, titleOf } from '../kit/words.ts';
 import { useProjects } from '../projects/useProjects.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { formatFolderNames, formatTaskTitle, plural } from '../ui/format.ts';
+import { Spinner } from '../ui/Spinner.tsx';
 
 const STATES: Record<TaskState | 'interrupted', { icon: ReactElement; words: string | null }> = {
   idle: { icon: <MessageSquare />, words: null },
@@ -35,12 +35,12 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
       <button type="button" className="nav-link task-link" aria-current={current} onClick={() => showTask(task.id)}>
         {icon}
         <span className="grow">
-          <span className="clip">{titleOf(task)}</span>
+          <span className="clip">{formatTaskTitle(task)}</span>
           {hasFullAccess(task.isolation) && <span className="clip small bad">Full access</span>}
           {line && <span className="clip small muted">{line}</span>}
         </span>
         {waiting > 0 && (
-          <span className="tag accent" title={`${count(waiting, 'decision')} waiting`}>
+          <span className="tag accent" title={`${plural(waiting, 'decision')} waiting`}>
             {waiting}
           </span>
         )}
@@ -58,7 +58,7 @@ function SetUpLink({ task }: { task: Task }): ReactElement {
       <button type="button" className="nav-link task-link" onClick={() => showSetUp(task)}>
         {icon}
         <span className="grow">
-          <span className="clip">{titleOf(task)}</span>
+          <span className="clip">{formatTaskTitle(task)}</span>
           <span className="clip small muted">{words}</span>
         </span>
       </button>
@@ -72,8 +72,8 @@ function showSetUp({ id }: Task): void {
   showSettings('projects');
 }
 
-function Project({ tasks, first, setUps }: { tasks: Task[]; first: Task; setUps: string[] }): ReactElement {
-  const name = folderNames(first);
+function ProjectGroup({ tasks, first, setUps }: { tasks: Task[]; first: Task; setUps: string[] }): ReactElement {
+  const name = formatFolderNames(first);
 
   function startAnother(): void {
     useView.setState({ newFolders: first.folders.map(({ path, readOnly }) => ({ path, readOnly })) });
@@ -118,13 +118,13 @@ export function TaskList(): ReactElement {
     <>
       {tasks.length === 0 && <p className="no-tasks small muted">Your tasks will be listed here.</p>}
       {[...projects].map(([id, members]) => (
-        <Project key={id} tasks={members} first={members[0]} setUps={setUps} />
+        <ProjectGroup key={id} tasks={members} first={members[0]} setUps={setUps} />
       ))}
       {archived.length > 0 && (
         <Disclosure summary={`Archived (${archived.length})`}>
           <ul className="plain-list">
             {archived.map((task) => (
-              <TaskLink key={task.id} task={task} detail={folderNames(task)} />
+              <TaskLink key={task.id} task={task} detail={formatFolderNames(task)} />
             ))}
           </ul>
         </Disclosure>
@@ -133,19 +133,19 @@ export function TaskList(): ReactElement {
   );
 }
 
-export function FoundTasks({ text }: { text: string }): ReactElement {
+export function TaskSearchResults({ text }: { text: string }): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const { data, error } = useQuery('task/search', { text }, tasks.length);
   return (
     <>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       <p className="no-tasks small muted" role="status">
-        {data && (data.length === 0 ? 'No name or message holds that. Try fewer words.' : count(data.length, 'task'))}
+        {data && (data.length === 0 ? 'No name or message holds that. Try fewer words.' : plural(data.length, 'task'))}
       </p>
       <ul className="plain-list">
         {data?.map(({ task: id, excerpt }) => {
           const task = tasks.find((each) => each.id === id);
-          return task && <TaskLink key={id} task={task} detail={visibleLine(excerpt) || folderNames(task)} />;
+          return task && <TaskLink key={id} task={task} detail={visibleLine(excerpt) || formatFolderNames(task)} />;
         })}
       </ul>
     </>

@@ -5,12 +5,12 @@ import type { Task } from '../../electron/protocol/task.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { useFollow } from '../kit/useFollow.ts';
-import { moment } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { formatDateTime } from '../ui/format.ts';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { useStickToBottom } from '../ui/useStickToBottom.ts';
 import { useJobOutput } from './useJobOutput.ts';
 
 const ORIGINS: Record<Job['origin'], string> = {
@@ -24,7 +24,7 @@ interface Props {
   job: Job;
 }
 
-function State({ job: { state, status } }: { job: Job }): ReactElement {
+function JobStateTag({ job: { state, status } }: { job: Job }): ReactElement {
   if (state === 'running') return <span className="tag good">Running</span>;
   if (state === 'lost') return <span className="tag warn">Cut off</span>;
   if (status) return <span className="tag bad">Failed</span>;
@@ -32,7 +32,7 @@ function State({ job: { state, status } }: { job: Job }): ReactElement {
 }
 
 function StopButton({ task, job }: Props): ReactElement | null {
-  const { busy, run } = useAttempt();
+  const { busy, run } = useMutation();
   const stop = (): Promise<unknown> =>
     call('job/stop', { task, job: job.number }).catch(({ message }) => toast(message));
   if (job.state !== 'running') return null;
@@ -53,28 +53,28 @@ function StopButton({ task, job }: Props): ReactElement | null {
 function JobPage({ task, job, onBack }: Props & { onBack(): void }): ReactElement {
   const { command, text, cut, error } = useJobOutput(task, job.number);
   const scroller = useRef<HTMLElement>(null);
-  useFollow(scroller);
+  useStickToBottom(scroller);
   const programs = job.programs.length > 0 ? ` Processes: ${visibleLine(job.programs.join(', '))}.` : '';
   const nothing = job.origin === 'user' ? 'Its output is not collected.' : 'No output.';
   return (
     <>
       <div className="job-row row">
         <Button variant="quiet" icon={ArrowLeft} label="All jobs" onClick={onBack} />
-        <Name className="grow clip" text={job.command} />
-        <State job={job} />
+        <UntrustedLine className="grow clip" text={job.command} />
+        <JobStateTag job={job} />
         <StopButton task={task} job={job} />
       </div>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus */}
       <section ref={scroller} className="job-output" aria-label="Job output" tabIndex={0}>
         <div>
           <p className="small muted">
-            {ORIGINS[job.origin]}, {moment(job.startedAt)}.{programs}
+            {ORIGINS[job.origin]}, {formatDateTime(job.startedAt)}.{programs}
           </p>
           <pre className="muted exact">$ {visible(command ?? job.command)}</pre>
           {cut && <p className="small muted">Earlier output is not shown.</p>}
           {command !== null && (text ? <pre>{visible(text)}</pre> : <p className="small muted">{nothing}</p>)}
           {job.state !== 'running' && <p className="small">{standingOf(job)}</p>}
-          <Trouble error={error} />
+          <ErrorNote error={error} />
         </div>
       </section>
     </>
@@ -94,8 +94,8 @@ export function Jobs({ task }: { task: Task }): ReactElement {
             <li key={job.number} className="job-row row">
               <button type="button" className="row grow" title="Show its output" onClick={() => setChosen(job.number)}>
                 <span className="job-number small muted">{job.number}</span>
-                <Name className="grow clip" text={job.command} />
-                <State job={job} />
+                <UntrustedLine className="grow clip" text={job.command} />
+                <JobStateTag job={job} />
               </button>
               <StopButton task={task.id} job={job} />
             </li>

@@ -1,8 +1,8 @@
 import { Activity } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { count } from '../kit/words.ts';
-import { showTab } from './terminals.ts';
+import { plural } from '../ui/format.ts';
+import { showTab } from './dock.ts';
 
 /** Shows the number of running jobs in the status bar, so that they stay visible when the dock is hidden. */
 export function JobsStatus({ task }: { task: Task }): ReactElement | null {
@@ -11,7 +11,7 @@ export function JobsStatus({ task }: { task: Task }): ReactElement | null {
   return (
     <button type="button" className="jobs-status row" onClick={() => showTab(task.id, 'jobs')}>
       <Activity className={running > 0 ? 'good' : ''} />
-      {running > 0 ? `${count(running, 'job')} running` : 'No job running'}
+      {running > 0 ? `${plural(running, 'job')} running` : 'No job running'}
     </button>
   );
 }

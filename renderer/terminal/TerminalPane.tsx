@@ -2,15 +2,15 @@ import { ChevronDown, Plus, Search } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
-import { Button } from '../kit/Button.tsx';
+import { Button } from '../ui/Button.tsx';
+import { hideDock, openTerminal, useDockTabs } from './dock.ts';
 import { Jobs } from './Jobs.tsx';
-import { Tabs } from './Tabs.tsx';
+import { TerminalTabs } from './TerminalTabs.tsx';
 import { TerminalView } from './TerminalView.tsx';
-import { hideDock, openTerminal, useDock } from './terminals.ts';
 
 export function TerminalPane({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
-  const chosen = useDock((dock) => dock.tabs[task.id]);
+  const chosen = useDockTabs((dock) => dock.tabs[task.id]);
   const [searched, setSearched] = useState<number | null>(null);
   // This is set when the connection drops while terminals are open. If they are gone afterwards, they ended with the
   // engine.
@@ -23,7 +23,7 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
   return (
     <section className="terminal-pane" aria-label="Terminal">
       <header className="row small">
-        <Tabs task={task} current={tab} />
+        <TerminalTabs task={task} current={tab} />
         <Button
           variant="quiet"
           icon={Plus}

@@ -7,14 +7,14 @@ import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
-import { Button } from '../kit/Button.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { attach } from './attach.ts';
-import { Find } from './Find.tsx';
-import { noteTerminalFocus, useFocusWish } from './keyboard.ts';
-import { LinkQuestion } from './LinkQuestion.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
+import { attachTerminal } from './attach.ts';
+import { chooseTab, showTab, useDockTabs } from './dock.ts';
+import { FindBar } from './FindBar.tsx';
+import { noteTerminalFocus, useFocusRequest } from './focus.ts';
+import { OpenLinkDialog } from './OpenLinkDialog.tsx';
 import { createScreen, type Screen } from './screen.ts';
-import { chooseTab, showTab, useDock } from './terminals.ts';
 
 interface Props {
   task: Task;
@@ -30,8 +30,8 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   const element = useRef<HTMLDivElement>(null);
   const peer = useEngine((engine) => engine.peer);
   // If the chosen terminal has closed, the one shown in its place must not take keystrokes that were meant for it.
-  const isChosen = useDock(({ tabs }) => (tabs[task.id] ?? number) === number);
-  const wantsFocus = useFocusWish((request) => current && isChosen && request.task === task.id);
+  const isChosen = useDockTabs(({ tabs }) => (tabs[task.id] ?? number) === number);
+  const wantsFocus = useFocusRequest((request) => current && isChosen && request.task === task.id);
   const [screen, setScreen] = useState<Screen | null>(null);
   const [link, setLink] = useState<URL | null>(null);
 
@@ -46,13 +46,13 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   }, [number, onSearch]);
 
   useEffect(() => {
-    return screen && peer ? attach(peer, { task: task.id, terminal: number }, screen.terminal) : undefined;
+    return screen && peer ? attachTerminal(peer, { task: task.id, terminal: number }, screen.terminal) : undefined;
   }, [screen, peer, task.id, number]);
 
   useEffect(() => {
     if (!screen || !wantsFocus) return;
     screen.terminal.focus();
-    useFocusWish.setState({ task: null });
+    useFocusRequest.setState({ task: null });
   }, [screen, wantsFocus]);
 
   /** Shows the desktop app's context menu. A browser shows its own menu, which has Copy and Paste. */
@@ -82,7 +82,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
 
   return (
     <div className={`terminal-panel ${current ? '' : 'behind'}`} role="tabpanel" aria-label={`Terminal ${number}`}>
-      {searching && screen && <Find screen={screen} onClose={endSearch} />}
+      {searching && screen && <FindBar screen={screen} onClose={endSearch} />}
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the event comes from xterm's own text box */}
       <div ref={element} className="terminal-screen" onContextMenu={showMenu} onFocus={onFocus} />
       {state === 'starting' && (
@@ -101,7 +101,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
           </Button>
         </div>
       )}
-      {link && <LinkQuestion url={link} onClose={() => setLink(null)} />}
+      {link && <OpenLinkDialog url={link} onClose={() => setLink(null)} />}
     </div>
   );
 }

@@ -5,18 +5,18 @@ import { PLAIN_MODES } from '../../electron/protocol/running.ts';
 /**
  * Input is sent in chunks, one at a time, so that a large paste waits for the guest and does not pile up in the engine.
  */
-const WRITE_SIZE = 32 * 1024;
+const INPUT_CHUNK_BYTES = 32 * 1024;
 /** Output goes to xterm in chunks of this many characters, since the page cannot respond while xterm parses one. */
-const PIECE = 2048;
+const OUTPUT_CHUNK_CHARS = 2048;
 /** Once the output has paused for this long, the missing scrollback is fetched. */
 const QUIET_MS = 500;
-const CLEARED = `\x1bc${PLAIN_MODES}`;
+const RESET_SEQUENCE = `\x1bc${PLAIN_MODES}`;
 
 /** A call fails only when the terminal or the connection is gone, and the page shows both of those elsewhere. */
 function ignore(): void {}
 
 /** Connects an xterm to one of the engine's terminals. Returns a function that detaches it; the shell keeps running. */
-export function attach(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
+export function attachTerminal(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
   const view = crypto.randomUUID();
   let lacksHistory = false;
   let quietTimer: number | undefined;
@@ -24,9 +24,10 @@ export function attach(peer: Peer, which: { task: string; terminal: number }, xt
 
   const stopDrawing = peer.on('terminal/output', (output) => {
     if (output.view !== view) return;
-    const text = output.kind === 'more' ? output.text : CLEARED + output.text;
+    const text = output.kind === 'more' ? output.text : RESET_SEQUENCE + output.text;
     if (output.kind !== 'more') lacksHistory = output.kind === 'screen';
-    for (let start = 0; start < text.length; start += PIECE) xterm.write(text.slice(start, start + PIECE));
+    for (let start = 0; start < text.length; start += OUTPUT_CHUNK_CHARS)
+      xterm.write(text.slice(start, start + OUTPUT_CHUNK_CHARS));
     xterm.write('', () => {
       if (isDetached) return;
       peer.call('terminal/acknowledge', { view }).catch(ignore);
@@ -39,8 +40,8 @@ export function attach(peer: Peer, which: { task: string; terminal: number }, xt
 
   let input: Promise<unknown> = attached;
   function write(bytes: Uint8Array): void {
-    for (let start = 0; start < bytes.length; start += WRITE_SIZE) {
-      const data = btoa(String.fromCharCode(...bytes.subarray(start, start + WRITE_SIZE)));
+    for (let start = 0; start < bytes.length; start += INPUT_CHUNK_BYTES) {
+      const data = btoa(String.fromCharCode(...bytes.subarray(start, start + INPUT_CHUNK_BYTES)));
       input = input.then(() => peer.call('terminal/write', { view, data })).catch(ignore);
     }
   }

@@ -8,9 +8,9 @@ import { webAddress } from '../../electron/protocol/links.ts';
 import { LARGEST_SCREEN } from '../../electron/protocol/processes.ts';
 import { RUNNING_LIMITS } from '../../electron/protocol/running.ts';
 import { toastOnFailure } from '../app/Toast.tsx';
-import { pastable, shortcutOf } from './keys.ts';
+import { findShortcut, sanitizePaste } from './shortcuts.ts';
 
-export const MOST_MATCHES = 1000;
+export const MAX_MATCHES = 1000;
 
 export interface Screen {
   terminal: Terminal;
@@ -23,22 +23,22 @@ interface ScreenHooks {
   onLink(url: URL): void;
 }
 
-function token(name: string): string {
+function readCssVariable(name: string): string {
   return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 }
 
-function theme(): ITheme {
+function readTheme(): ITheme {
   return {
-    background: token('--surface'),
-    foreground: token('--ink'),
-    cursor: token('--ink'),
-    cursorAccent: token('--surface'),
-    selectionBackground: `${token('--accent')}55`,
+    background: readCssVariable('--surface'),
+    foreground: readCssVariable('--ink'),
+    cursor: readCssVariable('--ink'),
+    cursorAccent: readCssVariable('--surface'),
+    selectionBackground: `${readCssVariable('--accent')}55`,
   };
 }
 
 export function searchOptions(caseSensitive: boolean): ISearchOptions {
-  const [wash, strong] = [token('--warn-wash'), token('--warn')];
+  const [wash, strong] = [readCssVariable('--warn-wash'), readCssVariable('--warn')];
   const decorations = {
     matchBackground: wash,
     matchOverviewRuler: strong,
@@ -48,9 +48,9 @@ export function searchOptions(caseSensitive: boolean): ISearchOptions {
   return { caseSensitive, decorations };
 }
 
-function takeShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
+function installShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
   terminal.attachCustomKeyEventHandler((event) => {
-    const shortcut = shortcutOf(event, navigator.platform, terminal.hasSelection());
+    const shortcut = findShortcut(event, navigator.platform, terminal.hasSelection());
     if (shortcut === null || shortcut === 'browser' || event.type !== 'keydown') return shortcut === null;
     event.preventDefault();
     if (shortcut === 'find') onFind();
@@ -75,24 +75,24 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
     leave: () => element.removeAttribute('title'),
   };
   const terminal = new Terminal({
-    fontFamily: token('--mono'),
+    fontFamily: readCssVariable('--mono'),
     fontSize: 12,
     lineHeight: 1.2,
     scrollback: RUNNING_LIMITS.scrollbackLines,
     minimumContrastRatio: 4.5,
     macOptionClickForcesSelection: true,
-    theme: theme(),
+    theme: readTheme(),
     linkHandler: links,
     // The Unicode 11 character widths and the search highlights need xterm's proposed API.
     allowProposedApi: true,
   });
   const fitter = new FitAddon();
-  const search = new SearchAddon({ highlightLimit: MOST_MATCHES });
+  const search = new SearchAddon({ highlightLimit: MAX_MATCHES });
   for (const addon of [fitter, search, new Unicode11Addon(), new WebLinksAddon(links.activate, links)])
     terminal.loadAddon(addon);
   terminal.unicode.activeVersion = '11';
   terminal.open(element);
-  takeShortcuts(terminal, hooks);
+  installShortcuts(terminal, hooks);
 
   const refit = (): void => {
     const { cols = 0, rows = 0 } = fitter.proposeDimensions() ?? {};
@@ -107,11 +107,11 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
   const paste = (event: ClipboardEvent): void => {
     event.preventDefault();
     event.stopPropagation();
-    terminal.paste(pastable(event.clipboardData?.getData('text/plain') ?? ''));
+    terminal.paste(sanitizePaste(event.clipboardData?.getData('text/plain') ?? ''));
   };
   element.addEventListener('paste', paste, { capture: true, signal });
   const retheme = (): void => {
-    terminal.options.theme = theme();
+    terminal.options.theme = readTheme();
   };
   const scheme = matchMedia('(prefers-color-scheme: dark)');
   scheme.addEventListener('change', retheme, { signal });

@@ -5,23 +5,23 @@ import type { Restored, TrashEntry } from '../../electron/protocol/trash.ts';
 import { toast } from '../app/Toast.tsx';
 import { showTask, useView } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { useNews } from '../engine/useNews.ts';
+import { useEventCount } from '../engine/useEventCount.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Capped } from '../kit/Capped.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { DeleteQuestion } from './DeleteQuestion.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { ConfirmDialog } from '../ui/Dialog.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
+import { DeleteForGoodDialog } from './DeleteForGoodDialog.tsx';
 import { RestoredNote } from './RestoredNote.tsx';
-import { TrashRow, taskOf } from './TrashRow.tsx';
-import { KEPT } from './words.ts';
+import { TRASH_RETENTION } from './retention.ts';
+import { formatEntryTask, TrashRow } from './TrashRow.tsx';
 
 export function TrashPage(): ReactElement {
-  const { data: entries, error } = useQuery('trash/list', {}, useNews('trash/updated'));
-  const restoring = useAttempt(toast);
+  const { data: entries, error } = useQuery('trash/list', {}, useEventCount('trash/updated'));
+  const restoring = useMutation(toast);
   const [outcome, setOutcome] = useState<Restored | 'deleted' | null>(null);
   const [rewind, setRewind] = useState<TrashEntry | null>(null);
   const [deleting, setDeleting] = useState<TrashEntry[] | null>(null);
@@ -52,25 +52,25 @@ export function TrashPage(): ReactElement {
       <div className="page">
         <div className="stack loose">
           <p className="muted">
-            What you rewind, discard or remove is kept here {KEPT}. Restoring never changes your own folders, and
-            whatever it replaces comes here.
+            What you rewind, discard or remove is kept here {TRASH_RETENTION}. Restoring never changes your own folders,
+            and whatever it replaces comes here.
           </p>
           {(outcome || restoring.error || error) && (
             <div ref={report} className="trash-report stack" tabIndex={-1}>
-              <Trouble error={restoring.error ?? error} />
+              <ErrorNote error={restoring.error ?? error} />
               {outcome === 'deleted' && <Callout tone="good">Deleted for good.</Callout>}
               {outcome && outcome !== 'deleted' && <RestoredNote result={outcome} />}
             </div>
           )}
           {entries?.length === 0 && (
             <div className="panel">
-              <Empty icon={Trash2} title="The trash is empty">
+              <EmptyState icon={Trash2} title="The trash is empty">
                 There is nothing to restore.
-              </Empty>
+              </EmptyState>
             </div>
           )}
           {entries && entries.length > 0 && (
-            <Capped items={entries} step={50}>
+            <ShowMoreList items={entries} step={50}>
               {(shown) => (
                 <ul className="plain-list panel" aria-label="Trash">
                   {shown.map((entry) => (
@@ -86,12 +86,12 @@ export function TrashPage(): ReactElement {
                   ))}
                 </ul>
               )}
-            </Capped>
+            </ShowMoreList>
           )}
         </div>
       </div>
       {rewind && (
-        <Confirm
+        <ConfirmDialog
           title="Restore these turns?"
           verb="Restore"
           variant="primary"
@@ -99,14 +99,18 @@ export function TrashPage(): ReactElement {
           onClose={() => setRewind(null)}
         >
           <p>
-            The task “{taskOf(rewind)}” gets this part of its chat back, with the changes that were made in it. What the
-            task has done in its place goes to the trash, and a turn that is under way is stopped first.
+            The task “{formatEntryTask(rewind)}” gets this part of its chat back, with the changes that were made in it.
+            What the task has done in its place goes to the trash, and a turn that is under way is stopped first.
           </p>
           <Callout>Your real folder does not change.</Callout>
-        </Confirm>
+        </ConfirmDialog>
       )}
       {deleting && (
-        <DeleteQuestion entries={deleting} onDeleted={() => setOutcome('deleted')} onClose={() => setDeleting(null)} />
+        <DeleteForGoodDialog
+          entries={deleting}
+          onDeleted={() => setOutcome('deleted')}
+          onClose={() => setDeleting(null)}
+        />
       )}
     </>
   );

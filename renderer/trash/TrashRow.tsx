@@ -2,8 +2,8 @@ import { FileDiff, Folder, GitMerge, History, type LucideIcon, MessageSquare, Tr
 import type { ReactElement } from 'react';
 import type { TrashEntry, TrashKind } from '../../electron/protocol/trash.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Button } from '../kit/Button.tsx';
-import { day, moment, titleOf } from '../kit/words.ts';
+import { Button } from '../ui/Button.tsx';
+import { formatDateTime, formatDay, formatTaskTitle } from '../ui/format.ts';
 
 const KINDS: Record<TrashKind, { icon: LucideIcon; words: string }> = {
   rewind: { icon: History, words: 'Rewound' },
@@ -14,12 +14,12 @@ const KINDS: Record<TrashKind, { icon: LucideIcon; words: string }> = {
 };
 
 /** The titles of tasks and rewinds quote the user, so they are shown as prose. Other titles hold file names. */
-export function nameOf(entry: TrashEntry): string {
-  return entry.kind === 'task' || entry.kind === 'rewind' ? titleOf(entry) : visibleLine(entry.title);
+export function formatEntryName(entry: TrashEntry): string {
+  return entry.kind === 'task' || entry.kind === 'rewind' ? formatTaskTitle(entry) : visibleLine(entry.title);
 }
 
-export function taskOf({ taskTitle }: TrashEntry): string {
-  return titleOf({ title: taskTitle });
+export function formatEntryTask({ taskTitle }: TrashEntry): string {
+  return formatTaskTitle({ title: taskTitle });
 }
 
 interface Props {
@@ -31,18 +31,18 @@ interface Props {
 
 export function TrashRow({ entry, disabled, onRestore, onDelete }: Props): ReactElement {
   const { icon: Icon, words } = KINDS[entry.kind];
-  const name = nameOf(entry);
+  const name = formatEntryName(entry);
   return (
     <li className="trash-entry">
       <Icon className="muted" />
       <div className="grow">
         <p>{name}</p>
-        {entry.kind !== 'task' && <p className="clip small muted">Task: {taskOf(entry)}</p>}
+        {entry.kind !== 'task' && <p className="clip small muted">Task: {formatEntryTask(entry)}</p>}
         <p className="trash-times row wrap small muted">
           <span>
-            {words} {moment(entry.createdAt)}
+            {words} {formatDateTime(entry.createdAt)}
           </span>
-          <span>Expires {day(entry.expiresAt)}</span>
+          <span>Expires {formatDay(entry.expiresAt)}</span>
         </p>
       </div>
       <Button aria-label={`Restore ${name}`} singleClick disabled={disabled} onClick={onRestore}>

@@ -2,13 +2,13 @@ import { Check, GitCommitHorizontal } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Commit, CommitList } from '../../../electron/protocol/git.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { Button } from '../../kit/Button.tsx';
-import { Disclosure } from '../../kit/Disclosure.tsx';
-import { Exact } from '../../kit/Exact.tsx';
-import { count } from '../../kit/words.ts';
+import { Button } from '../../ui/Button.tsx';
+import { Disclosure } from '../../ui/Disclosure.tsx';
+import { plural } from '../../ui/format.ts';
+import { UntrustedText } from '../../ui/UntrustedText.tsx';
 
 /** A longer list starts collapsed, so that it does not push the changes out of sight. */
-const MOST_OPEN = 5;
+const MAX_EXPANDED = 5;
 
 function CommitRow({ commit: { message, files, delivered } }: { commit: Commit }): ReactElement {
   const [subject = '', ...rest] = message.split('\n');
@@ -21,14 +21,14 @@ function CommitRow({ commit: { message, files, delivered } }: { commit: Commit }
         <GitCommitHorizontal className="muted" />
       )}
       <div>
-        <Exact text={subject} />
+        <UntrustedText text={subject} />
         {body && (
           <div className="commit-body muted">
-            <Exact text={body} />
+            <UntrustedText text={body} />
           </div>
         )}
       </div>
-      <span className="muted">{count(files, 'file')}</span>
+      <span className="muted">{plural(files, 'file')}</span>
     </li>
   );
 }
@@ -47,15 +47,15 @@ export function Commits({
   onTake,
 }: Props): ReactElement {
   const place = [folder, submodule].filter(Boolean).join('/');
-  const summary = `${count(commits.length + more, 'commit')}${checkedOut ? '' : ` on the other branch ${branch}`}${place && ` in ${place}`}`;
+  const summary = `${plural(commits.length + more, 'commit')}${checkedOut ? '' : ` on the other branch ${branch}`}${place && ` in ${place}`}`;
   return (
-    <Disclosure summary={visibleLine(summary)} startsOpen={checkedOut && commits.length <= MOST_OPEN}>
+    <Disclosure summary={visibleLine(summary)} startsOpen={checkedOut && commits.length <= MAX_EXPANDED}>
       <ul className="commits plain-list">
         {commits.map((commit) => (
           <CommitRow key={commit.id} commit={commit} />
         ))}
       </ul>
-      {more > 0 && <p className="muted">And {count(more, 'older commit')}.</p>}
+      {more > 0 && <p className="muted">And {plural(more, 'older commit')}.</p>}
       {onTake && (
         <div className="row wrap commits-aside">
           <span className="muted">These are not among the changes.</span>

@@ -2,11 +2,11 @@ import { type ReactElement, useState } from 'react';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
 import { call } from '../../engine/connection.ts';
 import { useQuery } from '../../engine/useQuery.ts';
-import { Callout, Trouble } from '../../kit/Callout.tsx';
-import { Confirm } from '../../kit/Dialog.tsx';
-import { Name } from '../../kit/Exact.tsx';
-import { SelectField } from '../../kit/Field.tsx';
-import { count } from '../../kit/words.ts';
+import { Callout, ErrorNote } from '../../ui/Callout.tsx';
+import { ConfirmDialog } from '../../ui/Dialog.tsx';
+import { SelectField } from '../../ui/Field.tsx';
+import { plural } from '../../ui/format.ts';
+import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 
 interface Props {
   task: string;
@@ -24,19 +24,19 @@ export function PushDialog({ task, folder, branch, onClose }: Props): ReactEleme
   const remote = remotes.find(({ name }) => name === (chosen ?? targets?.usual)) ?? remotes[0];
 
   return (
-    <Confirm
+    <ConfirmDialog
       title="Push the branch?"
       verb="Push"
       variant="primary"
       onConfirm={() => call('branch/push', { task, folder, remote: remote?.name })}
       onClose={onClose}
     >
-      <Trouble error={error} />
+      <ErrorNote error={error} />
       {targets && !remote && <p>This repository has no remote. Add one with “git remote add”, then push.</p>}
       {remote && (
         <p>
-          <Name text={branch} /> goes to <Name text={remote.address} />, with your own git, credentials and hooks.
-          Guesthouse cannot take a push back.
+          <UntrustedLine text={branch} /> goes to <UntrustedLine text={remote.address} />, with your own git,
+          credentials and hooks. Guesthouse cannot take a push back.
         </p>
       )}
       {remote && remotes.length > 1 && (
@@ -49,15 +49,15 @@ export function PushDialog({ task, folder, branch, onClose }: Props): ReactEleme
       )}
       {remote && remote.ownCommits > 0 && (
         <Callout tone="warn">
-          The branch rests on {count(remote.ownCommits, 'commit')} of yours that <Name text={remote.name} /> does not
-          have yet. {remote.ownCommits === 1 ? 'It is' : 'They are'} published too.
+          The branch rests on {plural(remote.ownCommits, 'commit')} of yours that <UntrustedLine text={remote.name} />{' '}
+          does not have yet. {remote.ownCommits === 1 ? 'It is' : 'They are'} published too.
         </Callout>
       )}
       {targets?.submodules.map((path) => (
         <p key={path}>
-          First the submodule <Name text={path} /> pushes its branch of that name to its own remote.
+          First the submodule <UntrustedLine text={path} /> pushes its branch of that name to its own remote.
         </p>
       ))}
-    </Confirm>
+    </ConfirmDialog>
   );
 }

@@ -2,17 +2,17 @@ import { MessageSquare, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
 import { call } from '../../engine/connection.ts';
-import { Button } from '../../kit/Button.tsx';
-import { Confirm } from '../../kit/Dialog.tsx';
-import { Name } from '../../kit/Exact.tsx';
-import { count } from '../../kit/words.ts';
-import { leaveWholeWindow } from '../showReview.ts';
-import { changeNotes, useNotes } from '../state.ts';
-import { editComment, messageOf, wordsOf, written } from './comments.ts';
+import { Button } from '../../ui/Button.tsx';
+import { ConfirmDialog } from '../../ui/Dialog.tsx';
+import { plural } from '../../ui/format.ts';
+import { UntrustedLine } from '../../ui/UntrustedText.tsx';
+import { leaveFullWindow } from '../showReview.ts';
+import { updateReviewNotes, useReviewNotes } from '../state.ts';
+import { editComment, formatCommentsMessage, getCommentText, nonEmptyComments } from './comments.ts';
 
 /** Shows how many review comments are unsent, and sends them all to the agent as one message. */
 export function SendComments({ task }: { task: string }): ReactElement | null {
-  const comments = written(useNotes(task, (notes) => notes.comments));
+  const comments = nonEmptyComments(useReviewNotes(task, (notes) => notes.comments));
   const [open, setOpen] = useState(false);
   const [note, setNote] = useState('');
   if (comments.length === 0) {
@@ -21,20 +21,20 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
   }
 
   async function send(): Promise<void> {
-    await call('task/send', { task, prompt: messageOf(comments, note) });
-    changeNotes(task, (notes) => ({ comments: notes.comments.filter((each) => !comments.includes(each)) }));
+    await call('task/send', { task, prompt: formatCommentsMessage(comments, note) });
+    updateReviewNotes(task, (notes) => ({ comments: notes.comments.filter((each) => !comments.includes(each)) }));
     setNote('');
-    leaveWholeWindow();
+    leaveFullWindow();
   }
 
   return (
     <footer className="comments-bar row">
       <MessageSquare className="muted" />
-      <span className="clip grow">{count(comments.length, 'comment')}</span>
+      <span className="clip grow">{plural(comments.length, 'comment')}</span>
       <Button onClick={() => setOpen(true)}>Send to the agent…</Button>
       {open && (
-        <Confirm
-          title={`Send ${count(comments.length, 'comment')} to the agent`}
+        <ConfirmDialog
+          title={`Send ${plural(comments.length, 'comment')} to the agent`}
           verb="Send"
           variant="primary"
           onConfirm={send}
@@ -46,7 +46,7 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
               <li key={comment.id} className="comment">
                 <div className="row small muted">
                   <span className="grow">
-                    <Name text={comment.name} />
+                    <UntrustedLine text={comment.name} />
                     {comment.place && `, ${visibleLine(comment.place)}`}
                   </span>
                   <Button
@@ -58,8 +58,8 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
                     onClick={() => editComment(task, comment.id, { text: '', draft: null })}
                   />
                 </div>
-                {comment.quote && <Name className="comment-quote muted" text={comment.quote} />}
-                <p className="comment-text">{wordsOf(comment)}</p>
+                {comment.quote && <UntrustedLine className="comment-quote muted" text={comment.quote} />}
+                <p className="comment-text">{getCommentText(comment)}</p>
               </li>
             ))}
           </ul>
@@ -71,7 +71,7 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
             value={note}
             onChange={(event) => setNote(event.target.value)}
           />
-        </Confirm>
+        </ConfirmDialog>
       )}
     </footer>
   );

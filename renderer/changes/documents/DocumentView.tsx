@@ -3,16 +3,16 @@ import { Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import { NOTHING_FOUND, type Section } from '../../../electron/protocol/review.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { Button } from '../../kit/Button.tsx';
-import { Callout, Trouble } from '../../kit/Callout.tsx';
-import { Progress } from '../../kit/Spinner.tsx';
-import { Windowed } from '../Windowed.tsx';
+import { Button } from '../../ui/Button.tsx';
+import { Callout, ErrorNote } from '../../ui/Callout.tsx';
+import { Progress } from '../../ui/Spinner.tsx';
+import { VirtualList } from '../../ui/VirtualList.tsx';
 import { PictureChanges } from './PictureChanges.tsx';
 import { ProseChanges } from './ProseChanges.tsx';
 import { TableChanges } from './TableChanges.tsx';
 import { useComparison } from './useComparison.ts';
 
-export type Layout = 'narrow' | 'unified' | 'split';
+export type DiffLayout = 'narrow' | 'unified' | 'split';
 
 interface Props {
   task: string;
@@ -20,10 +20,10 @@ interface Props {
   version: string;
   /** Whether the file exists both in the user's folder and in the task's copy. */
   modified: boolean;
-  layout: Layout;
+  layout: DiffLayout;
 }
 
-function viewOf(section: Section, key: number, layout: Layout): ReactElement {
+function renderSection(section: Section, key: number, layout: DiffLayout): ReactElement {
   if (section.type === 'table') return <TableChanges key={key} table={section} asList={layout === 'narrow'} />;
   if (section.type === 'prose') return <ProseChanges key={key} prose={section} split={layout === 'split'} />;
   return <PictureChanges key={key} pictures={section} />;
@@ -38,7 +38,7 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
         {comparison?.problem && <Callout tone="warn">{visibleLine(comparison.problem)}</Callout>}
         {comparison && comparison.notes.length > 0 && <p className="muted">{comparison.notes.join(' ')}</p>}
         {!comparison && !error && <Progress>Reading it in a sandbox of its own…</Progress>}
-        <Trouble error={error ?? null} />
+        <ErrorNote error={error ?? null} />
         {(error || comparison) && (
           <div className="row">
             <Button onClick={retry}>Try again</Button>
@@ -74,9 +74,9 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
           )}
         </div>
       )}
-      <Windowed items={sections} size={4} height={300}>
-        {(section, at) => viewOf(section, at, layout)}
-      </Windowed>
+      <VirtualList items={sections} size={4} height={300}>
+        {(section, at) => renderSection(section, at, layout)}
+      </VirtualList>
     </div>
   );
 });

@@ -1,9 +1,9 @@
 import { type ReactElement, useState } from 'react';
 import type { Picture, Pictures } from '../../../electron/protocol/review.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { Segmented } from '../../kit/Field.tsx';
-import { CommentButton, Thread } from '../comments/Thread.tsx';
-import { FateTag } from './FateTag.tsx';
+import { Segmented } from '../../ui/Field.tsx';
+import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
+import { ChangeTag } from './ChangeTag.tsx';
 
 const VIEWS = { both: 'Both', before: 'Before', after: 'After' };
 
@@ -45,13 +45,13 @@ export function PictureChanges({ pictures: { title, before, after, areas } }: { 
       <div className="document-head row">
         <CommentButton anchor={anchor} isTabStop />
         <h3 className="clip">{visibleLine(title) || 'Picture'}</h3>
-        <FateTag fate={before && after ? 'changed' : after ? 'added' : 'removed'} />
+        <ChangeTag fate={before && after ? 'changed' : after ? 'added' : 'removed'} />
         <span className="grow" />
         {before && after && (
           <Segmented<typeof view> label="Version to show" value={view} options={VIEWS} onChange={setView} />
         )}
       </div>
-      <Thread anchor={anchor} />
+      <InlineComment anchor={anchor} />
       <div className="pictures">
         {before && view !== 'after' && <Figure picture={before} side="before" areas={areas} />}
         {after && view !== 'before' && <Figure picture={after} side="after" areas={areas} />}

@@ -1,12 +1,12 @@
 import { memo, type ReactElement } from 'react';
 import type { Paragraph, Prose } from '../../../electron/protocol/review.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { count } from '../../kit/words.ts';
-import { CommentButton, Thread } from '../comments/Thread.tsx';
-import { LongText } from '../LongText.tsx';
-import { Windowed } from '../Windowed.tsx';
-import { changedWords } from '../words.ts';
-import { FateTag } from './FateTag.tsx';
+import { plural } from '../../ui/format.ts';
+import { VirtualList } from '../../ui/VirtualList.tsx';
+import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
+import { diffWords } from '../diff/diffWords.ts';
+import { LongText } from '../diff/LongText.tsx';
+import { ChangeTag } from './ChangeTag.tsx';
 
 interface RowProps {
   row: Paragraph;
@@ -15,7 +15,7 @@ interface RowProps {
 }
 
 const Row = memo(function Row({ row: { fate, place, before, after }, index, split }: RowProps): ReactElement {
-  const words = fate === 'changed' ? changedWords(before, after) : undefined;
+  const words = fate === 'changed' ? diffWords(before, after) : undefined;
   const anchor = {
     place: `${fate === 'removed' ? 'removed text of ' : ''}${place.toLowerCase()}`,
     quote: after || before,
@@ -27,7 +27,7 @@ const Row = memo(function Row({ row: { fate, place, before, after }, index, spli
       <div className={`paragraph commentable ${split && !isEqual ? 'split' : ''}`}>
         <div className="paragraph-place small muted">
           <CommentButton anchor={anchor} isTabStop={index === 0} />
-          {visibleLine(place)} <FateTag fate={fate} />
+          {visibleLine(place)} <ChangeTag fate={fate} />
         </div>
         <div className="paragraph-texts">
           {before && (
@@ -47,7 +47,7 @@ const Row = memo(function Row({ row: { fate, place, before, after }, index, spli
           )}
         </div>
       </div>
-      <Thread anchor={anchor} />
+      <InlineComment anchor={anchor} />
     </>
   );
 });
@@ -56,11 +56,11 @@ export function ProseChanges({ prose: { title, rows, more }, split }: { prose: P
   return (
     <div>
       <h3 className="document-head row">{visibleLine(title)}</h3>
-      <Windowed items={rows} size={12} height={44}>
+      <VirtualList items={rows} size={12} height={44}>
         {(row, index) => <Row key={index} row={row} index={index} split={split} />}
-      </Windowed>
+      </VirtualList>
       {more > 0 && (
-        <p className="file-notes small warn">{count(more, 'more change is', 'more changes are')} not shown.</p>
+        <p className="file-notes small warn">{plural(more, 'more change is', 'more changes are')} not shown.</p>
       )}
     </div>
   );

@@ -3,14 +3,14 @@
 import type { CSSProperties, ReactElement } from 'react';
 import type { Cell, Content, Row, Table } from '../../../electron/protocol/review.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { count } from '../../kit/words.ts';
-import type { Anchor } from '../comments/comments.ts';
-import { CommentButton, Thread } from '../comments/Thread.tsx';
-import { LongText } from '../LongText.tsx';
-import { Windowed } from '../Windowed.tsx';
-import { FateTag } from './FateTag.tsx';
+import { plural } from '../../ui/format.ts';
+import { VirtualList } from '../../ui/VirtualList.tsx';
+import type { CommentAnchor } from '../comments/comments.ts';
+import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
+import { LongText } from '../diff/LongText.tsx';
+import { ChangeTag } from './ChangeTag.tsx';
 
-const CELLS_AT_ONCE = 150;
+const CELLS_PER_BLOCK = 150;
 const SIGNS: Partial<Record<Row['fate'], string>> = { added: '+', removed: '−' };
 
 function Value({ content: { value, formula } }: { content: Content }): ReactElement {
@@ -50,7 +50,7 @@ function CellChange({ cell: { fate, before, after } }: { cell: Cell }): ReactEle
   );
 }
 
-function anchorOf({ title }: Table, { fate, before, after, cells }: Row): Anchor {
+function toCommentAnchor({ title }: Table, { fate, before, after, cells }: Row): CommentAnchor {
   const contents = cells.flatMap((cell) => (fate === 'removed' ? cell.before : cell.after) ?? []);
   return {
     place: `${title && `sheet ${title}, `}${fate === 'removed' ? 'removed ' : ''}row ${after ?? before}`,
@@ -66,7 +66,7 @@ interface RowProps {
 
 /** Shows a row's changed cells as a list. It is for the narrow side panel, where a grid would hide them off-screen. */
 function ListRow({ table, row, index }: RowProps): ReactElement {
-  const anchor = anchorOf(table, row);
+  const anchor = toCommentAnchor(table, row);
   const name = row.cells.find((cell) => cell.fate === 'same' && cell.after?.value)?.after?.value;
   return (
     <>
@@ -78,7 +78,7 @@ function ListRow({ table, row, index }: RowProps): ReactElement {
             {row.fate === 'moved' && `, was ${row.before}`}
             {name && ` · ${visibleLine(name)}`}
           </span>
-          <FateTag fate={row.fate} />
+          <ChangeTag fate={row.fate} />
         </div>
         <dl>
           {table.columns.map(({ letter, heading, fate }, at) => {
@@ -97,13 +97,13 @@ function ListRow({ table, row, index }: RowProps): ReactElement {
           })}
         </dl>
       </div>
-      <Thread anchor={anchor} />
+      <InlineComment anchor={anchor} />
     </>
   );
 }
 
 function GridRow({ table, row, index }: RowProps): ReactElement {
-  const anchor = anchorOf(table, row);
+  const anchor = toCommentAnchor(table, row);
   return (
     <>
       <div role="row" className="sheet-row commentable">
@@ -118,7 +118,7 @@ function GridRow({ table, row, index }: RowProps): ReactElement {
           </div>
         ))}
       </div>
-      <Thread anchor={anchor} />
+      <InlineComment anchor={anchor} />
     </>
   );
 }
@@ -136,17 +136,17 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
   ];
   const View = asList ? ListRow : GridRow;
   const list = (
-    <Windowed items={rows} size={Math.ceil(CELLS_AT_ONCE / (columns.length + 4))} height={asList ? 60 : 28}>
+    <VirtualList items={rows} size={Math.ceil(CELLS_PER_BLOCK / (columns.length + 4))} height={asList ? 60 : 28}>
       {(row, index) => <View key={index} table={table} row={row} index={index} />}
-    </Windowed>
+    </VirtualList>
   );
   return (
     <div>
       <div className="document-head row">
         <h3 className="clip">{name}</h3>
-        <FateTag fate={fate} />
+        <ChangeTag fate={fate} />
         <span className="clip muted">
-          {count(rows.length + more, isWhole ? 'row' : 'row differs', isWhole ? 'rows' : 'rows differ')}
+          {plural(rows.length + more, isWhole ? 'row' : 'row differs', isWhole ? 'rows' : 'rows differ')}
         </span>
       </div>
       {remarks.length > 0 && <p className="file-notes small muted">{visibleLine(remarks.join(' '))}</p>}
@@ -171,7 +171,7 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
       )}
       {more > 0 && (
         <p className="file-notes small warn">
-          {count(more, 'more row is', 'more rows are')} not shown. Save a copy to see all.
+          {plural(more, 'more row is', 'more rows are')} not shown. Save a copy to see all.
         </p>
       )}
     </div>

@@ -4,19 +4,19 @@ import type { Comparison } from '../../../electron/protocol/review.ts';
 import { useEngine } from '../../engine/store.ts';
 
 /** Further requests queue in the page, where they can still be dropped if the user scrolls past their documents. */
-const MOST_ASKED = 2;
+const MAX_ACTIVE_REQUESTS = 2;
 
 const queue = new Set<() => Promise<void>>();
 let activeRequests = 0;
 
-function askNext(): void {
+function sendQueued(): void {
   for (const send of queue) {
-    if (activeRequests >= MOST_ASKED) return;
+    if (activeRequests >= MAX_ACTIVE_REQUESTS) return;
     queue.delete(send);
     activeRequests++;
     void send().finally(() => {
       activeRequests--;
-      askNext();
+      sendQueued();
     });
   }
 }
@@ -46,7 +46,7 @@ export function useComparison(task: string, name: string, version: string): Answ
       if (current) setAnswer({ ...outcome, forRequest: request });
     };
     queue.add(send);
-    askNext();
+    sendQueued();
     return () => {
       current = false;
       queue.delete(send);

@@ -1,0 +1,58 @@
+import type { ReactElement } from 'react';
+import type { Action } from '../../electron/protocol/gate.ts';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
+import type { Task } from '../../electron/protocol/task.ts';
+import { Diff } from '../changes/diff/Diff.tsx';
+import { useOverview } from '../engine/store.ts';
+import { Callout } from '../ui/Callout.tsx';
+import { ScrollBox } from '../ui/CodeBox.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { KeyValueList } from './KeyValueList.tsx';
+
+/** The diff preview of an edit replaces these arguments. All other arguments are shown beside the preview. */
+const PREVIEWED_ARGUMENTS = ['content', 'old_text', 'new_text'];
+
+/** Returns the resolved target of the action's path if it is not where the path appears to lead, or else null. */
+function findUnexpectedTarget({ target, arguments: { path } }: Action, task: Task | undefined): string | null {
+  const folder = task?.folders[0]?.name;
+  const usual = `/work/${folder}/${String(path).replace(/^\.\//, '')}`;
+  // With full access, the target is a host path below the task's sandbox root, which is named "room" on disk.
+  const isInSandboxRoot = task && hasFullAccess(task.isolation) && target?.endsWith(`/tasks/${task.id}/room${usual}`);
+  return target === path || target === usual || isInSandboxRoot ? null : target;
+}
+
+export function ActionArguments({ action }: { action: Action }): ReactElement {
+  const target = useOverview(({ tasks }) =>
+    findUnexpectedTarget(
+      action,
+      tasks.find(({ id }) => id === action.task),
+    ),
+  );
+  const { preview } = action;
+  const entries = Object.entries(action.arguments).filter(([key]) => !preview || !PREVIEWED_ARGUMENTS.includes(key));
+  return (
+    <>
+      <KeyValueList values={Object.fromEntries(entries)} />
+      {target && (
+        <Callout tone="warn">
+          In the sandbox, this path leads to <UntrustedLine text={target} />
+        </Callout>
+      )}
+      {preview && (
+        <>
+          <ScrollBox label="Proposed edit">
+            <Diff hunks={preview} />
+          </ScrollBox>
+          <Disclosure summary="Exact arguments">
+            <KeyValueList
+              values={Object.fromEntries(
+                Object.entries(action.arguments).filter(([key]) => PREVIEWED_ARGUMENTS.includes(key)),
+              )}
+            />
+          </Disclosure>
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,49 @@
+import { type ReactElement, useRef, useState } from 'react';
+import type { Action } from '../../electron/protocol/gate.ts';
+import { LIMITS } from '../../electron/protocol/limits.ts';
+import type { Question } from '../../electron/protocol/talk.ts';
+import { visibleProse } from '../../electron/protocol/visible.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { useArmed } from '../ui/useArmed.ts';
+import { decideApproval } from './DecisionButtons.tsx';
+
+/** The body of a card that shows the agent's question. The answer is passed on as text and grants no permission. */
+export function AnswerForm({ action, question }: { action: Action; question: Question }): ReactElement {
+  const [text, setText] = useState('');
+  const { busy, error, run } = useMutation();
+  const buttons = useRef<HTMLDivElement>(null);
+  const disabled = !useArmed(buttons, action.fingerprint) || busy;
+  const answer = (reason: string) => (): void => run(() => decideApproval(action, { decision: 'approve', reason }));
+  return (
+    <>
+      <p className="as-typed">{visibleProse(question.question)}</p>
+      {[...new Set(question.options)].map((option) => (
+        <Button key={option} className="option" singleClick disabled={disabled} onClick={answer(option)}>
+          {visibleProse(option)}
+        </Button>
+      ))}
+      <textarea
+        className="input"
+        rows={2}
+        maxLength={LIMITS.reason}
+        aria-label="Your answer"
+        placeholder={question.options?.length ? 'Or write your own answer' : 'Your answer'}
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+      />
+      <ErrorNote error={error} />
+      <div ref={buttons} className="decision-buttons row wrap">
+        {text.trim() && (
+          <Button variant="primary" singleClick disabled={disabled} onClick={answer(text)}>
+            Answer
+          </Button>
+        )}
+        <Button singleClick disabled={disabled} onClick={answer('')}>
+          Let the agent choose
+        </Button>
+      </div>
+    </>
+  );
+}

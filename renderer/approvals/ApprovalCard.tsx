@@ -1,0 +1,85 @@
+import { Bot } from 'lucide-react';
+import type { ReactElement } from 'react';
+import type { Action } from '../../electron/protocol/gate.ts';
+import { hasFullAccess } from '../../electron/protocol/isolation.ts';
+import { networkCaution, serverCaution } from '../../electron/protocol/modes.ts';
+import { questionOf } from '../../electron/protocol/talk.ts';
+import { MAIN_AGENT } from '../../electron/protocol/task.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { ActionArguments } from '../actions/ActionArguments.tsx';
+import { getActionLabels, getApplyChanges } from '../actions/describe.ts';
+import { showTask } from '../app/view.ts';
+import { PathList } from '../changes/PathList.tsx';
+import { useOverview } from '../engine/store.ts';
+import { Callout } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { capitalise, formatTaskTitle } from '../ui/format.ts';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { AnswerForm } from './AnswerForm.tsx';
+import { DecisionButtons } from './DecisionButtons.tsx';
+
+const SHORT_FINGERPRINT = 8;
+
+function VerdictReason({ action }: { action: Action }): ReactElement | null {
+  const reason = visible(action.verdict.reason);
+  if (action.verdict.source === 'always') return <Callout tone="warn">{reason}</Callout>;
+  // It is normal for changes to wait for a review, so that verdict needs no explanation.
+  if (action.kind === 'apply' && action.verdict.source === 'mode') return null;
+  return <p className="small muted">{reason}</p>;
+}
+
+function RequestDetails({ action }: { action: Action }): ReactElement {
+  return (
+    <>
+      <VerdictReason action={action} />
+      {action.kind === 'network' && <Callout tone="warn">{networkCaution(action)}</Callout>}
+      {action.server && (
+        <Callout tone={action.server.remote ? 'warn' : 'muted'}>
+          {serverCaution(action.server)} <UntrustedLine text={action.server.where} />
+        </Callout>
+      )}
+      {action.kind === 'apply' ? (
+        <Disclosure summary="Files">
+          <PathList paths={getApplyChanges(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
+        </Disclosure>
+      ) : (
+        <ActionArguments action={action} />
+      )}
+      <DecisionButtons action={action} />
+    </>
+  );
+}
+
+export function ApprovalCard({ action }: { action: Action }): ReactElement {
+  const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === action.task));
+  const { icon: Icon, request } = getActionLabels(action);
+  const question = questionOf(action);
+  return (
+    <article className="card stack" aria-label={request}>
+      <header>
+        <div className="row">
+          <Icon className="accent" />
+          <h3 className="grow">{request}</h3>
+          <code className="muted" title={`The fingerprint of exactly this action: ${action.fingerprint}`}>
+            {action.fingerprint.slice(0, SHORT_FINGERPRINT)}
+          </code>
+        </div>
+        <div className="card-origin row small muted">
+          <button type="button" className="clip" title="Show this task" onClick={() => showTask(action.task)}>
+            Task: {task ? formatTaskTitle(task) : action.task}
+          </button>
+          {action.agent !== MAIN_AGENT && (
+            <span className="tag row">
+              <Bot />
+              <span className="clip">{capitalise(visibleLine(action.agentName))}</span>
+            </span>
+          )}
+        </div>
+      </header>
+      {hasFullAccess(task?.isolation) && action.kind === 'tool' && !question && !action.server?.remote && (
+        <Callout tone="bad">This task has full access: this runs as you, on your computer.</Callout>
+      )}
+      {question ? <AnswerForm action={action} question={question} /> : <RequestDetails action={action} />}
+    </article>
+  );
+}

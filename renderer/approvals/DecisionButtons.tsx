@@ -1,0 +1,133 @@
+import { type ReactElement, useEffect, useRef, useState } from 'react';
+import type { Action, RuleScope } from '../../electron/protocol/gate.ts';
+import { LIMITS } from '../../electron/protocol/limits.ts';
+import type { Params } from '../../electron/protocol/methods.ts';
+import { visible } from '../../electron/protocol/visible.ts';
+import { toast } from '../app/Toast.tsx';
+import { showReview } from '../changes/showReview.ts';
+import { call, failedWith } from '../engine/connection.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { RULE_KIND_LABELS, SCOPE_DESCRIPTIONS, SCOPE_LABELS } from '../rules/labels.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Segmented } from '../ui/Field.tsx';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { useArmed } from '../ui/useArmed.ts';
+
+type Answer = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
+type Step = 'choose' | 'reject' | 'always';
+
+export async function decideApproval({ id, fingerprint }: Action, answer: Answer): Promise<void> {
+  try {
+    await call('approval/decide', { id, fingerprint, ...answer });
+  } catch (error) {
+    // The card has disappeared by now, so the message goes in a toast.
+    if (failedWith(error, 'already_decided')) toast(visible(error.message));
+    else throw error;
+  }
+}
+
+interface OfferProps {
+  action: Action;
+  scope: RuleScope;
+  onScope(scope: RuleScope): void;
+}
+
+function RuleOffers({ action, scope, onScope }: OfferProps): ReactElement {
+  const several = action.offers.length > 1;
+  return (
+    <>
+      <strong>Approve this, and add {several ? 'these rules' : 'this rule'}</strong>
+      <ul className="plain-list stack">
+        {action.offers.map(({ kind, pattern, description }) => (
+          <li key={`${kind} ${pattern}`} className="offer">
+            <span className="tag good">Allow {RULE_KIND_LABELS[kind].toLowerCase()}</span>{' '}
+            <UntrustedLine text={pattern} />
+            <p className="small muted">{visible(description)}</p>
+          </li>
+        ))}
+      </ul>
+      <Segmented label="Where it holds" value={scope} options={SCOPE_LABELS} onChange={onScope} />
+      <p className="small muted">
+        {SCOPE_DESCRIPTIONS[scope]}, until you revoke {several ? 'them' : 'it'} on the Rules page.
+      </p>
+    </>
+  );
+}
+
+/**
+ * The buttons of an approval card. Changes can be applied only in the Changes pane, beside their diffs, so the card of
+ * an apply links to that pane and has no Approve button.
+ */
+export function DecisionButtons({ action }: { action: Action }): ReactElement {
+  const [step, setStep] = useState<Step>('choose');
+  const [reason, setReason] = useState('');
+  const [scope, setScope] = useState<RuleScope>('project');
+  const { busy, error, run } = useMutation();
+  const form = useRef<HTMLDivElement>(null);
+  const buttons = useRef<HTMLDivElement>(null);
+  const armed = useArmed(buttons, `${action.fingerprint} ${step}`);
+  const guarded = { singleClick: true, disabled: !armed || busy };
+  const answer = (given: Answer) => (): void => run(() => decideApproval(action, given));
+
+  // Moving the focus is safe here, because only the user's own click leaves the first step.
+  useEffect(() => {
+    if (step === 'choose') return;
+    form.current?.querySelector<HTMLElement>('textarea, input:checked')?.focus();
+    buttons.current?.scrollIntoView({ block: 'nearest' });
+  }, [step]);
+
+  return (
+    <div ref={form} className={`decision stack ${step}`}>
+      {step === 'always' && <RuleOffers action={action} scope={scope} onScope={setScope} />}
+      {step === 'reject' && (
+        <textarea
+          className="input"
+          rows={2}
+          maxLength={LIMITS.reason}
+          aria-label="Reason"
+          placeholder="Tell the agent why, or what to do instead (optional)"
+          value={reason}
+          onChange={(event) => setReason(event.target.value)}
+        />
+      )}
+      <ErrorNote error={error} />
+      <div ref={buttons} className="decision-buttons row wrap">
+        {step === 'choose' && (
+          <>
+            {action.kind === 'apply' ? (
+              <Button onClick={() => showReview(action.task)}>Review changes</Button>
+            ) : (
+              <Button variant="primary" {...guarded} onClick={answer({ decision: 'approve' })}>
+                Approve
+              </Button>
+            )}
+            {action.offers.length > 0 && (
+              <Button {...guarded} onClick={() => setStep('always')}>
+                Always allow…
+              </Button>
+            )}
+            <Button {...guarded} onClick={() => setStep('reject')}>
+              Reject…
+            </Button>
+          </>
+        )}
+        {step === 'always' && (
+          <Button variant="primary" {...guarded} onClick={answer({ decision: 'approve', always: scope })}>
+            Approve and always allow
+          </Button>
+        )}
+        {step === 'reject' && (
+          <Button
+            variant="danger"
+            {...guarded}
+            onClick={answer({ decision: 'reject', reason: reason.trim() || undefined })}
+          >
+            Reject
+          </Button>
+        )}
+        {step !== 'choose' && <Button onClick={() => setStep('choose')}>Back</Button>}
+      </div>
+    </div>
+  );
+}

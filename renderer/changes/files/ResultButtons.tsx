@@ -1,0 +1,66 @@
+import { Download, ExternalLink } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { type Bridge, type Delivery, openableType } from '../../../electron/protocol/bridge.ts';
+import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { bridge } from '../../engine/transport.ts';
+import { useMutation } from '../../engine/useMutation.ts';
+import { Button } from '../../ui/Button.tsx';
+import { Callout, ErrorNote } from '../../ui/Callout.tsx';
+import { Spinner } from '../../ui/Spinner.tsx';
+import { downloadResult } from './downloadResult.ts';
+
+function requireDeliveredPath(delivery: Delivery): string {
+  if ('problem' in delivery) throw new Error(delivery.problem);
+  return delivery.path;
+}
+
+/** Buttons that open or save the task's version of a file without applying it. */
+export function ResultButtons({ task, name }: { task: string; name: string }): ReactElement {
+  const { busy, error, run } = useMutation();
+  const [note, setNote] = useState<string | null>(null);
+  const buttonProps = { variant: 'quiet', className: 'small', singleClick: true, disabled: busy } as const;
+  const desktop = bridge;
+
+  function perform(work: () => Promise<string | null>): void {
+    setNote(null);
+    run(() => work().then(setNote));
+  }
+
+  async function save(shell: Bridge): Promise<string | null> {
+    const delivery = await shell.saveResult(task, name);
+    return delivery && `Saved as ${visibleLine(requireDeliveredPath(delivery))}. Nothing was applied.`;
+  }
+
+  async function open(shell: Bridge): Promise<string> {
+    requireDeliveredPath(await shell.openResult(task, name));
+    return 'Opened a temporary, read-only copy. Treat it like any file from a stranger.';
+  }
+
+  return (
+    <footer className="file-tools stack small">
+      <div className="row">
+        <span className="clip grow muted">Made in the sandbox</span>
+        {busy && <Spinner />}
+        {desktop && openableType(name) && (
+          <Button
+            {...buttonProps}
+            icon={ExternalLink}
+            label="Open this file made in the sandbox"
+            onClick={() => perform(() => open(desktop))}
+          >
+            Open
+          </Button>
+        )}
+        <Button
+          {...buttonProps}
+          icon={Download}
+          onClick={() => perform(() => (desktop ? save(desktop) : downloadResult(task, name).then(() => null)))}
+        >
+          {desktop ? 'Save a copy…' : 'Download a copy'}
+        </Button>
+      </div>
+      <ErrorNote error={error} />
+      {note && <Callout tone="good">{note}</Callout>}
+    </footer>
+  );
+}

@@ -1,0 +1,114 @@
+import { Cpu, Gauge, Square } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { summaryOf } from '../../../electron/protocol/isolation.ts';
+import { modelName } from '../../../electron/protocol/models.ts';
+import { MODES } from '../../../electron/protocol/modes.ts';
+import type { PlanStep } from '../../../electron/protocol/talk.ts';
+import type { Task } from '../../../electron/protocol/task.ts';
+import { serverLabel } from '../../../electron/protocol/usage.ts';
+import { toast } from '../../app/Toast.tsx';
+import { clearSentText } from '../../app/view.ts';
+import { call } from '../../engine/connection.ts';
+import { useMutation } from '../../engine/useMutation.ts';
+import { sendWithAttachments, whileSending } from '../../files/attachments.ts';
+import { UsageButton } from '../../models/UsageButton.tsx';
+import { ModeDialog } from '../../settings/ModeDialog.tsx';
+import { ModelDialog } from '../../settings/ModelDialog.tsx';
+import { Button } from '../../ui/Button.tsx';
+import { Callout, ErrorNote } from '../../ui/Callout.tsx';
+import { isTurnUnderWay } from '../isTurnUnderWay.ts';
+import { Plan } from '../Plan.tsx';
+import { PromptBox } from './PromptBox.tsx';
+
+export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[]; onSent(): void }): ReactElement {
+  const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
+  const sending = useMutation(toast);
+  const stopping = useMutation();
+  const inTurn = isTurnUnderWay(task);
+  const mode = MODES[task.mode];
+  const model = task.model ? modelName(task.model) : 'Choose a model';
+  const { server } = task;
+  const lacksServer = server !== null && server.state !== 'ready';
+  const close = (): void => setDialog(null);
+
+  async function send(prompt: string): Promise<void> {
+    await sendWithAttachments(task.id, task.id, prompt);
+    clearSentText(task.id, prompt);
+    onSent();
+  }
+
+  return (
+    <div className="composer stack">
+      <Plan steps={plan} />
+      {lacksServer && (
+        <Callout tone="warn">
+          <div className="row">
+            <p className="grow">
+              This task's model server, at {server.url},{' '}
+              {server.state === 'removed' ? 'has been removed' : 'now has another address'}. Nothing is sent until you
+              choose one.
+            </p>
+            <Button onClick={() => setDialog('model')}>Choose a server</Button>
+          </div>
+        </Callout>
+      )}
+      <ErrorNote error={sending.error ?? stopping.error} />
+      <PromptBox
+        draftKey={task.id}
+        label="Message"
+        placeholder={
+          inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent. Type @ to name a file.'
+        }
+        verb="Send"
+        scope={{ task: task.id }}
+        warmUp={{ task: task.id }}
+        onSubmit={(prompt) => sending.run(() => whileSending(task.id, () => send(prompt)))}
+      >
+        <Button
+          variant="quiet"
+          icon={Gauge}
+          aria-label={`Mode: ${mode.label}`}
+          title={summaryOf(task.mode, task.isolation)}
+          onClick={() => setDialog('mode')}
+        >
+          {mode.label}
+        </Button>
+        <Button
+          variant="quiet"
+          className="shrinks"
+          icon={Cpu}
+          label={`Model: ${model}`}
+          onClick={() => setDialog('model')}
+        >
+          <span className="clip">{model}</span>
+        </Button>
+        <UsageButton task={task} />
+        <span className="grow" />
+        {inTurn && (
+          <Button
+            className="stop"
+            icon={Square}
+            disabled={stopping.busy}
+            onClick={() => stopping.run(() => call('task/stop', { task: task.id }))}
+          >
+            Stop
+          </Button>
+        )}
+      </PromptBox>
+      {server && !lacksServer && (
+        <p className="model-server clip small muted" title={serverLabel(server)}>
+          Sent to {serverLabel(server)}
+        </p>
+      )}
+      {dialog === 'mode' && (
+        <ModeDialog
+          current={task.mode}
+          isolation={task.isolation}
+          onChoose={(chosen) => call('task/configure', { task: task.id, mode: chosen })}
+          onClose={close}
+        />
+      )}
+      {dialog === 'model' && <ModelDialog current={task.model} task={task.id} onClose={close} />}
+    </div>
+  );
+}

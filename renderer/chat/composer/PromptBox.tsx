@@ -1,0 +1,100 @@
+import { ArrowUp } from 'lucide-react';
+import {
+  type ClipboardEvent,
+  type KeyboardEvent,
+  type ReactElement,
+  type ReactNode,
+  useEffect,
+  useLayoutEffect,
+  useRef,
+} from 'react';
+import type { Params } from '../../../electron/protocol/methods.ts';
+import { setDraft, useView } from '../../app/view.ts';
+import { attachFiles, useAttachments } from '../../files/attachments.ts';
+import { AttachButton, PendingAttachments } from '../../files/PendingAttachments.tsx';
+import { isTypingInTerminal } from '../../terminal/focus.ts';
+import { Button } from '../../ui/Button.tsx';
+import { type MentionScope, useMentions } from './useMentions.tsx';
+import { useSandboxWarmUp } from './useSandboxWarmUp.ts';
+
+interface Props {
+  draftKey: string;
+  label: string;
+  placeholder: string;
+  verb: string;
+  scope: MentionScope;
+  /** The sandbox to start while the user types, or null for none. */
+  warmUp: Params<'task/warm'> | null;
+  /** Submitting does not clear the draft. The caller does that once the message is sent. */
+  onSubmit(prompt: string): void;
+  children: ReactNode;
+}
+
+export function PromptBox(props: Props): ReactElement {
+  const { draftKey, label, placeholder, verb, scope, onSubmit, children } = props;
+  const warm = useSandboxWarmUp(props.warmUp);
+  const draft = useView((view) => view.drafts[draftKey] ?? '');
+  const ref = useRef<HTMLTextAreaElement>(null);
+  const hasFiles = useAttachments(({ pending }) => Boolean(pending[draftKey]?.length));
+  const busy = useAttachments(({ progress }) => typeof progress[draftKey] === 'number');
+  const ready = !busy && (draft.trim() !== '' || hasFiles);
+
+  const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
+
+  useEffect(() => {
+    if (!isTypingInTerminal()) ref.current?.focus();
+  }, []);
+
+  useLayoutEffect(() => {
+    const area = ref.current;
+    if (!area) return;
+    area.style.height = '';
+    if (draft) area.style.height = `${area.scrollHeight}px`;
+  }, [draft]);
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (mentions.handleKey(event)) return;
+    // While an input method is composing text, Enter belongs to the input method.
+    if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
+    event.preventDefault();
+    if (ready) onSubmit(draft);
+  }
+
+  function onPaste(event: ClipboardEvent): void {
+    const { files, types } = event.clipboardData;
+    // Office programs copy a selection as plain text, HTML and a picture, and there the text is wanted. File managers
+    // add only plain text to the files, so those are attached.
+    if (files.length === 0 || (types.includes('text/plain') && types.includes('text/html'))) return;
+    event.preventDefault();
+    attachFiles(draftKey, [...files]);
+  }
+
+  return (
+    <div className="prompt-box">
+      {mentions.list}
+      <PendingAttachments draftKey={draftKey} />
+      <textarea
+        ref={ref}
+        rows={1}
+        aria-label={label}
+        placeholder={placeholder}
+        value={draft}
+        onChange={(event) => {
+          setDraft(draftKey, event.target.value);
+          mentions.update();
+          warm();
+        }}
+        onSelect={mentions.update}
+        onBlur={mentions.close}
+        {...mentions.inputProps}
+        onKeyDown={onKeyDown}
+        onPaste={onPaste}
+      />
+      <div className="prompt-tools row">
+        <AttachButton draftKey={draftKey} />
+        {children}
+        <Button variant="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
+      </div>
+    </div>
+  );
+}

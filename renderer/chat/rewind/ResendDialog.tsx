@@ -1,0 +1,77 @@
+import { type ReactElement, useState } from 'react';
+import { flushSync } from 'react-dom';
+import type { Checkpoint } from '../../../electron/protocol/changes.ts';
+import { messageOf } from '../../../electron/protocol/failure.ts';
+import type { Handover } from '../../../electron/protocol/handover.ts';
+import type { Message, Task } from '../../../electron/protocol/task.ts';
+import { toast } from '../../app/Toast.tsx';
+import { setDraft, useView } from '../../app/view.ts';
+import { call } from '../../engine/connection.ts';
+import { attachFiles, moveAttachments, sendWithAttachments } from '../../files/attachments.ts';
+import { ConfirmDialog } from '../../ui/Dialog.tsx';
+import { readParts } from '../../ui/download.ts';
+import { plural } from '../../ui/format.ts';
+import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';
+import { RewindConsequences } from './Rewind.tsx';
+
+interface Props {
+  task: Task;
+  request: Message;
+  /** The checkpoint just before the request. */
+  checkpoint: Checkpoint;
+  files: readonly Handover[];
+  onMoved(result: RewindResult): void;
+  onClose(): void;
+}
+
+/** Rewinds to before a request, and sends it again as edited, with the same attachments. */
+export function ResendDialog({ task, request, checkpoint, files, onMoved, onClose }: Props): ReactElement {
+  const [text, setText] = useState(request.text);
+  // Once the message is being sent, the dialog can no longer be cancelled.
+  const [sending, setSending] = useState(false);
+  const attached = files.filter(({ owner }) => owner === request.id);
+
+  async function resend(cancelled: AbortSignal): Promise<void> {
+    if (!text.trim()) throw new Error('The message is empty.');
+    const copies: File[] = [];
+    for (const { id, name } of attached)
+      copies.push(new File([await readParts((offset) => call('file/read', { task: task.id, id, offset }))], name));
+    if (cancelled.aborted) return;
+    const rewound = await moveToCheckpoint(task, checkpoint.number, 'back', cancelled);
+    onMoved(rewound);
+    if (rewound.direction === 'cancelled') return;
+    flushSync(() => setSending(true));
+    attachFiles(request.id, copies);
+    try {
+      if (rewound.held.length > 0) throw new Error('Some files could not go back, so the message has not been sent.');
+      await sendWithAttachments(task.id, request.id, text);
+    } catch (error) {
+      // The rewind has removed the request from the chat, so its text and files move to the composer.
+      setDraft(task.id, [text, useView.getState().drafts[task.id]].filter(Boolean).join('\n\n'));
+      moveAttachments(request.id, task.id);
+      toast(messageOf(error));
+    }
+  }
+
+  return (
+    <ConfirmDialog
+      title="Edit and resend"
+      verb="Rewind and send"
+      variant="primary"
+      cancellable={!sending}
+      onConfirm={resend}
+      onClose={onClose}
+    >
+      <textarea
+        className="input"
+        rows={5}
+        aria-label="Edited request"
+        data-initial
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+      />
+      {attached.length > 0 && <p className="small muted">With its {plural(attached.length, 'attachment')}.</p>}
+      <RewindConsequences task={task} checkpoint={checkpoint} />
+    </ConfirmDialog>
+  );
+}

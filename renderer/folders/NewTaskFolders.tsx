@@ -1,0 +1,73 @@
+import { FolderOpen, FolderPlus, X } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { visibleLine } from '../../electron/protocol/visible.ts';
+import { useView } from '../app/view.ts';
+import { Button } from '../ui/Button.tsx';
+import { AccessToggle, baseName, FolderItem, type UnconnectedFolder } from './FolderItem.tsx';
+import { PickFolderButton } from './PickFolderButton.tsx';
+
+function updateNewFolders(change: (folders: UnconnectedFolder[]) => UnconnectedFolder[]): void {
+  useView.setState(({ newFolders }) => ({ newFolders: change(newFolders) }));
+}
+
+export function addNewFolder(path: string): void {
+  updateNewFolders((all) => (all.some((folder) => folder.path === path) ? all : [...all, { path, readOnly: false }]));
+}
+
+/** Warns if a folder lies inside another. This is only an early hint; the engine compares real paths on creation. */
+function findNestingProblem({ path }: UnconnectedFolder, all: UnconnectedFolder[]): string | null {
+  const outer = all.find((other) => ['/', '\\'].some((separator) => path.startsWith(other.path + separator)));
+  return outer ? `This lies inside ${visibleLine(outer.path)}. Connect only one of them.` : null;
+}
+
+/** The rows of the new-task form in which the user chooses folders. */
+export function NewTaskFolders(): ReactElement {
+  const folders = useView((view) => view.newFolders);
+  const last = folders.at(-1);
+  return (
+    <>
+      {folders.map((folder) => (
+        <FolderItem
+          key={folder.path}
+          folder={folder}
+          problem={findNestingProblem(folder, folders)}
+          controls={
+            <>
+              <AccessToggle
+                readOnly={folder.readOnly}
+                onChange={(readOnly) =>
+                  updateNewFolders((all) => all.map((one) => (one === folder ? { ...one, readOnly } : one)))
+                }
+              />
+              <Button
+                variant="quiet"
+                icon={X}
+                label={`Remove ${visibleLine(baseName(folder.path))}`}
+                singleClick
+                onClick={() => updateNewFolders((all) => all.filter((one) => one !== folder))}
+              />
+            </>
+          }
+        />
+      ))}
+      <li className="row">
+        {last ? <FolderPlus className="muted" /> : <FolderOpen className="muted" />}
+        <div className="grow">
+          {!last && <strong>No folder yet</strong>}
+          <p className="small muted">
+            {last
+              ? 'The agent sees nothing else on your computer.'
+              : 'Without one, the agent sees only the files that you attach.'}
+          </p>
+        </div>
+        <PickFolderButton
+          aria-label={last ? 'Add folder' : 'Choose folder'}
+          start={last?.path ?? null}
+          onPick={addNewFolder}
+        >
+          {last ? 'Add folder…' : 'Choose…'}
+        </PickFolderButton>
+      </li>
+    </>
+  );
+}

@@ -1,0 +1,122 @@
+import './isolation.css';
+import { type ReactElement, useState } from 'react';
+import {
+  hasFullAccess,
+  ISOLATIONS,
+  type IsolationReport,
+  openProbes,
+  PROBES,
+  type SelfTest,
+  standingOf,
+} from '../../electron/protocol/isolation.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
+import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { call } from '../engine/connection.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { useQuery } from '../engine/useQuery.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Progress } from '../ui/Spinner.tsx';
+import { ISOLATION_ICONS } from './icons.ts';
+
+interface ChoiceProps {
+  current?: Isolation;
+  /** Without this callback, the list has no "Use" buttons. */
+  onChoose?(isolation: Isolation): void;
+}
+
+function Probes({ test }: { test: SelfTest }): ReactElement {
+  return (
+    <table className="probes small" aria-label="Self-test">
+      <tbody>
+        {test.probes.map(({ name, result, detail }) => (
+          <tr key={name}>
+            <th scope="row">{PROBES[name]}</th>
+            <td>
+              <span className={`tag ${result === 'open' ? 'bad' : 'good'}`} title={visibleLine(detail)}>
+                {result}
+              </span>
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationReport }): ReactElement {
+  const [tested, setTested] = useState<IsolationReport | null>(null);
+  const testing = useMutation();
+  const report = tested ?? known;
+  const { name, mechanism, available, verified, problem, limits = [], confinement, selfTest } = report;
+  const { label, summary, hasOwnSystem } = ISOLATIONS[name];
+  const Icon = ISOLATION_ICONS[name];
+  const isFull = hasFullAccess(name);
+  const hasFailedTest = !isFull && openProbes(report).length > 0;
+  const showsTest = tested !== null || name === current || hasFailedTest;
+  return (
+    <li className="stack" aria-label={label}>
+      <div className="row">
+        <Icon className={isFull ? 'bad' : available ? 'accent' : 'muted'} />
+        <div className="grow">
+          <strong>{label}</strong>
+          <p className="small muted">{summary}</p>
+        </div>
+        {name === current && <span className={`tag ${isFull ? 'bad' : 'accent'}`}>In use</span>}
+        {name !== current && onChoose && (
+          <Button aria-label={`Use ${label}`} disabled={!available && !hasOwnSystem} onClick={() => onChoose(name)}>
+            Use
+          </Button>
+        )}
+      </div>
+      <div className="isolation-detail stack small">
+        <div className="row">
+          <p className="grow" role="status">
+            {available && <span className="muted">Mechanism: {visibleLine(mechanism)}. </span>}
+            <span className={verified ? 'good' : (isFull || hasFailedTest) && available ? 'bad' : 'muted'}>
+              {standingOf(report)}
+            </span>
+          </p>
+          {available && (
+            <Button
+              variant="quiet"
+              className="small"
+              disabled={testing.busy}
+              onClick={() => testing.run(() => call('isolation/test', { isolation: name }).then(setTested))}
+            >
+              Run the self-test
+            </Button>
+          )}
+        </div>
+        {confinement?.isWhole && <p className="muted">{visible(confinement.detail)}</p>}
+        {confinement?.isWhole === false && <Callout tone="warn">{visible(confinement.detail)}</Callout>}
+        {testing.busy && <Progress>Trying the boundary from inside a new sandbox…</Progress>}
+        {selfTest && showsTest && !testing.busy && <Probes test={selfTest} />}
+        {problem && <Callout tone="warn">{visible(problem)}</Callout>}
+        {limits.length > 0 && (
+          <ul className="bullets muted">
+            {limits.map((limit) => (
+              <li key={limit}>{limit}</li>
+            ))}
+          </ul>
+        )}
+        <ErrorNote error={testing.error} />
+      </div>
+    </li>
+  );
+}
+
+/**
+ * Lists each isolation with its status on this computer. Changing `revision` forgets the self-tests that were run here.
+ */
+export function IsolationList({ revision = 0, ...choosing }: ChoiceProps & { revision?: number }): ReactElement {
+  const { data, error } = useQuery('isolation/list', {}, revision);
+  if (!data) return error ? <ErrorNote error={error} /> : <Progress>Checking this computer…</Progress>;
+  return (
+    <ul className="isolations plain-list panel" aria-label="Isolations">
+      {data.map((known) => (
+        <Row key={`${known.name} ${revision}`} known={known} {...choosing} />
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,47 @@
+import { type ReactElement, type ReactNode, type RefObject, useLayoutEffect, useRef, useState } from 'react';
+import { plural } from './format.ts';
+import { UntrustedText } from './UntrustedText.tsx';
+
+interface BoxProps {
+  label: string;
+  ref?: RefObject<HTMLElement | null>;
+  children: ReactNode;
+}
+
+export function ScrollBox({ label, ref, children }: BoxProps): ReactElement {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
+    <section ref={ref} className="code-box" aria-label={label} tabIndex={0}>
+      {children}
+    </section>
+  );
+}
+
+/**
+ * Shows a complete text in a scrolling box, and says so when part is out of sight, since many systems hide scroll bars.
+ */
+export function CodeBox({ label, text }: { label: string; text: string }): ReactElement {
+  const ref = useRef<HTMLElement>(null);
+  const [overflows, setOverflows] = useState(false);
+
+  useLayoutEffect(() => {
+    const box = ref.current;
+    if (!box || !text) return;
+    const observer = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 1));
+    observer.observe(box);
+    return () => observer.disconnect();
+  }, [text]);
+
+  return (
+    <>
+      <ScrollBox ref={ref} label={label}>
+        <pre>{text ? <UntrustedText text={text} /> : <i className="muted">empty</i>}</pre>
+      </ScrollBox>
+      {overflows && (
+        <p className="small warn">
+          Scroll to read it all: {plural(text.split('\n').length, 'line')}, {plural(text.length, 'character')}.
+        </p>
+      )}
+    </>
+  );
+}
