@@ -4,7 +4,7 @@ import { failedWith } from './connection.ts';
 interface LossCheck {
   /** The engine's description of the work that would be lost, once it has refused the operation. */
   loss: string | null;
-  /** Runs `work`, with `yes` set if the loss is being shown. Resolves to 'stay' on a refusal, so `Confirm` stays open. */
+  /** Runs `work`, with `yes` set if the loss is being shown. A refusal resolves to 'stay', for `ConfirmDialog`. */
   attempt(work: (yes: boolean) => Promise<unknown>): Promise<unknown>;
   reset(): void;
 }

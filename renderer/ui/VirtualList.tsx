@@ -6,9 +6,9 @@ const MAX_BLOCKS = 32;
 interface Props<T> {
   items: readonly T[];
   /** The number of items in a block. A block is rendered or dropped as a whole. */
-  size: number;
+  blockSize: number;
   /** The estimated height of one item, in pixels. */
-  height: number;
+  itemHeight: number;
   /** The index of an item that must be rendered even when it is far from the viewport. */
   pinnedIndex?: number;
   children(item: T, index: number): ReactNode;
@@ -23,9 +23,9 @@ export function VirtualList<T>(props: Props<T>): ReactNode {
 }
 
 function renderRange<T>(props: Props<T>, from: number, to: number): ReactNode {
-  const { items, size, height, pinnedIndex = -1, children } = props;
-  if (to - from <= size) return items.slice(from, to).map((item, at) => children(item, from + at));
-  let step = size;
+  const { items, blockSize, itemHeight, pinnedIndex = -1, children } = props;
+  if (to - from <= blockSize) return items.slice(from, to).map((item, at) => children(item, from + at));
+  let step = blockSize;
   while (step * MAX_BLOCKS < to - from) step *= MAX_BLOCKS;
   return Array.from({ length: Math.ceil((to - from) / step) }, (_, at) => {
     const start = from + at * step;
@@ -33,7 +33,7 @@ function renderRange<T>(props: Props<T>, from: number, to: number): ReactNode {
     return (
       <Block
         key={start}
-        estimate={(end - start) * height}
+        estimate={(end - start) * itemHeight}
         first={start === 0}
         pinned={pinnedIndex >= start && pinnedIndex < end}
       >

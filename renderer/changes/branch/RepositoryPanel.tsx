@@ -1,7 +1,7 @@
 import './branch.css';
 import { ExternalLink, GitBranch, Upload } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import type { Repository as Summary, TaskBranch } from '../../../electron/protocol/git.ts';
+import type { Repository, TaskBranch } from '../../../electron/protocol/git.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { visible, visibleLine } from '../../../electron/protocol/visible.ts';
 import { toast } from '../../app/Toast.tsx';
@@ -45,7 +45,7 @@ function PullRequestLink({ task, folder, url }: { task: string; folder: string; 
 
 interface Props {
   task: Task;
-  repository: Summary;
+  repository: Repository;
 }
 
 /** For a folder in a git repository, shows the task's commits and offers to take its work as a branch and push it. */

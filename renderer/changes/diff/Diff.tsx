@@ -111,13 +111,13 @@ function Hunks({ hunks, language = '', split = false, controls, read }: Props): 
     <div className="diff" style={{ '--digits': digits } as CSSProperties}>
       {display.isCrlf && <p className="hunk-head">Lines end as on Windows (CRLF)</p>}
       {pairs ? (
-        <VirtualList key="split" items={pairs} size={BLOCK_SIZE} height={LINE_HEIGHT}>
+        <VirtualList key="split" items={pairs} blockSize={BLOCK_SIZE} itemHeight={LINE_HEIGHT}>
           {(pair, at) =>
             pair[0]?.kind === 'hunk' ? header(pair[0]) : <SplitLine key={`pair ${at}`} pair={pair} display={display} />
           }
         </VirtualList>
       ) : (
-        <VirtualList key="unified" items={lines} size={BLOCK_SIZE} height={LINE_HEIGHT}>
+        <VirtualList key="unified" items={lines} blockSize={BLOCK_SIZE} itemHeight={LINE_HEIGHT}>
           {(line) =>
             line.kind === 'hunk' ? header(line) : <UnifiedLine key={line.index} line={line} display={display} />
           }

@@ -74,7 +74,7 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
           )}
         </div>
       )}
-      <VirtualList items={sections} size={4} height={300}>
+      <VirtualList items={sections} blockSize={4} itemHeight={300}>
         {(section, at) => renderSection(section, at, layout)}
       </VirtualList>
     </div>

@@ -56,7 +56,7 @@ export function ProseChanges({ prose: { title, rows, more }, split }: { prose: P
   return (
     <div>
       <h3 className="document-head row">{visibleLine(title)}</h3>
-      <VirtualList items={rows} size={12} height={44}>
+      <VirtualList items={rows} blockSize={12} itemHeight={44}>
         {(row, index) => <Row key={index} row={row} index={index} split={split} />}
       </VirtualList>
       {more > 0 && (

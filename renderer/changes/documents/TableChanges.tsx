@@ -136,7 +136,11 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
   ];
   const View = asList ? ListRow : GridRow;
   const list = (
-    <VirtualList items={rows} size={Math.ceil(CELLS_PER_BLOCK / (columns.length + 4))} height={asList ? 60 : 28}>
+    <VirtualList
+      items={rows}
+      blockSize={Math.ceil(CELLS_PER_BLOCK / (columns.length + 4))}
+      itemHeight={asList ? 60 : 28}
+    >
       {(row, index) => <View key={index} table={table} row={row} index={index} />}
     </VirtualList>
   );

@@ -66,8 +66,8 @@ export function ChangeList({ ref, task, review, shown, layout, actions }: Props)
     <div ref={list} className="files">
       <VirtualList
         items={shown}
-        size={BLOCK_SIZE}
-        height={startsOpen ? HEIGHTS.open : HEIGHTS.closed}
+        blockSize={BLOCK_SIZE}
+        itemHeight={startsOpen ? HEIGHTS.open : HEIGHTS.closed}
         pinnedIndex={shown.findIndex(({ name }) => name === target)}
       >
         {(change) => (

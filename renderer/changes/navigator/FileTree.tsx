@@ -131,7 +131,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
       data-scrolls
       onKeyDown={onKeyDown}
     >
-      <VirtualList items={rows} size={20} height={ROW_HEIGHT} pinnedIndex={active}>
+      <VirtualList items={rows} blockSize={20} itemHeight={ROW_HEIGHT} pinnedIndex={active}>
         {renderRow}
       </VirtualList>
     </div>

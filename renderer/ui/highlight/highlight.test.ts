@@ -8,7 +8,8 @@ import { tokenize } from './tokenize.ts';
 
 const span = (start, end, look = 'x') => ({ start, end, look });
 const pieces = (text, spans) => spans.map(({ start, end, look }) => [text.slice(start, end), look]);
-const html = (text, spans, most = 100) => renderToStaticMarkup(createElement(StyledText, { text, spans, most }));
+const html = (text, spans, maxElements = 100) =>
+  renderToStaticMarkup(createElement(StyledText, { text, spans, maxElements }));
 
 test('a file is coloured by its ending, and an unknown one stays plain', () => {
   const code = 'const a = "<b>"; // 1';
@@ -25,7 +26,7 @@ test('a span over several lines is cut at their ends', () => {
   expect(spansByLine('ab\n\ncd\nef', [span(1, 5), span(7, 8)])).toEqual([[span(1, 2)], [], [span(0, 1)], [span(0, 1)]]);
 });
 
-test('overlapping spans get both looks', () => {
+test('overlapping spans get both classes', () => {
   expect(mergeSpans([span(0, 4, 'a')], [span(2, 6, 'b'), span(8, 9, 'b')])).toEqual([
     span(0, 2, 'a'),
     span(2, 4, 'a b'),
