@@ -1,22 +1,25 @@
 import { app, type BrowserWindow, Notification, nativeTheme } from 'electron';
 import { type News, THEMES, type Theme } from '../protocol/commands.ts';
 import { CHANNELS } from './channels.ts';
-import { handle } from './ipc.ts';
+import { handleIpc } from './ipc.ts';
 import { bringForward } from './window.ts';
 
-/** Some notification services read markup. */
-function plain(text: unknown): string {
+/** Shortens the text and replaces markup characters, which some notification services would interpret. */
+function toNotificationText(text: unknown): string {
   return String(text).slice(0, 200).replaceAll('<', '‹').replaceAll('>', '›').replaceAll('&', '＆');
 }
 
-/** The badge, notifications and the theme. A notification has no buttons: a decision is made beside its arguments. */
-export function serveDesktop(window: BrowserWindow): void {
-  /** By task. One that nothing refers to is collected, and then loses its click. */
+/**
+ * Lets the page set the badge, show notifications and choose the theme. Notifications have no buttons, because the user
+ * should decide on an action only where its arguments are shown.
+ */
+export function installDesktopIntegration(window: BrowserWindow): void {
+  /** Open notifications, by task. Without a reference, a notification is garbage-collected and ignores clicks. */
   const shown = new Map<string, Notification>();
 
   function notify({ task, title, body }: News): void {
     shown.get(task)?.close();
-    const notification = new Notification({ title: plain(title), body: plain(body) });
+    const notification = new Notification({ title: toNotificationText(title), body: toNotificationText(body) });
     notification.on('click', () => {
       bringForward(window);
       window.webContents.send(CHANNELS.showTask, task);
@@ -31,15 +34,15 @@ export function serveDesktop(window: BrowserWindow): void {
     shown.clear();
   });
 
-  handle(window, CHANNELS.attend, (waiting, news) => {
+  handleIpc(window, CHANNELS.attend, (waiting, news) => {
     app.setBadgeCount(Math.max(0, Math.trunc(Number(waiting)) || 0));
     if (!news || window.isFocused()) return;
-    // Windows and most Linux desktops have no badge.
+    // Windows and most Linux desktops have no badge, so the window flashes instead.
     if (waiting && process.platform !== 'darwin') window.flashFrame(true);
     notify(news as News);
   });
 
-  handle(window, CHANNELS.setTheme, (theme) => {
+  handleIpc(window, CHANNELS.setTheme, (theme) => {
     if (Object.hasOwn(THEMES, String(theme))) nativeTheme.themeSource = theme as Theme;
   });
 }

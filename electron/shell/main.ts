@@ -4,26 +4,31 @@ import { app, type BrowserWindow, dialog } from 'electron';
 import { dataFolder } from '../client/places.ts';
 import { messageOf } from '../protocol/failure.ts';
 import { APP_ID } from './app-id.ts';
-import { keepBounds } from './bounds.ts';
 import { CHANNELS } from './channels.ts';
-import { serveDesktop } from './desktop.ts';
-import { handle } from './ipc.ts';
+import { installDesktopIntegration } from './desktop.ts';
+import { handleIpc } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { confinePage, registerScheme, servePage } from './page.ts';
-import { forbidLookUps, openPreview } from './preview.ts';
+import { disableDnsLookups, openPreview } from './preview.ts';
 import { openPullRequest } from './pull-request.ts';
 import { guardQuit } from './quit.ts';
-import { Relay } from './relay.ts';
-import { backupOnOffer, restoreNewest } from './restore.ts';
-import { clearOpened, openResult, saveResultAs } from './results.ts';
+import { EngineRelay } from './relay.ts';
+import { findRestorableBackupTime, restoreNewestBackup } from './restore-backup.ts';
+import { clearOpenedResults, openResult, saveResultAs } from './results.ts';
 import { openLink, showTerminalMenu } from './terminal.ts';
 import { bringForward, createWindow, loadPage } from './window.ts';
+import { persistWindowBounds } from './window-bounds.ts';
 
 const APP_ROOT = dirname(__dirname);
-/** A package keeps the shell in an archive that only Electron can read, and the engine beside it. */
+/**
+ * In a packaged app the shell is inside an asar archive, which only Electron can read, and the engine lies beside it.
+ */
 const ENGINE_ROOT = APP_ROOT.endsWith('.asar') ? join(dirname(APP_ROOT), 'guesthouse') : APP_ROOT;
 
-/** Electron's lock lives in its profile, so a profile inside the data folder gives one app per data folder. */
+/**
+ * Returns false if another instance already uses the data folder. Electron's single-instance lock lives in its profile,
+ * so putting the profile inside the data folder allows one app per data folder.
+ */
 function claimDataFolder(): boolean {
   const profile = join(dataFolder(), 'window');
   try {
@@ -47,30 +52,30 @@ async function pickFolder(window: BrowserWindow): Promise<string | null> {
 
 async function start(): Promise<void> {
   if (!claimDataFolder()) return app.exit(0);
-  // Windows shows notifications only for the name that the installer gave the app's shortcut.
+  // Windows shows notifications only if this id matches the one that the installer gave the app's shortcut.
   if (process.platform === 'win32') app.setAppUserModelId(APP_ID);
   registerScheme();
-  forbidLookUps();
-  await Promise.all([app.whenReady(), clearOpened()]);
+  disableDnsLookups();
+  await Promise.all([app.whenReady(), clearOpenedResults()]);
   confinePage();
   servePage(join(APP_ROOT, 'dist', 'renderer'));
 
   const window = createWindow(APP_ROOT);
-  keepBounds(window);
+  persistWindowBounds(window);
   installMenu(window);
-  serveDesktop(window);
-  const relay = new Relay(ENGINE_ROOT, window.webContents);
-  handle(window, CHANNELS.connect, (link) => relay.connect(link));
-  handle(window, CHANNELS.send, (link, message) => relay.send(link, message));
-  handle(window, CHANNELS.backupOnOffer, () => backupOnOffer(ENGINE_ROOT, relay));
-  handle(window, CHANNELS.restoreBackup, () => restoreNewest(ENGINE_ROOT, relay));
-  handle(window, CHANNELS.pickFolder, () => pickFolder(window));
-  handle(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
-  handle(window, CHANNELS.openResult, openResult);
-  handle(window, CHANNELS.openPullRequest, openPullRequest);
-  handle(window, CHANNELS.openLink, (address) => openLink(window, address));
-  handle(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
-  handle(window, CHANNELS.openPreview, openPreview);
+  installDesktopIntegration(window);
+  const relay = new EngineRelay(ENGINE_ROOT, window.webContents);
+  handleIpc(window, CHANNELS.connect, (connectionId) => relay.connect(connectionId));
+  handleIpc(window, CHANNELS.send, (connectionId, message) => relay.send(connectionId, message));
+  handleIpc(window, CHANNELS.backupOnOffer, () => findRestorableBackupTime(ENGINE_ROOT, relay));
+  handleIpc(window, CHANNELS.restoreBackup, () => restoreNewestBackup(ENGINE_ROOT, relay));
+  handleIpc(window, CHANNELS.pickFolder, () => pickFolder(window));
+  handleIpc(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
+  handleIpc(window, CHANNELS.openResult, openResult);
+  handleIpc(window, CHANNELS.openPullRequest, openPullRequest);
+  handleIpc(window, CHANNELS.openLink, (address) => openLink(window, address));
+  handleIpc(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
+  handleIpc(window, CHANNELS.openPreview, openPreview);
   guardQuit(window, relay);
   app.on('second-instance', () => bringForward(window));
   await loadPage(window);

@@ -2,14 +2,14 @@ import { readFile } from 'node:fs/promises';
 import { extname, join, sep } from 'node:path';
 import { protocol, session } from 'electron';
 
-/** A scheme of its own, because under file: the policy's 'self' would mean every file on the computer. */
+/** The page has its own URL scheme, because under file: the policy's 'self' would match every file on the computer. */
 const SCHEME = 'app';
 export const PAGE_ORIGIN = `${SCHEME}://guesthouse`;
 
-const POLICY = [
+const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
   "script-src 'self'",
-  // xterm writes style elements.
+  // Inline styles are allowed because xterm creates style elements.
   "style-src 'self' 'unsafe-inline'",
   "img-src 'self' data:",
   "base-uri 'none'",
@@ -17,14 +17,14 @@ const POLICY = [
   "frame-ancestors 'none'",
 ].join('; ');
 
-const TYPES: Record<string, string> = {
+const CONTENT_TYPES: Record<string, string> = {
   '.html': 'text/html; charset=utf-8',
   '.js': 'text/javascript; charset=utf-8',
   '.css': 'text/css; charset=utf-8',
   '.svg': 'image/svg+xml',
 };
 
-/** Must run before the app is ready. */
+/** This function must run before Electron's `ready` event. */
 export function registerScheme(): void {
   protocol.registerSchemesAsPrivileged([{ scheme: SCHEME, privileges: { standard: true, secure: true } }]);
 }
@@ -32,17 +32,21 @@ export function registerScheme(): void {
 export function servePage(folder: string): void {
   protocol.handle(SCHEME, async (request) => {
     const file = join(folder, new URL(request.url).pathname);
-    const type = TYPES[extname(file)];
+    const type = CONTENT_TYPES[extname(file)];
     const ours = request.url.startsWith(`${PAGE_ORIGIN}/`) && file.startsWith(folder + sep);
     const body = ours && type ? await readFile(file, 'utf8').catch(() => null) : null;
     if (body === null || !type) return new Response('Not found', { status: 404 });
     return new Response(body, {
-      headers: { 'content-type': type, 'content-security-policy': POLICY, 'x-content-type-options': 'nosniff' },
+      headers: {
+        'content-type': type,
+        'content-security-policy': CONTENT_SECURITY_POLICY,
+        'x-content-type-options': 'nosniff',
+      },
     });
   });
 }
 
-/** The page gets no permission but to copy text, and reaches nothing but its own files. */
+/** Denies the page every permission except copying text, and blocks its requests for anything but its own files. */
 export function confinePage(): void {
   const { defaultSession } = session;
   const granted = (permission: string): boolean => permission === 'clipboard-sanitized-write';
@@ -51,7 +55,7 @@ export function confinePage(): void {
   defaultSession.webRequest.onBeforeRequest(({ url }, answer) => {
     answer({ cancel: !/^(app|blob|data|devtools):/.test(url) });
   });
-  // The spelling checker would download dictionaries.
+  // The spelling checker is off because it would download dictionaries.
   defaultSession.setSpellCheckerLanguages([]);
   defaultSession.setSpellCheckerEnabled(false);
 }

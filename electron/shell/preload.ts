@@ -2,19 +2,19 @@ import { contextBridge, ipcRenderer, webUtils } from 'electron';
 import type { Bridge } from '../protocol/bridge.ts';
 import { CHANNELS } from './channels.ts';
 
-interface Link {
+interface EngineConnection {
   id: number;
   onMessage(message: string): void;
   onClose(): void;
 }
 
-let link: Link | null = null;
+let connection: EngineConnection | null = null;
 
 ipcRenderer.on(CHANNELS.message, (_event, id: number, message: string) => {
-  if (link?.id === id) link.onMessage(message);
+  if (connection?.id === id) connection.onMessage(message);
 });
 ipcRenderer.on(CHANNELS.closed, (_event, id: number) => {
-  if (link?.id === id) link.onClose();
+  if (connection?.id === id) connection.onClose();
 });
 
 const bridge: Bridge = {
@@ -29,11 +29,11 @@ const bridge: Bridge = {
     pathOf: (file) => (webUtils ? webUtils.getPathForFile(file as File) : ((file as { path?: string }).path ?? '')),
   },
   connect(onMessage, onClose) {
-    // Not a counter, which would start again when the page reloads.
-    link = { id: Math.random(), onMessage, onClose };
-    return ipcRenderer.invoke(CHANNELS.connect, link.id);
+    // The id is random because a counter would restart, and repeat ids, when the page reloads.
+    connection = { id: Math.random(), onMessage, onClose };
+    return ipcRenderer.invoke(CHANNELS.connect, connection.id);
   },
-  send: (message) => void ipcRenderer.invoke(CHANNELS.send, link?.id, message),
+  send: (message) => void ipcRenderer.invoke(CHANNELS.send, connection?.id, message),
   backupOnOffer: () => ipcRenderer.invoke(CHANNELS.backupOnOffer),
   restoreBackup: () => ipcRenderer.invoke(CHANNELS.restoreBackup),
   pickFolder: () => ipcRenderer.invoke(CHANNELS.pickFolder),

@@ -2,22 +2,25 @@ import { randomUUID } from 'node:crypto';
 import { app, BrowserWindow, type Session, session, type WebContents } from 'electron';
 import { messageOf } from '../protocol/failure.ts';
 import type { Result } from '../protocol/methods.ts';
-import { runningEngine } from './engine.ts';
+import { requireRunningEngine } from './engine.ts';
 import { bringForward } from './window.ts';
 
-/** By task and port. Null while it opens. */
+/** Preview windows, by task and port. The value is null while the window is being opened. */
 const windows = new Map<string, BrowserWindow | null>();
 
-/** No page of this app needs a name looked up, and a look-up is a way out. Must run before the app is ready. */
-export function forbidLookUps(): void {
+/**
+ * Makes every DNS lookup fail. No page of this app needs one, and a lookup could carry data out. This function must run
+ * before Electron's `ready` event.
+ */
+export function disableDnsLookups(): void {
   app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
 }
 
-function lacksSandbox(): boolean {
+function lacksChromiumSandbox(): boolean {
   return app.commandLine.hasSwitch('no-sandbox');
 }
 
-function isOfPort(address: string, port: number): boolean {
+function isLocalUrlOnPort(address: string, port: number): boolean {
   try {
     const url = new URL(address);
     const isLocal = /^(http|ws):$/.test(url.protocol) && ['localhost', '127.0.0.1'].includes(url.hostname);
@@ -27,13 +30,16 @@ function isOfPort(address: string, port: number): boolean {
   }
 }
 
-/** In memory only. The proxy is the boundary, since it also gets what the request filter never sees, such as WebRTC's TCP. */
-async function confinedSession(port: number, proxyPort: number): Promise<Session> {
+/**
+ * Creates an in-memory session that can reach only `port`. The engine's proxy is the real boundary, since it also
+ * receives traffic that the request filter never sees, such as WebRTC over TCP.
+ */
+async function createConfinedSession(port: number, proxyPort: number): Promise<Session> {
   const confined = session.fromPartition(`preview-${randomUUID()}`, { cache: false });
-  // Without this rule, Chromium goes round a proxy for loopback and link-local addresses.
+  // Without the bypass rule, Chromium skips the proxy for loopback and link-local addresses.
   await confined.setProxy({ proxyRules: `http://127.0.0.1:${proxyPort}`, proxyBypassRules: '<-loopback>' });
   confined.webRequest.onBeforeRequest(({ url }, answer) =>
-    answer({ cancel: !isOfPort(url, port) && !/^(blob|data):/.test(url) }),
+    answer({ cancel: !isLocalUrlOnPort(url, port) && !/^(blob|data):/.test(url) }),
   );
   confined.setPermissionRequestHandler((_contents, _permission, answer) => answer(false));
   confined.setPermissionCheckHandler(() => false);
@@ -44,10 +50,14 @@ async function confinedSession(port: number, proxyPort: number): Promise<Session
   return confined;
 }
 
-function confine(page: WebContents, port: number, { proxyPort, user, password }: Result<'preview/isolate'>): void {
+function confineWebContents(
+  page: WebContents,
+  port: number,
+  { proxyPort, user, password }: Result<'preview/isolate'>,
+): void {
   page.setWebRTCIPHandlingPolicy('disable_non_proxied_udp');
   page.setWindowOpenHandler(() => ({ action: 'deny' }));
-  page.on('will-navigate', (event, url) => isOfPort(url, port) || event.preventDefault());
+  page.on('will-navigate', (event, url) => isLocalUrlOnPort(url, port) || event.preventDefault());
   page.on('will-attach-webview', (event) => event.preventDefault());
   // A page must not keep its window, or the app, from closing.
   page.on('will-prevent-unload', (event) => event.preventDefault());
@@ -55,21 +65,20 @@ function confine(page: WebContents, port: number, { proxyPort, user, password }:
     event.preventDefault();
     choose('');
   });
-  page.on('login', (event, _request, asker, answer) => {
-    if (!asker.isProxy || asker.port !== proxyPort) return;
+  page.on('login', (event, _request, authInfo, answer) => {
+    if (!authInfo.isProxy || authInfo.port !== proxyPort) return;
     event.preventDefault();
     answer(user, password);
   });
 }
 
-async function show(key: string, task: string, port: number): Promise<void> {
-  const engine = await runningEngine();
-  if (!engine) throw new Error('Guesthouse is reconnecting. Try again in a moment.');
+async function createPreviewWindow(key: string, task: string, port: number): Promise<void> {
+  const engine = await requireRunningEngine();
   try {
-    const door = await engine.peer.call('preview/isolate', { task, port });
-    const confined = await confinedSession(port, door.proxyPort);
+    const listener = await engine.peer.call('preview/isolate', { task, port });
+    const confined = await createConfinedSession(port, listener.proxyPort);
     const window = new BrowserWindow({
-      title: `Sandbox preview, port ${port} (${lacksSandbox() ? "without Chromium's sandbox" : 'isolated'})`,
+      title: `Sandbox preview, port ${port} (${lacksChromiumSandbox() ? "without Chromium's sandbox" : 'isolated'})`,
       width: 1100,
       height: 760,
       autoHideMenuBar: true,
@@ -82,22 +91,23 @@ async function show(key: string, task: string, port: number): Promise<void> {
         webviewTag: false,
         spellcheck: false,
         safeDialogs: true,
-        // They fetch whatever source map a page names.
+        // The developer tools would fetch any source map that the page names.
         devTools: false,
       },
     });
     windows.set(key, window);
-    // The title is how a person tells this window from the app's own.
+    // The page may not change the title, which is how the user tells this window from the app's own.
     window.on('page-title-updated', (event) => event.preventDefault());
     window.once('closed', () => {
       windows.delete(key);
-      // Ends its service workers before the proxy's port is free for another program to take.
+      // Clearing storage ends the page's service workers before closing the connection frees the proxy's port for
+      // another program.
       void confined.clearStorageData().finally(engine.close);
     });
     const close = (): void => void (window.isDestroyed() || window.destroy());
     void engine.closed.then(close);
     engine.peer.on('event', ({ event }) => event.type === 'task/removed' && event.task === task && close());
-    confine(window.webContents, port, door);
+    confineWebContents(window.webContents, port, listener);
     await engine.peer.call('state/subscribe', {});
     await new Promise<void>((resolve, reject) => {
       window.once('closed', () => resolve()).webContents.once('did-navigate', () => resolve());
@@ -111,12 +121,12 @@ async function show(key: string, task: string, port: number): Promise<void> {
   }
 }
 
-/** Shows one port of a task's sandbox in a window that reaches nothing else. Gives null, or why it did not. */
+/** Shows one port of a task's sandbox in a window that can reach nothing else. Returns an error message, or null. */
 export async function openPreview(task: unknown, port: unknown): Promise<string | null> {
   if (typeof task !== 'string' || typeof port !== 'number') throw new Error('A preview is named by a task and a port.');
-  // Without it, a flaw in the browser would give a page of the agent's the user's whole account.
-  if (lacksSandbox() && !app.commandLine.hasSwitch('unsandboxed-previews')) {
-    // An AppImage's launcher switches the sandbox off, unasked, where the system allows no namespaces.
+  // Without Chromium's sandbox, a browser exploit in the agent's page would gain the user's whole account.
+  if (lacksChromiumSandbox() && !app.commandLine.hasSwitch('unsandboxed-previews')) {
+    // An AppImage's launcher silently turns the sandbox off on systems that allow no user namespaces.
     const remedy = process.env.APPIMAGE
       ? 'Install the deb.'
       : 'Run Guesthouse from an ordinary account, and without --no-sandbox.';
@@ -128,7 +138,7 @@ export async function openPreview(task: unknown, port: unknown): Promise<string 
   if (open !== undefined) return null;
   windows.set(key, null);
   try {
-    await show(key, task, port);
+    await createPreviewWindow(key, task, port);
     return null;
   } catch (error) {
     if (!windows.get(key)) windows.delete(key);

@@ -2,19 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { app, type BrowserWindow, dialog } from 'electron';
 import type { Session } from '../client/session.ts';
 import { hasWorkRunning } from '../protocol/running.ts';
-import { runningEngine } from './engine.ts';
-import type { Relay } from './relay.ts';
+import { connectToRunningEngine } from './engine.ts';
+import type { EngineRelay } from './relay.ts';
 
-const ANSWER_MS = 3_000;
-const STOP_MS = 15_000;
+const ANSWER_TIMEOUT_MS = 3_000;
+const STOP_TIMEOUT_MS = 15_000;
 
-/** Null when the work fails or is late: an engine in trouble must not keep the app open. */
-function within<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
+/** Resolves to null if `work` fails or times out, because a broken engine must not keep the app open. */
+function tryWithin<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
   return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
 }
 
-async function mayQuit(window: BrowserWindow, engine: Session, signal: AbortSignal): Promise<boolean> {
-  const tasks = await within(ANSWER_MS, engine.peer.call('task/list', {}));
+async function confirmQuit(window: BrowserWindow, engine: Session, signal: AbortSignal): Promise<boolean> {
+  const tasks = await tryWithin(ANSWER_TIMEOUT_MS, engine.peer.call('task/list', {}));
   const running = tasks?.filter((task) => task.state === 'running' || hasWorkRunning(task)).length ?? 0;
   if (running === 0 || signal.aborted) return true;
   const { response } = await dialog.showMessageBox(window, {
@@ -30,16 +30,16 @@ async function mayQuit(window: BrowserWindow, engine: Session, signal: AbortSign
   return response === 1;
 }
 
-/** Closing the window and quitting are one act: ask if work would be interrupted, stop the engine, leave. */
-export function guardQuit(window: BrowserWindow, relay: Relay): void {
+/** Makes closing the window and quitting do the same: ask if work would be interrupted, stop the engine, then exit. */
+export function guardQuit(window: BrowserWindow, relay: EngineRelay): void {
   let phase: 'open' | 'leaving' | 'done' = 'open';
-  /** A signal is no person, so nobody is asked, and a question that is open is withdrawn. */
+  /** This aborts on a termination signal. The app then quits without asking, and closes the question if it is open. */
   const signalled = new AbortController();
 
-  async function leave(): Promise<void> {
-    const engine = await within(ANSWER_MS, runningEngine());
+  async function shutDown(): Promise<void> {
+    const engine = await tryWithin(ANSWER_TIMEOUT_MS, connectToRunningEngine());
     const { signal } = signalled;
-    if (engine && !(await mayQuit(window, engine, signal)) && !signal.aborted) {
+    if (engine && !(await confirmQuit(window, engine, signal)) && !signal.aborted) {
       engine.close();
       phase = 'open';
       return;
@@ -48,7 +48,7 @@ export function guardQuit(window: BrowserWindow, relay: Relay): void {
     window.hide();
     if (engine) {
       const stopped = engine.peer.call('engine/stop', {}).then(() => engine.closed);
-      await within(STOP_MS, stopped);
+      await tryWithin(STOP_TIMEOUT_MS, stopped);
     }
     phase = 'done';
     app.quit();
@@ -59,7 +59,7 @@ export function guardQuit(window: BrowserWindow, relay: Relay): void {
     event.preventDefault();
     if (phase === 'leaving') return;
     phase = 'leaving';
-    void leave();
+    void shutDown();
   }
 
   window.on('close', intercept);

@@ -2,10 +2,10 @@ import { type ReactElement, useEffect, useState } from 'react';
 import { connect } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { moment } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { formatDateTime } from '../ui/format.ts';
 
 async function restore(): Promise<void> {
   const problem = await bridge?.restoreBackup();
@@ -13,11 +13,11 @@ async function restore(): Promise<void> {
   await connect();
 }
 
-/** Shows only while a missing or damaged database keeps the engine from starting, and there is a backup. */
+/** Offers the newest backup, but only while a missing or damaged database keeps the engine from starting. */
 export function RestoreBackup(): ReactElement | null {
   const problem = useEngine((state) => state.problem);
   const [madeAt, setMadeAt] = useState<number | null>(null);
-  const attempt = useAttempt();
+  const attempt = useMutation();
 
   useEffect(() => {
     let current = true;
@@ -30,10 +30,10 @@ export function RestoreBackup(): ReactElement | null {
   if (!problem || madeAt === null) return null;
   return (
     <>
-      <Button look="primary" decisive disabled={attempt.busy} onClick={() => attempt.run(restore)}>
-        Restore the backup of {moment(madeAt)}
+      <Button variant="primary" singleClick disabled={attempt.busy} onClick={() => attempt.run(restore)}>
+        Restore the backup of {formatDateTime(madeAt)}
       </Button>
-      <Trouble error={attempt.error} />
+      <ErrorNote error={attempt.error} />
     </>
   );
 }

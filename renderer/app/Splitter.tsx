@@ -4,32 +4,34 @@ import { useView } from './view.ts';
 const STEP_PX = 24;
 
 interface Props {
-  /** The pane's style reads its size from the variable `--<pane>-size`, and keeps that within its own bounds. */
+  /** The pane's name. Its stylesheet reads the size from the variable `--<pane>-size`, and clamps it. */
   pane: string;
   label: string;
-  /** Where the pane is, seen from here. */
+  /** The side of the splitter on which the pane lies. */
   side: 'left' | 'right' | 'below';
 }
 
-/** The edge of a pane, to drag or to move with the arrow keys. A double click or Enter puts it back. */
+/**
+ * A handle that resizes a pane by dragging or with the arrow keys. A double click or Enter restores the default size.
+ */
 export function Splitter({ pane, label, side }: Props): ReactElement {
   const ref = useRef<HTMLHRElement>(null);
   const size = useView((view) => view.sizes[pane]);
-  const [share, setShare] = useState(0);
-  const upright = side !== 'below';
-  const box = (): DOMRect | undefined =>
+  const [percent, setPercent] = useState(0);
+  const isVertical = side !== 'below';
+  const getPaneRect = (): DOMRect | undefined =>
     ref.current?.[side === 'left' ? 'previousElementSibling' : 'nextElementSibling']?.getBoundingClientRect();
-  const measured = (): number => box()?.[upright ? 'width' : 'height'] ?? 0;
+  const measurePane = (): number => getPaneRect()?.[isVertical ? 'width' : 'height'] ?? 0;
   const resize = (to: number | undefined): void =>
     void useView.setState(({ sizes }) => ({ sizes: { ...sizes, [pane]: to && Math.max(1, Math.round(to)) } }));
 
   useLayoutEffect(() => {
     document.body.style.setProperty(`--${pane}-size`, size ? `${size}px` : null);
-    setShare(Math.round((100 * measured()) / (upright ? window.innerWidth : window.innerHeight)));
+    setPercent(Math.round((100 * measurePane()) / (isVertical ? window.innerWidth : window.innerHeight)));
   });
 
   function onPointerMove({ pointerId, clientX, clientY }: PointerEvent): void {
-    const at = box();
+    const at = getPaneRect();
     if (at && ref.current?.hasPointerCapture(pointerId))
       resize({ left: clientX - at.left, right: at.right - clientX, below: at.bottom - clientY }[side]);
   }
@@ -41,7 +43,7 @@ export function Splitter({ pane, label, side }: Props): ReactElement {
       below: ['ArrowDown', 'ArrowUp'],
     };
     const direction = keys[side].indexOf(event.key);
-    if (direction >= 0) resize(measured() + (direction === 0 ? -STEP_PX : STEP_PX));
+    if (direction >= 0) resize(measurePane() + (direction === 0 ? -STEP_PX : STEP_PX));
     else if (event.key === 'Enter') resize(undefined);
     else return;
     event.preventDefault();
@@ -53,8 +55,8 @@ export function Splitter({ pane, label, side }: Props): ReactElement {
       className={`splitter ${side}`}
       tabIndex={0}
       aria-label={label}
-      aria-orientation={upright ? 'vertical' : 'horizontal'}
-      aria-valuenow={share}
+      aria-orientation={isVertical ? 'vertical' : 'horizontal'}
+      aria-valuenow={percent}
       onPointerDown={(event) => {
         event.preventDefault();
         event.currentTarget.setPointerCapture(event.pointerId);

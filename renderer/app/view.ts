@@ -2,33 +2,35 @@ import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
 import type { Theme } from '../../electron/protocol/commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
-import type { Folder } from '../../electron/protocol/task.ts';
+import type { Folder, Isolation } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit' | 'trash';
-export type Section =
+export type SettingsSection =
   'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
-/** What belongs to this window alone. It survives a reload, and lasting.ts keeps some of it through a restart. */
+/**
+ * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.
+ */
 export interface View {
   page: Page;
-  section: Section;
-  /** Null, or a task that is gone, shows the form for a new one. */
+  section: SettingsSection;
+  /** The selected task. If this is null or the task no longer exists, the form for a new task is shown. */
   task: string | null;
-  /** Unsent text, by task or NEW_TASK. */
+  /** Unsent text, by task id or NEW_TASK_KEY. */
   drafts: Record<string, string>;
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
-  /** Never full access, which is chosen anew for each task. */
-  newIsolation: 'vm' | 'fence';
-  /** In pixels, by pane, for those that the user has resized. */
+  /** This is never full access, which the user must choose again for each task. */
+  newIsolation: Isolation;
+  /** The size in pixels of each pane that the user has resized. */
   sizes: Record<string, number | undefined>;
   sidebarHidden: boolean;
   theme: Theme;
-  /** What the engine kept has been read. */
+  /** Whether the state that was saved in the engine has been loaded. */
   restored: boolean;
 }
 
-export const NEW_TASK = '';
+export const NEW_TASK_KEY = '';
 
 const INITIAL: View = {
   page: 'task',
@@ -62,7 +64,7 @@ export function showTask(task: string | null): void {
   useView.setState({ page: 'task', task });
 }
 
-export function showSettings(section: Section): void {
+export function showSettings(section: SettingsSection): void {
   useView.setState({ page: 'settings', section });
 }
 
@@ -75,7 +77,7 @@ export function setDraft(key: string, text: string): void {
 }
 
 /** Removes what was sent from a draft, and keeps what has been typed since. */
-export function clearSent(key: string, sent: string): void {
+export function clearSentText(key: string, sent: string): void {
   const draft = useView.getState().drafts[key] ?? '';
   if (draft.startsWith(sent)) setDraft(key, draft.slice(sent.length));
 }

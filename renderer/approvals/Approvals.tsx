@@ -2,23 +2,23 @@ import './approvals.css';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { gistOf, STATES, termsOf } from '../actions/describe.ts';
+import { ACTION_STATES, getActionLabels, summariseAction } from '../actions/describe.ts';
 import { useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
-import { Capped } from '../kit/Capped.tsx';
-import { Card } from './Card.tsx';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
+import { ApprovalCard } from './ApprovalCard.tsx';
 
 const DECIDERS: Record<string, string> = { app: 'in the app', browser: 'in the browser', cli: 'from the command line' };
 
 const THIS_CLIENT = bridge ? 'app' : 'browser';
 
-function decisionOn(action: Action): string {
-  const never = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
-  const decision = [never ? STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
-  return `${decision.filter(Boolean).join(' ')}: ${visibleLine(gistOf(action)) || termsOf(action).verb}`;
+function describeDecision(action: Action): string {
+  const wasRefused = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
+  const decision = [wasRefused ? ACTION_STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
+  return `${decision.filter(Boolean).join(' ')}: ${visibleLine(summariseAction(action)) || getActionLabels(action).verb}`;
 }
 
-/** The waiting decisions of all tasks. Nothing here ever takes the focus by itself. */
+/** Lists the pending approvals of all tasks. Nothing in this panel ever takes the focus by itself. */
 export function Approvals(): ReactElement {
   const approvals = useOverview((overview) => overview.approvals);
   const decided = useOverview((overview) => overview.decided);
@@ -33,15 +33,15 @@ export function Approvals(): ReactElement {
       {approvals.length > 0 && (
         <div className="cards">
           <div className="stack">
-            <Capped items={approvals} step={30}>
-              {(shown) => shown.map((action) => <Card key={action.id} action={action} />)}
-            </Capped>
+            <ShowMoreList items={approvals} step={30}>
+              {(shown) => shown.map((action) => <ApprovalCard key={action.id} action={action} />)}
+            </ShowMoreList>
           </div>
         </div>
       )}
       {decided && decided.decidedBy !== THIS_CLIENT && (
         <p className="last-decision clip small muted" role="status">
-          {decisionOn(decided)}
+          {describeDecision(decided)}
         </p>
       )}
     </section>

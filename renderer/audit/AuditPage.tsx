@@ -4,17 +4,17 @@ import { type ReactElement, useRef, useState } from 'react';
 import type { AuditCheck, AuditEvent } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Empty } from '../kit/Empty.tsx';
-import { Name } from '../kit/Exact.tsx';
-import { SelectField, TextField } from '../kit/Field.tsx';
-import { count } from '../kit/words.ts';
-import { taskOptions } from '../rules/terms.ts';
-import { EntryRow, EVENTS } from './EntryRow.tsx';
-import { exportEntries, type Filter } from './export.ts';
+import { taskOptions } from '../rules/labels.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { EmptyState } from '../ui/EmptyState.tsx';
+import { SelectField, TextField } from '../ui/Field.tsx';
+import { plural } from '../ui/format.ts';
+import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { AUDIT_EVENT_LABELS, EntryRow } from './EntryRow.tsx';
+import { type AuditFilter, exportEntries } from './export.ts';
 
 const PAGE_SIZE = 50;
 
@@ -22,20 +22,21 @@ function CheckResult({ check }: { check: AuditCheck }): ReactElement {
   if (!check.ok) return <Callout tone="bad">The log has been altered or damaged. {check.problem}</Callout>;
   return (
     <Callout tone="good">
-      The chain of {count(check.entries, 'entry', 'entries')} is intact. Its latest hash is <Name text={check.head} />
+      The chain of {plural(check.entries, 'entry', 'entries')} is intact. Its latest hash is{' '}
+      <UntrustedLine text={check.head} />
     </Callout>
   );
 }
 
 export function AuditPage(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
-  const [filter, setFilter] = useState<Filter>({});
-  // Where each page after the first begins.
+  const [filter, setFilter] = useState<AuditFilter>({});
+  // Each cursor is the sequence number before which a page starts. The first page has none.
   const [cursors, setCursors] = useState<number[]>([]);
   const [reloads, setReloads] = useState(0);
   const [check, setCheck] = useState<AuditCheck | null>(null);
   const scroller = useRef<HTMLDivElement>(null);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
   const page = useQuery(
     'audit/list',
     { ...filter, before: cursors.at(-1), newestFirst: true, limit: PAGE_SIZE },
@@ -43,12 +44,12 @@ export function AuditPage(): ReactElement {
   );
   const oldest = page.data?.more ? page.data.entries.at(-1)?.seq : undefined;
 
-  function turnTo(next: number[]): void {
+  function goToPage(next: number[]): void {
     setCursors(next);
     scroller.current?.scrollTo(0, 0);
   }
 
-  function narrow(change: Filter): void {
+  function updateFilter(change: AuditFilter): void {
     setFilter({ ...filter, ...change });
     setCursors([]);
   }
@@ -63,7 +64,7 @@ export function AuditPage(): ReactElement {
     <>
       <header className="bar">
         <h1 className="grow clip">Audit log</h1>
-        <Button look="quiet" icon={RotateCw} label="Refresh" onClick={() => setReloads(reloads + 1)} />
+        <Button variant="quiet" icon={RotateCw} label="Refresh" onClick={() => setReloads(reloads + 1)} />
         <Button icon={ShieldCheck} disabled={busy} onClick={() => run(verify)}>
           Verify
         </Button>
@@ -84,30 +85,30 @@ export function AuditPage(): ReactElement {
               type="search"
               placeholder="A command, a path, a reason…"
               value={filter.text ?? ''}
-              onChange={(text) => narrow({ text: text || undefined })}
+              onChange={(text) => updateFilter({ text: text || undefined })}
             />
             <SelectField
               label="Task"
               value={filter.task ?? ''}
               options={{ '': 'All tasks', ...taskOptions(tasks) }}
-              onChange={(task) => narrow({ task: task || undefined })}
+              onChange={(task) => updateFilter({ task: task || undefined })}
             />
             <SelectField<AuditEvent | ''>
               label="Event"
               value={filter.event ?? ''}
-              options={{ '': 'All events', ...EVENTS }}
-              onChange={(event) => narrow({ event: event || undefined })}
+              options={{ '': 'All events', ...AUDIT_EVENT_LABELS }}
+              onChange={(event) => updateFilter({ event: event || undefined })}
             />
           </div>
-          <Trouble error={error ?? page.error} />
+          <ErrorNote error={error ?? page.error} />
           {check && <CheckResult check={check} />}
           <div className="panel entries">
             {page.data?.entries.length === 0 && (
-              <Empty icon={ScrollText} title="No entries">
+              <EmptyState icon={ScrollText} title="No entries">
                 {Object.values(filter).some(Boolean)
                   ? 'Nothing matches these filters.'
                   : 'The log fills as agents work.'}
-              </Empty>
+              </EmptyState>
             )}
             <ul className="plain-list" aria-label="Entries">
               {page.data?.entries.map((entry) => (
@@ -118,12 +119,12 @@ export function AuditPage(): ReactElement {
           {(cursors.length > 0 || oldest !== undefined) && (
             <div className="row">
               <span className="grow muted">Page {cursors.length + 1}</span>
-              <Button disabled={cursors.length === 0} onClick={() => turnTo(cursors.slice(0, -1))}>
+              <Button disabled={cursors.length === 0} onClick={() => goToPage(cursors.slice(0, -1))}>
                 Newer
               </Button>
               <Button
                 disabled={oldest === undefined || oldest === cursors.at(-1)}
-                onClick={() => oldest && turnTo([...cursors, oldest])}
+                onClick={() => oldest && goToPage([...cursors, oldest])}
               >
                 Older
               </Button>

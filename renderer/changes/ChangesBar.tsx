@@ -3,13 +3,13 @@ import { type ReactElement, useState } from 'react';
 import type { Review } from '../../electron/protocol/changes.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useOverview } from '../engine/store.ts';
-import { Button } from '../kit/Button.tsx';
-import { Segmented } from '../kit/Field.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { count, titleOf } from '../kit/words.ts';
+import { Button } from '../ui/Button.tsx';
+import { Segmented } from '../ui/Field.tsx';
+import { formatTaskTitle, plural } from '../ui/format.ts';
+import { Spinner } from '../ui/Spinner.tsx';
 import { ApplyHistory } from './ApplyHistory.tsx';
-import { leaveWholeWindow, showReview } from './showReview.ts';
-import { useSaved } from './state.ts';
+import { leaveFullWindow, showReview } from './showReview.ts';
+import { useSavedReviews } from './state.ts';
 import type { ReviewActions } from './useReviewActions.ts';
 
 const LAYOUTS = { unified: 'One column', split: 'Side by side' };
@@ -17,19 +17,19 @@ const LAYOUTS = { unified: 'One column', split: 'Side by side' };
 interface Props {
   task: Task;
   review: Review | null;
-  whole: boolean;
+  fullWindow: boolean;
   actions: ReviewActions;
 }
 
-export function ChangesBar({ task, review, whole, actions }: Props): ReactElement {
-  const layout = useSaved((saved) => saved.layout);
-  // The cards are out of sight while the review fills the window.
+export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactElement {
+  const layout = useSavedReviews((saved) => saved.layout);
+  // The approval cards are hidden while the review fills the window, so this bar shows their number.
   const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
   const pending = review?.changes.length ?? 0;
   const [historyShown, setHistoryShown] = useState(false);
 
   function showHistory(): void {
-    // An undo in there would make it untrue.
+    // An undo in the history dialog would make the last outcome untrue.
     actions.dismissOutcome();
     setHistoryShown(true);
   }
@@ -39,19 +39,19 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
       <h2>Changes</h2>
       {pending > 0 && <span className="tag muted">{pending.toLocaleString('en')}</span>}
       {actions.busy && <Spinner />}
-      <span className="clip grow muted">{whole && titleOf(task)}</span>
-      {whole && waiting > 0 && (
-        <Button className="warn" icon={Bell} onClick={leaveWholeWindow}>
-          {count(waiting, 'approval waits', 'approvals wait')}
+      <span className="clip grow muted">{fullWindow && formatTaskTitle(task)}</span>
+      {fullWindow && waiting > 0 && (
+        <Button className="warn" icon={Bell} onClick={leaveFullWindow}>
+          {plural(waiting, 'approval waits', 'approvals wait')}
         </Button>
       )}
       {review && review.undoable > 0 && (
         <Button
-          look="quiet"
+          variant="quiet"
           className="shrinks"
           icon={Undo2}
-          title={`Take the last ${count(review.undoable, 'applied change')} back out of your folder`}
-          decisive
+          title={`Take the last ${plural(review.undoable, 'applied change')} back out of your folder`}
+          singleClick
           disabled={actions.busy}
           onClick={actions.undo}
         >
@@ -59,26 +59,26 @@ export function ChangesBar({ task, review, whole, actions }: Props): ReactElemen
         </Button>
       )}
       {task.folders.length > 0 && (
-        <Button look="quiet" icon={History} label="Apply history" onClick={showHistory}>
-          {(whole || !review?.undoable) && 'History'}
+        <Button variant="quiet" icon={History} label="Apply history" onClick={showHistory}>
+          {(fullWindow || !review?.undoable) && 'History'}
         </Button>
       )}
-      {whole && (
+      {fullWindow && (
         <Segmented
           label="Layout"
           value={layout}
           options={LAYOUTS}
-          onChange={(chosen) => useSaved.setState({ layout: chosen })}
+          onChange={(chosen) => useSavedReviews.setState({ layout: chosen })}
         />
       )}
-      {(whole || pending > 0) && (
+      {(fullWindow || pending > 0) && (
         <Button
-          look={whole ? 'plain' : 'quiet'}
-          icon={whole ? Minimize2 : Maximize2}
-          label={whole ? undefined : 'Review in the whole window'}
-          onClick={whole ? leaveWholeWindow : () => showReview(task.id)}
+          variant={fullWindow ? 'plain' : 'quiet'}
+          icon={fullWindow ? Minimize2 : Maximize2}
+          label={fullWindow ? undefined : 'Review in the whole window'}
+          onClick={fullWindow ? leaveFullWindow : () => showReview(task.id)}
         >
-          {whole && 'Back to the chat'}
+          {fullWindow && 'Back to the chat'}
         </Button>
       )}
       {historyShown && <ApplyHistory task={task.id} onClose={() => setHistoryShown(false)} />}

@@ -1,19 +1,19 @@
 import type { ReactElement, ReactNode } from 'react';
 import type { Held } from '../../electron/protocol/changes.ts';
-import { Callout } from '../kit/Callout.tsx';
-import { count } from '../kit/words.ts';
+import { Callout } from '../ui/Callout.tsx';
+import { plural } from '../ui/format.ts';
 import type { Outcome } from './outcome.ts';
 import { PathList } from './PathList.tsx';
 
 interface Props {
   outcome: Outcome;
-  /** A button to put beside a held path. */
+  /** Renders a button beside a path that was held back. */
   control?(held: Held): ReactNode;
-  /** A button for what can be done next. */
+  /** Buttons for what the user can do next. */
   children?: ReactNode;
 }
 
-export function OutcomeNote({ outcome: { summary, held, fate }, control, children }: Props): ReactElement {
+export function OutcomeNote({ outcome: { summary, held, heldStatus }, control, children }: Props): ReactElement {
   if (held.length === 0) {
     return (
       <Callout tone="good">
@@ -27,7 +27,7 @@ export function OutcomeNote({ outcome: { summary, held, fate }, control, childre
   return (
     <Callout tone="warn">
       <p role="status">
-        {summary} {count(held.length, 'path was', 'paths were')} {fate ?? 'held back'}:
+        {summary} {plural(held.length, 'path was', 'paths were')} {heldStatus ?? 'held back'}:
       </p>
       <PathList paths={held} control={control} />
       <div className="row after-list">{children}</div>

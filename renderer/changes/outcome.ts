@@ -1,21 +1,21 @@
 import type { ApplyResult, Held } from '../../electron/protocol/changes.ts';
-import { count } from '../kit/words.ts';
+import { plural } from '../ui/format.ts';
 
-/** What came of an act of the user's. */
+/** The result of something that the user did, such as an apply, a discard or an undo. */
 export interface Outcome {
   summary: string;
   held: Held[];
-  /** What became of the held paths. */
-  fate?: string;
-  /** The entry of the trash that takes the act back. */
+  /** Says what happened to the held paths, such as "not restored". The default is "held back". */
+  heldStatus?: string;
+  /** The id of the trash entry whose restoration reverses the operation. */
   entry?: string;
-  /** It was an undo that has more to do. */
-  undoAgain?: boolean;
+  /** Whether this was an incomplete undo that can be tried again. */
+  canRetryUndo?: boolean;
 }
 
-export function undoOutcome({ applied, held }: ApplyResult): Outcome {
-  const took = `Took ${count(applied.length, 'change')} back out of your folder.`;
+export function toUndoOutcome({ applied, held }: ApplyResult): Outcome {
+  const took = `Took ${plural(applied.length, 'change')} back out of your folder.`;
   if (held.length === 0) return { summary: took, held };
   const summary = applied.length > 0 ? `Only partly undone. ${took}` : 'Nothing was undone.';
-  return { summary, held, fate: 'not put back', undoAgain: true };
+  return { summary, held, heldStatus: 'not put back', canRetryUndo: true };
 }

@@ -3,54 +3,57 @@ import { create } from 'zustand';
 
 const Comment = z.object({
   name: z.string(),
-  /** Where in the file, in words, such as "line 12". Empty for the whole file. */
+  /** The position in the file, in words, such as "line 12". It is empty for a comment on the whole file. */
   place: z.string(),
-  /** What stood there. */
+  /** The text at that position when the comment was written. */
   quote: z.string(),
   text: z.string(),
-  /** What is in its box, while that is open. */
+  /** The contents of the comment's text box while it is open, or else null. */
   draft: z.string().nullable(),
 });
 export type Comment = z.infer<typeof Comment>;
 
-export const Notes = z.object({
-  /** Those not sent yet, in the order of their writing. */
+export const ReviewNotes = z.object({
+  /** The unsent comments, in the order in which they were written. */
   comments: z.array(Comment.extend({ id: z.string() })),
-  /** The `version` of each change that was ticked. */
+  /** The `version` of each change that the user has marked as viewed. */
   viewed: z.array(z.string()),
 });
-export type Notes = z.infer<typeof Notes>;
+export type ReviewNotes = z.infer<typeof ReviewNotes>;
 
-export const Saved = z.object({ layout: z.enum(['unified', 'split']), tasks: z.record(z.string(), Notes) });
-type Saved = z.infer<typeof Saved>;
+export const SavedReviews = z.object({
+  layout: z.enum(['unified', 'split']),
+  tasks: z.record(z.string(), ReviewNotes),
+});
+type SavedReviews = z.infer<typeof SavedReviews>;
 
-const NO_NOTES: Notes = { comments: [], viewed: [] };
+const NO_NOTES: ReviewNotes = { comments: [], viewed: [] };
 
-/** What a reviewer has done so far. app/lasting.ts keeps it through a restart. */
-export const useSaved = create<Saved>(() => ({ layout: 'unified', tasks: {} }));
+/** The reviewer's layout, comments and "viewed" marks. app/persistView.ts keeps them across restarts. */
+export const useSavedReviews = create<SavedReviews>(() => ({ layout: 'unified', tasks: {} }));
 
-export function useNotes<T>(task: string, select: (notes: Notes) => T): T {
-  return useSaved(({ tasks }) => select(tasks[task] ?? NO_NOTES));
+export function useReviewNotes<T>(task: string, select: (notes: ReviewNotes) => T): T {
+  return useSavedReviews(({ tasks }) => select(tasks[task] ?? NO_NOTES));
 }
 
-export function changeNotes(task: string, change: (notes: Notes) => Partial<Notes>): void {
-  useSaved.setState(({ tasks }) => {
+export function updateReviewNotes(task: string, change: (notes: ReviewNotes) => Partial<ReviewNotes>): void {
+  useSavedReviews.setState(({ tasks }) => {
     const notes = tasks[task] ?? NO_NOTES;
     return { tasks: { ...tasks, [task]: { ...notes, ...change(notes) } } };
   });
 }
 
-export function keepNotesOf(ids: readonly string[]): void {
-  useSaved.setState(({ tasks }) => ({
+export function pruneReviewNotes(ids: readonly string[]): void {
+  useSavedReviews.setState(({ tasks }) => ({
     tasks: Object.fromEntries(Object.entries(tasks).filter(([id]) => ids.includes(id))),
   }));
 }
 
-interface Place {
+interface ReviewPosition {
   /** The task whose review fills the window. */
-  whole: string | null;
+  fullWindowTask: string | null;
   /** The name of the change at the top of the list. */
   current: string | null;
 }
 
-export const usePlace = create<Place>(() => ({ whole: null, current: null }));
+export const useReviewPosition = create<ReviewPosition>(() => ({ fullWindowTask: null, current: null }));

@@ -4,16 +4,19 @@ import type { Params } from '../../electron/protocol/methods.ts';
 import { NO_ROOM_IN_TRASH } from '../../electron/protocol/trash.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call, failedWith } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { count } from '../kit/words.ts';
-import { withTrashEntry } from '../trash/entry.ts';
-import { type Outcome, undoOutcome } from './outcome.ts';
-import { type Selection, widened } from './selection.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { withTrashEntry } from '../trash/withTrashEntry.ts';
+import { plural } from '../ui/format.ts';
+import { type Outcome, toUndoOutcome } from './outcome.ts';
+import { expandSelection, type Selection } from './selection.ts';
 
 type Keep = Params<'changes/resolve'>['keep'];
 
-/** `host` and `task` ask whether to keep that side of a conflict, whose change is the selection's first. */
-export type Question = { about: 'cautions' | 'reach' | 'discard' | 'host' | 'task'; selection: Selection };
+/**
+ * A confirmation that is open. `cautions` confirms risky changes, and `expanded` an apply that covers more than was
+ * selected. `host` and `task` confirm keeping that side of a conflict in the selection's first change.
+ */
+type Question = { about: 'cautions' | 'expanded' | 'discard' | 'host' | 'task'; selection: Selection };
 
 export interface ReviewActions {
   busy: boolean;
@@ -22,14 +25,16 @@ export interface ReviewActions {
   question: Question | null;
   apply(selection: Selection): void;
   discard(selection: Selection): void;
-  /** The selection has the change in conflict, and then the rest of its group. */
+  /** Resolves a conflict. The selection holds the conflicting change first, and then the rest of its group. */
   resolve(selection: Selection, keep: Keep): void;
-  /** Takes an entry back out of the trash. */
+  /** Restores an entry from the trash. */
   restore(entry: string): void;
-  /** `to` is a path in the change's own folder. Rejects with what is wrong with it. */
+  /**
+   * Renames a change in the task's copy. `to` is relative to the change's folder. Rejects if the new path is refused.
+   */
   rename(name: string, to: string): Promise<void>;
   undo(): void;
-  /** Says yes to the question. True when another follows it. */
+  /** Confirms the open question. Returns true if another question follows it. */
   confirm(): boolean;
   dismissQuestion(): void;
   dismissOutcome(): void;
@@ -39,20 +44,20 @@ export function isApplicable(change: Change): boolean {
   return !change.conflict && !change.blocked;
 }
 
-function scopeOf({ fingerprint, names, hunk }: Selection): Omit<Params<'changes/discard'>, 'task'> {
+function toSelectionParams({ fingerprint, names, hunk }: Selection): Omit<Params<'changes/discard'>, 'task'> {
   return { fingerprint, names, hunks: hunk === undefined ? undefined : [hunk] };
 }
 
-function amountOf({ hunk }: Selection, names: string[]): string {
-  return hunk === undefined ? count(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
+function describeAmount({ hunk }: Selection, names: string[]): string {
+  return hunk === undefined ? plural(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
 }
 
-function withRoom(summary: string, { restorable }: { restorable: boolean }): string {
+function withTrashWarning(summary: string, { restorable }: { restorable: boolean }): string {
   return restorable ? summary : `${summary} ${NO_ROOM_IN_TRASH}`;
 }
 
-export function useReviewActions(task: string, all: readonly Change[], reread: () => void): ReviewActions {
-  const { busy, error, run } = useAttempt();
+export function useReviewActions(task: string, all: readonly Change[], reload: () => void): ReviewActions {
+  const { busy, error, run } = useMutation();
   const [outcome, setOutcome] = useState<Outcome | null>(null);
   const [question, setQuestion] = useState<Question | null>(null);
 
@@ -65,22 +70,26 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
         if (!failedWith(failure, 'fingerprint_mismatch')) throw failure;
         throw new Error('The changes are no longer the ones you saw, so nothing was done. Look them over again.');
       } finally {
-        reread();
+        reload();
       }
     });
   }
 
   async function apply(selection: Selection, yes: boolean): Promise<Outcome> {
-    const { applied, held } = await call('changes/apply', { task, ...scopeOf(selection), yes });
+    const { applied, held } = await call('changes/apply', { task, ...toSelectionParams(selection), yes });
     if (applied.length === 0) return { summary: 'Nothing was applied.', held };
-    return { summary: `Applied ${amountOf(selection, applied)} to your folder.`, held };
+    return { summary: `Applied ${describeAmount(selection, applied)} to your folder.`, held };
   }
 
   async function discard(selection: Selection): Promise<Outcome> {
     const { result, entry } = await withTrashEntry(task, 'discard', () =>
-      call('changes/discard', { task, ...scopeOf(selection) }),
+      call('changes/discard', { task, ...toSelectionParams(selection) }),
     );
-    return { summary: withRoom(`Discarded ${amountOf(selection, result.discarded)}.`, result), held: [], entry };
+    return {
+      summary: withTrashWarning(`Discarded ${describeAmount(selection, result.discarded)}.`, result),
+      held: [],
+      entry,
+    };
   }
 
   async function resolve({ changes, fingerprint }: Selection, keep: Keep): Promise<Outcome | null> {
@@ -88,25 +97,29 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
     const { result, entry } = await withTrashEntry(task, 'conflict', () =>
       call('changes/resolve', { task, name, fingerprint, keep }),
     );
-    // The other two leave a change in the list, which shows what came of them.
+    // Keeping the task's version or merging leaves a change in the list, which already shows the result.
     return keep === 'host'
-      ? { summary: withRoom(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
+      ? { summary: withTrashWarning(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
       : null;
   }
 
   async function restore(id: string): Promise<Outcome> {
     const { restored, held } = await call('trash/restore', { id });
-    return { summary: `Restored ${count(restored.length, 'path')} in the task's copy.`, held, fate: 'not restored' };
+    return {
+      summary: `Restored ${plural(restored.length, 'path')} in the task's copy.`,
+      held,
+      heldStatus: 'not restored',
+    };
   }
 
   async function rename(name: string, to: string): Promise<void> {
     await call('changes/rename', { task, name, to });
     const summary = `Renamed to ${visibleLine(to)} in the task's copy. It still has to be applied.`;
     setOutcome((last) => ({ summary, held: last?.held.filter(({ path }) => path !== name) ?? [] }));
-    reread();
+    reload();
   }
 
-  /** True when it has a question. */
+  /** Applies the selection, unless it has cautions that the user must confirm first. Returns true if it asked. */
   function applyOrAsk(selection: Selection): boolean {
     const needsYes = selection.changes.some((change) => change.caution && isApplicable(change));
     if (needsYes) setQuestion({ about: 'cautions', selection });
@@ -120,18 +133,18 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
     outcome,
     question,
     apply(chosen) {
-      const selection = widened(chosen, all);
+      const selection = expandSelection(chosen, all);
       if (selection === chosen) applyOrAsk(selection);
-      else setQuestion({ about: 'reach', selection });
+      else setQuestion({ about: 'expanded', selection });
     },
-    discard: (selection) => setQuestion({ about: 'discard', selection: widened(selection, all) }),
+    discard: (selection) => setQuestion({ about: 'discard', selection: expandSelection(selection, all) }),
     resolve(selection, keep) {
       if (keep === 'host' || (keep === 'task' && selection.changes.length > 1)) setQuestion({ about: keep, selection });
       else perform(() => resolve(selection, keep));
     },
     restore: (entry) => perform(() => restore(entry)),
     rename,
-    undo: () => perform(() => call('changes/undo', { task }).then(undoOutcome)),
+    undo: () => perform(() => call('changes/undo', { task }).then(toUndoOutcome)),
     confirm() {
       if (question?.about === 'cautions') perform(() => apply(question.selection, true));
       if (question?.about === 'discard') perform(() => discard(question.selection));
@@ -139,7 +152,7 @@ export function useReviewActions(task: string, all: readonly Change[], reread: (
         const { selection, about } = question;
         perform(() => resolve(selection, about));
       }
-      return question?.about === 'reach' && applyOrAsk(question.selection);
+      return question?.about === 'expanded' && applyOrAsk(question.selection);
     },
     dismissQuestion: () => setQuestion(null),
     dismissOutcome: () => setOutcome(null),

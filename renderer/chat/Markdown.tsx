@@ -6,11 +6,11 @@ import remarkGfm from 'remark-gfm';
 import remend from 'remend';
 import { isTangled } from '../../electron/protocol/markdown.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Boundary } from '../kit/Boundary.tsx';
-import { Button } from '../kit/Button.tsx';
-import { Highlighted } from '../kit/highlight/Highlighted.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorBoundary } from '../ui/ErrorBoundary.tsx';
+import { HighlightedCode } from '../ui/highlight/HighlightedCode.tsx';
 
-/** Copies what is on show, so that nothing hidden reaches the clipboard. */
+/** The Copy button copies the rendered text, so that nothing hidden reaches the clipboard. */
 function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
   const ref = useRef<HTMLPreElement>(null);
   const [copied, setCopied] = useState(false);
@@ -24,7 +24,7 @@ function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
     <div className="code-block">
       <pre ref={ref}>{children}</pre>
       <Button
-        look="quiet"
+        variant="quiet"
         icon={copied ? Check : Copy}
         label={copied ? 'Copied' : 'Copy'}
         onClick={copy}
@@ -34,7 +34,7 @@ function CodeBlock({ children }: { children?: ReactNode }): ReactElement {
   );
 }
 
-/** An address that the page loaded or followed would carry data out of the sandbox, so both become text. */
+/** Links and images are shown as text, because following or loading a URL could carry data out of the sandbox. */
 const COMPONENTS: Components = {
   a: ({ href, children }) => (
     <>
@@ -50,7 +50,7 @@ const COMPONENTS: Components = {
   pre: ({ children }) => <CodeBlock>{children}</CodeBlock>,
   code: ({ children, className }) => (
     <code>
-      <Highlighted code={String(children ?? '')} language={className?.replace(/^language-/, '')} />
+      <HighlightedCode code={String(children ?? '')} language={className?.replace(/^language-/, '')} />
     </code>
   ),
 };
@@ -70,7 +70,9 @@ export function Markdown({ text, streaming }: { text: string; streaming: boolean
   const plain = <p className="as-typed">{text}</p>;
   return (
     <div className="markdown">
-      <Boundary instead={plain}>{isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}</Boundary>
+      <ErrorBoundary fallback={plain}>
+        {isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}
+      </ErrorBoundary>
     </div>
   );
 }

@@ -2,21 +2,21 @@ import { ChevronRight, Circle, CircleCheck, CircleDot, ListTodo } from 'lucide-r
 import { type ReactElement, useState } from 'react';
 import { type PlanStep, planOf } from '../../electron/protocol/talk.ts';
 import { visibleProse } from '../../electron/protocol/visible.ts';
-import { type Item, isMessage } from './timeline.ts';
+import { isMessage, type TimelineItem } from './timeline.ts';
 
-const MARKS = {
+const STATUS_ICONS = {
   pending: <Circle className="muted" role="img" aria-label="To do" />,
   active: <CircleDot className="accent" role="img" aria-label="Under way" />,
   done: <CircleCheck className="good" role="img" aria-label="Done" />,
 };
 
-export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
+export function PlanSteps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
   return (
     <ol className="plain-list steps">
       {steps.map(({ text, status }, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: a step has only its place
         <li key={index} className={status === 'done' ? 'step muted' : 'step'}>
-          {MARKS[status]}
+          {STATUS_ICONS[status]}
           {visibleProse(text)}
         </li>
       ))}
@@ -24,8 +24,8 @@ export function Steps({ steps }: { steps: readonly PlanStep[] }): ReactElement {
   );
 }
 
-/** The latest plan, unless it was finished before the latest request. */
-export function currentPlan(items: readonly Item[]): PlanStep[] {
+/** Returns the steps of the latest plan, or none if that plan was finished before the user's latest message. */
+export function currentPlan(items: readonly TimelineItem[]): PlanStep[] {
   const at = items.findLastIndex((item) => !isMessage(item) && item.tool === 'plan' && item.state === 'done');
   const item = items[at];
   const steps = (item && !isMessage(item) && planOf(item)) || [];
@@ -33,7 +33,7 @@ export function currentPlan(items: readonly Item[]): PlanStep[] {
   return askedSince && steps.every(({ status }) => status === 'done') ? [] : steps;
 }
 
-/** Stays above the composer, however far the chat has moved on. */
+/** Shows the current plan above the composer, where it stays visible however far the chat has moved on. */
 export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | null {
   const [open, setOpen] = useState(false);
   if (steps.length === 0) return null;
@@ -52,7 +52,7 @@ export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | 
       {open && (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
         <div className="action-body" tabIndex={0}>
-          <Steps steps={steps} />
+          <PlanSteps steps={steps} />
         </div>
       )}
     </section>

@@ -1,22 +1,29 @@
 import { create } from 'zustand';
 import type { Peer } from '../../electron/protocol/peer.ts';
-import { type Overview, overviewOf, type Thread } from './reducers.ts';
-import { awaiting, type Replica } from './replica.ts';
+import { createOverview, type Overview, type Thread } from './reducers.ts';
+import { awaitingSnapshot, type Replica } from './replica.ts';
 
 export interface EngineState {
-  /** Null while offline. Each connection has a new one, so whatever depends on it reads again after a reconnect. */
+  /**
+   * This is null while offline. Each connection has a new peer, so effects that depend on it rerun after a reconnect.
+   */
   peer: Peer | null;
   /** Why the last attempt to connect failed. */
   problem: string | null;
   overview: Replica<Overview>;
-  /** Of the task on show. */
+  /** The conversation of the task that is shown. */
   thread: Replica<Thread> | null;
 }
 
-export const useEngine = create<EngineState>(() => ({ peer: null, problem: null, overview: awaiting(), thread: null }));
+export const useEngine = create<EngineState>(() => ({
+  peer: null,
+  problem: null,
+  overview: awaitingSnapshot(),
+  thread: null,
+}));
 
-const NOTHING = overviewOf([], []);
+const EMPTY_OVERVIEW = createOverview([], []);
 
 export function useOverview<T>(select: (overview: Overview) => T): T {
-  return useEngine((state) => select(state.overview.value ?? NOTHING));
+  return useEngine((state) => select(state.overview.value ?? EMPTY_OVERVIEW));
 }

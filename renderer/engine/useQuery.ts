@@ -4,24 +4,27 @@ import type { MethodName, Params, Result } from '../../electron/protocol/methods
 import { useEngine } from './store.ts';
 
 export interface Query<T> {
-  /** The last answer, which stays on show while a newer one is awaited. */
+  /** The last answer, which stays available while a newer one is awaited. */
   data: T | null;
   error: string | null;
   code: FailureCode | null;
-  /** A newer answer is awaited. */
+  /** Whether the answer to the current parameters and revision is still awaited. */
   stale: boolean;
 }
 
-type Answer<T> = Omit<Query<T>, 'stale'> & { to: string | null };
+type Answer<T> = Omit<Query<T>, 'stale'> & { forRequest: string | null };
 
-/** Reads from the engine, and again after a reconnect or when the parameters or `revision` change. Null parameters ask nothing. */
+/**
+ * Calls a method of the engine, and again after a reconnect or when `params` or `revision` change. If `params` is null,
+ * no call is made.
+ */
 export function useQuery<M extends MethodName>(
   method: M,
   params: Params<M> | null,
   revision: string | number = 0,
 ): Query<Result<M>> {
   const peer = useEngine((state) => state.peer);
-  const [answer, setAnswer] = useState<Answer<Result<M>>>({ data: null, error: null, code: null, to: null });
+  const [answer, setAnswer] = useState<Answer<Result<M>>>({ data: null, error: null, code: null, forRequest: null });
   const request = JSON.stringify({ params, revision });
 
   useEffect(() => {
@@ -29,10 +32,10 @@ export function useQuery<M extends MethodName>(
     if (asked === null) return;
     let current = true;
     peer?.call(method, asked).then(
-      (data) => current && setAnswer({ data, error: null, code: null, to: request }),
+      (data) => current && setAnswer({ data, error: null, code: null, forRequest: request }),
       (error: unknown) => {
         const code = error instanceof Failure ? error.code : 'internal';
-        if (current) setAnswer(({ data }) => ({ data, error: messageOf(error), code, to: request }));
+        if (current) setAnswer(({ data }) => ({ data, error: messageOf(error), code, forRequest: request }));
       },
     );
     return () => {
@@ -40,6 +43,6 @@ export function useQuery<M extends MethodName>(
     };
   }, [peer, method, request]);
 
-  const { to, ...query } = answer;
-  return { ...query, stale: to !== request };
+  const { forRequest, ...query } = answer;
+  return { ...query, stale: forRequest !== request };
 }

@@ -5,25 +5,25 @@ import { visibleLine } from '../../electron/protocol/visible.ts';
 import { toast } from '../app/Toast.tsx';
 import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { ACCESS, Access, FolderItem } from './FolderItem.tsx';
-import { PickFolder } from './PickFolder.tsx';
-import { RemoveFolder } from './RemoveFolder.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
+import { ACCESS_LABELS, AccessToggle, FolderItem } from './FolderItem.tsx';
+import { PickFolderButton } from './PickFolderButton.tsx';
+import { RemoveFolderDialog } from './RemoveFolderDialog.tsx';
 
-/** Nothing is copied until the user has seen what would be. */
+/** Confirms a new folder. Nothing is copied until the user has seen what would be copied. */
 function AddFolder({ task, path, onClose }: { task: string; path: string; onClose(): void }): ReactElement {
   const [readOnly, setReadOnly] = useState(false);
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
   const connect = (): void => run(() => call('folder/add', { task, path, readOnly }).then(onClose));
   const footer = (
     <>
       {busy && <Spinner />}
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" decisive disabled={busy} onClick={connect}>
+      <Button variant="primary" singleClick disabled={busy} onClick={connect}>
         Connect
       </Button>
     </>
@@ -32,9 +32,12 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
     <Dialog title="Connect this folder?" wide footer={footer} onClose={onClose}>
       <p className="muted">Every task of this project gets a copy of it. Nothing has been copied yet.</p>
       <ul className="plain-list panel choices">
-        <FolderItem folder={{ path, readOnly }} controls={<Access readOnly={readOnly} onChange={setReadOnly} />} />
+        <FolderItem
+          folder={{ path, readOnly }}
+          controls={<AccessToggle readOnly={readOnly} onChange={setReadOnly} />}
+        />
       </ul>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </Dialog>
   );
 }
@@ -45,7 +48,7 @@ interface Removed {
 }
 
 function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Removed; onRestored(): void }): ReactElement {
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
   return (
     <>
       <OutcomeNote outcome={{ summary: `Removed ${visibleLine(name)}. Its changes are in the trash.`, held: [] }}>
@@ -53,7 +56,7 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
         {entry && (
           <Button
             className="small"
-            decisive
+            singleClick
             disabled={busy}
             onClick={() => run(() => call('trash/restore', { id: entry }).then(onRestored))}
           >
@@ -61,14 +64,14 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
           </Button>
         )}
       </OutcomeNote>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </>
   );
 }
 
 interface Props {
   task: Task;
-  /** A folder to propose at once. */
+  /** The path of a dropped folder, which the dialog offers to connect as soon as it opens. */
   dropped?: string;
   onClose(): void;
 }
@@ -79,9 +82,9 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
   const [removed, setRemoved] = useState<Removed | null>(null);
   const footer = (
     <>
-      <PickFolder icon={FolderPlus} start={task.folders.at(-1)?.path ?? null} onPick={setAdding}>
+      <PickFolderButton icon={FolderPlus} start={task.folders.at(-1)?.path ?? null} onPick={setAdding}>
         Add folder…
-      </PickFolder>
+      </PickFolderButton>
       <span className="grow" />
       <Button onClick={onClose}>Done</Button>
     </>
@@ -103,9 +106,9 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
                 folder={folder}
                 controls={
                   <>
-                    <span className="tag muted">{folder.readOnly ? ACCESS.read : ACCESS.write}</span>
+                    <span className="tag muted">{folder.readOnly ? ACCESS_LABELS.read : ACCESS_LABELS.write}</span>
                     <Button
-                      look="quiet"
+                      variant="quiet"
                       icon={Trash2}
                       label={`Remove ${visibleLine(folder.name)}`}
                       onClick={() => setRemoving(folder)}
@@ -119,7 +122,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
       </Dialog>
       {adding && <AddFolder task={task.id} path={adding} onClose={() => setAdding(null)} />}
       {removing && (
-        <RemoveFolder
+        <RemoveFolderDialog
           task={task.id}
           folder={removing}
           onRemoved={(entry) => setRemoved({ name: removing.name, entry })}

@@ -1,21 +1,22 @@
 import { type ReactElement, useState } from 'react';
-import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, ISOLATIONS } from '../../electron/protocol/isolation.ts';
+import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { call, failedWith } from '../engine/connection.ts';
-import { Callout } from '../kit/Callout.tsx';
-import { Confirm, Dialog } from '../kit/Dialog.tsx';
-import { Losses } from '../kit/Outlook.tsx';
-import { Isolations } from './Isolations.tsx';
+import { call } from '../engine/connection.ts';
+import { useLossCheck } from '../engine/useLossCheck.ts';
+import { Callout } from '../ui/Callout.tsx';
+import { ConfirmDialog, Dialog } from '../ui/Dialog.tsx';
+import { LossWarning } from '../ui/ImpactPreview.tsx';
+import { IsolationList } from './IsolationList.tsx';
 
 interface Props {
   current: Isolation;
-  /** The task to move, or for one that is yet to be made, who is told of the choice. */
+  /** The id of the task to move, or a callback that receives the choice for a task that does not exist yet. */
   subject: string | ((isolation: Isolation) => void);
   onClose(): void;
 }
 
-function Exposes(): ReactElement {
+function FullAccessWarning(): ReactElement {
   return (
     <>
       <Callout tone="bad">This task will have no isolation. Its commands run as you, on this computer.</Callout>
@@ -34,51 +35,47 @@ function Exposes(): ReactElement {
 
 export function IsolationDialog({ current, subject, onClose }: Props): ReactElement {
   const [wanted, setWanted] = useState<Isolation | null>(null);
-  // What the engine says would be lost.
-  const [loss, setLoss] = useState<string | null>(null);
+  const { loss, attempt, reset } = useLossCheck();
   const isTask = typeof subject === 'string';
-
-  async function settle(isolation: Isolation): Promise<unknown> {
-    try {
-      if (isTask) await call('task/isolate', { task: subject, isolation, yes: loss !== null });
+  const switchTo = (isolation: Isolation): Promise<unknown> =>
+    attempt(async (yes) => {
+      if (isTask) await call('task/isolate', { task: subject, isolation, yes });
       else subject(isolation);
-      return onClose();
-    } catch (error) {
-      if (!failedWith(error, 'changes_would_be_lost')) throw error;
-      setLoss(error.message);
-      return 'stay';
-    }
-  }
+      onClose();
+    });
 
   function back(): void {
     setWanted(null);
-    setLoss(null);
+    reset();
   }
 
-  const isFull = wanted === 'none';
+  const isFull = hasFullAccess(wanted ?? undefined);
   return (
     <Dialog title="What does the agent run in?" wide onClose={onClose}>
-      <Isolations current={current} onChoose={(name) => (isTask || name === 'none' ? setWanted(name) : settle(name))} />
+      <IsolationList
+        current={current}
+        onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : switchTo(name))}
+      />
       {wanted && (
-        <Confirm
+        <ConfirmDialog
           key={loss}
           title={
             isFull ? 'Give this task full access?' : `Move this task to the ${ISOLATIONS[wanted].label.toLowerCase()}?`
           }
           verb={loss ? 'Lose it and move' : isFull ? 'Give full access' : 'Move'}
-          look={isFull || loss ? 'danger' : 'primary'}
-          onConfirm={() => settle(wanted)}
+          variant={isFull || loss ? 'danger' : 'primary'}
+          onConfirm={() => switchTo(wanted)}
           onClose={back}
         >
-          {isFull && <Exposes />}
+          {isFull && <FullAccessWarning />}
           {isTask && (
             <p>
               The task gets a new sandbox. Its chat, its listed changes and its undo are kept. Jobs and terminals end,
               and what was installed in the old sandbox, or left outside the folders, is deleted.
             </p>
           )}
-          {loss && <Losses message={loss} />}
-        </Confirm>
+          {loss && <LossWarning message={loss} />}
+        </ConfirmDialog>
       )}
     </Dialog>
   );

@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import { FULL_ACCESS_MODE } from '../../electron/protocol/isolation.ts';
+import { FULL_ACCESS_MODE, hasFullAccess } from '../../electron/protocol/isolation.ts';
 import type { Mode } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { useView } from '../app/view.ts';
@@ -9,23 +9,26 @@ interface NewIsolation {
   mode: Mode;
   chooseIsolation(isolation: Isolation): void;
   chooseMode(mode: Mode): void;
-  /** Call it once the task is made. */
-  spend(): void;
+  /** Call this once the task is created, so that full access does not carry over to the next task. */
+  resetFullAccess(): void;
 }
 
-/** The choices of the form for a new task. Full access, and the mode that goes with it, are kept nowhere else. */
+/**
+ * Holds the isolation and the mode of the new-task form. Confined choices are remembered in the view. Full access and
+ * its mode live only in this hook's state, so they are never remembered.
+ */
 export function useNewIsolation(): NewIsolation {
-  const usual = useView((view) => view.newIsolation);
-  const usualMode = useView((view) => view.newMode);
-  const [fullMode, setFullMode] = useState<Mode | null>(null);
+  const remembered = useView((view) => view.newIsolation);
+  const rememberedMode = useView((view) => view.newMode);
+  const [fullAccess, setFullAccess] = useState<{ isolation: Isolation; mode: Mode } | null>(null);
   return {
-    isolation: fullMode ? 'none' : usual,
-    mode: fullMode ?? usualMode,
+    isolation: fullAccess?.isolation ?? remembered,
+    mode: fullAccess?.mode ?? rememberedMode,
     chooseIsolation(isolation) {
-      setFullMode(isolation === 'none' ? FULL_ACCESS_MODE : null);
-      if (isolation !== 'none') useView.setState({ newIsolation: isolation });
+      setFullAccess(hasFullAccess(isolation) ? { isolation, mode: FULL_ACCESS_MODE } : null);
+      if (!hasFullAccess(isolation)) useView.setState({ newIsolation: isolation });
     },
-    chooseMode: (mode) => (fullMode ? setFullMode(mode) : useView.setState({ newMode: mode })),
-    spend: () => setFullMode(null),
+    chooseMode: (mode) => (fullAccess ? setFullAccess({ ...fullAccess, mode }) : useView.setState({ newMode: mode })),
+    resetFullAccess: () => setFullAccess(null),
   };
 }

@@ -1,9 +1,9 @@
 import type { ComponentProps, ReactElement } from 'react';
 import { DEFAULT_LIMITS, type LimitChoices, type LimitName } from '../../electron/protocol/usage.ts';
-import { TextField } from '../kit/Field.tsx';
+import { TextField } from '../ui/Field.tsx';
 
 interface CountProps extends Omit<ComponentProps<typeof TextField>, 'value' | 'onChange'> {
-  /** Null for an empty field. */
+  /** Null stands for an empty field. */
   value: number | null;
   onChange(value: number | null): void;
 }

@@ -2,36 +2,36 @@ import './models.css';
 import { type ComponentType, type FormEvent, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Segmented, TextField } from '../kit/Field.tsx';
-import { Progress } from '../kit/Spinner.tsx';
-import { LocalPanel } from '../local/LocalPanel.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { Segmented, TextField } from '../ui/Field.tsx';
+import { Progress } from '../ui/Spinner.tsx';
 import { CountField, LimitFields } from './LimitFields.tsx';
+import { LocalModelPanel } from './local/LocalModelPanel.tsx';
 import { ServerList } from './ServerList.tsx';
 import { ServerPanel } from './ServerPanel.tsx';
-import { type ChoiceOptions, type ModelChoice, useModelChoice } from './useModelChoice.ts';
+import { type ModelChoice, type ModelChoiceOptions, useModelChoice } from './useModelChoice.ts';
 
 interface Tab {
   label: string;
-  /** Sets the model's name with `choice.edit`. It is shown inside the form. */
+  /** The provider's fields inside the form. The panel sets the model's name with `choice.edit`. */
   Panel: ComponentType<{ choice: ModelChoice }>;
-  /** Whether another address can stand in for the usual one. */
-  movable?: boolean;
+  /** Whether a gateway address can replace the provider's default address. */
+  allowsGateway?: boolean;
 }
 
 const TABS: Record<Provider, Tab> = {
-  anthropic: { label: 'Anthropic', Panel: ServerPanel, movable: true },
-  openai: { label: 'OpenAI', Panel: ServerPanel, movable: true },
-  google: { label: 'Google', Panel: ServerPanel, movable: true },
+  anthropic: { label: 'Anthropic', Panel: ServerPanel, allowsGateway: true },
+  openai: { label: 'OpenAI', Panel: ServerPanel, allowsGateway: true },
+  google: { label: 'Google', Panel: ServerPanel, allowsGateway: true },
   compatible: { label: 'OpenAI-compatible server', Panel: ServerPanel },
-  local: { label: 'This computer', Panel: LocalPanel },
+  local: { label: 'This computer', Panel: LocalModelPanel },
 };
 
 const LABELS = Object.fromEntries(Object.entries(TABS).map(([provider, { label }]) => [provider, label]));
 
-function More({ choice }: { choice: ModelChoice }): ReactElement {
+function MoreSettings({ choice }: { choice: ModelChoice }): ReactElement {
   const { provider, name, entry, settings, limits, task } = choice;
   return (
     <div className="stack loose">
@@ -45,7 +45,7 @@ function More({ choice }: { choice: ModelChoice }): ReactElement {
         onChange={(context) => choice.edit({ context })}
       />
       {!task && limits && <LimitFields limits={limits} onChange={choice.setLimits} />}
-      {TABS[provider].movable && (
+      {TABS[provider].allowsGateway && (
         <TextField
           label="Gateway address"
           type="url"
@@ -63,8 +63,8 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
   const { provider, formId } = choice;
   const { Panel } = TABS[provider];
   const problem = choice.failedTest ?? choice.error;
-  const trouble = useRef<HTMLDivElement>(null);
-  useEffect(() => void (problem && trouble.current?.scrollIntoView({ block: 'nearest' })), [problem]);
+  const problemRef = useRef<HTMLDivElement>(null);
+  useEffect(() => void (problem && problemRef.current?.scrollIntoView({ block: 'nearest' })), [problem]);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -81,11 +81,11 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
       />
       <Panel key={provider} choice={choice} />
       <Disclosure summary="More settings">
-        <More choice={choice} />
+        <MoreSettings choice={choice} />
       </Disclosure>
       {problem && (
-        <div ref={trouble} className="model-trouble">
-          <Trouble error={problem} />
+        <div ref={problemRef} className="model-trouble">
+          <ErrorNote error={problem} />
         </div>
       )}
     </form>
@@ -95,11 +95,11 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
 interface SaveProps {
   choice: ModelChoice;
   verb?: string;
-  /** Further buttons. */
+  /** Extra buttons, which go before the submit button. */
   children?: ReactNode;
 }
 
-export function SaveModel({ choice, verb = 'Save', children }: SaveProps): ReactElement {
+export function SaveModelButtons({ choice, verb = 'Save', children }: SaveProps): ReactElement {
   return (
     <>
       {choice.busy && <Progress>Testing the model…</Progress>}
@@ -108,23 +108,27 @@ export function SaveModel({ choice, verb = 'Save', children }: SaveProps): React
         {choice.movesTo && `Saving sends this whole conversation to ${visibleLine(choice.movesTo)}.`}
       </p>
       {children}
-      <Button look="primary" type="submit" form={choice.formId} disabled={choice.busy}>
+      <Button variant="primary" type="submit" form={choice.formId} disabled={choice.busy}>
         {verb}
       </Button>
     </>
   );
 }
 
-/** The whole form with its buttons, for a page. */
-export function ModelForm({ verb, children, ...options }: ChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
+/** The complete model form with its buttons, for use on a page rather than in a dialog. */
+export function ModelForm({
+  verb,
+  children,
+  ...options
+}: ModelChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
   const choice = useModelChoice(options);
   return (
     <div className="stack loose">
       <ModelFields choice={choice} />
       <div className="row">
-        <SaveModel choice={choice} verb={verb}>
+        <SaveModelButtons choice={choice} verb={verb}>
           {children}
-        </SaveModel>
+        </SaveModelButtons>
       </div>
       {choice.settings && <ServerList servers={choice.settings.servers} />}
     </div>

@@ -3,29 +3,31 @@ import type { Access } from '../../electron/protocol/models.ts';
 import { shortCount } from '../../electron/protocol/usage.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Progress } from '../kit/Spinner.tsx';
+import { Progress } from '../ui/Spinner.tsx';
 
-const MOST_SHOWN = 200;
+const MAX_SHOWN = 200;
 
 interface Props {
-  /** Null while there is nobody to ask. */
+  /** The server to ask for its models, or null while none is set up. */
   access: Access | null;
   revision: number;
   empty: string;
   name: string;
-  /** Narrows the list, unless it is a whole name. */
+  /** The text in the name field. It filters the list, unless it is exactly the name of a listed model. */
   typed: string;
   onChoose(name: string): void;
 }
 
-/** Its height is fixed, so that an answer moves no button from under the pointer. */
+/**
+ * Lists a server's models. The height is fixed, so that a late answer does not move a button from under the pointer.
+ */
 export function ModelList({ access, revision, empty, name, typed, onChoose }: Props): ReactElement {
   const { data, error, stale } = useQuery('model/list', access, revision);
   const models = data ?? [];
   const filter = models.some((model) => model.name === typed) ? '' : typed.trim().toLowerCase();
   const matches = models.filter((model) => model.name.toLowerCase().includes(filter));
 
-  function remark(): ReactElement | null {
+  function renderStatus(): ReactElement | null {
     if (!access) return <p className="muted">{empty}</p>;
     if (stale) return <Progress>Asking for the models…</Progress>;
     if (!error && matches.length > 0) return null;
@@ -40,8 +42,8 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
 
   return (
     <fieldset className="picks model-list" aria-label="Models">
-      {remark() ??
-        matches.slice(0, MOST_SHOWN).map((model) => (
+      {renderStatus() ??
+        matches.slice(0, MAX_SHOWN).map((model) => (
           <button
             key={model.name}
             type="button"
@@ -53,7 +55,9 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
             {model.context && <span className="small muted">{shortCount(model.context)} context</span>}
           </button>
         ))}
-      {matches.length > MOST_SHOWN && !remark() && <p className="small muted">Type part of a name to see the rest.</p>}
+      {matches.length > MAX_SHOWN && !renderStatus() && (
+        <p className="small muted">Type part of a name to see the rest.</p>
+      )}
     </fieldset>
   );
 }

@@ -8,14 +8,14 @@ import {
 } from '../../electron/protocol/models.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { TextField } from '../kit/Field.tsx';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { TextField } from '../ui/Field.tsx';
 import { FindServers } from './FindServers.tsx';
 import { ModelList } from './ModelList.tsx';
 import { StoredServers } from './StoredServers.tsx';
-import { type ModelChoice, shownUrl } from './useModelChoice.ts';
+import { type ModelChoice, toFormUrl } from './useModelChoice.ts';
 
 const COMPANIES: Partial<Record<Provider, string>> = { anthropic: 'Anthropic', openai: 'OpenAI', google: 'Google' };
 
@@ -27,46 +27,48 @@ const KEY_STATES = {
   added: 'This address is added as a new server. The others keep their keys and their tasks.',
 };
 
-/** For an address that no stored server has. */
-function keyStateOfNew({ provider, settings, url }: ModelChoice, hasOthers: boolean): keyof typeof KEY_STATES {
+/** Chooses the hint about the key for an address that no stored server has. */
+function getNewServerKeyState({ provider, settings, url }: ModelChoice, hasOthers: boolean): keyof typeof KEY_STATES {
   const known = settings?.providers[provider];
   const isInEnvironment = known?.key === 'environment';
-  if (url === shownUrl(provider, known?.url ?? '')) return isInEnvironment ? 'environment' : 'none';
+  if (url === toFormUrl(provider, known?.url ?? '')) return isInEnvironment ? 'environment' : 'none';
   if (hasOthers) return 'added';
   return isInEnvironment ? 'followed' : 'none';
 }
 
-/** The fields of a provider that is reached at an address, with a key. */
+/** The fields for a provider that is reached at an address, with a key. */
 export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const { provider, settings, entry, edit, url, knownUrl, server, access, task } = choice;
   const company = COMPANIES[provider];
   const known = settings?.providers[provider];
   const override = task ? undefined : settings?.overrides[provider];
   const others = settings?.servers.filter((each) => each.provider === provider) ?? [];
-  const keyState = server?.key ?? keyStateOfNew(choice, others.length > 0);
-  const forgetting = useAttempt();
-  // Half a key or half an address is never sent, so the list follows the fields only when told to.
-  const [asked, setAsked] = useState<{ access: Access; count: number } | null>(null);
-  const ask = (now: Access): void => setAsked({ access: now, count: (asked?.count ?? 0) + 1 });
-  const first = url === knownUrl ? server : others.find((each) => shownUrl(provider, each.url) === knownUrl);
+  const keyState = server?.key ?? getNewServerKeyState(choice, others.length > 0);
+  const forgetting = useMutation();
+  // A half-typed key or address must never be sent, so the model list uses only the values that were last submitted.
+  const [listRequest, setListRequest] = useState<{ access: Access; count: number } | null>(null);
+  const listModels = (now: Access): void => setListRequest({ access: now, count: (listRequest?.count ?? 0) + 1 });
+  const first = url === knownUrl ? server : others.find((each) => toFormUrl(provider, each.url) === knownUrl);
   const isSetUp = company ? known && (first ?? known).key !== 'none' : knownUrl;
   const stored = isSetUp ? { provider, server: first?.name, url: knownUrl } : null;
 
-  function take(found: FoundServer): void {
+  function chooseFound(found: FoundServer): void {
     edit({ url: found.url, key: undefined, name: found.models.length === 1 ? found.models[0]?.name : '' });
-    ask({ provider, url: found.url, key: found.needsKey ? undefined : '' });
+    listModels({ provider, url: found.url, key: found.needsKey ? undefined : '' });
   }
 
-  function pick({ name, url: address, model }: ModelServer): void {
-    edit({ server: name, url: shownUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
-    ask({ provider, server: name });
+  function chooseStored({ name, url: address, model }: ModelServer): void {
+    edit({ server: name, url: toFormUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
+    listModels({ provider, server: name });
   }
 
   return (
     <>
-      {others.some((each) => each !== server) && <StoredServers servers={others} chosen={server} onChoose={pick} />}
+      {others.some((each) => each !== server) && (
+        <StoredServers servers={others} chosen={server} onChoose={chooseStored} />
+      )}
       {!company && (
-        <FindServers chosen={url} onChoose={take}>
+        <FindServers chosen={url} onChoose={chooseFound}>
           <TextField
             label="Server address"
             className="grow"
@@ -92,18 +94,18 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           hint={`${KEY_STATES[keyState]} ${settings?.keyStorage ?? ''}`}
           value={entry.key ?? ''}
           onChange={(value) => edit({ key: value.trim() || undefined })}
-          onBlur={() => entry.key && entry.key !== asked?.access.key && (company || url) && ask(access)}
+          onBlur={() => entry.key && entry.key !== listRequest?.access.key && (company || url) && listModels(access)}
         />
         {keyState === 'stored' && (
           <Button
-            decisive
+            singleClick
             onClick={() => forgetting.run(() => call('model/forget', { provider, server: server?.name }))}
           >
             Forget the key
           </Button>
         )}
       </div>
-      <Trouble error={forgetting.error} />
+      <ErrorNote error={forgetting.error} />
       <div className="stack">
         <div className="beside-field">
           <TextField
@@ -115,11 +117,11 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
             value={choice.name}
             onChange={(name) => edit({ name })}
           />
-          <Button onClick={() => ask(access)}>List models</Button>
+          <Button onClick={() => listModels(access)}>List models</Button>
         </div>
         <ModelList
-          access={asked?.access ?? stored}
-          revision={asked?.count ?? 0}
+          access={listRequest?.access ?? stored}
+          revision={listRequest?.count ?? 0}
           empty={company ? 'Enter a key to see the models.' : 'Enter an address, or find a server, to see its models.'}
           name={choice.name}
           typed={entry.name ?? ''}

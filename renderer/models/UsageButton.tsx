@@ -4,11 +4,11 @@ import type { Task } from '../../electron/protocol/task.ts';
 import { choicesOf, percentFull, shortCount } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
-import { Dialog } from '../kit/Dialog.tsx';
-import { count } from '../kit/words.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+import { Dialog } from '../ui/Dialog.tsx';
+import { plural } from '../ui/format.ts';
 import { LimitFields } from './LimitFields.tsx';
 
 function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
@@ -16,11 +16,11 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   const formId = useId();
   const stored = choicesOf(task.limits);
   const [limits, setLimits] = useState(stored);
-  const { busy, error, run } = useAttempt(toast);
+  const { busy, error, run } = useMutation(toast);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
-    // Limits that were not touched keep following those of all tasks.
+    // Unchanged limits are not saved, so that the task keeps following the global limits.
     if (limits.steps === stored.steps && limits.tokens === stored.tokens) onClose();
     else run(() => call('model/limit', { task: task.id, ...limits }).then(onClose));
   }
@@ -28,7 +28,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   const footer = (
     <>
       <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button look="primary" type="submit" form={formId} disabled={busy}>
+      <Button variant="primary" type="submit" form={formId} disabled={busy}>
         Save
       </Button>
     </>
@@ -46,7 +46,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
           <div className="row">
             <strong className="grow">The context is {percentFull(context)}% full</strong>
             <span className="muted">
-              {context.used.toLocaleString('en')} of {count(context.size, 'token')}
+              {context.used.toLocaleString('en')} of {plural(context.size, 'token')}
             </span>
           </div>
           <progress className="context-bar" aria-label="Context" max={context.size} value={context.used} />
@@ -69,12 +69,12 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
       <form id={formId} onSubmit={submit}>
         <LimitFields limits={limits} onChange={setLimits} />
       </form>
-      <Trouble error={error} />
+      <ErrorNote error={error} />
     </Dialog>
   );
 }
 
-/** The task's tokens, beside a ring that shows how full the context is. */
+/** Shows the task's token count, beside a ring for how full the context is. */
 export function UsageButton({ task }: { task: Task }): ReactElement {
   const [open, setOpen] = useState(false);
   const { input, output, context } = task.usage;
@@ -82,7 +82,7 @@ export function UsageButton({ task }: { task: Task }): ReactElement {
   const tokens = shortCount(input + output);
   return (
     <>
-      <Button look="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>
+      <Button variant="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>
         <svg className="context-ring" viewBox="0 0 16 16" aria-hidden="true">
           <circle cx="8" cy="8" r="6" />
           <circle cx="8" cy="8" r="6" pathLength="100" strokeDasharray={`${percent} 100`} />

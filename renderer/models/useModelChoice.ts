@@ -1,4 +1,4 @@
-import { useEffect, useId, useRef, useState } from 'react';
+import { useId, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import {
   type Access,
@@ -12,22 +12,23 @@ import {
 import { choicesOf, type LimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useIsMounted } from '../engine/useIsMounted.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 
-/** What the user has typed for one provider. Whatever is absent stays as it is stored. */
-export interface Entry {
+/** What the user has typed for one provider. An absent field keeps its stored value. */
+interface ProviderInput {
   name?: string;
-  /** Which stored server is meant, where several have the address. */
+  /** The name of the stored server, for when several have the same address. */
   server?: string;
   url?: string;
   key?: string;
   context?: number | null;
 }
 
-export interface ChoiceOptions {
+export interface ModelChoiceOptions {
   current: string | null;
-  /** A task that should use the model too. New tasks always will. */
+  /** A task that should switch to the model too. The choice always applies to new tasks. */
   task?: string;
   onSaved(): void;
 }
@@ -38,79 +39,78 @@ export interface ModelChoice {
   settings: ModelSettings | null;
   provider: Provider;
   setProvider(provider: Provider): void;
-  entry: Entry;
-  edit(change: Entry): void;
+  entry: ProviderInput;
+  edit(change: ProviderInput): void;
   name: string;
-  /** Empty for the provider's own address. */
+  /** The address in the form. It is empty for the provider's default address. */
   url: string;
   /** The address that the form opened with. */
   knownUrl: string;
-  /** The stored server at `url`. Saving another address adds one. */
+  /** The stored server at `url`. If there is none, saving adds a server. */
   server: ModelServer | undefined;
-  /** Where saving would send the task's conversation, if that is not where it goes now. */
+  /** The address to which saving would send the task's conversation, or null if that does not change. */
   movesTo: string | null;
   access: Access;
   limits: LimitChoices | null;
   setLimits(limits: LimitChoices): void;
   busy: boolean;
   error: string | null;
-  /** Why what is entered now did not work. It may be saved all the same. */
+  /** The error from testing the current input. The user may save it anyway. */
   failedTest: string | null;
   save(options: { test: boolean }): void;
 }
 
-/** As the form shows it. */
-export function shownUrl(provider: Provider, url: string): string {
+/** Returns a URL as the form shows it, where the provider's default address is an empty field. */
+export function toFormUrl(provider: Provider, url: string): string {
   return url === USUAL_URLS[provider] ? '' : url;
 }
 
-/** The state of the model form, apart from its fields, so that a dialog can have the buttons elsewhere. */
-export function useModelChoice({ current, task, onSaved }: ChoiceOptions): ModelChoice {
+/**
+ * Holds the state of the model form. It is separate from the fields, so that a dialog can put the buttons in its
+ * footer.
+ */
+export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): ModelChoice {
   const formId = useId();
   const revision = useOverview(({ revisions }) => revisions.model);
   const { data: settings, error: readError } = useQuery('model/read', {}, revision);
   const taskServer = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.server);
   const [picked, setProvider] = useState<Provider | null>(null);
-  // Kept apart, so that a key typed for one provider is never sent to another.
-  const [entries, setEntries] = useState<Partial<Record<Provider, Entry>>>({});
+  // Each provider has its own input, so that a key typed for one provider is never sent to another.
+  const [entries, setEntries] = useState<Partial<Record<Provider, ProviderInput>>>({});
   const [limits, setLimits] = useState<LimitChoices | null>(null);
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
-  const { busy, error, run } = useAttempt();
+  const { busy, error, run } = useMutation();
 
-  const isBare =
+  const hasNoSetUp =
     settings?.servers.length === 0 && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
-  const provider = picked ?? providerOf(current) ?? (isBare ? 'local' : 'anthropic');
+  const provider = picked ?? providerOf(current) ?? (hasNoSetUp ? 'local' : 'anthropic');
   const entry = entries[provider] ?? {};
   const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
-  const own = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
-  const knownUrl = shownUrl(provider, own?.url ?? settings?.providers[provider].url ?? '');
+  const currentServer = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
+  const knownUrl = toFormUrl(provider, currentServer?.url ?? settings?.providers[provider].url ?? '');
   const url = entry.url ?? knownUrl;
   const address = url.trim().replace(/\/+$/, '') || USUAL_URLS[provider];
-  const there = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];
+  const serversAtAddress = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];
   const server =
-    there.find((each) => each.name === (entry.server ?? own?.name)) ?? there.find((each) => each.isDefault) ?? there[0];
+    serversAtAddress.find((each) => each.name === (entry.server ?? currentServer?.name)) ??
+    serversAtAddress.find((each) => each.isDefault) ??
+    serversAtAddress[0];
   const place = server ? { server: server.name } : { url };
-  // The address on show goes along with a key, which is then for that address and no other.
+  // A typed key is always sent with the address that the form shows, so that it is stored for that address only.
   const isNamed = server || entry.key || entry.url !== undefined || provider === 'compatible';
   const access = { provider, ...(isNamed ? place : {}), key: entry.key };
-  const tried = JSON.stringify([access, name]);
+  const testKey = JSON.stringify([access, name]);
 
-  const shown = useRef(true);
-  useEffect(() => {
-    shown.current = true;
-    return () => {
-      shown.current = false;
-    };
-  }, []);
+  const isMounted = useIsMounted();
 
   async function save(test: boolean): Promise<void> {
     const choice = { ...access, name: name.trim() };
     setFailed(null);
     if (test && (entry.key || (!server && url !== knownUrl))) {
       const why = await call('model/test', choice).then(() => null, messageOf);
-      if (why) return setFailed({ of: tried, why });
-      // The user has cancelled meanwhile.
-      if (!shown.current) return;
+      if (why) return setFailed({ of: testKey, why });
+      // If the form has unmounted, the user cancelled during the test.
+      if (!isMounted.current) return;
     }
     await call('model/save', { ...choice, context: entry.context });
     if (limits) await call('model/limit', limits);
@@ -137,7 +137,7 @@ export function useModelChoice({ current, task, onSaved }: ChoiceOptions): Model
     setLimits,
     busy,
     error: error ?? readError,
-    failedTest: failed?.of === tried ? failed.why : null,
+    failedTest: failed?.of === testKey ? failed.why : null,
     save: ({ test }) => run(() => save(test)),
   };
 }

@@ -4,12 +4,12 @@ import { type ReactElement, useState } from 'react';
 import { OUTSIDE_CAUTION } from '../../electron/protocol/network.ts';
 import { call } from '../engine/connection.ts';
 import { bridge } from '../engine/transport.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
-import { useNews } from '../engine/useNews.ts';
+import { useEventCount } from '../engine/useEventCount.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Confirm } from '../kit/Dialog.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { ConfirmDialog } from '../ui/Dialog.tsx';
 
 interface PublishedProps {
   port: number;
@@ -17,8 +17,10 @@ interface PublishedProps {
   onStop(): void;
 }
 
-/** The desktop app opens no link, so there the address is copied. */
-function Published({ port, url, onStop }: PublishedProps): ReactElement {
+/**
+ * Shows a port that is published to the user's browser. The desktop app opens no links, so it offers to copy the URL.
+ */
+function PublishedPort({ port, url, onStop }: PublishedProps): ReactElement {
   const [copied, setCopied] = useState(false);
   const copy = (): void => void navigator.clipboard.writeText(url).then(() => setCopied(true));
   return (
@@ -34,20 +36,20 @@ function Published({ port, url, onStop }: PublishedProps): ReactElement {
           Open port {port}
         </a>
       )}
-      <Button className="small" look="quiet" icon={X} label={`Stop publishing port ${port}`} onClick={onStop} />
+      <Button className="small" variant="quiet" icon={X} label={`Stop publishing port ${port}`} onClick={onStop} />
     </span>
   );
 }
 
-/** Offers the ports that listen in a task's sandbox. Nothing is opened without a click. */
+/** Offers a preview of each port that listens in a task's sandbox. Nothing is opened without a click. */
 export function Previews({ task }: { task: string }): ReactElement | null {
-  const { data: offers } = useQuery('preview/list', { task }, useNews('previews/updated'));
-  const [asked, setAsked] = useState<number | null>(null);
-  const { error, run } = useAttempt();
+  const { data: offers } = useQuery('preview/list', { task }, useEventCount('previews/updated'));
+  const [portToPublish, setPortToPublish] = useState<number | null>(null);
+  const { error, run } = useMutation();
   if (!offers?.length) return null;
 
   async function preview(port: number): Promise<void> {
-    if (!bridge) return setAsked(port);
+    if (!bridge) return setPortToPublish(port);
     const problem = await bridge.openPreview(task, port);
     if (problem) throw new Error(problem);
   }
@@ -66,33 +68,33 @@ export function Previews({ task }: { task: string }): ReactElement | null {
             {bridge && !url && (
               <Button
                 className="small"
-                look="quiet"
+                variant="quiet"
                 icon={ExternalLink}
                 label={`Show port ${port} in your browser`}
-                onClick={() => setAsked(port)}
+                onClick={() => setPortToPublish(port)}
               />
             )}
             {url && (
-              <Published port={port} url={url} onStop={() => run(() => call('preview/withdraw', { task, port }))} />
+              <PublishedPort port={port} url={url} onStop={() => run(() => call('preview/withdraw', { task, port }))} />
             )}
           </span>
         ))}
       </div>
-      <Trouble error={error} />
-      {asked !== null && (
-        <Confirm
-          title={`Show port ${asked} in your browser?`}
+      <ErrorNote error={error} />
+      {portToPublish !== null && (
+        <ConfirmDialog
+          title={`Show port ${portToPublish} in your browser?`}
           verb="Publish"
-          look="primary"
-          onConfirm={() => call('preview/publish', { task, port: asked })}
-          onClose={() => setAsked(null)}
+          variant="primary"
+          onConfirm={() => call('preview/publish', { task, port: portToPublish })}
+          onClose={() => setPortToPublish(null)}
         >
           <Callout tone="warn">{OUTSIDE_CAUTION}</Callout>
           <p className="muted">
             You get a secret address that works on this computer, until you stop it or close or reload this window.{' '}
             {bridge ? '“Preview”' : 'The desktop app'} shows the page in a view that reaches nothing else.
           </p>
-        </Confirm>
+        </ConfirmDialog>
       )}
     </section>
   );

@@ -1,24 +1,25 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
+import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import type { Diagnosis } from '../../electron/protocol/machine.ts';
 import { visible, visibleLine } from '../../electron/protocol/visible.ts';
 import { call } from '../engine/connection.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../kit/Button.tsx';
-import { Callout, Trouble } from '../kit/Callout.tsx';
-import { Disclosure } from '../kit/Disclosure.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Disclosure } from '../ui/Disclosure.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
 import { SaveReport } from './SaveReport.tsx';
 
 const POLL_MS = 1000;
 
-function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
+function summariseDiagnosis(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
-  const has = (wanted: string): boolean =>
-    diagnosis.isolation.some(({ name, available }) => available && name === wanted);
-  if (!has('vm')) {
-    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${has('fence') ? ' For a new task you can choose the fence, which works here.' : ''}`;
+  const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
+  if (!usable.some(({ hasOwnSystem }) => hasOwnSystem)) {
+    const hasFence = usable.some(({ confinesCommands }) => confinesCommands);
+    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${hasFence ? ' For a new task you can choose the fence, which works here.' : ''}`;
     return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
   }
   if (diagnosis.checks.some(({ ok }) => !ok)) {
@@ -33,7 +34,7 @@ function summaryOf(diagnosis: Diagnosis | null): { icon: ReactElement; title: st
   return { icon: <CircleCheck className="good" />, title: 'This computer is ready', words };
 }
 
-/** The step that a build of the image is at, while `building`. */
+/** Polls the current step of the image build while `building` is true. */
 function useBuildStep(building: boolean): string | null {
   const [tick, setTick] = useState(0);
   useEffect(() => {
@@ -43,11 +44,11 @@ function useBuildStep(building: boolean): string | null {
   return useQuery('sandbox/progress', building ? {} : null, tick).data?.step ?? null;
 }
 
-/** A row that says whether a sandbox can run here, and what to do about each thing that stands in the way. */
+/** A list row that says whether a sandbox can run on this computer, and how to fix each problem. */
 export function MachineCheck({ withReport = false }: { withReport?: boolean }): ReactElement {
   const [round, setRound] = useState({ count: 0, recheck: false });
   const { data, stale, error } = useQuery('doctor/run', { recheck: round.recheck }, round.count);
-  const build = useAttempt();
+  const build = useMutation();
   const step = useBuildStep(build.busy);
   const checks = stale || build.busy ? [] : (data?.checks ?? []);
   const problems = checks.filter(({ ok }) => !ok);
@@ -60,7 +61,7 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
         title: 'Building the sandbox. This takes a few minutes, once.',
         words: visibleLine(step ?? ''),
       }
-    : summaryOf(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
+    : summariseDiagnosis(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
 
   return (
     <li className="folder-item stack" aria-label="This computer">
@@ -71,7 +72,10 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
           <p className="small muted">{words}</p>
         </div>
         {canBuild ? (
-          <Button look="primary" onClick={() => build.run(() => call('sandbox/prepare', {}).then(() => check(false)))}>
+          <Button
+            variant="primary"
+            onClick={() => build.run(() => call('sandbox/prepare', {}).then(() => check(false)))}
+          >
             Build it now
           </Button>
         ) : (
@@ -81,7 +85,7 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
         )}
       </div>
       <div className="folder-detail stack">
-        <Trouble error={build.error ?? error} />
+        <ErrorNote error={build.error ?? error} />
         {[...problems, ...checks.filter(({ name, warning }) => warning && name !== 'accelerator')].map(
           ({ name, ok, detail }) => (
             <Callout key={name} tone={ok ? 'muted' : 'warn'}>

@@ -1,31 +1,32 @@
 import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
-import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
-import { type ModelSettings, providerOf } from '../../electron/protocol/models.ts';
+import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
+import { type ModelSettings, modelName, providerOf } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
-import { clearSent, NEW_TASK, setDraft, showTask, useView } from '../app/view.ts';
-import { PromptBox } from '../chat/PromptBox.tsx';
+import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
+import { PromptBox } from '../chat/composer/PromptBox.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
-import { useAttempt } from '../engine/useAttempt.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { sendWithAttachments, transfer, whileSending } from '../files/attachments.ts';
-import { NewFolders } from '../folders/NewFolders.tsx';
+import { moveAttachments, sendWithAttachments, whileSending } from '../files/attachments.ts';
+import { NewTaskFolders } from '../folders/NewTaskFolders.tsx';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
 import { useNewIsolation } from '../isolation/useNewIsolation.ts';
-import { Button } from '../kit/Button.tsx';
-import { Trouble } from '../kit/Callout.tsx';
 import { MachineCheck } from '../settings/MachineCheck.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
-import { ModelDialog, modelName } from '../settings/ModelDialog.tsx';
+import { ModelDialog } from '../settings/ModelDialog.tsx';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
 
 const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
-const PROMISES = {
+const PROMISES: Record<Isolation, string> = {
   vm: `The agent gets a computer of its own, with a copy of your folders, ${REVIEW}`,
   fence: `The agent gets a fenced part of this computer, with a copy of your folders, ${REVIEW}`,
   none: 'The agent starts in a copy of your folders, but its commands can reach all that you can.',
@@ -34,7 +35,7 @@ const PROMISES = {
 interface ChoiceProps {
   icon: LucideIcon;
   noun: string;
-  /** Null until it is chosen. */
+  /** This is null until the user has chosen. */
   value: string | null;
   onChoose(): void;
   children: ReactNode;
@@ -56,7 +57,7 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
   );
 }
 
-function whereItGoes(settings: ModelSettings | null): string {
+function describeDataDestination(settings: ModelSettings | null): string {
   const provider = providerOf(settings?.model ?? null);
   if (!settings || !provider) return 'Bring a key or a server, or download a small model that needs no account.';
   if (provider === 'local') return 'What the agent reads is sent to no provider.';
@@ -66,15 +67,15 @@ function whereItGoes(settings: ModelSettings | null): string {
 
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
-  const { isolation, mode, chooseIsolation, chooseMode, spend } = useNewIsolation();
-  const isFull = isolation === 'none';
+  const { isolation, mode, chooseIsolation, chooseMode, resetFullAccess } = useNewIsolation();
+  const isFull = hasFullAccess(isolation);
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
   const settings = useQuery('model/read', {}, revision).data;
   const model = settings?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
-  const { error, run } = useAttempt(toast);
-  // A failure is about the choices that it was met with, and goes when they change.
+  const { error, run } = useMutation(toast);
+  // An error applies to the choices with which the start failed, so it is hidden once they change.
   const choices = JSON.stringify([folders, model, isolation]);
   const [tried, setTried] = useState('');
   const close = (): void => setDialog(null);
@@ -83,23 +84,23 @@ export function NewTask(): ReactElement {
     setTried(choices);
     if (!model) throw new Error('Choose a model first.');
     const { id } = await call('task/create', { folders, mode, model, isolation });
-    spend();
+    resetFullAccess();
     try {
-      await sendWithAttachments(id, NEW_TASK, prompt);
+      await sendWithAttachments(id, NEW_TASK_KEY, prompt);
     } catch (failure) {
-      // The task exists now, so the request waits there rather than making a second one.
+      // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
       setDraft(id, prompt);
-      transfer(NEW_TASK, id);
+      moveAttachments(NEW_TASK_KEY, id);
       toast(messageOf(failure));
     }
-    clearSent(NEW_TASK, prompt);
-    // The user may have gone elsewhere while files were attached.
+    clearSentText(NEW_TASK_KEY, prompt);
+    // The user may have navigated elsewhere while the files were uploaded.
     if (useView.getState().page === 'task' && !currentTask()) showTask(id);
   }
 
   const modelRow = (
     <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
-      {whereItGoes(settings)}
+      {describeDataDestination(settings)}
     </Choice>
   );
 
@@ -115,7 +116,7 @@ export function NewTask(): ReactElement {
             {[
               ['Check this computer', <MachineCheck key="machine" />],
               ['Choose a model', modelRow],
-              ['Choose a folder', <NewFolders key="folders" />],
+              ['Choose a folder', <NewTaskFolders key="folders" />],
             ].map(([title, rows]) => (
               <li key={String(title)}>
                 <h2 className="unseen">{title}</h2>
@@ -125,22 +126,22 @@ export function NewTask(): ReactElement {
           </ol>
         ) : (
           <ul className="plain-list panel choices">
-            <NewFolders />
+            <NewTaskFolders />
             {modelRow}
           </ul>
         )}
         <div className="new-request stack">
           <PromptBox
-            draftKey={NEW_TASK}
+            draftKey={NEW_TASK_KEY}
             label="Request"
             placeholder="Describe what you want done. Type @ to name a file."
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
-            warms={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
-            onSubmit={(prompt) => run(() => whileSending(NEW_TASK, () => start(prompt)))}
+            warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
+            onSubmit={(prompt) => run(() => whileSending(NEW_TASK_KEY, () => start(prompt)))}
           >
             <Button
-              look="quiet"
+              variant="quiet"
               icon={Gauge}
               aria-label={`Change mode: ${MODES[mode].label}`}
               onClick={() => setDialog('mode')}
@@ -148,7 +149,7 @@ export function NewTask(): ReactElement {
               {MODES[mode].label}
             </Button>
             <Button
-              look={isFull ? 'danger' : 'quiet'}
+              variant={isFull ? 'danger' : 'quiet'}
               icon={ISOLATION_ICONS[isolation]}
               aria-label={`Change isolation: ${ISOLATIONS[isolation].label}`}
               onClick={() => setDialog('isolation')}
@@ -158,7 +159,7 @@ export function NewTask(): ReactElement {
             <span className="grow" />
           </PromptBox>
           <p className="small muted">{summaryOf(mode, isolation)}</p>
-          <Trouble error={tried === choices ? error : null} />
+          <ErrorNote error={tried === choices ? error : null} />
         </div>
       </div>
       {dialog === 'model' && <ModelDialog current={model} onClose={close} />}

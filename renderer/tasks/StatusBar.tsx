@@ -1,33 +1,33 @@
 import { Gauge, Globe } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
+import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
-import { Spinner } from '../kit/Spinner.tsx';
 import { NetworkDialog } from '../network/NetworkDialog.tsx';
 import { networkSummary } from '../network/summary.ts';
 import { usePermissions } from '../rules/usePermissions.ts';
 import { JobsStatus } from '../terminal/JobsStatus.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
 
-function isolationOf({ isolation, sandbox }: Task, online: boolean): string {
-  const name = ISOLATIONS[isolation].label;
-  if (isolation === 'none') return `${name}: commands run as you, with no isolation`;
+function describeIsolationStatus({ isolation, sandbox }: Task, online: boolean): string {
+  const { label: name, hasOwnSystem } = ISOLATIONS[isolation];
+  if (hasFullAccess(isolation)) return `${name}: commands run as you, with no isolation`;
   if (!online) return `${name}: state unknown`;
   if (sandbox.state === 'off') return `${name}: off, and starts when needed`;
   if (sandbox.state === 'starting') return `${name}: starting`;
-  return isolation === 'fence' ? `${name}: ${sandbox.mechanism}` : (sandbox.mechanism ?? name);
+  return hasOwnSystem ? (sandbox.mechanism ?? name) : `${name}: ${sandbox.mechanism}`;
 }
 
-/** What protects the user's computer from this task, right now. It spans the window, so that no pane hides it. */
+/** Shows what currently protects the user's computer from this task. It spans the window, so that no pane hides it. */
 export function StatusBar({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
   const network = networkSummary(usePermissions(task.id).permissions);
   const [dialog, setDialog] = useState<'isolation' | 'network' | null>(null);
   const close = (): void => setDialog(null);
-  const isFull = task.isolation === 'none';
+  const isFull = hasFullAccess(task.isolation);
   const Icon = ISOLATION_ICONS[task.isolation];
   return (
     <>
@@ -39,7 +39,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           onClick={() => setDialog('isolation')}
         >
           {online && task.sandbox.state === 'starting' ? <Spinner /> : <Icon />}
-          {isolationOf(task, online)}
+          {describeIsolationStatus(task, online)}
         </button>
         <span className="row grow" title={summaryOf(task.mode, task.isolation)}>
           <Gauge />

@@ -2,17 +2,18 @@ import { ChevronDown, Plus, Search } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
-import { Button } from '../kit/Button.tsx';
+import { Button } from '../ui/Button.tsx';
+import { hideDock, openTerminal, useDockTabs } from './dock.ts';
 import { Jobs } from './Jobs.tsx';
-import { Tabs } from './Tabs.tsx';
+import { TerminalTabs } from './TerminalTabs.tsx';
 import { TerminalView } from './TerminalView.tsx';
-import { hideDock, openTerminal, useDock } from './terminals.ts';
 
 export function TerminalPane({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
-  const chosen = useDock((dock) => dock.tabs[task.id]);
+  const chosen = useDockTabs((dock) => dock.tabs[task.id]);
   const [searched, setSearched] = useState<number | null>(null);
-  // Terminals that are gone after a reconnect went with their engine.
+  // This is set when the connection drops while terminals are open. If they are gone afterwards, they ended with the
+  // engine.
   const [lost, setLost] = useState(false);
   if (task.terminals.length > 0 && lost === online) setLost(!online);
 
@@ -22,9 +23,9 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
   return (
     <section className="terminal-pane" aria-label="Terminal">
       <header className="row small">
-        <Tabs task={task} current={tab} />
+        <TerminalTabs task={task} current={tab} />
         <Button
-          look="quiet"
+          variant="quiet"
           icon={Plus}
           label="New terminal"
           disabled={!online}
@@ -33,14 +34,14 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
         <span className="grow" />
         {typeof tab === 'number' && (
           <Button
-            look="quiet"
+            variant="quiet"
             icon={Search}
             label="Find"
             aria-pressed={searched === tab}
             onClick={() => setSearched(searched === tab ? null : tab)}
           />
         )}
-        <Button look="quiet" icon={ChevronDown} label="Hide the terminal" onClick={() => hideDock(task.id)} />
+        <Button variant="quiet" icon={ChevronDown} label="Hide the terminal" onClick={() => hideDock(task.id)} />
       </header>
       <div className="terminal-panels">
         {task.terminals.map((each) => (

@@ -3,24 +3,25 @@ import { type MouseEvent, type ReactElement, useEffect, useRef, useState } from 
 import type { Terminal } from '../../electron/protocol/running.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { visibleLine } from '../../electron/protocol/visible.ts';
+import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
-import { Button } from '../kit/Button.tsx';
-import { Spinner } from '../kit/Spinner.tsx';
-import { attach } from './attach.ts';
-import { Find } from './Find.tsx';
-import { noteTerminalFocus, useFocusWish } from './keyboard.ts';
-import { LinkQuestion } from './LinkQuestion.tsx';
+import { Button } from '../ui/Button.tsx';
+import { Spinner } from '../ui/Spinner.tsx';
+import { attachTerminal } from './attach.ts';
+import { chooseTab, showTab, useDockTabs } from './dock.ts';
+import { FindBar } from './FindBar.tsx';
+import { noteTerminalFocus, useFocusRequest } from './focus.ts';
+import { OpenLinkDialog } from './OpenLinkDialog.tsx';
 import { createScreen, type Screen } from './screen.ts';
-import { attempt, chooseTab, showTab, useDock } from './terminals.ts';
 
 interface Props {
   task: Task;
   terminal: Terminal;
   current: boolean;
   searching: boolean;
-  /** With the terminal's number, or null to end the search. */
+  /** Starts a search in the terminal with this number, or ends the search if given null. */
   onSearch(terminal: number | null): void;
 }
 
@@ -28,9 +29,9 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
   const { number, state, status, reason } = terminal;
   const element = useRef<HTMLDivElement>(null);
   const peer = useEngine((engine) => engine.peer);
-  // A terminal that only stands in for one that has gone is not where the keys were meant to go.
-  const isChosen = useDock(({ tabs }) => (tabs[task.id] ?? number) === number);
-  const wantsFocus = useFocusWish((wish) => current && isChosen && wish.task === task.id);
+  // If the chosen terminal has closed, the one shown in its place must not take keystrokes that were meant for it.
+  const isChosen = useDockTabs(({ tabs }) => (tabs[task.id] ?? number) === number);
+  const wantsFocus = useFocusRequest((request) => current && isChosen && request.task === task.id);
   const [screen, setScreen] = useState<Screen | null>(null);
   const [link, setLink] = useState<URL | null>(null);
 
@@ -38,23 +39,23 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     if (!element.current) return;
     const created = createScreen(element.current, {
       onFind: () => onSearch(number),
-      onLink: (url) => (bridge ? attempt(bridge.openLink(url.href)) : setLink(url)),
+      onLink: (url) => (bridge ? toastOnFailure(bridge.openLink(url.href)) : setLink(url)),
     });
     setScreen(created);
     return created.dispose;
   }, [number, onSearch]);
 
   useEffect(() => {
-    return screen && peer ? attach(peer, { task: task.id, terminal: number }, screen.terminal) : undefined;
+    return screen && peer ? attachTerminal(peer, { task: task.id, terminal: number }, screen.terminal) : undefined;
   }, [screen, peer, task.id, number]);
 
   useEffect(() => {
     if (!screen || !wantsFocus) return;
     screen.terminal.focus();
-    useFocusWish.setState({ task: null });
+    useFocusRequest.setState({ task: null });
   }, [screen, wantsFocus]);
 
-  /** A browser shows its own menu, with Copy and Paste. */
+  /** Shows the desktop app's context menu. A browser shows its own menu, which has Copy and Paste. */
   async function showMenu(event: MouseEvent): Promise<void> {
     if (!bridge || !screen) return;
     event.preventDefault();
@@ -63,14 +64,14 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
     if (choice === 'find') onSearch(number);
   }
 
-  /** Without a chosen tab, a terminal that another client opens would come to the front. */
-  function keepKeyboard(): void {
+  /** Records this tab as the chosen one. Otherwise a terminal that another client opens would come to the front. */
+  function onFocus(): void {
     chooseTab(task.id, number);
     noteTerminalFocus(task.id);
   }
 
   function restart(): void {
-    attempt(call('terminal/restart', { task: task.id, terminal: number }));
+    toastOnFailure(call('terminal/restart', { task: task.id, terminal: number }));
     showTab(task.id, number);
   }
 
@@ -81,9 +82,9 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
 
   return (
     <div className={`terminal-panel ${current ? '' : 'behind'}`} role="tabpanel" aria-label={`Terminal ${number}`}>
-      {searching && screen && <Find screen={screen} onClose={endSearch} />}
+      {searching && screen && <FindBar screen={screen} onClose={endSearch} />}
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the event comes from xterm's own text box */}
-      <div ref={element} className="terminal-screen" onContextMenu={showMenu} onFocus={keepKeyboard} />
+      <div ref={element} className="terminal-screen" onContextMenu={showMenu} onFocus={onFocus} />
       {state === 'starting' && (
         <p className="terminal-starting row small muted" role="status">
           <Spinner />
@@ -100,7 +101,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
           </Button>
         </div>
       )}
-      {link && <LinkQuestion url={link} onClose={() => setLink(null)} />}
+      {link && <OpenLinkDialog url={link} onClose={() => setLink(null)} />}
     </div>
   );
 }

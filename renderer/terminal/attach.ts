@@ -2,42 +2,46 @@ import type { Terminal } from '@xterm/xterm';
 import type { Peer } from '../../electron/protocol/peer.ts';
 import { PLAIN_MODES } from '../../electron/protocol/running.ts';
 
-/** Bytes in one write, so that a large paste waits for the guest instead of piling up in the engine. */
-const WRITE_SIZE = 32 * 1024;
-/** Characters that xterm takes without letting the page answer. */
-const PIECE = 2048;
-/** A pause in the output that is long enough to fetch the scrollback in. */
+/**
+ * Input is sent in chunks, one at a time, so that a large paste waits for the guest and does not pile up in the engine.
+ */
+const INPUT_CHUNK_BYTES = 32 * 1024;
+/** Output goes to xterm in chunks of this many characters, since the page cannot respond while xterm parses one. */
+const OUTPUT_CHUNK_CHARS = 2048;
+/** Once the output has paused for this long, the missing scrollback is fetched. */
 const QUIET_MS = 500;
-const CLEARED = `\x1bc${PLAIN_MODES}`;
+const RESET_SEQUENCE = `\x1bc${PLAIN_MODES}`;
 
-/** A call fails only when the terminal or the connection is gone, and both are shown by other means. */
+/** A call fails only when the terminal or the connection is gone, and the page shows both of those elsewhere. */
 function ignore(): void {}
 
-/** Shows one of the engine's terminals in an xterm. Returns the function that ends the view, and not the shell. */
-export function attach(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
+/** Connects an xterm to one of the engine's terminals. Returns a function that detaches it; the shell keeps running. */
+export function attachTerminal(peer: Peer, which: { task: string; terminal: number }, xterm: Terminal): () => void {
   const view = crypto.randomUUID();
   let lacksHistory = false;
-  let quiet: number | undefined;
-  let over = false;
+  let quietTimer: number | undefined;
+  let isDetached = false;
 
   const stopDrawing = peer.on('terminal/output', (output) => {
     if (output.view !== view) return;
-    const text = output.kind === 'more' ? output.text : CLEARED + output.text;
+    const text = output.kind === 'more' ? output.text : RESET_SEQUENCE + output.text;
     if (output.kind !== 'more') lacksHistory = output.kind === 'screen';
-    for (let start = 0; start < text.length; start += PIECE) xterm.write(text.slice(start, start + PIECE));
+    for (let start = 0; start < text.length; start += OUTPUT_CHUNK_CHARS)
+      xterm.write(text.slice(start, start + OUTPUT_CHUNK_CHARS));
     xterm.write('', () => {
-      if (over) return;
+      if (isDetached) return;
       peer.call('terminal/acknowledge', { view }).catch(ignore);
-      clearTimeout(quiet);
-      if (lacksHistory) quiet = window.setTimeout(() => peer.call('terminal/replay', { view }).catch(ignore), QUIET_MS);
+      clearTimeout(quietTimer);
+      if (lacksHistory)
+        quietTimer = window.setTimeout(() => peer.call('terminal/replay', { view }).catch(ignore), QUIET_MS);
     });
   });
   const attached = peer.call('terminal/attach', { ...which, view, cols: xterm.cols, rows: xterm.rows }).catch(ignore);
 
   let input: Promise<unknown> = attached;
   function write(bytes: Uint8Array): void {
-    for (let start = 0; start < bytes.length; start += WRITE_SIZE) {
-      const data = btoa(String.fromCharCode(...bytes.subarray(start, start + WRITE_SIZE)));
+    for (let start = 0; start < bytes.length; start += INPUT_CHUNK_BYTES) {
+      const data = btoa(String.fromCharCode(...bytes.subarray(start, start + INPUT_CHUNK_BYTES)));
       input = input.then(() => peer.call('terminal/write', { view, data })).catch(ignore);
     }
   }
@@ -48,11 +52,11 @@ export function attach(peer: Peer, which: { task: string; terminal: number }, xt
   ];
 
   return () => {
-    over = true;
-    clearTimeout(quiet);
+    isDetached = true;
+    clearTimeout(quietTimer);
     stopDrawing();
     for (const listener of listeners) listener.dispose();
-    // What was typed or pasted still arrives.
+    // Detaching waits until all typed or pasted input has been sent.
     input.then(() => peer.call('terminal/detach', { view })).catch(ignore);
   };
 }

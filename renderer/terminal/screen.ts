@@ -7,10 +7,10 @@ import { type ITheme, Terminal } from '@xterm/xterm';
 import { webAddress } from '../../electron/protocol/links.ts';
 import { LARGEST_SCREEN } from '../../electron/protocol/processes.ts';
 import { RUNNING_LIMITS } from '../../electron/protocol/running.ts';
-import { pastable, shortcutOf } from './keys.ts';
-import { attempt } from './terminals.ts';
+import { toastOnFailure } from '../app/Toast.tsx';
+import { findShortcut, sanitizePaste } from './shortcuts.ts';
 
-export const MOST_MATCHES = 1000;
+export const MAX_MATCHES = 1000;
 
 export interface Screen {
   terminal: Terminal;
@@ -23,22 +23,22 @@ interface ScreenHooks {
   onLink(url: URL): void;
 }
 
-function token(name: string): string {
+function readCssVariable(name: string): string {
   return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 }
 
-function theme(): ITheme {
+function readTheme(): ITheme {
   return {
-    background: token('--surface'),
-    foreground: token('--ink'),
-    cursor: token('--ink'),
-    cursorAccent: token('--surface'),
-    selectionBackground: `${token('--accent')}55`,
+    background: readCssVariable('--surface'),
+    foreground: readCssVariable('--ink'),
+    cursor: readCssVariable('--ink'),
+    cursorAccent: readCssVariable('--surface'),
+    selectionBackground: `${readCssVariable('--accent')}55`,
   };
 }
 
 export function searchOptions(caseSensitive: boolean): ISearchOptions {
-  const [wash, strong] = [token('--warn-wash'), token('--warn')];
+  const [wash, strong] = [readCssVariable('--warn-wash'), readCssVariable('--warn')];
   const decorations = {
     matchBackground: wash,
     matchOverviewRuler: strong,
@@ -48,23 +48,23 @@ export function searchOptions(caseSensitive: boolean): ISearchOptions {
   return { caseSensitive, decorations };
 }
 
-function takeShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
+function installShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
   terminal.attachCustomKeyEventHandler((event) => {
-    const shortcut = shortcutOf(event, navigator.platform, terminal.hasSelection());
+    const shortcut = findShortcut(event, navigator.platform, terminal.hasSelection());
     if (shortcut === null || shortcut === 'browser' || event.type !== 'keydown') return shortcut === null;
     event.preventDefault();
     if (shortcut === 'find') onFind();
     if (shortcut === 'selectAll') terminal.selectAll();
     if (shortcut === 'copy' && terminal.hasSelection()) {
-      attempt(navigator.clipboard.writeText(terminal.getSelection()));
-      // Where Ctrl+C copies, the next one must interrupt.
+      toastOnFailure(navigator.clipboard.writeText(terminal.getSelection()));
+      // Where Ctrl+C copies, clearing the selection lets the next Ctrl+C interrupt the program.
       if (event.ctrlKey && !event.shiftKey) terminal.clearSelection();
     }
     return false;
   });
 }
 
-/** An xterm that fills an element and follows the system's theme. */
+/** Creates an xterm that fills `element` and follows the system's theme. */
 export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
   const links = {
     activate(event: MouseEvent, text: string): void {
@@ -75,24 +75,24 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
     leave: () => element.removeAttribute('title'),
   };
   const terminal = new Terminal({
-    fontFamily: token('--mono'),
+    fontFamily: readCssVariable('--mono'),
     fontSize: 12,
     lineHeight: 1.2,
     scrollback: RUNNING_LIMITS.scrollbackLines,
     minimumContrastRatio: 4.5,
     macOptionClickForcesSelection: true,
-    theme: theme(),
+    theme: readTheme(),
     linkHandler: links,
-    // For the widths of Unicode 11, and the marks of a search.
+    // The Unicode 11 character widths and the search highlights need xterm's proposed API.
     allowProposedApi: true,
   });
   const fitter = new FitAddon();
-  const search = new SearchAddon({ highlightLimit: MOST_MATCHES });
+  const search = new SearchAddon({ highlightLimit: MAX_MATCHES });
   for (const addon of [fitter, search, new Unicode11Addon(), new WebLinksAddon(links.activate, links)])
     terminal.loadAddon(addon);
   terminal.unicode.activeVersion = '11';
   terminal.open(element);
-  takeShortcuts(terminal, hooks);
+  installShortcuts(terminal, hooks);
 
   const refit = (): void => {
     const { cols = 0, rows = 0 } = fitter.proposeDimensions() ?? {};
@@ -102,16 +102,16 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
   const observer = new ResizeObserver(() => element.clientHeight > 0 && refit());
   observer.observe(element);
 
-  const gone = new AbortController();
-  const { signal } = gone;
+  const listeners = new AbortController();
+  const { signal } = listeners;
   const paste = (event: ClipboardEvent): void => {
     event.preventDefault();
     event.stopPropagation();
-    terminal.paste(pastable(event.clipboardData?.getData('text/plain') ?? ''));
+    terminal.paste(sanitizePaste(event.clipboardData?.getData('text/plain') ?? ''));
   };
   element.addEventListener('paste', paste, { capture: true, signal });
   const retheme = (): void => {
-    terminal.options.theme = theme();
+    terminal.options.theme = readTheme();
   };
   const scheme = matchMedia('(prefers-color-scheme: dark)');
   scheme.addEventListener('change', retheme, { signal });
@@ -120,7 +120,7 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
     terminal,
     search,
     dispose() {
-      gone.abort();
+      listeners.abort();
       observer.disconnect();
       terminal.dispose();
     },

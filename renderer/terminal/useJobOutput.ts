@@ -2,34 +2,40 @@ import { useEffect, useState } from 'react';
 import { messageOf } from '../../electron/protocol/failure.ts';
 import { useEngine } from '../engine/store.ts';
 
-/** Characters on show. Laying out more, again and again under a flood, would slow the page. */
-const MOST_SHOWN = 50_000;
-const REST_MS = 200;
+/**
+ * Only this many characters are shown. Laying out more, over and over during a flood of output, would slow the page.
+ */
+const MAX_SHOWN_CHARS = 50_000;
+const READ_INTERVAL_MS = 200;
 
 export interface JobOutput {
-  /** The whole of it. Null until the first answer. */
+  /** The job's complete command. This is null until the first answer. */
   command: string | null;
   text: string;
-  /** There was more before it. */
+  /** Whether earlier output is missing from `text`. */
   cut: boolean;
   error: string | null;
 }
 
-const NOTHING: JobOutput = { command: null, text: '', cut: false, error: null };
+const NO_OUTPUT: JobOutput = { command: null, text: '', cut: false, error: null };
 
-/** Follows a job's output. It asks for each piece, so a flood never piles up on its way here. */
+/** Follows a job's output. The page requests each piece, so that a flood of output never piles up on the way. */
 export function useJobOutput(task: string, job: number): JobOutput {
   const peer = useEngine((state) => state.peer);
-  const [output, setOutput] = useState(NOTHING);
+  const [output, setOutput] = useState(NO_OUTPUT);
 
   useEffect(() => {
     if (!peer) return;
     let current = true;
     const follow = async (): Promise<void> => {
-      for (let from = 0, shown = NOTHING; current; await new Promise((rested) => setTimeout(rested, REST_MS))) {
-        const read = await peer.call('job/read', { task, job, from, wait: shown !== NOTHING });
+      for (
+        let from = 0, shown = NO_OUTPUT;
+        current;
+        await new Promise((rested) => setTimeout(rested, READ_INTERVAL_MS))
+      ) {
+        const read = await peer.call('job/read', { task, job, from, wait: shown !== NO_OUTPUT });
         const all = (read.missed > 0 ? '' : shown.text) + read.output;
-        const text = all.slice(-MOST_SHOWN).replace(/^\p{Cs}/u, '');
+        const text = all.slice(-MAX_SHOWN_CHARS).replace(/^\p{Cs}/u, '');
         const cut = shown.cut || read.missed > 0 || text.length < all.length;
         [from, shown] = [read.next, { command: read.job.command, text, cut, error: null }];
         if (current) setOutput(shown);

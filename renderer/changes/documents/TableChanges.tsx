@@ -3,14 +3,14 @@
 import type { CSSProperties, ReactElement } from 'react';
 import type { Cell, Content, Row, Table } from '../../../electron/protocol/review.ts';
 import { visibleLine } from '../../../electron/protocol/visible.ts';
-import { count } from '../../kit/words.ts';
-import type { Anchor } from '../comments/comments.ts';
-import { CommentButton, Thread } from '../comments/Thread.tsx';
-import { LongText } from '../LongText.tsx';
-import { Windowed } from '../Windowed.tsx';
-import { FateTag } from './FateTag.tsx';
+import { plural } from '../../ui/format.ts';
+import { VirtualList } from '../../ui/VirtualList.tsx';
+import type { CommentAnchor } from '../comments/comments.ts';
+import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
+import { LongText } from '../diff/LongText.tsx';
+import { ChangeTag } from './ChangeTag.tsx';
 
-const CELLS_AT_ONCE = 150;
+const CELLS_PER_BLOCK = 150;
 const SIGNS: Partial<Record<Row['fate'], string>> = { added: '+', removed: '−' };
 
 function Value({ content: { value, formula } }: { content: Content }): ReactElement {
@@ -50,7 +50,7 @@ function CellChange({ cell: { fate, before, after } }: { cell: Cell }): ReactEle
   );
 }
 
-function anchorOf({ title }: Table, { fate, before, after, cells }: Row): Anchor {
+function toCommentAnchor({ title }: Table, { fate, before, after, cells }: Row): CommentAnchor {
   const contents = cells.flatMap((cell) => (fate === 'removed' ? cell.before : cell.after) ?? []);
   return {
     place: `${title && `sheet ${title}, `}${fate === 'removed' ? 'removed ' : ''}row ${after ?? before}`,
@@ -64,21 +64,21 @@ interface RowProps {
   index: number;
 }
 
-/** For the side panel, where a changed cell of a grid would be out of sight. */
+/** Shows a row's changed cells as a list. It is for the narrow side panel, where a grid would hide them off-screen. */
 function ListRow({ table, row, index }: RowProps): ReactElement {
-  const anchor = anchorOf(table, row);
+  const anchor = toCommentAnchor(table, row);
   const name = row.cells.find((cell) => cell.fate === 'same' && cell.after?.value)?.after?.value;
   return (
     <>
       <div className="cell-list commentable">
         <div className="row small muted">
-          <CommentButton anchor={anchor} isEntry={index === 0} />
+          <CommentButton anchor={anchor} isTabStop={index === 0} />
           <span className="clip">
             Row {row.after ?? row.before}
             {row.fate === 'moved' && `, was ${row.before}`}
             {name && ` · ${visibleLine(name)}`}
           </span>
-          <FateTag fate={row.fate} />
+          <ChangeTag fate={row.fate} />
         </div>
         <dl>
           {table.columns.map(({ letter, heading, fate }, at) => {
@@ -97,18 +97,18 @@ function ListRow({ table, row, index }: RowProps): ReactElement {
           })}
         </dl>
       </div>
-      <Thread anchor={anchor} />
+      <InlineComment anchor={anchor} />
     </>
   );
 }
 
 function GridRow({ table, row, index }: RowProps): ReactElement {
-  const anchor = anchorOf(table, row);
+  const anchor = toCommentAnchor(table, row);
   return (
     <>
       <div role="row" className="sheet-row commentable">
         <div role="rowheader" className="muted">
-          <CommentButton anchor={anchor} isEntry={index === 0} />
+          <CommentButton anchor={anchor} isTabStop={index === 0} />
           {SIGNS[row.fate]} {row.after ?? row.before}
           {row.fate === 'moved' && <div>was {row.before}</div>}
         </div>
@@ -118,12 +118,12 @@ function GridRow({ table, row, index }: RowProps): ReactElement {
           </div>
         ))}
       </div>
-      <Thread anchor={anchor} />
+      <InlineComment anchor={anchor} />
     </>
   );
 }
 
-/** The rows of one sheet in which something differs. */
+/** Shows the rows of one sheet in which something differs. */
 export function TableChanges({ table, asList }: { table: Table; asList: boolean }): ReactElement {
   const { title, fate, notes, columns, rows, more } = table;
   const isWhole = fate === 'added' || fate === 'removed';
@@ -136,17 +136,21 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
   ];
   const View = asList ? ListRow : GridRow;
   const list = (
-    <Windowed items={rows} size={Math.ceil(CELLS_AT_ONCE / (columns.length + 4))} height={asList ? 60 : 28}>
+    <VirtualList
+      items={rows}
+      blockSize={Math.ceil(CELLS_PER_BLOCK / (columns.length + 4))}
+      itemHeight={asList ? 60 : 28}
+    >
       {(row, index) => <View key={index} table={table} row={row} index={index} />}
-    </Windowed>
+    </VirtualList>
   );
   return (
     <div>
       <div className="document-head row">
         <h3 className="clip">{name}</h3>
-        <FateTag fate={fate} />
+        <ChangeTag fate={fate} />
         <span className="clip muted">
-          {count(rows.length + more, isWhole ? 'row' : 'row differs', isWhole ? 'rows' : 'rows differ')}
+          {plural(rows.length + more, isWhole ? 'row' : 'row differs', isWhole ? 'rows' : 'rows differ')}
         </span>
       </div>
       {remarks.length > 0 && <p className="file-notes small muted">{visibleLine(remarks.join(' '))}</p>}
@@ -171,7 +175,7 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
       )}
       {more > 0 && (
         <p className="file-notes small warn">
-          {count(more, 'more row is', 'more rows are')} not shown. Save a copy to see all.
+          {plural(more, 'more row is', 'more rows are')} not shown. Save a copy to see all.
         </p>
       )}
     </div>

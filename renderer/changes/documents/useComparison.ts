@@ -3,20 +3,20 @@ import { messageOf } from '../../../electron/protocol/failure.ts';
 import type { Comparison } from '../../../electron/protocol/review.ts';
 import { useEngine } from '../../engine/store.ts';
 
-/** The rest wait here, where those that were scrolled past can still be dropped. */
-const MOST_ASKED = 2;
+/** Further requests queue in the page, where they can still be dropped if the user scrolls past their documents. */
+const MAX_ACTIVE_REQUESTS = 2;
 
-const waiting = new Set<() => Promise<void>>();
-let asked = 0;
+const queue = new Set<() => Promise<void>>();
+let activeRequests = 0;
 
-function askNext(): void {
-  for (const ask of waiting) {
-    if (asked >= MOST_ASKED) return;
-    waiting.delete(ask);
-    asked++;
-    void ask().finally(() => {
-      asked--;
-      askNext();
+function sendQueued(): void {
+  for (const send of queue) {
+    if (activeRequests >= MAX_ACTIVE_REQUESTS) return;
+    queue.delete(send);
+    activeRequests++;
+    void send().finally(() => {
+      activeRequests--;
+      sendQueued();
     });
   }
 }
@@ -26,30 +26,32 @@ interface Answer {
   error?: string;
 }
 
-/** Never gives the comparison of another version: until this one's has come, it gives nothing. */
+/**
+ * Fetches a document's comparison. Unlike `useQuery`, it never returns the result for an earlier version while loading.
+ */
 export function useComparison(task: string, name: string, version: string): Answer & { retry(): void } {
   const peer = useEngine((state) => state.peer);
   const [attempt, setAttempt] = useState(0);
-  const [answer, setAnswer] = useState<Answer & { to?: string }>({});
+  const [answer, setAnswer] = useState<Answer & { forRequest?: string }>({});
   const request = `${version} ${attempt}`;
 
   useEffect(() => {
     if (!peer) return;
     let current = true;
-    const ask = async (): Promise<void> => {
+    const send = async (): Promise<void> => {
       const outcome = await peer.call('changes/compare', { task, name, version }).then(
         (comparison) => ({ comparison }),
         (error: unknown) => ({ error: messageOf(error) }),
       );
-      if (current) setAnswer({ ...outcome, to: request });
+      if (current) setAnswer({ ...outcome, forRequest: request });
     };
-    waiting.add(ask);
-    askNext();
+    queue.add(send);
+    sendQueued();
     return () => {
       current = false;
-      waiting.delete(ask);
+      queue.delete(send);
     };
   }, [peer, task, name, version, request]);
 
-  return { ...(answer.to === request && answer), retry: () => setAttempt(attempt + 1) };
+  return { ...(answer.forRequest === request && answer), retry: () => setAttempt(attempt + 1) };
 }
