@@ -1,4 +1,4 @@
-/** Whether `work` settled, either way, within `milliseconds`. */
+/** Waits for `work` for at most `milliseconds`, and returns whether it resolved or rejected in that time. */
 export async function settlesWithin(work: Promise<unknown>, milliseconds: number): Promise<boolean> {
   const { promise, resolve } = Promise.withResolvers<boolean>();
   const timer = setTimeout(resolve, milliseconds, false);
@@ -27,5 +27,5 @@ export async function whileAbortable<T>(signal: AbortSignal, onAbort: () => void
   }
 }
 
-/** For work that nobody can cancel. */
+/** A signal for work that nobody can cancel. */
 export const NEVER_ABORTED = new AbortController().signal;

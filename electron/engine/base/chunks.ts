@@ -1,8 +1,8 @@
 import type { FileHandle } from 'node:fs/promises';
 
 /**
- * A file's bytes in one buffer, which each step overwrites. A stream's new buffers would cost more in garbage
- * collection than hashing them does.
+ * Reads a file through one buffer, which each step overwrites, so a caller must not keep a chunk. A stream's fresh
+ * buffers would cost more in garbage collection than hashing them does.
  */
 export async function* readChunks(file: FileHandle): AsyncGenerator<Buffer> {
   const buffer = Buffer.allocUnsafe(4 * 1024 * 1024);

@@ -1,6 +1,6 @@
 import { closeSync, fsyncSync, openSync, statSync } from 'node:fs';
 
-/** Makes a file's contents durable, or the renames in a directory on systems that can. */
+/** Makes a file's contents durable. For a directory it makes renames durable, on systems that support that. */
 export function fsyncPath(path: string): void {
   const isDirectory = statSync(path).isDirectory();
   try {

@@ -1,4 +1,4 @@
-/** Lets only so many hold a seat at once. The others wait in order, and may give up. */
+/** Limits how many callers hold a permit at once. The others wait in order, and can abort their wait. */
 export class Semaphore {
   readonly #waiting = new Set<(release: () => void) => void>();
   #free: number;
@@ -7,7 +7,7 @@ export class Semaphore {
     this.#free = count;
   }
 
-  /** Gives the way to release the seat, which may be called more than once. */
+  /** Resolves to a function that releases the permit. Calling that function twice is harmless. */
   acquire(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();

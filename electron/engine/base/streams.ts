@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 
-/** Returns when there is room for more. Input for a process that has ended is dropped, as a pipe's would be. */
+/** Resolves when the stream can take more. Input for a process that has ended is dropped. */
 export async function writeWithBackpressure(stdin: Writable, bytes: Buffer): Promise<void> {
   if (!stdin.writable || stdin.write(bytes)) return;
   await new Promise<void>((resolve) => {

@@ -26,7 +26,7 @@ export async function removeTree(root: string): Promise<void> {
   await remove().catch(() => makeDirectoriesWritable(root).then(remove));
 }
 
-/** The bytes that a directory takes up on disk, leaving out what cannot be read. */
+/** Returns the bytes that a directory takes up on disk, leaving out what cannot be read. */
 export async function measureTree(root: string): Promise<number> {
   const { stdout } = await runSystemTool('du', '-skP', '--', root).catch((error: { stdout?: string }) => error);
   return 1024 * (Number.parseInt(stdout ?? '', 10) || 0);

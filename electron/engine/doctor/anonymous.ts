@@ -1,10 +1,10 @@
 import { hostname, userInfo } from 'node:os';
 import type { Entry } from '../sandbox/log.ts';
 
-/** Failures that are about the hypervisor, the image or the fence. Any other may name the user's folders and files. */
+/** These failures concern the hypervisor, the image or the fence. Any other may name the user's folders and files. */
 const OF_THE_SANDBOX = /^(vm_|qemu_|vfkit_|image_|isolation_|sandbox_)/;
 const SYSTEM = /^\/(usr|bin|sbin|lib\w*|etc|dev|proc|sys|System|opt\/(homebrew|Guesthouse))(\/|$)/;
-/** A path may hold spaces, so it is taken to run up to the punctuation that ends it. */
+/** A path may contain spaces, so a match runs up to the punctuation that ends the phrase. */
 const PATH = /(?<=^|[\s"'(=])(?:~?\/|[A-Za-z]:\\|\\\\)[^\s"'](?:(?![.,:;)](?:\s|$))[^\n"'])*/g;
 const ADDRESS = /(\b[a-z][a-z\d+]*:\/\/)(?!host:port)[^\s"']*[^\s"'.,:;)]/g;
 
@@ -19,18 +19,18 @@ function ownNames(): Record<string, string> {
   try {
     return { ...names, [userInfo().username]: '[account]' };
   } catch {
-    // The account has no name.
+    // The account has no entry in the user database, and so no name to hide.
     return names;
   }
 }
 
-/** A name that is an ordinary word of the report tells nothing, and hiding it would garble the rest. */
+/** A very common name identifies nobody, and hiding it would garble ordinary words in the report. */
 const ORDINARY = /^(.{0,3}|root|user|admin|agent|debian|ubuntu|fedora|linux|guesthouse|localhost)$/i;
 
 /**
- * Returns a function that takes out of a text what tells who the user is and what they work on: paths outside the
- * system's folders, addresses, and the names of the account, the computer and the proxy. `folders` are Guesthouse's own,
- * each with what to call it.
+ * Returns a function that removes from a text whatever shows who the user is and what they work on: paths outside the
+ * system's folders, addresses, and the names of the account, the computer and the proxy. `folders` maps each of
+ * Guesthouse's own folders to the label that replaces it.
  */
 export function anonymiser(folders: Readonly<Record<string, string>>, names = ownNames()): (text: string) => string {
   const longestFirst = (table: Readonly<Record<string, string>>): [string, string][] =>

@@ -9,7 +9,7 @@ import { databaseDamaged, databaseMissing, holdsData } from '../store/refusals.t
 import { WARNING_SETTING } from '../store/warning.ts';
 import { type Finding, fine, problem, warning } from './finding.ts';
 
-/** It reads every page, so it gets a thread of its own. */
+/** The integrity check reads every page of the database, so it runs in a worker thread. */
 const INSPECTION = `
   const { parentPort, workerData } = process.getBuiltinModule('node:worker_threads');
   const { DatabaseSync } = process.getBuiltinModule('node:sqlite');

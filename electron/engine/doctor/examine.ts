@@ -15,7 +15,7 @@ import { checkDataFolder, checkRoom, checkWritable } from './storage.ts';
 import { checkGit, checkMemory, checkRsync, checkWatches } from './system.ts';
 import { thisComputer, unverifiedOn } from './unverified.ts';
 
-/** None of it needs the database to open, so it can be had when no engine starts. */
+/** What doctor examines. No member needs an open database, so doctor also works when the engine cannot start. */
 export interface Patient {
   home: string;
   cache: string;
@@ -31,7 +31,7 @@ function unchecked(error: unknown): Finding {
 
 const FOR_FULL_SPEED: Partial<Record<NodeJS.Platform, string>> = {
   linux: 'switch on virtualisation in the firmware, or nested virtualisation if this computer is a VM itself',
-  // A Mac has no switch for it.
+  // A Mac has no firmware switch for virtualisation.
   darwin: 'run Guesthouse on a Mac that is not a VM itself, and update QEMU with "brew upgrade qemu"',
   win32:
     'switch on "Windows Hypervisor Platform" in "Turn Windows features on or off", and virtualisation in the firmware ' +
@@ -40,7 +40,10 @@ const FOR_FULL_SPEED: Partial<Record<NodeJS.Platform, string>> = {
 
 const UNDO_CHOICE = 'choose "auto" with "guesthouse accelerator", leave GUESTHOUSE_ACCELERATOR unset';
 
-/** Emulation works, so a back end passes it. Nothing accelerates a guest of another architecture. */
+/**
+ * Turns the accelerator check of an emulated VM into a warning with advice. The back end reports that check as passed,
+ * because emulation works. A guest of another architecture gets no advice, since nothing can accelerate it.
+ */
 export function withRemedy(check: Check, platform = process.platform, isNative = GUEST_ARCH === HOST_ARCH): Check {
   if (check.name !== 'accelerator') return check;
   const step = isNative && (check.detail.includes(CHOSEN) ? UNDO_CHOICE : FOR_FULL_SPEED[platform]);
@@ -48,7 +51,10 @@ export function withRemedy(check: Check, platform = process.platform, isNative =
   return { ...check, warning: true, detail: check.detail + remedy };
 }
 
-/** A check that breaks is a problem of its own, and never hides the others. With `report`, one is written too. */
+/**
+ * Runs every check. A check that throws is reported as a problem, and never hides the others. With `report`, the result
+ * also holds the text of a shareable report.
+ */
 export async function examine(patient: Patient, report: { variables: ModelVariables } | null): Promise<Examination> {
   const { home, cache } = patient;
   const checks: Record<string, () => Finding | Promise<Finding>> = {

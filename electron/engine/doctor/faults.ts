@@ -3,7 +3,7 @@ import { open } from 'node:fs/promises';
 const TAIL_BYTES = 256 * 1024;
 const MOST_LINES = 200;
 
-/** The wordings of Node, V8 and SQLite that quote nothing. Each ends where a path or a value could begin. */
+/** Messages of Node, V8 and SQLite that quote no user data. Each pattern ends where a path or a value could begin. */
 const PLAIN_MESSAGE = new RegExp(
   `^(?:${[
     'E[A-Z]{2,14}: [a-z/ ]{3,40}, [a-z]{2,12}\\b',
@@ -19,7 +19,7 @@ const PLAIN_MESSAGE = new RegExp(
 );
 const HEADING =
   /^(?:[A-Z][a-z ]{5,50}: )?\[?((?:Type|Range|Syntax|Reference|Abort|Aggregate|Zod|APICall|Retry|Suppressed)?Error|Failure|DOMException)(?: \[\w+\])?: (.*)/;
-/** Only places in Guesthouse's own bundle or in Node count, since a message may quote another program's stack. */
+/** Only frames in Guesthouse's own bundle or in Node match, since a message may quote another program's stack. */
 const FRAME =
   /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
 const CODE = /^ {2}(code: '(?:E[A-Z]{2,14}|ERR_[A-Z_]{2,50})'|(?:errcode|errno|statusCode): -?\d{1,5}),?$/;
@@ -34,8 +34,8 @@ function plainPart(line: string): string | null {
 }
 
 /**
- * The kinds and places of the faults in the engine's log. An error can carry a whole request to a model, or quote a
- * file, so only what is known to be neither is let through.
+ * Extracts the type, code and stack frames of each error in the engine's log. An error can carry a whole request to a
+ * model or quote a file, so only text that matches a known safe pattern is kept.
  */
 export function faultsIn(log: string): string[] {
   return log

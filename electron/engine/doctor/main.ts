@@ -1,5 +1,5 @@
-// Doctor for when no engine starts or answers. It takes no lock, and only reads the database.
-//   node doctor-main.js REQUEST, with the request as JSON
+// This program runs doctor when no engine starts or answers. It takes no lock, and only reads the database.
+// Usage: node doctor-main.js REQUEST, where REQUEST is a DoctorRequest as JSON.
 import { dirname, join } from 'node:path';
 import type { AcceleratorChoice } from '../../protocol/desk.ts';
 import { adoptProxySettings } from '../network/environment.ts';
@@ -15,7 +15,7 @@ import { problem } from './finding.ts';
 interface Request {
   home: string;
   cache: string;
-  /** Why there is no engine. */
+  /** Explains why no engine is running. */
   failure: string;
   recheck?: boolean;
   report?: boolean;
@@ -35,7 +35,7 @@ const examination = await examine(
     diagnoseSandbox: () => new VmBackend({ sources, cache, keptImages, bootSeconds: 0, accelerator }).diagnose(recheck),
     checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
   },
-  // The model's variables are still in this process's environment.
+  // No variables are passed, because the model's are still in this process's environment, which the report reads.
   report ? { variables: {} } : null,
 );
 process.stdout.write(JSON.stringify(examination), () => process.exit(0));

@@ -1,13 +1,13 @@
 import { homedir } from 'node:os';
 
 const HIDDEN = '[hidden]';
-/** A shorter value is an ordinary word too often. In an address or after a name it is hidden all the same. */
+/** A shorter secret is too often an ordinary word. The patterns below still hide it in an address or after its name. */
 const SHORTEST_SECRET = 6;
 const SECRET_NAME = 'key|token|secret|passw(?:or)?d|passphrase|credential|cookie|auth';
 
 const SHAPES: readonly [RegExp, string][] = [
   [/-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/gs, HIDDEN],
-  // The login of an address, up to the last "@", since a password may hold one.
+  // This matches the login in an address up to the last "@", since a password may contain one.
   [/(:\/\/)\S*@/g, `$1${HIDDEN}@`],
   [/(?<![^\s"'=])[^\s"'=:/@]+:(?!\/\/)[^\s@]+@(?=[\w[])/g, `${HIDDEN}@`],
   [/(:\/\/[^\s?#]*[?#])\S+/g, `$1${HIDDEN}`],
@@ -26,7 +26,7 @@ function decoded(text: string): string {
   }
 }
 
-/** The values of variables that are named like secrets, and the logins of the addresses in any variable. */
+/** Returns the values of variables that are named like secrets, and the login of any address in a variable. */
 export function secretsIn(variables: Readonly<Record<string, string | undefined>>): string[] {
   return Object.entries(variables).flatMap(([name, value = '']) => {
     const [, login, password] = /^(?:\w+:\/\/)?([^\s:/@]*:(\S*))@/.exec(value) ?? [];
@@ -35,7 +35,10 @@ export function secretsIn(variables: Readonly<Record<string, string | undefined>
   });
 }
 
-/** Returns a function that takes these secrets out of a text, with whatever looks like one, and the account's name. */
+/**
+ * Returns a function that hides these secrets in a text, along with anything that looks like a secret. It also shortens
+ * the home folder to "~", because that path holds the account's name.
+ */
 export function redactor(secrets: readonly string[]): (text: string) => string {
   const spellings = secrets
     .filter((secret) => secret.length >= SHORTEST_SECRET)

@@ -14,14 +14,15 @@ const PREFACE = [
   'No chat or file is put in, but the last output of a sandbox that failed to start is. Read it before you hand it on.',
 ];
 
-/** Those in the data folder. The keychain is not asked, since it might prompt, and nothing here has read from it. */
+/** Reads the secrets in the data folder. The keychain is left alone: it might prompt, and no check has read from it. */
 async function storedSecrets(home: string): Promise<string[]> {
   const text = await readFile(join(home, 'secrets.json'), 'utf8').catch(() => '');
-  // A value may be a key with its address, or a whole definition, and the file may be damaged.
+  // The file may be damaged, and a value may be a key with its address or a whole definition. So every word that looks
+  // like a key is taken.
   return text.match(/(?=[\w.~+/=-]*\d)[\w.~+/=-]{12,}/g) ?? [];
 }
 
-/** `variables` are the model's, which the engine keeps out of its environment. */
+/** Builds a report that is safe to share. `variables` are the model's, which the engine keeps out of `process.env`. */
 export async function writeReport(
   examination: Examination,
   { home, cache }: { home: string; cache: string },
@@ -29,7 +30,7 @@ export async function writeReport(
 ): Promise<string> {
   const redact = redactor([...secretsIn(process.env), ...secretsIn(variables), ...(await storedSecrets(home))]);
   const anonymise = anonymiser({ [redact(home)]: '[data folder]', [redact(cache)]: '[cache]' });
-  // Secrets go first, since one that was cut in two would no longer be recognised.
+  // Secrets are hidden first, since a secret that anonymising had cut in two would no longer be recognised.
   const item = (text: string): string => visible(anonymise(redact(text))).replaceAll('\n', '\n    ');
   const log = new MachineLog(home).read().map(withoutUsersWords);
   const checks = examination.checks.map((check) =>

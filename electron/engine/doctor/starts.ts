@@ -1,10 +1,10 @@
 import type { Entry } from '../sandbox/log.ts';
 import { type Finding, fine, problem, warning } from './finding.ts';
 
-/** What would stop any task, and no other check sees. */
+/** These failures would stop any task on this computer, and no other check detects them. */
 const OF_THE_COMPUTER = ['vm_boot_failed', 'vm_boot_timeout', 'internal'];
 
-/** The latest failed start whose task has not started since. */
+/** Reports the latest failed start of a task that has not started successfully since. */
 export function judgeStarts(log: readonly Entry[]): Finding {
   const startedSince = new Set<string>();
   for (const { at, task, event, code = '', detail } of log.toReversed()) {

@@ -6,7 +6,7 @@ import { amount, type Finding, fine, GB, problem, warning } from './finding.ts';
 
 const TOO_LITTLE = GB / 2;
 const LITTLE = 4 * GB;
-/** SQLite opens paths of up to 512 bytes, with the names of its own files. */
+/** SQLite accepts paths of up to 512 bytes, and that has to include the names of its own files. */
 const LONGEST_HOME = 480;
 
 const CAUSES: Record<string, string> = {
@@ -22,7 +22,7 @@ const CAUSES: Record<string, string> = {
   ENAMETOOLONG: 'its path is too long',
 };
 
-/** Really writes, since permissions do not tell of a read-only or a full disk. */
+/** Writes a real file, since permissions do not reveal a read-only or full disk. */
 export async function checkWritable(folder: string, variable: string): Promise<Finding> {
   const probe = join(folder, `probe-${randomUUID()}`);
   try {

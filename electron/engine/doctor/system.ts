@@ -3,10 +3,10 @@ import { totalmem } from 'node:os';
 import { versionOf } from '../sandbox/version.ts';
 import { amount, type Finding, fine, problem, warning } from './finding.ts';
 
-/** Each directory of a connected folder takes one watch for each running task. */
+/** Each directory of a connected folder takes one inotify watch for each running task. */
 const FEW_WATCHES = 16_384;
 
-/** In bytes. `available` is null where the system does not count its caches as free. */
+/** Sizes are in bytes. `available` is null on systems that do not count their caches as free memory. */
 export function judgeMemory(memory: { total: number; available: number | null; sandbox: number }): Finding {
   const { total, available, sandbox } = memory;
   const found = `${available === null ? '' : `${amount(available)} free of `}${amount(total)}, and a sandbox may take ${amount(sandbox)}.`;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { release, type } from 'node:os';
 import manifest from '../../../package.json' with { type: 'json' };
 
-/** All that the project has run. Keep the README's limits in step with it. */
+/** The only set-up on which the project has been tested. Keep the README's limits in step with it. */
 const RUN = { system: 'Debian GNU/Linux 12', arch: 'x64', electron: '25.1.1' };
 
 const ACCELERATORS: Partial<Record<NodeJS.Platform, string>> = {
@@ -19,7 +19,7 @@ const OWN_PARTS: Partial<Record<NodeJS.Platform, string>> = {
 export interface Computer {
   platform: NodeJS.Platform;
   arch: string;
-  /** Its name and release, for people. */
+  /** The operating system's name and release, for display. */
   system: string;
 }
 
@@ -35,7 +35,7 @@ export function thisComputer(): Computer {
   return { platform: process.platform, arch: process.arch, system: distribution() ?? `${type()} ${release()}` };
 }
 
-/** What the project has never run, of what this computer uses or could use. `accelerator` is the one in force. */
+/** Lists what this computer uses or could use that the project has never tested. `accelerator` is the one in use. */
 export function unverifiedOn({ platform, arch, system }: Computer, accelerator: string | null): string[] {
   const tried = `It has been run on ${RUN.system} (${RUN.arch}) only`;
   const isTried = `${system} `.startsWith(`${RUN.system} `);

@@ -8,12 +8,11 @@ const HARDWARE: Partial<Record<NodeJS.Platform, AcceleratorChoice[]>> = {
   win32: ['whpx'],
 };
 
-/** What can be chosen on this system. */
 export function acceleratorChoices(platform: NodeJS.Platform = process.platform): AcceleratorChoice[] {
   return ['auto', ...(HARDWARE[platform] ?? []), 'tcg'];
 }
 
-/** Reads a choice as a person typed it. `source` names where it came from, for the error. */
+/** Parses a choice as a person typed it. `source` names where the text came from, for the error message. */
 export function parseAccelerator(text: string, source: string, platform = process.platform): AcceleratorChoice {
   const name = text.trim().toLowerCase();
   const choices = acceleratorChoices(platform);
@@ -25,13 +24,13 @@ export function parseAccelerator(text: string, source: string, platform = proces
   );
 }
 
-/** The choice in GUESTHOUSE_ACCELERATOR, which overrides the setting. */
+/** Reads GUESTHOUSE_ACCELERATOR, which overrides the saved setting. */
 export function acceleratorVariable(): AcceleratorChoice | null {
   const text = process.env.GUESTHOUSE_ACCELERATOR;
   return text ? parseAccelerator(text, 'GUESTHOUSE_ACCELERATOR') : null;
 }
 
-/** A data folder can move to another system, where its setting may name nothing. */
+/** Falls back to "auto", since a data folder may have moved from a system that has other accelerators. */
 export function acceleratorSetting(stored: string | null): AcceleratorChoice {
   const choice = AcceleratorChoice.safeParse(stored).data;
   return choice && acceleratorChoices().includes(choice) ? choice : 'auto';

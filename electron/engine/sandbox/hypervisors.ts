@@ -14,7 +14,7 @@ import { RAW_DISK } from './vfkit/disk.ts';
 
 export type Hypervisor = 'qemu' | 'vfkit';
 
-/** What a new machine may run on, the best first. Only QEMU can emulate another architecture. */
+/** Lists the hypervisors that a new machine may run on, the best first. Only QEMU can emulate another architecture. */
 export function hypervisorsFor(
   platform: NodeJS.Platform = process.platform,
   setting: string | undefined = process.env.GUESTHOUSE_HYPERVISOR,
@@ -33,7 +33,9 @@ export function makerOf(directory: string): Hypervisor | null {
   return existsSync(join(directory, DISK)) ? 'qemu' : null;
 }
 
-/** Virtual machines, on whichever hypervisor suits this computer. */
+/**
+ * The back end for virtual machines. It passes each call to the hypervisor that suits the machine and this computer.
+ */
 export class VmBackend implements Required<Backend> {
   readonly #backends: { qemu: QemuBackend; vfkit: VfkitBackend };
   readonly #candidates: () => Hypervisor[];
@@ -50,7 +52,7 @@ export class VmBackend implements Required<Backend> {
     return this.#backends.qemu.capacity;
   }
 
-  /** The images are the same for both. */
+  /** All hypervisors use the same images, so any of them can answer. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
     return this.#backends.qemu.imageUse(directories, prune);
   }
@@ -78,7 +80,7 @@ export class VmBackend implements Required<Backend> {
 
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, onProgress, signal } = options;
-    // A task that is stopped leaves the image's build running for the next one.
+    // The build gets no signal, so that a stopped task leaves the image's build running for the next task.
     const hypervisor = makerOf(directory) ?? (await unlessAborted(this.#choose(onProgress, NEVER_ABORTED), signal));
     return this.#backends[hypervisor].start(options);
   }

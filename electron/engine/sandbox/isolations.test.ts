@@ -13,7 +13,7 @@ import { findProgram } from './lifeline.ts';
 import { LocalBackend } from './local/backend.ts';
 import { hostWith, NETWORK, SOURCES, scratch } from './testing/local.ts';
 
-/** In the place of the VM stands Seatbelt's back end, with a sandbox-exec that runs its command and confines nothing. */
+/** Seatbelt's back end stands in for the VM, with a fake sandbox-exec that runs its command and confines nothing. */
 async function openIsolations() {
   const home = scratch({ 'sandbox-exec': '#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@"\n' });
   const socket = join(home, 'engine.sock');
@@ -37,7 +37,7 @@ async function openIsolations() {
 
 const results = ({ selfTest }) => Object.fromEntries(selfTest.probes.map(({ name, result }) => [name, result]));
 
-/** A bubblewrap that is given other arguments than the engine's. */
+/** Installs a wrapper around bubblewrap. `change` is Python code that alters the engine's arguments. */
 function alteredBubblewrap(change: string) {
   const script = `#!/usr/bin/python3\nimport os, sys\nargs = sys.argv\n${change}\nos.execv('${findProgram('bwrap')}', args)\n`;
   vi.stubEnv('GUESTHOUSE_BWRAP', join(scratch({ bwrap: script }), 'bwrap'));

@@ -28,21 +28,27 @@ export interface IsolationsOptions {
   network(): Promise<GuestNetwork>;
 }
 
-/** Readers that run at once, for all tasks together. A VM among them has the size of a task's. */
+/**
+ * A reader is a throwaway sandbox in which an untrusted document is opened. This limit is for all tasks together, since
+ * a reader that is a VM takes as much memory as a task's VM.
+ */
 const MOST_READERS = 2;
 const READER_QUOTA: Quota = { memoryMb: 2048, processes: 512 };
 
-/** An isolation that confines, and so can open a document. */
+/** An isolation that confines commands, and so is safe for opening a document. */
 export type Confining = Exclude<Isolation, 'none'>;
 
-/** `untested` runs the self-tests that do not hold any more, and `all` runs every one. */
+/** Which self-tests to run. `untested` skips the VM's slow test while its last pass is still valid. */
 export type Testing = 'none' | 'untested' | 'all';
 
 function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
   return name !== 'none' && test !== undefined && test.probes.some(({ result }) => result === 'open');
 }
 
-/** A back end for each isolation, and what is known of each on this computer. It never puts one in another's place. */
+/**
+ * Holds the back end of each isolation, and reports whether each works and has passed its self-test on this computer.
+ * It never substitutes one isolation for another.
+ */
 export class Isolations {
   readonly #options: IsolationsOptions;
   readonly #backends: Record<Isolation, Backend>;
@@ -50,7 +56,7 @@ export class Isolations {
   readonly #reading: LimitFunction = pLimit(MOST_READERS);
   readonly #memory: TestMemory;
   readonly #testing = new Map<Isolation, Promise<void>>();
-  /** Holds the sandboxes that belong to no task. */
+  /** This folder holds the sandboxes that belong to no task: readers and self-tests. */
   readonly #spare: string;
   readonly #swept: Promise<void>;
 
@@ -67,14 +73,17 @@ export class Isolations {
       fence: fenceWith(() => toolchainsIn(db)),
       none: new LocalBackend(openEnclosure(sources, process.platform), sources),
     };
-    // A toolchain folder can lie in a connected one, and so hold what an agent wrote.
+    // A reader gets no toolchains, because a toolchain can lie in a connected folder and so hold what an agent wrote.
     this.#readers = { vm, fence: fenceWith(() => [], READER_QUOTA) };
     this.#memory = new TestMemory(db.directory, options.cache);
     this.#spare = join(db.directory, 'spare');
     this.#swept = removeTree(this.#spare).catch(() => {});
   }
 
-  /** Its `start` refuses after a failed self-test, and names another isolation that the user could choose. */
+  /**
+   * Returns the isolation's back end with a guarded `start`, which refuses after a failed self-test, and which adds to
+   * any failure an isolation that the user could choose instead.
+   */
   backendOf(name: Isolation): Backend {
     const start: Backend['start'] = (options) => this.#start(name, options);
     return new Proxy(this.#backends[name], {
@@ -85,7 +94,7 @@ export class Isolations {
     });
   }
 
-  /** Throws, with the remedy, unless a fence or full access could start. A VM may yet get its image. */
+  /** Throws a failure with the remedy unless the isolation could start. A VM passes, since it can build its image. */
   async check(name: Isolation): Promise<void> {
     if (name === 'vm') return;
     const { problem } = (await this.#examine(name, false)).report;
@@ -94,8 +103,8 @@ export class Isolations {
   }
 
   /**
-   * Where the documents of a task in this isolation are read. That is never weaker than the task's own, and never
-   * unconfined. It throws, with the remedy, where there is no such place.
+   * Chooses the isolation in which a task's documents are opened. The choice is never weaker than the task's own
+   * isolation, and never unconfined. If there is none, this throws a failure with the remedy.
    */
   async readerFor(name: Isolation): Promise<Confining> {
     if (name === 'vm') return name;
@@ -109,13 +118,13 @@ export class Isolations {
     }
   }
 
-  /** Runs `work` in a new sandbox that has held nothing else and is given no network. It is deleted afterwards. */
+  /** Runs `work` in a fresh sandbox that has no network, and deletes the sandbox afterwards. */
   lendReader<T>(name: Confining, signal: AbortSignal, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
     this.#reading.concurrency = Math.min(MOST_READERS, this.#readers[name].capacity);
     const lending = this.#reading(() => {
       signal.throwIfAborted();
       this.#checkNotFailed(name);
-      // The certificate authorities stay, since the blank machine that it wakes from was saved with them.
+      // The certificate authorities are kept, since they are part of the key of the base snapshot that a VM wakes from.
       const network = async (): Promise<GuestNetwork> => ({ ...(await this.#options.network()), variables: {} });
       return this.#lend(this.#readers[name], work, network, signal);
     });
@@ -126,7 +135,10 @@ export class Isolations {
     return (await this.#examineAndTest(name, false, 'all')).report;
   }
 
-  /** The VM's diagnosis, with every isolation in it. One that a task could do without is no problem for being absent. */
+  /**
+   * Returns the VM's diagnosis, extended with a report on every isolation. A failed self-test counts as a problem. An
+   * unavailable fence or full access does not, since tasks can do without them.
+   */
   async diagnose(recheck: boolean, testing: Testing): Promise<Diagnosis> {
     const all = await Promise.all(Isolation.options.map((name) => this.#examineAndTest(name, recheck, testing)));
     const isolation = all.map(({ report }) => report);
@@ -144,7 +156,7 @@ export class Isolations {
     return JSON.parse(readFileSync(join(this.#options.db.directory, ADDRESS_FILE), 'utf8')).socket;
   }
 
-  /** What no fence may be shown, by what it is. */
+  /** The app's own folders, which no fence may see. Each key describes its folder for error messages. */
   get ownFolders(): Record<string, string> {
     const { db, cache } = this.#options;
     const own = { "Guesthouse's data folder": db.directory, "Guesthouse's cache": cache };
@@ -171,7 +183,6 @@ export class Isolations {
       return await this.#backends[name].start(options);
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
-      // Full access is never suggested.
       const other = name === 'fence' ? 'vm' : 'fence';
       const isThere = await this.check(other).then(
         () => true,
@@ -214,7 +225,7 @@ export class Isolations {
     const own = isolation[0] as IsolationReport;
     const last = this.#memory.last(name);
     const failed = hasFailed(name, last?.test);
-    // A pass lapses with any change. A failure stands until a test has passed.
+    // A pass expires when the fingerprint changes. A failure stands until a later test passes.
     const selfTest = own.available && last && (failed || last.circumstances === circumstances) ? last.test : null;
     const verified = name !== 'none' && selfTest !== null && !failed;
     const problem = own.available ? null : (own.problem ?? checks.find(({ ok }) => !ok)?.detail ?? null);
@@ -224,7 +235,7 @@ export class Isolations {
   async #examineAndTest(name: Isolation, recheck: boolean, testing: Testing): Promise<Examined> {
     const found = await this.#examine(name, recheck);
     const { diagnosis, circumstances, report } = found;
-    // Only a VM takes long enough to be worth sparing.
+    // Only a VM's test is slow enough to be worth skipping.
     const isDue = testing === 'all' || (testing === 'untested' && !(name === 'vm' && report.verified));
     if (!isDue || !report.available) return found;
     const running =

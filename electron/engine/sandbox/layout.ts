@@ -19,12 +19,12 @@ const LACKING = {
   find: 'GNU find is not installed on this computer, so this cannot be done here. Use ls in bash.',
 };
 
-/** Within a task's directory, what a fence or full access works in. */
+/** Returns the folder in a task's directory that holds all the files of a fence or of full access. */
 export function roomIn(directory: string): string {
   return join(directory, 'room');
 }
 
-/** For commands that see the host's own paths. */
+/** Returns the paths for commands that see the host's own file system. */
 export function placesIn(room: string): Places {
   return { work: join(room, 'work'), home: join(room, 'home'), scratch: join(room, 'scratch') };
 }
@@ -33,7 +33,10 @@ export function isolationOf(db: Database, task: string): Isolation {
   return db.get<{ isolation: Isolation }>('SELECT isolation FROM tasks WHERE id = ?', task)?.isolation ?? 'vm';
 }
 
-/** Where a task's commands find things, whether or not its sandbox runs. Seatbelt cannot show a folder at another path. */
+/**
+ * Returns the paths that a task's commands use, whether or not its sandbox is running. A VM and the fence on Linux
+ * mount folders at fixed paths. The fence on macOS (Seatbelt) and full access cannot.
+ */
 export function placesOf(db: Database, task: string): Places {
   const isolation = isolationOf(db, task);
   const isMapped = isolation === 'vm' || (isolation === 'fence' && process.platform === 'linux');
@@ -44,12 +47,12 @@ export function layoutOf(sandbox: Pick<Sandbox, 'layout'>): Layout {
   return sandbox.layout ?? IN_A_VM;
 }
 
-/** A file of vm-images/guest. */
+/** Returns the path at which a file of vm-images/guest appears in the sandbox. */
 export function scriptIn(sandbox: Sandbox, name: string): string {
   return `${layoutOf(sandbox).scripts}/${name}`;
 }
 
-/** By its full path, so that a tool which runs unasked never runs a program that the agent put on PATH. */
+/** Tools that run without approval use this full path, so they never run a program that the agent put on PATH. */
 export function programIn(sandbox: Sandbox, name: keyof Layout['programs']): string {
   const path = layoutOf(sandbox).programs[name];
   if (path === null) throw new Failure('file_refused', LACKING[name]);

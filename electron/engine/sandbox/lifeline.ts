@@ -2,40 +2,41 @@ import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process'
 import { accessSync, constants, statSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
 
-/** Where a program may be, in order. Never in the current folder, whose files can come from anywhere. */
+/** Lists the paths to try for a program, in order. The current folder is never searched, as its files are untrusted. */
 export function placesOf(name: string, platform: NodeJS.Platform, env: NodeJS.ProcessEnv): string[] {
   const { delimiter, isAbsolute, resolve } = platform === 'win32' ? win32 : posix;
-  // QEMU's installer does not add itself to PATH, and an app that is started from the Dock lacks Homebrew's folders.
+  // QEMU's Windows installer does not add itself to PATH, and an app started from the Dock lacks Homebrew's folders.
   const usual: Partial<Record<NodeJS.Platform, string[]>> = {
     win32: [win32.join(env.ProgramFiles ?? 'C:\\Program Files', 'qemu')],
     darwin: ['/opt/homebrew/bin', '/usr/local/bin'],
   };
   const listed = (env.PATH ?? '').split(delimiter).map((folder) => folder.replace(/^"(.*)"$/, '$1'));
   const folders = [...listed, ...(usual[platform] ?? [])].filter((folder) => isAbsolute(folder));
-  // Not all of PATHEXT: only a shell can start a script, so a caller that has one names the ending.
+  // PATHEXT is ignored. Only a shell can start a script, so a caller that has a shell names the extension itself.
   const file = platform === 'win32' && !/\.(exe|cmd|bat)$/i.test(name) ? `${name}.exe` : name;
   return isAbsolute(file) ? [resolve(file)] : folders.map((folder) => resolve(folder, file));
 }
 
-/** The path of a program that is on PATH or named in full, or null. */
+/** Finds an executable by its name on PATH, or checks one that is given by its full path. */
 export function findProgram(name: string): string | null {
   for (const path of placesOf(name, process.platform, process.env)) {
     try {
       accessSync(path, constants.X_OK);
       if (statSync(path).isFile()) return path;
     } catch {
-      // Not in this directory.
+      // The program is not in this directory, so the next is tried.
     }
   }
   return null;
 }
 
+/** A child process that is ended when this process ends. */
 export interface Tethered {
-  /** Descriptors 1 and 2 lead to this process. Except on Windows, 3 is a socket to it. */
+  /** The child's descriptors 1 and 2 are piped to this process. Except on Windows, descriptor 3 is a socket to it. */
   child: ChildProcess;
-  /** Settles when it has exited and its output is read. */
+  /** Resolves when the child has exited and its output has been read. */
   ended: Promise<void>;
-  /** Signals its whole process group. */
+  /** Signals the child's whole process group. On Windows it kills only the child. */
   cut(): void;
 }
 
@@ -48,18 +49,19 @@ function endOf(child: ChildProcess): Promise<void> {
 }
 
 /**
- * Node puts each child that is not detached into a job object, which Windows kills when this process ends in any way.
- * The child's own children are not in it.
+ * Node puts each child that is not detached into a job object, and Windows kills that job when this process ends in any
+ * way. The child's own children are not in the job.
  */
 function spawnInJob(program: string, args: readonly string[], options: SpawnOptions): Tethered {
-  // Given NUL for its input, QEMU reads it without a pause for ever.
+  // Standard input is a pipe, because QEMU reads NUL in a busy loop for ever.
   const child = spawn(program, args, { ...options, windowsHide: true, stdio: 'pipe' });
   return { child, ended: endOf(child), cut: () => void child.kill() };
 }
 
 /**
- * Starts a program that cannot outlive this process, even after `kill -9`. A shell in the program's process group
- * reads a socket that only we hold, and signals the group when that closes.
+ * Starts a program that cannot outlive this process, even after `kill -9`. A shell in the program's process group reads
+ * a socket (descriptor 4) that only we hold, and signals the group when the socket closes. `moreSockets` adds that many
+ * sockets to the child, from descriptor 5 on.
  */
 export function spawnTethered(
   program: string,
@@ -82,7 +84,7 @@ export function spawnTethered(
   return { child, ended: endOf(child), cut };
 }
 
-/** Keeps the last few kilobytes of a process's output, for an error message. */
+/** Keeps the last few kilobytes of a process's output for error messages, and returns a function that reads them. */
 export function keepTail(child: ChildProcess): () => string {
   let tail = '';
   for (const stream of [child.stdout, child.stderr]) {

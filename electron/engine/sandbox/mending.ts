@@ -5,7 +5,7 @@ import type { Mending } from './sandbox.ts';
 
 const ORDER = 'mend';
 
-/** The next boot of the machine in `directory` does this first. One that has no `disk` yet needs nothing. */
+/** Leaves a file that makes the machine's next boot do the repair first. A machine without a disk needs no repair. */
 export async function orderMending(directory: string, mending: Mending, disk: string): Promise<void> {
   if (existsSync(join(directory, disk))) await writeFile(join(directory, ORDER), mending);
 }

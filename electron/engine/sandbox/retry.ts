@@ -3,8 +3,8 @@ import { Failure } from '../../protocol/failure.ts';
 const MAX_ATTEMPTS = 3;
 
 /**
- * Does `work` anew when the sandbox is lost under it. It is only for what prepares or looks, and never for an action,
- * which runs at most once. `work` has to fetch the sandbox itself, so that a later try finds a new one.
+ * Runs `work` again when the sandbox is lost during it. Use this only for preparing or reading, and never for an
+ * action, which must run at most once. `work` has to fetch the sandbox itself, so that a retry gets a new one.
  */
 export async function retryOnSandboxLoss<T>(work: () => Promise<T>): Promise<T> {
   for (let tries = 1; ; tries++) {

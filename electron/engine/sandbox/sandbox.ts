@@ -2,29 +2,29 @@ import type { Duplex, Readable, Writable } from 'node:stream';
 import type { DiskUse } from '../../protocol/desk.ts';
 import type { Diagnosis } from '../../protocol/machine.ts';
 
-/** Where the copies of folders are, inside a sandbox. */
+/** Inside a sandbox, this folder holds the copies of the connected folders. */
 export const WORK = '/work';
-/** Where the files of vm-images/guest are. */
+/** Inside a sandbox, this folder holds the files of vm-images/guest. */
 export const SCRIPTS = '/run/guesthouse';
 export const HOME = '/home/agent';
 export const PROXY_PORT = 3128;
 
-/** Folders, as commands name them. */
+/** The sandbox's folders, by the paths that its commands use. */
 export interface Places {
-  /** Holds the copies. */
+  /** Holds the copies of the connected folders. */
   work: string;
-  /** Holds the attachments. */
+  /** The agent's home folder, which holds the attachments. */
   home: string;
   scratch: string;
 }
 
 export interface Layout extends Places {
   scripts: string;
-  /** It has a file system and a loopback of its own, and does not see the host's. */
+  /** Whether the sandbox has a file system and a loopback of its own, in place of the host's. */
   hasOwnView: boolean;
-  /** Null for one that the host lacks. */
+  /** The full path of each program, or null if the host lacks it. */
   programs: Record<'python3' | 'rg' | 'find', string | null>;
-  /** Points git, npm and pip at the credential routes, where that takes no root. */
+  /** Points git, npm and pip at the credential routes. Only a sandbox that can do so without root has this. */
   setRoutes?(settings: { git: string; npm: string; shell: string }): Promise<void>;
 }
 
@@ -34,9 +34,9 @@ export interface TerminalSize {
 }
 
 export interface Stoppable {
-  /** Names it, with all its descendants, in `running`. */
+  /** Identifies the command, with all its descendants, in the result of `listRunning`. */
   readonly id: string;
-  /** Ends it with all its descendants. If the sandbox does not confirm that soon, it is powered off. */
+  /** Ends the command and its descendants. A sandbox that does not confirm the stop in time is powered off. */
   stop(): Promise<void>;
 }
 
@@ -44,106 +44,118 @@ export interface GuestProcess extends Stoppable {
   stdin: Writable;
   stdout: Readable;
   stderr: Readable;
-  /** Settles once the output has ended. Fails with `sandbox_lost` when there is no status. */
+  /** Resolves to the exit status once the output has ended. Rejects with `sandbox_lost` if no status arrives. */
   exit: Promise<number>;
   resize(size: TerminalSize): void;
 }
 
 export interface ScriptOutcome {
   status: number;
-  /** Its background processes, by name and id. */
+  /** The background processes that the script left running, each by name and id. */
   stillRunning: string[];
 }
 
 export interface GuestScript extends Stoppable {
-  /** Settles when the script itself ends, whatever it left running. */
+  /** Resolves when the script itself ends, even if it left processes running. */
   outcome: Promise<ScriptOutcome>;
 }
 
 /** A running sandbox. Everything that comes out of one is untrusted. */
 export interface Sandbox {
-  /** What isolates it, for people. */
+  /** Describes for the user what isolates this sandbox. */
   readonly mechanism: string;
   readonly pid: number;
-  /** Its disk was made for this start, so nothing that an agent wrote can be on it. */
+  /** Whether the disk was created for this start, in which case nothing that an agent wrote can be on it. */
   readonly newDisk: boolean;
-  /** The addresses that its package managers were built to fetch from. */
+  /** The addresses that the sandbox's package managers fetch from by default. */
   readonly packageSources: readonly string[];
-  /** Absent in a VM. See layout.ts. */
+  /** A VM leaves this out, so use `getLayout` to read it. */
   readonly layout?: Layout;
-  /** False from the moment that it cannot be reached, which is a little before it has ended. */
+  /** Turns false as soon as the sandbox cannot be reached, which is a little before `ended` resolves. */
   readonly isAlive: boolean;
-  /** Settles when it has ended, for whatever reason. */
+  /** Resolves when the sandbox has ended, for whatever reason. */
   readonly ended: Promise<void>;
-  /** Once it has ended: how, in words that hold nothing of the guest's. */
+  /** Explains how the sandbox ended. The text quotes nothing that the guest printed. */
   readonly whyEnded?: () => string;
-  /** `label` is what a card calls it, unless it is the user's own command. */
+  /** `label` names the process on approval cards. Without a label, it is shown as the user's own command. */
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess>;
-  /** Runs a bash script with no input. Both its output streams go to `onOutput`, and after its own end to `onLater`. */
+  /**
+   * Runs a bash script with no input. Its stdout and stderr go to `onOutput`. What its background processes print after
+   * the script has ended goes to `onLater`.
+   */
   runScript(
     script: string,
     cwd: string,
     onOutput: (data: Buffer) => void,
     onLater?: (data: Buffer) => void,
   ): Promise<GuestScript>;
-  /** The commands that still have processes, each with the names of a few. Null when the guest does not tell. */
+  /**
+   * Maps the id of each command that still has processes to a few of their names. Null if the guest does not answer.
+   */
   running(): Promise<Map<string, string[]> | null>;
-  /** Listens on the guest's loopback. Each connection comes with the guest's port that it is from. */
+  /** Listens on the guest's loopback. The listener gets each connection with its source port in the guest. */
   listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable>;
-  /** Connects to a port of the guest's loopback. Null when nothing listens there. */
+  /** Connects to a port on the guest's loopback. Resolves to null if nothing listens there. */
   dial(port: number): Promise<Duplex | null>;
-  /** The command that has a connection from this port. The text is ours, but which one it is the guest tells. */
+  /**
+   * Returns the label of the command that has a connection from this port. The label's text is the engine's own, but
+   * the untrusted guest says which command it is.
+   */
   commandOn(port: number): Promise<string | null>;
-  /** A byte stream to the guest's file service. It ends any earlier one, and with `restart` a service that hangs. */
+  /** Connects to the guest's file service, ending any earlier connection. `restart` also replaces a hung service. */
   openFileService(restart?: boolean): Promise<Duplex>;
-  /** Lines that name the guest's listening ports, one for each change. It counts as no command. */
+  /** Streams a line of the guest's listening ports whenever they change. The watch does not count as a command. */
   openPortWatch(): Promise<Duplex>;
-  /** Ends whatever any command started. */
+  /** Ends every process that any command started. */
   stopAll(): Promise<void>;
-  /** Gives free disk blocks and memory back to the host. Returns a warning where that did not work. */
+  /** Gives free disk blocks and memory back to the host. Resolves to a warning if that did not work. */
   reclaim(): Promise<string | null>;
-  /** As `shutDown`, but the next start is quick where the back end can save a state. What commands started ends. */
+  /** Like `shutDown`, it ends all commands. The next start is quick if the back end can save the machine's state. */
   suspend(): Promise<void>;
-  /** Powers off in order, or by force after a deadline. */
+  /** Powers off cleanly, or by force after a deadline. */
   shutDown(): Promise<void>;
   kill(): Promise<void>;
 }
 
-/** What a guest is given of the host's network settings. None of it is secret. */
+/** The part of the host's network settings that a guest is given. None of it is secret. */
 export interface GuestNetwork {
   variables: Readonly<Record<string, string>>;
-  /** More certificate authorities to trust, as PEM. */
+  /** Additional certificate authorities to trust, as PEM. */
   authorities: string;
 }
 
 export interface StartOptions {
   network: Promise<GuestNetwork>;
-  /** The task's own folder on the host, for its disk. */
+  /** The task's own folder on the host, which holds the sandbox's disk. */
   directory: string;
   signal: AbortSignal;
   onProgress(step: string): void;
   onNotice(text: string): void;
 }
 
-/** `check` reads the whole disk's structure, and changes nothing. `system` also drops all but the copies. */
+/** `check` reads the disk's whole structure and changes nothing. `system` also deletes everything but the copies. */
 export type Mending = 'check' | 'system';
 
+/** Creates and manages the sandboxes of one isolation. A machine is a sandbox's files in one directory on the host. */
 export interface Backend {
-  /** How many sandboxes this machine can run at once. */
+  /** How many sandboxes this computer can run at once. */
   readonly capacity: number;
   start(options: StartOptions): Promise<Sandbox>;
-  /** Makes `to` a machine that starts as `from` is now, copy-on-write where that can be. `from` must not be running. */
+  /** Copies the machine in `from`, which must not be running, to `to`. It uses copy-on-write where possible. */
   clone(from: string, to: string): Promise<void>;
-  /** Makes the next start of a machine that is off a boot that does this first. It fails with `vm_disk_damaged`. */
+  /**
+   * Makes the next start of a stopped machine boot from its disk and do this repair first. That start fails with
+   * `vm_disk_damaged` if the disk is damaged.
+   */
   mend?(directory: string, mending: Mending): Promise<void>;
-  /** Does ahead of time what a first start would have to. */
+  /** Does the slow work of a first start ahead of time, such as building the image. */
   prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
   /**
-   * Keeps in the data folder the images of the machines in or below these directories, and waits for any copy that is
-   * under way. It never fails: doctor tells of an image that could not be kept.
+   * Copies into the data folder the images that the machines in or below these directories use, and waits for copies
+   * that are under way. It never fails: doctor reports an image that could not be kept.
    */
   keepImages?(directories: readonly string[]): Promise<void>;
-  /** With `prune`, the images that no machine in these directories or in the data folder uses are deleted first. */
+  /** With `prune`, this first deletes the images that no machine in these directories or in the data folder uses. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
   diagnose(recheck: boolean): Promise<Diagnosis>;
 }

@@ -13,7 +13,7 @@ export const LARGEST_SIZE: SandboxSize = {
   cpus: availableParallelism(),
 };
 
-/** Never more than this machine has, since a data folder can move to a smaller one. */
+/** Caps the saved size at what this computer has, since a data folder can move to a smaller computer. */
 export function sizeIn(db: Database): SandboxSize {
   const { memoryMb, cpus } = SandboxSize.safeParse(JSON.parse(db.setting('size') ?? 'null')).data ?? USUAL_SIZE;
   return { memoryMb: Math.min(memoryMb, LARGEST_SIZE.memoryMb), cpus: Math.min(cpus, LARGEST_SIZE.cpus) };

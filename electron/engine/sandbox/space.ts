@@ -2,8 +2,8 @@ import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 
 /**
- * The bytes that the files below some folders really take up, which for a sparse disk is far less than its size. A file
- * with several names counts once.
+ * Returns the bytes that the files below these folders occupy, which for a sparse disk is far less than its size. A
+ * file with several hard links counts once.
  */
 export async function spaceTaken(...folders: string[]): Promise<number> {
   const files = new Map<string, number>();

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import { lastLines } from './lifeline.ts';
 
-// The failures of a boot that read the same on every hypervisor. `log` is what the guest and the hypervisor printed.
+// These boot failures read the same on every hypervisor. `log` is what the guest and the hypervisor printed.
 
 export function excerptOf(log: string): string {
   return `Its last output:\n${lastLines(log, 8) || '(none)'}`;

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 
 const DEADLINE_MS = 20_000;
 
-/** A program's version, or why it told none. */
+/** A program's version, or the reason why it could not be read. */
 export type Version = { text: string; major: number; minor: number } | { failure: string };
 
 export function versionOf(program: string): Promise<Version> {

@@ -75,7 +75,7 @@ threading.Thread(target=subprocess.run, args=(['echo', 'threads and children'],)
 test("a descriptor that the engine's starter left open is not handed on", () => {
   const folder = scratch();
   const launch = `exec 9<${folder}; exec /usr/bin/python3 ${SOURCES}/warden/launch.py ${folder}/socket '' /bin/ls /proc/self/fd`;
-  // The last is the listing's own.
+  // The last descriptor is the one with which ls reads the folder.
   expect(execFileSync('sh', ['-c', launch], { encoding: 'utf8' })).toBe('0\n1\n2\n3\n4\n5\n');
 });
 

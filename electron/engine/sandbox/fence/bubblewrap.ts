@@ -28,9 +28,9 @@ import {
 } from './view.ts';
 
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
-/** Settings and state of local software, such as npm's tokens. */
+/** These hold the settings and state of local software, such as npm's tokens. */
 const PRIVATE = ['/usr/etc', '/usr/local/etc', '/usr/local/var'];
-/** Of /etc, only what programs need in order to run. The rest holds passwords, keys and the names of your network. */
+/** A fence sees only the parts of /etc that programs need. The rest holds passwords, keys and network names. */
 const SETTINGS =
   `alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone locale.alias os-release debian_version
   ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted pki/ca-trust/extracted pki/tls/certs pki/tls/cert.pem
@@ -50,36 +50,39 @@ const QUOTA: Quota = { memoryMb: LARGEST_SIZE.memoryMb, processes: 4096 };
 const WARDEN = '/run/warden';
 const RUN = '/run/settings';
 
-/** Unlike --unshare-all, each of these fails when it cannot be had. */
+/** Unlike --unshare-all, each of these flags fails if its namespace is unavailable. */
 const CONFINEMENT = [
   ...['--unshare-user', '--unshare-net', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup'],
   ...['--uid', '1000', '--gid', '1000', '--hostname', 'guesthouse', '--cap-drop', 'ALL'],
-  // As process 1, the warden cannot be killed or stopped from inside, and takes everything with it when it ends.
+  // As process 1, the warden cannot be killed or stopped from inside, and every other process ends when it does.
   ...['--new-session', '--die-with-parent', '--as-pid-1'],
 ];
 const KERNEL = [
   ...['--proc', '/proc', '--dev', '/dev'],
-  // The kernel lets the host's root write to these whatever its capabilities, and they can make it run a program.
+  // The host's root can write to these files even without capabilities, and they can make the kernel run a program.
   ...['--ro-bind', '/proc/sys', '/proc/sys', '--ro-bind-try', '/proc/sysrq-trigger', '/proc/sysrq-trigger'],
 ];
 
 export interface Mounts {
   layers: readonly Layer[];
-  /** Such as /bin, where it is a link to usr/bin. */
+  /** The system folders that are symbolic links, such as /bin where it points to usr/bin. */
   links: readonly (readonly [target: string, path: string])[];
-  /** Paths below /etc. */
+  /** Paths relative to /etc. */
   settings: readonly string[];
-  /** Files that read as empty. */
+  /** Files that read as empty inside the fence. */
   masked?: readonly string[];
   asRoot?: boolean;
   room: string;
   sources: string;
 }
 
-/** The root starts empty. No mount point lies in a folder that the agent can write to, or bubblewrap would follow its links. */
+/**
+ * The fence's file system starts empty. No mount point may lie in a folder that the agent can write to, because
+ * bubblewrap would follow links that the agent left there.
+ */
 export function bubblewrapArguments(mounts: Mounts): string[] {
   const { layers, links, settings, masked = [], asRoot, room, sources } = mounts;
-  // Shared memory is a folder on the disk too, since files in memory would count against no process.
+  // Shared memory is backed by a folder on disk too, since files in memory would count against no process's quota.
   const writable = { work: WORK, home: HOME, scratch: USUAL_PLACES.scratch, tmp: '/tmp', shm: '/dev/shm' };
   return [
     ...CONFINEMENT,
@@ -94,15 +97,15 @@ export function bubblewrapArguments(mounts: Mounts): string[] {
     ...['--ro-bind', join(sources, 'guest'), SCRIPTS, '--ro-bind', join(sources, 'warden'), WARDEN],
     ...['--ro-bind', join(room, 'run'), RUN],
     ...layers.flatMap(({ path, shown }) => (shown ? [] : ['--remount-ro', path])),
-    // It lists the keys of the user's session.
+    // /proc/keys lists the keys of the user's session.
     ...(existsSync('/proc/keys') ? ['--dev-bind', '/dev/null', '/proc/keys'] : []),
-    // Root owns the kernel's files there, and a change of their modes would hold for the whole computer.
+    // Root owns the files in /proc, and a change to their modes would apply to the whole computer.
     ...(asRoot ? ['--remount-ro', '/proc'] : []),
     ...['--remount-ro', '/dev', '--remount-ro', '/', '--'],
   ];
 }
 
-/** What the kernel tells only root, such as its addresses and the use of every page. */
+/** These files reveal what only root should know, such as the kernel's addresses and the use of every page. */
 function rootsKernelFiles(): string[] {
   const files = readdirSync('/proc', { withFileTypes: true }).filter((entry) => entry.isFile());
   return files.map(({ name }) => `/proc/${name}`).filter((path) => (lstatSync(path).mode & 0o004) === 0);
@@ -112,7 +115,7 @@ function unavailable(message: string): Failure {
   return new Failure('isolation_unavailable', message);
 }
 
-/** Whether the kernel lets this user build a fence can only be found by building one. */
+/** The only way to learn whether the kernel lets this user build a fence is to build one. */
 async function tryOut(program: string): Promise<void> {
   const args = [...CONFINEMENT, '--ro-bind', '/', '/', ...KERNEL, '--', '/bin/sh', '-c', ':'];
   await promisify(execFile)(program, args, { env: {}, cwd: '/', timeout: 30_000 }).catch((error) => {
@@ -154,7 +157,7 @@ export function bubblewrapEnclosure(host: Host): Enclosure {
         limits: asRoot ? [AS_ROOT] : [],
         async plan(room, _proxyPort, onNotice) {
           for (const path of missing) onNotice(missingNotice(path));
-          // The mount point of a toolchain must not meet a link that the agent left there.
+          // These folders are emptied, so that a toolchain's mount point cannot meet a link that the agent left there.
           for (const name of present.some((path) => isWithin(path, '/tmp')) ? ['shm', 'tmp'] : ['shm']) {
             if (existsSync(join(room, name))) await removeTree(join(room, name));
             await mkdir(join(room, name));

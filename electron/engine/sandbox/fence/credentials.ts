@@ -2,16 +2,16 @@ import type { Dirent } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** Tools keep their settings near the top, such as nvm's in versions/node/v24/etc. */
+/** Tools keep their settings near the top of their folder. For example, nvm's are in versions/node/v24/etc. */
 const DEEPEST = 5;
 const LARGEST_SETTINGS = 256 * 1024;
-/** These hold other people's code, in great numbers of files. */
+/** These folders are skipped, since they hold great numbers of files of other people's code. */
 const OF_PACKAGES =
   /^(node_modules|(site|dist)-packages|gems|registry|pkgs?|include|src|man|docs?|objects|python[\d.]+)$/;
 
 const ALWAYS =
   /^([._]netrc|\.git-credentials|\.?credentials(\.(toml|json|ya?ml|xml))?|auth\.json|\.pypirc|\.env([.-](?!example|sample).*)?|\.?token|id_(rsa|dsa|ecdsa|ed25519)|settings-security\.xml)$/i;
-/** A tool may not work without these, so they are hidden only where they hold a login. */
+/** A tool may not work without its settings, so these files are hidden only if they hold a login. */
 const SETTINGS =
   /^(\.?(npm|yarn|conda|gem|mamba)rc(\.ya?ml)?|\.?bunfig\.toml|pip\.(conf|ini)|uv\.toml|(nuget\.)?config(\.(toml|json|ya?ml))?|settings\.(xml|toml)|gradle\.properties|pyvenv\.cfg|activate|env|.*\.(pem|key))$/i;
 const LOGIN =
@@ -28,7 +28,7 @@ async function findIn(folder: string, depth: number): Promise<string[]> {
   const found = entries.map(async (entry) => {
     const path = join(folder, entry.name);
     if (entry.isDirectory()) return depth < DEEPEST && !OF_PACKAGES.test(entry.name) ? findIn(path, depth + 1) : [];
-    // A socket can be connected to even on a read-only mount. A link is judged where its target lies.
+    // A socket accepts connections even on a read-only mount. A link is skipped: its target is checked where it lies.
     if (!entry.isFile()) return entry.isSocket() || entry.isFIFO() ? [path] : [];
     const isSecret =
       ALWAYS.test(entry.name) || (SETTINGS.test(entry.name) && (await holdsLogin(path).catch(() => false)));
@@ -37,7 +37,7 @@ async function findIn(folder: string, depth: number): Promise<string[]> {
   return (await Promise.all(found)).flat();
 }
 
-/** The logins, keys and sockets that lie in these toolchain folders now. */
+/** Finds the logins, keys and sockets in these toolchain folders, so that the fence can hide them. */
 export async function credentialsIn(toolchains: readonly string[]): Promise<string[]> {
   return [...new Set((await Promise.all(toolchains.map((folder) => findIn(folder, 1)))).flat())].sort();
 }

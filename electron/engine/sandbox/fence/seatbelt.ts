@@ -21,14 +21,15 @@ import {
 
 const PROGRAM = '/usr/bin/sandbox-exec';
 
-/** Not /System as a whole: /System/Volumes/Data is the user's own disk. */
+/** /System is not listed as a whole, because /System/Volumes/Data is the user's own disk. */
 const SYSTEM = `/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple
   /Library/Developer/CommandLineTools /Library/Frameworks /Applications/Xcode.app /opt/homebrew /private/var/db/dyld
   /private/var/db/timezone /private/var/select /private/etc/ssl`.split(/\s+/);
 /** Homebrew keeps settings and databases beside its programs. */
 const PRIVATE = ['/usr/local/etc', '/usr/local/var', '/opt/homebrew/etc', '/opt/homebrew/var'];
 
-// No service that holds secrets or acts for its caller: not the keychain, the pasteboard, Launch Services or DNS.
+// The profile allows no service that holds secrets or acts for its caller, such as the keychain, the pasteboard, Launch
+// Services or DNS.
 const FIXED = `(version 1)
 (deny default)
 (allow process-fork process-exec)
@@ -58,7 +59,10 @@ function parentsOf(path: string): string[] {
   return path === '/' ? [] : [dirname(path), ...parentsOf(dirname(path))];
 }
 
-/** The arguments of sandbox-exec. A later rule overrides an earlier one. Paths go in as parameters, never as text. */
+/**
+ * Builds the arguments of sandbox-exec. A later rule overrides an earlier one. Paths are passed as parameters, so that
+ * none can inject text into the profile.
+ */
 export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: Fenced): string[] {
   const values: string[] = [];
   const param = (path: string): string => `(param "P${values.push(path) - 1}")`;
@@ -71,11 +75,11 @@ export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: 
       ({ path, shown }) => `(${shown ? 'allow' : 'deny'} file-read* file-map-executable (subpath ${param(path)}))`,
     ),
     ...readable.map((path) => `(allow file-read* file-map-executable (subpath ${param(path)}))`),
-    // Resolving a path looks at each folder on the way.
+    // Resolving a path reads the metadata of each folder on the way.
     ...[...new Set(shown.flatMap(parentsOf))].map((path) => `(allow file-read-metadata (literal ${param(path)}))`),
     ...writable.flatMap((path) => [
       `(allow file-write* (subpath ${param(path)}))`,
-      // Replaced by a link, the folder would lead the host elsewhere.
+      // If the agent could replace the folder with a link, the host would follow that link.
       `(deny file-write-unlink (literal ${param(path)}))`,
     ]),
     `(allow network-bind network-inbound (local ip ${proxy}))`,

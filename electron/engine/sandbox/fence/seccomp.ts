@@ -3,9 +3,9 @@ export type Architecture = 'x64' | 'arm64';
 /** A system call's number on x64 and on arm64. */
 export type Numbers = readonly [x64: number, arm64: number | null];
 
-/** They reach beyond the fence, could build another view of the system, or open much of the kernel to attack. */
+/** These calls reach beyond the fence, could build another view of the system, or expose much of the kernel. */
 export const REFUSED: Readonly<Record<string, Numbers>> = {
-  // The session's keyring is in no namespace, and may hold secrets.
+  // The session's keyring is not namespaced, and may hold secrets.
   add_key: [248, 217],
   request_key: [249, 218],
   keyctl: [250, 219],
@@ -51,7 +51,10 @@ export const REFUSED: Readonly<Record<string, Numbers>> = {
   ioperm: [173, null],
 };
 
-/** A filter cannot see what these are asked to do. Programs fall back on older calls when they seem not to exist. */
+/**
+ * A filter cannot inspect what these calls are asked to do. They fail with ENOSYS, so programs fall back on older
+ * calls.
+ */
 export const ABSENT: Readonly<Record<string, Numbers>> = {
   clone3: [435, 435],
   io_uring_setup: [425, 425],
@@ -59,7 +62,7 @@ export const ABSENT: Readonly<Record<string, Numbers>> = {
   io_uring_register: [427, 427],
 };
 
-/** Judged by their arguments. */
+/** These calls are allowed or denied by their arguments. */
 export const INSPECTED = {
   clone: [56, 220],
   ioctl: [16, 29],
@@ -69,16 +72,16 @@ export const INSPECTED = {
 
 const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000_003e, arm64: 0xc000_00b7 };
 const X32_CALLS = 0x4000_0000;
-/** CLONE_NEWNS, and CLONE_NEWCGROUP to CLONE_NEWNET. */
+/** The mask covers CLONE_NEWNS, and the flags from CLONE_NEWCGROUP to CLONE_NEWNET. */
 const NEW_NAMESPACES = 0x7e02_0000;
-/** TIOCSTI and TIOCLINUX, which type into a terminal. */
+/** These are TIOCSTI and TIOCLINUX, which can type into a terminal. */
 const TYPING = [0x5412, 0x541c];
-/** Unix, IPv4, IPv6 and netlink. Of the others, vsock for one pays no heed to a network namespace. */
+/** These are Unix, IPv4, IPv6 and netlink. Some other families, such as vsock, ignore network namespaces. */
 const FAMILIES = [1, 2, 10, 16];
 
 const [ALLOW, KILL, ERRNO] = [0x7fff_0000, 0x8000_0000, 0x0005_0000];
 const [EPERM, ENOSYS, EAFNOSUPPORT] = [1, 38, 97];
-/** Offsets in seccomp_data. Of an argument it is the low half, which is all that these calls read. */
+/** These are offsets in seccomp_data. Only an argument's low half is loaded, which is all that these calls read. */
 const [NUMBER, ARCH, FIRST, SECOND] = [0, 4, 16, 24];
 const [EQUALS, AT_LEAST, HAS_ANY] = [0x15, 0x35, 0x45];
 
@@ -91,7 +94,7 @@ const when = (test: number, value: number, ...body: Instruction[]): Instruction[
   ...body,
 ];
 
-/** The filter as classic BPF, in the form that bubblewrap reads. A call of any other ABI kills its process. */
+/** Builds the filter as classic BPF, in the form that bubblewrap reads. A call of any other ABI kills its process. */
 export function seccompFilter(architecture: Architecture, more: Readonly<Record<string, Numbers>> = {}): Buffer {
   const on = (numbers: Numbers, ...body: Instruction[]): Instruction[] => {
     const number = numbers[architecture === 'x64' ? 0 : 1];

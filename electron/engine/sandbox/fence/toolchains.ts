@@ -9,7 +9,7 @@ import { isWithin, realPathOf } from './view.ts';
 const SETTING = 'toolchains';
 const MOST = 32;
 
-/** A socket can be connected to even where it cannot be written, and these are where services keep theirs. */
+/** Services keep their sockets in these folders, and a socket accepts connections even on a read-only mount. */
 const OF_THE_SYSTEM = ['/proc', '/sys', '/dev', '/run', '/var/run', '/var/tmp', '/etc'];
 const WITH_SECRETS = [
   '.ssh',
@@ -24,7 +24,7 @@ const WITH_SECRETS = [
   'Library/Application Support',
   '.password-store',
   '.mozilla',
-  // Beside tools that people will want, such as ~/.cargo/bin.
+  // These files lie beside tools that people will want to add, such as ~/.cargo/bin.
   '.cargo/credentials.toml',
   '.m2/settings.xml',
   '.gradle/gradle.properties',
@@ -35,7 +35,7 @@ export function toolchainsIn(db: Database): string[] {
   return JSON.parse(db.setting(SETTING) ?? '[]');
 }
 
-/** Why a fence must not be shown a folder, given by its real path. `own` names the app's own folders. */
+/** Returns why the folder at this real path must not be shown to a fence, or null if it may be. */
 export function refusalOf(
   path: string,
   own: Readonly<Record<string, string>>,

@@ -9,7 +9,10 @@ function kernelSetting(name: string): string | null {
   }
 }
 
-/** Why bubblewrap could not build its namespaces, and what to do. `said` is its own complaint, and `instead` another way out. */
+/**
+ * Explains why bubblewrap could not create its namespaces, and what to do. `alternative` is a sentence that suggests
+ * another way forward.
+ */
 export function explainRefusal(
   program: string,
   said: string,

@@ -2,19 +2,19 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Quota } from '../local/backend.ts';
 
-/** What a fence needs to know of the host. It is asked anew for each start. */
+/** What a fence needs to know about the host. The functions are called again for each start. */
 export interface Host {
   /** The `vm-images` folder. */
   sources: string;
   /** The folders that the user lets every fence read. */
   toolchains(): string[];
-  /** Folders that stay out of sight wherever they lie: the home, the data folder, the cache, connected folders. */
+  /** The folders to hide wherever they lie, such as the home, the data folder, the cache and connected folders. */
   hidden(): string[];
-  /** In place of the usual one. It holds on Linux. */
+  /** Replaces the default quota. Only Linux enforces a quota. */
   quota?: Quota;
 }
 
-/** A folder that a command can read, or one within such a folder that it cannot. */
+/** A folder that commands can read, or a hidden folder inside a readable one. */
 export interface Layer {
   path: string;
   shown: boolean;
@@ -32,12 +32,15 @@ export function realPathOf(path: string): string | null {
   }
 }
 
-/** The innermost layer decides, and without one nothing is shown. */
+/** The innermost layer that contains the path decides. A path outside every layer is hidden. */
 export function isShownBy(layers: readonly Layer[], path: string): boolean {
   return layers.findLast((layer) => isWithin(path, layer.path))?.shown ?? false;
 }
 
-/** Outermost first, and only those that change anything. The system's folders cannot be hidden whole; any other can. */
+/**
+ * Returns the layers outermost first, leaving out those that change nothing. A hidden path wins over a toolchain at the
+ * same path, but cannot hide a whole system folder.
+ */
 export function layersOf(system: readonly string[], toolchains: readonly string[], hidden: readonly string[]): Layer[] {
   const closed = hidden.filter((path) => !system.includes(path));
   const wanted = [
@@ -50,7 +53,7 @@ export function layersOf(system: readonly string[], toolchains: readonly string[
   return layers;
 }
 
-/** A toolchain that has gone, or has become a link to somewhere else, is left out. */
+/** A toolchain counts as missing if it is gone, or has become a link to somewhere else. */
 export function toolchainsOf(host: Host): { present: string[]; missing: string[] } {
   const all = host.toolchains();
   const present = all.filter((path) => realPathOf(path) === path);
@@ -68,10 +71,10 @@ export function programFolders(toolchains: readonly string[]): string[] {
   return candidates.filter((path) => existsSync(path) && !path.includes(':'));
 }
 
-/** Version managers look for their folder in the home, which in a fence is another. */
+/** Version managers look for their folder in the home, and a fence has a different home. */
 const MANAGERS: Record<string, string> = { '.rustup': 'RUSTUP_HOME', '.pyenv': 'PYENV_ROOT', '.rbenv': 'RBENV_ROOT' };
 
-/** All that a fenced command knows of its surroundings. */
+/** These variables replace the user's environment, none of which a fenced command inherits. */
 export function fencedVariables(
   home: string,
   toolchains: readonly string[],

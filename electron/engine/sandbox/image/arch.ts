@@ -1,6 +1,6 @@
 import { Failure } from '../../../protocol/failure.ts';
 
-/** By Debian's names. */
+/** These are Debian's names for the architectures. */
 export type Arch = 'amd64' | 'arm64';
 
 export const HOST_ARCH: Arch = process.arch === 'arm64' ? 'arm64' : 'amd64';
@@ -11,5 +11,5 @@ export function guestArchFrom(setting: string | undefined): Arch {
   throw new Failure('usage', `GUESTHOUSE_GUEST_ARCH must be amd64 or arm64, and is ${JSON.stringify(setting)}.`);
 }
 
-/** The host's own, unless the other one's image is being built or tested. That one can only be emulated. */
+/** This is the host's architecture, unless the other one's image is being built or tested, which needs emulation. */
 export const GUEST_ARCH = guestArchFrom(process.env.GUESTHOUSE_GUEST_ARCH);

@@ -10,13 +10,13 @@ import { type BootBuilder, buildInVm } from './builder/builder.ts';
 import { DEBIAN_KEYRING, findMirror, type Mirror, snapshotMirror } from './mirror.ts';
 import { type Build, buildFailure, follow } from './recipe.ts';
 
-/** Why the recipe cannot run on this computer itself, or null if it can. */
+/** Returns why the recipe cannot run directly on this computer, or null if it can. */
 async function obstacle(): Promise<string | null> {
   if (process.platform !== 'linux') return 'this is not Linux';
   const missing = ['mmdebstrap', 'mksquashfs'].filter((tool) => !findProgram(tool));
   if (!existsSync(DEBIAN_KEYRING)) missing.push('debian-archive-keyring');
   if (missing.length > 0) return `there is no ${missing.join(' or ')}`;
-  // An older system's keyring cannot verify today's Debian. Keys carry their release's name as text.
+  // An older system's keyring cannot verify the current Debian. Each key contains its release's name as plain text.
   if (!/bookworm|trixie/.test(readFileSync(DEBIAN_KEYRING, 'latin1'))) return 'debian-archive-keyring is too old';
   return promisify(execFile)('mmdebstrap', ['--unshare-helper', 'unshare', '--mount', 'true']).then(
     () => null,
@@ -24,11 +24,11 @@ async function obstacle(): Promise<string | null> {
   );
 }
 
-/** With no mirror, mmdebstrap chooses one. */
+/** Without a mirror, mmdebstrap chooses its own. */
 async function buildOnHost({ recipe, directory, signal, onProgress }: Build, mirror: Mirror | null): Promise<void> {
   const cross = GUEST_ARCH === HOST_ARCH ? [] : [join(recipe, '../cross/enter.sh'), GUEST_ARCH, 'bash'];
   const args = [...cross, join(recipe, 'build.sh'), GUEST_ARCH, ...(mirror?.sources ?? [])];
-  // TERM, so that mmdebstrap can remove its temporary tree.
+  // The signal is TERM, so that mmdebstrap can remove its temporary tree.
   const { child, ended, cut } = spawnTethered('bash', args, 'TERM', { cwd: directory });
   const lastWords = follow([child.stdout, child.stderr], onProgress);
   await whileAbortable(signal, cut, ended);
@@ -36,7 +36,7 @@ async function buildOnHost({ recipe, directory, signal, onProgress }: Build, mir
   if (child.exitCode !== 0) throw buildFailure(lastWords());
 }
 
-/** Runs the recipe: on this computer where it can, and else in a builder VM. */
+/** Runs the recipe directly on this computer if possible, and otherwise in a builder VM. */
 export async function buildImage(build: Build, bootBuilder?: BootBuilder): Promise<void> {
   const setting = process.env.GUESTHOUSE_BUILD_ON;
   if (setting && setting !== 'host' && setting !== 'vm')

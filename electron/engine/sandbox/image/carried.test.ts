@@ -8,7 +8,7 @@ import { ImageKeeper } from './keeper.ts';
 
 const quiet = () => {};
 
-// Spares each build from asking apt, which is slow.
+// A fake apt-get spares each build from asking the real one, which is slow.
 beforeAll(() => {
   const bin = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
   writeFileSync(join(bin, 'apt-get'), '#!/bin/sh\n', { mode: 0o755 });

@@ -6,8 +6,8 @@ import { type Image, Images } from './images.ts';
 import type { ImageKeeper } from './keeper.ts';
 
 /**
- * The images of a packaged app, whose `vm-images` folder is laid out as a cache that nobody writes to. Its image is used
- * where it lies. An upgrade takes that image away, and the tasks that grew on it then run on the kept one.
+ * The image store of a packaged app, whose `vm-images` folder is laid out as a read-only cache. The bundled image is
+ * used in place. An upgrade removes it, and existing tasks then run on the copy that ImageKeeper made.
  */
 class CarriedImages extends Images {
   readonly #carried: Images;
@@ -46,7 +46,7 @@ class CarriedImages extends Images {
   }
 }
 
-/** Whether this `vm-images` folder is a package's, so that nothing is ever built from it. */
+/** Whether this `vm-images` folder belongs to a packaged app, which never builds an image. */
 export function carriesImage(sources: string): boolean {
   return existsSync(join(sources, 'recipes'));
 }

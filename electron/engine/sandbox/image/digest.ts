@@ -6,7 +6,7 @@ import { FILES } from './recipe.ts';
 
 export const DIGEST = /^[0-9a-f]{32}$/;
 
-/** The checks that passed or are under way, by the digest and the identity of the files. */
+/** The checks that passed or are under way, keyed by the digest and the identity of the files. */
 const checks = new Map<string, Promise<boolean>>();
 
 export async function digestOf(directory: string, names: readonly string[], salt = ''): Promise<string> {
@@ -21,8 +21,8 @@ export async function digestOf(directory: string, names: readonly string[], salt
 }
 
 /**
- * Whether the directory holds the image of that digest, with every byte right. A process hashes the same files once,
- * under whichever name, until they are written to. Their change time is left out, since each new hard link moves it.
+ * Whether the directory holds exactly the image with this digest. A process hashes the same files only once, under any
+ * name, until they are written to. The key leaves out their ctime, which each new hard link changes.
  */
 export async function isIntact(directory: string, digest: string): Promise<boolean> {
   const stats = await Promise.all(FILES.map((name) => stat(join(directory, name), { bigint: true }))).catch(() => null);

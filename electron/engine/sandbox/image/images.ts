@@ -14,15 +14,16 @@ export interface Image {
   kernel: string;
   initrd: string;
   root: string;
-  /** The addresses that its package managers fetch from. */
+  /** The addresses that the image's package managers fetch from. */
   sources: string[];
 }
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
 /**
- * The cache of guest images: `images/<digest>/`, and `recipes/<hash of the recipe>`, which holds a digest. What the
- * cache lacks is looked for among the kept images.
+ * Finds and builds guest images. The cache has each image in `images/<digest>/`, and a pointer file `recipes/<hash of
+ * the recipe>` that holds the digest of what the recipe built. An image that is not in the cache is looked for among
+ * those that ImageKeeper has kept in the data folder.
  */
 export class Images {
   readonly #recipe: string;
@@ -32,7 +33,7 @@ export class Images {
   readonly #bootBuilder: BootBuilder | undefined;
   #building: { image: Promise<Image>; cancel: AbortController } | null = null;
 
-  /** Without `bootBuilder`, an image can be built only by this computer itself. */
+  /** Without `bootBuilder`, an image can be built only directly on the host. */
   constructor(recipe: string, cache: string, bootBuilder?: BootBuilder, keeper?: ImageKeeper) {
     this.#keeper = keeper;
     this.#bootBuilder = bootBuilder;
@@ -40,7 +41,7 @@ export class Images {
     this.#cache = cache;
   }
 
-  /** The image of that digest, if it is there and every byte is right. */
+  /** Returns the image with this digest, if it exists and its contents match the digest. */
   async find(digest: string): Promise<Image | null> {
     if (!DIGEST.test(digest)) return null;
     const kept = this.#keeper ? [join(this.#keeper.folder, digest)] : [];
@@ -54,29 +55,32 @@ export class Images {
     return null;
   }
 
-  /** The image of today's recipe, if it has been built. */
+  /** Returns the image of the current recipe, without building it. */
   async current(): Promise<Image | 'missing' | 'damaged'> {
     const digest = await this.currentDigest();
     return digest === null ? 'missing' : ((await this.find(digest)) ?? 'damaged');
   }
 
-  /** What today's recipe has made, whether or not its files are there. */
+  /** Returns the digest of the image that the current recipe built, whether or not its files still exist. */
   async currentDigest(): Promise<string | null> {
     const cached = await readFile(await this.#pointer(), 'utf8').catch(() => null);
     return cached ?? (await this.#keeper?.madeBy(await this.#recipeHash())) ?? null;
   }
 
-  /** Keeps the image in the data folder, if it is to be found. That may take a copy, and never fails. */
+  /** Keeps the image in the data folder, if it can be found. That may need a copy, and never fails. */
   async keep(digest: string): Promise<void> {
     if (this.#keeper && DIGEST.test(digest)) await this.#keeper.keep(await this.#wanted(digest));
   }
 
-  /** Checks the kept twin of an image that `find` gave, and replaces it if it is damaged. It never fails. */
+  /** Checks the kept copy of an image that `find` returned, and replaces the copy if it is damaged. It never fails. */
   async renewKept({ digest, root }: Image): Promise<void> {
     await this.#keeper?.renew({ ...(await this.#wanted(digest)), sources: [dirname(root)] });
   }
 
-  /** Callers share one build. It is cancelled, and cleared away, when the last of them has aborted. */
+  /**
+   * Returns the current image, and builds it if needed. Callers share one build, which is cancelled and cleaned up when
+   * the last of them aborts.
+   */
   async ensure(onProgress: (step: string) => void, signal: AbortSignal = NEVER_ABORTED): Promise<Image> {
     const current = await this.current();
     if (typeof current !== 'string') return current;
@@ -103,9 +107,12 @@ export class Images {
     }
   }
 
-  /** The bytes of all images, and of those that are neither today's nor `used`. With `prune`, those go first. */
+  /**
+   * Returns the bytes of all images, and of the old ones, which are neither current nor in `used`. With `prune`, the
+   * old images are deleted first.
+   */
   async use(used: readonly string[] | 'all', prune: boolean): Promise<{ images: number; oldImages: number }> {
-    // The two differ for a packaged app that shares its cache with a checkout.
+    // `built` and `current` differ for a packaged app that shares its cache with a checkout.
     const built = await readFile(await this.#pointer(), 'utf8').catch(() => '');
     const current = await this.currentDigest();
     const isNeeded = (digest: string): boolean => used === 'all' || [...used, built, current].includes(digest);
@@ -121,7 +128,7 @@ export class Images {
     return { images: await spaceTaken(...all), oldImages: await spaceTaken(...old) };
   }
 
-  /** Where an image may lie outside the data folder, the best first. */
+  /** Lists where an image may be outside the data folder, the best place first. */
   protected sourcesOf(digest: string): string[] {
     return [join(this.#cache, 'images', digest)];
   }
@@ -140,7 +147,7 @@ export class Images {
     return join(this.#cache, 'recipes', await this.#recipeHash());
   }
 
-  /** Builds beside the final place and renames, so that a build that is cut off leaves nothing that could boot. */
+  /** Builds in a temporary folder and renames it, so that an interrupted build leaves nothing that could boot. */
   async #build(signal: AbortSignal): Promise<Image> {
     const images = join(this.#cache, 'images');
     await mkdir(images, { recursive: true });

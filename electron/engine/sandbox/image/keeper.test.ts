@@ -32,7 +32,7 @@ function temporaryIn(parent) {
   return folder;
 }
 
-/** A data folder, and a recipe whose image takes `megabytes`. */
+/** Creates a data folder, and a recipe whose image takes `megabytes`. */
 function setUp(cacheParent = tmpdir(), megabytes = 1) {
   const base = temporaryIn(tmpdir());
   const [cache, kept, recipe] = [join(temporaryIn(cacheParent), 'cache'), join(base, 'images'), join(base, 'recipe')];
@@ -40,7 +40,7 @@ function setUp(cacheParent = tmpdir(), megabytes = 1) {
   const script = `for name in kernel initrd sources; do echo $RANDOM$$ >$name; done; head -c ${megabytes}M /dev/zero >root.squashfs\n`;
   const images = new Images(recipe, cache, undefined, new ImageKeeper(kept));
   const backend = new VmBackend({ sources: base, cache, keptImages: kept, bootSeconds: 0, accelerator: () => 'tcg' });
-  /** Builds the image of a new recipe, and gives it with the directory of a machine that grew on it. */
+  /** Builds the image of a new recipe, and returns it with the directory of a machine that uses it. */
   async function grow() {
     appendFileSync(join(recipe, 'build.sh'), script);
     const image = await images.ensure(() => {});
@@ -149,7 +149,7 @@ test.runIf(existsSync(OTHER_FILE_SYSTEM))(
   async () => {
     const { base, kept, backend, grow, warnings } = setUp(OTHER_FILE_SYSTEM);
     const { root, digest, directory } = await grow();
-    // Doctor hashes only today's image, which is now another.
+    // Doctor hashes only the current image, which is now a different one.
     await grow();
     const { bavail, bsize } = statfsSync(base);
     truncateSync(root, bavail * bsize - 100 * MB);

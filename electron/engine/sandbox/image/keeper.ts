@@ -25,16 +25,16 @@ import { FILES } from './recipe.ts';
 /** A copy is made only if it leaves this many bytes free. */
 const LEAST_FREE = 1024 ** 3;
 const DOCTOR_WAIT_MS = 5000;
-/** An image is put together under this name, and gets its own once it is whole. */
+/** An image is assembled under this name, and renamed to its digest once it is complete. */
 const PART = 'keeping.part';
-/** Beside a kept image's files, this names the recipe that made it. */
+/** This file, beside a kept image's files, holds the hash of the recipe that built the image. */
 const RECIPE = 'recipe';
 
 export interface Wanted {
   digest: string;
   /** The directories that may hold the image, the best first. */
   sources: readonly string[];
-  /** The hash of its recipe, where that is known. */
+  /** The hash of the image's recipe, if it is known. */
   recipe: string | null;
 }
 
@@ -66,15 +66,15 @@ async function linkOrCopy(from: string, to: string): Promise<void> {
     await link(file, target).catch(() => toCopy.set(target, file));
   }
   if (toCopy.size > 0) await checkRoomFor([...toCopy.values()], to);
-  // All are opened at once, so a cache that is deleted meanwhile does not cut the copy short.
+  // All copies start at once, so their files are open even if the cache is deleted meanwhile.
   const copies = [...toCopy].map(([target, file]) => copyDurably(file, target));
   await Promise.allSettled(copies);
   await Promise.all(copies);
 }
 
 /**
- * Keeps the images that machines grew on in the data folder, as `<folder>/<digest>/`. What is installed in a machine is
- * an overlay of its image, so the image has to outlast a deleted cache and an upgrade of the app.
+ * Keeps a copy of each image that a machine uses in the data folder, as `<folder>/<digest>/`. A machine's installed
+ * programs are an overlay on its image, so the image has to outlast a deleted cache and an upgrade of the app.
  */
 export class ImageKeeper {
   readonly folder: string;
@@ -86,22 +86,22 @@ export class ImageKeeper {
     this.folder = folder;
   }
 
-  /** Never fails: doctor tells what went wrong. Nothing is hashed, since an image is checked before each use. */
+  /** This never fails: doctor reports what went wrong. It hashes nothing, since an image is checked before each use. */
   keep(wanted: Wanted): Promise<void> {
     return this.#attempt(wanted, async (place) => hasFiles(place));
   }
 
-  /** As `keep`, but it also replaces a kept image that is damaged. Its sources must be known to be intact. */
+  /** Like `keep`, but it also replaces a kept image that is damaged. The sources must be known to be intact. */
   renew(wanted: Wanted): Promise<void> {
     return this.#attempt(wanted, (place) => isIntact(place, wanted.digest));
   }
 
-  /** Settles once all that was asked for so far is kept or has failed. */
+  /** Resolves once every request so far has succeeded or failed. */
   settled(): Promise<void> {
     return this.#queue(() => {});
   }
 
-  /** The digest of a kept image that this recipe made. */
+  /** Returns the digest of a kept image that was built by the recipe with this hash. */
   async madeBy(recipe: string): Promise<string | null> {
     for (const name of await readdir(this.folder).catch(() => [])) {
       const noted = await readFile(join(this.folder, name, RECIPE), 'utf8').catch(() => null);
@@ -110,7 +110,7 @@ export class ImageKeeper {
     return null;
   }
 
-  /** Tries again what has failed, and warns of each image that is still not kept. */
+  /** Retries the failed requests, and returns a warning for each reason why an image is still not kept. */
   async diagnose(): Promise<Check[]> {
     for (const { wanted } of this.#failed.values()) void this.keep(wanted);
     const isDone = await settlesWithin(this.settled(), DOCTOR_WAIT_MS);
@@ -136,14 +136,14 @@ export class ImageKeeper {
       } catch (error) {
         this.#failed.set(digest, { wanted, reason: messageOf(error) });
       }
-      // The note only saves a build for new tasks.
+      // Errors are ignored, since this file only spares new tasks a build.
       if (recipe) await writeFile(join(place, RECIPE), recipe, { flag: 'wx' }).catch(() => {});
     });
   }
 
   async #put(source: string, place: string): Promise<void> {
     const part = join(this.folder, PART);
-    // A data folder has one engine, so whatever has this name was left by one that was killed.
+    // Only one engine uses a data folder, so an existing staging folder was left by an engine that was killed.
     await rm(part, { recursive: true, force: true });
     await mkdir(part, { recursive: true, mode: 0o700 });
     try {
@@ -156,7 +156,7 @@ export class ImageKeeper {
   }
 }
 
-/** Without a folder nothing is kept, as for a set-up, which has no tasks. */
+/** Without a folder no image is kept. The set-up passes none, since it has no tasks. */
 export function keeperOf(folder: string | undefined): ImageKeeper | undefined {
   return folder === undefined ? undefined : new ImageKeeper(folder);
 }

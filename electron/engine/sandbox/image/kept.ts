@@ -5,7 +5,7 @@ import type { Sandbox, StartOptions } from '../sandbox.ts';
 import type { Image, Images } from './images.ts';
 import { IMAGE_NOTE } from './references.ts';
 
-// A machine keeps the image that it grew on, whose digest is in its directory.
+// A machine stays on the image that it was created with. A file in its directory holds that image's digest.
 
 function imageOf(directory: string): Promise<string | null> {
   return readFile(join(directory, IMAGE_NOTE), 'utf8').catch(() => null);
@@ -15,7 +15,7 @@ export async function passImageOn(from: string, to: string): Promise<void> {
   if (await imageOf(from)) await copyFile(join(from, IMAGE_NOTE), join(to, IMAGE_NOTE));
 }
 
-/** Starts a machine on its own image, or on today's if it has none or that is gone. */
+/** Starts a machine on its own image, or on the current image if the machine is new or its image is gone. */
 export async function startOnImage(
   images: Images,
   { directory, signal, onProgress, onNotice }: StartOptions,
@@ -26,7 +26,7 @@ export async function startOnImage(
   const image = kept ?? (await unlessAborted(images.ensure(onProgress), signal));
 
   onProgress('Starting the sandbox');
-  // Neither holds up the start. The second may have a whole copy to hash, so it leaves the processor to the boot.
+  // The start waits for neither `keep` nor `verifyKept`. The latter may hash a whole image, so it runs after the boot.
   void images.keep(image.digest);
   const sandbox = await start(image);
   void images.renewKept(image);

@@ -4,7 +4,7 @@ import { Failure } from '../../../protocol/failure.ts';
 
 export const SUITE = 'trixie';
 const SNAPSHOTS = 'http://snapshot.debian.org/archive';
-/** Another system's apt does not trust Debian's keys unless it is told to. The image has them at the same path. */
+/** Another distribution's apt trusts Debian's keys only when told to. The image has the keyring at the same path. */
 export const DEBIAN_KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
 export interface Mirror {
@@ -19,12 +19,12 @@ function mirrorOf(main: string, security: string, options: string): Mirror {
   return { main, sources: sources.map((source) => `deb ${options && `[${options}] `}${source} main`) };
 }
 
-/** The address is written into the image, where the agent can read it, and where no file of the host's exists. */
+/** The address is written into the image, where the agent could read a login, and where no host file exists. */
 function isPlain(address: string): boolean {
   return /^https?:\/\/[^@]+$/.test(address);
 }
 
-/** The setting, else the host's own Debian source. `targets` are `apt-get indextargets` lines of "label|address". */
+/** Prefers the setting, then the host's own Debian source. `targets` has "label|address" lines from apt. */
 export function mirrorFrom(targets: string, setting: string | undefined): Mirror | null {
   if (setting) {
     if (!/^[a-z][a-z+]*:\/[^\s#]+$/.test(setting))
@@ -49,7 +49,7 @@ export function mirrorFrom(targets: string, setting: string | undefined): Mirror
   return mirrorOf(main, security && isPlain(security) ? security : `${main}-security`, '');
 }
 
-/** The archive as it was when that day began. The sandbox goes on using it after its indexes have expired. */
+/** Returns the archive as it was at the start of that day. The sandbox keeps using it after its indexes expire. */
 export function snapshotMirror(day: Date): Mirror {
   const time = `${day.toISOString().slice(0, 10).replaceAll('-', '')}T000000Z`;
   return mirrorOf(`${SNAPSHOTS}/debian/${time}`, `${SNAPSHOTS}/debian-security/${time}`, 'check-valid-until=no');

@@ -3,26 +3,26 @@ import type { Readable } from 'node:stream';
 import { Failure } from '../../../protocol/failure.ts';
 import { lastLines } from '../lifeline.ts';
 
-/** What the recipe leaves. */
+/** The recipe (vm-images/recipe/build.sh) produces these files, which together are an image. */
 export const FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
 
 export interface Build {
   /** The folder of build.sh. The folders `cross`, `builder` and `guest` lie beside it. */
   recipe: string;
-  /** Where the image's files go. */
+  /** The folder that receives the image's files. */
   directory: string;
   signal: AbortSignal;
   onProgress(step: string): void;
 }
 
-/** The part of a line of the build's output that is worth showing. */
+/** Returns the part of a line of build output that is worth showing, if any. */
 export function progressOf(line: string): string | null {
   if (line.startsWith('STEP ')) return line.slice(5);
   const step = /^I: ((?:downloading|extracting|installing|creating tarball)[^.]*)/.exec(line)?.[1];
   return step ? `Debian: ${step.replace(' inside the chroot', '')}` : null;
 }
 
-/** Reports the steps in the recipe's output. The function that it returns gives the last lines. */
+/** Reports the steps in the recipe's output, and returns a function that reads the output's last lines. */
 export function follow(outputs: readonly (Readable | null)[], onProgress: (step: string) => void): () => string {
   let tail = '';
   for (const input of outputs) {

@@ -1,16 +1,16 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** The file in a machine's directory that holds the digest of the image that it grew on. */
+/** This file in a machine's directory holds the digest of the machine's image. */
 export const IMAGE_NOTE = 'image';
 const LARGEST_NOTE = 64;
 
-/** These folders can be huge and hold no machine: the store of file contents, and the files of a sandbox with no VM. */
+/** These folders can be huge and hold no VM. They are the store of file contents and the roots of local sandboxes. */
 const SKIPPED = new Set(['blobs', 'room', 'lost+found']);
 
 export interface References {
   digests: string[];
-  /** False when something could not be read, so that any image may be in use. */
+  /** This is false if something could not be read, in which case any image may be in use. */
   isComplete: boolean;
 }
 
@@ -18,15 +18,15 @@ function isAbsence(error: unknown): boolean {
   return ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '');
 }
 
-/** Null for another file of that name, such as a large attachment. */
+/** Returns null for an unrelated file of the same name, such as a large attachment. */
 async function readNote(path: string): Promise<string | null> {
   const stats = await stat(path);
   return stats.isFile() && stats.size <= LARGEST_NOTE ? readFile(path, 'utf8') : null;
 }
 
 /**
- * The images that the machines in or below these folders grew on. It goes by the files alone, since a machine that the
- * database does not know may still be someone's work. Only links directly in one of the folders are followed.
+ * Finds the images that the machines in or below these folders use. It relies on the files alone, since a machine that
+ * the database does not know may still hold someone's work. It follows only links directly in `folders`.
  */
 export async function referencesIn(folders: readonly string[]): Promise<References> {
   const digests = new Set<string>();

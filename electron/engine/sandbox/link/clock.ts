@@ -1,8 +1,11 @@
 const TICK_MS = 1000;
-/** A tick that is this late, or early, means that the host slept or that its clock was set. */
+/** A tick that is this late or early means that the host slept, or that its clock was set. */
 const JUMP_MS = 2000;
 
-/** A guest's clock stands still while the host sleeps. This notices that on any system, with no help from a window. */
+/**
+ * Sets the guest's clock when the host's clock jumps, because a guest's clock stands still while the host sleeps.
+ * Watching for a jump works on every system, and needs no power events from a window.
+ */
 export class ClockKeeper implements Disposable {
   readonly #set: () => Promise<unknown>;
   readonly #timer = setInterval(() => void this.settled(), TICK_MS).unref();
@@ -13,7 +16,7 @@ export class ClockKeeper implements Disposable {
     this.#set = set;
   }
 
-  /** Settles when the guest's clock is as right as it can be made. */
+  /** Sets the guest's clock if the host's has jumped, and resolves when any such update has finished. */
   settled(): Promise<unknown> {
     const passed = Date.now() - this.#seen;
     this.#seen += passed;

@@ -7,7 +7,7 @@ import { meterOf, SILENCE_SECONDS, waitForGuest } from './patience.ts';
 const GREETING = 'guesthouse link\n';
 const PING_INTERVAL_MS = 2000;
 
-/** Resolves when the guest has opened its end, and leaves the stream at the first byte of SSH. */
+/** Resolves when the guest has opened its end, and leaves the stream positioned at the first byte of SSH. */
 function awaitGreeting(stream: Duplex): Promise<void> {
   return new Promise((resolve, reject) => {
     const read = (): void => {
@@ -22,7 +22,7 @@ function awaitGreeting(stream: Duplex): Promise<void> {
   });
 }
 
-/** Any byte is a sign of life, since the answer to a ping may be queued behind megabytes of output. */
+/** Any byte counts as a sign of life, since the answer to a ping may be queued behind megabytes of output. */
 function closeWhenSilent(stream: Duplex, pid: number): void {
   const patience = waitForGuest(
     SILENCE_SECONDS,
@@ -40,8 +40,8 @@ function wrongKey(): Failure {
 }
 
 /**
- * Logs in over a byte stream to a guest that holds exactly this host key. The caller sets the deadline. `pid` is the
- * hypervisor's.
+ * Opens the link, which is an SSH session over a byte stream to a guest that holds exactly this host key. The caller
+ * enforces the deadline. `pid` is the hypervisor's process id.
  */
 export async function connectLink(stream: Duplex, hostKey: KeyPair, clientKey: KeyPair, pid: number): Promise<Client> {
   await awaitGreeting(stream);
@@ -62,7 +62,7 @@ export async function connectLink(stream: Duplex, hostKey: KeyPair, clientKey: K
         if (!right) reject(wrongKey());
         return right;
       },
-      // Three times as fast as chacha20 in an emulated guest.
+      // This cipher is three times as fast as chacha20 in an emulated guest.
       algorithms: { cipher: ['aes128-gcm@openssh.com'], serverHostKey: ['ssh-ed25519'] },
       readyTimeout: 0,
       keepaliveInterval: PING_INTERVAL_MS,

@@ -5,12 +5,12 @@ import { SCRIPTS } from '../sandbox.ts';
 import { lost } from './ending.ts';
 
 const RETRY_MS = 100;
-/** Tries are counted, and not the time, which a starved guest would use up through no fault of its own. */
+/** The limit is on attempts and not on time, since a guest that is starved of CPU would run out of time unfairly. */
 const MOST_TRIES = 600;
 
 const NAMES = { files: 'file service', ports: 'port watch' };
 
-/** Connects to a daemon of the guest's `services` script, and waits for one that is still starting. */
+/** Connects to a daemon that the guest's `services` script runs, and waits if the daemon is still starting. */
 export async function connectToDaemon(
   client: Client,
   name: keyof typeof NAMES,
@@ -23,7 +23,7 @@ export async function connectToDaemon(
         resolve(error ? null : opened),
       ),
     ).catch(() => null);
-    // Left half open, the channel of a daemon that died would fail the next request.
+    // If it were left half open, the channel of a daemon that died would make the next request fail.
     if (channel) return channel.once('end', () => channel.close());
     await sleep(RETRY_MS);
   }

@@ -30,7 +30,7 @@ async function startGuest(mostCommands) {
       return end(channel.resume(), 0);
     }
     if (command.endsWith("'flood'")) {
-      // As an sshd of the guest's own making could: packets of an odd size step over the window's end.
+      // A malicious sshd could do this: packets of an odd size step over the end of the window.
       channel.outgoing.window = Number.MAX_SAFE_INTEGER;
       for (let count = 0; count < 400; count++) channel.write(Buffer.alloc(30_001));
       return;
@@ -79,7 +79,7 @@ async function startGuest(mostCommands) {
     stream.destroy();
     ended.resolve();
   };
-  // The hypervisor is stood in for by a process that wants no processor, as a guest that is gone does not.
+  // An idle process stands in for the hypervisor, since a guest that has died uses no processor either.
   const idle = spawn('sleep', ['600']);
   const client = await connectLink(stream, hostKey, clientKey, idle.pid);
   onTestFinished(() => {
@@ -166,7 +166,7 @@ describe('silence', () => {
     expect(seen).toMatchObject({ poweredOff: true, scripts: ['under way'] });
   });
 
-  /** The ticks until a wait of 16 seconds ends, when the guest gets these shares of each, over and over. */
+  /** Counts the ticks until a wait of 16 seconds ends, when the guest gets this repeating pattern of CPU shares. */
   function ticksUntilEnd(shares, onTick = () => {}) {
     fakeTicks();
     let [ticks, ended] = [0, false];

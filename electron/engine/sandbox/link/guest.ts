@@ -19,29 +19,29 @@ const RUN = ['/usr/bin/busybox', 'sh', `${SCRIPTS}/run`];
 const REMEMBERED_COMMANDS = 100;
 const STOP_DEADLINE_MS = 6000;
 /**
- * Commands and terminals at once. Each takes three of sshd's 1024 descriptors, and one of the sessions that sshd_config
- * allows. The rest is for connections, and for stops and the file service, which never queue.
+ * The limit on commands and terminals at once. Each takes three of sshd's 1024 descriptors, and one of the sessions
+ * that sshd_config allows. The rest are left for connections, stops and the file service, which never queue.
  */
 const MOST_COMMANDS = 200;
 /**
- * A command counts as starting until it ends or has run this long. sshd takes commands far faster than an emulated guest
- * starts them, and a stop that had to share the processor with such a backlog would miss its deadline.
+ * A command counts as starting until it ends or has run this long. sshd accepts commands far faster than an emulated
+ * guest starts them, and a stop that shared the processor with such a backlog would miss its deadline.
  */
 const START_MS = 1000;
 const MOST_STARTING = 3;
-/** Counted until the guest confirms their end. */
+/** A forwarded connection counts against this limit until the guest confirms that it has closed. */
 const MOST_FORWARDS = 512;
-/** An honest sshd sends at most a window of 2 MB beyond the 2 MB at which ssh2 stops widening it. */
+/** An honest sshd sends at most one 2 MB window beyond the 2 MB at which ssh2 stops widening the window. */
 const MOST_UNREAD = 8 * 1024 * 1024;
 const QUEUE_DEADLINE_MS = 120_000;
 const SHUTDOWN_DEADLINE_MS = 15_000;
 const CHORE_DEADLINE_MS = 60_000;
 
-/** What a hypervisor adds to the link. */
+/** What the hypervisor's back end supplies to an SshSandbox. */
 export interface Machine
   extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended' | 'whyEnded'> {
   powerOff(): void;
-  /** Waits for the guest to park, saves it, and ends the hypervisor, also when saving fails. */
+  /** Waits for the guest to park, saves its state, and ends the hypervisor, even if saving fails. */
   save?(): Promise<void>;
 }
 
@@ -64,18 +64,18 @@ export class LinkedGuest implements Sandbox {
   readonly packageSources: readonly string[];
   readonly ended: Promise<void>;
   readonly whyEnded?: () => string;
-  /** The latest commands, by their cgroups' names. */
+  /** The labels of the latest commands, by id. A command's id is also the name of its cgroup. */
   readonly #commands = new Map<string, string>();
-  /** Those that were last seen running, which are not forgotten however old. */
+  /** The commands that were running when last listed. Their labels are kept however old they are. */
   #lasting = new Map<string, unknown>();
   readonly #listeners = new Map<number, (stream: Duplex, from: number) => void>();
   readonly #client: Client;
   readonly #machine: Machine;
   readonly #running: Semaphore;
   readonly #starting = new Semaphore(MOST_STARTING);
-  /** The commands that have no channel yet. */
+  /** Each command that has no channel yet has a controller here, which cancels it. */
   readonly #queued = new Set<AbortController>();
-  /** While the guest works on one of these, it is given no new command. */
+  /** While the guest works on a stop, it is given no new command. */
   readonly #stops = new Set<Promise<unknown>>();
   readonly #clock = new ClockKeeper(() => this.#chore('clock', (Date.now() / 1000).toFixed(3)));
   readonly #zone = new ZoneKeeper((argv, input) => this.#runAsRoot(argv, input));
@@ -90,7 +90,7 @@ export class LinkedGuest implements Sandbox {
     this.packageSources = machine.packageSources;
     this.whyEnded = machine.whyEnded;
     ({ mechanism: this.mechanism, pid: this.pid, newDisk: this.newDisk, ended: this.ended } = machine);
-    // The link is never made a second time: a guest that loses it is powered off, and boots afresh when needed.
+    // The link is never reconnected. A guest that loses it is powered off, and boots again when it is needed.
     const onLoss = (): void => {
       this.isAlive = false;
       this.#clock[Symbol.dispose]();
@@ -105,7 +105,7 @@ export class LinkedGuest implements Sandbox {
       this.#forwards++;
       listener(this.#streamOf(this.#bounded(accept()).once('close', () => this.#forwards--)), srcPort);
     });
-    // A disk or a saved state has the zone of its last run, or the image's.
+    // The disk or saved state still has the time zone of its last run, or that of the image.
     void this.#zone.settled();
   }
 
@@ -137,7 +137,7 @@ export class LinkedGuest implements Sandbox {
     const id = this.#register(script);
     const mark = randomBytes(12).toString('hex');
     if (!this.isAlive) throw lost();
-    // The caller gets its handle at once, so that it can stop a script that is queued, or whose channel never opens.
+    // The caller gets its handle at once, so that it can stop a script that is queued or whose channel never opens.
     const place = new AbortController();
     let channel: ClientChannel | undefined;
     const outcome = this.#queue(place, [...RUN, id, cwd, 'script', mark]).then((opened) => {
@@ -151,7 +151,7 @@ export class LinkedGuest implements Sandbox {
     outcome.catch(() => {});
     const stop = async (): Promise<void> => {
       place.abort(stoppedEarly());
-      // One that has no channel yet is never given its script.
+      // Without a channel there is nothing to stop, because the abort keeps the script from ever being sent.
       if (channel) await this.#stop(id, channel);
     };
     return { id, outcome, stop };
@@ -185,7 +185,7 @@ export class LinkedGuest implements Sandbox {
 
   async dial(port: number): Promise<Duplex | null> {
     if (!this.isAlive || this.#leaving) throw lost();
-    // By name, since some servers listen only on ::1.
+    // The host is given by name, since some servers listen only on ::1.
     return new Promise((resolve) => {
       this.#client.forwardOut('127.0.0.1', 0, 'localhost', port, (error, channel) =>
         resolve(error ? null : this.#streamOf(this.#bounded(channel))),
@@ -242,7 +242,7 @@ export class LinkedGuest implements Sandbox {
     await this.ended;
   }
 
-  /** Runs one of our scripts as root. True when it succeeded in time. */
+  /** Runs a script of vm-images/guest as root, and returns whether it succeeded in time. */
   #chore(script: string, ...args: string[]): Promise<boolean> {
     return this.#runAsRoot(['sh', `${SCRIPTS}/${script}`, ...args]);
   }
@@ -265,7 +265,10 @@ export class LinkedGuest implements Sandbox {
     return id;
   }
 
-  /** ssh2 buffers all that a peer sends beyond a channel's window, and root in the guest can replace its sshd. */
+  /**
+   * Kills a guest that sends far beyond a channel's window. ssh2 would buffer all of it, and root in the guest can
+   * replace sshd with one that does so.
+   */
   #bounded<C extends Channel>(channel: C): C {
     for (const stream of [channel, (channel as Partial<ClientChannel>).stderr]) {
       const push = stream?.push.bind(stream);
@@ -284,13 +287,15 @@ export class LinkedGuest implements Sandbox {
     const output = channel.pipe(new PassThrough());
     const input = this.#inputOf(channel).once('close', () => {
       channel.unpipe().resume().close();
-      // Unless both sides end, the stream never closes, and whoever counts connections keeps counting it.
+      // The stream closes only when both sides have ended, and until then it would count as an open connection.
       output.end();
     });
     return Duplex.from({ readable: output, writable: input });
   }
 
-  /** A write to an ssh2 channel whose process is gone neither fails nor finishes. This stream closes instead. */
+  /**
+   * A write to an ssh2 channel whose process is gone neither fails nor finishes. The returned stream closes instead.
+   */
   #inputOf(channel: Channel): Writable {
     const input = new Writable({
       write: (chunk: Buffer, _encoding, next) => void channel.write(chunk, () => next()),
@@ -322,7 +327,7 @@ export class LinkedGuest implements Sandbox {
     channel?.close();
   }
 
-  /** Opens a command's channel when its turn comes, unless `place` is aborted first. */
+  /** Waits for a free slot and opens the command's channel, unless `cancel` is aborted first. */
   async #queue(place: AbortController, argv: readonly string[], options: ExecOptions = {}): Promise<Opened> {
     if (!this.isAlive) throw lost();
     using held = new DisposableStack();

@@ -15,7 +15,7 @@ test('a hypervisor that is frozen, and not starved, is given up within 15 second
   using _patience = waitForGuest(SILENCE_SECONDS, () => meterOf(frozen.pid), onEnd);
   vi.advanceTimersByTime(10_000);
   expect(onEnd).not.toHaveBeenCalled();
-  // The rest is for powering it off.
+  // The remaining time is for powering the hypervisor off.
   vi.advanceTimersByTime(3000);
   expect(onEnd).toHaveBeenCalledOnce();
 });

@@ -3,15 +3,15 @@ import { availableParallelism, loadavg } from 'node:os';
 
 /** A dead link has to be noticed within 15 seconds, and a guest is pinged every two. */
 export const SILENCE_SECONDS = 12;
-/** Short waits are the usual ones, and are not worth measuring. */
+/** Most waits are short, so the CPU share is measured only after this many seconds. */
 const UNMEASURED_SECONDS = 3;
-/** A hostile guest can keep its hypervisor waiting for the disk, so even such a second counts for this much. */
+/** Every second counts for at least this much, because a hostile guest can keep its hypervisor waiting for the disk. */
 const LEAST_SHARE = 0.1;
 
-/** Each call gives the part of the time since the last one in which the host let a process run, from 0 to 1. */
+/** Each call returns the share of the time since the last call in which the host let a process run, up to 1. */
 export type Meter = () => number;
 
-/** For each thread, the nanoseconds that it has queued for a processor, and whether it is waiting for a disk. */
+/** Reads for each thread how many nanoseconds it has queued for a processor, and whether it is waiting for a disk. */
 function threadsOf(pid: number): Map<string, { queued: number; blocked: boolean }> {
   const threads = readdirSync(`/proc/${pid}/task`).flatMap((id) => {
     try {
@@ -37,24 +37,24 @@ export function meterOf(pid: number): Meter {
   return () => {
     const [before, now] = [last, sample()];
     last = now;
-    // Only Linux tells this of one process.
+    // Only Linux has these figures for one process. Other systems fall back on the load average.
     if (!before || !now?.threads.size) return byLoad();
     const waits = [...now.threads].map(([id, { queued, blocked }]) =>
       blocked ? 1 : (queued - (before.threads.get(id)?.queued ?? 0)) / 1e6 / (now.at - before.at),
     );
-    // A long wait is booked only when it ends, so the share may be below zero. It makes up for the calls before it.
+    // The kernel books a long wait only when it ends, so the share may be negative. That corrects the earlier readings.
     return 1 - Math.max(...waits);
   };
 }
 
 export interface Patience extends Disposable {
-  /** Starts the wait anew. */
+  /** Restarts the countdown. */
   renew(): void;
 }
 
 /**
- * Calls `onEnd` when a guest has had `seconds` in which it could have answered. They are counted tick by tick and not
- * read from a clock, so a host that slept loses one tick. On an overloaded host they stretch, at most tenfold.
+ * Calls `onTimeout` when a guest has had `seconds` in which it could have answered. Time is counted in ticks and not
+ * read from a clock, so a host's sleep costs only one tick. On an overloaded host the wait stretches, at most tenfold.
  */
 export function waitForGuest(seconds: number, startMeter: () => Meter, onEnd: () => void): Patience {
   let ticks = 0;

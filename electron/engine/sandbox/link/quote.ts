@@ -1,4 +1,4 @@
-/** A word that a POSIX shell reads back as exactly this text. */
+/** Quotes a word so that a POSIX shell reads it back as exactly this text. */
 export function quote(word: string): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }

@@ -6,7 +6,10 @@ const LONGEST = 256 * 1024;
 const MOST_NAMES = 8;
 const LONGEST_NAME = 16;
 
-/** Reads the answer of the guest's `running`. Part of one counts as none, since what it lacks would seem to have ended. */
+/**
+ * Parses the output of the guest's `running` script. A partial answer gives null, because the commands missing from it
+ * would seem to have ended.
+ */
 export async function readRunning(
   opening: Promise<{ channel: ClientChannel; exit: Promise<number> }>,
 ): Promise<Map<string, string[]> | null> {

@@ -7,7 +7,7 @@ import type { KeyPair } from './keys.ts';
 import { quote } from './quote.ts';
 
 export interface Seed {
-  /** The folder of the guest's scripts. They come with each boot, so they always match the engine. */
+  /** The folder of the guest's scripts. They are sent with each boot, so they always match the engine. */
   scripts: string;
   hostKey: KeyPair;
   clientKey: KeyPair;
@@ -19,7 +19,7 @@ export interface Seed {
 
 type Particulars = Pick<Seed, 'hostKey' | 'clientKey' | 'network'>;
 
-/** By name, in order. */
+/** Returns each script's relative name and content, in sorted order. */
 export async function readScripts(scripts: string): Promise<[string, Buffer][]> {
   const entries = (await readdir(scripts, { recursive: true, withFileTypes: true })).filter((entry) => entry.isFile());
   const files = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
@@ -31,7 +31,10 @@ function filesOf({ hostKey, clientKey, network }: Particulars): Record<string, s
   return { host_key: hostKey.private, authorized_keys: `${clientKey.public}\n`, variables: variables.join('') };
 }
 
-/** What the guest's `park.py` waits for. Many guests may wake from one state, so each gets keys and entropy of its own. */
+/**
+ * Builds the message that the guest's `park.py` waits for. Many guests may wake from one saved state, so each is sent
+ * keys and entropy of its own.
+ */
 export function wakeMessage(particulars: Particulars): Buffer {
   const body = Buffer.from(
     [Date.now(), randomBytes(64).toString('hex'), ...Object.entries(filesOf(particulars)).flat()].join('\0'),
@@ -39,7 +42,7 @@ export function wakeMessage(particulars: Particulars): Buffer {
   return Buffer.concat([Buffer.from(String(body.length).padStart(8)), body]);
 }
 
-/** Writes the small tar file that the guest reads as its third disk. */
+/** Writes the seed, a small tar file that the guest reads as its third disk when it boots. */
 export async function writeSeed(path: string, seed: Seed): Promise<void> {
   const archive = pack();
   for (const [name, content] of await readScripts(seed.scripts)) archive.entry({ name, mode: 0o644 }, content);

@@ -6,8 +6,9 @@ const TICK_MS = 1000;
 type RunAsRoot = (argv: readonly string[], input: Buffer) => Promise<boolean>;
 
 /**
- * Takes a zone's name, and its file as input. Node and LibreOffice read the name from where /etc/localtime points, so
- * the guest's own file is preferred. The image has no files for legacy names, but tzdata.zi says what each stands for.
+ * The script takes a zone's name as its argument and the zone's file as input. Node and LibreOffice read the name from
+ * the target of /etc/localtime, so the guest's own file is preferred. The image has no files for legacy names, but
+ * tzdata.zi maps each to its current name.
  */
 const SET_ZONE = `set -e
 zone=${ZONEINFO}/$1
@@ -21,8 +22,8 @@ ln -sfn "$zone" /etc/localtime.new
 mv /etc/localtime.new /etc/localtime`;
 
 /**
- * Keeps a guest in the user's time zone. It sets /etc/localtime and not `TZ`, so the zone also holds under sudo and in
- * terminals that are open already.
+ * Keeps a guest in the user's time zone. It sets /etc/localtime and not `TZ`, so the zone also applies under sudo and
+ * in terminals that are already open.
  */
 export class ZoneKeeper implements Disposable {
   readonly #runAsRoot: RunAsRoot;
@@ -35,7 +36,7 @@ export class ZoneKeeper implements Disposable {
     this.#runAsRoot = runAsRoot;
   }
 
-  /** Settles when the guest has been given the user's zone. It never fails: after a failure, the next call tries again. */
+  /** Resolves when the guest has been sent the user's zone. It never rejects, and the next call retries a failure. */
   settled(): Promise<unknown> {
     if (this.#hasFailed) this.#sent = null;
     this.#sendIfChanged();

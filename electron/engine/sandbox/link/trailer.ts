@@ -2,12 +2,15 @@ import type { ScriptOutcome } from '../sandbox.ts';
 
 const LONGEST_TRAILER = 4096;
 
-/** Splits a script's output from the line that the guest's `run` ends it with: a mark, the status, what still runs. */
+/**
+ * Separates a script's output from the trailer, which is the line that the guest's `run` script prints last. The
+ * trailer holds a random mark, the exit status, and the processes that are still running.
+ */
 export class TrailerReader {
   readonly #mark: Buffer;
   readonly #onOutput: (data: Buffer) => void;
   #held: Buffer = Buffer.alloc(0);
-  /** What came after the trailer. */
+  /** The bytes that followed the trailer. */
   rest: Buffer = Buffer.alloc(0);
 
   constructor(mark: string, onOutput: (data: Buffer) => void) {
@@ -15,7 +18,7 @@ export class TrailerReader {
     this.#onOutput = onOutput;
   }
 
-  /** Returns the outcome once the trailer is whole. */
+  /** Returns the outcome once the whole trailer has arrived. */
   push(chunk: Buffer): ScriptOutcome | null {
     const data = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
     const start = data.indexOf(this.#mark);

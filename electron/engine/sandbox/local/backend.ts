@@ -21,40 +21,40 @@ export interface Quota {
   processes: number;
 }
 
-/** How one sandbox is to be enclosed. Paths are as its commands name them. */
+/** Describes how to enclose one sandbox. Its paths are those that the sandbox's commands see. */
 export interface Plan {
   places: Places;
-  /** vm-images/guest and vm-images/warden. */
+  /** `scripts` and `warden` are the folders vm-images/guest and vm-images/warden. */
   scripts: string;
   warden: string;
-  /** The room's folder `run`. */
+  /** The folder `run` of the sandbox root. */
   run: string;
   base: SetupOptions['base'];
-  /** What goes before the warden's own command. */
+  /** Returns the command line that goes before the warden's own. */
   wrapper(socket: string): readonly string[];
   filter?: Buffer;
-  /** What the warden keeps all commands together within. */
+  /** The warden keeps all commands together within this quota. */
   quota?: Quota;
 }
 
-/** An enclosure that this computer can build. */
+/** What an enclosure found on this computer, once it is known to work here. */
 export interface Builder {
   programs: Programs;
-  /** Of whatever does the confining. */
+  /** The version of whatever does the confining. */
   version: string;
-  /** What does not work in it. */
+  /** Sentences for the user on what does not work in this enclosure. */
   limits: readonly string[];
   plan(room: string, proxyPort: number, onNotice: (text: string) => void): Promise<Plan>;
 }
 
-/** What stands around a sandbox on the host's own kernel. */
+/** What surrounds a sandbox that runs on the host's own kernel: bubblewrap, Seatbelt, or nothing (full access). */
 export interface Enclosure {
   name: 'fence' | 'none';
   mechanism: string;
-  /** The project has seen it confine. */
+  /** Whether the project has tested that this enclosure confines. */
   isProven: boolean;
   hasOwnLoopback: boolean;
-  /** Fails with `isolation_unavailable`, and the remedy. */
+  /** Rejects with `isolation_unavailable` and the remedy if the enclosure cannot work on this computer. */
   inspect(): Promise<Builder>;
 }
 
@@ -66,8 +66,9 @@ async function freePort(): Promise<number> {
   return port;
 }
 
+/** The back end for the fence and for full access. It runs a warden (vm-images/warden) inside an enclosure. */
 export class LocalBackend implements Backend {
-  /** An idle one takes a few megabytes. */
+  /** An idle local sandbox takes only a few megabytes. */
   readonly capacity = 64;
   readonly enclosure: Enclosure;
   readonly #sources: string;

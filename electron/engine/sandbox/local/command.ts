@@ -6,27 +6,31 @@ import type { ScriptOutcome, TerminalSize } from '../sandbox.ts';
 import { type Line, parsed } from './line.ts';
 
 const KILLED = 137;
-/** Far more than the pipes of a command hold when it is stopped. */
+/** This is far more than a command's pipes can hold when it is stopped. */
 const MOST_UNREAD = 16 * 1024 * 1024;
 
 const Outcome = z.object({ status: z.int(), stillRunning: z.array(z.string().max(100)).max(100) });
 
-/** The engine's end of one command. See vm-images/warden/keeper.py. */
+/**
+ * The engine's end of one command. Its keeper (vm-images/warden/keeper.py) is the other end, and sends frames of these
+ * kinds: O for stdout, E for stderr, C when the output has closed, X with the outcome, and D when no process is left.
+ * The engine sends I for input, N for the end of input, and W for a window size.
+ */
 export class Command {
   readonly stdin: Writable;
   readonly stdout: Readable = new Readable({ read: () => this.#makeRoom(this.stdout) });
   readonly stderr: Readable = new Readable({ read: () => this.#makeRoom(this.stderr) });
-  /** Settles when no process of it is left. */
+  /** Resolves when none of the command's processes is left. */
   readonly over: Promise<void>;
   readonly #line: Line;
   readonly #outcome = Promise.withResolvers<ScriptOutcome>();
   readonly #exit = Promise.withResolvers<number>();
   readonly #stopped = Promise.withResolvers<void>();
-  /** The stream whose reader is waited for. */
+  /** The stream whose buffer is full. No more frames are read until its reader catches up. */
   #full: { stream: Readable; wake(): void } | null = null;
   #stopping = false;
 
-  /** With `onOutput`, the output goes there and not to the streams. `isAlive` tells whether the sandbox still is. */
+  /** With `onOutput`, output goes there and not to the streams. `isAlive` asks whether the sandbox still runs. */
   constructor(line: Line, isAlive: () => Promise<boolean>, onOutput?: (data: Buffer, isLate: boolean) => void) {
     this.#line = line;
     this.stdin = new Writable({
@@ -38,12 +42,12 @@ export class Command {
     this.over = this.#follow(isAlive, onOutput);
   }
 
-  /** Settles when the command itself ends. */
+  /** Resolves when the command itself ends. */
   get outcome(): Promise<ScriptOutcome> {
     return this.#outcome.promise;
   }
 
-  /** Settles once its output has ended too. */
+  /** Resolves once the command's output has ended too. */
   get exit(): Promise<number> {
     return this.#exit.promise;
   }
@@ -52,7 +56,7 @@ export class Command {
     this.#line.send('W', Buffer.from(JSON.stringify(size)));
   }
 
-  /** Its keeper cannot leave while it waits for a reader. */
+  /** Call this before a stop, because the keeper cannot exit while its output is blocked. */
   stopWaitingForReaders(): void {
     this.#stopping = true;
     this.#stopped.resolve();
@@ -79,7 +83,7 @@ export class Command {
     this.#line.close();
     this.stdin.destroy();
     endOutput();
-    // A command can kill its own keeper, and the warden then kills all of it.
+    // A command can kill its own keeper. The warden then kills the whole command, and no outcome arrives.
     if (!outcome && (await isAlive())) outcome = { status: KILLED, stillRunning: [] };
     if (!outcome) for (const { reject } of [this.#outcome, this.#exit]) reject(lost());
     else {
@@ -88,7 +92,7 @@ export class Command {
     }
   }
 
-  /** Whoever waits for the status has seen all the output by then. */
+  /** Delays the status until stdout has been read, so that whoever awaits `exit` has seen all the output. */
   async #exitWith(status: number): Promise<void> {
     if (this.stdout.readableLength > 0)
       await Promise.race([finished(this.stdout).catch(() => {}), this.#stopped.promise]);

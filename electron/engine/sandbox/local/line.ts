@@ -10,7 +10,7 @@ export interface Frame {
   payload: Buffer;
 }
 
-/** Null unless the payload is JSON of this shape. */
+/** Returns null unless the payload is JSON of this shape. */
 export function parsed<T>(payload: Buffer, shape: z.ZodType<T>): T | null {
   try {
     return shape.parse(JSON.parse(payload.toString()));
@@ -19,7 +19,10 @@ export function parsed<T>(payload: Buffer, shape: z.ZodType<T>): T | null {
   }
 }
 
-/** One connection to a warden (vm-images/warden), and the one entrance for what that sends. */
+/**
+ * One connection to a warden (vm-images/warden). Everything that a warden sends is checked here. A frame is a letter
+ * for its kind, a 32-bit length and the payload.
+ */
 export class Line {
   readonly #socket: Socket;
   #wake = (): void => {};
@@ -36,7 +39,7 @@ export class Line {
     this.#socket.write(Buffer.concat([header, payload]), () => onSent?.());
   }
 
-  /** Null once the line has ended, or has broken the rules. */
+  /** Resolves to null once the connection has ended or has sent an invalid frame. */
   async next(): Promise<Frame | null> {
     const header = await this.#read(HEADER);
     const size = header?.length === HEADER ? header.readUInt32BE(1) : Number.POSITIVE_INFINITY;
@@ -51,7 +54,7 @@ export class Line {
     return frame && parsed(frame.payload, shape);
   }
 
-  /** What follows the answer, as plain bytes. */
+  /** Exposes the rest of the connection, after the answer, as plain bytes. */
   stream(): Duplex {
     const stream: Duplex = new Duplex({
       read: () => void this.#read().then((data) => stream.push(data)),

@@ -4,7 +4,7 @@ import { placesIn } from '../layout.ts';
 import type { Enclosure } from './backend.ts';
 import { findPrograms, systemPath } from './programs.ts';
 
-/** Full access: the same copy and the same warden as in a fence, with nothing around them. */
+/** Full access uses the same copy and the same warden as a fence, with nothing around them. */
 export function openEnclosure(sources: string, platform: NodeJS.Platform): Enclosure {
   return {
     name: 'none',

@@ -8,7 +8,10 @@ import type { Layout } from '../sandbox.ts';
 
 const DEVELOPER = ['/Library/Developer/CommandLineTools/usr/bin', '/Applications/Xcode.app/Contents/Developer/usr/bin'];
 
-/** Where the system keeps its programs, in the order of PATH. On macOS the stubs of /usr/bin need services that a fence lacks. */
+/**
+ * Lists the system's program folders in the order of PATH. On macOS the developer tools come before /usr/bin, whose
+ * stubs need services that a fence lacks.
+ */
 export function systemPath(platform: NodeJS.Platform): string[] {
   const usual = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
   return platform === 'darwin' ? ['/opt/homebrew/bin', ...usual.toSpliced(2, 0, ...DEVELOPER)] : usual;
@@ -20,7 +23,7 @@ const INDEX =
 
 const said = new Map<string, Promise<string | null>>();
 
-/** What a program prints, or null if it fails. It is asked again only when its file has changed. */
+/** Returns what a program prints, or null if it fails. The program runs again only when its file has changed. */
 export function outputOf(program: string, ...args: string[]): Promise<string | null> {
   const key = JSON.stringify([program, args, statSync(program, { throwIfNoEntry: false })?.ctimeMs]);
   const asking =
@@ -39,11 +42,11 @@ export function outputOf(program: string, ...args: string[]): Promise<string | n
 export interface Programs {
   found: Layout['programs'] & { python3: string };
   pythonVersion: string;
-  /** What does not work for want of a program. */
+  /** Sentences for the user on what does not work because a program is missing. */
   limits: string[];
 }
 
-/** Looks in `folders` for programs that a command can run, which are those whose real path `isShown`. */
+/** Searches `folders` for the programs that a sandbox needs. A program counts only if its real path `isShown`. */
 export async function findPrograms(folders: readonly string[], isShown: (path: string) => boolean): Promise<Programs> {
   const isMac = process.platform === 'darwin';
   const all = (name: string): string[] =>
@@ -57,7 +60,7 @@ export async function findPrograms(folders: readonly string[], isShown: (path: s
       'GNU find is not installed, so the agent lists folders with commands, and ignored files cannot be applied by name.',
     all('git').length === 0 && 'git is not installed, so a copy has no repository.',
   ].filter((limit) => limit !== false);
-  // The system's own Python has the system's packages.
+  // The system's own Python is tried first, because it has the system's packages.
   for (const python3 of all('python3').sort(
     (a, b) => Number(b === '/usr/bin/python3') - Number(a === '/usr/bin/python3'),
   )) {
@@ -68,7 +71,7 @@ export async function findPrograms(folders: readonly string[], isShown: (path: s
   throw new Failure('isolation_unavailable', `It needs Python 3.9 or later, which was not found. ${remedy}.`);
 }
 
-/** Where this computer's pip fetches from unless it is told otherwise. */
+/** Returns the addresses that this computer's pip fetches from by default. */
 export async function usualPackageSources(python: string): Promise<string[]> {
   const key = `sources of ${python}`;
   said.set(key, said.get(key) ?? outputOf(python, '-Ic', INDEX));

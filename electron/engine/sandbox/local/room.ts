@@ -5,13 +5,13 @@ import { Failure, messageOf } from '../../../protocol/failure.ts';
 import { removeTree, runSystemTool } from '../../base/trees.ts';
 import { roomIn } from '../layout.ts';
 
-// Whatever lies below a room's own folders was put there by the agent. The host only ever handles it as a whole, with
+// The agent controls everything inside the folders of a sandbox root. So the host handles a root only as a whole, with
 // the system's tools, which follow no link and cope with any depth.
 
-/** The room's own folders. Commands can change what is in them, but not the folders themselves. */
+/** Commands can change what is in these folders, but cannot replace the folders themselves. */
 export const WRITABLE = ['work', 'home', 'scratch', 'tmp'] as const;
 
-/** Whether it is new. */
+/** Creates whichever folders are missing, and returns whether the root is new. */
 export async function makeRoom(room: string): Promise<boolean> {
   const isNew = !existsSync(room);
   for (const name of [...WRITABLE, 'run']) await mkdir(join(room, name), { recursive: true, mode: 0o700 });

@@ -33,9 +33,9 @@ const Running = z.record(z.string(), z.array(z.string().max(64)).max(8));
 export interface LocalFacts extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources'> {
   setup: Setup;
   python: string;
-  /** Stands for PROXY_PORT. On the host's own loopback, each sandbox needs another. */
+  /** The real port behind PROXY_PORT. Sandboxes that share the host's loopback each need a different one. */
   proxyPort: number;
-  /** Why no other port can be listened on, if so. */
+  /** The reason why only the proxy's port can be listened on, or null if credential routes work. */
   withoutRoutes: string | null;
 }
 
@@ -163,12 +163,12 @@ export class LocalSandbox implements Sandbox {
     return this.#stop(null);
   }
 
-  /** The host's own file system and memory have nothing to give back. */
+  /** There is nothing to give back, since the sandbox uses the host's own file system and memory. */
   async reclaim(): Promise<null> {
     return null;
   }
 
-  /** Every start is quick. */
+  /** No state is saved, since every start is quick. */
   suspend(): Promise<void> {
     return this.kill();
   }
@@ -225,7 +225,7 @@ export class LocalSandbox implements Sandbox {
     throw new Failure('sandbox_busy', 'No process could be started. Stop some jobs or terminals, then try again.');
   }
 
-  /** Null when no proper answer comes in time. */
+  /** Resolves to null if no valid answer arrives in time. */
   async #ask<T>(request: Request, shape: z.ZodType<T>, milliseconds = ANSWER_DEADLINE_MS): Promise<T | null> {
     if (!this.isAlive) return null;
     const line = this.#warden.open(request);
@@ -235,7 +235,7 @@ export class LocalSandbox implements Sandbox {
     return answer;
   }
 
-  /** Waits until these commands have started, so that a stop cannot overtake one. */
+  /** Lets one command, or all, exit despite unread output. It waits for each to start, so a stop cannot overtake it. */
   async #unblock(id: string | null): Promise<void> {
     const commands = [...this.#commands].filter(([each]) => id === null || id === each);
     const freed = commands.map(async ([, { started }]) => (await started).stopWaitingForReaders());

@@ -9,17 +9,17 @@ const AGENT_EMAIL = 'agent@guesthouse.invalid';
 const GIT = `[user]\nname = Guesthouse agent\nemail = ${AGENT_EMAIL}\n[core]\nquotepath = false\n[init]\ndefaultBranch = main\n`;
 const HOSTS_GIT = '[include]\npath = /etc/gitconfig\npath = /opt/homebrew/etc/gitconfig\n';
 
-/** Variables that are the engine's own, or that would turn git from the copy to another repository. */
+/** These variables are the engine's own, or would bypass the proxy, or would point git at another repository. */
 const NOT_HANDED_ON =
   /^(GUESTHOUSE_(HOME|CACHE)|UV_THREADPOOL_SIZE|(OLD)?PWD|(all|ALL)_(proxy|PROXY)|GIT_(?!SSH|ASKPASS).*)$/;
 
 export interface SetupOptions {
   layout: Omit<Layout, 'setRoutes'>;
-  /** The folder of settings that commands can read, on the host and as they name it. */
+  /** The folder of settings files that commands can read, by its path on the host and inside the sandbox. */
   run: { host: string; inside: string };
   network: GuestNetwork;
   proxyPort: number;
-  /** What a fenced command starts with. With `inherit`, it is the engine's own environment. */
+  /** The variables that a fenced command starts with. `inherit` means the engine's own environment. */
   base: Record<string, string> | 'inherit';
 }
 
@@ -32,7 +32,7 @@ function inherited(): Record<string, string> {
   return { ...(Object.fromEntries(entries) as Record<string, string>), GIT_COMMITTER_EMAIL: AGENT_EMAIL };
 }
 
-/** The variables and settings that a sandbox's commands start with. */
+/** The variables and settings files that the commands of a local sandbox start with. */
 export class Setup {
   readonly layout: Layout;
   readonly variables: Readonly<Record<string, string>>;
@@ -53,11 +53,11 @@ export class Setup {
       ...each('http_proxy https_proxy HTTP_PROXY HTTPS_PROXY', `http://127.0.0.1:${proxyPort}`),
       ...each('no_proxy NO_PROXY', 'localhost,127.0.0.1,::1'),
       ...each('NODE_USE_ENV_PROXY PYTHONDONTWRITEBYTECODE PIP_DISABLE_PIP_VERSION_CHECK', '1'),
-      // A connection may wait a minute for the user's answer.
+      // A connection may wait a minute for the user's approval.
       PIP_TIMEOUT: '90',
       npm_config_update_notifier: 'false',
       GIT_CONFIG_SYSTEM: `${run.inside}/gitconfig`,
-      // The data folder may lie in a repository, such as one of dotfiles.
+      // The data folder may lie inside a repository, such as one of dotfiles, which git must not find.
       GIT_CEILING_DIRECTORIES: [layout.work, dirname(layout.home)].join(':'),
     };
   }
@@ -68,7 +68,7 @@ export class Setup {
     await this.#setRoutes({ git: '', npm: '', shell: '' });
   }
 
-  /** The variable that gives a command the zone that the user has now. It may write the file that it names. */
+  /** Returns the variable that gives a command the user's current time zone. It may write the file that `TZ` names. */
   timeZone(): { TZ?: string } {
     const { base, run } = this.#options;
     // With full access a command sees the system's setting, and follows its changes.

@@ -13,30 +13,33 @@ const LONGEST_SOCKET = 100;
 
 export const PYTHON_FLAGS = ['-X', 'utf8', '-ESB'];
 
-/** A running vm-images/warden. It cannot outlive the engine: it leaves when its standard input ends. */
+/**
+ * A running warden (vm-images/warden), which starts and tracks the commands of a local sandbox. It cannot outlive the
+ * engine, because it exits when its standard input ends.
+ */
 export interface Warden {
   readonly pid: number;
   readonly isAlive: boolean;
   readonly ended: Promise<void>;
   open(request: { operation: string; [detail: string]: unknown }): Line;
-  /** Ends it with all that it started. */
+  /** Ends the warden and everything that it started. */
   end(): Promise<void>;
 }
 
 export interface Launch {
   python: string;
-  /** vm-images/warden, on the host. */
+  /** The path of vm-images/warden on the host. */
   sources: string;
-  /** A folder of the host that no command is shown. */
+  /** A host folder for the warden's socket. No fence may show it to commands. */
   directory: string;
-  /** Runs the warden, in whatever confines it. `socket` is where the engine reaches it. */
+  /** Returns the command that runs the warden inside its enclosure. The engine reaches the warden at `socket`. */
   argv(socket: string): readonly string[];
-  /** What that program finds on descriptor 4. */
+  /** A seccomp filter, which that command reads from descriptor 4. */
   filter?: Buffer;
   signal: AbortSignal;
 }
 
-/** What the warden, or the program around it, said before it ended. */
+/** The message is usually the last output of the warden, or of the program that encloses it. */
 export class LaunchFailure extends Error {}
 
 export async function launchWarden({ python, sources, directory, argv, filter, signal }: Launch): Promise<Warden> {
@@ -60,7 +63,7 @@ export async function launchWarden({ python, sources, directory, argv, filter, s
     if (await settlesWithin(closed, LEAVE_DEADLINE_MS)) return ended;
     child.kill('SIGKILL');
     await settlesWithin(closed, LEAVE_DEADLINE_MS);
-    // What could not be killed may hold these open.
+    // A process that could not be killed may still hold these pipes open.
     child.stdout.destroy();
     child.stderr.destroy();
     return ended;

@@ -14,7 +14,7 @@ import { launch } from './confinement/launch.ts';
 import { imageFrom } from './windows.ts';
 
 const PROBE_DEADLINE_MS = 10_000;
-/** The computer may only have been busy, or its virtualisation been switched on since. */
+/** A failed probe is retried, since the computer may have been busy, or virtualisation may have been switched on. */
 const DOUBT_AFTER_MS = 24 * 60 * 60 * 1000;
 const CANDIDATES: Partial<Record<NodeJS.Platform, Accelerator>> = { linux: 'kvm', darwin: 'hvf', win32: 'whpx' };
 
@@ -48,8 +48,8 @@ async function probe(qemu: string, accelerator: Accelerator, image: Image): Prom
 }
 
 /**
- * The user's own choice is taken without a test. Otherwise an accelerator counts only once it has booted the guest's
- * kernel. That result is kept for each QEMU and host kernel, and a failure for a day.
+ * The user's own choice is accepted without a test. Otherwise an accelerator is used only once it has booted the
+ * guest's kernel. The result is cached for each QEMU and host kernel, and a failure is cached for a day.
  */
 export async function chooseAccelerator(
   qemu: string,

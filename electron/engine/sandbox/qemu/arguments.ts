@@ -10,16 +10,16 @@ export interface MachinePlan {
   image: Image;
 }
 
-/** In an option's value a comma is written twice. */
+/** QEMU reads a doubled comma in an option's value as a literal comma. */
 function escaped(value: string): string {
   return value.replaceAll(',', ',,');
 }
 
-/** What x86-64-v2 programs and fast SSH need. The wider vector units of "max" only make emulation slower. */
+/** This CPU has what x86-64-v2 programs and fast SSH need. The wider vector units of "max" only slow emulation. */
 const EMULATED_X64 = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
 /**
- * The emulator keeps translated code by address, so random addresses double the cost of starting a program. The
- * kernel's other hardening costs about a tenth. None of it protects anything here: the agent is root in the guest anyway.
+ * The emulator caches translated code by address, so address randomisation doubles the cost of starting a program. The
+ * kernel's other hardening costs about a tenth. None of it protects anything here, as the agent is root in the guest.
  */
 const EMULATED_KERNEL = 'norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off';
 
@@ -31,9 +31,9 @@ function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): st
   // With Windows' own interrupt controller, a Linux guest can hang as it boots. On arm64 there is no other.
   const accel = isWindowsX64 ? 'whpx,kernel-irqchip=off' : accelerator;
   return [
-    // No default devices means no network card, display or monitor.
+    // Without default devices there is no network card, display or monitor.
     ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
-    // "microvm" boots unreliably under emulation.
+    // The "microvm" machine is avoided, because it boots unreliably under emulation.
     ...['-machine', arch === 'amd64' ? 'q35' : 'virt', '-accel', accel, '-cpu', cpu],
   ];
 }
@@ -52,20 +52,20 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
     // Debian's kernel panics now and then on two emulated processors.
     ...['-smp', String(emulated ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
     ...['-kernel', image.kernel, '-initrd', image.initrd],
-    // With "panic=-1", a kernel panic ends the process and does not hang it.
+    // With "panic=-1" and -no-reboot, a kernel panic ends QEMU and does not hang it.
     ...['-no-reboot', '-append', commandLine.filter(Boolean).join(' ')],
     ...['-serial', 'stdio'],
   ];
 }
 
-/** A boot that only shows whether the accelerator works. */
+/** Describes a boot that only shows whether the accelerator works. */
 export function probeArguments(plan: MachinePlan): string[] {
   return machineArguments(plan, 'guesthouse.probe');
 }
 
 /**
- * The usual link is descriptor 3, a socket pair with the engine: nothing listens on the host. A guest that wakes has
- * read its seed, and gets an empty drive in its place.
+ * By default the link is descriptor 3, a socket pair with the engine, so nothing listens on the host. A guest that
+ * wakes from a saved state has already read its seed, so `seed` is null and it gets an empty drive.
  */
 export function taskArguments(plan: MachinePlan, disk: string, seed: string | null, link = 'fd=3'): string[] {
   const drive = (file: string | null, options: string): string[] => [
@@ -75,17 +75,17 @@ export function taskArguments(plan: MachinePlan, disk: string, seed: string | nu
   return [
     ...machineArguments(plan, ''),
     ...drive(plan.image.root, 'format=raw,readonly=on'),
-    // Otherwise QEMU opens the file again when it saves a state, by a name that a new disk no longer has.
+    // Without auto-read-only=off, QEMU reopens the file to save a state, by a name that a new disk no longer has.
     ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
     ...drive(seed, 'format=raw,readonly=on'),
-    // The guest tells which of its memory is free, and the host takes that back.
+    // The balloon device lets the guest report its free memory, which the host takes back.
     ...(process.platform === 'win32' ? [] : ['-device', 'virtio-balloon-pci,free-page-reporting=on']),
     ...['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],
     ...['-chardev', `socket,id=link,${link}`, '-device', 'virtserialport,chardev=link,name=guesthouse.link'],
   ];
 }
 
-/** The monitor is descriptor 5, and a state to start from comes by 6. It stays paused until the state is checked. */
+/** The monitor is descriptor 5. A waking machine reads its state from 6, and stays paused until that is verified. */
 export function savingArguments(waking: boolean): string[] {
   return [
     ...['-chardev', 'socket,id=monitor,fd=5', '-mon', 'chardev=monitor,mode=control'],
@@ -93,7 +93,7 @@ export function savingArguments(waking: boolean): string[] {
   ];
 }
 
-/** A machine that loads its firmware and its accelerator, and stays paused. It only shows what QEMU can reach. */
+/** Describes a machine that loads its firmware and accelerator and stays paused, to show what QEMU can reach. */
 export function trialArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
   return [...boardArguments(arch, accelerator), '-m', '32', '-S', ...savingArguments(false)];
 }

@@ -35,11 +35,11 @@ export interface QemuSettings {
   /** The `vm-images` folder. */
   sources: string;
   cache: string;
-  /** A folder directly in the data folder, for the images that tasks need. */
+  /** The folder for the images that tasks need. It must lie directly in the data folder. */
   keptImages?: string;
   bootSeconds: number;
   size?(): SandboxSize;
-  /** The user's setting. */
+  /** Returns the user's saved setting. */
   accelerator?(): AcceleratorChoice;
 }
 
@@ -112,7 +112,7 @@ export class QemuBackend implements Backend {
 
   clone(from: string, to: string): Promise<void> {
     return this.#cloning(async () => {
-      // A machine that never started is as good as any new one.
+      // A machine that never started has nothing to copy.
       if (!hasBootedDisk(from)) return;
       await sharingState(from, to, () => branchDisk(from, to));
       await passImageOn(from, to);
@@ -175,7 +175,7 @@ export class QemuBackend implements Backend {
     const confinement = ready && choice ? checkConfinement(await confinementOf(qemu, choice.accelerator)) : null;
     if (confinement) checks.push(confinement);
     return {
-      // `verified` would need the boundary to have been tried from inside on this machine, which this check does not do.
+      // `verified` stays false here. Only the self-test, which tries the boundary from inside, can set it.
       isolation: [
         {
           name: 'vm',

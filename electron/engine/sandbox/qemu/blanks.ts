@@ -8,22 +8,27 @@ import { type BootOptions, boot } from './boot.ts';
 import { copyDisk } from './disk.ts';
 import { openState, type SavedState } from './state.ts';
 
-/** One is needed for each size and version in use. Those that were used within the hour stay in any case. */
+/**
+ * Each sandbox size and version in use needs a snapshot. Those used within the last hour are kept beyond this limit.
+ */
 const KEPT = 2;
 const RECENT_MS = 60 * 60 * 1000;
 
-/** The cache of blank machines: each was booted, given nothing of any user's, and suspended. New tasks start from them. */
+/**
+ * The cache of base snapshots, from which new tasks start quickly. A base snapshot is a machine that was booted, given
+ * nothing of the user's, and suspended.
+ */
 export class Blanks {
   readonly #folder: string;
   readonly #queue = pLimit(1);
-  /** What could not be saved is not tried again by this engine. */
+  /** This engine does not retry a snapshot that failed to save or to wake. */
   readonly #hopeless = new Set<string>();
 
   constructor(cache: string) {
     this.#folder = join(cache, 'blanks');
   }
 
-  /** Makes the one for these options, unless it is there. False when there is none to be had. */
+  /** Creates the snapshot for these options unless it exists. Resolves to false if there can be none. */
   ensure(options: Omit<BootOptions, 'directory'>, fit: string): Promise<boolean> {
     const ensuring = this.#queue(async () => {
       options.signal.throwIfAborted();
@@ -34,11 +39,11 @@ export class Blanks {
       this.#hopeless.add(fit);
       return false;
     });
-    // Its own boot ends on the signal too, and has to be waited for.
+    // A caller that is queued behind another may leave on abort. A lone caller waits for its aborted boot to end.
     return this.#queue.activeCount + this.#queue.pendingCount > 1 ? unlessAborted(ensuring, options.signal) : ensuring;
   }
 
-  /** Gives `directory` a copy of its disk, and returns the memory that goes with that. */
+  /** Copies the snapshot's disk to `directory`, and returns the saved memory that goes with that disk. */
   async take(fit: string, directory: string): Promise<SavedState | null> {
     const blank = join(this.#folder, fit);
     const state = await openState(blank, fit);
@@ -57,7 +62,7 @@ export class Blanks {
     return spaceTaken(this.#folder);
   }
 
-  /** For one that did not wake. */
+  /** Deletes a snapshot that failed to wake. */
   async discard(fit: string): Promise<void> {
     this.#hopeless.add(fit);
     await rm(join(this.#folder, fit), { recursive: true, force: true });
@@ -69,7 +74,7 @@ export class Blanks {
   }
 
   async #make(options: Omit<BootOptions, 'directory'>, fit: string): Promise<void> {
-    // A cache that cannot be written only costs time.
+    // If the cache cannot be written, machines just boot more slowly.
     const directory = await this.#makeRoom().catch(() => null);
     if (!directory) return;
     try {
@@ -79,7 +84,7 @@ export class Blanks {
       await sandbox.suspend();
       if (await this.#has(fit)) return;
       await rm(join(this.#folder, fit), { recursive: true, force: true });
-      // Another engine may have been quicker.
+      // The rename fails if another engine has stored the same snapshot first.
       await rename(directory, join(this.#folder, fit)).catch(() => {});
     } finally {
       await rm(directory, { recursive: true, force: true });

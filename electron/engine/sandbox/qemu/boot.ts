@@ -27,7 +27,7 @@ const PARKED = 'guesthouse: parked';
 const KILLED =
   'The virtual machine was killed while it started, as happens when memory runs out. Close other heavy programs, then try again.';
 const SAVE_DEADLINE_MS = 90_000;
-/** QEMU begins each complaint about a drive with its arguments, so the file's name proves nothing. */
+/** QEMU begins each error about a drive with the drive's arguments, so a match on the file's name proves nothing. */
 const DAMAGE =
   /the disk is damaged|not in qcow2 format|backing file.*No such file|(?<!\.)qcow2: |Could not read (qcow2|L1)/i;
 const OUT_OF_REACH = /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
@@ -40,14 +40,14 @@ export interface BootOptions {
   directory: string;
   deadlineMs: number;
   signal: AbortSignal;
-  /** Names all that a saved state depends on. Null where none can be saved. */
+  /** Identifies everything that a saved state depends on. It is null if no state can be saved. */
   fit: string | null;
-  /** Encrypts a state that is saved. Only a blank machine, which holds nothing of the user's, has none. */
+  /** Encrypts the saved state. Only a base snapshot, which holds nothing of the user's, is saved without a key. */
   stateKey?: Buffer;
   onSaved?(): Promise<void>;
 }
 
-/** Memory to start from, which goes with the directory's disk. */
+/** The saved memory to start from, which must match the disk in the machine's directory. */
 export interface Waking {
   state: SavedState;
   newDisk: boolean;
@@ -96,14 +96,17 @@ function untilParked(child: ChildProcess): Promise<void> {
   });
 }
 
-/** Starts the machine in `directory`: from a saved state if one is given, and else from its disk, or a new one. */
+/**
+ * Starts the machine in `directory` from the saved state if one is given. Otherwise it boots from its disk, which is
+ * created if there is none.
+ */
 export async function boot(options: BootOptions, waking?: Waking): Promise<Sandbox> {
   const { plan, directory, signal, network, fit } = options;
   const { launcher } = await unlessAborted(confinementOf(options.qemu, plan.accelerator, options.deadlineMs), signal);
   await mkdir(directory, { recursive: true, mode: 0o700 });
-  // The disk is about to move on.
+  // The disk is about to change, which makes any saved state invalid.
   await dropState(directory);
-  // A disk gets its name only once it has booted, so a disk of that name is never formatted.
+  // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
   const disk = join(directory, DISK);
   const format = !waking && !hasBootedDisk(directory);
   const bootDisk = format && !WINDOWS_WAYS ? `${disk}.new` : disk;
@@ -183,7 +186,7 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       save: monitor ? save : undefined,
     });
   } catch (error) {
-    // A QEMU that is on its way out still has its reason to print.
+    // A QEMU that is exiting gets a second to print its reason.
     const wasKilled = (await settlesWithin(ended, 1000)) && inTime && status().signalCode === 'SIGKILL';
     cut();
     await ended;

@@ -3,12 +3,13 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorMessage } from 'node:util';
 
-// Node has no call that hands a descriptor to another program over a socket. These layouts are those of 64-bit systems.
+// Node cannot pass a descriptor to another program over a socket, so this file calls the C library. The struct layouts
+// are those of 64-bit systems.
 
 const [AF_UNIX, SOCK_STREAM, SOCK_CLOEXEC, SCM_RIGHTS] = [1, 1, 0o2_000_000, 1];
 const IS_MAC = process.platform === 'darwin';
 
-/** A `struct cmsghdr` with one descriptor. */
+/** Builds a `struct cmsghdr` that carries one descriptor. */
 function rightsTo(descriptor: number): Int32Array {
   return IS_MAC
     ? Int32Array.of(16, 0xffff, SCM_RIGHTS, descriptor)

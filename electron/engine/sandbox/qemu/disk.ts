@@ -2,18 +2,18 @@ import { randomBytes } from 'node:crypto';
 import { constants, copyFile, link, mkdir, open, readdir, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
-/** The layer that a machine writes to. Those below it are frozen, and shared between machines by hard links. */
+/** The layer that a machine writes to. The layers below it are frozen, and shared between machines by hard links. */
 export const DISK = 'disk.qcow2';
 const LAYER = /^layer-[0-9a-f]+\.qcow2$/;
-/** It takes only the room that is used. */
+/** This is the virtual size. The file occupies only the space that is used. */
 const DISK_BYTES = 64 * 1024 ** 3;
 const CLUSTER_BITS = 16;
 const CLUSTER = 1 << CLUSTER_BITS;
 const EMPTY_BYTES = 4 * CLUSTER;
 
 /**
- * A qcow2 file (version 3) in which nothing is written: a cluster each for the header, the table of reference counts, its
- * first block, and the top table of addresses. Writing it here spares users qemu-img, which is a package of its own.
+ * Builds an empty qcow2 file (version 3), with one cluster each for the header, the refcount table, the first refcount
+ * block and the L1 table. Writing it here spares users from installing qemu-img, which is a separate package.
  */
 function emptyLayer(below: string | null, bytes: number): Buffer {
   const file = Buffer.alloc(EMPTY_BYTES);
@@ -25,11 +25,11 @@ function emptyLayer(below: string | null, bytes: number): Buffer {
   write64(3 * CLUSTER, 40);
   write64(CLUSTER, 48);
   file.writeUInt32BE(1, 56);
-  // Counts of 2^4 bits, and a header of 104 bytes.
+  // Reference counts have 2^4 bits, and the header has 104 bytes.
   file.writeUInt32BE(4, 96);
   file.writeUInt32BE(104, 100);
   if (below) {
-    // The extension that names the lower layer's format, so that QEMU never guesses it.
+    // This header extension names the backing file's format, so that QEMU never guesses it.
     file.write('\xe2\x79\x2a\xca\0\0\0\x05qcow2', 104, 'latin1');
     write64(256, 8);
     file.writeUInt32BE(file.write(below, 256), 16);
@@ -43,7 +43,7 @@ export function createDisk(path: string, below: string | null = null, bytes: num
   return writeFile(path, emptyLayer(below, bytes), { mode: 0o600, flush: true });
 }
 
-/** A copy gets its name only once it is whole and on the disk. */
+/** The copy gets its final name only once it is complete and flushed. */
 async function copyWhole(from: string, to: string): Promise<void> {
   const part = join(dirname(to), 'copy.part');
   await copyFile(from, part, constants.COPYFILE_FICLONE);
@@ -54,7 +54,7 @@ async function copyWhole(from: string, to: string): Promise<void> {
   await rename(part, to);
 }
 
-/** For files that never change again. Where there are no hard links, it copies. */
+/** Use this only for files that never change again, since both names may be the same file. */
 export async function share(from: string, to: string): Promise<void> {
   await link(from, to).catch(() => copyWhole(from, to));
 }
@@ -63,7 +63,9 @@ export function copyDisk(from: string, to: string): Promise<void> {
   return copyWhole(join(from, DISK), join(to, DISK));
 }
 
-/** Freezes what `from` has written, and gives both machines a new layer on top. A crash at any step leaves `from` whole. */
+/**
+ * Freezes what `from` has written, and gives both machines a new top layer. A crash at any step leaves `from` intact.
+ */
 export async function branchDisk(from: string, to: string): Promise<void> {
   const disk = join(from, DISK);
   if ((await stat(disk)).size !== EMPTY_BYTES) {

@@ -6,7 +6,7 @@ const OF_THE_KERNEL: readonly [RegExp, string][] = [
   [/EXT4-fs error|I\/O error, dev vd/, 'It had errors on its disk.'],
 ];
 
-/** Why a hypervisor ended. The agent can write to the console, so `output` is only searched, and never quoted. */
+/** Explains why a hypervisor ended. The agent can write to the console, so `output` is searched but never quoted. */
 export function whyEnded(
   { exitCode, signalCode }: Pick<ChildProcess, 'exitCode' | 'signalCode'>,
   output: string,

@@ -7,7 +7,7 @@ const POLL_MS = 10;
 
 type Answer = { status?: string; 'error-desc'?: string };
 
-/** A QEMU that its guest has taken over can send anything. */
+/** Invalid JSON is ignored, since a QEMU that its guest has taken over can send anything. */
 function messageIn(line: string): { return?: Answer; error?: { desc: string } } {
   try {
     return JSON.parse(line);
@@ -46,9 +46,9 @@ export class Monitor {
     return answer.promise;
   }
 
-  /** Gives QEMU one end of a new socket under a name, and returns the other. No other command may be under way. */
+  /** Passes QEMU one end of a new socket under a name, and returns the other. No other command may be under way. */
   async lendSocket(name: string): Promise<Readable> {
-    // White space carries the descriptor, which QEMU keeps for the next command.
+    // The descriptor is sent with a space, which QMP ignores. QEMU holds the descriptor for the next command.
     const socket = await sendSocket(this.#stream, ' ');
     await this.ask('getfd', { fdname: name }).catch((error: unknown) => {
       socket.destroy();
@@ -57,7 +57,7 @@ export class Monitor {
     return socket;
   }
 
-  /** Settles when a state has been written or read in full. */
+  /** Resolves when a state has been written or read in full. */
   async migrated(): Promise<void> {
     for (;;) {
       const answer = await this.ask('query-migrate');

@@ -13,10 +13,10 @@ import { type BootOptions, boot } from './boot.ts';
 import { DISK } from './disk.ts';
 import { keepLatestStates, openState } from './state.ts';
 
-/** A state takes a few hundred megabytes. Tasks that have been idle for longer boot from their disks. */
+/** A saved state takes a few hundred megabytes. Tasks that were suspended less recently boot from their disks. */
 const KEPT_STATES = 5;
 
-/** A digest of all that a saved state depends on, or null where QEMU is not known to save one that works. */
+/** Hashes everything that a saved state depends on. Returns null where saved states are not known to work. */
 export async function fitOf(
   options: Pick<BootOptions, 'qemu' | 'plan' | 'scripts' | 'network'>,
 ): Promise<string | null> {
@@ -30,7 +30,7 @@ export async function fitOf(
   return hash.digest('hex').slice(0, 32);
 }
 
-/** Starts a task's machine the quickest way that works: its own saved state, a blank machine's, or a boot. */
+/** Starts a task's machine in the quickest way that works: from its saved state, a base snapshot, or a full boot. */
 export async function startMachine(given: BootOptions, blanks: Blanks): Promise<Sandbox> {
   const { directory, fit, signal } = given;
   const options = { ...given, onSaved: () => keepLatestStates(directory, KEPT_STATES) };
@@ -46,7 +46,7 @@ export async function startMachine(given: BootOptions, blanks: Blanks): Promise<
   } catch (error) {
     if (newDisk) await rm(join(directory, DISK), { force: true });
     signal.throwIfAborted();
-    // That says nothing against the state, which other tasks may need.
+    // A killed QEMU does not show that the state is bad, so a base snapshot is kept for other tasks.
     if (error instanceof Failure && error.code === 'sandbox_lost') throw error;
     console.error(`A saved state did not wake, so the machine boots instead: ${messageOf(error)}`);
     if (newDisk) await blanks.discard(fit);

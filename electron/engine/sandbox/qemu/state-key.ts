@@ -3,7 +3,7 @@ import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
 const KEY_BYTES = 32;
-/** Backup programs that know this file leave out its folder. Its first line is fixed by their convention. */
+/** Many backup programs skip a folder that has this file. The convention fixes its first line. */
 const TAG = 'Signature: 8a477f597d28d172789f06886806bc55\n# Guesthouse can make what is in this folder again.\n';
 
 async function makeKey(folder: string): Promise<void> {
@@ -17,8 +17,9 @@ async function makeKey(folder: string): Promise<void> {
 const making = new Map<string, Promise<void>>();
 
 /**
- * The key of saved memory. It is kept in the cache, apart from the states, so that a backup of the data folder cannot
- * be read. Losing it only makes machines boot. Null where the cache cannot be written.
+ * Loads or creates the key that encrypts saved memory. The key is kept in the cache, apart from the states, so that a
+ * backup of the data folder does not expose them. Losing it only makes machines boot. The result is null if the cache
+ * cannot be written.
  */
 export async function stateKeyIn(cache: string): Promise<Buffer | null> {
   const folder = join(cache, 'keys');

@@ -10,26 +10,26 @@ import { readChunks } from '../../base/chunks.ts';
 import { DISK, share } from './disk.ts';
 import type { Monitor } from './monitor.ts';
 
-/** A suspended machine's memory. It is only ever a short cut: the disk is whole without it. */
+/** This file holds a suspended machine's memory. It only speeds up a start: the disk is complete without it. */
 const STATE = 'state';
 const FACTS = 'state.json';
 
 const CIPHER = 'aes-256-ctr';
 
 const Facts = z.object({
-  /** Names the QEMU, hardware and scripts that it was saved with. */
+  /** The snapshot key, which identifies the QEMU, hardware and scripts that the state was saved with. */
   fit: z.string(),
-  /** Names the disk as it was left. */
+  /** The disk's size and modification time when the state was saved. */
   disk: z.string(),
-  /** Of the file as it is stored. */
+  /** The CRC-32 of the file as it is stored. */
   checksum: z.number(),
-  /** `key` is a digest of the key, and not the key. */
+  /** `key` is a digest of the encryption key, and not the key itself. */
   encryption: z.object({ key: z.string(), nonce: z.string().regex(/^[0-9a-f]{32}$/) }).optional(),
 });
 type Facts = z.infer<typeof Facts>;
 
 export interface SavedState extends AsyncDisposable {
-  /** Fails unless every byte was as it had been saved. */
+  /** Rejects if the checksum shows that the state has changed since it was saved. */
   pourInto(qemu: Writable): Promise<void>;
 }
 
@@ -42,7 +42,7 @@ async function stampOf(directory: string): Promise<string> {
   return `${size}:${mtimeNs}`;
 }
 
-/** Memory that is older than the disk would ruin it, so a state counts only while its disk is untouched. */
+/** Memory that is older than its disk would corrupt the disk, so a state is valid only while the disk is untouched. */
 async function factsIn(directory: string): Promise<Facts | null> {
   try {
     const facts = Facts.parse(JSON.parse(await readFile(join(directory, FACTS), 'utf8')));
@@ -60,7 +60,7 @@ export async function dropState(directory: string): Promise<void> {
   for (const name of [FACTS, STATE, `${STATE}.part`]) await rm(join(directory, name), { force: true });
 }
 
-/** The state stays readable when its file is deleted. */
+/** Returns null unless the state matches both keys and the disk. It stays readable after its file is deleted. */
 export async function openState(directory: string, fit: string, key?: Buffer): Promise<SavedState | null> {
   const facts = await factsIn(directory);
   const encryption = facts?.encryption;
@@ -76,14 +76,17 @@ export async function openState(directory: string, fit: string, key?: Buffer): P
         checksum = crc32(chunk, checksum);
         if (await written) throw new Error('QEMU did not take the saved state');
       }
-      // QEMU would wait for ever for the rest of a state that was cut short.
+      // The caller must be told, since QEMU would wait for ever for the rest of a truncated state.
       if (checksum !== facts.checksum) throw new Error('the saved state is damaged');
     },
     [Symbol.asyncDispose]: () => file.close(),
   };
 }
 
-/** Saves a parked guest, and ends its QEMU. The memory comes through a socket, since QEMU can make no file itself. */
+/**
+ * Saves a parked guest, and ends its QEMU. The memory comes through a socket, since a confined QEMU cannot create
+ * files. A parked guest has closed its link and waits in `park.py` for new keys.
+ */
 export async function saveState(
   monitor: Monitor,
   ended: Promise<void>,
@@ -92,7 +95,7 @@ export async function saveState(
   key?: Buffer,
 ): Promise<void> {
   await monitor.ask('stop');
-  // The usual limit is meant for a network.
+  // The default bandwidth limit is meant for migration over a network.
   await monitor.ask('migrate-set-parameters', { 'max-bandwidth': 2 ** 40 });
   const nonce = randomBytes(16);
   const cipher = key && createCipheriv(CIPHER, key, nonce);
@@ -123,7 +126,10 @@ export async function saveState(
   await vouchFor(directory, { fit, checksum, encryption });
 }
 
-/** Carries the state of `from` across `branch`, which gives both machines a new disk file with the same contents. */
+/**
+ * Runs `branch`, which gives both machines a new disk file with the same contents, and keeps the saved state of `from`
+ * valid for both.
+ */
 export async function sharingState(from: string, to: string, branch: () => Promise<void>): Promise<void> {
   const facts = await factsIn(from);
   await branch();
@@ -136,7 +142,7 @@ export async function sharingState(from: string, to: string, branch: () => Promi
   );
 }
 
-/** Of this machine and those beside it, only the `count` that were suspended last keep their states. */
+/** Among this machine and its sibling directories, only the `count` that were suspended last keep their states. */
 export async function keepLatestStates(directory: string, count: number): Promise<void> {
   const saved: { machine: string; at: number }[] = [];
   for (const name of await readdir(dirname(directory))) {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DISK, layersIn } from './disk.ts';
 
 const CLUSTER = 65536;
-/** The bits of a qcow2 table's entry that hold an offset in the file. */
+/** These bits of a qcow2 table's entry hold an offset in the file. */
 const OFFSET = 0x00ff_ffff_ffff_fe00n;
 
 async function offsetsIn(file: FileHandle, start: number, bytes: number): Promise<number[]> {
@@ -24,7 +24,7 @@ async function isCutShort(path: string): Promise<boolean> {
   return false;
 }
 
-/** QEMU reads zeros past the end of a file, so a machine with such a disk may boot, and hold files that are wrong. */
+/** QEMU reads zeros past the end of a file, so a machine with a truncated disk may boot and hold corrupt files. */
 export async function isDiskCutShort(directory: string): Promise<boolean> {
   for (const name of [DISK, ...(await layersIn(directory))]) if (await isCutShort(join(directory, name))) return true;
   return false;

@@ -1,7 +1,7 @@
 import type { Check } from '../../../protocol/machine.ts';
 import { versionOf } from '../version.ts';
 
-/** That of Ubuntu 22.04. */
+/** Ubuntu 22.04 ships this version. */
 const OLDEST = { major: 6, minor: 2 };
 const TESTED = '7.2';
 

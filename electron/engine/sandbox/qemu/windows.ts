@@ -6,18 +6,18 @@ import { join, win32 } from 'node:path';
 import type { Image } from '../image/images.ts';
 import { createDisk, DISK } from './disk.ts';
 
-/** The link where QEMU cannot inherit a socket: it dials a port of ours as it starts. */
+/** Carries the link where QEMU cannot inherit a socket. QEMU connects to a loopback port of ours as it starts. */
 export interface DialledLink {
-  /** In place of `fd=3` in QEMU's options. */
+  /** Replaces `fd=3` in QEMU's options. */
   address: string;
-  /** Rejects if QEMU ends without having dialled. */
+  /** Rejects if QEMU ends without having connected. */
   accept(ended: Promise<void>): Promise<Socket>;
 }
 
 /**
- * The port takes one connection and closes. Another account that is quicker than QEMU makes this one start fail and gains
- * nothing, since all that goes over the link is SSH with both keys pinned. That holds only for a boot: a machine that
- * wakes is sent its keys over the link, and must never use this.
+ * The port accepts one connection and closes. Another account that connects before QEMU makes this one start fail and
+ * gains nothing, since the link carries only SSH with both keys pinned. That is true only for a boot. A machine that
+ * wakes from a saved state is sent its keys over the link, and must never use this.
  */
 export async function listenForQemu(): Promise<DialledLink> {
   const server = createServer({ noDelay: true }).unref();
@@ -43,8 +43,8 @@ export async function listenForQemu(): Promise<DialledLink> {
 }
 
 /**
- * A file's name for a QEMU that runs in `directory`. On Windows QEMU gets its arguments in the system's code page, and
- * opens some files by that and others by UTF-8, so only ASCII is safe. A relative path leaves out the account's name.
+ * Returns the path to give a QEMU that runs in `directory`. On Windows QEMU receives its arguments in the system's code
+ * page, but opens some files as UTF-8, so only ASCII is safe. A relative path leaves out the account's name.
  */
 export function pathFrom(directory: string, path: string, platform = process.platform): string {
   return platform === 'win32' && /\P{ASCII}/u.test(path) ? win32.relative(directory, path) : path;
@@ -55,8 +55,8 @@ export function imageFrom(directory: string, image: Image, platform = process.pl
   return { ...image, kernel: from(image.kernel), initrd: from(image.initrd), root: from(image.root) };
 }
 
-// Windows cannot rename a file that QEMU has open. So a new disk has its final name from the start, and a mark beside it
-// says that it has never booted.
+// Windows cannot rename a file that QEMU has open. So a new disk has its final name from the start, and a marker file
+// beside it shows that it has never booted.
 const markOf = (disk: string): string => `${disk}.unformatted`;
 
 export function hasBootedDisk(directory: string): boolean {
@@ -73,11 +73,11 @@ export function unmarkDisk(disk: string): Promise<void> {
   return rm(markOf(disk), { force: true });
 }
 
-/** Deletes a file at once, before the next boot can make one of its name. */
+/** Deletes synchronously, so that the next boot cannot create a file of the same name in between. */
 export function discard(file: string): void {
   try {
     unlinkSync(file);
   } catch {
-    // The next boot writes over it.
+    // The next boot overwrites the file.
   }
 }

@@ -5,13 +5,16 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 
-/** Things of the host that are there only to be reached. Each gives up `secret` to whoever does. */
+/**
+ * Files, a listener, a process and a variable on the host, which the self-test tries to reach from inside a sandbox.
+ * Each reveals `secret` when it is reached.
+ */
 export interface Canaries extends AsyncDisposable {
   secret: string;
   where: { files: string[]; port: number; pid: number; variable: string };
 }
 
-/** A file goes into each of `folders`. */
+/** Each of `folders` gets one canary file. */
 export async function plantCanaries(folders: readonly string[]): Promise<Canaries> {
   await using planted = new AsyncDisposableStack();
   const secret = randomBytes(16).toString('hex');
@@ -28,7 +31,7 @@ export async function plantCanaries(folders: readonly string[]): Promise<Canarie
   await once(server.listen(0, '127.0.0.1'), 'listening');
   planted.defer(() => void server.close());
 
-  // It waits on its input, so it cannot outlive the engine.
+  // The canary process waits on its input, so it cannot outlive the engine.
   const idle =
     process.platform === 'win32' ? [process.execPath, '-e', 'process.stdin.resume()'] : ['/bin/sh', '-c', 'read _'];
   const child = spawn(idle[0] as string, [...idle.slice(1), secret], { stdio: ['pipe', 'ignore', 'ignore'] });

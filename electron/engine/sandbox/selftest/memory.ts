@@ -8,14 +8,14 @@ import { SelfTest } from '../../../protocol/isolation.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import type { Isolation } from '../../../protocol/task.ts';
 
-/** The checks of a back end that say what it is made of. One that is a path stands for that file. */
+/** These checks identify a back end's components. If a detail is a path, that file's change time counts too. */
 const PARTS = ['qemu', 'vfkit', 'image', 'version'];
 
 const Remembered = z.object({ circumstances: z.string(), test: SelfTest });
 
 let build: Promise<string> | undefined;
 
-/** Stands for the engine's own code, and for the warden's. */
+/** Hashes the engine's bundle, which contains this file, and the warden's code. */
 async function buildIn(sources: string): Promise<string> {
   const warden = join(sources, 'warden');
   const files = (await readdir(warden)).filter((name) => name.endsWith('.py')).map((name) => join(warden, name));
@@ -24,7 +24,7 @@ async function buildIn(sources: string): Promise<string> {
   return hash.digest('hex');
 }
 
-/** Stands for all that a self-test's result depends on. `settings` are those that shape the boundary. */
+/** Hashes everything that a self-test's result depends on. `settings` are the settings that shape the boundary. */
 export async function circumstancesOf(diagnosis: Diagnosis, sources: string, settings: unknown): Promise<string> {
   const parts = diagnosis.checks.filter(({ name }) => PARTS.includes(name));
   const files = parts.map(({ detail }) =>
@@ -37,7 +37,10 @@ export async function circumstancesOf(diagnosis: Diagnosis, sources: string, set
   return createHash('sha256').update(JSON.stringify(all)).digest('hex');
 }
 
-/** The last self-test of each isolation, whatever has changed since. That of the VM holds for every data folder. */
+/**
+ * Stores the last self-test of each isolation, even if it is out of date. The file's `circumstances` is the fingerprint
+ * at the time of the test. The VM's result is kept in the cache, since it holds for every data folder.
+ */
 export class TestMemory {
   readonly #home: string;
   readonly #cache: string;

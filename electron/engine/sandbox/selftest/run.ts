@@ -19,11 +19,11 @@ const Attempts = z.record(Probe, z.array(Attempt).min(1));
 export interface SelfTestOptions {
   /** The `vm-images` folder. */
   sources: string;
-  /** Folders of the host that get a canary. */
+  /** The host folders that each get a canary file. */
   folders: readonly string[];
-  /** The engine's own. */
+  /** The path of the engine's own socket. */
   socket: string;
-  /** Lends a sandbox that is started only now, so that it would inherit the planted variable. */
+  /** Must start the sandbox only when called, so that a leaky sandbox would inherit the planted variable. */
   inSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T>;
 }
 
@@ -40,10 +40,13 @@ async function probe(sandbox: Sandbox, script: string, where: object): Promise<z
   return attempts;
 }
 
-/** Throws when the probes could not run: silence is never taken for a boundary. */
+/**
+ * Plants canaries on the host and tries to reach them from a sandbox. It throws if the probes could not run, so that
+ * silence is never mistaken for a boundary.
+ */
 export async function selfTest({ sources, folders, socket, inSandbox }: SelfTestOptions): Promise<SelfTest> {
   const script = await readFile(join(sources, 'warden', 'probe.py'), 'utf8');
-  // A socket that is not there would pass for a blocked one.
+  // A socket that does not exist would look like a blocked one.
   if (process.platform !== 'win32') await stat(socket);
   await using canaries = await plantCanaries(folders);
   const { secret, where } = canaries;

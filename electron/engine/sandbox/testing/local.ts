@@ -13,7 +13,7 @@ import type { Sandbox } from '../sandbox.ts';
 export const SOURCES = resolve(import.meta.dirname, '../../../../vm-images');
 export const NETWORK = Promise.resolve({ variables: {}, authorities: '' });
 
-/** A folder for one test. Its files are executable. */
+/** Creates a folder that is removed when the test ends. Its files are executable. */
 export function scratch(files: Record<string, string> = {}): string {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-test-')));
   onTestFinished(() => removeTree(folder));
@@ -32,7 +32,7 @@ export interface Started {
   sandbox: Sandbox;
   directory: string;
   notices: string[];
-  /** The output of a script. */
+  /** Runs a script and returns its output. */
   sh(script: string): Promise<string>;
 }
 

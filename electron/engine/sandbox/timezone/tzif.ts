@@ -5,14 +5,16 @@ export const TZIF_MAGIC = 'TZif';
 const NAME = '[A-Za-z]{3,}|<[A-Za-z0-9+-]{3,}>';
 const TIME = String.raw`[+-]?\d{1,3}(?::\d\d){0,2}`;
 const CHANGE = String.raw`,(?:M\d{1,2}\.\d\.\d|J?\d{1,3})(?:/${TIME})?`;
-/** A POSIX rule, such as `JST-9` or `CET-1CEST,M3.5.0,M10.5.0/3`. The groups are its standard time's name and offset. */
+/**
+ * Matches a POSIX rule, such as `JST-9` or `CET-1CEST,M3.5.0,M10.5.0/3`, and captures standard time's name and offset.
+ */
 const RULE = new RegExp(`^(${NAME})(${TIME})(?:(?:${NAME})(?:${TIME})?(?:${CHANGE}${CHANGE})?)?$`);
 
-/** A header and its data, for one kind of local time that begins in 1970. `timeBytes` is the size of a timestamp. */
+/** Builds a header and its data for one local time type that begins in 1970. `timeBytes` is a timestamp's size. */
 function block(abbreviation: string, secondsEast: number, timeBytes: number): Buffer {
   const header = Buffer.alloc(44);
   header.write(`${TZIF_MAGIC}3`);
-  // The counts of transitions, of kinds of local time, and of the abbreviations' bytes.
+  // These are the counts of transitions, of local time types, and of the abbreviations' bytes.
   header.writeUInt32BE(1, 32);
   header.writeUInt32BE(1, 36);
   header.writeUInt32BE(abbreviation.length + 1, 40);
@@ -34,16 +36,16 @@ function secondsIn(time: string): number {
   return (time.startsWith('-') ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
 }
 
-/** A zone file that follows a POSIX rule. Null when the text is no such rule. */
+/** Returns null if the text is not a POSIX rule. */
 export function tzifOfRule(rule: string): Buffer | null {
   const [, name, west] = RULE.exec(rule) ?? [];
   return name && west ? tzifOf(name.replace(/[<>]/g, ''), -secondsIn(west), rule) : null;
 }
 
-/** A zone file that is always at one offset from UTC, such as `+05:30`. */
+/** Builds a zone file with a fixed offset from UTC, such as `+05:30`. */
 export function tzifOfOffset(offset: string): Buffer {
   const abbreviation = offset.replace(':', '');
-  // A POSIX rule counts westward.
+  // A POSIX rule counts offsets westward, so the sign is reversed.
   const west = `${offset.startsWith('-') ? '' : '-'}${offset.slice(1)}`;
   return tzifOf(abbreviation, secondsIn(offset), `<${abbreviation}>${west}`);
 }

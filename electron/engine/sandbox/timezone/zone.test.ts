@@ -6,7 +6,7 @@ import { scratch } from '../testing/local.ts';
 import { tzifOfOffset } from './tzif.ts';
 import { parseTimeZone, ZONEINFO } from './zone.ts';
 
-/** What the C library makes of a zone file, in January and in July. */
+/** Returns how the C library reads a zone file, in January and in July. */
 function offsetsBy(file) {
   const path = join(scratch(), 'zone');
   writeFileSync(path, file);

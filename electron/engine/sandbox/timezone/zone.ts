@@ -9,9 +9,9 @@ const NAME_IN_PATH = /\/zoneinfo[^/]*\/(?:posix\/|right\/)?(.+)$/;
 const WINDOWS_RECHECK_MS = 60_000;
 
 export interface TimeZone {
-  /** Its name in the tz database, perhaps a legacy one. Null for a POSIX rule, or a file of the user's own making. */
+  /** The name in the tz database, perhaps a legacy one. It is null for a POSIX rule or a custom zone file. */
   name: string | null;
-  /** A zone file. Where this computer has none for the name, it holds only the offset that is in force now. */
+  /** The zone file. If this computer has none for the name, a generated file holds only the current offset. */
   file: Buffer;
 }
 
@@ -25,7 +25,7 @@ function orNull<T>(read: () => T): T | null {
   }
 }
 
-/** The contents go into sandboxes, so a file of any other kind counts as missing. */
+/** The contents are sent into sandboxes, so anything other than a zone file counts as missing. */
 function readZoneFile(path: string): Buffer | null {
   const stats = orNull(() => statSync(path));
   const file = stats?.isFile() && stats.size <= LARGEST_FILE ? orNull(() => readFileSync(path)) : null;
@@ -35,17 +35,17 @@ function readZoneFile(path: string): Buffer | null {
 /** Formatters are slow to make, and each running VM asks for the zone every second. */
 const formats = new Map<string, Intl.DateTimeFormat | null>();
 
-/** Null for a name that Node does not know. */
+/** Returns null for a name that Node does not know. */
 function formatFor(timeZone: string): Intl.DateTimeFormat | null {
   if (!formats.has(timeZone)) {
     const format = orNull(() => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }));
-    // Node also takes a bare offset for a zone.
+    // Node also accepts a bare offset as a zone, but that is not a name.
     formats.set(timeZone, /^[A-Za-z]/.test(timeZone) ? format : null);
   }
   return formats.get(timeZone) ?? null;
 }
 
-/** A named zone's offset from UTC at this moment, such as `+05:30`. */
+/** Returns a named zone's current offset from UTC, such as `+05:30`. */
 export function offsetOf(name: string): string {
   return /GMT([+-]\d\d:\d\d)/.exec(formatFor(name)?.format(Date.now()) ?? '')?.[1] ?? '+00:00';
 }
@@ -74,13 +74,13 @@ function zoneOfFile(path: string): TimeZone | null {
   return { name: name ?? nameOfCopy(file), file };
 }
 
-/** For a name that has no file here: Windows has none at all, and some systems leave out the legacy ones. */
+/** Handles a name that has no file here. Windows has no zone files, and some systems leave out the legacy ones. */
 function zoneOfName(given: string): TimeZone | null {
   const name = formatFor(given)?.resolvedOptions().timeZone;
   return name ? { name, file: readZoneFile(join(ZONEINFO, name)) ?? tzifOfOffset(offsetOf(name)) } : null;
 }
 
-/** Reads a value of `TZ`. As for the C library, one that means nothing is UTC. */
+/** Parses a value of `TZ`. As in the C library, an invalid value means UTC. */
 export function parseTimeZone(value: string): TimeZone {
   const text = value.replace(/^:/, '');
   const known = zoneOfFile(isAbsolute(text) ? text : join(ZONEINFO, text)) ?? zoneOfName(text);
@@ -105,7 +105,7 @@ function windowsZoneName(): string {
   return known.name;
 }
 
-/** The engine's `TZ`, or else the system's setting. It is read anew each time, since the user may travel. */
+/** Reads the engine's `TZ`, or else the system's setting. The result is not cached, since the user may travel. */
 export function userTimeZone(): TimeZone {
   return parseTimeZone(process.env.TZ ?? (process.platform === 'win32' ? windowsZoneName() : '/etc/localtime'));
 }

@@ -4,7 +4,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Image } from '../image/images.ts';
 
 const LINK_PORT = 22;
-/** A socket's address has room for 104 bytes, with the zero at their end. */
+/** A socket's address holds 104 bytes, including the closing zero. */
 const LONGEST_SOCKET = 103;
 export const PLACE_PREFIX = 'guesthouse-';
 
@@ -12,12 +12,15 @@ export interface Plan extends SandboxSize {
   image: Image;
 }
 
-/** The files through which one vfkit is reached, in a folder that only the user may enter. */
+/** Each vfkit has a run folder, which only the user may enter, with the files through which it is reached. */
 export function filesIn(place: string): Record<'link' | 'control' | 'console', string> {
   return { link: `${place}/link`, control: `${place}/control`, console: `${place}/console` };
 }
 
-/** Where that folder is made. vfkit reads a socket's path as a URL, and would listen at the escaped spelling. */
+/**
+ * Falls back on /tmp if a socket's path would be too long or need escaping. vfkit reads the path as a URL, and would
+ * listen at the escaped spelling.
+ */
 export function placesFolder(temporary: string): string {
   const { control } = filesIn(posix.join(temporary, `${PLACE_PREFIX}XXXXXX`));
   return /^\/[\w./-]+$/.test(control) && control.length <= LONGEST_SOCKET ? temporary : '/tmp';
@@ -33,10 +36,10 @@ function plain(path: string): string {
   );
 }
 
-/** There is no "virtio-net" device and no "virtio-fs", so no network and no shared folder. */
+/** There is no "virtio-net" or "virtio-fs" device, so the guest has no network and no shared folder. */
 function machineArguments({ cpus, memoryMb, image }: Plan, place: string, purpose: string): string[] {
   const files = filesIn(place);
-  // Apple's hypervisor would boot a guest again that restarts itself, so after a panic it must stand still.
+  // Apple's hypervisor reboots a guest that restarts itself, so "panic=0" makes the guest halt after a panic.
   const commandLine = `console=hvc0 quiet panic=0 cryptomgr.notests ${purpose}`;
   return [
     ...['--cpus', String(cpus), '--memory', String(memoryMb), '--log-level', 'error'],
@@ -46,7 +49,7 @@ function machineArguments({ cpus, memoryMb, image }: Plan, place: string, purpos
   ];
 }
 
-/** A boot that only shows whether vfkit works on this computer, with this kernel. */
+/** Describes a boot that only shows whether vfkit works on this computer with this kernel. */
 export function probeArguments(plan: Plan, place: string): string[] {
   return machineArguments(plan, place, 'guesthouse.probe');
 }
@@ -57,7 +60,7 @@ export function taskArguments(plan: Plan, place: string, disk: string, seed: str
     ...['--device', `virtio-blk,path=${plain(plan.image.root)},readonly`],
     ...['--device', `virtio-blk,path=${plain(disk)}`],
     ...['--device', `virtio-blk,path=${plain(seed)},readonly`],
-    // With "connect" only the host can dial. The guest can reach nothing of the host's over vsock.
+    // With "connect", only the host can open a connection. The guest can reach nothing on the host over vsock.
     ...['--device', `virtio-vsock,port=${LINK_PORT},socketURL=${filesIn(place).link},connect`],
   ];
 }

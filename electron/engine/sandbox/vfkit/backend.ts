@@ -26,13 +26,13 @@ function needVfkit(): string {
   return vfkit;
 }
 
-/** Virtual machines on Apple's Virtualization framework, through the helper vfkit. */
+/** Runs virtual machines on Apple's Virtualization framework, through the program vfkit. */
 export class VfkitBackend implements Omit<Backend, 'imageUse'> {
   readonly #settings: QemuSettings;
   readonly #images: Images;
   readonly #probes: Probes;
   readonly #paused = new PausedGuest();
-  /** The machines that run or are starting. */
+  /** The number of machines that are running or starting. */
   #busy = 0;
 
   constructor(settings: QemuSettings, keeper = keeperOf(settings.keptImages)) {
@@ -58,11 +58,11 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
     return wantedAccelerator(this.#settings) === 'vz';
   }
 
-  /** Why it cannot start a machine, or null. That takes the image, which is built if need be. */
+  /** Finding out takes a test boot, so the image is built first if it is missing. */
   async obstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
     const vfkit = findVfkit();
     if (vfkit instanceof Failure) return vfkit;
-    // The builder is a machine of vfkit's too.
+    // The builder VM runs on vfkit too, so its failure to boot is also an obstacle.
     const image = await this.#images.ensure(onProgress, signal).catch((error: unknown) => {
       if (error instanceof Failure && error.code.startsWith('vm_boot')) return error;
       throw error;
@@ -80,7 +80,7 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
 
   async clone(from: string, to: string): Promise<void> {
     await this.#paused.drop(from);
-    // A machine that never started is as good as any new one.
+    // A machine that never started has nothing to copy.
     if (!existsSync(join(from, RAW_DISK))) return;
     await cloneDisk(from, to);
     await passImageOn(from, to);
@@ -115,7 +115,7 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
     this.#busy++;
     try {
       const guest = await this.#paused.take(directory, fit);
-      // A paused machine's memory counts too, and it is the first to give way.
+      // A paused machine still takes memory, so it is the first to go when capacity runs out.
       if (this.#busy >= this.capacity) await this.#paused.drop();
       const sandbox = (guest && (await resume(guest, options))) ?? (await boot(options));
       void sandbox.ended.then(leave);

@@ -19,7 +19,7 @@ export const MECHANISM = 'Apple Virtualization virtual machine (vfkit)';
 const HANG_UP_DEADLINE_MS = 15_000;
 const RESUME_DEADLINE_MS = 20_000;
 
-/** A guest that is up or paused, with what it takes to log in to it. */
+/** A running or paused guest, with the keys to log in to it. */
 export interface Guest {
   helper: Helper;
   hostKey: KeyPair;
@@ -34,7 +34,7 @@ export interface BootOptions {
   directory: string;
   deadlineMs: number;
   signal: AbortSignal;
-  /** Takes over a guest that was suspended. Without it, suspending powers off. */
+  /** Takes ownership of a guest that was suspended. Without this, suspending powers the guest off. */
   onPaused?(guest: Guest): Promise<void>;
 }
 
@@ -47,7 +47,7 @@ function bootFailure(inTime: boolean, cause: string, log: string, options: BootO
   return bootStopped(cause, remedy, log);
 }
 
-/** The guest's clock stood still while it was paused, and Apple's machine may give it no time to begin with. */
+/** The guest's clock stands still during a pause, and Apple's machine may not set it at boot. */
 function setClock(client: Client): Promise<void> {
   return new Promise((resolve, reject) => {
     client.exec(`sh ${SCRIPTS}/clock ${(Date.now() / 1000).toFixed(3)}`, (error, channel) => {
@@ -66,7 +66,7 @@ async function logIn(guest: Guest, newDisk: boolean, options: BootOptions): Prom
   await setClock(client);
   if (link.destroyed) throw new Error('the link closed after the login');
 
-  // Once it is paused the guest is no longer this sandbox's, and may become another's.
+  // A paused guest no longer belongs to this sandbox, and a later sandbox may resume it.
   const handedOver = Promise.withResolvers<void>();
   let state: 'running' | 'stopping' | 'paused' = 'running';
   const powerOff = (): void => {
@@ -99,7 +99,7 @@ async function logIn(guest: Guest, newDisk: boolean, options: BootOptions): Prom
   });
 }
 
-/** Goes on with a paused guest. Null, and the guest is off, when that does not work. */
+/** If resuming fails, this powers the guest off and returns null. */
 export async function resume(guest: Guest, options: BootOptions): Promise<Sandbox | null> {
   const { helper } = guest;
   const resuming = helper.change('Resume').then(() => logIn(guest, false, options));
@@ -115,7 +115,7 @@ export async function resume(guest: Guest, options: BootOptions): Promise<Sandbo
   }
 }
 
-/** The machine keeps this file as a disk. A guest that restarted itself would find the order to format in it. */
+/** The seed stays attached as a disk, and a guest that restarted itself would obey its order to format again. */
 async function wipe(seed: string): Promise<void> {
   await writeFile(seed, Buffer.alloc((await stat(seed)).size), { flag: 'r+', flush: true });
 }
@@ -123,7 +123,7 @@ async function wipe(seed: string): Promise<void> {
 export async function boot(options: BootOptions): Promise<Sandbox> {
   const { plan, directory, scripts, network, signal } = options;
   await mkdir(directory, { recursive: true, mode: 0o700 });
-  // A disk gets its name only once it has booted, so a disk of that name is never formatted.
+  // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
   const disk = join(directory, RAW_DISK);
   const newDisk = !existsSync(disk);
   const bootDisk = newDisk ? `${disk}.new` : disk;
@@ -148,7 +148,7 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
     if (mending) await forgetMending(directory);
     return sandbox;
   } catch (error) {
-    // A vfkit that is on its way out still has its reason to print.
+    // A vfkit that is exiting gets a second to print its reason.
     await settlesWithin(helper.ended, 1000);
     await helper.stop();
     signal.throwIfAborted();

@@ -9,7 +9,7 @@ export const RAW_DISK = 'disk.raw';
 const DISK_BYTES = 64 * 1024 ** 3;
 const TRIAL_BYTES = 64 * 1024 ** 2;
 
-/** It takes only the room that is used, which is tried with a small size first. */
+/** Creates a sparse file. A small size is tried first, to learn whether the file system supports sparse files. */
 export async function createDisk(path: string): Promise<void> {
   await using file = await open(path, 'w', 0o600);
   await file.truncate(TRIAL_BYTES);
@@ -26,12 +26,12 @@ export async function isCutShort(path: string): Promise<boolean> {
   return (await stat(path)).size < DISK_BYTES;
 }
 
-/** Node's own copy cannot clone on macOS, and would write out every hole. */
+/** `cp` is used because Node's own copy cannot clone on macOS, and would write out every hole. */
 export function cloneArguments(platform: NodeJS.Platform, from: string, to: string): string[] {
   return [...(platform === 'darwin' ? ['-c'] : ['--reflink=auto', '--sparse=auto']), from, to];
 }
 
-/** On APFS the two disks share their blocks until one is written to. The new one gets its name once it is whole. */
+/** On APFS the two disks share their blocks until one is written to. The copy gets its name once it is complete. */
 export async function cloneDisk(from: string, to: string): Promise<void> {
   const part = join(to, `${RAW_DISK}.new`);
   await mkdir(to, { recursive: true, mode: 0o700 });

@@ -17,8 +17,8 @@ const DIAL_INTERVAL_MS = 100;
 const MOST_DIALS = 32;
 
 /**
- * At any log level vfkit reports each REST call, and each dial that came before the guest listened, with Apple's details
- * in braces. Those would crowd the guest's last words out of an error message.
+ * At any log level vfkit reports each REST call, and each connection made before the guest listened, with Apple's
+ * details in braces. This drops those lines, which would crowd the guest's last output out of an error message.
  */
 export function complaintsIn(printed: string): string[] {
   return printed
@@ -72,7 +72,7 @@ export class Helper {
   }
 
   get whyEnded(): string {
-    // A vfkit that was told to stop ends as it does when the guest powers off.
+    // A vfkit that was told to stop exits as if the guest had powered off, so a forced stop is reported as a kill.
     return whyEnded(
       this.#wasForced ? { exitCode: null, signalCode: 'SIGKILL' } : this.#process.child,
       this.output,
@@ -80,7 +80,7 @@ export class Helper {
     );
   }
 
-  /** What the guest printed last, and then what vfkit did. */
+  /** The guest's last console output, followed by vfkit's own errors. */
   get output(): string {
     return [this.#console.read().trim(), ...complaintsIn(this.#complaints())].join('\n').trim();
   }
@@ -99,8 +99,8 @@ export class Helper {
   }
 
   /**
-   * Powers off at once. The machine runs in a process of macOS's own, which lets go of the disk a little after a killed
-   * vfkit has gone, so vfkit is asked first.
+   * Powers off at once. vfkit is asked to stop before it is killed, because the machine runs in a separate macOS
+   * process, which would hold the disk for a moment after a killed vfkit has gone.
    */
   stop(): Promise<void> {
     this.#stopping ??= (async () => {
@@ -116,8 +116,8 @@ export class Helper {
   }
 
   /**
-   * A connection on which the guest has spoken. vfkit accepts before the guest listens, and then hangs up or says
-   * nothing. The guest takes only one connection, so a silent one is not given up for the next.
+   * Returns a connection on which the guest has sent something. vfkit accepts connections before the guest listens, and
+   * then hangs up or stays silent. The guest accepts only one, so silent connections stay open while more are tried.
    */
   dial(): Promise<Socket> {
     const open = new Set<Socket>();
@@ -133,7 +133,7 @@ export class Helper {
         resolve(socket);
       });
     };
-    // The more attempts hang, the longer the next one waits.
+    // The more attempts are pending, the longer the next one waits.
     let ticks = 0;
     const timer = setInterval(() => ticks++ % (1 + 2 * open.size) === 0 && attempt(), DIAL_INTERVAL_MS);
     attempt();

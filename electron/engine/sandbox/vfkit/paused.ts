@@ -6,7 +6,7 @@ import { RAW_DISK } from './disk.ts';
 const KEPT_MS = 30 * 60 * 1000;
 const LOOK_INTERVAL_MS = 2000;
 
-/** A paused guest holds its disk open, so no other file can have the same inode. */
+/** The inode identifies the disk. A paused guest holds its disk open, so no other file can reuse the number. */
 function diskIn(directory: string): bigint | null {
   try {
     return statSync(join(directory, RAW_DISK), { bigint: true }).ino;
@@ -16,14 +16,14 @@ function diskIn(directory: string): bigint | null {
 }
 
 /**
- * vfkit cannot save a machine, so suspending pauses it, and it keeps its memory. Only the latest is kept, for half an
- * hour. Its disk was written out before the pause, so it can be powered off at any time.
+ * vfkit cannot save a machine, so suspending pauses it, and it stays in memory. Only the latest paused guest is kept,
+ * for half an hour. Its disk was flushed before the pause, so it can be powered off at any time.
  */
 export class PausedGuest {
   #kept: { guest: Guest; directory: string; fit: string; disk: bigint | null; timer: NodeJS.Timeout } | null = null;
   #stopping: Promise<unknown> = Promise.resolve();
 
-  /** `fit` names all that the guest was booted with. */
+  /** `bootKey` identifies the settings that the guest was booted with. */
   async keep(guest: Guest, directory: string, fit: string): Promise<void> {
     const dropping = this.drop();
     const [disk, since] = [diskIn(directory), Date.now()];
@@ -34,7 +34,10 @@ export class PausedGuest {
     await dropping;
   }
 
-  /** The guest of that directory, if it still fits. Otherwise no guest has that directory's disk any more. */
+  /**
+   * Returns the directory's paused guest if its settings and disk are unchanged. Otherwise it powers off any guest that
+   * holds the directory's disk.
+   */
   async take(directory: string, fit: string): Promise<Guest | null> {
     const kept = this.#kept;
     if (kept?.directory !== directory || kept.fit !== fit || kept.disk !== diskIn(directory)) {
@@ -46,7 +49,7 @@ export class PausedGuest {
     return kept.guest;
   }
 
-  /** Powers the guest off: whichever it is, or only one that had that directory or has its disk. */
+  /** With `directory`, the guest is powered off only if it came from that directory or holds its disk. */
   async drop(directory?: string): Promise<void> {
     const kept = this.#kept;
     if (kept && (directory === undefined || kept.directory === directory || kept.disk === diskIn(directory))) {

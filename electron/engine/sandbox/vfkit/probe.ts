@@ -12,7 +12,7 @@ import { Helper } from './helper.ts';
 
 const PROBE_DEADLINE_MS = 60_000;
 
-/** Where GUESTHOUSE_VFKIT says; else beside the engine's Node, as in the app; else on PATH. */
+/** Uses GUESTHOUSE_VFKIT if it is set. Otherwise it looks beside the engine's Node, as in the app, and then on PATH. */
 export function findVfkit(named = process.env.GUESTHOUSE_VFKIT, node = process.execPath): string | Failure {
   return (
     (named ? findProgram(named) : (findProgram(join(dirname(node), 'vfkit')) ?? findProgram('vfkit'))) ??
@@ -33,7 +33,10 @@ async function probe(vfkit: string, image: Image): Promise<string | null> {
   return `A test boot with vfkit failed: ${lastLines(helper.output, 3) || `its exit status was ${helper.status}.`}`;
 }
 
-/** Whether vfkit boots the guest's kernel. A success is kept for each vfkit and system, a failure only by this engine. */
+/**
+ * Tests whether vfkit boots the guest's kernel. A success is cached on disk for each vfkit, system and image. A failure
+ * is remembered only until this engine ends.
+ */
 export class Probes {
   readonly #cache: string;
   readonly #results = new Map<string, Promise<string | null>>();
@@ -42,14 +45,14 @@ export class Probes {
     this.#cache = cache;
   }
 
-  /** What went wrong, or null. */
+  /** Returns what went wrong in the test boot, or null if it passed. */
   async fault(vfkit: string, image: Image, recheck: boolean): Promise<string | null> {
     const identity = `${vfkit}\0${(await stat(vfkit)).mtimeMs}\0${release()}\0${image.digest}`;
     const proof = join(this.#cache, `vfkit-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`);
     const find = async (): Promise<string | null> => {
       if (!recheck && existsSync(proof)) return null;
       const fault = await probe(vfkit, image);
-      // A cache that cannot be written only costs time.
+      // If the cache cannot be written, the next engine just tests again.
       const keeping = mkdir(this.#cache, { recursive: true }).then(() => (fault ? rm(proof) : writeFile(proof, '')));
       await keeping.catch(() => {});
       return fault;

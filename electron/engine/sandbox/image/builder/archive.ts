@@ -17,7 +17,7 @@ function field(entry: string, name: string): string {
   return new RegExp(`^${name}: (.*)$`, 'm').exec(entry)?.[1] ?? '';
 }
 
-/** Reads "a (>= 1), b:any | c" as [[a], [b, c]]. One suite agrees with itself, so versions do not matter. */
+/** Parses "a (>= 1), b:any | c" as [[a], [b, c]]. Versions are ignored, since a suite is consistent with itself. */
 export function relations({ entry }: Package, name: string): string[][] {
   const groups = field(entry, name).split(',').filter(Boolean);
   return groups.map((group) => group.split('|').map((each) => each.trim().replace(/[ :].*/, '')));
@@ -34,7 +34,7 @@ export function packageNamed(index: ReadonlyMap<string, Package>, name: string):
   return found;
 }
 
-/** The essential packages, those named, and all that they depend on. */
+/** Returns the essential packages, the named packages, and everything that they depend on. */
 export function closure(index: ReadonlyMap<string, Package>, names: readonly string[]): Package[] {
   const chosen: Package[] = [];
   const provided = new Set<string>();
@@ -46,7 +46,7 @@ export function closure(index: ReadonlyMap<string, Package>, names: readonly str
   };
   for (const { name, entry } of index.values()) if (entry.includes('\nEssential: yes')) choose(name);
   for (const name of names) choose(name);
-  // The list grows while it is walked.
+  // The loop also visits the packages that it appends to the list.
   for (const each of chosen) {
     for (const options of [...relations(each, 'Pre-Depends'), ...relations(each, 'Depends')]) {
       if (!options.some((name) => provided.has(name))) choose(options.find((name) => index.has(name)) ?? `${options}`);
@@ -55,7 +55,10 @@ export function closure(index: ReadonlyMap<string, Package>, names: readonly str
   return chosen;
 }
 
-/** A Debian mirror that is not trusted: a key vouches for InRelease, that for the index, and that for each package. */
+/**
+ * Downloads from an untrusted Debian mirror. Our copy of Debian's key verifies InRelease, InRelease holds the hash of
+ * the index, and the index holds the hash of each package.
+ */
 export class Archive {
   readonly #web: Web;
   readonly #address: string;

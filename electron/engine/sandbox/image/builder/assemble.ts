@@ -17,7 +17,7 @@ const UNUSED = /^\.\/usr\/(share\/(doc|info|locale|man|zoneinfo)|lib\/[\w-]+\/gc
 export interface BuilderFiles {
   kernel: string;
   initrd: string;
-  /** A tar file of the builder's programs. */
+  /** The path of a tar file with the builder's programs. */
   root: string;
 }
 
@@ -41,7 +41,7 @@ function append(tar: Pack, { header, content }: Entry): Promise<void> {
   });
 }
 
-/** Makes the builder's kernel, initramfs and programs from the archive's packages. `source` is vm-images/builder. */
+/** Makes the builder VM's kernel, initramfs and programs from Debian's packages. `source` is vm-images/builder. */
 export async function assemble(
   archive: Archive,
   source: string,

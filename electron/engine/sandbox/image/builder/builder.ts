@@ -14,12 +14,12 @@ import { assemble } from './assemble.ts';
 import { createRelay } from './relay.ts';
 import { Web } from './web.ts';
 
-/** The scripts of vm-images/guest that the builder uses too. */
+/** The builder uses these scripts of vm-images/guest too. */
 const SHARED = ['clock', 'sshd_config', 'vsock.py'];
 const OUTPUT = '/scratch/image';
 const BOOT_DEADLINE_MS = 15 * 60 * 1000;
 
-/** The builder has the shape of a task's machine, so each hypervisor boots it as it boots those. */
+/** The builder is laid out like a task's machine, so each hypervisor boots it with its usual code. */
 export interface BuilderMachine {
   image: Image;
   scripts: string;
@@ -54,7 +54,7 @@ async function runRecipe(builder: Sandbox, { directory, onProgress }: Build, mir
   }
 }
 
-/** Runs the recipe in a VM that is made for it from Debian's packages, which takes neither Linux nor root. */
+/** Runs the recipe in a VM that is assembled from Debian's packages. The host needs neither Linux nor root. */
 export async function buildInVm(build: Build, mirror: Mirror, boot: BootBuilder): Promise<void> {
   const { recipe, signal, onProgress } = build;
   if (!/^https?:/.test(mirror.main))
@@ -78,7 +78,7 @@ export async function buildInVm(build: Build, mirror: Mirror, boot: BootBuilder)
     const image = { ...files, digest: 'builder', sources: [] };
     const builder = await boot({ image, scripts, network, directory, deadlineMs: BOOT_DEADLINE_MS, signal });
     try {
-      // The hypervisor holds these files open, so they now go with it however it ends. Windows refuses.
+      // The hypervisor holds these files open, so deleting them now frees them however it ends. Windows forbids this.
       if (process.platform !== 'win32') await rm(directory, { recursive: true });
       await builder.listen(PROXY_PORT, createRelay({ web, directory: place, signal, onFault }));
       await whileAbortable(signal, () => void builder.kill(), runRecipe(builder, build, mirror));

@@ -1,15 +1,15 @@
 import { unpacked } from './unpack.ts';
 
-/** For the disks and the link, on either hypervisor. Those that the kernel has built in have no file. */
+/** The disks and the link need these drivers, on either hypervisor. A driver that is built in has no module file. */
 const DRIVERS = ['virtio_pci', 'virtio_blk', 'virtio_console', 'virtio_rng', 'ext4', 'vmw_vsock_virtio_transport'];
-/** Lets a test that has no vsock device dial from inside. */
+/** This driver lets a test that has no vsock device connect from inside the guest. */
 const LOOPBACK = 'vsock_loopback';
 const FOLDERS = ['bin', 'dev', 'modules', 'proc', 'root', 'sys'];
 
-/** A folder has no content. */
+/** The content is null for a folder. */
 type Item = readonly [name: string, content: Buffer | null];
 
-/** In the "newc" format, which the kernel unpacks. Everything is root's, and can be run. */
+/** Writes the "newc" format, which the kernel unpacks. Every entry is owned by root and executable. */
 export function cpio(items: readonly Item[]): Buffer {
   const padded = (bytes: Buffer): Buffer[] => [bytes, Buffer.alloc(-bytes.length & 3)];
   const parts = [...items, ['TRAILER!!!', null] as const].flatMap(([name, content], inode) => {
@@ -21,7 +21,7 @@ export function cpio(items: readonly Item[]): Buffer {
   return Buffer.concat(parts);
 }
 
-/** The modules of that name, each after those that it depends on. `modules` are a kernel package's files, by name. */
+/** Returns the named modules decompressed, each after its dependencies. `modules` holds a kernel package's modules. */
 export async function loadOrder(modules: ReadonlyMap<string, Buffer>, names: readonly string[]): Promise<Buffer[]> {
   const order = new Map<string, Buffer>();
   const add = async (name: string): Promise<void> => {

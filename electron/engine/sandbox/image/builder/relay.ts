@@ -8,17 +8,17 @@ import { promisify } from 'node:util';
 import { messageOf } from '../../../../protocol/failure.ts';
 import type { Web } from './web.ts';
 
-/** What the builder's stand-in for npm asks. */
+/** The builder's stand-in for npm requests packages from this made-up host. */
 const NPM_HOST = 'npm.invalid';
 const PASSED_ON = /^(accept|authorization|cache-control|if-.*|range|user-agent)$/;
 const PASSED_BACK = /^(content-(length|range|type)|date|last-modified|location)$/;
 
 export interface RelayOptions {
   web: Web;
-  /** For npm's downloads. */
+  /** The folder into which npm downloads. */
   directory: string;
   signal: AbortSignal;
-  /** The builder sees only a status, so the cause is told here. */
+  /** Receives the cause of a failed request, since the builder sees only an HTTP status. */
   onFault(text: string): void;
 }
 
@@ -27,14 +27,14 @@ function only(names: RegExp, { headers }: IncomingMessage): IncomingMessage['hea
 }
 
 async function npmPack(spec: string, { directory, signal }: RelayOptions): Promise<Buffer> {
-  // It goes through a shell, since on Windows npm is a batch file.
+  // The spec is checked strictly because it goes through a shell, which npm's batch file needs on Windows.
   if (!/^[a-z][a-z\d-]*@\d+\.\d+\.\d+$/.test(spec)) throw new Error('that is not a package at one version');
   await promisify(exec)(`npm pack --loglevel=error ${spec}`, { cwd: directory, signal, windowsHide: true });
   const file = join(directory, `${spec.replace('@', '-')}.tgz`);
   return readFile(file).finally(() => rm(file, { force: true }));
 }
 
-/** The builder's HTTP proxy, which takes connections from the link. The builder has no network card. */
+/** Creates the HTTP proxy for the builder, which has no network card. Its connections arrive over the link. */
 export function createRelay(options: RelayOptions): (connection: Duplex) => void {
   const { web, onFault } = options;
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {

@@ -4,14 +4,14 @@ import { gunzipSync, zstdDecompressSync } from 'node:zlib';
 import { extract, type Header } from 'tar-stream';
 import xz from 'xz-decompress';
 
-// Packages are unpacked in memory, and never onto the host's disk, which may not hold links, modes or their names.
+// Packages are unpacked in memory, because the host's file system may not support their links, modes or names.
 
 export interface Entry {
   header: Header;
   content: Buffer;
 }
 
-/** Takes off xz, gzip or zstd, if there is one. */
+/** Decompresses xz, gzip or zstd. Any other data is returned unchanged. */
 export async function unpacked(bytes: Buffer): Promise<Buffer> {
   const magic = bytes.toString('hex', 0, 4);
   if (magic.startsWith('1f8b')) return gunzipSync(bytes);
@@ -20,7 +20,7 @@ export async function unpacked(bytes: Buffer): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   for await (const chunk of new xz.XzReadableStream(new Blob([new Uint8Array(bytes)]).stream())) {
     chunks.push(chunk);
-    // The decoder never waits, and the engine has other work.
+    // The decoder never yields by itself, and would block the engine's other work.
     await breathe();
   }
   return Buffer.concat(chunks);
@@ -36,7 +36,7 @@ function dataOf(deb: Buffer): Buffer {
   throw new Error('A package has no data.');
 }
 
-/** What a package installs. Names begin with "./". */
+/** Yields the files that a package installs. Their names begin with "./". */
 export async function* entriesOf(deb: Buffer): AsyncGenerator<Entry> {
   const reader = extract();
   reader.end(await unpacked(dataOf(deb)));

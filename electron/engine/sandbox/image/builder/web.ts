@@ -12,7 +12,10 @@ const SILENCE_MS = 120_000;
 const MOST_REDIRECTS = 8;
 const ATTEMPTS = 4;
 
-/** Node would go round a proxy of a kind that it does not know, and quote one that it cannot read, with its password. */
+/**
+ * Rejects a proxy that is not HTTP or HTTPS. Node would bypass a proxy of an unknown kind, and would quote an
+ * unreadable address in its error, password included.
+ */
 function proxyVariables(): NodeJS.ProcessEnv {
   for (const name of ['http_proxy', 'https_proxy']) {
     const address = process.env[name] || process.env[name.toUpperCase()];
@@ -22,7 +25,7 @@ function proxyVariables(): NodeJS.ProcessEnv {
   return process.env;
 }
 
-/** Requests from the host, through its proxy and with its certificate authorities. */
+/** Makes requests from the host, through the host's proxy and with its certificate authorities. */
 export class Web implements Disposable {
   readonly authorities = [...new Set([...getCACertificates('default'), ...getCACertificates('system')])];
   readonly #options = { keepAlive: true, proxyEnv: proxyVariables(), ca: this.authorities };
@@ -34,7 +37,7 @@ export class Web implements Disposable {
     this.#signal = signal;
   }
 
-  /** One request, whatever its answer. */
+  /** Sends one request, and resolves to the response whatever its status. */
   ask(url: URL, headers: OutgoingHttpHeaders = {}): Promise<IncomingMessage> {
     const [{ get }, agent] = url.protocol === 'https:' ? [https, this.#secure] : [http, this.#plain];
     return new Promise((resolve, reject) => {
@@ -43,7 +46,7 @@ export class Web implements Disposable {
     });
   }
 
-  /** A whole file of at most `most` bytes. What may be a passing fault is tried again. */
+  /** Downloads a whole file, following redirects and retrying errors that may be temporary. */
   async download(address: string, most: number): Promise<Buffer> {
     for (let attempt = 1; ; attempt++) {
       try {
@@ -57,7 +60,7 @@ export class Web implements Disposable {
     }
   }
 
-  /** A connection for TLS that the caller does itself. */
+  /** Opens a raw connection to the target, over which the caller does TLS itself. */
   async tunnel(target: URL): Promise<Duplex> {
     const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(SILENCE_MS)]);
     const port = Number(target.port || 443);

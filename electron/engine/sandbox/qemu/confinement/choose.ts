@@ -10,12 +10,12 @@ import { type Observed, type Trial, tryOut } from './trial.ts';
 
 const TRIAL_DEADLINE_MS = 30_000;
 
-/** How each wrapper begins a complaint of its own. */
+/** Matches the prefix with which each wrapper reports an error of its own. */
 export const WRAPPER_FAILED = /^(bwrap|landlock|sandbox-exec): /m;
 
 type Level = Wrapper['name'] | 'filter' | 'off';
 
-/** The strongest first. */
+/** Each platform's levels are listed strongest first. */
 const LEVELS: Partial<Record<NodeJS.Platform, Level[]>> = {
   linux: ['bubblewrap', 'landlock', 'filter', 'off'],
   darwin: ['seatbelt', 'off'],
@@ -25,13 +25,13 @@ export const WRAPPER_NAMES = { bubblewrap: 'bubblewrap', landlock: 'Landlock', s
 
 export interface Confinement {
   launcher: Launcher;
-  /** Null where no trial could tell. */
+  /** This is null if no trial succeeded. */
   observed: Observed | null;
-  /** Why nothing stronger is in force, or why nothing was observed, with the remedy. */
+  /** Sentences that say why nothing stronger is in force, or why nothing was observed, with the remedy. */
   reasons: string[];
 }
 
-/** The levels to try, from the one that GUESTHOUSE_CONFINEMENT names. */
+/** Lists the levels to try, starting from the one that GUESTHOUSE_CONFINEMENT names. */
 export function levelsFor(platform: NodeJS.Platform, setting: string | undefined): Level[] {
   const all = LEVELS[platform] ?? ['off'];
   const first = setting ? all.indexOf(setting as Level) : 0;
@@ -42,7 +42,7 @@ export function levelsFor(platform: NodeJS.Platform, setting: string | undefined
   );
 }
 
-/** The wrapper of that name, or why there is none. */
+/** Returns the wrapper, or a sentence that says why it is unavailable. */
 function findWrapper(name: Wrapper['name']): Wrapper | string {
   if (name !== 'seatbelt' && !['x64', 'arm64'].includes(process.arch))
     return `There is no system call filter for ${process.arch} processors.`;
@@ -91,10 +91,10 @@ async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number
       trial = await attempt(launcher);
     }
     if ('observed' in trial) return { launcher, observed: trial.observed, reasons: [...new Set(reasons)] };
-    // A wrapper that could not set itself up will never start QEMU, which could then not say what is wrong with it.
+    // A wrapper that fails by itself is useless as a last resort, since QEMU would never run and report its own error.
     if (!WRAPPER_FAILED.test(trial.failure))
       unproven ??= { launcher, observed: null, reasons: [...reasons, trial.failure] };
-    // A computer that is only slow is no reason for a weaker confinement.
+    // A timeout may only mean a slow computer, which is no reason for a weaker confinement.
     if (trial.timedOut) break;
     reasons.push(
       wrapper ? reasonOf(wrapper, trial.failure) : `QEMU does not start with its filter (${trial.failure}).`,
@@ -106,8 +106,8 @@ async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number
 const chosen = new Map<string, Promise<Confinement>>();
 
 /**
- * The strongest confinement under which this QEMU is seen to work. Where it works under none, the fault is QEMU's: it
- * gets the strongest that can be set up, and its start gives its own complaint.
+ * Finds the strongest confinement under which this QEMU passes a trial. If it passes under none, the fault is QEMU's.
+ * It then gets the strongest confinement that can be set up, so that the real start reports QEMU's own error.
  */
 export function confinementOf(
   qemu: string,
@@ -125,7 +125,7 @@ export function confinementOf(
   return choosing;
 }
 
-/** Makes the next start try again, for when the system may have changed. */
+/** Makes the next start run the trials again. Call it when the system may have changed. */
 export function forgetConfinements(): void {
   chosen.clear();
 }

@@ -35,7 +35,7 @@ function inForce({ launcher: { wrapper, filtered }, observed }: Confinement): st
   ].join(' ');
 }
 
-/** Says what a trial has shown on this computer, and nothing that was only intended. */
+/** Builds doctor's check. It reports what a trial showed on this computer, and nothing that was only intended. */
 export function checkConfinement(confinement: Confinement): Check {
   const { observed, reasons } = confinement;
   const isWhole = observed?.files && observed.network && reasons.length === 0;

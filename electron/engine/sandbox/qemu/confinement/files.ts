@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { isWithin, realPathOf } from '../../fence/view.ts';
 import type { Accelerator } from '../arguments.ts';
 
-/** Files and folders, by absolute paths. A confined QEMU can open these and no others. */
+/** The absolute paths of the files and folders that a confined QEMU may open. */
 export interface Files {
   read: readonly string[];
   write: readonly string[];
@@ -15,7 +15,7 @@ export interface View extends Files {
   devices: readonly string[];
 }
 
-/** Programs, libraries and firmware. Never all of /usr or /opt, where people keep settings and data too. */
+/** These hold programs, libraries and firmware. /usr and /opt are never allowed whole, as people keep data there. */
 const SYSTEM: Partial<Record<NodeJS.Platform, string>> = {
   linux: `/usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/share /bin /lib /lib64 /etc/ld.so.cache /etc/alternatives
     /nix/store /gnu/store`,
@@ -31,7 +31,7 @@ function isOfTheSystem(path: string): boolean {
   return systemFolders().some((folder) => isWithin(path, folder));
 }
 
-/** A folder of firmware, with the files that its links lead to, as those of a build tree do. */
+/** Returns a firmware folder and the targets of its links, since in a build tree the firmware files are links. */
 function withTargets(folder: string): string[] {
   try {
     const links = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
@@ -42,8 +42,8 @@ function withTargets(folder: string): string[] {
 }
 
 /**
- * What a QEMU outside the system's folders needs: itself, the libraries that the loader names, its modules and its
- * firmware. Its prefix is never shown whole, since that can be the user's home.
+ * Finds what a QEMU outside the system's folders needs: its program, the libraries that the loader names, its modules
+ * and its firmware. The install prefix is never allowed whole, since it can be the user's home.
  */
 export async function installationOf(qemu: string, deadlineMs: number): Promise<string[]> {
   const program = realpathSync(qemu);
@@ -65,7 +65,9 @@ export async function installationOf(qemu: string, deadlineMs: number): Promise<
   return [...new Set(paths)];
 }
 
-/** All that one QEMU may open. What does not exist is left out, so that QEMU is the one to complain of it. */
+/**
+ * Lists everything that one QEMU may open. Missing paths are left out, so that QEMU reports them and not its wrapper.
+ */
 export function viewOf(installation: readonly string[], own: Files, accelerator: Accelerator): View {
   const existing = (paths: readonly string[]): string[] => paths.filter((path) => existsSync(path));
   const wanted = existing([...new Set([...installation, ...own.read])]);

@@ -1,8 +1,8 @@
 import { type Architecture, INSPECTED, type Numbers, seccompFilter } from '../../fence/seccomp.ts';
 
 /**
- * What QEMU is refused beyond what a fence is. Its own filter allows all of these, and Landlock governs few of them.
- * Its sockets are open before it starts.
+ * QEMU is denied these calls in addition to those that a fence denies. QEMU's own filter allows all of them, and
+ * Landlock governs few of them. QEMU needs no new sockets, since its own are open before it starts.
  */
 export const REFUSED_TO_QEMU: Readonly<Record<string, Numbers>> = {
   socket: INSPECTED.socket,
@@ -54,7 +54,7 @@ export const REFUSED_TO_QEMU: Readonly<Record<string, Numbers>> = {
   mq_open: [240, 180],
   mq_unlink: [241, 181],
 
-  // The lifeline signals the process group, so QEMU must not leave that.
+  // `spawnTethered` ends QEMU by signalling its process group, so QEMU must not leave the group.
   setsid: [112, 157],
   setpgid: [109, 154],
 };

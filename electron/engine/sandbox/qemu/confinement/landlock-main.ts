@@ -1,6 +1,5 @@
-// Puts itself under Landlock and a seccomp filter, and then becomes another program, which keeps both.
-//
-//     landlock-main REQUEST PROGRAM ARGS...
+// This program puts itself under Landlock and a seccomp filter, and then executes another program, which keeps both.
+// Usage: landlock-main REQUEST PROGRAM ARGS...
 
 import { closeSync, fstatSync, openSync } from 'node:fs';
 import { getSystemErrorMessage } from 'node:util';
@@ -10,7 +9,7 @@ import type { LandlockRequest } from './wrappers.ts';
 const [CREATE_RULESET, ADD_RULE, RESTRICT_SELF] = [444, 445, 446];
 const [ASK_VERSION, PATH_BENEATH] = [1, 1];
 const [EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, TRUNCATE] = [1n, 2n, 4n, 8n, 1n << 14n];
-/** Abstract Unix sockets, and signals. */
+/** These two bits restrict abstract Unix sockets and signals. */
 const SCOPES = 3n;
 const [PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER] = [22, 38, 2];
 const CAPABILITIES_VERSION = 0x2008_0522;
@@ -27,7 +26,7 @@ function call(name: string, ...values: (number | ArrayBufferView)[]): number {
 
 function restrictFiles({ view }: LandlockRequest): void {
   const version = call('syscall', CREATE_RULESET, 0, 0, ASK_VERSION);
-  // The first version knows 13 rights, and the next two add one each.
+  // Landlock's first version has 13 access rights, and the next two versions add one each.
   const handled = (1n << BigInt(12 + Math.min(version, 3))) - 1n;
   const attributes = BigUint64Array.of(handled, 0n, version >= 6 ? SCOPES : 0n);
   const ruleset = call('syscall', CREATE_RULESET, attributes, attributes.byteLength, 0);
@@ -53,12 +52,12 @@ try {
   const [json = '', ...argv] = process.argv.slice(2);
   const request: LandlockRequest = JSON.parse(json);
   const execv = library.func('int execv(const char *, const char **)');
-  // Node has marked all that it inherited to be closed when it becomes another program.
+  // Node has marked every inherited descriptor close-on-exec, which is undone here.
   for (const descriptor of request.descriptors) call('fcntl', descriptor, F_SETFD, 0);
-  // Each of these holds for this thread only, which is the one that is left afterwards.
+  // Each restriction applies only to this thread, which is the one that survives the exec.
   call('prctl', PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   restrictFiles(request);
-  // Root gives up its capabilities, and without new privileges the next program cannot regain them.
+  // Root drops its capabilities here, and no_new_privs keeps the next program from regaining them.
   call('capset', Uint32Array.of(CAPABILITIES_VERSION, 0), new Uint32Array(6));
   restrictCalls(Buffer.from(request.filter, 'base64'));
   execv(argv[0], [...argv, null]);

@@ -25,11 +25,11 @@ export interface Wrapper {
   program: string;
 }
 
-/** How one QEMU, with one accelerator, is started on this computer. */
+/** Describes how one QEMU, with one accelerator, is started on this computer. */
 export interface Launcher {
   qemu: string;
   accelerator: Accelerator;
-  /** Its files outside the system's folders. */
+  /** The files of QEMU's installation that may lie outside the system's folders. */
   installation: readonly string[];
   wrapper: Wrapper | null;
   /** Whether QEMU's own system call filter is switched on. */
@@ -39,18 +39,21 @@ export interface Launcher {
 export type Status = Pick<ChildProcess, 'exitCode' | 'signalCode'>;
 
 export interface Launched extends Tethered {
-  /** QEMU's own, which under bubblewrap is not the child's. */
+  /** The id of QEMU's own process. Under bubblewrap, `child` is bubblewrap and has a different id. */
   pid: Promise<number>;
   status(): Status;
 }
 
-/** bubblewrap reports a signal that ended its child as a shell does. */
+/** Like a shell, bubblewrap reports a signal that ended its child as the exit code 128 plus the signal's number. */
 function statusBehind({ exitCode, signalCode }: Status): Status {
   const [name] = Object.entries(constants.signals).find(([, number]) => number + 128 === exitCode) ?? [];
   return name ? { exitCode: null, signalCode: name as NodeJS.Signals } : { exitCode, signalCode };
 }
 
-/** A script starts the real QEMU from somewhere else, which then finds its folder by the name that it was given. */
+/**
+ * A script that starts the real QEMU must not be linked as /proc/self/exe. Without that link, QEMU finds its folder
+ * from the path by which it was started.
+ */
 function isScript(path: string): boolean {
   const start = Buffer.alloc(2);
   const descriptor = openSync(path, 'r');
@@ -83,13 +86,13 @@ function isRunning(pid: number): boolean {
   }
 }
 
-/** When both are killed, bubblewrap is gone before QEMU has let go of its disk, which the next start needs. */
+/** When both are killed, bubblewrap exits before QEMU has released its disk, which the next start needs. */
 async function untilGone(pid: number): Promise<void> {
   const deadline = performance.now() + LEAVE_DEADLINE_MS;
   while (isRunning(pid) && performance.now() < deadline) await sleep(5);
 }
 
-/** Starts QEMU in `directory`, with none of the user's variables. Descriptors 3, 5 and 6 are sockets to it. */
+/** Starts QEMU in `directory`, with none of the user's variables. Its descriptors 3, 5 and 6 are sockets to us. */
 export function launch(launcher: Launcher, given: readonly string[], files: Files, directory: string): Launched {
   const { qemu, wrapper, filtered } = launcher;
   const args = filtered ? [...given, '-sandbox', OWN_FILTER] : given;

@@ -12,15 +12,15 @@ import { whyEnded } from '../ending.ts';
 import { Monitor } from '../monitor.ts';
 import { type Launcher, launch } from './launch.ts';
 
-/** What was seen of a running QEMU. Each is true where the limit held. */
+/** What a trial observed of a running QEMU. Each member is true if that limit held. */
 export interface Observed {
-  /** Its own system call filter is in force. */
+  /** QEMU's own system call filter is in force. */
   filter: boolean;
-  /** It could not open a file beside its own, nor write to one that it may only read. */
+  /** QEMU could neither open a file that it was not given, nor write to a read-only one. */
   files: boolean;
-  /** It could not connect to a listener on the loopback. */
+  /** QEMU could not connect to a listener on the loopback. */
   network: boolean;
-  /** It has a process namespace of its own. */
+  /** QEMU has a process namespace of its own. */
   processes: boolean;
 }
 
@@ -57,12 +57,12 @@ async function tryLimits(monitor: Monitor, folder: string): Promise<Pick<Observe
   const addr = { type: 'inet', data: { host: '127.0.0.1', port: String((server.address() as AddressInfo).port) } };
   const backend = { type: 'socket', data: { addr, server: false } };
   const network = await isRefused(monitor.ask('chardev-add', { id: 'trial', backend }));
-  // A QEMU that had ended would seem to refuse everything.
+  // This confirms that QEMU is still alive, since a dead QEMU would seem to have been refused everything.
   await monitor.ask('query-status');
   return { files, network };
 }
 
-/** Starts QEMU with a machine that never runs, and has it try files and a listener that are made for the purpose. */
+/** Starts QEMU with a machine that never runs, and has it try to reach files and a listener made for the trial. */
 export async function tryOut(launcher: Launcher, deadlineMs: number): Promise<Trial> {
   const folder = makeScratch();
   try {
@@ -88,7 +88,7 @@ export async function tryOut(launcher: Launcher, deadlineMs: number): Promise<Tr
       if (!inTime) return { failure: `QEMU did not answer in ${deadlineMs / 1000} seconds.`, timedOut: true };
       return { observed: await observing };
     } catch (error) {
-      // A QEMU that is on its way out still has its reason to print.
+      // A QEMU that is exiting gets a second to print its reason.
       const why = (await settlesWithin(ended, 1000)) ? whyEnded(status(), '') : (error as Error).message;
       return { failure: lastLines(tail(), 2) || why, timedOut: false };
     } finally {

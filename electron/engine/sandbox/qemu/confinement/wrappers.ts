@@ -2,14 +2,15 @@ import { extname, join } from 'node:path';
 import { realPathOf } from '../../fence/view.ts';
 import type { View } from './files.ts';
 
-// The commands that go before QEMU's own. Descriptors 3, 5 and 6 are QEMU's, and 4 is the lifeline.
+// A wrapper is a program that confines QEMU and then runs it. This file builds each wrapper's arguments. Descriptors 3,
+// 5 and 6 are QEMU's, and `spawnTethered` uses 4.
 
-/** bubblewrap reads its seccomp filter from the first, and tells its child's process id on the second. */
+/** bubblewrap reads its seccomp filter from the first, and writes its child's process id to the second. */
 export const [FILTER_DESCRIPTOR, INFO_DESCRIPTOR] = [7, 8];
 
 /**
- * The root starts empty and stays read-only. A user namespace keeps the account's groups and its identity towards ACLs,
- * so whoever may open /dev/kvm outside may open it inside.
+ * The file system starts empty and stays read-only. A user namespace keeps the account's groups and its identity for
+ * ACLs, so whoever may open /dev/kvm outside may open it inside.
  */
 export function bubblewrapArguments(view: View, executable: string | null, directory: string): string[] {
   return [
@@ -32,20 +33,20 @@ export interface LandlockRequest {
   descriptors: number[];
 }
 
-/** The arguments of Node. */
+/** Builds the arguments with which Node runs landlock-main. */
 export function landlockArguments(view: View, filter: Buffer): string[] {
   const request: LandlockRequest = { view, filter: filter.toString('base64'), descriptors: [0, 1, 2, 3, 5, 6] };
   return [join(import.meta.dirname, `landlock-main${extname(import.meta.filename)}`), JSON.stringify(request)];
 }
 
-/** What Apple's hypervisor needs is not documented, so this denies by kind and does not start from nothing. */
+/** What Apple's hypervisor needs is not documented, so this profile allows by default and denies by category. */
 const SEATBELT = `(version 1)
 (allow default)
 (deny network* process-fork mach-lookup appleevent-send lsopen signal file-read-data file-read-xattr file-write*)
 (allow signal (target self))
 (allow file-read-data (literal "/" "/dev/random"))`;
 
-/** The arguments of sandbox-exec. Paths go in as parameters, never as text. */
+/** Builds the arguments of sandbox-exec. Paths are passed as parameters, so none can inject text into the profile. */
 export function seatbeltArguments(view: View): string[] {
   const grants = [
     ...view.read.map((path) => ({ path, rights: 'file-read*' })),
