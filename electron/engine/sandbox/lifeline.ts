@@ -67,7 +67,7 @@ export function spawnTethered(
   program: string,
   args: readonly string[],
   signal: 'KILL' | 'TERM',
-  options: Pick<SpawnOptions, 'cwd' | 'env'> & { /** From descriptor 5 on. */ moreSockets?: number } = {},
+  options: Pick<SpawnOptions, 'cwd' | 'env'> & { moreSockets?: number } = {},
 ): Tethered {
   if (process.platform === 'win32') return spawnInJob(program, args, options);
   const script = `(read -r _ <&4; kill -s ${signal} 0) >/dev/null 2>&1 3>&- & exec "$@" 4>&-`;

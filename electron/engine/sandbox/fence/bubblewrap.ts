@@ -63,7 +63,7 @@ const KERNEL = [
   ...['--ro-bind', '/proc/sys', '/proc/sys', '--ro-bind-try', '/proc/sysrq-trigger', '/proc/sysrq-trigger'],
 ];
 
-export interface Mounts {
+interface Mounts {
   layers: readonly Layer[];
   /** The system folders that are symbolic links, such as /bin where it points to usr/bin. */
   links: readonly (readonly [target: string, path: string])[];
@@ -80,7 +80,7 @@ export interface Mounts {
  * The fence's file system starts empty. No mount point may lie in a folder that the agent can write to, because
  * bubblewrap would follow links that the agent left there.
  */
-export function bubblewrapArguments(mounts: Mounts): string[] {
+function bubblewrapArguments(mounts: Mounts): string[] {
   const { layers, links, settings, masked = [], asRoot, room, sources } = mounts;
   // Shared memory is backed by a folder on disk too, since files in memory would count against no process's quota.
   const writable = { work: WORK, home: HOME, scratch: USUAL_PLACES.scratch, tmp: '/tmp', shm: '/dev/shm' };

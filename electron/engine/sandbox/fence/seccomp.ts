@@ -82,7 +82,7 @@ const FAMILIES = [1, 2, 10, 16];
 const [ALLOW, KILL, ERRNO] = [0x7fff_0000, 0x8000_0000, 0x0005_0000];
 const [EPERM, ENOSYS, EAFNOSUPPORT] = [1, 38, 97];
 /** These are offsets in seccomp_data. Only an argument's low half is loaded, which is all that these calls read. */
-const [NUMBER, ARCH, FIRST, SECOND] = [0, 4, 16, 24];
+const [NUMBER, ARCH, FIRST_ARGUMENT, SECOND_ARGUMENT] = [0, 4, 16, 24];
 const [EQUALS, AT_LEAST, HAS_ANY] = [0x15, 0x35, 0x45];
 
 type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, value: number];
@@ -101,7 +101,7 @@ export function seccompFilter(architecture: Architecture, more: Readonly<Record<
     return number === null ? [] : when(EQUALS, number, ...body);
   };
   const byFamily = [
-    load(FIRST),
+    load(FIRST_ARGUMENT),
     ...FAMILIES.flatMap((family) => when(EQUALS, family, give(ALLOW))),
     give(ERRNO | EAFNOSUPPORT),
   ];
@@ -114,8 +114,13 @@ export function seccompFilter(architecture: Architecture, more: Readonly<Record<
     ...when(AT_LEAST, X32_CALLS, give(KILL)),
     ...Object.values({ ...REFUSED, ...more }).flatMap((numbers) => on(numbers, refuse)),
     ...Object.values(ABSENT).flatMap((numbers) => on(numbers, give(ERRNO | ENOSYS))),
-    ...on(INSPECTED.clone, load(FIRST), ...when(HAS_ANY, NEW_NAMESPACES, refuse), give(ALLOW)),
-    ...on(INSPECTED.ioctl, load(SECOND), ...TYPING.flatMap((request) => when(EQUALS, request, refuse)), give(ALLOW)),
+    ...on(INSPECTED.clone, load(FIRST_ARGUMENT), ...when(HAS_ANY, NEW_NAMESPACES, refuse), give(ALLOW)),
+    ...on(
+      INSPECTED.ioctl,
+      load(SECOND_ARGUMENT),
+      ...TYPING.flatMap((request) => when(EQUALS, request, refuse)),
+      give(ALLOW),
+    ),
     ...on(INSPECTED.socket, ...byFamily),
     ...on(INSPECTED.socketpair, ...byFamily),
     give(ALLOW),

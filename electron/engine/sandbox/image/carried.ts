@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import type { BootBuilder } from './builder/builder.ts';
-import { type Image, Images } from './images.ts';
+import { Images } from './images.ts';
 import type { ImageKeeper } from './keeper.ts';
+import type { Image } from './recipe.ts';
 
 /**
  * The image store of a packaged app, whose `vm-images` folder is laid out as a read-only cache. The bundled image is

@@ -7,16 +7,7 @@ import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
 import { DIGEST, digestOf, isIntact } from './digest.ts';
 import type { ImageKeeper, Wanted } from './keeper.ts';
-import { FILES } from './recipe.ts';
-
-export interface Image {
-  digest: string;
-  kernel: string;
-  initrd: string;
-  root: string;
-  /** The addresses that the image's package managers fetch from. */
-  sources: string[];
-}
+import { FILES, type Image } from './recipe.ts';
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 

@@ -2,7 +2,8 @@ import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Sandbox, StartOptions } from '../sandbox.ts';
-import type { Image, Images } from './images.ts';
+import type { Images } from './images.ts';
+import type { Image } from './recipe.ts';
 import { IMAGE_NOTE } from './references.ts';
 
 // A machine stays on the image that it was created with. A file in its directory holds that image's digest.

@@ -6,6 +6,16 @@ import { lastLines } from '../lifeline.ts';
 /** The recipe (vm-images/recipe/build.sh) produces these files, which together are an image. */
 export const FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
 
+/** A built image. `kernel`, `initrd` and `root` are the paths of its files. */
+export interface Image {
+  digest: string;
+  kernel: string;
+  initrd: string;
+  root: string;
+  /** The addresses that the image's package managers fetch from. */
+  sources: string[];
+}
+
 export interface Build {
   /** The folder of build.sh. The folders `cross`, `builder` and `guest` lie beside it. */
   recipe: string;
@@ -16,7 +26,7 @@ export interface Build {
 }
 
 /** Returns the part of a line of build output that is worth showing, if any. */
-export function progressOf(line: string): string | null {
+function progressOf(line: string): string | null {
   if (line.startsWith('STEP ')) return line.slice(5);
   const step = /^I: ((?:downloading|extracting|installing|creating tarball)[^.]*)/.exec(line)?.[1];
   return step ? `Debian: ${step.replace(' inside the chroot', '')}` : null;

@@ -1,5 +1,5 @@
-import type { ClientChannel } from 'ssh2';
 import { settlesWithin } from '../../base/abort.ts';
+import type { Opened } from './ending.ts';
 
 const DEADLINE_MS = 30_000;
 const LONGEST = 256 * 1024;
@@ -10,9 +10,7 @@ const LONGEST_NAME = 16;
  * Parses the output of the guest's `running` script. A partial answer gives null, because the commands missing from it
  * would seem to have ended.
  */
-export async function readRunning(
-  opening: Promise<{ channel: ClientChannel; exit: Promise<number> }>,
-): Promise<Map<string, string[]> | null> {
+export async function readRunning(opening: Promise<Opened>): Promise<Map<string, string[]> | null> {
   let answer = '';
   let whole = false;
   const reading = opening.then(async ({ channel, exit }) => {

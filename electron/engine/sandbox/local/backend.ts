@@ -22,7 +22,7 @@ export interface Quota {
 }
 
 /** Describes how to enclose one sandbox. Its paths are those that the sandbox's commands see. */
-export interface Plan {
+interface Plan {
   places: Places;
   /** `scripts` and `warden` are the folders vm-images/guest and vm-images/warden. */
   scripts: string;
@@ -38,7 +38,7 @@ export interface Plan {
 }
 
 /** What an enclosure found on this computer, once it is known to work here. */
-export interface Builder {
+interface Builder {
   programs: Programs;
   /** The version of whatever does the confining. */
   version: string;

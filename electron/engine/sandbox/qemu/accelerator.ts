@@ -1,12 +1,12 @@
-import { createHash } from 'node:crypto';
 import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import type { AcceleratorChoice } from '../../../protocol/desk.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import { sha256 } from '../../base/hash.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
-import type { Image } from '../image/images.ts';
+import type { Image } from '../image/recipe.ts';
 import { keepTail, lastLines } from '../lifeline.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
 import { confinementOf } from './confinement/choose.ts';
@@ -70,7 +70,7 @@ export async function chooseAccelerator(
     if (problem) return emulation('you may not open /dev/kvm. Join the "kvm" group and log in again.');
   }
   const identity = `${qemu}\0${(await stat(qemu)).mtimeMs}\0${release()}\0${process.env.GUESTHOUSE_CONFINEMENT ?? ''}`;
-  const file = join(cache, `accelerator-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}.json`);
+  const file = join(cache, `accelerator-${sha256(identity).slice(0, 16)}.json`);
   if (!recheck) {
     const known = await readFile(file, 'utf8')
       .then((text) => Choice.parse(JSON.parse(text)))

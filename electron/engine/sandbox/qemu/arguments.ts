@@ -1,4 +1,4 @@
-import type { Image } from '../image/images.ts';
+import type { Image } from '../image/recipe.ts';
 
 export type Accelerator = 'kvm' | 'hvf' | 'whpx' | 'tcg';
 

@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { type FileHandle, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -7,6 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { crc32 } from 'node:zlib';
 import * as z from 'zod';
 import { readChunks } from '../../base/chunks.ts';
+import { sha256 } from '../../base/hash.ts';
 import { DISK, share } from './disk.ts';
 import type { Monitor } from './monitor.ts';
 
@@ -34,7 +35,7 @@ export interface SavedState extends AsyncDisposable {
 }
 
 function nameOf(key: Buffer): string {
-  return createHash('sha256').update(key).digest('hex').slice(0, 16);
+  return sha256(key).slice(0, 16);
 }
 
 async function stampOf(directory: string): Promise<string> {

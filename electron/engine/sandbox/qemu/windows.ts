@@ -3,7 +3,7 @@ import { existsSync, unlinkSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { join, win32 } from 'node:path';
-import type { Image } from '../image/images.ts';
+import type { Image } from '../image/recipe.ts';
 import { createDisk, DISK } from './disk.ts';
 
 /** Carries the link where QEMU cannot inherit a socket. QEMU connects to a loopback port of ours as it starts. */

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import type { Image } from '../image/images.ts';
+import type { Image } from '../image/recipe.ts';
 
 const LINK_PORT = 22;
 /** A socket's address holds 104 bytes, including the closing zero. */

@@ -1,11 +1,11 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import type { Image } from '../image/images.ts';
+import { sha256 } from '../../base/hash.ts';
+import type { Image } from '../image/recipe.ts';
 import { findProgram, lastLines } from '../lifeline.ts';
 import { probeArguments } from './arguments.ts';
 import { Helper } from './helper.ts';
@@ -48,7 +48,7 @@ export class Probes {
   /** Returns what went wrong in the test boot, or null if it passed. */
   async fault(vfkit: string, image: Image, recheck: boolean): Promise<string | null> {
     const identity = `${vfkit}\0${(await stat(vfkit)).mtimeMs}\0${release()}\0${image.digest}`;
-    const proof = join(this.#cache, `vfkit-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}`);
+    const proof = join(this.#cache, `vfkit-${sha256(identity).slice(0, 16)}`);
     const find = async (): Promise<string | null> => {
       if (!recheck && existsSync(proof)) return null;
       const fault = await probe(vfkit, image);

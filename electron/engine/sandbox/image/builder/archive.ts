@@ -1,4 +1,4 @@
-import { createHash, type KeyObject } from 'node:crypto';
+import { sha256 } from '../../../base/hash.ts';
 import type { Arch } from '../arch.ts';
 import { SUITE } from '../mirror.ts';
 import { signedText } from './signature.ts';
@@ -86,7 +86,7 @@ export class Archive {
 
   async #checked(path: string, hash: string, size: number): Promise<Buffer> {
     const bytes = await this.#web.download(`${this.#address}/${path.replaceAll('+', '%2b')}`, size);
-    if (createHash('sha256').update(bytes).digest('hex') === hash) return bytes;
+    if (sha256(bytes) === hash) return bytes;
     throw new Error(`The mirror's ${path} is not the file that Debian signed.`);
   }
 }

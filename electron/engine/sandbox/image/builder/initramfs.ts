@@ -10,7 +10,7 @@ const FOLDERS = ['bin', 'dev', 'modules', 'proc', 'root', 'sys'];
 type Item = readonly [name: string, content: Buffer | null];
 
 /** Writes the "newc" format, which the kernel unpacks. Every entry is owned by root and executable. */
-export function cpio(items: readonly Item[]): Buffer {
+function cpio(items: readonly Item[]): Buffer {
   const padded = (bytes: Buffer): Buffer[] => [bytes, Buffer.alloc(-bytes.length & 3)];
   const parts = [...items, ['TRAILER!!!', null] as const].flatMap(([name, content], inode) => {
     const mode = content ? 0o100755 : 0o040755;
