@@ -6,11 +6,10 @@ import type { Diagnosis } from '../../protocol/machine.ts';
 import { NEVER_ABORTED, unlessAborted } from '../base/abort.ts';
 import { GUEST_ARCH, HOST_ARCH } from './image/arch.ts';
 import { type ImageKeeper, keeperOf } from './image/keeper.ts';
-import { findQemu, QemuBackend, type QemuSettings, wantedAccelerator } from './qemu/backend.ts';
-import { DISK } from './qemu/disk.ts';
+import { QemuBackend } from './qemu/backend.ts';
 import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from './sandbox.ts';
 import { VfkitBackend } from './vfkit/backend.ts';
-import { RAW_DISK } from './vfkit/disk.ts';
+import { type HypervisorBackend, type QemuSettings, wantedAccelerator } from './vm/hypervisor.ts';
 
 export type Hypervisor = 'qemu' | 'vfkit';
 
@@ -27,38 +26,34 @@ export function hypervisorsFor(
   throw new Failure('usage', `GUESTHOUSE_HYPERVISOR must be qemu or vfkit, and is ${JSON.stringify(setting)}.`);
 }
 
-/** Neither hypervisor reads the other's disk, so a machine stays with the one that made it. */
-export function makerOf(directory: string): Hypervisor | null {
-  if (existsSync(join(directory, RAW_DISK))) return 'vfkit';
-  return existsSync(join(directory, DISK)) ? 'qemu' : null;
-}
-
 /**
  * The back end for virtual machines. It passes each call to the hypervisor that suits the machine and this computer.
  */
 export class VmBackend implements Required<Backend> {
-  readonly #backends: { qemu: QemuBackend; vfkit: VfkitBackend };
+  /** All hypervisors share the images and the size, so this one answers for them, and for machines with no disk. */
+  readonly #default: QemuBackend;
+  readonly #backends: Record<Hypervisor, HypervisorBackend>;
   readonly #candidates: () => Hypervisor[];
   readonly #keeper: ImageKeeper | undefined;
 
   constructor(settings: QemuSettings, candidates?: () => Hypervisor[]) {
     this.#keeper = keeperOf(settings.keptImages);
-    this.#backends = { qemu: new QemuBackend(settings, this.#keeper), vfkit: new VfkitBackend(settings, this.#keeper) };
+    this.#default = new QemuBackend(settings, this.#keeper);
+    this.#backends = { vfkit: new VfkitBackend(settings, this.#keeper), qemu: this.#default };
     this.#candidates =
       candidates ?? (() => hypervisorsFor(undefined, undefined, undefined, wantedAccelerator(settings)));
   }
 
   get capacity(): number {
-    return this.#backends.qemu.capacity;
+    return this.#default.capacity;
   }
 
-  /** All hypervisors use the same images, so any of them can answer. */
   imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>> {
-    return this.#backends.qemu.imageUse(directories, prune);
+    return this.#default.imageUse(directories, prune);
   }
 
   async keepImages(directories: readonly string[]): Promise<void> {
-    await this.#backends.qemu.keepImages(directories);
+    await this.#default.keepImages(directories);
     await this.#keeper?.settled();
   }
 
@@ -67,22 +62,23 @@ export class VmBackend implements Required<Backend> {
     network?: Promise<GuestNetwork>,
     signal = NEVER_ABORTED,
   ): Promise<unknown> {
-    return this.#backends[await this.#choose(onProgress, signal)].prepare(onProgress, network, signal);
+    return (await this.#choose(onProgress, signal)).prepare(onProgress, network, signal);
   }
 
   clone(from: string, to: string): Promise<void> {
-    return this.#backends[makerOf(from) ?? 'qemu'].clone(from, to);
+    return (this.#findOwner(from) ?? this.#default).clone(from, to);
   }
 
   mend(directory: string, mending: Mending): Promise<void> {
-    return this.#backends[makerOf(directory) ?? 'qemu'].mend(directory, mending);
+    return (this.#findOwner(directory) ?? this.#default).mend(directory, mending);
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, onProgress, signal } = options;
     // The build gets no signal, so that a stopped task leaves the image's build running for the next task.
-    const hypervisor = makerOf(directory) ?? (await unlessAborted(this.#choose(onProgress, NEVER_ABORTED), signal));
-    return this.#backends[hypervisor].start(options);
+    const hypervisor =
+      this.#findOwner(directory) ?? (await unlessAborted(this.#choose(onProgress, NEVER_ABORTED), signal));
+    return hypervisor.start(options);
   }
 
   async diagnose(recheck: boolean): Promise<Diagnosis> {
@@ -90,26 +86,30 @@ export class VmBackend implements Required<Backend> {
     return { ...diagnosis, checks: [...diagnosis.checks, ...unkept] };
   }
 
+  /** No hypervisor reads another's disk, so a machine stays with the one that created it. */
+  #findOwner(directory: string): HypervisorBackend | undefined {
+    return Object.values(this.#backends).find(({ diskFile }) => existsSync(join(directory, diskFile)));
+  }
+
   async #diagnoseHypervisor(recheck: boolean): Promise<Diagnosis> {
     const [first = 'qemu', second] = this.#candidates();
+    const fallback = second && this.#backends[second];
     const diagnosis = await this.#backends[first].diagnose(recheck);
     const fault = diagnosis.checks.find(({ name, ok }) => !ok && name !== 'image');
-    if (!fault || !second || findQemu() instanceof Failure) return diagnosis;
-    const instead = await this.#backends[second].diagnose(recheck);
-    const passedOver = { name: first, ok: true, detail: `QEMU is used in its place. ${fault.detail}` };
+    if (!fault || !fallback?.isInstalled) return diagnosis;
+    const instead = await fallback.diagnose(recheck);
+    const passedOver = { name: first, ok: true, detail: `${fallback.label} is used in its place. ${fault.detail}` };
     return { ...instead, checks: [passedOver, ...instead.checks] };
   }
 
-  async #choose(onProgress: (step: string) => void, signal: AbortSignal): Promise<Hypervisor> {
+  /** Chooses the hypervisor for a new machine. */
+  async #choose(onProgress: (step: string) => void, signal: AbortSignal): Promise<HypervisorBackend> {
     const [first = 'qemu', second] = this.#candidates();
-    const obstacle = first === 'vfkit' && (await this.#backends.vfkit.obstacle(onProgress, signal));
-    if (!obstacle) return first;
-    if (!second) throw obstacle;
-    if (findQemu() instanceof Failure)
-      throw new Failure(
-        obstacle.code,
-        `${obstacle.message} QEMU can take its place, as it must on an Intel Mac: "brew install qemu".`,
-      );
-    return second;
+    const [preferred, fallback] = [this.#backends[first], second && this.#backends[second]];
+    const obstacle = await preferred.obstacle?.(onProgress, signal);
+    if (!obstacle) return preferred;
+    if (fallback?.isInstalled) return fallback;
+    if (!fallback?.fallbackAdvice) throw obstacle;
+    throw new Failure(obstacle.code, `${obstacle.message} ${fallback.fallbackAdvice}`);
   }
 }

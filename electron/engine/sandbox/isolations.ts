@@ -41,8 +41,16 @@ export type Confining = Exclude<Isolation, 'none'>;
 /** Which self-tests to run. `untested` skips the VM's slow test while its last pass is still valid. */
 export type Testing = 'none' | 'untested' | 'all';
 
+/** What to suggest when a sandbox fails to start. Full access is never suggested. */
+const ALTERNATIVES: Record<Isolation, { other: Confining; caveat: string }> = {
+  vm: { other: 'fence', caveat: ', which is a weaker boundary' },
+  fence: { other: 'vm', caveat: '' },
+  none: { other: 'fence', caveat: '' },
+};
+
+/** An isolation that claims no boundary cannot fail its self-test. */
 function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
-  return name !== 'none' && test !== undefined && test.probes.some(({ result }) => result === 'open');
+  return ISOLATIONS[name].confinesCommands && test !== undefined && test.probes.some(({ result }) => result === 'open');
 }
 
 /**
@@ -85,18 +93,25 @@ export class Isolations {
    * any failure an isolation that the user could choose instead.
    */
   backendOf(name: Isolation): Backend {
-    const start: Backend['start'] = (options) => this.#start(name, options);
-    return new Proxy(this.#backends[name], {
-      get: (backend, key: keyof Backend) => {
-        const member = backend[key];
-        return key === 'start' ? start : typeof member === 'function' ? member.bind(backend) : member;
+    const backend = this.#backends[name];
+    // The `satisfies` makes the compiler insist on the optional members too.
+    return {
+      get capacity() {
+        return backend.capacity;
       },
-    });
+      start: (options) => this.#start(name, options),
+      clone: backend.clone.bind(backend),
+      mend: backend.mend?.bind(backend),
+      prepare: backend.prepare.bind(backend),
+      keepImages: backend.keepImages?.bind(backend),
+      imageUse: backend.imageUse.bind(backend),
+      diagnose: backend.diagnose.bind(backend),
+    } satisfies Backend & Record<keyof Backend, unknown>;
   }
 
   /** Throws a failure with the remedy unless the isolation could start. A VM passes, since it can build its image. */
   async check(name: Isolation): Promise<void> {
-    if (name === 'vm') return;
+    if (ISOLATIONS[name].hasOwnSystem) return;
     const { problem } = (await this.#examine(name, false)).report;
     if (problem) throw new Failure('isolation_unavailable', `${ISOLATIONS[name].label} is not available. ${problem}`);
     this.#checkNotFailed(name);
@@ -107,7 +122,7 @@ export class Isolations {
    * isolation, and never unconfined. If there is none, this throws a failure with the remedy.
    */
   async readerFor(name: Isolation): Promise<Confining> {
-    if (name === 'vm') return name;
+    if (ISOLATIONS[name].hasOwnSystem) return 'vm';
     try {
       await this.#readers.fence.prepare(() => {});
       this.#checkNotFailed('fence');
@@ -143,12 +158,12 @@ export class Isolations {
     const all = await Promise.all(Isolation.options.map((name) => this.#examineAndTest(name, recheck, testing)));
     const isolation = all.map(({ report }) => report);
     const failures = isolation.flatMap((report) => {
-      const open = report.name === 'none' ? [] : openProbes(report).map((probe) => PROBES[probe]);
+      const open = ISOLATIONS[report.name].confinesCommands ? openProbes(report).map((probe) => PROBES[probe]) : [];
       const detail =
         open.length > 0 ? `The self-test got through: ${open.join('; ')}.` : report.available && report.problem;
       return detail ? { name: `self-test of ${report.name}`, ok: false, detail } : [];
     });
-    const vm = all[0]?.diagnosis as Diagnosis;
+    const vm = all[Isolation.options.indexOf('vm')]?.diagnosis as Diagnosis;
     return { ...vm, isolation, checks: [...vm.checks, ...failures] };
   }
 
@@ -183,15 +198,14 @@ export class Isolations {
       return await this.#backends[name].start(options);
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
-      const other = name === 'fence' ? 'vm' : 'fence';
+      const { other, caveat } = ALTERNATIVES[name];
       const isThere = await this.check(other).then(
         () => true,
         () => false,
       );
       if (!isThere) throw error;
       const { label } = ISOLATIONS[other];
-      const weaker = name === 'vm' ? ', which is a weaker boundary' : '';
-      const offer = `You can move this task to the ${label.toLowerCase()}${weaker}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
+      const offer = `You can move this task to the ${label.toLowerCase()}${caveat}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
       throw new Failure(error.code, `${error.message}\n${offer}`);
     }
   }
@@ -217,7 +231,10 @@ export class Isolations {
   async #examine(name: Isolation, recheck: boolean): Promise<Examined> {
     const { db, sources } = this.#options;
     const diagnosis = await this.#backends[name].diagnose(recheck);
-    const circumstances = await circumstancesOf(diagnosis, sources, name === 'fence' && toolchainsIn(db));
+    const { confinesCommands, hasOwnSystem } = ISOLATIONS[name];
+    // Toolchains open a boundary around the host's own programs, so changing them calls for a new test.
+    const toolchains = confinesCommands && !hasOwnSystem && toolchainsIn(db);
+    const circumstances = await circumstancesOf(diagnosis, sources, toolchains);
     return { diagnosis, circumstances, report: this.#reportOf(name, diagnosis, circumstances) };
   }
 
@@ -227,7 +244,7 @@ export class Isolations {
     const failed = hasFailed(name, last?.test);
     // A pass expires when the fingerprint changes. A failure stands until a later test passes.
     const selfTest = own.available && last && (failed || last.circumstances === circumstances) ? last.test : null;
-    const verified = name !== 'none' && selfTest !== null && !failed;
+    const verified = ISOLATIONS[name].confinesCommands && selfTest !== null && !failed;
     const problem = own.available ? null : (own.problem ?? checks.find(({ ok }) => !ok)?.detail ?? null);
     return { limits: [], ...own, enforced: verified || (own.enforced && !failed), verified, problem, selfTest };
   }
@@ -236,7 +253,7 @@ export class Isolations {
     const found = await this.#examine(name, recheck);
     const { diagnosis, circumstances, report } = found;
     // Only a VM's test is slow enough to be worth skipping.
-    const isDue = testing === 'all' || (testing === 'untested' && !(name === 'vm' && report.verified));
+    const isDue = testing === 'all' || (testing === 'untested' && !(ISOLATIONS[name].hasOwnSystem && report.verified));
     if (!isDue || !report.available) return found;
     const running =
       this.#testing.get(name) ?? this.#test(name, circumstances).finally(() => this.#testing.delete(name));

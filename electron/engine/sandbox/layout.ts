@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
+import { ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Isolation } from '../../protocol/task.ts';
 import type { Database } from '../store/database.ts';
 import { HOME, type Layout, type Places, type Sandbox, SCRIPTS, WORK } from './sandbox.ts';
@@ -39,7 +40,8 @@ export function isolationOf(db: Database, task: string): Isolation {
  */
 export function placesOf(db: Database, task: string): Places {
   const isolation = isolationOf(db, task);
-  const isMapped = isolation === 'vm' || (isolation === 'fence' && process.platform === 'linux');
+  const { hasOwnSystem, confinesCommands } = ISOLATIONS[isolation];
+  const isMapped = hasOwnSystem || (confinesCommands && process.platform === 'linux');
   return isMapped ? USUAL_PLACES : placesIn(roomIn(join(db.directory, 'tasks', task)));
 }
 

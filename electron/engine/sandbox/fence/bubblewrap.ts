@@ -126,6 +126,7 @@ async function tryOut(program: string): Promise<void> {
 export function bubblewrapEnclosure(host: Host): Enclosure {
   return {
     name: 'fence',
+    label: 'The fence',
     mechanism: 'bubblewrap namespaces and a seccomp filter',
     isProven: process.arch === 'x64',
     hasOwnLoopback: true,

@@ -11,6 +11,7 @@ export function fenceFor(platform: NodeJS.Platform, host: Host): Enclosure {
     'There is a fence only for Linux and macOS. Use the virtual machine: neither WSL nor a git worktree confines an agent.';
   return {
     name: 'fence',
+    label: 'The fence',
     mechanism: 'none on this system',
     isProven: false,
     hasOwnLoopback: false,

@@ -92,6 +92,7 @@ export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: 
 export function seatbeltEnclosure(host: Host, program: string = PROGRAM): Enclosure {
   return {
     name: 'fence',
+    label: 'The fence',
     mechanism: 'a Seatbelt profile',
     isProven: false,
     hasOwnLoopback: false,

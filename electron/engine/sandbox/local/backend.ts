@@ -50,6 +50,8 @@ interface Builder {
 /** What surrounds a sandbox that runs on the host's own kernel: bubblewrap, Seatbelt, or nothing (full access). */
 export interface Enclosure {
   name: 'fence' | 'none';
+  /** Names the enclosure at the start of a sentence. */
+  label: string;
   mechanism: string;
   /** Whether the project has tested that this enclosure confines. */
   isProven: boolean;
@@ -85,8 +87,7 @@ export class LocalBackend implements Backend {
     } catch (error) {
       if (!(error instanceof LaunchFailure || (error instanceof Failure && error.code === 'isolation_unavailable')))
         throw error;
-      const what = this.enclosure.name === 'fence' ? 'The fence' : 'Full access';
-      throw new Failure('isolation_unavailable', `${what} could not start. ${error.message}`);
+      throw new Failure('isolation_unavailable', `${this.enclosure.label} could not start. ${error.message}`);
     }
   }
 

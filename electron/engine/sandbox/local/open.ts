@@ -8,6 +8,7 @@ import { findPrograms, systemPath } from './programs.ts';
 export function openEnclosure(sources: string, platform: NodeJS.Platform): Enclosure {
   return {
     name: 'none',
+    label: 'Full access',
     mechanism: 'Your own account, with no isolation',
     isProven: false,
     hasOwnLoopback: false,

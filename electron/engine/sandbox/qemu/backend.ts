@@ -1,10 +1,9 @@
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
-import type { AcceleratorChoice, DiskUse, SandboxSize } from '../../../protocol/desk.ts';
+import type { DiskUse, SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Check, Diagnosis } from '../../../protocol/machine.ts';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
-import { acceleratorVariable } from '../acceleration.ts';
 import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
 import { imagesFor } from '../image/carried.ts';
@@ -13,11 +12,12 @@ import { keeperOf } from '../image/keeper.ts';
 import { passImageOn, startOnImage } from '../image/kept.ts';
 import type { Image } from '../image/recipe.ts';
 import { referencesIn } from '../image/references.ts';
-import { imageAdvice, qemuAdvice } from '../install.ts';
+import { qemuAdvice } from '../install.ts';
 import { findProgram } from '../lifeline.ts';
 import { orderMending } from '../mending.ts';
 import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
+import { describeImage, type HypervisorBackend, type QemuSettings, wantedAccelerator } from '../vm/hypervisor.ts';
 import { type Choice, chooseAccelerator } from './accelerator.ts';
 import { Blanks } from './blanks.ts';
 import { type BootOptions, boot, mechanismOf } from './boot.ts';
@@ -32,23 +32,7 @@ import { hasBootedDisk } from './windows.ts';
 
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
-export interface QemuSettings {
-  /** The `vm-images` folder. */
-  sources: string;
-  cache: string;
-  /** The folder for the images that tasks need. It must lie directly in the data folder. */
-  keptImages?: string;
-  bootSeconds: number;
-  size?(): SandboxSize;
-  /** Returns the user's saved setting. */
-  accelerator?(): AcceleratorChoice;
-}
-
-export function wantedAccelerator(settings: QemuSettings): AcceleratorChoice {
-  return acceleratorVariable() ?? settings.accelerator?.() ?? 'auto';
-}
-
-export function findQemu(): string | Failure {
+function findQemu(): string | Failure {
   const name = process.env.GUESTHOUSE_QEMU || PROGRAM;
   const debianPackage = GUEST_ARCH === 'arm64' ? 'qemu-system-arm' : 'qemu-system-x86';
   return (
@@ -61,7 +45,16 @@ export function findQemu(): string | Failure {
   );
 }
 
-export class QemuBackend implements Backend {
+function requireQemu(): string {
+  const qemu = findQemu();
+  if (qemu instanceof Failure) throw qemu;
+  return qemu;
+}
+
+export class QemuBackend implements Backend, HypervisorBackend {
+  readonly label = 'QEMU';
+  readonly diskFile = DISK;
+  readonly fallbackAdvice = 'QEMU can take its place, as it must on an Intel Mac: "brew install qemu".';
   readonly #settings: QemuSettings;
   readonly #images: Images;
   readonly #blanks: Blanks;
@@ -75,6 +68,10 @@ export class QemuBackend implements Backend {
 
   get capacity(): number {
     return Math.floor(LARGEST_SIZE.memoryMb / this.#size.memoryMb);
+  }
+
+  get isInstalled(): boolean {
+    return !(findQemu() instanceof Failure);
   }
 
   get #size(): SandboxSize {
@@ -100,8 +97,7 @@ export class QemuBackend implements Backend {
     network?: Promise<GuestNetwork>,
     signal = NEVER_ABORTED,
   ): Promise<Choice> {
-    const qemu = findQemu();
-    if (qemu instanceof Failure) throw qemu;
+    const qemu = requireQemu();
     const image = await this.#images.ensure(onProgress, signal);
     const choice = await this.#accelerator(qemu, image);
     if (!network) return choice;
@@ -130,8 +126,7 @@ export class QemuBackend implements Backend {
   }
 
   async #bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {
-    const qemu = findQemu();
-    if (qemu instanceof Failure) throw qemu;
+    const qemu = requireQemu();
     const { accelerator } = await this.#accelerator(qemu, image);
     return boot({ ...machine, qemu, plan: { arch: GUEST_ARCH, accelerator, ...USUAL_SIZE, image }, fit: null });
   }
@@ -152,8 +147,7 @@ export class QemuBackend implements Backend {
 
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, signal } = options;
-    const qemu = findQemu();
-    if (qemu instanceof Failure) throw qemu;
+    const qemu = requireQemu();
     return startOnImage(this.#images, options, async (image) => {
       const choice = await unlessAborted(this.#accelerator(qemu, image), signal);
       const bootOptions = await this.#bootOptions(qemu, image, choice, await options.network, signal);
@@ -191,9 +185,4 @@ export class QemuBackend implements Backend {
       checks,
     };
   }
-}
-
-export function describeImage(image: Image | 'missing' | 'damaged'): string {
-  if (typeof image !== 'string') return `Checked against its digest, ${image.digest}.`;
-  return `The sandbox image is ${image}. ${imageAdvice()}`;
 }

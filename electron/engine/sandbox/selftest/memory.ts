@@ -4,7 +4,7 @@ import { mkdir, readdir, readFile, rename, stat, writeFile } from 'node:fs/promi
 import { hostname, release } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
-import { SelfTest } from '../../../protocol/isolation.ts';
+import { ISOLATIONS, SelfTest } from '../../../protocol/isolation.ts';
 import type { Diagnosis } from '../../../protocol/machine.ts';
 import type { Isolation } from '../../../protocol/task.ts';
 
@@ -66,6 +66,6 @@ export class TestMemory {
   }
 
   #fileOf(name: Isolation): string {
-    return join(name === 'vm' ? this.#cache : this.#home, `self-test-${name}.json`);
+    return join(ISOLATIONS[name].hasOwnSystem ? this.#cache : this.#home, `self-test-${name}.json`);
   }
 }

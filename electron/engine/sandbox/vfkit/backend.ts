@@ -9,9 +9,9 @@ import type { Images } from '../image/images.ts';
 import { keeperOf } from '../image/keeper.ts';
 import { passImageOn, startOnImage } from '../image/kept.ts';
 import { orderMending } from '../mending.ts';
-import { describeImage, type QemuSettings, wantedAccelerator } from '../qemu/backend.ts';
-import type { Backend, GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
+import type { GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
 import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
+import { describeImage, type HypervisorBackend, type QemuSettings, wantedAccelerator } from '../vm/hypervisor.ts';
 import { type BootOptions, boot, MECHANISM, resume } from './boot.ts';
 import { cloneDisk, RAW_DISK } from './disk.ts';
 import { PausedGuest } from './paused.ts';
@@ -27,7 +27,9 @@ function needVfkit(): string {
 }
 
 /** Runs virtual machines on Apple's Virtualization framework, through the program vfkit. */
-export class VfkitBackend implements Omit<Backend, 'imageUse'> {
+export class VfkitBackend implements HypervisorBackend {
+  readonly label = 'vfkit';
+  readonly diskFile = RAW_DISK;
   readonly #settings: QemuSettings;
   readonly #images: Images;
   readonly #probes: Probes;
@@ -48,6 +50,10 @@ export class VfkitBackend implements Omit<Backend, 'imageUse'> {
 
   get capacity(): number {
     return Math.floor(LARGEST_SIZE.memoryMb / this.#size.memoryMb);
+  }
+
+  get isInstalled(): boolean {
+    return !(findVfkit() instanceof Failure);
   }
 
   get #size(): SandboxSize {

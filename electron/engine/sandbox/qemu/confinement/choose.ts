@@ -13,6 +13,7 @@ const TRIAL_DEADLINE_MS = 30_000;
 /** Matches the prefix with which each wrapper reports an error of its own. */
 export const WRAPPER_FAILED = /^(bwrap|landlock|sandbox-exec): /m;
 
+/** The values of GUESTHOUSE_CONFINEMENT. `filter` is QEMU's own system call filter, with no wrapper. */
 type Level = Wrapper['name'] | 'filter' | 'off';
 
 /** Each platform's levels are listed strongest first. */
@@ -21,7 +22,40 @@ const LEVELS: Partial<Record<NodeJS.Platform, Level[]>> = {
   darwin: ['seatbelt', 'off'],
 };
 
-export const WRAPPER_NAMES = { bubblewrap: 'bubblewrap', landlock: 'Landlock', seatbelt: 'a Seatbelt profile' };
+interface WrapperKind {
+  label: string;
+  /** Whether the wrapper installs our seccomp filter, which exists only for some processors. */
+  usesSeccomp: boolean;
+  getProgram(): string;
+  installAdvice?: string;
+  /** Explains an error that is the wrapper's own. It returns null for any other error. */
+  explainError?(output: string, program: string): string | null;
+}
+
+export const WRAPPER_KINDS: Record<Wrapper['name'], WrapperKind> = {
+  bubblewrap: {
+    label: 'bubblewrap',
+    usesSeccomp: true,
+    getProgram: () => process.env.GUESTHOUSE_BWRAP || 'bwrap',
+    installAdvice: 'Install the package bubblewrap.',
+    explainError: (output, program) =>
+      output.startsWith('bwrap:') ? explainRefusal(program, output, undefined, '') : null,
+  },
+  landlock: {
+    label: 'Landlock',
+    usesSeccomp: true,
+    getProgram: () => process.execPath,
+    explainError: (output) =>
+      /^landlock: .*not (implemented|supported)/.test(output)
+        ? 'This kernel has no Landlock, or it is switched off.'
+        : null,
+  },
+  seatbelt: { label: 'a Seatbelt profile', usesSeccomp: false, getProgram: () => '/usr/bin/sandbox-exec' },
+};
+
+function isWrapperName(level: Level): level is Wrapper['name'] {
+  return level in WRAPPER_KINDS;
+}
 
 export interface Confinement {
   launcher: Launcher;
@@ -44,20 +78,16 @@ export function levelsFor(platform: NodeJS.Platform, setting: string | undefined
 
 /** Returns the wrapper, or a sentence that says why it is unavailable. */
 function findWrapper(name: Wrapper['name']): Wrapper | string {
-  if (name !== 'seatbelt' && !['x64', 'arm64'].includes(process.arch))
+  const { usesSeccomp, getProgram, installAdvice = '' } = WRAPPER_KINDS[name];
+  if (usesSeccomp && !['x64', 'arm64'].includes(process.arch))
     return `There is no system call filter for ${process.arch} processors.`;
-  if (name === 'landlock') return { name, program: process.execPath };
-  const wanted = name === 'seatbelt' ? '/usr/bin/sandbox-exec' : process.env.GUESTHOUSE_BWRAP || 'bwrap';
-  const program = findProgram(wanted);
-  if (program) return { name, program };
-  return `${wanted} was not found.${name === 'bubblewrap' ? ' Install the package bubblewrap.' : ''}`;
+  const program = findProgram(getProgram());
+  return program ? { name, program } : `${getProgram()} was not found. ${installAdvice}`.trim();
 }
 
 function reasonOf({ name, program }: Wrapper, failure: string): string {
-  if (failure.startsWith('bwrap:')) return explainRefusal(program, failure, undefined, '');
-  if (/^landlock: .*not (implemented|supported)/.test(failure))
-    return 'This kernel has no Landlock, or it is switched off.';
-  return `QEMU does not start under ${WRAPPER_NAMES[name]} (${failure}).`;
+  const { label, explainError } = WRAPPER_KINDS[name];
+  return explainError?.(failure, program) ?? `QEMU does not start under ${label} (${failure}).`;
 }
 
 function lacksFilter(failure: string): boolean {
@@ -78,7 +108,7 @@ async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number
   let hasFilter = process.platform === 'linux';
   let unproven: Confinement | null = null;
   for (const level of levels) {
-    const wrapper = level === 'filter' || level === 'off' ? null : findWrapper(level);
+    const wrapper = isWrapperName(level) ? findWrapper(level) : null;
     if (typeof wrapper === 'string') {
       reasons.push(wrapper);
       continue;

@@ -1,5 +1,5 @@
 import type { Check } from '../../../../protocol/machine.ts';
-import { type Confinement, WRAPPER_NAMES } from './choose.ts';
+import { type Confinement, WRAPPER_KINDS } from './choose.ts';
 
 const UNCONFINED = 'Nothing confines QEMU itself, so a guest that broke into it would have your account.';
 
@@ -10,11 +10,11 @@ function listed(parts: readonly (string | false)[]): string {
 function inForce({ launcher: { wrapper, filtered }, observed }: Confinement): string {
   if (!observed) {
     if (!wrapper && !filtered) return UNCONFINED;
-    return `QEMU is started under ${wrapper ? WRAPPER_NAMES[wrapper.name] : 'its system call filter'}, but that could not be checked.`;
+    return `QEMU is started under ${wrapper ? WRAPPER_KINDS[wrapper.name].label : 'its system call filter'}, but that could not be checked.`;
   }
   const { filter, files, network, processes } = observed;
   const means = listed([
-    wrapper !== null && (files || network) && WRAPPER_NAMES[wrapper.name],
+    wrapper !== null && (files || network) && WRAPPER_KINDS[wrapper.name].label,
     filter && 'its system call filter',
   ]);
   if (!means) return UNCONFINED;

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Architecture } from '../../fence/seccomp.ts';
 import { spawnTethered, type Tethered } from '../../lifeline.ts';
 import type { Accelerator } from '../arguments.ts';
-import { type Files, viewOf } from './files.ts';
+import { type Files, type View, viewOf } from './files.ts';
 import { qemuFilter } from './filter.ts';
 import {
   bubblewrapArguments,
@@ -92,30 +92,39 @@ async function untilGone(pid: number): Promise<void> {
   while (isRunning(pid) && performance.now() < deadline) await sleep(5);
 }
 
+function spawnWithoutUserVariables(program: string, args: string[], cwd: string, moreSockets = 2): Launched {
+  // Windows finds a program's libraries by PATH.
+  const env = { PATH: process.platform === 'win32' ? process.env.PATH : '/usr/bin:/bin' };
+  const tethered = spawnTethered(program, args, 'KILL', { cwd, env, moreSockets });
+  return { ...tethered, pid: Promise.resolve(tethered.child.pid ?? 0), status: () => tethered.child };
+}
+
+type WrappedLaunch = (wrapper: string, view: View, command: [string, ...string[]], directory: string) => Launched;
+
+const buildFilter = (): Buffer => qemuFilter(process.arch as Architecture);
+
+const LAUNCH_UNDER: Record<Wrapper['name'], WrappedLaunch> = {
+  seatbelt: (wrapper, view, command, directory) =>
+    spawnWithoutUserVariables(wrapper, [...seatbeltArguments(view), ...command], directory),
+  landlock: (wrapper, view, command, directory) =>
+    spawnWithoutUserVariables(wrapper, [...landlockArguments(view, buildFilter()), ...command], directory),
+  bubblewrap(wrapper, view, command, directory) {
+    const [qemu] = command;
+    const args = [...bubblewrapArguments(view, isScript(qemu) ? null : qemu, directory), ...command];
+    const bubblewrap = spawnWithoutUserVariables(wrapper, args, directory, 4);
+    const sockets: readonly unknown[] = bubblewrap.child.stdio;
+    (sockets[FILTER_DESCRIPTOR] as Duplex).end(buildFilter());
+    const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, bubblewrap);
+    const ended = bubblewrap.ended.then(() => pid).then(untilGone);
+    return { ...bubblewrap, ended, pid, status: () => statusBehind(bubblewrap.child) };
+  },
+};
+
 /** Starts QEMU in `directory`, with none of the user's variables. Its descriptors 3, 5 and 6 are sockets to us. */
 export function launch(launcher: Launcher, given: readonly string[], files: Files, directory: string): Launched {
   const { qemu, wrapper, filtered } = launcher;
-  const args = filtered ? [...given, '-sandbox', OWN_FILTER] : given;
-  // Windows finds a program's libraries by PATH.
-  const options = { cwd: directory, env: { PATH: process.platform === 'win32' ? process.env.PATH : '/usr/bin:/bin' } };
-  const start = (program: string, argv: readonly string[]): Launched => {
-    const tethered = spawnTethered(program, argv, 'KILL', { ...options, moreSockets: 2 });
-    return { ...tethered, pid: Promise.resolve(tethered.child.pid ?? 0), status: () => tethered.child };
-  };
-  if (!wrapper) return start(qemu, args);
-
-  const program = realpathSync(qemu);
+  const args = [...given, ...(filtered ? ['-sandbox', OWN_FILTER] : [])];
+  if (!wrapper) return spawnWithoutUserVariables(qemu, args, directory);
   const view = viewOf(launcher.installation, files, launcher.accelerator);
-  if (wrapper.name === 'seatbelt') return start(wrapper.program, [...seatbeltArguments(view), program, ...args]);
-  const filter = qemuFilter(process.arch as Architecture);
-  if (wrapper.name === 'landlock')
-    return start(wrapper.program, [...landlockArguments(view, filter), program, ...args]);
-
-  const argv = [...bubblewrapArguments(view, isScript(program) ? null : program, directory), program, ...args];
-  const tethered = spawnTethered(wrapper.program, argv, 'KILL', { ...options, moreSockets: 4 });
-  const sockets: readonly unknown[] = tethered.child.stdio;
-  (sockets[FILTER_DESCRIPTOR] as Duplex).end(filter);
-  const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, tethered);
-  const ended = tethered.ended.then(() => pid).then(untilGone);
-  return { ...tethered, ended, pid, status: () => statusBehind(tethered.child) };
+  return LAUNCH_UNDER[wrapper.name](wrapper.program, view, [realpathSync(qemu), ...args], directory);
 }
