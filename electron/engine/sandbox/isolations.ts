@@ -50,7 +50,7 @@ const ALTERNATIVES: Record<Isolation, { other: Confining; caveat: string }> = {
 
 /** An isolation that claims no boundary cannot fail its self-test. */
 function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
-  return ISOLATIONS[name].confinesCommands && test !== undefined && test.probes.some(({ result }) => result === 'open');
+  return ISOLATIONS[name].confinesCommands && (test?.probes ?? []).some(({ result }) => result === 'open');
 }
 
 /**

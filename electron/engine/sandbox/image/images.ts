@@ -9,6 +9,8 @@ import { DIGEST, digestOf, isIntact } from './digest.ts';
 import type { ImageKeeper, Wanted } from './keeper.ts';
 import { FILES, type Image } from './recipe.ts';
 
+export type { Image };
+
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
 /**

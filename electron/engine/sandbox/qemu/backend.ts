@@ -32,7 +32,7 @@ import { hasBootedDisk } from './windows.ts';
 
 const PROGRAM = GUEST_ARCH === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64';
 
-function findQemu(): string | Failure {
+export function findQemu(): string | Failure {
   const name = process.env.GUESTHOUSE_QEMU || PROGRAM;
   const debianPackage = GUEST_ARCH === 'arm64' ? 'qemu-system-arm' : 'qemu-system-x86';
   return (
