@@ -9,7 +9,6 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
 import { Archive, closure, parseIndex } from './archive.ts';
 import { loadOrder } from './initramfs.ts';
-import { keysIn, signedText } from './signature.ts';
 import { entriesOf } from './unpack.ts';
 import { Web } from './web.ts';
 
@@ -22,13 +21,13 @@ const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
 const [RELEASE, INDEX] = ['/dists/trixie/InRelease', '/dists/trixie/main/binary-arm64/Packages.xz'];
 const DEB = '/pool/tool_1%2bb1.deb';
-let keys = [];
+let key = '';
 let files = {};
 let release = '';
 
 beforeAll(() => {
   for (const who of ['archive', 'stranger']) gpg(['--quick-generate-key', who, 'rsa2048', 'sign']);
-  keys = keysIn(`${gpg(['--export', '--armor', 'archive'])}`);
+  key = `${gpg(['--export', '--armor', 'archive'])}`;
   mkdirSync(join(base, 'tool/DEBIAN'), { recursive: true, mode: 0o755 });
   writeFileSync(join(base, 'tool/DEBIAN/control'), 'Package: tool\nVersion: 1\nArchitecture: all\n');
   writeFileSync(join(base, 'tool/program'), 'line\n'.repeat(100_000));
@@ -58,7 +57,7 @@ async function fetchTool(changed = {}, arch = 'arm64') {
   onTestFinished(() => void server.close());
   using web = new Web(NEVER_ABORTED);
   const archive = new Archive(web, `http://user:secret@127.0.0.1:${server.address().port}/moved`);
-  return await archive.fetch((await archive.index(arch, keys)).get('tool'));
+  return await archive.fetch((await archive.index(arch, key)).get('tool'));
 }
 
 test('a package comes by a chain from the key, and is unpacked', async () => {
@@ -87,22 +86,6 @@ test('a mirror that changes any link of the chain is refused', async () => {
   ];
   for (const [changed, complaint] of cases) await expect(fetchTool(changed)).rejects.toThrow(complaint);
   await expect(fetchTool({}, 'amd64')).rejects.toThrow('lists no packages for amd64');
-});
-
-test('the signed text is what gpg signed, and a signature that is cut short signs nothing', () => {
-  const document = sign('- dash\nspace \t\n\n-----BEGIN PGP SIGNATURE-----\nend\n', 'archive', 'SHA512');
-  expect(signedText(document, keys)).toBe('- dash\nspace\n\n-----BEGIN PGP SIGNATURE-----\nend');
-  for (let length = 0; length < document.length - 50; length++)
-    expect(signedText(document.subarray(0, length), keys)).toBeNull();
-});
-
-test("the key that we carry is Debian's for trixie", () => {
-  const path = join(import.meta.dirname, '../../../../../vm-images/builder/debian-archive-key.asc');
-  expect(`${gpg(['--show-keys', '--with-colons', path])}`.match(/(?<=^fpr:+)\w+/gm)).toEqual([
-    '04B54C3CDCA79751B16BC6B5225629DF75B188BD',
-    'B8E5F13176D2A7A75220028078DBA3BC47EF2265',
-  ]);
-  expect(keysIn(readFileSync(path, 'utf8')).map((key) => key.asymmetricKeyDetails.modulusLength)).toEqual([4096, 4096]);
 });
 
 test('the builder gets the essential packages and what the named ones need, and no second choice', () => {

@@ -1,7 +1,7 @@
 import { sha256 } from '../../../base/hash.ts';
 import type { Arch } from '../arch.ts';
 import { SUITE } from '../mirror.ts';
-import { signedText } from './signature.ts';
+import { readSignedText } from './signature.ts';
 import { unpacked } from './unpack.ts';
 import type { Web } from './web.ts';
 
@@ -68,10 +68,13 @@ export class Archive {
     this.#address = address;
   }
 
-  async index(arch: Arch, keys: readonly KeyObject[]): Promise<Map<string, Package>> {
+  async index(arch: Arch, armoredKey: string): Promise<Map<string, Package>> {
     const document = await this.#web.download(`${this.#address}/dists/${SUITE}/InRelease`, LARGEST_RELEASE);
-    const release = signedText(document, keys);
-    if (release === null) throw new Error("The mirror's InRelease is not signed by Debian's archive key.");
+    const release = await readSignedText(document, armoredKey);
+    if (release === null)
+      throw new Error(
+        "The mirror's InRelease is not signed by Debian's archive key, or this computer's date is wrong.",
+      );
     if (field(release, 'Codename') !== SUITE) throw new Error(`The mirror's InRelease is not that of ${SUITE}.`);
     const path = `main/binary-${arch}/Packages.xz`;
     const [, hash = '', size] = new RegExp(`^ ([0-9a-f]{64}) +(\\d+) ${path}$`, 'm').exec(release) ?? [];

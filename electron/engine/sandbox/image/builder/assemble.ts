@@ -8,7 +8,6 @@ import { GUEST_ARCH } from '../arch.ts';
 import type { Build } from '../recipe.ts';
 import { type Archive, closure, packageNamed, relations } from './archive.ts';
 import { initramfs } from './initramfs.ts';
-import { keysIn } from './signature.ts';
 import { type Entry, entriesOf } from './unpack.ts';
 
 const DOWNLOADS_AT_ONCE = 4;
@@ -50,7 +49,7 @@ export async function assemble(
 ): Promise<BuilderFiles> {
   const read = (name: string): Promise<Buffer> => readFile(join(source, name));
   onProgress("Checking Debian's list of packages");
-  const index = await archive.index(GUEST_ARCH, keysIn(`${await read('debian-archive-key.asc')}`));
+  const index = await archive.index(GUEST_ARCH, `${await read('debian-archive-key.asc')}`);
   const programs = closure(index, `${await read('packages.txt')}`.match(/^[a-z].*/gm) ?? []);
   const [linux = ''] = relations(packageNamed(index, `linux-image-cloud-${GUEST_ARCH}`), 'Depends').flat();
   const wanted = [packageNamed(index, linux), ...programs];
