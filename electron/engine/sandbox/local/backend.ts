@@ -147,7 +147,14 @@ export class LocalBackend implements Backend {
     });
     // Only on Linux can the warden tell a command's connection from that of another account.
     const withoutRoutes = process.platform === 'linux' ? null : NO_ROUTES;
-    const facts = { mechanism, newDisk, setup, python, proxyPort, withoutRoutes };
-    return new LocalSandbox(warden, { ...facts, packageSources: await packageSources });
+    return new LocalSandbox(warden, {
+      mechanism,
+      newDisk,
+      setup,
+      python,
+      proxyPort,
+      withoutRoutes,
+      packageSources: await packageSources,
+    });
   }
 }

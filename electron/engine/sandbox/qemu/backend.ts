@@ -141,8 +141,9 @@ export class QemuBackend implements Backend, HypervisorBackend {
     const scripts = join(this.#settings.sources, 'guest');
     const machine = { qemu, plan: { arch: GUEST_ARCH, accelerator, ...this.#size, image }, scripts, network } as const;
     const stateKey = await stateKeyIn(this.#settings.cache);
-    const saving = stateKey ? { fit: await fitOf(machine), stateKey } : { fit: null };
-    return { ...machine, ...saving, deadlineMs: this.#settings.bootSeconds * 1000, signal };
+    // Without a key nothing is saved, since a task's memory must not be stored in the clear.
+    const fit = stateKey && (await fitOf(machine));
+    return { ...machine, fit, stateKey: stateKey ?? undefined, deadlineMs: this.#settings.bootSeconds * 1000, signal };
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
