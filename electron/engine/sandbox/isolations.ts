@@ -28,21 +28,35 @@ export interface IsolationsOptions {
   network(): Promise<GuestNetwork>;
 }
 
-/** Readers that run at once, for all tasks together. A VM among them has the size of a task's. */
+/**
+ * A reader is a throwaway sandbox in which an untrusted document is opened. This limit is for all tasks together, since
+ * a reader that is a VM takes as much memory as a task's VM.
+ */
 const MOST_READERS = 2;
 const READER_QUOTA: Quota = { memoryMb: 2048, processes: 512 };
 
-/** An isolation that confines, and so can open a document. */
+/** An isolation that confines commands, and so is safe for opening a document. */
 export type Confining = Exclude<Isolation, 'none'>;
 
-/** `untested` runs the self-tests that do not hold any more, and `all` runs every one. */
+/** Which self-tests to run. `untested` skips the VM's slow test while its last pass is still valid. */
 export type Testing = 'none' | 'untested' | 'all';
 
+/** What to suggest when a sandbox fails to start. Full access is never suggested. */
+const ALTERNATIVES: Record<Isolation, { other: Confining; caveat: string }> = {
+  vm: { other: 'fence', caveat: ', which is a weaker boundary' },
+  fence: { other: 'vm', caveat: '' },
+  none: { other: 'fence', caveat: '' },
+};
+
+/** An isolation that claims no boundary cannot fail its self-test. */
 function hasFailed(name: Isolation, test: SelfTest | undefined): boolean {
-  return name !== 'none' && test !== undefined && test.probes.some(({ result }) => result === 'open');
+  return ISOLATIONS[name].confinesCommands && (test?.probes ?? []).some(({ result }) => result === 'open');
 }
 
-/** A back end for each isolation, and what is known of each on this computer. It never puts one in another's place. */
+/**
+ * Holds the back end of each isolation, and reports whether each works and has passed its self-test on this computer.
+ * It never substitutes one isolation for another.
+ */
 export class Isolations {
   readonly #options: IsolationsOptions;
   readonly #backends: Record<Isolation, Backend>;
@@ -50,7 +64,7 @@ export class Isolations {
   readonly #reading: LimitFunction = pLimit(MOST_READERS);
   readonly #memory: TestMemory;
   readonly #testing = new Map<Isolation, Promise<void>>();
-  /** Holds the sandboxes that belong to no task. */
+  /** This folder holds the sandboxes that belong to no task: readers and self-tests. */
   readonly #spare: string;
   readonly #swept: Promise<void>;
 
@@ -67,38 +81,48 @@ export class Isolations {
       fence: fenceWith(() => toolchainsIn(db)),
       none: new LocalBackend(openEnclosure(sources, process.platform), sources),
     };
-    // A toolchain folder can lie in a connected one, and so hold what an agent wrote.
+    // A reader gets no toolchains, because a toolchain can lie in a connected folder and so hold what an agent wrote.
     this.#readers = { vm, fence: fenceWith(() => [], READER_QUOTA) };
     this.#memory = new TestMemory(db.directory, options.cache);
     this.#spare = join(db.directory, 'spare');
     this.#swept = removeTree(this.#spare).catch(() => {});
   }
 
-  /** Its `start` refuses after a failed self-test, and names another isolation that the user could choose. */
+  /**
+   * Returns the isolation's back end with a guarded `start`, which refuses after a failed self-test, and which adds to
+   * any failure an isolation that the user could choose instead.
+   */
   backendOf(name: Isolation): Backend {
-    const start: Backend['start'] = (options) => this.#start(name, options);
-    return new Proxy(this.#backends[name], {
-      get: (backend, key: keyof Backend) => {
-        const member = backend[key];
-        return key === 'start' ? start : typeof member === 'function' ? member.bind(backend) : member;
+    const backend = this.#backends[name];
+    // The `satisfies` makes the compiler insist on the optional members too.
+    return {
+      get capacity() {
+        return backend.capacity;
       },
-    });
+      start: (options) => this.#start(name, options),
+      clone: backend.clone.bind(backend),
+      mend: backend.mend?.bind(backend),
+      prepare: backend.prepare.bind(backend),
+      keepImages: backend.keepImages?.bind(backend),
+      imageUse: backend.imageUse.bind(backend),
+      diagnose: backend.diagnose.bind(backend),
+    } satisfies Backend & Record<keyof Backend, unknown>;
   }
 
-  /** Throws, with the remedy, unless a fence or full access could start. A VM may yet get its image. */
+  /** Throws a failure with the remedy unless the isolation could start. A VM passes, since it can build its image. */
   async check(name: Isolation): Promise<void> {
-    if (name === 'vm') return;
+    if (ISOLATIONS[name].hasOwnSystem) return;
     const { problem } = (await this.#examine(name, false)).report;
     if (problem) throw new Failure('isolation_unavailable', `${ISOLATIONS[name].label} is not available. ${problem}`);
     this.#checkNotFailed(name);
   }
 
   /**
-   * Where the documents of a task in this isolation are read. That is never weaker than the task's own, and never
-   * unconfined. It throws, with the remedy, where there is no such place.
+   * Chooses the isolation in which a task's documents are opened. The choice is never weaker than the task's own
+   * isolation, and never unconfined. If there is none, this throws a failure with the remedy.
    */
   async readerFor(name: Isolation): Promise<Confining> {
-    if (name === 'vm') return name;
+    if (ISOLATIONS[name].hasOwnSystem) return 'vm';
     try {
       await this.#readers.fence.prepare(() => {});
       this.#checkNotFailed('fence');
@@ -109,13 +133,13 @@ export class Isolations {
     }
   }
 
-  /** Runs `work` in a new sandbox that has held nothing else and is given no network. It is deleted afterwards. */
+  /** Runs `work` in a fresh sandbox that has no network, and deletes the sandbox afterwards. */
   lendReader<T>(name: Confining, signal: AbortSignal, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
     this.#reading.concurrency = Math.min(MOST_READERS, this.#readers[name].capacity);
     const lending = this.#reading(() => {
       signal.throwIfAborted();
       this.#checkNotFailed(name);
-      // The certificate authorities stay, since the blank machine that it wakes from was saved with them.
+      // The certificate authorities are kept, since they are part of the key of the base snapshot that a VM wakes from.
       const network = async (): Promise<GuestNetwork> => ({ ...(await this.#options.network()), variables: {} });
       return this.#lend(this.#readers[name], work, network, signal);
     });
@@ -126,17 +150,20 @@ export class Isolations {
     return (await this.#examineAndTest(name, false, 'all')).report;
   }
 
-  /** The VM's diagnosis, with every isolation in it. One that a task could do without is no problem for being absent. */
+  /**
+   * Returns the VM's diagnosis, extended with a report on every isolation. A failed self-test counts as a problem. An
+   * unavailable fence or full access does not, since tasks can do without them.
+   */
   async diagnose(recheck: boolean, testing: Testing): Promise<Diagnosis> {
     const all = await Promise.all(Isolation.options.map((name) => this.#examineAndTest(name, recheck, testing)));
     const isolation = all.map(({ report }) => report);
     const failures = isolation.flatMap((report) => {
-      const open = report.name === 'none' ? [] : openProbes(report).map((probe) => PROBES[probe]);
+      const open = ISOLATIONS[report.name].confinesCommands ? openProbes(report).map((probe) => PROBES[probe]) : [];
       const detail =
         open.length > 0 ? `The self-test got through: ${open.join('; ')}.` : report.available && report.problem;
       return detail ? { name: `self-test of ${report.name}`, ok: false, detail } : [];
     });
-    const vm = all[0]?.diagnosis as Diagnosis;
+    const vm = all[Isolation.options.indexOf('vm')]?.diagnosis as Diagnosis;
     return { ...vm, isolation, checks: [...vm.checks, ...failures] };
   }
 
@@ -144,7 +171,7 @@ export class Isolations {
     return JSON.parse(readFileSync(join(this.#options.db.directory, ADDRESS_FILE), 'utf8')).socket;
   }
 
-  /** What no fence may be shown, by what it is. */
+  /** The app's own folders, which no fence may see. Each key describes its folder for error messages. */
   get ownFolders(): Record<string, string> {
     const { db, cache } = this.#options;
     const own = { "Guesthouse's data folder": db.directory, "Guesthouse's cache": cache };
@@ -171,16 +198,14 @@ export class Isolations {
       return await this.#backends[name].start(options);
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
-      // Full access is never suggested.
-      const other = name === 'fence' ? 'vm' : 'fence';
+      const { other, caveat } = ALTERNATIVES[name];
       const isThere = await this.check(other).then(
         () => true,
         () => false,
       );
       if (!isThere) throw error;
       const { label } = ISOLATIONS[other];
-      const weaker = name === 'vm' ? ', which is a weaker boundary' : '';
-      const offer = `You can move this task to the ${label.toLowerCase()}${weaker}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
+      const offer = `You can move this task to the ${label.toLowerCase()}${caveat}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
       throw new Failure(error.code, `${error.message}\n${offer}`);
     }
   }
@@ -206,7 +231,10 @@ export class Isolations {
   async #examine(name: Isolation, recheck: boolean): Promise<Examined> {
     const { db, sources } = this.#options;
     const diagnosis = await this.#backends[name].diagnose(recheck);
-    const circumstances = await circumstancesOf(diagnosis, sources, name === 'fence' && toolchainsIn(db));
+    const { confinesCommands, hasOwnSystem } = ISOLATIONS[name];
+    // Toolchains open a boundary around the host's own programs, so changing them calls for a new test.
+    const toolchains = confinesCommands && !hasOwnSystem && toolchainsIn(db);
+    const circumstances = await circumstancesOf(diagnosis, sources, toolchains);
     return { diagnosis, circumstances, report: this.#reportOf(name, diagnosis, circumstances) };
   }
 
@@ -214,9 +242,9 @@ export class Isolations {
     const own = isolation[0] as IsolationReport;
     const last = this.#memory.last(name);
     const failed = hasFailed(name, last?.test);
-    // A pass lapses with any change. A failure stands until a test has passed.
+    // A pass expires when the fingerprint changes. A failure stands until a later test passes.
     const selfTest = own.available && last && (failed || last.circumstances === circumstances) ? last.test : null;
-    const verified = name !== 'none' && selfTest !== null && !failed;
+    const verified = ISOLATIONS[name].confinesCommands && selfTest !== null && !failed;
     const problem = own.available ? null : (own.problem ?? checks.find(({ ok }) => !ok)?.detail ?? null);
     return { limits: [], ...own, enforced: verified || (own.enforced && !failed), verified, problem, selfTest };
   }
@@ -224,8 +252,8 @@ export class Isolations {
   async #examineAndTest(name: Isolation, recheck: boolean, testing: Testing): Promise<Examined> {
     const found = await this.#examine(name, recheck);
     const { diagnosis, circumstances, report } = found;
-    // Only a VM takes long enough to be worth sparing.
-    const isDue = testing === 'all' || (testing === 'untested' && !(name === 'vm' && report.verified));
+    // Only a VM's test is slow enough to be worth skipping.
+    const isDue = testing === 'all' || (testing === 'untested' && !(ISOLATIONS[name].hasOwnSystem && report.verified));
     if (!isDue || !report.available) return found;
     const running =
       this.#testing.get(name) ?? this.#test(name, circumstances).finally(() => this.#testing.delete(name));

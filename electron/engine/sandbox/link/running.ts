@@ -1,15 +1,16 @@
-import type { ClientChannel } from 'ssh2';
 import { settlesWithin } from '../../base/abort.ts';
+import type { Opened } from './ending.ts';
 
 const DEADLINE_MS = 30_000;
 const LONGEST = 256 * 1024;
 const MOST_NAMES = 8;
 const LONGEST_NAME = 16;
 
-/** Reads the answer of the guest's `running`. Part of one counts as none, since what it lacks would seem to have ended. */
-export async function readRunning(
-  opening: Promise<{ channel: ClientChannel; exit: Promise<number> }>,
-): Promise<Map<string, string[]> | null> {
+/**
+ * Parses the output of the guest's `running` script. A partial answer gives null, because the commands missing from it
+ * would seem to have ended.
+ */
+export async function readRunning(opening: Promise<Opened>): Promise<Map<string, string[]> | null> {
   let answer = '';
   let whole = false;
   const reading = opening.then(async ({ channel, exit }) => {

@@ -1,12 +1,12 @@
-import { createHash } from 'node:crypto';
 import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import type { AcceleratorChoice } from '../../../protocol/desk.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import { sha256 } from '../../base/hash.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
-import type { Image } from '../image/images.ts';
+import type { Image } from '../image/recipe.ts';
 import { keepTail, lastLines } from '../lifeline.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
 import { confinementOf } from './confinement/choose.ts';
@@ -14,7 +14,7 @@ import { launch } from './confinement/launch.ts';
 import { imageFrom } from './windows.ts';
 
 const PROBE_DEADLINE_MS = 10_000;
-/** The computer may only have been busy, or its virtualisation been switched on since. */
+/** A failed probe is retried, since the computer may have been busy, or virtualisation may have been switched on. */
 const DOUBT_AFTER_MS = 24 * 60 * 60 * 1000;
 const CANDIDATES: Partial<Record<NodeJS.Platform, Accelerator>> = { linux: 'kvm', darwin: 'hvf', win32: 'whpx' };
 
@@ -48,8 +48,8 @@ async function probe(qemu: string, accelerator: Accelerator, image: Image): Prom
 }
 
 /**
- * The user's own choice is taken without a test. Otherwise an accelerator counts only once it has booted the guest's
- * kernel. That result is kept for each QEMU and host kernel, and a failure for a day.
+ * The user's own choice is accepted without a test. Otherwise an accelerator is used only once it has booted the
+ * guest's kernel. The result is cached for each QEMU and host kernel, and a failure is cached for a day.
  */
 export async function chooseAccelerator(
   qemu: string,
@@ -70,7 +70,7 @@ export async function chooseAccelerator(
     if (problem) return emulation('you may not open /dev/kvm. Join the "kvm" group and log in again.');
   }
   const identity = `${qemu}\0${(await stat(qemu)).mtimeMs}\0${release()}\0${process.env.GUESTHOUSE_CONFINEMENT ?? ''}`;
-  const file = join(cache, `accelerator-${createHash('sha256').update(identity).digest('hex').slice(0, 16)}.json`);
+  const file = join(cache, `accelerator-${sha256(identity).slice(0, 16)}.json`);
   if (!recheck) {
     const known = await readFile(file, 'utf8')
       .then((text) => Choice.parse(JSON.parse(text)))

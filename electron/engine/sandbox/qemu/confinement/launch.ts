@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Architecture } from '../../fence/seccomp.ts';
 import { spawnTethered, type Tethered } from '../../lifeline.ts';
 import type { Accelerator } from '../arguments.ts';
-import { type Files, viewOf } from './files.ts';
+import { type Files, type View, viewOf } from './files.ts';
 import { qemuFilter } from './filter.ts';
 import {
   bubblewrapArguments,
@@ -25,11 +25,11 @@ export interface Wrapper {
   program: string;
 }
 
-/** How one QEMU, with one accelerator, is started on this computer. */
+/** Describes how one QEMU, with one accelerator, is started on this computer. */
 export interface Launcher {
   qemu: string;
   accelerator: Accelerator;
-  /** Its files outside the system's folders. */
+  /** The files of QEMU's installation that may lie outside the system's folders. */
   installation: readonly string[];
   wrapper: Wrapper | null;
   /** Whether QEMU's own system call filter is switched on. */
@@ -39,18 +39,21 @@ export interface Launcher {
 export type Status = Pick<ChildProcess, 'exitCode' | 'signalCode'>;
 
 export interface Launched extends Tethered {
-  /** QEMU's own, which under bubblewrap is not the child's. */
+  /** The id of QEMU's own process. Under bubblewrap, `child` is bubblewrap and has a different id. */
   pid: Promise<number>;
   status(): Status;
 }
 
-/** bubblewrap reports a signal that ended its child as a shell does. */
+/** Like a shell, bubblewrap reports a signal that ended its child as the exit code 128 plus the signal's number. */
 function statusBehind({ exitCode, signalCode }: Status): Status {
   const [name] = Object.entries(constants.signals).find(([, number]) => number + 128 === exitCode) ?? [];
   return name ? { exitCode: null, signalCode: name as NodeJS.Signals } : { exitCode, signalCode };
 }
 
-/** A script starts the real QEMU from somewhere else, which then finds its folder by the name that it was given. */
+/**
+ * A script that starts the real QEMU must not be linked as /proc/self/exe. Without that link, QEMU finds its folder
+ * from the path by which it was started.
+ */
 function isScript(path: string): boolean {
   const start = Buffer.alloc(2);
   const descriptor = openSync(path, 'r');
@@ -83,36 +86,45 @@ function isRunning(pid: number): boolean {
   }
 }
 
-/** When both are killed, bubblewrap is gone before QEMU has let go of its disk, which the next start needs. */
+/** When both are killed, bubblewrap exits before QEMU has released its disk, which the next start needs. */
 async function untilGone(pid: number): Promise<void> {
   const deadline = performance.now() + LEAVE_DEADLINE_MS;
   while (isRunning(pid) && performance.now() < deadline) await sleep(5);
 }
 
-/** Starts QEMU in `directory`, with none of the user's variables. Descriptors 3, 5 and 6 are sockets to it. */
+function spawnWithoutUserVariables(program: string, args: string[], cwd: string, moreSockets = 2): Launched {
+  // Windows finds a program's libraries by PATH.
+  const env = { PATH: process.platform === 'win32' ? process.env.PATH : '/usr/bin:/bin' };
+  const tethered = spawnTethered(program, args, 'KILL', { cwd, env, moreSockets });
+  return { ...tethered, pid: Promise.resolve(tethered.child.pid ?? 0), status: () => tethered.child };
+}
+
+type WrappedLaunch = (wrapper: string, view: View, command: [string, ...string[]], directory: string) => Launched;
+
+const buildFilter = (): Buffer => qemuFilter(process.arch as Architecture);
+
+const LAUNCH_UNDER: Record<Wrapper['name'], WrappedLaunch> = {
+  seatbelt: (wrapper, view, command, directory) =>
+    spawnWithoutUserVariables(wrapper, [...seatbeltArguments(view), ...command], directory),
+  landlock: (wrapper, view, command, directory) =>
+    spawnWithoutUserVariables(wrapper, [...landlockArguments(view, buildFilter()), ...command], directory),
+  bubblewrap(wrapper, view, command, directory) {
+    const [qemu] = command;
+    const args = [...bubblewrapArguments(view, isScript(qemu) ? null : qemu, directory), ...command];
+    const bubblewrap = spawnWithoutUserVariables(wrapper, args, directory, 4);
+    const sockets: readonly unknown[] = bubblewrap.child.stdio;
+    (sockets[FILTER_DESCRIPTOR] as Duplex).end(buildFilter());
+    const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, bubblewrap);
+    const ended = bubblewrap.ended.then(() => pid).then(untilGone);
+    return { ...bubblewrap, ended, pid, status: () => statusBehind(bubblewrap.child) };
+  },
+};
+
+/** Starts QEMU in `directory`, with none of the user's variables. Its descriptors 3, 5 and 6 are sockets to us. */
 export function launch(launcher: Launcher, given: readonly string[], files: Files, directory: string): Launched {
   const { qemu, wrapper, filtered } = launcher;
-  const args = filtered ? [...given, '-sandbox', OWN_FILTER] : given;
-  // Windows finds a program's libraries by PATH.
-  const options = { cwd: directory, env: { PATH: process.platform === 'win32' ? process.env.PATH : '/usr/bin:/bin' } };
-  const start = (program: string, argv: readonly string[]): Launched => {
-    const tethered = spawnTethered(program, argv, 'KILL', { ...options, moreSockets: 2 });
-    return { ...tethered, pid: Promise.resolve(tethered.child.pid ?? 0), status: () => tethered.child };
-  };
-  if (!wrapper) return start(qemu, args);
-
-  const program = realpathSync(qemu);
+  const args = [...given, ...(filtered ? ['-sandbox', OWN_FILTER] : [])];
+  if (!wrapper) return spawnWithoutUserVariables(qemu, args, directory);
   const view = viewOf(launcher.installation, files, launcher.accelerator);
-  if (wrapper.name === 'seatbelt') return start(wrapper.program, [...seatbeltArguments(view), program, ...args]);
-  const filter = qemuFilter(process.arch as Architecture);
-  if (wrapper.name === 'landlock')
-    return start(wrapper.program, [...landlockArguments(view, filter), program, ...args]);
-
-  const argv = [...bubblewrapArguments(view, isScript(program) ? null : program, directory), program, ...args];
-  const tethered = spawnTethered(wrapper.program, argv, 'KILL', { ...options, moreSockets: 4 });
-  const sockets: readonly unknown[] = tethered.child.stdio;
-  (sockets[FILTER_DESCRIPTOR] as Duplex).end(filter);
-  const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, tethered);
-  const ended = tethered.ended.then(() => pid).then(untilGone);
-  return { ...tethered, ended, pid, status: () => statusBehind(tethered.child) };
+  return LAUNCH_UNDER[wrapper.name](wrapper.program, view, [realpathSync(qemu), ...args], directory);
 }
