@@ -56,13 +56,13 @@ await main(async () => {
   const rows: (Row & { scene: string })[] = [];
   const failures: { scene: string; message: string }[] = [];
   await using all = new AsyncDisposableStack();
-  // A terminal's interruption comes twice, since the bootstrap script passes it on too.
+  // Ctrl-C arrives twice, since the bootstrap script forwards it too.
   const interrupt = (): void => {
     if (!all.disposed) void all.disposeAsync().finally(() => process.exit(130));
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
 
-  /** One that breaks must not cost the figures of the others. */
+  /** Records a scenario's failure and does not throw, so that the other scenarios still give their figures. */
   async function attempt(scene: string, play: Play, alone: Promise<unknown>): Promise<void> {
     say(`Playing "${scene}"...`);
     const started = Date.now();
@@ -78,7 +78,7 @@ await main(async () => {
 
   let latest = Promise.resolve();
   for (const [scene, { play }] of scenes) {
-    // "huge" times nothing, so it may go on during the long first copy of "large", which comes next.
+    // "huge" times nothing, so it may overlap with the long first copy of "large", which comes next.
     if (scene !== 'large' || !scenes.some(([name]) => name === 'huge')) await latest;
     const before = latest;
     latest = attempt(scene, play, before).then(() => before);

@@ -1,4 +1,4 @@
-// What `guesthouse setup` runs. It is bundled, since an installed Guesthouse has no scripts.
+// `guesthouse setup` runs this file. It is bundled into dist/, since an installed Guesthouse has no scripts/.
 import { main } from './steps/run.ts';
 import { prepareVm } from './steps/vm.ts';
 

@@ -6,7 +6,7 @@ import { main, ROOT, run, say } from './steps/run.ts';
 import { isRoot } from './steps/system.ts';
 import { prepareVm } from './steps/vm.ts';
 
-/** A window that fails sooner than this never opened. */
+/** If Electron fails within this time, its window is assumed never to have opened. */
 const OPENING_MS = 10_000;
 
 await main(async () => {

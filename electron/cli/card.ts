@@ -4,7 +4,7 @@ import { networkCaution, serverCaution } from '../protocol/modes.ts';
 import { planOf, questionOf } from '../protocol/talk.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
 
-/** Every line of a value is marked, so that none can pass for a line of the card. */
+/** Marks every line of an untrusted value, so that no line of it can pass for a line of the card. */
 function quoted(text: string): string[] {
   return visible(text)
     .split('\n')
@@ -25,7 +25,7 @@ function argumentLines(action: Action): string[] {
   ]);
 }
 
-/** An approval in full, for a terminal. */
+/** Formats an approval card in full. */
 export function card(action: Action): string {
   return [
     `${action.id}  ${action.tool}  (task ${action.task}, agent ${visibleLine(action.agentName)})`,
@@ -43,7 +43,7 @@ export function card(action: Action): string {
   ].join('\n');
 }
 
-/** One line for the account of a turn. */
+/** Summarises an action in one line, for the running log of a turn. */
 export function headline({ agentName, tool, arguments: args, kind }: Action): string {
   const subject =
     kind === 'apply'
@@ -63,7 +63,7 @@ export function headline({ agentName, tool, arguments: args, kind }: Action): st
 
 const TICKS = { pending: '[ ]', active: '[>]', done: '[x]' };
 
-/** The headline, and under it a plan's steps. */
+/** Returns the action's headline and, for a plan, its steps below that. */
 export function account(action: Action): string {
   const steps = (planOf(action) ?? []).map(({ status, text }) => `  ${TICKS[status]} ${visibleLine(text)}`);
   return [headline(action), ...steps].join('\n');

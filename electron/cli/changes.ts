@@ -12,7 +12,7 @@ import { comparisonLines } from './documents.ts';
 import { describeApply, heldLines, report } from './results.ts';
 import { absolute, asJson, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
 
-/** A list that may lack changes must never read as a complete one. */
+/** Reports an incomplete list through a warning and the exit status, so that it is never taken for a complete one. */
 async function listChanges(task: string): Promise<Review> {
   const review = await call('changes/list', { task, refresh: true });
   const gap = `The sandbox may hold changes that are not listed. ${review.problem}`;
@@ -42,7 +42,7 @@ function hunkOption(): Option {
 
 type Compared = FileDiff & { comparison?: Comparison };
 
-/** All but the hunks is a comment, so a program that reads patches passes over it. */
+/** Everything but the hunks is printed as a comment, so that programs that read patches skip it. */
 function diffLines({ name, notes, hunks, merge, comparison }: Compared): string[] {
   const comments = [
     ...notes,
@@ -52,7 +52,7 @@ function diffLines({ name, notes, hunks, merge, comparison }: Compared): string[
   return [
     `--- a/${visibleLine(name)}\n+++ b/${visibleLine(name)}`,
     ...comments.map((comment) => `# ${visibleLine(comment)}`),
-    // A changed line ending must be seen.
+    // Carriage returns are escaped, so that a changed line ending is visible.
     ...(hunks ? [hunks.replaceAll('\r', visibleLine('\r')).replace(/\n$/, '')] : []),
   ];
 }

@@ -15,13 +15,13 @@ const NOTES: Record<BackupKind, string> = {
   'set-aside': 'set aside by a restore',
 };
 
-/** Tells of a database that was replaced, until that is dismissed. */
+/** Warns that the database was replaced, until the user dismisses the warning. */
 export async function tellStorageWarning(): Promise<void> {
   const { warning } = await call('storage/warning', {});
   if (warning) tell(`Warning: ${warning} "guesthouse database dismiss" ends this warning.`);
 }
 
-/** A name from the list goes as it is. Anything else is the path of a file. */
+/** Leaves the name of a listed backup as it is, and makes the path of any other existing file absolute. */
 async function locate(backup: string): Promise<string> {
   const isListed = (await listBackups(APP_ROOT)).some(({ name }) => name === backup);
   return isListed || !existsSync(absolute(backup)) ? backup : absolute(backup);

@@ -63,7 +63,7 @@ function pictureLines({ title, before, after }: Pictures): string[] {
   return [`${title || 'Picture'} ${fate}${captions}. The app shows it.`];
 }
 
-/** A comparison in words, a line for each cell and paragraph. */
+/** Describes a document comparison in text, with a line for each changed cell and paragraph. */
 export function comparisonLines({ problem, sections, notes, warnings, unseen }: Comparison): string[] {
   if (problem) return [...notes, problem];
   const lines = sections.flatMap((section) => {

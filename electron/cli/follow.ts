@@ -37,11 +37,11 @@ async function decisionOn(action: Action, terminal: Interface, signal: AbortSign
   return { decision: 'reject', reason: await terminal.question('Tell the agent why (optional): ', { signal }) };
 }
 
-/** Asks on the terminal, unless another client decides first. */
+/** Asks for a decision on the terminal. `signal` aborts the question when another client decides first. */
 async function ask(action: Action, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return;
   tell(`\n${card(action)}`);
-  // What was typed before the card appeared must not answer it.
+  // Keys that were typed before the card appeared must not answer it.
   const drop = (): void => {};
   process.stdin.setRawMode(true).on('data', drop).resume();
   await sleep(TYPEAHEAD_MS);
@@ -59,7 +59,9 @@ async function ask(action: Action, signal: AbortSignal): Promise<void> {
   }
 }
 
-/** Tells what a task does as it happens, and on a terminal asks for its approvals. Returns the way to stop. */
+/**
+ * Prints what a task does as it happens and, on a terminal, asks for its approvals. Returns a function that stops this.
+ */
 export async function follow(task: string): Promise<() => void> {
   const { peer } = await engine();
   const words = asJson ? process.stderr : process.stdout;

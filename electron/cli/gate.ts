@@ -28,7 +28,7 @@ async function decide(
   decision: Omit<Params<'approval/decide'>, 'fingerprint'>,
   seen: string | undefined,
 ): Promise<void> {
-  // An id stands for one set of arguments for good, so naming it names its fingerprint.
+  // An action's arguments never change, so naming its id is as exact as naming its fingerprint.
   const fingerprint = seen ?? (await call('action/read', { id: decision.id })).fingerprint;
   const { action, rules, apply } = await call('approval/decide', { ...decision, fingerprint });
   const verdict = decision.decision === 'approve' ? 'approved' : 'rejected';

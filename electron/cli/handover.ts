@@ -16,7 +16,7 @@ export async function checkAttachments(paths: readonly string[]): Promise<void> 
   }
 }
 
-/** Returns the ids to send with a message. */
+/** Uploads the files, and returns the ids to send with a message. */
 export async function attach(task: string, paths: readonly string[]): Promise<string[]> {
   await checkAttachments(paths);
   const ids: string[] = [];

@@ -15,7 +15,7 @@ function applyLines({ number, createdAt, state, files }: Apply): string[] {
   ];
 }
 
-/** The applies and the checkpoints of a task, and the ways back. */
+/** Adds the commands that list and undo applies, and that list and rewind to checkpoints. */
 export function addHistoryCommands(program: Command): void {
   program
     .command('applies <task>')

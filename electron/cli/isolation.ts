@@ -20,17 +20,17 @@ export function warnOfFullAccess(): void {
   for (const line of FULL_ACCESS_EXPOSES) tell(`- ${line}`);
 }
 
-/** Only the virtual machine is needed by default, so the absence of another is no problem. */
+/** Only the default isolation has to be available, so the absence of another is just a warning. */
 export function gradeOfIsolation(report: IsolationReport): string {
   const { name, available, verified } = report;
-  // Full access is the control: a probe that is blocked there proves nothing elsewhere.
+  // Full access is the self-test's control: if a probe is blocked even there, it proves nothing about the other
+  // isolations.
   if (name === 'none' && report.selfTest?.probes.some(({ result }) => result === 'blocked'))
     return gradeOf({ ok: true, warning: true });
   const ok = name === 'none' || (available ? openProbes(report).length === 0 : name !== 'vm');
   return gradeOf(available && (verified || name === 'none') ? { ok } : { ok, warning: true });
 }
 
-/** Lines for people. */
 export function describeIsolation(report: IsolationReport): string[] {
   const { mechanism, problem, limits = [], selfTest } = report;
   return [

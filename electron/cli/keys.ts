@@ -1,12 +1,12 @@
 const [TILDE, DOT] = Buffer.from('~.');
 const LINE_ENDS = Buffer.from('\r\n\x03');
 
-/** Watches what is typed for "~." at the start of a line. A tilde there is held back until the next key. */
+/** Detects the detach sequence, "~." at the start of a line. A tilde there is held back until the next key. */
 export class LeavingKeys {
   #state: 'start' | 'tilde' | 'line' = 'start';
 
   push(typed: Buffer): { keys: Buffer; leaves: boolean } {
-    // What comes in a burst is a paste, or a key's escape sequence.
+    // Longer input is a paste or a key's escape sequence, and never detaches.
     const mayBeOurs = typed.length <= 3;
     const keys: number[] = [];
     for (const key of typed) {

@@ -38,7 +38,7 @@ async function show(): Promise<void> {
   print(status, describe(status));
 }
 
-/** Shows a download until it rests. Ctrl-C pauses it. */
+/** Shows a download's progress until it finishes or stops. Ctrl-C pauses it. */
 async function follow(name: string): Promise<LocalModel> {
   const pause = (): void => void call('local/pause', { name }).catch(() => {});
   process.once('SIGINT', pause).once('SIGTERM', pause);
@@ -51,7 +51,7 @@ async function follow(name: string): Promise<LocalModel> {
       return model;
     }
     const line = visibleLine(`${name}: ${progressOf(model)}`);
-    // A log gets a line for each tenth.
+    // Without a terminal, one line is printed for each tenth of the download.
     const step = `${model.state} ${Math.floor((10 * model.received) / model.bytes)}`;
     if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${line.slice(1 - process.stderr.columns)}`);
     else if (step !== shown) tell(line);

@@ -12,7 +12,10 @@ import { unlessSilent } from './silence.ts';
 
 const NO_ENGINE = { pid: null, vms: [] };
 
-/** Starts no engine, and skips the greeting, so that an engine of any version can be seen and stopped. */
+/**
+ * Returns the running engine's status, and can stop it. It starts no engine and skips `client/hello`, so that it works
+ * on an engine of any version.
+ */
 async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | null> {
   const socket = await findEngine();
   if (!socket) return null;
@@ -25,7 +28,7 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
   );
   if (stop) await peer.call('engine/stop', {}).catch(() => {});
   else socket.destroy();
-  // The socket closes as the process ends, and the process is gone a moment later.
+  // The socket closes as the engine exits, and its process is gone a moment later.
   await closed;
   if (stop) await sleep(50);
   return status;
@@ -34,7 +37,7 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
 function openInBrowser(url: string): void {
   const openers: Partial<Record<NodeJS.Platform, string[]>> = {
     darwin: ['open'],
-    // Explorer would show a folder instead, for any address with "=" in it.
+    // Explorer would show a folder instead for any address with "=" in it.
     win32: [`${process.env.SystemRoot}\\System32\\rundll32.exe`, 'url.dll,FileProtocolHandler'],
   };
   const [program = 'xdg-open', ...args] = openers[process.platform] ?? [];
@@ -80,7 +83,7 @@ export function addMachineCommands(program: Command): void {
       const { url, launchUrl } = await call('browser/open', { port: options.port, launch: options.open });
       print({ url }, url);
       tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
-      // Other accounts can read a command line, so the token never goes on one.
+      // Other accounts can read a command line, so the browser gets the single-use URL and not the lasting token.
       if (launchUrl) openInBrowser(launchUrl);
       const interrupted = new Promise<boolean>((resolve) =>
         process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),

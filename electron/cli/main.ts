@@ -72,9 +72,9 @@ let passesStatusThrough = false;
 program.hook('preAction', (_program, command) => {
   passesStatusThrough = ['exec', 'shell'].includes(command.name());
 });
-// A reader that has gone, as with "| head", wants no more.
+// The command ends quietly when its reader has gone, as with "| head".
 process.stdout.on('error', () => process.exit());
-// Asides that go to a file on a full disk must not end the command that would make room.
+// Standard error may go to a file on a full disk, and that must not end the command that would free space.
 process.stderr.on('error', () => {});
 
 try {

@@ -28,8 +28,9 @@ export function choicesOf({ route = [], expose = [] }: SecretOptions): SecretCho
 }
 
 /**
- * Deals the choices out to the servers of a file, by their names. A yes goes only to the servers that need it, if any do,
- * and not to another whose secret of the same name a route can carry.
+ * Assigns the --route and --expose choices to the servers of a file, by server name. If some servers need a choice for
+ * a secret, only they get it, so that another server's secret of the same name, which a route can carry, is not
+ * exposed.
  */
 export function dealChoices(servers: readonly ServerOutline[], given: SecretChoices): Record<string, SecretChoices> {
   const having = (name: string): ServerOutline[] => {
@@ -63,7 +64,10 @@ export function flagsFor(name: string): string {
   return `--route=${name}=UPSTREAM or --expose=${name}`;
 }
 
-/** Gets a yes for each secret that no route carries: at a terminal by asking, and elsewhere only from a flag. */
+/**
+ * Gets the user's consent for each secret that no route carries. It asks on a terminal, and otherwise fails without a
+ * flag.
+ */
 export async function withConsent(server: ServerOutline, choices: SecretChoices): Promise<SecretChoices> {
   const withheld = server.secrets.filter(({ fate }) => fate === 'withheld');
   const refusal = (): Failure => {

@@ -18,14 +18,14 @@ import { LIMITS } from '../protocol/limits.ts';
 import type { Params, Result } from '../protocol/methods.ts';
 import { tell } from './shared.ts';
 
-/** Clients give up on a call after a minute or so without a word. */
+/** MCP clients give up on a call after about a minute of silence, so progress is repeated this often. */
 const HEARTBEAT_MS = 5000;
 const UNKNOWN =
   'Outcome unknown: Guesthouse was cut off during this call, so it may have taken effect in whole or in part. It was not run again.';
 
 type Ending = Result<'outside/call'>;
 
-/** The way to the engine. It is made again after an engine has gone, so the client need not reconnect. */
+/** Relays tool calls to the engine. It reconnects after the engine has ended, so the MCP client does not have to. */
 class Bridge {
   #session: Promise<Session> | null = null;
   #calls = 0;
@@ -35,7 +35,7 @@ class Bridge {
       this.#session = null;
     };
     if (!this.#session) {
-      // No model is used, so the client's keys are not passed on.
+      // External calls use no model, so the model keys in this environment are not passed on.
       this.#session = reachEngine(dirname(dirname(fileURLToPath(import.meta.url)))).then((socket) =>
         openSession(socket, 'cli', {}),
       );
@@ -80,16 +80,16 @@ class Bridge {
     }
   }
 
-  /** The next engine knows how far the call got. */
+  /** Asks the next engine for the outcome of a call that was cut off. */
   async #recorded(id: string): Promise<Ending | null> {
-    // An engine that is dying may still take a connection.
+    // An engine that is dying may still accept a connection, so this tries twice.
     const { peer } = await this.session().catch(() => sleep(200).then(() => this.session()));
     const { state, output } = await peer.call('action/read', { id });
     return output ? { state, output, pictures: [] } : null;
   }
 }
 
-/** Tells the client what its call waits for, at once and then again and again. */
+/** Tells the MCP client what its call is waiting for, at each change and at every heartbeat. */
 function reporter({ mcpReq }: ServerContext): { say(message: string): void; stop(): void } {
   const progressToken = mcpReq._meta?.progressToken;
   let [progress, message] = [0, 'Getting the sandbox ready.'];
@@ -107,7 +107,7 @@ function reporter({ mcpReq }: ServerContext): { say(message: string): void; stop
   return { say, stop: () => clearInterval(timer) };
 }
 
-/** It has tools and nothing else: no message leads to a decision, a rule or a mode. */
+/** The server offers only tools. No message from the client can decide an approval, or change a rule or a mode. */
 function createServer(bridge: Bridge, task: string, { instructions, tools }: Result<'outside/describe'>): Server {
   const server = new Server(
     { name: 'guesthouse', version: manifest.version },
@@ -121,7 +121,7 @@ function createServer(bridge: Bridge, task: string, { instructions, tools }: Res
     })),
   }));
   server.setRequestHandler('tools/call', async ({ params }, context): Promise<CallToolResult> => {
-    // The newer protocol names the client in each request, and the older one in its handshake.
+    // The newer protocol names the client in each request, and the older one names it in the handshake.
     const envelope = context.mcpReq.envelope as Record<string, Implementation | undefined> | undefined;
     const client = (envelope?.[CLIENT_INFO_META_KEY] ?? server.getClientVersion())?.name.slice(0, 200) ?? '';
     const { say, stop } = reporter(context);
@@ -133,7 +133,7 @@ function createServer(bridge: Bridge, task: string, { instructions, tools }: Res
   return server;
 }
 
-/** Clients start their servers whether or not they use them, and that should not fill the list of tasks. */
+/** MCP clients start their servers even if they never use them, and that should not fill the list of tasks. */
 async function removeIfUnused({ peer }: Session, id: string): Promise<void> {
   const { task, messages, actions } = await peer.call('task/read', { task: id });
   if (messages.length + actions.length > 0 || task.sandbox.state !== 'off') return;
@@ -141,7 +141,7 @@ async function removeIfUnused({ peer }: Session, id: string): Promise<void> {
   await peer.call('trash/empty', { ids: [id], yes: true });
 }
 
-/** Serves a task, or a new one, on standard input and output until the client leaves. */
+/** Serves an existing or a new task on standard input and output, until the client leaves. */
 export async function serveTask(wanted: string | Params<'task/create'>): Promise<void> {
   const bridge = new Bridge();
   try {
@@ -149,7 +149,7 @@ export async function serveTask(wanted: string | Params<'task/create'>): Promise
     const task = typeof wanted === 'string' ? wanted : (await first.peer.call('task/create', wanted)).id;
     const description = await first.peer.call('outside/describe', { task });
     tell(`Serving the task ${task} over MCP. Decide on its calls in the app, or with "guesthouse approvals".`);
-    // Roomy, so that an oversized call is refused with a reason and does not end the connection.
+    // The buffer is large, so that an oversized call is refused with a reason and does not end the connection.
     const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: LIMITS.rpcMessage / 2 });
     const served = serveStdio(() => createServer(bridge, task, description), {
       transport,

@@ -34,7 +34,7 @@ const IN_PROJECT = ['--task <task>', "only for that task's project"] as const;
 const OF_TASK = ['--task <task>', 'the one that this task has'] as const;
 const REPLACE = ['--replace', 'in place of a server of the same name'] as const;
 
-/** From `NAME=VALUE`, or from `NAME` and this command's own environment. */
+/** Parses `NAME=VALUE` assignments. A bare `NAME` takes its value from this command's environment. */
 function valuesOf(assignments: readonly string[] = []): Record<string, string> {
   const pairs = assignments.map((assignment) => {
     const [name = '', ...rest] = assignment.split('=');
@@ -141,7 +141,7 @@ async function add(name: string, [command = '', ...args]: string[], options: Add
   if (isRemote ? args.length > 0 || env || cwd : header || sse)
     throw new Failure('usage', 'An address takes --header and --sse. A command takes arguments, --env and --cwd.');
   const given = choicesOf(options);
-  // A variable for which an existing route stands needs no value.
+  // A variable that an existing route supplies needs no value.
   const standing = Object.entries(given.routes).filter(
     ([key, to]) => /^[A-Za-z_]\w*$/.test(key) && !to.includes('://'),
   );
@@ -164,7 +164,7 @@ async function importFile(
   });
   if (text.length > MCP_LIMITS.file)
     throw new Failure('file_refused', 'The file is too large to be a list of servers.');
-  // A file may come from anyone, so it never reads a variable that the user has not named.
+  // A file may come from anyone, so it gets only the variables that the user has named.
   const [values, given] = [valuesOf(options.var), choicesOf(options)];
   const preview = async (choices: Record<string, SecretChoices>): Promise<Candidate[]> =>
     (await call('mcp/preview', { text, values, choices })).filter(
@@ -246,7 +246,8 @@ export function addMcpCommands(program: Command): void {
     if (task !== undefined && hasFlags())
       throw new Failure('usage', 'Name a task, or give the flags for a new one, but not both.');
     if (task === undefined && !hasFlags() && process.stdin.isTTY) return mcp.outputHelp();
-    // It is a bundle of its own, since reading it would slow every other command. So it has its own Failure class.
+    // The server is a separate bundle, since loading it would slow every other command. It therefore has its own
+    // Failure class.
     const { serveTask }: typeof import('./mcp-serve.ts') = await import(new URL('mcp-serve.js', import.meta.url).href);
     await serveTask(task ?? newTask()).catch((error) => {
       throw error.name === 'Failure' ? new Failure(error.code, error.message) : error;

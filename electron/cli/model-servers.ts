@@ -26,7 +26,7 @@ export function serverOf({ model, server }: Task): string {
   return providerOf(model) === 'local' ? 'this computer' : 'not chosen yet';
 }
 
-/** Says so when this process's variable names another address than the task's. */
+/** Warns if an environment variable names another address than the one that the task uses. */
 export function tellOfIgnoredAddress({ id, model, server }: Task): void {
   const provider = providerOf(model);
   if (!server || !provider || provider === 'local') return;
@@ -42,7 +42,7 @@ function printServers({ servers }: ModelSettings): void {
   print(servers, serverLines(servers));
 }
 
-/** Makes a change to a server, and says so if that leaves tasks without it. */
+/** Changes a server, and warns if that leaves tasks without one. */
 async function changeServer(change: () => Promise<ModelSettings>): Promise<void> {
   const inUse = ({ servers }: ModelSettings): number => servers.reduce((sum, { tasks }) => sum + tasks, 0);
   const before = inUse(await call('model/read', {}));

@@ -26,7 +26,7 @@ interface EditOptions extends RouteOptions {
   secret?: boolean;
 }
 
-/** One line from the terminal. Ctrl-C and Ctrl-D give up. */
+/** Reads one line from the terminal. Ctrl-C and Ctrl-D fail with `stopped`. */
 export async function ask(question: string, isHidden: boolean): Promise<string> {
   const output = isHidden ? new Writable({ write: (_chunk, _encoding, next) => next() }) : process.stderr;
   const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
@@ -41,7 +41,7 @@ export async function ask(question: string, isHidden: boolean): Promise<string> 
   }
 }
 
-/** Never from an argument, which the shell's history and other accounts would see. */
+/** A secret is never taken from an argument, which the shell's history and other accounts would see. */
 async function readSecret(): Promise<string> {
   tell((await call('secret/describe', {})).storage);
   let secret = process.stdin.isTTY ? await ask('Secret (not shown): ', true) : '';
@@ -60,7 +60,7 @@ function authOf({ user, header, bearer }: RouteOptions): RouteAuth | undefined {
   return bearer ? { kind: 'bearer' } : undefined;
 }
 
-/** Only what a flag says, so that the other terms of a route stay as they are. */
+/** Sets only the fields that have a flag, so that the route's other settings stay as they are. */
 function termsOf(options: RouteOptions): Pick<Params<'route/add'>, 'auth' | 'name' | 'readOnly' | 'npm' | 'pip'> {
   const use = (value: RouteOptions['npm']): string | null | undefined =>
     value === true ? '' : value === false ? null : value;

@@ -1,14 +1,20 @@
 import { asJson, print } from './shared.ts';
 
-/** With --json the output is one value, so it has to fit in memory. */
+/** With --json the output is printed as one value, so it has to fit in memory. */
 const MOST_KEPT = 64 * 1024 * 1024;
 
 export const CONNECTION_LOST = 'The connection to the Guesthouse engine was lost.';
 
-/** For a call that fails only when the process or the connection is gone, which is reported by other means. */
+/**
+ * Handles the rejection of a call that fails only when the process or the connection is gone, which is reported
+ * elsewhere.
+ */
 export function ignore(): void {}
 
-/** Passes on the output and the exit status of something in the sandbox. */
+/**
+ * Passes on the output and exit status of a sandbox process. With --json, it collects the output and prints it at the
+ * end.
+ */
 export class Passage {
   readonly #kept = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   #bytes = 0;

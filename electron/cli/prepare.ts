@@ -29,7 +29,7 @@ async function readScript(file: string): Promise<string> {
   throw new Failure('usage', `A set-up script may have ${LIMITS.setUpScript.toLocaleString('en')} characters.`);
 }
 
-/** Shows a run's output as it comes, and on a terminal asks for its approvals. Ctrl-C stops it. */
+/** Prints a set-up run's output as it comes and, on a terminal, asks for its approvals. Ctrl-C stops the run. */
 async function followRun(project: string, { task, isolation }: SetUpRun): Promise<SetUpRun> {
   const unfollow = await follow(task);
   process.once('SIGINT', () => {

@@ -8,7 +8,7 @@ import { addShellCommands } from './shell.ts';
 
 const ID = 'cli';
 
-/** Runs a process in a task's sandbox on this one's streams, and takes on its exit status. */
+/** Runs a command in a task's sandbox with this process's standard streams, and adopts its exit status. */
 async function exec(task: string, argv: string[]): Promise<void> {
   const { peer, closed } = await engine();
   const passage = new Passage();

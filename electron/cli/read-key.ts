@@ -14,7 +14,7 @@ async function askUnseen(question: string): Promise<string> {
   });
 }
 
-/** Never from an argument, which other programs and the shell's history would see. */
+/** A key is never taken from an argument, which other programs and the shell's history would see. */
 export async function readKey(): Promise<string> {
   const key = (await (process.stdin.isTTY ? askUnseen('Key (not shown): ') : text(process.stdin))).trim();
   if (!key) throw new Failure('usage', 'No key came on standard input.');

@@ -6,14 +6,14 @@ export function heldLines(held: readonly Held[]): string[] {
   return held.map(({ path, reason }) => `Held ${visibleLine(path)}: ${reason}`);
 }
 
-/** With `listed`, the changes that were written are named too. */
+/** With `listsNames`, it also names the changes that were written. */
 export function describeApply({ applied, held }: ApplyResult, verb: string, listed = false): string[] {
   const hint = held.some(({ reason }) => reason.includes('explicit yes')) ? ['Give that yes with --yes.'] : [];
   const names = listed ? applied.map((name) => `  ${visibleLine(name)}`) : [];
   return [`${verb} ${plural(applied.length, 'change')}.`, ...names, ...heldLines(held), ...hint];
 }
 
-/** Prints a result, and sets the exit status if any of it was held. */
+/** Prints a result, and sets the exit status if any path was held. */
 export function report(value: { held: Held[] }, lines: string[]): void {
   print(value, lines);
   if (value.held.length > 0) process.exitCode = EXIT.held;

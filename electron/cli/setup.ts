@@ -13,7 +13,7 @@ export function addSetupCommand(program: Command): void {
     .description("install QEMU, after asking, and build the sandbox's image if none came with Guesthouse")
     .action(async () => {
       const dist = dirname(fileURLToPath(import.meta.url));
-      // Not through the engine, which has no terminal on which sudo could ask.
+      // The set-up does not run in the engine, which has no terminal on which sudo could ask for a password.
       const child = spawn(
         engineNode(dirname(dist)),
         ['--disable-warning=ExperimentalWarning', join(dist, 'setup-main.js')],

@@ -12,7 +12,7 @@ export const asJson = ownArguments.includes('--json');
 
 let session: Promise<Session> | null = null;
 
-/** The connection to the engine, which is started if none runs. */
+/** Connects to the engine once per command, and starts the engine if none runs. */
 export function engine(): Promise<Session> {
   session ??= reachSession(dirname(dirname(fileURLToPath(import.meta.url))), 'cli');
   return session;
@@ -26,13 +26,16 @@ export async function disconnect(): Promise<void> {
   (await session?.catch(() => null))?.close();
 }
 
-/** A command's one result. No text reaches a terminal with its control characters alive. */
+/**
+ * Prints a command's one result, as JSON or as text. Control characters are escaped, so they cannot act on the
+ * terminal.
+ */
 export function print(value: unknown, forPeople: string | readonly string[]): void {
   const text = asJson ? JSON.stringify(value) : visible([forPeople].flat().join('\n').replaceAll('\r\n', '\n'));
   if (text) process.stdout.write(`${text}\n`);
 }
 
-/** Progress and asides. */
+/** Prints progress or a remark on standard error. */
 export function tell(text: string): void {
   process.stderr.write(`${visible(text)}\n`);
 }
@@ -60,7 +63,10 @@ export function size(bytes: number): string {
   return `${(bytes / 1024 ** power).toFixed(power > 0 ? 1 : 0)} ${['B', 'KB', 'MB', 'GB'][power]}`;
 }
 
-/** `npm run cli` moves to the checkout, and tells where it was called from. */
+/**
+ * Resolves a path from the user's directory. `npm run cli` changes to the checkout, and leaves that directory in
+ * INIT_CWD.
+ */
 export function absolute(path: string): string {
   if (path === '') throw new InvalidArgumentError('The path is empty.');
   return resolve((process.env.npm_lifecycle_event === 'cli' && process.env.INIT_CWD) || '.', path);

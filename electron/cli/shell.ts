@@ -9,7 +9,9 @@ import { CONNECTION_LOST, ignore, Passage } from './passage.ts';
 import { asJson, call, engine, print, table, tell, wholeNumber } from './shared.ts';
 
 const view = 'cli';
-/** This terminal would open a link without asking, and need not show where it leads. */
+/**
+ * Hyperlinks are removed, since the user's terminal would open one without asking, and might not show where it leads.
+ */
 const LINKS = /\x1b\]8;;[^\x1b]*\x1b\\/g;
 const SCREEN_SWITCHES = /\x1b(\[\?(47|1047|1049)[hl]|c)/g;
 
@@ -23,11 +25,14 @@ function size(): { cols: number; rows: number } {
   };
 }
 
-/** The user's own terminal, while it shows one of the sandbox. */
+/** Tracks the state of the user's terminal while it shows a sandbox terminal, so that it can be restored. */
 class Display {
   #alternate = false;
 
-  /** The engine tells programs where the cursor is, so this screen must begin where the engine's does: at the top. */
+  /**
+   * The engine answers programs' cursor queries from its own screen, so a redraw has to start at the top, as that
+   * screen does.
+   */
   draw({ kind, text }: TerminalOutput): string {
     const cleared = kind === 'more' ? '' : `${this.restore()}${'\r\n'.repeat(size().rows)}\x1b[H`;
     const last = text.match(SCREEN_SWITCHES)?.at(-1);
@@ -81,13 +86,13 @@ async function shell(task: string, options: { attach?: number }): Promise<void> 
   const leaving = new LeavingKeys();
   const forwardKeys = (typed: Buffer): void => {
     const { keys, leaves } = leaving.push(typed);
-    // Not waited for, so that the way out works while the sandbox starts or takes no input.
+    // The write is not awaited, so that detaching works while the sandbox starts or takes no input.
     write(keys).catch(ignore);
     if (leaves) end('left');
   };
   const forwardStream = async (): Promise<void> => {
     for await (const chunk of stdin) await write(chunk);
-    // A terminal has no end of input but Ctrl-D.
+    // Ctrl-D is the only way to signal the end of input to a terminal.
     await write(Buffer.from('\x04'));
   };
   if (stdin.isTTY)

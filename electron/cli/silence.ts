@@ -7,7 +7,10 @@ import { ADDRESS_FILE } from '../protocol/lines.ts';
 
 const PATIENCE_SECONDS = 20;
 
-/** An engine that hangs still accepts connections. `answer` must settle when the socket closes. */
+/**
+ * Fails if the engine does not answer in time, since a hung engine still accepts connections. `answer` must settle when
+ * the socket closes.
+ */
 export async function unlessSilent<T>(socket: Socket, answer: Promise<T>): Promise<T> {
   let isLate = false;
   const timer = setTimeout(() => {

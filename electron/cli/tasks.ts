@@ -17,7 +17,10 @@ import { addLimitOptions, limitIfAsked, usageLine } from './usage.ts';
 
 type NewTask = Params<'task/create'>;
 
-/** Returns what the flags ask for. Folders keep the order in which they were given, whichever flag gave them. */
+/**
+ * Adds the flags of a new task, and returns a function that reads them. Folders keep their order across both folder
+ * flags.
+ */
 export function addTaskOptions(command: Command): () => NewTask {
   const folders: NewTask['folders'] = [];
   const connect = (readOnly: boolean) => (path: string) => folders.push({ path: absolute(path), readOnly });
@@ -84,7 +87,7 @@ async function runTurn(
   print({ task, state, outcome, reply, ...(error ? { error } : {}) }, '');
   if (error) {
     process.exitCode = EXIT.failed;
-    // The cause of a pause is a notice in the chat, so it has been shown.
+    // The cause of a pause is a notice in the chat, so it has been printed already.
     if (state === 'paused') tell(howToContinue(task));
     else if (!asJson) tell(`${error.message}\nThe task is ${task}.`);
     return;

@@ -5,7 +5,7 @@ import { type LimitChoices, type LimitsInForce, percentFull, shortCount, type Us
 import { visibleLine } from '../protocol/visible.ts';
 import { call, plural, wholeNumber } from './shared.ts';
 
-/** Commander makes an empty text of a null. */
+/** Returns "none" and not null, because Commander turns a null into an empty string. */
 function limit(text: string): number | 'none' | 'default' {
   if (text === 'none' || text === 'default') return text;
   if (wholeNumber(text) < 1) throw new InvalidArgumentError('It must be at least 1, "default" or "none".');
@@ -40,7 +40,10 @@ export function usageLine({ input, cached, output, estimated, context }: Usage):
   return `${tokens}, context ${percentFull(context)}% of ${context.assumed ? 'an assumed ' : ''}${shortCount(context.size)}`;
 }
 
-/** Returns the function that gives the lines with which to tell of an event: waits, reasoning, compaction, the count. */
+/**
+ * Returns a function that turns an event into status lines about the model: waits, reasoning, compaction and token
+ * usage.
+ */
 export function modelNews(task: string): (event: EngineEvent) => string[] {
   let lastWait = '';
   let inTurn = false;

@@ -7,13 +7,13 @@ import { Failure } from '../protocol/failure.ts';
 import { engineNode, findEngine } from './engine.ts';
 import { dataFolder } from './places.ts';
 
-/** Sends no greeting and awaits no answer, so that it works on an engine of any version. */
+/** Skips `client/hello` and awaits no answer, so that it works on an engine of any version. */
 async function askEngineToStop(): Promise<void> {
   const socket = await findEngine();
   socket?.end(`${JSON.stringify({ jsonrpc: '2.0', method: 'engine/stop', params: {} })}\n`).unref();
 }
 
-/** No engine is needed, but SQLite is, and only the engine's Node has that. */
+/** Backups need SQLite, which only the engine's Node has, so a separate program handles them. No engine has to run. */
 async function runProgram(appRoot: string, args: readonly string[]): Promise<unknown> {
   const program = ['--disable-warning=ExperimentalWarning', join(appRoot, 'dist', 'backups-main.js')];
   const child = spawn(engineNode(appRoot), [...program, dataFolder(), ...args], {
@@ -37,12 +37,15 @@ async function runProgram(appRoot: string, args: readonly string[]): Promise<unk
   );
 }
 
-/** Newest first. */
+/** Lists the backups, newest first. */
 export function listBackups(appRoot: string): Promise<Backup[]> {
   return runProgram(appRoot, ['list']) as Promise<Backup[]>;
 }
 
-/** Stops the engine. `backup` is a name from the list or a file's whole path; without it, the newest whole one is used. */
+/**
+ * Stops the engine and restores `backup`, which is a listed name or an absolute path. The default is the newest intact
+ * backup.
+ */
 export function restoreBackup(appRoot: string, backup?: string): Promise<Restoration> {
   return runProgram(appRoot, ['restore', ...(backup === undefined ? [] : [backup])]) as Promise<Restoration>;
 }

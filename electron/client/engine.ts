@@ -12,17 +12,17 @@ import { cacheFolder, dataFolder } from './places.ts';
 const START_DEADLINE_MS = 90_000;
 const NODE_FLAGS = [
   ...['--disable-warning=ExperimentalWarning', '--use-system-ca'],
-  // With memory to spare, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
+  // Without these flags, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
   ...['--max-semi-space-size=8', '--heap-growing-percent=30', '--expose-gc'],
 ];
 
-/** A connection to the engine of a data folder, or null when none runs. */
+/** Connects to the engine of a data folder. Resolves to null if none runs. */
 export function findEngine(home: string = dataFolder()): Promise<Socket | null> {
   return new Promise((resolve) => {
     try {
       const text = readFileSync(join(home, ADDRESS_FILE), 'utf8');
       const address = JSON.parse(text) as { socket: string; proof?: boolean };
-      // After a crash the address remains, and on Windows any account can make a pipe of that name.
+      // The address file outlives a crash, and on Windows any account can then create a pipe of that name.
       const key = (address.proof || process.platform === 'win32') && readFileSync(join(home, 'run', KEY_FILE));
       const socket = createConnection(address.socket);
       socket.on('error', () => resolve(null));
@@ -42,7 +42,7 @@ export function engineNode(appRoot: string): string {
     const node = join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
     if (existsSync(node)) return node;
   } catch {
-    // The package is missing as a whole, which has the same remedy.
+    // The whole package is missing, which has the same remedy.
   }
   throw new Failure(
     'engine_unreachable',
@@ -51,7 +51,7 @@ export function engineNode(appRoot: string): string {
   );
 }
 
-/** On a full disk the engine goes without a log, since it is needed to make room. */
+/** On a full disk the engine runs without a log, since the user needs the engine to free space. */
 function openLog(home: string, path: string): number | 'ignore' {
   try {
     mkdirSync(home, { recursive: true, mode: 0o700 });
@@ -77,11 +77,11 @@ function launch(appRoot: string): Promise<void> {
     detached: true,
     windowsHide: true,
     stdio: ['ignore', 'pipe', log],
-    // A read that hangs on a cloud drive holds a thread, and Node has only four.
+    // A read that hangs on a cloud drive blocks a thread, and by default Node has only four.
     env: {
       ...process.env,
       UV_THREADPOOL_SIZE: '32',
-      // Otherwise glibc keeps what each of those threads has freed, and large buffers too.
+      // Without these settings, glibc keeps the memory that each of those threads has freed, and large buffers too.
       MALLOC_ARENA_MAX: '2',
       MALLOC_TRIM_THRESHOLD_: String(4 << 20),
       MALLOC_MMAP_THRESHOLD_: String(1 << 19),
@@ -97,7 +97,7 @@ function launch(appRoot: string): Promise<void> {
       'engine_unreachable',
       `The Guesthouse engine could not start. Its log is ${logFile}, and "guesthouse doctor" looks for the cause.`,
     );
-    // The engine prints one line: empty when it is ready, or why it will not run.
+    // The engine prints one line, which is empty when it is ready and otherwise says why it will not run.
     child.stdout?.once('data', (line: Buffer) => {
       const text = line.toString().trim();
       const problem = text ? (JSON.parse(text) as { code: FailureCode; message: string }) : null;
@@ -112,11 +112,11 @@ function launch(appRoot: string): Promise<void> {
   });
 }
 
-/** A connection to the engine, which is started if none runs. `appRoot` holds package.json and dist/. */
+/** Connects to the engine, and starts one if none runs. `appRoot` holds package.json and dist/. */
 export async function reachEngine(appRoot: string): Promise<Socket> {
   const deadline = Date.now() + START_DEADLINE_MS;
   for (let attempt = 0; Date.now() < deadline; attempt++) {
-    // Another engine may be on its way in or out, so look several times for each launch.
+    // Another engine may be starting or stopping, so this tries to connect several times for each launch.
     const socket = await findEngine();
     if (socket) return socket;
     await (attempt % 10 === 0 ? launch(appRoot) : sleep(100));

@@ -9,7 +9,7 @@ export function saveResult(peer: Peer, task: string, name: string, destination: 
   return saveParts((offset) => peer.call('changes/read', { task, name, offset }), name, destination);
 }
 
-/** Makes a new file. It never replaces one, and never leaves half of one. */
+/** Writes a new file part by part. It never replaces a file, and never leaves a partial one. */
 export async function saveParts(read: ReadPart, name: string, destination: string): Promise<void> {
   const { size, hash } = await read(0);
   const file = await open(destination, 'wx').catch((error) => {

@@ -7,7 +7,7 @@ import { Peer } from '../protocol/peer.ts';
 import { PROTOCOL_VERSION } from '../protocol/version.ts';
 import { reachEngine } from './engine.ts';
 
-/** The first call of every client: who it is, and the model variables of its environment. */
+/** Returns the parameters of a client's first call: who it is, and the model variables of its environment. */
 export function greeting(client: 'cli' | 'app', env: NodeJS.ProcessEnv = process.env): Params<'client/hello'> {
   return { protocol: PROTOCOL_VERSION, client, variables: modelVariablesIn(env) };
 }
@@ -39,7 +39,7 @@ export async function openSession(socket: Socket, client: 'cli' | 'app', env?: N
   return { peer, closed, close };
 }
 
-/** Starts the engine if none runs. One that was just leaving drops the connection, and then the next one is reached. */
+/** Starts the engine if none runs. An engine that was just stopping drops the connection, so this tries once more. */
 export async function reachSession(appRoot: string, client: 'cli' | 'app'): Promise<Session> {
   const socket = await reachEngine(appRoot);
   return openSession(socket, client).catch(async (error) => {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { FailureCode } from './failure.ts';
 
-/** `set-aside` is a database that a restore took the place of. It may be damaged. */
+/** A `set-aside` backup is a database that a restore replaced. It may be damaged. */
 export const BackupKind = z.enum(['routine', 'before-upgrade', 'before-replacement', 'set-aside']);
 export type BackupKind = z.infer<typeof BackupKind>;
 
@@ -14,15 +14,15 @@ export interface Backup {
 }
 
 export interface Restoration {
-  /** The path of the file that the database was made from. */
+  /** This is the path of the backup that the database was restored from. */
   restored: string;
-  /** Where the database that was there is now. */
+  /** The database that the restore replaced is now at this path. */
   setAside: string | null;
 }
 
 /**
- * A line of output from the program that lists and restores backups. It says `engineRuns` whenever it finds the data
- * folder held, and goes on once the client has stopped that engine.
+ * The program that lists and restores backups prints one of these per line. It prints `engineRuns` whenever an engine
+ * holds the data folder, and continues once the client has stopped that engine.
  */
 export type BackupReply =
   { engineRuns: true } | { result: unknown } | { error: { code: FailureCode; message: string } };

@@ -7,70 +7,78 @@ export type ChangeKind = z.infer<typeof ChangeKind>;
 
 export const Change = z.object({
   folder: z.string(),
-  /** Relative to the folder, with `/` between its parts. */
+  /** The path is relative to the folder, and uses `/` as its separator. */
   path: z.string(),
-  /** How the other methods name this path: `path`, or `<folder>/<path>` when the task has several folders. */
+  /** Other methods identify the change by this name: `path`, or `<folder>/<path>` when the task has several folders. */
   name: z.string(),
   kind: ChangeKind,
-  /** For a rename: the old `path`. */
+  /** A rename has its old `path` here. */
   from: z.string().optional(),
   type: z.enum(['file', 'link', 'folder']),
-  /** Another whenever either side of this change is. */
+  /** The version changes whenever either side of the change does. */
   version: z.string(),
-  /** The real folder changed here too. Nothing moves until one side is kept. */
+  /** The real folder changed at this path too. Nothing is applied until the user keeps one side. */
   conflict: z.boolean(),
-  /** A rewind made this change, and applying it takes back work that is in the real folder. */
+  /** A rewind made this change, so applying it removes work that is in the real folder. */
   rewound: z.boolean(),
-  /** Its path has been kept out since. The sandbox no longer has it, and it is applied only by hand. */
+  /**
+   * The path became withheld after the change was made. The sandbox no longer has it, and only the user can apply it.
+   */
   withheld: z.boolean(),
-  /** Changes with the same group, such as a database and its journal or the ends of a move, are only decided together. */
+  /** Changes in one group, such as a database and its journal or both ends of a move, are only decided together. */
   group: z.string(),
-  /** Why this path needs an explicit yes in every mode. */
+  /** This says why the change needs an explicit yes in every mode. */
   caution: z.string().nullable(),
-  /** Why this path can never be applied: the floor or a deny rule. */
+  /** This says why the change can never be applied: the floor or a deny rule forbids it. */
   blocked: z.string().nullable(),
 });
 export type Change = z.infer<typeof Change>;
 
-/** The name that a renamed file had. Where a task has several folders, a name begins with its folder's, and `from` does not. */
+/**
+ * Returns the `name` that a renamed file had. Unlike `from`, a name starts with its folder's when a task has several.
+ */
 export function oldNameOf({ name, path, from }: Change): string | null {
   return from === undefined ? null : name.slice(0, -path.length) + from;
 }
 
+/** An operation left this path alone, for the reason given. */
 export const Held = z.object({ path: z.string(), reason: z.string() });
 export type Held = z.infer<typeof Held>;
 
 export const Review = z.object({
-  /** Covers each change's path and both its versions. */
+  /** The fingerprint covers each change's path and both of its versions. */
   fingerprint: z.string(),
   changes: z.array(Change),
-  /** Made in the sandbox, and not brought back: ignored paths, for instance. */
+  /** These paths, such as ignored ones, were made in the sandbox and stay there. */
   left: z.array(Held),
-  /** In the real folders, and unreadable or not downloaded, so missing from the copy. */
+  /** These paths of the real folders are unreadable or not downloaded, so the copy lacks them. */
   unavailable: z.array(Held),
-  /** Why the listing may be out of date, such as a folder that has gone away. */
+  /** This says why the list may be out of date, for example that a folder is missing. */
   problem: z.string().nullable(),
   /** The sandbox may hold changes that are not listed. `problem` says why. */
   incomplete: z.boolean(),
   repositories: z.array(Repository),
-  /** How many changes the latest remaining apply wrote; 0 when there is nothing to undo. */
+  /** This counts the changes that the latest remaining apply wrote. It is 0 when there is nothing to undo. */
   undoable: z.number(),
 });
 export type Review = z.infer<typeof Review>;
 
 export const FileDiff = z.object({
   name: z.string(),
-  /** That of its change. */
+  /** This is the `version` of the change. */
   version: z.string(),
-  /** Unified diff hunks, from the real folder's version to the task's. Empty when there is no text to compare. */
+  /** The unified diff hunks lead from the real folder's version to the task's. They are empty if there is no text. */
   hunks: z.string(),
-  /** What the hunks cannot show: a mode, a link, a binary or very large file. */
+  /** The notes describe what hunks cannot show: a mode, a link, a binary or a very large file. */
   notes: z.array(z.string()),
-  /** What `changes/compare` would read it as. */
+  /** `changes/compare` would read the file as this kind of document. */
   document: DocumentKind.nullable(),
-  /** Its hunks can be applied or discarded one by one. */
+  /** The hunks can be applied or discarded one by one. */
   divisible: z.boolean(),
-  /** For a conflict: the hunks that a clean merge would make to the real folder's version. Null when there is none. */
+  /**
+   * A clean merge of a conflict would make these hunks to the real folder's version. It is null if there is no clean
+   * merge.
+   */
   merge: z.string().nullable(),
 });
 export type FileDiff = z.infer<typeof FileDiff>;
@@ -81,7 +89,7 @@ export type ApplyResult = z.infer<typeof ApplyResult>;
 const AppliedFile = z.object({ name: z.string(), kind: ChangeKind, from: z.string().optional(), undone: z.boolean() });
 export type AppliedFile = z.infer<typeof AppliedFile>;
 
-/** An apply in a task's history. */
+/** A task's history has one of these for each apply. */
 export const Apply = z.object({
   number: z.number(),
   createdAt: z.number(),
@@ -90,7 +98,7 @@ export const Apply = z.object({
 });
 export type Apply = z.infer<typeof Apply>;
 
-/** The arguments of an action of the kind `apply`. `base` and `next` name each version by type, mode and hash. */
+/** An action of the kind `apply` has these arguments. `base` and `next` identify a version by type, mode and hash. */
 export const ApplyArguments = z.object({
   changes: z.array(
     z.object({ name: z.string(), kind: ChangeKind, base: z.string().nullable(), next: z.string().nullable() }),
@@ -98,44 +106,46 @@ export const ApplyArguments = z.object({
 });
 export type ApplyArguments = z.infer<typeof ApplyArguments>;
 
-/** The state of a task's copy and chat at the end of a turn. Number 0 is the start. */
+/** A checkpoint is the state of a task's copy and chat at the end of a turn. Number 0 is the start. */
 export const Checkpoint = z.object({
   number: z.number(),
-  /** The start of the turn's request. */
+  /** The title is the start of the turn's request. */
   title: z.string(),
-  /** Messages and actions up to this position belong to it. */
+  /** Messages and actions up to this position belong to the checkpoint. */
   position: z.number(),
   createdAt: z.number(),
-  /** A rewind has left it behind. Rewinding to it goes forward again. */
+  /** The task was rewound to before this checkpoint, so rewinding to it goes forward again. */
   rewound: z.boolean(),
 });
 export type Checkpoint = z.infer<typeof Checkpoint>;
 
-/** What of a folder would go into a copy. */
+/** A survey says which parts of a folder would go into a copy. */
 export const Survey = z.object({
-  /** The real path. */
+  /** This is the real path, with links resolved. */
   path: z.string(),
   files: z.number(),
   bytes: z.number(),
-  /** A withheld folder stands for all that it holds. With `partial`, its size is only a lower bound. */
+  /** A withheld folder is listed in place of its contents. With `partial`, `bytes` is only a lower bound. */
   withheld: z.array(
     z.object({
       path: z.string(),
       folder: z.boolean(),
       reason: z.string(),
-      /** It is withheld as a likely secret, for its name or its contents. */
+      /** The path is withheld as a likely secret, because of its name or its contents. */
       secret: z.boolean(),
-      /** Where the first secret in its contents is, counted from 1. */
+      /** The first secret in the contents is on this line, counted from 1. */
       line: z.number().nullable(),
       bytes: z.number(),
       partial: z.boolean(),
-      /** An override can let it in. */
+      /** An override can let the path in. */
       overridable: z.boolean(),
     }),
   ),
-  /** How many more are withheld than are listed. */
+  /** This counts the withheld paths that are not listed. */
   more: z.number(),
-  /** Secrets in git's history: in earlier versions of a file, or without `path` in the message of a commit or a tag. */
+  /**
+   * These secrets are in git's history: in an earlier version of a file or, without `path`, in a commit or tag message.
+   */
   history: z.array(
     z.object({
       path: z.string().nullable(),
@@ -144,12 +154,15 @@ export const Survey = z.object({
       line: z.number().nullable(),
     }),
   ),
-  /** What is wrong with the folder's ignore files or its repository, and what follows from that. */
+  /** The warnings describe problems with the folder's ignore files or repository, and their consequences. */
   warnings: z.array(z.string()),
   overrides: z.array(z.object({ path: z.string(), choice: z.enum(['include', 'exclude']) })),
 });
 export type Survey = z.infer<typeof Survey>;
 
-/** Bytes in the store. The quota limits `history` (undo data, checkpoints and the trash), never changes that wait for review. */
+/**
+ * All sizes are in bytes. The quota limits `history` (undo data, checkpoints and the trash), and never `pending`
+ * changes.
+ */
 export const Storage = z.object({ quota: z.number(), history: z.number(), pending: z.number() });
 export type Storage = z.infer<typeof Storage>;

@@ -1,11 +1,11 @@
 export interface CommandTerms {
   label: string;
   menu: 'File' | 'View' | 'Task';
-  /** In Electron's spelling. */
+  /** The shortcut is written as an Electron accelerator. */
   keys?: string;
 }
 
-/** What the menus, the shortcuts and the palette offer. None of them decides an approval or applies a change. */
+/** The menus, shortcuts and palette offer these commands. None of them decides an approval or applies a change. */
 export const COMMANDS = {
   newTask: { label: 'New task', menu: 'File', keys: 'CmdOrCtrl+N' },
   search: { label: 'Search tasks', menu: 'File', keys: 'CmdOrCtrl+Shift+K' },
@@ -38,20 +38,22 @@ export const ALL_COMMANDS = Object.entries(COMMANDS) as [CommandName, CommandTer
 export const THEMES = { system: 'Like the system', light: 'Light', dark: 'Dark' };
 export type Theme = keyof typeof THEMES;
 
-/** Something that the user should hear of while they are in another window. */
+/** The app shows this as a system notification while the user is in another window. */
 export interface News {
   task: string;
   title: string;
   body: string;
 }
 
-/** The part of the bridge that makes the page a desktop app. */
+/** This part of the bridge connects the page to the desktop: menus, notifications, the theme and dropped files. */
 export interface Desktop {
-  /** The menus' commands, and clicks on a notification. */
+  /** Registers the listeners for menu commands and for clicks on a notification. */
   listen(onCommand: (name: CommandName) => void, onTask: (task: string) => void): void;
-  /** The number of waiting decisions, for the dock. News is shown only while the window is not in front. */
+  /**
+   * Shows the number of waiting decisions on the dock icon. The notice is shown only while the window is not in front.
+   */
   attend(waiting: number, news: News | null): void;
   setTheme(theme: Theme): void;
-  /** Of a file or folder that was dropped. */
+  /** Returns the path of a dropped file or folder. */
   pathOf(file: unknown): string;
 }

@@ -10,9 +10,9 @@ export const EngineEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('message/updated'), message: Message }),
   z.object({ type: z.literal('message/appended'), task: Id, id: Id, text: z.string() }),
   z.object({ type: z.literal('action/updated'), action: Action }),
-  /** Replaces the output of a running action. */
+  /** This event replaces the output of a running action. */
   z.object({ type: z.literal('action/output'), task: Id, id: Id, output: z.string() }),
-  // These only say that it is time to read again.
+  // The remaining events only tell the client to read the data again.
   z.object({ type: z.literal('task/rewound'), task: Id }),
   z.object({ type: z.literal('changes/updated'), task: Id }),
   z.object({ type: z.literal('trash/updated') }),
@@ -26,15 +26,17 @@ export const EngineEvent = z.discriminatedUnion('type', [
 ]);
 export type EngineEvent = z.infer<typeof EngineEvent>;
 
-/** What the engine sends unasked. */
+/** The engine sends these messages without a request. */
 export const notifications = {
   ...terminalNotifications,
   'outside/progress': OutsideProgress,
-  /** To clients that called `state/subscribe`. A snapshot already holds every event up to its own `seq`. */
+  /**
+   * Events go to clients that called `state/subscribe`. A snapshot already includes every event up to its own `seq`.
+   */
   event: z.object({ seq: z.number(), event: EngineEvent }),
-  /** Base64. The process is paused while too many bytes lack a `process/acknowledge`. */
+  /** `data` is base64. The process is paused while too many bytes lack a `process/acknowledge`. */
   'process/output': z.object({ process: Id, stream: z.enum(['stdout', 'stderr']), data: z.string() }),
-  /** Either the exit status, or why there is none. */
+  /** This carries either the exit status or an error that says why there is none. */
   'process/exit': z.object({ process: Id, status: z.number().nullable(), error: z.string().nullable() }),
 };
 

@@ -22,7 +22,10 @@ function escaped(text: string): string {
   return text.replaceAll('<', '&lt;').replaceAll('![', '!&#91;');
 }
 
-/** A span with a bar or a line break in it is code for some viewers and not for others, which know tables. */
+/**
+ * Escapes everything but code. Inline code with a bar or a line break is escaped too, since viewers that support tables
+ * do not treat it as code.
+ */
 function escapedOutsideCode(markdown: string): string {
   let result = '';
   let done = 0;
@@ -37,15 +40,15 @@ function escapedOutsideCode(markdown: string): string {
   return result + escaped(markdown.slice(done));
 }
 
-/** A viewer would load an image or run HTML, and so carry out whatever a model put in its address. */
+/** Disables images and HTML. A viewer would load them, and so send out whatever a model put in their addresses. */
 export function inert(markdown: string): string {
   if (!/<|!\[|```|~~~/.test(markdown)) return markdown;
   let text = markdown;
-  // Escaping can move the edges of code, so it is repeated until nothing is left.
+  // Escaping can change where code begins and ends, so it is repeated until the text no longer changes.
   for (let round = 0; round < MOST_ROUNDS && !isTangled(text); round++) {
     const next = escapedOutsideCode(text);
     if (next !== text) text = next;
-    // A fence that is left open would turn the code of later messages inside out.
+    // A code fence that is left open would swap code and text in all later messages.
     else if (fromMarkdown(`${text}\n\n# End`).children.at(-1)?.type === 'heading') return text;
     else break;
   }
@@ -72,7 +75,7 @@ function section(item: Message | Action): string {
     .join('\n\n');
 }
 
-/** A task's whole conversation, for the window and the CLI alike. */
+/** Renders a task's whole conversation as Markdown. It yields regularly, so that the window stays responsive. */
 export async function exportMarkdown(read: { task: Task; messages: Message[]; actions: Action[] }): Promise<string> {
   const { title, folders, model, createdAt } = read.task;
   const facts = [

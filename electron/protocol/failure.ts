@@ -1,4 +1,4 @@
-/** An expected failure: a stable code for programs, and a message that tells a person what to do. */
+/** A Failure is an expected error. It has a stable code for programs, and a message that tells a person what to do. */
 export class Failure extends Error {
   readonly code: FailureCode;
 
@@ -61,7 +61,7 @@ export type FailureCode =
   | 'interrupted'
   | 'rule_invalid';
 
-/** The JSON-RPC error number of every Failure. The error's `data.code` holds the FailureCode. */
+/** Every Failure has this JSON-RPC error number. The error's `data.code` holds the FailureCode. */
 export const FAILURE_RPC_CODE = -32000;
 
 export function messageOf(error: unknown): string {

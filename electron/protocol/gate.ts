@@ -16,17 +16,17 @@ export const Rule = z.object({
   kind: RuleKind,
   pattern: z.string(),
   scope: RuleScope,
-  /** Null for a rule that holds everywhere. */
+  /** The project is null for a rule that holds everywhere. */
   project: Id.nullable(),
   task: Id.nullable(),
-  /** The scope for people: "everywhere", the project's folders, or the task's title. */
+  /** This describes the scope for people: "everywhere", the project's folders, or the task's title. */
   where: z.string(),
-  /** How it came to be, for people. */
+  /** This tells people how the rule was created. */
   origin: z.string(),
   createdAt: z.number(),
   uses: z.number(),
   lastUsedAt: z.number().nullable(),
-  /** What it does not allow although its pattern seems to, for people. */
+  /** The note tells people what the rule does not allow, although its pattern seems to. */
   note: z.string().nullable(),
 });
 export type Rule = z.infer<typeof Rule>;
@@ -34,20 +34,21 @@ export type Rule = z.infer<typeof Rule>;
 export const Verdict = z.object({
   effect: Effect,
   source: z.enum(['floor', 'rule', 'always', 'mode']),
-  /** The ids of the rules that decided it. */
+  /** These are the ids of the rules that decided the verdict. */
   rules: z.array(Id),
-  /** Whole sentences, for the person and the model. */
+  /** The reason is in whole sentences, since both the user and the model read it. */
   reason: z.string(),
 });
 export type Verdict = z.infer<typeof Verdict>;
 
-/** A narrow allow rule that a card offers. It lasts until it is revoked. */
+/** An approval card offers to save a narrow allow rule, which then lasts until it is revoked. */
 export const RuleOffer = z.object({ kind: RuleKind, pattern: z.string(), description: z.string() });
 export type RuleOffer = z.infer<typeof RuleOffer>;
 
 /**
- * pending -> approved -> running -> done | failed | stopped | unknown. `unknown` means cut off by a crash.
- * An action that never ran ends as rejected (by a person), denied (by the gate), cancelled or superseded.
+ * An action goes pending -> approved -> running -> done | failed | stopped | unknown, where `unknown` means that a
+ * crash cut it off. An action that never ran ends as rejected (by a person), denied (by the gate), cancelled or
+ * superseded.
  */
 export const ActionState = z.enum([
   'pending',
@@ -64,48 +65,48 @@ export const ActionState = z.enum([
 ]);
 export type ActionState = z.infer<typeof ActionState>;
 
-/** Where the call of an MCP server's tool goes. */
+/** This describes the MCP server that a tool call goes to. */
 export const Destination = z.object({
   name: z.string(),
-  /** The server's own name for the tool. */
+  /** This is the server's own name for the tool. */
   tool: z.string(),
-  /** Reached over HTTP, and so outside the sandbox. */
+  /** A remote server is reached over HTTP, and so is outside the sandbox. */
   remote: z.boolean(),
-  /** Its address or its command, without what looks secret. */
+  /** This is the server's address or command, with likely secrets removed. */
   where: z.string(),
 });
 export type Destination = z.infer<typeof Destination>;
 
-/** The `agent` of every call that came in through `guesthouse mcp`. Such a call belongs to no turn. */
+/** Every call that came in through `guesthouse mcp` has this `agent`. These external calls belong to no turn. */
 export const OUTSIDE_AGENT = 'outside';
 
 export const Action = z.object({
   id: Id,
   task: Id,
   agent: Id,
-  /** "main", or the name of a subagent or of an outside agent. */
+  /** The name is "main", or that of a subagent or an external agent. */
   agentName: z.string(),
   position: z.number(),
   kind: z.enum(['tool', 'network', 'apply']),
-  /** For the kind `apply`: `apply` or `undo`, with ApplyArguments. */
+  /** An action of the kind `apply` has the tool `apply` or `undo`, and ApplyArguments. */
   tool: z.string(),
   arguments: z.record(z.string(), z.unknown()),
-  /** SHA-256 over the kind, the tool and the arguments. */
+  /** The fingerprint is a SHA-256 over the kind, the tool and the arguments. */
   fingerprint: z.string(),
   state: ActionState,
   verdict: Verdict,
-  /** Allow rules that together would let this action run. Empty when none is narrow enough. */
+  /** Together these allow rules would let the action run. The list is empty when no rule is narrow enough. */
   offers: z.array(RuleOffer),
-  /** For a file tool: the path in the sandbox that the arguments lead to, after links. */
+  /** For a file tool, this is the path in the sandbox that the arguments lead to, with links resolved. */
   target: z.string().nullable(),
   server: Destination.nullable(),
-  /** For an edit: unified diff hunks against the file as it was when the edit was proposed. */
+  /** For an edit, these are the unified diff hunks against the file as it was when the edit was proposed. */
   preview: z.string().nullable(),
-  /** `app`, `browser` or `cli` for a person; `gate` otherwise. Null while pending. */
+  /** This is `app`, `browser` or `cli` if a person decided, `gate` otherwise, and null while the action is pending. */
   decidedBy: z.string().nullable(),
-  /** A rejection's free text. */
+  /** This is the text that the user gave with the decision. */
   reason: z.string().nullable(),
-  /** The result. While the action runs, the end of its output so far. */
+  /** This is the result or, while the action runs, the end of its output so far. */
   output: z.string(),
   createdAt: z.number(),
 });
@@ -132,7 +133,7 @@ export const AuditEntry = z.object({
   task: Id.nullable(),
   action: Id.nullable(),
   event: AuditEvent,
-  /** An agent's name, `gate`, or the client of a person: `app`, `browser` or `cli`. */
+  /** The actor is an agent's name, `gate`, or the client that a person used: `app`, `browser` or `cli`. */
   actor: z.string(),
   tool: z.string().nullable(),
   detail: z.record(z.string(), z.unknown()),
@@ -144,13 +145,16 @@ export type AuditEntry = z.infer<typeof AuditEntry>;
 export const AuditCheck = z.object({
   ok: z.boolean(),
   entries: z.number(),
-  /** The last hash that checked out. */
+  /** This is the last hash that passed the check. */
   head: z.string(),
   problem: z.string().nullable(),
 });
 export type AuditCheck = z.infer<typeof AuditCheck>;
 
-/** What a connection would meet at this moment. `waiting` has a card, and `removed` is a route that the task no longer has. */
+/**
+ * This says what would happen to a connection now. `waiting` means that an approval is pending, and `removed` that the
+ * task no longer has the route.
+ */
 export const Access = z.object({
   state: z.enum(['allowed', 'refused', 'asks', 'waiting', 'removed']),
   reason: z.string(),
@@ -165,14 +169,17 @@ export const ACCESS_WORDS: Record<Access['state'], string> = {
   removed: 'Removed',
 };
 
-/** What a task's sandbox tried to reach, and how that went. `failed` was allowed, and could not be connected to. */
+/**
+ * This records a sandbox's attempts to reach a host. `failed` means that the connection was allowed and could not be
+ * made.
+ */
 export const Traffic = z.object({
   host: z.string(),
   port: z.number(),
-  /** The name of the credential route that it went by, or empty. */
+  /** This names the credential route that was used, or is empty. */
   route: z.string(),
   verdict: z.enum(['allowed', 'blocked', 'failed']),
-  /** The latest one, unless it was allowed. */
+  /** This is the reason for the latest verdict, unless the connection was allowed. */
   reason: z.string().nullable(),
   connections: z.number(),
   sent: z.number(),
@@ -183,11 +190,11 @@ export const Traffic = z.object({
 export type Traffic = z.infer<typeof Traffic>;
 
 export interface Endpoint extends Pick<Traffic, 'host' | 'port' | 'route' | 'now'> {
-  /** One entry for each verdict that it has had. */
+  /** The list has one entry for each verdict that the endpoint has had. */
   past: Traffic[];
 }
 
-/** The log with one entry for each host and route. */
+/** Groups the traffic log by host, port and route. */
 export function byEndpoint(traffic: readonly Traffic[]): Endpoint[] {
   const endpoints = new Map<string, Endpoint>();
   for (const entry of traffic) {

@@ -3,7 +3,7 @@ import { method, None, OfTask, Text } from './method.ts';
 import { MODES, type Mode } from './modes.ts';
 import { Isolation, Task } from './task.ts';
 
-/** What the back end of an isolation can do. Code asks for these, and does not compare isolations by name. */
+/** These say what an isolation's back end can do. Code asks for them, and does not compare isolations by name. */
 export interface Capabilities {
   /** Commands are kept from the user's files, programs and network. Without this, they run with full access. */
   confinesCommands: boolean;
@@ -33,15 +33,14 @@ export const ISOLATIONS: Record<Isolation, Capabilities & { label: string; summa
   },
 };
 
-/** Whether commands run as the user, with nothing to confine them. */
 export function hasFullAccess(isolation: Isolation | undefined): boolean {
   return isolation !== undefined && !ISOLATIONS[isolation].confinesCommands;
 }
 
-/** The mode in which a task with full access starts. */
+/** A task with full access starts in this mode. */
 export const FULL_ACCESS_MODE: Mode = 'edits';
 
-/** What is said wherever full access is switched on. */
+/** The user is shown these warnings wherever full access is switched on. */
 export const FULL_ACCESS_EXPOSES: readonly string[] = [
   'A command can read, change and delete every file that you can, your real folders included. Such a change is not listed, and cannot be undone.',
   "It can read your keys, tokens, environment variables and Guesthouse's own data.",
@@ -50,7 +49,7 @@ export const FULL_ACCESS_EXPOSES: readonly string[] = [
   'Your MCP servers run unconfined too, as do the programs that open pictures, PDFs and pages for the agent.',
 ];
 
-/** What a mode promises. With full access, that is only whether a command waits. */
+/** Describes what a mode promises. With full access, a mode promises only whether commands wait for approval. */
 export function summaryOf(mode: Mode, isolation: Isolation): string {
   const { runs, summary } = MODES[mode];
   if (!hasFullAccess(isolation)) return summary;
@@ -83,17 +82,19 @@ export type SelfTest = z.infer<typeof SelfTest>;
 export const IsolationReport = z.object({
   name: Isolation,
   mechanism: z.string(),
-  /** It can start on this computer. */
+  /** A sandbox of this kind can start on this computer. */
   available: z.boolean(),
-  /** Its boundary is in force. A fence that the project has never run counts only once the self-test has passed here. */
+  /**
+   * The boundary is in force. A fence that the project has never run counts only once the self-test has passed here.
+   */
   enforced: z.boolean(),
   /** The self-test found every probe blocked, on this computer as it is now. */
   verified: z.boolean(),
-  /** Why it is not available or could not be tested, with the remedy. */
+  /** This says why the isolation is unavailable or could not be tested, and what to do about it. */
   problem: z.string().nullable().optional(),
-  /** What does not work in it on this computer. */
+  /** This lists what does not work in the isolation on this computer. */
   limits: z.array(z.string()).optional(),
-  /** For a VM under QEMU: what confines QEMU itself, as a trial on this computer has shown. */
+  /** For a VM under QEMU, this says what confines QEMU itself, as a trial on this computer has shown. */
   confinement: z.object({ detail: z.string(), isWhole: z.boolean() }).optional(),
   selfTest: SelfTest.nullable().optional(),
 });
@@ -103,7 +104,7 @@ export function openProbes(report: IsolationReport): Probe[] {
   return (report.selfTest?.probes ?? []).flatMap(({ name, result }) => (result === 'open' ? name : []));
 }
 
-/** One sentence on how far it can be trusted here. */
+/** Says in one sentence how far the isolation can be trusted on this computer. */
 export function standingOf(report: IsolationReport): string {
   if (!report.available) return 'Not available on this computer.';
   if (hasFullAccess(report.name)) return 'Nothing is enforced.';
@@ -115,12 +116,14 @@ export function standingOf(report: IsolationReport): string {
 }
 
 export const isolationMethods = {
-  /** What each isolation is on this computer, with the self-tests that still hold. It starts no sandbox. */
+  /** Reports on each isolation, with the self-test results that are still valid. It starts no sandbox. */
   'isolation/list': method(None, z.array(IsolationReport)),
   /** Runs the self-test in a sandbox of its own. */
   'isolation/test': method(z.object({ isolation: Isolation }), IsolationReport),
   /** Gives a task a new sandbox, with its collected changes. Fails with `changes_would_be_lost` unless `yes` is set. */
   'task/isolate': method(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() }), Task),
-  /** The folders that every fence may read, from its next start. It first adds or removes one, if named. */
+  /**
+   * Returns the folders that every fence may read from its next start, after adding or removing the one that is named.
+   */
   'isolation/toolchains': method(z.object({ add: Text.optional(), remove: Text.optional() }), z.array(z.string())),
 };

@@ -1,6 +1,6 @@
 const MB = 1024 * 1024;
 
-/** Every stated limit. Sizes are in bytes. */
+/** These are the limits that the manual states. Sizes are in bytes. */
 export const LIMITS = {
   rpcMessage: 128 * MB,
   prompt: MB,
@@ -9,28 +9,31 @@ export const LIMITS = {
   toolArguments: 4 * MB,
   /** Linux allows 128 KiB in one argument, and a command is one argument of bash. */
   command: 120_000,
-  /** Characters, each of which may take three bytes of a command. */
+  /** This counts characters, each of which may take three bytes of a command. */
   setUpScript: 30_000,
-  /** Characters of one tool result that reach the model and the chat. */
+  /** This many characters of one tool result reach the model and the chat. */
   toolResult: 30_000,
-  /** The largest file that `read_file` and `edit_file` open. */
+  /** `read_file` and `edit_file` open no larger file. */
   textFile: 16 * MB,
-  /** The largest file that is shown as a diff. */
+  /** No larger file is shown as a diff. */
   diffFile: 2 * MB,
-  /** An attachment, or a file that the agent offers. */
+  /** This limits an attachment, or a file that the agent offers. */
   handover: 500 * MB,
   attachmentsPerMessage: 50,
   modelServers: 100,
   foldersPerTask: 32,
   pathsPerFolder: 500_000,
-  /** Of a path that the task makes. */
+  /** This limits the depth of a path that the task creates. */
   folderDepth: 100,
   collectedFile: 8192 * MB,
-  /** The text and reasoning of one reply of a model. The longest that models write, 128,000 tokens, is about 0.5 MB. */
+  /**
+   * This limits the text and reasoning of one model reply. The longest that models write, 128,000 tokens, is about 0.5
+   * MB.
+   */
   replyText: 2 * MB,
-  /** All of one reply, which has room for a call of the largest size. */
+  /** This limits a whole reply, and leaves room for a tool call of the largest size. */
   reply: 8 * MB,
-  /** Each call is written down, even one that is refused. */
+  /** Every call is stored, even a refused one, so their number is limited. */
   callsPerReply: 256,
   callsPerStep: 64,
   subagentDepth: 2,

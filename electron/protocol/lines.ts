@@ -1,6 +1,9 @@
 import { LIMITS } from './limits.ts';
 
-/** On the engine's socket each JSON-RPC message is one line. Returns a function that takes the text as it arrives. */
+/**
+ * Returns a function that takes text as it arrives and splits it into lines. On the engine's socket, each line is one
+ * JSON-RPC message.
+ */
 export function lineReader(onLine: (line: string) => void, onTooLong: () => void): (text: string) => void {
   let partial = '';
   return (text) => {
@@ -12,8 +15,8 @@ export function lineReader(onLine: (line: string) => void, onTooLong: () => void
   };
 }
 
-/** The running engine names its socket in this file of the data folder, as `{pid, socket, proof}`. */
+/** The running engine writes `{pid, socket, proof}` to this file in the data folder. */
 export const ADDRESS_FILE = 'engine.json';
 
-/** The exit status of an engine that found another one running. */
+/** An engine exits with this status when it finds another one running. */
 export const EXIT_ALREADY_RUNNING = 75;

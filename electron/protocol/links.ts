@@ -1,6 +1,9 @@
 export const LONGEST_LINK = 2048;
 
-/** The address as a browser would read it, or null unless it is one that a terminal's link may have. */
+/**
+ * Parses a terminal's link as a browser would. Returns null unless it is an HTTP or HTTPS address within the length
+ * limit.
+ */
 export function webAddress(text: string): URL | null {
   try {
     const url = new URL(text);
@@ -12,7 +15,10 @@ export function webAddress(text: string): URL | null {
 
 const OWN_COMPUTER = /^((.+\.)?localhost\.?|(127|0)(\.\d+){3}|\[::1?\]|\[::ffff:7f\w\w:\w+\])$/;
 
-/** What the user is asked before a link opens. The host stands alone, since an address can be made to hide it. */
+/**
+ * Returns the question that the user is asked before a link opens. It shows the host alone, since an address can
+ * disguise it.
+ */
 export function linkQuestion(url: URL): { title: string; caution: string } {
   return {
     title: `Open ${url.host} in your browser?`,

@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import { method, None, Text } from './method.ts';
 
-/** The models on offer, the default first. `bytes` is only for show: a download goes by what the hub says. */
+/**
+ * The app offers these models, the default first. `bytes` is only for display: a download uses the size that the hub
+ * reports.
+ */
 export const OFFERS = [
   {
     source: 'unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf',
@@ -24,30 +27,30 @@ export const SMALL_MODELS =
 export const CONTEXT_TOKENS = { least: 4096, usual: 32_768, most: 1_048_576 } as const;
 
 export const LocalModel = z.object({
-  /** As in `local/NAME`. */
+  /** The model's id is `local/` and this name. */
   name: z.string(),
-  /** `OWNER/REPOSITORY/FILE` on the hub, or the path of the user's own file. */
+  /** The source is `OWNER/REPOSITORY/FILE` on the hub, or the path of the user's own file. */
   source: z.string(),
   own: z.boolean(),
   state: z.enum(['downloading', 'checking', 'paused', 'ready', 'missing']),
   bytes: z.number(),
   received: z.number(),
-  /** Why its download last stopped by itself. */
+  /** This says why the download last failed. */
   problem: z.string().nullable(),
 });
 export type LocalModel = z.infer<typeof LocalModel>;
 
 export const LocalProgram = z.object({
-  /** Of llama-server. Null when there is none. */
+  /** This is the path of llama-server, or null if none was found. */
   path: z.string().nullable(),
-  /** What the user has named in its place. */
+  /** This is the path that the user has set, if any. */
   setting: z.string(),
-  /** How to get it, when there is none. */
+  /** The advice says how to get llama-server when none was found. */
   advice: z.string().nullable(),
-  /** The package manager with which `local/install` would get it. */
+  /** `local/install` would use this package manager. */
   installer: z.string().nullable(),
   installing: z.boolean(),
-  /** Why the last installation failed. */
+  /** This says why the last installation failed. */
   problem: z.string().nullable(),
 });
 export type LocalProgram = z.infer<typeof LocalProgram>;
@@ -55,13 +58,13 @@ export type LocalProgram = z.infer<typeof LocalProgram>;
 export const LocalStatus = z.object({
   program: LocalProgram,
   models: z.array(LocalModel),
-  /** The model that is in memory. */
+  /** This model is loaded in memory. */
   running: z.object({ name: z.string(), pid: z.number() }).nullable(),
   context: z.number(),
 });
 export type LocalStatus = z.infer<typeof LocalStatus>;
 
-/** A guess at what a model needs: its weights, its context, and room for a sandbox and the system beside them. */
+/** Estimates the memory that a model needs: its weights, its context, and room for a sandbox and the system. */
 export function memoryFor(bytes: number): number {
   return bytes * 1.1 + 4 * 1024 ** 3;
 }
@@ -71,19 +74,19 @@ const Named = z.object({ name: Text });
 export const localMethods = {
   'local/read': method(None, LocalStatus),
   /**
-   * Starts or resumes a download, and answers once it is under way. `force` skips the check of memory. The model is
-   * chosen for new tasks when it arrives, if none is chosen by then.
+   * Starts or resumes a download, and returns once it is under way. `force` skips the memory check. When the download
+   * finishes, the model becomes that of new tasks if none is chosen yet.
    */
   'local/download': method(z.object({ source: Text, force: z.boolean().optional() }), Named),
-  /** What has arrived is kept. */
+  /** Pauses a download, and keeps what has arrived. */
   'local/pause': method(Named, None),
-  /** A GGUF file of the user's, which is used where it is. */
+  /** Registers a GGUF file of the user's, which is used in place. */
   'local/add': method(z.object({ path: Text }), Named),
-  /** Deletes a download. A file of the user's is only forgotten. */
+  /** Deletes a downloaded model. A file of the user's is only unregistered. */
   'local/remove': method(Named, None),
-  /** An empty `program` means the one on PATH. */
+  /** An empty `program` means the llama-server on PATH. */
   'local/configure': method(z.object({ program: Text.optional(), context: z.number().optional() }), None),
-  /** Answers when llama.cpp is installed. */
+  /** Installs llama.cpp, and returns when that is done. */
   'local/install': method(None, None),
   /** Frees the model's memory. */
   'local/unload': method(None, None),

@@ -4,16 +4,16 @@ import { IsolationReport } from './isolation.ts';
 export const Check = z.object({
   name: z.string(),
   ok: z.boolean(),
-  /** Beside `ok`: Guesthouse works, but less well than it could. */
+  /** A warning comes with `ok`: Guesthouse works, but less well than it could. */
   warning: z.literal(true).optional(),
-  /** What was found and, for a problem or a warning, what to do. */
+  /** The detail says what was found and, for a problem or a warning, what to do. */
   detail: z.string(),
 });
 export type Check = z.infer<typeof Check>;
 
 export const Diagnosis = z.object({
   isolation: z.array(IsolationReport),
-  /** `kvm`, `hvf`, `whpx`, `vz` or `tcg`; null when no VM can start. */
+  /** The accelerator is `kvm`, `hvf`, `whpx`, `vz` or `tcg`, or null when no VM can start. */
   accelerator: z.string().nullable(),
   checks: z.array(Check),
 });
@@ -21,9 +21,9 @@ export type Diagnosis = z.infer<typeof Diagnosis>;
 
 export const Examination = Diagnosis.extend({
   versions: z.record(z.string(), z.string()),
-  /** What the project has never run, of what this computer uses or could use. */
+  /** This computer uses or could use these parts, which the project has never run. */
   unverified: z.array(z.string()),
-  /** When it was asked for: the text of a report that is fit to hand on. */
+  /** If the client asked for a report, this is its text, which is safe to share. */
   report: z.string().optional(),
 });
 export type Examination = z.infer<typeof Examination>;

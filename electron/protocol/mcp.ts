@@ -7,25 +7,27 @@ const MB = 1024 * 1024;
 
 export const MCP_LIMITS = {
   servers: 64,
-  /** Characters of a file of servers. */
+  /** This limits the characters of an imported configuration file. */
   file: 8 * MB,
   toolsPerServer: 500,
-  /** Of all servers together. OpenAI takes 128 tools in a request, and Guesthouse has its own. */
+  /** This limits all servers together. OpenAI accepts 128 tools in a request, and Guesthouse has tools of its own. */
   declaredTools: 100,
   declaredCharacters: 300_000,
   description: 4000,
   schema: 30_000,
-  /** What a server may send from one request to the next. */
+  /** A server may send this much between one request and the next. */
   bytes: 32 * MB,
   lines: 100_000,
   pictures: 4,
   picture: 3.75 * MB,
-  /** For a remote server. One in the sandbox may have to install itself first, and gets `silentSeconds`. */
+  /**
+   * This is for a remote server. A server in the sandbox may have to install itself first, and gets `silentSeconds`.
+   */
   connectSeconds: 60,
-  /** Without an answer or a word of progress, unless the server's definition says otherwise. */
+  /** A server may go this long without an answer or a progress report, unless its definition sets another timeout. */
   silentSeconds: 600,
   callSeconds: 7200,
-  /** Calls of outside agents that may be open in one task. */
+  /** This many external calls may be open in one task. */
   outsideCalls: 64,
 } as const;
 
@@ -52,14 +54,17 @@ export const ServerDefinition = z.discriminatedUnion('type', [
 ]);
 export type ServerDefinition = z.infer<typeof ServerDefinition>;
 
-/** What becomes of a secret in a command's variables or arguments. A server with a `withheld` one does not start. */
+/**
+ * This says how a secret in a server's variables or arguments is handled. A server with a `withheld` secret does not
+ * start.
+ */
 export const ServerSecret = z.object({
-  /** Its variable, its flag, or "argument-N". */
+  /** The name is that of the variable or the flag, or "argument-N". */
   name: z.string(),
   fate: z.enum(['route', 'exposed', 'withheld']),
-  /** The upstream that it goes to, or the name of the route that stands for it. */
+  /** This is the upstream that the secret is sent to, or the name of the route that supplies it. */
   to: z.string().nullable(),
-  /** Why no route carries one that is withheld. */
+  /** For a withheld secret, this says why no route can carry it. */
   why: z.string().nullable(),
 });
 export type ServerSecret = z.infer<typeof ServerSecret>;
@@ -70,17 +75,17 @@ export function secretWords({ name, fate, to, why }: ServerSecret): string {
   return `No route can carry ${name}, which looks like a secret, because ${why}. The server runs only if you give it a route, or let it into the sandbox.`;
 }
 
-/** The user's word on secrets, by their names. `routes` gives each an upstream, or the name of a route. */
+/** These are the user's decisions, by secret name. `routes` maps a secret to an upstream or to the name of a route. */
 export const SecretChoices = z.object({ expose: z.array(Text).max(400), routes: Pairs });
 export type SecretChoices = z.infer<typeof SecretChoices>;
 
-/** What may be shown of a definition. The rest goes into the engine and never comes out. */
+/** Clients may see this much of a server's definition. The engine never gives out the rest. */
 export const ServerOutline = z.object({
   name: z.string(),
   remote: z.boolean(),
-  /** Its address or its command, without what looks secret. */
+  /** This is the server's address or command, with likely secrets removed. */
   where: z.string(),
-  /** The names of its headers or of its variables. */
+  /** These are the names of the server's headers or variables. */
   keys: z.array(z.string()),
   secrets: z.array(ServerSecret),
 });
@@ -88,27 +93,27 @@ export type ServerOutline = z.infer<typeof ServerOutline>;
 
 export const Server = ServerOutline.extend({
   id: Id,
-  /** Null for a server that all tasks have. */
+  /** The project is null for a server that all tasks have. */
   project: Id.nullable(),
-  /** For people: "everywhere", or the project's folders. */
+  /** This describes the scope for people: "everywhere", or the project's folders. */
   scope: z.string(),
   enabled: z.boolean(),
-  /** By the names that the model and rules know. Null until it has first answered. */
+  /** The tools have the names that the model and the rules use. The list is null until the server has answered once. */
   tools: z.array(z.object({ name: z.string(), description: z.string() })).nullable(),
-  /** Why tools were left out. */
+  /** The notes say why tools were left out. */
   notes: z.array(z.string()),
-  /** Why it did not work when it was last used. */
+  /** This says why the server failed when it was last used. */
   problem: z.string().nullable(),
   checkedAt: z.number().nullable(),
 });
 export type Server = z.infer<typeof Server>;
 
-/** One entry of a file of servers. */
+/** This describes one server in a configuration file that may be imported. */
 export const Candidate = ServerOutline.extend({
-  /** The `${NAME}`s in it that need a value. */
+  /** These `${NAME}` placeholders need a value. */
   variables: z.array(z.string()),
   warnings: z.array(z.string()),
-  /** Why it cannot be added. */
+  /** This says why the server cannot be added. */
   problem: z.string().nullable(),
 });
 export type Candidate = z.infer<typeof Candidate>;
@@ -117,12 +122,15 @@ export const Saved = z.object({
   server: Server,
   change: z.enum(['added', 'replaced', 'unchanged']),
   warnings: z.array(z.string()),
-  /** The patterns of allow rules that were made for an earlier server of this name. */
+  /** These are the patterns of the revoked allow rules, which were made for an earlier server of this name. */
   revoked: z.array(z.string()),
 });
 export type Saved = z.infer<typeof Saved>;
 
-/** Through `task`, that task's project. Without it, everywhere. `replace` lets a server of the same name go. */
+/**
+ * With `task`, a server is added to that task's project, and without it to all. `replace` overwrites a server of the
+ * same name.
+ */
 const Placing = z.object({ task: Id.optional(), replace: z.boolean().optional() });
 const FileText = z.string().max(MCP_LIMITS.file);
 const NewServer = z.object({ name: Text, definition: ServerDefinition, choices: SecretChoices.optional() });
@@ -131,35 +139,41 @@ const OfServer = z.object({ id: Id });
 const OfCall = z.object({ call: Id });
 
 export const mcpMethods = {
-  /** With `task`, only the servers that it has or would have if they were enabled. */
+  /** With `task`, it lists only that task's servers, including the disabled ones. */
   'mcp/list': method(z.object({ task: Id.optional() }), z.array(Server)),
   /** Fails for a secret that no route can carry, unless `choices` lets it in. */
   'mcp/add': method(Placing.extend(NewServer.shape), Saved),
-  /** What `mcp/add` would store. It changes nothing. */
+  /** Returns what `mcp/add` would store, and changes nothing. */
   'mcp/inspect': method(NewServer, ServerOutline),
-  /** Changes what becomes of a stored server's secrets. Those in `withdraw` lose the user's yes, and the rest stay. */
+  /**
+   * Changes how a stored server's secrets are handled. Those in `withdraw` lose the user's consent, and the rest keep
+   * it.
+   */
   'mcp/secrets': method(OfServer.extend({ choices: SecretChoices, withdraw: z.array(Text).optional() }), Saved),
-  /** Reads a file of servers, and changes nothing. */
+  /** Parses a configuration file, and changes nothing. */
   'mcp/preview': method(
     z.object({ text: FileText, values: Pairs.optional(), choices: ChoicesByServer }),
     z.array(Candidate),
   ),
-  /** Adds the named entries, or none if one cannot be added. `values` are for the `${NAME}`s in them. */
+  /** Adds the named servers, or none if one of them cannot be added. `values` fill their `${NAME}` placeholders. */
   'mcp/import': method(
     Placing.extend({ text: FileText, names: z.array(Text), values: Pairs, choices: ChoicesByServer }),
     z.array(Saved),
   ),
-  /** Files in connected folders that name servers which their projects lack. They are never obeyed. */
+  /**
+   * Finds configuration files in connected folders that name servers which their projects lack. The engine never acts
+   * on them.
+   */
   'mcp/found': method(
     z.object({ task: Id.optional() }),
     z.array(z.object({ task: Id, path: z.string(), text: z.string(), names: z.array(z.string()) })),
   ),
   'mcp/enable': method(OfServer.extend({ enabled: z.boolean() }), Server),
-  /** Starts it anew and asks for its tools. `task` is by default the newest one that has the server. */
+  /** Restarts a server and asks for its tools. `task` defaults to the newest task that has the server. */
   'mcp/test': method(OfServer.extend({ task: Id.optional() }), Server),
   'mcp/remove': method(OfServer, z.object({ revoked: z.array(z.string()) })),
 
-  /** What an outside agent is told of a task. */
+  /** Returns the instructions and the tools that an external agent gets for a task. */
   'outside/describe': method(
     OfTask,
     z.object({
@@ -169,16 +183,19 @@ export const mcpMethods = {
       ),
     }),
   ),
-  /** Returns once the call has ended. The client picks `call`. It is cancelled when the connection ends. */
+  /**
+   * Runs an external agent's tool call to its end. The client picks the id `call`. Closing the connection cancels the
+   * call.
+   */
   'outside/call': method(
     OfCall.extend({ task: Id, client: Text, tool: Text, arguments: z.unknown() }),
     Action.pick({ state: true, output: true }).extend({
-      /** In base64. */
+      /** `data` is base64. */
       pictures: z.array(z.object({ mediaType: z.string(), data: z.string() })),
     }),
   ),
   'outside/cancel': method(OfCall, None),
 };
 
-/** What a call is waiting for, and its action once it has one. */
+/** This says what an external call is waiting for, and names its action once it has one. */
 export const OutsideProgress = OfCall.extend({ action: Id.nullable(), message: z.string() });

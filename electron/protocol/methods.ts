@@ -32,11 +32,11 @@ import { Id, Task } from './task.ts';
 import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
 
-/** Names of changes, or of folders that hold some. Absent means all. */
-/** False when the quota has no room for what went to the trash. */
+/** This is false when the quota has no room for what went to the trash. */
 const Restorable = z.boolean();
+/** These are names of changes, or of folders that contain changes. Without names, all changes are meant. */
 const Names = z.array(Text).optional();
-/** Indexes, from 0, into the hunks of the one change that `names` holds. */
+/** These are indexes, from 0, into the hunks of the single change in `names`. */
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
@@ -54,33 +54,42 @@ export const methods = {
   ...taskMethods,
   ...trashMethods,
 
-  /** The first call on the engine's socket. A browser inherits the variables of whoever called `browser/open`. */
+  /**
+   * A client calls this first on the engine's socket. A browser inherits the variables of the client that called
+   * `browser/open`.
+   */
   'client/hello': method(
     z.object({ protocol: z.int(), client: z.enum(['cli', 'app']), variables: ModelVariables }),
     None,
   ),
-  /** A snapshot, after which events follow. A client that reconnects takes a new one. */
+  /** Returns a snapshot, after which events follow. A client that reconnects takes a new snapshot. */
   'state/subscribe': method(None, z.object({ seq: z.number(), tasks: z.array(Task), approvals: z.array(Action) })),
 
   'action/read': method(z.object({ id: Id }), Action),
   'approval/list': method(z.object({ task: Id.optional() }), z.array(Action)),
-  /** Fails with `already_decided`, saying how, for all but one caller. `always` saves the card's offers. */
+  /**
+   * Only the first decision counts, and later callers fail with `already_decided`. `always` saves the rules that the
+   * card offers.
+   */
   'approval/decide': method(
     z.object({
       id: Id,
       fingerprint: Text,
       decision: z.enum(['approve', 'reject']),
-      /** Why it is rejected, or the answer to a question. */
+      /** This is the reason for a rejection, or the answer to a question. */
       reason: z.string().max(LIMITS.reason).optional(),
       always: RuleScope.optional(),
     }),
     z.object({ action: Action, rules: z.array(Rule), apply: ApplyResult.nullable() }),
   ),
 
-  /** `refresh` looks at the real folders and a running sandbox first. */
+  /** With `refresh`, it first scans the real folders and a running sandbox. */
   'changes/list': method(OfTask.extend({ refresh: z.boolean().optional() }), Review),
   'changes/diff': method(OfTask.extend({ names: Names }), z.array(FileDiff)),
-  /** With `fingerprint`, fails with `fingerprint_mismatch` unless the review still has it. `yes` answers cautions. */
+  /**
+   * With `fingerprint`, it fails with `fingerprint_mismatch` if the changes differ from those reviewed. `yes` confirms
+   * the changes that have a caution.
+   */
   'changes/apply': method(
     OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional(), yes: z.boolean().optional() }),
     ApplyResult,
@@ -94,39 +103,50 @@ export const methods = {
     OfTask.extend({ name: Text, keep: z.enum(['host', 'task', 'merge']), fingerprint: Text.optional() }),
     z.object({ restorable: Restorable }),
   ),
-  /** Newest first. */
+  /** Lists the task's applies, newest first. */
   'changes/history': method(OfTask, z.array(Apply)),
-  /** Takes back the apply of that number, or else the latest that has not been wholly undone. */
+  /** Undoes the apply with this number, or else the latest that has not been wholly undone. */
   'changes/undo': method(OfTask.extend({ number: z.int().min(0).optional() }), ApplyResult),
-  /** Turns a file or folder that was left in the sandbox into changes. `changes/apply` does so for a name it is given. */
+  /**
+   * Turns a file or folder that was left in the sandbox into changes. `changes/apply` does the same for a name that it
+   * is given.
+   */
   'changes/pull': method(OfTask.extend({ name: Text }), z.object({ pulled: z.array(z.string()), held: z.array(Held) })),
-  /** Gives a new file of the task another path in its folder, for a name that the real disk refuses. */
+  /** Moves a new file of the task within its folder. This helps when the real disk refuses the file's name. */
   'changes/rename': method(OfTask.extend({ name: Text, to: Text }), None),
-  /** Up to 1 MB of the task's version of a changed file, in base64. `hash` is the same for all parts of one version. */
+  /**
+   * Returns up to 1 MB of the task's version of a changed file, in base64. All parts of one version have the same
+   * `hash`.
+   */
   'changes/read': method(
     OfTask.extend({ name: Text, offset: z.int().min(0) }),
     z.object({ data: z.string(), size: z.number(), hash: z.string() }),
   ),
-  /** Makes the task's branch in the real repository, or moves it forward. No file there changes. `from` is a branch in the sandbox. */
+  /**
+   * Creates or advances the task's branch in the real repository, and changes no working file. `from` is a branch in
+   * the sandbox.
+   */
   'changes/branch': method(
     OfTask.extend({ folder: Text.optional(), name: Text.optional(), from: Text.optional() }),
     Taken,
   ),
   'branch/targets': method(OfTask.extend({ folder: Text.optional() }), PushTargets),
-  /** With the user's own git and credentials. */
+  /** Pushes the task's branch with the user's own git and credentials. */
   'branch/push': method(OfTask.extend({ folder: Text.optional(), remote: Text.optional() }), Pushed),
   'checkpoint/list': method(OfTask, z.array(Checkpoint)),
-  /** Takes the copy and the chat back or forward to a checkpoint, stopping a turn first. The real folders stay as they are.
-   * `from` is the checkpoint that takes this back. */
+  /**
+   * Takes the copy and the chat back or forward to a checkpoint, after stopping any turn. The real folders do not
+   * change. Rewinding to the checkpoint `from` reverses the call.
+   */
   'checkpoint/rewind': method(
     OfTask.extend({ number: z.int().min(0) }),
     z.object({ restored: z.array(z.string()), held: z.array(Held), from: z.number() }),
   ),
-  /** Cleans up, and with `quota` first sets that. */
+  /** Cleans up the store and returns its size. `quota` first changes the quota. */
   'storage/clean': method(z.object({ quota: z.int().min(0).optional() }), Storage),
 
   'rule/list': method(None, z.array(Rule)),
-  /** `task` names the task, or through it the project, unless the scope is `everywhere`. */
+  /** `task` names the rule's task or that task's project, unless the scope is `everywhere`. */
   'rule/add': method(
     z.object({
       effect: Effect,
@@ -137,13 +157,13 @@ export const methods = {
     }),
     Rule,
   ),
-  /** The verdict that a command would get, and that of each simple command in it. */
+  /** Returns the verdict that a command would get, and that of each simple command in it. */
   'rule/explain': method(
     z.object({ command: z.string().max(LIMITS.command), task: Id.optional(), mode: Mode.optional() }),
     Verdict.extend({ mode: Mode, parts: z.array(Verdict.extend({ command: z.string() })) }),
   ),
 
-  /** Oldest first from `after`, or with `newestFirst`, newest first from `before`. */
+  /** Lists entries oldest first from `after` or, with `newestFirst`, newest first from `before`. */
   'audit/list': method(
     z.object({
       task: Id.optional(),
@@ -163,7 +183,10 @@ export const methods = {
   'network/list': method(OfTask, z.array(Traffic)),
   'audit/verify': method(None, AuditCheck),
 
-  /** With `selfTest`, it also tries each isolation's boundary. That of the VM only with `recheck`, while its last pass holds. */
+  /**
+   * With `selfTest`, it also tests each isolation's boundary. While the VM's last pass is valid, only `recheck` repeats
+   * its test.
+   */
   'doctor/run': method(
     z.object({ recheck: z.boolean(), report: z.boolean(), selfTest: z.boolean() }).partial(),
     Examination,

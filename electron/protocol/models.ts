@@ -6,7 +6,7 @@ import { LimitChoices, LimitsInForce } from './usage.ts';
 export const Provider = z.enum(['anthropic', 'openai', 'google', 'compatible', 'local']);
 export type Provider = z.infer<typeof Provider>;
 
-/** The variables that a client hands to the engine for the turns that it starts. */
+/** A client passes these environment variables to the engine, for the turns that it starts. */
 export const MODEL_VARIABLES = [
   'ANTHROPIC_API_KEY',
   'ANTHROPIC_BASE_URL',
@@ -20,7 +20,6 @@ export const MODEL_VARIABLES = [
 ] as const;
 export type ModelVariable = (typeof MODEL_VARIABLES)[number];
 
-/** The providers' own addresses. */
 export const USUAL_URLS = {
   anthropic: 'https://api.anthropic.com/v1',
   openai: 'https://api.openai.com/v1',
@@ -29,7 +28,7 @@ export const USUAL_URLS = {
   local: null,
 } as const satisfies Record<Provider, string | null>;
 
-/** The variable that holds each provider's address. */
+/** These environment variables set each provider's address. */
 export const URL_VARIABLES = {
   anthropic: 'ANTHROPIC_BASE_URL',
   openai: 'OPENAI_BASE_URL',
@@ -46,7 +45,7 @@ export function modelVariablesIn(env: Readonly<Record<string, string | undefined
   return variables;
 }
 
-/** The name in `provider/name`, which may hold slashes of its own. */
+/** Returns the name in `provider/name`. The name may contain slashes of its own. */
 export function modelName(model: string): string {
   return model.slice(model.indexOf('/') + 1);
 }
@@ -55,41 +54,41 @@ export function providerOf(model: string | null): Provider | undefined {
   return Provider.options.find((provider) => model?.startsWith(`${provider}/`));
 }
 
-/** In tokens. */
+/** The sizes are in tokens. */
 export const CONTEXT_SIZES = { least: 2048, assumed: 128_000, most: 100_000_000 } as const;
 
-/** A named address of one provider's format, with a key of its own. */
+/** A model server is a named address that speaks one provider's format, with a key of its own. */
 export const ModelServer = z.object({
   name: z.string(),
   provider: Provider,
   url: z.string(),
   key: z.enum(['stored', 'environment', 'none']),
-  /** The model that was last chosen on it, as `provider/name`. */
+  /** This model, as `provider/name`, was last chosen on the server. */
   model: z.string().nullable(),
-  /** New tasks with a model of its provider get this server. */
+  /** New tasks with a model of this provider get this server. */
   isDefault: z.boolean(),
-  /** How many tasks have it, those in the trash aside. */
+  /** This counts the tasks that use the server, apart from those in the trash. */
   tasks: z.number(),
 });
 export type ModelServer = z.infer<typeof ModelServer>;
 
-/** Keys go into the engine and never come out. */
+/** The settings say only whether there is a key, since the engine never gives keys out. */
 export const ModelSettings = z.object({
-  /** The model of new tasks, as `provider/name`. */
+  /** New tasks get this model, written as `provider/name`. */
   model: z.string().nullable(),
   servers: z.array(ModelServer),
-  /** Of each provider's default server. `url` is null for the provider's usual address. */
+  /** This describes each provider's default server. `url` is null for the provider's own address. */
   providers: z.record(
     Provider,
     z.object({ url: z.string().nullable(), key: z.enum(['stored', 'environment', 'none']) }),
   ),
-  /** Addresses from the client's variables, which new tasks get in place of a different stored one. */
+  /** These addresses come from the client's variables. New tasks get them in place of a different stored address. */
   overrides: z.partialRecord(Provider, z.object({ variable: z.string(), url: z.string() })),
-  /** The context sizes that the user has set, by `provider/name`. */
+  /** The user has set these context sizes, by `provider/name`. */
   contexts: z.record(z.string(), z.number()),
-  /** Of tasks that have none of their own. */
+  /** These limits hold for tasks that have none of their own. */
   limits: LimitsInForce,
-  /** Where stored keys are kept, as a sentence. */
+  /** This sentence says where stored keys are kept. */
   keyStorage: z.string(),
 });
 export type ModelSettings = z.infer<typeof ModelSettings>;
@@ -105,41 +104,50 @@ export const FoundServer = z.object({
 });
 export type FoundServer = z.infer<typeof FoundServer>;
 
-/** A stored server by its name, or an address. With neither, the default is meant. An empty address is the usual one. */
+/**
+ * This picks a stored server by name, or an address. Giving neither picks the default server, and an empty address
+ * picks the provider's own.
+ */
 export const ServerChoice = z.object({ server: Text.optional(), url: Text.optional() });
 export type ServerChoice = z.infer<typeof ServerChoice>;
 
-/** An absent key stands for the stored one, and an empty one for none. */
+/** Without `key`, the stored key is used. An empty key means that none is sent. */
 export const Access = ServerChoice.extend({ provider: Provider, key: Text.optional() });
 export type Access = z.infer<typeof Access>;
 
 export const modelMethods = {
   'model/read': method(None, ModelSettings),
   /**
-   * Makes this the model and the server of new tasks, untested. An address that no server has adds one, named `server`
-   * if that is given. A null `context` forgets the size that was set.
+   * Makes this the model and the server of new tasks, without testing it. An unknown address is stored as a new server,
+   * named `server` if that is given. A null `context` clears the size that was set.
    */
   'model/save': method(
     Access.extend({ name: Text, context: z.int().min(CONTEXT_SIZES.least).max(CONTEXT_SIZES.most).nullish() }),
     ModelSettings,
   ),
-  /** Forgets the stored key of one server, or those of all of a provider's. */
+  /** Deletes the stored key of one server, or the keys of all of a provider's servers. */
   'model/forget': method(z.object({ provider: Provider, server: Text.optional() }), ModelSettings),
-  /** Stores a server, untested, and changes nothing for new tasks. */
+  /** Stores a server without testing it, and changes nothing for new tasks. */
   'modelServer/add': method(Access.extend({ server: Text }), ModelSettings),
-  /** Another address forgets the key, and the server's tasks do not follow it. */
+  /** Changing the address deletes the key, and the server's tasks do not follow to the new address. */
   'modelServer/edit': method(
     z.object({ server: Text, name: Text.optional(), url: Text.optional(), key: Text.optional() }),
     ModelSettings,
   ),
-  /** Forgets it and its key. Its tasks send nothing until they are moved. */
+  /** Deletes a server and its key. Its tasks send nothing until they are moved to another. */
   'modelServer/remove': method(z.object({ server: Text }), ModelSettings),
-  /** Asks the provider, and stores nothing. */
+  /** Asks the provider for its models, and stores nothing. */
   'model/list': method(Access, z.array(ListedModel)),
-  /** Makes one small request, and fails with its cause. Stores nothing. `context` is null where the provider does not tell. */
+  /**
+   * Makes one small request, and fails with the cause if that fails. It stores nothing. `context` is null if the
+   * provider reports none.
+   */
   'model/test': method(Access.extend({ name: Text }), ListedModel),
-  /** Looks for model servers on this computer: at GUESTHOUSE_MODEL_PORTS, or else at their usual ports. */
+  /** Looks for model servers on this computer, at GUESTHOUSE_MODEL_PORTS or else at their default ports. */
   'model/find': method(None, z.object({ ports: z.array(z.number()), servers: z.array(FoundServer) })),
-  /** Changes the limits of a task, or with no task those of all that have none of their own. Returns those in force. */
+  /**
+   * Changes a task's limits or, without `task`, those of all tasks that have none of their own. Returns the limits in
+   * force.
+   */
   'model/limit': method(LimitChoices.partial().extend({ task: Id.optional() }), LimitsInForce),
 };

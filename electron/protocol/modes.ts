@@ -5,18 +5,18 @@ export type Mode = z.infer<typeof Mode>;
 
 export const DEFAULT_MODE: Mode = 'sandbox';
 
-/** `server` is a tool of an MCP server in the sandbox, and `remote` of one that is reached over HTTP. */
+/** `server` is a tool of an MCP server in the sandbox, and `remote` is a tool of an MCP server reached over HTTP. */
 export type ActionClass =
   'read' | 'delegate' | 'edit' | 'command' | 'server' | 'remote' | 'network' | 'packages' | 'apply';
 
 export interface ModeTerms {
   label: string;
   summary: string;
-  /** The classes that run without a question. All others ask. */
+  /** These classes of action run without approval. All others ask. */
   runs: readonly ActionClass[];
 }
 
-/** The gate decides by this table, and the mode picker and the model's briefing are written from it. */
+/** The gate decides by this table. The mode picker and the model's system prompt are generated from it too. */
 export const MODES: Record<Mode, ModeTerms> = {
   ask: {
     label: 'Ask first',
@@ -43,14 +43,14 @@ export const MODES: Record<Mode, ModeTerms> = {
   },
 };
 
-/** Refused in every mode, whatever the rules say. */
+/** The floor is what is refused in every mode, whatever the rules say. */
 export const FLOOR: readonly string[] = [
   'Changing anything outside the connected folders',
   'Changing a read-only folder, or anything inside .git',
   'The agent changing rules, modes or settings',
 ];
 
-/** Never applied without a person's yes, in any mode. */
+/** These changes need a person's yes in every mode. */
 export const ALWAYS_ASKS: readonly string[] = [
   'Deleting over 50 files, or over half of a folder of ten or more',
   'Files that your computer runs or obeys by itself, such as editor tasks, hooks, CI workflows and ignore files',
@@ -58,7 +58,7 @@ export const ALWAYS_ASKS: readonly string[] = [
   'An overwrite that could not be undone',
 ];
 
-/** Where the call of an MCP tool goes, for its card. It is followed by the address or the command. */
+/** Returns the warning on the approval card of an MCP call. The caller appends the server's address or command. */
 export function serverCaution({ name, remote }: { name: string; remote: boolean }): string {
   return remote
     ? `Approving sends this out of the sandbox, and Guesthouse cannot undo what it does. It goes to the MCP server "${name}" at`
@@ -75,7 +75,7 @@ function networkMeaning(args: Record<string, unknown>): string {
     : 'Approving lets this task send anything to this host, your files included.';
 }
 
-/** What approving a host means, for its card. */
+/** Returns the warning on the approval card of a network host. */
 export function networkCaution(action: { arguments: Record<string, unknown> }): string {
   return `${networkMeaning(action.arguments)} That holds for all its programs, whichever command the sandbox reports here.`;
 }

@@ -11,29 +11,32 @@ export const RouteAuth = z.discriminatedUnion('kind', [
 ]);
 export type RouteAuth = z.infer<typeof RouteAuth>;
 
-/** The route of an MCP server puts each secret where the server has put a stand-in for it. */
+/** An MCP server is given placeholders for its secrets, and its route replaces them with the real values. */
 const StandInAuth = z.object({ kind: z.literal('stand-in') });
 
-/** Lets sandboxes use a secret at one upstream without holding it. The secret goes into the engine and never comes out. */
+/**
+ * A credential route lets sandboxes use a secret at one upstream without holding it. The engine never gives the secret
+ * out.
+ */
 export const Route = z.object({
   id: Id,
   name: z.string(),
-  /** With no slash at its end. */
+  /** The upstream has no trailing slash. */
   upstream: z.string(),
-  /** What stands for the upstream in a sandbox. */
+  /** A sandbox uses this address in place of the upstream. */
   address: z.string(),
   auth: z.union([RouteAuth, StandInAuth]),
-  /** Only GET, HEAD, OPTIONS and git's fetch pass. */
+  /** A read-only route passes only GET, HEAD, OPTIONS and git's fetch. */
   readOnly: z.boolean(),
-  /** npm's registry: for this `@scope`, or for every package when empty. */
+  /** If set, the route is npm's registry for this `@scope`, or for every package when the text is empty. */
   npm: z.string().nullable(),
-  /** pip's index, as a path below the upstream. */
+  /** If set, the route is pip's index, at this path below the upstream. */
   pip: z.string().nullable(),
-  /** Null for a route that holds everywhere. */
+  /** The project is null for a route that holds everywhere. */
   project: Id.nullable(),
-  /** The scope for people. */
+  /** This describes the scope for people. */
   where: z.string(),
-  /** The name of the MCP server whose secrets it carries. It comes and goes with that server. */
+  /** The route carries the secrets of this MCP server, and is added and removed with it. */
   server: z.string().nullable(),
 });
 export type Route = z.infer<typeof Route>;
@@ -44,25 +47,25 @@ export function authWords(auth: Route['auth']): string {
   return auth.kind === 'basic' ? `password of ${auth.user}` : `${auth.header} header`;
 }
 
-/** What a route is for, beyond its address. */
+/** Lists a route's authentication and uses, in words for people. */
 export function routeTraits({ auth, readOnly, npm, pip }: Route): string[] {
   const traits = [readOnly && 'read-only', npm !== null && `npm ${npm || 'registry'}`, pip !== null && 'pip index'];
   return [authWords(auth), ...traits.filter((trait) => trait !== false)];
 }
 
-/** Said before a port is published. */
+/** The user is shown this before a port is published to their browser. */
 export const OUTSIDE_CAUTION =
   'Your browser is not isolated. The page comes from the sandbox, and there it can send your files to any site ' +
   'without approval, and make requests to your own computer and network.';
 
-/** What is left out stays as it is. Null turns `npm` or `pip` off. */
+/** A field that is left out stays as it is. Null turns `npm` or `pip` off. */
 const RouteChanges = z
   .object({ auth: RouteAuth, name: Text, readOnly: z.boolean(), npm: Text.nullable(), pip: Text.nullable() })
   .partial();
 
 export const SavedRoute = Route.extend({
   change: z.enum(['added', 'changed', 'unchanged']),
-  /** The approvals and allow rules that ended with the change, for people. */
+  /** This describes, for people, the approvals and allow rules that the change revoked. */
   revoked: z.array(z.string()),
 });
 export type SavedRoute = z.infer<typeof SavedRoute>;
@@ -70,11 +73,17 @@ export type SavedRoute = z.infer<typeof SavedRoute>;
 const OfPort = OfTask.extend({ port: Port });
 
 export const networkMethods = {
-  /** With a task, only those that hold for it. */
+  /** With `task`, it lists only the routes that hold for that task. */
   'route/list': method(z.object({ task: Id.optional() }), z.array(Route)),
-  /** For the task's project, or without one everywhere. A route to the same upstream there gets the new secret instead. */
+  /**
+   * Adds a route to the task's project, or without `task` to all. If the upstream has a route there, that one gets the
+   * new secret.
+   */
   'route/add': method(RouteChanges.extend({ upstream: Text, secret: Text, task: Id.optional() }), SavedRoute),
-  /** By name or id. `task` moves it to that task's project, or with null everywhere. Another origin needs the secret. */
+  /**
+   * `route` is a name or an id. `task` moves the route to that task's project, or with null to all. A new origin needs
+   * the secret again.
+   */
   'route/edit': method(
     RouteChanges.extend({
       route: Text,
@@ -84,16 +93,21 @@ export const networkMethods = {
     }),
     SavedRoute,
   ),
-  /** By name or id. */
+  /** `route` is a name or an id. */
   'route/remove': method(z.object({ route: Text }), None),
-  /** Where a secret that is entered now would be kept, as a sentence. */
+  /** Says in a sentence where a new secret would be stored. */
   'secret/describe': method(None, z.object({ storage: z.string() })),
 
-  /** The ports that listen in the sandbox, and those that this client has published, with their addresses. */
+  /** Lists the ports that listen in the sandbox. Those that this client has published are listed with their URL. */
   'preview/list': method(OfTask, z.array(z.object({ port: Port, url: z.string().nullable() }))),
-  /** An HTTP proxy on loopback that leads to `localhost:port` in the sandbox and nowhere else. It ends with the connection. */
+  /**
+   * Starts an HTTP proxy on loopback that leads only to `localhost:port` in the sandbox. It ends with the connection.
+   */
   'preview/isolate': method(OfPort, z.object({ proxyPort: Port, user: z.string(), password: z.string() })),
-  /** For an outside browser, until `preview/withdraw` or the end of the connection. Show OUTSIDE_CAUTION first. */
+  /**
+   * Publishes a port to the user's browser, until `preview/withdraw` or the end of the connection. Show PUBLISH_WARNING
+   * first.
+   */
   'preview/publish': method(OfPort, z.object({ url: z.string() })),
   'preview/withdraw': method(OfPort, None),
 };

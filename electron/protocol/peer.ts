@@ -3,7 +3,7 @@ import type { Notification, NotificationName } from './events.ts';
 import { Failure } from './failure.ts';
 import type { MethodName, Params, Result } from './methods.ts';
 
-/** A client's typed end of the protocol, over any transport that carries whole messages. */
+/** A Peer is a client's typed end of the JSON-RPC protocol. It works over any transport that carries whole messages. */
 export class Peer {
   readonly #rpc: JSONRPCClient;
   readonly #listeners = new Map<string, Set<(params: never) => void>>();
@@ -25,7 +25,7 @@ export class Peer {
     }
   }
 
-  /** Returns the function that ends the subscription. */
+  /** Returns a function that unsubscribes. */
   on<N extends NotificationName>(name: N, listener: (params: Notification<N>) => void): () => void {
     const listeners = this.#listeners.get(name) ?? new Set();
     this.#listeners.set(name, listeners.add(listener));

@@ -17,33 +17,36 @@ export const PERMISSION_KINDS: Record<PermissionKind, string> = {
   path: 'Path',
 };
 
-/** Something that is allowed, asked about or refused until the user revokes it. */
+/** A permission allows, asks about or refuses something until the user revokes it. */
 export const Permission = z.object({
   id: z.string(),
   effect: Effect,
   kind: PermissionKind,
-  /** A pattern, a host with its port, a name, or several hosts with commas between them. */
+  /** The target is a pattern, a host with its port, a name, or a comma-separated list of hosts. */
   target: z.string(),
-  /** `card` is one click on an approval, and `setting` is part of an MCP server's definition. */
+  /** `card` means one click on an approval, and `setting` means a part of an MCP server's definition. */
   source: z.enum(['rule', 'card', 'mode', 'setting']),
   scope: RuleScope,
   project: Id.nullable(),
   task: Id.nullable(),
-  /** The scope for people: "everywhere", the project's folders, or the task's title. */
+  /** This describes the scope for people: "everywhere", the project's folders, or the task's title. */
   where: z.string(),
-  /** How it came to be, for people. */
+  /** This tells people how the permission was created. */
   origin: z.string(),
-  /** False while something else decides in its place. */
+  /** This is false while something else overrides the permission. */
   inForce: z.boolean(),
-  /** What limits or overrides it, or what revoking it does, for people. */
+  /** The note tells people what limits or overrides the permission, or what revoking it does. */
   note: z.string().nullable(),
 });
 export type Permission = z.infer<typeof Permission>;
 
 export const permissionMethods = {
-  /** With a task, only those that hold for it. */
+  /** With `task`, it lists only the permissions that hold for that task. */
   'permission/list': method(z.object({ task: Id.optional() }), z.array(Permission)),
-  /** It has ended when this returns. `remaining` are the others that still allow the same thing. */
+  /**
+   * The permission has ended when this returns. `remaining` lists the other permissions that still allow the same
+   * thing.
+   */
   'permission/revoke': method(
     z.object({ id: Text }),
     z.object({ revoked: Permission, remaining: z.array(Permission) }),

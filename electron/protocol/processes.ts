@@ -17,33 +17,35 @@ const Size = z.object({
 
 export const processMethods = {
   /**
-   * The user's own command in the sandbox. The client picks the id. Returns once the process runs, which may take a
-   * boot. It ends with the connection.
+   * Starts the user's own command in the sandbox, under an id that the client picks. Returns once the process runs,
+   * which may take a boot. The process ends with the connection.
    */
   'process/open': method(
     OfProcess.extend({
       task: Id,
       argv: z.array(z.string().max(LIMITS.command)).min(1),
-      /** The streams that go to a real terminal, and so are filtered as a terminal's output is. */
+      /** These streams go to a real terminal, so the engine filters them as it does a terminal's output. */
       onScreen: z.array(z.enum(['stdout', 'stderr'])).optional(),
     }),
     None,
   ),
-  /** Base64; null closes the input. Returns when there is room for more. */
+  /** `data` is base64, and null closes the input. Returns when the process can take more. */
   'process/write': method(OfProcess.extend({ data: z.string().nullable() }), None),
   'process/acknowledge': method(OfProcess.extend({ bytes: z.int().min(0) }), None),
   'process/close': method(OfProcess, None),
 
-  /** A new shell, which belongs to the task and outlives the connection. Returns while it is still starting. */
+  /**
+   * Opens a shell, which belongs to the task and outlives the connection. Returns while the shell is still starting.
+   */
   'terminal/open': method(OfTask.extend(Size.shape), Terminal),
-  /** A new shell below the output of one that has ended. */
+  /** Starts a new shell below the output of one that has ended. */
   'terminal/restart': method(OfTerminal, None),
-  /** Ends the shell with all that it started, and forgets its output. */
+  /** Ends the shell and every process that it started, and drops its output. */
   'terminal/close': method(OfTerminal, None),
   /**
-   * Sends the screen and its scrollback, then what follows. The client picks the view's id. A view that is slow misses
-   * output and is sent the screen anew, unless it is `lossless`: then the terminal waits for it. With `hangsUp`, the
-   * terminal is closed if the connection ends before the view is detached.
+   * Sends the screen and its scrollback, and then all further output, to a view whose id the client picks. A slow view
+   * skips output and is sent the screen again, unless it is `lossless`, in which case the terminal waits for it. With
+   * `hangsUp`, the terminal is closed if the connection ends before the view is detached.
    */
   'terminal/attach': method(
     OfTerminal.extend({ view: Id, lossless: z.boolean().optional(), hangsUp: z.boolean().optional(), ...Size.shape }),
@@ -52,18 +54,21 @@ export const processMethods = {
   'terminal/detach': method(OfView, None),
   /** Sends the screen and its scrollback again. */
   'terminal/replay': method(OfView, None),
-  /** Base64. Returns when there is room for more. */
+  /** `data` is base64. Returns when the terminal can take more. */
   'terminal/write': method(OfView.extend({ data: z.base64() }), None),
-  /** For the oldest `terminal/output` that has had none. */
+  /** Acknowledges the oldest `terminal/output` that is not yet acknowledged. */
   'terminal/acknowledge': method(OfView, None),
   /** A terminal has the size of the view that was last resized or typed in. */
   'terminal/resize': method(OfView.extend(Size.shape), None),
 
-  /** Output from `from` on, which is the `next` of an earlier answer. With `wait`, returns once there is news. */
+  /**
+   * Returns the output after `from`, which is the `next` of an earlier answer. With `wait`, it waits for new output or
+   * the job's end.
+   */
   'job/read': method(
     OfJob.extend({ from: z.int().min(0).optional(), wait: z.boolean().optional() }),
     z.object({ job: Job, output: z.string(), missed: z.number(), next: z.number() }),
   ),
-  /** Returns once it has ended with all that it started. */
+  /** Returns once the job and every process that it started have ended. */
   'job/stop': method(OfJob, Job),
 };

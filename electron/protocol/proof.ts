@@ -1,14 +1,15 @@
-// Where the system cannot keep other accounts from a socket, or from taking over its name, the engine and a client show
-// each other that they can read the key in the data folder. The engine goes first, so an impostor learns nothing.
+// Some systems cannot keep other accounts from connecting to a socket, or from taking over its name. There, the engine
+// and a client prove to each other that they can read the key in the data folder. The engine sends its proof first, so
+// a false engine learns nothing from a client.
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { Socket } from 'node:net';
 
-/** In the folder `run` of the data folder. */
+/** The key file is in the data folder's `run` directory. */
 export const KEY_FILE = 'key';
 const BYTES = 32;
 const DEADLINE_MS = 10_000;
 
-/** Null if the socket ends first. What follows these bytes stays unread. */
+/** Resolves to null if the socket ends first. Any further bytes stay unread. */
 function readExactly(socket: Socket, count: number): Promise<Buffer | null> {
   return new Promise((resolve) => {
     const finish = (bytes: Buffer | null): void => {
@@ -26,7 +27,7 @@ function readExactly(socket: Socket, count: number): Promise<Buffer | null> {
   });
 }
 
-/** True if the other end has the key. Otherwise the socket is destroyed. */
+/** Resolves to true if the other end has the key. Otherwise it destroys the socket. */
 export async function exchangeProofs(socket: Socket, key: Buffer, as: 'engine' | 'client'): Promise<boolean> {
   const deadline = setTimeout(() => socket.destroy(), DEADLINE_MS);
   const mine = randomBytes(BYTES);

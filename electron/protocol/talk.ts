@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Action } from './gate.ts';
 
-// The arguments of the tools by which an agent talks to the user. Clients show them, so they share the shapes.
+// An agent shows a plan or asks the user a question through tools with these arguments. Clients display them, so the
+// schemas are shared.
 
 const Words = z
   .string()

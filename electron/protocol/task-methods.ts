@@ -8,22 +8,22 @@ import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from '.
 
 const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
 
-/** Making tasks, and starting and ending their turns. */
+/** These methods create tasks, and start and end their turns. */
 export const taskMethods = {
   'task/create': method(
     z.object({
       folders: NewFolders,
       mode: Mode.optional(),
       model: Text.optional(),
-      /** The name of a stored server. */
+      /** This is the name of a stored model server. */
       server: Text.optional(),
       isolation: Isolation.optional(),
     }),
     Task,
   ),
   /**
-   * A hint that the user is typing: for a task, or for a new one with these folders. Its sandbox is made ready, and the
-   * call returns when it is, or could not be.
+   * Hints that the user is typing a message for a task, or for a new task with these folders. The engine starts the
+   * sandbox early, and returns when it is ready or has failed.
    */
   'task/warm': method(z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]), None),
   'task/list': method(None, z.array(Task)),
@@ -44,14 +44,17 @@ export const taskMethods = {
     }),
     Task,
   ),
-  /** Takes up a paused turn where it was, subagents included, with a new count against its limits. Returns at once. */
+  /** Resumes a paused turn and its subagents, and restarts the count against its limits. Returns at once. */
   'task/continue': method(OfTask, Task),
-  /** `settled`: until the task is not `running`. `ended`: until the turn is over. */
+  /** `settled` waits until the task is not `running`, and `ended` waits until the turn is over. */
   'task/wait': method(
     OfTask.extend({ until: z.enum(['settled', 'ended']) }),
     z.object({ state: TaskState, outcome: TurnOutcome.nullable(), reply: z.string(), error: Problem.nullable() }),
   ),
   'task/stop': method(OfTask, Task),
-  /** Moves it to the trash. Where it has work that is nowhere else, fails with `changes_would_be_lost` unless `yes` is set. */
+  /**
+   * Moves the task to the trash. If it has work that is nowhere else, this fails with `changes_would_be_lost` unless
+   * `yes` is set.
+   */
   'task/remove': method(OfTask.extend({ yes: z.boolean().optional() }), None),
 };

@@ -3,7 +3,7 @@ import { Held } from './changes.ts';
 import { method } from './method.ts';
 import { Id } from './task.ts';
 
-/** How long the trash keeps what it is given, as far as the quota allows. */
+/** The trash keeps an entry this long, if the quota allows. */
 export const TRASH_DAYS = 30;
 
 export const NO_ROOM_IN_TRASH = 'The storage quota has no room for all of it, so the trash may not bring it back.';
@@ -16,7 +16,7 @@ export const TrashEntry = z.object({
   task: Id,
   taskTitle: z.string(),
   kind: TrashKind,
-  /** What was given up, in words for people. */
+  /** The title describes, for people, what was removed. */
   title: z.string(),
   createdAt: z.number(),
   expiresAt: z.number(),
@@ -26,18 +26,23 @@ export type TrashEntry = z.infer<typeof TrashEntry>;
 const Restored = z.object({ task: Id, kind: TrashKind, restored: z.array(z.string()), held: z.array(Held) });
 export type Restored = z.infer<typeof Restored>;
 
-/** What the user has given up, and can take back. */
 export const trashMethods = {
-  /** Newest first. */
+  /** Lists the entries, newest first. */
   'trash/list': method(z.object({ task: Id.optional() }), z.array(TrashEntry)),
-  /** `id` is an entry's, or a removed task's. No real folder changes, and whatever this replaces goes to the trash. */
+  /**
+   * `id` is that of an entry or of a removed task. No real folder changes, and whatever the restore replaces goes to
+   * the trash.
+   */
   'trash/restore': method(z.object({ id: Id }), Restored),
-  /** Deletes the entries, or the tasks' entries, for good; all without `ids`. Fails with `changes_would_be_lost` without `yes`. */
+  /**
+   * Permanently deletes the given entries or tasks' entries, or without `ids` all. Fails with `changes_would_be_lost`
+   * without `yes`.
+   */
   'trash/empty': method(
     z.object({ ids: z.array(Id).optional(), yes: z.boolean().optional() }),
     z.object({ deleted: z.array(Id) }),
   ),
-  /** What the user should know about the data folder, such as that its database was replaced. */
+  /** Returns what the user should know about the data folder, such as that its database was replaced. */
   'storage/warning': method(
     z.object({ dismiss: z.boolean().optional() }),
     z.object({ warning: z.string().nullable() }),

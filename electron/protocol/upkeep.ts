@@ -5,13 +5,13 @@ import { method, None, OfTask, Text } from './method.ts';
 import { Id, Isolation, Task } from './task.ts';
 import { visibleLine } from './visible.ts';
 
-/** What a step would do, in words for people. It is shown before the step is taken. */
+/** An impact preview tells the user what an operation would do, before they confirm it. */
 export const Outlook = z.array(z.object({ heading: z.string(), items: z.array(z.string()) }));
 export type Outlook = z.infer<typeof Outlook>;
 
 const ITEM = '  - ';
 
-/** What a step fails with when it has had no yes. */
+/** Returns the failure of an operation that the user has not confirmed. Its message is the impact preview. */
 export function unconfirmed(outlook: Outlook): Failure {
   const lines = outlook.flatMap(({ heading, items }) => [
     `${visibleLine(heading)}:`,
@@ -20,7 +20,7 @@ export function unconfirmed(outlook: Outlook): Failure {
   return new Failure('changes_would_be_lost', [...lines, 'Nothing was done.'].join('\n'));
 }
 
-/** The outlook that the message of `unconfirmed` was made from. */
+/** Recovers the impact preview from the message of `confirmationRequired`. */
 export function outlookIn(message: string): Outlook {
   const outlook: Outlook = [];
   for (const line of message.split('\n').slice(0, -1)) {
@@ -30,11 +30,14 @@ export function outlookIn(message: string): Outlook {
   return outlook;
 }
 
+/** New tasks of a project start from its template. The UI and the CLI call it a starting point. */
 const StartingPoint = z.object({
   isolation: Isolation,
-  /** The title of the task that it was kept from. Null when the set-up script made it. */
+  /**
+   * This is the title of the task that the template was made from. It is null when the set-up script made the template.
+   */
   keptFrom: z.string().nullable(),
-  /** The ignored files and folders that it brings, as `<folder>/<path>`. */
+  /** The template includes these ignored files and folders, written as `<folder>/<path>`. */
   brings: z.array(z.string()),
   createdAt: z.number(),
 });
@@ -43,9 +46,9 @@ export type StartingPoint = z.infer<typeof StartingPoint>;
 const SetUpRun = z.object({
   isolation: Isolation,
   state: z.enum(['running', 'done', 'failed', 'stopped']),
-  /** The task that it runs in, which goes when it ends. Its approvals are that task's. */
+  /** The script runs in this temporary task, which also owns its approvals. The task is removed when the run ends. */
   task: Id,
-  /** While it runs, what it is doing. Afterwards how it ended, and what to do. */
+  /** During the run, this says what it is doing. Afterwards it says how the run ended, and what to do. */
   detail: z.string(),
   startedAt: z.number(),
 });
@@ -55,58 +58,64 @@ const Project = z.object({
   id: Id,
   paths: z.array(z.string()),
   script: z.string().nullable(),
-  /** At most one of each for an isolation. */
+  /** A project has at most one template and one run for each isolation. */
   points: z.array(StartingPoint),
   runs: z.array(SetUpRun),
 });
 export type Project = z.infer<typeof Project>;
 
 const CleanUp = z.object({
-  /** Archived tasks whose machines go, or went. */
+  /** The machines of these archived tasks were deleted, or would be. */
   reclaimed: z.array(z.object({ task: Id, bytes: z.number() })),
-  /** Archived tasks whose machines hold work that is nowhere else. */
+  /** These archived tasks keep their machines, which hold work that is nowhere else. */
   spared: z.array(z.object({ task: Id, reason: z.string() })),
-  /** Running tasks, which give back the blocks that they no longer use. */
+  /** These running tasks give back the disk blocks that they no longer use. */
   trimmed: z.array(Id),
   freed: z.number(),
   warnings: z.array(z.string()),
 });
 export type CleanUp = z.infer<typeof CleanUp>;
 
-/** A project's id, or that of one of its tasks. The isolation is that task's, or else `vm`, unless given. */
+/** `project` is the id of a project or of one of its tasks. The isolation defaults to that task's, or else to `vm`. */
 const OfProject = z.object({ project: Id, isolation: Isolation.optional() });
-/** Without `yes` it fails with `changes_would_be_lost`, and the message is its outlook. */
+/** Without `yes`, the method fails with `changes_would_be_lost`, and the message is its impact preview. */
 const Confirmed = OfTask.extend({ yes: z.boolean().optional() });
 
-/** Where machines come from, and how they are mended and given up. */
+/** These methods manage templates and set-up scripts, and fork, reset, repair and reclaim machines. */
 export const upkeepMethods = {
-  /** Those that have a folder, and a task, a script or a starting point. */
+  /** Lists the projects that have a folder and also a task, a script or a template. */
   'project/list': method(None, z.array(Project)),
   'project/read': method(OfProject, Project),
-  /** Starts the set-up script on a new machine, and with `script` first saves that. Returns at once. */
+  /** Starts the set-up script on a new machine, and returns at once. `script` first replaces the stored script. */
   'project/prepare': method(OfProject.extend({ script: z.string().max(LIMITS.setUpScript).optional() }), SetUpRun),
-  /** The latest run, with its output from a place on. `missed` counts the characters that are no longer kept. */
+  /** Returns the latest run, with its output after `from`. `missed` counts the characters that are no longer kept. */
   'project/output': method(
     OfProject.extend({ from: z.int().min(0) }),
     z.object({ run: SetUpRun, output: z.string(), missed: z.number(), next: z.number() }),
   ),
-  /** Returns when no set-up of the project runs. */
+  /** Stops the project's set-up runs, and returns when they have ended. */
   'project/stop': method(OfProject, Project),
-  /** Removes the starting point of an isolation, or the script. Tasks that began from it keep what they have. */
+  /** Removes an isolation's template, or the script. Tasks that started from the template keep what they have. */
   'project/forget': method(OfProject.extend({ what: z.enum(['point', 'script']) }), Project),
-  /** Makes the task's machine its project's starting point. `without` holds names from the outlook's `brings`. */
+  /** Makes the task's machine its project's template. `without` holds names from the `brings` of `task/outlook`. */
   'project/keep': method(Confirmed.extend({ without: z.array(Text).max(2000).optional() }), Project),
 
-  /** A fork's is empty unless it would end something. `brings` is empty but for `keep`. */
+  /**
+   * Returns a step's impact preview. That of a fork is empty unless the fork needs confirming. Only `keep` fills
+   * `brings`.
+   */
   'task/outlook': method(
     OfTask.extend({ step: z.enum(['fork', 'keep', 'reset', 'repair']) }),
     z.object({ outlook: Outlook, brings: z.array(z.string()) }),
   ),
-  /** Gives the new task. It needs `yes` only where its outlook is not empty. */
+  /** Returns the new task. It needs `yes` only if its impact preview is not empty. */
   'task/fork': method(Confirmed, Task),
   'task/reset': method(Confirmed, None),
-  /** Gives the step that helped, once the sandbox runs. */
+  /** Returns the repair step that worked, once the sandbox runs. */
   'task/repair': method(Confirmed, z.object({ step: z.enum(['restart', 'system', 'disk']), detail: z.string() })),
-  /** Without `reclaim` it only tells what it would do. With it, of the archived tasks only those are reclaimed. */
+  /**
+   * Without `reclaim`, it only reports what it would do. With `reclaim`, it deletes the machines of only those archived
+   * tasks.
+   */
   'storage/reclaim': method(z.object({ reclaim: z.array(Id).optional() }), CleanUp),
 };

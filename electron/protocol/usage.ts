@@ -2,26 +2,27 @@ import * as z from 'zod';
 
 const Limit = z.int().min(1).nullable();
 
-/** Where one turn is paused, its subagents included. Null is no limit. */
+/** A turn is paused when it reaches one of these limits, counting its subagents. Null means no limit. */
 export const TurnLimits = z.object({ steps: Limit, tokens: Limit });
 export type TurnLimits = z.infer<typeof TurnLimits>;
 export type LimitName = keyof TurnLimits;
 
 /**
- * The limits of a user who has set none. Every step sends the whole conversation again, so a long job of 500 steps with
- * 100,000 tokens each reads 50 million. Providers serve nearly all of that from their cache, at as little as a tenth of
- * the price. So the default counts a cached token as `CACHED_SHARE`, which puts that job near 8 million.
+ * These limits hold if the user has set none. Every step sends the whole conversation again, so a long job of 500 steps
+ * with 100,000 tokens each reads 50 million. Providers serve nearly all of that from their cache, at as little as a
+ * tenth of the price. So the default limit weighs a cached token by `CACHED_TOKEN_WEIGHT`, which puts that job near 8
+ * million.
  */
 export const DEFAULT_LIMITS = { steps: 1000, tokens: 20_000_000 } as const;
 export const CACHED_SHARE = 0.1;
 
-/** `defaults` names those that the user has not set, if there are any. */
+/** `defaults` names the limits that the user has not set, if there are any. */
 export const LimitsInForce = TurnLimits.extend({ defaults: z.array(TurnLimits.keyof()).optional() });
 export type LimitsInForce = z.infer<typeof LimitsInForce>;
 
 const LimitChoice = z.union([Limit, z.literal('default')]);
 
-/** What the user can set. */
+/** The user sets each limit to a number, to null or to `default`. */
 export const LimitChoices = z.object({ steps: LimitChoice, tokens: LimitChoice });
 export type LimitChoices = z.infer<typeof LimitChoices>;
 
@@ -31,27 +32,33 @@ export function choicesOf(limits: LimitsInForce): LimitChoices {
   return { steps: choice('steps'), tokens: choice('tokens') };
 }
 
-/** What a task has used, in tokens. A rewind does not take any back. */
+/** This counts the tokens that a task has used. A rewind does not reduce the counts. */
 export const Usage = z.object({
   requests: z.number(),
   input: z.number(),
-  /** The part of `input` that the provider read from its cache. */
+  /** The provider read this part of `input` from its cache. */
   cached: z.number(),
   output: z.number(),
-  /** A server gave no count for some request, so that one is a guess. */
+  /** A server reported no count for some request, so the totals include an estimate. */
   estimated: z.boolean(),
-  /** As of the main agent's last reply. `assumed`: neither the provider nor the user has given the size. */
+  /**
+   * This is measured at the main agent's last reply. `assumed` means that neither the provider nor the user gave the
+   * size.
+   */
   context: z.object({ used: z.number(), size: z.number(), assumed: z.boolean() }).nullable(),
 });
 export type Usage = z.infer<typeof Usage>;
 
-/** Why a turn is waiting for its model. With `retryAt`, a request failed and is made again at that time. */
+/** This says why a turn is waiting for its model. With `retryAt`, a request failed and is retried at that time. */
 export const ModelWait = z.object({ text: z.string(), retryAt: z.number().nullable() });
 export type ModelWait = z.infer<typeof ModelWait>;
 
-/** Where a task's conversation goes. Nothing is sent while its stored server is `removed`, or has `changed` its address. */
+/**
+ * A task's conversation goes to this server. Nothing is sent while the stored server is `removed` or has `changed` its
+ * address.
+ */
 export const TaskServer = z.object({
-  /** Null for an address that is not stored, such as one from a variable. */
+  /** The name is null for an address that is not stored, such as one from a variable. */
   name: z.string().nullable(),
   url: z.string(),
   state: z.enum(['ready', 'removed', 'changed']),
@@ -62,9 +69,9 @@ export function serverLabel({ name, url }: Pick<TaskServer, 'name' | 'url'>): st
   return name ? `${name} (${url})` : url;
 }
 
-/** The part of a task that tells of its use of the model. */
+/** These fields of a task describe its use of the model. */
 export const ModelUse = z.object({
-  /** Null for a local model, and until the task has been given one. */
+  /** The server is null for a local model, and until the task has been given one. */
   server: TaskServer.nullable(),
   usage: Usage,
   limits: LimitsInForce,

@@ -1,2 +1,2 @@
-/** Apart from the methods, so that a client need not build all their schemas to say hello. */
+/** This has a file of its own, so that a client can say hello without building the schemas of all methods. */
 export const PROTOCOL_VERSION = 1;

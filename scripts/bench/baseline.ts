@@ -21,7 +21,10 @@ import { ROOT } from '../steps/run.ts';
 const COPY = '/work/copy';
 const run = promisify(execFile);
 
-/** The usual recipe: our QEMU and image booted cold, one multiplexed connection of OpenSSH's client, and rsync. */
+/**
+ * The baseline is the conventional design: our QEMU and image booted cold, one multiplexed OpenSSH connection, and
+ * rsync.
+ */
 export class Baseline implements AsyncDisposable {
   readonly #qemu: string;
   readonly #plan: MachinePlan;
@@ -35,14 +38,14 @@ export class Baseline implements AsyncDisposable {
     this.#directory = directory;
   }
 
-  /** One that has no disk yet. */
+  /** The new baseline has no disk until its first boot. */
   static async create(base: string, { accelerator, checks }: Diagnosis): Promise<Baseline> {
     const image = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
     const qemu = checks.find(({ name }) => name === 'qemu');
     if (typeof image === 'string' || !qemu?.ok) throw new Error('QEMU or its image is not ready.');
     const directory = mkdtempSync(join(base, 'vm-'));
     cpSync(join(ROOT, 'vm-images/guest'), join(directory, 'scripts'), { recursive: true });
-    // It has no use for our daemons, and is not to pay for their start.
+    // The baseline does not use our daemons, so it should not pay for their start.
     writeFileSync(join(directory, 'scripts/services'), '');
     const plan: MachinePlan = {
       arch: GUEST_ARCH,
@@ -53,7 +56,7 @@ export class Baseline implements AsyncDisposable {
     return new Baseline(qemu.detail, plan, directory);
   }
 
-  /** Returns once it is logged in to. */
+  /** Returns once the SSH connection is up. */
   async boot(): Promise<void> {
     const at = (name: string): string => join(this.#directory, name);
     const [hostKey, clientKey] = [generateKeyPair(), generateKeyPair()];
@@ -72,7 +75,7 @@ export class Baseline implements AsyncDisposable {
     const log = keepTail(qemu.child);
     const link = qemu.child.stdio[3] as Duplex;
     await once(link, 'readable');
-    // Stands in for a forwarded port, since the guest has no network card.
+    // This relay stands in for a forwarded port, since the guest has no network card.
     const relay = createServer({ noDelay: true }, (socket) => {
       socket.on('error', () => {});
       socket.pipe(link.on('error', () => {})).pipe(socket);
@@ -85,7 +88,7 @@ export class Baseline implements AsyncDisposable {
       ...['-S', at('control'), '-c', 'aes128-gcm@openssh.com', '-oKexAlgorithms=curve25519-sha256'],
       ...['-oIdentityAgent=none', '-oBatchMode=yes', '-oHostKeyAlias=guest', `-oUserKnownHostsFile=${at('known')}`],
     ];
-    // An idle sshd has been seen to sit on a command's end until the next packet came. Our own link pings as often.
+    // An idle sshd has been seen to delay a command's end until the next packet came. Our own link pings equally often.
     const pings = ['-oServerAliveInterval=2', '-oServerAliveCountMax=1000'];
     const master = spawn('ssh', [...this.#options, ...pings, '-MN', 'root@127.0.0.1']);
     const [said, closed] = [keepTail(master), once(master, 'close')];
@@ -131,7 +134,7 @@ export class Baseline implements AsyncDisposable {
   }
 }
 
-/** The floor: the command in new namespaces, on the folder itself. */
+/** Runs the command in new namespaces on the folder itself, which gives a lower bound for its cost. */
 export async function inBubblewrap(folder: string, command: string): Promise<void> {
   const mounts = ['--ro-bind', '/', '/', '--bind', folder, folder, '--chdir', folder];
   await run('bwrap', [...mounts, '--unshare-all', '--die-with-parent', 'sh', '-c', command]);

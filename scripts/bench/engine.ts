@@ -12,10 +12,12 @@ import type { Stage } from './stage.ts';
 const MODEL = 'compatible/mock';
 const TICKS_PER_SECOND = 100;
 
-/** Told each result, and gives the next command, or null to end the turn. */
+/** The scripted agent receives each tool result, and returns the next command, or null to end the turn. */
 type Agent = (result: string) => Promise<string | null>;
 
-/** A real engine with a client attached, as when the app is open. Its model answers at once. */
+/**
+ * This drives a real engine with a client attached, as when the app is open. Its model is a mock that answers at once.
+ */
 export class Engine {
   readonly peer: Peer;
   readonly #pid: number;
@@ -42,7 +44,7 @@ export class Engine {
     env.GUESTHOUSE_MODEL_URL = `${await mock.start()}/v1`;
     held.defer(() => mock.stop());
     await cli('models', 'use', MODEL, '--context', '2000000', '--no-test');
-    // Another scene may have held this process up until the engine, with no client, had left.
+    // Another scenario may have blocked this process for so long that the engine, which had no client, has exited.
     while (!existsSync(join(home, ADDRESS_FILE))) await cli('tasks');
     const { socket } = JSON.parse(readFileSync(join(home, ADDRESS_FILE), 'utf8'));
     const { peer, close } = await openSession(createConnection(socket), 'app', env);
@@ -59,7 +61,7 @@ export class Engine {
     await this.peer.call('trash/empty', { ids: [task], yes: true });
   }
 
-  /** Runs a script to its end, and gives its output with the `performance.now()` of the first of it. */
+  /** Runs a script to its end. Returns its output, and the `performance.now()` at which the first output arrived. */
   async exec(task: string, script: string): Promise<{ output: string; at: number }> {
     const id = randomUUID();
     const result = { output: '', at: 0 };
@@ -85,8 +87,8 @@ export class Engine {
   }
 
   /**
-   * One turn of `count` commands. Each is timed from the model's answer to the next request that it gets. `next` runs
-   * while the model seems to think.
+   * Runs one turn of `count` commands, and times each from the model's answer to the model's next request. `next` runs
+   * during the model's simulated thinking, which is not timed.
    */
   async turn(task: string, count: number, next: (run: number) => Promise<string>): Promise<number[]> {
     const times: number[] = [];
@@ -105,25 +107,25 @@ export class Engine {
     return times;
   }
 
-  /** Returns once no VM runs, and the engine has had time to put the last saved state away. */
+  /** Returns once no VM runs and the engine has had time to store the last saved state. */
   async untilAsleep(): Promise<void> {
     while ((await this.peer.call('engine/status', {})).vms.length > 0) await sleep(100);
     await sleep(1500);
   }
 
-  /** In MB: resident now, or at the most so far. */
+  /** Returns the resident memory in MB, either current (VmRSS) or peak (VmHWM). */
   memory(kind: 'VmRSS' | 'VmHWM'): number {
     return Number(readFileSync(`/proc/${this.#pid}/status`, 'utf8').split(`${kind}:`)[1]?.split('kB')[0]) / 1024;
   }
 
-  /** Every VM is one, or is below one. */
+  /** Counts the engine's child processes. Every VM is a child or a descendant of one. */
   children(): number {
     const threads = readdirSync(`/proc/${this.#pid}/task`);
     return threads.flatMap((id) => readFileSync(`/proc/${this.#pid}/task/${id}/children`, 'utf8').match(/\d+/g) ?? [])
       .length;
   }
 
-  /** The percentage of one processor that it uses during the next seconds. */
+  /** Measures the percentage of one processor that the engine uses during the next seconds. */
   async load(seconds: number): Promise<number> {
     const ticks = (): number => {
       const fields = readFileSync(`/proc/${this.#pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];

@@ -10,9 +10,9 @@ import { plantTree } from './tree.ts';
 const COMMANDS_PER_RUN = 5;
 const MOST_MEMORY_MB = 400;
 const QUIET = 'echo ready';
-/** It needs the user's edit to have come in, and leaves a change that has to go out. */
+/** This command needs the user's edit to have come in, and leaves a change that has to go out. */
 const EDITING = 'cat users.txt >agents.txt';
-/** Far less than any model takes. */
+/** Every real model thinks for far longer than this. */
 const THINKING_MS = 50;
 
 const sizeOf = (files: number): string => `${files.toLocaleString('en')} files`;
@@ -26,14 +26,17 @@ function checkSame(folder: string, made: string): void {
     throw new Error('The edit did not go in and come back.');
 }
 
-/** From a new task to the output of its first command. */
+/** Measures the time from creating a task to the output of its first command. */
 async function firstCopy(engine: Engine, folder: string): Promise<{ task: string; time: number }> {
   const started = performance.now();
   const task = await engine.create(folder);
   return { task, time: (await engine.exec(task, QUIET)).at - started };
 }
 
-/** The first command of a turn waits for the turn's scan of the whole folder, and is not one within it. */
+/**
+ * Times quiet and editing commands. The turn's first command is left out, since it waits for a scan of the whole
+ * folder.
+ */
 async function commands(engine: Engine, task: string, folder: string, count: number): Promise<[number[], number[]]> {
   const times = await engine.turn(task, 1 + 2 * count, async (run) => {
     if (run > count) editIn(folder);
@@ -45,7 +48,7 @@ async function commands(engine: Engine, task: string, folder: string, count: num
   return [times.slice(1, 1 + count), times.slice(1 + count)];
 }
 
-/** The first copy of 10,000 files, and commands in it. */
+/** Measures the first copy of 10,000 files, and commands in that copy. */
 export async function commandScene(stage: Stage, { runs, scale }: Settings): Promise<Row[]> {
   const files = Math.ceil(10_000 * scale);
   const folder = await plantTree(join(stage.base, 'ours'), files);
@@ -58,7 +61,7 @@ export async function commandScene(stage: Stage, { runs, scale }: Settings): Pro
     await using baseline = await Baseline.create(stage.base, diagnosis);
     await baseline.boot();
     copies.usual.push(await timed(() => baseline.copyIn(other)));
-    // It is not timed, and must not go on behind what is.
+    // Flushing the disk is not timed, so it must not run during what is timed next.
     await baseline.exec('sync');
     const { task, time } = await firstCopy(engine, folder);
     copies.ours.push(time);
@@ -94,7 +97,7 @@ export async function commandScene(stage: Stage, { runs, scale }: Settings): Pro
   }
 }
 
-/** Commands at 100,000 files against those at 10,000, and the engine's memory. */
+/** Compares commands at 100,000 files with those at 10,000, and measures the engine's memory. */
 export async function largeScene(stage: Stage, settings: Settings): Promise<Row[]> {
   const { runs, scale } = settings;
   const [few, many] = [Math.ceil(10_000 * scale), Math.ceil(100_000 * scale)];
@@ -116,7 +119,7 @@ export async function largeScene(stage: Stage, settings: Settings): Promise<Row[
   return rows;
 }
 
-/** A file of 2 GB goes into one task while another comes out of a second. */
+/** Measures the engine's memory while a file of 2 GB goes into one task and another comes out of a second task. */
 export async function hugeScene(stage: Stage, { scale }: Settings): Promise<Row[]> {
   const size = Math.ceil(2 * 1024 ** 3 * scale);
   const [full, empty] = [join(stage.base, 'full'), join(stage.base, 'empty')];

@@ -1,9 +1,9 @@
-/** One line of the result. Where there is something to compare with, the target is for the ratio. */
+/** This is one line of the result table. If it has something to compare with, the target applies to the ratio. */
 export interface Row {
   measure: string;
   unit: 'ms' | 'MB' | '%' | 'processes';
   value: number;
-  /** What `value` is the median of. */
+  /** `value` is the median of these samples. */
   samples: number[];
   against: { name: string; value: number; samples: number[] } | null;
   ratio: number | null;
@@ -44,7 +44,7 @@ function amount(value: number, unit: Row['unit']): string {
   return unit === 'ms' && value >= 1000 ? `${(value / 1000).toFixed(2)} s` : `${Math.round(value)} ${unit}`;
 }
 
-/** In Markdown. */
+/** Formats the rows as a Markdown table. */
 export function tableOf(rows: readonly Row[]): string {
   const lines = [
     ['Measure', 'Result', 'Against', 'Ratio', 'At most', 'Target'],

@@ -38,7 +38,7 @@ function stepsOn(page: Page): Steps {
   const file = (name: string): Locator => page.locator(`article[data-name="${name}"]`);
   const [tree, filter] = [page.locator('.file-tree'), page.locator('input[type=search]').last()];
 
-  /** By the wheel, and then by dragging the scroll bar all the way. */
+  /** Scrolls with the wheel, and then jumps to the end in steps, as dragging the scroll bar would. */
   async function scroll(): Promise<void> {
     await page.locator('#review').hover();
     for (let turn = 0; turn < 25; turn++) await page.mouse.wheel(0, 400);

@@ -7,22 +7,22 @@ import { ROOT } from '../steps/run.ts';
 
 export const CLI = join(ROOT, 'dist', 'cli.js');
 
-/** A data folder of its own, with room beside it. */
+/** A scenario gets a temporary directory, `base`, with a data folder of its own, `home`, inside it. */
 export interface Stage {
   base: string;
   home: string;
   env: NodeJS.ProcessEnv;
   cli(...args: string[]): Promise<string>;
-  /** For what must be ended afterwards. */
+  /** Whatever is added here is disposed of when the scenario ends. */
   held: AsyncDisposableStack;
 }
 
 export interface Settings {
-  /** How often a start or a first copy is timed. Commands are timed five times as often. */
+  /** A start or a first copy is timed this many times. Commands are timed five times as often. */
   runs: number;
-  /** Multiplies the sizes of the large folders and of the large file. */
+  /** This multiplies the sizes of the large folders and of the large file. */
   scale: number;
-  /** Settles when no other scene is playing. Nothing may be timed before. */
+  /** This settles when no other scenario is running. Nothing may be timed before then. */
   alone: Promise<unknown>;
 }
 
@@ -37,7 +37,7 @@ export function openStage(held: AsyncDisposableStack): Stage {
   return { base, home, env, cli, held };
 }
 
-/** In milliseconds. */
+/** Returns how long `work` takes, in milliseconds. */
 export async function timed(work: () => Promise<unknown>): Promise<number> {
   const started = performance.now();
   await work();

@@ -20,12 +20,12 @@ interface TraceEvent {
   name: string;
   pid: number;
   tid: number;
-  /** Microseconds. */
+  /** The duration is in microseconds. */
   dur?: number;
   args?: { name?: string };
 }
 
-/** The longest task of the page's own thread during `work`, in milliseconds. */
+/** Returns the duration of the longest task on the page's main thread during `work`, in milliseconds. */
 async function measure(browser: Browser, page: Page, work: () => Promise<unknown>): Promise<number> {
   await browser.startTracing(page, { categories: ['disabled-by-default-devtools.timeline'] });
   await work();
@@ -39,7 +39,7 @@ async function measure(browser: Browser, page: Page, work: () => Promise<unknown
   return tasks.reduce((most, task) => Math.max(most, task.dur ?? 0), 0) / 1000;
 }
 
-/** Plays a scene in Chromium on a real engine and VM, and gives the longest stall of each step. */
+/** Runs a scenario in Chromium on a real engine and VM, and returns the longest stall of each step. */
 export async function stallsOf(scene: Scene, stage: Stage): Promise<Row[]> {
   const { env, held } = stage;
   await scene.prepare(stage);

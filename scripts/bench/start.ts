@@ -9,7 +9,7 @@ import { plantTree } from './tree.ts';
 const FILES = 100;
 const COMMAND = 'echo ready';
 const IDLE_SECONDS = 2;
-/** The engine collects its garbage once, two seconds after it has come to rest. */
+/** The engine collects its garbage once, two seconds after it becomes idle. */
 const SETTLING_MS = 3000;
 const WATCHED_SECONDS = 10;
 
@@ -22,7 +22,7 @@ async function restingRows(engine: Engine, when: string): Promise<Row[]> {
   ];
 }
 
-/** New tasks, a resume, and the engine at rest. */
+/** Measures the start of new tasks, a resume, and the idle engine. */
 export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[]> {
   const sleepy = openStage(stage.held);
   sleepy.env.GUESTHOUSE_IDLE_SECONDS = String(IDLE_SECONDS);

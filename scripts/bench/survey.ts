@@ -5,10 +5,13 @@ import { alone, type Row } from './report.ts';
 import { type Settings, type Stage, timed } from './stage.ts';
 import { plantTree } from './tree.ts';
 
-/** The most that the search for secrets may add to a survey. */
+/** The search for secrets may add at most this much to a survey. */
 const MOST_ADDED_MS = 2000;
 
-/** What the search for secrets costs. It is one run, since an engine searches the same contents only once. */
+/**
+ * Measures the cost of the search for secrets. There is only one run, since an engine searches the same contents only
+ * once.
+ */
 export async function surveyScene(stage: Stage, { scale }: Settings): Promise<Row[]> {
   const files = Math.ceil(10_000 * scale);
   const path = await plantTree(join(stage.base, 'surveyed'), files);

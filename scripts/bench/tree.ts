@@ -8,12 +8,13 @@ import { ROOT } from '../steps/run.ts';
 
 const SOURCE = /\.([cm]?[jt]sx?|json|md|css|html)$/;
 const LARGEST = 32 * 1024;
-/** Files that changed more recently are hashed by every scan, which those of a real project are not. */
+/** Every scan hashes files that changed more recently than this, and a real project's files are older. */
 const SETTLING_MS = 3100;
 
 /**
- * Fills a new folder with source files of the installed packages, in their own directories and in the order of their
- * paths. Past their number it takes them again in another directory. None of them is withheld, so all sides copy the same.
+ * Fills a new folder with source files of the installed packages, keeping their directories, in the order of their
+ * paths. If there are too few, it copies them again into another directory. None of them is withheld, so Guesthouse and
+ * the baseline copy the same files.
  */
 export async function plantTree(folder: string, count: number): Promise<string> {
   const packages = realpathSync(join(ROOT, 'node_modules'));

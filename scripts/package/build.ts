@@ -19,7 +19,7 @@ import { fetchVfkit } from './vfkit.ts';
 
 export const OUTPUT = join(ROOT, 'release');
 
-/** Each system's installers, with their extensions. "dir" is the unpacked app alone. */
+/** This maps each system's installer targets to their file extensions. The target "dir" is only the unpacked app. */
 const INSTALLERS: Partial<Record<NodeJS.Platform, Record<string, string>>> = {
   linux: { deb: 'deb', AppImage: 'AppImage' },
   darwin: { dmg: 'dmg' },
@@ -36,14 +36,14 @@ export function targetsFor(asked: readonly string[], otherElectron: string | nul
   return known.filter((target) => !(otherElectron && target === 'AppImage'));
 }
 
-/** One that is in the cache will do, so that a machine which cannot run a VM can still package it. */
+/** Uses an image from the cache if there is one, so that a machine that cannot run a VM can still build a package. */
 async function imageToCarry(): Promise<Image> {
   const images = imagesFor(join(ROOT, 'vm-images'), cacheFolder());
   if (typeof (await images.current()) === 'string') await prepareVm();
   return images.ensure(say);
 }
 
-/** Builds this system's packages into release/, and gives the installers' paths by target. */
+/** Builds this system's packages into release/, and returns the installers' paths by target. */
 export async function buildPackages(asked: readonly string[], forRelease: boolean): Promise<Record<string, string>> {
   const override = process.env.ELECTRON_OVERRIDE_DIST_PATH;
   const otherElectron = override ? resolve(override) : null;
@@ -59,7 +59,7 @@ export async function buildPackages(asked: readonly string[], forRelease: boolea
   const parts = [manifest.productName, manifest.version, system.buildConfigurationKey, process.arch];
   const stem = [...parts, ...(unfit.length > 0 ? [MARK] : [])].join('-');
 
-  // So that every user can read what is installed.
+  // Every user must be able to read the installed files.
   process.umask(0o022);
   await rm(OUTPUT, { recursive: true, force: true });
   await mkdir(OUTPUT);

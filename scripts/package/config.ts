@@ -14,7 +14,7 @@ export interface Plan {
   contents: Contents;
   otherElectron: string | null;
   output: string;
-  /** An installer's name, without its extension. */
+  /** This is the installers' file name without its extension. */
   stem: string;
 }
 
@@ -36,10 +36,10 @@ export function configuration({ contents, otherElectron, output, stem }: Plan): 
     electronDist: otherElectron,
     // Everything is bundled, so there are no modules to collect or rebuild.
     beforeBuild: async () => false,
-    // Before the fuses are set and the app is signed.
+    // This hook runs before the fuses are set and the app is signed.
     afterPack: async ({ appOutDir, packager }) => {
       const resources = packager.getResourcesDir(appOutDir);
-      // Another Electron comes with an app of its own.
+      // A substitute Electron comes with an app of its own, which must not be packaged.
       for (const name of ['app', 'default_app.asar']) await rm(join(resources, name), { recursive: true, force: true });
       await stageEngine(join(resources, 'guesthouse'), contents);
     },
@@ -51,7 +51,7 @@ export function configuration({ contents, otherElectron, output, stem }: Plan): 
       onlyLoadAppFromAsar: true,
       // electron-builder records the archive's hash only for macOS and Windows.
       enableEmbeddedAsarIntegrityValidation: process.platform !== 'linux',
-      // An Electron for tests may be older than this fuse.
+      // A substitute Electron may be older than this fuse.
       ...(otherElectron ? {} : { grantFileProtocolExtraPrivileges: false }),
     },
     linux: { executableName: LINUX_PROGRAM, category: 'Development' },
@@ -72,7 +72,7 @@ export function configuration({ contents, otherElectron, output, stem }: Plan): 
         }),
     },
     dmg: { writeUpdateInfo: false },
-    // For one user, so that it needs no administrator. Tasks and undo data outlive an uninstall.
+    // The installer is per user, so that it needs no administrator. Tasks and undo data outlive an uninstall.
     nsis: { oneClick: true, perMachine: false, deleteAppDataOnUninstall: false, differentialPackage: false },
   };
 }

@@ -14,17 +14,17 @@ import { VFKIT } from './vfkit.ts';
 
 export interface Contents {
   image: Image;
-  /** The cache that holds the image. */
+  /** This cache folder holds the image. */
   cache: string;
   unfit: readonly string[];
   vfkit: { program: Buffer; licence: string } | null;
 }
 
 const SHELL_FILES = ['shell.cjs', 'preload.cjs'];
-/** Its manual, what only a compiler would read, and an add-on for a C library that our Node does not use. */
+/** The package leaves out koffi's manual, its build inputs, and its add-ons for musl, which our Node does not use. */
 const KOFFI_EXTRAS = ['doc', 'lib', 'vendor', 'musl_x64', 'musl_arm64'];
 
-/** It is reached through a link, and NODE_OPTIONS is meant for the user's own Node. */
+/** The launcher is called through a symbolic link. It unsets NODE_OPTIONS, which is meant for the user's own Node. */
 const LAUNCHER = `#!/bin/sh
 root=$(dirname "$(dirname "$(readlink -f "$0")")")
 unset NODE_OPTIONS
@@ -61,7 +61,7 @@ function writeManifest(folder: string, more: object): Promise<void> {
   );
 }
 
-/** What Electron loads. It becomes app.asar. */
+/** Gathers the files that Electron loads, which become app.asar. */
 export async function stageShell(folder: string): Promise<void> {
   for (const name of [...SHELL_FILES, 'renderer']) await copy(join(ROOT, 'dist', name), join(folder, 'dist', name));
   await writeManifest(folder, { main: manifest.main, author: manifest.productName, desktopName: 'guesthouse.desktop' });
@@ -73,7 +73,10 @@ async function installedIn(scope: string, prefix: string): Promise<string[]> {
   return names.filter((name) => name.startsWith(prefix)).map((name) => join(folder, name));
 }
 
-/** What the bundle leaves out: the modules for the keychain and for system calls, each with its add-on for this system. */
+/**
+ * Lists the packages that are not bundled: those for the keychain and for system calls, with their add-ons for this
+ * system.
+ */
 async function nativePackages(): Promise<string[]> {
   const [keyring, koffi] = await Promise.all([installedIn('@napi-rs', 'keyring'), installedIn('@koromix', 'koffi')]);
   return [...keyring, join('node_modules', 'koffi'), ...koffi];
@@ -99,7 +102,7 @@ export async function allNotices({ vfkit }: Pick<Contents, 'vfkit'>): Promise<st
   ].join('');
 }
 
-/** The folder becomes a cache with one image, which is then checked as the engine will check it. */
+/** Lays `sources` out as a cache with one image, and then checks that image as the engine will. */
 async function stageImage(sources: string, { image, cache }: Contents): Promise<void> {
   await copy(dirname(image.root), join(sources, 'images', image.digest));
   for (const name of await readdir(join(cache, 'recipes'))) {
@@ -111,7 +114,7 @@ async function stageImage(sources: string, { image, cache }: Contents): Promise<
     throw new Failure('image_unavailable', 'The image did not arrive whole in the package. Check the disk.');
 }
 
-/** What runs on the app's own Node, laid out as an installed npm package is. */
+/** Gathers the files that run on the app's own Node, laid out like an installed npm package. */
 export async function stageEngine(folder: string, contents: Contents): Promise<void> {
   await writeManifest(folder, {});
   await copy(join(ROOT, 'dist'), join(folder, 'dist'), [...SHELL_FILES, NOTICES_FILE, '.source-hash']);

@@ -12,7 +12,7 @@ const ARM = process.arch === 'arm64';
 const DEPENDS = [
   ARM ? 'qemu-system-arm' : 'qemu-system-x86',
   'bubblewrap',
-  // Newer releases renamed these, and Ubuntu lets a stand-in without sound answer to the old name of the second.
+  // Newer releases renamed these two. On Ubuntu, the old name of the second can resolve to a substitute without sound.
   ...['libgtk-3-0t64 | libgtk-3-0', 'libasound2t64 | libasound2'],
   ...['libnss3', 'libgbm1', 'libnotify4', 'xdg-utils'],
 ];
@@ -45,7 +45,10 @@ Description: ${manifest.description}
 ${unfit.map((reason) => ` Not for release: ${reason}\n`).join('')}`;
 }
 
-/** Gives the bytes of the files. Their modes are made to hold for every user, whatever the builder's umask. */
+/**
+ * Hard-links a tree and returns its size in bytes. It sets modes that work for every user, whatever the builder's
+ * umask.
+ */
 async function linkTree(from: string, to: string): Promise<number> {
   const stats = await lstat(from);
   if (!stats.isDirectory()) {
@@ -60,8 +63,8 @@ async function linkTree(from: string, to: string): Promise<number> {
 }
 
 /**
- * Wraps the unpacked app with dpkg's own tool. electron-builder's deb needs a Ruby program that it downloads, and would
- * give the name "guesthouse" to the window. This one runs no script when it is installed.
+ * Wraps the unpacked app with dpkg-deb. electron-builder's own deb target downloads a Ruby program, and would make the
+ * command "guesthouse" open the window. Our package runs no script when it is installed.
  */
 export async function buildDeb(unpacked: string, file: string, unfit: readonly string[]): Promise<void> {
   const tree = await mkdtemp(join(dirname(file), 'deb-'));
@@ -84,7 +87,7 @@ export async function buildDeb(unpacked: string, file: string, unfit: readonly s
     await copyFile(ICON, await at('usr/share/icons/hicolor/512x512/apps/guesthouse.png'));
     await writeFile(await at('usr/share/applications/guesthouse.desktop'), DESKTOP_ENTRY);
     await writeFile(await at('DEBIAN/control'), control(unfit, bytes));
-    // Most of it is the image, which is compressed already. zstd passes quickly over such data.
+    // Most of the package is the image, which is compressed already. zstd passes quickly over such data.
     const status = await run('dpkg-deb', ['--root-owner-group', '-Zzstd', '-z3', '--build', tree, file]);
     if (status !== 0)
       throw new Failure('usage', 'dpkg-deb could not build the package. It needs dpkg 1.21.18 or later.');

@@ -1,13 +1,13 @@
 import * as z from 'zod';
 
-/** What `npm run package` leaves beside its installers. Nothing is published that such a record does not vouch for. */
+/** `npm run package` writes this record beside its installers. An installer is published only if a record lists it. */
 export const BuildRecord = z.object({
   format: z.literal(1),
   version: z.string(),
   image: z.string(),
-  /** Why these files must not be published. */
+  /** These are the reasons why the files must not be published. */
   unfit: z.array(z.string()),
-  /** The SHA-256 of each, by name. */
+  /** This maps each file's name to its SHA-256. */
   files: z.record(z.string(), z.string()),
 });
 export type BuildRecord = z.infer<typeof BuildRecord>;
@@ -15,13 +15,13 @@ export type BuildRecord = z.infer<typeof BuildRecord>;
 export const RECORD_SUFFIX = '.build.json';
 export const MARK = 'NOT-FOR-RELEASE';
 
-/** The recipe leaves npm and pip at their makers' settings: one address for npm and two for pip. */
+/** The recipe leaves npm and pip at their default sources, which are one address for npm and two for pip. */
 const OTHER_SOURCES = 3;
 
 export interface Ingredients {
-  /** The folder of an Electron that did not come from its makers' release. */
+  /** This is the folder of a substitute Electron, which did not come from its makers' release. */
   otherElectron: string | null;
-  /** The addresses that the image's package managers fetch from. */
+  /** The image's package managers fetch from these addresses. */
   sources: readonly string[];
 }
 

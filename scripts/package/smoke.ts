@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { ROOT, run } from '../steps/run.ts';
 import { ensureSystemPackages, program } from '../steps/system.ts';
 
-/** Runs specs of e2e/package on an installed app, given the program that opens its window. */
+/** Runs specs of e2e/package on an installed app. `app` is the program that opens its window. */
 export async function testInstalled(app: string, specs: readonly string[]): Promise<number> {
   const playwright = [join(ROOT, 'node_modules/@playwright/test/cli.js'), 'test', '--config', 'e2e/package', ...specs];
   const options = { env: { ...process.env, GUESTHOUSE_TEST_APP: app } };

@@ -4,12 +4,12 @@ import { download } from './download.ts';
 
 export const VFKIT = {
   version: '0.6.4',
-  /** Of the release's universal binary. */
+  /** This is the hash of the release's universal binary. */
   sha256: '0ed83fc8ca7aa708598835480dba1362406aa7cd1dab3b27464eb76327d9652d',
 };
 const PROJECT = 'https://github.com/crc-org/vfkit';
 
-/** The helper for Apple's Virtualization framework, and its licence. */
+/** Downloads vfkit, the helper for Apple's Virtualization framework, and its licence. */
 export async function fetchVfkit(project = PROJECT, pin = VFKIT): Promise<{ program: Buffer; licence: string }> {
   const program = await download(`${project}/releases/download/v${pin.version}/vfkit`);
   const found = createHash('sha256').update(program).digest('hex');

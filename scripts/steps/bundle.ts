@@ -18,7 +18,7 @@ async function sourceHash(): Promise<string> {
   return hash.digest('hex');
 }
 
-/** The engine and the CLI. Gives the files that went into them. */
+/** Bundles the engine and the CLI, and returns their input files. */
 export async function bundleNode(): Promise<string[]> {
   const { build } = await import('esbuild');
   const { metafile } = await build({
@@ -42,7 +42,7 @@ export async function bundleNode(): Promise<string[]> {
     target: 'node20',
     // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
     external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi'],
-    // What bundled CommonJS packages expect to find.
+    // Bundled CommonJS packages expect `require` and `__dirname` to exist.
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
     },
@@ -53,7 +53,7 @@ export async function bundleNode(): Promise<string[]> {
   return Object.keys(metafile.inputs);
 }
 
-/** The Electron shell and the renderer. Gives the files that went into them. */
+/** Bundles the Electron shell and the renderer, and returns their input files. */
 export async function bundleApp(): Promise<string[]> {
   const [esbuild, vite] = await Promise.all([import('esbuild'), import('vite')]);
   const { metafile } = await esbuild.build({
@@ -75,7 +75,7 @@ export async function bundleApp(): Promise<string[]> {
   return [...Object.keys(metafile.inputs), ...chunks.flatMap((chunk) => ('moduleIds' in chunk ? chunk.moduleIds : []))];
 }
 
-/** Builds everything into dist/, unless the source is as it was last time. */
+/** Builds everything into dist/, unless the source has not changed since the last build. */
 export async function bundle(): Promise<void> {
   const stampFile = join(DIST, '.source-hash');
   const stamp = await sourceHash();

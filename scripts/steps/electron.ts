@@ -26,7 +26,7 @@ function installed(): string | null {
   return existsSync(path) ? path : null;
 }
 
-/** Electron's program, downloaded if need be, or null. A failed download is not tried again for an hour. */
+/** Returns the path of Electron, downloading it if necessary, or null. A failed download is not retried for an hour. */
 export async function findElectron(): Promise<string | null> {
   if (installed() || process.env.ELECTRON_OVERRIDE_DIST_PATH) return installed();
   if (existsSync(FAILED) && Date.now() - statSync(FAILED).mtimeMs < RETRY_AFTER_MS) return null;

@@ -8,7 +8,7 @@ export function notice(title: string, text: string): string {
   return `${'='.repeat(80)}\n${title}\n${'='.repeat(80)}\n\n${text.trim()}\n\n`;
 }
 
-/** The folder of the innermost npm package that holds a file, or null for a file of our own. */
+/** Returns the folder of the innermost npm package that holds a file, or null for a file of our own. */
 export function packageOf(file: string): string | null {
   return /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll('\\', '/').replace(/^\0/, ''))?.[0] ?? null;
 }
@@ -27,7 +27,7 @@ async function noticeOf(folder: string): Promise<string> {
   );
 }
 
-/** The licences of the npm packages that these files belong to. */
+/** Collects the licences of the npm packages that these files belong to. */
 export async function noticesFor(files: readonly string[]): Promise<string> {
   const folders = new Set(files.flatMap((file) => packageOf(file) ?? []).map((folder) => resolve(ROOT, folder)));
   return [...new Set(await Promise.all([...folders].map(noticeOf)))].sort().join('');

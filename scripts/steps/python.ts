@@ -45,13 +45,14 @@ async function ensureEnvironment(): Promise<void> {
   await writeFile(stampFile, wanted);
 }
 
-/** Runs a module of the pinned environment, and gives its exit status. */
+/** Runs a module in the virtual environment, and returns its exit status. */
 export async function runPython(module: string, args: readonly string[]): Promise<number> {
   await ensureEnvironment();
   const env = {
     ...process.env,
     PYTHONPATH: join(ROOT, 'vm-images/guest'),
-    // Bytecode among the guest's scripts would be sent to every VM, and with none at all each start takes a second.
+    // Bytecode beside the guest's scripts would be sent to every VM, but without any bytecode each start takes a
+    // second.
     PYTHONPYCACHEPREFIX: join(ENVIRONMENT, 'bytecode'),
     PYTHONDONTWRITEBYTECODE: '',
   };

@@ -2,14 +2,17 @@ import { type SpawnOptions, spawn } from 'node:child_process';
 import { extname, resolve } from 'node:path';
 import { Failure } from '../../electron/protocol/failure.ts';
 
-/** Holds package.json and vm-images/. The set-up also runs bundled, from dist/. */
+/**
+ * This folder holds package.json and vm-images/. The set-up also runs as a bundle, from dist/, which is one level less
+ * deep.
+ */
 export const ROOT = resolve(import.meta.dirname, extname(import.meta.filename) === '.ts' ? '../..' : '..');
 
 export function say(text: string): void {
   console.error(text);
 }
 
-/** Runs a program in the foreground, passing on interruptions, and gives its exit status. */
+/** Runs a program in the foreground, forwards SIGINT and SIGTERM to it, and returns its exit status. */
 export function run(program: string, args: readonly string[], options: SpawnOptions = {}): Promise<number> {
   const child = spawn(program, args, { cwd: ROOT, stdio: 'inherit', ...options });
   let interrupted = false;
@@ -31,7 +34,7 @@ export function run(program: string, args: readonly string[], options: SpawnOpti
   });
 }
 
-/** Ends the script with a plain message for an expected failure. */
+/** Runs a script's body and sets the exit status. A Failure is printed as a plain message, without a stack trace. */
 export async function main(body: () => Promise<number>): Promise<void> {
   try {
     process.exitCode = await body();

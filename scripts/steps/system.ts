@@ -6,7 +6,7 @@ import { Failure } from '../../electron/protocol/failure.ts';
 import { run, say } from './run.ts';
 
 export interface Need {
-  /** Debian's and Ubuntu's name for it. */
+  /** This is the package's name in Debian and Ubuntu. */
   package: string;
   purpose: string;
   present(): boolean;
@@ -44,7 +44,7 @@ async function mayInstall(): Promise<boolean> {
   return /^y(es)?$/i.test((await prompt.question('Install them with sudo? [y/N] ')).trim());
 }
 
-/** Shows what is missing, and installs it: after a yes, or at once as root or in CI. */
+/** Lists the missing packages and installs them. It asks first, unless it runs as root or in CI. */
 export async function ensureSystemPackages(needs: readonly Need[]): Promise<void> {
   const missing = needs.filter((need) => !need.present());
   if (missing.length === 0) return;

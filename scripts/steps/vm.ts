@@ -31,7 +31,7 @@ const TO_RUN: Need[] = [
   program('git', 'git', 'tells which files a repository tracks'),
 ];
 
-/** Without it, Landlock confines QEMU and there is no fence. */
+/** Without bubblewrap, Landlock confines QEMU and there is no fence. */
 export const BUBBLEWRAP = program('bwrap', 'bubblewrap', 'keeps QEMU to its own files, and builds the fence');
 
 /** Without these the image is built in a VM, which is slower. */
@@ -56,7 +56,7 @@ async function needsBuildTools(): Promise<boolean> {
   return !carriesImage(sources) && typeof (await imagesFor(sources, cache).current()) === 'string';
 }
 
-/** Elsewhere than on Linux nothing is installed, and a hypervisor that is missing says how to get it. */
+/** Installs packages only on Linux. On other systems, the error for a missing hypervisor says how to get it. */
 export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
   if (process.platform !== 'linux') return;
   const needs = [...TO_RUN, ...extra];
@@ -72,7 +72,10 @@ export async function ensureVmPackages(extra: readonly Need[]): Promise<void> {
   }
 }
 
-/** The build uses the desktop's proxy as the engine would, and Ctrl-C clears away what it has made. */
+/**
+ * Runs an image build with the desktop's proxy settings, as the engine would. Ctrl-C aborts the build, which then
+ * cleans up.
+ */
 async function building(work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
   const variables = { ...process.env };
   const cancel = new AbortController();
@@ -89,7 +92,7 @@ async function building(work: (signal: AbortSignal) => Promise<unknown>): Promis
   }
 }
 
-/** Installs what the VM needs, with `extra`, builds its image and finds its hypervisor. */
+/** Installs the packages that the VM needs and those in `extra`, builds the image and finds the hypervisor. */
 export async function prepareVm(extra: readonly Need[] = []): Promise<void> {
   await ensureVmPackages(extra);
   const started = Date.now();
