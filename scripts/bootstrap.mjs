@@ -1,5 +1,5 @@
-// The only script that runs on the user's own Node (20 or later). It installs the packages, among them Node 24, and
-// runs scripts/<command>.ts on that.
+// This is the only script that runs on the user's own Node (20 or later). It installs the packages, which include
+// Node 24, and then runs scripts/<command>.ts on Node 24.
 import { spawn, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -46,7 +46,7 @@ if (!existsSync(node) || !current) {
   // The npm that runs this script hands its own options down, and these would send the packages elsewhere or nowhere.
   const handedDown = /^npm_config_(global|location|dry_run|allow_scripts)$/i;
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !handedDown.test(name)));
-  // Through a shell, since npm is a batch file on Windows.
+  // npm runs through a shell, since it is a batch file on Windows.
   const install = spawnSync(`npm ci ${options.join(' ')}`, { cwd: root, env, stdio: ['ignore', 2, 2], shell: true });
   if (install.status !== 0) fail('The packages could not be installed. Check your connection, then try again.');
   if (!existsSync(node)) fail('Node 24 was not installed. Allow npm to run the install script of the package "node".');

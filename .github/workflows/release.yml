@@ -14,6 +14,10 @@ defaults:
     shell: bash
 
 jobs:
+  checks:
+    name: Checks
+    uses: ./.github/workflows/checks.yml
+
   image:
     name: Image (${{ matrix.image }})
     strategy:
@@ -84,8 +88,8 @@ jobs:
         with:
           name: image-${{ matrix.image }}
           path: ${{ runner.temp }}/cache
-      # Apart from the next step, so that no package's install script sees a certificate.
-      - run: npm run build
+      # The packages are installed in a step of their own, so that no install script sees a certificate.
+      - run: node scripts/bootstrap.mjs build
       - name: Package
         env:
           GUESTHOUSE_CACHE: ${{ runner.temp }}/cache
@@ -109,7 +113,7 @@ jobs:
           sudo apt-get update -q
           sudo apt-get install -qy ./release/*.deb
           guesthouse --version
-          npm run test:smoke -- /opt/Guesthouse/guesthouse-app
+          npm run test:slow -- smoke /opt/Guesthouse/guesthouse-app
       - name: Unpack the AppImage and test it
         if: runner.os == 'Linux'
         run: |
@@ -117,12 +121,12 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           cp release/*.AppImage "$RUNNER_TEMP/app"
           (cd "$RUNNER_TEMP" && ./app --appimage-extract >/dev/null)
-          npm run test:smoke -- "$RUNNER_TEMP/squashfs-root/guesthouse-app"
+          npm run test:slow -- smoke "$RUNNER_TEMP/squashfs-root/guesthouse-app"
       - name: Install the dmg and test it
         id: dmg
         if: runner.os == 'macOS'
         run: |
-          # For runners on which Apple's framework cannot start a VM.
+          # QEMU is the fallback on runners where Apple's framework cannot start a VM.
           brew install qemu
           hdiutil attach -nobrowse -readonly -mountpoint "$RUNNER_TEMP/dmg" release/*.dmg
           app=/Applications/Guesthouse.app
@@ -132,7 +136,7 @@ jobs:
           codesign --display --entitlements - "$vfkit" | grep com.apple.security.virtualization
           # The smoke test passes on QEMU too, so it would not notice a vfkit that cannot run.
           "$vfkit" --version
-          npm run test:smoke -- "$app/Contents/MacOS/Guesthouse"
+          npm run test:slow -- smoke "$app/Contents/MacOS/Guesthouse"
       - name: Show doctor, and whether vfkit booted the guest
         if: runner.os == 'macOS' && !cancelled() && steps.dmg.outcome != 'skipped'
         env:
@@ -154,7 +158,7 @@ jobs:
           $PSNativeCommandUseErrorActionPreference = $true
           choco install qemu --yes --no-progress
           Start-Process -Wait -FilePath (Get-Item release\*.exe).FullName -ArgumentList '/S'
-          node scripts/bootstrap.mjs smoke "$env:LOCALAPPDATA\Programs\guesthouse\Guesthouse.exe"
+          node scripts/bootstrap.mjs test-slow smoke "$env:LOCALAPPDATA\Programs\guesthouse\Guesthouse.exe"
 
       - uses: actions/upload-artifact@v6
         with:
@@ -165,7 +169,7 @@ jobs:
 
   publish:
     name: Checksums and the draft release
-    needs: package
+    needs: [checks, package]
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
@@ -180,7 +184,7 @@ jobs:
       - name: Refuse what is unfit, and write the checksums
         env:
           TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
-        run: npm run seal -- release "${TAG:-$(jq -r .version package.json)}"
+        run: npm run package -- seal release "${TAG:-$(jq -r .version package.json)}"
       - if: github.event_name == 'push'
         env:
           GH_TOKEN: ${{ github.token }}

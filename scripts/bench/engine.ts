@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LLMock } from '@copilotkit/aimock';
-import { openSession } from '../../electron/client/session.ts';
+import { runInSandbox } from '../../electron/client/process.ts';
+import { openSession, type Session } from '../../electron/client/session.ts';
 import { ADDRESS_FILE } from '../../electron/protocol/lines.ts';
 import type { Peer } from '../../electron/protocol/peer.ts';
 import type { Stage } from './stage.ts';
@@ -20,11 +20,13 @@ type Agent = (result: string) => Promise<string | null>;
  */
 export class Engine {
   readonly peer: Peer;
+  readonly #session: Session;
   readonly #pid: number;
   readonly #model: { agent: Agent };
 
-  private constructor(peer: Peer, pid: number, model: { agent: Agent }) {
-    this.peer = peer;
+  private constructor(session: Session, pid: number, model: { agent: Agent }) {
+    this.peer = session.peer;
+    this.#session = session;
     this.#pid = pid;
     this.#model = model;
   }
@@ -47,9 +49,9 @@ export class Engine {
     // Another scenario may have blocked this process for so long that the engine, which had no client, has exited.
     while (!existsSync(join(home, ADDRESS_FILE))) await cli('tasks');
     const { socket } = JSON.parse(readFileSync(join(home, ADDRESS_FILE), 'utf8'));
-    const { peer, close } = await openSession(createConnection(socket), 'app', env);
-    held.defer(close);
-    return new Engine(peer, (await peer.call('engine/status', {})).pid, model);
+    const session = await openSession(createConnection(socket), 'app', env);
+    held.defer(session.close);
+    return new Engine(session, (await session.peer.call('engine/status', {})).pid, model);
   }
 
   async create(folder: string): Promise<string> {
@@ -63,26 +65,13 @@ export class Engine {
 
   /** Runs a script to its end. Returns its output, and the `performance.now()` at which the first output arrived. */
   async exec(task: string, script: string): Promise<{ output: string; at: number }> {
-    const id = randomUUID();
     const result = { output: '', at: 0 };
-    const exit = Promise.withResolvers<void>();
-    using listeners = new DisposableStack();
-    listeners.defer(
-      this.peer.on('process/output', ({ process, data }) => {
-        if (process !== id) return;
-        result.at ||= performance.now();
-        result.output += Buffer.from(data, 'base64');
-      }),
-    );
-    listeners.defer(
-      this.peer.on('process/exit', ({ process, status, error }) => {
-        if (process !== id) return;
-        if (status === 0) exit.resolve();
-        else exit.reject(new Error(`${script}: ${error ?? result.output}`));
-      }),
-    );
-    await this.peer.call('process/open', { process: id, task, argv: ['sh', '-c', script] });
-    await exit.promise;
+    const onOutput = (_stream: string, bytes: Buffer): void => {
+      result.at ||= performance.now();
+      result.output += bytes;
+    };
+    const status = await runInSandbox(this.#session, { task, argv: ['sh', '-c', script], onOutput });
+    if (status !== 0) throw new Error(`${script}: ${result.output}`);
     return result;
   }
 

@@ -1,6 +1,7 @@
 import { appendFileSync, cpSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { plural } from '../../electron/protocol/format.ts';
 import { Baseline, inBubblewrap } from './baseline.ts';
 import { Engine } from './engine.ts';
 import { alone, compared, type Row } from './report.ts';
@@ -14,8 +15,6 @@ const QUIET = 'echo ready';
 const EDITING = 'cat users.txt >agents.txt';
 /** Every real model thinks for far longer than this. */
 const THINKING_MS = 50;
-
-const sizeOf = (files: number): string => `${files.toLocaleString('en')} files`;
 
 function editIn(folder: string): void {
   appendFileSync(join(folder, 'users.txt'), 'a line\n');
@@ -87,8 +86,8 @@ export async function commandScene(stage: Stage, { runs, scale }: Settings): Pro
     const [quiet, editing] = await commands(engine, task, folder, count);
     const floor = await repeated(count, () => timed(() => inBubblewrap(other, QUIET)));
     return [
-      compared(`First copy of ${sizeOf(files)}`, copies.ours, "baseline's rsync", copies.usual, 1.1),
-      compared(`A command within a turn, ${sizeOf(files)}`, quiet, 'baseline', usualQuiet, 0.2),
+      compared(`First copy of ${plural(files, 'file')}`, copies.ours, "baseline's rsync", copies.usual, 1.1),
+      compared(`A command within a turn, ${plural(files, 'file')}`, quiet, 'baseline', usualQuiet, 0.2),
       compared('The same', quiet, 'bare SSH exec', bareQuiet, 2.5),
       compared('A command with an edit each way', editing, 'baseline', usualEditing, 0.2),
       compared('The same', editing, 'bare SSH exec', bareEditing, 2.5),
@@ -111,9 +110,9 @@ export async function largeScene(stage: Stage, settings: Settings): Promise<Row[
   const [smallQuiet, smallEditing] = await commands(engine, first.task, small, runs * COMMANDS_PER_RUN);
   const [quiet, editing] = await commands(engine, second.task, large, runs * COMMANDS_PER_RUN);
   const rows = [
-    compared(`A command within a turn, ${sizeOf(many)}`, quiet, sizeOf(few), smallQuiet, 1.5),
-    compared('A command with an edit each way', editing, sizeOf(few), smallEditing, 1.5),
-    alone(`The engine's peak memory, ${sizeOf(many)}`, 'MB', [engine.memory('VmHWM')], MOST_MEMORY_MB),
+    compared(`A command within a turn, ${plural(many, 'file')}`, quiet, plural(few, 'file'), smallQuiet, 1.5),
+    compared('A command with an edit each way', editing, plural(few, 'file'), smallEditing, 1.5),
+    alone(`The engine's peak memory, ${plural(many, 'file')}`, 'MB', [engine.memory('VmHWM')], MOST_MEMORY_MB),
   ];
   for (const { task } of [first, second]) await engine.remove(task);
   return rows;

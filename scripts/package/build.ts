@@ -26,7 +26,7 @@ const INSTALLERS: Partial<Record<NodeJS.Platform, Record<string, string>>> = {
   win32: { nsis: 'exe' },
 };
 
-export function targetsFor(asked: readonly string[], otherElectron: string | null): string[] {
+function targetsFor(asked: readonly string[], otherElectron: string | null): string[] {
   const known = Object.keys(INSTALLERS[process.platform] ?? {});
   const unknown = asked.find((target) => target !== 'dir' && !known.includes(target));
   if (unknown)

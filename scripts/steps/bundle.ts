@@ -19,7 +19,7 @@ async function sourceHash(): Promise<string> {
 }
 
 /** Bundles the engine and the CLI, and returns their input files. */
-export async function bundleNode(): Promise<string[]> {
+async function bundleNode(): Promise<string[]> {
   const { build } = await import('esbuild');
   const { metafile } = await build({
     absWorkingDir: ROOT,
@@ -54,7 +54,7 @@ export async function bundleNode(): Promise<string[]> {
 }
 
 /** Bundles the Electron shell and the renderer, and returns their input files. */
-export async function bundleApp(): Promise<string[]> {
+async function bundleApp(): Promise<string[]> {
   const [esbuild, vite] = await Promise.all([import('esbuild'), import('vite')]);
   const { metafile } = await esbuild.build({
     absWorkingDir: ROOT,

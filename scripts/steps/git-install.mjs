@@ -2,12 +2,12 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, renameSync
 import { join } from 'node:path';
 
 /**
- * To install a git URL globally, npm runs a second install in a temporary clone. By a fault of npm's that one is global
- * too: it moves the half-made package aside and puts a link to the clone in its place, which is dead a moment later.
- * This runs within the second install, and puts the package back.
+ * Works around a fault in npm. To install a git URL globally, npm runs a second install in a temporary clone, and that
+ * install is global too. It moves the half-made package aside and links to the clone, which is deleted a moment later.
+ * This function runs within the second install, and puts the package back.
  *
  * @param {string} clone
- * @param {string} name The package's.
+ * @param {string} name This is the name of the package.
  */
 export function undoLinkToClone(clone, name) {
   const { npm_config_global_prefix: prefix, _PACOTE_NO_PREPARE_: isSecondInstall } = process.env;

@@ -26,7 +26,7 @@ async function ensureEnvironment(): Promise<void> {
   if ((await readFile(stampFile, 'utf8').catch(() => '')) === wanted && succeeds(PYTHON, 'import lxml')) return;
   await ensureSystemPackages([PYTHON_VENV]);
   if (!succeeds(SYSTEM_PYTHON, 'import sys; assert sys.version_info >= (3, 11)')) {
-    throw new Failure('usage', `The Python checks need ${SYSTEM_PYTHON} to be Python 3.11 or later.`);
+    throw new Failure('usage', `The Python checks and tests need ${SYSTEM_PYTHON} to be Python 3.11 or later.`);
   }
   say('Installing the Python tools...');
   const install = [

@@ -78,7 +78,7 @@ export async function ensureSystemPackages(needs: readonly Need[]): Promise<void
   if ((await apt('install', '-y', '--no-install-recommends', ...names.map(currentName))) !== 0) {
     throw new Failure(
       'usage',
-      `The packages could not be installed. Mend what apt reports above, then run:\n  ${byHand}`,
+      `The packages could not be installed. Fix what apt reports above, then run:\n  ${byHand}`,
     );
   }
 }

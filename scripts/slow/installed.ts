@@ -1,4 +1,6 @@
-import { join } from 'node:path';
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Failure } from '../../electron/protocol/failure.ts';
 import { ROOT, run } from '../steps/run.ts';
 import { ensureSystemPackages, program } from '../steps/system.ts';
 
@@ -12,4 +14,14 @@ export async function testInstalled(app: string, specs: readonly string[]): Prom
     program('xauth', 'xauth', 'needed by xvfb'),
   ]);
   return run('xvfb-run', ['-a', '-s', '-screen 0 1600x1000x24', process.execPath, ...playwright], options);
+}
+
+/** A relative `path` is resolved from the directory in which the user called npm. */
+export function smokeTest(path = ''): Promise<number> {
+  const app = resolve(process.env.INIT_CWD ?? '.', path);
+  if (statSync(app, { throwIfNoEntry: false })?.isFile()) return testInstalled(app, ['smoke.spec']);
+  throw new Failure(
+    'usage',
+    'Name the program of an installed app, as in: npm run test:slow -- smoke /opt/Guesthouse/guesthouse-app',
+  );
 }

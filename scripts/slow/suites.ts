@@ -1,0 +1,116 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { cacheFolder } from '../../electron/client/places.ts';
+import { Failure } from '../../electron/protocol/failure.ts';
+import { bundle } from '../steps/bundle.ts';
+import { testSkills } from '../steps/python.ts';
+import { ROOT, run } from '../steps/run.ts';
+import { ensureSystemPackages, file, program } from '../steps/system.ts';
+import { CHROMIUM, prepareVm } from '../steps/vm.ts';
+
+export interface Suite {
+  /** This shows the arguments that may follow the suite's name. */
+  usage?: string;
+  /** The summary says in one line what the suite tests, and what it needs. */
+  summary: string;
+  run(args: string[]): Promise<number>;
+}
+
+const SUFFIX = '.slow.ts';
+
+/** Groups the slow test files by the first word of their names, so that `vfkit` also runs vfkit-contract.slow.ts. */
+function findTestFiles(): Map<string, string[]> {
+  const names = readdirSync(join(ROOT, 'e2e')).filter((name) => name.endsWith(SUFFIX));
+  return Map.groupBy(names, (name) => name.replace(/[-.].*/, ''));
+}
+
+function runVitest(suite: string, options: readonly string[], env = process.env): Promise<number> {
+  const files = (findTestFiles().get(suite) ?? []).map((name) => `e2e/${name}`);
+  return run('vitest', ['run', ...files, ...options, '--project', 'slow', '--disable-console-intercept'], { env });
+}
+
+/** The set-up runs in a process of its own, since the guest's architecture and the cache are read from `env` on import. */
+async function testOnVm(suite: string, options: readonly string[], env = process.env): Promise<number> {
+  return (await run(process.execPath, [join(ROOT, 'scripts', 'setup.ts')], { env })) || runVitest(suite, options, env);
+}
+
+function testOnArm64([suite = 'arm64', ...options]: string[]): Promise<number> {
+  if (!findTestFiles().has(suite)) throw new Failure('usage', `There is no e2e/${suite}${SUFFIX} to run on arm64.`);
+  // The arm64 image needs a cache of its own, since a clean-up deletes every image but the host's as outdated.
+  const env = { ...process.env, GUESTHOUSE_GUEST_ARCH: 'arm64', GUESTHOUSE_CACHE: join(cacheFolder(), 'arm64') };
+  return testOnVm(suite, options, env);
+}
+
+function testSoak([rounds = '200', seed = '1', ...rest]: string[]): Promise<number> {
+  if (!/^[1-9]\d{0,4}$/.test(rounds) || !/^\d{1,15}$/.test(seed) || rest.length > 0)
+    throw new Failure('usage', 'ROUNDS and SEED must be whole numbers, with 1 to 99,999 rounds.');
+  return testOnVm('soak', [], { ...process.env, GUESTHOUSE_SOAK_ROUNDS: rounds, GUESTHOUSE_SOAK_SEED: seed });
+}
+
+async function testUnderWine(options: string[]): Promise<number> {
+  await bundle();
+  await ensureSystemPackages([
+    program('wine', 'wine', 'runs Node for Windows'),
+    file('/usr/share/doc/wine64', 'wine64', 'is its part for 64-bit programs'),
+  ]);
+  return runVitest('wine', options);
+}
+
+async function takePictures(): Promise<number> {
+  await bundle();
+  await prepareVm([CHROMIUM]);
+  return run('playwright', ['test', '--config', 'e2e/ui/readme.config.ts']);
+}
+
+/** These describe the suites in e2e/. A suite without `run` runs on a VM, and passes its arguments on to Vitest. */
+const E2E_SUITES: Record<string, Partial<Suite>> = {
+  arm64: {
+    usage: '[SUITE]',
+    summary: 'The contract, or another suite, on the arm64 image. Needs the network to build that.',
+    run: testOnArm64,
+  },
+  builder: { summary: 'Building the image in a VM, without root. Needs the network.' },
+  documents: { summary: "Large documents and the skills' examples. Needs a VM, for LibreOffice." },
+  install: { summary: 'Global installs from a tarball and from a git URL. Needs the network.' },
+  limits: { summary: 'A folder of 200,000 files and a file of 4 GB. Needs disk space for their copies.' },
+  link: { summary: 'A crowded, a starved and a frozen guest. Needs taskset and chrt.' },
+  local: { summary: 'Jobs on a real llama.cpp. Needs the network, for that and a model of 2.7 GB.' },
+  mcp: { summary: 'Real MCP servers, one of them installed by npx. Needs the network.' },
+  packages: { summary: 'Installs by apt-get, npm and pip in the sandbox. Needs the network.' },
+  soak: {
+    usage: '[ROUNDS] [SEED]',
+    summary: 'Three working tasks, with kills. Needs half an hour for its 200 rounds.',
+    run: testSoak,
+  },
+  vfkit: { summary: 'The macOS back end, against a stand-in for vfkit. Needs a VM.' },
+  wine: { summary: 'The engine and the CLI on Node for Windows. Needs Wine and the network.', run: testUnderWine },
+};
+
+/** The larger of these are imported on demand, since electron-builder and the engine take a while to load. */
+const OTHER_SUITES: Record<string, Suite> = {
+  package: {
+    summary: 'Builds the deb, unpacks it and tests it. Needs Electron, apt and dpkg.',
+    run: async () => (await import('./deb.ts')).testDeb(),
+  },
+  pictures: { summary: "Takes the README's pictures. Needs a VM and Chromium.", run: takePictures },
+  sequences: {
+    usage: '[COUNT] [SEED]',
+    summary: "The folder writer's crash model, 10,000 times. Needs no VM.",
+    run: async (args) => (await import('./sequences.ts')).testSequences(args),
+  },
+  skills: { summary: "The skills' editors for workbooks and Word documents. Needs Python 3.11.", run: testSkills },
+  smoke: {
+    usage: 'PROGRAM',
+    summary: 'The main job in an installed app. Needs the path of its program.',
+    run: async ([app]) => (await import('./installed.ts')).smokeTest(app),
+  },
+};
+
+/** Returns all slow suites by name, in alphabetical order. Those in e2e/ are found by their files. */
+export function findSuites(): Map<string, Suite> {
+  const found = [...findTestFiles()].map(([name, files]): [string, Suite] => [
+    name,
+    { summary: `Runs ${files.join(' and ')}. Needs a VM.`, run: (args) => testOnVm(name, args), ...E2E_SUITES[name] },
+  ]);
+  return new Map([...found, ...Object.entries(OTHER_SUITES)].sort(([a], [b]) => a.localeCompare(b)));
+}
