@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
+import { plural } from '../protocol/format.ts';
 import type { CommitList, Repository } from '../protocol/git.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { call, plural, print, tell } from './shared.ts';
+import { call } from './connection.ts';
+import { print, tell } from './output.ts';
 
 function listLines(folder: string, { submodule, branch, checkedOut, commits, more }: CommitList): string[] {
   const place = submodule ? `${folder}/${submodule}` : folder;

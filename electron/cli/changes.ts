@@ -1,16 +1,18 @@
-import { stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { saveResult } from '../client/save.ts';
 import { type FileDiff, oldNameOf, type Review } from '../protocol/changes.ts';
 import { Failure, messageOf } from '../protocol/failure.ts';
+import { plural } from '../protocol/format.ts';
 import type { Comparison } from '../protocol/review.ts';
 import { NO_ROOM_IN_TRASH } from '../protocol/trash.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { resolveDestination, wholeNumber } from './arguments.ts';
 import { addBranchCommands } from './branches.ts';
+import { call, engine } from './connection.ts';
 import { comparisonLines } from './documents.ts';
+import { asJson, EXIT, print, table, tell } from './output.ts';
 import { describeApply, heldLines, report } from './results.ts';
-import { absolute, asJson, call, EXIT, engine, plural, print, table, tell, wholeNumber } from './shared.ts';
 
 /** Reports an incomplete list through a warning and the exit status, so that it is never taken for a complete one. */
 async function listChanges(task: string): Promise<Review> {
@@ -114,8 +116,7 @@ function addReviewCommands(program: Command): void {
     .command('save <task> <path> <destination>')
     .description("save the task's version of a changed file somewhere else, without applying it")
     .action(async (task: string, name: string, destination: string) => {
-      const place = absolute(destination);
-      const file = (await stat(place).catch(() => null))?.isDirectory() ? join(place, basename(name)) : place;
+      const file = await resolveDestination(destination, basename(name));
       const { peer } = await engine();
       await peer.call('changes/list', { task, refresh: true });
       await saveResult(peer, task, name, file);

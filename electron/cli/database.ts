@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { listBackups, restoreBackup } from '../client/backups.ts';
 import type { BackupKind } from '../protocol/backups.ts';
-import { absolute, call, print, size, table, tell } from './shared.ts';
-
-const APP_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+import { formatBytes } from '../protocol/format.ts';
+import { absolute } from './arguments.ts';
+import { APP_ROOT, call } from './connection.ts';
+import { print, table, tell } from './output.ts';
 
 const NOTES: Record<BackupKind, string> = {
   routine: '',
@@ -36,7 +36,7 @@ export function addDatabaseCommands(program: Command): void {
       const rows = backups.map(({ name, createdAt, bytes, kind }) => [
         name,
         new Date(createdAt).toLocaleString(),
-        size(bytes),
+        formatBytes(bytes),
         NOTES[kind],
       ]);
       print(backups, table(rows, 'No backups.'));

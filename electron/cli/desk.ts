@@ -1,13 +1,9 @@
 import type { Command } from 'commander';
 import { exportMarkdown } from '../protocol/export.ts';
-import { addPrepareCommands } from './prepare.ts';
-import { asJson, call, plural, print, table, wholeNumber } from './shared.ts';
-import { addUpkeepCommands } from './upkeep.ts';
+import { call } from './connection.ts';
+import { asJson, print, table } from './output.ts';
 
 export function addDeskCommands(program: Command): void {
-  addUpkeepCommands(program);
-  addPrepareCommands(program);
-
   program
     .command('title <task> <title>')
     .description('give a task another name')
@@ -42,27 +38,5 @@ export function addDeskCommands(program: Command): void {
       const markdown = await exportMarkdown(await call('task/read', { task }));
       if (asJson) print({ markdown }, '');
       else process.stdout.write(markdown);
-    });
-
-  program
-    .command('accelerator [name]')
-    .description('show or choose how VMs run: auto, tcg (software emulation), or a hardware accelerator such as kvm')
-    .action(async (choose?: string) => {
-      const result = await call('sandbox/accelerator', { choose });
-      const overridden = result.fromVariable ? ', from GUESTHOUSE_ACCELERATOR, which overrides the setting' : '';
-      print(result, `${result.accelerator}${overridden}. This system has ${result.choices.join(', ')}.`);
-    });
-
-  program
-    .command('size')
-    .description('show or set the size of sandboxes that start from now on')
-    .option('--memory <mb>', 'memory, in MB', wholeNumber)
-    .option('--cpus <count>', 'processors; an emulated sandbox always has one', wholeNumber)
-    .action(async ({ memory, cpus }: { memory?: number; cpus?: number }) => {
-      const now = (await call('sandbox/size', {})).size;
-      const wanted =
-        (memory ?? cpus) === undefined ? undefined : { memoryMb: memory ?? now.memoryMb, cpus: cpus ?? now.cpus };
-      const { size, atOnce } = await call('sandbox/size', { size: wanted });
-      print({ ...size, atOnce }, `${size.memoryMb} MB, ${plural(size.cpus, 'processor')}. ${atOnce} can run at once.`);
     });
 }

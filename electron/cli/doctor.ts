@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { engineNode, reachEngine } from '../client/engine.ts';
 import { cacheFolder, dataFolder } from '../client/places.ts';
@@ -10,11 +9,11 @@ import { Failure, messageOf } from '../protocol/failure.ts';
 import { type Examination, gradeOf } from '../protocol/machine.ts';
 import type { Params } from '../protocol/methods.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { absolute } from './arguments.ts';
+import { APP_ROOT } from './connection.ts';
 import { describeIsolation, gradeOfIsolation } from './isolation.ts';
-import { absolute, EXIT, print } from './shared.ts';
+import { EXIT, print } from './output.ts';
 import { unlessSilent } from './silence.ts';
-
-const APP_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 
 type Request = Params<'doctor/run'>;
 

@@ -1,3 +1,4 @@
+import { plural } from '../protocol/format.ts';
 import {
   type Cell,
   type Comparison,
@@ -7,7 +8,6 @@ import {
   type Prose,
   type Table,
 } from '../protocol/review.ts';
-import { plural } from './shared.ts';
 
 function quoted(content: Content | undefined): string {
   if (!content) return '(empty)';

@@ -1,7 +1,10 @@
 import type { Command } from 'commander';
 import type { Survey } from '../protocol/changes.ts';
+import { formatBytes, plural } from '../protocol/format.ts';
 import type { Task } from '../protocol/task.ts';
-import { absolute, call, plural, print, size, table, wholeNumber } from './shared.ts';
+import { absolute, repeatable, wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, table } from './output.ts';
 
 function printFolders({ folders }: Task): void {
   print(
@@ -16,12 +19,12 @@ function printFolders({ folders }: Task): void {
 function describeSurvey({ path, files, bytes, withheld, more, history, warnings, overrides }: Survey): string[] {
   const rows = withheld.map((entry) => [
     `  ${entry.path}${entry.folder ? '/' : ''}`,
-    `${entry.partial ? 'over ' : ''}${size(entry.bytes)}`,
+    `${entry.partial ? 'over ' : ''}${formatBytes(entry.bytes)}`,
     entry.reason,
   ]);
   const versions = history.map((entry) => [`  ${entry.path ?? '(a message)'}`, entry.commit ?? '', entry.reason]);
   return [
-    `${path}: ${plural(files, 'file')} (${size(bytes)}) ${files === 1 ? 'goes' : 'go'} in.`,
+    `${path}: ${plural(files, 'file')} (${formatBytes(bytes)}) ${files === 1 ? 'goes' : 'go'} in.`,
     'Withheld:',
     ...table(rows, '  nothing'),
     ...(more > 0 ? [`  and ${more} more`] : []),
@@ -53,13 +56,12 @@ export function addFolderCommands(program: Command): void {
       printFolders(await call('folder/remove', { task, name, yes })),
     );
 
-  const more = (entry: string, earlier: string[] = []): string[] => [...earlier, entry];
   program
     .command('survey <dir>')
     .description('show what of a folder goes into a copy, and what is withheld')
-    .option('--include <path>', 'let a withheld path or pattern in from now on (repeatable)', more)
-    .option('--exclude <path>', 'keep a path, or a pattern such as *.csv, out from now on (repeatable)', more)
-    .option('--default <path>', 'drop the override for a path (repeatable)', more)
+    .option('--include <path>', 'let a withheld path or pattern in from now on (repeatable)', repeatable)
+    .option('--exclude <path>', 'keep a path, or a pattern such as *.csv, out from now on (repeatable)', repeatable)
+    .option('--default <path>', 'drop the override for a path (repeatable)', repeatable)
     .action(async (dir: string, options: Partial<Record<'include' | 'exclude' | 'default', string[]>>) => {
       const path = absolute(dir);
       for (const choice of ['default', 'include', 'exclude'] as const) {
@@ -76,8 +78,8 @@ export function addFolderCommands(program: Command): void {
     .action(async ({ quota }: { quota?: number }) => {
       const storage = await call('storage/clean', { quota: quota && quota * 1024 * 1024 });
       print(storage, [
-        `Undo, checkpoints and trash: ${size(storage.history)} of ${size(storage.quota)}`,
-        `Changes that wait for review: ${size(storage.pending)}`,
+        `Undo, checkpoints and trash: ${formatBytes(storage.history)} of ${formatBytes(storage.quota)}`,
+        `Changes that wait for review: ${formatBytes(storage.pending)}`,
       ]);
     });
 }

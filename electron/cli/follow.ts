@@ -8,7 +8,8 @@ import { questionOf } from '../protocol/talk.ts';
 import { MAIN_AGENT } from '../protocol/task.ts';
 import { visibleProse } from '../protocol/visible.ts';
 import { account, card, headline } from './card.ts';
-import { asJson, call, engine, tell } from './shared.ts';
+import { call, engine } from './connection.ts';
+import { asJson, tell } from './output.ts';
 import { modelNews } from './usage.ts';
 
 const TYPEAHEAD_MS = 300;

@@ -1,11 +1,14 @@
 import { createReadStream } from 'node:fs';
 import { access, constants, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { saveParts } from '../client/save.ts';
 import { Failure, messageOf } from '../protocol/failure.ts';
+import { formatBytes } from '../protocol/format.ts';
 import { PART } from '../protocol/handover.ts';
-import { absolute, call, print, size, table } from './shared.ts';
+import { resolveDestination } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, table } from './output.ts';
 
 export async function checkAttachments(paths: readonly string[]): Promise<void> {
   for (const path of paths) {
@@ -35,7 +38,7 @@ export function addHandoverCommands(program: Command): void {
     .description('list the attachments of a task, and the files that its agent has offered')
     .action(async (task: string) => {
       const files = await call('file/list', { task });
-      const rows = files.map((file) => [file.id, `from the ${file.from}`, size(file.size), file.name]);
+      const rows = files.map((file) => [file.id, `from the ${file.from}`, formatBytes(file.size), file.name]);
       print(files, table(rows, 'No files.'));
     });
 
@@ -45,8 +48,7 @@ export function addHandoverCommands(program: Command): void {
     .action(async (task: string, wanted: string, destination: string) => {
       const found = (await call('file/list', { task })).findLast(({ id, name }) => id === wanted || name === wanted);
       if (!found) throw new Failure('not_found', `This task has no file "${wanted}". "guesthouse files" lists them.`);
-      const place = absolute(destination);
-      const file = (await stat(place).catch(() => null))?.isDirectory() ? join(place, found.name) : place;
+      const file = await resolveDestination(destination, found.name);
       await saveParts((offset) => call('file/read', { task, id: found.id, offset }), found.name, file);
       await call('file/saved', { task, id: found.id });
       print({ file }, `Saved ${file}.`);

@@ -1,7 +1,10 @@
 import type { Command } from 'commander';
 import type { Apply } from '../protocol/changes.ts';
+import { plural } from '../protocol/format.ts';
+import { wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, table } from './output.ts';
 import { describeApply, heldLines, report } from './results.ts';
-import { call, plural, print, table, wholeNumber } from './shared.ts';
 
 function applyLines({ number, createdAt, state, files }: Apply): string[] {
   const rows = files.map(({ kind, from, name, undone }) => [

@@ -1,6 +1,8 @@
 import { Argument, type Command } from 'commander';
 import {
+  DEFAULT_ISOLATION,
   FULL_ACCESS_EXPOSES,
+  hasFullAccess,
   ISOLATIONS,
   type IsolationReport,
   openProbes,
@@ -9,7 +11,9 @@ import {
 } from '../protocol/isolation.ts';
 import { gradeOf } from '../protocol/machine.ts';
 import { Isolation } from '../protocol/task.ts';
-import { absolute, call, print, tell } from './shared.ts';
+import { absolute } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, tell } from './output.ts';
 
 const TOOLCHAINS_NOTE = 'A fence can read them from its next start, except for the credentials that are found there.';
 
@@ -25,10 +29,10 @@ export function gradeOfIsolation(report: IsolationReport): string {
   const { name, available, verified } = report;
   // Full access is the self-test's control: if a probe is blocked even there, it proves nothing about the other
   // isolations.
-  if (name === 'none' && report.selfTest?.probes.some(({ result }) => result === 'blocked'))
+  if (hasFullAccess(name) && report.selfTest?.probes.some(({ result }) => result === 'blocked'))
     return gradeOf({ ok: true, warning: true });
-  const ok = name === 'none' || (available ? openProbes(report).length === 0 : name !== 'vm');
-  return gradeOf(available && (verified || name === 'none') ? { ok } : { ok, warning: true });
+  const ok = hasFullAccess(name) || (available ? openProbes(report).length === 0 : name !== DEFAULT_ISOLATION);
+  return gradeOf(available && (verified || hasFullAccess(name)) ? { ok } : { ok, warning: true });
 }
 
 export function describeIsolation(report: IsolationReport): string[] {
@@ -52,7 +56,7 @@ export function addIsolationCommands(program: Command): void {
     .addArgument(new Argument('[kind]').choices(Isolation.options))
     .option('--yes', 'even if work that is only in its sandbox would be lost')
     .action(async (task: string, wanted: Isolation | undefined, { yes = false }) => {
-      if (wanted === 'none') warnOfFullAccess();
+      if (hasFullAccess(wanted)) warnOfFullAccess();
       const { isolation, mode } = wanted
         ? await call('task/isolate', { task, isolation: wanted, yes })
         : (await call('task/read', { task })).task;

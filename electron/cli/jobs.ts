@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
 import { Failure } from '../protocol/failure.ts';
+import { plural } from '../protocol/format.ts';
 import { type Job, standingOf } from '../protocol/running.ts';
 import { visible } from '../protocol/visible.ts';
-import { asJson, call, plural, print, table, tell, wholeNumber } from './shared.ts';
+import { wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
+import { asJson, print, table, tell } from './output.ts';
 
 function rowOf({ number, state, status, command }: Job): string[] {
   return [String(number), status === null ? state : `${state} (${status})`, command];

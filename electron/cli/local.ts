@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { Failure } from '../protocol/failure.ts';
+import { formatBytes } from '../protocol/format.ts';
 import { type LocalModel, type LocalStatus, OFFERS, SMALL_MODELS } from '../protocol/local.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { absolute, call, print, size, table, tell, wholeNumber } from './shared.ts';
+import { absolute, wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, table, tell } from './output.ts';
 
 const POLL_MS = 200;
 
@@ -13,7 +16,7 @@ function bare(name: string): string {
 
 function progressOf({ state, received, bytes }: LocalModel): string {
   const partial = state === 'downloading' || state === 'paused';
-  return partial ? `${state}, ${size(received)} of ${size(bytes)}` : `${state}, ${size(bytes)}`;
+  return partial ? `${state}, ${formatBytes(received)} of ${formatBytes(bytes)}` : `${state}, ${formatBytes(bytes)}`;
 }
 
 function describe({ program, models, running, context }: LocalStatus): string[] {
@@ -23,7 +26,7 @@ function describe({ program, models, running, context }: LocalStatus): string[] 
     model.problem ?? model.source,
   ]);
   const offers = OFFERS.filter(({ source }) => !models.some((model) => model.source === source)).map(
-    ({ label, bytes, licence, source }) => [`  ${label}`, `${size(bytes)}, ${licence}`, source],
+    ({ label, bytes, licence, source }) => [`  ${label}`, `${formatBytes(bytes)}, ${licence}`, source],
   );
   return [
     ...table(rows, `No local model yet. "guesthouse local download" gets ${OFFERS[0].label}.`),

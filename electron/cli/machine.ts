@@ -3,11 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { findEngine } from '../client/engine.ts';
 import { readLines } from '../client/session.ts';
-import { Failure } from '../protocol/failure.ts';
 import type { Result } from '../protocol/methods.ts';
 import { Peer } from '../protocol/peer.ts';
+import { wholeNumber } from './arguments.ts';
+import { call, serveUntilInterrupted } from './connection.ts';
 import { doctor } from './doctor.ts';
-import { call, engine, print, tell, wholeNumber } from './shared.ts';
+import { print, tell } from './output.ts';
 import { unlessSilent } from './silence.ts';
 
 const NO_ENGINE = { pid: null, vms: [] };
@@ -81,14 +82,11 @@ export function addMachineCommands(program: Command): void {
     .option('--open', 'and open it')
     .action(async (options: { port?: number; open?: boolean }) => {
       const { url, launchUrl } = await call('browser/open', { port: options.port, launch: options.open });
-      print({ url }, url);
-      tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
-      // Other accounts can read a command line, so the browser gets the single-use URL and not the lasting token.
-      if (launchUrl) openInBrowser(launchUrl);
-      const interrupted = new Promise<boolean>((resolve) =>
-        process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
-      );
-      if (!(await Promise.race([interrupted, (await engine()).closed])))
-        throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
+      await serveUntilInterrupted(() => {
+        print({ url }, url);
+        tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
+        // Other accounts can read a command line, so the browser gets the single-use URL and not the lasting token.
+        if (launchUrl) openInBrowser(launchUrl);
+      });
     });
 }

@@ -2,11 +2,13 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
+import { addApprovalCommands } from './approvals.ts';
+import { addAuditCommands } from './audit.ts';
 import { addChangeCommands } from './changes.ts';
+import { disconnect } from './connection.ts';
 import { addDatabaseCommands } from './database.ts';
 import { addDeskCommands } from './desk.ts';
 import { addFolderCommands } from './folders.ts';
-import { addGateCommands } from './gate.ts';
 import { addHandoverCommands } from './handover.ts';
 import { addHistoryCommands } from './history.ts';
 import { addIsolationCommands } from './isolation.ts';
@@ -15,12 +17,17 @@ import { addMachineCommands } from './machine.ts';
 import { addMcpCommands } from './mcp.ts';
 import { addModelCommands } from './models.ts';
 import { addNetworkCommands } from './network.ts';
+import { asJson, EXIT, print, tell } from './output.ts';
 import { addPermissionCommands } from './permissions.ts';
+import { addPrepareCommands } from './prepare.ts';
 import { addProcessCommands } from './processes.ts';
+import { addRuleCommands } from './rules.ts';
+import { addSettingsCommands } from './settings.ts';
 import { addSetupCommand } from './setup.ts';
-import { asJson, disconnect, EXIT, print, tell } from './shared.ts';
 import { addTaskCommands } from './tasks.ts';
+import { addTrafficCommand } from './traffic.ts';
 import { addTrashCommands } from './trash.ts';
+import { addUpkeepCommands } from './upkeep.ts';
 
 const STATUS: Partial<Record<FailureCode, number>> = {
   usage: EXIT.usage,
@@ -48,11 +55,17 @@ const program = new Command('guesthouse')
   .exitOverride();
 for (const add of [
   addTaskCommands,
+  addUpkeepCommands,
+  addPrepareCommands,
   addDeskCommands,
+  addSettingsCommands,
   addModelCommands,
   addLocalCommands,
   addProcessCommands,
-  addGateCommands,
+  addTrafficCommand,
+  addApprovalCommands,
+  addRuleCommands,
+  addAuditCommands,
   addPermissionCommands,
   addChangeCommands,
   addHistoryCommands,

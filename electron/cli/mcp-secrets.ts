@@ -2,15 +2,14 @@ import type { Command } from 'commander';
 import { Failure } from '../protocol/failure.ts';
 import { type SecretChoices, type ServerOutline, secretWords } from '../protocol/mcp.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { ask } from './network.ts';
-import { asJson, tell } from './shared.ts';
+import { repeatable } from './arguments.ts';
+import { asJson, tell } from './output.ts';
+import { confirm } from './read-key.ts';
 
 export interface SecretOptions {
   route?: string[];
   expose?: string[];
 }
-
-export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function withSecretOptions(command: Command): Command {
   return command
@@ -81,8 +80,7 @@ export async function withConsent(server: ServerOutline, choices: SecretChoices)
         `${server.name}: No route can carry ${secret.name}, which looks like a secret, because ${secret.why}.`,
       ),
     );
-    const answer = await ask(`Let ${secret.name} into the sandbox, where the agent can read it? [y/N] `, false);
-    if (!/^y(es)?$/i.test(answer.trim())) throw refusal();
+    if (!(await confirm(`Let ${secret.name} into the sandbox, where the agent can read it?`))) throw refusal();
   }
   return { ...choices, expose: [...choices.expose, ...withheld.map(({ name }) => name)] };
 }

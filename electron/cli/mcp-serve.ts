@@ -1,6 +1,4 @@
-import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import {
   type CallToolResult,
   CLIENT_INFO_META_KEY,
@@ -16,7 +14,8 @@ import { openSession, type Session } from '../client/session.ts';
 import { Failure, messageOf } from '../protocol/failure.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import type { Params, Result } from '../protocol/methods.ts';
-import { tell } from './shared.ts';
+import { APP_ROOT } from './connection.ts';
+import { tell } from './output.ts';
 
 /** MCP clients give up on a call after about a minute of silence, so progress is repeated this often. */
 const HEARTBEAT_MS = 5000;
@@ -36,9 +35,7 @@ class Bridge {
     };
     if (!this.#session) {
       // External calls use no model, so the model keys in this environment are not passed on.
-      this.#session = reachEngine(dirname(dirname(fileURLToPath(import.meta.url)))).then((socket) =>
-        openSession(socket, 'cli', {}),
-      );
+      this.#session = reachEngine(APP_ROOT).then((socket) => openSession(socket, 'cli', {}));
       this.#session.then(({ closed }) => closed).then(forget, forget);
     }
     return this.#session;

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { Failure, messageOf } from '../protocol/failure.ts';
+import { plural } from '../protocol/format.ts';
 import {
   type Candidate,
   MCP_LIMITS,
@@ -12,17 +13,18 @@ import {
   type ServerDefinition,
 } from '../protocol/mcp.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { absolute, repeatable, wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
 import {
   choicesOf,
   dealChoices,
   flagsFor,
-  repeatable,
   type SecretOptions,
   secretLines,
   withConsent,
   withSecretOptions,
 } from './mcp-secrets.ts';
-import { absolute, call, EXIT, plural, print, table, tell, wholeNumber } from './shared.ts';
+import { EXIT, print, table, tell } from './output.ts';
 import { addTaskOptions } from './tasks.ts';
 
 interface Placing {

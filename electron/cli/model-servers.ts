@@ -1,10 +1,12 @@
 import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
+import { plural } from '../protocol/format.ts';
 import { type ModelServer, type ModelSettings, Provider, providerOf, URL_VARIABLES } from '../protocol/models.ts';
 import type { Task } from '../protocol/task.ts';
 import { serverLabel } from '../protocol/usage.ts';
+import { call } from './connection.ts';
+import { print, table, tell } from './output.ts';
 import { readKey } from './read-key.ts';
-import { call, plural, print, table, tell } from './shared.ts';
 
 export const KEYS = { stored: 'key stored', environment: 'key from the environment', none: 'no key' };
 

@@ -1,5 +1,6 @@
 import { Argument, type Command, InvalidArgumentError } from 'commander';
 import { Failure } from '../protocol/failure.ts';
+import { plural } from '../protocol/format.ts';
 import {
   CONTEXT_SIZES,
   type ListedModel,
@@ -10,9 +11,11 @@ import {
   type ServerChoice,
 } from '../protocol/models.ts';
 import { shortCount } from '../protocol/usage.ts';
+import { wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
 import { addServerCommands, KEYS, serverLines } from './model-servers.ts';
+import { print, table } from './output.ts';
 import { readKey } from './read-key.ts';
-import { call, plural, print, table, wholeNumber } from './shared.ts';
 import { addLimitOptions, limitsAskedOf, limitsLine, usageLine } from './usage.ts';
 
 function split(model: string | null): { provider: Provider; name: string } {

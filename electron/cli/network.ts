@@ -1,10 +1,11 @@
-import { createInterface } from 'node:readline/promises';
-import { Writable } from 'node:stream';
 import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
 import type { Params } from '../protocol/methods.ts';
 import { OUTSIDE_CAUTION, type RouteAuth, routeTraits, type SavedRoute } from '../protocol/network.ts';
-import { call, engine, print, table, tell, wholeNumber } from './shared.ts';
+import { wholeNumber } from './arguments.ts';
+import { call, serveUntilInterrupted } from './connection.ts';
+import { print, table, tell } from './output.ts';
+import { ask, confirm } from './read-key.ts';
 
 const LONGEST_SECRET = 8192;
 
@@ -24,21 +25,6 @@ interface EditOptions extends RouteOptions {
   upstream?: string;
   everywhere?: boolean;
   secret?: boolean;
-}
-
-/** Reads one line from the terminal. Ctrl-C and Ctrl-D fail with `stopped`. */
-export async function ask(question: string, isHidden: boolean): Promise<string> {
-  const output = isHidden ? new Writable({ write: (_chunk, _encoding, next) => next() }) : process.stderr;
-  const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
-  if (isHidden) process.stderr.write(question);
-  try {
-    return await lines.question(question);
-  } catch {
-    throw new Failure('stopped', 'Nothing was done.');
-  } finally {
-    lines.close();
-    if (isHidden) process.stderr.write('\n');
-  }
 }
 
 /** A secret is never taken from an argument, which the shell's history and other accounts would see. */
@@ -143,16 +129,13 @@ async function preview(task: string, port: number | undefined, { yes }: { yes?: 
     return print(ports, table(rows, 'Nothing listens in the sandbox.'));
   }
   tell(`${OUTSIDE_CAUTION} The desktop app has an isolated view.`);
-  if (process.stdin.isTTY && !yes && !/^y(es)?$/i.test((await ask('Publish it? [y/N] ', false)).trim()))
+  if (process.stdin.isTTY && !yes && !(await confirm('Publish it?')))
     throw new Failure('stopped', 'Nothing was published.');
-  const interrupted = new Promise<boolean>((resolve) =>
-    process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
-  );
   const { url } = await call('preview/publish', { task, port });
-  print({ url }, url);
-  tell('Open that address on this computer. Press Ctrl-C to stop.');
-  if (!(await Promise.race([interrupted, (await engine()).closed])))
-    throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
+  await serveUntilInterrupted(() => {
+    print({ url }, url);
+    tell('Open that address on this computer. Press Ctrl-C to stop.');
+  });
 }
 
 export function addNetworkCommands(program: Command): void {

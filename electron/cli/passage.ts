@@ -1,15 +1,7 @@
-import { asJson, print } from './shared.ts';
+import { asJson, print } from './output.ts';
 
 /** With --json the output is printed as one value, so it has to fit in memory. */
 const MOST_KEPT = 64 * 1024 * 1024;
-
-export const CONNECTION_LOST = 'The connection to the Guesthouse engine was lost.';
-
-/**
- * Handles the rejection of a call that fails only when the process or the connection is gone, which is reported
- * elsewhere.
- */
-export function ignore(): void {}
 
 /**
  * Passes on the output and exit status of a sandbox process. With --json, it collects the output and prints it at the

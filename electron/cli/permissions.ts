@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { DEFAULT_MODE } from '../protocol/modes.ts';
 import { PERMISSION_KINDS, type Permission } from '../protocol/permissions.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { call, print, table } from './shared.ts';
+import { call } from './connection.ts';
+import { print, table } from './output.ts';
 
 function line({ effect, kind, target, where }: Permission): string {
   return visibleLine(`${effect} ${PERMISSION_KINDS[kind]} ${target} (${where})`);

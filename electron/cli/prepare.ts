@@ -6,8 +6,10 @@ import { LIMITS } from '../protocol/limits.ts';
 import { Isolation } from '../protocol/task.ts';
 import type { Project, SetUpRun } from '../protocol/upkeep.ts';
 import { visible, visibleLine } from '../protocol/visible.ts';
+import { absolute, repeatable } from './arguments.ts';
+import { call } from './connection.ts';
 import { follow } from './follow.ts';
-import { absolute, asJson, call, EXIT, print, table, tell } from './shared.ts';
+import { asJson, EXIT, print, table, tell } from './output.ts';
 
 const LOOK_MS = 200;
 
@@ -128,11 +130,7 @@ export function addPrepareCommands(program: Command): void {
   prepare
     .command('keep <task>')
     .description("keep a task's machine as its project's starting point")
-    .option(
-      '--without <folder/path>',
-      'leave out an ignored file or folder (repeatable)',
-      (name: string, earlier: string[] = []) => [...earlier, name],
-    )
+    .option('--without <folder/path>', 'leave out an ignored file or folder (repeatable)', repeatable)
     .option('--yes', 'after reading what comes along')
     .action(async (task: string, options: { without?: string[]; yes?: boolean }) => {
       const project = await call('project/keep', { task, ...options });

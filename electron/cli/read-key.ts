@@ -3,6 +3,26 @@ import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { Failure } from '../protocol/failure.ts';
 
+/** Reads one line from the terminal. Ctrl-C and Ctrl-D fail with `stopped`. */
+export async function ask(question: string, isHidden: boolean): Promise<string> {
+  const output = isHidden ? new Writable({ write: (_chunk, _encoding, next) => next() }) : process.stderr;
+  const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
+  if (isHidden) process.stderr.write(question);
+  try {
+    return await lines.question(question);
+  } catch {
+    throw new Failure('stopped', 'Nothing was done.');
+  } finally {
+    lines.close();
+    if (isHidden) process.stderr.write('\n');
+  }
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  return /^y(es)?$/i.test((await ask(`${question} [y/N] `, false)).trim());
+}
+
+/** Reads one line without showing it. Unlike `askLine`, it lets Ctrl-C end the process. */
 async function askUnseen(question: string): Promise<string> {
   const output = new Writable({ write: (_chunk, _encoding, done) => done() });
   const terminal = createInterface({ input: process.stdin, output, terminal: true });

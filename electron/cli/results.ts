@@ -1,6 +1,7 @@
 import type { ApplyResult, Held } from '../protocol/changes.ts';
+import { plural } from '../protocol/format.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { EXIT, plural, print } from './shared.ts';
+import { EXIT, print } from './output.ts';
 
 export function heldLines(held: readonly Held[]): string[] {
   return held.map(({ path, reason }) => `Held ${visibleLine(path)}: ${reason}`);

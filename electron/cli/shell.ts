@@ -1,12 +1,16 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: a terminal's output holds them
+
 import { spawnSync } from 'node:child_process';
 import type { Command } from 'commander';
+import { CONNECTION_LOST } from '../client/process.ts';
 import { Failure } from '../protocol/failure.ts';
 import { LARGEST_SCREEN } from '../protocol/processes.ts';
 import { PLAIN_MODES, type Terminal, type TerminalOutput } from '../protocol/running.ts';
+import { wholeNumber } from './arguments.ts';
+import { call, engine } from './connection.ts';
 import { LeavingKeys } from './keys.ts';
-import { CONNECTION_LOST, ignore, Passage } from './passage.ts';
-import { asJson, call, engine, print, table, tell, wholeNumber } from './shared.ts';
+import { asJson, print, table, tell } from './output.ts';
+import { Passage } from './passage.ts';
 
 const view = 'cli';
 /**
@@ -16,6 +20,12 @@ const LINKS = /\x1b\]8;;[^\x1b]*\x1b\\/g;
 const SCREEN_SWITCHES = /\x1b(\[\?(47|1047|1049)[hl]|c)/g;
 
 type Ending = { status: number | null; reason: string | null } | 'left';
+
+/**
+ * Handles the rejection of a call that fails only when the process or the connection is gone, which is reported
+ * elsewhere.
+ */
+function ignore(): void {}
 
 function size(): { cols: number; rows: number } {
   const { columns, rows } = process.stdout;

@@ -1,18 +1,21 @@
 import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
-import { summaryOf } from '../protocol/isolation.ts';
+import { plural } from '../protocol/format.ts';
+import { hasFullAccess, summaryOf } from '../protocol/isolation.ts';
 import type { Params } from '../protocol/methods.ts';
 import type { ServerChoice } from '../protocol/models.ts';
 import { Mode } from '../protocol/modes.ts';
 import { causeOfPause, Isolation, MAIN_AGENT, type Task } from '../protocol/task.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { absolute } from './arguments.ts';
 import { account } from './card.ts';
+import { call } from './connection.ts';
 import { tellStorageWarning } from './database.ts';
 import { follow } from './follow.ts';
 import { attach, checkAttachments } from './handover.ts';
 import { warnOfFullAccess } from './isolation.ts';
 import { serverOf, tellOfIgnoredAddress } from './model-servers.ts';
-import { absolute, asJson, call, EXIT, plural, print, table, tell } from './shared.ts';
+import { asJson, EXIT, print, table, tell } from './output.ts';
 import { addLimitOptions, limitIfAsked, usageLine } from './usage.ts';
 
 type NewTask = Params<'task/create'>;
@@ -35,7 +38,7 @@ export function addTaskOptions(command: Command): () => NewTask {
     );
   return () => {
     const { mode, model, server, isolation } = command.opts<Omit<NewTask, 'folders'>>();
-    if (isolation === 'none') warnOfFullAccess();
+    if (hasFullAccess(isolation)) warnOfFullAccess();
     return { folders, mode, model, server, isolation };
   };
 }
@@ -111,7 +114,7 @@ function describe(task: Task): string[] {
     `${task.id}  ${stateOf(task)}  ${task.title}`,
     `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
     `model server ${serverOf(task)}`,
-    task.isolation === 'none' ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
+    hasFullAccess(task.isolation) ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     usageLine(task.usage),
     ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
   ];
@@ -180,7 +183,7 @@ export function addTaskCommands(program: Command): void {
       await tellStorageWarning();
       const rows = tasks.map((task) => [
         task.id,
-        (task.archived ? 'archived' : stateOf(task)) + (task.isolation === 'none' ? ', FULL ACCESS' : ''),
+        (task.archived ? 'archived' : stateOf(task)) + (hasFullAccess(task.isolation) ? ', FULL ACCESS' : ''),
         task.folders.map(({ name }) => name).join(', '),
         task.title,
       ]);

@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
+import { plural } from '../protocol/format.ts';
 import { type Restored, TRASH_DAYS } from '../protocol/trash.ts';
+import { call } from './connection.ts';
+import { print, table } from './output.ts';
 import { heldLines, report } from './results.ts';
-import { call, plural, print, table } from './shared.ts';
 
 function describeRestored({ task, kind, restored }: Restored): string {
   if (kind === 'task') return `Restored the task ${task}.`;

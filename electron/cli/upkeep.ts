@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
+import { formatBytes, plural } from '../protocol/format.ts';
+import { hasFullAccess } from '../protocol/isolation.ts';
 import { unconfirmed } from '../protocol/upkeep.ts';
 import { visibleLine } from '../protocol/visible.ts';
+import { call } from './connection.ts';
 import { warnOfFullAccess } from './isolation.ts';
-import { call, plural, print, size, table, tell } from './shared.ts';
+import { print, table, tell } from './output.ts';
 
 async function taskNames(): Promise<(task: string) => string> {
   const tasks = await call('task/list', {});
@@ -16,7 +19,7 @@ export function addUpkeepCommands(program: Command): void {
     .option('--yes', 'even if that ends its jobs and terminals, or hands on full access')
     .action(async (from: string, { yes = false }) => {
       const { id, isolation } = await call('task/fork', { task: from, yes });
-      if (isolation === 'none') warnOfFullAccess();
+      if (hasFullAccess(isolation)) warnOfFullAccess();
       print({ task: id, from }, id);
     });
 
@@ -44,17 +47,19 @@ export function addUpkeepCommands(program: Command): void {
     .option('--prune', 'first delete the images that nothing in this data folder uses')
     .action(async ({ prune = false }) => {
       const [disks, nameOf] = await Promise.all([call('storage/disks', { prune }), taskNames()]);
-      const old = disks.oldImages > 0 ? `, of which ${size(disks.oldImages)} are old` : '';
+      const old = disks.oldImages > 0 ? `, of which ${formatBytes(disks.oldImages)} are old` : '';
       const rows = [
-        ...disks.tasks.toSorted((a, b) => b.bytes - a.bytes).map(({ task, bytes }) => [size(bytes), nameOf(task)]),
+        ...disks.tasks
+          .toSorted((a, b) => b.bytes - a.bytes)
+          .map(({ task, bytes }) => [formatBytes(bytes), nameOf(task)]),
         ...disks.points.map(({ paths, isolation, bytes }) => [
-          size(bytes),
+          formatBytes(bytes),
           `Starting point (${isolation}) of ${paths.join(', ')}`,
         ]),
-        [size(disks.trash), 'Removed tasks in the trash'],
-        [size(disks.shared), 'Shared by several tasks'],
-        [size(disks.images), `Images${old}`],
-        [size(disks.total), 'In all'],
+        [formatBytes(disks.trash), 'Removed tasks in the trash'],
+        [formatBytes(disks.shared), 'Shared by several tasks'],
+        [formatBytes(disks.images), `Images${old}`],
+        [formatBytes(disks.total), 'In all'],
       ];
       print(disks, table(rows, ''));
     });
@@ -69,13 +74,13 @@ export function addUpkeepCommands(program: Command): void {
         const heading =
           'These archived tasks keep their chats and changes, and lose all else that is in their sandboxes';
         throw unconfirmed([
-          { heading, items: plan.reclaimed.map(({ task, bytes }) => `${nameOf(task)}: ${size(bytes)}`) },
+          { heading, items: plan.reclaimed.map(({ task, bytes }) => `${nameOf(task)}: ${formatBytes(bytes)}`) },
         ]);
       }
       const done = await call('storage/reclaim', { reclaim: plan.reclaimed.map(({ task }) => task) });
       for (const warning of done.warnings) tell(`Warning: ${warning}`);
       print(done, [
-        `Freed ${size(done.freed)}: reclaimed ${plural(done.reclaimed.length, 'archived task')}, and trimmed ${done.trimmed.length} running.`,
+        `Freed ${formatBytes(done.freed)}: reclaimed ${plural(done.reclaimed.length, 'archived task')}, and trimmed ${done.trimmed.length} running.`,
         ...done.spared.map(({ task, reason }) => visibleLine(`Kept ${nameOf(task)}. ${reason}`)),
       ]);
     });

@@ -1,9 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { EngineEvent } from '../protocol/events.ts';
+import { plural } from '../protocol/format.ts';
 import { MAIN_AGENT } from '../protocol/task.ts';
 import { type LimitChoices, type LimitsInForce, percentFull, shortCount, type Usage } from '../protocol/usage.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { call, plural, wholeNumber } from './shared.ts';
+import { wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
 
 /** Returns "none" and not null, because Commander turns a null into an empty string. */
 function limit(text: string): number | 'none' | 'default' {

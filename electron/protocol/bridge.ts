@@ -1,7 +1,7 @@
 import type { Desktop } from './commands.ts';
 
 /** The shell opens a result in another program only if it has one of these extensions of passive documents. */
-export const OPENABLE = [
+const OPENABLE = [
   'pdf',
   'txt',
   'md',

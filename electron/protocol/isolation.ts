@@ -33,9 +33,13 @@ export const ISOLATIONS: Record<Isolation, Capabilities & { label: string; summa
   },
 };
 
+/** Returns true if commands run as the user, with nothing to confine them. */
 export function hasFullAccess(isolation: Isolation | undefined): boolean {
   return isolation !== undefined && !ISOLATIONS[isolation].confinesCommands;
 }
+
+/** A task runs in this isolation unless the user chooses another. */
+export const DEFAULT_ISOLATION: Isolation = 'vm';
 
 /** A task with full access starts in this mode. */
 export const FULL_ACCESS_MODE: Mode = 'edits';

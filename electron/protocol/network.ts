@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { method, None, OfTask, Text } from './method.ts';
 import { Id } from './task.ts';
 
-export const Port = z.int().min(1).max(65_535);
+const Port = z.int().min(1).max(65_535);
 
 export const RouteAuth = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('bearer') }),
@@ -41,7 +41,7 @@ export const Route = z.object({
 });
 export type Route = z.infer<typeof Route>;
 
-export function authWords(auth: Route['auth']): string {
+function authWords(auth: Route['auth']): string {
   if (auth.kind === 'stand-in') return 'secrets of an MCP server';
   if (auth.kind === 'bearer') return 'bearer token';
   return auth.kind === 'basic' ? `password of ${auth.user}` : `${auth.header} header`;

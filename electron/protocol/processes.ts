@@ -32,7 +32,6 @@ export const processMethods = {
   /** `data` is base64, and null closes the input. Returns when the process can take more. */
   'process/write': method(OfProcess.extend({ data: z.string().nullable() }), None),
   'process/acknowledge': method(OfProcess.extend({ bytes: z.int().min(0) }), None),
-  'process/close': method(OfProcess, None),
 
   /**
    * Opens a shell, which belongs to the task and outlives the connection. Returns while the shell is still starting.

@@ -5,7 +5,6 @@ export const DocumentKind = z.enum(['csv', 'workbook', 'prose', 'slides', 'pdf',
 export type DocumentKind = z.infer<typeof DocumentKind>;
 
 const Fate = z.enum(['same', 'added', 'removed', 'changed']);
-export type Fate = z.infer<typeof Fate>;
 
 /** For a formula, `value` is the result that the file has stored, or is empty. */
 const Content = z.object({ value: z.string(), formula: z.string().optional() });

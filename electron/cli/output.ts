@@ -1,0 +1,34 @@
+import { visible, visibleLine } from '../protocol/visible.ts';
+
+export const EXIT = { done: 0, failed: 1, usage: 2, held: 3, execFailed: 125 } as const;
+
+const ownArguments = process.argv.slice(2, process.argv.includes('--') ? process.argv.indexOf('--') : undefined);
+export const asJson = ownArguments.includes('--json');
+
+/**
+ * Prints a command's one result, as JSON or as text. Control characters are escaped, so they cannot act on the
+ * terminal.
+ */
+export function print(value: unknown, forPeople: string | readonly string[]): void {
+  const text = asJson ? JSON.stringify(value) : visible([forPeople].flat().join('\n').replaceAll('\r\n', '\n'));
+  if (text) process.stdout.write(`${text}\n`);
+}
+
+/** Prints progress or a remark on standard error. */
+export function tell(text: string): void {
+  process.stderr.write(`${visible(text)}\n`);
+}
+
+export function table(rows: readonly (readonly string[])[], whenEmpty: string): string[] {
+  const cells = rows.map((row) => row.map(visibleLine));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+  );
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(Math.min(widths[column] ?? 0, 60)))
+      .join('  ')
+      .trimEnd(),
+  );
+  return lines.length > 0 ? lines : [whenEmpty];
+}
