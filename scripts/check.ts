@@ -19,12 +19,11 @@ function runPackage(entry: string, ...args: string[]): Promise<number> {
 
 function listStages(fix: boolean): Record<string, Stage> {
   const { ruff, mypy, shellcheck } = chooseFiles(ROOT);
-  const biome = fix ? ['check', '--write'] : ['ci'];
   const typeCheck = (project: string): Promise<number> => runPackage('typescript/bin/tsc', '-p', project);
   // A checker without files is skipped. ruff would otherwise check the whole checkout, and the others would fail.
   const onFiles = (files: string[], stage: Stage): Stage => (files.length > 0 ? stage : async () => 0);
   return {
-    Biome: () => runPackage('@biomejs/biome/bin/biome', ...biome, '--error-on-warnings'),
+    Biome: () => runPackage('@biomejs/biome/bin/biome', 'check', '--error-on-warnings', ...(fix ? ['--write'] : [])),
     'TypeScript (Node)': () => typeCheck('tsconfig.json'),
     'TypeScript (shell)': () => typeCheck('electron/shell'),
     'TypeScript (renderer)': () => typeCheck('renderer'),

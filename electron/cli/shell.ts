@@ -1,4 +1,4 @@
-// biome-ignore-all lint/suspicious/noControlCharactersInRegex: a terminal's output holds them
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: terminal output contains escape sequences
 
 import { spawnSync } from 'node:child_process';
 import type { Command } from 'commander';

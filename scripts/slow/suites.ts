@@ -98,7 +98,7 @@ const OTHER_SUITES: Record<string, Suite> = {
     summary: "The folder writer's crash model, 10,000 times. Needs no VM.",
     run: async (args) => (await import('./sequences.ts')).testSequences(args),
   },
-  skills: { summary: "The skills' editors for workbooks and Word documents. Needs Python 3.11.", run: testSkills },
+  skills: { summary: "The skills' editors for workbooks and Word documents. Needs Python.", run: testSkills },
   smoke: {
     usage: 'PROGRAM',
     summary: 'The main job in an installed app. Needs the path of its program.',
