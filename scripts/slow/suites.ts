@@ -16,35 +16,36 @@ export interface Suite {
   run(args: string[]): Promise<number>;
 }
 
-const SUFFIX = '.slow.ts';
-
-/** Groups the slow test files by the first word of their names, so that `vfkit` also runs vfkit-contract.slow.ts. */
-function findTestFiles(): Map<string, string[]> {
-  const names = readdirSync(join(ROOT, 'e2e')).filter((name) => name.endsWith(SUFFIX));
+/** Groups the files of e2e/ by the first word of their names, so that `packages` also has packages-private.slow.ts. */
+function findTestFiles(pattern = /\.slow\.ts$/): Map<string, string[]> {
+  const names = readdirSync(join(ROOT, 'e2e')).filter((name) => pattern.test(name));
   return Map.groupBy(names, (name) => name.replace(/[-.].*/, ''));
 }
 
-function runVitest(suite: string, options: readonly string[], env = process.env): Promise<number> {
-  const files = (findTestFiles().get(suite) ?? []).map((name) => `e2e/${name}`);
-  return run('vitest', ['run', ...files, ...options, '--project', 'slow', '--disable-console-intercept'], { env });
+function runVitest(files: readonly string[], options: readonly string[], env = process.env): Promise<number> {
+  const paths = files.map((name) => `e2e/${name}`);
+  return run('vitest', ['run', ...paths, ...options, '--disable-console-intercept'], { env });
 }
 
 /** The set-up runs in a process of its own, since the guest's architecture and the cache are read from `env` on import. */
-async function testOnVm(suite: string, options: readonly string[], env = process.env): Promise<number> {
-  return (await run(process.execPath, [join(ROOT, 'scripts', 'setup.ts')], { env })) || runVitest(suite, options, env);
+async function testOnVm(files: readonly string[], options: readonly string[], env = process.env): Promise<number> {
+  return (await run(process.execPath, [join(ROOT, 'scripts', 'setup.ts')], { env })) || runVitest(files, options, env);
 }
 
+/** `suite` may also name files that `npm test` runs on this computer's own architecture. */
 function testOnArm64([suite = 'arm64', ...options]: string[]): Promise<number> {
-  if (!findTestFiles().has(suite)) throw new Failure('usage', `There is no e2e/${suite}${SUFFIX} to run on arm64.`);
+  const files = findTestFiles(/\.(slow|test)\.ts$/).get(suite);
+  if (!files) throw new Failure('usage', `No test file in e2e/ has "${suite}" as the first word of its name.`);
   // The arm64 image needs a cache of its own, since a clean-up deletes every image but the host's as outdated.
   const env = { ...process.env, GUESTHOUSE_GUEST_ARCH: 'arm64', GUESTHOUSE_CACHE: join(cacheFolder(), 'arm64') };
-  return testOnVm(suite, options, env);
+  return testOnVm(files, options, env);
 }
 
 function testSoak([rounds = '200', seed = '1', ...rest]: string[]): Promise<number> {
   if (!/^[1-9]\d{0,4}$/.test(rounds) || !/^\d{1,15}$/.test(seed) || rest.length > 0)
     throw new Failure('usage', 'ROUNDS and SEED must be whole numbers, with 1 to 99,999 rounds.');
-  return testOnVm('soak', [], { ...process.env, GUESTHOUSE_SOAK_ROUNDS: rounds, GUESTHOUSE_SOAK_SEED: seed });
+  const env = { ...process.env, GUESTHOUSE_SOAK_ROUNDS: rounds, GUESTHOUSE_SOAK_SEED: seed };
+  return testOnVm(['soak.slow.ts'], [], env);
 }
 
 async function testUnderWine(options: string[]): Promise<number> {
@@ -53,7 +54,7 @@ async function testUnderWine(options: string[]): Promise<number> {
     program('wine', 'wine', 'runs Node for Windows'),
     file('/usr/share/doc/wine64', 'wine64', 'is its part for 64-bit programs'),
   ]);
-  return runVitest('wine', options);
+  return runVitest(['wine.slow.ts'], options);
 }
 
 async function takePictures(): Promise<number> {
@@ -110,7 +111,7 @@ const OTHER_SUITES: Record<string, Suite> = {
 export function findSuites(): Map<string, Suite> {
   const found = [...findTestFiles()].map(([name, files]): [string, Suite] => [
     name,
-    { summary: `Runs ${files.join(' and ')}. Needs a VM.`, run: (args) => testOnVm(name, args), ...E2E_SUITES[name] },
+    { summary: `Runs ${files.join(' and ')}. Needs a VM.`, run: (args) => testOnVm(files, args), ...E2E_SUITES[name] },
   ]);
   return new Map([...found, ...Object.entries(OTHER_SUITES)].sort(([a], [b]) => a.localeCompare(b)));
 }
