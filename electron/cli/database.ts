@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { listBackups, restoreBackup } from '../client/backups.ts';
 import type { BackupKind } from '../protocol/backups.ts';
-import { absolute, call, print, size, table, tell } from './shared.ts';
-
-const APP_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+import { formatBytes } from '../protocol/format.ts';
+import { absolute } from './arguments.ts';
+import { APP_ROOT, call } from './connection.ts';
+import { print, table, tell } from './output.ts';
 
 const NOTES: Record<BackupKind, string> = {
   routine: '',
@@ -15,13 +15,13 @@ const NOTES: Record<BackupKind, string> = {
   'set-aside': 'set aside by a restore',
 };
 
-/** Tells of a database that was replaced, until that is dismissed. */
+/** Warns that the database was replaced, until the user dismisses the warning. */
 export async function tellStorageWarning(): Promise<void> {
   const { warning } = await call('storage/warning', {});
   if (warning) tell(`Warning: ${warning} "guesthouse database dismiss" ends this warning.`);
 }
 
-/** A name from the list goes as it is. Anything else is the path of a file. */
+/** Leaves the name of a listed backup as it is, and makes the path of any other existing file absolute. */
 async function locate(backup: string): Promise<string> {
   const isListed = (await listBackups(APP_ROOT)).some(({ name }) => name === backup);
   return isListed || !existsSync(absolute(backup)) ? backup : absolute(backup);
@@ -36,7 +36,7 @@ export function addDatabaseCommands(program: Command): void {
       const rows = backups.map(({ name, createdAt, bytes, kind }) => [
         name,
         new Date(createdAt).toLocaleString(),
-        size(bytes),
+        formatBytes(bytes),
         NOTES[kind],
       ]);
       print(backups, table(rows, 'No backups.'));

@@ -1,3 +1,4 @@
+import { plural } from '../protocol/format.ts';
 import {
   type Cell,
   type Comparison,
@@ -7,7 +8,6 @@ import {
   type Prose,
   type Table,
 } from '../protocol/review.ts';
-import { plural } from './shared.ts';
 
 function quoted(content: Content | undefined): string {
   if (!content) return '(empty)';
@@ -63,7 +63,7 @@ function pictureLines({ title, before, after }: Pictures): string[] {
   return [`${title || 'Picture'} ${fate}${captions}. The app shows it.`];
 }
 
-/** A comparison in words, a line for each cell and paragraph. */
+/** Describes a document comparison in text, with a line for each changed cell and paragraph. */
 export function comparisonLines({ problem, sections, notes, warnings, unseen }: Comparison): string[] {
   if (problem) return [...notes, problem];
   const lines = sections.flatMap((section) => {

@@ -1,7 +1,10 @@
 import type { Command } from 'commander';
 import type { Apply } from '../protocol/changes.ts';
+import { plural } from '../protocol/format.ts';
+import { wholeNumber } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, table } from './output.ts';
 import { describeApply, heldLines, report } from './results.ts';
-import { call, plural, print, table, wholeNumber } from './shared.ts';
 
 function applyLines({ number, createdAt, state, files }: Apply): string[] {
   const rows = files.map(({ kind, from, name, undone }) => [
@@ -15,7 +18,7 @@ function applyLines({ number, createdAt, state, files }: Apply): string[] {
   ];
 }
 
-/** The applies and the checkpoints of a task, and the ways back. */
+/** Adds the commands that list and undo applies, and that list and rewind to checkpoints. */
 export function addHistoryCommands(program: Command): void {
   program
     .command('applies <task>')

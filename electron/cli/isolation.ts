@@ -1,6 +1,8 @@
 import { Argument, type Command } from 'commander';
 import {
+  DEFAULT_ISOLATION,
   FULL_ACCESS_EXPOSES,
+  hasFullAccess,
   ISOLATIONS,
   type IsolationReport,
   openProbes,
@@ -9,7 +11,9 @@ import {
 } from '../protocol/isolation.ts';
 import { gradeOf } from '../protocol/machine.ts';
 import { Isolation } from '../protocol/task.ts';
-import { absolute, call, print, tell } from './shared.ts';
+import { absolute } from './arguments.ts';
+import { call } from './connection.ts';
+import { print, tell } from './output.ts';
 
 const TOOLCHAINS_NOTE = 'A fence can read them from its next start, except for the credentials that are found there.';
 
@@ -20,17 +24,17 @@ export function warnOfFullAccess(): void {
   for (const line of FULL_ACCESS_EXPOSES) tell(`- ${line}`);
 }
 
-/** Only the virtual machine is needed by default, so the absence of another is no problem. */
+/** Only the default isolation has to be available, so the absence of another is just a warning. */
 export function gradeOfIsolation(report: IsolationReport): string {
   const { name, available, verified } = report;
-  // Full access is the control: a probe that is blocked there proves nothing elsewhere.
-  if (name === 'none' && report.selfTest?.probes.some(({ result }) => result === 'blocked'))
+  // Full access is the self-test's control: if a probe is blocked even there, it proves nothing about the other
+  // isolations.
+  if (hasFullAccess(name) && report.selfTest?.probes.some(({ result }) => result === 'blocked'))
     return gradeOf({ ok: true, warning: true });
-  const ok = name === 'none' || (available ? openProbes(report).length === 0 : name !== 'vm');
-  return gradeOf(available && (verified || name === 'none') ? { ok } : { ok, warning: true });
+  const ok = hasFullAccess(name) || (available ? openProbes(report).length === 0 : name !== DEFAULT_ISOLATION);
+  return gradeOf(available && (verified || hasFullAccess(name)) ? { ok } : { ok, warning: true });
 }
 
-/** Lines for people. */
 export function describeIsolation(report: IsolationReport): string[] {
   const { mechanism, problem, limits = [], selfTest } = report;
   return [
@@ -52,7 +56,7 @@ export function addIsolationCommands(program: Command): void {
     .addArgument(new Argument('[kind]').choices(Isolation.options))
     .option('--yes', 'even if work that is only in its sandbox would be lost')
     .action(async (task: string, wanted: Isolation | undefined, { yes = false }) => {
-      if (wanted === 'none') warnOfFullAccess();
+      if (hasFullAccess(wanted)) warnOfFullAccess();
       const { isolation, mode } = wanted
         ? await call('task/isolate', { task, isolation: wanted, yes })
         : (await call('task/read', { task })).task;

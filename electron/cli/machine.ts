@@ -3,16 +3,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { findEngine } from '../client/engine.ts';
 import { readLines } from '../client/session.ts';
-import { Failure } from '../protocol/failure.ts';
 import type { Result } from '../protocol/methods.ts';
 import { Peer } from '../protocol/peer.ts';
+import { wholeNumber } from './arguments.ts';
+import { call, serveUntilInterrupted } from './connection.ts';
 import { doctor } from './doctor.ts';
-import { call, engine, print, tell, wholeNumber } from './shared.ts';
+import { print, tell } from './output.ts';
 import { unlessSilent } from './silence.ts';
 
 const NO_ENGINE = { pid: null, vms: [] };
 
-/** Starts no engine, and skips the greeting, so that an engine of any version can be seen and stopped. */
+/**
+ * Returns the running engine's status, and can stop it. It starts no engine and skips `client/hello`, so that it works
+ * on an engine of any version.
+ */
 async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | null> {
   const socket = await findEngine();
   if (!socket) return null;
@@ -25,7 +29,7 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
   );
   if (stop) await peer.call('engine/stop', {}).catch(() => {});
   else socket.destroy();
-  // The socket closes as the process ends, and the process is gone a moment later.
+  // The socket closes as the engine exits, and its process is gone a moment later.
   await closed;
   if (stop) await sleep(50);
   return status;
@@ -34,7 +38,7 @@ async function runningEngine(stop: boolean): Promise<Result<'engine/status'> | n
 function openInBrowser(url: string): void {
   const openers: Partial<Record<NodeJS.Platform, string[]>> = {
     darwin: ['open'],
-    // Explorer would show a folder instead, for any address with "=" in it.
+    // Explorer would show a folder instead for any address with "=" in it.
     win32: [`${process.env.SystemRoot}\\System32\\rundll32.exe`, 'url.dll,FileProtocolHandler'],
   };
   const [program = 'xdg-open', ...args] = openers[process.platform] ?? [];
@@ -78,14 +82,11 @@ export function addMachineCommands(program: Command): void {
     .option('--open', 'and open it')
     .action(async (options: { port?: number; open?: boolean }) => {
       const { url, launchUrl } = await call('browser/open', { port: options.port, launch: options.open });
-      print({ url }, url);
-      tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
-      // Other accounts can read a command line, so the token never goes on one.
-      if (launchUrl) openInBrowser(launchUrl);
-      const interrupted = new Promise<boolean>((resolve) =>
-        process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
-      );
-      if (!(await Promise.race([interrupted, (await engine()).closed])))
-        throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
+      await serveUntilInterrupted(() => {
+        print({ url }, url);
+        tell('Open that address in your browser. Whoever has it can use Guesthouse as you. Press Ctrl-C to stop.');
+        // Other accounts can read a command line, so the browser gets the single-use URL and not the lasting token.
+        if (launchUrl) openInBrowser(launchUrl);
+      });
     });
 }

@@ -2,15 +2,14 @@ import type { Command } from 'commander';
 import { Failure } from '../protocol/failure.ts';
 import { type SecretChoices, type ServerOutline, secretWords } from '../protocol/mcp.ts';
 import { visibleLine } from '../protocol/visible.ts';
-import { ask } from './network.ts';
-import { asJson, tell } from './shared.ts';
+import { repeatable } from './arguments.ts';
+import { asJson, tell } from './output.ts';
+import { confirm } from './read-key.ts';
 
 export interface SecretOptions {
   route?: string[];
   expose?: string[];
 }
-
-export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function withSecretOptions(command: Command): Command {
   return command
@@ -28,8 +27,9 @@ export function choicesOf({ route = [], expose = [] }: SecretOptions): SecretCho
 }
 
 /**
- * Deals the choices out to the servers of a file, by their names. A yes goes only to the servers that need it, if any do,
- * and not to another whose secret of the same name a route can carry.
+ * Assigns the --route and --expose choices to the servers of a file, by server name. If some servers need a choice for
+ * a secret, only they get it, so that another server's secret of the same name, which a route can carry, is not
+ * exposed.
  */
 export function dealChoices(servers: readonly ServerOutline[], given: SecretChoices): Record<string, SecretChoices> {
   const having = (name: string): ServerOutline[] => {
@@ -63,7 +63,10 @@ export function flagsFor(name: string): string {
   return `--route=${name}=UPSTREAM or --expose=${name}`;
 }
 
-/** Gets a yes for each secret that no route carries: at a terminal by asking, and elsewhere only from a flag. */
+/**
+ * Gets the user's consent for each secret that no route carries. It asks on a terminal, and otherwise fails without a
+ * flag.
+ */
 export async function withConsent(server: ServerOutline, choices: SecretChoices): Promise<SecretChoices> {
   const withheld = server.secrets.filter(({ fate }) => fate === 'withheld');
   const refusal = (): Failure => {
@@ -77,8 +80,7 @@ export async function withConsent(server: ServerOutline, choices: SecretChoices)
         `${server.name}: No route can carry ${secret.name}, which looks like a secret, because ${secret.why}.`,
       ),
     );
-    const answer = await ask(`Let ${secret.name} into the sandbox, where the agent can read it? [y/N] `, false);
-    if (!/^y(es)?$/i.test(answer.trim())) throw refusal();
+    if (!(await confirm(`Let ${secret.name} into the sandbox, where the agent can read it?`))) throw refusal();
   }
   return { ...choices, expose: [...choices.expose, ...withheld.map(({ name }) => name)] };
 }

@@ -1,10 +1,12 @@
 import { type Command, Option } from 'commander';
 import { Failure } from '../protocol/failure.ts';
+import { plural } from '../protocol/format.ts';
 import { type ModelServer, type ModelSettings, Provider, providerOf, URL_VARIABLES } from '../protocol/models.ts';
 import type { Task } from '../protocol/task.ts';
 import { serverLabel } from '../protocol/usage.ts';
+import { call } from './connection.ts';
+import { print, table, tell } from './output.ts';
 import { readKey } from './read-key.ts';
-import { call, plural, print, table, tell } from './shared.ts';
 
 export const KEYS = { stored: 'key stored', environment: 'key from the environment', none: 'no key' };
 
@@ -26,7 +28,7 @@ export function serverOf({ model, server }: Task): string {
   return providerOf(model) === 'local' ? 'this computer' : 'not chosen yet';
 }
 
-/** Says so when this process's variable names another address than the task's. */
+/** Warns if an environment variable names another address than the one that the task uses. */
 export function tellOfIgnoredAddress({ id, model, server }: Task): void {
   const provider = providerOf(model);
   if (!server || !provider || provider === 'local') return;
@@ -42,7 +44,7 @@ function printServers({ servers }: ModelSettings): void {
   print(servers, serverLines(servers));
 }
 
-/** Makes a change to a server, and says so if that leaves tasks without it. */
+/** Changes a server, and warns if that leaves tasks without one. */
 async function changeServer(change: () => Promise<ModelSettings>): Promise<void> {
   const inUse = ({ servers }: ModelSettings): number => servers.reduce((sum, { tasks }) => sum + tasks, 0);
   const before = inUse(await call('model/read', {}));

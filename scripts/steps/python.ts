@@ -26,7 +26,7 @@ async function ensureEnvironment(): Promise<void> {
   if ((await readFile(stampFile, 'utf8').catch(() => '')) === wanted && succeeds(PYTHON, 'import lxml')) return;
   await ensureSystemPackages([PYTHON_VENV]);
   if (!succeeds(SYSTEM_PYTHON, 'import sys; assert sys.version_info >= (3, 11)')) {
-    throw new Failure('usage', `The Python checks need ${SYSTEM_PYTHON} to be Python 3.11 or later.`);
+    throw new Failure('usage', `The Python checks and tests need ${SYSTEM_PYTHON} to be Python 3.11 or later.`);
   }
   say('Installing the Python tools...');
   const install = [
@@ -45,13 +45,14 @@ async function ensureEnvironment(): Promise<void> {
   await writeFile(stampFile, wanted);
 }
 
-/** Runs a module of the pinned environment, and gives its exit status. */
+/** Runs a module in the virtual environment, and returns its exit status. */
 export async function runPython(module: string, args: readonly string[]): Promise<number> {
   await ensureEnvironment();
   const env = {
     ...process.env,
     PYTHONPATH: join(ROOT, 'vm-images/guest'),
-    // Bytecode among the guest's scripts would be sent to every VM, and with none at all each start takes a second.
+    // Bytecode beside the guest's scripts would be sent to every VM, but without any bytecode each start takes a
+    // second.
     PYTHONPYCACHEPREFIX: join(ENVIRONMENT, 'bytecode'),
     PYTHONDONTWRITEBYTECODE: '',
   };
