@@ -8,7 +8,7 @@ import { button, cards, chooseFolder, region, row } from './screen.ts';
 // Takes the pictures of the README and of docs/first-job.md. The app and the VM are real, and the model's words are scripted.
 
 /** The line that gives a folder's full path is left out, because it names a temporary folder of the test. */
-const WITHOUT_PATHS = '.folder-item > .row p { display: none }';
+const WITHOUT_PATHS = '.folder-item[aria-label="Invoices"] > .row p { display: none }';
 
 async function save(page, name) {
   await page.mouse.move(0, 0);
