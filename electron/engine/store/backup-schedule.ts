@@ -10,7 +10,10 @@ const USUAL_GAP_MS = 10 * MINUTE_MS;
 /** The id of the latest apply or undo, or null while it is under way: a backup made then would record it as cut off. */
 type LastFinishedWrite = (db: Database, knownFinished: number) => number | null;
 
-/** Decides when the running engine's database is backed up. The stamp tells whether it has changed since the last time. */
+/**
+ * Decides when the running engine's database is backed up. Its stamp shows whether it has changed since the last
+ * backup.
+ */
 export class BackupSchedule {
   readonly #db: Database;
   readonly #home: string;
@@ -37,7 +40,7 @@ export class BackupSchedule {
     return this.#running ?? Promise.resolve();
   }
 
-  /** Call it each second. An apply brings the next backup forward, since its undo data is what a loss would hurt most. */
+  /** Call it each second. An apply brings the next backup forward, since undo data is the worst thing to lose. */
   tick(stamp: number, now = Date.now()): void {
     if (this.#running || Math.abs(now - this.#triedAt) < MINUTE_MS) return;
     const write = this.#lastFinishedWrite(this.#db, this.#lastWrite);

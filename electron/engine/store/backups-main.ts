@@ -38,7 +38,7 @@ async function perform(): Promise<unknown> {
     if (wanted !== undefined) mkdirSync(home, { recursive: true, mode: 0o700 });
     return restoreDatabase(home, wanted, takeFolder);
   }
-  // The engine is writing meanwhile, so the log counts even when it is empty now.
+  // The engine is writing meanwhile, so the write-ahead log must be read even if it is empty at this moment.
   using sqlite = openToRead(join(home, DATABASE_FILE), true);
   makeBackup(home, 'routine', (destination) => sqlite.prepare('VACUUM INTO ?').run(destination));
   return null;

@@ -9,7 +9,7 @@ import { MIGRATIONS } from './migrations.ts';
 
 const RECENT = 3;
 const DAYS = 5;
-/** A backup must leave this much for the work itself. */
+/** No backup is made unless it leaves this much of the disk free. */
 const SPARE_BYTES = 64 * MB;
 const DRAFT = 'draft-';
 const ABANDONED_AFTER_MS = 10 * 60 * 1000;
@@ -33,7 +33,7 @@ function makeFolder(home: string): string {
   return folderOf(home);
 }
 
-/** A path in the folder of backups that nothing has yet. */
+/** A path in the backups folder that no file has yet. */
 export function newBackupPath(home: string, kind: BackupKind, time = Date.now()): string {
   const path = join(makeFolder(home), `${new Date(time).toISOString().replaceAll(':', '')}-${kind}.db`);
   return existsSync(path) || existsSync(`${path}-wal`) ? newBackupPath(home, kind, time + 1) : path;
@@ -53,12 +53,15 @@ export function listBackups(home: string): Backup[] {
     });
 }
 
-/** Those that the engine made, which leaves out the databases that a restore set aside. */
+/** The backups that the engine made. This leaves out the databases that a restore set aside. */
 export function madeBackups(home: string): Backup[] {
   return listBackups(home).filter(({ kind }) => kind !== 'set-aside');
 }
 
-/** Of a list that has the newest first. A backup that may be the last of its database is never surplus. */
+/**
+ * The backups that rotation deletes, given all of them newest first. A backup that may be the last one of a replaced
+ * database is always kept.
+ */
 export function surplusOf(backups: readonly Backup[]): Backup[] {
   const routine = backups.filter(({ kind }) => kind === 'routine');
   const days = Map.groupBy(routine, ({ createdAt }) => new Date(createdAt).toDateString());
@@ -69,7 +72,7 @@ export function surplusOf(backups: readonly Backup[]): Backup[] {
   ];
 }
 
-/** Gives the path of a private copy that has been read back and found whole. */
+/** Makes a private copy of a database, checks that it is intact, and returns its path. */
 export function draftCopy(home: string, copy: Copier): string {
   for (const name of namesIn(home).filter((each) => each.startsWith(DRAFT))) {
     const path = join(folderOf(home), name);
@@ -100,11 +103,14 @@ export function makeBackup(home: string, kind: BackupKind, copy: Copier): void {
   const path = newBackupPath(home, kind);
   renameSync(draft, path);
   fsyncPath(folderOf(home));
-  // After the clock was set back, the new one does not come first.
+  // If the clock was set back, the new backup is not the first in the list, and must still be kept.
   for (const old of surplusOf(listBackups(home))) if (old.path !== path) rmSync(old.path, { force: true });
 }
 
-/** Takes the newest backup out of the rotation, since its database has gone. Gives its new path, or null for none. */
+/**
+ * Takes the newest backup out of the rotation, because its database has been replaced. Returns its new path, or null if
+ * there is none.
+ */
 export function keepLastBackup(home: string): string | null {
   const [last] = madeBackups(home);
   if (!last || last.kind === 'before-replacement') return last?.path ?? null;

@@ -28,7 +28,9 @@ const INCOMING = 'incoming-';
 export class Blobs {
   readonly #directory: string;
   readonly #io: Pick<typeof fs, 'open' | 'rename'>;
-  /** Whether each blob was whole when it was last written or read, with the stamp that its file had then. */
+  /**
+   * Whether each blob was intact when it was last written or read, with its file's inode, size and change time then.
+   */
   readonly #checked = new Map<string, { stamp: string; isWhole: boolean }>();
 
   constructor(directory: string, io: Pick<typeof fs, 'open' | 'rename'> = fs) {
@@ -37,13 +39,13 @@ export class Blobs {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
   }
 
-  /** False also for one that was found to be damaged. */
+  /** A blob that was found to be damaged counts as missing. */
   has(hash: string): boolean {
     const checked = this.#checked.get(hash);
     return existsSync(this.pathOf(hash)) && (checked?.isWhole !== false || checked.stamp !== this.#stampOf(hash));
   }
 
-  /** Reads the whole blob, unless its file is as it was when that was last done. */
+  /** Checks the blob against its hash, unless its file has not changed since the last check. */
   async isWhole(hash: string): Promise<boolean> {
     const checked = this.#checked.get(hash);
     if (checked && checked.stamp === this.#stampOf(hash)) return checked.isWhole;
@@ -55,7 +57,7 @@ export class Blobs {
     }
   }
 
-  /** For a reader that needs a file, and checks nothing. */
+  /** For a reader that needs a path. The contents are not checked. */
   pathOf(hash: string): string {
     return join(this.#directory, hash);
   }
@@ -64,7 +66,10 @@ export class Blobs {
     return readdirSync(this.#directory).filter((name) => HASH.test(name));
   }
 
-  /** Durable when it returns. An earlier blob of the same hash is replaced, which mends a damaged one. */
+  /**
+   * The blob is on the disk when this returns. An earlier blob with the same hash is replaced, which repairs a damaged
+   * one.
+   */
   async add(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<Stored> {
     const temporary = join(this.#directory, INCOMING + randomUUID());
     const digest = createHash('sha256');
@@ -83,7 +88,7 @@ export class Blobs {
       }
       const hash = digest.digest('hex');
       await this.#io.rename(temporary, join(this.#directory, hash)).catch(async (error) => {
-        // Windows replaces no file that is being read. Then the one that is there must prove to be whole.
+        // Windows cannot replace a file that is being read. The existing blob is then kept, if it proves to be intact.
         if (error.code !== 'EPERM' || !this.has(hash)) throw error;
         for await (const _ of this.read(hash));
         await fs.rm(temporary);
@@ -122,7 +127,7 @@ export class Blobs {
     return { free: bavail * bsize, total: blocks * bsize };
   }
 
-  /** Deletes all other blobs, and half-written ones. Nothing may be adding at the time. */
+  /** Deletes all other blobs, and half-written ones. No `add` may be under way. */
   keepOnly(hashes: ReadonlySet<string>): void {
     for (const name of readdirSync(this.#directory)) {
       if (hashes.has(name) || !(HASH.test(name) || name.startsWith(INCOMING))) continue;

@@ -5,8 +5,8 @@ import { DATABASE_FILE, readHeader, sizeOf } from './database-file.ts';
 import { bearsStamp, newStamp, readStampRecord, writeStampRecord } from './stamp.ts';
 
 /**
- * Where the open database's file is. `moved` also stands for deleted, and for another file in its place: the open one is
- * still whole then. `overwritten` means that other bytes were written into the file itself.
+ * What has become of the open database's file. `moved` also covers a file that was deleted or replaced by another,
+ * where the open one is still intact. `overwritten` means that other bytes were written into the file itself.
  */
 export type Whereabouts = 'in_place' | 'moved' | 'overwritten';
 
@@ -15,7 +15,7 @@ function identityOf(path: string): string | null {
   return stats ? `${stats.dev}:${stats.ino}` : null;
 }
 
-/** Keeps the stamp of an open database up to date, and notices when its file is taken away. See stamp.ts. */
+/** Keeps the stamp of the open database up to date, and notices when its file is moved or overwritten. See stamp.ts. */
 export class Custody {
   readonly #db: Database;
   readonly #home: string;
@@ -24,7 +24,7 @@ export class Custody {
   readonly #fileIdentity: string | null;
   /** It stays open as long as the database, since closing it would drop SQLite's locks. */
   readonly #descriptor: number;
-  /** What the file's header may show. */
+  /** The stamps that the file's header may show. */
   #stamps: number[];
   #isOwnStamp = false;
   #isRecorded = true;
@@ -39,7 +39,7 @@ export class Custody {
     this.#descriptor = openSync(this.#path, 'r');
     this.#stamps = [readHeader(this.#descriptor)?.stamp ?? 0, this.stamp];
     const record = readStampRecord(home);
-    // A database that is not on record needs a stamp, and so does one whose last engine left changes in the log.
+    // A new stamp is needed if none is recorded, or if the last engine left changes in the write-ahead log.
     if (!record || 'replaced' in record || sizeOf(`${this.#path}-wal`) > 0) this.#stampedChanges = -1;
   }
 
@@ -58,7 +58,10 @@ export class Custody {
     return identityOf(this.#path) === this.#fileIdentity ? 'in_place' : 'moved';
   }
 
-  /** Gives the database a new stamp if it has changed. When this is cut off at any point, the record still fits. */
+  /**
+   * Gives the database a new stamp if it has changed. Wherever a crash cuts this off, the stamp file still matches the
+   * database.
+   */
   update(): void {
     const changes = this.#db.get<{ changes: number }>('SELECT total_changes() AS changes')?.changes ?? 0;
     if (this.#isRecorded && changes !== this.#stampedChanges) {
@@ -89,7 +92,7 @@ export class Custody {
     }
   }
 
-  /** Whether all of the log is in the main file now. */
+  /** Moves the write-ahead log into the main file. Returns whether all of it was moved. */
   #checkpoint(): boolean {
     const row = this.#db.get<{ busy: number; log: number; checkpointed: number }>('PRAGMA wal_checkpoint(PASSIVE)');
     return row?.busy === 0 && row.log === row.checkpointed;

@@ -1,4 +1,4 @@
-// What can be learnt about a database without changing a byte of it.
+// Inspects a database file without changing a byte of it.
 import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { pathToFileURL } from 'node:url';
@@ -15,7 +15,7 @@ export interface Header {
   format: number;
   /** See stamp.ts. */
   stamp: number;
-  /** The engine's own file has a write-ahead log. A backup does not, and its pages lie elsewhere. */
+  /** The engine's own file uses a write-ahead log. A backup does not, and has its pages in another order. */
   usesLog: boolean;
 }
 
@@ -32,7 +32,10 @@ export function readHeader(descriptor: number): Header | null {
   return { format: bytes.readInt32BE(60), stamp: bytes.readInt32BE(68), usesLog: bytes[18] === 2 };
 }
 
-/** Never for a database that this process has open: closing any descriptor of a file drops the process's locks on it. */
+/**
+ * Never call it for a database that this process has open: closing any descriptor of a file drops the process's locks
+ * on it.
+ */
 export function headerOf(path: string): Header | null {
   const descriptor = openSync(path, 'r');
   try {

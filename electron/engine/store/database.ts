@@ -33,7 +33,10 @@ function explained<T>(work: () => T): T {
   }
 }
 
-/** The engine's state, and the events that tell of it. An event is heard only once what it tells is on the disk. */
+/**
+ * The engine's state in SQLite, and the events that announce changes to it. Listeners get an event only after its
+ * transaction has been committed.
+ */
 export class Database {
   /** The real path of the data folder. */
   readonly directory: string;
@@ -53,7 +56,7 @@ export class Database {
       throw tooNew(path, version, migrations.length);
     }
     this.#sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON');
-    // Or deleted chats would stay readable in the file's free pages.
+    // Without this, deleted chats would stay readable in the file's free pages.
     this.#sqlite.exec('PRAGMA secure_delete = ON');
     for (const [index, migration] of migrations.entries()) {
       if (index >= version) this.transaction(() => this.execute(`${migration}; PRAGMA user_version = ${index + 1}`));
@@ -103,7 +106,7 @@ export class Database {
     else this.#deliver([event]);
   }
 
-  /** What a listener emits waits for its turn, so that all listeners hear the same order. */
+  /** An event that a listener emits is queued, so that all listeners get the events in the same order. */
   #deliver(events: readonly EngineEvent[]): void {
     const delivering = this.#outbox.length > 0;
     for (const event of events) this.#outbox.push(event);

@@ -36,7 +36,7 @@ export function checkRoomToStart(directory: string): void {
   if (freeBytes(directory) < ROOM_TO_START) throw diskFull('the sandbox was not started');
 }
 
-/** Whether room is worth more now than what is kept only for convenience. */
+/** Whether the disk is so full that data which is kept only for convenience should be deleted. */
 export function isNearlyFull(directory: string): boolean {
   return freeBytes(directory) < NEARLY_FULL;
 }

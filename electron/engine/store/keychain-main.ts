@@ -5,7 +5,7 @@ import type { KeychainAnswer, KeychainCall } from './keychain.ts';
 
 async function perform({ verb, account, value = '' }: KeychainCall): Promise<string | null> {
   const { AsyncEntry } = await import('@napi-rs/keyring');
-  // Left to itself it falls back to the kernel's keyring, which a restart empties.
+  // By default the library falls back to the kernel's keyring, which a restart empties.
   const entry = new AsyncEntry('Guesthouse', account, { linux: { store: 'secret-service' } });
   if (verb === 'delete') return entry.deleteCredential().then(() => null);
   if (verb === 'write') await entry.setPassword(value);

@@ -3,7 +3,7 @@ import { extname, join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 
 export interface KeychainCall {
-  /** A write answers with what it then reads. */
+  /** A write is answered with the value that is read back afterwards. */
   verb: 'read' | 'write' | 'delete';
   account: string;
   value?: string;
@@ -11,7 +11,7 @@ export interface KeychainCall {
 
 export type KeychainAnswer = { value: string | null } | { code: string; message: string };
 
-/** `silent`: there is one, and it does not answer. */
+/** `silent` means that there is a keychain, but it does not answer. */
 export type KeychainState = 'present' | 'silent' | 'absent';
 
 const PROGRAM = join(import.meta.dirname, `keychain-main${extname(import.meta.filename)}`);
@@ -33,7 +33,7 @@ export class Keychain {
     this.#deadlineMs = deadlineMs;
   }
 
-  /** Looks for an entry that does not exist, which prompts nobody. */
+  /** This reads an entry that does not exist, so that the system shows no prompt. */
   state(): Promise<KeychainState> {
     this.#state ??= this.#run({ verb: 'read', account: 'probe' }, PROBE_DEADLINE_MS).then((answer) => {
       if ('value' in answer || answer.code === LOCKED) return 'present';
@@ -79,7 +79,7 @@ export class Keychain {
   }
 }
 
-/** Null when the user wants none used. */
+/** Null when the user has turned the keychain off. */
 export function systemKeychain(env: NodeJS.ProcessEnv = process.env): Keychain | null {
   if (env.GUESTHOUSE_KEYCHAIN && !['on', 'off'].includes(env.GUESTHOUSE_KEYCHAIN))
     throw new Failure('usage', `GUESTHOUSE_KEYCHAIN must be on or off, and is "${env.GUESTHOUSE_KEYCHAIN}".`);

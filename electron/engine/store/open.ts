@@ -7,10 +7,16 @@ import { MIGRATIONS } from './migrations.ts';
 import { databaseDamaged, databaseMissing, holdsData } from './refusals.ts';
 import { bearsStamp, readStampRecord, writeStampRecord } from './stamp.ts';
 
-/** Whether this is the database that the data folder was last used with. `unknown` is for a folder with no record. */
+/**
+ * Whether this is the database that the data folder was last used with. It is `unknown` for a folder with no stamp
+ * file.
+ */
 export type Origin = { kind: 'same' | 'unknown' } | { kind: 'replaced'; previous: string | null };
 
-/** Whether another file has taken the place of the recorded one. Then the write-ahead log beside it is not its own. */
+/**
+ * Whether another file has replaced the database that the stamp file describes. The write-ahead log beside it then
+ * belongs to the old one.
+ */
 export function isStranger(home: string): boolean {
   const [record, path] = [readStampRecord(home), join(home, DATABASE_FILE)];
   if (!record || 'replaced' in record || sizeOf(path) === 0) return false;
@@ -18,7 +24,10 @@ export function isStranger(home: string): boolean {
   return header !== null && !bearsStamp(header, record.stamps);
 }
 
-/** SQLite would replay the log onto whichever file it finds. `destination` is a database's path, without "-wal". */
+/**
+ * Moves the write-ahead log away, since SQLite would replay it onto any file that it finds. `destination` gives a
+ * database's path, without "-wal".
+ */
 export function moveLog(home: string, destination: () => string): void {
   const path = join(home, DATABASE_FILE);
   if (sizeOf(`${path}-wal`) > 0) renameSync(`${path}-wal`, `${destination()}-wal`);
@@ -32,8 +41,8 @@ function backUpBeforeUpgrade(home: string, path: string): void {
 }
 
 /**
- * Opens the database of a data folder whose lock the caller holds. One that is missing, damaged or too new is refused
- * before anything is changed, since an engine that went on would take what it describes for rubbish.
+ * Opens the database of a data folder whose lock the caller holds. A missing, damaged or too new database is refused
+ * before anything is changed: an engine with an empty one would take the stored files for rubbish.
  */
 export function openDatabase(home: string): { db: Database; origin: Origin } {
   const path = join(home, DATABASE_FILE);

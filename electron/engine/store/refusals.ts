@@ -6,7 +6,7 @@ import { listBackups, madeBackups } from './backups.ts';
 import { DATABASE_FILE, sizeOf } from './database-file.ts';
 import { STAMP_FILE } from './stamp.ts';
 
-/** These mean nothing without the database that describes them. */
+/** The contents of these folders mean nothing without the database that describes them. */
 const DESCRIBED_FOLDERS = ['tasks', 'blobs', 'starting-points'];
 const UNHARMED = 'Nothing was deleted, and your own folders are not affected.';
 

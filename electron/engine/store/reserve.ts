@@ -13,8 +13,8 @@ const WORKING_ROOM = MB;
 const ROOM_TO_REFILL = 64 * MB;
 
 /**
- * A file that only takes room, so that there is some to give back when the disk is full. It is given back by halves,
- * since whatever filled the disk may take the first half too.
+ * A file that only takes up space, so that the engine can free some when the disk is full. It is freed by halves, since
+ * whatever filled the disk may take the first half too.
  */
 export class Reserve {
   readonly #home: string;
@@ -36,7 +36,7 @@ export class Reserve {
     }
   }
 
-  /** Gives a part back if less than `wanted` bytes are free. Returns whether they were short. */
+  /** Frees a part of the reserve if less than `wanted` bytes are free. Returns whether that was so. */
   makeRoom(wanted = WORKING_ROOM): boolean {
     if (freeBytes(this.#home) >= wanted) return false;
     try {

@@ -40,7 +40,10 @@ function refuseNewer(path: string): void {
   if (format > FORMATS && conditionOf(path, FORMATS, false).state === 'too_new') throw tooNew(path, format, FORMATS);
 }
 
-/** If this is cut off, the database is missing at worst, and no log is left beside a file that is not its own. */
+/**
+ * If a crash cuts this off, the database is missing at worst. No write-ahead log is ever left beside another database's
+ * file.
+ */
 function putInPlace(home: string, draft: string): string | null {
   const path = join(home, DATABASE_FILE);
   if (isStranger(home) || sizeOf(path) === 0) moveLog(home, () => newBackupPath(home, 'set-aside'));
@@ -59,8 +62,8 @@ function putInPlace(home: string, draft: string): string | null {
 }
 
 /**
- * Makes a backup the database, and sets the present one aside. Without `wanted`, it is the newest that is whole.
- * `takeFolder` resolves once no engine runs, and none can start.
+ * Makes a backup the database, and sets the present one aside. Without `wanted`, the newest intact backup is used.
+ * `lockFolder` resolves once no engine runs, and none can start.
  */
 export async function restoreDatabase(
   home: string,
@@ -70,8 +73,8 @@ export async function restoreDatabase(
   const path = join(home, DATABASE_FILE);
   refuseNewer(path);
   await using held = new AsyncDisposableStack();
-  // An engine backs up as it stops. That backup is the one to restore if its file has gone, and otherwise must neither be
-  // chosen nor displace the chosen one.
+  // An engine makes a backup as it stops. If its database has gone, that is the backup to restore, so the lock comes
+  // first. Otherwise that backup must neither be chosen nor rotate the chosen one away, so the lock comes last.
   const waitsFirst = wanted === undefined && existsSync(home) && !existsSync(path);
   if (waitsFirst) held.use(await takeFolder());
   const restored = wanted === undefined ? newestWhole(home) : named(home, wanted);

@@ -5,10 +5,13 @@ import { openToRead } from './database-file.ts';
 /** The setting that holds, as JSON, the ids of permissions which the gate must revoke when it next starts. */
 export const CARRIED_REVOCATIONS = 'revoked before the restore';
 
-/** The place of a mode in their list, which begins with the strictest. */
+/** SQL for a mode's position in the list of modes, which begins with the strictest. */
 const rank = (mode: string): string => `instr('${Mode.options.join()}', ${mode})`;
 
-/** What to read from the database that is replaced, and what to do to the backup for each row. Each only takes rights away. */
+/**
+ * Each pair has a query on the database that is being replaced, and a statement to run on the backup for each row. They
+ * only ever take permissions away.
+ */
 const RESTRICTIONS: [read: string, write: string][] = [
   [
     `SELECT json_group_array(detail ->> '$.id') FROM audit WHERE event IN ('rule', 'permission')
@@ -40,7 +43,7 @@ const RESTRICTIONS: [read: string, write: string][] = [
   ],
 ];
 
-/** A backup has rights that were taken away since. The database that it replaces knows which. */
+/** A backup may have permissions that were revoked since it was made. This revokes them in the backup too. */
 export function carryRevocations(from: string, to: string): void {
   using present = openToRead(from);
   using restored = new DatabaseSync(to);

@@ -11,11 +11,11 @@ const INSTEAD = 'To keep secrets in a file instead, restart Guesthouse with GUES
 
 const ByName = z.record(z.string(), z.string()).transform((record) => new Map(Object.entries(record)));
 const Contents = z.object({
-  /** Those that are kept in this file. */
+  /** The secrets that are kept in this file, by name. */
   secrets: ByName.prefault({}),
-  /** For the others, their entries in the keychain. */
+  /** The keychain accounts of the other secrets, by name. */
   accounts: ByName.prefault({}),
-  /** Entries that may be in the keychain and should not be. */
+  /** Keychain accounts that are no longer in use, and are still to be deleted. */
   stale: z.array(z.string()).prefault([]),
 });
 type Contents = z.infer<typeof Contents>;
@@ -27,9 +27,9 @@ type Contents = z.infer<typeof Contents>;
 export class Secrets {
   readonly #path: string;
   readonly #keychain: Keychain | null;
-  /** Ends the name of every entry that this data folder made. */
+  /** Every keychain account that this data folder makes ends with this. */
   readonly #suffix: string;
-  /** By account. An entry never changes, so the keychain is asked for it once. */
+  /** The values by account. An account's value never changes, so the keychain is asked for it once. */
   readonly #known = new Map<string, Promise<string>>();
   readonly #inTurn = pLimit(1);
 
@@ -109,7 +109,7 @@ export class Secrets {
     );
   }
 
-  /** Each value gets a new entry, so that a write which is cut off, or lands late, cannot harm the one in use. */
+  /** Each value gets a new account, so that a write which is cut off, or lands late, cannot harm the value in use. */
   async #deposit(keychain: Keychain, name: string, value: string): Promise<string> {
     const account = `${name}.${randomBytes(4).toString('hex')}${this.#suffix}`;
     this.#change(({ stale }) => stale.push(account));

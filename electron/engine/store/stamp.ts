@@ -1,9 +1,10 @@
 // How the engine knows that the database is the one that it last used.
 //
-// The database has a number in its header, the stamp, which a record beside it repeats. Each engine that changes the
-// database gives it a random stamp, and counts up from there in each second with a change. So an older copy, another
-// folder's database and a copy that has gone its own way all differ from the record. A stamp is recorded only once it is
-// in the database's main file, so a main file that differs does not belong with the write-ahead log beside it either.
+// The database has a number in its header, the stamp, which a stamp file beside it repeats. Each engine that changes
+// the database gives it a random stamp, and adds one in each second with a change. So an older copy, another folder's
+// database and a copy that has been changed elsewhere all differ from the stamp file. A stamp is recorded only once it
+// is in the database's main file, so a main file that differs does not belong with the write-ahead log beside it
+// either.
 import { randomInt } from 'node:crypto';
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -13,12 +14,14 @@ import type { Header } from './database-file.ts';
 
 export const STAMP_FILE = 'guesthouse.stamp';
 
-/** Counting up is not flushed to the disk, so after a power cut the record may be this far behind. */
+/** The stamp file is not flushed to the disk each second, so after a power cut it may be this far behind. */
 const MOST_BEHIND = 4096;
 
 const StampRecord = z.union([
   z.object({ stamps: z.array(z.number()) }),
-  /** The database has been replaced, and no engine has dealt with that yet. `previous` is a backup of the one before. */
+  /**
+   * The database has been replaced, and no engine has dealt with that yet. `previous` is a backup of the one before.
+   */
   z.object({ replaced: z.literal(true), previous: z.string().nullable() }),
 ]);
 export type StampRecord = z.infer<typeof StampRecord>;
@@ -31,7 +34,7 @@ export function bearsStamp({ stamp, usesLog }: Header, stamps: readonly number[]
   return usesLog && stamps.some((recorded) => stamp >= recorded && stamp <= recorded + MOST_BEHIND);
 }
 
-/** Null when there is none that can be read. */
+/** Null when the stamp file is missing or cannot be read. */
 export function readStampRecord(home: string): StampRecord | null {
   try {
     return StampRecord.parse(JSON.parse(readFileSync(join(home, STAMP_FILE), 'utf8')));

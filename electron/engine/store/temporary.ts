@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-// That the database does not know a file proves nothing, since it may be an older database. So whatever a crash could
-// leave half made or half deleted gets an empty marker file beside it first, and only marked things are cleared away.
+// A file that the database does not know may still be the user's, since the database may be an older one. So whatever a
+// crash could leave half made or half deleted first gets an empty marker file beside it, and start-up deletes only what
+// is marked.
 
 const SUFFIX = '.temporary';
 
@@ -10,7 +11,7 @@ export function markTemporary(path: string): void {
   try {
     writeFileSync(path + SUFFIX, '', { mode: 0o600 });
   } catch {
-    // On a full disk. Without the marker, a leftover is only kept for longer.
+    // The disk is full. Without the marker, a leftover is merely kept.
   }
 }
 
@@ -22,7 +23,9 @@ export function isTemporary(path: string): boolean {
   return existsSync(path + SUFFIX);
 }
 
-/** For a new engine. Returns the marked paths in `parent` that are to be deleted, and unmarks those that are known. */
+/**
+ * At the engine's start: returns the marked paths in `parent` that are to be deleted, and unmarks those that are known.
+ */
 export function leftoversIn(parent: string, isKnown: (name: string) => boolean): string[] {
   const marked = readdirSync(parent).flatMap((name) => (name.endsWith(SUFFIX) ? name.slice(0, -SUFFIX.length) : []));
   for (const name of marked.filter(isKnown)) unmarkTemporary(join(parent, name));

@@ -1,4 +1,4 @@
-// What the user is told about the data folder, until they dismiss it.
+// A warning about the data folder, which clients show until the user dismisses it.
 import { basename, join } from 'node:path';
 import type { Database } from './database.ts';
 
@@ -49,7 +49,7 @@ export function warnOfReplacement(
   save(db, sentences, folders);
 }
 
-/** Says nothing about folders that the user has been told of. */
+/** The user is warned of each folder only once. */
 export function warnOfUnknownTasks(db: Database, folders: readonly string[]): void {
   const told: string[] = JSON.parse(db.setting(TOLD_SETTING) ?? '[]');
   const news = folders.filter((folder) => !told.includes(folder));

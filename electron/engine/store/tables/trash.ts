@@ -5,7 +5,7 @@ import { type Database, newId } from '../database.ts';
 export const KEPT_MS = TRASH_DAYS * 24 * 60 * 60 * 1000;
 const SELECT = `SELECT trash.id, trash.task, tasks.title AS taskTitle, kind, trash.title, trash.created_at AS createdAt,
   trash.created_at + ${KEPT_MS} AS expiresAt FROM trash JOIN tasks ON tasks.id = trash.task`;
-/** What a removed task had in the trash comes back into sight with the task. */
+/** A removed task's other trash entries are hidden until the task is restored. */
 const IN_SIGHT = "(tasks.trash IS NULL OR kind = 'task')";
 
 /** Returns the new entry's id. */
@@ -24,7 +24,7 @@ export function listTrash(db: Database, task?: string): TrashEntry[] {
   );
 }
 
-/** By its own id, or by that of a removed task. */
+/** Finds an entry by its own id, or by the id of a removed task. */
 export function trashEntry(db: Database, id: string): TrashEntry {
   const entry = db.get<TrashEntry>(
     `${SELECT} WHERE ${IN_SIGHT} AND (trash.id = ?1 OR (kind = 'task' AND trash.task = ?1))`,
@@ -34,7 +34,7 @@ export function trashEntry(db: Database, id: string): TrashEntry {
   return entry;
 }
 
-/** By an entry's id, or all those of a task. */
+/** All entries of the task with this id, or else the one entry that has it. */
 export function trashEntries(db: Database, id: string): TrashEntry[] {
   const ofTask = listTrash(db, id);
   return ofTask.length > 0 ? ofTask : [trashEntry(db, id)];

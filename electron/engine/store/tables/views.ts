@@ -1,6 +1,7 @@
 import type { Database } from '../database.ts';
 import { hasTaskRow } from './tasks.ts';
 
+/** The window's saved state, by name. A name that begins with a task's id and a slash is deleted with that task. */
 export function readViews(db: Database): Record<string, string> {
   const sql =
     'SELECT name, value FROM views LEFT JOIN tasks ON tasks.id = task WHERE trash IS NULL ORDER BY views.rowid';

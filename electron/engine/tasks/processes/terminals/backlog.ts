@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 
 const HIGH_WATER_BYTES = 64 * 1024;
-/** What stays of a flood after a Ctrl-C. */
+/** After a Ctrl-C, this much of a flood of output is still shown. */
 const FLOOD_TAIL_BYTES = 4096;
 
 /** Output that waits to be drawn. The source is paused while there is enough of it. */
@@ -22,7 +22,7 @@ export class OutputBacklog {
     source.once('end', () => this.#end()).once('close', () => this.#end());
   }
 
-  /** Whether there is more, once that is known. */
+  /** Waits for more output. Returns false once the source has ended and all has been taken. */
   async hasMore(): Promise<boolean> {
     while (this.#bytes.length === 0 && !this.#ended)
       await new Promise<void>((resolve) => {
@@ -38,7 +38,10 @@ export class OutputBacklog {
     return taken;
   }
 
-  /** Drops all but the last lines of a flood, of which the link holds megabytes. Returns whether there was one. */
+  /**
+   * Drops all but the last lines of a flood, of which the SSH channel may hold megabytes. Returns whether there was a
+   * flood.
+   */
   skipFlood(): boolean {
     if (this.#bytes.length + this.#source.readableLength < HIGH_WATER_BYTES) return false;
     while (this.#source.read() !== null) this.#bytes = this.#bytes.subarray(-FLOOD_TAIL_BYTES);
@@ -49,7 +52,7 @@ export class OutputBacklog {
     return true;
   }
 
-  /** Nobody wants the rest. */
+  /** Drops the output that waits, and all that follows. */
   discard(): void {
     this.#bytes = Buffer.alloc(0);
     this.#end();

@@ -9,9 +9,9 @@ const STRING_START = /\x1b[\]PX^_]/y;
 const STRING_END = /[\x07\x18\x1a\x1b\x9c]/g;
 const ESCAPE = /\x1b[ -/]{0,4}[0-~]/y;
 
-/** All but bell, backspace, tab, the line and page ends, and the two shifts. */
+/** All control characters but bell, backspace, tab, the line and page ends, and the two shifts. */
 const UNWANTED_CONTROLS = /[\0-\x06\x10-\x1f\x7f-\x9f]/g;
-/** What piles up in the cell before it. */
+/** Characters that have no cell of their own, and pile up in the one before. */
 const COMBINING_MARKS = /[\p{M}\p{Cf}\u1160-\u11ff]+/gu;
 const MAX_COMBINING_MARKS = 16;
 
@@ -21,7 +21,10 @@ const QUERIES = new Set(['c', '>c', 'n', '?n', '$p', '?$p']);
 const MODES = new Set(
   '4 ?1 ?6 ?7 ?9 ?12 ?25 ?45 ?47 ?66 ?1000 ?1002 ?1003 ?1004 ?1006 ?1047 ?1048 ?1049 ?2004 ?2026'.split(' '),
 );
-/** An emulator does these once for each count, however large. */
+/**
+ * A terminal emulator repeats these commands as often as their count says, so the count is limited to the screen's
+ * size.
+ */
 const REPEATED: Record<string, keyof TerminalSize> = {
   L: 'rows',
   M: 'rows',
@@ -33,9 +36,9 @@ const REPEATED: Record<string, keyof TerminalSize> = {
 };
 
 export interface FilteredOutput {
-  /** For the engine's own screen, which alone answers queries. */
+  /** For the engine's own screen, which alone answers queries such as the cursor's position. */
   withQueries: string;
-  /** The same without the queries. */
+  /** For viewers: the same text without the queries. */
   shown: string;
 }
 
@@ -141,7 +144,7 @@ export class OutputFilter {
     return DRAWING.has(prefix + ending) ? `\x1b[${prefix}${bounded}${ending}` : '';
   }
 
-  /** A link that may not be opened still ends the one before it. */
+  /** A link that is refused still ends the link before it. */
   #link(string: string): string {
     const target = /^\x1b\]8;[^;]*;(.*)$/s.exec(string)?.[1];
     if (target === undefined) return '';

@@ -14,7 +14,7 @@ const MAX_REPLAY_LENGTH = 16 * 1024 * 1024;
 const ALTERNATE = '\x1b[?1049h';
 const CURSOR_SHAPES = { block: 1, underline: 3, bar: 5 };
 
-/** What xterm has no public way to do. This file's tests cover each of these. */
+/** The internals of xterm that it has no public API for. This file's tests cover each of them. */
 interface XtermInternals {
   _inputHandler: { parse(text: string): unknown };
   buffer: { scrollTop: number; scrollBottom: number };
@@ -59,7 +59,10 @@ export class Screen implements FilterLimits {
     return this.#core._oscLinkService._dataByLinkId.size < MAX_LINKS;
   }
 
-  /** Other work gets its turn between pieces. xterm's own `write` runs from a timer, where a fault would end the engine. */
+  /**
+   * Yields to other work between pieces. xterm's own `write` is not used, since it runs from a timer, where an
+   * exception would end the engine.
+   */
   async write(pieces: readonly string[]): Promise<void> {
     let since = performance.now();
     for (const piece of pieces) {
@@ -79,7 +82,9 @@ export class Screen implements FilterLimits {
     this.#terminal.resize(cols, rows);
   }
 
-  /** What brings a cleared terminal of the same size to this one's state, with a few lines of scrollback. */
+  /**
+   * The output that brings a cleared terminal of the same size to this one's state, with `scrollback` lines of history.
+   */
   replay(scrollback: number): string {
     // The add-on takes the alternate screen to begin with plain colours, but leaves the current ones set.
     return this.#serialize({ scrollback }).replace(ALTERNATE, `\x1b[0m${ALTERNATE}`) + this.#otherState();
@@ -112,7 +117,7 @@ export class Screen implements FilterLimits {
     return serializer.serialize(options);
   }
 
-  /** What the add-on leaves out. */
+  /** The state that the serialize add-on leaves out. */
   #otherState(): string {
     const { buffer, coreService, coreMouseService } = this.#core;
     const { cursorX, cursorY } = this.#terminal.buffer.active;
@@ -132,7 +137,10 @@ export class Screen implements FilterLimits {
       .join('');
   }
 
-  /** The add-on knows no links. It is given a view of the terminal in which their first and last cells hold them. */
+  /**
+   * The serialize add-on drops links. So it is given a view of the terminal in which a link's first and last cells
+   * contain its escape sequences.
+   */
   #withLinks(): Terminal {
     const terminal = this.#terminal;
     const links = this.#core._oscLinkService;
@@ -178,7 +186,7 @@ export class Screen implements FilterLimits {
   }
 }
 
-/** An object that is `original` in all but `parts`. */
+/** An object that behaves like `original`, except for the properties in `parts`. */
 function withOverrides<T extends object>(original: T, parts: Partial<T>): T {
   return Object.create(original, Object.getOwnPropertyDescriptors(parts));
 }

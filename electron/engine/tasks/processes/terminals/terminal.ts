@@ -10,18 +10,18 @@ import type { ShellExit, Viewer } from './viewer.ts';
 
 export const SHELL = 'bash';
 const CTRL_C = 3;
-/** Bytes that are sent to viewers at once, and that the engine's screen takes without a break. */
+/** Output goes to viewers in batches, and to the engine's screen in pieces between which other work can run. */
 const BATCH_BYTES = 16 * 1024;
 const PIECE_BYTES = 1024;
 
 export interface TerminalHooks {
   /** Starts the sandbox if need be. */
   spawn(size: TerminalSize): Promise<GuestProcess>;
-  /** Its view, or whether it is in use, may differ. */
+  /** The terminal's view, or whether it is in use, may have changed. */
   onChange(): void;
 }
 
-/** One shell of a terminal. */
+/** One run of a terminal's shell. A restart begins another. */
 interface ShellSession {
   started: Promise<GuestProcess | null>;
   process?: GuestProcess;
@@ -40,14 +40,17 @@ export class Terminal {
   readonly #screenQueue = pLimit(1);
   #session: ShellSession;
   #program: string | null = null;
-  /** There has been input or output since the sandbox last said what runs, or there had been by then. */
+  /**
+   * `new` means input or output since the last poll of the guest's processes, and `recent` means in the interval before
+   * that.
+   */
   #activity: 'new' | 'recent' | 'none' = 'new';
 
   constructor(number: number, size: TerminalSize, hooks: TerminalHooks) {
     this.number = number;
     this.#hooks = hooks;
     this.#screen = new Screen(size, (answer) => {
-      // A program that asks without reading must not fill the memory.
+      // A program that sends queries and never reads the answers must not fill the engine's memory.
       const stdin = this.#session.process?.stdin;
       if (stdin?.writable && !stdin.writableNeedDrain) stdin.write(answer);
     });
@@ -60,12 +63,12 @@ export class Terminal {
     return { number: this.number, state, program: this.#program, status: null, reason: null, ...ending };
   }
 
-  /** A shell that waits at its prompt where nobody sees it is not. */
+  /** A shell that waits at its prompt, with no viewer, is not in use. */
   get isInUse(): boolean {
     return !this.#session.ending && (this.#viewers.size > 0 || this.#program !== null || this.#activity !== 'none');
   }
 
-  /** Takes what runs in the sandbox, by command. */
+  /** Takes the result of a poll: the names of the guest's processes, by command id. */
   updateProgram(running: ReadonlyMap<string, readonly string[]>): void {
     const { process, ending } = this.#session;
     if (!process || ending) return;
@@ -125,7 +128,7 @@ export class Terminal {
     this.#hooks.onChange();
   }
 
-  /** For a sandbox that is going anyway. */
+  /** Marks the shell as ended without stopping it, for a sandbox that is stopping anyway. */
   markEnded(reason: string): void {
     this.#end(this.#session, { status: null, reason });
   }
@@ -188,7 +191,10 @@ export class Terminal {
     this.#hooks.onChange();
   }
 
-  /** Without the scrollback, which would only put a slow viewer behind again. */
+  /**
+   * Sends a viewer that has fallen behind the present screen. The scrollback is left out, since it would only put the
+   * viewer behind again.
+   */
   #catchUp(viewer: Viewer): void {
     if (viewer.isBehind) viewer.send('screen', this.#screen.replay(0));
   }

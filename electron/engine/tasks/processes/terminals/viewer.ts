@@ -14,7 +14,7 @@ export interface ShellExit {
 
 export interface ViewerOptions {
   size: TerminalSize;
-  /** The terminal waits for it however long it takes. */
+  /** The terminal waits for this viewer however long it takes, and never skips output. */
   lossless: boolean;
   onOutput(kind: TerminalOutput['kind'], text: string): void;
   onEnd(ending: ShellExit): void;
@@ -24,9 +24,9 @@ export interface ViewerOptions {
 export class Viewer {
   readonly options: ViewerOptions;
   size: TerminalSize;
-  /** It has missed output, and gets no more until it is sent the screen anew. */
+  /** The viewer has missed output, and gets no more until it is sent the whole screen. */
   isBehind = true;
-  /** The lengths of what it has not acknowledged, oldest first. */
+  /** The lengths of the messages that the viewer has not acknowledged, oldest first. */
   readonly #sent: number[] = [];
   #unacknowledged = 0;
   #isDetached = false;
@@ -59,7 +59,7 @@ export class Viewer {
     this.#onProgress();
   }
 
-  /** Returns when it has room for more, or has been left behind. */
+  /** Returns when the viewer has room for more output, or has been marked as behind. */
   async waitForRoom(): Promise<void> {
     const isFull = (): boolean => !this.#isDetached && !this.isBehind && this.#unacknowledged > MAX_UNACKNOWLEDGED;
     if (!isFull()) return;
