@@ -17,7 +17,10 @@ interface Wanted {
   backup: boolean;
 }
 
-/** The steps for one copy's part of an apply. `arriving` has what files bring along from other folders. */
+/**
+ * Builds the writer's steps for one copy's part of an apply. `arriving` holds the metadata of files that move in from
+ * another folder of the task.
+ */
 function stepsFor(
   copy: Copy,
   wanted: readonly Wanted[],
@@ -42,9 +45,10 @@ function stepsFor(
     const source = arriving.has(state) ? undefined : moves.get(path);
     const carried = arriving.get(state) ?? (file && base === null && !source ? carriedBefore(copy, state) : undefined);
     const after = file ? fileVersion({ ...file, mode: appliedMode((source ?? state).base, file.mode) }) : version;
-    // An edited file is dated when it is applied, or a build tool would take it for older than what was built from it.
+    // Only a new file keeps its date from the sandbox. An edited file is dated when it is applied, since a build tool
+    // would otherwise take it for older than the files built from it.
     const time = base === null && isLeaf(version) ? timeInCopy(copy, state) : null;
-    // A file that cannot be moved by one rename is linked to its other names again.
+    // If a hard-linked file cannot be moved by one rename, the writer links it to its other names again.
     const linked = source && base === null && sameContent(source.base, version) ? source : state;
     const details: Details = {
       from: source?.path,
@@ -56,7 +60,10 @@ function stepsFor(
   });
 }
 
-/** Writes items that the gate has let through. `part` stands in for the one item's version when only hunks are wanted. */
+/**
+ * Writes changes that the gate has allowed to the real folders. When only some hunks of a single item are applied,
+ * `partialVersion` is written instead of that item's version.
+ */
 export async function applyItems(
   task: string,
   items: readonly JudgedItem[],
@@ -79,7 +86,7 @@ export async function applyItems(
   });
   const troubles = await write(task, steps, null);
 
-  // A deleted folder that still holds withheld files stays, and is no longer a change.
+  // A deleted folder that still holds withheld files stays on the disk, and its deletion stops being a change.
   const emptied = [...items.filter(({ state }) => state.copy === null), ...folders];
   for (const { copy, state } of emptied) {
     if (
@@ -102,7 +109,7 @@ export async function applyItems(
   return result;
 }
 
-/** Makes the copy follow the real folder at these items. Call it in a transaction. */
+/** Resets these items in the ledger to the real folder's versions. Call it in a transaction. */
 export function discardItems(items: readonly Item[]): void {
   const folders = foldersAround(items);
   for (const item of items) for (const { path } of statesOf(item)) item.copy.ledger.update(path, discarded);

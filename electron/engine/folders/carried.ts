@@ -4,7 +4,9 @@ import type { PathState } from './reconcile.ts';
 import { sameContent, type Version } from './version.ts';
 import type { Details } from './writer/plan.ts';
 
-/** The date and tags of a file that comes back after an apply or an undo has taken it from the real folder. */
+/**
+ * Finds the date and tags that a file had when an apply or an undo removed it, for when the same contents come back.
+ */
 export function carriedBefore({ id, stores }: Copy, state: PathState): Metadata | undefined {
   const sql = `SELECT before, after, undone, details FROM steps
     WHERE owner = ? AND path = ? AND done ORDER BY write DESC, number DESC LIMIT 1`;

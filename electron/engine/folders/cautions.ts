@@ -5,15 +5,15 @@ import { ancestorsOf, fold, nameOf } from './names.ts';
 import { isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf } from './version.ts';
 
-/** What the same apply does with the contents that a path has now. */
+/** What happens, in the same apply, to the contents that a path has now. */
 export interface Fate {
-  /** The path that they are renamed to. */
+  /** The path that the file is renamed to. */
   movesTo?: string;
-  /** They are written to some other path. */
+  /** The same contents are written to some other path. */
   isCopied: boolean;
-  /** They move to another of the task's folders. */
+  /** The file moves to another of the task's folders. */
   leavesFolder: boolean;
-  /** For a document that is edited: the parts that it would lose, or null when that is not known. */
+  /** For an edited document, the parts that the new version lacks. It is null when the document was not checked. */
   dropped?: string[] | null;
 }
 
@@ -24,12 +24,14 @@ const CAUSES = {
   companion: null,
 };
 
-/** How many names a real file has that its copy does not show: outside the folder, or withheld. */
+/**
+ * Counts the hard links of a real file that the copy does not show, because they are outside the folder or withheld.
+ */
 function hiddenNames({ ledger }: Copy, state: PathState): number {
   return state.links === null ? 0 : Number(state.links.split(':')[2]) - 1 - ledger.otherNames(state).length;
 }
 
-/** Whether one rename can make a move. It cannot where something has to give up its name first. */
+/** Whether a single rename can make this move. It cannot when another file or folder has to give up its name first. */
 function isOneRename({ ledger }: Copy, from: string, to: string): boolean {
   const [sources, targets] = [from, to].map((path) => [...ancestorsOf(path), path]) as [string[], string[]];
   const isRespelled = targets.some((path) => sources.some((other) => other !== path && fold(other) === fold(path)));
@@ -41,7 +43,7 @@ function isOneRename({ ledger }: Copy, from: string, to: string): boolean {
 function linkCaution(copy: Copy, state: PathState, { movesTo, isCopied, leavesFolder }: Fate): string | null {
   if (state.links === null || (movesTo !== undefined && isOneRename(copy, state.path, movesTo))) return null;
   if (leavesFolder) return 'This file has other names (hard links). In the other folder it becomes a file of its own.';
-  // The task's copy has no hard links, so nothing tells `mv a b` and a new `a` from `cp a b` and an edit of `a`.
+  // The task's copy has no hard links, so `mv a b` and a new `a` look the same as `cp a b` and an edit of `a`.
   if (isCopied && asFile(state.copy))
     return 'This file has other names (hard links). They change with it, and do not follow its old contents to their new name.';
   const hidden = hiddenNames(copy, state);
@@ -109,7 +111,7 @@ function storedFormCaution({ facts }: Copy, state: PathState): string | null {
     : null;
 }
 
-/** Why applying a path could cost the user something that they may not expect. */
+/** Lists the ways in which applying a path could cost the user something that they may not expect. */
 export function cautionsFor(copy: Copy, state: PathState, fate: Fate): string[] {
   const cautions = [
     state.cause && CAUSES[state.cause],

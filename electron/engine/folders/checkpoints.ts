@@ -1,29 +1,35 @@
 import type { Checkpoint } from '../../protocol/changes.ts';
 import type { Database } from '../store/database.ts';
 
-// A task's checkpoints form a tree. Those from the start to the present are its line, and the rest have been rewound.
+// A task's checkpoints form a tree. The active line runs from the first checkpoint to the present, and all checkpoints
+// off that line have been rewound.
 
 export interface StoredCheckpoint extends Checkpoint {
   parent: number | null;
-  /** For one that was rewound: what holds its part of the chat, and the entry of the trash that owns that. */
+  /**
+   * For a rewound checkpoint, the hidden task row that holds its part of the chat, and the trash entry that owns that
+   * row.
+   */
   holder: string | null;
   trash: string | null;
 }
 
-/** All of them, in the order in which they were made. */
+/** Lists all of a task's checkpoints, rewound ones included, oldest first. */
 export function checkpointsOf(db: Database, task: string): StoredCheckpoint[] {
   const sql = `SELECT number, checkpoints.title, checkpoints.position, checkpoints.created_at AS createdAt, parent, holder, trash
     FROM checkpoints LEFT JOIN tasks ON tasks.id = holder WHERE task = ? ORDER BY number`;
   return db.all<StoredCheckpoint>(sql, task).map((row) => ({ ...row, rewound: row.holder !== null }));
 }
 
-/** The number of the last checkpoint of the line. */
+/** The number of the last checkpoint of the active line, or -1. */
 export function currentCheckpoint(db: Database, task: string): number {
   const sql = 'SELECT max(number) AS number FROM checkpoints WHERE task = ? AND holder IS NULL';
   return db.get<{ number: number | null }>(sql, task)?.number ?? -1;
 }
 
-/** A checkpoint costs nothing itself: from now on, each path's first change records what it was before. */
+/**
+ * Adding a checkpoint copies nothing. From now on, the first change of each path records the version that it replaces.
+ */
 export function addCheckpoint(db: Database, task: string, title: string): void {
   const sql = `INSERT INTO checkpoints (task, number, title, position, created_at, parent)
     SELECT id, (SELECT coalesce(max(number) + 1, 0) FROM checkpoints WHERE task = id), ?, position, ?, nullif(?, -1)
@@ -31,21 +37,23 @@ export function addCheckpoint(db: Database, task: string, title: string): void {
   db.run(sql, title, Date.now(), currentCheckpoint(db, task), task);
 }
 
-/** With null, the checkpoint is part of the line again. */
+/** A holder marks the checkpoint as rewound. Null puts it back on the active line. */
 export function setHolder(db: Database, task: string, number: number, holder: string | null): void {
   db.run('UPDATE checkpoints SET holder = ? WHERE task = ? AND number = ?', holder, task, number);
 }
 
 export interface Route {
-  /** The last checkpoint that the line and the target have in common. */
+  /** The last checkpoint that the active line and the target have in common. */
   fork: StoredCheckpoint;
-  /** Those of the line after it, oldest first. */
+  /** The checkpoints of the active line after the fork, oldest first. */
   back: StoredCheckpoint[];
-  /** The rewound ones from there to the target. */
+  /** The rewound checkpoints that lead from the fork to the target. */
   forward: StoredCheckpoint[];
 }
 
-/** The way from the end of the line to a checkpoint. Null when it, or one before it, is gone. */
+/**
+ * Finds the way from the end of the active line to a checkpoint. Returns null when the target or an ancestor is gone.
+ */
 export function routeTo(checkpoints: readonly StoredCheckpoint[], target: number): Route | null {
   const byNumber = new Map(checkpoints.map((checkpoint) => [checkpoint.number, checkpoint]));
   const forward: StoredCheckpoint[] = [];

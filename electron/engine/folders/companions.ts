@@ -3,20 +3,21 @@ import { ancestorsOf } from './names.ts';
 import { isChanged, type PathState, pinned } from './reconcile.ts';
 import { asFile, FOLDER, type Version } from './version.ts';
 
-// Some files only make sense together: a database and its journal, the parts of a map, a document that is a folder. Such
-// a group is applied, discarded and undone as one, and a change to it on both sides is a conflict.
+// Some files only make sense together: a database and its journal, the parts of a shapefile, a document that is a
+// folder. They are companions, and form a group. A group is applied, discarded and undone as a whole, and it is in
+// conflict when both sides have changed any of its files.
 
 const SIDE_FILES = ['-wal', '-shm', '-journal', '.wal'];
 const SHAPEFILE = ['shp', 'shx', 'dbf', 'prj', 'cpg', 'qix', 'sbn', 'sbx'];
 const BUNDLE = /\.(pages|numbers|key|rtfd|scriv|band|gdb|sparsebundle|photoslibrary)$/i;
 
-/** The database that a path would be a side file of, by its name. */
+/** The path of the database that this path would be a side file of, judging by its name alone. */
 export function databaseOf(path: string): string | null {
   const side = SIDE_FILES.find((ending) => path.endsWith(ending) && !path.endsWith(`/${ending}`) && path !== ending);
   return side ? path.slice(0, -side.length) : null;
 }
 
-/** The name that all files of a path's group have in common. Most groups have only one file. */
+/** The key that all files of a path's group share. For most files, which have no companions, it is the path itself. */
 export function groupOf(path: string): string {
   const bundle = ancestorsOf(path).find((parent) => BUNDLE.test(parent));
   if (bundle) return bundle;
@@ -26,30 +27,33 @@ export function groupOf(path: string): string {
   return SHAPEFILE.includes(ending.toLowerCase()) ? `${stem}.shp` : path;
 }
 
-/** The paths that a group's files can have, beside those inside a bundle. */
+/** The paths that a group's files can have, apart from the files inside a bundle. */
 export function namesInGroup(group: string): string[] {
   if (!group.endsWith('.shp')) return [group, ...SIDE_FILES.map((ending) => group + ending)];
   return SHAPEFILE.flatMap((ending) => [ending, ending.toUpperCase()]).map((ending) => group.slice(0, -3) + ending);
 }
 
-/** The files of a group that either side has. Those inside a bundle can be many, and can be left out. */
+/**
+ * Lists the files of a group that either side has. A bundle can hold many files, so `withBundle` can leave those out.
+ */
 export function membersOf(ledger: Ledger, group: string, withBundle = true): PathState[] {
   const named = namesInGroup(group).map((path) => ledger.get(path));
   const inside = withBundle && BUNDLE.test(group) ? ledger.descendants(group) : [];
   const isFile = ({ base, copy, host, guest }: PathState): boolean => [base, copy, host, guest].some(asFile);
-  // A folder that merely has such a name is no database.
+  // A folder that merely has the name of a database forms no group.
   if (inside.length === 0 && named[0]?.host === FOLDER) return [];
   return [...named, ...inside].filter(isFile);
 }
 
-/** Whether a version of a path holds anything of its group's. SQLite makes its `-shm` file anew from the others. */
+/** Whether this version holds any of its group's data. SQLite rebuilds a `-shm` file from the other files. */
 export function holdsData(path: string, version: Version): boolean {
   return !path.endsWith('-shm') && (asFile(version)?.size ?? 0) > 0;
 }
 
 /**
- * Where the task has changed a group, none of its files may follow the host: the copy would be half of each. `followed`
- * gives the paths that have just done so, with the versions that they had before. Call it in a transaction.
+ * Stops the files of a group that the task has changed from following the host, which would leave the copy with half of
+ * each side's version. `followed` maps the paths that have just followed the host to their previous versions. Call it
+ * in a transaction.
  */
 export function keepGroupsWhole(ledger: Ledger, followed: ReadonlyMap<string, Version>): void {
   if (followed.size === 0) return;

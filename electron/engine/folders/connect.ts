@@ -7,7 +7,7 @@ import { hostNames, isInGit } from '../gate/verdict/names.ts';
 import { errorCode } from './host/folder.ts';
 import { fold } from './names.ts';
 
-/** Places that no connected folder may hold or lie in, by what they are to a person. */
+/** Paths that a connected folder must neither contain nor lie in. Each key describes its path for an error message. */
 export type OwnPlaces = Readonly<Record<string, string>>;
 
 function contains(outer: string, inner: string): boolean {
@@ -19,14 +19,14 @@ function overlap(a: string, b: string): boolean {
   return contains(a, b) || contains(b, a);
 }
 
-/** The real path of something that may not exist yet. */
+/** Resolves symbolic links in a path whose last parts may not exist yet. */
 async function realPlace(path: string): Promise<string> {
   return realpath(path).catch(async () =>
     dirname(path) === path ? path : join(await realPlace(dirname(path)), basename(path)),
   );
 }
 
-/** The real path of a folder that may be connected. */
+/** Throws unless the folder may be connected, and returns its real path. */
 export async function checkFolder(path: string, own: OwnPlaces): Promise<string> {
   if (!isAbsolute(path) || path.includes('\0')) throw new Failure('usage', `"${path}" is not a full path to a folder.`);
   let real: string;
@@ -58,7 +58,7 @@ export async function checkFolder(path: string, own: OwnPlaces): Promise<string>
   return real;
 }
 
-/** Gives a real path a name in the sandbox that none of its neighbours has. */
+/** Checks that a folder can join a task's other folders, and gives it a name in the sandbox that none of them has. */
 export function nameFolder(path: string, readOnly: boolean, others: readonly Folder[]): Folder {
   if (others.length >= LIMITS.foldersPerTask) {
     const advice = 'Remove one, or connect a folder that holds several.';
@@ -70,7 +70,7 @@ export function nameFolder(path: string, readOnly: boolean, others: readonly Fol
       nested.path === path ? `${path} is connected already` : `${path} and ${nested.path} lie one inside the other`;
     throw new Failure('folder_refused', `${how}. Connect only one of them.`);
   }
-  // Names that begin with a dot are the sandbox's own.
+  // Names that begin with a dot are reserved for the sandbox's own files.
   const stem =
     [
       ...basename(path)

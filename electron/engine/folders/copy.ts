@@ -8,56 +8,62 @@ import { type FileSystem, HostFolder } from './host/folder.ts';
 import { Ledger } from './ledger.ts';
 import type { FileVersion } from './version.ts';
 
-/** What the parts of `folders` share. */
+/** The storage that all copies share. */
 export interface Stores {
   db: Database;
   blobs: Blobs;
-  /** The host's file system; the real one unless given. */
+  /** Tests pass a stand-in for the host's file system here. */
   io?: FileSystem;
 }
 
+/** What is known about a copy as a whole. It is stored as JSON, so the property names must not change. */
 export interface CopyFacts {
-  /** Marks the copy's root in the sandbox. Set only once the first copy is whole. */
+  /** A value that identifies the copy's root in the sandbox. It is set only once the first copy is complete. */
   token?: string;
   /** The real folder's device, inode and birth time. */
   identity?: string;
+  /** The paths that stay in the sandbox and are not collected, each with the reason. */
   left?: (Held & { folder: boolean })[];
-  /** By the hash of a deleted file: the path in `left` that it was moved to. */
+  /** Maps the hash of a deleted file to the path in `left` that the task moved it to. */
   strays?: Record<string, string>;
-  /** By folder that the task has removed: a withheld name in the real one, which an apply leaves behind. */
+  /** Maps a folder that the task removed to a withheld name in the real folder, which an apply will leave behind. */
   staying?: Record<string, string>;
+  /** The paths of the real folder that the last scan could not bring into the copy, each with the reason. */
   unavailable?: Held[];
-  /** The likely secrets that stay out of the copy, each with the evidence. Absent until the folder has been scanned. */
+  /** The likely secrets that stay out of the copy, each with the evidence. It is absent until the first scan. */
   secrets?: Held[];
   /** How many paths the user keeps out by a choice or an ignore file of their own. */
   keptOut?: number;
-  /** What is wrong with the folder's rules, as the user has been told. */
+  /** The problems with the folder's rules that the user has already been told of. */
   warnings?: string[];
-  /** The paths that an ignore file leads to by a link. */
+  /** The paths that are read as ignore files because an ignore file is a symbolic link to them. */
   linkedRules?: string[];
-  /** The hashes of collected files that have git's notice for a withheld file in them. */
+  /** The hashes of collected files that contain the placeholder text for a withheld file. */
   withNotice?: string[];
-  /** The hashes of collected files that are what a filter stores in git, such as LFS pointers. */
+  /** The hashes of collected files that are in the form that a git filter stores, such as LFS pointers. */
   storedForms?: string[];
-  /** The digest of the folder's rules at the last whole scan. */
+  /** The digest of the folder's withholding rules at the last full scan. */
   rules?: string;
-  /** The version of the rules for secrets that every file in the ledger has been searched with. */
+  /** The version of the secret-detection rules that every file in the ledger has been searched with. */
   searchedWith?: number;
-  /** The commits that the copy's refs named and the real repository lacked, when the sandbox stopped. Unknown after a crash. */
+  /**
+   * The commits that the copy's refs named and the real repository lacked when the sandbox stopped. It is absent after
+   * a crash.
+   */
   ownCommits?: string[];
-  /** Why its changes could not be collected at the last try. */
+  /** Why the last attempt to collect the copy's changes failed. */
   uncollectable?: string;
   /** The ledger may be older than the sandbox, so the next collection must look at every path. */
   recheck?: boolean;
-  /** The user's HEAD as the copy's repository was last given it, and a digest of what was withheld then. */
+  /** The user's HEAD as last mirrored into the copy's repository, and a digest of what was withheld then. */
   git?: { commit: string; branch: string; withheld?: string };
   /** The user's branch and commit that the task's work began on. */
   base?: { commit: string; branch: string };
-  /** The user's HEAD as the model was last told of it. */
+  /** The user's HEAD as it was last described to the model. */
   toldHead?: { commit: string; branch: string };
 }
 
-/** One task's copy of one folder. */
+/** One task's copy of one folder. It joins the ledger of the copy's paths, the real folder and the stored facts. */
 export class Copy {
   readonly id: number;
   readonly task: string;
@@ -93,7 +99,9 @@ export class Copy {
     this.ledger.revision++;
   }
 
-  /** For a sandbox that is given up on purpose, so that the next one is filled as if it were the first. */
+  /**
+   * Forgets what the sandbox held when it is given up on purpose, so that the next sandbox is filled like a first one.
+   */
   forgetSandbox(): void {
     this.ledger.forgetGuest();
     this.remember({
@@ -105,12 +113,12 @@ export class Copy {
     });
   }
 
-  /** A version's bytes, from the store or else from the real file. Throws, at the latest at the end, if they are wrong. */
+  /** Streams a version from the blob store, or else from the real file. Wrong bytes throw, at the latest at the end. */
   bytes(path: string, file: FileVersion): AsyncGenerator<Buffer> {
     return this.stores.blobs.has(file.hash) ? this.stores.blobs.read(file.hash) : this.host.read(path, file);
   }
 
-  /** Null when neither the store nor the real folder has that version any more. */
+  /** Reads a whole version. Returns null when neither the blob store nor the real folder has it any more. */
   async load(path: string, file: FileVersion): Promise<Buffer | null> {
     const chunks: Buffer[] = [];
     try {
@@ -121,7 +129,7 @@ export class Copy {
     return Buffer.concat(chunks);
   }
 
-  /** Puts a version into the store while the real folder still has it. False when it is too late for that. */
+  /** Saves a version in the blob store while the real folder still has it. Returns false when it is too late. */
   async preserve(path: string, file: FileVersion): Promise<boolean> {
     if (await this.stores.blobs.isWhole(file.hash)) return true;
     return this.stores.blobs.add(this.host.read(path, file)).then(

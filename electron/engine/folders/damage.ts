@@ -2,7 +2,7 @@ import type { Copy } from './copy.ts';
 import type { PathState } from './reconcile.ts';
 import { asFile } from './version.ts';
 
-/** The changes whose stored bytes are missing or damaged, and are not in the real folder either. */
+/** Finds the changes whose stored bytes are missing or damaged, and cannot be restored from the real folder. */
 export async function damagedChanges(copy: Copy): Promise<PathState[]> {
   const damaged: PathState[] = [];
   for (const state of copy.ledger.changed()) {

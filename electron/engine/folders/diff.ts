@@ -10,7 +10,10 @@ import { asFile, FOLDER, linkTarget, type Version } from './version.ts';
 
 const EMPTY = Buffer.alloc(0);
 
-/** A version's bytes if they are text of a size to show; no bytes for what is not a file. */
+/**
+ * Reads a version if it is text and small enough to show, and otherwise returns null. Anything but a file reads as
+ * empty.
+ */
 async function textOf({ copy, state }: Item, version: Version): Promise<Buffer | null> {
   const file = asFile(version);
   if (!file) return EMPTY;
@@ -18,7 +21,10 @@ async function textOf({ copy, state }: Item, version: Version): Promise<Buffer |
   return bytes && (isText(bytes) || hasStrayNuls(bytes)) ? bytes : null;
 }
 
-/** A script still runs with a NUL in a comment, and must not lose its diff for that. */
+/**
+ * Whether this is text with a few NUL bytes. A script still runs with a NUL in a comment, so a NUL must not hide its
+ * diff.
+ */
 function hasStrayNuls(bytes: Buffer): boolean {
   return isUtf8(bytes) && bytes.reduce((nuls, byte) => nuls + Number(byte === 0), 0) * 20 < bytes.length;
 }
@@ -30,7 +36,7 @@ function describe(version: Version): string {
   return version === FOLDER ? 'a folder' : `a link to ${linkTarget(version)}`;
 }
 
-/** The result of a clean three-way merge of a conflict, if there is one. */
+/** Merges both sides of a conflict. Returns null unless the three-way merge is clean. */
 export async function mergeOf(item: Item): Promise<Buffer | null> {
   const versions = [item.state.base, item.state.host, item.state.copy];
   if (!item.conflict || !versions.every(asFile)) return null;
@@ -38,12 +44,12 @@ export async function mergeOf(item: Item): Promise<Buffer | null> {
   return base && mine && theirs ? mergeText(base, mine, theirs) : null;
 }
 
-/** What the sandbox can read this change as, if a file's contents come, go or differ. */
+/** The kind of document that this change can be compared as. It is null when the file's contents do not change. */
 export function documentOf({ state, source }: Item): DocumentKind | null {
   return source || asFile(state.host)?.hash === asFile(state.copy)?.hash ? null : documentKindOf(state.path);
 }
 
-/** The lines of the task's version, without their line feeds. */
+/** Reads `count` lines of the task's version, without their line feeds. `from` counts from 1. */
 export async function linesOf(item: Item, from: number, count: number): Promise<{ lines: string[]; more: boolean }> {
   const bytes = await textOf(item, item.state.copy);
   if (!bytes) throw new Failure('usage', `"${item.name}" is not shown as text.`);
@@ -94,7 +100,10 @@ export async function diffOf(item: Item): Promise<FileDiff> {
   return diff;
 }
 
-/** The real folder's text with the listed hunks (`taken`), or with all but those. */
+/**
+ * Returns the real folder's text with only the listed hunks applied if `include` is true, and otherwise with all the
+ * others.
+ */
 export async function partOf(item: Item, hunks: readonly number[], taken: boolean): Promise<Buffer> {
   const { state } = item;
   if (item.group)

@@ -3,7 +3,9 @@ import type { Storage } from '../../protocol/changes.ts';
 import type { Stores } from './copy.ts';
 import { cleanStore } from './quota.ts';
 
-/** What the workspaces of all tasks share: the one writer's turn, and the store. */
+/**
+ * What the workspaces of all tasks share: the stores, the lock on writing to real folders, and the clean-up of blobs.
+ */
 export class Folders {
   readonly stores: Stores;
   readonly #writer = pLimit(1);
@@ -14,12 +16,12 @@ export class Folders {
     this.stores = stores;
   }
 
-  /** One apply or undo at a time, whichever task it is for. */
+  /** Only one apply or undo runs at a time, across all tasks. */
   asWriter<T>(work: () => Promise<T>): Promise<T> {
     return this.#writer(work);
   }
 
-  /** Bytes are stored before the row that refers to them, so no clean-up runs during `work`. */
+  /** Holds off clean-ups during `work`, because bytes are stored before the row that refers to them is written. */
   async usingStore<T>(work: () => Promise<T>): Promise<T> {
     this.#busy++;
     try {
@@ -30,7 +32,7 @@ export class Folders {
     }
   }
 
-  /** Cleans up as soon as nobody uses the store. */
+  /** Cleans the blob store as soon as nobody is using it. */
   clean(): Promise<Storage> {
     this.#cleanups ??= Promise.withResolvers();
     const { promise } = this.#cleanups;

@@ -4,19 +4,20 @@ import { nameOf } from './names.ts';
 import type { PathState } from './reconcile.ts';
 import { asFile } from './version.ts';
 
-// Which lines of a review are only ever decided together: files that belong together, and the two ends of a move that is
-// no plain rename.
+// Some items of a review can only be decided together: companion files, and the two ends of a move that is not a plain
+// rename. These functions find them.
 
 export interface Line {
   copy: Copy;
   state: PathState;
-  /** For a rename: the path that goes. */
+  /** For a rename, the state of the old path. */
   source: PathState | null;
 }
 
 /**
- * By line: the line whose old contents it gets. These are moves onto another file, into another folder of the task, or
- * with a conflict at either end. Each begins at a deleted file, and may go on from the file that this replaced.
+ * Maps each item to the item whose old contents it receives. This finds moves onto another file, moves into another
+ * folder of the task, and moves with a conflict at either end. A chain of moves begins at a deleted file, and may
+ * continue from the file that it replaced.
  */
 export function findOrigins<T extends Line>(lines: readonly T[]): Map<T, T> {
   const origins = new Map<T, T>();
@@ -41,7 +42,7 @@ export function findOrigins<T extends Line>(lines: readonly T[]): Map<T, T> {
   return origins;
 }
 
-/** The sets of several lines that go together. A move joins the sets of its two ends. */
+/** Finds the groups of two or more items that are decided together. A move joins the groups of its two ends. */
 export function findGroups<T extends Line>(lines: readonly T[], origins: ReadonlyMap<T, T> = new Map()): T[][] {
   const joined = new Map<string, string>();
   const rootOf = (group: string): string => {

@@ -9,13 +9,13 @@ import { savedStates, saveState } from './saved-states.ts';
 import { asFile, type Version } from './version.ts';
 import { recordVersionTime } from './version-times.ts';
 
-/** The paths that went back in a copy, and those that could not. */
+/** The paths that were restored in a copy, and those that could not be. */
 export interface Moved {
   restored: string[];
   held: Held[];
 }
 
-/** What a path was before the task first changed it after a checkpoint. */
+/** The version that a path had before the task first changed it after a checkpoint. */
 interface Earlier {
   path: string;
   checkpoint: number;
@@ -25,7 +25,7 @@ interface Earlier {
 
 const NOT_STORED = 'That version is no longer stored, so it was left as it is.';
 
-/** Changes a path of the copy in a way that a rewind takes back. */
+/** Updates a path in the ledger and records its previous version, so that a rewind can take the update back. */
 export function changeCopy(copy: Copy, path: string, change: (state: PathState) => PathState): void {
   const { db } = copy.stores;
   copy.ledger.update(path, (state) => {
@@ -52,7 +52,7 @@ export interface WorkOptions {
   times?: ReadonlyMap<string, number>;
 }
 
-/** Takes note of what the sandbox holds now. New bytes are in the store already. */
+/** Records the versions that a collection found in the sandbox. Their bytes must be in the blob store already. */
 export async function recordWork(
   copy: Copy,
   found: ReadonlyMap<string, Version>,
@@ -63,7 +63,7 @@ export async function recordWork(
   const companions = [...new Set(worked.map(groupOf))]
     .flatMap((group) => membersOf(ledger, group))
     .filter(({ path }) => !found.has(path));
-  // A companion's old bytes serve a conflict.
+  // The old bytes of companions are saved too, since a conflict in their group would need them.
   for (const { path, guest } of [...worked.map((each) => ledger.get(each)), ...companions])
     await keepForLater(copy, path, guest);
   copy.stores.db.transaction(() => {
@@ -74,7 +74,8 @@ export async function recordWork(
       if (host !== null && hostTime !== null && host === guest && guest !== version)
         recordVersionTime(copy, path, host, hostTime);
       changeCopy(copy, path, (state) =>
-        // Git left its notice where a file that has been let in since is about to go.
+        // The file has been let in and is about to be sent. The placeholder that git left there is no work of the
+        // task's.
         isNotice(version) && state.guest === null && state.copy !== null
           ? { ...state, guest: version }
           : guestSeen({ ...state, pulled: state.pulled || Boolean(options.pulled) }, version),
@@ -86,7 +87,10 @@ export async function recordWork(
   });
 }
 
-/** An older database does not know which changes the user has undone or rewound since, so each has to ask. */
+/**
+ * Makes every change ask before it is applied. An older database does not know which ones the user has since undone or
+ * rewound.
+ */
 export function distrustChanges({ ledger, stores }: Copy): void {
   stores.db.transaction(() => {
     for (const { path } of ledger.changed())
@@ -94,7 +98,7 @@ export function distrustChanges({ ledger, stores }: Copy): void {
   });
 }
 
-/** Whether the task has changed a path at any time, leaving aside what was rewound. */
+/** Whether the task has ever changed this path, not counting work that was rewound. */
 export function hasEverChanged({ id, stores }: Copy, path: string): boolean {
   return stores.db.get('SELECT 1 FROM history WHERE owner = ? AND path = ?', id, path) !== undefined;
 }
@@ -115,8 +119,8 @@ function isAvailable(copy: Copy, state: PathState, version: Version): boolean {
 }
 
 /**
- * Puts back, in the ledger, what the task changed since a checkpoint. What each path was at each of the `later`
- * checkpoints goes to an entry of the trash. Call it in a transaction.
+ * Takes back, in the ledger, what the task has changed since checkpoint `number`. Each path's state at each of the
+ * `later` checkpoints is saved in the trash entry. Call it in a transaction.
  */
 export function rewindCopy(copy: Copy, number: number, later: readonly number[], trash: string): Moved {
   const { db } = copy.stores;
@@ -141,7 +145,7 @@ export function rewindCopy(copy: Copy, number: number, later: readonly number[],
   return moved;
 }
 
-/** Brings back states that were given up. Call it in a transaction. */
+/** Puts saved states back into the ledger. Call it in a transaction. */
 export function restoreStates(
   copy: Copy,
   states: readonly SavedState[],
@@ -162,7 +166,10 @@ export function restoreStates(
   return moved;
 }
 
-/** Takes the copy forward to a rewound checkpoint whose parent it is at. Call it in a transaction. */
+/**
+ * Moves the copy forward to a rewound checkpoint. The copy must be at that checkpoint's parent. Call it in a
+ * transaction.
+ */
 export function advanceCopy(copy: Copy, number: number): Moved {
   const { db } = copy.stores;
   const sql = `SELECT after FROM steps WHERE owner = ? AND path = ? AND done AND NOT undone
@@ -170,7 +177,7 @@ export function advanceCopy(copy: Copy, number: number): Moved {
   const wasApplied = ({ path, base }: PathState): boolean =>
     db.get<{ after: Version }>(sql, copy.id, path)?.after === base;
   const moved = restoreStates(copy, savedStates(copy, { checkpoint: number }), (state, saved) =>
-    // What this task has applied in the meantime is no work of the user's, and so no conflict.
+    // A base that moved only because this task applied a change is no edit of the user's, and so no conflict.
     state.base !== saved.base && wasApplied(state)
       ? rewound(state, saved.copy, saved.base)
       : restored(state, saved, 'rewind'),

@@ -6,13 +6,16 @@ import { type FileService, Nothing } from './guest/service.ts';
 import { WHY, type Withholding } from './host/withhold.ts';
 import { nameOf } from './names.ts';
 
-/** Something that was made in a sandbox at a withheld path, and that a starting point brings to new copies. */
+/**
+ * A file or folder that was made in a sandbox at a withheld path, such as node_modules, and that a template gives to
+ * new copies. It is stored as JSON, so the property names must not change.
+ */
 export interface Kept {
-  /** Its name while it is put aside. */
+  /** The name that it has in the sandbox while it is put aside. */
   number: number;
-  /** The real folder. */
+  /** The path of the real folder. */
   root: string;
-  /** `<folder>/<path>`, for people. */
+  /** The name to show, as `<folder>/<path>`. */
   name: string;
   path: string;
   folder: boolean;
@@ -21,14 +24,17 @@ export interface Kept {
 
 const Moved = z.object({ moved: z.array(z.int()).max(100_000) });
 
-/** What an agent made under a secret's name may be one. What the user's own script made, such as an .env, is wanted. */
+/**
+ * Lists the paths that a template could keep. A file with a secret's name, such as .env, is listed only if the user's
+ * own set-up script made it. If an agent made it, it may hold a real secret.
+ */
 export function keepable(copies: readonly Copy[], ofScript: boolean): Kept[] {
   const reasons: string[] = [WHY.cache, WHY.ignored, WHY.listed, ...(ofScript ? [WHY.secret] : [])];
   return copies
     .flatMap((copy) =>
       (copy.facts.left ?? [])
         .filter(({ path, reason }) => reasons.includes(reason) && nameOf(path) !== '__pycache__')
-        // What was fetched by name is the task's change.
+        // A path that the user fetched by name is one of the task's changes, so it is not kept.
         .filter(({ path }) => [copy.ledger.get(path), ...copy.ledger.children(path)].every(({ pulled }) => !pulled))
         .map((left) => ({ ...left, root: copy.folder.path, name: `${copy.folder.name}/${left.path}` })),
     )
@@ -51,7 +57,10 @@ function explain(error: unknown): never {
   throw new Failure('sync_failed', `The starting point's files could not be moved in the sandbox: ${error.message}.`);
 }
 
-/** Leaves a sandbox with no copies at all: no files, no changes and no repository. Returns what it put aside first. */
+/**
+ * Puts the `wanted` paths aside, and then removes the copies from the sandbox with their changes and repositories.
+ * Returns the paths that were put aside.
+ */
 export async function stripCopies(
   files: FileService,
   copies: readonly Copy[],
@@ -67,7 +76,10 @@ export async function stripCopies(
   return kept;
 }
 
-/** Gives new copies what was kept, where today's rules withhold it too, so that it can be no change. */
+/**
+ * Moves a template's kept paths into new copies. Only paths that the current rules withhold go in, so none becomes a
+ * change.
+ */
 export async function restoreKept(
   files: FileService,
   copies: readonly Copy[],
@@ -85,7 +97,7 @@ export async function restoreKept(
     }
   }
   const placed = await move(files, 'putBack', items, signal);
-  // Known from the start, so that no scan walks through them.
+  // The paths are recorded straight away, so that no scan of the sandbox walks through them.
   for (const copy of copies) {
     const own = placed.filter(({ root }) => root === copy.folder.path);
     copy.remember({

@@ -20,9 +20,12 @@ interface Row {
   withheld: number;
 }
 
-/** Most paths have four equal versions, so a column holds this in place of a repeat. */
+/** Most paths have four equal versions, so a column holds this marker instead of repeating a version. */
 const SAME = '=';
-/** The directory and all below it. "0" follows "/". It is one range, since for an OR SQLite reads the whole copy. */
+/**
+ * Matches everything below the directory ?2. The character "0" sorts directly after "/". The condition starts with a
+ * single range, because SQLite would read all of the copy's rows for a plain OR.
+ */
 const BELOW = "parent >= ?2 AND parent < ?2 || '0' AND (+parent = ?2 OR +parent >= ?2 || '/')";
 
 function toState(row: Row): PathState {
@@ -45,11 +48,11 @@ function toState(row: Row): PathState {
   };
 }
 
-/** The stored states of one copy's paths. */
+/** The stored `PathState` of every path of one copy, in the table `paths`. */
 export class Ledger {
   readonly #db: Database;
   readonly #owner: number;
-  /** Goes up whenever a version changes, so that others can tell whether anything did. */
+  /** This counter goes up whenever something that a review shows has changed. */
   revision = 0;
 
   constructor(db: Database, owner: number) {
@@ -69,12 +72,12 @@ export class Ledger {
     return this.#select(BELOW, directory);
   }
 
-  /** The paths where either side has a link. */
+  /** Lists the paths where either side has a symbolic link. */
   links(): PathState[] {
     return this.#select("(base GLOB 'link:*' OR copy GLOB 'link:*' OR host GLOB 'link:*')");
   }
 
-  /** The other names that a real file has inside the folder. */
+  /** Lists the other names (hard links) that a real file has inside the folder. */
   otherNames({ path, links }: PathState): string[] {
     if (links === null) return [];
     const sql = 'SELECT parent, name FROM paths INDEXED BY linked_paths WHERE owner = ? AND links = ?';
@@ -82,12 +85,12 @@ export class Ledger {
     return names.filter((name) => name !== path);
   }
 
-  /** Every path that the sandbox is thought to hold. */
+  /** Lists every path that the sandbox is believed to hold. */
   inGuest(): string[] {
     return this.#select('TRUE').flatMap(({ path, guest }) => (guest === null ? [] : path));
   }
 
-  /** Paths whose contents the sandbox has, and whose times it lacks. */
+  /** Lists paths whose contents the sandbox has, but whose modification times it has yet to be sent. */
   unsentTimes(limit: number): PathState[] {
     const sql = `SELECT * FROM paths INDEXED BY paths_with_unsent_times
       WHERE owner = ? AND time_unsent AND copy = '=' AND guest = '=' AND NOT withheld LIMIT ?`;
@@ -104,28 +107,30 @@ export class Ledger {
     return this.#db.all<Row>(sql, this.#owner).map(toState);
   }
 
-  /** A page of the paths that the sandbox lacks, parents first, after the path that ended the last page. */
+  /**
+   * Returns a page of the paths that the sandbox has yet to be sent, parents first. `after` ended the previous page.
+   */
   unsent(after: string, limit: number): PathState[] {
     const sql = `SELECT * FROM paths INDEXED BY unsent_paths
       WHERE owner = ? AND guest IS NOT '=' AND (parent, name) > (?, ?) ORDER BY parent, name LIMIT ?`;
     return this.#db.all<Row>(sql, this.#owner, parentOf(after), nameOf(after), limit).map(toState);
   }
 
-  /** All those pages. Each is read when it is asked for, so the ledger may change in between. */
+  /** Yields all pages of `unsent`. Each page is read on demand, so the ledger may change between pages. */
   *unsentPages(limit: number): Generator<PathState[]> {
     for (let page = this.unsent('', limit); page.length > 0; page = this.unsent(page.at(-1)?.path ?? '', limit)) {
       yield page;
     }
   }
 
-  /** The paths that the sandbox must lose, children first. */
+  /** Lists the paths that must be removed from the sandbox, children first. */
   unsentRemovals(): string[] {
     const sql = `SELECT parent, name FROM paths INDEXED BY unsent_paths
       WHERE owner = ? AND guest IS NOT '=' AND (withheld OR iif(copy = '=', base, copy) IS NULL) ORDER BY parent DESC, name`;
     return this.#db.all<Row>(sql, this.#owner).map((row) => joinPath(row.parent, row.name));
   }
 
-  /** The root, and every directory that has a known path directly in it. */
+  /** Lists the root, and every directory that directly contains a known path. */
   parents(): string[] {
     const sql = "SELECT DISTINCT parent FROM paths WHERE owner = ? UNION SELECT ''";
     return this.#db.all<{ parent: string }>(sql, this.#owner).map(({ parent }) => parent);
@@ -137,7 +142,7 @@ export class Ledger {
     );
   }
 
-  /** Files and links of the base below a directory; `''` is the whole folder. */
+  /** Counts the files and links of the base below a directory. `''` stands for the whole folder. */
   countFiles(directory: string): number {
     const sql = `SELECT count(*) AS count FROM paths WHERE owner = ?1 AND base != '${FOLDER}' AND ${directory ? BELOW : "?2 = ''"}`;
     return this.#db.get<{ count: number }>(sql, this.#owner, directory)?.count ?? 0;
@@ -167,7 +172,10 @@ export class Ledger {
     );
   }
 
-  /** The sandbox's copy is empty again. Nothing else changes, so a lost disk can never look like a deletion. */
+  /**
+   * Records that the sandbox's copy is empty again. No other version changes, so a lost disk never looks like a
+   * deletion.
+   */
   forgetGuest(): void {
     this.#db.run("DELETE FROM paths WHERE owner = ? AND base IS NULL AND copy = '='", this.#owner);
     this.#db.run("UPDATE paths SET guest = iif(copy IS NULL OR withheld, '=', NULL) WHERE owner = ?", this.#owner);

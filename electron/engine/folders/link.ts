@@ -16,7 +16,7 @@ import { FileService, Nothing } from './guest/service.ts';
 import type { Withholding } from './host/withhold.ts';
 
 export interface LinkHooks {
-  /** Null when the long step is over. */
+  /** Reports a long step. Null means that the step is over. */
   onProgress(step: string | null): void;
   onNotice(text: string): void;
 }
@@ -27,7 +27,10 @@ const MAY_REMAIN =
 /** The copy is usable, but its changes could not be brought to the host. */
 export class CollectionFailure extends Failure {}
 
-/** A task's copies in one running sandbox. The workspace calls it one operation at a time. */
+/**
+ * Keeps a task's copies in step with one running sandbox: it creates them, collects their changes, sends them the
+ * host's changes and mirrors git. `Workspace` calls it one operation at a time.
+ */
 export class Link {
   readonly sandbox: Sandbox;
   readonly files: FileService;
@@ -36,10 +39,10 @@ export class Link {
   readonly #present = new Set<Copy>();
   readonly #withoutGit = new Set<Copy>();
   readonly #told = new Set<string>();
-  /** The ledger's revision when each copy was last sent all that could be sent. */
+  /** For each copy, the ledger's revision at the last send that left nothing to send. */
   readonly #sentAt = new Map<Copy, number>();
   #untouched: boolean;
-  /** The file service has shown that it can tell whether commands run. */
+  /** The file service has shown that it can tell whether commands are running. */
   #seesCommands = false;
 
   constructor(sandbox: Sandbox, hooks: LinkHooks) {
@@ -49,7 +52,7 @@ export class Link {
     this.#untouched = sandbox.newDisk;
   }
 
-  /** Call it before anyone else may use the sandbox. From then on its programs are not ours. */
+  /** Call this before anyone else may use the sandbox. From then on, the programs in the sandbox cannot be trusted. */
   handOver(): void {
     this.#untouched = false;
   }
@@ -58,7 +61,10 @@ export class Link {
     return this.#present.has(copy);
   }
 
-  /** Makes the copy, unless the sandbox has it. True when it was made. `scanned` says that the ledger is up to date. */
+  /**
+   * Creates the copy unless the sandbox has it, and returns whether it did. `scanned` says that the ledger is up to
+   * date.
+   */
   async ensure(copy: Copy, rules: Withholding, signal: AbortSignal, scanned = false): Promise<boolean> {
     if (this.has(copy)) return false;
     const missing = !(await explained(copy, hasCopy(copy, this.files)));
@@ -107,9 +113,13 @@ export class Link {
     );
   }
 
-  /** False when a file changed on the host while it was sent. */
+  /**
+   * Sends the sandbox the versions that it lacks. Returns false when a file changed on the host while it was being
+   * sent.
+   */
   async send(copy: Copy, signal: AbortSignal): Promise<boolean> {
-    // On a full disk the guest cannot even note what it took. Commands must still run: only they can make room.
+    // With a full disk the guest refuses the whole request. That must not stop commands, since only they can free
+    // space.
     const refused = (error: unknown): Unsent => {
       if (!(error instanceof GuestRefusal)) throw error;
       return {
@@ -131,21 +141,24 @@ export class Link {
     return stale.length === 0;
   }
 
-  /** Whether collecting these copies shows what `isBusy` would, which saves asking. */
+  /** Whether collecting these copies also reports running commands, which saves a call of `isBusy`. */
   scansTellOfWork(copies: readonly Copy[]): boolean {
     return this.#seesCommands && copies.length > 0 && copies.every((copy) => this.has(copy));
   }
 
-  /** Whether anything that a command started still runs. */
+  /** Whether any process that a command started is still running. */
   async isBusy(): Promise<boolean> {
     const { busy } = await this.files.ask({ operation: 'busy' }, z.object({ busy: z.boolean().nullable() }));
     this.#seesCommands = busy !== null;
     return busy ?? (await this.sandbox.running())?.size !== 0;
   }
 
-  /** Makes a rewind's reset, and with `follow` follows the host's HEAD. A copy without git is still of use, so a failure is only told. */
+  /**
+   * Carries out the git reset that a rewind left pending, and with `follow` mirrors the host's HEAD. A copy without git
+   * is still useful, so a git failure becomes a notice.
+   */
   async mirror(copy: Copy, rules: Withholding, follow: boolean, signal: AbortSignal): Promise<void> {
-    // What has been kept out must leave the history, so that is tried again whatever went wrong before.
+    // Newly withheld files must leave the history, so in that case mirroring is tried again even after a failure.
     const isOwed = holdsOtherHistory(copy) && (follow || !this.#withoutGit.has(copy));
     if (!this.has(copy) || (this.#withoutGit.has(copy) && !isOwed)) return;
     try {
@@ -172,7 +185,7 @@ export class Link {
     const { made, hasMoved } = await mirrorRepositories(copy, this.sandbox, rules, signal);
     if (made.length === 0 && !hasMoved) return;
     const stamps = await explained(copy, askForStamps(copy, this.files, signal));
-    // A repository that has just been made holds nothing to collect.
+    // A repository that has just been created holds no commits to collect.
     for (const path of made) saveStamp(copy, path, stamps.get(path) ?? null);
     await collectCommits(copy, this.sandbox, stamps, { retry: false, signal });
   }

@@ -4,21 +4,22 @@ import type { PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf, type Version } from './version.ts';
 import { timeInCopy } from './version-times.ts';
 
-// The sandbox reports only what each path holds. These functions work out what has moved where, from contents, names and
-// dates. A move keeps a file's date, so equal dates tell a move from a coincidence, and equal files from one another.
+// The sandbox reports only what each path holds. These functions work out what has moved where, from contents, names
+// and dates. A move keeps a file's date, so equal dates distinguish a move from a coincidence, and identical files from
+// one another.
 
-/** By the new path: the state of the path that it came from. */
+/** Maps each new path to the state of the path that it came from. */
 export type Moves = Map<string, PathState>;
 
 interface End {
   state: PathState;
   isSource: boolean;
   version: Version;
-  /** In whole seconds, since some ways of copying keep no more. */
+  /** The modification time in whole seconds, since some ways of copying keep no finer time. */
   second: number | null;
 }
 
-/** Two ends with the same key are a pair. An end with none pairs with nothing. */
+/** A source and a target with the same key form a move. A null key matches nothing. */
 type Key = (end: End) => string | null;
 
 function contentOf({ version }: End): string {
@@ -28,10 +29,13 @@ function contentOf({ version }: End): string {
 const BY_ALL: Key = (end) => (end.second === null ? null : `${contentOf(end)}/${end.second}/${nameOf(end.state.path)}`);
 const BY_DATE: Key = (end) => (end.second === null ? null : `${contentOf(end)}/${end.second}`);
 const BY_NAME: Key = (end) => `${contentOf(end)}/${nameOf(end.state.path)}`;
-/** Empty files and links are too often alike by chance. */
+/** Empty files and links are often identical by chance, so they never match by content alone. */
 const BY_CONTENT: Key = (end) => (asFile(end.version)?.size ? contentOf(end) : null);
 
-/** Keys that tell equal files apart: the folder that their neighbours moved to, and then how their paths end. */
+/**
+ * Returns keys that tell identical files apart: first the folder that their neighbours moved to, then the ends of their
+ * paths.
+ */
 function tieBreakers(moves: Moves): Key[] {
   const newParents = new Map([...moves].map(([path, source]) => [parentOf(source.path), parentOf(path)]));
   const byNeighbours: Key = ({ state: { path }, isSource }) => {
@@ -47,13 +51,13 @@ function tieBreakers(moves: Moves): Key[] {
 
 interface Pairing {
   keys: readonly Key[];
-  /** The moves that were found before. */
+  /** The moves that earlier passes found. */
   known?: Moves;
-  /** Leave ends alone that nothing tells apart, where otherwise they are paired in order. */
+  /** Leaves ambiguous ends unpaired. By default they are paired in order. */
   onlySure?: boolean;
 }
 
-/** Pairs by the first key, then what is left by the second, and so on. */
+/** Pairs sources with targets by the first key, then pairs the remaining ends by the second key, and so on. */
 function pair(copy: Copy, sources: readonly PathState[], targets: readonly PathState[], pairing: Pairing): Moves {
   const moves: Moves = new Map();
   if (sources.length === 0) return moves;
@@ -83,14 +87,14 @@ function pair(copy: Copy, sources: readonly PathState[], targets: readonly PathS
   return moves;
 }
 
-/** The files and links that were deleted in one place and added, with the same contents, in another. */
+/** Finds the files and links that were deleted in one place and added, with the same contents, in another. */
 export function findRenames(copy: Copy, changed: readonly PathState[]): Moves {
   const deleted = changed.filter(({ base, copy }) => copy === null && isLeaf(base));
   const added = changed.filter(({ base, copy }) => base === null && isLeaf(copy));
   return pair(copy, deleted, added, { keys: [BY_ALL, BY_DATE, BY_NAME, BY_CONTENT] });
 }
 
-/** A folder has moved when all that moved out of it went into one new folder, under the same names. */
+/** A folder counts as moved when everything that left it went into one new folder, under the same names. */
 function movedFolders(changed: readonly PathState[], moves: Moves): Moves {
   const deleted = new Map(
     changed.filter(({ base, copy }) => base === FOLDER && copy === null).map((state) => [state.path, state]),
@@ -107,14 +111,15 @@ function movedFolders(changed: readonly PathState[], moves: Moves): Moves {
   const sole = [...targets].flatMap(([folder, [to = '', ...others]]) =>
     added.has(to) && others.length === 0 ? { to, folder } : [],
   );
-  // Several folders that were poured into one have not moved.
+  // Several folders that were merged into one do not count as moved.
   const unique = [...Map.groupBy(sole, ({ to }) => to).values()].flatMap((same) => (same.length === 1 ? same : []));
   return new Map(unique.map(({ to, folder }) => [to, folder]));
 }
 
 /**
- * All that is to bring its tags and permissions along when these changes are applied. Beside `renames`, that is a file
- * that moved onto or out from under another, a file that was moved and edited, and a folder.
+ * Finds everything that should keep its tags and permissions when these changes are applied. Besides `renames`, that
+ * covers files that moved onto another file or were replaced after moving, files that were moved and edited, and
+ * folders.
  */
 export function findMoves(copy: Copy, changed: readonly PathState[], renames: Moves): Moves {
   const moves = new Map(renames);

@@ -6,7 +6,7 @@ import { isUtf8 } from 'node:buffer';
 const ESCAPE = /[\uf780-\uf7ff]/;
 const ESCAPE_BASE = 0xf700;
 
-/** The 4,096 bytes that Linux allows, and one more name: a sandbox can list a path that it cannot open. */
+/** Linux allows 4,096 bytes. One more name is added, because a sandbox can list a path that is too long to open. */
 const LONGEST_PATH = 4096 + 256;
 
 export function fromBytes(bytes: Buffer): string {
@@ -32,7 +32,7 @@ export function toBytes(name: string): Buffer {
   );
 }
 
-/** Whether this is the one spelling of a path that stays below its folder. */
+/** Whether the path stays below its folder and is written in its only valid spelling. */
 export function isValidPath(path: string): boolean {
   if (path.length > LONGEST_PATH || path.includes('\0') || !path.isWellFormed()) return false;
   // Escapes can spell bytes that have a plain spelling too, and one path must never have two names.
@@ -40,7 +40,7 @@ export function isValidPath(path: string): boolean {
   return path.split('/').every((part) => part !== '' && part !== '.' && part !== '..');
 }
 
-/** `''` for a path at the top. */
+/** Returns `''` for a path at the top of the folder. */
 export function parentOf(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf('/')));
 }
@@ -53,19 +53,19 @@ export function joinPath(parent: string, name: string): string {
   return parent ? `${parent}/${name}` : name;
 }
 
-/** From the top down, without the folder's root and the path itself. */
+/** Lists a path's parent directories from the top down, without the folder's root. */
 export function ancestorsOf(path: string): string[] {
   const ancestors: string[] = [];
   for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1)) ancestors.push(path.slice(0, end));
   return ancestors;
 }
 
-/** Equal for names that some disk takes for the same. */
+/** Folds case and Unicode form, so that two names which some disk treats as the same become equal. */
 export function fold(name: string): string {
   return name.normalize('NFC').toUpperCase().toLowerCase();
 }
 
-/** Why Windows cannot have a file of this name, or null. */
+/** Says why Windows cannot have a file of this name. Returns null when it can. */
 export function windowsRefusal(name: string): string | null {
   if (/[<>:"|?*\\\p{Cc}]/u.test(name)) return 'Windows allows none of < > : " | ? * \\ in a name';
   if (/[. ]$/.test(name)) return 'on Windows a name cannot end in a dot or a space';
@@ -75,8 +75,9 @@ export function windowsRefusal(name: string): string | null {
 }
 
 /**
- * To Windows a backslash separates and ":" names a stream, so a plain name in the guest, such as `..\x`, could mean another
- * file, even outside the folder. Such a path gets a spelling under which Windows finds nothing and makes nothing.
+ * On Windows a backslash is a separator and ":" names a stream, so a plain name in the guest, such as `..\x`, could
+ * mean another file, even outside the folder. This replaces both with a character under which Windows can neither find
+ * nor create a file.
  */
 export function forWindows(path: string): string {
   return path.replace(/[\\:]/g, '|');

@@ -3,7 +3,10 @@ import { WHY } from './host/withhold.ts';
 
 const MOST_NAMED = 5;
 
-/** What the user should hear after a scan: new trouble with the rules, and files whose names gave no hint of a secret. */
+/**
+ * Lists what to tell the user after a scan: new problems with the rules, and new secrets that were found by their
+ * contents.
+ */
 export function noticesSince(before: CopyFacts, { facts, folder }: Copy): string[] {
   const warnings = (facts.warnings ?? []).filter((warning) => !before.warnings?.includes(warning));
   const known = new Set(before.secrets?.map(({ path }) => path));

@@ -17,7 +17,9 @@ export function quotaOf(db: Database): number {
   return Number(db.setting('quota') ?? DEFAULT_QUOTA);
 }
 
-/** Keeps a version of a real file for a later merge, rewind or branch, unless it would take much of the quota. */
+/**
+ * Saves a version of a real file for a later merge, rewind or branch, unless it is larger than a tenth of the quota.
+ */
 export async function keepForLater(copy: Copy, path: string, version: Version): Promise<void> {
   const file = asFile(version);
   if (file && file.size <= quotaOf(copy.stores.db) / 10) await copy.preserve(path, file);
@@ -26,15 +28,20 @@ export async function keepForLater(copy: Copy, path: string, version: Version): 
 const CHANGED = "FROM paths INDEXED BY changed_paths WHERE copy IS NOT '='";
 const IN_TRASH = 'owner IN (SELECT copies.id FROM copies JOIN tasks ON tasks.id = copies.task WHERE trash NOTNULL)';
 const COMMITS = 'SELECT version FROM commit_packs';
-/** A file that only moved is taken back by moving it again, and needs its bytes only if the user has deleted it. */
+/** A file that only moved is undone by moving it back, so its bytes are needed only if the user has deleted it. */
 const UNDO_DATA = "SELECT before AS version FROM steps WHERE NOT undone AND details ->> 'rename' IS NULL";
-/** Newest first, and then smallest first, as when the apply was judged, so that what was promised to be undoable is. */
+/**
+ * The newest apply comes first, and within it the smallest file. `judgeItems` counts in the same order, so the changes
+ * that it called undoable really are.
+ */
 const UNDO_ORDER = `ORDER BY write DESC, ${SIZE_BEFORE}`;
 
 const RECENT_UNDO_DATA = `${UNDO_DATA} AND NOT ${IN_TRASH}
   AND write IN (SELECT id FROM writes WHERE created_at > unixepoch() * 1000 - ${KEPT_MS}) ${UNDO_ORDER}`;
 
-/** What the quota is spent on, the most valuable first. Undo data never expires, so the old must not crowd out the trash. */
+/**
+ * What the quota is spent on, most valuable first. Undo data never expires, so old undo data must come after the trash.
+ */
 const HISTORY = [
   RECENT_UNDO_DATA,
   'SELECT copy AS version FROM trashed_paths ORDER BY rowid DESC',
@@ -42,22 +49,23 @@ const HISTORY = [
   `${COMMITS} WHERE ${IN_TRASH} ORDER BY owner DESC`,
   `${UNDO_DATA} ${UNDO_ORDER}`,
   `SELECT base AS version ${CHANGED}`,
-  // By these a branch tells the task's work from the user's.
+  // A branch needs these versions to separate the task's work from the user's.
   'SELECT base AS version FROM commit_files ORDER BY created_at DESC',
   ...['before', 'after'].map((side) => `SELECT ${side} AS version FROM earlier_work ORDER BY created_at DESC`),
   'SELECT before AS version FROM history ORDER BY created_at DESC',
   'SELECT base AS version FROM trashed_paths ORDER BY rowid DESC',
-  // What an apply wrote is the base of the next change to that path, should the user edit it first.
+  // The version that an apply wrote is the base of the next change to that path, and is needed if the user edits the
+  // file.
   'SELECT after AS version FROM steps WHERE NOT undone ORDER BY write DESC',
 ];
-/** Nobody knows yet which of a cut-off write's versions are on the disk. */
+/** Until an interrupted write is recovered, it is unknown which of its versions are on the disk, so both are kept. */
 const UNFINISHED = ['before', 'after'].map((side) => `SELECT ${side} AS version FROM steps WHERE NOT done`);
 
 function versionsIn(db: Database, sql: string): FileVersion[] {
   return db.all<{ version: Version }>(sql).flatMap(({ version }) => asFile(version) ?? []);
 }
 
-/** Whether the quota has room for these versions in the trash, beside the undo data that comes before it. */
+/** Whether these versions would fit in the quota as trash, next to the recent undo data, which has priority. */
 export function fitsInTrash({ db, blobs }: Stores, versions: readonly Version[]): boolean {
   const undoData = versionsIn(db, RECENT_UNDO_DATA).filter(({ hash }) => blobs.has(hash));
   const files = versions.flatMap((version) => asFile(version) ?? []);
@@ -66,9 +74,9 @@ export function fitsInTrash({ db, blobs }: Stores, versions: readonly Version[])
 }
 
 /**
- * For a database that has replaced another: from now on, keeps every stored file that this one does not refer to, since
- * the other may, and returns how many there are. The other may also need the rest for longer, so those stay for as long as
- * the trash would keep them.
+ * Call this when the database has replaced another one. Every stored blob that this database does not refer to is kept
+ * for good, since the other database may need it. The other database may also need the remaining blobs for longer, so
+ * they stay as long as the trash would keep them. Returns the number of unknown blobs.
  */
 export function keepUnknownBlobs({ db, blobs }: Stores): number {
   const known = new Set(
@@ -86,9 +94,9 @@ export function keepUnknownBlobs({ db, blobs }: Stores): number {
 }
 
 /**
- * Deletes stored bytes that nothing refers to, and then the oldest history until the rest fits the quota: first what
- * only a rewind or a merge would use, then old undo data, the trash, and recent undo data last. Changes that wait for
- * review and the task's commits are never deleted.
+ * Deletes the blobs that nothing refers to, and then history until the rest fits the quota: first what only a rewind or
+ * a merge would use, then old undo data, then the trash, and recent undo data last. Changes that wait for review and
+ * the task's commits are never deleted.
  */
 export function cleanStore({ db, blobs }: Stores): Storage {
   const quota = quotaOf(db);
@@ -107,7 +115,7 @@ export function cleanStore({ db, blobs }: Stores): Storage {
   let history = 0;
   for (const sql of UNFINISHED) history += keep(sql, Number.POSITIVE_INFINITY);
   for (const sql of HISTORY) history += keep(sql, quota - history);
-  // A file of a group that the task has changed becomes a change itself if the user's is written to.
+  // An unchanged file in a group that the task has changed becomes a change itself if the user edits the real file.
   for (const hash of companionHashes(db)) kept.add(hash);
   const ofOthers = 'SELECT hash FROM unknown_blobs WHERE until IS NULL OR until > ?';
   for (const { hash } of db.all<{ hash: string }>(ofOthers, Date.now())) kept.add(hash);
@@ -115,7 +123,7 @@ export function cleanStore({ db, blobs }: Stores): Storage {
   try {
     forgetUnusedTimes(db);
   } catch (error) {
-    // Cleaning is how room is made, so it must not need any.
+    // Cleaning is how space is freed, so it must not fail on a full disk.
     if (!isDiskFull(error)) throw error;
   }
   return { quota, history, pending };

@@ -1,37 +1,48 @@
 import { sameContent, type Version } from './version.ts';
 
 /**
- * What made a path a change, where the task's own work did not. After a `rewind` or a `restore` from the trash, the change
- * would take back something newer in the real folder, and after the `database` was replaced it may. `companion` is a
- * conflict: see companions.ts.
+ * Why a path is a change when the task's own work did not make it one. After a `rewind` or a `restore` from the trash,
+ * applying the change would take back something newer in the real folder. After the `database` was replaced, it might.
+ * `companion` marks a conflict in a group of files (see companions.ts).
  */
 export type Cause = 'rewind' | 'restore' | 'database' | 'companion';
 
-/** All that is known of one path of one task's copy. Every function here returns it settled, and does no I/O. */
+/**
+ * Everything that is known about one path of one task's copy. The functions in this file are its transitions: they do
+ * no I/O, and return a normalised state.
+ */
 export interface PathState {
   path: string;
   /** The last version that both sides agreed on. */
   base: Version;
   /** The task's version. Whenever it differs from the host's, its bytes are in the store. */
   copy: Version;
-  /** The real folder's, as last seen. Null for a withheld path. */
+  /** The real folder's version, as last seen. It is null for a withheld path that the task has not worked on. */
   host: Version;
-  /** What the sandbox holds. It differs from `copy` until that has been sent. */
+  /** The version in the sandbox. It differs from `copy` until `copy` has been sent. */
   guest: Version;
-  /** The host file's identity and times when it was hashed; null when they prove nothing. */
+  /**
+   * The host file's identity and times when it was hashed. It is null when they cannot prove that the file is
+   * unchanged.
+   */
   stamp: string | null;
   /** When the host's file was last modified, in milliseconds. */
   time: number | null;
-  /** The sandbox has yet to be given `time`. */
+  /** The sandbox has yet to be sent `time`. */
   timeUnsent: boolean;
   /** For a host file with several names (hard links): `<device>:<inode>:<number of names>`. */
   links: string | null;
   /** The change came back by an undo, or was rejected, so it is never applied automatically. */
   undone: boolean;
   cause: Cause | null;
-  /** Fetched by name from a withheld path. Scans of the host leave it alone, so nothing there flows into the copy. */
+  /**
+   * The user fetched this withheld path by name. Scans of the host skip it, so the real file never flows into the copy.
+   */
   pulled: boolean;
-  /** It was kept out after the task had worked on it. Its versions are followed as usual, but the sandbox gets none. */
+  /**
+   * The path was withheld after the task had worked on it. Its versions are tracked as usual, but none is sent to the
+   * sandbox.
+   */
   withheld: boolean;
 }
 
@@ -51,14 +62,14 @@ export function unknownPath(path: string): PathState {
   };
 }
 
-/** What is kept of a path's state when the user gives it up. */
+/** The part of a path's state that the trash keeps when the user gives up a change. */
 export type SavedState = Pick<PathState, 'path' | 'base' | 'copy' | 'undone' | 'pulled' | 'cause'>;
 
 export function isChanged(state: PathState): boolean {
   return state.copy !== state.base;
 }
 
-/** What the sandbox is meant to hold. */
+/** The version that the sandbox should hold. */
 export function forGuest(state: Pick<PathState, 'copy' | 'withheld'>): Version {
   return state.withheld ? null : state.copy;
 }
@@ -67,7 +78,9 @@ export function inConflict(state: PathState): boolean {
   return isChanged(state) && (state.host !== state.base || state.cause === 'companion');
 }
 
-/** An unchanged copy follows the host, and sides that agree make a new base. */
+/**
+ * Applies the two standing rules: an unchanged copy follows the host, and when both sides agree, that is the new base.
+ */
 function settle(state: PathState): PathState {
   const copy = isChanged(state) ? state.copy : state.host;
   return copy === state.host ? { ...state, copy, base: copy, undone: false, cause: null } : state;
@@ -79,12 +92,12 @@ export function hostSeen(state: PathState, host: Version, stamp: string | null):
 
 export function guestSeen(state: PathState, guest: Version): PathState {
   if (guest === state.guest || guest === state.copy || guest === forGuest(state)) return { ...state, guest };
-  // Work on a version that was about to be replaced rests on that version, and not on its replacement.
+  // If the sandbox had yet to receive a newer version, the task worked on the older one, which is therefore the base.
   const base = state.guest === state.copy ? state.base : state.guest;
   return settle({ ...state, base, copy: guest, guest });
 }
 
-/** The writer put `written` on the host. The disk may have given it other permissions than the copy has. */
+/** The writer has put `written` in the real folder. The disk may have given it other permissions than the copy has. */
 export function applied(state: PathState, written: Version): PathState {
   const copy = sameContent(state.copy, written) ? written : state.copy;
   return settle({ ...state, base: written, copy, host: written, stamp: null });
@@ -98,25 +111,29 @@ export function discarded(state: PathState): PathState {
   return settle({ ...state, copy: state.host });
 }
 
-/** The user has seen the host's version, and chose `copy` to stand against it. */
+/** The user has seen the host's version, and has ended the conflict with `copy` as the task's version. */
 export function resolved(state: PathState, copy: Version): PathState {
   return settle({ ...state, base: state.host, copy, cause: state.cause === 'companion' ? null : state.cause });
 }
 
-/** The task's version is replaced from outside the sandbox: by a rewind, a rename or discarded hunks. */
+/** Replaces the task's version from outside the sandbox, as when the user renames a new file or discards hunks. */
 export function rewritten(state: PathState, copy: Version): PathState {
   return settle({ ...state, copy });
 }
 
 /**
- * The copy goes to the version of another checkpoint, which rested on `base`. That is the task's own work only while a
- * change waits on that same base. Otherwise it would take back what was applied, edited or discarded since.
+ * Sets the copy to its version at another checkpoint, when its base was `base`. The result counts as the task's own
+ * work only if a change is waiting on that same base. Otherwise it would take back what was applied, edited or
+ * discarded since, and gets the cause `rewind`.
  */
 export function rewound(state: PathState, copy: Version, base: Version): PathState {
   return settle({ ...state, copy, cause: isChanged(state) && state.base === base ? state.cause : 'rewind' });
 }
 
-/** A change that was given up comes back on its old base, so whatever the user has written since is a conflict. */
+/**
+ * Brings back a change from the trash. It returns on its old base, so anything that the user has written since is a
+ * conflict.
+ */
 export function restored(state: PathState, saved: SavedState, cause: 'rewind' | 'restore'): PathState {
   const { copy, undone, pulled } = saved;
   const base = copy === saved.base && copy !== state.base ? state.host : saved.base;
@@ -124,7 +141,7 @@ export function restored(state: PathState, saved: SavedState, cause: 'rewind' | 
   return settle({ ...state, ...next });
 }
 
-/** The copy keeps `copy` although the host has moved on, as a conflict. */
+/** Keeps `copy` as the task's version although the host has moved on, and marks the path as a conflict of its group. */
 export function pinned(state: PathState, copy: Version): PathState {
   return settle({ ...state, base: state.host, copy, cause: 'companion' });
 }

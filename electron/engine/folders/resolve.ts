@@ -15,14 +15,14 @@ import { asFile, FOLDER, fileVersion, isLeaf, type Version } from './version.ts'
 
 export async function storeVersion(copy: Copy, bytes: Buffer, modeOf: Version): Promise<string> {
   const stored = await copy.stores.blobs.add([bytes]);
-  // It is made partly of the user's lines, which can hold a secret that the sandbox has never had.
+  // These bytes include lines of the user's, which can hold a secret that the sandbox has never had.
   const scanner = Scanner.of(copy.stores.db);
   await scanner.once(stored.hash, () => searchContents(bytes));
   scanner.save();
   return fileVersion({ ...stored, mode: asFile(modeOf)?.mode ?? 0o644 });
 }
 
-/** Lets `version` stand against the host's, along with whatever that takes above and below it. */
+/** Ends a conflict with `version` as the task's version, and adjusts the paths above and below it to fit. */
 function keepTask({ copy, state }: Item, version: Version): void {
   const { ledger } = copy;
   changeCopy(copy, state.path, (now) => resolved(now, version));
@@ -44,8 +44,8 @@ function keepHost(item: Item): void {
 const KEPT = { host: 'your version', task: "the task's version", merge: 'a merge' };
 
 /**
- * Ends a conflict in the ledger, for `item` and for `group`, the items that go together with it. The real folder changes
- * only by a later apply.
+ * Ends the conflict of `item` and of `group`, the items that are decided with it. Only the ledger changes. The real
+ * folder changes with a later apply.
  */
 export async function resolveConflict(item: Item, keep: keyof typeof KEPT, group: readonly Item[] = []): Promise<void> {
   const { copy, state } = item;
@@ -69,7 +69,7 @@ export async function resolveConflict(item: Item, keep: keyof typeof KEPT, group
   });
 }
 
-/** Makes the copies follow the real folders at these items. */
+/** Resets these items to the real folder's versions, and puts the task's versions in the trash. */
 export function discard(items: readonly Item[]): void {
   const names = items
     .slice(0, 3)

@@ -15,28 +15,28 @@ import { quotaOf } from './quota.ts';
 import { inConflict, isChanged, type PathState } from './reconcile.ts';
 import { asFile, FOLDER, isLeaf, linkTarget, sameContent, typeOf } from './version.ts';
 
-/** One line of a review. */
+/** One line of a review: a changed path, or both ends of a rename. */
 export interface Item extends Line {
   name: string;
   conflict: boolean;
-  /** For a move that is no plain rename: the line that its contents come from. */
+  /** For a move that is not a plain rename, the item that the contents come from. */
   origin: Line | null;
-  /** For one of several items that are only decided together: the name of the first of them. */
+  /** For an item that is only decided together with others, the name of the first item of its group. */
   group: string | null;
 }
 
 export interface JudgedItem extends Item {
   verdict: Verdict;
-  /** False when what it replaces does not fit the quota. */
+  /** This is false when the version that the item replaces does not fit the quota. */
   undoable: boolean;
 }
 
-/** How the protocol names a path. */
+/** The name of a path in the protocol. It starts with the folder's name only when the task has several folders. */
 export function nameIn(copies: readonly Copy[], copy: Copy, path: string): string {
   return copies.length > 1 ? `${copy.folder.name}/${path}` : path;
 }
 
-/** The copy and the path that a name stands for. `''` is a whole folder. */
+/** Finds the copy and the path that a protocol name stands for. The path `''` is the whole folder. */
 export function locate(copies: readonly Copy[], name: string): { copy: Copy; path: string } {
   const parts = name.split('/').filter((part) => part !== '' && part !== '.');
   const copy = copies.length > 1 ? copies.find(({ folder }) => folder.name === parts[0]) : copies[0];
@@ -51,7 +51,7 @@ export function statesOf(item: Item): PathState[] {
   return item.source ? [item.source, item.state] : [item.state];
 }
 
-/** Whether the two sides disagree about what is a folder: each has something where the other has a file. */
+/** Whether one side has a file where the other side has a folder with something in it. */
 function clashes({ ledger }: Copy, state: PathState, isLeafAt: (path: string) => boolean): boolean {
   if (state.copy === null) return false;
   if (ancestorsOf(state.path).some(isLeafAt)) return true;
@@ -76,7 +76,7 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
         group: null,
       }),
     )
-    // A folder that comes or goes with its contents needs no line of its own.
+    // A folder that is added or deleted along with its contents gets no item of its own.
     .filter(
       ({ state, conflict }) =>
         !parents.has(state.path) || isLeaf(state.base) || isLeaf(state.copy) || (conflict && inConflict(state)),
@@ -94,7 +94,6 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
   return items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-/** The sets of several items that are only decided together. */
 export function groupsAmong<T extends Item>(items: readonly T[]): T[][] {
   const grouped = items.filter(({ group }) => group !== null);
   return [...Map.groupBy(grouped, ({ group }) => group).values()];
@@ -111,7 +110,7 @@ export function listItems(copies: readonly Copy[]): Item[] {
   return items;
 }
 
-/** The items at or below the names, with those that go together with them; all of them without names. */
+/** Selects the items at or below the names, and the rest of their groups. Without names, it selects all items. */
 export function select(copies: readonly Copy[], items: readonly Item[], names: readonly string[] | undefined): Item[] {
   if (!names) return [...items];
   const key = (copy: Copy, path: string): string => `${copy.id}/${path}`;
@@ -119,7 +118,7 @@ export function select(copies: readonly Copy[], items: readonly Item[], names: r
   const wanted = new Map(
     names.map((name) => {
       const { copy, path } = locate(copies, name);
-      // What is typed need not have the Unicode form of what is on the disk.
+      // A typed name may be in another Unicode form than the name on the disk.
       const spelling = [path, path.normalize('NFC'), path.normalize('NFD')].find((form) => exact.has(key(copy, form)));
       return [key(copy, spelling ?? path), name];
     }),
@@ -147,7 +146,7 @@ const SEVERITY = ['allow', 'ask', 'deny'];
 const WITHHELD = 'This path is kept out of the sandbox now, so its change is never applied automatically.';
 const UNDONE = 'You undid or rejected this change, so it is never applied automatically.';
 
-/** The gate's verdict on applying these items together. */
+/** Asks the gate for a verdict on each item, given that all of them are applied together. */
 export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   const copies = new Map(items.map(({ copy }) => [copy.folder.name, copy]));
   const replaced = (item: Item): number => asFile(item.state.base)?.size ?? 0;
@@ -182,7 +181,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
         }),
       };
     });
-    // What is written to a file is written to all its names, so the rules for each of those count too.
+    // Writing to a hard-linked file changes it under all its names, so the rules for each of those names count too.
     const others = asFile(item.state.copy) ? item.copy.ledger.otherNames(item.state) : [];
     return [...own, ...others.map((path) => ({ ...(own.at(-1) as AppliedPath), path }))];
   };
@@ -237,7 +236,9 @@ export function toChange(item: JudgedItem): Change {
   };
 }
 
-/** What an approval to apply these items says, and is fingerprinted over. */
+/**
+ * Builds the arguments of the action that applies these items. An approval shows them, and its fingerprint covers them.
+ */
 export function toArguments(copies: readonly Copy[], items: readonly Item[]): ApplyArguments {
   const changes = items.flatMap((item) =>
     statesOf(item).map((state) => ({
@@ -250,7 +251,7 @@ export function toArguments(copies: readonly Copy[], items: readonly Item[]): Ap
   return { changes };
 }
 
-/** Changes whenever anything that a review shows does. */
+/** A hash that changes whenever a path or a version in the review does. */
 export function reviewFingerprint(items: readonly Item[]): string {
   const hash = createHash('sha256');
   for (const item of items) {
@@ -264,7 +265,7 @@ export function changeVersion(item: Item): string {
   return reviewFingerprint([item]).slice(0, 24);
 }
 
-/** The changed folders above these items that have no line of their own, children first. */
+/** Lists the changed folders above these items that have no item of their own, children first. */
 export function foldersAround(items: readonly Item[]): { copy: Copy; state: PathState }[] {
   const found = new Map<string, { copy: Copy; state: PathState }>();
   for (const item of items) {

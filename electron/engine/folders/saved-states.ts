@@ -4,7 +4,10 @@ import type { SavedState } from './reconcile.ts';
 
 type Row = Omit<SavedState, 'undone' | 'pulled'> & { undone: number; pulled: number };
 
-/** Keeps a path's state in an entry of the trash: as of a rewound checkpoint, or with null as it was discarded. */
+/**
+ * Saves a path's state in a trash entry. `checkpoint` is the rewound checkpoint that it belongs to, or null for a
+ * discard.
+ */
 export function saveState(copy: Copy, trash: string, checkpoint: number | null, state: SavedState): void {
   const { path, base, undone, pulled, cause } = state;
   copy.stores.db.run(

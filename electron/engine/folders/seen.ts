@@ -8,9 +8,10 @@ import { maySeemSecret, Withholding } from './host/withhold.ts';
 import { FileSearch } from './secrets/files.ts';
 import { Scanner } from './secrets/scanner.ts';
 
-// Whatever ran on a machine could have put a file's contents anywhere on it. So a machine is handed on only while all
-// that it has seen may still go in. `seen_files` has what a task's ledger does not tell, and `starting_paths` has all
-// that a starting point's machine has seen. In both, `secret` is null for a file that was never searched.
+// Anything that ran on a machine could have copied a file's contents to anywhere on its disk. So a disk is reused, for
+// a fork or a template, only while every file that it has seen is still allowed in. The table `seen_files` lists what a
+// task's machine has seen beyond its ledger, and `starting_paths` lists everything that a template's machine has seen.
+// In both, `secret` is null for a file that was never searched.
 
 const PAGE = 5000;
 /** Keeps the worse of two records of a path: a secret (1), then not searched (null, ranked as 0.5), then clean (0). */
@@ -23,7 +24,7 @@ export function noteSeen(copy: Copy, path: string, secret: boolean): void {
   copy.stores.db.run(sql, copy.task, copy.folder.path, path, Number(secret));
 }
 
-/** For a copy that is about to leave its task, whose machine stays. */
+/** Records all files of a copy as seen. Call it when the copy is about to leave a task whose machine stays. */
 export function noteCopySeen({ id, task, folder, facts, stores }: Copy): void {
   if (facts.token === undefined) return;
   const sql = `INSERT INTO seen_files SELECT ?, ?, ${PATH}, ? FROM paths WHERE owner = ? AND base != 'folder' AND NOT pulled ${KEEP_WORST}`;
@@ -42,7 +43,10 @@ export function forgetSeen(db: Database, task: string): void {
   db.run('DELETE FROM seen_files WHERE task = ?', task);
 }
 
-/** For a starting point that is made from a task whose folders have just been scanned. */
+/**
+ * Gives a new template the list of everything that the task's machine has seen. The task's folders must be freshly
+ * scanned.
+ */
 export function handOnSeen(db: Database, task: string, point: string): void {
   db.transaction(() => {
     db.run('INSERT INTO starting_paths SELECT ?, root, path, secret FROM seen_files WHERE task = ?', point, task);
@@ -64,7 +68,8 @@ async function isKeptOut(
   { path, secret }: Seen,
 ): Promise<boolean> {
   try {
-    // Such a name went in because the file was harmless, which can no longer be seen once it is gone.
+    // A file with a secret's name went in because its contents were harmless. Once the file is gone, only the record
+    // shows that.
     if (rules.isPrivate(path)) return secret !== 0 || !maySeemSecret(path) || (await host.stat(path)) !== null;
     if (secret === 0 || rules.isLetIn(path)) return false;
     const stats = secret === null ? await host.stat(path) : null;
@@ -75,7 +80,10 @@ async function isKeptOut(
   }
 }
 
-/** What a machine has seen that a new task on these folders would not get, as the end of a sentence. */
+/**
+ * Finds something that a machine has seen and that a new task on these folders would not get. Returns it as the end of
+ * a sentence, or null when there is nothing.
+ */
 export async function exposedBy(
   db: Database,
   machine: { task: string } | { point: string },
@@ -99,7 +107,7 @@ export async function exposedBy(
   return null;
 }
 
-/** Forgets what the machines of all templates but these have seen. */
+/** Forgets what the machines of all other templates have seen. */
 export function forgetSeenByOtherTemplates(db: Database, templates: readonly string[]): void {
   db.run('DELETE FROM starting_paths WHERE point NOT IN (SELECT value FROM json_each(?))', JSON.stringify(templates));
 }

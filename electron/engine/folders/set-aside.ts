@@ -6,7 +6,10 @@ import { isChanged, rewritten } from './reconcile.ts';
 import { savedStates, saveState } from './saved-states.ts';
 import { FOLDER } from './version.ts';
 
-/** Runs `edit` in a transaction. Every change that it alters or drops goes, as it was, to one entry of the trash. */
+/**
+ * Runs `edit` in a transaction, and saves the previous state of every change that it alters or drops in one trash
+ * entry.
+ */
 export function settingAside<T>(copies: readonly Copy[], kind: TrashKind, title: string, edit: () => T): T {
   const [first] = copies;
   if (!first) return edit();
@@ -24,7 +27,9 @@ export function settingAside<T>(copies: readonly Copy[], kind: TrashKind, title:
   });
 }
 
-/** A deletion that comes back does not take the folder away from newer work. */
+/**
+ * Restores one copy's part of a trash entry. A restored deletion of a folder leaves the folder if newer work is in it.
+ */
 function restoreEntry(copy: Copy, trash: string): Moved {
   const { ledger } = copy;
   const states = savedStates(copy, { trash });
@@ -37,7 +42,7 @@ function restoreEntry(copy: Copy, trash: string): Moved {
   return moved;
 }
 
-/** Makes changes again of what an entry of the trash holds. What cannot come back stays in the entry. */
+/** Turns the contents of a trash entry into changes again. Whatever cannot be restored stays in the entry. */
 export function takeBack(copies: readonly Copy[], trash: string): Map<Copy, Moved> {
   return settingAside(copies, 'discard', 'Changes that were replaced by others from the trash', () => {
     const moved = new Map(copies.map((copy) => [copy, restoreEntry(copy, trash)]));

@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { diffArrays, type StructuredPatchHunk, structuredPatch } from 'diff';
 import { diff3Merge } from 'node-diff3';
 
-// Text is compared as Latin-1, one character a byte. So whatever its encoding and line endings, every byte that a hunk
-// or a merge does not touch stays as it was.
+// Text is compared as Latin-1, with one character for each byte. So whatever the file's encoding and line endings,
+// every byte that a hunk or a merge does not touch stays as it was.
 
 /** Past this many changed lines, finding the smallest diff takes too long. */
 const MOST_EDITS = 3000;
@@ -13,7 +13,7 @@ export function isText(bytes: Buffer): boolean {
   return !bytes.includes(0);
 }
 
-/** Each line with its ending. */
+/** Splits text into lines that keep their line endings. */
 export function splitLines(text: string): string[] {
   return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
@@ -57,7 +57,7 @@ export function formatHunks(hunks: readonly StructuredPatchHunk[]): string {
     .join('');
 }
 
-/** `before`, with only the chosen hunks of its difference from `after`. */
+/** Applies the chosen hunks of the difference between `before` and `after` to `before`. */
 export function withHunks(before: Buffer, after: Buffer, chosen: (index: number) => boolean): Buffer {
   const [old, fresh] = [linesOf(before), linesOf(after)];
   let text = '';
@@ -72,12 +72,14 @@ export function withHunks(before: Buffer, after: Buffer, chosen: (index: number)
   return Buffer.from(text + old.slice(at).join(''), 'latin1');
 }
 
-/** Both sides' edits of a text together, or null when they touch the same lines. */
+/**
+ * Merges both sides' edits of a text. Returns null when they touch the same lines, or the text is too large to merge.
+ */
 export function mergeText(base: Buffer, mine: Buffer, theirs: Buffer): Buffer | null {
   if (![base, mine, theirs].every(isText)) return null;
   const [o, a, b] = [linesOf(base), linesOf(mine), linesOf(theirs)];
   if (Math.max(o.length, a.length, b.length) > MOST_MERGED_LINES) return null;
-  // The merge has no limit of its own, and holds up the whole engine while it searches.
+  // diff3Merge has no limit of its own, and blocks the whole engine while it searches.
   if (![a, b].every((side) => diffArrays(o, side, { maxEditLength: MOST_EDITS }))) return null;
   const regions = diff3Merge(a, o, b);
   if (regions.some((region) => region.conflict)) return null;

@@ -8,7 +8,7 @@ import { Journal, type NumberedStep } from './writer/journal.ts';
 import { keyOf, type Step } from './writer/plan.ts';
 import { type Troubles, write } from './writer/write.ts';
 
-/** One line of an apply's history. `steps` are all that it took, the last being the one at its own path. */
+/** One change in an apply's history. `steps` are all the steps that it took, and the last of them is at `path`. */
 interface Line {
   copy: Copy;
   path: string;
@@ -17,7 +17,7 @@ interface Line {
   steps: Step[];
 }
 
-/** One line for each change that a person would count, as the review did: a move is one, and so is a folder with its contents. */
+/** Groups steps into changes as the review counted them: a move is one change, and so is a folder with its contents. */
 function linesOf(steps: readonly Step[]): Line[] {
   const parents = new Set(steps.flatMap(({ copy, path }) => ancestorsOf(path).map((parent) => keyOf(copy, parent))));
   const byPath = Map.groupBy(
@@ -51,7 +51,7 @@ function linesOf(steps: readonly Step[]): Line[] {
   return [...lines.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
-/** How many changes an undo of this apply would take back. */
+/** Counts the changes that an undo of this apply would take back. */
 export function countUndoable(copies: readonly Copy[], apply: Journal): number {
   return linesOf(apply.steps(copies, 'written')).length;
 }
@@ -83,10 +83,14 @@ export function undoArguments(copies: readonly Copy[], apply: Journal): ApplyArg
   return { changes };
 }
 
-/** Gives the number of the newest apply after this one that has to be undone before a line of this one can be, or 0. */
+/**
+ * Returns a function that gives, for a change of this apply, the number of the newest later apply that has to be undone
+ * first, or 0 when there is none.
+ */
 function laterInTheWay(task: string, copies: readonly Copy[], apply: Journal): (line: Line) => number {
   const db = copies[0]?.stores.db;
-  // By `keyOf`: the paths that later applies wrote, and those where their undo needs a folder, or room for a file.
+  // These map a `pathKey` to a later apply that wrote the path, whose undo needs a folder there, or whose undo puts a
+  // file there.
   const [written, folders, leaves] = [new Map<string, number>(), new Map<string, number>(), new Map<string, number>()];
   for (const later of db ? Journal.applies(db, task).toReversed() : []) {
     const number = later.number ?? 0;
@@ -102,7 +106,7 @@ function laterInTheWay(task: string, copies: readonly Copy[], apply: Journal): (
       ...steps.flatMap(({ copy, path, before }) => {
         const left = steps.find((step) => step.path === path && step.after !== null)?.after ?? null;
         const key = keyOf(copy, path);
-        // The writer would not hold a path that a later apply has changed back. It would count it as undone.
+        // If a later apply has changed the path back, the writer would count it as undone instead of holding it.
         const changedAgain = written.has(key) && copy.ledger.get(path).host !== left ? written.get(key) : 0;
         const above = before === null ? [] : ancestorsOf(path).map((parent) => leaves.get(keyOf(copy, parent)));
         return [changedAgain, isLeaf(before) ? folders.get(key) : 0, ...above].map((number) => number ?? 0);
@@ -110,7 +114,9 @@ function laterInTheWay(task: string, copies: readonly Copy[], apply: Journal): (
     );
 }
 
-/** The steps for folders that have been put to other use since. They stay: that is no failure, and is not tried again. */
+/**
+ * Finds the steps for folders that have since been put to other use. Such folders stay, without a failure or a retry.
+ */
 function foldersThatStay(steps: readonly NumberedStep[], held: readonly Line[], troubles: Troubles): NumberedStep[] {
   const wanted = new Set(
     held
@@ -122,13 +128,16 @@ function foldersThatStay(steps: readonly NumberedStep[], held: readonly Line[], 
   );
 }
 
-/** Takes back what can be. What is held stays part of the apply, and the next undo tries it again. */
+/**
+ * Undoes as much of an apply as it can. Changes that are held stay part of the apply, and the next undo tries them
+ * again.
+ */
 export async function undoApply(task: string, copies: readonly Copy[], apply: Journal): Promise<ApplyResult> {
   const steps = apply.steps(copies, 'written');
   const [lines, inTheWay] = [linesOf(steps), laterInTheWay(task, copies, apply)];
   const blockers = new Map(lines.map((line) => [line, inTheWay(line)]));
   const waiting = new Set(lines.flatMap((line) => (blockers.get(line) ? line.steps : [])));
-  // The folders above those are no line of their own, and would be in the later apply's way just as much.
+  // The folders above the waiting changes wait too, since undoing them would also get in the later apply's way.
   const above = new Set([...waiting].flatMap(({ copy, path }) => ancestorsOf(path).map((at) => keyOf(copy, at))));
   const own = new Set(lines.flatMap((line) => line.steps));
   const ready = steps.filter((step) => (own.has(step) ? !waiting.has(step) : !above.has(keyOf(step.copy, step.path))));
@@ -146,7 +155,7 @@ export async function undoApply(task: string, copies: readonly Copy[], apply: Jo
     if (reason) result.held.push({ path, reason });
     else result.applied.push(path);
   }
-  // After a write that was cut off, only recovery knows what is left.
+  // If the write was interrupted, only recovery can tell which steps are left.
   const isOver = copies.every(({ stores }) => Journal.unfinished(stores.db, task).length === 0);
   if (isOver) apply.markUndone(foldersThatStay(apply.steps(copies, 'written'), held, troubles));
   return result;

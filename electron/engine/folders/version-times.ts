@@ -6,14 +6,14 @@ export function recordVersionTime(copy: Copy, path: string, version: string, tim
   copy.stores.db.run('INSERT OR REPLACE INTO version_times VALUES (?, ?, ?, ?)', copy.id, path, version, time);
 }
 
-/** When the copy's version of a path was modified, on whichever side that was, in milliseconds. */
+/** The modification time of the copy's version of a path, in milliseconds, on whichever side that version was made. */
 export function timeInCopy(copy: Copy, state: PathState): number | null {
   if (state.copy === state.host) return state.time;
   const sql = 'SELECT time FROM version_times WHERE owner = ? AND path = ? AND version = ?';
   return copy.stores.db.get<{ time: number }>(sql, copy.id, state.path, state.copy)?.time ?? null;
 }
 
-/** Drops the times of versions that no change, checkpoint, undo or entry of the trash can bring back. */
+/** Deletes the times of versions that no change, checkpoint, undo or trash entry can bring back. */
 export function forgetUnusedTimes(db: Database): void {
   db.run(`DELETE FROM version_times WHERE (owner, path, version) IN (
     SELECT owner, path, version FROM version_times

@@ -1,6 +1,6 @@
 /**
- * What is at a path, as one comparable string: `file:<mode>:<size>:<sha256>`, `link:<target>` or `folder`.
- * Null when nothing is.
+ * Describes what is at a path as one comparable string: `file:<mode>:<size>:<sha256>`, `link:<target>` or `folder`.
+ * Null means that nothing is there.
  */
 export type Version = string | null;
 
@@ -35,12 +35,12 @@ export function typeOf(version: string): 'file' | 'link' | 'folder' {
   return version.startsWith('link:') ? 'link' : 'file';
 }
 
-/** A file or a link: something that nothing can lie below. */
+/** Whether this is a file or a link, which cannot have paths below it. */
 export function isLeaf(version: Version): boolean {
   return version !== null && version !== FOLDER;
 }
 
-/** Equal but for permissions. */
+/** Whether two versions are equal apart from their permissions. */
 export function sameContent(a: Version, b: Version): boolean {
   const file = asFile(a);
   return a === b || (file !== null && file.hash === asFile(b)?.hash);

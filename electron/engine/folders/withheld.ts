@@ -6,8 +6,9 @@ import { Scanner } from './secrets/scanner.ts';
 import { noteSeen } from './seen.ts';
 import { asFile, FOLDER, sameContent, type Version } from './version.ts';
 
-// What happens to a path that is kept out after the sandbox has had it. One that the task never touched leaves the
-// ledger. Any other stays there, marked, so that its change can still be reviewed, applied, undone and rewound.
+// These functions handle a path that is withheld after the sandbox has had it. If the task never touched the path, it
+// leaves the ledger. Otherwise it stays there, marked as withheld, so that its change can still be reviewed, applied,
+// undone and rewound.
 
 export function holdsSecret({ stores }: Copy, version: Version): boolean {
   const file = asFile(version);
@@ -16,7 +17,7 @@ export function holdsSecret({ stores }: Copy, version: Version): boolean {
 
 /**
  * Whether this version was made in the task's sandbox and applied from there, to a file that never held a secret of the
- * user's. The task has nothing to learn from it.
+ * user's. Sending such a version back reveals nothing to the task.
  */
 export function isOwnWork(copy: Copy, path: string, version: Version): boolean {
   // A merge is made on the host, and so has no time from the sandbox.
@@ -38,12 +39,12 @@ function noteExposure(copy: Copy, { path, guest }: PathState): void {
   if (asFile(guest)) noteSeen(copy, path, holdsSecret(copy, guest) && !isOwnWork(copy, path, guest));
 }
 
-/** Takes a path of the real folder out of the copy. Call it in a transaction. */
+/** Takes a path of the real folder out of the copy because it is now withheld. Call it in a transaction. */
 export function withdraw(copy: Copy, path: string, why: Why): void {
   copy.ledger.update(path, (state) => {
     if (state.host === null || state.withheld) return state;
     if (isPrivateReason(why)) noteExposure(copy, state);
-    // Git's own data can never be applied, so there is nothing to follow.
+    // Git's own data can never be applied, so there is no change to keep track of.
     if (why !== WHY.git && isTouched(copy, state)) return { ...state, withheld: true };
     return hostSeen({ ...state, time: null, timeUnsent: false, links: null }, null, null);
   });
@@ -64,8 +65,8 @@ async function lookAtHost(copy: Copy, known: PathState): Promise<Pick<PathState,
 }
 
 /**
- * Marks the changes at paths that are kept out, whatever made them, and follows the real files of all marked paths. Only
- * `afterWholeScan` are marks taken away, since a file must have been searched before it goes in again.
+ * Marks the changes at withheld paths, whatever made them, and reads the real files of all marked paths again. Marks
+ * are removed only `afterWholeScan`, since a file must have been searched for secrets before it goes in again.
  */
 export async function followWithheld(copy: Copy, rules: Withholding, afterWholeScan: boolean): Promise<void> {
   const { ledger } = copy;
@@ -82,7 +83,7 @@ export async function followWithheld(copy: Copy, rules: Withholding, afterWholeS
     const isFollowed = why !== null && (known.base !== null || known.host !== null);
     const { host, stamp } = isFollowed ? await lookAtHost(copy, known) : known;
     const isPrivate = isSecret || isPrivateReason(why);
-    // What the task alone has made at a path that is merely ignored can stay where it is.
+    // A file that only the task has, at a path that is merely ignored, can stay in the sandbox.
     const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !afterWholeScan);
     if (withheld === known.withheld && host === known.host && stamp === known.stamp) continue;
     updates.set(path, (state) => {

@@ -23,24 +23,26 @@ import { recover } from './writer/write.ts';
 const HINT_DELAY_MS = 300;
 
 export interface WorkspaceHooks extends LinkHooks {
-  /** The changes may differ. Called before anyone else can look at them. */
+  /** Reports that the changes may be different now. It is called before anyone else can read them. */
   onChange(): void;
 }
 
 export interface SyncOptions {
-  /** `all` scans the real folders; `hints` only where the watcher saw something. */
+  /**
+   * How much of the real folders to scan: `all` of them, only the paths that the watcher reported (`hints`), or `none`.
+   */
   host: 'all' | 'hints' | 'none';
   /**
-   * Look for changes in the sandbox even when there is nothing to send to it. `true` walks the whole copies, and `events`
-   * looks only where the guest's kernel saw something.
+   * Whether to look for changes in the sandbox even when there is nothing to send to it. `true` walks the whole copies,
+   * and `events` looks only at the paths that the guest's kernel reported.
    */
   collect: boolean | 'events';
-  /** Follow the host's HEAD, as `all` does. */
+  /** Mirrors the host's git HEAD into the copy, which `host: 'all'` also does. */
   follow?: boolean;
   signal?: AbortSignal;
 }
 
-/** Why a copy could not be brought up to date. */
+/** For each copy that could not be brought up to date, the reason. */
 export type SyncFailures = Map<Copy, Failure>;
 
 /** A task's copies, kept in step with the real folders and, while one runs, with its sandbox. */
@@ -51,7 +53,9 @@ export class Workspace {
   readonly #hooks: WorkspaceHooks;
   readonly #queue = pLimit(1);
   readonly #rules = new Map<Copy, Withholding>();
-  /** Copies whose last scan did not finish, so that hints do not tell all. */
+  /**
+   * The copies whose last scan did not finish. The watcher's hints are not enough for them, so they get a full scan.
+   */
   readonly #behind = new Set<Copy>();
   readonly #scanned = new Map<Copy, PromiseWithResolvers<void>>();
   #link: Link | null = null;
@@ -59,7 +63,7 @@ export class Workspace {
   #hintTimer: NodeJS.Timeout | undefined;
   #announced = '';
   #workers = 0;
-  /** Nothing has run in the sandbox since the collection under way began. */
+  /** No command has run in the sandbox since the current collection began. */
   #quiet = false;
 
   constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
@@ -70,34 +74,34 @@ export class Workspace {
     this.#announced = this.#revision();
   }
 
-  /** The running sandbox with its file service. */
+  /** The link to the running sandbox. It throws when no sandbox runs. */
   get link(): Link {
     if (!this.#link)
       throw new Failure('sandbox_lost', 'The sandbox is not running. It starts again when it is next needed.');
     return this.#link;
   }
 
-  /** Settles when the sandbox has answered all that it was asked about files so far. */
+  /** Resolves when the sandbox has answered every request about files that was sent so far. */
   async answered(): Promise<void> {
     await this.#link?.files.drained();
   }
 
-  /** As `answered`, or sooner if the sandbox shows that it is working on it. */
+  /** Resolves like `waitForAnswers`, or sooner if the sandbox shows that it is working on those requests. */
   async heard(): Promise<void> {
     await this.#link?.files.heard();
   }
 
-  /** Whether a command has run since the sandbox's changes were last all collected. It outlasts a crash. */
+  /** Whether a command has run since the sandbox's changes were last collected in full. The flag survives a crash. */
   get hasUncollected(): boolean {
     return getSandboxUse(this.folders.stores.db, this.task).hasUncollected;
   }
 
-  /** Something that no command is waiting for may be changing the copies. */
+  /** Whether a process that outlived its command may be changing the copies. */
   get hasBackgroundWork(): boolean {
     return this.#link !== null && this.#workers === 0 && this.hasUncollected;
   }
 
-  /** Settles when each folder has had its first scan, however that went. It starts none. */
+  /** Resolves when each folder has had its first scan, successful or not. It does not start a scan. */
   async scanned(): Promise<void> {
     for (const copy of this.copies.filter(({ facts }) => facts.secrets === undefined)) {
       if (!this.#scanned.has(copy)) this.#scanned.set(copy, Promise.withResolvers());
@@ -105,7 +109,7 @@ export class Workspace {
     }
   }
 
-  /** To be held while a command or a terminal runs. */
+  /** Marks the copies as possibly changing. Hold the result while a command or a terminal runs. */
   working(): Disposable {
     this.#markUncollected(true);
     this.#workers++;
@@ -113,7 +117,10 @@ export class Workspace {
     return { [Symbol.dispose]: () => void this.#workers-- };
   }
 
-  /** Everything that reads or changes the ledger across an `await` runs in here, one after another. */
+  /**
+   * Runs `work` under the workspace's lock. All code that reads or changes the ledger across an `await` must run in
+   * here.
+   */
   exclusive<T>(work: () => Promise<T>): Promise<T> {
     return this.#queue(() =>
       this.folders.usingStore(async () => {
@@ -132,11 +139,11 @@ export class Workspace {
     this.#hooks.onChange();
   }
 
-  /** Reads the real folders while a sandbox starts. Dispose of the result when the start is over, however it went. */
+  /** Scans the real folders while a sandbox starts. Dispose of the result when the start has succeeded or failed. */
   readAhead(signal: AbortSignal): Disposable {
     const over = new AbortController();
     const watchers = this.#watchAnew();
-    // Whatever fails here fails again, and is told, in `attach`.
+    // Any failure here happens again in `attach`, which reports it.
     this.sync({ host: 'all', collect: false, signal: AbortSignal.any([signal, over.signal]) }).catch(() => {});
     return {
       [Symbol.dispose]: () => {
@@ -146,7 +153,7 @@ export class Workspace {
     };
   }
 
-  /** Fills a sandbox that has just started. Nobody else may use it until this has returned. */
+  /** Fills a sandbox that has just started. Nobody else may use the sandbox until this has returned. */
   attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
     return this.exclusive(async () => {
       const link = new Link(sandbox, this.#hooks);
@@ -163,14 +170,17 @@ export class Workspace {
     });
   }
 
-  /** Throws unless commands can go ahead. Returns what else went wrong. */
+  /** Takes the lock and syncs the copies. Throws if commands cannot go ahead, and returns any lesser failures. */
   async sync(options: SyncOptions): Promise<Failure[]> {
     const failures = await this.exclusive(() => this.bringUpToDate(options));
     throwUnlessUsable(failures);
     return [...failures.values()];
   }
 
-  /** For use inside `exclusive`. One folder's trouble does not hold up the others. */
+  /**
+   * Scans the real folders, collects the sandbox's changes and sends it the host's. The caller must be inside
+   * `withLock`. A failure in one folder is returned, and does not hold up the others.
+   */
   async bringUpToDate(options: SyncOptions): Promise<SyncFailures> {
     const failures: SyncFailures = new Map();
     const attempt = async (copy: Copy, work: () => Promise<unknown>): Promise<void> => {
@@ -183,7 +193,7 @@ export class Workspace {
     };
     const first = this.copies[0];
     if (first) await attempt(first, () => this.recoverWrites());
-    // Until an interrupted write is accounted for, a scan would take its files for the user's own edits.
+    // Until an interrupted write is recovered, a scan would take its files for the user's own edits.
     if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
     const link = this.#link;
     this.#quiet = options.collect !== false && link !== null && this.#workers === 0 && this.hasUncollected;
@@ -199,7 +209,7 @@ export class Workspace {
     return failures;
   }
 
-  /** For use inside `exclusive`. */
+  /** Recovers the applies and undos that were interrupted. The caller must be inside `withLock`. */
   async recoverWrites(): Promise<void> {
     const { db } = this.folders.stores;
     if (Journal.unfinished(db, this.task).length + Journal.untidy(db, this.task).length === 0) return;
@@ -221,7 +231,7 @@ export class Workspace {
     return rules;
   }
 
-  /** For use inside `exclusive`, after folders were connected or removed. */
+  /** Reloads the list of copies after folders were connected or removed. The caller must be inside `withLock`. */
   async reload(): Promise<void> {
     const loaded = loadCopies(this.folders.stores, this.task);
     const gone = this.copies.filter((copy) => !loaded.some(({ id }) => id === copy.id));
@@ -245,7 +255,7 @@ export class Workspace {
     const all = options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#behind.has(copy));
     const scanning = all || hints.size > 0;
     if (scanning) this.#behind.add(copy);
-    // With the folder away, its ignore files would seem to be gone too.
+    // The rules are reloaded only if the folder is there. Otherwise its ignore files would seem to have been deleted.
     const here =
       all &&
       (await checkRoot(copy).then(
@@ -272,7 +282,7 @@ export class Workspace {
 
     let filled = false;
     const ensure = async (): Promise<void> => {
-      // A command that is replacing the whole copy is not got in the way of just to look for changes.
+      // A running command may be replacing the whole copy. A mere look for changes must not recreate it meanwhile.
       if (options.host === 'none' && this.#workers > 0) return;
       if (await link.ensure(copy, rules, signal, options.host !== 'none' && !this.#behind.has(copy))) filled = true;
       if (!this.#behind.has(copy)) watchers?.watch(copy);
@@ -297,7 +307,7 @@ export class Workspace {
     });
   }
 
-  /** A copy that was removed while its sandbox was off is wiped before that is used again. */
+  /** Deletes from the sandbox the copies of folders that were removed, which may have happened while it was off. */
   async #wipeRemoved(): Promise<void> {
     const { db } = this.folders.stores;
     const link = this.#link;
@@ -315,7 +325,7 @@ export class Workspace {
 
   #syncSoon(): void {
     this.#hintTimer ??= setTimeout(() => {
-      // Whatever fails here fails again, and is told, before the next command.
+      // Any failure here happens again before the next command, and is reported then.
       this.exclusive(async () => {
         this.#hintTimer = undefined;
         if (this.#link) await this.bringUpToDate({ host: 'hints', collect: false });
@@ -344,7 +354,7 @@ export class Workspace {
   }
 }
 
-/** When changes cannot be collected, commands must still run: only they can put that right. */
+/** A failure to collect changes must not stop commands, since only a command can fix its cause. */
 function throwUnlessUsable(failures: SyncFailures): void {
   for (const failure of failures.values()) if (!(failure instanceof CollectionFailure)) throw failure;
 }

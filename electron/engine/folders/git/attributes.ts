@@ -10,12 +10,15 @@ import type { ScratchObjects } from './scratch.ts';
 
 const NAMES = ['filter', 'text', 'crlf', 'eol', 'ident', 'working-tree-encoding'] as const;
 
-/** Those that decide how a file is stored. Each is `set`, `unset` or a value, and absent when nothing is said of it. */
+/**
+ * The attributes that decide how a file is stored. Each is `set`, `unset` or a value, and is absent when unspecified.
+ */
 export type Attributes = Partial<Record<(typeof NAMES)[number], string>>;
 
 /**
- * The user's own attributes. Git reads them from a work tree, and the real one may have an agent's .gitattributes in it. So
- * git is shown another, which holds nothing but the attributes of a commit and the user's own edits of them.
+ * Reads git attributes as the user wrote them. Git reads attributes from a work tree, and the real work tree may hold a
+ * .gitattributes that an agent wrote. So git is given a temporary work tree, which holds only the attribute files of a
+ * commit and the user's own edits of them.
  */
 export class UsersAttributes {
   readonly place: { cwd: string; env: Record<string, string> };
@@ -36,7 +39,7 @@ export class UsersAttributes {
     this.place = { cwd, env: { ...scratch.place.env, ...env } };
   }
 
-  /** Asks git about many paths at once. They count from the top of the real repository. */
+  /** Asks git about many paths at once. The paths are relative to the top of the real repository. */
   async load(paths: Iterable<string>): Promise<void> {
     const unknown = [...new Set(paths)].filter((path) => !this.#known.has(path));
     if (unknown.length === 0) return;
@@ -60,7 +63,7 @@ export class UsersAttributes {
     const committed = await this.#readCommitted(folders);
     for (const folder of folders) {
       this.#folders.add(folder);
-      // A line that the user has deleted and not committed still holds, since the branch will have it.
+      // A line that the user has deleted but not committed still applies, since the branch will have it.
       const texts = [committed.get(folder), await this.#readEdited(folder)].filter((text) => text != null);
       if (texts.length === 0) continue;
       await mkdir(toBytes(join(this.place.cwd, folder)), { recursive: true });
@@ -74,7 +77,8 @@ export class UsersAttributes {
   async #readCommitted(folders: readonly string[]): Promise<Map<string, Buffer>> {
     const { place } = this.#scratch;
     const texts = new Map<string, Buffer>();
-    // A name with a line break cannot be asked for in this way, and has none.
+    // A folder with a line break in its name cannot be asked for in this format, and is treated as having no
+    // attributes.
     const asked = this.#commit ? folders.filter((folder) => !folder.includes('\n')) : [];
     const input = asked.map((folder) => toBytes(`${this.#commit}:${joinPath(folder, '.gitattributes')}\n`));
     const lines = String(await gitBytes(place, ['cat-file', '--batch-check=%(objecttype) %(objectname)'], { input }));
@@ -89,13 +93,15 @@ export class UsersAttributes {
     return texts;
   }
 
-  /** The file in the real folder, as the user wrote it. It has no say over another commit than the one it was edited from. */
+  /**
+   * Reads a .gitattributes in the real folder as the user wrote it. It applies only to the commit that is checked out.
+   */
   async #readEdited(folder: string): Promise<Buffer | null> {
     const { checkout } = this.#scratch;
     if (checkout.commit !== this.#commit) return null;
     const file = join(checkout.top, folder, '.gitattributes');
     const written = await this.#agents.uncommitted(file);
-    // Git follows no link to a .gitattributes.
+    // Git does not follow a symbolic link to a .gitattributes.
     if (!written) return readFile(toBytes(file), { flag: constants.O_RDONLY | constants.O_NOFOLLOW }).catch(() => null);
     const before = asFile(written.before);
     return before && this.#copy.load(written.path, before);

@@ -11,12 +11,12 @@ import { lastChangeOf } from './objects.ts';
 import { Settings } from './settings.ts';
 import { readStatus } from './status.ts';
 
-/** A file that a task has put into a real folder. */
+/** A file that a task has written to a real folder. */
 export interface Written {
-  /** Its real path, and its path in the folder of that task. */
+  /** The file's real path. `path` is its path in that task's folder. */
   file: string;
   path: string;
-  /** What the user had there. */
+  /** The version that the user had there before. */
   before: Version;
   at: number;
 }
@@ -36,13 +36,13 @@ function workTreeOf(file: string): string | null {
 }
 
 /**
- * An applied change is in the real folder, where git would obey it. Until the user commits it, it is still an agent's word,
- * whichever task wrote it.
+ * Knows which files in a repository an agent wrote. An applied change is in the real folder, where git would obey it,
+ * for example as a hook or a filter. It is not trusted until the user commits it, whichever task wrote it.
  */
 export class AgentsFiles {
-  /** Oldest first. */
+  /** The oldest write comes first. */
   readonly #written: Written[];
-  /** By work tree. */
+  /** The result of `git status` for each work tree. */
   readonly #uncommitted = new Map<string, Promise<Map<string, string>>>();
 
   constructor({ folder, stores: { db } }: Copy, { top }: Checkout) {
@@ -57,7 +57,7 @@ export class AgentsFiles {
       .sort((a, b) => a.at - b.at);
   }
 
-  /** The first that is not committed, at or below a real path, or anywhere. */
+  /** Finds the first uncommitted file that an agent wrote at or below a real path, or anywhere if no path is given. */
   async uncommitted(place?: string): Promise<Written | null> {
     if (this.#written.length === 0) return null;
     const places = place === undefined ? null : [place, await realpath(place).catch(() => place)];
@@ -67,7 +67,10 @@ export class AgentsFiles {
     return null;
   }
 
-  /** Throws if an agent has written one of these files, each of which is a program that git may run or can name one. */
+  /**
+   * Throws if an agent has written one of these files, each of which is a program that git may run, or can name such a
+   * program.
+   */
   async checkUsersOwn(places: readonly string[]): Promise<void> {
     for (const place of new Set(places)) {
       const written = await this.uncommitted(place);
@@ -91,7 +94,7 @@ export class AgentsFiles {
     const status = await this.#uncommitted.get(top);
     const path = relative(top, file).replaceAll(sep, '/');
     if (![path, ...ancestorsOf(path).map((folder) => `${folder}/`)].some((each) => status?.has(each))) return false;
-    // The user may have committed it, and edited it since.
+    // The user may have committed the agent's version, and edited the file since.
     return at >= (await lastChangeOf(top, (await askGit(top, 'rev-parse', '-q', '--verify', 'HEAD')) ?? '', path));
   }
 }

@@ -10,16 +10,16 @@ import { existing, isReachable } from './objects.ts';
 import { type Branch, branchOf, repositoriesOf, saveBranch } from './records.ts';
 import { earlierWork, pendingWork } from './work.ts';
 
-// Chooses what is taken, what it goes onto, and which branch it goes to.
+// These functions choose which of the task's work is taken, which commit it goes onto, and which branch receives it.
 
 export interface Choice {
-  /** Without it, the task's branch moves forward, or a new one is named for the work. */
+  /** The name for the branch. Without it, the task's branch moves forward, or a new branch is named after the work. */
   name?: string;
-  /** A branch in the sandbox. Without it, what is checked out there is taken, with the changes. */
+  /** The branch in the sandbox to take. Without it, the checked-out branch is taken, together with the changes. */
   from?: string;
 }
 
-/** A commit of the user's, and the branch that has it. That is empty for a detached HEAD. */
+/** A commit of the user's, and the branch that has it. `branch` is empty for a detached HEAD. */
 export interface Base {
   commit: string;
   branch: string;
@@ -33,7 +33,9 @@ function commitOf({ top }: Checkout, branch: string): Promise<string | null> {
   return askGit(top, 'rev-parse', '-q', '--verify', `refs/heads/${branch}^{commit}`);
 }
 
-/** The task's branch in a repository, unless the user has deleted it. */
+/**
+ * Finds the task's branch in a repository, and the commit that it is at now. Returns null if the user has deleted it.
+ */
 export async function findBranch(copy: Copy, checkout: Checkout): Promise<{ branch: Branch; current: string } | null> {
   const intended = branchOf(copy, checkout.path, 'intended');
   if (intended && (await commitOf(checkout, intended.name)) === intended.commit)
@@ -43,7 +45,9 @@ export async function findBranch(copy: Copy, checkout: Checkout): Promise<{ bran
   return current ? { branch, current } : null;
 }
 
-/** Where the work is to go, best first: the branch that it began on as that is now, and else the user's HEAD. */
+/**
+ * Lists the bases to try, best first: the current tip of the branch that the work began on, and then the user's HEAD.
+ */
 export async function basesFor(copy: Copy, checkout: Checkout, previous: Branch | null): Promise<Base[]> {
   const head = { commit: checkout.commit, branch: checkout.branch };
   const began = previous
@@ -63,7 +67,7 @@ function sharesCommits({ commits }: Line, { keys }: Branch): boolean {
   return commits.some((commit) => keys.includes(keyOf(commit)));
 }
 
-/** The line to take, and the others, one of which is taken if that has no work. */
+/** Returns the sandbox branch to take, followed by the others, one of which is taken if the first has no work. */
 export function linesFor(copy: Copy, { name, from }: Choice, found: Branch | null): [Line, ...Line[]] {
   const [head, ...others] = linesOf(copy, repositoriesOf(copy)[0] ?? { path: '', refs: null });
   if (from !== undefined) {
@@ -72,7 +76,7 @@ export function linesFor(copy: Copy, { name, from }: Choice, found: Branch | nul
     if (!line) throw new Failure('not_found', `The sandbox has no branch "${from}" with commits of its own.${choices}`);
     return [line];
   }
-  // The task may have checked out something else since its work was taken.
+  // The task may have checked out another branch since its work was last taken.
   const goesOn = found !== null && (name ?? found.name) === found.name && !sharesCommits(head, found);
   const meant =
     others.find(({ branch }) => branch === name) ??
@@ -80,7 +84,7 @@ export function linesFor(copy: Copy, { name, from }: Choice, found: Branch | nul
   return meant ? [meant] : [head, ...others];
 }
 
-/** The task's branch, if this choice moves it and does not make another. */
+/** Returns the task's existing branch if this choice moves it forward, and null if the choice makes a new branch. */
 export function branchToMove(found: Branch | null, { name, from }: Choice, line: Line): Branch | null {
   if (!found || (name !== undefined && name !== found.name)) return null;
   const isOtherWork =
@@ -88,7 +92,7 @@ export function branchToMove(found: Branch | null, { name, from }: Choice, line:
   return isOtherWork ? null : found;
 }
 
-/** The name that a new branch gets, if it is free. */
+/** The name that a new branch gets, provided that the name is free. */
 export function suggestedName(copy: Copy, title: string, line: Line): string {
   const first = nameOf(pendingWork(copy)[0]?.path ?? [...earlierWork(copy).keys()][0] ?? '');
   const subject = line.commits[0]?.message.split('\n', 1)[0];

@@ -15,7 +15,7 @@ import type { CommitFile } from './records.ts';
 import { CONFLICT, type Edit, type Outcome } from './separate.ts';
 import { asOf, type Delta, leafOf, pendingWork } from './work.ts';
 
-// Decides which files a branch changes in one repository. Paths are those of the sandbox's repository.
+// These functions decide which files a branch changes in one repository. Paths are those of the sandbox's repository.
 
 const MOST_NAMED = 5;
 
@@ -26,18 +26,21 @@ export const LEFT_OFF = {
 } as const;
 type Reason = (typeof LEFT_OFF)[keyof typeof LEFT_OFF];
 
-/** The task's work does not go onto this base. */
+/** The task's work cannot be put on top of this base. */
 export class Conflict extends Failure {}
 
-/** What is the same for all the repositories of a folder. */
+/** The state that all repositories of a folder share while a branch is built. */
 export interface Taking {
   copy: Copy;
   rules: Withholding;
   checkouts: readonly Checkout[];
-  /** By the folder's name for each path: the work that is in the real folder, and all that ever was. */
+  /**
+   * The task's work that is in the real folder now, by folder path. `allEarlier` adds the work that became a change
+   * again.
+   */
   earlier: ReadonlyMap<string, readonly Delta[]>;
   allEarlier: ReadonlyMap<string, readonly Delta[]>;
-  /** By the folder's name for each path that the task worked on and the branch lacks: why. */
+  /** The folder paths that the task worked on and the branch leaves out, each with the reason. */
   leftOff: Map<string, Reason>;
 }
 
@@ -46,7 +49,7 @@ export function named(paths: readonly string[]): string {
   return names.join(', ') + (paths.length > MOST_NAMED ? ` and ${paths.length - MOST_NAMED} more` : '');
 }
 
-/** The work on a file up to a commit of the task's. */
+/** The task's work on a file, up to and including one of its commits. */
 export function editInCommit({ copy, allEarlier }: Taking, checkout: Checkout, file: CommitFile): Edit {
   const path = inFolder(checkout, file.path);
   return {
@@ -57,7 +60,7 @@ export function editInCommit({ copy, allEarlier }: Taking, checkout: Checkout, f
   };
 }
 
-/** The work that the list of changes shows, and that which has been applied. */
+/** The task's work on each file according to the ledger: the waiting changes, and what has been applied. */
 export function editsInLedger({ copy, checkouts, earlier }: Taking, checkout: Checkout): Map<string, Edit> {
   const edits = new Map<string, Edit>();
   for (const path of new Set([...earlier.keys(), ...pendingWork(copy).map((state) => state.path)])) {
@@ -75,7 +78,10 @@ export function editsInLedger({ copy, checkouts, earlier }: Taking, checkout: Ch
   return edits;
 }
 
-/** By path: the last change that a line's commits make to it. A merge counts as one change of all that it brings. */
+/**
+ * Maps each path to the last change that a sandbox branch's commits make to it. A merge counts as one change of all its
+ * files.
+ */
 export function lastChanges(
   { tip, commits }: Line,
   filesOf: (commit: string) => readonly CommitFile[],
@@ -84,13 +90,13 @@ export function lastChanges(
   const last = new Map<string, CommitFile>();
   for (let commit = byId.get(tip); commit; commit = byId.get(commit.parents[0] ?? '')) {
     for (const file of filesOf(commit.id)) if (!last.has(file.path)) last.set(file.path, file);
-    // The sandbox could name a commit as its own ancestor.
+    // A hostile sandbox could name a commit as its own ancestor, so each commit is visited only once.
     byId.delete(commit.id);
   }
   return last;
 }
 
-/** Whether a file that the task has committed is one that never comes back by itself, such as an ignored one. */
+/** Whether a file that the task has committed is never collected automatically, as with an ignored file. */
 export function staysInSandbox({ copy, rules }: Taking, checkout: Checkout, path: string): boolean {
   const name = inFolder(checkout, path);
   const { pulled, withheld } = copy.ledger.get(name);
@@ -107,16 +113,16 @@ export function checkOutsideGit(paths: Iterable<string>): void {
   }
 }
 
-/** Those of these paths that git ignores and does not track. */
+/** Returns those of these paths that git ignores and does not track. */
 async function ignoredAmong(directory: string, paths: readonly string[]): Promise<Set<string>> {
   if (paths.length === 0) return new Set();
   const input = [toBytes(paths.map((path) => `./${path}\0`).join(''))];
-  // Git fails when it ignores none.
+  // `git check-ignore` fails when none of the paths is ignored.
   const ignored = await gitFields(directory, ['check-ignore', '-z', '--stdin'], { input }).catch(() => []);
   return new Set(ignored.map((path) => path.slice(2)));
 }
 
-/** Takes out the edits that the user's own git would not commit here, and notes why. */
+/** Removes the edits that the user's own git would not commit in this repository, and records the reason for each. */
 export async function leaveOff(
   { copy, leftOff }: Taking,
   checkout: Checkout,
@@ -133,7 +139,7 @@ export async function leaveOff(
     !tracked.has(folder) && (base.get(folder)?.mode === GITLINK || existsSync(join(root, folder, '.git')));
   for (const path of edits.keys()) if (ancestorsOf(path).some(isRepository)) leave(path, LEFT_OFF.nested);
 
-  // A new file that the user has added to the changes by name is meant for the branch, whatever git ignores.
+  // A new file that the user has fetched by name is meant for the branch, even if git ignores it.
   const isChosen = (path: string, { earlier }: Edit): boolean => {
     const state = copy.ledger.get(inFolder(checkout, path));
     return state.pulled && (isChanged(state) || earlier.some(({ isDelivered }) => isDelivered));
@@ -144,7 +150,7 @@ export async function leaveOff(
   for (const path of await ignoredAmong(root, added)) leave(path, LEFT_OFF.ignored);
 }
 
-/** Paths at which one side has a file and the other a folder. */
+/** Finds the paths at which one side has a file and the other a folder. */
 function clashesIn(outcomes: ReadonlyMap<string, Outcome>, base: ReadonlyMap<string, Entry>): string[] {
   const staying = [...base.keys()].filter((path) => outcomes.get(path) !== null);
   const [files, folders] = [new Set(staying), new Set(staying.flatMap(ancestorsOf))];
@@ -152,7 +158,7 @@ function clashesIn(outcomes: ReadonlyMap<string, Outcome>, base: ReadonlyMap<str
   return added.filter((path) => folders.has(path) || ancestorsOf(path).some((parent) => files.has(parent)));
 }
 
-/** The outcomes, unless one of them is a conflict. `onto` names the base for people. */
+/** Returns the outcomes, or throws if one of them is a conflict. `onto` names the base in the error message. */
 export function withoutConflicts(
   { copy }: Taking,
   checkout: Checkout,

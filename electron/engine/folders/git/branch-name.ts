@@ -8,7 +8,7 @@ import { askGit, git } from './host.ts';
 const LONGEST_NAME = 200;
 const LONGEST_SLUG = 48;
 
-/** Such as `guesthouse/show-prices-with-two-decimals`. */
+/** Turns a description of the work into a name such as `guesthouse/show-prices-with-two-decimals`. */
 export function nameFor(work: string): string {
   const words = work
     .normalize()
@@ -23,7 +23,10 @@ export function nameFor(work: string): string {
   return `guesthouse/${slug}`;
 }
 
-/** Why a new branch cannot have this name beside these refs, or null. Many disks are blind to case, and refs are files. */
+/**
+ * Says why a new branch cannot have this name next to these refs, or returns null. Case is ignored, because refs are
+ * files and many disks are case-insensitive.
+ */
 function obstacleTo(name: string, refs: readonly string[]): string | null {
   const wanted = fold(name);
   for (const ref of refs) {
@@ -39,7 +42,7 @@ function obstacleTo(name: string, refs: readonly string[]): string | null {
 
 async function refsIn({ top, branch }: Checkout): Promise<string[]> {
   const listing = await git(top, ['for-each-ref', '--format=%(refname)', 'refs/heads', 'refs/tags', 'refs/remotes']);
-  // A branch with no commit yet is in no list.
+  // A checked-out branch without any commit is not listed by git.
   return [...listing.split('\n'), `refs/heads/${branch}`];
 }
 
@@ -61,10 +64,10 @@ export async function checkFree(checkouts: readonly Checkout[], name: string): P
   }
 }
 
-/** The name itself, or one like it that is free in all these repositories. */
+/** Returns the name, or a variant of it, that is free in all these repositories. */
 export async function freeName(checkouts: readonly Checkout[], name: string): Promise<string> {
   const refs = (await Promise.all(checkouts.map(refsIn))).flat();
-  // A remote's branch of that name would be pushed over.
+  // The names of remote branches are avoided too, since a push would go to that branch.
   const taken = [...refs, ...refs.map((ref) => ref.replace(/^refs\/remotes\/[^/]+\//, 'refs/heads/'))];
   const stem = taken.some((ref) => fold(ref) === 'refs/heads/guesthouse') ? name.replace('/', '-') : name;
   let free = stem;

@@ -29,33 +29,35 @@ import type { Settings } from './settings.ts';
 import { readStatus } from './status.ts';
 import { leafOf } from './work.ts';
 
-/** What has become of a submodule that is checked out. */
+/** The result of building the branch in a submodule that is checked out. */
 export interface SubmoduleResult {
   commit: string;
-  /** By the id of each of the task's commits: the commit that stands for it. */
+  /** Maps the id of each of the task's commits to the commit that replaces it on the branch. */
   ids: ReadonlyMap<string, string>;
-  /** The task has deleted all its files. */
+  /** The task has deleted all of the submodule's files. */
   isRemoved: boolean;
 }
 
 export interface Order {
-  /** The commit that the branch is to differ from by the task's work, and its name for people. */
+  /** The commit that the task's work goes on top of. `onto` names it in messages. */
   base: string;
   onto: string;
   line: Line;
   given: Given | undefined;
-  /** The branch that is to move forward. */
+  /** The existing branch that is to move forward. */
   previous: Branch | null;
-  /** By path. */
+  /** The results for the repository's submodules, by path. */
   submodules: ReadonlyMap<string, SubmoduleResult>;
 }
 
-/** What a branch has at each path of one repository: in the end, and after each of the task's commits. */
+/** Works out what a branch has at each path of one repository, both in the end and after each of the task's commits. */
 export class BranchWork {
-  /** The base's files. */
+  /** The files of the base commit. */
   readonly base: ReadonlyMap<string, Entry>;
   readonly separator: Separator;
-  /** The files of each commit of the user's that the task has checked out or merged, and that the base lacks. */
+  /**
+   * The files of each commit of the user's that the task has checked out or merged, and that the base does not include.
+   */
   readonly merged = new Map<string, ReadonlyMap<string, Entry>>();
   readonly notes: string[] = [];
   /** What the branch has in the end, at each path that the task has worked on. */
@@ -66,15 +68,15 @@ export class BranchWork {
   readonly #order: Order;
   readonly #settings: Settings;
   readonly #converter: Converter;
-  /** By commit. */
+  /** The files that each of the task's commits changes. */
   readonly #files = new Map<string, CommitFile[]>();
   readonly #lastChanges: ReadonlyMap<string, CommitFile>;
-  /** The files of the user's commit that the task's commits rest on, if that is not the base. */
+  /** The files of the user's commit that the task's commits were made on, if that is older than the base. */
   #older: ReadonlyMap<string, Entry> | null = null;
   #drafts: Drafts | null = null;
   #renamed = new Set<string>();
   readonly #untracked = new Set<string>();
-  /** For a path that ends as it is in the base: whether the task's own commits take it back there. */
+  /** For a path that ends up as it is in the base, whether the task's own commits revert it. */
   readonly #isTakenBack = new Map<string, boolean>();
 
   private constructor(
@@ -92,7 +94,8 @@ export class BranchWork {
     this.base = base;
     this.#converter = new Converter(taking.copy, scratch, settings, order.base, base);
     this.separator = new Separator(scratch, this.#converter, order.base, base);
-    // What the user had staged was in the sandbox's index too, and goes into the task's next commit.
+    // What the user had staged was in the sandbox's index too, so the task's next commit includes it. It is left out
+    // here.
     const staged = new Set(order.given?.staged.map(({ id }) => id));
     for (const { id } of order.line.commits)
       this.#files.set(
@@ -102,7 +105,7 @@ export class BranchWork {
     this.#lastChanges = lastChanges(order.line, (id) => this.#files.get(id) ?? []);
   }
 
-  /** Throws a Conflict when the work does not go onto the base. */
+  /** Throws a BranchConflictError when the work cannot be put on top of the base. */
   static async find(taking: Taking, scratch: ScratchObjects, settings: Settings, order: Order): Promise<BranchWork> {
     const base = await entriesOf(scratch.place, order.base, scratch.checkout.prefix);
     const work = new BranchWork(taking, scratch, settings, order, base);
@@ -111,12 +114,12 @@ export class BranchWork {
     return work;
   }
 
-  /** Whether a commit that the task has merged or checked out has this at a path. */
+  /** Whether a commit that the task has merged or checked out has this entry at the path. */
   isMerged(path: string, entry: Entry | null | undefined): boolean {
     return [...this.merged.values()].some((files) => isSame(files.get(path), entry));
   }
 
-  /** What one of the task's commits changes on the branch. */
+  /** Returns what one of the task's commits changes on the branch. */
   async changesOf(commit: string): Promise<Map<string, Entry | null>> {
     const changes = new Map<string, Entry | null>();
     for (const file of this.#files.get(commit) ?? []) {
@@ -126,30 +129,31 @@ export class BranchWork {
     return changes;
   }
 
-  /** Sorts the commits of the user's that the task's rest on. */
+  /** Finds the user's commits that the task's commits build on, and fills `merged` and `#olderBase` from them. */
   async #findUsersCommits(): Promise<void> {
     const { line, given, base, previous } = this.#order;
     if (!given) return;
     const { top, prefix } = this.#checkout;
     const others = [...new Set([...line.commits.flatMap(({ parents }) => parents), line.tip]).difference(this.#files)];
-    // The task was put on each of the user's HEADs, and did not choose it. The user may have rewritten it since.
+    // The task did not choose these commits: its HEAD followed the user's. The user may have rewritten them since.
     const followed = [base, previous?.base ?? '', ...given.heads.map(({ commit }) => commit)];
     let latest = '';
     for (const id of others.filter(Boolean)) {
       const head = given.heads.findLast(({ inSandbox }) => inSandbox === id)?.commit;
-      // The ids in a folder below the top are not the user's, so what the task merged there counts as its work.
+      // In a folder below the repository's top, commit ids differ from the user's, so what the task merged counts as
+      // its work.
       const commit = head ?? (prefix ? '' : id);
       if (!commit || (await existing(top, [commit])).size === 0) continue;
       if (head || (await isReachable(top, commit, followed))) {
         if (!latest || !(await isReachable(top, commit, [latest]))) latest = commit;
       } else if (await isReachable(top, commit, given.tips)) this.merged.set(commit, await entriesOf(top, commit));
     }
-    // It can have been on another branch of the user's, even on the task's own.
+    // That commit may be on another branch of the user's, even the task's own branch, so the common ancestor is used.
     const common = latest && base && latest !== base && (await askGit(top, 'merge-base', latest, base));
     if (common && common !== base) this.#older = await entriesOf(top, common, prefix);
   }
 
-  /** The edits of files, and the submodules that the task has added, moved on or removed. */
+  /** Finds the edits of files, and the submodules that the task has added, moved to another commit or removed. */
   async #findEdits(
     status: ReadonlyMap<string, string>,
   ): Promise<{ edits: Map<string, Edit>; links: Map<string, Entry | null> }> {
@@ -167,11 +171,12 @@ export class BranchWork {
       else if (edits.has(path) || this.isMerged(path, file.entry)) continue;
       else if (!stays && !line.isCheckedOut) edits.set(path, editInCommit(taking, checkout, file));
       else if (file.entry && stays) taking.leftOff.set(name, LEFT_OFF.withheld);
-      // After `git rm --cached` the file is still there, and so is no change.
+      // After `git rm --cached` the file still exists, so the ledger shows no change.
       else if (!file.entry && (stays || (file.base !== null && !hasEverChanged(taking.copy, name))))
         if (this.base.has(path) && !status.get(path)?.startsWith('D')) this.#untracked.add(path);
     }
-    // A repository that the task has made inside its copy is plain files, unless the task has made it a submodule.
+    // A repository that the task has created inside its copy counts as plain files, unless the task has made it a
+    // submodule.
     for (const path of links.keys()) if (!this.base.has(path) && !edits.has('.gitmodules')) links.delete(path);
     for (const path of edits.keys())
       if ([...links].some(([link, entry]) => entry && path.startsWith(`${link}/`))) edits.delete(path);
@@ -215,12 +220,12 @@ export class BranchWork {
     return named(paths.map((path) => inFolder(this.#checkout, path)));
   }
 
-  /** A file with what the user has committed to it since the commit that the task's rest on. */
+  /** Merges into a file what the user has committed to it since the commit that the task's commits were made on. */
   async #withLaterCommits(path: string, entry: Entry | null): Promise<Outcome> {
     if (!this.#older || isSame(this.#older.get(path), this.base.get(path)) || this.isMerged(path, entry)) return entry;
     const base = this.base.get(path) ?? null;
     let older = this.#older.get(path) ?? null;
-    // The user's commits may hold work of the task's, which it is free to change again.
+    // The user's commits may include work of the task's, which the task is free to change again.
     const committed = [...this.#files.values()].flat().filter((file) => file.path === path);
     const pieces = [
       ...(this.#taking.earlier.get(inFolder(this.#checkout, path)) ?? []),
@@ -241,7 +246,10 @@ export class BranchWork {
     return this.separator.merge(path, older, entry, base);
   }
 
-  /** Git in the sandbox takes the user's later commits out of a file whenever it checks out one of the task's. That is no work. */
+  /**
+   * When git in the sandbox checks out one of the task's commits, the user's later commits disappear from the files.
+   * That is not the task's work, so this merges them back in.
+   */
   async #keepLaterCommits(outcomes: Map<string, Outcome>): Promise<void> {
     const { line, onto } = this.#order;
     const kept: string[] = [];
@@ -249,7 +257,7 @@ export class BranchWork {
       if (outcome === CONFLICT || wasResolved(this.#taking.copy, inFolder(this.#checkout, path))) continue;
       const merged = await this.#withLaterCommits(path, outcome);
       if (merged !== CONFLICT && !isSame(merged, outcome)) kept.push(path);
-      // Otherwise the task has edited the user's new lines, which it had before it, and the changes show that.
+      // In the remaining case the task saw the user's new lines and edited them, as the list of changes shows.
       if (merged !== CONFLICT || !line.isCheckedOut || (await this.#wasCommittedUnseen(path)))
         outcomes.set(path, merged);
     }
@@ -259,13 +267,16 @@ export class BranchWork {
       );
   }
 
-  /** Whether the task had committed other lines at a path before the user did. */
+  /** Whether the task committed conflicting lines at a path before the user committed theirs. */
   async #wasCommittedUnseen(path: string): Promise<boolean> {
     const last = this.#lastChanges.get(path);
     return last !== undefined && (await this.#resolve(last)) === CONFLICT;
   }
 
-  /** Lines of the user's that the task has moved to another file stop the branch. For those that it has copied, a word will do. */
+  /**
+   * Refuses the branch if the task moved uncommitted lines of the user's to another file, and adds a note if it copied
+   * them.
+   */
   async #checkDrafts(drafts: Drafts): Promise<void> {
     const { copy } = this.#taking;
     const copies: string[] = [];
@@ -297,7 +308,10 @@ export class BranchWork {
       });
   }
 
-  /** Undefined when the file cannot be told from the user's work at this point. A later commit then has it. */
+  /**
+   * The file's version on the branch as of this commit. It is undefined when the task's work cannot be separated from
+   * the user's at this point, and then a later commit carries the file.
+   */
   async #versionAt(file: CommitFile): Promise<Entry | null | undefined> {
     const { path } = file;
     const own = this.#renamed.has(path) ? CONFLICT : await this.#resolve(file);
@@ -307,7 +321,7 @@ export class BranchWork {
     return outcome === CONFLICT || (await this.#drafts?.sourceOf(path, outcome)) ? undefined : outcome;
   }
 
-  /** What a commit of the task's does to a path on the branch. Undefined for nothing. */
+  /** What a commit of the task's does to a path on the branch. Undefined means that it leaves the path alone. */
   async #changeAt(file: CommitFile): Promise<Entry | null | undefined> {
     const { path, entry } = file;
     const [last, base, final] = [this.#lastChanges.get(path), this.base.get(path) ?? null, this.final.get(path)];
@@ -319,12 +333,12 @@ export class BranchWork {
     if (hasWork) {
       const version = await this.#versionAt(file);
       if (file !== last || isSame(version, final)) return version === undefined && file === last ? final : version;
-      // A part of it has been discarded since.
+      // If part of the commit's change has been discarded since, the final version is used.
       const both = version === undefined ? CONFLICT : await this.separator.merge(path, base, version, final);
       return version === undefined || (both !== CONFLICT && isSame(both, version)) ? final : version;
     }
     if (this.isMerged(path, entry)) return entry;
-    // The path was discarded or is the user's, unless the commits themselves end where they began.
+    // The change was discarded or is the user's, so it is dropped, unless the task's commits themselves revert it.
     if (!last || staysInSandbox(this.#taking, this.#checkout, path)) return undefined;
     if (!this.#isTakenBack.has(path)) {
       const end = await this.#versionAt(last);

@@ -11,17 +11,17 @@ import { type Branch, intendBranch, saveBranch } from './records.ts';
 import type { Replayed } from './replay.ts';
 import type { ScratchObjects } from './scratch.ts';
 
-/** One repository's part of a branch that is ready to be written. */
+/** One repository's part of a branch, ready to be written. */
 export interface Part {
   scratch: ScratchObjects;
   base: Base;
-  /** Where its branch is now. */
+  /** The commit that the branch is at now, or '' for a new branch. */
   current: string;
   previous: Branch | null;
   replayed: Replayed;
 }
 
-/** Checks the new objects apart from the real repository, and returns what then adds them to it. */
+/** Packs and verifies the new objects outside the real repository. Returns a function that adds them to it. */
 async function checkObjects({ scratch, replayed }: Part): Promise<() => Promise<unknown>> {
   const { place, directory, checkout } = scratch;
   async function* ids(): AsyncGenerator<string> {
@@ -34,7 +34,7 @@ async function checkObjects({ scratch, replayed }: Part): Promise<() => Promise<
   return () => git(checkout.top, ['index-pack', '--stdin'], { input: createReadStream(file) });
 }
 
-/** Writes the parts that have something new, submodules first, once nothing is in the way of any. */
+/** Writes the branch to each repository, submodules first. All parts are checked before anything is written. */
 export async function writeBranch(
   copy: Copy,
   name: string,
@@ -66,7 +66,7 @@ export async function writeBranch(
       ...facts,
     };
     intendBranch(copy, path, branch);
-    // Git moves it only from where it was seen.
+    // With `current` as the old value, git moves the branch only if nobody else has moved it meanwhile.
     if (commit !== current)
       await git(top, ['update-ref', '-m', 'guesthouse: branch', `refs/heads/${name}`, commit, current]);
     saveBranch(copy, path, branch);

@@ -28,28 +28,28 @@ import { allEarlierWork, digestOfWork, earlierWork, pendingWork } from './work.t
 export interface BranchRequest extends Choice {
   /** The task's title, which can be empty. */
   title: string;
-  /** The start of the latest request that has been worked on, and when that was done. */
+  /** The start of the latest request that the task has worked on, and its time. */
   latestRequest: { title: string; createdAt: number } | undefined;
 }
 
 export interface Taken {
   branch: string;
   commit: string;
-  /** The user's branch or commit that it rests on. */
+  /** The name of the user's branch or commit that the branch is based on. */
   base: string;
   hasMoved: boolean;
   notes: string[];
 }
 
-/** A branch in temporary stores. */
+/** A branch that has been built in temporary object stores. */
 interface Built {
   line: Line;
-  /** The part of the folder's own repository, and those of its submodules, innermost first. */
+  /** The part for the folder's own repository. The parts in `submodules` are ordered innermost first. */
   own: Part;
   submodules: Part[];
 }
 
-/** Builds a repository's part, after those of its submodules. All are added to `parts`, innermost first. */
+/** Builds a repository's part after those of its submodules, and adds them all to `parts`, innermost first. */
 async function buildPart(
   taking: Taking,
   checkout: Checkout,
@@ -112,7 +112,7 @@ async function buildPart(
   return replayed;
 }
 
-/** Builds the branch on the first base that the work goes onto. */
+/** Builds the branch on the first base that the work does not conflict with. */
 async function build(
   taking: Taking,
   request: BranchRequest,
@@ -140,7 +140,7 @@ async function build(
   throw conflict;
 }
 
-/** A branch that is there already counts even with nothing new, unless its base has been rewritten. */
+/** An existing branch counts as work even with nothing new, unless its base has been rewritten. */
 function hasWork({ own: { replayed, base, previous } }: Built): boolean {
   return replayed.commit !== base.commit || (previous !== null && !replayed.isRebuilt);
 }
@@ -150,14 +150,17 @@ function leftOffNotes({ leftOff }: Taking): string[] {
   return [...byReason].map(([reason, paths]) => `These are not on the branch, because ${reason}: ${named(paths)}.`);
 }
 
-/** A submodule that is removed, or only put on another of its commits, needs no branch. */
+/** A submodule needs no branch if it is removed, or only moved to a commit that it already has. */
 async function needsBranch({ scratch, replayed, previous }: Part): Promise<boolean> {
   return (
     !replayed.isRemoved && (previous !== null || (await existing(scratch.checkout.top, [replayed.commit])).size === 0)
   );
 }
 
-/** `isAllThereIs` says that no change waits beside the work that was built. */
+/**
+ * Names and writes a built branch. `coversAllChanges` says that no change is waiting apart from the work that was
+ * built.
+ */
 async function deliver(
   taking: Taking,
   request: BranchRequest,
@@ -165,13 +168,13 @@ async function deliver(
   isAllThereIs: boolean,
 ): Promise<Taken> {
   const { copy, earlier, leftOff } = taking;
-  // The user has merged the branch, and there is nothing new.
+  // The user has merged the branch and there is nothing new, so the branch stays where it is.
   if (own.replayed.commit === own.base.commit) own.replayed.commit = own.current;
   const needs = await Promise.all(submodules.map(needsBranch));
   const inner = submodules.filter((_, index) => needs[index]);
   const parts = [...inner, own];
   const without = parts.flatMap(({ scratch, current }) => (current ? [] : scratch.checkout));
-  // A branch that the user has deleted is made again under its name.
+  // A branch that the user has deleted is created again under its old name.
   const usual = (request.from === undefined && branchOf(copy, '')?.name) || suggestedName(copy, request.title, line);
   const name = own.previous?.name ?? request.name ?? (await freeName(without, usual));
   await checkFree(without, name);
@@ -197,8 +200,9 @@ async function deliver(
 }
 
 /**
- * Makes the task's branch, or moves it forward. It needs no sandbox. This is the only write into a real repository: new
- * objects and one ref, and the same in each submodule that the task has changed. No hook runs, and no file or index changes.
+ * Creates the task's branch, or moves it forward. It needs no sandbox. This is the only code that writes into a real
+ * repository: it adds objects and sets one ref, and does the same in each submodule that the task has changed. No hook
+ * runs, and neither the work tree nor the index changes.
  */
 export async function takeBranch(copy: Copy, rules: Withholding, request: BranchRequest): Promise<Taken> {
   const { name: folder, path, readOnly } = copy.folder;

@@ -69,11 +69,11 @@ async function newsOf({ facts }: Copy, checkout: Checkout): Promise<string | nul
     : null;
 }
 
-/** What the model is told of a folder's repository with each request of the user's. */
+/** Describes a folder's repository for the model. The text goes along with each request of the user's. */
 export async function briefingOf(copy: Copy, checkout: Checkout, rules: Withholding): Promise<string> {
   const { top, prefix, gitDirectory, commit, branch } = checkout;
   const [tree, news, upstream] = await Promise.all([
-    // A request must not fail for want of this.
+    // The user's request must not fail just because `git status` did.
     treeOf(checkout, rules).catch(() => null),
     newsOf(copy, checkout),
     askGit(top, 'rev-parse', '--abbrev-ref', '@{upstream}'),

@@ -4,29 +4,29 @@ import { join, relative, resolve, sep } from 'node:path';
 import { joinPath } from '../names.ts';
 import { askGit } from './host.ts';
 
-/** A work tree of the user's that a connected folder is, lies in or holds as a submodule. */
+/** A git work tree of the user's. A connected folder is that work tree, lies inside it, or holds it as a submodule. */
 export interface Checkout {
-  /** Where it is in the folder: '' but for a submodule. */
+  /** The path of a submodule in the folder, or '' for the folder's own repository. */
   path: string;
   /** The real path of the work tree. */
   top: string;
-  /** The way from there down to the connected folder, such as `apps/web/`. Usually ''. */
+  /** The path from `top` down to the connected folder, such as `apps/web/`. It is usually ''. */
   prefix: string;
   gitDirectory: string;
-  /** It is the same for all the work trees of a repository. */
+  /** The git directory that all work trees of the repository share. */
   commonDirectory: string;
   format: 'sha1' | 'sha256';
-  /** It was cloned with a filter, and lacks old files or trees. */
+  /** The repository is a partial clone, and lacks old files or trees. */
   isPartial: boolean;
-  /** Empty before the first commit. */
+  /** This is empty before the first commit. */
   commit: string;
-  /** Empty when HEAD is detached. */
+  /** This is empty when HEAD is detached. */
   branch: string;
 }
 
-/** What is known of a folder's repository before git is asked for more. */
+/** What the caller already knows about a folder's repository. */
 export interface Tracking {
-  /** The paths of its submodules that are checked out and go into a copy, parents first. */
+  /** The paths of the submodules that are checked out and go into a copy, parents first. */
   readonly submodules: readonly string[];
   readonly hasTrackedFiles: boolean;
 }
@@ -59,7 +59,10 @@ async function readCheckout(root: string, path: string): Promise<Checkout | null
   };
 }
 
-/** A repository of a home folder's settings lies around everything, and so does one that ignores the folder. */
+/**
+ * Whether the repository only happens to surround the folder: a dotfiles repository at home, or one that ignores the
+ * folder.
+ */
 async function hasNoSay({ top, prefix }: Checkout, { hasTrackedFiles }: Tracking): Promise<boolean> {
   if (!prefix || hasTrackedFiles) return false;
   return (
@@ -67,7 +70,7 @@ async function hasNoSay({ top, prefix }: Checkout, { hasTrackedFiles }: Tracking
   );
 }
 
-/** The folder's own first, and then its submodules. None when it is in no repository. */
+/** Finds the folder's own work tree, followed by its submodules. Returns none when the folder is in no repository. */
 export async function findCheckouts(root: string, tracking: Tracking): Promise<Checkout[]> {
   const own = await readCheckout(root, '');
   if (!own || (await hasNoSay(own, tracking))) return [];
@@ -75,18 +78,18 @@ export async function findCheckouts(root: string, tracking: Tracking): Promise<C
   return [own, ...submodules.filter((each) => each !== null)];
 }
 
-/** The folder's name for a path of the sandbox's repository. */
+/** Converts a path in one of the sandbox's repositories to a path in the folder. */
 export function inFolder({ path: submodule }: Pick<Checkout, 'path'>, path: string): string {
   return joinPath(submodule, path);
 }
 
-/** The sandbox's repository's name for a path of the folder. Null for one that lies outside it. */
+/** Converts a path in the folder to a path in one repository. Returns null for a path outside that repository. */
 export function inCheckout({ path: submodule }: Pick<Checkout, 'path'>, path: string): string | null {
   if (!submodule) return path;
   return path.startsWith(`${submodule}/`) ? path.slice(submodule.length + 1) : null;
 }
 
-/** The innermost of these that a path of the folder lies in. */
+/** Finds the innermost work tree that holds a path of the folder. */
 export function checkoutOf(checkouts: readonly Checkout[], path: string): Checkout | undefined {
   return checkouts.findLast((checkout) => inCheckout(checkout, path) !== null);
 }

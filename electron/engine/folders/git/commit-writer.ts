@@ -8,10 +8,10 @@ import type { Settings } from './settings.ts';
 
 const AGENT = { name: 'Guesthouse agent', email: 'agent@guesthouse.invalid' };
 const TRAILER = `Co-authored-by: ${AGENT.name} <${AGENT.email}>`;
-/** Long enough to type a key's passphrase. */
+/** This is long enough for the user to type a signing key's passphrase. */
 const SIGNING_MS = 120_000;
 
-/** What a commit changes, by the paths of the sandbox's repository. Null deletes. */
+/** What a commit changes, by path in the sandbox's repository. Null deletes the path. */
 export type Changes = ReadonlyMap<string, Entry | null>;
 
 export function withTrailer(message: string): string {
@@ -21,9 +21,9 @@ export function withTrailer(message: string): string {
   return `${text}\n${endsInTrailers ? '' : '\n'}${TRAILER}\n`;
 }
 
-/** Makes commits in a temporary store, in the user's name. */
+/** Makes commits in a temporary object store, in the user's name. */
 export class CommitWriter {
-  /** Where a commit could not be made as the user's settings ask, in sentences. */
+  /** Messages for the user about commits that could not be made as their settings ask. */
   readonly notes = new Set<string>();
   readonly #scratch: ScratchObjects;
   readonly #index: Record<string, string>;
@@ -46,7 +46,7 @@ export class CommitWriter {
       : this.#scratch.write('tree', Buffer.alloc(0));
   }
 
-  /** The tree of a commit, with changes. */
+  /** Writes the tree of a commit with these changes applied, and returns its id. */
   async writeTree(commit: string, changes: Changes): Promise<string> {
     if (changes.size === 0) return this.treeOf(commit);
     const { place, checkout } = this.#scratch;
@@ -58,11 +58,11 @@ export class CommitWriter {
       .map(([path, entry]) => `${entry ? `${entry.mode} ${entry.id}` : gone} 0\t${checkout.prefix}${path}\0`);
     await git(place, ['read-tree', commit || '--empty'], { env });
     await git(place, ['update-index', '-z', '--index-info'], { env, input: [toBytes(lines.join(''))] });
-    // A partial clone lacks files that stay as they are.
+    // A partial clone may lack the blobs of unchanged files.
     return git(place, ['write-tree', '--missing-ok'], { env });
   }
 
-  /** `date` is the author's, in git's raw format. */
+  /** `date` is the author date, in git's raw format. */
   async commit(tree: string, parents: readonly string[], message: string, date?: string): Promise<string> {
     this.#identity ??= await this.#findIdentity();
     const args = ['commit-tree', tree, ...parents.flatMap((parent) => (parent ? ['-p', parent] : []))];

@@ -60,12 +60,12 @@ export function nameOfRepository({ folder }: Copy, path: string): string {
   return path ? `${folder.name}/${path}` : folder.name;
 }
 
-/** How the program for repositories is run in a sandbox. */
+/** The command line that runs the guest's program for repositories. */
 export function repositoryProgram(sandbox: Sandbox, command: 'update' | 'collect' | 'filter' | 'tidy'): string[] {
   return ['python3', '-ISB', scriptIn(sandbox, 'repositories'), command];
 }
 
-/** Reads the first line of the output, and stores the rest as a pack. */
+/** Parses the first line of the output as the list of commits, and stores the rest as a pack. */
 async function receive(copy: Copy, output: AsyncGenerator<Buffer>, what: string): Promise<[Listing, Stored | null]> {
   const line: Buffer[] = [];
   let rest: Buffer | null = null;
@@ -100,8 +100,8 @@ async function receive(copy: Copy, output: AsyncGenerator<Buffer>, what: string)
 }
 
 /**
- * Notes, for each file of a commit, the user's version that the task was working on. The commit may hold the user's
- * uncommitted edits too, as after `git commit -a`, and by this version they are told from the task's.
+ * Adds to each file of a commit the user's version that the task was working on. The commit may also hold the user's
+ * uncommitted edits, as after `git commit -a`, and this version is how they are later separated from the task's.
  */
 async function withBases(
   copy: Copy,
@@ -153,8 +153,8 @@ async function collectFrom(
 }
 
 /**
- * Brings the commits of the repositories whose stamps have changed to the host. A broken repository holds up no change:
- * its problem is noted, and with `retry` it is tried again.
+ * Brings new commits to the host from each repository whose stamp has changed. A broken repository does not hold up the
+ * changes: its problem is recorded, and with `retry` it is tried again.
  */
 export async function collectCommits(
   copy: Copy,
@@ -164,7 +164,7 @@ export async function collectCommits(
 ): Promise<void> {
   for (const { path, stamp: known, problem } of stampsOf(copy)) {
     const stamp = stamps.get(path);
-    // A repository that was deleted is made again, with its commits, before the next turn.
+    // A repository that was deleted in the sandbox is recreated, with its commits, before the next turn.
     if (stamp === null) markAbsent(copy, path);
     if (!stamp || (stamp === known && !(retry && problem))) continue;
     const repository = repositoriesOf(copy).find((each) => each.path === path) as RepositoryRecord;
@@ -177,7 +177,7 @@ export async function collectCommits(
   }
 }
 
-/** Whether a sandbox from format 3 or earlier may hold commits. Nothing collected them then. */
+/** Whether the sandbox dates from database format 3 or earlier and may hold commits, which were not collected then. */
 export function lacksCommits(copy: Copy): boolean {
   const { git, token, ownCommits } = copy.facts;
   return git !== undefined && token !== undefined && ownCommits?.length !== 0 && repositoriesOf(copy).length === 0;

@@ -17,11 +17,11 @@ import { type Filter, isForLargeFiles, type Settings } from './settings.ts';
 const LARGEST_HELD = 16 * 1024 * 1024;
 const [FILE, EXECUTABLE, LINK] = ['100644', '100755', '120000'];
 
-/** Text with nothing in it that could make git take it for binary: no control characters, and no CR without an LF. */
+/** Matches what could make git take text for binary: control characters, and a CR without an LF. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const UNUSUAL = /[\0-\x08\x0b\x0e-\x1f\x7f]|\r(?!\n)/;
 
-/** The version of a file is not on this computer any more. */
+/** A version of a file is no longer anywhere on this computer. */
 export class LostVersion extends Failure {
   constructor(path: string) {
     super(
@@ -32,8 +32,8 @@ export class LostVersion extends Failure {
 }
 
 /**
- * Turns files into what the user's own git would store: with their filters, line endings and encodings. Paths are those
- * of the sandbox's repository.
+ * Turns files into the blobs that the user's own git would store, with their filters, line endings and encodings. Paths
+ * are those of the sandbox's repository.
  */
 export class Converter {
   readonly #copy: Copy;
@@ -41,7 +41,7 @@ export class Converter {
   readonly #settings: Settings;
   readonly #attributes: UsersAttributes;
   readonly #runner: FilterRunner;
-  /** Those of the commit whose attributes count. */
+  /** The files of the commit whose attributes apply. */
   readonly #entries: ReadonlyMap<string, Entry>;
   readonly #ids = new Map<string, Promise<string>>();
 
@@ -61,14 +61,14 @@ export class Converter {
     this.#entries = entries;
   }
 
-  /** Saves a start of git for each of these paths later. */
+  /** Loads the attributes and blobs of these paths at once, which saves starting git for each of them later. */
   async prepare(paths: readonly string[]): Promise<void> {
     await this.#attributes.load(paths.map((path) => this.#real(path)));
-    // A partial clone may lack some.
+    // A partial clone may lack some of the blobs.
     await this.#scratch.preload(paths.flatMap((path) => this.#entries.get(path)?.id ?? [])).catch(() => {});
   }
 
-  /** A version of the ledger's, or a file as the task committed it. */
+  /** Stores a version from the ledger, or a file as the task committed it, and returns its tree entry. */
   async entryOf(path: string, source: Version | Entry): Promise<Entry | null> {
     if (source === null) return null;
     if (typeof source !== 'string') {
@@ -89,10 +89,11 @@ export class Converter {
     return { mode: this.#modeOf((file.mode & 0o100) !== 0), id };
   }
 
-  /** Both sides' edits of a file together, or null when they touch the same lines. */
+  /** Merges both sides' edits of a file. Returns null when they touch the same lines. */
   async merge(path: string, ancestor: string, ours: string, theirs: string): Promise<string | null> {
     const filter = await this.#filterOf(path);
-    // What a filter stores, such as an encrypted file, cannot be merged. A large file is never fetched for it.
+    // A filter's stored form, such as an encrypted file, cannot be merged, so it is smudged first. A large file is
+    // never fetched for a merge.
     const isPlain = filter !== null && !isForLargeFiles(filter);
     const files: string[] = [];
     for (const id of [ours, ancestor, theirs]) {
@@ -105,7 +106,9 @@ export class Converter {
     return merged && (isPlain ? this.#clean(path, [merged]) : this.#scratch.write('blob', merged));
   }
 
-  /** Whether two blobs stand for the same file. Some filters give another result each time. */
+  /**
+   * Whether two blobs stand for the same file. Their ids may differ, since some filters give a new result each time.
+   */
   async isSameFile(path: string, a: string, b: string): Promise<boolean> {
     const filter = a === b ? null : await this.#filterOf(path);
     if (!filter || isForLargeFiles(filter)) return a === b;
@@ -158,14 +161,18 @@ export class Converter {
     if (filter) return (await this.#isFiltered(path, filter, raw, bytes)) ? raw : this.#clean(path, [bytes]);
     if (attributes.ident === 'set' || attributes['working-tree-encoding']) return this.#clean(path, [bytes]);
     if (!bytes.includes('\r\n') || (await this.#keepsLineEndings(path, attributes))) return raw;
-    // On Windows this is every file, and starting git for each would take long.
+    // On Windows every text file gets here, and starting git for each would be slow, so plain text is converted
+    // directly.
     const text = bytes.toString('latin1');
     return UNUSUAL.test(text)
       ? this.#clean(path, [bytes])
       : this.#scratch.write('blob', Buffer.from(text.replaceAll('\r\n', '\n'), 'latin1'));
   }
 
-  /** Where git only guesses that a file is text, it leaves alone one that was committed with CRLF. */
+  /**
+   * Whether git would keep CRLF in this file. When git only guesses that a file is text, it keeps CRLF that was
+   * committed.
+   */
   async #keepsLineEndings(path: string, { text, crlf, eol }: Attributes): Promise<boolean> {
     const kind = text ?? crlf ?? (eol ? 'set' : undefined);
     if (kind === 'unset' || (kind === undefined && !this.#settings.isOn('core.autocrlf'))) return true;
@@ -173,10 +180,12 @@ export class Converter {
     return Boolean(committed && (await this.#scratch.read(committed.id))?.includes('\r\n'));
   }
 
-  /** Whether these bytes came out of the filter before, as when git in the sandbox has moved a file or checked it out. */
+  /**
+   * Whether these bytes are already the filter's output, as when git in the sandbox has moved a file or checked it out.
+   */
   async #isFiltered(path: string, filter: Filter, id: string, bytes: Buffer): Promise<boolean> {
     const { top } = this.#scratch.checkout;
-    // A filter for large files knows its own pointers.
+    // A filter for large files recognises its own pointers.
     if (isForLargeFiles(filter) || (await existing(top, [id])).size === 0) return false;
     const places = await gitFields(top, [
       'log',
@@ -189,7 +198,7 @@ export class Converter {
     ]);
     for (const place of new Set(places)) {
       if ((await this.#attributes.of(place)).filter !== filter.name) continue;
-      // It may be from before the filter was set up.
+      // The blob may date from before the filter was set up. In that case, smudging does not change it.
       return !(await this.#smudge(path, id).catch(() => bytes)).equals(bytes);
     }
     return false;
@@ -199,7 +208,7 @@ export class Converter {
     const name = inFolder(this.#scratch.checkout, path);
     const command = [...args, `--path=${this.#real(path)}`];
     return this.#runner.run(await this.#filterOf(path), name, command, input).catch((error: unknown) => {
-      // Anything else is a failure to read the input.
+      // Any other error is a failure to read the input.
       throw error instanceof Failure ? error : new LostVersion(name);
     });
   }

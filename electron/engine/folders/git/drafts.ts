@@ -6,21 +6,21 @@ import { inFolder } from './checkout.ts';
 import type { Entry } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
 
-/** A shorter line, such as a closing brace, turns up anywhere. */
+/** A shorter line, such as a closing brace, is too common to prove anything. */
 const SHORTEST_LINE = 12;
 const MOST_FILES = 1000;
 
-/** The lines of a file that are not blank, without the space around them. */
+/** Returns the lines of a file that are not blank, trimmed. */
 export function distinctLines(bytes: Buffer | null): Set<string> {
   const lines = bytes?.toString('latin1').split('\n') ?? [];
   return new Set(lines.map((line) => line.trim()).filter(Boolean));
 }
 
-/** The user's uncommitted lines, by which they are known when the task has copied or moved them to another file. */
+/** Holds the user's uncommitted lines, to recognise them when the task has copied or moved them to another file. */
 export class Drafts {
   readonly #scratch: ScratchObjects;
   readonly #base: ReadonlyMap<string, Entry>;
-  /** By path. */
+  /** The uncommitted lines of each path. */
   readonly #lines = new Map<string, Set<string>>();
 
   private constructor(scratch: ScratchObjects, base: ReadonlyMap<string, Entry>) {
@@ -28,7 +28,10 @@ export class Drafts {
     this.#base = base;
   }
 
-  /** `paths` are those that git calls changed, and `work` is what the branch has where the task has worked. */
+  /**
+   * `paths` are the files that git reports as changed. `work` is what the branch has at the paths that the task worked
+   * on.
+   */
   static async read(
     copy: Copy,
     scratch: ScratchObjects,
@@ -51,7 +54,7 @@ export class Drafts {
     return drafts;
   }
 
-  /** The other file that has half or more of its uncommitted lines among those that this version adds. */
+  /** Finds another file of which this version adds at least half of the uncommitted lines. */
   async sourceOf(path: string, entry: Entry | null | undefined): Promise<string | null> {
     if (this.#lines.size === 0 || !entry) return null;
     const added = (await this.#linesOf(entry)).difference(await this.#linesOf(this.#base.get(path)));
@@ -60,7 +63,7 @@ export class Drafts {
     return null;
   }
 
-  /** Whether these bytes, the task's version of a file, have none of its uncommitted lines left. */
+  /** Whether the task's version of a file, given as `bytes`, has none of that file's uncommitted lines left. */
   isGoneFrom(path: string, bytes: Buffer | null): boolean {
     return distinctLines(bytes).isDisjointFrom(this.#lines.get(path) ?? new Set());
   }

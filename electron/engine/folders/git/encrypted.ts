@@ -13,7 +13,7 @@ function wordsOf(bytes: Buffer): Set<string> {
   return new Set(bytes.toString('latin1').toLowerCase().match(/\w+/g));
 }
 
-/** Whether what git stores of a file shows less than half of it. Null when that cannot be told. */
+/** Whether the blob that git stores shows less than half of the file's words. Returns null when that cannot be told. */
 async function isStoredUnreadable(directory: string, path: string): Promise<boolean | null> {
   const file = toBytes(join(directory, path));
   const size = (await stat(file).catch(() => null))?.size;
@@ -23,27 +23,30 @@ async function isStoredUnreadable(directory: string, path: string): Promise<bool
   return words.intersection(wordsOf(stored)).size < words.size / 2;
 }
 
-/** A filter that is not known by its name is judged by what it has done to a few files. In doubt, it encrypts. */
+/** Guesses whether a filter encrypts, from its name or else from a few sample files. In doubt, the answer is yes. */
 async function encrypts({ name, commands }: Filter, directory: string, paths: readonly string[]): Promise<boolean> {
   if (ENCRYPTS.test([name, ...commands.values()].join(' '))) return true;
-  // One that only strips, as of a notebook's output, cannot bring back what it took.
+  // A filter without a smudge step only strips something, such as a notebook's output, and so is not encryption.
   if (!commands.has('process') && (commands.get('smudge') ?? 'cat').trim() === 'cat') return false;
   const verdicts = await Promise.all(paths.slice(0, SAMPLES).map((path) => isStoredUnreadable(directory, path)));
   return !verdicts.includes(false) || verdicts.includes(true);
 }
 
-/** By path: its filters by the real folder's attributes and by those in the index. An applied change switches off only the first. */
+/**
+ * Looks up each path's filters both in the real folder's attributes and in the index. An applied change can switch off
+ * only the former.
+ */
 async function allFiltersOf(directory: string, paths: readonly string[]): Promise<(path: string) => string[]> {
   const both = await Promise.all([filtersOf(directory, paths), filtersOf(directory, paths, '--cached')]);
   return (path) => both.flatMap((filters) => filters.get(path) ?? []);
 }
 
-/** The files of a folder that are plain in the work tree, and that a filter of the user's encrypts in the repository. */
+/** Finds the files that are plain text in the work tree, but that a filter of the user's encrypts in the repository. */
 export class EncryptedFiles {
-  /** Those that there were when the folder was read. */
+  /** The encrypted files that existed when the folder was read. */
   readonly found: string[] = [];
   readonly #root: string;
-  /** By the path of each work tree in the folder: the names of such filters. Parents come first. */
+  /** The names of the encrypting filters, by the path of each work tree in the folder. Parents come first. */
   readonly #filters = new Map<string, Set<string>>();
   /** The answer for each path that git has been asked about. */
   readonly #known = new Map<string, boolean>();
@@ -79,7 +82,10 @@ export class EncryptedFiles {
     return this.#hasAny && this.#known.get(path.normalize()) === true;
   }
 
-  /** Asks git about paths that it had not listed, such as new files and those of old commits. True when one is encrypted. */
+  /**
+   * Asks git about paths that it had not listed, such as new files and files of old commits. Returns whether one is
+   * encrypted.
+   */
   async learn(paths: readonly string[]): Promise<boolean> {
     if (!this.#hasAny) return false;
     const unknown = paths.filter((path) => !this.#known.has(path.normalize()));

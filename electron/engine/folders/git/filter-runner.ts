@@ -7,7 +7,10 @@ import { git, gitBytes, overriding } from './host.ts';
 import type { ScratchObjects } from './scratch.ts';
 import { type Filter, isForLargeFiles, type Settings } from './settings.ts';
 
-/** Git starts a filter in the work tree that it is shown, which has only attributes. The filter may need the user's files. */
+/**
+ * Git starts a filter in the temporary work tree, which holds only attributes. The filter may need the user's files, so
+ * this shell code first moves it to $GUESTHOUSE_TOP.
+ */
 const PRELUDE =
   'cd "$GUESTHOUSE_TOP" || exit; GIT_WORK_TREE=$GUESTHOUSE_TOP; ' +
   'unset GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_CONFIG_COUNT; ';
@@ -15,11 +18,11 @@ const PRELUDE =
 const KEPT_APART =
   'It ran among your committed files only, because your folder has applied changes that you have not committed. If it needs other files, commit or undo those changes.';
 
-/** Lets git run this one filter, and makes its failure count. */
+/** Returns the settings that let git run this one filter, and make git fail when the filter does. */
 function settingsFor(filter: Filter | null): [string, string][] {
   if (!filter) return [];
   const { name, commands } = filter;
-  // Git LFS needs no file, and would cut the contents short at the size of the one that it finds at their path.
+  // Git LFS needs no other file, and would truncate the contents to the size of the file that it finds at their path.
   const prelude = isForLargeFiles(filter) ? '' : PRELUDE;
   const kinds = commands.has('process') ? ['process'] : ['clean', 'smudge'];
   return [
@@ -29,8 +32,9 @@ function settingsFor(filter: Filter | null): [string, string][] {
 }
 
 /**
- * Has git convert contents by the user's attributes, with the user's filter. A filter can load any file where it runs, as
- * `python -m` does. So while the real folder holds uncommitted work of an agent's, it runs in a checkout of the user's HEAD.
+ * Has git convert contents with the user's attributes and filters. A filter can load any file from the directory that
+ * it runs in, as `python -m` does. So while the real folder holds uncommitted files from an agent, filters run in a
+ * temporary checkout of the user's HEAD.
  */
 export class FilterRunner {
   readonly #scratch: ScratchObjects;
@@ -47,7 +51,7 @@ export class FilterRunner {
     this.#agents = agents;
   }
 
-  /** `args` are those of a git command that converts. `name` is the file's name for people. */
+  /** `args` is a git command that converts a file, and `name` names that file in error messages. */
   async run(
     filter: Filter | null,
     name: string,
@@ -72,7 +76,10 @@ export class FilterRunner {
     }
   }
 
-  /** The files of settings, and those that a command names by their full paths, are the real ones wherever it runs. */
+  /**
+   * Throws if an agent wrote a config file, or a file that the filter names by its full path. A temporary checkout does
+   * not replace those.
+   */
   async #check({ name, commands }: Filter): Promise<void> {
     if (this.#checked.has(name)) return;
     const words = [...commands.values()].flatMap((command) =>
@@ -116,7 +123,7 @@ export class FilterRunner {
       '--no-recurse-submodules',
       checkout.commit,
     ];
-    // A partial clone may lack files. A filter that needs one fails, and says so.
+    // A partial clone may lack files. A filter that needs one of them fails with its own message.
     if (checkout.commit) await git({ cwd, env }, command).catch(() => {});
     return cwd;
   }

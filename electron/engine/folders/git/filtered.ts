@@ -8,12 +8,12 @@ import type { ScratchObjects } from './scratch.ts';
 import { filtersOf, type Settings } from './settings.ts';
 import type { Index, IndexEntry } from './staged.ts';
 
-/** The verdicts on touched files, so that a filter runs once for each. */
+/** Caches whether each touched file is unchanged, so that its filter runs only once. */
 const verdicts = new WeakMap<Copy, Map<string, boolean>>();
 
 /**
- * What the user's filters make of the files that git calls unchanged, as "SHA-256 BLOB PATH". With this table the sandbox
- * calls them unchanged too, and runs no filter.
+ * Lists the filtered files that git reports as unchanged, as "SHA-256 BLOB PATH". With this table, git in the sandbox
+ * reports them as unchanged too, without running the user's filters.
  */
 export async function filteredFiles(
   copy: Copy,
@@ -55,7 +55,7 @@ export async function filteredFiles(
       if (index.differing.has(entry.path) && !known.has(record)) known.set(record, await isUnchanged(entry, host));
       if (!index.differing.has(entry.path) || known.get(record)) records.push(record);
     } catch (error) {
-      // The file then shows as changed. A branch that needs the filter says what is wrong with it.
+      // The file then shows as changed. The filter's failure is reported if a branch needs that filter.
       if (!(error instanceof Failure)) throw error;
     }
   }

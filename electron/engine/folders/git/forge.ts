@@ -1,8 +1,8 @@
 import { webAddress } from '../../../protocol/links.ts';
 
-/** A remote's address without its user and password, as a web address where it can be one. Null for a folder. */
+/** Converts a remote's address to a web address without user and password. Returns null for a local folder. */
 export function webAddressOf(remote: string): URL | null {
-  // Git also knows the form "user@host:path". One letter before the colon is a drive.
+  // Git also accepts the form "user@host:path". A single letter before the colon is a Windows drive.
   const short = /^(?:[^@/]+@)?([^@/:]{2,}):(?!\/\/)\/?(.+)$/.exec(remote);
   const url = URL.parse(short ? `ssh://${short[1]}/${short[2]}` : remote);
   if (!url?.hostname || !/^(https?|ssh|git|git\+ssh):$/.test(url.protocol)) return null;
@@ -10,7 +10,7 @@ export function webAddressOf(remote: string): URL | null {
   if (url.protocol.startsWith('http')) return webAddress(`${url.protocol}//${url.host}${path}`);
   const azure = url.hostname === 'ssh.dev.azure.com' && /^\/v3\/(.+)\/([^/]+)$/.exec(path);
   if (azure) return webAddress(`https://dev.azure.com/${azure[1]}/_git/${azure[2]}`);
-  // People give a forge names such as "github.com-work" in their SSH settings, one for each key.
+  // People give a forge aliases such as "github.com-work" in their SSH settings, one for each key.
   const host = /(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)(-\w+)?$/.exec(url.hostname)?.[1] ?? url.hostname;
   return webAddress(`https://${host}${path}`);
 }
@@ -27,7 +27,7 @@ function compare(branch: string, base: string): string {
   return `/compare/${base && `${inPath(base)}...`}${inPath(branch)}`;
 }
 
-/** By a word in a host's name: the page for a new pull request, from the repository's own. */
+/** For each pattern of host names, the path of the page for a new pull request, relative to the repository's page. */
 const PAGES: [RegExp, (branch: string, base: string) => string][] = [
   [/github/, (branch, base) => `${compare(branch, base)}?expand=1`],
   [
@@ -44,8 +44,8 @@ const PAGES: [RegExp, (branch: string, base: string) => string][] = [
 ];
 
 /**
- * The page on which to open a pull request. `base` can be empty. A forge that is not known by its name usually prints the
- * page when it takes a push, which is `output`.
+ * Finds the page on which to open a pull request. `base` can be empty. A forge that is not recognised by its name
+ * usually prints that page during a push, so `output` is the push's output.
  */
 export function pullRequestPage(
   remotes: readonly string[],

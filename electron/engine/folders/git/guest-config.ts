@@ -1,7 +1,9 @@
 import type { Checkout } from './checkout.ts';
 import type { Settings } from './settings.ts';
 
-/** The user's settings that decide what `git status` says, and who they are. None of them names a program or an address. */
+/**
+ * The settings that are copied: the user's identity, and what affects `git status`. None names a program or an address.
+ */
 const COPIED = new RegExp(
   `^(${[
     'core\\.(autocrlf|eol|safecrlf|filemode|symlinks|checkroundtripencoding)',
@@ -32,12 +34,14 @@ function commandLine(argv: readonly string[]): string {
   return argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
 }
 
-/** A hook that runs a command whenever git has written files. */
+/** Builds a post-index-change hook that runs a command whenever git has written files. */
 export function guestHook(argv: readonly string[]): string {
   return `#!/bin/sh\n[ "$1" = 0 ] || exec ${commandLine(argv)}\n`;
 }
 
-/** The settings file of a copy's repository. `filter` is the command that stands in for each of the user's filters. */
+/**
+ * Builds the config file of a copy's repository. `filter` is the command that stands in for each of the user's filters.
+ */
 export function guestConfig({ prefix, isPartial }: Checkout, settings: Settings, filter: readonly string[]): string {
   const remotes = ['.', ...settings.namesIn('remote').filter((name) => !/[:@]/.test(name))];
   // A remote's name, or a branch's remote, can also be an address, with a password in it.
@@ -50,7 +54,7 @@ export function guestConfig({ prefix, isPartial }: Checkout, settings: Settings,
     ...settings.entries.filter(isWanted),
     ...OURS,
     ...settings.filters.map(({ name }) => [`filter.${name}.process`, command] as const),
-    // Or git would take the objects that the user's clone lacks for damage.
+    // Without a promisor remote, git would treat the objects that the user's partial clone lacks as corruption.
     ...(isPartial ? [['remote.host.promisor', 'true'] as const] : []),
   ];
   return entries

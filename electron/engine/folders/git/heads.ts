@@ -5,17 +5,19 @@ import { nextCheckpoint } from '../checkpoints.ts';
 import type { Copy } from '../copy.ts';
 import { runProgram } from '../guest/program.ts';
 
-/** The checkpoint number of a reset that has yet to be made in the sandbox. */
+/** The pseudo checkpoint number under which a reset is stored until it has been made in the sandbox. */
 const OWED = -1;
 
-/** The task's own HEAD at a checkpoint of its line; null when it had made no commit and followed the host's. */
+/**
+ * The task's own HEAD at a checkpoint of the active line. It is null when the task had no commit and followed the
+ * host's HEAD.
+ */
 function headAt({ id, task, stores: { db } }: Copy, checkpoint: number): string | null {
   const sql = `SELECT head FROM heads WHERE owner = ? AND checkpoint BETWEEN 0 AND ?
     AND checkpoint NOT IN (SELECT number FROM checkpoints WHERE task = ? AND holder NOTNULL) ORDER BY checkpoint DESC LIMIT 1`;
   return db.get<{ head: string | null }>(sql, id, checkpoint, task)?.head ?? null;
 }
 
-/** The task's own HEAD now. */
 export function currentHead(copy: Copy): string | null {
   return headAt(copy, Number.MAX_SAFE_INTEGER);
 }
@@ -28,7 +30,7 @@ function owed({ id, stores: { db } }: Copy): { head: string | null } | undefined
   return db.get('SELECT head FROM heads WHERE owner = ? AND checkpoint = ?', id, OWED);
 }
 
-/** Notes where HEAD is in the sandbox, as of the checkpoint that comes next. */
+/** Records where HEAD is in the sandbox, under the number of the next checkpoint. */
 export function recordHead(copy: Copy, seen: string | null): void {
   const head = seen === copy.facts.git?.commit ? null : seen;
   if (!copy.facts.git || owed(copy) || head === currentHead(copy)) return;
@@ -36,7 +38,10 @@ export function recordHead(copy: Copy, seen: string | null): void {
   copy.stores.db.run(sql, copy.id, head, copy.task);
 }
 
-/** After a rewind: moves HEAD from where it `was` to the new end of the line, as soon as the sandbox runs. Call it in a transaction. */
+/**
+ * After a rewind, schedules a reset of HEAD from where it `was` to the new end of the active line. The reset is made as
+ * soon as the sandbox runs. Call it in a transaction.
+ */
 export function rewindHead(copy: Copy, was: string | null): void {
   const { db } = copy.stores;
   forgetStrayHeads(db, copy.task);
@@ -45,23 +50,25 @@ export function rewindHead(copy: Copy, was: string | null): void {
     db.run('INSERT OR REPLACE INTO heads VALUES (?, ?, ?)', copy.id, OWED, currentHead(copy));
 }
 
-/** Drops the heads of checkpoints that do not exist, up to the one that comes next if `next` is kept. */
+/** Deletes the heads of checkpoints that do not exist, except the head that is recorded under `next`. */
 function forgetStrayHeads(db: Database, task: string, next = OWED): void {
   const sql = `DELETE FROM heads WHERE owner IN (SELECT id FROM copies WHERE task = ?1) AND checkpoint NOT IN (${OWED}, ?2)
     AND checkpoint NOT IN (SELECT number FROM checkpoints WHERE task = ?1)`;
   db.run(sql, task, next);
 }
 
-/** For a task that has lost rewound checkpoints, and whose next checkpoint would have had the number `next`. */
+/**
+ * Call this after a task has lost rewound checkpoints. `next` is the number that its next checkpoint would have had.
+ */
 export function dropRewoundHeads(db: Database, task: string, next: number): void {
   forgetStrayHeads(db, task, next);
-  // A commit made since the last checkpoint is noted under the number that comes next, which may now be a lower one.
+  // A commit made since the last checkpoint is recorded under the next checkpoint's number, which may now be lower.
   const sql =
     'UPDATE heads SET checkpoint = ? WHERE checkpoint = ? AND owner IN (SELECT id FROM copies WHERE task = ?)';
   db.run(sql, nextCheckpoint(db, task), next, task);
 }
 
-/** For a copy that is made anew. It gets the commits that were collected, with HEAD where it is meant to be. */
+/** Call this when a copy is recreated. It gets only the collected commits, with HEAD in place, so it needs no reset. */
 export function forgetUncollectedHeads({ id, stores: { db } }: Copy): void {
   db.run('DELETE FROM heads WHERE owner = ? AND checkpoint = ?', id, OWED);
   const sql = `UPDATE heads SET head = NULL

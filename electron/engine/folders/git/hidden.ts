@@ -22,16 +22,16 @@ export interface TreeEntry {
 
 /** A version of a file, or the message of a commit or a tag, that holds a secret. */
 export interface HistoryFinding extends TreeEntry, Finding {
-  /** For a commit or a tag: the object without its message. */
+  /** For a commit or a tag, the same object without its message. */
   standIn?: { type: string; text: Buffer };
 }
 
 /** The parts of a repository's history that stay out of a copy. */
 export interface Hidden {
-  /** The ids of files' versions, whether they stay out for their paths or for their contents. */
+  /** The ids of the file versions that stay out, whether because of their paths or their contents. */
   blobs: Set<string>;
   findings: HistoryFinding[];
-  /** Those of the current commit. */
+  /** The files of the current commit. */
   entries: Map<string, Entry>;
   versions: PastVersion[];
 }
@@ -41,9 +41,9 @@ export interface Search {
   rules: Withholding;
   scanner: Scanner;
   history: Pick<History, 'place' | 'checkout' | 'commit'>;
-  /** Revisions for `git rev-list`. */
+  /** The revisions to search, as arguments for `git rev-list`. */
   range: readonly string[];
-  /** Versions of files that are in none of those commits, such as staged ones. */
+  /** More file versions to search that are in none of those commits, such as staged ones. */
   others?: readonly TreeEntry[];
   signal?: AbortSignal;
 }
@@ -64,7 +64,7 @@ async function secretIn(scanner: Scanner, { size, chunks }: GitObject): Promise<
   return searchStream(ifSearched());
 }
 
-/** A commit or a tag with its place in the history, and without its message and signature. */
+/** Copies a commit or a tag without its message and signature, keeping its place in the history. */
 async function withoutMessage({ type, chunks }: GitObject): Promise<HistoryFinding['standIn']> {
   const [header = ''] = Buffer.concat(await Array.fromAsync(chunks))
     .toString('latin1')
@@ -98,13 +98,16 @@ async function isHiddenPath({ host, rules }: Search, path: string): Promise<bool
   const why = rules.why(path, false);
   if (why === null) return false;
   if (why !== WHY.ignored) return rules.isPrivate(path);
-  // The usual cure for a secret that was committed is to ignore it from then on. In an ignored folder, what has gone
-  // since is taken for the output of old builds, of which there can be a great deal.
+  // The usual cure for a committed secret is to ignore it from then on, so ignored paths are hidden. The exception is a
+  // file that has since gone from an ignored folder. It is assumed to be old build output, of which there can be a
+  // great deal.
   const parent = parentOf(path);
   return parent === '' || rules.why(parent, true) === null || (await host.stat(path).catch(() => true)) !== null;
 }
 
-/** Paths are those of the sandbox's repository. */
+/**
+ * Finds the objects in a range of history that must not reach the sandbox. Paths are those of the sandbox's repository.
+ */
 export async function findHidden(search: Search): Promise<Hidden> {
   const { rules, history, range, others = [], signal } = search;
   const { place, checkout } = history;
@@ -113,7 +116,7 @@ export async function findHidden(search: Search): Promise<Hidden> {
   const objects = [...(await Array.fromAsync(listObjects(place, range, { onlyBlobs: true, signal }))), ...others];
   const versions = await versionsIn(place, range, signal).catch((error: unknown) => {
     if (!checkout.isPartial || signal?.aborted) throw error;
-    // A clone that lacks old trees cannot compare its commits. It has few files, each of which git has listed with a path.
+    // A clone that lacks old trees cannot compare its commits. It has few blobs, and git has listed each with a path.
     return objects.flatMap(({ id, path }) => (path ? { id, path, commit: history.commit, isAdded: false } : []));
   });
   const files = [...versions, ...tree, ...others];
@@ -125,9 +128,9 @@ export async function findHidden(search: Search): Promise<Hidden> {
   const isPrivateFolder = (path: string): boolean => isPrivateReason(rules.why(inFolder(checkout, path), true));
   const earlier = await earlierVersions({ place, isPrivateFolder, versions, tree, hiddenPaths, signal });
   const blobs = new Set([...files.filter(({ path }) => hiddenPaths.has(path)), ...earlier].map(({ id }) => id));
-  // A version is no secret if a file that goes in has the very same contents.
+  // A version is not secret if a file that goes in has exactly the same contents.
   for (const { id, path } of tree) if (!hiddenPaths.has(path)) blobs.delete(id);
-  // The empty file's id is that of every empty file that the task may make.
+  // The empty blob is never hidden, since every empty file that the task creates has the same id.
   blobs.delete(await git(place, ['hash-object', '--stdin']));
 
   const letIn = new Set(files.flatMap(({ id, path }) => (rules.isLetIn(inFolder(checkout, path)) ? id : [])));

@@ -11,9 +11,9 @@ const LARGEST_HISTORY = 512 * 1024 * 1024;
 const MOST_SINCE_UPSTREAM = 200;
 
 export interface Refs {
-  /** By their full names. */
+  /** Maps the full name of each ref to its commit. */
   ids: Record<string, string>;
-  /** Those that name another, as origin/HEAD does. */
+  /** Maps each symbolic ref, such as origin/HEAD, to its target. */
   symbolic: Record<string, string>;
   /** The full name of the ref that the checked-out branch tracks, or ''. */
   upstream: string;
@@ -25,15 +25,17 @@ export interface History {
   place: GitPlace;
   commit: string;
   refs: Record<string, string>;
-  /** The commits of HEAD and of those refs, and the earlier ones that were asked for. */
+  /** The commits of HEAD and of `refs`, and the earlier commits that were asked for. */
   tips: string[];
   /** The commits whose parents the copy lacks. */
   shallow: string[];
-  /** The user's id for a commit that the sandbox sees. */
+  /** Maps a commit id in the sandbox to the user's id for that commit. */
   originOf(commit: string): string;
 }
 
-/** Tags are left out for a folder below the top, since they are mostly its siblings' releases. */
+/**
+ * Reads the user's refs. Tags are left out for a folder below the top, since they are mostly releases of other folders.
+ */
 export async function readRefs({ top, prefix, branch }: Checkout): Promise<Refs> {
   const kinds = ['refs/heads', 'refs/remotes', ...(prefix ? [] : ['refs/tags'])];
   const format = '--format=%(objecttype)%(*objecttype) %(refname) %(objectname) %(symref) %(upstream)';
@@ -42,7 +44,7 @@ export async function readRefs({ top, prefix, branch }: Checkout): Promise<Refs>
   for (const [type = '', name = '', id = '', target, upstream = ''] of listing
     .split('\n')
     .map((line) => line.split(' '))) {
-    // The files of a tag on a tree or a blob have no paths by which they could be withheld.
+    // A tag on a tree or a blob is skipped, since its files have no paths by which they could be withheld.
     if (!type.endsWith('commit')) continue;
     if (target) refs.symbolic[name] = target;
     else refs.ids[name] = id;
@@ -60,7 +62,7 @@ async function sizeOf({ place, checkout }: ScratchObjects, tips: readonly string
   return [...sizes.matchAll(/^size(?:-pack)?: (\d+)/gm)].reduce((sum, match) => sum + Number(match[1]) * 1024, 0);
 }
 
-/** A clone that lacks old trees cannot tell which of its commits changed a folder. */
+/** A clone that lacks old trees cannot tell which commits changed a folder, so there only HEAD is split. */
 function splitAsFarAsKnown(
   scratch: ScratchObjects,
   tips: readonly string[],
@@ -72,7 +74,10 @@ function splitAsFarAsKnown(
   });
 }
 
-/** Where a history that is too large is cut: where HEAD and its upstream part, so that git can count their commits. */
+/**
+ * Chooses where to cut a history that is too large: where HEAD and its upstream diverge, so that git can count their
+ * commits.
+ */
 async function cutOff(
   { place }: ScratchObjects,
   tips: readonly string[],
@@ -86,7 +91,7 @@ async function cutOff(
   return [...new Set([...boundary, ...tips.filter((id) => !lines.includes(id))])];
 }
 
-/** `earlier` are commits of the user's that the sandbox was given before. */
+/** `earlier` lists commits of the user's that the sandbox was given before. */
 export async function readHistory(
   scratch: ScratchObjects,
   { ids, upstream }: Refs,
@@ -97,7 +102,8 @@ export async function readHistory(
   const all = [checkout.commit, ...Object.values(ids), ...earlier];
   const split = checkout.prefix ? await splitAsFarAsKnown(scratch, all, signal) : null;
   const idOf = (commit: string): string => (split ? (split.get(commit) ?? '') : commit);
-  // Several commits of the user's have the same result. The first of them is the one that changed the folder.
+  // Several of the user's commits can map to the same split commit. The first of them is the one that changed the
+  // folder.
   const origins = new Map([...(split ?? [])].reverse().map(([origin, id]) => [id, origin]));
   const originOf = (commit: string): string => origins.get(commit) ?? commit;
   const isWhole = (await sizeOf(scratch, all.map(idOf))) <= LARGEST_HISTORY;
@@ -112,7 +118,7 @@ export async function readHistory(
     const cut = { ...place, env: { ...place.env, GIT_SHALLOW_FILE: file } };
     return { checkout, place: cut, commit, refs, tips, shallow, originOf };
   }
-  // The history of a folder below the top simply begins where the user's is cut off.
+  // A split history needs no shallow list. It simply begins where the user's history is cut off.
   const shallow = split ? '' : await readFile(join(checkout.commonDirectory, 'shallow'), 'utf8').catch(() => '');
   return { checkout, place, commit, refs, tips, shallow: shallow.split('\n').filter(Boolean), originOf };
 }

@@ -10,10 +10,13 @@ export interface GitOptions {
   signal?: AbortSignal;
 }
 
-/** A folder to run git in, or one with variables that show git another store of objects, index or settings. */
+/** Where git runs: a directory, optionally with variables that point git at another object store, index or config. */
 export type GitPlace = string | { cwd: string; env: Record<string, string> };
 
-/** A GIT_DIR or the like from whoever started the engine would point at another repository. These only describe the user. */
+/**
+ * The GIT_ variables that are passed on, which only describe the user. Others, such as an inherited GIT_DIR, could
+ * point at another repository.
+ */
 const USERS_OWN =
   /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER)_(NAME|EMAIL)|ATTR_NOSYSTEM|SSH\w*|ASKPASS|SSL_\w+|PROXY_\w+)$/;
 
@@ -22,7 +25,7 @@ export function usersEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(entries.filter(([name]) => !name.startsWith('GIT_') || USERS_OWN.test(name)));
 }
 
-/** Variables that override settings, whatever characters their names have. */
+/** Builds environment variables that override git settings, whatever characters their names have. */
 export function overriding(settings: readonly (readonly [string, string])[]): Record<string, string> {
   const pairs = settings.flatMap(([name, value], index) => [
     [`GIT_CONFIG_KEY_${index}`, name],
@@ -36,10 +39,13 @@ const SETTINGS = [
   ...['log.showSignature=false', 'i18n.commitEncoding=UTF-8', 'i18n.logOutputEncoding=UTF-8'],
 ].flatMap((setting) => ['-c', setting]);
 
-/** Git in a real folder, with nothing of the repository's run: no hooks, no file monitor, no fetch, no upkeep. */
+/**
+ * Starts git on the host so that it runs nothing from the repository: no hooks, file monitor, fetch or garbage
+ * collection.
+ */
 function start(place: GitPlace, args: readonly string[], options: GitOptions): ChildProcessWithoutNullStreams {
   const { cwd, env } = typeof place === 'string' ? { cwd: place, env: {} } : place;
-  // Reading the settings starts nothing, and must show the user's own.
+  // `git config` runs no programs, and must show the user's own settings, so it gets no overrides.
   return spawn('git', args[0] === 'config' ? args : [...SETTINGS, ...args], {
     cwd,
     env: {
@@ -55,7 +61,7 @@ function start(place: GitPlace, args: readonly string[], options: GitOptions): C
   });
 }
 
-/** Git's output as it comes. Throws `git_failed` at the end if git did not succeed. */
+/** Streams git's output. Throws `git_failed` at the end if git did not succeed. */
 export async function* gitStream(
   place: GitPlace,
   args: readonly string[],
@@ -72,7 +78,7 @@ export async function* gitStream(
   const closed = new Promise((resolve) => child.once('close', resolve));
   let inputError: unknown = null;
   pipeline(Readable.from(options.input ?? []), child.stdin).catch((error) => {
-    // Git may end before it has read all, and then says why itself.
+    // Git may exit before it has read all its input, and then reports the reason itself.
     if (!['EPIPE', 'EOF', 'ERR_STREAM_PREMATURE_CLOSE', 'ERR_STREAM_DESTROYED'].includes(error.code))
       inputError = error;
   });
@@ -97,12 +103,12 @@ export async function git(place: GitPlace, args: readonly string[], options?: Gi
   return (await gitBytes(place, args, options)).toString().replace(/\n$/, '');
 }
 
-/** Null when git is absent, says no, or hangs on a drive that does not answer. */
+/** Returns null when git is missing, fails, or hangs on a drive that does not answer. */
 export function askGit(place: GitPlace, ...args: string[]): Promise<string | null> {
   return git(place, args, { signal: AbortSignal.timeout(60_000) }).catch(() => null);
 }
 
-/** The fields of an output that has a NUL after each. */
+/** Runs git and splits its NUL-terminated output into fields. */
 export async function gitFields(place: GitPlace, args: readonly string[], options?: GitOptions): Promise<string[]> {
   return fromBytes(await gitBytes(place, args, options))
     .split('\0')

@@ -3,23 +3,23 @@ import type { Copy } from '../copy.ts';
 import { currentHead } from './heads.ts';
 import { commitsOf, type RepositoryRecord, type TaskCommit } from './records.ts';
 
-/** The task's own commits on one branch of its repository. */
+/** One branch of the task's repository in the sandbox, with the commits that the task made on it. */
 export interface Line {
-  /** Empty when HEAD is detached. */
+  /** This is empty when HEAD is detached. */
   branch: string;
   isCheckedOut: boolean;
-  /** It can be a commit of the user's, as after a checkout. Empty while HEAD follows theirs. */
+  /** The tip can be a commit of the user's, as after a checkout. It is empty while HEAD follows the user's. */
   tip: string;
-  /** Parents first. */
+  /** Parents come before their children. */
   commits: TaskCommit[];
 }
 
-/** Names a commit in a way that outlasts a rebase. */
+/** Identifies a commit by its date and message, which survive a rebase. */
 export function keyOf({ date, message }: TaskCommit): string {
   return sha256(`${date}\n${message.trim()}`).slice(0, 16);
 }
 
-/** A commit with those of its ancestors that are among these, in their order. */
+/** Picks `tip` and its ancestors out of `commits`, in the same order. */
 export function ancestryOf(commits: readonly TaskCommit[], tip: string): TaskCommit[] {
   const wanted = new Set([tip]);
   for (const { id, parents } of commits.toReversed())
@@ -27,10 +27,10 @@ export function ancestryOf(commits: readonly TaskCommit[], tip: string): TaskCom
   return commits.filter(({ id }) => wanted.has(id));
 }
 
-/** The line that is checked out, and then each branch with commits that it lacks. */
+/** Lists the checked-out branch, followed by each other branch that has commits which the first lacks. */
 export function linesOf(copy: Copy, { path, refs }: Pick<RepositoryRecord, 'path' | 'refs'>): [Line, ...Line[]] {
   const all = [...commitsOf(copy, path).values()];
-  // After a rewind, the sandbox may not have been told yet where HEAD is.
+  // After a rewind, HEAD may not have been reset in the sandbox yet, so the recorded head counts.
   const tip = (path ? refs?.commit : currentHead(copy)) ?? '';
   const head = { branch: refs?.branch ?? '', isCheckedOut: true, tip, commits: ancestryOf(all, tip) };
   const inHead = new Set(head.commits);

@@ -30,10 +30,11 @@ import { ScratchObjects } from './scratch.ts';
 import { Settings } from './settings.ts';
 import { readIndex, stagedIn } from './staged.ts';
 
-// Gives a copy repositories of its own, in which `git status` says what it says in the real folder. No hook, program, address
-// or credential of the user's goes in. The guest's repositories/update.py takes it from there.
+// Mirroring gives a copy git repositories of its own, in which `git status` says the same as in the real folder. No
+// hook, program, address or credential of the user's goes in. The guest's repositories/update.py unpacks what is sent
+// from here.
 
-/** How many commits are remembered that the user's refs have moved on from. */
+/** How many of the commits that the user's refs have moved away from are remembered. */
 const MOST_EARLIER = 500;
 const IN_PROGRESS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
 
@@ -44,12 +45,12 @@ interface Mirroring {
   signal?: AbortSignal;
 }
 
-/** A digest of all that decides what the copy's repositories may hold. */
+/** A digest of everything that decides what the copy's repositories may hold. */
 function withheldNow({ facts }: Copy): string {
   return sha256(JSON.stringify([facts.rules, facts.secrets?.map(({ path }) => path)])).slice(0, 24);
 }
 
-/** Whether something has been kept out or let in since the copy's repositories were last brought up to date. */
+/** Whether something has been withheld or let in since the copy's repositories were last mirrored. */
 export function holdsOtherHistory(copy: Copy): boolean {
   return copy.facts.git !== undefined && copy.facts.git.withheld !== withheldNow(copy);
 }
@@ -71,7 +72,10 @@ function runIn(
   });
 }
 
-/** What the sandbox has of a repository. A copy from format 3 or earlier has only its facts to say so. */
+/**
+ * What the sandbox has of a repository. For a copy from database format 3 or earlier, only the copy's facts record
+ * that.
+ */
 function heldBySandbox({ facts }: Copy, checkout: Checkout, record: RepositoryRecord | undefined): Given | null {
   if (record) return record.isPresent ? record.given : null;
   if (checkout.path || !facts.git) return null;
@@ -89,7 +93,10 @@ function heldBySandbox({ facts }: Copy, checkout: Checkout, record: RepositoryRe
   };
 }
 
-/** The lists that make the sandbox's index and settings like the user's, with the blobs that those name. */
+/**
+ * Builds the files that make the sandbox's index and settings match the user's, and lists the staged blobs that they
+ * name.
+ */
 async function describeWorkTree(
   { copy, sandbox, rules, signal }: Mirroring,
   scratch: ScratchObjects,
@@ -124,31 +131,31 @@ async function describeWorkTree(
     filtered: withNuls(await filteredFiles(copy, scratch, settings, index)),
     shallow: history.shallow.join('\n'),
   };
-  // These name paths and commits of the whole repository.
+  // These files name paths and commits of the whole repository, so a folder below the top does not get them.
   for (const name of checkout.prefix ? [] : ['info/sparse-checkout', ...IN_PROGRESS]) {
     const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
     if (text && (!IN_PROGRESS.includes(name) || history.tips.includes(String(text).trim()))) lists[name] = text;
   }
   const message = await readFile(join(checkout.gitDirectory, 'MERGE_MSG'), 'utf8').catch(() => '');
-  // Its comments list the files with conflicts, and some of those may be kept out.
+  // The message's comments list the files with conflicts, and some of those may be withheld.
   if (IN_PROGRESS.some((name) => name in lists)) lists.MERGE_MSG = message.replace(/^#.*\n?/gm, '');
   return { lists, staged: staged.entries.filter(({ mode }) => mode !== GITLINK).map(({ id, path }) => ({ id, path })) };
 }
 
-/** By name: the old and the new commit of each ref that differs. */
+/** Maps the name of each ref that differs to its old and its new commit. */
 function changedRefs(old: Record<string, string>, now: Record<string, string>): Record<string, (string | null)[]> {
   const names = [...new Set([...Object.keys(old), ...Object.keys(now)])].filter((name) => old[name] !== now[name]);
   return Object.fromEntries(names.map((name) => [name, [old[name] ?? null, now[name] ?? null]]));
 }
 
-/** The task's refs, for a sandbox that has taken the place of the one that had them. */
+/** The task's refs, for recreating them in a sandbox that replaces the one that had them. */
 function ownRefs(copy: Copy, record: RepositoryRecord): RepositoryRecord['refs'] {
   const [{ tip, branch }] = linesOf(copy, record);
   const others = Object.entries(record.refs?.branches ?? {}).filter(([name]) => name !== branch);
   return { commit: tip, branch, branches: Object.fromEntries(others), stashes: record.refs?.stashes ?? [] };
 }
 
-/** What there is now, after the latest of what there was besides. */
+/** Returns the most recent of the `earlier` items that are not in `now`, followed by `now`. */
 function together<T>(earlier: readonly T[], now: readonly T[]): T[] {
   const current = new Map(now.filter(Boolean).map((item) => [JSON.stringify(item), item]));
   return [...earlier.filter((item) => !current.has(JSON.stringify(item))).slice(-MOST_EARLIER), ...current.values()];
@@ -225,7 +232,10 @@ async function update(
   };
 }
 
-/** A branch will rest on the user's branch that the work began on. Until there is work, that is the one that they are on. */
+/**
+ * Records the user's branch that the work began on, which a branch will be based on. Until there is work, it is their
+ * current branch.
+ */
 function noteBase(copy: Copy, { branch, commit }: Checkout, record: RepositoryRecord | undefined): void {
   const hasWork =
     copy.ledger.changed().length > 0 ||
@@ -235,7 +245,10 @@ function noteBase(copy: Copy, { branch, commit }: Checkout, record: RepositoryRe
   copy.remember({ base: hasWork && base ? { branch: base.branch, commit: base.commit } : { branch, commit } });
 }
 
-/** Makes the copy's repositories, or moves them on. Returns the paths of those that it made, and whether it changed any other. */
+/**
+ * Creates or updates the copy's repositories. Returns the paths of those that it created, and whether it updated any
+ * other.
+ */
 export async function mirrorRepositories(
   copy: Copy,
   sandbox: Sandbox,
@@ -251,7 +264,7 @@ export async function mirrorRepositories(
   for (const { path } of records.filter(
     (each) => each.isPresent && !checkouts.some((other) => other.path === each.path),
   )) {
-    // A submodule that is kept out takes its history with it.
+    // When a submodule is withheld, its history is removed too.
     await runIn(mirroring, '', ['rm', '-rf', '--', `${path}/.git`], `could not be rid of the history of ${path}`);
     markAbsent(copy, path);
   }

@@ -3,10 +3,10 @@ import { sha256 } from '../../base/hash.ts';
 import type { Copy } from '../copy.ts';
 import { asFile, type Version } from '../version.ts';
 
-// Git in the sandbox writes the notice into a file whenever it checks out a withheld version. That must not reach the
-// real folder or a branch as if it were the task's work.
+// Git in the sandbox writes a placeholder into a file whenever it checks out a withheld version. That text must not
+// reach the real folder or a branch as if it were the task's work.
 
-/** What stands in for a version of a file that stays out of the copy's history. */
+/** The text that stands in for a file version that is withheld from the copy's history. */
 export const NOTICE = 'This file is withheld from the sandbox.\n';
 const NOTICE_HASH = sha256(NOTICE);
 const MOST_REMEMBERED = 500;
@@ -15,12 +15,14 @@ export function isNotice(version: Version): boolean {
   return asFile(version)?.hash === NOTICE_HASH;
 }
 
-/** Whether a collected version is the notice, or has it among its lines. */
+/** Whether a collected version is the placeholder, or contains it. */
 export function holdsNotice({ facts }: Copy, version: Version): boolean {
   return isNotice(version) || (facts.withNotice?.includes(asFile(version)?.hash ?? '') ?? false);
 }
 
-/** Git in the sandbox runs no filter, so from another commit it checks out an LFS pointer or an encrypted file as it is. */
+/**
+ * Recognises an LFS pointer or a git-crypt file. Git in the sandbox runs no filter, so it checks those out unconverted.
+ */
 export function beginsAsStoredForm(start: Buffer): boolean {
   const text = start.toString('latin1', 0, 50);
   return ['version https://git-lfs.github.com/spec/', '\0GITCRYPT\0'].some((mark) => text.startsWith(mark));

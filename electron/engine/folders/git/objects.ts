@@ -5,7 +5,7 @@ export interface GitObject {
   id: string;
   type: string;
   size: number;
-  /** Whatever of it is not read before the next object is asked for is passed over. */
+  /** Any chunks that are still unread when the next object is requested are skipped. */
   chunks: AsyncIterable<Buffer>;
 }
 
@@ -19,7 +19,10 @@ export async function* linesOf(chunks: AsyncIterable<Buffer>, terminator = '\n')
   }
 }
 
-/** The lines of `git rev-list`. There can be more revisions than a command line holds, and those that are gone are passed over. */
+/**
+ * Yields the lines of `git rev-list`. Revisions go through stdin, since there can be very many. Missing ones are
+ * skipped.
+ */
 export function revList(
   place: GitPlace,
   options: readonly string[],
@@ -31,7 +34,7 @@ export function revList(
   return linesOf(gitStream(place, command, { input: [input.join('')], signal }));
 }
 
-/** Whether a commit is one of these, or an ancestor of one. */
+/** Whether a commit is one of `tips`, or an ancestor of one. */
 export async function isReachable(place: GitPlace, commit: string, tips: readonly string[]): Promise<boolean> {
   if (tips.includes(commit)) return true;
   if ((await existing(place, [commit])).size === 0) return false;
@@ -39,12 +42,12 @@ export async function isReachable(place: GitPlace, commit: string, tips: readonl
   return (await Array.fromAsync(beyond)).length === 0;
 }
 
-/** Whether a branch or a tag has a commit, so that git keeps it. */
+/** Whether a branch or a tag contains a commit, so that git keeps it. */
 export async function isOnSomeRef(place: GitPlace, commit: string): Promise<boolean> {
   return (await askGit(place, 'rev-list', '--max-count=1', commit, '--not', '--all')) === '';
 }
 
-/** Those of these objects that git has. */
+/** Returns those of these objects that git has. */
 export async function existing(place: GitPlace, ids: readonly string[], signal?: AbortSignal): Promise<Set<string>> {
   if (ids.length === 0) return new Set();
   const options = { input: [`${ids.join('\n')}\n`], signal };
@@ -52,7 +55,9 @@ export async function existing(place: GitPlace, ids: readonly string[], signal?:
   return new Set(ids.filter((id) => found.has(id)));
 }
 
-/** The objects of a range of commits, each with the first path that it was found at. A commit has none. */
+/**
+ * Yields the objects of a range of commits, each with the first path that it was found at. A commit's path is empty.
+ */
 export async function* listObjects(
   place: GitPlace,
   range: readonly string[],
@@ -73,7 +78,10 @@ export interface Entry {
 
 export const GITLINK = '160000';
 
-/** The files, links and submodules of a commit, by their paths below a folder such as `apps/web/`. None for the commit ''. */
+/**
+ * Reads the files, links and submodules of a commit, by their paths below `prefix`, such as `apps/web/`. The commit ''
+ * has none.
+ */
 export async function entriesOf(place: GitPlace, commit: string, prefix = ''): Promise<Map<string, Entry>> {
   const command = ['--literal-pathspecs', 'ls-tree', '-r', '-z', '--full-tree', commit, ...(prefix ? [prefix] : [])];
   return new Map(
@@ -88,19 +96,21 @@ export function isSame(a: Entry | null | undefined, b: Entry | null | undefined)
   return a?.id === b?.id && a?.mode === b?.mode;
 }
 
-/** When the latest of a commit's ancestors that changed a path was made, in milliseconds. 0 when none did. */
+/**
+ * The time of the last change to a path in a commit's history, in milliseconds. It is 0 when the path never changed.
+ */
 export async function lastChangeOf(place: GitPlace, commit: string, path: string): Promise<number> {
   const command = ['--literal-pathspecs', 'rev-list', '--max-count=1', '--timestamp', '--stdin'];
   const found = commit && (await git(place, command, { input: [toBytes(`${commit}\n--\n${path}\n`)] }));
   return Number(found.split(' ', 1)[0]) * 1000;
 }
 
-/** Null when git does not have it. */
+/** Returns null when git does not have the blob. */
 export async function readBlob(place: GitPlace, id: string): Promise<Buffer | null> {
   return gitBytes(place, ['cat-file', 'blob', id]).catch(() => null);
 }
 
-/** The contents of objects, from one git process. */
+/** Streams the contents of many objects from one git process. */
 export async function* readObjects(
   place: GitPlace,
   ids: readonly string[],

@@ -4,17 +4,22 @@ import { ancestorsOf, fromBytes } from '../names.ts';
 import type { Checkout } from './checkout.ts';
 import type { Settings } from './settings.ts';
 
-/** What is left of a pattern's parts once these folders have been entered. `**` can leave several. */
+/**
+ * Returns what remains of a pattern's parts after descending through these folders. With `**` there can be several
+ * results.
+ */
 function remainders(parts: readonly string[], folders: readonly string[]): (readonly string[])[] {
   const [part, folder] = [parts[0], folders[0]];
   if (part === undefined) return [];
   if (folder === undefined) return [parts];
   if (part === '**') return [...remainders(parts, folders.slice(1)), ...remainders(parts.slice(1), folders)];
-  // Git's wildcards match a leading dot.
+  // Git's wildcards match a leading dot and Node's do not, so both sides get a letter in front.
   return matchesGlob(`x${folder}`, `x${part}`) ? remainders(parts.slice(1), folders.slice(1)) : [];
 }
 
-/** The lines of an ignore or attributes file as they hold in a folder below it. Those that are for other folders drop out. */
+/**
+ * Rewrites the lines of an ignore or attributes file for use in a folder below it. Lines for other folders are dropped.
+ */
 export function linesBelow(text: string, prefix: string, kind: 'ignore' | 'attributes'): string[] {
   const folders = prefix.split('/').filter(Boolean);
   const shape = kind === 'ignore' ? /^(!?)(.*?)(\/? *)$/ : /^\s*(")?((?<=")[^"]*|\S*)(.*)$/;
@@ -28,7 +33,9 @@ export function linesBelow(text: string, prefix: string, kind: 'ignore' | 'attri
   });
 }
 
-/** The rules that hold in a checkout and are in none of the copy's own files, as the files that the copy's git reads. */
+/**
+ * Gathers the ignore and attribute rules that come from outside the copy, as the files that git in the sandbox reads.
+ */
 export async function outerRules(
   { top, prefix, commonDirectory }: Checkout,
   settings: Settings,
@@ -36,7 +43,7 @@ export async function outerRules(
   const above = prefix ? ['', ...ancestorsOf(prefix.slice(0, -1)).map((folder) => `${folder}/`)] : [];
   const inFolders = (name: string): [string, string][] =>
     above.map((folder) => [join(top, folder, name), prefix.slice(folder.length)]);
-  /** The weakest comes first. Each file has the way from where it counts to the copy. */
+  /** The files are in rising order of precedence. Each comes with the path from its own directory down to the copy. */
   const gather = async (kind: 'ignore' | 'attributes', files: readonly [string, string][]): Promise<string> => {
     const texts = await Promise.all(files.map(([file]) => readFile(file).then(fromBytes, () => '')));
     const lines = files.flatMap(([, way], index) => linesBelow(texts[index] ?? '', way, kind));

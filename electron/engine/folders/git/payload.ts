@@ -17,20 +17,20 @@ import { existing, listObjects } from './objects.ts';
 import { committedBlobs, packsOf } from './records.ts';
 import type { ScratchObjects } from './scratch.ts';
 
-/** Files by their names in the archive. */
+/** The contents of files, by their names in the archive. */
 export type Lists = Record<string, Buffer | string>;
 
 export interface Wanted {
   history: History;
-  /** Revisions for the commits that the sandbox lacks. */
+  /** The revisions that select the commits which the sandbox lacks. */
   news: readonly string[];
   /** The blobs that the user has staged. */
   staged: readonly TreeEntry[];
-  /** Those that the sandbox was given so before. */
+  /** The staged blobs that the sandbox was given earlier. */
   stagedBefore: readonly TreeEntry[];
-  /** The task's own commits go in too. */
+  /** The task's own commits are packed too. */
   withOwn: boolean;
-  /** Given when what is withheld has changed: the objects that have stand-ins in the sandbox, by its own account. */
+  /** When what is withheld has changed, this lists the objects that the sandbox says it has stand-ins for. */
   standIns: ReadonlySet<string> | null;
   signal?: AbortSignal;
 }
@@ -39,7 +39,9 @@ export function withNuls(items: readonly string[]): Buffer {
   return toBytes(items.map((item) => `${item}\0`).join(''));
 }
 
-/** Packs the objects that the sandbox gets, and returns the lists from which it makes stand-ins for the rest. */
+/**
+ * Packs the objects that the sandbox gets, and returns the files from which it makes stand-ins for the withheld ones.
+ */
 export async function packObjects(
   copy: Copy,
   scratch: ScratchObjects,
@@ -48,7 +50,7 @@ export async function packObjects(
 ): Promise<Lists> {
   const { history, news, staged, withOwn, standIns, signal } = wanted;
   const { place, checkout } = history;
-  // Only what came out of the sandbox goes back. Its commits can also name objects that it never had.
+  // Only objects that came out of the sandbox go back in. Its commits could also name objects that it never had.
   const own = withOwn ? await scratch.addPacks(packsOf(copy, checkout.path)) : new Set<string>();
   const ownFiles = withOwn ? committedBlobs(copy, checkout.path).filter(({ id }) => own.has(id)) : [];
   const range = standIns ? history.tips : news;
@@ -64,13 +66,13 @@ export async function packObjects(
     signal,
   });
   scanner.save();
-  // The sandbox has such a file already: it is the task's own work.
+  // A secret that the sandbox already has in its copy is the task's own work, and need not be hidden.
   const isOwn = (path: string): boolean => !rules.why(path, false) && holdsSecret(copy, copy.ledger.get(path).guest);
   for (const [path, { id }] of entries) if (blobs.has(id) && isOwn(inFolder(checkout, path))) blobs.delete(id);
   const messages = findings.flatMap(({ id, standIn }) => (standIn ? { id, ...standIn } : []));
   const hidden = new Set([...blobs, ...messages.map(({ id }) => id)]);
 
-  // The sandbox's word only narrows what it gets: each object must also be one that a new copy would be given.
+  // The sandbox's list only narrows what it gets: each object must also be one that a new copy would be given.
   const shown: string[] = [];
   if (standIns?.difference(hidden).size) {
     for await (const { id } of listObjects(place, range, { signal }))
@@ -96,7 +98,7 @@ export async function packObjects(
   };
 }
 
-/** A tar file of the lists and of what `packObjects` has packed. */
+/** Streams a tar file of `files` and of the pack that `packObjects` wrote. */
 export function archiveOf({ directory }: ScratchObjects, lists: Lists): AsyncIterable<Buffer> {
   const archive = pack();
   const packing = async (): Promise<void> => {

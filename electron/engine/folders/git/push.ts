@@ -21,7 +21,7 @@ interface Outgoing {
   checkout: Checkout;
   settings: Settings;
   branch: Branch;
-  /** Where it is now, which is further on if the user has added to it. */
+  /** The commit that the branch is at now. It is ahead of `branch.commit` if the user has added to it. */
   current: string;
 }
 
@@ -36,7 +36,9 @@ const CAUSES: [RegExp, string][] = [
   ],
 ];
 
-/** The submodules' come first, since the folder's own points to their commits. */
+/**
+ * Lists the branches to push. Those of submodules come first, since the folder's own branch points to their commits.
+ */
 async function outgoingOf(copy: Copy, rules: Withholding): Promise<[...Outgoing[], Outgoing]> {
   const all: Outgoing[] = [];
   for (const checkout of await findCheckouts(copy.folder.path, rules)) {
@@ -56,7 +58,7 @@ function remotesOf(settings: Settings): string[] {
     .filter((name) => settings.get(`remote.${name}.url`) ?? settings.get(`remote.${name}.pushurl`));
 }
 
-/** The remote that git itself would choose, or else the only one. */
+/** The remote that git itself would choose, or else the only remote. */
 function usualRemote({ settings, branch }: Outgoing): string | null {
   const remotes = remotesOf(settings);
   const ofBranch = (name: string, key: string): string | undefined => settings.get(`branch.${name}.${key}`);
@@ -68,13 +70,13 @@ function usualRemote({ settings, branch }: Outgoing): string | null {
   return candidates.find((name) => name !== undefined && remotes.includes(name)) ?? null;
 }
 
-/** As it is written in the settings, and as git rewrites it. */
+/** Returns a remote's address as it is written in the settings, and as git rewrites it. */
 async function addressesOf({ checkout, settings }: Outgoing, remote: string): Promise<[string, string]> {
   const written = settings.get(`remote.${remote}.pushurl`) ?? settings.get(`remote.${remote}.url`) ?? '';
   return [written, (await askGit(checkout.top, 'remote', 'get-url', '--push', '--', remote)) ?? written];
 }
 
-/** What a push would do, for the user to see first. */
+/** Describes what a push would do, so that the user can see it first. */
 export async function pushTargets(copy: Copy, rules: Withholding): Promise<PushTargets> {
   const all = await outgoingOf(copy, rules);
   const own = all.at(-1) as Outgoing;
@@ -95,7 +97,7 @@ export async function pushTargets(copy: Copy, rules: Withholding): Promise<PushT
   };
 }
 
-/** The user's git, with their credentials and hooks. It has no terminal, so that it never waits for an answer there. */
+/** Runs `git push` with the user's credentials and hooks. It gets no terminal, so that it never waits at a prompt. */
 function runPush(cwd: string, args: readonly string[]): Promise<{ hasWorked: boolean; output: string }> {
   const env = { ...usersEnvironment(), GIT_TERMINAL_PROMPT: '0', LC_MESSAGES: 'C', LANGUAGE: 'C' };
   const detached = process.platform !== 'win32';
@@ -124,7 +126,7 @@ async function pushOne(copy: Copy, outgoing: Outgoing, remote: string): Promise<
   const { checkout, settings, branch, current } = outgoing;
   const ref = `refs/heads/${branch.name}`;
   const earlier = branch.pushed?.remote === remote ? branch.pushed : null;
-  // A branch that was made again on a rewritten base replaces what was pushed from here, and nothing else.
+  // A branch that was rebuilt on a rewritten base may replace the commit that was pushed from here, and nothing else.
   const isRebuilt = earlier?.isReplaced && !(await isReachable(checkout.top, earlier.commit, [current]));
   const lease = isRebuilt ? [`--force-with-lease=${ref}:${earlier.commit}`] : [];
   const options = ['--set-upstream', '--no-follow-tags', '--recurse-submodules=no', ...lease];
@@ -141,13 +143,15 @@ async function pushOne(copy: Copy, outgoing: Outgoing, remote: string): Promise<
     merge && (await askGit(checkout.top, 'show-ref', '--verify', '-q', `refs/remotes/${remote}/${merge}`)) !== null;
   const url = pullRequestPage(await addressesOf(outgoing, remote), branch.name, isThere ? merge : '', output);
   const pushed = { remote, commit: current, url: url ?? earlier?.url ?? null };
-  // The branch may have been taken again meanwhile.
+  // The branch may have been taken again during the push.
   const now = branchOf(copy, checkout.path);
   if (now?.name === branch.name) saveBranch(copy, checkout.path, { ...now, pushed });
   return pushed;
 }
 
-/** Pushes the task's branch and nothing else. `onPushed` is told of each repository as soon as it has gone out. */
+/**
+ * Pushes the task's branch and nothing else. `onPushed` is called for each repository as soon as it has been pushed.
+ */
 export async function pushBranch(
   copy: Copy,
   rules: Withholding,
@@ -168,7 +172,7 @@ export async function pushBranch(
         'usage',
         `${where} has ${remote === null ? 'several remotes' : `no remote "${remote}"`}. Choose one of: ${known.join(', ')}.`,
       );
-    // Husky's hooks are in the folder above the one that git is told of.
+    // Husky keeps its hooks in the parent of the folder that core.hooksPath names.
     const hooks = resolve(checkout.top, (settings.get('core.hookspath') ?? '.git/hooks').replace(/\/_$/, ''));
     await new AgentsFiles(copy, checkout).checkUsersOwn([...settings.files, hooks]);
     remotes.push(remote);

@@ -2,40 +2,43 @@ import type { Copy } from '../copy.ts';
 import { asFile, type Version } from '../version.ts';
 import type { Entry } from './objects.ts';
 
-/** What the sandbox was last given of one of the user's repositories. Ids are the user's, unless it says otherwise. */
+/**
+ * What was last mirrored into the sandbox from one of the user's repositories. Ids are the user's, except in
+ * `inSandbox`. It is stored as JSON, as are `TaskRefs` and `DeliveredBranch`, so their property names must not change.
+ */
 export interface Given {
   commit: string;
   branch: string;
-  /** Digests of the user's HEAD and refs, and of what was withheld. */
+  /** A digest of the user's HEAD and refs. `withheld` is a digest of what was withheld. */
   digest: string;
   withheld: string;
-  /** The commits of HEAD and the refs, now and before, the latest last. */
+  /** The commits that HEAD and the refs are at or have been at, the latest last. */
   tips: string[];
   /** The commits that HEAD has been at, each with the id that the sandbox sees. */
   heads: { commit: string; inSandbox: string }[];
   /** The blobs that the user had staged. */
   staged: { id: string; path: string }[];
-  /** With the ids that the sandbox sees. */
+  /** HEAD, the refs and the tips, with the ids that the sandbox sees. */
   inSandbox: { commit: string; refs: Record<string, string>; tips: string[] };
 }
 
 /** The refs of a repository in the sandbox. */
 export interface TaskRefs {
-  /** Empty while HEAD follows the user's. */
+  /** This is empty while HEAD follows the user's. */
   commit: string;
-  /** Empty when HEAD is detached. */
+  /** This is empty when HEAD is detached. */
   branch: string;
-  /** Only those that the task has made or moved. */
+  /** The commits of the branches that the task has created or moved. */
   branches: Record<string, string>;
-  /** Newest first. */
+  /** The newest stash comes first. */
   stashes: { commit: string; message: string }[];
 }
 
 export interface RepositoryRecord {
-  /** '' or the path of a submodule. */
+  /** The path of a submodule, or '' for the folder's own repository. */
   path: string;
   given: Given;
-  /** The task's present sandbox has it. */
+  /** The task's current sandbox has this repository. */
   isPresent: boolean;
   refs: TaskRefs | null;
   stamp: string | null;
@@ -45,44 +48,44 @@ export interface RepositoryRecord {
 export interface TaskCommit {
   id: string;
   parents: string[];
-  /** The author's, in git's raw format. */
+  /** The author date, in git's raw format. */
   date: string;
   message: string;
 }
 
 export interface CommitFile {
-  /** In the sandbox's repository. */
+  /** The path in the sandbox's repository. */
   path: string;
-  /** Null for a deletion. */
+  /** This is null for a deletion. */
   entry: Entry | null;
-  /** The user's version that the task was working on, and when that was. */
+  /** The user's version that the task was working on. `createdAt` is when that was recorded. */
   base: Version;
   createdAt: number;
 }
 
-/** The task's branch in one of the user's repositories. */
+/** The branch that holds the task's work in one of the user's repositories. */
 export interface Branch {
   name: string;
   commit: string;
-  /** The commit that it differs from by the task's work, and the user's branch that had it. */
+  /** The commit that the task's work was put on top of. `baseBranch` is the user's branch that had it. */
   base: string;
   baseBranch: string;
-  /** The branch in the sandbox that it was made from. Null for what was checked out there, with the changes. */
+  /** The sandbox branch that was taken. It is null if the checked-out branch was taken, together with the changes. */
   source: string | null;
-  /** The keys of the task's commits that it holds. */
+  /** The `commitKey` of each of the task's commits that the branch holds. */
   keys: string[];
-  /** The digest of all the task's work, if the branch holds all of it. */
+  /** The result of `digestWork` if the branch holds all of the task's work, and otherwise null. */
   work: string | null;
   takenAt: number;
-  /** The paths whose applied work it does not change, since the user had committed that or taken it out. */
+  /** The paths whose applied work the branch leaves out, because the user had already committed or removed it. */
   without: string[];
-  /** The last push. With `isReplaced`, the branch has been made again since, and no longer has that commit. */
+  /** The last push. `isReplaced` means that the branch has been rebuilt since, and no longer contains that commit. */
   pushed: { remote: string; commit: string; url: string | null; isReplaced?: boolean } | null;
 }
 
 const OF_ONE = 'owner = ? AND repository = ?';
 
-/** Parents first. */
+/** Lists a copy's repositories, parents before their submodules. */
 export function repositoriesOf({ id, stores }: Copy): RepositoryRecord[] {
   type Row = Pick<RepositoryRecord, 'path' | 'stamp' | 'problem'> & {
     given: string;
@@ -99,7 +102,10 @@ export function repositoriesOf({ id, stores }: Copy): RepositoryRecord[] {
   }));
 }
 
-/** The repositories that the sandbox has. It is asked after every command, so it reads no more than that. */
+/**
+ * Lists the stamps of the repositories that the sandbox has. It runs after every command, so it reads only what it
+ * needs.
+ */
 export function stampsOf({ id, stores }: Copy): Pick<RepositoryRecord, 'path' | 'stamp' | 'problem'>[] {
   const sql = 'SELECT repository AS path, stamp, problem FROM repositories WHERE owner = ? AND present ORDER BY 1';
   return stores.db.all(sql, id);
@@ -120,14 +126,17 @@ export function saveRefs({ id, stores }: Copy, path: string, refs: TaskRefs): vo
   stores.db.run(`UPDATE repositories SET refs = ? WHERE ${OF_ONE}`, JSON.stringify(refs), id, path);
 }
 
-/** For a copy that is made anew, or with `path` one submodule of it. The commits stay, and go into the next. */
+/**
+ * Records that the sandbox lacks the copy's repositories, or the one at `path`. The commits stay, and go into the next
+ * mirror.
+ */
 export function markAbsent({ id, stores }: Copy, path: string | null = null): void {
   const sql = `UPDATE repositories SET present = 0, stamp = NULL, problem = NULL
     WHERE owner = ? AND repository = coalesce(?, repository)`;
   stores.db.run(sql, id, path);
 }
 
-/** By id, parents first. */
+/** Returns the task's commits by id, parents first. */
 export function commitsOf({ id, stores }: Copy, path: string): Map<string, TaskCommit> {
   const sql = `SELECT id, parents, date, message FROM commits WHERE ${OF_ONE} ORDER BY number`;
   const rows = stores.db.all<Omit<TaskCommit, 'parents'> & { parents: string }>(sql, id, path);
@@ -147,12 +156,15 @@ export function countFiles({ id, stores }: Copy, path: string, commit: string): 
   return stores.db.get<{ count: number }>(sql, id, path, commit)?.count ?? 0;
 }
 
-/** Every version of a file that the task has committed. */
+/** Lists every file version that the task has committed. */
 export function committedBlobs({ id, stores }: Copy, path: string): { id: string; path: string }[] {
   return stores.db.all(`SELECT DISTINCT blob AS id, path FROM commit_files WHERE ${OF_ONE} AND blob NOTNULL`, id, path);
 }
 
-/** What an earlier commit of the very same contents rested on. A rebase makes new commits of old work. */
+/**
+ * Finds the base of an earlier commit with the same contents at this path, since a rebase makes new commits of old
+ * work.
+ */
 export function earlierBase(
   { id, stores }: Copy,
   path: string,
@@ -164,7 +176,7 @@ export function earlierBase(
   return stores.db.get(sql, id, path, file, blob);
 }
 
-/** Call it in a transaction, for parents first. */
+/** Call it in a transaction, and add parents before their children. */
 export function addCommit(
   { id, stores: { db } }: Copy,
   path: string,
@@ -184,7 +196,7 @@ export function addPack({ id, stores }: Copy, path: string, version: string): vo
   stores.db.run('INSERT OR IGNORE INTO commit_packs VALUES (?, ?, ?)', id, path, version);
 }
 
-/** Each gives its bytes when it is called. */
+/** Returns a function for each stored pack, which streams its bytes. */
 export function packsOf({ id, stores }: Copy, path: string): (() => AsyncIterable<Buffer>)[] {
   const rows = stores.db.all<{ version: string }>(`SELECT version FROM commit_packs WHERE ${OF_ONE}`, id, path);
   return rows.map(

@@ -2,14 +2,14 @@ import { ancestorsOf, fromBytes } from '../names.ts';
 import { type GitPlace, gitBytes } from './host.ts';
 import type { PastVersion } from './versions.ts';
 
-/** How many times one file may have been renamed. */
+/** How many successive renames of one file are followed. */
 const MOST_RENAMES = 20;
 
 interface Search {
   place: GitPlace;
-  /** Whether a folder stays out for what it may hold. */
+  /** Whether a folder is withheld because it may hold secrets. */
   isPrivateFolder(path: string): boolean;
-  /** Newest first: a commit's versions come before those of its parents. */
+  /** The newest version comes first, so a commit's versions come before those of its parents. */
   versions: readonly PastVersion[];
   /** The files of the current commit. */
   tree: readonly { path: string }[];
@@ -27,7 +27,7 @@ async function renamesIn(
       ['diff-tree', '--stdin', '--no-commit-id', '-r', '-m', '-z', threshold, '--diff-filter=R', '--name-status'],
       { input: [`${commits.join('\n')}\n`], signal },
     );
-  // A partial clone lacks the contents that it takes to recognise a file which was also edited.
+  // A partial clone may lack the contents needed to recognise an edited file, so there only exact renames are found.
   const output = await diff('-M').catch(() => diff('-M100%'));
   return Array.from(fromBytes(output).matchAll(/R\d+\0([^\0]+)\0([^\0]+)\0/g), ([, from = '', to = '']) => ({
     from,
@@ -35,14 +35,17 @@ async function renamesIn(
   }));
 }
 
-/** The name that a folder which is kept out had, if this rename was part of renaming it. */
+/** If this rename was part of renaming a withheld folder, returns the folder's former name. */
 function formerFolder({ isPrivateFolder }: Search, from: string, to: string): string | null {
   const folder = ancestorsOf(to).find(isPrivateFolder);
   const inside = folder && to.slice(folder.length);
   return inside && from.endsWith(inside) ? from.slice(0, -inside.length) : null;
 }
 
-/** The versions that hidden files had under their former names, with all that their folders held under theirs. */
+/**
+ * Finds the versions that hidden files had under former names, and everything that withheld folders held under former
+ * names.
+ */
 export async function earlierVersions(search: Search): Promise<PastVersion[]> {
   const { versions, tree, hiddenPaths } = search;
   if (hiddenPaths.size === 0) return [];
@@ -53,7 +56,7 @@ export async function earlierVersions(search: Search): Promise<PastVersion[]> {
     const added = sought.filter(({ isAdded }) => isAdded);
     if (added.length === 0) break;
     const arrivals = new Map(added.map((version) => [version.path, version]));
-    /** By former name: the version with which the file left it. */
+    /** Maps each former name to the first version that the file had under its next name. */
     const departures = new Map<string, PastVersion>();
     const folders = new Set<string | null>();
     for (const { from, to } of await renamesIn(search, [...new Set(added.map(({ commit }) => commit))])) {

@@ -9,18 +9,19 @@ import type { ScratchObjects } from './scratch.ts';
 import { CONFLICT } from './separate.ts';
 import type { Settings } from './settings.ts';
 
-// Makes the task's commits again on top of the user's, in a temporary store. The sandbox's commits cannot be used as they
-// are: they may hold the user's uncommitted edits, unfiltered files or discarded work, and rest on an older commit.
+// Replaying makes the task's commits again on top of the user's, in a temporary object store. The sandbox's commits
+// cannot be used as they are: they may hold the user's uncommitted edits, unfiltered files or discarded work, and may
+// be based on an older commit.
 
-/** Its commit equals the base when the task has done nothing in this repository. */
+/** `commit` equals the base when the task has done nothing in this repository. */
 export interface Replayed extends SubmoduleResult {
-  /** Those of the task's commits that it holds. */
+  /** The `commitKey` of each of the task's commits that the result holds. */
   keys: string[];
-  /** The commits of the user's that it rests on. */
+  /** The commits in the user's repository that the result builds on. */
   parents: string[];
-  /** The folder's names for the paths at which it differs from the base. */
+  /** The folder paths at which the result differs from the base. */
   changed: string[];
-  /** The user has rewritten the base, so the previous branch is no ancestor. */
+  /** The user has rewritten the base, so the previous branch is not an ancestor of the result. */
   isRebuilt: boolean;
   notes: string[];
 }
@@ -32,7 +33,7 @@ interface Replaying {
   order: Order;
 }
 
-/** The commit to go on from: the branch, with what the user has committed since merged into it. */
+/** Returns the commit to continue from: the previous branch, with the user's later commits merged into it. */
 async function catchUp(
   { scratch: { place, checkout }, writer, work, order }: Replaying,
   previous: Branch,
@@ -58,7 +59,7 @@ async function catchUp(
   );
 }
 
-/** A commit that has nothing left of the task's work is dropped, unless it was empty on purpose. */
+/** Replays one commit. A commit with none of the task's work left in it is dropped, unless it was empty on purpose. */
 async function replayCommit(
   { writer, work }: Replaying,
   commit: TaskCommit,
@@ -71,7 +72,9 @@ async function replayCommit(
   return writer.commit(tree, parents, commit.message, commit.date);
 }
 
-/** Adds a commit with whatever still differs from the task's work, and sees to it that the branch only moves forward. */
+/**
+ * Adds a commit with whatever still differs from the task's work, and makes sure that the branch only moves forward.
+ */
 async function finish(
   { scratch: { place, checkout }, writer, work, order }: Replaying,
   last: string,
@@ -90,7 +93,7 @@ async function finish(
   return writer.commit(await writer.writeTree(last, changes), isForward ? [last] : [previous, last], message);
 }
 
-/** `message` is for the commit of whatever the task has not committed itself. */
+/** `message` is used for the commit of whatever the task has not committed itself. */
 export async function replay(
   taking: Taking,
   scratch: ScratchObjects,
@@ -99,7 +102,7 @@ export async function replay(
   message: string,
 ): Promise<Replayed> {
   const { place, checkout } = scratch;
-  // The sandbox takes for its own any commit that it was not told of, such as one that it has fetched.
+  // The sandbox reports any commit that it was not given as its own, even a commit of the user's that it has fetched.
   const ofUser = await existing(
     checkout.top,
     asked.line.commits.map(({ id }) => id),

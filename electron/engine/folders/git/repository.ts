@@ -11,23 +11,26 @@ import { Settings } from './settings.ts';
 
 const PATIENCE_MS = 60_000;
 
-/** What git knows that bears on which files of a folder it ignores. */
+/** What git knows about a folder that affects which of its files are withheld. */
 export interface RepositoryFacts {
-  /** The root of the work tree that the folder lies in. Null when there is no repository. */
+  /** The root of the work tree that the folder lies in, or null when there is no repository. */
   top: string | null;
-  /** The files that git tracks, from the folder. None when git has failed. */
+  /** The files that git tracks, relative to the folder. The list is empty when git has failed. */
   tracked: string[];
   /** The submodules that are checked out, parents first. Their files are among `tracked`. */
   submodules: string[];
   encrypted: EncryptedFiles;
-  /** The user's own ignore file for all repositories. Null when git could not say which that is. */
+  /** The user's global ignore file, or null when git could not say which file that is. */
   excludesFile: string | null;
   ignorecase: boolean;
   /** Why git could not read the repository. */
   failure: string | null;
 }
 
-/** The directory with the settings of the work tree at `top`. It is found without git, so that git's failure hides nothing. */
+/**
+ * Finds the directory that holds the config of the work tree at `top`. It runs no git, so it still works when git
+ * fails.
+ */
 export function commonDirectoryOf(top: string): string {
   const entry = join(top, '.git');
   if (statSync(entry).isDirectory()) return entry;
@@ -43,13 +46,13 @@ export function commonDirectoryOf(top: string): string {
 
 function findTop(directory: string): string | null {
   const entry = join(directory, '.git');
-  // Git passes over an empty .git, and one that cannot be looked into may be anything.
+  // Git skips an empty .git directory. A .git that cannot be read may be anything, so it counts as a repository.
   const isEmpty = existsSync(`${entry}/.`) && !['HEAD', 'config', 'info'].some((name) => existsSync(join(entry, name)));
   if (existsSync(entry) && !isEmpty) return directory;
   return dirname(directory) === directory ? null : findTop(dirname(directory));
 }
 
-/** A setting as git has it in a folder. `file` is read first, for a repository whose settings git refuses to look for. */
+/** Reads one git setting. `file` is tried first, for a repository whose config git refuses to find by itself. */
 async function setting(root: string, file: string | null, type: string, name: string): Promise<string> {
   const read = (...source: string[]): Promise<string> =>
     git(
@@ -62,7 +65,9 @@ async function setting(root: string, file: string | null, type: string, name: st
   return (file !== null && (await read('--file', file))) || read();
 }
 
-/** Adds what git knows of the folder, or of one of its submodules, and of the submodules in that. Returns its settings. */
+/**
+ * Adds to `facts` what git knows about one work tree and, recursively, its submodules. Returns the work tree's config.
+ */
 async function readWorkTree(root: string, workTree: string, facts: RepositoryFacts): Promise<Settings> {
   const directory = join(root, workTree);
   const [fields, settings] = await Promise.all([
@@ -75,7 +80,7 @@ async function readWorkTree(root: string, workTree: string, facts: RepositoryFac
     facts.tracked.push(path);
     if (!field.startsWith(GITLINK) || facts.submodules.includes(path) || !existsSync(join(root, path, '.git')))
       continue;
-    // One that git cannot read is plain files.
+    // A submodule that git cannot read is treated as plain files.
     if ((await askGit(join(root, path), 'rev-parse', '--show-prefix')) !== '') continue;
     facts.submodules.push(path);
     await readWorkTree(root, path, facts);
@@ -91,7 +96,7 @@ export async function readRepository(root: string): Promise<RepositoryFacts> {
   if (!findProgram('git')) return { ...facts, failure: top && 'Git is not installed.' };
   try {
     const settings = top === null ? null : await readWorkTree(root, '', facts);
-    // Only git knows all the ways to spell that file's path.
+    // If core.excludesFile is set, git is asked for it below, since only git knows all the ways to spell that path.
     if (settings && settings.get('core.excludesfile') === undefined)
       return { ...facts, ignorecase: settings.isOn('core.ignorecase') };
   } catch (error) {

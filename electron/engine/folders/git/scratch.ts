@@ -8,12 +8,14 @@ import type { Checkout } from './checkout.ts';
 import { git } from './host.ts';
 import { readBlob, readObjects } from './objects.ts';
 
-/** Blobs are held in memory up to this many bytes in all, so that git need not be started for each. */
+/** Blobs are cached in memory up to this many bytes in total, so that git need not be started for each. */
 const MOST_HELD = 64 * 1024 * 1024;
 
-/** A temporary store of objects on top of a real repository's. Git reads both, and writes only here. */
+/**
+ * A temporary object store on top of a real repository's. Git reads from both, and writes only to the temporary one.
+ */
 export class ScratchObjects implements AsyncDisposable {
-  /** It has room for other temporary files too. */
+  /** Callers may put other temporary files in this directory too. */
   readonly directory = makeScratch();
   readonly checkout: Checkout;
   readonly place: { cwd: string; env: Record<string, string> };
@@ -44,19 +46,19 @@ export class ScratchObjects implements AsyncDisposable {
     try {
       writeFileSync(file, deflateSync(object, { level: 1 }), { flag: 'wx' });
     } catch (error) {
-      // Git has written it.
+      // Git has already written the same object.
       if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
     }
     this.#written.add(id);
     return id;
   }
 
-  /** Null when git does not have it. */
+  /** Returns null when git does not have the blob. */
   async read(id: string): Promise<Buffer | null> {
     return this.#held.get(id) ?? readBlob(this.place, id);
   }
 
-  /** Reads blobs that will be wanted, with one start of git. */
+  /** Reads blobs into the cache with a single git process. */
   async preload(ids: Iterable<string>): Promise<void> {
     for await (const { id, type, size, chunks } of readObjects(
       this.place,
@@ -66,8 +68,9 @@ export class ScratchObjects implements AsyncDisposable {
   }
 
   /**
-   * Takes in packs that came from a sandbox, and returns the ids of their objects. Git works out each id from the contents
-   * and is shown no other object meanwhile, so the sandbox has had all that these ids stand for. A damaged pack is left out.
+   * Imports packs that came from a sandbox, and returns the ids of their objects. Git computes each id from the
+   * contents and sees no other object meanwhile, so the sandbox really had everything that these ids stand for. A
+   * damaged pack is skipped.
    */
   async addPacks(packs: readonly (() => AsyncIterable<Buffer>)[]): Promise<Set<string>> {
     const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: '' };

@@ -5,14 +5,14 @@ import { type Entry, isSame, lastChangeOf } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
 import type { Delta } from './work.ts';
 
-// The task works on the user's files as they are, with their uncommitted edits, and the user goes on committing. So a file
-// on the branch is never simply the task's version: it is the base's version, with the differences that the task made.
+// The task works on the user's files as they are, with their uncommitted edits, and the user goes on committing. So a
+// file on the branch is never simply the task's version: it is the base's version, with only the task's edits applied.
 
 /** The task's work on one path. */
 export interface Edit {
-  /** What has reached the real folder. */
+  /** The task's earlier edits, which have reached the real folder. */
   earlier: readonly Delta[];
-  /** The user's version that the rest was done on. */
+  /** The user's version that the rest of the work was done on. */
   before: Version;
   /** The task's version, from the ledger or from a commit. */
   after: Version | Entry;
@@ -22,13 +22,13 @@ export interface Edit {
 
 export const CONFLICT = Symbol('conflict');
 
-/** Null for no file. */
+/** The version that a path gets on the branch. Null means that there is no file. */
 export type Outcome = Entry | null | typeof CONFLICT;
 
 /** How many pairs of a deleted and an added file are compared, at most, to find those that were renamed and edited. */
 const MOST_PAIRS = 10_000;
 
-/** Joins the deltas that follow each other with no edit of the user's in between. */
+/** Joins consecutive edits that have no edit of the user's between them. */
 function joined(deltas: readonly Delta[]): Delta[] {
   const result: Delta[] = [];
   for (const delta of deltas) {
@@ -40,7 +40,10 @@ function joined(deltas: readonly Delta[]): Delta[] {
   return result;
 }
 
-/** Puts the task's work on top of one commit of the user's. Paths are those of the sandbox's repository. */
+/**
+ * Separates the task's work from the user's, and puts it on top of one commit. Paths are those of the sandbox's
+ * repository.
+ */
 export class Separator {
   readonly #scratch: ScratchObjects;
   readonly #converter: Converter;
@@ -55,7 +58,7 @@ export class Separator {
     this.#entries = entries;
   }
 
-  /** `ours`, changed as `ancestor` was changed into `theirs`. */
+  /** Makes a three-way merge: applies the difference between `ancestor` and `theirs` to `ours`. */
   async merge(path: string, ancestor: Entry | null, ours: Entry | null, theirs: Entry | null): Promise<Outcome> {
     if (isSame(ancestor, theirs) || isSame(ours, theirs)) return ours;
     if (!ancestor) return ours ? this.#orConflict(path, ours, theirs) : theirs;
@@ -70,19 +73,19 @@ export class Separator {
     return id ? { mode, id } : CONFLICT;
   }
 
-  /** The base's version of a path with this work, and with nothing else. */
+  /** Returns the base's version of a path with the task's work applied, and nothing else. */
   async resolve(path: string, edit: Edit): Promise<Outcome> {
     const [before, after] = [await this.#entryOf(path, edit.before), await this.#entryOf(path, edit.after)];
     const current = await this.#withEarlier(path, edit.earlier, before);
     if (current === CONFLICT) return after === null && !edit.isOvertaken ? null : CONFLICT;
-    // To delete a file that has uncommitted edits publishes none of them.
+    // Deleting a file that has uncommitted edits publishes none of them, so it needs no merge.
     if (after === null && before !== null && !edit.isOvertaken) return null;
     return this.merge(path, before, current, after);
   }
 
   /**
-   * As `resolve`, for all paths. A file that the task has renamed would bring the user's uncommitted edits along, and lack
-   * what they have committed since. The paths where that had to be put right are `renamed`.
+   * Runs `resolve` for all paths, and then corrects renamed files. Such a file would otherwise bring along the user's
+   * uncommitted edits, and lack what they have committed since. `renamed` lists the paths that were corrected.
    */
   async resolveAll(
     edits: ReadonlyMap<string, Edit>,
@@ -115,16 +118,16 @@ export class Separator {
     return this.#converter.entryOf(path, source);
   }
 
-  /** Both sides have added the file. */
+  /** When both sides have added a file, it is a conflict unless they added the same contents. */
   async #orConflict(path: string, ours: Entry, theirs: Entry | null): Promise<Outcome> {
     return theirs && (await this.#converter.isSameFile(path, ours.id, theirs.id)) ? ours : CONFLICT;
   }
 
-  /** The base's version with the work that has reached the real folder, whose file is `real`. */
+  /** Returns the base's version with the task's earlier edits applied. `real` is the file in the real folder. */
   async #withEarlier(path: string, earlier: readonly Delta[], real: Entry | null): Promise<Outcome> {
     let current = this.#entries.get(path) ?? null;
     if (isSame(real, current) && !earlier.some(({ isDelivered }) => isDelivered)) return current;
-    // What the base has already is the user's now.
+    // Edits that the base already contains are skipped, since the user has committed them.
     let start = earlier.length;
     while (start > 0 && !isSame(await this.#entryOf(path, earlier[start - 1]?.after ?? null), current)) start--;
     for (const delta of joined(earlier.slice(start))) {
@@ -135,12 +138,15 @@ export class Separator {
     return current;
   }
 
-  /** Work counts only as far as the user has left it in their file, unless the branch has it and the base has never had it. */
+  /**
+   * Applies one earlier edit. It counts only as far as the user has left it in their file, unless the branch already
+   * has it and the base has not changed the file since.
+   */
   async #withDelta(path: string, delta: Delta, current: Entry | null, real: Entry | null): Promise<Outcome> {
     const [before, after] = [await this.#entryOf(path, delta.before), await this.#entryOf(path, delta.after)];
     if (isSame(before, current) && isSame(after, real)) return after;
     const { place, checkout } = this.#scratch;
-    // Git counts whole seconds.
+    // Git's times are in whole seconds, hence the margin.
     const isKept =
       delta.isDelivered && delta.at >= (await lastChangeOf(place, this.#base, checkout.prefix + path)) + 1000;
     if (!isKept && real === null) return after === null ? null : current;
@@ -151,7 +157,7 @@ export class Separator {
     }
     const next = await this.merge(path, before, current, after);
     if (next !== CONFLICT) return next;
-    // The lines have been written over since. Nothing is lost if none of the task's is still uncommitted.
+    // The edit's lines have been overwritten since. Nothing is lost if none of the task's lines is still uncommitted.
     const [added, left] = [await this.#linesOf(after), await this.#linesOf(real)];
     const waiting = added
       .difference(await this.#linesOf(before))
@@ -160,7 +166,10 @@ export class Separator {
     return without === CONFLICT && waiting.size === 0 ? current : CONFLICT;
   }
 
-  /** For a file that the task has deleted: the version that it deleted, and what a branch would have had in its place. */
+  /**
+   * For a file that the task has deleted, returns the deleted version and the version that the branch would otherwise
+   * have had.
+   */
   async #deletionIn(
     path: string,
     { earlier, before, after }: Edit,
@@ -173,7 +182,7 @@ export class Separator {
     return { left, committed: committed === CONFLICT ? null : committed };
   }
 
-  /** As git does, it takes two files for the same when they share half their lines. */
+  /** Like git, this treats two files as the same file when they share half their lines. */
   async #resembles(a: Entry, b: Entry): Promise<boolean> {
     const [first, second] = [await this.#linesOf(a), await this.#linesOf(b)];
     return first.size > 0 && first.intersection(second).size * 2 >= Math.max(first.size, second.size);

@@ -8,20 +8,20 @@ const PATIENCE_MS = 60_000;
 /** A clean and smudge filter that the user has configured. */
 export interface Filter {
   name: string;
-  /** By `clean`, `smudge` or `process`. */
+  /** The filter's commands, under the keys `clean`, `smudge` and `process`. */
   commands: ReadonlyMap<string, string>;
 }
 
-/** Whether a filter only puts a pointer in the place of a large file. */
+/** Whether a filter only replaces a large file with a pointer, as Git LFS does. */
 export function isForLargeFiles({ commands }: Filter): boolean {
   return [...commands.values()].some((command) => /\bgit[- ](lfs|annex|fat)\b/.test(command));
 }
 
-/** Git's settings as they hold in one work tree. */
+/** The git settings that are in force in one work tree. */
 export class Settings {
-  /** In the order in which git reads them. A section and a key are in lower case. */
+  /** The entries are in the order in which git reads them. Sections and keys are in lower case. */
   readonly entries: readonly (readonly [string, string])[];
-  /** The files that they were read from. */
+  /** The files that the settings were read from. */
   readonly files: readonly string[];
   readonly #top: string;
 
@@ -53,13 +53,16 @@ export class Settings {
     return value === undefined ? otherwise : !/^(false|no|off|0|)$/i.test(value);
   }
 
-  /** A setting that names a file. `usual` is the name that this has in git's folder of the user's settings. */
+  /**
+   * Returns the file that a setting names. If it is unset, the result is `defaultName` in the user's git config
+   * directory.
+   */
   file(name: string, usual: string): string {
     const fallback = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', usual);
     return resolve(this.#top, this.get(name)?.replace(/^~(?=\/)/, homedir()) ?? fallback);
   }
 
-  /** The names that a section has settings for, such as those of the remotes. */
+  /** Lists the subsections of a section, such as the names of the remotes. */
   namesIn(section: string): string[] {
     const pattern = new RegExp(`^${section}\\.(.+)\\.[^.]+$`);
     return [...new Set(this.entries.flatMap(([name]) => pattern.exec(name)?.[1] ?? []))];
@@ -73,7 +76,7 @@ export class Settings {
     });
   }
 
-  /** Variables under which git runs no filter, whatever a .gitattributes says. */
+  /** Environment variables under which git runs no filter, whatever a .gitattributes says. */
   get withoutFilters(): Record<string, string> {
     const keys = ['clean', 'smudge', 'process', 'required'];
     return overriding(this.filters.flatMap(({ name }) => keys.map((key) => [`filter.${name}.${key}`, ''] as const)));
@@ -81,8 +84,8 @@ export class Settings {
 }
 
 /**
- * By path: the name of the filter, for those of these paths that have one. It runs nothing. The attributes are those in the
- * real folder, or with `--cached` those in the index.
+ * Maps those of these paths that have a filter to its name, without running it. The attributes are read from the real
+ * folder, or with `--cached` from the index.
  */
 export async function filtersOf(
   directory: string,

@@ -5,22 +5,22 @@ import type { Entry } from './objects.ts';
 import type { Settings } from './settings.ts';
 
 export interface IndexEntry extends Entry {
-  /** In the sandbox's repository. */
+  /** The path in the sandbox's repository. */
   path: string;
-  /** Above 0 for a side of a conflict. */
+  /** This is above 0 for one side of a merge conflict. */
   stage: number;
   isSkipped: boolean;
   isAssumedUnchanged: boolean;
 }
 
-/** The user's index, as far as the folder goes. */
+/** The part of the user's index that lies in the folder. */
 export interface Index {
   entries: IndexEntry[];
-  /** By path: the letter of each file that may differ from its entry. `A` is for one that `git add -N` has announced. */
+  /** The status letter of each file that may differ from its entry. `A` marks a file added with `git add -N`. */
   differing: Map<string, string>;
 }
 
-/** It runs no filter, so a file that has one counts as differing as soon as it has been touched. */
+/** No filter is run, so a filtered file counts as differing as soon as it has been touched. */
 export async function readIndex({ top, prefix }: Checkout, settings: Settings, signal?: AbortSignal): Promise<Index> {
   const place = { cwd: join(top, prefix), env: settings.withoutFilters };
   const diff = ['diff-files', '-z', '--name-status', '--relative', '--ignore-submodules', '--ita-invisible-in-index'];
@@ -38,14 +38,14 @@ export async function readIndex({ top, prefix }: Checkout, settings: Settings, s
 }
 
 export interface Staged {
-  /** The entries that are not the commit's. */
+  /** The entries that differ from the commit's. */
   entries: IndexEntry[];
-  /** The paths whose entries of the commit have to go first. */
+  /** The paths whose committed entries have to be removed from the index first. */
   removed: string[];
   intended: string[];
 }
 
-/** How an index differs from a commit, at the paths that go into the copy. */
+/** Works out how an index differs from a commit, at the paths that go into the copy. */
 export function stagedIn(index: Index, commit: ReadonlyMap<string, Entry>, goesIn: (path: string) => boolean): Staged {
   const isIntended = ({ path }: IndexEntry): boolean => index.differing.get(path) === 'A';
   const isCommitted = ({ path, mode, id, stage }: IndexEntry): boolean =>

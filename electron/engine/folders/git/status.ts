@@ -4,8 +4,8 @@ import { gitFields } from './host.ts';
 import type { Settings } from './settings.ts';
 
 /**
- * By path in the folder: the two letters of `git status` in the user's work tree. It runs no filter, so a file that has one
- * counts as changed as soon as it has been touched. A folder's path ends in "/".
+ * Maps each path in the folder to its two letters from `git status` in the user's work tree. No filter is run, so a
+ * filtered file counts as changed as soon as it has been touched. A folder's path ends in "/".
  */
 export async function readStatus(
   { top, prefix }: Pick<Checkout, 'top' | 'prefix'>,
@@ -15,6 +15,6 @@ export async function readStatus(
 ): Promise<Map<string, string>> {
   const command = ['status', '--porcelain', '-z', '--no-renames', '--ignore-submodules=dirty', ...options, '--', '.'];
   const fields = await gitFields(join(top, prefix), command, { env: settings.withoutFilters, signal });
-  // A path that is both deleted from the index and still there is listed twice, the deletion first.
+  // A path that is deleted from the index but still exists is listed twice. The deletion comes first, and wins.
   return new Map(fields.toReversed().map((field) => [field.slice(3 + prefix.length), field.slice(0, 2)]));
 }

@@ -3,7 +3,7 @@ import { git } from './host.ts';
 import { readObjects, revList } from './objects.ts';
 import type { ScratchObjects } from './scratch.ts';
 
-/** A commit with another tree and other parents. Its signature would no longer hold, and is dropped. */
+/** Copies a commit with another tree and other parents. Its signature would no longer be valid, and is dropped. */
 function rewritten(original: Buffer, tree: string, parents: readonly string[]): Buffer {
   const end = original.indexOf('\n\n');
   const header = original.toString('latin1', 0, end < 0 ? undefined : end).split('\n');
@@ -16,10 +16,10 @@ function rewritten(original: Buffer, tree: string, parents: readonly string[]): 
 }
 
 /**
- * Writes the history of a folder that lies below the top of its repository, as `git subtree split` does: only the commits
- * that changed it, with the folder as their root. Nothing of its siblings is in them, not even their names. The same commit
- * always gives the same result. Returns the id that stands for each of the user's commits; one from before the folder was
- * made has none.
+ * Writes the history of a folder that lies below the top of its repository, as `git subtree split` does: only the
+ * commits that changed it, with the folder as their root. They reveal nothing of other folders, not even their names.
+ * The same commit always gives the same result. Returns the new id for each of the user's commits, except those from
+ * before the folder existed.
  */
 export async function splitSubtree(
   scratch: ScratchObjects,

@@ -27,7 +27,7 @@ function listsOf(copy: Copy, record: RepositoryRecord): CommitList[] {
   });
 }
 
-/** What a review shows of a folder's repository. It asks neither git nor the sandbox. */
+/** Builds what a review shows of a folder's repository, from the database alone. */
 export function summaryOf(copy: Copy, title: string): Repository {
   const records = repositoriesOf(copy);
   const branch = branchOf(copy, '');
@@ -46,7 +46,10 @@ export function summaryOf(copy: Copy, title: string): Repository {
   };
 }
 
-/** Whether the task has made commits or stashes that its branch lacks, also those that no branch in the sandbox has any more. */
+/**
+ * Whether the task has made commits or stashes that its branch lacks, including those that no sandbox branch has any
+ * more.
+ */
 export function hasUndeliveredCommits(copy: Copy, hasBranch: boolean): boolean {
   return repositoriesOf(copy).some(({ path }) => {
     const keys = new Set(hasBranch ? branchOf(copy, path)?.keys : []);

@@ -8,7 +8,10 @@ import { gitFields } from './host.ts';
 import { type Branch, branchOf } from './records.ts';
 import { type Delta, earlierWork, leafOf } from './work.ts';
 
-/** The paths at which the user's HEAD has had the branch's version, as after a merge. What they did to it since is their word. */
+/**
+ * Finds the paths at which the user's HEAD has had the branch's version, as after a merge. Later edits there are the
+ * user's decision.
+ */
 async function mergedPaths({ folder }: Copy, { base, commit }: Branch): Promise<Set<string>> {
   const versionsUpTo = async (tip: string): Promise<Set<string>> => {
     const options = ['--raw', '-z', '-m', '--no-abbrev', '--no-renames', '--relative', '--format='];
@@ -23,7 +26,7 @@ async function mergedPaths({ folder }: Copy, { base, commit }: Branch): Promise<
   return new Set([...both].map((version) => version.slice(version.indexOf(' ') + 1)));
 }
 
-/** Whether the real file has none of the difference between two versions. */
+/** Whether the real file contains none of the difference between two versions. */
 async function lacks(copy: Copy, { path, host }: PathState, before: Version, after: Version): Promise<boolean> {
   if (sameContent(leafOf(host), after)) return false;
   if (sameContent(leafOf(host), before)) return true;
@@ -34,12 +37,13 @@ async function lacks(copy: Copy, { path, host }: PathState, before: Version, aft
   return Boolean(old && mine && theirs && mergeText(old, mine, theirs)?.equals(mine));
 }
 
-/** The real files as they were when they were last looked at here. */
+/** Remembers the version of each real file that was last checked here, so that it is not checked again. */
 const lookedAt = new WeakMap<Copy, Map<string, Version>>();
 
 /**
- * A copy follows the real folder. When the user leaves the task's branch, or clears applied work out of their folder once
- * they have the branch, that would take the work from the task too. So it becomes a change again.
+ * Turns delivered work into a change again when it has left the real folder. A copy follows the real folder, so the
+ * task would otherwise lose its work when the user leaves its branch, or clears applied work out of their folder once
+ * they have the branch.
  */
 export async function takeBackDelivered(copy: Copy): Promise<void> {
   const branch = branchOf(copy, '');

@@ -1,7 +1,7 @@
 import { type GitPlace, gitStream } from './host.ts';
 import { linesOf, revList } from './objects.ts';
 
-/** A version of a file that a commit brought. */
+/** A version of a file that a commit introduced. */
 export interface PastVersion {
   id: string;
   path: string;
@@ -10,10 +10,15 @@ export interface PastVersion {
   isAdded: boolean;
 }
 
-/** One colon and one mode for each parent, then the new mode, the ids in the same order, and a letter for each parent. */
+/**
+ * Matches a raw diff line: a colon and a mode for each parent, the new mode, the ids in that order, and a letter for
+ * each parent.
+ */
 const CHANGE = /^:+(?:\d+ )*(\d{6}) (?:\w{40,} )*(\w{40,}) ([A-Z]+)$/;
 
-/** Every version of every file in a range of commits, each commit before its parents. It reads no file's contents. */
+/**
+ * Lists every version of every file in a range of commits, each commit before its parents. It reads no file's contents.
+ */
 export async function versionsIn(
   place: GitPlace,
   range: readonly string[],

@@ -6,31 +6,31 @@ import { asFile, isLeaf, type Version } from '../version.ts';
 import { keyOf, linesOf } from './lines.ts';
 import { branchOf, repositoriesOf } from './records.ts';
 
-// A task's work on a path is what it has put into the real folder, and then the change that still waits. Whatever else is in
-// the real file is the user's.
+// A task's work on a path consists of the edits that have reached the real folder (its earlier work), followed by the
+// change that still waits. Everything else in the real file is the user's.
 
-/** One piece of work that has reached the real folder. */
+/** One edit of the task's that has reached the real folder. */
 export interface Delta {
   before: Version;
   after: Version;
   at: number;
-  /** The task's branch holds it, so it stays the task's work when the user clears it out of their folder. */
+  /** The task's branch holds this edit, so it stays the task's work when the user clears it out of their folder. */
   isDelivered: boolean;
-  /** When it became a change again. */
+  /** When the edit left the real folder and became a change again. */
   returnedAt?: number;
 }
 
-/** The rows of `earlier_work` for the copy ?1, with its applies. */
+/** Selects the rows of `earlier_work` for the copy ?1, together with the steps of its applies. */
 export const ALL_EARLIER_WORK = `SELECT path, kind, before, after, created_at FROM earlier_work WHERE owner = ?1
   UNION ALL SELECT path, 'applied', before, after, created_at FROM steps JOIN writes ON writes.id = write
     WHERE owner = ?1 AND done AND NOT undone AND undoes IS NULL`;
 
-/** Git knows no folders. */
+/** Treats a folder as nothing, since git does not track folders. */
 export function leafOf(version: Version): Version {
   return isLeaf(version) ? version : null;
 }
 
-/** By path, oldest first, with the work that has become a change again. */
+/** Lists the earlier edits of each path, oldest first, including those that have become changes again. */
 export function allEarlierWork(copy: Copy): Map<string, Delta[]> {
   type Row = { path: string; kind: string; before: Version; after: Version; at: number };
   const { takenAt = 0, without = [] } = branchOf(copy, '') ?? {};
@@ -46,12 +46,12 @@ export function allEarlierWork(copy: Copy): Map<string, Delta[]> {
   return work;
 }
 
-/** Those that were in the real folder at a time. */
+/** Returns the edits that were in the real folder at a given time. */
 export function asOf(deltas: readonly Delta[], time: number): Delta[] {
   return deltas.filter(({ at, returnedAt }) => at <= time && (returnedAt === undefined || returnedAt > time));
 }
 
-/** By path, oldest first. */
+/** Lists the earlier edits of each path that are still in the real folder, oldest first. */
 export function earlierWork(copy: Copy): Map<string, Delta[]> {
   const current = [...allEarlierWork(copy)].map(
     ([path, deltas]) => [path, asOf(deltas, Number.POSITIVE_INFINITY)] as const,
@@ -64,7 +64,9 @@ export function pendingWork({ ledger }: Copy): PathState[] {
   return ledger.changed().filter(({ base, copy }) => leafOf(base) !== leafOf(copy));
 }
 
-/** It stays the same when work is applied, or reaches the folder by way of the branch. */
+/**
+ * A digest of all the task's work. It stays the same when work is applied, or reaches the folder through the branch.
+ */
 export function digestOfWork(copy: Copy): string {
   const latest = new Map([...earlierWork(copy)].map(([path, deltas]) => [path, deltas.at(-1)?.after ?? null]));
   for (const state of pendingWork(copy)) latest.set(state.path, leafOf(state.copy));
@@ -96,7 +98,9 @@ export function isDelivered(copy: Copy): boolean {
   return verdict;
 }
 
-/** For a change that has ended because the real file came to equal it, as when the user checks out the task's branch. */
+/**
+ * Records a change that ended because the real file came to equal it, as when the user checks out the task's branch.
+ */
 export function noteDelivered({ id, stores }: Copy, { path, base, copy }: PathState): void {
   const sql = `INSERT INTO earlier_work SELECT ?1, ?2, 'delivered', ?3, ?4, ?5
     WHERE EXISTS (SELECT 1 FROM branches WHERE owner = ?1)`;

@@ -6,20 +6,21 @@ import { asFile, sameContent, type Version } from '../version.ts';
 import type { Step } from './plan.ts';
 import { CHANGED, Differs, inDoubt, inUse, nameRefused, Torn } from './trouble.ts';
 
-// The writer never renames over a file of the user's, and never deletes one by its own name. It takes the file out of its
-// place, looks at what it took, and only then deletes it. So an edit that lands after the last look is found, and put back.
+// The writer never renames over a file of the user's, and never deletes one under its own name. It first moves the file
+// to a temporary name (displaces it), checks what it moved, and only then deletes it. So an edit that lands after the
+// last check is noticed, and the file is put back.
 
-/** A step's own names beside its path. Scans pass over them. */
+/** The temporary names that a step uses next to its path. Scans skip them. */
 export interface Temporaries {
-  /** The new version while it is written. It never holds anything of the user's. */
+  /** Holds the new version while it is being written. It never holds anything of the user's. */
   staged: string;
-  /** The whole new version, and after the exchange whatever was at the path. */
+  /** Holds the complete new version, and after the atomic exchange whatever was at the path. */
   swapped: string;
-  /** Whatever was at the path, where that is removed, or the disk cannot exchange names. */
+  /** Holds whatever was at the path, when the step deletes it or the disk cannot exchange two names. */
   removed: string;
-  /** An empty file that exists while the user's file is rewritten in place. */
+  /** An empty marker file that exists while the user's file is being rewritten in place. */
   rewriting: string;
-  /** Tells apart the names of files that are kept for the user. */
+  /** A short tag that makes the name unique when a file has to be kept for the user, as in "name (kept TAG)". */
   mark: string;
 }
 
@@ -29,8 +30,8 @@ export function creationRefused(error: unknown): never {
 }
 
 /**
- * Renames without replacing. A disk that cannot promise that leaves one race: a file that is created under the very same
- * name between the look and the rename would be replaced.
+ * Renames without replacing anything. On a disk that cannot guarantee this, one race remains: a file that is created
+ * under the same name between the check and the rename would be replaced.
  */
 export async function renameToFreeName(host: HostFolder, from: string, to: string): Promise<void> {
   if (await host.io.renameExclusive(host.at(from), host.at(to)).catch(creationRefused)) return;
@@ -38,7 +39,10 @@ export async function renameToFreeName(host: HostFolder, from: string, to: strin
   await host.io.rename(host.at(from), host.at(to)).catch(creationRefused);
 }
 
-/** Gives a temporary file a name that must be free. A link closes that last race on disks that have links. */
+/**
+ * Moves a temporary file to a path that must be free. Where the disk has hard links, a link avoids the race in
+ * `renameToFreeName`.
+ */
 export async function createFrom(host: HostFolder, temporary: string, path: string): Promise<void> {
   if (await host.io.renameExclusive(host.at(temporary), host.at(path)).catch(creationRefused)) return;
   try {
@@ -51,9 +55,9 @@ export async function createFrom(host: HostFolder, temporary: string, path: stri
   await host.io.unlink(host.at(temporary)).catch(() => {});
 }
 
-/** Why a file that was taken out of its place may not be deleted as `expected`, or null. */
+/** Returns the reason why a displaced file must not be deleted, or null if it is still the `expected` version. */
 async function objectionTo(host: HostFolder, name: string, expected: Version, found?: Metadata): Promise<Error | null> {
-  // Asked first, so that what is read below is all that will ever be written to it.
+  // This is checked first, so that nothing can be written to the file after it is read below.
   const writer = (await host.stat(name))?.isFile() && (await host.io.findWriter(host.at(name)));
   if (writer) return inUse(writer);
   const { version } = await host.observe(name);
@@ -62,7 +66,7 @@ async function objectionTo(host: HostFolder, name: string, expected: Version, fo
   return version === expected && sameAttributes(now?.attributes, found.attributes) ? null : new Differs(CHANGED);
 }
 
-/** Gives a file whose place is taken a name that the user can see, and returns that. */
+/** Gives a displaced file a visible name next to its path, which something else has taken. Returns that name. */
 export async function keepBeside({ copy: { host }, path }: Step, name: string, mark: string): Promise<string> {
   const { name: stem, ext } = posix.parse(nameOf(path));
   const kept = `${[...stem].slice(0, 50).join('')} (kept ${mark})${ext.slice(0, 10).toWellFormed()}`;
@@ -70,7 +74,10 @@ export async function keepBeside({ copy: { host }, path }: Step, name: string, m
   return kept;
 }
 
-/** Returns a displaced file to its path. Where something else has been written there too, gives the name of that other file. */
+/**
+ * Moves a displaced file back to its path. If another program has written there too, both files are kept, and the name
+ * of the second is returned.
+ */
 async function putBack(step: Step, name: string, mark: string): Promise<string | null> {
   const { copy, path, after } = step;
   const { host } = copy;
@@ -91,7 +98,7 @@ export function bothKept(name: string): Differs {
   return new Differs(`It was written to just as it was replaced. Both versions are kept: see "${name}".`);
 }
 
-/** Throws, having put it back, unless the file that was taken from the path is the one that the step had seen there. */
+/** Checks that the displaced file is the one that the step had seen at the path. If not, puts it back and throws. */
 async function checkDisplaced(step: Step, name: string, mark: string, found: Metadata): Promise<void> {
   const objection = await objectionTo(step.copy.host, name, step.before, found).catch((error: Error) => error);
   if (!objection) return;
@@ -103,7 +110,9 @@ function notDisplaced(error: unknown): never {
   return inDoubt(errorCode(error) === 'ENOENT' ? new Differs(CHANGED) : error);
 }
 
-/** Removes the file or link at a step's path, and unless the step only deletes, puts the staged one in its place. */
+/**
+ * Removes the file or link at a step's path and, unless the step is a deletion, puts the staged version in its place.
+ */
 export async function displace(step: Step, names: Temporaries, found: Metadata): Promise<void> {
   const { copy, path, after } = step;
   const { host } = copy;
@@ -121,8 +130,8 @@ export async function displace(step: Step, names: Temporaries, found: Metadata):
 }
 
 /**
- * After a step has failed or was cut off: deletes those of its temporary files that hold nothing of the user's, and puts
- * the others back. Returns the name that one got whose place was taken.
+ * Cleans up after a failed or interrupted step. Temporary files that hold nothing of the user's are deleted, and the
+ * others are put back. If a file had to be kept under another name, returns that name.
  */
 export async function tidy(step: Step, names: Temporaries): Promise<string | null> {
   const { copy, path, before, after } = step;
@@ -138,15 +147,16 @@ export async function tidy(step: Step, names: Temporaries): Promise<string | nul
   let kept: string | null = null;
   if (removed) {
     const now = await host.stat(path);
-    // Whatever a program has written into the gap was not made from the old file, and so is no substitute for it.
+    // A file that a program created while the path was empty was not made from the old file, and so does not replace
+    // it.
     const isReplaced = after === null || (now !== null && (!swapped || swapped.ino === now.ino));
-    // On a disk where putting back takes a link, it may have been cut off with both names there.
+    // On a disk where putting a file back takes a hard link, an interruption can leave it under both names.
     const isBack = removed.nlink > 1 && removed.ino === now?.ino;
     if (isBack || (isReplaced && (await isSpent(names.removed)))) await remove(names.removed);
     else kept = await putBack(step, names.removed, names.mark);
   }
   if (swapped) {
-    // Without an exchange, that name never holds a file of the user's.
+    // If `removed` exists there was no exchange, and then `swapped` never holds a file of the user's.
     if (removed || (await holds(names.swapped, after)) || (await isSpent(names.swapped))) await remove(names.swapped);
     else kept = await putBack(step, names.swapped, names.mark);
   }

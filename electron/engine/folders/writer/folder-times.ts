@@ -6,20 +6,20 @@ import { FOLDER } from '../version.ts';
 import type { Journal } from './journal.ts';
 import { keyOf, type Step } from './plan.ts';
 
-// Whatever happens in a folder changes the folder's own date. It gets its old date back when it holds the same names
-// again: after an undo, after an apply that changed nothing in it, or in the new place of a folder that was moved.
+// Creating or removing a file changes its folder's modification time. A folder gets its old time back when it holds the
+// same names again: after an undo, after an apply that changed nothing in it, or at its new path after a move.
 
 export interface FolderTime {
   copy: Copy;
   path: string;
-  /** A hash of the names in it. */
+  /** A hash of the names in the folder. */
   names: string;
   times: Metadata['times'];
 }
 
 type Row = Record<'path' | 'names' | 'times', string>;
 
-/** It must go by the exact spelling, or a case-blind disk would answer for another folder. */
+/** The test must use the exact spelling, since a case-insensitive disk would otherwise answer for another folder. */
 type FolderTest = (copy: Copy, path: string) => Promise<boolean>;
 
 async function namesIn(copy: Copy, path: string, hasFolder: FolderTest): Promise<string | null> {
@@ -27,7 +27,7 @@ async function namesIn(copy: Copy, path: string, hasFolder: FolderTest): Promise
   return names ? sha256(names.sort().join('/')) : null;
 }
 
-/** Looks at the folders that these steps work in or remove. */
+/** Reads the times of the folders that these steps write in or remove. */
 export async function readFolderTimes(steps: readonly Step[], hasFolder: FolderTest): Promise<FolderTime[]> {
   const places = steps.flatMap(({ copy, path, before }) =>
     [parentOf(path), ...(before === FOLDER ? [path] : [])].map((at) => [keyOf(copy, at), { copy, path: at }] as const),
@@ -54,8 +54,8 @@ export function saveFolderTimes(apply: Journal, folders: readonly FolderTime[]):
 }
 
 /**
- * For the end of a write. Call it before the last steps are recorded, so that recovery does it again after a crash.
- * `happened` are those of them that were carried out.
+ * Restores folder times at the end of a write. Call it before the last steps are recorded, so that recovery repeats it
+ * after a crash. `happened` lists those of the last steps that were carried out.
  */
 export async function restoreFolderTimes(
   journal: Journal,

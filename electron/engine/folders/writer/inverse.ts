@@ -1,7 +1,7 @@
 import { asFile, FOLDER, sameContent } from '../version.ts';
 import { keyOf, type Step } from './plan.ts';
 
-/** The steps that take these back, with what each file carried. */
+/** Returns the steps that undo these steps and restore each file's metadata. */
 export function inverseOf(steps: readonly Step[]): Step[] {
   const moves = new Map(
     steps.flatMap((step) =>

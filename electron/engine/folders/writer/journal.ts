@@ -31,7 +31,10 @@ export interface NumberedStep extends Step {
   number: number;
 }
 
-/** Null: the step did not happen. `unsure`: it may have, so its backup is kept and an undo looks at it. */
+/**
+ * Null means that the step did not happen. `unsure` means that it may have, so its backup is kept and an undo checks
+ * it.
+ */
 export type Outcome = Written | null | 'unsure';
 
 export function hasHappened(outcome: Outcome | undefined): outcome is Written {
@@ -39,11 +42,17 @@ export function hasHappened(outcome: Outcome | undefined): outcome is Written {
 }
 
 const STATES = { planned: 'NOT done', written: 'done AND NOT undone', undone: 'undone' };
-/** The steps in a folder that has been removed from the task are in the trash with it. */
+/**
+ * Selects a write's steps in the folders that the task still has. The steps of a removed folder are in the trash with
+ * it.
+ */
 const OWN_STEPS =
   'SELECT 1 FROM steps JOIN copies ON copies.id = owner AND copies.task = writes.task WHERE write = writes.id';
 
-/** A scan finds a deletion only by way of folders that the ledger knows of, so it must know of just those there are. */
+/**
+ * Updates the ledger above and below a written path. A scan finds deletions only inside folders that the ledger knows,
+ * so those must be exactly the folders that exist.
+ */
 function noteSurroundings({ copy: { ledger }, path, before, implied }: Step, { version }: Written): void {
   if (before === FOLDER) {
     for (const below of ledger.descendants(path))
@@ -54,16 +63,19 @@ function noteSurroundings({ copy: { ledger }, path, before, implied }: Step, { v
     if (ledger.get(parent).host !== FOLDER) ledger.update(parent, (state) => hostSeen(state, FOLDER, null));
 }
 
-/** One apply or undo. Its steps are on the disk before the first is carried out, and only those that happened stay. */
+/**
+ * The stored record of one apply or undo. All its steps are saved before the first is carried out, so that recovery can
+ * follow a crash. Afterwards, only the steps of an apply that happened are kept, as its undo data.
+ */
 export class Journal {
   readonly #db: Database;
   readonly #nonce: string;
   readonly id: number;
   readonly undoes: number | null;
-  /** An apply's number among those of its task, from 1. */
+  /** An apply's number within its task, from 1. An undo has none. */
   readonly number: number | null;
   readonly createdAt: number;
-  /** The identity that each copy's real folder had, by the copy's id. */
+  /** The identity that each copy's real folder had when the write began, by the copy's id. */
   readonly roots: Record<number, string>;
 
   private constructor(db: Database, row: WriteRow) {
@@ -110,17 +122,17 @@ export class Journal {
       .map((row) => new Journal(db, row));
   }
 
-  /** Those that a crash cut off. */
+  /** Lists the writes that were interrupted and await recovery. */
   static unfinished(db: Database, task: string): Journal[] {
     return Journal.#select(db, task, `EXISTS (${OWN_STEPS} AND NOT done)`);
   }
 
-  /** Those that may have left temporary files in a directory that was away when they were recovered. */
+  /** Lists the writes that may have left temporary files in a directory that was missing during their recovery. */
   static untidy(db: Database, task: string): Journal[] {
     return Journal.#select(db, task, 'untidy');
   }
 
-  /** The task's applies, newest first, whether they have been undone or not. */
+  /** Lists the task's applies, newest first, whether they have been undone or not. */
   static applies(db: Database, task: string): Journal[] {
     return Journal.#select(
       db,
@@ -129,7 +141,7 @@ export class Journal {
     );
   }
 
-  /** The newest apply of which something has not been undone. */
+  /** Finds the newest apply that has not been completely undone. */
   static latest(db: Database, task: string): Journal | null {
     const condition = `undoes IS NULL AND EXISTS (${OWN_STEPS} AND ${STATES.written} AND NOT implied) ORDER BY id DESC LIMIT 1`;
     return Journal.#select(db, task, condition)[0] ?? null;
@@ -145,7 +157,7 @@ export class Journal {
     return db.get('SELECT 1 FROM steps WHERE write = ? AND NOT done LIMIT 1', id) ? null : id;
   }
 
-  /** The apply that this is, or that it takes back. */
+  /** Returns the apply that this write undoes, or this write if it is an apply. */
   apply(): Journal {
     if (this.undoes === null) return this;
     return new Journal(this.#db, this.#db.get('SELECT * FROM writes WHERE id = ?', this.undoes) as WriteRow);
@@ -171,7 +183,7 @@ export class Journal {
     return { staged: name(''), swapped: name('.swap'), removed: name('.old'), rewriting: name('.rewrite'), mark };
   }
 
-  /** Moves the ledger and the journal on together. */
+  /** Records the outcomes of steps in the journal and the ledger, in one transaction. */
   record(results: readonly (readonly [NumberedStep, Outcome])[]): void {
     const db = this.#db;
     db.transaction(() => {
@@ -190,7 +202,7 @@ export class Journal {
           const details = JSON.stringify({
             ...step.details,
             give: undefined,
-            // A file that could not be renamed after all was deleted, and its backup is undo data like any other.
+            // If the rename fell back to a copy and a deletion, the deleted file's backup is ordinary undo data.
             rename: written?.found ? undefined : step.details.rename,
             found: written?.found ?? step.details.found,
           });
@@ -204,7 +216,7 @@ export class Journal {
     });
   }
 
-  /** Notes that these steps need no undoing. */
+  /** Records that these steps no longer need undoing. */
   markUndone(steps: readonly NumberedStep[]): void {
     this.#db.transaction(() => {
       for (const { number } of steps)
@@ -212,7 +224,7 @@ export class Journal {
     });
   }
 
-  /** For an apply that took some of its own steps back: those are no part of its history. */
+  /** Deletes the steps that an apply rolled back itself, since they are not part of its history. */
   forgetUndone(): void {
     this.#db.run('DELETE FROM steps WHERE write = ? AND undone', this.id);
     this.#dropIfEmpty();
@@ -230,20 +242,21 @@ export class Journal {
   }
 
   #moved(state: PathState, { copy, before, after, details }: Step, { version, wrote }: Written): PathState {
-    // Where the user had done the same by hand, it is an edit of theirs like any other.
+    // The user had already made the same change by hand, so it counts as an edit of theirs.
     if (!wrote) return hostSeen(state, version, null);
     const modified = details.give?.times?.modified;
     const dated = modified ? { ...state, time: Number(modified) / 1e6, timeUnsent: true } : state;
     if (this.undoes === null) {
       const mode = asFile(before) && asFile(state.copy)?.mode;
-      // Hunks leave the permissions alone, so the task's change to those is still to be decided.
+      // Applying hunks leaves the permissions alone, so the task's change of permissions is still to be decided.
       const modeIsLeft = typeof mode === 'number' && appliedMode(before, mode) !== asFile(after)?.mode;
       return modeIsLeft ? { ...applied(dated, version), copy: state.copy } : applied(dated, version);
     }
-    // The last scan may be older than the writer's own look.
+    // The writer has just seen `before` in the real folder, which the last scan may not have.
     const next = undone(hostSeen(dated, before, null), version);
     const file = isChanged(next) && asFile(next.copy);
-    // Without a backup it was not the writer that took the task's version away, and it cannot come back as a change.
+    // If the task's version has no backup, something other than the writer removed it, and it cannot become a change
+    // again.
     return file && !copy.stores.blobs.has(file.hash) ? discarded(next) : next;
   }
 }

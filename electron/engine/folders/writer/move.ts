@@ -2,15 +2,18 @@ import type { Stats } from 'node:fs';
 import { errorCode, type HostFolder, reasonFor } from '../host/folder.ts';
 import { createFrom, creationRefused, renameToFreeName } from './displace.ts';
 
-// A move must never replace a file that has just appeared under the new name. Where no rename can promise that, as on NFS,
-// a link can: the file gets its second name, and then loses the first.
+// A move must never replace a file that has just appeared under the new name. Where a rename cannot guarantee that, as
+// on NFS, a hard link can: the file gets its new name as a second name, and then loses the old one.
 
 export async function isSameFile(host: HostFolder, one: string, other: string): Promise<boolean> {
   const [first, second] = [await host.stat(one), await host.stat(other)];
   return first !== null && first.nlink > 1 && first.ino === second?.ino;
 }
 
-/** Takes the old name from a file that has been linked to its new one. `spare` is a free temporary name beside that. */
+/**
+ * Removes the old name of a file that has been linked to its new name. `spare` is a free temporary name next to the new
+ * one.
+ */
 export async function dropOldName(host: HostFolder, from: string, to: string, spare: string): Promise<void> {
   const linked = await host.stat(to);
   try {
@@ -20,12 +23,15 @@ export async function dropOldName(host: HostFolder, from: string, to: string, sp
     if (await isSameFile(host, from, to)) await host.io.unlink(host.at(to)).catch(reasonFor);
     throw error;
   }
-  // An editor may have saved a new file under the old name in between.
+  // An editor may have saved a new file under the old name in the meantime. That file is put back.
   if ((await host.stat(spare))?.ino === linked?.ino) await host.io.unlink(host.at(spare));
   else await createFrom(host, spare, from);
 }
 
-/** Moves a file with its inode. False for a symbolic link that has to be made anew, since macOS would link to its target. */
+/**
+ * Moves a file and keeps its inode. Returns false for a symbolic link that has to be recreated, since on macOS a hard
+ * link would point to its target.
+ */
 export async function moveToFreeName(
   host: HostFolder,
   [from, to]: readonly [string, string],

@@ -4,51 +4,64 @@ import type { Metadata } from '../host/metadata.ts';
 import { ancestorsOf, fold } from '../names.ts';
 import { asFile, FOLDER, isLeaf, sameContent, type Version } from '../version.ts';
 
-/** What a step needs beside its two versions. The journal keeps it for recovery and for the undo. */
+/**
+ * What a step needs besides its two versions. The journal stores it as JSON for recovery and for the undo, so the
+ * property names must not change.
+ */
 export interface Details {
-  /** The path that this file or folder is moving from. What it carried there comes along. */
+  /** The path that this file or folder is moving from. The metadata from there moves with it. */
   from?: string;
-  /** Set on both steps of a move that one rename makes: the creation, and the removal that follows it. */
+  /** This is set on both steps of a move that a single rename makes: the creation, and the removal that follows it. */
   rename?: true;
-  /** The user had removed this path, or made this folder, before the write began. Recovery could not tell. */
+  /**
+   * The user had already removed this path, or made this folder, before the write began. Recovery could not tell
+   * otherwise.
+   */
   wasSo?: true;
-  /** What `before` carried. */
+  /** The metadata (times, owner, tags) that `before` had. */
   found?: Metadata;
-  /** What `after` carried when an undo took it away. */
+  /** The metadata that `after` had when an undo removed it. */
   foundByUndo?: Metadata;
-  /** What `after` is to carry. The rest is taken from the file that it replaces. */
+  /** The metadata to give to `after`. Whatever is missing here is taken from the file that it replaces. */
   give?: Metadata;
-  /** Set when the user's file has several names (hard links). These are the others inside the folder. */
+  /** This is set when the user's file has hard links, and lists its other names inside the folder. */
   otherNames?: string[];
-  /** What the files of its group that no step touches must be. One that is not listed must hold no data. */
+  /**
+   * The versions that the file's companions must have if no step touches them. An unlisted companion must hold no data.
+   */
   companions?: Record<string, Version>;
-  /** What those files were in the real folder, where that differs. An undo may put `before` back beside these too. */
+  /**
+   * The versions that those companions had in the real folder, if different. An undo may put `before` back next to
+   * these too.
+   */
   foundBeside?: Record<string, Version>;
 }
 
-/** One operation on one path of a real folder, which happens wholly or not at all. */
+/** One operation on one path of a real folder. It happens completely or not at all. */
 export interface Step {
   copy: Copy;
   path: string;
-  /** What must be there, or the step is held. */
+  /** The version that must be at the path. If it is not, the step is held. */
   before: Version;
   after: Version;
-  /** False only when a person has accepted that `before` cannot be saved. */
+  /** This is false only when a person has accepted that `before` cannot be backed up. */
   backup: boolean;
-  /** A parent folder that is made on the way and is no change itself. */
+  /** The step only creates a missing parent folder, and is not a change in the review. */
   implied: boolean;
   details: Details;
 }
 
 export interface PlannedStep extends Step {
   /**
-   * Shared by the steps of one replacement: a removal, the creation that needs its name, and all below the two.
-   * Between its first step and its last, a file can be under neither name. The files of a group share one too.
+   * The key of the unit that this step belongs to, if any. A unit is a set of steps that must succeed or fail together.
+   * One kind is a replacement: a removal, the creation that needs the removed name, and all steps below those two
+   * paths. While a replacement is under way, a file can be under neither name. The other kind is a group of companion
+   * files.
    */
   room: string | null;
 }
 
-/** How many steps are carried out before the journal is told. */
+/** How many steps are carried out before their outcomes are recorded in the journal. */
 const BATCH = 100;
 
 type PathTest = (copy: Copy, path: string) => boolean;
@@ -57,7 +70,7 @@ export function keyOf(copy: Copy, path: string): string {
   return `${copy.id}/${path}`;
 }
 
-/** Nothing can replace a folder, or be replaced by one, in a single operation. */
+/** Splits a step that replaces a folder, or replaces something with a folder, since no single operation can do that. */
 function split(step: Step): Step[] {
   const { before, after } = step;
   if (before === null || after === null || (before !== FOLDER && after !== FOLDER)) return [step];
@@ -67,7 +80,10 @@ function split(step: Step): Step[] {
   ];
 }
 
-/** Tells which replacement a step is part of. `isFree` names the creations that the disk tells from their lookalikes. */
+/**
+ * Returns a function that gives the replacement unit of a step. `isFree` says which new names the disk tells apart from
+ * removed names that differ only in case.
+ */
 export function roomsOf(
   removals: readonly Step[],
   writes: readonly Step[],
@@ -87,7 +103,7 @@ export function roomsOf(
   return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => rooms.get(keyOf(copy, at))).find(Boolean) ?? null;
 }
 
-/** Tells which of these steps must all happen or not at all, because their files only make sense together. */
+/** Returns a function that gives the unit of a step whose file has companions among these steps. */
 export function groupsOf(steps: readonly Step[]): (step: Step) => string | null {
   const keyFor = ({ copy, path }: Step): string => `${keyOf(copy, groupOf(path))}\0group`;
   const isFile = ({ before, after }: Step): boolean => [before, after].some(asFile);
@@ -100,7 +116,7 @@ export function isGroup(room: string | null): boolean {
   return room?.endsWith('\0group') ?? false;
 }
 
-/** Puts the removal of each file that simply moves straight after its creation, so that one rename can do both. */
+/** Puts the removal of each file that only moves directly after its creation, so that one rename can do both. */
 function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
   const isPlain = ({ room }: PlannedStep): boolean => room === null || isGroup(room);
   const leaving = new Map(
@@ -122,8 +138,8 @@ function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
 }
 
 /**
- * Orders the steps so that as little as possible is gone at any moment: replacements come first and are finished at
- * once, and other removals come last. `hasFolder` tells which parents need no making.
+ * Orders the steps so that as little as possible is missing at any moment: replacements come first and are finished at
+ * once, and other removals come last. Steps are added for the parent folders that `hasFolder` says are missing.
  */
 export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: PathTest): PlannedStep[] {
   const steps = wanted.flatMap(split);
@@ -159,7 +175,10 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
   ]);
 }
 
-/** No replacement, group or move is cut in two, so whatever a crash leaves half done lies in the first unfinished batch. */
+/**
+ * Splits the steps into batches without cutting a unit or a rename in two. So whatever a crash leaves half done is in
+ * the first unfinished batch.
+ */
 export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
   let end = Math.max(BATCH, steps.findLastIndex((step) => step.room) + 1);
   for (let start = 0; start < steps.length; start = end, end += BATCH) {
@@ -168,7 +187,9 @@ export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generato
   }
 }
 
-/** The permissions that an applied file gets. The sandbox cannot make it unreadable, or newly writable by others. */
+/**
+ * The permissions that an applied file gets. The sandbox cannot make a file unreadable, or newly writable by others.
+ */
 export function appliedMode(base: Version, wanted: number): number {
   const old = asFile(base)?.mode ?? 0;
   return wanted === old && old !== 0 ? old : (wanted & ~(0o022 & ~old)) | 0o400;

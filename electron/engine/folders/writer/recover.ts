@@ -11,24 +11,27 @@ import { Run, type RunStep } from './run.ts';
 import { finishMove, giveFolderMetadata } from './step.ts';
 import { AWAY, Torn } from './trouble.ts';
 
-/** The removals that make room are those that the plan put before every write. */
+/**
+ * Works out the units of stored steps again. The removals of replacements are those that the plan put before all
+ * writes.
+ */
 function withRooms(steps: readonly NumberedStep[]): RunStep[] {
   const firstWrite = steps.findIndex((step) => step.after !== null);
   const writes = steps.filter((step) => step.after !== null);
   const [roomOf, groupOf] = [roomsOf(steps.slice(0, Math.max(0, firstWrite)), writes), groupsOf(steps)];
   return steps.map((step, index) => {
-    // Both steps of a rename have the room of the second.
+    // Both steps of a rename belong to the unit of the second step, which is the removal.
     const source = step.details.rename && step.after !== null ? steps[index + 1] : undefined;
     return { ...step, room: roomOf(step) ?? (source && groupOf(source)) ?? groupOf(step) };
   });
 }
 
-/** What the user had done themselves is not the writer's to undo. */
+/** What the user had already done is not recorded as the writer's work, so that an undo leaves it alone. */
 function creditFor({ details }: NumberedStep, outcome: Outcome): Outcome {
   return details.wasSo && hasHappened(outcome) && !outcome.found ? { ...outcome, wrote: false } : outcome;
 }
 
-/** Leaves no step half done, and no temporary file. */
+/** Finishes interrupted in-place rewrites, and removes or puts back temporary files. */
 async function clearUp(journal: Journal, steps: readonly NumberedStep[], run: Run): Promise<void> {
   for (const step of steps) {
     if (!(await run.hasParent(step))) continue;
@@ -47,8 +50,9 @@ async function clearUp(journal: Journal, steps: readonly NumberedStep[], run: Ru
 }
 
 /**
- * Finds out which of a journal's steps happened, and removes temporary files. It carries out only the rest of a
- * replacement or a group that had begun, since until then a file is under neither name, or beside the wrong companions.
+ * Finds out which of an interrupted write's steps happened, and removes its temporary files. The only steps that it
+ * carries out are the rest of a unit that had begun, since until then a file is under neither name, or next to the
+ * wrong companions.
  */
 export async function recoverJournal(journal: Journal, copies: readonly Copy[]): Promise<void> {
   const steps = withRooms(journal.steps(copies, 'planned'));
@@ -61,7 +65,7 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
     if (source && (await first.hasParent(step)))
       await finishMove(step, source, journal.temporariesFor(step)).catch(reasonFor);
   }
-  // Clearing up can change which names there are.
+  // Cleaning up can change which names exist, so the directory listings are read again.
   const run = await Run.open(begun, isUndo);
   const { roots } = run;
   const isElsewhere = ({ copy: { id } }: RunStep): boolean => (journal.roots[id] ?? roots[id]) !== roots[id];
@@ -70,12 +74,12 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
 
   const created = begun.filter((step) => step.after !== null && hasHappened(outcomes.get(step)));
   const filled = new Set(created.map((step) => keyOf(step.copy, step.path)));
-  // Where the second half of a replacement happened, so did the first.
+  // If the creation of a replacement happened, so did the removal before it.
   for (const step of begun)
     if (step.after === null && filled.has(keyOf(step.copy, step.path)))
       outcomes.set(step, { version: null, wrote: true });
   for (const step of created.filter(({ after, details }) => after === FOLDER && !details.wasSo)) {
-    // One that holds anything was finished before it was filled, or is the user's own.
+    // A folder that is not empty got its metadata before it was filled, or is the user's own.
     const names = await step.copy.host.list(step.path).catch(() => null);
     if (names?.length === 0) await giveFolderMetadata(step);
   }
@@ -89,7 +93,7 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   await run.checkRooms(rest, steps);
   for (const step of rest) outcomes.set(step, (await run.attempt(step, journal)) ?? outcomes.get(step) ?? null);
 
-  // Another directory stands in the folder's place. The step may have happened in the first, which may come back.
+  // Another directory is now at the folder's path. The step may have happened in the original, which may come back.
   for (const step of begun.filter(isElsewhere)) {
     const old = asFile(step.before);
     const couldHave = !old || step.details.rename || step.copy.stores.blobs.has(old.hash);
@@ -104,7 +108,7 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   journal.record(steps.map((step) => [step, creditFor(step, outcomes.get(step) ?? null)]));
 }
 
-/** Clears up after an apply that was recovered elsewhere, if its own directories are back. */
+/** Cleans up after an apply that was recovered while its folder was missing, once the original directories are back. */
 export async function tidyJournal(journal: Journal, copies: readonly Copy[]): Promise<void> {
   for (const { id, host } of copies.filter((copy) => journal.roots[copy.id])) {
     const root = await host.stat('').catch(() => null);

@@ -10,8 +10,8 @@ import type { Step } from './plan.ts';
 import { stage } from './stage.ts';
 import { CHANGED, Differs, Torn } from './trouble.ts';
 
-// A file with several names, or with an owner or attributes that a new file could not be given, is rewritten in place.
-// That takes many system calls, so a marker beside the file tells recovery that it may be half written.
+// A file with hard links, or with an owner or attributes that a new file could not be given, is rewritten in place.
+// That is not atomic, so a marker next to the file tells recovery that the file may be half written.
 
 const CHUNK = 256 * 1024;
 
@@ -44,7 +44,10 @@ async function hashOf(file: FileHandle): Promise<string> {
   return digest.digest('hex');
 }
 
-/** Both versions must be in the store, and known to be whole. `seen` and `found` are the file as the step found it. */
+/**
+ * Both versions must be in the blob store, and known to be intact. `seen` and `found` describe the file as the step
+ * found it.
+ */
 export async function rewrite(step: Step, names: Temporaries, seen: Stats, found: Metadata): Promise<void> {
   const { host } = step.copy;
   const [before, after] = [asFile(step.before), asFile(step.after)] as [FileVersion, FileVersion];
@@ -66,12 +69,14 @@ export async function rewrite(step: Step, names: Temporaries, seen: Stats, found
   } finally {
     await file.close();
   }
-  // Network disks set the times themselves when a file is closed.
+  // Network disks set the times themselves when a file is closed, so they are set again here.
   await writeTimes(host, step.path, step.details.give?.times);
   await host.io.unlink(host.at(names.rewriting)).catch(() => {});
 }
 
-/** Whether every byte is that of the old or the new version at its place, or a zero that a loss of power left. */
+/**
+ * Whether every byte equals that of the old or the new version at the same offset, or is a zero left by a power loss.
+ */
 async function isMixOf(file: FileHandle, blobs: Blobs, before: FileVersion, after: FileVersion): Promise<boolean> {
   const { size } = await file.stat();
   if (size < Math.min(before.size, after.size) || size > Math.max(before.size, after.size)) return false;
@@ -84,8 +89,8 @@ async function isMixOf(file: FileHandle, blobs: Blobs, before: FileVersion, afte
 }
 
 /**
- * Finishes a rewrite that was cut off. A file that has been edited since is the user's, and stays as it is. They may have
- * edited half of each version, so the old one is put beside it.
+ * Finishes an interrupted rewrite. A file that the user has edited since stays as it is. They may have edited a mix of
+ * both versions, so the old version is saved next to it.
  */
 export async function finishRewrite(step: Step, names: Temporaries): Promise<void> {
   const { copy, path, details } = step;
@@ -111,7 +116,7 @@ export async function finishRewrite(step: Step, names: Temporaries): Promise<voi
   await host.io.unlink(host.at(names.rewriting));
 }
 
-/** An earlier recovery may have come this far. */
+/** The name is taken if an earlier recovery has already kept the old version. */
 function unlessTaken(error: unknown): void {
   if (!(error instanceof Differs)) throw error;
 }

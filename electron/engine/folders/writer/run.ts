@@ -11,11 +11,11 @@ import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 
 export interface Trouble {
   reason: string;
-  /** `passing` trouble, such as a lock or a full disk, may be gone at the next try. */
+  /** A `temporary` failure, such as a lock or a full disk, may be gone at the next try. */
   kind: 'passing' | 'lasting' | 'not empty';
 }
 
-/** By `keyOf`. A path without an entry was written. */
+/** The failures of a write, by `pathKey`. A path without an entry was written. */
 export type Troubles = Map<string, Trouble>;
 
 export type RunStep = PlannedStep & NumberedStep;
@@ -25,29 +25,32 @@ function troubleOf(error: unknown): Trouble {
   return { reason: reasonFor(error), kind };
 }
 
-/** Carries out the steps of one journal, and keeps track of how trouble with one path bears on others. */
+/** Carries out the steps of one journal, and tracks which other steps must be held when one fails. */
 export class Run {
   readonly troubles: Troubles = new Map();
   readonly #sites: ReadonlyMap<Copy, Site>;
-  /** By room: the replacements that must not be begun. */
+  /** The units that must not be begun or continued, with the reason. */
   readonly #doomed = new Map<string, Trouble>();
-  /** By room: a removal was held, so the others are not worth making. Whatever has room is still created. */
+  /**
+   * The units in which a removal failed. Their other removals are skipped, but creations whose names are free still
+   * happen.
+   */
   readonly #stuck = new Map<string, Trouble>();
-  /** By hash: new files that were held. A file that was moving there stays where it is. */
+  /** The new files that could not be written, by hash. A file that was moving to such a path stays where it is. */
   readonly #stranded = new Map<string, Trouble>();
 
-  /** By the path that a rename was to take a file from: true once it has, or else why it has not. */
+  /** For the old path of each rename, true once the file has moved, and otherwise the reason why it has not. */
   readonly #renames = new Map<string, Trouble | true>();
-  /** By `keyOf`. Where a path is removed and made again, it is the removal. */
+  /** All steps of the write, by `pathKey`. For a path that is removed and created again, this is the removal. */
   readonly #planned = new Map<string, Step>();
-  /** Why the write cannot go on. What it was doing then is left to recovery. */
+  /** Why the write cannot go on. The step that was under way is left to recovery. */
   halted: Trouble | null = null;
 
   private constructor(sites: ReadonlyMap<Copy, Site>) {
     this.#sites = sites;
   }
 
-  /** Throws unless every folder is there. */
+  /** Throws unless every real folder is present. */
   static async open(steps: readonly Step[], restoring: boolean): Promise<Run> {
     const sites = new Map<Copy, Site>();
     for (const { copy } of steps) if (!sites.has(copy)) sites.set(copy, await Site.open(copy, restoring));
@@ -58,7 +61,10 @@ export class Run {
     return Object.fromEntries([...this.#sites].map(([copy, site]) => [copy.id, site.identity]));
   }
 
-  /** Nothing is removed to make room for something that is seen to be unable to follow, and no group is changed in part. */
+  /**
+   * Checks every unit before it is begun, and blocks those that would fail. So nothing is removed for a replacement
+   * that cannot follow, and no group of companions is changed in part.
+   */
   async checkRooms(steps: readonly PlannedStep[], all: readonly Step[] = steps): Promise<void> {
     const removed = new Set(steps.filter((step) => step.after === null).map((step) => keyOf(step.copy, step.path)));
     for (const step of all.toReversed()) this.#planned.set(keyOf(step.copy, step.path), step);
@@ -68,7 +74,8 @@ export class Run {
       if (!trouble) continue;
       this.#doom(step, trouble);
     }
-    // A file that leaves to make room does so before its new name is tried.
+    // A file that moves away as part of a replacement is removed before its new name is tried, so that name is checked
+    // now.
     const rooms = new Map(steps.filter(({ room }) => room).map((step) => [keyOf(step.copy, step.path), step]));
     for (const step of steps) {
       const source = step.details.from !== undefined && rooms.get(keyOf(step.copy, step.details.from));
@@ -77,6 +84,9 @@ export class Run {
     }
   }
 
+  /**
+   * Carries out one step, unless an earlier failure holds it. A failure is added to `failures` instead of being thrown.
+   */
   async attempt(step: RunStep, journal: Journal): Promise<Outcome> {
     const { copy, path, before, after, room } = step;
     const stuck = this.#stuck.get(room ?? '');
@@ -98,7 +108,7 @@ export class Run {
     } catch (error) {
       if (error instanceof Torn) this.halted = troubleOf(error);
       if (error instanceof InDoubt) outcome = await this.#findOutAfterFailure(step);
-      // A rename that reports a failure after it has happened took the file from its old path all the same.
+      // A rename can report a failure although it has happened, and has then removed the old path too.
       if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true))) {
         this.#site(step).noteName(step.details.from ?? '', false);
         this.#renames.set(source, true);
@@ -107,7 +117,7 @@ export class Run {
         this.#site(step).noteName(path, after !== null);
         return outcome;
       }
-      // A parent that could not be made knows the real reason.
+      // If a parent folder could not be created, its failure is the real reason.
       const above = after === null ? [] : ancestorsOf(path).map((parent) => this.troubles.get(keyOf(copy, parent)));
       trouble = above.find(Boolean) ?? stuck ?? troubleOf(error);
     }
@@ -125,13 +135,13 @@ export class Run {
     return outcome;
   }
 
-  /** Whether a folder has gone, so that what was last seen or done there proves nothing. */
+  /** Whether a real folder has gone missing, in which case the latest checks and writes there prove nothing. */
   async wentAway(): Promise<boolean> {
     for (const site of this.#sites.values()) if (await site.wentAway()) return true;
     return false;
   }
 
-  /** Whether a step that may have been begun has happened. */
+  /** Looks at the disk to find out whether a step that may have begun has happened. */
   async findOut(step: Step): Promise<Outcome> {
     const { copy, path, before, after } = step;
     try {
@@ -142,11 +152,11 @@ export class Run {
       reasonFor(error);
     }
     const old = asFile(before);
-    // A file is replaced only once it has been saved.
+    // A file is replaced only after it has been backed up, so without a backup the step did not happen.
     return isLeaf(before) && (!old || copy.stores.blobs.has(old.hash)) ? 'unsure' : null;
   }
 
-  /** Makes the steps durable. False when a folder went away, so that what was seen or done there proves nothing. */
+  /** Flushes the steps' directories to the disk. Returns false if a real folder went missing meanwhile. */
   async settle(steps: readonly Step[]): Promise<boolean> {
     const directories = new Map(steps.map((step) => [keyOf(step.copy, parentOf(step.path)), step]));
     for (const step of directories.values()) {
@@ -160,7 +170,7 @@ export class Run {
     return this.hasFolder(step.copy, parentOf(step.path));
   }
 
-  /** Whether something is there under this very spelling. */
+  /** Whether something exists under exactly this spelling. */
   async has(copy: Copy, path: string): Promise<boolean> {
     return (
       (await this.#sites
@@ -205,7 +215,7 @@ export class Run {
     const { copy, path, before, after, room } = step;
     const file = !step.details.rename && asFile(after);
     if (file && !copy.stores.blobs.has(file.hash)) throw new Differs('Its saved bytes are missing.');
-    // A folder that is yet to be made has no companions in it, and a FUSE disk would remember a look at its name.
+    // A folder that does not exist yet holds no companions, and a FUSE disk would cache a lookup of its name.
     if (await this.hasParent(step)) await this.#checkCompanions(step);
     if (!isGroup(room) && after !== null) return;
     const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;

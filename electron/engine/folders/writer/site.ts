@@ -16,13 +16,15 @@ function collision(name: string, other: string): Differs {
   );
 }
 
-/** Whether an undo has given a path this version, which is then the user's own from before the task. */
+/**
+ * Whether an undo has restored this version at the path, which makes it the user's own version from before the task.
+ */
 function wasPutBack({ id, stores }: Copy, path: string, version: Version): boolean {
   const sql = 'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND undone AND before = ?';
   return stores.db.get(sql, id, path, version) !== undefined;
 }
 
-/** The files that office programs leave beside a document for as long as it is open. */
+/** The names of the lock files that office programs keep next to a document while it is open. */
 function markersOf(name: string): string[] {
   if (/\.(accdb|mdb)$/i.test(name)) return [name.replace(/accdb$/i, 'laccdb').replace(/mdb$/i, 'ldb')];
   if (!/\.(xls[xmb]?|doc[xm]?|ppt[xm]?|od[stpgb]|csv|rtf)$/i.test(name)) return [];
@@ -30,13 +32,19 @@ function markersOf(name: string): string[] {
   return [`~$${name}`, `.~lock.${name}#`, ...shortened];
 }
 
-/** A real folder for the length of one write: which directory it is, and how the names in it are really spelled. */
+/**
+ * A real folder for the duration of one write. It knows which directory the folder is and how the names in it are
+ * really spelled, and makes the checks that come before a step.
+ */
 export class Site {
   readonly host: HostFolder;
   readonly #root: Stats | null;
-  /** An undo puts back what the user had, even two names that look the same. */
+  /** An undo restores what the user had, even two names that look the same. */
   readonly isRestoring: boolean;
-  /** By directory, then by folded name. A case-blind disk does not tell a spelling unless it is asked for a listing. */
+  /**
+   * Cached listings, by directory and then by folded name. A case-insensitive disk reveals a spelling only in a
+   * listing.
+   */
   readonly #directories = new Map<string, Map<string, Set<string>>>();
   readonly #removed = new Set<string>();
   #away = false;
@@ -58,7 +66,10 @@ export class Site {
     return this.#root ? identityOf(this.#root) : '';
   }
 
-  /** Whether the folder has been missing at any look. A drive leaves an empty mount point, which would take files. */
+  /**
+   * Whether the folder has been missing at any check. A removed drive leaves an empty mount point, which would accept
+   * files.
+   */
   async wentAway(): Promise<boolean> {
     const now = await this.host.stat('').catch(() => null);
     this.#away ||= !now || now.dev !== this.#root?.dev || now.ino !== this.#root.ino;
@@ -69,7 +80,7 @@ export class Site {
     if (await this.wentAway()) throw new PathTrouble(AWAY);
   }
 
-  /** Whether something is there under this very spelling, and below real directories. */
+  /** Whether something exists under exactly this spelling, with only real directories above it. */
   async has(path: string): Promise<boolean> {
     return (await this.hasFolder(parentOf(path))) && (await this.#alike(path)).has(nameOf(path));
   }
@@ -86,13 +97,13 @@ export class Site {
     if (!present) this.#removed.add(path);
   }
 
-  /** For when it is not known what a call has done. */
+  /** Drops the cached listing of a path's directory, for when the effect of a call is unknown. */
   forgetNamesBeside(path: string): void {
     this.#directories.delete(parentOf(path));
   }
 
   async checkPlace({ copy, path, before }: Step): Promise<void> {
-    // The gate has refused these already. The writer does not rely on that.
+    // The gate has refused such paths already, but the writer does not rely on that.
     if (copy.folder.readOnly || !isValidPath(path) || isInGit(hostNames(path)))
       throw new Differs('Nothing may be written there.');
     for (const part of [...ancestorsOf(path), path]) {
@@ -107,7 +118,7 @@ export class Site {
     }
   }
 
-  /** A program that has the file open would go on writing to the old one, or save over the new one. */
+  /** Throws if a program has the file open. It would go on writing to the old file, or save over the new one. */
   async checkNotOpen(path: string): Promise<void> {
     const writer = await this.host.io.findWriter(this.host.at(path));
     if (writer) throw inUse(writer);
@@ -120,14 +131,17 @@ export class Site {
     }
   }
 
-  /** A file may change only beside the companions that its new version was made with. `planned` are those that change too. */
+  /**
+   * Throws unless the file's companions are the versions that its new version was made with. `planned` tells which
+   * companions change in the same write.
+   */
   async checkCompanions({ copy, path, details }: Step, planned: (path: string) => boolean): Promise<void> {
     const group = groupOf(path);
     for (const other of namesInGroup(group)) {
       if (other === path || planned(other) || (await this.host.badParent(other)) !== null) continue;
       const stats = await this.host.stat(other).catch(() => null);
       if (other === group && stats?.isDirectory()) return;
-      // On a disk that ignores case, the other spellings of a name find the same file.
+      // On a case-insensitive disk, the other spellings of a name find the same file.
       if (!stats?.isFile() || (group.endsWith('.shp') && !(await this.has(other)))) continue;
       const writer = await this.host.io.findWriter(this.host.at(other));
       if (writer) throw inUse(writer, nameOf(other));
@@ -142,12 +156,15 @@ export class Site {
     }
   }
 
-  /** For a second after a file is removed, a FUSE disk may still answer to another spelling of its name. */
+  /**
+   * Like `stat`, but waits out stale answers. A FUSE disk may answer to another spelling of a removed name for a
+   * second.
+   */
   async #statListed(path: string): Promise<Stats | null> {
     for (;;) {
       const stats = await this.host.stat(path);
       if (!stats || (await this.#alike(path)).size > 0) return stats;
-      // The listing may be older than the file.
+      // The cached listing may be older than the file.
       this.#directories.delete(parentOf(path));
       if ((await this.#alike(path)).size > 0 || this.#naps === 0) return stats;
       this.#naps--;
@@ -155,7 +172,7 @@ export class Site {
     }
   }
 
-  /** The disk answers to this name, but it may mean another file by it. */
+  /** The disk answers to this name. This throws if the file that it finds is really spelled differently. */
   async #checkSpelling(path: string): Promise<void> {
     const name = nameOf(path);
     const alike = await this.#alike(path);
@@ -165,7 +182,9 @@ export class Site {
     throw new Differs(`This disk takes "${name}" for another name in your folder. Rename it.`);
   }
 
-  /** Nobody could tell a new name from one that differs only in its Unicode form. */
+  /**
+   * Refuses a new name that differs from an existing one only in its Unicode form, since nobody could tell them apart.
+   */
   async #checkNoTwin(path: string): Promise<void> {
     const name = nameOf(path);
     const alike = await this.#alike(path);
@@ -174,7 +193,7 @@ export class Site {
     if (twin !== undefined) throw collision(name, twin);
   }
 
-  /** The names beside a path that differ from its own at most by case and Unicode form. */
+  /** The names in a path's directory that differ from its name at most by case and Unicode form. */
   async #alike(path: string): Promise<Set<string>> {
     const parent = parentOf(path);
     let groups = this.#directories.get(parent);

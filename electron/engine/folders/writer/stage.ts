@@ -5,7 +5,7 @@ import { asFile, linkTarget } from '../version.ts';
 import type { Step } from './plan.ts';
 import { Differs } from './trouble.ts';
 
-/** Writes the new version beside its place. False when it could not be given all of `metadata`. */
+/** Writes the new version under a temporary name. Returns false when the file could not be given all of `metadata`. */
 export async function stage({ copy, after }: Step, temporary: string, metadata: Metadata): Promise<boolean> {
   const { host, stores } = copy;
   const file = asFile(after);
@@ -26,7 +26,7 @@ export async function stage({ copy, after }: Step, temporary: string, metadata: 
   } finally {
     await handle.close();
   }
-  // Network disks set the times themselves when a file is closed.
+  // Network disks set the times themselves when a file is closed, so the times are set last.
   await writeTimes(host, temporary, metadata.times);
   return isWhole;
 }

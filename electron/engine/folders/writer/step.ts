@@ -11,33 +11,35 @@ import { stage } from './stage.ts';
 import { CHANGED, Differs, inDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 
 export interface Written {
-  /** With the permissions that the disk really gave it. */
+  /** The version that is at the path now, with the permissions that the disk really gave it. */
   version: Version;
-  /** False when it was like that already. */
+  /** This is false when the path already had the wanted version. */
   wrote: boolean;
-  /** What the file that was there carried at the last moment. */
+  /** The metadata that the previous file had just before it was replaced. */
   found?: Metadata;
-  /** It was done by a rename, which makes one path and removes another. */
+  /** The step was done by a rename, which creates one path and removes another. */
   moved?: true;
 }
 
-/** A step's path as it is now. */
+/** The file that is at a step's path now. */
 interface Seen {
   stats: Stats;
   metadata: Metadata;
 }
 
-/** What a step's new version is to carry: that of the file which it replaces, but for its times, unless the step says otherwise. */
+/**
+ * The metadata for a step's new version. By default it inherits the owner and attributes of the file that it replaces.
+ */
 function metadataFor({ before, after, details: { give } }: Step, seen: Seen | null): Metadata {
   const file = asFile(after);
   const inherited =
     file && asFile(before) ? { owner: seen?.metadata.owner, attributes: seen?.metadata.attributes } : {};
-  // Only what the user had gets its set-id bits back.
+  // Set-id bits are given only to a file of the user's that had them.
   const mode = file ? file.mode | ((give?.mode ?? 0) & 0o7000) : undefined;
   return { ...inherited, ...give, mode };
 }
 
-/** The last look before a path is touched. */
+/** The last check before a path is touched. It throws if the path has changed since `first` was read. */
 async function lookAgain({ path, before }: Step, site: Site, first: Stats | null): Promise<void> {
   const { host } = site;
   await site.checkPresent();
@@ -47,7 +49,10 @@ async function lookAgain({ path, before }: Step, site: Site, first: Stats | null
   if (!same) throw new Differs(CHANGED);
 }
 
-/** `mkdir` drops the bits of the umask, and those that pass a group on. A folder's times are set when it has been filled. */
+/**
+ * Sets a new folder's metadata, since `mkdir` drops the umask's bits and the set-group-id bit. Times are set once it is
+ * filled.
+ */
 export async function giveFolderMetadata({ copy, path, details: { give } }: Step): Promise<void> {
   if (give) await writeMetadata(copy.host, path, { ...give, times: undefined }).catch(reasonFor);
 }
@@ -79,7 +84,7 @@ async function changeMode({ copy: { host }, path }: Step, file: FileVersion, { i
   }
 }
 
-/** Makes a name for a file that has lost one and still has another. False when none of those is as it was. */
+/** Restores a path as a hard link to one of the file's other names. Returns false when none of those is unchanged. */
 async function linkAgain({ copy: { host }, path, after, details }: Step): Promise<boolean> {
   const isAsItWas = async (other: string): Promise<boolean> =>
     (await host.badParent(other)) === null &&
@@ -107,7 +112,7 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   if (fresh && sameContent(before, after)) return changeMode(step, fresh, seen.stats);
   if (old) await site.checkNotOpen(path);
   const isLinked = old !== null && fresh !== null && seen.stats.nlink > 1;
-  // The gate judged a file with one name. An undo need not mind: the other name simply keeps what was applied.
+  // The gate judged a file without hard links. An undo can go ahead: the other name simply keeps the applied version.
   if (isLinked && !details.otherNames && !site.isRestoring) throw new Differs(CHANGED);
   const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
   if (old && step.backup) await backUp(old);
@@ -116,7 +121,8 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   await lookAgain(step, site, seen.stats);
   if (!old || !fresh || (isWhole && !(isLinked && details.otherNames))) return displace(step, names, seen.metadata);
 
-  // Staging has shown that the stored bytes are whole, and that there is room for them.
+  // The file is rewritten in place. Staging has shown that the stored bytes are intact, and that the disk has space for
+  // them.
   await host.io.unlink(host.at(names.staged));
   if (!step.backup) await backUp(old);
   await rewrite(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
@@ -128,7 +134,7 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   });
 }
 
-/** Makes a move that keeps the inode. False when the file is no longer where it was, or has to be copied. */
+/** Moves a file and keeps its inode. Returns false when the file is no longer at its old path, or has to be copied. */
 async function move(step: Step, source: Step, names: Temporaries, site: Site): Promise<boolean> {
   const { host } = site;
   const from = source.path;
@@ -148,12 +154,12 @@ async function move(step: Step, source: Step, names: Temporaries, site: Site): P
   }
   site.noteName(from, false);
   const file = asFile(step.after);
-  // The file has moved whether or not this works, and the version that is recorded tells.
+  // The file has moved even if this fails, and the recorded version shows the permissions that it really has.
   if (file) await changeMode(step, file, stats).catch(reasonFor);
   return true;
 }
 
-/** For a move that a crash cut off: takes the old name from a file that has both, and gives it its new permissions. */
+/** Finishes an interrupted move: removes the old name if the file still has both, and sets its new permissions. */
 export async function finishMove(step: Step, source: Step, names: Temporaries): Promise<void> {
   const { host } = step.copy;
   const file = asFile(step.after);
@@ -165,11 +171,11 @@ export async function finishMove(step: Step, source: Step, names: Temporaries): 
   if (stats && version === source.before) await changeMode(step, file, stats);
 }
 
-/** Clears up after a step that has failed, and throws what the user has to know of it. */
+/** Cleans up after a failed step, and throws the error that the user needs to see. */
 async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown): Promise<never> {
   if (error instanceof Torn || (await site.wentAway())) throw error;
   const kept = await tidy(step, names).catch((failure: unknown) => {
-    // An error of the disk leaves it unknown whether a file is still out of its place.
+    // After an I/O error it is unknown whether a file is still displaced.
     if (failure instanceof Torn) throw failure;
     if (errorCode(failure) === 'EIO') throw new Torn(reasonFor(failure));
     return void reasonFor(failure);
@@ -177,12 +183,15 @@ async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown
   throw kept ? bothKept(kept) : error;
 }
 
-/** Carries out one step, or throws for trouble with its path. `source` is the removal that a rename would make as well. */
+/**
+ * Carries out one step, and throws if its path cannot be written. For a rename, `source` is the step that removes the
+ * old path.
+ */
 export async function carryOut(step: Step, names: Temporaries, site: Site, source?: Step): Promise<Written> {
   const { path, before, after } = step;
   const { host } = site;
   await site.checkPresent();
-  // What was to be removed is gone with its folder.
+  // The path that was to be removed is already gone, along with its folder.
   if (after === null && (await host.badParent(path)) !== null) return { version: null, wrote: false };
   await site.checkPlace(step);
   const stats = await host.stat(path);
@@ -207,7 +216,7 @@ export async function carryOut(step: Step, names: Temporaries, site: Site, sourc
   return {
     version: file && mode ? fileVersion({ ...file, mode }) : after,
     wrote: true,
-    // The folder's own times have moved on with its contents, so the journal's earlier look is the better one.
+    // A folder's times changed as it was emptied, so the metadata that the journal read earlier is kept instead.
     ...(metadata && before !== FOLDER && { found: metadata }),
     ...(moved && { moved }),
   };

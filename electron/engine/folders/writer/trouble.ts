@@ -1,15 +1,17 @@
 import { errorCode, PathTrouble, reasonFor } from '../host/folder.ts';
 
-/** The path is not what the step expected. Trying again will not help until someone has decided something. */
+/** The path is not what the step expected. Trying again will not help until the user has made a decision. */
 export class Differs extends PathTrouble {}
 
 /** A folder that was to be removed holds more than the task knew of. */
 export class NotEmpty extends Differs {}
 
-/** The call that replaces or removes a file failed. On a network or a failing drive it may have happened even so. */
+/**
+ * The call that replaces or removes a file failed. On a network disk or a failing drive it may still have taken effect.
+ */
 export class InDoubt extends PathTrouble {}
 
-/** A file is half rewritten or out of its place, and could not be put back. The write stops, and is left to recovery. */
+/** A file is half rewritten or displaced, and could not be put back. The write stops, and is left to recovery. */
 export class Torn extends PathTrouble {}
 
 export const CHANGED = 'It has changed in your folder, so it was left as it is.';
@@ -24,7 +26,10 @@ export function inUse(program: string, name?: string): PathTrouble {
   );
 }
 
-/** For the failure of a call that changes the user's folder. A refusal that we understood has changed nothing. */
+/**
+ * Handles the failure of a call that changes the user's folder. A refusal that we recognise has changed nothing, and is
+ * thrown as it is.
+ */
 export function inDoubt(error: unknown): never {
   throw error instanceof PathTrouble ? error : new InDoubt(reasonFor(error));
 }

@@ -12,12 +12,12 @@ import { AWAY, UNSURE } from './trouble.ts';
 
 export type { Trouble, Troubles } from './run.ts';
 
-/** Whether it is the replaced path itself, and not one below it. */
+/** Whether the step is at the replaced path itself, and not below it. */
 function isTop({ copy, path, room }: PlannedStep): boolean {
   return room !== null && fold(room) === fold(keyOf(copy, path));
 }
 
-/** The path with one letter of its name in the other case. */
+/** Lists the spellings of a path that have one letter of its name in the other case. */
 function respellings(path: string): string[] {
   const start = path.length - nameOf(path).length;
   return [...nameOf(path).matchAll(/[a-z]/gi)].map(({ 0: letter, index }) => {
@@ -26,14 +26,14 @@ function respellings(path: string): string[] {
   });
 }
 
-/** The plan, with what only the disk knows: which lookalikes it tells apart. */
+/** Plans the steps, and asks the disk whether it tells apart the names that differ only in case. */
 async function planOnDisk(wanted: readonly Step[], run: Run): Promise<PlannedStep[]> {
   const hasFolder = (copy: Copy, path: string): boolean => copy.ledger.get(path).host === FOLDER;
   let steps = plan(wanted, hasFolder);
   const free = new Set<string>();
   const named = new Set(steps.flatMap(({ copy, path, room }) => (room ? [keyOf(copy, path)] : [])));
   for (const { copy, path } of steps.filter((step) => step.before === null && isTop(step))) {
-    // Some disks remember an answer for a while, so we ask about a spelling that is not about to be used.
+    // Some disks cache an answer for a while, so we ask about a spelling that is not about to be used.
     const probe = respellings(path).find((other) => !named.has(keyOf(copy, other))) ?? path;
     const isFree = (await copy.host.stat(probe).catch(() => undefined)) === null || (await run.has(copy, path));
     if (isFree) free.add(keyOf(copy, path));
@@ -44,7 +44,7 @@ async function planOnDisk(wanted: readonly Step[], run: Run): Promise<PlannedSte
   return steps;
 }
 
-/** False when that cannot be told. */
+/** Returns false when the disk does not answer. */
 async function isGone({ host }: Copy, path: string): Promise<boolean> {
   try {
     return (await host.badParent(path)) !== null || (await host.stat(path)) === null;
@@ -57,7 +57,10 @@ async function isAsPlanned({ copy, path, before }: Step): Promise<boolean> {
   return (await copy.host.observe(path).catch(() => null))?.version === before;
 }
 
-/** Notes what each file that goes carries, and hands that on to where it moves. The journal needs both before any step. */
+/**
+ * Numbers the steps, reads the metadata of each file that is replaced or removed, and passes it on to the path that the
+ * file moves to. The journal needs this before the first step.
+ */
 async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Promise<RunStep[]> {
   const noted: RunStep[] = [];
   for (const [number, step] of steps.entries()) {
@@ -71,13 +74,13 @@ async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Pro
   for (const { copy, after, details } of noted) {
     const source = sources.get(keyOf(copy, details.from ?? ''));
     if (!source || (source.before === FOLDER) !== (after === FOLDER)) continue;
-    // What the user has put in its place since is another file. A rename finds that out by itself.
+    // If the user has replaced the source since, its metadata belongs to another file. A rename checks that by itself.
     if (!details.rename && !(await isAsPlanned(source))) continue;
     const { found } = source.details;
     const isSame = sameContent(source.before, after);
-    // A file that was edited as it moved keeps its tags, and has a date of its own.
+    // A file that was moved and edited keeps its owner and tags, but not its old date.
     if (!isSame) details.give = { owner: found?.owner, attributes: found?.attributes, ...details.give };
-    // An undo brings back the tags that the file has now, unless another file has taken its place.
+    // An undo keeps the tags that the file has now, unless another file has taken its place.
     else if (!isUndo || found?.times?.modified === details.give?.times?.modified) details.give = found;
     const file = isSame && !details.rename && asFile(after);
     if (file) await copy.preserve(source.path, file);
@@ -85,7 +88,7 @@ async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Pro
   return noted;
 }
 
-/** Takes back the steps of a replacement or a group whose other steps then could not be made. */
+/** Undoes the steps of each unit whose other steps failed. */
 async function putBack(task: string, journal: Journal, steps: readonly RunStep[], troubles: Troubles): Promise<void> {
   const deciding = steps.filter((step) => isGroup(step.room) || (step.after !== null && isTop(step)));
   const failed: Troubles = new Map();
@@ -103,7 +106,7 @@ async function putBack(task: string, journal: Journal, steps: readonly RunStep[]
     troubles.set(keyOf(step.copy, step.path), trouble);
     back.push(step);
   }
-  // The files of a group that were never changed are still the right companions for those that go back.
+  // The files of a group that were never changed are still the right companions for the files that are rolled back.
   const companions = Object.fromEntries(
     steps.filter(({ room }) => isGroup(room)).map(({ path, before }) => [path, before]),
   );
@@ -111,7 +114,7 @@ async function putBack(task: string, journal: Journal, steps: readonly RunStep[]
   await write(task, inverseOf(back), journal.id);
 }
 
-/** Folders that were made only on the way to something go again when nothing else is left of their apply. */
+/** Removes the parent folders that an apply created, once none of its changes is left. */
 async function removeScaffolding(task: string, apply: Journal, copies: readonly Copy[]): Promise<void> {
   if (apply.hasChanges()) return;
   await write(task, inverseOf(apply.steps(copies, 'written')), apply.id);
@@ -122,7 +125,10 @@ function copiesOf(steps: readonly Step[]): Copy[] {
   return [...new Set(steps.map(({ copy }) => copy))];
 }
 
-/** Carries out a batch. False when the write had to stop: then the steps that were begun are left to `recover`. */
+/**
+ * Carries out a batch. Returns false when the write had to stop, which leaves the steps that were begun to
+ * `recoverWrites`.
+ */
 async function writeBatch(
   batch: readonly RunStep[],
   all: readonly RunStep[],
@@ -135,10 +141,10 @@ async function writeBatch(
     last = step;
     const outcome = await run.attempt(step, journal);
     if (run.halted) break;
-    // A step that went through is reported as written, although only recovery can tell in which directory that was.
+    // A step that succeeded is reported as written, although only recovery can tell in which directory it happened.
     const isAway = await run.wentAway();
     if (hasHappened(outcome) || !isAway) results.push([step, outcome]);
-    // A rename has made its second step too, which only has to be noted.
+    // A rename has also made its second step, so the loop goes on to record that one.
     if (isAway && !(hasHappened(outcome) && outcome.moved && step.after !== null)) break;
   }
   const isWhole = results.length === batch.length && !(await run.wentAway());
@@ -157,16 +163,18 @@ async function writeBatch(
       kind: 'passing',
       reason: step === last ? `${UNSURE} ${reason}` : reason,
     });
-  // The step after the last one that was begun is the other half of a rename, if it is part of anything.
+  // The step that was under way stays in the journal for recovery, and so do the other half of its rename and all
+  // units.
   const neverBegun = rest.slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1).filter(({ room }) => !room);
   journal.record(neverBegun.map((step) => [step, null]));
   return false;
 }
 
 /**
- * The only code that changes a connected folder. The caller runs one write at a time, and none while its task's last
- * write awaits `recover`. Trouble with one path is returned, and the rest go on. When a folder goes away, the write
- * stops and is left to `recover`.
+ * Plans, journals and carries out an apply, or the undo of the apply `undoes`. This is the only code that changes a
+ * connected folder. The caller runs one write at a time, and none while the task's last write awaits `recoverWrites`. A
+ * failure at one path is returned, and the other paths go on. When a folder goes missing, the write stops and is left
+ * to `recoverWrites`.
  */
 export async function write(task: string, wanted: readonly Step[], undoes: number | null): Promise<Troubles> {
   const db = wanted[0]?.copy.stores.db;
@@ -197,7 +205,10 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
   return run.troubles;
 }
 
-/** Accounts for the writes that a crash or a missing drive cut off. Returns what was cut off, if anything was. */
+/**
+ * Recovers the writes that a crash or a missing drive interrupted. Returns the kind of the last one, or null if there
+ * was none.
+ */
 export async function recover(task: string, copies: readonly Copy[]): Promise<'apply' | 'undo' | null> {
   const db = copies[0]?.stores.db;
   if (!db) return null;
