@@ -84,13 +84,13 @@ export async function applyItems(
     ];
     return stepsFor(copy, wanted, own, arriving);
   });
-  const troubles = await write(task, steps, null);
+  const failures = await write(task, steps, null);
 
   // A deleted folder that still holds withheld files stays on the disk, and its deletion stops being a change.
   const emptied = [...items.filter(({ state }) => state.copy === null), ...folders];
   for (const { copy, state } of emptied) {
     if (
-      troubles.get(keyOf(copy, state.path))?.kind !== 'not empty' ||
+      failures.get(keyOf(copy, state.path))?.kind !== 'not empty' ||
       copy.ledger.descendants(state.path).some(isChanged)
     )
       continue;
@@ -99,11 +99,11 @@ export async function applyItems(
 
   const result: ApplyResult = { applied: [], held: [] };
   for (const item of items) {
-    const trouble = statesOf(item)
+    const failure = statesOf(item)
       .reverse()
-      .map(({ path }) => troubles.get(keyOf(item.copy, path)))
+      .map(({ path }) => failures.get(keyOf(item.copy, path)))
       .find(Boolean);
-    if (trouble) result.held.push({ path: item.name, reason: trouble.reason });
+    if (failure) result.held.push({ path: item.name, reason: failure.reason });
     else result.applied.push(item.name);
   }
   return result;

@@ -9,7 +9,7 @@ import { DIRECTORY, readTexts } from './testing/tree.ts';
 import { World } from './testing/world.ts';
 import { asFile, FOLDER } from './version.ts';
 
-/** A turn in Full autonomy. */
+/** Plays one turn in Full autonomy. */
 async function turn(world, edit = {}) {
   await world.sync();
   await world.agent(edit);

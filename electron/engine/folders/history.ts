@@ -5,9 +5,10 @@ import type { Copy } from './copy.ts';
 import { isNotice } from './git/notice.ts';
 import { keepForLater } from './quota.ts';
 import { guestSeen, isChanged, type PathState, restored, rewound, type SavedState } from './reconcile.ts';
-import { savedStates, saveState } from './saved-states.ts';
+import { deleteCheckpointStates, savedStates, saveState } from './saved-states.ts';
 import { asFile, type Version } from './version.ts';
 import { recordVersionTime } from './version-times.ts';
+import { findAppliedVersion } from './writer/journal.ts';
 
 /** The paths that were restored in a copy, and those that could not be. */
 export interface Moved {
@@ -171,17 +172,12 @@ export function restoreStates(
  * transaction.
  */
 export function advanceCopy(copy: Copy, number: number): Moved {
-  const { db } = copy.stores;
-  const sql = `SELECT after FROM steps WHERE owner = ? AND path = ? AND done AND NOT undone
-    ORDER BY write DESC, number DESC LIMIT 1`;
-  const wasApplied = ({ path, base }: PathState): boolean =>
-    db.get<{ after: Version }>(sql, copy.id, path)?.after === base;
   const moved = restoreStates(copy, savedStates(copy, { checkpoint: number }), (state, saved) =>
     // A base that moved only because this task applied a change is no edit of the user's, and so no conflict.
-    state.base !== saved.base && wasApplied(state)
+    state.base !== saved.base && findAppliedVersion(copy, state.path) === state.base
       ? rewound(state, saved.copy, saved.base)
       : restored(state, saved, 'rewind'),
   );
-  db.run('DELETE FROM trashed_paths WHERE owner = ? AND checkpoint = ?', copy.id, number);
+  deleteCheckpointStates(copy, number);
   return moved;
 }

@@ -35,7 +35,7 @@ describe.runIf(HAS_ATTRIBUTES)('a move', () => {
     await world.move(moves);
     expect(world.items().map((item) => toChange(item).kind)).toEqual(Array(4).fill('renamed'));
     expect((await world.apply()).held).toEqual([]);
-    // Where no rename is exclusive, a symbolic link is made anew.
+    // On a disk without an exclusive rename, a symbolic link is recreated.
     if (lacks.includes('renameExclusive')) before.link.inode = expect.any(BigInt);
     for (const [from, to] of Object.entries(moves)) expect(carriedBy(world.at(to)), to).toEqual(before[from]);
     expect(world.tree().Shared).toEqual(files['in/shared']);

@@ -13,7 +13,8 @@ import { findRenames } from './moves.ts';
 import { ancestorsOf } from './names.ts';
 import { quotaOf } from './quota.ts';
 import { inConflict, isChanged, type PathState } from './reconcile.ts';
-import { asFile, FOLDER, isLeaf, linkTarget, sameContent, typeOf } from './version.ts';
+import { asFile, changeKind, FOLDER, isLeaf, linkTarget, sameContent, typeOf } from './version.ts';
+import { keyOf } from './writer/plan.ts';
 
 /** One line of a review: a changed path, or both ends of a rename. */
 export interface Item extends Line {
@@ -94,7 +95,7 @@ function itemsOf(copies: readonly Copy[], copy: Copy): Item[] {
   return items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-export function groupsAmong<T extends Item>(items: readonly T[]): T[][] {
+function groupsAmong<T extends Item>(items: readonly T[]): T[][] {
   const grouped = items.filter(({ group }) => group !== null);
   return [...Map.groupBy(grouped, ({ group }) => group).values()];
 }
@@ -113,19 +114,22 @@ export function listItems(copies: readonly Copy[]): Item[] {
 /** Selects the items at or below the names, and the rest of their groups. Without names, it selects all items. */
 export function select(copies: readonly Copy[], items: readonly Item[], names: readonly string[] | undefined): Item[] {
   if (!names) return [...items];
-  const key = (copy: Copy, path: string): string => `${copy.id}/${path}`;
-  const exact = new Set(items.flatMap((item) => statesOf(item).map(({ path }) => key(item.copy, path))));
+  const exact = new Set(items.flatMap((item) => statesOf(item).map(({ path }) => keyOf(item.copy, path))));
   const wanted = new Map(
     names.map((name) => {
       const { copy, path } = locate(copies, name);
       // A typed name may be in another Unicode form than the name on the disk.
-      const spelling = [path, path.normalize('NFC'), path.normalize('NFD')].find((form) => exact.has(key(copy, form)));
-      return [key(copy, spelling ?? path), name];
+      const spelling = [path, path.normalize('NFC'), path.normalize('NFD')].find((form) =>
+        exact.has(keyOf(copy, form)),
+      );
+      return [keyOf(copy, spelling ?? path), name];
     }),
   );
   const unmatched = new Map(wanted);
   const selected = items.filter((item) => {
-    const keys = statesOf(item).flatMap(({ path }) => ['', ...ancestorsOf(path), path].map((at) => key(item.copy, at)));
+    const keys = statesOf(item).flatMap(({ path }) =>
+      ['', ...ancestorsOf(path), path].map((at) => keyOf(item.copy, at)),
+    );
     for (const at of keys) unmatched.delete(at);
     return keys.some((at) => wanted.has(at));
   });
@@ -138,10 +142,6 @@ export function select(copies: readonly Copy[], items: readonly Item[], names: r
   return items.filter((item) => chosen.has(item));
 }
 
-function kindOf({ base, copy }: PathState): AppliedPath['kind'] {
-  return base === null ? 'added' : copy === null ? 'deleted' : 'modified';
-}
-
 const SEVERITY = ['allow', 'ask', 'deny'];
 const WITHHELD = 'This path is kept out of the sandbox now, so its change is never applied automatically.';
 const UNDONE = 'You undid or rejected this change, so it is never applied automatically.';
@@ -150,11 +150,11 @@ const UNDONE = 'You undid or rejected this change, so it is never applied automa
 export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
   const copies = new Map(items.map(({ copy }) => [copy.folder.name, copy]));
   const replaced = (item: Item): number => asFile(item.state.base)?.size ?? 0;
-  let room = items[0] ? quotaOf(items[0].copy.stores.db) : 0;
+  let budget = items[0] ? quotaOf(items[0].copy.stores.db) : 0;
   const undoable = new Set<Item>();
   for (const item of items.toSorted((a, b) => replaced(a) - replaced(b))) {
-    room -= replaced(item);
-    if (room >= 0 || replaced(item) === 0) undoable.add(item);
+    budget -= replaced(item);
+    if (budget >= 0 || replaced(item) === 0) undoable.add(item);
   }
 
   const links = new Links();
@@ -169,7 +169,7 @@ export function judge(items: readonly Item[], policy: Policy): JudgedItem[] {
       return {
         folder: item.copy.folder.name,
         path: state.path,
-        kind: state === item.source ? 'modified' : kindOf(state),
+        kind: state === item.source ? 'modified' : changeKind(state.base, state.copy),
         type: typeOf(state.copy ?? state.base ?? FOLDER),
         leadsOut: target !== null && links.leadsOut(item.copy, state.path, target),
         undoable: undoable.has(item),
@@ -224,7 +224,7 @@ export function toChange(item: JudgedItem): Change {
     folder: copy.folder.name,
     path: state.path,
     name,
-    ...(source ? { kind: 'renamed', from: source.path } : { kind: kindOf(state) }),
+    ...(source ? { kind: 'renamed', from: source.path } : { kind: changeKind(state.base, state.copy) }),
     type: typeOf(state.copy ?? state.base ?? FOLDER),
     version: changeVersion(item),
     conflict,
@@ -243,7 +243,7 @@ export function toArguments(copies: readonly Copy[], items: readonly Item[]): Ap
   const changes = items.flatMap((item) =>
     statesOf(item).map((state) => ({
       name: nameIn(copies, item.copy, state.path),
-      kind: kindOf(state),
+      kind: changeKind(state.base, state.copy),
       base: state.base,
       next: state.copy,
     })),
@@ -270,7 +270,7 @@ export function foldersAround(items: readonly Item[]): { copy: Copy; state: Path
   const found = new Map<string, { copy: Copy; state: PathState }>();
   for (const item of items) {
     for (const path of statesOf(item).flatMap((state) => ancestorsOf(state.path))) {
-      const key = `${item.copy.id}/${path}`;
+      const key = keyOf(item.copy, path);
       if (!found.has(key)) found.set(key, { copy: item.copy, state: item.copy.ledger.get(path) });
     }
   }

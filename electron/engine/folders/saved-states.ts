@@ -35,3 +35,19 @@ export function wasResolved({ id, stores }: Copy, path: string): boolean {
 export function deleteSavedStates(db: Database, trash: string, checkpoint: number): void {
   db.run('DELETE FROM trashed_paths WHERE trash = ? AND checkpoint = ?', trash, checkpoint);
 }
+
+/** Deletes one copy's states for a rewound checkpoint, once the copy has moved forward to it. */
+export function deleteCheckpointStates({ id, stores }: Copy, checkpoint: number): void {
+  stores.db.run('DELETE FROM trashed_paths WHERE owner = ? AND checkpoint = ?', id, checkpoint);
+}
+
+/** Deletes one copy's states in a trash entry, except those of these paths. */
+export function deleteStatesExcept({ id, stores }: Copy, trash: string, paths: readonly string[]): void {
+  const sql =
+    'DELETE FROM trashed_paths WHERE trash = ? AND owner = ? AND path NOT IN (SELECT value FROM json_each(?))';
+  stores.db.run(sql, trash, id, JSON.stringify(paths));
+}
+
+export function hasSavedStates(db: Database, trash: string): boolean {
+  return db.get('SELECT 1 FROM trashed_paths WHERE trash = ?', trash) !== undefined;
+}

@@ -3,7 +3,7 @@ import { addToTrash, deleteTrashEntry } from '../store/tables/trash.ts';
 import type { Copy } from './copy.ts';
 import { changeCopy, type Moved, restoreStates } from './history.ts';
 import { isChanged, rewritten } from './reconcile.ts';
-import { savedStates, saveState } from './saved-states.ts';
+import { deleteStatesExcept, hasSavedStates, savedStates, saveState } from './saved-states.ts';
 import { FOLDER } from './version.ts';
 
 /**
@@ -46,17 +46,12 @@ function restoreEntry(copy: Copy, trash: string): Moved {
 export function takeBack(copies: readonly Copy[], trash: string): Map<Copy, Moved> {
   return settingAside(copies, 'discard', 'Changes that were replaced by others from the trash', () => {
     const moved = new Map(copies.map((copy) => [copy, restoreEntry(copy, trash)]));
-    for (const [{ id, stores }, { held }] of moved) {
-      const paths = JSON.stringify(held.map(({ path }) => path));
-      stores.db.run(
-        'DELETE FROM trashed_paths WHERE trash = ? AND owner = ? AND path NOT IN (SELECT value FROM json_each(?))',
-        trash,
-        id,
-        paths,
-      );
+    for (const [copy, { held }] of moved) {
+      const paths = held.map(({ path }) => path);
+      deleteStatesExcept(copy, trash, paths);
     }
     const db = copies[0]?.stores.db;
-    if (db && !db.get('SELECT 1 FROM trashed_paths WHERE trash = ?', trash)) deleteTrashEntry(db, trash);
+    if (db && !hasSavedStates(db, trash)) deleteTrashEntry(db, trash);
     return moved;
   });
 }

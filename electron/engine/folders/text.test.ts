@@ -7,7 +7,7 @@ const body = fc.constantFrom('', 'a', 'b', 'caf\xe9', '\xff\xfe', '\x85', 'x\ry'
 const line = fc.tuple(body, fc.constantFrom('\n', '\r\n')).map((parts) => parts.join(''));
 const lines = fc.array(line, { maxLength: 12, size: 'max' }).map((some) => some.join(''));
 const text = fc.tuple(lines, body).map((parts) => parts.join(''));
-/** Long enough to keep two edits apart, and like no other line. */
+/** These lines are long enough to keep two edits apart, and differ from every other line. */
 const MIDDLE = Array.from({ length: 40 }, (_, index) => `\xe9 ${index}${index % 2 ? '\r\n' : '\n'}`).join('');
 
 test('all hunks make the new text, and none the old', async () => {

@@ -2,11 +2,12 @@ import type { AppliedFile, Apply, ApplyArguments, ApplyResult } from '../../prot
 import type { Copy } from './copy.ts';
 import { ancestorsOf } from './names.ts';
 import { nameIn } from './review.ts';
-import { isLeaf, sameContent } from './version.ts';
+import { changeKind, isLeaf, sameContent } from './version.ts';
 import { inverseOf } from './writer/inverse.ts';
 import { Journal, type NumberedStep } from './writer/journal.ts';
 import { keyOf, type Step } from './writer/plan.ts';
-import { type Troubles, write } from './writer/write.ts';
+import type { Troubles } from './writer/run.ts';
+import { write } from './writer/write.ts';
 
 /** One change in an apply's history. `steps` are all the steps that it took, and the last of them is at `path`. */
 interface Line {
@@ -35,7 +36,7 @@ function linesOf(steps: readonly Step[]): Line[] {
     lines.set(key, {
       copy,
       path,
-      kind: before === null ? 'added' : after === null ? 'deleted' : 'modified',
+      kind: changeKind(before, after),
       steps: own,
     });
   }
@@ -75,7 +76,7 @@ export function undoArguments(copies: readonly Copy[], apply: Journal): ApplyArg
   const changes = linesOf(apply.steps(copies, 'written')).flatMap(({ steps }) =>
     inverseOf(steps).map(({ copy, path, before, after }) => ({
       name: nameIn(copies, copy, path),
-      kind: before === null ? ('added' as const) : after === null ? ('deleted' as const) : ('modified' as const),
+      kind: changeKind(before, after),
       base: before,
       next: after,
     })),
@@ -117,14 +118,14 @@ function laterInTheWay(task: string, copies: readonly Copy[], apply: Journal): (
 /**
  * Finds the steps for folders that have since been put to other use. Such folders stay, without a failure or a retry.
  */
-function foldersThatStay(steps: readonly NumberedStep[], held: readonly Line[], troubles: Troubles): NumberedStep[] {
+function foldersThatStay(steps: readonly NumberedStep[], held: readonly Line[], failures: Troubles): NumberedStep[] {
   const wanted = new Set(
     held
       .flatMap((line) => line.steps)
       .flatMap(({ copy, path }) => [...ancestorsOf(path), path].map((at) => keyOf(copy, at))),
   );
   return steps.filter(
-    ({ copy, path }) => !wanted.has(keyOf(copy, path)) && troubles.get(keyOf(copy, path))?.kind !== 'passing',
+    ({ copy, path }) => !wanted.has(keyOf(copy, path)) && failures.get(keyOf(copy, path))?.kind !== 'temporary',
   );
 }
 
@@ -141,7 +142,7 @@ export async function undoApply(task: string, copies: readonly Copy[], apply: Jo
   const above = new Set([...waiting].flatMap(({ copy, path }) => ancestorsOf(path).map((at) => keyOf(copy, at))));
   const own = new Set(lines.flatMap((line) => line.steps));
   const ready = steps.filter((step) => (own.has(step) ? !waiting.has(step) : !above.has(keyOf(step.copy, step.path))));
-  const troubles = await write(task, inverseOf(ready), apply.id);
+  const failures = await write(task, inverseOf(ready), apply.id);
 
   const result: ApplyResult = { applied: [], held: [] };
   const held: Line[] = [];
@@ -150,13 +151,13 @@ export async function undoApply(task: string, copies: readonly Copy[], apply: Jo
     const blocker = blockers.get(line);
     const reason = blocker
       ? `Apply ${blocker} changed it again. Undo that one first.`
-      : line.steps.map((step) => troubles.get(keyOf(step.copy, step.path))?.reason).find(Boolean);
+      : line.steps.map((step) => failures.get(keyOf(step.copy, step.path))?.reason).find(Boolean);
     if (reason) held.push(line);
     if (reason) result.held.push({ path, reason });
     else result.applied.push(path);
   }
   // If the write was interrupted, only recovery can tell which steps are left.
   const isOver = copies.every(({ stores }) => Journal.unfinished(stores.db, task).length === 0);
-  if (isOver) apply.markUndone(foldersThatStay(apply.steps(copies, 'written'), held, troubles));
+  if (isOver) apply.markUndone(foldersThatStay(apply.steps(copies, 'written'), held, failures));
   return result;
 }

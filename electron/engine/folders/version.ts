@@ -45,3 +45,7 @@ export function sameContent(a: Version, b: Version): boolean {
   const file = asFile(a);
   return a === b || (file !== null && file.hash === asFile(b)?.hash);
 }
+
+export function changeKind(before: Version, after: Version): 'added' | 'deleted' | 'modified' {
+  return before === null ? 'added' : after === null ? 'deleted' : 'modified';
+}

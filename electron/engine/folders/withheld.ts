@@ -1,10 +1,12 @@
 import type { Copy } from './copy.ts';
+import { hasEverChanged } from './history.ts';
 import { isRecent, reasonFor, stampOf } from './host/folder.ts';
 import { isPrivateReason, WHY, type Why, type Withholding } from './host/withhold.ts';
 import { hostSeen, isChanged, type PathState } from './reconcile.ts';
 import { Scanner } from './secrets/scanner.ts';
 import { noteSeen } from './seen.ts';
 import { asFile, FOLDER, sameContent, type Version } from './version.ts';
+import { hasStepsAt, listStepsAt } from './writer/journal.ts';
 
 // These functions handle a path that is withheld after the sandbox has had it. If the task never touched the path, it
 // leaves the ledger. Otherwise it stays there, marked as withheld, so that its change can still be reviewed, applied,
@@ -20,19 +22,14 @@ export function holdsSecret({ stores }: Copy, version: Version): boolean {
  * user's. Sending such a version back reveals nothing to the task.
  */
 export function isOwnWork(copy: Copy, path: string, version: Version): boolean {
-  // A merge is made on the host, and so has no time from the sandbox.
-  const sql = `SELECT before, after, EXISTS (SELECT 1 FROM version_times AS times
-      WHERE times.owner = steps.owner AND times.path = steps.path AND version = after) AS fromSandbox
-    FROM steps WHERE owner = ? AND path = ? AND done`;
-  const steps = copy.stores.db.all<{ before: Version; after: Version; fromSandbox: number }>(sql, copy.id, path);
+  const steps = listStepsAt(copy, path);
   const wrote = (some: Version): boolean =>
     steps.some(({ after, fromSandbox }) => fromSandbox && sameContent(after, some));
   return wrote(version) && steps.every(({ before }) => !holdsSecret(copy, before) || wrote(before));
 }
 
-function isTouched({ id, stores }: Copy, state: PathState): boolean {
-  const sql = `SELECT 1 FROM history WHERE owner = ?1 AND path = ?2 UNION ALL SELECT 1 FROM steps WHERE owner = ?1 AND path = ?2`;
-  return state.withheld || isChanged(state) || stores.db.get(sql, id, state.path) !== undefined;
+function isTouched(copy: Copy, state: PathState): boolean {
+  return state.withheld || isChanged(state) || hasEverChanged(copy, state.path) || hasStepsAt(copy, state.path);
 }
 
 function noteExposure(copy: Copy, { path, guest }: PathState): void {

@@ -10,6 +10,7 @@ import { askGit } from './host.ts';
 import { lastChangeOf } from './objects.ts';
 import { Settings } from './settings.ts';
 import { readStatus } from './status.ts';
+import { listWrittenPaths } from './work.ts';
 
 /** A file that a task has written to a real folder. */
 export interface Written {
@@ -20,10 +21,6 @@ export interface Written {
   before: Version;
   at: number;
 }
-
-const WRITTEN = `SELECT path, before, created_at AS at FROM earlier_work WHERE owner = ?1 AND kind != 'returned'
-  UNION ALL SELECT path, before, created_at FROM steps JOIN writes ON writes.id = write
-    WHERE owner = ?1 AND done AND NOT undone AND undoes IS NULL AND after IS NOT 'folder'`;
 
 function holds(outer: string, inner: string): boolean {
   return fold(inner + sep).startsWith(fold(outer + sep));
@@ -50,9 +47,7 @@ export class AgentsFiles {
     this.#written = db
       .all<{ id: number; root: string }>('SELECT id, path AS root FROM copies')
       .filter(({ root }) => holds(outermost, root) || holds(root, outermost))
-      .flatMap(({ id, root }) =>
-        db.all<Omit<Written, 'file'>>(WRITTEN, id).map((row) => ({ ...row, file: join(root, row.path) })),
-      )
+      .flatMap(({ id, root }) => listWrittenPaths(db, id).map((row) => ({ ...row, file: join(root, row.path) })))
       .filter(({ file }) => holds(outermost, file))
       .sort((a, b) => a.at - b.at);
   }

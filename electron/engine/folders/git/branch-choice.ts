@@ -71,30 +71,37 @@ function sharesCommits({ commits }: Line, { keys }: Branch): boolean {
 export function linesFor(copy: Copy, { name, from }: Choice, found: Branch | null): [Line, ...Line[]] {
   const [head, ...others] = linesOf(copy, repositoriesOf(copy)[0] ?? { path: '', refs: null });
   if (from !== undefined) {
-    const line = [head, ...others].find(({ branch }) => branch === from);
+    const sandboxBranch = [head, ...others].find(({ branch }) => branch === from);
     const choices = others.length > 0 ? ` These have: ${named(others.map(({ branch }) => branch))}.` : '';
-    if (!line) throw new Failure('not_found', `The sandbox has no branch "${from}" with commits of its own.${choices}`);
-    return [line];
+    if (!sandboxBranch)
+      throw new Failure('not_found', `The sandbox has no branch "${from}" with commits of its own.${choices}`);
+    return [sandboxBranch];
   }
   // The task may have checked out another branch since its work was last taken.
   const goesOn = found !== null && (name ?? found.name) === found.name && !sharesCommits(head, found);
   const meant =
     others.find(({ branch }) => branch === name) ??
-    others.find((line) => goesOn && (line.branch === found.source || sharesCommits(line, found)));
+    others.find(
+      (sandboxBranch) => goesOn && (sandboxBranch.branch === found.source || sharesCommits(sandboxBranch, found)),
+    );
   return meant ? [meant] : [head, ...others];
 }
 
 /** Returns the task's existing branch if this choice moves it forward, and null if the choice makes a new branch. */
-export function branchToMove(found: Branch | null, { name, from }: Choice, line: Line): Branch | null {
+export function branchToMove(found: Branch | null, { name, from }: Choice, sandboxBranch: Line): Branch | null {
   if (!found || (name !== undefined && name !== found.name)) return null;
   const isOtherWork =
-    from !== undefined && (line.isCheckedOut ? null : line.branch) !== found.source && !sharesCommits(line, found);
+    from !== undefined &&
+    (sandboxBranch.isCheckedOut ? null : sandboxBranch.branch) !== found.source &&
+    !sharesCommits(sandboxBranch, found);
   return isOtherWork ? null : found;
 }
 
 /** The name that a new branch gets, provided that the name is free. */
-export function suggestedName(copy: Copy, title: string, line: Line): string {
+export function suggestedName(copy: Copy, title: string, sandboxBranch: Line): string {
   const first = nameOf(pendingWork(copy)[0]?.path ?? [...earlierWork(copy).keys()][0] ?? '');
-  const subject = line.commits[0]?.message.split('\n', 1)[0];
-  return nameFor((line.isCheckedOut ? title : line.branch) || subject || (first && `change ${first}`));
+  const subject = sandboxBranch.commits[0]?.message.split('\n', 1)[0];
+  return nameFor(
+    (sandboxBranch.isCheckedOut ? title : sandboxBranch.branch) || subject || (first && `change ${first}`),
+  );
 }

@@ -42,7 +42,7 @@ export interface Order {
   /** The commit that the task's work goes on top of. `onto` names it in messages. */
   base: string;
   onto: string;
-  line: Line;
+  sandboxBranch: Line;
   given: Given | undefined;
   /** The existing branch that is to move forward. */
   previous: Branch | null;
@@ -62,10 +62,10 @@ export class BranchWork {
   readonly notes: string[] = [];
   /** What the branch has in the end, at each path that the task has worked on. */
   final = new Map<string, Entry | null>();
-  readonly #taking: Taking;
+  readonly #context: Taking;
   readonly #scratch: ScratchObjects;
   readonly #checkout: Checkout;
-  readonly #order: Order;
+  readonly #spec: Order;
   readonly #settings: Settings;
   readonly #converter: Converter;
   /** The files that each of the task's commits changes. */
@@ -80,35 +80,35 @@ export class BranchWork {
   readonly #isTakenBack = new Map<string, boolean>();
 
   private constructor(
-    taking: Taking,
+    context: Taking,
     scratch: ScratchObjects,
     settings: Settings,
-    order: Order,
+    spec: Order,
     base: ReadonlyMap<string, Entry>,
   ) {
-    this.#taking = taking;
+    this.#context = context;
     this.#scratch = scratch;
     this.#checkout = scratch.checkout;
-    this.#order = order;
+    this.#spec = spec;
     this.#settings = settings;
     this.base = base;
-    this.#converter = new Converter(taking.copy, scratch, settings, order.base, base);
-    this.separator = new Separator(scratch, this.#converter, order.base, base);
+    this.#converter = new Converter(context.copy, scratch, settings, spec.base, base);
+    this.separator = new Separator(scratch, this.#converter, spec.base, base);
     // What the user had staged was in the sandbox's index too, so the task's next commit includes it. It is left out
     // here.
-    const staged = new Set(order.given?.staged.map(({ id }) => id));
-    for (const { id } of order.line.commits)
+    const staged = new Set(spec.given?.staged.map(({ id }) => id));
+    for (const { id } of spec.sandboxBranch.commits)
       this.#files.set(
         id,
-        filesOf(taking.copy, this.#checkout.path, id).filter(({ entry }) => !staged.has(entry?.id ?? '')),
+        filesOf(context.copy, this.#checkout.path, id).filter(({ entry }) => !staged.has(entry?.id ?? '')),
       );
-    this.#lastChanges = lastChanges(order.line, (id) => this.#files.get(id) ?? []);
+    this.#lastChanges = lastChanges(spec.sandboxBranch, (id) => this.#files.get(id) ?? []);
   }
 
   /** Throws a BranchConflictError when the work cannot be put on top of the base. */
-  static async find(taking: Taking, scratch: ScratchObjects, settings: Settings, order: Order): Promise<BranchWork> {
-    const base = await entriesOf(scratch.place, order.base, scratch.checkout.prefix);
-    const work = new BranchWork(taking, scratch, settings, order, base);
+  static async find(context: Taking, scratch: ScratchObjects, settings: Settings, spec: Order): Promise<BranchWork> {
+    const base = await entriesOf(scratch.place, spec.base, scratch.checkout.prefix);
+    const work = new BranchWork(context, scratch, settings, spec, base);
     await work.#findUsersCommits();
     await work.#findFinal();
     return work;
@@ -131,10 +131,14 @@ export class BranchWork {
 
   /** Finds the user's commits that the task's commits build on, and fills `merged` and `#olderBase` from them. */
   async #findUsersCommits(): Promise<void> {
-    const { line, given, base, previous } = this.#order;
+    const { sandboxBranch, given, base, previous } = this.#spec;
     if (!given) return;
     const { top, prefix } = this.#checkout;
-    const others = [...new Set([...line.commits.flatMap(({ parents }) => parents), line.tip]).difference(this.#files)];
+    const others = [
+      ...new Set([...sandboxBranch.commits.flatMap(({ parents }) => parents), sandboxBranch.tip]).difference(
+        this.#files,
+      ),
+    ];
     // The task did not choose these commits: its HEAD followed the user's. The user may have rewritten them since.
     const followed = [base, previous?.base ?? '', ...given.heads.map(({ commit }) => commit)];
     let latest = '';
@@ -157,22 +161,22 @@ export class BranchWork {
   async #findEdits(
     status: ReadonlyMap<string, string>,
   ): Promise<{ edits: Map<string, Edit>; links: Map<string, Entry | null> }> {
-    const [taking, checkout] = [this.#taking, this.#checkout];
-    const { line, submodules } = this.#order;
+    const [context, checkout] = [this.#context, this.#checkout];
+    const { sandboxBranch, submodules } = this.#spec;
     const edits = new Map<string, Edit>();
     const isComposed = this.#settings.isOn('core.precomposeunicode');
-    for (const [path, edit] of line.isCheckedOut ? editsInLedger(taking, checkout) : [])
+    for (const [path, edit] of sandboxBranch.isCheckedOut ? editsInLedger(context, checkout) : [])
       edits.set(isComposed ? path.normalize() : path, edit);
     const links = new Map<string, Entry | null>();
     for (const [path, file] of this.#lastChanges) {
       const name = inFolder(checkout, path);
-      const stays = staysInSandbox(taking, checkout, path);
+      const stays = staysInSandbox(context, checkout, path);
       if ((file.entry ?? this.base.get(path))?.mode === GITLINK) links.set(path, file.entry);
       else if (edits.has(path) || this.isMerged(path, file.entry)) continue;
-      else if (!stays && !line.isCheckedOut) edits.set(path, editInCommit(taking, checkout, file));
-      else if (file.entry && stays) taking.leftOff.set(name, LEFT_OFF.withheld);
+      else if (!stays && !sandboxBranch.isCheckedOut) edits.set(path, editInCommit(context, checkout, file));
+      else if (file.entry && stays) context.leftOff.set(name, LEFT_OFF.withheld);
       // After `git rm --cached` the file still exists, so the ledger shows no change.
-      else if (!file.entry && (stays || (file.base !== null && !hasEverChanged(taking.copy, name))))
+      else if (!file.entry && (stays || (file.base !== null && !hasEverChanged(context.copy, name))))
         if (this.base.has(path) && !status.get(path)?.startsWith('D')) this.#untracked.add(path);
     }
     // A repository that the task has created inside its copy counts as plain files, unless the task has made it a
@@ -182,12 +186,12 @@ export class BranchWork {
       if ([...links].some(([link, entry]) => entry && path.startsWith(`${link}/`))) edits.delete(path);
     for (const [path, { commit, isRemoved }] of submodules)
       links.set(path, isRemoved ? null : { mode: GITLINK, id: commit });
-    await leaveOff(taking, checkout, edits, this.base);
+    await leaveOff(context, checkout, edits, this.base);
     return { edits, links };
   }
 
   async #findFinal(): Promise<void> {
-    const [taking, checkout] = [this.#taking, this.#checkout];
+    const [context, checkout] = [this.#context, this.#checkout];
     const status = await readStatus(checkout, this.#settings, ['-uall']);
     const { edits, links } = await this.#findEdits(status);
     const paths = [...new Set([...edits.keys(), ...[...this.#files.values()].flat().map(({ path }) => path)])];
@@ -197,11 +201,11 @@ export class BranchWork {
     this.#renamed = renamed;
     await this.#keepLaterCommits(outcomes);
     for (const path of this.#untracked) outcomes.set(path, null);
-    this.final = withoutConflicts(taking, checkout, new Map([...outcomes, ...links]), this.base, this.#order.onto);
+    this.final = withoutConflicts(context, checkout, new Map([...outcomes, ...links]), this.base, this.#spec.onto);
 
-    const isUsers = (path: string): boolean => taking.earlier.get(inFolder(checkout, path))?.[0]?.before !== null;
+    const isUsers = (path: string): boolean => context.earlier.get(inFolder(checkout, path))?.[0]?.before !== null;
     this.#drafts = await Drafts.read(
-      taking.copy,
+      context.copy,
       this.#scratch,
       [...status.keys()].filter(isUsers),
       this.base,
@@ -228,7 +232,7 @@ export class BranchWork {
     // The user's commits may include work of the task's, which the task is free to change again.
     const committed = [...this.#files.values()].flat().filter((file) => file.path === path);
     const pieces = [
-      ...(this.#taking.earlier.get(inFolder(this.#checkout, path)) ?? []),
+      ...(this.#context.earlier.get(inFolder(this.#checkout, path)) ?? []),
       ...committed.map((file) => ({ before: leafOf(file.base), after: file.entry })),
     ];
     for (const piece of pieces) {
@@ -251,17 +255,17 @@ export class BranchWork {
    * That is not the task's work, so this merges them back in.
    */
   async #keepLaterCommits(outcomes: Map<string, Outcome>): Promise<void> {
-    const { line, onto } = this.#order;
+    const { sandboxBranch, onto } = this.#spec;
     const kept: string[] = [];
     for (const [path, outcome] of this.#older ? outcomes : []) {
-      if (outcome === CONFLICT || wasResolved(this.#taking.copy, inFolder(this.#checkout, path))) continue;
+      if (outcome === CONFLICT || wasResolved(this.#context.copy, inFolder(this.#checkout, path))) continue;
       const merged = await this.#withLaterCommits(path, outcome);
       if (merged !== CONFLICT && !isSame(merged, outcome)) kept.push(path);
       // In the remaining case the task saw the user's new lines and edited them, as the list of changes shows.
-      if (merged !== CONFLICT || !line.isCheckedOut || (await this.#wasCommittedUnseen(path)))
+      if (merged !== CONFLICT || !sandboxBranch.isCheckedOut || (await this.#wasCommittedUnseen(path)))
         outcomes.set(path, merged);
     }
-    if (kept.length > 0 && line.isCheckedOut)
+    if (kept.length > 0 && sandboxBranch.isCheckedOut)
       this.notes.push(
         `The task's copy lacks what you have committed to ${this.#named(kept)} on ${onto}. The branch keeps that.`,
       );
@@ -278,7 +282,7 @@ export class BranchWork {
    * them.
    */
   async #checkDrafts(drafts: Drafts): Promise<void> {
-    const { copy } = this.#taking;
+    const { copy } = this.#context;
     const copies: string[] = [];
     for (const [path, entry] of this.final) {
       const source = await drafts.sourceOf(path, entry);
@@ -301,7 +305,7 @@ export class BranchWork {
 
   #resolve(file: CommitFile): Promise<Outcome> {
     return this.separator
-      .resolve(file.path, editInCommit(this.#taking, this.#checkout, file))
+      .resolve(file.path, editInCommit(this.#context, this.#checkout, file))
       .catch((error: unknown): Outcome => {
         if (!(error instanceof Failure)) throw error;
         return CONFLICT;
@@ -327,7 +331,7 @@ export class BranchWork {
     const [last, base, final] = [this.#lastChanges.get(path), this.base.get(path) ?? null, this.final.get(path)];
     const hasWork = final !== undefined && !isSame(final, base);
     if ((entry ?? base)?.mode === GITLINK || this.#untracked.has(path)) {
-      const id = this.#order.submodules.get(path)?.ids.get(entry?.id ?? '');
+      const id = this.#spec.submodules.get(path)?.ids.get(entry?.id ?? '');
       return !hasWork ? undefined : id ? { mode: GITLINK, id } : file === last ? final : undefined;
     }
     if (hasWork) {
@@ -339,7 +343,7 @@ export class BranchWork {
     }
     if (this.isMerged(path, entry)) return entry;
     // The change was discarded or is the user's, so it is dropped, unless the task's commits themselves revert it.
-    if (!last || staysInSandbox(this.#taking, this.#checkout, path)) return undefined;
+    if (!last || staysInSandbox(this.#context, this.#checkout, path)) return undefined;
     if (!this.#isTakenBack.has(path)) {
       const end = await this.#versionAt(last);
       this.#isTakenBack.set(path, end !== undefined && isSame(end, base));

@@ -43,7 +43,7 @@ export interface Taken {
 
 /** A branch that has been built in temporary object stores. */
 interface Built {
-  line: Line;
+  sandboxBranch: Line;
   /** The part for the folder's own repository. The parts in `submodules` are ordered innermost first. */
   own: Part;
   submodules: Part[];
@@ -51,14 +51,14 @@ interface Built {
 
 /** Builds a repository's part after those of its submodules, and adds them all to `parts`, innermost first. */
 async function buildPart(
-  taking: Taking,
+  context: Taking,
   checkout: Checkout,
   base: Base,
-  { line, message, name }: { line?: Line; message: string; name: string | null },
+  { sandboxBranch, message, name }: { sandboxBranch?: Line; message: string; name: string | null },
   stack: AsyncDisposableStack,
   parts: Part[],
 ): Promise<Replayed> {
-  const { copy, checkouts } = taking;
+  const { copy, checkouts } = context;
   const scratch = stack.use(new ScratchObjects(checkout));
   const settings = await Settings.read(checkout.top);
   await new AgentsFiles(copy, checkout).checkUsersOwn([
@@ -66,7 +66,7 @@ async function buildPart(
     settings.file('core.attributesfile', 'attributes'),
   ]);
   const record = repositoriesOf(copy).find(({ path }) => path === checkout.path);
-  const own = line ?? linesOf(copy, record ?? { path: checkout.path, refs: null })[0];
+  const own = sandboxBranch ?? linesOf(copy, record ?? { path: checkout.path, refs: null })[0];
 
   const submodules = new Map<string, Replayed>();
   const inner = own.isCheckedOut
@@ -78,11 +78,11 @@ async function buildPart(
     const { mode, id = '' } = entries?.get(path) ?? {};
     if (mode === GITLINK && (await existing(submodule.top, [id])).size > 0) {
       const recorded = { commit: id, branch: '' };
-      submodules.set(path, await buildPart(taking, submodule, recorded, { message, name }, stack, parts));
+      submodules.set(path, await buildPart(context, submodule, recorded, { message, name }, stack, parts));
     } else {
       for (const each of checkouts.filter((other) => `${other.path}/`.startsWith(`${submodule.path}/`)))
-        for (const file of editsInLedger(taking, each).keys())
-          taking.leftOff.set(inFolder(each, file), LEFT_OFF.nested);
+        for (const file of editsInLedger(context, each).keys())
+          context.leftOff.set(inFolder(each, file), LEFT_OFF.nested);
     }
   }
 
@@ -99,39 +99,39 @@ async function buildPart(
     }
     previous = { ...previous, commit: current };
   }
-  const order = {
+  const spec = {
     base: base.commit,
     onto: label(base),
-    line: own,
+    sandboxBranch: own,
     given: record?.given,
     previous,
     submodules,
   };
-  const replayed = await replay(taking, scratch, settings, order, message);
+  const replayed = await replay(context, scratch, settings, spec, message);
   parts.push({ scratch, base, current, previous, replayed });
   return replayed;
 }
 
 /** Builds the branch on the first base that the work does not conflict with. */
 async function build(
-  taking: Taking,
+  context: Taking,
   request: BranchRequest,
-  line: Line,
+  sandboxBranch: Line,
   found: Branch | null,
   stack: AsyncDisposableStack,
 ): Promise<Built> {
-  const root = taking.checkouts[0] as Checkout;
-  const previous = branchToMove(found, request, line);
+  const root = context.checkouts[0] as Checkout;
+  const previous = branchToMove(found, request, sandboxBranch);
   const { title, latestRequest } = request;
   const isNew = latestRequest && previous && latestRequest.createdAt > previous.takenAt;
   const message = !previous ? title : isNew ? latestRequest.title : 'Update after review';
   let conflict: Conflict | undefined;
-  for (const base of await basesFor(taking.copy, root, previous)) {
+  for (const base of await basesFor(context.copy, root, previous)) {
     const parts: Part[] = [];
-    taking.leftOff.clear();
+    context.leftOff.clear();
     try {
-      await buildPart(taking, root, base, { line, message, name: previous?.name ?? null }, stack, parts);
-      return { line, own: parts.pop() as Part, submodules: parts };
+      await buildPart(context, root, base, { sandboxBranch, message, name: previous?.name ?? null }, stack, parts);
+      return { sandboxBranch, own: parts.pop() as Part, submodules: parts };
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
       conflict ??= error;
@@ -162,12 +162,12 @@ async function needsBranch({ scratch, replayed, previous }: Part): Promise<boole
  * built.
  */
 async function deliver(
-  taking: Taking,
+  context: Taking,
   request: BranchRequest,
-  { line, own, submodules }: Built,
+  { sandboxBranch, own, submodules }: Built,
   isAllThereIs: boolean,
 ): Promise<Taken> {
-  const { copy, earlier, leftOff } = taking;
+  const { copy, earlier, leftOff } = context;
   // The user has merged the branch and there is nothing new, so the branch stays where it is.
   if (own.replayed.commit === own.base.commit) own.replayed.commit = own.current;
   const needs = await Promise.all(submodules.map(needsBranch));
@@ -175,14 +175,15 @@ async function deliver(
   const parts = [...inner, own];
   const without = parts.flatMap(({ scratch, current }) => (current ? [] : scratch.checkout));
   // A branch that the user has deleted is created again under its old name.
-  const usual = (request.from === undefined && branchOf(copy, '')?.name) || suggestedName(copy, request.title, line);
+  const usual =
+    (request.from === undefined && branchOf(copy, '')?.name) || suggestedName(copy, request.title, sandboxBranch);
   const name = own.previous?.name ?? request.name ?? (await freeName(without, usual));
   await checkFree(without, name);
 
   const isComplete = isAllThereIs && ![...leftOff.keys()].some((path) => isChanged(copy.ledger.get(path)));
   const changed = new Set([...submodules, own].flatMap(({ replayed }) => replayed.changed));
   await writeBranch(copy, name, parts, {
-    source: line.isCheckedOut ? null : line.branch,
+    source: sandboxBranch.isCheckedOut ? null : sandboxBranch.branch,
     work: isComplete ? digestOfWork(copy) : null,
     without: [...earlier.keys()].filter((path) => !changed.has(path)),
   });
@@ -190,7 +191,7 @@ async function deliver(
   const paths = inner.map(({ scratch }) => scratch.checkout.path);
   const notes = [
     ...(isRebuilt ? [`${label(own.base)} has been rewritten, so the branch was made again on top of it.`] : []),
-    ...leftOffNotes(taking),
+    ...leftOffNotes(context),
     ...new Set(parts.flatMap(({ replayed }) => replayed.notes)),
     ...(paths.length > 0
       ? [`These submodules have a branch of the same name, which it points to: ${named(paths)}.`]
@@ -214,7 +215,7 @@ export async function takeBranch(copy: Copy, rules: Withholding, request: Branch
   if (request.name !== undefined) await checkSpelling(root, request.name);
   const found = (await findBranch(copy, root))?.branch ?? null;
   if (request.name !== undefined && request.name !== found?.name) await checkFree([root], request.name);
-  const taking: Taking = {
+  const context: Taking = {
     copy,
     rules,
     checkouts,
@@ -224,15 +225,16 @@ export async function takeBranch(copy: Copy, rules: Withholding, request: Branch
   };
   await using stack = new AsyncDisposableStack();
 
-  const [line, ...others] = linesFor(copy, request, found);
-  const built = await build(taking, request, line, found, stack);
-  if (hasWork(built)) return await deliver(taking, request, built, line.isCheckedOut || pendingWork(copy).length === 0);
+  const [sandboxBranch, ...others] = linesFor(copy, request, found);
+  const built = await build(context, request, sandboxBranch, found, stack);
+  if (hasWork(built))
+    return await deliver(context, request, built, sandboxBranch.isCheckedOut || pendingWork(copy).length === 0);
   if (others.length > 1) {
     const names = named(others.map(({ branch }) => branch));
     throw new Failure('usage', `The task has commits on several branches: ${names}. Choose one of them with --from.`);
   }
-  const other = others[0] && (await build(taking, request, others[0], found, stack));
-  if (other && hasWork(other)) return await deliver(taking, request, other, true);
+  const other = others[0] && (await build(context, request, others[0], found, stack));
+  if (other && hasWork(other)) return await deliver(context, request, other, true);
   const nothing = `The task has no commits or changes to put on a branch that ${label(built.own.base)} does not have already.`;
-  throw new Failure('git_failed', [nothing, ...leftOffNotes(taking)].join(' '));
+  throw new Failure('git_failed', [nothing, ...leftOffNotes(context)].join(' '));
 }

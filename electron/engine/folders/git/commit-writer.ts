@@ -14,7 +14,7 @@ const SIGNING_MS = 120_000;
 /** What a commit changes, by path in the sandbox's repository. Null deletes the path. */
 export type Changes = ReadonlyMap<string, Entry | null>;
 
-export function withTrailer(message: string): string {
+function withTrailer(message: string): string {
   const text = message.trim() || 'Work from Guesthouse';
   if (text.split('\n').includes(TRAILER)) return `${text}\n`;
   const endsInTrailers = /\n\n([\w-]+: .*(\n|$))+$/.test(text);

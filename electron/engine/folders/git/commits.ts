@@ -87,12 +87,12 @@ async function receive(copy: Copy, output: AsyncGenerator<Buffer>, what: string)
     for await (const _ of output);
     return [listing, null];
   }
-  let room = await roomToCollect(copy);
+  let budget = await roomToCollect(copy);
   async function* pack(start: Buffer): AsyncGenerator<Buffer> {
     yield start;
     for await (const chunk of output) {
-      room -= chunk.length;
-      if (room < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
+      budget -= chunk.length;
+      if (budget < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
       yield chunk;
     }
   }

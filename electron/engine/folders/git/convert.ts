@@ -22,7 +22,7 @@ const [FILE, EXECUTABLE, LINK] = ['100644', '100755', '120000'];
 const UNUSUAL = /[\0-\x08\x0b\x0e-\x1f\x7f]|\r(?!\n)/;
 
 /** A version of a file is no longer anywhere on this computer. */
-export class LostVersion extends Failure {
+class LostVersion extends Failure {
   constructor(path: string) {
     super(
       'git_failed',

@@ -21,7 +21,7 @@ export interface TreeEntry {
 }
 
 /** A version of a file, or the message of a commit or a tag, that holds a secret. */
-export interface HistoryFinding extends TreeEntry, Finding {
+interface HistoryFinding extends TreeEntry, Finding {
   /** For a commit or a tag, the same object without its message. */
   standIn?: { type: string; text: Buffer };
 }

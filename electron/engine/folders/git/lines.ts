@@ -20,7 +20,7 @@ export function keyOf({ date, message }: TaskCommit): string {
 }
 
 /** Picks `tip` and its ancestors out of `commits`, in the same order. */
-export function ancestryOf(commits: readonly TaskCommit[], tip: string): TaskCommit[] {
+function ancestryOf(commits: readonly TaskCommit[], tip: string): TaskCommit[] {
   const wanted = new Set([tip]);
   for (const { id, parents } of commits.toReversed())
     if (wanted.has(id)) for (const parent of parents) wanted.add(parent);

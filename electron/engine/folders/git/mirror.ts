@@ -162,13 +162,13 @@ function together<T>(earlier: readonly T[], now: readonly T[]): T[] {
 }
 
 async function update(
-  mirroring: Mirroring,
+  context: Mirroring,
   checkout: Checkout,
   refs: Refs,
   digest: string,
   record: RepositoryRecord | undefined,
 ): Promise<Given> {
-  const { copy, sandbox, rules, signal } = mirroring;
+  const { copy, sandbox, rules, signal } = context;
   const { path, commit, branch } = checkout;
   const held = heldBySandbox(copy, checkout, record);
   const restored = !held && record && commitsOf(copy, path).size > 0 ? record : null;
@@ -184,7 +184,7 @@ async function update(
     readHistory(scratch, refs, others, signal),
     Settings.read(checkout.top),
   ]);
-  const { lists, staged } = await describeWorkTree(mirroring, scratch, history, settings);
+  const { lists, staged } = await describeWorkTree(context, scratch, history, settings);
   const known = held
     ? [...held.inSandbox.tips, ...[held.inSandbox.commit].filter(Boolean).map((id) => `${id}^{tree}`)]
     : [];
@@ -192,7 +192,7 @@ async function update(
   const listed =
     held &&
     held.withheld !== withheld &&
-    (await runIn(mirroring, path, listStandIns, 'could not be checked for withheld files'));
+    (await runIn(context, path, listStandIns, 'could not be checked for withheld files'));
   const objects = await packObjects(copy, scratch, rules, {
     history,
     news: [...history.tips, ...known.map((id) => `^${id}`)],
@@ -215,7 +215,7 @@ async function update(
     own: restored && ownRefs(copy, restored),
   };
   const archive = archiveOf(scratch, { ...lists, ...objects, plan: JSON.stringify(plan) });
-  await runIn(mirroring, path, repositoryProgram(sandbox, 'update'), 'could not be given its git history', archive);
+  await runIn(context, path, repositoryProgram(sandbox, 'update'), 'could not be given its git history', archive);
   return {
     commit,
     branch,
@@ -255,7 +255,7 @@ export async function mirrorRepositories(
   rules: Withholding,
   signal?: AbortSignal,
 ): Promise<{ made: string[]; hasMoved: boolean }> {
-  const mirroring = { copy, sandbox, rules, signal };
+  const context = { copy, sandbox, rules, signal };
   const result = { made: [] as string[], hasMoved: false };
   const checkouts = await findCheckouts(copy.folder.path, rules);
   if (checkouts.length === 0) return result;
@@ -265,7 +265,7 @@ export async function mirrorRepositories(
     (each) => each.isPresent && !checkouts.some((other) => other.path === each.path),
   )) {
     // When a submodule is withheld, its history is removed too.
-    await runIn(mirroring, '', ['rm', '-rf', '--', `${path}/.git`], `could not be rid of the history of ${path}`);
+    await runIn(context, '', ['rm', '-rf', '--', `${path}/.git`], `could not be rid of the history of ${path}`);
     markAbsent(copy, path);
   }
 
@@ -278,7 +278,7 @@ export async function mirrorRepositories(
       const digest = sha256(JSON.stringify([checkout.commit, checkout.branch, refs]));
       if (held?.digest === digest && held.withheld === withheld) continue;
       if (!checkout.path) noteBase(copy, checkout, record);
-      const given = await update(mirroring, checkout, refs, digest, record);
+      const given = await update(context, checkout, refs, digest, record);
       copy.stores.db.transaction(() => {
         saveGiven(copy, checkout.path, given);
         const git = { commit: given.inSandbox.commit, branch: given.branch, withheld: copy.facts.git?.withheld };

@@ -30,15 +30,15 @@ interface Replaying {
   scratch: ScratchObjects;
   writer: CommitWriter;
   work: BranchWork;
-  order: Order;
+  spec: Order;
 }
 
 /** Returns the commit to continue from: the previous branch, with the user's later commits merged into it. */
 async function catchUp(
-  { scratch: { place, checkout }, writer, work, order }: Replaying,
+  { scratch: { place, checkout }, writer, work, spec }: Replaying,
   previous: Branch,
 ): Promise<string> {
-  const { base, onto } = order;
+  const { base, onto } = spec;
   if (await isReachable(place, previous.commit, [base])) return base;
   if (!base || (await isReachable(place, base, [previous.commit]))) return previous.commit;
   const [old, delivered] = await Promise.all([
@@ -76,12 +76,12 @@ async function replayCommit(
  * Adds a commit with whatever still differs from the task's work, and makes sure that the branch only moves forward.
  */
 async function finish(
-  { scratch: { place, checkout }, writer, work, order }: Replaying,
+  { scratch: { place, checkout }, writer, work, spec }: Replaying,
   last: string,
   previous: string,
   message: string,
 ): Promise<string> {
-  const files = last === order.base ? work.base : await entriesOf(place, last, checkout.prefix);
+  const files = last === spec.base ? work.base : await entriesOf(place, last, checkout.prefix);
   const changes = new Map<string, Entry | null>();
   for (const path of new Set([...files.keys(), ...work.base.keys(), ...work.final.keys()])) {
     const untouched = work.isMerged(path, files.get(path)) ? files : work.base;
@@ -95,7 +95,7 @@ async function finish(
 
 /** `message` is used for the commit of whatever the task has not committed itself. */
 export async function replay(
-  taking: Taking,
+  context: Taking,
   scratch: ScratchObjects,
   settings: Settings,
   asked: Order,
@@ -105,28 +105,31 @@ export async function replay(
   // The sandbox reports any commit that it was not given as its own, even a commit of the user's that it has fetched.
   const ofUser = await existing(
     checkout.top,
-    asked.line.commits.map(({ id }) => id),
+    asked.sandboxBranch.commits.map(({ id }) => id),
   );
-  const commits = asked.line.commits.filter(({ id }) => !ofUser.has(id));
-  const order = { ...asked, line: { ...asked.line, commits } };
-  const { base, previous } = order;
-  if (commits.length > 0) await scratch.preload(await scratch.addPacks(packsOf(taking.copy, checkout.path)));
-  const work = await BranchWork.find(taking, scratch, settings, order);
-  const replaying = { scratch, writer: new CommitWriter(scratch, settings), work, order };
+  const commits = asked.sandboxBranch.commits.filter(({ id }) => !ofUser.has(id));
+  const spec = { ...asked, sandboxBranch: { ...asked.sandboxBranch, commits } };
+  const { base, previous } = spec;
+  if (commits.length > 0) await scratch.preload(await scratch.addPacks(packsOf(context.copy, checkout.path)));
+  const work = await BranchWork.find(context, scratch, settings, spec);
+  const replayContext = { scratch, writer: new CommitWriter(scratch, settings), work, spec };
 
   const isRebuilt = previous !== null && previous.base !== '' && !(await isReachable(place, previous.base, [base]));
   const kept = isRebuilt ? null : previous;
-  const start = kept ? await catchUp(replaying, kept) : base;
+  const start = kept ? await catchUp(replayContext, kept) : base;
   const [delivered, keys, ids] = [new Set(kept?.keys), new Set(commits.map(keyOf)), new Map<string, string>()];
   const inPlaceOf = async (id: string): Promise<string> =>
     ids.get(id) ?? (work.merged.has(id) && !(await isReachable(place, id, [start])) ? id : start);
   for (const commit of commits) {
     const [first = start, ...others] = await Promise.all(commit.parents.map(inPlaceOf));
     const parents = [first, ...new Set(others.filter((other) => other !== start && other !== first))] as const;
-    const wasEmpty = others.length === 0 && countFiles(taking.copy, checkout.path, commit.id) === 0;
-    ids.set(commit.id, delivered.has(keyOf(commit)) ? start : await replayCommit(replaying, commit, parents, wasEmpty));
+    const wasEmpty = others.length === 0 && countFiles(context.copy, checkout.path, commit.id) === 0;
+    ids.set(
+      commit.id,
+      delivered.has(keyOf(commit)) ? start : await replayCommit(replayContext, commit, parents, wasEmpty),
+    );
   }
-  const commit = await finish(replaying, await inPlaceOf(order.line.tip), kept?.commit ?? '', message);
+  const commit = await finish(replayContext, await inPlaceOf(spec.sandboxBranch.tip), kept?.commit ?? '', message);
 
   const latest = kept?.keys.at(-1);
   const isRewritten = start !== base && latest !== undefined && !keys.has(latest) && !keys.isSubsetOf(delivered);
@@ -141,6 +144,6 @@ export async function replay(
     changed: changed.map(([path]) => inFolder(checkout, path)),
     isRemoved: work.base.size > 0 && changed.length === work.base.size && changed.every(([, entry]) => entry === null),
     isRebuilt,
-    notes: [...replaying.writer.notes, ...work.notes, ...(isRewritten ? [rewritten] : [])],
+    notes: [...replayContext.writer.notes, ...work.notes, ...(isRewritten ? [rewritten] : [])],
   };
 }

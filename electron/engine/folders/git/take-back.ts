@@ -6,7 +6,7 @@ import { mergeText } from '../text.ts';
 import { asFile, FOLDER, sameContent, type Version } from '../version.ts';
 import { gitFields } from './host.ts';
 import { type Branch, branchOf } from './records.ts';
-import { type Delta, earlierWork, leafOf } from './work.ts';
+import { type Delta, earlierWork, leafOf, recordReturned } from './work.ts';
 
 /**
  * Finds the paths at which the user's HEAD has had the branch's version, as after a merge. Later edits there are the
@@ -74,7 +74,7 @@ export async function takeBackDelivered(copy: Copy): Promise<void> {
         const saved = { ...state, base, copy: isChanged(state) ? state.copy : after, undone: true };
         return restored(state, saved, 'restore');
       });
-      stores.db.run("INSERT INTO earlier_work VALUES (?, ?, 'returned', NULL, NULL, ?)", copy.id, path, Date.now());
+      recordReturned(copy, path);
       seen.delete(path);
     }
   });

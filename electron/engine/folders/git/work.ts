@@ -107,6 +107,19 @@ export function noteDelivered({ id, stores }: Copy, { path, base, copy }: PathSt
   stores.db.run(sql, id, path, base, copy, Date.now());
 }
 
+/** Records that the delivered work at a path has become a change again. */
+export function recordReturned({ id, stores }: Copy, path: string): void {
+  stores.db.run("INSERT INTO earlier_work VALUES (?, ?, 'returned', NULL, NULL, ?)", id, path, Date.now());
+}
+
+/** Lists each write of a copy's task to its real folder, with the version that it replaced and its time. */
+export function listWrittenPaths(db: Database, copyId: number): { path: string; before: Version; at: number }[] {
+  const sql = `SELECT path, before, created_at AS at FROM earlier_work WHERE owner = ?1 AND kind != 'returned'
+    UNION ALL SELECT path, before, created_at FROM steps JOIN writes ON writes.id = write
+      WHERE owner = ?1 AND done AND NOT undone AND undoes IS NULL AND after IS NOT 'folder'`;
+  return db.all(sql, copyId);
+}
+
 /** Gives a fork's copy all the work of its source that has reached the real folder. */
 export function copyEarlierWork(db: Database, from: number, to: number): void {
   db.run(`INSERT INTO earlier_work SELECT ?2, * FROM (${ALL_EARLIER_WORK})`, from, to);

@@ -14,11 +14,11 @@ export interface Snapshot {
 export interface Write {
   before: Snapshot;
   now: Snapshot;
-  /** What each path was to become. */
+  /** The version that the write was meant to give each path. */
   meant: ReadonlyMap<string, Version>;
   /** The paths that the ledger had as a file on one side and a folder on the other. */
   replaced: ReadonlySet<string>;
-  /** The date that the sandbox had for a path, in milliseconds. Absent for an undo. */
+  /** The date that the sandbox had for a path, in milliseconds. An undo has none. */
   sandboxTime?(path: string): number | undefined;
 }
 
@@ -36,7 +36,10 @@ function pathsWith(tree: Tree, text: string | null): string[] {
   return Object.keys(tree).filter((path) => text !== null && textOf(tree[path]) === text);
 }
 
-/** Whether a path, a folder above it or a lookalike of either was to turn from a file into a folder or back. */
+/**
+ * Whether the write was to turn a path, a folder above it or another spelling of either from a file into a folder or
+ * back.
+ */
 function changesKind({ before, meant, replaced }: Write, path: string): boolean {
   const places = [...ancestorsOf(path), path].map(fold);
   return [...meant].some(
@@ -46,9 +49,9 @@ function changesKind({ before, meant, replaced }: Write, path: string): boolean 
   );
 }
 
-/** What must hold of dates, tags, ACLs and inodes after a write that the user did not get in the way of. */
+/** Checks dates, tags, ACLs and inodes after a write that the user did not interfere with. */
 export class CarriedOracle {
-  /** By path and text: what a file carried each time that the writer took it from there. */
+  /** The metadata that a file had each time that the writer removed it, by path and text. */
   readonly #taken = new Map<string, Carried[]>();
 
   /** Call it after every write. */
@@ -91,7 +94,7 @@ export class CarriedOracle {
     if (others.length > 0 || targets.length > 1 || sameContent(versionOf(now.tree[from]), version)) return;
     const was = before.carried[from] as Carried;
     const isPlain = !before.tree[path] && meant.get(from) === null;
-    // Onto or out from under another file, only its date tells a move from a copy.
+    // When a file moves onto another or is replaced after moving, only its date distinguishes a move from a copy.
     if (!isPlain && write.sandboxTime?.(path) !== Number(was.modified / 1000n) / 1000) return;
     assert.equal(is.modified, was.modified, `${from} lost its date by moving to ${path}.`);
     assert.deepEqual(labelsOf(is), labelsOf(was), `${from} lost its tags or its ACL by moving to ${path}.`);
@@ -99,7 +102,10 @@ export class CarriedOracle {
       assert.equal(is.inode, was.inode, `${from} was copied to ${path}, and not renamed.`);
   }
 
-  /** A file that comes back is as it was taken, or as it has been since under its other name. */
+  /**
+   * A restored file must have the metadata that it had when it was removed, or that it has had since under its other
+   * name.
+   */
   #checkBack({ before, now }: Write, path: string): void {
     const [is, text] = [now.carried[path] as Carried, textOf(now.tree[path])];
     const elsewhere = pathsWith(before.tree, text).map((other) => before.carried[other] as Carried);
@@ -116,7 +122,7 @@ export class CarriedOracle {
   }
 }
 
-/** For an undo straight after its apply. Folders and the root count too. */
+/** Checks an undo that directly follows its apply. Folders and the root count too. */
 export function assertRestored(now: Snapshot, before: Snapshot): void {
   assert.deepEqual(now.tree, before.tree, 'An undo did not restore what its apply had found.');
   assert.deepEqual(

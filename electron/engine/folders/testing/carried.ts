@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import koffi from 'koffi';
 import { readTree, temporaryDirectory } from './tree.ts';
 
-// What files carry beside their bytes. It is read and written here without the engine's own code, which it is to check.
+// Reads and writes the metadata of files. It uses none of the engine's own code, since it is there to check that code.
 
 export interface Carried {
   inode: bigint;
-  /** In nanoseconds. */
+  /** The modification time in nanoseconds. */
   modified: bigint;
-  /** By name, in Latin-1. An ACL is one of them. */
+  /** The extended attributes by name, in Latin-1. An ACL is one of them. */
   attributes: Record<string, string>;
 }
 
@@ -70,12 +70,12 @@ export function carriedBy(path: string): Carried {
   return { inode: ino, modified: mtimeNs, attributes: attributesOf(path) };
 }
 
-/** By path, with `''` for the folder itself. */
+/** Reads the metadata of each path. The path `''` is the folder itself. */
 export function readCarried(root: string, paths = Object.keys(readTree(root))): Record<string, Carried> {
   return Object.fromEntries(['', ...paths].map((path) => [path, carriedBy(join(root, path))]));
 }
 
-/** For a comparison of files that may have been made anew. */
+/** Drops the inodes, for comparing files that may have been recreated. */
 export function withoutInodes(carried: Record<string, Carried>): Record<string, Omit<Carried, 'inode'>> {
   return Object.fromEntries(Object.entries(carried).map(([path, { inode: _, ...rest }]) => [path, rest]));
 }

@@ -1,5 +1,5 @@
-// Watches and scans a folder, edits a file in one of its directories and starts a process. It is a program of its own
-// so that a test can give it a limit on descriptors.
+// Watches and scans a folder, edits a file in one of its directories and starts a process. It is a separate program so
+// that a test can limit its file descriptors.
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Copy, loadCopies } from '../copy.ts';
@@ -9,7 +9,7 @@ import { TASK, World } from './world.ts';
 const [root = '', directory = ''] = process.argv.slice(2);
 using world = new World({ root });
 [world.copy] = loadCopies({ ...world.stores, io: undefined }, TASK) as [Copy];
-// The system's own limit on watches may be lower than this needs. Then scans must do.
+// The system's own limit on watches may be lower than this needs. Then the test relies on scans alone.
 let failed = false;
 const onFailure = (reason: string): void => {
   if (!reason.includes('ENOSPC')) throw new Error(reason);

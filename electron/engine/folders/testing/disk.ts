@@ -11,13 +11,13 @@ export { systemError };
 
 export interface Call {
   name: string;
-  /** For a rename, an exchange or a link, the new name. */
+  /** For a rename, an exchange or a link, this is the new name. */
   path: string;
-  /** Whether it changes what a later look would find. */
+  /** Whether the call changes anything on the disk. */
   writes: boolean;
 }
 
-/** Stands between the engine and the disk. `proceed` makes the real call, and may return a promise. */
+/** Intercepts the engine's calls to the disk. `proceed` makes the real call, and may return a promise. */
 export type Fault = (call: Call, proceed: () => unknown) => unknown;
 
 export interface DiskOptions {
@@ -27,7 +27,10 @@ export interface DiskOptions {
 
 type Lacking = readonly ('exchange' | 'renameExclusive')[];
 
-/** The writer takes another way on each of these. A real exFAT disk, which lacks links too, has tests of its own. */
+/**
+ * The writer takes a different route on each of these disks. A real exFAT disk, which also lacks links, has its own
+ * tests.
+ */
 export const DISKS: [name: string, lacks: Lacking][] = [
   ['a disk that exchanges names', []],
   ['a disk like NTFS', ['exchange']],
@@ -53,7 +56,9 @@ const NODE_CALLS = [
   'symlink',
 ] as const;
 
-/** Handing a call to one of Node's threads costs many times what the call does. */
+/**
+ * Calls the C library synchronously, since handing a call to one of Node's threads costs many times the call itself.
+ */
 function directCall(prototype: string): LibraryCall {
   const call = koffi.load(null).func(prototype);
   return async (...values) => {
@@ -77,7 +82,10 @@ export function failing(code: string, matches: (call: Call) => boolean): Fault {
   };
 }
 
-/** The real file system behind a fault that can be changed. Most calls are synchronous inside, for speed and order. */
+/**
+ * The real file system, with a `fault` that tests can set. Most calls are synchronous inside, for speed and a fixed
+ * order.
+ */
 export class Disk {
   fault: Fault | null = null;
   readonly io: FileSystem;
@@ -100,12 +108,12 @@ export class Disk {
     this.io = { ...Object.fromEntries([...calls, ...lacking]), open, platform, patienceMs: 30_000 };
   }
 
-  /** While the engine holds a lease, opening that file blocks. A test that did so would wait for itself. */
+  /** While the engine holds a lease on a file, opening that file blocks. A test that opened it would wait forever. */
   get isLeased(): boolean {
     return this.#leased.size > 0;
   }
 
-  /** As the end of a process does. */
+  /** Closes every open file, as the end of a process does. */
   async closeAll(): Promise<void> {
     for (const descriptor of this.#descriptors) fs.closeSync(descriptor);
     this.#descriptors.clear();
@@ -136,7 +144,7 @@ export class Disk {
           bytesRead: fs.readSync(descriptor, buffer, offset, length, position),
         })),
       writeFile: (data: Buffer) => this.#call('write', path, () => fs.writeFileSync(descriptor, data)),
-      // A write may be short. These are, so that a crash can fall in the middle of a small file.
+      // A write may be partial. These writes are, so that a crash can fall in the middle of a small file.
       write: (data: Buffer, offset: number, length: number, position: number) =>
         this.#call('write', path, () => ({
           bytesWritten: fs.writeSync(descriptor, data, offset, offset ? length : Math.ceil(length / 2), position),
@@ -144,7 +152,7 @@ export class Disk {
       truncate: (size: number) => this.#call('truncate', path, () => fs.ftruncateSync(descriptor, size)),
       chmod: (mode: number) => this.#call('chmod', path, () => fs.fchmodSync(descriptor, mode)),
       chown: (uid: number, gid: number) => this.#call('chown', path, () => fs.fchownSync(descriptor, uid, gid)),
-      // A crash here is never a loss of power, so there is nothing to wait for.
+      // A simulated crash is never a loss of power, so there is nothing to flush.
       sync: () => this.#call('sync', path, () => {}),
       stat: () => this.#call('fstat', path, () => fs.fstatSync(descriptor)),
     };

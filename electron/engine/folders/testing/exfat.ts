@@ -5,7 +5,7 @@ import { temporaryDirectory } from './tree.ts';
 
 const IS_ROOT = process.getuid?.() === 0;
 
-/** Why no exFAT disk can be mounted here, or null. */
+/** Says why no exFAT disk can be mounted here, or returns null. */
 export function whyNoExfat(): string | null {
   if (process.platform !== 'linux') return 'mounting an exFAT image is done on Linux only';
   if (IS_ROOT || spawnSync('sudo', ['-n', 'true']).status === 0) return null;
@@ -18,7 +18,7 @@ function asRoot(...argv: string[]): string {
   return execFileSync(program, args, { env, encoding: 'utf8', stdio: 'pipe', timeout: 30_000 }).trim();
 }
 
-/** A real disk that is blind to case and has neither links nor permissions. Needs exfatprogs and exfat-fuse. */
+/** Mounts a real disk that ignores case and has neither links nor permissions. It needs exfatprogs and exfat-fuse. */
 export function mountExfat(): Disposable & { path: string } {
   using undo = new DisposableStack();
   const home = undo.adopt(temporaryDirectory(), (made) => rmSync(made, { recursive: true }));

@@ -8,9 +8,9 @@ import { World, withoutIgnoreFiles } from './world.ts';
 
 export interface Counts {
   sequences: number;
-  /** Of the sequences themselves. Those of their replays are not counted. */
+  /** The operations of the sequences themselves, not counting their replays. */
   operations: number;
-  /** At random points of the sequences themselves. */
+  /** The crashes at random points of the sequences themselves. */
   crashes: number;
   /** Applies and undos that were replayed with a crash before and after each of their writing calls. */
   sweeps: number;
@@ -18,10 +18,12 @@ export interface Counts {
   events: Events;
 }
 
-/** The sequences with a seed that this divides are swept. */
+/** A sequence is swept with crashes when its seed is a multiple of this. */
 const SWEEP_EVERY = 100;
 
-/** Runs the sequences from `seed` on. Throws at the first that breaks an invariant, with its seed and its story. */
+/**
+ * Runs `count` sequences, starting at `seed`. Throws at the first that breaks an invariant, with its seed and its log.
+ */
 export async function runSequences(
   count: number,
   seed: number,

@@ -6,29 +6,32 @@ import { asFile, FOLDER, sameContent, type Version } from '../version.ts';
 import { readTree, type Tree, textOf, versionOf } from './tree.ts';
 import type { World } from './world.ts';
 
-/** In the folder, and never to be changed by the engine. */
+/** These files are in the folder, and the engine must never change them. */
 export const UNTOUCHABLE: Tree = { '.git/config': 'git', '.env': 'secret' };
 
-/** A file whose place was taken in the instant of its replacement. */
+/** Matches the name under which the writer keeps a file whose path was taken just as it was replaced. */
 const KEPT = / \(kept \w+\)$/;
 
 function textsOf(tree: Tree): Set<string | null> {
   return new Set(Object.values(tree).map(textOf));
 }
 
-/** A side file counts as its database, since work on either holds both. */
+/** The top-level name of a path. A side file counts as its database, since work on either holds both. */
 function topOf(path: string): string {
   return (ancestorsOf(path)[0] ?? path).replace(/-wal$/, '');
 }
 
-/** What must hold of the real folder, worked out from the disk alone. */
+/** Checks the invariants of the real folder, from the disk alone. */
 export class Oracle {
   readonly #world: World;
   readonly #outside: string;
   readonly #outsideTree: Tree;
-  /** What the user wrote and has not overwritten, with the top-level names that the writer took it from. */
+  /**
+   * The texts that the user wrote and has not overwritten, each with the top-level names that the writer removed it
+   * from.
+   */
   readonly #owed = new Map<string, Set<string>>();
-  /** The user has since worked where these were, so an undo may rightly hold them. They must still be stored. */
+  /** The user has since worked where these texts were, so an undo may rightly hold them. They must still be stored. */
   readonly #barred = new Set<string>();
   tree: Tree;
 
@@ -40,7 +43,7 @@ export class Oracle {
     for (const text of textsOf(this.tree)) if (text !== null) this.#owed.set(text, new Set());
   }
 
-  /** Also for an edit in the middle of a write. */
+  /** Runs an edit of the user's and records it. It may be called in the middle of a write. */
   userEdits(paths: readonly string[], edit: () => void, renames = false): void {
     const before = this.#world.tree();
     this.#noteTaken(before);
@@ -62,7 +65,9 @@ export class Oracle {
     assert.deepEqual(this.#world.tree(), this.tree, 'The folder changed outside an apply or an undo.');
   }
 
-  /** Each path is as it was before the write, as the write meant it to be, or as the user made it meanwhile. */
+  /**
+   * Checks that each path is as it was before the write, as the write meant it to be, or as the user made it meanwhile.
+   */
   wrote(before: Tree, meant: ReadonlyMap<string, Version>, edited: ReadonlyMap<string, Version>): void {
     const now = this.#world.tree();
     const parents = new Set([...meant].flatMap(([path, version]) => (version ? ancestorsOf(path) : [])));
@@ -78,7 +83,7 @@ export class Oracle {
         // An edit in the last instant moves with its file, or gets the permissions that the task has set.
         (meant.has(path) && version !== null && late.some((other) => sameContent(version, other))) ||
         (KEPT.test(path) && [...late, ...replaceable].some((other) => sameContent(version, other)));
-      // Half of a replacement may be held when the user gets in between.
+      // Half of a replacement may be held when the user interferes.
       const disturbed = version === null && [...edited.keys()].some((other) => topOf(other) === topOf(path));
       assert(whole || disturbed, `${path} is neither wholly old nor wholly new: ${version}`);
     }

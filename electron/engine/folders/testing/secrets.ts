@@ -1,6 +1,6 @@
 import { createHash, generateKeyPairSync } from 'node:crypto';
 
-/** Letters and digits that look random, and are the same for the same seed. Made here, so that no secret is in the source. */
+/** Makes letters and digits that look random but depend only on the seed, so that the source contains no secret. */
 export function randomText(seed: string, length: number): string {
   const digest = createHash('shake256', { outputLength: length * 2 })
     .update(seed)

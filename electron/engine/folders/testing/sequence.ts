@@ -19,13 +19,16 @@ import { TASK, type World } from './world.ts';
 
 const OPERATIONS = 18;
 
-/** Crashes one write of a sequence at one point, and ends the sequence there. */
+/** Says which write of a sequence to crash, and at which point. The sequence ends there. */
 export interface Aim {
   write: number;
   point: number;
 }
 
-/** What sequences are to mix in. It is counted when it really happened, so that none can drop out unnoticed. */
+/**
+ * The events that sequences should include. Each is counted when it really happens, so that none can drop out
+ * unnoticed.
+ */
 export const EVENTS = [
   'automatic applies',
   'moves applied',
@@ -52,7 +55,7 @@ export class Sequence {
   readonly #aim: Aim | null;
   readonly #user: User;
   readonly #carried = new CarriedOracle();
-  /** The paths that a rewind made changes of, for as long as they stay changes. */
+  /** The paths that a rewind turned into changes, for as long as they stay changes. */
   readonly #rewound = new Set<string>();
   #oracle!: Oracle;
 
@@ -105,7 +108,7 @@ export class Sequence {
     await this.#undoEverything();
   }
 
-  /** Newest first, and again for as long as that frees the way for something. */
+  /** Undoes all applies, newest first, and repeats for as long as that changes the folder. */
   async #undoEverything(): Promise<void> {
     this.#world.clean();
     let held: Held[] = [];
@@ -114,7 +117,7 @@ export class Sequence {
       held = [];
       for (const apply of this.#world.applies()) held.push(...(await this.#undo(apply, false)).held);
     }
-    // An undo can be held up by the user's work at quite another path, the other end of a move.
+    // An undo can be held up by the user's work at a different path, the other end of a move.
     this.#oracle.bar(held.flatMap(({ path, reason }) => (/Undo that one first|holds up/.test(reason) ? path : [])));
     this.#world.clean();
     await this.#collectCompanions();
@@ -166,14 +169,14 @@ export class Sequence {
     const [world, story] = [this.#world, this.story];
     const all = world.names();
     const names = all.length > 0 && story.chance(0.3) ? [story.pick(all)] : undefined;
-    // Not even what the gate denies is held back: the writer must refuse it by itself.
+    // Even what the gate denies is passed on, since the writer must refuse it by itself.
     const items = world.items(names).filter((item) => !item.conflict);
     if (items.length === 0) return;
     story.note('apply', names);
     await this.#applyAndMaybeUndo(items, null);
   }
 
-  /** As in Full autonomy. */
+  /** Ends a turn as in Full autonomy, with a checkpoint and an automatic apply. */
   async #endTurn(): Promise<void> {
     await this.#scan();
     this.story.note('checkpoint, and an automatic apply', this.#world.checkpoint());
@@ -297,7 +300,7 @@ export class Sequence {
     }
   }
 
-  /** The changes, each with the contents of its base, whose permissions an apply may have narrowed. */
+  /** Lists the changes. A base is given by its contents alone, since an apply may have narrowed its permissions. */
   #changes(): Record<string, Version[]> {
     return Object.fromEntries(
       this.#world.copy.ledger.changed().map(({ path, base, copy }) => [path, [asFile(base)?.hash ?? base, copy]]),

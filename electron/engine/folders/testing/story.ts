@@ -1,7 +1,9 @@
 import { sha256 } from '../../base/hash.ts';
 import { DIRECTORY, type Entry, modeOf, textOf } from './tree.ts';
 
-/** Few names, so that edits meet. Some differ only by case, and `c-wal` is the side file of a database `c`. */
+/**
+ * There are few names, so that edits collide. Some differ only by case, and `c-wal` is the side file of a database `c`.
+ */
 export const PATHS = [
   'a',
   'a',
@@ -22,7 +24,7 @@ export const PATHS = [
 ];
 const TARGETS = ['b', 'd', '../outside', '.git', 'nowhere'];
 
-/** The choices of one random sequence, and the log of what came of them. The same seed gives the same choices. */
+/** Makes the random choices of one sequence, and logs what came of them. The same seed gives the same choices. */
 export class Story {
   readonly log: string[] = [];
   #serial = 0;
@@ -32,7 +34,7 @@ export class Story {
     this.#state = Number.parseInt(sha256(String(seed)).slice(0, 8), 16) || 1;
   }
 
-  /** Xorshift. */
+  /** Returns a random whole number below `limit`, by xorshift. */
   below(limit: number): number {
     this.#state ^= this.#state << 13;
     this.#state ^= this.#state >>> 17;
@@ -52,12 +54,15 @@ export class Story {
     this.log.push(`${what} ${JSON.stringify(detail) ?? ''}`);
   }
 
-  /** One that never comes again. */
+  /** Returns a word that is never repeated. */
   word(start: string): string {
     return `${start} ${this.#serial++}`;
   }
 
-  /** Mostly a new text that no other edit ever makes. Its two ends lie far enough apart to be two hunks. */
+  /**
+   * Makes a random entry, usually a text that no other edit makes. Its first and last lines are far enough apart to be
+   * two hunks.
+   */
   entry(who: string, old: Entry | undefined): Entry {
     const roll = this.below(20);
     const text = textOf(old);

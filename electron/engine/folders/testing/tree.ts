@@ -5,7 +5,9 @@ import { sha256 } from '../../base/hash.ts';
 import { ancestorsOf, fromBytes, joinPath, toBytes } from '../names.ts';
 import { FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
 
-/** Text is Latin-1, one character a byte. A plain string is a file with the mode 644. */
+/**
+ * What a test puts at a path. Text is Latin-1, one character for each byte. A plain string is a file with the mode 644.
+ */
 export type Entry = string | { text: string; mode: number } | { link: string } | { folder: number } | null;
 export type Tree = Record<string, Entry>;
 
@@ -56,7 +58,7 @@ export function readTree(root: string, directory = '', tree: Tree = Object.creat
   return tree;
 }
 
-/** The files' texts alone. */
+/** Reads only the texts of the files. */
 export function readTexts(root: string): Record<string, string> {
   const entries = Object.entries(readTree(root)).map(([path, entry]) => [path, textOf(entry)]);
   return Object.fromEntries(entries.filter(([, text]) => text !== null));
@@ -79,7 +81,7 @@ function put(place: Buffer, entry: Entry): void {
   }
 }
 
-/** Replaces whatever is in the way, and follows no link. */
+/** Writes the entries, replacing whatever is in their way. It follows no symbolic link. */
 export function writeTree(root: string, tree: Tree): void {
   for (const [path, entry] of Object.entries(tree)) {
     const isDirectory = (parent: string): boolean =>

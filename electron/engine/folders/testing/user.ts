@@ -11,7 +11,7 @@ import { PATHS, type Story } from './story.ts';
 import { type Entry, isFolder, textOf, versionOf } from './tree.ts';
 import type { World } from './world.ts';
 
-/** The person of a random sequence, and their other programs. */
+/** Simulates the user in a random sequence, along with their other programs. */
 export class User implements Disposable {
   readonly #world: World;
   readonly #story: Story;
@@ -23,7 +23,7 @@ export class User implements Disposable {
     this.#story = story;
   }
 
-  /** What is written gets a date, tags and sometimes an ACL, all of which follow from its text. */
+  /** Writes an entry and gives it a date, tags and sometimes an ACL, all derived from its text. */
   put(path: string, entry: Entry): void {
     const world = this.#world;
     world.user({ [path]: entry });
@@ -77,18 +77,22 @@ export class User implements Disposable {
     closeSync(this.#writers.shift() as number);
   }
 
-  /** Whatever a program writes next must land in the folder. */
+  /** Checks that every file which a program has open is still in the folder, so that its next write is not lost. */
   checkWriters(): void {
     for (const descriptor of this.#writers)
       assert(this.#pathOf(descriptor), 'A file that a program has open is no longer in the folder.');
   }
 
-  /** At one call of the writer's, edits, removes or opens one of these paths. `edited` gets what it wrote. */
+  /**
+   * Returns a fault that edits, removes or opens one of these paths at a random call of the writer's. It records the
+   * result in `edited`.
+   */
   meddler(oracle: Oracle, paths: string[], edited: Map<string, Version>): Fault {
     const [story, world] = [this.#story, this.#world];
     const path = story.pick(paths);
     const does = story.pick(['edit', 'edit', 'edit', 'remove', 'open']);
-    // Half of them wait for a call that gives or takes a name, since the instant before one is the hardest.
+    // Half of the faults wait for a call that adds or removes a name, since the instant before such a call is the
+    // hardest case.
     const isLate = story.chance(0.5);
     let calls = story.below((isLate ? 3 : 40) * paths.length);
     return (call, proceed) => {
@@ -138,7 +142,7 @@ export class User implements Disposable {
     )?.[0];
   }
 
-  /** What the user deletes themselves is not the engine's to keep. */
+  /** Closes the files that the user has deleted themselves, since the engine need not keep those. */
   #closeDeleted(): void {
     const deleted = this.#writers.filter((descriptor) => !this.#pathOf(descriptor, true));
     for (const descriptor of deleted) closeSync(descriptor);

@@ -33,16 +33,16 @@ import { type Entry, isFolder, modeOf, readTree, type Tree, temporaryDirectory, 
 export const TASK = 'task';
 
 export interface WorldOptions extends DiskOptions {
-  /** A directory that exists, in place of a temporary one. */
+  /** An existing directory to use instead of a temporary one. */
   root?: string;
-  /** Spares each scan from asking git. */
+  /** Fixed rules, which save each scan from asking git. */
   rules?: Withholding;
 }
 
 let emptyDatabase: Buffer | undefined;
 let plainRules: Promise<Withholding> | undefined;
 
-/** Copying a database is many times quicker than making one. */
+/** Copying a database is many times quicker than creating one. */
 function createDatabase(path: string): void {
   if (emptyDatabase) writeFileSync(path, emptyDatabase);
   else new Database(path).close();
@@ -63,7 +63,7 @@ export class World implements Disposable {
   readonly home = temporaryDirectory();
   readonly root: string;
   readonly #options: WorldOptions;
-  /** Lets the calls of a crashed engine fail, so that what it holds open is closed. */
+  /** These make the hanging calls of a crashed engine fail, so that it closes the files that it has open. */
   readonly #releases: (() => void)[] = [];
   /** Every text that the sandbox may hold, by its hash. */
   readonly #texts = new Map<string, string>();
@@ -92,7 +92,7 @@ export class World implements Disposable {
     [this.copy] = loadCopies(this.stores, TASK) as [Copy];
   }
 
-  /** A folder with these files, and a sandbox that has them too. */
+  /** Creates a folder with these files, and a sandbox that has them too. */
   static async with(tree: Tree, options?: WorldOptions): Promise<World> {
     const world = new World(options);
     world.user(tree);
@@ -101,7 +101,7 @@ export class World implements Disposable {
     return world;
   }
 
-  /** As `with`, but git is never asked. `prepare` can give the files more than their bytes before they are scanned. */
+  /** Like `with`, but git is never asked. `prepare` can give the files metadata before they are scanned. */
   static async plain(tree: Tree, prepare?: (world: World) => void, options?: WorldOptions): Promise<World> {
     const world = new World({ ...options, rules: await withoutIgnoreFiles() });
     world.user(tree);
@@ -124,7 +124,7 @@ export class World implements Disposable {
     for (const text of Object.values(tree).map(textOf)) if (text !== null) this.remember(text);
   }
 
-  /** For a text that may get into the sandbox by another way than `user` or `agent`. */
+  /** Registers a text that may get into the sandbox other than through `user` or `agent`. */
   remember(text: string): string {
     this.#texts.set(sha256(Buffer.from(text, 'latin1')), text);
     return text;
@@ -147,7 +147,7 @@ export class World implements Disposable {
     await scanHost(this.copy, this.#options.rules ?? (await Withholding.load(this.copy.host, [])), options);
   }
 
-  /** The agent's edits, as they are collected. Whatever is in their way goes. */
+  /** Makes edits as the agent, and collects them. Whatever is in their way is removed. */
   async agent(tree: Tree): Promise<void> {
     const found = new Map<string, Version>();
     for (const [path, entry] of Object.entries(tree)) {
@@ -158,7 +158,7 @@ export class World implements Disposable {
     await this.#collect(found, new Map());
   }
 
-  /** The agent's moves, from the key to the value, all at once. As with `mv`, what moves keeps its date. */
+  /** Moves each key to its value as the agent, all at once. As with `mv`, a moved file keeps its date. */
   async move(moves: Record<string, string>): Promise<void> {
     const { ledger } = this.copy;
     const within = (top: string): PathState[] =>
@@ -170,7 +170,7 @@ export class World implements Disposable {
     for (const [from, to] of Object.entries(moves)) {
       for (const parent of ancestorsOf(to)) found.set(parent, FOLDER);
       for (const { path, guest } of within(from)) {
-        // The sandbox sends the bytes of a path that is new to it.
+        // The sandbox sends the bytes of every new path, even for a moved file.
         if (asFile(guest)) await this.#store(this.textOf(guest) as string);
         found.set(to + path.slice(from.length), guest);
         times.set(to + path.slice(from.length), this.#times.get(path));
@@ -193,7 +193,7 @@ export class World implements Disposable {
     });
   }
 
-  /** As before each command. */
+  /** Scans and sends, as the engine does before each command. */
   async sync(): Promise<void> {
     await this.scan();
     this.send();
@@ -211,18 +211,18 @@ export class World implements Disposable {
     return this.items().map(({ name }) => name);
   }
 
-  /** By name: why each change needs an explicit yes. */
+  /** Maps the name of each change to the reason why it needs an explicit yes. */
   cautions(): Record<string, string | null> {
     return Object.fromEntries(this.items().map((item) => [item.name, toChange(item).caution]));
   }
 
-  /** With a yes to everything, and with no scan first. */
+  /** Applies with a yes to everything, and without scanning first. */
   apply(names?: string[]): Promise<ApplyResult> {
     const ready = this.items(names).filter((item) => !item.conflict);
     return applyItems(TASK, ready);
   }
 
-  /** As at the end of a turn in Full autonomy. */
+  /** Applies what the end of a turn in Full autonomy would. */
   applyAutomatically(): Promise<ApplyResult> {
     return applyItems(TASK, this.automatic());
   }
@@ -235,7 +235,7 @@ export class World implements Disposable {
     discard(this.items(names));
   }
 
-  /** For the files that go together with it too. */
+  /** Resolves a conflict for the file and the rest of its group. */
   resolve(name: string, keep: 'host' | 'task' | 'merge'): Promise<void> {
     const item = this.item(name);
     const others = this.items([name]).filter((each) => item.group && each.group === item.group && each.name !== name);
@@ -247,12 +247,12 @@ export class World implements Disposable {
     addCheckpoint(this.stores.db, TASK, '');
   }
 
-  /** Back or forward. */
+  /** Goes back or forward to a checkpoint. */
   rewind(number: number): ReturnType<typeof moveToCheckpoint> {
     return moveToCheckpoint(this.stores.db, TASK, [this.copy], number);
   }
 
-  /** Newest first. */
+  /** Lists the trash, newest first. */
   trash(): TrashEntry[] {
     return listTrash(this.stores.db);
   }
@@ -261,7 +261,7 @@ export class World implements Disposable {
     return takeBack([this.copy], id).get(this.copy) as Moved;
   }
 
-  /** Newest first. */
+  /** Lists the applies, newest first. */
   applies(): Journal[] {
     return Journal.applies(this.stores.db, TASK);
   }
@@ -283,7 +283,7 @@ export class World implements Disposable {
     return cleanStore(this.stores);
   }
 
-  /** New objects on the same data, with nothing recovered yet. */
+  /** Reopens the same data with new objects, without recovering anything. */
   restart(): void {
     this.#close();
     this.#open();
@@ -294,8 +294,8 @@ export class World implements Disposable {
   }
 
   /**
-   * Runs `work` until a call that never returns, and then restarts. The point 2n lies before the nth call that writes,
-   * and 2n + 1 after it. False when the work was over before that.
+   * Simulates a crash: runs `work` until a call that never returns, and then restarts. The point 2n is before the nth
+   * call that writes, and 2n + 1 is after it. Returns false when the work ended before that point.
    */
   async crash(point: number, work: () => Promise<unknown>, fault?: Fault): Promise<boolean> {
     const { disk } = this;

@@ -5,8 +5,7 @@ import { ancestorsOf, joinPath, parentOf } from '../names.ts';
 import { applied, discarded, hostSeen, isChanged, type PathState, undone } from '../reconcile.ts';
 import { asFile, FOLDER, type Version } from '../version.ts';
 import type { Temporaries } from './displace.ts';
-import { appliedMode, type Details, type Step } from './plan.ts';
-import type { Written } from './step.ts';
+import { appliedMode, type Details, type Step, type Written } from './plan.ts';
 
 interface WriteRow {
   id: number;
@@ -259,4 +258,46 @@ export class Journal {
     // again.
     return file && !copy.stores.blobs.has(file.hash) ? discarded(next) : next;
   }
+}
+
+/** Finds the latest step that was carried out at a path, whether or not it has been undone since. */
+export function findLastStep(
+  { id, stores }: Copy,
+  path: string,
+): (Pick<Step, 'before' | 'after' | 'details'> & { isUndone: boolean }) | null {
+  const sql = `SELECT before, after, undone, details FROM steps
+    WHERE owner = ? AND path = ? AND done ORDER BY write DESC, number DESC LIMIT 1`;
+  const row = stores.db.get<Pick<StepRow, 'before' | 'after' | 'details'> & { undone: number }>(sql, id, path);
+  if (!row) return null;
+  return { before: row.before, after: row.after, details: JSON.parse(row.details), isUndone: row.undone === 1 };
+}
+
+/** The version that the latest apply which has not been undone wrote at a path. It is undefined if there is none. */
+export function findAppliedVersion({ id, stores }: Copy, path: string): Version | undefined {
+  const sql = `SELECT after FROM steps WHERE owner = ? AND path = ? AND done AND NOT undone
+    ORDER BY write DESC, number DESC LIMIT 1`;
+  return stores.db.get<{ after: Version }>(sql, id, path)?.after;
+}
+
+/** Lists the steps carried out at a path. A merge is made on the host, so its version has no time from the sandbox. */
+export function listStepsAt(
+  { id, stores }: Copy,
+  path: string,
+): { before: Version; after: Version; fromSandbox: number }[] {
+  const sql = `SELECT before, after, times.version NOTNULL AS fromSandbox FROM steps
+    LEFT JOIN version_times AS times ON times.owner = steps.owner AND times.path = steps.path AND version = after
+    WHERE steps.owner = ? AND steps.path = ? AND done`;
+  return stores.db.all(sql, id, path);
+}
+
+export function hasStepsAt({ id, stores }: Copy, path: string): boolean {
+  return stores.db.get('SELECT 1 FROM steps WHERE owner = ? AND path = ?', id, path) !== undefined;
+}
+
+/**
+ * Whether an undo has restored this version at the path, which makes it the user's own version from before the task.
+ */
+export function wasPutBack({ id, stores }: Copy, path: string, version: Version): boolean {
+  const sql = 'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND undone AND before = ?';
+  return stores.db.get(sql, id, path, version) !== undefined;
 }

@@ -51,6 +51,18 @@ export interface Step {
   details: Details;
 }
 
+/** The result of a step that succeeded. */
+export interface Written {
+  /** The version that is at the path now, with the permissions that the disk really gave it. */
+  version: Version;
+  /** This is false when the path already had the wanted version. */
+  wrote: boolean;
+  /** The metadata that the previous file had just before it was replaced. */
+  found?: Metadata;
+  /** The step was done by a rename, which creates one path and removes another. */
+  moved?: true;
+}
+
 export interface PlannedStep extends Step {
   /**
    * The key of the unit that this step belongs to, if any. A unit is a set of steps that must succeed or fail together.
@@ -58,7 +70,7 @@ export interface PlannedStep extends Step {
    * paths. While a replacement is under way, a file can be under neither name. The other kind is a group of companion
    * files.
    */
-  room: string | null;
+  unit: string | null;
 }
 
 /** How many steps are carried out before their outcomes are recorded in the journal. */
@@ -90,17 +102,17 @@ export function roomsOf(
   isFree: PathTest = () => false,
 ): (step: Step) => string | null {
   const leaving = Map.groupBy(removals, (step) => keyOf(step.copy, fold(step.path)));
-  const rooms = new Map<string, string>();
+  const units = new Map<string, string>();
   for (const { copy, path, before } of writes) {
     const alike = before === null ? (leaving.get(keyOf(copy, fold(path))) ?? []) : [];
     const removal =
       alike.find((other) => other.path === path) ??
       alike.find((other) => other.path.normalize() === path.normalize() || !isFree(copy, path));
     if (!removal) continue;
-    const room = keyOf(copy, removal.path);
-    rooms.set(room, room).set(keyOf(copy, path), room);
+    const unit = keyOf(copy, removal.path);
+    units.set(unit, unit).set(keyOf(copy, path), unit);
   }
-  return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => rooms.get(keyOf(copy, at))).find(Boolean) ?? null;
+  return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => units.get(keyOf(copy, at))).find(Boolean) ?? null;
 }
 
 /** Returns a function that gives the unit of a step whose file has companions among these steps. */
@@ -112,13 +124,13 @@ export function groupsOf(steps: readonly Step[]): (step: Step) => string | null 
     isFile(step) && groups.get(keyFor(step))?.some(({ path }) => path !== step.path) ? keyFor(step) : null;
 }
 
-export function isGroup(room: string | null): boolean {
-  return room?.endsWith('\0group') ?? false;
+export function isGroup(unit: string | null): boolean {
+  return unit?.endsWith('\0group') ?? false;
 }
 
 /** Puts the removal of each file that only moves directly after its creation, so that one rename can do both. */
 function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
-  const isPlain = ({ room }: PlannedStep): boolean => room === null || isGroup(room);
+  const isPlain = ({ unit }: PlannedStep): boolean => unit === null || isGroup(unit);
   const leaving = new Map(
     steps.filter((step) => step.after === null && isPlain(step)).map((step) => [keyOf(step.copy, step.path), step]),
   );
@@ -132,8 +144,8 @@ function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
   return steps.flatMap((step) => {
     const source = sources.get(step);
     if (!source) return moved.has(step) ? [] : step;
-    const room = source.room ?? step.room;
-    return [step, source].map((each) => ({ ...each, room, details: { ...each.details, rename: true as const } }));
+    const unit = source.unit ?? step.unit;
+    return [step, source].map((each) => ({ ...each, unit, details: { ...each.details, rename: true as const } }));
   });
 }
 
@@ -157,21 +169,21 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
   }
 
   const [replacementOf, groupFor] = [roomsOf(removals, writes, isFree), groupsOf(steps)];
-  const roomOf = (step: Step): string | null => replacementOf(step) ?? groupFor(step);
+  const unitOf = (step: Step): string | null => replacementOf(step) ?? groupFor(step);
   const parentsFirst = (some: readonly Step[]): PlannedStep[] =>
     some
-      .map((step) => ({ ...step, room: roomOf(step) }))
+      .map((step) => ({ ...step, unit: unitOf(step) }))
       .sort((a, b) => (a.path < b.path ? -1 : Number(a.path > b.path)));
   const [out, into] = [parentsFirst(removals).reverse(), parentsFirst(writes)];
   const early = new Set(
-    into.flatMap(({ copy, path, room }) => (room ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
+    into.flatMap(({ copy, path, unit }) => (unit ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
   );
   return withRenames([
-    ...out.filter((step) => step.room && !isGroup(step.room)),
+    ...out.filter((step) => step.unit && !isGroup(step.unit)),
     ...into.filter((step) => early.has(keyOf(step.copy, step.path))),
-    ...out.filter((step) => isGroup(step.room)),
+    ...out.filter((step) => isGroup(step.unit)),
     ...into.filter((step) => !early.has(keyOf(step.copy, step.path))),
-    ...out.filter((step) => !step.room),
+    ...out.filter((step) => !step.unit),
   ]);
 }
 
@@ -180,7 +192,7 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
  * the first unfinished batch.
  */
 export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
-  let end = Math.max(BATCH, steps.findLastIndex((step) => step.room) + 1);
+  let end = Math.max(BATCH, steps.findLastIndex((step) => step.unit) + 1);
   for (let start = 0; start < steps.length; start = end, end += BATCH) {
     if (steps[end]?.details.rename && steps[end]?.after === null) end++;
     yield steps.slice(start, end);

@@ -18,11 +18,11 @@ import { AWAY, Torn } from './trouble.ts';
 function withRooms(steps: readonly NumberedStep[]): RunStep[] {
   const firstWrite = steps.findIndex((step) => step.after !== null);
   const writes = steps.filter((step) => step.after !== null);
-  const [roomOf, groupOf] = [roomsOf(steps.slice(0, Math.max(0, firstWrite)), writes), groupsOf(steps)];
+  const [unitOf, groupOf] = [roomsOf(steps.slice(0, Math.max(0, firstWrite)), writes), groupsOf(steps)];
   return steps.map((step, index) => {
     // Both steps of a rename belong to the unit of the second step, which is the removal.
     const source = step.details.rename && step.after !== null ? steps[index + 1] : undefined;
-    return { ...step, room: roomOf(step) ?? (source && groupOf(source)) ?? groupOf(step) };
+    return { ...step, unit: unitOf(step) ?? (source && groupOf(source)) ?? groupOf(step) };
   });
 }
 
@@ -86,10 +86,10 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
 
   const open = new Set(
     begun
-      .filter((step) => (step.after === null || isGroup(step.room)) && hasHappened(outcomes.get(step)))
-      .map((step) => step.room),
+      .filter((step) => (step.after === null || isGroup(step.unit)) && hasHappened(outcomes.get(step)))
+      .map((step) => step.unit),
   );
-  const rest = begun.filter((step) => step.room !== null && open.has(step.room) && !hasHappened(outcomes.get(step)));
+  const rest = begun.filter((step) => step.unit !== null && open.has(step.unit) && !hasHappened(outcomes.get(step)));
   await run.checkRooms(rest, steps);
   for (const step of rest) outcomes.set(step, (await run.attempt(step, journal)) ?? outcomes.get(step) ?? null);
 

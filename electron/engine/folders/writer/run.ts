@@ -12,7 +12,7 @@ import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 export interface Trouble {
   reason: string;
   /** A `temporary` failure, such as a lock or a full disk, may be gone at the next try. */
-  kind: 'passing' | 'lasting' | 'not empty';
+  kind: 'temporary' | 'permanent' | 'not empty';
 }
 
 /** The failures of a write, by `pathKey`. A path without an entry was written. */
@@ -21,14 +21,14 @@ export type Troubles = Map<string, Trouble>;
 export type RunStep = PlannedStep & NumberedStep;
 
 function troubleOf(error: unknown): Trouble {
-  const kind = error instanceof NotEmpty ? 'not empty' : error instanceof Differs ? 'lasting' : 'passing';
+  const kind = error instanceof NotEmpty ? 'not empty' : error instanceof Differs ? 'permanent' : 'temporary';
   return { reason: reasonFor(error), kind };
 }
 
 /** Carries out the steps of one journal, and tracks which other steps must be held when one fails. */
 export class Run {
-  readonly troubles: Troubles = new Map();
-  readonly #sites: ReadonlyMap<Copy, Site>;
+  readonly failures: Troubles = new Map();
+  readonly #targets: ReadonlyMap<Copy, Site>;
   /** The units that must not be begun or continued, with the reason. */
   readonly #doomed = new Map<string, Trouble>();
   /**
@@ -46,19 +46,19 @@ export class Run {
   /** Why the write cannot go on. The step that was under way is left to recovery. */
   halted: Trouble | null = null;
 
-  private constructor(sites: ReadonlyMap<Copy, Site>) {
-    this.#sites = sites;
+  private constructor(targets: ReadonlyMap<Copy, Site>) {
+    this.#targets = targets;
   }
 
   /** Throws unless every real folder is present. */
   static async open(steps: readonly Step[], restoring: boolean): Promise<Run> {
-    const sites = new Map<Copy, Site>();
-    for (const { copy } of steps) if (!sites.has(copy)) sites.set(copy, await Site.open(copy, restoring));
-    return new Run(sites);
+    const targets = new Map<Copy, Site>();
+    for (const { copy } of steps) if (!targets.has(copy)) targets.set(copy, await Site.open(copy, restoring));
+    return new Run(targets);
   }
 
   get roots(): Journal['roots'] {
-    return Object.fromEntries([...this.#sites].map(([copy, site]) => [copy.id, site.identity]));
+    return Object.fromEntries([...this.#targets].map(([copy, target]) => [copy.id, target.identity]));
   }
 
   /**
@@ -69,18 +69,18 @@ export class Run {
     const removed = new Set(steps.filter((step) => step.after === null).map((step) => keyOf(step.copy, step.path)));
     for (const step of all.toReversed()) this.#planned.set(keyOf(step.copy, step.path), step);
     for (const step of steps) {
-      if (step.room === null || this.#doomed.has(step.room)) continue;
-      const trouble = await this.#checkPart(step, removed).catch(troubleOf);
-      if (!trouble) continue;
-      this.#doom(step, trouble);
+      if (step.unit === null || this.#doomed.has(step.unit)) continue;
+      const failure = await this.#checkPart(step, removed).catch(troubleOf);
+      if (!failure) continue;
+      this.#doom(step, failure);
     }
     // A file that moves away as part of a replacement is removed before its new name is tried, so that name is checked
     // now.
-    const rooms = new Map(steps.filter(({ room }) => room).map((step) => [keyOf(step.copy, step.path), step]));
+    const units = new Map(steps.filter(({ unit }) => unit).map((step) => [keyOf(step.copy, step.path), step]));
     for (const step of steps) {
-      const source = step.details.from !== undefined && rooms.get(keyOf(step.copy, step.details.from));
+      const source = step.details.from !== undefined && units.get(keyOf(step.copy, step.details.from));
       if (source && step.before === null && isLeaf(step.after) && (await this.#isTaken(step, removed)))
-        this.#doom({ ...step, room: source.room }, troubleOf(new Differs(TAKEN)));
+        this.#doom({ ...step, unit: source.unit }, troubleOf(new Differs(TAKEN)));
     }
   }
 
@@ -88,20 +88,20 @@ export class Run {
    * Carries out one step, unless an earlier failure holds it. A failure is added to `failures` instead of being thrown.
    */
   async attempt(step: RunStep, journal: Journal): Promise<Outcome> {
-    const { copy, path, before, after, room } = step;
-    const stuck = this.#stuck.get(room ?? '');
+    const { copy, path, before, after, unit } = step;
+    const stuck = this.#stuck.get(unit ?? '');
     const renamed = after === null ? this.#renames.get(keyOf(copy, path)) : undefined;
     if (renamed === true) return { version: null, wrote: true, moved: true };
     const stranded = step.details.rename ? renamed : this.#stranded.get(asFile(before)?.hash ?? '');
     const moving = after === null ? (stuck ?? stranded) : undefined;
     const source = step.details.rename && after !== null ? keyOf(copy, step.details.from ?? '') : null;
-    let trouble = this.troubles.get(keyOf(copy, path)) ?? this.#doomed.get(room ?? '') ?? moving;
+    let failure = this.failures.get(keyOf(copy, path)) ?? this.#doomed.get(unit ?? '') ?? moving;
     let outcome: Outcome = null;
     try {
-      if (!trouble) {
+      if (!failure) {
         const leaving = this.#planned.get(source ?? '');
-        if (!isGroup(room)) for (const each of [step, leaving]) if (each) await this.#checkCompanions(each);
-        const written = await carryOut(step, journal.temporariesFor(step), this.#site(step), leaving);
+        if (!isGroup(unit)) for (const each of [step, leaving]) if (each) await this.#checkCompanions(each);
+        const written = await carryOut(step, journal.temporariesFor(step), this.#target(step), leaving);
         if (source && written.moved) this.#renames.set(source, true);
         return written;
       }
@@ -110,25 +110,25 @@ export class Run {
       if (error instanceof InDoubt) outcome = await this.#findOutAfterFailure(step);
       // A rename can report a failure although it has happened, and has then removed the old path too.
       if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true))) {
-        this.#site(step).noteName(step.details.from ?? '', false);
+        this.#target(step).noteName(step.details.from ?? '', false);
         this.#renames.set(source, true);
       }
       if (hasHappened(outcome)) {
-        this.#site(step).noteName(path, after !== null);
+        this.#target(step).noteName(path, after !== null);
         return outcome;
       }
       // If a parent folder could not be created, its failure is the real reason.
-      const above = after === null ? [] : ancestorsOf(path).map((parent) => this.troubles.get(keyOf(copy, parent)));
-      trouble = above.find(Boolean) ?? stuck ?? troubleOf(error);
+      const above = after === null ? [] : ancestorsOf(path).map((parent) => this.failures.get(keyOf(copy, parent)));
+      failure = above.find(Boolean) ?? stuck ?? troubleOf(error);
     }
-    if (room && trouble.kind === 'not empty') trouble = { ...trouble, kind: 'lasting' };
-    if (room && after === null) this.#stuck.set(room, trouble);
-    if (isGroup(room)) this.#doom(step, trouble);
-    this.troubles.set(keyOf(copy, path), trouble);
+    if (unit && failure.kind === 'not empty') failure = { ...failure, kind: 'permanent' };
+    if (unit && after === null) this.#stuck.set(unit, failure);
+    if (isGroup(unit)) this.#doom(step, failure);
+    this.failures.set(keyOf(copy, path), failure);
     const file = (before === null || step.details.from !== undefined) && asFile(after);
     const kept = {
-      ...trouble,
-      reason: `It was kept, because "${path}" could not be written in its stead. ${trouble.reason}`,
+      ...failure,
+      reason: `It was kept, because "${path}" could not be written in its stead. ${failure.reason}`,
     };
     if (source) this.#renames.set(source, kept);
     else if (file && file.size > 0) this.#stranded.set(file.hash, kept);
@@ -137,7 +137,7 @@ export class Run {
 
   /** Whether a real folder has gone missing, in which case the latest checks and writes there prove nothing. */
   async wentAway(): Promise<boolean> {
-    for (const site of this.#sites.values()) if (await site.wentAway()) return true;
+    for (const target of this.#targets.values()) if (await target.wentAway()) return true;
     return false;
   }
 
@@ -145,7 +145,7 @@ export class Run {
   async findOut(step: Step): Promise<Outcome> {
     const { copy, path, before, after } = step;
     try {
-      const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;
+      const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
       if (version === before) return null;
       if (sameContent(version, after)) return { version, wrote: true };
     } catch (error) {
@@ -173,7 +173,7 @@ export class Run {
   /** Whether something exists under exactly this spelling. */
   async has(copy: Copy, path: string): Promise<boolean> {
     return (
-      (await this.#sites
+      (await this.#targets
         .get(copy)
         ?.has(path)
         .catch(() => false)) ?? false
@@ -181,28 +181,28 @@ export class Run {
   }
 
   readonly hasFolder = async (copy: Copy, path: string): Promise<boolean> =>
-    (await this.#sites
+    (await this.#targets
       .get(copy)
       ?.hasFolder(path)
       .catch(() => false)) ?? false;
 
-  #site({ copy }: Step): Site {
-    return this.#sites.get(copy) as Site;
+  #target({ copy }: Step): Site {
+    return this.#targets.get(copy) as Site;
   }
 
-  #doom({ path, room }: PlannedStep, trouble: Trouble): void {
-    if (room === null || this.#doomed.has(room)) return;
-    const whole = isGroup(room) ? 'files that only make sense together, which' : 'a replacement that';
-    this.#doomed.set(room, { ...trouble, reason: `It is part of ${whole} "${path}" holds up. ${trouble.reason}` });
+  #doom({ path, unit }: PlannedStep, failure: Trouble): void {
+    if (unit === null || this.#doomed.has(unit)) return;
+    const whole = isGroup(unit) ? 'files that only make sense together, which' : 'a replacement that';
+    this.#doomed.set(unit, { ...failure, reason: `It is part of ${whole} "${path}" holds up. ${failure.reason}` });
   }
 
   async #checkCompanions(step: Step): Promise<void> {
     if (!asFile(step.before) && !asFile(step.after)) return;
-    await this.#site(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
+    await this.#target(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
   }
 
   #findOutAfterFailure(step: Step): Promise<Outcome> {
-    this.#site(step).forgetNamesBeside(step.path);
+    this.#target(step).forgetNamesBeside(step.path);
     return this.findOut(step);
   }
 
@@ -212,16 +212,16 @@ export class Run {
   }
 
   async #checkPart(step: PlannedStep, removed: ReadonlySet<string>): Promise<void> {
-    const { copy, path, before, after, room } = step;
+    const { copy, path, before, after, unit } = step;
     const file = !step.details.rename && asFile(after);
     if (file && !copy.stores.blobs.has(file.hash)) throw new Differs('Its saved bytes are missing.');
     // A folder that does not exist yet holds no companions, and a FUSE disk would cache a lookup of its name.
     if (await this.hasParent(step)) await this.#checkCompanions(step);
-    if (!isGroup(room) && after !== null) return;
-    const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;
+    if (!isGroup(unit) && after !== null) return;
+    const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
     if (version === after) return;
     if (version !== before) throw new Differs(CHANGED);
-    if (before !== FOLDER) return asFile(before) ? this.#site(step).checkNotOpen(path) : undefined;
+    if (before !== FOLDER) return asFile(before) ? this.#target(step).checkNotOpen(path) : undefined;
     const stranger = (await copy.host.list(path)).find((name) => !removed.has(keyOf(copy, joinPath(path, name))));
     if (stranger !== undefined) throw new Differs(`It also holds "${stranger}".`);
   }

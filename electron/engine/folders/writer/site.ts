@@ -6,7 +6,8 @@ import type { Copy } from '../copy.ts';
 import { type HostFolder, identityOf, PathTrouble } from '../host/folder.ts';
 import { checkRoot } from '../host/scan.ts';
 import { ancestorsOf, fold, isValidPath, joinPath, nameOf, parentOf, windowsRefusal } from '../names.ts';
-import { sameContent, type Version } from '../version.ts';
+import { sameContent } from '../version.ts';
+import { wasPutBack } from './journal.ts';
 import type { Step } from './plan.ts';
 import { AWAY, Differs, inUse, nameRefused } from './trouble.ts';
 
@@ -14,14 +15,6 @@ function collision(name: string, other: string): Differs {
   return new Differs(
     `"${name}" collides with "${other}" in your folder: the names differ only by case or by how accents are written. Rename it.`,
   );
-}
-
-/**
- * Whether an undo has restored this version at the path, which makes it the user's own version from before the task.
- */
-function wasPutBack({ id, stores }: Copy, path: string, version: Version): boolean {
-  const sql = 'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND undone AND before = ?';
-  return stores.db.get(sql, id, path, version) !== undefined;
 }
 
 /** The names of the lock files that office programs keep next to a document while it is open. */

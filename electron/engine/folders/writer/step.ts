@@ -1,25 +1,14 @@
 import { constants, type Stats } from 'node:fs';
 import { errorCode, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
 import { type Metadata, readMetadata, writeMetadata } from '../host/metadata.ts';
-import { asFile, type FileVersion, FOLDER, fileVersion, sameContent, type Version } from '../version.ts';
+import { asFile, type FileVersion, FOLDER, fileVersion, sameContent } from '../version.ts';
 import { bothKept, createFrom, creationRefused, displace, type Temporaries, tidy } from './displace.ts';
 import { dropOldName, isSameFile, moveToFreeName } from './move.ts';
-import type { Step } from './plan.ts';
+import type { Step, Written } from './plan.ts';
 import { rewrite } from './rewrite.ts';
 import type { Site } from './site.ts';
 import { stage } from './stage.ts';
 import { CHANGED, Differs, inDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
-
-export interface Written {
-  /** The version that is at the path now, with the permissions that the disk really gave it. */
-  version: Version;
-  /** This is false when the path already had the wanted version. */
-  wrote: boolean;
-  /** The metadata that the previous file had just before it was replaced. */
-  found?: Metadata;
-  /** The step was done by a rename, which creates one path and removes another. */
-  moved?: true;
-}
 
 /** The file that is at a step's path now. */
 interface Seen {
@@ -40,9 +29,9 @@ function metadataFor({ before, after, details: { give } }: Step, seen: Seen | nu
 }
 
 /** The last check before a path is touched. It throws if the path has changed since `first` was read. */
-async function lookAgain({ path, before }: Step, site: Site, first: Stats | null): Promise<void> {
-  const { host } = site;
-  await site.checkPresent();
+async function lookAgain({ path, before }: Step, target: Site, first: Stats | null): Promise<void> {
+  const { host } = target;
+  await target.checkPresent();
   if ((await host.badParent(path)) !== null) throw new Differs(CHANGED);
   const now = await host.stat(path);
   const same = before === FOLDER ? now?.isDirectory() : (now && stampOf(now)) === (first && stampOf(first));
@@ -98,27 +87,27 @@ async function linkAgain({ copy: { host }, path, after, details }: Step): Promis
   return false;
 }
 
-async function create(step: Step, names: Temporaries, site: Site): Promise<void> {
+async function create(step: Step, names: Temporaries, target: Site): Promise<void> {
   if (await linkAgain(step)) return;
   await stage(step, names.staged, metadataFor(step, null));
-  await lookAgain(step, site, null);
-  await createFrom(site.host, names.staged, step.path).catch(inDoubt);
+  await lookAgain(step, target, null);
+  await createFrom(target.host, names.staged, step.path).catch(inDoubt);
 }
 
-async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): Promise<void> {
+async function replace(step: Step, names: Temporaries, target: Site, seen: Seen): Promise<void> {
   const { copy, path, before, after, details } = step;
   const { host } = copy;
   const [old, fresh] = [asFile(before), asFile(after)];
   if (fresh && sameContent(before, after)) return changeMode(step, fresh, seen.stats);
-  if (old) await site.checkNotOpen(path);
+  if (old) await target.checkNotOpen(path);
   const isLinked = old !== null && fresh !== null && seen.stats.nlink > 1;
   // The gate judged a file without hard links. An undo can go ahead: the other name simply keeps the applied version.
-  if (isLinked && !details.otherNames && !site.isRestoring) throw new Differs(CHANGED);
+  if (isLinked && !details.otherNames && !target.isRestoring) throw new Differs(CHANGED);
   const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
   if (old && step.backup) await backUp(old);
 
   const isWhole = after === null || (await stage(step, names.staged, metadataFor(step, seen)));
-  await lookAgain(step, site, seen.stats);
+  await lookAgain(step, target, seen.stats);
   if (!old || !fresh || (isWhole && !(isLinked && details.otherNames))) return displace(step, names, seen.metadata);
 
   // The file is rewritten in place. Staging has shown that the stored bytes are intact, and that the disk has space for
@@ -135,16 +124,16 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
 }
 
 /** Moves a file and keeps its inode. Returns false when the file is no longer at its old path, or has to be copied. */
-async function move(step: Step, source: Step, names: Temporaries, site: Site): Promise<boolean> {
-  const { host } = site;
+async function move(step: Step, source: Step, names: Temporaries, target: Site): Promise<boolean> {
+  const { host } = target;
   const from = source.path;
-  if (!(await site.has(from)) || !(await host.stat(from))) return false;
-  await site.checkPlace(source);
+  if (!(await target.has(from)) || !(await host.stat(from))) return false;
+  await target.checkPlace(source);
   const { version, stats } = await host.observe(from);
   const changed = new Differs(`"${from}" has changed in your folder, so it was not moved.`);
   if (!stats || version !== source.before) throw changed;
-  if (stats.isFile()) await site.checkNotOpen(from);
-  await lookAgain(step, site, null);
+  if (stats.isFile()) await target.checkNotOpen(from);
+  await lookAgain(step, target, null);
   try {
     if (!(await moveToFreeName(host, [from, step.path], stats, names.removed))) return false;
   } catch (error) {
@@ -152,7 +141,7 @@ async function move(step: Step, source: Step, names: Temporaries, site: Site): P
     await tidy(step, names).catch(reasonFor);
     inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error);
   }
-  site.noteName(from, false);
+  target.noteName(from, false);
   const file = asFile(step.after);
   // The file has moved even if this fails, and the recorded version shows the permissions that it really has.
   if (file) await changeMode(step, file, stats).catch(reasonFor);
@@ -172,8 +161,8 @@ export async function finishMove(step: Step, source: Step, names: Temporaries): 
 }
 
 /** Cleans up after a failed step, and throws the error that the user needs to see. */
-async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown): Promise<never> {
-  if (error instanceof Torn || (await site.wentAway())) throw error;
+async function giveUp(step: Step, names: Temporaries, target: Site, error: unknown): Promise<never> {
+  if (error instanceof Torn || (await target.wentAway())) throw error;
   const kept = await tidy(step, names).catch((failure: unknown) => {
     // After an I/O error it is unknown whether a file is still displaced.
     if (failure instanceof Torn) throw failure;
@@ -187,13 +176,13 @@ async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown
  * Carries out one step, and throws if its path cannot be written. For a rename, `source` is the step that removes the
  * old path.
  */
-export async function carryOut(step: Step, names: Temporaries, site: Site, source?: Step): Promise<Written> {
+export async function carryOut(step: Step, names: Temporaries, target: Site, source?: Step): Promise<Written> {
   const { path, before, after } = step;
-  const { host } = site;
-  await site.checkPresent();
+  const { host } = target;
+  await target.checkPresent();
   // The path that was to be removed is already gone, along with its folder.
   if (after === null && (await host.badParent(path)) !== null) return { version: null, wrote: false };
-  await site.checkPlace(step);
+  await target.checkPlace(step);
   const stats = await host.stat(path);
   const version = stats && (await host.observe(path, stats)).version;
   if (version === after) return { version: after, wrote: false };
@@ -201,16 +190,16 @@ export async function carryOut(step: Step, names: Temporaries, site: Site, sourc
   const metadata = stats && (await readMetadata(host, path));
   if (stats && !metadata) throw new Differs(CHANGED);
 
-  const moved = !stats && source !== undefined && (await move(step, source, names, site));
+  const moved = !stats && source !== undefined && (await move(step, source, names, target));
   if (before === FOLDER || after === FOLDER) {
-    await lookAgain(step, site, stats);
+    await lookAgain(step, target, stats);
     await changeFolder(step);
   } else if (!moved) {
-    await (stats && metadata ? replace(step, names, site, { stats, metadata }) : create(step, names, site)).catch(
-      (error: unknown) => giveUp(step, names, site, error),
+    await (stats && metadata ? replace(step, names, target, { stats, metadata }) : create(step, names, target)).catch(
+      (error: unknown) => giveUp(step, names, target, error),
     );
   }
-  site.noteName(path, after !== null);
+  target.noteName(path, after !== null);
   const file = asFile(after);
   const mode = file && (await host.stat(path).catch(() => null))?.mode;
   return {

@@ -10,11 +10,9 @@ import { recoverJournal, tidyJournal } from './recover.ts';
 import { Run, type RunStep, type Troubles } from './run.ts';
 import { AWAY, UNSURE } from './trouble.ts';
 
-export type { Trouble, Troubles } from './run.ts';
-
 /** Whether the step is at the replaced path itself, and not below it. */
-function isTop({ copy, path, room }: PlannedStep): boolean {
-  return room !== null && fold(room) === fold(keyOf(copy, path));
+function isTop({ copy, path, unit }: PlannedStep): boolean {
+  return unit !== null && fold(unit) === fold(keyOf(copy, path));
 }
 
 /** Lists the spellings of a path that have one letter of its name in the other case. */
@@ -31,7 +29,7 @@ async function planOnDisk(wanted: readonly Step[], run: Run): Promise<PlannedSte
   const hasFolder = (copy: Copy, path: string): boolean => copy.ledger.get(path).host === FOLDER;
   let steps = plan(wanted, hasFolder);
   const free = new Set<string>();
-  const named = new Set(steps.flatMap(({ copy, path, room }) => (room ? [keyOf(copy, path)] : [])));
+  const named = new Set(steps.flatMap(({ copy, path, unit }) => (unit ? [keyOf(copy, path)] : [])));
   for (const { copy, path } of steps.filter((step) => step.before === null && isTop(step))) {
     // Some disks cache an answer for a while, so we ask about a spelling that is not about to be used.
     const probe = respellings(path).find((other) => !named.has(keyOf(copy, other))) ?? path;
@@ -89,26 +87,26 @@ async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Pro
 }
 
 /** Undoes the steps of each unit whose other steps failed. */
-async function putBack(task: string, journal: Journal, steps: readonly RunStep[], troubles: Troubles): Promise<void> {
-  const deciding = steps.filter((step) => isGroup(step.room) || (step.after !== null && isTop(step)));
+async function putBack(task: string, journal: Journal, steps: readonly RunStep[], failures: Troubles): Promise<void> {
+  const deciding = steps.filter((step) => isGroup(step.unit) || (step.after !== null && isTop(step)));
   const failed: Troubles = new Map();
-  for (const [room, members] of Map.groupBy(deciding, (step) => step.room)) {
-    const found = members.map(({ copy, path }) => troubles.get(keyOf(copy, path)));
-    const trouble = found.find(Boolean);
-    if (room && trouble && (isGroup(room) || found.every(Boolean))) failed.set(room, trouble);
+  for (const [unit, members] of Map.groupBy(deciding, (step) => step.unit)) {
+    const found = members.map(({ copy, path }) => failures.get(keyOf(copy, path)));
+    const failure = found.find(Boolean);
+    if (unit && failure && (isGroup(unit) || found.every(Boolean))) failed.set(unit, failure);
   }
   if (failed.size === 0) return;
   const back: Step[] = [];
   for (const step of journal.steps(copiesOf(steps), 'written')) {
-    const room = steps[step.number]?.room ?? '';
-    const trouble = failed.get(room);
-    if (!trouble || (step.after !== null && !isGroup(room))) continue;
-    troubles.set(keyOf(step.copy, step.path), trouble);
+    const unit = steps[step.number]?.unit ?? '';
+    const failure = failed.get(unit);
+    if (!failure || (step.after !== null && !isGroup(unit))) continue;
+    failures.set(keyOf(step.copy, step.path), failure);
     back.push(step);
   }
   // The files of a group that were never changed are still the right companions for the files that are rolled back.
   const companions = Object.fromEntries(
-    steps.filter(({ room }) => isGroup(room)).map(({ path, before }) => [path, before]),
+    steps.filter(({ unit }) => isGroup(unit)).map(({ path, before }) => [path, before]),
   );
   for (const { details } of back) details.companions = { ...details.companions, ...companions };
   await write(task, inverseOf(back), journal.id);
@@ -159,13 +157,13 @@ async function writeBatch(
   const rest = all.slice((batch[0]?.number ?? 0) + results.length);
   const reason = run.halted && !(await run.wentAway()) ? run.halted.reason : AWAY;
   for (const step of rest)
-    run.troubles.set(keyOf(step.copy, step.path), {
-      kind: 'passing',
+    run.failures.set(keyOf(step.copy, step.path), {
+      kind: 'temporary',
       reason: step === last ? `${UNSURE} ${reason}` : reason,
     });
   // The step that was under way stays in the journal for recovery, and so do the other half of its rename and all
   // units.
-  const neverBegun = rest.slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1).filter(({ room }) => !room);
+  const neverBegun = rest.slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1).filter(({ unit }) => !unit);
   journal.record(neverBegun.map((step) => [step, null]));
   return false;
 }
@@ -196,13 +194,13 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
     return begun;
   });
 
-  for (const batch of batchesOf(steps)) if (!(await writeBatch(batch, steps, run, journal))) return run.troubles;
+  for (const batch of batchesOf(steps)) if (!(await writeBatch(batch, steps, run, journal))) return run.failures;
   if (undoes === null) {
-    await putBack(task, journal, steps, run.troubles);
+    await putBack(task, journal, steps, run.failures);
     await removeScaffolding(task, journal, copiesOf(steps));
     if (Journal.unfinished(db, task).length === 0) journal.forgetUndone();
   }
-  return run.troubles;
+  return run.failures;
 }
 
 /**
