@@ -15,6 +15,7 @@ import {
 } from './branch-choice.ts';
 import { Conflict, editsInLedger, LEFT_OFF, named, type Taking } from './branch-files.ts';
 import { checkFree, checkSpelling, freeName } from './branch-name.ts';
+import type { Order } from './branch-work.ts';
 import { type Part, writeBranch } from './branch-write.ts';
 import { type Checkout, checkoutOf, findCheckouts, inCheckout, inFolder } from './checkout.ts';
 import { type Line, linesOf } from './lines.ts';
@@ -99,7 +100,7 @@ async function buildPart(
     }
     previous = { ...previous, commit: current };
   }
-  const spec = {
+  const spec: Order = {
     base: base.commit,
     onto: label(base),
     sandboxBranch: own,

@@ -112,7 +112,7 @@ export async function replay(
   const { base, previous } = spec;
   if (commits.length > 0) await scratch.preload(await scratch.addPacks(packsOf(context.copy, checkout.path)));
   const work = await BranchWork.find(context, scratch, settings, spec);
-  const replayContext = { scratch, writer: new CommitWriter(scratch, settings), work, spec };
+  const replayContext: Replaying = { scratch, writer: new CommitWriter(scratch, settings), work, spec };
 
   const isRebuilt = previous !== null && previous.base !== '' && !(await isReachable(place, previous.base, [base]));
   const kept = isRebuilt ? null : previous;
