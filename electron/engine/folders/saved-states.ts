@@ -4,7 +4,10 @@ import type { SavedState } from './reconcile.ts';
 
 type Row = Omit<SavedState, 'undone' | 'pulled'> & { undone: number; pulled: number };
 
-/** Keeps a path's state in an entry of the trash: as of a rewound checkpoint, or with null as it was discarded. */
+/**
+ * Saves a path's state in a trash entry. `checkpoint` is the rewound checkpoint that it belongs to, or null for a
+ * discard.
+ */
 export function saveState(copy: Copy, trash: string, checkpoint: number | null, state: SavedState): void {
   const { path, base, undone, pulled, cause } = state;
   copy.stores.db.run(
@@ -31,4 +34,20 @@ export function wasResolved({ id, stores }: Copy, path: string): boolean {
 /** Deletes the states that a trash entry keeps for one rewound checkpoint. */
 export function deleteSavedStates(db: Database, trash: string, checkpoint: number): void {
   db.run('DELETE FROM trashed_paths WHERE trash = ? AND checkpoint = ?', trash, checkpoint);
+}
+
+/** Deletes one copy's states for a rewound checkpoint, once the copy has moved forward to it. */
+export function deleteCheckpointStates({ id, stores }: Copy, checkpoint: number): void {
+  stores.db.run('DELETE FROM trashed_paths WHERE owner = ? AND checkpoint = ?', id, checkpoint);
+}
+
+/** Deletes one copy's states in a trash entry, except those of these paths. */
+export function deleteStatesExcept({ id, stores }: Copy, trash: string, paths: readonly string[]): void {
+  const sql =
+    'DELETE FROM trashed_paths WHERE trash = ? AND owner = ? AND path NOT IN (SELECT value FROM json_each(?))';
+  stores.db.run(sql, trash, id, JSON.stringify(paths));
+}
+
+export function hasSavedStates(db: Database, trash: string): boolean {
+  return db.get('SELECT 1 FROM trashed_paths WHERE trash = ?', trash) !== undefined;
 }

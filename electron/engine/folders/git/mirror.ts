@@ -30,10 +30,11 @@ import { ScratchObjects } from './scratch.ts';
 import { Settings } from './settings.ts';
 import { readIndex, stagedIn } from './staged.ts';
 
-// Gives a copy repositories of its own, in which `git status` says what it says in the real folder. No hook, program, address
-// or credential of the user's goes in. The guest's repositories/update.py takes it from there.
+// Mirroring gives a copy git repositories of its own, in which `git status` says the same as in the real folder. No
+// hook, program, address or credential of the user's goes in. The guest's repositories/update.py unpacks what is sent
+// from here.
 
-/** How many commits are remembered that the user's refs have moved on from. */
+/** How many of the commits that the user's refs have moved away from are remembered. */
 const MOST_EARLIER = 500;
 const IN_PROGRESS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
 
@@ -44,12 +45,12 @@ interface Mirroring {
   signal?: AbortSignal;
 }
 
-/** A digest of all that decides what the copy's repositories may hold. */
+/** A digest of everything that decides what the copy's repositories may hold. */
 function withheldNow({ facts }: Copy): string {
   return sha256(JSON.stringify([facts.rules, facts.secrets?.map(({ path }) => path)])).slice(0, 24);
 }
 
-/** Whether something has been kept out or let in since the copy's repositories were last brought up to date. */
+/** Whether something has been withheld or let in since the copy's repositories were last mirrored. */
 export function holdsOtherHistory(copy: Copy): boolean {
   return copy.facts.git !== undefined && copy.facts.git.withheld !== withheldNow(copy);
 }
@@ -71,7 +72,10 @@ function runIn(
   });
 }
 
-/** What the sandbox has of a repository. A copy from format 3 or earlier has only its facts to say so. */
+/**
+ * What the sandbox has of a repository. For a copy from database format 3 or earlier, only the copy's facts record
+ * that.
+ */
 function heldBySandbox({ facts }: Copy, checkout: Checkout, record: RepositoryRecord | undefined): Given | null {
   if (record) return record.isPresent ? record.given : null;
   if (checkout.path || !facts.git) return null;
@@ -89,7 +93,10 @@ function heldBySandbox({ facts }: Copy, checkout: Checkout, record: RepositoryRe
   };
 }
 
-/** The lists that make the sandbox's index and settings like the user's, with the blobs that those name. */
+/**
+ * Builds the files that make the sandbox's index and settings match the user's, and lists the staged blobs that they
+ * name.
+ */
 async function describeWorkTree(
   { copy, sandbox, rules, signal }: Mirroring,
   scratch: ScratchObjects,
@@ -124,44 +131,44 @@ async function describeWorkTree(
     filtered: withNuls(await filteredFiles(copy, scratch, settings, index)),
     shallow: history.shallow.join('\n'),
   };
-  // These name paths and commits of the whole repository.
+  // These files name paths and commits of the whole repository, so a folder below the top does not get them.
   for (const name of checkout.prefix ? [] : ['info/sparse-checkout', ...IN_PROGRESS]) {
     const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
     if (text && (!IN_PROGRESS.includes(name) || history.tips.includes(String(text).trim()))) lists[name] = text;
   }
   const message = await readFile(join(checkout.gitDirectory, 'MERGE_MSG'), 'utf8').catch(() => '');
-  // Its comments list the files with conflicts, and some of those may be kept out.
+  // The message's comments list the files with conflicts, and some of those may be withheld.
   if (IN_PROGRESS.some((name) => name in lists)) lists.MERGE_MSG = message.replace(/^#.*\n?/gm, '');
   return { lists, staged: staged.entries.filter(({ mode }) => mode !== GITLINK).map(({ id, path }) => ({ id, path })) };
 }
 
-/** By name: the old and the new commit of each ref that differs. */
+/** Maps the name of each ref that differs to its old and its new commit. */
 function changedRefs(old: Record<string, string>, now: Record<string, string>): Record<string, (string | null)[]> {
   const names = [...new Set([...Object.keys(old), ...Object.keys(now)])].filter((name) => old[name] !== now[name]);
   return Object.fromEntries(names.map((name) => [name, [old[name] ?? null, now[name] ?? null]]));
 }
 
-/** The task's refs, for a sandbox that has taken the place of the one that had them. */
+/** The task's refs, for recreating them in a sandbox that replaces the one that had them. */
 function ownRefs(copy: Copy, record: RepositoryRecord): RepositoryRecord['refs'] {
   const [{ tip, branch }] = linesOf(copy, record);
   const others = Object.entries(record.refs?.branches ?? {}).filter(([name]) => name !== branch);
   return { commit: tip, branch, branches: Object.fromEntries(others), stashes: record.refs?.stashes ?? [] };
 }
 
-/** What there is now, after the latest of what there was besides. */
+/** Returns the most recent of the `earlier` items that are not in `now`, followed by `now`. */
 function together<T>(earlier: readonly T[], now: readonly T[]): T[] {
   const current = new Map(now.filter(Boolean).map((item) => [JSON.stringify(item), item]));
   return [...earlier.filter((item) => !current.has(JSON.stringify(item))).slice(-MOST_EARLIER), ...current.values()];
 }
 
 async function update(
-  mirroring: Mirroring,
+  context: Mirroring,
   checkout: Checkout,
   refs: Refs,
   digest: string,
   record: RepositoryRecord | undefined,
 ): Promise<Given> {
-  const { copy, sandbox, rules, signal } = mirroring;
+  const { copy, sandbox, rules, signal } = context;
   const { path, commit, branch } = checkout;
   const held = heldBySandbox(copy, checkout, record);
   const restored = !held && record && commitsOf(copy, path).size > 0 ? record : null;
@@ -177,7 +184,7 @@ async function update(
     readHistory(scratch, refs, others, signal),
     Settings.read(checkout.top),
   ]);
-  const { lists, staged } = await describeWorkTree(mirroring, scratch, history, settings);
+  const { lists, staged } = await describeWorkTree(context, scratch, history, settings);
   const known = held
     ? [...held.inSandbox.tips, ...[held.inSandbox.commit].filter(Boolean).map((id) => `${id}^{tree}`)]
     : [];
@@ -185,7 +192,7 @@ async function update(
   const listed =
     held &&
     held.withheld !== withheld &&
-    (await runIn(mirroring, path, listStandIns, 'could not be checked for withheld files'));
+    (await runIn(context, path, listStandIns, 'could not be checked for withheld files'));
   const objects = await packObjects(copy, scratch, rules, {
     history,
     news: [...history.tips, ...known.map((id) => `^${id}`)],
@@ -208,7 +215,7 @@ async function update(
     own: restored && ownRefs(copy, restored),
   };
   const archive = archiveOf(scratch, { ...lists, ...objects, plan: JSON.stringify(plan) });
-  await runIn(mirroring, path, repositoryProgram(sandbox, 'update'), 'could not be given its git history', archive);
+  await runIn(context, path, repositoryProgram(sandbox, 'update'), 'could not be given its git history', archive);
   return {
     commit,
     branch,
@@ -225,7 +232,10 @@ async function update(
   };
 }
 
-/** A branch will rest on the user's branch that the work began on. Until there is work, that is the one that they are on. */
+/**
+ * Records the user's branch that the work began on, which a branch will be based on. Until there is work, it is their
+ * current branch.
+ */
 function noteBase(copy: Copy, { branch, commit }: Checkout, record: RepositoryRecord | undefined): void {
   const hasWork =
     copy.ledger.changed().length > 0 ||
@@ -235,14 +245,17 @@ function noteBase(copy: Copy, { branch, commit }: Checkout, record: RepositoryRe
   copy.remember({ base: hasWork && base ? { branch: base.branch, commit: base.commit } : { branch, commit } });
 }
 
-/** Makes the copy's repositories, or moves them on. Returns the paths of those that it made, and whether it changed any other. */
+/**
+ * Creates or updates the copy's repositories. Returns the paths of those that it created, and whether it updated any
+ * other.
+ */
 export async function mirrorRepositories(
   copy: Copy,
   sandbox: Sandbox,
   rules: Withholding,
   signal?: AbortSignal,
 ): Promise<{ made: string[]; hasMoved: boolean }> {
-  const mirroring = { copy, sandbox, rules, signal };
+  const context = { copy, sandbox, rules, signal };
   const result = { made: [] as string[], hasMoved: false };
   const checkouts = await findCheckouts(copy.folder.path, rules);
   if (checkouts.length === 0) return result;
@@ -251,8 +264,8 @@ export async function mirrorRepositories(
   for (const { path } of records.filter(
     (each) => each.isPresent && !checkouts.some((other) => other.path === each.path),
   )) {
-    // A submodule that is kept out takes its history with it.
-    await runIn(mirroring, '', ['rm', '-rf', '--', `${path}/.git`], `could not be rid of the history of ${path}`);
+    // When a submodule is withheld, its history is removed too.
+    await runIn(context, '', ['rm', '-rf', '--', `${path}/.git`], `could not be rid of the history of ${path}`);
     markAbsent(copy, path);
   }
 
@@ -265,7 +278,7 @@ export async function mirrorRepositories(
       const digest = sha256(JSON.stringify([checkout.commit, checkout.branch, refs]));
       if (held?.digest === digest && held.withheld === withheld) continue;
       if (!checkout.path) noteBase(copy, checkout, record);
-      const given = await update(mirroring, checkout, refs, digest, record);
+      const given = await update(context, checkout, refs, digest, record);
       copy.stores.db.transaction(() => {
         saveGiven(copy, checkout.path, given);
         const git = { commit: given.inSandbox.commit, branch: given.branch, withheld: copy.facts.git?.withheld };

@@ -9,18 +9,19 @@ import type { ScratchObjects } from './scratch.ts';
 import { CONFLICT } from './separate.ts';
 import type { Settings } from './settings.ts';
 
-// Makes the task's commits again on top of the user's, in a temporary store. The sandbox's commits cannot be used as they
-// are: they may hold the user's uncommitted edits, unfiltered files or discarded work, and rest on an older commit.
+// Replaying makes the task's commits again on top of the user's, in a temporary object store. The sandbox's commits
+// cannot be used as they are: they may hold the user's uncommitted edits, unfiltered files or discarded work, and may
+// be based on an older commit.
 
-/** Its commit equals the base when the task has done nothing in this repository. */
+/** `commit` equals the base when the task has done nothing in this repository. */
 export interface Replayed extends SubmoduleResult {
-  /** Those of the task's commits that it holds. */
+  /** The `commitKey` of each of the task's commits that the result holds. */
   keys: string[];
-  /** The commits of the user's that it rests on. */
+  /** The commits in the user's repository that the result builds on. */
   parents: string[];
-  /** The folder's names for the paths at which it differs from the base. */
+  /** The folder paths at which the result differs from the base. */
   changed: string[];
-  /** The user has rewritten the base, so the previous branch is no ancestor. */
+  /** The user has rewritten the base, so the previous branch is not an ancestor of the result. */
   isRebuilt: boolean;
   notes: string[];
 }
@@ -29,15 +30,15 @@ interface Replaying {
   scratch: ScratchObjects;
   writer: CommitWriter;
   work: BranchWork;
-  order: Order;
+  spec: Order;
 }
 
-/** The commit to go on from: the branch, with what the user has committed since merged into it. */
+/** Returns the commit to continue from: the previous branch, with the user's later commits merged into it. */
 async function catchUp(
-  { scratch: { place, checkout }, writer, work, order }: Replaying,
+  { scratch: { place, checkout }, writer, work, spec }: Replaying,
   previous: Branch,
 ): Promise<string> {
-  const { base, onto } = order;
+  const { base, onto } = spec;
   if (await isReachable(place, previous.commit, [base])) return base;
   if (!base || (await isReachable(place, base, [previous.commit]))) return previous.commit;
   const [old, delivered] = await Promise.all([
@@ -58,7 +59,7 @@ async function catchUp(
   );
 }
 
-/** A commit that has nothing left of the task's work is dropped, unless it was empty on purpose. */
+/** Replays one commit. A commit with none of the task's work left in it is dropped, unless it was empty on purpose. */
 async function replayCommit(
   { writer, work }: Replaying,
   commit: TaskCommit,
@@ -71,14 +72,16 @@ async function replayCommit(
   return writer.commit(tree, parents, commit.message, commit.date);
 }
 
-/** Adds a commit with whatever still differs from the task's work, and sees to it that the branch only moves forward. */
+/**
+ * Adds a commit with whatever still differs from the task's work, and makes sure that the branch only moves forward.
+ */
 async function finish(
-  { scratch: { place, checkout }, writer, work, order }: Replaying,
+  { scratch: { place, checkout }, writer, work, spec }: Replaying,
   last: string,
   previous: string,
   message: string,
 ): Promise<string> {
-  const files = last === order.base ? work.base : await entriesOf(place, last, checkout.prefix);
+  const files = last === spec.base ? work.base : await entriesOf(place, last, checkout.prefix);
   const changes = new Map<string, Entry | null>();
   for (const path of new Set([...files.keys(), ...work.base.keys(), ...work.final.keys()])) {
     const untouched = work.isMerged(path, files.get(path)) ? files : work.base;
@@ -90,40 +93,43 @@ async function finish(
   return writer.commit(await writer.writeTree(last, changes), isForward ? [last] : [previous, last], message);
 }
 
-/** `message` is for the commit of whatever the task has not committed itself. */
+/** `message` is used for the commit of whatever the task has not committed itself. */
 export async function replay(
-  taking: Taking,
+  context: Taking,
   scratch: ScratchObjects,
   settings: Settings,
   asked: Order,
   message: string,
 ): Promise<Replayed> {
   const { place, checkout } = scratch;
-  // The sandbox takes for its own any commit that it was not told of, such as one that it has fetched.
+  // The sandbox reports any commit that it was not given as its own, even a commit of the user's that it has fetched.
   const ofUser = await existing(
     checkout.top,
-    asked.line.commits.map(({ id }) => id),
+    asked.sandboxBranch.commits.map(({ id }) => id),
   );
-  const commits = asked.line.commits.filter(({ id }) => !ofUser.has(id));
-  const order = { ...asked, line: { ...asked.line, commits } };
-  const { base, previous } = order;
-  if (commits.length > 0) await scratch.preload(await scratch.addPacks(packsOf(taking.copy, checkout.path)));
-  const work = await BranchWork.find(taking, scratch, settings, order);
-  const replaying = { scratch, writer: new CommitWriter(scratch, settings), work, order };
+  const commits = asked.sandboxBranch.commits.filter(({ id }) => !ofUser.has(id));
+  const spec = { ...asked, sandboxBranch: { ...asked.sandboxBranch, commits } };
+  const { base, previous } = spec;
+  if (commits.length > 0) await scratch.preload(await scratch.addPacks(packsOf(context.copy, checkout.path)));
+  const work = await BranchWork.find(context, scratch, settings, spec);
+  const replayContext: Replaying = { scratch, writer: new CommitWriter(scratch, settings), work, spec };
 
   const isRebuilt = previous !== null && previous.base !== '' && !(await isReachable(place, previous.base, [base]));
   const kept = isRebuilt ? null : previous;
-  const start = kept ? await catchUp(replaying, kept) : base;
+  const start = kept ? await catchUp(replayContext, kept) : base;
   const [delivered, keys, ids] = [new Set(kept?.keys), new Set(commits.map(keyOf)), new Map<string, string>()];
   const inPlaceOf = async (id: string): Promise<string> =>
     ids.get(id) ?? (work.merged.has(id) && !(await isReachable(place, id, [start])) ? id : start);
   for (const commit of commits) {
     const [first = start, ...others] = await Promise.all(commit.parents.map(inPlaceOf));
     const parents = [first, ...new Set(others.filter((other) => other !== start && other !== first))] as const;
-    const wasEmpty = others.length === 0 && countFiles(taking.copy, checkout.path, commit.id) === 0;
-    ids.set(commit.id, delivered.has(keyOf(commit)) ? start : await replayCommit(replaying, commit, parents, wasEmpty));
+    const wasEmpty = others.length === 0 && countFiles(context.copy, checkout.path, commit.id) === 0;
+    ids.set(
+      commit.id,
+      delivered.has(keyOf(commit)) ? start : await replayCommit(replayContext, commit, parents, wasEmpty),
+    );
   }
-  const commit = await finish(replaying, await inPlaceOf(order.line.tip), kept?.commit ?? '', message);
+  const commit = await finish(replayContext, await inPlaceOf(spec.sandboxBranch.tip), kept?.commit ?? '', message);
 
   const latest = kept?.keys.at(-1);
   const isRewritten = start !== base && latest !== undefined && !keys.has(latest) && !keys.isSubsetOf(delivered);
@@ -138,6 +144,6 @@ export async function replay(
     changed: changed.map(([path]) => inFolder(checkout, path)),
     isRemoved: work.base.size > 0 && changed.length === work.base.size && changed.every(([, entry]) => entry === null),
     isRebuilt,
-    notes: [...replaying.writer.notes, ...work.notes, ...(isRewritten ? [rewritten] : [])],
+    notes: [...replayContext.writer.notes, ...work.notes, ...(isRewritten ? [rewritten] : [])],
   };
 }

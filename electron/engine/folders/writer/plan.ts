@@ -4,51 +4,76 @@ import type { Metadata } from '../host/metadata.ts';
 import { ancestorsOf, fold } from '../names.ts';
 import { asFile, FOLDER, isLeaf, sameContent, type Version } from '../version.ts';
 
-/** What a step needs beside its two versions. The journal keeps it for recovery and for the undo. */
+/**
+ * What a step needs besides its two versions. The journal stores it as JSON for recovery and for the undo, so the
+ * property names must not change.
+ */
 export interface Details {
-  /** The path that this file or folder is moving from. What it carried there comes along. */
+  /** The path that this file or folder is moving from. The metadata from there moves with it. */
   from?: string;
-  /** Set on both steps of a move that one rename makes: the creation, and the removal that follows it. */
+  /** This is set on both steps of a move that a single rename makes: the creation, and the removal that follows it. */
   rename?: true;
-  /** The user had removed this path, or made this folder, before the write began. Recovery could not tell. */
+  /**
+   * The user had already removed this path, or made this folder, before the write began. Recovery could not tell
+   * otherwise.
+   */
   wasSo?: true;
-  /** What `before` carried. */
+  /** The metadata (times, owner, tags) that `before` had. */
   found?: Metadata;
-  /** What `after` carried when an undo took it away. */
+  /** The metadata that `after` had when an undo removed it. */
   foundByUndo?: Metadata;
-  /** What `after` is to carry. The rest is taken from the file that it replaces. */
+  /** The metadata to give to `after`. Whatever is missing here is taken from the file that it replaces. */
   give?: Metadata;
-  /** Set when the user's file has several names (hard links). These are the others inside the folder. */
+  /** This is set when the user's file has hard links, and lists its other names inside the folder. */
   otherNames?: string[];
-  /** What the files of its group that no step touches must be. One that is not listed must hold no data. */
+  /**
+   * The versions that the file's companions must have if no step touches them. An unlisted companion must hold no data.
+   */
   companions?: Record<string, Version>;
-  /** What those files were in the real folder, where that differs. An undo may put `before` back beside these too. */
+  /**
+   * The versions that those companions had in the real folder, if different. An undo may put `before` back next to
+   * these too.
+   */
   foundBeside?: Record<string, Version>;
 }
 
-/** One operation on one path of a real folder, which happens wholly or not at all. */
+/** One operation on one path of a real folder. It happens completely or not at all. */
 export interface Step {
   copy: Copy;
   path: string;
-  /** What must be there, or the step is held. */
+  /** The version that must be at the path. If it is not, the step is held. */
   before: Version;
   after: Version;
-  /** False only when a person has accepted that `before` cannot be saved. */
+  /** This is false only when a person has accepted that `before` cannot be backed up. */
   backup: boolean;
-  /** A parent folder that is made on the way and is no change itself. */
+  /** The step only creates a missing parent folder, and is not a change in the review. */
   implied: boolean;
   details: Details;
 }
 
-export interface PlannedStep extends Step {
-  /**
-   * Shared by the steps of one replacement: a removal, the creation that needs its name, and all below the two.
-   * Between its first step and its last, a file can be under neither name. The files of a group share one too.
-   */
-  room: string | null;
+/** The result of a step that succeeded. */
+export interface Written {
+  /** The version that is at the path now, with the permissions that the disk really gave it. */
+  version: Version;
+  /** This is false when the path already had the wanted version. */
+  wrote: boolean;
+  /** The metadata that the previous file had just before it was replaced. */
+  found?: Metadata;
+  /** The step was done by a rename, which creates one path and removes another. */
+  moved?: true;
 }
 
-/** How many steps are carried out before the journal is told. */
+export interface PlannedStep extends Step {
+  /**
+   * The key of the unit that this step belongs to, if any. A unit is a set of steps that must succeed or fail together.
+   * One kind is a replacement: a removal, the creation that needs the removed name, and all steps below those two
+   * paths. While a replacement is under way, a file can be under neither name. The other kind is a group of companion
+   * files.
+   */
+  unit: string | null;
+}
+
+/** How many steps are carried out before their outcomes are recorded in the journal. */
 const BATCH = 100;
 
 type PathTest = (copy: Copy, path: string) => boolean;
@@ -57,7 +82,7 @@ export function keyOf(copy: Copy, path: string): string {
   return `${copy.id}/${path}`;
 }
 
-/** Nothing can replace a folder, or be replaced by one, in a single operation. */
+/** Splits a step that replaces a folder, or replaces something with a folder, since no single operation can do that. */
 function split(step: Step): Step[] {
   const { before, after } = step;
   if (before === null || after === null || (before !== FOLDER && after !== FOLDER)) return [step];
@@ -67,27 +92,30 @@ function split(step: Step): Step[] {
   ];
 }
 
-/** Tells which replacement a step is part of. `isFree` names the creations that the disk tells from their lookalikes. */
+/**
+ * Returns a function that gives the replacement unit of a step. `isFree` says which new names the disk tells apart from
+ * removed names that differ only in case.
+ */
 export function roomsOf(
   removals: readonly Step[],
   writes: readonly Step[],
   isFree: PathTest = () => false,
 ): (step: Step) => string | null {
   const leaving = Map.groupBy(removals, (step) => keyOf(step.copy, fold(step.path)));
-  const rooms = new Map<string, string>();
+  const units = new Map<string, string>();
   for (const { copy, path, before } of writes) {
     const alike = before === null ? (leaving.get(keyOf(copy, fold(path))) ?? []) : [];
     const removal =
       alike.find((other) => other.path === path) ??
       alike.find((other) => other.path.normalize() === path.normalize() || !isFree(copy, path));
     if (!removal) continue;
-    const room = keyOf(copy, removal.path);
-    rooms.set(room, room).set(keyOf(copy, path), room);
+    const unit = keyOf(copy, removal.path);
+    units.set(unit, unit).set(keyOf(copy, path), unit);
   }
-  return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => rooms.get(keyOf(copy, at))).find(Boolean) ?? null;
+  return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => units.get(keyOf(copy, at))).find(Boolean) ?? null;
 }
 
-/** Tells which of these steps must all happen or not at all, because their files only make sense together. */
+/** Returns a function that gives the unit of a step whose file has companions among these steps. */
 export function groupsOf(steps: readonly Step[]): (step: Step) => string | null {
   const keyFor = ({ copy, path }: Step): string => `${keyOf(copy, groupOf(path))}\0group`;
   const isFile = ({ before, after }: Step): boolean => [before, after].some(asFile);
@@ -96,13 +124,13 @@ export function groupsOf(steps: readonly Step[]): (step: Step) => string | null 
     isFile(step) && groups.get(keyFor(step))?.some(({ path }) => path !== step.path) ? keyFor(step) : null;
 }
 
-export function isGroup(room: string | null): boolean {
-  return room?.endsWith('\0group') ?? false;
+export function isGroup(unit: string | null): boolean {
+  return unit?.endsWith('\0group') ?? false;
 }
 
-/** Puts the removal of each file that simply moves straight after its creation, so that one rename can do both. */
+/** Puts the removal of each file that only moves directly after its creation, so that one rename can do both. */
 function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
-  const isPlain = ({ room }: PlannedStep): boolean => room === null || isGroup(room);
+  const isPlain = ({ unit }: PlannedStep): boolean => unit === null || isGroup(unit);
   const leaving = new Map(
     steps.filter((step) => step.after === null && isPlain(step)).map((step) => [keyOf(step.copy, step.path), step]),
   );
@@ -116,14 +144,14 @@ function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
   return steps.flatMap((step) => {
     const source = sources.get(step);
     if (!source) return moved.has(step) ? [] : step;
-    const room = source.room ?? step.room;
-    return [step, source].map((each) => ({ ...each, room, details: { ...each.details, rename: true as const } }));
+    const unit = source.unit ?? step.unit;
+    return [step, source].map((each) => ({ ...each, unit, details: { ...each.details, rename: true as const } }));
   });
 }
 
 /**
- * Orders the steps so that as little as possible is gone at any moment: replacements come first and are finished at
- * once, and other removals come last. `hasFolder` tells which parents need no making.
+ * Orders the steps so that as little as possible is missing at any moment: replacements come first and are finished at
+ * once, and other removals come last. Steps are added for the parent folders that `hasFolder` says are missing.
  */
 export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: PathTest): PlannedStep[] {
   const steps = wanted.flatMap(split);
@@ -141,34 +169,39 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
   }
 
   const [replacementOf, groupFor] = [roomsOf(removals, writes, isFree), groupsOf(steps)];
-  const roomOf = (step: Step): string | null => replacementOf(step) ?? groupFor(step);
+  const unitOf = (step: Step): string | null => replacementOf(step) ?? groupFor(step);
   const parentsFirst = (some: readonly Step[]): PlannedStep[] =>
     some
-      .map((step) => ({ ...step, room: roomOf(step) }))
+      .map((step) => ({ ...step, unit: unitOf(step) }))
       .sort((a, b) => (a.path < b.path ? -1 : Number(a.path > b.path)));
   const [out, into] = [parentsFirst(removals).reverse(), parentsFirst(writes)];
   const early = new Set(
-    into.flatMap(({ copy, path, room }) => (room ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
+    into.flatMap(({ copy, path, unit }) => (unit ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
   );
   return withRenames([
-    ...out.filter((step) => step.room && !isGroup(step.room)),
+    ...out.filter((step) => step.unit && !isGroup(step.unit)),
     ...into.filter((step) => early.has(keyOf(step.copy, step.path))),
-    ...out.filter((step) => isGroup(step.room)),
+    ...out.filter((step) => isGroup(step.unit)),
     ...into.filter((step) => !early.has(keyOf(step.copy, step.path))),
-    ...out.filter((step) => !step.room),
+    ...out.filter((step) => !step.unit),
   ]);
 }
 
-/** No replacement, group or move is cut in two, so whatever a crash leaves half done lies in the first unfinished batch. */
+/**
+ * Splits the steps into batches without cutting a unit or a rename in two. So whatever a crash leaves half done is in
+ * the first unfinished batch.
+ */
 export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
-  let end = Math.max(BATCH, steps.findLastIndex((step) => step.room) + 1);
+  let end = Math.max(BATCH, steps.findLastIndex((step) => step.unit) + 1);
   for (let start = 0; start < steps.length; start = end, end += BATCH) {
     if (steps[end]?.details.rename && steps[end]?.after === null) end++;
     yield steps.slice(start, end);
   }
 }
 
-/** The permissions that an applied file gets. The sandbox cannot make it unreadable, or newly writable by others. */
+/**
+ * The permissions that an applied file gets. The sandbox cannot make a file unreadable, or newly writable by others.
+ */
 export function appliedMode(base: Version, wanted: number): number {
   const old = asFile(base)?.mode ?? 0;
   return wanted === old && old !== 0 ? old : (wanted & ~(0o022 & ~old)) | 0o400;

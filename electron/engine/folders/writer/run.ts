@@ -11,142 +11,152 @@ import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 
 export interface Trouble {
   reason: string;
-  /** `passing` trouble, such as a lock or a full disk, may be gone at the next try. */
-  kind: 'passing' | 'lasting' | 'not empty';
+  /** A `temporary` failure, such as a lock or a full disk, may be gone at the next try. */
+  kind: 'temporary' | 'permanent' | 'not empty';
 }
 
-/** By `keyOf`. A path without an entry was written. */
+/** The failures of a write, by `pathKey`. A path without an entry was written. */
 export type Troubles = Map<string, Trouble>;
 
 export type RunStep = PlannedStep & NumberedStep;
 
 function troubleOf(error: unknown): Trouble {
-  const kind = error instanceof NotEmpty ? 'not empty' : error instanceof Differs ? 'lasting' : 'passing';
+  const kind = error instanceof NotEmpty ? 'not empty' : error instanceof Differs ? 'permanent' : 'temporary';
   return { reason: reasonFor(error), kind };
 }
 
-/** Carries out the steps of one journal, and keeps track of how trouble with one path bears on others. */
+/** Carries out the steps of one journal, and tracks which other steps must be held when one fails. */
 export class Run {
-  readonly troubles: Troubles = new Map();
-  readonly #sites: ReadonlyMap<Copy, Site>;
-  /** By room: the replacements that must not be begun. */
+  readonly failures: Troubles = new Map();
+  readonly #targets: ReadonlyMap<Copy, Site>;
+  /** The units that must not be begun or continued, with the reason. */
   readonly #doomed = new Map<string, Trouble>();
-  /** By room: a removal was held, so the others are not worth making. Whatever has room is still created. */
+  /**
+   * The units in which a removal failed. Their other removals are skipped, but creations whose names are free still
+   * happen.
+   */
   readonly #stuck = new Map<string, Trouble>();
-  /** By hash: new files that were held. A file that was moving there stays where it is. */
+  /** The new files that could not be written, by hash. A file that was moving to such a path stays where it is. */
   readonly #stranded = new Map<string, Trouble>();
 
-  /** By the path that a rename was to take a file from: true once it has, or else why it has not. */
+  /** For the old path of each rename, true once the file has moved, and otherwise the reason why it has not. */
   readonly #renames = new Map<string, Trouble | true>();
-  /** By `keyOf`. Where a path is removed and made again, it is the removal. */
+  /** All steps of the write, by `pathKey`. For a path that is removed and created again, this is the removal. */
   readonly #planned = new Map<string, Step>();
-  /** Why the write cannot go on. What it was doing then is left to recovery. */
+  /** Why the write cannot go on. The step that was under way is left to recovery. */
   halted: Trouble | null = null;
 
-  private constructor(sites: ReadonlyMap<Copy, Site>) {
-    this.#sites = sites;
+  private constructor(targets: ReadonlyMap<Copy, Site>) {
+    this.#targets = targets;
   }
 
-  /** Throws unless every folder is there. */
+  /** Throws unless every real folder is present. */
   static async open(steps: readonly Step[], restoring: boolean): Promise<Run> {
-    const sites = new Map<Copy, Site>();
-    for (const { copy } of steps) if (!sites.has(copy)) sites.set(copy, await Site.open(copy, restoring));
-    return new Run(sites);
+    const targets = new Map<Copy, Site>();
+    for (const { copy } of steps) if (!targets.has(copy)) targets.set(copy, await Site.open(copy, restoring));
+    return new Run(targets);
   }
 
   get roots(): Journal['roots'] {
-    return Object.fromEntries([...this.#sites].map(([copy, site]) => [copy.id, site.identity]));
+    return Object.fromEntries([...this.#targets].map(([copy, target]) => [copy.id, target.identity]));
   }
 
-  /** Nothing is removed to make room for something that is seen to be unable to follow, and no group is changed in part. */
+  /**
+   * Checks every unit before it is begun, and blocks those that would fail. So nothing is removed for a replacement
+   * that cannot follow, and no group of companions is changed in part.
+   */
   async checkRooms(steps: readonly PlannedStep[], all: readonly Step[] = steps): Promise<void> {
     const removed = new Set(steps.filter((step) => step.after === null).map((step) => keyOf(step.copy, step.path)));
     for (const step of all.toReversed()) this.#planned.set(keyOf(step.copy, step.path), step);
     for (const step of steps) {
-      if (step.room === null || this.#doomed.has(step.room)) continue;
-      const trouble = await this.#checkPart(step, removed).catch(troubleOf);
-      if (!trouble) continue;
-      this.#doom(step, trouble);
+      if (step.unit === null || this.#doomed.has(step.unit)) continue;
+      const failure = await this.#checkPart(step, removed).catch(troubleOf);
+      if (!failure) continue;
+      this.#doom(step, failure);
     }
-    // A file that leaves to make room does so before its new name is tried.
-    const rooms = new Map(steps.filter(({ room }) => room).map((step) => [keyOf(step.copy, step.path), step]));
+    // A file that moves away as part of a replacement is removed before its new name is tried, so that name is checked
+    // now.
+    const units = new Map(steps.filter(({ unit }) => unit).map((step) => [keyOf(step.copy, step.path), step]));
     for (const step of steps) {
-      const source = step.details.from !== undefined && rooms.get(keyOf(step.copy, step.details.from));
+      const source = step.details.from !== undefined && units.get(keyOf(step.copy, step.details.from));
       if (source && step.before === null && isLeaf(step.after) && (await this.#isTaken(step, removed)))
-        this.#doom({ ...step, room: source.room }, troubleOf(new Differs(TAKEN)));
+        this.#doom({ ...step, unit: source.unit }, troubleOf(new Differs(TAKEN)));
     }
   }
 
+  /**
+   * Carries out one step, unless an earlier failure holds it. A failure is added to `failures` instead of being thrown.
+   */
   async attempt(step: RunStep, journal: Journal): Promise<Outcome> {
-    const { copy, path, before, after, room } = step;
-    const stuck = this.#stuck.get(room ?? '');
+    const { copy, path, before, after, unit } = step;
+    const stuck = this.#stuck.get(unit ?? '');
     const renamed = after === null ? this.#renames.get(keyOf(copy, path)) : undefined;
     if (renamed === true) return { version: null, wrote: true, moved: true };
     const stranded = step.details.rename ? renamed : this.#stranded.get(asFile(before)?.hash ?? '');
     const moving = after === null ? (stuck ?? stranded) : undefined;
     const source = step.details.rename && after !== null ? keyOf(copy, step.details.from ?? '') : null;
-    let trouble = this.troubles.get(keyOf(copy, path)) ?? this.#doomed.get(room ?? '') ?? moving;
+    let failure = this.failures.get(keyOf(copy, path)) ?? this.#doomed.get(unit ?? '') ?? moving;
     let outcome: Outcome = null;
     try {
-      if (!trouble) {
+      if (!failure) {
         const leaving = this.#planned.get(source ?? '');
-        if (!isGroup(room)) for (const each of [step, leaving]) if (each) await this.#checkCompanions(each);
-        const written = await carryOut(step, journal.temporariesFor(step), this.#site(step), leaving);
+        if (!isGroup(unit)) for (const each of [step, leaving]) if (each) await this.#checkCompanions(each);
+        const written = await carryOut(step, journal.temporariesFor(step), this.#target(step), leaving);
         if (source && written.moved) this.#renames.set(source, true);
         return written;
       }
     } catch (error) {
       if (error instanceof Torn) this.halted = troubleOf(error);
       if (error instanceof InDoubt) outcome = await this.#findOutAfterFailure(step);
-      // A rename that reports a failure after it has happened took the file from its old path all the same.
+      // A rename can report a failure although it has happened, and has then removed the old path too.
       if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true))) {
-        this.#site(step).noteName(step.details.from ?? '', false);
+        this.#target(step).noteName(step.details.from ?? '', false);
         this.#renames.set(source, true);
       }
       if (hasHappened(outcome)) {
-        this.#site(step).noteName(path, after !== null);
+        this.#target(step).noteName(path, after !== null);
         return outcome;
       }
-      // A parent that could not be made knows the real reason.
-      const above = after === null ? [] : ancestorsOf(path).map((parent) => this.troubles.get(keyOf(copy, parent)));
-      trouble = above.find(Boolean) ?? stuck ?? troubleOf(error);
+      // If a parent folder could not be created, its failure is the real reason.
+      const above = after === null ? [] : ancestorsOf(path).map((parent) => this.failures.get(keyOf(copy, parent)));
+      failure = above.find(Boolean) ?? stuck ?? troubleOf(error);
     }
-    if (room && trouble.kind === 'not empty') trouble = { ...trouble, kind: 'lasting' };
-    if (room && after === null) this.#stuck.set(room, trouble);
-    if (isGroup(room)) this.#doom(step, trouble);
-    this.troubles.set(keyOf(copy, path), trouble);
+    if (unit && failure.kind === 'not empty') failure = { ...failure, kind: 'permanent' };
+    if (unit && after === null) this.#stuck.set(unit, failure);
+    if (isGroup(unit)) this.#doom(step, failure);
+    this.failures.set(keyOf(copy, path), failure);
     const file = (before === null || step.details.from !== undefined) && asFile(after);
     const kept = {
-      ...trouble,
-      reason: `It was kept, because "${path}" could not be written in its stead. ${trouble.reason}`,
+      ...failure,
+      reason: `It was kept, because "${path}" could not be written in its stead. ${failure.reason}`,
     };
     if (source) this.#renames.set(source, kept);
     else if (file && file.size > 0) this.#stranded.set(file.hash, kept);
     return outcome;
   }
 
-  /** Whether a folder has gone, so that what was last seen or done there proves nothing. */
+  /** Whether a real folder has gone missing, in which case the latest checks and writes there prove nothing. */
   async wentAway(): Promise<boolean> {
-    for (const site of this.#sites.values()) if (await site.wentAway()) return true;
+    for (const target of this.#targets.values()) if (await target.wentAway()) return true;
     return false;
   }
 
-  /** Whether a step that may have been begun has happened. */
+  /** Looks at the disk to find out whether a step that may have begun has happened. */
   async findOut(step: Step): Promise<Outcome> {
     const { copy, path, before, after } = step;
     try {
-      const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;
+      const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
       if (version === before) return null;
       if (sameContent(version, after)) return { version, wrote: true };
     } catch (error) {
       reasonFor(error);
     }
     const old = asFile(before);
-    // A file is replaced only once it has been saved.
+    // A file is replaced only after it has been backed up, so without a backup the step did not happen.
     return isLeaf(before) && (!old || copy.stores.blobs.has(old.hash)) ? 'unsure' : null;
   }
 
-  /** Makes the steps durable. False when a folder went away, so that what was seen or done there proves nothing. */
+  /** Flushes the steps' directories to the disk. Returns false if a real folder went missing meanwhile. */
   async settle(steps: readonly Step[]): Promise<boolean> {
     const directories = new Map(steps.map((step) => [keyOf(step.copy, parentOf(step.path)), step]));
     for (const step of directories.values()) {
@@ -160,10 +170,10 @@ export class Run {
     return this.hasFolder(step.copy, parentOf(step.path));
   }
 
-  /** Whether something is there under this very spelling. */
+  /** Whether something exists under exactly this spelling. */
   async has(copy: Copy, path: string): Promise<boolean> {
     return (
-      (await this.#sites
+      (await this.#targets
         .get(copy)
         ?.has(path)
         .catch(() => false)) ?? false
@@ -171,28 +181,28 @@ export class Run {
   }
 
   readonly hasFolder = async (copy: Copy, path: string): Promise<boolean> =>
-    (await this.#sites
+    (await this.#targets
       .get(copy)
       ?.hasFolder(path)
       .catch(() => false)) ?? false;
 
-  #site({ copy }: Step): Site {
-    return this.#sites.get(copy) as Site;
+  #target({ copy }: Step): Site {
+    return this.#targets.get(copy) as Site;
   }
 
-  #doom({ path, room }: PlannedStep, trouble: Trouble): void {
-    if (room === null || this.#doomed.has(room)) return;
-    const whole = isGroup(room) ? 'files that only make sense together, which' : 'a replacement that';
-    this.#doomed.set(room, { ...trouble, reason: `It is part of ${whole} "${path}" holds up. ${trouble.reason}` });
+  #doom({ path, unit }: PlannedStep, failure: Trouble): void {
+    if (unit === null || this.#doomed.has(unit)) return;
+    const whole = isGroup(unit) ? 'files that only make sense together, which' : 'a replacement that';
+    this.#doomed.set(unit, { ...failure, reason: `It is part of ${whole} "${path}" holds up. ${failure.reason}` });
   }
 
   async #checkCompanions(step: Step): Promise<void> {
     if (!asFile(step.before) && !asFile(step.after)) return;
-    await this.#site(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
+    await this.#target(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
   }
 
   #findOutAfterFailure(step: Step): Promise<Outcome> {
-    this.#site(step).forgetNamesBeside(step.path);
+    this.#target(step).forgetNamesBeside(step.path);
     return this.findOut(step);
   }
 
@@ -202,16 +212,16 @@ export class Run {
   }
 
   async #checkPart(step: PlannedStep, removed: ReadonlySet<string>): Promise<void> {
-    const { copy, path, before, after, room } = step;
+    const { copy, path, before, after, unit } = step;
     const file = !step.details.rename && asFile(after);
     if (file && !copy.stores.blobs.has(file.hash)) throw new Differs('Its saved bytes are missing.');
-    // A folder that is yet to be made has no companions in it, and a FUSE disk would remember a look at its name.
+    // A folder that does not exist yet holds no companions, and a FUSE disk would cache a lookup of its name.
     if (await this.hasParent(step)) await this.#checkCompanions(step);
-    if (!isGroup(room) && after !== null) return;
-    const version = (await this.#site(step).has(path)) ? (await copy.host.observe(path)).version : null;
+    if (!isGroup(unit) && after !== null) return;
+    const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
     if (version === after) return;
     if (version !== before) throw new Differs(CHANGED);
-    if (before !== FOLDER) return asFile(before) ? this.#site(step).checkNotOpen(path) : undefined;
+    if (before !== FOLDER) return asFile(before) ? this.#target(step).checkNotOpen(path) : undefined;
     const stranger = (await copy.host.list(path)).find((name) => !removed.has(keyOf(copy, joinPath(path, name))));
     if (stranger !== undefined) throw new Differs(`It also holds "${stranger}".`);
   }

@@ -1,53 +1,47 @@
 import { constants, type Stats } from 'node:fs';
 import { errorCode, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
 import { type Metadata, readMetadata, writeMetadata } from '../host/metadata.ts';
-import { asFile, type FileVersion, FOLDER, fileVersion, sameContent, type Version } from '../version.ts';
+import { asFile, type FileVersion, FOLDER, fileVersion, sameContent } from '../version.ts';
 import { bothKept, createFrom, creationRefused, displace, type Temporaries, tidy } from './displace.ts';
 import { dropOldName, isSameFile, moveToFreeName } from './move.ts';
-import type { Step } from './plan.ts';
+import type { Step, Written } from './plan.ts';
 import { rewrite } from './rewrite.ts';
 import type { Site } from './site.ts';
 import { stage } from './stage.ts';
 import { CHANGED, Differs, inDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
 
-export interface Written {
-  /** With the permissions that the disk really gave it. */
-  version: Version;
-  /** False when it was like that already. */
-  wrote: boolean;
-  /** What the file that was there carried at the last moment. */
-  found?: Metadata;
-  /** It was done by a rename, which makes one path and removes another. */
-  moved?: true;
-}
-
-/** A step's path as it is now. */
+/** The file that is at a step's path now. */
 interface Seen {
   stats: Stats;
   metadata: Metadata;
 }
 
-/** What a step's new version is to carry: that of the file which it replaces, but for its times, unless the step says otherwise. */
+/**
+ * The metadata for a step's new version. By default it inherits the owner and attributes of the file that it replaces.
+ */
 function metadataFor({ before, after, details: { give } }: Step, seen: Seen | null): Metadata {
   const file = asFile(after);
   const inherited =
     file && asFile(before) ? { owner: seen?.metadata.owner, attributes: seen?.metadata.attributes } : {};
-  // Only what the user had gets its set-id bits back.
+  // Set-id bits are given only to a file of the user's that had them.
   const mode = file ? file.mode | ((give?.mode ?? 0) & 0o7000) : undefined;
   return { ...inherited, ...give, mode };
 }
 
-/** The last look before a path is touched. */
-async function lookAgain({ path, before }: Step, site: Site, first: Stats | null): Promise<void> {
-  const { host } = site;
-  await site.checkPresent();
+/** The last check before a path is touched. It throws if the path has changed since `first` was read. */
+async function lookAgain({ path, before }: Step, target: Site, first: Stats | null): Promise<void> {
+  const { host } = target;
+  await target.checkPresent();
   if ((await host.badParent(path)) !== null) throw new Differs(CHANGED);
   const now = await host.stat(path);
   const same = before === FOLDER ? now?.isDirectory() : (now && stampOf(now)) === (first && stampOf(first));
   if (!same) throw new Differs(CHANGED);
 }
 
-/** `mkdir` drops the bits of the umask, and those that pass a group on. A folder's times are set when it has been filled. */
+/**
+ * Sets a new folder's metadata, since `mkdir` drops the umask's bits and the set-group-id bit. Times are set once it is
+ * filled.
+ */
 export async function giveFolderMetadata({ copy, path, details: { give } }: Step): Promise<void> {
   if (give) await writeMetadata(copy.host, path, { ...give, times: undefined }).catch(reasonFor);
 }
@@ -79,7 +73,7 @@ async function changeMode({ copy: { host }, path }: Step, file: FileVersion, { i
   }
 }
 
-/** Makes a name for a file that has lost one and still has another. False when none of those is as it was. */
+/** Restores a path as a hard link to one of the file's other names. Returns false when none of those is unchanged. */
 async function linkAgain({ copy: { host }, path, after, details }: Step): Promise<boolean> {
   const isAsItWas = async (other: string): Promise<boolean> =>
     (await host.badParent(other)) === null &&
@@ -93,30 +87,31 @@ async function linkAgain({ copy: { host }, path, after, details }: Step): Promis
   return false;
 }
 
-async function create(step: Step, names: Temporaries, site: Site): Promise<void> {
+async function create(step: Step, names: Temporaries, target: Site): Promise<void> {
   if (await linkAgain(step)) return;
   await stage(step, names.staged, metadataFor(step, null));
-  await lookAgain(step, site, null);
-  await createFrom(site.host, names.staged, step.path).catch(inDoubt);
+  await lookAgain(step, target, null);
+  await createFrom(target.host, names.staged, step.path).catch(inDoubt);
 }
 
-async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): Promise<void> {
+async function replace(step: Step, names: Temporaries, target: Site, seen: Seen): Promise<void> {
   const { copy, path, before, after, details } = step;
   const { host } = copy;
   const [old, fresh] = [asFile(before), asFile(after)];
   if (fresh && sameContent(before, after)) return changeMode(step, fresh, seen.stats);
-  if (old) await site.checkNotOpen(path);
+  if (old) await target.checkNotOpen(path);
   const isLinked = old !== null && fresh !== null && seen.stats.nlink > 1;
-  // The gate judged a file with one name. An undo need not mind: the other name simply keeps what was applied.
-  if (isLinked && !details.otherNames && !site.isRestoring) throw new Differs(CHANGED);
+  // The gate judged a file without hard links. An undo can go ahead: the other name simply keeps the applied version.
+  if (isLinked && !details.otherNames && !target.isRestoring) throw new Differs(CHANGED);
   const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
   if (old && step.backup) await backUp(old);
 
   const isWhole = after === null || (await stage(step, names.staged, metadataFor(step, seen)));
-  await lookAgain(step, site, seen.stats);
+  await lookAgain(step, target, seen.stats);
   if (!old || !fresh || (isWhole && !(isLinked && details.otherNames))) return displace(step, names, seen.metadata);
 
-  // Staging has shown that the stored bytes are whole, and that there is room for them.
+  // The file is rewritten in place. Staging has shown that the stored bytes are intact, and that the disk has space for
+  // them.
   await host.io.unlink(host.at(names.staged));
   if (!step.backup) await backUp(old);
   await rewrite(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
@@ -128,17 +123,17 @@ async function replace(step: Step, names: Temporaries, site: Site, seen: Seen): 
   });
 }
 
-/** Makes a move that keeps the inode. False when the file is no longer where it was, or has to be copied. */
-async function move(step: Step, source: Step, names: Temporaries, site: Site): Promise<boolean> {
-  const { host } = site;
+/** Moves a file and keeps its inode. Returns false when the file is no longer at its old path, or has to be copied. */
+async function move(step: Step, source: Step, names: Temporaries, target: Site): Promise<boolean> {
+  const { host } = target;
   const from = source.path;
-  if (!(await site.has(from)) || !(await host.stat(from))) return false;
-  await site.checkPlace(source);
+  if (!(await target.has(from)) || !(await host.stat(from))) return false;
+  await target.checkPlace(source);
   const { version, stats } = await host.observe(from);
   const changed = new Differs(`"${from}" has changed in your folder, so it was not moved.`);
   if (!stats || version !== source.before) throw changed;
-  if (stats.isFile()) await site.checkNotOpen(from);
-  await lookAgain(step, site, null);
+  if (stats.isFile()) await target.checkNotOpen(from);
+  await lookAgain(step, target, null);
   try {
     if (!(await moveToFreeName(host, [from, step.path], stats, names.removed))) return false;
   } catch (error) {
@@ -146,14 +141,14 @@ async function move(step: Step, source: Step, names: Temporaries, site: Site): P
     await tidy(step, names).catch(reasonFor);
     inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error);
   }
-  site.noteName(from, false);
+  target.noteName(from, false);
   const file = asFile(step.after);
-  // The file has moved whether or not this works, and the version that is recorded tells.
+  // The file has moved even if this fails, and the recorded version shows the permissions that it really has.
   if (file) await changeMode(step, file, stats).catch(reasonFor);
   return true;
 }
 
-/** For a move that a crash cut off: takes the old name from a file that has both, and gives it its new permissions. */
+/** Finishes an interrupted move: removes the old name if the file still has both, and sets its new permissions. */
 export async function finishMove(step: Step, source: Step, names: Temporaries): Promise<void> {
   const { host } = step.copy;
   const file = asFile(step.after);
@@ -165,11 +160,11 @@ export async function finishMove(step: Step, source: Step, names: Temporaries): 
   if (stats && version === source.before) await changeMode(step, file, stats);
 }
 
-/** Clears up after a step that has failed, and throws what the user has to know of it. */
-async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown): Promise<never> {
-  if (error instanceof Torn || (await site.wentAway())) throw error;
+/** Cleans up after a failed step, and throws the error that the user needs to see. */
+async function giveUp(step: Step, names: Temporaries, target: Site, error: unknown): Promise<never> {
+  if (error instanceof Torn || (await target.wentAway())) throw error;
   const kept = await tidy(step, names).catch((failure: unknown) => {
-    // An error of the disk leaves it unknown whether a file is still out of its place.
+    // After an I/O error it is unknown whether a file is still displaced.
     if (failure instanceof Torn) throw failure;
     if (errorCode(failure) === 'EIO') throw new Torn(reasonFor(failure));
     return void reasonFor(failure);
@@ -177,14 +172,17 @@ async function giveUp(step: Step, names: Temporaries, site: Site, error: unknown
   throw kept ? bothKept(kept) : error;
 }
 
-/** Carries out one step, or throws for trouble with its path. `source` is the removal that a rename would make as well. */
-export async function carryOut(step: Step, names: Temporaries, site: Site, source?: Step): Promise<Written> {
+/**
+ * Carries out one step, and throws if its path cannot be written. For a rename, `source` is the step that removes the
+ * old path.
+ */
+export async function carryOut(step: Step, names: Temporaries, target: Site, source?: Step): Promise<Written> {
   const { path, before, after } = step;
-  const { host } = site;
-  await site.checkPresent();
-  // What was to be removed is gone with its folder.
+  const { host } = target;
+  await target.checkPresent();
+  // The path that was to be removed is already gone, along with its folder.
   if (after === null && (await host.badParent(path)) !== null) return { version: null, wrote: false };
-  await site.checkPlace(step);
+  await target.checkPlace(step);
   const stats = await host.stat(path);
   const version = stats && (await host.observe(path, stats)).version;
   if (version === after) return { version: after, wrote: false };
@@ -192,22 +190,22 @@ export async function carryOut(step: Step, names: Temporaries, site: Site, sourc
   const metadata = stats && (await readMetadata(host, path));
   if (stats && !metadata) throw new Differs(CHANGED);
 
-  const moved = !stats && source !== undefined && (await move(step, source, names, site));
+  const moved = !stats && source !== undefined && (await move(step, source, names, target));
   if (before === FOLDER || after === FOLDER) {
-    await lookAgain(step, site, stats);
+    await lookAgain(step, target, stats);
     await changeFolder(step);
   } else if (!moved) {
-    await (stats && metadata ? replace(step, names, site, { stats, metadata }) : create(step, names, site)).catch(
-      (error: unknown) => giveUp(step, names, site, error),
+    await (stats && metadata ? replace(step, names, target, { stats, metadata }) : create(step, names, target)).catch(
+      (error: unknown) => giveUp(step, names, target, error),
     );
   }
-  site.noteName(path, after !== null);
+  target.noteName(path, after !== null);
   const file = asFile(after);
   const mode = file && (await host.stat(path).catch(() => null))?.mode;
   return {
     version: file && mode ? fileVersion({ ...file, mode }) : after,
     wrote: true,
-    // The folder's own times have moved on with its contents, so the journal's earlier look is the better one.
+    // A folder's times changed as it was emptied, so the metadata that the journal read earlier is kept instead.
     ...(metadata && before !== FOLDER && { found: metadata }),
     ...(moved && { moved }),
   };
