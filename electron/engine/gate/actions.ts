@@ -5,10 +5,10 @@ import { type Database, newId } from '../store/database.ts';
 import { nextPosition } from '../store/tables/tasks.ts';
 import type { Subject } from './subject.ts';
 
-/** An action with what only the engine needs of it. */
+/** An action with the fields that only the engine needs. */
 export interface StoredAction extends Action {
   message: string | null;
-  /** Null for an action that was refused unread, and for an apply, which is judged path by path. */
+  /** Null for an action that was refused before its arguments were read, and for an apply, which is judged per path. */
   subject: Subject | null;
 }
 
@@ -57,7 +57,7 @@ function fromRow(row: Row): StoredAction {
   };
 }
 
-/** Reading actions is open to all. Only the gate writes them. */
+/** Read-only access to the `actions` table. Any part of the engine may read actions, but only the gate writes them. */
 export class ActionReader {
   protected readonly db: Database;
 
@@ -84,7 +84,7 @@ export class ActionReader {
     return this.db.all<Row>(`${SELECT} WHERE task = ? AND kind = ? ORDER BY position`, task, kind).map(fromRow);
   }
 
-  /** Those that have not ended, of one task or of all. */
+  /** Lists the actions that have not ended, of one task or of all tasks. */
   open(task?: string): StoredAction[] {
     const rows = task
       ? this.db.all<Row>(`${SELECT} WHERE task = ? AND ${OPEN} ORDER BY position`, task)
@@ -92,7 +92,7 @@ export class ActionReader {
     return rows.map(fromRow);
   }
 
-  /** The open tool calls of a task's turn, or else those of outside agents, without their bulk. */
+  /** Lists the open tool calls of a task's own agents, or of outside agents, without their large columns. */
   openCalls(task: string, outside = false): Pick<Action, 'id' | 'agent' | 'tool' | 'state' | 'decidedBy'>[] {
     const sql = `SELECT id, agent, tool, state, decided_by AS decidedBy FROM actions
       WHERE task = ? AND ${OPEN} AND kind = 'tool' AND (agent = ?) = ? ORDER BY position`;
@@ -103,31 +103,33 @@ export class ActionReader {
     return this.db.get("SELECT 1 FROM actions WHERE id = ? AND state = 'pending'", id) !== undefined;
   }
 
-  /** False once a rewind has moved the action to the trash. */
+  /** Returns false once a rewind has moved the action to the trash. */
   isInChat(id: string, task: string): boolean {
     return this.db.get('SELECT 1 FROM actions WHERE id = ? AND task = ?', id, task) !== undefined;
   }
 
-  /** The position of a task's latest action other than an apply, by one agent or by any. 0 when there is none. */
+  /**
+   * Returns the position of a task's latest action other than an apply, by one agent or by any, or 0 if there is none.
+   */
   lastPosition(task: string, agent: string | null = null): number {
     const sql = `SELECT max(position) AS position FROM actions
       WHERE task = ? AND kind != 'apply' AND agent = coalesce(?, agent)`;
     return this.db.get<{ position: number | null }>(sql, task, agent)?.position ?? 0;
   }
 
-  /** Whether a rule has had a part in the verdict on any of a task's actions. */
+  /** Whether the verdict on any of a task's actions cites this rule. */
   hasUsedRule(task: string, rule: string): boolean {
     return this.db.get('SELECT 1 FROM actions WHERE task = ? AND instr(verdict, ?)', task, rule) !== undefined;
   }
 
-  /** Whether the same call has not succeeded `count` times or more since a position. */
+  /** Whether the same call has been made without success at least `count` times after the position `after`. */
   hasRepeatedFailures(task: string, after: number, count: number): boolean {
     const sql = `SELECT 1 FROM actions WHERE task = ? AND kind = 'tool' AND position > ? AND state != 'done'
       GROUP BY coalesce(subject ->> '$.command', fingerprint) HAVING count(*) >= ?`;
     return this.db.get(sql, task, after, count) !== undefined;
   }
 
-  /** How many calls of a tool between two positions were not refused. */
+  /** Counts the calls of a tool between two positions, leaving out those that the gate denied. */
   countAdmitted(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
     const sql = `SELECT count(*) AS count FROM actions
       WHERE task = ? AND tool = ? AND position > ? AND position <= ? AND state != 'denied'`;
@@ -149,7 +151,7 @@ export class ActionTable extends ActionReader {
     return this.#announce(id);
   }
 
-  /** One conditional update: null when the action is no longer in the state that the caller saw. */
+  /** Updates the action with a compare-and-swap. Returns null if it is no longer in the state that the caller saw. */
   advance(action: StoredAction, progress: Progress): StoredAction | null {
     const next = { ...action, ...progress };
     const changed = this.db.run(
@@ -169,8 +171,8 @@ export class ActionTable extends ActionReader {
 }
 
 /**
- * For a rewind: gives the actions after a position to a holder in the trash, or back to their task. Applies stay in the
- * chat, since the real folder stays as they left it.
+ * Moves the actions after a position to a rewind's holder in the trash, or back to their task. Applies stay in the
+ * chat, because a rewind does not change the real folder.
  */
 export function reassignActions(db: Database, from: string, to: string, after: number): void {
   db.run("UPDATE actions SET task = ? WHERE task = ? AND position > ? AND kind != 'apply'", to, from, after);

@@ -6,10 +6,10 @@ import type { Database } from '../store/database.ts';
 type Row = Omit<AuditEntry, 'detail'> & { detail: string };
 
 const ORIGIN = '0'.repeat(64);
-/** A page ends early once it holds this many characters. */
+/** A page of entries ends early once their details exceed this many characters. */
 const PAGE_SIZE = 8_000_000;
 
-/** A task's own entries, and those that ended a permission which it shared with its project or with all tasks. */
+/** Selects a task's own entries, and the entries that ended a project-wide or global permission during its life. */
 const OF_TASK = `seq IN (
   WITH wanted AS (SELECT ? AS id)
   SELECT seq FROM audit, wanted WHERE task = wanted.id
@@ -22,7 +22,7 @@ function hashOf(row: Omit<Row, 'hash'>): string {
   return sha256(JSON.stringify([previous, seq, at, task, action, event, actor, tool, detail]));
 }
 
-/** The append-only log. Each entry's hash covers the one before it. */
+/** The append-only audit log. Each entry's hash covers the previous entry's hash, so `verify` can detect edits. */
 export class Audit {
   readonly #db: Database;
 
@@ -30,12 +30,12 @@ export class Audit {
     this.#db = db;
   }
 
-  /** Call it in the transaction that makes the change, so that neither exists without the other. */
+  /** Call this in the transaction that makes the change, so that neither the change nor its entry exists alone. */
   append(entry: Omit<AuditEntry, 'seq' | 'at' | 'previous' | 'hash'>): void {
     const previous = this.#db.get<Row>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1')?.hash ?? ORIGIN;
     const row = {
       ...entry,
-      // A lone surrogate would not come back from the database as it went in.
+      // A lone surrogate would not survive the round trip through the database, and would break the hash.
       actor: entry.actor.toWellFormed(),
       tool: entry.tool?.toWellFormed() ?? null,
       seq: this.#written() + 1,
@@ -56,7 +56,7 @@ export class Audit {
       ['event = ?', filter.event],
       ['tool = ?', filter.tool],
       ['actor = ?', filter.actor],
-      // The text is looked for as JSON spells it.
+      // Details are stored as JSON, so the search text is escaped in the same way.
       [
         "instr(lower(actor || ' ' || ifnull(tool, '') || ' ' || detail), lower(?))",
         filter.text && JSON.stringify(filter.text).slice(1, -1),
@@ -100,7 +100,7 @@ export class Audit {
     return { ok: true, entries, head, problem: null };
   }
 
-  /** SQLite's own count, which does not go down when rows are deleted. */
+  /** Reads SQLite's autoincrement counter, which does not go down when rows are deleted. */
   #written(): number {
     return this.#db.get<{ seq: number }>("SELECT seq FROM sqlite_sequence WHERE name = 'audit'")?.seq ?? 0;
   }

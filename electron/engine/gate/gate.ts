@@ -15,13 +15,13 @@ import { verdict } from './verdict/verdict.ts';
 export interface Outcome {
   state: 'done' | 'failed' | 'stopped' | 'unknown';
   output: string;
-  /** For the model to look at. */
+  /** Pictures that are shown to the model with the output. */
   pictures?: readonly Picture[];
 }
 
 export interface Decision {
   id: string;
-  /** Of the action as the person saw it. */
+  /** The fingerprint of the action that the person was shown. */
   fingerprint: string;
   decision: 'approve' | 'reject';
   reason?: string;
@@ -29,15 +29,17 @@ export interface Decision {
 }
 
 export interface Executor {
-  /** Runs after the approval and before the action counts as started. It must not have the action's effect. */
+  /** Runs after the approval and before the action is marked as running. It must not have the action's effect. */
   prepare?(): Promise<void>;
   run(action: StoredAction): Promise<Outcome>;
 }
 
-/** Why a turn is aborted when the engine leaves. Whatever waits stays as it is, for the next engine to take up. */
+/**
+ * The abort reason of a turn when the engine shuts down. Open actions stay as they are, for the next engine to resume.
+ */
 export class Suspension extends Error {}
 
-/** The `decidedBy` and the audit actor of whatever no person decided. */
+/** The `decidedBy` value and audit actor for decisions that no person made. */
 export const GATE = 'gate';
 
 const UNKNOWN =
@@ -59,8 +61,9 @@ function progressFor(judged: Verdict): Progress & { verdict: Verdict } {
 }
 
 /**
- * Whether the yes that an action has had holds under a newer verdict. A person's gives way to a refusal, and for an MCP
- * server also to a newer ask rule. One that came with "Always allow" lasts only as long as that rule.
+ * Whether an action's approval is still valid under a newer verdict. A person's one-time approval is overridden by a
+ * denial, and for an MCP server also by a new ask rule. An approval made with "Always allow" lasts only as long as its
+ * rule.
  */
 function stillHolds(action: StoredAction, now: Verdict): boolean {
   if (now.effect !== 'ask') return now.effect === 'allow';
@@ -68,7 +71,7 @@ function stillHolds(action: StoredAction, now: Verdict): boolean {
   return isByClick && (!action.server || now.rules.every((rule) => action.verdict.rules.includes(rule)));
 }
 
-/** Where a person used a client, in words for people. */
+/** Describes where a person made a decision, such as "on the command line". */
 export function placeOf(client: string): string {
   return client === 'cli' ? 'on the command line' : `in the ${client}`;
 }
@@ -80,15 +83,16 @@ function alreadyDecided(action: StoredAction): Failure {
 }
 
 /**
- * The one way from a proposal to its effect. Every step is a conditional update with its audit entry in the same
- * transaction, and an action is marked as running on the disk before it runs, so that it runs at most once.
+ * The approval gate: the only path from a proposed action to its effect. An action goes through `propose`, then
+ * `decide` if it needs a person, then `runWhenApproved`. Each step is a conditional update that shares a transaction
+ * with its audit entry. An action is marked as running on disk before it runs, so it runs at most once.
  */
 export class Gate {
   readonly audit: Audit;
   readonly rules: Rules;
   readonly grants: Grants;
   readonly actions: ActionReader;
-  /** Tells a task that a permission of its has ended, in the transaction that ends it. */
+  /** Called with a notice for a task whose permission was revoked, inside the transaction that revokes it. */
   onRevoked: (task: string, text: string) => void = () => {};
   readonly #db: Database;
   readonly #table: ActionTable;
@@ -110,7 +114,9 @@ export class Gate {
     return { ...this.#settingOf(task), rules: this.rules.inForce(task) };
   }
 
-  /** Judges an action and writes it down. One without a subject comes with its verdict. */
+  /**
+   * Computes an action's verdict and stores the action. For a proposal without a subject, the caller gives the verdict.
+   */
   propose(proposal: Proposal, given?: Verdict): StoredAction {
     const progress = given ? progressFor(given) : this.#judge(proposal.task, proposal.subject as Subject);
     return this.#db.transaction(() => {
@@ -128,7 +134,10 @@ export class Gate {
     });
   }
 
-  /** Of any number of callers, one gets through. The others get `already_decided`. */
+  /**
+   * Records a person's decision on a pending action. If several callers race, one wins and the rest get
+   * `already_decided`.
+   */
   decide(decision: Decision, decider: string): { action: StoredAction; rules: Rule[] } {
     return this.#db.transaction(() => {
       const seen = this.#table.get(decision.id);
@@ -170,21 +179,21 @@ export class Gate {
         if (!always) this.grants.add(decided, subject, this.rules.inForce(task));
       }
       if (!always || !subject) return { action: decided, rules };
-      // From here on it rests on the new rules, so that revoking them leaves no approval behind.
+      // The action's verdict now cites the new rules, so that revoking them also ends this approval.
       const current = this.#table.get(seen.id);
       const judged = verdict(subject, this.policy(task));
       return { action: this.#table.advance(current, { state: current.state, verdict: judged }) ?? current, rules };
     });
   }
 
-  /** Whether an action that has started would still be allowed to. */
+  /** Whether a running action is still allowed under the current rules and mode. */
   mayContinue(id: string): boolean {
     const action = this.#table.get(id);
     if (action.state !== 'running') return false;
     return !action.subject || stillHolds(action, verdict(action.subject, this.policy(action.task)));
   }
 
-  /** Takes back the yes to a call. The executor of one that runs must notice, by `mayContinue`. */
+  /** Takes back the approval of a call. If the call is running, its executor must notice through `mayContinue`. */
   withdraw(action: StoredAction, actor: string): void {
     this.#db.transaction(() => {
       this.#record(action, 'permission', actor, { change: 'revoked', id: action.id });
@@ -194,7 +203,7 @@ export class Gate {
     });
   }
 
-  /** Ends all that was allowed for one task alone. Its restrictions stay. */
+  /** Revokes the grants and allow rules that belong to this task alone. Its restrictions stay. */
   revokeAllOf(task: string, why: string): void {
     this.#db.transaction(() => {
       for (const grant of this.grants.ofTask(task)) if (grant.effect === 'allow') this.grants.revoke(grant, GATE, why);
@@ -203,7 +212,7 @@ export class Gate {
     });
   }
 
-  /** Waits for the action's decision, and runs it if it may. Returns it as it ended. */
+  /** Waits for the action's decision, and runs the action if it was approved. Returns the action in its final state. */
   async carryOut(id: string, executor: Executor, signal: AbortSignal): Promise<StoredAction> {
     for (;;) {
       const decided = await this.#db.until(() => {
@@ -214,7 +223,7 @@ export class Gate {
       await executor.prepare?.();
       signal.throwIfAborted();
       const started = this.#db.transaction(() => {
-        // A rule or the mode may have changed while it was being prepared.
+        // A rule or the mode may have changed while `prepare` ran.
         const action = this.#table.get(id);
         if (action.state !== 'approved') return null;
         this.#record(action, 'started', GATE, { fingerprint: action.fingerprint });
@@ -224,7 +233,7 @@ export class Gate {
     }
   }
 
-  /** Runs a started action and records how it ended. Only a delegation is ever taken up this way a second time. */
+  /** Runs an action that is marked as running, and records its outcome. Only a delegation is ever resumed this way. */
   async finish(action: StoredAction, executor: Executor): Promise<StoredAction> {
     const outcome = await executor.run(action).catch((error): Outcome => {
       if (error instanceof Suspension) throw error;
@@ -237,7 +246,7 @@ export class Gate {
     });
   }
 
-  /** Ends an open action without running it. One that is marked as running has an unknown outcome. */
+  /** Ends an open action without running it. An action that is already marked as running gets an unknown outcome. */
   abandon(action: StoredAction, state: 'cancelled' | 'superseded', output: string): void {
     if (action.state === 'running') this.#end(action, 'unknown', UNKNOWN);
     else if (isOpen(action.state)) this.#end(action, state, output);
@@ -247,7 +256,7 @@ export class Gate {
     return this.changePolicy(() => this.rules.add(rule, actor));
   }
 
-  /** Makes a change to rules or a mode, and judges again whatever has not started. */
+  /** Runs `change`, which alters rules or a mode, and then re-evaluates every open action that has not started. */
   changePolicy<T>(change: () => T): T {
     return this.#db.transaction(() => {
       const result = change();
@@ -266,7 +275,7 @@ export class Gate {
     });
   }
 
-  /** After a restore, ends again what had been revoked since the backup was made. */
+  /** After a backup is restored, revokes again the rules and grants that were revoked since the backup was made. */
   #revokeCarried(): void {
     const ids = new Set<string>(JSON.parse(this.#db.setting(CARRIED_REVOCATIONS) ?? '[]'));
     if (ids.size === 0) return;
@@ -284,7 +293,7 @@ export class Gate {
     return progress.state === 'pending' ? { ...progress, offers: offerRules(subject, policy) } : progress;
   }
 
-  /** There is nothing to run for a host: the approval is its whole effect. */
+  /** A network action has nothing to run, since the approval is its whole effect. */
   #finishIfHost(action: StoredAction): StoredAction {
     return action.kind === 'network' && action.state === 'approved' ? this.#end(action, 'done', 'Allowed.') : action;
   }
@@ -292,9 +301,9 @@ export class Gate {
   #end(action: StoredAction, state: ActionState, output: string): StoredAction {
     return this.#db.transaction(() => {
       const ended = this.#table.advance(action, { state, output, decidedBy: action.decidedBy ?? GATE });
-      // The log outlives the task, so it holds no file contents or output: only their hash.
+      // The audit log outlives the task, so it holds only a hash of the output, which may include file contents.
       if (ended) this.#record(ended, 'outcome', GATE, { state, outputHash: sha256(output) });
-      // A person's yes to a call of an MCP server is listed as a permission until that call ends.
+      // A person's approval of an MCP call is listed among the permissions until that call ends.
       if (ended?.server && ended.decidedBy !== GATE) this.#db.emit({ type: 'permissions/updated' });
       return ended ?? this.#table.get(action.id);
     });

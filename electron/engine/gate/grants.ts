@@ -3,18 +3,18 @@ import { ActionReader, type StoredAction } from './actions.ts';
 import type { Audit } from './audit.ts';
 import type { NetworkSubject, RuleTerms } from './subject.ts';
 
-/** What a person decided on one network card. It holds for that card's task until it is revoked. */
+/** A person's decision on one network approval. It applies to that approval's task until it is revoked. */
 export interface Grant {
   id: string;
   task: string;
   action: string;
   effect: 'allow' | 'deny';
   kind: 'host' | 'packages' | 'route';
-  /** Each `host:port` that the card listed, or the id of its route. */
+  /** Each `host:port` that the approval listed, or the id of its route. */
   targets: string[];
-  /** The ask rules that were in force when it was decided. Any other one comes before it. */
+  /** The ids of the ask rules in force at the time of the decision. Any other ask rule overrides the approval. */
   askRules: string[];
-  /** Its hosts, or the name of its route. */
+  /** The hosts, or the route's name, for display. */
   label: string;
   reason: string | null;
   decidedBy: string;
@@ -31,17 +31,20 @@ function toGrant({ route, ...row }: Row): Grant {
   return { ...row, targets, askRules: JSON.parse(row.askRules), label: route ?? targets.join(', ') };
 }
 
-/** What a grant must list to cover a subject. A route and its host are decided apart. */
+/** Returns the key that a grant must list to cover a subject. A route and its host are decided separately. */
 export function targetKey({ host, port, route }: NetworkSubject): string {
   return route?.id ?? `${host}:${port}`;
 }
 
-/** All that a decision on this card covers. */
+/** Returns the keys of all targets that a decision on this subject covers. */
 export function targetsOf(subject: NetworkSubject): readonly string[] {
   return subject.together ?? [targetKey(subject)];
 }
 
-/** The one record of one-click decisions. The chat's cards are history, so no rewind or restore brings a decision back. */
+/**
+ * The `grants` table, which is the only record of one-time network decisions that are in force. The actions in the chat
+ * are only history, so no rewind or restore brings a decision back.
+ */
 export class Grants {
   readonly #db: Database;
   readonly #audit: Audit;
@@ -53,7 +56,7 @@ export class Grants {
     this.#tell = tell;
   }
 
-  /** Those of all tasks that are not in the trash. */
+  /** Lists the grants of all tasks that are not in the trash. */
   list(): Grant[] {
     return this.#db.all<Row>(`${SELECT} WHERE tasks.trash IS NULL ORDER BY grants.rowid`).map(toGrant);
   }
@@ -62,12 +65,12 @@ export class Grants {
     return this.#db.all<Row>(`${SELECT} WHERE task = ? ORDER BY grants.rowid`, task).map(toGrant);
   }
 
-  /** Also those of tasks in the trash. */
+  /** Lists a route's grants, including those of tasks in the trash. */
   ofRoute(route: string): Grant[] {
     return this.#db.all<Row>(`${SELECT} WHERE targets ->> 0 = ? ORDER BY grants.rowid`, route).map(toGrant);
   }
 
-  /** For a route that has got a new id. */
+  /** Moves a route's grants to its new id. */
   retarget(from: string, to: string): void {
     this.#db.run('UPDATE grants SET targets = json_array(?) WHERE targets ->> 0 = ?', to, from);
   }
@@ -76,7 +79,7 @@ export class Grants {
     return this.ofTask(task).findLast(({ targets }) => targets.includes(targetKey(subject)));
   }
 
-  /** Ends the earlier decisions on anything that a card lists, so that none lingers behind the new one. */
+  /** Deletes earlier grants on any of the subject's targets, so that none comes back when the new grant is revoked. */
   supersede(task: string, subject: NetworkSubject, actor: string): void {
     for (const grant of this.ofTask(task)) {
       if (targetsOf(subject).some((target) => grant.targets.includes(target))) this.#delete(grant, 'superseded', actor);
@@ -95,7 +98,7 @@ export class Grants {
     this.#db.emit({ type: 'permissions/updated' });
   }
 
-  /** `why` is a sentence, for a revocation that follows from something else. */
+  /** `why` is a sentence that explains a revocation which follows from another change. */
   revoke(grant: Grant, actor: string, why?: string): void {
     const what = { host: '', packages: 'the package sources ', route: 'the route ' }[grant.kind] + grant.label;
     const words = grant.effect === 'allow' ? `approval of ${what} is revoked` : `refusal of ${what} is taken back`;
@@ -105,7 +108,7 @@ export class Grants {
     });
   }
 
-  /** Ends the approvals whose cards a rewind has taken out of the chat. Refusals stay. */
+  /** Revokes the approvals whose actions a rewind has removed from the chat. Refusals stay. */
   endRewound(task: string, actor: string): void {
     for (const grant of this.ofTask(task)) {
       const isInChat = new ActionReader(this.#db).isInChat(grant.action, task);

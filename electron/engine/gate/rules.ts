@@ -26,7 +26,7 @@ function toRule({ paths, title, ...stored }: Row): Rule {
   return { ...row, scope: paths ? 'project' : 'everywhere', where: describeScope(paths) };
 }
 
-/** The standing rules. */
+/** The `rules` table of standing allow, ask and deny rules. Every change is written to the audit log. */
 export class Rules {
   readonly #db: Database;
   readonly #audit: Audit;
@@ -42,14 +42,14 @@ export class Rules {
     return this.#db.all<Row>(`${SELECT} WHERE tasks.trash IS NULL ORDER BY rules.rowid`).map(toRule);
   }
 
-  /** Those that hold for a task; without one, those that hold everywhere. */
+  /** Lists the rules that apply to a task, or only the global rules if `task` is null. */
   inForce(task: string | null): Rule[] {
     const sql = `${SELECT} WHERE rules.project IS NULL OR rules.task = ?
       OR (rules.task IS NULL AND rules.project = (SELECT project FROM tasks WHERE id = ?)) ORDER BY rules.rowid`;
     return this.#db.all<Row>(sql, task, task).map(toRule);
   }
 
-  /** An equal rule is returned, and not made twice. */
+  /** Adds a rule. If an equal rule exists, it is returned instead. */
   add(rule: NewRule, actor: string): Rule {
     const pattern = normalizePattern(rule.kind, rule.pattern);
     const owner = rule.task === undefined ? undefined : findTask(this.#db, rule.task);
@@ -86,13 +86,13 @@ export class Rules {
     });
   }
 
-  /** The tasks in which a rule has decided something. */
+  /** Lists the tasks in which a verdict has cited this rule. */
   #usersOf(id: string): string[] {
     const actions = new ActionReader(this.#db);
     return listTasks(this.#db).filter((task) => actions.hasUsedRule(task, id));
   }
 
-  /** For a tool that is renamed: the deny and ask rules that matched its old name get twins for the new one. */
+  /** Copies the deny and ask rules that match a renamed tool's old name to its new name. */
   copyRestrictions(from: string, to: string, actor: string): void {
     for (const rule of this.#db.all<Row>(`${SELECT} WHERE kind = 'tool' AND effect != 'allow'`).map(toRule)) {
       if (!matchesTool(rule, from) || matchesTool(rule, to)) continue;

@@ -3,49 +3,55 @@ import type { Destination, Rule } from '../../protocol/gate.ts';
 import type { Mode } from '../../protocol/modes.ts';
 import type { Isolation } from '../../protocol/task.ts';
 
-/** A connected folder, as the gate needs to know it. */
+/** What the gate needs to know about a connected folder. */
 export interface Root {
   name: string;
-  /** The real folder on the host. */
+  /** The path of the real folder on the host. */
   path: string;
-  /** Its copy in the sandbox. */
+  /** The path of the folder's copy in the sandbox. */
   guestPath: string;
   readOnly: boolean;
 }
 
-/** What a verdict needs of a rule. */
+/** The fields of a rule that a verdict depends on. */
 export type RuleTerms = Pick<Rule, 'id' | 'effect' | 'kind' | 'pattern'>;
 
-/** Everything besides the action that a verdict depends on. */
+/** Everything besides the action itself that a verdict depends on. */
 export interface Policy {
   mode: Mode;
-  /** Only those in force for the task. */
+  /** Only the rules that are in force for the task. */
   rules: readonly RuleTerms[];
   roots: readonly Root[];
-  /** Where commands and relative paths start: the first root, or a scratch folder when there is none. */
+  /** The directory in which commands and relative paths start: the first root, or a scratch folder if there is none. */
   cwd: string;
-  /** A VM unless given. */
+  /** When this is absent, the sandbox is taken to be a VM. */
   isolation?: Isolation;
-  /** The task's own folders beside the copies, such as that of its attachments. */
+  /** The task's own folders outside the copies, such as the folder of its attachments. */
   own?: readonly string[];
 }
 
-/** The facts about a proposed action. They are gathered by its proposer, so that a verdict needs no I/O. */
+/**
+ * The facts about a proposed action. The proposer gathers them, so that a verdict needs no I/O. Subjects are stored as
+ * JSON.
+ */
 export type Subject =
   /**
-   * `target` is an absolute path in the sandbox, with links and dots resolved. `replaces` is the hash of a file that would be
-   * overwritten whole, where no preview shows it.
+   * `target` is an absolute path in the sandbox, with links and dots resolved. `replaces` is the hash of a file that
+   * would be overwritten whole without a preview that shows it.
    */
   | { class: 'read' | 'edit'; tool: string; target: string; replaces?: string }
   | { class: 'command'; tool: string; command: string }
   | { class: 'delegate'; tool: string }
-  /** It touches none of the user's files, and runs nothing that the model wrote. */
+  /** A tool that touches none of the user's files and runs nothing that the model wrote. */
   | { class: 'internal'; tool: string }
-  /** Only a person can decide it, since the decision is the answer. */
+  /** A question from the agent. Only a person can decide it, since the decision is the answer. */
   | { class: 'question'; tool: string }
-  /** `revision` stands for the server's definition, and `digest` for what it said of the tool, as they were then. */
+  /**
+   * An MCP call. `revision` identifies the server's definition and `digest` its description of the tool, as of the
+   * proposal.
+   */
   | { class: 'server'; tool: string; server: Destination; revision: string; digest: string }
-  /** `together` lists, as `host:port`, all that a person's decision on it would cover. */
+  /** A connection. `together` lists, as `host:port`, every endpoint that a person's decision on it would cover. */
   | {
       class: 'network';
       host: string;
@@ -60,21 +66,21 @@ export type NetworkSubject = Extract<Subject, { class: 'network' }>;
 
 /** The facts about one path of an apply. */
 export interface AppliedPath {
-  /** A root's name. */
+  /** The name of a root. */
   folder: string;
-  /** Relative to that root. */
+  /** The path relative to that root. */
   path: string;
-  /** A rename is two paths: the old one `modified`, since its bytes live on, and the new one `added`. */
+  /** A rename counts as two paths: the old path is `modified`, since its bytes survive, and the new path is `added`. */
   kind: Exclude<ChangeKind, 'renamed'>;
-  /** Of the new version; for a deletion, of the old one. */
+  /** The type of the new version, or of the old version for a deletion. */
   type: 'file' | 'link' | 'folder';
-  /** It is, or becomes, a link that leads out of its root, directly or through other links. */
+  /** The path is, or becomes, a link that points out of its root, directly or through other links. */
   leadsOut: boolean;
-  /** False when what it replaces cannot be saved. */
+  /** False when the version that would be replaced cannot be saved for undo. */
   undoable: boolean;
-  /** Further reasons to always ask, such as parts that a document would lose. */
+  /** Further reasons to ask in every mode, such as parts that a document would lose. */
   cautions?: readonly string[];
 }
 
-/** How many files and links lie below a directory of a root (`''` for the root itself) before the apply. */
+/** Counts the files and links below a directory of a root (`''` for the root itself) before the apply. */
 export type CountFiles = (folder: string, directory: string) => number;

@@ -1,6 +1,9 @@
 import { spawnSync } from 'node:child_process';
 
-/** The desktop's proxy, as the variables that would say the same. `isScripted` means a PAC file, which is not run. */
+/**
+ * The desktop's proxy settings, as the equivalent environment variables. `isScripted` means a PAC file, which is not
+ * run.
+ */
 export interface DesktopProxy {
   variables: Record<string, string>;
   isScripted: boolean;
@@ -16,7 +19,7 @@ function endpoint(host: string | undefined, port: string | undefined): string {
   return host && Number(port) ? `${host.replace(/^http:\/\/|\/$/g, '')}:${port}` : '';
 }
 
-/** Reads `gsettings list-recursively org.gnome.system.proxy`. */
+/** Parses the output of `gsettings list-recursively org.gnome.system.proxy`. */
 export function fromGnome(text: string): DesktopProxy {
   const rows = [...text.matchAll(/^org\.gnome\.system\.proxy\.?(\w* [\w-]+) (.*)$/gm)];
   const settings = new Map(
@@ -35,9 +38,9 @@ export function fromGnome(text: string): DesktopProxy {
   return manual(http, secure && secure !== plain ? secure : http, exceptions);
 }
 
-/** Reads `scutil --proxy`. */
+/** Parses the output of `scutil --proxy`. */
 export function fromMac(text: string): DesktopProxy {
-  // Deeper lines belong to single interfaces.
+  // Lines that are indented further belong to individual network interfaces.
   const value = (name: string): string | undefined => new RegExp(`^ {2}${name} : (.*)$`, 'm').exec(text)?.[1];
   if (value('ProxyAutoConfigEnable') === '1') return { ...NONE, isScripted: true };
   const proxy = (kind: string): string =>
@@ -46,7 +49,7 @@ export function fromMac(text: string): DesktopProxy {
   return manual(proxy('HTTP'), proxy('HTTPS'), list.match(/(?<=\d : )\S+/g) ?? []);
 }
 
-/** Reads `reg query` of the user's Internet Settings. */
+/** Parses the output of `reg query` for the user's Internet Settings. */
 export function fromWindows(text: string): DesktopProxy {
   const value = (name: string): string => new RegExp(`^ +${name} +REG_\\w+ +(\\S.*?)\\s*$`, 'm').exec(text)?.[1] ?? '';
   if (value('AutoConfigURL')) return { ...NONE, isScripted: true };
@@ -63,7 +66,7 @@ export function fromWindows(text: string): DesktopProxy {
   );
 }
 
-/** An app that is started from an icon has none of the shell's variables. */
+/** Reads the desktop's proxy settings. An app that is started from an icon has none of the shell's proxy variables. */
 export function desktopProxy(): DesktopProxy {
   const output = (program: string, ...args: string[]): string =>
     spawnSync(program, args, { encoding: 'utf8', timeout: 5000, windowsHide: true }).stdout ?? '';

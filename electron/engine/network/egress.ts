@@ -25,10 +25,10 @@ import { hostFacts, reach, secured, type Upstream } from './upstream.ts';
 
 const MOST_CONNECTIONS = 256;
 const MOST_NAMED = 10;
-/** A guest could otherwise fill the disk through the audit log. */
+/** Without this limit, a guest could fill the disk through the audit log. */
 const MOST_AUDITED = 1000;
 const AUDITED_PATH = 300;
-/** After these, a connection that is open may no longer be allowed. */
+/** After any of these events, an open connection may no longer be allowed. */
 const POLICY_EVENTS = ['permissions/updated', 'routes/updated', 'task/rewound'];
 const ENDED = 'Its permission ended, so the connection was cut.';
 
@@ -38,14 +38,14 @@ export interface EgressOptions {
   gate: Gate;
   secrets: Secrets;
   ownPorts: ReadonlySet<number>;
-  /** How long a connection waits for a person. */
+  /** How long a connection waits for a person to decide on it. */
   patienceMs: number;
   onWaiting(): void;
   onNotice(text: string): void;
 }
 
 export interface NetworkWatch extends Disposable {
-  /** A line for each host that was not reached since the watch began. */
+  /** Returns a line for each host that was blocked or unreachable since the watch began. */
   notes(): string[];
 }
 
@@ -53,23 +53,26 @@ function labelOf({ host, port, route }: Target): string {
   return route ? `the route ${route.name}` : `${host}:${port}`;
 }
 
-/** One task's only way out. */
+/**
+ * A task's only way to the network. It serves the proxy and the credential routes to the sandbox, puts each host before
+ * the gate, connects from the host, logs the traffic, and cuts connections whose permission has ended.
+ */
 export class Egress {
   readonly traffic: TrafficLog;
   readonly ports: GuestPorts;
   readonly permits: Permits;
   readonly #options: EgressOptions;
-  /** The approval that each waiting connection waits for. */
+  /** Holds an entry for each waiting connection, with the id of its pending action. */
   readonly #waiting = new Set<{ id: string }>();
   readonly #watches = new Set<Map<string, string>>();
   readonly #open = new Map<Upstream, Target>();
   readonly #askings = new Map<string, Promise<string | null>>();
   readonly #audited = new Set<string>();
-  /** By endpoint, the address that its name was last found to have. */
+  /** Maps each endpoint to the address that its name last resolved to. */
   readonly #addresses = new Map<string, string>();
   #routes: ServedRoutes | null = null;
   #hasToldOfSettings = false;
-  /** One connection can send any number of requests without waiting for answers. */
+  /** Requests are counted as well as connections, because one connection can pipeline any number of them. */
   #requests = 0;
 
   constructor(options: EgressOptions) {
@@ -79,19 +82,19 @@ export class Egress {
     this.ports = new GuestPorts(() => options.db.emit({ type: 'previews/updated', task: options.task }));
   }
 
-  /** Whether a connection is waiting for a person. */
+  /** Whether any connection is waiting for a person's decision. */
   get isHeld(): boolean {
     return [...this.#waiting].some(({ id }) => this.#options.gate.actions.isPending(id));
   }
 
-  /** HTTPS clients hide why a proxy refused them, so a command's result has to say it. */
+  /** Collects network failures for a command's result, because HTTPS clients hide why a proxy refused them. */
   watch(): NetworkWatch {
     const notes = new Map<string, string>();
     this.#watches.add(notes);
     return { notes: () => [...notes.values()], [Symbol.dispose]: () => void this.#watches.delete(notes) };
   }
 
-  /** The hosts that the task has tried to reach, each with what a connection to it would meet now. */
+  /** Lists the hosts that the task has tried to reach, each with the access that a new connection would get now. */
   log(): Traffic[] {
     const known = new Map<string, Access>();
     return this.traffic.list().map((entry) => {
@@ -102,7 +105,7 @@ export class Egress {
     });
   }
 
-  /** Serves a sandbox for as long as it runs. */
+  /** Starts the proxy and the routes for a sandbox. They stop when the sandbox ends. */
   async serve(sandbox: Sandbox): Promise<void> {
     const { sources, notices } = await hostSettings();
     this.permits.packageSources = endpointsOf([...sandbox.packageSources, ...sources]);
@@ -150,12 +153,12 @@ export class Egress {
     await this.updateRoutes();
   }
 
-  /** Brings a running sandbox in step with the routes. */
+  /** Updates a running sandbox's ports and settings to match the task's routes. */
   async updateRoutes(): Promise<void> {
     for (const problem of (await this.#routes?.update()) ?? []) this.#options.onNotice(problem);
   }
 
-  /** Once, and only of a package manager that no route serves. */
+  /** Shows the notices once per task, and only for a package manager that no route serves. */
   #tellOfSettings(notices: HostSettings['notices']): void {
     const { db, task, onNotice } = this.#options;
     if (this.#hasToldOfSettings) return;
@@ -189,7 +192,7 @@ export class Egress {
     return { socket, secret };
   }
 
-  /** Once for each method and path, and without the query, which may hold anything. */
+  /** Audits each method and path once. The query string is left out, because it may hold anything. */
   #auditWrite(route: Route, { method, url = '' }: IncomingMessage): void {
     const { gate, task } = this.#options;
     const request = `${method} ${url.replace(/\?.*/, '').slice(0, AUDITED_PATH)}`;
@@ -215,7 +218,7 @@ export class Egress {
       const refusal = literal && refusalOf(literal, target.port, this.#facts(target));
       if (refusal) throw new Blocked(refusal);
       const known = this.permits.standing(target);
-      // The command may give up before we do, and must be told all the same.
+      // The note is made before the wait, because the command may time out first and must still learn why.
       if (!known?.allowed) this.#note(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED}]`);
       const standing = await this.#decided(
         target,
@@ -237,7 +240,7 @@ export class Egress {
       return upstream;
     } catch (error) {
       const blocked = error instanceof Blocked;
-      // The log is read long after, when the card may have been decided.
+      // The traffic log is read much later, when the approval may have been decided.
       const reason = messageOf(error) === UNDECIDED ? 'It was not decided in time.' : messageOf(error);
       this.traffic.add(target, blocked ? 'blocked' : 'failed', { connections: 1 }, reason);
       if (error instanceof PrivateAddress) this.#addresses.set(endpoint, error.address);
@@ -251,7 +254,9 @@ export class Egress {
     }
   }
 
-  /** Asking starts a process in the guest, and a new host often gets many connections at once. */
+  /**
+   * Shares one look-up per endpoint, because each starts a process in the guest and connections often come in bursts.
+   */
   #askOnce(endpoint: string, whoAsks: () => Promise<string | null>): Promise<string | null> {
     const asking = this.#askings.get(endpoint) ?? whoAsks().finally(() => this.#askings.delete(endpoint));
     this.#askings.set(endpoint, asking);
@@ -291,7 +296,8 @@ export class Egress {
       const rules = gate.rules
         .inForce(task)
         .filter((rule) => rule.kind === 'host' && names.some((name) => matchesHost(rule.pattern, name, port)));
-      // A company's mirror or git server is usually on its own network.
+      // Routes and package sources need no rule, since a company's mirror or git server is usually on a private
+      // network.
       return (
         rules.every(({ effect }) => effect !== 'deny') && (isChosen || rules.some(({ effect }) => effect === 'allow'))
       );
@@ -318,7 +324,7 @@ export class Egress {
     });
   }
 
-  /** A request is checked against its route's terms when it begins, so it ends with any change to them. */
+  /** A request is checked against its route's terms only when it begins, so any change to the route must end it. */
   #isGone({ route }: Target): boolean {
     const { db, task } = this.#options;
     return route !== undefined && !routesOf(db, task).some((each) => isDeepStrictEqual(each, route));
@@ -329,7 +335,7 @@ export class Egress {
     return this.permits.access(target).state === 'allowed';
   }
 
-  /** Revoking a permission, changing a route or tightening the mode also ends the connections that it let through. */
+  /** Cuts the open connections that are no longer allowed after a revocation, a route change or a stricter mode. */
   #closeForbidden(): void {
     for (const group of Map.groupBy(this.#open, ([{ address }, target]) => `${labelOf(target)} ${address}`).values()) {
       const [first] = group;
@@ -341,7 +347,7 @@ export class Egress {
     }
   }
 
-  /** Under a key of its own, so that a later connection to the same host does not take the note away. */
+  /** The note has its own key, so that a later successful connection to the same host does not clear it. */
   #recordCut(target: Target, reason: string): void {
     this.traffic.add(target, 'blocked', { connections: 1 }, reason);
     this.#note(`${labelOf(target)} cut`, `[Network: ${labelOf(target)} was blocked. ${reason}]`);

@@ -6,7 +6,7 @@ import { desktopProxy } from './desktop.ts';
 let understood = true;
 let origin: 'variables' | 'desktop' | 'script' = 'variables';
 
-/** The proxy variables in one spelling, as curl reads them. A server on this computer is never reached through a proxy. */
+/** Normalises the proxy variables as curl reads them. Servers on this computer always bypass the proxy. */
 export function proxyVariables(env: NodeJS.ProcessEnv): Record<string, string> {
   const read = (name: string): string => env[name] || env[name.toUpperCase()] || '';
   const address = (name: string): string => {
@@ -21,7 +21,7 @@ export function proxyVariables(env: NodeJS.ProcessEnv): Record<string, string> {
   };
 }
 
-/** Makes `fetch` use the host's proxy. A setting that cannot be read must not keep the engine from starting. */
+/** Makes `fetch` use the host's proxy. An invalid setting must not keep the engine from starting. */
 export function adoptProxySettings(): void {
   let variables = proxyVariables(process.env);
   if (!variables.http_proxy && !variables.https_proxy && variables.no_proxy !== '*') {
@@ -41,7 +41,7 @@ export function adoptProxySettings(): void {
   }
 }
 
-/** For `doctor`. It never shows a proxy's password. */
+/** Reports on the proxy settings for `doctor`, without ever showing a proxy's password. */
 export function checkProxy(): { ok: boolean; detail: string } {
   const advice = 'Set https_proxy and http_proxy like http://host:port, then restart Guesthouse.';
   if (origin === 'script') {
@@ -61,7 +61,7 @@ export function checkProxy(): { ok: boolean; detail: string } {
   };
 }
 
-/** Throws where a request would otherwise go round a proxy that the user has set. */
+/** Throws if the user's proxy setting is invalid and a request to this URL would therefore bypass the proxy. */
 export function checkProxyFor(url: string): void {
   if (understood || !getProxyForUrl(url)) return;
   throw new Failure(

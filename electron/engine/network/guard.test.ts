@@ -3,7 +3,7 @@ import { proxyVariables } from './environment.ts';
 import { dialChecked, isPublic } from './guard.ts';
 import { endpointsOf, withoutCredentials } from './sources.ts';
 
-/** Dials nothing: it records what would have been looked up and dialled. */
+/** A fake network that records what would have been resolved and dialled. */
 async function attempt(host, answers, facts = {}) {
   const seen = { resolved: 0, dialled: [] };
   const resolve = async () => answers[seen.resolved++];

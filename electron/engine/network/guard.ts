@@ -1,10 +1,10 @@
 import { BlockList, isIP } from 'node:net';
 import type { Route } from '../../protocol/network.ts';
 
-/** A connection that was not made. The message is for the agent and the log. */
+/** Guesthouse refused a connection or a request. The message is for the agent and the traffic log. */
 export class Blocked extends Error {}
 
-/** A name that was refused for the address that it has. */
+/** A host was refused because its address is on the user's own computer or network. */
 export class PrivateAddress extends Blocked {
   readonly address: string;
 
@@ -16,16 +16,16 @@ export class PrivateAddress extends Blocked {
 
 const NOT_PUBLIC = new BlockList();
 for (const range of [
-  // This host, private networks, carrier NAT, link-local (where clouds keep their credentials), multicast.
+  // These cover this host, private networks, carrier NAT, link-local (where clouds serve credentials) and multicast.
   ...['0.0.0.0/8', '127.0.0.0/8', '10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '192.0.0.0/24', '100.64.0.0/10'],
   ...['169.254.0.0/16', '224.0.0.0/3', '::/96', 'fc00::/7', 'fe80::/10', 'fec0::/10', 'ff00::/8'],
-  // Ways to carry any IPv4 address in an IPv6 one.
+  // These ranges can carry any IPv4 address inside an IPv6 address.
   ...['64:ff9b:1::/48', '2002::/16', '2001::/32'],
 ]) {
   const [address = '', bits] = range.split('/');
   const ipv4 = isIP(address) === 4;
   NOT_PUBLIC.addSubnet(address, Number(bits), ipv4 ? 'ipv4' : 'ipv6');
-  // On an IPv6-only network every IPv4 host is reached through this prefix, the public ones too.
+  // An IPv6-only network reaches every IPv4 host through this NAT64 prefix, so only its private parts are blocked.
   if (ipv4) NOT_PUBLIC.addSubnet(`64:ff9b::${address}`, 96 + Number(bits), 'ipv6');
 }
 
@@ -35,24 +35,24 @@ export function isPublic(address: string): boolean {
 }
 
 export interface Target {
-  /** Canonical, with an IPv6 address in brackets. */
+  /** The host as `canonicalHost` spells it, with an IPv6 address in brackets. */
   host: string;
   port: number;
-  /** Set when the user's credential goes along. */
+  /** Set when the connection carries the user's credential through a route. */
   route?: Route;
 }
 
 export interface GuardFacts {
   resolve(name: string): Promise<string[]>;
-  /** This computer's addresses, which may be public ones. */
+  /** This computer's own addresses, which may be public. */
   ownAddresses: readonly string[];
   /** The ports on which the engine itself listens. */
   ownPorts: ReadonlySet<number>;
-  /** The user has named this address, in a rule, as a package source or as a route's upstream. */
+  /** Whether the user has allowed this private address, by a rule, as a package source or as a route's upstream. */
   isNamed(address: string, port: number): boolean;
 }
 
-/** The address that a host is, or that its name always means. Null for a name that must be looked up. */
+/** Returns the address of an IP literal or a localhost name, or null for a name that needs a DNS look-up. */
 export function literalOf(host: string): string | null {
   const address = host.replace(/^\[|\]$/g, '');
   if (isIP(address)) return address;
@@ -63,7 +63,7 @@ export function isLoopback(host: string): boolean {
   return /^(127\.|::1$)/.test(literalOf(host) ?? '');
 }
 
-/** Why an address may not be dialled, or null. */
+/** Returns the reason why an address may not be dialled, or null if it may. */
 export function refusalOf(address: string, port: number, facts: GuardFacts): string | null {
   if (isPublic(address) && !facts.ownAddresses.includes(address)) return null;
   if (facts.ownPorts.has(port)) return "That is Guesthouse's own port.";
@@ -77,12 +77,13 @@ function blockOf(address: string, { port }: Target, facts: GuardFacts): PrivateA
   return refusal === null ? null : new PrivateAddress(address, refusal);
 }
 
-/** No registrar hands these out, so no stranger can point one at the user's network (RFC 6761). */
+/** No registrar hands out these names, so no stranger can point one at the user's network (RFC 6761). */
 const RESERVED_NAME = /(^|\.)(test|example|invalid)$/;
 
 /**
- * For a connection through the host's proxy, which looks the name up again and may take any of its addresses. So all must
- * pass. A name that this computer cannot look up is left to the proxy. Returns the address that a rule had to allow, if any.
+ * Checks a target that will be reached through the host's proxy. That proxy resolves the name again and may pick any of
+ * its addresses, so all of them must pass. A name that this computer cannot resolve is left to the proxy. Returns the
+ * private address that had to be allowed, if there is one.
  */
 export async function checkForProxy(target: Target, facts: GuardFacts): Promise<string | undefined> {
   const literal = literalOf(target.host);
@@ -94,8 +95,8 @@ export async function checkForProxy(target: Target, facts: GuardFacts): Promise<
 }
 
 /**
- * Looks a name up once and dials only addresses that passed, so that a second answer cannot lead elsewhere. Call it only
- * for a host that the gate has allowed, since a look-up is itself a way out.
+ * Resolves a name once and dials only the addresses that passed the check, so that DNS rebinding cannot lead elsewhere.
+ * Call this only for a host that the gate has allowed, since a DNS look-up can itself leak data.
  */
 export async function dialChecked<S>(
   target: Target,

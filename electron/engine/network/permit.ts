@@ -7,7 +7,7 @@ import type { NetworkSubject } from '../gate/subject.ts';
 import { verdict } from '../gate/verdict/verdict.ts';
 import type { Target } from './guard.ts';
 
-/** A guest could otherwise bury the panel in cards, or the log in entries. */
+/** Without these limits, a guest could flood the user with approvals and the audit log with entries. */
 const MOST_WAITING = 20;
 const MOST_ACTIONS = 2000;
 
@@ -17,13 +17,15 @@ export type Standing = { allowed: true } | { allowed: false; reason: string; wai
 
 const TOO_MANY: Standing = { allowed: false, reason: 'This task has asked for too many hosts.' };
 
-/** What decides on a host now: a person's click if there is a `grant`, and otherwise the verdict. */
+/** What decides on a host now: a person's one-time decision if `grant` is set, and otherwise the verdict. */
 export interface Ruling {
   verdict: Verdict;
   grant: Grant | null;
 }
 
-/** A click comes before the mode, and before the ask rules that it answered. Every other rule comes before the click. */
+/**
+ * A grant overrides the mode and the ask rules that it answered. A refusal overrides every ask rule. Other rules win.
+ */
 function outranks(grant: Grant, { effect, source, rules }: Verdict): boolean {
   if (source === 'mode') return true;
   if (effect !== 'ask') return false;
@@ -35,7 +37,7 @@ function isAbout({ subject, state }: StoredAction, wanted: NetworkSubject): bool
   return (state === 'pending' ? targetsOf(subject) : [targetKey(subject)]).includes(targetKey(wanted));
 }
 
-/** Whether one task may reach a host: by the rules and the mode, or by what a person decided for this task. */
+/** Decides whether one task may reach a host, from the rules, the mode and the person's decisions for this task. */
 export class Permits {
   readonly #gate: Gate;
   readonly #task: string;
@@ -48,7 +50,10 @@ export class Permits {
     this.#mostActions = mostActions;
   }
 
-  /** As `host:port`. One approval covers them all. Until a sandbox has started, they are those of the latest action. */
+  /**
+   * The package sources as `host:port`, which one approval covers together. Until a sandbox has started, they come from
+   * the latest action that listed them.
+   */
   get packageSources(): readonly string[] {
     this.#packageSources ??=
       this.#actions()
@@ -68,7 +73,7 @@ export class Permits {
     return { verdict: judged, grant: grant && outranks(grant, judged) ? grant : null };
   }
 
-  /** The ruling in words for people. It raises no card. */
+  /** Describes a target's current access for display, without proposing an action. */
   access(target: Target): Access {
     const { verdict: judged, grant } = this.ruling(target);
     if (grant?.effect === 'allow') return { state: 'allowed', reason: 'You approved it for this task.' };
@@ -79,7 +84,7 @@ export class Permits {
     return { state: waits ? 'waiting' : 'asks', reason: judged.reason };
   }
 
-  /** Null when the gate has yet to be asked. */
+  /** Returns whether a connection may be made now, or null if the target must first be proposed to the gate. */
   standing(target: Target): Standing | null {
     const { verdict: judged, grant } = this.ruling(target);
     if (grant?.effect === 'allow') return { allowed: true };
@@ -90,7 +95,7 @@ export class Permits {
     const find = (state: ActionState): StoredAction | undefined =>
       all.find((action) => action.state === state && isAbout(action, subject));
     const isFull = all.length >= this.#mostActions;
-    // What a rule or the mode decides is written down once for each host, and no host is reached without an entry.
+    // A decision by a rule or the mode is recorded once per host, and no host is reached without such a record.
     if (judged.effect === 'allow') {
       if (find('done')) return { allowed: true };
       return isFull ? TOO_MANY : null;
@@ -101,7 +106,7 @@ export class Permits {
     return isFull || all.filter(({ state }) => state === 'pending').length >= MOST_WAITING ? TOO_MANY : null;
   }
 
-  /** Puts a host before the gate, unless that has happened meanwhile. */
+  /** Proposes a host to the gate, unless another connection has done so in the meantime. */
   propose(target: Target, command: string | null): Standing {
     const subject = this.#subjectOf(target);
     if (!this.standing(target)) {

@@ -15,10 +15,10 @@ import { Blocked, type Target } from './guard.ts';
 import { joinTunnel, type TunnelTerms } from './tunnel/tunnel.ts';
 import type { Upstream } from './upstream.ts';
 
-/** The way out for one request of a guest's connection. The signal aborts when the guest has hung up. */
+/** Opens the upstream connection for one request of the guest. The signal aborts when the guest hangs up. */
 export type Open = (target: Target, asTunnel: boolean, guest: Duplex, signal: AbortSignal) => Promise<Upstream>;
 
-/** What a tunnel to this target must keep to, and whom to tell if it does not. */
+/** Returns the options with which a tunnel to this target is inspected. */
 export type TermsOf = (target: Target) => TunnelTerms;
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|max-forwards)$/;
@@ -31,14 +31,14 @@ function refusal(error: unknown): [status: number, body: string] {
   return [error instanceof Blocked ? 403 : 502, `Guesthouse: ${messageOf(error)}\n`];
 }
 
-/** Tells a client why its request failed, or cuts an answer that has begun. */
+/** Sends a client the reason why its request failed, or cuts the response if it has already begun. */
 export function answerWith(outgoing: ServerResponse, error: unknown): void {
   const [status, body] = refusal(error);
   if (outgoing.headersSent) outgoing.destroy();
   else outgoing.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(body);
 }
 
-/** The same, on a connection that has left HTTP. */
+/** Sends an error response on a raw socket, after CONNECT or an upgrade. */
 export function refuseOn(client: Duplex, error: unknown): void {
   const [status, body] = refusal(error);
   const head = `HTTP/1.1 ${status} Refused by Guesthouse\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close`;
@@ -51,12 +51,12 @@ export function hangUpOf(outgoing: ServerResponse): AbortSignal {
   return hungUp.signal;
 }
 
-/** Sends a request on over `socket`, with its body, and gives the start of the answer. */
+/** Forwards a request and its body over `socket`, and resolves when the response's headers arrive. */
 export function exchange(socket: Duplex, incoming: IncomingMessage, options: RequestOptions): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const onward = request({ ...options, method: incoming.method, createConnection: () => socket });
     onward.on('error', reject).once('response', resolve);
-    // Also when the server has switched protocols, which no event above tells.
+    // This also covers a server that switches protocols, which fires none of the events above.
     onward.once('close', () => reject(new Error('the server hung up')));
     incoming.pipe(onward);
   });
@@ -71,17 +71,17 @@ async function forward(open: Open, incoming: IncomingMessage, outgoing: ServerRe
   const url = URL.parse(incoming.url ?? '');
   const host = url?.protocol === 'http:' ? canonicalHost(url.hostname) : null;
   if (!url || !host) throw new Blocked('This is a proxy. It takes full http:// addresses, and CONNECT.');
-  // The answer to it is the request itself, with the password of a company's proxy.
+  // The response to TRACE echoes the request, which would reveal the password of a company's proxy.
   if (incoming.method === 'TRACE') throw new Blocked('TRACE is not passed on.');
   const signal = hangUpOf(outgoing);
   const { socket, proxyHeaders } = await open({ host, port: Number(url.port || 80) }, false, incoming.socket, signal);
-  // The Host header is ours, so that an allowed server cannot be asked for another site.
+  // The Host header is overwritten, so that an allowed server cannot be asked for another site.
   const headers = { ...endToEnd(incoming.headers), ...proxyHeaders, host: url.host, connection: 'close' };
   const path = `${proxyHeaders ? url.origin : ''}${url.pathname}${url.search}`;
   await exchange(socket, incoming, { path, headers, signal })
     .then(async (response) => {
       const { statusCode = 502 } = response;
-      // A proxy's own error page may quote the request.
+      // A proxy's own error page may quote the request, with the proxy's password.
       const mayQuote = Object.keys(proxyHeaders ?? {}).length > 0 && statusCode >= 400 && statusCode !== 404;
       if (!mayQuote) await passOn(response, outgoing);
       else
@@ -101,7 +101,7 @@ async function connectThrough(
 ): Promise<void> {
   const { host, port, wildcard } = parseHostPattern(incoming.url ?? '') ?? {};
   if (!host || !port || wildcard) throw new Blocked('CONNECT takes a host and a port.');
-  // SSH tells of a client that gave up only by the end of its input, which shows only to a reader.
+  // SSH signals that a client gave up only by ending its input, and a stream emits `end` only while it is being read.
   const hungUp = new AbortController();
   const peek = (): void => void guest.read(0);
   const abort = (): void => hungUp.abort();
@@ -112,9 +112,9 @@ async function connectThrough(
   joinTunnel(guest, head, socket, termsOf({ host, port }));
 }
 
-/** An HTTP proxy that listens nowhere. It is handed the guest's connections as `connection` events. */
+/** Creates an HTTP proxy that listens on no port. The guest's connections are handed to it as `connection` events. */
 export function createProxy(open: Open, termsOf: TermsOf): Server {
-  // A request may wait a minute for a person, and an upload may take any time.
+  // There are no timeouts, because a request may wait a minute for approval and an upload may take any time.
   const server = createServer({ requestTimeout: 0, headersTimeout: 0, requireHostHeader: false });
   server.on('request', (incoming, outgoing) =>
     forward(open, incoming, outgoing).catch((error) => answerWith(outgoing, error)),

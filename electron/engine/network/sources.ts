@@ -8,17 +8,18 @@ import { isLoopback } from './guard.ts';
 import { isMadeOfWords } from './words.ts';
 
 export interface HostSettings extends GuestNetwork {
-  /** The addresses that the host's own package managers fetch from. */
+  /** The URLs that the host's own package managers fetch from. */
   sources: string[];
-  /** By package manager, why its setting is kept from the sandbox. */
+  /** For each package manager, the notices that explain why its setting is not passed to the sandbox. */
   notices: Record<'npm' | 'pip', string[]>;
 }
 
-/** A setting of one of the host's package managers, as an address without its credentials. */
+/** Asks one of the host's package managers for a URL setting, and returns the URL without credentials. */
 async function addressFrom(program: string, ...args: string[]): Promise<string | undefined> {
-  // From the home folder, so that no project's own file has a say.
+  // The program runs in the home folder, so that no project's own settings apply.
   const options = { cwd: homedir(), timeout: 20_000, windowsHide: true };
-  // On Windows npm is a batch file, which only the shell starts. The words are our own.
+  // On Windows npm is a batch file, which only the shell can start. The arguments are constants, so they need no
+  // escaping.
   const [file, words] = process.platform === 'win32' ? ['cmd.exe', ['/d', '/c', program, ...args]] : [program, args];
   const answer = await promisify(execFile)(file, words, options).catch(() => null);
   return withoutCredentials(answer?.stdout);
@@ -29,12 +30,17 @@ export function withoutCredentials(text: string | undefined): string | undefined
   return url && ['http:', 'https:'].includes(url.protocol) ? url.origin + url.pathname : undefined;
 }
 
-/** Whether a path may hold a token: a part that is no plain name, or any part after one that announces a token. */
+/**
+ * Whether a path may hold a token: it has a segment that is not made of words, or one that follows a word like "token".
+ */
 function mayHoldToken({ pathname }: URL): boolean {
   return /\/(auth|token|key|secret|t)\/./i.test(pathname) || !pathname.split('/').every(isMadeOfWords);
 }
 
-/** Some registries put a token in the path, and the guest takes a loopback address for its own. Neither is passed on. */
+/**
+ * Drops a URL that the guest must not get: one with a token in its path, or a loopback URL, which the guest would take
+ * for its own.
+ */
 export function forGuest(address: string | undefined): string | undefined {
   const url = URL.parse(address ?? '');
   return url && !isLoopback(url.hostname) && !mayHoldToken(url) ? address : undefined;
@@ -49,7 +55,7 @@ function noticeOf(manager: 'npm' | 'pip', address: string | undefined): string[]
   ];
 }
 
-/** The authorities that this computer trusts beyond the usual ones, such as a company's. */
+/** Returns the certificate authorities that this computer trusts beyond Node's bundled ones, such as a company's. */
 function extraAuthorities(): string {
   const key = (pem: string): string => pem.replace(/\s/g, '');
   const usual = new Set(getCACertificates('bundled').map(key));
@@ -74,13 +80,15 @@ async function read(): Promise<HostSettings> {
 
 let known: Promise<HostSettings> | undefined;
 
-/** What a guest needs to fetch packages as this computer does. It is read once for each engine. */
+/**
+ * Returns what a guest needs to fetch packages as this computer does. The settings are read once per engine process.
+ */
 export function hostSettings(): Promise<HostSettings> {
   known ??= read();
   return known;
 }
 
-/** Each address as `host:port`, once. */
+/** Converts URLs to a sorted list of distinct `host:port` strings. */
 export function endpointsOf(addresses: readonly string[]): string[] {
   const endpoints = addresses.flatMap((address) => {
     const url = URL.parse(address);

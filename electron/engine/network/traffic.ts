@@ -8,7 +8,9 @@ const MOST_HOSTS = 5000;
 export type LoggedTraffic = Omit<Traffic, 'now'>;
 type Tally = Pick<Traffic, 'connections' | 'sent' | 'received'>;
 
-/** One task's hosts, verdicts and bytes. Counts gather in memory for a second, so a crash can lose the last few. */
+/**
+ * Logs one task's hosts, verdicts and bytes. Counts gather in memory for a second, so a crash can lose the last few.
+ */
 export class TrafficLog {
   readonly #db: Database;
   readonly #task: string;

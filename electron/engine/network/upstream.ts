@@ -15,9 +15,11 @@ const LOOKUP_MEMORY_MS = 60_000;
 
 export interface Upstream {
   socket: Socket;
-  /** Set when the socket leads to the host's own proxy and not to the target: the headers that the proxy wants. */
+  /**
+   * Set when the socket leads to the host's own proxy instead of the target. It holds the headers that the proxy needs.
+   */
   proxyHeaders: Record<string, string> | null;
-  /** The address that was checked. */
+  /** The IP address that passed the guard. */
   address?: string;
 }
 
@@ -72,7 +74,7 @@ async function tunnel({ socket, proxyHeaders }: Upstream, { host, port }: Target
   }
 }
 
-/** TLS over a connection to `target`, verified with the host's authorities whatever the environment says. */
+/** Starts TLS over a connection to `target`. The certificate is always verified, whatever the environment says. */
 export async function secured(socket: Socket, target: Target): Promise<Socket> {
   const host = target.host.replace(/^\[|\]$/g, '');
   const secure = connectTls({ socket, host, servername: isIP(host) ? undefined : host, rejectUnauthorized: true });
@@ -87,14 +89,17 @@ export async function secured(socket: Socket, target: Target): Promise<Socket> {
 
 const lookups = new Map<string, Promise<string[]>>();
 
-/** Behind a proxy, public names often get no answer at all. Then only one connection in a minute waits for it, and briefly. */
+/**
+ * Behind a proxy, DNS often never answers for public names. With this cache only one connection a minute waits, and
+ * briefly.
+ */
 function resolveBriefly(name: string, resolve: GuardFacts['resolve']): Promise<string[]> {
   const known = lookups.get(name);
   if (known) return known;
   const looking = resolve(name).catch(() => []);
   const answer = settlesWithin(looking, LOOKUP_DEADLINE_MS).then((inTime) => (inTime ? looking : []));
   lookups.set(name, answer);
-  // A late answer still counts for the connections after it.
+  // A late answer still counts for later connections.
   void looking.then(() => {
     lookups.set(name, looking);
     setTimeout(() => lookups.delete(name), LOOKUP_MEMORY_MS).unref();
@@ -102,7 +107,7 @@ function resolveBriefly(name: string, resolve: GuardFacts['resolve']): Promise<s
   return answer;
 }
 
-/** Connects from the host, through its proxy if it has one. */
+/** Connects from the host to a target, through the host's proxy if it has one. */
 export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts): Promise<Upstream> {
   const url = `${asTunnel ? 'https' : 'http'}://${target.host}:${target.port}`;
   const proxy = isLoopback(target.host) ? '' : getProxyForUrl(url);
@@ -113,7 +118,7 @@ export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts
       address,
     }));
   }
-  // The error of a URL that does not parse would quote it, with its password.
+  // `new URL` would throw an error that quotes the proxy's URL, with its password.
   const address = URL.parse(proxy);
   if (!address) throw new Error("this computer's proxy setting is not an address");
   const checked = await checkForProxy(target, { ...facts, resolve: (name) => resolveBriefly(name, facts.resolve) });

@@ -1,24 +1,24 @@
 import { diffArrays } from 'diff';
 
-/** Indexes into the two lists. With both, the two are equal or alike. */
+/** One entry of an alignment, as indexes into the two lists. If both are set, the two items are equal or similar. */
 export interface Step {
   before: number | null;
   after: number | null;
-  /** Equal, but out of order. */
+  /** The items are equal, but out of order. */
   moved?: boolean;
 }
 
 type Match = [before: number, after: number];
 
-/** Items times edits. Past it, finding the smallest diff takes too long. */
+/** The limit on items times edits. Beyond it, finding the smallest diff takes too long. */
 const MOST_SEARCH = 20_000_000;
 const MOST_EDITS = 1000;
-/** Tokens that may be looked at in the search for items that are alike. Past it, only neighbours are tried. */
+/** The number of tokens that the search for similar items may compare. Beyond it, only neighbouring items are tried. */
 const MOST_WORK = 5_000_000;
 const LOOK_AHEAD = 25;
 const ALIKE = 0.4;
 
-/** The places of the keys that each list has exactly once, in the order of `after`. */
+/** Matches the keys that occur exactly once in each list, in the order of `after`. */
 function uniqueMatches(before: readonly string[], after: readonly string[]): Match[] {
   const [old, fresh] = [before, after].map((keys) => {
     const places = new Map<string, number>();
@@ -28,7 +28,7 @@ function uniqueMatches(before: readonly string[], after: readonly string[]): Mat
   return [...fresh].map(([key, at]): Match => [old.get(key) ?? -1, at]).filter((match) => !match.includes(-1));
 }
 
-/** The most matches that are in order on both sides. */
+/** Returns the longest subsequence of matches that is in order on both sides. */
 function longestRun(matches: readonly Match[]): Match[] {
   type Chain = { match: Match; previous: Chain | undefined };
   const ends: Chain[] = [];
@@ -41,7 +41,7 @@ function longestRun(matches: readonly Match[]): Match[] {
   return run.reverse();
 }
 
-/** How many items pass, in a list where all that do come first. */
+/** Counts the items that pass, by binary search. All items that pass must come first. */
 export function countWhile<T>(items: readonly T[], passes: (item: T) => boolean): number {
   let [low, high] = [0, items.length];
   while (low < high) {
@@ -66,7 +66,7 @@ function smallestDiff(before: string[], after: string[]): Match[] | null {
   return matches;
 }
 
-/** Pairs the items of two lists, so that one insertion is one step. It takes bounded time for each item. */
+/** Pairs the items of two lists, so that one insertion gives one entry. The time per item is bounded. */
 export function align(before: string[], after: string[], tokensOf: (key: string) => string[]): Step[] {
   const unique = uniqueMatches(before, after);
   const matches = smallestDiff(before, after) ?? longestRun(unique);
@@ -82,7 +82,7 @@ export function align(before: string[], after: string[], tokensOf: (key: string)
     const known = new Set(a);
     const shared = b.filter((token) => known.delete(token)).length;
     work += a.length + b.length + 1;
-    // A row's first cell is usually its name.
+    // A row's first cell is usually its name, so an equal first token counts extra.
     return (2 * shared) / (a.length + b.length || 1) + (a[0] === b[0] ? 0.25 : 0);
   }
 
@@ -95,7 +95,7 @@ export function align(before: string[], after: string[], tokensOf: (key: string)
     let [a, b] = [0, 0];
     while (a < old.length || b < fresh.length) {
       const here = old.length === 1 && fresh.length === 1 ? 1 : likeness(old[a], fresh[b]);
-      // Something further on wins only if it is clearly better.
+      // An item further ahead wins only if it is clearly more similar.
       let best = { score: here >= ALIKE ? here + 0.15 : ALIKE - 0.001, skip: '' };
       for (let ahead = 1; ahead <= LOOK_AHEAD && here < 0.85 && work < MOST_WORK; ahead++) {
         const [inserted, deleted] = [likeness(old[a], fresh[b + ahead]), likeness(old[a + ahead], fresh[b])];

@@ -7,7 +7,7 @@ import type { Comparison, DocumentKind } from '../../../protocol/review.ts';
 const PROGRAM = join(import.meta.dirname, `compare-main${extname(import.meta.filename)}`);
 const DEADLINE_SECONDS = 60;
 
-/** Compares what the sandbox has read in a thread of its own, since a hostile reading can be made to take minutes. */
+/** Compares the extracted contents in a worker thread, since hostile contents can make a comparison take minutes. */
 export async function compareApart(kind: DocumentKind, json: Buffer, signal: AbortSignal): Promise<Comparison> {
   const worker = new Worker(PROGRAM, { workerData: { kind, json }, resourceLimits: { maxOldGenerationSizeMb: 1024 } });
   const deadline = AbortSignal.timeout(DEADLINE_SECONDS * 1000);

@@ -8,7 +8,7 @@ import { MOST_OUTPUT } from './reading.ts';
 const DEADLINE_MINUTES = 5;
 const CHUNK = 256 * 1024;
 
-/** Without the proxy's variables, a link inside a document cannot make a program ask for the network. */
+/** The environment has no proxy variables, so a link inside a document cannot make a program ask for the network. */
 function readerIn(sandbox: Sandbox): string[] {
   const { hasOwnView, scratch } = layoutOf(sandbox);
   const [path, folder] = hasOwnView ? ['/usr/bin', '/tmp'] : ['/usr/bin:/opt/homebrew/bin:/usr/local/bin', scratch];
@@ -22,7 +22,9 @@ function* chunksOf(versions: readonly (Buffer | null)[]): Generator<Buffer> {
   }
 }
 
-/** Has the sandbox read these very bytes: those before and those after. No parser of documents runs unconfined. */
+/**
+ * Has the sandbox extract the contents of exactly these old and new bytes, so that the host never runs those parsers.
+ */
 export async function readInSandbox(
   sandbox: Sandbox,
   ending: string,

@@ -13,7 +13,7 @@ const reading = (fields) => ({ before: null, after: null, pictures: [], notes: [
 const compare = (value) => comparisonOf('workbook', parseReading(Buffer.from(JSON.stringify(value))));
 const sheets = (before, after) =>
   compare(reading({ before: { sheets: before, parts: [] }, after: { sheets: after, parts: [] } }));
-/** Without the last line, which says what it leaves out. */
+/** Formats a comparison without its last line, which says what is not compared. */
 const lines = (comparison) =>
   comparisonLines(comparison)
     .slice(0, -1)

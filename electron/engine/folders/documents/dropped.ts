@@ -5,7 +5,7 @@ import type { PathState } from '../reconcile.ts';
 import { asFile, type FileVersion } from '../version.ts';
 import { droppedParts, isPackagedDocument } from './parts.ts';
 
-/** A document of the user's, and the task's version of it, which may be in another folder. */
+/** Pairs a document of the user's with the task's version of it, which may be in another folder. */
 interface Replacement {
   from: string;
   to: string;
@@ -14,8 +14,8 @@ interface Replacement {
 }
 
 /**
- * Also gives the deleted documents that one of several new ones may have replaced. Where one document of a type has gone
- * and one has come, the new one is taken for a renamed version of the other.
+ * Finds the documents that the task has replaced. If exactly one document of a type was deleted and one was added, that
+ * counts as a rename. `unsure` lists the deleted documents that one of several new ones may have replaced.
  */
 function replacementsIn(copy: Copy): { replacements: Replacement[]; unsure: PathState[] } {
   const changed = copy.ledger.changed().filter(({ path }) => isPackagedDocument(path));
@@ -44,7 +44,10 @@ function knownParts({ stores: { db } }: Copy, { mine, theirs }: Replacement): st
   return row ? JSON.parse(row.parts) : null;
 }
 
-/** By path: what applying it would drop from a document of the user's. Null until `checkDocuments` has found out. */
+/**
+ * Maps each path to the parts that applying it would drop from the user's document, or to null if that is not known
+ * yet.
+ */
 export function droppedPartsIn(copy: Copy): Map<string, string[] | null> {
   const { replacements, unsure } = replacementsIn(copy);
   return new Map([
@@ -56,7 +59,10 @@ export function droppedPartsIn(copy: Copy): Map<string, string[] | null> {
   ]);
 }
 
-/** Compares the changed documents that have not been compared yet. It runs on the host, where the agent cannot falsify it. */
+/**
+ * Finds the dropped parts of changed documents that are not checked yet. It runs on the host, so the agent cannot
+ * falsify it.
+ */
 export async function checkDocuments(copy: Copy): Promise<void> {
   const { db, blobs } = copy.stores;
   for (const { from, mine, theirs } of replacementsIn(copy).replacements.filter((each) => !knownParts(copy, each))) {

@@ -4,7 +4,7 @@ import type { RawCell, Sheet } from './reading.ts';
 
 type Rows = Sheet['rows'];
 
-/** Which rows and columns of two versions of a sheet belong together. */
+/** Describes which rows and columns of two versions of a sheet correspond. */
 export interface Grid {
   columns: Step[];
   rows: Step[];
@@ -19,14 +19,16 @@ export function keyOf(cell: RawCell | undefined): string {
   return Array.isArray(cell) ? withoutReferences(cell[1]) : (cell ?? '');
 }
 
-/** The first row that is nearly as full as any near the top. A title above it has fewer cells. */
+/**
+ * Takes the first row that is nearly as full as any near the top for the headings. A title above it has fewer cells.
+ */
 export function headingsOf(rows: Rows): RawCell[] {
   const top = rows.slice(0, HEADING_WITHIN).map(([, cells]) => ({ cells, filled: cells.filter(Boolean).length }));
   const most = Math.max(0, ...top.map(({ filled }) => filled));
   return top.find(({ filled }) => filled > most * 0.6)?.cells ?? [];
 }
 
-/** For each column, its heading and a sample of what it holds. */
+/** Returns each column's heading and a sample of its values. */
 function columnsOf(rows: Rows): { heading: string; values: Set<string> }[] {
   const headings = headingsOf(rows);
   const width = rows.reduce((most, [, cells]) => Math.max(most, cells.length), 0);
@@ -39,7 +41,7 @@ function columnsOf(rows: Rows): { heading: string; values: Set<string> }[] {
   return columns;
 }
 
-/** By heading or by position, whichever finds more of the same values in each column. */
+/** Aligns columns by heading or by position, whichever gives the paired columns more values in common. */
 function alignColumns(before: Rows, after: Rows): Step[] {
   const [old, fresh] = [columnsOf(before), columnsOf(after)];
   const byPosition = Array.from({ length: Math.max(old.length, fresh.length) }, (_, at) => ({
@@ -54,7 +56,10 @@ function alignColumns(before: Rows, after: Rows): Step[] {
   return score(byHeading) > score(byPosition) ? byHeading : byPosition;
 }
 
-/** What has no partner, such as an empty row, keeps its distance from the nearest one before it that has. */
+/**
+ * Maps old positions to new ones. An unpaired position, such as an empty row, keeps its distance from the last paired
+ * one.
+ */
 function follow(
   steps: readonly Step[],
   old: (at: number) => number,

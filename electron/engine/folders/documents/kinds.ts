@@ -1,6 +1,8 @@
 import type { DocumentKind } from '../../../protocol/review.ts';
 
-/** The endings must be those that vm-images/guest/documents reads. */
+/**
+ * The extensions must be those that vm-images/guest/documents reads. `unseen` says what a comparison does not cover.
+ */
 export const KINDS: Record<DocumentKind, { endings: string; unseen: string }> = {
   csv: { endings: 'csv tsv', unseen: 'quotation marks, line endings and empty rows. The text of the file has them' },
   workbook: {

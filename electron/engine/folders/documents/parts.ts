@@ -47,13 +47,14 @@ function compare(before: Inventory, after: Inventory): string[] {
 }
 
 /**
- * Names what the first document has and the second lacks, such as "2 of 3 pictures". Neither file is trusted. One that
- * cannot be read within the limits gives a phrase too, so an empty list always means that both were read.
+ * Lists what the first document has and the second lacks, such as "2 of 3 pictures". Neither file is trusted. A file
+ * that cannot be read within the limits gives a phrase too, so an empty list always means that nothing was found
+ * missing.
  */
 export async function droppedParts(beforeFile: string, afterFile: string): Promise<string[]> {
   let before: Inventory | undefined;
   try {
-    // File managers make a new document as an empty file, which has nothing to lose.
+    // File managers create a new document as an empty file, which has nothing to lose.
     if ((await stat(beforeFile)).size === 0) return [];
     before = await takeInventory(beforeFile);
     return compare(before, await takeInventory(afterFile));

@@ -33,7 +33,7 @@ function compare(title: string, before: Part['paragraphs'], after: Part['paragra
   return section;
 }
 
-/** The parts of a document in which a paragraph differs. */
+/** Compares the paragraphs of each part of a document, and returns the parts that differ. */
 export function compareParts(before: readonly Part[], after: readonly Part[], room: Room): Prose[] {
   const paragraphsOf = (parts: readonly Part[], title: string): Part['paragraphs'] =>
     parts.find(({ name }) => name === title)?.paragraphs ?? [];

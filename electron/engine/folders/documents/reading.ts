@@ -2,16 +2,16 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Picture } from '../../../protocol/review.ts';
 
-// The one entrance for what vm-images/guest/documents prints.
+// This file is the only entrance for what vm-images/guest/documents prints, and checks its shape and size.
 
 export const MOST_OUTPUT = 32 * 1024 * 1024;
-/** A few bytes of JSON can stand for a hundred of memory, so values are counted before they are parsed. */
+/** A few bytes of JSON can take a hundred bytes of memory, so values are counted before they are parsed. */
 const MOST_VALUES = 6_000_000;
-/** The reader counts characters and not UTF-16 units, and adds a few words to a text that it cuts. */
+/** The guest's program counts characters, not UTF-16 units, and adds a few words to a text that it truncates. */
 const MOST_TEXT = 66_000;
 const LONGEST_SIDE = 2000;
 
-/** Stops at the first bad item, where `z.array` would make a report of each. */
+/** Stops at the first bad item, whereas `z.array` would build an error for each. */
 function listOf<T>(isItem: (item: unknown) => item is T, most: number): z.ZodType<T[]> {
   return z.custom<T[]>((value) => Array.isArray(value) && value.length <= most && value.every(isItem));
 }
@@ -20,7 +20,7 @@ function is<T>(schema: z.ZodType<T>): (value: unknown) => value is T {
   return (value): value is T => schema.safeParse(value).success;
 }
 
-/** A text, or a stored result and its formula. */
+/** A cell is a text, or a formula's stored result and the formula. */
 export type RawCell = string | [string | null, string];
 
 function isText(value: unknown): value is string {
@@ -90,7 +90,7 @@ function headerOf(bytes: Buffer): Pick<Picture, 'mediaType' | 'width' | 'height'
   if (bytes.length >= 24 && bytes.subarray(0, 16).equals(PNG_START))
     return { mediaType: 'image/png', width: bytes.readUInt32BE(16), height: bytes.readUInt32BE(20) };
   if (bytes[0] !== 0xff || bytes[1] !== 0xd8) return null;
-  // The reader writes a JFIF header and quantisation tables, and then a baseline frame.
+  // The guest's program writes a JFIF header and quantisation tables, and then a baseline frame.
   for (let at = 2; at + 9 <= bytes.length; at += 2 + bytes.readUInt16BE(at + 2)) {
     const marker = bytes.readUInt16BE(at);
     if (marker === 0xffc0)
@@ -100,7 +100,9 @@ function headerOf(bytes: Buffer): Pick<Picture, 'mediaType' | 'width' | 'height'
   return null;
 }
 
-/** Its type and size come from its own header, so nothing but a PNG or JPEG of modest size gets to a window. */
+/**
+ * Takes the type and size from the picture's own header, so that only a PNG or JPEG of modest size reaches a window.
+ */
 export function toPicture(drawn: z.infer<typeof Drawn>): Picture | null {
   if (!drawn) return null;
   const bytes = Buffer.from(drawn.data, 'base64');

@@ -1,4 +1,4 @@
-/** What one comparison may list, over all its sections. The rest is only counted. */
+/** Limits how much one comparison may list across all its sections. Differences beyond the limit are only counted. */
 export class Room {
   #rows = 10_000;
   #cells = 100_000;
@@ -15,7 +15,7 @@ export class Room {
   }
 }
 
-/** Cuts between characters, and says that it has. */
+/** Truncates a text without splitting a surrogate pair, and adds an ellipsis. */
 export function shortened(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, '')}…` : text;
 }

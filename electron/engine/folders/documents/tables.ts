@@ -6,7 +6,7 @@ import type { RawCell, Sheet } from './reading.ts';
 import { type Room, shortened } from './room.ts';
 
 const MOST_COLUMNS = 60;
-/** In a wider table, columns without a change are left out, but for the first two. */
+/** In a wider table, unchanged columns are left out, except for the first two. */
 const MOST_CONTEXT = 12;
 const CONTEXT_LENGTH = 80;
 const MOST_RENAMES = 20;
@@ -15,11 +15,11 @@ interface Pair {
   before: Sheet | undefined;
   after: Sheet | undefined;
   grid: Grid;
-  /** Rows or columns changed their order, after which nobody can say where a range should point. */
+  /** Rows or columns changed their order, so it is unknown where a range should now point. */
   reordered: boolean;
 }
 
-/** A formula as it should read in the new version, and whether that can be known. */
+/** Returns an old formula as it should read in the new version, and whether that is certain. */
 type Adjust = (formula: string) => { formula: string; sure: boolean };
 
 function contentOf(cell: RawCell): Content {
@@ -64,7 +64,7 @@ function tableOf(pair: Pair, adjust: Adjust, room: Room): Table {
   const touched = new Set<Step>();
   const changed = grid.rows.flatMap((step) => {
     const sides = sidesOf(step);
-    // Only the row's own cells are looked at: one wide row must not make all the others slow.
+    // Only the row's own cells are compared, so that one wide row does not slow down all the others.
     const own = new Set([...sides[0].map((_, at) => byOld.get(at)), ...sides[1].map((_, at) => byNew.get(at))]);
     const differing = [...own].filter((column) => column && fateOf(...cellsAt(sides, column), adjust) !== 'same');
     for (const column of differing) touched.add(column as Step);
@@ -137,7 +137,7 @@ function pairsOf(before: readonly Sheet[], after: readonly Sheet[]): Pair[] {
   });
 }
 
-/** The sheets in which something differs. A formula that only followed its cells to their new place has not changed. */
+/** Returns the sheets that differ. A formula whose references only followed their cells counts as unchanged. */
 export function compareSheets(before: readonly Sheet[], after: readonly Sheet[], room: Room): Table[] {
   const pairs = pairsOf(before, after);
   const byName = new Map(pairs.map((pair) => [pair.before?.name, pair]));

@@ -8,11 +8,11 @@ const HEADER = 5;
 const JSON_FRAME = 0x4a;
 const DATA_FRAME = 0x44;
 const LARGEST_FRAME = 8 * 1024 * 1024;
-/** The service sends one of these every few seconds while it works. */
+/** The service sends a heartbeat every few seconds while it works. */
 const HEARTBEAT_FRAME = 0x48;
 const PATIENCE_MS = 90_000;
 
-/** The guest could not do what was asked, and said why. The channel is still in step. */
+/** The guest could not do what was asked, and said why. The channel is still usable. */
 export class GuestRefusal extends Error {}
 
 export function garbled(what: string): Failure {
@@ -23,20 +23,21 @@ export function garbled(what: string): Failure {
 }
 
 /**
- * The one entrance for whatever the guest's file service sends: frames of one type byte, four bytes of length, and JSON
- * or data. Unlike in a tar stream, a file's verdict follows its bytes, so one that changes mid-read can be withdrawn.
+ * The only entrance for data from the guest's file service. A frame has one type byte, four length bytes, and then JSON
+ * or data. Unlike in a tar stream, a file's status follows its bytes, so a file that changes while it is read can be
+ * withdrawn.
  */
 export class Channel {
   readonly #stream: Duplex;
   readonly #chunks: AsyncIterator<Buffer>;
   readonly #onLife: () => void;
-  /** The service took and sent nothing for all of our patience. */
+  /** The service neither read nor sent anything for `SILENCE_TIMEOUT_MS`. */
   isSilent = false;
   #rest: Buffer = Buffer.alloc(0);
   #wake: () => void = () => {};
   #open = true;
 
-  /** `onLife` is called whenever a wait for the service ends in time. */
+  /** `onActivity` is called whenever a wait for the service ends in time. */
   constructor(stream: Duplex, onLife: () => void) {
     this.#stream = stream;
     this.#onLife = onLife;
@@ -64,7 +65,7 @@ export class Channel {
     if (!(await this.#whileOpen(once(this.#stream, 'drain')))) throw lost();
   }
 
-  /** The next data frame, or the next message if it has this shape. */
+  /** Reads the next data frame, or the next JSON message, which must have this shape. */
   async next<T>(shape: z.ZodType<T>): Promise<Buffer | T> {
     let header = await this.#exactly(HEADER);
     while (header[0] === HEARTBEAT_FRAME) header = await this.#exactly(HEADER);
@@ -103,7 +104,7 @@ export class Channel {
     return data.subarray(0, size);
   }
 
-  /** Null when the channel closes first. */
+  /** Waits for `work`. Returns null if the channel closes first, and throws if the service stays silent. */
   async #whileOpen<T>(work: Promise<T>): Promise<T | null> {
     const waiting = new Promise<T | null>((resolve) => {
       this.#wake = () => resolve(null);

@@ -18,15 +18,18 @@ import { done, type FileService, Nothing } from './service.ts';
 import { findStrays } from './strays.ts';
 
 const BATCH = 500;
-/** Characters in all the paths of one listing. */
+/** The limit on the total characters in the paths of one listing. */
 const LONGEST_LISTING = 64 * 1024 * 1024;
 const TOO_DEEP = `More than ${LIMITS.folderDepth} folders deep`;
-/** Linux allows 4,096 bytes in a path. The rest is for the folder's own place in the sandbox, and for temporary names. */
+/**
+ * Linux allows 4,096 bytes in a path. The rest is reserved for the folder's location in the sandbox and for temporary
+ * names.
+ */
 const LONGEST_PATH = 4000;
 const TOO_LONG = 'Its path is too long for this computer';
 const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
 
-/** For each repository that was asked about: a digest of its refs, or null when it is gone. */
+/** Holds a digest of the refs of each repository that was asked about, or null if the repository is gone. */
 const Stamps = z.array(z.string().max(64).nullable());
 const Listing = z.union([
   z.object({ paths: z.array(z.tuple([z.string(), z.boolean()])).max(1000) }),
@@ -44,7 +47,7 @@ const Listing = z.union([
   ),
 ]);
 const Mode = z.int().min(0).max(0o777);
-/** In milliseconds. A date that no disk could hold is dropped, and the file is not. */
+/** A time in milliseconds. A date that no disk could store is dropped, and the file is kept. */
 const Time = z.number().min(-2e12).max(1e13).optional().catch(undefined);
 const Answer = z.discriminatedUnion('type', [
   z.object({ type: z.literal('file'), mode: Mode, time: Time }),
@@ -64,14 +67,14 @@ type Answer = z.infer<typeof Answer>;
 type Left = NonNullable<CopyFacts['left']>;
 
 export interface CollectOptions {
-  /** Look only where the guest's kernel saw something happen. The guest walks the whole copy if it has any doubt. */
+  /** Look only where the guest's kernel reported events. The guest still walks the whole copy if it has any doubt. */
   byEvents?: boolean;
   signal?: AbortSignal;
-  /** Something that a command started was running when the guest looked. */
+  /** Called if a process that a command started was still running when the guest looked. */
   onBusy?(): void;
 }
 
-/** The sandbox has no copy with our mark, so what it lacks proves nothing. */
+/** The sandbox has no copy with the expected token, so its missing files must not be taken for deletions. */
 export class UnknownCopy extends Error {}
 
 export type RepositoryStamps = ReadonlyMap<string, string | null>;
@@ -94,21 +97,26 @@ function tooMany(copy: Copy): Failure {
   );
 }
 
-/** Tells whether a list has room for one more. Caches have room of their own, so that they never crowd out work. */
+/**
+ * Returns a function that counts a path and tells whether it fits the list. Caches have separate quotas, so they never
+ * crowd out work.
+ */
 function roomInList(): (path: string, reason: string) => boolean {
   const counts = { compiled: 0, cache: 0, work: 0 };
   return (path, reason) =>
     counts[nameOf(path) === '__pycache__' ? 'compiled' : reason === WHY.cache ? 'cache' : 'work']++ < MOST_LISTED;
 }
 
-/** Why a path that the task made cannot come to the host, whatever it holds. */
+/** Returns the reason why a path that the task created is too deep or too long for the host, or null. */
 function beyondLimits(copy: Copy, path: string): string | null {
   if (ancestorsOf(path).length >= LIMITS.folderDepth) return TOO_DEEP;
   const root = Math.max(Buffer.byteLength(copy.folder.path), Buffer.byteLength(copy.guestPath));
   return root + toBytes(path).length > LONGEST_PATH ? TOO_LONG : null;
 }
 
-/** The paths that differ in the sandbox, sorted into those to fetch and those that stay there. */
+/**
+ * Lists the paths that differ in the sandbox, split into those to fetch (`wanted`) and those that stay there (`left`).
+ */
 async function list(
   copy: Copy,
   files: FileService,
@@ -139,11 +147,11 @@ async function list(
   const read = async (channel: Channel): Promise<Extract<z.infer<typeof Listing>, { done: unknown }>['done']> => {
     for (let count = 0, length = 0; ; ) {
       const message = await channel.message(Listing);
-      // A repository that is gone says nothing of where HEAD is meant to be.
+      // A repository that is gone says nothing about where HEAD should be.
       if ('done' in message && repositories[0] === '' && message.done.stamps?.[0])
         recordHead(copy, message.done.head ?? null);
       if ('done' in message) return message.done;
-      // An empty part counts too, so that no listing is endless.
+      // An empty message counts too, so that the guest cannot send an endless listing.
       count += message.paths.length || 1000;
       for (const [path, folder] of message.paths) {
         length += path.length;
@@ -169,7 +177,9 @@ async function list(
   return { wanted: [...wanted], left: [...left.values()], unsynced, stamps: byPath(repositories, stamps) };
 }
 
-/** Stores the bytes that come before a path's answer. We hash them ourselves. */
+/**
+ * Stores the bytes that precede a path's status message. The host hashes them itself, since the guest is not trusted.
+ */
 async function receive(copy: Copy, channel: Channel, room: { bytes: number }): Promise<[Answer, Stored | null]> {
   let frame = await channel.next(Answer);
   if (!Buffer.isBuffer(frame) && frame.type !== 'file') return [frame, null];
@@ -191,7 +201,7 @@ async function receive(copy: Copy, channel: Channel, room: { bytes: number }): P
   return [frame as Answer, stored];
 }
 
-/** The version that an answer stands for, or why the path stays in the sandbox. */
+/** Converts a path's status to a version, or to the reason why the path stays in the sandbox. */
 function interpret(answer: Answer, stored: Stored | null, known: Version): { version: Version } | { reason: string } {
   switch (answer.type) {
     case 'file':
@@ -214,7 +224,7 @@ function interpret(answer: Answer, stored: Stored | null, known: Version): { ver
   }
 }
 
-/** Fetches paths into the store and the ledger, a batch at a time, and returns those that cannot come. */
+/** Fetches paths into the blob store and the ledger in batches, and returns the paths that could not be fetched. */
 export async function fetchPaths(
   copy: Copy,
   files: FileService,
@@ -251,7 +261,10 @@ export async function fetchPaths(
   return left;
 }
 
-/** Brings the files that changed in the sandbox's copy to the host's store. The result tells whether commits did too. */
+/**
+ * Brings the files that changed in the sandbox's copy to the host's store. The returned stamps show whether commits
+ * changed too.
+ */
 export async function collect(
   copy: Copy,
   files: FileService,
@@ -262,10 +275,12 @@ export async function collect(
   const damaged = new Set(
     options.byEvents ? [] : (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
   );
-  // The guest did not enter a new folder with a cache's name. If that is let in after all, it has to look again.
+  // The guest does not enter a new folder with a cache's name. If that folder is not withheld after all, another round
+  // is needed.
   for (let round = 1; ; round++) {
     const { wanted, left, unsynced, stamps } = await list(copy, files, rules, options);
-    // Git's own files and those at withheld paths are never fetched, and must outlast a crash all the same. A fetch syncs too.
+    // Git's own files and withheld paths are never fetched, but must still survive a crash. A fetch would sync them
+    // too.
     if (unsynced && wanted.length === 0) await files.ask({ operation: 'sync' }, Nothing, signal);
     const refused = await fetchPaths(copy, files, [...new Set([...wanted, ...damaged])], { damaged, signal });
     damaged.clear();

@@ -18,9 +18,9 @@ import { type FileService, Nothing } from './service.ts';
 const PAGE = 2000;
 
 export interface FillOptions {
-  /** Nothing but our own copying has ever run on this sandbox's disk. */
+  /** Nothing but Guesthouse's own copying has ever run on this sandbox's disk, so rsync is safe to use. */
   untouched: boolean;
-  /** The real folder has just been scanned. */
+  /** The real folder has just been scanned, so the scan can be skipped. */
   scanned?: boolean;
   signal: AbortSignal;
   onProgress(step: string): void;
@@ -30,7 +30,7 @@ function count(amount: number): string {
   return String(Math.floor(amount)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
-/** Tells how far the scan before a first copy is. */
+/** Returns a callback that reports the progress of the scan before a first copy. */
 export function readingOf(copy: Copy, onProgress: (step: string) => void): (paths: number) => void {
   return (paths) => onProgress(`Reading ${copy.folder.name}: ${count(paths)} ${paths === 1 ? 'file' : 'files'}`);
 }
@@ -44,7 +44,10 @@ export async function hasCopy(copy: Copy, files: FileService): Promise<boolean> 
   return token !== null && token === copy.facts.token;
 }
 
-/** Pages of the unsent paths whose bytes are the real folder's. The task's own versions come from the store. */
+/**
+ * Yields pages of the unsent paths whose bytes are in the real folder. The task's own versions come from the blob
+ * store.
+ */
 function* fromHost(copy: Copy): Generator<PathState[]> {
   const changed = new Set(copy.ledger.changed().map((state) => state.path));
   for (const page of copy.ledger.unsentPages(PAGE)) {
@@ -54,7 +57,7 @@ function* fromHost(copy: Copy): Generator<PathState[]> {
   }
 }
 
-/** Whether a file held this version all the while that rsync ran. */
+/** Whether a file kept the ledger's version for the whole time that rsync ran. */
 async function stayedStill(host: HostFolder, state: PathState): Promise<boolean> {
   if (state.host === FOLDER) return true;
   const stats = await host.stat(state.path);
@@ -82,7 +85,7 @@ async function copyByRsync(
         copy.ledger.update(path, (state) => ({
           ...state,
           guest: arrived.has(path) ? state.copy : UNSURE,
-          // rsync has given each file its time. A folder's changes again as its contents arrive.
+          // rsync has set each file's time. A folder's time changes again as its contents arrive, so it is sent later.
           timeUnsent: state.host === FOLDER,
         }));
     });
@@ -90,12 +93,15 @@ async function copyByRsync(
   return true;
 }
 
-/** Stands for whatever rsync made of a file that moved meanwhile. It equals no real version, so it gets replaced. */
+/**
+ * Stands for whatever rsync made of a file that changed meanwhile. It equals no real version, so the file is sent
+ * again.
+ */
 const UNSURE = 'link:';
 
 /**
- * Makes the sandbox's copy from nothing: the real folder's files, with the task's collected changes on top. Returns
- * where an unknown folder that stood in its place was moved to.
+ * Creates the sandbox's copy from scratch: the real folder's files, with the task's collected changes on top. If an
+ * unknown folder was in its place, this returns the path to which that folder was moved.
  */
 export async function fill(
   copy: Copy,

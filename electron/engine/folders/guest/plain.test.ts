@@ -19,7 +19,7 @@ const PROGRAM = join(import.meta.dirname, '../../../../vm-images/guest/files');
 
 const rules = await withoutIgnoreFiles();
 
-/** A folder whose copy is made and kept by the guest's real program. */
+/** Creates a folder whose copy is managed by the guest's real file service. */
 async function copied(tree, prepare?) {
   const hasIgnoreFile = '.gitignore' in tree;
   const world = new World(hasIgnoreFile ? {} : { rules });
@@ -123,7 +123,7 @@ test.each([200, 255])(
   'folders of %i characters that nest past the longest path are listed, and the rest go on',
   async (length) => {
     const { world, root, sync } = await copied({});
-    // Only a program that works its way down can make, or delete, such a path.
+    // A path this long can only be created or deleted by descending one directory at a time.
     const nest = 'import os\nfor _ in range(22): os.mkdir(name := "d" * %d); os.chdir(name)\nopen("deep", "w")';
     execFileSync('python3', ['-c', nest.replace('%d', `${length}`)], { cwd: root });
     try {

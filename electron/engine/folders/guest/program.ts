@@ -8,14 +8,16 @@ const DEADLINE_MS = 30 * 60 * 1000;
 export interface ProgramOptions {
   cwd: string;
   input?: AsyncIterable<Buffer> | Iterable<Buffer>;
-  /** The most bytes of output that are accepted. */
+  /** The maximum number of output bytes to accept. */
   limit: number;
-  /** What a failure is called, and how its message begins. */
+  /** The code of a failure, and the beginning of its message. */
   failure: [FailureCode, string];
   signal?: AbortSignal;
 }
 
-/** The output of a program of ours in the sandbox, as it comes. Throws at the end unless the program succeeded. */
+/**
+ * Streams the output of one of Guesthouse's programs in the sandbox. Throws at the end unless the program succeeded.
+ */
 export async function* programOutput(
   sandbox: Sandbox,
   argv: readonly string[],

@@ -9,7 +9,7 @@ import { fetchPaths } from './collect.ts';
 import { runProgram } from './program.ts';
 import type { FileService } from './service.ts';
 
-/** Turns the withheld files at or below a path of the sandbox's copy into changes. */
+/** Fetches the withheld files at or below a path of the sandbox's copy, so that they become changes. */
 export async function pull(
   copy: Copy,
   sandbox: Sandbox,

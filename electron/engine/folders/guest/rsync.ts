@@ -9,7 +9,10 @@ import type { Copy } from '../copy.ts';
 import { toBytes } from '../names.ts';
 import type { OnProgress } from './send.ts';
 
-/** Stands in for ssh: prints the server's command on descriptor 3, a socket to us, and then relays through it. */
+/**
+ * This replaces ssh. It prints the server's command on descriptor 3, a socket to the engine, and then relays through
+ * it.
+ */
 const RELAY = `sh -c 'shift; echo "$@" >&3; exec 4<&0; cat <&4 >&3 & exec cat <&3' sh`;
 
 export interface RsyncOptions {
@@ -18,8 +21,8 @@ export interface RsyncOptions {
 }
 
 /**
- * Copies the listed paths with rsync over the link. False when that did not wholly work, whatever the reason.
- * A hostile rsync server can attack its client, so the caller must know that nothing has run in this sandbox yet.
+ * Copies the listed paths into the sandbox with rsync. Returns false if that failed even in part, for any reason. A
+ * hostile rsync server can attack its client, so the caller must know that nothing has run in this sandbox yet.
  */
 export async function rsyncInto(
   copy: Copy,
@@ -42,7 +45,7 @@ export async function rsyncInto(
   });
   const relay = child.stdio[3] as Duplex;
   for (const stream of [relay, child.stdin]) stream?.on('error', () => {});
-  // It prints two bytes for each path.
+  // With this output format, rsync prints two bytes for each path.
   child.stdout?.on('data', (data: Buffer) => options.onProgress(data.length / 2, 0));
   function* list(): Generator<Buffer> {
     // "./" keeps a name that starts with "#" or ";" from being read as a comment.

@@ -17,40 +17,40 @@ const LARGEST_HELD = 16 * 1024 * 1024;
 
 const Refusals = done(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
 
-/** Told how many more paths and bytes have gone. */
+/** Called with the numbers of paths and bytes that were sent since the last call. */
 export type OnProgress = (paths: number, bytes: number) => void;
 
 export interface SendOptions {
-  /** Replace whatever is there. Only for a copy that nobody has worked in yet. */
+  /** Overwrite whatever is in the sandbox. Use this only for a copy that nobody has worked in yet. */
   force?: boolean;
   signal?: AbortSignal;
   onProgress?: OnProgress;
 }
 
 export interface Unsent {
-  /** They changed on the host while they were read. */
+  /** The paths that changed on the host while they were read. */
   stale: string[];
-  /** The sandbox could not take them. */
+  /** The paths that the sandbox could not write. */
   failed: Held[];
-  /** Some have work in the sandbox that must be collected first. */
+  /** Some paths were skipped because they have work in the sandbox that must be collected first. */
   moved: boolean;
 }
 
 /**
- * A version's bytes, once they are known to be that version's. The real file may have been given a secret since it was
- * searched, and the sandbox must not get even a part of that.
+ * Yields a version's bytes only after verifying them. A secret may have been added to the real file since it was
+ * searched, and the sandbox must not get even a part of it.
  */
 async function* checkedBytes(copy: Copy, path: string, file: FileVersion): AsyncGenerator<Buffer> {
   if (copy.stores.blobs.has(file.hash)) return yield* copy.bytes(path, file);
   if (file.size <= LARGEST_HELD) return yield* await Array.fromAsync(copy.bytes(path, file));
   const stats = await copy.host.stat(path);
-  // Reading it to its end throws if it is another version.
+  // Reading the file to its end throws if it is another version.
   if (!stats || stampOf(stats) !== copy.ledger.get(path).stamp)
     await finished(Readable.from(copy.bytes(path, file)).resume());
   yield* copy.bytes(path, file);
 }
 
-/** False when the bytes turned out not to be this version's. The guest then throws them away. */
+/** Returns false if the bytes turned out not to be the expected version. The guest then discards them. */
 async function sendOne(copy: Copy, channel: Channel, state: PathState, onProgress?: OnProgress): Promise<boolean> {
   const { path } = state;
   const version = forGuest(state);
@@ -73,8 +73,8 @@ async function sendOne(copy: Copy, channel: Channel, state: PathState, onProgres
 }
 
 /**
- * Makes the sandbox's copy what the ledger says it is. A path with work in the sandbox that has not been collected is
- * left alone, and the next collection finds the conflict.
+ * Updates the sandbox's copy to match the ledger. A path with uncollected work in the sandbox is left alone, and the
+ * next collection finds the conflict.
  */
 export async function sendUnsent(copy: Copy, files: FileService, options: SendOptions = {}): Promise<Unsent> {
   const { ledger } = copy;
@@ -93,14 +93,14 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
       for (const [path, reason] of (await channel.message(Refusals)).done.refused) {
         if (!sent.delete(path)) continue;
         if (reason) unsent.failed.push({ path, reason });
-        // A folder may well stay for good, with withheld files in it.
+        // A folder does not count, since it may stay for good if it holds withheld files.
         else unsent.moved ||= ledger.get(path).guest !== FOLDER;
       }
     };
     await files.exchange({ operation: 'put', folder, force: options.force ?? false }, talk, options.signal);
     copy.stores.db.transaction(() => {
       for (const [path, guest] of sent) {
-        // A folder gets its time when it has been filled. Whatever arrives in one changes that time again.
+        // A folder's time is sent after its contents, because every file that arrives changes that time.
         ledger.update(path, (state) => ({ ...state, guest, timeUnsent: guest === FOLDER && state.time !== null }));
       }
       for (const parent of new Set([...sent.keys()].map(parentOf)))
@@ -121,7 +121,10 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
   return unsent;
 }
 
-/** Gives the sandbox the dates of files whose contents it has. One that has work in the sandbox keeps its own. */
+/**
+ * Sends the modification times of files whose contents the sandbox has. A file with uncollected work keeps its own
+ * time.
+ */
 async function sendTimes(copy: Copy, files: FileService, { force = false, signal }: SendOptions): Promise<void> {
   const { ledger } = copy;
   const folder = copy.folder.name;

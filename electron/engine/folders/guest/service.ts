@@ -14,19 +14,19 @@ export function done<T>(shape: z.ZodType<T>): z.ZodType<{ done: T }> {
   return z.object({ done: shape }) as z.ZodType<{ done: T }>;
 }
 
-/** The engine's end of the guest's file service (vm-images/guest/files). It holds one exchange at a time. */
+/** The engine's client for the guest's file service (vm-images/guest/files). It runs one exchange at a time. */
 export class FileService {
   readonly #open: (restart: boolean) => Promise<Duplex>;
   readonly #queue = pLimit(1);
   readonly #listeners: (() => void)[] = [];
   #channel: Channel | null = null;
 
-  /** `open` is told to restart a service that has fallen silent. */
+  /** `open` is called with `restart` set if the service has stopped responding. */
   constructor(open: (restart: boolean) => Promise<Duplex>) {
     this.#open = open;
   }
 
-  /** Sends a request and lets `talk` finish the exchange. One that breaks off closes the connection. */
+  /** Sends a request and lets `talk` finish the exchange. An exchange that breaks off closes the connection. */
   exchange<T>(
     request: object,
     talk: (channel: Channel) => Promise<T>,
@@ -53,12 +53,12 @@ export class FileService {
     });
   }
 
-  /** Settles when the exchanges asked for so far are over. */
+  /** Resolves when all exchanges that are queued so far have ended. */
   drained(): Promise<void> {
     return this.#queue(() => {});
   }
 
-  /** As `drained`, or sooner if the service shows that it is at work. */
+  /** Resolves like `waitUntilIdle`, or sooner if the service shows any activity. */
   heard(): Promise<void> {
     return new Promise((resolve) => {
       this.#listeners.push(resolve);
@@ -71,20 +71,20 @@ export class FileService {
   }
 
   /**
-   * Tells the guest that the last fetch or put is in the ledger. Nobody waits for it: later requests queue behind it, and
-   * if it is lost, the next scan only reports those paths again.
+   * Tells the guest that the last fetch or put is in the ledger. Nothing waits for the reply: later requests queue
+   * behind it, and if it is lost, the next scan merely reports those paths again.
    */
   commit(folder: string): void {
     this.ask({ operation: 'commit', folder }, Nothing).catch(() => {});
   }
 
-  /** An absolute path in the sandbox, with its links and dots resolved. */
+  /** Resolves the links and dots of a path in the sandbox, and returns an absolute path. */
   async resolve(path: string): Promise<string> {
     const shape = z.object({ path: z.string().startsWith('/').max(8192) });
     return (await this.ask({ operation: 'resolve', path }, shape).catch(refusedFor(path))).path;
   }
 
-  /** Null when there is no such file. */
+  /** Returns null if the file does not exist. */
   read(path: string, limit: number = LIMITS.textFile): Promise<Buffer | null> {
     const shape = done(z.object({ exists: z.boolean() }));
     return this.exchange({ operation: 'read', path, limit }, async (channel) => {
@@ -99,7 +99,7 @@ export class FileService {
     }).catch(refusedFor(path));
   }
 
-  /** With `expect`, only if the file still has that SHA-256. */
+  /** If `expect` is set, the write succeeds only if the file still has that SHA-256. */
   async write(path: string, data: Buffer, expect: string | null): Promise<void> {
     await this.exchange({ operation: 'write', path, expect, limit: LIMITS.textFile }, async (channel) => {
       for (let start = 0; start < data.length; start += CHUNK) await channel.send(data.subarray(start, start + CHUNK));

@@ -4,15 +4,15 @@ import { WHY } from '../host/withhold.ts';
 import { asFile } from '../version.ts';
 import type { FileService } from './service.ts';
 
-/** For each file that was sought: the number of the place that has it. */
+/** For each file in the request, the guest returns the index of the place that holds it, or null. */
 const Located = z.object({ places: z.array(z.int().nullable()) });
 
-/** How many files one request seeks, which keeps its answer within a frame. */
+/** The number of files per request is limited so that the reply fits in one frame. */
 const BATCH = 20_000;
 
 /**
- * A file that was moved to a path that stays in the sandbox is collected as a mere deletion. This looks for the deleted
- * files at those paths, and notes in the copy's facts where they are.
+ * A file that was moved to a path that stays in the sandbox is collected as a plain deletion. This searches those paths
+ * for the deleted files, and records their locations in the copy's facts as `strays`.
  */
 export async function findStrays(copy: Copy, files: FileService, signal?: AbortSignal): Promise<void> {
   const changed = copy.ledger.changed();

@@ -7,7 +7,7 @@ import { HostFolder, REAL_FILE_SYSTEM } from './folder.ts';
 const ROOT = join(tmpdir(), 'guesthouse-imagined');
 const entry = (name, directory) => ({ name: Buffer.from(name), isDirectory: () => directory });
 
-/** A folder whose one directory holds so many files. */
+/** Fakes a folder whose only directory holds this many files. */
 function imagined(directory, files) {
   const readdir = async (path) =>
     String(path) === ROOT ? [entry(directory, true)] : Array(files).fill(entry('file', false));

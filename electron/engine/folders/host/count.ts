@@ -5,7 +5,9 @@ import type { Override } from './overrides.ts';
 import { tooLarge } from './scan.ts';
 import { Withholding } from './withhold.ts';
 
-/** Refuses a folder with too many paths. It reads only directories, so it takes seconds where a scan takes minutes. */
+/**
+ * Throws if a folder has too many paths. This reads only directories, so it takes seconds where a scan takes minutes.
+ */
 export async function checkSize(host: HostFolder, overrides: readonly Override[]): Promise<void> {
   const rules = await Withholding.load(host, overrides);
   const queue = [''];

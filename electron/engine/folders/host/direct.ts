@@ -3,12 +3,12 @@ import { readFile } from 'node:fs/promises';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { type FileSystem, HostFolder, REAL_FILE_SYSTEM } from './folder.ts';
 
-/** File systems on a disk or in memory, which wait for no server and no other program. */
+/** These file systems are on a disk or in memory, so a call never waits for a server or another program. */
 const LOCAL = new Set(['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'f2fs', 'zfs', 'bcachefs', 'tmpfs']);
-/** How long the rest of the engine may have to wait. */
+/** The longest time for which synchronous calls may block the event loop before they yield. */
 const SLICE_MS = 8;
 
-/** Whether the folder and all below it lie on local file systems, by the text of /proc/self/mounts. */
+/** Whether the folder and everything below it are on local file systems. `mounts` is the text of /proc/self/mounts. */
 export function isLocal(root: string, mounts: string): boolean {
   const within = (inner: string, outer: string): boolean => `${inner}/`.startsWith(outer === '/' ? '/' : `${outer}/`);
   let holder = { place: '', type: '' };
@@ -17,7 +17,7 @@ export function isLocal(root: string, mounts: string): boolean {
     if (!escaped) continue;
     const place = escaped.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
     if (within(place, root) && !LOCAL.has(type)) return false;
-    // A later mount covers an earlier one at or below its place.
+    // A later mount hides an earlier mount at or below its mount point.
     if (within(root, place))
       holder = place.length >= holder.place.length || !LOCAL.has(type) ? { place, type } : holder;
   }
@@ -48,13 +48,13 @@ function directFileSystem(): FileSystem {
       };
     },
   };
-  // These are the only forms of the calls that HostFolder makes.
+  // The cast is safe because HostFolder makes these calls only in these forms.
   return { ...REAL_FILE_SYSTEM, ...(calls as unknown as Partial<FileSystem>) };
 }
 
 /**
- * The same folder, for one walk of all of it. Handing a call to Node's threads costs several times what the call does,
- * so where no call can hang, they are made directly.
+ * Returns a faster view of the folder for one full walk. Handing a call to Node's thread pool costs several times as
+ * much as the call, so synchronous calls are used where none can hang.
  */
 export async function forWalking(host: HostFolder): Promise<HostFolder> {
   if (host.io !== REAL_FILE_SYSTEM || process.platform !== 'linux') return host;

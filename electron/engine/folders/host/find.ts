@@ -4,7 +4,7 @@ import { HostFolder } from './folder.ts';
 import { overridesOf } from './overrides.ts';
 import { Withholding } from './withhold.ts';
 
-/** Shallow paths come first, so in a larger folder the deepest are not found. */
+/** The walk is breadth-first, so a larger folder loses its deepest paths. */
 const MOST_PATHS = 100_000;
 const MOST_FOUND = 30;
 const REMEMBERED_MS = 20_000;
@@ -25,7 +25,10 @@ async function pathsIn(db: Database, root: string): Promise<string[]> {
   return paths;
 }
 
-/** Lists what goes into the copies of folders, and remembers that for as long as someone might be typing a name. */
+/**
+ * Lists the paths of a folder that are not withheld, for name completion. A listing is cached while the user may be
+ * typing.
+ */
 export class Finder {
   readonly #db: Database;
   readonly #listings = new Map<string, Promise<string[]>>();
@@ -45,7 +48,7 @@ export class Finder {
   }
 }
 
-/** Names that begin with the text, then names that hold it, then paths that do. */
+/** Ranks names that begin with the text first, then names that contain it, then paths that contain it. */
 export function bestMatches(paths: Iterable<string>, text: string): string[] {
   const wanted = fold(text);
   const ranks: [string[], string[], string[]] = [[], [], []];

@@ -18,7 +18,7 @@ export interface FileSystem extends Pick<typeof fs, Calls>, SystemCalls {
 
 export const REAL_FILE_SYSTEM: FileSystem = { ...fs, ...SYSTEM_CALLS, platform: process.platform, patienceMs: 30_000 };
 
-/** Trouble with one path. Its message is a sentence for people. */
+/** A failure that affects only one path. Its message is a sentence for the user. */
 export class PathTrouble extends Error {}
 
 export interface Observation {
@@ -29,9 +29,9 @@ export interface Observation {
 const CHUNK = 256 * 1024;
 const PEEK = 8192;
 const IN_THE_CLOUD = 'It is in the cloud and has not been downloaded.';
-/** FAT keeps times in steps of two seconds. */
+/** FAT stores times in steps of two seconds. */
 const RECENT_MS = 3000;
-/** Linux's numbers for FAT, exFAT, FUSE, CIFS and SMB2, whose change times cannot be relied on. */
+/** These are Linux's type numbers for FAT, exFAT, FUSE, CIFS and SMB2, whose change times are unreliable. */
 const UNRELIABLE_TIMES = new Set([0x4d44, 0x2011bab0, 0x65735546, 0xff534d42, 0xfe534d42]);
 
 const REASONS: Record<string, string> = {
@@ -53,11 +53,11 @@ export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | null)?.code;
 }
 
-/** A sentence for a failed operation on one path. Anything that is no such failure is thrown on. */
+/** Describes a failed operation on one path in a sentence. Any other kind of error is rethrown. */
 export function reasonFor(error: unknown): string {
   if (error instanceof PathTrouble) return error.message;
   const code = errorCode(error);
-  // Windows reports what it has no number for, such as a cloud drive's refusal, as UNKNOWN.
+  // Windows reports errors that have no errno, such as a cloud drive's refusal, as UNKNOWN.
   if (typeof code !== 'string' || !/^(E[A-Z0-9]+|UNKNOWN)$/.test(code)) throw error;
   return REASONS[code] ?? `The system reported ${code}.`;
 }
@@ -66,12 +66,12 @@ export function stampOf(stats: Stats): string {
   return `${stats.mode}:${stats.size}:${stats.ino}:${stats.mtimeMs}:${stats.ctimeMs}`;
 }
 
-/** Tells one directory from another that has taken its place. */
+/** Returns an id that tells a directory apart from another that has taken its place. */
 export function identityOf(stats: Stats): string {
   return `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
 }
 
-/** A second write this soon could leave the same stamp. */
+/** Whether the file changed so recently that a second write could leave the same stamp. */
 export function isRecent(stats: Stats): boolean {
   return Date.now() - stats.ctimeMs < RECENT_MS;
 }
@@ -80,7 +80,7 @@ export function isRecent(stats: Stats): boolean {
 export class HostFolder {
   readonly root: string;
   readonly io: FileSystem;
-  /** Files with a read that still hangs. Each holds one of Node's few threads, so none is tried twice at once. */
+  /** The files whose read still hangs. Each blocks one of Node's few threads, so no second read of them is started. */
   readonly #hanging = new Set<string>();
 
   constructor(root: string, io: FileSystem = REAL_FILE_SYSTEM) {
@@ -93,7 +93,7 @@ export class HostFolder {
     return path ? Buffer.concat([Buffer.from(`${this.root}/`), toBytes(name)]) : Buffer.from(this.root);
   }
 
-  /** Null when nothing is there. */
+  /** Returns null if nothing is at the path. */
   async stat(path: string): Promise<Stats | null> {
     try {
       return await this.io.lstat(this.at(path));
@@ -107,7 +107,7 @@ export class HostFolder {
     return (await this.io.readdir(this.at(directory), { encoding: 'buffer' })).map(fromBytes);
   }
 
-  /** The first parent that is not a real directory, or null. */
+  /** Returns the first ancestor of the path that is not a real directory, or null if all are. */
   async badParent(path: string): Promise<string | null> {
     for (const parent of ancestorsOf(path)) if (!(await this.stat(parent))?.isDirectory()) return parent;
     return null;
@@ -117,13 +117,16 @@ export class HostFolder {
     return !UNRELIABLE_TIMES.has((await this.io.statfs(this.root)).type);
   }
 
-  /** A file that a cloud drive has listed and not downloaded. Reading it would start the download. */
+  /** Whether a cloud drive lists this file without having downloaded it. Reading it would start the download. */
   isPlaceholder(stats: Stats): boolean {
-    // On Linux such a file is merely sparse, and a very small one may lie inside its own record.
+    // On Linux a file without blocks is merely sparse. Elsewhere, a very small file may be stored inside its own
+    // record.
     return this.io.platform !== 'linux' && stats.isFile() && stats.blocks === 0 && stats.size > 4096;
   }
 
-  /** Hashes what is at a path whose parents the caller has checked. `onChunk` is given the bytes that were hashed. */
+  /**
+   * Hashes whatever is at a path. The caller must have checked its parents. `onChunk` gets the bytes that were hashed.
+   */
   async observe(path: string, known?: Stats, onChunk?: (chunk: Buffer) => void): Promise<Observation> {
     const stats = known ?? (await this.stat(path));
     if (!stats) return { version: null, stats };
@@ -141,13 +144,16 @@ export class HostFolder {
     return { version: fileVersion({ mode: stats.mode, size: stats.size, hash: digest.digest('hex') }), stats };
   }
 
-  /** The first bytes of a file. */
+  /** Reads the first bytes of a file. */
   async peek(path: string, stats: Stats): Promise<Buffer> {
     if (this.isPlaceholder(stats)) throw new PathTrouble(IN_THE_CLOUD);
     return Buffer.concat(await Array.fromAsync(this.#chunks(path, Math.min(PEEK, stats.size))));
   }
 
-  /** Throws, at the latest after the last chunk, unless the file begins with exactly this version. */
+  /**
+   * Streams a file. Throws, at the latest after the last chunk, unless the file begins with exactly the expected
+   * version.
+   */
   async *read(path: string, expected: FileVersion): AsyncGenerator<Buffer> {
     const changed = new PathTrouble('It changed in your folder while it was read.');
     const stats = (await this.badParent(path)) === null ? await this.stat(path) : null;

@@ -7,27 +7,27 @@ import { errorCode, type HostFolder, PathTrouble, reasonFor } from './folder.ts'
 import { Patterns } from './patterns.ts';
 import { anchoredIn, hasWildcard, literal, toGitSyntax } from './spellings.ts';
 
-/** Notepad and TextEdit add ".txt" to a name unasked. */
+/** Notepad and TextEdit add ".txt" to a file's name without being asked. */
 const OWN_NAME = /^\.guesthouseignore(\.txt)?$/i;
 const LARGEST = 10 * 1024 * 1024;
 const ABSENT = new Set(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG']);
 
-/** `listed` is by a .guesthouseignore, and `ignored` by git's rules. */
+/** `listed` rules come from a .guesthouseignore, and `ignored` rules come from git. */
 export type Kind = 'listed' | 'ignored';
 
-/** The patterns of one file, with the way from where they begin down to the directory that they are kept with. */
+/** The patterns of one ignore file. `prefix` is the path from where they are anchored to the directory in question. */
 interface Layer {
   kind: Kind;
   prefix: string;
   patterns: Patterns;
 }
 
-/** All the rules that hold in one directory of the folder, strongest first. */
+/** All the rules that apply in one directory of the folder, in order of precedence. */
 interface DirectoryRules {
   layers: Layer[];
-  /** Some could not be read. They might keep anything out, so they keep everything out. */
+  /** Some ignore file could not be read. It might name anything, so everything is withheld. */
   unreadable: boolean;
-  /** The directory is the inside of a repository, as a bare one or a copy of a .git is. */
+  /** The directory holds a repository's internals, as a bare repository or a copy of a .git does. */
   isRepository?: boolean;
 }
 
@@ -43,7 +43,7 @@ function decode(bytes: Buffer): string {
   return text;
 }
 
-/** Null when nothing is there. A link is followed, and one that leads nowhere is not nothing. */
+/** Returns null if nothing is at the path. A link is followed, and a dangling link is an error. */
 function readText(path: Buffer): string | null {
   try {
     lstatSync(path);
@@ -60,7 +60,7 @@ function readText(path: Buffer): string | null {
   return decode(readFileSync(path));
 }
 
-/** Patterns for where the listed paths lead by links, since keeping out a link alone would be of no use. */
+/** Adds patterns for the targets of listed links, since withholding only the link would protect nothing. */
 function behindLinks(text: string, place: string): string {
   const paths = text.split(/\r\n?|\n/).filter((line) => /^[^#!]/.test(line) && !hasWildcard(line));
   const targets = paths.flatMap((line) => {
@@ -71,11 +71,11 @@ function behindLinks(text: string, place: string): string {
   return targets.map((target) => `\n${literal(target)}`).join('');
 }
 
-/** A folder's ignore files, and those around it, read when they are first needed. */
+/** The ignore files in and above a folder. Each is read when it is first needed. */
 export class IgnoreFiles {
-  /** By the path of each file that cannot be read: why not. */
+  /** Maps the path of each unreadable ignore file to the reason. */
   readonly problems = new Map<string, string>();
-  /** The paths in the folder that are read as ignore files under another name, as behind a link. */
+  /** The paths in the folder that serve as ignore files under another name, such as the targets of links. */
   readonly linked = new Set<string>();
   readonly #host: HostFolder;
   readonly #repository: RepositoryFacts;
@@ -87,36 +87,39 @@ export class IgnoreFiles {
     this.#repository = repository;
   }
 
-  /** Changes when any of the files that have been read does. */
+  /** A hash that changes when any ignore file that has been read changes. */
   get digest(): string {
     const all = [[...this.#texts].sort(), [...this.problems.keys()].sort()];
     return sha256(JSON.stringify(all));
   }
 
-  /** Has the files read again. */
+  /** Makes later calls read the ignore files again. */
   forget(): void {
     this.#directories.clear();
   }
 
-  /** Whether rules that hold for a path could not be read. */
+  /** Whether any ignore file that applies to this path could not be read. */
   isUnreadable(path: string): boolean {
     return this.#rulesAt(parentOf(path)).unreadable;
   }
 
-  /** It is known here because the directory is listed anyway. */
+  /** This class can tell cheaply, because it lists each directory anyway. */
   isRepository(directory: string): boolean {
     return this.#rulesAt(directory).isRepository === true;
   }
 
-  /** As in git, the deepest file that has a word on a path decides. `isLetIn` says that the user has let in a parent. */
+  /**
+   * As in git, the deepest file with a matching pattern decides. `isParentIncluded` means that the user has let in an
+   * ancestor.
+   */
   matches(kind: Kind, path: string, directory: boolean, isLetIn: boolean): boolean {
     const parent = parentOf(path);
     for (const layer of this.#rulesAt(parent).layers) {
       if (layer.kind !== kind) continue;
       const spelled = `${layer.prefix}${nameOf(path)}${directory ? '/' : ''}`;
-      // Rules that keep out a folder which the user has let in have no more to say below it.
+      // A file whose rules exclude a folder that the user has let in no longer applies below that folder.
       if (isLetIn && layer.patterns.coversParent(spelled)) continue;
-      // The connected folder itself may be named in one above it.
+      // An ignore file above the connected folder may name the connected folder itself.
       if (parent === '' && layer.patterns.coversParent(spelled)) return true;
       const verdict = layer.patterns.verdict(spelled);
       if (verdict !== null) return verdict;
@@ -172,7 +175,8 @@ export class IgnoreFiles {
       if (place === top) this.#readOfRepository(ofGit, top, prefix);
     }
     rules.unreadable ||= ofGit.unreadable;
-    // A repository that ignores the whole folder, as one for a home folder's settings does, has no say in it.
+    // The rules of a repository that ignores the whole folder, as a dotfiles repository does, do not apply in the
+    // folder.
     const isOutside = ofGit.layers.some(({ prefix, patterns }) => patterns.coversParent(`${prefix}x`));
     if (!isOutside || tracked.length > 0 || failure !== null) rules.layers.push(...ofGit.layers);
   }
@@ -186,13 +190,13 @@ export class IgnoreFiles {
     });
   }
 
-  /** `place` is the directory that the file's patterns count from. */
+  /** `place` is the directory to which the file's patterns are relative. */
   #read(rules: DirectoryRules, kind: Kind, file: string, place: string, prefix: string): void {
     this.#attempt(rules, file, () => {
       const text = readText(toBytes(file));
       if (text === null) return;
       this.#texts.set(file, text);
-      // Git's settings, and an ignore file above the folder, can also lead to an ordinary file in it.
+      // Git's settings, or an ignore file above the folder, can also point to an ordinary file in the folder.
       const inside = anchoredIn(this.#host.root, fromBytes(realpathSync.native(toBytes(file), 'buffer')))?.slice(1);
       if (inside && !isIgnoreFile(nameOf(inside)) && !inside.startsWith('.git/')) this.linked.add(inside);
       const patterns =
@@ -212,7 +216,7 @@ export class IgnoreFiles {
     }
   }
 
-  /** Notes every step of the way, since each link on it could be pointed elsewhere. */
+  /** Records every link in a chain, since each could be pointed elsewhere. */
   #noteLinks(path: string): void {
     const { root } = this.#host;
     try {
@@ -222,7 +226,7 @@ export class IgnoreFiles {
         for (const each of [target, at]) this.linked.add(relative(root, each).replaceAll(sep, '/'));
       }
     } catch {
-      // A link that cannot be followed has been noted as a problem.
+      // `#readFile` has already recorded a link that cannot be followed as a problem.
     }
   }
 }

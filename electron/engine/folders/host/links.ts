@@ -6,7 +6,9 @@ import { linkTarget } from '../version.ts';
 
 const MOST_HOPS = 4;
 
-/** A withheld link, such as a shared `node_modules`, is not in the ledger. */
+/**
+ * Reads a link from the real folder, because a withheld link, such as a shared `node_modules`, is not in the ledger.
+ */
 function withheldTarget({ host }: Copy, path: string): string | null {
   try {
     const isLink = lstatSync(host.at(path), { throwIfNoEntry: false })?.isSymbolicLink();
@@ -16,14 +18,16 @@ function withheldTarget({ host }: Copy, path: string): string | null {
   }
 }
 
-/** Where the links of copies lead, as of one moment. */
+/**
+ * Tells whether links point out of their folder. An instance caches the ledger's links, so use it for one moment only.
+ */
 export class Links {
-  /** By folded path, since the host's disk may be blind to case. */
+  /** The link targets of each copy by folded path, since the host's disk may ignore case. */
   readonly #targets = new Map<Copy, Map<string, Set<string>>>();
 
   /**
-   * Errs towards yes: it follows the links of both sides, since an apply may take only some of the changes, and git's
-   * own data counts as outside.
+   * Errs towards true. It follows the links of both the copy and the real folder, since an apply may take only some of
+   * the changes, and it counts .git as outside.
    */
   leadsOut(copy: Copy, path: string, target: string, hops = 0): boolean {
     const parts = target.split('/').filter((part) => part !== '' && part !== '.');
@@ -35,7 +39,8 @@ export class Links {
       if (part === '..' && at === '') return true;
       at = part === '..' ? parentOf(at) : joinPath(at, part);
       const ways = [...this.#targetsAt(copy, at)].map((next) => [next, ...parts.slice(index + 1)].join('/'));
-      // A name has one link for each side. Following any number of lookalikes would take too long.
+      // A name has at most one link per side. More means names that differ only in case, which would take too long to
+      // follow.
       if (ways.length > 2 || ways.some((way) => this.leadsOut(copy, at, way, hops + 1))) return true;
     }
     return false;

@@ -2,17 +2,19 @@ import { constants } from 'node:fs';
 import type { HostFolder } from './folder.ts';
 import { type Attributes, FLAGS } from './system/calls.ts';
 
-/** What a file, link or folder carries beside its contents. A field that is absent is left as it is. */
+/**
+ * What a file, link or folder has besides its contents. When metadata is written, an absent field is left unchanged.
+ */
 export interface Metadata {
-  /** With the set-id and sticky bits. */
+  /** The mode includes the set-id and sticky bits. */
   mode?: number;
   owner?: { uid: number; gid: number };
-  /** Nanoseconds since 1970, as text, since JSON has no numbers that are exact enough. */
+  /** Nanoseconds since 1970, as strings, because JSON numbers are not precise enough. */
   times?: { accessed: string; modified: string; created?: string };
   attributes?: Attributes;
 }
 
-/** Null when nothing is there. */
+/** Returns null if nothing is at the path. */
 export async function readMetadata(host: HostFolder, path: string): Promise<Metadata | null> {
   if (!(await host.stat(path))) return null;
   const stats = await host.io.lstat(host.at(path), { bigint: true });
@@ -23,7 +25,7 @@ export async function readMetadata(host: HostFolder, path: string): Promise<Meta
   return { mode: Number(stats.mode) & 0o7777, owner, times, attributes };
 }
 
-/** Null also when it cannot be read, or lies below something that is not a real folder. */
+/** Also returns null if the metadata cannot be read, or an ancestor of the path is not a real folder. */
 export async function tryReadMetadata(host: HostFolder, path: string): Promise<Metadata | null> {
   const isReachable = (await host.badParent(path).catch(() => '')) === null;
   return isReachable ? readMetadata(host, path).catch(() => null) : null;
@@ -34,17 +36,19 @@ export function timesAt(milliseconds: number): NonNullable<Metadata['times']> {
   return { accessed: time, modified: time };
 }
 
-/** Flags do not count: Wine and Samba report a name that begins with a dot as hidden, and temporary names do begin so. */
+/**
+ * Ignores Windows flags, because Wine and Samba report names that begin with a dot as hidden, as temporary names do.
+ */
 export function sameAttributes(a: Attributes = {}, b: Attributes = {}): boolean {
   return Object.keys({ ...a, ...b }).every((name) => name === FLAGS || a[name] === b[name]);
 }
 
-/** False when one of them could not be written or removed. */
+/** Returns false if any attribute could not be written or removed. */
 export async function writeAttributes(host: HostFolder, path: string, wanted: Attributes): Promise<boolean> {
   const present = await host.io.readAttributes(host.at(path));
   const names = Object.keys({ ...present, ...wanted }).filter((name) => present[name] !== wanted[name]);
   let isWhole = true;
-  // An ACL can take away the permission that writing the others needs, so it goes last.
+  // An ACL can take away the permission to write the other attributes, so it is written last.
   for (const name of names.sort((a, b) => Number(/acl|security/i.test(a)) - Number(/acl|security/i.test(b)))) {
     const value = wanted[name];
     await host.io
@@ -56,7 +60,9 @@ export async function writeAttributes(host: HostFolder, path: string, wanted: At
   return isWhole;
 }
 
-/** Some disks keep no times, and only a file's owner may set them. Neither is a reason to hold a file. */
+/**
+ * Ignores failure, because some disks keep no times and only a file's owner may set them. Neither should stop an apply.
+ */
 export async function writeTimes(host: HostFolder, path: string, times: Metadata['times']): Promise<void> {
   if (!times) return;
   const [accessed, modified, created] = [BigInt(times.accessed), BigInt(times.modified), BigInt(times.created ?? 0)];
@@ -64,17 +70,17 @@ export async function writeTimes(host: HostFolder, path: string, times: Metadata
 }
 
 /**
- * Gives a file or a folder that the writer has just made all of this that it can. False when the owner or an attribute
- * could not be given.
+ * Sets as much of the metadata as possible on a file or folder that the writer has just created. Returns false if the
+ * owner or an attribute could not be set.
  */
 export async function writeMetadata(host: HostFolder, path: string, metadata: Metadata): Promise<boolean> {
   const { mode, owner, attributes, times } = metadata;
-  // Windows opens no folder, and has neither modes nor owners for them.
+  // Windows cannot open a folder, and has neither modes nor owners for folders.
   const handle = await host.io.open(host.at(path), constants.O_RDONLY | constants.O_NOFOLLOW).catch(() => null);
   let isWhole = true;
   try {
     if (owner && handle) {
-      // Only root may give a file away, but its group may still be ours to choose.
+      // Only root may change a file's owner, but changing its group may still be allowed.
       await handle.chown(owner.uid, owner.gid).catch(() => handle.chown(-1, owner.gid).catch(() => {}));
       const { uid, gid } = await handle.stat();
       isWhole = uid === owner.uid && gid === owner.gid;

@@ -10,17 +10,19 @@ import { anchoredIn, hasWildcard, literal, spellingsOf, unwrap } from './spellin
 
 export type Choice = 'include' | 'exclude';
 
-/** A choice of the user's about a path, or about all that a pattern matches. */
+/** The user's choice to let in or keep out a path, or everything that a pattern matches. */
 export interface Override {
   path: string;
   choice: Choice;
-  /** It is a name that was not at the top of the folder when it was kept out, and so counts in every subfolder. */
+  /**
+   * The path is a bare name that was not at the top of the folder when it was chosen, so it matches in every subfolder.
+   */
   anywhere?: boolean;
-  /** For a choice that was made for a folder above or below this one: that folder. */
+  /** Set if the choice was made for a folder above or below this one. It is that folder's path. */
   folder?: string;
 }
 
-/** What is kept out of a folder is also kept out when a folder above or below it is connected. */
+/** Lists a folder's overrides, along with the exclusions of folders above or below it, which apply to it too. */
 export function overridesOf(db: Database, root: string): Override[] {
   const sql = `SELECT folder, path, choice, anywhere FROM overrides WHERE folder = ?1 OR choice = 'exclude' AND
     (substr(folder, 1, length(?1 || ?2)) = ?1 || ?2 OR substr(?1, 1, length(folder || ?2)) = folder || ?2) ORDER BY path, folder`;
@@ -38,13 +40,15 @@ function patternsOf({ path, anywhere }: Override, folder: string): string[] {
   return [`/${literal(path)}`, ...spellingsOf(path, folder)];
 }
 
-/** The user's choices for one folder. */
+/** Matches paths against the user's overrides for one folder. */
 export class Overrides {
   readonly #included: Set<string>;
-  /** The directories that lead to a path that is let in. */
+  /** The ancestors of the included paths. */
   readonly #leadIn: Set<string>;
   readonly #includedByPattern: Patterns | null;
-  /** Each with the way from this folder to the folder that it was made for. */
+  /**
+   * The exclusions, grouped by the folder that they were made for. `offset` is the path from this folder to that one.
+   */
   readonly #excluded: { way: string; patterns: Patterns }[];
   readonly #root: string;
 
@@ -63,7 +67,7 @@ export class Overrides {
     }));
   }
 
-  /** Whether this very path is let in. */
+  /** Whether the user has let in exactly this path. */
   includes(path: string): boolean {
     return this.#included.size > 0 && this.#included.has(path.normalize());
   }
@@ -80,14 +84,14 @@ export class Overrides {
     return this.#excluded.some(({ way, patterns }) => {
       const there = way ? posix.relative(posix.join('/', this.#root, way), posix.join('/', this.#root, path)) : path;
       if (there === '' || /^\.\.(\/|$)/.test(there)) return false;
-      // The connected folder itself may be what was kept out of the one above it.
+      // The connected folder itself may have been excluded from a folder above it.
       const isCovered = way.startsWith('..') && !path.includes('/') && patterns.coversParent(there);
       return isCovered || patterns.verdict(directory ? `${there}/` : there) === true;
     });
   }
 }
 
-/** The path as the disk spells it, as far as it exists and only one name fits. */
+/** Respells a path as it is on disk, for each name that exists and has only one match. */
 async function spellAsOnDisk(host: HostFolder, path: string): Promise<{ path: string; exists: boolean }> {
   let at = '';
   let exists = true;
@@ -100,7 +104,10 @@ async function spellAsOnDisk(host: HostFolder, path: string): Promise<{ path: st
   return { path: at, exists };
 }
 
-/** `connected` is the folder's path as the user knows it, which may lead through links. */
+/**
+ * Turns what the user typed into a path or pattern. `connected` is the folder's path as the user knows it, with any
+ * links.
+ */
 async function interpret(host: HostFolder, connected: string, typed: string): Promise<Omit<Override, 'choice'>> {
   const refusal = new Failure('usage', `"${typed}" is not a path inside the folder, nor a pattern such as *.txt.`);
   if (isValidPath(typed) && (await host.stat(typed).catch(() => null))) return spellAsOnDisk(host, typed);
@@ -109,21 +116,21 @@ async function interpret(host: HostFolder, connected: string, typed: string): Pr
   const plain = posix.normalize((inside ?? text).replace(/^\/+/, '')).replace(/\/$/, '');
   if (!isValidPath(plain) || /[\n\r]/.test(plain)) throw refusal;
   const { path, exists } = await spellAsOnDisk(host, plain);
-  // As in an ignore file, a leading "/" can stand for the folder. But the path may also be one outside it.
+  // As in an ignore file, a leading "/" can mean the folder's top. It may also begin a path outside the folder.
   const [top = ''] = path.split('/');
   if (inside === null && (isAbsolute(text) || /^\w:\//.test(text)) && !hasWildcard(top) && !(await host.stat(top)))
     throw refusal;
   return { path, anywhere: !exists && text.replace(/\/$/, '') === path && !path.includes('/') };
 }
 
-/** Where a path leads, if that is by a link to another place in the folder. */
+/** Returns the path's real location, if links lead it to another place in the folder. */
 async function behindLinks(host: HostFolder, path: string): Promise<string[]> {
   const real = await realpath(join(host.root, path)).catch(() => '');
   const target = anchoredIn(host.root, real)?.slice(1);
   return target && fold(target) !== fold(path) ? [target] : [];
 }
 
-/** Stores a choice about what the user typed or clicked, in place of any about another spelling of it. */
+/** Stores a choice about the path that the user typed or clicked, replacing any choice about another spelling of it. */
 export async function saveOverride(
   db: Database,
   host: HostFolder,
@@ -134,7 +141,7 @@ export async function saveOverride(
   const { path, anywhere = false } =
     (choice === 'default' && stored().find((override) => override.path === entry)) ||
     (await interpret(host, connected, entry));
-  // Keeping a link out would be of no use while what it leads to goes in.
+  // Excluding a link would protect nothing while its target still goes into the copy.
   const paths = choice === 'include' ? [path] : [path, ...(await behindLinks(host, path))];
   const found = await Promise.all(
     paths.map((each) => (choice === 'exclude' ? host.stat(each).catch(() => null) : null)),

@@ -1,19 +1,22 @@
 import ignore, { type Ignore } from 'ignore';
 import { ancestorsOf, fold } from '../names.ts';
 
-/** The library remembers every path that it is asked about, so it is started afresh after this many. */
+/** The `ignore` library caches every path that it is asked about, so it is recreated after this many. */
 const MOST_REMEMBERED = 5000;
 
 function parentsOf(path: string): string[] {
   return ancestorsOf(path.replace(/\/$/, ''));
 }
 
-/** One ignore file. Paths are relative to it, and a directory's ends in "/". Either Unicode form of a name matches. */
+/**
+ * The patterns of one ignore file. Paths are relative to the file, and a directory's path ends in "/". Both Unicode
+ * forms of a name match.
+ */
 export class Patterns {
   readonly #ignorecase: boolean;
   #whole: Ignore;
   #asked = 0;
-  /** By depth: the same patterns, with every directory down to that depth let in again. */
+  /** For each depth, the same patterns with every directory down to that depth un-ignored. */
   readonly #opened = new Map<number, Ignore>();
 
   constructor(text: string, ignorecase: boolean) {
@@ -26,7 +29,10 @@ export class Patterns {
     return parent !== undefined && this.#whole.ignores(`${parent}/`);
   }
 
-  /** Whether the path itself is ignored, or null when no pattern names it. Another file may have let its parent in. */
+  /**
+   * Returns whether the path itself is ignored, or null if no pattern names it. Ignored parents do not count, since
+   * another file may have let them in.
+   */
   verdict(path: string): boolean | null {
     if (++this.#asked % MOST_REMEMBERED === 0) {
       this.#whole = this.#empty().add(this.#whole);
@@ -49,7 +55,8 @@ export class Patterns {
 
   #spell(text: string): string {
     if (/^[ -~]*$/.test(text)) return text;
-    // Folding would turn the range [A-z] into another, so it is kept to what the library's own flag cannot match.
+    // Folding ASCII would change ranges such as [A-z], so only letters that the library's own flag cannot match are
+    // folded.
     return this.#ignorecase ? text.normalize('NFC').replace(/\P{ASCII}/gu, fold) : text.normalize('NFC');
   }
 

@@ -23,13 +23,13 @@ export const BATCH = 2000;
 export const MOST_LISTED = 500;
 
 export interface ScanOptions {
-  /** Look only in these directories, and in any new ones below them. */
+  /** Limits the scan to these directories and any new directories below them. */
   only?: Iterable<string>;
   signal?: AbortSignal;
   onProgress?(paths: number): void;
 }
 
-/** What a scan saw at one path. */
+/** What a scan found at one path. */
 type Sighting = Pick<PathState, 'path' | 'stamp' | 'time' | 'links'> & { version: Version };
 
 const NOTHING = { version: null, stamp: null, time: null, links: null };
@@ -51,8 +51,8 @@ export function tooLarge(folder: string): Failure {
 }
 
 /**
- * Absence proves a deletion only in the folder that we know. Another directory in its place counts as the same only if
- * it has something of the same name, as after a restore from a backup or a new mount of the same drive.
+ * Throws unless the connected folder is still there, because a missing file proves a deletion only in the same folder.
+ * Another directory in its place is accepted if it shares an entry's name, as after a restore from backup or a remount.
  */
 export async function checkRoot(copy: Copy): Promise<void> {
   const { path } = copy.folder;
@@ -73,7 +73,7 @@ export async function checkRoot(copy: Copy): Promise<void> {
   copy.remember({ identity });
 }
 
-/** Brings the ledger up to date with the real folder. A path that cannot be read stays as it was last seen. */
+/** Updates the ledger from the real folder. A path that cannot be read keeps the state in which it was last seen. */
 export async function scanHost(copy: Copy, rules: Withholding, options: ScanOptions = {}): Promise<void> {
   const { ledger } = copy;
   await checkRoot(copy);
@@ -90,15 +90,15 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
   const withdrawn: { path: string; why: Why }[] = [];
   let keptOut = 0;
   let seen = 0;
-  // A folder that was moved in can have brought an ignore file along.
+  // A folder that was moved in may have brought an ignore file with it.
   if (options.only) rules.refresh();
 
   async function flush(): Promise<void> {
-    // A drive that went away meanwhile leaves an empty mount point.
+    // A drive that was unplugged during the scan leaves an empty mount point, which must not count as deletions.
     await checkRoot(copy);
     if (found.length + withdrawn.length === 0) return;
     copy.stores.db.transaction(() => {
-      // What was found in a file must be on the disk before the ledger calls that file unchanged.
+      // A file's secret findings must be saved before the ledger marks that file as unchanged.
       scanner.save();
       for (const { path, why } of withdrawn.splice(0)) withdraw(copy, path, why);
       const followed = new Map<string, Version>();
@@ -148,12 +148,13 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     const why = await rules.whyFound(path, stats);
     if (why) return keepOut(path, known, why);
     if (stats.isDirectory()) {
-      // A directory that is moved into another's place brings its contents without a hint about any of them.
+      // The watcher gives no hints for the contents of a directory that was moved into another's place, so it is
+      // entered.
       const stamp = `${stats.ino}:${stats.birthtimeMs}`;
       if (!options.only || known?.stamp !== stamp) queue.push(path);
       return note(path, known, FOLDER, stamp, stats);
     }
-    // A socket or a pipe is not the user's data, and needs no mention.
+    // A socket or a pipe is not the user's data, so it is skipped silently.
     if (!stats.isFile() && !stats.isSymbolicLink()) return note(path, known, null, null);
     const earlier = !known && !rules.isLetIn(path) && files.recall(stats);
     if (earlier) return keepOut(path, known, WHY.secret, earlier);
@@ -161,7 +162,7 @@ export async function scanHost(copy: Copy, rules: Withholding, options: ScanOpti
     const { version, finding } = isSame ? asKnown(known.host) : await files.observe(path, stats);
     if (finding && !rules.isLetIn(path) && !isOwnWork(copy, path, version))
       return keepOut(path, known, WHY.secret, finding);
-    // It may be gone, or clean, by the time that it is kept out again.
+    // This is recorded now, because the file may be gone or free of secrets by the time it is withheld again.
     if (rules.isLetIn(path)) noteSeen(copy, path, finding !== null);
     note(path, known, version, isSame || (reliable && !isRecent(stats)) ? stampOf(stats) : null, stats);
   }

@@ -3,10 +3,10 @@ import { unescape as percentDecode } from 'node:querystring';
 import { fold } from '../names.ts';
 
 const MOST_ALTERNATIVES = 256;
-/** A byte that is not UTF-8, with the byte after it, which some encodings make part of the same character. */
+/** Matches bytes that are not UTF-8, each with the next byte, which some encodings make part of the same character. */
 const UNDECODED = /(?:[\uf780-\uf7ff][@-Z^-z]?)+/g;
 
-/** The pattern that matches exactly this path. */
+/** Escapes a path, so that as a pattern it matches only that path. */
 export function literal(path: string): string {
   return path.replace(/[\\*?[\]]|^[!#]| $/g, '\\$&');
 }
@@ -24,14 +24,16 @@ function expandBraces(text: string): string[] {
   return all.length <= MOST_ALTERNATIVES ? all : [`${before}*`];
 }
 
-/** Without the quotes, the scheme or the "~" that a path has when it is pasted from a file manager or a shell. */
+/** Removes the quotes and `file://`, and expands the "~", of a path that was pasted from a file manager or a shell. */
 export function unwrap(typed: string): string {
   const text = typed.trim().replace(/^(["'])(.+)\1$/s, '$2');
   const path = text.startsWith('file:///') ? percentDecode(text.replace(/^file:\/\/(\/(?=\w:))?/, '')) : text;
   return path.replace(/^~(?=[\\/])/, () => homedir());
 }
 
-/** The way from a directory to an absolute path in it, with "/" before it. Null for any other text. */
+/**
+ * Converts an absolute path inside `directory` to a relative path with a leading "/". Returns null for any other text.
+ */
 export function anchoredIn(directory: string, text: string): string | null {
   const [base, path] = [directory, text].map((each) => each.replaceAll('\\', '/').normalize('NFC')) as [string, string];
   const start = `${base.replace(/\/$/, '')}/`;
@@ -39,8 +41,8 @@ export function anchoredIn(directory: string, text: string): string | null {
 }
 
 /**
- * Every pattern that a person could mean by one line about what to keep out of `directory`. Keeping out a little too much
- * shows in the survey, and too little cannot be taken back.
+ * Lists every pattern that a person could mean by one line about what to keep out of `directory`. Withholding a little
+ * too much shows up in the survey, whereas a file that was sent cannot be taken back.
  */
 export function spellingsOf(line: string, directory: string): string[] {
   const texts = [line, line.replace(/\s+#.*/, '')].flatMap((text) => [text.trim(), unwrap(text)]);
@@ -52,7 +54,7 @@ export function spellingsOf(line: string, directory: string): string[] {
   return [...new Set([line, ...patterns].map((pattern) => pattern.replace(/^[!#]/, '\\$&')))];
 }
 
-/** The text of a .guesthouseignore in git's syntax. A line that lets something in is taken only as it stands. */
+/** Converts a .guesthouseignore to git's syntax. A `!` line lets files in, so it gets no alternative spellings. */
 export function toGitSyntax(text: string, directory: string): string {
   const lines = text.split(/\r\n?|\n/).filter((line) => !/^\s*(#|$)/.test(line));
   return lines.flatMap((line) => (line.startsWith('!') ? line : spellingsOf(line, directory))).join('\n');

@@ -3,10 +3,12 @@ import { joinPath } from '../names.ts';
 import { FOLDER } from '../version.ts';
 import { WHY, type Why, type Withholding } from './withhold.ts';
 
-/** These are made again when they are needed. */
+/** Paths that are withheld for these reasons are recreated when they are needed. */
 const REPLACEABLE: readonly (Why | null)[] = [WHY.cache, WHY.temporary];
 
-/** Notes which of the folders that the task has moved or deleted hold something of the user's that it never saw. */
+/**
+ * Records which folders that the task has moved or deleted must stay, because they hold withheld files of the user's.
+ */
 export async function noteStaying(copy: Copy, rules: Withholding): Promise<void> {
   const { host, ledger } = copy;
   const staying = new Map<string, string>();

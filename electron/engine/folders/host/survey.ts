@@ -18,7 +18,7 @@ import { overridesOf } from './overrides.ts';
 import { BATCH, MOST_LISTED, tooLarge } from './scan.ts';
 import { isSecretReason, WHY, Withholding } from './withhold.ts';
 
-/** A withheld folder can be enormous, so only this many of its entries are looked at for its size. */
+/** A withheld folder can be enormous, so its size is estimated from at most this many entries. */
 const SAMPLE = 1000;
 
 async function sampleSize(host: HostFolder, directory: string): Promise<{ bytes: number; partial: boolean }> {
@@ -36,7 +36,7 @@ async function sampleSize(host: HostFolder, directory: string): Promise<{ bytes:
   return { bytes, partial: false };
 }
 
-/** The secrets in a repository's history, but for those in files that are withheld anyway. Each file is named once. */
+/** Lists the secrets in a repository's history, once per file, leaving out files that are withheld anyway. */
 async function surveyHistory(
   search: Pick<Search, 'host' | 'rules' | 'scanner' | 'signal'>,
   checkout: Checkout,
@@ -49,10 +49,10 @@ async function surveyHistory(
   const byPlace = Map.groupBy(others, ({ id, path, standIn }) => (standIn ? id : path));
   const listed = [...byPlace.values()].flatMap((same) => same.slice(0, 1)).slice(0, MOST_LISTED);
   const short = (commit: string): string => history.originOf(commit).slice(0, 7);
-  // Versions run from newest to oldest, so the map keeps the oldest commit that brought each one.
+  // Versions run from newest to oldest, so the map keeps the oldest commit that introduced each version.
   const commits = new Map(versions.map(({ id, commit }) => [id, short(commit)]));
   return listed.map(({ id, path, standIn, ...finding }) => {
-    // The lines of a message would be counted from the header of its commit, which nobody sees.
+    // A line number in a commit message would count from the commit's header, which the user never sees.
     const line = standIn ? null : finding.line;
     const reason = withEvidence(WHY.secret, { ...finding, line });
     if (standIn) return { path: null, commit: short(id), reason, line };
@@ -60,7 +60,7 @@ async function surveyHistory(
   });
 }
 
-/** What would go into a copy and what would not. */
+/** Reports what would go into a copy of the folder and what would be withheld, without making a copy. */
 export async function survey(db: Database, folder: HostFolder, signal: AbortSignal): Promise<Survey> {
   const rules = await Withholding.load(folder, overridesOf(db, folder.root));
   const scanner = Scanner.of(db);
@@ -98,7 +98,8 @@ export async function survey(db: Database, folder: HostFolder, signal: AbortSign
           return unavailable(path, false, reasonFor(error), stats.size);
         }
       }
-      // The repository's own .git is no surprise to anyone, and the copy gets a repository of its own.
+      // The repository's own .git is not listed, since nobody expects it to be copied and the copy gets its own
+      // repository.
       if (reason === WHY.temporary || ownRepositories.has(path)) return;
       if (reason) {
         const finding = rules.findings.get(path);

@@ -4,20 +4,22 @@ import { messageOf } from '../../../protocol/failure.ts';
 import { nameOf, parentOf } from '../names.ts';
 import { isIgnoreFile } from './ignore-files.ts';
 
-/** Past this many hints, one scan of everything is cheaper. */
+/** With more hints than this, one full scan is cheaper. */
 const MOST_HINTS = 2000;
 
 export interface WatcherOptions {
   root: string;
   isWithheld(directory: string): boolean;
-  /** Whether an ignore file is a link to this path. */
+  /** Whether some ignore file is a link to this path. */
   isLinkedRules?(path: string): boolean;
   onHint(): void;
-  /** Called once. From then on every `take` asks for a full scan. */
+  /** Called at most once. After that, `takeHints` always asks for a full scan. */
   onFailure(reason: string): void;
 }
 
-/** Collects hints about where a real folder changed. Events can be lost, so hints never replace a turn's full scan. */
+/**
+ * Collects hints about where a real folder has changed. Events can be lost, so hints never replace a turn's full scan.
+ */
 export class Watcher {
   readonly #watcher: FSWatcher;
   readonly #options: WatcherOptions;
@@ -49,7 +51,8 @@ export class Watcher {
         const directory = toPath((details as { watchedPath?: string }).watchedPath ?? options.root);
         const path = `${directory ? `${directory}/` : ''}${(name ?? '').replaceAll(sep, '/')}`;
         const parent = parentOf(path);
-        // A recursive watch, as on macOS and Windows, also tells of every file that a build or git writes.
+        // A recursive watch, as on macOS and Windows, also reports every file that a build or git writes in withheld
+        // folders.
         if (parent && options.isWithheld(parent)) return;
         this.#hint(isIgnoreFile(nameOf(path)) || options.isLinkedRules?.(path) ? null : parent);
       })
@@ -58,12 +61,12 @@ export class Watcher {
       .on('error', (error) => this.fail(messageOf(error)));
   }
 
-  /** Settles when every directory is watched, or none ever will be. */
+  /** Resolves when every directory is watched, or when the watcher has closed. */
   get ready(): Promise<void> {
     return this.#settled.promise;
   }
 
-  /** The directories that may have changed since the last call, or `all`. */
+  /** Returns the directories that may have changed since the last call, or `all`. */
   take(): Set<string> | 'all' {
     const hints = this.#ready && !this.#failed ? this.#hints : 'all';
     this.#hints = new Set();

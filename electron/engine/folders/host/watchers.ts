@@ -3,12 +3,12 @@ import type { Copy } from '../copy.ts';
 import { Watcher } from './watcher.ts';
 import type { Withholding } from './withhold.ts';
 
-/** A watcher that takes longer to get ready costs one more scan. */
+/** If a watcher takes longer than this to get ready, the cost is one more full scan. */
 const READY_MS = 10_000;
 
 export interface WatchHooks {
   onNotice(text: string): void;
-  /** A real folder may have changed. */
+  /** Called when a real folder may have changed. */
   onHint(): void;
   rulesOf(copy: Copy): Withholding | undefined;
 }
@@ -42,7 +42,7 @@ export class Watchers {
     this.#watchers.set(copy, watcher);
   }
 
-  /** Call it just before a scan of the whole folder. From then on the hints tell all that the scan has not seen. */
+  /** Call this just before a full scan. After it, the hints cover every change that the scan has not seen. */
   async watchAhead(copy: Copy, signal: AbortSignal): Promise<void> {
     this.watch(copy);
     const watcher = this.#watchers.get(copy);

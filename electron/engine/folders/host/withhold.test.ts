@@ -23,7 +23,7 @@ function folderWith(tree, tracked) {
   return root;
 }
 
-/** As a scan decides: a file goes in only if the way to it does. */
+/** Decides as a scan does: a file goes in only if all its ancestors do. */
 async function letIn(root, overrides = {}) {
   const rules = await Withholding.load(
     new HostFolder(root),

@@ -31,10 +31,10 @@ export const CACHE_NAMES = [
   ...['.pytest_cache', '.mypy_cache', '.ruff_cache', '.gradle', '.terraform', '.parcel-cache', '.turbo'],
 ];
 
-/** Ours while we write, and those of office programs while a document is open. */
+/** Matches the writer's temporary files, the lock files of office programs, and .DS_Store. */
 const TEMPORARY = /^(\.guesthouse-.*\.tmp|~\$.*\.\w+|\.~lock\..*#|\.DS_Store)$/s;
 
-/** Whether Guesthouse keeps a path out for what it holds, without having been told to. */
+/** Whether Guesthouse withholds a path on its own initiative, because of what the path may contain. */
 export function isSecretReason(why: Why | null): boolean {
   return why === WHY.secret || why === WHY.encrypted;
 }
@@ -43,16 +43,19 @@ export function isPrivateReason(why: Why | null): boolean {
   return isSecretReason(why) || why === WHY.listed || why === WHY.chosen || why === WHY.unreadable;
 }
 
-/** Some names are a secret only sometimes: an .npmrc with no token, or a Keynote presentation. */
+/** Whether a name is only sometimes a secret's. It may be an .npmrc without a token, or a Keynote presentation. */
 export function maySeemSecret(path: string): boolean {
   return /(^|\/)\.npmrc$|\.key$/i.test(path);
 }
 
-/** Decides which paths stay out of a copy. It reads only the host's files, so the agent has no say in it. */
+/** Decides which paths are withheld from a copy. It reads only the host's files, so the agent cannot influence it. */
 export class Withholding {
-  /** The files that stay out for a secret in their contents. Whoever reads the folder's files keeps it up to date. */
+  /**
+   * The files that are withheld for a secret in their contents. The code that reads the folder's files keeps this up to
+   * date.
+   */
   readonly findings = new Map<string, Finding>();
-  /** Paths at which something that the user keeps out has turned up. Whoever walks the folder fills it. */
+  /** The paths to which excluded files have been moved. The code that walks the folder fills this in. */
   readonly moved = new Set<string>();
   readonly #encrypted: EncryptedFiles;
   readonly #submodules: readonly string[];
@@ -61,7 +64,7 @@ export class Withholding {
   readonly #overrides: Overrides;
   readonly #ignoreFiles: IgnoreFiles;
   readonly #gitFailure: string | null;
-  /** Paths that git tracks, with their directories. */
+  /** The paths that git tracks, with their ancestors. */
   readonly #tracked = new Set<string>();
   readonly #directories = new Map<string, Why | null>();
 
@@ -82,7 +85,7 @@ export class Withholding {
     return new Withholding(host, choices, await readRepository(host.root));
   }
 
-  /** What went wrong with the rules that have been read so far, in sentences. */
+  /** Sentences that describe the problems with the rules that have been read so far. */
   get warnings(): string[] {
     const unreadable = [...this.#ignoreFiles.problems].map(
       ([file, reason]) =>
@@ -94,7 +97,7 @@ export class Withholding {
     return this.#gitFailure === null ? unreadable : [ofGit, ...unreadable];
   }
 
-  /** The submodules that are checked out and go in, parents first. */
+  /** The submodules that are checked out and not withheld, parents first. */
   get submodules(): string[] {
     return this.#submodules.filter((path) => this.why(path, true) === null);
   }
@@ -103,12 +106,15 @@ export class Withholding {
     return this.#tracked.size > 0;
   }
 
-  /** The paths in the folder that an ignore file leads to by a link. */
+  /** The paths in the folder that serve as ignore files under another name. */
   get linkedRules(): string[] {
     return [...this.#ignoreFiles.linked].sort();
   }
 
-  /** Changes when other parts of git's history may have to stay out. It is complete after a scan of the whole folder. */
+  /**
+   * A hash that changes when different parts of git's history may have to be withheld. It is complete after a full
+   * scan.
+   */
   get digest(): string {
     const all = JSON.stringify([
       RULES_VERSION,
@@ -119,13 +125,13 @@ export class Withholding {
     return sha256(all).slice(0, 24);
   }
 
-  /** Has the ignore files read again when they are next needed. */
+  /** Makes later calls read the ignore files again. */
   refresh(): void {
     this.#ignoreFiles.forget();
     this.#directories.clear();
   }
 
-  /** Whether the user has kept out this very path, or a pattern that matches it. */
+  /** Whether the user has kept out exactly this path, or a pattern that matches it. */
   isExcluded(path: string, directory: boolean): boolean {
     return this.#overrides.excludes(path, directory);
   }
@@ -134,15 +140,15 @@ export class Withholding {
     return this.#tracked.size > 0 && this.#tracked.has(path.normalize());
   }
 
-  /** Whether the user has let in this very file, whatever it holds. */
+  /** Whether the user has let in exactly this file, or the database that it belongs to, whatever it contains. */
   isLetIn(path: string): boolean {
     const database = databaseOf(path);
     return this.#overrides.includes(path) || (database !== null && this.#overrides.includes(database));
   }
 
   /**
-   * Why a path stays out, or null when it goes in. A database's side file has part of its rows, so it goes where the
-   * database does, whatever git ignores. `hasFile` tells whether there is such a database.
+   * Returns the reason why a path is withheld, or null if it goes into the copy. A database's side file holds some of
+   * its rows, so it shares the database's fate whatever git ignores. `hasFile` tells whether that database exists.
    */
   why(path: string, directory: boolean, hasFile = (other: string): boolean => this.#hasFile(other)): Why | null {
     const why = this.#own(path, directory);
@@ -157,19 +163,24 @@ export class Withholding {
     return !directory && this.findings.has(path) ? WHY.secret : null;
   }
 
-  /** As `why`, for what a walk of the folder has found. It may be newer than these rules. */
+  /**
+   * Like `getReason`, for a path that a walk has found. The file may be newer than these rules, so git is asked if it
+   * is encrypted.
+   */
   async whyFound(path: string, stats: Stats): Promise<Why | null> {
     const why = this.why(path, stats.isDirectory());
     if (why !== null || !stats.isFile() || !(await this.#encrypted.learn([path]))) return why;
     return this.why(path, false);
   }
 
-  /** Call it before `why` for paths that are not in the folder, such as those of old commits. */
+  /** Call this before `getReason` for paths that are not in the folder, such as those of old commits. */
   async prepareFor(paths: readonly string[]): Promise<void> {
     await this.#encrypted.learn(paths);
   }
 
-  /** Whether a path stays out for what it may hold, in any version, so that git's history of it must stay out too. */
+  /**
+   * Whether a path is withheld for what any version of it may contain, so that its git history must be withheld too.
+   */
   isPrivate(path: string): boolean {
     const database = databaseOf(path);
     const followsDatabase = database !== null && !this.#overrides.includes(path) && this.#hasFile(database);
@@ -184,7 +195,10 @@ export class Withholding {
     }
   }
 
-  /** The reason that a path has or inherits, before tracked files and the ways to overrides are let through. */
+  /**
+   * Returns the reason that a path has or inherits, before the exceptions for tracked files and ancestors of included
+   * paths.
+   */
   #own(path: string, directory: boolean): Why | null {
     const name = nameOf(path);
     const parent = parentOf(path);
@@ -194,7 +208,7 @@ export class Withholding {
     if (inherited === WHY.git || isInGit(hostNames(name))) return WHY.git;
     if (TEMPORARY.test(name)) return WHY.temporary;
     if (overrides.includes(path)) return null;
-    // An editor's backup of a file holds what the file does.
+    // An editor's backup of a file has the same contents, so it is withheld along with the file.
     const paths = directory ? [path] : [path, ...editedFilesOf(name).map((original) => joinPath(parent, original))];
     if (this.moved.has(path) || paths.some((each) => overrides.excludes(each, directory))) return WHY.chosen;
     if (inherited && inherited !== WHY.cache && inherited !== WHY.ignored) return inherited;

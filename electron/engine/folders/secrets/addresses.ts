@@ -3,18 +3,18 @@ import type { Match } from './finding.ts';
 
 const KIND = 'an address with a password';
 
-/** `scheme://user:password@host`. People leave an "@" in a password unescaped, so the last one counts. */
+/** Matches `scheme://user:password@host`. People leave an "@" in a password unescaped, so the last "@" counts. */
 const IN_AUTHORITY = /:\/\/([\w.%+@-]{0,100}):([^\s/"'`\\<>]{4,200})@([\w.-]{1,200}|\[[\da-f:]+\])/gi;
-/** `scheme://host/path?password=...`, as JDBC writes it. */
+/** Matches `scheme://host/path?password=...`, as JDBC writes it. */
 const IN_QUERY = /:\/\/([\w.-]{1,200})[^\s"'`<>]{0,300}?[?&;]password=([^\s"'`\\<>&;]{4,200})/gi;
-/** `Server=host;...;Password=...` in any order, as ODBC and .NET write it. */
+/** These match the fields of `Server=host;...;Password=...` in any order, as ODBC and .NET write it. */
 const PASSWORD_FIELD = /(?:password|pwd) ?= ?([^\s"'`\\<>;]{4,200})/gi;
 const HOST_FIELD = /(?:server|host|data source) ?= ?(?:tcp:)?([\w.-]{1,200})[^;]{0,30}(?:;|$)/i;
 const LONGEST_FIELDS = 300;
 
-/** A variable, a format's field, a regular expression, or characters that were blanked out. */
+/** Matches a variable, a format field, a regular expression, or characters that were blanked out. */
 const NOT_LITERAL = /\{.*\}|\[.*\]|\(.*\)|^[$:#@({[]|\$[A-Z_]{3,}$|^%[a-z]$|%\w+%$|\*\*|\.\.\.|xxx|^(.)\1+$|[^!-~]/i;
-/** The words that examples and throw-away servers make their passwords from. */
+/** Examples and throw-away servers build their passwords from these words. */
 const STOCK_WORDS = new RegExp(
   `^(?:${[
     'pass(?:word|wd|phrase)?|p[a@4]ssw[o0]rd|pwd?|secret|token|key|auth|api|access|credentials?|login|name|user',
@@ -23,10 +23,10 @@ const STOCK_WORDS = new RegExp(
     'foo|bar|baz|qux|abc|def|xyz|asdf|hello|world|tiger|postgres|mysql|redis|mongo|docker|basic|oauth|x',
   ].join('|')}|[-_.:!@]|1?2345?6?|123|\\d\\b)+$`,
 );
-/** This computer, a service beside it such as "db", or a name that is reserved for examples. */
+/** Matches this computer, a local service such as "db", or a name that is reserved for examples. */
 const NOWHERE = /^(?:[^.]*|127\..*|0\.0\.0\.0|(?:.*\.)?(?:example|test|invalid|localhost|example\.\w+))\.?$/i;
 
-/** Longer than any of the stock passwords, and short enough that STOCK_WORDS cannot take long to fail. */
+/** This is longer than any stock password, and short enough that `STOCK_WORDS` cannot take long to fail. */
 const LONGEST_STOCK = 32;
 
 function isPassword(spelled: string, user: string, host: string): boolean {
@@ -34,9 +34,9 @@ function isPassword(spelled: string, user: string, host: string): boolean {
   const password = percentDecode(spelled);
   const kinds = [/[a-z]/, /[A-Z]/, /\d/, /[^\w.-]/].filter((kind) => kind.test(password)).length;
   const isStock = password.length <= LONGEST_STOCK && STOCK_WORDS.test(password.toLowerCase());
-  // People do build real passwords from such words, but then they add digits.
+  // People do build real passwords from stock words, but then they add digits.
   if (isStock) return /\d/.test(password) && password.length >= 12 && (kinds >= 3 || !NOWHERE.test(host));
-  // Where the host tells nothing, the password itself must look like one that somebody relies on.
+  // If the host is local or an example, the password itself must look like a real one.
   if (NOWHERE.test(host) && !/\d/.test(password)) return password.length >= 16 && !/password|secret/i.test(password);
   if (NOWHERE.test(host)) return password.length >= 7 && kinds >= 2;
   return password.length >= 6;

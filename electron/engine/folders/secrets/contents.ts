@@ -6,18 +6,21 @@ import { hasSecretName } from './names.ts';
 import { type Chunks, isGitBundle, isText, search } from './search.ts';
 
 const MIB = 1024 * 1024;
-/** Contents up to this size are held in memory. Of larger ones, only text is searched. */
+/** Contents up to this size are buffered in memory. Larger contents are searched only if they are text. */
 export const LARGEST_HELD = 16 * MIB;
 const MOST_UNPACKED = 64 * MIB;
 
 const ZIP = 'PK\x03\x04';
 const GZIP = '\x1f\x8b';
-/** How pictures, sound, video, fonts and PDFs begin, and archives that are not unpacked. No text shows in their bytes. */
+/**
+ * These are the magic bytes of pictures, sound, video, fonts, and archives that are not unpacked. They hold no readable
+ * text.
+ */
 const OPAQUE = [
   ...['\xff\xd8\xff', '\x89PNG', 'GIF87a', 'GIF89a', 'II*\0', 'MM\0*', 'RIFF', 'ID3', 'OggS', 'fLaC', '\x1aE\xdf\xa3'],
   ...['wOFF', 'wOF2', '\xfd7zXZ', '(\xb5/\xfd', '7z\xbc\xaf', 'Rar!\x1a'],
 ];
-/** The parts of a document in which a word can be cut up by formatting. */
+/** In these parts of a document, formatting tags can split a word. */
 const PROSE = /^(word\/|ppt\/(slides|notesSlides)\/|xl\/sharedStrings|content\.xml)/;
 const END_OF_LINE = /<\/(?:w:p|a:p|si|text:p)>|<(?:w:br|w:tab|a:br|text:line-break)\b[^<>]*>/g;
 
@@ -25,7 +28,7 @@ function headOf(start: Buffer): string {
   return start.toString('latin1', 0, 8);
 }
 
-/** Whether contents of this size, which begin like this, are searched at all. */
+/** Whether contents of this size and with these first bytes are searched at all. */
 export function isSearched(start: Buffer, size: number): boolean {
   const head = headOf(start);
   if (head.startsWith('%PDF-')) return false;
@@ -33,7 +36,9 @@ export function isSearched(start: Buffer, size: number): boolean {
   return size <= LARGEST_HELD && head.slice(4) !== 'ftyp' && !OPAQUE.some((magic) => head.startsWith(magic));
 }
 
-/** Passes chunks on while the allowance lasts, and ends early where they are not worth a search. */
+/**
+ * Yields chunks while the byte allowance lasts. It yields nothing if the contents are of a kind that is not searched.
+ */
 async function* limited(chunks: AsyncIterable<Buffer>, allowance: { bytes: number }): AsyncGenerator<Buffer> {
   let first = true;
   for await (const chunk of chunks) {
@@ -50,7 +55,10 @@ async function withoutMarkup(chunks: AsyncIterable<Buffer>): Promise<Chunks> {
   return [Buffer.from(text.replaceAll('&amp;', '&'), 'latin1')];
 }
 
-/** An archive cannot go in without one of its files. Packages carry certificates under the names that keys have. */
+/**
+ * Checks the name of a file in an archive, since an archive goes in whole or not at all. Packages ship certificates
+ * with the extensions of keys, so those extensions do not count.
+ */
 function findingInName(path: string): Finding | null {
   if (/(^|\/)\.git\/objects\/./.test(path)) return HISTORY;
   const isSecret = hasSecretName(path, false) && !/\.(pem|key|jks|keystore|npmrc)$/i.test(path);
@@ -68,7 +76,7 @@ async function searchUnpacked(bytes: Buffer): Promise<Finding | null> {
         entry.resume();
       }
     } catch {
-      // It was cut off at the allowance, or is damaged. Its bytes are searched all the same.
+      // The archive is damaged or was cut off at the allowance. Its bytes are still searched below.
     }
   }
   return search([bytes]);
@@ -96,13 +104,13 @@ async function searchZip(bytes: Buffer): Promise<Finding | null> {
   return null;
 }
 
-/** The first secret in contents that are held whole. Office documents, zip files and gzip files are unpacked for it. */
+/** Finds the first secret in buffered contents. Office documents, zip files and gzip files are unpacked first. */
 export async function searchContents(bytes: Buffer): Promise<Finding | null> {
   if (!isSearched(bytes, bytes.length)) return null;
   const head = headOf(bytes);
   if (!head.startsWith(ZIP) && !head.startsWith(GZIP)) return searchUnpacked(bytes);
   const unpacked = head.startsWith(ZIP) ? searchZip(bytes) : searchGzip(bytes);
-  // A damaged archive is only bytes, like any file of an unknown kind.
+  // A damaged archive is searched as raw bytes, like any file of an unknown kind.
   const finding = await unpacked.catch(() => search([bytes]));
   return finding && { kind: finding.kind, line: null };
 }

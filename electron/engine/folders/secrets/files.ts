@@ -10,7 +10,7 @@ import type { Finding } from './finding.ts';
 import type { Scanner } from './scanner.ts';
 import { search } from './search.ts';
 
-/** A smaller file is read whole straight away. */
+/** A smaller file is read whole without first checking its type. */
 const WORTH_A_PEEK = 256 * 1024;
 
 /** Searches the files of one real folder for secrets. */
@@ -27,7 +27,7 @@ export class FileSearch {
     this.#hasReliableTimes = hasReliableTimes;
   }
 
-  /** What is at a path, with the secret in exactly that version. */
+  /** Reads a path, and returns its version with the secret found in exactly that version. */
   async observe(path: string, stats: Stats): Promise<{ version: Version; finding: Finding | null }> {
     const chunks: Buffer[] = [];
     let isWanted: boolean | undefined;
@@ -45,13 +45,13 @@ export class FileSearch {
     return { version, finding };
   }
 
-  /** The secret that an unchanged file was found to hold. It reads nothing. */
+  /** Returns the secret that an unchanged file is already known to hold, without reading the file. */
   recall(stats: Stats): Finding | null {
     const id = this.#idOf(stats);
     return id ? this.#scanner.secretIn(id) : null;
   }
 
-  /** The secret in a file. It reads no file twice, and of a picture or a video only the start. */
+  /** Searches a file unless the result is cached. For a picture or a video, only the first bytes are read. */
   secretIn(path: string, stats: Stats): Promise<Finding | null> {
     const read = async (): Promise<Finding | null> => {
       if (stats.size > WORTH_A_PEEK && !isSearched(await this.#host.peek(path, stats), stats.size)) return null;
@@ -62,8 +62,8 @@ export class FileSearch {
   }
 
   /**
-   * Call it before looking at the files of a directory. It drops their old findings. A database and its side files are
-   * one set of rows, so a secret in any of them is noted for the database before the first of them goes in.
+   * Call this before looking at the files of a directory. It drops their old findings. A database and its side files
+   * hold one set of rows, so a secret in any of them is recorded for the database before any of them is copied.
    */
   async enter(directory: string, names: readonly string[]): Promise<void> {
     const rules = this.#rules;
@@ -73,7 +73,7 @@ export class FileSearch {
       const database = name !== null && names.includes(name) && joinPath(directory, name);
       if (!database || rules.isLetIn(database) || rules.why(database, false)) continue;
       for (const path of [database, joinPath(directory, side)]) {
-        // A file that cannot be read fails again, and is named, when its turn comes.
+        // An unreadable file fails again, and is reported, when the walk reaches it.
         const finding = await this.#secretAt(path).catch(() => null);
         if (finding) rules.findings.set(database, finding);
       }
@@ -82,7 +82,7 @@ export class FileSearch {
 
   async #searchHeld(path: string, bytes: Buffer): Promise<Finding | null> {
     const finding = await searchContents(bytes);
-    // Most tracked files are in git's history just as they are, and need not be read from there again.
+    // Most tracked files are in git's history unchanged, so caching by blob id saves searching them again there.
     if (this.#rules.isTracked(path)) {
       const name = createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
       this.#scanner.remember(name, finding);

@@ -1,14 +1,14 @@
-/** A secret in some contents. It never holds the secret itself. */
+/** Describes a secret that was found in some contents. It never holds the secret itself. */
 export interface Finding {
-  /** What it is, with its article, such as "a private key". */
+  /** The kind of secret with its article, such as "a private key". */
   kind: string;
-  /** Counted from 1. Null in contents that have no lines, such as a database or a document. */
+  /** The line number, from 1. It is null for contents without lines, such as a database or a document. */
   line: number | null;
 }
 
 export const HISTORY: Finding = { kind: "git's history, which cannot be searched here", line: null };
 
-/** Where in a text a rule found a secret. */
+/** The kind and position of a secret in a text. */
 export interface Match {
   kind: string;
   index: number;
@@ -18,7 +18,7 @@ function describeFinding({ kind, line }: Finding): string {
   return line === null ? kind : `${kind} on line ${line}`;
 }
 
-/** A reason for withholding a file, with the evidence in its contents if there is any. */
+/** Appends the kind and line of a secret, if one was found, to the reason for withholding a file. */
 export function withEvidence(reason: string, finding: Finding | null | undefined): string {
   return finding ? `${reason}: ${describeFinding(finding)}` : reason;
 }

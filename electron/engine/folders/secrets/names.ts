@@ -4,53 +4,53 @@ const any = (...choices: string[]): string => `(?:${choices.join('|')})`;
 const whole = (...choices: string[]): RegExp => new RegExp(`^${any(...choices)}$`, 's');
 
 const STAGE = 'prod|production|staging|stage|dev|development|local|live|qa';
-/** What people put in a name to tell one version of a file from another. */
+/** People add these words to a name to tell versions of a file apart. */
 const VARIANT = any(STAGE, 'test|private|personal|work|old|new|bak|backup|orig|copy|\\d+|[a-z]{2}');
 const SETTINGS = 'json|ya?ml|toml|ini|cfg|conf|properties|txt|csv';
 const VARIABLES = '\\.env(?:rc)?(?:[-_. ].*)?';
 
 const DIRECTORIES = whole('\\.(?:ssh|gnupg|aws|azure|kube|secrets|password-store)', VARIABLES);
 const FILES = whole(
-  // Variables
+  // Files of environment variables.
   `${VARIABLES}|.*\\.env(?:\\.${any(STAGE, 'test|json')})?|env[-_.]${any(STAGE)}|\\.dev\\.vars(?:\\..*)?|\\.renviron`,
-  // Keys and stores of them
+  // Keys and key stores.
   '.*\\.(?:pem|key|p12|pfx|p8|ppk|jks|keystore|keytab|kdbx?|1pux|keychain(?:-db)?|ovpn|token|secrets?)',
   'id_(?:rsa|dsa|ecdsa|ed25519)(?:[-_][^.]*)?|(?!test_)[^.]*_(?:rsa|dsa|ecdsa|ed25519)|ssh_host_\\w+_key',
   'secring\\.gpg|wallet\\.dat',
-  // Terraform and Kubernetes
+  // The state and settings of Terraform and Kubernetes.
   '.*\\.(?:tfstate(?:\\..*)?|tfvars(?:\\.json)?)|\\.terraformrc|credentials\\.tfrc\\.json|(?:.*\\.)?kubeconfig(?:\\.ya?ml)?',
-  // The logins of tools, and what was typed into shells
+  // The logins of tools, and shell histories.
   '[._]netrc|\\.(?:npmrc|pypirc|pgpass|git-credentials|htpasswd|dockercfg|s3cfg|boto|my(?:login)?\\.cnf)',
   'rclone\\.conf|local\\.settings\\.json|\\.vault[-_](?:token|pass(?:word)?)|\\.(?:bash|zsh|psql|mysql)_history',
-  // Files that say what they are
+  // Files that are named for the secrets that they hold.
   `(?:${any(VARIANT, 'aws|gcp|google|azure|api')}[-_.]|\\.)?(?:secrets?|credentials)(?:[-_.]${VARIANT})*\\.(?:${SETTINGS})`,
   '(?:\\.|aws[-_])?credentials|token\\.(?:json|txt)|(?:\\w+[-_])?api[-_ ]?keys?\\.txt',
   '(?:client_secret|service[-_]account).*\\.json|.*-firebase-adminsdk-.*\\.json|serviceaccountkey\\.json',
   '.*_(?:accesskeys|credentials)\\.csv|(?:(?:my|chrome|brave|microsoft edge) )?passwords?\\.(?:txt|csv|xlsx?|docx?|ods)',
 );
 
-/** A file that shows which settings there are, or source code that is only named after a secret. */
+/** Matches examples and schemas of settings, public keys, and source code that is only named after a secret. */
 const HARMLESS =
   /(?:^|[-_.])(?:example|sample|template|tpl|tmpl|dist|schema)(?:\.(?:env|json|ya?ml|tfvars))?$|\.pub$|^go\.env$|\.d\.[cm]?ts$/;
-/** Translations and charts have files that are about secrets. */
+/** Translations and chart templates have files that are about secrets but hold none. */
 const ABOUT_SECRETS =
   /(?:^|\/)(?:locales?|i18n|lang|translations|templates)\/(?:.*\/)?(?:secrets?|credentials|token)\.(?:json|ya?ml)$/i;
 
-/** What editors, file managers and people add to the name of a copy. */
+/** Editors, file managers and people add these marks to the name of a copy. */
 const MARKS_OF_A_COPY = [
   /(?:~|[-_. ](?:bak|bkp?|backup|old|orig|save|copy|new|tmp|disabled|\d[\d_.t-]*)\d*|\.(?:txt|gz|zip|b64|base64))$/,
   /(?:(?: -)? (?:copy|kopie|copie|copia)(?: \(?\d+\)?)?| ?\(\d+\)| \d+| \([^()]*conflict[^()]*\))(?=\.[^.]*$|$)/,
   /^copy of |^#|#$/g,
 ];
 
-/** The files of which this could be an editor's backup or swap file. */
+/** Lists the names of the files for which this name could be an editor's backup or swap file. */
 export function editedFilesOf(name: string): string[] {
   const [, swapped, saved, backedUp] =
     /^(?:\.(.+)\.(?:sw[a-p]|un~)|#(.+)#|(.+?)(?:~|\.~\d+~|\.(?:bak|orig|save)))$/s.exec(name) ?? [];
   return swapped ? [swapped, `.${swapped}`] : [saved ?? backedUp ?? []].flat();
 }
 
-/** A name, then each name that it could be a copy of. */
+/** Yields a name and each name that it could be a copy of. */
 function* originalsOf(name: string): Generator<string> {
   yield* editedFilesOf(name);
   for (let rest: string | undefined = name; rest; ) {

@@ -2,29 +2,31 @@ import { hash } from 'node:crypto';
 import type { Database } from '../../store/database.ts';
 import type { Finding } from './finding.ts';
 
-/** Raise it when the rules change, here or by an update of secretlint. All contents are then searched again. */
+/** Raise this when the rules change, here or through an update of secretlint. All contents are then searched again. */
 export const RULES_VERSION = 1;
 const SETTING = 'secret_rules';
-/** Past this many rows, which take about 35 MB, the contents that had no secret are forgotten. */
+/** Beyond this many rows, which take about 35 MB, the rows for contents without a secret are deleted. */
 const MOST_REMEMBERED = 1_000_000;
 const BATCH = 50_000;
 
 const scanners = new WeakMap<Database, Scanner>();
 
-/** 96 bits tell contents apart. An id that is a hash already is only cut short. */
+/**
+ * Shortens an id to 96 bits, which is enough to tell contents apart. An id that is already a hash is only truncated.
+ */
 function keyOf(id: string): string {
   return (/^[\da-f]{40,}$/.test(id) ? id : hash('sha256', id)).slice(0, 24);
 }
 
 /**
- * Remembers what each search for secrets found, so that contents are searched once. An id is anything that stands for
- * exactly those contents: their SHA-256, a git object's name, or a file's inode and times.
+ * Caches the result of each search for secrets, so that the same contents are searched once. An id is anything that
+ * identifies exactly those contents: their SHA-256, a git object id, or a file's inode and times.
  */
 export class Scanner {
   readonly #db: Database;
   readonly #found = new Map<string, Finding>();
   readonly #unsaved = new Set<string>();
-  /** The stored results are those of today's rules. */
+  /** The stored results were produced by the current `SECRET_RULES_VERSION`. */
   #isCurrent: boolean;
 
   private constructor(db: Database) {
@@ -41,12 +43,12 @@ export class Scanner {
     return scanner;
   }
 
-  /** The secret that these contents are known to hold. It asks no database. */
+  /** Returns the secret that these contents are known to hold, without querying the database. */
   secretIn(id: string): Finding | null {
     return this.#found.size > 0 ? (this.#found.get(keyOf(id)) ?? null) : null;
   }
 
-  /** Null for contents without a secret, and undefined for those that have not been searched. */
+  /** Returns null for contents without a secret, and undefined for contents that have not been searched. */
   recall(id: string): Finding | null | undefined {
     const key = keyOf(id);
     const isKnown =
@@ -54,7 +56,7 @@ export class Scanner {
     return this.#found.get(key) ?? (isKnown ? null : undefined);
   }
 
-  /** Runs `search` unless its result is known. */
+  /** Returns the cached result, or runs `search` and caches its result. */
   async once(id: string, search: () => Promise<Finding | null>): Promise<Finding | null> {
     const known = this.recall(id);
     if (known !== undefined) return known;
@@ -77,7 +79,7 @@ export class Scanner {
         db.run('DELETE FROM searched_contents');
         db.saveSetting(SETTING, String(RULES_VERSION));
       }
-      // Counting takes a while, so only a large batch pays for it.
+      // Counting the rows is slow, so it is done only for a large batch.
       const isFull =
         this.#unsaved.size > 1000 && db.get('SELECT 1 FROM searched_contents LIMIT 1 OFFSET ?', MOST_REMEMBERED);
       if (isFull) db.run('DELETE FROM searched_contents WHERE kind IS NULL');

@@ -3,10 +3,10 @@ import { type Finding, HISTORY, type Match } from './finding.ts';
 import { findPrivateKey } from './keys.ts';
 import { findToken } from './tokens.ts';
 
-/** Each part is searched together with this much of the one before, which is more than any rule looks at. */
+/** Each part is searched together with this many bytes of the previous part, which is more than any rule looks at. */
 const OVERLAP = 8192;
 const PART = 256 * 1024;
-/** UTF-16 or UTF-32, with a byte order mark or without. */
+/** Matches the start of UTF-16 or UTF-32 text, with or without a byte order mark. */
 const WIDE = /^(?:\xff\xfe|\xfe\xff|\0\0\xfe\xff|(?:[^\0]\0){8}|(?:\0[^\0]){8})/;
 
 export type Chunks = AsyncIterable<Buffer> | Iterable<Buffer>;
@@ -34,7 +34,7 @@ function countLines(text: string, end: number): number {
   return count;
 }
 
-/** The first secret in some bytes. Every secret is ASCII, so their encoding matters only if it is a wide one. */
+/** Finds the first secret in a stream of bytes. Every secret is ASCII, so only UTF-16 and UTF-32 need decoding. */
 export async function search(chunks: Chunks): Promise<Finding | null> {
   let form: { wide: boolean; text: boolean } | undefined;
   let before = '';

@@ -2,8 +2,8 @@ import { rules } from '@secretlint/secretlint-rule-preset-recommend';
 import type { Match } from './finding.ts';
 
 /**
- * secretlint's rules that are not used. Ours for keys and addresses know more spellings and raise fewer false alarms, and
- * a comment that silences a linter is no decision to send a secret to a model.
+ * These secretlint rules are not used. Guesthouse's own rules for keys and URLs know more spellings and raise fewer
+ * false alarms, and a comment that silences a linter is not a decision to send a secret to a model.
  */
 const UNUSED_RULES = ['privatekey', 'gcp', 'basicauth', 'database-connection-string', 'filter-comments'];
 const KINDS: Record<string, string> = {
@@ -12,9 +12,9 @@ const KINDS: Record<string, string> = {
   ...{ sendgrid: 'a SendGrid key', '1password': 'a 1Password token', 'hashicorp-vault': 'a Vault token' },
 };
 
-/** Tokens of known form that secretlint lacks, or knows at only one length. */
+/** These token formats are missing from secretlint, or known to it at only one length. */
 const MORE_FORMS: [kind: string, form: RegExp][] = [
-  // In a signed link, the key's id is meant to be seen.
+  // In a signed URL, the key's id is meant to be public.
   ['an AWS key', /(?<!(?:Credential|AWSAccessKeyId)(?:=| {3})|[\w+/])AKIA[A-Z0-9]{16}(?![\w+/])/g],
   ['an Anthropic key', /\bsk-ant-[a-z]+\d\d-[\w-]{40,}/g],
   ['an OpenAI key', /\bsk-(?:proj|svcacct|admin)-[\w-]{40,}/g],
@@ -23,32 +23,32 @@ const MORE_FORMS: [kind: string, form: RegExp][] = [
   ['a Google key', /\bGOCSPX-[\w-]{28}|\bya29\.[\w-]{60,}/g],
   ['a PyPI token', /\bpypi-AgE[\w-]{50,}/g],
   ['a DigitalOcean token', /\bdo[por]_v1_[\da-f]{64}/g],
-  // The other key is that of Azure's emulator, which is the same for everyone.
+  // The excluded key is that of Azure's emulator, which is the same for everyone.
   ['an Azure key', /\b(?:Account|SharedAccess)Key=(?!Eby8vdM02x)[A-Za-z\d+/]{43,86}=/g],
   ['a registry token', /(?:_authToken=|npmAuthToken: ["']?)(?=\S*\d)[\w+/=.-]{30,}/g],
 ];
 const GOOGLE_KEY = /\bAIza[\w-]{35}(?![\w-])/g;
-/** A web page or an app shows its key for Firebase or Maps to every visitor. */
+/** A web page or an app shows its Firebase or Maps key to every visitor, so that key is no secret. */
 const PUBLIC_GOOGLE_KEY = /firebase|authDomain|mobilesdk_app_id|GOOGLE_APP_ID|maps\.google/i;
 
 const PLACEHOLDER = /x{6}|0{12}|_{4}|example|your[-_]|placeholder|redacted|[-_]here\b/i;
-/** A name such as npm_package_dependencies_of_some_tool has the length of a token now and then. */
+/** An identifier such as npm_package_dependencies_of_some_tool sometimes has the length of a token. */
 const IDENTIFIER = /^[a-z]+(?:[-_][A-Za-z]+\d{0,2}){3,}$/;
 
-/** In source code, an address or a coloured log, a token can follow one of these without a gap. */
+/** In source code, a URL or a coloured log, a token can directly follow one of these escapes. */
 const ESCAPE = /\\[nrt]|%[\dA-F]{2}|\[[\d;]{1,20}m/g;
 
 const SHORTEST = 20;
 /** A longer word is encoded data, in which any short prefix turns up by chance. */
 const LONGEST = 4096;
-/** Room for what must come before a word, such as `aws_secret_access_key = "`. */
+/** This many characters before a word are kept for context, such as `aws_secret_access_key = "`. */
 const LEAD = 48;
 const IN_WORD = Uint8Array.from({ length: 256 }, (_, code) => Number(/[\w+/=.-]/.test(String.fromCharCode(code))));
 
 type Range = readonly [start: number, end: number];
 type Context = Parameters<(typeof rules)[number]['create']>[0];
 
-/** The rules are called directly, since secretlint's own runner sets all of them up anew for each file. */
+/** The rules are called directly, since secretlint's own runner sets all of them up again for each file. */
 const FINDERS = rules.flatMap((rule) => {
   const name = rule.meta.id.replace('@secretlint/secretlint-rule-', '');
   if (UNUSED_RULES.includes(name)) return [];
@@ -67,7 +67,9 @@ function rangesOf(form: RegExp, text: string): Range[] {
   return Array.from(text.matchAll(form), ({ 0: token, index }) => [index, index + token.length]);
 }
 
-/** The stretches around words that are long enough for a token. It skips ahead, so most characters are never looked at. */
+/**
+ * Finds the ranges around words that are long enough to be tokens. It skips ahead, so most characters are never read.
+ */
 function candidatesIn(text: string): Range[] {
   const ranges: [number, number][] = [];
   for (let at = SHORTEST - 1; at < text.length; at += SHORTEST) {

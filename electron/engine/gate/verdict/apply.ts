@@ -10,7 +10,9 @@ import { decide } from './precedence.ts';
 
 const OUTSIDE = 'This path is outside the connected folders, and nothing there can be changed.';
 
-/** Absolute, empty, or with a `..` that some host would follow. */
+/**
+ * Matches a path that is absolute, has an empty or `.` segment, or has a `..` that some operating system would follow.
+ */
 const ESCAPES = /^$|^[/\\]|(?:^|[/\\])\.\. *(?:[/\\]|$)|(?:^|\/)\.?(?:\/|$)/;
 
 function cautionFor(path: AppliedPath, names: readonly string[]): string | null {
@@ -20,9 +22,10 @@ function cautionFor(path: AppliedPath, names: readonly string[]): string | null 
   return path.undoable ? null : 'This could not be undone, because what it replaces cannot be saved.';
 }
 
-/** One verdict for each path of an apply, in the same order. */
+/** Returns one verdict for each path of an apply, in the same order. */
 export function applyVerdicts(paths: readonly AppliedPath[], countFiles: CountFiles, policy: Policy): Verdict[] {
-  // An allow rule for a path is about the file tools, and a wildcard is about the agent's tools. Neither applies.
+  // Allow rules for paths are meant for the file tools, and wildcards for the agent's tools. Neither can allow an
+  // apply.
   const rules = policy.rules.filter(
     (rule) => rule.effect !== 'allow' || (rule.kind === 'tool' && !rule.pattern.includes('*')),
   );

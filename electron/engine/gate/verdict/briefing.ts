@@ -38,7 +38,7 @@ function rulesParagraph(policy: Policy): string {
   return bullets(heading, [...new Set(lines)]);
 }
 
-/** What the model is told about the gate, written from the tables that the gate decides by. */
+/** Writes the system prompt's description of the gate, from the same tables that verdicts use. */
 export function briefing(policy: Policy): string {
   const readOnly = policy.roots.filter((root) => root.readOnly).map((root) => JSON.stringify(root.guestPath));
   return [

@@ -24,9 +24,9 @@ export function callsOf(command: string, policy: Policy): Call[] {
 }
 
 interface Coverage {
-  /** The allow rules that cover a call. */
+  /** The allow rules that cover at least one call. */
   used: CommandRule[];
-  /** The calls that none covers. */
+  /** The calls that no allow rule covers. */
   gaps: Call[];
 }
 
@@ -45,7 +45,7 @@ export function coverageOf(calls: readonly Call[], rules: readonly CommandRule[]
   return { used: [...used], gaps };
 }
 
-/** Why the allow rules fell short, when one of them is about a command on the line. */
+/** Explains why the allow rules do not cover the line, if one of them names a command on it. */
 function nearMiss(all: readonly Call[], gaps: readonly Call[], rules: readonly CommandRule[]): string | null {
   const near = rules.find((rule) => rule.effect === 'allow' && all.some((call) => isSpellingOf(call, rule.prefix)));
   const gap = gaps.find((call) => call.obstacle !== null) ?? gaps[0];
@@ -75,7 +75,7 @@ function suspected(all: readonly Call[], rules: readonly CommandRule[]): Finding
   return first ? { rules: found.map(({ rule }) => rule), why: first.why } : null;
 }
 
-/** One deny or ask rule on any call decides the line. Allow rules count only when they cover every call. */
+/** A deny or ask rule that matches any call decides the whole line. Allow rules count only if they cover every call. */
 export function commandFindings(
   calls: readonly Call[],
   rules: readonly CommandRule[],
@@ -93,7 +93,10 @@ export function commandFindings(
   };
 }
 
-/** The calls to list one by one: a shell that only passes its script on gives way to the commands in it. */
+/**
+ * Returns the calls to explain one by one. A transparent wrapper, such as `bash -c`, is replaced by the calls inside
+ * it.
+ */
 export function partsOf(calls: readonly Call[], rules: readonly CommandRule[]): Call[] {
   return calls.flatMap((call) => {
     if (call.obstacle !== null || rules.some((rule) => isSpellingOf(call, rule.prefix))) return [call];

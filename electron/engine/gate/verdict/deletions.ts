@@ -4,12 +4,15 @@ import { quote } from './wording.ts';
 const MAX_DELETED = 50;
 const MIN_DIRECTORY = 10;
 
-/** The directories around a path, from its root (`''`) inwards. */
+/** Lists the directories that contain a path, from its root (`''`) inwards. */
 function directoriesOf(path: string): string[] {
   return ['', ...[...path.matchAll(/\//g)].map((slash) => path.slice(0, slash.index))];
 }
 
-/** Looks at all the deletions of a set, and then tells for each of them whether it is part of a mass deletion. */
+/**
+ * Returns a function that gives the reason why a deleted path is part of a mass deletion, or null. A mass deletion
+ * removes more than `MAX_DELETED` files, or more than half of a directory that has at least `MIN_DIRECTORY_FILES`.
+ */
 export function massDeletions(
   deleted: readonly AppliedPath[],
   countFiles: CountFiles,

@@ -16,7 +16,7 @@ function quoted(text: string): string {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** Each turns a line into another that still runs it. */
+/** Each function turns a line into another line that still runs the same command. */
 const SURROUNDS: ((line: string) => string)[] = [
   ...['&&', '||', ';', '|', '&', '\n'].flatMap((joint) => [
     (line: string) => `listed ok ${joint} ${line}`,

@@ -1,9 +1,9 @@
 import { isIPv4, isIPv6 } from 'node:net';
 
 export interface HostPattern {
-  /** Canonical, as `canonicalHost` gives it. */
+  /** The host as `canonicalHost` spells it. */
   host: string;
-  /** It stands for the names below `host`, and not for `host` itself. */
+  /** The pattern matches the subdomains of `host`, and not `host` itself. */
   wildcard: boolean;
   port: number | null;
 }
@@ -16,7 +16,9 @@ function canonicalIPv6(address: string): string | null {
   return halves.flatMap((half) => [half >> 8, half & 255]).join('.');
 }
 
-/** One spelling for each host: lower-case ASCII names, dotted IPv4, bracketed IPv6. Null when it is no host. */
+/**
+ * Normalises a host to a lower-case ASCII name, dotted IPv4 or bracketed IPv6. Returns null if the text is not a host.
+ */
 export function canonicalHost(text: string): string | null {
   const address = /^\[(.*)\]$/.exec(text)?.[1] ?? text;
   if (isIPv6(address)) return canonicalIPv6(address);

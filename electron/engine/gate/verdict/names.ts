@@ -1,4 +1,4 @@
-/** Characters that HFS+ skips when it compares names. */
+/** HFS+ skips these characters when it compares names. */
 const IGNORABLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
 
 function withoutTrailingDots(name: string): string {
@@ -7,7 +7,7 @@ function withoutTrailingDots(name: string): string {
   return name.slice(0, end) || name;
 }
 
-/** One spelling for all the paths that some host's file system takes for the same. */
+/** Folds a path, so that all spellings that some file system treats as the same path become equal. */
 export function foldPath(path: string): string {
   const folded = /^[ -~]*$/.test(path)
     ? path.toLowerCase()
@@ -15,7 +15,9 @@ export function foldPath(path: string): string {
   return /[. ](?:\/|$)/.test(folded) ? folded.split('/').map(withoutTrailingDots).join('/') : folded;
 }
 
-/** A path's folded names as Windows would also read them: `\` separates, and `:` begins a stream's name. */
+/**
+ * Splits a path into folded names as Windows would also read it: `\` separates names, and `:` begins a stream's name.
+ */
 export function hostNames(path: string): string[] {
   return foldPath(/[\\:]/.test(path) ? path.replaceAll('\\', '/').replace(/:[^/]*/g, '') : path).split('/');
 }

@@ -4,17 +4,20 @@ import { quote } from './wording.ts';
 export const ROUTE_PREFIX = 'route:';
 const SERVER_PREFIX = 'mcp__';
 
-/** The name under which tool rules know a credential route. */
+/** Returns the tool name by which rules refer to a credential route. */
 export function routeTool(name: string): string {
   return ROUTE_PREFIX + name;
 }
 
-/** What the names of all the tools of an MCP server begin with. */
+/** Returns the prefix that the names of all tools of an MCP server share. */
 export function prefixOf(server: string): string {
   return `${SERVER_PREFIX}${server}__`;
 }
 
-/** The MCP server that a tool pattern spells out in full. No server's name holds two underscores in a row. */
+/**
+ * Returns the MCP server that a tool pattern names in full, or null. A server's name never has two underscores in a
+ * row.
+ */
 export function serverNamedBy(pattern: string): string | null {
   return /^mcp__(.+?)__/.exec(pattern)?.[1] ?? null;
 }
@@ -24,8 +27,8 @@ export function routeNamedBy(pattern: string): string | null {
 }
 
 /**
- * Sorts the matching rules for a route or a remote server. Deny and ask rules all count, and an allow rule only if it names
- * the thing. `miss` tells of one that was passed over.
+ * Filters the matching rules for a route or a remote server. All deny and ask rules count, but an allow rule counts
+ * only if it names the route or server explicitly. `miss` explains the first rule that was dropped.
  */
 export function namingOnly(
   rules: readonly RuleTerms[],
@@ -39,7 +42,7 @@ export function namingOnly(
   };
 }
 
-/** For an allow rule whose wildcard seems to cover routes or remote servers: that it does not, and what would. */
+/** Returns a warning for an allow rule whose wildcard seems to cover routes or remote servers, which it never does. */
 export function wildcardNote({ effect, kind, pattern }: Omit<RuleTerms, 'id'>): string | null {
   if (effect !== 'allow' || kind !== 'tool' || !pattern.endsWith('*')) return null;
   const stem = pattern.slice(0, -1);

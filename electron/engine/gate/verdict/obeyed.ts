@@ -1,6 +1,7 @@
 /**
- * Files that the host runs or obeys without being told to, by what they are. An entry is a folded path that counts at
- * any depth, with everything below it. One that ends in `/` is a folder; its name alone counts only for a link.
+ * Paths that programs on the host run or load automatically, grouped by description. Applying one always needs
+ * approval. An entry is a folded path that matches at any depth, with everything below it. An entry that ends in `/` is
+ * a folder, and the folder's name alone matches only a link.
  */
 const OBEYED: Record<string, string> = {
   'editor settings or tasks': `.vscode/ .idea/ .run/ .vs/ .fleet/ .zed/ .helix/ .vim/ .nvim/ .theia/ .settings/
@@ -40,7 +41,7 @@ const BY_SHAPE: readonly [RegExp, string][] = [
   ],
 ];
 
-/** Windows also opens `.vscode` as `VSCODE~1`. */
+/** Matches an 8.3 short name. Windows also opens `.vscode` as `VSCODE~1`. */
 const SHORT_NAME = /^[^.]{1,6}~\d(?:\.[^.]{1,3})?$/;
 
 interface Entry {
@@ -58,7 +59,7 @@ const ENTRIES = Map.groupBy(
   (entry) => entry.names[0],
 );
 
-/** Why a file or link with these `hostNames` needs a person's yes. Null for an ordinary one. */
+/** Returns the reason why applying this file or link needs approval, or null. `names` comes from `toFoldedSegments`. */
 export function obeyedCaution(names: readonly string[], isLink: boolean): string | null {
   const obeyed = (what: string): string =>
     `This path holds ${what}, which can take effect without you running anything.`;

@@ -11,7 +11,7 @@ import { narrowPrefix } from './shell/prefix.ts';
 import { verdict } from './verdict.ts';
 import { quote } from './wording.ts';
 
-/** More than a person would read before one click. */
+/** A person would not read more rules than this before clicking "Always allow". */
 const MAX_OFFERS = 6;
 
 function commandOffers(command: string, policy: Policy): RuleOffer[] {
@@ -64,11 +64,14 @@ function candidates(subject: Subject, policy: Policy): RuleOffer[] {
   }
 }
 
-/** Narrow allow rules that together turn this subject's question into a yes. Empty when there are none. */
+/**
+ * Proposes narrow allow rules that together would allow this subject, for "Always allow". The list is empty if none
+ * would.
+ */
 export function offerRules(subject: Subject, policy: Policy): RuleOffer[] {
   if (verdict(subject, policy).effect !== 'ask') return [];
   const offers = candidates(subject, policy);
-  // The agent chooses names: a folder called `**` must not become the pattern for everything.
+  // The agent chooses names, so a folder called `**` must not become the pattern for everything.
   const exact = offers.every(({ kind, pattern }) => normalOrNull(kind, pattern) === pattern);
   if (!exact || offers.length === 0 || offers.length > MAX_OFFERS) return [];
   const added = offers.map(({ kind, pattern }): RuleTerms => ({ id: 'offer', effect: 'allow', kind, pattern }));

@@ -3,14 +3,14 @@ import type { Policy, Root, RuleTerms } from '../subject.ts';
 import { foldPath } from './names.ts';
 import { absolutePath, isAbsolute, rulesOf } from './pattern.ts';
 
-/** A path, as the folder that holds it and the way from there. */
+/** A path, split into the connected folder that holds it and the path relative to that folder. */
 export interface Place {
   root: Root;
-  /** `''` for the folder itself. */
+  /** The empty string means the folder itself. */
   path: string;
 }
 
-/** The way from `directory` to `path`, by whole names. Null when it is not at or below it. */
+/** Returns `path` relative to `directory`, comparing whole names, or null if the path is outside the directory. */
 function below(directory: string, path: string): string | null {
   if (directory === '') return path;
   if (!path.startsWith(directory)) return null;
@@ -18,7 +18,7 @@ function below(directory: string, path: string): string | null {
   return path[directory.length] === '/' ? path.slice(directory.length + 1) : null;
 }
 
-/** Where a sandbox path lies among the connected folders, or in the scratch folder of a task that has none. */
+/** Finds a sandbox path in the connected folders, or in the scratch folder of a task that has none. */
 export function locate(target: string, policy: Policy): Place | null {
   const scratch: Root = { name: '', path: policy.cwd, guestPath: policy.cwd, readOnly: false };
   const absolute = absolutePath(target);
@@ -29,11 +29,12 @@ export function locate(target: string, policy: Policy): Place | null {
   return null;
 }
 
+/** Allow rules must match exactly, while deny and ask rules match every spelling that a file system might accept. */
 function spelling(rule: RuleTerms, path: string): string {
   return rule.effect === 'allow' ? path.normalize() : foldPath(path);
 }
 
-/** The paths in a root that a rule names, in the rule's spelling. `''` is the whole root. */
+/** Returns the paths in a root that a rule names, normalised for that rule. `''` is the whole root. */
 function namedIn(root: Root, rule: RuleTerms, policy: Policy): string[] {
   const pattern = rule.pattern === '.' ? '' : spelling(rule, rule.pattern);
   if (!isAbsolute(rule.pattern)) {
@@ -46,7 +47,7 @@ function namedIn(root: Root, rule: RuleTerms, policy: Policy): string[] {
   });
 }
 
-/** Finds the rules for a path in a root. A link also stands for all that can be reached through it. */
+/** Finds the rules that match a path in a root. A link also matches the rules for paths below it. */
 export type PathRules = (path: string, isLink: boolean) => RuleTerms[];
 
 export function pathRulesIn(root: Root, policy: Policy): PathRules {
@@ -63,7 +64,7 @@ export function pathRulesIn(root: Root, policy: Policy): PathRules {
   };
 }
 
-/** The rules for a path on the sandbox's own disk, which only an absolute pattern can name. */
+/** Finds the rules for a path outside the copies, which only an absolute pattern can name. */
 export function pathRulesOutside(target: string, policy: Policy): RuleTerms[] {
   const path = posix.normalize(target);
   return rulesOf(policy, 'path').filter(

@@ -21,7 +21,7 @@ function withSlashes(path: string): string {
   return windows ? path.charAt(0).toUpperCase() + path.slice(1).replaceAll('\\', '/') : path;
 }
 
-/** A host or sandbox path in the form that absolute patterns have. */
+/** Normalises a host or sandbox path to the form that absolute patterns have. */
 export function absolutePath(path: string): string {
   return posix.normalize(withSlashes(path)).replace(/(?<=[^:])\/$/, '');
 }
@@ -47,7 +47,7 @@ function pathPattern(text: string): string {
     throw invalid('A path rule cannot contain "..". Write the path from the top of the folder.');
   if (names[0] === '~') throw invalid('A path rule cannot start with "~". Write the whole path.');
   if (path.includes('\\')) throw invalid('Write a path rule with / between its parts, such as "src/private".');
-  // A name that is wholly in brackets is how web frameworks name a route's folder.
+  // A name that is wholly in brackets is no wildcard: web frameworks name a route's folder that way.
   if (
     names.some((name) => /[*?]|\{.*,.*\}|^!/.test(name) || (/\[.*\]/.test(name) && !/^\[.*\](?:\.\w+)*$/.test(name)))
   ) {
@@ -72,7 +72,7 @@ const NORMALIZERS: Record<RuleKind, (text: string) => string> = {
   host: hostPattern,
 };
 
-/** The one spelling of a pattern, so that equal rules compare equal. Throws `rule_invalid`. */
+/** Returns the canonical spelling of a pattern, so that equal rules compare equal. Throws `rule_invalid`. */
 export function normalizePattern(kind: RuleKind, pattern: string): string {
   const text = pattern.trim();
   const tooLong = `A rule's pattern can have at most ${LIMITS.rulePattern} characters.`;
@@ -95,7 +95,7 @@ export function normalOrNull(kind: RuleKind, pattern: string): string | null {
   }
 }
 
-/** A policy's rules of one kind, with normal patterns. One whose pattern is not valid matches nothing. */
+/** Returns a policy's rules of one kind with normalised patterns. A rule with an invalid pattern is left out. */
 export function rulesOf(policy: Policy, kind: RuleKind): RuleTerms[] {
   return policy.rules.flatMap((rule) => {
     const pattern = rule.kind === kind ? normalOrNull(kind, rule.pattern) : null;

@@ -30,20 +30,22 @@ const NOUNS: Record<RuleKind, string> = {
 
 const MAX_NAMED = 4;
 
-/** Everything that bears on one action. */
+/** Everything that was found to bear on one action. `resolveVerdict` ranks it. */
 export interface Findings {
   class: ActionClass;
-  /** The rules that match. */
+  /** The rules that match the action. */
   rules: readonly RuleTerms[];
+  /** The reason why the action is refused whatever the rules and the mode say. */
   floor?: string | null;
+  /** The reason why the action needs approval in every mode. */
   always?: string | null;
-  /** Deny and ask rules that may match, and why. */
+  /** The deny and ask rules that may match the action, with the reason for the suspicion. */
   suspected?: { rules: readonly RuleTerms[]; why: string } | null;
-  /** A sentence on why no allow rule matched. */
+  /** A sentence that explains why no allow rule matched. */
   miss?: string | null;
 }
 
-/** "A rule denies the command "rm"", for rules of one effect. */
+/** Describes rules of one effect, as in: A rule denies the command "rm". */
 function stated(rules: readonly RuleTerms[], effect: Effect): string {
   const named = [...new Set(rules.map((rule) => `${NOUNS[rule.kind]} ${quote(rule.pattern)}`))];
   const shown =
@@ -81,7 +83,10 @@ function byMode(findings: Findings, mode: Mode): Verdict {
   return { effect: 'ask', source: 'mode', rules: [], reason };
 }
 
-/** The one place that ranks findings: floor, deny rule, always-ask, ask rule, allow rule, mode. */
+/**
+ * The only place that ranks findings. The order is floor, deny rule, always-ask, ask rule, suspected rule, allow rule,
+ * mode.
+ */
 export function decide(findings: Findings, mode: Mode): Verdict {
   const { floor, always, rules } = findings;
   if (floor) return { effect: 'deny', source: 'floor', rules: [], reason: floor };

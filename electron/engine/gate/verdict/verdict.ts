@@ -31,7 +31,7 @@ function networkFindings(subject: Extract<Subject, { class: 'network' }>, policy
   if (host === null) return { class: 'network', rules: [], floor: `${quote(subject.host)} is not a valid host name.` };
   const rules = rulesOf(policy, 'host').filter((rule) => matchesHost(rule.pattern, host, subject.port));
   if (subject.route) {
-    // Allowing a host, or every tool, does not hand over the user's credential.
+    // A rule that allows the host, or every tool, must not hand over the user's credential.
     const own = namingOnly(toolRules(routeTool(subject.route.name), policy), (each) => routeNamedBy(each) !== null);
     const miss = `Your credential for it would be used. ${own.miss ?? ''}`.trim();
     return { class: 'network', rules: [...rules.filter(({ effect }) => effect !== 'allow'), ...own.rules], miss };
@@ -72,7 +72,7 @@ export function verdict(subject: Subject, policy: Policy): Verdict {
   return decide(findingsOf(subject, policy), policy.mode);
 }
 
-/** The verdict on a line given to the `bash` tool, and on each command in it. */
+/** Returns the verdict on a line for the `bash` tool, together with a verdict on each command in the line. */
 export function explainCommand(
   command: string,
   policy: Policy,

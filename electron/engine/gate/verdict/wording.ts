@@ -2,7 +2,7 @@ import { visibleLine } from '../../../protocol/visible.ts';
 
 const MAX_QUOTED = 80;
 
-/** Untrusted text, made fit to stand inside a sentence. */
+/** Shortens, escapes and quotes untrusted text, so that it can stand inside a sentence. */
 export function quote(text: string): string {
   const short = text.length > MAX_QUOTED ? `${text.slice(0, MAX_QUOTED).toWellFormed()}…` : text;
   return `"${visibleLine(short)}"`;

@@ -7,10 +7,10 @@ import type { Duplex } from 'node:stream';
 const MOST_CONNECTIONS = 256;
 const ATTEMPTS = 5;
 
-/** Connects to the one port of the sandbox that a preview is of. */
+/** Connects to the one port of the sandbox that a preview shows. */
 export type Dial = () => Promise<Duplex>;
 
-/** A port on the host's loopback. Disposing of it also ends its connections. */
+/** An HTTP server on the host's loopback that serves one preview. Disposing of it also ends its connections. */
 export interface Door extends Disposable {
   port: number;
   server: Server;
@@ -32,7 +32,9 @@ export function splice(client: Duplex, guest: Duplex): void {
   guest.once('close', () => client.end());
 }
 
-/** Takes the port in IPv6 too. Browsers try that first for localhost, and another account could be listening there. */
+/**
+ * Also takes the port on `::1`, because browsers try IPv6 first for localhost and another account could listen there.
+ */
 export async function openDoor(ownPorts: Set<number>): Promise<Door> {
   for (let attempt = 1; ; attempt++) {
     const server = createServer({ requestTimeout: 0 });

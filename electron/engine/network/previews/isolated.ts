@@ -8,8 +8,8 @@ const USER = 'preview';
 const CHALLENGE = 'Basic realm="Guesthouse"';
 
 /**
- * Makes a door the proxy of an isolated view, in which `localhost:port` is the sandbox's and nothing else exists. No
- * name is looked up here and no host is dialled. The password keeps other accounts and web pages out.
+ * Makes a listener the proxy of an isolated browser view, in which `localhost:port` is the sandbox's port and no other
+ * host exists. It resolves no name and dials no host. The password keeps other accounts and web pages out.
  */
 export function serveIsolated({ server, port: proxyPort }: Door, port: number, dial: Dial): Result<'preview/isolate'> {
   const password = newToken();
@@ -36,7 +36,7 @@ export function serveIsolated({ server, port: proxyPort }: Door, port: number, d
     if (isKnown(incoming)) forward(incoming, outgoing).catch((error) => answerWith(outgoing, error));
     else outgoing.writeHead(407, { 'proxy-authenticate': CHALLENGE }).end();
   });
-  // How a browser sends a WebSocket through a proxy.
+  // A browser sends a WebSocket through a proxy with CONNECT.
   server.on('connect', (incoming, client, head) => {
     if (!isKnown(incoming))
       return void client

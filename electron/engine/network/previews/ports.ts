@@ -6,11 +6,11 @@ import { ROUTE_PORTS } from '../routes/table.ts';
 
 const MOST_OFFERED = 20;
 const LONGEST_REPORT = 4096;
-/** Between reports, so that a hostile guest cannot keep the engine and the window busy. */
+/** The pause between reports keeps a hostile guest from flooding the engine and the window. */
 const REST_MS = 250;
 const REOPEN_MS = 2000;
 
-/** A page that reached one of these would have the task's network and credentials. */
+/** A page that reached the proxy or a route would have the task's network access and credentials. */
 function isOurs(port: number): boolean {
   return port === PROXY_PORT || ROUTE_PORTS.includes(port);
 }
@@ -20,7 +20,7 @@ export function portsIn(report: string): number[] {
   return [...new Set(ports)].filter((port) => port <= 65_535 && !isOurs(port)).slice(0, MOST_OFFERED);
 }
 
-/** The ports that listen in one task's sandbox. Knowing of one opens nothing on the host. */
+/** Tracks the ports that listen in one task's sandbox. Tracking a port opens nothing on the host. */
 export class GuestPorts {
   listening: readonly number[] = [];
   readonly #onChange: () => void;
@@ -30,7 +30,7 @@ export class GuestPorts {
     this.#onChange = onChange;
   }
 
-  /** Returns when the sandbox has ended. */
+  /** Keeps `listening` up to date, and resolves when the sandbox has ended. */
   async watch(sandbox: Sandbox): Promise<void> {
     this.#sandbox = sandbox;
     const show = (ports: number[]): void => {
@@ -54,7 +54,7 @@ export class GuestPorts {
         await sleep(REOPEN_MS, undefined, { ref: false });
       }
     };
-    // Without its watcher a sandbox offers nothing, and a port can still be named.
+    // If the port watcher fails, no ports are offered, but the user can still name a port.
     await Promise.race([keepReading().catch(() => {}), sandbox.ended]);
     show([]);
   }

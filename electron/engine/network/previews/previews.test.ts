@@ -9,7 +9,7 @@ import { serveIsolated } from './isolated.ts';
 import { portsIn } from './ports.ts';
 import { servePublished } from './published.ts';
 
-/** A door, and a server that stands for port 5173 of a sandbox and repeats each request. */
+/** Opens a preview listener, and an echo server that stands in for port 5173 of a sandbox. */
 async function setUp() {
   const server = createServer(({ url, headers }, response) =>
     response.setHeader('location', 'http://localhost:5173/next').end(JSON.stringify({ url, ...headers })),

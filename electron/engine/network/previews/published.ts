@@ -7,8 +7,8 @@ import { type Dial, type Door, isSame, newToken, splice } from './door.ts';
 const KEY = 'guesthouse-preview';
 
 /**
- * Makes a door serve one port of the sandbox to an outside browser, and returns its address. Cookies ignore ports, so it
- * has a host name of its own: other local servers never get its cookie, and the sandbox never gets theirs.
+ * Makes a listener serve one port of the sandbox to an outside browser, and returns the URL. Cookies ignore ports, so
+ * the preview gets a random host name: other local servers never get its cookie, and the sandbox never gets theirs.
  */
 export function servePublished({ server, port: doorPort }: Door, port: number, dial: Dial): string {
   const token = newToken();
@@ -16,7 +16,10 @@ export function servePublished({ server, port: doorPort }: Door, port: number, d
   const host = `${newToken().slice(0, 12)}.localhost:${doorPort}`;
   const [outside, inside] = [`http://${host}`, `http://localhost:${port}`];
 
-  /** The token stops another account, the Host a rebound name, and the rest another page in the same browser. */
+  /**
+   * Checks a request and rewrites it for the sandbox. The token stops other accounts, the Host check stops DNS
+   * rebinding, and the origin checks stop other pages in the same browser.
+   */
   function admit({ url = '', headers }: IncomingMessage): {
     path: string;
     headers: IncomingHttpHeaders;
@@ -31,7 +34,7 @@ export function servePublished({ server, port: doorPort }: Door, port: number, d
       (headers.origin ?? outside) === outside;
     if (headers.host !== host || !url.startsWith('/') || !(isEntry || isOwnPage))
       throw new Blocked('Open the whole address that Guesthouse gave for this preview.');
-    // Development servers refuse names that they do not know.
+    // Development servers refuse host names that they do not know.
     const translated = {
       ...headers,
       host: `localhost:${port}`,

@@ -1,20 +1,21 @@
 import type { Route } from '../../../protocol/network.ts';
 import { quote } from '../../sandbox/link/quote.ts';
 
-/** What vm-images/guest/routes installs. Where two routes claim one setting, the later has it. */
+/** Builds the settings that vm-images/guest/routes installs. If two routes claim one setting, the later route wins. */
 export function guestSettings(routes: readonly Route[]): { git: string; npm: string; shell: string } {
   const git: string[] = [];
   const npm = new Map<string, string>();
   const variables = new Map<string, string>();
   for (const { upstream, address, npm: scope, pip } of routes.filter(({ server }) => !server)) {
-    // A bare host would also match longer names.
+    // Without the slash, a bare host would also match longer host names.
     const end = new URL(upstream).pathname === '/' ? '/' : '';
     git.push(`[url "${address}${end}"]\n\tinsteadOf = "${upstream}${end}"\n`);
     if (scope) npm.set(`${scope}:registry`, `${address}/`);
     if (scope === '') npm.set('registry', `${address}/`).set('replace-registry-host', new URL(upstream).hostname);
     if (pip !== null) variables.set('PIP_INDEX_URL', `${address}/${pip}`);
   }
-  // Variables go before a project's own .npmrc, which names the real address. The file is for shells that drop odd names.
+  // Variables override a project's own .npmrc, which names the real address. The settings file is still needed for
+  // shells that drop variables with unusual names.
   for (const [name, value] of npm)
     variables.set(`npm_config_${name.replace(/^[\w-]+$/, (plain) => plain.replaceAll('-', '_'))}`, value);
   const assignments = [...variables].map(([name, value]) => quote(`${name}=${value}`));
@@ -25,7 +26,7 @@ export function guestSettings(routes: readonly Route[]): { git: string; npm: str
   };
 }
 
-/** The paragraph of the system prompt that names the routes. Empty when there are none. */
+/** Builds the paragraph of the system prompt that lists the routes. It is empty if there are none. */
 export function routeBriefing(all: readonly Route[]): string {
   const routes = all.filter(({ server }) => !server);
   if (routes.length === 0) return '';

@@ -20,7 +20,7 @@ const ROUTE = {
   npm: null,
 };
 
-/** A relay whose every connection leads to `answer`. */
+/** Starts a relay whose upstream always responds with `answer`. */
 async function start(answer = (_request, response) => response.end(), terms = {}) {
   const seen = [];
   const upstream = createServer(async (request, response) => {

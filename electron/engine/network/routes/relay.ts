@@ -14,7 +14,7 @@ import { answerWith, endToEnd, exchange, hangUpOf } from '../proxy.ts';
 import { isBelow, requestFor } from './request.ts';
 import { linksFor, masksFor, Rewriter } from './rewrite.ts';
 
-/** Passes the gate and connects, with TLS. Only then is the secret read. */
+/** Gets the gate's approval and connects to the route's upstream. The secret is read only after the approval. */
 export type OpenRoute = (
   route: Route,
   request: IncomingMessage,
@@ -28,11 +28,11 @@ const DECODERS = new Map<string, () => Transform>([
   ['br', createBrotliDecompress],
   ['zstd', createZstdDecompress],
 ]);
-/** A session cookie would be as good as the secret. */
+/** These response headers are dropped. A session cookie would be as useful to an attacker as the secret. */
 const WITHHELD = /^(set-cookie2?|accept-ranges|content-encoding|transfer-encoding|alt-svc)$/;
 const HAS_LINKS = /^(application\/([\w.+-]+\+)?(json|html)|text\/html)\s*(;|$)/i;
 
-/** What cannot be decoded cannot be searched for the secret, and so does not pass. */
+/** A body that cannot be decoded cannot be searched for the secret, so an unknown encoding is refused. */
 function decodersOf(headers: IncomingHttpHeaders): Transform[] {
   const names = `${headers['content-encoding'] ?? ''},${headers['transfer-encoding'] ?? ''}`
     .toLowerCase()
@@ -46,7 +46,10 @@ function decodersOf(headers: IncomingHttpHeaders): Transform[] {
   });
 }
 
-/** npm writes links into its lock file, and turns to its main registry by itself for those that name the upstream. */
+/**
+ * npm writes links into its lock file, and itself redirects upstream links to its main registry, so they are not
+ * rewritten.
+ */
 function keepsLinks(route: Route, { headers }: IncomingMessage): boolean {
   return route.npm === '' && /^npm\//.test(headers['user-agent'] ?? '');
 }
@@ -59,7 +62,8 @@ async function relay(
 ): Promise<void> {
   const { method = '', url: path = '' } = incoming;
   if (!isBelow(route, incoming)) {
-    // Such as a public repository whose name begins like the route's. The guest can ask for it by itself.
+    // This may be a public repository whose name begins like the route's. The guest can fetch it without the
+    // credential.
     const location = new URL(route.upstream).origin + path;
     return void outgoing.writeHead(307, { location }).end(`Guesthouse: that is outside the route ${route.name}.\n`);
   }
@@ -71,10 +75,11 @@ async function relay(
       method === 'HEAD' || [204, 304].includes(response.statusCode ?? 0) || response.headers['content-length'] === '0';
     const decoders = isEmpty ? [] : decodersOf(response.headers);
     const masks = masksFor(route, secret);
-    // Masking comes first, or a link that runs into the secret would take its first characters and hide the rest.
+    // Masking comes first. Otherwise a link that overlaps the secret would consume its start, and the rest would get
+    // through.
     const [masker, linker] = [new Rewriter(masks), new Rewriter(linksFor(route))];
     const relinks = HAS_LINKS.test(response.headers['content-type'] ?? '') && !keepsLinks(route, incoming);
-    // The names of headers arrive in lower case.
+    // Header names arrive in lower case.
     const telltales = [...masks.keys()].map((spelling) => spelling.toLowerCase());
     const answer = Object.entries(endToEnd(response.headers))
       .filter(([name]) => !WITHHELD.test(name) && !telltales.some((spelling) => name.includes(spelling)))
@@ -87,7 +92,10 @@ async function relay(
   }
 }
 
-/** An HTTP server that listens nowhere. It asks for its route at each request, since a connection may outlast it. */
+/**
+ * Creates the HTTP server for one route, which listens on no port. It adds the credential to requests and masks it in
+ * responses. The route is looked up for each request, since a connection may outlast it.
+ */
 export function createRelay(current: () => Route | undefined, open: OpenRoute): Server {
   return createServer({ requestTimeout: 0, headersTimeout: 0, requireHostHeader: false }, (incoming, outgoing) => {
     const route = current();

@@ -8,16 +8,19 @@ const READS = ['GET', 'HEAD', 'OPTIONS'];
 const WRITES = ['POST', 'PUT', 'PATCH', 'DELETE'];
 const MOST_DECODINGS = 4;
 
-/** What would make a server take another host, path or method than the one checked, or answer in slices. */
+/**
+ * These headers could make a server use another host, path or method than the one checked, or send the secret in
+ * slices.
+ */
 const STEERING =
   /^(forwarded|destination|expect|(if-|request-)?range|x-(forwarded|original|rewrite|envoy)-.*|x-(http-)?(host|method)(-override)?)$/;
 
-/** Whether no server could read a step upwards into a path, however often it decodes it. */
+/** Whether a path is free of `..` segments, however often a server decodes it. */
 export function isPlainPath(path: string): boolean {
   if (!/^\/[!-~]*$/.test(path) || /[#\\]/.test(path)) return false;
   let text = path;
   for (let round = 0; round < MOST_DECODINGS; round++) {
-    // Some servers ignore what follows a semicolon, and some the spaces and dots at the end of a name.
+    // Some servers ignore what follows a semicolon, and some ignore spaces and dots at the end of a name.
     if (/\p{Cc}|%u[\da-f]{4}|[/\\]\s*\.\.[.\s]*([/\\;?#]|$)/iu.test(text)) return false;
     let decoded: string;
     try {
@@ -32,13 +35,13 @@ export function isPlainPath(path: string): boolean {
 }
 
 export function isRead({ method = '', url = '', headers }: IncomingMessage): boolean {
-  // The path alone would do for an API that makes a file of that name.
+  // The content type is checked too, because some API might create a file named git-upload-pack on a POST.
   const isFetch =
     /^[^?;]*\/git-upload-pack$/.test(url) && headers['content-type'] === 'application/x-git-upload-pack-request';
   return READS.includes(method) || (method === 'POST' && isFetch);
 }
 
-/** Whether a request lies below the route's path. Throws for one that must go nowhere. */
+/** Whether a request's path is within the route. Throws if the request must be refused altogether. */
 export function isBelow(route: Route, request: IncomingMessage): boolean {
   const { method = '', url: target = '' } = request;
   if (![...READS, ...WRITES].includes(method)) throw new Blocked(`A route does not pass ${method}.`);
@@ -57,21 +60,21 @@ function credentialOf({ auth }: Route, secret: string): { header: string; value:
   return { header: 'authorization', value: basic || `Bearer ${secret}` };
 }
 
-/** All that must not come back in an answer. */
+/** Lists the strings that must never come back in a response. */
 export function secretsOf(route: Route, secret: string): string[] {
   if (route.auth.kind === 'stand-in') return StandIns.parse(JSON.parse(secret)).map((each) => each.secret);
-  // Of "token abc", an upstream may repeat only "abc".
+  // If the secret is "token abc", an upstream may echo only "abc".
   const bare = secret.replace(/^\w+ (?=.{8})/, '');
   return [secret, bare, credentialOf(route, secret).value.replace(/^(Basic|Bearer) /, '')];
 }
 
-/** The request as the upstream gets it. */
+/** Builds the request that the upstream gets, with the credential added. */
 export function requestFor(
   route: Route,
   secret: string,
   { url: path = '', headers: given }: IncomingMessage,
 ): { path: string; headers: IncomingHttpHeaders } {
-  // Many servers read an underscore as a dash.
+  // Many servers read an underscore in a header's name as a dash.
   const dashed = (name: string): string => name.replaceAll('_', '-');
   const without = (...names: string[]): IncomingHttpHeaders => {
     const kept = Object.entries(endToEnd(given)).filter(

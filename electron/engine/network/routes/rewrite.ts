@@ -2,10 +2,12 @@ import { Transform } from 'node:stream';
 import type { Route } from '../../../protocol/network.ts';
 import { secretsOf } from './request.ts';
 
-/** What to look for and what to put there, both with one character for each byte. Neither holds a line break. */
+/** Maps search strings to their replacements. Both are latin1, with one character per byte, and hold no line break. */
 export type Replacements = ReadonlyMap<string, string>;
 
-/** The characters that the bytes alone determine, wherever they lie in a longer text. */
+/**
+ * Returns the base64 characters that these bytes alone determine, for each of the three alignments in a longer text.
+ */
 function inBase64(bytes: Buffer): string[] {
   return [0, 1, 2].map((offset) =>
     Buffer.concat([Buffer.alloc(offset), bytes])
@@ -26,7 +28,7 @@ function inJson(text: string): string[] {
   return [plain, plain.replaceAll('/', '\\/'), escaped(/[^ -~]/g), escaped(/[<>&]/g)];
 }
 
-/** The usual spellings of a secret in text. */
+/** Lists the common encodings of a secret in text. */
 export function spellingsOf(secret: string): string[] {
   const bytes = Buffer.from(secret);
   const hex = bytes.toString('hex');
@@ -46,19 +48,19 @@ export function spellingsOf(secret: string): string[] {
   return [...new Set(spellings)];
 }
 
-/** Each spelling of a route's secrets with as many asterisks, so that lengths stay true. */
+/** Maps each encoding of a route's secrets to the same number of asterisks, so that content lengths stay valid. */
 export function masksFor(route: Route, secret: string): Replacements {
   const secrets = secretsOf(route, secret);
   const masks = secrets
     .flatMap(spellingsOf)
     .map((text) => Buffer.from(text).toString('latin1'))
     .map((raw): [string, string] => [raw, '*'.repeat(raw.length)]);
-  // Without its last zero byte, this matches UTF-16 of either byte order.
+  // Without its last zero byte, this string matches UTF-16 of either byte order.
   const wide = (text: string): string => Buffer.from(text, 'utf16le').toString('latin1').replace(/\0$/, '');
   return new Map([...masks, ...secrets.map((each): [string, string] => [wide(each), wide('*'.repeat(each.length))])]);
 }
 
-/** Turns links to the upstream into links to the route. */
+/** Maps links to the upstream to links to the route's local address. */
 export function linksFor({ upstream, address }: Route): Replacements {
   const { origin, port, pathname, protocol } = new URL(upstream);
   const origins = port ? [origin] : [origin, `${origin}:${protocol === 'https:' ? 443 : 80}`];
@@ -72,7 +74,7 @@ export function linksFor({ upstream, address }: Route): Replacements {
   );
 }
 
-/** Replaces in texts and in streams, however they are cut. */
+/** Replaces strings in a text or a stream, even where a match spans chunks. */
 export class Rewriter {
   readonly #replacements: Replacements;
   readonly #pattern: RegExp;
@@ -94,7 +96,8 @@ export class Rewriter {
     return new Transform({
       transform: (chunk: Buffer, _encoding, next) => {
         const text = held + chunk.toString('latin1');
-        // How much waits does not depend on whether it resembles the secret, or the delay would spell it out.
+        // The amount held back must not depend on whether it resembles the secret, or the timing would reveal the
+        // secret.
         let cut = Math.max(text.length - this.#longest + 1, text.lastIndexOf('\n') + 1);
         for (const { index, 0: found } of text.matchAll(this.#pattern)) {
           if (index < cut && index + found.length > cut) {

@@ -23,7 +23,7 @@ type Changes = Omit<Params<'route/edit'>, 'route'>;
 interface Plan extends RouteRights {
   old: Route | undefined;
   port: number;
-  /** Null where the old one stays. */
+  /** The new secret, or null if the old secret stays. */
   secret: string | null;
 }
 
@@ -53,7 +53,10 @@ function belongsToServer({ name, server }: Route, what: string): Failure {
   return new Failure('usage', `The route ${name} carries the secrets of the MCP server ${server}. ${what}`);
 }
 
-/** The credential routes, with their secrets. */
+/**
+ * Adds, edits and removes credential routes and their secrets, and revokes the permissions that a change invalidates. A
+ * route is a local address in the sandbox that forwards requests to an upstream with the user's credential added.
+ */
 export class Routes {
   readonly #db: Database;
   readonly #gate: Gate;
@@ -75,13 +78,14 @@ export class Routes {
     return secret;
   }
 
-  /** For an upstream that has a route in this scope, it changes the secret and only those terms that are given. */
+  /** If the upstream already has a route in this scope, this changes its secret and only the terms that are given. */
   add(params: Params<'route/add'>, actor: string): Promise<SavedRoute> {
     return this.#save(actor, () => {
       const [upstream, project] = [checkedUpstream(params.upstream), this.#projectOf(params.task)];
       const toSame = this.list().filter((route) => route.upstream === upstream && route.server === null);
       const old = toSame.find((route) => route.project === project);
-      // The same address in another scope is a new route, and must not open by oversight what the first kept shut.
+      // The same upstream in another scope gets a new route, which inherits read-only so that writes do not open by
+      // accident.
       const readOnly = params.readOnly ?? old?.readOnly ?? toSame.some((route) => route.readOnly);
       return this.#plan(old, { ...params, readOnly });
     });
@@ -104,11 +108,13 @@ export class Routes {
     await this.#secrets.set(secretNameOf(route.id), '');
   }
 
-  /** Call it inside `changePolicy`, and forget the secret afterwards. */
+  /**
+   * Call this inside `changePolicy`, and delete the secret afterwards. Returns descriptions of the revoked permissions.
+   */
   delete(route: Route, actor: string): string[] {
     const revoked = [
       ...this.#endDecisions(route, ['allow', 'deny'], 'The route was removed.', actor),
-      // A later route of the same name must not inherit a permission.
+      // A later route of the same name must not inherit this route's allow rules.
       ...this.#revokeRules([route.name], actor),
     ];
     this.#db.run('DELETE FROM routes WHERE id = ?', route.id);
@@ -116,7 +122,7 @@ export class Routes {
     return revoked;
   }
 
-  /** Call it inside `changePolicy`, once the secret is stored under `id` and the server has its row. */
+  /** Call this inside `changePolicy`, once the secret is stored under `id` and the MCP server has its row. */
   addForServer(
     { id, upstream, readOnly }: Pick<Route, 'id' | 'upstream' | 'readOnly'>,
     server: { name: string; revision: string },
@@ -129,7 +135,10 @@ export class Routes {
     this.#record('added', this.#find(id), actor);
   }
 
-  /** Withdraws the cards and the approvals of routes that their tasks no longer have, as when another now hides them. */
+  /**
+   * Cancels the approvals and revokes the grants for routes that their tasks no longer have, as when another route
+   * hides them.
+   */
   settle(actor: string): void {
     const gate = this.#gate;
     const has = (task: string, id?: string): boolean => routesOf(this.#db, task).some((route) => route.id === id);
@@ -173,7 +182,10 @@ export class Routes {
     return { ...terms, name, project, old, secret, port: old ? portOf(old) : freePort(others) };
   }
 
-  /** A new secret gets a new id, so that a crash leaves the old terms with the old secret or the new with the new. */
+  /**
+   * A new secret gets a new id, so that a crash leaves the old terms with the old secret or the new terms with the new
+   * one.
+   */
   async #save(actor: string, plan: () => Plan): Promise<SavedRoute> {
     const { secret, old, auth } = plan();
     if (secret === null && old && old.auth.kind !== auth.kind) checkedSecret(await this.secretOf(old), auth);
@@ -182,7 +194,7 @@ export class Routes {
     await this.#secrets.set(secretNameOf(id), secret);
     let unused: string | undefined = id;
     try {
-      // Planned again, since the keychain may have taken a while.
+      // The change is planned again, since routes may have changed while the keychain was busy.
       const current = plan();
       const saved = this.#gate.changePolicy(() => this.#put(current, id, actor));
       unused = current.old?.id;
@@ -210,16 +222,17 @@ export class Routes {
     return { ...saved, change, revoked };
   }
 
-  /** Ends what was given to a route as it was, and must not pass to what it becomes. Restrictions all pass. */
+  /** Revokes the permissions that must not carry over to the changed route. All restrictions do carry over. */
   #leave(old: Route, plan: Plan, actor: string): string[] {
     const widens = isWider(old, plan);
-    // Nobody can tell whether a new secret has more rights, so each task is asked again. A rule is meant to outlast it.
+    // A new secret may have more rights, so each task's grant ends. Allow rules are meant to outlast a change of
+    // secret.
     const ended = this.#endDecisions(old, widens || plan.secret ? ['allow'] : [], 'The route was changed.', actor);
     if (plan.name !== old.name) this.#gate.rules.copyRestrictions(routeTool(old.name), routeTool(plan.name), actor);
     return [...ended, ...(widens ? this.#revokeRules([old.name, plan.name], actor) : [])];
   }
 
-  /** Withdraws a route's cards, and ends the one-click decisions of these effects. */
+  /** Cancels a route's open approvals, and revokes its grants that have one of these effects. */
   #endDecisions({ id }: Route, effects: readonly string[], why: string, actor: string): string[] {
     const gate = this.#gate;
     for (const action of gate.actions.open()) {

@@ -15,11 +15,11 @@ export interface ServedOptions {
   sandbox: Sandbox;
   routes(): Route[];
   open: OpenRoute;
-  /** Hands a connection of the guest to a server, if there is room for it. */
+  /** Hands a guest's connection to a server, unless the connection limit is reached. */
   admit(server: Server, guest: Duplex, from: number): void;
 }
 
-/** Keeps a running sandbox's ports and settings in step with the routes that hold for its task. */
+/** Keeps a running sandbox's route ports and its git, npm and pip settings in step with its task's routes. */
 export class ServedRoutes {
   readonly #options: ServedOptions;
   readonly #listening = new Map<number, Disposable>();
@@ -30,7 +30,7 @@ export class ServedRoutes {
     this.#options = options;
   }
 
-  /** Gives what went wrong, as sentences. */
+  /** Returns a sentence for each thing that went wrong. */
   update(): Promise<string[]> {
     return this.#inTurn(async () => {
       const problems: string[] = [];

@@ -2,21 +2,27 @@ import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod';
 import { Blocked } from '../guard.ts';
 
-/** What the route of an MCP server keeps as its secret, in JSON. */
+/**
+ * An MCP server is given stand-ins (placeholders) instead of its secrets. Its route stores this list, as JSON, as its
+ * secret.
+ */
 export const StandIns = z.array(
   z.object({
-    /** What the server is given in place of the secret. It needs no escaping anywhere. */
+    /** The text that the server gets in place of the secret. It needs no escaping anywhere. */
     standIn: z.string(),
     secret: z.string(),
-    /** For a secret that is part of an address: the path in front of it. */
+    /** If the secret is part of a URL's path, this is the path before it. */
     after: z.string().optional(),
-    /** The header or the parameter that the definition wrote it in, in small letters. */
+    /** The header or parameter in which the server's definition had the secret, in lower case. */
     field: z.string().optional(),
   }),
 );
 export type StandIns = z.infer<typeof StandIns>;
 
-/** An upstream keeps or shows other fields, so a secret in one of them could be read back. */
+/**
+ * Matches the names of fields for credentials. An upstream may store or show other fields, so a secret could be read
+ * back.
+ */
 const FOR_CREDENTIALS =
   /(^|[^a-z])(auth|authorization|authentication|pass|pwd|pat|appid|cookie|session|credentials?)($|[^a-z])|(key|token|secret|password)($|[^a-z])/i;
 
@@ -32,7 +38,10 @@ function fillHeader(value: string, standIns: StandIns): string {
   return filled === pair ? value : `Basic ${Buffer.from(filled, 'latin1').toString('base64')}`;
 }
 
-/** Puts each secret where a request has its stand-in, if that is a place for a credential. A body is never changed. */
+/**
+ * Replaces the stand-ins in a request with their secrets, but only in places meant for a credential, and never in the
+ * body.
+ */
 export function withSecrets(
   request: { path: string; headers: IncomingHttpHeaders },
   standIns: StandIns,

@@ -4,7 +4,7 @@ import { describeScope } from '../../store/tables/projects.ts';
 import { findTaskProject } from '../../store/tables/tasks.ts';
 import type { RouteTerms } from './terms.ts';
 
-/** Each route has a port of its own in the guest, so that paths stay as they are upstream. */
+/** Each route has its own port in the guest, so that URL paths stay the same as upstream. */
 export const ROUTE_PORTS: readonly number[] = Array.from({ length: 100 }, (_, index) => 29_001 + index);
 
 interface Row {
@@ -21,7 +21,10 @@ const SELECT = `SELECT routes.id, name, port, terms, project, paths,
   (SELECT name FROM mcp_servers WHERE revision = routes.revision) AS server
   FROM routes LEFT JOIN projects ON projects.id = project`;
 
-/** The revisions of the servers that are turned on for a project. Its own server hides one of the same name. */
+/**
+ * Tests whether a route's MCP server is enabled for a project. The project's own server hides a global one of the same
+ * name.
+ */
 const SERVERS_IN_FORCE = `SELECT revision FROM mcp_servers AS server WHERE enabled AND (project = ?1 OR
   (project IS NULL AND NOT EXISTS (SELECT 1 FROM mcp_servers WHERE name = server.name AND project = ?1)))`;
 
@@ -41,12 +44,15 @@ export function allRoutes(db: Database): Route[] {
   return db.all<Row>(`${SELECT} ORDER BY routes.rowid`).map(toRoute);
 }
 
-/** Those that carry the secrets of one definition of an MCP server. */
+/** Lists the routes that carry the secrets of one revision of an MCP server's definition. */
 export function routesOfRevision(db: Database, revision: string): Route[] {
   return db.all<Row>(`${SELECT} WHERE revision = ? ORDER BY routes.rowid`, revision).map(toRoute);
 }
 
-/** Those that hold for a task. Where two of the user's lead to one upstream, the project's hides the one for everywhere. */
+/**
+ * Lists the routes that apply to a task. If two of the user's routes share an upstream, the project's hides the global
+ * one.
+ */
 export function routesOf(db: Database, task: string): Route[] {
   const project = findTaskProject(db, task);
   const sql = `${SELECT} WHERE iif(revision IS NULL, project IS NULL OR project = ?1, revision IN (${SERVERS_IN_FORCE}))

@@ -5,14 +5,14 @@ import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import { isLoopback, type Target } from '../guard.ts';
 import { isPlainPath } from './request.ts';
 
-/** A shorter one would be found, and masked, in ordinary data. */
+/** A shorter secret would also be found, and masked, in ordinary data. */
 export const SHORTEST_SECRET = 8;
 const NOT_FOR_SECRETS =
   /^(host|connection|keep-alive|upgrade|te|trailer|expect|range|(proxy|content|transfer|accept)-.*)$/i;
 
 export type RouteTerms = Pick<Route, 'upstream' | 'auth' | 'readOnly' | 'npm' | 'pip'>;
 
-/** No message repeats what was typed, since a secret may have landed in the wrong field. */
+/** No message may repeat what was typed, since the user may have put a secret in the wrong field. */
 function refuse(message: string): never {
   throw new Failure('usage', message);
 }
@@ -67,7 +67,10 @@ export function checkedTerms({ upstream: given, auth, readOnly, npm, pip }: Rout
 
 export type RouteRights = RouteTerms & Pick<Route, 'name' | 'project'>;
 
-/** Whether a yes to a route as it was could be taken for more than it said. Rules go by name, so a new name counts. */
+/**
+ * Whether the changed route allows more than an approval of the old route did. Rules go by name, so a new name counts
+ * too.
+ */
 export function isWider(before: RouteRights, after: RouteRights): boolean {
   return (
     after.upstream !== before.upstream ||

@@ -7,7 +7,7 @@ const REQUEST_LINE = /^([\w!#$%&'*+.^`|~-]+) ([!-~\x80-\xff]+) HTTP\/1\.[01]$/;
 const HEADER_LINE = /^([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)$/;
 const CHUNK_LINE = /^([\da-f]{1,12})(?:;[\t -~]*)?$/i;
 
-/** Anything that two servers might read differently is refused, since a second request could hide in it. */
+/** Anything that two servers might parse differently is refused, since a second request could be smuggled in it. */
 function unreadable(): Blocked {
   return new Blocked('Its HTTP request could not be read.');
 }
@@ -18,7 +18,7 @@ async function takeLine(reader: Reader, most = LONGEST_HEAD): Promise<string> {
   return line.slice(0, -2);
 }
 
-/** The lines up to an empty one, and their bytes with that one. */
+/** Reads up to an empty line. Returns the lines before it, and the bytes including it. */
 async function takeBlock(reader: Reader): Promise<{ lines: string[]; bytes: Buffer }> {
   const lines: string[] = [];
   for (let left = LONGEST_HEAD; lines.at(-1) !== ''; ) {
@@ -29,7 +29,7 @@ async function takeBlock(reader: Reader): Promise<{ lines: string[]; bytes: Buff
   return { lines: lines.slice(0, -1), bytes: Buffer.from(`${lines.join('\r\n')}\r\n`, 'latin1') };
 }
 
-/** Returns a function that gives all the values of a header. */
+/** Parses header lines, and returns a function that gives all values of a header. */
 function headersIn(lines: readonly string[]): (name: string) => string[] {
   const fields = lines.map((line) => {
     const [, name, value = ''] = HEADER_LINE.exec(line) ?? [];
@@ -57,7 +57,7 @@ async function* passChunks(reader: Reader, checkHost: (authority: string) => voi
   }
 }
 
-/** Passes plain HTTP unchanged, and checks the host that each request of the connection names. */
+/** Relays plain HTTP, and checks the host that each request on the connection names. */
 export async function* passHttp(
   reader: Reader,
   answer: Answer,
@@ -65,7 +65,7 @@ export async function* passHttp(
 ): AsyncGenerator<Buffer> {
   for (let isFirst = true; await reader.has(1); isFirst = false) {
     const { lines, bytes } = await takeBlock(reader);
-    // Some clients end a body with a line break too many.
+    // Some clients send an extra line break after a body.
     if (lines.length === 0) continue;
     const [, method, target = ''] = REQUEST_LINE.exec(lines[0] ?? '') ?? [];
     if (!method) throw unreadable();
@@ -78,9 +78,10 @@ export async function* passHttp(
     if (lengths.length + codings.length > 1 || !/^\d{1,15}$/.test(length) || coding.toLowerCase() !== 'chunked')
       throw unreadable();
     const upgrades = header('upgrade');
-    // The requests of HTTP/2 name their own hosts. A client must be ready for a server that ignores the offer.
+    // HTTP/2 requests name their own hosts, so the offer to upgrade is removed. Clients must cope with it being
+    // ignored.
     const offersHttp2 = upgrades.some((protocols) => /h2|http|tls/i.test(protocols));
-    // Only the first answer of a connection can be told from the body of another.
+    // Only the first response on a connection can be told apart from the body of another response.
     if (!isFirst && upgrades.length > 0 && !offersHttp2)
       throw new Blocked('A WebSocket without TLS must be the first request of its connection.');
     const kept = lines.filter((line) => !/^upgrade:/i.test(line));

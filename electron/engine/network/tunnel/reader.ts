@@ -1,6 +1,6 @@
-/** Reads a stream in pieces of the caller's choosing, however its sender cut it. */
+/** Reads a stream in pieces of the caller's choosing, however the sender split it. */
 export class Reader {
-  /** What has arrived and has not been taken. */
+  /** The bytes that have arrived and have not been taken yet. */
   held: Buffer = Buffer.alloc(0);
   readonly #chunks: AsyncIterator<Buffer>;
 
@@ -8,7 +8,7 @@ export class Reader {
     this.#chunks = source[Symbol.asyncIterator]();
   }
 
-  /** Waits until this many bytes are held. False if the stream ends first. */
+  /** Waits until this many bytes are buffered. Returns false if the stream ends first. */
   async has(length: number): Promise<boolean> {
     while (this.held.length < length) {
       const { done, value } = await this.#chunks.next();
@@ -24,7 +24,7 @@ export class Reader {
     return taken;
   }
 
-  /** Takes a line with its line feed. Null if the stream ends first, or the line is longer than `most`. */
+  /** Takes a line with its line feed. Returns null if the stream ends first or the line is longer than `maxLength`. */
   async line(most: number): Promise<Buffer | null> {
     for (let searched = 0; searched < most && (await this.has(searched + 1)); searched = this.held.length) {
       const end = this.held.indexOf(10, searched);
@@ -33,7 +33,7 @@ export class Reader {
     return null;
   }
 
-  /** Gives the next bytes as they arrive, up to `length`. */
+  /** Yields the next bytes as they arrive, up to `length` in all. */
   async *pass(length: number = Infinity): AsyncGenerator<Buffer> {
     for (let left = length; left > 0 && (await this.has(1)); ) {
       const piece = this.take(Math.min(left, this.held.length));

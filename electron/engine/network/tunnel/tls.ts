@@ -6,13 +6,13 @@ const HEADER = 5;
 const RECORD = { changeCipher: 20, handshake: 22, data: 23 };
 const CLIENT_HELLO = 1;
 const EXTENSION = { serverName: 0, encryptedHello: 0xfe0d, encryptedName: 0xffce };
-/** Real greetings have about 2 KB, and a client's chain of certificates a few more. */
+/** A real ClientHello has about 2 KB, and a client's certificate chain a few more. */
 const MOST_HELD = 65_536;
 
 export interface Greeting {
-  /** As they were sent, with one character for each byte. */
+  /** The server names (SNI) exactly as they were sent, as latin1. */
   names: string[];
-  /** It has an encrypted inner greeting, or a browser's decoy of one. Nobody but the server can tell which. */
+  /** The message has an Encrypted Client Hello, or a browser's decoy of one. Only the server can tell which. */
   mayHideName: boolean;
 }
 
@@ -20,7 +20,7 @@ function unreadable(): Blocked {
   return new Blocked('Its TLS greeting could not be read.');
 }
 
-/** Walks through fields that each begin with their length. */
+/** Reads the fixed-size and length-prefixed fields of a TLS message. */
 class Fields {
   #rest: Buffer;
 
@@ -48,10 +48,13 @@ class Fields {
   }
 }
 
-/** Reads the body of a ClientHello (RFC 8446, section 4.1.2). Every name counts, since servers differ on which they take. */
+/**
+ * Parses the body of a ClientHello (RFC 8446, section 4.1.2). Every name counts, since servers differ on which they
+ * use.
+ */
 function parseGreeting(body: Buffer): Greeting {
   const hello = new Fields(body);
-  // The version and the random bytes, then the session, the ciphers and the methods of compression.
+  // This skips the version and the random bytes, and then the session id, the ciphers and the compression methods.
   hello.bytes(34);
   for (const width of [1, 2, 1]) hello.vector(width);
   const extensions = new Fields(hello.isEmpty ? Buffer.alloc(0) : hello.vector(2));
@@ -72,8 +75,8 @@ function parseGreeting(body: Buffer): Greeting {
 }
 
 /**
- * Takes handshake records up to the end of a message, and gives them with the greetings among them. Nothing of a message
- * is passed on before all of it has been read.
+ * Takes handshake records up to the end of a message, and returns them with the ClientHellos among them. No part of a
+ * message is relayed before all of it has been read.
  */
 export async function takeHandshake(reader: Reader): Promise<{ records: Buffer; greetings: Greeting[] }> {
   const [records, greetings]: [Buffer[], Greeting[]] = [[], []];
@@ -95,7 +98,10 @@ export async function takeHandshake(reader: Reader): Promise<{ records: Buffer; 
   return { records: Buffer.concat(records), greetings };
 }
 
-/** Passes a TLS connection, and checks each greeting: a server may ask for a second, and take its site from that. */
+/**
+ * Relays a TLS connection and checks every ClientHello, since a server may ask for a second one and take its site from
+ * that.
+ */
 export async function* passTls(
   reader: Reader,
   answer: Answer,
@@ -104,7 +110,7 @@ export async function* passTls(
   let [hasGreeted, hasChangedCipher] = [false, false];
   while (await reader.has(HEADER)) {
     const type = reader.held[0];
-    // TLS 1.3 sends a change of cipher that changes nothing, so that alone does not show that encryption has begun.
+    // TLS 1.3 sends a dummy ChangeCipherSpec, so that record alone does not show that encryption has begun.
     if (hasGreeted && answer.hasAcceptedGreeting && (hasChangedCipher || type === RECORD.data))
       return yield* reader.pass();
     if (type === RECORD.handshake) {

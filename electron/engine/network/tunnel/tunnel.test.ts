@@ -48,7 +48,7 @@ function tunnel(server, { host = 'a.test', port = 443, isPackageSource = false }
   return { client: client.on('error', () => {}), refusals };
 }
 
-/** Sends these packets to a server that only listens. Gives what it got, and why the rest was refused. */
+/** Sends these packets to a server that only listens. Returns what the server got, and why the rest was refused. */
 async function send(packets, terms?) {
   const [near, far] = duplexPair();
   const got = [];

@@ -9,31 +9,37 @@ import { LONGEST_HEAD, passHttp } from './http.ts';
 import { Reader } from './reader.ts';
 import { type Greeting, passTls, takeHandshake } from './tls.ts';
 
-/** Where one address serves many sites, so that a connection must say which it wants. */
+/** On these ports one address often serves many sites, so a connection must name the site that it wants. */
 const WEB_PORTS = [80, 443, 8080, 8443];
-/** How far into another protocol a TLS greeting is looked for. Mail and databases switch within a few lines. */
+/**
+ * How many bytes of another protocol are searched for a ClientHello. Mail and databases switch to TLS within a few
+ * lines.
+ */
 const SWITCH_WITHIN = 16_384;
 const ANSWER_DEADLINE_MS = 10_000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: it matches the bytes of a record's and a message's headers
 const CLIENT_HELLO = /\x16\x03[\0-\x04]..\x01\0..\x03[\0-\x04]/s;
-/** A fatal alert: access denied. */
+/** This is a fatal TLS alert with the code access_denied. */
 const TLS_REFUSAL = Buffer.from([21, 3, 3, 0, 2, 2, 49]);
 
 export interface TunnelTerms {
   target: Target;
-  /** No browser has business there, so a greeting that may hide another name is refused. */
+  /** Browsers do not talk to package sources, so a ClientHello that may hide another name is refused there. */
   isPackageSource: boolean;
   onRefused(error: Blocked): void;
 }
 
 type Protocol = 'tls' | 'http' | 'other';
 
-/** Waits for more bytes only while they could still begin TLS or HTTP, since other protocols may be waiting for an answer. */
+/**
+ * Waits for more bytes only while they could still begin TLS or HTTP, since a client of another protocol may await a
+ * reply.
+ */
 async function protocolOf(reader: Reader, isWeb: boolean): Promise<Protocol> {
   const [type = 0] = reader.held;
   if (type >= 20 && type <= 24) {
     if (isWeb) return 'tls';
-    // The length with which a database's message begins can look like the start of a record.
+    // The length field at the start of a database's message can look like the start of a TLS record.
     if (type === 22 && (await reader.has(2)) && reader.held[1] === 3 && (await reader.has(6)) && reader.held[5] === 1)
       return reader.held.readUInt16BE(3) > 0 ? 'tls' : 'other';
   }
@@ -48,7 +54,9 @@ async function protocolOf(reader: Reader, isWeb: boolean): Promise<Protocol> {
   }
 }
 
-/** Checks that what a client sends through a tunnel asks for the host that was allowed, and for no other site. */
+/**
+ * Checks that a client asks only for the allowed host inside a tunnel, and not for another site at the same address.
+ */
 class Inspection {
   readonly answer = new Answer();
   protocol: Protocol | null = null;
@@ -70,7 +78,10 @@ class Inspection {
     else yield* this.#passOther(reader);
   }
 
-  /** A server that answers a greeting or a request which was never seen has read the client differently than we did. */
+  /**
+   * If the server answers a ClientHello or a request that was never detected, it parsed the client differently, so the
+   * tunnel is cut.
+   */
   fromServer(chunk: Buffer): void {
     const isFirst = this.answer.opening === '';
     const answersGreeting = this.answer.hear(chunk);
@@ -89,7 +100,8 @@ class Inspection {
       yield plain;
       if (at < 0) continue;
       const { records, greetings } = await takeHandshake(reader);
-      // A database's client knows no proxy, so it is pointed at a forwarder on the sandbox's own loopback.
+      // A database client cannot use a proxy, so it connects to a forwarder on the sandbox's loopback and names
+      // localhost.
       for (const { names } of greetings) this.#checkNames(names.filter((name) => name !== 'localhost'));
       this.#hasGreeted = true;
       yield records;
@@ -97,7 +109,10 @@ class Inspection {
     yield* reader.pass();
   }
 
-  /** One line names no site. More passes only once the server has shown, as SSH does, that it is no web server. */
+  /**
+   * Relays one line, which cannot name a site. The rest waits for the server's first bytes, which show whether it is a
+   * web server.
+   */
   async *#passFirstLine(reader: Reader): AsyncGenerator<Buffer> {
     if (reader.held.toString('latin1', 0, 14) === 'PRI * HTTP/2.0')
       throw new Blocked('HTTP/2 without TLS is not passed to a web port, since its host cannot be checked.');
@@ -132,23 +147,23 @@ class Inspection {
 
   #isAllowed(name: string): boolean {
     const { host } = this.#terms.target;
-    // Only ASCII is compared, since a server does not fold other letters into it as a URL's parser does.
+    // Only ASCII names can match, since a server does not fold other letters to ASCII as a URL parser does.
     const canonical = /^[!-~]+$/.test(name) ? canonicalHost(name) : null;
     return canonical === host || (canonical === 'localhost' && isLoopback(host));
   }
 }
 
-/** Joins a guest's connection to the server's, until either ends or the guest asks for another site. */
+/** Pipes a guest's connection to the server and back, until either side ends or the guest asks for another site. */
 export function joinTunnel(guest: Duplex, head: Buffer, server: Duplex, terms: TunnelTerms): void {
   const inspection = new Inspection(terms);
-  // Reading the guest's stream itself would destroy it at its end, while the server may still be answering.
+  // Iterating over the guest's own stream would destroy it at its end, while the server may still be responding.
   const input = new PassThrough().on('error', () => {});
   const fail = (error: Error): void => {
     if (error instanceof Blocked && !server.destroyed) {
       terms.onRefused(error);
       const body = `Guesthouse: ${error.message}\n`;
       const page = `HTTP/1.1 403 Forbidden\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`;
-      // Anything else would land in the middle of what the server is saying.
+      // The refusal is sent only if the server has sent nothing, or it would land in the middle of the server's data.
       if (inspection.answer.opening === '' && inspection.protocol !== 'other' && guest.writable)
         guest.write(inspection.protocol === 'tls' ? TLS_REFUSAL : page);
     }

@@ -7,10 +7,13 @@ const MOST_DIRECTORY_BYTES = 8 * MIB;
 const MOST_UNPACKED_BYTES = 1024 * MIB;
 const MOST_MILLISECONDS = 30_000;
 
-/** Reading on would take more time or memory than one document is allowed. */
+/** Reading further would take more time or memory than one document is allowed. */
 export class TooLarge extends Error {}
 
-/** A zip file from anyone. Its entries are streamed and never written out, and all reads share one allowance. */
+/**
+ * An untrusted zip file. Its entries are streamed and never written to disk, and all reads share one size and time
+ * limit.
+ */
 export class Archive {
   readonly #zip: ZipFile;
   readonly #entries = new Map<string, Entry>();
@@ -40,13 +43,13 @@ export class Archive {
       if (bytes > MOST_DIRECTORY_BYTES) throw new TooLarge();
       const name = entry.fileName.toLowerCase();
       if (name.endsWith('/')) continue;
-      // Programs disagree on which of two entries counts, so the one checked here might not be the one shown.
+      // Programs disagree on which of two entries counts, so the entry checked here might not be the one that is shown.
       if (this.#entries.has(name)) throw new Error('Two entries have one name.');
       this.#entries.set(name, entry);
     }
   }
 
-  /** The names of the files, in lower case, since Office ignores case. The other methods take these. */
+  /** Lists the file names in lower case, since Office ignores case. The other methods take these names. */
   names(): string[] {
     return [...this.#entries.keys()];
   }
@@ -55,7 +58,7 @@ export class Archive {
     return this.#entries.has(name);
   }
 
-  /** The unpacked size. yauzl fails a read that gives more or less than this. */
+  /** Returns the unpacked size. yauzl fails a read that gives more or less than this. */
   sizeOf(name: string): number {
     return this.#entries.get(name)?.uncompressedSize ?? 0;
   }

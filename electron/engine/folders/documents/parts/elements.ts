@@ -2,10 +2,12 @@ import { SaxesParser } from 'saxes';
 import { TooLarge } from './archive.ts';
 
 const MOST_DEPTH = 256;
-/** The parser holds the tags that are open and whatever it has read since the last tag. */
+/** This bounds the parser's memory, which holds the open tags and whatever it has read since the last tag. */
 const MOST_HELD_CHARACTERS = 4 * 1024 * 1024;
 
-/** Names have no prefix, since each program may choose its own. The keys of `attributes` are as they were written. */
+/**
+ * `name` has no namespace prefix, since each program may choose its own. The keys of `attributes` keep their prefixes.
+ */
 export interface XmlElement {
   name: string;
   parent: XmlElement | undefined;
@@ -27,8 +29,8 @@ function encodingOf(start: Buffer): string {
 }
 
 /**
- * Visits the elements of an XML stream, and throws if it is not well formed. Entities are never expanded. What is inside
- * a `Fallback` is left out, because it repeats its neighbour for older programs.
+ * Visits the elements of an XML stream, and throws if it is not well formed. Entities are never expanded. The contents
+ * of a `Fallback` are skipped, because they repeat its sibling for older programs.
  */
 export async function visitElements(xml: AsyncIterable<Buffer>, visit: (element: XmlElement) => void): Promise<void> {
   const parser = new SaxesParser({ xmlns: false });

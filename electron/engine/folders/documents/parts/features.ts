@@ -1,35 +1,35 @@
 import { attributeOf, type XmlElement } from './elements.ts';
 
-/** One way to count something that a document can lose. Where two share a name, the greater loss is reported. */
+/** One way to count something that a document can lose. If two features share a name, the greater loss is reported. */
 export interface Feature {
   name: string;
   plural?: string;
-  /** The kinds of part that count. A kind is the last word of the type of the relationship that leads to the part. */
+  /** The kinds of part that count. A part's kind is the last word of the type of the relationship that leads to it. */
   parts?: string[];
   /** The elements that count, as `name` or `parent/name`, in Office Open XML and in OpenDocument. */
   elements?: string[];
   where?: (element: XmlElement) => boolean;
-  /** A part counts as kept only if one with the same bytes is there. */
+  /** A part counts as kept only if the new document has a part with the same bytes. */
   byContent?: true;
-  /** It serves another feature and goes when that goes, so it is named only if nothing else is. */
+  /** This feature only serves another and is lost along with it, so it is reported only if nothing else is. */
   supporting?: true;
-  /** Removing some is an ordinary edit. */
+  /** Removing some of these is an ordinary edit, so only the loss of all is reported. */
   onlyIfAllLost?: true;
 }
 
 const has = (name: string) => (element: XmlElement) => attributeOf(element, name) !== undefined;
 const isNotNamed = (name: string) => (element: XmlElement) => attributeOf(element, 'name') !== name;
 const isOn = (element: XmlElement, name: string): boolean => /^(1|true|on)$/.test(attributeOf(element, name) ?? '');
-/** The lines that divide notes from the text are stored as notes with a type. */
+/** The lines that divide notes from the text are stored as notes with a type, and do not count. */
 const isNote = (element: XmlElement): boolean => (attributeOf(element, 'type') ?? 'normal') === 'normal';
 
-/** Programs make these again or do without them. What is inside those on the last line is counted by element. */
+/** Programs recreate these parts or do without them. The contents of those on the last line are counted by element. */
 export const UNCOUNTED_PARTS =
   `calcChain thumbnail printerSettings extended-properties volatileDependencies xlBinaryIndex
   stylesWithEffects webSettings fontTable viewProps presProps tableStyles revisionInfo changesInfo person people
   sharedStrings drawing vmlDrawing comments footnotes endnotes custom-properties`.split(/\s+/);
 
-/** Each part of a kind that is named nowhere in this file counts as one of these. */
+/** A part whose kind is named nowhere in this file counts as this feature. */
 export const OTHER_PART: Feature = { name: 'other part' };
 
 export const FEATURES: readonly Feature[] = [
@@ -40,7 +40,8 @@ export const FEATURES: readonly Feature[] = [
   },
   { name: 'slide', parts: ['slide'], elements: ['presentation/page', 'drawing/page'] },
   { name: 'picture', parts: ['image'], byContent: true },
-  // One file may be shown in several places. A cell's `vm` leads to the picture, or the linked data, that it holds.
+  // One picture file may be shown in several places. A cell's `vm` attribute points to the picture or linked data in
+  // it.
   {
     name: 'picture',
     elements: ['pic', 'imagedata', 'frame/image', 'row/c'],

@@ -3,7 +3,9 @@ import type { XmlElement } from './elements.ts';
 import { FEATURES, type Feature, OTHER_PART, UNCOUNTED_PARTS } from './features.ts';
 import { type Part, walk } from './walk.ts';
 
-/** How many a document has of each feature, by identity: a digest, a kind of part, or '' where any one will do. */
+/**
+ * Counts each feature of a document by identity, which is a digest, a kind of part, or '' if all are interchangeable.
+ */
 export type Inventory = Map<Feature, Map<string, number>>;
 
 const BY_KIND = new Map(FEATURES.flatMap((feature) => (feature.parts ?? []).map((kind) => [kind, feature] as const)));
@@ -37,7 +39,7 @@ function countElement(inventory: Inventory, element: XmlElement): void {
 async function countPart(inventory: Inventory, archive: Archive, { name, kind }: Part): Promise<void> {
   if (UNCOUNTED_PARTS.includes(kind)) return;
   const feature = BY_KIND.get(kind) ?? OTHER_PART;
-  // Some programs store equal pictures once and others store each, so equal bytes count once.
+  // Some programs store equal pictures once and others store every copy, so equal bytes count once.
   if (feature.byContent) countsOf(inventory, feature).set(await archive.digestOf(name), 1);
   else count(inventory, feature, feature === OTHER_PART || feature.supporting ? kind : '');
 }

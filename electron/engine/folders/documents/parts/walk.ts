@@ -5,14 +5,14 @@ import { visitElements, type XmlElement } from './elements.ts';
 
 const MOST_RELATIONSHIP_BYTES = 16 * 1024 * 1024;
 
-/** A part of one of these kinds is shown only if the part that links to it also uses the link's id. */
+/** A part of these kinds is shown only if the part that links to it also uses the relationship's id. */
 const USED_BY_ID = new Set(
   'worksheet chartsheet slide drawing vmlDrawing table image chart chartEx header footer oleObject package'.split(' '),
 );
-/** These may be XML, in a vocabulary that is not Office's. */
+/** Parts of these kinds may be XML in a vocabulary other than Office's, so they are not parsed. */
 const OPAQUE = new Set(['customXml', 'image']);
 
-/** The kind of an OpenDocument entry is that of the first pattern that it matches. Null is for what does not matter. */
+/** The first matching pattern gives the kind of an OpenDocument entry. Entries of the kind null are ignored. */
 const OPEN_DOCUMENT_KINDS: [RegExp, string | null][] = [
   [/^(thumbnails|configurations2|objectreplacements)\/|^(mimetype|layout-cache)$/, null],
   [/(^|\/)(settings\.xml|manifest\.(xml|rdf)|script-l[bc]\.xml)$|\/meta\.xml$/, null],
@@ -45,7 +45,7 @@ function relationshipsOf(part: string): string {
   return posix.join(posix.dirname(part), '_rels', `${posix.basename(part)}.rels`);
 }
 
-/** The links from a part to others that exist. The part '' is the package itself. */
+/** Reads a part's relationships to other parts that exist. The part '' is the package itself. */
 async function linksOf(archive: Archive, source: string): Promise<Link[]> {
   const links: Link[] = [];
   if (!archive.has(relationshipsOf(source))) return links;
@@ -58,7 +58,7 @@ async function linksOf(archive: Archive, source: string): Promise<Link[]> {
   return links;
 }
 
-/** Visits a part's elements, and gives the links of it that are in use. */
+/** Visits a part's elements, and returns its relationships that are in use. */
 async function readPart(archive: Archive, { name, kind }: Part, visit: Visit): Promise<Link[]> {
   const links = await linksOf(archive, name);
   // Excel's legacy drawings (.vml) are often not well formed, so they are not read.
@@ -72,7 +72,9 @@ async function readPart(archive: Archive, { name, kind }: Part, visit: Visit): P
   return links.filter(({ id }) => !unused.has(id));
 }
 
-/** Follows relationships as Office does, so names do not matter, and a part that nothing leads to is not there. */
+/**
+ * Follows relationships as Office does, so file names do not matter and a part that nothing links to does not count.
+ */
 async function walkOfficeOpenXml(archive: Archive, visit: Visit): Promise<Part[]> {
   const relationships = archive.names().filter((name) => name.endsWith('.rels'));
   if (relationships.reduce((sum, name) => sum + archive.sizeOf(name), 0) > MOST_RELATIONSHIP_BYTES)
@@ -105,7 +107,7 @@ async function walkOpenDocument(archive: Archive, visit: Visit): Promise<Part[]>
   return parts;
 }
 
-/** Visits the elements of a document of either family, and lists its parts. Throws if it is not a whole document. */
+/** Visits the elements of a document of either format, and lists its parts. Throws if the document is incomplete. */
 export function walk(archive: Archive, visit: Visit): Promise<Part[]> {
   const isOpenDocument = archive.has('content.xml') && !archive.has('_rels/.rels');
   return isOpenDocument ? walkOpenDocument(archive, visit) : walkOfficeOpenXml(archive, visit);

@@ -1,32 +1,35 @@
 import type { FileHandle } from 'node:fs/promises';
 
-/** What a file carries beside its bytes and its inode's fields, by name, in base64: extended attributes and its ACL. */
+/** A file's extended attributes and ACL, by name, with values in base64. */
 export type Attributes = Record<string, string>;
 
-/** The attribute that holds the flags of Windows, such as "hidden". */
+/** The name of the attribute that holds Windows file flags, such as "hidden". */
 export const FLAGS = 'flags';
 
-/** In nanoseconds since 1970. */
+/** File times in nanoseconds since 1970. */
 export interface Times {
   accessed: bigint;
   modified: bigint;
-  /** Set only on systems that allow it. */
+  /** The creation time is set only on systems that allow it. */
   created?: bigint;
 }
 
-/** The calls that the writer needs and Node lacks. None follows a link. Each fails as Node's do, with a `code`. */
+/** The system calls that the writer needs and Node lacks. None follows a link. Errors have a `code`, as Node's do. */
 export interface SystemCalls {
-  /** Swaps two names in one step. False where the system or the disk cannot. */
+  /** Swaps two paths atomically. Returns false if the system or the disk cannot. */
   exchange(from: Buffer, to: Buffer): Promise<boolean>;
-  /** A rename that fails with EEXIST instead of replacing anything. False where the system or the disk cannot. */
+  /** Renames, but fails with EEXIST instead of replacing anything. Returns false if the system or the disk cannot. */
   renameExclusive(from: Buffer, to: Buffer): Promise<boolean>;
   readAttributes(path: Buffer): Promise<Attributes>;
-  /** Null removes it. */
+  /** A null value removes the attribute. */
   writeAttribute(path: Buffer, name: string, value: Buffer | null): Promise<void>;
   setTimes(path: Buffer, times: Times): Promise<void>;
-  /** Words for a program that has the file open for writing, such as `python3 (process 412)`, or null. */
+  /** Describes a program that has the file open for writing, such as `python3 (process 412)`, or returns null. */
   findWriter(path: Buffer): Promise<string | null>;
-  /** Opens a file to be rewritten, and keeps other programs out of it where the system can. Fails with EBUSY if one has it open. */
+  /**
+   * Opens a file for rewriting, and locks other programs out where the system can. Fails with EBUSY if another has it
+   * open.
+   */
   openExclusive(path: Buffer): Promise<FileHandle>;
 }
 
@@ -36,7 +39,7 @@ export function systemError(code: string): Error {
   return Object.assign(new Error(code), { code });
 }
 
-/** Gives `fallback` for a failure with one of these codes. */
+/** Returns an error handler that gives `fallback` for these error codes and rethrows any other error. */
 export function orWhen<T>(codes: readonly string[], fallback: T): (error: NodeJS.ErrnoException) => T {
   return (error) => {
     if (codes.includes(error.code ?? '')) return fallback;

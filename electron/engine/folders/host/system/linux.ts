@@ -18,16 +18,16 @@ const AT_SYMLINK_NOFOLLOW = 0x100;
 const RENAME = { noReplace: 1, exchange: 2 };
 const FCNTL = { setSignal: 10, setLease: 1024 };
 const LEASE = { read: 0, write: 1, none: 2 };
-/** NFS, CIFS and SMB2 refuse a lease that their server has not granted, so there a refusal proves nothing. */
+/** NFS, CIFS and SMB2 refuse any lease that their server has not granted, so a refusal there proves nothing. */
 const NETWORK_DISKS = new Set([0x6969, 0xff534d42, 0xfe534d42]);
-/** These vouch for a file's contents or give it privileges, and so must not pass to other contents. */
+/** These attributes vouch for a file's contents or give it privileges, so they must not be copied to other contents. */
 const SYSTEM_OWNED = /^security\.(capability|ima|evm)$/;
 
 async function addWrittenFiles(pid: string, writers: Writers): Promise<void> {
   const name = (await readFile(`/proc/${pid}/comm`, 'utf8')).trim();
   const add = async (descriptor: string): Promise<void> => {
     const link = `/proc/${pid}/fd/${descriptor}`;
-    // The link's own permissions tell how the file was opened.
+    // The permissions of the descriptor's link show how the file was opened.
     if (!((await lstat(link)).mode & constants.S_IWUSR) || !(await readlink(link)).startsWith('/')) return;
     const { dev, ino } = await stat(link, { bigint: true });
     writers.set(`${dev}:${ino}`, `${name} (process ${pid})`);
@@ -35,7 +35,7 @@ async function addWrittenFiles(pid: string, writers: Writers): Promise<void> {
   await Promise.allSettled((await readdir(`/proc/${pid}/fd`)).map(add));
 }
 
-/** It misses the programs of other accounts, which /proc does not show. */
+/** This misses the programs of other accounts, which /proc does not show. */
 async function listWriters(): Promise<Writers> {
   const writers: Writers = new Map();
   const pids = (await readdir('/proc')).filter((name) => /^\d+$/.test(name));
@@ -58,11 +58,11 @@ export function linuxCalls(bind = libraryCall): SystemCalls {
     renameat2(AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags).then(() => true, orWhen(UNSUPPORTED, false));
 
   /**
-   * The kernel grants a read lease only on a file that nobody has open or mapped for writing, and a write lease only on
-   * one that nobody else has open at all. That covers every account and container. Only a file's owner may ask.
+   * The kernel grants a read lease only if nobody has the file open or mapped for writing, and a write lease only if
+   * nobody else has it open at all. This covers every account and container, but only the file's owner may ask.
    */
   async function lease(file: FileHandle, path: Buffer, kind: number): Promise<'granted' | 'refused' | 'unknown'> {
-    // The usual signal for a broken lease would end the engine. This one is ignored.
+    // The default signal for a broken lease would kill the engine, whereas SIGURG is ignored.
     fcntl(file.fd, FCNTL.setSignal, system.signals.SIGURG);
     if (fcntl(file.fd, FCNTL.setLease, kind) === 0) {
       if (kind === LEASE.read) fcntl(file.fd, FCNTL.setLease, LEASE.none);
@@ -96,7 +96,7 @@ export function linuxCalls(bind = libraryCall): SystemCalls {
       const { dev, ino } = await file.stat({ bigint: true });
       const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
       if (answer === 'refused') return (await named(false)) ?? (await named(true)) ?? UNNAMED_PROGRAM;
-      // The program that an earlier listing names may have closed the file since.
+      // A program in the cached listing may have closed the file since, so a fresh listing must confirm it.
       return ((await named(false)) && (await named(true))) ?? null;
     },
     async openExclusive(path) {

@@ -19,12 +19,12 @@ const AT_SYMLINK_NOFOLLOW = 0x20;
 const RENAME = { swap: 2, exclusive: 4 };
 const XATTR_NOFOLLOW = 1;
 const ACL_TYPE_EXTENDED = 0x100;
-/** The name under which a file's ACL stands among its attributes. The system keeps it in a hidden one of this name. */
+/** The attribute name that stands for a file's ACL. The system keeps the ACL in a hidden attribute of this name. */
 const ACL = 'com.apple.system.Security';
-/** The system sets these by itself, and lets no program write them. */
+/** The system sets these attributes itself, and lets no program write them. */
 const SYSTEM_OWNED = /^com\.apple\.(provenance|macl|rootless|system\.)/;
 
-/** Reads what `lsof -F pcaDi` prints: a field on each line, named by its first letter. */
+/** Parses the output of `lsof -F pcfaDi`, which has one field per line, named by the line's first letter. */
 export function writersInListing(listing: string): Writers {
   const writers: Writers = new Map();
   const fields: Record<string, string> = {};
@@ -39,7 +39,7 @@ export function writersInListing(listing: string): Writers {
 
 function listWriters(): Promise<Writers> {
   return new Promise((resolve, reject) => {
-    // Its status is 1 whenever it could not look into some process, so only an empty listing is a failure.
+    // lsof exits with 1 whenever it cannot inspect some process, so only an empty listing or a timeout is a failure.
     execFile('/usr/sbin/lsof', ['-nPw', '-F', 'pcfaDi'], { maxBuffer: 1 << 28, timeout: 60_000 }, (error, listing) => {
       if (listing && !error?.killed) resolve(writersInListing(listing));
       else reject(Object.assign(new Error('lsof failed'), { code: 'EIO' }));
@@ -47,7 +47,7 @@ function listWriters(): Promise<Writers> {
   });
 }
 
-/** A file's ACL, in the system's text form. */
+/** Binds the calls that read and write a file's ACL in the system's text form. */
 function aclCalls(): { read(path: Buffer): string | null; write(path: Buffer, text: Buffer | null): void } {
   const library = koffi.load(null);
   const get = library.func('void *acl_get_link_np(const void *, int)');
@@ -105,14 +105,14 @@ export function macosCalls(): SystemCalls {
       else await removexattr(cString(path), cString(name), XATTR_NOFOLLOW);
     },
     async setTimes(path, { accessed, modified, created }) {
-      // A file's creation time follows its modification time down, and stays there.
+      // Setting an earlier modification time also lowers the creation time, which then stays there.
       for (const time of created ? [created, modified] : [modified])
         await utimensat(AT_FDCWD, cString(path), timespecs(accessed, time), AT_SYMLINK_NOFOLLOW);
     },
     async findWriter(path) {
       const { dev, ino } = await lstat(path, { bigint: true });
       const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
-      // The program that an earlier listing names may have closed the file since.
+      // A program in the cached listing may have closed the file since, so a fresh listing must confirm it.
       return ((await named(false)) && (await named(true))) ?? null;
     },
     openExclusive: (path) => open(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK),

@@ -3,9 +3,9 @@ import koffi from 'koffi';
 import { fromBytes, toBytes } from '../../names.ts';
 import { type Attributes, orWhen, systemError } from './calls.ts';
 
-/** What a disk answers when it lacks a feature. */
+/** A file system returns these error codes when it lacks a feature. */
 export const UNSUPPORTED = ['ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EINVAL'];
-/** How long a list of other programs' open files is used again. */
+/** How long a listing of other programs' open files is reused. */
 const LISTING_MS = 1000;
 
 export type LibraryCall = (...values: unknown[]) => Promise<number>;
@@ -16,7 +16,7 @@ export function lastError(): Error {
   return systemError(code);
 }
 
-/** A function of the C library that returns -1 on failure. It runs on one of Node's threads, since a disk can hang. */
+/** Binds a C library function that returns -1 on failure. It runs on Node's thread pool, since a disk can hang. */
 export function libraryCall(prototype: string): LibraryCall {
   const call = koffi.load(null).func(prototype);
   return (...values) =>
@@ -32,7 +32,7 @@ export function cString(text: Buffer | string): Buffer {
   return Buffer.concat([typeof text === 'string' ? toBytes(text) : text, Buffer.of(0)]);
 }
 
-/** The `struct timespec` values of these times, on a 64-bit system. */
+/** Encodes times as an array of `struct timespec` for a 64-bit system. */
 export function timespecs(...times: bigint[]): BigInt64Array {
   const billion = 1_000_000_000n;
   return BigInt64Array.from(
@@ -49,7 +49,7 @@ async function readSized(read: (buffer: Buffer | null, size: number) => Promise<
   return buffer.length === 0 ? buffer : buffer.subarray(0, await read(buffer, buffer.length));
 }
 
-/** A file's extended attributes, but for those whose names match `systemOwned`. */
+/** Reads a file's extended attributes, except those whose names match `systemOwned`. */
 export async function readExtendedAttributes(
   list: (buffer: Buffer | null, size: number) => Promise<number>,
   get: (name: Buffer, buffer: Buffer | null, size: number) => Promise<number>,
@@ -64,10 +64,12 @@ export async function readExtendedAttributes(
   return Object.fromEntries(entries);
 }
 
-/** The programs that have files open for writing, by `device:inode`. */
+/** Maps `device:inode` to a description of the program that has that file open for writing. */
 export type Writers = Map<string, string>;
 
-/** Listing every program's files is slow, so one listing serves for a moment, unless a `fresh` one is asked for. */
+/**
+ * Listing every program's open files is slow, so a listing is reused briefly unless the caller asks for a `fresh` one.
+ */
 export function reusing(list: () => Promise<Writers>): (fresh?: boolean) => Promise<Writers> {
   let last: { writers: Writers; at: number } | null = null;
   return async (fresh = false) => {

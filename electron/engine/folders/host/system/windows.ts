@@ -4,7 +4,7 @@ import { toNamespacedPath } from 'node:path';
 import koffi from 'koffi';
 import { type Attributes, FLAGS, orWhen, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
 
-/** Has Node open a file without sharing it, which fails while any other program has it open. */
+/** This flag makes Node open a file without sharing, which fails while any other program has the file open. */
 const UNSHARED = 0x10000000;
 const DACL_SECURITY_INFORMATION = 4;
 const FILE_WRITE_ATTRIBUTES = 0x100;
@@ -12,14 +12,15 @@ const SHARE_ALL = 7;
 const OPEN_EXISTING = 3;
 const FOLDERS_AND_LINKS_TOO = 0x02200000;
 const INVALID_HANDLE = -1;
-/** Hidden, system, and left out of the search index. */
+/** The flags for hidden, system and not-indexed files. */
 const KEPT_FLAGS = 0x2006;
 /** `WIN32_FIND_STREAM_DATA` is a size of 8 bytes, and then a name of up to 296 characters. */
 const STREAM_DATA = { size: 600, name: 8 };
-/** Windows counts in steps of 100 nanoseconds from 1601. */
+/** Windows counts time in steps of 100 nanoseconds from 1601. This is 1970 in those units. */
 const EPOCH = 116_444_736_000_000_000n;
 
-// The names of named streams begin with a colon, so neither this nor `FLAGS` can be one of them.
+// The names of alternate data streams begin with a colon, so neither this name nor `FLAGS_ATTRIBUTE` can clash with
+// one.
 const ACL = 'acl';
 
 const CODES: Record<number, string> = {
@@ -57,7 +58,7 @@ export function windowsCalls(): SystemCalls {
     if (!succeeded) throw systemError(CODES[getLastError()] ?? 'UNKNOWN');
   }
 
-  /** Null on a disk that has none. */
+  /** Returns null on a disk that has no ACLs. */
   function aclOf(path: string): Buffer | null {
     const needed = new Uint32Array(1);
     getAcl(path, DACL_SECURITY_INFORMATION, null, 0, needed);

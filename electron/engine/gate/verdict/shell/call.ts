@@ -1,18 +1,21 @@
 import type { Word } from './word.ts';
 
-/** One simple command, or a piece of syntax that matters by itself and has no words. */
+/**
+ * One simple command of a shell line. Syntax that affects the verdict by itself, such as a loop, is a call without
+ * words.
+ */
 export interface Call {
   text: string;
   words: readonly Word[];
-  /** `own` needs an allow rule. `wrapper` is covered when its inner calls are. `free` needs none. */
+  /** An `own` call needs an allow rule. A `wrapper` is allowed if its inner calls are. A `free` call needs no rule. */
   role: 'own' | 'wrapper' | 'free';
-  /** The commands that it is known to run. */
+  /** The commands that this call is known to run. */
   inner: Call[];
-  /** Why no allow rule can cover it. Completes "it …". */
+  /** The reason why no allow rule can cover this call, worded to follow "because it". */
   obstacle: string | null;
-  /** Why it could run any command at all. Completes "it …". */
+  /** The reason why this call could run any command at all, worded to follow "because it". */
   doubt: string | null;
-  /** The words of text that it may run as a command. */
+  /** The words of any text that this call may run as a command, such as the script of `python -c`. */
   mentions: string[];
 }
 
@@ -28,7 +31,7 @@ export function markUnreadable(call: Call, why: string): void {
 export function mention(call: Call, words: readonly Word[]): void {
   for (const word of words) {
     const text = word.value ?? `${word.lead} ${word.tail}`;
-    // Quotes part words in a programming language, and join them in a shell.
+    // Quotes separate words in a programming language but join them in a shell, so both readings count.
     const readings = /['"\\]/.test(text) ? [text, text.replace(/['"\\]/g, '')] : [text];
     for (const reading of readings) {
       for (const [token] of reading.matchAll(/[^\s'"`\\;&|()<>[\]{},=!]+/g)) call.mentions.push(token);

@@ -4,16 +4,19 @@ import { DECLARERS, NAME_TAKERS } from './programs.ts';
 import { holdsCommand, variableObstacle } from './variables.ts';
 import { couldBe, type Word } from './word.ts';
 
-/** Bash runs the substitution in `a[$(…)]` or `a=($(…))` wherever it takes the text for a variable, however it was quoted. */
+/**
+ * Bash runs the substitution in `a[$(…)]` or `a=($(…))` wherever it reads the text as a variable, however it was
+ * quoted.
+ */
 const CODE_IN_SUBSCRIPT = /(?:\[|^\w+\+?=\()[^[\]]*(?:\$\(|`)/;
 
-/** Beyond these the shell's place counts as unknown, which bounds the work. */
+/** Beyond these limits the working directory counts as unknown, which bounds the work. */
 const MAX_PLACES = 32;
 const MAX_MOVES = 100;
 
-/** Where the shell may be. There are several candidates, because a `cd` can fail or be skipped. */
+/** The shell's possible working directories. There can be several, because a `cd` can fail or be skipped. */
 export interface Whereabouts {
-  /** Null once it may have left the connected folders. */
+  /** Null once the shell may have left the connected folders. */
   places: ReadonlySet<string> | null;
   moves: number;
   isInside: (path: string) => boolean;
@@ -52,9 +55,7 @@ function takesName(name: string, args: readonly Word[]): boolean {
   return name !== 'wait' || args.length > 0;
 }
 
-/**
- * Records what a builtin does to the commands after it. `certain` means that they run only if it succeeded.
- */
+/** Records how a builtin affects the commands after it. `certain` means that they run only if the builtin succeeded. */
 export function noteEffects(call: Call, where: Whereabouts, certain: boolean): void {
   const [first, ...args] = call.words;
   const name = first?.value ?? '';

@@ -2,24 +2,27 @@ import { INTERPRETERS, names, RUNNERS, SHELLS } from './programs.ts';
 import { isAssignment } from './variables.ts';
 import { ANY_WORD, ANY_WORDS, couldBe, familyOf, literal, programOf, type Word } from './word.ts';
 
-/** How a command runs another. `plain` means that it adds nothing of its own, so a rule for the other covers both. */
+/**
+ * Describes how a command runs another command. `transparent` means that the outer command adds no effect of its own,
+ * so a rule for the inner command covers both.
+ */
 export type Launch =
   | { kind: 'command'; words: Word[]; variables: Word[]; plain: boolean }
   | { kind: 'script'; source: string; bash: boolean; plain: boolean }
-  /** A command is somewhere in these words, which a shell may expand once more. */
+  /** A command is somewhere in these words, and a shell may expand them once more. */
   | { kind: 'somewhere'; words: readonly Word[] }
-  /** Text in another language, which may name a command. */
+  /** These words are code in another language, which may name a command. */
   | { kind: 'code'; words: readonly Word[] }
   | { kind: 'unknown'; doubt: string };
 
 interface Wrapper {
-  /** Options that stand alone, with any attached value. */
+  /** Matches the options that are one word, including any attached value. */
   flags?: RegExp;
-  /** Options whose value is the next word. */
+  /** Matches the options whose value is the next word. */
   valued?: RegExp;
-  /** Options that start a shell. */
+  /** Matches the options that start a shell. */
   shell?: RegExp;
-  /** How many operands come before the command. */
+  /** The number of operands before the command. */
   operands?: number;
   variables?: boolean;
   plain?: boolean;
@@ -52,10 +55,10 @@ const XARGS: Wrapper = {
   valued: /^-[nPLsdIa]$/,
 };
 
-/** Git's ways of running a command that is written in its arguments. */
+/** Matches the arguments with which git runs a command that is given on its command line. */
 const GIT_RUNS = /^(?:alias\.|core\.|bisect$|foreach$|filter-branch$|-x|--(?:exec|extcmd|upload-pack|receive-pack))/;
 
-/** Runners that may start a shell on their input. */
+/** These runners may start a shell that reads commands from their input. */
 const OPENS_SHELL = names('su runuser sg newgrp chroot unshare nsenter script at batch parallel');
 
 const LATE: Launch = { kind: 'unknown', doubt: 'runs a command that is only known once it runs' };
@@ -69,7 +72,7 @@ export function isLauncher(name: string): boolean {
   return WRAPPERS.has(name) || RUNNERS.has(name) || ['xargs', 'find', 'eval', 'trap', 'source', '.'].includes(name);
 }
 
-/** Only the system's own copy of a wrapper is trusted to add nothing: `./env` is any program. */
+/** Only the system's own copy of a wrapper is trusted to be transparent, since `./env` could be any program. */
 function isSystemProgram(word: Word, name: string): boolean {
   return [name, `/bin/${name}`, `/usr/bin/${name}`].includes(word.value ?? '');
 }
@@ -86,7 +89,7 @@ function unwrap(wrapper: Wrapper, args: readonly Word[], trusted: boolean): Laun
   at += wrapper.operands ?? 0;
   const own = args.slice(0, at);
   if (own.some((word) => word.many)) return LATE;
-  // An operand that is not literal may turn out to be an option, which moves the command along.
+  // An operand that is not literal may turn out to be an option, which shifts the position of the command.
   if (wrapper.operands && own.at(-1)?.value === null) {
     return { kind: 'somewhere', words: args.slice(at) };
   }
@@ -94,7 +97,7 @@ function unwrap(wrapper: Wrapper, args: readonly Word[], trusted: boolean): Laun
   const start = wrapper.variables ? rest.findIndex((word) => !isAssignment(word)) : 0;
   const words = start < 0 ? [] : rest.slice(start);
   if (wrapper.variables && words[0]?.lead.includes('=')) return { kind: 'somewhere', words: rest };
-  // The options of `env` change the environment; those of the other plain wrappers only set limits.
+  // The options of `env` change the environment, while those of the other transparent wrappers only set limits.
   const modest = wrapper.variables ? own.length === 0 : own.every((word) => word.value !== null);
   const plain = trusted && wrapper.plain === true && modest && words.length > 0;
   return { kind: 'command', words, variables: rest.slice(0, Math.max(start, 0)), plain };
@@ -183,7 +186,7 @@ function interpreter(family: string, args: readonly Word[], input: readonly Word
   return [...file, { kind: 'code', words: inline ? [...args, ...input] : input }];
 }
 
-/** The other commands that this one runs. `input` is what its here-documents hold. */
+/** Finds the other commands that a command runs. `input` is the text of its here-documents. */
 export function launchesOf(words: readonly Word[], input: readonly Word[]): Launch[] {
   const [name, ...args] = words;
   if (name === undefined) return [];

@@ -4,7 +4,7 @@ import { wordOf } from './word.ts';
 
 const KEYWORDS = names('if then elif else fi for select in while until do done case esac function time coproc');
 
-/** The words of a text that is one simple command of literal words and nothing else. Otherwise null. */
+/** Returns the words of a text that is exactly one simple command of literal words, and null for any other text. */
 export function literalWords(text: string): string[] | null {
   const script = parse(text);
   const node = script.commands[0]?.command;
@@ -14,7 +14,7 @@ export function literalWords(text: string): string[] | null {
   return words[0] !== '' && words.every((word) => word !== null) ? words : null;
 }
 
-/** The inverse of `literalWords`, with quotes only where they are needed. */
+/** The inverse of `parseLiteralCommand`. It adds quotes only where they are needed. */
 export function shellText(words: readonly string[]): string {
   return words
     .map((word, index) => {

@@ -3,7 +3,7 @@ import type { Call } from './call.ts';
 import { SUBCOMMANDS } from './programs.ts';
 import { couldBe, familyOf, literal, programOf, type Word } from './word.ts';
 
-/** The test for allow rules: the same words, literally. Composed and decomposed letters are the same. */
+/** The strict match for allow rules: the words must be literally the same, apart from Unicode normalisation. */
 export function startsWith(words: readonly Word[], prefix: readonly string[]): boolean {
   return prefix.every((text, index) => words[index]?.value?.normalize() === text.normalize());
 }
@@ -12,7 +12,7 @@ function nameOf(prefix: readonly string[]): string {
   return programOf(literal(prefix[0] ?? '')) ?? '';
 }
 
-/** The test for deny and ask rules: as for allow rules, from whichever folder the program comes. */
+/** The match for deny and ask rules. It is like `startsWithWords`, but ignores the program's directory and case. */
 export function isSpellingOf(call: Call, prefix: readonly string[]): boolean {
   const name = call.words[0];
   return name !== undefined && programOf(name) === nameOf(prefix) && startsWith(call.words.slice(1), prefix.slice(1));
@@ -22,7 +22,7 @@ function isOption(text: string): boolean {
   return /^[-+]./.test(text);
 }
 
-/** `-f`, `-rf`, `--force` and `--forc` may all mean the same. */
+/** Errs towards a match, since `-f`, `-rf`, `--force` and `--forc` may all mean the same. */
 function couldGiveOption(word: Word, option: string): boolean {
   if (word.value === null) return word.lead === '' ? couldBe(word, option) : word.lead.startsWith('-');
   if (!isOption(word.value) || word.value === '--') return word.value === option;
@@ -58,7 +58,7 @@ function hasOperands(args: readonly Word[], wanted: readonly string[], subcomman
       if (!word.many) break;
     }
     const option = isOption(word.lead);
-    // A plain word that is no option's value is the subcommand, so this is another one.
+    // A plain word that is not an option's value is the subcommand, and it differs from the rule's subcommand.
     if (subcommands && before === 0 && found === 0 && word.value !== null && !option && !afterOption) return false;
     afterOption = option || word.value === null;
   }
@@ -84,7 +84,10 @@ function mentions(call: Call, prefix: readonly string[]): boolean {
   return at >= 0 && hasArguments(call.mentions.slice(at + 1).map(literal), prefix.slice(1), false);
 }
 
-/** Why a call could be the command that a deny or ask rule names, completing "it …". Null when it cannot be. */
+/**
+ * Returns the reason why a call could be the command that a deny or ask rule names, worded to follow "because it".
+ * Returns null if the call cannot be that command.
+ */
 export function suspicion(call: Call, prefix: readonly string[]): string | null {
   if (call.doubt !== null) return call.doubt;
   if (resembles(call.words, prefix)) return 'runs that program with arguments that may mean the same';

@@ -2,27 +2,29 @@ import { isLauncher } from './launch.ts';
 import { DECLARERS, INTERPRETERS, names, SHELLS, SUBCOMMANDS, TASK_RUNNERS } from './programs.ts';
 import { familyOf, literal, programOf, type Word } from './word.ts';
 
-/** Downloaders, programs with a command language of their own, and builtins that change what later commands mean. */
+/**
+ * No rule is offered for downloaders, programs with their own command language, or builtins that affect later commands.
+ */
 const NEVER = names(`curl curlie wget aria2c axel http https httpie xh fetch lynx w3m links ftp lftp tftp sftp scp rsync
   rclone nc ncat netcat socat telnet openssl yt-dlp corepack sed gsed ed ex vi vim nvim emacs less man m dc sqlite psql
   mysql fd fdfind crontab open xdg-open cd pushd popd set shopt unset read let mapfile readarray getopts coproc`);
 
-/** Subcommands that run, fetch or configure whatever their arguments name. */
+/** These subcommands run, fetch or configure whatever their arguments name. */
 const OPEN_ENDED = names(`exec x dlx eval repl shell sh run run-script create init explore config set env tool with
   node global workspace workspaces recursive api alias extension clone download rebase bisect submodule filter-branch
   difftool mergetool develop debug container`);
 
-/** Tools for which `run` takes the name of one of the project's scripts. */
+/** For these tools, `run` takes the name of one of the project's scripts. */
 const SCRIPT_RUNNERS = names('npm pnpm yarn bun composer');
 
-/** Tools that run a program when no script has its name: `yarn node` is node. */
+/** These tools run a program when no script has its name, so `yarn node` runs node. */
 const BIN_RUNNERS = names('pnpm yarn bun');
 
-/** Tools whose first operand is a group of subcommands. */
+/** For these tools, the first operand names a group of subcommands. */
 const GROUPED = names('gh glab aws gcloud az');
 const GROUPS = names('compose pip');
 
-/** Tools that run a command in the project's environment, and fetch nothing for it. */
+/** These run a command in the project's environment without fetching it. */
 const ENVIRONMENTS = new Set(['uv run', 'poetry run', 'pdm run', 'pipenv run', 'bundle exec', 'pnpm exec']);
 
 const PYTHON_MODULES = names(
@@ -49,7 +51,7 @@ function isName(text: string | undefined): text is string {
   return text !== undefined && /^[a-z][\w:.-]{0,39}$/.test(text);
 }
 
-/** How many leading words name one job of a tool with subcommands; 0 when none do. */
+/** Counts the leading words that name one job of a tool with subcommands. Returns 0 if no prefix is narrow enough. */
 function subcommandLength(family: string, [first, second]: readonly string[]): number {
   const script = (first === 'run' || first === 'run-script') && SCRIPT_RUNNERS.has(family);
   const named = familyOf((script ? second : first) ?? '');
@@ -80,8 +82,9 @@ function prefixLength(words: readonly string[]): number {
 }
 
 /**
- * The words that name what a command does, or null when no prefix of it is narrow. A word after the program is taken
- * only where the program is known to expect a name there, so free text never ends up in a rule.
+ * Returns the leading words that name what a command does, to be offered as a rule, or null if no prefix is narrow
+ * enough. A word after the program is taken only where the program is known to expect a name, so free text never ends
+ * up in a rule.
  */
 export function narrowPrefix(words: readonly Word[]): string[] | null {
   const leading = words.slice(0, 8).map((word) => word.value ?? '');

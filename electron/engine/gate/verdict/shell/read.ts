@@ -6,7 +6,7 @@ import { type Launch, launchesOf } from './launch.ts';
 import { inputOf, redirectObstacle } from './redirect.ts';
 import { quotedText, type Word, wordOf } from './word.ts';
 
-/** The parser scans a nested script once more for each level around it, so the levels bound the time. */
+/** The parser rescans a nested script once for each level around it, so limiting the levels bounds the time. */
 const MAX_LEVELS = 8;
 const MAX_NODE_DEPTH = 200;
 
@@ -16,12 +16,12 @@ const NOT_POSIX = 'uses syntax that shells read in different ways';
 
 interface Scope {
   source: string;
-  /** False in `sh -c`, where the same text can mean something else. */
+  /** False inside `sh -c`, where the same text can mean something else. */
   bash: boolean;
-  /** Scripts and wrappers around this point. */
+  /** The number of scripts and wrappers around this point. */
   level: number;
   depth: number;
-  /** Bash may expand this text a second time, when its quotes are gone. */
+  /** Bash may expand this text a second time, after its quotes are removed. */
   twice: boolean;
   where: Whereabouts;
   calls: Call[];
@@ -29,7 +29,7 @@ interface Scope {
 
 type Kind = SyntaxNode['type'];
 
-/** Syntax that only decides whether and when the commands in it run. */
+/** This syntax only decides whether and when the commands inside it run. */
 const GROUPING = new Set<Kind>(['Statement', 'CompoundList', 'Pipeline', 'Subshell', 'BraceGroup', 'Time', 'Negation']);
 
 const CONSTRUCTS = new Map<Kind, string>([
@@ -45,7 +45,7 @@ const CONSTRUCTS = new Map<Kind, string>([
   ['Coproc', 'starts a coprocess'],
 ]);
 
-/** Parts of a command that run nothing and set nothing. */
+/** These parts of a command run nothing and set nothing. */
 const INERT = new Set<Kind>([
   'Word',
   'Literal',
@@ -78,7 +78,7 @@ function add(node: SyntaxNode, scope: Scope, words: readonly Word[] = []): Call 
   return call;
 }
 
-/** Notes on `call` what one of its parts amounts to, and visits the commands inside that part. */
+/** Records on `call` how one of its parts affects the verdict, and visits the commands inside that part. */
 function inspect(node: SyntaxNode, call: Call, outer: Scope, parent: Kind): void {
   const scope = { ...outer, depth: outer.depth + 1 };
   if (scope.depth > MAX_NODE_DEPTH) {
@@ -104,7 +104,7 @@ function inspect(node: SyntaxNode, call: Call, outer: Scope, parent: Kind): void
       if (!scope.bash) markUnreadable(call, NOT_POSIX);
       break;
     case 'BraceExpansion':
-      // Braces expand first, and can assemble an expansion: `{$,}{x@P}`, or the backtick in `{Z..a}`.
+      // Braces expand first, so they can assemble another expansion: `{$,}{x@P}`, or the backtick in `{Z..a}`.
       if (/\$[,}]|[A-Z]\.\.[a-z]|[a-z]\.\.[A-Z]/.test(node.text)) markUnreadable(call, 'builds syntax with braces');
       break;
     case 'ParameterExpansion':
@@ -180,7 +180,7 @@ function visitCommand(node: Command, scope: Scope, certain: boolean): void {
   if (!node.name) call.role = 'free';
   noteVariables(call, node.prefix.filter((part) => part.type === 'Assignment').map(wordOf));
   forEachChild(node, (child) => inspect(child, call, scope, node.type));
-  // To dash, `a &>/dev/null b` is `a &` and then the command `b`.
+  // Dash reads `a &>/dev/null b` as `a &` followed by the command `b`.
   const ambiguous = node.redirects.some(
     (redirect) => redirect.operator.startsWith('&') && redirect.pos < (node.args.at(-1) ?? node.name ?? node).pos,
   );
@@ -208,7 +208,8 @@ function visit(node: SyntaxNode, outer: Scope): void {
     scope.source = node.source ?? scope.source;
     if (node.errors?.length) {
       markUnreadable(add(node, scope), BROKEN);
-      // What is nested in broken text is a guess, and the slowest kind to parse.
+      // The structure inside broken text is only a guess and is the slowest kind to parse, so nested scripts are
+      // skipped.
       scope.level = MAX_LEVELS;
     }
     for (const statement of node.commands) visit(statement, scope);
@@ -230,20 +231,20 @@ function giveUp(scope: Scope, why: string): void {
 }
 
 function readSource(scope: Scope): void {
-  // Bash drops NUL, and uses the other two as marks of its own while it expands a word.
+  // Bash drops NUL, and uses the other two characters as internal markers while it expands a word.
   if (['\0', '\x01', '\x7f'].some((character) => scope.source.includes(character))) {
     giveUp(scope, 'has control characters');
   }
   try {
     visit(parse(scope.source), scope);
   } catch (error) {
-    // The parser recurses on some input without a bound of its own.
+    // On some input the parser recurses until the stack overflows.
     if (!(error instanceof RangeError)) throw error;
     giveUp(scope, TOO_DEEP);
   }
 }
 
-/** Every command that a line can be seen to run, in the order written. */
+/** Parses a shell line into every command that it can be seen to run, in the order written. */
 export function readLine(line: string, cwd: string, isInside: (path: string) => boolean): Call[] {
   const where = { places: new Set([cwd]), moves: 0, isInside };
   const scope: Scope = { source: line, bash: true, level: 0, depth: 0, twice: false, where, calls: [] };

@@ -3,7 +3,7 @@ import { literal, type Word, wordOf } from './word.ts';
 
 const SINKS = ['/dev/null', '/dev/stdout', '/dev/stderr'];
 
-/** Why an allow rule cannot cover a command with this redirect. Null when it touches no file. */
+/** Returns the reason why no allow rule can cover a command with this redirect, or null if the redirect is harmless. */
 export function redirectObstacle(node: Redirection): string | null {
   if (node.descriptor?.type === 'FileDescriptorVariable') return 'has a redirect that sets a variable';
   if (node.type === 'HereString') return null;
@@ -17,7 +17,7 @@ export function redirectObstacle(node: Redirection): string | null {
   return node.operator === '<' ? 'has a redirect from a file' : 'has a redirect to a file';
 }
 
-/** The text that a command is given on its input. */
+/** Returns the text of a command's here-documents and here-strings. */
 export function inputOf(redirects: readonly Redirection[]): Word[] {
   return redirects.flatMap((node) => {
     if (node.type === 'HereDoc') return [literal(node.body.text)];

@@ -1,7 +1,7 @@
 import { quote } from '../wording.ts';
 import type { Word } from './word.ts';
 
-/** Variables that change how a program reports or how hard it works, and never which code it loads. */
+/** These variables change how a program reports or how hard it works, but never which code it loads. */
 const HARMLESS = new Set(
   `CI NODE_ENV RAILS_ENV RACK_ENV MIX_ENV APP_ENV DEBUG VERBOSE LOG_LEVEL PORT TZ LANG LANGUAGE LC_ALL LC_COLLATE
   LC_CTYPE LC_MESSAGES LC_NUMERIC LC_TIME TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE
@@ -10,7 +10,7 @@ const HARMLESS = new Set(
   OMP_NUM_THREADS DEBIAN_FRONTEND SOURCE_DATE_EPOCH DO_NOT_TRACK`.split(/\s+/),
 );
 
-/** Variables whose value some program runs as a command. */
+/** Some program runs the value of these variables as a command. */
 const HOLDS_COMMAND =
   /^(?:\w*(?:EDITOR|PAGER|COMMAND|ASKPASS|_SSH|_DIFF)|VISUAL|BROWSER|BASH_ENV|BASH_(?:CMDS|ALIASES)|PS4)\b/;
 
@@ -22,7 +22,9 @@ export function holdsCommand(assignment: Word): boolean {
   return HOLDS_COMMAND.test(assignment.lead);
 }
 
-/** Why an allow rule cannot cover a command that runs with this `NAME=value`. Null when it is harmless. */
+/**
+ * Returns the reason why no allow rule can cover a command that runs with this `NAME=value`, or null if it is harmless.
+ */
 export function variableObstacle(assignment: Word): string | null {
   const name = /^\w+/.exec(assignment.lead)?.[0];
   if (name === undefined) return 'changes variables in a way that is not checked';

@@ -1,13 +1,13 @@
 import type { Command, CommandArgument, CommandExpansionPart, WordPart } from 'unbash';
 
-/** What is known of a word before the shell expands it. */
+/** What is known about a word before the shell expands it. */
 export interface Word {
-  /** Null unless the word is literal. */
+  /** The word's text, or null if the word is not literal. */
   value: string | null;
-  /** Whatever it expands to starts with `lead` and ends with `tail`. */
+  /** Whatever the word expands to starts with `knownStart` and ends with `knownEnd`. */
   lead: string;
   tail: string;
-  /** It may become several words, or none. */
+  /** The word may expand to several words, or to none. */
   many: boolean;
 }
 
@@ -22,18 +22,24 @@ export function couldBe(word: Word, text: string): boolean {
   return word.value === null ? text.startsWith(word.lead) && text.endsWith(word.tail) : word.value === text;
 }
 
-/** The file name that a command word runs, in lower case because a Mac finds `rm` by `RM`. Null when unknown. */
+/**
+ * Returns the file name that a command word runs, or null if unknown. It is lower case, because macOS runs `rm` for
+ * `RM`.
+ */
 export function programOf(word: Word): string | null {
   if (word.value === null && (word.many || !word.tail.includes('/'))) return null;
   return word.tail.slice(word.tail.lastIndexOf('/') + 1).toLowerCase();
 }
 
-/** A program's name without its version: `python3.13` gives `python`. */
+/** Removes the version from a program's name, so that `python3.13` gives `python`. */
 export function familyOf(program: string): string {
   return /^(.{0,63}?[a-z])-?(?:\d[\d.]*[a-z]?)?(?:\.exe|\.cmd)?$/.exec(program)?.[1] ?? program;
 }
 
-/** The `cat` and the text of `$(cat <<'EOF' … EOF)`, the usual way to pass several lines as one argument. */
+/**
+ * Recognises `$(cat <<'EOF' … EOF)`, the usual way to pass several lines as one argument, and returns its `cat` and
+ * text.
+ */
 export function quotedText(part: CommandExpansionPart): { cat: Command; text: string } | null {
   const opening = /^\$\( *cat +<< *(['"])(\w+)\1 *\n/.exec(part.text);
   const [statement, ...others] = (opening && part.script?.commands) || [];
@@ -42,14 +48,17 @@ export function quotedText(part: CommandExpansionPart): { cat: Command; text: st
   const document = statement.command.redirects[0];
   if (document?.type !== 'HereDoc' || !document.closing) return null;
   const text = document.body.text;
-  // Inside a substitution, bash also ends the document at a line that only begins with the delimiter.
+  // Inside a substitution, bash also ends the here-document at a line that merely begins with the delimiter.
   if (`\n${text}`.includes(`\n${opening[2]}`)) return null;
   let end = text.length;
   while (text[end - 1] === '\n') end--;
   return { cat: statement.command, text: text.slice(0, end) };
 }
 
-/** `splits` is an expansion whose result is cut into words, so that the text around it says nothing about them. */
+/**
+ * A piece of a word is literal text, or an expansion to `one` or `several` words. `splits` is an expansion whose result
+ * is split into words, so the text around it says nothing about them.
+ */
 type Piece = { text: string } | 'one' | 'several' | 'splits';
 
 function piecesOf(part: WordPart, quoted: boolean): Piece[] {
