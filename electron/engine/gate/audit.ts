@@ -84,6 +84,13 @@ export class Audit {
     return { entries, more: entries.length < found.length };
   }
 
+  /** Whether the latest entry about an MCP server's route to this upstream shows it as read-only. */
+  wasServerRouteReadOnly(upstream: string): boolean {
+    const sql = `SELECT detail ->> '$.readOnly' AS readOnly FROM audit WHERE event = 'route'
+      AND detail ->> '$.upstream' = ? AND detail ->> '$.auth.kind' = 'stand-in' ORDER BY seq DESC LIMIT 1`;
+    return this.#db.get<{ readOnly: number }>(sql, upstream)?.readOnly === 1;
+  }
+
   verify(): AuditCheck {
     let head = ORIGIN;
     let entries = 0;

@@ -42,6 +42,7 @@ export interface Target {
   route?: Route;
 }
 
+/** What the guard needs in order to keep the sandbox away from the user's own computer and network. */
 export interface GuardFacts {
   resolve(name: string): Promise<string[]>;
   /** This computer's own addresses, which may be public. */

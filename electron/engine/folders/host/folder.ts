@@ -62,6 +62,7 @@ export function reasonFor(error: unknown): string {
   return REASONS[code] ?? `The system reported ${code}.`;
 }
 
+/** A stamp changes whenever the file does, so an equal stamp saves hashing the file again. */
 export function stampOf(stats: Stats): string {
   return `${stats.mode}:${stats.size}:${stats.ino}:${stats.mtimeMs}:${stats.ctimeMs}`;
 }

@@ -1,14 +1,8 @@
 import type { Stats } from 'node:fs';
 import type { Database } from '../../store/database.ts';
 import type { HostFolder } from './folder.ts';
+import { addMovedExclusion, lastingIdentity, listExcludedIdentities, updateExcludedIdentity } from './overrides.ts';
 import type { Withholding } from './withhold.ts';
-
-/**
- * Returns an id that survives a rename, or null on a disk that cannot tell a file from a later one with the same inode.
- */
-export function lastingIdentity({ ino, birthtimeMs }: Stats): string | null {
-  return ino > 0 && birthtimeMs > 0 ? `${ino}:${birthtimeMs}` : null;
-}
 
 /**
  * Keeps a path that the user excluded withheld when it is renamed, hard-linked, or moved along with the connected
@@ -24,8 +18,7 @@ export class MovedPaths {
     this.#db = db;
     this.#host = host;
     this.#rules = rules;
-    const rows = db.all<{ identity: string }>('SELECT identity FROM overrides WHERE identity NOTNULL');
-    this.#identities = new Set(rows.map(({ identity }) => identity));
+    this.#identities = new Set(listExcludedIdentities(db));
   }
 
   /**
@@ -39,16 +32,10 @@ export class MovedPaths {
     const isKnown = this.#identities.has(identity);
     if (this.#rules.isExcluded(path, stats.isDirectory())) {
       // Most editors save by creating a new file, which has a new identity.
-      const sql = "UPDATE overrides SET identity = ? WHERE folder = ? AND path = ? AND choice = 'exclude'";
-      if (!isKnown && db.run(sql, identity, root, path) > 0) this.#identities.add(identity);
+      if (!isKnown && updateExcludedIdentity(db, { root, path, identity })) this.#identities.add(identity);
     } else if (isKnown && !this.#rules.moved.has(path)) {
       this.#rules.moved.add(path);
-      db.transaction(() => {
-        // Otherwise the old override would recreate the new one whenever the user removes it.
-        if (stats.isDirectory() || stats.nlink === 1)
-          db.run('UPDATE overrides SET identity = NULL WHERE identity = ?', identity);
-        db.run("INSERT OR IGNORE INTO overrides VALUES (?, ?, 'exclude', 0, ?)", root, path, identity);
-      });
+      addMovedExclusion(db, { root, path, identity }, !stats.isDirectory() && stats.nlink !== 1);
     }
   }
 }

@@ -1,10 +1,10 @@
+import type { Stats } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { isAbsolute, join, posix, relative, sep } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Database } from '../../store/database.ts';
 import { ancestorsOf, fold, isValidPath, joinPath } from '../names.ts';
 import type { HostFolder } from './folder.ts';
-import { lastingIdentity } from './moved.ts';
 import { Patterns } from './patterns.ts';
 import { anchoredIn, hasWildcard, literal, spellingsOf, unwrap } from './spellings.ts';
 
@@ -35,6 +35,40 @@ export function overridesOf(db: Database, root: string): Override[] {
     }));
 }
 
+/**
+ * Returns an id that survives a rename, or null on a disk that cannot tell a file from a later one with the same inode.
+ */
+export function lastingIdentity({ ino, birthtimeMs }: Stats): string | null {
+  return ino > 0 && birthtimeMs > 0 ? `${ino}:${birthtimeMs}` : null;
+}
+
+interface Exclusion {
+  root: string;
+  path: string;
+  identity: string;
+}
+
+/** Lists the identities of the excluded files and folders, across all connected folders. */
+export function listExcludedIdentities(db: Database): string[] {
+  const rows = db.all<{ identity: string }>('SELECT identity FROM overrides WHERE identity NOTNULL');
+  return rows.map(({ identity }) => identity);
+}
+
+/** Returns false if no exclusion names exactly this path. */
+export function updateExcludedIdentity(db: Database, { root, path, identity }: Exclusion): boolean {
+  const sql = "UPDATE overrides SET identity = ? WHERE folder = ? AND path = ? AND choice = 'exclude'";
+  return db.run(sql, identity, root, path) > 0;
+}
+
+/** Excludes the path at which an excluded file or folder has turned up. */
+export function addMovedExclusion(db: Database, { root, path, identity }: Exclusion, isHardLinked: boolean): void {
+  db.transaction(() => {
+    // If the old override kept the identity, it would recreate the new override whenever the user removes that.
+    if (!isHardLinked) db.run('UPDATE overrides SET identity = NULL WHERE identity = ?', identity);
+    db.run("INSERT OR IGNORE INTO overrides VALUES (?, ?, 'exclude', 0, ?)", root, path, identity);
+  });
+}
+
 function patternsOf({ path, anywhere }: Override, folder: string): string[] {
   if (!hasWildcard(path)) return [anywhere ? literal(path) : `/${literal(path)}`];
   return [`/${literal(path)}`, ...spellingsOf(path, folder)];
@@ -49,7 +83,7 @@ export class Overrides {
   /**
    * The exclusions, grouped by the folder that they were made for. `offset` is the path from this folder to that one.
    */
-  readonly #excluded: { way: string; patterns: Patterns }[];
+  readonly #excluded: { offset: string; patterns: Patterns }[];
   readonly #root: string;
 
   constructor(root: string, all: readonly Override[]) {
@@ -62,7 +96,7 @@ export class Overrides {
     this.#leadIn = new Set([...this.#included].flatMap(ancestorsOf));
     this.#includedByPattern = patterns.length > 0 ? compile(patterns, root) : null;
     this.#excluded = [...Map.groupBy(exclude, ({ folder = root }) => folder)].map(([folder, some]) => ({
-      way: relative(root, folder).replaceAll(sep, '/'),
+      offset: relative(root, folder).replaceAll(sep, '/'),
       patterns: compile(some, folder),
     }));
   }
@@ -81,11 +115,13 @@ export class Overrides {
   }
 
   excludes(path: string, directory: boolean): boolean {
-    return this.#excluded.some(({ way, patterns }) => {
-      const there = way ? posix.relative(posix.join('/', this.#root, way), posix.join('/', this.#root, path)) : path;
+    return this.#excluded.some(({ offset, patterns }) => {
+      const there = offset
+        ? posix.relative(posix.join('/', this.#root, offset), posix.join('/', this.#root, path))
+        : path;
       if (there === '' || /^\.\.(\/|$)/.test(there)) return false;
       // The connected folder itself may have been excluded from a folder above it.
-      const isCovered = way.startsWith('..') && !path.includes('/') && patterns.coversParent(there);
+      const isCovered = offset.startsWith('..') && !path.includes('/') && patterns.coversParent(there);
       return isCovered || patterns.verdict(directory ? `${there}/` : there) === true;
     });
   }

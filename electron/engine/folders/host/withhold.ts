@@ -39,6 +39,7 @@ export function isSecretReason(why: Why | null): boolean {
   return why === WHY.secret || why === WHY.encrypted;
 }
 
+/** Whether a path is withheld to keep its contents from the agent, and not merely because it is not needed. */
 export function isPrivateReason(why: Why | null): boolean {
   return isSecretReason(why) || why === WHY.listed || why === WHY.chosen || why === WHY.unreadable;
 }

@@ -1,4 +1,5 @@
 import type { Verdict } from '../../../protocol/gate.ts';
+import { hasFullAccess } from '../../../protocol/isolation.ts';
 import type { Policy, Subject } from '../subject.ts';
 import { callsOf, commandFindings, commandRules, partsOf } from './command.ts';
 import { floorIn } from './floor.ts';
@@ -19,7 +20,7 @@ function fileFindings(subject: Extract<Subject, { target: string }>, policy: Pol
   const findings = { class: subject.class, rules: [...toolRules(subject.tool, policy), ...paths] };
   if (subject.class === 'read') {
     const isOwn = place !== null || policy.own?.some((folder) => subject.target.startsWith(`${folder}/`));
-    return policy.isolation === 'none' && !isOwn ? { ...findings, class: 'command', miss: ON_THE_HOST } : findings;
+    return hasFullAccess(policy.isolation) && !isOwn ? { ...findings, class: 'command', miss: ON_THE_HOST } : findings;
   }
   const inside = policy.roots.length > 0 ? 'the connected folders' : `the working folder ${quote(policy.cwd)}`;
   const floor = place ? floorIn(place.root, hostNames(place.path)) : `${quote(subject.target)} is outside ${inside}.`;
@@ -68,6 +69,7 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
   }
 }
 
+/** Decides whether an action is allowed, denied or needs approval. This is a pure function of its arguments. */
 export function verdict(subject: Subject, policy: Policy): Verdict {
   return decide(findingsOf(subject, policy), policy.mode);
 }

@@ -7,7 +7,7 @@ import { routeTool } from '../../gate/verdict/naming.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets.ts';
 import { getTask } from '../../store/tables/tasks.ts';
-import { allRoutes, portOf, ROUTE_PORTS, routesOf } from './table.ts';
+import { allRoutes, deleteRoute, insertRoute, portOf, ROUTE_PORTS, routesOf, updateRoute } from './table.ts';
 import {
   checkedName,
   checkedSecret,
@@ -117,7 +117,7 @@ export class Routes {
       // A later route of the same name must not inherit this route's allow rules.
       ...this.#revokeRules([route.name], actor),
     ];
-    this.#db.run('DELETE FROM routes WHERE id = ?', route.id);
+    deleteRoute(this.#db, route.id);
     this.#record('removed', route, actor);
     return revoked;
   }
@@ -130,8 +130,8 @@ export class Routes {
   ): void {
     const others = this.list();
     const name = freeName(`mcp.${server.name.replaceAll('_', '-')}`, others);
-    const terms = JSON.stringify({ ...USUAL_TERMS, upstream, readOnly, auth: { kind: 'stand-in' } });
-    this.#db.run('INSERT INTO routes VALUES (?, ?, ?, ?, NULL, ?)', id, name, freePort(others), terms, server.revision);
+    const terms: RouteTerms = { ...USUAL_TERMS, upstream, readOnly, auth: { kind: 'stand-in' } };
+    insertRoute(this.#db, { id, name, port: freePort(others), terms, project: null, revision: server.revision });
     this.#record('added', this.#find(id), actor);
   }
 
@@ -206,16 +206,15 @@ export class Routes {
 
   #put(plan: Plan, newSecret: string | null, actor: string): SavedRoute {
     const { old, name, port, project } = plan;
-    const [id, terms] = [newSecret ?? old?.id ?? '', JSON.stringify(termsOf(plan))];
+    const [id, terms] = [newSecret ?? old?.id ?? '', termsOf(plan)];
     const rights = (route: RouteRights): unknown => [termsOf(route), route.name, route.project];
     if (old?.id === id && isDeepStrictEqual(rights(old), rights(plan)))
       return { ...old, change: 'unchanged', revoked: [] };
     const revoked = old ? this.#leave(old, plan, actor) : [];
     if (old) {
-      const sql = 'UPDATE routes SET id = ?, name = ?, terms = ?, project = ? WHERE id = ?';
-      this.#db.run(sql, id, name, terms, project, old.id);
+      updateRoute(this.#db, old.id, { id, name, terms, project });
       this.#gate.grants.retarget(old.id, id);
-    } else this.#db.run('INSERT INTO routes VALUES (?, ?, ?, ?, ?, NULL)', id, name, port, terms, project);
+    } else insertRoute(this.#db, { id, name, port, terms, project, revision: null });
     const [saved, change] = [this.#find(id), old ? 'changed' : 'added'] as const;
     this.#record(change, saved, actor);
     this.settle(actor);

@@ -25,8 +25,8 @@ const SELECT = `SELECT routes.id, name, port, terms, project, paths,
  * Tests whether a route's MCP server is enabled for a project. The project's own server hides a global one of the same
  * name.
  */
-const SERVERS_IN_FORCE = `SELECT revision FROM mcp_servers AS server WHERE enabled AND (project = ?1 OR
-  (project IS NULL AND NOT EXISTS (SELECT 1 FROM mcp_servers WHERE name = server.name AND project = ?1)))`;
+const IS_SERVER_ENABLED = `revision IN (SELECT revision FROM mcp_servers AS server WHERE enabled AND (project = ?1 OR
+  (project IS NULL AND NOT EXISTS (SELECT 1 FROM mcp_servers WHERE name = server.name AND project = ?1))))`;
 
 function toRoute({ id, name, port, terms: stored, project, paths, server }: Row): Route {
   const terms: RouteTerms = JSON.parse(stored);
@@ -55,10 +55,33 @@ export function routesOfRevision(db: Database, revision: string): Route[] {
  */
 export function routesOf(db: Database, task: string): Route[] {
   const project = findTaskProject(db, task);
-  const sql = `${SELECT} WHERE iif(revision IS NULL, project IS NULL OR project = ?1, revision IN (${SERVERS_IN_FORCE}))
+  const sql = `${SELECT} WHERE iif(revision IS NULL, project IS NULL OR project = ?1, ${IS_SERVER_ENABLED})
     ORDER BY project IS NOT NULL, routes.rowid`;
   const routes = db.all<Row>(sql, project).map(toRoute);
   const isHidden = (route: Route): boolean =>
     route !== routes.findLast(({ upstream, server }) => upstream === route.upstream && server === null);
   return routes.filter((route) => route.server !== null || !isHidden(route));
+}
+
+/** Lists the routes whose revision of an MCP server's definition no longer exists. */
+export function listOrphanedServerRoutes(db: Database): Route[] {
+  const sql = `${SELECT} WHERE revision NOTNULL AND revision NOT IN (SELECT revision FROM mcp_servers) ORDER BY routes.rowid`;
+  return db.all<Row>(sql).map(toRoute);
+}
+
+type StoredRoute = Pick<Route, 'id' | 'name' | 'project'> & { terms: RouteTerms };
+
+/** `revision` is set for a route that carries the secrets of an MCP server. */
+export function insertRoute(db: Database, route: StoredRoute & { port: number; revision: string | null }): void {
+  const { id, name, port, terms, project, revision } = route;
+  db.run('INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?)', id, name, port, JSON.stringify(terms), project, revision);
+}
+
+export function updateRoute(db: Database, oldId: string, { id, name, terms, project }: StoredRoute): void {
+  const sql = 'UPDATE routes SET id = ?, name = ?, terms = ?, project = ? WHERE id = ?';
+  db.run(sql, id, name, JSON.stringify(terms), project, oldId);
+}
+
+export function deleteRoute(db: Database, id: string): void {
+  db.run('DELETE FROM routes WHERE id = ?', id);
 }

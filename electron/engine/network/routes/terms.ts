@@ -10,6 +10,7 @@ export const SHORTEST_SECRET = 8;
 const NOT_FOR_SECRETS =
   /^(host|connection|keep-alive|upgrade|te|trailer|expect|range|(proxy|content|transfer|accept)-.*)$/i;
 
+/** A route's settings, which are stored as JSON in the `terms` column. */
 export type RouteTerms = Pick<Route, 'upstream' | 'auth' | 'readOnly' | 'npm' | 'pip'>;
 
 /** No message may repeat what was typed, since the user may have put a secret in the wrong field. */
