@@ -17,8 +17,8 @@ interface Row {
   server: string | null;
 }
 
-const SELECT = `SELECT routes.id, name, port, terms, project, paths,
-  (SELECT name FROM mcp_servers WHERE revision = routes.revision) AS server
+const SERVER_NAME = '(SELECT name FROM mcp_servers WHERE revision = routes.revision)';
+const SELECT = `SELECT routes.id, name, port, terms, project, paths, ${SERVER_NAME} AS server
   FROM routes LEFT JOIN projects ON projects.id = project`;
 
 /**

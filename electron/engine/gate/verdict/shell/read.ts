@@ -80,7 +80,7 @@ function add(node: SyntaxNode, scope: Scope, words: readonly Word[] = []): Call 
 
 /** Records on `call` how one of its parts affects the verdict, and visits the commands inside that part. */
 function inspect(node: SyntaxNode, call: Call, outer: Scope, parent: Kind): void {
-  const scope = { ...outer, depth: outer.depth + 1 };
+  const scope: Scope = { ...outer, depth: outer.depth + 1 };
   if (scope.depth > MAX_NODE_DEPTH) {
     markUnreadable(call, TOO_DEEP);
     return;
@@ -133,7 +133,7 @@ function inspect(node: SyntaxNode, call: Call, outer: Scope, parent: Kind): void
 }
 
 function follow(launch: Launch, call: Call, input: readonly Word[], outer: Scope): void {
-  const scope = { ...outer, level: outer.level + 1, calls: call.inner };
+  const scope: Scope = { ...outer, level: outer.level + 1, calls: call.inner };
   if (scope.level > MAX_LEVELS) {
     markUnreadable(call, TOO_DEEP);
     return;
@@ -200,7 +200,7 @@ function visitChain(node: AndOr, scope: Scope): void {
 }
 
 function visit(node: SyntaxNode, outer: Scope): void {
-  const scope = { ...outer, depth: outer.depth + 1, twice: false };
+  const scope: Scope = { ...outer, depth: outer.depth + 1, twice: false };
   if (scope.depth > MAX_NODE_DEPTH) markUnreadable(add(node, scope), TOO_DEEP);
   else if (node.type === 'Command') visitCommand(node, scope, false);
   else if (node.type === 'AndOr') visitChain(node, scope);
@@ -246,7 +246,7 @@ function readSource(scope: Scope): void {
 
 /** Parses a shell line into every command that it can be seen to run, in the order written. */
 export function readLine(line: string, cwd: string, isInside: (path: string) => boolean): Call[] {
-  const where = { places: new Set([cwd]), moves: 0, isInside };
+  const where: Whereabouts = { places: new Set([cwd]), moves: 0, isInside };
   const scope: Scope = { source: line, bash: true, level: 0, depth: 0, twice: false, where, calls: [] };
   if (line.length > LIMITS.command) giveUp(scope, 'is too long to read');
   else readSource(scope);
