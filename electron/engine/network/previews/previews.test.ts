@@ -17,14 +17,14 @@ async function setUp() {
   new WebSocketServer({ server }).on('connection', (client, { headers }) => client.send(headers.origin));
   const port = await listening(server);
   const ownPorts = new Set();
-  const door = await openDoor(ownPorts);
+  const listener = await openDoor(ownPorts);
   onTestFinished(() => {
-    door[Symbol.dispose]();
+    listener[Symbol.dispose]();
     server.close();
   });
   const dials = [];
   const dial = async () => dials[dials.push(connect(port, '127.0.0.1')) - 1];
-  return { door, dial, dials, ownPorts, fixturePort: port };
+  return { listener, dial, dials, ownPorts, fixturePort: port };
 }
 
 test("a guest's report yields a few real ports, and never Guesthouse's own", () => {
@@ -33,47 +33,47 @@ test("a guest's report yields a few real ports, and never Guesthouse's own", () 
 });
 
 test("an isolated view's proxy wants its password, and leads to one port only", async () => {
-  const { door, dial, dials, fixturePort } = await setUp();
-  const { user, password } = serveIsolated(door, 5173, dial);
+  const { listener, dial, dials, fixturePort } = await setUp();
+  const { user, password } = serveIsolated(listener, 5173, dial);
   const known = { 'proxy-authorization': `Basic ${btoa(`${user}:${password}`)}` };
   const statuses = async (host, headers) => {
-    const tunnel = request({ host: '127.0.0.1', port: door.port, method: 'CONNECT', path: host, headers }).end();
+    const tunnel = request({ host: '127.0.0.1', port: listener.port, method: 'CONNECT', path: host, headers }).end();
     const [response, socket] = await once(tunnel, 'connect');
     socket.destroy();
-    return [response.statusCode, (await ask(door.port, `http://${host}/`, { headers })).status];
+    return [response.statusCode, (await ask(listener.port, `http://${host}/`, { headers })).status];
   };
   expect(await statuses('localhost:5173', {})).toEqual([407, 407]);
-  for (const host of [`127.0.0.1:${fixturePort}`, `localhost:${door.port}`, 'other.test:5173'])
+  for (const host of [`127.0.0.1:${fixturePort}`, `localhost:${listener.port}`, 'other.test:5173'])
     expect(await statuses(host, known)).toEqual([403, 403]);
   expect(dials).toEqual([]);
   expect(await statuses('localhost:5173', known)).toEqual([200, 200]);
-  expect((await ask(door.port, 'http://localhost:5173/', { headers: known })).text).not.toContain('authorization');
+  expect((await ask(listener.port, 'http://localhost:5173/', { headers: known })).text).not.toContain('authorization');
 });
 
 test('a published port admits its own address and its own pages, and does not pass its token on', async () => {
-  const { door, dial, dials, ownPorts } = await setUp();
-  const { host, origin, search } = new URL(servePublished(door, 5173, dial));
+  const { listener, dial, dials, ownPorts } = await setUp();
+  const { host, origin, search } = new URL(servePublished(listener, 5173, dial));
   const cookie = search.slice(1);
-  const socketWith = (headers) => new WebSocket(`ws://127.0.0.1:${door.port}`, { headers });
+  const socketWith = (headers) => new WebSocket(`ws://127.0.0.1:${listener.port}`, { headers });
   const strangers = [
     { host },
     { host, cookie: cookie.replace(/.$/, 'x') },
-    { host: `rebound.test:${door.port}`, cookie },
+    { host: `rebound.test:${listener.port}`, cookie },
     { host, cookie, origin: 'http://localhost:1' },
     { host, cookie, 'sec-fetch-site': 'same-site' },
   ];
   for (const headers of strangers) {
-    expect((await ask(door.port, '/', { headers })).status).toBe(403);
+    expect((await ask(listener.port, '/', { headers })).status).toBe(403);
     expect((await once(socketWith(headers), 'error'))[0].message).toContain('403');
   }
   expect(dials).toEqual([]);
 
-  const entry = await ask(door.port, `/${search}`, { headers: { host } });
+  const entry = await ask(listener.port, `/${search}`, { headers: { host } });
   expect(entry.headers).toMatchObject({
     'set-cookie': [`${cookie}; Path=/; HttpOnly; SameSite=Strict`],
     location: `${origin}/next`,
   });
-  const later = await ask(door.port, '/a?b', {
+  const later = await ask(listener.port, '/a?b', {
     headers: { host, cookie: `own=1; ${cookie}`, referer: `${origin}/${search}` },
   });
   expect([entry, later].map(({ text }) => JSON.parse(text))).toMatchObject([
@@ -84,8 +84,8 @@ test('a published port admits its own address and its own pages, and does not pa
 
   const socket = socketWith({ host, cookie, origin });
   expect(String((await once(socket, 'message'))[0])).toBe('http://localhost:5173');
-  expect([...ownPorts]).toEqual([door.port]);
-  door[Symbol.dispose]();
+  expect([...ownPorts]).toEqual([listener.port]);
+  listener[Symbol.dispose]();
   await once(socket, 'close');
   expect([...ownPorts]).toEqual([]);
 });

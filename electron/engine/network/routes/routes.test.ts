@@ -103,7 +103,7 @@ test('approving a route does not open its host, and a deny rule for either beats
   }
 });
 
-test('a later route of the same name inherits no approval, rule or card', async () => {
+test('a later route of the same name inherits no grant, rule or pending approval', async () => {
   const { add, routes, gate, permits, approve } = setUp();
   const { rules } = approve(permits.propose(targetOf(await add()), null).waitsFor, 'project');
   expect(rules).toMatchObject([{ kind: 'tool', pattern: 'route:api.test' }]);
@@ -151,7 +151,7 @@ test('a stored secret follows no edit to another server, and a new name escapes 
   expect(permits.access(targetOf(await edit({ name: 'other' }))).state).toBe('refused');
 });
 
-test("a project's route that hides another takes over neither its click nor its card", async () => {
+test("a project's route that hides another takes over neither its grant nor its pending approval", async () => {
   const { add, gate, permits, approve } = setUp();
   approve(permits.propose(targetOf(await add()), null).waitsFor);
   const { waitsFor } = permits.propose(targetOf(await add({ upstream: 'https://api.test/v2' })), null);
