@@ -1,4 +1,5 @@
 import type { Verdict } from '../../../protocol/gate.ts';
+import { hasFullAccess } from '../../../protocol/isolation.ts';
 import type { Policy, Subject } from '../subject.ts';
 import { callsOf, commandFindings, commandRules, partsOf } from './command.ts';
 import { floorIn } from './floor.ts';
@@ -19,7 +20,7 @@ function fileFindings(subject: Extract<Subject, { target: string }>, policy: Pol
   const findings = { class: subject.class, rules: [...toolRules(subject.tool, policy), ...paths] };
   if (subject.class === 'read') {
     const isOwn = place !== null || policy.own?.some((folder) => subject.target.startsWith(`${folder}/`));
-    return policy.isolation === 'none' && !isOwn ? { ...findings, class: 'command', miss: ON_THE_HOST } : findings;
+    return hasFullAccess(policy.isolation) && !isOwn ? { ...findings, class: 'command', miss: ON_THE_HOST } : findings;
   }
   const inside = policy.roots.length > 0 ? 'the connected folders' : `the working folder ${quote(policy.cwd)}`;
   const floor = place ? floorIn(place.root, hostNames(place.path)) : `${quote(subject.target)} is outside ${inside}.`;
@@ -31,7 +32,7 @@ function networkFindings(subject: Extract<Subject, { class: 'network' }>, policy
   if (host === null) return { class: 'network', rules: [], floor: `${quote(subject.host)} is not a valid host name.` };
   const rules = rulesOf(policy, 'host').filter((rule) => matchesHost(rule.pattern, host, subject.port));
   if (subject.route) {
-    // Allowing a host, or every tool, does not hand over the user's credential.
+    // A rule that allows the host, or every tool, must not hand over the user's credential.
     const own = namingOnly(toolRules(routeTool(subject.route.name), policy), (each) => routeNamedBy(each) !== null);
     const miss = `Your credential for it would be used. ${own.miss ?? ''}`.trim();
     return { class: 'network', rules: [...rules.filter(({ effect }) => effect !== 'allow'), ...own.rules], miss };
@@ -68,11 +69,12 @@ function findingsOf(subject: Subject, policy: Policy): Findings {
   }
 }
 
+/** Decides whether an action is allowed, denied or needs approval. This is a pure function of its arguments. */
 export function verdict(subject: Subject, policy: Policy): Verdict {
   return decide(findingsOf(subject, policy), policy.mode);
 }
 
-/** The verdict on a line given to the `bash` tool, and on each command in it. */
+/** Returns the verdict on a line for the `bash` tool, together with a verdict on each command in the line. */
 export function explainCommand(
   command: string,
   policy: Policy,
