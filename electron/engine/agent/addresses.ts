@@ -6,14 +6,14 @@ import type { ModelServers, StoredServer } from './model-servers.ts';
 import type { ProviderTable } from './providers/all.ts';
 import type { Endpoint, ProviderEntry } from './providers/provider.ts';
 
-/** An address of one provider's format, with the stored server that has it, if one does. */
+/** Where a provider's requests go: a URL, and the stored server that has that URL, if there is one. */
 export interface Place {
   provider: Provider;
   url: string;
   server: StoredServer | null;
 }
 
-/** Works out which address a choice stands for, and which key may be sent there. */
+/** Works out which URL the user's choice of server stands for, and which API key may be sent there. */
 export class Addresses {
   readonly #providers: ProviderTable;
   readonly #servers: ModelServers;
@@ -29,14 +29,14 @@ export class Addresses {
     return entry;
   }
 
-  /** In the one spelling that is stored and compared. An empty text is the usual address, if the provider has one. */
+  /** Returns the URL in the form that is stored and compared. Empty text means the provider's default URL, if any. */
   checked(provider: Provider, text: string): string | null {
     const { address } = this.entry(provider);
     if (!address) return null;
     return text.trim() ? checkedUrl(text, address.version) : address.usual;
   }
 
-  /** The address in a client's variable. */
+  /** The URL in the client's environment variable for this provider. */
   given(provider: Provider, variables: ModelVariables): string | null {
     const { address } = this.entry(provider);
     const text = address && variables[address.urlVariable];
@@ -44,8 +44,8 @@ export class Addresses {
   }
 
   /**
-   * What was chosen goes first, then a client's variable, the default server and the provider's usual address. Null
-   * when there is none of these, and for a provider that needs no address.
+   * Picks the URL: an explicit choice first, then the client's variable, the default server and the provider's default
+   * URL. Returns null when there is none of these, or the provider needs no URL.
    */
   locate(provider: Provider, choice: ServerChoice, variables: ModelVariables): Place | null {
     const entered = choice.url === undefined ? undefined : this.checked(provider, choice.url);
@@ -66,8 +66,9 @@ export class Addresses {
   }
 
   /**
-   * A client's key goes to the address in its companion variable. Without one it goes to the provider's own address, and
-   * to the one that it has been used with. A new key goes to the address that `isEntered`, or to the only stored server.
+   * Returns the key from the client's environment if it may be sent to this location, and otherwise ''. With a URL
+   * variable set, the key goes only to that URL. Without one, it goes to the provider's default URL and to the URL that
+   * it is bound to. An unbound key goes to a URL that the user has just entered, or to the only stored server.
    */
   keyFromVariable({ provider, url, server }: Place, variables: ModelVariables, isEntered = false): string {
     const { address } = this.entry(provider);
@@ -81,7 +82,9 @@ export class Addresses {
     return home === null && server && this.#servers.isOnly(server) ? key : '';
   }
 
-  /** Notes that a client's key belongs to this place, if it would be sent there. It then goes to no other unasked. */
+  /**
+   * Binds the key in the client's environment to this location, so that it is later sent to no other server unasked.
+   */
   bindVariableKey(place: Place, variables: ModelVariables, isEntered = false): void {
     if (place.url === this.entry(place.provider).address?.usual || (place.server && this.#servers.hasKey(place.server)))
       return;
@@ -89,7 +92,7 @@ export class Addresses {
     if (key) this.#servers.setHome(key, place.url);
   }
 
-  /** False also for a text that is no address. */
+  /** Text that is not a valid URL counts as different. */
   isSame(provider: Provider, text: string, url: string | null): boolean {
     try {
       return this.checked(provider, text) === url;
@@ -103,12 +106,12 @@ export class Addresses {
     return this.keyFromVariable(place, variables) ? 'environment' : 'none';
   }
 
-  /** False for a provider that needs a key and has none. */
+  /** Returns false if the provider needs a key and has none. */
   isSetUp(place: Place, variables: ModelVariables): boolean {
     return !this.entry(place.provider).address?.usual || this.keySource(place, variables) !== 'none';
   }
 
-  /** A key that was just typed goes first, then the stored one, then the client's. */
+  /** Pairs a location with its key: one that was just typed, else the stored key, else the client's variable. */
   async endpoint(
     provider: Provider,
     place: Place | null,

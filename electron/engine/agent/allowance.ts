@@ -7,10 +7,9 @@ import { Pause } from './pause.ts';
 import { findRepeat, type Repeat, SAME_FAILURES } from './repeats.ts';
 import { stepsInTurn } from './usage.ts';
 
-/** A step that is under way is taken to cost as much as the dearest of this many before it. */
+/** A running step is assumed to cost as much as the most expensive of this many recent requests. */
 const RECENT_STEPS = 32;
 const LONGEST_GIST = 80;
-/** ?1 is the share of a cached token that does not count. A server may report more cached tokens than it read. */
 const COST = 'input + output - ?1 * min(cached, input)';
 
 type AllowanceOptions = Pick<AskOptions, 'task' | 'turn' | 'db' | 'chat' | 'gate' | 'signal'>;
@@ -25,11 +24,14 @@ function pauseFor({ call, count }: Repeat): Pause {
   return new Pause('repeated_failure', `The same call has failed ${count} times (${call.tool}: ${gist})`);
 }
 
-/** Decides whether a turn may take another step. All of its agents share one, and it counts from the database. */
+/**
+ * Pauses a turn that has reached its limit of steps or tokens, or keeps repeating a failing call. All agents of the
+ * turn share one budget, and the counts come from the database, so they survive a restart.
+ */
 export class Allowance {
   readonly #options: AllowanceOptions;
   readonly #underWay = new Set<Promise<void>>();
-  /** Once one agent has been paused, so is every other at its next step. */
+  /** Once one agent has been paused, every other agent is paused at its next step. */
   #pause: Pause | null = null;
 
   constructor(options: AllowanceOptions) {
@@ -37,8 +39,8 @@ export class Allowance {
   }
 
   /**
-   * Runs a step, or throws a `Pause`. While the steps that are under way could use up what is left, it waits for them
-   * first. So many subagents go no further over a limit than one would.
+   * Runs a step, or throws a `TurnPause`. If the steps that are already running could use up the budget, this step
+   * waits for them first. Many subagents therefore overshoot a limit by no more than one agent would.
    */
   async spend<T>(step: () => Promise<T>): Promise<T> {
     const repeat = this.#repeat();
@@ -59,7 +61,7 @@ export class Allowance {
     }
   }
 
-  /** The limit that the turn has reached, or would have after `more` steps. */
+  /** Returns a pause if the turn has reached a limit, or would have after `more` further steps. */
   #limitReached(more: number): Pause | null {
     const { db, task, turn } = this.#options;
     const { steps, tokens, defaults = [] } = limitsOf(db, task);
@@ -81,11 +83,11 @@ export class Allowance {
     );
   }
 
-  /** A message from the user starts the count anew, since it may have mended the cause. */
+  /** A message from the user restarts the count, since the user may have fixed the cause. */
   #repeat(): Repeat | null {
     const { chat, gate, task, turn } = this.#options;
     const since = Math.max(turn, chat.lastRequestAt(task));
-    // Few turns have any candidate, and this spares them reading all of their calls at every step.
+    // This cheap query spares most turns from reading all of their calls at every step.
     if (!gate.actions.hasRepeatedFailures(task, since, SAME_FAILURES)) return null;
     const calls = gate.actions.ofKind(task, 'tool');
     return findRepeat(calls.filter(({ position, message }) => position > since && message !== null));

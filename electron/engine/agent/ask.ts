@@ -35,7 +35,7 @@ export interface AskOptions {
   pace?: Pace;
 }
 
-/** What leads every request of an agent. */
+/** The part of a request that comes before the conversation. */
 export interface Frame {
   instructions: string;
   tools: ToolSet;
@@ -43,25 +43,31 @@ export interface Frame {
 
 export interface Answer {
   model: Model;
-  /** Our own count of the request. */
+  /** Our own estimate of the request's tokens. */
   guess: number;
   reply: Reply;
-  /** For the caller to finish. */
+  /** The streamed chat message, which the caller must finish or discard. */
   draft: Draft;
   thread: StoredMessage[];
 }
 
-/** Gets an agent's next reply. It fits the conversation to the context, and mends or repeats a request that fails. */
+/**
+ * Gets one agent's next reply from the model. It fits the conversation into the context window, compacting it if need
+ * be, and adjusts or retries a request that fails.
+ */
 export class Asking {
   readonly #options: AskOptions;
   readonly #spender: Spender;
   readonly #pinned: PinnedInstructions;
   readonly #frame: (model: Model) => Promise<Frame>;
-  /** By their prompts, so that a failure halfway through a compaction does not cost the earlier pieces again. */
+  /** Summaries by prompt, so that a compaction that fails halfway does not pay for its earlier pieces again. */
   readonly #summaries = new Map<string, string>();
-  /** What refusals of this one request have led to. It holds for one model on one server. */
+  /**
+   * What the server's refusals of this request have made us change: a lower limit on tokens, and leaving out the
+   * pictures (with the refusal's text). Both are reset when the model or the server changes.
+   */
   #mends = { model: '', ceiling: Number.POSITIVE_INFINITY, blind: null as string | null };
-  /** Of the last request, in the server's tokens. */
+  /** The size of the last request, in the server's tokens. `fixed` is the instructions and the tools. */
   #sent = { fixed: 0, total: 0, pictures: false };
 
   constructor(options: AskOptions, agent: string, pinned: PinnedInstructions, frame: (model: Model) => Promise<Frame>) {
@@ -84,7 +90,7 @@ export class Asking {
       try {
         return await this.#attempt(model);
       } catch (error) {
-        // The user is told to raise it in the server, which only a new request would show.
+        // The error tells the user to raise the server's context size, so forget the size that we learned.
         if (error instanceof Failure && error.code === 'context_too_small' && !(error instanceof Trouble))
           delete model.lessons.context;
         if (!(error instanceof Trouble)) throw error;
@@ -118,7 +124,7 @@ export class Asking {
         onCall: () => draft.endThought(),
       });
       const { blind, ceiling } = this.#mends;
-      // Only now is it known that these were the cause.
+      // The adjusted request worked, which shows that the adjustments were the right ones.
       if (blind !== null) {
         refusePictures(db, thread.at(-1)?.id ?? '', model.id);
         this.#tell(`The model refused the pictures (${blind}), so the agent goes on without them.`);
@@ -127,7 +133,7 @@ export class Asking {
       if (isClipped) this.#tell("The message is too long for this model's context. It saw only the start and the end.");
       return { model, guess, reply, draft, thread };
     } catch (error) {
-      // Half a reply of a subagent that is taken up again would pass for its report.
+      // A subagent's partial reply is dropped, since a resumed turn would mistake it for the report.
       if (signal.aborted && agent === MAIN_AGENT) draft.cutOff();
       else draft.discard();
       throw error;
@@ -140,7 +146,7 @@ export class Asking {
     const ratio = ratioFor(db, this.#spender, model.id);
     const toolTokens = await tokensOfTools(frame.tools);
     for (let mayCompact = true; ; mayCompact = false) {
-      // What was typed during a wait or a compaction is in time for this request.
+      // Messages that the user typed during a wait or a compaction go into this request.
       if (agent === MAIN_AGENT) chat.deliverQueued(task);
       const thread = chat.thread(task, agent);
       const { instructions, thread: noted } = this.#pinned.apply(frame.instructions, thread);
@@ -197,14 +203,14 @@ export class Asking {
     });
   }
 
-  /** Changes what the next attempt sends. False when there is nothing left to change. */
+  /** Changes what the next attempt sends. Returns false when there is nothing left to change. */
   #mend({ lessons, size }: Model, { remedy, context, brief }: Trouble): boolean {
     const { task, chat } = this.#options;
     const { fixed, total, pictures } = this.#sent;
     if (remedy === null || remedy === 'wait' || remedy === 'reconnect') return false;
     if (remedy === 'shorten' || (remedy === 'lighten' && !pictures)) {
       if (context && context < size) lessons.context = context;
-      // The size is not named, or is the one that we knew. So our guess was low.
+      // The server named no context size, or the one that we already used, so our token estimate was too low.
       else this.#mends.ceiling = Math.floor(fixed + 0.6 * (Math.min(total, this.#mends.ceiling) - fixed));
       return true;
     }
@@ -214,13 +220,13 @@ export class Asking {
       lessons[lesson] = true;
       return true;
     }
-    // Many servers refuse a picture in words that do not mention it.
+    // Many servers refuse pictures with a message that does not mention them.
     if (!pictures) return false;
     this.#mends.blind = brief;
     return true;
   }
 
-  /** Ends early when the user changes the model, its address or its key. */
+  /** Waits before a retry. The wait ends early when the user changes the model, its URL or its key. */
   async #wait(model: Model, milliseconds: number, text: string): Promise<void> {
     const { task, db, signal } = this.#options;
     const { promise, resolve } = Promise.withResolvers<void>();
@@ -229,7 +235,7 @@ export class Asking {
       const updated = event.type === 'task/updated' && event.task.id === task ? event.task : null;
       if (updated && updated.model !== model.id) resolve();
       if (event.type !== 'model/updated') return;
-      // The provider's wish to be left alone holds for as long as the address and the key are the same.
+      // The provider's requested delay still applies while the URL and the key are unchanged.
       const isSame = ({ url, key }: Model): boolean => url === model.url && key === model.key;
       this.#options.model().then(
         (now) => isSame(now) || resolve(),

@@ -28,7 +28,7 @@ interface Services {
   models: Models;
 }
 
-/** Guesthouse's own agent: the loop in loop.ts, on the model that the task has chosen. */
+/** Guesthouse's own agent: the loop in loop/loop.ts, on the model that the task has chosen. */
 export class BuiltInAgent implements AgentRunner {
   readonly #services: Services;
 

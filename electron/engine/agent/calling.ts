@@ -27,11 +27,14 @@ export interface CallOptions {
   signal: AbortSignal;
   /** Starts the sandbox if need be, and brings it the user's latest edits. */
   bench(): Promise<Workbench>;
-  /** Null when the action has ended. */
+  /** Reports a running action's output so far, and null once the action has ended. */
   showOutput(action: string, output: string | null): void;
 }
 
-/** The steps of a tool call, which are the same whoever makes it: inspect, propose, carry out. */
+/**
+ * Takes a tool call through its three steps: inspect it, propose it to the gate, and run it. Calls by the built-in
+ * agent and by outside agents both go through this class.
+ */
 export class Calls {
   readonly #options: CallOptions;
 
@@ -39,7 +42,7 @@ export class Calls {
     this.#options = options;
   }
 
-  /** With `objection`, a call that is otherwise sound is refused for that. */
+  /** Validates a call and gathers what the gate needs to judge it. An `objection` refuses an otherwise valid call. */
   async inspect(
     name: string,
     input: unknown,
@@ -73,7 +76,7 @@ export class Calls {
     );
   }
 
-  /** Waits for the decision, and returns the action as it ended. */
+  /** Waits for the gate's decision, runs the call if it is approved, and returns the action in its final state. */
   carryOut(id: string, tool: Tool): Promise<StoredAction> {
     const { task, gate, signal } = this.#options;
     const policy: ToolRun['policy'] = () => gate.policy(task);
@@ -83,7 +86,7 @@ export class Calls {
       prepare: async () => {
         if (!('run' in tool)) return;
         bench = await this.#options.bench();
-        // A card can also be answered by a new rule or another mode.
+        // A card may have been shown even if no person decided, since a new rule or mode can also approve it.
         if (isWaiting || gate.actions.get(id).decidedBy !== GATE) await this.#supersedeIfOutdated(id, tool);
       },
       run: async (action) => {
@@ -93,7 +96,7 @@ export class Calls {
     }));
   }
 
-  /** A person approved the lines that the card showed. If the file has changed since, the call would change others. */
+  /** The user approved the diff on the card. If the file has changed so that the diff differs, the edit is not run. */
   async #supersedeIfOutdated(id: string, tool: Tool): Promise<void> {
     const { gate } = this.#options;
     const { subject, preview, arguments: args } = gate.actions.get(id);
@@ -106,6 +109,7 @@ export class Calls {
     if (!isSame) gate.abandon(gate.actions.get(id), 'superseded', OUTDATED);
   }
 
+  /** Like `execute`, for a call that brings its own executor. Live output is passed on at a limited rate. */
   carryOutWith(id: string, executorFor: (onOutput: ToolRun['onOutput']) => Executor): Promise<StoredAction> {
     const { gate, signal, showOutput } = this.#options;
     let timer: NodeJS.Timeout | undefined;

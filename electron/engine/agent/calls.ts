@@ -6,12 +6,12 @@ export function callsOf(content: StoredMessage['content']): Call[] {
   return Array.isArray(content) ? content.filter((part) => part.type === 'tool-call') : [];
 }
 
-/** Nine letters and digits, which is the one form that every provider takes. */
+/** Hashes a call id to nine letters and digits, the only form that every provider accepts. */
 export function portableId(id: string): string {
   return createHash('sha256').update(id).digest('base64').replace(/\W/g, '').slice(0, 9);
 }
 
-/** The ids of the calls in a chunk of chat completions, as the server wrote them. */
+/** Returns the ids of the tool calls in a raw chat-completions chunk, as the server wrote them. */
 export function wireIdsIn(chunk: unknown): string[] {
   const calls = (chunk as { choices?: { delta?: { tool_calls?: unknown } }[] } | null)?.choices?.[0]?.delta?.tool_calls;
   return Array.isArray(calls) ? calls.map((call) => call?.id).filter((id) => id && typeof id === 'string') : [];
@@ -21,7 +21,9 @@ function isSame(a: Call, b: Call): boolean {
   return a.toolName === b.toolName && JSON.stringify(a.input) === JSON.stringify(b.input);
 }
 
-/** The arguments of a call that was streamed twice in one place come as the same object twice over. */
+/**
+ * When a server streams a call twice at the same index, its arguments arrive as the same JSON object twice in a row.
+ */
 function undoubled(input: unknown): unknown {
   if (typeof input !== 'string') return input;
   const half = input.slice(0, input.length / 2);
@@ -32,14 +34,14 @@ function undoubled(input: unknown): unknown {
   }
 }
 
-/** Undoes what the SDK makes of irregular streams, where that could run a call twice or without its arguments. */
+/** Repairs what the SDK makes of irregular streams, where a call could otherwise run twice or without arguments. */
 export function mendCalls(parts: readonly Part[], wireIds: ReadonlySet<string>, cutShort: boolean): Part[] {
   const named = callsOf([...parts]).filter((call) => wireIds.has(call.toolCallId));
   return parts.map((part, index) => {
     if (part.type !== 'tool-call') return part;
-    // Arguments that never began are read as {}, which some tools would accept.
+    // The SDK reads arguments that were cut off before they began as {}, which some tools would accept.
     if (cutShort && index === parts.length - 1 && JSON.stringify(part.input) === '{}') return { ...part, input: '' };
-    // A repeated id is replaced by a new one, which hides the repeat.
+    // The SDK gives a repeated call a new id. Restoring the original id lets `deduplicateCalls` see the repeat.
     const twin = wireIds.has(part.toolCallId) ? undefined : named.find((call) => isSame(call, part));
     return { ...part, toolCallId: twin?.toolCallId ?? part.toolCallId, input: undoubled(part.input) };
   });

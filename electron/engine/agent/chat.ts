@@ -6,7 +6,7 @@ import { Draft } from './draft.ts';
 import type { Part } from './reply.ts';
 
 export interface StoredMessage extends Message {
-  /** What the model is sent. Null for what only people see. */
+  /** What the model is sent. It is null for a message that only the user sees. */
   content: string | Part[] | null;
   model: string | null;
 }
@@ -25,23 +25,26 @@ function fromRow(row: Row): StoredMessage {
   return { ...row, content: JSON.parse(row.content ?? 'null') };
 }
 
-/** The messages of all tasks. */
+/** Stores the messages of all tasks, and tells clients when they change. It is the only writer of `messages`. */
 export class Chat {
   readonly #db: Database;
-  /** By the id of a streaming message or a running action. */
+  /** Text that is still arriving and is not yet saved, by the id of its streaming message or running action. */
   readonly live = new Map<string, string>();
 
   constructor(db: Database) {
     this.#db = db;
   }
 
-  /** What people see. */
+  /** Returns the messages as the user sees them. */
   list(task: string): Message[] {
     const rows = this.#db.all<Message>(`SELECT ${COLUMNS} FROM messages WHERE task = ? ORDER BY position`, task);
     return rows.map((row) => ({ ...row, text: this.live.get(row.id) ?? row.text })).filter(({ text }) => text !== '');
   }
 
-  /** What one agent's model is sent: its latest summary, if it has one, and what came after the part summed up. */
+  /**
+   * Returns what one agent's model is sent: its latest summary, if any, and the messages that the summary does not
+   * cover.
+   */
   thread(task: string, agent: string): StoredMessage[] {
     const summary = this.#db.get<Row>(`${SENT} AND role = 'summary' ORDER BY position DESC LIMIT 1`, task, agent);
     const { through = 0, text = '' }: Partial<Summary> = JSON.parse(summary?.content ?? '{}');
@@ -54,21 +57,21 @@ export class Chat {
     return [...(summary ? [{ ...summary, position: through, content: text }] : []), ...rows.map(fromRow)];
   }
 
-  /** What an agent has been asked, up to a position. */
+  /** Returns the prompts that an agent has been given, up to a position. */
   requests(task: string, agent: string, upTo: number): StoredMessage[] {
     const sql = `${SENT} AND role = 'user' AND position <= ? ORDER BY position`;
     return this.#db.all<Row>(sql, task, agent, upTo).map(fromRow);
   }
 
   /**
-   * Returns the message's id. The model is also told the date. That is stored with the message and not put in the
-   * instructions, so that what was sent before stays the same for the provider's cache.
+   * Adds a prompt and returns its id. The model's copy ends with the date. The date goes here and not into the system
+   * prompt, so that earlier requests stay unchanged for the provider's cache.
    */
   addPrompt(task: string, agent: string, text: string, state: 'queued' | 'complete', content: string = text): string {
     return this.#insert({ task, agent, role: 'user', text, state }, `${content}\n\n${dateNote()}`, null);
   }
 
-  /** Adds to what the model is sent with the user's latest request. Once it has answered, that stays as it is. */
+  /** Appends a note to the model's copy of the user's latest prompt, unless the model has already answered it. */
   addToRequest(task: string, note: string): void {
     const request = this.unansweredRequest(task);
     if (request)
@@ -88,19 +91,25 @@ export class Chat {
     return last?.role === 'user' ? fromRow(last) : null;
   }
 
-  /** From now on the model is sent `content` in place of all up to `through`. Nothing is deleted, so a rewind undoes it. */
+  /**
+   * From now on the model is sent `content` in place of the messages up to the position `through`. Nothing is deleted,
+   * so a rewind undoes the compaction.
+   */
   addSummary(task: string, agent: string, text: string, content: string, through: number): void {
     this.#insert({ task, agent, role: 'summary', text, state: 'complete' }, { through, text: content }, null);
   }
 
-  /** Has an agent's replies so far sent as if another model had made them: unsigned. False when that changes nothing. */
+  /**
+   * Forgets which model wrote an agent's replies, so that they are sent without signed reasoning from now on. Returns
+   * false if that changes nothing.
+   */
   disownReplies(task: string, agent: string): boolean {
     const sql =
       'UPDATE messages SET model = NULL WHERE task = ? AND agent = ? AND model IS NOT NULL AND content IS NOT NULL';
     return this.#db.run(sql, task, agent) > 0;
   }
 
-  /** With `forModel`, the model is told that too. */
+  /** Shows the user a notice. The model is sent `forModel`, if that is given. */
   addNotice(task: string, role: 'notice' | 'error', text: string, forModel: string | null = null): void {
     this.#insert(
       { task, agent: MAIN_AGENT, role, text, state: 'complete' },
@@ -131,7 +140,7 @@ export class Chat {
     });
   }
 
-  /** The main agent's last words since the last request. */
+  /** Returns the main agent's last reply, or '' if the user has written since. */
   reply(task: string): string {
     const sql = `SELECT role, text FROM messages WHERE task = ? AND agent = ? AND state = 'complete'
       AND role IN ('user', 'assistant') AND text != '' ORDER BY position DESC LIMIT 1`;
@@ -139,32 +148,32 @@ export class Chat {
     return last?.role === 'assistant' ? last.text : '';
   }
 
-  /** The position of the user's last message, leaving aside those that are queued. */
+  /** Returns the position of the user's last message that is not queued. */
   lastRequestAt(task: string): number {
     const sql = `${SENT} AND role = 'user' ORDER BY position DESC LIMIT 1`;
     return this.#db.get<Row>(sql, task, MAIN_AGENT)?.position ?? 0;
   }
 
-  /** The position of the latest message in one of these roles, by any agent. 0 when there is none. */
+  /** Returns the position of any agent's latest message in one of these roles, or 0. */
   lastPosition(task: string, roles: readonly Message['role'][]): number {
     const sql = `SELECT max(position) AS position FROM messages
       WHERE task = ? AND role IN (SELECT value FROM json_each(?))`;
     return this.#db.get<{ position: number | null }>(sql, task, JSON.stringify(roles))?.position ?? 0;
   }
 
-  /** The text of the latest message by the user or an agent that matches a GLOB pattern. */
+  /** Returns the text of the latest message by the user or an agent that matches a GLOB pattern. */
   findLatest(task: string, pattern: string): string | undefined {
     const sql = `SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') AND text GLOB ?
       ORDER BY position DESC LIMIT 1`;
     return this.#db.get<Message>(sql, task, pattern)?.text;
   }
 
-  /** For a rewind: gives the messages after a position to a holder in the trash, or back to their task. */
+  /** Moves the messages after a position to another owner: to the trash for a rewind, or back to undo the rewind. */
   reassign(from: string, to: string, after: number): void {
     this.#db.run('UPDATE messages SET task = ? WHERE task = ? AND position > ?', to, from, after);
   }
 
-  /** Shows clients what a running action has put out so far. With null, the action has ended. */
+  /** Shows clients a running action's output so far. Null means that the action has ended. */
   showOutput(task: string, id: string, output: string | null): void {
     if (output === null) return void this.live.delete(id);
     this.live.set(id, output);
@@ -178,7 +187,7 @@ export class Chat {
   }
 
   draft(task: string, agent: string, model: string): Draft {
-    // The tokens that arrive together go to clients as one event. A fast server would otherwise fill their sockets.
+    // Tokens that arrive together go to clients as one event. A fast server would otherwise fill their sockets.
     const unsent = new Map<string, { text: string; more: string }>();
     const send = (): void => {
       for (const [id, { text, more }] of unsent) {
@@ -204,13 +213,13 @@ export class Chat {
         unsent.delete(id);
         this.live.delete(id);
         const message = this.#db.get<Message>(`DELETE FROM messages WHERE id = ? RETURNING ${COLUMNS}`, id);
-        // Clients show no message that has no text.
+        // Clients hide a message that has no text.
         if (message) this.#db.emit({ type: 'message/updated', message: { ...message, text: '', state: 'complete' } });
       },
     });
   }
 
-  /** After a crash: a reply that was on its way in is gone. */
+  /** Deletes the replies that were still streaming when the engine last stopped. */
   dropDrafts(): void {
     this.#db.run("DELETE FROM messages WHERE state = 'streaming'");
   }

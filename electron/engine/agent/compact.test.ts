@@ -8,7 +8,7 @@ const [ANTHROPIC, , , COMPATIBLE] = MODELS;
 const summariesOf = ({ strict }) => strict.requests.filter(({ tools }) => tools.length === 0);
 const steps = (count) => Array.from({ length: count }, (_, index) => runs(`step-${index}`));
 
-/** A desk whose context is `room` tokens larger than the instructions and tools, whatever those have grown to. */
+/** Opens a harness whose context is `room` tokens larger than the instructions and tools, whatever their size. */
 async function deskWith(model, room, options = {}) {
   const probe = await openDesk(model);
   await probe.send('Go');

@@ -4,7 +4,7 @@ const BY_PROXY = 'Its only network is an HTTP proxy, which the usual tools are s
 const NO_ROOT =
   'It has the programs that the user has installed, read-only, and no sudo: install into the folder, a venv or ~/.local.';
 
-/** What the agent's commands run on, for a sentence that begins "You work in". */
+/** Describes what the agent's commands run on, to complete a sentence that begins "You work in". */
 export function computerOf({ isolation = 'vm' }: Policy, platform: NodeJS.Platform = process.platform): string {
   const system = platform === 'darwin' ? 'macOS' : 'Linux';
   if (isolation === 'vm')

@@ -16,7 +16,7 @@ import { boundary } from './tools/capture.ts';
 import { readable } from './tools/encoding.ts';
 
 const GUIDES = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
-/** The last lets a folder that holds only skills be connected, read-only, to any project. */
+/** The empty entry is the folder's root, so that a folder of nothing but skills can be connected to any project. */
 const SKILL_PLACES = ['.agents/skills', '.claude/skills', '.github/skills', 'skills', ''];
 const LARGEST_FILE = 1024 * 1024;
 const LONGEST_GUIDE = 32_000;
@@ -25,7 +25,10 @@ const MOST_CANDIDATES = 500;
 const MOST_LINKS = 8;
 const LINKED = '[It is a link. Read it with read_file before you begin.]';
 
-/** Each `path` is in the sandbox, or says that it is not. */
+/**
+ * A project's instruction files (AGENTS.md, CLAUDE.md) and skills. Each `path` is in the sandbox, or says that it is
+ * not.
+ */
 export interface Conventions {
   guides: { path: string; text: string }[];
   skills: { path: string; name: string; description: string }[];
@@ -35,7 +38,7 @@ export interface Source {
   host: HostFolder;
   guestPath: string;
   withholding: Withholding;
-  /** For a folder below the top of its repository: the top, and the way down from there, such as `apps/web/`. */
+  /** Set for a subfolder of a repository: the repository's root, and the path down from it, such as `apps/web/`. */
   above?: { host: HostFolder; withholding: Withholding; prefix: string };
 }
 
@@ -45,14 +48,14 @@ const Header = z.object({
   'disable-model-invocation': z.boolean().optional(),
 });
 
-/** Null unless the text begins with a skill's header. */
+/** Returns null unless the text begins with a skill's YAML header and lets a model use the skill. */
 function skillIn(text: string, path: string): Conventions['skills'][number] | null {
   const header = /^---[ \t]*\r?\n(.*?)\r?\n---/s.exec(text.slice(0, 16_000))?.[1] ?? '';
   let fields: unknown;
   try {
     fields = parse(header, { maxAliasCount: 0, logLevel: 'error' });
   } catch {
-    // Many skills have a bare colon in their description, which other agents forgive.
+    // Many skills have an unquoted colon in their description, which is invalid YAML but works in other agents.
     fields = Object.fromEntries([...header.matchAll(/^(name|description):(.*)$/gm)].map((match) => match.slice(1)));
   }
   const skill = Header.safeParse(fields).data;
@@ -61,10 +64,10 @@ function skillIn(text: string, path: string): Conventions['skills'][number] | nu
   return { path, name: (skill.name ?? posix.basename(posix.dirname(path))).replace(/\s+/g, ' '), description };
 }
 
-/** Reads only what also goes into the copy, and what the agent may read there unasked. */
+/** Reads from a real folder, but only files that also go into the copy and that the agent may read without asking. */
 class Reader {
   readonly #source: Source;
-  /** Null for files that are not in the copy. */
+  /** The policy is null for files above the copy, to which no path rule applies. */
   readonly #policy: Policy | null;
 
   constructor(source: Source, policy: Policy | null) {
@@ -81,7 +84,8 @@ class Reader {
       const target = `${guestPath}/${real}`;
       const policy = this.#policy;
       if (policy && verdict({ class: 'read', tool: 'read_file', target }, policy).effect !== 'allow') return null;
-      // Behind a link may lie an ordinary file, to which the agent's changes can be applied unasked.
+      // A link may lead to an ordinary file that the agent can change without approval. Such text is not made an
+      // instruction.
       if (!obeyedCaution(hostNames(real), false)) return policy && { path: `${guestPath}/${path}`, text: LINKED };
       const file = asFile((await host.observe(real, stats)).version);
       const bytes = file && Buffer.concat(await Array.fromAsync(host.read(real, file)));
@@ -104,7 +108,7 @@ class Reader {
     }
   }
 
-  /** Follows links only while they stay in the folder and among what is let in. */
+  /** Resolves a path. Returns null if it leaves the folder or passes through something that is withheld. */
   async #resolve(path: string): Promise<string | null> {
     const { host, withholding } = this.#source;
     const names = path.split('/');
@@ -133,7 +137,10 @@ function shortened(guide: Conventions['guides'][number], length: number): Conven
   return { ...guide, text };
 }
 
-/** They lead every request and are never summarised, so they get about a fifth of a context of this many tokens. */
+/**
+ * Shortens guides and skills to about a fifth of a context window of `context` tokens, since they lead every request
+ * and are never summarised. The budgets below are in characters.
+ */
 export function fitted({ guides, skills }: Conventions, context: number): Conventions {
   let room = Math.floor(context * 0.25);
   const listed = skills.filter(({ name, description, path }) => {
@@ -159,7 +166,7 @@ async function guideIn(reader: Reader, folder: string): Promise<Conventions['gui
   return guide ? [shortened({ ...guide, text: guide.text.trim() }, LONGEST_GUIDE)] : [];
 }
 
-/** The guides of a package's repository hold for the package too. The outermost comes first. */
+/** A repository's guides also apply to a package inside it. The outermost guide comes first. */
 async function guidesAbove({ above }: Source): Promise<Conventions['guides']> {
   if (!above) return [];
   const reader = new Reader({ ...above, guestPath: "(the user's repository, outside your copy)" }, null);
@@ -167,7 +174,9 @@ async function guidesAbove({ above }: Source): Promise<Conventions['guides']> {
   return (await Promise.all(folders.map((folder) => guideIn(reader, folder)))).flat();
 }
 
-/** They come from the real folders and not from the copies, so that an agent cannot write its own instructions. */
+/**
+ * Reads guides and skills from the real folders, not the copies, so that an agent cannot write its own instructions.
+ */
 export async function readConventions(
   sources: readonly Source[],
   policy: Policy,

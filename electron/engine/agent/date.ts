@@ -4,7 +4,9 @@ import { offsetOf, userTimeZone } from '../sandbox/timezone/zone.ts';
 const DATE_DEADLINE_MS = 5000;
 const WEEKDAYS = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday'];
 
-/** Node misreads most POSIX rules and zone files, so the system's `date` is asked. Windows has only Node's answer. */
+/**
+ * Node misreads most POSIX rules and zone files, so this asks the system's `date`. On Windows it falls back to Node.
+ */
 function offsetOfUnnamedZone(): string {
   const { stdout } = spawnSync('/bin/date', ['+%z'], { encoding: 'utf8', timeout: DATE_DEADLINE_MS });
   const [, hours = '+00', minutes = '00'] = /([+-]\d\d)(\d\d)/.exec(stdout || new Date().toTimeString()) ?? [];
@@ -15,7 +17,7 @@ function offsetOfUnnamedZone(): string {
 export function dateNote(): string {
   const { name } = userTimeZone();
   const offset = name ? offsetOf(name) : offsetOfUnnamedZone();
-  // Its UTC fields are the user's local ones.
+  // The date is shifted so that its UTC fields show the user's local time.
   const local = new Date(Date.now() - Date.parse(`1970-01-01T00:00${offset}`));
   const [date, time] = local.toISOString().slice(0, 16).split('T');
   const zone = name ? `${name} (UTC${offset})` : `UTC${offset}`;

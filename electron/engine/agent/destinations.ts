@@ -6,7 +6,7 @@ import { getTaskDestination, setTaskDestination } from '../store/tables/tasks.ts
 import type { Addresses, Place } from './addresses.ts';
 import type { ModelServers } from './model-servers.ts';
 
-/** A task has no server that it may send to. The message already says how to move it. */
+/** The task has no model server that it may send to. The message already says how to move the task. */
 export class Stranded extends Failure {
   constructor(task: string, cause: string) {
     super('model_not_configured', `${cause}, so nothing was sent. ${howToMove(task)}`);
@@ -18,8 +18,8 @@ export function howToMove(task: string): string {
 }
 
 /**
- * Where each task's conversation goes. A task is given an address once. After that no setting and no client's variable
- * changes it, and only `set` does.
+ * Tracks which model server each task's conversation goes to. A task is given its URL once. After that only `set`
+ * changes it, never a setting or a client's variable.
  */
 export class Destinations {
   readonly #db: Database;
@@ -44,7 +44,7 @@ export class Destinations {
     setTaskDestination(this.#db, task, place?.url ?? null, place?.server?.id ?? null);
   }
 
-  /** The place of a new task. One that is not set up yet is left to the task's first message. */
+  /** Returns a new task's location. If the provider has no key yet, it returns null and the first message decides. */
   forNewTask(provider: Provider, choice: ServerChoice, variables: ModelVariables): Place | null {
     const place = this.#addresses.locate(provider, choice, variables);
     if (!place || choice.server !== undefined) return place;
@@ -52,7 +52,9 @@ export class Destinations {
     return isUsual && !this.#addresses.isSetUp(place, variables) ? null : place;
   }
 
-  /** The place of a task whose model is being chosen. It keeps its own, unless the choice or the client names another. */
+  /**
+   * Returns the location for a change of model. The task keeps its own, unless the choice or the client names another.
+   */
   forChoice(task: string, provider: Provider, choice: ServerChoice, variables: ModelVariables): Place | null {
     const own = this.#own(task);
     if (own?.provider === provider && choice.server === undefined) {
@@ -65,7 +67,7 @@ export class Destinations {
     return this.#addresses.locate(provider, choice, variables);
   }
 
-  /** The place of a task's next request. `isSettled` is false while that has yet to be stored as the task's own. */
+  /** Returns the location of a task's next request. `isStored` is false if it has yet to be saved as the task's own. */
   forRequest(task: string, provider: Provider, variables: ModelVariables): { place: Place | null; isSettled: boolean } {
     const [view, own] = [this.view(task), this.#own(task)];
     if (view?.state === 'removed')
@@ -80,26 +82,29 @@ export class Destinations {
     return { place: own ?? this.#addresses.locate(provider, {}, variables), isSettled: own !== null };
   }
 
-  /** Whether a client's variables have anything that the task can use. */
+  /** Whether a client's environment variables hold anything that the task can use. */
   isServedBy(task: string, variables: ModelVariables): boolean {
     const own = this.#own(task);
     if (!own || getTaskDestination(this.#db, task).unsure) return Object.keys(variables).length > 0;
     return this.#addresses.keyFromVariable(own, variables) !== '';
   }
 
-  /** An older task used a variable's address if there was one, and else the stored one. Where both could be, it asks. */
+  /**
+   * Guesses the server of a task from before servers were recorded. Such a task used the URL variable if it was set,
+   * and otherwise the stored URL. If either is possible, this throws so that the user chooses.
+   */
   #inherited(task: string, provider: Provider, own: Place | null, variables: ModelVariables): Place | null {
     const given = this.#addresses.given(provider, variables);
     if (own && (given ?? own.url) === own.url) return own;
     const unknown = 'An earlier version of Guesthouse kept no record of which model server this task used';
     if (given === null) throw new Stranded(task, unknown);
-    // Choosing any of a provider's models stored its usual address, so that alone shows no use of it.
+    // Choosing any model used to store the provider's default URL, so that URL alone does not show that it was used.
     if (own?.server && (own.url !== this.#addresses.checked(provider, '') || this.#servers.hasKey(own.server)))
       throw new Stranded(task, `${unknown}. It may be ${own.url} or ${given}`);
     return this.#addresses.locate(provider, {}, variables);
   }
 
-  /** Null unless the task has an address that it may send to. */
+  /** Returns the task's stored location, or null if it has none that it may still send to. */
   #own(task: string): Place | null {
     const { model, url, server } = getTaskDestination(this.#db, task);
     const provider = providerOf(model);

@@ -18,10 +18,10 @@ import { frontOf } from './waiting.ts';
 export type { Inspected };
 
 const TOOLS: readonly ToolTerms<unknown>[] = [...OWN_TOOLS, delegate];
-/** These make sense only in Guesthouse's own chat. */
+/** These tools make sense only in Guesthouse's own chat. */
 const CHAT_TOOLS = ['plan', 'ask_user'];
 
-/** What an outside agent may call. The user's MCP servers are not passed on. */
+/** The tools that an outside agent may call. The user's MCP servers are not passed on. */
 export const OUTSIDE_TOOLS: readonly Tool[] = OWN_TOOLS.filter(({ name }) => !CHAT_TOOLS.includes(name));
 
 export interface Agent {
@@ -36,7 +36,10 @@ export interface DispatchOptions extends CallOptions, ServerToolsOptions {
   runSubagent(agent: Agent, prompt: string): Promise<string>;
 }
 
-/** The only holder of the tools. Every agent of a turn has this same one, and it runs nothing but through the gate. */
+/**
+ * Routes each call of the built-in agent to its tool: one of ours, an MCP server's, or `delegate`. All agents of a turn
+ * share one dispatcher, and it runs nothing except through the gate.
+ */
 export class Dispatch {
   readonly #options: DispatchOptions;
   readonly #calls: Calls;
@@ -48,7 +51,7 @@ export class Dispatch {
     this.#served = new ServerTools(options);
   }
 
-  /** `context` is the model's, in tokens. */
+  /** Returns the tools to offer this agent. `context` is the model's context size in tokens. */
   async declarations(agent: Agent, context: number): Promise<ToolSet> {
     return declare([
       ...(agent.depth < LIMITS.subagentDepth ? TOOLS : OWN_TOOLS),
@@ -62,13 +65,13 @@ export class Dispatch {
     return this.#calls.inspect(call.toolName, call.input, [...TOOLS, ...this.#served.terms()], tooMany);
   }
 
-  /** Call it in the transaction that saves the message. */
+  /** Call this in the transaction that saves the message. */
   propose(agent: Agent, message: string, call: Inspected): void {
     const refusal = call.refusal ?? (call.tool === delegate.name ? this.#delegationRefusal(agent) : null);
     this.#calls.propose(agent, message, { ...call, refusal });
   }
 
-  /** Sees an agent's open calls to their ends, in the order in which they were made. */
+  /** Runs an agent's open calls to their ends, in the order in which they were made. */
   async settle(agent: Agent): Promise<void> {
     const { task, gate } = this.#options;
     for (;;) {
@@ -82,7 +85,7 @@ export class Dispatch {
   async #carryOut(agent: Agent, action: StoredAction): Promise<unknown> {
     const { gate, signal } = this.#options;
     const { id, subject } = action;
-    // Its end could not be saved, as on a full disk.
+    // The call ran, but its result could not be saved, as on a full disk. It must not run again.
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#calls.carryOutWith(id, (onOutput) => this.#served.executor(subject, onOutput));
@@ -105,7 +108,7 @@ export class Dispatch {
   async #delegate(parent: Agent, action: StoredAction): Promise<Outcome> {
     const { task, gate, signal, runSubagent } = this.#options;
     const { prompt, name } = delegate.parameters.parse(action.arguments);
-    // The number comes first, so that no subagent can pass for the main agent, the gate or a person.
+    // The name starts with a number of ours, so that no subagent can pass for the main agent, the gate or a person.
     const number = gate.actions.countAdmitted(task, delegate.name, 0, action.position);
     const agent = {
       id: action.id,

@@ -1,7 +1,7 @@
 import type { Message } from '../../protocol/task.ts';
 import type { Part } from './reply.ts';
 
-/** What a draft needs of the chat. */
+/** The operations on chat messages that a draft needs. */
 export interface Rows {
   start(role: Message['role'], text: string): string;
   extend(id: string, text: string, more: string): void;
@@ -14,7 +14,7 @@ interface Row {
   text: string;
 }
 
-/** A reply on its way in, with the reasoning before it. Until it is finished, its text is only in memory. */
+/** A reply that is still streaming, with the reasoning before it. Its full text is saved only when it is finished. */
 export class Draft {
   readonly #rows: Rows;
   readonly #words: Row = { id: null, text: '' };
@@ -40,7 +40,7 @@ export class Draft {
     if (id) this.#rows.complete(id, text.trim(), null);
   }
 
-  /** Returns the message's id. */
+  /** Saves the reply, and returns the message's id. */
   finish(parts: Part[]): string {
     this.endThought();
     const id = this.#words.id ?? this.#rows.start('assistant', '');
@@ -49,13 +49,13 @@ export class Draft {
     return id;
   }
 
-  /** Keeps only the words so far. Calls that were never proposed are not saved, so none is ever without a result. */
+  /** Saves only the text so far. Calls that were never proposed are dropped, so no saved call lacks a result. */
   cutOff(): void {
     this.endThought();
     if (this.#words.id) this.finish([{ type: 'text', text: this.#words.text.toWellFormed() }]);
   }
 
-  /** For an attempt that is made again. */
+  /** Deletes the draft's messages, as before a retry. */
   discard(): void {
     for (const id of this.#made.splice(0)) this.#rows.remove(id);
   }

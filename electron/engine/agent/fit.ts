@@ -8,42 +8,41 @@ import { choosePictures, MOST_PICTURES } from './pictures.ts';
 import { clip, PICTURE_TOKENS, tokensIn } from './tokens.ts';
 import { alternating, messagesOf, type Step } from './transcript.ts';
 
-/** In tokens. With less room than this, no step fits. */
+/** No step fits into fewer tokens than this. */
 const LEAST_ROOM = 200;
 const LEAST_CAP = 32;
 
 export interface Space {
-  /** In the server's tokens. All other sizes here are in those of our own guess. */
+  /** The context size in the server's tokens. All other sizes here are in our estimated tokens. */
   context: number;
-  /** The server's tokens for each of ours. */
+  /** How many tokens the server counts for each one that we estimate. */
   ratio: number;
-  /** The instructions and the tools. */
+  /** The size of the instructions and the tools. */
   fixed: number;
   mayCompact: boolean;
-  /** No picture is to be sent. */
   blind: boolean;
 }
 
 export interface Fitted {
   messages: ModelMessage[];
-  /** Our own count of the whole request. */
+  /** Our own estimate of the whole request's tokens. */
   guess: number;
   hasPictures: boolean;
-  /** A new message of the user's had to be cut. */
+  /** Whether an unanswered message from the user had to be truncated. */
   isClipped: boolean;
 }
 
-/** The first `cut` steps have to be summarised first. */
+/** The first `cut` steps must be summarised. `size` is the context window, and `room` the space for messages. */
 export interface Overfull {
   cut: number;
   size: number;
   room: number;
 }
 
-/** Fits a conversation to the context: whole if it can be, else compacted, and else with its longest texts cut. */
+/** Fits a conversation into the context window: whole if possible, else compacted, else with its longest texts cut. */
 export function fitToContext(db: Database, steps: readonly Step[], model: Model, space: Space): Fitted | Overfull {
   const { context, ratio, fixed, mayCompact, blind } = space;
-  // The guess may be a little high, so a close case is left to the server.
+  // Our estimate may be a little high, so a close case is left for the server to decide.
   if (fixed * Math.min(ratio, 1) + LEAST_ROOM > context) {
     const [has, needs] = [context, fixed].map((count) => count.toLocaleString('en'));
     throw new Failure(
@@ -53,7 +52,7 @@ export function fitToContext(db: Database, steps: readonly Step[], model: Model,
   }
   const size = context / ratio;
   const room = Math.max(LEAST_ROOM, size - fixed);
-  // The ratio moves a little with each reply, and for the cache, old steps must look the same each time.
+  // The ratio drifts with each reply. Rounding it keeps old steps cut the same way, which the provider's cache needs.
   const steadySize = context / (Math.ceil(ratio * 4) / 4);
   let cap = Math.max(LEAST_CAP, Math.floor((steadySize - fixed) / 4));
   const most = Math.max(1, Math.min(MOST_PICTURES, Math.floor(cap / PICTURE_TOKENS)));

@@ -3,14 +3,16 @@ import { LIMITS } from '../../protocol/limits.ts';
 import { Overrun } from './providers/bounds.ts';
 
 const MB = 1024 * 1024;
-/** Each block of reasoning becomes a row of the chat, and the SDK keeps every part. A call takes three. */
+/**
+ * Each block of reasoning becomes a chat row, and the SDK keeps every part in memory. A tool call takes three parts.
+ */
 const MOST_PARTS = 4000;
 
 type Streamed = Awaited<ReturnType<NonNullable<LanguageModelMiddleware['wrapStream']>>>['stream'];
 export type StreamPart = Streamed extends ReadableStream<infer Part> ? Part : never;
 type Delta = Extract<StreamPart, { type: 'text-delta' | 'reasoning-delta' }>;
 
-/** Measures what a reply holds, whichever provider's format it came in. */
+/** Enforces the limits on a reply's size, whichever provider's format it came in. */
 class ReplySize {
   #text = 0;
   #streamed = 0;
@@ -19,7 +21,7 @@ class ReplySize {
   #begun = 0;
   #calls = 0;
 
-  /** For each part as it arrives. */
+  /** Counts a part as it arrives from the provider. */
   add(part: StreamPart): void {
     if ('delta' in part) this.#streamed += Buffer.byteLength(part.delta);
     if (part.type === 'text-delta' || part.type === 'reasoning-delta') this.#text += Buffer.byteLength(part.delta);
@@ -28,7 +30,7 @@ class ReplySize {
     this.#check();
   }
 
-  /** For each part that is handed on. Its signatures and ids count too, since they are stored. */
+  /** Counts a part that is passed to the SDK, with its signatures and ids, since those are stored too. */
   keep(part: StreamPart): void {
     this.#parts++;
     this.#kept += JSON.stringify('input' in part ? { ...part, input: '' } : part).length;
@@ -48,9 +50,9 @@ class ReplySize {
 }
 
 /**
- * Stands between a provider's client and the SDK, which keeps every part that it is given until the reply has ended.
- * `onPart` hears each part as it arrives, and the SDK gets runs of deltas as one. So a reply takes about as much memory
- * as it has content, and that is bounded.
+ * Middleware between a provider's client and the SDK, which keeps every part until the reply has ended. `onPart` gets
+ * each part as it arrives, while the SDK gets each run of deltas merged into one. A reply therefore takes about as much
+ * memory as it has content, and the content is limited.
  */
 export function gathering(onPart: (part: StreamPart) => void): LanguageModelMiddleware {
   return {
@@ -67,7 +69,7 @@ export function gathering(onPart: (part: StreamPart) => void): LanguageModelMidd
         transform(part, controller) {
           size.add(part);
           onPart(part);
-          // The arguments of a call come once more, whole, with the call.
+          // A call's arguments arrive again, complete, in its `tool-call` part.
           if (part.type === 'raw' || part.type === 'ping' || part.type === 'tool-input-delta') return;
           const isDelta = part.type === 'text-delta' || part.type === 'reasoning-delta';
           if (isDelta && run?.type === part.type && run.id === part.id) {

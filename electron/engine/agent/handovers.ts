@@ -19,7 +19,8 @@ const LONGEST_NAME = 200;
 const MOST_UNSENT = 200;
 const RETRY_MS = 30_000;
 
-// Each script starts in the folder of attachments. ../.attached has a file for each one that was delivered, with its name.
+// These scripts run in the sandbox, with the attachments folder as $0. For each delivered attachment, ../.attached has
+// a file that is named by its id and holds its name.
 const ENTER = 'mkdir -p "$0" "$0/../.attached" && cd "$0" &&';
 const DELIVER = `${ENTER} cat >../.attached/.part && [ $(wc -c <../.attached/.part) = "$3" ] &&
   sync ../.attached/.part && rm -f "./$2" && mv ../.attached/.part "./$2" && printf %s "$2" >"../.attached/$1"`;
@@ -33,16 +34,16 @@ interface Unsent {
   digest: Hash;
 }
 
-/** What a message needs of its attachments. */
+/** Uploaded attachments that are ready to be saved with a message. */
 export interface Attaching {
   names: string[];
-  /** For the model. */
+  /** The text that tells the model where the files are. */
   note: string;
-  /** Call it in the transaction that saves the message. */
+  /** Call this in the transaction that saves the message. */
   save(message: string): void;
 }
 
-/** A name that is one plain file name on any system. */
+/** Reduces a name to a single file name that is valid on any system. */
 export function plainName(name: string): string {
   const last = name.toWellFormed().split(/[/\\]/).at(-1) ?? '';
   const plain = last.replace(/[\p{C}<>:"|?*]/gu, '_').replace(/^ +|[. ]+$/g, '') || 'file';
@@ -58,13 +59,13 @@ function checkSize(name: string, size: number): void {
   throw new Failure('file_refused', `${name} is larger than ${most}. Put it in a connected folder instead.`);
 }
 
-/** The ids of a task's files, with those of rewound turns. */
+/** Returns the ids of a task's files, including those of rewound turns. */
 function storedIds(db: Database, task: string): Set<string> {
   const sql = 'SELECT id FROM handovers WHERE task = ?1 OR task IN (SELECT holder FROM checkpoints WHERE task = ?1)';
   return new Set(db.all<{ id: string }>(sql, task).map(({ id }) => id));
 }
 
-/** Runs `deleteRows`, and then deletes the bytes of the task's files that went with them. */
+/** Runs `deleteRows`, and then deletes from disk the task's files whose rows it removed. */
 export function deleteHandoversWith(db: Database, task: string, directory: string, deleteRows: () => void): void {
   const before = storedIds(db, task);
   deleteRows();
@@ -75,14 +76,14 @@ export function deleteHandoversWith(db: Database, task: string, directory: strin
   }
 }
 
-/** For a rewind: gives `to` the files of `from` whose messages and actions it has just been given. */
+/** For a rewind: after messages and actions have moved from `from` to `to`, moves their files too. */
 export function reassignHandovers(db: Database, from: string, to: string): void {
   const sql = `UPDATE handovers SET task = ?1 WHERE task = ?2 AND
     (message IN (SELECT id FROM messages WHERE task = ?1) OR action IN (SELECT id FROM actions WHERE task = ?1))`;
   db.run(sql, to, from);
 }
 
-/** One task's attachments, and the files that its agent offers. They are kept on the host, beside its disk. */
+/** One task's attachments, and the result files that its agent offers. They are stored on the host, beside its disk. */
 export class Handovers {
   readonly #db: Database;
   readonly #task: string;
@@ -90,7 +91,7 @@ export class Handovers {
   readonly #unsent = new Map<string, Unsent>();
   readonly #queue = pLimit(1);
   readonly #deliveries = pLimit(1);
-  /** When a delivery last failed. */
+  /** The time at which each attachment's delivery last failed. */
   readonly #failures = new Map<string, number>();
   readonly #delivered = new WeakMap<Sandbox, Set<string>>();
 
@@ -106,7 +107,7 @@ export class Handovers {
     return this.#db.all(sql, this.#task);
   }
 
-  /** The names of offered files that are not known to have been saved. */
+  /** Returns the names of the result files that the user is not known to have saved. */
   unsaved(): string[] {
     const sql = 'SELECT name FROM handovers WHERE task = ? AND action IS NOT NULL AND NOT taken';
     return this.#db.all<{ name: string }>(sql, this.#task).map(({ name }) => name);
@@ -164,10 +165,10 @@ export class Handovers {
     };
   }
 
-  /** Takes a file from the sandbox. Returns its name and size. */
+  /** Stores a result file that is streamed from the sandbox, and returns its name and size. */
   async offer(action: string, name: string, bytes: AsyncIterable<Buffer>): Promise<Pick<Handover, 'name' | 'size'>> {
     const id = newId('f');
-    // A name with a leading dot would be hidden where the user saves it, and might be obeyed there.
+    // A file with a leading dot would be hidden where the user saves it, and a program there might load it as config.
     const file = { name: plainName(name).replace(/^\.+/, '_'), size: 0, written: 0, digest: createHash('sha256') };
     this.#begin(id, file);
     try {
@@ -199,8 +200,8 @@ export class Handovers {
   }
 
   /**
-   * Puts into a sandbox the attachments that it lacks, also after its disk was lost, and takes out those that were
-   * rewound. One that is there is left alone: the agent may have changed it.
+   * Copies into a sandbox the attachments that it lacks, as after its disk was lost, and removes those that were
+   * rewound. An attachment that is already there is left alone, since the agent may have changed it.
    */
   deliver(sandbox: Sandbox, signal?: AbortSignal): Promise<void> {
     return this.#deliveries(async () => {
@@ -230,14 +231,14 @@ export class Handovers {
         } catch (error) {
           signal?.throwIfAborted();
           this.#failures.set(id, Date.now());
-          // It is told once. Commands must still run, since only they can make room.
+          // Only the first failure is thrown. Commands must still run, since only they can free disk space.
           if (failedAt === undefined) throw error;
         }
       }
     });
   }
 
-  /** For a new engine: deletes the files that were never sent. */
+  /** Deletes the uploads that were never sent with a message. Call this when the engine starts. */
   sweep(): void {
     if (!existsSync(this.#directory)) return;
     const stored = storedIds(this.#db, this.#task);

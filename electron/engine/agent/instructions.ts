@@ -15,17 +15,17 @@ const ABOUT_GIT =
 
 export interface Withheld {
   secrets: readonly Held[];
-  /** How many paths the user keeps out. Their names are not told, since a name can say too much. */
+  /** How many paths the user keeps out. The agent is not told their names, since a name can reveal too much. */
   keptOut: number;
 }
 
-/** What the agent is told of the user's folders. */
+/** What the system prompt tells the agent about the user's folders. */
 export interface Surroundings extends Conventions {
-  /** Paths of the real folders that the copies lack. */
+  /** Paths in the real folders that could not be read into the copies. */
   unavailable: readonly Held[];
-  /** One of the folders is in a git repository. */
+  /** Whether any of the folders is in a git repository. */
   hasRepository?: boolean;
-  /** What is kept out of the copies just now. */
+  /** Returns what is withheld from the copies at this moment. */
   withheld?(): Withheld;
 }
 
@@ -57,7 +57,7 @@ function withheldIn({ secrets, keptOut }: Withheld): (string | false)[] {
   ];
 }
 
-/** The system prompt. It is written anew for each request, so it always states the mode and the rules in force. */
+/** The prompt is rebuilt for each request, so it always states the current mode and rules. */
 export function instructions(policy: Policy, surroundings: Surroundings, isSubagent: boolean): string {
   const { unavailable } = surroundings;
   const folders = policy.roots.map(

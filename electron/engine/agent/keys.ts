@@ -10,7 +10,7 @@ export function checkedUrl(text: string, version?: string): string {
     );
   }
   const base = url.href.replace(/\/+$/, '');
-  // The providers' own clients take the address without its version.
+  // The providers' own clients accept a URL without the API version, so users often leave it out.
   return version && !/\/v\d\w*$/.test(base) ? `${base}/${version}` : base;
 }
 
@@ -21,12 +21,12 @@ export function checkedKey(text: string): string {
   return key;
 }
 
-/** A key and its address are one secret, so that no crash and no order of reads can pair it with another. */
+/** Stores a key and its URL as one secret, so that no crash or race can pair the key with another URL. */
 export function storeKey(secrets: Secrets, server: string, url: string, key: string): Promise<void> {
   return secrets.set(server, key && `${key} ${url}`);
 }
 
-/** The stored key, if it was entered for exactly this address. */
+/** Returns the stored key only if it was entered for exactly this URL. */
 export async function keyFor(secrets: Secrets, server: string, url: string): Promise<string | null> {
   const [key, address] = (await secrets.get(server))?.split(' ') ?? [];
   return key && address === url ? key : null;

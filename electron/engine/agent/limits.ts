@@ -8,14 +8,14 @@ import {
 } from '../../protocol/usage.ts';
 import type { Database } from '../store/database.ts';
 
-/** In the database, null stands for the default and 0 for no limit. */
+/** In the database, null stands for the default limit and 0 for no limit. */
 type Stored = Record<LimitName, number | null>;
 
 function toStored(choice: LimitChoices[LimitName]): number | null {
   return choice === 'default' ? null : (choice ?? 0);
 }
 
-/** A task's own, or else those of all tasks. */
+/** Returns the task's own limits, or else the global ones. */
 export function limitsOf(db: Database, task: string | null): LimitsInForce {
   const stored: Stored =
     db.get<Stored>('SELECT steps, tokens FROM turn_limits WHERE task = ?', task) ??

@@ -21,7 +21,7 @@ export interface StoredServer {
   isDefault: number;
 }
 
-/** Addresses and keys have been checked. An absent key stays as it is, and an empty one is forgotten. */
+/** The caller has validated the URL and the key. An absent key is left unchanged, and an empty key is deleted. */
 interface Terms {
   name?: string;
   url: string;
@@ -36,7 +36,7 @@ function tidy(name: string): string {
 export class ModelServers {
   readonly #db: Database;
   readonly #secrets: Secrets;
-  /** A change waits for the keychain, and what it has checked must still hold after that. */
+  /** Changes run one at a time, since each waits for the keychain and its checks must still hold afterwards. */
   readonly #inTurn = pLimit(1);
 
   constructor(db: Database, secrets: Secrets) {
@@ -56,7 +56,7 @@ export class ModelServers {
     return this.#db.get<StoredServer>(`${SELECT} WHERE name = ?`, tidy(name)) ?? null;
   }
 
-  /** With `provider`, it must be one of that provider's. */
+  /** Throws if there is no such server, or if it does not belong to the given provider. */
   get(name: string, provider?: Provider): StoredServer {
     const server = this.find(name);
     if (!server)
@@ -73,7 +73,7 @@ export class ModelServers {
     return this.#db.get<StoredServer>(`${SELECT} WHERE provider = ? AND is_default`, provider) ?? null;
   }
 
-  /** Several can share an address, as two accounts do. The default then goes first. */
+  /** Several servers can share a URL, as two accounts do. The default server is then preferred. */
   at(provider: Provider, url: string): StoredServer | null {
     const sql = `${SELECT} WHERE provider = ? AND url = ? ORDER BY is_default DESC, rowid LIMIT 1`;
     return this.#db.get<StoredServer>(sql, provider, url) ?? null;
@@ -83,7 +83,7 @@ export class ModelServers {
     return this.#db.get('SELECT 1 FROM model_servers WHERE provider = ? AND id != ?', provider, id) === undefined;
   }
 
-  /** The address that a key from a variable has been used with. */
+  /** Returns the URL that a key from an environment variable has been used with. */
   homeOf(key: string): string | null {
     return this.#db.get<{ url: string }>('SELECT url FROM variable_keys WHERE hash = ?', sha256(key))?.url ?? null;
   }
@@ -96,7 +96,7 @@ export class ModelServers {
     return countTasksOnModelServer(this.#db, id, url);
   }
 
-  /** Never waits for the keychain. */
+  /** This never waits for the keychain. */
   hasKey({ id }: StoredServer): boolean {
     return this.#secrets.has(id);
   }
@@ -105,7 +105,7 @@ export class ModelServers {
     return keyFor(this.#secrets, id, url);
   }
 
-  /** Without a name, it is named after its host. */
+  /** A server without a name is named after its host. */
   add(provider: Provider, { name, url, key }: Terms): Promise<StoredServer> {
     return this.#inTurn(async () => {
       if (this.all().length >= LIMITS.modelServers)
@@ -121,7 +121,7 @@ export class ModelServers {
     });
   }
 
-  /** No key follows it to another address, and no task does. */
+  /** When the URL changes, neither the key nor any task follows the server to the new URL. */
   edit(which: string, change: Partial<Terms>): Promise<void> {
     return this.#inTurn(async () => {
       const server = this.get(which);
@@ -145,7 +145,10 @@ export class ModelServers {
     });
   }
 
-  /** Makes a server its provider's default, with the model that was chosen on it. Null leaves the provider without one. */
+  /**
+   * Makes a server its provider's default and records the model chosen on it. Null leaves the provider without a
+   * default.
+   */
   makeDefault(provider: Provider, server: StoredServer | null, model: string): void {
     const sql = 'UPDATE model_servers SET is_default = id IS ?1, model = iif(id IS ?1, ?2, model) WHERE provider = ?3';
     this.#db.run(sql, server?.id ?? null, model, provider);

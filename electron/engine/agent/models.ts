@@ -26,10 +26,10 @@ import { requestReply } from './reply.ts';
 
 const LESSON_REST_MS = 10 * 60_000;
 
-/** A local server may have to load the model first. */
+/** This is long because a local server may have to load the model first. */
 const TEST_DEADLINE_MS = 120_000;
 
-/** What a server's refusals have taught us. It is cheap to learn again, so it is kept only in memory. */
+/** What a server's refusals have shown about a model. It is cheap to learn again, so it is kept only in memory. */
 export interface Lessons {
   usedAt?: number;
   plain?: boolean;
@@ -38,9 +38,9 @@ export interface Lessons {
 }
 
 export interface Model extends Connection {
-  /** `provider/name`. */
+  /** The id has the form `provider/name`. */
   id: string;
-  /** The context size to work with, in tokens. */
+  /** The context size to work with, in tokens. It is `assumed` if nothing tells us the real size. */
   size: number;
   assumed: boolean;
   lessons: Lessons;
@@ -62,7 +62,7 @@ function placeOf(server: StoredServer): Place {
   return { provider: server.provider, url: server.url, server };
 }
 
-/** Which model is used, and how it is reached. */
+/** The model settings, and the way from a task's model id to a `Model` that is ready for requests. */
 export class Models {
   readonly servers: ModelServers;
   readonly destinations: Destinations;
@@ -94,7 +94,7 @@ export class Models {
       if (!address) continue;
       const [server, given] = [this.servers.defaultOf(provider), variables[address.urlVariable]];
       const url = server && server.url !== address.usual ? server.url : null;
-      // A locked keychain must not keep the settings from opening.
+      // This does not read the key, since a locked keychain must not keep the settings from opening.
       const hasKey = server !== null && this.servers.hasKey(server);
       const isOverridden =
         given && (url !== null || hasKey) && !this.#addresses.isSame(provider, given, server?.url ?? null);
@@ -142,11 +142,11 @@ export class Models {
     });
   }
 
-  /** The server that a choice stands for, which is added if it is new. Null where there is nothing to store. */
+  /** Returns the server that a choice stands for, adding it if it is new. Returns null if there is nothing to store. */
   async #store(access: Access, variables: ModelVariables): Promise<StoredServer | null> {
     const { provider, server: name } = access;
     const key = access.key && checkedKey(access.key);
-    // A key that comes without an address is for the one in use, which is the one that it was tested at.
+    // A key that comes without a URL belongs to the URL in use, since that is where the key was tested.
     const place = this.#addresses.locate(provider, access, key ? variables : {});
     if (key && !place) throw new Failure('model_not_configured', "A key needs its server's address. Enter both.");
     if (place?.server && key !== undefined) await this.servers.edit(place.server.name, { key });
@@ -174,7 +174,7 @@ export class Models {
     return url;
   }
 
-  /** The key of one server, or those of all of a provider's. */
+  /** Deletes the key of one server, or the keys of all of a provider's servers. */
   async forget(provider: Provider, name?: string): Promise<void> {
     const servers = name === undefined ? this.servers.all() : [this.servers.get(name, provider)];
     for (const server of servers) if (server.provider === provider) await this.servers.edit(server.name, { key: '' });
@@ -189,7 +189,10 @@ export class Models {
     return [...new Map(models.map((model) => [model.name, model])).values()];
   }
 
-  /** A listing proves little: some servers show it to anybody, and it knows nothing of credit or of tools. */
+  /**
+   * Sends a real request. A listing would prove little: some servers list for anybody, and it checks neither credit nor
+   * tools.
+   */
   async test(params: Params<'model/test'>, variables: ModelVariables, caller: AbortSignal): Promise<ListedModel> {
     const { name } = parseModel(`${params.provider}/${params.name}`);
     const answered = new AbortController();
@@ -222,7 +225,7 @@ export class Models {
     return { name, context: connection?.context ?? null };
   }
 
-  /** Asked before each request of a task, whose model is `id`. */
+  /** Connects to the model `id` on the task's server. This is called before each request. */
   async resolve(
     task: string,
     id: string | null,
@@ -236,12 +239,12 @@ export class Models {
       );
     const { provider, name } = parseModel(id);
     const { place, isSettled } = this.destinations.forRequest(task, provider, variables);
-    // A place is settled before anything is waited for, so that a move in the meantime is not written over.
+    // The location is stored before the first await, so that it cannot overwrite a move that happens meanwhile.
     if (!isSettled && place && this.#addresses.isSetUp(place, variables)) this.destinations.set(task, place);
     if (place) this.#addresses.bindVariableKey(place, variables);
     const endpoint = await this.#addresses.endpoint(provider, place, variables);
     const lessons = this.#lessons.get(`${endpoint.url} ${id}`) ?? {};
-    // A server may have been given a larger context since.
+    // After a long pause the server may have been restarted with a larger context.
     if (Date.now() - (lessons.usedAt ?? Infinity) > LESSON_REST_MS) delete lessons.context;
     lessons.usedAt = Date.now();
     this.#lessons.set(`${endpoint.url} ${id}`, lessons);
@@ -254,7 +257,7 @@ export class Models {
     return { ...connection, id, size: assumed ? CONTEXT_SIZES.assumed : Math.min(...known), assumed, lessons };
   }
 
-  /** Fails if the task's server is not to be had, or has no key. It asks no server. */
+  /** Throws if the task's server is gone or has no key. It makes no request. */
   async checkAccess(task: string, id: string, variables: ModelVariables): Promise<void> {
     const { provider } = parseModel(id);
     await this.#addresses.endpoint(provider, this.destinations.forRequest(task, provider, variables).place, variables);

@@ -10,12 +10,12 @@ const LONGEST_CLIENT = 40;
 
 export const FINISH = 'finish';
 
-/** The fixed words come first, so that no client can pass for a person, the gate or Guesthouse's own agent. */
+/** Fixed words come first, so that no client can pass for a person, the gate or Guesthouse's own agent. */
 export function outsideName(client: string): string {
   return `outside agent (${visibleLine(client.trim().slice(0, LONGEST_CLIENT).toWellFormed()) || 'unnamed'})`;
 }
 
-/** An outside agent has no turn that could end, so it says when its work is whole. */
+/** An outside agent has no turn that could end, so it calls this tool when its work is complete. */
 export function finishTool(answer: (signal: AbortSignal) => Promise<Outcome>): EngineTool {
   return {
     name: FINISH,
@@ -28,7 +28,7 @@ export function finishTool(answer: (signal: AbortSignal) => Promise<Outcome>): E
   };
 }
 
-/** What an MCP client is told when it connects. Clients cut this short, so the essentials come first. */
+/** What an MCP client is told when it connects. Clients truncate this text, so the essentials come first. */
 export function outsideInstructions(policy: Policy): string {
   const folders = policy.roots.map(
     ({ path, guestPath, readOnly }) => `- ${guestPath} is a copy of ${path}${readOnly ? ' (read-only)' : ''}`,

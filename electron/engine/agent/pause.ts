@@ -4,12 +4,15 @@ import { type Gate, Suspension } from '../gate/gate.ts';
 import type { Chat } from './chat.ts';
 import { clip } from './tokens.ts';
 
-/** How much of an unfinished subagent's work its parent is told: the latest calls, and tokens for each and for its words. */
+/**
+ * Limits on the report about an unfinished subagent: its latest calls, tokens for each call, and tokens for its last
+ * message.
+ */
 const ACCOUNT = { calls: 40, call: 60, words: 1000 };
 
 /**
- * Ends a turn between two steps. The gate lets it through as it does any suspension, so a delegation stays `running`,
- * and the turn that continues this one takes its subagent up where it was.
+ * Thrown to pause a turn between two steps. The gate treats it like any suspension, so a delegation stays `running`,
+ * and the next turn resumes the subagent where it was.
  */
 export class Pause extends Suspension {
   readonly code: Extract<FailureCode, 'step_limit' | 'token_limit' | 'repeated_failure'>;
@@ -20,7 +23,7 @@ export class Pause extends Suspension {
   }
 }
 
-/** Whether a call is one that a pause leaves open. */
+/** Whether a call is a running delegation, which is the kind of call that a pause leaves open. */
 export function isDelegating({ tool, state }: Pick<StoredAction, 'tool' | 'state'>): boolean {
   return tool === 'delegate' && state === 'running';
 }
@@ -38,7 +41,7 @@ function accountOf(gate: Gate, chat: Chat, { task, id }: StoredAction): string {
   ].join('\n');
 }
 
-/** Ends the delegations that a pause left open before a position, each with an account of how far it had come. */
+/** Ends the delegations that a pause left open before a position. Each result says how far its subagent had come. */
 export async function endDelegations(gate: Gate, chat: Chat, task: string, before = Infinity): Promise<void> {
   const open = gate.actions.open(task).filter((action) => isDelegating(action) && action.position < before);
   for (const action of open.reverse())

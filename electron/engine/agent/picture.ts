@@ -1,6 +1,6 @@
 import type { Picture } from '../store/tables/pictures.ts';
 
-/** What every provider takes, also with many pictures in one request. */
+/** Every provider accepts pictures up to this size, even with many in one request. */
 const LONGEST_SIDE = 2000;
 export const LARGEST_PICTURE = 3_500_000;
 
@@ -8,14 +8,17 @@ const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');
 
 function jpegSides(bytes: Buffer): number[] | null {
   for (let at = 2; at + 9 <= bytes.length && bytes[at] === 0xff; at += 2 + bytes.readUInt16BE(at + 2)) {
-    // The starts of a baseline, an extended and a progressive frame.
+    // These markers start a baseline, an extended and a progressive frame.
     if ([0xc0, 0xc1, 0xc2].includes(bytes[at + 1] ?? 0))
       return [bytes.readUInt16BE(at + 5), bytes.readUInt16BE(at + 7)];
   }
   return null;
 }
 
-/** These bytes as a picture that can go to a model unchanged, or null. Only the header is read: the host decodes none. */
+/**
+ * Returns the bytes as a picture if a model can take them unchanged, or null. The host reads only the header, and never
+ * decodes.
+ */
 export function asPicture(bytes: Buffer): Picture | null {
   const isPng = bytes.length >= 24 && bytes.subarray(0, PNG.length).equals(PNG);
   const isJpeg = bytes[0] === 0xff && bytes[1] === 0xd8;

@@ -4,11 +4,11 @@ import type { Model } from './models.ts';
 import type { Step } from './transcript.ts';
 
 export const MOST_PICTURES = 6;
-/** Base64 makes these 5 MB and 16 MB. Anthropic takes no larger picture, and Google no request over 20 MB. */
+/** In Base64 these are 5 MB and 16 MB. Anthropic takes no larger picture, and Google no request over 20 MB. */
 const LARGEST = 3_750_000;
 const LARGEST_TOGETHER = 12_000_000;
 
-/** The pictures of a message or a result: those that are sent, and a word on each kind that is not. */
+/** The pictures that are sent with a message or a result, and a note for each reason why others are left out. */
 export interface Shown {
   files: { type: 'file'; mediaType: string; data: { type: 'data'; data: Uint8Array } }[];
   notes: string[];
@@ -20,12 +20,15 @@ function note(why: string): string {
 
 const REFUSED = note('your server refused it, so you may be unable to see pictures. Do not guess what it shows');
 
-/** Marks the pictures up to a message as refused by a model. A later one is tried again, as the fault may be the file's. */
+/**
+ * Records that a model refused the pictures up to a message. Later pictures are still tried, as one file may have been
+ * at fault.
+ */
 export function refusePictures(db: Database, message: string, model: string): void {
   db.run('INSERT OR IGNORE INTO refused_pictures VALUES (?, ?)', message, model);
 }
 
-/** Picks at most `most` of the latest pictures. With `blind`, all count as refused. */
+/** Picks at most `most` of the latest pictures, by the id of their message or action. */
 export function choosePictures(
   db: Database,
   steps: readonly Step[],
@@ -42,7 +45,7 @@ export function choosePictures(
     ...[model.id, steps[0]?.task ?? '', steps[0]?.agent ?? ''],
   )?.position;
 
-  // Old ones go several at a time, since each change to an early message costs the provider's cache.
+  // Old pictures are dropped in batches, since each change to an early message invalidates the provider's cache.
   const total = owners.reduce((sum, owner) => sum + owner.count, 0);
   const batch = Math.ceil(most / 2);
   const newest = owners.filter(({ position }) => position === owners.at(-1)?.position);

@@ -1,11 +1,11 @@
 import type { StoredMessage } from './chat.ts';
 
-/** Beyond this, a note would cost more of the context than the cache saves. */
+/** Beyond this many characters, the notes would cost more context than the cache saves. */
 const LONGEST_NOTES = 8000;
 
 /**
- * The instructions of one agent for one turn. They lead each request, so any change to them voids the provider's
- * cache of all that follows. A change within the turn is therefore told at the end of the conversation instead.
+ * Keeps one agent's system prompt fixed during a turn. The prompt leads each request, so any change to it invalidates
+ * the provider's cache of the whole conversation. Changes are sent as notes in the conversation instead.
  */
 export class PinnedInstructions {
   #pinned = '';
@@ -13,11 +13,11 @@ export class PinnedInstructions {
   #start: string | undefined;
   #notes: { after: string; text: string }[] = [];
 
-  /** Returns the instructions to send, and the thread with the notes in their places. */
+  /** Returns the system prompt to send, and the thread with the notes inserted where the changes happened. */
   apply(current: string, thread: readonly StoredMessage[]): { instructions: string; thread: StoredMessage[] } {
     if (current !== this.#latest) this.#notes.push({ after: thread.at(-1)?.id ?? '', text: this.#noteOn(current) });
     this.#latest = current;
-    // After a compaction there is no cache to keep.
+    // A new first message means that the thread was compacted, and so there is no cache left to preserve.
     if (thread[0]?.id !== this.#start || this.#notes.map(({ text }) => text).join().length > LONGEST_NOTES) {
       this.#pinned = current;
       this.#start = thread[0]?.id;

@@ -14,7 +14,10 @@ const edits = (path) => attempt('edit_file', 'edit', path, 'done');
 const reads = (path) => attempt('read_file', 'read', path, 'done');
 const refused = (tool, state = 'denied') => attempt(tool, null, '', state, 'Not run.');
 
-/** The round after which a turn is paused, of 100 unless `most` says otherwise. Each call of a round has a reply of its own, unless it names one. */
+/**
+ * Returns the round after which a turn is paused, trying up to `most` rounds. Each call gets its own reply, unless it
+ * names one.
+ */
 function pausedAfter(round, most = 100) {
   const calls = [];
   for (let number = 1; number <= most; number++) {

@@ -1,14 +1,16 @@
 import type { StoredAction } from '../gate/actions.ts';
 
-/** How often a call may fail when nothing has worked or waited in between. A failure with a new result counts as half. */
+/**
+ * How often a call may fail with no success and no wait in between. A failure with a different output counts as half.
+ */
 export const SAME_FAILURES = 5;
-/** How often it may fail when nothing new has been tried in between, and nothing has waited. */
+/** How often a call may fail with nothing new tried and no wait in between. */
 const FRUITLESS_FAILURES = 20;
-/** The same for all agents together. It leaves room for each of 16 subagents to try something three times. */
+/** The same limit for all agents together. It lets each of 16 subagents try something three times. */
 const SHARED_FAILURES = 50;
-/** How often it may fail at all when nothing new has been tried. This leaves room for polling. */
+/** How often a call may fail with nothing new tried, even with waits in between. This leaves room for polling. */
 const PATIENT_FAILURES = 200;
-/** Durations and times of day, which differ between two runs that went alike. */
+/** Matches durations and times of day, which differ between two otherwise identical runs. */
 const TIMES = /\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?)\b|\d\d:\d\d:\d\d(?:\.\d+)?/g;
 
 export type Attempt = Pick<
@@ -32,20 +34,20 @@ function hasFailed({ state }: Attempt): boolean {
   return state === 'failed' || state === 'denied' || state === 'rejected' || state === 'unknown';
 }
 
-/** Whether it may have changed what another call finds. A command can do so and then fail. */
+/** Whether a call may have changed what another call finds. A command can do that even if it fails. */
 function mayHaveEffect({ tool, state, subject }: Attempt): boolean {
   if (subject?.class === 'command') return state === 'done' || state === 'failed';
   if (state !== 'done') return false;
   return ['edit', 'server', 'delegate'].includes(subject?.class ?? '') || tool === 'ask_user' || tool === 'job_stop';
 }
 
-/** Whether it lets time pass, as a poll does. */
+/** Whether a call lets time pass, as polling does. */
 function waits({ tool, state, subject }: Attempt): boolean {
   if (tool === 'job_output') return state === 'done';
   return subject?.class === 'command' && (state === 'done' || state === 'failed') && /\bsleep\s/.test(subject.command);
 }
 
-/** A command is the same one whatever time it is given. */
+/** Two commands count as the same call even if their timeouts differ. */
 function identityOf({ subject, fingerprint }: Attempt): string {
   return subject?.class === 'command' ? `command ${subject.command}` : fingerprint;
 }
@@ -54,7 +56,7 @@ function isAlike(a: Attempt, b: Attempt): boolean {
   return a.output.replace(TIMES, '') === b.output.replace(TIMES, '');
 }
 
-/** How often each call has failed since the last new thing was tried. Calls in one reply count as one. */
+/** Counts each call's failures since something new was last tried. Identical calls in one reply count once. */
 function talliesOf(calls: readonly Attempt[]): Tally[] {
   const tried = new Set<string>();
   const tallies = new Map<string, Tally>();
@@ -81,9 +83,9 @@ function talliesOf(calls: readonly Attempt[]): Tally[] {
 }
 
 /**
- * Finds a call that keeps failing among a turn's calls, which are in order. Calls are the same when their tool and
- * arguments are, in whatever order those were written. Each agent is judged by itself, so that the work of others does
- * not hide its loop, and then all are judged together.
+ * Finds a call that keeps failing among a turn's calls, which must be in order. Calls are the same if their tool and
+ * arguments are. Each agent is checked alone, so that the others' work does not hide its loop, and then all agents are
+ * checked together.
  */
 export function findRepeat(calls: readonly Attempt[]): Repeat | null {
   const own = [...Map.groupBy(calls, ({ agent }) => agent).values()].flatMap(talliesOf);

@@ -58,7 +58,7 @@ const ENDLESS = [
   [COMPATIBLE, 'arguments', [toolCall(0, '{"command":"', 'bash')], toolCall(0, WORDS)],
 ];
 
-/** Has the desk's model answer with `start`, and then with `more()` until the engine hangs up. */
+/** Makes the model answer with `start`, and then with `more()` until the engine hangs up. */
 async function flood(desk, { start = '', more, status = 200, gzip = false, method = 'POST' }) {
   const closed = [];
   const server = await listen(async ({ body, json, response }) => {

@@ -13,7 +13,7 @@ import { STALL_MS } from './providers/http.ts';
 import type { Connection, Prompt } from './providers/provider.ts';
 import { brokenOff, cutOff, explain } from './providers/trouble.ts';
 
-/** A reply may take this many times as long as its server may stay silent. That is an hour, or half a day for a local model. */
+/** A reply's deadline, as a multiple of the stall timeout. That is an hour, or half a day for a local model. */
 const STALLS_PER_REPLY = 12.4;
 
 export type Part = Extract<Exclude<AssistantContent, string>[number], { type: 'text' | 'reasoning' | 'tool-call' }>;
@@ -27,9 +27,9 @@ export interface Tokens {
 
 export interface Reply {
   parts: Part[];
-  /** `length`: the model ran into its limit on output. `filter`: the provider withheld the rest. */
+  /** `length` means that the model reached its output limit, and `filter` that the provider withheld the rest. */
   ending: 'whole' | 'length' | 'filter';
-  /** Null when the server does not count. */
+  /** Null if the server reports no token counts. */
   tokens: Tokens | null;
 }
 
@@ -38,16 +38,19 @@ export interface Request {
   thread: string;
   instructions: string;
   messages: ModelMessage[];
-  /** Without `execute`: the SDK only ever proposes. */
+  /** The tools have no `execute`, so the SDK never runs a call. */
   tools: ToolSet;
   signal: AbortSignal;
-  /** How long the server may stay silent. */
+  /** How long the server may stay silent before the request is given up. */
   stallMs?: number;
   onText?(text: string): void;
   onReasoning?(text: string): void;
-  /** The model has begun to write a call. */
+  /** Called when the model begins to write a tool call. */
   onCall?(): void;
-  /** True when the server has been silent for a tenth of `stallMs`, and false when it speaks again. */
+  /**
+   * Called with true once the server has been silent for a tenth of the usual stall timeout, and with false when it
+   * resumes.
+   */
   onQuiet?(quiet: boolean): void;
 }
 
@@ -56,7 +59,7 @@ globalThis.AI_SDK_LOG_WARNINGS = false;
 
 function partsOf(content: readonly ContentPart<ToolSet>[]): Part[] {
   const parts = content.flatMap((part): Part[] => {
-    // Signatures and the like must go back to the provider exactly as they came.
+    // Provider metadata, such as signatures, must go back to the provider unchanged.
     const providerOptions = 'providerMetadata' in part ? part.providerMetadata : undefined;
     if (part.type === 'reasoning') return [{ type: part.type, text: part.text, providerOptions }];
     if (part.type === 'text' && (part.text.trim() || providerOptions?.google?.thoughtSignature))
@@ -66,7 +69,7 @@ function partsOf(content: readonly ContentPart<ToolSet>[]): Part[] {
       { type: 'tool-call', toolCallId: part.toolCallId, toolName: part.toolName, input: part.input, providerOptions },
     ];
   });
-  // Reasoning that led to nothing is refused when it is sent back.
+  // Providers refuse a message that ends in reasoning, so trailing reasoning is dropped.
   return parts.slice(0, parts.findLastIndex(({ type }) => type !== 'reasoning') + 1);
 }
 
@@ -74,7 +77,7 @@ function whole(count: number | undefined): number {
   return count && count > 0 ? Math.min(Math.round(count), 2 ** 31) : 0;
 }
 
-/** One answer of the model, streamed, in one attempt. */
+/** Makes one streaming request to the model, without retries, and returns the whole reply. */
 export async function requestReply(request: Request): Promise<Reply> {
   const { model, thread, instructions, messages, tools, signal, stallMs = model.stallMs ?? STALL_MS } = request;
   const prompt: Prompt = { instructions: { role: 'system', content: instructions }, messages, tools };
@@ -93,7 +96,7 @@ export async function requestReply(request: Request): Promise<Reply> {
   const deadline = setTimeout(() => over.abort(tooLong), longestMs);
   const wireIds = new Set<string>();
   const onPart = (part: StreamPart): void => {
-    // Parts that were on their way must not reach a draft that has been given up.
+    // Parts that arrive after an abort must not reach a draft that has been discarded.
     if (signal.aborted || over.signal.aborted) return;
     for (const timer of timers) timer.refresh();
     setQuiet(false);
@@ -131,7 +134,7 @@ export async function requestReply(request: Request): Promise<Reply> {
   } finally {
     for (const timer of [...timers, deadline]) clearTimeout(timer);
     setQuiet(false);
-    // After an error in mid-stream, the server would go on writing.
+    // Without this, the server would keep generating after an error in mid-stream.
     over.abort();
   }
 }

@@ -28,7 +28,7 @@ describe.each(MODELS)('%s', (model) => {
     const desk = await openDesk(model);
     desk.pace.stallMs = 500;
     desk.strict.next({ text: 'Lost words', fault: 'stall' });
-    // Only the first attempt is in a hurry.
+    // Only the first attempt has a short stall timeout.
     desk.onWait = ({ retryAt }) => retryAt && desk.strict.requests.length > 0 && delete desk.pace.stallMs;
     await desk.send('Go');
     expect(desk.waits[0].text).toBe('Still waiting for the model');

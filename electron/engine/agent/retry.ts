@@ -1,22 +1,22 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { Trouble } from './providers/trouble.ts';
 
-/** With these, a provider has about three minutes to come back. */
+/** This many retries give a provider about three minutes to come back. */
 export const RETRIES = 8;
-/** For a server that has not answered once in this turn, and so is more likely off than busy. */
+/** A server that has not answered once in this turn is more likely off than busy, so it gets fewer retries. */
 const FIRST_CONTACT_RETRIES = 2;
 const LONGEST_BACKOFF = 60;
 const LONGEST_WAIT_MS = 15 * 60_000;
 
 export interface Pace {
-  /** The first wait. Each is twice the one before. */
+  /** The first delay. Each later delay is twice the one before. */
   backoffMs: number;
   stallMs?: number;
 }
 
 export const USUAL_PACE: Pace = { backoffMs: 1000 };
 
-/** How long to wait after the `count`th failure in a row. Throws when it is time to give up. */
+/** Returns the delay after the `count`th failure in a row. Throws when it is time to give up. */
 export function waitAfter(
   trouble: Trouble,
   count: number,
@@ -31,7 +31,7 @@ export function waitAfter(
       `${trouble.brief}. The provider asks for a wait of ${Math.ceil(asked / 60_000)} minutes. Send a message then, or choose another model.`,
     );
   }
-  // Subagents that failed together should not come back together.
+  // The jitter keeps subagents that failed together from retrying together.
   const backoff = backoffMs * Math.min(2 ** (count - 1), LONGEST_BACKOFF) * (0.75 + Math.random() / 4);
   return { milliseconds: Math.ceil(Math.max(asked, backoff)), retries };
 }

@@ -1,10 +1,10 @@
 import { asSchema, type ToolSet } from 'ai';
 
 const BYTES_PER_TOKEN = 4;
-/** Providers scale a picture down to about this. */
+/** Providers scale a picture down to about this many tokens. */
 export const PICTURE_TOKENS = 1500;
 
-/** A guess that needs no tokenizer, for texts, messages and schemas. The server's own counts correct it. */
+/** Estimates the tokens in a text, a message or a schema without a tokenizer. The server's counts later correct it. */
 export function tokensIn(value: unknown): number {
   let pictures = 0;
   const text = JSON.stringify(value, (key, inner) => {
@@ -24,7 +24,7 @@ export async function tokensOfTools(tools: ToolSet): Promise<number> {
   return tokensIn(await Promise.all(declared));
 }
 
-/** Keeps the start and the end of a text, in about `tokens`. */
+/** Cuts out the middle of a text, so that about `tokens` tokens remain. */
 export function clip(text: string, tokens: number): string {
   const bytes = Buffer.byteLength(text);
   if (bytes <= tokens * BYTES_PER_TOKEN) return text.toWellFormed();
@@ -33,7 +33,9 @@ export function clip(text: string, tokens: number): string {
   return (text.length - 2 * half > gap.length ? text.slice(0, half) + gap + text.slice(-half) : text).toWellFormed();
 }
 
-/** The largest size for each at which all together stay within `total`. Short ones leave their share to the others. */
+/**
+ * Returns the largest cap on each size that keeps the sum within `total`. Small items leave their share to the others.
+ */
 export function fairShare(sizes: readonly number[], total: number): number {
   let left = total;
   for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {

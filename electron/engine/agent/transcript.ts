@@ -8,24 +8,24 @@ import { clip, fairShare, tokensIn } from './tokens.ts';
 
 const LEAST_RESULT = 40;
 
-/** A message with the results of its calls. A conversation can be cut between any two. */
+/** A message together with the results of its calls. A conversation can be cut between any two steps. */
 export interface Step extends StoredMessage {
   results: Pick<StoredAction, 'id' | 'state' | 'output'>[];
 }
 
-/** How one model is to be shown a conversation. */
+/** How to render a conversation for one model. */
 export interface View {
   model: string;
   /** The most tokens for the results of one step. Any other text may have twice as many. */
   cap: number;
-  /** By the id of a message or an action. */
+  /** The key is the id of a message or an action. */
   pictures: ReadonlyMap<string, Shown>;
   picturesInResults: boolean;
 }
 
 /**
- * A call's result is not stored as a message: it is the state of the call's action, so every saved call has exactly
- * one, and it is the true one.
+ * Joins each message with the results of its calls. A result is not stored as a message but read from the call's
+ * action, so every saved call has exactly one result, and that result is what really happened.
  */
 export function stepsOf(thread: readonly StoredMessage[], actions: readonly StoredAction[]): Step[] {
   const byMessage = Map.groupBy(actions, (action) => action.message);
@@ -42,7 +42,7 @@ function clipped(value: unknown, cap: number): unknown {
 function partsFor(content: Part[], isOwn: boolean, cap: number): Part[] {
   return content.flatMap((part): Part[] => {
     const providerOptions = isOwn ? part.providerOptions : undefined;
-    // Another model would refuse signed reasoning that is not its own, and perhaps the form of the ids.
+    // A model refuses another model's signed reasoning, and may refuse the form of its call ids.
     if (part.type === 'reasoning') return isOwn && (providerOptions || tokensIn(part.text) <= cap) ? [part] : [];
     if (part.type === 'text')
       return part.text.trim() || isOwn ? [{ ...part, text: clip(part.text, cap), providerOptions }] : [];
@@ -55,7 +55,7 @@ function textPart(text: string): TextPart {
   return { type: 'text', text };
 }
 
-/** One step as a provider wants it. */
+/** Renders one step as the SDK's messages. */
 export function messagesOf({ id, content, model, results }: Step, view: View): ModelMessage[] {
   const { cap, pictures, picturesInResults } = view;
   const noted = (text: string, owner: string | undefined): string =>
@@ -87,7 +87,7 @@ export function messagesOf({ id, content, model, results }: Step, view: View): M
   ];
 }
 
-/** For servers that want the user and the model to speak strictly in turn. */
+/** Rewrites messages for servers that require the user and the model to alternate strictly. */
 export function alternating(messages: readonly ModelMessage[]): ModelMessage[] {
   const mended: ModelMessage[] = [];
   for (const message of messages) {

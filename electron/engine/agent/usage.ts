@@ -5,20 +5,24 @@ import type { Model } from './models.ts';
 import type { Reply } from './reply.ts';
 import { tokensIn } from './tokens.ts';
 
-/** Until a server has counted a request. Code takes more tokens than the prose that our guess is made for. */
+/**
+ * This applies until a server has counted a request. Code takes more tokens than the prose that our estimate assumes.
+ */
 const USUAL_RATIO = 1.15;
 
-/** The request's reply is still in the task's chat: it is no summary, and was not rewound. */
+/** SQL that is true if a request's reply is still in the chat: it is not a summary, and was not rewound. */
 const IN_CHAT = 'EXISTS (SELECT 1 FROM messages WHERE id = usage.message AND task = usage.task)';
 
-/** Whose request it is. */
+/** The task, turn and agent that a request is counted against. */
 export interface Spender {
   task: string;
   turn: number;
   agent: string;
 }
 
-/** `message` is null for a summary. `guess` is our own count of the request. */
+/**
+ * Records one request. `message` is null for a summary, and `estimatedTokens` stands in if the server gave no counts.
+ */
 export function recordUsage(
   db: Database,
   { task, turn, agent }: Spender,
@@ -47,14 +51,14 @@ export function usageOf(db: Database, task: string): Usage {
   return { ...totals, estimated: totals.estimated > 0, context: last ? { ...last, assumed: last.assumed > 0 } : null };
 }
 
-/** How many tokens the server last counted for each one of our guess. */
+/** Returns how many tokens the server last counted for each one that we estimated. */
 export function ratioFor(db: Database, { task, agent }: Spender, model: string): number {
   const last = db.get<{ ratio: number }>(
     `SELECT 1.0 * input / guess AS ratio FROM usage
      WHERE task = ? AND agent = ? AND model = ? AND ${IN_CHAT} AND NOT estimated ORDER BY rowid DESC LIMIT 1`,
     ...[task, agent, model],
   );
-  // A server that cuts a request off without a word counts only what it kept.
+  // The ratio is clamped, since a server that silently truncates a request counts only what it kept.
   return Math.min(3, Math.max(0.8, last?.ratio ?? USUAL_RATIO));
 }
 

@@ -12,12 +12,12 @@ import { type JobOutput, NetworkNotes } from './output.ts';
 import { type JobEnding, type JobRecord, JobRecords, noSuchJob } from './records.ts';
 
 const SAVE_INTERVAL_MS = 10_000;
-/** How often a reader that waits looks again, however fast the output comes. */
+/** How often a waiting reader checks for output, however fast the output comes. */
 const LOOK_INTERVAL_MS = 100;
 const ORPHANED: JobEnding = { state: 'lost', status: null, reason: 'Guesthouse ended unexpectedly while it ran.' };
 
 export interface JobHooks {
-  /** Keeps its changes collected, until the returned function is called. */
+  /** Marks the sandbox as busy, so that its changes are collected, until the returned function is called. */
   occupy(): () => Promise<void>;
   watchNetwork(): NetworkWatch;
   onChange(): void;
@@ -26,11 +26,11 @@ export interface JobHooks {
 export interface JobStart {
   command: string;
   origin: 'job' | 'agent';
-  /** Of the call that starts it. */
+  /** The chat position of the call that starts the job. */
   position: number;
   script: GuestScript;
   output: JobOutput;
-  /** Of the turn that starts it. */
+  /** The signal of the turn that starts the job. */
   signal: AbortSignal;
   seconds: number | null;
 }
@@ -42,19 +42,21 @@ interface Live {
   kept: KeptOutput | null;
   network: NetworkNotes;
   programs: readonly string[];
-  /** When its first process ended and left others. From then on only the sandbox's listing tells its end. */
+  /** When the first process exited and left others running. After that, only a process listing shows the job's end. */
   leftAt: number | null;
   stopping: Promise<void> | null;
   saved: { length: number; at: number };
   cleanUp: DisposableStack;
 }
 
-/** One task's background jobs. A job that the database calls running and this engine does not know was cut off. */
+/**
+ * One task's background jobs. A job that is `running` in the database but unknown to this engine is reported as lost.
+ */
 export class Jobs {
   readonly #records: JobRecords;
   readonly #hooks: JobHooks;
   readonly #live = new Map<number, Live>();
-  /** The agent may not know of the end of some job. */
+  /** Whether a job may have ended without the agent being told. */
   hasNews = true;
 
   constructor(task: string, db: Database, hooks: JobHooks) {
@@ -70,29 +72,29 @@ export class Jobs {
     return this.#live.size >= RUNNING_LIMITS.jobs;
   }
 
-  /** Oldest first. */
+  /** Returns the jobs, oldest first. */
   list(): Job[] {
     return this.#records.all().map((record) => this.#viewOf(record));
   }
 
-  /** With the whole of its command. */
+  /** Unlike `list`, this returns the job's command in full. */
   get(number: number): Job {
     const job = this.list().find((each) => each.number === number);
     if (!job) throw noSuchJob(number);
     return { ...job, command: this.#records.command(number) };
   }
 
-  /** Takes charge of a script of the agent's, and returns its number. */
+  /** Registers a running script of the agent's as a job, and returns the job's number. */
   adopt({ command, origin, position, script, output, signal, seconds }: JobStart): number {
     const live = this.#add(command, origin, position, script, output.log, output.kept);
     const stop = (reason: string): void => void this.stop(live.number, reason);
-    // An engine that leaves cuts it off a moment later, with the true reason.
+    // A suspension means that the engine is shutting down, which ends the job a moment later with the real reason.
     const onAbort = (): unknown => signal.reason instanceof Suspension || stop('The turn that started it was stopped.');
     if (signal.aborted) onAbort();
     signal.addEventListener('abort', onAbort);
     live.cleanUp.defer(() => signal.removeEventListener('abort', onAbort));
     if (seconds) live.cleanUp.use(setTimeout(stop, seconds * 1000, `It reached its limit of ${seconds} seconds.`));
-    // When there is no outcome the sandbox is lost, and all its jobs are cut off together.
+    // Any other rejection means that the sandbox is lost, and `markAllLost` then ends all of its jobs.
     script.outcome.then(
       ({ status, stillRunning }) => {
         if (stillRunning.length > 0) live.leftAt = performance.now();
@@ -107,14 +109,14 @@ export class Jobs {
     return live.number;
   }
 
-  /** What a process of the user's own has left running. */
+  /** Registers as a job the programs that one of the user's own commands has left running. */
   adoptUsers(command: string, process: Stoppable, programs: readonly string[]): void {
     const live = this.#add(command, 'user', null, process, new JobLog(), null);
     Object.assign(live, { programs, leftAt: performance.now() });
     this.#hooks.onChange();
   }
 
-  /** Returns once it has ended. A job that has ended already keeps its ending. */
+  /** Returns once the job has ended. A job that had already ended keeps its state. */
   async stop(number: number, reason: string): Promise<Job> {
     const live = this.#live.get(number);
     if (live) {
@@ -124,19 +126,19 @@ export class Jobs {
     return this.get(number);
   }
 
-  /** Stops the jobs of the calls that a rewind takes back. The model no longer knows them, so it is not told. */
+  /** Stops the jobs whose calls a rewind takes back. The model no longer knows these jobs, so it is not told. */
   async rewind(position: number): Promise<void> {
     const later = this.#records.all().filter((record) => (record.position ?? 0) > position);
     for (const { number } of later) this.#records.markTold(number);
     await Promise.all(later.map(({ number }) => this.stop(number, 'The task was rewound to before it began.')));
   }
 
-  /** For a sandbox that is about to go, or has gone. */
+  /** Call this when the sandbox is about to stop, or has stopped. */
   cutOff(reason: string): void {
     for (const live of this.#live.values()) this.#end(live, { state: 'lost', status: null, reason });
   }
 
-  /** Takes what ran in the sandbox, by command, at some moment after `askedAt`. */
+  /** Updates the jobs from a listing of the sandbox's programs by command id, which was taken after `askedAt`. */
   observe(running: ReadonlyMap<string, readonly string[]>, askedAt: number): void {
     for (const live of this.#live.values()) {
       const programs = running.get(live.process.id);
@@ -169,7 +171,9 @@ export class Jobs {
     return this.#records.place(number, agent);
   }
 
-  /** For an agent: what is new to it, at most `most` characters of that, and how the job stands. */
+  /**
+   * Returns a job's state and up to `most` characters of the output that this agent has not read, and marks it read.
+   */
   report(number: number, agent: string, most: number): string {
     const [job, live] = [this.get(number), this.#live.get(number)];
     const { output, missed, next } = this.read(number, this.placeOf(number, agent), most);
@@ -187,7 +191,7 @@ export class Jobs {
       .join('\n');
   }
 
-  /** The jobs whose end the model has not been told, each only once. */
+  /** Returns the ended jobs that the model has not been told about, and marks them as told. */
   takeNews(): { job: Job; sentence: string }[] {
     this.hasNews = false;
     const ended = this.#records.all().filter(({ number, told }) => !told && !this.#live.has(number));
@@ -216,7 +220,7 @@ export class Jobs {
     try {
       number = this.#records.insert(command, origin, position, [...this.#live.keys()]);
     } catch (error) {
-      // Nobody could see it or stop it.
+      // Without a record, nobody could see or stop the process.
       void process.stop();
       throw error;
     }
@@ -248,7 +252,7 @@ export class Jobs {
       this.#records.saveEnding(live.number, ending);
       this.#save(live);
     } catch (error) {
-      // As on a full disk. The sandbox's shutdown must go on, and the job reads as cut off.
+      // The disk may be full. The sandbox's shutdown must go on, and the job will be reported as lost.
       console.error(error);
     }
     this.#hooks.onChange();

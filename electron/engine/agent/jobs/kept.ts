@@ -6,19 +6,19 @@ import { layoutOf, programIn, scriptIn } from '../../sandbox/layout.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
 
 const { keptOutput: LARGEST, keptOutputs: MOST } = RUNNING_LIMITS;
-/** The bytes that the guest's `keep` confirms with each dot. */
+/** The guest's `keep` script prints one dot for each this many bytes that it has written. */
 const STEP = 16 * 1024;
-/** Bytes that may be on their way. A request to stop waits behind them on the link. */
+/** The most unacknowledged bytes. It is small because a request to stop queues behind them on the link. */
 const WINDOW = 8 * STEP;
 
 /**
- * Keeps output that is too long for the model as a file in the sandbox. It is sent back there once it has proved long,
- * so an ordinary command pays nothing for it.
+ * Saves output that is too long for the model as a file in the sandbox. The output is sent back to the sandbox only
+ * once it has proved long, so an ordinary command costs nothing extra.
  */
 export class KeptOutput {
   readonly #sandbox: Sandbox;
   readonly #name = `${randomBytes(4).toString('hex')}.log`;
-  /** The limit on the file's size is also the limit on this. */
+  /** The limit on the file's size also bounds this buffer. */
   #unsent: Buffer[] = [];
   #room = WINDOW;
   #bytes = 0;
@@ -35,7 +35,7 @@ export class KeptOutput {
     return `${layoutOf(this.#sandbox).scratch}/guesthouse-output/${this.#name}`;
   }
 
-  /** A sentence for the mark that stands for what was left out. Empty while the output is short. */
+  /** A sentence that tells the model where the full output is. It is empty while the output is short. */
   get whereabouts(): string {
     if (!this.#written) return '';
     if (this.#failed) return 'It could not be kept in the sandbox, whose disk may be full.';
@@ -47,14 +47,14 @@ export class KeptOutput {
     const part = data.subarray(0, Math.max(0, LARGEST - this.#bytes));
     this.#bytes += data.length;
     if (part.length === 0 || this.#closed || this.#failed) return;
-    // Small pieces are joined, since each costs more memory than it holds.
+    // Small chunks are joined, since a Buffer's overhead can exceed its content.
     const small = (this.#unsent.at(-1)?.length ?? STEP) < STEP ? this.#unsent.splice(-1) : [];
     this.#unsent.push(Buffer.concat([...small, part]));
     this.#send();
     if (this.#bytes > LIMITS.toolResult) this.#written ??= this.#write();
   }
 
-  /** Returns when the file is complete, or after `milliseconds`, when it goes on being written. */
+  /** Returns when the file is complete, or after `milliseconds`, in which case the writing continues. */
   async close(milliseconds: number): Promise<void> {
     this.#closed = true;
     this.#send();

@@ -7,14 +7,14 @@ const KEPT = RUNNING_LIMITS.jobOutput;
 const ESCAPES = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0B])/g;
 
 export interface Excerpt {
-  /** As plain text, without colours or cursor movements. */
+  /** The output is plain text, without colours or cursor movements. */
   output: string;
-  /** How many characters before it are left out. */
+  /** How many characters before `output` were left out. */
   missed: number;
   next: number;
 }
 
-/** The end of a job's output. A place in it counts the characters from the very start. */
+/** Keeps the end of a job's output. Offsets count characters from the very start of the output. */
 export class JobLog {
   readonly #decoder = new StringDecoder('utf8');
   #tail: string;
@@ -37,12 +37,12 @@ export class JobLog {
     this.#append(this.#decoder.write(data).replaceAll('\0', '\ufffd'));
   }
 
-  /** A line of our own. */
+  /** Adds a line from Guesthouse itself. */
   note(line: string): void {
     this.#append(`${this.#tail === '' || this.#tail.endsWith('\n') ? '' : '\n'}${line}\n`);
   }
 
-  /** At most the last `most` characters of what came after `from`. */
+  /** Returns the output after the offset `from`, or its last `most` characters. */
   since(from: number, most: number = KEPT): Excerpt {
     const wanted = Math.max(0, this.#length - from);
     const text = this.#last(Math.min(wanted, most));

@@ -6,7 +6,7 @@ import { JobLog } from './log.ts';
 
 const MOST_NOTES = 100;
 
-/** Where a running job's output goes: its end stays on the host, and a long one is kept in the sandbox. */
+/** Takes a running job's output. The end stays on the host, and long output is also saved in the sandbox. */
 export class JobOutput {
   readonly log = new JobLog();
   readonly kept: KeptOutput;
@@ -21,12 +21,12 @@ export class JobOutput {
   };
 }
 
-/** The proxy tells which hosts a task did not reach, and not which of its commands tried. */
+/** The proxy knows which hosts a task failed to reach, but not which of its commands tried. */
 function worded(note: string): string {
   return note.replace(/^\[Network:/, '[Network, for this job or another command:');
 }
 
-/** Writes into a job's log each host that was not reached while it ran. */
+/** Writes into a job's log each host that could not be reached while the job ran. */
 export class NetworkNotes {
   readonly #log: JobLog;
   readonly #open: () => NetworkWatch;
@@ -39,7 +39,7 @@ export class NetworkNotes {
     this.#watch = open();
   }
 
-  /** Hosts that the user may yet allow. They stay out of the log, which could not take them back. */
+  /** Notes on hosts that the user may still allow. They stay out of the log, since a log line cannot be taken back. */
   get undecided(): string[] {
     return this.#watch
       .notes()
@@ -52,7 +52,7 @@ export class NetworkNotes {
     const settled = notes.filter((note) => !note.includes(UNDECIDED));
     this.#write(settled);
     if (settled.length === 0 || settled.length < notes.length) return;
-    // One watch names only a few hosts.
+    // A watch reports only a few hosts, so it is replaced once all of its hosts are decided.
     this.#watch[Symbol.dispose]();
     this.#watch = this.#open();
   }

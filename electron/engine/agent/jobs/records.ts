@@ -8,13 +8,13 @@ const COMMAND_SHOWN = 300;
 export type JobEnding = Pick<Job, 'state' | 'status' | 'reason'>;
 
 export interface JobRecord extends Omit<Job, 'programs'> {
-  /** Of the call that started it. Null for the user's own. */
+  /** The chat position of the call that started the job, or null for a job of the user's. */
   position: number | null;
-  /** The model knows of its end. */
+  /** This is 1 once the model has been told of the job's end. */
   told: number;
 }
 
-/** One task's rows of the table of jobs. */
+/** One task's rows in the table `jobs`. */
 export class JobRecords {
   readonly #db: Database;
   readonly #task: string;
@@ -31,7 +31,7 @@ export class JobRecords {
     return this.#db.all<JobRecord>(sql, COMMAND_SHOWN, this.#task);
   }
 
-  /** Forgets the oldest jobs that are not among `running`. Returns the new one's number. */
+  /** Adds a job and returns its number. It also deletes the oldest jobs that are not in `running`. */
   insert(command: string, origin: Job['origin'], position: number | null, running: readonly number[]): number {
     const numbers = this.all().map(({ number }) => number);
     const number = (numbers.at(-1) ?? 0) + 1;
@@ -59,7 +59,7 @@ export class JobRecords {
     return this.#row<{ whereabouts: string }>(number, 'whereabouts').whereabouts;
   }
 
-  /** How far an agent has read. */
+  /** Returns how far an agent has read the job's output. */
   place(number: number, agent: string): number {
     return this.#places(number)[agent] ?? 0;
   }

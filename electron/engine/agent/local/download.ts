@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
 import { causeOf, type Hub, type HubFile, Interruption } from './hub.ts';
 
-/** In a row, with no new byte. */
+/** The download gives up after this many attempts in a row that bring no new byte. */
 const MOST_ATTEMPTS = 4;
 const FIRST_PAUSE_MS = 500;
 const STALL_MS = 60_000;
@@ -13,7 +13,7 @@ const STALL_MS = 60_000;
 export interface Download extends HubFile {
   hub: Hub;
   source: string;
-  /** Nothing has this name until it is whole and verified. */
+  /** The final path. The file gets this name only once it is complete and verified. */
   path: string;
   signal: AbortSignal;
   onChecking(): void;
@@ -23,7 +23,7 @@ export function partOf(path: string): string {
   return `${path}.part`;
 }
 
-/** One connection's worth. */
+/** Appends to the partial file whatever one request delivers. */
 async function append(part: FileHandle, from: number, { hub, source, bytes, signal }: Download): Promise<void> {
   const stalled = new AbortController();
   const timer = setTimeout(() => stalled.abort(new Error(`nothing came for ${STALL_MS / 1000} seconds`)), STALL_MS);
@@ -33,7 +33,7 @@ async function append(part: FileHandle, from: number, { hub, source, bytes, sign
     let size = start;
     for await (const chunk of body) {
       timer.refresh();
-      // What goes past the stated size is never stored.
+      // Bytes beyond the stated size are never stored.
       await part.appendFile(chunk.subarray(0, bytes - size));
       size += chunk.length;
       if (size >= bytes) return;
@@ -66,7 +66,7 @@ async function fill(download: Download): Promise<void> {
   await part.sync();
 }
 
-/** Fetches what the part on the disk still lacks, and verifies the whole. */
+/** Downloads what the partial file still lacks, verifies the whole file, and renames it into place. */
 export async function download(job: Download): Promise<void> {
   const part = partOf(job.path);
   await fill(job).catch((error: NodeJS.ErrnoException) => {

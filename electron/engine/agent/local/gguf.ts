@@ -1,11 +1,11 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 
-/** A model's own settings come before its vocabulary and weights. */
+/** A model's metadata comes before its vocabulary and weights, so the start of the file is enough. */
 const HEAD_BYTES = 256 * 1024;
-/** The end of the key `ARCHITECTURE.context_length`, and the type of a 32-bit number. */
+/** The end of the key `ARCHITECTURE.context_length`, followed by the type tag of a 32-bit number. */
 const CONTEXT_KEY = '.context_length\x04\0\0\0';
 
-/** Null for what is not a GGUF file. `context` is the number of tokens that it was trained for, if it says. */
+/** Returns null unless this is a GGUF file. `context` is the context size that the model was trained for, if stated. */
 export function readGguf(path: string): { context: number | null } | null {
   if (!statSync(path).isFile()) return null;
   const head = Buffer.alloc(HEAD_BYTES);

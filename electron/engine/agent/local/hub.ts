@@ -5,7 +5,7 @@ const USUAL_ENDPOINT = 'https://huggingface.co';
 const MOST_REDIRECTS = 10;
 const ANSWER_DEADLINE_MS = 60_000;
 
-/** A failure that may pass by itself. */
+/** A download failure that is worth retrying. */
 export class Interruption extends Failure {
   constructor(message: string) {
     super('download_failed', message);
@@ -17,7 +17,7 @@ export interface HubFile {
   sha256: string;
 }
 
-/** `OWNER/REPOSITORY/FILE.gguf`, from that or from the address of the file's page. */
+/** Returns `OWNER/REPOSITORY/FILE.gguf`, given that form or the URL of the file's page. */
 export function parseSource(text: string): string {
   const source = text
     .trim()
@@ -60,7 +60,11 @@ function refusal(url: URL, source: string, status: number): Failure {
   return new Failure('download_failed', `${url.host} did not give out ${source} (${status}). ${remedy}`);
 }
 
-/** Hugging Face, or the mirror in HF_ENDPOINT. `fetch` brings the host's proxy and certificate authorities. */
+/**
+ * Downloads from Hugging Face, or the mirror in HF_ENDPOINT. Redirects are followed by hand, so that the token goes
+ * only to the hub's own origin and no hop drops to plain HTTP. `fetch` uses the host's proxy and certificate
+ * authorities.
+ */
 export class Hub {
   readonly #env: NodeJS.ProcessEnv;
 
@@ -69,7 +73,7 @@ export class Hub {
   }
 
   async describe(source: string): Promise<HubFile> {
-    // The hub tells of a large file in the answer that sends a client on to its storage.
+    // The hub gives a large file's size and hash in the redirect to its storage, so that redirect is not followed.
     const isDescribed = (response: Response): boolean => response.headers.has('x-linked-etag');
     const signal = AbortSignal.timeout(ANSWER_DEADLINE_MS);
     const { headers } = await this.#request(source, { method: 'HEAD', signal }, isDescribed);
@@ -82,7 +86,7 @@ export class Hub {
     );
   }
 
-  /** The file from byte `from` on, or from its start if the server cannot skip. */
+  /** Streams the file from byte `from`, or from its start if the server ignores the range. `start` says which. */
   async read(
     source: string,
     from: number,

@@ -8,10 +8,12 @@ import { download, partOf } from './download.ts';
 import { readGguf } from './gguf.ts';
 import { type Hub, parseSource } from './hub.ts';
 
-/** A download must leave this much, or a twentieth of itself if that is less: the database shares the disk. */
+/**
+ * A download must leave this much free, or a twentieth of its size if that is less, since the database shares the disk.
+ */
 const SPARE_BYTES = 256 * 1024 ** 2;
 
-/** `sha256` is null for a file of the user's. */
+/** `sha256` is null for a file that the user added and we did not download. */
 const Entry = z.object({ name: z.string(), source: z.string(), bytes: z.number(), sha256: z.string().nullable() });
 type Entry = z.infer<typeof Entry>;
 
@@ -25,7 +27,7 @@ function gigabytes(bytes: number): string {
   return bytes < 1024 ** 3 ? `${Math.ceil(bytes / 1024 ** 2)} MB` : `${(bytes / 1024 ** 3).toFixed(1)} GB`;
 }
 
-/** Null when there is no such file to be had. */
+/** Returns null if the file is missing or cannot be reached. */
 function sizeOf(path: string): number | null {
   try {
     return statSync(path).size;
@@ -34,7 +36,7 @@ function sizeOf(path: string): number | null {
   }
 }
 
-/** The models that were downloaded into one folder, and the user's own files. */
+/** The list of local models: those downloaded into our folder, and files that the user added. */
 export class Library {
   readonly #db: Database;
   readonly #directory: string;
@@ -60,7 +62,7 @@ export class Library {
     return this.#entries().map((entry) => this.#describe(entry));
   }
 
-  /** The file of a model that can be used now. */
+  /** Returns a model's file, or throws if the model is not ready. */
   fileOf(name: string): string {
     const entry = this.#find(name);
     const { state } = this.#describe(entry);
@@ -75,13 +77,13 @@ export class Library {
     );
   }
 
-  /** `wanted` is a file on the hub, or the name of a download to resume. Gives the model's name. */
+  /** Starts or resumes a download, and returns the model's name. `wanted` is a file on the hub or a model's name. */
   async download(wanted: string, force = false): Promise<string> {
     const source = this.#entries().find(({ name, sha256 }) => sha256 && name === wanted)?.source ?? parseSource(wanted);
     const known = (): Entry | undefined => this.#entries().find((entry) => entry.source === source);
     const needsNothing = (entry?: Entry): boolean => Boolean(entry && this.#describe(entry).state !== 'paused');
     const file = needsNothing(known()) ? null : await this.#hub.describe(source);
-    // Nothing is awaited from here on, so two requests for one file cannot both start it.
+    // Nothing is awaited from here on, so two requests for one file cannot both start a download.
     const before = known();
     const name = before?.name ?? this.#freeName(source);
     if (!file || needsNothing(before)) return name;
@@ -128,7 +130,7 @@ export class Library {
     do await this.pause(name);
     while (this.#transfers.has(name));
     const entry = this.#find(name);
-    // The files go first, so that this also works on a full disk.
+    // The files are deleted before the setting is written, so that this also works on a full disk.
     if (entry.sha256)
       for (const path of [this.#pathOf(entry), partOf(this.#pathOf(entry))]) rmSync(path, { force: true });
     this.#problems.delete(name);
@@ -189,7 +191,9 @@ export class Library {
     return sha256 ? join(this.#directory, `${name}.gguf`) : source;
   }
 
-  /** After the file. It is no other model's, and no file's that is in the folder already, whatever the case. */
+  /**
+   * Names a model after its file, avoiding other models' names (in any letter case) and files already in the folder.
+   */
   #freeName(source: string): string {
     const stem =
       basename(source)

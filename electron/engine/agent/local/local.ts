@@ -11,12 +11,12 @@ import { Program } from './program.ts';
 import { Runner } from './runner.ts';
 import type { Launch } from './server.ts';
 
-/** What a client of OpenAI's format needs to use a local model. */
+/** What an OpenAI-compatible client needs to use a local model. */
 export interface LocalEndpoint {
-  /** Only `fetch` leads there. */
+  /** This URL is a placeholder that works only with the `fetch` below. */
   url: string;
   fetch: typeof fetch;
-  /** In tokens. */
+  /** The context size in tokens. */
   context: number;
 }
 
@@ -39,7 +39,7 @@ export class Local {
     this.#runner = new Runner(idleMs, () => db.emit({ type: 'model/updated' }));
   }
 
-  /** The engine should stay for it. */
+  /** Whether a download or an installation is running, for which the engine should stay up. */
   get isBusy(): boolean {
     return this.library.isBusy || this.program.isBusy;
   }
@@ -53,7 +53,7 @@ export class Local {
     };
   }
 
-  /** Loads the model, unless it is in memory. */
+  /** Loads the model, unless it is already in memory. */
   async open(name: string, signal: AbortSignal, onLoading: () => void): Promise<LocalEndpoint> {
     const launch = (): Launch => this.#launch(name);
     const { context } = launch();
@@ -77,7 +77,7 @@ export class Local {
     this.#db.emit({ type: 'model/updated' });
   }
 
-  /** A server that runs takes the change up with the next request. */
+  /** A running server is restarted with the new settings at its next request. */
   configure({ program, context }: Params<'local/configure'>): void {
     const { least, most } = CONTEXT_TOKENS;
     if (context !== undefined && !(Number.isInteger(context) && context >= least && context <= most))

@@ -10,7 +10,7 @@ const NAME = 'llama-server';
 const INSTALLERS = ['brew', 'micromamba', 'mamba', 'conda'];
 /** An app that is started from the desktop does not have Homebrew on its PATH. */
 const HOMEBREW = process.platform === 'darwin' ? ['/opt/homebrew/bin', '/usr/local/bin'] : [];
-/** The server is reached by a Unix socket, which Node cannot use there. */
+/** We reach llama-server through a Unix socket, which Node cannot use on Windows. */
 const ON_WINDOWS = 'On Windows, start llama.cpp or another server yourself, and choose "OpenAI-compatible server".';
 const INSTALL_DEADLINE_MS = 60 * 60 * 1000;
 
@@ -19,10 +19,10 @@ function firstProgram(names: readonly string[]): string | null {
   return places.map(findProgram).find(Boolean) ?? null;
 }
 
-/** Finds llama.cpp's server, or gets it through a package manager that the user has. */
+/** Finds llama.cpp's server program, or installs it with a package manager that the user has. */
 export class Program {
   readonly #db: Database;
-  /** Where a conda environment of our own goes. */
+  /** The directory of our own conda environment. */
   readonly #prefix: string;
   #installing: Promise<void> | null = null;
   #problem: string | null = null;
@@ -88,7 +88,7 @@ export class Program {
     const tail = keepTail(child);
     await settlesWithin(ended, INSTALL_DEADLINE_MS);
     cut();
-    // An installation that was cut off may have the program without its libraries.
+    // Success is recorded, since an interrupted installation may leave the program without its libraries.
     if (child.exitCode === 0) this.#db.saveSetting('local/installed', 'yes');
     if (child.exitCode === 0 && (this.#ours() ?? firstProgram([NAME]))) return;
     this.#problem = `${basename(installer)} could not install llama.cpp. Its last output:\n${lastLines(tail(), 8) || '(none)'}`;

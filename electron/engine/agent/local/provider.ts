@@ -5,7 +5,7 @@ import type { Local } from './local.ts';
 import { withLooseTools } from './schemas.ts';
 import { SILENCE_MS } from './server.ts';
 
-/** The row of `local/` in the table of providers. */
+/** The provider of `local/` models. */
 export function localProvider(local: Local): ProviderEntry {
   return {
     label: 'this computer',
@@ -27,7 +27,7 @@ export function localProvider(local: Local): ProviderEntry {
           transformRequestBody: withLooseTools,
         })(name),
         context,
-        // Seeing takes a second file, which is not downloaded.
+        // Vision needs a second model file, which we do not download.
         pictures: { inResults: false, types: [] },
         stallMs: SILENCE_MS,
       };

@@ -3,11 +3,11 @@ import pLimit from 'p-limit';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { type Launch, Server } from './server.ts';
 
-/** Keeps one model in memory at most: from the first request for it until it is idle or another is wanted. */
+/** Keeps at most one model in memory, from its first request until it is idle or another model is needed. */
 export class Runner {
   readonly #idleMs: number;
   readonly #onChange: () => void;
-  /** The server answers one request at a time anyway, and so a model is never swapped under an answer. */
+  /** Requests run one at a time, as the server would run them anyway. A model is thus never swapped during a reply. */
   readonly #turns = pLimit(1);
   #server: Server | null = null;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -37,7 +37,7 @@ export class Runner {
     await this.#server?.stop();
   }
 
-  /** `launch` is asked when the turn comes. */
+  /** `launch` is called only when the request reaches the front of the queue, so it sees the latest settings. */
   #inTurn(launch: () => Launch, signal: AbortSignal, work: (server: Server) => Promise<void>): Promise<void> {
     const turn = this.#turns(async () => {
       signal.throwIfAborted();

@@ -1,9 +1,9 @@
 /**
- * llama.cpp compiles the tools' schemas into a grammar, and refuses the whole request over a pattern that it cannot read
- * or a length that is too great. Arguments are checked when they come back, so the model loses only hints.
+ * llama.cpp compiles the tools' schemas into a grammar, and refuses the whole request over a pattern that it cannot
+ * read or a length that is too great. We validate the arguments ourselves, so the model loses only hints.
  */
 const DROPPED = /^(pattern|patternProperties|propertyNames|format|(min|max)(Length|Items))$/;
-/** Their keys are names, and a tool may well have an argument called "pattern". */
+/** The keys under these keywords are names, not keywords, and a tool may well have an argument called "pattern". */
 const BY_NAME = /^(properties|\$defs|definitions)$/;
 const DATA = /^(const|enum|default|examples)$/;
 
@@ -22,7 +22,7 @@ function loosen(schema: unknown): unknown {
   return Object.fromEntries(entries);
 }
 
-/** A request in OpenAI's format, with tools that llama.cpp takes. */
+/** Removes from an OpenAI-format request the schema keywords that llama.cpp may refuse. */
 export function withLooseTools(body: Record<string, unknown>): Record<string, unknown> {
   return { ...body, tools: loosen(body.tools) };
 }

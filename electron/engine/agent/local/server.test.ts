@@ -8,7 +8,7 @@ import { temporaryDirectory } from '../../folders/testing/tree.ts';
 import { Database } from '../../store/database.ts';
 import { Local } from './local.ts';
 
-/** With only the folder `bin` on PATH. */
+/** Sets up local models with only the folder `bin` on PATH. */
 async function setUp(models, idleMs = 600_000) {
   const home = temporaryDirectory();
   const bin = join(home, 'bin');

@@ -9,12 +9,12 @@ import { settlesWithin } from '../../base/abort.ts';
 import { keepTail, lastLines, spawnTethered, type Tethered } from '../../sandbox/lifeline.ts';
 import { makeScratch } from '../../store/scratch.ts';
 
-/** On a processor alone, a long prompt takes many minutes to read, and a request may wait for others first. */
+/** Without a GPU, a long prompt takes many minutes to process, and a request may have to wait for others first. */
 export const SILENCE_MS = 60 * 60 * 1000;
 const LOAD_DEADLINE_MS = 10 * 60 * 1000;
 /**
- * What it inherits: where its libraries are, and how it computes. Its other LLAMA_ variables could open a port, or give
- * the model tools that act on this computer.
+ * The variables that the server inherits: where its libraries are, and how it computes. Other LLAMA_ variables could
+ * open a port, or give the model tools that act on this computer.
  */
 const INHERITED =
   /^(PATH|HOME|TMPDIR|(LD|DYLD|XDG|GGML|CUDA|HIP|HSA|ROCM|VK|OMP|MKL)_\w+|LLAMA_ARG_(THREADS|N_GPU_LAYERS|DEVICE|FLASH_ATTN|CACHE_TYPE_[KV]|CPU_MOE|N_PREDICT|REASONING|THINK_BUDGET|CHAT_TEMPLATE_FILE))$/;
@@ -27,8 +27,8 @@ export interface Launch {
 }
 
 /**
- * One llama-server with one model. It has no TCP port, so no rule can open it to a sandbox: it listens on a socket in a
- * folder that only the user can enter, and wants a key that only this object holds.
+ * One llama-server process with one model. It has no TCP port, so no rule can expose it to a sandbox. It listens on a
+ * socket in a folder that only the user can enter, and requires a key that only this object holds.
  */
 export class Server {
   readonly launch: Launch;
@@ -47,16 +47,16 @@ export class Server {
     this.#socket = join(directory, 'model.sock');
     const args = [
       ...['--model', launch.file, '--host', this.#socket, '--ctx-size', String(launch.context)],
-      // Requests take turns, so that each has the whole context. The model's own template knows how it calls tools.
+      // With one slot, each request has the whole context. --jinja uses the model's own template for tool calls.
       ...['--parallel', '1', '--jinja'],
     ];
     const env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
-      // Other users can read a program's arguments, but not its variables. An older server ignores those it does not know.
+      // Other users can read a process's arguments, but not its variables. An older server ignores unknown variables.
       LLAMA_API_KEY: this.#key,
       LLAMA_OFFLINE: '1',
       LLAMA_ARG_TIMEOUT: String(SILENCE_MS / 1000),
-      // Earlier prompts are kept in memory, up to 8 GB unless told.
+      // The cache of earlier prompts would otherwise take up to 8 GB of memory.
       LLAMA_ARG_CACHE_RAM: '512',
     };
     this.#process = spawnTethered(launch.program, args, 'KILL', { cwd: directory, env });
@@ -87,8 +87,8 @@ export class Server {
   }
 
   /**
-   * In place of `fetch`, which cannot use a socket and gives up after five silent minutes.
-   * `onDone` is called when the exchange is over, however it ends.
+   * Stands in for `fetch`, which cannot use a Unix socket and gives up after five silent minutes. `onDone` is called
+   * when the exchange is over, however it ends.
    */
   send(path: string, body: string | null, signal: AbortSignal | undefined, onDone?: () => void): Promise<Response> {
     return new Promise((resolve, reject) => {
@@ -119,7 +119,7 @@ export class Server {
 
   async #explain(error: unknown, signal: AbortSignal | undefined): Promise<unknown> {
     if (signal?.aborted) return signal.reason;
-    // A server that dies drops its connections a moment before it is known to be gone.
+    // A dying server drops its connections a moment before its exit is reported.
     if ((error as NodeJS.ErrnoException).code !== 'ENOENT') await settlesWithin(this.ended, 1000);
     return this.#failure(this.isRunning ? 'dropped the connection' : 'stopped');
   }
@@ -143,7 +143,7 @@ export class Server {
     for (let waited = 0; ; waited += 100) {
       if (!this.isRunning) throw this.#failure('could not start');
       if (waited > LOAD_DEADLINE_MS) throw this.#failure('did not finish starting');
-      // It answers 503 while it loads.
+      // The server answers 503 while it loads.
       const properties = await this.send('/props', null, AbortSignal.timeout(30_000))
         .then(async (answer) => [answer.ok, await answer.json()] as const)
         .catch(() => null);
@@ -152,7 +152,7 @@ export class Server {
     }
   }
 
-  /** The server would drop the tools without a word, and the model would only talk about the work. */
+  /** Without this check the server would silently drop the tools, and the model would only talk about the work. */
   #checkTools(properties: Properties): void {
     if (properties?.chat_template_caps?.supports_tool_calls !== false) return;
     throw new Failure(

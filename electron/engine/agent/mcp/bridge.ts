@@ -3,18 +3,19 @@ import { findSecrets } from './secrets/find.ts';
 
 const BRIDGE = /^(.*\/)?mcp-remote(@[\w.^~-]+)?$/;
 const RUNNER_WORDS = /^((.*\/)?(npx|bunx|pnpx|pnpm|yarn|npm)|dlx|exec|--|-y|--yes|-q|--quiet)$/;
-/** They change nothing about which server is reached or what it may do. */
+/** These flags do not affect which server is reached or what it may do. */
 const IDLE_FLAGS = /^(--allow-http|--debug|--silent|--enable-proxy|\d+)$/;
 
-/** The arguments of mcp-remote, if that is the program which these words run. */
+/** Returns the arguments of mcp-remote if that is the program that the command runs, and otherwise null. */
 export function bridgeArguments(words: readonly string[]): string[] | null {
   const at = words.findIndex((word) => !RUNNER_WORDS.test(word));
   return BRIDGE.test(words[at] ?? '') ? words.slice(at + 1) : null;
 }
 
 /**
- * mcp-remote only passes messages on to an address. Where it would hold a secret in the sandbox, the engine reaches that
- * address itself. One with a flag that has no equal here, such as a filter of tools, stays a command.
+ * Turns an mcp-remote command into a remote server if the command would bring a secret into the sandbox. mcp-remote
+ * only relays messages to a URL, which the engine can reach itself. A command with a flag that we cannot reproduce,
+ * such as a tool filter, stays a command.
  */
 export function withoutBridge(definition: ServerDefinition): ServerDefinition {
   if (definition.type !== 'stdio') return definition;
@@ -27,7 +28,7 @@ export function withoutBridge(definition: ServerDefinition): ServerDefinition {
     if (word === '--transport') transport = words.shift() ?? '';
     else if (word === '--header') {
       const [name = '', ...value] = (words.shift() ?? '').split(':');
-      // The bridge fills in its own variables.
+      // mcp-remote expands its own variables in a header, so we do the same.
       headers[name.trim()] = value
         .join(':')
         .replace(/\$\{(\w+)\}/g, (whole, variable: string) =>

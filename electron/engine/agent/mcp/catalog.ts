@@ -12,9 +12,9 @@ const MOST_NOTES = 20;
 const MOST_CHARACTERS = 2_000_000;
 
 export interface ServedTool extends Declaration {
-  /** The server's own name for it. */
+  /** The server's own name for the tool. `name` is the one that the model sees. */
   own: string;
-  /** Of all that the model is told about it. */
+  /** A hash of everything that the model is told about the tool. */
   digest: string;
 }
 
@@ -31,7 +31,7 @@ export function subjectOf(
   return { class: 'server', tool: tool.name, server, revision, digest: tool.digest };
 }
 
-/** A name that every provider takes. One that had to be changed ends in a hash, so that two never become one. */
+/** Builds a name that every provider accepts. A name that had to be changed ends in a hash, so that none collide. */
 function nameFor(server: string, own: string): string {
   const plain = prefixOf(server) + own;
   if (/^[\w-]+$/.test(own) && plain.length <= LONGEST_NAME) return plain;
@@ -50,7 +50,7 @@ function toolFrom(server: string, own: string, listed: Record<string, unknown>):
   return { ...terms, own, digest: sha256(JSON.stringify([own, terms])) };
 }
 
-/** The one entrance for a server's list of tools. Annotations are not read: a server's word on itself decides nothing. */
+/** Validates a server's list of tools. Annotations are ignored, since a server's claims about itself decide nothing. */
 export function catalogOf(server: string, listed: readonly unknown[]): Catalog {
   const tools = new Map<string, ServedTool>();
   const notes: string[] = [];
@@ -75,12 +75,14 @@ export function catalogOf(server: string, listed: readonly unknown[]): Catalog {
   return { tools: [...tools.values()], notes };
 }
 
-/** The tools that fit one request. Servers take turns, so that one with many cannot crowd out the others. */
+/**
+ * Picks the tools that fit one request. Servers take turns, so that one with many tools cannot crowd out the others.
+ */
 export function thoseThatFit<T extends Declaration>(
   byServer: readonly (readonly T[])[],
   context: number = Infinity,
 ): T[] {
-  // As many characters as the context has tokens take about a quarter of it.
+  // At four characters a token, this gives the tools about a quarter of the context.
   const room = Math.min(MCP_LIMITS.declaredCharacters, context);
   const taken = new Set<T>();
   let characters = 0;

@@ -7,7 +7,7 @@ import { findSecrets, type Slot, slotsOf } from './secrets/find.ts';
 import { mentions } from './secrets/launch.ts';
 import { outlineSecrets, type Plan, planSecrets } from './secrets/plan.ts';
 
-/** No two underscores meet in it, so the name of a tool tells its server. */
+/** A server's name has no double underscore, so a tool's name shows unambiguously which server it belongs to. */
 const NAME = /^[a-z0-9]+(?:[-_][a-z0-9]+)*$/;
 const LONGEST_NAME = 24;
 const SHORTEST_SECRET = 8;
@@ -23,18 +23,18 @@ const ABSENT_PROGRAMS: Record<string, string> = {
   uv: 'The sandbox has no uv until it is installed there, with "pip install uv".',
 };
 
-/** A definition, with the values that were put in for its `${NAME}`s. It is kept with the secrets. */
+/** A server's definition as it is stored in the keychain. `filled` holds the values that replaced its `${NAME}`s. */
 export interface Sealed {
   definition: ServerDefinition;
   filled: string[];
-  /** Those of them whose variables have the names of secrets. */
+  /** The values in `filled` whose variables are named like secrets. */
   known?: string[];
   choices?: SecretChoices;
-  /** It was given as a command that only passes messages on to this address. */
+  /** Whether the user gave an mcp-remote command, which was turned into this remote server. */
   wasBridge?: boolean;
 }
 
-/** What is stored for a definition as the user gave it. */
+/** Converts a definition, as the user gave it, to the form that is stored. */
 export function seal(
   given: ServerDefinition,
   filled: string[] = [],
@@ -52,7 +52,7 @@ export function seal(
   };
 }
 
-/** Null for a remote server, none of whose secrets come near the sandbox. */
+/** Returns null for a remote server, whose secrets never come near the sandbox. */
 export function planOf({ definition, choices, known }: Sealed): Plan | null {
   return definition.type === 'stdio' ? planSecrets(definition, choices, known) : null;
 }
@@ -68,7 +68,7 @@ export function checkName(name: string): void {
   );
 }
 
-/** The nearest valid name. Empty if there is none. */
+/** Returns the nearest valid server name, or '' if there is none. */
 export function toName(text: string): string {
   return text
     .toLowerCase()
@@ -79,7 +79,7 @@ export function toName(text: string): string {
     .replace(/[-_]$/, '');
 }
 
-/** No message quotes a value, which may be a secret. */
+/** The error messages never quote a value, since it may be a secret. */
 export function checkDefinition(definition: ServerDefinition): void {
   if (definition.type === 'stdio') {
     const { command, args, env, cwd = '' } = definition;
@@ -104,7 +104,7 @@ export function checkDefinition(definition: ServerDefinition): void {
 
 const NAMED_SECRET = /(?:key|token|secret|password|bearer)["']?[=: ]+["']?(?:bearer +)?([^\s"',&}]+)/gi;
 
-/** A short value under a harmless name is an ordinary word, and cutting that out of answers would corrupt them. */
+/** A short value under a harmless name is an ordinary word, and redacting it would corrupt the server's results. */
 function maySecret(name: string, value: string): boolean {
   return value.length >= 20 || /key|token|secret|pass|auth|cookie|sig|code|session|credential/i.test(name);
 }
@@ -142,7 +142,7 @@ function secretsIn(definition: ServerDefinition): string[] {
   ];
 }
 
-/** Returns a function that takes these secrets out of a text, in their usual spellings. */
+/** Returns a function that hides these secrets in a text, also in their common encodings. */
 export function scrubberOf(secrets: readonly string[]): (text: string) => string {
   const spellings = [...new Set(secrets)]
     .filter((secret) => secret.length >= SHORTEST_SECRET)
@@ -151,7 +151,7 @@ export function scrubberOf(secrets: readonly string[]): (text: string) => string
   return (text) => spellings.reduce((rest, spelling) => rest.replaceAll(spelling, HIDDEN), text);
 }
 
-/** The same for all of a definition that may be secret. */
+/** Returns a function that hides every part of a definition that may be a secret. */
 export function scrubberFor({ definition, filled }: Sealed): (text: string) => string {
   return scrubberOf([...secretsIn(definition), ...filled]);
 }
@@ -164,7 +164,7 @@ export function outlineOf(name: string, sealed: Sealed): ServerOutline {
     return { name, remote: true, where, keys: Object.keys(definition.headers), secrets: [] };
   }
   const plan = planSecrets(definition, sealed.choices, sealed.known);
-  // Unlike in an answer, even a short secret is cut out of the word that it was found in.
+  // Unlike in a result, even a short secret is hidden in the argument that it was found in.
   const hideIn = ({ name, text }: Slot): string =>
     plan.secrets
       .filter((secret) => secret.name === name && secret.text !== '')
@@ -177,7 +177,7 @@ export function outlineOf(name: string, sealed: Sealed): ServerOutline {
   return { name, remote: false, where, keys: Object.keys(definition.env), secrets: outlineSecrets(plan) };
 }
 
-/** What will probably not work as the user expects. */
+/** Lists what will probably not work as the user expects. */
 export function warningsOf({ definition, choices, known, wasBridge }: Sealed): string[] {
   if (definition.type !== 'stdio') {
     const url = URL.parse(definition.url);

@@ -8,7 +8,7 @@ import { checkDefinition, checkName, outlineOf, type Sealed, seal, toName, warni
 import { isObject } from './schema.ts';
 import { namesSecret } from './secrets/find.ts';
 
-/** Stands for the task's first folder, and is filled in when the server starts. */
+/** This placeholder stands for the task's first folder, and is replaced when the server starts. */
 // biome-ignore lint/suspicious/noTemplateCurlyInString: editors spell it so
 export const WORKSPACE = '${workspaceFolder}';
 
@@ -32,11 +32,11 @@ const Written = z.object({
   disabled: z.boolean().optional(),
 });
 
-/** By the name of the server. */
+/** The key is the server's name. */
 type Choices = Readonly<Record<string, SecretChoices>>;
 
 export interface Entry extends Candidate {
-  /** Null when there is a problem, or a variable has no value. */
+  /** Null if the entry has a problem, or one of its variables has no value. */
   sealed: Sealed | null;
   enabled: boolean;
 }
@@ -89,9 +89,9 @@ function definitionOf(written: z.infer<typeof Written>, fill: (text: string) => 
   if (type !== 'stdio' || written.command === undefined)
     throw new Failure('usage', 'It needs either a "command" or a "url".');
   const words = [written.command, ...written.args];
-  // Files for Windows wrap the command in its shell, and the sandbox is Linux.
+  // Config files for Windows wrap the command in cmd.exe, which the sandbox does not have.
   const bare = /^cmd(?:\.exe)? \/c$/i.test(words.slice(0, 2).join(' ')) ? words.slice(2) : words;
-  // mcp-remote takes a header's value from the entry's own variables, which the user need not give again.
+  // mcp-remote takes a header's value from the entry's own variables, so the user need not give it again.
   const own = new Map(bridgeArguments(bare) ? Object.entries(written.env) : []);
   const withOwn = (word: string): string => word.replace(VARIABLE, (whole, name: string) => own.get(name) ?? whole);
   const [command = '', ...args] = bare.map(withOwn).map(fill);
@@ -151,7 +151,7 @@ function entryOf(title: string, value: unknown, values: Readonly<Record<string, 
   }
 }
 
-/** The entries of a file of servers, as Claude Desktop, Claude Code, Cursor and VS Code write it. */
+/** Parses an MCP config file in the format of Claude Desktop, Claude Code, Cursor or VS Code. */
 export function readServers(
   text: string,
   values: Readonly<Record<string, string>> = {},
@@ -170,7 +170,7 @@ export function readServers(
   return entries;
 }
 
-/** The named entries, each ready to be saved. */
+/** Returns the named entries, or throws if any of them cannot be saved. */
 export function chosen(entries: readonly Entry[], names: readonly string[]): (Entry & { sealed: Sealed })[] {
   return [...new Set(names)].map((name) => {
     const entry = entries.find((each) => each.name === name);

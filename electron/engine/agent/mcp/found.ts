@@ -11,7 +11,9 @@ export interface Found {
   names: string[];
 }
 
-/** A real folder's own files of servers, with the names in them that are not `known`. They are only ever offered. */
+/**
+ * Finds the MCP config files in a real folder that name servers not in `known`. These are offered, never added unasked.
+ */
 export async function findServers(folder: string, known: readonly string[]): Promise<Found[]> {
   const read = async (path: string): Promise<Found[]> => {
     const stats = await lstat(path);

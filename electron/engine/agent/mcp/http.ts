@@ -11,10 +11,10 @@ import type { Meter } from './meter.ts';
 
 type Definition = Exclude<ServerDefinition, { type: 'stdio' }>;
 
-/** The message of the error that stands in for an answer which can no longer come. */
+/** The error message for a request whose stream ended before the answer came. */
 export const BROKEN_OFF = 'The connection ended before it had answered.';
 
-/** The only place that adds a server's headers, and it reaches no origin but the server's. */
+/** The only code that adds a server's headers to a request. It refuses every origin but the server's. */
 function confinedFetch({ url, headers }: Definition, meter: Meter): FetchLike {
   const { origin } = new URL(url);
   return async (address, init) => {
@@ -23,7 +23,7 @@ function confinedFetch({ url, headers }: Definition, meter: Meter): FetchLike {
     checkProxyFor(url);
     const all = new Headers(headers);
     for (const [name, value] of new Headers(init?.headers)) all.set(name, value);
-    // The SDK follows a redirect within the origin, and comes by here again with it.
+    // The SDK follows a redirect within the origin by calling this function again.
     const response = await fetch(address, { ...init, headers: all, redirect: 'manual' });
     if (!response.body) return response;
     const isLines = /event-stream/i.test(response.headers.get('content-type') ?? '');
@@ -35,11 +35,11 @@ function confinedFetch({ url, headers }: Definition, meter: Meter): FetchLike {
   };
 }
 
-/** Fails a request whose stream has ended for good. The SDK would wait for its time to run out. */
+/** Fails a request as soon as its stream has ended for good. The SDK alone would wait for the timeout. */
 class WatchfulTransport extends StreamableHTTPClientTransport {
   override send(...[message, options]: Parameters<StreamableHTTPClientTransport['send']>): Promise<void> {
     if (Array.isArray(message) || !isJSONRPCRequest(message)) return super.send(message, options);
-    // For a request that was answered, this second answer is ignored.
+    // If the request was already answered, the SDK ignores this second answer.
     const onRequestStreamEnd = (): void =>
       this.onmessage?.({ jsonrpc: '2.0', id: message.id, error: { code: -32603, message: BROKEN_OFF } });
     return super.send(message, { onRequestStreamEnd, ...options });

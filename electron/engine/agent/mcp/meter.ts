@@ -3,7 +3,7 @@ import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 const MOST_FETCHES = 1000;
 const NEWLINE = 10;
 
-/** Counts what a server sends from one request of ours to the next, so that no flood fills or stalls the engine. */
+/** Limits what a server may send between two requests of ours, so that a flood cannot fill or stall the engine. */
 export class Meter {
   readonly #onFlood: (why: string) => void;
   #used = { bytes: 0, lines: 0, fetches: 0 };
@@ -16,14 +16,16 @@ export class Meter {
     this.#used = { bytes: 0, lines: 0, fetches: 0 };
   }
 
-  /** False once there is too much. With `isLines`, each line costs the work of a message. */
+  /**
+   * Returns false once a limit is passed. With `isLines`, lines are counted too, since each may be a message to parse.
+   */
   admits(data: Uint8Array, isLines: boolean): boolean {
     this.#used.bytes += data.length;
     if (isLines) for (let at = data.indexOf(NEWLINE); at >= 0; at = data.indexOf(NEWLINE, at + 1)) this.#used.lines++;
     return this.#isWithin();
   }
 
-  /** A server can make us reconnect, or answer it, without end. */
+  /** Requests are counted because a server could make us reconnect, or answer it, endlessly. */
   admitsFetch(): boolean {
     this.#used.fetches++;
     return this.#isWithin();

@@ -25,11 +25,11 @@ import { checkChoices, NO_CHOICES } from './secrets/plan.ts';
 export const CHANGED = 'Not run: its MCP server was changed, turned off or removed after the call was made.';
 
 export interface StoredServer extends ServerOutline, Pick<Server, 'id' | 'project' | 'scope' | 'enabled'> {
-  /** New for each definition, and the name of the secret that holds it. */
+  /** An id that changes with each new definition. It also names the keychain entry that holds the definition. */
   revision: string;
 }
 
-/** What a server said when it was last used. */
+/** The tools that a server last listed, and the problem that it last had. */
 export interface Memory {
   catalog: Catalog | null;
   problem: string | null;
@@ -67,7 +67,10 @@ function secretName(revision: string): string {
   return `mcp/${revision}`;
 }
 
-/** The servers that the user has added. The database has what may be shown of each, and the secrets have the rest. */
+/**
+ * Stores the MCP servers that the user has added. The database holds what may be shown, and the keychain the full
+ * definition.
+ */
 export class Registry {
   readonly #db: Database;
   readonly #secrets: Secrets;
@@ -92,7 +95,7 @@ export class Registry {
     return server;
   }
 
-  /** Enabled or not. A project's own server hides one of the same name that all tasks have. */
+  /** Returns a task's servers, enabled or not. A project's server hides a global server of the same name. */
   of(task: string): StoredServer[] {
     return this.#ofProject(this.#projectOf(task));
   }
@@ -107,7 +110,9 @@ export class Registry {
     return JSON.parse(text);
   }
 
-  /** With the definition as it is used. For a command, that holds only the secrets which the user has let in. */
+  /**
+   * Also returns the definition to launch, in which a command has only the secrets that the user let into the sandbox.
+   */
   async open(server: StoredServer, task: string | null): Promise<{ sealed: Sealed; definition: ServerDefinition }> {
     await this.upgrade();
     const sealed = await this.unseal(server);
@@ -115,7 +120,7 @@ export class Registry {
     return { sealed, definition: plan ? this.#carriers.commandFor(plan, server.revision, task) : sealed.definition };
   }
 
-  /** Without a task, the latest that any has heard. */
+  /** Without a task, this returns the latest status that any task has seen. */
   memoryOf(server: StoredServer, task?: string): Memory {
     const sql = `SELECT catalog, problem, checked_at AS checkedAt FROM mcp_catalogs
       WHERE server = ?1 AND (?2 IS NULL OR heard_in = ?2) ORDER BY checked_at DESC LIMIT 1`;
@@ -124,7 +129,7 @@ export class Registry {
     return { problem: null, checkedAt: null, ...row, catalog: JSON.parse(row?.catalog ?? 'null') };
   }
 
-  /** A problem leaves the tools as they were last heard. */
+  /** Saves a server's catalog, or its problem if `news` is a string. A problem leaves the last catalog in place. */
   remember(server: StoredServer, task: string | null, news: Catalog | string): void {
     const [catalog, problem] = typeof news === 'string' ? [null, news] : [JSON.stringify(news), null];
     this.#db.run(
@@ -148,7 +153,7 @@ export class Registry {
     };
   }
 
-  /** Saves all of them or none. */
+  /** Saves all of the servers or none. */
   async save(
     servers: readonly NewServer[],
     task: string | undefined,
@@ -168,7 +173,7 @@ export class Registry {
     );
   }
 
-  /** Changes what becomes of the named secrets. Those in `withdrawn` lose the user's yes. */
+  /** Changes how the named secrets are handled. The user's earlier choices for those in `withdrawn` are dropped. */
   async choose(id: string, news: SecretChoices, withdrawn: readonly string[], actor: string): Promise<Saved> {
     await this.upgrade();
     return this.#changing(async (revisions) => {
@@ -187,8 +192,8 @@ export class Registry {
   }
 
   /**
-   * Looks for secrets in the commands that were stored before routes could carry them. It reads the keychain, so it waits
-   * until servers are first needed. One that cannot be read now cannot start either, and is tried again.
+   * Looks for secrets in commands that were stored before routes could carry secrets. This reads the keychain, so it
+   * runs only when servers are first needed. A server that cannot be read now cannot start either, and is tried again.
    */
   async upgrade(): Promise<void> {
     const next = (): StoredServer[] =>
@@ -201,7 +206,7 @@ export class Registry {
         const sealed = seal(definition, filled);
         if (sealed.wasBridge)
           return void (await this.#store([{ ...server, sealed }], server.project, true, GATE, revisions));
-        // It keeps its revision and so its rules, since it only loses sight of its secrets.
+        // The server keeps its revision, and so its rules, since it only loses access to its secrets.
         const carriers = await this.#carriers.prepare(planOf(sealed));
         const outline = JSON.stringify(outlineOf(server.name, sealed));
         this.#commit(GATE, () => {
@@ -223,7 +228,7 @@ export class Registry {
     });
   }
 
-  /** Returns the patterns of the rules that went with it. */
+  /** Returns the patterns of the rules that were revoked with the server. */
   remove(id: string, actor: string): Promise<string[]> {
     return this.#changing(async () => {
       const server = this.get(id);
@@ -235,7 +240,10 @@ export class Registry {
     });
   }
 
-  /** For tasks that move to another project because their folders changed. With `bring`, their servers go along. */
+  /**
+   * Call this when tasks move to another project because their folders changed. With `bring`, the servers are copied
+   * too. Allow rules are revoked where a name now means a different server.
+   */
   follow(from: string, to: string, bring: boolean): void {
     this.#commit(GATE, () => {
       const sql =
@@ -258,7 +266,10 @@ export class Registry {
     return getTask(this.#db, task).project;
   }
 
-  /** What comes out of a sandbox may be that agent's own words, so it is never told to the agent of another project. */
+  /**
+   * Returns the key under which a server's status is cached. The output of a server in the sandbox may be written by
+   * that task's agent, so it is never shared with another project.
+   */
   #heardIn({ remote }: StoredServer, task: string | null): string {
     if (remote) return '';
     const project = task === null ? null : findTaskProject(this.#db, task);
@@ -323,7 +334,7 @@ export class Registry {
     return { server: this.view(server), change, warnings, revoked: hadNamesake ? this.#revokeFor(server, actor) : [] };
   }
 
-  /** A yes to one server is none to the next that has its name. */
+  /** Revokes a server's allow rules, so that another server with the same name does not inherit them. */
   #revoke(name: string, within: (rule: Rule) => boolean, actor: string): string[] {
     const isAbout = (pattern: string): boolean =>
       pattern.startsWith(prefixOf(name)) || [`mcp__${name}*`, `mcp__${name}_*`].includes(pattern);
@@ -340,7 +351,7 @@ export class Registry {
     return this.#revoke(name, overlaps, actor);
   }
 
-  /** Makes a change, and withdraws the calls that were meant for a server as it was before. */
+  /** Makes a change in one transaction, and cancels the waiting calls to servers that it changed or removed. */
   #commit<T>(actor: string, change: () => T): T {
     return this.#gate.changePolicy(() => {
       const result = change();
@@ -356,7 +367,7 @@ export class Registry {
     });
   }
 
-  /** One change at a time. Afterwards, whether it failed or not, no secret is left that no server uses. */
+  /** Runs one change at a time. Afterwards, even if the change failed, the secrets that no server uses are deleted. */
   #changing<T>(change: (revisions: string[]) => Promise<T>): Promise<T> {
     return this.#queue(async () => {
       const revisions = this.all().map(({ revision }) => revision);

@@ -5,7 +5,7 @@ import type { Picture } from '../../store/tables/pictures.ts';
 import { isTooDeep } from '../tools/admit.ts';
 import { Capture } from '../tools/capture.ts';
 
-/** Anthropic refuses more. */
+/** Anthropic refuses larger pictures. */
 const LONGEST_SIDE = 8000;
 
 function jpegSides(bytes: Buffer): number[] {
@@ -30,7 +30,10 @@ const FORMATS: [Picture['mediaType'], RegExp, (bytes: Buffer) => number[]][] = [
   ['image/webp', /^RIFF.{4}WEBPVP8/s, webpSides],
 ];
 
-/** A picture is sent with every later request, so one that a provider refuses would spoil the conversation. */
+/**
+ * Returns the picture, or why it is left out. A picture goes with every later request, so a bad one would break them
+ * all.
+ */
 function pictureIn(base64: string): Picture | string {
   const bytes = Buffer.from(base64, 'base64');
   if (bytes.length > MCP_LIMITS.picture) return `it is larger than ${MCP_LIMITS.picture / 1024 / 1024} MB`;
@@ -50,7 +53,7 @@ export function bounded(text: string): string {
   return capture.text;
 }
 
-/** The one entrance for what a tool returns. Links in it are never followed. */
+/** Validates and bounds a tool's result. Links in the result are never followed. */
 export function outcomeOf(result: CallToolResult, scrub: (text: string) => string): Outcome {
   const pictures: Picture[] = [];
   const show = (base64: string): string => {

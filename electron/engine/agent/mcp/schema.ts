@@ -4,15 +4,15 @@ import { quote } from '../../gate/verdict/wording.ts';
 type Schema = Record<string, unknown>;
 
 const TYPES = ['string', 'number', 'integer', 'boolean', 'array', 'object', 'null'];
-/** What Anthropic accepts as the name of an argument. */
+/** Anthropic accepts only these argument names. */
 const KEY = /^[\w.-]{1,64}$/;
-/** Providers disagree on these, so the model reads them as words. */
+/** Providers disagree on these keywords, so they are moved into the description. */
 const TOLD = ['default', 'format', 'pattern', 'minimum', 'maximum', 'minLength', 'maxLength', 'minItems', 'maxItems'];
-/** OpenAI takes ten levels. */
+/** OpenAI accepts ten levels. */
 const DEEPEST = 8;
 const MOST_PARTS = 3000;
 
-/** Why a tool cannot be offered. */
+/** A tool cannot be offered to the model. The message says why, as a clause. */
 export class Unfit extends Error {}
 
 export function isObject(value: unknown): value is Record<string, unknown> {
@@ -27,13 +27,13 @@ function propertiesOf(schema: Schema): Schema {
   return isObject(schema.properties) ? schema.properties : {};
 }
 
-/** Text for a provider: well formed, and without the invisible characters that could hide orders from the user. */
+/** Truncates a text, and removes the invisible characters that could hide instructions from the user. */
 export function plainText(text: string, most: number): string {
   const cut = text.length > most ? `${text.slice(0, most)}…` : text;
   return cut.toWellFormed().replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, '');
 }
 
-/** Writes a schema anew, from the few keywords that every provider takes. */
+/** Rebuilds a schema from the few keywords that every provider accepts. */
 class Rewriter {
   readonly #root: Schema;
   #parts = 0;
@@ -42,7 +42,7 @@ class Rewriter {
     this.#root = root;
   }
 
-  /** The arguments must be one plain object, so alternatives become one that has the properties of all. */
+  /** The arguments must be one plain object, so alternatives are merged into an object with the properties of all. */
   top(): Schema {
     const [flat, path] = this.#flatten(this.#root, ['#']);
     if (flat.type !== undefined && ![flat.type].flat().includes('object'))
@@ -54,7 +54,9 @@ class Rewriter {
     return this.#ofType('object', { ...flat, properties }, path, 0);
   }
 
-  /** With `$ref` and `allOf` merged in. `path` holds the references that led here, and one is not followed twice. */
+  /**
+   * Merges `$ref` and `allOf` into a schema. `path` holds the references that led here, so that none is followed twice.
+   */
   #flatten(value: unknown, path: readonly string[]): [Schema, readonly string[]] {
     if (++this.#parts > MOST_PARTS) throw new Unfit('its schema is too large');
     if (!isObject(value)) return [{}, path];
@@ -73,7 +75,7 @@ class Rewriter {
     return [Object.assign({}, ...parts, Object.keys(properties).length > 0 && { properties, required }), reached];
   }
 
-  /** Only within the schema: nothing is ever fetched. */
+  /** Resolves a reference within the schema. Nothing is ever fetched. */
   #lookUp(reference: string): unknown {
     const [start, ...names] = reference.split('/').map((name) => name.replaceAll('~1', '/').replaceAll('~0', '~'));
     const step = (at: unknown, name: string): unknown =>
@@ -122,7 +124,9 @@ class Rewriter {
   }
 }
 
-/** A server's schema, in a form that no provider refuses. The server still checks the arguments by its own. */
+/**
+ * Rewrites a server's schema so that no provider refuses it. The server still validates arguments by its own schema.
+ */
 export function portableSchema(schema: unknown): Schema {
   const portable = new Rewriter(isObject(schema) ? schema : {}).top();
   if (JSON.stringify(portable).length > MCP_LIMITS.schema) throw new Unfit('its schema is too large');

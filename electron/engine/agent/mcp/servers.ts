@@ -15,14 +15,16 @@ interface Open {
   task: string | null;
   server: StoredServer;
   session: Session;
-  /** A rule allowed one of its tools when that was last looked at. */
+  /** Whether the policy allowed one of the server's tools when that was last checked. */
   wasAllowed?: boolean;
 }
 
-/** The user's MCP servers, and the connections to them. Each task has its own, so that none sees another's state. */
+/**
+ * The user's MCP servers and the sessions with them. Each task has its own sessions, so tasks share no server state.
+ */
 export class Servers {
   readonly registry: Registry;
-  /** By task, the notices that it has had since this engine started. */
+  /** The notices that each task has been shown since the engine started. */
   readonly #told = new Map<string, Set<string>>();
   readonly #gate: Gate;
   readonly #calls = new Set<{ task: string; check(): void }>();
@@ -41,7 +43,7 @@ export class Servers {
     });
   }
 
-  /** The signal aborts when a running call loses its permission or its server. */
+  /** Returns a signal that aborts when a running call loses its permission or its server. */
   watch(task: string, action: string, revision: string): Disposable & { signal: AbortSignal } {
     const revoked = new AbortController();
     const check = (): void => {
@@ -53,17 +55,19 @@ export class Servers {
     return { signal: revoked.signal, [Symbol.dispose]: () => void this.#calls.delete(call) };
   }
 
-  /** For a call that has lost its permission: ends its session too, unless something else allows that. */
+  /**
+   * Closes the session of a call that has lost its permission, unless a rule or another call still needs the session.
+   */
   endAfter(action: string, session: Session): void {
     void this.#close((open) => open.session === session && !this.#isAllowed(open) && !this.#isInUse(open, action));
   }
 
-  /** Settles once the sessions that are ending have said their last word. */
+  /** Resolves once the sessions that are being closed have finished closing. */
   async settled(): Promise<void> {
     await Promise.all(this.#closings);
   }
 
-  /** The task's connection to a server, which is made if there is none. It may still be starting. */
+  /** Returns the task's session with a server, opening one if need be. The session may still be starting. */
   sessionFor(task: string | null, server: StoredServer, bench: Workbench | null): Session {
     const running = this.running(task, server);
     if (running) return running;
@@ -83,7 +87,7 @@ export class Servers {
     return this.#open.find((open) => open.task === task && open.server.revision === revision)?.session;
   }
 
-  /** Starts a server anew, unless the task is using it now. What it says is remembered. */
+  /** Restarts a server, unless the task is using it now. Its tools or its problem are saved in the registry. */
   async test(task: string | null, server: StoredServer, bench: Workbench | null, signal: AbortSignal): Promise<void> {
     await this.#close((open) => open.task === task && open.server.id === server.id && open.session.isIdle);
     const session = this.sessionFor(task, server, bench);
@@ -91,23 +95,23 @@ export class Servers {
     if (task === null || !server.enabled) await session.close();
   }
 
-  /** Ends a task's servers that no call is using. */
+  /** Closes a task's sessions that no call is using. */
   rest(task: string): Promise<void> {
     return this.#close((open) => open.task === task && open.session.isIdle);
   }
 
-  /** True the first time. */
+  /** Records that a task was shown a notice. Returns true the first time. */
   isNews(task: string, notice: string): boolean {
     const told = this.#told.get(task) ?? new Set();
     return !told.has(notice) && Boolean(this.#told.set(task, told.add(notice)));
   }
 
-  /** A remote session ends with the last rule that allowed it. One that runs on single approvals keeps its state. */
+  /** A remote session closes when its last allow rule goes. A session that runs on single approvals stays open. */
   #isKept(open: Open): boolean {
     const { task, server, wasAllowed } = open;
     const servers = task === null ? this.registry.all() : this.registry.of(task);
     const now = servers.find(({ revision }) => revision === server.revision);
-    // A server that is off may still be tested.
+    // A session that was opened while its server was off is a test, and may go on.
     if (now === undefined || (!now.enabled && server.enabled)) return false;
     if (task === null || !server.remote) return true;
     if (toolRules(prefixOf(server.name), this.#gate.policy(task)).some(({ effect }) => effect === 'deny')) return false;
@@ -121,7 +125,7 @@ export class Servers {
     return policy !== null && tools.some((tool) => verdict(subjectOf(server, tool), policy).effect === 'allow');
   }
 
-  /** Whether a call to it is approved or running. */
+  /** Whether a call to the session's server is approved or running. */
   #isInUse({ task, server }: Open, except?: string): boolean {
     const calls = task === null ? [] : this.#gate.actions.open(task);
     return calls.some(

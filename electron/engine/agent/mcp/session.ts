@@ -22,32 +22,32 @@ import { isObject, plainText } from './schema.ts';
 import { SandboxTransport } from './stdio.ts';
 import { explain, isRefusal, statusOf } from './trouble.ts';
 
-/** Well short of the sandbox's own idle time. */
+/** This is well below the time after which an idle sandbox is stopped. */
 const IDLE_MS = 300_000;
 const FAREWELL_MS = 2000;
 const MOST_PAGES = 100;
 const LONGEST_PROBLEM = 600;
 
-/** Looser than the SDK's, for which one odd tool spoils the list. */
+/** This is looser than the SDK's schema, which rejects the whole list over one odd tool. */
 const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
 export interface SessionOptions {
   name: string;
   open(): Promise<{ sealed: Sealed; definition: ServerDefinition }>;
-  /** For a server that runs in the sandbox. */
+  /** Set only for a server that runs in the sandbox. */
   bench: Workbench | null;
   onCatalog(catalog: Catalog): void;
   onProblem(problem: string): void;
 }
 
-/** One connection to one server. None of its methods throws for anything that the server does. */
+/** One connection to one MCP server. Nothing that the server does makes a method throw. */
 export class Session {
-  /** Settles once it has listed its tools, or has ended. */
+  /** Resolves once the server has listed its tools, or the session has ended. */
   readonly started: Promise<void>;
   catalog: Catalog | null = null;
-  /** Why it ended. */
+  /** Why the session ended. */
   problem: string | null = null;
-  /** The server has said that its tools are different now. */
+  /** Whether the server has announced that its tools have changed. */
   isStale = false;
   readonly #options: SessionOptions;
   readonly #ending = new AbortController();
@@ -74,7 +74,7 @@ export class Session {
     return this.catalog !== null && this.#calls === 0;
   }
 
-  /** Asks for its tools again. A session that cannot answer is closed, since a new one may. */
+  /** Lists the server's tools again. An idle session that fails to answer is closed, since a new session may work. */
   async refresh(): Promise<void> {
     await this.#withinStartTime(() => this.#list()).catch(() => (this.isIdle ? this.close() : null));
   }
@@ -99,7 +99,7 @@ export class Session {
           maxTotalTimeout: MCP_LIMITS.callSeconds * 1000,
           onprogress: ({ progress, total, message }) =>
             onProgress(this.#short(`[${progress}${total ? ` of ${total}` : ''}] ${message ?? ''}`)),
-          // Without its output schema, which the SDK would compile and run in the engine.
+          // The output schema is left out, since the SDK would compile it and run it in the engine.
           toolDefinition: {
             name: own,
             inputSchema: (this.#schemas.get(own) ?? { type: 'object' }) as Tool['inputSchema'],
@@ -118,7 +118,7 @@ export class Session {
       const why = explain(error, this.#seconds);
       if (this.isOpen && isRefusal(error))
         return { state: 'failed', output: bounded(this.#scrub(`The call to the MCP server "${name}" failed. ${why}`)) };
-      // Other calls to a remote server may still be answered. One in the sandbox that hangs is ended.
+      // Other calls to a remote server may still be answered, so its session stays. A server in the sandbox is ended.
       if (bench || this.#calls === 1) await this.#fail(why);
       const output = `Outcome unknown: the MCP server "${name}" failed during this call, which was not made again.`;
       return { state: 'unknown', output: `${output} ${this.problem ?? this.#short(why)}` };
@@ -175,7 +175,7 @@ export class Session {
     try {
       const { sealed, definition } = await this.#options.open();
       this.#scrub = scrubberFor(sealed);
-      // Most variables of a server in the sandbox are no secret, and cutting them out would corrupt its results.
+      // Most variables of a server in the sandbox are not secret, and redacting them would corrupt its results.
       const plan = planOf(sealed);
       this.#scrubResult = plan ? scrubberOf(plan.secrets.map(({ text }) => text)) : this.#scrub;
       this.#seconds = sealed.definition.timeout ?? this.#seconds;
@@ -186,7 +186,9 @@ export class Session {
     }
   }
 
-  /** Tries the handshake that most servers know, then the newer protocol that has none, then the older transport. */
+  /**
+   * Tries the handshake that most servers know, then the newer protocol without one, and then the older SSE transport.
+   */
   async #connect(definition: ServerDefinition): Promise<void> {
     const { name, bench } = this.#options;
     const open = (kind: 'http' | 'sse'): Transport =>
@@ -205,7 +207,7 @@ export class Session {
     const errors: unknown[] = [];
     for (const [kind, mode] of ways) {
       this.#ending.signal.throwIfAborted();
-      // It declares no capability, so a server cannot ask for the model, for the user's input or for paths.
+      // The client declares no capability, so a server cannot ask for the model, for user input or for paths.
       const client = new Client(
         { name: 'guesthouse', version: manifest.version },
         { versionNegotiation: { mode }, logger: {} },
@@ -247,7 +249,7 @@ export class Session {
   }
 }
 
-/** Names stay as they are, since calls are made by them. */
+/** Redacts every string in a tool's description except names, which calls depend on. */
 function scrubAll(tool: unknown, scrub: (text: string) => string): unknown {
   const each = (key: string, value: unknown): unknown =>
     typeof value === 'string' && key !== 'name' ? scrub(value) : value;

@@ -9,7 +9,7 @@ import type { Meter } from './meter.ts';
 
 type Definition = Extract<ServerDefinition, { type: 'stdio' }>;
 
-/** The command comes as the first line of input, so that its variables are in no list of processes and on no card. */
+/** The launcher reads the command from its input, so that the variables show in no process list and on no card. */
 const LAUNCHER = ['sh', '-c', 'read -r line && eval "$(printf %s "$line" | base64 -d)"'];
 const KEPT_ERRORS = 4000;
 const LAST_OUTPUT_MS = 3000;
@@ -21,14 +21,14 @@ export function launchScript({ command, args, env, cwd = '.' }: Definition, fold
   return [`cd -- ${word(cwd)}`, ...exports, `exec ${[command, ...args].map(word).join(' ')}`].join(' && ');
 }
 
-/** A server that runs in the sandbox. The SDK's own transport would start it on the host. */
+/** Talks to an MCP server that runs in the sandbox. The SDK's own stdio transport would start it on the host. */
 export class SandboxTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** The end of its standard error. */
+  /** The end of the server's standard error. */
   errors = '';
-  /** How it ended by itself. */
+  /** How the server ended, if it ended by itself. */
   ending: string | null = null;
   readonly #name: string;
   readonly #definition: Definition;
@@ -47,7 +47,7 @@ export class SandboxTransport implements Transport {
 
   async start(): Promise<void> {
     const { sandbox, cwd } = this.#bench;
-    // It may change the copies from its first moment.
+    // The server may change the copies as soon as it starts.
     using _working = this.#bench.working();
     this.#process = sandbox.spawn(LAUNCHER, cwd, undefined, `(the MCP server "${this.#name}")`);
     const process = await this.#process;
@@ -65,12 +65,15 @@ export class SandboxTransport implements Transport {
         if (!this.#closing) this.ending = ending;
         return this.close();
       });
-    // The input closes with the process itself, while a child of it may keep the output open.
+    // Standard input closes when the process exits, whereas a child process may keep the output open.
     process.stdin.once('close', () => void settlesWithin(ended, LAST_OUTPUT_MS).then(() => this.close()));
     process.stdin.write(`${Buffer.from(launchScript(this.#definition, cwd)).toString('base64')}\n`);
   }
 
-  /** The meter and the limit on arguments bound what can pile up here for a server that does not read. */
+  /**
+   * There is no backpressure: the meter and the limit on arguments bound what can queue for a server that does not
+   * read.
+   */
   async send(message: JSONRPCMessage): Promise<void> {
     const process = await this.#process;
     if (process?.stdin.writable && !this.#closing) process.stdin.write(serializeMessage(message));
@@ -85,7 +88,7 @@ export class SandboxTransport implements Transport {
 
   async #stop(): Promise<void> {
     const process = await this.#process?.catch(() => null);
-    // A stop that is not confirmed cuts the power, which must not happen to a sandbox that is shutting down in order.
+    // An unconfirmed stop powers the sandbox off, which must not happen while it is shutting down cleanly.
     if (this.ending === null && this.#bench.sandbox.isAlive) await process?.stop();
   }
 
@@ -98,7 +101,7 @@ export class SandboxTransport implements Transport {
         if (!message) return;
         this.onmessage?.(message);
       } catch {
-        // Many servers log to their output too. A line that is no message is skipped.
+        // Many servers also log to standard output, so a line that is not a message is skipped.
       }
     }
   }

@@ -17,10 +17,13 @@ import { withholding } from './secrets/launch.ts';
 import type { Servers } from './servers.ts';
 import type { Session } from './session.ts';
 
-/** How long a reply waits for a server that has never answered. After that it goes on starting by itself. */
+/**
+ * How long a request waits for a server that has never answered. After that the server keeps starting in the
+ * background.
+ */
 const PATIENCE_MS = { remote: 15_000, sandbox: 60_000 };
 const REMOTE_MEMORY_MS = 3_600_000;
-/** The server checks the arguments by its own schema. */
+/** The server validates the arguments against its own schema. */
 const AnyArguments = z.looseObject({});
 
 export interface ServerToolsOptions {
@@ -32,17 +35,20 @@ export interface ServerToolsOptions {
   bench(): Promise<Workbench>;
 }
 
-/** The tools of a task's MCP servers, for one turn. Only the dispatcher may import this. */
+/** The tools of a task's MCP servers, for one turn. Only the dispatcher may import this file. */
 export class ServerTools {
   readonly #options: ServerToolsOptions;
-  /** By revision: a server is looked for once in a turn. */
+  /** Each server is discovered once per turn. The key is its revision. */
   readonly #sought = new Map<string, Promise<unknown>>();
 
   constructor(options: ServerToolsOptions) {
     this.#options = options;
   }
 
-  /** From memory, so that a server slows no reply but the very first. A tool that a rule denies is left out. */
+  /**
+   * Returns the tools from cached catalogs, so that only a server's first use delays a request. Denied tools are left
+   * out.
+   */
   async declarations(context: number): Promise<Declaration[]> {
     const { task, servers, gate, signal } = this.#options;
     await unlessAborted(servers.registry.upgrade(), signal);
@@ -85,7 +91,7 @@ export class ServerTools {
     );
   }
 
-  /** The server is started before the call counts as begun, so a crash meanwhile does not make its outcome unknown. */
+  /** The server is started before the call counts as running, so a crash during the start leaves no unknown outcome. */
   executor(subject: ServerSubject, onOutput: ToolRun['onOutput']): Executor {
     const { task, servers, signal } = this.#options;
     const current = (): StoredServer | undefined =>
@@ -96,7 +102,7 @@ export class ServerTools {
       if (!subject.server.remote) bench = await this.#options.bench();
       const known = current();
       const earlier = known && servers.running(task, known);
-      // A remote server may have forgotten the session, or changed its tools without a word.
+      // A remote server may have forgotten the session, or changed its tools without notice.
       if (earlier?.catalog && (subject.server.remote || earlier.isStale))
         await unlessAborted(earlier.refresh(), signal);
       const server = current();
@@ -168,8 +174,8 @@ export class ServerTools {
     const { catalog, checkedAt } = servers.registry.memoryOf(server, task);
     if (withholding(server.secrets)) return;
     if (catalog && !(server.remote && Date.now() - (checkedAt ?? 0) > REMOTE_MEMORY_MS)) return;
-    // Its program may lie in the copy, where the agent can change it. So only the first start is free of the mode,
-    // and that only in a sandbox.
+    // The server's program may lie in the copy, where the agent can change it. So in a mode that asks before commands,
+    // only the very first start happens unasked, and only where commands are confined.
     const policy = this.#options.gate.policy(task);
     const isFree = server.remote || MODES[policy.mode].runs.includes('command');
     const mayRetry = isFree || (checkedAt === null && policy.isolation !== 'none');
@@ -179,7 +185,7 @@ export class ServerTools {
       );
     if (!mayRetry || toolRules(prefixOf(server.name), policy).some(({ effect }) => effect === 'deny')) return;
     const wasStarting = servers.running(task, server) !== undefined;
-    // A sandbox that cannot start is the turn's own failure, and is told there.
+    // A sandbox that cannot start fails the turn itself, so the error is not reported here.
     const bench = server.remote ? Promise.resolve(null) : this.#options.bench();
     const starting = bench.then((ready) => this.#start(server, ready)).catch(() => {});
     if (checkedAt !== null || wasStarting) return;

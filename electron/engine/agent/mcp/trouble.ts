@@ -7,7 +7,9 @@ export function statusOf(error: unknown): number | null {
   return error instanceof SseError ? (error.code ?? null) : null;
 }
 
-/** The server answered with an error, or turned the request away. Anything else leaves open what it did. */
+/**
+ * Whether the server answered with an error or rejected the request. After any other failure, the outcome is unknown.
+ */
 export function isRefusal(error: unknown): boolean {
   const status = statusOf(error) ?? 0;
   return (error instanceof ProtocolError && error.message !== BROKEN_OFF) || (status >= 300 && status < 500);
@@ -18,7 +20,7 @@ function rootOf(error: unknown): string {
   return messageOf(error) || String((error as { code?: string }).code);
 }
 
-/** Why a server failed, in sentences. They may hold its own words, of any length. */
+/** Says in sentences why a server failed. The text may quote the server, at any length. */
 export function explain(error: unknown, seconds: number): string {
   const said = messageOf(error);
   const status = statusOf(error);

@@ -7,5 +7,5 @@ import type { ProviderEntry } from './provider.ts';
 
 export type ProviderTable = Partial<Record<Provider, ProviderEntry>>;
 
-/** Those that are reached at an address. One that needs parts of the engine is added where `Models` is made. */
+/** The providers that are reached by URL. The local provider needs parts of the engine, and is passed to `Models`. */
 export const PROVIDERS: ProviderTable = { anthropic, openai, google, compatible };

@@ -32,13 +32,15 @@ function headers({ key }: Endpoint): Record<string, string> {
 function thinkingFor(model: Described | null, messages: ModelMessage[]): AnthropicLanguageModelOptions['thinking'] {
   const types = model?.capabilities?.thinking.types;
   if (types?.adaptive?.supported) return { type: 'adaptive', display: 'summarized' };
-  // With a budget, a run of calls has to have begun with thinking. One that another model began has not.
+  // With a thinking budget, a run of tool calls must have begun with thinking. A run begun by another model has not.
   const first = messages[messages.findLastIndex(({ role }) => role === 'user') + 1]?.content;
   const mayThink = !Array.isArray(first) || first[0]?.type === 'reasoning';
   return types?.enabled?.supported && mayThink ? { type: 'enabled', budgetTokens: THINKING_BUDGET } : undefined;
 }
 
-/** Four marks are allowed: the tools, the instructions, the end of the last request and the end of this one. */
+/**
+ * The API allows four cache marks: the tools, the instructions, and the ends of the previous and the current request.
+ */
 function withCacheMarks({ instructions, messages, tools }: Prompt): Prompt {
   const marked = [messages.findLastIndex(({ role }) => role === 'assistant') - 1, messages.length - 1];
   const [name, last] = Object.entries(tools).at(-1) ?? [];
@@ -80,7 +82,7 @@ export const anthropic: ProviderEntry = {
       shape(prompt) {
         if (plain) return { ...prompt, maxOutputTokens };
         const thinking = thinkingFor(model, prompt.messages);
-        // Writing to the cache costs extra, and a request without tools is not followed by one like it.
+        // Writing to the cache costs extra, and a request without tools is never followed by a similar one.
         const marked = Object.keys(prompt.tools).length > 0 ? withCacheMarks(prompt) : prompt;
         return { ...marked, maxOutputTokens, providerOptions: { anthropic: { thinking } } };
       },

@@ -10,14 +10,17 @@ const LARGEST_ERROR = MB;
 const ERROR_DEADLINE_MS = 10_000;
 
 const NEWLINE = 0x0a;
-/** How much of a line's start is looked at. */
+/** Only this many bytes at the start of a line are examined. */
 const HEAD = 32;
 const PING = /^data: ?\{ ?"type": ?"(ping|keepalive)"/;
 
-/** An answer has passed a limit. The message says which, as a clause. Asking again would only cost the same again. */
+/**
+ * A response has passed a limit, which the message names as a clause. It is not retried, as that would cost the same
+ * again.
+ */
 export class Overrun extends Error {}
 
-/** Looks at each chunk of a body, and throws when the body has passed a limit. */
+/** Sees each chunk of a body, and throws once the body has passed a limit. */
 export type Meter = (chunk: Buffer) => void;
 
 export function sizeMeter(largest: number, what: string): Meter {
@@ -38,7 +41,10 @@ function errorMeter(status: number): Meter {
   };
 }
 
-/** For server-sent events. It comes before the SDK's parser, which holds on to an unfinished event and hides comments. */
+/**
+ * Limits a stream of server-sent events. It runs before the SDK's parser, which buffers unfinished events and hides
+ * comments.
+ */
 function eventMeter(patienceMs: number): Meter {
   const measure = sizeMeter(LARGEST_STREAM, 'its stream');
   let [eventSize, events, keepAlives] = [0, 0, 0];
@@ -76,7 +82,7 @@ function eventMeter(patienceMs: number): Meter {
   };
 }
 
-/** `fetch` undoes any compression as the body is read, so the meter sees the true size. */
+/** `fetch` decompresses the body as it is read, so the check sees the real size. */
 export function metered(response: Response, meter: Meter): Response {
   const counter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, controller) {
@@ -88,8 +94,8 @@ export function metered(response: Response, meter: Meter): Response {
 }
 
 /**
- * Bounds the answer to a request for a reply. `stallMs` is how long the server may stay silent. One that sends bytes but
- * no event is cut off a little sooner, so that it is not taken for a lost connection and asked again.
+ * Applies the limits to a model's response. `stallMs` is how long the server may stay silent. A server that sends bytes
+ * but no event is cut off a little sooner, so that it is not mistaken for a lost connection and retried.
  */
 export function boundedReply(response: Response, stallMs: number): Response {
   return metered(response, response.ok ? eventMeter(stallMs * 0.8) : errorMeter(response.status));

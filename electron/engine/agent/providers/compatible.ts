@@ -8,7 +8,7 @@ import { ALL_PICTURES, type Connecting, type Connection, type Endpoint, type Pro
 
 const NATIVE_DEADLINE_MS = 3000;
 
-/** The format has no field for the context size, so each server has its own. */
+/** OpenAI's format has no field for the context size, so each server has invented its own. */
 const Entry = z
   .object({
     id: Name,
@@ -23,10 +23,12 @@ const Entry = z
     context: meta?.n_ctx ?? Object.values(sizes).find(Boolean) ?? null,
   }));
 
-/** Ollama has null for an empty list. */
+/** Ollama sends null for an empty list. */
 const Listing = z.object({ data: entries(Entry).nullable() });
 
-/** Where local servers tell the size with which a model was loaded, which is often far below what it was made for. */
+/**
+ * The native APIs in which local servers report a loaded model's context size, which is often far below its maximum.
+ */
 const NATIVE: Record<string, { path: string; loaded: z.ZodType<{ name: string | null; context: number | null }[]> }> = {
   Ollama: {
     path: '/api/ps',
@@ -52,7 +54,7 @@ const NATIVE: Record<string, { path: string; loaded: z.ZodType<{ name: string | 
 
 const facts = new Facts<number>();
 
-/** Which local server this is, if any. These paths lie outside the address that the key is for, so they get none. */
+/** Finds out which local server this is, if any. No key is sent, since these paths lie outside the key's URL. */
 export async function askNatively(
   url: string,
   signal: AbortSignal,
@@ -75,14 +77,14 @@ async function list({ url, key }: Endpoint, signal: AbortSignal): Promise<Listed
 
 async function contextOf({ name, endpoint, signal }: Connecting): Promise<number | null | undefined> {
   const models = await list(endpoint, signal);
-  // A server with one model mostly answers to any name.
+  // A server with a single model usually answers to any name.
   const listed = models.length === 1 ? models[0] : models.find((model) => model.name === name);
   if (listed?.context) return listed.context;
   const server = await askNatively(endpoint.url, signal);
   return server && (server.contextOf(name) ?? undefined);
 }
 
-/** A connection to any server that speaks chat completions. */
+/** Connects to any server that speaks OpenAI's chat completions. */
 export function chatCompletions(
   { name, endpoint, plain }: Pick<Connecting, 'name' | 'endpoint' | 'plain'>,
   context: number | null,

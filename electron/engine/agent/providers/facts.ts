@@ -4,22 +4,26 @@ import type { Connecting } from './provider.ts';
 
 const FRESH_MS = 5 * 60_000;
 
-/** What a provider says of its models, kept for a while. A model can be used without, so failures only leave a gap. */
+/**
+ * Caches what a provider reports about its models. A model works without these details, so a failure just yields null.
+ */
 export class Facts<T> {
   readonly #known = new Map<string, { value: T | null; until: number }>();
 
-  /** `ask` gives undefined when the server will know more once the model has been used. */
+  /**
+   * `ask` returns undefined if the answer must not be cached, as when the server knows more once the model is loaded.
+   */
   async about({ name, endpoint, signal }: Connecting, ask: () => Promise<T | null | undefined>): Promise<T | null> {
     const id = `${endpoint.url} ${name}`;
     const before = this.#known.get(id);
     if (before && before.until > Date.now()) return before.value;
     const told = await ask().catch((error: unknown) => {
       signal.throwIfAborted();
-      // Asking again at each step would cost the whole deadline, or the largest answer, each time.
+      // These failures are cached, since repeating them would cost the whole timeout or size limit at every step.
       if (!APICallError.isInstance(error) || error.cause instanceof Overrun) return null;
       if ((error.cause as Error | undefined)?.name === 'TimeoutError') return null;
       const status = error.statusCode ?? 500;
-      // A wrong key or an outage says nothing about the model.
+      // A wrong key or an outage says nothing about the model, so it is not cached.
       return [400, 401, 403, 429].includes(status) || status >= 500 ? undefined : null;
     });
     const value = told ?? before?.value ?? null;

@@ -6,7 +6,7 @@ import type { FoundServer } from '../../../protocol/models.ts';
 import { askNatively, compatible } from './compatible.ts';
 import { getJson } from './http.ts';
 
-/** Of Ollama, LM Studio and llama.cpp. */
+/** The default ports of Ollama, LM Studio and llama.cpp. */
 const USUAL_PORTS = [11434, 1234, 8080];
 const MOST_PORTS = 16;
 const DEADLINE_MS = 5000;
@@ -24,7 +24,7 @@ export function portsIn(text: string | undefined): number[] {
   return [...new Set(ports)];
 }
 
-/** Any program may have the port. Only an error in the format's own shape is a sign of a model server. */
+/** Any program may be on the port, so only a 401 in OpenAI's error format counts as a model server. */
 function asksForKey(error: unknown): boolean {
   return APICallError.isInstance(error) && error.statusCode === 401 && error.message !== '';
 }
@@ -35,7 +35,7 @@ async function serverAt(port: number, signal: AbortSignal): Promise<FoundServer[
     const listed = await compatible.list({ url, key: null }, signal);
     const server = await askNatively(url, signal);
     const models = listed.map(({ name, context }) => ({ name, context: context ?? server?.contextOf(name) ?? null }));
-    // llama.cpp shows its list to anybody, even when all else needs a key.
+    // llama.cpp lists its models for anybody, even when everything else needs a key.
     const props = new URL('/props', url).href;
     const needsKey = !server && (await getJson(props, {}, z.unknown(), signal).then(() => false, asksForKey));
     return [{ product: server?.product ?? UNNAMED, url, needsKey, models }];
@@ -44,7 +44,7 @@ async function serverAt(port: number, signal: AbortSignal): Promise<FoundServer[
   }
 }
 
-/** Asks a few ports of this computer for a list of models. No key is sent. */
+/** Looks for model servers on a few ports of this computer. No key is sent. */
 export async function findServers(given: string | undefined, signal: AbortSignal): Promise<Result<'model/find'>> {
   const ports = portsIn(given);
   const soon = AbortSignal.any([signal, AbortSignal.timeout(DEADLINE_MS)]);

@@ -44,7 +44,7 @@ export const google: ProviderEntry = {
 
   async connect(connecting) {
     const { endpoint, plain, signal } = connecting;
-    // The name becomes part of the path.
+    // The name is encoded because it becomes part of the URL's path.
     const name = encodeURIComponent(bare(connecting.name));
     const model = await facts.about(connecting, () =>
       getJson(`${endpoint.url}/models/${name}`, headers(endpoint), Described, signal),
@@ -54,7 +54,7 @@ export const google: ProviderEntry = {
       ...endpoint,
       client: createGoogle({ baseURL: endpoint.url, apiKey: endpoint.key ?? '', fetch: modelFetch })(name),
       context: model?.inputTokenLimit ?? null,
-      // Only the newer models take a picture inside a result, and all take one after it.
+      // Only newer models accept a picture inside a tool result, but all accept one after the result.
       pictures: { inResults: false, types: ['image/png', 'image/jpeg', 'image/webp'] },
       shape: (prompt) => (model?.thinking && !plain ? { ...prompt, providerOptions } : prompt),
     };

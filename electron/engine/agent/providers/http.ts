@@ -4,18 +4,18 @@ import { CONTEXT_SIZES } from '../../../protocol/models.ts';
 import { checkProxyFor } from '../../network/environment.ts';
 import { boundedReply, metered, sizeMeter } from './bounds.ts';
 
-/** Node's `fetch` gives up by itself after five minutes of silence. */
+/** This is just under the five minutes of silence after which Node's `fetch` gives up by itself. */
 export const STALL_MS = 290_000;
 const LARGEST_LISTING = 16 * 1024 * 1024;
 const LISTING_DEADLINE_MS = 15_000;
 
-/** What came back cannot be from a model server, so that asking again is of no use. */
+/** The response cannot be from a model server, so a retry is of no use. */
 export class Misfit extends Error {}
 
-/** A context size as a server gives it. Anything else counts as not told. */
+/** A context size as a server reports it. An implausible value becomes null. */
 export const Size = z.int().min(256).max(CONTEXT_SIZES.most).nullable().catch(null);
 
-/** Keeps the entries of a listing that can be read. */
+/** Parses a list, and drops the entries that do not match. */
 export function entries<T>(entry: z.ZodType<T>): z.ZodType<T[]> {
   return z
     .array(z.unknown())
@@ -51,7 +51,7 @@ function parsed(text: string): unknown {
   }
 }
 
-/** Fails in the way of the SDK's own requests, so that one function can explain both. */
+/** Throws the same errors as the SDK's own requests, so that `classifyProviderError` handles both. */
 export async function getJson<T>(
   url: string,
   headers: Record<string, string>,

@@ -2,11 +2,11 @@ import type { ModelMessage, SystemModelMessage, ToolSet, wrapLanguageModel } fro
 import type { ListedModel, ModelVariable } from '../../../protocol/models.ts';
 import type { Picture } from '../../store/tables/pictures.ts';
 
-/** An address, with the key that may be sent there. */
+/** A URL, with the key that may be sent there. */
 export interface Endpoint {
   url: string;
   key: string | null;
-  /** Where else than in the settings a key can be given. */
+  /** The environment variable that can also supply the key, for error messages. */
   keyVariable?: string;
 }
 
@@ -14,49 +14,51 @@ export interface Endpoint {
 export interface Prompt {
   instructions: SystemModelMessage;
   messages: ModelMessage[];
-  /** Without `execute`: the SDK only ever proposes. */
+  /** The tools have no `execute`, so the SDK never runs a call. */
   tools: ToolSet;
   providerOptions?: SystemModelMessage['providerOptions'];
   maxOutputTokens?: number;
 }
 
-/** A model that is ready to be asked. */
+/** A model that is ready for requests. */
 export interface Connection extends Endpoint {
   client: Parameters<typeof wrapLanguageModel>[0]['model'];
-  /** In tokens, where the provider tells. */
+  /** The context size in tokens, if the provider reports it. */
   context: number | null;
   pictures: { inResults: boolean; types: readonly Picture['mediaType'][] };
-  /** How long the server may stay silent, where that is longer than usual. */
+  /** How long the server may stay silent, if that is longer than the default. */
   stallMs?: number;
-  /** Adds what is special to the provider. `thread` is the same for requests that share a beginning. */
+  /**
+   * Adds the provider's own options. `thread` is the same for requests that share a prefix, and serves as a cache key.
+   */
   shape?(prompt: Prompt, thread: string): Prompt;
 }
 
 export interface Connecting {
   name: string;
-  /** Empty for a provider without `address`. */
+  /** The endpoint is empty for a provider without `address`. */
   endpoint: Endpoint;
-  /** The server has refused an option that a request can do without. */
+  /** Leave out the optional request fields, because the server has refused one. */
   plain: boolean;
   signal: AbortSignal;
-  /** Tells the user what takes so long. */
+  /** Tells the user what is taking so long. */
   progress(text: string): void;
 }
 
-/** One row of the table of providers. */
+/** What each provider implements. */
 export interface ProviderEntry {
   label: string;
-  /** How the user says where it is. Absent for one that the engine runs by itself. */
+  /** How the user configures the provider's URL. It is absent for a provider that the engine runs itself. */
   address?: {
-    /** With a usual address, the provider needs a key. */
+    /** The default URL. A provider that has one needs a key. */
     usual: string | null;
-    /** The last part of the path, which is added where the user leaves it out. */
+    /** The API version at the end of the path, which is added if the user leaves it out. */
     version?: string;
     urlVariable: ModelVariable;
     keyVariable: ModelVariable;
   };
   list(endpoint: Endpoint, signal: AbortSignal): Promise<ListedModel[]>;
-  /** Called before every request, so it must be quick from the second time on. */
+  /** This is called before every request, so it must be fast from the second time on. */
   connect(connecting: Connecting): Promise<Connection>;
 }
 

@@ -12,16 +12,16 @@ import type { Endpoint } from './provider.ts';
 export type Remedy =
   'wait' | 'reconnect' | 'shorten' | 'lighten' | 'unsign' | 'alternate' | 'plain' | 'blind' | 'guess';
 
-/** A request that failed. The message is for when nothing has helped. */
+/** A failed request to a provider. The message is what the user sees if no retry helps. */
 export class Trouble extends Failure {
   remedy: Remedy | null = null;
-  /** Whether the same request may succeed later, should the remedy not apply. */
+  /** Whether the same request may succeed later, if the remedy does not apply. */
   mayPass = false;
-  /** The cause in a few words, for while it is tried again. */
+  /** The cause in a few words, which is shown during retries. */
   brief = '';
-  /** How long the provider asks us to wait. */
+  /** The delay that the provider asks for. */
   waitMs: number | null = null;
-  /** The context size, where the provider names it. */
+  /** The context size, if the provider's error names it. */
   context: number | null = null;
 }
 
@@ -39,7 +39,7 @@ const BAD_KEY = /API[ _]key[ _](not valid|invalid|expired)/i;
 const NO_TOOLS =
   /not support (tools|tool use|function)|support tool use|tools param requires|enable-auto-tool-choice|function calling is not enabled/i;
 
-/** By the words of a refusal. Local servers give these any status, 500 included. */
+/** Remedies by the wording of a refusal. Local servers send these refusals with any status, even 500. */
 const REFUSALS: readonly [RegExp, Remedy][] = [
   [/roles must alternate|unexpected role/i, 'alternate'],
   [/\bimage|\bvision\b|multi-?modal|mmproj/i, 'blind'],
@@ -51,7 +51,7 @@ function causesOf(error: unknown): unknown[] {
   return error instanceof Error && error.cause ? [error, ...causesOf(error.cause)] : [error];
 }
 
-/** From Retry-After in either form, its variant in milliseconds, or Google's field in the body. */
+/** Reads the delay from Retry-After (seconds or a date), Retry-After-Ms, or Google's field in the body. */
 export function waitAskedFor(headers: Record<string, string>, body: string, now: number): number | null {
   const after = headers['retry-after'] || undefined;
   const asked = [
@@ -67,7 +67,7 @@ function trouble(code: FailureCode, message: string, more: Partial<Trouble> = {}
   return Object.assign(new Trouble(code, message), more);
 }
 
-/** The stream ended, broke or fell silent before the reply was whole. */
+/** The stream ended, broke or fell silent before the reply was complete. */
 export function brokenOff(url: string, how: string): Trouble {
   return trouble('model_failed', `The answer from ${url} broke off (${how}). Try again, or choose another model.`, {
     remedy: 'reconnect',
@@ -76,7 +76,7 @@ export function brokenOff(url: string, how: string): Trouble {
   });
 }
 
-/** The reply passed a limit. It is no `Trouble`, since nothing is tried again. */
+/** The reply passed a limit. This is not a `ProviderError`, since it is never retried. */
 export function cutOff(url: string, why: string): Failure {
   return new Failure(
     'reply_too_large',
@@ -98,7 +98,10 @@ function unreachable(url: string, cause: string): Trouble {
   );
 }
 
-/** Names the cause of a failed request, and what may help. `name` is null for a listing. */
+/**
+ * Turns the error of a failed request into a message for the user and a remedy. `name` is the model's, or null for a
+ * listing.
+ */
 export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name: string | null): Failure {
   if (raw instanceof Failure) return raw;
   const error = RetryError.isInstance(raw) ? raw.lastError : raw;
@@ -117,7 +120,7 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
 
   const status = call?.statusCode ?? inStream?.statusCode ?? 500;
   const body = (call ? (call.responseBody ?? '') : (JSON.stringify(inStream?.data) ?? '')).slice(0, 4000);
-  // The SDK reads only errors in the provider's own shape, and gives the status line for any other.
+  // The SDK parses only errors in the provider's own format. For any other, its message is just the status line.
   const isRead = messageOf(error) !== '' && (!call || call.data !== undefined);
   const said = tidy(isRead || /^\s*(<|$)/.test(body) ? messageOf(error) : body);
   const detail = said ? `${status}: ${said}` : String(status);
@@ -143,7 +146,7 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
       `${name} cannot call tools on this server, and the agent needs that (${detail}). Choose another model, or turn tool calls on in the server.`,
     );
   }
-  // A request that is over a limit per minute all by itself passes after no wait.
+  // Waiting does not help a request that exceeds a per-minute limit on its own, so such a request is shortened.
   if (status === 429 ? /request too large/i.test(words) : status === 413 || TOO_LONG.test(words)) {
     const named = CONTEXT_NAMED.map((pattern) => Number(pattern.exec(`${said} ${body}`)?.[1])).find((size) => size > 0);
     return trouble(

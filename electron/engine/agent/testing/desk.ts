@@ -27,8 +27,8 @@ export const runs = (...commands) => ({
 export const resultsIn = ({ turns }) => turns.flatMap(({ results }) => results.map(({ text }) => text));
 
 /**
- * The loop with a real database, gate and provider clients, against the strict server. There is no VM: a command that
- * the gate lets through ends as `desk.outcome` says.
+ * Sets up the agent loop with a real database, gate and provider clients, against the strict mock server. There is no
+ * sandbox: a command that the gate lets through ends as `outcome` says.
  */
 export async function openDesk(model, options = {}) {
   const strict = await startStrict(options);
@@ -41,14 +41,14 @@ export async function openDesk(model, options = {}) {
     setting: { mode: 'sandbox', roots: [], cwd: '/home/agent' },
     pace: { backoffMs: 1 },
     outcome: (command) => ({ state: 'done', output: `Output of ${command}` }),
-    /** The commands that were carried out, and all that the user was told of waiting. */
+    /** The commands that ran, and each wait that the user was shown. */
     ran: [],
     waits: [],
     onWait: () => {},
     turn: 0,
     secrets: new Secrets(join(folder, 'secrets.json')),
 
-    /** As a new engine would. */
+    /** Rebuilds all services on the same database, as a new engine would. */
     restart() {
       desk.db?.close();
       desk.db = new Database(join(folder, 'test.db'));
@@ -66,13 +66,13 @@ export async function openDesk(model, options = {}) {
       return desk.resume();
     },
 
-    /** Takes up a paused turn. */
+    /** Continues a paused turn. */
     continue() {
       desk.turn = nextPosition(desk.db, 't');
       return desk.resume();
     },
 
-    /** A test that sets `desk.model` has chosen it for the task, as the user would. */
+    /** Treats a change of `model` as the user's choice of a new model for the task. */
     resolve(waiting?) {
       if (desk.db.run("UPDATE tasks SET model = ?1 WHERE id = 't' AND model IS NOT ?1", desk.model))
         desk.models.destinations.set('t', null);

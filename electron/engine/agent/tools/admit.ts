@@ -6,21 +6,24 @@ import type { ToolTerms } from './tool.ts';
 const DEEPEST = 32;
 const MOST_NAMED = 120;
 
-/** A call as it is written down, with why it is refused unread, if it is. */
+/** A call in the form that is saved. `refusal` is set if the call is invalid, and so is denied without being judged. */
 export interface Admission {
   tool: string;
   arguments: Record<string, unknown>;
   refusal: string | null;
 }
 
-/** A tool as a model or an outside agent is told of it. */
+/** A tool as it is described to a model or an outside agent. */
 export interface Declaration {
   name: string;
   description: string;
   schema: Record<string, unknown>;
 }
 
-/** A null is taken for a field that is left out, but not offered: many servers and templates know no union of types. */
+/**
+ * A JSON.stringify replacer that drops `null` from types, since many servers cannot handle unions. A null is still
+ * accepted.
+ */
 function plainly(key: string, value: unknown): unknown {
   if (key === 'maximum' && value === Number.MAX_SAFE_INTEGER) return undefined;
   if (key === 'type' && Array.isArray(value)) return value.find((type) => type !== 'null');
@@ -33,7 +36,7 @@ export function declarationOf({ name, description, parameters }: ToolTerms<unkno
   return { name, description, schema: JSON.parse(JSON.stringify(schema, plainly)) };
 }
 
-/** The SDK gets the shapes only to pass them on. It neither checks nor runs a call. */
+/** The SDK only passes these schemas on. It neither validates nor runs a call. */
 export function declare(tools: readonly (ToolTerms<unknown> | Declaration)[]): ToolSet {
   return Object.fromEntries(
     tools.map((tool) => {
@@ -48,7 +51,7 @@ export function isTooDeep(value: unknown, depth = 0): boolean {
   return depth > DEEPEST || Object.values(value).some((inner) => isTooDeep(inner, depth + 1));
 }
 
-/** The one entrance for the model's calls: checks the name, the size and the shape. */
+/** Checks a call's tool name, size and arguments. Every call by a model passes through here. */
 export function admit(name: string, input: unknown, tools: readonly ToolTerms<unknown>[]): Admission {
   const tool = name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
   const unreadable = (text: string, refusal: string): Admission => ({

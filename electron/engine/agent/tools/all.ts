@@ -8,7 +8,7 @@ import { askUser, plan } from './talk.ts';
 import type { Tool } from './tool.ts';
 import { viewImage } from './view.ts';
 
-/** Guesthouse's own tools, but for `delegate`. Only the dispatcher may import this. */
+/** Guesthouse's own tools, except `delegate`. Only the dispatcher may import this file. */
 export const OWN_TOOLS: readonly Tool[] = [
   ...[bash, jobOutput, jobStop, readFile, writeFile, editFile, listFiles, search],
   ...[viewImage, fetchPage, offerFile, plan, askUser],

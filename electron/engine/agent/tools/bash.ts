@@ -12,7 +12,7 @@ import { reportOn, waitForJob } from './jobs.ts';
 import { Line, type SandboxTool, type ToolRun } from './tool.ts';
 
 const USUAL_TIMEOUT_SECONDS = 600;
-/** A job that fails at once is told of in the result of its start. */
+/** Starting a job waits this long, so that an immediate failure shows in the call's result. */
 const FIRST_LOOK_SECONDS = 2;
 const KEEPING_MS = 20_000;
 const NO_ROOM = `A task may have ${RUNNING_LIMITS.jobs} jobs running. End one with job_stop first.`;

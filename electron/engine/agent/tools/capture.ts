@@ -10,7 +10,7 @@ export class Capture {
   #head = '';
   #tail = '';
   #dropped = 0;
-  /** A sentence on where the rest is, for the mark. */
+  /** A sentence on where the full output is, which is shown in place of the omitted part. */
   whereabouts = '';
 
   add(data: Buffer): void {
@@ -34,7 +34,7 @@ export class Capture {
   }
 }
 
-/** `index`, or one more if that lies inside a surrogate pair. */
+/** Returns `index`, or one more if `index` lies inside a surrogate pair. */
 export function boundary(text: string, index: number): number {
   return (text.codePointAt(index - 1) ?? 0) > 0xffff ? index + 1 : index;
 }

@@ -19,7 +19,7 @@ function withoutCr(text: string): string {
   return text.replaceAll('\r\n', '\n');
 }
 
-/** How much two texts share at their starts, and then at their ends. */
+/** Returns the lengths of the common prefix of two texts, and of the common suffix of what remains. */
 function sharedEnds(a: string, b: string): [number, number] {
   const most = Math.min(a.length, b.length);
   let [head, tail] = [0, 0];
@@ -28,7 +28,9 @@ function sharedEnds(a: string, b: string): [number, number] {
   return [head, tail];
 }
 
-/** Turns places in `withoutCr(text)` into places in `text`. They must be asked for in rising order. */
+/**
+ * Returns a function that maps offsets in `normalizeNewlines(text)` to offsets in `text`. Call it with rising offsets.
+ */
 function placesIn(text: string): (plain: number) => number {
   let passed = 0;
   let next = text.indexOf('\r\n');
@@ -38,7 +40,7 @@ function placesIn(text: string): (plain: number) => number {
   };
 }
 
-/** The ending of the lines between two places, or else of the line that they are on, or of the one before. */
+/** Returns the line ending used in a range, or else that of the line that the range is on, or of the line before. */
 function endingAt(text: string, start: number, end: number): string {
   const part = text.slice(start, end);
   if (part.includes('\r\n') && /(?<!\r)\n/.test(part))
@@ -47,7 +49,7 @@ function endingAt(text: string, start: number, end: number): string {
   return text[(next < 0 ? text.lastIndexOf('\n') : next) - 1] === '\r' ? '\r\n' : '\n';
 }
 
-/** Line endings count as equal in the search, and new lines end as those around them do. */
+/** The search treats CRLF and LF as equal, and new lines get the same ending as the lines around them. */
 function replace(text: string, oldText: string, newText: string, all: boolean, check?: (at: number) => void): string {
   const [plain, from, to] = [withoutCr(text), withoutCr(oldText), withoutCr(newText)];
   if (from === to) throw refuse('old_text and new_text are the same, line endings apart. To convert those, use bash.');
@@ -80,7 +82,7 @@ function replace(text: string, oldText: string, newText: string, all: boolean, c
   return result + text.slice(kept);
 }
 
-/** Replaces text in a file's bytes and leaves every other byte as it was, or throws why it cannot. */
+/** Replaces text in a file's bytes and leaves every other byte unchanged, or throws with the reason why it cannot. */
 export function editBytes(bytes: Buffer, edit: Edit): Buffer {
   const { old_text: oldText, new_text: newText } = edit;
   const all = edit.replace_all ?? false;
@@ -90,7 +92,7 @@ export function editBytes(bytes: Buffer, edit: Edit): Buffer {
   if (encoding === UNKNOWN || encoding === 'utf-8') {
     if (encoding === UNKNOWN && /[^\p{ASCII}]/u.test(oldText + newText))
       throw refuse(`the file is not UTF-8, and the edit is not plain ASCII. ${NAME_IT}`);
-    // One character a byte, so that stray bytes elsewhere in the file survive.
+    // Latin-1 maps each byte to one character, so that invalid bytes elsewhere in the file survive.
     const [text, from, to] = [bytes, Buffer.from(oldText), Buffer.from(newText)].map((each) => each.toString('latin1'));
     // In Shift JIS, GBK and Big5, the second byte of a character can look like ASCII.
     const check = (at: number): void => {

@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import iconv from 'iconv-lite';
 import { Failure } from '../../../protocol/failure.ts';
 
-/** UTF-32's little-endian mark begins with UTF-16's, so it comes first. */
+/** The byte order marks. UTF-32's little-endian mark begins with UTF-16's, so it must come first. */
 const MARKS: readonly [string, Buffer][] = [
   ['utf-32le', Buffer.from([0xff, 0xfe, 0, 0])],
   ['utf-32be', Buffer.from([0, 0, 0xfe, 0xff])],
@@ -14,7 +14,7 @@ const MARKS: readonly [string, Buffer][] = [
 export const BINARY = Symbol('binary');
 export const UNKNOWN = Symbol('not UTF-8, and nothing says what it is');
 
-/** A byte order mark outranks the name that the caller gives. Nothing is ever guessed. */
+/** A byte order mark takes precedence over the encoding that the caller names. Nothing is ever guessed. */
 export function encodingOf(bytes: Buffer, named?: string | null): string | typeof BINARY | typeof UNKNOWN {
   const marked = MARKS.find(([, mark]) => bytes.subarray(0, mark.length).equals(mark));
   if (marked) return marked[0];
@@ -35,7 +35,7 @@ export function encode(text: string, encoding: string): Buffer {
   return iconv.encode(text, encoding, { addBOM: false });
 }
 
-/** For reading, not for writing back. Null for a binary file. */
+/** Decodes a file for display only, since the result may be lossy. Returns null for a binary file. */
 export function readable(bytes: Buffer, named?: string | null): { text: string; note: string } | null {
   const encoding = encodingOf(bytes, named);
   if (encoding === BINARY) return null;
@@ -44,7 +44,10 @@ export function readable(bytes: Buffer, named?: string | null): { text: string; 
   return { text: text.toWellFormed().replaceAll('\0', '\ufffd'), note: encoding === UNKNOWN ? note : '' };
 }
 
-/** New text for a whole file, in the old one's mark and line endings, which a model cannot see. The note says what differs from plain UTF-8. */
+/**
+ * Encodes a file's new content with the old file's byte order mark and line endings, which a model cannot see. The note
+ * tells the model what was kept or converted.
+ */
 export function spelledLike(before: Buffer, content: string): { bytes: Buffer; note: string } {
   const encoding = encodingOf(before);
   if (encoding === BINARY) return { bytes: Buffer.from(content), note: '' };

@@ -31,7 +31,7 @@ async function inspectEdit(
     const before = (await bench.files.read(target, LIMITS.diffFile)) ?? Buffer.alloc(0);
     return { subject, preview: previewOf(before, edit(before), encoding) };
   } catch (error) {
-    // An earlier call of the same step may yet make this one possible.
+    // The call is not refused yet, since an earlier call in the same reply may still make it possible.
     if (error instanceof Failure && error.code === 'file_refused') return { subject };
     throw error;
   }
@@ -106,7 +106,7 @@ export const writeFile: SandboxTool<z.infer<typeof writeParameters>> = {
     return { subject: { ...facts.subject, replaces: before ? sha256(before) : undefined } };
   },
   async run({ content }, run) {
-    // One that cannot be read, such as a huge one, is simply replaced.
+    // A file that cannot be read, such as a huge one, is simply replaced.
     const before = await run.bench.files.read(judgedPath(run)).catch(() => null);
     const { bytes, note } = spelledLike(before ?? Buffer.alloc(0), content);
     const { state, output } = await save(run, bytes, before && sha256(before), 'Wrote');

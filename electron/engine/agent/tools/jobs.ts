@@ -9,7 +9,7 @@ const USUAL_WAIT_SECONDS = 60;
 
 const JobNumber = z.int().min(1);
 
-/** Returns whether the time ran out first. */
+/** Waits until a job has ended or its new output is `enough`. Returns true if the time ran out first. */
 export async function waitForJob(
   job: number,
   enough: (output: string) => boolean,
@@ -26,7 +26,7 @@ export async function waitForJob(
   return timeout.aborted;
 }
 
-/** What is new of a job, once its changes so far have been collected. */
+/** Collects the changes so far, and then reports a job's state and unread output. */
 export async function reportOn(job: number, { bench, action, signal }: ToolRun, note?: string): Promise<Outcome> {
   if (signal.aborted) return { state: 'stopped', output: `[Stopped while waiting for job ${job}.]` };
   const warnings = await bench.collect();

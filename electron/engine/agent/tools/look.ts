@@ -18,9 +18,9 @@ const Glob = Line.max(1000).nullish().describe('Only files that match, such as "
 const Ignored = z.boolean().nullish().describe('Also look in ignored paths and dependency folders.');
 
 interface Found {
-  /** Absolute. */
+  /** The path is absolute. */
   path: string;
-  /** What follows the path on its line. */
+  /** The text that follows the path on its line of the result. */
   rest: string;
 }
 
@@ -46,7 +46,7 @@ async function* foundBy({ argv, record, read }: Look, { bench, signal }: ToolRun
   }
 }
 
-/** One line for each find, up to the limit of a result, and none for a path that a rule keeps from being read. */
+/** Returns one line for each match, up to the limit on a result. Paths that a rule protects are left out. */
 async function look(what: Look, run: ToolRun): Promise<Outcome> {
   const covered = coverOf(run);
   const here = `${run.bench.cwd}/`;
@@ -69,13 +69,14 @@ async function look(what: Look, run: ToolRun): Promise<Outcome> {
     if (!(error instanceof Failure) || error.code !== 'file_refused' || lines.length === 0) throw error;
     notes.push(`[${error.message}]`);
   }
-  // Said whether or not anything was held back, since that alone would tell what such a file holds.
+  // This note is added even if nothing was left out, since its presence would otherwise reveal what a protected file
+  // holds.
   if (run.policy().rules.some(({ kind, effect }) => kind === 'path' && effect !== 'allow'))
     notes.push('[Paths below it that a deny or ask rule names are left out.]');
   return { state: 'done', output: [lines.join('\n') || what.whenEmpty, ...notes].join('\n') };
 }
 
-/** It starts in the folder, which is where a glob counts from. Finding nothing, status 1, is no failure. */
+/** ripgrep starts in the searched folder, since globs are relative to it. Status 1 (no match) is not a failure. */
 function ripgrep(
   { bench }: ToolRun,
   path: string,
@@ -119,7 +120,7 @@ export const search: SandboxTool<z.infer<typeof searchParameters>> = {
     return look(
       {
         argv: ripgrep(run, await confirmedPath(run), glob, ignored ?? false, ...flags),
-        // A file that turns out to be binary after a match gets a line of warning, with no NUL in it.
+        // A file that turns out to be binary after a match produces a warning line, which has no NUL in it.
         record: /^(?:[^\0\n]*: WARNING: stopped searching binary[^\0\n]*\n)?([^\0]*)\0(\d+)([:-])([^\n]*)\n/,
         read: ([, path = '', line, sign, text = '']) => ({
           path,

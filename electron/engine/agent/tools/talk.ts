@@ -15,7 +15,7 @@ export const plan: EngineTool<z.infer<typeof PlanArguments>> = {
   }),
 };
 
-/** A question is an approval whose decision carries words, so it waits through a crash like any other. */
+/** A question is an approval whose decision carries the answer, so it survives a crash like any other approval. */
 export const askUser: EngineTool<Question> = {
   name: 'ask_user',
   description:

@@ -4,7 +4,7 @@ import { type Facts, Line, type ToolRun, type Workbench } from './tool.ts';
 
 export const Path = Line.max(4096).describe('Relative to the first folder, or absolute in the sandbox.');
 
-/** Dots are left to the guest, since what ".." means depends on the links before it. */
+/** The sandbox resolves the path, since what ".." means depends on the links before it. */
 export function targetOf(path: string, bench: Workbench): Promise<string> {
   return bench.files.resolve(path.startsWith('/') ? path : `${bench.cwd}/${path}`);
 }
@@ -13,20 +13,22 @@ export async function inspectRead(tool: string, path: string, bench: () => Promi
   return { subject: { class: 'read', tool, target: await targetOf(path, await bench()) } };
 }
 
-/** A tool acts on the path that the gate judged, and never resolves its argument a second time. */
+/** Returns the path that the gate judged. A tool acts on this path, and never resolves its argument a second time. */
 export function judgedPath({ action }: ToolRun): string {
   if (action.target === null) throw new Error('A file tool ran without a target.');
   return action.target;
 }
 
-/** For a path that is handed to a program, which would follow a link that has appeared since the verdict. */
+/** Use this before passing the path to a program, which would follow a link that has appeared since the verdict. */
 export async function confirmedPath(run: ToolRun): Promise<string> {
   const path = judgedPath(run);
   if ((await run.bench.files.resolve(path)) === path) return path;
   throw new Failure('file_refused', `${path} leads to another place than when the call was checked. Make it again.`);
 }
 
-/** The verdict on a folder does not cover a path below it that has a rule of its own. */
+/**
+ * Returns a test of whether the call may read a path. The verdict on a folder does not cover a path with its own rule.
+ */
 export function coverOf({ action, policy }: ToolRun): (path: string) => boolean {
   const inForce = policy();
   if (!inForce.rules.some(({ kind, effect }) => kind === 'path' && effect !== 'allow')) return () => true;

@@ -8,17 +8,19 @@ import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Handovers } from '../handovers.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 
-/** A sandbox whose copies are up to date. It is all that a tool can reach. */
+/**
+ * Everything that a tool can reach: a running sandbox whose copies are up to date, and the task's services around it.
+ */
 export interface Workbench {
   sandbox: Sandbox;
   files: FileService;
   cwd: string;
   handovers: Pick<Handovers, 'offer'>;
   jobs: Jobs;
-  /** To be held while something runs that may change the copies. */
+  /** Hold the result while something runs that may change the copies. */
   working(): Disposable;
   watchNetwork(): NetworkWatch;
-  /** Brings changes to the host, and returns what went wrong with that. */
+  /** Brings the sandbox's changes to the host, and returns warnings about any that could not be collected. */
   collect(): Promise<string[]>;
 }
 
@@ -27,7 +29,7 @@ export interface ToolRun {
   bench: Workbench;
   signal: AbortSignal;
   policy(): Policy;
-  /** Takes a function, since most of a flood of output is never shown. */
+  /** Reports that there is new output. It takes a function, since most of a flood of output is never shown. */
   onOutput(current: () => string): void;
 }
 
@@ -40,7 +42,7 @@ export interface ToolTerms<Args> {
   name: string;
   description: string;
   parameters: z.ZodType<Args>;
-  /** What the gate must know. It has no effect, and asks for the sandbox only if it needs it. */
+  /** Gathers what the gate needs to judge a call. It has no side effects, and opens the sandbox only if it must. */
   inspect(args: Args, bench: () => Promise<Workbench>): Promise<Facts>;
 }
 
@@ -48,14 +50,14 @@ export interface SandboxTool<Args = unknown> extends ToolTerms<Args> {
   run(args: Args, run: ToolRun): Promise<Outcome>;
 }
 
-/** A tool that the engine carries out by itself, so that it needs no sandbox to be running. */
+/** A tool that the engine answers by itself, so that it needs no running sandbox. */
 export interface EngineTool<Args = unknown> extends ToolTerms<Args> {
   answer(args: Args, run: Omit<ToolRun, 'bench'>): Promise<Outcome>;
 }
 
 export type Tool = SandboxTool | EngineTool;
 
-/** Half a surrogate pair has no UTF-8, so what ran would differ from what was shown. */
+/** Half a surrogate pair cannot be encoded as UTF-8, so what ran would differ from what was shown. */
 export const Text = z.string().refine((text) => text.isWellFormed(), 'holds a broken Unicode character');
 
 export const Line = Text.min(1).refine((text) => !text.includes('\0'), 'holds a NUL character');

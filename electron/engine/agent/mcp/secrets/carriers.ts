@@ -8,19 +8,22 @@ import type { Command } from './find.ts';
 import { commandToLaunch, standInsOf } from './launch.ts';
 import type { Plan } from './plan.ts';
 
-/** A route whose secret is stored, and which has no row yet. */
+/** A route whose secret is in the keychain, but which has no database row yet. */
 export interface NewCarrier {
   id: string;
   upstream: string;
   readOnly: boolean;
 }
 
-/** The routes that carry the secrets of MCP servers. Each belongs to one revision of a definition, and goes with it. */
+/**
+ * Manages the routes that keep MCP servers' secrets out of the sandbox: the server gets a stand-in, and the route swaps
+ * in the real secret. Each route belongs to one revision of a definition, and is deleted with it.
+ */
 export class Carriers {
   readonly #db: Database;
   readonly #secrets: Secrets;
   readonly #routes: Routes;
-  /** The routes whose secrets are stored, and may have lost or never got their rows. */
+  /** The ids of routes that have a secret in the keychain, but may have no database row. */
   readonly #doubtful = new Set<string>();
 
   constructor(db: Database, secrets: Secrets, gate: Gate) {
@@ -29,7 +32,7 @@ export class Carriers {
     this.#routes = new Routes({ db, secrets, gate });
   }
 
-  /** Fails if the user has named a route that does not exist. */
+  /** Throws if the user has named a route that does not exist. */
   check(plan: Plan | null): void {
     for (const secret of plan?.secrets ?? []) {
       const wanted = secret.fate === 'route' ? secret.route : undefined;
@@ -38,7 +41,7 @@ export class Carriers {
     }
   }
 
-  /** The part that waits for the keychain. */
+  /** Stores the routes' secrets. This waits for the keychain, so it must happen before the transaction. */
   async prepare(plan: Plan | null): Promise<NewCarrier[]> {
     const prepared: NewCarrier[] = [];
     for (const [upstream, standIns] of plan ? standInsOf(plan) : []) {
@@ -50,19 +53,21 @@ export class Carriers {
     return prepared;
   }
 
-  /** A server's route to an upstream stays read-only however it is made anew, until the user makes it writable. */
+  /** A recreated route to an upstream stays read-only, until the user makes it writable. */
   #wasReadOnly(upstream: string): boolean {
     const sql = `SELECT detail ->> '$.readOnly' AS readOnly FROM audit WHERE event = 'route'
       AND detail ->> '$.upstream' = ? AND detail ->> '$.auth.kind' = 'stand-in' ORDER BY seq DESC LIMIT 1`;
     return this.#db.get<{ readOnly: number }>(sql, upstream)?.readOnly === 1;
   }
 
-  /** Call it in the transaction that stores the server. */
+  /** Call this in the transaction that stores the server. */
   add(prepared: readonly NewCarrier[], server: { name: string; revision: string }, actor: string): void {
     for (const route of prepared) this.#routes.addForServer(route, server, actor);
   }
 
-  /** Call it in the transaction that changes servers. It ends the routes of those that are gone, hidden or turned off. */
+  /**
+   * Ends the routes of servers that are gone, hidden or turned off. Call this in the transaction that changes servers.
+   */
   settle(actor: string): void {
     const sql =
       'SELECT DISTINCT revision FROM routes WHERE revision NOT IN (SELECT revision FROM mcp_servers) AND revision NOTNULL';
@@ -76,7 +81,7 @@ export class Carriers {
     this.#db.emit({ type: 'routes/updated' });
   }
 
-  /** Forgets the secrets that no route has. */
+  /** Deletes the keychain entries that no route uses. */
   async tidy(): Promise<void> {
     for (const id of this.#doubtful) {
       if (!this.#routes.list().some((route) => route.id === id)) await this.#secrets.set(secretNameOf(id), '');

@@ -4,26 +4,26 @@ import { isMadeOfWords } from '../../../network/words.ts';
 
 export type Command = Extract<ServerDefinition, { type: 'stdio' }>;
 
-/** A variable or an argument. */
+/** One environment variable or argument of a command. */
 export interface Slot {
-  /** The variable, the flag that the argument belongs to, or "argument-N". */
+  /** The variable's name, the flag that the argument belongs to, or "argument-N". */
   name: string;
   text: string;
 }
 
 export interface FoundSecret {
-  /** Of its slot. */
+  /** The name of the field that holds the secret. */
   name: string;
-  /** As it is written there. */
+  /** The secret exactly as it is written in that field. */
   text: string;
-  /** The address that it is part of. */
+  /** The URL that the secret is part of, if any. */
   inside?: { address: URL; part: 'user' | 'query' | 'path' };
 }
 
 export const ADDRESS = /\b[a-z][a-z\d+.-]{0,30}:\/\/[^\s"'<>]+/gi;
 const SECRET_WORD =
   /^(key|pass|pwd|pw|pat|auth|authorization|bearer|credentials?|cookies?|sig)$|(token|secret|password|passwd|passphrase|apikey|accesskey|privatekey)$/;
-/** A name that ends in one of these tells about a secret, and holds none. */
+/** A name that ends in one of these words describes a secret but does not hold one, like TOKEN_FILE. */
 const ABOUT_A_SECRET =
   /^(file|path|dir|url|uri|host|port|id|ids|name|type|mode|method|header|limit|ttl|expiry|timeout|user|username|email|prefix|scopes?|enabled|provider|sha|commit|version|budget|count|length|size|domain|endpoint|region|tenant|model|realm|audience|issuer|format|algorithm)$/;
 const NOT_SECRET = /^(no|disable|skip|use|enable|require|allow|max|public|project|space|sort|partition|primary|cache)$/;
@@ -33,7 +33,7 @@ const NAMED_INSIDE =
   /(?:key|token|secret|password|pwd|authorization|cookie)["']?\s?[=:]\s?["']?(?:(?:bearer|basic|token) +)?([^\s"',;&}]+)|\bbearer +([^\s"',;&}]+)|--?[\w-]{0,40}(?:key|token|secret|password) +["']?([^\s"'-][^\s"']*)/gi;
 const SHORTEST_TOKEN = 16;
 
-/** The small-letter words of a name such as GITLAB_API_URL, --api-key or apiKey. */
+/** Splits a name such as GITLAB_API_URL, --api-key or apiKey into lower-case words. */
 export function wordsIn(name: string): string[] {
   return name
     .replace(/([a-z])([A-Z])/g, '$1 $2')
@@ -58,7 +58,7 @@ function isPath(text: string): boolean {
   return /^(\.{1,2}|~|\$\{workspaceFolder\})(\/|$)/.test(text) || (text.startsWith('/') && isMadeOfWords(text));
 }
 
-/** Short parts in small letters, of which at least two are words, as in n8n-mcp-server. */
+/** A package name has short lower-case parts, of which at least two are words, as in n8n-mcp-server. */
 function isPackageName(text: string): boolean {
   const parts = text.split(/[-/_]/);
   const words = parts.filter((part) => /^[a-z]{3,}$/.test(part) && /[g-z]/.test(part));
@@ -80,7 +80,7 @@ function looksLikeToken(text: string): boolean {
   );
 }
 
-/** The command's own word is one too, since a whole line is sometimes written there. */
+/** The program's name counts as a field too, since users sometimes write a whole command line there. */
 export function slotsOf({ command, args, env }: Command): Slot[] {
   const ofArguments = args.map((text, index): Slot => {
     const [, own] = /^(--?[A-Za-z][\w.-]{0,60}|[A-Z][A-Z\d]*_[A-Z\d_]{0,60})=/.exec(text) ?? [];
@@ -92,14 +92,14 @@ export function slotsOf({ command, args, env }: Command): Slot[] {
   return [{ name: 'command', text: command }, ...ofArguments, ...ofVariables];
 }
 
-/** A slot's text without the name that it begins with. */
+/** Returns a field's text without a leading `name=`. */
 export function valueIn({ name, text }: Slot): string {
   return text.startsWith(`${name}=`) ? text.slice(name.length + 1) : text;
 }
 
 function secretsInAddress(name: string, written: string): FoundSecret[] {
   const address = URL.parse(written);
-  // A password may hold anything, and a list of hosts is no URL. So this part is not left to the parser.
+  // This is not left to the URL parser, since a password may hold any character and a list of hosts is not a valid URL.
   const [, user = '', password] = /^[^/]*\/\/([^:@/]*)(?::([^/]*|[^@]*))?@/.exec(written) ?? [];
   const inUser = password || (user.length >= 8 && !isMadeOfWords(user) ? user : '');
   const inQuery = [...written.matchAll(/[?&;]([^=&;#]+)=([^&;#]+)/g)].flatMap(([, key = '', value = '']) =>
@@ -119,21 +119,21 @@ function secretsInSlot(slot: Slot): FoundSecret[] {
   const inAddresses = (value.match(ADDRESS) ?? []).flatMap((written) => secretsInAddress(name, written));
   const rest = value.replace(ADDRESS, '').trim();
   if (SWITCH.test(rest) || (isPath(rest) && !/\s/.test(rest))) return inAddresses;
-  // A model's tokens are counted, so a small number under such a name is a limit.
+  // A small number under a name like MAX_TOKENS is a limit, not a secret.
   if (/tokens?$/i.test(name) && /^\d{1,7}$/.test(rest)) return inAddresses;
   if (namesSecret(name) || /PRIVATE KEY-----/.test(value)) return [{ name, text: value.replace(SCHEME, '') }];
   const named = [...rest.matchAll(NAMED_INSIDE)]
     .map(([, ...groups]) => groups.find(Boolean) ?? '')
     .filter((text) => !SWITCH.test(text) && !isPath(text) && !text.startsWith('$'));
   const loose = isAboutSecret(name) ? [] : rest.split(/[\s"',;]+/).filter(looksLikeToken);
-  // In NAME=token the token alone is the secret, unless the word only happens to hold such a name.
+  // In NAME=token, only the token is the secret, so the whole word is not reported again.
   const unnamed = loose.filter((word) => !named.some((text) => word.endsWith(text) && /^[\w-]+[=:]/.test(word)));
   return [...inAddresses, ...[...new Set([...named, ...unnamed])].map((text) => ({ name, text }))];
 }
 
 /**
- * By their names and by their looks. In doubt it is a secret, which costs the user one question. `known` are values that
- * were given for a file's variables with the names of secrets.
+ * Finds secrets by their names and their looks. A doubtful value counts as a secret, which costs the user one question.
+ * `known` holds the values given for a config file's variables that are named like secrets.
  */
 export function findSecrets(command: Command, known: readonly string[] = []): FoundSecret[] {
   return slotsOf(command).flatMap((slot) => {

@@ -6,10 +6,12 @@ import type { StandIns } from '../../../network/routes/stand-ins.ts';
 import { ADDRESS, type Command, slotsOf, valueIn } from './find.ts';
 import { outlineSecrets, type Plan, type PlannedSecret } from './plan.ts';
 
-/** Some servers check how a token begins. These beginnings are the same for everyone. */
+/** Some servers check a token's prefix. These prefixes are the same for everyone, so a stand-in can keep them. */
 const PUBLIC_PREFIX = /^(gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk-ant-|sk-|[sr]k_(live|test)_|ntn_|hf_)/;
 
-/** It depends on nothing secret, and is the same at each start. */
+/**
+ * Makes the placeholder that the sandbox gets for a secret. It reveals nothing secret, and is the same at each start.
+ */
 function standInFor({ secrets }: Plan, secret: PlannedSecret): string {
   const [prefix = ''] = PUBLIC_PREFIX.exec(secret.text) ?? [];
   const first = secrets.find(({ text }) => text === secret.text && text !== '') ?? secret;
@@ -24,7 +26,7 @@ function decoded(text: string): string {
   }
 }
 
-/** The name of the header or the parameter that a secret is written after, as in "X-Own: secret" or "?code=secret". */
+/** Returns the header or parameter name that precedes a secret, as in "X-Own: secret" or "?code=secret". */
 function fieldOf({ command }: Plan, { name, text }: PlannedSecret): string | undefined {
   const value =
     slotsOf(command)
@@ -35,7 +37,7 @@ function fieldOf({ command }: Plan, { name, text }: PlannedSecret): string | und
   return /(?:^|[?&{,\s])["']?([\w-]+)["']?\s?[=:]\s?["']?(?:\w+ )?$/.exec(before)?.[1]?.toLowerCase();
 }
 
-/** By upstream, what the server's own routes must keep. */
+/** Returns, for each upstream, the stand-ins that the server's route must replace with real secrets. */
 export function standInsOf(plan: Plan): Map<string, StandIns> {
   const byUpstream = new Map<string, StandIns>();
   for (const each of plan.secrets) {
@@ -54,7 +56,7 @@ export function standInsOf(plan: Plan): Map<string, StandIns> {
   return byUpstream;
 }
 
-/** Why a server with these secrets does not start. Null when it may. */
+/** Returns why a server with these secrets may not start, or null if it may. */
 export function withholding(secrets: readonly ServerSecret[]): string | null {
   const withheld = secrets.filter(({ fate }) => fate === 'withheld');
   return withheld.length > 0 ? withheld.map(secretWords).join(' ') : null;
@@ -65,14 +67,14 @@ function isBelow(written: string, upstream: string): boolean {
   return url !== null && `${url.origin}${url.pathname}/`.startsWith(`${upstream}/`);
 }
 
-/** Whether anything tells the server to call this upstream, and so can be pointed at a route. */
+/** Whether the command names this upstream anywhere. Only then can the server be pointed at a route. */
 export function mentions(command: Command, upstream: string): boolean {
   return slotsOf(command).some(({ text }) => text.match(ADDRESS)?.some((written) => isBelow(written, upstream)));
 }
 
 /**
- * The command as the sandbox gets it: with stand-ins for its secrets, and the addresses of its routes for those of their
- * upstreams. It throws rather than let a secret in. `own` are the server's routes, and `users` the others of its task.
+ * Returns the command as the sandbox gets it: stand-ins replace its secrets, and route addresses replace their
+ * upstreams. It throws rather than let a secret in. `own` are the server's routes, and `users` the task's other routes.
  */
 export function commandToLaunch(plan: Plan, own: readonly Route[], users: readonly Route[]): Command {
   const refusal = withholding(outlineSecrets(plan));
@@ -95,7 +97,7 @@ export function commandToLaunch(plan: Plan, own: readonly Route[], users: readon
     if (here.some(({ fate }) => fate === 'exposed')) return slot.text;
     const [whole] = here.filter(({ text }) => text === valueIn(slot));
     if (whole) return slot.text.slice(0, slot.text.length - whole.text.length) + standInFor(plan, whole);
-    // A short one is replaced only where it was found, since elsewhere it may be an ordinary word.
+    // A short secret is replaced only where it was found, since elsewhere it may be an ordinary word.
     const hidden = longestFirst
       .filter(({ name, text }) => text.length >= 8 || (text !== '' && name === slot.name))
       .reduce((rest, secret) => rest.replaceAll(secret.text, standInFor(plan, secret)), slot.text);

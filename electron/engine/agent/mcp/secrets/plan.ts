@@ -6,7 +6,10 @@ import { ADDRESS, type Command, type FoundSecret, findSecrets, slotsOf, valueIn,
 
 export const NO_CHOICES: SecretChoices = { expose: [], routes: {} };
 
-/** A secret with its fate. `upstream` is for a route of the server's own, and `route` names one of the user's. */
+/**
+ * A secret and how it is handled. `upstream` is set for a route made for the server, and `route` names a route of the
+ * user's.
+ */
 export type PlannedSecret = FoundSecret &
   (
     | { fate: 'route'; upstream: string; route?: undefined }
@@ -16,12 +19,12 @@ export type PlannedSecret = FoundSecret &
   );
 
 export interface Plan {
-  /** With the variables that were added to point a known library at its route. */
+  /** The command, with any variables that were added to point a known library at its route. */
   command: Command;
   secrets: PlannedSecret[];
 }
 
-/** Keys whose makers' libraries take their address from a variable, so that a route works without one being given. */
+/** The libraries for these keys read their URL from a variable, so a route works even if the user gave no URL. */
 const KNOWN_SERVICES: Record<string, [variable: string, address: string]> = {
   OPENAI_API_KEY: ['OPENAI_BASE_URL', 'https://api.openai.com/v1'],
   ANTHROPIC_API_KEY: ['ANTHROPIC_BASE_URL', 'https://api.anthropic.com'],
@@ -30,7 +33,7 @@ const KNOWN_SERVICES: Record<string, [variable: string, address: string]> = {
 const GENERAL =
   /^(api|apikey|url|uri|base|baseurl|host|endpoint|server|service|instance|upstream|address|site|remote|sse|http|streamable|mcp|my|app|key|token|secret|pass|password|pat|auth|authorization|access|personal|bearer|oauth2|header|headers|user|argument|command|\d+)$/;
 const NOT_THE_SERVICE = /proxy|redirect|callback|registry|index|mirror|spec|schema|docs|^--from$|^--package$/i;
-/** Addresses that a server reports to or reads from, and that only get a secret which is named for them. */
+/** A server reports to or reads from such URLs on the side. They get a secret only if it is named after them. */
 const BESIDE_THE_SERVICE = /hook|notif|feed|report|telemetry|sentry|otel|metrics|(^|[-_])logs?[-_]/i;
 const NEVER_SENT = /private|signing|encrypt|jwt|hmac|passphrase|client.?secret|secret.?access.?key/i;
 const NOT_HTTP = /^(db|database|pg\w*|postgres\w*|\w*sql\w*|redis|mongo\w*|smtp|imap|ssh|ldap)$/;
@@ -56,7 +59,10 @@ function servicesIn(command: Command): Service[] {
   );
 }
 
-/** A wrong guess would send a secret to a stranger, so a name that speaks of one service is never paired with another's. */
+/**
+ * Finds the services that a secret may be for. A wrong guess would send the secret to a stranger, so a secret named
+ * after one service is never paired with another.
+ */
 function servicesFor(secret: FoundSecret, services: readonly Service[], isAlone: boolean): Service[] {
   const words = ownWords(secret.name);
   const kinship = ({ name, address }: Service): number =>
@@ -66,13 +72,13 @@ function servicesFor(secret: FoundSecret, services: readonly Service[], isAlone:
   const candidates = services.filter(({ name }) => !BESIDE_THE_SERVICE.test(name));
   if (words.length === 0) return candidates;
   const mayBeItsOwn = isAlone && !words.some((word) => NOT_HTTP.test(word));
-  // A bare argument can be any address, such as that of a page to read.
+  // A bare argument can be any URL, such as that of a page to read.
   return mayBeItsOwn
     ? candidates.filter(({ name }) => ownWords(name).length === 0 && !/^(argument-|command$)/.test(name))
     : [];
 }
 
-/** The address up to the first secret in its path. */
+/** Returns the URL up to the first secret in its path. */
 function upstreamOf(address: URL, all: readonly FoundSecret[]): string {
   const parts = address.pathname.split('/');
   const secrets = new Set(all.filter(({ text }) => text !== '').map(({ text }) => text));
@@ -96,7 +102,7 @@ function routeFor(secret: FoundSecret, all: readonly FoundSecret[], services: re
   const isAlone = all.every(({ inside, text }) => inside || text === secret.text);
   const addresses = secret.inside ? [secret.inside] : servicesFor(secret, services, isAlone);
   const upstreams = [...new Set(addresses.map(({ address }) => upstreamOf(address, all).replace(/\/+$/, '')))];
-  // Of a site and the API below it, the site covers both.
+  // If one URL lies below another, the shorter one covers both.
   const [widest, ...others] = upstreams.filter((each) => !upstreams.some((other) => each.startsWith(`${other}/`)));
   if (widest === undefined) return withheld('no variable or argument gives the address of its service');
   if (others.length > 0) return withheld('several addresses could be that of its service');
@@ -124,12 +130,14 @@ function withKnownServices(command: Command, { expose, routes }: SecretChoices):
   return { ...command, env };
 }
 
-/** Decides, without any I/O, what becomes of each secret of a command. */
+/**
+ * Decides, without any I/O, whether each secret of a command goes through a route, enters the sandbox or is withheld.
+ */
 export function planSecrets(given: Command, choices: SecretChoices = NO_CHOICES, known: readonly string[] = []): Plan {
   const command = withKnownServices(given, choices);
   const routes = new Map(Object.entries(choices.routes));
   const found = findSecrets(command, known);
-  // What the user gives a route is a secret, whatever it looks like.
+  // A value that the user gives a route is a secret, whatever it looks like.
   const named = slotsOf(command)
     .filter(({ name }) => routes.has(name) && !found.some((secret) => secret.name === name))
     .map((slot) => ({ name: slot.name, text: valueIn(slot) }));
@@ -139,7 +147,7 @@ export function planSecrets(given: Command, choices: SecretChoices = NO_CHOICES,
     const choice = routes.get(secret.name);
     return choice === undefined ? routeFor(secret, all, services) : chosenRoute(secret, choice);
   });
-  // The same secret in a second place goes the way of the first.
+  // A secret that appears twice uses the route of its other occurrence.
   const shared = secrets.map((secret): PlannedSecret => {
     const twin = secrets.find(({ fate, text, inside }) => fate === 'route' && text === secret.text && !inside);
     return secret.fate === 'withheld' && !secret.inside && twin ? { ...twin, name: secret.name } : secret;
@@ -147,18 +155,18 @@ export function planSecrets(given: Command, choices: SecretChoices = NO_CHOICES,
   return { command, secrets: shared };
 }
 
-/** A choice that names nothing is a slip, and would leave the user believing in it. */
+/** Refuses a choice that names no variable or argument, since the user would wrongly believe that it is in force. */
 export function checkChoices(command: Command | null, { expose, routes }: SecretChoices = NO_CHOICES): void {
   const names = command ? slotsOf(command).map(({ name }) => name) : [];
   const unknown = [...expose, ...Object.keys(routes)].filter((name) => !names.includes(name));
-  // What was typed may be a secret in the wrong place, so only a name is repeated.
+  // The user may have typed a secret in place of a name, so the text is repeated only if it looks like a name.
   const shown = unknown.map((name) => (/^(-{0,2}[a-z-]+\d*|[A-Z][A-Z\d_]*)$/.test(name) ? quote(name) : 'that name'));
   if (unknown.length > 0) throw new Failure('usage', `The server has no variable or argument of ${list(shown)}.`);
   const both = expose.find((name) => Object.hasOwn(routes, name));
   if (both) throw new Failure('usage', `${both} can have a route or enter the sandbox, but not both.`);
 }
 
-/** One entry for each name, with the worst fate of the secrets under it. */
+/** Returns one entry for each name. If any secret under a name is withheld, the entry says so. */
 export function outlineSecrets({ secrets }: Plan): ServerSecret[] {
   return [...Map.groupBy(secrets, ({ name }) => name)].map(([name, group]) => {
     const secret = (group.find(({ fate }) => fate === 'withheld') ?? group[0]) as PlannedSecret;

@@ -42,7 +42,7 @@ function setUp() {
       const [route] = routesOf(db, 'a');
       return requestFor(route, await routes.secretOf(route), { url, headers });
     },
-    /** As the second format stored a command. */
+    /** Stores a command as the second database format did. */
     async plantOld(definition) {
       await secrets.set('mcp/d_old', JSON.stringify({ definition, filled: [] }));
       const outline = { name: 's', remote: false, where: 'server', keys: Object.keys(definition.env) };
