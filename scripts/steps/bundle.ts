@@ -42,6 +42,8 @@ export async function bundleNode(): Promise<string[]> {
     target: 'node20',
     // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
     external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi'],
+    // Its default build is UMD, which loads its parts in a way that esbuild cannot follow.
+    alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
     // What bundled CommonJS packages expect to find.
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",

@@ -1,18 +1,16 @@
 import { CACHED_SHARE } from '../../protocol/usage.ts';
 import { visibleLine } from '../../protocol/visible.ts';
 import { unlessAborted } from '../base/abort.ts';
-import type { AskOptions } from './ask.ts';
 import { limitsOf } from './limits.ts';
 import { Pause } from './pause.ts';
 import { findRepeat, type Repeat, SAME_FAILURES } from './repeats.ts';
-import { stepsInTurn } from './usage.ts';
+import type { Turn } from './runner.ts';
+import type { LoopServices } from './services.ts';
+import { measureTokenCost, stepsInTurn } from './usage.ts';
 
 /** A running step is assumed to cost as much as the most expensive of this many recent requests. */
 const RECENT_STEPS = 32;
 const LONGEST_GIST = 80;
-const COST = 'input + output - ?1 * min(cached, input)';
-
-type AllowanceOptions = Pick<AskOptions, 'task' | 'turn' | 'db' | 'chat' | 'gate' | 'signal'>;
 
 function figure(count: number, noun: string): string {
   return `${Math.round(count).toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
@@ -29,13 +27,17 @@ function pauseFor({ call, count }: Repeat): Pause {
  * turn share one budget, and the counts come from the database, so they survive a restart.
  */
 export class Allowance {
-  readonly #options: AllowanceOptions;
+  readonly #services: LoopServices;
+  readonly #turn: Turn;
+  readonly #signal: AbortSignal;
   readonly #underWay = new Set<Promise<void>>();
   /** Once one agent has been paused, every other agent is paused at its next step. */
   #pause: Pause | null = null;
 
-  constructor(options: AllowanceOptions) {
-    this.#options = options;
+  constructor(services: LoopServices, turn: Turn, signal: AbortSignal) {
+    this.#services = services;
+    this.#turn = turn;
+    this.#signal = signal;
   }
 
   /**
@@ -49,7 +51,7 @@ export class Allowance {
       this.#pause ??= this.#limitReached(0);
       if (this.#pause) throw this.#pause;
       if (this.#underWay.size === 0 || !this.#limitReached(this.#underWay.size)) break;
-      await unlessAborted(Promise.race(this.#underWay), this.#options.signal);
+      await unlessAborted(Promise.race(this.#underWay), this.#signal);
     }
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#underWay.add(promise);
@@ -63,19 +65,18 @@ export class Allowance {
 
   /** Returns a pause if the turn has reached a limit, or would have after `more` further steps. */
   #limitReached(more: number): Pause | null {
-    const { db, task, turn } = this.#options;
+    const { db } = this.#services;
+    const { task, position } = this.#turn;
     const { steps, tokens, defaults = [] } = limitsOf(db, task);
-    if (steps !== null && stepsInTurn(db, this.#options) + more >= steps) {
+    if (steps !== null && stepsInTurn(db, { task, turn: position }) + more >= steps) {
       const whose = defaults.includes('steps') ? 'the default' : 'your';
       return new Pause('step_limit', `The agent has reached ${whose} limit of ${figure(steps, 'step')}`);
     }
     if (tokens === null) return null;
     const isDefault = defaults.includes('tokens');
-    const sql = `SELECT (SELECT total(${COST}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
-      (SELECT coalesce(max(${COST}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS dearest`;
-    const { spent = 0, dearest = 0 } =
-      db.get<{ spent: number; dearest: number }>(sql, isDefault ? 1 - CACHED_SHARE : 0, task, turn, RECENT_STEPS) ?? {};
-    if (spent + more * dearest < tokens) return null;
+    const cachedShare = isDefault ? CACHED_SHARE : 1;
+    const { spent, largestRecent } = measureTokenCost(db, { task, turn: position }, cachedShare, RECENT_STEPS);
+    if (spent + more * largestRecent < tokens) return null;
     const limit = isDefault ? ', counting cached ones as a tenth, and the default limit' : ' and your limit';
     return new Pause(
       'token_limit',
@@ -85,11 +86,12 @@ export class Allowance {
 
   /** A message from the user restarts the count, since the user may have fixed the cause. */
   #repeat(): Repeat | null {
-    const { chat, gate, task, turn } = this.#options;
-    const since = Math.max(turn, chat.lastRequestAt(task));
+    const { chat, gate } = this.#services;
+    const { task, position } = this.#turn;
+    const since = Math.max(position, chat.lastRequestAt(task));
     // This cheap query spares most turns from reading all of their calls at every step.
     if (!gate.actions.hasRepeatedFailures(task, since, SAME_FAILURES)) return null;
     const calls = gate.actions.ofKind(task, 'tool');
-    return findRepeat(calls.filter(({ position, message }) => position > since && message !== null));
+    return findRepeat(calls.filter((call) => call.position > since && call.message !== null));
   }
 }

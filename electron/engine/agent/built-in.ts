@@ -43,15 +43,8 @@ export class BuiltInAgent implements AgentRunner {
   }
 
   async run(turn: Turn, signal: AbortSignal): Promise<void> {
-    const { db, chat, gate, servers } = this.#services;
-    const { task, position, openToolContext, surroundings, onWait, onUsage, onPause } = turn;
-    const running = runTurn({
-      ...{ db, chat, gate, servers, task, signal, surroundings, onWait, onUsage, onPause },
-      turn: position,
-      bench: openToolContext,
-      model: () => this.#resolveModel(turn, signal),
-    });
-    await this.#withAdvice(task, running);
+    const services = { ...this.#services, resolveModel: this.#resolveModel.bind(this) };
+    await this.#withAdvice(turn.task, runTurn(services, turn, signal));
   }
 
   #resolveModel({ task, variables, onWait }: TurnRequest, signal: AbortSignal): Promise<Model> {

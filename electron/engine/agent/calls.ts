@@ -1,10 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import type { StoredMessage } from './chat.ts';
-import type { Call, Part } from './reply.ts';
-
-export function callsOf(content: StoredMessage['content']): Call[] {
-  return Array.isArray(content) ? content.filter((part) => part.type === 'tool-call') : [];
-}
+import { type Call, callsOf, type MessageContent, type Part } from './parts.ts';
 
 /** Hashes a call id to nine letters and digits, the only form that every provider accepts. */
 export function portableId(id: string): string {
@@ -48,7 +43,7 @@ export function mendCalls(parts: readonly Part[], wireIds: ReadonlySet<string>, 
 }
 
 /** Drops a call that a server streamed twice, and gives a fresh id to one whose id is unusable or was used before. */
-export function withSoundCalls(parts: readonly Part[], thread: readonly StoredMessage[]): Part[] {
+export function withSoundCalls(parts: readonly Part[], thread: readonly { content: MessageContent }[]): Part[] {
   const used = new Set(thread.flatMap(({ content }) => callsOf(content).map((call) => call.toolCallId)));
   const seen = new Map<string, Call>();
   return parts.flatMap((part): Part[] => {

@@ -3,11 +3,11 @@ import { type Database, newId } from '../store/database.ts';
 import { nextPosition } from '../store/tables/tasks.ts';
 import { dateNote } from './date.ts';
 import { Draft } from './draft.ts';
-import type { Part } from './reply.ts';
+import type { MessageContent } from './parts.ts';
 
 export interface StoredMessage extends Message {
   /** What the model is sent. It is null for a message that only the user sees. */
-  content: string | Part[] | null;
+  content: MessageContent;
   model: string | null;
 }
 

@@ -1,5 +1,5 @@
-import { callsOf } from './calls.ts';
 import type { StoredMessage } from './chat.ts';
+import { callsOf } from './parts.ts';
 import { clip, tokensIn } from './tokens.ts';
 import type { Step } from './transcript.ts';
 

@@ -4,18 +4,18 @@ import { LIMITS } from '../../protocol/limits.ts';
 import { visibleLine } from '../../protocol/visible.ts';
 import type { StoredAction } from '../gate/actions.ts';
 import { type Executor, type Outcome, Suspension } from '../gate/gate.ts';
-import { type CallOptions, Calls, type Inspected } from './calling.ts';
-import { ServerTools, type ServerToolsOptions } from './mcp/tools.ts';
+import { Calls, type Inspected } from './calling.ts';
+import { ServerTools } from './mcp/tools.ts';
+import type { Call } from './parts.ts';
 import { Pause } from './pause.ts';
-import type { Call } from './reply.ts';
+import type { Turn } from './runner.ts';
+import type { LoopServices } from './services.ts';
 import { declare } from './tools/admit.ts';
 import { OWN_TOOLS } from './tools/all.ts';
 import { boundary } from './tools/capture.ts';
 import { delegate } from './tools/delegate.ts';
-import type { Tool, ToolTerms } from './tools/tool.ts';
+import type { Tool, ToolTerms, Workbench } from './tools/tool.ts';
 import { frontOf } from './waiting.ts';
-
-export type { Inspected };
 
 const TOOLS: readonly ToolTerms<unknown>[] = [...OWN_TOOLS, delegate];
 /** These tools make sense only in Guesthouse's own chat. */
@@ -30,25 +30,32 @@ export interface Agent {
   depth: number;
 }
 
-export interface DispatchOptions extends CallOptions, ServerToolsOptions {
-  /** The position at which the turn began. */
-  turn: number;
-  runSubagent(agent: Agent, prompt: string): Promise<string>;
-}
+/** Runs a subagent to its end, and returns its report. */
+type RunSubagent = (agent: Agent, prompt: string) => Promise<string>;
 
 /**
  * Routes each call of the built-in agent to its tool: one of ours, an MCP server's, or `delegate`. All agents of a turn
  * share one dispatcher, and it runs nothing except through the gate.
  */
 export class Dispatch {
-  readonly #options: DispatchOptions;
+  readonly #services: LoopServices;
+  readonly #turn: Turn;
+  readonly #signal: AbortSignal;
+  readonly #runSubagent: RunSubagent;
   readonly #calls: Calls;
   readonly #served: ServerTools;
 
-  constructor(options: DispatchOptions) {
-    this.#options = options;
-    this.#calls = new Calls(options);
-    this.#served = new ServerTools(options);
+  constructor(services: LoopServices, turn: Turn, signal: AbortSignal, runSubagent: RunSubagent) {
+    this.#services = services;
+    this.#turn = turn;
+    this.#signal = signal;
+    this.#runSubagent = runSubagent;
+    const { chat, gate, servers } = services;
+    const { task } = turn;
+    const bench = (): Promise<Workbench> => turn.openToolContext();
+    const showOutput = (action: string, output: string | null): void => chat.showOutput(task, action, output);
+    this.#calls = new Calls({ task, gate, signal, bench, showOutput });
+    this.#served = new ServerTools({ task, gate, signal, bench, chat, servers });
   }
 
   /** Returns the tools to offer this agent. `context` is the model's context size in tokens. */
@@ -73,7 +80,8 @@ export class Dispatch {
 
   /** Runs an agent's open calls to their ends, in the order in which they were made. */
   async settle(agent: Agent): Promise<void> {
-    const { task, gate } = this.#options;
+    const { gate } = this.#services;
+    const { task } = this.#turn;
     for (;;) {
       const front = frontOf(gate.actions.openCalls(task), agent.id);
       if (front.length === 0) return;
@@ -83,7 +91,7 @@ export class Dispatch {
   }
 
   async #carryOut(agent: Agent, action: StoredAction): Promise<unknown> {
-    const { gate, signal } = this.#options;
+    const { gate } = this.#services;
     const { id, subject } = action;
     // The call ran, but its result could not be saved, as on a full disk. It must not run again.
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
@@ -92,21 +100,23 @@ export class Dispatch {
     const tool = OWN_TOOLS.find(({ name }) => name === action.tool);
     if (tool) return this.#calls.carryOut(id, tool);
     const executor: Executor = { run: (started) => this.#delegate(agent, started) };
-    return action.state === 'running' ? gate.finish(action, executor) : gate.carryOut(id, executor, signal);
+    return action.state === 'running' ? gate.finish(action, executor) : gate.carryOut(id, executor, this.#signal);
   }
 
   #delegationRefusal(agent: Agent): string | null {
-    const { task, turn, gate } = this.#options;
+    const { gate } = this.#services;
+    const { task, position } = this.#turn;
     if (agent.depth >= LIMITS.subagentDepth)
       return `Subagents go only ${LIMITS.subagentDepth} deep. Do this work yourself.`;
-    if (gate.actions.countAdmitted(task, delegate.name, turn) >= LIMITS.subagentsPerTurn) {
+    if (gate.actions.countAdmitted(task, delegate.name, position) >= LIMITS.subagentsPerTurn) {
       return `A turn may have ${LIMITS.subagentsPerTurn} subagents. Do this work yourself.`;
     }
     return null;
   }
 
   async #delegate(parent: Agent, action: StoredAction): Promise<Outcome> {
-    const { task, gate, signal, runSubagent } = this.#options;
+    const { gate } = this.#services;
+    const { task } = this.#turn;
     const { prompt, name } = delegate.parameters.parse(action.arguments);
     // The name starts with a number of ours, so that no subagent can pass for the main agent, the gate or a person.
     const number = gate.actions.countAdmitted(task, delegate.name, 0, action.position);
@@ -116,18 +126,18 @@ export class Dispatch {
       depth: parent.depth + 1,
     };
     try {
-      const report = await runSubagent(agent, prompt);
+      const report = await this.#runSubagent(agent, prompt);
       const cut = report.length > LIMITS.toolResult ? '\n[The rest of the report is left out.]' : '';
       return {
         state: 'done',
         output: report.slice(0, boundary(report, LIMITS.toolResult)) + cut || 'The subagent ended without a report.',
       };
     } catch (error) {
-      if (signal.reason instanceof Suspension) throw signal.reason;
+      if (this.#signal.reason instanceof Suspension) throw this.#signal.reason;
       if (error instanceof Pause) throw error;
       for (const open of gate.actions.open(task))
         if (open.agent === agent.id) gate.abandon(open, 'cancelled', 'Not run: its subagent ended first.');
-      return signal.aborted
+      return this.#signal.aborted
         ? { state: 'stopped', output: 'Stopped before it finished.' }
         : { state: 'failed', output: `The subagent failed: ${messageOf(error)}` };
     }

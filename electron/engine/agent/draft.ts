@@ -1,5 +1,5 @@
 import type { Message } from '../../protocol/task.ts';
-import type { Part } from './reply.ts';
+import type { Part } from './parts.ts';
 
 /** The operations on chat messages that a draft needs. */
 export interface Rows {

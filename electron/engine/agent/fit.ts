@@ -20,7 +20,7 @@ export interface Space {
   /** The size of the instructions and the tools. */
   fixed: number;
   mayCompact: boolean;
-  blind: boolean;
+  omitPictures: boolean;
 }
 
 export interface Fitted {
@@ -41,7 +41,7 @@ export interface Overfull {
 
 /** Fits a conversation into the context window: whole if possible, else compacted, else with its longest texts cut. */
 export function fitToContext(db: Database, steps: readonly Step[], model: Model, space: Space): Fitted | Overfull {
-  const { context, ratio, fixed, mayCompact, blind } = space;
+  const { context, ratio, fixed, mayCompact, omitPictures } = space;
   // Our estimate may be a little high, so a close case is left for the server to decide.
   if (fixed * Math.min(ratio, 1) + LEAST_ROOM > context) {
     const [has, needs] = [context, fixed].map((count) => count.toLocaleString('en'));
@@ -56,7 +56,11 @@ export function fitToContext(db: Database, steps: readonly Step[], model: Model,
   const steadySize = context / (Math.ceil(ratio * 4) / 4);
   let cap = Math.max(LEAST_CAP, Math.floor((steadySize - fixed) / 4));
   const most = Math.max(1, Math.min(MOST_PICTURES, Math.floor(cap / PICTURE_TOKENS)));
-  const pictures = choosePictures(db, steps, model, { most, blind, hasRoom: room * SHARES.full > PICTURE_TOKENS });
+  const pictures = choosePictures(db, steps, model, {
+    most,
+    omitPictures,
+    hasRoom: room * SHARES.full > PICTURE_TOKENS,
+  });
   const view = { model: model.id, pictures, picturesInResults: model.pictures.inResults };
   const render = (): ModelMessage[][] => steps.map((step) => messagesOf(step, { ...view, cap }));
 
@@ -69,7 +73,7 @@ export function fitToContext(db: Database, steps: readonly Step[], model: Model,
     rendered = render();
   }
 
-  const messages = model.lessons.alternate ? alternating(rendered.flat()) : rendered.flat();
+  const messages = model.lessons.alternateRoles ? alternating(rendered.flat()) : rendered.flat();
   const unanswered = steps.slice(steps.findLastIndex(({ role }) => role === 'assistant') + 1);
   const texts = unanswered.filter(({ role }) => role === 'user').map(({ content }) => String(content));
   return {

@@ -1,4 +1,5 @@
 import type { Held } from '../../protocol/changes.ts';
+import { hasFullAccess } from '../../protocol/isolation.ts';
 import type { Policy } from '../gate/subject.ts';
 import { briefing } from '../gate/verdict/briefing.ts';
 import { computerOf } from './computer.ts';
@@ -66,7 +67,7 @@ export function instructions(policy: Policy, surroundings: Surroundings, isSubag
   return [
     `You are the agent of Guesthouse. You work for the user in ${computerOf(policy)} ` +
       'A connection to a new host waits while the user is asked, so just try it.' +
-      (policy.isolation === 'none' ? '' : ' Other protocols, ping and DNS do not work.'),
+      (hasFullAccess(policy.isolation) ? '' : ' Other protocols, ping and DNS do not work.'),
     folders.length > 0
       ? `It holds copies of the user's folders:\n${folders.join('\n')}`
       : 'No folder is connected. What you make reaches the user only through offer_file.',

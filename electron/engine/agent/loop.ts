@@ -3,37 +3,23 @@ import { MAIN_AGENT } from '../../protocol/task.ts';
 import { routeBriefing } from '../network/routes/guest.ts';
 import { routesOf } from '../network/routes/table.ts';
 import { Allowance } from './allowance.ts';
-import { Asking, type AskOptions, type Frame } from './ask.ts';
-import { callsOf, withSoundCalls } from './calls.ts';
+import { Asking, type Frame } from './ask.ts';
+import type { Inspected } from './calling.ts';
+import { withSoundCalls } from './calls.ts';
 import { fitted } from './conventions.ts';
-import { type Agent, Dispatch, type DispatchOptions, type Inspected } from './dispatch.ts';
-import { instructions, type Surroundings } from './instructions.ts';
+import { type Agent, Dispatch } from './dispatch.ts';
+import { instructions } from './instructions.ts';
 import type { Model } from './models.ts';
+import { callsOf, type Part } from './parts.ts';
 import { endDelegations, Pause } from './pause.ts';
 import { PinnedInstructions } from './pinned.ts';
-import type { Part, Reply } from './reply.ts';
+import type { Reply } from './reply.ts';
+import type { Turn } from './runner.ts';
+import type { LoopServices } from './services.ts';
 import { recordUsage } from './usage.ts';
 
-export interface TurnOptions extends Omit<DispatchOptions, 'runSubagent' | 'showOutput'>, AskOptions {
-  surroundings(): Surroundings;
-  /** A reply has been counted. */
-  onUsage(): void;
-  /** A subagent has been paused, and the turn ends once all have. */
-  onPause(agent: string): void;
-}
-
-async function frameOf(turn: TurnOptions, dispatch: Dispatch, agent: Agent, model: Model): Promise<Frame> {
-  const whole = turn.surroundings();
-  return {
-    instructions:
-      instructions(turn.gate.policy(turn.task), { ...whole, ...fitted(whole, model.size) }, agent.depth > 0) +
-      routeBriefing(routesOf(turn.db, turn.task)),
-    tools: await dispatch.declarations(agent, model.size),
-  };
-}
-
-/** What the user has to be told of a reply that ends the turn. */
-function remarkOn({ ending, parts }: Reply): string | null {
+/** Returns a notice for the user if the reply that ends the turn was cut short or is empty. */
+function describeOddEnding({ ending, parts }: Reply): string | null {
   if (ending === 'length') return 'The model reached its limit on length. Send a message to let it go on.';
   if (ending === 'filter') return "The provider's content filter ended the reply.";
   return parts.some((part) => part.type === 'text' && part.text.trim())
@@ -41,76 +27,111 @@ function remarkOn({ ending, parts }: Reply): string | null {
     : 'The model ended its turn without a word.';
 }
 
-/** Asks the model once and saves its reply together with the calls in it. True when there were any. */
-async function step(turn: TurnOptions, dispatch: Dispatch, agent: Agent, pinned: PinnedInstructions): Promise<boolean> {
-  const { task, db, chat, signal } = turn;
-  const answer = await new Asking(turn, agent.id, pinned, (model) => frameOf(turn, dispatch, agent, model)).answer();
-  const { reply, draft, thread } = answer;
-  const spender = { task, turn: turn.turn, agent: agent.id };
-  try {
-    const parts: Part[] = [];
-    const calls: Inspected[] = [];
-    for (const part of withSoundCalls(reply.parts, thread)) {
-      const call = part.type === 'tool-call' ? await dispatch.inspect(part, calls.length) : null;
-      if (call) calls.push(call);
-      parts.push(call ? ({ ...part, toolName: call.tool, input: call.arguments } as Part) : part);
+/** The agent loop for one turn: ask the model, run the calls in its reply, and repeat. Subagents run the same loop. */
+class AgentLoop {
+  readonly #services: LoopServices;
+  readonly #turn: Turn;
+  readonly #signal: AbortSignal;
+  readonly #budget: Allowance;
+  readonly #dispatcher: Dispatch;
+
+  constructor(services: LoopServices, turn: Turn, signal: AbortSignal) {
+    this.#services = services;
+    this.#turn = turn;
+    this.#signal = signal;
+    this.#budget = new Allowance(services, turn, signal);
+    this.#dispatcher = new Dispatch(services, turn, signal, (agent, prompt) => this.#runSubagent(agent, prompt));
+  }
+
+  /** All of an agent's state is in the database, so this both starts an agent and resumes it after a restart. */
+  async runAgent(agent: Agent): Promise<void> {
+    const pinned = new PinnedInstructions();
+    for (;;) {
+      await this.#dispatcher.settle(agent);
+      this.#signal.throwIfAborted();
+      const hasCalls = await this.#budget.spend(() => this.#step(agent, pinned));
+      if (!hasCalls && !(agent.id === MAIN_AGENT && this.#services.chat.hasQueued(this.#turn.task))) return;
     }
-    signal.throwIfAborted();
-    db.transaction(() => {
-      const message = draft.finish(parts);
-      recordUsage(db, spender, answer, message);
-      for (const call of calls) dispatch.propose(agent, message, call);
-      const remark = calls.length === 0 && agent.depth === 0 && remarkOn(reply);
-      if (remark) chat.addNotice(task, 'notice', remark);
+  }
+
+  /** Gets one reply, and saves it in one transaction with the calls that it proposes. Returns whether it has any. */
+  async #step(agent: Agent, pinned: PinnedInstructions): Promise<boolean> {
+    const { db, chat } = this.#services;
+    const { task, position } = this.#turn;
+    const requester = new Asking(this.#services, this.#turn, this.#signal, {
+      id: agent.id,
+      pinned,
+      buildPreamble: (model) => this.#buildPreamble(agent, model),
     });
-    return calls.length > 0;
-  } catch (error) {
-    if (agent.depth > 0) draft.discard();
-    else draft.cutOff();
-    recordUsage(db, spender, answer, null);
-    throw error;
-  } finally {
-    turn.onUsage();
-  }
-}
-
-/** All of an agent's state is in the database, so this both starts one and takes one up after a restart. */
-async function runAgent(turn: TurnOptions, dispatch: Dispatch, allowance: Allowance, agent: Agent): Promise<void> {
-  const { task, chat, signal } = turn;
-  const pinned = new PinnedInstructions();
-  for (;;) {
-    await dispatch.settle(agent);
-    signal.throwIfAborted();
-    const called = await allowance.spend(() => step(turn, dispatch, agent, pinned));
-    if (!called && !(agent.id === MAIN_AGENT && chat.hasQueued(task))) return;
-  }
-}
-
-/** Rejects with a `Pause` at a limit. */
-export async function runTurn(turn: TurnOptions): Promise<void> {
-  const { task, chat, gate } = turn;
-  // A user who answers a pause with a message wants that read first, and not the subagents taken up again.
-  await endDelegations(gate, chat, task, chat.lastRequestAt(task));
-  const allowance = new Allowance(turn);
-  const reportOf = (agent: Agent): string | null => {
-    const last = chat.thread(task, agent.id).at(-1);
-    return last?.role === 'assistant' && callsOf(last.content).length === 0 ? last.text : null;
-  };
-  const dispatch: Dispatch = new Dispatch({
-    ...turn,
-    showOutput: (id, output) => chat.showOutput(task, id, output),
-    async runSubagent(agent, prompt) {
-      if (chat.thread(task, agent.id).length === 0) chat.addPrompt(task, agent.id, prompt, 'complete');
-      try {
-        if (reportOf(agent) === null) await runAgent(turn, dispatch, allowance, agent);
-      } catch (error) {
-        if (error instanceof Pause) turn.onPause(agent.id);
-        if (error instanceof Failure && error.code === 'reply_too_large')
-          chat.addNotice(task, 'notice', `The work of ${agent.name} has ended. ${error.message}`);
-        throw error;
+    const answer = await requester.answer();
+    const { reply, draft, thread } = answer;
+    const owner = { task, turn: position, agent: agent.id };
+    try {
+      const parts: Part[] = [];
+      const calls: Inspected[] = [];
+      for (const part of withSoundCalls(reply.parts, thread)) {
+        const call = part.type === 'tool-call' ? await this.#dispatcher.inspect(part, calls.length) : null;
+        if (call) calls.push(call);
+        parts.push(call ? ({ ...part, toolName: call.tool, input: call.arguments } as Part) : part);
       }
-      return reportOf(agent) ?? '';
-    },
-  });
-  return runAgent(turn, dispatch, allowance, { id: MAIN_AGENT, name: MAIN_AGENT, depth: 0 });
+      this.#signal.throwIfAborted();
+      db.transaction(() => {
+        const message = draft.finish(parts);
+        recordUsage(db, owner, answer, message);
+        for (const call of calls) this.#dispatcher.propose(agent, message, call);
+        const notice = calls.length === 0 && agent.depth === 0 && describeOddEnding(reply);
+        if (notice) chat.addNotice(task, 'notice', notice);
+      });
+      return calls.length > 0;
+    } catch (error) {
+      if (agent.depth > 0) draft.discard();
+      else draft.cutOff();
+      recordUsage(db, owner, answer, null);
+      throw error;
+    } finally {
+      this.#turn.onUsage();
+    }
+  }
+
+  async #buildPreamble(agent: Agent, model: Model): Promise<Frame> {
+    const { db, gate } = this.#services;
+    const { task } = this.#turn;
+    const whole = this.#turn.surroundings();
+    return {
+      instructions:
+        instructions(gate.policy(task), { ...whole, ...fitted(whole, model.size) }, agent.depth > 0) +
+        routeBriefing(routesOf(db, task)),
+      tools: await this.#dispatcher.declarations(agent, model.size),
+    };
+  }
+
+  /** Starts or resumes a subagent, and returns its report. */
+  async #runSubagent(agent: Agent, prompt: string): Promise<string> {
+    const { chat } = this.#services;
+    const { task } = this.#turn;
+    if (chat.thread(task, agent.id).length === 0) chat.addPrompt(task, agent.id, prompt, 'complete');
+    try {
+      if (this.#findReport(agent) === null) await this.runAgent(agent);
+    } catch (error) {
+      if (error instanceof Pause) this.#turn.onPause(agent.id);
+      if (error instanceof Failure && error.code === 'reply_too_large')
+        chat.addNotice(task, 'notice', `The work of ${agent.name} has ended. ${error.message}`);
+      throw error;
+    }
+    return this.#findReport(agent) ?? '';
+  }
+
+  /** A subagent's report is its last message, if that is a reply without calls. */
+  #findReport(agent: Agent): string | null {
+    const last = this.#services.chat.thread(this.#turn.task, agent.id).at(-1);
+    return last?.role === 'assistant' && callsOf(last.content).length === 0 ? last.text : null;
+  }
+}
+
+/** Runs the main agent until it replies without a call. Rejects with a `TurnPause` at a limit. */
+export async function runTurn(services: LoopServices, turn: Turn, signal: AbortSignal): Promise<void> {
+  const { chat, gate } = services;
+  // A user who answers a pause with a message wants the message read first, so the paused subagents are not resumed.
+  await endDelegations(gate, chat, turn.task, chat.lastRequestAt(turn.task));
+  await new AgentLoop(services, turn, signal).runAgent({ id: MAIN_AGENT, name: MAIN_AGENT, depth: 0 });
 }

@@ -32,8 +32,11 @@ const TEST_DEADLINE_MS = 120_000;
 /** What a server's refusals have shown about a model. It is cheap to learn again, so it is kept only in memory. */
 export interface Lessons {
   usedAt?: number;
-  plain?: boolean;
-  alternate?: boolean;
+  /** The server refuses some optional request field. */
+  omitOptions?: boolean;
+  /** The server requires the user and the model to alternate. */
+  alternateRoles?: boolean;
+  /** The context size in tokens. */
   context?: number;
 }
 
@@ -199,7 +202,7 @@ export class Models {
     const deadline = AbortSignal.timeout(TEST_DEADLINE_MS);
     const signal = AbortSignal.any([caller, answered.signal, deadline]);
     const endpoint = await this.#endpoint(params, variables);
-    const connecting = { name, endpoint, plain: true, signal, progress: () => {} };
+    const connecting = { name, endpoint, omitOptions: true, signal, progress: () => {} };
     let connection: Connection | undefined;
     try {
       connection = await this.#addresses.entry(params.provider).connect(connecting);
@@ -250,7 +253,7 @@ export class Models {
     this.#lessons.set(`${endpoint.url} ${id}`, lessons);
     const connection = await this.#addresses
       .entry(provider)
-      .connect({ ...waiting, name, endpoint, plain: !!lessons.plain });
+      .connect({ ...waiting, name, endpoint, omitOptions: !!lessons.omitOptions });
     const known = [connection.context, this.#contexts()[id]].filter((size) => typeof size === 'number');
     if (lessons.context) known.push(lessons.context);
     const assumed = known.length === 0;

@@ -6,7 +6,7 @@ export const LARGEST_PICTURE = 3_500_000;
 
 const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');
 
-function jpegSides(bytes: Buffer): number[] | null {
+export function jpegSides(bytes: Buffer): number[] | null {
   for (let at = 2; at + 9 <= bytes.length && bytes[at] === 0xff; at += 2 + bytes.readUInt16BE(at + 2)) {
     // These markers start a baseline, an extended and a progressive frame.
     if ([0xc0, 0xc1, 0xc2].includes(bytes[at + 1] ?? 0))

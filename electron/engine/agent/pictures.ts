@@ -1,18 +1,12 @@
 import type { Database } from '../store/database.ts';
 import { countPictures, picturesOf } from '../store/tables/pictures.ts';
 import type { Model } from './models.ts';
-import type { Step } from './transcript.ts';
+import type { Shown, Step } from './transcript.ts';
 
 export const MOST_PICTURES = 6;
 /** In Base64 these are 5 MB and 16 MB. Anthropic takes no larger picture, and Google no request over 20 MB. */
 const LARGEST = 3_750_000;
 const LARGEST_TOGETHER = 12_000_000;
-
-/** The pictures that are sent with a message or a result, and a note for each reason why others are left out. */
-export interface Shown {
-  files: { type: 'file'; mediaType: string; data: { type: 'data'; data: Uint8Array } }[];
-  notes: string[];
-}
 
 function note(why: string): string {
   return `[Guesthouse] A picture is left out here: ${why}.`;
@@ -33,7 +27,7 @@ export function choosePictures(
   db: Database,
   steps: readonly Step[],
   model: Model,
-  { most, blind, hasRoom }: { most: number; blind: boolean; hasRoom: boolean },
+  { most, omitPictures, hasRoom }: { most: number; omitPictures: boolean; hasRoom: boolean },
 ): Map<string, Shown> {
   const owners = steps
     .flatMap(({ id, position, results }) => [id, ...results.map((result) => result.id)].map((id) => ({ id, position })))
@@ -57,7 +51,7 @@ export function choosePictures(
   for (const { id, position } of owners.toReversed()) {
     const [files, notes]: [Shown['files'], Set<string>] = [[], new Set()];
     const old = note('only the latest few are kept in view');
-    if (blind || position <= (refusedUpTo ?? -1)) notes.add(REFUSED);
+    if (omitPictures || position <= (refusedUpTo ?? -1)) notes.add(REFUSED);
     else if (!hasRoom) notes.add(note('your context is too small for it'));
     else if (places <= 0) notes.add(old);
     else {

@@ -1,14 +1,8 @@
-import {
-  type AssistantContent,
-  type ContentPart,
-  type ModelMessage,
-  streamText,
-  type ToolSet,
-  wrapLanguageModel,
-} from 'ai';
+import { type ContentPart, type ModelMessage, streamText, type ToolSet, wrapLanguageModel } from 'ai';
 import { modelName } from '../../protocol/models.ts';
 import { mendCalls, wireIdsIn } from './calls.ts';
 import { gathering, type StreamPart } from './gather.ts';
+import type { Part } from './parts.ts';
 import { STALL_MS } from './providers/http.ts';
 import type { Connection, Prompt } from './providers/provider.ts';
 import { brokenOff, cutOff, explain } from './providers/trouble.ts';
@@ -16,10 +10,7 @@ import { brokenOff, cutOff, explain } from './providers/trouble.ts';
 /** A reply's deadline, as a multiple of the stall timeout. That is an hour, or half a day for a local model. */
 const STALLS_PER_REPLY = 12.4;
 
-export type Part = Extract<Exclude<AssistantContent, string>[number], { type: 'text' | 'reasoning' | 'tool-call' }>;
-export type Call = Extract<Part, { type: 'tool-call' }>;
-
-export interface Tokens {
+interface Tokens {
   input: number;
   cached: number;
   output: number;

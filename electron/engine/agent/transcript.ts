@@ -1,9 +1,8 @@
 import type { ModelMessage, TextPart, ToolResultPart } from 'ai';
 import type { StoredAction } from '../gate/actions.ts';
-import { callsOf, portableId } from './calls.ts';
+import { portableId } from './calls.ts';
 import type { StoredMessage } from './chat.ts';
-import type { Shown } from './pictures.ts';
-import type { Part } from './reply.ts';
+import { callsOf, type Part } from './parts.ts';
 import { clip, fairShare, tokensIn } from './tokens.ts';
 
 const LEAST_RESULT = 40;
@@ -11,6 +10,12 @@ const LEAST_RESULT = 40;
 /** A message together with the results of its calls. A conversation can be cut between any two steps. */
 export interface Step extends StoredMessage {
   results: Pick<StoredAction, 'id' | 'state' | 'output'>[];
+}
+
+/** The pictures that are sent with a message or a result, and a note for each reason why others are left out. */
+export interface Shown {
+  files: { type: 'file'; mediaType: string; data: { type: 'data'; data: Uint8Array } }[];
+  notes: string[];
 }
 
 /** How to render a conversation for one model. */

@@ -20,6 +20,11 @@ export interface Spender {
   agent: string;
 }
 
+interface TokenCost {
+  spent: number;
+  largestRecent: number;
+}
+
 /**
  * Records one request. `message` is null for a summary, and `estimatedTokens` stands in if the server gave no counts.
  */
@@ -65,4 +70,21 @@ export function ratioFor(db: Database, { task, agent }: Spender, model: string):
 export function stepsInTurn(db: Database, { task, turn }: Omit<Spender, 'agent'>): number {
   const sql = 'SELECT count(message) AS steps FROM usage WHERE task = ? AND turn = ?';
   return db.get<{ steps: number }>(sql, task, turn)?.steps ?? 0;
+}
+
+/**
+ * Returns the tokens that a turn has used, and the most that any of the task's `recent` latest requests used. A cached
+ * token counts as `cachedShare` of a token.
+ */
+export function measureTokenCost(
+  db: Database,
+  { task, turn }: Omit<Spender, 'agent'>,
+  cachedShare: number,
+  recent: number,
+): TokenCost {
+  // A server may report more cached tokens than input tokens.
+  const cost = 'input + output - ?1 * min(cached, input)';
+  const sql = `SELECT (SELECT total(${cost}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
+    (SELECT coalesce(max(${cost}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS largestRecent`;
+  return db.get<TokenCost>(sql, 1 - cachedShare, task, turn, recent) ?? { spent: 0, largestRecent: 0 };
 }

@@ -3,7 +3,8 @@ import { createReadStream } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
-import { causeOf, type Hub, type HubFile, Interruption } from './hub.ts';
+import { describeRootCause } from '../providers/trouble.ts';
+import { type Hub, type HubFile, Interruption } from './hub.ts';
 
 /** The download gives up after this many attempts in a row that bring no new byte. */
 const MOST_ATTEMPTS = 4;
@@ -41,7 +42,9 @@ async function append(part: FileHandle, from: number, { hub, source, bytes, sign
     throw new Error('the file ended early');
   } catch (error) {
     if (error instanceof Failure || (error as NodeJS.ErrnoException).syscall) throw error;
-    throw new Interruption(`The download broke off (${causeOf(error)}). What has arrived is kept: resume it to go on.`);
+    throw new Interruption(
+      `The download broke off (${describeRootCause(error)}). What has arrived is kept: resume it to go on.`,
+    );
   } finally {
     clearTimeout(timer);
     stalled.abort();

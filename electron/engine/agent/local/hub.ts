@@ -1,5 +1,6 @@
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure } from '../../../protocol/failure.ts';
 import { checkProxyFor } from '../../network/environment.ts';
+import { describeRootCause } from '../providers/trouble.ts';
 
 const USUAL_ENDPOINT = 'https://huggingface.co';
 const MOST_REDIRECTS = 10;
@@ -37,13 +38,8 @@ export function parseSource(text: string): string {
   return source;
 }
 
-export function causeOf(error: unknown): string {
-  const cause = error instanceof Error ? error.cause : null;
-  return cause ? causeOf(cause) : messageOf(error) || String((error as { code?: string }).code);
-}
-
 function unreachable(url: URL, error: unknown): Failure {
-  const cause = causeOf(error);
+  const cause = describeRootCause(error);
   if (!/certificate/i.test(cause))
     return new Interruption(`${url.host} could not be reached (${cause}). Check the connection, then try again.`);
   return new Failure(

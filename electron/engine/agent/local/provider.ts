@@ -14,7 +14,7 @@ export function localProvider(local: Local): ProviderEntry {
         .list()
         .filter(({ state }) => state === 'ready')
         .map(({ name }) => ({ name, context: null })),
-    async connect({ name, plain, signal, progress }) {
+    async connect({ name, omitOptions, signal, progress }) {
       const { url, fetch, context } = await local.open(name, signal, () => progress('Loading the model'));
       return {
         url: 'this computer',
@@ -23,7 +23,7 @@ export function localProvider(local: Local): ProviderEntry {
           name: 'local',
           baseURL: url,
           fetch: async (input, init) => boundedReply(await fetch(input, init), SILENCE_MS),
-          includeUsage: !plain,
+          includeUsage: !omitOptions,
           transformRequestBody: withLooseTools,
         })(name),
         context,

@@ -24,6 +24,15 @@ test('says where a file is wrong without quoting it', () => {
   expect(() => readServers('{"theme": "dark"}')).toThrow('names no MCP servers');
 });
 
+test('a file that is empty, cut short or nested without end is refused as a whole', () => {
+  for (const text of ['', '{"a": {"command": "x"}', '{"a": {"command": "x"}} /* open', '['.repeat(100_000)])
+    expect(() => readServers(text)).toThrow('This is not valid JSON');
+});
+
+test('a key named __proto__ gives a server no fields', () => {
+  expect(readServers('{"servers": {"a": {"__proto__": {"command": "x"}}}}')).toMatchObject([{ sealed: null }]);
+});
+
 test('fills variables only from the values that it is given, and shows none of them', () => {
   const server = { url: 'https://a.test/${env:PATH}?v=${V:-2}', headers: { Authorization: 'Bearer ${input:api-key}' } };
   expect(one(server)).toMatchObject({ variables: ['PATH', 'api-key'], sealed: null });

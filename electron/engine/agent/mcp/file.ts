@@ -1,5 +1,6 @@
+import { getNodeValue, type ParseError, parseTree } from 'jsonc-parser';
 import * as z from 'zod';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure } from '../../../protocol/failure.ts';
 import { type Candidate, MCP_LIMITS, type SecretChoices, ServerDefinition } from '../../../protocol/mcp.ts';
 import { list, quote } from '../../gate/verdict/wording.ts';
 import { HOME } from '../../sandbox/sandbox.ts';
@@ -13,9 +14,6 @@ import { namesSecret } from './secrets/find.ts';
 export const WORKSPACE = '${workspaceFolder}';
 
 const VARIABLE = /\$\{(?:env:|input:)?([\w.-]{1,100})(?::-([^}]{0,2000}))?\}/g;
-const STRING = String.raw`"(?:[^"\\\n]|\\.)*"?`;
-const COMMENT = new RegExp(String.raw`(${STRING})|//.*|/\*[^]*?(?:\*/|$)`, 'g');
-const LAST_COMMA = new RegExp(String.raw`(${STRING})|,(?=\s*[}\]])`, 'g');
 
 const Values = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String)).default({});
 const Written = z.object({
@@ -43,19 +41,22 @@ export interface Entry extends Candidate {
 
 /** JSON as editors write it, with comments and trailing commas. */
 function parseLoosely(text: string): unknown {
-  const blank = (match: string, string: string | undefined): string => string ?? match.replace(/[^\n]/g, ' ');
+  const json = text.replace(/^\ufeff/, '');
+  const errors: ParseError[] = [];
   try {
-    return JSON.parse(
-      text
-        .replace(/^\ufeff/, '')
-        .replace(COMMENT, blank)
-        .replace(LAST_COMMA, blank),
-    );
-  } catch (error) {
-    // The parser's own message would quote the file.
-    const place = /\(line \d+ column \d+\)/.exec(messageOf(error))?.[0];
-    throw new Failure('usage', `This is not valid JSON${place ? ` ${place}` : ''}.`);
+    // Unlike the library's `parse`, this keeps a key "__proto__" from setting an object's prototype.
+    const tree = parseTree(json, errors, { allowTrailingComma: true });
+    if (tree && errors.length === 0) return getNodeValue(tree);
+  } catch {
+    // The parser is recursive, so very deep nesting overflows the stack.
+    throw new Failure('usage', 'This is not valid JSON.');
   }
+  // The message gives only the place, since the text may hold secrets.
+  const lines = json.slice(0, errors[0]?.offset).split('\n');
+  throw new Failure(
+    'usage',
+    `This is not valid JSON (line ${lines.length} column ${(lines.at(-1)?.length ?? 0) + 1}).`,
+  );
 }
 
 function serversIn(text: string): Record<string, unknown> {

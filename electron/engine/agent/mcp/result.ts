@@ -2,19 +2,12 @@ import type { CallToolResult } from '@modelcontextprotocol/client';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import type { Outcome } from '../../gate/gate.ts';
 import type { Picture } from '../../store/tables/pictures.ts';
+import { jpegSides } from '../picture.ts';
 import { isTooDeep } from '../tools/admit.ts';
 import { Capture } from '../tools/capture.ts';
 
 /** Anthropic refuses larger pictures. */
 const LONGEST_SIDE = 8000;
-
-function jpegSides(bytes: Buffer): number[] {
-  for (let at = 2; bytes[at] === 0xff; at += 2 + bytes.readUInt16BE(at + 2)) {
-    if ([0xc0, 0xc1, 0xc2].includes(bytes[at + 1] ?? 0))
-      return [bytes.readUInt16BE(at + 5), bytes.readUInt16BE(at + 7)];
-  }
-  return [0];
-}
 
 function webpSides(bytes: Buffer): number[] {
   const kind = bytes.toString('latin1', 12, 16);
@@ -25,7 +18,7 @@ function webpSides(bytes: Buffer): number[] {
 
 const FORMATS: [Picture['mediaType'], RegExp, (bytes: Buffer) => number[]][] = [
   ['image/png', /^\x89PNG\r\n.{6}IHDR/s, (bytes) => [bytes.readUInt32BE(16), bytes.readUInt32BE(20)]],
-  ['image/jpeg', /^\xff\xd8\xff/, jpegSides],
+  ['image/jpeg', /^\xff\xd8\xff/, (bytes) => jpegSides(bytes) ?? [0]],
   ['image/gif', /^GIF8[79]a/, (bytes) => [bytes.readUInt16LE(6), bytes.readUInt16LE(8)]],
   ['image/webp', /^RIFF.{4}WEBPVP8/s, webpSides],
 ];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { hasFullAccess } from '../../../protocol/isolation.ts';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import { MODES } from '../../../protocol/modes.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
@@ -178,7 +179,7 @@ export class ServerTools {
     // only the very first start happens unasked, and only where commands are confined.
     const policy = this.#options.gate.policy(task);
     const isFree = server.remote || MODES[policy.mode].runs.includes('command');
-    const mayRetry = isFree || (checkedAt === null && policy.isolation !== 'none');
+    const mayRetry = isFree || (checkedAt === null && !hasFullAccess(policy.isolation));
     if (!mayRetry && checkedAt === null)
       this.#tell(
         `With full access, the MCP server ${server.name} is not started unasked. Test it in Settings, or with "guesthouse mcp test".`,

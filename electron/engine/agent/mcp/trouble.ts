@@ -1,5 +1,6 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@modelcontextprotocol/client';
 import { messageOf } from '../../../protocol/failure.ts';
+import { describeRootCause } from '../providers/trouble.ts';
 import { BROKEN_OFF } from './http.ts';
 
 export function statusOf(error: unknown): number | null {
@@ -15,11 +16,6 @@ export function isRefusal(error: unknown): boolean {
   return (error instanceof ProtocolError && error.message !== BROKEN_OFF) || (status >= 300 && status < 500);
 }
 
-function rootOf(error: unknown): string {
-  if (error instanceof Error && error.cause) return rootOf(error.cause);
-  return messageOf(error) || String((error as { code?: string }).code);
-}
-
 /** Says in sentences why a server failed. The text may quote the server, at any length. */
 export function explain(error: unknown, seconds: number): string {
   const said = messageOf(error);
@@ -33,8 +29,8 @@ export function explain(error: unknown, seconds: number): string {
   if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
     return `It did not answer within ${seconds} seconds.`;
   if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) return BROKEN_OFF;
-  if (/certificate/i.test(rootOf(error)))
-    return `Its certificate is not trusted (${rootOf(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
-  if (error instanceof TypeError && error.cause) return `The connection to it failed (${rootOf(error)}).`;
+  if (/certificate/i.test(describeRootCause(error)))
+    return `Its certificate is not trusted (${describeRootCause(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
+  if (error instanceof TypeError && error.cause) return `The connection to it failed (${describeRootCause(error)}).`;
   return `It could not be used: ${said}`;
 }

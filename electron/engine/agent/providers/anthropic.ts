@@ -67,7 +67,7 @@ export const anthropic: ProviderEntry = {
   },
 
   async connect(connecting) {
-    const { name, endpoint, plain, signal } = connecting;
+    const { name, endpoint, omitOptions, signal } = connecting;
     const model = await facts.about(connecting, () =>
       getJson(`${endpoint.url}/models/${encodeURIComponent(name)}`, headers(endpoint), Described, signal),
     );
@@ -80,7 +80,7 @@ export const anthropic: ProviderEntry = {
       context,
       pictures: { inResults: true, types: ALL_PICTURES },
       shape(prompt) {
-        if (plain) return { ...prompt, maxOutputTokens };
+        if (omitOptions) return { ...prompt, maxOutputTokens };
         const thinking = thinkingFor(model, prompt.messages);
         // Writing to the cache costs extra, and a request without tools is never followed by a similar one.
         const marked = Object.keys(prompt.tools).length > 0 ? withCacheMarks(prompt) : prompt;

@@ -86,7 +86,7 @@ async function contextOf({ name, endpoint, signal }: Connecting): Promise<number
 
 /** Connects to any server that speaks OpenAI's chat completions. */
 export function chatCompletions(
-  { name, endpoint, plain }: Pick<Connecting, 'name' | 'endpoint' | 'plain'>,
+  { name, endpoint, omitOptions }: Pick<Connecting, 'name' | 'endpoint' | 'omitOptions'>,
   context: number | null,
 ): Connection {
   const client = createOpenAICompatible({
@@ -94,7 +94,7 @@ export function chatCompletions(
     baseURL: endpoint.url,
     apiKey: endpoint.key ?? undefined,
     fetch: modelFetch,
-    includeUsage: !plain,
+    includeUsage: !omitOptions,
     transformRequestBody: withLooseTools,
   })(name);
   return { ...endpoint, client, context, pictures: { inResults: false, types: ALL_PICTURES } };

@@ -43,7 +43,7 @@ export const google: ProviderEntry = {
   },
 
   async connect(connecting) {
-    const { endpoint, plain, signal } = connecting;
+    const { endpoint, omitOptions, signal } = connecting;
     // The name is encoded because it becomes part of the URL's path.
     const name = encodeURIComponent(bare(connecting.name));
     const model = await facts.about(connecting, () =>
@@ -56,7 +56,7 @@ export const google: ProviderEntry = {
       context: model?.inputTokenLimit ?? null,
       // Only newer models accept a picture inside a tool result, but all accept one after the result.
       pictures: { inResults: false, types: ['image/png', 'image/jpeg', 'image/webp'] },
-      shape: (prompt) => (model?.thinking && !plain ? { ...prompt, providerOptions } : prompt),
+      shape: (prompt) => (model?.thinking && !omitOptions ? { ...prompt, providerOptions } : prompt),
     };
   },
 };

@@ -21,7 +21,7 @@ export const openai: ProviderEntry = {
       .map(({ id }) => ({ name: id, context: null }));
   },
 
-  async connect({ name, endpoint, plain }) {
+  async connect({ name, endpoint, omitOptions }) {
     return {
       ...endpoint,
       client: createOpenAI({ baseURL: endpoint.url, apiKey: endpoint.key ?? '', fetch: modelFetch }).responses(name),
@@ -31,7 +31,7 @@ export const openai: ProviderEntry = {
       shape: (prompt, thread) => ({
         ...prompt,
         providerOptions: {
-          openai: { store: false, ...(plain ? {} : { reasoningSummary: 'auto', promptCacheKey: thread }) },
+          openai: { store: false, ...(omitOptions ? {} : { reasoningSummary: 'auto', promptCacheKey: thread }) },
         },
       }),
     };

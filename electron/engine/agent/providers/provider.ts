@@ -39,7 +39,7 @@ export interface Connecting {
   /** The endpoint is empty for a provider without `address`. */
   endpoint: Endpoint;
   /** Leave out the optional request fields, because the server has refused one. */
-  plain: boolean;
+  omitOptions: boolean;
   signal: AbortSignal;
   /** Tells the user what is taking so long. */
   progress(text: string): void;

@@ -4,13 +4,17 @@ import { Overrun } from './bounds.ts';
 import { Misfit } from './http.ts';
 import type { Endpoint } from './provider.ts';
 
-/**
- * What may help. `wait`: the provider is busy. `reconnect`: no whole answer came. `shorten`: the context is full.
- * `lighten`: there are too many bytes. * `unsign`, `alternate`, `plain`, `blind`: the same without old reasoning, with roles that take turns, without options,
- * without pictures. `guess`: the request was refused for no reason that we know.
- */
+/** What may make a failed request succeed. */
 export type Remedy =
-  'wait' | 'reconnect' | 'shorten' | 'lighten' | 'unsign' | 'alternate' | 'plain' | 'blind' | 'guess';
+  | 'wait' // The provider is busy.
+  | 'reconnect' // No complete answer came.
+  | 'fewer-tokens' // The context window is full.
+  | 'fewer-bytes' // The request's body is too large.
+  | 'drop-reasoning' // The server refuses earlier reasoning or its signature.
+  | 'alternate-roles' // The server requires the user and the model to alternate.
+  | 'drop-options' // The server refuses an optional field.
+  | 'drop-pictures'
+  | 'unknown'; // The request was refused for no reason that we recognise.
 
 /** A failed request to a provider. The message is what the user sees if no retry helps. */
 export class Trouble extends Failure {
@@ -41,11 +45,17 @@ const NO_TOOLS =
 
 /** Remedies by the wording of a refusal. Local servers send these refusals with any status, even 500. */
 const REFUSALS: readonly [RegExp, Remedy][] = [
-  [/roles must alternate|unexpected role/i, 'alternate'],
-  [/\bimage|\bvision\b|multi-?modal|mmproj/i, 'blind'],
-  [/signature|thinking.{0,12}block|encrypted[ _]content|reasoning_content|type 'reasoning'/i, 'unsign'],
-  [/stream_options|include_usage|reasoning.summar|prompt_cache_key|cache_control|thinking/i, 'plain'],
+  [/roles must alternate|unexpected role/i, 'alternate-roles'],
+  [/\bimage|\bvision\b|multi-?modal|mmproj/i, 'drop-pictures'],
+  [/signature|thinking.{0,12}block|encrypted[ _]content|reasoning_content|type 'reasoning'/i, 'drop-reasoning'],
+  [/stream_options|include_usage|reasoning.summar|prompt_cache_key|cache_control|thinking/i, 'drop-options'],
 ];
+
+/** Returns the message of an error's innermost cause, or its code if it has no message. */
+export function describeRootCause(error: unknown): string {
+  const root = causesOf(error).at(-1);
+  return messageOf(root) || String((root as { code?: string }).code);
+}
 
 function causesOf(error: unknown): unknown[] {
   return error instanceof Error && error.cause ? [error, ...causesOf(error.cause)] : [error];
@@ -108,7 +118,7 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
   const tidy = (text: string): string =>
     (key ? text.replaceAll(key, '[the key]') : text).slice(0, 600).replace(/\s+/g, ' ').trim().toWellFormed();
   const causes = causesOf(error);
-  const root = tidy(messageOf(causes.at(-1)) || String((causes.at(-1) as { code?: string }).code));
+  const root = tidy(describeRootCause(error));
   const isOverrun = causes.some((cause) => cause instanceof Overrun);
   if (isOverrun && name !== null) return cutOff(url, root);
   if (isOverrun || causes.some((cause) => cause instanceof Misfit))
@@ -153,14 +163,14 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
       'context_too_small',
       `The request does not fit the context of ${name}, even when shortened (${detail}). Choose a model with a larger one.`,
       {
-        remedy: /token|context/i.test(words) || status !== 413 ? 'shorten' : 'lighten',
+        remedy: /token|context/i.test(words) || status !== 413 ? 'fewer-tokens' : 'fewer-bytes',
         brief: detail,
         context: named ?? null,
       },
     );
   }
   const refusal = status === 429 || status > 500 ? null : REFUSALS.find(([pattern]) => pattern.test(words))?.[1];
-  if (status === 404 && refusal !== 'blind') {
+  if (status === 404 && refusal !== 'drop-pictures') {
     return trouble(
       'model_not_found',
       name
@@ -179,7 +189,7 @@ export function explain(raw: unknown, { url, key, keyVariable }: Endpoint, name:
     });
   }
   return trouble('model_failed', `${server} refused the request (${detail}). Try again, or choose another model.`, {
-    remedy: refusal ?? 'guess',
+    remedy: refusal ?? 'unknown',
     mayPass: status >= 500,
     brief: detail,
   });

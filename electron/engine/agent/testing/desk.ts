@@ -81,39 +81,35 @@ export async function openDesk(model, options = {}) {
 
     resume() {
       abort = new AbortController();
-      const { db, chat, gate, turn, pace } = desk;
+      const { db, chat, gate } = desk;
       const { signal } = abort;
       const run = async ({ arguments: { command } }) => {
         desk.ran.push(command);
         return desk.outcome(command);
       };
-      return runTurn({
-        ...{
-          task: 't',
-          turn,
-          db,
-          chat,
-          gate,
-          signal,
-          pace,
-          servers: desk.servers,
-          surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
-          onUsage: () => {},
-          onPause: () => {},
-        },
-        model: () => desk.resolve({ signal, progress: () => {} }),
+      const services = {
+        ...{ db, chat, gate, servers: desk.servers, retryTiming: desk.pace },
+        resolveModel: () => desk.resolve({ signal, progress: () => {} }),
+      };
+      const turn = {
+        task: 't',
+        position: desk.turn,
+        variables: () => desk.variables,
+        surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
+        onUsage: () => {},
+        onPause: () => {},
         onWait(_agent, wait) {
           if (!wait) return;
           desk.waits.push(wait);
           desk.onWait(wait);
         },
-        async bench() {
+        async openToolContext() {
           const next = gate.actions.open('t').find(({ tool, state }) => tool === 'bash' && state === 'approved');
           if (next) await gate.carryOut(next.id, { run }, signal);
         },
-      });
+      };
+      return runTurn(services, turn, signal);
     },
-
     abort: (reason = new Error('Stopped')) => abort.abort(reason),
     until: (check) => desk.db.until(() => check() || undefined, new AbortController().signal),
     pending: () => desk.until(() => desk.gate.actions.open('t').find(({ state }) => state === 'pending')),
