@@ -25,7 +25,7 @@ function fromRow(row: Row): StoredMessage {
   return { ...row, content: JSON.parse(row.content ?? 'null') };
 }
 
-/** Stores the messages of all tasks, and tells clients when they change. It is the only writer of `messages`. */
+/** Stores the messages of all tasks, and tells clients when they change. */
 export class Chat {
   readonly #db: Database;
   /** Text that is still arriving and is not yet saved, by the id of its streaming message or running action. */

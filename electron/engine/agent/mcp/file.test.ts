@@ -60,7 +60,7 @@ test.each([
   expect(one(server)).toMatchObject({ sealed: null, problem: expect.stringContaining(why) }),
 );
 
-test('mends names, keeps twins apart, and warns of what the sandbox lacks', () => {
+test('repairs names, refuses a second entry of the same name, and warns of what the sandbox lacks', () => {
   const entries = readServers(
     JSON.stringify({
       mcpServers: { 'My __Files!': { command: 'a' }, 'my-files': { command: 'b' }, 文: { command: 'c' } },
