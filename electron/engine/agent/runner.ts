@@ -33,8 +33,8 @@ export interface AgentRunner {
   /** Throws if the turn cannot succeed, as when no model is set up. It is asked before a sandbox is started. */
   check(request: TurnRequest, signal: AbortSignal): Promise<void>;
   /**
-   * Runs the turn to its end, or takes it up again after a restart. It rejects with a `Pause` at a limit, and soon
-   * after the signal has aborted.
+   * Runs the turn to its end, or takes it up again after a restart. It rejects with a `TurnPause` at a limit, and
+   * soon after the signal has aborted.
    */
   run(turn: Turn, signal: AbortSignal): Promise<void>;
 }

@@ -64,8 +64,7 @@ function setUp() {
       { effect: 'allow', kind: 'tool', pattern, origin: '', scope: task ? 'project' : 'everywhere', task },
       'cli',
     );
-  const turn = () =>
-    new Dispatch({ task: 'a', turn: 0, gate, chat, servers, signal: NEVER_ABORTED, showOutput: () => {} });
+  const turn = () => new Dispatch({ gate, chat, servers }, { task: 'a', position: 0 }, NEVER_ABORTED);
   const save = async (definition, task?) =>
     (
       await servers.registry.save([{ name: 's', enabled: true, sealed: { definition, filled: [] } }], task, true, 'cli')
