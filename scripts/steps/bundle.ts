@@ -33,6 +33,8 @@ async function bundleNode(): Promise<string[]> {
       'keychain-main': 'electron/engine/store/keychain-main.ts',
       'landlock-main': 'electron/engine/sandbox/qemu/confinement/landlock-main.ts',
       'mcp-serve': 'electron/cli/mcp-serve.ts',
+      // This library stays a file of its own. It is read only when needed, and its licence (LGPL) lets users replace it.
+      openpgp: 'node_modules/openpgp/dist/node/openpgp.mjs',
     },
     outdir: DIST,
     bundle: true,
@@ -41,7 +43,12 @@ async function bundleNode(): Promise<string[]> {
     // The CLI runs on the user's own Node.
     target: 'node20',
     // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
-    external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi'],
+    external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi', './openpgp.js'],
+    alias: {
+      openpgp: './openpgp.js',
+      // Its default build is UMD, which loads its parts in a way that esbuild cannot follow.
+      'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
+    },
     // Bundled CommonJS packages expect `require` and `__dirname` to exist.
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",

@@ -1,19 +1,16 @@
 import { CACHED_SHARE } from '../../protocol/usage.ts';
 import { visibleLine } from '../../protocol/visible.ts';
 import { unlessAborted } from '../base/abort.ts';
-import type { AskOptions } from './ask.ts';
 import { limitsOf } from './limits.ts';
 import { Pause } from './pause.ts';
 import { findRepeat, type Repeat, SAME_FAILURES } from './repeats.ts';
-import { stepsInTurn } from './usage.ts';
+import type { Turn } from './runner.ts';
+import type { LoopServices } from './services.ts';
+import { measureTokenCost, stepsInTurn } from './usage.ts';
 
-/** A step that is under way is taken to cost as much as the dearest of this many before it. */
+/** A running step is assumed to cost as much as the most expensive of this many recent requests. */
 const RECENT_STEPS = 32;
 const LONGEST_GIST = 80;
-/** ?1 is the share of a cached token that does not count. A server may report more cached tokens than it read. */
-const COST = 'input + output - ?1 * min(cached, input)';
-
-type AllowanceOptions = Pick<AskOptions, 'task' | 'turn' | 'db' | 'chat' | 'gate' | 'signal'>;
 
 function figure(count: number, noun: string): string {
   return `${Math.round(count).toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
@@ -25,20 +22,27 @@ function pauseFor({ call, count }: Repeat): Pause {
   return new Pause('repeated_failure', `The same call has failed ${count} times (${call.tool}: ${gist})`);
 }
 
-/** Decides whether a turn may take another step. All of its agents share one, and it counts from the database. */
+/**
+ * Pauses a turn that has reached its limit of steps or tokens, or keeps repeating a failing call. All agents of the
+ * turn share one budget, and the counts come from the database, so they survive a restart.
+ */
 export class Allowance {
-  readonly #options: AllowanceOptions;
+  readonly #services: LoopServices;
+  readonly #turn: Turn;
+  readonly #signal: AbortSignal;
   readonly #underWay = new Set<Promise<void>>();
-  /** Once one agent has been paused, so is every other at its next step. */
+  /** Once one agent has been paused, every other agent is paused at its next step. */
   #pause: Pause | null = null;
 
-  constructor(options: AllowanceOptions) {
-    this.#options = options;
+  constructor(services: LoopServices, turn: Turn, signal: AbortSignal) {
+    this.#services = services;
+    this.#turn = turn;
+    this.#signal = signal;
   }
 
   /**
-   * Runs a step, or throws a `Pause`. While the steps that are under way could use up what is left, it waits for them
-   * first. So many subagents go no further over a limit than one would.
+   * Runs a step, or throws a `TurnPause`. If the steps that are already running could use up the budget, this step
+   * waits for them first. Many subagents therefore overshoot a limit by no more than one agent would.
    */
   async spend<T>(step: () => Promise<T>): Promise<T> {
     const repeat = this.#repeat();
@@ -47,7 +51,7 @@ export class Allowance {
       this.#pause ??= this.#limitReached(0);
       if (this.#pause) throw this.#pause;
       if (this.#underWay.size === 0 || !this.#limitReached(this.#underWay.size)) break;
-      await unlessAborted(Promise.race(this.#underWay), this.#options.signal);
+      await unlessAborted(Promise.race(this.#underWay), this.#signal);
     }
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#underWay.add(promise);
@@ -59,21 +63,20 @@ export class Allowance {
     }
   }
 
-  /** The limit that the turn has reached, or would have after `more` steps. */
+  /** Returns a pause if the turn has reached a limit, or would have after `more` further steps. */
   #limitReached(more: number): Pause | null {
-    const { db, task, turn } = this.#options;
+    const { db } = this.#services;
+    const { task, position } = this.#turn;
     const { steps, tokens, defaults = [] } = limitsOf(db, task);
-    if (steps !== null && stepsInTurn(db, this.#options) + more >= steps) {
+    if (steps !== null && stepsInTurn(db, { task, turn: position }) + more >= steps) {
       const whose = defaults.includes('steps') ? 'the default' : 'your';
       return new Pause('step_limit', `The agent has reached ${whose} limit of ${figure(steps, 'step')}`);
     }
     if (tokens === null) return null;
     const isDefault = defaults.includes('tokens');
-    const sql = `SELECT (SELECT total(${COST}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
-      (SELECT coalesce(max(${COST}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS dearest`;
-    const { spent = 0, dearest = 0 } =
-      db.get<{ spent: number; dearest: number }>(sql, isDefault ? 1 - CACHED_SHARE : 0, task, turn, RECENT_STEPS) ?? {};
-    if (spent + more * dearest < tokens) return null;
+    const cachedShare = isDefault ? CACHED_SHARE : 1;
+    const { spent, largestRecent } = measureTokenCost(db, { task, turn: position }, cachedShare, RECENT_STEPS);
+    if (spent + more * largestRecent < tokens) return null;
     const limit = isDefault ? ', counting cached ones as a tenth, and the default limit' : ' and your limit';
     return new Pause(
       'token_limit',
@@ -81,13 +84,14 @@ export class Allowance {
     );
   }
 
-  /** A message from the user starts the count anew, since it may have mended the cause. */
+  /** A message from the user restarts the count, since the user may have fixed the cause. */
   #repeat(): Repeat | null {
-    const { chat, gate, task, turn } = this.#options;
-    const since = Math.max(turn, chat.lastRequestAt(task));
-    // Few turns have any candidate, and this spares them reading all of their calls at every step.
+    const { chat, gate } = this.#services;
+    const { task, position } = this.#turn;
+    const since = Math.max(position, chat.lastRequestAt(task));
+    // This cheap query spares most turns from reading all of their calls at every step.
     if (!gate.actions.hasRepeatedFailures(task, since, SAME_FAILURES)) return null;
     const calls = gate.actions.ofKind(task, 'tool');
-    return findRepeat(calls.filter(({ position, message }) => position > since && message !== null));
+    return findRepeat(calls.filter((call) => call.position > since && call.message !== null));
   }
 }

@@ -1,18 +1,12 @@
 import type { Database } from '../store/database.ts';
 import { countPictures, picturesOf } from '../store/tables/pictures.ts';
 import type { Model } from './models.ts';
-import type { Step } from './transcript.ts';
+import type { Shown, Step } from './transcript.ts';
 
 export const MOST_PICTURES = 6;
-/** Base64 makes these 5 MB and 16 MB. Anthropic takes no larger picture, and Google no request over 20 MB. */
+/** In Base64 these are 5 MB and 16 MB. Anthropic takes no larger picture, and Google no request over 20 MB. */
 const LARGEST = 3_750_000;
 const LARGEST_TOGETHER = 12_000_000;
-
-/** The pictures of a message or a result: those that are sent, and a word on each kind that is not. */
-export interface Shown {
-  files: { type: 'file'; mediaType: string; data: { type: 'data'; data: Uint8Array } }[];
-  notes: string[];
-}
 
 function note(why: string): string {
   return `[Guesthouse] A picture is left out here: ${why}.`;
@@ -20,17 +14,20 @@ function note(why: string): string {
 
 const REFUSED = note('your server refused it, so you may be unable to see pictures. Do not guess what it shows');
 
-/** Marks the pictures up to a message as refused by a model. A later one is tried again, as the fault may be the file's. */
+/**
+ * Records that a model refused the pictures up to a message. Later pictures are still tried, as one file may have been
+ * at fault.
+ */
 export function refusePictures(db: Database, message: string, model: string): void {
   db.run('INSERT OR IGNORE INTO refused_pictures VALUES (?, ?)', message, model);
 }
 
-/** Picks at most `most` of the latest pictures. With `blind`, all count as refused. */
+/** Picks at most `most` of the latest pictures, by the id of their message or action. */
 export function choosePictures(
   db: Database,
   steps: readonly Step[],
   model: Model,
-  { most, blind, hasRoom }: { most: number; blind: boolean; hasRoom: boolean },
+  { most, omitPictures, hasRoom }: { most: number; omitPictures: boolean; hasRoom: boolean },
 ): Map<string, Shown> {
   const owners = steps
     .flatMap(({ id, position, results }) => [id, ...results.map((result) => result.id)].map((id) => ({ id, position })))
@@ -42,7 +39,7 @@ export function choosePictures(
     ...[model.id, steps[0]?.task ?? '', steps[0]?.agent ?? ''],
   )?.position;
 
-  // Old ones go several at a time, since each change to an early message costs the provider's cache.
+  // Old pictures are dropped in batches, since each change to an early message invalidates the provider's cache.
   const total = owners.reduce((sum, owner) => sum + owner.count, 0);
   const batch = Math.ceil(most / 2);
   const newest = owners.filter(({ position }) => position === owners.at(-1)?.position);
@@ -54,7 +51,7 @@ export function choosePictures(
   for (const { id, position } of owners.toReversed()) {
     const [files, notes]: [Shown['files'], Set<string>] = [[], new Set()];
     const old = note('only the latest few are kept in view');
-    if (blind || position <= (refusedUpTo ?? -1)) notes.add(REFUSED);
+    if (omitPictures || position <= (refusedUpTo ?? -1)) notes.add(REFUSED);
     else if (!hasRoom) notes.add(note('your context is too small for it'));
     else if (places <= 0) notes.add(old);
     else {

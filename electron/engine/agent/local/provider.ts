@@ -5,7 +5,7 @@ import type { Local } from './local.ts';
 import { withLooseTools } from './schemas.ts';
 import { SILENCE_MS } from './server.ts';
 
-/** The row of `local/` in the table of providers. */
+/** The provider of `local/` models. */
 export function localProvider(local: Local): ProviderEntry {
   return {
     label: 'this computer',
@@ -14,7 +14,7 @@ export function localProvider(local: Local): ProviderEntry {
         .list()
         .filter(({ state }) => state === 'ready')
         .map(({ name }) => ({ name, context: null })),
-    async connect({ name, plain, signal, progress }) {
+    async connect({ name, omitOptions, signal, progress }) {
       const { url, fetch, context } = await local.open(name, signal, () => progress('Loading the model'));
       return {
         url: 'this computer',
@@ -23,11 +23,11 @@ export function localProvider(local: Local): ProviderEntry {
           name: 'local',
           baseURL: url,
           fetch: async (input, init) => boundedReply(await fetch(input, init), SILENCE_MS),
-          includeUsage: !plain,
+          includeUsage: !omitOptions,
           transformRequestBody: withLooseTools,
         })(name),
         context,
-        // Seeing takes a second file, which is not downloaded.
+        // Vision needs a second model file, which we do not download.
         pictures: { inResults: false, types: [] },
         stallMs: SILENCE_MS,
       };

@@ -1,5 +1,6 @@
+import { getNodeValue, type ParseError, parseTree } from 'jsonc-parser';
 import * as z from 'zod';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure } from '../../../protocol/failure.ts';
 import { type Candidate, MCP_LIMITS, type SecretChoices, ServerDefinition } from '../../../protocol/mcp.ts';
 import { list, quote } from '../../gate/verdict/wording.ts';
 import { HOME } from '../../sandbox/sandbox.ts';
@@ -8,14 +9,11 @@ import { checkDefinition, checkName, outlineOf, type Sealed, seal, toName, warni
 import { isObject } from './schema.ts';
 import { namesSecret } from './secrets/find.ts';
 
-/** Stands for the task's first folder, and is filled in when the server starts. */
+/** This placeholder stands for the task's first folder, and is replaced when the server starts. */
 // biome-ignore lint/suspicious/noTemplateCurlyInString: editors spell it so
 export const WORKSPACE = '${workspaceFolder}';
 
 const VARIABLE = /\$\{(?:env:|input:)?([\w.-]{1,100})(?::-([^}]{0,2000}))?\}/g;
-const STRING = String.raw`"(?:[^"\\\n]|\\.)*"?`;
-const COMMENT = new RegExp(String.raw`(${STRING})|//.*|/\*[^]*?(?:\*/|$)`, 'g');
-const LAST_COMMA = new RegExp(String.raw`(${STRING})|,(?=\s*[}\]])`, 'g');
 
 const Values = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String)).default({});
 const Written = z.object({
@@ -32,30 +30,33 @@ const Written = z.object({
   disabled: z.boolean().optional(),
 });
 
-/** By the name of the server. */
+/** The key is the server's name. */
 type Choices = Readonly<Record<string, SecretChoices>>;
 
 export interface Entry extends Candidate {
-  /** Null when there is a problem, or a variable has no value. */
+  /** Null if the entry has a problem, or one of its variables has no value. */
   sealed: Sealed | null;
   enabled: boolean;
 }
 
 /** JSON as editors write it, with comments and trailing commas. */
 function parseLoosely(text: string): unknown {
-  const blank = (match: string, string: string | undefined): string => string ?? match.replace(/[^\n]/g, ' ');
+  const json = text.replace(/^\ufeff/, '');
+  const errors: ParseError[] = [];
   try {
-    return JSON.parse(
-      text
-        .replace(/^\ufeff/, '')
-        .replace(COMMENT, blank)
-        .replace(LAST_COMMA, blank),
-    );
-  } catch (error) {
-    // The parser's own message would quote the file.
-    const place = /\(line \d+ column \d+\)/.exec(messageOf(error))?.[0];
-    throw new Failure('usage', `This is not valid JSON${place ? ` ${place}` : ''}.`);
+    // Unlike the library's `parse`, this keeps a key "__proto__" from setting an object's prototype.
+    const tree = parseTree(json, errors, { allowTrailingComma: true });
+    if (tree && errors.length === 0) return getNodeValue(tree);
+  } catch {
+    // The parser is recursive, so very deep nesting overflows the stack.
+    throw new Failure('usage', 'This is not valid JSON.');
   }
+  // The message gives only the place, since the text may hold secrets.
+  const lines = json.slice(0, errors[0]?.offset).split('\n');
+  throw new Failure(
+    'usage',
+    `This is not valid JSON (line ${lines.length} column ${(lines.at(-1)?.length ?? 0) + 1}).`,
+  );
 }
 
 function serversIn(text: string): Record<string, unknown> {
@@ -89,9 +90,9 @@ function definitionOf(written: z.infer<typeof Written>, fill: (text: string) => 
   if (type !== 'stdio' || written.command === undefined)
     throw new Failure('usage', 'It needs either a "command" or a "url".');
   const words = [written.command, ...written.args];
-  // Files for Windows wrap the command in its shell, and the sandbox is Linux.
+  // Config files for Windows wrap the command in cmd.exe, which the sandbox does not have.
   const bare = /^cmd(?:\.exe)? \/c$/i.test(words.slice(0, 2).join(' ')) ? words.slice(2) : words;
-  // mcp-remote takes a header's value from the entry's own variables, which the user need not give again.
+  // mcp-remote takes a header's value from the entry's own variables, so the user need not give it again.
   const own = new Map(bridgeArguments(bare) ? Object.entries(written.env) : []);
   const withOwn = (word: string): string => word.replace(VARIABLE, (whole, name: string) => own.get(name) ?? whole);
   const [command = '', ...args] = bare.map(withOwn).map(fill);
@@ -151,7 +152,7 @@ function entryOf(title: string, value: unknown, values: Readonly<Record<string, 
   }
 }
 
-/** The entries of a file of servers, as Claude Desktop, Claude Code, Cursor and VS Code write it. */
+/** Parses an MCP config file in the format of Claude Desktop, Claude Code, Cursor or VS Code. */
 export function readServers(
   text: string,
   values: Readonly<Record<string, string>> = {},
@@ -170,7 +171,7 @@ export function readServers(
   return entries;
 }
 
-/** The named entries, each ready to be saved. */
+/** Returns the named entries, or throws if any of them cannot be saved. */
 export function chosen(entries: readonly Entry[], names: readonly string[]): (Entry & { sealed: Sealed })[] {
   return [...new Set(names)].map((name) => {
     const entry = entries.find((each) => each.name === name);

@@ -2,19 +2,12 @@ import type { CallToolResult } from '@modelcontextprotocol/client';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import type { Outcome } from '../../gate/gate.ts';
 import type { Picture } from '../../store/tables/pictures.ts';
+import { jpegSides } from '../picture.ts';
 import { isTooDeep } from '../tools/admit.ts';
 import { Capture } from '../tools/capture.ts';
 
-/** Anthropic refuses more. */
+/** Anthropic refuses larger pictures. */
 const LONGEST_SIDE = 8000;
-
-function jpegSides(bytes: Buffer): number[] {
-  for (let at = 2; bytes[at] === 0xff; at += 2 + bytes.readUInt16BE(at + 2)) {
-    if ([0xc0, 0xc1, 0xc2].includes(bytes[at + 1] ?? 0))
-      return [bytes.readUInt16BE(at + 5), bytes.readUInt16BE(at + 7)];
-  }
-  return [0];
-}
 
 function webpSides(bytes: Buffer): number[] {
   const kind = bytes.toString('latin1', 12, 16);
@@ -25,12 +18,15 @@ function webpSides(bytes: Buffer): number[] {
 
 const FORMATS: [Picture['mediaType'], RegExp, (bytes: Buffer) => number[]][] = [
   ['image/png', /^\x89PNG\r\n.{6}IHDR/s, (bytes) => [bytes.readUInt32BE(16), bytes.readUInt32BE(20)]],
-  ['image/jpeg', /^\xff\xd8\xff/, jpegSides],
+  ['image/jpeg', /^\xff\xd8\xff/, (bytes) => jpegSides(bytes) ?? [0]],
   ['image/gif', /^GIF8[79]a/, (bytes) => [bytes.readUInt16LE(6), bytes.readUInt16LE(8)]],
   ['image/webp', /^RIFF.{4}WEBPVP8/s, webpSides],
 ];
 
-/** A picture is sent with every later request, so one that a provider refuses would spoil the conversation. */
+/**
+ * Returns the picture, or why it is left out. A picture goes with every later request, so a bad one would break them
+ * all.
+ */
 function pictureIn(base64: string): Picture | string {
   const bytes = Buffer.from(base64, 'base64');
   if (bytes.length > MCP_LIMITS.picture) return `it is larger than ${MCP_LIMITS.picture / 1024 / 1024} MB`;
@@ -50,7 +46,7 @@ export function bounded(text: string): string {
   return capture.text;
 }
 
-/** The one entrance for what a tool returns. Links in it are never followed. */
+/** Validates and bounds a tool's result. Links in the result are never followed. */
 export function outcomeOf(result: CallToolResult, scrub: (text: string) => string): Outcome {
   const pictures: Picture[] = [];
   const show = (base64: string): string => {

@@ -1,5 +1,6 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@modelcontextprotocol/client';
 import { messageOf } from '../../../protocol/failure.ts';
+import { describeRootCause } from '../providers/trouble.ts';
 import { BROKEN_OFF } from './http.ts';
 
 export function statusOf(error: unknown): number | null {
@@ -7,18 +8,15 @@ export function statusOf(error: unknown): number | null {
   return error instanceof SseError ? (error.code ?? null) : null;
 }
 
-/** The server answered with an error, or turned the request away. Anything else leaves open what it did. */
+/**
+ * Whether the server answered with an error or rejected the request. After any other failure, the outcome is unknown.
+ */
 export function isRefusal(error: unknown): boolean {
   const status = statusOf(error) ?? 0;
   return (error instanceof ProtocolError && error.message !== BROKEN_OFF) || (status >= 300 && status < 500);
 }
 
-function rootOf(error: unknown): string {
-  if (error instanceof Error && error.cause) return rootOf(error.cause);
-  return messageOf(error) || String((error as { code?: string }).code);
-}
-
-/** Why a server failed, in sentences. They may hold its own words, of any length. */
+/** Says in sentences why a server failed. The text may quote the server, at any length. */
 export function explain(error: unknown, seconds: number): string {
   const said = messageOf(error);
   const status = statusOf(error);
@@ -31,8 +29,8 @@ export function explain(error: unknown, seconds: number): string {
   if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
     return `It did not answer within ${seconds} seconds.`;
   if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) return BROKEN_OFF;
-  if (/certificate/i.test(rootOf(error)))
-    return `Its certificate is not trusted (${rootOf(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
-  if (error instanceof TypeError && error.cause) return `The connection to it failed (${rootOf(error)}).`;
+  if (/certificate/i.test(describeRootCause(error)))
+    return `Its certificate is not trusted (${describeRootCause(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
+  if (error instanceof TypeError && error.cause) return `The connection to it failed (${describeRootCause(error)}).`;
   return `It could not be used: ${said}`;
 }

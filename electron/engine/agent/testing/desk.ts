@@ -27,8 +27,8 @@ export const runs = (...commands) => ({
 export const resultsIn = ({ turns }) => turns.flatMap(({ results }) => results.map(({ text }) => text));
 
 /**
- * The loop with a real database, gate and provider clients, against the strict server. There is no VM: a command that
- * the gate lets through ends as `desk.outcome` says.
+ * Sets up the agent loop with a real database, gate and provider clients, against the strict mock server. There is no
+ * sandbox: a command that the gate lets through ends as `outcome` says.
  */
 export async function openDesk(model, options = {}) {
   const strict = await startStrict(options);
@@ -41,14 +41,14 @@ export async function openDesk(model, options = {}) {
     setting: { mode: 'sandbox', roots: [], cwd: '/home/agent' },
     pace: { backoffMs: 1 },
     outcome: (command) => ({ state: 'done', output: `Output of ${command}` }),
-    /** The commands that were carried out, and all that the user was told of waiting. */
+    /** The commands that ran, and each wait that the user was shown. */
     ran: [],
     waits: [],
     onWait: () => {},
     turn: 0,
     secrets: new Secrets(join(folder, 'secrets.json')),
 
-    /** As a new engine would. */
+    /** Rebuilds all services on the same database, as a new engine would. */
     restart() {
       desk.db?.close();
       desk.db = new Database(join(folder, 'test.db'));
@@ -66,13 +66,13 @@ export async function openDesk(model, options = {}) {
       return desk.resume();
     },
 
-    /** Takes up a paused turn. */
+    /** Continues a paused turn. */
     continue() {
       desk.turn = nextPosition(desk.db, 't');
       return desk.resume();
     },
 
-    /** A test that sets `desk.model` has chosen it for the task, as the user would. */
+    /** Treats a change of `model` as the user's choice of a new model for the task. */
     resolve(waiting?) {
       if (desk.db.run("UPDATE tasks SET model = ?1 WHERE id = 't' AND model IS NOT ?1", desk.model))
         desk.models.destinations.set('t', null);
@@ -81,39 +81,35 @@ export async function openDesk(model, options = {}) {
 
     resume() {
       abort = new AbortController();
-      const { db, chat, gate, turn, pace } = desk;
+      const { db, chat, gate } = desk;
       const { signal } = abort;
       const run = async ({ arguments: { command } }) => {
         desk.ran.push(command);
         return desk.outcome(command);
       };
-      return runTurn({
-        ...{
-          task: 't',
-          turn,
-          db,
-          chat,
-          gate,
-          signal,
-          pace,
-          servers: desk.servers,
-          surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
-          onUsage: () => {},
-          onPause: () => {},
-        },
-        model: () => desk.resolve({ signal, progress: () => {} }),
+      const services = {
+        ...{ db, chat, gate, servers: desk.servers, retryTiming: desk.pace },
+        resolveModel: () => desk.resolve({ signal, progress: () => {} }),
+      };
+      const turn = {
+        task: 't',
+        position: desk.turn,
+        variables: () => desk.variables,
+        surroundings: () => ({ unavailable: [], guides: [], skills: [] }),
+        onUsage: () => {},
+        onPause: () => {},
         onWait(_agent, wait) {
           if (!wait) return;
           desk.waits.push(wait);
           desk.onWait(wait);
         },
-        async bench() {
+        async openToolContext() {
           const next = gate.actions.open('t').find(({ tool, state }) => tool === 'bash' && state === 'approved');
           if (next) await gate.carryOut(next.id, { run }, signal);
         },
-      });
+      };
+      return runTurn(services, turn, signal);
     },
-
     abort: (reason = new Error('Stopped')) => abort.abort(reason),
     until: (check) => desk.db.until(() => check() || undefined, new AbortController().signal),
     pending: () => desk.until(() => desk.gate.actions.open('t').find(({ state }) => state === 'pending')),
