@@ -11,6 +11,7 @@ import { Isolation } from '../../protocol/task.ts';
 import { NEVER_ABORTED, unlessAborted } from '../base/abort.ts';
 import { removeTree } from '../base/trees.ts';
 import type { Database } from '../store/database.ts';
+import { listConnectedPaths } from '../store/tables/copies.ts';
 import { fenceFor } from './fence/choose.ts';
 import { toolchainsIn } from './fence/toolchains.ts';
 import { LocalBackend, type Quota } from './local/backend.ts';
@@ -71,9 +72,7 @@ export class Isolations {
   constructor(options: IsolationsOptions) {
     const { db, vm, sources } = options;
     this.#options = options;
-    const connected = (): string[] =>
-      db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
-    const hidden = (): string[] => [homedir(), tmpdir(), ...Object.values(this.ownFolders), ...connected()];
+    const hidden = (): string[] => [homedir(), tmpdir(), ...Object.values(this.ownFolders), ...listConnectedPaths(db)];
     const fenceWith = (toolchains: () => string[], quota?: Quota): Backend =>
       new LocalBackend(fenceFor(process.platform, { sources, toolchains, hidden, quota }), sources);
     this.#backends = {

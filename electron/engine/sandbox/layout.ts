@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import { ISOLATIONS } from '../../protocol/isolation.ts';
-import type { Isolation } from '../../protocol/task.ts';
 import type { Database } from '../store/database.ts';
+import { getTaskIsolation } from '../store/tables/tasks.ts';
 import { HOME, type Layout, type Places, type Sandbox, SCRIPTS, WORK } from './sandbox.ts';
 
 export const USUAL_PLACES: Places = { work: WORK, home: HOME, scratch: '/var/tmp' };
@@ -30,16 +30,12 @@ export function placesIn(room: string): Places {
   return { work: join(room, 'work'), home: join(room, 'home'), scratch: join(room, 'scratch') };
 }
 
-export function isolationOf(db: Database, task: string): Isolation {
-  return db.get<{ isolation: Isolation }>('SELECT isolation FROM tasks WHERE id = ?', task)?.isolation ?? 'vm';
-}
-
 /**
  * Returns the paths that a task's commands use, whether or not its sandbox is running. A VM and the fence on Linux
  * mount folders at fixed paths. The fence on macOS (Seatbelt) and full access cannot.
  */
 export function placesOf(db: Database, task: string): Places {
-  const isolation = isolationOf(db, task);
+  const isolation = getTaskIsolation(db, task);
   const { hasOwnSystem, confinesCommands } = ISOLATIONS[isolation];
   const isMapped = hasOwnSystem || (confinesCommands && process.platform === 'linux');
   return isMapped ? USUAL_PLACES : placesIn(roomIn(join(db.directory, 'tasks', task)));

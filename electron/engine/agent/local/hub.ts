@@ -60,6 +60,9 @@ function refusal(url: URL, source: string, status: number): Failure {
  * Downloads from Hugging Face, or the mirror in HF_ENDPOINT. Redirects are followed by hand, so that the token goes
  * only to the hub's own origin and no hop drops to plain HTTP. `fetch` uses the host's proxy and certificate
  * authorities.
+ *
+ * The package @huggingface/hub is not used: version 2.17 can send the token to the storage host, loses the file's SHA-256
+ * on the hub's redirect, and does not notice a server that ignores a range.
  */
 export class Hub {
   readonly #env: NodeJS.ProcessEnv;

@@ -1,7 +1,7 @@
 import { Failure } from '../../../../protocol/failure.ts';
 import type { Gate } from '../../../gate/gate.ts';
 import { Routes, secretNameOf } from '../../../network/routes/routes.ts';
-import { routesOf, routesOfRevision } from '../../../network/routes/table.ts';
+import { listOrphanedServerRoutes, routesOf, routesOfRevision } from '../../../network/routes/table.ts';
 import { type Database, newId } from '../../../store/database.ts';
 import type { Secrets } from '../../../store/secrets.ts';
 import type { Command } from './find.ts';
@@ -22,6 +22,7 @@ export interface NewCarrier {
 export class Carriers {
   readonly #db: Database;
   readonly #secrets: Secrets;
+  readonly #gate: Gate;
   readonly #routes: Routes;
   /** The ids of routes that have a secret in the keychain, but may have no database row. */
   readonly #doubtful = new Set<string>();
@@ -29,6 +30,7 @@ export class Carriers {
   constructor(db: Database, secrets: Secrets, gate: Gate) {
     this.#db = db;
     this.#secrets = secrets;
+    this.#gate = gate;
     this.#routes = new Routes({ db, secrets, gate });
   }
 
@@ -48,16 +50,10 @@ export class Carriers {
       const id = newId('c');
       this.#doubtful.add(id);
       await this.#secrets.set(secretNameOf(id), JSON.stringify(standIns));
-      prepared.push({ id, upstream, readOnly: this.#wasReadOnly(upstream) });
+      // A recreated route to an upstream stays read-only, until the user makes it writable.
+      prepared.push({ id, upstream, readOnly: this.#gate.audit.wasServerRouteReadOnly(upstream) });
     }
     return prepared;
-  }
-
-  /** A recreated route to an upstream stays read-only, until the user makes it writable. */
-  #wasReadOnly(upstream: string): boolean {
-    const sql = `SELECT detail ->> '$.readOnly' AS readOnly FROM audit WHERE event = 'route'
-      AND detail ->> '$.upstream' = ? AND detail ->> '$.auth.kind' = 'stand-in' ORDER BY seq DESC LIMIT 1`;
-    return this.#db.get<{ readOnly: number }>(sql, upstream)?.readOnly === 1;
   }
 
   /** Call this in the transaction that stores the server. */
@@ -69,13 +65,9 @@ export class Carriers {
    * Ends the routes of servers that are gone, hidden or turned off. Call this in the transaction that changes servers.
    */
   settle(actor: string): void {
-    const sql =
-      'SELECT DISTINCT revision FROM routes WHERE revision NOT IN (SELECT revision FROM mcp_servers) AND revision NOTNULL';
-    for (const { revision } of this.#db.all<{ revision: string }>(sql)) {
-      for (const route of routesOfRevision(this.#db, revision)) {
-        this.#doubtful.add(route.id);
-        this.#routes.delete(route, actor);
-      }
+    for (const route of listOrphanedServerRoutes(this.#db)) {
+      this.#doubtful.add(route.id);
+      this.#routes.delete(route, actor);
     }
     this.#routes.settle(actor);
     this.#db.emit({ type: 'routes/updated' });
